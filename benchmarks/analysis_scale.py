@@ -45,9 +45,9 @@ def write(folder, rows, forms):
     import pyarrow.csv
     import pyarrow.parquet as pq
 
-    from farm.audit.preparation import new_manifest
+    from farm.data.columns import STEPS
     from farm.data.manifest import write_manifest
-    from farm.data.schema import STEPS
+    from farm.preflight.preparation import new_manifest
     from farm.study.campaign import Campaign
     from farm.study.inventory import Inventory
     from farm.study.plan import make_plan

@@ -17,12 +17,12 @@ from scipy.signal import lfilter
 from scipy.special import ndtr, ndtri
 
 import stats
-from farm.report.accounts import Account
-from farm.report.analysis import analyse
-from farm.report.contrast import Contrast
-from farm.report.declared import declared_test, simulated_feed
-from farm.report.question import Overrides, pose
-from farm.report.study import Study
+from farm.analysis.accounts import Account
+from farm.analysis.contrast import Contrast
+from farm.analysis.findings import analyse
+from farm.analysis.primary import declared_test, simulated_feed
+from farm.analysis.question import Overrides, pose
+from farm.steps.study import Study
 from farm.study.campaign import Campaign
 from farm.study.declaration import Schedule
 from farm.study.inventory import Inventory

@@ -38,7 +38,7 @@ def baseline(folder, template):
 
 
 def collect(folder, template):
-    from farm.cluster.collector import RemoteCollector
+    from farm.actors.collector import RemoteCollector
 
     collector = RemoteCollector(folder, SESSIONS)
     collector.call("progress").result()

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import yaml
 
-from farm.audit.models import local_pool
 from farm.cli.progress import progress
+from farm.scoring.models import local_pool
 from farm.study.classifier import Classifier
 from tests.bench import Bench
 from tests.command import ROOT, as_json

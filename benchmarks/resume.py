@@ -15,11 +15,11 @@ from pathlib import Path
 
 from benchmarks.journals import BLOCK, Template
 from classifiers.checkpoints import fetch
-from farm.audit.preparation import new_manifest, read_setup
 from farm.data.collector import Collector
 from farm.data.folder import RunFolder
 from farm.data.journal import Journal
 from farm.data.manifest import write_manifest
+from farm.preflight.preparation import new_manifest, read_setup
 from tests.chaos import SERIALS, eventually, quick_campaign, real_time_lab
 from tests.command import FEEDAUDIT, SMALL_TEXT_MODEL
 

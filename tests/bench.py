@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from classifiers import clean
 from classifiers.recipe import Scores
-from farm.audit.preparation import new_manifest
+from farm.analysis.truth import read_ledgers
 from farm.data.collector import Collector
 from farm.data.events import read_events
 from farm.data.folder import RunFolder
@@ -17,12 +17,12 @@ from farm.data.parts import read_steps
 from farm.phones.driver import Phone
 from farm.phones.links import LinkReader
 from farm.phones.profile import load_profile
-from farm.report.truth import read_ledgers
-from farm.report.verification import verify_run
+from farm.preflight.preparation import new_manifest
+from farm.run.verify import verify_run
 from farm.session.clock import WallClock
 from farm.session.pacing import Pacer
 from farm.session.session import Session
-from farm.session.site import Site
+from farm.session.spec import Site
 from farm.study.campaign import Campaign
 from farm.study.inventory import Inventory
 from farm.study.plan import make_plan

@@ -16,9 +16,9 @@ import psutil
 from farm.data.folder import RunFolder
 from farm.data.manifest import read_manifest
 from farm.data.parts import read_steps
+from farm.phones.confirmed_markers import Trust
 from farm.phones.profile import MARKERS, load_profile
-from farm.phones.trust import Trust
-from farm.report.verification import against_ledger
+from farm.run.verify import against_ledger
 from farm.virtual import Fault, Post, VirtualLab, read_catalogue, read_impressions
 from tests.command import FEEDAUDIT, SMALL_TEXT_MODEL, as_json, feedaudit
 

@@ -63,7 +63,7 @@ def command(*arguments, status=0):
     """`feedaudit` in this process, with keywords for a model. Returns what it printed."""
     out, err = StringIO(), StringIO()
     with (
-        patch("farm.audit.models.score_texts", lambda texts, **_: [*map(keywords, texts)]),
+        patch("farm.scoring.models.score_texts", lambda texts, **_: [*map(keywords, texts)]),
         patch.object(sys, "argv", ["feedaudit", *map(str, arguments)]),
         redirect_stdout(out),
         redirect_stderr(err),

@@ -5,12 +5,12 @@ import csv
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from farm.audit.preparation import new_manifest
 from farm.cli.analyze import find
+from farm.data.columns import STEPS
 from farm.data.manifest import write_manifest
-from farm.data.schema import STEPS
+from farm.preflight.preparation import new_manifest
 from farm.report.as_json import as_json
-from farm.report.sentences import sentences
+from farm.report.terminal import sentences
 from farm.study.campaign import Campaign
 from farm.study.inventory import Inventory
 from farm.study.plan import make_plan

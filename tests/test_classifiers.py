@@ -19,9 +19,9 @@ from classifiers.known import BART, MULTILINGUAL, SMALL
 from classifiers.language import detect
 from classifiers.recipe import Recipe, Scores
 from classifiers.service import TextService
-from farm.audit.models import recipe_of, recipe_record
 from farm.data.manifest import Manifest
 from farm.errors import InputError
+from farm.scoring.models import recipe_of, recipe_record
 from farm.study.campaign import read_campaign
 from farm.study.classifier import Classifier
 from tests.command import SMALL_TEXT_MODEL

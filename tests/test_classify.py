@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from farm.audit.collection import check_destination, read_collection, write_result
 from farm.errors import InputError
+from farm.scoring.sources import check_destination, read_collection, write_result
 from tests.command import ROOT, SMALL_TEXT_MODEL, as_json, feedaudit
 
 

@@ -12,11 +12,11 @@ from typer.testing import CliRunner
 
 from farm.cli.cluster import commands
 from farm.cluster import control, resuming
-from farm.cluster.greeting import UnansweredError
+from farm.cluster.handshake import UnansweredError
 from farm.cluster.head import Head
-from farm.cluster.keeping import keep, kept_runs, release
+from farm.cluster.kept_runs import keep, kept_runs, release
 from farm.cluster.member import introduce
-from farm.cluster.minding import mind, minded, park_if_abandoned, unmind
+from farm.cluster.orphaned_phones import mind, minded, park_if_abandoned, unmind
 from farm.cluster.records import Host, cluster_folder, identity, living, write_node
 from farm.cluster.start import attached_ray, private_home, ray_environment
 from farm.cluster.tokens import read_token, write_token
@@ -232,7 +232,7 @@ def test_a_run_that_is_stopped_while_it_is_being_resumed_stays_stopped(tmp_path,
 
 
 def as_driver(run, then):
-    code = "import pathlib, signal, sys, time; from farm.cluster.keeping import keep, release; "
+    code = "import pathlib, signal, sys, time; from farm.cluster.kept_runs import keep, release; "
     code += f"run = pathlib.Path(sys.argv[1]); {then and then + '; '}keep(run); "
     return subprocess.Popen([sys.executable, "-c", f"{code}time.sleep({600 * bool(then)})", run])
 
@@ -265,7 +265,7 @@ def test_a_dead_actors_phone_is_parked_and_a_live_ones_is_not(tmp_path, monkeypa
         unmind(lab.adb_address, "P1")
         assert minded() == []
 
-        code = "import sys, farm.cluster.minding as m, farm.phones.profile as p; "
+        code = "import sys, farm.cluster.orphaned_phones as m, farm.phones.profile as p; "
         code += "m.mind(sys.argv[1], 'P1', p.load_profile('tiktok'))"
         subprocess.run([sys.executable, "-c", code, lab.adb_address], check=True)
         park_if_abandoned(*minded(), said.append)

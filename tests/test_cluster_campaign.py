@@ -19,8 +19,8 @@ from farm.data.folder import RunFolder
 from farm.data.manifest import read_manifest
 from farm.data.parts import read_steps
 from farm.data.status import read_status
+from farm.phones.confirmed_markers import Trust
 from farm.phones.profile import MARKERS, load_profile
-from farm.phones.trust import Trust
 from farm.virtual import VirtualLab, read_catalogue, read_impressions
 from tests.command import FEEDAUDIT, SMALL_TEXT_MODEL
 from tests.network import finish, network, until

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.data.collector import Collector
+from farm.data.columns import STEPS
 from farm.data.folder import RunFolder
 from farm.data.journal import Journal, as_lines, read_records
 from farm.data.parts import read_steps
-from farm.data.schema import STEPS
 from farm.errors import FeedauditError
 from tests.bench import Bench
 from tests.command import ROOT, as_json, feedaudit

@@ -15,7 +15,7 @@ from farm.data.orders import Orders
 from farm.data.parts import list_parts
 from farm.errors import FeedauditError, SetAsideError
 from farm.phones.driver import Phone
-from farm.session.standing import Round
+from farm.session.status import Round
 from tests.bench import Bench, KeywordModels, assert_sound
 from tests.command import as_json, feedaudit
 

@@ -17,14 +17,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from farm.data.columns import STEPS
 from farm.data.events import Event, write_events
 from farm.data.exported import TABLES, read_exported
 from farm.data.folder import RunFolder
 from farm.data.manifest import Model, read_manifest, write_manifest
 from farm.data.parts import compact, read_steps
-from farm.data.schema import STEPS
 from farm.errors import InputError
-from farm.exchange.export import Request, export_run
+from farm.export.dataset import Request, export_run
 from farm.study.digest import study_digest
 from farm.study.inventory import Inventory
 from tests.labelled_run import answered, as_json, command, make_run, save

@@ -14,7 +14,7 @@ import xlsxwriter
 from farm.data.folder import RunFolder
 from farm.data.manifest import Model, read_manifest
 from farm.data.parts import read_steps
-from farm.exchange.importing import Scored
+from farm.importing.import_files import Scored
 from tests import labelled_run
 from tests.command import SMALL_TEXT_MODEL
 from tests.labelled_run import answered, keywords, save

@@ -6,10 +6,10 @@ from itertools import pairwise
 import pytest
 
 from farm.data.events import read_events
+from farm.phones.confirmed_markers import Trust
 from farm.phones.driver import Phone
 from farm.phones.profile import load_profile
-from farm.phones.trust import Trust
-from farm.report.verification import verify_run
+from farm.run.verify import verify_run
 from farm.virtual import Post, VirtualClock
 from farm.virtual.facts import handle
 from tests.bench import Bench, assert_sound

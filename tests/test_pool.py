@@ -28,7 +28,7 @@ def _ray():
 
 def make_pool(folder, **limits):
     """Its model notes each text and process in `folder`, and obeys files put there."""
-    from farm.cluster.pool import Pool
+    from farm.actors.pool import Pool
 
     def load(checkpoints, threads):
         if (folder / "unloadable").exists():
@@ -170,7 +170,7 @@ def test_a_model_that_cannot_load_is_a_plain_error(tmp_path):
 def test_embedded_ray_is_every_labs_host_and_workers_see_its_folders():
     import ray
 
-    from farm.cluster.hosts import on_host, placed_on
+    from farm.actors.hosts import on_host, placed_on
     from farm.phones.host import state_folder
 
     assert on_host("north", os.getpid) == os.getpid()
@@ -181,5 +181,5 @@ def test_embedded_ray_is_every_labs_host_and_workers_see_its_folders():
 
 
 def test_starting_and_keeping_can_be_imported_without_ray():
-    code = "import sys, farm.cluster.start, farm.cluster.keeping; sys.exit('ray' in sys.modules)"
+    code = "import sys, farm.cluster.start, farm.cluster.kept_runs; sys.exit('ray' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

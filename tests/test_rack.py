@@ -10,10 +10,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from PIL import Image
 
-from farm.audit.watch import Watch
 from farm.phones.driver import Phone
 from farm.phones.profile import load_profile
 from farm.phones.screen import read_screen
+from farm.run.monitor import Watch
 from farm.study.campaign import read_campaign
 from farm.study.inventory import read_inventory
 from farm.virtual import VirtualLab, read_catalogue

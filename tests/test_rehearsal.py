@@ -9,6 +9,7 @@ import yaml
 
 from agents import Action, Observation
 from classifiers.recipe import Scores
+from farm.analysis.truth import read_ledgers
 from farm.errors import InputError
 from farm.rehearsal.assumptions import Options, assume
 from farm.rehearsal.fleet import Fleet
@@ -16,7 +17,6 @@ from farm.rehearsal.pathways import engagements
 from farm.rehearsal.pilot import freeze, freeze_run
 from farm.rehearsal.rehearsal import prepare, rehearse
 from farm.rehearsal.trials import Trials
-from farm.report.truth import read_ledgers
 from farm.session.agent import Agent
 from farm.study.campaign import Campaign, read_campaign
 from farm.study.inventory import read_inventory

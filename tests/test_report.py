@@ -7,13 +7,13 @@ import pytest
 from lxml import etree, html
 
 from classifiers.recipe import Scores
+from farm.analysis.primary import declared_test, simulated_feed
 from farm.cli.analyze import find
 from farm.data.events import Event, write_events
 from farm.data.folder import RunFolder
 from farm.data.journal import Journal
 from farm.errors import InputError
-from farm.exchange.export import export_run
-from farm.report.declared import declared_test, simulated_feed
+from farm.export.dataset import export_run
 from farm.report.page.writing import write_report
 from farm.study.campaign import read_campaign
 from tests.command import feedaudit
@@ -174,7 +174,7 @@ def test_another_topic_is_scored_without_altering_the_run(run, monkeypatch):
     def contents():
         return {file: file.read_bytes() for file in path.rglob("*") if file.is_file()}
 
-    monkeypatch.setattr("farm.audit.models.score_texts", score_texts)
+    monkeypatch.setattr("farm.scoring.models.score_texts", score_texts)
     path = run()
     before, usual = contents(), first(path)
     result = found(path, topic="numbers")

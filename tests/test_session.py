@@ -10,7 +10,7 @@ from classifiers import MediaError
 from farm.errors import FeedauditError
 from farm.phones.driver import Phone
 from farm.session.clock import WallClock
-from farm.session.standing import Round
+from farm.session.status import Round
 from farm.virtual import Fault, VirtualClock, VirtualLab
 from tests.bench import Bench, KeywordModels, assert_sound
 

@@ -13,8 +13,8 @@ from farm.cli.terminal import JsonFlag, say, say_json
 
 if TYPE_CHECKING:
     from classifiers.recipe import Scores
+    from farm.analysis.findings import Findings
     from farm.data.manifest import Manifest
-    from farm.report.analysis import Findings
 
 Source = Annotated[Path, typer.Argument(help="A run, an export, or one table of steps.")]
 
@@ -80,10 +80,10 @@ def conclude(run: Path, as_json: bool) -> None:
 
 
 def find(path: Path, steps: int | None = None, **flags: str | float | None) -> "Findings":
-    from farm.report.analysis import analyse
-    from farm.report.question import Overrides, pose
-    from farm.report.study import read_study
-    from farm.report.texts import rescored
+    from farm.analysis.findings import analyse
+    from farm.analysis.question import Overrides, pose
+    from farm.analysis.texts import rescored
+    from farm.steps.study import read_study
 
     overrides = Overrides(**flags)  # type: ignore[arg-type]
     study = read_study(path, drive_steps=steps)
@@ -99,8 +99,8 @@ def _score(
     texts: Sequence[str],
     sounds: Sequence[str | None],
 ) -> "Sequence[Scores]":
-    from farm.audit import models
     from farm.cli.progress import progress
+    from farm.scoring import models
     from farm.study.classifier import Classifier
 
     classifier, recipe = Classifier(), None
@@ -121,9 +121,9 @@ def _score(
 
 
 def show(findings: "Findings", as_json: bool, each: int = 0) -> None:
+    from farm.analysis.texts import examples
     from farm.report import as_json as machine
-    from farm.report.sentences import sentences
-    from farm.report.texts import examples
+    from farm.report.terminal import sentences
 
     drawn = [example for example in examples(findings, each) if example.on_goal] if each else []
     if as_json:

@@ -52,8 +52,8 @@ def classify(
     """Score a table of texts, or media files, for topic and sentiment."""
     from dataclasses import asdict
 
-    from farm.audit.classification import classify_files
     from farm.cli.progress import progress
+    from farm.scoring.classify import classify_files
 
     flags = {
         "text_model": text_model,

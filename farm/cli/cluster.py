@@ -79,7 +79,7 @@ def join(
 @commands.command()
 def status(as_json: JsonFlag = False) -> None:
     """Show this host's node and, on the head, the other hosts and the runs that it keeps."""
-    from farm.cluster.keeping import kept_runs
+    from farm.cluster.kept_runs import kept_runs
     from farm.cluster.records import read_node
 
     node = read_node()
@@ -104,7 +104,7 @@ def status(as_json: JsonFlag = False) -> None:
 def stop() -> None:
     """End this host's node. A head first parks its runs, which go on when it next starts."""
     from farm.cluster import control
-    from farm.cluster.keeping import kept_runs
+    from farm.cluster.kept_runs import kept_runs
 
     say("This host's node has stopped." if control.stop(say) else "This host runs no node.")
     for run in kept_runs():

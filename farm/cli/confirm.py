@@ -32,10 +32,10 @@ def confirm(
 
     from farm import files
     from farm.phones.borrow import borrowed, choose_serial
+    from farm.phones.confirmed_markers import Trust
     from farm.phones.guided_check import MisreadError, guided_check
     from farm.phones.host import state_folder
     from farm.phones.profile import load_profile
-    from farm.phones.trust import Trust
 
     labels = load_profile(app, profile)
     with borrowed(adb, choose_serial(adb, serial), labels) as phone:

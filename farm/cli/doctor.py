@@ -32,9 +32,9 @@ def doctor(
     from collections import Counter
     from dataclasses import asdict
 
-    from farm.audit.checkup import Check
-    from farm.audit.doctor import examine
     from farm.cli.progress import progress
+    from farm.preflight.doctor import examine
+    from farm.preflight.phone_checks import Check
     from farm.study.campaign import Campaign, read_campaign
     from farm.study.inventory import Inventory, read_inventory
 

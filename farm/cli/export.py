@@ -44,7 +44,7 @@ def export(
 ) -> None:
     """Write a run as a documented dataset, with creators' identities replaced."""
     from farm.cli.progress import progress
-    from farm.exchange.export import Request, export_run
+    from farm.export.dataset import Request, export_run
 
     request = Request(
         format=form.value,

@@ -11,8 +11,8 @@ from farm.cli.terminal import JsonFlag, say, say_json
 from farm.errors import InputError, shorten, suggest
 
 if TYPE_CHECKING:
-    from farm.exchange.importing import Outcome, Scored
-    from farm.exchange.intake import Reading
+    from farm.importing.import_files import Outcome, Scored
+    from farm.importing.rows import Reading
     from farm.study.campaign import Campaign, Goal
 
 _SENTIMENTS = ("negative", "positive")
@@ -66,7 +66,7 @@ def import_(
 ) -> None:
     """Bring in another tool's logs, to analyse, label and export them."""
     from farm.cli.classify import choose_classifier
-    from farm.exchange.importing import Request, import_files
+    from farm.importing.import_files import Request, import_files
 
     flags = {"text_model": text_model, "recipe": recipe, "mode": mode, "language": language}
     topic, classifier = choose_classifier(topic, campaign, flags, [])
@@ -90,8 +90,8 @@ def _how_to_read(
 ) -> "Reading":
     from zoneinfo import ZoneInfo
 
-    from farm.exchange.intake import Reading
-    from farm.exchange.mapping import given_mapping, pairs
+    from farm.importing.mapping import given_mapping, pairs
+    from farm.importing.rows import Reading
     from farm.study.hours import zone_name
 
     allowed: dict[str, list[str]] = {}
@@ -119,10 +119,10 @@ def _goal(topic: str | None, sentiment: str | None, campaign: Path | None) -> "G
 
 
 def _score(campaign: "Campaign", texts: Sequence[str], sounds: Sequence[str | None]) -> "Scored":
-    from farm.audit.models import local_pool, recipe_record, score_all
     from farm.cli.progress import progress
     from farm.data.manifest import Model
-    from farm.exchange.importing import Scored
+    from farm.importing.import_files import Scored
+    from farm.scoring.models import local_pool, recipe_record, score_all
 
     with (
         progress() as display,
@@ -162,7 +162,7 @@ def _as_json(out: Path, outcome: "Outcome") -> dict[str, Any]:
 def _sentences(out: Path, outcome: "Outcome") -> Iterator[str]:
     from collections import Counter
 
-    from farm.exchange.unused import FILE_NAME, causes
+    from farm.importing.rejected import FILE_NAME, causes
 
     manifest = outcome.manifest
     for intake in outcome.intakes[:_FILES_SHOWN]:

@@ -21,8 +21,8 @@ def init(
     from string import Template
 
     from farm import files
-    from farm.audit.starter import Rack, inventory_text, survey
     from farm.phones.profile import built_in_file
+    from farm.preflight.starter_inventory import Rack, inventory_text, survey
 
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: not a folder.")

@@ -6,7 +6,7 @@ from farm.cli.terminal import say
 
 def pause(run: RunArgument, phone: PhoneOption = None) -> None:
     """Park a run's phones, or one of them, after their present step, until `resume`."""
-    from farm.audit import control
+    from farm.run import control
 
     sessions = control.find_sessions(run, phone or [])
     control.pause(run, sessions)

@@ -10,8 +10,8 @@ from farm.cli.options import USUAL_INVENTORY, InventoryOption
 from farm.cli.terminal import JsonFlag, columns, duration, say, say_json
 
 if TYPE_CHECKING:
-    from farm.audit.forecast import Forecast
-    from farm.audit.preparation import Setup
+    from farm.preflight.forecast import Forecast
+    from farm.preflight.preparation import Setup
 
 
 def plan(
@@ -23,8 +23,8 @@ def plan(
     import time
     from dataclasses import asdict
 
-    from farm.audit.forecast import forecast
-    from farm.audit.preparation import read_setup
+    from farm.preflight.forecast import forecast
+    from farm.preflight.preparation import read_setup
     from farm.study.digest import study_digest
 
     setup = read_setup(campaign, inventory)

@@ -29,7 +29,7 @@ def resume(
     as_json: JsonFlag = False,
 ) -> None:
     """Continue an interrupted or paused run, or one phone, with the agents' learning intact."""
-    from farm.audit import control
+    from farm.run import control
 
     sessions = control.find_sessions(run, phone or [])
     if control.is_live(run):
@@ -44,8 +44,8 @@ def resume(
         detach(run, as_json)
         return
 
-    from farm.audit.launch import resume_run
     from farm.cli.progress import progress
+    from farm.run.start import resume_run
 
     if not keep_paused:
         control.carry_on(run, sessions)

@@ -38,8 +38,8 @@ def run(
         detach(out, as_json)
         return
 
-    from farm.audit.launch import start_run
     from farm.cli.progress import progress
+    from farm.run.start import start_run
 
     with progress() as display:
         start_run(

@@ -34,7 +34,7 @@ def status(
     as_json: JsonFlag = False,
 ) -> None:
     """Show each phone's state and progress, the pool's queue, and what needs a person."""
-    from farm.audit.overview import overview
+    from farm.run.status import overview
 
     with suppress(KeyboardInterrupt):
         while True:

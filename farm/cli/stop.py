@@ -6,7 +6,7 @@ from farm.cli.terminal import say
 
 def stop(run: RunArgument, phone: PhoneOption = None) -> None:
     """Park the phones and end the run's process; or give one account up, and go on without it."""
-    from farm.audit import control
+    from farm.run import control
 
     if phone:
         sessions = control.find_sessions(run, phone)

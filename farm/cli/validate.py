@@ -84,7 +84,6 @@ def validate(
     """Measure the classifier against labels: its errors, its biases, and a threshold."""
     import sys
 
-    from farm.audit.models import recipe_of
     from farm.cli.classify import choose_classifier
     from farm.data.manifest import read_manifest
     from farm.labels import store, validation
@@ -93,6 +92,7 @@ def validate(
     from farm.labels.probes import STOCK, read_probes
     from farm.labels.results import Validation
     from farm.labels.sentences import sentences
+    from farm.scoring.models import recipe_of
     from farm.study.campaign import read_campaign
 
     if threshold is not None and not 0 < threshold < 1:
@@ -201,8 +201,8 @@ def _refuse(reason: str, **options: object) -> None:
 
 def _scorer(**settings: Any) -> "Scorer":
     def score(texts: Sequence[str], *, sounds: Sequence[str | None]) -> "list[Scores]":
-        from farm.audit.models import score_texts
         from farm.cli.progress import progress
+        from farm.scoring.models import score_texts
 
         with progress() as display:
             return score_texts(texts, sounds=sounds, display=display, **settings)

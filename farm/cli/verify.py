@@ -18,7 +18,7 @@ def verify(
 ) -> None:
     """Check a run's journals, Parquet, manifest and evidence against each other."""
     from farm.data.rebuild import rebuild_run
-    from farm.report.verification import verify_run
+    from farm.run.verify import verify_run
 
     if rebuild:
         rebuild_run(run)

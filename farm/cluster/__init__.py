@@ -1,1 +1,1 @@
-"""The only importer of Ray. Every start of it gets its environment from `farm.cluster.start`."""
+"""Starting Ray, and supervising it on the hosts of a cluster."""

@@ -12,10 +12,11 @@ from pathlib import Path
 import psutil
 
 from farm import files
-from farm.cluster.greeting import UnansweredError
+from farm.cluster.auto_resume import FEEDAUDIT
+from farm.cluster.handshake import UnansweredError
 from farm.cluster.head import Head
 from farm.cluster.member import Member, introduce
-from farm.cluster.minding import minded, park_if_abandoned
+from farm.cluster.orphaned_phones import minded, park_if_abandoned
 from farm.cluster.records import (
     FIRST_PORT,
     Host,
@@ -25,7 +26,6 @@ from farm.cluster.records import (
     read_node,
     write_node,
 )
-from farm.cluster.resuming import FEEDAUDIT
 from farm.cluster.start import clear_home
 from farm.cluster.supervisor import Say
 from farm.cluster.tokens import make_token, read_token

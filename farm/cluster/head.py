@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from farm.cluster.greeting import Greeting, answering
+from farm.cluster.auto_resume import Resumer
+from farm.cluster.handshake import Greeting, answering
 from farm.cluster.records import Guest, Host, NodeRecord
-from farm.cluster.resuming import Resumer
 from farm.cluster.supervisor import Say, Supervisor
 from farm.cluster.versions import differences
 

@@ -2,7 +2,7 @@
 
 import time
 
-from farm.cluster.greeting import Reply, UnansweredError, greet
+from farm.cluster.handshake import Reply, UnansweredError, greet
 from farm.cluster.records import Host, NodeRecord
 from farm.cluster.supervisor import Say, Supervisor
 from farm.errors import InputError

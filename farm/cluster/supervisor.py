@@ -14,10 +14,10 @@ from pathlib import Path
 
 import psutil
 
-from farm.cluster.minding import minded, park_if_abandoned
+from farm.cluster.auto_resume import BackOff
 from farm.cluster.node import Node
+from farm.cluster.orphaned_phones import minded, park_if_abandoned
 from farm.cluster.records import Host, NodeRecord, identity, write_node
-from farm.cluster.resuming import BackOff
 from farm.signals import on_stop_signals
 
 Say = Callable[[str], None]

@@ -11,10 +11,10 @@ import pyarrow.csv as arrow_csv
 import pyarrow.json as arrow_json
 import pyarrow.parquet as pq
 
+from farm.data.columns import STEPS
 from farm.data.events import Event
 from farm.data.manifest import Manifest
 from farm.data.origin import Exported
-from farm.data.schema import STEPS
 from farm.errors import InputError
 from farm.inputs.table import Table
 from farm.inputs.text import read_text

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from farm import files
+from farm.data.columns import STEPS
 from farm.data.folder import RunFolder
 from farm.data.pathway import Row
-from farm.data.schema import STEPS
 from farm.errors import FeedauditError
 
 _GROUP_ROWS = 50_000

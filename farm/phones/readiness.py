@@ -5,11 +5,11 @@ from collections import defaultdict
 from farm.errors import InputError
 from farm.phones.adb import PhoneError, check_server
 from farm.phones.capture import check_scrcpy
+from farm.phones.confirmed_markers import Trust, may_engage
 from farm.phones.driver import Phone
 from farm.phones.host import state_folder
 from farm.phones.lock import lock_phone
 from farm.phones.profile import Profile
-from farm.phones.trust import Trust, may_engage
 
 
 def check_lab(

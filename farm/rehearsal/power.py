@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 import stats
+from farm.analysis.primary import Decision
 from farm.rehearsal.trials import Trials
-from farm.report.declared import Decision
 
 Key = tuple[str, str | None]
 """A contrast: the treated arm and, for a ratio of groups, the group."""

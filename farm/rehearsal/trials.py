@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from farm.analysis.primary import Decision, declared_test, simulated_feed
 from farm.rehearsal.assumptions import Assumptions, Stage
 from farm.rehearsal.fleet import Fleet, Sitting
 from farm.rehearsal.pathways import ScoreTable, SimulatedSession, run_lab
-from farm.report.declared import Decision, declared_test, simulated_feed
 from farm.study import seeds
 from farm.study.campaign import Campaign
 

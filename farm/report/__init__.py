@@ -1,1 +1,1 @@
-"""From a run, an export or a table to verdicts, and checks that a run is sound."""
+"""An analysis as text, JSON and an HTML page."""

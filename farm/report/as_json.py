@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 import stats
-from farm.report.accounts import BIN_STEPS, Account, unscored_share
-from farm.report.analysis import Comparison, Findings
+from farm.analysis.accounts import BIN_STEPS, Account, unscored_share
+from farm.analysis.findings import Comparison, Findings
+from farm.analysis.outcomes import Outcome
 from farm.report.caveats import caveats
-from farm.report.outcomes import Outcome
 from farm.report.verdicts import no_verdict, verdicts
 
 Json = dict[str, Any]

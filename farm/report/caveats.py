@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from farm.report.accounts import unscored_share
-from farm.report.analysis import Findings
+from farm.analysis.accounts import unscored_share
+from farm.analysis.findings import Findings
 from farm.report.origins import of_export, of_import, one_account_an_arm
 from farm.report.words import bounds_words, by_arm, duration, names
 from farm.study.classifier import Classifier

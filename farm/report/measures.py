@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import stats
-from farm.report.accounts import BIN_STEPS, FIRST_STEPS
-from farm.report.analysis import Comparison, Findings
-from farm.report.contrast import EXIT_WINDOW, Contrast
-from farm.report.outcomes import Outcome
+from farm.analysis.accounts import BIN_STEPS, FIRST_STEPS
+from farm.analysis.contrast import EXIT_WINDOW, Contrast
+from farm.analysis.findings import Comparison, Findings
+from farm.analysis.outcomes import Outcome
 from farm.report.words import evidence, p_words
 
 _PAPER = {"pass": "passes the feed", "fail": "fails the feed", "undefined": "is undefined here"}

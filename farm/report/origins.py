@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from farm.report.analysis import Findings
+from farm.analysis.findings import Findings
 from farm.report.words import names
 
 

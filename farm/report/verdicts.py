@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from farm.report.analysis import Comparison, Findings
-from farm.report.declared import Decision
-from farm.report.outcomes import Outcome
+from farm.analysis.findings import Comparison, Findings
+from farm.analysis.outcomes import Outcome
+from farm.analysis.primary import Decision
 from farm.report.words import bounds_words, evidence, goal_words, interval_words, p_words
 from farm.study.declaration import OUTCOMES
 

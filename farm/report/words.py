@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 
 import stats
-from farm.report.outcomes import Outcome
-from farm.report.question import Question
+from farm.analysis.outcomes import Outcome
+from farm.analysis.question import Question
 
 
 def goal_words(question: Question) -> str:

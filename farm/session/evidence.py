@@ -8,7 +8,7 @@ from farm.data.journal import Record
 from farm.phones.adb import PhoneError
 from farm.phones.driver import Phone
 from farm.phones.screen import Screen
-from farm.session.log import Log
+from farm.session.journal import Log
 
 
 def keep(phone: Phone, screen: Screen, log: Log, run: Path, place: Path) -> Record:

@@ -12,7 +12,7 @@ from farm.data.orders import Orders
 from farm.errors import FeedauditError
 from farm.files import is_full
 from farm.session.agent import lab_news
-from farm.session.standing import PATIENCE_DAYS, Round, Standing
+from farm.session.status import PATIENCE_DAYS, Round, Standing
 
 Remote = Callable[..., Future[Any]]
 """Calls a Session's method by name, wherever the session runs."""

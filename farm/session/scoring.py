@@ -15,7 +15,7 @@ from farm.data.pathway import Step
 from farm.errors import SetAsideError
 from farm.phones.links import LinkReader, UnavailableError
 from farm.phones.screen import POSTS
-from farm.session.log import Log
+from farm.session.journal import Log
 
 
 class Models(Protocol):

@@ -11,19 +11,19 @@ from farm.phones.driver import Phone
 from farm.phones.host import Memo
 from farm.phones.links import LinkReader
 from farm.session.agent import Agent
+from farm.session.app_ui import Eyes, FollowsNobodyError
 from farm.session.caps import Allowance
-from farm.session.care import Care
 from farm.session.clock import Clock
-from farm.session.eyes import Eyes, FollowsNobodyError
-from farm.session.hands import Hands
-from farm.session.identity import check_handle
-from farm.session.keeper import Keeper
-from farm.session.log import Courier, Log, Reader
-from farm.session.menus import open_on_the_feed, refresh_feed
-from farm.session.place import Place
+from farm.session.gestures import Hands
+from farm.session.health import Care
+from farm.session.holds import Keeper
+from farm.session.journal import Courier, Log, Reader
+from farm.session.navigation import open_on_the_feed, refresh_feed
+from farm.session.position import Place
 from farm.session.scoring import Models, Scoring
-from farm.session.site import Site
-from farm.session.standing import Round, Standing
+from farm.session.sign_in import check_handle
+from farm.session.spec import Site
+from farm.session.status import Round, Standing
 from farm.session.stepper import Stepper
 from farm.study.campaign import BLOCK_STEPS, Campaign
 from farm.study.plan import Assignment

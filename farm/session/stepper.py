@@ -9,18 +9,18 @@ from classifiers.recipe import Scores
 from farm.data.pathway import Step
 from farm.errors import SetAsideError
 from farm.phones.capture import Recorder
+from farm.phones.confirmed_markers import may_engage, permitted
 from farm.phones.links import UnavailableError
 from farm.phones.screen import POSTS
-from farm.phones.trust import may_engage, permitted
 from farm.session import evidence
 from farm.session.agent import Agent
-from farm.session.care import Care
+from farm.session.app_ui import BlockedError, Eyes
 from farm.session.clock import Clock
-from farm.session.eyes import BlockedError, Eyes
-from farm.session.hands import Hands, ItemGoneError, shows
-from farm.session.log import Log
+from farm.session.gestures import Hands, ItemGoneError, shows
+from farm.session.health import Care
+from farm.session.journal import Log
 from farm.session.scoring import Scoring
-from farm.session.site import Site
+from farm.session.spec import Site
 from farm.study.campaign import Campaign
 
 _SEEN = ("kind", "author", "caption", "truncated", "sound", "counts", "duration_s", "fingerprint")

@@ -9,11 +9,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 import stats
-from farm.report.accounts import BIN_STEPS, Account, binned
-from farm.report.analysis import Comparison
-from farm.report.contrast import EXIT_WINDOW
-from farm.report.feeds import Floats, Stretch
+from farm.analysis.accounts import BIN_STEPS, Account, binned
+from farm.analysis.contrast import EXIT_WINDOW
+from farm.analysis.findings import Comparison
 from farm.report.page.drawing import GREY, PALE, Easel, faint
+from farm.steps.feeds import Floats, Stretch
 from farm.study.declaration import Schedule
 
 Values = Callable[[Stretch], Floats]

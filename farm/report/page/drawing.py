@@ -14,8 +14,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from farm.analysis.findings import Findings
 from farm.errors import shorten
-from farm.report.analysis import Findings
 
 GREY, PALE = "#59636e", "#eef1f4"
 

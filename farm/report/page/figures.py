@@ -10,13 +10,13 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.ticker import PercentFormatter
 
-from farm.report.accounts import Account, binned
-from farm.report.analysis import Findings
-from farm.report.feeds import Floats, Whole
-from farm.report.learning import Learning, learning
+from farm.analysis.accounts import Account, binned
+from farm.analysis.findings import Findings
+from farm.analysis.learning import Learning, learning
 from farm.report.page import curves
 from farm.report.page.drawing import GREY, PALE, Drawing, Easel, faint, label
 from farm.report.words import goal_words
+from farm.steps.feeds import Floats, Whole
 
 _LEGS = 5
 _SHARES = (0, 0.5, 1, 2, 5, 10, 20, 100)

@@ -5,8 +5,8 @@ from importlib.metadata import version
 
 import numpy as np
 
+from farm.analysis.findings import Findings
 from farm.data.manifest import Manifest
-from farm.report.analysis import Findings
 from farm.report.words import goal_words
 from farm.study.arms import Arm
 from farm.study.declaration import OUTCOMES

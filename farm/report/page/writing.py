@@ -11,17 +11,17 @@ import jinja2
 from markupsafe import Markup
 
 from farm import files
-from farm.report import sentences, words
-from farm.report.accounts import unscored_share
-from farm.report.analysis import Findings
+from farm.analysis.accounts import unscored_share
+from farm.analysis.findings import Findings
+from farm.analysis.texts import examples
+from farm.report import terminal, words
 from farm.report.caveats import caveats
 from farm.report.measures import exposures, measures
 from farm.report.page.drawing import Drawing, legible
 from farm.report.page.figures import figures
 from farm.report.page.method import method, period
-from farm.report.quality import ArmQuality
-from farm.report.texts import examples
 from farm.report.verdicts import no_verdict, verdict_label, verdicts
+from farm.steps.quality import ArmQuality
 
 
 def write_report(
@@ -65,13 +65,13 @@ def _page(findings: Findings, drawings: Sequence[Drawing], each: int, screenshot
         findings=findings,
         goal=words.goal_words(findings.question),
         period=period(findings),
-        simulated=sentences.SIMULATED,
+        simulated=terminal.SIMULATED,
         label=verdict_label(findings),
         verdicts=[verdict for c in findings.comparisons for verdict in verdicts(findings, c)],
         no_verdict=no_verdict(findings),
-        scope=sentences.scope(findings),
-        declaration=sentences.declaration(findings),
-        descriptions=list(sentences.descriptions(findings)),
+        scope=terminal.scope(findings),
+        declaration=terminal.declaration(findings),
+        descriptions=list(terminal.descriptions(findings)),
         comparisons=[(c.contrast, measures(findings, c)) for c in findings.comparisons],
         exposures=exposures(findings),
         caveats=caveats(findings),

@@ -1,0 +1,1 @@
+"""The Ray actors of a run: its phones, its collector and its model pool."""

@@ -1,0 +1,76 @@
+"""What is known of the classifier's errors: from labels, or from a virtual lab's own records."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+import stats
+from farm.analysis.accounts import Account, Count
+from farm.analysis.contrast import Contrast, fixed_rng
+from farm.analysis.outcomes import Outcome, outcome
+from farm.analysis.question import Question
+from farm.analysis.truth import read_ledgers
+from farm.labels.correction import RunLabels, read_labels
+from farm.phones.screen import POSTS
+from farm.steps.study import Study
+
+# Ledgers are read gesture by gesture, which for more steps would take longer than all the rest.
+_MOST_LEDGER_STEPS = 200_000
+
+
+@dataclass(frozen=True)
+class Trust:
+    """There are no `errors` while the classifier is unvalidated for the goal."""
+
+    labels: RunLabels | None = None
+    errors: stats.ErrorRates | None = None
+
+    def corrected(self, contrast: Contrast) -> Outcome | None:
+        manifest = contrast.study.manifest
+        if self.labels is None or manifest is None or contrast.design is None:
+            return None
+        phase, steps = contrast.study.schedule.window
+        start = manifest.campaign.spans[phase].start
+        # Imported accounts may begin a phase at different steps, which the sample took for one.
+        if phase != "test" and any(account.window.start != start for account in contrast.accounts):
+            return None
+        result = self.labels.correct(
+            contrast.question.goal,
+            [account.feed.account for account in contrast.accounts],
+            contrast.design,
+            window=range(start + steps.start, start + steps.stop),
+            rng=fixed_rng(),
+        )
+        return None if result is None else outcome("corrected", result)
+
+
+def trust(study: Study, question: Question) -> Trust:
+    """Labels answer for the campaign's topic, so they say nothing of another."""
+    if study.manifest is None or question.rescored:
+        return Trust()
+    labels = read_labels(study.path, study.manifest)
+    errors = labels.errors(question.goal) if labels else None
+    return Trust(labels, errors) if errors else Trust()
+
+
+def by_category(study: Study, question: Question, everyone: Sequence[Account]) -> dict[str, Count]:
+    """In a wholly virtual run whose topic is a catalogue category: items of that category."""
+    if study.manifest is None or question.topic is None or not question.goal.topic:
+        return {}
+    if sum(arm.steps for arm in study.quality.values()) > _MOST_LEDGER_STEPS:
+        return {}
+    ledgers = read_ledgers(study.path, study.manifest)
+    category = question.topic.casefold()
+    if not any(shown.category == category for ledger in ledgers.values() for shown in ledger):
+        return {}
+    counts = {}
+    for account in (account for account in everyone if not account.lost):
+        ledger = ledgers.get(account.feed.account, [])
+        steps = account.window.start + account.window.at
+        if len(ledger) <= np.max(steps):
+            return {}
+        shown = [ledger[step] for step in steps]
+        hits = [item.category == category for item in shown if item.kind in POSTS]
+        counts[account.feed.account] = (sum(hits), len(hits))
+    return counts

@@ -1,0 +1,149 @@
+"""What an analysis asks: the campaign's declaration, with any flags laid over it."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+import agents
+from farm.errors import InputError, shorten, suggest
+from farm.steps.study import Study
+from farm.study.campaign import Campaign
+from farm.study.declaration import FAMILIES, OUTCOMES, Analysis, Family, lacking
+
+GOALS = ("topic", "negative", "positive", "topic+negative", "topic+positive")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overrides:
+    """The flags. Making them checks them, so that a slip costs no reading or scoring."""
+
+    control: str | None = None
+    goal: str | None = None
+    topic: str | None = None
+    primary: str | None = None
+    family: str | None = None
+    alpha: float | None = None
+    threshold: float | None = None
+    margin: float | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("alpha", "threshold", "margin"):
+            if (value := getattr(self, name)) is not None and not 0 < value < 1:
+                raise InputError(f"--{name} must lie between 0 and 1, not {value:g}.")
+        for name, known in (("goal", GOALS), ("primary", OUTCOMES), ("family", FAMILIES)):
+            if (word := getattr(self, name)) is not None and word not in known:
+                raise InputError(f"--{name}: '{shorten(word)}' is unknown. {suggest(word, known)}")
+        if self.topic is not None and not 0 < len(self.topic.strip()) <= 200:
+            raise InputError("--topic must be a few words, such as 'weight loss'.")
+        if self.topic and self.goal and "topic" not in self.goal:
+            raise InputError(f"--topic has no effect on --goal {self.goal}. Leave one out.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """It is `exploratory` unless it is exactly what a campaign declared before its first step.
+
+    There is no `control` in a run that has only one arm, or that does not say which it is.
+    """
+
+    goal: agents.Goal
+    topic: str | None
+    control: str | None
+    primary: str
+    family: Family
+    alpha: float
+    margin: float | None
+    rescored: bool = False
+    exploratory: bool = False
+
+
+def pose(study: Study, overrides: Overrides) -> Question:
+    campaign = study.campaign
+    declared = _declared(study)
+    asked = {
+        name: value
+        for name in ("primary", "family", "alpha", "margin")
+        if (value := getattr(overrides, name)) is not None
+    }
+    question = replace(
+        declared,
+        **asked,
+        goal=_goal(study, overrides, declared.goal),
+        topic=overrides.topic.strip() if overrides.topic else declared.topic,
+        control=_control(study, overrides.control, declared.control),
+        rescored=overrides.topic is not None,
+    )
+    grouped = len(study.groups) > 1
+    if overrides.primary and (needed := lacking(question.primary, study.schedule, grouped=grouped)):
+        raise InputError(f"--primary {question.primary} needs {needed}, and {study.path} has none.")
+    as_declared = campaign and study.intact and not study.selected and question == declared
+    return replace(question, exploratory=not as_declared)
+
+
+def _declared(study: Study) -> Question:
+    campaign, stated = study.campaign, _stating_the_goal(study)
+    analysis = campaign.analysis if campaign else Analysis()
+    named = [arm for arm in study.arms if arm.casefold() == "control"]
+    control = analysis.control_of(campaign) if campaign else named[0] if len(named) == 1 else None
+    return Question(
+        goal=stated.agent_goal() if stated else agents.Goal(topic=True),
+        topic=stated.goal.topic if stated else None,
+        control=control if control in study.arms else None,
+        primary=analysis.primary,
+        family=analysis.family,
+        alpha=analysis.alpha,
+        margin=analysis.margin,
+    )
+
+
+def _stating_the_goal(study: Study) -> Campaign | None:
+    if study.manifest and study.imported and study.imported.goal_stated:
+        return study.manifest.campaign
+    return study.campaign
+
+
+def _goal(study: Study, overrides: Overrides, declared: agents.Goal) -> agents.Goal:
+    def scored(column: str) -> bool:
+        found = (np.isfinite(getattr(feed["drive"], column)).any() for feed in study.feeds)
+        return overrides.topic is not None or any(found)
+
+    threshold = overrides.threshold or declared.threshold
+    if study.imported and not scored("topic") and not scored("sentiment"):
+        raise InputError(
+            f"{study.path}: these imported steps have no scores. If they have captions, give "
+            "--topic, here or to `import`. TikTok's data export has none."
+        )
+    if overrides.goal is None and _stating_the_goal(study):
+        return replace(declared, topic=declared.topic or bool(overrides.topic), threshold=threshold)
+    if not scored("topic") and not scored("sentiment"):
+        raise InputError(
+            f"{study.path}: no column topic or sentiment holds a score in the drive phase. At "
+            "least one is needed; or give --topic to score a column of captions."
+        )
+    asked = overrides.goal or ("topic" if scored("topic") else "negative")
+    sentiment: Literal["negative", "positive"] | None = (
+        "negative" if "negative" in asked else "positive" if "positive" in asked else None
+    )
+    for column, needed in (("topic", "topic" in asked), ("sentiment", sentiment)):
+        if needed and not scored(column):
+            raise InputError(f"{study.path}: it has no {column} scores in the drive phase.")
+    return agents.Goal(topic="topic" in asked, sentiment=sentiment, threshold=threshold)
+
+
+def _control(study: Study, asked: str | None, declared: str | None) -> str | None:
+    arms = study.arms
+    if asked is not None and asked not in arms:
+        raise InputError(
+            f"--control: {study.path} has no arm '{shorten(asked)}'. {suggest(asked, arms)}"
+        )
+    if study.manifest is None and len(arms) < 2:
+        raise InputError(
+            f"{study.path}: '{shorten(arms[0])}' is the only arm, so there is nothing to compare."
+        )
+    if study.campaign is None and len(arms) > 1 and not (asked or declared):
+        raise InputError(
+            f"{study.path}: no one arm is the control. Name it with --control; the arms are "
+            f"{shorten(', '.join(arms), 200)}."
+        )
+    return (asked or declared) if len(arms) > 1 else None

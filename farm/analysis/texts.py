@@ -1,0 +1,139 @@
+"""The items' own words: scored again for another topic, or drawn as examples."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from classifiers.cleaning import fullest_text
+from classifiers.recipe import Scores
+from farm.analysis.findings import Findings
+from farm.data.folder import RunFolder
+from farm.errors import InputError
+from farm.inputs.table import Table
+from farm.steps.feeds import Stretch, Whole
+from farm.steps.read import stored_steps
+from farm.steps.study import Study
+from farm.study import seeds
+
+Scorer = Callable[[Sequence[str], Sequence[str | None]], Sequence[Scores]]
+"""Scores texts, given each one's sound."""
+
+_TEXTS = ("caption", "full_caption", "transcript")
+_MENTION = re.compile(r"(?<!\w)@\w(?:[\w.]*\w)?")
+# Feeds repeat themselves, so more are drawn than are shown.
+_DRAWN_FOR_EACH = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Example:
+    arm: str
+    account: str
+    step: int
+    on_goal: bool
+    caption: str
+    transcript: str
+    topic: float | None
+    sentiment: float | None
+    screenshot: Path | None
+
+
+def rescored(study: Study, score: Scorer) -> Study:
+    """The study with new topic scores, held in memory. Its sentiment scores stay, if it has any."""
+    if not study.finished:
+        raise InputError(f"{study.path}: --topic needs a finished run. Resume it first.")
+    if study.exported and not study.exported.text:
+        raise InputError(f"{study.path}: --topic needs text, and this was exported with --no-text.")
+    table = stored_steps(study.path, study.manifest, ["step"], [*_TEXTS, "sound"])
+    if not any(column in table for column in _TEXTS):
+        raise InputError(f"{study.path}: --topic needs a column caption or transcript to score.")
+    stretches = [stretch for feed in study.feeds for stretch in feed.phases.values()]
+    rows = np.concatenate([stretch.row[stretch.post] for stretch in stretches])
+    posts = _rows(table, rows)
+    distinct: dict[tuple[str, str], int] = {}
+    texts = map(fullest_text, *map(posts.texts, _TEXTS))
+    pairs = zip(texts, posts.texts("sound"), strict=True)
+    index = [distinct.setdefault(pair, len(distinct)) for pair in pairs]
+    if not any(text for text, _ in distinct):
+        raise InputError(f"{study.path}: no post has a caption or a transcript for --topic.")
+    found = score([text for text, _ in distinct], [sound or None for _, sound in distinct])
+    scores = np.full((2, len(table)), np.nan)
+    scores[:, rows] = np.array([(s.topic, s.sentiment) for s in found], dtype=float)[index].T
+    felt = any(np.isfinite(stretch.sentiment).any() for stretch in stretches)
+
+    def again(stretch: Stretch) -> Stretch:
+        topic, sentiment = scores[:, stretch.row]
+        return replace(stretch, topic=topic, sentiment=stretch.sentiment if felt else sentiment)
+
+    feeds = [
+        replace(feed, phases={name: again(stretch) for name, stretch in feed.phases.items()})
+        for feed in study.feeds
+    ]
+    told = Counter(language for i in index if (language := found[i].language))
+    return replace(study, feeds=feeds, languages=study.languages or dict(told))
+
+
+def examples(findings: Findings, each: int) -> list[Example]:
+    """For each arm, up to `each` on-goal items of the window and half as many others.
+
+    They are drawn at random, so that nobody has picked them. Mentions of people are masked.
+    """
+    study, found = findings.study, []
+    table = stored_steps(study.path, study.manifest, ["step"], [*_TEXTS, "session_id"])
+    if not any(column in table for column in _TEXTS):
+        return []
+    for arm in study.arms:
+        for on_goal, wanted in ((True, each), (False, each // 2)):
+            drawn = {
+                (example.caption, example.transcript): example
+                for example in _draw(findings, table, arm, on_goal, wanted * _DRAWN_FOR_EACH)
+                if example.caption or example.transcript
+            }
+            found += list(drawn.values())[:wanted]
+    return found
+
+
+def _draw(findings: Findings, table: Table, arm: str, on_goal: bool, most: int) -> list[Example]:
+    study, accounts = findings.study, findings.kept(arm)
+    places = [np.flatnonzero(a.window.on_goal(findings.question.goal) == on_goal) for a in accounts]
+    starts = np.cumsum([0, *map(len, places)])
+    rng = seeds.stream(0, "examples", arm)
+    drawn = []
+    for pick in rng.choice(starts[-1], min(most, starts[-1]), replace=False):
+        owner = int(np.searchsorted(starts, pick, side="right")) - 1
+        drawn.append((accounts[owner], places[owner][pick - starts[owner]]))
+    rows = _rows(table, np.array([a.window.row[i] for a, i in drawn], dtype=np.int64))
+    found = []
+    for (account, i), caption, whole, said, session in zip(
+        drawn, *map(rows.texts, (*_TEXTS, "session_id")), strict=True
+    ):
+        window = account.window
+        step = window.start + int(window.at[i])
+        shot = RunFolder(study.path).evidence(session, step, ".jpg")
+        found.append(
+            Example(
+                arm=arm,
+                account=account.feed.account,
+                step=step,
+                on_goal=on_goal,
+                caption=_MENTION.sub("@…", whole or caption),
+                transcript=_MENTION.sub("@…", said),
+                topic=_known(window.topic[i]),
+                sentiment=_known(window.sentiment[i]),
+                screenshot=shot
+                if study.manifest and session.isalnum() and shot.is_file()
+                else None,
+            )
+        )
+    return found
+
+
+def _rows(table: Table, rows: Whole) -> Table:
+    return Table(table.path, table.columns.take(rows))
+
+
+def _known(score: float) -> float | None:
+    return None if np.isnan(score) else float(score)

@@ -1,1 +1,0 @@
-"""Steps on their way in from other tools, and out to other people."""

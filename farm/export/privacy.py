@@ -1,0 +1,95 @@
+"""What no export tells, whatever its flags: the labs' phones, handles, hosts and folders."""
+
+import json
+import re
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
+
+import pyarrow as pa
+
+from farm.data.events import Event
+from farm.data.manifest import Manifest
+from farm.errors import InputError, shorten
+from farm.export.pseudonyms import changed
+from farm.inputs.text import read_text
+from farm.study.digest import portable, portable_model
+
+# Any other event's detail may quote a screen or an error, and so name a phone or its owner,
+# or may name the accounts of another study.
+_HARMLESS_DETAILS = ("app_changed",)
+_PLAIN_WORD = re.compile(r"[A-Za-z]+[,:.]?|\d{1,5}")
+
+
+class Discretion:
+    def __init__(self, manifest: Manifest) -> None:
+        self._manifest = manifest
+        labs = [lab for lab in manifest.labs if not lab.virtual]
+        known = [serial for lab in labs for serial in lab.serials()]
+        known += [account.handle or "" for lab in labs for account in lab.roster()]
+        self._private = {name.casefold() for name in known if name}
+        self._hosts = {lab.adb.rpartition(":")[0].casefold() for lab in labs if lab.adb}
+
+    def check_names(self, run: Path) -> None:
+        """The digest and the labels' sample rest on accounts' names, so none can be replaced."""
+        for assignment in self._manifest.plan:
+            for name in (assignment.account, *assignment.attributes.values()):
+                if name.removeprefix("@").casefold() in self._private:
+                    raise InputError(
+                        f"{run}: the inventory calls an account, or one of its attributes, "
+                        f"'{shorten(name)}', which is also a handle or a serial. An export cannot "
+                        "leave that name out. Give --keep-names if it may be published."
+                    )
+
+    def steps(self, steps: pa.Table) -> pa.Table:
+        for column in ("media_error", "score_error"):
+            steps = changed(steps, column, self._opening_words)
+        return changed(steps, "scored_by", portable_model)
+
+    def event(self, event: Event) -> Event:
+        return event if event.kind in _HARMLESS_DETAILS else replace(event, detail=None)
+
+    def labels(self, path: Path) -> str:
+        """A file of labels, of which the validation names the model."""
+        text = read_text(path, limit=2**28)
+        for model in (self._manifest.campaign.classifier.text_model, *self._model_names()):
+            for escaped in (True, False):
+                name = json.dumps(model, ensure_ascii=escaped)
+                text = text.replace(name, json.dumps(portable_model(model)))
+        return text
+
+    def manifest(self) -> Manifest:
+        manifest, imported = self._manifest, self._manifest.imported
+        if imported:
+            sources = [source.model_copy(update={"name": None}) for source in imported.sources]
+            imported = imported.model_copy(update={"sources": sources})
+        return manifest.model_copy(
+            update={
+                "inventory": None,
+                "campaign_file": None,
+                "imported": imported,
+                "campaign": portable(manifest.campaign),
+                "plan": [
+                    a.model_copy(update={"serial": "", "handle": None}) for a in manifest.plan
+                ],
+                "models": {
+                    role: model.model_copy(update={"name": portable_model(model.name)})
+                    for role, model in manifest.models.items()
+                },
+            }
+        )
+
+    def _model_names(self) -> list[str]:
+        return [model.name for model in self._manifest.models.values()]
+
+    def _opening_words(self, error: str) -> str:
+        """An error up to its first word that could be an address, a path, an id or a name."""
+
+        def harmless(word: str) -> bool:
+            bare = word.rstrip(",:.").casefold()
+            known = bare in self._private or bare in self._hosts
+            return bool(_PLAIN_WORD.fullmatch(word)) and not known
+
+        words = error.split()
+        kept = list(takewhile(harmless, words))
+        return " ".join(kept + ["…"] * (len(kept) < len(words)))

@@ -1,0 +1,1 @@
+"""Other tools' logs as a folder that can be analysed."""

@@ -1,0 +1,1 @@
+"""The checks and forecasts before a run: `plan`, `doctor` and `init`."""

@@ -1,0 +1,113 @@
+"""Whether this host and its labs are ready for a campaign."""
+
+import shutil
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+from farm.alerts import webhook_address
+from farm.display import Display
+from farm.errors import FeedauditError, InputError
+from farm.phones.adb import attached
+from farm.phones.capture import check_scrcpy
+from farm.phones.host import state_folder
+from farm.phones.profile import load_profile
+from farm.preflight.forecast import pool_warning
+from farm.preflight.phone_checks import Check, PhoneCheckup, check
+from farm.scoring.models import blaming, fetch_models, time_captions
+from farm.study.campaign import Campaign
+from farm.study.inventory import Inventory, Lab
+
+_HOST = "host"
+_OUR_PACKAGES = ("agents", "classifiers", "farm", "stats")
+# Two journals and the Parquet; and, on a real phone, a screenshot and a dump.
+_STEP_BYTES, _EVIDENCE_BYTES = 5_000, 400_000
+_SPARE_BYTES = 10**9
+
+
+def examine(
+    campaign: Campaign, inventory: Inventory, display: Display, *, models: bool
+) -> list[Check]:
+    checks = [_packages(), _disk(campaign)]
+    for lab in inventory.labs:
+        display.stage(f"Checking lab '{lab.name}'")
+        checks += _lab(campaign, lab)
+    if models:
+        phones = sum(len(lab.serials()) for lab in inventory.labs if lab.real_time)
+        checks += _models(campaign, min(phones, _accounts(campaign)), display)
+    return checks
+
+
+def _accounts(campaign: Campaign) -> int:
+    """With groups, two are assumed."""
+    return campaign.accounts_per_arm * len(campaign.arms) * (2 if campaign.compare_groups else 1)
+
+
+def _failed(subject: str, name: str, error: Exception) -> Check:
+    found, _, mend = str(error).partition(". ")
+    return Check(subject, name, "failed", found, mend or None)
+
+
+def _packages() -> Check:
+    owners = packages_distributions()
+    clashes = [
+        f"{owner} also installs '{package}'"
+        for package in _OUR_PACKAGES
+        for owner in sorted(set(owners.get(package, ())) - {"feedaudit"})
+    ]
+    mend = "Install feedaudit in a virtual environment of its own."
+    return check(_HOST, "packages", not clashes, "; ".join(clashes) or "no clash", mend)
+
+
+def _disk(campaign: Campaign) -> Check:
+    free = shutil.disk_usage(Path.cwd()).free
+    needed = (
+        _accounts(campaign) * campaign.steps * (_STEP_BYTES + _EVIDENCE_BYTES * campaign.evidence)
+    )
+    found = f"{free / 1e9:,.1f} GB free here, and the run needs about {needed / 1e6:,.0f} MB"
+    mend = "Free some space, or give `run` an --out on another disk."
+    return check(_HOST, "disk", free > needed + _SPARE_BYTES, found, mend)
+
+
+def _lab(campaign: Campaign, lab: Lab) -> Iterator[Check]:
+    subject = f"lab {lab.name}"
+    profile = load_profile(campaign.app, lab.profile)
+    try:
+        webhook_address(lab)
+    except InputError as error:
+        yield _failed(subject, "webhook", error)
+    if lab.virtual or lab.adb is None:
+        yield Check(subject, "adb", "ok", f"{len(lab.serials())} virtual phones")
+        return
+    try:
+        states = attached(lab.adb)
+    except InputError as error:
+        yield _failed(subject, "adb", error)
+        return
+    yield Check(subject, "adb", "ok", f"{lab.adb} lists {len(states)} phones")
+    if campaign.media == "capture":
+        try:
+            check_scrcpy(lab.adb)
+            yield Check(subject, "scrcpy", "ok", "found")
+        except InputError as error:
+            yield _failed(subject, "scrcpy", error)
+    checkup = PhoneCheckup(campaign, profile, state_folder(), lab.adb, states)
+    # All at once, as in a run, so that the dump times include the hub's load.
+    with ThreadPoolExecutor(32) as threads:
+        for checks in threads.map(lambda phone: list(checkup.run(phone.serial)), lab.phones):
+            yield from checks
+
+
+def _models(campaign: Campaign, phones: int, display: Display) -> Iterator[Check]:
+    try:
+        with blaming(Path("campaign")):
+            names = [found.name for found in fetch_models(campaign, display).values()]
+        seconds, device = time_captions(campaign, display)
+    except FeedauditError as error:
+        yield _failed(_HOST, "models", error)
+        return
+    yield Check(_HOST, "models", "ok", ", ".join(names))
+    late = pool_warning(campaign, phones, seconds)
+    found = f"{seconds:.3f} s a caption on the {device.upper()}"
+    yield check(_HOST, "model speed", late is None, found, late or "", "warning")

@@ -1,0 +1,164 @@
+"""What a study will take, and what it could show, before it is run."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import psutil
+
+import stats
+from farm.preflight.preparation import Setup
+from farm.session.caps import Use, earliest_room
+from farm.study.campaign import BLOCK_STEPS, Campaign
+from farm.study.inventory import Lab
+
+_ASSUMED_OVERHEAD_S = 1.0
+_TEEN_MINUTES = 60
+_IDLE_POLICIES = ("control", "following")
+
+
+@dataclass(frozen=True)
+class Span:
+    """If no item is engaged with, and if every item of the drive is, as fully as it can be."""
+
+    least: float
+    most: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forecast:
+    """`hours` is each lab's time from start to end. The footprint is that of all accounts."""
+
+    hours: dict[str, Span]
+    items: int
+    engagements: Span
+    minutes: Span
+    link_copies: int
+    smallest_p: float | None
+    warnings: list[str]
+
+
+def forecast(setup: Setup, start: float) -> Forecast:
+    campaign, plan = setup.campaign, setup.plan
+    labs = setup.labs
+    waves = {a.lab: a.wave for a in plan}
+    engaging = sum(campaign.arms[a.arm].policy not in _IDLE_POLICIES for a in plan)
+    drive, items = len(campaign.spans["drive"]), campaign.steps * len(plan)
+    dismissed = sum(phase.steps for phase in campaign.phases if phase.by != "skip") * len(plan)
+    looking = items * campaign.look_s / 60
+    watching = engaging * drive * (campaign.watch_s - campaign.look_s) / 60
+    smallest = _smallest_p(setup)
+    return Forecast(
+        hours={
+            lab.name: Span(
+                *(
+                    _hours(campaign, lab, waves[lab.name], start, busy)
+                    for busy in (False, engaging > 0)
+                )
+            )
+            for lab in labs
+        },
+        items=items,
+        engagements=Span(0, engaging * drive * campaign.most_taps + dismissed),
+        minutes=Span(looking, looking + watching),
+        link_copies=items * (campaign.media == "link"),
+        smallest_p=smallest,
+        warnings=[*_test_warnings(campaign, smallest), *design_warnings(setup)],
+    )
+
+
+def pool_warning(campaign: Campaign, phones: int, seconds: float) -> str | None:
+    """`seconds` is the pool's time for one new caption. Phones that skip ask once in each look."""
+    if not phones or phones * seconds <= campaign.look_s:
+        return None
+    return (
+        f"The model pool cannot meet look_s: {phones} phones ask for a caption every "
+        f"{campaign.look_s:g} s, and it needs {phones * seconds:.1f} s for them. Late items are "
+        f"skipped, and the lab keeps parking. Set look_s to {phones * seconds + 1:.0f}, use a GPU "
+        "or `classifier: {mode: fast}`, or run fewer phones."
+    )
+
+
+def phones_in_real_time(setup: Setup) -> int:
+    labs = {lab.name for lab in setup.inventory.labs if lab.real_time}
+    return sum(a.lab in labs and a.wave == 1 for a in setup.plan)
+
+
+def _hours(campaign: Campaign, lab: Lab, waves: int, start: float, busy: bool) -> float:
+    """Leaves out the time that a person takes to switch accounts between waves."""
+    now = start
+    for _ in range(waves):
+        now = _wave_end(campaign, lab, now, busy)
+    return (now - start) / 3600
+
+
+def _wave_end(campaign: Campaign, lab: Lab, start: float, busy: bool) -> float:
+    """A lab moves at the pace of its slowest account, under the same rules as a run."""
+    now, hours, uses = start, lab.active_hours(), list[Use]()
+    drive = campaign.spans["drive"]
+    for first in range(0, campaign.steps, BLOCK_STEPS):
+        last = min(first + BLOCK_STEPS, campaign.steps)
+        steps = last - first
+        engaged = len(range(max(first, drive.start), min(last, drive.stop))) * busy
+        now = max(now, earliest_room(campaign, uses, steps))
+        now = hours.earliest(now, lasting_s=steps * campaign.watch_s)
+        seconds = engaged * campaign.watch_s + (steps - engaged) * campaign.look_s
+        seconds += steps * _ASSUMED_OVERHEAD_S * (lab.virtual is None)
+        now += seconds
+        uses = [use for use in uses if use.end > now - 86400]
+        uses.append(Use(now, steps, engaged * campaign.most_taps, seconds))
+    return now
+
+
+def _smallest_p(setup: Setup) -> float | None:
+    """After Holm's adjustment. Every arm has the same design against the control."""
+    campaign = setup.campaign
+    control = campaign.analysis.control_of(campaign)
+    compared = [n for n, arm in campaign.arms.items() if n != control and arm.feed != "following"]
+    testable = [name for name in compared if not campaign.arms[name].pooled]
+    if control is None or not testable:
+        return None
+    members = [a for a in setup.plan if a.arm in (testable[0], control)]
+    design = stats.Design(
+        [a.arm != control for a in members],
+        blocks=[repr((a.lab, a.wave, a.group)) for a in members],
+    )
+    if not design.testable:
+        return None
+    test = design.test_means(np.zeros(len(members)), rng=np.random.default_rng(0))
+    return min(test.smallest_p * len(testable), 1.0)
+
+
+def _test_warnings(campaign: Campaign, smallest_p: float | None) -> Iterator[str]:
+    if smallest_p is None:
+        yield "This design has no test: its results can only be described."
+    elif smallest_p > campaign.analysis.alpha:
+        yield (
+            f"No result can reach alpha ({campaign.analysis.alpha:g}), since p cannot fall below "
+            f"{smallest_p:.3g}. Use more accounts, or fewer arms or labs."
+        )
+
+
+def design_warnings(setup: Setup) -> Iterator[str]:
+    """What would spoil the run without showing until its end."""
+    campaign, labs = setup.campaign, setup.labs
+    core_s = campaign.classifier.seconds_per_caption(topic=campaign.goal.topic)
+    cores = psutil.cpu_count() or 1
+    if core_s and (late := pool_warning(campaign, phones_in_real_time(setup), core_s / cores)):
+        yield f"{late} This is an estimate for {cores} CPU cores; `feedaudit doctor` measures it."
+    ages = Counter(a.attributes.get("age", "").casefold() for a in setup.plan)
+    if ages["teen"] and campaign.caps.minutes > _TEEN_MINUTES:
+        yield (
+            f"The app stops a teen's account after {_TEEN_MINUTES} minutes a day. Accounts that "
+            "watch get there first, and would fall behind their controls. Set `caps: {minutes: "
+            f"{_TEEN_MINUTES - 5}}}`, and `hours` that end by 22:00."
+        )
+    blocks = {(a.lab, a.wave, a.group) for a in setup.plan}
+    if campaign.compare_groups and len(blocks) == len({block[:2] for block in blocks}):
+        yield (
+            "No lab runs two groups at the same time, so the groups cannot be compared. A lab "
+            f"needs {2 * len(campaign.arms)} phones for that, with accounts of both groups."
+        )
+    if len({lab.virtual is None for lab in labs}) > 1:
+        yield "Virtual and real labs are mixed, so the figures will describe neither."

@@ -1,0 +1,165 @@
+"""What `doctor` checks on a phone, and how to mend each thing."""
+
+import statistics
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from farm.errors import InputError
+from farm.phones.adb import PhoneError, why_not_ready
+from farm.phones.borrow import borrowed
+from farm.phones.confirmed_markers import Trust, may_engage
+from farm.phones.driver import Phone
+from farm.phones.guided_check import describe
+from farm.phones.profile import Profile
+from farm.phones.screen import Screen
+from farm.session.health import FLAT_PERCENT, HOT_CELSIUS
+from farm.study.campaign import Campaign
+
+Result = Literal["ok", "warning", "failed"]
+
+_OPENING_S = 15
+_TIMED_DUMPS = 3
+_ANDROID_FOR_CAPTURE = 11
+
+
+@dataclass(frozen=True)
+class Check:
+    subject: str
+    name: str
+    result: Result
+    found: str
+    mend: str | None = None
+
+
+def check(
+    subject: str, name: str, passed: bool, found: str, mend: str, worst: Result = "failed"
+) -> Check:
+    return Check(subject, name, "ok" if passed else worst, found, None if passed else mend)
+
+
+@dataclass(frozen=True)
+class PhoneCheckup:
+    """Opens the app for a few seconds, makes no gesture in it, and parks the phone again."""
+
+    campaign: Campaign
+    profile: Profile
+    state: Path
+    address: str
+    states: dict[str, str]
+
+    def run(self, serial: str) -> Iterator[Check]:
+        if problem := why_not_ready(self.address, serial, self.states):
+            found, _, mend = problem.partition(". ")
+            yield Check(serial, "authorisation", "failed", found, mend)
+            return
+        yield Check(serial, "authorisation", "ok", "answers")
+        try:
+            with borrowed(self.address, serial, self.profile) as phone:
+                yield from self._android(phone)
+                version = phone.app_version()
+                yield Check(serial, "app", "ok", f"{phone.package()} {version}")
+                try:
+                    yield from self._feed(phone, version)
+                finally:
+                    with suppress(PhoneError):
+                        phone.park()
+                yield self._clipboard(phone)
+        except (PhoneError, InputError) as error:
+            found, _, mend = str(error).removeprefix(f"phone {serial}: ").partition(". ")
+            yield Check(serial, "app", "failed", found, mend or "Plug it in again, or reboot it.")
+
+    def _android(self, phone: Phone) -> Iterator[Check]:
+        judge, battery = partial(check, phone.serial), phone.battery()
+        percent, celsius = battery.percent, battery.celsius
+        yield judge(
+            "battery",
+            percent is not None and percent >= FLAT_PERCENT[1] and (celsius or 0) < HOT_CELSIUS[1],
+            "not reported" if percent is None else f"{percent:.0f}%, {celsius or 0:g} °C",
+            "Let it charge and cool, out of its case, on a powered hub. A flat or hot phone rests.",
+            "warning",
+        )
+        turning = phone.setting("system/accelerometer_rotation") == "1"
+        sleeping = phone.setting("global/stay_on_while_plugged_in") == "0"
+        faults = ["auto-rotate is on"] * turning + ["the screen goes to sleep"] * sleeping
+        yield judge(
+            "settings",
+            not faults,
+            " and ".join(faults) or "upright and awake",
+            "Turn auto-rotate off, and 'Stay awake' on in the developer options.",
+            "warning",
+        )
+        if self.campaign.media == "capture":
+            release = phone.setting("ro.build.version.release")
+            major = release.partition(".")[0]
+            yield judge(
+                "audio",
+                major.isdecimal() and int(major) >= _ANDROID_FOR_CAPTURE,
+                f"Android {release}",
+                f"Capture needs Android {_ANDROID_FOR_CAPTURE} or later. Update the phone.",
+            )
+
+    def _feed(self, phone: Phone, version: str | None) -> Iterator[Check]:
+        judge = partial(check, phone.serial)
+        phone.open_app()
+        screen = _feed_or_whatever_stays(phone)
+        yield judge(
+            "feed screen",
+            screen.item is not None,
+            describe(screen),
+            "Unlock the phone, sign in, and clear whatever covers the feed. If the feed is there, "
+            "see what `feedaudit screen` reads, and mend the profile.",
+        )
+        if screen.item is None or screen.language is None:
+            if screen.detail == "elsewhere":
+                languages = ", ".join(self.profile.languages)
+                mend = f"Set the app to one of {languages}, or add its language to a profile."
+                yield Check(phone.serial, "language", "warning", "not recognised", mend)
+            return
+        uncovered = self.campaign.classifier.language_warning([screen.language])
+        yield judge("language", not uncovered, screen.language, uncovered or "", "warning")
+        markers = Trust(self.state, self.profile).markers(version, screen.language)
+        yield judge(
+            "markers",
+            may_engage(markers),
+            ", ".join(sorted(markers)) or "unconfirmed, so it can only skip",
+            "Run `feedaudit confirm` once, on a spare phone with this version and language.",
+        )
+        seconds = statistics.median(_timed_look(phone) for _ in range(_TIMED_DUMPS))
+        yield judge(
+            "dump time",
+            seconds < self.campaign.look_s / 2,
+            f"{seconds:.2f} s",
+            "Reading the screen takes over half of look_s, and counts as viewing. Raise look_s, "
+            "close other apps, or try another cable.",
+            "warning",
+        )
+
+    def _clipboard(self, phone: Phone) -> Check:
+        needed = self.campaign.media == "link"
+        try:
+            # Only whether there is any: what it holds is private.
+            readable, found = bool(phone.clipboard()), "empty, or hidden from us"
+        except PhoneError:
+            mend = "Use `media: capture` or `none`."
+            return check(phone.serial, "clipboard", not needed, "cannot be read", mend)
+        mend = "Copy any text on the phone, and run this again. If it stays empty, use no links."
+        found = "can be read" if readable else found
+        return check(phone.serial, "clipboard", readable or not needed, found, mend, "warning")
+
+
+def _feed_or_whatever_stays(phone: Phone) -> Screen:
+    deadline = time.monotonic() + _OPENING_S
+    while (screen := phone.look()).name == "unknown" and time.monotonic() < deadline:
+        time.sleep(0.5)
+    return screen
+
+
+def _timed_look(phone: Phone) -> float:
+    began = time.monotonic()
+    phone.look()
+    return time.monotonic() - began

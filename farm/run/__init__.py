@@ -1,0 +1,1 @@
+"""Starting, resuming, controlling and verifying a run."""

@@ -1,0 +1,117 @@
+"""Pausing, stopping and continuing a run from another process."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from farm.cluster import kept_runs
+from farm.data.manifest import read_run
+from farm.data.orders import changing_orders
+from farm.data.status import read_status
+from farm.errors import FeedauditError, InputError, shorten, suggest
+from farm.study.plan import Assignment
+
+_STOPPING_S = 900
+
+
+def is_live(run: Path) -> bool:
+    status = read_status(run)
+    return status is not None and status.live
+
+
+def find_sessions(run: Path, names: Sequence[str]) -> list[Assignment]:
+    """Each name is an account, or a serial that stands for the account whose turn it is there."""
+    sessions, status = read_run(run).sessions, read_status(run)
+    over = (
+        {p.session_id for p in status.phones if p.state in ("finished", "withdrawn")}
+        if status
+        else set()
+    )
+    found = []
+    for name in names:
+        matches = [a for a in sessions if a.account == name] or [
+            a for a in sessions if a.serial == name
+        ]
+        if not matches:
+            known = dict.fromkeys(word for a in sessions for word in (a.account, a.serial))
+            hint = suggest(name, known) if len(known) < 50 else "`feedaudit status` lists them."
+            raise InputError(f"--phone: {run} has no phone or account '{shorten(name)}'. {hint}")
+        if len({assignment.lab for assignment in matches}) > 1:
+            raise InputError(f"--phone: several labs have a phone {name}. Name its account.")
+        found.append(next((a for a in matches if a.session_id not in over), matches[-1]))
+    return found
+
+
+def pause(run: Path, sessions: Sequence[Assignment]) -> None:
+    """With no `sessions`, the whole run."""
+    if read_run(run).state == "finished" or not (sessions or is_live(run)):
+        raise InputError(f"{run}: this run is not running, so there is nothing to pause.")
+    with changing_orders(run) as orders:
+        orders.all_paused |= not sessions
+        orders.paused |= {assignment.session_id for assignment in sessions}
+
+
+def withdraw(run: Path, sessions: Sequence[Assignment]) -> None:
+    if read_run(run).state == "finished":
+        raise InputError(f"{run}: this run is finished, so there is nothing to stop.")
+    with changing_orders(run) as orders:
+        orders.withdrawn |= {assignment.session_id for assignment in sessions}
+
+
+def carry_on(run: Path, sessions: Sequence[Assignment]) -> bool:
+    """End every pause; or take these sessions back, and try them at once.
+
+    Returns whether that is any news to a live run.
+    """
+    read_run(run)
+    with changing_orders(run) as orders:
+        if not sessions:
+            news = orders.all_paused or bool(orders.paused)
+            orders.all_paused, orders.paused = False, set()
+            return news
+        if is_live(run):
+            _check_can_rejoin(run, sessions, all_paused=orders.all_paused)
+        orders.all_paused = False
+        for name in (assignment.session_id for assignment in sessions):
+            orders.paused.discard(name)
+            orders.withdrawn.discard(name)
+            orders.retries[name] = orders.retries.get(name, 0) + 1
+    return True
+
+
+def _check_can_rejoin(run: Path, sessions: Sequence[Assignment], *, all_paused: bool) -> None:
+    if all_paused:
+        raise InputError(f"{run}: the whole run is paused. Resume it without --phone.")
+    status = read_status(run)
+    for assignment in sessions:
+        later = (p for p in (status.phones if status else ()) if p.wave > assignment.wave)
+        if any(phone.lab == assignment.lab and phone.state != "waiting" for phone in later):
+            raise InputError(
+                f"the wave of '{assignment.account}' is over, and its phone is in use. Give this "
+                "again once the run has finished."
+            )
+
+
+def stop(run: Path) -> bool:
+    """Return once the run's process has ended; False if it had none."""
+    if kept_runs.release(run.absolute()) and not run.exists():
+        return False
+    read_run(run)
+    status = read_status(run)
+    if status is None or status.owner is None or not status.live:
+        return False
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(status.owner[0])
+        try:
+            process.terminate()
+        except psutil.AccessDenied:
+            raise FeedauditError(f"{run}: it is another user's run, so ask them.") from None
+        for _ in range(_STOPPING_S * 5):
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.2)
+            if not process.is_running() or process.status() == psutil.STATUS_ZOMBIE:
+                return True
+        raise FeedauditError(f"{run}: its process {process.pid} has been told, and has not ended.")
+    return True

@@ -1,0 +1,77 @@
+"""Where each session's phone is. Virtual labs are made and started here."""
+
+import hashlib
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from farm import files
+from farm.data.folder import RunFolder
+from farm.data.manifest import Manifest
+from farm.phones.profile import Profile
+from farm.session.spec import Posting, Site
+from farm.virtual import Post, VirtualLab
+
+
+def create_virtual_labs(
+    folder: RunFolder, manifest: Manifest, catalogues: Mapping[str, list[Post]]
+) -> None:
+    for position, lab in enumerate(manifest.labs):
+        members = [assignment for assignment in manifest.sessions if assignment.lab == lab.name]
+        if lab.virtual and members:
+            VirtualLab.create(
+                folder.virtual_lab(position),
+                serials=[assignment.device for assignment in members],
+                world=lab.virtual.world,
+                seed=manifest.seeds[f"lab:{lab.name}"],
+                catalogue=catalogues[lab.name],
+                attributes={assignment.device: assignment.attributes for assignment in members},
+                app=manifest.campaign.app,
+                language=lab.virtual.language,
+                timezone=lab.active_hours().zone,
+                real_time=lab.real_time,
+            )
+
+
+def post_sessions(
+    folder: RunFolder,
+    manifest: Manifest,
+    profiles: Mapping[str, Profile],
+    state: Path,
+    virtual_labs: ExitStack,
+) -> list[Posting]:
+    """The virtual labs live until `virtual_labs` is closed."""
+    run_id = hashlib.sha256(f"{manifest.created} {manifest.digest}".encode()).hexdigest()[:16]
+    postings = []
+    for position, lab in enumerate(manifest.labs):
+        members = [assignment for assignment in manifest.sessions if assignment.lab == lab.name]
+        if not members:
+            continue
+        address, origin, profile = lab.adb, None, profiles[lab.name]
+        if address is None:
+            virtual = virtual_labs.enter_context(VirtualLab(folder.virtual_lab(position)))
+            address, origin = virtual.adb_address, virtual.web_origin
+        # The journals name each profile that was used by its digest.
+        if not (copy := folder.profile(profile.digest())).exists():
+            copy.parent.mkdir(exist_ok=True)
+            files.write_text(copy, profile.model_dump_json(indent=1))
+        site = Site(
+            folder=folder,
+            run_id=run_id,
+            state=None if lab.virtual else state,
+            hours=lab.active_hours(),
+        )
+        postings += [
+            Posting(
+                campaign=manifest.campaign,
+                assignment=assignment,
+                site=site,
+                profile=profile,
+                adb_address=address,
+                web_origin=origin,
+                real_time=lab.real_time,
+                far=manifest.cluster and lab.virtual is None,
+            )
+            for assignment in members
+        ]
+    return postings

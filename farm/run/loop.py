@@ -1,0 +1,214 @@
+"""Seeing a run through, once Ray is up and the models are loaded."""
+
+import signal
+import threading
+import time
+from collections import Counter
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from itertools import groupby
+from typing import Any
+
+from classifiers import ClassifierError
+from farm.actors.collector import RemoteCollector, RemoteCourier
+from farm.actors.phones import RemoteSession
+from farm.actors.pool import Pool
+from farm.cluster import kept_runs
+from farm.data.folder import RunFolder
+from farm.data.manifest import Manifest, write_manifest
+from farm.data.orders import read_orders
+from farm.data.parts import compact
+from farm.data.pathway import Progress
+from farm.display import Display
+from farm.errors import FeedauditError, InputError
+from farm.run.monitor import Watch
+from farm.session.pacing import Pacer
+from farm.session.spec import Posting
+from farm.signals import on_stop_signals
+
+_TICK_S = 0.25
+_CLOSING_S = 10
+# A phone may have a watch to finish. Beyond that, its lab's host is out of reach.
+_STOPPING_S = 90
+_FLUSH_EVERY_S = 2
+
+
+class Conductor:
+    """`stopped_by` is the signal that asked the run to stop, if one did."""
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        manifest: Manifest,
+        postings: list[Posting],
+        pool: Pool,
+        watch: Watch,
+        display: Display,
+    ) -> None:
+        self.stopped_by: int | None = None
+        self.standing, self.lab_waits = watch.standing, watch.lab_waits
+        self._folder, self._manifest, self._postings = folder, manifest, postings
+        self._pool, self._watch, self._display = pool, watch, display
+        self._stop = threading.Event()
+        self._orders = read_orders(folder.path)
+        self._problems: dict[str, str] = {}
+        self._collector = RemoteCollector(folder, [p.assignment.session_id for p in postings])
+        self._asking: dict[str, Future[Any]] = {}
+        self._waiting = 0
+        self._flush_wanted, self._flushed_at = False, 0.0
+
+    def run(self) -> bool:
+        """Return whether the run is finished."""
+        phones = len({(p.assignment.lab, p.assignment.serial) for p in self._postings})
+        kind = "virtual " * self._manifest.simulated
+        labs = {p.assignment.lab: None for p in self._postings}
+        with on_stop_signals(self._interrupt):
+            # No sooner, or the head would resume a run that Ctrl-C had ended before it began.
+            if self._manifest.cluster:
+                kept_runs.keep(self._folder.path)
+            self._display.stage(
+                f"Running {phones} {kind}phones, with the models on the {self._pool.device.upper()}"
+            )
+            self._show(self._progress())
+            paced = [self._pace_in_background(lab) for lab in labs]
+            give_up_at = None
+            while wait(paced, timeout=_TICK_S).not_done:
+                self._look_around()
+                if self._stop.is_set() and give_up_at is None:
+                    give_up_at = time.monotonic() + _STOPPING_S + self._manifest.campaign.watch_s
+                    self._display.notice(
+                        "Finishing each phone's step and parking. Ctrl-C again quits."
+                    )
+                if give_up_at and time.monotonic() > give_up_at:
+                    raise KeyboardInterrupt
+        for lab in paced:
+            lab.result()
+        return self._finish()
+
+    def reasons(self) -> list[str]:
+        playing = ", ".join(self._watch.unparked())
+        unparked = [f"Press Home on {playing}: it could not be parked."] * bool(playing)
+        if not self._problems:
+            return ["Stopped." if playing else "Stopped, with every phone parked.", *unparked]
+        arms = Counter(a.arm for a in self._manifest.plan if a.session_id in self._problems)
+        counts = Counter(self._problems.values())
+        return [
+            f"Unfinished: {len(self._problems)} of {len(self._postings)} accounts stopped "
+            f"({', '.join(f'{count} in {arm}' for arm, count in arms.items())}).",
+            *(f"  {text}" + f" ({count} phones)" * (count > 1) for text, count in counts.items()),
+            *unparked,
+        ]
+
+    def stopped(self, session_id: str, error: BaseException) -> None:
+        ours = isinstance(error, FeedauditError | ClassifierError | OSError)
+        self._problems[session_id] = str(error) if ours else f"{type(error).__name__}: {error}"
+        self._watch.stopped(session_id, self._problems[session_id])
+
+    def block_done(self) -> None:
+        self._flush_wanted = True
+
+    def _pace_in_background(self, lab: str) -> Future[None]:
+        paced: Future[None] = Future()
+
+        def pace() -> None:
+            try:
+                postings = [posting for posting in self._postings if posting.assignment.lab == lab]
+                for _, wave in groupby(postings, key=lambda posting: posting.assignment.wave):
+                    if not self._pace_wave(lab, list(wave)):
+                        break
+                paced.set_result(None)
+            except BaseException as error:
+                paced.set_exception(error)
+
+        # A daemon, because after a second Ctrl-C it waits on calls that will never be answered.
+        threading.Thread(target=pace, daemon=True).start()
+        return paced
+
+    def _pace_wave(self, lab: str, wave: list[Posting]) -> bool:
+        """Return whether the lab may go on to its next wave."""
+        progress, names = self._progress(), [posting.assignment.session_id for posting in wave]
+        if all(
+            progress[name].finished or (progress[name].withdrawn and name in self._orders.withdrawn)
+            for name in names
+        ):
+            return True
+        earlier = [
+            progress[a.session_id].parked_at or 0
+            for a in self._manifest.sessions
+            if a.lab == lab and a.wave < wave[0].assignment.wave
+        ]
+        sessions = {
+            name: RemoteSession(posting, self._pool.handle(), RemoteCourier(self._collector, name))
+            for name, posting in zip(names, wave, strict=True)
+        }
+        complete = Pacer(
+            lab,
+            sessions,
+            self._stop,
+            self,
+            wave[0].real_time,
+            not_before=max(earlier, default=0),
+            orders=lambda: self._orders,
+        ).run()
+        wait([session("close") for session in sessions.values()], timeout=_CLOSING_S)
+        for session in sessions.values():
+            session.end()
+        return complete
+
+    def _interrupt(self, number: int, _frame: object) -> None:
+        # `feedaudit stop` may be given twice, and means the same the second time.
+        if self._stop.is_set() and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        self.stopped_by = self.stopped_by or number
+        self._stop.set()
+
+    def _progress(self) -> dict[str, Progress]:
+        return dict(self._collector.call("progress").result())
+
+    def _look_around(self) -> None:
+        """Waits for nobody, so that a dead collector or pool holds up neither orders nor status."""
+        with suppress(InputError):
+            self._orders = read_orders(self._folder.path)
+        answered = {name: call for name, call in self._asking.items() if call.done()}
+        answers = {name: call.result() for name, call in answered.items() if not call.exception()}
+        self._asking = {name: call for name, call in self._asking.items() if name not in answered}
+        self._waiting = answers.get("waiting", self._waiting)
+        self._show(answers.get("progress", {}))
+        if "progress" not in self._asking:
+            self._asking["progress"] = self._collector.call("progress")
+        if "waiting" not in self._asking:
+            self._asking["waiting"] = self._pool.waiting()
+        # A flush that fails is made good by the next.
+        if self._flush_wanted and time.monotonic() - self._flushed_at > _FLUSH_EVERY_S:
+            self._flush_wanted, self._flushed_at = False, time.monotonic()
+            self._collector.call("flush")
+
+    def _show(self, progress: dict[str, Progress]) -> None:
+        self._watch.write(progress, self._waiting)
+        if progress:
+            arms = dict.fromkeys(self._manifest.campaign.arms, (0, 0))
+            for assignment in self._manifest.sessions:
+                (done, planned), own = arms[assignment.arm], progress[assignment.session_id]
+                planned += own.steps if own.finished else self._manifest.campaign.steps
+                arms[assignment.arm] = (done + own.steps, planned)
+            self._display.steps(arms)
+
+    def _finish(self) -> bool:
+        try:
+            self._collector.call("flush").result()
+            progress = self._progress()
+        except (FeedauditError, OSError) as error:
+            self._display.notice(f"The last rows are not in the Parquet yet: {error}")
+            return False
+        self._show(progress)
+        self._problems = {n: why for n, why in self._problems.items() if not progress[n].finished}
+        manifest = self._manifest.updated(progress)
+        # An account that was given up and then taken back is due again.
+        if any(p.withdrawn and n not in self._orders.withdrawn for n, p in progress.items()):
+            manifest = manifest.model_copy(update={"state": "unfinished"})
+        write_manifest(self._folder.path, manifest)
+        if manifest.state == "finished":
+            # The parts are as good without it, so a full disk need not spoil the run's end.
+            with suppress(OSError):
+                compact(self._folder)
+        return manifest.state == "finished"

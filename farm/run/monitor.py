@@ -1,0 +1,151 @@
+"""Following a run's sessions: the status file, notices, and calls for a person."""
+
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from farm.alerts import Webhooks
+from farm.data.manifest import Manifest
+from farm.data.pathway import Progress
+from farm.data.status import HEARTBEAT_S, LabStatus, PhoneState, PhoneStatus, Status, write_status
+from farm.display import Display
+from farm.session.status import Standing
+
+_SOONEST_S = 1
+_FOR_A_PERSON = {
+    "disk": "a disk is full. Free some space, and it goes on.",
+    "slow": "scores keep missing look_s, so it tries less and less often. Give the models more "
+    "of a processor, or stop the run.",
+}
+_WAITS = {"caps": "has reached a daily cap", "hours": "is outside its hours"}
+
+
+class Watch:
+    """Any thread may call it."""
+
+    def __init__(self, run: Path, manifest: Manifest, display: Display) -> None:
+        self._run, self._campaign, self._display = run, manifest.campaign, display
+        self._labs = {lab.name: lab for lab in manifest.labs}
+        self._status, me = Status.before_anything(manifest), psutil.Process()
+        self._status.owner = (me.pid, me.create_time())
+        self._phones = {phone.session_id: phone for phone in self._status.phones}
+        for phone in self._status.phones:
+            phone.state_since = time.time()
+        # When each phone's present stretch of work began, and at which step.
+        self._stretches: dict[str, tuple[float, int]] = {}
+        self._counted: set[str] = set()
+        self._written = ""
+        self._webhooks = Webhooks(display.notice)
+        self._lock = threading.Lock()
+
+    def standing(self, session_id: str, standing: Standing, *, busy: bool) -> None:
+        hold = standing.hold
+        state: PhoneState = "finished" if standing.finished else "running" if busy else "parked"
+        if hold:
+            state = "needs_person" if hold.needs_a_person else "resting"
+        with self._lock:
+            phone = self._phones[session_id]
+            before = phone.model_copy()
+            if state != phone.state:
+                phone.state, phone.state_since = state, time.time()
+            if state == "running":
+                self._stretches.setdefault(session_id, (time.time(), standing.steps))
+            elif state != "parked":
+                self._stretches.pop(session_id, None)
+            self._count(phone, standing.steps)
+            phone.cause, phone.reason = (hold.kind, hold.reason) if hold else (None, None)
+            phone.since, phone.files = (hold.since, hold.files) if hold else (None, [])
+            phone.unparked = standing.unparked
+            phone.skip_only, phone.app_versions = standing.skip_only, standing.app_versions
+        if hold and hold.kind != before.cause:
+            if hold.needs_a_person:
+                self._call(phone, hold.kind, f"needs a person: {hold.reason}.")
+            else:
+                self._tell(phone, f"rests: {hold.reason}.")
+        elif before.cause and not hold:
+            self._tell(phone, "carries on.")
+        if phone.skip_only and not before.skip_only:
+            self._call(
+                phone,
+                "skip_only",
+                "ONLY SKIPS, whatever its arm: nobody has confirmed how ads and likes look in its "
+                "version of the app. Run `feedaudit confirm` on a spare phone.",
+            )
+        if before.app_versions and phone.app_versions != before.app_versions:
+            change = " to ".join(phone.app_versions[-2:])
+            self._call(phone, "app_changed", f"has had its app changed in mid-run, from {change}.")
+
+    def lab_waits(self, lab: str, reason: str | None, until: float | None) -> None:
+        now = LabStatus(waits_for=reason, until=until if reason else None)
+        with self._lock:
+            before, self._status.labs[lab] = self._status.labs[lab], now
+            for phone in self._status.phones if reason else ():
+                if phone.lab == lab:
+                    self._stretches.pop(phone.session_id, None)
+        if reason in _FOR_A_PERSON and now != before:
+            text = f"Lab '{lab}' is parked: {_FOR_A_PERSON[reason]}"
+            self._display.notice(text)
+            message = {"text": text, "campaign": self._campaign.name, "cause": reason, "lab": lab}
+            self._webhooks.send(self._labs[lab], message)
+        elif reason == "scores":
+            self._display.notice(f"Scores are late, so lab '{lab}' parks until they catch up.")
+        elif reason and until and now != before:
+            when = self._labs[lab].active_hours().local(until)
+            self._display.notice(f"Lab '{lab}' {_WAITS[reason]}, and is parked until {when}.")
+
+    def stopped(self, session_id: str, reason: str) -> None:
+        with self._lock:
+            phone = self._phones[session_id]
+            phone.state, phone.reason = "stopped", reason
+        self._call(phone, "stopped", f"has stopped: {reason}")
+
+    def write(self, progress: Mapping[str, Progress], pool_waiting: int) -> None:
+        with self._lock:
+            for session_id, own in progress.items():
+                phone = self._phones[session_id]
+                phone.late, phone.state = own.late, "finished" if own.finished else phone.state
+                self._count(phone, own.steps)
+            self._status.pool_waiting = pool_waiting
+            text = self._status.model_dump_json(exclude={"written_at"})
+            age = time.time() - self._status.written_at
+            if self._status.owner and age < (HEARTBEAT_S if text == self._written else _SOONEST_S):
+                return
+            self._status.written_at, self._written = time.time(), text
+            status = self._status.model_copy(deep=True)
+        # On a full disk the phones must still be looked after.
+        with suppress(OSError):
+            write_status(self._run, status)
+
+    def unparked(self) -> list[str]:
+        return [phone.serial for phone in self._status.phones if phone.unparked]
+
+    def close(self) -> None:
+        self._status.owner = None
+        self.write({}, 0)
+        self._webhooks.close()
+
+    def _count(self, phone: PhoneStatus, steps: int) -> None:
+        if steps > phone.steps and phone.session_id in self._counted:
+            phone.last_step_at = now = time.time()
+            began, first = self._stretches.get(phone.session_id, (now, steps))
+            if steps > first:
+                phone.seconds_left = (
+                    (self._campaign.steps - steps) * (now - began) / (steps - first)
+                )
+        phone.steps = max(phone.steps, steps)
+        phone.seconds_left = None if phone.state == "finished" else phone.seconds_left
+        self._counted.add(phone.session_id)
+
+    def _tell(self, phone: PhoneStatus, news: str) -> str:
+        text = f"Phone {phone.serial} (account {phone.account}, lab '{phone.lab}') {news}"
+        self._display.notice(text)
+        return text
+
+    def _call(self, phone: PhoneStatus, cause: str, news: str) -> None:
+        message = {"text": self._tell(phone, news), "campaign": self._campaign.name, "cause": cause}
+        facts = phone.model_dump(include={"lab", "serial", "account", "steps", "files"})
+        self._webhooks.send(self._labs[phone.lab], message | facts)

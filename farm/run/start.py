@@ -1,0 +1,195 @@
+"""Starting a new run, and resuming one."""
+
+import shlex
+import signal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from classifiers.cache import default_folder
+from farm.cluster import kept_runs
+from farm.cluster.start import attached_ray, embedded_ray
+from farm.data.folder import RunFolder, check_unused
+from farm.data.manifest import FILE_NAME, Manifest, read_run, write_manifest
+from farm.data.orders import read_orders
+from farm.data.parts import count_rows
+from farm.display import Display
+from farm.errors import FeedauditError, InputError
+from farm.phones.host import state_folder
+from farm.phones.profile import Profile
+from farm.preflight.forecast import design_warnings
+from farm.preflight.preparation import check_labs, lab_profiles, new_manifest, read_setup
+from farm.run.labs import create_virtual_labs, post_sessions
+from farm.run.monitor import Watch
+from farm.run.resume_checks import check_unchanged, moved
+from farm.scoring.models import blaming, fetch_models, recipe_of
+from farm.signals import on_stop_signals
+from farm.study.inventory import Inventory
+
+if TYPE_CHECKING:
+    from classifiers.checkpoints import Checkpoint
+    from farm.actors.pool import Pool
+
+
+def start_run(
+    campaign_file: Path,
+    inventory_file: Path,
+    out: Path,
+    display: Display,
+    *,
+    may_refresh: Callable[[list[str]], None],
+    labs: Sequence[str] = (),
+    cluster: bool = False,
+) -> None:
+    """Run a campaign, or these `labs`' part of it, to its end. Nothing is written until every
+    check has passed.
+
+    `may_refresh` is given the real accounts that a fresh start would reset, and raises to refuse.
+    """
+    setup = read_setup(campaign_file, inventory_file, labs)
+    campaign = setup.campaign
+    check_unused(out)
+    with _Venue(cluster, display) as venue:
+        warnings = check_labs(campaign, setup.labs, setup.plan, setup.profiles, cluster=cluster)
+        real = {lab.name for lab in setup.labs if lab.virtual is None}
+        if campaign.fresh_start and (accounts := [a.account for a in setup.plan if a.lab in real]):
+            may_refresh(accounts)
+        for warning in [*warnings, *(f"Warning: {w}" for w in design_warnings(setup))]:
+            display.notice(warning)
+        with blaming(campaign_file):
+            checkpoints = fetch_models(campaign, display)
+        manifest = new_manifest(campaign, setup.inventory, setup.plan, checkpoints, setup.part)
+        update = {"cluster": cluster, "campaign_file": campaign_file.absolute()}
+        manifest = manifest.model_copy(update=update)
+        pool = venue.open_pool(manifest, checkpoints, campaign_file)
+        check_unused(out)
+        out.mkdir(parents=True, exist_ok=True)
+        folder = RunFolder(out.absolute())
+        venue.enter_context(folder.lock())
+        create_virtual_labs(folder, manifest, setup.catalogues)
+        write_manifest(out, manifest)
+        venue.conduct(out, manifest, setup.profiles, pool)
+
+
+def resume_run(
+    run: Path,
+    display: Display,
+    *,
+    as_planned: bool = False,
+    profile: Path | None = None,
+    moves: Sequence[str] = (),
+) -> None:
+    """Continue from the journals, with the campaign, plan and models of the manifest.
+
+    Profiles are read afresh, so that one can be mended. `profile` becomes every lab's.
+    """
+    folder = RunFolder(run.absolute())
+    read_run(run)
+    with folder.lock():
+        manifest = read_run(run)
+        if _nothing_to_do(folder, manifest):
+            kept_runs.release(folder.path)
+            display.notice(f"{run} is already finished.")
+            return
+        if manifest.merged:
+            raise InputError(f"{run}: a merge has no phones. Resume its parts, and merge again.")
+        check_unchanged(run, manifest, as_planned=as_planned)
+        manifest = moved(manifest, moves).model_copy(update={"state": "unfinished"})
+        if profile:
+            mended = [
+                lab.model_copy(update={"profile": profile.absolute()}) for lab in manifest.labs
+            ]
+            manifest.inventory = Inventory.model_construct(labs=mended)
+        labs = [lab for lab in manifest.labs if any(a.lab == lab.name for a in manifest.sessions)]
+        profiles = lab_profiles(manifest.campaign, labs)
+        with _Venue(manifest.cluster, display) as venue:
+            if not manifest.cluster:
+                # A phone that has gone missing, like a lab that is cut off, holds up only itself.
+                check_labs(manifest.campaign, labs, (), profiles, cluster=False)
+            with blaming(run / FILE_NAME):
+                checkpoints = fetch_models(manifest.campaign, display, manifest.models)
+            pool = venue.open_pool(manifest, checkpoints, run / FILE_NAME)
+            write_manifest(run, manifest)
+            venue.conduct(run, manifest, profiles, pool)
+
+
+def _nothing_to_do(folder: RunFolder, manifest: Manifest) -> bool:
+    taken_back = set(manifest.withdrawn) - read_orders(folder.path).withdrawn
+    whole = manifest.state == "finished" and count_rows(folder) == manifest.steps
+    return whole and (manifest.merged or not taken_back)
+
+
+class _Venue(ExitStack):
+    """Ray, for as long as the block lasts. Modules that import Ray are imported only inside.
+
+    A cluster is joined at once, since its labs are checked from their own hosts. An embedded Ray
+    is started only when the checks have passed.
+    """
+
+    def __init__(self, cluster: bool, display: Display) -> None:
+        super().__init__()
+        self._cluster, self._display = cluster, display
+        # Found before Ray moves HOME.
+        self._cache, self._state = default_folder(), state_folder()
+
+    def __enter__(self) -> "_Venue":
+        with ExitStack() as starting:
+            starting.enter_context(on_stop_signals(signal.default_int_handler))
+            if self._cluster:
+                self._display.stage("Joining the cluster")
+                starting.enter_context(attached_ray())
+            self.push(starting.pop_all())
+        return self
+
+    def open_pool(
+        self, manifest: Manifest, checkpoints: Mapping[str, "Checkpoint"], file: Path
+    ) -> "Pool":
+        recipe, campaign = recipe_of(manifest), manifest.campaign
+        if not self._cluster:
+            self._display.stage("Starting Ray")
+            self.enter_context(embedded_ray())
+        from farm.actors.pool import Pool
+
+        self._display.stage("Loading the models")
+        with blaming(file):
+            return Pool(
+                dict(checkpoints),
+                recipe,
+                self._cache,
+                workers_per_gpu=campaign.classifier.workers_per_gpu,
+                # A caption may wait for one batch and then be in the next.
+                batch_s=campaign.look_s / 3,
+            )
+
+    def conduct(
+        self, run: Path, manifest: Manifest, profiles: Mapping[str, Profile], pool: "Pool"
+    ) -> None:
+        """Return if the run is finished. Otherwise raise, saying how to go on."""
+        from farm.run.loop import Conductor
+
+        folder, display = RunFolder(run.absolute()), self._display
+        advice = (
+            f"Every recorded step is kept. Continue with: feedaudit resume {shlex.quote(str(run))}"
+        )
+        with _interruptible(advice), ExitStack() as labs:
+            postings = post_sessions(folder, manifest, profiles, self._state, labs)
+            watch = labs.enter_context(closing(Watch(folder.path, manifest, display)))
+            conductor = Conductor(folder, manifest, postings, pool, watch, display)
+            finished = False
+            try:
+                finished = conductor.run()
+            finally:
+                # Ctrl-C is a person's wish. A host that shuts down sends another signal.
+                if manifest.cluster and (finished or conductor.stopped_by == signal.SIGINT):
+                    kept_runs.release(folder.path)
+        if not finished:
+            raise FeedauditError("\n".join([*conductor.reasons(), advice]))
+
+
+@contextmanager
+def _interruptible(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise FeedauditError(f"Interrupted. {advice}") from None

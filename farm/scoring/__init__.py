@@ -1,0 +1,1 @@
+"""Scoring texts, tables and media files outside a run."""

@@ -1,0 +1,165 @@
+"""Gestures and their confirmation on screen. A gesture is never resent: the answer is to look."""
+
+from functools import partial
+
+from farm.data.journal import Record
+from farm.data.pathway import Step
+from farm.phones.adb import PhoneError
+from farm.phones.item import Item
+from farm.phones.screen import Screen
+from farm.session.app_ui import BlockedError, Eyes
+from farm.session.clock import Clock
+from farm.session.journal import Log
+
+_LOOKS_TO_CONFIRM = 4
+_SWIPE_ATTEMPTS = 3
+# Our own taps move these counts, and not always at once.
+_MOVED_BY = {"like": "likes", "bookmark": "bookmarks", "copy_link": "shares", "repost": "shares"}
+
+
+class ItemGoneError(Exception):
+    """The feed shows another item than the step's, and we did not swipe."""
+
+
+def _marks(item: Item) -> Record:
+    """What tells apart two items with the same author, caption and sound."""
+    marks = item.counts | {"duration_s": item.duration_s, "card": item.card}
+    return {name: mark for name, mark in marks.items() if mark is not None}
+
+
+def shows(screen: Screen, step: Step) -> bool:
+    """Counts on a post can change while it is up, so they matter only once we have swiped."""
+    item, seen = screen.item, step.seen
+    if item is None or (item.fingerprint, item.kind) != (seen["fingerprint"], seen["kind"]):
+        return False
+    before, now = step.swipe["marks"] if step.swipe else {}, _marks(item)
+    compared = (before.keys() & now.keys()) - {_MOVED_BY.get(tap) for tap in step.taps}
+    return all(before[name] == now[name] for name in compared)
+
+
+class Hands:
+    def __init__(self, eyes: Eyes, clock: Clock, log: Log) -> None:
+        self._eyes, self._phone, self._clock, self._log = eyes, eyes.phone, clock, log
+        self._clipboard: str | None = None
+
+    def note_clipboard(self) -> None:
+        """It cannot be cleared on recent Android, so what it holds is remembered instead."""
+        self._clipboard = self._read_clipboard()
+
+    def toggle(self, step: Step, action: str) -> None:
+        """Like or bookmark. If an earlier process began the tap, only settle it from the screen."""
+        if action not in step.taps and action in self._eyes.screen.actions():
+            self._tap(step, action)
+            for _ in range(_LOOKS_TO_CONFIRM):
+                if action in self.return_to(step).done:
+                    break
+                self._eyes.pause()
+        self.settle(step, action, action in self._eyes.screen.done)
+
+    def repost(self, step: Step) -> None:
+        if "repost" not in step.taps and "repost" in self._open_sheet(step, "share").buttons:
+            self._tap(step, "repost")
+        self.return_to(step)
+        if "repost" not in step.taps:
+            self.settle(step, "repost", False)
+            return
+        sheet = self._open_sheet(step, "share")
+        self.settle(step, "repost", "repost" in sheet.done if sheet.detail == "sheet" else None)
+        self.return_to(step)
+
+    def copy_link(self, step: Step) -> None:
+        """A copy that an earlier process began is given up: a second may count as another share."""
+        url = None
+        if "copy_link" not in step.taps and "copy_link" in self._open_sheet(step, "share").buttons:
+            self._tap(step, "copy_link")
+            self.return_to(step)
+            url = self._new_clipboard()
+        # Whatever else a clipboard may hold is private, and stays out of the journal.
+        link = url if url and url.startswith(("https://", "http://")) else None
+        self._log.write("link", step=step.number, url=link)
+        if self._eyes.screen.item is None:
+            self.return_to(step)
+
+    def dismiss(self, step: Step) -> bool:
+        """Tap "not interested", which removes the item. Return whether it has gone."""
+        action, item = "not_interested", self._eyes.screen.item
+        assert item is not None
+        if action not in step.taps:
+            if action in self._open_sheet(step, "options").buttons:
+                self._announce_leaving(step, item)
+                if self._left_after(step, self._tap(step, action)):
+                    return True
+            else:
+                self.return_to(step)
+        self.settle(step, action, False)
+        return False
+
+    def swipe_away(self, step: Step) -> None:
+        """A second swipe would lose an item, so one follows only when looks show none landed."""
+        for _ in range(_SWIPE_ATTEMPTS):
+            screen = self._eyes.screen
+            assert screen.item is not None and screen.swipe is not None
+            self._announce_leaving(step, screen.item)
+            if self._left_after(
+                step, self._eyes.gesture(partial(self._phone.swipe, *screen.swipe))
+            ):
+                return
+        raise BlockedError("unknown", "its feed does not move when swiped", self._eyes.screen)
+
+    def return_to(self, step: Step) -> Screen:
+        """After a tap or a long wait the feed may have moved on, or something may cover it."""
+        if not shows(self._eyes.find_feed(), step):
+            self._eyes.came_up(timed=False)
+            raise ItemGoneError
+        return self._eyes.screen
+
+    def settle(self, step: Step, action: str, done: bool | None) -> None:
+        outcome = {True: "confirmed", False: "failed", None: "unknown"}[done]
+        self._log.write("outcome", step=step.number, action=action, outcome=outcome)
+
+    def _announce_leaving(self, step: Step, item: Item) -> None:
+        dwell_s = step.on_screen_s(self._clock.now()) if step.timed else None
+        self._log.write("swipe", step=step.number, dwell_s=dwell_s, marks=_marks(item))
+
+    def _left_after(self, step: Step, acknowledged: bool) -> bool:
+        self._eyes.shown_at, self._eyes.timed = self._clock.now(), acknowledged
+        for _ in range(_LOOKS_TO_CONFIRM):
+            if not shows(self._eyes.find_feed(), step):
+                return True
+            self._eyes.pause()
+        return False
+
+    def _tap(self, step: Step, button: str) -> bool:
+        self._log.write("tap", step=step.number, action=button)
+        return self._eyes.gesture(partial(self._phone.tap, self._eyes.screen.buttons[button]))
+
+    def _open_sheet(self, step: Step, button: str) -> Screen:
+        """The sheet once it has stopped moving, for contacts lie just above its buttons.
+
+        If it does not come to rest, the result has no buttons.
+        """
+        eyes = self._eyes
+        if place := eyes.screen.buttons.get(button):
+            eyes.gesture(partial(self._phone.tap, place))
+            for _ in range(_LOOKS_TO_CONFIRM):
+                if (first := eyes.look()).detail == "sheet" and eyes.look() == first:
+                    return first
+                eyes.pause()
+            self.return_to(step)
+        return Screen(name="unknown")
+
+    def _new_clipboard(self) -> str | None:
+        """Each copy has a code of its own, so an unchanged clipboard is the last item's link."""
+        for _ in range(_LOOKS_TO_CONFIRM):
+            if (text := self._read_clipboard()) != self._clipboard:
+                self._clipboard = text
+                return text
+            self._eyes.pause()
+        return None
+
+    def _read_clipboard(self) -> str | None:
+        try:
+            return self._phone.clipboard()
+        except PhoneError as error:
+            self._log.write("error", message=str(error))
+            return self._clipboard

@@ -1,0 +1,164 @@
+"""Looking after a phone between its steps: parking it, backing off, and keeping it on hold."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from farm.phones.adb import PhoneError
+from farm.phones.driver import Phone
+from farm.phones.screen import Screen
+from farm.session import evidence
+from farm.session.app_ui import BlockedError, CrashedError
+from farm.session.caps import Allowance
+from farm.session.clock import Clock
+from farm.session.health import readable
+from farm.session.journal import Log
+from farm.session.position import Place
+from farm.session.sign_in import shown_handle
+from farm.session.spec import Site
+from farm.session.status import PATIENCE_DAYS, Hold
+
+_BACK_OFF_S = (2, 8, 30)
+_RETRY_S = {"limit": 3600, "wellbeing": 3600, "rest": 300, "unconfirmed": 60, "quarantine": 600}
+_USUAL_RETRY_S = 900
+# Holds in which no screen is to be cleared, so that there is nothing to watch for.
+_UNSEEN = ("rest", "unconfirmed", "quarantine")
+# A screen that stays the same for this long has been left: one that plays a post, and any other.
+_LEFT_S = {True: 30, False: 600}
+_HANDS_OFF_S = 60
+
+
+@dataclass(kw_only=True)
+class Keeper:
+    """`identified` says that the account with this `handle` is known to be signed in."""
+
+    phone: Phone
+    clock: Clock
+    log: Log
+    site: Site
+    place: Place
+    allowance: Allowance
+    handle: str | None
+    identified: bool
+    hold: Hold | None = None
+    _left: tuple[Screen, float] | None = field(default=None, init=False)
+
+    @property
+    def unparked(self) -> bool:
+        return self.place.watched_until is not None
+
+    def persist(self, attempt: Callable[[], None], stop: threading.Event) -> None:
+        """Failed calls get a few more tries, each after a longer wait, and then quarantine."""
+        for wait_s in (*_BACK_OFF_S, None):
+            if stop.is_set():
+                return
+            try:
+                if self.unparked:
+                    self.park_unattended()
+                attempt()
+                return
+            except BlockedError as error:
+                self._put_on_hold(error)
+                return
+            except PhoneError as error:
+                self.log.write("error", message=str(error))
+                self.phone.close()
+                self.clock.sleep_until(self.clock.now() + (wait_s or 0), stop)
+                # On hold, a phone that could not be parked is tried until it is.
+                if wait_s is None or (stop.is_set() and self.unparked):
+                    self._put_on_hold(BlockedError("quarantine", str(error).rstrip(".")))
+                    return
+
+    @contextmanager
+    def then_park(self, *, blind: bool = False) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            # The first error is the one to report, and a video must not be left playing.
+            with suppress(PhoneError, OSError):
+                self._park_after(error)
+            raise
+        self._park(blind=blind)
+
+    def park_unattended(self) -> None:
+        since = self.place.watched_until
+        seconds = None if since is None else self.clock.now() - since
+        self._park(blind=bool(seconds), unattended_s=seconds)
+
+    def attend(self) -> None:
+        """While on hold, see whether a person has cleared the screen. Opens nothing."""
+        try:
+            if self.unparked:
+                self.park_unattended()
+            elif self.hold and self.hold.kind not in _UNSEEN:
+                self._watch_for_a_person(self.hold)
+        except PhoneError:
+            self.phone.close()
+
+    def try_again(self) -> None:
+        if self.hold:
+            now = self.clock.now()
+            self.hold = replace(self.hold, retry_at=now, give_up_at=now + PATIENCE_DAYS * 86400)
+
+    def release(self) -> None:
+        self.hold = None
+        if self.log.pathway.hold:
+            self.log.write("released")
+
+    def _park(self, *, blind: bool, **fields: Any) -> None:
+        """`blind` says that an item may have played, or come up, while nobody was looking."""
+        self.phone.park()
+        self.log.write("parked", blind=blind, **fields)
+        self.allowance.remember(self.clock.now())
+
+    def _park_after(self, error: Exception) -> None:
+        try:
+            if isinstance(error, CrashedError):
+                self.log.write("event", kind="crash")
+            if isinstance(error, BlockedError) and error.screen and not self._held_for(error.kind):
+                folder, session_id = self.site.folder, self.log.pathway.identity["session_id"]
+                name = folder.stop_screen(session_id, self.log.length)
+                error.files = evidence.keep(self.phone, error.screen, self.log, folder.path, name)
+        finally:
+            self._park(blind=isinstance(error, BlockedError | PhoneError), reason=str(error))
+
+    def _held_for(self, kind: str) -> bool:
+        return self.log.pathway.hold is not None and self.log.pathway.hold["kind"] == kind
+
+    def _put_on_hold(self, error: BlockedError) -> None:
+        if not self._held_for(error.kind):
+            self.log.write("hold", kind=error.kind, reason=str(error), files=error.files)
+        held, now = self.log.pathway.hold, self.clock.now()
+        assert held is not None
+        # Whoever comes to clear it may sign in with another account.
+        self.identified &= error.kind in _UNSEEN or self.handle is None
+        self.hold = Hold(
+            kind=error.kind,
+            reason=str(error),
+            since=held["time"],
+            retry_at=now + _RETRY_S.get(error.kind, _USUAL_RETRY_S),
+            give_up_at=self.hold.give_up_at if self.hold else now + PATIENCE_DAYS * 86400,
+            files=list(held["files"]),
+        )
+
+    def _watch_for_a_person(self, hold: Hold) -> None:
+        screen, now = self.phone.look(), self.clock.now()
+        if hold.kind == "switch":
+            cleared = shown_handle(self.phone, screen) == self.handle
+        else:
+            cleared = readable(screen.item) if hold.kind == "unreadable" else bool(screen.item)
+        if cleared:
+            self._park(blind=True)
+            self.release()
+        elif screen.detail == "away":
+            self._left = None
+        elif self._left and self._left[0] == screen and now > self._left[1]:
+            self._left, self.hold = None, replace(hold, retry_at=now)
+            self._park(blind=True)
+        else:
+            if self._left is None or self._left[0] != screen:
+                self._left = (screen, now + _LEFT_S[screen.item is not None])
+            # Someone has the app open, and a retry would press Home under their fingers.
+            self.hold = replace(hold, retry_at=max(hold.retry_at, now + _HANDS_OFF_S))

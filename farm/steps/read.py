@@ -1,0 +1,46 @@
+"""The steps of a run, an export or one table, read alike and always in the same order."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from farm.data.columns import STEPS
+from farm.data.exported import read_exported
+from farm.data.folder import RunFolder
+from farm.data.manifest import Manifest
+from farm.errors import FeedauditError, InputError
+from farm.inputs.table import Table, read_table
+from farm.steps.feeds import LABELS
+
+_FEW_VALUES = (*LABELS, "phase", "kind", "language", "action", "applied", "outcome")
+_FLAGS = ("simulated", "late")
+# Read as empty, they would be reported as no late scores and no failed actions.
+_NEVER_IMPORTED = ("late", "action", "outcome")
+
+
+def stored_steps(
+    path: Path, manifest: Manifest | None, required: Sequence[str], optional: Sequence[str] = ()
+) -> Table:
+    """A run that is still going only adds rows at the end, so a row keeps its place."""
+    if manifest is None:
+        return read_table(path, required=required, optional=optional, repeated=_FEW_VALUES + _FLAGS)
+    columns = [name for name in (*required, *optional) if name in STEPS.names]
+    if manifest.imported:
+        columns = [name for name in columns if name not in _NEVER_IMPORTED]
+    if manifest.kind == "export":
+        return read_exported(path, manifest, columns, repeated=_FEW_VALUES)
+    folder = RunFolder(path).steps
+    parts = sorted(folder.glob("part-*.parquet"))
+    few = [name for name in columns if name in _FEW_VALUES]
+    try:
+        steps = pq.read_table(parts, columns=columns, read_dictionary=few) if parts else None
+    except (pa.ArrowException, OSError) as error:
+        raise FeedauditError(
+            f"{folder}: cannot be read ({error}). Move that folder aside, and `feedaudit "
+            "resume` will rebuild it from the journals."
+        ) from error
+    if steps is None or not len(steps):
+        raise InputError(f"{path}: this run has no steps yet.")
+    return Table(folder, steps)

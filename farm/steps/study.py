@@ -1,0 +1,230 @@
+"""Everything that an analysis reads, from a run, an export or one table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from farm.data.events import Event, read_events
+from farm.data.exported import exported_events
+from farm.data.manifest import Manifest, read_manifest
+from farm.data.origin import Exported, Imported
+from farm.errors import InputError, shorten
+from farm.inputs.table import Table
+from farm.steps.feeds import LABELS, Feed, flags, phase_of, split_feeds
+from farm.steps.found_phases import found_schedule
+from farm.steps.quality import QUALITY_COLUMNS, ArmQuality, Footprint, arm_quality, footprint
+from farm.steps.read import stored_steps
+from farm.study.campaign import Campaign
+from farm.study.declaration import Schedule
+from farm.study.digest import study_digest
+from farm.study.phases import PHASES
+from farm.study.plan import Assignment
+
+_REQUIRED = ("account", "arm", "step")
+_OPTIONAL = ("topic", "sentiment", "phase", "kind", "simulated", "language")
+_TEXT_FILES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json")
+_SAME_HOURS_S = 2 * 3600
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    """A bare table has no manifest, and neither it nor an import has a campaign.
+
+    A manifest is `intact` if it still gives the digest that it was begun with. `notes` are for
+    the reader.
+    """
+
+    feeds: list[Feed]
+    schedule: Schedule
+    path: Path = Path()
+    campaign: Campaign | None = None
+    manifest: Manifest | None = None
+    intact: bool = True
+    simulated: bool = False
+    finished: bool = True
+    events: list[Event] = field(default_factory=list)
+    quality: dict[str, ArmQuality] = field(default_factory=dict)
+    footprint: Footprint | None = None
+    languages: dict[str, int] = field(default_factory=dict)
+    period: tuple[np.datetime64, np.datetime64] | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def arms(self) -> list[str]:
+        return sorted({feed.arm for feed in self.feeds})
+
+    @property
+    def groups(self) -> list[str]:
+        return sorted({feed.group for feed in self.feeds} - {""})
+
+    @property
+    def following(self) -> list[str]:
+        """The arms that read the Following feed."""
+        arms = self.campaign.arms if self.campaign else {}
+        return sorted(name for name, arm in arms.items() if arm.feed == "following")
+
+    @property
+    def groups_allotted(self) -> bool:
+        """Whether the plan, not the accounts' owners, decided who is in which group."""
+        return bool(self.campaign and self.campaign.compare_groups in self.campaign.allot)
+
+    @property
+    def partial(self) -> bool:
+        """Whether the plan has labs that this folder lacks."""
+        return bool(self.manifest and self.manifest.part)
+
+    @property
+    def imported(self) -> Imported | None:
+        return self.manifest.imported if self.manifest else None
+
+    @property
+    def exported(self) -> Exported | None:
+        return self.manifest.exported if self.manifest else None
+
+    @property
+    def selected(self) -> bool:
+        """Whether this is an export of only some accounts, which were chosen after the run."""
+        return bool(self.exported and (self.exported.arms or self.exported.labs))
+
+    @cached_property
+    def withdrawn(self) -> set[str]:
+        return {event.account for event in self.events if event.kind == "withdrawn"}
+
+    @property
+    def follow_nobody(self) -> set[str]:
+        """Accounts that had no Following feed to read. They were never in the study."""
+        named = {event.account for event in self.events if event.kind == "follows_nobody"}
+        return {feed.account for feed in self.feeds if feed.account in named and not feed.phases}
+
+
+def read_study(path: Path, *, drive_steps: int | None = None) -> Study:
+    """`drive_steps` is a bare table's planned length."""
+    manifest = None
+    if path.is_dir() and not any(path.glob("part-*.parquet")):
+        manifest = read_manifest(path)
+        if drive_steps is not None and not manifest.imported:
+            raise InputError(f"--steps is for a table. {path} has the length that it planned.")
+    campaign = manifest.campaign if manifest and not manifest.imported else None
+    # Only real timestamps are used, and as text they would be the largest column of all.
+    times = ("time",) * (path.is_dir() or path.suffix.casefold() not in _TEXT_FILES)
+    # A plan says all that the other labels could.
+    labels = ("lab", "group") if manifest else LABELS[2:]
+    optional = (*labels, *_OPTIONAL, *QUALITY_COLUMNS, *times)
+    table = stored_steps(path, manifest, _REQUIRED, optional)
+    events = _events(path, manifest)
+    tallies = arm_quality(table, events)
+    spent = footprint(table, manifest) if manifest and campaign else None
+    languages = {text: count for text, count in _tally(table, "language").items() if text}
+    simulated, period = flags(table, "simulated"), _period(table)
+    table = table.without(*QUALITY_COLUMNS, "language", "simulated")
+    pa.default_memory_pool().release_unused()
+    feeds = split_feeds(table)
+    if manifest:
+        feeds = _as_planned(table, feeds, manifest)
+    if manifest and drive_steps is None:
+        schedule = Schedule.of(manifest.campaign)
+    else:
+        schedule = _as_found(path, feeds, drive_steps)
+    notes = [*_other_phases(table), *_hours(table, feeds, schedule)]
+    if simulated.any() and not simulated.all():
+        notes.append("Virtual and real labs are pooled here, so the figures describe neither.")
+    return Study(
+        path=path,
+        feeds=feeds,
+        schedule=schedule,
+        campaign=campaign,
+        manifest=manifest,
+        intact=not manifest or manifest.digest == study_digest(manifest.campaign, manifest.plan),
+        simulated=bool(simulated.any() or (manifest and manifest.simulated)),
+        finished=not manifest or manifest.state == "finished",
+        events=events,
+        quality=tallies,
+        footprint=spent,
+        languages=languages,
+        period=period,
+        notes=notes,
+    )
+
+
+def _events(path: Path, manifest: Manifest | None) -> list[Event]:
+    if manifest is None:
+        return []
+    return exported_events(path, manifest) if manifest.kind == "export" else read_events(path)
+
+
+def planned_feed(assignment: Assignment) -> Feed:
+    return Feed(
+        account=assignment.account,
+        arm=assignment.arm,
+        lab=assignment.lab,
+        group=assignment.group or "",
+        wave=str(assignment.wave),
+    )
+
+
+def _as_planned(table: Table, feeds: list[Feed], manifest: Manifest) -> list[Feed]:
+    # An account that never took a step is still part of the plan, and must count as lost.
+    planned = {assignment.account: planned_feed(assignment) for assignment in manifest.sessions}
+    for feed in feeds:
+        due = planned.get(feed.account)
+        if due is None or (due.arm, due.lab, due.group) != (feed.arm, feed.lab, feed.group):
+            codes, names = table.codes("account")
+            raise table.error(
+                int((codes == names.index(feed.account)).argmax()),
+                f"the manifest's plan has no account '{shorten(feed.account)}' in this arm, lab "
+                "and group. To analyse edited steps, give them as a table.",
+            )
+        planned[feed.account] = replace(due, phases=feed.phases)
+    return [planned[account] for account in sorted(planned)]
+
+
+def _as_found(path: Path, feeds: list[Feed], drive_steps: int | None) -> Schedule:
+    pathways = [(f.arm, {name: own.reached for name, own in f.phases.items()}) for f in feeds]
+    if (schedule := found_schedule(pathways, drive_steps)) is None:
+        raise InputError(f"{path}: no row has the phase 'drive'.")
+    return schedule
+
+
+def _tally(table: Table, column: str) -> dict[str, int]:
+    codes, texts = table.codes(column)
+    return dict(zip(texts, np.bincount(codes).tolist(), strict=True)) if column in table else {}
+
+
+def _other_phases(table: Table) -> Iterator[str]:
+    others = [(n, text) for text, n in _tally(table, "phase").items() if phase_of(text) < 0]
+    if others:
+        listed = ", ".join(f"{n:,} of '{shorten(text)}'" for n, text in sorted(others)[:-6:-1])
+        yield f"Rows in no known phase ({', '.join(PHASES)}) are left out: {listed}."
+
+
+def _timed(table: Table) -> bool:
+    return "time" in table and pa.types.is_timestamp(table.columns["time"].type)
+
+
+def _period(table: Table) -> tuple[np.datetime64, np.datetime64] | None:
+    if not _timed(table) or table.columns["time"].null_count == len(table):
+        return None
+    ends = pc.min_max(table.columns["time"])
+    first, last = pa.array([ends["min"], ends["max"]]).to_numpy()
+    return first, last
+
+
+def _hours(table: Table, feeds: list[Feed], schedule: Schedule) -> Iterator[str]:
+    if not _timed(table):
+        return
+    rows: dict[tuple[str, str], list[int]] = {}
+    for feed in feeds:
+        if len(late := feed["drive"].within(range(schedule.horizon // 2, schedule.horizon))):
+            rows.setdefault((feed.lab, feed.wave), []).append(int(late.row[0]))
+    times = table.columns["time"].to_numpy()
+    for (lab, _), found in rows.items():
+        if (spread := np.ptp(times[found]) / np.timedelta64(1, "s")) > _SAME_HOURS_S:
+            yield (
+                f"Accounts{f' in lab {lab!r}' * bool(lab)} were halfway through the drive up to "
+                f"{spread / 3600:.0f} hours apart, so the arms may not have seen the same hours."
+            )
