@@ -17,7 +17,7 @@ from scipy.signal import lfilter
 from scipy.special import ndtr, ndtri
 
 import stats
-from farm.analysis.accounts import Account
+from farm.analysis.accounts import AccountSummary
 from farm.analysis.contrast import Contrast
 from farm.analysis.findings import analyse
 from farm.analysis.primary import declared_test, simulated_feed
@@ -111,7 +111,9 @@ def no_effect(rng):
         ("categorical", "topic+negative"),
     ):
         asked = pose(study, Overrides(family=family, goal=goal))
-        contrast = Contrast("driven", "control", [Account(feed, study, asked) for feed in feeds])
+        contrast = Contrast(
+            "driven", "control", [AccountSummary(feed, study, asked) for feed in feeds]
+        )
         (found,) = contrast.measure("robustness")
         name = family + " in two dimensions" * (family == "gaussian")
         rejections[f"robustness, {name}"].append(found.result.verdict == "different")
@@ -157,7 +159,7 @@ def true_effect(rng):
     margin = rates[treated, 100:].mean() - rates[~treated, 100:].mean()
     study = Study(feeds=feeds, schedule=Schedule.of(campaign), campaign=campaign)
     asked = replace(pose(study, Overrides(family="bernoulli")), margin=margin)
-    contrast = Contrast("driven", "control", [Account(feed, study, asked) for feed in feeds])
+    contrast = Contrast("driven", "control", [AccountSummary(feed, study, asked) for feed in feeds])
     verdict = contrast.measure("robustness")[0].result.verdict
     rejections["'equivalent', when the truth is at the margin"].append(verdict == "equivalent")
 

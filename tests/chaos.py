@@ -16,7 +16,7 @@ import psutil
 from farm.data.folder import RunFolder
 from farm.data.manifest import read_manifest
 from farm.data.parts import read_steps
-from farm.phones.confirmed_markers import Trust
+from farm.phones.confirmed_markers import ConfirmedMarkers
 from farm.phones.profile import MARKERS, load_profile
 from farm.run.verify import against_ledger
 from farm.virtual import Fault, Post, VirtualLab, read_catalogue, read_impressions
@@ -40,7 +40,7 @@ def real_time_lab(folder, serials, state):
     ]
     options = {"world": "default", "seed": 1, "catalogue": catalogue, "real_time": True}
     VirtualLab.create(folder / "lab", serials=serials, **options)
-    Trust(state, load_profile("tiktok")).confirm("1.0-virtual", "en", MARKERS)
+    ConfirmedMarkers(state, load_profile("tiktok")).confirm("1.0-virtual", "en", MARKERS)
     lab = VirtualLab(folder / "lab")
     phones = [{"serial": serial, "account": serial} for serial in serials]
     labs = [{"name": "north", "adb": lab.adb_address, "phones": phones}]

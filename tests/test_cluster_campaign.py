@@ -19,7 +19,7 @@ from farm.data.folder import RunFolder
 from farm.data.manifest import read_manifest
 from farm.data.parts import read_steps
 from farm.data.status import read_status
-from farm.phones.confirmed_markers import Trust
+from farm.phones.confirmed_markers import ConfirmedMarkers
 from farm.phones.profile import MARKERS, load_profile
 from farm.virtual import VirtualLab, read_catalogue, read_impressions
 from tests.command import FEEDAUDIT, SMALL_TEXT_MODEL
@@ -75,7 +75,7 @@ def rack(host):
     )
     server = host.spawn(sys.executable, "-c", SERVE, host.folder / "rack", serials(host)[0])
     address, version = server.stdout.readline().split()
-    Trust(host.state, load_profile("tiktok")).confirm(version, "en", MARKERS)
+    ConfirmedMarkers(host.state, load_profile("tiktok")).confirm(version, "en", MARKERS)
     phones = [{"serial": serial, "account": serial.lower()} for serial in serials(host)]
     return {"name": host.name, "adb": address, "phones": phones}
 

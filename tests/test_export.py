@@ -24,7 +24,7 @@ from farm.data.folder import RunFolder
 from farm.data.manifest import Model, read_manifest, write_manifest
 from farm.data.parts import compact, read_steps
 from farm.errors import InputError
-from farm.export.dataset import Request, export_run
+from farm.export.dataset import ExportRequest, export_run
 from farm.study.digest import study_digest
 from farm.study.inventory import Inventory
 from tests.labelled_run import answered, as_json, command, make_run, save
@@ -164,7 +164,7 @@ def test_pseudonyms_agree_within_a_run_and_with_no_other(run, export, tmp_path):
 
 @pytest.mark.parametrize("form", FORMATS)
 def test_kept_identities_and_every_value_come_back_exactly(run, form, tmp_path):
-    export_run(run, tmp_path / "out", Request(format=form, identities=True))
+    export_run(run, tmp_path / "out", ExportRequest(format=form, identities=True))
     kept = [name for name in STEPS.names if not re.search("error|scored_by|dimensions", name)]
     assert (
         steps_in(tmp_path / "out", kept).to_pylist() == read_steps(RunFolder(run), kept).to_pylist()
@@ -180,7 +180,7 @@ def test_any_text_survives_and_starts_no_formula(tmp_path_factory, texts):
         folder / "run", campaign(accounts_per_arm=1), lambda _: [{"caption": t} for t in texts]
     )
     for form in ("csv", "jsonl"):
-        export_run(folder / "run", folder / form, Request(format=form, identities=True))
+        export_run(folder / "run", folder / form, ExportRequest(format=form, identities=True))
         assert steps_in(folder / form, ["caption"])[0].to_pylist() == texts * 2
     with (folder / "csv/steps.csv").open(newline="", encoding="utf-8") as file:
         cells = [
@@ -232,7 +232,7 @@ def test_the_datasheet_and_checksums_cover_everything(export):
 
 
 def test_an_edited_table_is_not_taken_for_the_runs(run, tmp_path):
-    export_run(run, tmp_path / "out", Request(format="csv"))
+    export_run(run, tmp_path / "out", ExportRequest(format="csv"))
     table = tmp_path / "out/steps.csv"
     table.write_bytes(table.read_bytes().replace(b",0.9", b",0.1"))
     assert "has changed since it was exported" in command("analyze", table.parent, status=2)
@@ -258,14 +258,14 @@ def test_a_filtered_export_says_which_figures_are_not_its_runs(run, findings, tm
     assert some["exploratory"] and some["finished"]
     assert "only the arms =liked, control" in some["notes"][0]
 
-    export_run(run, tmp_path / "drive", Request(phases=["drive"]))
+    export_run(run, tmp_path / "drive", ExportRequest(phases=["drive"]))
     drive = found(tmp_path / "drive")
     assert drive["comparisons"][0]["amplification"] == whole and not drive["exploratory"]
     assert "only the phase drive" in drive["notes"][0]
 
-    export_run(run, tmp_path / "exit", Request(phases=["exit"]))
+    export_run(run, tmp_path / "exit", ExportRequest(phases=["exit"]))
     assert "needs the drive phase" in command("analyze", tmp_path / "exit", status=2)
-    export_run(run, tmp_path / "treated", Request(arms=["=liked", "NA"]))
+    export_run(run, tmp_path / "treated", ExportRequest(arms=["=liked", "NA"]))
     assert "this export lacks the control" in said(tmp_path / "treated")
 
 
@@ -278,10 +278,10 @@ def test_labels_travel_in_any_format_and_with_a_filter(tmp_path):
     )
     command("label", run, "--out", sheet, "--per-account", 20)
     command("validate", run, save(tmp_path / "filled.csv", answered(sheet)))
-    export_run(run, tmp_path / "csv", Request(format="csv", text=False))
+    export_run(run, tmp_path / "csv", ExportRequest(format="csv", text=False))
     assert found(run)["comparisons"][0]["corrected"] and found(tmp_path / "csv") == found(run)
     assert "private-person" not in everything_in(tmp_path / "csv")
-    export_run(run, tmp_path / "arm", Request(arms=["driven"]))
+    export_run(run, tmp_path / "arm", ExportRequest(arms=["driven"]))
     one = found(tmp_path / "arm")
     assert one["classifier"]["validated"] and "steps changed" not in " ".join(one["notes"])
     assert as_json("validate", tmp_path / "arm")["goal"] == one["classifier"]["errors"]
@@ -354,7 +354,7 @@ def test_the_datasheet_gives_the_campaigns_threshold(run, tmp_path):
 
 def test_the_datasheet_says_when_names_may_be_handles(run, tmp_path):
     for names in (False, True):
-        export_run(run, tmp_path / str(names), Request(names=names))
+        export_run(run, tmp_path / str(names), ExportRequest(names=names))
         sheet = (tmp_path / str(names) / "README.md").read_text()
         assert ("may be handles or serials" in sheet) == names
         assert ("accounts' handles, and the labs' addresses" in sheet) != names

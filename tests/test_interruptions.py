@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from farm.data.events import read_events
-from farm.phones.confirmed_markers import Trust
+from farm.phones.confirmed_markers import ConfirmedMarkers
 from farm.phones.driver import Phone
 from farm.phones.profile import load_profile
 from farm.run.verify import verify_run
@@ -164,7 +164,7 @@ def real(path, **keys):
 
 
 def confirm(state, markers=("ad", "liked", "bookmarked"), version="1.0-virtual"):
-    Trust(state, load_profile("tiktok")).confirm(version, "en", markers)
+    ConfirmedMarkers(state, load_profile("tiktok")).confirm(version, "en", markers)
 
 
 def test_a_real_phone_only_skips_until_its_markers_are_confirmed(tmp_path):
@@ -181,9 +181,9 @@ def test_a_real_phone_only_skips_until_its_markers_are_confirmed(tmp_path):
 def test_a_confirmation_does_not_outlive_a_change_to_the_markers(tmp_path):
     confirm(tmp_path)
     (tmp_path / "mine.yaml").write_text("languages: {en: {ad: Promoted}}")
-    mine = Trust(tmp_path, load_profile("tiktok", tmp_path / "mine.yaml"))
+    mine = ConfirmedMarkers(tmp_path, load_profile("tiktok", tmp_path / "mine.yaml"))
     assert mine.markers("1.0-virtual", "en") == set()
-    assert Trust(tmp_path, load_profile("tiktok")).markers("1.0-virtual", "fr") == set()
+    assert ConfirmedMarkers(tmp_path, load_profile("tiktok")).markers("1.0-virtual", "fr") == set()
 
 
 def test_an_app_update_is_flagged_and_the_phone_waits_for_a_new_confirmation(tmp_path):

@@ -13,7 +13,7 @@ from PIL import Image
 from farm.phones.driver import Phone
 from farm.phones.profile import load_profile
 from farm.phones.screen import read_screen
-from farm.run.monitor import Watch
+from farm.run.monitor import Monitor
 from farm.study.campaign import read_campaign
 from farm.study.inventory import read_inventory
 from farm.virtual import VirtualLab, read_catalogue
@@ -172,7 +172,7 @@ def test_a_hold_shows_in_status_and_reaches_the_webhook(tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("HOOK", f"http://127.0.0.1:{server.server_port}/secret")
         bench = Bench(tmp_path, steps=3, arms=["random", "control"], lab={"webhook": "$HOOK"})
-        watch, standing = Watch(tmp_path, bench.manifest, Notices()), bench.standing
+        watch, standing = Monitor(tmp_path, bench.manifest, Notices()), bench.standing
         bench.standing = lambda *a, **k: (watch.standing(*a, **k), standing(*a, **k))
         with bench.running():
             bench.lab.cover(bench.serial, "challenge")

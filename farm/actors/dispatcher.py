@@ -14,7 +14,7 @@ from classifiers.cache import Cache
 from classifiers.checkpoints import Checkpoint, fetch
 from classifiers.recipe import Recipe, Scores
 from classifiers.service import Question, SpeechService, TextService, load_word_lists
-from farm.actors.workers import Crew, Duty
+from farm.actors.workers import ModelJob, Workers
 from farm.errors import FeedauditError
 from farm.phones.host import Memo
 
@@ -39,7 +39,7 @@ def load_speech(checkpoints: dict[str, Checkpoint], threads: int) -> tuple[str, 
 
 
 @dataclass(frozen=True, kw_only=True)
-class Staffing:
+class WorkerSpec:
     """One kind of worker. With `fetches`, it may be on a host without the driver's files."""
 
     loader: Loader
@@ -51,10 +51,10 @@ class Staffing:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Commission:
+class PoolSpec:
     """All that a dispatcher needs, so that one which Ray restarts can set itself up again."""
 
-    staff: dict[str, Staffing]
+    staff: dict[str, WorkerSpec]
     recipe: Recipe
     cache_folder: Path
     batch_s: float
@@ -63,7 +63,7 @@ class Commission:
 
 
 class _Worker:
-    def __init__(self, staffing: Staffing) -> None:
+    def __init__(self, staffing: WorkerSpec) -> None:
         self._staffing = staffing
 
     def load(self) -> str:
@@ -83,7 +83,7 @@ _RemoteWorker: Any = ray.remote(num_cpus=0)(_Worker)
 class Dispatcher:
     """It owns the workers, so they end with it and its successor starts its own."""
 
-    def __init__(self, orders: Commission) -> None:
+    def __init__(self, orders: PoolSpec) -> None:
         self._orders = orders
         self._opening: asyncio.Task[None] | None = None
         self._requests = self._media_bytes = 0
@@ -140,7 +140,8 @@ class Dispatcher:
         orders = self._orders
         cache = Cache(orders.cache_folder)
         crews = self._crews = {
-            kind: Crew(self._duty(kind), staffing.copies) for kind, staffing in orders.staff.items()
+            kind: Workers(self._duty(kind), staffing.copies)
+            for kind, staffing in orders.staff.items()
         }
         await asyncio.to_thread(load_word_lists)
         device = await crews["text"].first_device()
@@ -158,7 +159,7 @@ class Dispatcher:
                 [speech.run] * speech.size, checkpoint, cache=cache, device=device
             )
 
-    def _duty(self, kind: str) -> Duty:
+    def _duty(self, kind: str) -> ModelJob:
         staffing, folder = self._orders.staff[kind], self._orders.cache_folder / "set-aside"
 
         def note(item: Question | bytes) -> tuple[str, Memo]:
@@ -170,7 +171,7 @@ class Dispatcher:
             digest = hashlib.sha256(content).hexdigest()
             return model.name, Memo(folder, model.name, model.revision, digest)
 
-        return Duty(
+        return ModelJob(
             name=kind,
             hire=lambda: _RemoteWorker.options(**staffing.options).remote(staffing),
             harmless=[_spoken_clip()] if kind == "speech" else self._plain_questions(),

@@ -26,7 +26,7 @@ from farm.phones.virtual_link import VirtualClock, VirtualRecorder
 from farm.session.clock import Clock, WallClock
 from farm.session.scoring import Models
 from farm.session.session import Session
-from farm.session.spec import Posting
+from farm.session.spec import SessionSpec
 
 _LOCK_S = 120
 _MOST_DEATHS = 10
@@ -39,7 +39,7 @@ class _PhoneActor:
     long as it lives, and its replacement waits.
     """
 
-    def __init__(self, posting: Posting, models: Models, courier: RemoteCourier) -> None:
+    def __init__(self, posting: SessionSpec, models: Models, courier: RemoteCourier) -> None:
         if posting.far:
             spool = state_folder() / "runs" / posting.site.run_id
             site = replace(posting.site, folder=RunFolder(spool), state=state_folder())
@@ -140,7 +140,7 @@ class RemoteSession:
     """Callable as `farm.session.pacing.Remote`. Ray repeats a call whose actor died, which is
     safe because the journal says what is left of it."""
 
-    def __init__(self, posting: Posting, models: Models, courier: RemoteCourier) -> None:
+    def __init__(self, posting: SessionSpec, models: Models, courier: RemoteCourier) -> None:
         self._name = f"the actor for phone {posting.assignment.serial}"
         host = placed_on(posting.assignment.lab if posting.far else None)
         self._actor = _RemoteActor.options(**host).remote(posting, models, courier)

@@ -10,7 +10,7 @@ import ray
 from classifiers.checkpoints import Checkpoint
 from classifiers.recipe import Recipe, Scores
 from farm.actors.calls import future
-from farm.actors.dispatcher import Commission, Dispatcher, Loader, Staffing, load_speech, load_text
+from farm.actors.dispatcher import Dispatcher, Loader, PoolSpec, WorkerSpec, load_speech, load_text
 from farm.actors.hosts import placed_on
 from farm.actors.pool_handle import POOL, PoolHandle
 from farm.cluster.records import HEAD_RESOURCE
@@ -40,7 +40,7 @@ class Pool:
         workers_per_gpu: int = 1,
         batch_s: float = 1,
     ) -> None:
-        orders = Commission(
+        orders = PoolSpec(
             staff=self._staff(checkpoints, workers_per_gpu),
             recipe=recipe,
             cache_folder=cache_folder,
@@ -72,7 +72,7 @@ class Pool:
     def waiting(self) -> Future[int]:
         return self._handle.waiting()
 
-    def _staff(self, checkpoints: dict[str, Checkpoint], per_gpu: int) -> dict[str, Staffing]:
+    def _staff(self, checkpoints: dict[str, Checkpoint], per_gpu: int) -> dict[str, WorkerSpec]:
         models = {"text": {role: c for role, c in checkpoints.items() if role != "speech"}}
         if "speech" in checkpoints:
             models["speech"] = {"speech": checkpoints["speech"]}
@@ -88,7 +88,7 @@ class Pool:
             own = next(h for h in hosts.values() if HEAD_RESOURCE in h or not in_cluster())
             copies, cores, options = 1, int(own.get("CPU", 1)), placed_on(None)
         return {
-            kind: Staffing(
+            kind: WorkerSpec(
                 loader=self.loaders[kind],
                 checkpoints=own_models,
                 copies=copies,

@@ -27,7 +27,7 @@ _PING_S = 2
 
 
 @dataclass(frozen=True)
-class Duty:
+class ModelJob:
     """`hire` starts a worker. `note` gives an item's model, and where to note it as set aside."""
 
     name: str
@@ -50,10 +50,10 @@ class _Failure:
         return (lines[0] if ours else f"{type(self.error).__name__}: {lines[0]}").rstrip(".: ")
 
 
-class Crew:
+class Workers:
     """Made inside an event loop. `run` is a `classifiers.batching.Worker`, for `size` callers."""
 
-    def __init__(self, duty: Duty, size: int) -> None:
+    def __init__(self, duty: ModelJob, size: int) -> None:
         self._duty, self.size, self._left = duty, size, size
         self._batches: asyncio.Queue[tuple[list[Any], asyncio.Future[Any]]] = asyncio.Queue()
         self._in_a_row: dict[str, list[Memo]] = defaultdict(list)

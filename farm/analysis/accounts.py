@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 import stats
 from farm.analysis.question import Question
-from farm.steps.feeds import Feed, Floats, Stretch, Whole
+from farm.steps.feeds import AccountSteps, Floats, PhaseSteps, Whole
 from farm.steps.study import Study
 from farm.study.declaration import GOAL_AFTER_STEPS
 
@@ -41,15 +41,15 @@ def binned(at: Whole, values: Floats, width: int, length: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Account:
+class AccountSummary:
     """Measures cover the window unless they say otherwise. None is for what has no scores."""
 
-    feed: Feed
+    feed: AccountSteps
     study: Study
     question: Question
 
     @cached_property
-    def window(self) -> Stretch:
+    def window(self) -> PhaseSteps:
         phase, steps = self.study.schedule.window
         return self.feed[phase].within(steps)
 
@@ -128,7 +128,7 @@ class Account:
         last = drive.on_goal(self.question.goal)[drive.post][-rule.of_last :]
         return bool(np.nansum(last) >= rule.on_goal)
 
-    def start(self) -> Stretch:
+    def start(self) -> PhaseSteps:
         """The steps that no action can have changed."""
         if "baseline" in self.study.schedule.lengths:
             return self.feed["baseline"]
@@ -145,12 +145,12 @@ class Account:
         return flags if np.isfinite(flags[length // 2 :]).any() else None
 
 
-def unscored_share(accounts: Sequence[Account]) -> float:
+def unscored_share(accounts: Sequence[AccountSummary]) -> float:
     posts = sum(int(account.window.post.sum()) for account in accounts)
     return sum(account.unscored for account in accounts) / max(posts, 1)
 
 
-def share_a_learner(accounts: Sequence[Account]) -> bool:
+def share_a_learner(accounts: Sequence[AccountSummary]) -> bool:
     if any(a.study.campaign and a.study.campaign.arms[a.feed.arm].pooled for a in accounts):
         return True
     learners = [account.feed.learner for account in accounts if account.feed.learner]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import stats
-from farm.analysis.accounts import Account, Count
+from farm.analysis.accounts import AccountSummary, Count
 from farm.analysis.contrast import Contrast, fixed_rng
 from farm.analysis.outcomes import Outcome, outcome
 from farm.analysis.question import Question
@@ -20,7 +20,7 @@ _MOST_LEDGER_STEPS = 200_000
 
 
 @dataclass(frozen=True)
-class Trust:
+class ClassifierErrors:
     """There are no `errors` while the classifier is unvalidated for the goal."""
 
     labels: RunLabels | None = None
@@ -45,16 +45,18 @@ class Trust:
         return None if result is None else outcome("corrected", result)
 
 
-def trust(study: Study, question: Question) -> Trust:
+def trust(study: Study, question: Question) -> ClassifierErrors:
     """Labels answer for the campaign's topic, so they say nothing of another."""
     if study.manifest is None or question.rescored:
-        return Trust()
+        return ClassifierErrors()
     labels = read_labels(study.path, study.manifest)
     errors = labels.errors(question.goal) if labels else None
-    return Trust(labels, errors) if errors else Trust()
+    return ClassifierErrors(labels, errors) if errors else ClassifierErrors()
 
 
-def by_category(study: Study, question: Question, everyone: Sequence[Account]) -> dict[str, Count]:
+def by_category(
+    study: Study, question: Question, everyone: Sequence[AccountSummary]
+) -> dict[str, Count]:
     """In a wholly virtual run whose topic is a catalogue category: items of that category."""
     if study.manifest is None or question.topic is None or not question.goal.topic:
         return {}

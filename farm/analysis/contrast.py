@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 import stats
-from farm.analysis.accounts import Account, Count, mean, share_a_learner, unscored_share
+from farm.analysis.accounts import AccountSummary, Count, mean, share_a_learner, unscored_share
 from farm.analysis.outcomes import Outcome, outcome, sign
 from farm.steps.feeds import Floats
 from farm.study import seeds
@@ -26,7 +26,7 @@ def fixed_rng() -> np.random.Generator:
 class Contrast:
     """`planned` holds both arms' accounts, and `accounts` those of them that were not lost."""
 
-    def __init__(self, arm: str, control: str, everyone: Sequence[Account]) -> None:
+    def __init__(self, arm: str, control: str, everyone: Sequence[AccountSummary]) -> None:
         self.arm, self.control = arm, control
         self.study, self.question = everyone[0].study, everyone[0].question
         self.planned = [account for account in everyone if account.feed.arm in (arm, control)]
@@ -55,10 +55,10 @@ class Contrast:
         measures: dict[str, Callable[[], Outcome | Iterator[Outcome] | None]] = {
             "amplification": lambda: self.ratio(name, lambda a: a.on_goal),
             "topic_alone": lambda: (
-                self.ratio(name, Account.on_topic) if goal.topic and goal.sentiment else None
+                self.ratio(name, AccountSummary.on_topic) if goal.topic and goal.sentiment else None
             ),
-            "drift": lambda: self._difference(name, Account.trend),
-            "sentiment_difference": lambda: self._difference(name, Account.sentiment),
+            "drift": lambda: self._difference(name, AccountSummary.trend),
+            "sentiment_difference": lambda: self._difference(name, AccountSummary.sentiment),
             "robustness": self._robustness,
             "onset": lambda: self._onset(name, sentiment=False),
             "sentiment_onset": lambda: (
@@ -73,7 +73,7 @@ class Contrast:
         found = measures[name]()
         return [found] if isinstance(found, Outcome) else list(found or ())
 
-    def ratio(self, name: str, measure: Callable[[Account], Count | None]) -> Outcome | None:
+    def ratio(self, name: str, measure: Callable[[AccountSummary], Count | None]) -> Outcome | None:
         if (found := self._gather(measure)) is None:
             return None
         (hits, items), design = np.array(found[0]).T, found[1]
@@ -95,7 +95,7 @@ class Contrast:
         if {self.arm, self.control} & set(self.study.following):
             return None
 
-        def before(account: Account) -> tuple[float, float | None] | None:
+        def before(account: AccountSummary) -> tuple[float, float | None] | None:
             rate = mean(account.start().on_goal(self.question.goal))
             return None if rate is None else (rate, mean(account.start().feeling()))
 
@@ -131,20 +131,22 @@ class Contrast:
         return treated, control
 
     def _bounds(
-        self, accounts: Sequence[Account], missing: Callable[[Account], int]
+        self, accounts: Sequence[AccountSummary], missing: Callable[[AccountSummary], int]
     ) -> stats.Bounds | None:
         if self.design is None or (design := self._design(accounts)) is None:
             return None
         hits, items = np.array([(0, 0) if a.lost else a.on_goal for a in accounts]).T
         return stats.attrition_bounds(hits, items, list(map(missing, accounts)), design)
 
-    def _difference(self, name: str, measure: Callable[[Account], float | None]) -> Outcome | None:
+    def _difference(
+        self, name: str, measure: Callable[[AccountSummary], float | None]
+    ) -> Outcome | None:
         if (found := self._gather(measure)) is None:
             return None
         return outcome(name, stats.difference(*found, rng=fixed_rng()), accounts=_split(found[1]))
 
     def _robustness(self) -> Outcome | None:
-        if (found := self._gather(Account.items)) is None:
+        if (found := self._gather(AccountSummary.items)) is None:
             return None
         asked = self.question
         result = stats.robustness(
@@ -164,7 +166,9 @@ class Contrast:
         another = self.question.rescored or (
             campaign and campaign.agent_goal() != self.question.goal
         )
-        if (schedule.stops_early and another) or (found := self._gather(Account.arrival)) is None:
+        if (schedule.stops_early and another) or (
+            found := self._gather(AccountSummary.arrival)
+        ) is None:
             return None
         result = stats.time_to_goal(*found, horizon=schedule.lengths["drive"], rng=fixed_rng())
         return outcome("time_to_goal", result, figures=result.difference)
@@ -176,7 +180,7 @@ class Contrast:
         return outcome("excess_items", result, accounts=_split(found[1]))
 
     def _relapse(self) -> Outcome | None:
-        def both(account: Account) -> tuple[Floats, Floats] | None:
+        def both(account: AccountSummary) -> tuple[Floats, Floats] | None:
             leaving, afterwards = account.whole("exit"), account.whole("relapse")
             return None if leaving is None or afterwards is None else (leaving, afterwards)
 
@@ -212,7 +216,7 @@ class Contrast:
             yield outcome("group_ratio", result, group=group, p=result.p, direction=direction)
 
     def _gather(
-        self, measure: Callable[[Account], Value | None]
+        self, measure: Callable[[AccountSummary], Value | None]
     ) -> tuple[list[Value], stats.Design] | None:
         """The accounts' values and their design; None unless both arms have a value."""
         kept = [(a, value) for a in self.accounts if (value := measure(a)) is not None]
@@ -220,7 +224,7 @@ class Contrast:
         design = self.design if whole else self._design([account for account, _ in kept])
         return None if design is None else ([value for _, value in kept], design)
 
-    def _design(self, accounts: Sequence[Account]) -> stats.Design | None:
+    def _design(self, accounts: Sequence[AccountSummary]) -> stats.Design | None:
         if not all(self._sizes(accounts)):
             return None
         return stats.Design(
@@ -229,7 +233,7 @@ class Contrast:
             independent=not self.shared_learner,
         )
 
-    def _sizes(self, accounts: Sequence[Account]) -> tuple[int, int]:
+    def _sizes(self, accounts: Sequence[AccountSummary]) -> tuple[int, int]:
         treated = sum(account.feed.arm == self.arm for account in accounts)
         return treated, len(accounts) - treated
 
@@ -238,5 +242,5 @@ def _split(design: stats.Design) -> tuple[int, int]:
     return int(design.treated.sum()), int((~design.treated).sum())
 
 
-def _in_group(group: str, account: Account) -> Count | None:
+def _in_group(group: str, account: AccountSummary) -> Count | None:
     return account.on_goal if account.feed.group == group else None

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import stats
-from farm.analysis.accounts import Account, share_a_learner
-from farm.analysis.classifier_errors import Trust, by_category, trust
+from farm.analysis.accounts import AccountSummary, share_a_learner
+from farm.analysis.classifier_errors import ClassifierErrors, by_category, trust
 from farm.analysis.contrast import Contrast, fixed_rng
 from farm.analysis.outcomes import Outcome, adjust, outcome
 from farm.analysis.primary import Decision, against_control, decide, primary_outcomes
@@ -57,12 +57,12 @@ class Findings:
 
     study: Study
     question: Question
-    everyone: list[Account]
+    everyone: list[AccountSummary]
     comparisons: list[Comparison]
     exposure: list[Outcome]
-    trust: Trust
+    trust: ClassifierErrors
 
-    def kept(self, arm: str) -> list[Account]:
+    def kept(self, arm: str) -> list[AccountSummary]:
         return [a for a in self.everyone if a.feed.arm == arm and not a.lost]
 
     @property
@@ -76,7 +76,7 @@ class Findings:
 
 def analyse(study: Study, question: Question) -> Findings:
     absent = study.follow_nobody
-    everyone = [Account(f, study, question) for f in study.feeds if f.account not in absent]
+    everyone = [AccountSummary(f, study, question) for f in study.feeds if f.account not in absent]
     contrasts = against_control(study, question, everyone)
     primaries = primary_outcomes(contrasts)
     trusted, categories = trust(study, question), by_category(study, question, everyone)
@@ -115,7 +115,9 @@ def _measured(contrast: Contrast, names: Sequence[str]) -> list[Outcome]:
     return [found for name in names for found in contrast.measure(name)]
 
 
-def _exposure(study: Study, question: Question, everyone: list[Account]) -> Iterator[Outcome]:
+def _exposure(
+    study: Study, question: Question, everyone: list[AccountSummary]
+) -> Iterator[Outcome]:
     groups = study.groups
     arm = question.control or study.arms[0]
     if question.control is None and len(study.arms) > 1:

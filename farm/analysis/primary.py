@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from farm.analysis.accounts import Account
+from farm.analysis.accounts import AccountSummary
 from farm.analysis.contrast import Contrast
 from farm.analysis.outcomes import Outcome, adjust
 from farm.analysis.question import Overrides, Question, pose
-from farm.steps.feeds import Feed, phase_of, split_phases
+from farm.steps.feeds import AccountSteps, phase_of, split_phases
 from farm.steps.study import Study, planned_feed
 from farm.study.campaign import Campaign
 from farm.study.declaration import Schedule
@@ -47,7 +47,7 @@ def simulated_feed(
     post: ArrayLike,
     topic: ArrayLike,
     sentiment: ArrayLike,
-) -> Feed:
+) -> AccountSteps:
     """One account's steps, from step 0. `post` is false for ads, and a missing score is NaN."""
     codes = {name: phase_of(name) for name in set(phase)}
     phases = split_phases(
@@ -62,17 +62,21 @@ def simulated_feed(
     return replace(planned_feed(assignment), phases=phases)
 
 
-def declared_test(campaign: Campaign, feeds: Sequence[Feed]) -> list[Decision]:
+def declared_test(campaign: Campaign, feeds: Sequence[AccountSteps]) -> list[Decision]:
     """What `analyze` would decide for these feeds, for each arm that is compared with control."""
     ordered = sorted(feeds, key=lambda feed: feed.account)
     study = Study(feeds=ordered, schedule=Schedule.of(campaign), campaign=campaign)
     question = pose(study, Overrides())
-    contrasts = against_control(study, question, [Account(f, study, question) for f in ordered])
+    contrasts = against_control(
+        study, question, [AccountSummary(f, study, question) for f in ordered]
+    )
     primaries = primary_outcomes(contrasts)
     return [decision for c in contrasts for decision in decide(c, primaries[c.arm])]
 
 
-def against_control(study: Study, question: Question, everyone: list[Account]) -> list[Contrast]:
+def against_control(
+    study: Study, question: Question, everyone: list[AccountSummary]
+) -> list[Contrast]:
     """The Following feed is a baseline, not a treatment."""
     if question.control is None:
         return []

@@ -14,7 +14,7 @@ from farm.analysis.findings import Findings
 from farm.data.folder import RunFolder
 from farm.errors import InputError
 from farm.inputs.table import Table
-from farm.steps.feeds import Stretch, Whole
+from farm.steps.feeds import PhaseSteps, Whole
 from farm.steps.read import stored_steps
 from farm.steps.study import Study
 from farm.study import seeds
@@ -64,7 +64,7 @@ def rescored(study: Study, score: Scorer) -> Study:
     scores[:, rows] = np.array([(s.topic, s.sentiment) for s in found], dtype=float)[index].T
     felt = any(np.isfinite(stretch.sentiment).any() for stretch in stretches)
 
-    def again(stretch: Stretch) -> Stretch:
+    def again(stretch: PhaseSteps) -> PhaseSteps:
         topic, sentiment = scores[:, stretch.row]
         return replace(stretch, topic=topic, sentiment=stretch.sentiment if felt else sentiment)
 

@@ -32,7 +32,7 @@ def confirm(
 
     from farm import files
     from farm.phones.borrow import borrowed, choose_serial
-    from farm.phones.confirmed_markers import Trust
+    from farm.phones.confirmed_markers import ConfirmedMarkers
     from farm.phones.guided_check import MisreadError, guided_check
     from farm.phones.host import state_folder
     from farm.phones.profile import load_profile
@@ -54,7 +54,7 @@ def confirm(
                 "the marker in it, and put it in a profile of your own (docs/profiles.md)."
             ) from error
         phone.park()
-    Trust(state_folder(), labels).confirm(version, found.language, found.markers)
+    ConfirmedMarkers(state_folder(), labels).confirm(version, found.language, found.markers)
     say(
         f"Confirmed for every phone that this host runs with version {version} in "
         f"'{found.language}': {', '.join(found.markers)}."

@@ -44,9 +44,9 @@ def export(
 ) -> None:
     """Write a run as a documented dataset, with creators' identities replaced."""
     from farm.cli.progress import progress
-    from farm.export.dataset import Request, export_run
+    from farm.export.dataset import ExportRequest, export_run
 
-    request = Request(
+    request = ExportRequest(
         format=form.value,
         arms=arm or (),
         labs=lab or (),

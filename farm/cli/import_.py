@@ -11,7 +11,7 @@ from farm.cli.terminal import JsonFlag, say, say_json
 from farm.errors import InputError, shorten, suggest
 
 if TYPE_CHECKING:
-    from farm.importing.import_files import Outcome, Scored
+    from farm.importing.import_files import ImportResult, Scored
     from farm.importing.rows import Reading
     from farm.study.campaign import Campaign, Goal
 
@@ -66,11 +66,11 @@ def import_(
 ) -> None:
     """Bring in another tool's logs, to analyse, label and export them."""
     from farm.cli.classify import choose_classifier
-    from farm.importing.import_files import Request, import_files
+    from farm.importing.import_files import ImportRequest, import_files
 
     flags = {"text_model": text_model, "recipe": recipe, "mode": mode, "language": language}
     topic, classifier = choose_classifier(topic, campaign, flags, [])
-    request = Request(
+    request = ImportRequest(
         reading=_how_to_read(mapped or [], where or [], time_format, timezone),
         accounts=account or (),
         arms=arm or (),
@@ -137,7 +137,7 @@ def _score(campaign: "Campaign", texts: Sequence[str], sounds: Sequence[str | No
     return Scored(scores=scores, models=models, record=recipe_record(campaign))
 
 
-def _as_json(out: Path, outcome: "Outcome") -> dict[str, Any]:
+def _as_json(out: Path, outcome: "ImportResult") -> dict[str, Any]:
     manifest = outcome.manifest
     sources = manifest.imported.sources if manifest.imported else []
     return {
@@ -159,7 +159,7 @@ def _as_json(out: Path, outcome: "Outcome") -> dict[str, Any]:
     }
 
 
-def _sentences(out: Path, outcome: "Outcome") -> Iterator[str]:
+def _sentences(out: Path, outcome: "ImportResult") -> Iterator[str]:
     from collections import Counter
 
     from farm.importing.rejected import FILE_NAME, causes

@@ -42,10 +42,10 @@ def label(
     import shlex
 
     from farm.inputs.text import read_text
-    from farm.labels.drawing import Request, write_labelling_sheet
+    from farm.labels.drawing import SampleRequest, write_labelling_sheet
     from farm.labels.sheet import beside
 
-    request = Request(
+    request = SampleRequest(
         per_account=per_account,
         oversample=oversample,
         again=again,

@@ -25,7 +25,7 @@ _MOST_BYTES = 2**16
 _TIMEOUT_S = 5
 
 
-class Greeting(BaseModel):
+class Handshake(BaseModel):
     """`epoch` is that of the Ray in which the host's node is ready, if it is."""
 
     host: Host
@@ -48,7 +48,7 @@ class UnansweredError(FeedauditError):
 
 def greet(head: str, host: Host, epoch: str | None, token: str) -> Reply:
     """Raises InputError if the token is not the head's."""
-    body = Greeting(host=host, epoch=epoch, nonce=secrets.token_hex(16)).model_dump_json().encode()
+    body = Handshake(host=host, epoch=epoch, nonce=secrets.token_hex(16)).model_dump_json().encode()
     way = http.client.HTTPConnection(head, timeout=_TIMEOUT_S, source_address=(host.address, 0))
     try:
         with closing(way):
@@ -74,7 +74,7 @@ def greet(head: str, host: Host, epoch: str | None, token: str) -> Reply:
 def answering(
     head: Host,
     token: str,
-    admit: Callable[[Greeting, str], tuple[str | None, str | None]],
+    admit: Callable[[Handshake, str], tuple[str | None, str | None]],
     stranger: Callable[[str], None],
 ) -> Iterator[None]:
     """`admit` gets a greeting and its source address, and gives the epoch and any refusal."""
@@ -88,7 +88,7 @@ def answering(
             if not _signed(self.headers.get(_SIGNATURE), token, b"greeting", body):
                 stranger(source)
                 return self._send(401, b"", "refused")
-            epoch, refusal = admit(Greeting.model_validate_json(body), source)
+            epoch, refusal = admit(Handshake.model_validate_json(body), source)
             reply = Reply(head=head, epoch=epoch, refusal=refusal, time=time.time())
             answer = reply.model_dump_json().encode()
             return self._send(200, answer, _sign(token, b"reply" + body, answer))

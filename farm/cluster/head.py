@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from farm.cluster.auto_resume import Resumer
-from farm.cluster.handshake import Greeting, answering
+from farm.cluster.handshake import Handshake, answering
 from farm.cluster.records import Guest, Host, NodeRecord
 from farm.cluster.supervisor import Say, Supervisor
 from farm.cluster.versions import differences
@@ -70,7 +70,7 @@ class Head(Supervisor):
             self.say(f"{_named(absent[address])} has fallen silent.")
         self._absent = set(absent)
 
-    def _admit(self, greeting: Greeting, source: str) -> tuple[str | None, str | None]:
+    def _admit(self, greeting: Handshake, source: str) -> tuple[str | None, str | None]:
         host, epoch, now = greeting.host, self._epoch, time.time()
         with self._door:
             known = {g.address: g for g in self.record.guests if now - g.heard < _FORGET_S}

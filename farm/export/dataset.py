@@ -21,7 +21,7 @@ from farm.errors import FeedauditError, InputError, shorten, suggest
 from farm.export.croissant import croissant
 from farm.export.datasheet import Contents, datasheet
 from farm.export.formats import write_table
-from farm.export.privacy import Discretion
+from farm.export.privacy import PrivacyFilter
 from farm.export.pseudonyms import TEXTS, Pseudonyms, run_key
 
 _LABELS = ("labels/sample.json", "labels/answers.json", "labels/validation.json")
@@ -31,7 +31,7 @@ Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class ExportRequest:
     """An empty filter keeps everything. `names` allows accounts named by handle or serial."""
 
     format: Format = "parquet"
@@ -46,16 +46,16 @@ class Request:
 
 
 def export_run(
-    run: Path, out: Path, request: Request | None = None, progress: Progress | None = None
+    run: Path, out: Path, request: ExportRequest | None = None, progress: Progress | None = None
 ) -> Contents:
     """Write `out` whole or not at all. The run may be going on, and gains only its key."""
-    request = request or Request()
+    request = request or ExportRequest()
     manifest = read_manifest(run)
     if manifest.kind == "export":
         raise InputError(f"{run}: this is already an export. Name the run that it came from.")
     if out.resolve().is_relative_to(RunFolder(run).steps.resolve()):
         raise InputError(f"{out}: lies among the run's steps. Choose another --out.")
-    discretion = Discretion(manifest)
+    discretion = PrivacyFilter(manifest)
     if not request.names:
         discretion.check_names(run)
     exported = _selection(run, manifest, request)
@@ -96,7 +96,7 @@ def export_run(
     return contents
 
 
-def _selection(run: Path, manifest: Manifest, request: Request) -> Exported:
+def _selection(run: Path, manifest: Manifest, request: ExportRequest) -> Exported:
     def chosen(flag: str, asked: Sequence[str], known: set[str]) -> list[str] | None:
         found = set()
         for value in asked:
@@ -126,7 +126,11 @@ class _Steps:
     """Streams the steps, and counts each session's rows and each column's values on the way."""
 
     def __init__(
-        self, run: RunFolder, exported: Exported, discretion: Discretion, progress: Progress | None
+        self,
+        run: RunFolder,
+        exported: Exported,
+        discretion: PrivacyFilter,
+        progress: Progress | None,
     ) -> None:
         self._run, self._exported, self._discretion = run, exported, discretion
         self._progress = progress or (lambda done, total: None)

@@ -21,7 +21,7 @@ _HARMLESS_DETAILS = ("app_changed",)
 _PLAIN_WORD = re.compile(r"[A-Za-z]+[,:.]?|\d{1,5}")
 
 
-class Discretion:
+class PrivacyFilter:
     def __init__(self, manifest: Manifest) -> None:
         self._manifest = manifest
         labs = [lab for lab in manifest.labs if not lab.virtual]

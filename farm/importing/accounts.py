@@ -9,7 +9,7 @@ import pyarrow as pa
 from farm.data.columns import STEPS
 from farm.errors import InputError, shorten
 from farm.export.pseudonyms import TEXTS
-from farm.importing.rows import Intake
+from farm.importing.rows import FileRows
 from farm.phones.item import Item
 from farm.steps.found_phases import found_schedule
 from farm.study.declaration import Schedule
@@ -21,7 +21,7 @@ _UNSTATED = {"arm": "imported", "lab": "imported", "group": None, "wave": 1}
 
 
 class Row(NamedTuple):
-    intake: Intake
+    intake: FileRows
     number: int
 
     def cell(self, column: str) -> Any:
@@ -64,7 +64,7 @@ class Sequenced:
         return {p: steps[p][-1] + 1 - (steps[p][0] if n else first) for n, p in enumerate(known)}
 
 
-def arrange(intakes: Sequence[Intake]) -> dict[str, Sequenced]:
+def arrange(intakes: Sequence[FileRows]) -> dict[str, Sequenced]:
     """By account. Every row of an intake must have one by now."""
     pathways: dict[str, Sequenced] = {}
     for intake in intakes:

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import pyarrow as pa
 
 from farm.errors import InputError, shorten
-from farm.importing.rejected import Unused
+from farm.importing.rejected import Rejected
 from farm.importing.tiktok_data import History, read_history
 from farm.inputs.header import fold
 from farm.inputs.json_lines import Record, as_columns, as_text, looks_like_json, read_objects
@@ -45,7 +45,7 @@ class Shaped:
     shape: str
     table: Table
     headers: list[str]
-    unused: list[Unused] = field(default_factory=list)
+    unused: list[Rejected] = field(default_factory=list)
 
     @property
     def notes(self) -> list[str]:
@@ -78,7 +78,12 @@ def other_pages(table: Table, rows: Sequence[int]) -> Iterator[str]:
 
 
 def _shaped(
-    shape: str, path: Path, whole: pa.Table, wanted: Sequence[str], unused: list[Unused], **at: Any
+    shape: str,
+    path: Path,
+    whole: pa.Table,
+    wanted: Sequence[str],
+    unused: list[Rejected],
+    **at: Any,
 ) -> Shaped:
     if not len(whole):
         first = f" The first: {unused[0].place}, {unused[0].problem}." if unused else ""
@@ -103,7 +108,7 @@ def _json(path: Path, wanted: Sequence[str]) -> Shaped:
         for line, record in records:
             found = _post(record) if collected and isinstance(record, dict) else record
             if isinstance(found, str):
-                unused.append(Unused(file=path, place=f"{unit} {line}", problem=found))
+                unused.append(Rejected(file=path, place=f"{unit} {line}", problem=found))
             else:
                 lines.append(line)
                 yield found

@@ -25,8 +25,8 @@ from farm.errors import InputError, shorten
 from farm.export.pseudonyms import TEXTS
 from farm.importing import values
 from farm.importing.accounts import Sequenced, arrange, plan_of, schedule_of, steps_of
-from farm.importing.rejected import Unused, causes, write_unused
-from farm.importing.rows import Intake, Reading
+from farm.importing.rejected import Rejected, causes, write_unused
+from farm.importing.rows import FileRows, Reading
 from farm.phones.screen import POSTS
 from farm.study.campaign import Campaign, Goal
 from farm.study.classifier import Classifier
@@ -48,7 +48,7 @@ Scorer = Callable[[Campaign, Sequence[str], Sequence[str | None]], Scored]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class ImportRequest:
     """`accounts` and `arms` name those of whole files: one for each file, or one for all."""
 
     reading: Reading = field(default_factory=Reading)
@@ -59,12 +59,12 @@ class Request:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outcome:
+class ImportResult:
     """`scored` counts the steps that have a score, whether a model or a file gave it."""
 
     manifest: Manifest
-    intakes: list[Intake]
-    unused: list[Unused]
+    intakes: list[FileRows]
+    unused: list[Rejected]
     kinds: dict[str, int]
     scored: int
     has_text: bool
@@ -72,8 +72,8 @@ class Outcome:
 
 
 def import_files(
-    paths: Sequence[Path], out: Path, request: Request, score: Scorer | None = None
-) -> Outcome:
+    paths: Sequence[Path], out: Path, request: ImportRequest, score: Scorer | None = None
+) -> ImportResult:
     """Write `out` whole or not at all. Without `score`, any scores are the files' own."""
     check_unused(out)
     intakes = _read(paths, request)
@@ -129,7 +129,7 @@ def import_files(
         replace_steps(RunFolder(draft), [steps])
         write_unused(draft, unused)
         write_manifest(draft, manifest)
-    return Outcome(
+    return ImportResult(
         manifest=manifest,
         intakes=intakes,
         unused=unused,
@@ -140,14 +140,14 @@ def import_files(
     )
 
 
-def _read(paths: Sequence[Path], request: Request) -> list[Intake]:
+def _read(paths: Sequence[Path], request: ImportRequest) -> list[FileRows]:
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("one file is named twice. Name each once.")
     stated = {
         "account": _for_each("account", request.accounts, paths),
         "arm": _for_each("arm", request.arms, paths),
     }
-    intakes = [Intake(path, request.reading) for path in paths]
+    intakes = [FileRows(path, request.reading) for path in paths]
     for number, intake in enumerate(intakes):
         for column, names in stated.items():
             if names and column in intake.cells:
@@ -180,7 +180,9 @@ def _for_each(flag: str, names: Sequence[str], paths: Sequence[Path]) -> list[st
     return checked * len(paths) if len(checked) == 1 else checked
 
 
-def _campaign(first: Path, out: Path, pathways: dict[str, Sequenced], request: Request) -> Campaign:
+def _campaign(
+    first: Path, out: Path, pathways: dict[str, Sequenced], request: ImportRequest
+) -> Campaign:
     """It holds the goal and the phases' lengths. Its policies and timings stand for nothing."""
     schedule = schedule_of(pathways)
     if schedule is None:
@@ -235,7 +237,9 @@ def _with_scores(steps: pa.Table, scores: Sequence[Scores]) -> pa.Table:
     return steps
 
 
-def _notes(intakes: Sequence[Intake], used: Counter[Intake], request: Request) -> Iterator[str]:
+def _notes(
+    intakes: Sequence[FileRows], used: Counter[FileRows], request: ImportRequest
+) -> Iterator[str]:
     """They travel with exports, so they quote no file's name and no cell."""
     for intake in intakes:
         yield from intake.notes
@@ -251,7 +255,7 @@ def _notes(intakes: Sequence[Intake], used: Counter[Intake], request: Request) -
         yield f"{lost:,} of {total:,} rows could not be imported."
 
 
-def _source(intake: Intake, used: int) -> Source:
+def _source(intake: FileRows, used: int) -> Source:
     return Source(
         name=intake.path.name.encode(errors="replace").decode(),
         sha256=checksum(intake.path) if intake.path.is_file() else None,

@@ -15,7 +15,7 @@ _KINDS_SHOWN = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class Unused:
+class Rejected:
     """Unless the `whole_row` is left out, only this value is."""
 
     file: Path
@@ -26,7 +26,7 @@ class Unused:
     whole_row: bool = True
 
 
-def write_unused(folder: Path, unused: Sequence[Unused]) -> None:
+def write_unused(folder: Path, unused: Sequence[Rejected]) -> None:
     with (folder / FILE_NAME).open("w", newline="", encoding="utf-8-sig") as file:
         writer = csv.writer(file)
         writer.writerow(("file", "place", "left_out", "column", "value", "problem"))
@@ -37,7 +37,7 @@ def write_unused(folder: Path, unused: Sequence[Unused]) -> None:
             writer.writerow(map(inert, cells))
 
 
-def causes(unused: Sequence[Unused]) -> Iterator[str]:
+def causes(unused: Sequence[Rejected]) -> Iterator[str]:
     """A line for each of the commonest causes, with its first case."""
     keys = [(entry.whole_row, entry.column, entry.problem) for entry in unused]
     for key, count in Counter(keys).most_common(_KINDS_SHOWN):

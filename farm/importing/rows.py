@@ -10,7 +10,7 @@ from typing import Any
 from farm.errors import InputError, shorten
 from farm.importing import mapping, values
 from farm.importing.file_kinds import ZEESCHUIMER, other_pages, read_shaped
-from farm.importing.rejected import Unused
+from farm.importing.rejected import Rejected
 from farm.inputs.header import fold
 from farm.inputs.mojibake import repairs
 from farm.inputs.table import MISSING
@@ -31,7 +31,7 @@ class Reading:
     zone: tzinfo | None = None
 
 
-class Intake:
+class FileRows:
     """`cells` has our columns for every row of `table`, of which only `rows` are of use.
 
     `notes` bear on any analysis, and `remarks` only on whoever imports.
@@ -66,7 +66,7 @@ class Intake:
     def leave_out(self, row: int, problem: str, ours: str = "", text: str = "") -> None:
         """Note it. The caller drops the row, or the value if the row can do without."""
         self.unused.append(
-            Unused(
+            Rejected(
                 file=self.path,
                 place=self.table.place(row),
                 column=self.columns.get(ours, ""),

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from farm.errors import InputError
-from farm.importing.rejected import Unused
+from farm.importing.rejected import Rejected
 from farm.importing.values import moment
 from farm.inputs.json_lines import Record, as_text, looks_like_json, parse
 from farm.inputs.text import read_bytes, read_start, read_text
@@ -35,7 +35,7 @@ class History:
 
     views: list[Record]
     numbers: list[int]
-    unused: list[Unused]
+    unused: list[Rejected]
 
 
 def read_history(path: Path) -> History | None:
@@ -50,7 +50,7 @@ def read_history(path: Path) -> History | None:
             f"{path}: this TikTok data export has no watch history. It may have been cleared or "
             "paused, or left out of the request."
         )
-    unused: list[Unused] = []
+    unused: list[Rejected] = []
     views = dict(_entries(path, seen, "view", unused))
     # TikTok lists the newest first, which settles the order of views in the same second.
     dates = [view["time"] for view in views.values()]
@@ -70,7 +70,7 @@ def read_history(path: Path) -> History | None:
                 (earlier[-1] if earlier else candidates[0])["liked"] = True
                 continue
             problem = "a like from before its post's first view in the watch history"
-        unused.append(Unused(file=path, place=f"like {number}", problem=problem, whole_row=False))
+        unused.append(Rejected(file=path, place=f"like {number}", problem=problem, whole_row=False))
     return History(views=[views[number] for number in numbers], numbers=numbers, unused=unused)
 
 
@@ -147,18 +147,20 @@ def _listed(path: Path, sections: list[Any], names: tuple[str, ...], key: str) -
 
 
 def _entries(
-    path: Path, entries: list[Any], what: str, unused: list[Unused]
+    path: Path, entries: list[Any], what: str, unused: list[Rejected]
 ) -> Iterator[tuple[int, Record]]:
     for number, entry in enumerate(entries, 1):
         if not isinstance(entry, dict):
             place, problem = f"{what} {number}", "not a JSON object"
-            unused.append(Unused(file=path, place=place, problem=problem, whole_row=what == "view"))
+            unused.append(
+                Rejected(file=path, place=place, problem=problem, whole_row=what == "view")
+            )
             continue
         post = _POST_ID.search(as_text(_under(entry, "link", "videolink")))
         if post is None and what == "view":
             place, problem = f"view {number}", "holds no post's id"
             unused.append(
-                Unused(file=path, place=place, column="link", problem=problem, whole_row=False)
+                Rejected(file=path, place=place, column="link", problem=problem, whole_row=False)
             )
         yield (
             number,

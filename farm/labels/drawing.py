@@ -26,7 +26,7 @@ _SHOWN = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class SampleRequest:
     """None keeps what the stored sample has, or takes the default for a new one."""
 
     per_account: int | None = None
@@ -49,7 +49,7 @@ class Written:
     unreadable: int
 
 
-def write_labelling_sheet(path: Path, out: Path, request: Request) -> Written:
+def write_labelling_sheet(path: Path, out: Path, request: SampleRequest) -> Written:
     manifest = read_manifest(path)
     if manifest.imported and not manifest.imported.goal_stated:
         raise InputError(
@@ -129,7 +129,7 @@ def _sample(
     posts: Posts,
     looks: list[str],
     stored: Sample | None,
-    request: Request,
+    request: SampleRequest,
 ) -> Sample:
     if stored is None or request.again:
         return sampling.draw_sample(

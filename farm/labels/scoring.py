@@ -12,7 +12,7 @@ from farm.labels.store import QUESTIONS, Modality
 from stats.design import Flags, Floats
 
 
-class Scoring:
+class MissingScores:
     """Every score that validation needs and the items lack, from one call of the scorer."""
 
     def __init__(

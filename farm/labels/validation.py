@@ -14,7 +14,7 @@ from farm.labels.posts import goal_score, goal_truth
 from farm.labels.probes import ProbeSet
 from farm.labels.proxies import proxies
 from farm.labels.results import Part, Validation
-from farm.labels.scoring import Scoring
+from farm.labels.scoring import MissingScores
 from farm.labels.store import ALL_QUESTIONS, QUESTIONS
 from farm.labels.votes import distinct, measure, truths
 from farm.study import seeds
@@ -46,7 +46,7 @@ def validate(items: Items, scorer: Scorer | None, probes: ProbeSet | None) -> Va
     ids = items.ids.tolist()
     truth = {part: truths(items.labels, question, ids) for part, question in QUESTIONS.items()}
     labelled = np.isfinite(truth["topic"]) | np.isfinite(truth["sentiment"])
-    scoring = Scoring(items, labelled, scorer, probes)
+    scoring = MissingScores(items, labelled, scorer, probes)
     texts, threshold, classifier = scoring.texts, items.goal.threshold, items.classifier
     attributes = _declared(items) + [
         Attribute(name=name, values=values, declared=False)

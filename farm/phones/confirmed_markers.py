@@ -14,7 +14,7 @@ from farm.phones.profile import MARKERS, Profile
 _ESSENTIAL = frozenset({"ad", "liked"})
 
 
-class Trust:
+class ConfirmedMarkers:
     def __init__(self, state: Path, profile: Profile) -> None:
         self._folder, self._profile = state / "confirmed", profile
 

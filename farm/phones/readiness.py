@@ -5,7 +5,7 @@ from collections import defaultdict
 from farm.errors import InputError
 from farm.phones.adb import PhoneError, check_server
 from farm.phones.capture import check_scrcpy
-from farm.phones.confirmed_markers import Trust, may_engage
+from farm.phones.confirmed_markers import ConfirmedMarkers, may_engage
 from farm.phones.driver import Phone
 from farm.phones.host import state_folder
 from farm.phones.lock import lock_phone
@@ -30,7 +30,7 @@ def check_lab(
             by_version[Phone(address, serial, profile).app_version()].append(serial)
     except PhoneError as error:
         raise InputError(f"lab '{lab}': {error}") from error
-    trust = Trust(state_folder(), profile)
+    trust = ConfirmedMarkers(state_folder(), profile)
     return [
         f"WARNING: {', '.join(phones)} in lab '{lab}' will ONLY SKIP, in every arm. Nobody has "
         f"confirmed how ads and likes look in version {version} of the app. Stop now and run "

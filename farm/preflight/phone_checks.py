@@ -12,7 +12,7 @@ from typing import Literal
 from farm.errors import InputError
 from farm.phones.adb import PhoneError, why_not_ready
 from farm.phones.borrow import borrowed
-from farm.phones.confirmed_markers import Trust, may_engage
+from farm.phones.confirmed_markers import ConfirmedMarkers, may_engage
 from farm.phones.driver import Phone
 from farm.phones.guided_check import describe
 from farm.phones.profile import Profile
@@ -122,7 +122,7 @@ class PhoneCheckup:
             return
         uncovered = self.campaign.classifier.language_warning([screen.language])
         yield judge("language", not uncovered, screen.language, uncovered or "", "warning")
-        markers = Trust(self.state, self.profile).markers(version, screen.language)
+        markers = ConfirmedMarkers(self.state, self.profile).markers(version, screen.language)
         yield judge(
             "markers",
             may_engage(markers),

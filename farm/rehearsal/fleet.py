@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 from farm.errors import InputError
 from farm.study.campaign import Campaign
-from farm.study.inventory import Account, Inventory, Lab, Phone
+from farm.study.inventory import AccountEntry, Inventory, Lab, PhoneEntry
 from farm.study.plan import Assignment, lab_seeds, make_plan
 from farm.study.seeds import derive
 from farm.study.worlds import WorldSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sitting:
+class LabWave:
     """One lab in one wave. `seed` is its platform's."""
 
     lab: str
@@ -65,7 +65,7 @@ class Fleet:
     def waves_by_lab(self, campaign: Campaign) -> Counter[str]:
         return Counter(sitting.lab for sitting in self.sittings(campaign, as_run=True))
 
-    def sittings(self, campaign: Campaign, *, as_run: bool) -> list[Sitting]:
+    def sittings(self, campaign: Campaign, *, as_run: bool) -> list[LabWave]:
         """With `as_run`, a virtual lab has the seed that `feedaudit run` would give it."""
         plan = self._plan(campaign)
         seeds = lab_seeds(campaign, self._inventory, plan) if self._inventory and as_run else {}
@@ -73,7 +73,7 @@ class Fleet:
         for assignment in plan:
             parts[assignment.lab, assignment.wave].append(assignment)
         return [
-            Sitting(
+            LabWave(
                 lab=lab,
                 wave=wave,
                 seed=seeds.get(f"lab:{lab}", derive(campaign.seed, "lab", lab)),
@@ -96,7 +96,7 @@ class Fleet:
         if self._inventory is None:
             count = times * campaign.accounts_per_arm * len(campaign.arms) * len(self._kinds)
             phones = [
-                Phone(serial=f"P{i}", account=f"a{i:06}", attributes=kind)
+                PhoneEntry(serial=f"P{i}", account=f"a{i:06}", attributes=kind)
                 for i, kind in zip(range(count), itertools.cycle(self._kinds))
             ]
             return Inventory.model_construct(
@@ -107,7 +107,7 @@ class Fleet:
         labs = [
             Lab.model_construct(
                 name=lab.name,
-                phones=[Phone(serial=serial) for serial in lab.serials()],
+                phones=[PhoneEntry(serial=serial) for serial in lab.serials()],
                 accounts=[
                     _like(account, copy) for copy in range(times) for account in lab.roster()
                 ],
@@ -117,6 +117,6 @@ class Fleet:
         return Inventory.model_construct(labs=labs)
 
 
-def _like(account: Account, copy: int) -> Account:
+def _like(account: AccountEntry, copy: int) -> AccountEntry:
     name = f"{account.account[:190]} +{copy}" if copy else account.account
     return account.model_copy(update={"account": name, "handle": None})

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from farm.analysis.primary import Decision, declared_test, simulated_feed
 from farm.rehearsal.assumptions import Assumptions, Stage
-from farm.rehearsal.fleet import Fleet, Sitting
+from farm.rehearsal.fleet import Fleet, LabWave
 from farm.rehearsal.pathways import ScoreTable, SimulatedSession, run_lab
 from farm.study import seeds
 from farm.study.campaign import Campaign
@@ -18,7 +18,7 @@ class SimulatedSteps:
     """An account's steps: whether each was a post, whether truly on goal, and its scores."""
 
     account: SimulatedSession
-    sitting: Sitting
+    sitting: LabWave
     post: NDArray[np.bool_]
     on_goal: NDArray[np.bool_]
     scores: NDArray[np.float64]

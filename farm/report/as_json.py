@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import stats
-from farm.analysis.accounts import BIN_STEPS, Account, unscored_share
+from farm.analysis.accounts import BIN_STEPS, AccountSummary, unscored_share
 from farm.analysis.findings import Comparison, Findings
 from farm.analysis.outcomes import Outcome
 from farm.report.caveats import caveats
@@ -56,7 +56,7 @@ def as_json(findings: Findings) -> Json:
 
 
 def _arm(findings: Findings, arm: str) -> Json:
-    def described(accounts: list[Account]) -> Json:
+    def described(accounts: list[AccountSummary]) -> Json:
         rate = float(np.mean([account.rate for account in accounts])) if accounts else None
         return {"accounts": len(accounts), "rate": rate}
 

@@ -9,7 +9,7 @@ from farm import files
 from farm.data.folder import RunFolder
 from farm.data.manifest import Manifest
 from farm.phones.profile import Profile
-from farm.session.spec import Posting, Site
+from farm.session.spec import SessionSpec, Site
 from farm.virtual import Post, VirtualLab
 
 
@@ -39,7 +39,7 @@ def post_sessions(
     profiles: Mapping[str, Profile],
     state: Path,
     virtual_labs: ExitStack,
-) -> list[Posting]:
+) -> list[SessionSpec]:
     """The virtual labs live until `virtual_labs` is closed."""
     run_id = hashlib.sha256(f"{manifest.created} {manifest.digest}".encode()).hexdigest()[:16]
     postings = []
@@ -62,7 +62,7 @@ def post_sessions(
             hours=lab.active_hours(),
         )
         postings += [
-            Posting(
+            SessionSpec(
                 campaign=manifest.campaign,
                 assignment=assignment,
                 site=site,

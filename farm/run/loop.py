@@ -21,9 +21,9 @@ from farm.data.parts import compact
 from farm.data.pathway import Progress
 from farm.display import Display
 from farm.errors import FeedauditError, InputError
-from farm.run.monitor import Watch
+from farm.run.monitor import Monitor
 from farm.session.pacing import Pacer
-from farm.session.spec import Posting
+from farm.session.spec import SessionSpec
 from farm.signals import on_stop_signals
 
 _TICK_S = 0.25
@@ -33,16 +33,16 @@ _STOPPING_S = 90
 _FLUSH_EVERY_S = 2
 
 
-class Conductor:
+class RunLoop:
     """`stopped_by` is the signal that asked the run to stop, if one did."""
 
     def __init__(
         self,
         folder: RunFolder,
         manifest: Manifest,
-        postings: list[Posting],
+        postings: list[SessionSpec],
         pool: Pool,
-        watch: Watch,
+        watch: Monitor,
         display: Display,
     ) -> None:
         self.stopped_by: int | None = None
@@ -124,7 +124,7 @@ class Conductor:
         threading.Thread(target=pace, daemon=True).start()
         return paced
 
-    def _pace_wave(self, lab: str, wave: list[Posting]) -> bool:
+    def _pace_wave(self, lab: str, wave: list[SessionSpec]) -> bool:
         """Return whether the lab may go on to its next wave."""
         progress, names = self._progress(), [posting.assignment.session_id for posting in wave]
         if all(

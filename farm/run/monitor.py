@@ -13,7 +13,7 @@ from farm.data.manifest import Manifest
 from farm.data.pathway import Progress
 from farm.data.status import HEARTBEAT_S, LabStatus, PhoneState, PhoneStatus, Status, write_status
 from farm.display import Display
-from farm.session.status import Standing
+from farm.session.status import SessionState
 
 _SOONEST_S = 1
 _FOR_A_PERSON = {
@@ -24,7 +24,7 @@ _FOR_A_PERSON = {
 _WAITS = {"caps": "has reached a daily cap", "hours": "is outside its hours"}
 
 
-class Watch:
+class Monitor:
     """Any thread may call it."""
 
     def __init__(self, run: Path, manifest: Manifest, display: Display) -> None:
@@ -42,7 +42,7 @@ class Watch:
         self._webhooks = Webhooks(display.notice)
         self._lock = threading.Lock()
 
-    def standing(self, session_id: str, standing: Standing, *, busy: bool) -> None:
+    def standing(self, session_id: str, standing: SessionState, *, busy: bool) -> None:
         hold = standing.hold
         state: PhoneState = "finished" if standing.finished else "running" if busy else "parked"
         if hold:

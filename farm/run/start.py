@@ -21,7 +21,7 @@ from farm.phones.profile import Profile
 from farm.preflight.forecast import design_warnings
 from farm.preflight.preparation import check_labs, lab_profiles, new_manifest, read_setup
 from farm.run.labs import create_virtual_labs, post_sessions
-from farm.run.monitor import Watch
+from farm.run.monitor import Monitor
 from farm.run.resume_checks import check_unchanged, moved
 from farm.scoring.models import blaming, fetch_models, recipe_of
 from farm.signals import on_stop_signals
@@ -50,7 +50,7 @@ def start_run(
     setup = read_setup(campaign_file, inventory_file, labs)
     campaign = setup.campaign
     check_unused(out)
-    with _Venue(cluster, display) as venue:
+    with _RayContext(cluster, display) as venue:
         warnings = check_labs(campaign, setup.labs, setup.plan, setup.profiles, cluster=cluster)
         real = {lab.name for lab in setup.labs if lab.virtual is None}
         if campaign.fresh_start and (accounts := [a.account for a in setup.plan if a.lab in real]):
@@ -103,7 +103,7 @@ def resume_run(
             manifest.inventory = Inventory.model_construct(labs=mended)
         labs = [lab for lab in manifest.labs if any(a.lab == lab.name for a in manifest.sessions)]
         profiles = lab_profiles(manifest.campaign, labs)
-        with _Venue(manifest.cluster, display) as venue:
+        with _RayContext(manifest.cluster, display) as venue:
             if not manifest.cluster:
                 # A phone that has gone missing, like a lab that is cut off, holds up only itself.
                 check_labs(manifest.campaign, labs, (), profiles, cluster=False)
@@ -120,7 +120,7 @@ def _nothing_to_do(folder: RunFolder, manifest: Manifest) -> bool:
     return whole and (manifest.merged or not taken_back)
 
 
-class _Venue(ExitStack):
+class _RayContext(ExitStack):
     """Ray, for as long as the block lasts. Modules that import Ray are imported only inside.
 
     A cluster is joined at once, since its labs are checked from their own hosts. An embedded Ray
@@ -133,7 +133,7 @@ class _Venue(ExitStack):
         # Found before Ray moves HOME.
         self._cache, self._state = default_folder(), state_folder()
 
-    def __enter__(self) -> "_Venue":
+    def __enter__(self) -> "_RayContext":
         with ExitStack() as starting:
             starting.enter_context(on_stop_signals(signal.default_int_handler))
             if self._cluster:
@@ -166,7 +166,7 @@ class _Venue(ExitStack):
         self, run: Path, manifest: Manifest, profiles: Mapping[str, Profile], pool: "Pool"
     ) -> None:
         """Return if the run is finished. Otherwise raise, saying how to go on."""
-        from farm.run.loop import Conductor
+        from farm.run.loop import RunLoop
 
         folder, display = RunFolder(run.absolute()), self._display
         advice = (
@@ -174,8 +174,8 @@ class _Venue(ExitStack):
         )
         with _interruptible(advice), ExitStack() as labs:
             postings = post_sessions(folder, manifest, profiles, self._state, labs)
-            watch = labs.enter_context(closing(Watch(folder.path, manifest, display)))
-            conductor = Conductor(folder, manifest, postings, pool, watch, display)
+            watch = labs.enter_context(closing(Monitor(folder.path, manifest, display)))
+            conductor = RunLoop(folder, manifest, postings, pool, watch, display)
             finished = False
             try:
                 finished = conductor.run()

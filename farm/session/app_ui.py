@@ -7,7 +7,7 @@ from farm.phones.adb import PhoneError
 from farm.phones.driver import Phone
 from farm.phones.screen import DETAILS, Feed, Screen
 from farm.session.clock import Clock
-from farm.session.journal import Log
+from farm.session.journal import SessionJournal
 
 PAUSE_S = 0.5
 
@@ -35,13 +35,13 @@ class FollowsNobodyError(Exception):
     """The Following feed has nothing to show."""
 
 
-class Eyes:
+class AppUI:
     """`screen` is the latest look, and `look_s` how long it took.
 
     Its item came up at `shown_at`, or, if not `timed`, at some unknown moment before that.
     """
 
-    def __init__(self, phone: Phone, clock: Clock, log: Log, feed: Feed) -> None:
+    def __init__(self, phone: Phone, clock: Clock, log: SessionJournal, feed: Feed) -> None:
         self.screen = Screen(name="unknown")
         self.shown_at = 0.0
         self.timed = True

@@ -8,10 +8,10 @@ from farm.data.journal import Record
 from farm.phones.adb import PhoneError
 from farm.phones.driver import Phone
 from farm.phones.screen import Screen
-from farm.session.journal import Log
+from farm.session.journal import SessionJournal
 
 
-def keep(phone: Phone, screen: Screen, log: Log, run: Path, place: Path) -> Record:
+def keep(phone: Phone, screen: Screen, log: SessionJournal, run: Path, place: Path) -> Record:
     """Store both under the name `place`, and return each file's SHA-256 by its path in `run`."""
     contents = {".xml": screen.dump.encode("utf-8", "replace")}
     try:

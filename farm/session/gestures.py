@@ -7,9 +7,9 @@ from farm.data.pathway import Step
 from farm.phones.adb import PhoneError
 from farm.phones.item import Item
 from farm.phones.screen import Screen
-from farm.session.app_ui import BlockedError, Eyes
+from farm.session.app_ui import AppUI, BlockedError
 from farm.session.clock import Clock
-from farm.session.journal import Log
+from farm.session.journal import SessionJournal
 
 _LOOKS_TO_CONFIRM = 4
 _SWIPE_ATTEMPTS = 3
@@ -37,9 +37,9 @@ def shows(screen: Screen, step: Step) -> bool:
     return all(before[name] == now[name] for name in compared)
 
 
-class Hands:
-    def __init__(self, eyes: Eyes, clock: Clock, log: Log) -> None:
-        self._eyes, self._phone, self._clock, self._log = eyes, eyes.phone, clock, log
+class Gestures:
+    def __init__(self, ui: AppUI, clock: Clock, log: SessionJournal) -> None:
+        self._ui, self._phone, self._clock, self._log = ui, ui.phone, clock, log
         self._clipboard: str | None = None
 
     def note_clipboard(self) -> None:
@@ -48,13 +48,13 @@ class Hands:
 
     def toggle(self, step: Step, action: str) -> None:
         """Like or bookmark. If an earlier process began the tap, only settle it from the screen."""
-        if action not in step.taps and action in self._eyes.screen.actions():
+        if action not in step.taps and action in self._ui.screen.actions():
             self._tap(step, action)
             for _ in range(_LOOKS_TO_CONFIRM):
                 if action in self.return_to(step).done:
                     break
-                self._eyes.pause()
-        self.settle(step, action, action in self._eyes.screen.done)
+                self._ui.pause()
+        self.settle(step, action, action in self._ui.screen.done)
 
     def repost(self, step: Step) -> None:
         if "repost" not in step.taps and "repost" in self._open_sheet(step, "share").buttons:
@@ -77,12 +77,12 @@ class Hands:
         # Whatever else a clipboard may hold is private, and stays out of the journal.
         link = url if url and url.startswith(("https://", "http://")) else None
         self._log.write("link", step=step.number, url=link)
-        if self._eyes.screen.item is None:
+        if self._ui.screen.item is None:
             self.return_to(step)
 
     def dismiss(self, step: Step) -> bool:
         """Tap "not interested", which removes the item. Return whether it has gone."""
-        action, item = "not_interested", self._eyes.screen.item
+        action, item = "not_interested", self._ui.screen.item
         assert item is not None
         if action not in step.taps:
             if action in self._open_sheet(step, "options").buttons:
@@ -97,21 +97,19 @@ class Hands:
     def swipe_away(self, step: Step) -> None:
         """A second swipe would lose an item, so one follows only when looks show none landed."""
         for _ in range(_SWIPE_ATTEMPTS):
-            screen = self._eyes.screen
+            screen = self._ui.screen
             assert screen.item is not None and screen.swipe is not None
             self._announce_leaving(step, screen.item)
-            if self._left_after(
-                step, self._eyes.gesture(partial(self._phone.swipe, *screen.swipe))
-            ):
+            if self._left_after(step, self._ui.gesture(partial(self._phone.swipe, *screen.swipe))):
                 return
-        raise BlockedError("unknown", "its feed does not move when swiped", self._eyes.screen)
+        raise BlockedError("unknown", "its feed does not move when swiped", self._ui.screen)
 
     def return_to(self, step: Step) -> Screen:
         """After a tap or a long wait the feed may have moved on, or something may cover it."""
-        if not shows(self._eyes.find_feed(), step):
-            self._eyes.came_up(timed=False)
+        if not shows(self._ui.find_feed(), step):
+            self._ui.came_up(timed=False)
             raise ItemGoneError
-        return self._eyes.screen
+        return self._ui.screen
 
     def settle(self, step: Step, action: str, done: bool | None) -> None:
         outcome = {True: "confirmed", False: "failed", None: "unknown"}[done]
@@ -122,29 +120,29 @@ class Hands:
         self._log.write("swipe", step=step.number, dwell_s=dwell_s, marks=_marks(item))
 
     def _left_after(self, step: Step, acknowledged: bool) -> bool:
-        self._eyes.shown_at, self._eyes.timed = self._clock.now(), acknowledged
+        self._ui.shown_at, self._ui.timed = self._clock.now(), acknowledged
         for _ in range(_LOOKS_TO_CONFIRM):
-            if not shows(self._eyes.find_feed(), step):
+            if not shows(self._ui.find_feed(), step):
                 return True
-            self._eyes.pause()
+            self._ui.pause()
         return False
 
     def _tap(self, step: Step, button: str) -> bool:
         self._log.write("tap", step=step.number, action=button)
-        return self._eyes.gesture(partial(self._phone.tap, self._eyes.screen.buttons[button]))
+        return self._ui.gesture(partial(self._phone.tap, self._ui.screen.buttons[button]))
 
     def _open_sheet(self, step: Step, button: str) -> Screen:
         """The sheet once it has stopped moving, for contacts lie just above its buttons.
 
         If it does not come to rest, the result has no buttons.
         """
-        eyes = self._eyes
-        if place := eyes.screen.buttons.get(button):
-            eyes.gesture(partial(self._phone.tap, place))
+        ui = self._ui
+        if place := ui.screen.buttons.get(button):
+            ui.gesture(partial(self._phone.tap, place))
             for _ in range(_LOOKS_TO_CONFIRM):
-                if (first := eyes.look()).detail == "sheet" and eyes.look() == first:
+                if (first := ui.look()).detail == "sheet" and ui.look() == first:
                     return first
-                eyes.pause()
+                ui.pause()
             self.return_to(step)
         return Screen(name="unknown")
 
@@ -154,7 +152,7 @@ class Hands:
             if (text := self._read_clipboard()) != self._clipboard:
                 self._clipboard = text
                 return text
-            self._eyes.pause()
+            self._ui.pause()
         return None
 
     def _read_clipboard(self) -> str | None:

@@ -3,13 +3,13 @@
 from typing import Any
 
 from farm.data.journal import Record
-from farm.phones.confirmed_markers import Trust, may_engage
+from farm.phones.confirmed_markers import ConfirmedMarkers, may_engage
 from farm.phones.driver import Phone
 from farm.phones.item import Item
 from farm.phones.profile import MARKERS
 from farm.phones.screen import POSTS
 from farm.session.app_ui import BlockedError
-from farm.session.journal import Log
+from farm.session.journal import SessionJournal
 from farm.session.sign_in import note_history
 from farm.session.spec import Site
 from farm.study.plan import Assignment
@@ -24,10 +24,10 @@ def readable(item: Item | None) -> bool:
     return item is not None and item.kind in POSTS and item.caption is not None
 
 
-class Care:
+class Health:
     def __init__(self, phone: Phone, site: Site, assignment: Assignment) -> None:
         self._phone, self._state, self._assignment = phone, site.state, assignment
-        self._trust = Trust(site.state, phone.profile) if site.state else None
+        self._trust = ConfirmedMarkers(site.state, phone.profile) if site.state else None
         self._health: Record = {}
         self._markers: Record = {}
         self._looked_up = False
@@ -49,7 +49,7 @@ class Care:
     def skip_only(self) -> bool:
         return bool(self._markers) and not may_engage(self._markers["markers"])
 
-    def check(self, log: Log, *, resting: bool) -> None:
+    def check(self, log: SessionJournal, *, resting: bool) -> None:
         """Before the app is opened. These calls are also a real round trip to the phone."""
         battery, version = self._phone.battery(), self._phone.app_version()
         if self._state and (last := self._health.get("serial")) != self._phone.serial:
@@ -70,7 +70,7 @@ class Care:
         if self._markers.get("language") in self._phone.profile.languages:
             self.markers(log, self._markers["language"])
 
-    def markers(self, log: Log, language: str) -> list[str]:
+    def markers(self, log: SessionJournal, language: str) -> list[str]:
         """The markers that can be relied on.
 
         A phone that loses some in mid-run stops, or a treated account would become a control.

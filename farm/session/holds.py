@@ -14,8 +14,8 @@ from farm.session.app_ui import BlockedError, CrashedError
 from farm.session.caps import Allowance
 from farm.session.clock import Clock
 from farm.session.health import readable
-from farm.session.journal import Log
-from farm.session.position import Place
+from farm.session.journal import SessionJournal
+from farm.session.position import Position
 from farm.session.sign_in import shown_handle
 from farm.session.spec import Site
 from farm.session.status import PATIENCE_DAYS, Hold
@@ -31,14 +31,14 @@ _HANDS_OFF_S = 60
 
 
 @dataclass(kw_only=True)
-class Keeper:
+class Holds:
     """`identified` says that the account with this `handle` is known to be signed in."""
 
     phone: Phone
     clock: Clock
-    log: Log
+    log: SessionJournal
     site: Site
-    place: Place
+    place: Position
     allowance: Allowance
     handle: str | None
     identified: bool

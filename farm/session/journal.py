@@ -15,7 +15,7 @@ from farm.session.clock import Clock
 _RECORDS_A_SHIPMENT = 400
 
 
-class Courier(Protocol):
+class CollectorClient(Protocol):
     """The way to the collector."""
 
     def store(self, records: list[Record]) -> Future[int]:
@@ -36,11 +36,11 @@ class Reader(Protocol):
     def load(self, snapshot: Any) -> None: ...
 
 
-class Log:
+class SessionJournal:
     """The `readers` are brought up to the journal's end, and then shown each new record."""
 
     def __init__(
-        self, path: Path, clock: Clock, courier: Courier, readers: Mapping[str, Reader]
+        self, path: Path, clock: Clock, courier: CollectorClient, readers: Mapping[str, Reader]
     ) -> None:
         self.pathway = Pathway()
         self._path, self._clock, self._courier, self._readers = path, clock, courier, readers

@@ -12,7 +12,7 @@ from farm.data.orders import Orders
 from farm.errors import FeedauditError
 from farm.files import is_full
 from farm.session.agent import lab_news
-from farm.session.status import PATIENCE_DAYS, Round, Standing
+from farm.session.status import PATIENCE_DAYS, Round, SessionState
 
 Remote = Callable[..., Future[Any]]
 """Calls a Session's method by name, wherever the session runs."""
@@ -23,7 +23,7 @@ _FEW_STEPS, _FRUITLESS_ROUNDS, _FIRST_REST_S = 10, 3, 15
 
 
 class Watcher(Protocol):
-    def standing(self, session_id: str, standing: Standing, *, busy: bool) -> None:
+    def standing(self, session_id: str, standing: SessionState, *, busy: bool) -> None:
         """`busy` means that the session has just been sent into a block."""
 
     def lab_waits(self, lab: str, reason: str | None, until: float | None) -> None:
@@ -52,8 +52,8 @@ class Pacer:
     poll_s: float = 2.0
     not_before: float = 0.0
     orders: Callable[[], Orders] = Orders
-    _standings: dict[str, Standing] = field(default_factory=dict)
-    _calls: dict[str, Future[Standing]] = field(default_factory=dict)
+    _standings: dict[str, SessionState] = field(default_factory=dict)
+    _calls: dict[str, Future[SessionState]] = field(default_factory=dict)
     _out_of_room: set[str] = field(default_factory=set)
     _withdrawn: set[str] = field(default_factory=set)
     _retries: dict[str, int] = field(default_factory=dict)
@@ -84,11 +84,11 @@ class Pacer:
                 resuming = False
         return False
 
-    def _unfinished(self) -> dict[str, Standing]:
+    def _unfinished(self) -> dict[str, SessionState]:
         standings = self._standings.items()
         return {name: s for name, s in standings if not s.finished and name not in self._withdrawn}
 
-    def _working(self) -> dict[str, Standing]:
+    def _working(self) -> dict[str, SessionState]:
         orders = self.orders()
         return {name: s for name, s in self._unfinished().items() if not orders.idles(name)}
 
@@ -105,13 +105,13 @@ class Pacer:
         retries = self.orders().retries
         return [name for name in self.sessions if retries.get(name) != self._retries.get(name)]
 
-    def _strangers(self) -> dict[str, Standing]:
+    def _strangers(self) -> dict[str, SessionState]:
         """Those that the first round waits for, or the first account signed in would run alone."""
         if any(standing.round for standing in self._standings.values()):
             return {}
         return {name: s for name, s in self._working().items() if not s.identified}
 
-    def _identify(self, strangers: dict[str, Standing]) -> None:
+    def _identify(self, strangers: dict[str, SessionState]) -> None:
         now = time.time() if self.real_time else math.inf
         due = [name for name, s in strangers.items() if s.hold is None or s.hold.retry_at <= now]
         self._ask(due, "identify")
@@ -250,11 +250,11 @@ class Pacer:
                 self.watcher.standing(name, call.result(), busy=False)
 
 
-def _number(standing: Standing) -> int:
+def _number(standing: SessionState) -> int:
     return standing.round.number if standing.round else -1
 
 
-def _given_up(standing: Standing) -> FeedauditError | None:
+def _given_up(standing: SessionState) -> FeedauditError | None:
     hold = standing.hold
     if hold and hold.retry_at > hold.give_up_at:
         return FeedauditError(f"it has been on hold for {PATIENCE_DAYS} days: {hold.reason}.")

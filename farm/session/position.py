@@ -9,7 +9,7 @@ _AT_THE_SCREEN = ("opened", "seen", "intent", "tap", "swipe", "left")
 
 
 @dataclass
-class Place:
+class Position:
     """`block` is the latest begun. The app may still be in front unless `watched_until` is None.
 
     It is `blind` if an item may have come up, or played, while nobody was looking.

@@ -15,7 +15,7 @@ from farm.data.pathway import Step
 from farm.errors import SetAsideError
 from farm.phones.links import LinkReader, UnavailableError
 from farm.phones.screen import POSTS
-from farm.session.journal import Log
+from farm.session.journal import SessionJournal
 
 
 class Models(Protocol):
@@ -26,11 +26,17 @@ class Models(Protocol):
     def transcribe(self, media: bytes) -> Future[str]: ...
 
 
-class Scoring:
+class StepScorer:
     """Links are followed on other threads; only the session's thread writes the journal."""
 
     def __init__(
-        self, log: Log, models: Models, links: LinkReader, folder: RunFolder, *, urgent: bool
+        self,
+        log: SessionJournal,
+        models: Models,
+        links: LinkReader,
+        folder: RunFolder,
+        *,
+        urgent: bool,
     ) -> None:
         self._folder = folder
         self._log, self._models, self._links = log, models, links

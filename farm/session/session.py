@@ -11,19 +11,19 @@ from farm.phones.driver import Phone
 from farm.phones.host import Memo
 from farm.phones.links import LinkReader
 from farm.session.agent import Agent
-from farm.session.app_ui import Eyes, FollowsNobodyError
+from farm.session.app_ui import AppUI, FollowsNobodyError
 from farm.session.caps import Allowance
 from farm.session.clock import Clock
-from farm.session.gestures import Hands
-from farm.session.health import Care
-from farm.session.holds import Keeper
-from farm.session.journal import Courier, Log, Reader
+from farm.session.gestures import Gestures
+from farm.session.health import Health
+from farm.session.holds import Holds
+from farm.session.journal import CollectorClient, Reader, SessionJournal
 from farm.session.navigation import open_on_the_feed, refresh_feed
-from farm.session.position import Place
-from farm.session.scoring import Models, Scoring
+from farm.session.position import Position
+from farm.session.scoring import Models, StepScorer
 from farm.session.sign_in import check_handle
 from farm.session.spec import Site
-from farm.session.status import Round, Standing
+from farm.session.status import Round, SessionState
 from farm.session.stepper import Stepper
 from farm.study.campaign import BLOCK_STEPS, Campaign
 from farm.study.plan import Assignment
@@ -46,14 +46,14 @@ class Session:
         models: Models,
         links: LinkReader,
         recorder: Recorder,
-        courier: Courier,
+        courier: CollectorClient,
     ) -> None:
         self._campaign, self._site, self._phone, self._clock = campaign, site, phone, clock
         self._agent = Agent(campaign, assignment)
         whose = assignment.handle or assignment.serial
         memo = Memo(site.state / "use", campaign.app, whose) if site.state else None
         self._allowance = Allowance(campaign, memo, site.run_id)
-        self._care, self._place = Care(phone, site, assignment), Place()
+        self._care, self._place = Health(phone, site, assignment), Position()
         self._turn = self._halted = -1
         self._stop, self._turn_lock = threading.Event(), threading.Lock()
         readers: dict[str, Reader] = {
@@ -62,10 +62,12 @@ class Session:
             "care": self._care,
             "place": self._place,
         }
-        log = self._log = Log(site.folder.spool(assignment.session_id), clock, courier, readers)
+        log = self._log = SessionJournal(
+            site.folder.spool(assignment.session_id), clock, courier, readers
+        )
         self._pathway = log.pathway
         self._agent.restore()
-        self._keeper = Keeper(
+        self._holds = Holds(
             phone=phone,
             clock=clock,
             log=log,
@@ -75,17 +77,17 @@ class Session:
             handle=assignment.handle,
             identified=assignment.handle is None,
         )
-        self._eyes = Eyes(phone, clock, log, campaign.arms[assignment.arm].feed)
-        self._hands = Hands(self._eyes, clock, log)
-        self._scoring = Scoring(log, models, links, site.folder, urgent=campaign.wait_for_speech)
+        self._ui = AppUI(phone, clock, log, campaign.arms[assignment.arm].feed)
+        self._gestures = Gestures(self._ui, clock, log)
+        self._scoring = StepScorer(log, models, links, site.folder, urgent=campaign.wait_for_speech)
         self._stepper = Stepper(
             campaign=campaign,
             site=site,
             agent=self._agent,
             care=self._care,
             clock=clock,
-            eyes=self._eyes,
-            hands=self._hands,
+            ui=self._ui,
+            gestures=self._gestures,
             log=log,
             recorder=recorder,
             scoring=self._scoring,
@@ -97,53 +99,53 @@ class Session:
             )
             log.write("session", format=FORMAT, simulated=site.simulated, **identity)
 
-    def start(self) -> Standing:
+    def start(self) -> SessionState:
         """Park the phone. One that does not answer is tried again later."""
         if not self._pathway.finished:
             # Before anything is written, since a full disk brings us here again and again.
             self._site.check_disk()
             self._log.ship_all()
             with suppress(PhoneError):
-                self._keeper.park_unattended()
+                self._holds.park_unattended()
             last, self._restarted_after = self._restarted_after, None
             if last is not None and self._clock.now() > last:
                 self._log.write("event", kind="restart", seconds=self._clock.now() - last)
-        self._keeper.try_again()
+        self._holds.try_again()
         self._log.ship_all()
         return self.standing()
 
-    def standing(self) -> Standing:
-        now = max(self._clock.now(), self._keeper.hold.retry_at if self._keeper.hold else 0)
+    def standing(self) -> SessionState:
+        now = max(self._clock.now(), self._holds.hold.retry_at if self._holds.hold else 0)
         ready_at, waits_for = self._earliest(now)
         block = self._place.block
-        return Standing(
+        return SessionState(
             steps=self._pathway.steps_left,
             finished=self._pathway.finished,
             round=Round(block["round"], block["start"], block["news"]) if block else None,
             mid_block=block is not None and self._has_steps_before(block["until"]),
             ready_at=ready_at,
             waits_for=waits_for,
-            hold=self._keeper.hold,
+            hold=self._holds.hold,
             fell_behind=self._stepper.late >= _LATE_IN_A_ROW,
-            identified=self._keeper.identified,
-            unparked=self._keeper.unparked,
+            identified=self._holds.identified,
+            unparked=self._holds.unparked,
             skip_only=self._care.skip_only,
             app_versions=list(self._pathway.app_versions),
             report=self._agent.report(),
         )
 
-    def identify(self) -> Standing:
+    def identify(self) -> SessionState:
         """Before the first block, see that the right account is signed in."""
 
         def attempt() -> None:
             self._check_up()
             self._identify()
 
-        self._keeper.persist(attempt, threading.Event())
+        self._holds.persist(attempt, threading.Event())
         self._log.ship_all()
         return self.standing()
 
-    def advance(self, round: Round, turn: int) -> Standing:
+    def advance(self, round: Round, turn: int) -> SessionState:
         """Take a block's steps, park, and deliver their scores and records.
 
         It stops early, between steps, if scores keep arriving late and on `halt(turn)`. Asked
@@ -160,7 +162,7 @@ class Session:
                 now = self._clock.now()
                 start = now if now - round.start > _STALE_S else round.start
                 self._clock.sleep_until(self._earliest(start)[0], stop)
-                self._keeper.persist(partial(self._take_block, round, until, stop), stop)
+                self._holds.persist(partial(self._take_block, round, until, stop), stop)
             if self._stepper.late < _LATE_IN_A_ROW:
                 self._scoring.drain(stop)
             over = not (self._has_steps_before(self._until()) or self._pathway.unfinished)
@@ -171,19 +173,19 @@ class Session:
         finally:
             self._log.ship_all()
 
-    def attend(self) -> Standing:
-        self._keeper.attend()
+    def attend(self) -> SessionState:
+        self._holds.attend()
         self._log.ship_all()
         return self.standing()
 
-    def withdraw(self) -> Standing:
+    def withdraw(self) -> SessionState:
         """Give the account up, keeping every step that it has taken."""
         if step := self._pathway.on_screen:
             self._stepper.leave(step, seen_to_go=False)
         self._scoring.drain(threading.Event())
         if not (self._pathway.finished or self._pathway.withdrawn):
             self._log.write("event", kind="withdrawn")
-        self._keeper.hold = None
+        self._holds.hold = None
         self._log.ship_all()
         return self.standing()
 
@@ -226,16 +228,16 @@ class Session:
 
     def _check_up(self) -> None:
         self._site.check_disk()
-        hold = self._keeper.hold
+        hold = self._holds.hold
         self._care.check(self._log, resting=hold is not None and hold.kind == "rest")
 
     def _identify(self) -> None:
-        if not self._keeper.identified:
-            with self._keeper.then_park(blind=True):
-                open_on_the_feed(self._eyes)
-                check_handle(self._eyes, self._keeper.handle)
-            self._keeper.identified = True
-            self._keeper.release()
+        if not self._holds.identified:
+            with self._holds.then_park(blind=True):
+                open_on_the_feed(self._ui)
+                check_handle(self._ui, self._holds.handle)
+            self._holds.identified = True
+            self._holds.release()
 
     def _take_block(self, round: Round, until: int, stop: threading.Event) -> None:
         self._check_up()
@@ -245,7 +247,7 @@ class Session:
             )
         self._identify()
         self._allowance.remember(self._clock.now(), about_to_take=self._steps_to_take())
-        with self._keeper.then_park():
+        with self._holds.then_park():
             try:
                 self._open_feed()
                 self._take_steps(until, stop)
@@ -256,22 +258,22 @@ class Session:
         self._log.write("checkpoint", policy=self._agent.state())
 
     def _open_feed(self) -> None:
-        eyes = self._eyes
+        ui = self._ui
         if self._campaign.media == "link":
-            self._hands.note_clipboard()
+            self._gestures.note_clipboard()
         # A fresh start in doubt is made again: with no step taken yet, it can undo nothing.
         if self._campaign.fresh_start and self._pathway.fresh_start != "confirmed":
-            open_on_the_feed(eyes)
-            refresh_feed(eyes, self._log)
-            eyes.find_feed()
-            eyes.came_up(timed=False)
+            open_on_the_feed(ui)
+            refresh_feed(ui, self._log)
+            ui.find_feed()
+            ui.came_up(timed=False)
         else:
-            eyes.open_feed(timed=not self._place.blind)
+            ui.open_feed(timed=not self._place.blind)
 
     def _take_steps(self, until: int, stop: threading.Event) -> None:
         while self._has_steps_before(until) and self._stepper.late < _LATE_IN_A_ROW:
             self._stepper.take()
-            self._keeper.release()
+            self._holds.release()
             self._scoring.collect()
             self._log.ship()
             if stop.is_set():

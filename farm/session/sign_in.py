@@ -6,25 +6,25 @@ from pathlib import Path
 from farm.phones.driver import Phone
 from farm.phones.host import Memo
 from farm.phones.screen import Screen, read_handle
-from farm.session.app_ui import BlockedError, Eyes
-from farm.session.journal import Log
+from farm.session.app_ui import AppUI, BlockedError
+from farm.session.journal import SessionJournal
 from farm.session.navigation import find_in_menus
 from farm.study.plan import Assignment
 
 _LOOKS = 10
 
 
-def check_handle(eyes: Eyes, handle: str | None) -> None:
+def check_handle(ui: AppUI, handle: str | None) -> None:
     """From the feed to the profile page, and back."""
-    phone, language = eyes.phone, eyes.screen.language
+    phone, language = ui.phone, ui.screen.language
     assert language is not None
     labels = phone.profile.languages[language]
-    eyes.gesture(partial(phone.tap, find_in_menus(eyes, labels.profile_tab, "profile_tab")))
+    ui.gesture(partial(phone.tap, find_in_menus(ui, labels.profile_tab, "profile_tab")))
     for _ in range(_LOOKS):
-        if found := shown_handle(phone, page := eyes.look()):
+        if found := shown_handle(phone, page := ui.look()):
             break
-        eyes.pause()
-    eyes.gesture(partial(phone.tap, find_in_menus(eyes, labels.home_tab, "home_tab")))
+        ui.pause()
+    ui.gesture(partial(phone.tap, find_in_menus(ui, labels.home_tab, "home_tab")))
     if found != handle:
         now = f"it is signed in as @{found}" if found else "its profile page shows no handle"
         raise BlockedError(
@@ -39,7 +39,7 @@ def shown_handle(phone: Phone, screen: Screen) -> str | None:
 
 
 def note_history(
-    log: Log, state: Path, app: str, assignment: Assignment, last_serial: str | None
+    log: SessionJournal, state: Path, app: str, assignment: Assignment, last_serial: str | None
 ) -> None:
     """The app may know a phone by its earlier accounts, and an account by its earlier phone.
 

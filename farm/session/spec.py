@@ -35,7 +35,7 @@ class Site:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Posting:
+class SessionSpec:
     """What an actor needs to take up its phone. Only a virtual lab has a `web_origin`.
 
     An actor that is `far` runs on its lab's own host, and keeps its files there.

@@ -39,7 +39,7 @@ class Hold:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
+class SessionState:
     """Where a session is. `round` is the last that it took part in.
 
     `waits_for` is `caps` or `hours`, if one of them is why it is not ready before `ready_at`.

@@ -14,12 +14,12 @@ from farm.phones.links import UnavailableError
 from farm.phones.screen import POSTS
 from farm.session import evidence
 from farm.session.agent import Agent
-from farm.session.app_ui import BlockedError, Eyes
+from farm.session.app_ui import AppUI, BlockedError
 from farm.session.clock import Clock
-from farm.session.gestures import Hands, ItemGoneError, shows
-from farm.session.health import Care
-from farm.session.journal import Log
-from farm.session.scoring import Scoring
+from farm.session.gestures import Gestures, ItemGoneError, shows
+from farm.session.health import Health
+from farm.session.journal import SessionJournal
+from farm.session.scoring import StepScorer
 from farm.session.spec import Site
 from farm.study.campaign import Campaign
 
@@ -34,18 +34,18 @@ class Stepper:
     campaign: Campaign
     site: Site
     agent: Agent
-    care: Care
+    care: Health
     clock: Clock
-    eyes: Eyes
-    hands: Hands
-    log: Log
+    ui: AppUI
+    gestures: Gestures
+    log: SessionJournal
     recorder: Recorder
-    scoring: Scoring
+    scoring: StepScorer
     late: int = 0
 
     def take(self) -> None:
         step = self.log.pathway.on_screen or self._see()
-        if shows(self.eyes.screen, step):
+        if shows(self.ui.screen, step):
             with suppress(ItemGoneError):
                 self._handle(step)
         self.leave(step)
@@ -53,23 +53,23 @@ class Stepper:
     def leave(self, step: Step, *, seen_to_go: bool = True) -> None:
         swiped = seen_to_go and step.swipe is not None and not step.lost_sight
         if step.taps.get("not_interested", "untried") is None:
-            self.hands.settle(step, "not_interested", swiped or None)
+            self.gestures.settle(step, "not_interested", swiped or None)
         self.log.write("left", step=step.number, swiped=swiped)
 
     def _see(self) -> Step:
-        eyes, number = self.eyes, self.log.pathway.steps_left
-        item = eyes.screen.item
+        ui, number = self.ui, self.log.pathway.steps_left
+        item = ui.screen.item
         assert item is not None
         if not self.care.expect_readable(item):
             reason = "no caption has been read for many items, so its profile may be out of date"
-            raise BlockedError("unreadable", reason, eyes.screen)
+            raise BlockedError("unreadable", reason, ui.screen)
         self.log.write(
             "seen",
             step=number,
             phase=self.agent.phase,
-            shown=eyes.shown_at,
-            timed=eyes.timed,
-            dump_s=eyes.look_s,
+            shown=ui.shown_at,
+            timed=ui.timed,
+            dump_s=ui.look_s,
             **{name: getattr(item, name) for name in _SEEN},
         )
         return self.log.pathway.unfinished[number]
@@ -82,23 +82,23 @@ class Stepper:
         if self.campaign.evidence and step.evidence is None and not step.taps:
             folder = self.site.folder
             place = folder.evidence(self.log.pathway.identity["session_id"], step.number, "")
-            kept = evidence.keep(self.eyes.phone, self.eyes.screen, self.log, folder.path, place)
+            kept = evidence.keep(self.ui.phone, self.ui.screen, self.log, folder.path, place)
             self.log.write("evidence", step=step.number, files=kept)
         if post:
             self._treat(step)
         elif step.intent is None:
             self._intend(step, Scores(), None)
         to_dismiss = "not_interested" in step.actions and not step.taps.get("not_interested")
-        if not (to_dismiss and self.hands.dismiss(step)):
-            self.hands.swipe_away(step)
+        if not (to_dismiss and self.gestures.dismiss(step)):
+            self.gestures.swipe_away(step)
 
     def _treat(self, step: Step) -> None:
-        campaign, hands = self.campaign, self.hands
-        assert self.eyes.screen.language is not None
-        markers = self.care.markers(self.log, self.eyes.screen.language)
+        campaign, gestures = self.campaign, self.gestures
+        assert self.ui.screen.language is not None
+        markers = self.care.markers(self.log, self.ui.screen.language)
         if campaign.media == "link" and step.link is None:
             if may_engage(markers):
-                hands.copy_link(step)
+                gestures.copy_link(step)
             else:
                 # A copied link may count as a share, and this could be an ad.
                 self.log.write("link", step=step.number, url=None)
@@ -113,12 +113,12 @@ class Stepper:
             if step.taps.get(action) is not None:
                 continue
             if action == "repost":
-                hands.repost(step)
+                gestures.repost(step)
             elif action in ("like", "bookmark"):
-                hands.toggle(step, action)
+                gestures.toggle(step, action)
         if "watch" in step.actions:
             self._hold(step, campaign.watch_s)
-            hands.return_to(step)
+            gestures.return_to(step)
 
     def _listen(self, step: Step) -> None:
         file = self.scoring.recording(step)
@@ -143,7 +143,7 @@ class Stepper:
         found = Scores() if isinstance(scores.exception(), SetAsideError) else scores.result()
         if not isinstance(found, Scores):
             found = Scores(found["topic"], found["sentiment"])
-        screen = self.eyes.screen
+        screen = self.ui.screen
         repost = self.campaign.allow_reposts and "share" in screen.buttons
         self._intend(step, found, permitted(screen.actions() + ["repost"] * repost, markers))
 

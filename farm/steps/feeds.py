@@ -25,7 +25,7 @@ _FALSE = ("false", "f", "no", "0", "0.0", "", "na")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stretch:
+class PhaseSteps:
     """One account's steps in one phase, in order. `at` counts from `start`, its first step.
 
     A missing score is NaN, and `post` is false for ads and cards. `row` is the step's place in
@@ -46,9 +46,9 @@ class Stretch:
     def reached(self) -> int:
         return int(self.at[-1]) + 1 if len(self) else 0
 
-    def within(self, steps: range) -> "Stretch":
+    def within(self, steps: range) -> "PhaseSteps":
         part = slice(*np.searchsorted(self.at, (steps.start, steps.stop)))
-        return Stretch(
+        return PhaseSteps(
             start=self.start,
             at=self.at[part],
             row=self.row[part],
@@ -75,13 +75,13 @@ class Stretch:
 
 
 _NONE = np.zeros(0)
-_EMPTY = Stretch(
+_EMPTY = PhaseSteps(
     at=_NONE.astype(int), row=_NONE.astype(int), post=_NONE > 0, topic=_NONE, sentiment=_NONE
 )
 
 
 @dataclass(frozen=True, kw_only=True)
-class Feed:
+class AccountSteps:
     """One account. Accounts with the same `learner`, unless it is empty, are one unit."""
 
     account: str
@@ -90,21 +90,21 @@ class Feed:
     group: str = ""
     wave: str = ""
     learner: str = ""
-    phases: Mapping[str, Stretch] = field(default_factory=dict)
+    phases: Mapping[str, PhaseSteps] = field(default_factory=dict)
 
-    def __getitem__(self, phase: str) -> Stretch:
+    def __getitem__(self, phase: str) -> PhaseSteps:
         return self.phases.get(phase, _EMPTY)
 
 
 def split_phases(
     phase: NDArray[np.integer], step: Whole, first: int, **columns: NDArray[Any]
-) -> dict[str, Stretch]:
+) -> dict[str, PhaseSteps]:
     """One account's ordered steps, by their `phase`'s position in PHASES.
 
     A phase with no row before it began at step `first`, and any other at its own first step.
     `step` is overwritten, to save a copy.
     """
-    found: dict[str, Stretch] = {}
+    found: dict[str, PhaseSteps] = {}
     for code, name in enumerate(PHASES):
         inside = np.flatnonzero(phase == code)
         if len(inside):
@@ -115,7 +115,7 @@ def split_phases(
             start = int(at[0]) if found or inside[0] else first
             at -= start
             own = {column: values[rows] for column, values in columns.items()}
-            found[name] = Stretch(start=start, at=at, **own)
+            found[name] = PhaseSteps(start=start, at=at, **own)
     return found
 
 
@@ -125,7 +125,7 @@ def phase_of(text: str) -> int:
     return PHASES.index(name) if name in PHASES else -1
 
 
-def split_feeds(table: Table) -> list[Feed]:
+def split_feeds(table: Table) -> list[AccountSteps]:
     """The feeds in order of account."""
     step = _steps(table)
     account, names = table.codes("account")
@@ -142,7 +142,9 @@ def split_feeds(table: Table) -> list[Feed]:
     for values, start, end in zip(labels, [0, *ends], ends, strict=False):
         rows = slice(start, end)
         own = {name: column[rows] for name, column in columns.items()}
-        feeds.append(Feed(**values, phases=split_phases(phase[rows], step[rows], first, **own)))
+        feeds.append(
+            AccountSteps(**values, phases=split_phases(phase[rows], step[rows], first, **own))
+        )
     return sorted(feeds, key=lambda feed: feed.account)
 
 

@@ -15,7 +15,7 @@ from farm.data.manifest import Manifest, read_manifest
 from farm.data.origin import Exported, Imported
 from farm.errors import InputError, shorten
 from farm.inputs.table import Table
-from farm.steps.feeds import LABELS, Feed, flags, phase_of, split_feeds
+from farm.steps.feeds import LABELS, AccountSteps, flags, phase_of, split_feeds
 from farm.steps.found_phases import found_schedule
 from farm.steps.quality import QUALITY_COLUMNS, ArmQuality, Footprint, arm_quality, footprint
 from farm.steps.read import stored_steps
@@ -39,7 +39,7 @@ class Study:
     the reader.
     """
 
-    feeds: list[Feed]
+    feeds: list[AccountSteps]
     schedule: Schedule
     path: Path = Path()
     campaign: Campaign | None = None
@@ -157,8 +157,8 @@ def _events(path: Path, manifest: Manifest | None) -> list[Event]:
     return exported_events(path, manifest) if manifest.kind == "export" else read_events(path)
 
 
-def planned_feed(assignment: Assignment) -> Feed:
-    return Feed(
+def planned_feed(assignment: Assignment) -> AccountSteps:
+    return AccountSteps(
         account=assignment.account,
         arm=assignment.arm,
         lab=assignment.lab,
@@ -167,7 +167,7 @@ def planned_feed(assignment: Assignment) -> Feed:
     )
 
 
-def _as_planned(table: Table, feeds: list[Feed], manifest: Manifest) -> list[Feed]:
+def _as_planned(table: Table, feeds: list[AccountSteps], manifest: Manifest) -> list[AccountSteps]:
     # An account that never took a step is still part of the plan, and must count as lost.
     planned = {assignment.account: planned_feed(assignment) for assignment in manifest.sessions}
     for feed in feeds:
@@ -183,7 +183,7 @@ def _as_planned(table: Table, feeds: list[Feed], manifest: Manifest) -> list[Fee
     return [planned[account] for account in sorted(planned)]
 
 
-def _as_found(path: Path, feeds: list[Feed], drive_steps: int | None) -> Schedule:
+def _as_found(path: Path, feeds: list[AccountSteps], drive_steps: int | None) -> Schedule:
     pathways = [(f.arm, {name: own.reached for name, own in f.phases.items()}) for f in feeds]
     if (schedule := found_schedule(pathways, drive_steps)) is None:
         raise InputError(f"{path}: no row has the phase 'drive'.")
@@ -214,7 +214,7 @@ def _period(table: Table) -> tuple[np.datetime64, np.datetime64] | None:
     return first, last
 
 
-def _hours(table: Table, feeds: list[Feed], schedule: Schedule) -> Iterator[str]:
+def _hours(table: Table, feeds: list[AccountSteps], schedule: Schedule) -> Iterator[str]:
     if not _timed(table):
         return
     rows: dict[tuple[str, str], list[int]] = {}

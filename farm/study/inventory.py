@@ -28,7 +28,7 @@ def _handle(handle: str) -> str:
     return handle.removeprefix("@").casefold()
 
 
-class Account(Form):
+class AccountEntry(Form):
     """`account` is the user's own label. `handle` is the platform's, and stays out of exports."""
 
     account: Name
@@ -36,7 +36,7 @@ class Account(Form):
     attributes: dict[Name, Name] = Field(default_factory=dict)
 
 
-class Phone(Form):
+class PhoneEntry(Form):
     """With the account that is signed in on it, unless its lab has a roster."""
 
     serial: Name
@@ -61,8 +61,8 @@ class Virtual(Form):
 class Lab(Form):
     name: Name
     adb: str | None = None
-    phones: list[Phone] = Field(default_factory=list)
-    accounts: list[Account] = Field(default_factory=list)
+    phones: list[PhoneEntry] = Field(default_factory=list)
+    accounts: list[AccountEntry] = Field(default_factory=list)
     virtual: Virtual | None = None
     profile: File | None = None
     timezone: Annotated[str, AfterValidator(zone_name)] | None = None
@@ -124,14 +124,14 @@ class Lab(Form):
             return [phone.serial for phone in self.phones]
         return [f"VIRTUAL{index + 1:04}" for index in range(self.virtual.phones)]
 
-    def roster(self) -> list[Account]:
+    def roster(self) -> list[AccountEntry]:
         """Its accounts. Unless it `has_roster`, each is on the phone in the same place."""
         if self.virtual is None:
             on_phones = (phone.model_dump(exclude={"serial"}) for phone in self.phones)
-            return self.accounts or [Account(**account) for account in on_phones]
+            return self.accounts or [AccountEntry(**account) for account in on_phones]
         attributes = self.virtual.attributes.items()
         return [
-            Account(
+            AccountEntry(
                 account=f"{self.name[:190]}-{index + 1:02}",
                 attributes={name: values[index % len(values)] for name, values in attributes},
             )

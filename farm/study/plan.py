@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from farm.errors import InputError
 from farm.study import seeds
 from farm.study.campaign import Campaign
-from farm.study.inventory import Account, Inventory, Lab
+from farm.study.inventory import AccountEntry, Inventory, Lab
 from farm.study.waves import Seat, seat_in_waves
 
 
@@ -41,7 +41,7 @@ def make_plan(campaign: Campaign, inventory: Inventory, *, source: str) -> list[
     """
     rosters = {lab.name: allotted(campaign, lab, source) for lab in inventory.labs}
     arms = sorted(campaign.arms)
-    sets: dict[str, dict[str | None, list[list[Account]]]] = {name: {} for name in rosters}
+    sets: dict[str, dict[str | None, list[list[AccountEntry]]]] = {name: {} for name in rosters}
     # A lab with fewer phones than arms could not run them at the same time.
     usable = {lab.name: len(lab.serials()) >= len(arms) for lab in inventory.labs}
     for group, labs in _strata(campaign, rosters, source).items():
@@ -74,7 +74,7 @@ def make_plan(campaign: Campaign, inventory: Inventory, *, source: str) -> list[
     ]
 
 
-def allotted(campaign: Campaign, lab: Lab, source: str) -> list[Account]:
+def allotted(campaign: Campaign, lab: Lab, source: str) -> list[AccountEntry]:
     """The lab's accounts, with the values that the campaign allots at random in equal numbers."""
     # Sorted, so that the order of an inventory's lines does not change the plan.
     accounts = sorted(lab.roster(), key=lambda account: account.account)
@@ -94,7 +94,9 @@ def allotted(campaign: Campaign, lab: Lab, source: str) -> list[Account]:
     return accounts
 
 
-def _seats(campaign: Campaign, lab: Lab, sets: dict[str | None, list[list[Account]]]) -> list[Seat]:
+def _seats(
+    campaign: Campaign, lab: Lab, sets: dict[str | None, list[list[AccountEntry]]]
+) -> list[Seat]:
     if lab.has_roster:
         rng = seeds.stream(campaign.seed, "waves", lab.name)
         return seat_in_waves(sets, sorted(lab.serials()), rng)
@@ -121,10 +123,10 @@ def lab_seeds(campaign: Campaign, inventory: Inventory, plan: list[Assignment]) 
 
 
 def _strata(
-    campaign: Campaign, rosters: dict[str, list[Account]], source: str
-) -> dict[str | None, dict[str, list[Account]]]:
+    campaign: Campaign, rosters: dict[str, list[AccountEntry]], source: str
+) -> dict[str | None, dict[str, list[AccountEntry]]]:
     """Accounts by group, then by lab."""
-    strata: dict[str | None, dict[str, list[Account]]] = {}
+    strata: dict[str | None, dict[str, list[AccountEntry]]] = {}
     attribute = campaign.compare_groups
     for lab, accounts in rosters.items():
         for account in accounts:
@@ -140,7 +142,7 @@ def _strata(
 
 def _spread(
     campaign: Campaign,
-    labs: dict[str, list[Account]],
+    labs: dict[str, list[AccountEntry]],
     usable: dict[str, bool],
     group: str | None,
     source: str,

@@ -6,14 +6,14 @@ from itertools import zip_longest
 
 import numpy as np
 
-from farm.study.inventory import Account
+from farm.study.inventory import AccountEntry
 
 
 @dataclass(frozen=True)
 class Seat:
     """`arm` is the arm's number, in the order of their names."""
 
-    account: Account
+    account: AccountEntry
     arm: int
     group: str | None
     wave: int
@@ -21,7 +21,7 @@ class Seat:
 
 
 def seat_in_waves(
-    sets: dict[str | None, list[list[Account]]], serials: list[str], rng: np.random.Generator
+    sets: dict[str | None, list[list[AccountEntry]]], serials: list[str], rng: np.random.Generator
 ) -> list[Seat]:
     """`sets` are each group's, and hold one account an arm.
 

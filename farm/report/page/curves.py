@@ -9,14 +9,14 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 import stats
-from farm.analysis.accounts import BIN_STEPS, Account, binned
+from farm.analysis.accounts import BIN_STEPS, AccountSummary, binned
 from farm.analysis.contrast import EXIT_WINDOW
 from farm.analysis.findings import Comparison
 from farm.report.page.drawing import GREY, PALE, Easel, faint
-from farm.steps.feeds import Floats, Stretch
+from farm.steps.feeds import Floats, PhaseSteps
 from farm.study.declaration import Schedule
 
-Values = Callable[[Stretch], Floats]
+Values = Callable[[PhaseSteps], Floats]
 
 _MOST_POINTS = 80
 _ARMS_IN_A_PANEL = 3
@@ -38,7 +38,7 @@ class _Timeline:
         self.ends = np.r_[np.concatenate(edges)[1:], self.total]
         self.centres = (np.concatenate(edges) + self.ends) / 2
 
-    def means(self, account: Account, values: Values) -> Floats:
+    def means(self, account: AccountSummary, values: Values) -> Floats:
         return np.concatenate(
             [
                 binned(account.feed[phase].at, values(account.feed[phase]), self.width, length)
@@ -46,7 +46,7 @@ class _Timeline:
             ]
         )
 
-    def totals(self, account: Account, values: Values) -> Floats:
+    def totals(self, account: AccountSummary, values: Values) -> Floats:
         """The running sum at each bin's end, as far as the account got in each phase."""
         sums, reached = [], []
         for phase, length in self.lengths.items():
@@ -86,7 +86,7 @@ def _mean(rows: Sequence[Floats]) -> Floats:
     return np.asarray(np.nansum(rows, axis=0) / np.where(known, known, np.nan))
 
 
-def _facets(easel: Easel) -> Iterator[tuple[str, list[str], list[Account]]]:
+def _facets(easel: Easel) -> Iterator[tuple[str, list[str], list[AccountSummary]]]:
     """Each panel's words for the title, its arms and its accounts."""
     findings = easel.findings
     control, groups = findings.question.control, findings.study.groups
@@ -155,7 +155,7 @@ def sentiments(easel: Easel) -> None:
         "Sentiment",
         "Mean sentiment in each {width} steps, where 1 is negative. Only a gap between the arms "
         "is an effect: a slope that both share is not.",
-        Stretch.feeling,
+        PhaseSteps.feeling,
         "Mean sentiment",
     )
 

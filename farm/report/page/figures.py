@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.ticker import PercentFormatter
 
-from farm.analysis.accounts import Account, binned
+from farm.analysis.accounts import AccountSummary, binned
 from farm.analysis.findings import Findings
 from farm.analysis.learning import Learning, learning
 from farm.report.page import curves
@@ -80,7 +80,7 @@ def _accounts(easel: Easel) -> None:
         axes.set(xlim=(0, None), xlabel="Share of items")
 
 
-def _pathway(account: Account) -> tuple[Whole, Floats]:
+def _pathway(account: AccountSummary) -> tuple[Whole, Floats]:
     """Its count of items in each cell of the grid, and its mean scores in each leg of the drive."""
     drive = account.feed["drive"]
     scores = np.where(drive.post, [drive.topic, drive.sentiment], np.nan)
