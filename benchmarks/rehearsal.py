@@ -18,7 +18,13 @@ from farm.rehearsal.power import Tally, rate
 from farm.rehearsal.rehearsal import prepare
 from tests.bench import Bench
 from tests.command import ROOT, as_json
-from tests.test_rehearsal import CONTROL, LEARNER, PerfectModels, assert_same_pathways, campaign
+from tests.farm.rehearsal.test_rehearsal import (
+    CONTROL,
+    LEARNER,
+    PerfectModels,
+    assert_same_pathways,
+    campaign,
+)
 
 LIKES = {"driven": {"policy": "threshold"}, "control": CONTROL}
 PLACEBO = {"placebo": {"policy": "random_likes", "rate_of": "driven"}}

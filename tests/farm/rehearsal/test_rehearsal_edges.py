@@ -8,7 +8,7 @@ from farm.rehearsal import rehearsal
 from farm.rehearsal.assumptions import Options
 from farm.rehearsal.pilot import freeze
 from farm.rehearsal.sentences import sentences
-from tests.test_rehearsal import CONTROL, LEARNER, campaign
+from tests.farm.rehearsal.test_rehearsal import CONTROL, LEARNER, campaign
 
 TWO = {"a": CONTROL, "b": CONTROL}
 

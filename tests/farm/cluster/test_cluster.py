@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 from farm.cli.cluster import commands
-from farm.cluster import control, resuming
+from farm.cluster import auto_resume, control
 from farm.cluster.handshake import UnansweredError
 from farm.cluster.head import Head
 from farm.cluster.kept_runs import keep, kept_runs, release
@@ -194,10 +194,10 @@ def test_stop_ends_what_a_killed_supervisor_left_and_nothing_else():
 def test_a_kept_run_is_resumed_with_back_off_until_it_is_released(tmp_path, monkeypatch):
     calls, run, said = tmp_path / "calls", tmp_path / "a run", []
     failing = f'echo "$@" >> {calls}; echo feedaudit: no disk. >&2; exit 1'
-    monkeypatch.setattr(resuming, "FEEDAUDIT", ("sh", "-c", failing, "-"))
+    monkeypatch.setattr(auto_resume, "FEEDAUDIT", ("sh", "-c", failing, "-"))
     clock = SimpleNamespace(now=1.0)
-    monkeypatch.setattr(resuming, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    resumer = resuming.Resumer(said.append)
+    monkeypatch.setattr(auto_resume, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    resumer = auto_resume.Resumer(said.append)
     keep(run)
     resumer.tend()
     assert said == []
@@ -220,9 +220,9 @@ def test_a_kept_run_is_resumed_with_back_off_until_it_is_released(tmp_path, monk
 
 def test_a_run_that_is_stopped_while_it_is_being_resumed_stays_stopped(tmp_path, monkeypatch):
     loading = f"setsid sleep 600 & echo $! > {tmp_path}/new; mv {tmp_path}/new {tmp_path}/pid; wait"
-    monkeypatch.setattr(resuming, "FEEDAUDIT", ("sh", "-c", loading))
+    monkeypatch.setattr(auto_resume, "FEEDAUDIT", ("sh", "-c", loading))
     as_driver(tmp_path, "").wait()
-    resumer = resuming.Resumer(lambda _: None)
+    resumer = auto_resume.Resumer(lambda _: None)
     resumer.tend()
     until((tmp_path / "pid").exists, "the new driver starts")
     driver = identity(psutil.Process(int((tmp_path / "pid").read_text())))
@@ -241,7 +241,7 @@ def as_driver(run, then):
 def test_a_run_stays_kept_when_the_head_stops_its_driver_unless_it_is_released(tmp_path, meanwhile):
     driver = as_driver(tmp_path, f"signal.signal(15, lambda *_: ({meanwhile}, sys.exit()))")
     until(kept_runs, "the run is kept")
-    resuming.Resumer(lambda _: None).end_drivers(gently=True)
+    auto_resume.Resumer(lambda _: None).end_drivers(gently=True)
     assert driver.wait(10) == 0
     assert kept_runs() == ({tmp_path: None} if meanwhile == "None" else {})
 
