@@ -86,7 +86,8 @@ def _serve(parameters: dict[str, Any], home: Path) -> str:
     from ray._private.parameter import RayParams
 
     head = "gcs_address" not in parameters
-    node = RayNode(RayParams(**parameters, temp_dir=str(home)), head=head)
+    # Unless a head says that `ray.init` started it, it tells Ray's makers that statistics are off.
+    node = RayNode(RayParams(**parameters, temp_dir=str(home)), head=head, ray_init_cluster=head)
     (home / "ready").touch()
     # The supervisor holds the other end of standard input, and never writes to it.
     while not select.select([sys.stdin], [], [], 0.5)[0]:
