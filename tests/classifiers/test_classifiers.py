@@ -248,6 +248,7 @@ def test_a_language_that_the_model_does_not_cover_is_warned_of():
     assert "German" in Classifier(text_model=BART, language="German").language_warning()
 
 
+@pytest.mark.heavy
 def test_a_local_copy_of_a_model_scores_like_the_original(tmp_path):
     shutil.copy(fetch(SMALL_TEXT_MODEL).folder / "config.json", tmp_path)
     original, copy = (Classifier(text_model=name) for name in (SMALL_TEXT_MODEL, str(tmp_path)))

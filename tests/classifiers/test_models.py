@@ -12,6 +12,8 @@ from classifiers.checkpoints import fetch
 from classifiers.recipe import probability
 from tests.command import ROOT, SMALL_TEXT_MODEL
 
+pytestmark = pytest.mark.heavy
+
 CLIPS = ROOT / "farm/virtual/clips"
 PETS = "This text is about pets."
 SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}

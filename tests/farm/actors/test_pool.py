@@ -17,6 +17,8 @@ from farm.cluster.start import embedded_ray
 from farm.errors import FeedauditError, SetAsideError
 from tests.chaos import eventually
 
+pytestmark = pytest.mark.heavy
+
 WAIT_S = 240
 
 

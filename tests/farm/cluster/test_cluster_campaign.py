@@ -12,6 +12,7 @@ import time
 from collections import Counter
 
 import psutil
+import pytest
 import yaml
 
 from classifiers.checkpoints import fetch
@@ -24,6 +25,8 @@ from farm.phones.profile import MARKERS, load_profile
 from farm.virtual import VirtualLab, read_catalogue, read_impressions
 from tests.command import FEEDAUDIT, SMALL_TEXT_MODEL
 from tests.network import finish, network, until
+
+pytestmark = pytest.mark.heavy
 
 CUT_S = float(os.environ.get("FEEDAUDIT_TEST_CUT_S", 0))
 STEPS = 16 if CUT_S else 8

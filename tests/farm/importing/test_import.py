@@ -404,6 +404,7 @@ def test_a_like_that_fits_no_view_is_neither_credited_nor_a_lost_row(tmp_path, o
     assert told["files"][0]["rows"] == 2 and "could not be" not in " ".join(told["notes"])
 
 
+@pytest.mark.heavy
 def test_a_real_model_scores_an_import(tmp_path, out):
     texts = ["my puppy learned a new trick", "how to file a tax return", ""]
     write_csv(tmp_path / "t.csv", [{"step": n, "text": text} for n, text in enumerate(texts)])

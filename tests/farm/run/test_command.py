@@ -79,6 +79,7 @@ def test_a_phone_that_another_run_holds(tmp_path, lab):
 @pytest.mark.parametrize(
     "files", [[], ["config.json", "model.safetensors"]], ids=["absent", "corrupt"]
 )
+@pytest.mark.heavy
 def test_a_model_that_cannot_be_loaded(tmp_path, lab, files):
     (tmp_path / "model").mkdir()
     for name in files:

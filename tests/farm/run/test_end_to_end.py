@@ -17,6 +17,8 @@ from farm.virtual import VirtualLab, read_catalogue, read_impressions
 from tests.chaos import eventually
 from tests.command import FEEDAUDIT, SMALL_TEXT_MODEL, as_json, feedaudit
 
+pytestmark = pytest.mark.heavy
+
 CAMPAIGN = f"""\
 name: end-to-end
 seed: 7

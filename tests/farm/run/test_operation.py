@@ -11,6 +11,8 @@ from farm.data.parts import list_parts, read_steps
 from tests.chaos import Chaos, eventually, quick_campaign, real_time_lab
 from tests.command import as_json, feedaudit
 
+pytestmark = pytest.mark.heavy
+
 
 def test_a_short_chaos_run_loses_no_step_and_repeats_no_action(tmp_path):
     chaos = Chaos(tmp_path, seed=1)

@@ -10,6 +10,7 @@ from farm.scoring.sources import check_destination, read_collection, write_resul
 from tests.command import ROOT, SMALL_TEXT_MODEL, as_json, feedaudit
 
 
+@pytest.mark.heavy
 def test_a_table_and_a_folder_of_media_are_scored_in_order_and_failures_stay_alone(tmp_path):
     (tmp_path / "posts.csv").write_bytes(
         b"id;Caption;topic\n7531632193141299256;#puppytraining #fyp;yes\n2;...;no\n"
