@@ -12,7 +12,7 @@ from pathlib import Path
 
 import yaml
 
-from farm.cli.progress import progress
+from farm.progress import progress
 from farm.scoring.models import local_pool
 from farm.study.classifier import Classifier
 from tests.bench import Bench

@@ -8,8 +8,8 @@ from typing import Annotated, NoReturn
 import typer
 
 from farm.cli import cluster
-from farm.cli.terminal import say
 from farm.errors import FeedauditError, InputError
+from farm.terminal import say
 
 __all__ = ["main"]
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farm.cli.terminal import JsonFlag, say, say_json
+from farm.cli.options import JsonFlag
+from farm.terminal import say, say_json
 
 if TYPE_CHECKING:
     from classifiers.recipe import Scores
@@ -99,7 +100,7 @@ def _score(
     texts: Sequence[str],
     sounds: Sequence[str | None],
 ) -> "Sequence[Scores]":
-    from farm.cli.progress import progress
+    from farm.progress import progress
     from farm.scoring import models
     from farm.study.classifier import Classifier
 

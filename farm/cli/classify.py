@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from farm.cli.terminal import JsonFlag, say, say_json
+from farm.cli.options import JsonFlag
 from farm.errors import InputError, shorten
+from farm.terminal import say, say_json
 
 if TYPE_CHECKING:
     from farm.study.classifier import Classifier
@@ -52,7 +53,7 @@ def classify(
     """Score a table of texts, or media files, for topic and sentiment."""
     from dataclasses import asdict
 
-    from farm.cli.progress import progress
+    from farm.progress import progress
     from farm.scoring.classify import classify_files
 
     flags = {

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from farm.cli.terminal import JsonFlag, columns, say, say_json
+from farm.cli.options import JsonFlag
 from farm.errors import InputError
+from farm.terminal import columns, say, say_json
 
 if TYPE_CHECKING:
     from farm.cluster.records import Host, NodeRecord

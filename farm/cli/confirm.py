@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from farm.cli.options import USUAL_ADB, AdbOption, ProfileOption
-from farm.cli.terminal import say
 from farm.errors import FeedauditError, InputError
+from farm.terminal import say
 
 
 class _AtTheTerminal:

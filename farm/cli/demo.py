@@ -8,9 +8,10 @@ from typing import Annotated
 import typer
 
 from farm.cli.analyze import find
+from farm.cli.options import JsonFlag
 from farm.cli.report import EXAMPLES
 from farm.cli.run import run
-from farm.cli.terminal import JsonFlag, say
+from farm.terminal import say
 
 _FILES = Path(__file__).parent / "demo_files"
 

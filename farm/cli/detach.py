@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.terminal import say, say_json
+from farm.terminal import say, say_json
 
 DetachFlag = Annotated[
     bool, typer.Option("--detach", help="Go on in the background, once the run is under way.")

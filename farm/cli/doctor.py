@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.options import USUAL_INVENTORY
-from farm.cli.terminal import JsonFlag, columns, say, say_json
+from farm.cli.options import USUAL_INVENTORY, JsonFlag
+from farm.terminal import columns, say, say_json
 
 _USUAL_CAMPAIGN = Path("campaign.yaml")
 _STARTER = {
@@ -32,9 +32,9 @@ def doctor(
     from collections import Counter
     from dataclasses import asdict
 
-    from farm.cli.progress import progress
     from farm.preflight.doctor import examine
     from farm.preflight.phone_checks import Check
+    from farm.progress import progress
     from farm.study.campaign import Campaign, read_campaign
     from farm.study.inventory import Inventory, read_inventory
 

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.terminal import JsonFlag, say, say_json
+from farm.cli.options import JsonFlag
+from farm.terminal import say, say_json
 
 
 class Format(StrEnum):
@@ -43,8 +44,8 @@ def export(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a run as a documented dataset, with creators' identities replaced."""
-    from farm.cli.progress import progress
     from farm.export.dataset import ExportRequest, export_run
+    from farm.progress import progress
 
     request = ExportRequest(
         format=form.value,

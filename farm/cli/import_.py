@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from farm.cli.terminal import JsonFlag, say, say_json
+from farm.cli.options import JsonFlag
 from farm.errors import InputError, shorten, suggest
+from farm.terminal import say, say_json
 
 if TYPE_CHECKING:
     from farm.importing.import_files import ImportResult, Scored
@@ -119,9 +120,9 @@ def _goal(topic: str | None, sentiment: str | None, campaign: Path | None) -> "G
 
 
 def _score(campaign: "Campaign", texts: Sequence[str], sounds: Sequence[str | None]) -> "Scored":
-    from farm.cli.progress import progress
     from farm.data.manifest import Model
     from farm.importing.import_files import Scored
+    from farm.progress import progress
     from farm.scoring.models import local_pool, recipe_record, score_all
 
     with (

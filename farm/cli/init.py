@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from farm.cli.options import USUAL_ADB, AdbOption
-from farm.cli.terminal import say
 from farm.errors import InputError
+from farm.terminal import say
 
 _CAMPAIGN, _INVENTORY, _PROFILE = "campaign.yaml", "inventory.yaml", "profile.yaml"
 

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from farm.cli.terminal import JsonFlag, say, say_json
+from farm.cli.options import JsonFlag
+from farm.terminal import say, say_json
 
 
 def label(

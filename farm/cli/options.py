@@ -8,7 +8,7 @@ import typer
 USUAL_ADB = "127.0.0.1:5037"
 USUAL_INVENTORY = Path("inventory.yaml")
 
-
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
 AdbOption = Annotated[
     str,
     typer.Option(envvar="FEEDAUDIT_ADB", help="The adb server, as HOST:PORT."),

@@ -1,7 +1,7 @@
 """feedaudit pause"""
 
 from farm.cli.options import PhoneOption, RunArgument
-from farm.cli.terminal import say
+from farm.terminal import say
 
 
 def pause(run: RunArgument, phone: PhoneOption = None) -> None:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farm.cli.options import USUAL_INVENTORY, InventoryOption
-from farm.cli.terminal import JsonFlag, columns, duration, say, say_json
+from farm.cli.options import USUAL_INVENTORY, InventoryOption, JsonFlag
+from farm.terminal import columns, duration, say, say_json
 
 if TYPE_CHECKING:
     from farm.preflight.forecast import Forecast

@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.terminal import JsonFlag, say, say_json
+from farm.cli.options import JsonFlag
 from farm.errors import InputError
+from farm.terminal import say, say_json
 
 _INVENTORY = Path("inventory.yaml")
 

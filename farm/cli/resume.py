@@ -6,9 +6,9 @@ import typer
 
 from farm.cli.analyze import conclude
 from farm.cli.detach import DetachFlag, detach
-from farm.cli.options import PhoneOption, ProfileOption, RunArgument
-from farm.cli.terminal import JsonFlag, say, say_json
+from farm.cli.options import JsonFlag, PhoneOption, ProfileOption, RunArgument
 from farm.errors import InputError
+from farm.terminal import say, say_json
 
 
 def resume(
@@ -44,7 +44,7 @@ def resume(
         detach(run, as_json)
         return
 
-    from farm.cli.progress import progress
+    from farm.progress import progress
     from farm.run.start import resume_run
 
     if not keep_paused:

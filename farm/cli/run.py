@@ -9,12 +9,12 @@ import typer
 
 from farm.cli.analyze import conclude
 from farm.cli.detach import DetachFlag, detach
-from farm.cli.options import USUAL_INVENTORY, InventoryOption
-from farm.cli.terminal import JsonFlag, say
+from farm.cli.options import USUAL_INVENTORY, InventoryOption, JsonFlag
 from farm.errors import InputError, shorten
+from farm.terminal import say
 
 if TYPE_CHECKING:
-    from farm.cli.progress import Terminal
+    from farm.progress import Terminal
 
 
 def run(
@@ -38,7 +38,7 @@ def run(
         detach(out, as_json)
         return
 
-    from farm.cli.progress import progress
+    from farm.progress import progress
     from farm.run.start import start_run
 
     with progress() as display:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from farm.cli.options import USUAL_ADB, AdbOption, ProfileOption
-from farm.cli.terminal import JsonFlag, say, say_json
+from farm.cli.options import USUAL_ADB, AdbOption, JsonFlag, ProfileOption
 from farm.errors import InputError
+from farm.terminal import say, say_json
 
 if TYPE_CHECKING:
     from farm.phones.profile import Profile

@@ -11,8 +11,8 @@ from typing import Annotated, Any
 
 import typer
 
-from farm.cli.options import RunArgument
-from farm.cli.terminal import JsonFlag, columns, duration, say, say_json
+from farm.cli.options import JsonFlag, RunArgument
+from farm.terminal import columns, duration, say, say_json
 
 _EVERY_S = 2
 _WAITS = {

@@ -1,7 +1,7 @@
 """feedaudit stop"""
 
 from farm.cli.options import PhoneOption, RunArgument
-from farm.cli.terminal import say
+from farm.terminal import say
 
 
 def stop(run: RunArgument, phone: PhoneOption = None) -> None:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from farm.cli.terminal import JsonFlag, say, say_json
+from farm.cli.options import JsonFlag
 from farm.errors import InputError
+from farm.terminal import say, say_json
 
 if TYPE_CHECKING:
     from classifiers.recipe import Scores
@@ -201,7 +202,7 @@ def _refuse(reason: str, **options: object) -> None:
 
 def _scorer(**settings: Any) -> "Scorer":
     def score(texts: Sequence[str], *, sounds: Sequence[str | None]) -> "list[Scores]":
-        from farm.cli.progress import progress
+        from farm.progress import progress
         from farm.scoring.models import score_texts
 
         with progress() as display:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.options import RunArgument
-from farm.cli.terminal import JsonFlag, say, say_json
+from farm.cli.options import JsonFlag, RunArgument
+from farm.terminal import say, say_json
 
 
 def verify(

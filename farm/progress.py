@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from farm.cli.terminal import printable, say
 from farm.display import Display
+from farm.terminal import printable, say
 
 _QUIET_FOR_S = 30
 

@@ -6,11 +6,7 @@ import sys
 import textwrap
 import unicodedata
 from collections.abc import Sequence
-from typing import Annotated, Any, TextIO
-
-import typer
-
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
+from typing import Any, TextIO
 
 
 def printable(text: str) -> str:
