@@ -6,11 +6,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from farm import files
+from farm.data.columns import Row, fold_rows
 from farm.data.events import Event, write_events
 from farm.data.folder import RunFolder
 from farm.data.journal import START, Journal, Mark, Record, from_lines, read_records
-from farm.data.parts import add_part, as_table, list_parts, read_steps
-from farm.data.pathway import Pathway, Progress, Row
+from farm.data.parts import add_part, as_table, list_parts, read_steps, upgrade_parts
+from farm.data.pathway import Pathway, Progress
 from farm.data.snapshot import read_snapshot, write_snapshot
 
 # Rows wait as Python objects, then as Arrow tables, then go into a part of their own accord.
@@ -32,6 +33,7 @@ class Collector:
         self._tables: list[pa.Table] = []
         self._events: list[Event] | None = None
         folder.steps.mkdir(exist_ok=True)
+        upgrade_parts(folder)
         if not list_parts(folder):
             # An empty part gives readers the schema from the first moment.
             add_part(folder, 0, [])
@@ -100,7 +102,7 @@ class Collector:
         return {session_id: pathway.progress() for session_id, pathway in self._pathways.items()}
 
     def _fold(self, session_id: str, records: Iterable[Record]) -> None:
-        for row in filter(None, map(self._pathways[session_id].apply, records)):
+        for row in fold_rows(self._pathways[session_id], records):
             if (session_id, row["step"]) in self._written:
                 self._written.remove((session_id, row["step"]))
                 continue

@@ -10,9 +10,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from farm import files
-from farm.data.columns import STEPS
+from farm.data.columns import STEPS, Row, in_schema
 from farm.data.folder import RunFolder
-from farm.data.pathway import Row
 from farm.errors import FeedauditError
 
 _GROUP_ROWS = 50_000
@@ -93,7 +92,7 @@ def stream_steps(folder: RunFolder) -> Iterator[pa.Table]:
         for part in list_parts(folder):
             with pq.ParquetFile(part) as file:
                 for batch in file.iter_batches(_GROUP_ROWS):
-                    yield pa.Table.from_batches([batch])
+                    yield in_schema(pa.Table.from_batches([batch]))
     except (pa.ArrowException, OSError) as error:
         raise _unreadable(folder, error) from error
 
@@ -119,6 +118,19 @@ def replace_steps(folder: RunFolder, tables: Iterable[pa.Table]) -> int:
 
 def compact(folder: RunFolder) -> None:
     replace_steps(folder, stream_steps(folder))
+
+
+def upgrade_parts(folder: RunFolder) -> None:
+    """Give old parts the columns that are newer than they are, before a part is added to them.
+
+    Readers such as pandas take a folder's columns from its first part.
+    """
+    try:
+        outdated = any(pq.read_schema(part).names != STEPS.names for part in list_parts(folder)[:1])
+    except (pa.ArrowException, OSError) as error:
+        raise _unreadable(folder, error) from error
+    if outdated:
+        compact(folder)
 
 
 def _in_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -5,29 +5,13 @@ session believes and what the Parquet says cannot drift apart. docs/data.md list
 """
 
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from typing import Any
 
 from farm.data.events import Event
 from farm.data.journal import Record
 from farm.errors import FeedauditError
 
-Row = dict[str, Any]
-
 _IDENTITY = ("session_id", "account", "arm", "lab", "group", "wave", "simulated")
-_SEEN = ("phase", "step", "fingerprint", "kind", "author", "sound", "caption", "truncated")
-_SCORED = (
-    "item_id",
-    "full_caption",
-    "transcript",
-    "media_error",
-    "topic",
-    "sentiment",
-    "language",
-    "scored_by",
-    "score_error",
-)
-_COUNTS = ("likes", "comments", "bookmarks", "shares")
 _OF_A_STEP = ("evidence", "link", "capture", "intent", "tap", "outcome", "swipe", "left", "scored")
 # Phones wait some minutes for each other in every round.
 _GAP_S = 1800
@@ -63,6 +47,9 @@ class Step:
     def actions(self) -> list[str]:
         return list(self.intent["actions"]) if self.intent else []
 
+    def applied(self) -> list[str]:
+        return [action for action in self.actions if self.taps.get(action) == "confirmed"]
+
     def on_screen_s(self, now: float) -> float:
         return float(now - self.seen["shown"] - self.parked_s)
 
@@ -93,7 +80,7 @@ class Progress:
 
 
 class Pathway:
-    """Holds a step until it is off the screen and has its final scores, then gives its row."""
+    """Holds a step until it is off the screen and has its final scores, then gives it up."""
 
     def __init__(self) -> None:
         self.identity: Record = {}
@@ -135,8 +122,8 @@ class Pathway:
         self.on_screen = self.unfinished.get(snapshot["on_screen"])
         self.events = [Event(**event) for event in snapshot["events"]]
 
-    def apply(self, record: Record) -> Row | None:
-        """Take in the next record; return the row that it completes, if any."""
+    def apply(self, record: Record) -> Step | None:
+        """Take in the next record; return the step that it completes, if any."""
         try:
             return self._apply(record)
         except (LookupError, TypeError) as error:
@@ -145,7 +132,7 @@ class Pathway:
                 "the record does not follow from those before it. Restore the file from a backup."
             ) from error
 
-    def _apply(self, record: Record) -> Row | None:
+    def _apply(self, record: Record) -> Step | None:
         match record["type"]:
             case kind if kind in _OF_A_STEP:
                 return self._apply_to_step(self.unfinished[record["step"]], record)
@@ -225,7 +212,7 @@ class Pathway:
             event = self.events[index]
             self.events[index] = replace(event, seconds=time - event.time)
 
-    def _apply_to_step(self, step: Step, record: Record) -> Row | None:
+    def _apply_to_step(self, step: Step, record: Record) -> Step | None:
         if record["type"] in ("tap", "outcome"):
             step.taps[record["action"]] = record.get("outcome")
         else:
@@ -238,25 +225,4 @@ class Pathway:
             self.steps_left += 1
         if step.left is None or step.scored is None:
             return None
-        del self.unfinished[step.number]
-        intent = step.intent or {}
-        applied = [action for action in step.actions if step.taps.get(action) == "confirmed"]
-        return {
-            **self.identity,
-            **{name: step.seen[name] for name in _SEEN},
-            **{name: step.scored.get(name) for name in _SCORED},
-            "dimensions": sorted((step.scored.get("dimensions") or {}).items()) or None,
-            **{name: step.seen["counts"].get(name) for name in _COUNTS},
-            "duration_s": step.seen["duration_s"],
-            "time": datetime.fromtimestamp(step.seen["shown"], UTC),
-            "decision_topic": intent.get("topic"),
-            "decision_sentiment": intent.get("sentiment"),
-            "late": intent.get("late", False),
-            "action": "+".join(step.actions) or None,
-            "applied": "+".join(applied),
-            "outcome": step.outcome(),
-            "reward": intent.get("reward"),
-            "dwell_s": step.dwell_s(),
-            "dump_s": step.seen["dump_s"],
-            "interrupted": step.interrupted or not step.timed,
-        }
+        return self.unfinished.pop(step.number)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from farm.data.columns import fold_rows
 from farm.data.events import write_events
 from farm.data.folder import RunFolder
 from farm.data.journal import Journal, read_records
@@ -40,7 +41,7 @@ def rebuild(folder: RunFolder, manifest: Manifest, *, at_least: int = 0) -> Mani
 
     def tables() -> Iterator[pa.Table]:
         for session_id, pathway in pathways.items():
-            rows = filter(None, map(pathway.apply, read_records(folder.journal(session_id))))
+            rows = fold_rows(pathway, read_records(folder.journal(session_id)))
             while some := list(islice(rows, _ROWS_A_TABLE)):
                 yield as_table(some)
         if (found := sum(pathway.progress().rows for pathway in pathways.values())) < at_least:

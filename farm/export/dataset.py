@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from farm.data.columns import Privacy, in_schema, names_of
 from farm.data.events import read_events
 from farm.data.exported import CHECKSUMS, TABLES, checksum
 from farm.data.folder import RunFolder
@@ -22,7 +23,7 @@ from farm.export.croissant import croissant
 from farm.export.datasheet import Contents, datasheet
 from farm.export.formats import write_table
 from farm.export.privacy import PrivacyFilter
-from farm.export.pseudonyms import TEXTS, Pseudonyms, run_key
+from farm.export.pseudonyms import Pseudonyms, run_key
 
 _LABELS = ("labels/sample.json", "labels/answers.json", "labels/validation.json")
 
@@ -55,19 +56,19 @@ def export_run(
         raise InputError(f"{run}: this is already an export. Name the run that it came from.")
     if out.resolve().is_relative_to(RunFolder(run).steps.resolve()):
         raise InputError(f"{out}: lies among the run's steps. Choose another --out.")
-    discretion = PrivacyFilter(manifest)
+    privacy = PrivacyFilter(manifest)
     if not request.names:
-        discretion.check_names(run)
+        privacy.check_names(run)
     exported = _selection(run, manifest, request)
-    public = discretion.manifest().model_copy(update={"kind": "export", "exported": exported})
+    public = privacy.manifest().model_copy(update={"kind": "export", "exported": exported})
     if not public.sessions:
         raise InputError(f"{run}: no account is in both such an arm and such a lab.")
     with new_folder(out) as draft:
-        steps = _Steps(RunFolder(run), exported, discretion, progress)
+        steps = _Steps(RunFolder(run), exported, privacy, progress)
         steps.write(draft / f"steps.{exported.format}")
         held = {assignment.session_id for assignment in public.sessions}
         events = [
-            asdict(discretion.event(event)) | {"time": datetime.fromtimestamp(event.time, UTC)}
+            asdict(privacy.event(event)) | {"time": datetime.fromtimestamp(event.time, UTC)}
             for event in read_events(run)
             if event.session_id in held
         ]
@@ -77,7 +78,7 @@ def export_run(
             write_table(draft / f"{name}.{exported.format}", exported.format, TABLES[name], tables)
         for name in (name for name in _LABELS if (run / name).is_file()):
             (draft / name).parent.mkdir(exist_ok=True)
-            (draft / name).write_text(discretion.labels(run / name), encoding="utf-8")
+            (draft / name).write_text(privacy.labels(run / name), encoding="utf-8")
         total = sum(session["steps"] for session in sessions)
         public = public.model_copy(update={"steps": total})
         write_manifest(draft, public)
@@ -129,10 +130,10 @@ class _Steps:
         self,
         run: RunFolder,
         exported: Exported,
-        discretion: PrivacyFilter,
+        privacy: PrivacyFilter,
         progress: Progress | None,
     ) -> None:
-        self._run, self._exported, self._discretion = run, exported, discretion
+        self._run, self._exported, self._privacy = run, exported, privacy
         self._progress = progress or (lambda done, total: None)
         self._pseudonyms = None if exported.identities else Pseudonyms(run_key(run.path))
         self.sessions: dict[str, dict[str, Any]] = {}
@@ -166,20 +167,13 @@ class _Steps:
             for column, names in filters.items():
                 batch = batch.filter(pc.field(column).isin(names)) if names else batch
             if len(batch):
-                batch = self._discretion.steps(self._in_schema(batch))
+                if not exported.text:
+                    batch = in_schema(batch.drop_columns(names_of(Privacy.TEXT)))
+                batch = self._privacy.steps(batch)
                 batch = self._pseudonyms.apply(batch) if self._pseudonyms else batch
                 self._count(batch)
                 yield batch
             self._progress(done, max(done, total))
-
-    def _in_schema(self, batch: pa.Table) -> pa.Table:
-        """A column that is dropped, or is newer than the run, is there and null."""
-        kept = set(batch.column_names) - set(() if self._exported.text else TEXTS)
-        columns = [
-            batch[field.name] if field.name in kept else pa.nulls(len(batch), field.type)
-            for field in TABLES["steps"]
-        ]
-        return pa.Table.from_arrays(columns, schema=TABLES["steps"])
 
     def _count(self, batch: pa.Table) -> None:
         self.filled.update({n: len(batch) - batch[n].null_count for n in batch.column_names})

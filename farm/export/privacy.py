@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from farm.data.columns import Privacy, names_of
 from farm.data.events import Event
 from farm.data.manifest import Manifest
 from farm.errors import InputError, shorten
@@ -42,9 +43,11 @@ class PrivacyFilter:
                     )
 
     def steps(self, steps: pa.Table) -> pa.Table:
-        for column in ("media_error", "score_error"):
+        for column in names_of(Privacy.ERROR):
             steps = changed(steps, column, self._opening_words)
-        return changed(steps, "scored_by", portable_model)
+        for column in names_of(Privacy.MODEL):
+            steps = changed(steps, column, portable_model)
+        return steps
 
     def event(self, event: Event) -> Event:
         return event if event.kind in _HARMLESS_DETAILS else replace(event, detail=None)
@@ -92,4 +95,4 @@ class PrivacyFilter:
 
         words = error.split()
         kept = list(takewhile(harmless, words))
-        return " ".join(kept + ["…"] * (len(kept) < len(words)))
+        return " ".join(kept if kept == words else [*kept, "…"])

@@ -14,12 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farm import files
+from farm.data.columns import Privacy, names_of
 from farm.errors import InputError
 from farm.inputs.text import read_bytes
 
-IDENTITIES = {"author": "creator", "sound": "sound", "item_id": "post", "fingerprint": "item"}
-TEXTS = ("caption", "full_caption", "transcript")
-
+_IDENTITIES = (Privacy.CREATOR, Privacy.SOUND, Privacy.POST, Privacy.ITEM)
 _KEY_FILE = "export.key"
 # `\w` lacks the combining marks and joiners that many scripts write within a word. Those past the
 # first plane are slow to test, so they are looked for only after an at sign.
@@ -66,9 +65,10 @@ class Pseudonyms:
         self._keyed = hashlib.blake2b(key=key, digest_size=8)
 
     def apply(self, steps: pa.Table) -> pa.Table:
-        for column, kind in IDENTITIES.items():
-            steps = changed(steps, column, partial(self._name, kind))
-        for column in TEXTS:
+        for kind in _IDENTITIES:
+            for column in names_of(kind):
+                steps = changed(steps, column, partial(self._name, kind))
+        for column in names_of(Privacy.TEXT):
             steps = changed(steps, column, partial(_NAMING.sub, self._in_text), only=_MAY_NAME)
         return steps
 

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from farm.data.columns import STEPS
+from farm.data.columns import SCORED_TEXTS, STEPS
 from farm.errors import InputError, shorten
-from farm.export.pseudonyms import TEXTS
 from farm.importing.rows import FileRows
 from farm.phones.item import Item
 from farm.steps.found_phases import found_schedule
@@ -118,7 +117,7 @@ def _without_repeats(account: str, rows: list[Row], key: str) -> list[Row]:
         identity = row.cell(key) if key == "step" else row.content
         first = met.setdefault(identity, row)
         # Different posts can share a coarse time and a score, so only an id or a text tells.
-        if first is not row and (key == "step" or any(map(row.cell, ("item_id", *TEXTS)))):
+        if first is not row and (key == "step" or any(map(row.cell, ("item_id", *SCORED_TEXTS)))):
             if row.content == first.content:
                 row.intake.leave_out(row.number, "it repeats an earlier row")
                 continue

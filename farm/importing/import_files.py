@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from classifiers.cleaning import fullest_text
 from classifiers.recipe import Scores
-from farm.data.columns import STEPS
+from farm.data.columns import SCORED_TEXTS, STEPS
 from farm.data.exported import checksum
 from farm.data.folder import RunFolder, check_unused
 from farm.data.manifest import Manifest, Model, write_manifest
@@ -22,7 +22,6 @@ from farm.data.new_folder import new_folder
 from farm.data.origin import Imported, Source
 from farm.data.parts import replace_steps
 from farm.errors import InputError, shorten
-from farm.export.pseudonyms import TEXTS
 from farm.importing import values
 from farm.importing.accounts import Sequenced, arrange, plan_of, schedule_of, steps_of
 from farm.importing.rejected import Rejected, causes, write_unused
@@ -220,7 +219,7 @@ def _campaign(
 
 def _texts(steps: pa.Table) -> list[str]:
     """What there is to score in each step. Ads and cards are never scored."""
-    texts = map(fullest_text, *(steps[name].to_pylist() for name in TEXTS))
+    texts = map(fullest_text, *(steps[name].to_pylist() for name in SCORED_TEXTS))
     kinds = steps["kind"].to_pylist()
     return [text if kind in POSTS else "" for text, kind in zip(texts, kinds, strict=True)]
 

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 
+from farm.data.columns import Row, fold_rows
 from farm.data.folder import RunFolder
 from farm.data.journal import read_records
 from farm.data.manifest import Manifest, read_run
 from farm.data.parts import list_parts, session_rows
-from farm.data.pathway import Pathway, Row
+from farm.data.pathway import Pathway
 from farm.data.status import read_status
 from farm.errors import FeedauditError
 from farm.study.digest import study_digest
@@ -111,8 +112,7 @@ class _Checker:
         """The rows that are due. None stands for one that the journal should have, and has not."""
         pathway, derived = Pathway(), dict[int, Row | None]()
         for record in read_records(self.folder.journal(self.assignment.session_id)):
-            if row := pathway.apply(record):
-                derived[row["step"]] = row
+            derived |= {row["step"]: row for row in fold_rows(pathway, [record])}
             if names := self._altered(record.get("files", {})):
                 self.result.mismatched += 1
                 self._fault(pathway.steps_left, f"{names} is missing or has been changed")
