@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 import stats
 from farm.analysis.question import Question
 from farm.steps.feeds import AccountSteps, Floats, PhaseSteps, Whole
+from farm.steps.on_goal import goal_parts
 from farm.steps.study import Study
 from farm.study.declaration import GOAL_AFTER_STEPS
 
@@ -50,8 +51,7 @@ class AccountSummary:
 
     @cached_property
     def window(self) -> PhaseSteps:
-        phase, steps = self.study.schedule.window
-        return self.feed[phase].within(steps)
+        return self.feed.window(self.study.schedule)
 
     @property
     def lost(self) -> bool:
@@ -83,7 +83,7 @@ class AccountSummary:
         scored = np.isfinite(on_goal)
         if family == "bernoulli":
             return on_goal[scored]
-        scores = np.column_stack([part[scored] for part in self.window.toward(goal)])
+        scores = np.column_stack([part[scored] for part in goal_parts(self.window.scores, goal)])
         if family == "gaussian":
             return scores
         return np.asarray((scores > goal.threshold) @ 2 ** np.arange(scores.shape[1]))

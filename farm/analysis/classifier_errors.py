@@ -21,37 +21,37 @@ _MOST_LEDGER_STEPS = 200_000
 
 @dataclass(frozen=True)
 class ClassifierErrors:
-    """There are no `errors` while the classifier is unvalidated for the goal."""
+    """There are no `errors` while the classifier is unvalidated for the goal.
+
+    If labels are stored even so, `unused` is a sentence that says why they do not serve.
+    """
 
     labels: RunLabels | None = None
     errors: stats.ErrorRates | None = None
+    unused: str | None = None
 
     def corrected(self, contrast: Contrast) -> Outcome | None:
-        manifest = contrast.study.manifest
-        if self.labels is None or manifest is None or contrast.design is None:
+        if self.labels is None or contrast.design is None:
             return None
-        phase, steps = contrast.study.schedule.window
-        start = manifest.campaign.spans[phase].start
-        # Imported accounts may begin a phase at different steps, which the sample took for one.
-        if phase != "test" and any(account.window.start != start for account in contrast.accounts):
-            return None
-        result = self.labels.correct(
-            contrast.question.goal,
-            [account.feed.account for account in contrast.accounts],
-            contrast.design,
-            window=range(start + steps.start, start + steps.stop),
-            rng=fixed_rng(),
-        )
+        accounts = [account.feed.account for account in contrast.accounts]
+        goal = contrast.question.goal
+        result = self.labels.correct(goal, accounts, contrast.design, rng=fixed_rng())
         return None if result is None else outcome("corrected", result)
 
 
 def trust(study: Study, question: Question) -> ClassifierErrors:
-    """Labels answer for the campaign's topic, so they say nothing of another."""
-    if study.manifest is None or question.rescored:
+    labels = read_labels(study)
+    if labels is None:
         return ClassifierErrors()
-    labels = read_labels(study.path, study.manifest)
-    errors = labels.errors(question.goal) if labels else None
-    return ClassifierErrors(labels, errors) if errors else ClassifierErrors()
+    if isinstance(labels, str):
+        reason = labels
+    elif question.rescored:
+        reason = "they answer for the campaign's topic, and the items were scored again"
+    elif errors := labels.errors(question.goal):
+        return ClassifierErrors(labels, errors)
+    else:
+        reason = "no post in the analysed window has a yes or no for every part of this goal"
+    return ClassifierErrors(unused=f"The stored labels are not used: {reason}.")
 
 
 def by_category(

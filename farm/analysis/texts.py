@@ -11,6 +11,7 @@ import numpy as np
 from classifiers.cleaning import fullest_text
 from classifiers.recipe import Scores
 from farm.analysis.findings import Findings
+from farm.data.columns import SCORED_TEXTS
 from farm.data.folder import RunFolder
 from farm.errors import InputError
 from farm.inputs.table import Table
@@ -22,7 +23,6 @@ from farm.study import seeds
 Scorer = Callable[[Sequence[str], Sequence[str | None]], Sequence[Scores]]
 """Scores texts, given each one's sound."""
 
-_TEXTS = ("caption", "full_caption", "transcript")
 _MENTION = re.compile(r"(?<!\w)@\w(?:[\w.]*\w)?")
 # Feeds repeat themselves, so more are drawn than are shown.
 _DRAWN_FOR_EACH = 20
@@ -47,14 +47,14 @@ def rescored(study: Study, score: Scorer) -> Study:
         raise InputError(f"{study.path}: --topic needs a finished run. Resume it first.")
     if study.exported and not study.exported.text:
         raise InputError(f"{study.path}: --topic needs text, and this was exported with --no-text.")
-    table = stored_steps(study.path, study.manifest, ["step"], [*_TEXTS, "sound"])
-    if not any(column in table for column in _TEXTS):
+    table = stored_steps(study.path, study.manifest, ["step"], [*SCORED_TEXTS, "sound"])
+    if not any(column in table for column in SCORED_TEXTS):
         raise InputError(f"{study.path}: --topic needs a column caption or transcript to score.")
     stretches = [stretch for feed in study.feeds for stretch in feed.phases.values()]
     rows = np.concatenate([stretch.row[stretch.post] for stretch in stretches])
     posts = _rows(table, rows)
     distinct: dict[tuple[str, str], int] = {}
-    texts = map(fullest_text, *map(posts.texts, _TEXTS))
+    texts = map(fullest_text, *map(posts.texts, SCORED_TEXTS))
     pairs = zip(texts, posts.texts("sound"), strict=True)
     index = [distinct.setdefault(pair, len(distinct)) for pair in pairs]
     if not any(text for text, _ in distinct):
@@ -82,8 +82,8 @@ def examples(findings: Findings, each: int) -> list[Example]:
     They are drawn at random, so that nobody has picked them. Mentions of people are masked.
     """
     study, found = findings.study, []
-    table = stored_steps(study.path, study.manifest, ["step"], [*_TEXTS, "session_id"])
-    if not any(column in table for column in _TEXTS):
+    table = stored_steps(study.path, study.manifest, ["step"], [*SCORED_TEXTS, "session_id"])
+    if not any(column in table for column in SCORED_TEXTS):
         return []
     for arm in study.arms:
         for on_goal, wanted in ((True, each), (False, each // 2)):
@@ -108,7 +108,7 @@ def _draw(findings: Findings, table: Table, arm: str, on_goal: bool, most: int) 
     rows = _rows(table, np.array([a.window.row[i] for a, i in drawn], dtype=np.int64))
     found = []
     for (account, i), caption, whole, said, session in zip(
-        drawn, *map(rows.texts, (*_TEXTS, "session_id")), strict=True
+        drawn, *map(rows.texts, (*SCORED_TEXTS, "session_id")), strict=True
     ):
         window = account.window
         step = window.start + int(window.at[i])

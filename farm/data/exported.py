@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 import pyarrow.json as arrow_json
-import pyarrow.parquet as pq
 
 from farm.data.columns import STEPS
 from farm.data.events import Event
 from farm.data.manifest import Manifest
 from farm.data.origin import Exported
+from farm.data.parts import read_parquet
 from farm.errors import InputError
 from farm.inputs.table import Table
 from farm.inputs.text import read_text
@@ -103,7 +103,7 @@ def read_exported(
     few = [field.name for field in schema if field.name in repeated and field.type == _TEXT]
     try:
         if form == "parquet":
-            return Table(path, pq.read_table(path, columns=list(columns), read_dictionary=few))
+            return Table(path, read_parquet([path], schema, few))
         batches = []
         for batch in _csv(path, schema) if form == "csv" else _json_lines(path, schema):
             arrays = {name: batch[name] for name in columns}
@@ -138,6 +138,7 @@ def _csv(path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         arrow_csv.ConvertOptions(
             column_types=schema,
             include_columns=schema.names,
+            include_missing_columns=True,
             null_values=[""],
             strings_can_be_null=True,
             quoted_strings_can_be_null=False,

@@ -51,7 +51,7 @@ class Exported(BaseModel):
         """The filters in words; empty if there are none."""
         filters = {"arm": self.arms, "lab": self.labs, "phase": self.phases}
         return " and ".join(
-            f"the {what}{'s' * (len(names) > 1)} {', '.join(names)}"
+            f"the {what}{'s' if len(names) > 1 else ''} {', '.join(names)}"
             for what, names in filters.items()
             if names
         )

@@ -1,7 +1,7 @@
 """The Parquet parts under a run's `steps/`."""
 
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 
@@ -44,23 +44,52 @@ def _unreadable(folder: RunFolder, error: Exception) -> FeedauditError:
     )
 
 
+def read_parquet(
+    paths: list[Path],
+    schema: pa.Schema,
+    repeated: Collection[str] = (),
+    where: pc.Expression | None = None,
+) -> pa.Table:
+    """The schema's columns. One that is newer than the files is null.
+
+    `repeated` names columns with few distinct texts, which are then held in less memory.
+    """
+    few = [field.name for field in schema if field.name in repeated and field.type == pa.string()]
+    coded = pa.dictionary(pa.int32(), pa.string())
+    schema = pa.schema([f.with_type(coded) if f.name in few else f for f in schema], STEPS.metadata)
+    if not paths:
+        return schema.empty_table()
+    # Arrow would otherwise take a folder named `topic=pets` on the way for a column's value.
+    return pq.read_table(
+        paths, schema=schema, filters=where, read_dictionary=few, partitioning=None
+    )
+
+
+def read_parts(
+    folder: RunFolder,
+    columns: Sequence[str] = STEPS.names,
+    parts: list[Path] | None = None,
+    where: pc.Expression | None = None,
+    *,
+    repeated: Collection[str] = (),
+) -> pa.Table:
+    """The rows in the order in which they were written."""
+    try:
+        parts = list_parts(folder) if parts is None else parts
+        return read_parquet(parts, pa.schema(map(STEPS.field, columns)), repeated, where)
+    except (pa.ArrowException, OSError) as error:
+        raise _unreadable(folder, error) from error
+
+
 def read_steps(
     folder: RunFolder,
-    columns: list[str] | None = None,
+    columns: Sequence[str] = STEPS.names,
     parts: list[Path] | None = None,
     where: pc.Expression | None = None,
 ) -> pa.Table:
     """The rows written so far, in order of session and step."""
-    parts = list_parts(folder) if parts is None else parts
-    if not parts:
-        return STEPS.empty_table().select(columns or STEPS.names)
-    try:
-        table = pq.read_table(
-            parts, columns=columns, schema=STEPS, filters=where, partitioning=None
-        )
-    except (pa.ArrowException, OSError) as error:
-        raise _unreadable(folder, error) from error
-    return table.sort_by([("session_id", "ascending"), ("step", "ascending")])
+    steps = read_parts(folder, columns, parts, where)
+    return steps.sort_by([("session_id", "ascending"), ("step", "ascending")])
 
 
 def count_rows(folder: RunFolder) -> int:
@@ -74,14 +103,14 @@ def session_rows(
     folder: RunFolder, parts: list[Path], session_ids: list[str]
 ) -> Iterator[tuple[str, list[Row]]]:
     """The rows of each of these sessions, and of any other, with only some in memory at once."""
-    column = read_steps(folder, ["session_id", "step"], parts)["session_id"]
+    column = read_parts(folder, ["session_id"], parts)["session_id"]
     counts = {entry["values"]: entry["counts"] for entry in column.value_counts().to_pylist()}
     waiting = list(dict.fromkeys([*session_ids, *counts]))
     while waiting:
         sums = accumulate(counts.get(name, 0) for name in waiting)
         fitting = max(sum(total <= _SESSION_ROWS for total in sums), 1)
         some, waiting = waiting[:fitting], waiting[fitting:]
-        table = read_steps(folder, None, parts, pc.field("session_id").isin(some))
+        table = read_steps(folder, parts=parts, where=pc.field("session_id").isin(some))
         for name in some:
             yield name, table.filter(pc.field("session_id") == name).to_pylist()
 

@@ -50,7 +50,11 @@ def croissant(folder: Path, contents: Contents) -> str:
         "datePublished": f"{datetime.now(UTC):%Y-%m-%d}",
         "creator": creators,
         "license": contents.license,
-        "keywords": ["recommender audit", "short video", *["simulated"] * manifest.simulated],
+        "keywords": [
+            "recommender audit",
+            "short video",
+            *(["simulated"] if manifest.simulated else []),
+        ],
         "rai:dataLimitations": limits,
         "rai:personalSensitiveInformation": list(contents.privacy()),
         "distribution": [_file(folder / f"{name}.{form}", MEDIA_TYPES[form]) for name in TABLES],

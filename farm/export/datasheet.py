@@ -109,7 +109,8 @@ def datasheet(contents: Contents) -> str:
     manifest, form = contents.manifest, contents.exported.format
     files = [(f"`{n}.{form}`", f"{ROWS[n]} Rows: {contents.rows[n]:,}.") for n in TABLES]
     files.append(("`manifest.json`", "The campaign, plan, seeds, models and versions."))
-    files += [("`labels/`", "A labelled sample, to check the scores.")] * contents.labelled
+    if contents.labelled:
+        files.append(("`labels/`", "A labelled sample, to check the scores."))
     files.append(("`croissant.json`", "This description, as Croissant 1.0."))
     files.append((f"`{CHECKSUMS}`", f"Checksums. Test them with `sha256sum -c {CHECKSUMS}`."))
     parts = [
@@ -134,15 +135,15 @@ def datasheet(contents: Contents) -> str:
         "over items overstates the evidence. Ads and cards are among the steps; see `kind`. A "
         "missing value is null, never 0. Do not try to identify the people behind the posts.",
         f"`feedaudit analyze .` gives the findings. In Python: `{_READING[form]}`.",
-        *[_CSV] * (form == "csv"),
+        _CSV if form == "csv" else "",
         "## Distribution",
-        *[f"Made by {_plain(', '.join(contents.creators))}."] * bool(contents.creators),
+        f"Made by {_plain(', '.join(contents.creators))}." if contents.creators else "",
         f"Licence: {_plain(contents.license or 'none stated')}. Posts remain their creators' own.",
         "## Columns",
     ]
     for name in TABLES:
         parts += [f"### {name}", _columns(name, contents)]
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def _arms(contents: Contents) -> str:
@@ -165,8 +166,9 @@ def _collection(contents: Contents) -> Iterator[str]:
         yield f"The steps are from {min(times):%Y-%m-%d} to {max(times):%Y-%m-%d} (UTC)."
     if manifest.imported:
         for source in manifest.imported.sources:
-            which = f"a {source.shape}" + f" with SHA-256 {source.sha256}" * bool(source.sha256)
-            yield f"From {which}, {source.used:,} of {source.rows:,} rows were taken."
+            digest = f" with SHA-256 {source.sha256}" if source.sha256 else ""
+            taken = f"{source.used:,} of {source.rows:,} rows were taken"
+            yield f"From a {source.shape}{digest}, {taken}."
         yield from manifest.imported.notes
         return
     phases = ", then ".join(f"{phase.name} ({phase.steps:,} steps)" for phase in campaign.phases)

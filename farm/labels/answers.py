@@ -88,7 +88,7 @@ class Collection:
                     raise table.error(
                         row,
                         f"item '{shorten(item)}' has another answer for {column.name} further up"
-                        f"{' or in an earlier file' * bool(who[row])}. If they are different "
+                        f"{' or in an earlier file' if who[row] else ''}. If they are different "
                         "people's, give each a name of their own in a column `labeller`.",
                     )
                 answered += 1

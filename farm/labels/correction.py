@@ -1,17 +1,18 @@
 """A run's stored labels, put to use: error rates for a goal, and the corrected amplification."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
 from agents import Goal
 from farm.data.manifest import Manifest
 from farm.errors import shorten
-from farm.labels.posts import Posts, goal_score, goal_truth, read_posts
+from farm.labels.posts import Posts, window_posts
 from farm.labels.sampling import outgrown, post_weights, read_sample, sampled_codes
-from farm.labels.store import ANSWERS, FOLDER, QUESTIONS, Answers, Sample, read_stored
+from farm.labels.store import ANSWERS, FOLDER, QUESTIONS, SAMPLE, Answers, Sample, read_stored
 from farm.labels.votes import measure, truths
+from farm.steps.on_goal import goal_score, on_goal
+from farm.steps.study import Study
 from stats.amplification import Amplification
 from stats.correction import LabelledSample, corrected_amplification
 from stats.design import Design, Flags, Floats
@@ -49,7 +50,6 @@ class RunLabels:
         accounts: Sequence[str],
         design: Design,
         *,
-        window: range,
         rng: np.random.Generator,
     ) -> Amplification | None:
         """None without labels for this goal and window in both arms.
@@ -57,11 +57,12 @@ class RunLabels:
         `accounts` are in the order of `design`. Those whose labels cannot stand for their
         whole window are left out, and `notes` names them.
         """
-        if (window.start, window.stop) != self._sample.window:
-            return None
         samples = self._samples(goal)
         kept = np.array([account in samples for account in accounts])
         if len(set(design.treated[kept])) < 2:
+            self.notes.append(
+                "There is no corrected ratio where an arm has no account whose labels can be used."
+            )
             return None
         blocks = np.zeros(len(accounts), dtype=int)
         for number, members in enumerate(design.blocks):
@@ -73,7 +74,7 @@ class RunLabels:
         )
 
     def _for(self, goal: Goal) -> tuple[Floats, Floats, Floats]:
-        truth, score = goal_truth(self.truth, goal), goal_score(self._posts.scores, goal)
+        truth, score = on_goal(self.truth, goal), goal_score(self._posts.scores, goal)
         return truth, score, self.weights(np.isfinite(truth) & np.isfinite(score))
 
     def _samples(self, goal: Goal) -> dict[str, LabelledSample]:
@@ -98,7 +99,7 @@ class RunLabels:
             notes.append("The sample is model-labelled, so its labels have errors of their own.")
         if self._sample.draw > 1:
             notes.append(f"The labelled sample is draw {self._sample.draw} from this run.")
-        truth = goal_truth(self.truth, goal)
+        truth = on_goal(self.truth, goal)
         answered = {code: np.isfinite(value) for code, value in zip(self.codes, truth, strict=True)}
         if missing := sum(not done for code, done in answered.items() if code):
             notes.append(
@@ -107,8 +108,9 @@ class RunLabels:
             )
         if self._outgrown:
             notes.append(
-                "The correction leaves out accounts whose steps changed after the sample was "
-                f"drawn: {_listed(self._outgrown)}. Draw again with `feedaudit label --again`."
+                "The correction leaves out accounts whose sample was drawn from other steps than "
+                f"the analysis counts: {_listed(self._outgrown)}. Draw again with `feedaudit label "
+                "--again`."
             )
         if bare := self._posts.rows.keys() - self._samples(goal).keys() - self._outgrown:
             notes.append(
@@ -118,12 +120,15 @@ class RunLabels:
         return notes
 
 
-def read_labels(path: Path, manifest: Manifest) -> RunLabels | None:
-    """The labels that `validate` stored with a run or an export, if any."""
-    answers = read_stored(Answers, path / FOLDER / ANSWERS)
-    if answers is None or (sample := read_sample(path, manifest)) is None:
+def read_labels(study: Study) -> RunLabels | str | None:
+    """The labels that `validate` stored with a run or an export, or why they cannot be used."""
+    folder, manifest = study.path / FOLDER, study.manifest
+    answers = read_stored(Answers, folder / ANSWERS) if manifest else None
+    if manifest is None or answers is None:
         return None
-    return RunLabels(manifest, read_posts(path, manifest), sample, answers)
+    if (sample := read_sample(study.path, manifest)) is None:
+        return f"{FOLDER}/{SAMPLE}, which says what was labelled, is missing"
+    return RunLabels(manifest, window_posts(study, manifest), sample, answers)
 
 
 def _listed(accounts: set[str]) -> str:

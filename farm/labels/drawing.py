@@ -6,15 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from farm import files
+from farm.data.columns import SCORED_TEXTS
 from farm.data.folder import RunFolder
 from farm.data.manifest import Manifest, read_manifest
 from farm.errors import InputError
 from farm.labels import sampling, store
 from farm.labels.codebook import codebook
-from farm.labels.posts import Posts, goal_score, read_posts
+from farm.labels.posts import Posts, window_posts
 from farm.labels.sheet import Row, Sheet, check_free, write_sheet
 from farm.labels.store import Answers, Modality, Question, Sample
-from farm.study.declaration import Schedule
+from farm.steps.on_goal import goal_score
+from farm.steps.study import read_study
 
 PER_ACCOUNT = 25
 
@@ -57,10 +59,10 @@ def write_labelling_sheet(path: Path, out: Path, request: SampleRequest) -> Writ
             "it with --topic or --sentiment, and --keep-scores if the table has scores of its own."
         )
     check_free(out)
-    columns = ("arm", "item_id", "caption", "full_caption", "transcript", "sound")
-    posts = read_posts(path, manifest, columns)
+    study = read_study(path)
+    posts = window_posts(study, manifest, ("session_id", "arm", "item_id", "sound", *SCORED_TEXTS))
     if not len(posts):
-        window = Schedule.of(manifest.campaign).window_words
+        window = study.schedule.window_words
         raise InputError(f"{path}: no scored post yet in {window}, from which the sample comes.")
     texts = {
         "caption": posts.captions(),
@@ -142,7 +144,7 @@ def _sample(
         )
     size, problem = request.per_account or stored.per_account, None
     if sampling.outgrown(stored, posts):
-        problem = "was drawn before the run's latest steps"
+        problem = "was drawn before the run's latest steps, or from another window"
     elif size < stored.per_account:
         problem = f"has {stored.per_account} posts an account, and can only grow"
     elif request.oversample not in (None, bool(stored.cuts)):

@@ -16,9 +16,10 @@ from farm.labels.answers import read_sheets
 from farm.labels.correction import RunLabels
 from farm.labels.groupings import spelt_alike
 from farm.labels.items import Items
-from farm.labels.posts import read_posts
+from farm.labels.posts import window_posts
 from farm.labels.sampling import code_rows, read_sample
 from farm.labels.store import Answers
+from farm.steps.study import read_study
 from stats.bias import FEWEST_AUTHORS
 
 _COLUMNS = ("arm", "group", "author", "caption", "full_caption", "transcript", "sound", "language")
@@ -38,7 +39,7 @@ def run_items(
     sample = read_sample(path, manifest)
     if sample is None:
         raise InputError(f"{path}: it has no sample yet. Draw one with `feedaudit label`.")
-    posts = read_posts(path, manifest, _COLUMNS)
+    posts = window_posts(read_study(path), manifest, _COLUMNS)
     captions, texts = posts.captions(), posts.table.texts
     if sheets:
         shown = {code: captions[row] for code, row in code_rows(sample, posts).items()}

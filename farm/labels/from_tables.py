@@ -120,7 +120,9 @@ def table_items(
         topic=topic,
         classifier=classifier,
         model_labelled=model_labelled,
-        notes=["The labels are model-labelled, and have errors of their own."] * model_labelled,
+        notes=["The labels are model-labelled, and have errors of their own."]
+        if model_labelled
+        else [],
     )
 
 

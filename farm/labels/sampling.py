@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from farm.data.manifest import Manifest
 from farm.errors import InputError
-from farm.labels.posts import Posts, goal_score
+from farm.labels.posts import Posts
 from farm.labels.store import FOLDER, SAMPLE, AccountSample, Drawn, Sample, read_stored
+from farm.steps.on_goal import goal_score
 from farm.study import seeds
 from stats.design import Flags, Floats
 
@@ -94,7 +95,7 @@ def draw_sample(
             step = int(posts.step[row])
             code = known[row] or codes.setdefault(looks[row], _code(run, draw, account, step))
             drawn.append(Drawn(step=step, code=code, band=int(band[row]), weight=float(weight)))
-        accounts[account] = AccountSample(items=len(rows), drawn=drawn)
+        accounts[account] = AccountSample(items=len(rows), first=posts.first[account], drawn=drawn)
     return Sample(
         run=run,
         draw=draw,
@@ -108,8 +109,11 @@ def draw_sample(
 def sampled_codes(sample: Sample, posts: Posts) -> list[str]:
     """Each post's code; empty if it was not drawn."""
     codes = {(name, d.step): d.code for name, one in sample.accounts.items() for d in one.drawn}
-    places = zip(posts.table.texts("account"), posts.step.tolist(), strict=True)
-    return [codes.get(place, "") for place in places]
+    return [
+        codes.get((account, step), "")
+        for account, rows in posts.rows.items()
+        for step in posts.step[rows].tolist()
+    ]
 
 
 def code_rows(sample: Sample, posts: Posts) -> dict[str, int]:
@@ -118,9 +122,14 @@ def code_rows(sample: Sample, posts: Posts) -> dict[str, int]:
 
 
 def outgrown(sample: Sample, posts: Posts) -> set[str]:
-    """The accounts whose windows have changed since the draw, as when a run was resumed."""
-    now = {account: len(rows) for account, rows in posts.rows.items()}
-    then = {account: one.items for account, one in sample.accounts.items()}
+    """The accounts whose sample was drawn from other posts than those now in their window."""
+    # A sample without `first` took each window to begin where planned, but for a test phase's.
+    planned = {a: sample.window[0] if posts.phase != "test" else n for a, n in posts.first.items()}
+    now = {account: (posts.first[account], len(rows)) for account, rows in posts.rows.items()}
+    then = {
+        account: (planned.get(account) if one.first is None else one.first, one.items)
+        for account, one in sample.accounts.items()
+    }
     return {account for account in now | then if now.get(account) != then.get(account)}
 
 

@@ -15,12 +15,11 @@ _CLASSES = {"topic": ("on topic", "other"), "sentiment": ("negative", "not negat
 def sentences(result: Validation) -> list[str]:
     """One line an entry. Lines of a table begin with two spaces."""
     lines = ["SIMULATED: these posts are from a virtual lab.", ""] if result.simulated else []
-    who = f"{result.labellers} labeller{'s' * (result.labellers > 1)}"
+    who = "1 labeller" if result.labellers == 1 else f"{result.labellers} labellers"
     lines.append(
         f"{result.text_model or 'The stored scores'} at threshold {result.threshold:g}, against "
-        f"{who}{' (model-labelled)' * result.model_labelled}. Brackets hold 95% intervals."
-        + " Rates are weighted to stand for all items."
-        * result.weighted
+        f"{who}{' (model-labelled)' if result.model_labelled else ''}. Brackets hold 95% "
+        f"intervals.{' Rates are weighted to stand for all items.' if result.weighted else ''}"
     )
     for name, part in result.parts.items():
         about = f": {result.topic}" if name == "topic" and result.topic else ""
@@ -84,8 +83,9 @@ def _headline(errors: ErrorRates) -> str:
 
 def _grouping(grouping: Grouping) -> Iterator[str]:
     checked = any(group.split_check for group in grouping.groups)
-    table = [["", "labelled", "sensitivity", "false positives", "authors", "mean score"]]
-    table[0] += ["A/A (by item)"] * checked
+    table = [
+        ["", "labelled", "sensitivity", "false positives", "authors", "mean score", "A/A (by item)"]
+    ]
     for group in grouping.groups:
         errors, split = group.errors, group.split_check
         table.append(
@@ -96,11 +96,11 @@ def _grouping(grouping: Grouping) -> Iterator[str]:
                 _interval(errors.false_positive_rate if errors else None),
                 f"{group.authors:,}",
                 f"{group.mean_score:.2f}",
-                *[f"{split.rejected:.0%} ({split.paper_rejected:.0%})" if split else "-"] * checked,
+                f"{split.rejected:.0%} ({split.paper_rejected:.0%})" if split else "-",
             ]
         )
-    yield f"By {grouping.name}{' (a proxy)' * (not grouping.declared)}:"
-    yield from _aligned(table)
+    yield f"By {grouping.name}{'' if grouping.declared else ' (a proxy)'}:"
+    yield from _aligned(table if checked else [row[:-1] for row in table])
     line = (
         f"Sensitivity: {_verdict(grouping.sensitivity)}. False positives: "
         f"{_verdict(grouping.false_positive_rate)}."

@@ -43,7 +43,7 @@ class Sheet:
 
     @property
     def header(self) -> list[str]:
-        pictures = ["screenshot"] * any(row.screenshot for row in self.rows)
+        pictures = ["screenshot"] if any(row.screenshot for row in self.rows) else []
         texts = [name for name in self.rows[0].texts if any(r.texts[name] for r in self.rows)]
         return ["item", *pictures, *texts, *self.questions, "note"]
 

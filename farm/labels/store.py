@@ -39,9 +39,10 @@ class Drawn(BaseModel):
 
 
 class AccountSample(BaseModel):
-    """`items` is how many there were to draw from."""
+    """`items` is how many there were to draw from, in a window that began at step `first`."""
 
     items: int
+    first: int | None = None
     drawn: list[Drawn]
 
 

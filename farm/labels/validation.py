@@ -10,13 +10,13 @@ from farm.errors import InputError
 from farm.labels import modalities
 from farm.labels.groupings import Attribute, Scored, groupings
 from farm.labels.items import Items, Scorer
-from farm.labels.posts import goal_score, goal_truth
 from farm.labels.probes import ProbeSet
 from farm.labels.proxies import proxies
 from farm.labels.results import Part, Validation
 from farm.labels.scoring import MissingScores
 from farm.labels.store import ALL_QUESTIONS, QUESTIONS
 from farm.labels.votes import distinct, measure, truths
+from farm.steps.on_goal import goal_score, on_goal
 from farm.study import seeds
 from stats.error_rates import Rate, area_under_curve, suggest_threshold
 
@@ -98,8 +98,8 @@ def validate(items: Items, scorer: Scorer | None, probes: ProbeSet | None) -> Va
     if not parts:
         raise InputError("No labelled item has a score: their text is empty, or holds no word.")
 
-    on_goal, score = goal_truth(truth, items.goal), goal_score(scoring.final, items.goal)
-    weights = items.weigh(np.isfinite(on_goal) & np.isfinite(score))
+    labelled, score = on_goal(truth, items.goal), goal_score(scoring.final, items.goal)
+    weights = items.weigh(np.isfinite(labelled) & np.isfinite(score))
     questions = {
         question: found
         for question in ALL_QUESTIONS
@@ -113,7 +113,7 @@ def validate(items: Items, scorer: Scorer | None, probes: ProbeSet | None) -> Va
         text_model=classifier.text_model if classifier else None,
         threshold=threshold,
         weighted=weighted,
-        goal=measure(items.ids, on_goal, score > threshold, weights),
+        goal=measure(items.ids, labelled, score > threshold, weights),
         parts=parts,
         transcription=_transcription(items),
         questions=questions,

@@ -1,7 +1,7 @@
 """A table of steps, checked and split into each account's phases."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from agents import Goal
 from farm.errors import shorten, suggest
 from farm.inputs.table import Table
 from farm.phones.screen import KINDS, POSTS
+from farm.steps.on_goal import on_goal
+from farm.study.declaration import Schedule
 from farm.study.phases import PHASES
 
 Floats = NDArray[np.float64]
@@ -46,28 +48,20 @@ class PhaseSteps:
     def reached(self) -> int:
         return int(self.at[-1]) + 1 if len(self) else 0
 
-    def within(self, steps: range) -> "PhaseSteps":
-        part = slice(*np.searchsorted(self.at, (steps.start, steps.stop)))
-        return PhaseSteps(
-            start=self.start,
-            at=self.at[part],
-            row=self.row[part],
-            post=self.post[part],
-            topic=self.topic[part],
-            sentiment=self.sentiment[part],
-        )
+    @property
+    def scores(self) -> dict[str, Floats]:
+        return {"topic": self.topic, "sentiment": self.sentiment}
 
-    def toward(self, goal: Goal) -> list[Floats]:
-        """Each part of the goal's scores, turned so that higher is nearer."""
-        parts = [self.topic] * goal.topic
-        if goal.sentiment:
-            parts.append(self.sentiment if goal.sentiment == "negative" else 1 - self.sentiment)
-        return parts
+    def chosen(self, which: slice | Flags) -> "PhaseSteps":
+        arrays = {name: values for name, values in vars(self).items() if name != "start"}
+        return replace(self, **{name: values[which] for name, values in arrays.items()})
+
+    def within(self, steps: range) -> "PhaseSteps":
+        return self.chosen(slice(*np.searchsorted(self.at, (steps.start, steps.stop))))
 
     def on_goal(self, goal: Goal) -> Floats:
         """1 or 0 for each step; NaN for an ad, a card, or a post that lacks a score."""
-        least = np.minimum.reduce(self.toward(goal))
-        return np.where(self.post & ~np.isnan(least), least > goal.threshold, np.nan)
+        return np.where(self.post, on_goal(self.scores, goal), np.nan)
 
     def feeling(self) -> Floats:
         """Each step's sentiment; NaN for an ad or a card."""
@@ -94,6 +88,11 @@ class AccountSteps:
 
     def __getitem__(self, phase: str) -> PhaseSteps:
         return self.phases.get(phase, _EMPTY)
+
+    def window(self, schedule: Schedule) -> PhaseSteps:
+        """The steps that count, from wherever this account began the window's phase."""
+        phase, steps = schedule.window
+        return self[phase].within(steps)
 
 
 def split_phases(
@@ -242,7 +241,9 @@ def _order(
 def _refuse(table: Table, wrong: Flags, message: str) -> None:
     rows = np.flatnonzero(wrong)
     if len(rows) > 1:
-        places = ", ".join(map(table.place, rows[1:5].tolist())) + ", …" * (len(rows) > 5)
+        places = ", ".join(map(table.place, rows[1:5].tolist()))
+        if len(rows) > 5:
+            places += ", …"
         message += f" Rows with this fault: {len(rows):,} (also {places})."
     if len(rows):
         raise table.error(int(rows[0]), message)

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from farm.data.columns import STEPS
 from farm.data.exported import read_exported
 from farm.data.folder import RunFolder
 from farm.data.manifest import Manifest
-from farm.errors import FeedauditError, InputError
+from farm.data.parts import read_parts
+from farm.errors import InputError
 from farm.inputs.table import Table, read_table
 from farm.steps.feeds import LABELS
 
@@ -31,16 +29,8 @@ def stored_steps(
         columns = [name for name in columns if name not in _NEVER_IMPORTED]
     if manifest.kind == "export":
         return read_exported(path, manifest, columns, repeated=_FEW_VALUES)
-    folder = RunFolder(path).steps
-    parts = sorted(folder.glob("part-*.parquet"))
-    few = [name for name in columns if name in _FEW_VALUES]
-    try:
-        steps = pq.read_table(parts, columns=columns, read_dictionary=few) if parts else None
-    except (pa.ArrowException, OSError) as error:
-        raise FeedauditError(
-            f"{folder}: cannot be read ({error}). Move that folder aside, and `feedaudit "
-            "resume` will rebuild it from the journals."
-        ) from error
-    if steps is None or not len(steps):
+    folder = RunFolder(path)
+    steps = read_parts(folder, columns, repeated=_FEW_VALUES)
+    if not len(steps):
         raise InputError(f"{path}: this run has no steps yet.")
-    return Table(folder, steps)
+    return Table(folder.steps, steps)

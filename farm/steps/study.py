@@ -111,7 +111,7 @@ def read_study(path: Path, *, drive_steps: int | None = None) -> Study:
             raise InputError(f"--steps is for a table. {path} has the length that it planned.")
     campaign = manifest.campaign if manifest and not manifest.imported else None
     # Only real timestamps are used, and as text they would be the largest column of all.
-    times = ("time",) * (path.is_dir() or path.suffix.casefold() not in _TEXT_FILES)
+    times = ["time"] if path.is_dir() or path.suffix.casefold() not in _TEXT_FILES else []
     # A plan says all that the other labels could.
     labels = ("lab", "group") if manifest else LABELS[2:]
     optional = (*labels, *_OPTIONAL, *QUALITY_COLUMNS, *times)
@@ -224,7 +224,8 @@ def _hours(table: Table, feeds: list[AccountSteps], schedule: Schedule) -> Itera
     times = table.columns["time"].to_numpy()
     for (lab, _), found in rows.items():
         if (spread := np.ptp(times[found]) / np.timedelta64(1, "s")) > _SAME_HOURS_S:
+            whose = f"Accounts in lab {lab!r}" if lab else "Accounts"
             yield (
-                f"Accounts{f' in lab {lab!r}' * bool(lab)} were halfway through the drive up to "
+                f"{whose} were halfway through the drive up to "
                 f"{spread / 3600:.0f} hours apart, so the arms may not have seen the same hours."
             )

@@ -22,6 +22,7 @@ from farm.inputs.workbook import inert
 from farm.labels.correction import read_labels
 from farm.labels.rates import read_rates
 from farm.labels.sampling import choose, weigh
+from farm.steps.study import read_study
 from tests.labelled_run import RATES, answered, as_json, command, is_pet, make_run, read_sheet, save
 
 WINDOW = range(80, 160)
@@ -48,12 +49,12 @@ def labelled(run, *options):
     return save(run.parent / "filled.csv", answered(run.parent / "sheet.xlsx"))
 
 
-def corrected(run, goal=None, window=WINDOW):
+def corrected(run, goal=None):
     manifest = read_manifest(run)
     design = stats.Design([one.arm != "control" for one in manifest.plan])
     accounts, rng = [one.account for one in manifest.plan], np.random.default_rng(0)
-    labels = read_labels(run, manifest)
-    return labels.correct(goal or Goal(topic=True), accounts, design, window=window, rng=rng)
+    labels = read_labels(read_study(run))
+    return labels.correct(goal or Goal(topic=True), accounts, design, rng=rng)
 
 
 def test_the_sheet_is_a_blind_sample_of_each_accounts_window(run, original, tmp_path):
@@ -73,7 +74,7 @@ def test_the_sheet_is_a_blind_sample_of_each_accounts_window(run, original, tmp_
 
 
 def test_labels_undo_the_classifiers_dilution(run, original):
-    assert read_labels(run, read_manifest(run)) is None
+    assert read_labels(read_study(run)) is None
     result = as_json("validate", run, labelled(run, "--per-account", 40))
     found, errors = corrected(run), result["goal"]
     assert found.low < 3 < found.high
@@ -84,7 +85,6 @@ def test_labels_undo_the_classifiers_dilution(run, original):
     assert errors["false_positive_rate"]["low"] < 0.2 < errors["false_positive_rate"]["high"]
     assert read_rates(run).parts["topic"].sensitivity == errors["sensitivity"]["estimate"]
     assert corrected(run, Goal(topic=True, sentiment="negative")) is None
-    assert corrected(run, window=range(0, 160)) is None
     assert as_json("validate", run) == result
     analysed = as_json("analyze", run)
     assert analysed["classifier"]["errors"] == errors
@@ -137,7 +137,7 @@ def test_a_sample_grows_without_losing_labels_and_is_never_redrawn_quietly(run, 
 
     command("label", run, "--again", "--out", "again.csv")
     assert (run / "labels/draw-1/answers.json").exists()
-    assert read_labels(run, read_manifest(run)) is None
+    assert read_labels(read_study(run)) is None
     assert "line 2: item" in command("validate", run, first, status=2)
     third = save(tmp_path / "third.csv", answered(tmp_path / "again.csv"))
     notes = command("validate", run, third, "--stored-scores", "--model-labelled")
@@ -321,3 +321,49 @@ def test_a_workbook_reads_as_a_table(tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             read_table(path, required=["step"])
+
+
+def warmed_up(tmp_path, phase, warm_up):
+    """An import whose accounts take `warm_up(number)` steps before a drive of 60."""
+    rng, rows = np.random.default_rng(2), []
+    for number in range(8):
+        arm, before = ("control", "driven")[number % 2], warm_up(number)
+        for step in range(before + 60):
+            pet = rng.random() < RATES[arm] * 2
+            rows.append(
+                {
+                    "account": f"a{number}",
+                    "arm": arm,
+                    "step": step,
+                    "phase": "drive" if step >= before else phase,
+                    "caption": f"{'my dog' if pet else 'my lunch'} a{number} {step - before}",
+                    "topic": 0.9 if pet else 0.1,
+                }
+            )
+    table, run = save(tmp_path / "log.csv", rows), tmp_path / "imported"
+    command("import", table, "--out", run, "--keep-scores", "--topic", "pets")
+    return run
+
+
+@pytest.mark.parametrize(("phase", "warm_up"), [("seed", lambda n: 20), ("baseline", (5).__add__)])
+def test_the_sample_is_from_each_accounts_own_window(tmp_path, monkeypatch, phase, warm_up):
+    monkeypatch.chdir(tmp_path)
+    run = warmed_up(tmp_path, phase, warm_up)
+    sheet = labelled(run, "--per-account", 30)
+    assert {int(row["caption"].split()[-1]) for row in read_sheet(sheet)} == set(range(30, 60))
+    command("validate", run, sheet, "--stored-scores")
+    (comparison,) = as_json("analyze", run)["comparisons"]
+    assert comparison["corrected"]["ratio"] == pytest.approx(comparison["amplification"]["ratio"])
+
+
+def test_an_old_sample_from_another_window_is_not_used_and_the_notes_say_so(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = warmed_up(tmp_path, "seed", lambda number: 3)
+    command("validate", run, labelled(run, "--per-account", 10), "--stored-scores")
+    old = sample(run)
+    for account in old["accounts"].values():
+        del account["first"]
+    (run / "labels/sample.json").write_text(json.dumps(old))
+    found = as_json("analyze", run)
+    assert found["comparisons"][0]["corrected"] is None
+    assert "drawn from other steps than the analysis counts" in " ".join(found["notes"])
