@@ -90,13 +90,7 @@ def read_exported(
     repeated: Collection[str] = (),
 ) -> Table:
     """`repeated` names columns with few distinct texts, which are then held in less memory."""
-    exported = manifest.exported or Exported()
-    if missing := exported.lacking(manifest.campaign):
-        raise InputError(
-            f"{folder}: this export holds only {exported.selection}, and an analysis needs the "
-            f"{missing} phase. Export the run again with it."
-        )
-    form = exported.format
+    form = (manifest.exported or Exported()).format
     path = folder / f"{table}.{form}"
     _check_unchanged(path)
     schema = pa.schema([TABLES[table].field(name) for name in columns])

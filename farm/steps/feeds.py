@@ -126,7 +126,7 @@ def phase_of(text: str) -> int:
 
 def split_feeds(table: Table) -> list[AccountSteps]:
     """The feeds in order of account."""
-    step = _steps(table)
+    step = step_numbers(table)
     account, names = table.codes("account")
     labels = _labels(table, account, names)
     order, ends = _order(table, account, names, step)
@@ -135,7 +135,7 @@ def split_feeds(table: Table) -> list[AccountSteps]:
         _refuse(table, unnamed, "phase is empty here, though other rows name theirs.")
     phase = mapped(table, "phase", phase_of, np.int8)[order]
     columns: dict[str, NDArray[Any]] = {"row": order, "post": posts(table)[order]}
-    columns |= {name: _scores(table, name)[order] for name in ("topic", "sentiment")}
+    columns |= {name: score_numbers(table, name)[order] for name in ("topic", "sentiment")}
     first = int(step.min(where=phase >= 0, initial=step.max()))
     feeds = []
     for values, start, end in zip(labels, [0, *ends], ends, strict=False):
@@ -175,14 +175,14 @@ def posts(table: Table) -> Flags:
     return np.asarray(np.isin(kinds, POSTS)[codes])
 
 
-def _steps(table: Table) -> Whole:
+def step_numbers(table: Table) -> Whole:
     step = table.numbers("step")
     whole = (step >= 0) & (step < 2**53) & (step == np.floor(step))
     _refuse(table, ~whole, "step must be a whole number, 0 or more.")
     return step.astype(np.int64)
 
 
-def _scores(table: Table, column: str) -> Floats:
+def score_numbers(table: Table, column: str) -> Floats:
     scores = table.numbers(column, fractions=True)
     _refuse(table, (scores < 0) | (scores > 1), f"{column} is outside 0 to 1.")
     return scores

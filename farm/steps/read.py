@@ -27,6 +27,11 @@ def stored_steps(
     columns = [name for name in (*required, *optional) if name in STEPS.names]
     if manifest.imported:
         columns = [name for name in columns if name not in _NEVER_IMPORTED]
+    if (exported := manifest.exported) and (missing := exported.lacking(manifest.campaign)):
+        raise InputError(
+            f"{path}: this export holds only {exported.selection}, and an analysis needs the "
+            f"{missing} phase. Export the run again with it."
+        )
     if manifest.kind == "export":
         return read_exported(path, manifest, columns, repeated=_FEW_VALUES)
     folder = RunFolder(path)
