@@ -1,24 +1,52 @@
-"""The installed command, run as a user runs it."""
+"""The `feedaudit` command, called with the words that a user types."""
 
 import json
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from io import StringIO
 from pathlib import Path
+from unittest.mock import patch
+
+from farm.cli import main
 
 FEEDAUDIT = str(Path(sys.executable).with_name("feedaudit"))
 ROOT = Path(__file__).parents[1]
 SMALL_TEXT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 
+# A new process spends seconds on imports. conftest.py sets this for the tests marked `heavy`.
+own_process = False
 
-def feedaudit(*arguments, status=0, cwd=None):
-    done = subprocess.run(
-        [FEEDAUDIT, *map(str, arguments)],
+
+def in_own_process(words, cwd=None):
+    return subprocess.run(
+        [FEEDAUDIT, *words],
         capture_output=True,
         text=True,
         cwd=cwd,
         timeout=900,
         stdin=subprocess.DEVNULL,
     )
+
+
+def in_this_process(words, cwd=None):
+    out, err, status = StringIO(), StringIO(), 0
+    with (
+        patch.multiple(sys, argv=["feedaudit", *words], stdin=StringIO()),
+        redirect_stdout(out),
+        redirect_stderr(err),
+        chdir(cwd or "."),
+    ):
+        try:
+            main()
+        except SystemExit as stop:
+            status = stop.code or 0
+    return subprocess.CompletedProcess(words, status, out.getvalue(), err.getvalue())
+
+
+def feedaudit(*arguments, status=0, cwd=None):
+    call = in_own_process if own_process else in_this_process
+    done = call([*map(str, arguments)], cwd)
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done

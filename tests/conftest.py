@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from farm.virtual import VirtualLab, read_catalogue
+from tests import command
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -17,6 +18,19 @@ SLOWEST = ("test_end_to_end", "test_operation", "test_cluster_campaign", "test_s
 def pytest_collection_modifyitems(items):
     """The slowest files go first, so that no core is left with one of them at the end."""
     items.sort(key=lambda item: item.path.stem not in SLOWEST)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    command.own_process = item.get_closest_marker("heavy") is not None
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_waiting_for_the_disk():
+    """Only a power cut could show the difference."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda descriptor: None)
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -2,18 +2,15 @@
 
 import csv
 import json
-import sys
-from contextlib import redirect_stderr, redirect_stdout
 from datetime import UTC, datetime
-from io import StringIO
 from unittest.mock import patch
 
 import numpy as np
 
 from classifiers.recipe import Scores
-from farm.cli import main
 from farm.data.manifest import write_manifest
 from farm.inputs.table import read_table
+from tests.command import in_this_process
 from tests.studies import campaign, write_run
 
 STEPS = 160
@@ -61,18 +58,10 @@ def make_run(path, change=lambda row: None, *, accounts=4, **keys):
 
 def command(*arguments, status=0):
     """`feedaudit` in this process, with keywords for a model. Returns what it printed."""
-    out, err = StringIO(), StringIO()
-    with (
-        patch("farm.scoring.models.score_texts", lambda texts, **_: [*map(keywords, texts)]),
-        patch.object(sys, "argv", ["feedaudit", *map(str, arguments)]),
-        redirect_stdout(out),
-        redirect_stderr(err),
-    ):
-        try:
-            main()
-        except SystemExit as stop:
-            assert stop.code == status, err.getvalue()
-    return out.getvalue() if "--json" in arguments else out.getvalue() + err.getvalue()
+    with patch("farm.scoring.models.score_texts", lambda texts, **_: [*map(keywords, texts)]):
+        done = in_this_process([*map(str, arguments)])
+    assert done.returncode == status, done.stderr
+    return done.stdout if "--json" in arguments else done.stdout + done.stderr
 
 
 def as_json(*arguments):
