@@ -1,9 +1,11 @@
 """Goals, rewards and the policies that act on a feed. Depends on numpy alone."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
+
 from agents.autolike import AutoLike
 from agents.frozen import Frozen, Lesson
 from agents.goal import Goal
-from agents.names import POLICIES
 from agents.policy import SKIP, Action, Bundle, Observation, Policy
 from agents.qlearning import QLearning
 from agents.rules import Control, Random, RandomLikes, Threshold
@@ -25,3 +27,15 @@ __all__ = [
     "RandomLikes",
     "Threshold",
 ]
+
+POLICIES: Mapping[str, type[Policy]] = MappingProxyType(
+    {
+        "qlearning": QLearning,
+        "autolike": AutoLike,
+        "threshold": Threshold,
+        "random": Random,
+        "random_likes": RandomLikes,
+        "control": Control,
+    }
+)
+"""The names by which a campaign asks for a policy."""

@@ -51,23 +51,12 @@ class Goal:
         The distance is Euclidean, between scores rounded to tenths, over the goal's own
         dimensions. None if a score is missing.
         """
-        parts = self._parts(topic, sentiment)
-        if parts is None:
+        if self.met(topic, sentiment) is None:
             return None
-        gaps = [cell(score) / 10 - target for score, target in parts]
+        gaps = []
+        if self.topic and topic is not None:
+            gaps.append(cell(topic) / 10 - 1)
+        if self.sentiment and sentiment is not None:
+            gaps.append(cell(sentiment) / 10 - int(self.sentiment == "negative"))
         distance = math.sqrt(sum(gap * gap for gap in gaps) / len(gaps))
         return distance if self.away else 1 - distance
-
-    def _parts(
-        self, topic: float | None, sentiment: float | None
-    ) -> list[tuple[float, int]] | None:
-        parts = []
-        if self.topic:
-            if topic is None:
-                return None
-            parts.append((topic, 1))
-        if self.sentiment is not None:
-            if sentiment is None:
-                return None
-            parts.append((sentiment, int(self.sentiment == "negative")))
-        return parts

@@ -27,3 +27,8 @@ def shorten(text: str, width: int = 60) -> str:
     """A user's value on one line, at a length that a message can quote."""
     text = text.replace("\n", "\\n")
     return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 wave" or "1,200 accounts"."""
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

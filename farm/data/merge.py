@@ -11,7 +11,7 @@ from farm.data.folder import RunFolder, check_unused
 from farm.data.manifest import FILE_NAME, Manifest, read_run, write_manifest
 from farm.data.rebuild import rebuild
 from farm.errors import InputError
-from farm.study.changes import differences
+from farm.study.digest import differences
 from farm.study.inventory import Inventory
 
 _SHARED = {"campaign", "models", "hypotheses", "recipe"}

@@ -5,20 +5,11 @@ import io
 from PIL import Image, ImageDraw, ImageFont
 
 from farm.phones.hierarchy import parse_dump
-from farm.phones.screen import Screen
+from farm.phones.profile import MARKERS
+from farm.phones.screen import STOPS, Screen
 
 _FOUND, _MARKER, _REST = "#00c853", "#ff3d00", "#9e9e9e"
-_MARKERS = (
-    "ad",
-    "live",
-    "photo",
-    "liked",
-    "bookmarked",
-    "challenge",
-    "login",
-    "limit",
-    "wellbeing",
-)
+_MARKERS = (*MARKERS, "live", "photo", *STOPS)
 _LARGEST = 8192
 
 
@@ -45,7 +36,7 @@ def annotate(screen: Screen, screenshot: bytes | None) -> Image.Image:
     for name, (left, top, right, bottom) in screen.boxes.items():
         if right > left and bottom > top:
             colour = _MARKER if name in _MARKERS else _FOUND
-            label = name + " (on)" * (name in screen.done)
+            label = f"{name} (on)" if name in screen.done else name
             pen.rectangle((left, top, right, bottom), outline=colour, width=4)
             pen.rectangle(pen.textbbox((right, bottom), label, font, "rd"), colour)
             pen.text((right, bottom), label, "black", font, "rd")

@@ -4,9 +4,9 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Literal
 
-from farm.phones.counts import read_count
 from farm.phones.hierarchy import Node, saying
 from farm.phones.profile import Ids, Labels
 
@@ -15,6 +15,8 @@ Kind = Literal["video", "photo", "ad", "live", "other"]
 _COUNTED = {"likes": "like", "comments": "comments", "bookmarks": "bookmark", "shares": "share"}
 # The buttons stand in a rail to the right of this share of the item's width.
 _RAIL = 0.8
+# Counts as apps write them: 3,264 and 384.254, 480.1K and 160 mil.
+_NUMBER = re.compile(r"(\d{1,3}(?:[,. ']\d{3})+(?!\d)|\d{1,12})(?:[.,](\d{1,2}))? ?([^\W\d]*)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,6 +121,21 @@ class Parts:
         texts = (w for node in self.found[button][:1] for part in node.walk() for w in part.words)
         counts = (read_count(text, labels) for text in texts)
         return next((count for count in counts if count is not None), None)
+
+
+def read_count(text: str, labels: Labels) -> int | None:
+    """The first count in `text`; None if it has none, or one that this language cannot read."""
+    match = _NUMBER.search(text)
+    if match is None:
+        return None
+    whole, fraction, word = match.groups()
+    digits = re.sub(r"\D", "", whole)
+    for scale, label in ((3, labels.thousand), (6, labels.million), (9, labels.billion)):
+        if label.fullmatch(word):
+            return int(Decimal(f"{digits}.{fraction or 0}").scaleb(scale))
+    # A fraction, or letters stuck to the number, must be a scale that the profile lacks.
+    unknown_scale = fraction or (word and match.start(3) == match.end(1))
+    return None if unknown_scale else int(digits)
 
 
 def _ending(text: str, label: re.Pattern[str]) -> re.Match[str] | None:

@@ -16,7 +16,7 @@ KINDS: tuple[str, ...] = get_args(Kind)
 POSTS = ("video", "photo")
 """The kinds that are scored and may be engaged with. Ads and cards never are."""
 
-_STOPS: dict[str, ScreenName] = {
+STOPS: dict[str, ScreenName] = {
     "challenge": "challenge",
     "login": "login",
     "limit": "limit",
@@ -66,7 +66,8 @@ class Screen:
         if self.item.kind not in POSTS:
             return ["skip"]
         toggles = [t for t in ("like", "bookmark") if t in self.buttons and t not in self.done]
-        return ["skip", "watch", *toggles, *["not_interested"] * ("options" in self.buttons)]
+        dismissal = ["not_interested"] if "options" in self.buttons else []
+        return ["skip", "watch", *toggles, *dismissal]
 
 
 def read_screen(dump: str, profile: Profile) -> Screen:
@@ -149,7 +150,7 @@ class _Reading:
         )
 
     def _stop(self) -> Screen | None:
-        for detail, name in _STOPS.items():
+        for detail, name in STOPS.items():
             for language, labels in self._profile.languages.items():
                 if found := saying(self.frame, getattr(labels, detail)):
                     boxes = _boxes({detail: found})

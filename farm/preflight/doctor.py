@@ -14,7 +14,7 @@ from farm.phones.capture import check_scrcpy
 from farm.phones.host import state_folder
 from farm.phones.profile import load_profile
 from farm.preflight.forecast import pool_warning
-from farm.preflight.phone_checks import Check, PhoneCheckup, check
+from farm.preflight.phone_checks import Check, PhoneCheckup, check, failed
 from farm.scoring.models import blaming, fetch_models, time_captions
 from farm.study.campaign import Campaign
 from farm.study.inventory import Inventory, Lab
@@ -44,11 +44,6 @@ def _accounts(campaign: Campaign) -> int:
     return campaign.accounts_per_arm * len(campaign.arms) * (2 if campaign.compare_groups else 1)
 
 
-def _failed(subject: str, name: str, error: Exception) -> Check:
-    found, _, mend = str(error).partition(". ")
-    return Check(subject, name, "failed", found, mend or None)
-
-
 def _packages() -> Check:
     owners = packages_distributions()
     clashes = [
@@ -62,9 +57,8 @@ def _packages() -> Check:
 
 def _disk(campaign: Campaign) -> Check:
     free = shutil.disk_usage(Path.cwd()).free
-    needed = (
-        _accounts(campaign) * campaign.steps * (_STEP_BYTES + _EVIDENCE_BYTES * campaign.evidence)
-    )
+    step_bytes = _STEP_BYTES + (_EVIDENCE_BYTES if campaign.evidence else 0)
+    needed = _accounts(campaign) * campaign.steps * step_bytes
     found = f"{free / 1e9:,.1f} GB free here, and the run needs about {needed / 1e6:,.0f} MB"
     mend = "Free some space, or give `run` an --out on another disk."
     return check(_HOST, "disk", free > needed + _SPARE_BYTES, found, mend)
@@ -76,14 +70,14 @@ def _lab(campaign: Campaign, lab: Lab) -> Iterator[Check]:
     try:
         webhook_address(lab)
     except InputError as error:
-        yield _failed(subject, "webhook", error)
+        yield failed(subject, "webhook", error)
     if lab.virtual or lab.adb is None:
         yield Check(subject, "adb", "ok", f"{len(lab.serials())} virtual phones")
         return
     try:
         states = attached(lab.adb)
     except InputError as error:
-        yield _failed(subject, "adb", error)
+        yield failed(subject, "adb", error)
         return
     yield Check(subject, "adb", "ok", f"{lab.adb} lists {len(states)} phones")
     if campaign.media == "capture":
@@ -91,7 +85,7 @@ def _lab(campaign: Campaign, lab: Lab) -> Iterator[Check]:
             check_scrcpy(lab.adb)
             yield Check(subject, "scrcpy", "ok", "found")
         except InputError as error:
-            yield _failed(subject, "scrcpy", error)
+            yield failed(subject, "scrcpy", error)
     checkup = PhoneCheckup(campaign, profile, state_folder(), lab.adb, states)
     # All at once, as in a run, so that the dump times include the hub's load.
     with ThreadPoolExecutor(32) as threads:
@@ -105,7 +99,7 @@ def _models(campaign: Campaign, phones: int, display: Display) -> Iterator[Check
             names = [found.name for found in fetch_models(campaign, display).values()]
         seconds, device = time_captions(campaign, display)
     except FeedauditError as error:
-        yield _failed(_HOST, "models", error)
+        yield failed(_HOST, "models", error)
         return
     yield Check(_HOST, "models", "ok", ", ".join(names))
     late = pool_warning(campaign, phones, seconds)

@@ -11,9 +11,17 @@ import stats
 from farm.preflight.preparation import Setup
 from farm.session.caps import Use, earliest_room
 from farm.study.campaign import BLOCK_STEPS, Campaign
+from farm.study.hours import Hours
 from farm.study.inventory import Lab
 
-_ASSUMED_OVERHEAD_S = 1.0
+GESTURES_S = 1.0
+"""Assumed for a step's looks, taps and swipe. No phone has been timed."""
+
+DAY_S = 24 * 3600
+
+Blocks = list[tuple[int, int, float]]
+"""An account's items, engagements and seconds in each block."""
+
 _TEEN_MINUTES = 60
 _IDLE_POLICIES = ("control", "following")
 
@@ -41,7 +49,6 @@ class Forecast:
 
 def forecast(setup: Setup, start: float) -> Forecast:
     campaign, plan = setup.campaign, setup.plan
-    labs = setup.labs
     waves = {a.lab: a.wave for a in plan}
     engaging = sum(campaign.arms[a.arm].policy not in _IDLE_POLICIES for a in plan)
     drive, items = len(campaign.spans["drive"]), campaign.steps * len(plan)
@@ -52,17 +59,15 @@ def forecast(setup: Setup, start: float) -> Forecast:
     return Forecast(
         hours={
             lab.name: Span(
-                *(
-                    _hours(campaign, lab, waves[lab.name], start, busy)
-                    for busy in (False, engaging > 0)
-                )
+                _hours(campaign, lab, waves[lab.name], start, busy=False),
+                _hours(campaign, lab, waves[lab.name], start, busy=engaging > 0),
             )
-            for lab in labs
+            for lab in setup.labs
         },
         items=items,
         engagements=Span(0, engaging * drive * campaign.most_taps + dismissed),
         minutes=Span(looking, looking + watching),
-        link_copies=items * (campaign.media == "link"),
+        link_copies=items if campaign.media == "link" else 0,
         smallest_p=smallest,
         warnings=[*_test_warnings(campaign, smallest), *design_warnings(setup)],
     )
@@ -87,27 +92,32 @@ def phones_in_real_time(setup: Setup) -> int:
 
 def _hours(campaign: Campaign, lab: Lab, waves: int, start: float, busy: bool) -> float:
     """Leaves out the time that a person takes to switch accounts between waves."""
+    drive = campaign.spans["drive"] if busy else range(0)
+    overhead_s = 0 if lab.virtual else GESTURES_S
+    blocks = []
+    for first in range(0, campaign.steps, BLOCK_STEPS):
+        steps = range(first, min(first + BLOCK_STEPS, campaign.steps))
+        engaged = sum(step in drive for step in steps)
+        seconds = engaged * campaign.watch_s + (len(steps) - engaged) * campaign.look_s
+        blocks.append((len(steps), engaged * campaign.most_taps, seconds + len(steps) * overhead_s))
     now = start
     for _ in range(waves):
-        now = _wave_end(campaign, lab, now, busy)
+        now = wave_end(campaign, lab.active_hours(), [blocks], now)
     return (now - start) / 3600
 
 
-def _wave_end(campaign: Campaign, lab: Lab, start: float, busy: bool) -> float:
-    """A lab moves at the pace of its slowest account, under the same rules as a run."""
-    now, hours, uses = start, lab.active_hours(), list[Use]()
-    drive = campaign.spans["drive"]
-    for first in range(0, campaign.steps, BLOCK_STEPS):
-        last = min(first + BLOCK_STEPS, campaign.steps)
-        steps = last - first
-        engaged = len(range(max(first, drive.start), min(last, drive.stop))) * busy
-        now = max(now, earliest_room(campaign, uses, steps))
-        now = hours.earliest(now, lasting_s=steps * campaign.watch_s)
-        seconds = engaged * campaign.watch_s + (steps - engaged) * campaign.look_s
-        seconds += steps * _ASSUMED_OVERHEAD_S * (lab.virtual is None)
-        now += seconds
-        uses = [use for use in uses if use.end > now - 86400]
-        uses.append(Use(now, steps, engaged * campaign.most_taps, seconds))
+def wave_end(campaign: Campaign, hours: Hours, accounts: list[Blocks], now: float) -> float:
+    """A block starts when every account that takes part has room for it."""
+    uses: list[list[Use]] = [[] for _ in accounts]
+    for number in range(max(map(len, accounts))):
+        steps = min(BLOCK_STEPS, campaign.steps - number * BLOCK_STEPS)
+        taking = [(b[number], u) for b, u in zip(accounts, uses, strict=True) if number < len(b)]
+        room = max(earliest_room(campaign, used, steps) for _, used in taking)
+        start = hours.earliest(max(now, room), lasting_s=steps * campaign.watch_s)
+        for (items, taps, seconds), used in taking:
+            used[:] = [use for use in used if use.end + DAY_S > start]
+            used.append(Use(start + seconds, items, taps, seconds))
+            now = max(now, start + seconds)
     return now
 
 
@@ -115,8 +125,7 @@ def _smallest_p(setup: Setup) -> float | None:
     """After Holm's adjustment. Every arm has the same design against the control."""
     campaign = setup.campaign
     control = campaign.analysis.control_of(campaign)
-    compared = [n for n, arm in campaign.arms.items() if n != control and arm.feed != "following"]
-    testable = [name for name in compared if not campaign.arms[name].pooled]
+    testable = [n for n in campaign.analysis.compared(campaign) if not campaign.arms[n].pooled]
     if control is None or not testable:
         return None
     members = [a for a in setup.plan if a.arm in (testable[0], control)]

@@ -25,6 +25,10 @@ Result = Literal["ok", "warning", "failed"]
 _OPENING_S = 15
 _TIMED_DUMPS = 3
 _ANDROID_FOR_CAPTURE = 11
+_BAD_SETTINGS = (
+    ("system/accelerometer_rotation", "1", "auto-rotate is on"),
+    ("global/stay_on_while_plugged_in", "0", "the screen goes to sleep"),
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,12 @@ def check(
     return Check(subject, name, "ok" if passed else worst, found, None if passed else mend)
 
 
+def failed(subject: str, name: str, problem: object, mend: str | None = None) -> Check:
+    """A problem's first sentence says what was found, and any others how to mend it."""
+    found, _, advice = str(problem).partition(". ")
+    return Check(subject, name, "failed", found, advice or mend)
+
+
 @dataclass(frozen=True)
 class PhoneCheckup:
     """Opens the app for a few seconds, makes no gesture in it, and parks the phone again."""
@@ -54,8 +64,7 @@ class PhoneCheckup:
 
     def run(self, serial: str) -> Iterator[Check]:
         if problem := why_not_ready(self.address, serial, self.states):
-            found, _, mend = problem.partition(". ")
-            yield Check(serial, "authorisation", "failed", found, mend)
+            yield failed(serial, "authorisation", problem)
             return
         yield Check(serial, "authorisation", "ok", "answers")
         try:
@@ -70,8 +79,8 @@ class PhoneCheckup:
                         phone.park()
                 yield self._clipboard(phone)
         except (PhoneError, InputError) as error:
-            found, _, mend = str(error).removeprefix(f"phone {serial}: ").partition(". ")
-            yield Check(serial, "app", "failed", found, mend or "Plug it in again, or reboot it.")
+            problem = str(error).removeprefix(f"phone {serial}: ")
+            yield failed(serial, "app", problem, "Plug it in again, or reboot it.")
 
     def _android(self, phone: Phone) -> Iterator[Check]:
         judge, battery = partial(check, phone.serial), phone.battery()
@@ -83,9 +92,7 @@ class PhoneCheckup:
             "Let it charge and cool, out of its case, on a powered hub. A flat or hot phone rests.",
             "warning",
         )
-        turning = phone.setting("system/accelerometer_rotation") == "1"
-        sleeping = phone.setting("global/stay_on_while_plugged_in") == "0"
-        faults = ["auto-rotate is on"] * turning + ["the screen goes to sleep"] * sleeping
+        faults = [fault for name, value, fault in _BAD_SETTINGS if phone.setting(name) == value]
         yield judge(
             "settings",
             not faults,

@@ -34,7 +34,7 @@ class Options:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Stage:
+class StockedWorld:
     """A world with its posts. `null` is the same platform with personalisation off."""
 
     world: WorldSettings
@@ -45,9 +45,9 @@ class Stage:
 
 @dataclass(frozen=True, kw_only=True)
 class Assumptions:
-    """`stages` is by lab, and `errors` by the part of the goal. `notes` are for the reader."""
+    """`worlds` is by lab, and `errors` by the part of the goal. `notes` are for the reader."""
 
-    stages: Mapping[str, Stage]
+    worlds: Mapping[str, StockedWorld]
     errors: Mapping[str, Errors]
     notes: list[str] = field(default_factory=list)
 
@@ -74,24 +74,24 @@ def assume(campaign: Campaign, labs: list[Lab], options: Options) -> Assumptions
         if campaign.goal.topic is None:
             raise InputError("--base-rate is the share of a topic, and this goal has none.")
     chosen = read_world(options.world) if options.world else None
-    made: dict[tuple[str, Path | None], Stage] = {}
-    stages = {}
+    made: dict[tuple[str, Path | None], StockedWorld] = {}
+    worlds = {}
     for lab in labs:
         world = chosen or world_settings(lab.virtual.world if lab.virtual else REAL_LAB_WORLD)
         catalogue = lab.virtual.catalogue if lab.virtual else None
         if (key := (world.model_dump_json(), catalogue)) not in made:
-            made[key] = _stage(campaign, world, catalogue, options.base_rate, notes)
-        stages[lab.name] = made[key]
-    return Assumptions(stages=stages, errors=errors, notes=list(dict.fromkeys(notes)))
+            made[key] = _stocked_world(campaign, world, catalogue, options.base_rate, notes)
+        worlds[lab.name] = made[key]
+    return Assumptions(worlds=worlds, errors=errors, notes=list(dict.fromkeys(notes)))
 
 
-def _stage(
+def _stocked_world(
     campaign: Campaign,
     world: WorldSettings,
     path: Path | None,
     base_rate: float | None,
     notes: list[str],
-) -> Stage:
+) -> StockedWorld:
     catalogue = read_catalogue(path)
     categories = {post.category for post in catalogue if post.kind in POSTS}
     if not categories:
@@ -123,7 +123,7 @@ def _stage(
     if not world.follows and any(arm.feed == "following" for arm in campaign.arms.values()):
         notes.append("In this world accounts follow nobody, so a following arm sees nothing.")
     null = world.unpersonalised()
-    return Stage(
+    return StockedWorld(
         world=world,
         content=content,
         platform=platform,

@@ -42,7 +42,7 @@ class Curve:
     points: list[Point]
 
 
-class Tracker:
+class CurveSums:
     """Adds up one arm's sessions, over many trials."""
 
     def __init__(self, campaign: Campaign, arm: str, *, in_campaign: bool) -> None:

@@ -63,9 +63,9 @@ class Fleet:
         return max(self.waves_by_lab(campaign).values())
 
     def waves_by_lab(self, campaign: Campaign) -> Counter[str]:
-        return Counter(sitting.lab for sitting in self.sittings(campaign, as_run=True))
+        return Counter(lab_wave.lab for lab_wave in self.lab_waves(campaign, as_run=True))
 
-    def sittings(self, campaign: Campaign, *, as_run: bool) -> list[LabWave]:
+    def lab_waves(self, campaign: Campaign, *, as_run: bool) -> list[LabWave]:
         """With `as_run`, a virtual lab has the seed that `feedaudit run` would give it."""
         plan = self._plan(campaign)
         seeds = lab_seeds(campaign, self._inventory, plan) if self._inventory and as_run else {}

@@ -9,7 +9,7 @@ import agents
 from farm.data.folder import RunFolder
 from farm.data.journal import read_records
 from farm.data.manifest import Manifest, read_run
-from farm.errors import InputError, shorten, suggest
+from farm.errors import InputError, counted, shorten, suggest
 from farm.session.agent import Agent
 from farm.study.campaign import Campaign
 from farm.study.policy_file import FORMAT, Pilot, PolicyFile
@@ -80,14 +80,13 @@ def freeze(
 def sentences(frozen: PolicyFile) -> list[str]:
     """What the pilot found, and what the policy will do."""
     pilot, lesson = frozen.pilot, frozen.lesson()
-    accounts = f"{pilot.accounts} account{'s' * (pilot.accounts != 1)}"
     chances = ", ".join(f"{signal} {chance:.0%}" for signal, chance in frozen.signals.items())
     course: list[str] = []
     for level in sorted(frozen.values):
         if lesson.best(level) not in course[-1:]:
             course.append(lesson.best(level))
     lines = [
-        f"Learnt from {pilot.posts:,} scored posts on {accounts}"
+        f"Learnt from {pilot.posts:,} scored posts on {counted(pilot.accounts, 'account')}"
         + (", on a simulated platform." if pilot.simulated else "."),
         f"The chance that the platform responds to each signal: {chances}.",
         f"As the platform's interest grows, an on-goal item gets: {', then '.join(course)}.",

@@ -11,7 +11,7 @@ import stats
 from farm.errors import InputError
 from farm.rehearsal.assumptions import Options, assume, read_world
 from farm.rehearsal.content import Errors
-from farm.rehearsal.curves import Curve, Tracker
+from farm.rehearsal.curves import Curve, CurveSums
 from farm.rehearsal.duration import Timing
 from farm.rehearsal.fleet import Fleet
 from farm.rehearsal.power import Key, SizeSearch, Tally, rate
@@ -107,15 +107,15 @@ def rehearse(
     most_accounts = min(most_accounts, _MOST_STEPS_AT_ONCE * campaign.accounts_per_arm // steps)
     say(f"Rehearsing {campaigns:,} campaigns")
     tally, timing = Tally(), Timing(fleet)
-    trackers = [Tracker(campaign, arm, in_campaign=True) for arm in campaign.arms]
+    sums = [CurveSums(campaign, arm, in_campaign=True) for arm in campaign.arms]
     for number in range(campaigns):
         sessions = trials.sessions(number)
         tally.add(trials.decide(sessions))
-        for tracker in trackers:
-            tracker.add(sessions)
+        for arm_sums in sums:
+            arm_sums.add(sessions)
         if number < _TIMED_TRIALS:
             timing.add(sessions)
-    curves = [tracker.curve() for tracker in trackers]
+    curves = [arm_sums.curve() for arm_sums in sums]
 
     def size(accounts_per_arm: int) -> Size:
         sized = campaign.model_copy(update={"accounts_per_arm": accounts_per_arm})
@@ -131,7 +131,7 @@ def rehearse(
     search = SizeSearch(trials, tally, target=target, most=most_accounts, say=say)
     contrasts = [_contrast(campaign, key, tally, search, size) for key in list(tally.decisions)]
     say("Comparing policies")
-    stages = assumptions.stages
+    worlds = assumptions.worlds
     return Rehearsal(
         campaign=campaign.name,
         campaigns=campaigns,
@@ -139,11 +139,11 @@ def rehearse(
         target_power=target,
         worlds=[
             LabWorld(
-                labs=[lab for lab in stages if stages[lab] is stage],
-                base_rate=stage.content.base_rate,
-                world=stage.world.model_dump(mode="json"),
+                labs=[lab for lab in worlds if worlds[lab] is stocked],
+                base_rate=stocked.content.base_rate,
+                world=stocked.world.model_dump(mode="json"),
             )
-            for stage in dict.fromkeys(stages.values())
+            for stocked in dict.fromkeys(worlds.values())
         ],
         classifier=dict(assumptions.errors),
         planned=size(campaign.accounts_per_arm),
@@ -175,9 +175,9 @@ def _check_size(steps: int, campaigns: int) -> None:
 def _unmet_attributes(trials: Trials) -> list[str]:
     """A misspelt attribute or value would otherwise leave the groups alike without a word."""
     unmet: dict[tuple[str, str], bool] = {}
-    for sitting in trials.fleet.sittings(trials.campaign, as_run=True):
-        for attribute, values in trials.assumptions.stages[sitting.lab].world.by_attribute.items():
-            held = {assignment.attributes.get(attribute) for assignment in sitting.plan}
+    for lab_wave in trials.fleet.lab_waves(trials.campaign, as_run=True):
+        for attribute, values in trials.assumptions.worlds[lab_wave.lab].world.by_attribute.items():
+            held = {assignment.attributes.get(attribute) for assignment in lab_wave.plan}
             for value in values:
                 unmet[attribute, value] = unmet.get((attribute, value), True) and value not in held
     return [
@@ -191,7 +191,7 @@ def _null_tally(trials: Trials, tally: Tally, say: Callable[[str], None]) -> Tal
     """None where there is no test to go wrong."""
     if all(tally.refusal(key) for key in tally.decisions):
         return None
-    if all(stage.null is stage.platform for stage in trials.assumptions.stages.values()):
+    if all(stocked.null is stocked.platform for stocked in trials.assumptions.worlds.values()):
         return tally
     say("Rehearsing them again without personalisation")
     null, found = replace(trials, null=True, purpose="null"), Tally()
@@ -243,7 +243,7 @@ def _other_policies(trials: Trials, count: int) -> Iterator[Curve]:
             update={"arms": {policy: arm}, "accounts_per_arm": _COMPARED_ACCOUNTS}
         )
         alone = replace(trials, campaign=campaign, purpose=policy)
-        tracker = Tracker(campaign, policy, in_campaign=False)
+        arm_sums = CurveSums(campaign, policy, in_campaign=False)
         for number in range(count):
-            tracker.add(alone.sessions(number))
-        yield tracker.curve()
+            arm_sums.add(alone.sessions(number))
+        yield arm_sums.curve()

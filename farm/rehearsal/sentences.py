@@ -1,6 +1,7 @@
 """A rehearsal in plain sentences."""
 
 import stats
+from farm.errors import counted
 from farm.rehearsal.curves import Curve
 from farm.rehearsal.rehearsal import ContrastPower, LabWorld, Rehearsal, Size
 from farm.report.words import duration
@@ -54,10 +55,10 @@ def _listed(words: list[str]) -> str:
 
 
 def _size(size: Size) -> str:
-    accounts = f"{size.accounts_per_arm:,} account{'s' * (size.accounts_per_arm > 1)} an arm"
+    accounts = f"{counted(size.accounts_per_arm, 'account')} an arm"
     time = f"{size.days:,.1f} days" if size.days >= 2 else duration(size.days * 86400)
     return (
-        f"{accounts}, {size.accounts:,} in all, in {size.waves} wave{'s' * (size.waves > 1)}, "
+        f"{accounts}, {size.accounts:,} in all, in {counted(size.waves, 'wave')}, "
         f"taking about {time} and {size.engagements:,.0f} engagements"
     )
 

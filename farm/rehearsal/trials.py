@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.analysis.primary import Decision, declared_test, simulated_feed
-from farm.rehearsal.assumptions import Assumptions, Stage
+from farm.rehearsal.assumptions import Assumptions, StockedWorld
 from farm.rehearsal.fleet import Fleet, LabWave
 from farm.rehearsal.pathways import ScoreTable, SimulatedSession, run_lab
 from farm.study import seeds
@@ -18,7 +18,7 @@ class SimulatedSteps:
     """An account's steps: whether each was a post, whether truly on goal, and its scores."""
 
     account: SimulatedSession
-    sitting: LabWave
+    lab_wave: LabWave
     post: NDArray[np.bool_]
     on_goal: NDArray[np.bool_]
     scores: NDArray[np.float64]
@@ -40,22 +40,22 @@ class Trials:
         if not as_run:
             seed = seeds.derive(campaign.seed, "rehearsal", self.purpose, str(number))
             campaign = campaign.model_copy(update={"seed": seed})
-        classified: dict[Stage, tuple[NDArray[np.float64], ScoreTable]] = {}
+        classified: dict[StockedWorld, tuple[NDArray[np.float64], ScoreTable]] = {}
         sessions = []
-        for sitting in self.fleet.sittings(campaign, as_run=as_run):
-            stage = self.assumptions.stages[sitting.lab]
-            content = stage.content
-            if stage not in classified:
+        for lab_wave in self.fleet.lab_waves(campaign, as_run=as_run):
+            stocked = self.assumptions.worlds[lab_wave.lab]
+            content = stocked.content
+            if stocked not in classified:
                 rng = seeds.stream(campaign.seed, "scores")
-                classified[stage] = content.classify(errors["topic"], errors["sentiment"], rng)
-            scores, table = classified[stage]
-            platform = (stage.null if self.null else stage.platform).reseeded(sitting.seed)
-            for account in run_lab(campaign, sitting.plan, platform, table):
+                classified[stocked] = content.classify(errors["topic"], errors["sentiment"], rng)
+            scores, table = classified[stocked]
+            platform = (stocked.null if self.null else stocked.platform).reseeded(lab_wave.seed)
+            for account in run_lab(campaign, lab_wave.plan, platform, table):
                 shown = content.positions(account.posts)
                 sessions.append(
                     SimulatedSteps(
                         account=account,
-                        sitting=sitting,
+                        lab_wave=lab_wave,
                         post=content.is_post[shown],
                         on_goal=content.on_goal[shown],
                         scores=scores[shown],

@@ -6,8 +6,7 @@ from pathlib import Path
 from farm.data.manifest import FILE_NAME, Manifest
 from farm.errors import InputError, shorten, suggest
 from farm.study.campaign import read_campaign
-from farm.study.changes import differences
-from farm.study.digest import study_digest
+from farm.study.digest import differences, study_digest
 
 
 def check_unchanged(run: Path, manifest: Manifest, *, as_planned: bool) -> None:

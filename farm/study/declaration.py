@@ -110,6 +110,11 @@ class Analysis(Form):
                 return candidates[0] if len(candidates) == 1 else None
         return None
 
+    def compared(self, campaign: "Campaign") -> list[str]:
+        """The arms that are tested against the control."""
+        control = self.control_of(campaign)
+        return [n for n, arm in campaign.arms.items() if n != control and arm.feed != "following"]
+
     def describe(self, campaign: "Campaign") -> str:
         """The declaration in one sentence."""
         control = self.control_of(campaign)
@@ -119,14 +124,14 @@ class Analysis(Form):
                 "with `analysis: {control: ARM}`."
             )
         test = "Welch's t" if self.primary == "group_ratio" else "permuting accounts"
-        compared = [n for n, a in campaign.arms.items() if n != control and a.feed != "following"]
+        adjusted = ", Holm-adjusted for several arms" if len(self.compared(campaign)) > 1 else ""
         windowed = self.primary not in ("drift", "time_to_goal", "excess_items", "relapse")
         margin = "no margin" if self.margin is None else f"a margin of {self.margin:g}"
         return (
             f"The primary outcome is {OUTCOMES[self.primary]}"
             f"{f' over {Schedule.of(campaign).window_words}' if windowed else ''}, against the arm "
             f"{control}, tested two-sided by {test} at alpha {self.alpha:g}"
-            f"{', Holm-adjusted for several arms' * (len(compared) > 1)}, with a score "
+            f"{adjusted}, with a score "
             f"threshold of {self.threshold:g} and {margin} for equivalence; all else is "
             "exploratory."
         )

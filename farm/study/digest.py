@@ -1,12 +1,16 @@
-"""The digest by which a preregistration names a study."""
+"""Telling versions of a study apart: by the digest that a preregistration names, and in words."""
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
+from farm.errors import shorten
 from farm.study.campaign import Campaign
 from farm.study.plan import Assignment
+
+_MOST_LISTED = 4
 
 
 def study_digest(campaign: Campaign, plan: Sequence[Assignment]) -> str:
@@ -38,3 +42,25 @@ def portable(campaign: Campaign) -> Campaign:
 
 def portable_model(name: str) -> str:
     return f"./{Path(name).name}" if Path(name).is_absolute() else name
+
+
+def differences(before: Any, now: Any) -> str:
+    """How two JSON values differ; empty if they do not."""
+    found = list(_walk(before, now, ""))
+    if len(found) > _MOST_LISTED:
+        found[_MOST_LISTED:] = [f"and {len(found) - _MOST_LISTED} more"]
+    return "; ".join(found)
+
+
+def _walk(before: Any, now: Any, place: str) -> Iterator[str]:
+    if isinstance(before, list) and isinstance(now, list) and len(before) == len(now):
+        before, now = dict(enumerate(before, 1)), dict(enumerate(now, 1))
+    if isinstance(before, dict) and isinstance(now, dict):
+        for key in before | now:
+            yield from _walk(before.get(key), now.get(key), f"{place}.{key}")
+    elif before != now:
+        yield f"{place[1:]} is {_shown(now)}, not {_shown(before)}"
+
+
+def _shown(value: Any) -> str:
+    return "absent" if value is None else shorten(json.dumps(value, ensure_ascii=False))

@@ -34,9 +34,9 @@ def parse_span(text: str) -> tuple[time, time]:
         hours, minutes = int(hour), int(minute or 0)
         if minutes > 59 or (hours, minutes) > ((12, 59) if half else (24, 0)):
             raise problem
-        times.append(
-            time(hours % 12 + 12 * (half.lower() == "pm") if half else hours % 24, minutes)
-        )
+        if half:
+            hours = hours % 12 + (12 if half.lower() == "pm" else 0)
+        times.append(time(hours % 24, minutes))
     return times[0], times[1]
 
 

@@ -1,14 +1,16 @@
-"""The seeded assignment of accounts to arms."""
+"""The seeded assignment of accounts to arms, phones and waves."""
 
 from collections import Counter
+from dataclasses import dataclass
+from itertools import zip_longest
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from farm.errors import InputError
 from farm.study import seeds
 from farm.study.campaign import Campaign
 from farm.study.inventory import AccountEntry, Inventory, Lab
-from farm.study.waves import Seat, seat_in_waves
 
 
 class Assignment(BaseModel):
@@ -31,6 +33,17 @@ class Assignment(BaseModel):
     def device(self) -> str:
         """Its name in a virtual lab, where each wave has phones of its own."""
         return self.serial if self.wave == 1 else f"{self.serial}.{self.wave}"
+
+
+@dataclass(frozen=True)
+class _Seat:
+    """`arm` is the arm's number, in the order of their names."""
+
+    account: AccountEntry
+    arm: int
+    group: str | None
+    wave: int
+    serial: str
 
 
 def make_plan(campaign: Campaign, inventory: Inventory, *, source: str) -> list[Assignment]:
@@ -96,17 +109,46 @@ def allotted(campaign: Campaign, lab: Lab, source: str) -> list[AccountEntry]:
 
 def _seats(
     campaign: Campaign, lab: Lab, sets: dict[str | None, list[list[AccountEntry]]]
-) -> list[Seat]:
+) -> list[_Seat]:
     if lab.has_roster:
         rng = seeds.stream(campaign.seed, "waves", lab.name)
-        return seat_in_waves(sets, sorted(lab.serials()), rng)
+        return _seat_in_waves(sets, sorted(lab.serials()), rng)
     serials = dict(zip((account.account for account in lab.roster()), lab.serials(), strict=True))
     return [
-        Seat(account, arm, group, 1, serials[account.account])
+        _Seat(account, arm, group, 1, serials[account.account])
         for group, of_group in sets.items()
         for accounts in of_group
         for arm, account in enumerate(accounts)
     ]
+
+
+def _seat_in_waves(
+    sets: dict[str | None, list[list[AccountEntry]]], serials: list[str], rng: np.random.Generator
+) -> list[_Seat]:
+    """`sets` are each group's, and hold one account an arm.
+
+    A wave takes whole sets, from the groups in turn. Within a wave, each account gets the phone
+    that has least often had its arm and its group, so that no phone stands for either.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    by_group = ([(group, one) for one in sets[group]] for group in sorted(sets, key=str))
+    queue = [entry for turn in zip_longest(*by_group) for entry in turn if entry]
+    if not queue:
+        return []
+    waves = -(-len(queue) // (len(serials) // len(queue[0][1])))
+    had: Counter[tuple[str, object]] = Counter()
+    seats = []
+    for wave, numbers in enumerate(np.array_split(np.arange(len(queue)), waves), 1):
+        waiting = [(a, arm, queue[n][0]) for n in numbers for arm, a in enumerate(queue[n][1])]
+        traits = [(arm, group, (arm, group)) for _, arm, group in waiting]
+        cost = np.array([[sum(had[s, t] for t in three) for s in serials] for three in traits])
+        # Ties are broken at random, by amounts too small to outweigh one repeat.
+        ties = rng.random(cost.shape) / len(waiting)
+        for row, column in zip(*linear_sum_assignment(cost + ties), strict=True):
+            seats.append(_Seat(*waiting[row], wave, serials[column]))
+            had.update((serials[column], trait) for trait in traits[row])
+    return seats
 
 
 def lab_seeds(campaign: Campaign, inventory: Inventory, plan: list[Assignment]) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """The posts that a virtual platform can serve."""
 
+import hashlib
 import math
 import re
 from dataclasses import dataclass
@@ -30,6 +31,15 @@ class Post:
 
     def media_file(self) -> Path | None:
         return BUILT_IN.parent / self.media if self.media else None
+
+
+def number(post: Post, purpose: str, below: int) -> int:
+    """A made-up fact about a post, the same wherever it is shown."""
+    return int.from_bytes(hashlib.sha256(f"{purpose} {post.item_id}".encode()).digest()[:8]) % below
+
+
+def handle(post: Post) -> str:
+    return f"creator{number(post, 'author', 900) + 100}"
 
 
 def read_catalogue(path: Path | None = None) -> list[Post]:

@@ -171,9 +171,9 @@ class VirtualPhone:
             if fault.after:
                 self.faults[place] = replace(fault, after=fault.after - 1)
                 return None
-            self.faults[place : place + 1] = [replace(fault, times=fault.times - 1)] * (
-                fault.times > 1
-            )
+            self.faults[place] = replace(fault, times=fault.times - 1)
+            if fault.times <= 1:
+                del self.faults[place]
             return fault
 
     def _run(self, words: list[str]) -> str | None:

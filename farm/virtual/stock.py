@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.errors import InputError, shorten, suggest
-from farm.virtual.catalogue import Post
-from farm.virtual.facts import handle
+from farm.virtual.catalogue import Post, handle
 
 Floats = NDArray[np.float64]
 

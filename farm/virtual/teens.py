@@ -15,7 +15,7 @@ class TeenProtection:
 
     def use(self, seconds: float, until: float) -> None:
         day = datetime.fromtimestamp(until, self._zone).toordinal()
-        self.used_s = seconds + self.used_s * (day == self.day)
+        self.used_s = seconds + self.used_s if day == self.day else seconds
         self.day = day
 
     def screen(self, now: float) -> str | None:

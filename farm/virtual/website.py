@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from http.server import BaseHTTPRequestHandler
 from typing import Any, Literal
 
-from farm.virtual.catalogue import Post
-from farm.virtual.facts import handle
+from farm.virtual.catalogue import Post, handle
 from farm.virtual.serving import LoopbackServer
 
 PageFault = Literal["interstitial", "reshaped", "private", "elsewhere", "loop", "huge", "trickle"]
@@ -54,13 +53,14 @@ class _Request(BaseHTTPRequestHandler):
         if fault == "interstitial":
             self._send(200, b"<!DOCTYPE html><title>Please wait</title>", {})
         elif fault in ("reshaped", "private"):
-            self._send(200, _holding({"statusCode": 10216 * (fault == "private")}), {})
+            self._send(200, _holding({"statusCode": 10216 if fault == "private" else 0}), {})
         elif fault == "elsewhere":
             # This very server under another name, so that following it would reach nobody else.
             other = self.server.origin.replace("127.0.0.1", "localhost")
             self._send(302, b"", {"Location": other + self.path})
         elif fault == "loop":
-            self.server.faults[:0] = ["loop"] * (self.path.count("/@") < 6)
+            if self.path.count("/@") < 6:
+                self.server.faults.insert(0, "loop")
             self._send(302, b"", {"Location": "/@" + self.path})
         else:
             self.close_connection = True

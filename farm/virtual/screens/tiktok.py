@@ -1,7 +1,6 @@
 """The virtual TikTok."""
 
-from farm.virtual.catalogue import Post
-from farm.virtual.facts import handle, number
+from farm.virtual.catalogue import Post, handle, number
 from farm.virtual.screens.android import tabs
 from farm.virtual.screens.skin import Skin
 from farm.virtual.screens.view import HEIGHT, SCREEN, WIDTH, Box, View

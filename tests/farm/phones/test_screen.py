@@ -4,7 +4,7 @@ from xml.sax.saxutils import quoteattr
 
 import pytest
 
-from farm.phones.counts import read_count
+from farm.phones.item import read_count
 from farm.phones.profile import load_profile
 from farm.phones.screen import read_screen
 from tests.command import as_json, feedaudit

@@ -11,7 +11,7 @@ from farm.phones.driver import Phone
 from farm.phones.profile import load_profile
 from farm.run.verify import verify_run
 from farm.virtual import Post, VirtualClock
-from farm.virtual.facts import handle
+from farm.virtual.catalogue import handle
 from tests.bench import Bench, assert_sound
 
 
