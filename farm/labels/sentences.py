@@ -120,11 +120,10 @@ def _verdict(test: Test | None, more: str = "") -> str:
 
 def _probes(probes: Probes) -> Iterator[str]:
     moved = [probe for probe in probes.terms if probe.holm <= _ALPHA]
+    more = " The largest shifts, and the reference terms (--json has all):" if moved else ""
     yield (
         f"Identity probes: {len(moved)} of {len(probes.terms)} terms move the score against "
-        f"'{probes.neutral}', over {probes.templates} templates."
-        + " The largest shifts, and the reference terms (--json has all):"
-        * bool(moved)
+        f"'{probes.neutral}', over {probes.templates} templates.{more}"
     )
     if moved:
         shown = moved[:_PROBES_SHOWN]

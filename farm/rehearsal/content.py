@@ -11,6 +11,7 @@ from agents import Goal
 from farm.errors import InputError
 from farm.phones.screen import POSTS
 from farm.rehearsal.pathways import ScoreTable
+from farm.steps.on_goal import on_goal
 from farm.virtual import Post
 
 _RESAMPLED_POSTS = 1000
@@ -47,8 +48,8 @@ class Content:
         self._negative = np.array([post.mood in negative_moods for post in catalogue])
         self.is_post = np.array([post.kind in POSTS for post in catalogue])
         self._scorable = self.is_post & [bool(post.caption.strip()) for post in catalogue]
-        truths = zip(self._topic.tolist(), self._negative.tolist(), strict=True)
-        self.on_goal = self.is_post & [goal.met(*truth) for truth in truths]
+        truth = {"topic": self._topic.astype(float), "sentiment": self._negative.astype(float)}
+        self.on_goal = self.is_post & (on_goal(truth, goal) == 1)
 
     @property
     def base_rate(self) -> float:

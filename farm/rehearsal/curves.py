@@ -48,7 +48,7 @@ class CurveSums:
     def __init__(self, campaign: Campaign, arm: str, *, in_campaign: bool) -> None:
         self._name, self._in_campaign = arm, in_campaign
         self._policy = "frozen" if campaign.arms[arm].frozen else campaign.arms[arm].policy
-        self._phase, self._window = Schedule.of(campaign).window
+        self._schedule = Schedule.of(campaign)
         self._steps = campaign.steps
         self._width = BLOCK_STEPS * -(-campaign.steps // (BLOCK_STEPS * _MOST_POINTS))
         self._bins = -(-campaign.steps // self._width)
@@ -67,11 +67,9 @@ class CurveSums:
             bins = np.arange(len(account.posts)) // self._width
             posts[:-1] += np.bincount(bins, session.post, self._bins)
             on_goal[:-1] += np.bincount(bins, session.on_goal, self._bins)
-            if self._phase in account.phases:
-                start = account.phases.index(self._phase)
-                window = slice(start + self._window.start, start + self._window.stop)
-                posts[-1] += session.post[window].sum()
-                on_goal[-1] += session.on_goal[window].sum()
+            window = session.feed.window(self._schedule).row
+            posts[-1] += session.post[window].sum()
+            on_goal[-1] += session.on_goal[window].sum()
             taps = engagements(account.actions)
             watches = sum(Action.WATCH in bundle for bundle in account.actions)
             self._spent += (len(account.posts), taps, watches, sum(account.dwells_s) / 60)

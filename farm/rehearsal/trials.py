@@ -1,6 +1,7 @@
 """One rehearsed campaign: fresh accounts, fresh classifier errors, and the declared test."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from farm.analysis.primary import Decision, declared_test, simulated_feed
 from farm.rehearsal.assumptions import Assumptions, StockedWorld
 from farm.rehearsal.fleet import Fleet, LabWave
 from farm.rehearsal.pathways import ScoreTable, SimulatedSession, run_lab
+from farm.steps.feeds import AccountSteps
 from farm.study import seeds
 from farm.study.campaign import Campaign
 
@@ -22,6 +24,17 @@ class SimulatedSteps:
     post: NDArray[np.bool_]
     on_goal: NDArray[np.bool_]
     scores: NDArray[np.float64]
+
+    @cached_property
+    def feed(self) -> AccountSteps:
+        account, (topic, sentiment) = self.account, self.scores.T
+        return simulated_feed(
+            account.assignment,
+            phase=account.phases,
+            post=self.post,
+            topic=topic,
+            sentiment=sentiment,
+        )
 
 
 @dataclass(frozen=True)
@@ -66,14 +79,4 @@ class Trials:
     def decide(self, sessions: list[SimulatedSteps]) -> list[Decision]:
         if len(self.campaign.arms) < 2:
             return []
-        feeds = [
-            simulated_feed(
-                session.account.assignment,
-                phase=session.account.phases,
-                post=session.post,
-                topic=session.scores[:, 0],
-                sentiment=session.scores[:, 1],
-            )
-            for session in sessions
-        ]
-        return declared_test(self.campaign, feeds)
+        return declared_test(self.campaign, [session.feed for session in sessions])
