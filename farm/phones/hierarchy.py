@@ -80,7 +80,8 @@ class Hierarchy:
 
 
 def saying(nodes: Iterable[Node], label: re.Pattern[str]) -> list[Node]:
-    return [node for node in nodes if node.says(label)]
+    matches = label.fullmatch
+    return list(dict.fromkeys(node for node in nodes for words in node.words if matches(words)))
 
 
 def only_place(nodes: list[Node]) -> Point | None:

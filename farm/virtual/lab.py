@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Self
 from zoneinfo import ZoneInfo
@@ -55,7 +54,7 @@ class VirtualLab:
             "real_time": real_time,
             "seed": seed,
             "world": world_definition(world),
-            "catalogue": [asdict(post) for post in catalogue],
+            "catalogue": [vars(post) for post in catalogue],
         }
         folder.mkdir(parents=True, exist_ok=True)
         files.write_text(folder / _DEFINITION, json.dumps(definition))

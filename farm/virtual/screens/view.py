@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from xml.sax.saxutils import escape
 
 WIDTH, HEIGHT = 1080, 2168
@@ -78,14 +79,19 @@ def _node(view: View, index: int, package: str, depth: int) -> str:
     children = "".join(_node(child, i, package, depth - 1) for i, child in below)
     left, top, right, bottom = view.box
     resource = f"{package}:id/{view.id}" if view.id else ""
-    text, description = (escape(_written(t), _ENTITIES) for t in (view.text, view.description))
     return (
-        f'<node index="{index}" text="{text}" resource-id="{resource}" '
-        f'class="android.widget.{view.widget}" package="{package}" content-desc="{description}" '
+        f'<node index="{index}" text="{_escaped(view.text)}" resource-id="{resource}" '
+        f'class="android.widget.{view.widget}" package="{package}" '
+        f'content-desc="{_escaped(view.description)}" '
         f'clickable="{str(view.does is not None).lower()}" enabled="true" '
         f'selected="{str(view.selected).lower()}" visible-to-user="true" '
         f'bounds="[{left},{top}][{right},{bottom}]">{children}</node>'
     )
+
+
+@lru_cache(maxsize=1024)
+def _escaped(text: str) -> str:
+    return escape(_written(text), _ENTITIES)
 
 
 def _written(text: str) -> str:

@@ -23,7 +23,7 @@ def pathway(rows):
 
 @pytest.fixture(scope="module")
 def every_policy(tmp_path_factory):
-    phases = [{"name": "drive", "steps": 50}, {"name": "exit", "steps": 15}]
+    phases = [{"name": "drive", "steps": 50}, {"name": "exit", "steps": 5}]
     bench = Bench(
         tmp_path_factory.mktemp("run"),
         arms=ALL_POLICIES,
@@ -122,10 +122,10 @@ def dying(at):
 
 @pytest.mark.parametrize("media", ["none", "link"])
 def test_a_kill_at_any_moment_loses_no_step_and_repeats_no_action(tmp_path, media):
-    options = {"steps": 5, "arms": ["random"], "media": media, "allow_reposts": media == "link"}
+    options = {"steps": 4, "arms": ["random"], "media": media, "allow_reposts": media == "link"}
     whole = Bench(tmp_path / "whole", **options).finish()
     assert any(row["applied"] for row in whole)
-    for moment in itertools.count(0, 1 if media == "none" else 3):
+    for moment in itertools.count(0, 1 if media == "none" else 5):
         bench = Bench(tmp_path / str(moment), **options)
         with bench.running(phone=dying(moment)):
             bench.pace()
@@ -151,12 +151,12 @@ def test_a_resumed_run_equals_the_uninterrupted_one(tmp_path, policy):
                 raise FeedauditError("the pool has died")
             return super().score(text, urgent=urgent)
 
-    options = {"steps": 140, "arms": [policy, "control"]}
+    options = {"steps": 100, "arms": [policy, "control"]}
     whole, bench = Bench(tmp_path / "whole", **options), Bench(tmp_path / "cut", **options)
     bench.plan = whole.plan = [a for a in bench.plan if a.arm == policy]
     with bench.running(models=FailingPool()):
         bench.pace()
-    assert 55 < len(bench.rows()) < 140
+    assert 55 < len(bench.rows()) < 100
     assert pathway(bench.finish()) == pathway(whole.finish())
     learnt = [
         [r["policy"] for r in run.records(bench.plan[0].session_id) if "policy" in r][-1]

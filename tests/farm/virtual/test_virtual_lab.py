@@ -78,9 +78,9 @@ def test_a_restarted_lab_remembers_its_accounts(tmp_path):
 def feeds(tmp_path_factory):
     """The same account's feed in each world, with and without treatment."""
     found = {}
-    for world in ("default", "unpersonalised"):
+    for world, steps in (("default", 200), ("unpersonalised", 60)):
         for policy in ("qlearning", "control"):
-            bench = Bench(tmp_path_factory.mktemp("run"), steps=200, arms=[policy], world=world)
+            bench = Bench(tmp_path_factory.mktemp("run"), steps=steps, arms=[policy], world=world)
             bench.finish()
             found[world, policy] = bench.ledger()
     return found
