@@ -68,7 +68,9 @@ class Decoder:
         task = DecodingTask(model, DecodingOptions(sample_len=longest))
         self.tokenizer, self._filters = task.tokenizer, task.logit_filters
         self._prompt, self._longest = list(task.initial_tokens), task.sample_len
-        self._languages = sorted(self.tokenizer.all_language_tokens) * model.is_multilingual
+        self._languages = (
+            sorted(self.tokenizer.all_language_tokens) if model.is_multilingual else []
+        )
         self.mels = model.dims.n_mels
         model.to(device, self._type).eval().requires_grad_(False)
         # Whisper's norms work in single precision, whatever they are given.

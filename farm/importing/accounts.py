@@ -23,9 +23,9 @@ class Row(NamedTuple):
     intake: FileRows
     number: int
 
-    def cell(self, column: str) -> Any:
+    def cell(self, column: str, otherwise: Any = None) -> Any:
         cells = self.intake.cells.get(column)
-        return cells[self.number] if cells else None
+        return otherwise if not cells or cells[self.number] is None else cells[self.number]
 
     @property
     def content(self) -> frozenset[tuple[str, Any]]:
@@ -68,7 +68,7 @@ def arrange(intakes: Sequence[FileRows]) -> dict[str, Sequenced]:
     pathways: dict[str, Sequenced] = {}
     for intake in intakes:
         for row in (Row(intake, number) for number in intake.rows):
-            labels = {name: _or(row.cell(name), _UNSTATED[name]) for name in _LABELS}
+            labels = {name: row.cell(name, _UNSTATED[name]) for name in _LABELS}
             pathway = pathways.setdefault(row.cell("account"), Sequenced(labels=labels))
             if labels != pathway.labels:
                 name = next(name for name in _LABELS if labels[name] != pathway.labels[name])
@@ -85,10 +85,6 @@ def arrange(intakes: Sequence[FileRows]) -> dict[str, Sequenced]:
     _begin_at_zero([p for p in pathways.values() if "step" in p.rows[0].intake.cells])
     _align(list(pathways.values()))
     return dict(sorted(pathways.items()))
-
-
-def _or(value: Any, otherwise: Any) -> Any:
-    return otherwise if value is None else value
 
 
 def _number(account: str, pathway: Sequenced) -> None:

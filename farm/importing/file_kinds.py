@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from farm.errors import InputError, shorten
 from farm.importing.rejected import Rejected
-from farm.importing.tiktok_data import History, read_history
+from farm.importing.tiktok_data import read_history
 from farm.inputs.header import fold
 from farm.inputs.json_lines import Record, as_columns, as_text, looks_like_json, read_objects
 from farm.inputs.table import Table, picked, read_table
@@ -57,7 +57,10 @@ def read_shaped(path: Path, wanted: Sequence[str]) -> Shaped:
     if (path / "manifest.json").is_file():
         raise InputError(f"{path}: this is a run or an export, which `analyze` takes as it is.")
     if history := read_history(path):
-        return _tiktok_data(path, history, wanted)
+        views = as_columns(path, history.views)
+        return _shaped(
+            TIKTOK_DATA, path, views, wanted, history.unused, lines=history.numbers, unit="view"
+        )
     if not path.is_dir() and looks_like_json(path):
         return _json(path, wanted)
     table = read_table(path, required=(), optional=wanted, everything=True, lenient=True)
@@ -92,13 +95,6 @@ def _shaped(
     return Shaped(shape=shape, table=table, headers=whole.column_names, unused=unused)
 
 
-def _tiktok_data(path: Path, history: History, wanted: Sequence[str]) -> Shaped:
-    whole = as_columns(path, history.views)
-    return _shaped(
-        TIKTOK_DATA, path, whole, wanted, history.unused, lines=history.numbers, unit="view"
-    )
-
-
 def _json(path: Path, wanted: Sequence[str]) -> Shaped:
     first = (record for _, record in islice(read_objects(path)[1], 20))
     collected = any(isinstance(r, dict) and {"source_platform", "data"} <= r.keys() for r in first)
@@ -131,13 +127,14 @@ def _post(record: Record) -> Record | str:
         "photo": post.get("imagePost"),
     }
     author = post.get("author")
+    name = _inside(author, "nickname") or _inside(author, "uniqueId")
     return {
         "item_id": post.get("id") or record.get("item_id"),
         "time": record.get("timestamp_collected"),
         "page": _page(as_text(record.get("source_platform_url"))),
         "kind": next((kind for kind, sign in kinds.items() if sign), "video"),
         "caption": post.get("desc"),
-        "author": _inside(author, "nickname") or _inside(author, "uniqueId") or _name(author),
+        "author": author if isinstance(author, str) else name,
         "sound": _inside(post.get("music"), "title"),
         "duration_s": _inside(post.get("video"), "duration") or None,
         **{ours: _inside(post.get("stats"), theirs) for ours, theirs in _COUNTS.items()},
@@ -146,10 +143,6 @@ def _post(record: Record) -> Record | str:
 
 def _inside(value: Any, key: str) -> Any:
     return value.get(key) if isinstance(value, dict) else None
-
-
-def _name(author: Any) -> str | None:
-    return author if isinstance(author, str) else None
 
 
 def _page(address: str) -> str:

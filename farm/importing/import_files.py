@@ -103,7 +103,12 @@ def import_files(
         notes.append(
             f"Rows that repeat an earlier one, kept since they may be real views: {repeats:,}."
         )
-    libraries = ("feedaudit", "pyarrow", "ftfy", *("torch", "transformers") * bool(scored.models))
+    libraries = [
+        "feedaudit",
+        "pyarrow",
+        "ftfy",
+        *(("torch", "transformers") if scored.models else ()),
+    ]
     manifest = Manifest(
         kind="import",
         state="finished",

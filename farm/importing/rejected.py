@@ -42,7 +42,8 @@ def causes(unused: Sequence[Rejected]) -> Iterator[str]:
     keys = [(entry.whole_row, entry.column, entry.problem) for entry in unused]
     for key, count in Counter(keys).most_common(_KINDS_SHOWN):
         first = unused[keys.index(key)]
-        what = f"{count:,} {'row' if first.whole_row else 'value'}{'s' * (count > 1)}"
-        value = f", '{shorten(first.value, 30)}'" * bool(first.value)
+        unit = "row" if first.whole_row else "value"
+        what, lead = (f"{count:,} {unit}s", "first ") if count > 1 else (f"1 {unit}", "")
+        value = f", '{shorten(first.value, 30)}'" if first.value else ""
         cause = f"{first.column} {first.problem}".strip()
-        yield f"{what}: {cause} ({'first ' * (count > 1)}{first.file.name}, {first.place}{value})"
+        yield f"{what}: {cause} ({lead}{first.file.name}, {first.place}{value})"

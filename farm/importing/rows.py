@@ -58,9 +58,10 @@ class FileRows:
         self.repaired = 0
         self._read()
         self._repair()
+        taken = {*self.columns.values(), *reading.where}
         if self.shape == ZEESCHUIMER:
             self.notes += other_pages(self.table, self.rows)
-        taken = {*self.columns.values(), *reading.where, *["page"] * (self.shape == ZEESCHUIMER)}
+            taken.add("page")
         self.ignored = [name for name in shaped.headers if name and fold(name) not in taken]
 
     def leave_out(self, row: int, problem: str, ours: str = "", text: str = "") -> None:
@@ -123,7 +124,7 @@ class FileRows:
     def _give_up(self, ours: str, row: int, text: str, problem: str) -> None:
         """Most of a column cannot be read, so it may not be what it was taken for."""
         theirs = self.columns[ours]
-        cause = f"{theirs}{f' {shorten(text)!r}' * bool(text)} {problem}"
+        cause = f"{theirs} {shorten(text)!r} {problem}" if text else f"{theirs} {problem}"
         if ours in self._reading.given or self._vital(ours):
             raise self.table.error(
                 row,

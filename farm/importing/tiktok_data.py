@@ -16,7 +16,7 @@ from farm.errors import InputError
 from farm.importing.rejected import Rejected
 from farm.importing.values import moment
 from farm.inputs.json_lines import Record, as_text, looks_like_json, parse
-from farm.inputs.text import read_bytes, read_start, read_text
+from farm.inputs.text import read_bytes, read_lines, read_text
 
 _MAX_BYTES = 2**30
 _FILES = ("user_data.json", "user_data_tiktok.json")
@@ -87,7 +87,7 @@ def _document(path: Path) -> Any:
         if path.is_dir():
             found = [file for name in _FILES for file in sorted(path.glob(name))]
             return parse(read_text(found[0], limit=_MAX_BYTES)) if found else None
-        if read_bytes(path, limit=2**50, size=4) == b"PK\3\4":
+        if read_bytes(path, size=4) == b"PK\3\4":
             return _zipped(path)
         if not (looks_like_json(path) and _one_object(path)):
             return None
@@ -98,12 +98,8 @@ def _document(path: Path) -> Any:
 
 def _one_object(path: Path) -> bool:
     """As against JSON Lines, where the second line begins an object as the first does."""
-    if not read_start(path).lstrip().startswith("{"):
-        return False
-    with path.open("rb") as file:
-        starts = (line[:8].strip(b"\0\r\n") for line in file)
-        next(filter(None, starts))
-        return not next(filter(None, starts), b"").startswith(b"{")
+    lines = (line for line in read_lines(path, errors="replace") if line.strip())
+    return next(lines).lstrip().startswith("{") and not next(lines, "").startswith("{")
 
 
 def _zipped(path: Path) -> Any:

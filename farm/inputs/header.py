@@ -1,11 +1,25 @@
 """Finding the wanted columns under the names that people give them."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 from farm.errors import InputError, shorten
 
+HEADER_WITHIN = 20
+"""The rows among which a header is looked for, since a title may stand above it."""
 
+
+class Rows(NamedTuple):
+    """`where` names the header's place. `below` has each later row's number and cells."""
+
+    where: str
+    header: list[str]
+    below: Iterable[tuple[int, list[str]]]
+
+
+@lru_cache(maxsize=2**12)
 def fold(header: str) -> str:
     return re.sub(r"[\s-]+", "_", header.strip(" \t\u00a0\u200b\"'#")).casefold()
 

@@ -8,12 +8,12 @@ from typing import Any
 import pyarrow as pa
 
 from farm.errors import InputError
-from farm.inputs.text import read_start, read_text
+from farm.inputs.text import read_lines, read_start, read_text
 
 Record = dict[str, Any]
 
 _MAX_BYTES = 2**30
-"""For a file that is decoded whole: a list, or lines that are not UTF-8."""
+"""For a list, which is parsed whole."""
 _MAX_COLUMNS = 2_000
 
 
@@ -43,25 +43,14 @@ def read_objects(path: Path) -> tuple[str, Iterator[tuple[int, Record | str]]]:
 
 
 def _lines(path: Path) -> Iterator[tuple[int, Record | str]]:
-    with path.open("rb") as file:
-        start = file.read(2**16)
-        file.seek(0)
-        lines: Iterable[str | bytes] = file
-        if b"\0" in start or (b"\r" in start and b"\n" not in start):
-            lines = (
-                read_text(path, limit=_MAX_BYTES)
-                .replace("\r\n", "\n")
-                .replace("\r", "\n")
-                .split("\n")
-            )
-        for number, line in enumerate(lines, 1):
-            if line.strip():
-                try:
-                    yield number, _object(parse(line))
-                except UnicodeError:
-                    yield number, "not valid UTF-8 text"
-                except ValueError:
-                    yield number, "not valid JSON, or cut short"
+    for number, line in enumerate(read_lines(path, errors="surrogateescape"), 1):
+        if line.strip():
+            try:
+                yield number, _object(parse(line.encode()))
+            except UnicodeError:
+                yield number, "not valid UTF-8 text"
+            except ValueError:
+                yield number, "not valid JSON, or cut short"
 
 
 def _object(value: Any) -> Record | str:

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from array import array
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from farm.errors import InputError, shorten
 from farm.inputs.csv_file import read_csv
-from farm.inputs.header import fold, positions
+from farm.inputs.header import Rows, fold, positions
 from farm.inputs.json_lines import Record, as_columns, looks_like_json, read_objects
 from farm.inputs.text import read_bytes
 from farm.inputs.workbook import SIGNATURES, read_workbook
@@ -23,6 +24,7 @@ from farm.inputs.workbook import SIGNATURES, read_workbook
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n"})
 """What people and programs write for no value, in lower case."""
 
+_BATCH_ROWS = 2**14
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.])\d{3}")
 
@@ -64,10 +66,13 @@ class Table:
         if column not in self:
             return np.broadcast_to(np.uint8(0), len(self)), [""]
         if column not in self._codes:
-            if pa.types.is_nested(kind := self.columns[column].type):
-                raise self.error(0, f"{column} must hold one value a row, not {kind}.")
-            self._codes[column] = _codes(self.columns[column])
+            self._codes[column] = self._encoded(column)
         return self._codes[column]
+
+    def _encoded(self, column: str) -> tuple[NDArray[np.integer], list[str]]:
+        if pa.types.is_nested(kind := self.columns[column].type):
+            raise self.error(0, f"{column} must hold one value a row, not {kind}.")
+        return _codes(self.columns[column])
 
     def without(self, *columns: str) -> "Table":
         """The same rows, so that the memory of columns which have been used can be freed."""
@@ -81,40 +86,18 @@ class Table:
         """
         if column not in self:
             return np.full(len(self), np.nan)
-        numbers, start = np.empty(len(self)), 0
-        for chunk in self.columns[column].chunks:
-            found = self._at_once(chunk, fractions)
-            if found is None:
-                texts = enumerate(_texts(chunk), start)
-                found = np.array([self._number(row, column, t, fractions) for row, t in texts])
-            numbers[start : start + len(chunk)] = found
-            start += len(chunk)
-        return numbers
-
-    def _at_once(self, values: pa.Array, fractions: bool) -> NDArray[np.float64] | None:
-        """What `_number` would give for each value, where that is plain without asking it."""
+        values = self.columns[column]
         if pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
-            return np.asarray(values.to_numpy(zero_copy_only=False), dtype=float)
-        if not pa.types.is_string(values.type):
-            return None
-        if (
-            not fractions
-            and self.separator == ";"
-            and pc.any(pc.match_substring(values, ".")).as_py()
-        ):
-            return None
-        numbers = _cast(values, missing=pc.equal(pc.binary_length(values), 0))
-        if numbers is None:
-            missing = pc.is_in(pc.ascii_lower(values), pa.array(MISSING))
-            values = pc.replace_substring(values, ",", ".") if fractions else values
-            numbers = _cast(values, missing=missing)
-        return numbers
-
-    def _number(self, row: int, column: str, text: str, fractions: bool) -> float:
-        try:
-            return self.number(text, fractions=fractions)
-        except ValueError as error:
-            raise self.error(row, f"{column} '{shorten(text)}' {error}.") from error
+            return np.array(values.to_numpy(), dtype=float)
+        codes, texts = self._encoded(column)
+        numbers = np.empty(len(texts))
+        for code, text in enumerate(texts):
+            try:
+                numbers[code] = self.number(text, fractions=fractions)
+            except ValueError as error:
+                row = int(np.argmax(codes == code))
+                raise self.error(row, f"{column} '{shorten(text)}' {error}.") from error
+        return np.asarray(numbers[codes])
 
     def number(self, text: str, *, fractions: bool = False) -> float:
         """One cell as `numbers` reads it. A ValueError's message says what is wrong with it."""
@@ -145,18 +128,6 @@ def _codes(values: pa.ChunkedArray) -> tuple[NDArray[np.integer], list[str]]:
     return pc.take(pa.array(lookup), indices).to_numpy(), [text for _, text in known.values()]
 
 
-def _cast(texts: pa.Array, *, missing: pa.Array) -> NDArray[np.float64] | None:
-    if pc.any(missing).as_py():
-        texts = pc.if_else(missing, None, texts)
-    try:
-        # A few first, since a cast that fails on every value is slow.
-        texts[:100].cast(pa.float64())
-        numbers = np.asarray(texts.cast(pa.float64()).to_numpy(zero_copy_only=False))
-    except pa.ArrowInvalid:
-        return None
-    return numbers if (~np.isfinite(numbers)).sum() == texts.null_count else None
-
-
 def _texts(values: pa.Array | pa.ChunkedArray) -> list[str]:
     return ["" if value is None else str(value).strip() for value in values.to_pylist()]
 
@@ -172,29 +143,52 @@ def read_table(
 ) -> Table:
     """Read the named columns. Headers match whatever their case, spaces or hyphens.
 
-    `repeated` names columns with few distinct texts, which are then held in far less memory.
+    `repeated` names Parquet columns with few distinct texts, which then take far less memory.
     With `everything`, the table's `whole` has all columns under the file's own headers, and a
     file of one column keeps its blank rows. With `lenient`, damaged UTF-8 becomes U+FFFD.
     """
-    start = b"PAR1" if path.is_dir() else read_bytes(path, limit=2**50, size=4)
+    start = b"PAR1" if path.is_dir() else read_bytes(path, size=4)
     wanted = [*required, *optional]
     if start == b"PAR1":
         table = _read_parquet(path, required, wanted, repeated, everything)
-    elif start in SIGNATURES:
-        tab = read_workbook(path, required, wanted)
-        table = Table(
-            path, tab.columns, tab.rows, whole=tab.whole if everything else None, unit="row"
-        )
     elif looks_like_json(path):
         table = _read_json(path, required, wanted, everything)
     else:
-        file = read_csv(
-            path, required, wanted, repeated=repeated, everything=everything, lenient=lenient
-        )
-        table = Table(path, file.columns, file.lines, file.separator, file.whole)
-    if not len(table):
+        if start in SIGNATURES:
+            unit, separator, rows = "row", ",", read_workbook(path, required, wanted)
+        else:
+            unit, (separator, rows) = "line", read_csv(path, wanted, lenient=lenient)
+        found = positions(rows.where, rows.header, required, wanted)
+        taken = range(len(rows.header)) if everything else found.values()
+        blanks = everything and len(rows.header) == 1 and unit == "line"
+        cells, lines = _columns(rows, taken, blanks=blanks)
+        columns = pa.table({name: cells[at] for name, at in found.items()})
+        whole = pa.table(list(cells.values()), names=rows.header) if everything else None
+        table = Table(path, columns, lines, separator, whole, unit=unit)
+    if not (len(table) or table.lines):
         raise InputError(f"{path}: the table has no rows.")
     return table
+
+
+def _columns(
+    rows: Rows, taken: Iterable[int], *, blanks: bool
+) -> tuple[dict[int, pa.ChunkedArray], Sequence[int]]:
+    """The `taken` columns, and each row's number. A repeated header is no row."""
+    chunks: dict[int, list[pa.Array]] = {at: [] for at in taken}
+    lines, filled = array("q"), 0
+    below = (row for row in rows.below if row[1] != rows.header)
+    while batch := list(islice(below, _BATCH_ROWS)):
+        kept = []
+        for line, cells in batch:
+            if (said := "".join(cells).strip()) or blanks:
+                kept.append(cells if said else [""])
+                lines.append(line)
+                filled = len(lines) if said else filled
+        for at, column in chunks.items():
+            column.append(pa.array([cells[at] for cells in kept], pa.string()))
+    # The blank lines that end a file are not rows.
+    columns = {at: pa.chunked_array(own, pa.string())[:filled] for at, own in chunks.items()}
+    return columns, lines[:filled]
 
 
 def picked(path: Path, whole: pa.Table, required: Sequence[str], wanted: Sequence[str]) -> pa.Table:
@@ -208,14 +202,13 @@ def _read_json(
 ) -> Table:
     unit, records = read_objects(path)
     lines: list[int] = []
-    used = cache(lambda key: everything or fold(key) in wanted)
 
     def sound() -> Iterator[Record]:
         for line, record in records:
             if isinstance(record, str):
                 raise InputError(f"{path}, {unit} {line}: {record}.")
             # All of the first one's keys are kept, for an error to list.
-            yield {key: value for key, value in record.items() if used(key) or not lines}
+            yield {k: v for k, v in record.items() if everything or not lines or fold(k) in wanted}
             lines.append(line)
 
     whole = as_columns(path, sound())

@@ -6,14 +6,12 @@ import unicodedata
 import zipfile
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
 from farm.errors import InputError, shorten
-from farm.inputs.header import fold, positions
+from farm.inputs.header import HEADER_WITHIN, Rows, fold, positions
 from farm.inputs.text import read_bytes
 
 SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
@@ -21,19 +19,9 @@ SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 
 _MAX_BYTES = 2**30
 _MAX_CELLS = 20_000_000
-_HEADER_WITHIN = 20
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,7})"[^>]*(?<!/)>')
 # A spreadsheet that expects another separator starts a new cell in the middle of a text.
 _FORMULA_START = re.compile(r"(^|[,;|] ?)(?=[ \"]*[=+\-@＝＋－＠])")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Tab:
-    """`rows` has each row's number. `whole` has every column, under the tab's own headers."""
-
-    columns: pa.Table
-    rows: list[int]
-    whole: pa.Table
 
 
 def inert(text: str) -> str:
@@ -42,35 +30,29 @@ def inert(text: str) -> str:
     return _FORMULA_START.sub(r"\1'", " ".join(plain.split()))
 
 
-def read_workbook(path: Path, required: Sequence[str], wanted: Sequence[str]) -> Tab:
+def read_workbook(path: Path, required: Sequence[str], wanted: Sequence[str]) -> Rows:
     """The one tab of an xlsx, xls or ods file whose header names most of the wanted columns."""
     tabs = _read_tabs(path)
     headers = {
         (name, at): (set(required) <= set(names), len(set(names) & set(wanted)))
         for name, rows in tabs.items()
-        for at, names in enumerate(list(map(fold, row)) for row in rows[:_HEADER_WITHIN])
+        for at, names in enumerate(list(map(fold, row)) for row in rows[:HEADER_WITHIN])
         if any(names)
     }
     if not headers:
         raise InputError(f"{path}: the workbook is empty.")
     name, at = max(headers, key=lambda place: headers[place])
-    header = tabs[name][at]
-    found = positions(f"{path}, tab '{shorten(name)}'", header, required, wanted)
+    where = f"{path}, tab '{shorten(name)}'"
+    positions(where, tabs[name][at], required, wanted)
     for (other, _), fit in headers.items():
         if other != name and fit == headers[name, at]:
             raise InputError(
                 f"{path}: the tabs '{shorten(name)}' and '{shorten(other)}' have the same "
                 "columns. Save each as a file of its own."
             )
-    below = enumerate(tabs[name][at + 1 :], at + 2)
-    body = {number: row for number, row in below if "".join(row).strip() and row != header}
-    cells = [pa.array([row[i] for row in body.values()], pa.string()) for i in range(len(header))]
-    used = [i for i, title in enumerate(header) if title or any(row[i] for row in body.values())]
-    return Tab(
-        columns=pa.table({column: cells[position] for column, position in found.items()}),
-        rows=list(body),
-        whole=pa.table([cells[i] for i in used], names=[header[i] for i in used]),
-    )
+    used = [column for column in zip(*tabs[name][at:], strict=True) if any(column)]
+    header, *below = map(list, zip(*used, strict=True))
+    return Rows(where, header, enumerate(below, at + 2))
 
 
 def _read_tabs(path: Path) -> dict[str, list[list[str]]]:

@@ -1,12 +1,13 @@
 """A user's own policy, named as `module:Class`.
 
 Modules that lie beside the campaign are copied into it, so that the manifest fixes them and a
-worker needs no file. They are never put on the import path, where they could hide installed ones.
+worker needs no file. A module with an installed one's name is never copied, so none is hidden.
 """
 
 import ast
 import importlib
 import importlib.util
+import io
 import json
 import re
 import sys
@@ -14,9 +15,9 @@ import threading
 import tokenize
 import traceback
 from collections.abc import Mapping
-from importlib.machinery import ModuleSpec
+from functools import cache
 from pathlib import Path
-from types import ModuleType
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ from farm.errors import FeedauditError, InputError, suggest
 IMPORT_PATH = re.compile(r"((?!\d)\w+(?:\.(?!\d)\w+)*):((?!\d)\w+)")
 
 _MOST_BYTES = 2**20
+_FOLDER = "feedaudit-policy-"
+_INSIDE = re.compile(rf".*{_FOLDER}\w+.")
 _LOCK = threading.Lock()
 
 
@@ -56,19 +59,15 @@ def sources_beside(folder: Path, module: str) -> dict[str, str]:
 
 
 def _file(folder: Path, module: str) -> str | None:
-    return next((file for file in _candidates(module) if (folder / file).is_file()), None)
-
-
-def _candidates(module: str) -> tuple[str, str]:
     stem = module.replace(".", "/")
-    return f"{stem}/__init__.py", f"{stem}.py"
+    return next((f for f in (f"{stem}/__init__.py", f"{stem}.py") if (folder / f).is_file()), None)
 
 
 def _installed(folder: Path, top: str) -> bool:
     if top == "__main__":
         return True
     spec = importlib.util.find_spec(top)
-    if spec is None or isinstance(spec.loader, _Copies):
+    if spec is None or _is_copy(spec):
         return False
     places = [*(spec.submodule_search_locations or [spec.origin or ""])]
     ours = top in ("agents", "classifiers", "farm", "stats")
@@ -87,38 +86,30 @@ def _imports(tree: ast.AST, package: list[str]) -> list[str]:
     return names
 
 
-class _Copies:
-    """Finds and loads the modules copied into a campaign. It knows no installed module's name."""
+@cache
+def _written(sources: tuple[tuple[str, str], ...]) -> TemporaryDirectory[str]:
+    """The copied modules in a folder of their own, which lasts as long as this process."""
+    folder = TemporaryDirectory(prefix=_FOLDER)
+    for name, source in sources:
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(source.encode()).readline)
+        (file := Path(folder.name, name)).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(source, encoding)
+    return folder
 
-    def __init__(self) -> None:
-        self.sources: Mapping[str, str] = {}
 
-    def use(self, sources: Mapping[str, str]) -> None:
-        if sources == self.sources:
-            return
+def _use(sources: Mapping[str, str]) -> None:
+    """Put these modules on the import path, in place of any other campaign's."""
+    folder = _written(tuple(sources.items())).name
+    if folder not in sys.path:
         for name, module in list(sys.modules.items()):
-            if vars(module or object).get("__loader__") is self:
+            if _is_copy(vars(module or object).get("__spec__")):
                 del sys.modules[name]
-        self.sources = sources
-        if self not in sys.meta_path:
-            sys.meta_path.insert(0, self)
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        file = next((file for file in _candidates(name) if file in self.sources), None)
-        package = any(other.startswith(name.replace(".", "/") + "/") for other in self.sources)
-        if file is None and not package:
-            return None
-        return ModuleSpec(name, self, origin=file, is_package=package)  # type: ignore[arg-type]
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
-
-    def exec_module(self, module: ModuleType) -> None:
-        if module.__spec__ and (file := module.__spec__.origin):
-            exec(compile(self.sources[file], file, "exec", dont_inherit=True), vars(module))
+        sys.path[:] = [folder, *(entry for entry in sys.path if _FOLDER not in str(entry))]
 
 
-_COPIES = _Copies()
+def _is_copy(spec: object) -> bool:
+    # A package's path is worked out afresh when it is read, but its repr is not.
+    return _FOLDER in repr(spec)
 
 
 def policy_class(path: str, sources: Mapping[str, str]) -> type[agents.Policy]:
@@ -126,7 +117,7 @@ def policy_class(path: str, sources: Mapping[str, str]) -> type[agents.Policy]:
     module_name, _, name = path.partition(":")
     try:
         with _LOCK:
-            _COPIES.use(sources)
+            _use(sources)
             module = importlib.import_module(module_name)
     except ModuleNotFoundError as error:
         raise InputError(
@@ -149,8 +140,8 @@ def _is_policy(value: object) -> bool:
 def failure(path: str, error: BaseException) -> str:
     """What went wrong in a user's code, and on which of its lines."""
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if frame.filename in _COPIES.sources]
-    place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+    own = [frame for frame in frames if _FOLDER in frame.filename]
+    place = f" ({_INSIDE.sub('', own[-1].filename)}, line {own[-1].lineno})" if own else ""
     return f"policy {path}{place}: {type(error).__name__}: {str(error).rstrip('.')}."
 
 

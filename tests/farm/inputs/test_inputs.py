@@ -8,6 +8,7 @@ import xlsxwriter
 from farm.errors import InputError
 from farm.inputs.mojibake import repairs
 from farm.inputs.table import read_table
+from farm.inputs.text import read_text
 from farm.inputs.yaml_file import read_yaml
 from farm.study.inventory import read_inventory
 
@@ -122,3 +123,12 @@ def test_yaml_that_repeats_or_never_ends_is_refused(tmp_path, text, message):
     (tmp_path / "f.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
         read_yaml(tmp_path / "f.yaml")
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+@pytest.mark.parametrize("text", ["topic: café", "a,b\n1,é\n", "text\nNÃO É\n", "ID3,€5\n„ü“,1"])
+def test_a_short_file_is_not_mistaken_for_another_encoding(tmp_path, text, encoding):
+    (tmp_path / "t").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "t", limit=100) == text
