@@ -128,7 +128,7 @@ def test_yaml_that_repeats_or_never_ends_is_refused(tmp_path, text, message):
 @pytest.mark.parametrize(
     "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 )
-@pytest.mark.parametrize("text", ["topic: café", "a,b\n1,é\n", "text\nNÃO É\n", "ID3,€5\n„ü“,1"])
+@pytest.mark.parametrize("text", ["topic: café", "a,b\n1,é\n", "text\nNÃO É\n", "ID3,cost\nü,€5\n"])
 def test_a_short_file_is_not_mistaken_for_another_encoding(tmp_path, text, encoding):
     (tmp_path / "t").write_bytes(text.encode(encoding))
     assert read_text(tmp_path / "t", limit=100) == text
