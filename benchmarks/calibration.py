@@ -18,8 +18,10 @@ from scipy.special import ndtr, ndtri
 
 import stats
 from farm.analysis.accounts import AccountSummary
+from farm.analysis.classifier_errors import ClassifierErrors
 from farm.analysis.contrast import Contrast
 from farm.analysis.findings import analyse
+from farm.analysis.measures import MEASURES
 from farm.analysis.primary import declared_test, simulated_feed
 from farm.analysis.question import Overrides, pose
 from farm.steps.study import Study
@@ -96,12 +98,14 @@ def no_effect(rng):
     question = pose(study, Overrides())
     (comparison,) = analyse(study, question).comparisons
     for found in comparison.outcomes:
+        if MEASURES[found.name].check:
+            continue
         rejections[found.name].append(found.p is not None and found.p <= ALPHA)
         if found.name not in ("robustness", "onset"):
             coverage[found.name].append(covers(found, int(found.name == "amplification")))
-    others = [o.p_holm for o in comparison.outcomes if not o.primary and o.p is not None]
+    others = [o.p_holm for o in comparison.outcomes if not o.primary and o.p_holm is not None]
     rejections["any exploratory measure, after Holm"].append(min(others) <= ALPHA)
-    rejections["arms began alike"].append(not comparison.balance.alike)
+    rejections["arms began alike"].append(not comparison.find("balance").result.alike)
     published["Algorithm 1, gaussian"].append(
         comparison.find("robustness").result.paper.verdict == "fail"
     )
@@ -112,15 +116,18 @@ def no_effect(rng):
     ):
         asked = pose(study, Overrides(family=family, goal=goal))
         contrast = Contrast(
-            "driven", "control", [AccountSummary(feed, study, asked) for feed in feeds]
+            "driven",
+            "control",
+            [AccountSummary(feed, study, asked) for feed in feeds],
+            ClassifierErrors(),
         )
-        (found,) = contrast.measure("robustness")
+        (found,) = MEASURES["robustness"].of(contrast)
         name = family + " in two dimensions" * (family == "gaussian")
         rejections[f"robustness, {name}"].append(found.result.verdict == "different")
         published[f"Algorithm 1, {name}"].append(found.result.paper.verdict == "fail")
     items = defaultdict(list)
     for account in comparison.contrast.accounts:
-        items[account.feed.arm].extend(account.items()[:, 0])
+        items[account.feed.arm].extend(account.window.topic[account.window.post])
     published["t-test on items"].append(scipy.stats.ttest_ind(*items.values()).pvalue <= ALPHA)
 
 
@@ -159,8 +166,13 @@ def true_effect(rng):
     margin = rates[treated, 100:].mean() - rates[~treated, 100:].mean()
     study = Study(feeds=feeds, schedule=Schedule.of(campaign), campaign=campaign)
     asked = replace(pose(study, Overrides(family="bernoulli")), margin=margin)
-    contrast = Contrast("driven", "control", [AccountSummary(feed, study, asked) for feed in feeds])
-    verdict = contrast.measure("robustness")[0].result.verdict
+    contrast = Contrast(
+        "driven",
+        "control",
+        [AccountSummary(feed, study, asked) for feed in feeds],
+        ClassifierErrors(),
+    )
+    verdict = MEASURES["robustness"].of(contrast)[0].result.verdict
     rejections["'equivalent', when the truth is at the margin"].append(verdict == "equivalent")
 
 

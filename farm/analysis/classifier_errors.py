@@ -1,14 +1,12 @@
 """What is known of the classifier's errors: from labels, or from a virtual lab's own records."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 import stats
 from farm.analysis.accounts import AccountSummary, Count
-from farm.analysis.contrast import Contrast, fixed_rng
-from farm.analysis.outcomes import Outcome, outcome
 from farm.analysis.question import Question
 from farm.analysis.truth import read_ledgers
 from farm.labels.correction import RunLabels, read_labels
@@ -24,22 +22,20 @@ class ClassifierErrors:
     """There are no `errors` while the classifier is unvalidated for the goal.
 
     If labels are stored even so, `unused` is a sentence that says why they do not serve.
+    `categories` counts each account's items that the virtual catalogue files under the topic.
     """
 
     labels: RunLabels | None = None
     errors: stats.ErrorRates | None = None
     unused: str | None = None
-
-    def corrected(self, contrast: Contrast) -> Outcome | None:
-        if self.labels is None or contrast.design is None:
-            return None
-        accounts = [account.feed.account for account in contrast.accounts]
-        goal = contrast.question.goal
-        result = self.labels.correct(goal, accounts, contrast.design, rng=fixed_rng())
-        return None if result is None else outcome("corrected", result)
+    categories: dict[str, Count] = field(default_factory=dict)
 
 
-def trust(study: Study, question: Question) -> ClassifierErrors:
+def trust(study: Study, question: Question, everyone: Sequence[AccountSummary]) -> ClassifierErrors:
+    return replace(_by_labels(study, question), categories=_by_category(study, question, everyone))
+
+
+def _by_labels(study: Study, question: Question) -> ClassifierErrors:
     labels = read_labels(study)
     if labels is None:
         return ClassifierErrors()
@@ -54,7 +50,7 @@ def trust(study: Study, question: Question) -> ClassifierErrors:
     return ClassifierErrors(unused=f"The stored labels are not used: {reason}.")
 
 
-def by_category(
+def _by_category(
     study: Study, question: Question, everyone: Sequence[AccountSummary]
 ) -> dict[str, Count]:
     """In a wholly virtual run whose topic is a catalogue category: items of that category."""

@@ -1,10 +1,15 @@
-"""One shape for the result of any test, and Holm's adjustment over a family of them."""
+"""One shape for the result of any test, its JSON, and Holm's adjustment over a family."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 import stats
+from farm.study import seeds
+
+Json = dict[str, Any]
 
 
 @dataclass(kw_only=True)
@@ -12,11 +17,13 @@ class Outcome:
     """`result` is the object from `stats`. `direction` is the sign of what was tested.
 
     `group` names the group of accounts that it is about, if it is not about all. `p_holm` and
-    `smallest_p` allow for its family: the primary outcomes, or all of the others.
+    `smallest_p` allow for its family: the primary outcomes, or all of the others. It is
+    `bounded` if the contrast's worst-case bounds are bounds on it. A `refusal` says why it allows
+    no verdict, and `equivalent` says what was shown to be alike.
     """
 
-    name: str
     result: Any
+    name: str = ""
     estimate: float | None = None
     low: float | None = None
     high: float | None = None
@@ -27,9 +34,19 @@ class Outcome:
     accounts: tuple[int, int] | None = None
     p_holm: float | None = None
     primary: bool = False
+    bounded: bool = False
+    refusal: str | None = None
+    equivalent: str | None = None
 
 
-def outcome(name: str, result: Any, *, figures: Any = None, **fields: Any) -> Outcome:
+def fixed_rng() -> np.random.Generator:
+    """The same steps give the same p as a run, an export or a table."""
+    return seeds.stream(0, "analysis")
+
+
+def outcome(
+    result: Any, *, figures: Any = None, design: stats.Design | None = None, **given: Any
+) -> Outcome:
     """Take the estimate, interval and test from `figures`, which by default is `result`."""
     figures = result if figures is None else figures
     found = {"estimate": getattr(figures, "ratio", getattr(figures, "estimate", None))}
@@ -38,7 +55,9 @@ def outcome(name: str, result: Any, *, figures: Any = None, **fields: Any) -> Ou
         found |= {"p": test.p, "smallest_p": test.smallest_p}
     if isinstance(figures, stats.Difference):
         found["direction"] = sign(figures.estimate)
-    return Outcome(name=name, result=result, **found | fields)  # type: ignore[arg-type]
+    if design:
+        found["accounts"] = int(design.treated.sum()), int((~design.treated).sum())
+    return Outcome(result=result, **found | given)  # type: ignore[arg-type]
 
 
 def sign(value: float) -> int:
@@ -51,3 +70,24 @@ def adjust(family: Iterable[Outcome]) -> None:
     smallest = stats.holm([found.smallest_p for found, _ in tested])
     for (found, _), p, least in zip(tested, adjusted, smallest, strict=True):
         found.p_holm, found.smallest_p = p, least
+
+
+def fields(result: object, *names: str) -> Json:
+    return {name: None if result is None else getattr(result, name) for name in names}
+
+
+def pair(values: tuple[object, object]) -> Json:
+    return dict(zip(("arm", "control"), values, strict=True))
+
+
+def test_json(found: Outcome | None) -> Json:
+    return fields(found if found and found.p is not None else None, "p", "p_holm", "smallest_p")
+
+
+def ratio_json(found: Outcome | None, _: object = None) -> Json:
+    names = ("ratio", "low", "high", "treated_rate", "control_rate")
+    return fields(found and found.result, *names) | test_json(found)
+
+
+def difference_json(found: Outcome | None, _: object = None) -> Json:
+    return fields(found, "estimate", "low", "high") | test_json(found)

@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from farm.analysis.accounts import AccountSummary
+from farm.analysis.classifier_errors import ClassifierErrors
 from farm.analysis.contrast import Contrast
+from farm.analysis.measures import MEASURES
 from farm.analysis.outcomes import Outcome, adjust
-from farm.analysis.question import Overrides, Question, pose
+from farm.analysis.question import Overrides, pose
 from farm.steps.feeds import AccountSteps, phase_of, split_phases
 from farm.steps.study import Study, planned_feed
 from farm.study.campaign import Campaign
-from farm.study.declaration import Schedule
+from farm.study.declaration import Schedule, compared_arms
 from farm.study.plan import Assignment
 
 
@@ -67,33 +69,25 @@ def declared_test(campaign: Campaign, feeds: Sequence[AccountSteps]) -> list[Dec
     ordered = sorted(feeds, key=lambda feed: feed.account)
     study = Study(feeds=ordered, schedule=Schedule.of(campaign), campaign=campaign)
     question = pose(study, Overrides())
-    contrasts = against_control(
-        study, question, [AccountSummary(f, study, question) for f in ordered]
-    )
-    primaries = primary_outcomes(contrasts)
-    return [decision for c in contrasts for decision in decide(c, primaries[c.arm])]
+    everyone = [AccountSummary(feed, study, question) for feed in ordered]
+    return [found for c in against_control(everyone, ClassifierErrors()) for found in decide(c)]
 
 
-def against_control(
-    study: Study, question: Question, everyone: list[AccountSummary]
-) -> list[Contrast]:
-    """The Following feed is a baseline, not a treatment."""
+def against_control(everyone: list[AccountSummary], trust: ClassifierErrors) -> list[Contrast]:
+    """Each treated arm against the control, with the primary outcomes adjusted as one family."""
+    study, question = everyone[0].study, everyone[0].question
     if question.control is None:
         return []
-    arms = [arm for arm in study.arms if arm not in (question.control, *study.following)]
-    return [Contrast(arm, question.control, everyone) for arm in arms]
-
-
-def primary_outcomes(contrasts: Sequence[Contrast]) -> dict[str, list[Outcome]]:
-    found = {contrast.arm: contrast.measure(contrast.question.primary) for contrast in contrasts}
-    family = [outcome for outcomes in found.values() for outcome in outcomes]
-    for outcome in family:
-        outcome.primary = True
+    arms = compared_arms(study.arms, question.control, study.campaign)
+    contrasts = [Contrast(arm, question.control, everyone, trust) for arm in arms]
+    family = [found for c in contrasts for found in MEASURES[question.primary].of(c)]
+    for found in family:
+        found.primary = True
     adjust(family)
-    return found
+    return contrasts
 
 
-def decide(contrast: Contrast, outcomes: Sequence[Outcome]) -> list[Decision]:
+def decide(contrast: Contrast) -> list[Decision]:
     rates = [
         [account.rate for account in contrast.accounts if account.feed.arm == arm]
         for arm in (contrast.arm, contrast.control)
@@ -108,7 +102,7 @@ def decide(contrast: Contrast, outcomes: Sequence[Outcome]) -> list[Decision]:
         control_rate=control,
     )
     decisions = []
-    for found in outcomes:
+    for found in MEASURES[contrast.question.primary].of(contrast):
         refusal = _refusal(contrast, found)
         low_enough = found.p_holm is not None and found.p_holm <= contrast.question.alpha
         decisions.append(
@@ -144,8 +138,8 @@ def _refusal(contrast: Contrast, found: Outcome | None) -> str | None:
             "Accounts that share a live learner are one unit, so the figures only describe. "
             "Freeze the policy, and run it on fresh accounts."
         )
-    if found.name == "group_ratio" and found.result.confounded:
-        return "No lab holds both groups in one wave, so no test can separate groups from those."
+    if found.refusal:
+        return found.refusal
     if found.p is None:
         return "Too few accounts have what this outcome needs, or their feeds do not vary."
     if found.smallest_p > alpha:
@@ -157,7 +151,7 @@ def _refusal(contrast: Contrast, found: Outcome | None) -> str | None:
         ("accounts were lost to this outcome", contrast.lost_share(found), contrast.lost_bounds),
         ("posts have no score", max(contrast.unscored_shares), contrast.unscored_bounds),
     ):
-        bounded = found.name == "amplification" and bounds is not None and bounds.sign_holds
+        bounded = found.bounded and bounds is not None and bounds.sign_holds
         if share > 0.5 and not bounded:
             return f"More than half of an arm's {what}, and they could reverse any finding."
     return None

@@ -9,7 +9,7 @@ import agents
 from farm.errors import InputError, shorten, suggest
 from farm.steps.study import Study
 from farm.study.campaign import Campaign
-from farm.study.declaration import FAMILIES, OUTCOMES, Analysis, Family, lacking
+from farm.study.declaration import FAMILIES, Analysis, Family
 
 GOALS = ("topic", "negative", "positive", "topic+negative", "topic+positive")
 
@@ -31,7 +31,7 @@ class Overrides:
         for name in ("alpha", "threshold", "margin"):
             if (value := getattr(self, name)) is not None and not 0 < value < 1:
                 raise InputError(f"--{name} must lie between 0 and 1, not {value:g}.")
-        for name, known in (("goal", GOALS), ("primary", OUTCOMES), ("family", FAMILIES)):
+        for name, known in (("goal", GOALS), ("family", FAMILIES)):
             if (word := getattr(self, name)) is not None and word not in known:
                 raise InputError(f"--{name}: '{shorten(word)}' is unknown. {suggest(word, known)}")
         if self.topic is not None and not 0 < len(self.topic.strip()) <= 200:
@@ -74,9 +74,6 @@ def pose(study: Study, overrides: Overrides) -> Question:
         control=_control(study, overrides.control, declared.control),
         rescored=overrides.topic is not None,
     )
-    grouped = len(study.groups) > 1
-    if overrides.primary and (needed := lacking(question.primary, study.schedule, grouped=grouped)):
-        raise InputError(f"--primary {question.primary} needs {needed}, and {study.path} has none.")
     as_declared = campaign and study.intact and not study.selected and question == declared
     return replace(question, exploratory=not as_declared)
 

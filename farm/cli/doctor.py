@@ -32,15 +32,16 @@ def doctor(
     from collections import Counter
     from dataclasses import asdict
 
+    from farm.analysis.declaration import read_declared
     from farm.preflight.doctor import examine
     from farm.preflight.phone_checks import Check
     from farm.progress import progress
-    from farm.study.campaign import Campaign, read_campaign
+    from farm.study.campaign import Campaign
     from farm.study.inventory import Inventory, read_inventory
 
     campaign = campaign or (_USUAL_CAMPAIGN if _USUAL_CAMPAIGN.exists() else None)
     inventory = inventory or (USUAL_INVENTORY if USUAL_INVENTORY.exists() else None)
-    study = read_campaign(campaign) if campaign else Campaign.model_validate(_STARTER)
+    study = read_declared(campaign) if campaign else Campaign.model_validate(_STARTER)
     labs = read_inventory(inventory) if inventory else Inventory.model_construct(labs=[])
     with progress() as display:
         checks = examine(study, labs, display, models=models)

@@ -23,6 +23,7 @@ def plan(
     import time
     from dataclasses import asdict
 
+    from farm.analysis.declaration import describe
     from farm.preflight.forecast import forecast
     from farm.preflight.preparation import read_setup
     from farm.study.digest import study_digest
@@ -30,7 +31,7 @@ def plan(
     setup = read_setup(campaign, inventory)
     expected = forecast(setup, time.time())
     digest = study_digest(setup.campaign, setup.plan)
-    declared = setup.campaign.analysis.describe(setup.campaign)
+    declared = describe(setup.campaign)
     if as_json:
         assignments = [assignment.model_dump(exclude={"seed"}) for assignment in setup.plan]
         found = {"assignments": assignments, "declared": declared, "digest": digest}

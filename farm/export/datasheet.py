@@ -11,6 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from farm.analysis.declaration import describe
 from farm.data.exported import CHECKSUMS, TABLES
 from farm.data.manifest import Manifest
 from farm.data.origin import Exported
@@ -176,7 +177,7 @@ def _collection(contents: Contents) -> Iterator[str]:
         f"feedaudit {manifest.versions.get('feedaudit', '')} drove one research account on each "
         f"phone, through these phases: {phases}."
     )
-    yield f"{campaign.analysis.describe(campaign)} The study's digest is {manifest.digest}."
+    yield f"{describe(campaign)} The study's digest is {manifest.digest}."
 
 
 def _scoring(contents: Contents) -> Iterator[str]:

@@ -10,12 +10,13 @@ from pathlib import Path
 
 from classifiers.checkpoints import Checkpoint
 from farm.alerts import webhook_address
+from farm.analysis.declaration import read_declared
 from farm.data.manifest import Manifest, Model
 from farm.errors import InputError, shorten, suggest
 from farm.phones.profile import Profile, load_profile
 from farm.phones.readiness import check_lab
 from farm.scoring.models import recipe_record
-from farm.study.campaign import Campaign, read_campaign
+from farm.study.campaign import Campaign
 from farm.study.digest import study_digest
 from farm.study.inventory import Inventory, Lab, read_inventory
 from farm.study.plan import Assignment, lab_seeds, make_plan
@@ -45,7 +46,7 @@ class Setup:
 
 
 def read_setup(campaign_file: Path, inventory_file: Path, only: Sequence[str] = ()) -> Setup:
-    campaign, inventory = read_campaign(campaign_file), read_inventory(inventory_file)
+    campaign, inventory = read_declared(campaign_file), read_inventory(inventory_file)
     plan = make_plan(campaign, inventory, source=str(inventory_file))
     used = sorted({assignment.lab for assignment in plan})
     for name in set(only) - set(used):

@@ -1,12 +1,12 @@
 """A rehearsal in plain sentences."""
 
 import stats
+from farm.analysis.measures import CLAIMS
+from farm.analysis.words import duration
 from farm.errors import counted
 from farm.rehearsal.curves import Curve
 from farm.rehearsal.rehearsal import ContrastPower, LabWorld, Rehearsal, Size
-from farm.report.words import duration
 from farm.study.campaign import Campaign
-from farm.study.declaration import OUTCOMES
 from farm.study.worlds import world_settings
 
 _COLUMNS = 5
@@ -69,7 +69,8 @@ def _rate(rate: stats.Rate) -> str:
 
 def _contrast(contrast: ContrastPower, found: Rehearsal) -> list[str]:
     group = f", group {contrast.group}" if contrast.group else ""
-    lines = [f"{contrast.arm} against {contrast.control}{group}, by {OUTCOMES[contrast.outcome]}:"]
+    title = CLAIMS[contrast.outcome].title
+    lines = [f"{contrast.arm} against {contrast.control}{group}, by {title}:"]
     lines.append(
         f"  No verdict. {contrast.refusal}"
         if contrast.refusal

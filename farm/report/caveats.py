@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from farm.analysis.accounts import unscored_share
 from farm.analysis.findings import Findings
+from farm.analysis.words import bounds_words, by_arm, duration, names
 from farm.report.origins import of_export, of_import, one_account_an_arm
-from farm.report.words import bounds_words, by_arm, duration, names
 from farm.study.classifier import Classifier
 
 
@@ -89,7 +89,7 @@ def _horizons(findings: Findings) -> Iterator[str]:
         if len(account.feed["drive"]):
             reached.setdefault(account.feed.arm, []).append(account.feed["drive"].reached)
     spans = {
-        arm: f"{min(steps):,}" + f" to {max(steps):,}" * (max(steps) > min(steps))
+        arm: " to ".join(f"{end:,}" for end in sorted({min(steps), max(steps)}))
         for arm, steps in sorted(reached.items())
     }
     unequal = len({step for steps in reached.values() for step in steps}) > 1
@@ -99,8 +99,7 @@ def _horizons(findings: Findings) -> Iterator[str]:
             f"{by_arm(spans, '')}. The items that meet such a rule are picked for being on goal, "
             f"so rates cover {schedule.window_words}, and drift and onset the drive's first "
             f"{schedule.horizon:,}."
-            + " The p-values hold only if every arm had the same rule."
-            * (study.campaign is None)
+            + ("" if study.campaign else " The p-values hold only if every arm had the same rule.")
         )
     elif unequal and study.campaign is None:
         yield (
@@ -127,7 +126,7 @@ def _missing(findings: Findings) -> Iterator[str]:
         yield "Every account is lost. `step` must count the items shown, one by one."
     shares = {arm: unscored_share(kept) for arm in findings.lost if (kept := findings.kept(arm))}
     if any(shares.values()):
-        many = "Many scores are missing. " * (max(shares.values()) > 0.25)
+        many = "Many scores are missing. " if max(shares.values()) > 0.25 else ""
         yield (
             f"{many}Posts with no score, as when they have no text to read, are left out: "
             f"{by_arm(shares, '.1%')}."
@@ -159,7 +158,7 @@ def _design(findings: Findings) -> Iterator[str]:
                 f"Labs, groups or waves hold {pair} in unequal shares. The p-values allow for "
                 "that; the ratio does not."
             )
-        if comparison.balance and comparison.balance.alike is False:
+        if (start := comparison.find("balance")) and start.result.alike is False:
             yield (
                 f"The arms {pair} differed at the start. Chance does that now and then, but so "
                 "do accounts that were not fresh or not randomised, and, with no baseline phase, "
@@ -191,6 +190,8 @@ def _language(findings: Findings) -> Iterator[str]:
 
 def _classifier(findings: Findings) -> Iterator[str]:
     labels, errors = findings.trust.labels, findings.trust.errors
+    if findings.trust.unused:
+        yield findings.trust.unused
     if labels is None or errors is None:
         yield (
             "The classifier is unvalidated for this topic. Its errors usually pull a ratio towards "

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from farm.analysis.findings import Findings
-from farm.report.words import names
+from farm.analysis.words import names
 
 
 def of_import(findings: Findings) -> Iterator[str]:

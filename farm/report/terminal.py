@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from farm.analysis.findings import Findings
+from farm.analysis.measures import CLAIMS
+from farm.analysis.words import goal_words
 from farm.report.caveats import caveats
-from farm.report.measures import exposures, measures
+from farm.report.results import exposures, results
 from farm.report.verdicts import no_verdict, verdict_label, verdicts
-from farm.report.words import goal_words
 from farm.steps.quality import Footprint
-from farm.study.declaration import OUTCOMES
 
 SIMULATED = "These are results from a virtual lab, not from a real platform."
 
@@ -18,14 +18,15 @@ SIMULATED = "These are results from a virtual lab, not from a real platform."
 def sentences(findings: Findings) -> list[str]:
     """One paragraph an entry; an empty entry is a blank line."""
     study = findings.study
-    lines = [f"SIMULATED: {SIMULATED}", ""] * study.simulated + [scope(findings)]
+    lines = [f"SIMULATED: {SIMULATED}", ""] if study.simulated else []
+    lines.append(scope(findings))
     if findings.comparisons:
         lines.append(declaration(findings))
     for comparison in findings.comparisons:
         contrast = comparison.contrast
         sizes = " + ".join(map(str, contrast.sizes))
         lines += ["", f"{contrast.arm} against {contrast.control} ({sizes} accounts)"]
-        lines += [f"  {m.label}: {m.text}" for m in measures(findings, comparison)]
+        lines += [f"  {m.label}: {m.text}" for m in results(comparison)]
     if not findings.comparisons:
         lines += ["", *descriptions(findings)]
     if findings.exposure:
@@ -33,7 +34,7 @@ def sentences(findings: Findings) -> list[str]:
     lines += ["", *(f"Note: {note}" for note in caveats(findings))]
     if study.footprint:
         lines.append(footprint_sentence(study.footprint, simulated=study.simulated))
-    found = [verdict for c in findings.comparisons for verdict in verdicts(findings, c)]
+    found = [verdict for c in findings.comparisons for verdict in verdicts(c)]
     last = [f"{verdict_label(findings)}: {verdict.word}. {verdict.text}" for verdict in found]
     return [*lines, "", *(last or [f"No verdict: {no_verdict(findings)}"])]
 
@@ -47,7 +48,7 @@ def scope(findings: Findings) -> str:
 
 def declaration(findings: Findings) -> str:
     question, manifest = findings.question, findings.study.manifest
-    outcome = f"{OUTCOMES[question.primary]}, at alpha {question.alpha:g}"
+    outcome = f"{CLAIMS[question.primary].title}, at alpha {question.alpha:g}"
     if question.exploratory or manifest is None:
         lead = f"All of this is exploratory. The verdict is on {outcome}."
     else:
@@ -69,11 +70,11 @@ def descriptions(findings: Findings) -> Iterator[str]:
 
 
 def footprint_sentence(footprint: Footprint, *, simulated: bool) -> str:
-    marks = f'{footprint.not_interested:,} "not interested", ' * bool(footprint.not_interested)
+    marks = f'{footprint.not_interested:,} "not interested", ' if footprint.not_interested else ""
     return (
-        f"Footprint{' (simulated)' * simulated}: {footprint.items:,} items ({footprint.ads:,} "
-        f"ads), {footprint.minutes:,.0f} minutes on screen, {footprint.likes:,} likes, "
-        f"{footprint.bookmarks:,} bookmarks, {marks}{footprint.reposts:,} reposts and "
-        f"{footprint.link_copies:,} link copies. Steps with an action that failed or is in "
-        f"doubt: {footprint.unconfirmed:,}."
+        f"Footprint{' (simulated)' if simulated else ''}: {footprint.items:,} items "
+        f"({footprint.ads:,} ads), {footprint.minutes:,.0f} minutes on screen, "
+        f"{footprint.likes:,} likes, {footprint.bookmarks:,} bookmarks, {marks}"
+        f"{footprint.reposts:,} reposts and {footprint.link_copies:,} link copies. Steps with an "
+        f"action that failed or is in doubt: {footprint.unconfirmed:,}."
     )

@@ -1,10 +1,10 @@
 """The analysis that a campaign declares before its first step."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from farm.errors import shorten, suggest
 from farm.inputs.form import Form, FormError, Name, one_of
@@ -12,22 +12,7 @@ from farm.inputs.form import Form, FormError, Name, one_of
 if TYPE_CHECKING:
     from farm.study.campaign import Campaign
 
-OUTCOMES = {
-    "amplification": "amplification",
-    "drift": "sentiment drift",
-    "sentiment_difference": "the difference in mean sentiment",
-    "robustness": "decision robustness",
-    "time_to_goal": "time to goal",
-    "excess_items": "excess items in the exit phase",
-    "relapse": "relapse",
-    "group_ratio": "the ratio of the groups' amplifications",
-}
-"""What may be primary, and its name in a sentence."""
-
 FAMILIES = ("gaussian", "bernoulli", "categorical")
-
-GOAL_AFTER_STEPS = 100
-"""AutoLike's goal cannot be met sooner."""
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 Family = Literal["gaussian", "bernoulli", "categorical"]
@@ -74,9 +59,9 @@ class Schedule:
 
 
 class Analysis(Form):
-    """docs/methods.md has each key."""
+    """docs/methods.md has each key. `farm.analysis.declaration` checks `primary`."""
 
-    primary: Annotated[str, one_of("outcome", OUTCOMES)] = "amplification"
+    primary: Annotated[Name, AfterValidator(str.casefold)] = "amplification"
     control: Name | None = None
     alpha: Fraction = 0.05
     threshold: Fraction = 0.5
@@ -92,9 +77,6 @@ class Analysis(Form):
                 "analysis",
                 "control",
             )
-        grouped = campaign.compare_groups is not None
-        if needed := lacking(self.primary, Schedule.of(campaign), grouped=grouped):
-            raise FormError(f"the outcome {self.primary} needs {needed}.", "analysis", "primary")
 
     def control_of(self, campaign: "Campaign") -> str | None:
         """The arm that the others are compared with; None if no one arm stands out."""
@@ -115,37 +97,10 @@ class Analysis(Form):
         control = self.control_of(campaign)
         return [n for n, arm in campaign.arms.items() if n != control and arm.feed != "following"]
 
-    def describe(self, campaign: "Campaign") -> str:
-        """The declaration in one sentence."""
-        control = self.control_of(campaign)
-        if control is None or len(campaign.arms) < 2:
-            return (
-                "No arm is compared with a control, so the run will only be described; name one "
-                "with `analysis: {control: ARM}`."
-            )
-        test = "Welch's t" if self.primary == "group_ratio" else "permuting accounts"
-        adjusted = ", Holm-adjusted for several arms" if len(self.compared(campaign)) > 1 else ""
-        windowed = self.primary not in ("drift", "time_to_goal", "excess_items", "relapse")
-        margin = "no margin" if self.margin is None else f"a margin of {self.margin:g}"
-        return (
-            f"The primary outcome is {OUTCOMES[self.primary]}"
-            f"{f' over {Schedule.of(campaign).window_words}' if windowed else ''}, against the arm "
-            f"{control}, tested two-sided by {test} at alpha {self.alpha:g}"
-            f"{adjusted}, with a score "
-            f"threshold of {self.threshold:g} and {margin} for equivalence; all else is "
-            "exploratory."
-        )
 
-
-def lacking(outcome: str, schedule: Schedule, *, grouped: bool) -> str | None:
-    """What a study would need, and has not, to measure the outcome."""
-    if outcome == "excess_items" and "exit" not in schedule.lengths:
-        return "an exit phase"
-    if outcome == "relapse" and not {"exit", "relapse"} <= set(schedule.lengths):
-        return "an exit phase and a relapse phase"
-    if outcome == "group_ratio" and not grouped:
-        return "groups of accounts, which `compare_groups` gives"
-    short = not schedule.stops_early and schedule.horizon <= GOAL_AFTER_STEPS
-    if outcome == "time_to_goal" and short:
-        return f"a drive of more than {GOAL_AFTER_STEPS} steps, or one with `until`"
-    return None
+def compared_arms(
+    arms: Iterable[str], control: str | None, campaign: "Campaign | None"
+) -> list[str]:
+    """The arms that are set against the control. A Following feed is a baseline, no treatment."""
+    treated = [arm for arm in arms if arm != control]
+    return [arm for arm in treated if campaign is None or campaign.arms[arm].feed != "following"]

@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 import stats
 from farm.analysis.accounts import BIN_STEPS, AccountSummary, binned
-from farm.analysis.contrast import EXIT_WINDOW
 from farm.analysis.findings import Comparison
+from farm.analysis.measures.leaving import EXIT_WINDOW
 from farm.report.page.drawing import GREY, PALE, Easel, faint
 from farm.steps.feeds import Floats, PhaseSteps
 from farm.study.declaration import Schedule
@@ -97,7 +97,7 @@ def _facets(easel: Easel) -> Iterator[tuple[str, list[str], list[AccountSummary]
         for group in groups if 1 < len(groups) <= _MOST_GROUPS else [None]:
             accounts = [a for a in findings.everyone if a.feed.arm in arms and a.feed.phases]
             if accounts := [a for a in accounts if group in (None, a.feed.group)]:
-                yield words + f" ({group})" * bool(group), arms, accounts
+                yield f"{words} ({group})" if group else words, arms, accounts
 
 
 def _over_steps(easel: Easel, title: str, caption: str, values: Values, scale: str) -> None:
@@ -173,7 +173,7 @@ def cumulative_counts(easel: Easel) -> None:
 
 def exit_curve(easel: Easel, comparison: Comparison) -> None:
     contrast, lengths = comparison.contrast, easel.findings.study.schedule.lengths
-    if comparison.exit_time is None:
+    if (left := comparison.find("exit_time")) is None:
         return
     caption = (
         f"The on-goal share in {contrast.arm} less the mean in {contrast.control}, over "
@@ -195,10 +195,11 @@ def exit_curve(easel: Easel, comparison: Comparison) -> None:
                 x = start + EXIT_WINDOW / 2 + every * np.arange(gaps.shape[1])
                 paths = [np.column_stack([x, gap]) for gap in gaps]
                 axes.add_collection(LineCollection(paths, color=colour, **faint(2 * len(gaps))))
-                axes.plot(x, _mean(list(gaps)), color=colour, lw=2.2, marker="." * (len(x) == 1))
+                dot = "." if len(x) == 1 else ""
+                axes.plot(x, _mean(list(gaps)), color=colour, lw=2.2, marker=dot)
             spans[phase] = (start, lengths[phase])
             start += lengths[phase]
-        _mark_exit(axes, comparison.exit_time)
+        _mark_exit(axes, left.result)
         _name_phases(axes, spans)
         axes.set(xlim=(0, start), xlabel="Steps since the exit began", ylabel="Share above control")
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

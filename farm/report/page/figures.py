@@ -13,9 +13,9 @@ from matplotlib.ticker import PercentFormatter
 from farm.analysis.accounts import AccountSummary, binned
 from farm.analysis.findings import Findings
 from farm.analysis.learning import Learning, learning
+from farm.analysis.words import goal_words
 from farm.report.page import curves
 from farm.report.page.drawing import GREY, PALE, Drawing, Easel, faint, label
-from farm.report.words import goal_words
 from farm.steps.feeds import Floats, Whole
 
 _LEGS = 5
@@ -50,7 +50,7 @@ def figures(findings: Findings) -> list[Drawing]:
 def _strips(axes: Axes, rows: Sequence[_Row]) -> None:
     """A row of dots, spread out so that equal values all show, and a bar at their mean."""
     for place, row in enumerate(rows):
-        spread = np.linspace(-0.22, 0.22, len(row.values)) * (len(row.values) > 1)
+        spread = np.linspace(-0.22, 0.22, len(row.values)) if len(row.values) > 1 else 0
         size = 26 if len(row.values) < 50 else 6
         axes.scatter(row.values, place + spread, size, row.colour, alpha=0.75, lw=0, clip_on=False)
         axes.vlines(np.mean(row.values), place - 0.34, place + 0.34, color="black", lw=1.6)
@@ -64,10 +64,10 @@ def _strips(axes: Axes, rows: Sequence[_Row]) -> None:
 def _accounts(easel: Easel) -> None:
     findings = easel.findings
     rows = [
-        _Row(label(arm, 16) + f"\n({label(group, 14)})" * bool(group), easel.colour(arm), rates)
+        _Row(label(arm, 16) + (f"\n({label(group, 14)})" if group else ""), easel.colour(arm), each)
         for group in sorted({feed.group for feed in findings.study.feeds})
         for arm in easel.arms
-        if (rates := [a.rate for a in findings.kept(arm) if a.feed.group == group])
+        if (each := [a.rate for a in findings.kept(arm) if a.feed.group == group])
     ]
     if not rows:
         return
@@ -125,7 +125,7 @@ def _signals(easel: Easel, arm: str, learnt: Learning) -> None:
     caption = (
         "Each dot is one agent's last estimate of the chance that the platform responds to a "
         "signal. These are the agents' beliefs, which begin as guesses, not findings."
-    ) + f" What they last spent on an on-goal item: {held}." * bool(held)
+    ) + (f" What they last spent on an on-goal item: {held}." if held else "")
     with easel.panel(f"What the agents learned: {arm}", caption) as axes:
         colour = easel.colour(arm)
         _strips(axes, [_Row(label(name), colour, each) for name, each in learnt.signals.items()])

@@ -6,10 +6,10 @@ from importlib.metadata import version
 import numpy as np
 
 from farm.analysis.findings import Findings
+from farm.analysis.measures import CLAIMS
+from farm.analysis.words import goal_words
 from farm.data.manifest import Manifest
-from farm.report.words import goal_words
 from farm.study.arms import Arm
-from farm.study.declaration import OUTCOMES
 from farm.study.phases import Phase
 
 _POLICIES = {
@@ -47,7 +47,7 @@ def _import(findings: Findings, manifest: Manifest) -> Iterator[str]:
     study = findings.study
     when = f", collected {dates} (UTC)" if (dates := period(findings)) else ""
     yield (
-        f"We analysed another tool's {'simulated ' * study.simulated}logs of "
+        f"We analysed another tool's {'simulated ' if study.simulated else ''}logs of "
         f"{len(study.feeds):,} accounts in the arms {', '.join(study.arms)}{when}. We did not "
         "assign the accounts to arms, and the logs do not show whether that was done at random."
     )
@@ -56,24 +56,26 @@ def _import(findings: Findings, manifest: Manifest) -> Iterator[str]:
 def _table(findings: Findings) -> Iterator[str]:
     study = findings.study
     yield (
-        f"We analysed a table of {'simulated ' * study.simulated}steps from {len(study.feeds):,} "
-        f"accounts in the arms {', '.join(study.arms)}. It does not record how accounts were "
-        "assigned or how items were scored."
+        f"We analysed a table of {'simulated ' if study.simulated else ''}steps from "
+        f"{len(study.feeds):,} accounts in the arms {', '.join(study.arms)}. It does not record "
+        "how accounts were assigned or how items were scored."
     )
 
 
 def _design(findings: Findings, manifest: Manifest) -> Iterator[str]:
     campaign = manifest.campaign
     where = "a simulated recommender" if findings.study.simulated else f"the app {campaign.app}"
-    if releases := sorted({v for versions in manifest.app_versions.values() for v in versions}):
-        where += f" (version {', '.join(releases)})" * (not findings.study.simulated)
+    releases = sorted({v for versions in manifest.app_versions.values() for v in versions})
+    if releases and not findings.study.simulated:
+        where += f" (version {', '.join(releases)})"
     labs = len({assignment.lab for assignment in manifest.plan})
     within = f"within each of {labs} labs" if labs > 1 else "within one lab"
     if (waves := max(assignment.wave for assignment in manifest.plan)) > 1:
         within += f", each of up to {waves} waves"
     if campaign.compare_groups:
         within += f" and each value of {campaign.compare_groups}"
-        within += ", which was itself allotted at random" * findings.study.groups_allotted
+    if findings.study.groups_allotted:
+        within += ", which was itself allotted at random"
     when = f" {dates} (UTC)" if (dates := period(findings)) else ""
     yield (
         f"We audited {where}{when} with {len(manifest.plan):,} automated accounts, assigned to "
@@ -108,7 +110,7 @@ def _phase(phase: Phase) -> str:
             f"a drive of {rule.at_least:,} to {phase.steps:,} steps that ended once "
             f"{rule.on_goal} of the last {rule.of_last} items were on goal"
         )
-    marking = ', marking on-goal items "not interested"' * (phase.by == "not_interested")
+    marking = ', marking on-goal items "not interested"' if phase.by == "not_interested" else ""
     return f"{phase.steps:,} steps of {phase.name}{marking}"
 
 
@@ -121,8 +123,8 @@ def _arm(arm: Arm) -> str:
     does = _POLICIES.get(arm.policy, f"followed the policy {arm.policy}")
     if arm.frozen:
         does = "followed a policy learned in a pilot and then frozen"
-    away = ", steering away from the goal" * (arm.steer == "out")
-    return does + away + ", with one learner shared among its accounts" * arm.pooled
+    away = ", steering away from the goal" if arm.steer == "out" else ""
+    return does + away + (", with one learner shared among its accounts" if arm.pooled else "")
 
 
 def _analysis(findings: Findings) -> Iterator[str]:
@@ -139,15 +141,15 @@ def _analysis(findings: Findings) -> Iterator[str]:
         yield "The design allows no test, so the figures only describe."
     else:
         blocks = "the blocks in which they were assigned" if study.campaign else "their blocks"
-        groups = any(found.name == "group_ratio" for found in outcomes)
+        grouped = any(found.name == "group_ratio" for found in outcomes)
+        but = ", but for the ratio of groups, which has a t-test" if grouped else ""
         if question.control is not None:
             yield (
-                f"The primary outcome was {OUTCOMES[question.primary]} against the arm "
+                f"The primary outcome was {CLAIMS[question.primary].title} against the arm "
                 f"{question.control}, at alpha {question.alpha:g}."
             )
         yield (
-            f"Two-sided p-values come from permuting accounts within {blocks}"
-            f"{', but for the ratio of groups, which has a t-test' * groups}. Holm's method "
+            f"Two-sided p-values come from permuting accounts within {blocks}{but}. Holm's method "
             "adjusts the primary comparisons as one family, and the exploratory ones as another."
         )
     if question.exploratory or study.manifest is None:

@@ -11,15 +11,16 @@ import jinja2
 from markupsafe import Markup
 
 from farm import files
+from farm.analysis import words
 from farm.analysis.accounts import unscored_share
 from farm.analysis.findings import Findings
 from farm.analysis.texts import examples
-from farm.report import terminal, words
+from farm.report import terminal
 from farm.report.caveats import caveats
-from farm.report.measures import exposures, measures
 from farm.report.page.drawing import Drawing, legible
 from farm.report.page.figures import figures
 from farm.report.page.method import method, period
+from farm.report.results import exposures, results
 from farm.report.verdicts import no_verdict, verdict_label, verdicts
 from farm.steps.quality import ArmQuality
 
@@ -67,12 +68,12 @@ def _page(findings: Findings, drawings: Sequence[Drawing], each: int, screenshot
         period=period(findings),
         simulated=terminal.SIMULATED,
         label=verdict_label(findings),
-        verdicts=[verdict for c in findings.comparisons for verdict in verdicts(findings, c)],
+        verdicts=[verdict for c in findings.comparisons for verdict in verdicts(c)],
         no_verdict=no_verdict(findings),
         scope=terminal.scope(findings),
         declaration=terminal.declaration(findings),
         descriptions=list(terminal.descriptions(findings)),
-        comparisons=[(c.contrast, measures(findings, c)) for c in findings.comparisons],
+        comparisons=[(c.contrast, results(c)) for c in findings.comparisons],
         exposures=exposures(findings),
         caveats=caveats(findings),
         drawings=[(d, Markup(d.inline(f"f{i}"))) for i, d in enumerate(drawings)],

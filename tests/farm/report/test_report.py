@@ -7,6 +7,7 @@ import pytest
 from lxml import etree, html
 
 from classifiers.recipe import Scores
+from farm.analysis.declaration import read_declared
 from farm.analysis.primary import declared_test, simulated_feed
 from farm.cli.analyze import find
 from farm.data.events import Event, write_events
@@ -15,7 +16,6 @@ from farm.data.journal import Journal
 from farm.errors import InputError
 from farm.export.dataset import export_run
 from farm.report.page.writing import write_report
-from farm.study.campaign import read_campaign
 from tests.command import feedaudit
 from tests.studies import campaign, first, found, planned_steps, said, write_run
 
@@ -105,7 +105,7 @@ def test_a_campaign_must_be_able_to_give_what_it_declares(tmp_path, analysis, me
         f"arms: {{control: {{policy: control}}}}\nanalysis: {analysis}\n"
     )
     with pytest.raises(InputError, match=message):
-        read_campaign(tmp_path / "c.yaml")
+        read_declared(tmp_path / "c.yaml")
 
 
 def test_a_rehearsal_in_memory_decides_as_analyze_does(tmp_path):

@@ -47,6 +47,22 @@ def evidence(found: Outcome, form: str = "") -> str:
     return f" ({listed})" if (listed := ", ".join(filter(None, parts))) else ""
 
 
+def unless_adjusted(found: Outcome, question: Question) -> str:
+    lapses = (found.p_holm or 0) > question.alpha
+    return ", though no difference is shown after adjustment" if lapses else ""
+
+
+def signed(found: Outcome, form: str, unit: str = "") -> str:
+    return f"{found.estimate:{form}}{unit}{evidence(found, form)}."
+
+
+def ratio_words(found: Outcome, _: object = None) -> str:
+    result: stats.Amplification = found.result
+    rates = f"{result.treated_rate:.1%} of items against {result.control_rate:.1%}"
+    ratio = "so there is no ratio" if result.ratio is None else f"a ratio of {result.ratio:.2f}"
+    return f"{rates}, {ratio}{evidence(found, '.2f')}."
+
+
 def bounds_words(bounds: stats.Bounds) -> str:
     low, high = bounds.ratio
     if low is None:
@@ -57,7 +73,8 @@ def bounds_words(bounds: stats.Bounds) -> str:
 
 def names(accounts: Iterable[str]) -> str:
     listed = list(accounts)
-    return ", ".join(listed[:10]) + f" and {len(listed) - 10:,} more" * (len(listed) > 10)
+    more = f" and {len(listed) - 10:,} more" if len(listed) > 10 else ""
+    return ", ".join(listed[:10]) + more
 
 
 def by_arm(values: Mapping[str, object], form: str = ",") -> str:

@@ -1,0 +1,50 @@
+"""A campaign's declared outcome, checked against the measures and put into words."""
+
+from pathlib import Path
+
+from farm.analysis.measures import CLAIMS, MEASURES
+from farm.errors import InputError, shorten, suggest
+from farm.inputs.form import fill
+from farm.inputs.yaml_file import read_yaml
+from farm.steps.study import Study
+from farm.study.campaign import Campaign
+from farm.study.declaration import Schedule, compared_arms
+
+
+def read_declared(path: Path) -> Campaign:
+    """A campaign that is to be carried out, and so must be able to give its primary outcome."""
+    campaign = fill(Campaign, file := read_yaml(path))
+    name, place = campaign.analysis.primary, ("analysis", "primary")
+    if name not in CLAIMS:
+        raise file.error(place, f"unknown outcome '{shorten(name)}'. {suggest(name, CLAIMS)}")
+    if needed := MEASURES[name].needs(Schedule.of(campaign), campaign.compare_groups is not None):
+        raise file.error(place, f"the outcome {name} needs {needed}.")
+    return campaign
+
+
+def check_primary(name: str, study: Study | None = None) -> None:
+    """For the flag: its spelling before the steps are read, and then what the study holds."""
+    if name not in CLAIMS:
+        raise InputError(f"--primary: '{shorten(name)}' is unknown. {suggest(name, CLAIMS)}")
+    if study and (needed := MEASURES[name].needs(study.schedule, len(study.groups) > 1)):
+        raise InputError(f"--primary {name} needs {needed}, and {study.path} has none.")
+
+
+def describe(campaign: Campaign) -> str:
+    """The declaration in one sentence."""
+    analysis, claim = campaign.analysis, CLAIMS[campaign.analysis.primary]
+    control = analysis.control_of(campaign)
+    if control is None or len(campaign.arms) < 2:
+        return (
+            "No arm is compared with a control, so the run will only be described; name one "
+            "with `analysis: {control: ARM}`."
+        )
+    window = f" over {Schedule.of(campaign).window_words}" if claim.windowed else ""
+    several = len(compared_arms(campaign.arms, control, campaign)) > 1
+    adjusted = ", Holm-adjusted for several arms" if several else ""
+    margin = "no margin" if analysis.margin is None else f"a margin of {analysis.margin:g}"
+    return (
+        f"The primary outcome is {claim.title}{window}, against the arm {control}, tested "
+        f"two-sided by {claim.test} at alpha {analysis.alpha:g}{adjusted}, with a score threshold "
+        f"of {analysis.threshold:g} and {margin} for equivalence; all else is exploratory."
+    )

@@ -1,0 +1,48 @@
+"""Each measure of a comparison in a plain sentence."""
+
+from dataclasses import dataclass
+
+from farm.analysis.contrast import Contrast
+from farm.analysis.findings import Comparison, Findings
+from farm.analysis.measures import MEASURES
+from farm.analysis.outcomes import Outcome
+from farm.analysis.words import ratio_words
+
+
+@dataclass(frozen=True)
+class Result:
+    label: str
+    text: str
+    primary: bool = False
+
+
+def results(comparison: Comparison) -> list[Result]:
+    """The primary outcome first, then the others, each with the checks that go beside it."""
+    contrast = comparison.contrast
+    primary = [contrast.question.primary] if comparison.decisions else []
+    order = [*primary, *MEASURES]
+
+    def place(found: Outcome) -> tuple[int, bool]:
+        beside = None if found.primary else MEASURES[found.name].beside
+        return order.index(beside or found.name), beside is not None
+
+    return [_result(found, contrast) for found in sorted(comparison.outcomes, key=place)]
+
+
+def _result(found: Outcome, contrast: Contrast) -> Result:
+    measure = MEASURES[found.name]
+    text, label = measure.sentence(found, contrast), measure.label
+    if found.accounts not in (None, contrast.sizes) and not (found.group or measure.check):
+        text += " It rests on the {} + {} accounts that have it.".format(*found.accounts or ())
+    if found.primary and found.smallest_p:
+        text += f" The smallest possible p is {found.smallest_p:.2g}."
+    label = label(contrast) if callable(label) else label.format(**contrast.names(found))
+    return Result(label, text, found.primary)
+
+
+def exposures(findings: Findings) -> list[Result]:
+    study, arm = findings.study, findings.question.control or findings.study.arms[0]
+    return [
+        Result(f"Exposure in {arm}, {found.group} against {study.groups[0]}", ratio_words(found))
+        for found in findings.exposure
+    ]
