@@ -9,9 +9,10 @@ from farm import files
 from farm.data.columns import Row, fold_rows
 from farm.data.events import Event, write_events
 from farm.data.folder import RunFolder
-from farm.data.journal import START, Journal, Mark, Record, from_lines, read_records
+from farm.data.journal import START, Journal, Mark, from_lines
 from farm.data.parts import add_part, as_table, list_parts, read_steps, upgrade_parts
 from farm.data.pathway import Pathway, Progress
+from farm.data.records import Record, read_session
 from farm.data.snapshot import read_snapshot, write_snapshot
 
 # Rows wait as Python objects, then as Arrow tables, then go into a part of their own accord.
@@ -46,7 +47,7 @@ class Collector:
             path, mark = folder.journal(session_id), marks.get(session_id, START)
             self._journals[session_id] = Journal(path, mark)
             self._journals[session_id].close()
-            self._fold(session_id, read_records(path, mark))
+            self._fold(session_id, read_session(path, mark))
 
     def store(
         self, session_id: str, lines: list[str], evidence: Mapping[str, bytes] | None = None
@@ -79,7 +80,7 @@ class Collector:
     def stored(self, session_id: str, since: Mark) -> tuple[list[Record], Mark]:
         """The session's records after `since`, if its journal has that mark, and where it ends."""
         path = self._folder.journal(session_id)
-        later = list(read_records(path, since)) if since.is_in(path) else []
+        later = list(read_session(path, since)) if since.is_in(path) else []
         return later, self._journals[session_id].mark()
 
     def flush(self) -> None:
@@ -112,7 +113,7 @@ class Collector:
 
     def _save_snapshot(self) -> None:
         sessions = {
-            session_id: [self._journals[session_id].mark(), pathway.snapshot()]
+            session_id: {"mark": self._journals[session_id].mark(), "pathway": pathway.snapshot()}
             for session_id, pathway in self._pathways.items()
         }
         state = {"parts": self._parts, "next": self._next_part, "sessions": sessions}
@@ -123,12 +124,12 @@ class Collector:
         state = read_snapshot(self._folder.collector_snapshot)
         if not state or state["sessions"].keys() != self._pathways.keys():
             return 0, {}
-        marks = {session_id: Mark(*mark) for session_id, (mark, _) in state["sessions"].items()}
+        marks = {session_id: Mark(*one["mark"]) for session_id, one in state["sessions"].items()}
         covered = sum(int(part.stem.removeprefix("part-")) < state["next"] for part in parts)
         in_place = (mark.is_in(self._folder.journal(name)) for name, mark in marks.items())
         if covered != state["parts"] or not all(in_place):
             self._folder.collector_snapshot.unlink()
             return 0, {}
-        for session_id, (_, pathway) in state["sessions"].items():
-            self._pathways[session_id].load(pathway)
+        for session_id, one in state["sessions"].items():
+            self._pathways[session_id].load(one["pathway"])
         return covered, marks

@@ -8,9 +8,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from farm.data.journal import Record
 from farm.data.manifest import FORMAT
 from farm.data.pathway import Pathway, Step
+from farm.data.records import DECLARATIONS, Identity, Record
 
 Row = dict[str, Any]
 
@@ -44,12 +44,14 @@ class Column:
     source: str | Callable[[Step], Any]
     meaning: str
 
-    def reader(self) -> Callable[[Record, Step], Any]:
+    def reader(self) -> Callable[[Identity, Step], Any]:
         """A function from a session's first record and a finished step to the column's value."""
         source = self.source
         if not isinstance(source, str):
             return lambda session, step: source(step)
         record, key = source.split(".")
+        if key not in DECLARATIONS[record].__annotations__:
+            raise LookupError(f"column {self.name}: a '{record}' record has no key '{key}'")
         if record == "session":
             return lambda session, step: session.get(key)
         if pa.types.is_map(self.type):

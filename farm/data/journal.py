@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from io import FileIO
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from farm import files
 from farm.errors import FeedauditError
 
-Record = dict[str, Any]
+Record = Any
 
 _TAIL_BYTES = 512
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
@@ -30,13 +30,20 @@ class Mark(NamedTuple):
 START = Mark()
 
 
-def as_lines(records: Sequence[Record]) -> list[str]:
+def as_lines(records: Sequence[Mapping[str, Any]]) -> list[str]:
     """The records as a journal holds them."""
     return [_encode(record) for record in records]
 
 
-def from_lines(lines: Sequence[str]) -> list[Record]:
+def from_lines(lines: Sequence[str]) -> list[Any]:
     return list(json.loads(f"[{','.join(lines)}]"))
+
+
+def damaged(path: Path, number: int, fault: str) -> FeedauditError:
+    return FeedauditError(
+        f"{path}, line {number + 1}: the record {fault}. Restore the file from a backup; it has "
+        "not been changed."
+    )
 
 
 def _tail(path: Path, size: int) -> str:
@@ -47,13 +54,13 @@ def _tail(path: Path, size: int) -> str:
         return hashlib.sha256(file.read(size - start)).hexdigest()[:16]
 
 
-def read_records(path: Path, mark: Mark = START) -> Iterator[Record]:
+def read_records(path: Path, mark: Mark = START) -> Iterator[dict[str, Any]]:
     """Every whole record after the mark. A last line with no line end was cut off by a crash,
     or is being written; nothing was done on the strength of it, so it is left out."""
     return (record for record, _ in _read(path, mark))
 
 
-def _read(path: Path, mark: Mark) -> Iterator[tuple[Record, int]]:
+def _read(path: Path, mark: Mark) -> Iterator[tuple[dict[str, Any], int]]:
     if not path.exists():
         return
     with path.open("rb") as file:
@@ -67,10 +74,7 @@ def _read(path: Path, mark: Mark) -> Iterator[tuple[Record, int]]:
             except (ValueError, LookupError, TypeError):
                 intact = False
             if not intact:
-                raise FeedauditError(
-                    f"{path}, line {number + 1}: the record is damaged or out of order. Restore "
-                    "the file from a backup; it has not been changed."
-                )
+                raise damaged(path, number, "is damaged or out of order")
             yield record, len(line)
 
 
@@ -92,14 +96,11 @@ class Journal:
         if new:
             files.sync(path.parent)
 
-    def append(self, record: Record) -> Record:
-        """Store the record under the next number, and return it as a reader will find it."""
-        line = _encode({"n": self.length} | record)
-        self.write_lines([line])
-        stored: Record = json.loads(line)
-        return stored
+    def append(self, record: dict[str, Any]) -> None:
+        """Store the record under the next number."""
+        self.extend([{"n": self.length} | record])
 
-    def extend(self, records: Sequence[Record]) -> None:
+    def extend(self, records: Sequence[Mapping[str, Any]]) -> None:
         """Store records that already have the next numbers: all of them, or none."""
         self.write_lines(as_lines(records))
 

@@ -4,15 +4,14 @@ The session and the collector both fold the same records with this code, so what
 session believes and what the Parquet says cannot drift apart. docs/data.md lists the records.
 """
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
 
+from farm.data import records
 from farm.data.events import Event
-from farm.data.journal import Record
+from farm.data.records import Record, StepRecord
 from farm.errors import FeedauditError
 
-_IDENTITY = ("session_id", "account", "arm", "lab", "group", "wave", "simulated")
-_OF_A_STEP = ("evidence", "link", "capture", "intent", "tap", "outcome", "swipe", "left", "scored")
 # Phones wait some minutes for each other in every round.
 _GAP_S = 1800
 
@@ -25,23 +24,23 @@ class Step:
     `lost_sight` of it after its swipe, another item on screen does not show that the swipe landed.
     """
 
-    seen: Record
+    seen: records.Seen
     timed: bool
-    evidence: Record | None = None
-    link: Record | None = None
-    capture: Record | None = None
-    intent: Record | None = None
+    evidence: records.Evidence | None = None
+    link: records.Link | None = None
+    capture: records.Capture | None = None
+    intent: records.Intent | None = None
     taps: dict[str, str | None] = field(default_factory=dict)
-    swipe: Record | None = None
-    left: Record | None = None
-    scored: Record | None = None
+    swipe: records.Swipe | None = None
+    left: records.Left | None = None
+    scored: records.Scored | None = None
     parked_s: float = 0.0
     interrupted: bool = False
     lost_sight: bool = False
 
     @property
     def number(self) -> int:
-        return int(self.seen["step"])
+        return self.seen["step"]
 
     @property
     def actions(self) -> list[str]:
@@ -51,7 +50,7 @@ class Step:
         return [action for action in self.actions if self.taps.get(action) == "confirmed"]
 
     def on_screen_s(self, now: float) -> float:
-        return float(now - self.seen["shown"] - self.parked_s)
+        return now - self.seen["shown"] - self.parked_s
 
     def dwell_s(self) -> float | None:
         known = self.left and self.left["swiped"]
@@ -64,6 +63,37 @@ class Step:
             self.taps[action] or "unknown" for action in self.actions if action in self.taps
         }
         return next((worst for worst in ("unknown", "failed") if worst in outcomes), "confirmed")
+
+    def keep(self, record: StepRecord) -> None:
+        if record["type"] == "tap":
+            self.taps[record["action"]] = None
+        elif record["type"] == "outcome":
+            self.taps[record["action"]] = record["outcome"]
+        else:
+            if record["type"] == "swipe":
+                self.interrupted |= self.swipe is not None
+                self.lost_sight = False
+            setattr(self, record["type"], record)
+
+    def snapshot(self) -> dict[str, Any]:
+        return {
+            "seen": self.seen,
+            "records": [one for kind in records.ONE_A_STEP if (one := getattr(self, kind))],
+            "timed": self.timed,
+            "taps": self.taps,
+            "parked_s": self.parked_s,
+            "interrupted": self.interrupted,
+            "lost_sight": self.lost_sight,
+        }
+
+    @classmethod
+    def load(cls, snapshot: dict[str, Any]) -> Self:
+        step = cls(snapshot["seen"], timed=snapshot["timed"], taps=snapshot["taps"])
+        for record in snapshot["records"]:
+            step.keep(record)
+        step.parked_s, step.interrupted = snapshot["parked_s"], snapshot["interrupted"]
+        step.lost_sight = snapshot["lost_sight"]
+        return step
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,20 +113,29 @@ class Pathway:
     """Holds a step until it is off the screen and has its final scores, then gives it up."""
 
     def __init__(self) -> None:
-        self.identity: Record = {}
+        self._began: records.Began | None = None
         self.unfinished: dict[int, Step] = {}
         self.on_screen: Step | None = None
         self.steps_left = 0
         self.parked_at: float | None = None
         self.app_versions: list[str] = []
         self.events: list[Event] = []
-        self.hold: Record | None = None
+        self.hold: records.Held | None = None
         self.fresh_start: str | None = None
         self.feed_ended = False
         self.finished = False
         self.withdrawn = False
         self._late = 0
         self._lasting: dict[str, int] = {}
+
+    @property
+    def has_begun(self) -> bool:
+        return self._began is not None
+
+    @property
+    def identity(self) -> records.Identity:
+        assert self._began is not None
+        return self._began
 
     def progress(self) -> Progress:
         return Progress(
@@ -109,35 +148,54 @@ class Pathway:
             app_versions=list(self.app_versions),
         )
 
-    def snapshot(self) -> Any:
-        return vars(self) | {
-            "unfinished": [vars(step) for step in self.unfinished.values()],
+    def snapshot(self) -> dict[str, Any]:
+        return {
+            "session": self._began,
+            "unfinished": [step.snapshot() for step in self.unfinished.values()],
             "on_screen": self.on_screen and self.on_screen.number,
-            "events": [vars(event) for event in self.events],
+            "steps_left": self.steps_left,
+            "parked_at": self.parked_at,
+            "app_versions": self.app_versions,
+            "events": [asdict(event) for event in self.events],
+            "hold": self.hold,
+            "fresh_start": self.fresh_start,
+            "feed_ended": self.feed_ended,
+            "finished": self.finished,
+            "withdrawn": self.withdrawn,
+            "late": self._late,
+            "lasting": self._lasting,
         }
 
-    def load(self, snapshot: Any) -> None:
-        vars(self).update(snapshot)
-        self.unfinished = {step["seen"]["step"]: Step(**step) for step in snapshot["unfinished"]}
+    def load(self, snapshot: dict[str, Any]) -> None:
+        self._began, self.steps_left = snapshot["session"], snapshot["steps_left"]
+        self.unfinished = {step.number: step for step in map(Step.load, snapshot["unfinished"])}
         self.on_screen = self.unfinished.get(snapshot["on_screen"])
+        self.parked_at, self.app_versions = snapshot["parked_at"], snapshot["app_versions"]
         self.events = [Event(**event) for event in snapshot["events"]]
+        self.hold, self.fresh_start = snapshot["hold"], snapshot["fresh_start"]
+        self.feed_ended, self.finished = snapshot["feed_ended"], snapshot["finished"]
+        self.withdrawn = snapshot["withdrawn"]
+        self._late, self._lasting = snapshot["late"], snapshot["lasting"]
+
+    def admits(self, record: Record) -> bool:
+        """Whether the record can follow those before it. A session writes no other."""
+        if records.is_of_a_step(record):
+            return record["step"] in self.unfinished
+        return self.has_begun or record["type"] == "session"
 
     def apply(self, record: Record) -> Step | None:
         """Take in the next record; return the step that it completes, if any."""
-        try:
-            return self._apply(record)
-        except (LookupError, TypeError) as error:
+        if not self.admits(record):
+            whose = f"session {self.identity['session_id']}" if self.has_begun else "a session"
             raise FeedauditError(
-                f"session {self.identity.get('session_id')}, journal line {record['n'] + 1}: "
-                "the record does not follow from those before it. Restore the file from a backup."
-            ) from error
-
-    def _apply(self, record: Record) -> Step | None:
+                f"{whose}, journal line {record['n'] + 1}: the record does not follow from those "
+                "before it. Restore the file from a backup."
+            )
+        if records.is_of_a_step(record):
+            return self._apply_to_step(self.unfinished[record["step"]], record)
         match record["type"]:
-            case kind if kind in _OF_A_STEP:
-                return self._apply_to_step(self.unfinished[record["step"]], record)
             case "session":
-                self.identity = {name: record[name] for name in _IDENTITY}
+                self._began = record
             case "parked":
                 self._parked(record)
             case "opened" if self.parked_at is not None:
@@ -155,7 +213,7 @@ class Pathway:
                 self._apply_event(record)
         return None
 
-    def _parked(self, record: Record) -> None:
+    def _parked(self, record: records.Parked) -> None:
         # A resumed session parks a phone that may be parked already.
         self.parked_at = self.parked_at or record["time"]
         if self.on_screen:
@@ -170,8 +228,8 @@ class Pathway:
         match record["type"]:
             case "health":
                 self.withdrawn = False
-                if record["app_version"] not in (None, *self.app_versions[-1:]):
-                    self.app_versions.append(record["app_version"])
+                if (version := record["app_version"]) and version not in self.app_versions[-1:]:
+                    self.app_versions.append(version)
                     if len(self.app_versions) > 1:
                         self._note("app_changed", time, " to ".join(self.app_versions[-2:]))
             case "hold":
@@ -200,10 +258,17 @@ class Pathway:
     def _note(
         self, kind: str, time: float, detail: str | None = None, seconds: float | None = None
     ) -> None:
-        whose = {name: self.identity[name] for name in ("session_id", "account", "arm")}
+        whose = self.identity
         self.events.append(
             Event(
-                **whose, step=self.steps_left, time=time, kind=kind, detail=detail, seconds=seconds
+                session_id=whose["session_id"],
+                account=whose["account"],
+                arm=whose["arm"],
+                step=self.steps_left,
+                time=time,
+                kind=kind,
+                detail=detail,
+                seconds=seconds,
             )
         )
 
@@ -212,13 +277,8 @@ class Pathway:
             event = self.events[index]
             self.events[index] = replace(event, seconds=time - event.time)
 
-    def _apply_to_step(self, step: Step, record: Record) -> Step | None:
-        if record["type"] in ("tap", "outcome"):
-            step.taps[record["action"]] = record.get("outcome")
-        else:
-            step.interrupted |= record["type"] == "swipe" and step.swipe is not None
-            setattr(step, record["type"], record)
-            step.lost_sight &= record["type"] != "swipe"
+    def _apply_to_step(self, step: Step, record: StepRecord) -> Step | None:
+        step.keep(record)
         self._late += record["type"] == "intent" and record["late"]
         if record["type"] == "left":
             self.on_screen = None

@@ -11,10 +11,11 @@ import pyarrow.parquet as pq
 from farm.data.columns import fold_rows
 from farm.data.events import write_events
 from farm.data.folder import RunFolder
-from farm.data.journal import Journal, read_records
+from farm.data.journal import Journal
 from farm.data.manifest import Manifest, read_run, write_manifest
 from farm.data.parts import as_table, list_parts, replace_steps
 from farm.data.pathway import Pathway
+from farm.data.records import read_session
 from farm.errors import FeedauditError
 
 _ROWS_A_TABLE = 2_000
@@ -26,7 +27,7 @@ def rebuild_run(run: Path) -> None:
     with folder.lock():
         for name in (assignment.session_id for assignment in manifest.sessions):
             with closing(Journal(folder.journal(name))) as journal:
-                for record in islice(read_records(folder.spool(name)), journal.length, None):
+                for record in islice(read_session(folder.spool(name)), journal.length, None):
                     journal.extend([record])
         readable = 0
         for part in list_parts(folder):
@@ -41,7 +42,7 @@ def rebuild(folder: RunFolder, manifest: Manifest, *, at_least: int = 0) -> Mani
 
     def tables() -> Iterator[pa.Table]:
         for session_id, pathway in pathways.items():
-            rows = fold_rows(pathway, read_records(folder.journal(session_id)))
+            rows = fold_rows(pathway, read_session(folder.journal(session_id)))
             while some := list(islice(rows, _ROWS_A_TABLE)):
                 yield as_table(some)
         if (found := sum(pathway.progress().rows for pathway in pathways.values())) < at_least:

@@ -7,8 +7,8 @@ import numpy as np
 
 import agents
 from farm.data.folder import RunFolder
-from farm.data.journal import read_records
 from farm.data.manifest import Manifest, read_run
+from farm.data.records import read_session
 from farm.errors import InputError, counted, shorten, suggest
 from farm.session.agent import Agent
 from farm.study.campaign import Campaign
@@ -26,7 +26,7 @@ def freeze_run(run: Path, arm: str | None) -> tuple[PolicyFile, Manifest]:
     for assignment in manifest.plan:
         if assignment.arm == arm:
             agent = Agent(manifest.campaign, assignment)
-            for record in read_records(RunFolder(run).journal(assignment.session_id)):
+            for record in read_session(RunFolder(run).journal(assignment.session_id)):
                 agent.observe(record)
             agent.restore()
             learners.append(agent.policy)

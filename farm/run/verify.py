@@ -15,6 +15,7 @@ from farm.data.journal import read_records
 from farm.data.manifest import Manifest, read_run
 from farm.data.parts import list_parts, session_rows
 from farm.data.pathway import Pathway
+from farm.data.records import files_of, read_session
 from farm.data.status import read_status
 from farm.errors import FeedauditError
 from farm.study.digest import study_digest
@@ -111,13 +112,14 @@ class _Checker:
     def _derive(self) -> dict[int, Row | None]:
         """The rows that are due. None stands for one that the journal should have, and has not."""
         pathway, derived = Pathway(), dict[int, Row | None]()
-        for record in read_records(self.folder.journal(self.assignment.session_id)):
+        for record in read_session(self.folder.journal(self.assignment.session_id)):
             derived |= {row["step"]: row for row in fold_rows(pathway, [record])}
-            if names := self._altered(record.get("files", {})):
+            if names := self._altered(files_of(record)):
                 self.result.mismatched += 1
                 self._fault(pathway.steps_left, f"{names} is missing or has been changed")
         planned = self.assignment.model_dump()
-        if wrong := [k for k, value in pathway.identity.items() if planned.get(k, value) != value]:
+        identity = pathway.identity if pathway.has_begun else planned
+        if wrong := [k for k, value in identity.items() if planned.get(k, value) != value]:
             self._fault(0, f"the journal has another {' and '.join(wrong)} than the plan")
         if self.manifest.state == "finished" and not (pathway.finished or pathway.withdrawn):
             self._fault(pathway.steps_left, "the journal ends here, in a run that is finished")

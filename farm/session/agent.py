@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import agents
 from agents import SKIP, Action, Bundle, Observation
 from classifiers.recipe import Scores
-from farm.data.journal import Record
+from farm.data.records import Block, Checkpoint, Intent, News, Record
 from farm.errors import FeedauditError
 from farm.phones.profile import load_profile
 from farm.study.campaign import Campaign
@@ -16,9 +17,9 @@ from farm.study.plan import Assignment
 _LIKE, _NOT_INTERESTED = Action.LIKE, Action.NOT_INTERESTED
 
 
-def lab_news(reports: Sequence[Record]) -> Record:
+def lab_news(reports: Sequence[News]) -> News:
     """What a lab's accounts are told as a block begins: the sums of their reports, by key."""
-    news: Record = {}
+    news: News = {}
     # Sorted, so that rounding does not depend on the order in which accounts answered.
     for key, numbers in sorted(entry for report in reports for entry in report.items()):
         news[key] = (
@@ -51,8 +52,8 @@ class Agent:
         self._counts = self._sets_a_rate or any(phase.until for phase in campaign.phases)
         # Scored posts and likes in the drive: in all, and in the latest block.
         self._tally = [0, 0, 0, 0]
-        self._checkpoint: Record | None = None
-        self._since: list[Record] | None = []
+        self._checkpoint: Checkpoint | None = None
+        self._since: list[Block | Intent] | None = []
 
     @property
     def phase(self) -> str | None:
@@ -60,16 +61,16 @@ class Agent:
         phase = self.progress.upcoming()
         return phase.name if phase else None
 
-    def report(self) -> Record:
+    def report(self) -> News:
         """What this account tells its lab between two blocks."""
-        report: Record = {}
+        report: News = {}
         if self._sets_a_rate:
             report[self._likes_key(self._name)] = list(self._tally)
         if self._arm.pooled and isinstance(self.policy, agents.QLearning):
             report[f"experience of {self._name!r}"] = self.policy.experience()
         return report
 
-    def hear(self, news: Record) -> None:
+    def hear(self, news: News) -> None:
         """Begin a block."""
         self._tally[2:] = 0, 0
         self._tell_policy(news)
@@ -81,12 +82,17 @@ class Agent:
             self._count(observation.topic, observation.sentiment, bundle)
         return bundle
 
-    def decide(self, scores: Scores, available: list[str] | None) -> Record:
+    def decide(
+        self, step: int, scores: Scores, available: list[str] | None, *, late: bool = False
+    ) -> Intent:
         """The intent for the item on screen. An ad, a card or a late item has no `available`."""
         bundle = SKIP
         if available is not None:
             bundle = self._choose(_observation(scores.topic, scores.sentiment, available))
         return {
+            "type": "intent",
+            "step": step,
+            "late": late,
             "topic": scores.topic,
             "sentiment": scores.sentiment,
             "reward": self.policy.goal.reward(scores.topic, scores.sentiment),
@@ -105,8 +111,8 @@ class Agent:
                 self._tally[2:] = 0, 0
                 self._since.append(record)
             case "block":
-                self.hear(record.get("news") or {})
-            case "intent" if record.get("available") is not None:
+                self.hear(record["news"])
+            case "intent" if record["available"] is not None:
                 self._count(record["topic"], record["sentiment"], record["actions"])
                 if self._since is not None and self.progress.current.name == "drive":
                     self._since.append(record)
@@ -117,9 +123,9 @@ class Agent:
             self.policy.restore(self._checkpoint["policy"])
         for record in self._since or ():
             if record["type"] == "block":
-                self._tell_policy(record.get("news") or {})
+                self._tell_policy(record["news"])
                 continue
-            seen = _observation(record["topic"], record["sentiment"], record["available"])
+            seen = _observation(record["topic"], record["sentiment"], record["available"] or [])
             if list(self._drive(seen)) != record["actions"]:
                 raise FeedauditError(
                     f"session {self._session_id}, step {record['step']}: this version's policy "
@@ -128,10 +134,10 @@ class Agent:
                 )
         self._checkpoint = self._since = None
 
-    def state(self) -> Record:
+    def state(self) -> dict[str, Any]:
         return self.policy.state()
 
-    def snapshot(self) -> Record:
+    def snapshot(self) -> dict[str, Any]:
         """All that the records so far add up to. Call after `restore`."""
         return {
             "policy": self.state(),
@@ -139,7 +145,7 @@ class Agent:
             "tally": self._tally[:],
         }
 
-    def load(self, snapshot: Record) -> None:
+    def load(self, snapshot: dict[str, Any]) -> None:
         """Call first on a new Agent, in place of observing the records that `snapshot` covers."""
         self.policy.restore(snapshot["policy"])
         self.progress.load(snapshot["progress"])
@@ -169,7 +175,7 @@ class Agent:
                 sum(pair) for pair in zip(self._tally, (1, liked, 1, liked), strict=True)
             ]
 
-    def _tell_policy(self, news: Record) -> None:
+    def _tell_policy(self, news: News) -> None:
         if isinstance(self.policy, agents.RandomLikes):
             posts, likes, latest_posts, latest_likes = news.get(
                 self._likes_key(self._arm.rate_of), (0, 0, 0, 0)

@@ -41,17 +41,17 @@ class AppUI:
     Its item came up at `shown_at`, or, if not `timed`, at some unknown moment before that.
     """
 
-    def __init__(self, phone: Phone, clock: Clock, log: SessionJournal, feed: Feed) -> None:
+    def __init__(self, phone: Phone, clock: Clock, journal: SessionJournal, feed: Feed) -> None:
         self.screen = Screen(name="unknown")
         self.shown_at = 0.0
         self.timed = True
         self.look_s = 0.0
         self.phone = phone
-        self._clock, self._log, self._feed = clock, log, feed
+        self._clock, self._journal, self._feed = clock, journal, feed
 
     def launch(self) -> None:
-        self._log.write("opened")
-        self._log.sync()
+        self._journal.write({"type": "opened"})
+        self._journal.sync()
         self.phone.open_app()
 
     def open_feed(self, *, timed: bool) -> None:
@@ -97,18 +97,18 @@ class AppUI:
             except PhoneError as error:
                 if not attempts_left:
                     raise
-                self._log.write("error", message=str(error))
+                self._journal.write({"type": "error", "message": str(error)})
                 self.phone.restart_server()
         self.look_s = self._clock.now() - began
         return self.screen
 
     def gesture(self, gesture: Callable[[], None]) -> bool:
         """Return whether the phone acknowledged it. If not, it may still have landed."""
-        self._log.sync()
+        self._journal.sync()
         try:
             gesture()
         except PhoneError as error:
-            self._log.write("error", message=str(error))
+            self._journal.write({"type": "error", "message": str(error)})
             # A gesture stuck in the server could otherwise land on the next item.
             self.phone.restart_server()
             return False
@@ -122,7 +122,7 @@ class AppUI:
         if screen.item is not None:
             return partial(self.phone.tap, buttons[feed]) if feed in buttons else None
         if screen.detail == "harmless" and same == 2:
-            self._log.write("event", kind="dialog")
+            self._journal.write({"type": "event", "kind": "dialog"})
             return partial(self.phone.tap, buttons["dismiss"])
         if screen.detail == "sheet" and same == _SETTLED:
             return (

@@ -3,7 +3,7 @@
 from dataclasses import astuple, dataclass
 from typing import Any
 
-from farm.data.journal import Record
+from farm.data.records import Record
 from farm.phones.host import Memo
 from farm.study.campaign import Campaign
 
@@ -69,10 +69,10 @@ class Allowance:
             self._in_front = record["type"] != "parked"
 
     def snapshot(self) -> Any:
-        return [[astuple(use) for use in self._uses], self._in_front]
+        return {"uses": [astuple(use) for use in self._uses], "in_front": self._in_front}
 
     def load(self, snapshot: Any) -> None:
-        self._uses, self._in_front = [Use(*use) for use in snapshot[0]], snapshot[1]
+        self._uses, self._in_front = [Use(*use) for use in snapshot["uses"]], snapshot["in_front"]
 
     def room_at(self, steps: int) -> float:
         others = [use for uses in self._others.values() for use in uses]
@@ -81,7 +81,7 @@ class Allowance:
     def remember(self, now: float, *, about_to_take: int = 0) -> None:
         """Steps are booked in full beforehand, in case this process does not live to settle up."""
         if self._memo is not None:
-            booked = [most_use(self._campaign, about_to_take, now)] * (about_to_take > 0)
+            booked = [most_use(self._campaign, about_to_take, now)] if about_to_take else []
             runs = self._others | {self._run: self._uses + booked}
             recent = {run: [*map(astuple, _recent(uses, now))] for run, uses in runs.items()}
             self._memo.write({run: uses for run, uses in recent.items() if uses})

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from farm.data.journal import Record
 from farm.data.pathway import Step
 from farm.phones.adb import PhoneError
 from farm.phones.item import Item
@@ -21,9 +20,13 @@ class ItemGoneError(Exception):
     """The feed shows another item than the step's, and we did not swipe."""
 
 
-def _marks(item: Item) -> Record:
+def _marks(item: Item) -> dict[str, float | str]:
     """What tells apart two items with the same author, caption and sound."""
-    marks = item.counts | {"duration_s": item.duration_s, "card": item.card}
+    marks: dict[str, float | str | None] = {
+        **item.counts,
+        "duration_s": item.duration_s,
+        "card": item.card,
+    }
     return {name: mark for name, mark in marks.items() if mark is not None}
 
 
@@ -38,8 +41,8 @@ def shows(screen: Screen, step: Step) -> bool:
 
 
 class Gestures:
-    def __init__(self, ui: AppUI, clock: Clock, log: SessionJournal) -> None:
-        self._ui, self._phone, self._clock, self._log = ui, ui.phone, clock, log
+    def __init__(self, ui: AppUI, clock: Clock, journal: SessionJournal) -> None:
+        self._ui, self._phone, self._clock, self._journal = ui, ui.phone, clock, journal
         self._clipboard: str | None = None
 
     def note_clipboard(self) -> None:
@@ -76,7 +79,7 @@ class Gestures:
             url = self._new_clipboard()
         # Whatever else a clipboard may hold is private, and stays out of the journal.
         link = url if url and url.startswith(("https://", "http://")) else None
-        self._log.write("link", step=step.number, url=link)
+        self._journal.write({"type": "link", "step": step.number, "url": link})
         if self._ui.screen.item is None:
             self.return_to(step)
 
@@ -113,11 +116,15 @@ class Gestures:
 
     def settle(self, step: Step, action: str, done: bool | None) -> None:
         outcome = {True: "confirmed", False: "failed", None: "unknown"}[done]
-        self._log.write("outcome", step=step.number, action=action, outcome=outcome)
+        self._journal.write(
+            {"type": "outcome", "step": step.number, "action": action, "outcome": outcome}
+        )
 
     def _announce_leaving(self, step: Step, item: Item) -> None:
         dwell_s = step.on_screen_s(self._clock.now()) if step.timed else None
-        self._log.write("swipe", step=step.number, dwell_s=dwell_s, marks=_marks(item))
+        self._journal.write(
+            {"type": "swipe", "step": step.number, "dwell_s": dwell_s, "marks": _marks(item)}
+        )
 
     def _left_after(self, step: Step, acknowledged: bool) -> bool:
         self._ui.shown_at, self._ui.timed = self._clock.now(), acknowledged
@@ -128,7 +135,7 @@ class Gestures:
         return False
 
     def _tap(self, step: Step, button: str) -> bool:
-        self._log.write("tap", step=step.number, action=button)
+        self._journal.write({"type": "tap", "step": step.number, "action": button})
         return self._ui.gesture(partial(self._phone.tap, self._ui.screen.buttons[button]))
 
     def _open_sheet(self, step: Step, button: str) -> Screen:
@@ -159,5 +166,5 @@ class Gestures:
         try:
             return self._phone.clipboard()
         except PhoneError as error:
-            self._log.write("error", message=str(error))
+            self._journal.write({"type": "error", "message": str(error)})
             return self._clipboard

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from farm.data.journal import Record
+from farm.data.records import CheckUp, Markers, Record
 from farm.phones.confirmed_markers import ConfirmedMarkers, may_engage
 from farm.phones.driver import Phone
 from farm.phones.item import Item
@@ -27,71 +27,79 @@ def readable(item: Item | None) -> bool:
 class Health:
     def __init__(self, phone: Phone, site: Site, assignment: Assignment) -> None:
         self._phone, self._state, self._assignment = phone, site.state, assignment
-        self._trust = ConfirmedMarkers(site.state, phone.profile) if site.state else None
-        self._health: Record = {}
-        self._markers: Record = {}
+        self._confirmed = ConfirmedMarkers(site.state, phone.profile) if site.state else None
+        self._check_up: CheckUp | None = None
+        self._markers: Markers | None = None
         self._looked_up = False
         self._unreadable = 0
 
     def observe(self, record: Record) -> None:
         if record["type"] == "health":
-            self._health = record
+            self._check_up = record
         elif record["type"] == "markers":
             self._markers = record
 
     def snapshot(self) -> Any:
-        return [self._health, self._markers]
+        return {"health": self._check_up, "markers": self._markers}
 
     def load(self, snapshot: Any) -> None:
-        self._health, self._markers = snapshot
+        self._check_up, self._markers = snapshot["health"], snapshot["markers"]
 
     @property
     def skip_only(self) -> bool:
-        return bool(self._markers) and not may_engage(self._markers["markers"])
+        return self._markers is not None and not may_engage(self._markers["markers"])
 
-    def check(self, log: SessionJournal, *, resting: bool) -> None:
+    def check(self, journal: SessionJournal, *, resting: bool) -> None:
         """Before the app is opened. These calls are also a real round trip to the phone."""
         battery, version = self._phone.battery(), self._phone.app_version()
-        if self._state and (last := self._health.get("serial")) != self._phone.serial:
-            note_history(log, self._state, self._phone.profile.app, self._assignment, last)
-        log.write(
-            "health",
-            serial=self._phone.serial,
-            app_version=version,
-            profile=self._phone.profile.digest(),
-            percent=battery.percent,
-            celsius=battery.celsius,
+        last = self._check_up["serial"] if self._check_up else None
+        if self._state and last != self._phone.serial:
+            note_history(journal, self._state, self._phone.profile.app, self._assignment, last)
+        journal.write(
+            {
+                "type": "health",
+                "serial": self._phone.serial,
+                "app_version": version,
+                "profile": self._phone.profile.digest(),
+                "percent": battery.percent,
+                "celsius": battery.celsius,
+            }
         )
         self._looked_up = False
         if battery.celsius is not None and battery.celsius >= HOT_CELSIUS[resting]:
             raise BlockedError("rest", f"its battery is at {battery.celsius:g} °C")
         if battery.percent is not None and battery.percent < FLAT_PERCENT[resting]:
             raise BlockedError("rest", f"its battery is at {battery.percent:.0f}%")
-        if self._markers.get("language") in self._phone.profile.languages:
-            self.markers(log, self._markers["language"])
+        if self._markers and self._markers["language"] in self._phone.profile.languages:
+            self.markers(journal, self._markers["language"])
 
-    def markers(self, log: SessionJournal, language: str) -> list[str]:
+    def markers(self, journal: SessionJournal, language: str) -> list[str]:
         """The markers that can be relied on.
 
         A phone that loses some in mid-run stops, or a treated account would become a control.
         """
-        if self._trust is None:
+        if self._confirmed is None:
             return list(MARKERS)
-        if not self._looked_up or language != self._markers["language"]:
-            version = self._health["app_version"]
-            found = sorted(self._trust.markers(version, language))
-            if not self.skip_only and set(self._markers.get("markers", ())) - set(found):
-                raise BlockedError(
-                    "unconfirmed",
-                    f"nobody has confirmed the markers for version {version} in '{language}'. "
-                    "Run `feedaudit confirm` on a spare phone with that version",
-                )
-            if [found, language] != [self._markers.get(key) for key in ("markers", "language")]:
-                log.write("markers", markers=found, language=language, engages=may_engage(found))
-            self._looked_up = True
-        return list(self._markers["markers"])
+        before = self._markers
+        if before and self._looked_up and language == before["language"]:
+            return list(before["markers"])
+        version = self._check_up["app_version"] if self._check_up else None
+        found = sorted(self._confirmed.markers(version, language))
+        if before and not self.skip_only and set(before["markers"]) - set(found):
+            raise BlockedError(
+                "unconfirmed",
+                f"nobody has confirmed the markers for version {version} in '{language}'. "
+                "Run `feedaudit confirm` on a spare phone with that version",
+            )
+        if not before or (found, language) != (before["markers"], before["language"]):
+            engages = may_engage(found)
+            journal.write(
+                {"type": "markers", "markers": found, "language": language, "engages": engages}
+            )
+        self._looked_up = True
+        return found
 
     def expect_readable(self, item: Item) -> bool:
         """False once so many items had no caption that the app must have changed."""
         self._unreadable = 0 if readable(item) else self._unreadable + 1
-        return self._trust is None or self._unreadable < _UNREADABLE_IN_A_ROW
+        return self._confirmed is None or self._unreadable < _UNREADABLE_IN_A_ROW

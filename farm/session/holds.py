@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
 
+from farm.data.records import Parked
 from farm.phones.adb import PhoneError
 from farm.phones.driver import Phone
 from farm.phones.screen import Screen
@@ -25,8 +25,8 @@ _RETRY_S = {"limit": 3600, "wellbeing": 3600, "rest": 300, "unconfirmed": 60, "q
 _USUAL_RETRY_S = 900
 # Holds in which no screen is to be cleared, so that there is nothing to watch for.
 _UNSEEN = ("rest", "unconfirmed", "quarantine")
-# A screen that stays the same for this long has been left: one that plays a post, and any other.
-_LEFT_S = {True: 30, False: 600}
+# A screen that stays the same for this long is abandoned: one that plays a post, and any other.
+_ABANDONED_S = {True: 30, False: 600}
 _HANDS_OFF_S = 60
 
 
@@ -36,20 +36,20 @@ class Holds:
 
     phone: Phone
     clock: Clock
-    log: SessionJournal
+    journal: SessionJournal
     site: Site
-    place: Position
+    position: Position
     allowance: Allowance
     handle: str | None
     identified: bool
     hold: Hold | None = None
-    _left: tuple[Screen, float] | None = field(default=None, init=False)
+    _unchanged: tuple[Screen, float] | None = field(default=None, init=False)
 
     @property
     def unparked(self) -> bool:
-        return self.place.watched_until is not None
+        return self.position.watched_until is not None
 
-    def persist(self, attempt: Callable[[], None], stop: threading.Event) -> None:
+    def retry(self, attempt: Callable[[], None], stop: threading.Event) -> None:
         """Failed calls get a few more tries, each after a longer wait, and then quarantine."""
         for wait_s in (*_BACK_OFF_S, None):
             if stop.is_set():
@@ -63,7 +63,7 @@ class Holds:
                 self._put_on_hold(error)
                 return
             except PhoneError as error:
-                self.log.write("error", message=str(error))
+                self.journal.write({"type": "error", "message": str(error)})
                 self.phone.close()
                 self.clock.sleep_until(self.clock.now() + (wait_s or 0), stop)
                 # On hold, a phone that could not be parked is tried until it is.
@@ -80,12 +80,12 @@ class Holds:
             with suppress(PhoneError, OSError):
                 self._park_after(error)
             raise
-        self._park(blind=blind)
+        self._park({"type": "parked", "blind": blind})
 
     def park_unattended(self) -> None:
-        since = self.place.watched_until
+        since = self.position.watched_until
         seconds = None if since is None else self.clock.now() - since
-        self._park(blind=bool(seconds), unattended_s=seconds)
+        self._park({"type": "parked", "blind": bool(seconds), "unattended_s": seconds})
 
     def attend(self) -> None:
         """While on hold, see whether a person has cleared the screen. Opens nothing."""
@@ -104,33 +104,37 @@ class Holds:
 
     def release(self) -> None:
         self.hold = None
-        if self.log.pathway.hold:
-            self.log.write("released")
+        if self.journal.pathway.hold:
+            self.journal.write({"type": "released"})
 
-    def _park(self, *, blind: bool, **fields: Any) -> None:
-        """`blind` says that an item may have played, or come up, while nobody was looking."""
+    def _park(self, record: Parked) -> None:
         self.phone.park()
-        self.log.write("parked", blind=blind, **fields)
+        self.journal.write(record)
         self.allowance.remember(self.clock.now())
 
     def _park_after(self, error: Exception) -> None:
         try:
             if isinstance(error, CrashedError):
-                self.log.write("event", kind="crash")
+                self.journal.write({"type": "event", "kind": "crash"})
             if isinstance(error, BlockedError) and error.screen and not self._held_for(error.kind):
-                folder, session_id = self.site.folder, self.log.pathway.identity["session_id"]
-                name = folder.stop_screen(session_id, self.log.length)
-                error.files = evidence.keep(self.phone, error.screen, self.log, folder.path, name)
+                folder, session_id = self.site.folder, self.journal.pathway.identity["session_id"]
+                name = folder.stop_screen(session_id, self.journal.length)
+                error.files = evidence.keep(
+                    self.phone, error.screen, self.journal, folder.path, name
+                )
         finally:
-            self._park(blind=isinstance(error, BlockedError | PhoneError), reason=str(error))
+            blind = isinstance(error, BlockedError | PhoneError)
+            self._park({"type": "parked", "blind": blind, "reason": str(error)})
 
     def _held_for(self, kind: str) -> bool:
-        return self.log.pathway.hold is not None and self.log.pathway.hold["kind"] == kind
+        return self.journal.pathway.hold is not None and self.journal.pathway.hold["kind"] == kind
 
     def _put_on_hold(self, error: BlockedError) -> None:
         if not self._held_for(error.kind):
-            self.log.write("hold", kind=error.kind, reason=str(error), files=error.files)
-        held, now = self.log.pathway.hold, self.clock.now()
+            self.journal.write(
+                {"type": "hold", "kind": error.kind, "reason": str(error), "files": error.files}
+            )
+        held, now = self.journal.pathway.hold, self.clock.now()
         assert held is not None
         # Whoever comes to clear it may sign in with another account.
         self.identified &= error.kind in _UNSEEN or self.handle is None
@@ -150,15 +154,15 @@ class Holds:
         else:
             cleared = readable(screen.item) if hold.kind == "unreadable" else bool(screen.item)
         if cleared:
-            self._park(blind=True)
+            self._park({"type": "parked", "blind": True})
             self.release()
         elif screen.detail == "away":
-            self._left = None
-        elif self._left and self._left[0] == screen and now > self._left[1]:
-            self._left, self.hold = None, replace(hold, retry_at=now)
-            self._park(blind=True)
+            self._unchanged = None
+        elif self._unchanged and self._unchanged[0] == screen and now > self._unchanged[1]:
+            self._unchanged, self.hold = None, replace(hold, retry_at=now)
+            self._park({"type": "parked", "blind": True})
         else:
-            if self._left is None or self._left[0] != screen:
-                self._left = (screen, now + _LEFT_S[screen.item is not None])
+            if self._unchanged is None or self._unchanged[0] != screen:
+                self._unchanged = (screen, now + _ABANDONED_S[screen.item is not None])
             # Someone has the app open, and a retry would press Home under their fingers.
             self.hold = replace(hold, retry_at=max(hold.retry_at, now + _HANDS_OFF_S))

@@ -6,8 +6,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol
 
-from farm.data.journal import START, Journal, Mark, Record, read_records
+from farm.data.journal import START, Journal, Mark, as_lines, from_lines
 from farm.data.pathway import Pathway
+from farm.data.records import Record, checked, read_session
 from farm.data.snapshot import load_beside, save_beside
 from farm.errors import FeedauditError
 from farm.session.clock import Clock
@@ -16,7 +17,7 @@ _RECORDS_A_SHIPMENT = 400
 
 
 class CollectorClient(Protocol):
-    """The way to the collector."""
+    """What a session asks of the collector."""
 
     def store(self, records: list[Record]) -> Future[int]:
         """Send records; the answer is how many of this session's the collector holds."""
@@ -25,7 +26,7 @@ class CollectorClient(Protocol):
         """The collector's records after `since`, if it has that mark, and where its own end."""
 
 
-class Reader(Protocol):
+class Observer(Protocol):
     """Something whose whole state comes from the records that it has been shown."""
 
     def observe(self, record: Record) -> None: ...
@@ -37,22 +38,31 @@ class Reader(Protocol):
 
 
 class SessionJournal:
-    """The `readers` are brought up to the journal's end, and then shown each new record."""
+    """The `observers` are brought up to the journal's end, and then shown each new record."""
 
     def __init__(
-        self, path: Path, clock: Clock, courier: CollectorClient, readers: Mapping[str, Reader]
+        self,
+        path: Path,
+        clock: Clock,
+        collector: CollectorClient,
+        observers: Mapping[str, Observer],
     ) -> None:
         self.pathway = Pathway()
-        self._path, self._clock, self._courier, self._readers = path, clock, courier, readers
+        self._path, self._clock, self._collector, self._observers = (
+            path,
+            clock,
+            collector,
+            observers,
+        )
         self._outbox: list[Record] = []
         self._shipment: Future[int] | None = None
         mark, state = load_beside(path)
-        self._journal = Journal(path, mark)
+        self._file = Journal(path, mark)
         # If this copy was lost or cut short, the collector's makes it whole.
-        later, end = courier.stored(self._journal.mark())
-        self._journal.extend(later)
+        later, end = collector.stored(self._file.mark())
+        self._file.extend(later)
         if not end.is_in(path):
-            self._journal.close()
+            self._file.close()
             raise FeedauditError(
                 f"{path}: it has parted from the run's journal of this session, as when another "
                 "host has driven the account since. Move it elsewhere and keep it: the account "
@@ -60,28 +70,33 @@ class SessionJournal:
             )
         if state:
             self.pathway.load(state["pathway"])
-            for name, reader in readers.items():
-                reader.load(state[name])
-        for record in read_records(path, mark):
+            for name, observer in observers.items():
+                observer.load(state[name])
+        for record in read_session(path, mark):
             self._take_in(record)
-        self._acknowledged(courier.store([]).result())
+        self._acknowledged(collector.store([]).result())
 
     @property
     def length(self) -> int:
-        return self._journal.length
+        return self._file.length
 
-    def write(self, type: str, **fields: Any) -> None:
-        record = self._journal.append({"type": type, "time": self._clock.now()} | fields)
+    def write(self, record: Record) -> None:
+        """A record that no reader would accept is our own fault, and never reaches the disk."""
+        head = {"n": self.length, "type": record["type"], "time": self._clock.now()}
+        lines = as_lines([{**head, **record}])
+        record = checked(from_lines(lines)[0])
+        assert self.pathway.admits(record), record
+        self._file.write_lines(lines)
         self._outbox.append(record)
         self._take_in(record)
 
     def sync(self) -> None:
         """Put everything written on disk. Comes before every gesture."""
-        self._journal.sync()
+        self._file.sync()
 
     def save_snapshot(self) -> None:
-        state = {name: reader.snapshot() for name, reader in self._readers.items()}
-        save_beside(self._path, self._journal.mark(), state | {"pathway": self.pathway.snapshot()})
+        state = {name: observer.snapshot() for name, observer in self._observers.items()}
+        save_beside(self._path, self._file.mark(), state | {"pathway": self.pathway.snapshot()})
 
     def ship(self) -> None:
         """Send what is new without waiting, since a video is playing."""
@@ -92,7 +107,7 @@ class SessionJournal:
             self._acknowledged(shipment.result())
         if self._outbox:
             self.sync()
-            self._shipment = self._courier.store(self._outbox[:_RECORDS_A_SHIPMENT])
+            self._shipment = self._collector.store(self._outbox[:_RECORDS_A_SHIPMENT])
 
     def ship_all(self) -> None:
         """Return once the collector has acknowledged every record."""
@@ -102,7 +117,7 @@ class SessionJournal:
             self.ship()
 
     def close(self) -> None:
-        self._journal.close()
+        self._file.close()
 
     def _acknowledged(self, held: int) -> None:
         kept_from = self.length - len(self._outbox)
@@ -112,9 +127,9 @@ class SessionJournal:
         # The collector lacks records that are no longer in memory.
         mark = load_beside(self._path)[0]
         mark = mark if mark.records <= held else START
-        self._outbox = list(islice(read_records(self._path, mark), held - mark.records, None))
+        self._outbox = list(islice(read_session(self._path, mark), held - mark.records, None))
 
     def _take_in(self, record: Record) -> None:
         self.pathway.apply(record)
-        for reader in self._readers.values():
-            reader.observe(record)
+        for observer in self._observers.values():
+            observer.observe(record)

@@ -21,7 +21,7 @@ def open_on_the_feed(ui: AppUI) -> None:
     ui.find_feed(opening=True, feed="for_you")
 
 
-def refresh_feed(ui: AppUI, log: SessionJournal) -> None:
+def refresh_feed(ui: AppUI, journal: SessionJournal) -> None:
     """The app's own "Refresh your For You feed", from the feed and back to it."""
     feed, phone = ui.screen, ui.phone
     assert feed.language is not None
@@ -30,14 +30,14 @@ def refresh_feed(ui: AppUI, log: SessionJournal) -> None:
     for label in way:
         ui.gesture(partial(phone.tap, find(label)))
     place = find(last)
-    log.write("fresh_start", outcome="unknown")
+    journal.write({"type": "fresh_start", "outcome": "unknown"})
     ui.gesture(partial(phone.tap, place))
     for _ in range(_LOOKS):
         page = ui.look()
         # A crash or a challenge takes the button away too.
         in_the_app = page.item is not None or page.detail == "elsewhere"
         if in_the_app and find_label(page.dump, phone.profile, last) is None:
-            log.write("fresh_start", outcome="confirmed")
+            journal.write({"type": "fresh_start", "outcome": "confirmed"})
             _leave_menus(ui)
             return
         ui.pause()

@@ -1,9 +1,9 @@
 """Where a session had got to, by its journal."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
-from farm.data.journal import Record
+from farm.data.records import Block, Record
 
 _AT_THE_SCREEN = ("opened", "seen", "intent", "tap", "swipe", "left")
 
@@ -15,24 +15,30 @@ class Position:
     It is `blind` if an item may have come up, or played, while nobody was looking.
     """
 
-    block: Record | None = None
+    block: Block | None = None
     watched_until: float | None = None
     blind: bool = False
     last_time: float | None = None
 
     def observe(self, record: Record) -> None:
-        kind, self.last_time = record["type"], record["time"]
-        if kind == "block":
+        self.last_time = record["time"]
+        if record["type"] == "block":
             self.block = record
-        elif kind == "parked":
+        elif record["type"] == "parked":
             self.watched_until = None
             self.blind |= record["blind"]
-        elif kind in _AT_THE_SCREEN:
+        elif record["type"] in _AT_THE_SCREEN:
             self.watched_until = record["time"]
-            self.blind &= kind not in ("seen", "swipe")
+            self.blind &= record["type"] not in ("seen", "swipe")
 
     def snapshot(self) -> Any:
-        return asdict(self)
+        return {
+            "block": self.block,
+            "watched_until": self.watched_until,
+            "blind": self.blind,
+            "last_time": self.last_time,
+        }
 
     def load(self, snapshot: Any) -> None:
-        vars(self).update(snapshot)
+        self.block, self.watched_until = snapshot["block"], snapshot["watched_until"]
+        self.blind, self.last_time = snapshot["blind"], snapshot["last_time"]

@@ -2,7 +2,6 @@
 
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import asdict
 from pathlib import Path
 from typing import Protocol
 
@@ -10,8 +9,8 @@ from classifiers import MediaError
 from classifiers.cleaning import fullest_text
 from classifiers.recipe import Scores
 from farm.data.folder import RunFolder
-from farm.data.journal import Record
 from farm.data.pathway import Step
+from farm.data.records import Scored
 from farm.errors import SetAsideError
 from farm.phones.links import LinkReader, UnavailableError
 from farm.phones.screen import POSTS
@@ -19,7 +18,7 @@ from farm.session.journal import SessionJournal
 
 
 class Models(Protocol):
-    """The way to the model pool."""
+    """What a session asks of the model pool."""
 
     def score(self, text: str | None, *, urgent: bool, sound: str | None) -> Future[Scores]: ...
 
@@ -31,7 +30,7 @@ class StepScorer:
 
     def __init__(
         self,
-        log: SessionJournal,
+        journal: SessionJournal,
         models: Models,
         links: LinkReader,
         folder: RunFolder,
@@ -39,50 +38,50 @@ class StepScorer:
         urgent: bool,
     ) -> None:
         self._folder = folder
-        self._log, self._models, self._links = log, models, links
+        self._journal, self._models, self._links = journal, models, links
         self._urgent = urgent
         self._threads = ThreadPoolExecutor(max_workers=2)
         self._captions: dict[int, Future[Scores]] = {}
-        self._finals: dict[int, Future[Record]] = {}
+        self._finals: dict[int, Future[Scored]] = {}
 
     def caption(self, step: Step) -> Future[Scores]:
         if step.number not in self._captions:
             self._captions[step.number] = self._score(step, step.seen["caption"], urgent=True)
         return self._captions[step.number]
 
-    def final(self, step: Step) -> Future[Record]:
+    def final(self, step: Step) -> Future[Scored]:
         """Ask only once the step's link or sound has been taken or given up."""
         if step.number not in self._finals:
             if step.seen["kind"] not in POSTS:
                 self._finals[step.number] = Future()
-                self._finals[step.number].set_result({})
+                self._finals[step.number].set_result({"type": "scored", "step": step.number})
             else:
                 self._finals[step.number] = self._threads.submit(
-                    self._work_out, step, self.caption(step)
+                    self._final_scores, step, self.caption(step)
                 )
         return self._finals[step.number]
 
-    def collect(self) -> list[Future[Record]]:
+    def collect(self) -> list[Future[Scored]]:
         """Journal the final scores that have arrived, and return those still awaited.
 
         Steps that an earlier process left unscored are queued again here.
         """
         awaited = []
-        for step in [step for step in self._log.pathway.unfinished.values() if step.left]:
+        for step in [step for step in self._journal.pathway.unfinished.values() if step.left]:
             final = self.final(step)
             if not final.done():
                 awaited.append(final)
                 continue
             del self._finals[step.number]
             self._captions.pop(step.number, None)
-            self._log.write("scored", step=step.number, **final.result())
+            self._journal.write(final.result())
             if step.capture:
-                self._log.sync()
+                self._journal.sync()
                 self.recording(step).unlink(missing_ok=True)
         return awaited
 
     def recording(self, step: Step) -> Path:
-        return self._folder.recording(self._log.pathway.identity["session_id"], step.number)
+        return self._folder.recording(self._journal.pathway.identity["session_id"], step.number)
 
     def drain(self, stop: threading.Event) -> None:
         while (awaited := self.collect()) and not stop.is_set():
@@ -95,8 +94,8 @@ class StepScorer:
     def _score(self, step: Step, text: str | None, *, urgent: bool) -> Future[Scores]:
         return self._models.score(text, urgent=urgent, sound=step.seen["sound"])
 
-    def _work_out(self, step: Step, caption: Future[Scores]) -> Record:
-        found: Record = {}
+    def _final_scores(self, step: Step, caption: Future[Scores]) -> Scored:
+        found: Scored = {"type": "scored", "step": step.number}
         try:
             if (media := self._media(step, found)) is not None:
                 found["transcript"] = self._models.transcribe(media).result()
@@ -105,12 +104,16 @@ class StepScorer:
         on_screen = step.seen["caption"]
         text = fullest_text(on_screen, found.get("full_caption"), found.get("transcript"))
         scores = caption if text == on_screen else self._score(step, text, urgent=self._urgent)
-        try:
-            return found | asdict(scores.result())
-        except SetAsideError as error:
-            return found | asdict(Scores()) | {"score_error": str(error)}
+        failure = scores.exception()
+        final = Scores() if isinstance(failure, SetAsideError) else scores.result()
+        found["topic"], found["sentiment"] = final.topic, final.sentiment
+        found["language"], found["scored_by"] = final.language, final.scored_by
+        found["dimensions"] = final.dimensions
+        if failure is not None:
+            found["score_error"] = str(failure)
+        return found
 
-    def _media(self, step: Step, found: Record) -> bytes | None:
+    def _media(self, step: Step, found: Scored) -> bytes | None:
         """The item's sound, if any. What a link says of its post goes into `found`."""
         if step.capture:
             if step.capture["error"] or not self.recording(step).is_file():
@@ -123,5 +126,5 @@ class StepScorer:
         post = self._links.post(step.link["url"])
         if not post.begins_like(step.seen["caption"]):
             raise UnavailableError("the link leads to a post with another caption")
-        found |= {"item_id": post.item_id, "full_caption": post.caption}
+        found["item_id"], found["full_caption"] = post.item_id, post.caption
         return self._links.media(post)

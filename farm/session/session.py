@@ -17,7 +17,7 @@ from farm.session.clock import Clock
 from farm.session.gestures import Gestures
 from farm.session.health import Health
 from farm.session.holds import Holds
-from farm.session.journal import CollectorClient, Reader, SessionJournal
+from farm.session.journal import CollectorClient, Observer, SessionJournal
 from farm.session.navigation import open_on_the_feed, refresh_feed
 from farm.session.position import Position
 from farm.session.scoring import Models, StepScorer
@@ -53,71 +53,84 @@ class Session:
         whose = assignment.handle or assignment.serial
         memo = Memo(site.state / "use", campaign.app, whose) if site.state else None
         self._allowance = Allowance(campaign, memo, site.run_id)
-        self._care, self._place = Health(phone, site, assignment), Position()
+        self._health, self._position = Health(phone, site, assignment), Position()
         self._turn = self._halted = -1
         self._stop, self._turn_lock = threading.Event(), threading.Lock()
-        readers: dict[str, Reader] = {
+        observers: dict[str, Observer] = {
             "agent": self._agent,
             "allowance": self._allowance,
-            "care": self._care,
-            "place": self._place,
+            "health": self._health,
+            "position": self._position,
         }
-        log = self._log = SessionJournal(
-            site.folder.spool(assignment.session_id), clock, courier, readers
+        journal = self._journal = SessionJournal(
+            site.folder.spool(assignment.session_id), clock, courier, observers
         )
-        self._pathway = log.pathway
+        self._pathway = journal.pathway
         self._agent.restore()
         self._holds = Holds(
             phone=phone,
             clock=clock,
-            log=log,
+            journal=journal,
             site=site,
-            place=self._place,
+            position=self._position,
             allowance=self._allowance,
             handle=assignment.handle,
             identified=assignment.handle is None,
         )
-        self._ui = AppUI(phone, clock, log, campaign.arms[assignment.arm].feed)
-        self._gestures = Gestures(self._ui, clock, log)
-        self._scoring = StepScorer(log, models, links, site.folder, urgent=campaign.wait_for_speech)
+        self._ui = AppUI(phone, clock, journal, campaign.arms[assignment.arm].feed)
+        self._gestures = Gestures(self._ui, clock, journal)
+        self._scoring = StepScorer(
+            journal, models, links, site.folder, urgent=campaign.wait_for_speech
+        )
         self._stepper = Stepper(
             campaign=campaign,
             site=site,
             agent=self._agent,
-            care=self._care,
+            health=self._health,
             clock=clock,
             ui=self._ui,
             gestures=self._gestures,
-            log=log,
+            journal=journal,
             recorder=recorder,
             scoring=self._scoring,
         )
-        self._restarted_after = self._place.last_time
-        if not self._pathway.identity:
-            identity = assignment.model_dump(
-                include={"session_id", "account", "arm", "lab", "group", "wave"}
+        self._restarted_after = self._position.last_time
+        if not self._pathway.has_begun:
+            journal.write(
+                {
+                    "type": "session",
+                    "format": FORMAT,
+                    "simulated": site.simulated,
+                    "session_id": assignment.session_id,
+                    "account": assignment.account,
+                    "arm": assignment.arm,
+                    "lab": assignment.lab,
+                    "group": assignment.group,
+                    "wave": assignment.wave,
+                }
             )
-            log.write("session", format=FORMAT, simulated=site.simulated, **identity)
 
     def start(self) -> SessionState:
         """Park the phone. One that does not answer is tried again later."""
         if not self._pathway.finished:
             # Before anything is written, since a full disk brings us here again and again.
             self._site.check_disk()
-            self._log.ship_all()
+            self._journal.ship_all()
             with suppress(PhoneError):
                 self._holds.park_unattended()
             last, self._restarted_after = self._restarted_after, None
             if last is not None and self._clock.now() > last:
-                self._log.write("event", kind="restart", seconds=self._clock.now() - last)
+                self._journal.write(
+                    {"type": "event", "kind": "restart", "seconds": self._clock.now() - last}
+                )
         self._holds.try_again()
-        self._log.ship_all()
+        self._journal.ship_all()
         return self.standing()
 
     def standing(self) -> SessionState:
         now = max(self._clock.now(), self._holds.hold.retry_at if self._holds.hold else 0)
         ready_at, waits_for = self._earliest(now)
-        block = self._place.block
+        block = self._position.block
         return SessionState(
             steps=self._pathway.steps_left,
             finished=self._pathway.finished,
@@ -129,7 +142,7 @@ class Session:
             fell_behind=self._stepper.late >= _LATE_IN_A_ROW,
             identified=self._holds.identified,
             unparked=self._holds.unparked,
-            skip_only=self._care.skip_only,
+            skip_only=self._health.skip_only,
             app_versions=list(self._pathway.app_versions),
             report=self._agent.report(),
         )
@@ -141,8 +154,8 @@ class Session:
             self._check_up()
             self._identify()
 
-        self._holds.persist(attempt, threading.Event())
-        self._log.ship_all()
+        self._holds.retry(attempt, threading.Event())
+        self._journal.ship_all()
         return self.standing()
 
     def advance(self, round: Round, turn: int) -> SessionState:
@@ -155,27 +168,27 @@ class Session:
         self._stepper.late = 0
         try:
             self._scoring.drain(stop)
-            block = self._place.block
+            block = self._position.block
             until = block["until"] if block and block["round"] == round.number else self._until()
             if self._has_steps_before(until):
                 # Waiting for scores can outlast the hours in which the round was planned.
                 now = self._clock.now()
                 start = now if now - round.start > _STALE_S else round.start
                 self._clock.sleep_until(self._earliest(start)[0], stop)
-                self._holds.persist(partial(self._take_block, round, until, stop), stop)
+                self._holds.retry(partial(self._take_block, round, until, stop), stop)
             if self._stepper.late < _LATE_IN_A_ROW:
                 self._scoring.drain(stop)
             over = not (self._has_steps_before(self._until()) or self._pathway.unfinished)
             if over and not self._pathway.finished:
-                self._log.write("finished")
-            self._log.save_snapshot()
+                self._journal.write({"type": "finished"})
+            self._journal.save_snapshot()
             return self.standing()
         finally:
-            self._log.ship_all()
+            self._journal.ship_all()
 
     def attend(self) -> SessionState:
         self._holds.attend()
-        self._log.ship_all()
+        self._journal.ship_all()
         return self.standing()
 
     def withdraw(self) -> SessionState:
@@ -184,9 +197,9 @@ class Session:
             self._stepper.leave(step, seen_to_go=False)
         self._scoring.drain(threading.Event())
         if not (self._pathway.finished or self._pathway.withdrawn):
-            self._log.write("event", kind="withdrawn")
+            self._journal.write({"type": "event", "kind": "withdrawn"})
         self._holds.hold = None
-        self._log.ship_all()
+        self._journal.ship_all()
         return self.standing()
 
     def halt(self, turn: int) -> None:
@@ -198,7 +211,7 @@ class Session:
     def close(self) -> None:
         self._scoring.close()
         self._phone.close()
-        self._log.close()
+        self._journal.close()
 
     def _signal_for(self, turn: int) -> threading.Event:
         with self._turn_lock:
@@ -229,7 +242,7 @@ class Session:
     def _check_up(self) -> None:
         self._site.check_disk()
         hold = self._holds.hold
-        self._care.check(self._log, resting=hold is not None and hold.kind == "rest")
+        self._health.check(self._journal, resting=hold is not None and hold.kind == "rest")
 
     def _identify(self) -> None:
         if not self._holds.identified:
@@ -241,9 +254,15 @@ class Session:
 
     def _take_block(self, round: Round, until: int, stop: threading.Event) -> None:
         self._check_up()
-        if self._place.block is None or self._place.block["round"] != round.number:
-            self._log.write(
-                "block", round=round.number, start=round.start, news=round.news, until=until
+        if self._position.block is None or self._position.block["round"] != round.number:
+            self._journal.write(
+                {
+                    "type": "block",
+                    "round": round.number,
+                    "start": round.start,
+                    "news": round.news,
+                    "until": until,
+                }
             )
         self._identify()
         self._allowance.remember(self._clock.now(), about_to_take=self._steps_to_take())
@@ -254,8 +273,8 @@ class Session:
             except FollowsNobodyError:
                 if self._pathway.on_screen:
                     self._stepper.leave(self._pathway.on_screen)
-                self._log.write("event", kind="follows_nobody")
-        self._log.write("checkpoint", policy=self._agent.state())
+                self._journal.write({"type": "event", "kind": "follows_nobody"})
+        self._journal.write({"type": "checkpoint", "policy": self._agent.state()})
 
     def _open_feed(self) -> None:
         ui = self._ui
@@ -264,17 +283,17 @@ class Session:
         # A fresh start in doubt is made again: with no step taken yet, it can undo nothing.
         if self._campaign.fresh_start and self._pathway.fresh_start != "confirmed":
             open_on_the_feed(ui)
-            refresh_feed(ui, self._log)
+            refresh_feed(ui, self._journal)
             ui.find_feed()
             ui.came_up(timed=False)
         else:
-            ui.open_feed(timed=not self._place.blind)
+            ui.open_feed(timed=not self._position.blind)
 
     def _take_steps(self, until: int, stop: threading.Event) -> None:
         while self._has_steps_before(until) and self._stepper.late < _LATE_IN_A_ROW:
             self._stepper.take()
             self._holds.release()
             self._scoring.collect()
-            self._log.ship()
+            self._journal.ship()
             if stop.is_set():
                 break

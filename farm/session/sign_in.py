@@ -39,7 +39,7 @@ def shown_handle(phone: Phone, screen: Screen) -> str | None:
 
 
 def note_history(
-    log: SessionJournal, state: Path, app: str, assignment: Assignment, last_serial: str | None
+    journal: SessionJournal, state: Path, app: str, assignment: Assignment, last_serial: str | None
 ) -> None:
     """The app may know a phone by its earlier accounts, and an account by its earlier phone.
 
@@ -49,11 +49,13 @@ def note_history(
     on_phone = Memo(state / "accounts", app, assignment.serial)
     accounts = on_phone.read()
     if earlier := [label for other, label in accounts.items() if other != name]:
-        log.write("event", kind="earlier_accounts", detail=", ".join(earlier))
+        journal.write({"type": "event", "kind": "earlier_accounts", "detail": ", ".join(earlier)})
     on_phone.write(accounts | {name: assignment.account})
     if assignment.handle:
         of_account = Memo(state / "phones", app, assignment.handle)
         last_serial = last_serial or of_account.read().get("serial")
         of_account.write({"serial": assignment.serial})
     if last_serial not in (None, assignment.serial):
-        log.write("event", kind="moved", detail=f"{last_serial} to {assignment.serial}")
+        journal.write(
+            {"type": "event", "kind": "moved", "detail": f"{last_serial} to {assignment.serial}"}
+        )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from farm.data.journal import Record
+from farm.data.records import News
 
 PATIENCE_DAYS = 7
 _PASSING = ("limit", "wellbeing", "rest")
@@ -14,7 +14,7 @@ class Round:
 
     number: int
     start: float
-    news: Record
+    news: News
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,4 +57,4 @@ class SessionState:
     unparked: bool
     skip_only: bool
     app_versions: list[str]
-    report: Record
+    report: News

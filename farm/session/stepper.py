@@ -1,12 +1,12 @@
 """One step: look, score, decide, act, confirm, swipe."""
 
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from classifiers.recipe import Scores
 from farm.data.pathway import Step
+from farm.data.records import Scored
 from farm.errors import SetAsideError
 from farm.phones.capture import Recorder
 from farm.phones.confirmed_markers import may_engage, permitted
@@ -23,8 +23,6 @@ from farm.session.scoring import StepScorer
 from farm.session.spec import Site
 from farm.study.campaign import Campaign
 
-_SEEN = ("kind", "author", "caption", "truncated", "sound", "counts", "duration_s", "fingerprint")
-
 
 @dataclass(kw_only=True)
 class Stepper:
@@ -34,17 +32,17 @@ class Stepper:
     campaign: Campaign
     site: Site
     agent: Agent
-    care: Health
+    health: Health
     clock: Clock
     ui: AppUI
     gestures: Gestures
-    log: SessionJournal
+    journal: SessionJournal
     recorder: Recorder
     scoring: StepScorer
     late: int = 0
 
     def take(self) -> None:
-        step = self.log.pathway.on_screen or self._see()
+        step = self.journal.pathway.on_screen or self._see()
         if shows(self.ui.screen, step):
             with suppress(ItemGoneError):
                 self._handle(step)
@@ -54,25 +52,34 @@ class Stepper:
         swiped = seen_to_go and step.swipe is not None and not step.lost_sight
         if step.taps.get("not_interested", "untried") is None:
             self.gestures.settle(step, "not_interested", swiped or None)
-        self.log.write("left", step=step.number, swiped=swiped)
+        self.journal.write({"type": "left", "step": step.number, "swiped": swiped})
 
     def _see(self) -> Step:
-        ui, number = self.ui, self.log.pathway.steps_left
+        ui, number = self.ui, self.journal.pathway.steps_left
         item = ui.screen.item
         assert item is not None
-        if not self.care.expect_readable(item):
+        if not self.health.expect_readable(item):
             reason = "no caption has been read for many items, so its profile may be out of date"
             raise BlockedError("unreadable", reason, ui.screen)
-        self.log.write(
-            "seen",
-            step=number,
-            phase=self.agent.phase,
-            shown=ui.shown_at,
-            timed=ui.timed,
-            dump_s=ui.look_s,
-            **{name: getattr(item, name) for name in _SEEN},
+        self.journal.write(
+            {
+                "type": "seen",
+                "step": number,
+                "phase": self.agent.phase,
+                "shown": ui.shown_at,
+                "timed": ui.timed,
+                "dump_s": ui.look_s,
+                "kind": item.kind,
+                "author": item.author,
+                "caption": item.caption,
+                "truncated": item.truncated,
+                "sound": item.sound,
+                "counts": item.counts,
+                "duration_s": item.duration_s,
+                "fingerprint": item.fingerprint,
+            }
         )
-        return self.log.pathway.unfinished[number]
+        return self.journal.pathway.unfinished[number]
 
     def _handle(self, step: Step) -> None:
         post = step.seen["kind"] in POSTS
@@ -81,34 +88,34 @@ class Stepper:
         # Before any tap, so that no picture gives away an account's arm.
         if self.campaign.evidence and step.evidence is None and not step.taps:
             folder = self.site.folder
-            place = folder.evidence(self.log.pathway.identity["session_id"], step.number, "")
-            kept = evidence.keep(self.ui.phone, self.ui.screen, self.log, folder.path, place)
-            self.log.write("evidence", step=step.number, files=kept)
+            stem = folder.evidence(self.journal.pathway.identity["session_id"], step.number, "")
+            kept = evidence.keep(self.ui.phone, self.ui.screen, self.journal, folder.path, stem)
+            self.journal.write({"type": "evidence", "step": step.number, "files": kept})
         if post:
-            self._treat(step)
+            self._handle_post(step)
         elif step.intent is None:
             self._intend(step, Scores(), None)
         to_dismiss = "not_interested" in step.actions and not step.taps.get("not_interested")
         if not (to_dismiss and self.gestures.dismiss(step)):
             self.gestures.swipe_away(step)
 
-    def _treat(self, step: Step) -> None:
+    def _handle_post(self, step: Step) -> None:
         campaign, gestures = self.campaign, self.gestures
         assert self.ui.screen.language is not None
-        markers = self.care.markers(self.log, self.ui.screen.language)
+        markers = self.health.markers(self.journal, self.ui.screen.language)
         if campaign.media == "link" and step.link is None:
             if may_engage(markers):
                 gestures.copy_link(step)
             else:
                 # A copied link may count as a share, and this could be an ad.
-                self.log.write("link", step=step.number, url=None)
+                self.journal.write({"type": "link", "step": step.number, "url": None})
         if campaign.media == "capture" and step.capture is None:
             self._listen(step)
         final = self.scoring.final(step)
         if step.intent is None:
             scores = final if campaign.wait_for_speech else self.scoring.caption(step)
             self._decide(step, scores, markers)
-        self._hold(step, campaign.look_s)
+        self._keep_on_screen(step, campaign.look_s)
         for action in step.actions:
             if step.taps.get(action) is not None:
                 continue
@@ -117,7 +124,7 @@ class Stepper:
             elif action in ("like", "bookmark"):
                 gestures.toggle(step, action)
         if "watch" in step.actions:
-            self._hold(step, campaign.watch_s)
+            self._keep_on_screen(step, campaign.watch_s)
             gestures.return_to(step)
 
     def _listen(self, step: Step) -> None:
@@ -128,13 +135,16 @@ class Stepper:
             self.recorder.record(self.campaign.capture_s, file)
         except UnavailableError as reason:
             error = str(reason)
-        self.log.write("capture", step=step.number, error=error)
+        self.journal.write({"type": "capture", "step": step.number, "error": error})
 
-    def _decide(self, step: Step, scores: Future[Any], markers: list[str]) -> None:
+    def _decide(
+        self, step: Step, scores: Future[Scores] | Future[Scored], markers: list[str]
+    ) -> None:
         now = self.clock.now()
         # An interruption has used up the look, so a step that is taken up again gets a new one.
         spent = 0 if step.interrupted else step.on_screen_s(now)
-        wait([scores], timeout=self.clock.patience(now + self.campaign.look_s - spent))
+        with suppress(TimeoutError):
+            scores.exception(timeout=self.clock.patience(now + self.campaign.look_s - spent))
         if not scores.done():
             self.late += 1
             self._intend(step, Scores(), None, late=True)
@@ -144,16 +154,17 @@ class Stepper:
         if not isinstance(found, Scores):
             found = Scores(found["topic"], found["sentiment"])
         screen = self.ui.screen
-        repost = self.campaign.allow_reposts and "share" in screen.buttons
-        self._intend(step, found, permitted(screen.actions() + ["repost"] * repost, markers))
+        offered = screen.actions()
+        if self.campaign.allow_reposts and "share" in screen.buttons:
+            offered.append("repost")
+        self._intend(step, found, permitted(offered, markers))
 
     def _intend(
         self, step: Step, scores: Scores, available: list[str] | None, *, late: bool = False
     ) -> None:
-        decision = self.agent.decide(scores, available)
-        self.log.write("intent", step=step.number, late=late, **decision)
+        self.journal.write(self.agent.decide(step.number, scores, available, late=late))
 
-    def _hold(self, step: Step, seconds: float) -> None:
+    def _keep_on_screen(self, step: Step, seconds: float) -> None:
         """Leave the item on screen until it has been there for `seconds`."""
-        self.log.sync()
+        self.journal.sync()
         self.clock.sleep_until(step.seen["shown"] + step.parked_s + seconds)

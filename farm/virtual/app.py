@@ -27,10 +27,6 @@ _DIALOGS = {"notifications": "com.google.android.permissioncontroller", "crash":
 # This entry of the settings is below the fold.
 _AFTER_SCROLLING = 3
 _BOTTOM_TAB = (0, 2109, 216, 2168)
-_PLAIN_STATE = (
-    *("time", "_running", "_in_front", "_sheet_open", "_scrolled", "_cover_up", "_protection"),
-    *("_tab", "_settings_page", "_impression", "_dwell_s", "_signals", "_handle"),
-)
 
 
 class App:
@@ -83,7 +79,19 @@ class App:
 
     def snapshot(self) -> Any:
         return {
-            "plain": {name: getattr(self, name) for name in _PLAIN_STATE},
+            "time": self.time,
+            "running": self._running,
+            "in_front": self._in_front,
+            "sheet_open": self._sheet_open,
+            "scrolled": self._scrolled,
+            "cover_up": self._cover_up,
+            "protection": self._protection,
+            "tab": self._tab,
+            "settings_page": self._settings_page,
+            "impression": self._impression,
+            "dwell_s": self._dwell_s,
+            "signals": self._signals,
+            "handle": self._handle,
             "post": self.post and asdict(self.post),
             "copied": self.copied and [asdict(self.copied[0]), self.copied[1]],
             "toggles": {name: sorted(posts) for name, posts in self._toggles.items()},
@@ -92,7 +100,12 @@ class App:
         }
 
     def load(self, snapshot: Any) -> None:
-        vars(self).update(snapshot["plain"])
+        self.time, self._tab, self._handle = snapshot["time"], snapshot["tab"], snapshot["handle"]
+        self._running, self._in_front = snapshot["running"], snapshot["in_front"]
+        self._sheet_open, self._scrolled = snapshot["sheet_open"], snapshot["scrolled"]
+        self._cover_up, self._protection = snapshot["cover_up"], snapshot["protection"]
+        self._settings_page, self._impression = snapshot["settings_page"], snapshot["impression"]
+        self._dwell_s, self._signals = snapshot["dwell_s"], snapshot["signals"]
         self.post, copied = snapshot["post"] and Post(**snapshot["post"]), snapshot["copied"]
         self.copied = copied and (Post(**copied[0]), copied[1])
         self._toggles = {name: set(posts) for name, posts in snapshot["toggles"].items()}

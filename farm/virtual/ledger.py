@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from farm.data.journal import Journal, Record, read_records
+from farm.data.journal import Journal, read_records
 from farm.data.snapshot import load_beside, save_beside
 from farm.errors import FeedauditError
 from farm.virtual.app import App
@@ -35,7 +35,7 @@ class Ledger:
     def __init__(self, folder: Path, serial: str, app: App) -> None:
         self._app = app
         path = self._path = _path(folder, serial)
-        self._unwritten: list[Record] = []
+        self._unwritten: list[dict[str, Any]] = []
         mark, state = load_beside(path)
         if state:
             app.load(state)

@@ -48,14 +48,16 @@ def run(finished, tmp_path):
 def test_a_journal_cut_anywhere_keeps_its_whole_records(tmp_path_factory, texts, cut):
     path = tmp_path_factory.mktemp("journal") / "j.jsonl"
     journal = Journal(path)
-    written = [journal.append({"text": text}) for text in texts]
+    for text in texts:
+        journal.append({"text": text})
     journal.close()
     kept = path.read_bytes()[:cut]
     path.write_bytes(kept)
     journal = Journal(path)
-    last = journal.append({"text": "after"})
+    journal.append({"text": "after"})
     journal.close()
-    assert list(read_records(path)) == [*written[: kept.count(b"\n")], last]
+    whole = [*texts[: kept.count(b"\n")], "after"]
+    assert list(read_records(path)) == [{"n": n, "text": text} for n, text in enumerate(whole)]
 
 
 def test_damage_inside_a_journal_is_an_error_and_is_left_alone(tmp_path):

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 import threading
 from concurrent.futures import Future
@@ -59,6 +60,20 @@ def test_a_snapshot_that_cannot_be_trusted_costs_only_time(tmp_path, whole, dama
         content = stale.get(path) if damage == "stale" else path.read_bytes()[:99]
         path.unlink() if damage == "gone" or content is None else path.write_bytes(content)
     assert bench.finish() == whole
+
+
+def test_a_snapshot_with_an_edited_figure_is_passed_over(tmp_path, whole):
+    bench = Bench(tmp_path, **OPTIONS)
+    until(bench, 2)
+    for path in (
+        bench.folder.spool("s0001").with_suffix(".snapshot"),
+        bench.folder.collector_snapshot,
+    ):
+        text, edits = re.subn('"steps_left": 40', '"steps_left": 45', path.read_text())
+        assert edits == 1
+        path.write_text(text)
+    assert bench.finish() == whole
+    assert_sound(bench)
 
 
 def test_a_collectors_journal_that_loses_its_tail_is_sent_again(tmp_path):

@@ -1,0 +1,238 @@
+"""The records of a session's journal, each declared once for its writers and its readers.
+
+Released journals must stay readable, so a key that is added to a record is `NotRequired`.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal, NotRequired, Required, TypeGuard, get_args
+
+from pydantic import Field, TypeAdapter, ValidationError
+from typing_extensions import TypedDict, get_type_hints
+
+from farm.data.journal import START, Mark, damaged, read_records
+
+News = dict[str, Any]
+"""What accounts tell their lab between two blocks, or its sum: lists of numbers, by name."""
+
+Hashes = dict[str, str]
+"""Each file's SHA-256, by its path in the run's folder."""
+
+
+class _Record(TypedDict, total=False):
+    """The journal gives every record its number and its time, so a writer leaves them out."""
+
+    n: int
+    time: float
+
+
+class _OfStep(_Record):
+    step: int
+
+
+class Identity(TypedDict):
+    session_id: str
+    account: str
+    arm: str
+    lab: str
+    group: str | None
+    wave: int
+    simulated: bool
+
+
+class Began(_Record, Identity):
+    type: Literal["session"]
+    format: int
+
+
+class CheckUp(_Record):
+    type: Literal["health"]
+    serial: str
+    app_version: str | None
+    profile: str
+    percent: float | None
+    celsius: float | None
+
+
+class Block(_Record):
+    type: Literal["block"]
+    round: int
+    start: float
+    news: News
+    until: int
+
+
+class Parked(_Record):
+    """It is `blind` if an item may have played, or come up, while nobody was looking."""
+
+    type: Literal["parked"]
+    blind: bool
+    unattended_s: NotRequired[float | None]
+    reason: NotRequired[str]
+
+
+class Markers(_Record):
+    type: Literal["markers"]
+    markers: list[str]
+    language: str
+    engages: bool
+
+
+class Seen(_OfStep):
+    type: Literal["seen"]
+    phase: str | None
+    shown: float
+    timed: bool
+    dump_s: float
+    kind: str
+    author: str | None
+    caption: str | None
+    truncated: bool
+    sound: str | None
+    counts: dict[str, int]
+    duration_s: float | None
+    fingerprint: str
+
+
+class Evidence(_OfStep):
+    type: Literal["evidence"]
+    files: Hashes
+
+
+class Link(_OfStep):
+    type: Literal["link"]
+    url: str | None
+
+
+class Capture(_OfStep):
+    type: Literal["capture"]
+    error: str | None
+
+
+class Intent(_OfStep):
+    type: Literal["intent"]
+    late: bool
+    topic: float | None
+    sentiment: float | None
+    reward: float | None
+    available: list[str] | None
+    actions: list[str]
+
+
+class Tap(_OfStep):
+    type: Literal["tap"]
+    action: str
+
+
+class TapOutcome(_OfStep):
+    type: Literal["outcome"]
+    action: str
+    outcome: str
+
+
+class Swipe(_OfStep):
+    type: Literal["swipe"]
+    dwell_s: float | None
+    marks: dict[str, float | str]
+
+
+class Left(_OfStep):
+    type: Literal["left"]
+    swiped: bool
+
+
+class Scored(_OfStep, total=False):
+    type: Required[Literal["scored"]]
+    item_id: str
+    full_caption: str | None
+    transcript: str
+    media_error: str
+    topic: float | None
+    sentiment: float | None
+    language: str | None
+    scored_by: str | None
+    dimensions: dict[str, float] | None
+    score_error: str
+
+
+class Checkpoint(_Record):
+    type: Literal["checkpoint"]
+    policy: dict[str, Any]
+
+
+class Held(_Record):
+    type: Literal["hold"]
+    kind: str
+    reason: str
+    files: Hashes
+
+
+class FreshStart(_Record):
+    type: Literal["fresh_start"]
+    outcome: Literal["unknown", "confirmed"]
+
+
+class Happened(_Record):
+    type: Literal["event"]
+    kind: str
+    detail: NotRequired[str]
+    seconds: NotRequired[float]
+
+
+class FailedCall(_Record):
+    type: Literal["error"]
+    message: str
+
+
+class Moment(_Record):
+    type: Literal["opened", "released", "finished"]
+
+
+StepRecord = Evidence | Link | Capture | Intent | Tap | TapOutcome | Swipe | Left | Scored
+"""Each belongs to a step that a `Seen` has begun."""
+
+_EventRecord = CheckUp | Markers | Held | FreshStart | Happened | Moment
+Record = Began | Block | Parked | Seen | StepRecord | _EventRecord | Checkpoint | FailedCall
+
+DECLARATIONS = {
+    kind: declared
+    for declared in get_args(Record)
+    for kind in get_args(get_type_hints(declared)["type"])
+}
+"""Each record's class, by its `type`."""
+
+_OF_A_STEP = [kind for kind, declared in DECLARATIONS.items() if declared in get_args(StepRecord)]
+ONE_A_STEP = [kind for kind in _OF_A_STEP if kind not in ("tap", "outcome")]
+"""A `Step` holds the latest record of each of these types, in an attribute of that name."""
+
+_ADAPTER: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="type")])
+
+
+def is_of_a_step(record: Record) -> TypeGuard[StepRecord]:
+    return record["type"] in _OF_A_STEP
+
+
+def files_of(record: Record) -> Hashes:
+    return record["files"] if record["type"] == "evidence" or record["type"] == "hold" else {}
+
+
+def checked(record: Any) -> Record:
+    """The record itself. Raises pydantic's error unless it is as its type declares."""
+    _ADAPTER.validate_python(record, strict=True)
+    declared: Record = record
+    return declared
+
+
+def read_session(path: Path, mark: Mark = START) -> Iterator[Record]:
+    """A session's records after the mark.
+
+    Each was `checked` before it was written, so one that fails the check now has been damaged.
+    """
+    for stored in read_records(path, mark):
+        try:
+            record = checked(stored)
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = f"{'.'.join(map(str, first['loc'])) or 'type'}: {first['msg']}"
+            raise damaged(path, stored["n"], f"is damaged ({cause})") from error
+        yield record
