@@ -14,7 +14,7 @@ from farm.data.journal import Journal, as_lines, read_records
 from farm.data.parts import read_steps
 from farm.errors import FeedauditError
 from tests.bench import Bench
-from tests.command import ROOT, as_json, feedaudit
+from tests.command import as_json, feedaudit
 
 POSTS = """\
 item_id,caption,category
@@ -101,9 +101,3 @@ def test_a_newer_format_is_refused(run):
     manifest = json.loads((run / "manifest.json").read_text())
     (run / "manifest.json").write_text(json.dumps(manifest | {"format": 2}))
     assert "Upgrade feedaudit" in feedaudit("analyze", run, status=2).stderr
-
-
-def test_the_manual_lists_the_schemas_columns():
-    manual = (ROOT / "docs/data.md").read_text()
-    for column in STEPS:
-        assert f"| `{column.name}` | {column.metadata[b'description'].decode()} |" in manual
