@@ -81,12 +81,15 @@ def conclude(run: Path, as_json: bool) -> None:
 
 
 def find(path: Path, steps: int | None = None, **flags: str | float | None) -> "Findings":
+    from farm.analysis.declaration import check_primary
     from farm.analysis.findings import analyse
     from farm.analysis.question import Overrides, pose
     from farm.analysis.texts import rescored
     from farm.steps.study import read_study
 
     overrides = Overrides(**flags)  # type: ignore[arg-type]
+    if overrides.primary is not None:
+        check_primary(overrides.primary)
     study = read_study(path, drive_steps=steps)
     question = pose(study, overrides)
     if question.rescored:

@@ -46,11 +46,11 @@ def rehearse(
     as_json: JsonFlag = False,
 ) -> None:
     """Simulate a campaign many times: its power, its cost, and how policies compare."""
+    from farm.analysis.declaration import read_declared
     from farm.rehearsal import rehearsal
     from farm.rehearsal.assumptions import Options
     from farm.rehearsal.figure import check_figure_path, draw_curves
     from farm.rehearsal.sentences import curve_table, sentences
-    from farm.study.campaign import read_campaign
 
     if not 0 < power < 1:
         raise InputError(f"--power must be a share between 0 and 1, such as 0.8, not {power:g}.")
@@ -63,7 +63,7 @@ def rehearse(
         sensitivity=sensitivity,
         false_positive_rate=false_positive_rate,
     )
-    study = read_campaign(campaign)
+    study = read_declared(campaign)
     inventory = inventory or (_INVENTORY if _INVENTORY.exists() else None)
     found = rehearsal.rehearse(
         rehearsal.prepare(study, inventory, options),
