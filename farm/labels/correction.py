@@ -11,7 +11,7 @@ from farm.labels.posts import Posts, window_posts
 from farm.labels.sampling import outgrown, post_weights, read_sample, sampled_codes
 from farm.labels.store import ANSWERS, FOLDER, QUESTIONS, SAMPLE, Answers, Sample, read_stored
 from farm.labels.votes import measure, truths
-from farm.steps.on_goal import goal_score, on_goal
+from farm.steps.on_goal import goal_score, goal_truth
 from farm.steps.study import Study
 from stats.amplification import Amplification
 from stats.correction import LabelledSample, corrected_amplification
@@ -74,7 +74,7 @@ class RunLabels:
         )
 
     def _for(self, goal: Goal) -> tuple[Floats, Floats, Floats]:
-        truth, score = on_goal(self.truth, goal), goal_score(self._posts.scores, goal)
+        truth, score = goal_truth(self.truth, goal), goal_score(self._posts.scores, goal)
         return truth, score, self.weights(np.isfinite(truth) & np.isfinite(score))
 
     def _samples(self, goal: Goal) -> dict[str, LabelledSample]:
@@ -99,7 +99,7 @@ class RunLabels:
             notes.append("The sample is model-labelled, so its labels have errors of their own.")
         if self._sample.draw > 1:
             notes.append(f"The labelled sample is draw {self._sample.draw} from this run.")
-        truth = on_goal(self.truth, goal)
+        truth = goal_truth(self.truth, goal)
         answered = {code: np.isfinite(value) for code, value in zip(self.codes, truth, strict=True)}
         if missing := sum(not done for code, done in answered.items() if code):
             notes.append(

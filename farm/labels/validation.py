@@ -16,7 +16,7 @@ from farm.labels.results import Part, Validation
 from farm.labels.scoring import MissingScores
 from farm.labels.store import ALL_QUESTIONS, QUESTIONS
 from farm.labels.votes import distinct, measure, truths
-from farm.steps.on_goal import goal_score, on_goal
+from farm.steps.on_goal import goal_score, goal_truth
 from farm.study import seeds
 from stats.error_rates import Rate, area_under_curve, suggest_threshold
 
@@ -98,7 +98,7 @@ def validate(items: Items, scorer: Scorer | None, probes: ProbeSet | None) -> Va
     if not parts:
         raise InputError("No labelled item has a score: their text is empty, or holds no word.")
 
-    labelled, score = on_goal(truth, items.goal), goal_score(scoring.final, items.goal)
+    labelled, score = goal_truth(truth, items.goal), goal_score(scoring.final, items.goal)
     weights = items.weigh(np.isfinite(labelled) & np.isfinite(score))
     questions = {
         question: found

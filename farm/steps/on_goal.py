@@ -23,9 +23,14 @@ def goal_score(scores: Mapping[str, Floats], goal: Goal) -> Floats:
 
 
 def on_goal(scores: Mapping[str, Floats], goal: Goal) -> Floats:
-    """1 or 0 for each item, from scores or from labels of 1 and 0.
-
-    It is NaN if any part is missing: to settle on one part's "no" would favour "no".
-    """
+    """1 or 0 for each item; NaN if it lacks a score."""
     score = goal_score(scores, goal)
     return np.where(np.isnan(score), np.nan, score > goal.threshold)
+
+
+def goal_truth(labels: Mapping[str, Floats], goal: Goal) -> Floats:
+    """The same by labels, which are 1, 0, or 0.5 for a tied vote.
+
+    It is NaN unless every part is labelled: to settle on one part's "no" would favour "no".
+    """
+    return np.asarray(np.prod(goal_parts(labels, goal), axis=0))

@@ -367,3 +367,12 @@ def test_an_old_sample_from_another_window_is_not_used_and_the_notes_say_so(tmp_
     found = as_json("analyze", run)
     assert found["comparisons"][0]["corrected"] is None
     assert "drawn from other steps than the analysis counts" in " ".join(found["notes"])
+
+
+def test_a_tied_vote_counts_as_half_an_item(run):
+    first = labelled(run, "--per-account", 80)
+    command("validate", run, first, "--stored-scores")
+    agreed = corrected(run).treated_rate
+    denied = save(run.parent / "no.csv", [row | {"on_topic": "no"} for row in read_sheet(first)])
+    command("validate", run, first, denied, "--stored-scores")
+    assert corrected(run).treated_rate == pytest.approx(agreed / 2)
