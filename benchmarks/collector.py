@@ -39,20 +39,21 @@ def baseline(folder, template):
 
 def collect(folder, template):
     from farm.actors.collector import RemoteCollector
+    from farm.data.collector import Collector
 
     collector = RemoteCollector(folder, SESSIONS)
-    collector.call("progress").result()
+    collector.call(Collector.progress).result()
     family = psutil.Process().children(recursive=True)
     (actor,) = [member for member in family if "CollectorActor" in "".join(member.cmdline())]
     began, memory = time.perf_counter(), []
     for number in range(ROUNDS):
         later = number and as_lines(template.records(number))
         calls = [
-            collector.call("store", name, later or as_lines(template.records(0, session_id=name)))
+            collector.store(name, later or as_lines(template.records(0, session_id=name)), {})
             for name in SESSIONS
         ]
         wait(calls)
-        collector.call("flush").result()
+        collector.call(Collector.flush).result()
         memory.append(actor.memory_info().rss / 1e6)
     seconds = time.perf_counter() - began
     assert count_rows(folder) == len(SESSIONS) * BLOCK * ROUNDS

@@ -8,6 +8,7 @@ from typing import Any
 
 import requests
 
+from farm import error_log
 from farm.errors import InputError
 from farm.study.inventory import Lab
 
@@ -36,7 +37,8 @@ class Webhooks:
 
     def send(self, lab: Lab, message: dict[str, Any]) -> None:
         if address := webhook_address(lab):
-            self._thread.submit(self._post, lab.name, address, message)
+            sent = self._thread.submit(self._post, lab.name, address, message)
+            sent.add_done_callback(error_log.record_failure)
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)

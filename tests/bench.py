@@ -67,6 +67,12 @@ class Courier:
             return self.collector.stored(self.session_id, since)
 
 
+class Threaded:
+    def __init__(self, session, threads):
+        self.call = lambda work: threads.submit(work, session)
+        self.halt = session.halt
+
+
 class Bench:
     """A run folder. Each `running()` is like a new process that takes the run up."""
 
@@ -160,10 +166,7 @@ class Bench:
     def pace(self, stop=None):
         self.problems = {}
         with ThreadPoolExecutor(2 * len(self.sessions)) as threads:
-            remotes = {
-                name: lambda method, *args, s=session: threads.submit(getattr(s, method), *args)
-                for name, session in self.sessions.items()
-            }
+            remotes = {name: Threaded(session, threads) for name, session in self.sessions.items()}
             self.stop = stop or threading.Event()
             Pacer(
                 "lab",

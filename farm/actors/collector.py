@@ -1,14 +1,14 @@
 """The collector as an actor, which comes back by itself if it dies."""
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
-import ray
-
-from farm.actors.calls import future
+from farm import error_log
+from farm.actors.calls import RESTARTING, start_actor
 from farm.actors.hosts import placed_on
 from farm.data.folder import RunFolder
 from farm.data.journal import Mark, Record, as_lines
@@ -17,29 +17,33 @@ from farm.files import take_lock
 if TYPE_CHECKING:
     from farm.data.collector import Collector
 
-_NAME = "the collector"
+R = TypeVar("R")
+
 _LOCK_S = 120
-_THREADS = 4
 
 
 class _CollectorActor:
     def __init__(self, folder: RunFolder, session_ids: list[str]) -> None:
+        error_log.start(folder.path)
         self._folder, self._session_ids = folder, session_ids
         self._collector: Collector | None = None
         self._lock: object = None
         self._one_call = threading.Lock()
 
-    def call(self, method: str, *arguments: Any) -> Any:
+    def call(self, work: Callable[["Collector"], R]) -> R:
         with self._one_call:
             collector = self._collector or self._open()
             # After a failure, the next call begins again from what is on disk.
             self._collector = None
-            answer = getattr(collector, method)(*arguments)
+            answer = work(collector)
             self._collector = collector
-        if method == "store":
-            # Records are acknowledged only once on disk, but other sessions need not wait for it.
-            collector.sync(arguments[0])
         return answer
+
+    def store(self, session_id: str, lines: list[str], files: dict[str, bytes]) -> int:
+        collector, held = self.call(lambda c: (c, c.store(session_id, lines, files)))
+        # Records are acknowledged only once on disk, but other sessions need not wait for it.
+        collector.sync(session_id)
+        return held
 
     def _open(self) -> "Collector":
         # Imported here so that phone actors, which hold a handle, do not load pyarrow.
@@ -59,19 +63,20 @@ class RemoteCollector:
     """
 
     def __init__(self, folder: RunFolder, session_ids: list[str]) -> None:
-        actor: Any = ray.remote(
-            num_cpus=0, max_concurrency=_THREADS, max_restarts=-1, max_task_retries=-1
-        )(_CollectorActor)
-        self._actor = actor.options(**placed_on(None)).remote(folder, session_ids)
+        options = RESTARTING | placed_on(None) | {"max_concurrency": 4}
+        self._actor = start_actor("the collector", options, _CollectorActor, folder, session_ids)
 
-    def call(self, method: str, *arguments: Any) -> Future[Any]:
-        """Call one of Collector's methods."""
-        return future(self._actor.call.remote(method, *arguments), _NAME)
+    def call(self, work: Callable[["Collector"], R]) -> Future[R]:
+        return self._actor.call(_CollectorActor.call, work)
+
+    def store(self, session_id: str, lines: list[str], files: dict[str, bytes]) -> Future[int]:
+        return self._actor.call(_CollectorActor.store, session_id, lines, files)
 
 
 @dataclass(frozen=True)
-class RemoteCourier:
-    """On another host than the collector's, it also carries the evidence that is under `spool`."""
+class RemoteClient:
+    """One session's way to the collector. From another host, it also sends the evidence that is
+    under `spool`."""
 
     collector: RemoteCollector
     session_id: str
@@ -81,8 +86,8 @@ class RemoteCourier:
         names = [name for record in records for name in record.get("files", ())]
         there = [self.spool / name for name in names] if self.spool else []
         evidence = {path.name: path.read_bytes() for path in there if path.is_file()}
-        return self.collector.call("store", self.session_id, as_lines(records), evidence)
+        return self.collector.store(self.session_id, as_lines(records), evidence)
 
     def stored(self, since: Mark) -> tuple[list[Record], Mark]:
-        later, end = self.collector.call("stored", self.session_id, since).result()
-        return later, end
+        session_id = self.session_id
+        return self.collector.call(lambda collector: collector.stored(session_id, since)).result()

@@ -1,18 +1,17 @@
 """One actor for each phone, which comes back by itself if it dies."""
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import ray
-
-from farm.actors.calls import future
-from farm.actors.collector import RemoteCourier
+from farm import error_log
+from farm.actors.calls import RESTARTING, start_actor
+from farm.actors.collector import RemoteClient
 from farm.actors.hosts import placed_on
-from farm.cluster.orphaned_phones import mind, unmind
+from farm.cluster.orphaned_phones import register, unregister
 from farm.data.folder import RunFolder
 from farm.errors import FeedauditError
 from farm.files import take_lock
@@ -27,6 +26,7 @@ from farm.session.clock import Clock, WallClock
 from farm.session.scoring import Models
 from farm.session.session import Session
 from farm.session.spec import SessionSpec
+from farm.session.status import SessionState
 
 _LOCK_S = 120
 _MOST_DEATHS = 10
@@ -39,31 +39,34 @@ class _PhoneActor:
     long as it lives, and its replacement waits.
     """
 
-    def __init__(self, posting: SessionSpec, models: Models, courier: RemoteCourier) -> None:
-        if posting.far:
-            spool = state_folder() / "runs" / posting.site.run_id
-            site = replace(posting.site, folder=RunFolder(spool), state=state_folder())
-            posting, courier = replace(posting, site=site), replace(courier, spool=spool)
-        self._posting, self._models, self._courier = posting, models, courier
-        self._spool = posting.site.folder.spool(posting.assignment.session_id)
+    def __init__(self, spec: SessionSpec, models: Models, collector: RemoteClient) -> None:
+        if spec.far:
+            spool = state_folder() / "runs" / spec.site.run_id
+            site = replace(spec.site, folder=RunFolder(spool), state=state_folder())
+            spec, collector = replace(spec, site=site), replace(collector, spool=spool)
+        error_log.start(spec.site.folder.path)
+        self._spec, self._models, self._collector = spec, models, collector
+        self._spool = spec.site.folder.spool(spec.assignment.session_id)
         self._session: Session | None = None
         self._held = ExitStack()
         self._one_call = threading.Lock()
         self._halted = -1
         self._deaths = _count_start(self._spool.with_suffix(".starts"))
 
-    def call(self, method: str, *arguments: Any) -> Any:
+    def call(self, work: Callable[[Session], SessionState]) -> SessionState:
         with self._one_call:
             try:
-                answer = getattr(self._session or self._open(method), method)(*arguments)
-            except BaseException:
+                return work(self._session or self._open(start=work is not Session.start))
+            except BaseException as error:
+                if self._spec.far:
+                    # The driver logs what reaches it, but this host may be cut off.
+                    error_log.record(error)
                 self._close()
                 raise
             finally:
                 if self._deaths is not None:
                     self._deaths = None
                     self._spool.with_suffix(".starts").unlink(missing_ok=True)
-            return answer
 
     def halt(self, turn: int) -> None:
         self._halted = max(self._halted, turn)
@@ -79,10 +82,10 @@ class _PhoneActor:
         with suppress(OSError):
             self._held.close()
 
-    def _open(self, first_call: str) -> Session:
-        posting = self._posting
-        address, virtual = posting.adb_address, posting.site.simulated
-        serial = posting.assignment.device if virtual else posting.assignment.serial
+    def _open(self, *, start: bool) -> Session:
+        spec = self._spec
+        address, virtual = spec.adb_address, spec.site.simulated
+        serial = spec.assignment.device if virtual else spec.assignment.serial
         self._spool.parent.mkdir(parents=True, exist_ok=True)
         busy = f"{self._spool}: another process is still writing to it."
         self._held.callback(
@@ -90,31 +93,31 @@ class _PhoneActor:
         )
         if not virtual:
             self._held.callback(lock_phone(address, serial, wait_s=_LOCK_S).release)
-            mind(address, serial, posting.profile)
-            self._held.callback(unmind, address, serial)
-        phone = Phone(address, serial, posting.profile)
-        if posting.real_time:
+            register(address, serial, spec.profile)
+            self._held.callback(unregister, address, serial)
+        phone = Phone(address, serial, spec.profile)
+        if spec.real_time:
             # At once, since reading the journal may have to wait for the collector.
             with suppress(PhoneError):
                 phone.park()
         if self._deaths and self._deaths >= _MOST_DEATHS:
             raise FeedauditError(f"its actor has died {self._deaths} times running.")
-        clock: Clock = WallClock() if posting.real_time else VirtualClock(address, serial)
+        clock: Clock = WallClock() if spec.real_time else VirtualClock(address, serial)
         recorder: Recorder = (VirtualRecorder if virtual else Scrcpy)(address, serial)
         session = self._session = Session(
-            posting.campaign,
-            posting.assignment,
-            posting.site,
+            spec.campaign,
+            spec.assignment,
+            spec.site,
             phone=phone,
             clock=clock,
             models=self._models,
-            links=LinkReader(posting.profile.link_hosts, origin=posting.web_origin),
+            links=LinkReader(spec.profile.link_hosts, origin=spec.web_origin),
             recorder=recorder,
-            courier=self._courier,
+            courier=self._collector,
         )
         self._held.callback(session.close)
         session.halt(self._halted)
-        if first_call != "start":
+        if start:
             session.start()
         return session
 
@@ -130,25 +133,22 @@ def _count_start(file: Path) -> int | None:
     return None
 
 
-# Phone actors mostly wait, so they reserve no CPU. The spare threads are for `halt`.
-_RemoteActor: Any = ray.remote(num_cpus=0, max_concurrency=8, max_restarts=-1, max_task_retries=-1)(
-    _PhoneActor
-)
-
-
 class RemoteSession:
-    """Callable as `farm.session.pacing.Remote`. Ray repeats a call whose actor died, which is
-    safe because the journal says what is left of it."""
+    """A `farm.session.pacing.Remote`. Ray repeats a call whose actor died, which is safe because
+    the journal says what is left of it."""
 
-    def __init__(self, posting: SessionSpec, models: Models, courier: RemoteCourier) -> None:
-        self._name = f"the actor for phone {posting.assignment.serial}"
-        host = placed_on(posting.assignment.lab if posting.far else None)
-        self._actor = _RemoteActor.options(**host).remote(posting, models, courier)
+    def __init__(self, spec: SessionSpec, models: Models, collector: RemoteClient) -> None:
+        name = f"the actor for phone {spec.assignment.serial}"
+        host = placed_on(spec.assignment.lab if spec.far else None)
+        # The spare threads are for `halt`.
+        options = RESTARTING | host | {"max_concurrency": 8}
+        self.actor = start_actor(name, options, _PhoneActor, spec, models, collector)
 
-    def __call__(self, method: str, *arguments: Any) -> Future[Any]:
-        if method in ("halt", "close"):
-            return future(getattr(self._actor, method).remote(*arguments), self._name)
-        return future(self._actor.call.remote(method, *arguments), self._name)
+    def call(self, work: Callable[[Session], SessionState]) -> Future[SessionState]:
+        return self.actor.call(_PhoneActor.call, work)
 
-    def end(self) -> None:
-        ray.kill(self._actor)
+    def halt(self, turn: int) -> None:
+        self.actor.call(_PhoneActor.halt, turn).add_done_callback(error_log.record_failure)
+
+    def close(self) -> Future[None]:
+        return self.actor.call(_PhoneActor.close)

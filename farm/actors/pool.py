@@ -8,11 +8,12 @@ from typing import Any, ClassVar
 import ray
 
 from classifiers.checkpoints import Checkpoint
-from classifiers.recipe import Recipe, Scores
-from farm.actors.calls import future
-from farm.actors.dispatcher import Dispatcher, Loader, PoolSpec, WorkerSpec, load_speech, load_text
+from classifiers.recipe import Recipe
+from farm.actors.calls import RESTARTING, start_actor
+from farm.actors.dispatcher import Dispatcher, PoolSpec, load_speech, load_text
 from farm.actors.hosts import placed_on
-from farm.actors.pool_handle import POOL, PoolHandle
+from farm.actors.pool_handle import PoolHandle
+from farm.actors.workers import Loader, WorkerSpec
 from farm.cluster.records import HEAD_RESOURCE
 from farm.cluster.start import in_cluster
 from farm.errors import FeedauditError
@@ -20,7 +21,7 @@ from farm.errors import FeedauditError
 _GPUS_FREED_S = 60
 
 
-class Pool:
+class Pool(PoolHandle):
     """Text has `workers_per_gpu` workers on each GPU, or one on the head's CPU, and so has speech.
 
     Speech has workers of its own, so a long clip never holds up a caption that a phone waits on.
@@ -39,40 +40,32 @@ class Pool:
         *,
         workers_per_gpu: int = 1,
         batch_s: float = 1,
+        run: Path | None = None,
     ) -> None:
-        orders = PoolSpec(
-            staff=self._staff(checkpoints, workers_per_gpu),
+        spec = PoolSpec(
+            workers=self._workers(checkpoints, workers_per_gpu),
             recipe=recipe,
             cache_folder=cache_folder,
             batch_s=batch_s,
             most_requests=self.most_requests,
             most_media_bytes=self.most_media_bytes,
+            run=run,
         )
         # Scoring twice does no harm, so Ray may send a dead dispatcher's calls to the next.
-        dispatcher: Any = ray.remote(
-            num_cpus=0,
-            max_concurrency=2 * self.most_requests,
-            max_restarts=-1,
-            max_task_retries=-1,
-            **placed_on(None),
-        )(Dispatcher)
-        self._handle = PoolHandle(dispatcher.remote(orders))
-        self.device: str = future(self._handle.dispatcher.device.remote(), POOL).result()
+        options = RESTARTING | placed_on(None) | {"max_concurrency": 2 * self.most_requests}
+        self._dispatcher = start_actor("the model pool", options, Dispatcher, spec)
+        super().__init__(self._dispatcher)
+        self.device = self._dispatcher.call(Dispatcher.device).result()
 
     def handle(self) -> PoolHandle:
         """What to give a phone actor."""
-        return self._handle
-
-    def score(self, text: str | None, *, urgent: bool, sound: str | None = None) -> Future[Scores]:
-        return self._handle.score(text, urgent=urgent, sound=sound)
-
-    def transcribe(self, media: bytes) -> Future[str]:
-        return self._handle.transcribe(media)
+        return PoolHandle(self._dispatcher)
 
     def waiting(self) -> Future[int]:
-        return self._handle.waiting()
+        """How many requests the pool has taken and not yet answered."""
+        return self._dispatcher.call(Dispatcher.waiting)
 
-    def _staff(self, checkpoints: dict[str, Checkpoint], per_gpu: int) -> dict[str, WorkerSpec]:
+    def _workers(self, checkpoints: dict[str, Checkpoint], per_gpu: int) -> dict[str, WorkerSpec]:
         models = {"text": {role: c for role, c in checkpoints.items() if role != "speech"}}
         if "speech" in checkpoints:
             models["speech"] = {"speech": checkpoints["speech"]}

@@ -2,35 +2,41 @@
 
 import threading
 from concurrent.futures import Future
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Protocol
 
-from farm.actors.calls import future
+from farm.actors.calls import Actor
 
 if TYPE_CHECKING:
     from classifiers.recipe import Scores
 
-POOL = "the model pool"
 _ASK_AGAIN_S = 2
 
 
-@dataclass(frozen=True)
+class Dispatching(Protocol):
+    """The methods of `farm.actors.dispatcher.Dispatcher` that sessions call."""
+
+    async def score(self, text: str | None, urgent: bool, sound: str | None) -> "Scores": ...
+
+    async def transcribe(self, media: bytes) -> str | None: ...
+
+
 class PoolHandle:
     """An item that keeps crashing a model raises SetAsideError. Calls outlast restarts."""
 
-    dispatcher: Any
+    def __init__(self, dispatcher: Actor[Dispatching]) -> None:
+        self.dispatcher = dispatcher
 
     def score(
         self, text: str | None, *, urgent: bool, sound: str | None = None
     ) -> "Future[Scores]":
-        return future(self.dispatcher.score.remote(text, urgent, sound), POOL)
+        return self.dispatcher.call(Dispatching.score, text, urgent, sound)
 
     def transcribe(self, media: bytes) -> Future[str]:
         """While the pool has no room for more media, the clip waits here."""
         result: Future[str] = Future()
 
         def ask() -> None:
-            future(self.dispatcher.transcribe.remote(media), POOL).add_done_callback(settle)
+            self.dispatcher.call(Dispatching.transcribe, media).add_done_callback(settle)
 
         def settle(call: Future[str | None]) -> None:
             if error := call.exception():
@@ -44,7 +50,3 @@ class PoolHandle:
 
         ask()
         return result
-
-    def waiting(self) -> Future[int]:
-        """How many requests the pool has taken and not yet answered."""
-        return future(self.dispatcher.waiting.remote(), POOL)

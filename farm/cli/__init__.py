@@ -3,12 +3,14 @@
 import sys
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
+from farm import error_log
 from farm.cli import cluster
-from farm.errors import FeedauditError, InputError
+from farm.errors import InputError
 from farm.terminal import say
 
 __all__ = ["main"]
@@ -46,15 +48,16 @@ def _root(
 
 def main() -> None:
     """Exit with 0 when done, 2 for bad input, and 1 for anything else."""
+    error_log.start(next(filter(error_log.is_run, map(Path, sys.argv[1:])), None))
     try:
         app(prog_name="feedaudit")
     except InputError as error:
         _fail(str(error), 2)
-    except FeedauditError as error:
-        _fail(str(error), 1)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         _fail(f"{place}{error.strerror or error}.", 1)
+    except Exception as error:
+        _fail(error_log.explain(error), 1)
     except SystemExit as stop:
         # typer turns Ctrl-C into this status.
         if stop.code == 130:

@@ -1,4 +1,4 @@
-"""The head's care of its kept runs."""
+"""Resuming the head's kept runs whenever their driver is gone."""
 
 import subprocess
 import sys
@@ -60,7 +60,7 @@ class Resumer:
         self._say = say
         self._attempts: dict[Path, _Attempt] = {}
 
-    def tend(self) -> None:
+    def resume_due(self) -> None:
         """Resume each kept run whose driver is gone, if its wait is over."""
         kept = kept_runs()
         for released in self._attempts.keys() - kept.keys():
@@ -72,7 +72,7 @@ class Resumer:
                     continue
                 attempt.command = None
                 if status:
-                    self._say(f"{run} could not be resumed: {_last_words(_output(run))}")
+                    self._say(f"{run} could not be resumed: {_last_error(_output(run))}")
             if driver:
                 attempt.began = attempt.began or time.monotonic()
             elif attempt.began:
@@ -117,7 +117,7 @@ def _output(run: Path) -> Path:
     return note_of(run).with_suffix(".log")
 
 
-def _last_words(log: Path) -> str:
+def _last_error(log: Path) -> str:
     text = log.read_text(encoding="utf-8", errors="replace")
     return " ".join(text.rpartition("feedaudit: ")[2].split())[-600:]
 

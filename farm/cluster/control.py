@@ -16,7 +16,7 @@ from farm.cluster.auto_resume import FEEDAUDIT
 from farm.cluster.handshake import UnansweredError
 from farm.cluster.head import Head
 from farm.cluster.member import Member, introduce
-from farm.cluster.orphaned_phones import minded, park_if_abandoned
+from farm.cluster.orphaned_phones import park_if_abandoned, registered
 from farm.cluster.records import (
     FIRST_PORT,
     Host,
@@ -137,7 +137,7 @@ def stop(say: Say) -> bool:
     # A supervisor that was killed has tidied nothing. One that has started since does its own.
     with suppress(InputError), files.take_lock(cluster_folder() / "lock", ""):
         _clear_after(read_node() or node)
-        for note in minded():
+        for note in registered():
             park_if_abandoned(note, say)
     return True
 

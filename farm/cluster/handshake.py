@@ -1,7 +1,7 @@
 """How a host introduces itself to the head, every few seconds and apart from Ray.
 
 Ray meets a wrong token or version with a time-out or a traceback, on the joining host alone,
-and a node needs a minute to notice a new head. A greeting settles these at once, and leaves
+and a node needs a minute to notice a new head. A handshake settles these at once, and leaves
 the head able to say why a lab is missing. Both sides sign with the token, and neither sends it.
 """
 
@@ -9,6 +9,7 @@ import hmac
 import http.client
 import secrets
 import socketserver
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from http.server import BaseHTTPRequestHandler
 
 from pydantic import BaseModel
 
+from farm import error_log
 from farm.cluster.records import Host
 from farm.errors import FeedauditError, InputError
 
@@ -46,7 +48,7 @@ class UnansweredError(FeedauditError):
     """The head is down, or the way to it is."""
 
 
-def greet(head: str, host: Host, epoch: str | None, token: str) -> Reply:
+def shake_hands(head: str, host: Host, epoch: str | None, token: str) -> Reply:
     """Raises InputError if the token is not the head's."""
     body = Handshake(host=host, epoch=epoch, nonce=secrets.token_hex(16)).model_dump_json().encode()
     way = http.client.HTTPConnection(head, timeout=_TIMEOUT_S, source_address=(host.address, 0))
@@ -77,7 +79,7 @@ def answering(
     admit: Callable[[Handshake, str], tuple[str | None, str | None]],
     stranger: Callable[[str], None],
 ) -> Iterator[None]:
-    """`admit` gets a greeting and its source address, and gives the epoch and any refusal."""
+    """`admit` gets a handshake and its source address, and gives the epoch and any refusal."""
 
     class Handler(BaseHTTPRequestHandler):
         timeout = _TIMEOUT_S
@@ -109,7 +111,9 @@ def answering(
         request_queue_size = 128
 
         def handle_error(self, *_: object) -> None:
-            """A host that hangs up, or something that is no host, greets again or does not."""
+            """A host that hangs up, or something that is no host, is no fault of ours."""
+            if not isinstance(sys.exception(), ValueError):
+                error_log.record(sys.exception())
 
     with Server((head.address, head.port), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

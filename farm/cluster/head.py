@@ -13,34 +13,34 @@ from farm.cluster.supervisor import Say, Supervisor
 from farm.cluster.versions import differences
 
 _FORGET_S = 86_400
-_GREETING_S = 3
+_HANDSHAKE_S = 3
 _GATHER_S = 120
 
 
 class Head(Supervisor):
     def __init__(self, record: NodeRecord, token: str, say: Say) -> None:
         super().__init__(record, token, say)
-        self._keeper = Resumer(say)
+        self._resumer = Resumer(say)
         self._epoch: str | None = None
         self._ready_at = 0.0
         self._gathered = False
         self._strangers: set[str] = set()
         self._absent: set[str] = set()
-        self._door = threading.Lock()
+        self._guests_lock = threading.Lock()
 
     @contextmanager
-    def on_duty(self) -> Iterator[None]:
+    def serving(self) -> Iterator[None]:
         # Any driver that is still alive belongs to an earlier Ray.
-        self._keeper.end_drivers(gently=False)
+        self._resumer.end_drivers(gently=False)
         with answering(self.host, self.token, self._admit, self._stranger):
             yield
             self.doing("Stopping.")
-            self._keeper.end_drivers(gently=self.record.ready)
+            self._resumer.end_drivers(gently=self.record.ready)
 
     def tick(self) -> None:
         if self.end_broken_node():
             self._epoch = None
-            self._keeper.end_drivers(gently=False)
+            self._resumer.end_drivers(gently=False)
         if self.node is None:
             if self.back_off.over:
                 self.start_node(None)
@@ -51,7 +51,7 @@ class Head(Supervisor):
             self.doing(f"The head is ready at {self.host.address}:{self.host.port}.")
             self._gathered = self._gathered or not self._hosts_on_their_way()
             if self._gathered:
-                self._keeper.tend()
+                self._resumer.resume_due()
                 self._note_absences()
 
     def _hosts_on_their_way(self) -> bool:
@@ -59,7 +59,7 @@ class Head(Supervisor):
         waited_s = time.time() - self._ready_at
         for guest in self.record.guests:
             heard = guest.heard > self._ready_at
-            expected = not guest.ready if heard else guest.gpu or waited_s < _GREETING_S
+            expected = not guest.ready if heard else guest.gpu or waited_s < _HANDSHAKE_S
             if expected and not guest.refusal and waited_s < _GATHER_S:
                 return True
         return False
@@ -70,13 +70,13 @@ class Head(Supervisor):
             self.say(f"{_named(absent[address])} has fallen silent.")
         self._absent = set(absent)
 
-    def _admit(self, greeting: Handshake, source: str) -> tuple[str | None, str | None]:
-        host, epoch, now = greeting.host, self._epoch, time.time()
-        with self._door:
+    def _admit(self, handshake: Handshake, source: str) -> tuple[str | None, str | None]:
+        host, epoch, now = handshake.host, self._epoch, time.time()
+        with self._guests_lock:
             known = {g.address: g for g in self.record.guests if now - g.heard < _FORGET_S}
             before = known.pop(host.address, None)
             refusal = self._refusal(host, source, list(known.values()))
-            ready = not refusal and epoch is not None and greeting.epoch == epoch
+            ready = not refusal and epoch is not None and handshake.epoch == epoch
             guest = Guest(**host.model_dump(), heard=now, ready=ready, refusal=refusal)
             self.record.guests = sorted([*known.values(), guest], key=lambda g: g.address)
         if refusal and not (before and before.refusal == refusal):

@@ -2,12 +2,12 @@
 
 import time
 
-from farm.cluster.handshake import Reply, UnansweredError, greet
+from farm.cluster.handshake import Reply, UnansweredError, shake_hands
 from farm.cluster.records import Host, NodeRecord
 from farm.cluster.supervisor import Say, Supervisor
 from farm.errors import InputError
 
-_GREET_S = 1
+_HANDSHAKE_S = 1
 _CLOCKS_APART_S = 2
 # By then Ray has given the node up, but takes as long again to tell it so.
 _GIVEN_UP_S = 45
@@ -15,7 +15,7 @@ _GIVEN_UP_S = 45
 
 def introduce(head: str, host: Host, epoch: str | None, token: str) -> Reply:
     """Raises InputError if the head turns this host away."""
-    reply = greet(head, host, epoch, token)
+    reply = shake_hands(head, host, epoch, token)
     if reply.refusal:
         raise InputError(f"The head at {head} turned this host away. {reply.refusal}")
     return reply
@@ -27,16 +27,16 @@ class Member(Supervisor):
     def __init__(self, record: NodeRecord, token: str, say: Say) -> None:
         super().__init__(record, token, say)
         self._epoch: str | None = None
-        self._greeted_at = self._answered_at = 0.0
+        self._sent_at = self._answered_at = 0.0
         self._warned_of_clock = False
 
     def tick(self) -> None:
         self.end_broken_node()
-        if time.monotonic() - self._greeted_at < _GREET_S:
+        if time.monotonic() - self._sent_at < _HANDSHAKE_S:
             return
         assert self.record.head is not None
         epoch = self._epoch if self.node and self.node.ready else None
-        self._greeted_at, sent = time.monotonic(), time.time()
+        self._sent_at, sent = time.monotonic(), time.time()
         try:
             reply = introduce(self.record.head, self.host, epoch, self.token)
         except UnansweredError as error:

@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from farm import error_log
 from farm.cluster.records import HEAD_RESOURCE, NodeRecord, cluster_folder, lab_resource
 from farm.cluster.start import OBJECT_STORE_BYTES, private_home, ray_environment
 from farm.cluster.tokens import write_token
@@ -20,7 +21,7 @@ _PLACES = 1000
 
 
 class Node:
-    """The supervisor's hold on the node. `gcs` is the head's Ray, or None to be it."""
+    """The node's process, as the supervisor sees it. `gcs` is the head's Ray, or None to be it."""
 
     def __init__(self, record: NodeRecord, token: str, gcs: str | None) -> None:
         self.log, self.began = cluster_folder() / "ray.log", time.monotonic()
@@ -104,7 +105,7 @@ def _main() -> None:
     try:
         fault = _serve(json.loads(sys.argv[1]), home)
     except Exception as error:  # Ray raises plain Exception for a failed start.
-        fault = " ".join(f"Ray did not start: {error}".split())[:500].rstrip(".")
+        fault = " ".join(f"Ray did not start: {error_log.explain(error)}".split()).rstrip(".")
     (home / "fault").write_text(fault, encoding="utf-8")
     # The kernel ends Ray's processes with this one. Ray's own exit would wait for each.
     os._exit(1)

@@ -21,8 +21,8 @@ from farm.phones.driver import Phone
 from farm.phones.profile import Profile
 
 
-def mind(address: str, serial: str, profile: Profile) -> None:
-    """Have this phone parked if this process ends before `unmind`. Call it before any gesture."""
+def register(address: str, serial: str, profile: Profile) -> None:
+    """Have this phone parked if this process ends before `unregister`. Call it before a gesture."""
     if not in_cluster():
         return
     note = _note(address, serial)
@@ -34,21 +34,21 @@ def mind(address: str, serial: str, profile: Profile) -> None:
         "profile": profile.model_dump_json(),
     }
     note.parent.mkdir(parents=True, exist_ok=True)
-    with _turn(note):
+    with _locked(note):
         files.write_text(note, json.dumps(stored))
 
 
-def unmind(address: str, serial: str) -> None:
+def unregister(address: str, serial: str) -> None:
     _note(address, serial).unlink(missing_ok=True)
 
 
-def minded() -> list[Path]:
+def registered() -> list[Path]:
     return sorted((cluster_folder() / "phones").glob("*.json"))
 
 
 def park_if_abandoned(note: Path, say: Callable[[str], None]) -> None:
     """A phone that does not answer keeps its note, to be tried again."""
-    with suppress(OSError, ValueError, LookupError, PhoneError), _turn(note):
+    with suppress(OSError, ValueError, LookupError, PhoneError), _locked(note):
         stored = json.loads(note.read_bytes())
         if living(stored["owner"]) is None:
             profile = Profile.model_validate_json(stored["profile"])
@@ -58,7 +58,7 @@ def park_if_abandoned(note: Path, say: Callable[[str], None]) -> None:
 
 
 @contextmanager
-def _turn(note: Path) -> Iterator[None]:
+def _locked(note: Path) -> Iterator[None]:
     """So that Home is never pressed under a new actor's fingers."""
     with note.with_suffix(".lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

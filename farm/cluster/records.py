@@ -24,13 +24,13 @@ _SERVICES = (
     *("node_manager", "object_manager", "runtime_env_agent"),
     *("metrics_agent", "metrics_export", "dashboard_agent_listen"),
 )
-# A host greets the head every few seconds.
+# A host contacts the head every few seconds.
 _HEARD_LATELY_S = 20
 
 
 @dataclass(frozen=True)
 class Ports:
-    """A node listens on these and no others. The head answers greetings on the `first`."""
+    """A node listens on these and no others. The head answers handshakes on the `first`."""
 
     first: int
 

@@ -14,9 +14,10 @@ from pathlib import Path
 
 import psutil
 
+from farm import error_log
 from farm.cluster.auto_resume import BackOff
 from farm.cluster.node import Node
-from farm.cluster.orphaned_phones import minded, park_if_abandoned
+from farm.cluster.orphaned_phones import park_if_abandoned, registered
 from farm.cluster.records import Host, NodeRecord, identity, write_node
 from farm.signals import on_stop_signals
 
@@ -24,7 +25,7 @@ Say = Callable[[str], None]
 
 _TICK_S = 0.25
 _WRITE_S = 5
-_MIND_S = 1
+_ORPHANS_S = 1
 
 
 class Supervisor:
@@ -37,13 +38,13 @@ class Supervisor:
         self.back_off = BackOff(1, 30)
         self._stop = threading.Event()
         self._written: tuple[object, float] = (None, 0)
-        self._minded_at = 0.0
+        self._checked_at = 0.0
         self._parking: dict[Path, Future[None]] = {}
 
     def tick(self) -> None:
         raise NotImplementedError
 
-    def on_duty(self) -> AbstractContextManager[None]:
+    def serving(self) -> AbstractContextManager[None]:
         return nullcontext()
 
     def run(self) -> None:
@@ -52,18 +53,18 @@ class Supervisor:
         with on_stop_signals(lambda *_: self._stop.set()), ThreadPoolExecutor(16) as threads:
             try:
                 write_node(self.record)
-                with self.on_duty():
+                with self.serving():
                     while not self._stop.is_set():
                         try:
                             self.tick()
-                            self._mind(threads)
+                            self._park_orphans(threads)
                             self._write()
                         except OSError as error:  # Such as a full disk, which may pass.
                             self.doing(f"Trying again after an error: {error}.")
                         time.sleep(_TICK_S)
             finally:
                 self.end_node()
-                for note in minded():
+                for note in registered():
                     threads.submit(park_if_abandoned, note, self.say)
                 self.doing("Stopped.")
                 with suppress(OSError):
@@ -94,12 +95,13 @@ class Supervisor:
         self.end_node()
         return True
 
-    def _mind(self, threads: ThreadPoolExecutor) -> None:
-        if time.monotonic() - self._minded_at >= _MIND_S:
-            self._minded_at = time.monotonic()
-            for note in minded():
+    def _park_orphans(self, threads: ThreadPoolExecutor) -> None:
+        if time.monotonic() - self._checked_at >= _ORPHANS_S:
+            self._checked_at = time.monotonic()
+            for note in registered():
                 if note not in self._parking or self._parking[note].done():
                     self._parking[note] = threads.submit(park_if_abandoned, note, self.say)
+                    self._parking[note].add_done_callback(error_log.record_failure)
 
     def _write(self) -> None:
         news = self.record.model_dump(exclude={"guests": {"__all__": {"heard"}}})

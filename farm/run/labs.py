@@ -33,7 +33,7 @@ def create_virtual_labs(
             )
 
 
-def post_sessions(
+def session_specs(
     folder: RunFolder,
     manifest: Manifest,
     profiles: Mapping[str, Profile],
@@ -42,7 +42,7 @@ def post_sessions(
 ) -> list[SessionSpec]:
     """The virtual labs live until `virtual_labs` is closed."""
     run_id = hashlib.sha256(f"{manifest.created} {manifest.digest}".encode()).hexdigest()[:16]
-    postings = []
+    specs = []
     for position, lab in enumerate(manifest.labs):
         members = [assignment for assignment in manifest.sessions if assignment.lab == lab.name]
         if not members:
@@ -61,7 +61,7 @@ def post_sessions(
             state=None if lab.virtual else state,
             hours=lab.active_hours(),
         )
-        postings += [
+        specs += [
             SessionSpec(
                 campaign=manifest.campaign,
                 assignment=assignment,
@@ -74,4 +74,4 @@ def post_sessions(
             )
             for assignment in members
         ]
-    return postings
+    return specs

@@ -1,4 +1,4 @@
-"""Seeing a run through, once Ray is up and the models are loaded."""
+"""The driver's main loop, from when Ray is up and the models are loaded to the run's end."""
 
 import signal
 import threading
@@ -7,13 +7,13 @@ from collections import Counter
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from itertools import groupby
-from typing import Any
 
-from classifiers import ClassifierError
-from farm.actors.collector import RemoteCollector, RemoteCourier
+from farm import error_log
+from farm.actors.collector import RemoteClient, RemoteCollector
 from farm.actors.phones import RemoteSession
 from farm.actors.pool import Pool
 from farm.cluster import kept_runs
+from farm.data.collector import Collector
 from farm.data.folder import RunFolder
 from farm.data.manifest import Manifest, write_manifest
 from farm.data.orders import read_orders
@@ -40,28 +40,29 @@ class RunLoop:
         self,
         folder: RunFolder,
         manifest: Manifest,
-        postings: list[SessionSpec],
+        specs: list[SessionSpec],
         pool: Pool,
-        watch: Monitor,
+        monitor: Monitor,
         display: Display,
     ) -> None:
+        error_log.log_to(folder.path)
         self.stopped_by: int | None = None
-        self.standing, self.lab_waits = watch.standing, watch.lab_waits
-        self._folder, self._manifest, self._postings = folder, manifest, postings
-        self._pool, self._watch, self._display = pool, watch, display
+        self.standing, self.lab_waits = monitor.standing, monitor.lab_waits
+        self._folder, self._manifest, self._specs = folder, manifest, specs
+        self._pool, self._monitor, self._display = pool, monitor, display
         self._stop = threading.Event()
         self._orders = read_orders(folder.path)
         self._problems: dict[str, str] = {}
-        self._collector = RemoteCollector(folder, [p.assignment.session_id for p in postings])
-        self._asking: dict[str, Future[Any]] = {}
-        self._waiting = 0
+        self._collector = RemoteCollector(folder, [p.assignment.session_id for p in specs])
+        self._progress_call = self._collector.call(Collector.progress)
+        self._waiting_call, self._waiting = pool.waiting(), 0
         self._flush_wanted, self._flushed_at = False, 0.0
 
     def run(self) -> bool:
         """Return whether the run is finished."""
-        phones = len({(p.assignment.lab, p.assignment.serial) for p in self._postings})
-        kind = "virtual " * self._manifest.simulated
-        labs = {p.assignment.lab: None for p in self._postings}
+        phones = len({(p.assignment.lab, p.assignment.serial) for p in self._specs})
+        kind = "virtual " if self._manifest.simulated else ""
+        labs = {p.assignment.lab: None for p in self._specs}
         with on_stop_signals(self._interrupt):
             # No sooner, or the head would resume a run that Ctrl-C had ended before it began.
             if self._manifest.cluster:
@@ -73,7 +74,7 @@ class RunLoop:
             paced = [self._pace_in_background(lab) for lab in labs]
             give_up_at = None
             while wait(paced, timeout=_TICK_S).not_done:
-                self._look_around()
+                self._poll()
                 if self._stop.is_set() and give_up_at is None:
                     give_up_at = time.monotonic() + _STOPPING_S + self._manifest.campaign.watch_s
                     self._display.notice(
@@ -86,23 +87,22 @@ class RunLoop:
         return self._finish()
 
     def reasons(self) -> list[str]:
-        playing = ", ".join(self._watch.unparked())
-        unparked = [f"Press Home on {playing}: it could not be parked."] * bool(playing)
+        playing = ", ".join(self._monitor.unparked())
+        unparked = [f"Press Home on {playing}: it could not be parked."] if playing else []
         if not self._problems:
             return ["Stopped." if playing else "Stopped, with every phone parked.", *unparked]
         arms = Counter(a.arm for a in self._manifest.plan if a.session_id in self._problems)
         counts = Counter(self._problems.values())
         return [
-            f"Unfinished: {len(self._problems)} of {len(self._postings)} accounts stopped "
+            f"Unfinished: {len(self._problems)} of {len(self._specs)} accounts stopped "
             f"({', '.join(f'{count} in {arm}' for arm, count in arms.items())}).",
-            *(f"  {text}" + f" ({count} phones)" * (count > 1) for text, count in counts.items()),
+            *(f"  {text} ({n} phones)" if n > 1 else f"  {text}" for text, n in counts.items()),
             *unparked,
         ]
 
     def stopped(self, session_id: str, error: BaseException) -> None:
-        ours = isinstance(error, FeedauditError | ClassifierError | OSError)
-        self._problems[session_id] = str(error) if ours else f"{type(error).__name__}: {error}"
-        self._watch.stopped(session_id, self._problems[session_id])
+        self._problems[session_id] = error_log.explain(error)
+        self._monitor.stopped(session_id, self._problems[session_id])
 
     def block_done(self) -> None:
         self._flush_wanted = True
@@ -112,8 +112,8 @@ class RunLoop:
 
         def pace() -> None:
             try:
-                postings = [posting for posting in self._postings if posting.assignment.lab == lab]
-                for _, wave in groupby(postings, key=lambda posting: posting.assignment.wave):
+                specs = [spec for spec in self._specs if spec.assignment.lab == lab]
+                for _, wave in groupby(specs, key=lambda spec: spec.assignment.wave):
                     if not self._pace_wave(lab, list(wave)):
                         break
                 paced.set_result(None)
@@ -126,7 +126,7 @@ class RunLoop:
 
     def _pace_wave(self, lab: str, wave: list[SessionSpec]) -> bool:
         """Return whether the lab may go on to its next wave."""
-        progress, names = self._progress(), [posting.assignment.session_id for posting in wave]
+        progress, names = self._progress(), [spec.assignment.session_id for spec in wave]
         if all(
             progress[name].finished or (progress[name].withdrawn and name in self._orders.withdrawn)
             for name in names
@@ -138,8 +138,8 @@ class RunLoop:
             if a.lab == lab and a.wave < wave[0].assignment.wave
         ]
         sessions = {
-            name: RemoteSession(posting, self._pool.handle(), RemoteCourier(self._collector, name))
-            for name, posting in zip(names, wave, strict=True)
+            name: RemoteSession(spec, self._pool.handle(), RemoteClient(self._collector, name))
+            for name, spec in zip(names, wave, strict=True)
         }
         complete = Pacer(
             lab,
@@ -150,9 +150,9 @@ class RunLoop:
             not_before=max(earlier, default=0),
             orders=lambda: self._orders,
         ).run()
-        wait([session("close") for session in sessions.values()], timeout=_CLOSING_S)
+        wait([session.close() for session in sessions.values()], timeout=_CLOSING_S)
         for session in sessions.values():
-            session.end()
+            session.actor.kill()
         return complete
 
     def _interrupt(self, number: int, _frame: object) -> None:
@@ -163,28 +163,28 @@ class RunLoop:
         self._stop.set()
 
     def _progress(self) -> dict[str, Progress]:
-        return dict(self._collector.call("progress").result())
+        return self._collector.call(Collector.progress).result()
 
-    def _look_around(self) -> None:
+    def _poll(self) -> None:
         """Waits for nobody, so that a dead collector or pool holds up neither orders nor status."""
         with suppress(InputError):
             self._orders = read_orders(self._folder.path)
-        answered = {name: call for name, call in self._asking.items() if call.done()}
-        answers = {name: call.result() for name, call in answered.items() if not call.exception()}
-        self._asking = {name: call for name, call in self._asking.items() if name not in answered}
-        self._waiting = answers.get("waiting", self._waiting)
-        self._show(answers.get("progress", {}))
-        if "progress" not in self._asking:
-            self._asking["progress"] = self._collector.call("progress")
-        if "waiting" not in self._asking:
-            self._asking["waiting"] = self._pool.waiting()
+        progress = {}
+        if (waiting := self._waiting_call).done():
+            self._waiting = self._waiting if waiting.exception() else waiting.result()
+            self._waiting_call = self._pool.waiting()
+        if (asked := self._progress_call).done():
+            error_log.record_failure(asked)
+            progress = {} if asked.exception() else asked.result()
+            self._progress_call = self._collector.call(Collector.progress)
+        self._show(progress)
         # A flush that fails is made good by the next.
         if self._flush_wanted and time.monotonic() - self._flushed_at > _FLUSH_EVERY_S:
             self._flush_wanted, self._flushed_at = False, time.monotonic()
-            self._collector.call("flush")
+            self._collector.call(Collector.flush).add_done_callback(error_log.record_failure)
 
     def _show(self, progress: dict[str, Progress]) -> None:
-        self._watch.write(progress, self._waiting)
+        self._monitor.write(progress, self._waiting)
         if progress:
             arms = dict.fromkeys(self._manifest.campaign.arms, (0, 0))
             for assignment in self._manifest.sessions:
@@ -195,7 +195,7 @@ class RunLoop:
 
     def _finish(self) -> bool:
         try:
-            self._collector.call("flush").result()
+            self._collector.call(Collector.flush).result()
             progress = self._progress()
         except (FeedauditError, OSError) as error:
             self._display.notice(f"The last rows are not in the Parquet yet: {error}")

@@ -35,16 +35,16 @@ class Monitor:
         self._phones = {phone.session_id: phone for phone in self._status.phones}
         for phone in self._status.phones:
             phone.state_since = time.time()
-        # When each phone's present stretch of work began, and at which step.
-        self._stretches: dict[str, tuple[float, int]] = {}
+        # When each phone's present run of steps began, and at which step.
+        self._running_since: dict[str, tuple[float, int]] = {}
         self._counted: set[str] = set()
         self._written = ""
         self._webhooks = Webhooks(display.notice)
         self._lock = threading.Lock()
 
-    def standing(self, session_id: str, standing: SessionState, *, busy: bool) -> None:
-        hold = standing.hold
-        state: PhoneState = "finished" if standing.finished else "running" if busy else "parked"
+    def standing(self, session_id: str, session: SessionState, *, busy: bool) -> None:
+        hold = session.hold
+        state: PhoneState = "finished" if session.finished else "running" if busy else "parked"
         if hold:
             state = "needs_person" if hold.needs_a_person else "resting"
         with self._lock:
@@ -53,23 +53,23 @@ class Monitor:
             if state != phone.state:
                 phone.state, phone.state_since = state, time.time()
             if state == "running":
-                self._stretches.setdefault(session_id, (time.time(), standing.steps))
+                self._running_since.setdefault(session_id, (time.time(), session.steps))
             elif state != "parked":
-                self._stretches.pop(session_id, None)
-            self._count(phone, standing.steps)
+                self._running_since.pop(session_id, None)
+            self._count(phone, session.steps)
             phone.cause, phone.reason = (hold.kind, hold.reason) if hold else (None, None)
             phone.since, phone.files = (hold.since, hold.files) if hold else (None, [])
-            phone.unparked = standing.unparked
-            phone.skip_only, phone.app_versions = standing.skip_only, standing.app_versions
+            phone.unparked = session.unparked
+            phone.skip_only, phone.app_versions = session.skip_only, session.app_versions
         if hold and hold.kind != before.cause:
             if hold.needs_a_person:
-                self._call(phone, hold.kind, f"needs a person: {hold.reason}.")
+                self._alert(phone, hold.kind, f"needs a person: {hold.reason}.")
             else:
-                self._tell(phone, f"rests: {hold.reason}.")
+                self._notify(phone, f"rests: {hold.reason}.")
         elif before.cause and not hold:
-            self._tell(phone, "carries on.")
+            self._notify(phone, "carries on.")
         if phone.skip_only and not before.skip_only:
-            self._call(
+            self._alert(
                 phone,
                 "skip_only",
                 "ONLY SKIPS, whatever its arm: nobody has confirmed how ads and likes look in its "
@@ -77,7 +77,7 @@ class Monitor:
             )
         if before.app_versions and phone.app_versions != before.app_versions:
             change = " to ".join(phone.app_versions[-2:])
-            self._call(phone, "app_changed", f"has had its app changed in mid-run, from {change}.")
+            self._alert(phone, "app_changed", f"has had its app changed in mid-run, from {change}.")
 
     def lab_waits(self, lab: str, reason: str | None, until: float | None) -> None:
         now = LabStatus(waits_for=reason, until=until if reason else None)
@@ -85,7 +85,7 @@ class Monitor:
             before, self._status.labs[lab] = self._status.labs[lab], now
             for phone in self._status.phones if reason else ():
                 if phone.lab == lab:
-                    self._stretches.pop(phone.session_id, None)
+                    self._running_since.pop(phone.session_id, None)
         if reason in _FOR_A_PERSON and now != before:
             text = f"Lab '{lab}' is parked: {_FOR_A_PERSON[reason]}"
             self._display.notice(text)
@@ -101,7 +101,7 @@ class Monitor:
         with self._lock:
             phone = self._phones[session_id]
             phone.state, phone.reason = "stopped", reason
-        self._call(phone, "stopped", f"has stopped: {reason}")
+        self._alert(phone, "stopped", f"has stopped: {reason}")
 
     def write(self, progress: Mapping[str, Progress], pool_waiting: int) -> None:
         with self._lock:
@@ -131,7 +131,7 @@ class Monitor:
     def _count(self, phone: PhoneStatus, steps: int) -> None:
         if steps > phone.steps and phone.session_id in self._counted:
             phone.last_step_at = now = time.time()
-            began, first = self._stretches.get(phone.session_id, (now, steps))
+            began, first = self._running_since.get(phone.session_id, (now, steps))
             if steps > first:
                 phone.seconds_left = (
                     (self._campaign.steps - steps) * (now - began) / (steps - first)
@@ -140,12 +140,16 @@ class Monitor:
         phone.seconds_left = None if phone.state == "finished" else phone.seconds_left
         self._counted.add(phone.session_id)
 
-    def _tell(self, phone: PhoneStatus, news: str) -> str:
+    def _notify(self, phone: PhoneStatus, news: str) -> str:
         text = f"Phone {phone.serial} (account {phone.account}, lab '{phone.lab}') {news}"
         self._display.notice(text)
         return text
 
-    def _call(self, phone: PhoneStatus, cause: str, news: str) -> None:
-        message = {"text": self._tell(phone, news), "campaign": self._campaign.name, "cause": cause}
+    def _alert(self, phone: PhoneStatus, cause: str, news: str) -> None:
+        message = {
+            "text": self._notify(phone, news),
+            "campaign": self._campaign.name,
+            "cause": cause,
+        }
         facts = phone.model_dump(include={"lab", "serial", "account", "steps", "files"})
         self._webhooks.send(self._labs[phone.lab], message | facts)

@@ -20,7 +20,7 @@ from farm.phones.host import state_folder
 from farm.phones.profile import Profile
 from farm.preflight.forecast import design_warnings
 from farm.preflight.preparation import check_labs, lab_profiles, new_manifest, read_setup
-from farm.run.labs import create_virtual_labs, post_sessions
+from farm.run.labs import create_virtual_labs, session_specs
 from farm.run.monitor import Monitor
 from farm.run.resume_checks import check_unchanged, moved
 from farm.scoring.models import blaming, fetch_models, recipe_of
@@ -62,7 +62,7 @@ def start_run(
         manifest = new_manifest(campaign, setup.inventory, setup.plan, checkpoints, setup.part)
         update = {"cluster": cluster, "campaign_file": campaign_file.absolute()}
         manifest = manifest.model_copy(update=update)
-        pool = venue.open_pool(manifest, checkpoints, campaign_file)
+        pool = venue.open_pool(manifest, checkpoints, campaign_file, out)
         check_unused(out)
         out.mkdir(parents=True, exist_ok=True)
         folder = RunFolder(out.absolute())
@@ -109,7 +109,7 @@ def resume_run(
                 check_labs(manifest.campaign, labs, (), profiles, cluster=False)
             with blaming(run / FILE_NAME):
                 checkpoints = fetch_models(manifest.campaign, display, manifest.models)
-            pool = venue.open_pool(manifest, checkpoints, run / FILE_NAME)
+            pool = venue.open_pool(manifest, checkpoints, run / FILE_NAME, run)
             write_manifest(run, manifest)
             venue.conduct(run, manifest, profiles, pool)
 
@@ -143,7 +143,7 @@ class _RayContext(ExitStack):
         return self
 
     def open_pool(
-        self, manifest: Manifest, checkpoints: Mapping[str, "Checkpoint"], file: Path
+        self, manifest: Manifest, checkpoints: Mapping[str, "Checkpoint"], file: Path, run: Path
     ) -> "Pool":
         recipe, campaign = recipe_of(manifest), manifest.campaign
         if not self._cluster:
@@ -160,6 +160,7 @@ class _RayContext(ExitStack):
                 workers_per_gpu=campaign.classifier.workers_per_gpu,
                 # A caption may wait for one batch and then be in the next.
                 batch_s=campaign.look_s / 3,
+                run=run.absolute(),
             )
 
     def conduct(
@@ -173,9 +174,9 @@ class _RayContext(ExitStack):
             f"Every recorded step is kept. Continue with: feedaudit resume {shlex.quote(str(run))}"
         )
         with _interruptible(advice), ExitStack() as labs:
-            postings = post_sessions(folder, manifest, profiles, self._state, labs)
+            specs = session_specs(folder, manifest, profiles, self._state, labs)
             watch = labs.enter_context(closing(Monitor(folder.path, manifest, display)))
-            conductor = RunLoop(folder, manifest, postings, pool, watch, display)
+            conductor = RunLoop(folder, manifest, specs, pool, watch, display)
             finished = False
             try:
                 finished = conductor.run()

@@ -6,20 +6,26 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Protocol
 
 from farm.data.orders import Orders
 from farm.errors import FeedauditError
 from farm.files import is_full
 from farm.session.agent import lab_news
+from farm.session.session import Session
 from farm.session.status import PATIENCE_DAYS, Round, SessionState
-
-Remote = Callable[..., Future[Any]]
-"""Calls a Session's method by name, wherever the session runs."""
 
 _TICK_S = 0.1
 _HALT_AGAIN_S = 5
 _FEW_STEPS, _FRUITLESS_ROUNDS, _FIRST_REST_S = 10, 3, 15
+
+
+class Remote(Protocol):
+    """A session, wherever it runs."""
+
+    def call(self, work: Callable[[Session], SessionState]) -> Future[SessionState]: ...
+
+    def halt(self, turn: int) -> None: ...
 
 
 class Watcher(Protocol):
@@ -64,7 +70,7 @@ class Pacer:
     def run(self) -> bool:
         """Return whether every session has finished or been withdrawn."""
         self._retries = dict(self.orders().retries)
-        self._ask(self.sessions, "start")
+        self._ask(self.sessions, Session.start)
         self._settle()
         resuming = True
         while not self.stop.is_set():
@@ -94,10 +100,10 @@ class Pacer:
 
     def _obey(self) -> None:
         orders = self.orders()
-        self._ask(self._to_retry(), "start")
+        self._ask(self._to_retry(), Session.start)
         self._retries = dict(orders.retries)
         self._settle()
-        self._ask((orders.withdrawn & self.sessions.keys()) - self._withdrawn, "withdraw")
+        self._ask((orders.withdrawn & self.sessions.keys()) - self._withdrawn, Session.withdraw)
         self._settle()
         self._withdrawn = (orders.withdrawn & self.sessions.keys()) - self._out_of_room
 
@@ -114,7 +120,7 @@ class Pacer:
     def _identify(self, strangers: dict[str, SessionState]) -> None:
         now = time.time() if self.real_time else math.inf
         due = [name for name, s in strangers.items() if s.hold is None or s.hold.retry_at <= now]
-        self._ask(due, "identify")
+        self._ask(due, Session.identify)
         self._settle()
         if self._strangers():
             self.watcher.lab_waits(self.lab, "accounts", None)
@@ -125,12 +131,12 @@ class Pacer:
         self.watcher.lab_waits(self.lab, "disk", None)
         if not self.stop.wait(self.poll_s):
             waiting, self._out_of_room = self._out_of_room, set()
-            self._ask(waiting, "start")
+            self._ask(waiting, Session.start)
             self._settle()
 
     def _next_round(self, resuming: bool) -> tuple[Round, list[str]] | None:
         if self.real_time:
-            self._ask(self._working(), "standing")
+            self._ask(self._working(), Session.standing)
             self._settle()
         working = self._working()
         if not working or self._out_of_room:
@@ -187,7 +193,8 @@ class Pacer:
         self.watcher.lab_waits(self.lab, None, None)
         for name in members:
             self.watcher.standing(name, self._standings[name], busy=True)
-        self._ask(members, "advance", round, self._turn)
+        turn = self._turn
+        self._ask(members, lambda session: session.advance(round, turn))
         playing = {name: self._calls[name] for name in members}
         late, halted_at = False, dict[str, float]()
         while playing:
@@ -203,7 +210,7 @@ class Pacer:
                 # Again and again, since an actor that is replaced meanwhile has not heard it.
                 if time.monotonic() - halted_at.get(name, -math.inf) > _HALT_AGAIN_S:
                     halted_at[name] = time.monotonic()
-                    self.sessions[name]("halt", self._turn)
+                    self.sessions[name].halt(turn)
         self._settle()
         self.watcher.block_done()
         taken = max(
@@ -226,11 +233,11 @@ class Pacer:
         self._take_answers()
         if time.monotonic() - self._polled_at >= self.poll_s:
             self._polled_at = time.monotonic()
-            self._ask(self._held() - self._calls.keys(), "attend")
+            self._ask(self._held() - self._calls.keys(), Session.attend)
 
-    def _ask(self, names: Iterable[str], method: str, *arguments: Any) -> None:
+    def _ask(self, names: Iterable[str], work: Callable[[Session], SessionState]) -> None:
         for name in list(names):
-            self._calls[name] = self.sessions[name](method, *arguments)
+            self._calls[name] = self.sessions[name].call(work)
 
     def _settle(self) -> None:
         wait(self._calls.values())

@@ -6,6 +6,8 @@ import sys
 import threading
 from typing import Any
 
+from farm import error_log
+
 
 class LoopbackServer(socketserver.ThreadingTCPServer):
     daemon_threads = True
@@ -26,4 +28,4 @@ class LoopbackServer(socketserver.ThreadingTCPServer):
     def handle_error(self, request: Any, client_address: Any) -> None:
         # A client that goes away is ordinary, and a full disk is the run's to report.
         if not isinstance(sys.exception(), OSError | EOFError):
-            super().handle_error(request, client_address)
+            error_log.record(sys.exception())

@@ -118,7 +118,9 @@ def test_a_deadly_item_is_set_aside_and_a_new_dispatcher_answers_and_remembers(s
     (folder / "hold").touch()
     call = pool.score("slow survivor", urgent=True)
     eventually(lambda: asked(folder, "survivor"))
-    pid = pool.handle().dispatcher.__ray_call__.remote(lambda _: os.getpid()).future().result()
+    pid = (
+        pool.handle().dispatcher.handle.__ray_call__.remote(lambda _: os.getpid()).future().result()
+    )
     os.kill(pid, signal.SIGKILL)
     eventually(lambda: not psutil.pid_exists(pid))
     (folder / "hold").unlink()
@@ -158,8 +160,9 @@ def test_a_run_of_failures_is_the_models_fault(shared):
 def test_a_model_that_breaks_ends_in_an_error_with_nothing_set_aside(tmp_path):
     pool = make_pool(tmp_path)
     (tmp_path / "broken").touch()
-    with pytest.raises(FeedauditError, match="text model fails on everything: IndexError"):
+    with pytest.raises(FeedauditError, match="text model fails on everything: IndexError") as info:
         score(pool, "anything")
+    assert "in answer" in Path(str(info.value).split("traceback is in ")[1][:-1]).read_text()
     assert not (tmp_path / "cache" / "set-aside").exists()
 
 
@@ -185,3 +188,32 @@ def test_embedded_ray_is_every_labs_host_and_workers_see_its_folders():
 def test_starting_and_keeping_can_be_imported_without_ray():
     code = "import sys, farm.cluster.start, farm.cluster.kept_runs; sys.exit('ray' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_fault_in_an_actor_brings_its_traceback_to_the_log(tmp_path):
+    from farm import error_log
+    from farm.actors.calls import start_actor
+    from farm.actors.collector import RemoteCollector
+    from farm.data.folder import RunFolder
+
+    class Unstartable:
+        def __init__(self):
+            raise KeyError("in the constructor")
+
+        def answer(self): ...
+
+    def faulty(collector):
+        return 1 / 0
+
+    calls = [
+        RemoteCollector(RunFolder(tmp_path), ["s0001"]).call(faulty),
+        (actor := start_actor("an actor", {}, Unstartable)).call(Unstartable.answer),
+    ]
+    error_log.log_to(tmp_path)
+    lines = [error_log.explain(call.exception(WAIT_S)) for call in calls]
+    error_log.log_to(None)
+    actor.kill()
+    log = tmp_path / "errors.log"
+    assert all(line.endswith(f"Its traceback is in {log}.") and "\n" not in line for line in lines)
+    assert "in faulty" in log.read_text()
+    assert "KeyError: 'in the constructor'" in log.read_text()

@@ -16,7 +16,7 @@ from farm.cluster.handshake import UnansweredError
 from farm.cluster.head import Head
 from farm.cluster.kept_runs import keep, kept_runs, release
 from farm.cluster.member import introduce
-from farm.cluster.orphaned_phones import mind, minded, park_if_abandoned, unmind
+from farm.cluster.orphaned_phones import park_if_abandoned, register, registered, unregister
 from farm.cluster.records import Host, cluster_folder, identity, living, write_node
 from farm.cluster.start import attached_ray, private_home, ray_environment
 from farm.cluster.tokens import read_token, write_token
@@ -55,14 +55,14 @@ def record(**changes):
 
 @pytest.fixture
 def head():
-    """A head that answers greetings, and has not yet started Ray."""
+    """A head that answers handshakes, and has not yet started Ray."""
     node, said = record(lab="here"), []
     token = read_token(node.token_file)
-    with Head(node, token, said.append).on_duty():
+    with Head(node, token, said.append).serving():
         yield SimpleNamespace(at=f"127.0.0.1:{node.port}", node=node, token=token, said=said)
 
 
-def greet(head, address, lab, token=None, **versions):
+def shake_hands(head, address, lab, token=None, **versions):
     host = Host(address=address, lab=lab, versions=own_versions() | versions)
     return introduce(head.at, host, None, token or head.token)
 
@@ -85,30 +85,30 @@ def test_a_host_with_the_wrong_token_is_told_so_and_starts_nothing(head, tmp_pat
 @pytest.mark.parametrize("part", ["feedaudit", "Ray", "Python"])
 def test_another_version_is_explained_on_both_sides(head, part):
     with pytest.raises(InputError) as caught:
-        greet(head, "127.0.0.2", "north", **{part: "0.0.7"})
+        shake_hands(head, "127.0.0.2", "north", **{part: "0.0.7"})
     explained = f"{part} 0.0.7 where the head has {own_versions()[part]}"
     assert explained in str(caught.value)
     head.node.owner = identity(psutil.Process())
     write_node(head.node)
     assert explained in cluster("status")
     assert json.loads(cluster("status", "--json"))["hosts"][1]["state"] == "turned away"
-    assert greet(head, "127.0.0.2", "north").refusal is None
+    assert shake_hands(head, "127.0.0.2", "north").refusal is None
 
 
 def test_a_lab_has_one_host(head):
-    greet(head, "127.0.0.2", "north")
+    shake_hands(head, "127.0.0.2", "north")
     for lab, holder in (("North", "127.0.0.2"), ("here", "127.0.0.1")):
         with pytest.raises(InputError, match=f"has a host already, at {holder}"):
-            greet(head, "127.0.0.3", lab)
-    greet(head, "127.0.0.2", "north")
+            shake_hands(head, "127.0.0.3", lab)
+    shake_hands(head, "127.0.0.2", "north")
     head.node.guests[0].heard -= 60
-    greet(head, "127.0.0.3", "north")
+    shake_hands(head, "127.0.0.3", "north")
 
 
 def test_a_head_that_is_down_is_not_taken_for_a_refusal():
     nobody = SimpleNamespace(at=f"127.0.0.1:{free_ports()}", token=TOKEN)
     with pytest.raises(UnansweredError, match="does not answer"):
-        greet(nobody, "127.0.0.2", "north")
+        shake_hands(nobody, "127.0.0.2", "north")
 
 
 def test_the_token_is_made_once_and_for_its_owner_alone():
@@ -199,22 +199,22 @@ def test_a_kept_run_is_resumed_with_back_off_until_it_is_released(tmp_path, monk
     monkeypatch.setattr(auto_resume, "time", SimpleNamespace(monotonic=lambda: clock.now))
     resumer = auto_resume.Resumer(said.append)
     keep(run)
-    resumer.tend()
+    resumer.resume_due()
     assert said == []
 
     as_driver(run, "").wait()
     for attempts, wait_s in enumerate((5, 10, 20), 1):
-        resumer.tend()
+        resumer.resume_due()
         clock.now += wait_s - 0.5
-        resumer.tend()
+        resumer.resume_due()
         assert len(said) == 2 * (attempts - 1)
         clock.now += 1
-        until(lambda n=attempts: resumer.tend() or len(said) == 2 * n, "the attempt fails")
+        until(lambda n=attempts: resumer.resume_due() or len(said) == 2 * n, "the attempt fails")
     assert said[-1] == f"{run} could not be resumed: no disk."
     assert calls.read_text() == f"resume {run} --detach --as-planned --keep-paused\n" * 3
     release(run)
     clock.now += 1000
-    resumer.tend()
+    resumer.resume_due()
     assert len(said) == 6
 
 
@@ -223,11 +223,11 @@ def test_a_run_that_is_stopped_while_it_is_being_resumed_stays_stopped(tmp_path,
     monkeypatch.setattr(auto_resume, "FEEDAUDIT", ("sh", "-c", loading))
     as_driver(tmp_path, "").wait()
     resumer = auto_resume.Resumer(lambda _: None)
-    resumer.tend()
+    resumer.resume_due()
     until((tmp_path / "pid").exists, "the new driver starts")
     driver = identity(psutil.Process(int((tmp_path / "pid").read_text())))
     release(tmp_path)
-    resumer.tend()
+    resumer.resume_due()
     until(lambda: living(driver) is None, "the new driver ends")
 
 
@@ -259,16 +259,16 @@ def test_a_dead_actors_phone_is_parked_and_a_live_ones_is_not(tmp_path, monkeypa
     with VirtualLab(tmp_path) as lab:
         phone = Phone(lab.adb_address, "P1", profile)
         phone.open_app()
-        mind(lab.adb_address, "P1", profile)
-        park_if_abandoned(*minded(), said.append)
+        register(lab.adb_address, "P1", profile)
+        park_if_abandoned(*registered(), said.append)
         assert phone.look().item
-        unmind(lab.adb_address, "P1")
-        assert minded() == []
+        unregister(lab.adb_address, "P1")
+        assert registered() == []
 
         code = "import sys, farm.cluster.orphaned_phones as m, farm.phones.profile as p; "
-        code += "m.mind(sys.argv[1], 'P1', p.load_profile('tiktok'))"
+        code += "m.register(sys.argv[1], 'P1', p.load_profile('tiktok'))"
         subprocess.run([sys.executable, "-c", code, lab.adb_address], check=True)
-        park_if_abandoned(*minded(), said.append)
+        park_if_abandoned(*registered(), said.append)
         assert phone.look().item is None
-        assert (minded(), said) == ([], ["Parked phone P1, whose actor is gone."])
+        assert (registered(), said) == ([], ["Parked phone P1, whose actor is gone."])
         phone.close()
