@@ -4,7 +4,7 @@ import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -125,6 +125,11 @@ def new_manifest(
         part=part,
         digest=study_digest(campaign, plan),
         **recipe_record(campaign),
-        versions={"python": platform.python_version()}
-        | {name: version(name) for name in _RECORDED_VERSIONS},
+        versions=_versions(),
     )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    installed = {name: version(name) for name in _RECORDED_VERSIONS}
+    return {"python": platform.python_version()} | installed
