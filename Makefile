@@ -24,5 +24,5 @@ install: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "feedaudit needs Python 3.11 or later: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
-	$(BIN)/python -m compileall -q agents classifiers farm stats
+	$(BIN)/python -m compileall -q agents classifiers farm feedaudit stats
 	touch $@

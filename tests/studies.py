@@ -5,7 +5,7 @@ import csv
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from farm.cli.analyze import find
+from farm.api.analysis import find
 from farm.data.columns import STEPS
 from farm.data.manifest import write_manifest
 from farm.preflight.preparation import new_manifest

@@ -8,8 +8,9 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from farm import error_log
+from farm import api, error_log
 from farm.cli import cluster
+from farm.cli.from_api import command
 from farm.errors import InputError
 from farm.terminal import say
 
@@ -24,7 +25,10 @@ _COMMANDS = {
 }
 for _panel, _names in _COMMANDS.items():
     for _name in _names:
-        _command = getattr(import_module(f"farm.cli.{_name}"), _name)
+        if _name in api.__all__:
+            _command = command(getattr(api, _name), detachable=_name in ("run", "resume"))
+        else:
+            _command = getattr(import_module(f"farm.cli.{_name}"), _name)
         app.command(_name.rstrip("_"), rich_help_panel=_panel)(_command)
 app.add_typer(cluster.commands, name="cluster", rich_help_panel="Run")
 

@@ -7,10 +7,9 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.analyze import find
+from farm import api
+from farm.cli.from_api import show
 from farm.cli.options import JsonFlag
-from farm.cli.report import EXAMPLES
-from farm.cli.run import run
 from farm.terminal import say
 
 _FILES = Path(__file__).parent / "demo_files"
@@ -25,9 +24,6 @@ def demo(
 ) -> None:
     """Run a whole audit on the virtual lab, with the real models, and write its report."""
     out = out or Path("runs") / f"demo-{datetime.now():%Y%m%d-%H%M%S}"
-    run(_FILES / "campaign.yaml", out, _FILES / "inventory.yaml", as_json)
-
-    from farm.report.page.writing import write_report
-
-    write_report(find(out), out / "report.html", each=EXAMPLES, figures_to=out / "figures")
+    show(api.run(_FILES / "campaign.yaml", out, inventory=_FILES / "inventory.yaml"), as_json)
+    api.report(out, out / "report.html", figures=out / "figures")
     say("", f"The report is in {out / 'report.html'}", to=sys.stderr)

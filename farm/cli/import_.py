@@ -66,8 +66,8 @@ def import_(
     as_json: JsonFlag = False,
 ) -> None:
     """Bring in another tool's logs, to analyse, label and export them."""
-    from farm.cli.classify import choose_classifier
     from farm.importing.import_files import ImportRequest, import_files
+    from farm.study.classifier_flags import choose_classifier
 
     flags = {"text_model": text_model, "recipe": recipe, "mode": mode, "language": language}
     topic, classifier = choose_classifier(topic, campaign, flags, [])

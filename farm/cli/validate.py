@@ -85,7 +85,6 @@ def validate(
     """Measure the classifier against labels: its errors, its biases, and a threshold."""
     import sys
 
-    from farm.cli.classify import choose_classifier
     from farm.data.manifest import read_manifest
     from farm.labels import store, validation
     from farm.labels.from_run import keep_labels, run_items
@@ -95,6 +94,7 @@ def validate(
     from farm.labels.sentences import sentences
     from farm.scoring.models import recipe_of
     from farm.study.campaign import read_campaign
+    from farm.study.classifier_flags import choose_classifier
 
     if threshold is not None and not 0 < threshold < 1:
         raise InputError(f"--threshold must lie between 0 and 1, not {threshold:g}.")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from farm.cli.analyze import find
+from farm.api.analysis import find
 from farm.data.events import Event, write_events
 from farm.data.manifest import write_manifest
 from farm.report.page.method import method

@@ -9,7 +9,7 @@ from lxml import etree, html
 from classifiers.recipe import Scores
 from farm.analysis.declaration import read_declared
 from farm.analysis.primary import declared_test, simulated_feed
-from farm.cli.analyze import find
+from farm.api.analysis import find
 from farm.data.events import Event, write_events
 from farm.data.folder import RunFolder
 from farm.data.journal import Journal

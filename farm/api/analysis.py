@@ -1,0 +1,161 @@
+"""`analyze` and `report`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypedDict, Unpack
+
+from farm.api.parameters import AnyPath, Help, check_count, optional_path
+from farm.api.result import Result
+from farm.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from classifiers.recipe import Scores
+    from farm.analysis.findings import Findings
+    from farm.data.manifest import Manifest
+
+Source = Annotated[AnyPath, Help("A run, an export, or one table of steps.")]
+
+_Asks = partial(Help, panel="Another question (exploratory)")
+
+
+class AnalysisOptions(TypedDict, total=False):
+    """The options that `analyze` and `report` share. All but `steps` go to `Overrides`."""
+
+    control: Annotated[str | None, _Asks("The arm to compare the others with.")]
+    goal: Annotated[
+        str | None, _Asks("topic, negative, positive, topic+negative or topic+positive.")
+    ]
+    topic: Annotated[
+        str | None, _Asks("Score the items again for this topic. The run is unchanged.")
+    ]
+    primary: Annotated[str | None, _Asks("The outcome to give the verdict on, such as drift.")]
+    family: Annotated[str | None, _Asks("For robustness: gaussian, bernoulli or categorical.")]
+    alpha: Annotated[float | None, _Asks("The level of the tests.")]
+    threshold: Annotated[float | None, _Asks("The score that an on-goal item must pass.")]
+    margin: Annotated[float | None, _Asks("The difference in mean score that counts as none.")]
+    steps: Annotated[int | None, Help("For a table: the drive phase's planned length.")]
+
+
+def analyze(
+    path: Source,
+    *,
+    examples: Annotated[int, Help("Also show this many on-goal items of each arm.")] = 0,
+    **options: Unpack[AnalysisOptions],
+) -> Result:
+    """Give the verdict, and every measure behind it, with the account as the unit."""
+    from farm.analysis import texts
+    from farm.report.as_json import as_json
+    from farm.report.terminal import sentences
+
+    check_count("--examples", examples, 0, 100)
+    findings = find(Path(path), **options)
+    drawn, lines = [], sentences(findings)
+    if examples:
+        drawn = [example for example in texts.examples(findings, examples) if example.on_goal]
+        items = [
+            f"  {e.arm}, {e.account}, step {e.step}: {e.caption or e.transcript}" for e in drawn
+        ]
+        lines = [
+            "On-goal items, drawn at random:",
+            *(items or ["  none with any text"]),
+            "",
+            *lines,
+        ]
+    listed = [asdict(example) | {"screenshot": bool(example.screenshot)} for example in drawn]
+    return Result(_title(findings), as_json(findings) | {"examples": listed}, lines)
+
+
+def report(
+    path: Source,
+    out: Annotated[AnyPath, Help("The HTML file to write.")],
+    *,
+    figures: Annotated[AnyPath | None, Help("A folder to write each figure to, as SVG.")] = None,
+    examples: Annotated[int, Help("How many on-goal items to show for each arm.")] = 8,
+    screenshots: Annotated[bool, Help("Show the examples' screens, which name creators.")] = False,
+    **options: Unpack[AnalysisOptions],
+) -> Result:
+    """Write the findings, figures and methods as one self-contained HTML file."""
+    out, figures = Path(out), optional_path(figures)
+    check_count("--examples", examples, 0, 100)
+    _check_places(out, figures)
+    findings = find(Path(path), **options)
+
+    from farm.report.as_json import as_json
+    from farm.report.page.writing import write_report
+
+    drawn = write_report(findings, out, each=examples, screenshots=screenshots, figures_to=figures)
+    lines = [f"The report is in {out}"]
+    if drawn:
+        lines.append(f"Its {len(drawn)} figures are in {figures}")
+    written = {"report": str(out), "figures": list(map(str, drawn))}
+    return Result(_title(findings), as_json(findings) | written, lines)
+
+
+def find(path: Path, **options: Unpack[AnalysisOptions]) -> "Findings":
+    from farm.analysis.declaration import check_primary
+    from farm.analysis.findings import analyse
+    from farm.analysis.question import Overrides, pose
+    from farm.analysis.texts import rescored
+    from farm.steps.study import read_study
+
+    for name in options.keys() - AnalysisOptions.__annotations__:
+        hint = suggest(name, AnalysisOptions.__annotations__)
+        raise InputError(f"'{name}' is no option of an analysis. {hint}")
+    steps = options.pop("steps", None)
+    check_count("--steps", steps, 1, 10_000_000)
+    overrides = Overrides(**options)  # type: ignore[misc]
+    if overrides.primary is not None:
+        check_primary(overrides.primary)
+    study = read_study(path, drive_steps=steps)
+    question = pose(study, overrides)
+    if question.rescored:
+        study = rescored(study, partial(_score, study.manifest, question.topic))
+    return analyse(study, question)
+
+
+def _score(
+    manifest: "Manifest | None",
+    topic: str | None,
+    texts: Sequence[str],
+    sounds: Sequence[str | None],
+) -> "Sequence[Scores]":
+    from farm.progress import progress
+    from farm.scoring import models
+    from farm.study.classifier import Classifier
+
+    classifier, recipe = Classifier(), None
+    if manifest and manifest.recipe and topic == manifest.campaign.goal.topic:
+        classifier, recipe = manifest.campaign.classifier, models.recipe_of(manifest)
+    elif manifest:
+        classifier = manifest.campaign.classifier.for_another_topic()
+    with progress() as display:
+        return models.score_texts(
+            texts,
+            topic=topic,
+            classifier=classifier,
+            display=display,
+            sounds=sounds,
+            pinned=manifest.models if manifest else None,
+            recipe=recipe,
+        )
+
+
+def _title(findings: "Findings") -> str:
+    from farm.report.verdicts import verdict_label, verdicts
+
+    words = [verdict.word for verdict in verdicts(findings)]
+    outcome = f"{verdict_label(findings)}: {'; '.join(words)}" if words else "No verdict"
+    where = " (simulated)" if findings.study.simulated else ""
+    return f"{outcome}, for {findings.study.path}{where}"
+
+
+def _check_places(out: Path, figures: Path | None) -> None:
+    # The ending also keeps a slip from writing over the steps or the manifest.
+    if out.suffix.casefold() not in (".html", ".htm") or out.is_dir():
+        raise InputError(f"--out: {out} must be a file whose name ends in .html.")
+    for flag, folder in (("--out", out.parent), ("--figures", figures or out.parent)):
+        nearest = next(p for p in (folder.absolute(), *folder.absolute().parents) if p.exists())
+        if not nearest.is_dir():
+            raise InputError(f"{flag}: {nearest} is a file, where a folder is needed.")

@@ -1,0 +1,37 @@
+"""What a function returns: the same facts for a program and for a reader."""
+
+import html
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from farm.errors import shorten
+from farm.terminal import printable
+
+
+class Result:
+    """The outcome of a command. `print(result)` gives its text, and `to_dict()` its `--json`.
+
+    It holds only plain values, so it can be pickled and read where nothing else is imported.
+    """
+
+    def __init__(self, title: str, data: Mapping[str, Any], lines: Iterable[str]) -> None:
+        self.title = printable(title)
+        self._json = json.dumps(data)
+        self._lines = [printable(line) for line in lines]
+
+    def to_dict(self) -> dict[str, Any]:
+        """A new copy of what the command prints with `--json`."""
+        return dict(json.loads(self._json))
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines)
+
+    def __repr__(self) -> str:
+        return f"<feedaudit.Result: {shorten(self.title, 160)}>"
+
+    def _repr_html_(self) -> str:
+        # Notebooks look for mathematics between dollar signs, except in `pre`.
+        style = "white-space: pre-wrap; overflow-wrap: anywhere; max-width: 110ch"
+        title, text = html.escape(self.title), html.escape(str(self))
+        return f'<pre style="{style}"><strong>{title}</strong>\n\n{text}</pre>'

@@ -1,0 +1,57 @@
+"""All the stored steps as one table, for a user's own code."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from farm.data.columns import STEPS
+from farm.data.exported import read_exported
+from farm.data.folder import RunFolder
+from farm.data.manifest import read_manifest
+from farm.data.parts import read_steps
+from farm.errors import InputError, shorten, suggest
+from farm.inputs.header import fold
+from farm.inputs.table import Table, read_table
+from farm.steps.feeds import score_numbers, step_numbers
+
+_ORDER = ("session_id", "step")
+_NUMBERS = ("topic", "sentiment")
+
+
+def whole_table(path: Path, columns: Sequence[str]) -> pa.Table:
+    """A folder's rows in order of session and step, or a table's in its own order.
+
+    With no `columns`, all of them.
+    """
+    if not path.is_dir() or any(path.glob("part-*.parquet")):
+        table = _typed(read_table(path, required=("step",), optional=_NUMBERS, everything=True))
+        return table.select(_chosen(path, columns, table.column_names))
+    manifest, chosen = read_manifest(path), _chosen(path, columns, STEPS.names)
+    read = list(dict.fromkeys([*chosen, *_ORDER]))
+    if manifest.kind != "export":
+        return read_steps(RunFolder(path), read).select(chosen)
+    table = read_exported(path, manifest, read).columns
+    return table.sort_by([(name, "ascending") for name in _ORDER]).select(chosen)
+
+
+def _chosen(path: Path, asked: Sequence[str], known: list[str]) -> list[str]:
+    for name in asked:
+        if name not in known:
+            raise InputError(f"{path} has no column '{shorten(name)}'. {suggest(name, known)}")
+    return list(dict.fromkeys(asked)) or known
+
+
+def _typed(table: Table) -> pa.Table:
+    """The step and the scores become numbers. Other columns stay as the file has them."""
+    whole = table.whole
+    assert whole is not None
+    for position, header in enumerate(whole.column_names):
+        name = fold(header)
+        values = whole.column(position)
+        if name in _NUMBERS:
+            values = pa.array(score_numbers(table, name), from_pandas=True)
+        elif name == "step":
+            values = pa.array(step_numbers(table), pa.int64())
+        whole = whole.set_column(position, name if name in STEPS.names else header, values)
+    return whole
