@@ -145,7 +145,7 @@ def _score(
 def _title(findings: "Findings") -> str:
     from farm.report.verdicts import verdict_label, verdicts
 
-    words = [verdict.word for verdict in verdicts(findings)]
+    words = [verdict.word for c in findings.comparisons for verdict in verdicts(c)]
     outcome = f"{verdict_label(findings)}: {'; '.join(words)}" if words else "No verdict"
     where = " (simulated)" if findings.study.simulated else ""
     return f"{outcome}, for {findings.study.path}{where}"
