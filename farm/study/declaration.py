@@ -94,8 +94,7 @@ class Analysis(Form):
 
     def compared(self, campaign: "Campaign") -> list[str]:
         """The arms that are tested against the control."""
-        control = self.control_of(campaign)
-        return [n for n, arm in campaign.arms.items() if n != control and arm.feed != "following"]
+        return compared_arms(campaign.arms, self.control_of(campaign), campaign)
 
 
 def compared_arms(
