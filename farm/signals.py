@@ -1,9 +1,11 @@
-"""The signals that ask a run to stop: Ctrl-C, kill, and a closed terminal."""
+"""The signals that stop a process (Ctrl-C, kill, a closed terminal), and whether it still runs."""
 
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import FrameType
+
+import psutil
 
 Handler = Callable[[int, FrameType | None], object] | signal.Handlers
 
@@ -23,3 +25,9 @@ def on_stop_signals(handler: Handler | None) -> Iterator[None]:
     finally:
         for number, previous in before.items():
             signal.signal(number, previous)
+
+
+def is_running(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False

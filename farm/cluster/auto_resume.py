@@ -13,6 +13,7 @@ import psutil
 from farm.cluster.kept_runs import kept_runs, note_of, release
 from farm.data.manifest import read_manifest
 from farm.errors import FeedauditError
+from farm.signals import is_running
 
 # With -P, a user's own stats.py in the working folder does not replace ours.
 FEEDAUDIT = (sys.executable, "-P", "-c", "from farm.cli import main; main()")
@@ -94,7 +95,7 @@ class Resumer:
             with suppress(psutil.Error):
                 driver.terminate() if gently else driver.kill()
         deadline = time.monotonic() + _PARKING_S
-        while any(map(_runs, drivers.values())) and time.monotonic() < deadline:
+        while any(map(is_running, drivers.values())) and time.monotonic() < deadline:
             time.sleep(0.1)
         for driver in drivers.values():
             with suppress(psutil.Error):
@@ -126,10 +127,4 @@ def _finished(run: Path) -> bool:
     """One that cannot be read is tried all the same: its disk may yet be mounted."""
     with suppress(FeedauditError, OSError):
         return read_manifest(run).state == "finished"
-    return False
-
-
-def _runs(process: psutil.Process) -> bool:
-    with suppress(psutil.Error):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False

@@ -2,6 +2,7 @@
 
 import errno
 import ipaddress
+import secrets
 import socket
 import subprocess
 import time
@@ -28,13 +29,14 @@ from farm.cluster.records import (
 )
 from farm.cluster.start import clear_home
 from farm.cluster.supervisor import Say
-from farm.cluster.tokens import make_token, read_token
+from farm.cluster.tokens import read_token, write_token
 from farm.cluster.versions import own_versions
 from farm.errors import FeedauditError, InputError, shorten
 from farm.phones.address import host_and_port
 
 _READY_S = 360
 _STOP_S = 100
+_BUSY = "This host runs a node already. See `feedaudit cluster status`, or stop it first."
 
 
 def prepare(
@@ -48,7 +50,7 @@ def prepare(
 ) -> NodeRecord:
     """Check all that can be checked on this host. A head that has no token gets one."""
     if (running := read_node()) and running.live:
-        raise InputError(_busy())
+        raise InputError(_BUSY)
     if lab is not None and not lab.strip():
         raise InputError("--lab: give the lab's name, as the inventory has it.")
     if head is not None:
@@ -70,7 +72,7 @@ def prepare(
     _check_address(record, free=not (running and running.home))
     cluster_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
     if head is None and not record.token_file.exists():
-        make_token(record.token_file)
+        write_token(record.token_file, secrets.token_hex(32))
     read_token(record.token_file)
     return record
 
@@ -78,7 +80,7 @@ def prepare(
 def supervise(record: NodeRecord, say: Say) -> None:
     """Keep this host's node alive until a signal. A host waits for a head that is not up yet."""
     token = read_token(record.token_file)
-    lock = files.take_lock(cluster_folder() / "lock", _busy())
+    lock = files.take_lock(cluster_folder() / "lock", _BUSY)
     try:
         if before := read_node():
             _clear_after(before)
@@ -157,10 +159,6 @@ def _clear_after(node: NodeRecord) -> None:
         if node.home.name.startswith("fa-"):
             clear_home(node.home)
         write_node(node.model_copy(update={"home": None, "ready": False, "doing": "Stopped."}))
-
-
-def _busy() -> str:
-    return "This host runs a node already. See `feedaudit cluster status`, or stop it first."
 
 
 def _check_address(record: NodeRecord, *, free: bool) -> None:

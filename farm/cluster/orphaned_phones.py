@@ -4,14 +4,14 @@ A lab that loses its head loses its actors too, perhaps with a video on screen, 
 cannot reach it to press Home. The host's supervisor can.
 """
 
-import fcntl
 import hashlib
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from filelock import BaseFileLock, FileLock
 
 from farm import files
 from farm.cluster.records import cluster_folder, identity, living
@@ -57,12 +57,9 @@ def park_if_abandoned(note: Path, say: Callable[[str], None]) -> None:
             say(f"Parked phone {stored['serial']}, whose actor is gone.")
 
 
-@contextmanager
-def _locked(note: Path) -> Iterator[None]:
-    """So that Home is never pressed under a new actor's fingers."""
-    with note.with_suffix(".lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+def _locked(note: Path) -> BaseFileLock:
+    """So that Home is never pressed while a new actor makes a gesture."""
+    return FileLock(note.with_suffix(".lock"))
 
 
 def _note(address: str, serial: str) -> Path:

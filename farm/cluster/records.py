@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from farm import files
 from farm.phones.host import state_folder
+from farm.signals import is_running
 
 FIRST_PORT = 21000
 PORTS = 1000
@@ -105,7 +106,7 @@ def living(owner: Owner | None) -> psutil.Process | None:
             process = psutil.Process(owner[0])
             _, began, boot = identity(process)
             same = abs(began - owner[1]) < 2 and boot == owner[2]
-            return process if same and process.status() != psutil.STATUS_ZOMBIE else None
+            return process if same and is_running(process) else None
     return None
 
 

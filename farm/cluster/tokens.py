@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 import shlex
 from pathlib import Path
 
@@ -11,12 +10,8 @@ from farm.errors import InputError
 from farm.inputs.text import read_text
 
 
-def make_token(path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_token(path, secrets.token_hex(32))
-
-
 def write_token(path: Path, token: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     with files.replacing(path) as draft:
         draft.unlink(missing_ok=True)
         with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:

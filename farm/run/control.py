@@ -11,6 +11,7 @@ from farm.data.manifest import read_run
 from farm.data.orders import changing_orders
 from farm.data.status import read_status
 from farm.errors import FeedauditError, InputError, shorten, suggest
+from farm.signals import is_running
 from farm.study.plan import Assignment
 
 _STOPPING_S = 900
@@ -111,7 +112,7 @@ def stop(run: Path) -> bool:
         for _ in range(_STOPPING_S * 5):
             with suppress(psutil.TimeoutExpired):
                 process.wait(0.2)
-            if not process.is_running() or process.status() == psutil.STATUS_ZOMBIE:
+            if not is_running(process):
                 return True
         raise FeedauditError(f"{run}: its process {process.pid} has been told, and has not ended.")
     return True
