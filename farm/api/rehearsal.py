@@ -50,7 +50,8 @@ def rehearse(
     check_count("--most-accounts", most_accounts, 2, 512)
     if not 0 < power < 1:
         raise InputError(f"--power must be a share between 0 and 1, such as 0.8, not {power:g}.")
-    if figure := optional_path(figure):
+    figure = optional_path(figure)
+    if figure:
         check_figure_path(figure)
     options = Options(
         world=None if world is None else str(world),

@@ -74,7 +74,7 @@ def join(
     if lab is None and not gpu:
         raise InputError("Say what this host is for: --lab NAME, --gpu, or both.")
     node = prepare(head=head, address=address, port=port, lab=lab, gpu=gpu, token_file=token_file)
-    _run(node, ["join", str(node.head), *["--gpu"] * gpu], detach)
+    _run(node, ["join", str(node.head), *(["--gpu"] if gpu else [])], detach)
 
 
 @commands.command()

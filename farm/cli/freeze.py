@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from farm.cli.options import JsonFlag
-from farm.errors import InputError
 from farm.terminal import say, say_json
 
 
@@ -20,10 +19,7 @@ def freeze(
     from farm import files
     from farm.rehearsal.pilot import freeze_run, sentences
 
-    if out.exists():
-        raise InputError(f"{out}: exists already, and is left as it is. Choose another --out.")
-    if not out.absolute().parent.is_dir():
-        raise InputError(f"{out}: there is no folder {out.parent}. Choose another --out.")
+    files.check_new(out)
     frozen, manifest = freeze_run(run, arm)
     files.write_text(out, frozen.text())
     finished = manifest.state == "finished"

@@ -75,12 +75,12 @@ def label(
             }
         )
         return
+    items = "simulated items" if manifest.simulated else "items"
+    weights = " High scores are oversampled; the weights stay with the run." if sample.cuts else ""
     say(
-        f"Wrote {written.rows:,} {'simulated ' * manifest.simulated}items to {', '.join(paths)}",
+        f"Wrote {written.rows:,} {items} to {', '.join(paths)}",
         f"The sample holds {posts:,} posts from {len(sample.accounts):,} accounts, and a post that "
-        "was served twice has one row."
-        + " High scores are oversampled; the weights stay with the run."
-        * bool(sample.cuts),
+        f"was served twice has one row.{weights}",
     )
     if written.screenshots:
         say(f"The {written.screenshots:,} screenshots show creators, so share the sheet with care.")

@@ -54,9 +54,9 @@ def _sentences(setup: "Setup", expected: "Forecast") -> Iterator[str]:
     for name, hours in expected.hours.items():
         least, most = duration(hours.least * 3600), duration(hours.most * 3600)
         span = least if least == most else f"{least} to {most}"
-        virtual = " of virtual time" * (not labs[name].real_time)
+        virtual = "" if labs[name].real_time else " of virtual time"
         yield f"Duration in lab '{name}': {span}{virtual}, with its caps and hours."
-    copies = f", and {expected.link_copies:,} link copies" * bool(expected.link_copies)
+    copies = f", and {expected.link_copies:,} link copies" if expected.link_copies else ""
     yield (
         f"Footprint of all {len(setup.plan)} accounts: {expected.items:,} items, "
         f"{expected.minutes.least:,.0f} to {expected.minutes.most:,.0f} minutes on screen, and at "

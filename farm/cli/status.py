@@ -46,7 +46,7 @@ def status(
             else:
                 if watch and sys.stdout.isatty():
                     print("\x1b[H\x1b[2J", end="")
-                say(f"{run}{' (simulated)' * found['simulated']}: {found['state']}")
+                say(f"{run}{' (simulated)' if found['simulated'] else ''}: {found['state']}")
                 say(*_table(found), fold=False)
                 say(*_remarks(run, found))
             if not watch or found["state"] in ("finished", "interrupted"):
@@ -55,8 +55,8 @@ def status(
 
 
 def _table(found: dict[str, Any]) -> list[str]:
-    waves = any(phone["wave"] > 1 for phone in found["phones"])
-    names = ["lab", *["wave"] * waves, "serial", "account", "arm", "state"]
+    waves = ["wave"] if any(phone["wave"] > 1 for phone in found["phones"]) else []
+    names = ["lab", *waves, "serial", "account", "arm", "state"]
     rows = [
         [
             *(phone[name] for name in names),

@@ -30,8 +30,9 @@ def verify(
         say(
             f"{'OK' if result.ok else 'NOT OK'}: {result.steps:,} steps, {result.missing:,} "
             f"missing, {result.duplicated:,} duplicated, {result.mismatched:,} mismatched, "
-            f"{result.unknown:,} in doubt.{ledger * bool(result.ledger_checked)}",
-            *[f"{result.pending:,} more are on their way to the Parquet."] * bool(result.pending),
-            *(f"  {problem}" for problem in result.problems),
+            f"{result.unknown:,} in doubt.{ledger if result.ledger_checked else ''}"
         )
+        if result.pending:
+            say(f"{result.pending:,} more are on their way to the Parquet.")
+        say(*(f"  {problem}" for problem in result.problems))
     raise typer.Exit(0 if result.ok else 1)

@@ -50,7 +50,7 @@ def start_run(
     setup = read_setup(campaign_file, inventory_file, labs)
     campaign = setup.campaign
     check_unused(out)
-    with _RayContext(cluster, display) as venue:
+    with _RayContext(cluster, display) as ray:
         warnings = check_labs(campaign, setup.labs, setup.plan, setup.profiles, cluster=cluster)
         real = {lab.name for lab in setup.labs if lab.virtual is None}
         if campaign.fresh_start and (accounts := [a.account for a in setup.plan if a.lab in real]):
@@ -62,14 +62,14 @@ def start_run(
         manifest = new_manifest(campaign, setup.inventory, setup.plan, checkpoints, setup.part)
         update = {"cluster": cluster, "campaign_file": campaign_file.absolute()}
         manifest = manifest.model_copy(update=update)
-        pool = venue.open_pool(manifest, checkpoints, campaign_file, out)
+        pool = ray.open_pool(manifest, checkpoints, campaign_file, out)
         check_unused(out)
         out.mkdir(parents=True, exist_ok=True)
         folder = RunFolder(out.absolute())
-        venue.enter_context(folder.lock())
+        ray.enter_context(folder.lock())
         create_virtual_labs(folder, manifest, setup.catalogues)
         write_manifest(out, manifest)
-        venue.conduct(out, manifest, setup.profiles, pool)
+        ray.run_to_end(out, manifest, setup.profiles, pool)
 
 
 def resume_run(
@@ -103,15 +103,15 @@ def resume_run(
             manifest.inventory = Inventory.model_construct(labs=mended)
         labs = [lab for lab in manifest.labs if any(a.lab == lab.name for a in manifest.sessions)]
         profiles = lab_profiles(manifest.campaign, labs)
-        with _RayContext(manifest.cluster, display) as venue:
+        with _RayContext(manifest.cluster, display) as ray:
             if not manifest.cluster:
                 # A phone that has gone missing, like a lab that is cut off, holds up only itself.
                 check_labs(manifest.campaign, labs, (), profiles, cluster=False)
             with blaming(run / FILE_NAME):
                 checkpoints = fetch_models(manifest.campaign, display, manifest.models)
-            pool = venue.open_pool(manifest, checkpoints, run / FILE_NAME, run)
+            pool = ray.open_pool(manifest, checkpoints, run / FILE_NAME, run)
             write_manifest(run, manifest)
-            venue.conduct(run, manifest, profiles, pool)
+            ray.run_to_end(run, manifest, profiles, pool)
 
 
 def _nothing_to_do(folder: RunFolder, manifest: Manifest) -> bool:
@@ -163,7 +163,7 @@ class _RayContext(ExitStack):
                 run=run.absolute(),
             )
 
-    def conduct(
+    def run_to_end(
         self, run: Path, manifest: Manifest, profiles: Mapping[str, Profile], pool: "Pool"
     ) -> None:
         """Return if the run is finished. Otherwise raise, saying how to go on."""
@@ -175,17 +175,17 @@ class _RayContext(ExitStack):
         )
         with _interruptible(advice), ExitStack() as labs:
             specs = session_specs(folder, manifest, profiles, self._state, labs)
-            watch = labs.enter_context(closing(Monitor(folder.path, manifest, display)))
-            conductor = RunLoop(folder, manifest, specs, pool, watch, display)
+            monitor = labs.enter_context(closing(Monitor(folder.path, manifest, display)))
+            loop = RunLoop(folder, manifest, specs, pool, monitor, display)
             finished = False
             try:
-                finished = conductor.run()
+                finished = loop.run()
             finally:
                 # Ctrl-C is a person's wish. A host that shuts down sends another signal.
-                if manifest.cluster and (finished or conductor.stopped_by == signal.SIGINT):
+                if manifest.cluster and (finished or loop.stopped_by == signal.SIGINT):
                     kept_runs.release(folder.path)
         if not finished:
-            raise FeedauditError("\n".join([*conductor.reasons(), advice]))
+            raise FeedauditError("\n".join([*loop.reasons(), advice]))
 
 
 @contextmanager
