@@ -147,8 +147,7 @@ def _title(findings: "Findings") -> str:
 
     words = [verdict.word for c in findings.comparisons for verdict in verdicts(c)]
     outcome = f"{verdict_label(findings)}: {'; '.join(words)}" if words else "No verdict"
-    where = " (simulated)" if findings.study.simulated else ""
-    return f"{outcome}, for {findings.study.path}{where}"
+    return f"{outcome}, for {findings.study.path}"
 
 
 def _check_places(out: Path, figures: Path | None) -> None:
