@@ -54,7 +54,7 @@ class KeywordModels:
         return answered(f"a dog says {len(media)}")
 
 
-class Courier:
+class LocalClient:
     def __init__(self, collector, lock, session_id):
         self.collector, self.lock, self.session_id = collector, lock, session_id
 
@@ -158,7 +158,7 @@ class Bench:
                     clock=WallClock() if self.settings.real_time else clock(address, serial),
                     models=models or KeywordModels(),
                     links=LinkReader([], origin=self.lab.web_origin),
-                    courier=Courier(self.collector, self.lock, assignment.session_id),
+                    collector=LocalClient(self.collector, self.lock, assignment.session_id),
                 )
                 stack.callback(session.close)
             yield self
@@ -188,8 +188,8 @@ class Bench:
     def lab_waits(self, lab, reason, until):
         self.waits += [reason] * bool(reason)
 
-    def standing(self, session_id, standing, *, busy):
-        hold = standing.hold
+    def state_changed(self, session_id, state, *, busy):
+        hold = state.hold
         if hold and hold.since not in [h.since for h in self.holds if h.kind == hold.kind]:
             self.holds.append(hold)
             self.on_hold(hold)

@@ -11,7 +11,8 @@ from farm import error_log
 from farm.actors.calls import RESTARTING, start_actor
 from farm.actors.hosts import placed_on
 from farm.data.folder import RunFolder
-from farm.data.journal import Mark, Record, as_lines
+from farm.data.journal import Mark, as_lines
+from farm.data.records import Record, files_of
 from farm.files import take_lock
 
 if TYPE_CHECKING:
@@ -83,7 +84,7 @@ class RemoteClient:
     spool: Path | None = None
 
     def store(self, records: list[Record]) -> Future[int]:
-        names = [name for record in records for name in record.get("files", ())]
+        names = [name for record in records for name in files_of(record)]
         there = [self.spool / name for name in names] if self.spool else []
         evidence = {path.name: path.read_bytes() for path in there if path.is_file()}
         return self.collector.store(self.session_id, as_lines(records), evidence)

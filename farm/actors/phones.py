@@ -113,7 +113,7 @@ class _PhoneActor:
             models=self._models,
             links=LinkReader(spec.profile.link_hosts, origin=spec.web_origin),
             recorder=recorder,
-            courier=self._collector,
+            collector=self._collector,
         )
         self._held.callback(session.close)
         session.halt(self._halted)

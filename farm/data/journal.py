@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 from farm import files
 from farm.errors import FeedauditError
 
-Record = Any
-
 _TAIL_BYTES = 512
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 

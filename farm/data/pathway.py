@@ -116,7 +116,7 @@ class Pathway:
         self._began: records.Began | None = None
         self.unfinished: dict[int, Step] = {}
         self.on_screen: Step | None = None
-        self.steps_left = 0
+        self.steps_done = 0
         self.parked_at: float | None = None
         self.app_versions: list[str] = []
         self.events: list[Event] = []
@@ -139,8 +139,8 @@ class Pathway:
 
     def progress(self) -> Progress:
         return Progress(
-            steps=self.steps_left,
-            rows=self.steps_left - sum(step.left is not None for step in self.unfinished.values()),
+            steps=self.steps_done,
+            rows=self.steps_done - sum(step.left is not None for step in self.unfinished.values()),
             late=self._late,
             finished=self.finished,
             withdrawn=self.withdrawn,
@@ -153,7 +153,7 @@ class Pathway:
             "session": self._began,
             "unfinished": [step.snapshot() for step in self.unfinished.values()],
             "on_screen": self.on_screen and self.on_screen.number,
-            "steps_left": self.steps_left,
+            "steps_left": self.steps_done,
             "parked_at": self.parked_at,
             "app_versions": self.app_versions,
             "events": [asdict(event) for event in self.events],
@@ -167,7 +167,7 @@ class Pathway:
         }
 
     def load(self, snapshot: dict[str, Any]) -> None:
-        self._began, self.steps_left = snapshot["session"], snapshot["steps_left"]
+        self._began, self.steps_done = snapshot["session"], snapshot["steps_left"]
         self.unfinished = {step.number: step for step in map(Step.load, snapshot["unfinished"])}
         self.on_screen = self.unfinished.get(snapshot["on_screen"])
         self.parked_at, self.app_versions = snapshot["parked_at"], snapshot["app_versions"]
@@ -202,7 +202,7 @@ class Pathway:
                 seconds, self.parked_at = record["time"] - self.parked_at, None
                 if self.on_screen:
                     self.on_screen.parked_s += seconds
-                if seconds > _GAP_S and self.steps_left:
+                if seconds > _GAP_S and self.steps_done:
                     self._note("gap", record["time"] - seconds, seconds=seconds)
             case "seen":
                 step = Step(record, timed=record["timed"])
@@ -264,7 +264,7 @@ class Pathway:
                 session_id=whose["session_id"],
                 account=whose["account"],
                 arm=whose["arm"],
-                step=self.steps_left,
+                step=self.steps_done,
                 time=time,
                 kind=kind,
                 detail=detail,
@@ -282,7 +282,7 @@ class Pathway:
         self._late += record["type"] == "intent" and record["late"]
         if record["type"] == "left":
             self.on_screen = None
-            self.steps_left += 1
+            self.steps_done += 1
         if step.left is None or step.scored is None:
             return None
         return self.unfinished.pop(step.number)

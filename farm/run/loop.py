@@ -47,7 +47,7 @@ class RunLoop:
     ) -> None:
         error_log.log_to(folder.path)
         self.stopped_by: int | None = None
-        self.standing, self.lab_waits = monitor.standing, monitor.lab_waits
+        self.state_changed, self.lab_waits = monitor.state_changed, monitor.lab_waits
         self._folder, self._manifest, self._specs = folder, manifest, specs
         self._pool, self._monitor, self._display = pool, monitor, display
         self._stop = threading.Event()

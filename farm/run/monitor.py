@@ -42,7 +42,7 @@ class Monitor:
         self._webhooks = Webhooks(display.notice)
         self._lock = threading.Lock()
 
-    def standing(self, session_id: str, session: SessionState, *, busy: bool) -> None:
+    def state_changed(self, session_id: str, session: SessionState, *, busy: bool) -> None:
         hold = session.hold
         state: PhoneState = "finished" if session.finished else "running" if busy else "parked"
         if hold:

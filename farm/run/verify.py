@@ -116,13 +116,13 @@ class _Checker:
             derived |= {row["step"]: row for row in fold_rows(pathway, [record])}
             if names := self._altered(files_of(record)):
                 self.result.mismatched += 1
-                self._fault(pathway.steps_left, f"{names} is missing or has been changed")
+                self._fault(pathway.steps_done, f"{names} is missing or has been changed")
         planned = self.assignment.model_dump()
         identity = pathway.identity if pathway.has_begun else planned
         if wrong := [k for k, value in identity.items() if planned.get(k, value) != value]:
             self._fault(0, f"the journal has another {' and '.join(wrong)} than the plan")
         if self.manifest.state == "finished" and not (pathway.finished or pathway.withdrawn):
-            self._fault(pathway.steps_left, "the journal ends here, in a run that is finished")
+            self._fault(pathway.steps_done, "the journal ends here, in a run that is finished")
             return dict.fromkeys(range(self.manifest.campaign.steps)) | derived
         return derived
 

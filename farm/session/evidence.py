@@ -13,7 +13,7 @@ from farm.session.journal import SessionJournal
 
 def keep(phone: Phone, screen: Screen, journal: SessionJournal, run: Path, stem: Path) -> Hashes:
     """Store both under the name `stem`, and return each file's SHA-256 by its path in `run`."""
-    contents = {".xml": screen.dump.encode("utf-8", "restem")}
+    contents = {".xml": screen.dump.encode("utf-8", "replace")}
     try:
         contents[".jpg"] = phone.screenshot()
     except PhoneError as error:

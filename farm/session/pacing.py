@@ -29,7 +29,7 @@ class Remote(Protocol):
 
 
 class Watcher(Protocol):
-    def standing(self, session_id: str, standing: SessionState, *, busy: bool) -> None:
+    def state_changed(self, session_id: str, state: SessionState, *, busy: bool) -> None:
         """`busy` means that the session has just been sent into a block."""
 
     def lab_waits(self, lab: str, reason: str | None, until: float | None) -> None:
@@ -58,7 +58,7 @@ class Pacer:
     poll_s: float = 2.0
     not_before: float = 0.0
     orders: Callable[[], Orders] = Orders
-    _standings: dict[str, SessionState] = field(default_factory=dict)
+    _states: dict[str, SessionState] = field(default_factory=dict)
     _calls: dict[str, Future[SessionState]] = field(default_factory=dict)
     _out_of_room: set[str] = field(default_factory=set)
     _withdrawn: set[str] = field(default_factory=set)
@@ -79,7 +79,7 @@ class Pacer:
                 self._wait_for_room()
                 resuming = True
             elif not self._unfinished():
-                return self._standings.keys() | self._withdrawn == self.sessions.keys()
+                return self._states.keys() | self._withdrawn == self.sessions.keys()
             elif strangers := self._strangers():
                 self._identify(strangers)
             elif (planned := self._next_round(resuming)) is None:
@@ -91,8 +91,8 @@ class Pacer:
         return False
 
     def _unfinished(self) -> dict[str, SessionState]:
-        standings = self._standings.items()
-        return {name: s for name, s in standings if not s.finished and name not in self._withdrawn}
+        states = self._states.items()
+        return {name: s for name, s in states if not s.finished and name not in self._withdrawn}
 
     def _working(self) -> dict[str, SessionState]:
         orders = self.orders()
@@ -113,7 +113,7 @@ class Pacer:
 
     def _strangers(self) -> dict[str, SessionState]:
         """Those that the first round waits for, or the first account signed in would run alone."""
-        if any(standing.round for standing in self._standings.values()):
+        if any(state.round for state in self._states.values()):
             return {}
         return {name: s for name, s in self._working().items() if not s.identified}
 
@@ -136,13 +136,13 @@ class Pacer:
 
     def _next_round(self, resuming: bool) -> tuple[Round, list[str]] | None:
         if self.real_time:
-            self._ask(self._working(), Session.standing)
+            self._ask(self._working(), Session.state)
             self._settle()
         working = self._working()
         if not working or self._out_of_room:
             return None
         free = {name: s for name, s in working.items() if s.hold is None}
-        rounds = [s.round for s in self._standings.values() if s.round]
+        rounds = [s.round for s in self._states.values() if s.round]
         last = max(rounds, key=lambda round: round.number, default=None)
         # A round that was broken off is finished first, also by those that had not yet begun it.
         behind = [
@@ -156,14 +156,14 @@ class Pacer:
         held = {name: s.ready_at for name, s in working.items() if s.hold}
         start = max((s.ready_at for s in free.values()), default=min(held.values(), default=0))
         start = max(start, self.not_before)
-        news = lab_news([standing.report for standing in self._standings.values()])
+        news = lab_news([state.report for state in self._states.values()])
         due = [name for name, ready_at in held.items() if ready_at <= start]
         return Round(last.number + 1 if last else 0, start, news), [*free, *due]
 
     def _wait_for(self, round: Round, members: list[str]) -> bool:
         """Return False if the round must be planned again."""
-        standings = [self._standings[name] for name in members]
-        holds = [standing.hold for standing in standings if standing.hold]
+        states = [self._states[name] for name in members]
+        holds = [state.hold for state in states if state.hold]
         if not self.real_time:
             # Virtual time would race through every retry while a person is still on their way.
             if len(holds) == len(members) and not any(hold.may_pass for hold in holds):
@@ -171,28 +171,28 @@ class Pacer:
             return True
         if round.start <= time.time():
             return True
-        latest = max(standings, key=lambda standing: standing.ready_at)
+        latest = max(states, key=lambda state: state.ready_at)
         self.watcher.lab_waits(self.lab, latest.waits_for, round.start)
         return self._idle_until(round.start)
 
     def _idle_until(self, until: float) -> bool:
         """Return False as soon as there is a reason to plan again."""
 
-        def state() -> object:
-            holds = {name: self._standings[name].hold for name in self._held()}
+        def situation() -> object:
+            holds = {name: self._states[name].hold for name in self._held()}
             return holds, self.orders(), self.stop.is_set(), bool(self._out_of_room)
 
-        before = state()
-        while time.time() < until and state() == before and not self.stop.wait(_TICK_S):
+        before = situation()
+        while time.time() < until and situation() == before and not self.stop.wait(_TICK_S):
             self._poll()
         self._settle()
-        return state() == before and not self.stop.is_set()
+        return situation() == before and not self.stop.is_set()
 
     def _play(self, round: Round, members: list[str]) -> None:
-        self._turn, before = self._turn + 1, dict(self._standings)
+        self._turn, before = self._turn + 1, dict(self._states)
         self.watcher.lab_waits(self.lab, None, None)
         for name in members:
-            self.watcher.standing(name, self._standings[name], busy=True)
+            self.watcher.state_changed(name, self._states[name], busy=True)
         turn = self._turn
         self._ask(members, lambda session: session.advance(round, turn))
         playing = {name: self._calls[name] for name in members}
@@ -203,7 +203,7 @@ class Pacer:
             self._poll()
             for name in ended:
                 del playing[name]
-                late |= name in self._standings and self._standings[name].fell_behind
+                late |= name in self._states and self._states[name].fell_behind
             # A pool outage would otherwise turn treated accounts into controls without a word.
             everyone, orders = late or self.stop.is_set() or self._out_of_room, self.orders()
             for name in (name for name in playing if everyone or orders.idles(name)):
@@ -214,7 +214,7 @@ class Pacer:
         self._settle()
         self.watcher.block_done()
         taken = max(
-            (s.steps - before[n].steps for n, s in self._standings.items() if n in before),
+            (s.steps - before[n].steps for n, s in self._states.items() if n in before),
             default=0,
         )
         self._fruitless = self._fruitless + 1 if late and taken < _FEW_STEPS else 0
@@ -227,7 +227,7 @@ class Pacer:
             self.watcher.lab_waits(self.lab, "scores", None)
 
     def _held(self) -> set[str]:
-        return {name for name, standing in self._unfinished().items() if standing.hold}
+        return {name for name, state in self._unfinished().items() if state.hold}
 
     def _poll(self) -> None:
         self._take_answers()
@@ -250,19 +250,19 @@ class Pacer:
             if error and is_full(error):
                 self._out_of_room.add(name)
             elif error:
-                self._standings.pop(name, None)
+                self._states.pop(name, None)
                 self.watcher.stopped(name, error)
             else:
-                self._standings[name] = call.result()
-                self.watcher.standing(name, call.result(), busy=False)
+                self._states[name] = call.result()
+                self.watcher.state_changed(name, call.result(), busy=False)
 
 
-def _number(standing: SessionState) -> int:
-    return standing.round.number if standing.round else -1
+def _number(state: SessionState) -> int:
+    return state.round.number if state.round else -1
 
 
-def _given_up(standing: SessionState) -> FeedauditError | None:
-    hold = standing.hold
+def _given_up(state: SessionState) -> FeedauditError | None:
+    hold = state.hold
     if hold and hold.retry_at > hold.give_up_at:
         return FeedauditError(f"it has been on hold for {PATIENCE_DAYS} days: {hold.reason}.")
     return None

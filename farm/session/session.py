@@ -46,7 +46,7 @@ class Session:
         models: Models,
         links: LinkReader,
         recorder: Recorder,
-        courier: CollectorClient,
+        collector: CollectorClient,
     ) -> None:
         self._campaign, self._site, self._phone, self._clock = campaign, site, phone, clock
         self._agent = Agent(campaign, assignment)
@@ -63,7 +63,7 @@ class Session:
             "position": self._position,
         }
         journal = self._journal = SessionJournal(
-            site.folder.spool(assignment.session_id), clock, courier, observers
+            site.folder.spool(assignment.session_id), clock, collector, observers
         )
         self._pathway = journal.pathway
         self._agent.restore()
@@ -125,14 +125,14 @@ class Session:
                 )
         self._holds.try_again()
         self._journal.ship_all()
-        return self.standing()
+        return self.state()
 
-    def standing(self) -> SessionState:
+    def state(self) -> SessionState:
         now = max(self._clock.now(), self._holds.hold.retry_at if self._holds.hold else 0)
         ready_at, waits_for = self._earliest(now)
         block = self._position.block
         return SessionState(
-            steps=self._pathway.steps_left,
+            steps=self._pathway.steps_done,
             finished=self._pathway.finished,
             round=Round(block["round"], block["start"], block["news"]) if block else None,
             mid_block=block is not None and self._has_steps_before(block["until"]),
@@ -156,7 +156,7 @@ class Session:
 
         self._holds.retry(attempt, threading.Event())
         self._journal.ship_all()
-        return self.standing()
+        return self.state()
 
     def advance(self, round: Round, turn: int) -> SessionState:
         """Take a block's steps, park, and deliver their scores and records.
@@ -182,14 +182,14 @@ class Session:
             if over and not self._pathway.finished:
                 self._journal.write({"type": "finished"})
             self._journal.save_snapshot()
-            return self.standing()
+            return self.state()
         finally:
             self._journal.ship_all()
 
     def attend(self) -> SessionState:
         self._holds.attend()
         self._journal.ship_all()
-        return self.standing()
+        return self.state()
 
     def withdraw(self) -> SessionState:
         """Give the account up, keeping every step that it has taken."""
@@ -200,7 +200,7 @@ class Session:
             self._journal.write({"type": "event", "kind": "withdrawn"})
         self._holds.hold = None
         self._journal.ship_all()
-        return self.standing()
+        return self.state()
 
     def halt(self, turn: int) -> None:
         with self._turn_lock:
@@ -221,15 +221,15 @@ class Session:
             return self._stop
 
     def _until(self) -> int:
-        return (self._pathway.steps_left // BLOCK_STEPS + 1) * BLOCK_STEPS
+        return (self._pathway.steps_done // BLOCK_STEPS + 1) * BLOCK_STEPS
 
     def _has_steps_before(self, until: int) -> bool:
         pathway = self._pathway
         more = pathway.on_screen is not None or self._agent.phase is not None
-        return more and not pathway.feed_ended and pathway.steps_left < until
+        return more and not pathway.feed_ended and pathway.steps_done < until
 
     def _steps_to_take(self) -> int:
-        return min(self._until(), self._campaign.steps) - self._pathway.steps_left
+        return min(self._until(), self._campaign.steps) - self._pathway.steps_done
 
     def _earliest(self, at: float) -> tuple[float, str | None]:
         if not self._has_steps_before(self._until()):

@@ -55,7 +55,7 @@ class Stepper:
         self.journal.write({"type": "left", "step": step.number, "swiped": swiped})
 
     def _see(self) -> Step:
-        ui, number = self.ui, self.journal.pathway.steps_left
+        ui, number = self.ui, self.journal.pathway.steps_done
         item = ui.screen.item
         assert item is not None
         if not self.health.expect_readable(item):

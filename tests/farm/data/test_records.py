@@ -13,7 +13,7 @@ from farm.errors import FeedauditError
 from farm.run.verify import verify_run
 from farm.session.clock import WallClock
 from farm.session.journal import SessionJournal
-from tests.bench import Bench, Courier
+from tests.bench import Bench, LocalClient
 from tests.command import ROOT
 
 
@@ -62,7 +62,7 @@ def test_a_fault_in_the_fold_is_not_called_damage(run, monkeypatch, command):
 def test_a_record_that_could_not_be_read_back_is_never_written(tmp_path):
     bench = Bench(tmp_path, steps=2)
     with bench.running():
-        collector = Courier(bench.collector, bench.lock, "s0001")
+        collector = LocalClient(bench.collector, bench.lock, "s0001")
         journal = SessionJournal(bench.folder.spool("s0001"), WallClock(), collector, {})
         before = bench.folder.spool("s0001").read_bytes()
         with pytest.raises(ValidationError):

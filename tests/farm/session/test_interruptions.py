@@ -62,9 +62,9 @@ def test_a_screen_for_a_person_stops_that_phone_alone_until_it_is_cleared(tmp_pa
         def on_hold(self, hold):
             assert self.records()[-2]["type"] == "parked"
 
-        def standing(self, session_id, standing, *, busy):
-            super().standing(session_id, standing, busy=busy)
-            if session_id == "s0002" and standing.finished:
+        def state_changed(self, session_id, state, *, busy):
+            super().state_changed(session_id, state, busy=busy)
+            if session_id == "s0002" and state.finished:
                 assert [shown.taps for shown in self.ledger()[2:]] == [[]]
                 clear_by_hand(self)
 
@@ -86,9 +86,9 @@ def test_a_phone_is_parked_as_soon_as_a_person_has_cleared_it(tmp_path):
         def on_hold(self, hold):
             clear_by_hand(self)
 
-        def standing(self, session_id, standing, *, busy):
-            super().standing(session_id, standing, busy=busy)
-            if self.holds and not standing.hold and not cleared.is_set():
+        def state_changed(self, session_id, state, *, busy):
+            super().state_changed(session_id, state, busy=busy)
+            if self.holds and not state.hold and not cleared.is_set():
                 assert [record["type"] for record in self.records()[-2:]] == ["parked", "released"]
                 cleared.set()
 
