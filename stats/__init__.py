@@ -5,12 +5,11 @@ from stats.amplification import Amplification, amplification
 from stats.barrier import Barrier, Episode, barrier_to_exit, revealed_preference
 from stats.checks import Balance, Bounds, attrition_bounds, balance
 from stats.correction import LabelledSample, corrected_amplification
-from stats.design import Design, PermutationTest
+from stats.design import Design, PermutationTest, holm
 from stats.difference import Difference, difference, trend
 from stats.error_rates import ErrorRates, Rate, error_rates
 from stats.groups import GroupRatio, group_ratio
 from stats.leaving import ExitTime, excess_items, exit_time, relapse
-from stats.multiple import holm
 from stats.robustness import (
     PaperAudit,
     PaperAudits,

@@ -1,8 +1,8 @@
-"""Which accounts were treated, and the other assignments that chance could have made."""
+"""Which accounts were treated, the tests that permute them, and the adjustment for several."""
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -128,6 +128,18 @@ class Design:
         for start in range(0, _DRAWS, rows):
             drawn = [_draw(min(rows, _DRAWS - start), *sizes, rng) for sizes in self._sizes]
             yield np.hstack(drawn).take(places, axis=1)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's step-down adjusted p-values, in the order given."""
+    if not all(0 <= p <= 1 for p in p_values):
+        raise ValueError("p-values must lie in [0, 1]")
+    adjusted = [0.0] * len(p_values)
+    running = 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=lambda i: p_values[i])):
+        running = max(running, min(1.0, (len(p_values) - rank) * p_values[index]))
+        adjusted[index] = running
+    return adjusted
 
 
 def split_blocks(blocks: ArrayLike | None, accounts: int) -> list[NDArray[np.intp]]:

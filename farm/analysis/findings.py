@@ -14,7 +14,7 @@ from farm.steps.study import Study
 from farm.study.declaration import compared_arms
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Comparison:
     """Only a comparison with the control has `decisions`."""
 
@@ -26,7 +26,7 @@ class Comparison:
         return next((outcome for outcome in self.outcomes if outcome.name == name), None)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Findings:
     """`exposure` compares each group's control accounts with the first group's."""
 
@@ -42,39 +42,26 @@ class Findings:
 
     @property
     def lost(self) -> dict[str, list[str]]:
-        lost: dict[str, list[str]] = {arm: [] for arm in self.study.arms}
-        for account in self.everyone:
-            if account.lost:
-                lost[account.feed.arm].append(account.feed.account)
-        return lost
+        lost = [account.feed for account in self.everyone if account.lost]
+        return {arm: [feed.account for feed in lost if feed.arm == arm] for arm in self.study.arms}
 
 
 def analyse(study: Study, question: Question) -> Findings:
     check_primary(question.primary, study)
     absent = study.follow_nobody
     everyone = [AccountSummary(f, study, question) for f in study.feeds if f.account not in absent]
-    trusted = trust(study, question, everyone)
-    comparisons = [
-        Comparison(contrast=contrast, outcomes=_measured(contrast), decisions=decide(contrast))
-        for contrast in against_control(everyone, trusted)
-    ]
+    known = trust(study, question, everyone)
+    comparisons = [Comparison(c, _measured(c), decide(c)) for c in against_control(everyone, known)]
     for baseline in (arm for arm in study.following if arm != question.control):
         for arm in compared_arms(study.arms, baseline, study.campaign):
-            contrast = Contrast(arm, baseline, everyone, trusted)
+            contrast = Contrast(arm, baseline, everyone, known)
             if outcomes := _measured(contrast, following=True):
-                comparisons.append(Comparison(contrast=contrast, outcomes=outcomes))
+                comparisons.append(Comparison(contrast, outcomes))
     untreated = study.arms[0] if len(study.arms) == 1 else question.control
     exposure = list(groups.exposure(everyone, untreated)) if untreated else []
     others = [found for c in comparisons for found in c.outcomes if not found.primary]
     adjust([*(found for found in others if not MEASURES[found.name].check), *exposure])
-    return Findings(
-        study=study,
-        question=question,
-        everyone=everyone,
-        comparisons=comparisons,
-        exposure=exposure,
-        trust=trusted,
-    )
+    return Findings(study, question, everyone, comparisons, exposure, known)
 
 
 def _measured(contrast: Contrast, *, following: bool = False) -> list[Outcome]:

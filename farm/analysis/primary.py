@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from farm.analysis.accounts import AccountSummary
+from farm.analysis.accounts import AccountSummary, mean
 from farm.analysis.classifier_errors import ClassifierErrors
 from farm.analysis.contrast import Contrast
 from farm.analysis.measures import MEASURES
-from farm.analysis.outcomes import Outcome, adjust
+from farm.analysis.outcomes import Outcome, adjust, fields
 from farm.analysis.question import Overrides, pose
 from farm.steps.feeds import AccountSteps, phase_of, split_phases
 from farm.steps.study import Study, planned_feed
@@ -88,43 +88,33 @@ def against_control(everyone: list[AccountSummary], trust: ClassifierErrors) -> 
 
 
 def decide(contrast: Contrast) -> list[Decision]:
-    rates = [
-        [account.rate for account in contrast.accounts if account.feed.arm == arm]
-        for arm in (contrast.arm, contrast.control)
-    ]
-    treated, control = (float(np.mean(arm)) if arm else None for arm in rates)
-    blank = Decision(
+    """One for each primary outcome; with none, one that says why."""
+    outcomes = MEASURES[contrast.question.primary].of(contrast)
+    return [_decision(contrast, found) for found in outcomes or [Outcome(result=None)]]
+
+
+def _decision(contrast: Contrast, found: Outcome) -> Decision:
+    def rate(arm: str) -> float | None:
+        return mean(np.array([a.rate for a in contrast.accounts if a.feed.arm == arm]))
+
+    refusal, alpha = _refusal(contrast, found), contrast.question.alpha
+    return Decision(
         arm=contrast.arm,
         control=contrast.control,
         outcome=contrast.question.primary,
-        refusal=_refusal(contrast, None),
-        treated_rate=treated,
-        control_rate=control,
+        **fields(found, "group", "estimate", "low", "high", "direction"),
+        p=found.p_holm,
+        smallest_p=None if found.p is None else found.smallest_p,
+        rejected=found.p_holm is not None and found.p_holm <= alpha and refusal is None,
+        refusal=refusal,
+        treated_rate=rate(contrast.arm),
+        control_rate=rate(contrast.control),
     )
-    decisions = []
-    for found in MEASURES[contrast.question.primary].of(contrast):
-        refusal = _refusal(contrast, found)
-        low_enough = found.p_holm is not None and found.p_holm <= contrast.question.alpha
-        decisions.append(
-            replace(
-                blank,
-                group=found.group,
-                estimate=found.estimate,
-                low=found.low,
-                high=found.high,
-                p=found.p_holm,
-                smallest_p=None if found.p is None else found.smallest_p,
-                direction=found.direction,
-                rejected=low_enough and refusal is None,
-                refusal=refusal,
-            )
-        )
-    return decisions or [blank]
 
 
-def _refusal(contrast: Contrast, found: Outcome | None) -> str | None:
+def _refusal(contrast: Contrast, found: Outcome) -> str | None:
     design, alpha = contrast.design, contrast.question.alpha
-    if design is None or found is None:
+    if design is None or found.result is None:
         return "An arm has no account with enough scored steps."
     if design.confounded:
         return "No lab, group or wave holds both arms, so no test can separate them."

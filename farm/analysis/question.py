@@ -12,6 +12,7 @@ from farm.study.campaign import Campaign
 from farm.study.declaration import FAMILIES, Analysis, Family
 
 GOALS = ("topic", "negative", "positive", "topic+negative", "topic+positive")
+_AS_GIVEN = ("primary", "family", "alpha", "margin")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,11 +62,7 @@ class Question:
 def pose(study: Study, overrides: Overrides) -> Question:
     campaign = study.campaign
     declared = _declared(study)
-    asked = {
-        name: value
-        for name in ("primary", "family", "alpha", "margin")
-        if (value := getattr(overrides, name)) is not None
-    }
+    asked = {name: value for name in _AS_GIVEN if (value := getattr(overrides, name)) is not None}
     question = replace(
         declared,
         **asked,
@@ -87,10 +84,7 @@ def _declared(study: Study) -> Question:
         goal=stated.agent_goal() if stated else agents.Goal(topic=True),
         topic=stated.goal.topic if stated else None,
         control=control if control in study.arms else None,
-        primary=analysis.primary,
-        family=analysis.family,
-        alpha=analysis.alpha,
-        margin=analysis.margin,
+        **{name: getattr(analysis, name) for name in _AS_GIVEN},
     )
 
 
