@@ -1,9 +1,11 @@
 """feedaudit import"""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
+from zoneinfo import ZoneInfo
 
 import typer
 
@@ -89,8 +91,6 @@ def import_(
 def _how_to_read(
     mapped: list[str], where: list[str], time_format: str | None, timezone: str | None
 ) -> "Reading":
-    from zoneinfo import ZoneInfo
-
     from farm.importing.mapping import given_mapping, pairs
     from farm.importing.rows import Reading
     from farm.study.hours import zone_name
@@ -112,11 +112,8 @@ def _goal(topic: str | None, sentiment: str | None, campaign: Path | None) -> "G
         hint = suggest(sentiment, _SENTIMENTS)
         raise InputError(f"--sentiment: '{shorten(sentiment)}' is unknown. {hint}")
     sentiment = sentiment or (read_campaign(campaign).goal.sentiment if campaign else None)
-    return (
-        Goal.model_validate({"topic": topic, "sentiment": sentiment})
-        if topic or sentiment
-        else None
-    )
+    parts = {"topic": topic, "sentiment": sentiment}
+    return Goal.model_validate(parts) if topic or sentiment else None
 
 
 def _score(campaign: "Campaign", texts: Sequence[str], sounds: Sequence[str | None]) -> "Scored":
@@ -129,11 +126,7 @@ def _score(campaign: "Campaign", texts: Sequence[str], sounds: Sequence[str | No
         progress() as display,
         local_pool(campaign.classifier, campaign.goal.topic, display) as pool,
     ):
-        try:
-            scores = score_all(pool, texts, sounds, display)
-        except KeyboardInterrupt:
-            display.notice("Stopping. The same command will go on from here.")
-            raise
+        scores = score_all(pool, texts, sounds, display)
     models = {role: Model(name=c.name, revision=c.revision) for role, c in pool.checkpoints.items()}
     return Scored(scores=scores, models=models, record=recipe_record(campaign))
 
@@ -141,6 +134,7 @@ def _score(campaign: "Campaign", texts: Sequence[str], sounds: Sequence[str | No
 def _as_json(out: Path, outcome: "ImportResult") -> dict[str, Any]:
     manifest = outcome.manifest
     sources = manifest.imported.sources if manifest.imported else []
+    details = ("filtered", "repaired", "ignored", "remarks")
     return {
         "out": str(out),
         "steps": manifest.steps,
@@ -148,11 +142,7 @@ def _as_json(out: Path, outcome: "ImportResult") -> dict[str, Any]:
         "kinds": outcome.kinds,
         "accounts": {assignment.account: assignment.arm for assignment in manifest.plan},
         "files": [
-            source.model_dump()
-            | {
-                name: getattr(intake, name)
-                for name in ("filtered", "repaired", "ignored", "remarks")
-            }
+            source.model_dump() | {name: getattr(intake, name) for name in details}
             for source, intake in zip(sources, outcome.intakes, strict=True)
         ],
         "unused": [vars(entry) | {"file": str(entry.file)} for entry in outcome.unused],
@@ -161,8 +151,6 @@ def _as_json(out: Path, outcome: "ImportResult") -> dict[str, Any]:
 
 
 def _sentences(out: Path, outcome: "ImportResult") -> Iterator[str]:
-    from collections import Counter
-
     from farm.importing.rejected import FILE_NAME, causes
 
     manifest = outcome.manifest

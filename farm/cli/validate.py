@@ -1,8 +1,9 @@
 """feedaudit validate"""
 
-from collections.abc import Sequence
+import sys
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -10,11 +11,9 @@ from farm.cli.options import JsonFlag
 from farm.errors import InputError
 from farm.terminal import say, say_json
 
-if TYPE_CHECKING:
-    from classifiers.recipe import Scores
-    from farm.labels.items import Scorer
 
-_TABLES = "For tables"
+def _for_tables(help: str) -> Any:
+    return typer.Option(help=help, rich_help_panel="For tables")
 
 
 def validate(
@@ -49,42 +48,24 @@ def validate(
         bool, typer.Option("--model-labelled", help="Record that a model made the labels.")
     ] = False,
     out: Annotated[Path | None, typer.Option(help="Also write the result to a .json file.")] = None,
-    topic: Annotated[
-        str | None, typer.Option(help="What the topic labels are about.", rich_help_panel=_TABLES)
-    ] = None,
+    topic: Annotated[str | None, _for_tables("What the topic labels are about.")] = None,
     topic_label: Annotated[
-        list[str] | None,
-        typer.Option(help="COLUMN or COLUMN=VALUE, if not `on_topic`.", rich_help_panel=_TABLES),
+        list[str] | None, _for_tables("COLUMN or COLUMN=VALUE, if not `on_topic`.")
     ] = None,
     sentiment_label: Annotated[
-        list[str] | None,
-        typer.Option(help="COLUMN or COLUMN=VALUE, if not `negative`.", rich_help_panel=_TABLES),
+        list[str] | None, _for_tables("COLUMN or COLUMN=VALUE, if not `negative`.")
     ] = None,
-    column: Annotated[
-        str | None, typer.Option(help="The text, if not `caption`.", rich_help_panel=_TABLES)
-    ] = None,
+    column: Annotated[str | None, _for_tables("The text, if not `caption`.")] = None,
     campaign: Annotated[
-        Path | None,
-        typer.Option(help="Take goal and classifier from a campaign.", rich_help_panel=_TABLES),
+        Path | None, _for_tables("Take goal and classifier from a campaign.")
     ] = None,
-    text_model: Annotated[
-        str | None, typer.Option(help="An entailment model or its folder.", rich_help_panel=_TABLES)
-    ] = None,
-    recipe: Annotated[
-        str | None, typer.Option(help="standard, or paper for AutoLike's.", rich_help_panel=_TABLES)
-    ] = None,
-    mode: Annotated[
-        str | None, typer.Option(help="exact or fast.", rich_help_panel=_TABLES)
-    ] = None,
-    language: Annotated[
-        str | None,
-        typer.Option(help="The texts' main language, such as de.", rich_help_panel=_TABLES),
-    ] = None,
+    text_model: Annotated[str | None, _for_tables("An entailment model or its folder.")] = None,
+    recipe: Annotated[str | None, _for_tables("standard, or paper for AutoLike's.")] = None,
+    mode: Annotated[str | None, _for_tables("exact or fast.")] = None,
+    language: Annotated[str | None, _for_tables("The texts' main language, such as de.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Measure the classifier against labels: its errors, its biases, and a threshold."""
-    import sys
-
     from farm.data.manifest import read_manifest
     from farm.labels import store, validation
     from farm.labels.from_run import keep_labels, run_items
@@ -92,7 +73,8 @@ def validate(
     from farm.labels.probes import STOCK, read_probes
     from farm.labels.results import Validation
     from farm.labels.sentences import sentences
-    from farm.scoring.models import recipe_of
+    from farm.progress import progress
+    from farm.scoring.models import recipe_of, score_texts
     from farm.study.campaign import read_campaign
     from farm.study.classifier_flags import choose_classifier
 
@@ -148,12 +130,8 @@ def validate(
                 "had. Name all the sheets together to use them all.",
                 to=sys.stderr,
             )
-        scorer = _scorer(
-            topic=items.topic,
-            classifier=manifest.campaign.classifier,
-            pinned=manifest.models or None,
-            recipe=recipe_of(manifest),
-        )
+        classifier = manifest.campaign.classifier
+        score = partial(score_texts, pinned=manifest.models, recipe=recipe_of(manifest))
     else:
         _refuse("is for a run. A table holds its groups itself", creators=creators)
         declared = read_campaign(campaign) if campaign else None
@@ -174,9 +152,11 @@ def validate(
             classifier=None if stored_scores else classifier,
             model_labelled=model_labelled,
         )
-        scorer = _scorer(topic=items.topic, classifier=classifier)
+        score = partial(score_texts)
 
-    result = validation.validate(items, None if stored_scores else scorer, probe_set)
+    with progress() as display:
+        scorer = partial(score, topic=items.topic, classifier=classifier, display=display)
+        result = validation.validate(items, None if stored_scores else scorer, probe_set)
     # Checking someone's export leaves it as it came.
     kept = is_run and (bool(sheets) or manifest.kind != "export")
     if kept:
@@ -198,14 +178,3 @@ def _refuse(reason: str, **options: object) -> None:
     for name, value in options.items():
         if value:
             raise InputError(f"--{name.replace('_', '-')} {reason}.")
-
-
-def _scorer(**settings: Any) -> "Scorer":
-    def score(texts: Sequence[str], *, sounds: Sequence[str | None]) -> "list[Scores]":
-        from farm.progress import progress
-        from farm.scoring.models import score_texts
-
-        with progress() as display:
-            return score_texts(texts, sounds=sounds, display=display, **settings)
-
-    return score

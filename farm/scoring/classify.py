@@ -50,13 +50,9 @@ def classify_files(
     entries = collection.entries
     clips = [entry for entry in entries if entry.media]
     with local_pool(classifier, topic, display, speech=bool(clips)) as pool:
-        try:
-            if clips:
-                _transcribe(pool, clips, display)
-            scores = score_all(pool, [e.text for e in entries], [e.sound for e in entries], display)
-        except KeyboardInterrupt:
-            display.notice("Stopping. The same command will go on from here.")
-            raise
+        if clips:
+            _transcribe(pool, clips, display)
+        scores = score_all(pool, [e.text for e in entries], [e.sound for e in entries], display)
     numbers = {"topic": [s.topic for s in scores], "sentiment": [s.sentiment for s in scores]}
     for name in classifier.dimensions:
         numbers[name] = [s.dimensions[name] if s.dimensions else None for s in scores]

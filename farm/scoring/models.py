@@ -91,6 +91,9 @@ def local_pool(
         recipe = recipe or classifier.recipe_for(topic)
         with LocalPool(checkpoints, recipe, cache_folder or default_folder()) as pool:
             yield pool
+    except KeyboardInterrupt:
+        display.notice("Stopping. The same command will go on from here.")
+        raise
     except ClassifierError as error:
         raise InputError(str(error)) from error
 
