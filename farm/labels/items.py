@@ -1,12 +1,16 @@
-"""What is validated, whether it came from a run or from a table."""
+"""What is validated, whether it came from a run or from a table, and the scores that it lacks."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+import numpy as np
+
 from agents import Goal
+from classifiers.cleaning import fullest_text
 from classifiers.recipe import Scores
-from farm.labels.store import Label
+from farm.labels.probes import ProbeSet
+from farm.labels.store import QUESTIONS, Label, Modality
 from farm.labels.votes import Texts
 from farm.study.classifier import Classifier
 from stats.design import Flags, Floats
@@ -45,3 +49,50 @@ class Items:
     model_labelled: bool
     simulated: bool = False
     notes: list[str] = field(default_factory=list)
+
+
+class MissingScores:
+    """Every score that validation needs and the items lack, from one call of the scorer."""
+
+    def __init__(
+        self, items: Items, labelled: Flags, scorer: Scorer | None, probes: ProbeSet | None
+    ) -> None:
+        pairs = zip(items.captions, items.transcripts, strict=True)
+        self.texts = [fullest_text(caption, None, transcript) for caption, transcript in pairs]
+        rows = np.flatnonzero(labelled).tolist()
+        self._size, self._spoken = len(self.texts), any(items.transcripts[row] for row in rows)
+        jobs: dict[str, dict[int, tuple[str, str | None]]] = {}
+        if items.scores is None:
+            jobs["final"] = {row: (self.texts[row], items.sounds[row] or None) for row in rows}
+        if self._spoken and scorer:
+            jobs["caption"] = {
+                row: (items.captions[row], items.sounds[row] or None) for row in rows
+            }
+            jobs["audio"] = {row: (items.transcripts[row], None) for row in rows}
+        if probes and scorer:
+            jobs["probes"] = {row: (text, None) for row, text in enumerate(probes.texts())}
+        asked = list(dict.fromkeys(job for kind in jobs.values() for job in kind.values()))
+        answers: Sequence[Scores] = []
+        if asked and scorer:
+            answers = scorer([text for text, _ in asked], sounds=[sound for _, sound in asked])
+        known = dict(zip(asked, answers, strict=True))
+        self._found = {
+            name: {r: known[job] for r, job in kind.items()} for name, kind in jobs.items()
+        }
+        self.final = items.scores or {part: self._column("final", part) for part in QUESTIONS}
+        told = {row: scores.language for row, scores in self._found.get("final", {}).items()}
+        self.languages = [given or told.get(row) or "" for row, given in enumerate(items.languages)]
+
+    def by_modality(self, part: str) -> dict[Modality, Floats]:
+        if "audio" not in self._found:
+            return {"both" if self._spoken else "caption": self.final[part]}
+        caption, audio = self._column("caption", part), self._column("audio", part)
+        return {"caption": caption, "audio": audio, "both": self.final[part]}
+
+    def probed(self, part: str) -> Floats:
+        return np.array([getattr(s, part) for s in self._found["probes"].values()], dtype=float)
+
+    def _column(self, job: str, part: str) -> Floats:
+        found = self._found[job]
+        scores = (getattr(found[row], part) if row in found else None for row in range(self._size))
+        return np.array(list(scores), dtype=float)

@@ -7,7 +7,8 @@ from pathlib import Path
 from farm.errors import InputError, shorten, suggest
 from farm.inputs.form import fill
 from farm.inputs.yaml_file import read_yaml
-from farm.labels.rates import read_rates
+from farm.labels.results import Validation
+from farm.labels.store import FOLDER, VALIDATION, read_stored
 from farm.phones.screen import POSTS
 from farm.rehearsal.content import Content, Errors, largest_category, with_base_rate
 from farm.study.campaign import Campaign
@@ -131,6 +132,15 @@ def _stocked_world(
     )
 
 
+def _read_validation(path: Path) -> Validation:
+    if found := read_stored(Validation, path / FOLDER / VALIDATION if path.is_dir() else path):
+        return found
+    raise InputError(
+        f"{path}: no stored error rates. Name a run on which `feedaudit validate` was used, or "
+        "the file from its --out."
+    )
+
+
 def _errors(campaign: Campaign, options: Options, notes: list[str]) -> dict[str, Errors]:
     stated = {
         "sensitivity": options.sensitivity,
@@ -150,13 +160,17 @@ def _errors(campaign: Campaign, options: Options, notes: list[str]) -> dict[str,
             )
         return errors
 
-    measured = read_rates(options.rates)
+    measured = _read_validation(options.rates)
     parts = [part for part in errors if getattr(campaign.goal, part)]
-    if not set(parts) & set(measured.parts):
+    usable = {name: part.errors for name, part in measured.parts.items()}
+    usable = {name: e for name, e in usable.items() if e.sensitivity and e.false_positive_rate}
+    if not set(parts) & set(usable):
         raise InputError(f"{options.rates}: it has no error rates for {' or '.join(parts)}.")
     for part in errors:
-        if found := measured.parts.get(part):
-            errors[part] = Errors(**{name: getattr(found, name) for name in stated} | given)
+        if found := usable.get(part):
+            errors[part] = Errors(
+                **{name: getattr(found, name).estimate for name in stated} | given
+            )
             kind = "model-labelled" if measured.model_labelled else "labelled"
             rates = [name.replace("_", " ") for name in stated if name not in given]
             if part in parts and rates:

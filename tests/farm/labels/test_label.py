@@ -20,7 +20,6 @@ from farm.errors import InputError
 from farm.inputs.table import read_table
 from farm.inputs.workbook import inert
 from farm.labels.correction import read_labels
-from farm.labels.rates import read_rates
 from farm.labels.sampling import choose, weigh
 from farm.steps.study import read_study
 from tests.labelled_run import RATES, answered, as_json, command, is_pet, make_run, read_sheet, save
@@ -83,7 +82,7 @@ def test_labels_undo_the_classifiers_dilution(run, original):
     assert classified[0] / classified[1] < 2 < found.ratio
     assert errors["sensitivity"]["low"] < 0.8 < errors["sensitivity"]["high"]
     assert errors["false_positive_rate"]["low"] < 0.2 < errors["false_positive_rate"]["high"]
-    assert read_rates(run).parts["topic"].sensitivity == errors["sensitivity"]["estimate"]
+    assert json.loads((run / "labels/validation.json").read_text())["goal"] == errors
     assert corrected(run, Goal(topic=True, sentiment="negative")) is None
     assert as_json("validate", run) == result
     analysed = as_json("analyze", run)

@@ -1,3 +1,4 @@
+import json
 import re
 
 import numpy as np
@@ -7,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stats
-from farm.labels.rates import read_rates
 from stats.agreement import entropies
 from stats.bias import anova, error_gap, sign_flip, split_check
 from stats.error_rates import area_under_curve, suggest_threshold
@@ -45,7 +45,7 @@ def test_a_table_gives_the_papers_table_3(tmp_path):
     )
     assert estimates(row["other"])["precision"] == pytest.approx(24 / 28)
     assert "no score: 1." in result["notes"][0]
-    assert read_rates(tmp_path / "rates.json").parts["topic"].false_positive_rate == 0.2
+    assert json.loads((tmp_path / "rates.json").read_text())["parts"] == result["parts"]
     said = command("validate", table, "--topic", "pets")
     assert "Sensitivity 0.80 [0.59, 0.93] and false-positive rate 0.20 [0.09, 0.37]" in said
 
