@@ -27,6 +27,10 @@ _DIALOGS = {"notifications": "com.google.android.permissioncontroller", "crash":
 # This entry of the settings is below the fold.
 _AFTER_SCROLLING = 3
 _BOTTOM_TAB = (0, 2109, 216, 2168)
+_STORED_AS_IS = (
+    *("running", "in_front", "sheet_open", "scrolled", "cover_up", "protection", "tab"),
+    *("settings_page", "impression", "dwell_s", "signals", "handle"),
+)
 
 
 class App:
@@ -78,20 +82,8 @@ class App:
         return effect
 
     def snapshot(self) -> Any:
-        return {
+        return {name: getattr(self, f"_{name}") for name in _STORED_AS_IS} | {
             "time": self.time,
-            "running": self._running,
-            "in_front": self._in_front,
-            "sheet_open": self._sheet_open,
-            "scrolled": self._scrolled,
-            "cover_up": self._cover_up,
-            "protection": self._protection,
-            "tab": self._tab,
-            "settings_page": self._settings_page,
-            "impression": self._impression,
-            "dwell_s": self._dwell_s,
-            "signals": self._signals,
-            "handle": self._handle,
             "post": self.post and asdict(self.post),
             "copied": self.copied and [asdict(self.copied[0]), self.copied[1]],
             "toggles": {name: sorted(posts) for name, posts in self._toggles.items()},
@@ -100,12 +92,9 @@ class App:
         }
 
     def load(self, snapshot: Any) -> None:
-        self.time, self._tab, self._handle = snapshot["time"], snapshot["tab"], snapshot["handle"]
-        self._running, self._in_front = snapshot["running"], snapshot["in_front"]
-        self._sheet_open, self._scrolled = snapshot["sheet_open"], snapshot["scrolled"]
-        self._cover_up, self._protection = snapshot["cover_up"], snapshot["protection"]
-        self._settings_page, self._impression = snapshot["settings_page"], snapshot["impression"]
-        self._dwell_s, self._signals = snapshot["dwell_s"], snapshot["signals"]
+        for name in _STORED_AS_IS:
+            setattr(self, f"_{name}", snapshot[name])
+        self.time = snapshot["time"]
         self.post, copied = snapshot["post"] and Post(**snapshot["post"]), snapshot["copied"]
         self.copied = copied and (Post(**copied[0]), copied[1])
         self._toggles = {name: set(posts) for name, posts in snapshot["toggles"].items()}
