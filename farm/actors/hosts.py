@@ -28,11 +28,6 @@ def placed_on(lab: str | None) -> dict[str, Any]:
     return {"resources": {HEAD_RESOURCE if lab is None else lab_resource(lab): 0.001}}
 
 
-def joined(lab: str) -> bool:
-    """Whether Ray has the lab's host. It takes up to a minute to give one up."""
-    return not in_cluster() or bool(_addresses(lab))
-
-
 def on_host(lab: str | None, function: Callable[..., Result], *arguments: Any) -> Result:
     """Call `function` on the lab's host, and wait. Raises NoHostError if that is, or goes, away."""
     if lab is None or not in_cluster():

@@ -42,44 +42,45 @@ _QUIET = {"RAY_BACKEND_LOG_LEVEL": "fatal"}
 @contextlib.contextmanager
 def embedded_ray() -> Iterator[None]:
     """Run Ray for the length of the block. Import modules that use Ray only inside it."""
-    _check_not_imported()
     # Workers get their models as folders, and have no reason to contact the hub.
     own = {"RAY_AUTH_TOKEN": _token(), "HF_HUB_OFFLINE": "1"}
-    with private_home() as home, _environment(ray_environment(home) | own | _QUIET):
-        try:
-            _init(
-                home,
-                "Ray did not start",
-                address="local",
-                include_dashboard=False,
-                object_store_memory=OBJECT_STORE_BYTES,
-                _temp_dir=str(home),
-            )
-            yield
-        finally:
-            _disconnect()
+    options = {"include_dashboard": False, "object_store_memory": OBJECT_STORE_BYTES}
+    with _driver(None, own) as home:
+        _init(home, "Ray did not start", address="local", _temp_dir=str(home), **options)
+        yield
 
 
 @contextlib.contextmanager
 def attached_ray() -> Iterator[None]:
     """Like `embedded_ray`, in the cluster whose head this host runs. The cluster outlives it."""
-    _check_not_imported()
-    head = running_head()
+    head = _running_head()
     assert head.home is not None
-    with private_home() as home, _environment(ray_environment(home, head.home / "token") | _QUIET):
+    gcs = f"{head.address}:{head.ports.gcs}"
+    with _driver(head.home / "token", {}) as home:
+        _init(home, "The cluster's head did not answer", address=gcs, _node_ip_address=head.address)
+        yield
+
+
+@contextlib.contextmanager
+def _driver(token_file: Path | None, own: Mapping[str, str]) -> Iterator[Path]:
+    """A private home and Ray's environment for this process, which leaves Ray afterwards."""
+    constants = sys.modules.get("ray._private.ray_constants")
+    if constants is not None and constants.ENABLE_RAY_CLUSTER:
+        raise FeedauditError("Ray was imported too early to be kept on loopback.")
+    with private_home() as home:
+        settings = {**ray_environment(home, token_file), **own, **_QUIET}
+        before = {name: os.environ.get(name) for name in settings}
+        _set_environment(settings)
         try:
-            _init(
-                home,
-                "The cluster's head did not answer",
-                address=f"{head.address}:{head.ports.gcs}",
-                _node_ip_address=head.address,
-            )
-            yield
+            yield home
         finally:
-            _disconnect()
+            # An interrupted start cannot be shut down cleanly, and may not have imported Ray.
+            with on_stop_signals(signal.SIG_IGN), contextlib.suppress(Exception):
+                sys.modules["ray"].shutdown()
+            _set_environment(before)
 
 
-def running_head() -> NodeRecord:
+def _running_head() -> NodeRecord:
     """This host's head, waited for if it is restarting Ray. Does not import Ray."""
     deadline = time.monotonic() + _HEAD_RESTART_S
     while (node := read_node()) and node.live and not node.head and not node.ready:
@@ -169,12 +170,6 @@ def ray_environment(home: Path, token_file: Path | None = None) -> dict[str, str
     }
 
 
-def _check_not_imported() -> None:
-    constants = sys.modules.get("ray._private.ray_constants")
-    if constants is not None and constants.ENABLE_RAY_CLUSTER:
-        raise FeedauditError("Ray was imported too early to be kept on loopback.")
-
-
 @functools.cache
 def _token() -> str:
     """Ray reads its token once in a process, so a second start must use the same one."""
@@ -207,23 +202,6 @@ def _no_standard_error() -> Iterator[None]:
     finally:
         os.dup2(kept, 2)
         os.close(kept)
-
-
-def _disconnect() -> None:
-    if "ray" in sys.modules and hasattr(sys.modules["ray"], "shutdown"):
-        # An interrupted start cannot be shut down cleanly.
-        with on_stop_signals(signal.SIG_IGN), contextlib.suppress(Exception):
-            sys.modules["ray"].shutdown()
-
-
-@contextlib.contextmanager
-def _environment(settings: Mapping[str, str | None]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in settings}
-    _set_environment(settings)
-    try:
-        yield
-    finally:
-        _set_environment(before)
 
 
 def _set_environment(settings: Mapping[str, str | None]) -> None:

@@ -3,11 +3,11 @@
 import hashlib
 from collections.abc import Mapping
 from contextlib import ExitStack
-from pathlib import Path
 
 from farm import files
 from farm.data.folder import RunFolder
 from farm.data.manifest import Manifest
+from farm.phones.host import state_folder
 from farm.phones.profile import Profile
 from farm.session.spec import SessionSpec, Site
 from farm.virtual import Post, VirtualLab
@@ -34,11 +34,7 @@ def create_virtual_labs(
 
 
 def session_specs(
-    folder: RunFolder,
-    manifest: Manifest,
-    profiles: Mapping[str, Profile],
-    state: Path,
-    virtual_labs: ExitStack,
+    folder: RunFolder, manifest: Manifest, profiles: Mapping[str, Profile], virtual_labs: ExitStack
 ) -> list[SessionSpec]:
     """The virtual labs live until `virtual_labs` is closed."""
     run_id = hashlib.sha256(f"{manifest.created} {manifest.digest}".encode()).hexdigest()[:16]
@@ -58,7 +54,7 @@ def session_specs(
         site = Site(
             folder=folder,
             run_id=run_id,
-            state=None if lab.virtual else state,
+            state=None if lab.virtual else state_folder(),
             hours=lab.active_hours(),
         )
         specs += [

@@ -16,7 +16,6 @@ from farm.data.orders import read_orders
 from farm.data.parts import count_rows
 from farm.display import Display
 from farm.errors import FeedauditError, InputError
-from farm.phones.host import state_folder
 from farm.phones.profile import Profile
 from farm.preflight.forecast import design_warnings
 from farm.preflight.preparation import check_labs, lab_profiles, new_manifest, read_setup
@@ -130,8 +129,6 @@ class _RayContext(ExitStack):
     def __init__(self, cluster: bool, display: Display) -> None:
         super().__init__()
         self._cluster, self._display = cluster, display
-        # Found before Ray moves HOME.
-        self._cache, self._state = default_folder(), state_folder()
 
     def __enter__(self) -> "_RayContext":
         with ExitStack() as starting:
@@ -156,7 +153,7 @@ class _RayContext(ExitStack):
             return Pool(
                 dict(checkpoints),
                 recipe,
-                self._cache,
+                default_folder(),
                 workers_per_gpu=campaign.classifier.workers_per_gpu,
                 # A caption may wait for one batch and then be in the next.
                 batch_s=campaign.look_s / 3,
@@ -174,7 +171,7 @@ class _RayContext(ExitStack):
             f"Every recorded step is kept. Continue with: feedaudit resume {shlex.quote(str(run))}"
         )
         with _interruptible(advice), ExitStack() as labs:
-            specs = session_specs(folder, manifest, profiles, self._state, labs)
+            specs = session_specs(folder, manifest, profiles, labs)
             monitor = labs.enter_context(closing(Monitor(folder.path, manifest, display)))
             loop = RunLoop(folder, manifest, specs, pool, monitor, display)
             finished = False
