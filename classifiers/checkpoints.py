@@ -44,10 +44,7 @@ def fetch(
 ) -> Checkpoint:
     """Return the model's files, downloading them only if they are not on this machine yet."""
     if Path(name).is_absolute():
-        checkpoint = _local(name)
-        if revision not in (None, checkpoint.revision):
-            raise ModelError(f"model '{name}' has changed since the run began; put it back")
-        return checkpoint
+        return _local(name, revision)
     folder = _cached(name, revision) or _download(name, revision, progress)
     return Checkpoint(name, folder.name, folder)
 
@@ -56,7 +53,7 @@ def _complete(folder: Path) -> bool:
     return (folder / "config.json").is_file() and any((folder / w).is_file() for w in WEIGHTS)
 
 
-def _local(name: str) -> Checkpoint:
+def _local(name: str, revision: str | None) -> Checkpoint:
     folder = Path(name)
     if not _complete(folder):
         raise ModelError(
@@ -67,7 +64,9 @@ def _local(name: str) -> Checkpoint:
         if path.is_file() and (path.name in WEIGHTS or path.suffix in _SMALL_FILES):
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
-    return Checkpoint(name, f"sha256:{digest.hexdigest()}", folder)
+    if revision not in (None, found := f"sha256:{digest.hexdigest()}"):
+        raise ModelError(f"model '{name}' has changed since the run began; put it back")
+    return Checkpoint(name, found, folder)
 
 
 def _cached(name: str, revision: str | None) -> Path | None:

@@ -9,22 +9,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from classifiers.packing import Layout, dense
+from classifiers.packing import Layer, Layout, dense
 
 Network = Callable[[Tensor, Tensor, Layout], Tensor]
 """From token ids, token types and their layout to a row for each text."""
 
+_BERTS = ("bert", "roberta", "xlm-roberta")
+
 
 def packed(model: Any) -> Network | None:
     """A classifier's logits, or a bare encoder's mean token. None for other architectures."""
-    kind = model.config.model_type
-    if kind == "bart":
-        return _Bart(model)
-    if kind in ("bert", "roberta", "xlm-roberta"):
-        return _Bert(model)
-    if kind == "deberta-v2":
-        return _Deberta(model)
-    return None
+    kinds: dict[str, Callable[[Any], Network]] = {"bart": _Bart, "deberta-v2": _Deberta}
+    kind = _Bert if model.config.model_type in _BERTS else kinds.get(model.config.model_type)
+    return kind(model) if kind else None
 
 
 class _Attention:
@@ -44,17 +41,9 @@ class _Attention:
         return self._norm(self._out(mixed).add_(rows))
 
 
-class _FeedForward:
-    def __init__(self, up: Any, activation: Any, down: Any, norm: Any) -> None:
-        self._up, self._activation, self._down, self._norm = (
-            dense(up),
-            activation,
-            dense(down),
-            norm,
-        )
-
-    def __call__(self, rows: Tensor) -> Tensor:
-        return self._norm(self._down(self._activation(self._up(rows))).add_(rows))
+def _feed_forward(up: Any, activation: Any, down: Any, norm: Any) -> Layer:
+    up, down = dense(up), dense(down)
+    return lambda rows: norm(down(activation(up(rows))).add_(rows))
 
 
 class _Bart:
@@ -67,8 +56,8 @@ class _Bart:
         def own(layer: Any) -> _Attention:
             return attention(layer.self_attn, layer.self_attn_layer_norm)
 
-        def forward(layer: Any) -> _FeedForward:
-            return _FeedForward(layer.fc1, layer.activation_fn, layer.fc2, layer.final_layer_norm)
+        def forward(layer: Any) -> Layer:
+            return _feed_forward(layer.fc1, layer.activation_fn, layer.fc2, layer.final_layer_norm)
 
         encoder, decoder = model.model.encoder, model.model.decoder
         self._embeddings = [
@@ -102,13 +91,13 @@ class _Bart:
         return self._logits(self._head(rows).tanh())
 
 
-def _encoder_layer(layer: Any, names: tuple[str, ...]) -> tuple[_Attention, _FeedForward]:
+def _encoder_layer(layer: Any, names: tuple[str, ...]) -> tuple[_Attention, Layer]:
     own, out = layer.attention.self, layer.attention.output
     query, key, value = (getattr(own, name) for name in names)
     middle = layer.intermediate
     return (
         _Attention(query, key, value, out.dense, out.LayerNorm, own.num_attention_heads),
-        _FeedForward(
+        _feed_forward(
             middle.dense, middle.intermediate_act_fn, layer.output.dense, layer.output.LayerNorm
         ),
     )

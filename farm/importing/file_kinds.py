@@ -3,13 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
-
-import pyarrow as pa
 
 from farm.errors import InputError, shorten
 from farm.importing.rejected import Rejected
@@ -21,7 +19,7 @@ from farm.inputs.table import Table, picked, read_table
 ZEESCHUIMER = "Zeeschuimer file"
 TIKTOK_DATA = "TikTok data export"
 
-_NOTES = {
+NOTES = {
     ZEESCHUIMER: "Zeeschuimer records posts as they are loaded. Their order is only roughly the "
     "feed's, and some of them were never seen.",
     TIKTOK_DATA: "TikTok's data export has no captions, so there is nothing to score. It does not "
@@ -44,12 +42,7 @@ class Shaped:
 
     shape: str
     table: Table
-    headers: list[str]
     unused: list[Rejected] = field(default_factory=list)
-
-    @property
-    def notes(self) -> list[str]:
-        return [_NOTES[self.shape]] if self.shape in _NOTES else []
 
 
 def read_shaped(path: Path, wanted: Sequence[str]) -> Shaped:
@@ -57,16 +50,13 @@ def read_shaped(path: Path, wanted: Sequence[str]) -> Shaped:
     if (path / "manifest.json").is_file():
         raise InputError(f"{path}: this is a run or an export, which `analyze` takes as it is.")
     if history := read_history(path):
-        views = as_columns(path, history.views)
-        return _shaped(
-            TIKTOK_DATA, path, views, wanted, history.unused, lines=history.numbers, unit="view"
-        )
+        views = Table(path, as_columns(path, history.views), history.numbers, unit="view")
+        return _shaped(TIKTOK_DATA, views, wanted, history.unused)
     if not path.is_dir() and looks_like_json(path):
         return _json(path, wanted)
     table = read_table(path, required=(), optional=wanted, everything=True, lenient=True)
-    headers = table.whole.column_names if table.whole else []
-    pyktok = {"video_id", "video_timestamp", "video_description"} <= set(map(fold, headers))
-    return Shaped(shape="pyktok file" if pyktok else "table", table=table, headers=headers)
+    pyktok = {"video_id", "video_timestamp", "video_description"} <= set(map(fold, table.headers))
+    return Shaped(shape="pyktok file" if pyktok else "table", table=table)
 
 
 def other_pages(table: Table, rows: Sequence[int]) -> Iterator[str]:
@@ -80,19 +70,13 @@ def other_pages(table: Table, rows: Sequence[int]) -> Iterator[str]:
         )
 
 
-def _shaped(
-    shape: str,
-    path: Path,
-    whole: pa.Table,
-    wanted: Sequence[str],
-    unused: list[Rejected],
-    **at: Any,
-) -> Shaped:
+def _shaped(shape: str, whole: Table, wanted: Sequence[str], unused: list[Rejected]) -> Shaped:
     if not len(whole):
         first = f" The first: {unused[0].place}, {unused[0].problem}." if unused else ""
-        raise InputError(f"{path}: this {shape} has no row that can be used.{first}")
-    table = Table(path, picked(path, whole, (), wanted), whole=whole, **at)
-    return Shaped(shape=shape, table=table, headers=whole.column_names, unused=unused)
+        raise InputError(f"{whole.path}: this {shape} has no row that can be used.{first}")
+    columns = picked(whole.path, whole.columns, (), wanted)
+    table = replace(whole, columns=columns, whole=whole.columns)
+    return Shaped(shape=shape, table=table, unused=unused)
 
 
 def _json(path: Path, wanted: Sequence[str]) -> Shaped:
@@ -109,9 +93,8 @@ def _json(path: Path, wanted: Sequence[str]) -> Shaped:
                 lines.append(line)
                 yield found
 
-    whole = as_columns(path, usable())
-    shape = ZEESCHUIMER if collected else "table"
-    return _shaped(shape, path, whole, wanted, unused, lines=lines, unit=unit)
+    whole = Table(path, as_columns(path, usable()), lines, unit=unit)
+    return _shaped(ZEESCHUIMER if collected else "table", whole, wanted, unused)
 
 
 def _post(record: Record) -> Record | str:

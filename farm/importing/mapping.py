@@ -1,6 +1,6 @@
 """Which of a file's columns is which of ours: as the user says, or else by their names."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from farm.errors import InputError, shorten, suggest
 from farm.inputs.header import fold
@@ -77,16 +77,16 @@ def useful_headers(named: Iterable[str]) -> list[str]:
     return list(dict.fromkeys([*filter(None, named), *guessed]))
 
 
-def require(flag: str, table: Table, headers: Sequence[str], name: str) -> None:
+def require(flag: str, table: Table, name: str) -> None:
     if name not in table:
-        hint = shorten(suggest(name, filter(None, map(fold, headers))), 400)
+        hint = shorten(suggest(name, filter(None, map(fold, table.headers))), 400)
         raise InputError(f"--{flag}: {table.path} has no column '{shorten(name)}'. {hint}")
 
 
-def choose(table: Table, headers: Sequence[str], given: Mapping[str, str]) -> dict[str, str]:
+def choose(table: Table, given: Mapping[str, str]) -> dict[str, str]:
     """Each of our columns that the table has, and its header there."""
     for theirs in filter(None, given.values()):
-        require("map", table, headers, theirs)
+        require("map", table, theirs)
     found = dict(given)
     for ours, names in _GUESSES.items():
         free = [name for name in names if name in table and name not in found.values()]

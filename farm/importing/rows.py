@@ -9,7 +9,7 @@ from typing import Any
 
 from farm.errors import InputError, shorten
 from farm.importing import mapping, values
-from farm.importing.file_kinds import ZEESCHUIMER, other_pages, read_shaped
+from farm.importing.file_kinds import NOTES, ZEESCHUIMER, other_pages, read_shaped
 from farm.importing.rejected import Rejected
 from farm.inputs.header import fold
 from farm.inputs.mojibake import repairs
@@ -41,18 +41,18 @@ class FileRows:
         named = [*reading.given.values(), *reading.where, "page"]
         shaped = read_shaped(path, mapping.useful_headers(named))
         self.path, self.shape, self.table = path, shaped.shape, shaped.table
-        self.unused, self.notes = shaped.unused, shaped.notes
+        self.unused, self.notes = shaped.unused, [NOTES[self.shape]] if self.shape in NOTES else []
         self.remarks: list[str] = []
         self.total = len(self.table) + sum(entry.whole_row for entry in self.unused)
-        self.columns = mapping.choose(self.table, shaped.headers, reading.given)
+        self.columns = mapping.choose(self.table, reading.given)
         if not self.columns.keys() & {"item_id", *values.TEXTS, *values.SCORES}:
             raise InputError(
                 f"{path}: no column seems to hold a caption, a post's id or a score. Name one, "
                 f"like --map caption=NAME. Its columns are: "
-                f"{shorten(', '.join(shaped.headers), 300)}."
+                f"{shorten(', '.join(self.table.headers), 300)}."
             )
         self._reading = reading
-        self.rows = self._wanted_rows(shaped.headers)
+        self.rows = self._wanted_rows()
         self.filtered = len(self.table) - len(self.rows)
         self.cells: dict[str, list[Any]] = {}
         self.repaired = 0
@@ -62,7 +62,7 @@ class FileRows:
         if self.shape == ZEESCHUIMER:
             self.notes += other_pages(self.table, self.rows)
             taken.add("page")
-        self.ignored = [name for name in shaped.headers if name and fold(name) not in taken]
+        self.ignored = [name for name in self.table.headers if name and fold(name) not in taken]
 
     def leave_out(self, row: int, problem: str, ours: str = "", text: str = "") -> None:
         """Note it. The caller drops the row, or the value if the row can do without."""
@@ -80,10 +80,10 @@ class FileRows:
     def _vital(self, ours: str) -> bool:
         return ours in _PLACING + _TELLING or (ours == "time" and "step" not in self.columns)
 
-    def _wanted_rows(self, headers: Sequence[str]) -> list[int]:
+    def _wanted_rows(self) -> list[int]:
         rows = list(range(len(self.table)))
         for column, allowed in self._reading.where.items():
-            mapping.require("where", self.table, headers, column)
+            mapping.require("where", self.table, column)
             texts = self.table.texts(column)
             rows = [row for row in rows if texts[row] in allowed]
         return rows

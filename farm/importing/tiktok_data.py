@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import compress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -23,6 +24,7 @@ _FILES = ("user_data.json", "user_data_tiktok.json")
 _SECTIONS = ("activity", "your activity", "likes and favorites")
 _VIEWS = ("video browsing history", "watch history")
 _POST_ID = re.compile(r"/(?P<kind>video|photo|v)/(?P<id>\d{6,20})(?!\d)")
+_DATA_FILE = re.compile(r"user_data.*\.json")
 _LIKES = "like list"
 # A view and its like are logged apart, so the like may be dated a little before it.
 _SLACK = timedelta(minutes=1)
@@ -109,11 +111,7 @@ def _zipped(path: Path) -> Any:
             names = [PurePosixPath(member.filename).name.casefold() for member in members]
             if {"workbook.xml", "workbook.bin", "content.xml"} & set(names):
                 return None
-            found = [
-                member
-                for member, name in zip(members, names, strict=True)
-                if re.fullmatch(r"user_data.*\.json", name)
-            ]
+            found = list(compress(members, map(_DATA_FILE.fullmatch, names)))
             if len(found) > 1:
                 raise InputError(f"{path}: holds {len(found)} data exports. Unzip it first.")
             if not found:
@@ -158,11 +156,6 @@ def _entries(
             unused.append(
                 Rejected(file=path, place=place, column="link", problem=problem, whole_row=False)
             )
-        yield (
-            number,
-            {
-                "time": as_text(_under(entry, "date")).removesuffix(" UTC") + " UTC",
-                "item_id": post["id"] if post else "",
-                "kind": "photo" if post and post["kind"] == "photo" else "video",
-            },
-        )
+        time = as_text(_under(entry, "date")).removesuffix(" UTC") + " UTC"
+        kind = "photo" if post and post["kind"] == "photo" else "video"
+        yield number, {"time": time, "item_id": post["id"] if post else "", "kind": kind}

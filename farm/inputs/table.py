@@ -49,6 +49,10 @@ class Table:
     def __contains__(self, column: str) -> bool:
         return column in self.columns.column_names
 
+    @property
+    def headers(self) -> list[str]:
+        return [] if self.whole is None else self.whole.column_names
+
     def place(self, row: int) -> str:
         return f"row {row + 1}" if self.lines is None else f"{self.unit} {self.lines[row]}"
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook
+from xlsxwriter.utility import xl_cell_to_rowcol, xl_col_to_name
 
 from farm.errors import InputError, shorten
 from farm.inputs.header import HEADER_WITHIN, Rows, fold, positions
@@ -19,7 +20,7 @@ SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 
 _MAX_BYTES = 2**30
 _MAX_CELLS = 20_000_000
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,7})"[^>]*(?<!/)>')
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3}\d{1,7})"[^>]*(?<!/)>')
 # A spreadsheet that expects another separator starts a new cell in the middle of a text.
 _FORMULA_START = re.compile(r"(^|[,;|] ?)(?=[ \"]*[=+\-@＝＋－＠])")
 
@@ -83,18 +84,16 @@ def _check_size(path: Path, data: bytes) -> None:
             raise InputError(f"{path}: over {_MAX_BYTES // 2**20} MB unpacked. Save it as CSV.")
         for name in archive.namelist():
             if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                column, row = b"A", 0
-                for cell in _FILLED_CELL.finditer(archive.read(name)):
-                    column, row = max(column, cell[1], key=_number), max(row, int(cell[2]))
-                if _number(column) * row > _MAX_CELLS:
+                cells = _FILLED_CELL.finditer(archive.read(name))
+                row = column = 0
+                for down, across in (xl_cell_to_rowcol(cell[1].decode()) for cell in cells):
+                    row, column = max(row, down + 1), max(column, across + 1)
+                if column * row > _MAX_CELLS:
                     raise InputError(
-                        f"{path}: a tab reaches to column {column.decode()} and row {row:,}, over "
-                        f"the limit of {_MAX_CELLS:,} cells. Delete stray cells, or save it as CSV."
+                        f"{path}: a tab reaches to column {xl_col_to_name(column - 1)} and row "
+                        f"{row:,}, over the limit of {_MAX_CELLS:,} cells. Delete stray cells, or "
+                        "save it as CSV."
                     )
-
-
-def _number(column: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(column)))
 
 
 def _text(cell: object) -> str:
