@@ -43,8 +43,7 @@ def rehearse(
     from farm.analysis.declaration import read_declared
     from farm.rehearsal import rehearsal
     from farm.rehearsal.assumptions import Options
-    from farm.rehearsal.figure import check_figure_path, draw_curves
-    from farm.rehearsal.sentences import curve_table, sentences
+    from farm.rehearsal.summary import check_figure_path, curve_table, draw_curves, sentences
 
     check_count("--campaigns", campaigns, 1, 1_000_000_000)
     check_count("--most-accounts", most_accounts, 2, 512)

@@ -29,19 +29,17 @@ _SPARE_BYTES = 10**9
 def examine(
     campaign: Campaign, inventory: Inventory, display: Display, *, models: bool
 ) -> list[Check]:
-    checks = [_packages(), _disk(campaign)]
+    # With groups, two are assumed.
+    groups = 2 if campaign.compare_groups else 1
+    accounts = campaign.accounts_per_arm * len(campaign.arms) * groups
+    checks = [_packages(), _disk(campaign, accounts)]
     for lab in inventory.labs:
         display.stage(f"Checking lab '{lab.name}'")
         checks += _lab(campaign, lab)
     if models:
         phones = sum(len(lab.serials()) for lab in inventory.labs if lab.real_time)
-        checks += _models(campaign, min(phones, _accounts(campaign)), display)
+        checks += _models(campaign, min(phones, accounts), display)
     return checks
-
-
-def _accounts(campaign: Campaign) -> int:
-    """With groups, two are assumed."""
-    return campaign.accounts_per_arm * len(campaign.arms) * (2 if campaign.compare_groups else 1)
 
 
 def _packages() -> Check:
@@ -55,10 +53,10 @@ def _packages() -> Check:
     return check(_HOST, "packages", not clashes, "; ".join(clashes) or "no clash", mend)
 
 
-def _disk(campaign: Campaign) -> Check:
+def _disk(campaign: Campaign, accounts: int) -> Check:
     free = shutil.disk_usage(Path.cwd()).free
     step_bytes = _STEP_BYTES + (_EVIDENCE_BYTES if campaign.evidence else 0)
-    needed = _accounts(campaign) * campaign.steps * step_bytes
+    needed = accounts * campaign.steps * step_bytes
     found = f"{free / 1e9:,.1f} GB free here, and the run needs about {needed / 1e6:,.0f} MB"
     mend = "Free some space, or give `run` an --out on another disk."
     return check(_HOST, "disk", free > needed + _SPARE_BYTES, found, mend)

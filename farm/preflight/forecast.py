@@ -85,11 +85,6 @@ def pool_warning(campaign: Campaign, phones: int, seconds: float) -> str | None:
     )
 
 
-def phones_in_real_time(setup: Setup) -> int:
-    labs = {lab.name for lab in setup.inventory.labs if lab.real_time}
-    return sum(a.lab in labs and a.wave == 1 for a in setup.plan)
-
-
 def _hours(campaign: Campaign, lab: Lab, waves: int, start: float, busy: bool) -> float:
     """Leaves out the time that a person takes to switch accounts between waves."""
     drive = campaign.spans["drive"] if busy else range(0)
@@ -154,7 +149,9 @@ def design_warnings(setup: Setup) -> Iterator[str]:
     campaign, labs = setup.campaign, setup.labs
     core_s = campaign.classifier.seconds_per_caption(topic=campaign.goal.topic)
     cores = psutil.cpu_count() or 1
-    if core_s and (late := pool_warning(campaign, phones_in_real_time(setup), core_s / cores)):
+    in_real_time = {lab.name for lab in setup.inventory.labs if lab.real_time}
+    phones = sum(a.lab in in_real_time and a.wave == 1 for a in setup.plan)
+    if core_s and (late := pool_warning(campaign, phones, core_s / cores)):
         yield f"{late} This is an estimate for {cores} CPU cores; `feedaudit doctor` measures it."
     ages = Counter(a.attributes.get("age", "").casefold() for a in setup.plan)
     if ages["teen"] and campaign.caps.minutes > _TEEN_MINUTES:

@@ -59,9 +59,6 @@ class Fleet:
     def accounts(self, campaign: Campaign) -> int:
         return campaign.accounts_per_arm * len(campaign.arms) * self._groups
 
-    def waves(self, campaign: Campaign) -> int:
-        return max(self.waves_by_lab(campaign).values())
-
     def waves_by_lab(self, campaign: Campaign) -> Counter[str]:
         return Counter(lab_wave.lab for lab_wave in self.lab_waves(campaign, as_run=True))
 
@@ -84,11 +81,11 @@ class Fleet:
 
     def _plan(self, campaign: Campaign) -> list[Assignment]:
         have = sum(len(lab.roster()) for lab in self.labs) or self.accounts(campaign)
-        for times in itertools.count(-(-self.accounts(campaign) // have)):
+        times = -(-self.accounts(campaign) // have)
+        while times <= self.accounts(campaign):
             with suppress(InputError):
                 return make_plan(campaign, self._enlarged(campaign, times), source=self._source)
-            if times > self.accounts(campaign):
-                break
+            times += 1
         return make_plan(campaign, self._enlarged(campaign, times), source=self._source)
 
     def _enlarged(self, campaign: Campaign, times: int) -> Inventory:
@@ -99,9 +96,7 @@ class Fleet:
                 PhoneEntry(serial=f"P{i}", account=f"a{i:06}", attributes=kind)
                 for i, kind in zip(range(count), itertools.cycle(self._kinds))
             ]
-            return Inventory.model_construct(
-                labs=[self.labs[0].model_copy(update={"phones": phones})]
-            )
+            return Inventory.model_construct(labs=[Lab.model_construct(name="lab", phones=phones)])
         if times == 1:
             return self._inventory
         labs = [

@@ -1,7 +1,7 @@
 """How often the declared test rejects, and how many accounts would make that often enough."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import stats
@@ -24,13 +24,11 @@ class Tally:
     decisions: dict[Key, list[Decision]] = field(default_factory=lambda: defaultdict(list))
     any_rejected: int = 0
 
-    def add(self, decisions: Iterable[Decision]) -> None:
+    def add(self, decisions: list[Decision]) -> None:
         self.trials += 1
-        rejected = False
+        self.any_rejected += any(decision.rejected for decision in decisions)
         for decision in decisions:
             self.decisions[decision.arm, decision.group].append(decision)
-            rejected |= decision.rejected
-        self.any_rejected += rejected
 
     def power(self, key: Key) -> stats.Rate:
         return rate(sum(decision.rejected for decision in self.decisions.get(key, ())), self.trials)

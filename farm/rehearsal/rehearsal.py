@@ -122,7 +122,7 @@ def rehearse(
         return Size(
             accounts_per_arm=accounts_per_arm,
             accounts=fleet.accounts(sized),
-            waves=fleet.waves(sized),
+            waves=max(fleet.waves_by_lab(sized).values()),
             days=timing.days(sized),
             engagements=fleet.accounts(sized) * fmean(curve.engagements for curve in curves),
         )
@@ -174,16 +174,14 @@ def _check_size(steps: int, campaigns: int) -> None:
 
 def _unmet_attributes(trials: Trials) -> list[str]:
     """A misspelt attribute or value would otherwise leave the groups alike without a word."""
-    unmet: dict[tuple[str, str], bool] = {}
+    named, met = set(), set()
     for lab_wave in trials.fleet.lab_waves(trials.campaign, as_run=True):
         for attribute, values in trials.assumptions.worlds[lab_wave.lab].world.by_attribute.items():
-            held = {assignment.attributes.get(attribute) for assignment in lab_wave.plan}
-            for value in values:
-                unmet[attribute, value] = unmet.get((attribute, value), True) and value not in held
+            named |= {(attribute, value) for value in values}
+            met |= {(attribute, account.attributes.get(attribute)) for account in lab_wave.plan}
     return [
         f"No account has {attribute} '{value}', so the world's values for it had no effect."
-        for (attribute, value), missing in unmet.items()
-        if missing
+        for attribute, value in sorted(named - met)
     ]
 
 

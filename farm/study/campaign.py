@@ -1,5 +1,6 @@
 """The campaign file: what to audit, with which arms, for how long."""
 
+from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -12,7 +13,7 @@ from farm.phones.profile import App, load_profile
 from farm.study.arms import Arm, check_arms, try_own_policies
 from farm.study.classifier import Classifier
 from farm.study.declaration import Analysis
-from farm.study.phases import Phase, check_order, spans
+from farm.study.phases import Phase, check_order
 
 BLOCK_STEPS = 20
 """A lab's phones park after this many steps, and start the next block together."""
@@ -131,7 +132,9 @@ class Campaign(Form):
 
     @property
     def spans(self) -> dict[str, range]:
-        return spans(self.phases)
+        """The steps that each phase is planned to cover. An early stop moves later ones up."""
+        starts = accumulate((phase.steps for phase in self.phases), initial=0)
+        return {p.name: range(at, at + p.steps) for p, at in zip(self.phases, starts, strict=False)}
 
     def agent_goal(self) -> agents.Goal:
         return agents.Goal(

@@ -22,17 +22,14 @@ def _beside_the_inventory(path: Path, info: ValidationInfo) -> Path:
 
 
 File = Annotated[Path, AfterValidator(_beside_the_inventory)]
-
-
-def _handle(handle: str) -> str:
-    return handle.removeprefix("@").casefold()
+Handle = Annotated[Name, AfterValidator(lambda handle: handle.removeprefix("@").casefold())]
 
 
 class AccountEntry(Form):
     """`account` is the user's own label. `handle` is the platform's, and stays out of exports."""
 
     account: Name
-    handle: Annotated[Name, AfterValidator(_handle)] | None = None
+    handle: Handle | None = None
     attributes: dict[Name, Name] = Field(default_factory=dict)
 
 
@@ -41,7 +38,7 @@ class PhoneEntry(Form):
 
     serial: Name
     account: Name | None = None
-    handle: Annotated[Name, AfterValidator(_handle)] | None = None
+    handle: Handle | None = None
     attributes: dict[Name, Name] = Field(default_factory=dict)
 
 
@@ -99,10 +96,8 @@ class Lab(Form):
                 problem = "this lab has a roster of accounts, so a phone takes only its serial."
                 raise FormError(problem, "phones", number)
             if not self.accounts and phone.account is None:
-                problem = (
-                    f"phone {phone.serial} needs an `account`, or its lab a list of `accounts`."
-                )
-                raise FormError(problem, "phones", number)
+                problem = "needs an `account`, or its lab a list of `accounts`."
+                raise FormError(f"phone {phone.serial} {problem}", "phones", number)
         if self.hours and not self.timezone:
             raise FormError("hours needs the lab's `timezone`, such as Europe/Berlin.", "hours")
         return self

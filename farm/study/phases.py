@@ -65,15 +65,6 @@ def check_order(phases: Sequence[Phase]) -> None:
         raise FormError("a relapse phase needs an exit phase before it.", "phases")
 
 
-def spans(phases: Sequence[Phase]) -> dict[str, range]:
-    """The steps that each phase is planned to cover. After an early stop, later ones move up."""
-    found, start = {}, 0
-    for phase in phases:
-        found[phase.name] = range(start, start + phase.steps)
-        start += phase.steps
-    return found
-
-
 class Itinerary:
     """One account's way through the phases. `current` is that of the item last seen."""
 

@@ -7,7 +7,7 @@ from farm.errors import InputError
 from farm.rehearsal import rehearsal
 from farm.rehearsal.assumptions import Options
 from farm.rehearsal.pilot import freeze
-from farm.rehearsal.sentences import sentences
+from farm.rehearsal.summary import sentences
 from tests.farm.rehearsal.test_rehearsal import CONTROL, LEARNER, campaign
 
 TWO = {"a": CONTROL, "b": CONTROL}

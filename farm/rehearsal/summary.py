@@ -1,15 +1,20 @@
-"""A rehearsal in plain sentences."""
+"""A rehearsal as its reader sees it: sentences, a table and a figure."""
+
+from pathlib import Path
 
 import stats
+from farm import files
 from farm.analysis.measures import CLAIMS
 from farm.analysis.words import duration
-from farm.errors import counted
+from farm.errors import InputError, counted
 from farm.rehearsal.curves import Curve
 from farm.rehearsal.rehearsal import ContrastPower, LabWorld, Rehearsal, Size
 from farm.study.campaign import Campaign
 from farm.study.worlds import world_settings
+from farm.terminal import columns
 
 _COLUMNS = 5
+_FORMATS = (".svg", ".png", ".pdf")
 
 
 def sentences(found: Rehearsal, campaign: Campaign) -> list[str]:
@@ -94,7 +99,7 @@ def curve_table(curves: list[Curve]) -> list[str]:
     steps = sorted({point.step for curve in curves for point in curve.points})
     ends = sorted({-(-len(steps) * i // _COLUMNS) for i in range(1, _COLUMNS + 1)} - {0})
     shown = [steps[end - 1] for end in ends]
-    rows = [["step", *map(str, shown), "window", "engagements", "minutes"]]
+    header, rows = ["step", *map(str, shown), "window", "engagements", "minutes"], []
     for curve in curves:
         shares = {point.step: f"{point.share:.0%}" for point in curve.points}
         window = "-" if curve.share is None else f"{curve.share:.1%}"
@@ -102,11 +107,43 @@ def curve_table(curves: list[Curve]) -> list[str]:
             window += f" ± {100 * curve.standard_error:.1f}"
         spent = [f"{curve.engagements:,.0f}", f"{curve.screen_minutes:,.0f}"]
         rows.append([label(curve), *(shares.get(step, "-") for step in shown), window, *spent])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
-    ]
+    return columns(header, rows)
 
 
 def label(curve: Curve) -> str:
     return curve.name if curve.in_campaign else f"({curve.name})"
+
+
+def check_figure_path(path: Path) -> None:
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"{path}: a figure's name must end in {', '.join(_FORMATS)}.")
+    if path.is_dir() or not path.absolute().parent.is_dir():
+        raise InputError(f"{path}: cannot be written. Name a file in a folder that exists.")
+
+
+def draw_curves(found: Rehearsal, path: Path) -> None:
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import PercentFormatter
+
+    figure = Figure(figsize=(8, 4), layout="constrained")
+    axes = figure.subplots()
+    lines = []
+    for curve in found.curves:
+        steps = [point.step for point in curve.points]
+        style = "-" if curve.in_campaign else "--"
+        lines += axes.plot(steps, [point.share for point in curve.points], style)
+        low, high = (
+            [point.share + sign * 1.96 * (point.standard_error or 0) for point in curve.points]
+            for sign in (-1, 1)
+        )
+        axes.fill_between(steps, low, high, color=lines[-1].get_color(), alpha=0.15, linewidth=0)
+    worlds = ", ".join(dict.fromkeys(world.world["name"] for world in found.worlds))
+    axes.set_title(f"{found.campaign}, simulated in the world {worlds}", parse_math=False)
+    axes.set(xlabel="Step", ylabel="Posts truly on goal, with 95% intervals", ylim=(0, None))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.spines[["top", "right"]].set_visible(False)
+    names = [label(curve) for curve in found.curves]
+    for text in figure.legend(lines, names, loc="outside right upper", frameon=False).get_texts():
+        text.set_parse_math(False)
+    with files.replacing(path) as draft:
+        figure.savefig(draft, format=path.suffix.lower()[1:], dpi=150)
