@@ -60,7 +60,7 @@ def plain(error: BaseException, actor: str) -> BaseException:
     """The error without Ray's wrapping. The actor's traceback becomes a note, for the log."""
     if isinstance(error, RayTaskError):
         cause = plain(error.cause, actor)
-        cause.add_note(f"In {actor}:\n{error.traceback_str}")
+        cause.add_note(f"In {actor}:\n{error}")
         return cause
     if isinstance(error, RayActorError) and error.actor_init_failed:
         failure = RuntimeError(f"{actor} could not be started")
