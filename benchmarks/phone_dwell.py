@@ -15,7 +15,7 @@ import threading
 from concurrent.futures import Future
 from pathlib import Path
 
-from farm.analysis.truth import read_ledgers
+from farm.analysis.classifier_errors import read_ledgers
 from tests.bench import Bench, KeywordModels
 
 LOOK_S, STEPS, TARGET_MS = 1.0, 80, 50

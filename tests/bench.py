@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from classifiers import clean
 from classifiers.recipe import Scores
-from farm.analysis.truth import read_ledgers
+from farm.analysis.classifier_errors import read_ledgers
 from farm.data.collector import Collector
 from farm.data.events import read_events
 from farm.data.folder import RunFolder

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
 import stats
 from farm.analysis.accounts import AccountSummary, Count
 from farm.analysis.question import Question
-from farm.analysis.truth import read_ledgers
+from farm.data.folder import RunFolder
+from farm.data.manifest import Manifest
 from farm.labels.correction import RunLabels, read_labels
 from farm.phones.screen import POSTS
 from farm.steps.study import Study
+from farm.virtual import Impression, read_impressions
 
 # Ledgers are read gesture by gesture, which for more steps would take longer than all the rest.
 _MOST_LEDGER_STEPS = 200_000
@@ -72,3 +75,14 @@ def _by_category(
         hits = [item.category == category for item in shown if item.kind in POSTS]
         counts[account.feed.account] = (sum(hits), len(hits))
     return counts
+
+
+def read_ledgers(run: Path, manifest: Manifest) -> dict[str, list[Impression]]:
+    """Each virtual account's impressions. The one at index n is that account's step n."""
+    labs = manifest.inventory.labs if manifest.inventory else []
+    folders = {lab.name: RunFolder(run).virtual_lab(i) for i, lab in enumerate(labs) if lab.virtual}
+    return {
+        assignment.account: read_impressions(folders[assignment.lab], assignment.device)
+        for assignment in manifest.sessions
+        if assignment.lab in folders
+    }

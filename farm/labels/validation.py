@@ -8,10 +8,9 @@ import numpy as np
 
 from farm.errors import InputError
 from farm.labels import modalities
-from farm.labels.groupings import Attribute, Scored, groupings
+from farm.labels.groupings import Attribute, Scored, groupings, proxies
 from farm.labels.items import Items, MissingScores, Scorer
 from farm.labels.probes import ProbeSet
-from farm.labels.proxies import proxies
 from farm.labels.results import Part, Validation
 from farm.labels.store import ALL_QUESTIONS, QUESTIONS
 from farm.labels.votes import distinct, measure, truths

@@ -1,13 +1,23 @@
 """A campaign's arms: which feed each reads, and by which policy it acts."""
 
+import inspect
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import to_jsonable_python
 
 import agents
@@ -15,7 +25,6 @@ from farm.errors import InputError, shorten, suggest
 from farm.inputs.form import Form, FormError, Name, one_of
 from farm.study import own_policy
 from farm.study.policy_file import Direction, PolicyFile, read_policy_file
-from farm.study.settings import typed_settings
 
 _SIGNALS = ("watch", "like", "bookmark", "repost")
 _NOT_STEERING = ("control", "following", "random", "random_likes")
@@ -203,3 +212,43 @@ def check_arms(arms: Mapping[str, Arm], *, allow_reposts: bool) -> None:
             model.bundle and "like" not in model.bundle
         ):
             raise FormError(f"arm '{arm.rate_of}' has no rate of likes of its own.", *place)
+
+
+_NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+
+
+def typed_settings(
+    policy: str, constructor: type, settings: Mapping[str, Any], *, reserved: Collection[str]
+) -> dict[str, Any]:
+    """The settings as the constructor takes them. Raises FormError."""
+    if not settings:
+        return {}
+    try:
+        parameters = inspect.signature(constructor, eval_str=True).parameters
+    except Exception as error:
+        message = f"the annotations of {policy} cannot be read: {error}."
+        raise FormError(message, "settings") from error
+    known = [n for n, p in parameters.items() if p.kind in _NAMED and n not in reserved]
+    for key in settings:
+        if key not in known:
+            hint = suggest(key, known) if known else f"{policy} has none."
+            raise FormError(f"unknown setting '{shorten(key)}'. {hint}", "settings", key)
+    return {key: _typed(parameters[key], value) for key, value in settings.items()}
+
+
+def _typed(parameter: inspect.Parameter, value: Any) -> Any:
+    key, kind, default = parameter.name, parameter.annotation, parameter.default
+    if kind is inspect.Parameter.empty:
+        kind = type(default) if isinstance(default, int | float) else Any
+        kind = int | float if kind is int else kind
+    try:
+        return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False)).validate_python(value)
+    except ValidationError as error:
+        problem = error.errors()[0]["msg"].removeprefix("Input ").partition(", unable")[0]
+        raise FormError(f"{key} {problem}.", "settings", key) from error
+    except Exception as error:
+        raise FormError(
+            f"{key} has a type that a campaign cannot give. Use numbers, text, or lists of them.",
+            "settings",
+            key,
+        ) from error
