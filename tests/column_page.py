@@ -8,6 +8,7 @@ PAGE = ROOT / "docs/columns.md"
 _IN_AN_EXPORT = {
     Privacy.OPEN: "",
     Privacy.TEXT: "masked, or left out",
+    Privacy.PRIVATE: "left out",
     Privacy.ERROR: "shortened",
     Privacy.MODEL: "without its folder",
     **dict.fromkeys((Privacy.CREATOR, Privacy.SOUND, Privacy.POST, Privacy.ITEM), "a pseudonym"),

@@ -11,6 +11,7 @@ import pyarrow as pa
 from farm.data.manifest import FORMAT
 from farm.data.pathway import Pathway, Step
 from farm.data.records import DECLARATIONS, Identity, Record
+from farm.study.senses import SENSES, Sense
 
 Row = dict[str, Any]
 
@@ -22,6 +23,7 @@ class Privacy(StrEnum):
 
     OPEN = "open"  # Exported as it is.
     TEXT = "text"  # A post's words: mentions and links are masked, and `--no-text` drops it.
+    PRIVATE = "private"  # Cannot be masked, so it needs `--keep-identities`, and text as well.
     ERROR = "error"  # Cut before the first word that could be an address, a path or a name.
     MODEL = "model"  # A model's name, which loses its folder.
     # Each of these becomes a pseudonym that begins with the word given here.
@@ -65,6 +67,21 @@ def _value(step: Step, record: str, key: str) -> Any:
 
 def _count(name: str) -> Callable[[Step], int | None]:
     return lambda step: step.seen["counts"].get(name)
+
+
+def _sense_columns(sense: Sense) -> tuple[Column, Column]:
+    def stored(name: str) -> Callable[[Step], Any]:
+        def read(step: Step) -> Any:
+            readings = _value(step, "scored", "readings") or {}
+            return readings.get(name, _value(step, "scored", name))
+
+        return read
+
+    value, error = sense.column, sense.error_column
+    return (
+        Column(value, _STRING, Privacy(sense.privacy), stored(value), sense.meaning),
+        Column(error, _STRING, Privacy.ERROR, stored(error), sense.error_meaning),
+    )
 
 
 # fmt: off
@@ -116,12 +133,9 @@ COLUMNS = (
            "The count of shares on screen."),
     Column("full_caption", _STRING, Privacy.TEXT, "scored.full_caption",
            "The whole caption. Null unless a link gave it."),
-    Column("transcript", _STRING, Privacy.TEXT, "scored.transcript",
-           "What is said. Empty if nobody speaks, null if no media was heard."),
-    Column("media_error", _STRING, Privacy.ERROR, "scored.media_error",
-           "Why the link or its media could not be read."),
+    *(column for sense in SENSES for column in _sense_columns(sense)),
     Column("topic", _NUMBER, Privacy.OPEN, "scored.topic",
-           "The final topic score, 0 to 1, from the fullest text there is."),
+           "The final topic score, 0 to 1, from every sense that the post gave."),
     Column("sentiment", _NUMBER, Privacy.OPEN, "scored.sentiment",
            "The final sentiment score: 0 is not negative, 1 is negative."),
     Column("score_error", _STRING, Privacy.ERROR, "scored.score_error",
@@ -136,6 +150,9 @@ COLUMNS = (
            "The topic score that the agent acted on."),
     Column("decision_sentiment", _NUMBER, Privacy.OPEN, "intent.sentiment",
            "The sentiment score that the agent acted on."),
+    Column("decision_senses", _STRING, Privacy.OPEN,
+           lambda step: "+".join(_value(step, "intent", "senses") or ()) or None,
+           "With `wait_for_picture`: the senses that arrived in time to decide, joined by `+`."),
     Column("late", _FLAG, Privacy.OPEN,
            lambda step: step.intent is not None and step.intent["late"],
            "Whether the scores missed `look_s`, so that the item was skipped."),

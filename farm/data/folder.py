@@ -38,9 +38,15 @@ class RunFolder:
         """What a phone showed when it stopped, named by the journal's length at the time."""
         return self.path / "evidence" / session_id / f"stop-{record}"
 
+    def captured(self, session_id: str, step: int, suffix: str) -> Path:
+        """A step's sound (`.wav`) or frame (`.jpg`), until the step has been scored."""
+        return self.path / "spool" / f"{session_id}-{step:06}{suffix}"
+
+    def all_captured(self, session_id: str) -> Iterator[Path]:
+        return (self.path / "spool").glob(f"{session_id}-*")
+
     def recording(self, session_id: str, step: int) -> Path:
-        """A step's captured sound, until it has been transcribed."""
-        return self.path / "spool" / f"{session_id}-{step:06}.wav"
+        return self.captured(session_id, step, ".wav")
 
     def profile(self, digest: str) -> Path:
         return self.path / "profiles" / f"{digest}.json"

@@ -29,6 +29,7 @@ class Step:
     evidence: records.Evidence | None = None
     link: records.Link | None = None
     capture: records.Capture | None = None
+    frame: records.Frame | None = None
     intent: records.Intent | None = None
     taps: dict[str, str | None] = field(default_factory=dict)
     swipe: records.Swipe | None = None

@@ -109,6 +109,13 @@ class Capture(_OfStep):
     error: str | None
 
 
+class Frame(_OfStep):
+    """`error` says why the post has no frame on disk."""
+
+    type: Literal["frame"]
+    error: str | None
+
+
 class Intent(_OfStep):
     type: Literal["intent"]
     late: bool
@@ -117,6 +124,7 @@ class Intent(_OfStep):
     reward: float | None
     available: list[str] | None
     actions: list[str]
+    senses: NotRequired[list[str]]
 
 
 class Tap(_OfStep):
@@ -153,6 +161,7 @@ class Scored(_OfStep, total=False):
     scored_by: str | None
     dimensions: dict[str, float] | None
     score_error: str
+    readings: dict[str, str]
 
 
 class Checkpoint(_Record):
@@ -188,7 +197,7 @@ class Moment(_Record):
     type: Literal["opened", "released", "finished"]
 
 
-StepRecord = Evidence | Link | Capture | Intent | Tap | TapOutcome | Swipe | Left | Scored
+StepRecord = Evidence | Link | Capture | Frame | Intent | Tap | TapOutcome | Swipe | Left | Scored
 """Each belongs to a step that a `Seen` has begun."""
 
 _EventRecord = CheckUp | Markers | Held | FreshStart | Happened | Moment

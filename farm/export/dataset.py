@@ -169,6 +169,8 @@ class _Steps:
             if len(batch):
                 if not exported.text:
                     batch = in_schema(batch.drop_columns(names_of(Privacy.TEXT)))
+                if not (exported.text and exported.identities):
+                    batch = in_schema(batch.drop_columns(names_of(Privacy.PRIVATE)))
                 batch = self._privacy.steps(batch)
                 batch = self._pseudonyms.apply(batch) if self._pseudonyms else batch
                 self._count(batch)

@@ -94,6 +94,12 @@ class Contents:
                 "Captions and transcripts are left out, since text can identify a post. A post's "
                 "time, length and counts may still narrow it down."
             )
+        if frames := [f"`{sense.column}`" for sense in self.manifest.campaign.frame_senses]:
+            kept = self.exported.text and self.exported.identities
+            yield (
+                f"What was read from posts' pictures ({', '.join(frames)}) can identify a post or "
+                f"a person, and is {'KEPT' if kept else 'left out'}. No picture is included."
+            )
         if self.names:
             yield "Accounts' names and attributes are KEPT, and may be handles or serials."
         if self.manifest.imported:

@@ -4,7 +4,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidationInfo, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 import agents
 from farm.inputs.form import Form, FormError, Name, fill, one_of
@@ -14,6 +14,7 @@ from farm.study.arms import Arm, check_arms, try_own_policies
 from farm.study.classifier import Classifier
 from farm.study.declaration import Analysis
 from farm.study.phases import Phase, check_order
+from farm.study.senses import CAPTION, NAMES, SENSES, SPEECH, Sense
 
 BLOCK_STEPS = 20
 """A lab's phones park after this many steps, and start the next block together."""
@@ -57,8 +58,10 @@ class Campaign(Form):
     phases: list[Phase] = Field(default=[Phase(name="drive", steps=200)], min_length=1)
     arms: dict[Name, Arm] = Field(min_length=1)
     media: Annotated[Literal["none", "link", "capture"], one_of("media", _MEDIA)] = "none"
+    senses: list[Annotated[str, one_of("sense", NAMES)]] = Field(default=[CAPTION])
     capture_s: int = Field(default=5, ge=1, le=300)
     wait_for_speech: bool = False
+    wait_for_picture: bool = False
     allow_reposts: bool = False
     evidence: bool = False
     fresh_start: bool = False
@@ -73,8 +76,7 @@ class Campaign(Form):
         check_order(self.phases)
         check_arms(self.arms, allow_reposts=self.allow_reposts)
         self.analysis.check(self)
-        if self.wait_for_speech and self.media == "none":
-            raise FormError("wait_for_speech needs `media: link` or `capture`.", "wait_for_speech")
+        self._check_senses()
         if self.watch_s <= self.look_s:
             key = "watch_s" if "watch_s" in self.model_fields_set else "look_s"
             raise FormError(
@@ -93,6 +95,23 @@ class Campaign(Form):
         if info.context:
             try_own_policies(self.arms, self.agent_goal())
         return self
+
+    @field_validator("senses")
+    @classmethod
+    def _in_order(cls, senses: list[str]) -> list[str]:
+        """So that the same senses give the same digest, however they are listed."""
+        return [name for name in NAMES if name in senses]
+
+    def _check_senses(self) -> None:
+        if CAPTION not in self.senses:
+            raise FormError(f"every run reads the caption, so add {CAPTION} to the list.", "senses")
+        if self.media == "none" and SPEECH.name in self.senses:
+            raise FormError("the sense speech needs `media: link` or `capture`.", "senses")
+        if self.media == "none" and self.wait_for_speech:
+            raise FormError("wait_for_speech needs `media: link` or `capture`.", "wait_for_speech")
+        if self.wait_for_picture and not self.frame_senses:
+            problem = "wait_for_picture needs picture or screen_text among the `senses`."
+            raise FormError(problem, "wait_for_picture")
 
     def _check_caps(self) -> None:
         steps = min(BLOCK_STEPS, self.steps)
@@ -120,6 +139,16 @@ class Campaign(Form):
         for label, needed, feature, where in needs:
             if needed and not load_profile(self.app).has(label):
                 raise FormError(f"the app {self.app} does not offer {feature}.", *where)
+
+    @property
+    def read_senses(self) -> list[Sense]:
+        """The senses besides the caption. Speech comes with `media`, whether listed or not."""
+        heard = self.media != "none"
+        return [s for s in SENSES if s.name in self.senses or (s is SPEECH and heard)]
+
+    @property
+    def frame_senses(self) -> list[Sense]:
+        return [sense for sense in self.read_senses if sense.captures == "frame"]
 
     @property
     def most_taps(self) -> int:
