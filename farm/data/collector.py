@@ -10,6 +10,7 @@ from farm.data.columns import Row, fold_rows
 from farm.data.events import Event, write_events
 from farm.data.folder import RunFolder
 from farm.data.journal import START, Journal, Mark, from_lines
+from farm.data.order_log import order_events
 from farm.data.parts import add_part, as_table, list_parts, read_steps, upgrade_parts
 from farm.data.pathway import Pathway, Progress
 from farm.data.records import Record, read_session
@@ -95,6 +96,7 @@ class Collector:
             if not self._written:
                 self._save_snapshot()
         events = [event for pathway in self._pathways.values() for event in pathway.events]
+        events += order_events(self._folder.path)
         if events != self._events:
             write_events(self._folder.path, events)
             self._events = events

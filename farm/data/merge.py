@@ -9,6 +9,7 @@ from pathlib import Path
 from farm import files
 from farm.data.folder import RunFolder, check_unused
 from farm.data.manifest import FILE_NAME, Manifest, read_run, write_manifest
+from farm.data.order_log import add_orders, read_order_log
 from farm.data.rebuild import rebuild
 from farm.errors import InputError
 from farm.study.digest import differences
@@ -123,6 +124,7 @@ def _copy(
     for ours, theirs in folders:
         if ours.is_dir():
             shutil.copytree(ours, theirs, dirs_exist_ok=True)
+    add_orders(target.path, read_order_log(source.path))
     # The journals come last, since a repeated merge goes by them.
     for session_id in sessions:
         target.journal(session_id).parent.mkdir(exist_ok=True)

@@ -13,6 +13,7 @@ from farm.data.events import write_events
 from farm.data.folder import RunFolder
 from farm.data.journal import Journal
 from farm.data.manifest import Manifest, read_run, write_manifest
+from farm.data.order_log import order_events
 from farm.data.parts import as_table, list_parts, replace_steps
 from farm.data.pathway import Pathway
 from farm.data.records import read_session
@@ -53,7 +54,8 @@ def rebuild(folder: RunFolder, manifest: Manifest, *, at_least: int = 0) -> Mani
             )
 
     replace_steps(folder, tables())
-    write_events(folder.path, (event for pathway in pathways.values() for event in pathway.events))
+    events = [event for pathway in pathways.values() for event in pathway.events]
+    write_events(folder.path, [*events, *order_events(folder.path)])
     manifest = manifest.updated({name: pathway.progress() for name, pathway in pathways.items()})
     write_manifest(folder.path, manifest)
     return manifest

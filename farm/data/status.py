@@ -47,6 +47,8 @@ class PhoneStatus(BaseModel):
     unparked: bool = False
     skip_only: bool = False
     app_versions: list[str] = []
+    battery_percent: float | None = None
+    battery_celsius: float | None = None
 
 
 class LabStatus(BaseModel):

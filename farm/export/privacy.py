@@ -5,12 +5,14 @@ import re
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
+from typing import get_args
 
 import pyarrow as pa
 
 from farm.data.columns import Privacy, names_of
 from farm.data.events import Event
 from farm.data.manifest import Manifest
+from farm.data.order_log import OrderKind
 from farm.errors import InputError, shorten
 from farm.export.pseudonyms import changed
 from farm.inputs.text import read_text
@@ -18,7 +20,7 @@ from farm.study.digest import portable, portable_model
 
 # Any other event's detail may quote a screen or an error, and so name a phone or its owner,
 # or may name the accounts of another study.
-_HARMLESS_DETAILS = ("app_changed",)
+_HARMLESS_DETAILS = ("app_changed", *get_args(OrderKind))
 _PLAIN_WORD = re.compile(r"[A-Za-z]+[,:.]?|\d{1,5}")
 
 

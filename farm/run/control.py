@@ -1,5 +1,6 @@
 """Pausing, stopping and continuing a run from another process."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,8 +9,9 @@ import psutil
 
 from farm.cluster import kept_runs
 from farm.data.manifest import read_run
+from farm.data.order_log import Order, OrderKind, Reached, Source, add_orders
 from farm.data.orders import changing_orders
-from farm.data.status import read_status
+from farm.data.status import Status, read_status
 from farm.errors import FeedauditError, InputError, shorten, suggest
 from farm.signals import is_running
 from farm.study.plan import Assignment
@@ -45,35 +47,43 @@ def find_sessions(run: Path, names: Sequence[str]) -> list[Assignment]:
     return found
 
 
-def pause(run: Path, sessions: Sequence[Assignment]) -> None:
+def pause(run: Path, sessions: Sequence[Assignment], source: Source = "command") -> None:
     """With no `sessions`, the whole run."""
     if read_run(run).state == "finished" or not (sessions or is_live(run)):
         raise InputError(f"{run}: this run is not running, so there is nothing to pause.")
     with changing_orders(run) as orders:
         orders.all_paused |= not sessions
         orders.paused |= {assignment.session_id for assignment in sessions}
+        _record(run, "pause", sessions, source)
 
 
-def withdraw(run: Path, sessions: Sequence[Assignment]) -> None:
+def withdraw(run: Path, sessions: Sequence[Assignment], source: Source = "command") -> None:
     if read_run(run).state == "finished":
         raise InputError(f"{run}: this run is finished, so there is nothing to stop.")
     with changing_orders(run) as orders:
         orders.withdrawn |= {assignment.session_id for assignment in sessions}
+        _record(run, "give_up", sessions, source)
 
 
-def carry_on(run: Path, sessions: Sequence[Assignment]) -> bool:
+def carry_on(run: Path, sessions: Sequence[Assignment], source: Source = "command") -> bool:
     """End every pause; or take these sessions back, and try them at once.
 
     Returns whether that is any news to a live run.
     """
-    read_run(run)
+    unfinished, live = read_run(run).state != "finished", is_live(run)
     with changing_orders(run) as orders:
         if not sessions:
             news = orders.all_paused or bool(orders.paused)
+            if unfinished and (news or not live):
+                _record(run, "resume", [], source)
             orders.all_paused, orders.paused = False, set()
             return news
-        if is_live(run):
+        if live:
             _check_can_rejoin(run, sessions, all_paused=orders.all_paused)
+        if any(orders.idles(assignment.session_id) for assignment in sessions):
+            _record(run, "resume", sessions, source)
+        elif unfinished:
+            _record(run, "try_again", sessions, source)
         orders.all_paused = False
         for name in (assignment.session_id for assignment in sessions):
             orders.paused.discard(name)
@@ -95,20 +105,47 @@ def _check_can_rejoin(run: Path, sessions: Sequence[Assignment], *, all_paused: 
             )
 
 
-def stop(run: Path) -> bool:
-    """Return once the run's process has ended; False if it had none."""
+def _record(run: Path, kind: OrderKind, sessions: Sequence[Assignment], source: Source) -> None:
+    """An order to the whole run reaches the accounts that are under way. Hold the orders' lock."""
+    status = read_status(run) or Status.before_anything(read_run(run))
+    under_way = (p for p in status.phones if p.state not in ("waiting", "finished"))
+    names = {one.session_id for one in sessions or under_way}
+    reached = {
+        phone.session_id: Reached(account=phone.account, arm=phone.arm, step=phone.steps)
+        for phone in status.phones
+        if phone.session_id in names
+    }
+    whole = not sessions
+    order = Order(time=time.time(), kind=kind, source=source, whole_run=whole, sessions=reached)
+    add_orders(run, [order])
+
+
+def ask_to_stop(run: Path, source: Source = "command") -> psutil.Process | None:
+    """Tell the run's process to park the phones and end. Returns it, if there is one."""
     if kept_runs.release(run.absolute()) and not run.exists():
-        return False
+        return None
     read_run(run)
     status = read_status(run)
     if status is None or status.owner is None or not status.live:
+        return None
+    try:
+        process = psutil.Process(status.owner[0])
+        # A run must be stoppable on a full disk.
+        with suppress(OSError), changing_orders(run):
+            _record(run, "stop", [], source)
+        process.terminate()
+    except psutil.AccessDenied:
+        raise FeedauditError(f"{run}: it is another user's run, so ask them.") from None
+    except psutil.NoSuchProcess:
+        return None
+    return process
+
+
+def stop(run: Path) -> bool:
+    """Return once the run's process has ended; False if it had none."""
+    if (process := ask_to_stop(run)) is None:
         return False
     with suppress(psutil.NoSuchProcess):
-        process = psutil.Process(status.owner[0])
-        try:
-            process.terminate()
-        except psutil.AccessDenied:
-            raise FeedauditError(f"{run}: it is another user's run, so ask them.") from None
         for _ in range(_STOPPING_S * 5):
             with suppress(psutil.TimeoutExpired):
                 process.wait(0.2)

@@ -168,7 +168,9 @@ class RunLoop:
     def _poll(self) -> None:
         """Waits for nobody, so that a dead collector or pool holds up neither orders nor status."""
         with suppress(InputError):
-            self._orders = read_orders(self._folder.path)
+            before, self._orders = self._orders, read_orders(self._folder.path)
+            # So that an order becomes an event even while no phone takes a step.
+            self._flush_wanted |= self._orders != before
         progress = {}
         if (waiting := self._waiting_call).done():
             self._waiting = self._waiting if waiting.exception() else waiting.result()

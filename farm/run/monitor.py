@@ -60,6 +60,7 @@ class Monitor:
             phone.cause, phone.reason = (hold.kind, hold.reason) if hold else (None, None)
             phone.since, phone.files = (hold.since, hold.files) if hold else (None, [])
             phone.unparked = session.unparked
+            phone.battery_percent, phone.battery_celsius = session.battery
             phone.skip_only, phone.app_versions = session.skip_only, session.app_versions
         if hold and hold.kind != before.cause:
             if hold.needs_a_person:

@@ -13,9 +13,9 @@ from farm.data.status import HEARTBEAT_S, PhoneStatus, Status, read_status
 _STALLED_S = 120
 
 
-def overview(run: Path) -> dict[str, Any]:
+def overview(run: Path, manifest: Manifest | None = None) -> dict[str, Any]:
     """Health means recent progress: a process that is there and does nothing is not healthy."""
-    manifest, orders, now = read_run(run), read_orders(run), time.time()
+    manifest, orders, now = manifest or read_run(run), read_orders(run), time.time()
     status = read_status(run) or _from_the_rows(run, manifest)
     live, finished = status.live, manifest.state == "finished"
     state = "finished" if finished else "interrupted"

@@ -49,6 +49,12 @@ class Health:
     def skip_only(self) -> bool:
         return self._markers is not None and not may_engage(self._markers["markers"])
 
+    @property
+    def battery(self) -> tuple[float | None, float | None]:
+        """The percent and degrees at the last check. Asking costs no call to the phone."""
+        last = self._check_up
+        return (last["percent"], last["celsius"]) if last else (None, None)
+
     def check(self, journal: SessionJournal, *, resting: bool) -> None:
         """Before the app is opened. These calls are also a real round trip to the phone."""
         battery, version = self._phone.battery(), self._phone.app_version()

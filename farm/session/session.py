@@ -144,6 +144,7 @@ class Session:
             unparked=self._holds.unparked,
             skip_only=self._health.skip_only,
             app_versions=list(self._pathway.app_versions),
+            battery=self._health.battery,
             report=self._agent.report(),
         )
 

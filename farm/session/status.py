@@ -57,4 +57,5 @@ class SessionState:
     unparked: bool
     skip_only: bool
     app_versions: list[str]
+    battery: tuple[float | None, float | None]
     report: News

@@ -62,5 +62,15 @@ class Hours:
                 return max(at, opens)
             day += timedelta(days=1)
 
+    def upcoming(self, at: float) -> str:
+        """The present or the next active hours, as a sentence."""
+        if self.begin == self.end:
+            return "Active at all hours"
+        opens = self.earliest(at, lasting_s=1)
+        if opens == at:
+            return f"Active now, until {self.end:%H:%M} {self.zone}. Next from {self.begin:%H:%M}"
+        day = f"{datetime.fromtimestamp(opens, ZoneInfo(self.zone)):%A}"
+        return f"Next active on {day}, {self.begin:%H:%M}–{self.end:%H:%M} {self.zone}"
+
     def local(self, at: float) -> str:
         return f"{datetime.fromtimestamp(at, ZoneInfo(self.zone)):%Y-%m-%d %H:%M %Z}"
