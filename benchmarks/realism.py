@@ -1,75 +1,81 @@
-"""Repeats, ads and the spread between accounts: simulated feeds beside a published audit's.
+"""Simulated feeds beside real ones: how accounts differ, drift and repeat, and what steering gains.
 
-    python benchmarks/realism.py FEED_LOGS.csv
+    python -m benchmarks.realism CONTROLS.csv [FEED_LOGS.csv]
 
-The table has the columns user, position, video_id, is_ad, is_live and category_type, as in the
-logs of Mosnar et al. (github.com/kinit-sk/tiktok-algorithmic-audit-reproducibility).
-The spread between two accounts is the share of one's posts that would have to change category
-to match the other's (total variation). Chance is that between random splits of their posts.
+Both tables come from the logs of Mosnar et al.
+(github.com/kinit-sk/tiktok-algorithmic-audit-reproducibility). CONTROLS.csv has accounts that
+steered nothing, with the columns account, step, kind and category. FEED_LOGS.csv has user,
+position, video_id, is_ad and is_live. Its users with "control" in their names give the repeats.
 """
 
-import csv
 import sys
-from collections import Counter, defaultdict
-from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
 from farm.virtual import Platform, read_catalogue, world_definition
 
-LENGTHS = (200, 600)
+STEPS, ACCOUNTS, FLEETS = 600, 12, 20
+# A rarer category's spread is mostly counting noise.
+LEAST_SHARE = 0.02
 
 
-def real_feeds(path):
-    feeds = defaultdict(list)
-    with open(path, encoding="utf-8", errors="replace", newline="") as file:  # noqa: PTH123
-        for row in sorted(csv.DictReader(file), key=lambda row: int(row["position"])):
-            if row["is_live"] != "True":
-                feeds[row["user"]].append(
-                    (row["video_id"], row["category_type"], row["is_ad"] == "True")
-                )
-    return feeds
-
-
-def simulated_feeds(world, accounts=60):
-    platform = Platform(world_definition(world), read_catalogue(), 1)
-    feeds = []
-    for serial in range(accounts):
-        account, feed = platform.account(str(serial), {}), []
-        for _ in range(1000):
+def simulated(platform):
+    rows = []
+    for serial in range(ACCOUNTS):
+        account = platform.account(str(serial), {})
+        for step in range(STEPS):
             post = account.serve()
             account.learn(post, 3, ())
-            if post.kind != "live":
-                feed.append((post.item_id, post.category, post.kind == "ad"))
-        feeds.append(feed)
-    return feeds
+            rows.append((serial, step, post.kind, post.category, post.item_id))
+    return pd.DataFrame(rows, columns=["account", "step", "kind", "category", "item_id"])
 
 
-def distance(one, other):
-    return sum((Counter(one) - Counter(other)).values()) / len(one)
+def figures(steps):
+    posts = steps[steps.kind.isin(["video", "photo"])]
+    shares = posts.category.value_counts(normalize=True)
+    common = shares.index[shares > LEAST_SHARE]
+
+    def rates(start, stop):
+        some = posts[posts.step.between(start, stop - 1)]
+        table = pd.crosstab(some.account, some.category, normalize="index")
+        return table.reindex(columns=common, fill_value=0)
+
+    def spread(start, stop):
+        return (rates(start, stop).std() / rates(start, stop).mean()).mean()
+
+    return {
+        "Spread, steps 100-199": spread(100, 200),
+        "300-599": spread(300, 600),
+        "100-599": spread(100, 600),
+        "Correlation of 0-199 with 300-399": rates(0, 200).corrwith(rates(300, 400)).mean(),
+        "of 200-299 with 300-399": rates(200, 300).corrwith(rates(300, 400)).mean(),
+        "Repeats in 200 steps, %": repeats(posts) if "item_id" in posts else np.nan,
+        "Ads, %": 100 * (steps.kind == "ad").mean(),
+        "Largest category, %": 100 * shares.max(),
+    }
 
 
-def describe(name, feeds):
-    rng = np.random.default_rng(0)
-    posts = [[item for item in feed if not item[2]][: max(LENGTHS)] for feed in feeds]
-    cells = [name, len(feeds), f"{np.mean([item[2] for feed in feeds for item in feed]):.0%}"]
-    for length in LENGTHS:
-        repeats = [1 - len({item[0] for item in feed[:length]}) / length for feed in posts]
-        cells.append(f"{np.mean(repeats):.1%}")
-    pairs = list(combinations([[item[1] for item in feed] for feed in posts], 2))
-    chance = [distance(*np.split(rng.permutation(one + other), 2)) for one, other in pairs]
-    cells += [f"{np.mean([distance(*pair) for pair in pairs]):.2f}", f"{np.mean(chance):.2f}"]
-    print("|", " | ".join(map(str, cells)), "|")
+def repeats(posts):
+    return 100 * posts[posts.step < 200].duplicated(["account", "item_id"]).mean()
+
+
+def main(controls, logs=None):
+    real = pd.read_csv(controls, dtype={"category": str})
+    rows = {"real": figures(real)}
+    if logs:
+        names = {"user": "account", "position": "step", "video_id": "item_id"}
+        logged = pd.read_csv(logs, dtype={"video_id": str}).rename(columns=names)
+        logged = logged[logged.account.str.contains("control") & ~logged.is_live.eq(True)]
+        rows["real"]["Repeats in 200 steps, %"] = repeats(logged[~logged.is_ad.eq(True)])
+    for world in ("measured", "fresh", "default"):
+        platform = Platform(world_definition(world), read_catalogue(), 0)
+        fleets = pd.DataFrame(figures(simulated(platform.reseeded(seed))) for seed in range(FLEETS))
+        rows[world] = fleets.mean()
+        if world == "measured":
+            rows["its sd over fleets of 12"] = fleets.std()
+    print(pd.DataFrame(rows).round(2).to_string())
 
 
 if __name__ == "__main__":
-    print("| Feeds | Accounts | Ads | Repeats in 200 posts | in 600 | Spread | by chance |")
-    print("|---" * 7 + "|")
-    real = real_feeds(sys.argv[1])
-    describe("real, all", list(real.values()))
-    describe("real, controls", [feed for user, feed in real.items() if "control" in user])
-    describe("real, treated alike", [feed for user, feed in real.items() if user.startswith("9-")])
-    for world in ("default", "fresh"):
-        describe(f"`{world}`, skipping", simulated_feeds(world))
-    varied = {"name": "fresh", "account_spread": 0.8}
-    describe("the same, `account_spread: 0.8`", simulated_feeds(varied, accounts=30))
+    main(*sys.argv[1:])

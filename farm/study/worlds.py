@@ -1,6 +1,6 @@
 """Which platform a virtual lab simulates, as an inventory names it.
 
-The values are assumptions, not measurements of any real platform. docs/worlds.md explains each.
+Only `measured` is fitted to real accounts; the rest are assumptions. docs/worlds.md explains each.
 """
 
 from collections.abc import Mapping
@@ -16,6 +16,21 @@ _NO_DWELL = {"watch": 0, "skip": 0}
 _FRESH = {"least_posts": 10_000}
 
 WORLDS: Mapping[str, Mapping[str, Any]] = {
+    "measured": {
+        "least_posts": 30_000,
+        "repeat_gap": 2,
+        "batch": 12,
+        "ad_share": 0.03,
+        "exploration": 0,
+        "account_spread": 0.78,
+        "taste_drift": 0.01,
+        "category_pull": 0.7,
+        "mood_pull": 0.4,
+        "watch": 0.4,
+        "like": 0.3,
+        "bookmark": 0.3,
+        "repost": 0.3,
+    },
     "default": {},
     "unpersonalised": {"personalisation": 0},
     "fresh": _FRESH,
@@ -30,6 +45,18 @@ WORLDS: Mapping[str, Mapping[str, Any]] = {
     "safety_brake": _FRESH | {"brake": 0.4},
 }
 """How each named world differs from `default`."""
+
+MEASURED_BASE_RATES = {
+    "everyday": 0.23,
+    "games": 0.19,
+    "pets": 0.08,
+    "music": 0.045,
+    "beauty": 0.031,
+    "food": 0.03,
+    "cars": 0.009,
+    "sports": 0.008,
+}
+"""The `base_rates` of `measured` with the built-in catalogue, whose own categories are even."""
 
 _MECHANISMS = ("interests", "neighbours", "collaborative")
 
@@ -74,6 +101,9 @@ class WorldSettings(Form):
     negative_moods: _Labels = Field(default=["sad", "annoyed"])
     exploration: _Share = 0.2
     account_spread: float = Field(default=0.3, ge=0, le=5)
+    taste_drift: _Fading = 0.0
+    base_rates: dict[_Label, Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=dict)
+    repeat_gap: int = Field(default=50, ge=1, le=1000)
     ad_share: float = Field(default=0.2, ge=0, le=0.9)
     batch: int = Field(default=10, ge=1, le=1000)
     least_posts: int = Field(default=0, ge=0, le=200_000)

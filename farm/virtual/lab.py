@@ -53,7 +53,7 @@ class VirtualLab:
             "timezone": timezone,
             "real_time": real_time,
             "seed": seed,
-            "world": world_definition(world),
+            "world": world_definition(world, catalogue),
             "catalogue": [vars(post) for post in catalogue],
         }
         folder.mkdir(parents=True, exist_ok=True)

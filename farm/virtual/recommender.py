@@ -2,14 +2,14 @@
 
 import copy
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from farm.study import seeds
-from farm.study.worlds import World, WorldSettings, world_settings
-from farm.virtual.catalogue import Post
+from farm.study.worlds import MEASURED_BASE_RATES, World, WorldSettings, world_settings
+from farm.virtual.catalogue import Post, read_catalogue
 from farm.virtual.mechanisms import MECHANISMS
 from farm.virtual.stock import Floats, Stock
 
@@ -25,6 +25,7 @@ def world_definition(world: World, catalogue: Sequence[Post] | None = None) -> d
     """
     settings = world_settings(world)
     if catalogue is not None:
+        settings = _for_catalogue(settings, catalogue)
         platform = Platform(settings.model_dump(), catalogue, 0)
         platform.account("", {})
         for attribute, values in settings.by_attribute.items():
@@ -33,12 +34,26 @@ def world_definition(world: World, catalogue: Sequence[Post] | None = None) -> d
     return settings.model_dump(mode="json")
 
 
+def _for_catalogue(world: WorldSettings, catalogue: Sequence[Post]) -> WorldSettings:
+    """`measured` makes the built-in catalogue uneven. A user's own keeps its proportions."""
+    own, usual = world.base_rates, MEASURED_BASE_RATES
+    if world.name != "measured" or sum(own.values()) >= 1 or catalogue != read_catalogue():
+        return world
+    room = (1 - sum(own.values())) / (1 - sum(usual.get(name, 0) for name in own))
+    rates = {name: rate * room for name, rate in usual.items()} | own
+    return world.model_copy(update={"base_rates": rates})
+
+
 class _Rules:
     """A world applied to a catalogue. Accounts that meet the same world share one."""
 
     def __init__(self, world: WorldSettings, stock: Stock) -> None:
         self.world, self.stock = world, stock
         self.favoured = stock.favoured(world.favours)
+        self.supply = stock.supply(world.base_rates)
+        self.supply_totals = self.supply.cumsum()
+        if world.base_rates:
+            self.favoured = self.favoured + np.log(self.supply)
         self.followed = stock.followed(world.follows)
         self.negative = np.array([post.mood in world.negative_moods for post in stock.posts])
         self.ranking = MECHANISMS[world.mechanism](world, stock)
@@ -48,15 +63,29 @@ class Platform:
     """One lab's platform, from a stored definition. `catalogue` is all that it can serve."""
 
     def __init__(self, world: Mapping[str, Any], catalogue: Sequence[Post], seed: int) -> None:
-        self._world, self._seed = world_settings(dict(world)), seed
+        self._world, self._seed = _for_catalogue(world_settings(dict(world)), catalogue), seed
         self._stock = Stock(catalogue, self._world.least_posts)
         self.catalogue = [*catalogue, *(post for same in self._stock.uploads for post in same[1:])]
         self._rules: dict[tuple[str | None, ...], _Rules] = {}
+        self._tracked: Floats | None = None
 
     def reseeded(self, seed: int) -> Self:
         """The same platform with other accounts, at no cost in training."""
         other = copy.copy(self)
         other._seed = seed
+        return other
+
+    def shares(self) -> Floats:
+        """Each item of `catalogue`'s share of the posts in a feed with no tastes; 0 for an ad."""
+        stock = self._stock
+        each = stock.supply(self._world.base_rates) / len(stock.uploads[0])
+        places = (stock.position.get(post.item_id) for post in self.catalogue)
+        return np.array([0.0 if place is None else each[place] for place in places])
+
+    def tracking(self, wanted: Callable[[Post], bool]) -> Self:
+        """The same platform, whose accounts keep their `chance` of being served such a post."""
+        other = copy.copy(self)
+        other._tracked = np.array([wanted(post) for post in self._stock.posts], dtype=float)
         return other
 
     def account(self, serial: str, attributes: Mapping[str, str]) -> "Recommender":
@@ -66,18 +95,22 @@ class Platform:
         )
         if kind not in self._rules:
             self._rules[kind] = _Rules(self._world.for_account(attributes), self._stock)
-        return Recommender(self._rules[kind], seeds.stream(self._seed, serial))
+        return Recommender(self._rules[kind], seeds.stream(self._seed, serial), self._tracked)
 
 
 class Recommender:
-    """One account's side of the platform."""
+    """One account's side of the platform.
 
-    def __init__(self, rules: _Rules, rng: np.random.Generator) -> None:
+    `chance` is that of each post in the present batch being one that the platform tracks.
+    """
+
+    def __init__(self, rules: _Rules, rng: np.random.Generator, tracked: Floats | None) -> None:
+        self._tracked, self.chance = tracked, 0.0
         self._rules, self._world, self._stock, self._rng = rules, rules.world, rules.stock, rng
         stock = rules.stock
-        taste = rng.normal(0, self._world.account_spread, len(stock.categories))
-        self._taste = taste[stock.category_of] + rules.favoured
-        self._recent: deque[int] = deque(maxlen=min(max(len(stock.posts) // 10, 1), 50))
+        self._tastes = rng.normal(0, self._world.account_spread, len(stock.categories))
+        gap = min(max(len(stock.posts) // 10, 1), self._world.repeat_gap)
+        self._recent: deque[int] = deque(maxlen=gap)
         self._last_ad = 0
         self._last_followed = 0
         self.refresh()
@@ -140,6 +173,7 @@ class Recommender:
             "rng": self._rng.bit_generator.state,
             "feedback": [given.tolist(), self._feedback[given].tolist()],
             "gain": self._gain,
+            "tastes": self._tastes.tolist(),
             "muted": None if self._muted is None else self._muted.tolist(),
             "recent": list(self._recent),
             "negatives": list(self._negatives),
@@ -154,6 +188,7 @@ class Recommender:
         given, feedback = snapshot["feedback"]
         self._feedback[given] = feedback
         self._gain = snapshot["gain"]
+        self._tastes = np.array(snapshot.get("tastes", self._tastes))
         self._muted = None if snapshot["muted"] is None else np.array(snapshot["muted"])
         self._recent.extend(snapshot["recent"])
         self._negatives.extend(snapshot["negatives"])
@@ -167,7 +202,7 @@ class Recommender:
         return {post.item_id: post for post in among}[item_id]
 
     def _weights(self, braking: bool) -> Floats:
-        ranking = self._taste
+        ranking = self._tastes[self._stock.category_of] + self._rules.favoured
         if self._world.personalisation:
             learnt = self._rules.ranking(self._feedback / self._gain)
             if self._muted is not None:
@@ -180,10 +215,15 @@ class Recommender:
         return weights
 
     def _choose_batch(self) -> None:
-        world, posts, recent = self._world, self._stock.posts, self._recent
+        world, recent = self._world, self._recent
         has_brake = world.brake < 1
         braking = has_brake and sum(self._negatives) > world.brake * world.brake_window
+        if world.taste_drift:
+            self._drift()
         weights = self._weights(braking)
+        if (tracked := self._tracked) is not None:
+            chosen, explored = weights @ tracked / weights.sum(), self._rules.supply @ tracked
+            self.chance = float(chosen + world.exploration * (explored - chosen))
         candidates: list[int] = []
         first_try = True
         for kind, explore, which in self._rng.random((world.batch, 3)).tolist():
@@ -191,9 +231,9 @@ class Recommender:
                 self._batch.append(self._ad(which))
                 continue
             if explore < world.exploration:
-                index = int(which * len(posts))
+                index = self._explored(which)
                 while index in recent:
-                    index = int(self._rng.random() * len(posts))
+                    index = self._explored(self._rng.random())
             else:
                 # Drawing again after a repeat is the same as giving repeats no weight.
                 while not candidates or (index := candidates.pop()) in recent:
@@ -206,6 +246,20 @@ class Recommender:
             self._batch.append(uploads[upload])
             if has_brake:
                 self._negatives.append(bool(self._rules.negative[index]))
+
+    def _drift(self) -> None:
+        """Part of each taste is drawn afresh, so that their spread stays `account_spread`."""
+        world = self._world
+        kept = (1 - world.taste_drift) ** world.batch
+        fresh = self._rng.normal(0, world.account_spread, len(self._tastes))
+        self._tastes = kept * self._tastes + np.sqrt(1 - kept**2) * fresh
+
+    def _explored(self, point: float) -> int:
+        """A post drawn without regard to the account, by a `point` from 0 to 1."""
+        if not self._world.base_rates:
+            return int(point * len(self._stock.posts))
+        totals = self._rules.supply_totals
+        return int(totals.searchsorted(point * totals[-1]))
 
     def _draw(self, weights: Floats, many: bool) -> list[int]:
         """Many posts, repeats among them; or, where those ran out, one that is no repeat."""

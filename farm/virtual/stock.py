@@ -41,6 +41,21 @@ class Stock:
             [favours.get(post.category, 0.0) + favours.get(post.mood, 0.0) for post in self.posts]
         )
 
+    def supply(self, base_rates: Mapping[str, float]) -> Floats:
+        """Each post's share of a feed with no tastes. Categories not named share what is left."""
+        _check_known("base_rates", base_rates, self.categories, "category")
+        sizes = np.bincount(self.category_of)
+        shares = np.array([base_rates.get(name, 0.0) for name in self.categories])
+        if (unnamed := shares == 0).any():
+            if shares.sum() >= 1:
+                raise InputError(
+                    f"the world's `base_rates` add up to {shares.sum():g}, which leaves nothing "
+                    "for the catalogue's other categories."
+                )
+            shares[unnamed] = (1 - shares.sum()) * sizes[unnamed] / sizes[unnamed].sum()
+        supply: Floats = (shares / shares.sum() / sizes)[self.category_of]
+        return supply
+
     def followed(self, follows: Sequence[str]) -> list[Post]:
         """The posts of these categories and creators."""
         if not follows:

@@ -161,3 +161,41 @@ def test_a_bad_world_is_named_with_its_line(tmp_path, world, message):
     path.write_text(f"labs:\n  - name: a\n    virtual: {{phones: 1, world: {world}}}\n")
     with pytest.raises(InputError, match=f"line 3: .*{message}"):
         read_inventory(path)
+
+
+def feeds(world, accounts=40, steps=400):
+    made = platform(world)
+    fleet = [made.account(str(serial), {}) for serial in range(accounts)]
+    return [[account.serve() for _ in range(steps)] for account in fleet]
+
+
+def test_measured_accounts_differ_drift_and_seldom_see_a_post_again():
+    served = feeds("measured")
+    common = np.array(["games", "pets", "travel", "music", "food"])
+    shown = np.array([[post.category for post in feed] for feed in served]) == common[:, None, None]
+    early, late = shown[..., :200].mean(axis=2), shown[..., 300:].mean(axis=2)
+    assert 0.45 < np.mean(early.std(axis=1) / early.mean(axis=1)) < 0.7
+    assert np.corrcoef(early, late).diagonal(len(common)).mean() < 0.25
+    assert 0.14 < shown[0].mean() < 0.23
+    assert np.mean([post.category == "sports" for feed in served for post in feed]) < 0.015
+    posts = [[post.item_id for post in feed[:200] if post.kind != "ad"] for feed in served]
+    assert np.mean([1 - len(set(ids)) / len(ids) for ids in posts]) < 0.01
+
+
+@pytest.mark.parametrize("name", ["measured", "default"])
+def test_a_base_rate_sets_a_categorys_share(name):
+    served = feeds({"name": name, "account_spread": 0, "base_rates": {"pets": 0.005}})
+    assert 0.003 < np.mean([pet(post) for feed in served for post in feed]) < 0.007
+
+
+def test_measured_leaves_a_users_catalogue_in_its_own_proportions():
+    own = [post for post in CATALOGUE if post.category in ("pets", "sports", "ads")]
+    made = Platform(world_definition("measured", own), own, 1)
+    assert made.shares()[[pet(post) for post in made.catalogue]].sum() == pytest.approx(27 / 47)
+
+
+def test_drifting_tastes_carry_on_from_a_snapshot():
+    first, second = (platform("measured").account("a", {}) for _ in range(2))
+    scroll(first, 100)
+    second.load(json.loads(json.dumps(first.snapshot())))
+    assert [first.serve() for _ in range(100)] == [second.serve() for _ in range(100)]
