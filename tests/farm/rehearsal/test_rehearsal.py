@@ -9,7 +9,7 @@ import yaml
 
 from agents import Action, Observation
 from classifiers.recipe import Scores
-from farm.analysis.truth import read_ledgers
+from farm.analysis.classifier_errors import read_ledgers
 from farm.errors import InputError
 from farm.rehearsal.assumptions import Options, assume
 from farm.rehearsal.fleet import Fleet
