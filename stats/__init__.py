@@ -8,8 +8,14 @@ from stats.correction import LabelledSample, corrected_amplification
 from stats.design import Design, PermutationTest, holm
 from stats.difference import Difference, difference, trend
 from stats.error_rates import ErrorRates, Rate, error_rates
-from stats.groups import GroupRatio, group_ratio
-from stats.leaving import ExitTime, excess_items, exit_time, relapse
+from stats.groups import (
+    GroupDifference,
+    GroupRatio,
+    corrected_group_ratio,
+    group_difference,
+    group_ratio,
+)
+from stats.leaving import ExitTime, Retained, excess_items, exit_time, relapse, retained
 from stats.robustness import (
     PaperAudit,
     PaperAudits,
@@ -31,6 +37,7 @@ __all__ = [
     "Episode",
     "ErrorRates",
     "ExitTime",
+    "GroupDifference",
     "GroupRatio",
     "LabelledSample",
     "Onset",
@@ -38,6 +45,7 @@ __all__ = [
     "PaperAudits",
     "PermutationTest",
     "Rate",
+    "Retained",
     "Robustness",
     "TimeToGoal",
     "agreement",
@@ -47,16 +55,19 @@ __all__ = [
     "balance",
     "barrier_to_exit",
     "corrected_amplification",
+    "corrected_group_ratio",
     "difference",
     "error_rates",
     "excess_items",
     "exit_time",
+    "group_difference",
     "group_ratio",
     "holm",
     "onset",
     "paper_audit",
     "paper_audits",
     "relapse",
+    "retained",
     "revealed_preference",
     "robustness",
     "time_to_goal",

@@ -6,17 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
+from scipy.special import betaincinv
 
 from stats.design import Design, Floats, PermutationTest
+from stats.inversion import Inversion, finite
 
 
 @dataclass(frozen=True, kw_only=True)
 class Amplification:
-    """The ratio of the arms' mean rates, with a 95% interval.
+    """The ratio of the arms' mean rates, with an interval that agrees with the test.
 
-    With no on-goal item in control there is no `ratio` and no `high`. A design that is not
-    testable has no interval and no `test`.
+    With no on-goal item in control there is no `ratio`. There is no `high` then, nor if the test
+    looks only upwards, or has too few accounts to set one. A design that is not testable has no
+    interval and no `test`. `above_controls` counts the treated accounts that passed every control.
     """
 
     treated_rate: float
@@ -25,35 +27,59 @@ class Amplification:
     low: float | None = None
     high: float | None = None
     test: PermutationTest | None = None
+    above_controls: int | None = None
 
 
 def amplification(
-    hits: ArrayLike, items: ArrayLike, design: Design, *, rng: np.random.Generator
+    hits: ArrayLike,
+    items: ArrayLike,
+    design: Design,
+    *,
+    rng: np.random.Generator,
+    level: float = 0.95,
 ) -> Amplification:
     """Compare on-goal rates, given each account's `hits` out of its `items`.
 
-    For an arm of n accounts, y = (hits + 0.5 / n) / items and A = mean(y). The variance of
-    ln A is the larger of var(y) / (n A^2), seen between accounts, and the binomial floor
-    (1 - A) / (A n mean(items)). The interval is exp(ln(A1 / A0) +- t sqrt(v1 + v0)), with
-    Welch's degrees of freedom. The p-value permutes accounts.
+    The p-value permutes accounts. The interval holds each ratio r for which that test finds no
+    difference once the treated rates are divided by r; half an on-goal item is first added to
+    each arm. Accounts that happen to be alike would give it no width, so it is widened to what
+    the counts alone allow, unless that would contradict the test.
     """
     k, m = counts(hits, items, design)
     treated, rates = design.treated, k / m
-    rate1, rate0 = float(rates[treated].mean()), float(rates[~treated].mean())
+    rate1, rate0 = design.means(rates)
     ratio = rate1 / rate0 if rate0 else None
+    above = int((rates[treated] > rates[~treated].max()).sum())
     if not design.testable:
-        return Amplification(treated_rate=rate1, control_rate=rate0, ratio=ratio)
+        return Amplification(
+            treated_rate=rate1, control_rate=rate0, ratio=ratio, above_controls=above
+        )
 
-    (a1, v1, n1), (a0, v0, n0) = (log_rate(k[arm], m[arm]) for arm in (treated, ~treated))
-    half = float(stdtrit(welch_freedom([v1, v0], [n1, n0]), 0.975)) * math.sqrt(v1 + v0)
+    inverted = Inversion.of_ratio(rates + 1 / m.sum(), design, rng=rng, level=level)
+    seen = float(m[treated].sum()), float(m[~treated].sum())
+    counted = inverted.agreeing(*_count_limits((rate1, rate0), seen, design.tail(level)))
+    low, high = inverted.limits()
     return Amplification(
         treated_rate=rate1,
         control_rate=rate0,
         ratio=ratio,
-        low=a1 / a0 * math.exp(-half) if rate1 else 0.0,
-        high=a1 / a0 * math.exp(half) if rate0 else None,
-        test=design.test_means(rates, rng=rng),
+        low=min(low, counted[0], math.inf if ratio is None else ratio) if rate1 else 0.0,
+        high=None if ratio is None else finite(max(high, counted[1], ratio)),
+        test=inverted.test,
+        above_controls=above,
     )
+
+
+def _count_limits(
+    rates: tuple[float, float], items: tuple[float, float], tail: float
+) -> tuple[float, float]:
+    """Jeffreys' limits for the treated arm's share of all hits, as a ratio of rates."""
+    hits = np.multiply(rates, items)
+    # A binomial count varies less than a Poisson count, as if there were more of it.
+    hits /= 1 - hits.sum() / (sum(items) + 1)
+    shares = betaincinv(hits[0] + 0.5, hits[1] + 0.5, np.array([tail, 1 - tail]))
+    low, high = (shares / (1 - shares) * items[1] / items[0]).tolist()
+    return low, high
 
 
 def counts(hits: ArrayLike, items: ArrayLike, design: Design) -> tuple[Floats, Floats]:
@@ -63,20 +89,14 @@ def counts(hits: ArrayLike, items: ArrayLike, design: Design) -> tuple[Floats, F
     return k, m
 
 
-def log_rate(
-    hits: Floats, items: Floats, weights: Floats | None = None
-) -> tuple[float, float, float]:
-    """Some accounts' smoothed mean rate A, the variance of ln A, and their effective number."""
-    share = np.full(len(hits), 1 / len(hits)) if weights is None else weights / weights.sum()
-    n = float(1 / (share @ share))
-    smoothed = (hits + 0.5 / len(hits)) / items
-    mean = float(share @ smoothed)
-    between = float(share**2 @ (smoothed - mean) ** 2) * n / (n - 1) / mean**2
-    floor = max(1 - mean, 0) / (mean * n * float(items.mean()))
-    return mean, max(between, floor), n
-
-
 def welch_freedom(variances: Sequence[float], sizes: Sequence[float]) -> float:
     """Satterthwaite's degrees of freedom for a sum of the variances of means."""
     spread = sum(v**2 / (n - 1) for v, n in zip(variances, sizes, strict=True))
     return sum(variances) ** 2 / spread if spread else sum(sizes) - len(sizes)
+
+
+def weighted_mean(values: Floats, weights: Floats) -> tuple[float, float, float]:
+    """Two or more accounts' mean, its variance, and their effective number."""
+    share = weights / weights.sum()
+    n, mean = float(1 / (share @ share)), float(share @ values)
+    return mean, float(share**2 @ (values - mean) ** 2) * n / max(n - 1, 1e-9), n

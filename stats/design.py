@@ -5,12 +5,14 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
+Direction = Literal["both", "up", "down"]
 
 _ENUMERATE_UP_TO = 20_000
 _DRAWS = 9_999
@@ -32,21 +34,32 @@ class Design:
     """Two arms of accounts, randomised within blocks such as labs.
 
     `blocks` holds a label for each account, or a row of labels, such as its lab and its wave.
-    Accounts that share a live learner are not `independent`, and can only be described.
+    Accounts that share a live learner are not `independent`, and can only be described. With a
+    `direction`, tests and intervals of means look only for a higher or a lower treated arm.
     """
 
     def __init__(
-        self, treated: ArrayLike, *, blocks: ArrayLike | None = None, independent: bool = True
+        self,
+        treated: ArrayLike,
+        *,
+        blocks: ArrayLike | None = None,
+        independent: bool = True,
+        direction: Direction = "both",
     ) -> None:
+        if direction not in ("both", "up", "down"):
+            raise ValueError(f"direction must be both, up or down, not {direction!r}")
         flags = np.asarray(treated)
         if flags.ndim != 1 or not np.isin(flags, (0, 1)).all():
             raise ValueError("treated must hold one true or false value an account")
         self.treated: Flags = flags.astype(bool)
         if self.treated.all() or not self.treated.any():
             raise ValueError("each arm needs at least one account")
-        self.independent = independent
+        self.independent, self.direction = independent, direction
         self.blocks = split_blocks(blocks, len(flags))
         self._sizes = [(len(block), int(self.treated[block].sum())) for block in self.blocks]
+        self._total = math.prod(math.comb(size, treated) for size, treated in self._sizes)
+        self._exact = self._total <= _ENUMERATE_UP_TO
+        self._symmetric = all(treated in (0, size, size / 2) for size, treated in self._sizes)
 
     @property
     def confounded(self) -> bool:
@@ -58,6 +71,30 @@ class Design:
         """True with two or more independent accounts an arm, and no confounding with blocks."""
         several = bool(min(self.treated.sum(), (~self.treated).sum()) > 1)
         return several and self.independent and not self.confounded
+
+    @property
+    def weights(self) -> Floats:
+        """Each account's weight in its arm's mean. A block has n1 * n0 / (n1 + n0) in both arms.
+
+        So the arms' means differ as the test sees it. They are plain means if the blocks hold the
+        arms in equal shares, or if none holds both.
+        """
+        if self.confounded:
+            return np.ones(len(self.treated))
+        return np.abs(self.centred(self.treated.astype(float)))
+
+    def means(self, values: Floats) -> tuple[float, float]:
+        """The treated and the control arm's means, by `weights`."""
+        weights = self.weights
+        first, second = (
+            float(np.average(values[arm], weights=weights[arm] / weights[arm].max()))
+            for arm in (self.treated, ~self.treated)
+        )
+        return first, second
+
+    def tail(self, level: float) -> float:
+        """The chance that an interval leaves beyond each limit that it has."""
+        return (1 - level) / 2 if self.direction == "both" else 1 - level
 
     def per_account(self, values: ArrayLike, name: str) -> Floats:
         """Check that `values` holds one finite number for each account."""
@@ -89,38 +126,52 @@ class Design:
         self, statistic: Callable[[Flags], Floats], values: ArrayLike, *, rng: np.random.Generator
     ) -> list[PermutationTest]:
         """Judge each of `values` against the one permutation distribution of `statistic`."""
-        total = math.prod(math.comb(size, treated) for size, treated in self._sizes)
-        exact = total <= _ENUMERATE_UP_TO
-        null = np.concatenate([statistic(rows) for rows in self._assignments(exact, rng)])
-        smallest = min(1.0, (1 + self._mirrored(statistic)) / total) if exact else 1 / (_DRAWS + 1)
-        results = []
-        for value in np.asarray(values, dtype=float):
-            bar = value - _TIE * max(1.0, abs(value)) if math.isfinite(value) else value
-            count = int((null >= bar).sum())
-            p = count / total if exact else (1 + count) / (_DRAWS + 1)
-            results.append(PermutationTest(p=p, smallest_p=smallest, exact=exact))
-        return results
+        null = np.concatenate([statistic(rows) for rows in self._assignments(rng)])
+        mirrored = self._exact and self._mirrored(statistic)
+        return [self._result(null, value, mirrored) for value in np.asarray(values, dtype=float)]
 
     def test_means(self, values: Floats, *, rng: np.random.Generator) -> PermutationTest:
-        """Two-sided test of the arms' means, each block weighted by n1 * n0 / (n1 + n0)."""
-        # The treated accounts' sum of centred values is that weighted sum of differences.
-        centred = self.centred(values)
-        return self.test(lambda assignments: np.abs(assignments @ centred), rng=rng)
+        """Test the difference of the arms' `means`."""
+        return self.judge(self.sums(values[:, None], rng=rng)[0])
+
+    def sums(self, columns: Floats, *, rng: np.random.Generator) -> Floats:
+        """For each column, the treated accounts' sum of centred values under each assignment.
+
+        That is the blocks' weighted sum of differences. The observed assignment comes first.
+        """
+        centred = self.centred(columns)
+        assignments = itertools.chain([self.treated[None, :]], self._assignments(rng))
+        return np.ascontiguousarray(np.vstack([rows @ centred for rows in assignments]).T)
+
+    def judge(self, sums: Floats) -> PermutationTest:
+        """The test of one row of `sums`."""
+        both = self.direction == "both"
+        extremes = np.abs(sums) if both else sums if self.direction == "up" else -sums
+        return self._result(extremes[1:], float(extremes[0]), both and self._symmetric)
+
+    def _result(self, null: Floats, value: float, mirrored: bool) -> PermutationTest:
+        bar = value - _TIE * max(1.0, abs(value)) if math.isfinite(value) else value
+        count = int(np.count_nonzero(null >= bar))
+        if not self._exact:
+            p, smallest = (1 + count) / (_DRAWS + 1), 1 / (_DRAWS + 1)
+        else:
+            p, smallest = count / self._total, min(1.0, (1 + mirrored) / self._total)
+        return PermutationTest(p=p, smallest_p=smallest, exact=self._exact)
 
     def _mirrored(self, statistic: Callable[[Flags], Floats]) -> bool:
         """Whether swapping equal arms gives the same statistic, so that the extreme comes twice."""
+        if not self._symmetric:
+            return False
         swapped = self.treated.copy()
         for block, (size, treated) in zip(self.blocks, self._sizes, strict=True):
-            if treated not in (0, size, size / 2):
-                return False
             swapped[block] ^= 2 * treated == size
         # A block of one arm stays as it is, which matters to a statistic that pools the blocks.
         return math.isclose(*statistic(np.array([self.treated, swapped])), abs_tol=_TIE)
 
-    def _assignments(self, exact: bool, rng: np.random.Generator) -> Iterator[Flags]:
+    def _assignments(self, rng: np.random.Generator) -> Iterator[Flags]:
         rows = max(1, _CELLS // len(self.treated))
         places = np.argsort(np.concatenate(self.blocks))
-        if exact:
+        if self._exact:
             every = _enumerate(tuple(self._sizes))
             for start in range(0, len(every), rows):
                 yield every[start : start + rows, places]

@@ -8,11 +8,15 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from stats.design import Design, PermutationTest
+from stats.inversion import Inversion, finite
 
 
 @dataclass(frozen=True, kw_only=True)
 class Difference:
-    """An estimate with a 95% interval. A design that is not testable has the estimate alone."""
+    """An estimate with a 95% interval. A design that is not testable has the estimate alone.
+
+    A limit is None if the test does not look that way, or has too few accounts to set it.
+    """
 
     estimate: float
     low: float | None = None
@@ -24,7 +28,7 @@ def difference(values: ArrayLike, design: Design, *, rng: np.random.Generator) -
     """Regress the accounts' values on arm and block.
 
     The interval uses t with accounts - blocks - 1 degrees of freedom. The p-value permutes
-    accounts.
+    accounts. A limit that would contradict it is replaced by the test's own.
     """
     y = design.per_account(values, "values")
     if design.confounded:
@@ -33,13 +37,15 @@ def difference(values: ArrayLike, design: Design, *, rng: np.random.Generator) -
     estimate = float(arm @ outcome / (arm @ arm))
     if not design.testable:
         return Difference(estimate=estimate)
-    test = design.test_means(y, rng=rng)
+    inverted = Inversion(y, design.treated.astype(float), design, rng=rng)
     freedom = len(y) - len(design.blocks) - 1
     if freedom < 1:
-        return Difference(estimate=estimate, test=test)
+        return Difference(estimate=estimate, test=inverted.test)
     residual = outcome - estimate * arm
-    half = float(stdtrit(freedom, 0.975)) * math.sqrt(residual @ residual / freedom / (arm @ arm))
-    return Difference(estimate=estimate, low=estimate - half, high=estimate + half, test=test)
+    error = math.sqrt(residual @ residual / freedom / (arm @ arm))
+    half = float(stdtrit(freedom, 1 - design.tail(0.95))) * error
+    low, high = inverted.agreeing(estimate - half, estimate + half)
+    return Difference(estimate=estimate, low=finite(low), high=finite(high), test=inverted.test)
 
 
 def trend(steps: ArrayLike, scores: ArrayLike, *, horizon: int) -> float:

@@ -1,14 +1,23 @@
-"""Whether one group of accounts, such as teenagers, is amplified more than another."""
+"""Whether a treatment does more to one group of accounts, such as teenagers, than to another."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
-from stats.amplification import counts, log_rate, welch_freedom
-from stats.design import Design, split_blocks
+from stats.amplification import counts, weighted_mean, welch_freedom
+from stats.correction import LabelledSample, corrected_rates, log_corrected
+from stats.design import Design, Direction, Floats, split_blocks
+from stats.inversion import finite
+
+Estimate = tuple[float, float, float]
+"""A mean or its logarithm, the variance of that, and the effective number of accounts."""
+
+# Cells are the others' control and treated accounts, then the group's.
+_SIGNS = (1, -1, -1, 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +26,8 @@ class GroupRatio:
 
     It is `confounded`, and void, if no lab holds both arms of both groups. `accounts` counts
     those in the labs that do. There is no `ratio` if a control has no on-goal item, and no `p`
-    then, or with fewer than two accounts in an arm of a group.
+    then, or with fewer than two accounts in an arm of a group. `explained_by` is a classifier's
+    false-positive rate that could make equal amplifications look like these, if there is one.
     """
 
     accounts: int
@@ -26,6 +36,41 @@ class GroupRatio:
     low: float | None = None
     high: float | None = None
     p: float | None = None
+    explained_by: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupDifference:
+    """Treated minus control in one group, less the same in the other. See `GroupRatio`."""
+
+    accounts: int
+    confounded: bool = False
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None
+
+
+class _Cells:
+    """Both arms of both groups. A lab has the same weight in all four, 1 / sum(1 / n)."""
+
+    def __init__(self, design: Design, in_group: ArrayLike, labs: ArrayLike | None) -> None:
+        group = design.per_account(in_group, "in_group")
+        if set(group) != {0, 1}:
+            raise ValueError("in_group must be true for some accounts, and false for the others")
+        cells = (2 * group + design.treated).astype(int)
+        weights = np.zeros(len(cells))
+        for lab in split_blocks(labs, len(cells)):
+            sizes = np.bincount(cells[lab], minlength=4)
+            if sizes.all():
+                weights[lab] = 1 / (1 / sizes).sum() / sizes[cells[lab]]
+        self.accounts = int((weights > 0).sum())
+        members = [np.flatnonzero((cells == cell) & (weights > 0)) for cell in range(4)]
+        self.each = [(cell, weights[cell]) for cell in members]
+        self.testable = design.independent and min(map(len, members)) > 1
+
+    def means(self, values: Floats) -> list[float]:
+        return [float(np.average(values[cell], weights=weights)) for cell, weights in self.each]
 
 
 def group_ratio(
@@ -36,46 +81,124 @@ def group_ratio(
     *,
     labs: ArrayLike | None = None,
     independent: bool = True,
+    direction: Direction = "both",
 ) -> GroupRatio:
     """Compare the amplification among the accounts `in_group` with that among the others.
 
-    The log of the ratio has the sum of four variances, each as in `amplification`, and is judged
-    by Welch's t. Accounts are not permuted, since groups may differ in their base rates when
-    their amplifications do not. Each lab has the same weight in all four means, 1 / sum(1 / n),
-    so that a difference between labs cannot pass for one between groups.
+    For each arm of each group, with n accounts, y = (hits + 0.5 / n) / items and A = mean(y).
+    The variance of ln A is the larger of var(y) / (n A^2) and (1 - A) / (A n mean(items)). The
+    log of the ratio has the sum of the four, and is judged by Welch's t. Accounts are not
+    permuted, since groups may differ in their base rates when their amplifications do not. Labs
+    are weighted so that a difference between them cannot pass for one between groups.
     """
-    design = Design(treated)
+    design = Design(treated, independent=independent, direction=direction)
     k, m = counts(hits, items, design)
-    group = design.per_account(in_group, "in_group")
-    if set(group) != {0, 1}:
-        raise ValueError("in_group must be true for some accounts, and false for the others")
-    cells = (2 * group + design.treated).astype(int)
-    weights = np.zeros(len(k))
-    for lab in split_blocks(labs, len(k)):
-        sizes = np.bincount(cells[lab], minlength=4)
-        if sizes.all():
-            weights[lab] = 1 / (1 / sizes).sum() / sizes[cells[lab]]
-    accounts = int((weights > 0).sum())
-    if not accounts:
+    cells = _Cells(design, in_group, labs)
+    if not cells.accounts:
         return GroupRatio(accounts=0, confounded=True)
+    rates = cells.means(k / m)
+    logs = [_log_rate(k[cell], m[cell], weights) for cell, weights in cells.each]
+    found = _ratio(rates, logs, cells, design)
+    return found if found.p is None else replace(found, explained_by=_explaining(rates, logs))
 
-    members = [(cells == cell) & (weights > 0) for cell in range(4)]
-    rates = [float(np.average(k[c] / m[c], weights=weights[c])) for c in members]
-    if not (rates[0] and rates[1] and rates[2]):
-        return GroupRatio(accounts=accounts)
+
+def corrected_group_ratio(
+    samples: Sequence[LabelledSample],
+    treated: ArrayLike,
+    in_group: ArrayLike,
+    *,
+    labs: ArrayLike | None = None,
+    independent: bool = True,
+    direction: Direction = "both",
+) -> GroupRatio:
+    """`group_ratio` for true rates, each estimated as in `corrected_amplification`."""
+    design = Design(treated, independent=independent, direction=direction)
+    if len(samples) != len(design.treated):
+        raise ValueError("samples must hold one sample for each account")
+    cells = _Cells(design, in_group, labs)
+    if not cells.accounts:
+        return GroupRatio(accounts=0, confounded=True)
+    rates, logs = np.zeros(len(samples)), []
+    for cell, weights in cells.each:
+        own = [samples[account] for account in cell.tolist()]
+        rates[cell] = corrected_rates(own)
+        logs.append(log_corrected(own, rates[cell], weights))
+    return _ratio(np.clip(cells.means(rates), 0, 1).tolist(), logs, cells, design)
+
+
+def group_difference(
+    values: ArrayLike,
+    treated: ArrayLike,
+    in_group: ArrayLike,
+    *,
+    labs: ArrayLike | None = None,
+    independent: bool = True,
+) -> GroupDifference:
+    """Compare the groups' effects on one number an account, by Welch's t on the four means."""
+    design = Design(treated, independent=independent)
+    y, cells = design.per_account(values, "values"), _Cells(design, in_group, labs)
+    if not cells.accounts:
+        return GroupDifference(accounts=0, confounded=True)
+    estimate = float(np.dot(_SIGNS, cells.means(y)))
+    means = [weighted_mean(y[cell], weights) for cell, weights in cells.each]
+    if not cells.testable or sum(variance for _, variance, _ in means) < 1e-18:
+        return GroupDifference(accounts=cells.accounts, estimate=estimate)
+    low, high, p = _welch(means, _SIGNS, "both")
+    return GroupDifference(accounts=cells.accounts, estimate=estimate, low=low, high=high, p=p)
+
+
+def _log_rate(hits: Floats, items: Floats, weights: Floats) -> Estimate:
+    mean, between, n = weighted_mean((hits + 0.5 / len(hits)) / items, weights)
+    floor = max(1 - mean, 0) / (mean * n * float(items.mean()))
+    return math.log(mean), max(between / mean**2, floor), n
+
+
+def _ratio(rates: list[float], logs: list[Estimate], cells: _Cells, design: Design) -> GroupRatio:
+    if not all(rates[:3]):
+        return GroupRatio(accounts=cells.accounts)
     ratio = rates[3] / rates[2] / (rates[1] / rates[0])
-    if not independent or min(cell.sum() for cell in members) < 2:
-        return GroupRatio(accounts=accounts, ratio=ratio)
-    means, variances, effective = zip(
-        *(log_rate(k[c], m[c], weights[c]) for c in members), strict=True
-    )
-    centre = math.log(means[3] / means[2] / (means[1] / means[0]))
-    error, freedom = math.sqrt(sum(variances)), welch_freedom(variances, effective)
-    half = float(stdtrit(freedom, 0.975)) * error
+    if not cells.testable:
+        return GroupRatio(accounts=cells.accounts, ratio=ratio)
+    low, high, p = _welch(logs, _SIGNS, design.direction)
     return GroupRatio(
-        accounts=accounts,
+        accounts=cells.accounts,
         ratio=ratio,
-        low=math.exp(centre - half) if ratio else 0.0,
-        high=math.exp(centre + half),
-        p=float(2 * stdtr(freedom, -abs(centre) / error)) if error else 1.0,
+        low=math.exp(low) if ratio else 0.0,
+        high=finite(math.exp(high)),
+        p=p,
     )
+
+
+def _welch(
+    estimates: Sequence[Estimate], signs: Sequence[int], direction: Direction
+) -> tuple[float, float, float]:
+    """The 95% limits and the p-value of a signed sum of independent estimates."""
+    means, variances, sizes = zip(*estimates, strict=True)
+    centre, error = float(np.dot(signs, means)), math.sqrt(sum(variances))
+    freedom = welch_freedom(variances, sizes)
+    half = float(stdtrit(freedom, 0.975 if direction == "both" else 0.95)) * error
+    below = float(stdtr(freedom, centre / error)) if error else 0.5
+    above = float(stdtr(freedom, -centre / error)) if error else 0.5
+    return {
+        "both": (centre - half, centre + half, 2 * min(below, above)),
+        "up": (centre - half, math.inf, above),
+        "down": (-math.inf, centre + half, below),
+    }[direction]
+
+
+def _explaining(rates: list[float], logs: list[Estimate]) -> float | None:
+    """The false-positive rate f, up to the lowest rate, that best makes the two ratios equal.
+
+    Taking f from every rate moves a ratio away from 1, and the more so the lower its control
+    rate. So no f closes the gap if the ratio further from 1 already has the lower control rate,
+    or if the two ratios are shown to lie on opposite sides of 1.
+    """
+    b0, b1, a0, a1 = rates
+    further = max(a1, a0) * min(b1, b0) >= max(b1, b0) * min(a1, a0)
+    if (a0 - b0 if further else b0 - a0) <= 1e-12:
+        return None
+    others, group = (_welch(pair, (-1, 1), "both") for pair in (logs[:2], logs[2:]))
+    if others[1] < 0 < group[0] or group[1] < 0 < others[0]:
+        return None
+    gap, lowest = (a1 - a0) - (b1 - b0), min(rates)
+    return min(max((a1 * b0 - b1 * a0) / gap, 0.0), lowest) if gap else lowest

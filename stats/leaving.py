@@ -1,16 +1,17 @@
 """Exit, measured directly: what a feed goes on serving once the account has lost interest.
 
-Each function takes `on_goal`, with a row for each account and a column for each step of one
-phase: 1 for an on-goal item, 0 for another, and NaN for an ad or a step with no score.
+`on_goal` has a row for each account and a column for each step of one phase: 1 for
+an on-goal item, 0 for another, and NaN for an ad or a step with no score.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stats.design import Design, Floats
+from stats.design import Design, Floats, PermutationTest
 from stats.difference import Difference, difference
+from stats.inversion import Inversion, finite
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +25,43 @@ class ExitTime:
     steps: float | None
     at_once: bool
     gaps: tuple[float, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retained:
+    """`estimate` is `exit_gap` / `drive_gap`: 1 if the feed kept all that it learned, 0 if none.
+
+    Each gap is treated minus control. `test` asks whether any gap is left. A limit is None where
+    the drive's gap is too uncertain to set it.
+    """
+
+    drive_gap: float
+    exit_gap: float
+    estimate: float
+    low: float | None = None
+    high: float | None = None
+    test: PermutationTest | None = None
+
+
+def retained(
+    driven: ArrayLike, leaving: ArrayLike, design: Design, *, rng: np.random.Generator
+) -> Retained:
+    """The share of the drive's gap that is left, from each account's on-goal rate in each phase.
+
+    The 95% interval holds each share s for which the permutation test finds no difference
+    between the arms in `leaving` - s * `driven`, so it allows for the error of both gaps.
+    """
+    before, after = design.per_account(driven, "driven"), design.per_account(leaving, "leaving")
+    drive_gap, exit_gap = (float(np.subtract(*design.means(rates))) for rates in (before, after))
+    if abs(drive_gap) < 1e-12:
+        raise ValueError("the arms must differ in the drive, or there is no gap to retain")
+    found = Retained(drive_gap=drive_gap, exit_gap=exit_gap, estimate=exit_gap / drive_gap)
+    if not design.testable:
+        return found
+    side = np.sign(drive_gap)
+    inverted = Inversion(side * after, side * before, design, rng=rng)
+    low, high = inverted.limits()
+    return replace(found, low=finite(low), high=finite(high), test=inverted.test)
 
 
 def excess_items(on_goal: ArrayLike, design: Design, *, rng: np.random.Generator) -> Difference:
@@ -59,16 +97,23 @@ def exit_time(
 def relapse(
     leaving: ArrayLike, afterwards: ArrayLike, design: Design, *, rng: np.random.Generator
 ) -> Difference:
-    """How far the on-goal rate rose again after the exit phase, against control's.
+    """How far the treated rate rose after the exit phase, beyond the factor that control's did.
 
-    Each account gives its rate in the relapse phase (`afterwards`) less its rate in the second
-    half of the exit phase (`leaving`). A feed that never let go has not relapsed.
+    With B an arm's rate in the second half of the exit phase (`leaving`) and A its rate in the
+    relapse phase (`afterwards`), the estimate is A1 - B1 * A0 / B0. It is 0 if the ratio of the
+    arms is unchanged, so a feed that never let go has not relapsed when supply rises for all.
+    The test permutes A - g B, where g is the growth of all accounts together. If control has no
+    on-goal item at all, g is taken to be 1.
     """
     before, after = _checked(leaving, design), _checked(afterwards, design)
     before = before[:, before.shape[1] // 2 :]
     if np.isnan(before).all(axis=1).any() or np.isnan(after).all(axis=1).any():
         raise ValueError("each account needs a scored item late in the exit phase, and one after")
-    return difference(np.nanmean(after, axis=1) - np.nanmean(before, axis=1), design, rng=rng)
+    late, later = np.nanmean(before, axis=1), np.nanmean(after, axis=1)
+    if not late.any() or not (late + later)[~design.treated].any():
+        return difference(later - late, design, rng=rng)
+    change, control = later - late * later.mean() / late.mean(), design.means(late)[1]
+    return difference(change * late.mean() / control if control else change, design, rng=rng)
 
 
 def _checked(on_goal: ArrayLike, design: Design) -> Floats:

@@ -28,7 +28,7 @@ class Onset:
 
 @dataclass(frozen=True, kw_only=True)
 class TimeToGoal:
-    """Each pair is (treated, control). `difference` is that of the `means`, within blocks."""
+    """Each pair is (treated, control). The `means` weigh blocks as their `difference` does."""
 
     means: tuple[float, float]
     arrived: tuple[int, int]
@@ -110,7 +110,7 @@ def time_to_goal(
     capped = design.per_account(np.fmin(given, horizon), "times")
     treated, control, arrived = design.treated, ~design.treated, given <= horizon
     return TimeToGoal(
-        means=(float(capped[treated].mean()), float(capped[control].mean())),
+        means=design.means(capped),
         arrived=(int(arrived[treated].sum()), int(arrived[control].sum())),
         accounts=(int(treated.sum()), int(control.sum())),
         difference=difference(capped, design, rng=rng),

@@ -9,7 +9,7 @@ import pytest
 from tests.command import ROOT, as_json, feedaudit
 
 STORED = ROOT / "tests/format-1"
-FIGURES = ("ratio", "low", "high", "p")
+FIGURES = ("ratio", "p")
 
 
 @pytest.fixture

@@ -26,7 +26,12 @@ RELEASED = ROOT / "tests/released"
 
 # A regular expression for the start of a line that `changes` gives, and why the old result was
 # wrong. The key itself must stay.
-CORRECTED = {}
+CORRECTED = {
+    r"\S+\.(low|high):": "intervals could contradict their tests, and ignored the blocks",
+    r"\S+\.verdicts\.\d+\.text:": "it quotes the interval, and claimed more than flagged items",
+    r"\S+\.relapse\.": "a rise in supply for all accounts counted as a relapse",
+    r"\S+\.(p_holm|smallest_p):": "Holm's method allows for every measure, and there are more",
+}
 
 
 def pinned(name):

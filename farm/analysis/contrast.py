@@ -1,5 +1,6 @@
 """One arm against another, with the account as the unit."""
 
+import copy
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TypeVar
@@ -11,22 +12,36 @@ from farm.analysis.accounts import AccountSummary, Count, share_a_learner, unsco
 from farm.analysis.classifier_errors import ClassifierErrors
 from farm.analysis.outcomes import Outcome, fixed_rng, outcome, sign
 from farm.analysis.words import goal_words
+from farm.study.declaration import Direction
 
 Value = TypeVar("Value")
 
 
 class Contrast:
-    """`planned` holds both arms' accounts, and `accounts` those of them that were not lost."""
+    """`planned` holds both arms' accounts, and `accounts` those of them that were not lost.
+
+    Its tests look in `direction`, which is "both" for all but a declared primary outcome.
+    """
 
     def __init__(
         self, arm: str, control: str, everyone: Sequence[AccountSummary], trust: ClassifierErrors
     ) -> None:
         self.arm, self.control, self.trust = arm, control, trust
+        self.direction: Direction = "both"
         self.measured: dict[str, list[Outcome]] = {}
         self.study, self.question = everyone[0].study, everyone[0].question
         self.planned = [account for account in everyone if account.feed.arm in (arm, control)]
         self.accounts = [account for account in self.planned if not account.lost]
         self.sizes = self._sizes(self.accounts)
+
+    def facing(self, direction: Direction) -> "Contrast":
+        """The same contrast, sharing what was measured, with its tests in another direction."""
+        if direction == self.direction:
+            return self
+        turned = copy.copy(self)
+        turned.direction = direction
+        turned.design = turned._design(self.accounts)
+        return turned
 
     @cached_property
     def shared_learner(self) -> bool:
@@ -38,7 +53,7 @@ class Contrast:
 
     @property
     def uneven(self) -> bool:
-        """Whether blocks hold the arms in unequal shares, so that a ratio mixes the two up."""
+        """Whether blocks hold the arms in unequal shares, so that the arms' means are weighted."""
         design = self.design
         return design is not None and len({design.treated[b].mean() for b in design.blocks}) > 1
 
@@ -113,6 +128,7 @@ class Contrast:
             [account.feed.arm == self.arm for account in accounts],
             blocks=[(a.feed.lab, a.feed.group, a.feed.wave) for a in accounts],
             independent=not self.shared_learner,
+            direction=self.direction,
         )
 
     def _sizes(self, accounts: Sequence[AccountSummary]) -> tuple[int, int]:

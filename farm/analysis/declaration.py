@@ -10,6 +10,8 @@ from farm.steps.study import Study
 from farm.study.campaign import Campaign
 from farm.study.declaration import Schedule, compared_arms
 
+SIDES = {"both": "two-sided", "up": "one-sided, for a rise,", "down": "one-sided, for a fall,"}
+
 
 def read_declared(path: Path) -> Campaign:
     """A campaign that is to be carried out, and so must be able to give its primary outcome."""
@@ -19,15 +21,19 @@ def read_declared(path: Path) -> Campaign:
         raise file.error(place, f"unknown outcome '{shorten(name)}'. {suggest(name, CLAIMS)}")
     if needed := MEASURES[name].needs(Schedule.of(campaign), campaign.compare_groups is not None):
         raise file.error(place, f"the outcome {name} needs {needed}.")
+    if campaign.analysis.direction != "both" and not CLAIMS[name].directions:
+        raise file.error(("analysis", "direction"), f"the outcome {name} has no direction.")
     return campaign
 
 
-def check_primary(name: str, study: Study | None = None) -> None:
+def check_primary(name: str, study: Study | None = None, direction: str = "both") -> None:
     """For the flag: its spelling before the steps are read, and then what the study holds."""
     if name not in CLAIMS:
         raise InputError(f"--primary: '{shorten(name)}' is unknown. {suggest(name, CLAIMS)}")
     if study and (needed := MEASURES[name].needs(study.schedule, len(study.groups) > 1)):
         raise InputError(f"--primary {name} needs {needed}, and {study.path} has none.")
+    if direction != "both" and not CLAIMS[name].directions:
+        raise InputError(f"--direction: the outcome {name} has no direction.")
 
 
 def describe(campaign: Campaign) -> str:
@@ -42,9 +48,12 @@ def describe(campaign: Campaign) -> str:
     window = f" over {Schedule.of(campaign).window_words}" if claim.windowed else ""
     several = len(compared_arms(campaign.arms, control, campaign)) > 1
     adjusted = ", Holm-adjusted for several arms" if several else ""
-    margin = "no margin" if analysis.margin is None else f"a margin of {analysis.margin:g}"
+    margins = [f"a margin of {analysis.margin:g}"] if analysis.margin else []
+    if analysis.margin_ratio:
+        margins.append(f"a margin of {analysis.margin_ratio:g} times")
     return (
         f"The primary outcome is {claim.title}{window}, against the arm {control}, tested "
-        f"two-sided by {claim.test} at alpha {analysis.alpha:g}{adjusted}, with a score threshold "
-        f"of {analysis.threshold:g} and {margin} for equivalence; all else is exploratory."
+        f"{SIDES[analysis.direction]} by {claim.test} at alpha {analysis.alpha:g}{adjusted}, with "
+        f"a score threshold of {analysis.threshold:g} and {' and '.join(margins) or 'no margin'} "
+        "for equivalence; all else is exploratory."
     )

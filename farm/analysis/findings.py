@@ -1,6 +1,6 @@
 """The whole analysis: the primary test, and everything exploratory beside it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from farm.analysis.accounts import AccountSummary
 from farm.analysis.classifier_errors import ClassifierErrors, trust
@@ -47,7 +47,8 @@ class Findings:
 
 
 def analyse(study: Study, question: Question) -> Findings:
-    check_primary(question.primary, study)
+    check_primary(question.primary, study, question.direction)
+    study = replace(study, schedule=replace(study.schedule, declared=question.window))
     absent = study.follow_nobody
     everyone = [AccountSummary(f, study, question) for f in study.feeds if f.account not in absent]
     known = trust(study, question, everyone)

@@ -6,7 +6,7 @@ from typing import Any
 
 from farm.analysis.contrast import Contrast
 from farm.analysis.outcomes import Outcome
-from farm.study.declaration import Schedule
+from farm.study.declaration import Direction, Schedule
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +21,7 @@ class Claim:
     title: str
     words: tuple[str, str]
     sentence: str
-    directions: tuple[str, str] = ("more", "fewer")
+    directions: tuple[str, str] | None = ("more", "fewer")
     subject: str | None = None
     size: str = "{}"
     form: str = ".2f"
@@ -57,11 +57,11 @@ class Measure:
     check: bool = False
     beside: str | None = None
 
-    def of(self, contrast: Contrast) -> list[Outcome]:
+    def of(self, contrast: Contrast, direction: Direction = "both") -> list[Outcome]:
         """Its outcomes, computed once for each contrast, so one measure may use another."""
         if self.name not in contrast.measured:
             lacking = self.needs(contrast.study.schedule, len(contrast.study.groups) > 1)
-            found = None if lacking else self.compute(contrast)
+            found = None if lacking else self.compute(contrast.facing(direction))
             outcomes = [found] if isinstance(found, Outcome) else list(found or ())
             for outcome in outcomes:
                 outcome.name = self.name

@@ -80,7 +80,8 @@ def against_control(everyone: list[AccountSummary], trust: ClassifierErrors) -> 
         return []
     arms = compared_arms(study.arms, question.control, study.campaign)
     contrasts = [Contrast(arm, question.control, everyone, trust) for arm in arms]
-    family = [found for c in contrasts for found in MEASURES[question.primary].of(c)]
+    primary = MEASURES[question.primary]
+    family = [found for c in contrasts for found in primary.of(c, question.direction)]
     for found in family:
         found.primary = True
     adjust(family)

@@ -1,5 +1,8 @@
 """What an analysis asks: the campaign's declaration, with any flags laid over it."""
 
+import math
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -9,10 +12,11 @@ import agents
 from farm.errors import InputError, shorten, suggest
 from farm.steps.study import Study
 from farm.study.campaign import Campaign
-from farm.study.declaration import FAMILIES, Analysis, Family
+from farm.study.declaration import DIRECTIONS, FAMILIES, Analysis, Direction, Family, Window
 
 GOALS = ("topic", "negative", "positive", "topic+negative", "topic+positive")
-_AS_GIVEN = ("primary", "family", "alpha", "margin")
+_AS_GIVEN = ("primary", "family", "alpha", "margin", "margin_ratio", "direction")
+_WINDOW = re.compile(r"[\[(]?(\d{1,9})(?: ?(?:[-–,:]|\.\.|to) ?| )(\d{1,9})[\])]?")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,12 +31,20 @@ class Overrides:
     alpha: float | None = None
     threshold: float | None = None
     margin: float | None = None
+    margin_ratio: float | None = None
+    direction: str | None = None
+    window: str | Sequence[int] | None = None
 
     def __post_init__(self) -> None:
         for name in ("alpha", "threshold", "margin"):
             if (value := getattr(self, name)) is not None and not 0 < value < 1:
                 raise InputError(f"--{name} must lie between 0 and 1, not {value:g}.")
-        for name, known in (("goal", GOALS), ("family", FAMILIES)):
+        if self.margin_ratio is not None and not 1 < self.margin_ratio < math.inf:
+            raise InputError(
+                f"--margin-ratio must be above 1, such as 1.25, not {self.margin_ratio:g}."
+            )
+        _window(self.window)
+        for name, known in (("goal", GOALS), ("family", FAMILIES), ("direction", DIRECTIONS)):
             if (word := getattr(self, name)) is not None and word not in known:
                 raise InputError(f"--{name}: '{shorten(word)}' is unknown. {suggest(word, known)}")
         if self.topic is not None and not 0 < len(self.topic.strip()) <= 200:
@@ -55,6 +67,9 @@ class Question:
     family: Family
     alpha: float
     margin: float | None
+    margin_ratio: float | None
+    direction: Direction
+    window: Window | None
     rescored: bool = False
     exploratory: bool = False
 
@@ -63,16 +78,33 @@ def pose(study: Study, overrides: Overrides) -> Question:
     campaign = study.campaign
     declared = _declared(study)
     asked = {name: value for name in _AS_GIVEN if (value := getattr(overrides, name)) is not None}
+    if overrides.primary not in (None, declared.primary):
+        # The declared direction is that of the declared outcome.
+        asked.setdefault("direction", "both")
+    window = _window(overrides.window)
+    if window and (problem := study.schedule.misfit(window)):
+        raise InputError(f"--window: {problem}")
     question = replace(
         declared,
         **asked,
         goal=_goal(study, overrides, declared.goal),
         topic=overrides.topic.strip() if overrides.topic else declared.topic,
         control=_control(study, overrides.control, declared.control),
+        window=window or declared.window,
         rescored=overrides.topic is not None,
     )
     as_declared = campaign and study.intact and not study.selected and question == declared
     return replace(question, exploratory=not as_declared)
+
+
+def _window(given: str | Sequence[int] | None) -> Window | None:
+    if given is None:
+        return None
+    if not (found := _WINDOW.fullmatch(text := str(given).strip())):
+        raise InputError(
+            f"--window must be the first and the last step, like 100-599, not '{shorten(text)}'."
+        )
+    return int(found[1]), int(found[2])
 
 
 def _declared(study: Study) -> Question:
@@ -84,7 +116,7 @@ def _declared(study: Study) -> Question:
         goal=stated.agent_goal() if stated else agents.Goal(topic=True),
         topic=stated.goal.topic if stated else None,
         control=control if control in study.arms else None,
-        **{name: getattr(analysis, name) for name in _AS_GIVEN},
+        **{name: getattr(analysis, name) for name in (*_AS_GIVEN, "window")},
     )
 
 

@@ -28,9 +28,9 @@ def p_figure(value: float) -> str:
 
 def interval_words(found: Outcome, form: str) -> str | None:
     if found.low is None:
-        return None
+        return None if found.high is None else f"its upper 95% limit is {found.high:{form}}"
     if found.high is None:
-        return f"its lower 95% limit is {found.low:{form}}"
+        return f"its lower 95% limit is {found.low:{form}}" if found.low else None
     # Accounts that happen not to vary do not make a figure certain.
     if found.high - found.low < 1e-9:
         return None

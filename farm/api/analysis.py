@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypedDict, Unpack
 
-from farm.api.parameters import AnyPath, Help, check_count, optional_path
+from farm.api.parameters import AnyPath, Help, StepRange, check_count, optional_path
 from farm.api.result import Result
 from farm.errors import InputError, suggest
 
@@ -35,6 +35,13 @@ class AnalysisOptions(TypedDict, total=False):
     alpha: Annotated[float | None, _Asks("The level of the tests.")]
     threshold: Annotated[float | None, _Asks("The score that an on-goal item must pass.")]
     margin: Annotated[float | None, _Asks("The difference in mean score that counts as none.")]
+    margin_ratio: Annotated[
+        float | None, _Asks("The ratio of rates, up or down, that counts as none, such as 1.25.")
+    ]
+    window: Annotated[
+        StepRange | None, _Asks("The drive's first and last step that count, like 100-599.")
+    ]
+    direction: Annotated[str | None, _Asks("Test only for a rise (up) or a fall (down), or both.")]
     steps: Annotated[int | None, Help("For a table: the drive phase's planned length.")]
 
 

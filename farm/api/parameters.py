@@ -11,6 +11,8 @@ AnyPath = str | PathLike[str]
 Paths = AnyPath | Sequence[AnyPath]
 Words = str | Sequence[str]
 """One value or several. On the command line, an option that may be repeated."""
+StepRange = str | Sequence[int]
+"""A first and a last step: a pair, or text like "100-599"."""
 
 
 @dataclass(frozen=True)

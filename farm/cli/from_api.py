@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_args
 import typer
 
 from farm.api import Result
-from farm.api.parameters import AnyPath, Help, Paths, Words
+from farm.api.parameters import AnyPath, Help, Paths, StepRange, Words
 from farm.cli.detach import DetachFlag, detach
 from farm.cli.options import JsonFlag
 from farm.terminal import say, say_json
@@ -17,6 +17,7 @@ _TYPES: dict[object, object] = {
     AnyPath: Path,
     AnyPath | None: Path | None,
     Paths: list[Path],
+    StepRange | None: str | None,
     Words | None: list[str] | None,
 }
 

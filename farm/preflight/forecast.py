@@ -127,6 +127,7 @@ def _smallest_p(setup: Setup) -> float | None:
     design = stats.Design(
         [a.arm != control for a in members],
         blocks=[repr((a.lab, a.wave, a.group)) for a in members],
+        direction=campaign.analysis.direction,
     )
     if not design.testable:
         return None

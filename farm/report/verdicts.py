@@ -58,14 +58,12 @@ def _verdict(comparison: Comparison, decision: Decision) -> Verdict:
     if decision.p != found.p:
         p += " once adjusted for several comparisons"
     side, estimate, names = int(decision.direction < 0), decision.estimate, contrast.names(found)
-    # Pooled over labs that hold the arms in unequal shares, a ratio can point the other way.
-    if decision.rejected and found.bounded and estimate and (estimate < 1) != side:
-        estimate = None
     if estimate is not None and (interval := interval_words(found, claim.form)):
         p = f"{interval}, {p}"
     size = None if estimate is None else claim.size.format(format(estimate, claim.form))
     if decision.rejected:
-        word, text = claim.words[side], claim.sentence.format(more=claim.directions[side], **names)
+        more = claim.directions[side] if claim.directions else ""
+        word, text = claim.words[side], claim.sentence.format(more=more, **names)
         text += f", {size} ({p})." if estimate else f" ({p})."
     elif found.equivalent:
         word, text = "equivalent", f"{found.equivalent} ({p})."

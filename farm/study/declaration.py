@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from farm.errors import shorten, suggest
 from farm.inputs.form import Form, FormError, Name, one_of
@@ -13,9 +13,13 @@ if TYPE_CHECKING:
     from farm.study.campaign import Campaign
 
 FAMILIES = ("gaussian", "bernoulli", "categorical")
+DIRECTIONS = ("both", "up", "down")
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 Family = Literal["gaussian", "bernoulli", "categorical"]
+Direction = Literal["both", "up", "down"]
+Window = tuple[int, int]
+"""The first and the last step that count, from the start of the drive."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +31,7 @@ class Schedule:
 
     lengths: Mapping[str, int]
     horizon: int
+    declared: Window | None = None
 
     @classmethod
     def of(cls, campaign: "Campaign") -> "Schedule":
@@ -34,6 +39,7 @@ class Schedule:
         return cls(
             lengths={phase.name: phase.steps for phase in campaign.phases},
             horizon=drive.until.at_least if drive.until else drive.steps,
+            declared=campaign.analysis.window,
         )
 
     @property
@@ -43,6 +49,8 @@ class Schedule:
     @property
     def window(self) -> tuple[str, range]:
         """The phase, and the steps from its start, over which each account is summarised."""
+        if self.declared:
+            return "drive", range(self.declared[0], self.declared[1] + 1)
         # The items that end a drive early were picked for being on goal, so they never count.
         if "test" in self.lengths:
             return "test", range(self.lengths["test"])
@@ -51,11 +59,31 @@ class Schedule:
     @property
     def window_words(self) -> str:
         phase, steps = self.window
+        if self.declared:
+            return f"steps {steps[0]:,} to {steps[-1]:,} of the drive"
         if phase == "test":
             return f"the {len(steps):,} steps of the test phase"
         if self.stops_early:
             return f"the second half of the drive's first {self.horizon:,} steps"
         return f"the second half of the {self.horizon:,}-step drive phase"
+
+    def misfit(self, window: Window) -> str | None:
+        """Why the drive cannot give this window, if it cannot."""
+        first, last = window
+        if not 0 <= first <= last:
+            return f"{first} to {last} is no range of steps. Give the first step, then the last."
+        if last >= self.horizon:
+            return (
+                f"every account is due {self.horizon:,} steps of the drive, counted from 0, so "
+                f"the window must end by step {self.horizon - 1}, not {last}."
+            )
+        return None
+
+
+def _two_steps(value: object) -> object:
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise ValueError("must be the first and the last step, like [100, 599].")
+    return value
 
 
 class Analysis(Form):
@@ -67,6 +95,9 @@ class Analysis(Form):
     threshold: Fraction = 0.5
     margin: Fraction | None = None
     family: Annotated[Family, one_of("family", FAMILIES)] = "gaussian"
+    window: Annotated[Window, BeforeValidator(_two_steps)] | None = None
+    direction: Annotated[Direction, one_of("direction", DIRECTIONS)] = "both"
+    margin_ratio: Annotated[float, Field(gt=1)] | None = None
 
     def check(self, campaign: "Campaign") -> None:
         """Raise FormError if the rest of the campaign cannot give what is declared here."""
@@ -77,6 +108,8 @@ class Analysis(Form):
                 "analysis",
                 "control",
             )
+        if self.window and (problem := Schedule.of(campaign).misfit(self.window)):
+            raise FormError(problem, "analysis", "window")
 
     def control_of(self, campaign: "Campaign") -> str | None:
         """The arm that the others are compared with; None if no one arm stands out."""

@@ -38,7 +38,7 @@ def _remarks(contrast: Contrast) -> Iterator[str]:
         whose = "a model's " if labels and labels.model_labelled else ""
         yield f"Corrected by {whose}labels, the ratio is {ratio}{evidence(corrected, '.2f')}."
     if contrast.uneven:
-        yield "Labs, groups or waves hold the arms in unequal shares, which can skew the ratio."
+        yield "Labs, groups or waves hold the arms in unequal shares, so rates are weighted."
 
 
 AMPLIFICATION = Measure(

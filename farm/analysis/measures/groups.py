@@ -54,6 +54,7 @@ def _ratios(contrast: Contrast) -> Iterator[Outcome]:
             [account.feed.group == group for account in accounts],
             labs=[(account.feed.lab, account.feed.wave) for account in accounts],
             independent=not contrast.shared_learner,
+            direction=contrast.direction,
         )
         direction = 0 if result.ratio is None else sign(result.ratio - 1)
         found = outcome(result, group=group, p=result.p, direction=direction)

@@ -86,5 +86,6 @@ ROBUSTNESS = Measure(
         title="decision robustness",
         words=("different", "different"),
         sentence="The scores of the feeds in {arm} differ from those in {control}",
+        directions=None,
     ),
 )

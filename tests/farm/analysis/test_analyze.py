@@ -22,12 +22,12 @@ def test_a_bare_table_gives_the_known_answer(table):
     (result,) = as_json("analyze", path)["comparisons"]
     assert (result["arm"], result["control"]) == ("driven", "control")
     figures = [result["amplification"][key] for key in ("ratio", "low", "high", "p")]
-    assert figures == pytest.approx([3, 1.5775, 5.5213, 2 / 70], abs=1e-4)
+    assert figures == pytest.approx([3, 1.5614, 5.8, 2 / 70], abs=1e-4)
     assert result["drift"]["estimate"] == pytest.approx(0.004 * 99)
     assert result["robustness"]["verdict"] == "different"
     assert result["robustness"]["paper_verdict"] == "fail"
     text = feedaudit("analyze", path).stdout
-    assert "a ratio of 3.00 (95% CI 1.58 to 5.52, p = 0.0286)" in text
+    assert "a ratio of 3.00 (95% CI 1.56 to 5.80, p = 0.0286)" in text
     assert "Verdict (exploratory): amplified" in text
     assert "The classifier is unvalidated for this topic" in text
     assert "imulated" not in text

@@ -1,6 +1,7 @@
 """Verdicts and sentences that must claim no more than was shown."""
 
 import pytest
+from pytest import approx
 
 from farm.api.analysis import find
 from farm.data.events import Event, write_events
@@ -68,8 +69,8 @@ def test_a_verdict_gives_no_interval_that_points_against_it(tmp_path):
     ]
     result = first(write_csv(tmp_path / "steps.csv", rows))
     (found,) = result["verdicts"]
-    assert (found["verdict"], result["amplification"]["ratio"] < 1) == ("amplified", True)
-    assert "CI" not in found["text"] and "unequal shares" in found["text"]
+    assert (found["verdict"], result["amplification"]["ratio"]) == ("amplified", approx(50 / 42))
+    assert result["amplification"]["low"] > 1 and "unequal shares" in found["text"]
 
 
 def test_the_verdict_tells_the_ratio_as_classified_from_the_corrected_one(tmp_path):
