@@ -39,6 +39,7 @@ class SampleRequest:
     screenshots: bool = True
     unlabelled: bool = False
     definitions: str = ""
+    in_console: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,14 +52,47 @@ class Written:
     unreadable: int
 
 
+@dataclass(frozen=True, kw_only=True)
+class Draw:
+    """A sample and what labellers are shown of it. `stored` is the sample that the run had."""
+
+    manifest: Manifest
+    stored: Sample | None
+    sample: Sample
+    sheet: Sheet
+
+
 def write_labelling_sheet(path: Path, out: Path, request: SampleRequest) -> Written:
+    check_free(out)
+    draw = draw_sheet(path, request)
+    with files.replacing(out) as draft:
+        shown = write_sheet(draw.sheet, out, draft)
+        keep_sample(path, draw)
+    return Written(
+        manifest=draw.manifest,
+        sample=draw.sample,
+        questions=list(draw.sheet.questions),
+        rows=len(draw.sheet.rows),
+        screenshots=shown,
+        unreadable=sum(row.screenshot is not None for row in draw.sheet.rows) - shown,
+    )
+
+
+def keep_sample(path: Path, draw: Draw) -> None:
+    if draw.stored and draw.stored.draw != draw.sample.draw:
+        _put_aside(path / store.FOLDER, draw.stored.draw)
+    if draw.sample != draw.stored:
+        store.write_stored(path / store.FOLDER / store.SAMPLE, draw.sample)
+
+
+def draw_sheet(path: Path, request: SampleRequest) -> Draw:
+    """This stores nothing."""
     manifest = read_manifest(path)
     if manifest.imported and not manifest.imported.goal_stated:
         raise InputError(
             f"{path}: it was imported with no goal, so there is nothing to ask a labeller. Import "
             "it with --topic or --sentiment, and --keep-scores if the table has scores of its own."
         )
-    check_free(out)
     study = read_study(path)
     posts = window_posts(study, manifest, ("session_id", "arm", "item_id", "sound", *SCORED_TEXTS))
     if not len(posts):
@@ -100,22 +134,14 @@ def write_labelling_sheet(path: Path, out: Path, request: SampleRequest) -> Writ
         reason = "is still unlabelled" if done else f"has a {_SHOWN[request.show][0]}"
         raise InputError(f"{path}: no item in the sample {reason}, so the sheet would be empty.")
     book = codebook(
-        questions, topic=goal.topic, own=request.definitions, simulated=manifest.simulated
+        questions,
+        topic=goal.topic,
+        own=request.definitions,
+        simulated=manifest.simulated,
+        in_console=request.in_console,
     )
-    with files.replacing(out) as draft:
-        shown = write_sheet(Sheet(rows=rows, questions=questions, codebook=book), out, draft)
-        if stored and stored.draw != sample.draw:
-            _put_aside(path / store.FOLDER, stored.draw)
-        if sample != stored:
-            store.write_stored(path / store.FOLDER / store.SAMPLE, sample)
-    return Written(
-        manifest=manifest,
-        sample=sample,
-        questions=questions,
-        rows=len(rows),
-        screenshots=shown,
-        unreadable=sum(row.screenshot is not None for row in rows) - shown,
-    )
+    sheet = Sheet(rows=rows, questions=questions, codebook=book)
+    return Draw(manifest=manifest, stored=stored, sample=sample, sheet=sheet)
 
 
 def _screenshots(path: Path, posts: Posts) -> list[Path | None]:
@@ -180,6 +206,6 @@ def _done(path: Path, questions: list[Question], modality: Modality) -> set[str]
 
 def _put_aside(folder: Path, draw: int) -> None:
     (earlier := folder / f"draw-{draw}").mkdir(exist_ok=True)
-    for name in (store.VALIDATION, store.ANSWERS, store.SAMPLE):
+    for name in (store.LABELLERS, store.VALIDATION, store.ANSWERS, store.SAMPLE):
         if (folder / name).exists():
             (folder / name).replace(earlier / name)

@@ -18,7 +18,7 @@ from farm.labels.groupings import spelt_alike
 from farm.labels.items import Items
 from farm.labels.posts import window_posts
 from farm.labels.sampling import code_rows, read_sample
-from farm.labels.store import Answers
+from farm.labels.store import Answers, Label
 from farm.steps.study import read_study
 from stats.bias import FEWEST_AUTHORS
 
@@ -43,7 +43,8 @@ def run_items(
     captions, texts = posts.captions(), posts.table.texts
     if sheets:
         shown = {code: captions[row] for code, row in code_rows(sample, posts).items()}
-        answers = Answers(model_labelled=model_labelled, labels=read_sheets(sheets, shown, path))
+        given = [*read_sheets(sheets, shown, path), *_from_console(_earlier(path))]
+        answers = Answers(model_labelled=model_labelled, labels=given)
     elif stored := store.read_stored(Answers, path / store.FOLDER / store.ANSWERS):
         answers = stored
     else:
@@ -72,15 +73,33 @@ def run_items(
 
 
 def keep_labels(path: Path, items: Items) -> int:
-    """Store the labels in place of any earlier ones. Returns how many items lost theirs."""
-    file = path / store.FOLDER / store.ANSWERS
-    answers = Answers(model_labelled=items.model_labelled, labels=items.labels)
+    """Store sheets' labels in place of earlier sheets'. Returns how many items lost theirs."""
+    with store.lock(path):
+        earlier = _earlier(path)
+        # Someone may have answered in the console since the items were read.
+        labels = [label for label in items.labels if label.labeller < store.FIRST_IN_CONSOLE]
+        labels += _from_console(earlier)
+        answers = Answers(model_labelled=items.model_labelled, labels=labels)
+        if answers != earlier:
+            _replace(path / store.FOLDER / store.ANSWERS, answers)
+    before = {label.item for label in earlier.labels} if earlier else set()
+    return len(before - {label.item for label in labels})
+
+
+def _earlier(path: Path) -> Answers | None:
+    """None also if they are damaged, since naming the sheets again is the cure for that."""
     try:
-        earlier = store.read_stored(Answers, file)
+        return store.read_stored(Answers, path / store.FOLDER / store.ANSWERS)
     except InputError:
-        earlier = None
-    if answers == earlier:
-        return 0
+        return None
+
+
+def _from_console(answers: Answers | None) -> list[Label]:
+    labels = answers.labels if answers else []
+    return [label for label in labels if label.labeller >= store.FIRST_IN_CONSOLE]
+
+
+def _replace(file: Path, answers: Answers) -> None:
     if file.exists():
         number = 1
         while (copy := file.parent / "replaced" / f"answers-{number}.json").exists():
@@ -89,8 +108,6 @@ def keep_labels(path: Path, items: Items) -> int:
         copy.write_bytes(file.read_bytes())
     file.with_name(store.VALIDATION).unlink(missing_ok=True)
     store.write_stored(file, answers)
-    before = {label.item for label in earlier.labels} if earlier else set()
-    return len(before - {label.item for label in answers.labels})
 
 
 def _declared(

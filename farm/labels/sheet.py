@@ -67,7 +67,7 @@ def beside(out: Path) -> tuple[Path, ...]:
 
 def write_sheet(sheet: Sheet, out: Path, draft: Path) -> int:
     """Write to `draft`, which will become `out`. Returns the number of screenshots."""
-    pictures = {row.item: found for row in sheet.rows if (found := _picture(row))}
+    pictures = {row.item: found for row in sheet.rows if (found := blind_picture(row))}
     if beside(out):
         _write_csv(sheet, pictures, draft, *beside(out))
     else:
@@ -75,7 +75,7 @@ def write_sheet(sheet: Sheet, out: Path, draft: Path) -> int:
     return len(pictures)
 
 
-def _picture(row: Row) -> bytes | None:
+def blind_picture(row: Row) -> bytes | None:
     """Drawn afresh, so that no metadata tells the account, and marked in case it strays."""
     if row.screenshot is None:
         return None

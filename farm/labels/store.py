@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
+from filelock import BaseFileLock, FileLock
 from pydantic import BaseModel, Field
 
 from farm import files
@@ -13,6 +14,10 @@ FORMAT = 1
 
 FOLDER = "labels"
 SAMPLE, ANSWERS, VALIDATION = "sample.json", "answers.json", "validation.json"
+LABELLERS = "labellers.json"
+
+FIRST_IN_CONSOLE = 1001
+"""Labellers in the console are numbered from here, and those of sheets from 1."""
 
 Question = Literal["on_topic", "negative", "transcript_correct"]
 Answer = Literal["yes", "no", "unsure"]
@@ -85,6 +90,12 @@ def read_stored(kind: type[S], path: Path) -> S | None:
         return None
     what = "written by `feedaudit label` or `validate`"
     return read_versioned(kind, path, newest=FORMAT, what=what)
+
+
+def lock(run: Path) -> BaseFileLock:
+    """Held while the answers or the labellers change, since several people may label at once."""
+    (run / FOLDER).mkdir(exist_ok=True)
+    return FileLock(run / FOLDER / ".lock")
 
 
 def write_stored(path: Path, stored: Stored) -> None:
