@@ -50,7 +50,7 @@ class KeywordModels:
         topic = 0.9 if any(word in text.lower() for word in PET_WORDS) else 0.1
         return answered(Scores(topic, len(text) % 10 / 10))
 
-    def transcribe(self, media):
+    def read(self, sense, media):
         return answered(f"a dog says {len(media)}")
 
 

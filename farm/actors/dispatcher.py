@@ -70,7 +70,9 @@ class Dispatcher:
     async def waiting(self) -> int:
         return self._requests
 
-    async def score(self, text: str | None, urgent: bool, sound: str | None) -> Scores:
+    async def score(
+        self, text: str | None, urgent: bool, sound: str | None, readings: dict[str, str]
+    ) -> Scores:
         if self._requests >= self._spec.most_requests:
             raise FeedauditError(
                 f"the model pool is full, with {self._requests:,} requests waiting. It needs "
@@ -78,9 +80,9 @@ class Dispatcher:
             )
         with self._counted(0):
             await self._open()
-            return await self._text.score(text, urgent=urgent, sound=sound)
+            return await self._text.score(text, urgent=urgent, sound=sound, **readings)
 
-    async def transcribe(self, media: bytes) -> str | None:
+    async def read(self, sense: str, media: bytes) -> str | None:
         """None if there is no room for it yet."""
         spec = self._spec
         crowded = self._media_bytes and self._media_bytes + len(media) > spec.most_media_bytes

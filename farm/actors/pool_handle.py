@@ -15,9 +15,11 @@ _ASK_AGAIN_S = 2
 class Dispatching(Protocol):
     """The methods of `farm.actors.dispatcher.Dispatcher` that sessions call."""
 
-    async def score(self, text: str | None, urgent: bool, sound: str | None) -> "Scores": ...
+    async def score(
+        self, text: str | None, urgent: bool, sound: str | None, readings: dict[str, str]
+    ) -> "Scores": ...
 
-    async def transcribe(self, media: bytes) -> str | None: ...
+    async def read(self, sense: str, media: bytes) -> str | None: ...
 
 
 class PoolHandle:
@@ -27,22 +29,22 @@ class PoolHandle:
         self.dispatcher = dispatcher
 
     def score(
-        self, text: str | None, *, urgent: bool, sound: str | None = None
+        self, text: str | None, *, urgent: bool, sound: str | None = None, **readings: str
     ) -> "Future[Scores]":
-        return self.dispatcher.call(Dispatching.score, text, urgent, sound)
+        return self.dispatcher.call(Dispatching.score, text, urgent, sound, readings)
 
-    def transcribe(self, media: bytes) -> Future[str]:
-        """While the pool has no room for more media, the clip waits here."""
+    def read(self, sense: str, media: bytes) -> Future[str]:
+        """While the pool has no room for more media, the file waits here."""
         result: Future[str] = Future()
 
         def ask() -> None:
-            self.dispatcher.call(Dispatching.transcribe, media).add_done_callback(settle)
+            self.dispatcher.call(Dispatching.read, sense, media).add_done_callback(settle)
 
         def settle(call: Future[str | None]) -> None:
             if error := call.exception():
                 result.set_exception(error)
-            elif (transcript := call.result()) is not None:
-                result.set_result(transcript)
+            elif (reading := call.result()) is not None:
+                result.set_result(reading)
             else:
                 later = threading.Timer(_ASK_AGAIN_S, ask)
                 later.daemon = True

@@ -45,9 +45,6 @@ class RunFolder:
     def all_captured(self, session_id: str) -> Iterator[Path]:
         return (self.path / "spool").glob(f"{session_id}-*")
 
-    def recording(self, session_id: str, step: int) -> Path:
-        return self.captured(session_id, step, ".wav")
-
     def profile(self, digest: str) -> Path:
         return self.path / "profiles" / f"{digest}.json"
 

@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from farm.errors import InputError, suggest
 from farm.inputs.form import Form, FormError, Name, fill, one_of
 from farm.inputs.yaml_file import YamlFile, read_yaml
+from farm.phones.hierarchy import Box
 
 APPS = ("tiktok", "youtube")
 
@@ -24,6 +25,7 @@ MARKERS = ("ad", "liked", "bookmarked")
 
 _FOLDER = Path(__file__).parent / "profiles"
 _FORMAT = 1
+_SMALLEST_CROP = 0.1
 _ALIASES = dict.fromkeys(("shorts", "youtubeshorts"), "youtube")
 
 
@@ -44,6 +46,28 @@ class Ids(Form):
     caption: str | None = None
     sheet: str | None = None
     live: list[str] = Field(default_factory=list)
+
+
+class Crop(Form):
+    """The part of the screen that is clear of the app's tabs, buttons and caption, in shares of
+    its width and height. The defaults suit the layout that short-video apps have in common."""
+
+    left: float = Field(default=0, ge=0, le=1)
+    top: float = Field(default=0.14, ge=0, le=1)
+    right: float = Field(default=0.84, ge=0, le=1)
+    bottom: float = Field(default=0.75, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _has_room(self) -> Self:
+        if min(self.right - self.left, self.bottom - self.top) < _SMALLEST_CROP:
+            raise FormError(
+                f"right must exceed left, and bottom must exceed top, by {_SMALLEST_CROP} or more."
+            )
+        return self
+
+    def box(self, width: int, height: int) -> Box:
+        left, right = round(self.left * width), round(self.right * width)
+        return left, round(self.top * height), right, round(self.bottom * height)
 
 
 class Dialog(Form):
@@ -117,6 +141,7 @@ class Profile(Form):
     ids: Ids
     not_interested_in: Literal["share", "menu"]
     link_hosts: list[str] = Field(default_factory=list)
+    picture: Crop = Crop()
     languages: dict[Name, Labels] = Field(min_length=1)
 
     @field_validator("format")

@@ -233,7 +233,8 @@ class Pacer:
         self._take_answers()
         if time.monotonic() - self._polled_at >= self.poll_s:
             self._polled_at = time.monotonic()
-            self._ask(self._held() - self._calls.keys(), Session.attend)
+            scoring = {name for name, s in self._unfinished().items() if s.frames_waiting}
+            self._ask((self._held() | scoring) - self._calls.keys(), Session.attend)
 
     def _ask(self, names: Iterable[str], work: Callable[[Session], SessionState]) -> None:
         for name in list(names):

@@ -1,130 +1,193 @@
-"""Getting a step's scores: the caption's to decide on, and the final ones to keep."""
+"""Getting a step's scores: those to decide on during the look, and the final ones to keep."""
 
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from pathlib import Path
-from typing import Protocol
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
-from classifiers import MediaError
 from classifiers.cleaning import fullest_text
 from classifiers.recipe import Scores
-from farm.data.folder import RunFolder
 from farm.data.pathway import Step
 from farm.data.records import Scored
 from farm.errors import SetAsideError
-from farm.phones.links import LinkReader, UnavailableError
 from farm.phones.screen import POSTS
+from farm.session.clock import Clock
 from farm.session.journal import SessionJournal
+from farm.session.readings import Reading, ReadingModels, Readings
+from farm.study.campaign import BLOCK_STEPS, Campaign
+from farm.study.senses import CAPTION, SPEECH, Sense
+
+MOST_FRAMES = 200
+"""How many of a session's frames may wait on disk for their scores. No more are taken."""
 
 
-class Models(Protocol):
-    """What a session asks of the model pool."""
+class Models(ReadingModels, Protocol):
+    """What a session asks of the model pool. `readings` are by sense."""
 
-    def score(self, text: str | None, *, urgent: bool, sound: str | None) -> Future[Scores]: ...
+    def score(
+        self, text: str | None, *, urgent: bool, sound: str | None, **readings: str
+    ) -> Future[Scores]: ...
 
-    def transcribe(self, media: bytes) -> Future[str]: ...
+
+@dataclass(frozen=True)
+class Decision:
+    """The scores to act on, and the senses that they come from."""
+
+    scores: Scores
+    senses: list[str]
+
+
+@dataclass
+class _Requests:
+    """One step's requests for scores, by what was sent. A phone has waited for the `urgent`."""
+
+    scores: dict[tuple[object, ...], Future[Scores]] = field(default_factory=dict)
+    urgent: list[Future[Scores]] = field(default_factory=list)
 
 
 class StepScorer:
-    """Links are followed on other threads; only the session's thread writes the journal."""
+    """In real time a phone waits for captions and speech, and never for frames. Those are scored
+    as the pool gets to them. In virtual time waiting costs nothing, so no frame is left behind."""
 
     def __init__(
         self,
+        campaign: Campaign,
         journal: SessionJournal,
+        clock: Clock,
         models: Models,
-        links: LinkReader,
-        folder: RunFolder,
-        *,
-        urgent: bool,
+        readings: Readings,
     ) -> None:
-        self._folder = folder
-        self._journal, self._models, self._links = journal, models, links
-        self._urgent = urgent
-        self._threads = ThreadPoolExecutor(max_workers=2)
-        self._captions: dict[int, Future[Scores]] = {}
-        self._finals: dict[int, Future[Scored]] = {}
+        self._campaign, self._journal, self._clock = campaign, journal, clock
+        self._models, self.readings = models, readings
+        self._requests: dict[int, _Requests] = {}
+        self._frames_may_lag = clock.patience(0) is not None
 
-    def caption(self, step: Step) -> Future[Scores]:
-        if step.number not in self._captions:
-            self._captions[step.number] = self._score(step, step.seen["caption"], urgent=True)
-        return self._captions[step.number]
+    @property
+    def frames_waiting(self) -> int:
+        return sum(map(_has_frame, self._journal.pathway.unfinished.values()))
 
-    def final(self, step: Step) -> Future[Scored]:
-        """Ask only once the step's link or sound has been taken or given up."""
-        if step.number not in self._finals:
-            if step.seen["kind"] not in POSTS:
-                self._finals[step.number] = Future()
-                self._finals[step.number].set_result({"type": "scored", "step": step.number})
-            else:
-                self._finals[step.number] = self._threads.submit(
-                    self._final_scores, step, self.caption(step)
-                )
-        return self._finals[step.number]
+    def ask_caption(self, step: Step) -> None:
+        self._ask(step, {}, urgent=True)
 
-    def collect(self) -> list[Future[Scored]]:
-        """Journal the final scores that have arrived, and return those still awaited.
+    def for_decision(self, step: Step, deadline: float) -> Decision | None:
+        """None if the scores are late. A frame that is late is only left out."""
+        campaign = self._campaign
+        senses = [SPEECH] if campaign.wait_for_speech else []
+        decision = self._by_deadline(step, senses, deadline, urgent=True)
+        for sense in campaign.frame_senses if decision and campaign.wait_for_picture else ():
+            senses.append(sense)
+            # Not urgent, or one phone's frame could make another phone's caption late.
+            if (fuller := self._by_deadline(step, senses, deadline, urgent=False)) is None:
+                break
+            decision = decision if fuller.scores == Scores() else fuller
+        return decision
+
+    def collect(self) -> list[Future[Any]]:
+        """Journal the final scores that have arrived. Return what the next block must wait for.
 
         Steps that an earlier process left unscored are queued again here.
         """
-        awaited = []
+        awaited: list[Future[Any]] = []
+        room = BLOCK_STEPS
         for step in [step for step in self._journal.pathway.unfinished.values() if step.left]:
-            final = self.final(step)
-            if not final.done():
-                awaited.append(final)
+            if step.seen["kind"] not in POSTS:
+                self._journal.write({"type": "scored", "step": step.number})
                 continue
-            del self._finals[step.number]
-            self._captions.pop(step.number, None)
-            self._journal.write(final.result())
-            if step.capture:
-                self._journal.sync()
-                self.recording(step).unlink(missing_ok=True)
+            may_lag = self._frames_may_lag and _has_frame(step)
+            readings = self.readings.of(step, self._campaign.read_senses)
+            waiting: list[Future[Any]] = _undone(readings.values())
+            if not waiting and (room or not may_lag):
+                found = {sense: reading.result() for sense, reading in readings.items()}
+                scores = self._ask(step, found, urgent=False)
+                if scores.done():
+                    self._finish(step, found, scores)
+                    continue
+                waiting, room = [scores], max(room - 1, 0)
+            if may_lag:
+                heard = [reading for s, reading in readings.items() if s.captures == "sound"]
+                waiting = _undone([*heard, *self._requests.get(step.number, _Requests()).urgent])
+            awaited += waiting
         return awaited
-
-    def recording(self, step: Step) -> Path:
-        return self._folder.recording(self._journal.pathway.identity["session_id"], step.number)
 
     def drain(self, stop: threading.Event) -> None:
         while (awaited := self.collect()) and not stop.is_set():
             wait(awaited, timeout=0.2)
 
-    def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
-        self._links.close()
+    def give_up_frames(self) -> None:
+        """Finish every step now, so that a lab does not wait for an account that has left it."""
+        if self._frames_may_lag:
+            self._frames_may_lag = False
+            for step in self._journal.pathway.unfinished.values():
+                self.readings.give_up(step, self._campaign.frame_senses)
+        self.drain(threading.Event())
 
-    def _score(self, step: Step, text: str | None, *, urgent: bool) -> Future[Scores]:
-        return self._models.score(text, urgent=urgent, sound=step.seen["sound"])
-
-    def _final_scores(self, step: Step, caption: Future[Scores]) -> Scored:
-        found: Scored = {"type": "scored", "step": step.number}
-        try:
-            if (media := self._media(step, found)) is not None:
-                found["transcript"] = self._models.transcribe(media).result()
-        except (UnavailableError, MediaError, SetAsideError) as error:
-            found["media_error"] = str(error)
-        on_screen = step.seen["caption"]
-        text = fullest_text(on_screen, found.get("full_caption"), found.get("transcript"))
-        scores = caption if text == on_screen else self._score(step, text, urgent=self._urgent)
-        failure = scores.exception()
-        final = Scores() if isinstance(failure, SetAsideError) else scores.result()
-        found["topic"], found["sentiment"] = final.topic, final.sentiment
-        found["language"], found["scored_by"] = final.language, final.scored_by
-        found["dimensions"] = final.dimensions
-        if failure is not None:
-            found["score_error"] = str(failure)
-        return found
-
-    def _media(self, step: Step, found: Scored) -> bytes | None:
-        """The item's sound, if any. What a link says of its post goes into `found`."""
-        if step.capture:
-            if step.capture["error"] or not self.recording(step).is_file():
-                raise UnavailableError(step.capture["error"] or "the recording was lost")
-            return self.recording(step).read_bytes()
-        if step.link is None:
+    def _by_deadline(
+        self, step: Step, senses: Sequence[Sense], deadline: float, *, urgent: bool
+    ) -> Decision | None:
+        readings = self.readings.of(step, senses)
+        if wait(readings.values(), timeout=self._clock.patience(deadline)).not_done:
             return None
-        if not step.link["url"]:
-            raise UnavailableError("no link was copied")
-        post = self._links.post(step.link["url"])
-        if not post.begins_like(step.seen["caption"]):
-            raise UnavailableError("the link leads to a post with another caption")
-        found["item_id"], found["full_caption"] = post.item_id, post.caption
-        return self._links.media(post)
+        found = {sense: reading.result() for sense, reading in readings.items()}
+        scores = self._ask(step, found, urgent=urgent)
+        if wait([scores], timeout=self._clock.patience(deadline)).not_done:
+            return None
+        return Decision(_result(scores), [CAPTION, *(s.name for s in found if found[s].value)])
+
+    def _ask(self, step: Step, found: dict[Sense, Reading], *, urgent: bool) -> Future[Scores]:
+        """The same question is put once, so most steps' final scores are those decided on."""
+        heard = found.get(SPEECH, Reading())
+        text = fullest_text(step.seen["caption"], heard.full_caption, heard.value) or None
+        others = {s.name: r.value for s, r in found.items() if r.value and s is not SPEECH}
+        requests, key = self._requests.setdefault(step.number, _Requests()), (text, *others)
+        if key not in requests.scores:
+            sound = step.seen["sound"]
+            requests.scores[key] = self._models.score(text, urgent=urgent, sound=sound, **others)
+            if urgent:
+                requests.urgent.append(requests.scores[key])
+        return requests.scores[key]
+
+    def _finish(self, step: Step, found: dict[Sense, Reading], scores: Future[Scores]) -> None:
+        del self._requests[step.number]
+        self._journal.write(_record(step, found, scores))
+        if step.capture or _has_frame(step):
+            self._journal.sync()
+        self.readings.forget(step)
+
+
+def _record(step: Step, found: dict[Sense, Reading], scores: Future[Scores]) -> Scored:
+    record: Scored = {"type": "scored", "step": step.number}
+    columns: dict[str, str] = {}
+    for sense, reading in found.items():
+        if reading.item_id is not None:
+            record["item_id"], record["full_caption"] = reading.item_id, reading.full_caption
+        if reading.value is not None:
+            columns[sense.column] = reading.value
+        if reading.error is not None:
+            columns[sense.error_column] = reading.error
+    # Released journals have these two among the record's own keys.
+    if "transcript" in columns:
+        record["transcript"] = columns.pop("transcript")
+    if "media_error" in columns:
+        record["media_error"] = columns.pop("media_error")
+    if columns:
+        record["readings"] = columns
+    final = _result(scores)
+    record["topic"], record["sentiment"] = final.topic, final.sentiment
+    record["language"], record["scored_by"] = final.language, final.scored_by
+    record["dimensions"] = final.dimensions
+    if failure := scores.exception():
+        record["score_error"] = str(failure)
+    return record
+
+
+def _result(scores: Future[Scores]) -> Scores:
+    return Scores() if isinstance(scores.exception(), SetAsideError) else scores.result()
+
+
+def _has_frame(step: Step) -> bool:
+    return step.frame is not None and step.frame["error"] is None
+
+
+def _undone(futures: Iterable[Future[Any]]) -> list[Future[Any]]:
+    return [future for future in futures if not future.done()]

@@ -20,6 +20,7 @@ from farm.session.holds import Holds
 from farm.session.journal import CollectorClient, Observer, SessionJournal
 from farm.session.navigation import open_on_the_feed, refresh_feed
 from farm.session.position import Position
+from farm.session.readings import Readings
 from farm.session.scoring import Models, StepScorer
 from farm.session.sign_in import check_handle
 from farm.session.spec import Site
@@ -30,6 +31,7 @@ from farm.study.plan import Assignment
 
 _LATE_IN_A_ROW = 3
 _STALE_S = 120
+_LAST_FRAMES_S = 0.5
 
 
 class Session:
@@ -79,9 +81,9 @@ class Session:
         )
         self._ui = AppUI(phone, clock, journal, campaign.arms[assignment.arm].feed)
         self._gestures = Gestures(self._ui, clock, journal)
-        self._scoring = StepScorer(
-            journal, models, links, site.folder, urgent=campaign.wait_for_speech
-        )
+        self._readings = Readings(models, links, site.folder, assignment.session_id)
+        self._readings.remove_leftovers(self._pathway.unfinished)
+        self._scoring = StepScorer(campaign, journal, clock, models, self._readings)
         self._stepper = Stepper(
             campaign=campaign,
             site=site,
@@ -140,6 +142,7 @@ class Session:
             waits_for=waits_for,
             hold=self._holds.hold,
             fell_behind=self._stepper.late >= _LATE_IN_A_ROW,
+            frames_waiting=self._scoring.frames_waiting,
             identified=self._holds.identified,
             unparked=self._holds.unparked,
             skip_only=self._health.skip_only,
@@ -179,7 +182,12 @@ class Session:
                 self._holds.retry(partial(self._take_block, round, until, stop), stop)
             if self._stepper.late < _LATE_IN_A_ROW:
                 self._scoring.drain(stop)
-            over = not (self._has_steps_before(self._until()) or self._pathway.unfinished)
+            more = self._has_steps_before(self._until())
+            if not more and self._pathway.unfinished:
+                # Only frames are left. A short wait in each round holds up no other account.
+                stop.wait(_LAST_FRAMES_S)
+                self._scoring.collect()
+            over = not (more or self._pathway.unfinished)
             if over and not self._pathway.finished:
                 self._journal.write({"type": "finished"})
             self._journal.save_snapshot()
@@ -189,6 +197,7 @@ class Session:
 
     def attend(self) -> SessionState:
         self._holds.attend()
+        self._scoring.collect()
         self._journal.ship_all()
         return self.state()
 
@@ -196,7 +205,7 @@ class Session:
         """Give the account up, keeping every step that it has taken."""
         if step := self._pathway.on_screen:
             self._stepper.leave(step, seen_to_go=False)
-        self._scoring.drain(threading.Event())
+        self._scoring.give_up_frames()
         if not (self._pathway.finished or self._pathway.withdrawn):
             self._journal.write({"type": "event", "kind": "withdrawn"})
         self._holds.hold = None
@@ -210,7 +219,7 @@ class Session:
                 self._stop.set()
 
     def close(self) -> None:
-        self._scoring.close()
+        self._readings.close()
         self._phone.close()
         self._journal.close()
 

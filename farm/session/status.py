@@ -53,6 +53,7 @@ class SessionState:
     waits_for: str | None
     hold: Hold | None
     fell_behind: bool
+    frames_waiting: int
     identified: bool
     unparked: bool
     skip_only: bool

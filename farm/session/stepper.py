@@ -1,15 +1,15 @@
 """One step: look, score, decide, act, confirm, swipe."""
 
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 
 from classifiers.recipe import Scores
+from farm import files
 from farm.data.pathway import Step
-from farm.data.records import Scored
-from farm.errors import SetAsideError
+from farm.phones.adb import PhoneError
 from farm.phones.capture import Recorder
 from farm.phones.confirmed_markers import may_engage, permitted
+from farm.phones.frame import NoFrameError, frame_of
 from farm.phones.links import UnavailableError
 from farm.phones.screen import POSTS
 from farm.session import evidence
@@ -19,7 +19,7 @@ from farm.session.clock import Clock
 from farm.session.gestures import Gestures, ItemGoneError, shows
 from farm.session.health import Health
 from farm.session.journal import SessionJournal
-from farm.session.scoring import StepScorer
+from farm.session.scoring import MOST_FRAMES, StepScorer
 from farm.session.spec import Site
 from farm.study.campaign import Campaign
 
@@ -84,13 +84,15 @@ class Stepper:
     def _handle(self, step: Step) -> None:
         post = step.seen["kind"] in POSTS
         if post:
-            self.scoring.caption(step)
+            self.scoring.ask_caption(step)
         # Before any tap, so that no picture gives away an account's arm.
         if self.campaign.evidence and step.evidence is None and not step.taps:
             folder = self.site.folder
             stem = folder.evidence(self.journal.pathway.identity["session_id"], step.number, "")
             kept = evidence.keep(self.ui.phone, self.ui.screen, self.journal, folder.path, stem)
             self.journal.write({"type": "evidence", "step": step.number, "files": kept})
+        if post and self.campaign.frame_senses and step.frame is None and not step.taps:
+            self._take_frame(step)
         if post:
             self._handle_post(step)
         elif step.intent is None:
@@ -111,10 +113,9 @@ class Stepper:
                 self.journal.write({"type": "link", "step": step.number, "url": None})
         if campaign.media == "capture" and step.capture is None:
             self._listen(step)
-        final = self.scoring.final(step)
+        self.scoring.readings.of(step, campaign.read_senses)
         if step.intent is None:
-            scores = final if campaign.wait_for_speech else self.scoring.caption(step)
-            self._decide(step, scores, markers)
+            self._decide(step, markers)
         self._keep_on_screen(step, campaign.look_s)
         for action in step.actions:
             if step.taps.get(action) is not None:
@@ -127,8 +128,34 @@ class Stepper:
             self._keep_on_screen(step, campaign.watch_s)
             gestures.return_to(step)
 
+    def _take_frame(self, step: Step) -> None:
+        error = None
+        try:
+            if self.scoring.frames_waiting >= MOST_FRAMES:
+                raise NoFrameError("too many frames were waiting for the models")
+            frame = frame_of(
+                self._screenshot(step), self.ui.screen.dump, self.ui.phone.profile.picture
+            )
+            with files.replacing(self.scoring.readings.file(step.number, "frame")) as draft:
+                draft.write_bytes(frame)
+        except NoFrameError as reason:
+            error = str(reason)
+        self.journal.write({"type": "frame", "step": step.number, "error": error})
+        self.scoring.readings.of(step, self.campaign.frame_senses)
+
+    def _screenshot(self, step: Step) -> bytes:
+        """The evidence's own, if there is one, so that what is kept is what was scored."""
+        kept = self.site.folder.evidence(
+            self.journal.pathway.identity["session_id"], step.number, ".jpg"
+        )
+        try:
+            return kept.read_bytes() if kept.is_file() else self.ui.phone.screenshot()
+        except PhoneError as error:
+            self.journal.write({"type": "error", "message": str(error)})
+            raise NoFrameError("the screenshot failed") from error
+
     def _listen(self, step: Step) -> None:
-        file = self.scoring.recording(step)
+        file = self.scoring.readings.file(step.number, "sound")
         file.parent.mkdir(parents=True, exist_ok=True)
         error = None
         try:
@@ -137,27 +164,25 @@ class Stepper:
             error = str(reason)
         self.journal.write({"type": "capture", "step": step.number, "error": error})
 
-    def _decide(
-        self, step: Step, scores: Future[Scores] | Future[Scored], markers: list[str]
-    ) -> None:
+    def _decide(self, step: Step, markers: list[str]) -> None:
         now = self.clock.now()
         # An interruption has used up the look, so a step that is taken up again gets a new one.
         spent = 0 if step.interrupted else step.on_screen_s(now)
-        with suppress(TimeoutError):
-            scores.exception(timeout=self.clock.patience(now + self.campaign.look_s - spent))
-        if not scores.done():
+        decision = self.scoring.for_decision(step, now + self.campaign.look_s - spent)
+        if decision is None:
             self.late += 1
             self._intend(step, Scores(), None, late=True)
             return
         self.late = 0
-        found = Scores() if isinstance(scores.exception(), SetAsideError) else scores.result()
-        if not isinstance(found, Scores):
-            found = Scores(found["topic"], found["sentiment"])
         screen = self.ui.screen
         offered = screen.actions()
         if self.campaign.allow_reposts and "share" in screen.buttons:
             offered.append("repost")
-        self._intend(step, found, permitted(offered, markers))
+        available = permitted(offered, markers)
+        intent = self.agent.decide(step.number, decision.scores, available, late=False)
+        if self.campaign.wait_for_picture:
+            intent["senses"] = decision.senses
+        self.journal.write(intent)
 
     def _intend(
         self, step: Step, scores: Scores, available: list[str] | None, *, late: bool = False

@@ -9,6 +9,7 @@ ids:
   item: reel_player_page_container
   sheet: design_bottom_sheet
 not_interested_in: menu
+picture: {left: 0, top: 0.14, right: 0.84, bottom: 0.75}
 
 languages:
   en:

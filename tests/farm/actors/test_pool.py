@@ -81,13 +81,13 @@ def test_an_item_that_raises_is_set_aside_and_its_batch_is_scored(shared):
     assert all(call.result(WAIT_S).sentiment > 0.5 for call in calls)
     assert len(asked(folder, "awkward")) >= 2
     with pytest.raises(SetAsideError):
-        pool.transcribe(b"awkward").result(WAIT_S)
+        pool.read("speech", b"awkward").result(WAIT_S)
 
 
 def test_the_queue_is_counted_and_bounded(shared):
     pool, folder = shared
     (folder / "hold").touch()
-    clips = [pool.transcribe(b"slow clip"), pool.transcribe(b"next clip")]
+    clips = [pool.read("speech", b"slow clip"), pool.read("speech", b"next clip")]
     texts = [pool.score(f"slow queue {'x' * n}", urgent=False) for n in range(7)]
     eventually(lambda: pool.waiting().result(WAIT_S) == 8)
     with pytest.raises(FeedauditError, match="pool is full"):

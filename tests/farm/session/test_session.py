@@ -76,7 +76,7 @@ def test_a_campaign_can_wait_for_speech(tmp_path):
 
 def test_undecodable_media_fails_alone(tmp_path):
     class Deaf(KeywordModels):
-        def transcribe(self, media):
+        def read(self, sense, media):
             raise MediaError("corrupt")
 
     rows = Bench(tmp_path, steps=80, media="link").finish(models=Deaf())
