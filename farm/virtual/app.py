@@ -56,6 +56,10 @@ class App:
         self._dwell_s = 0.0
         self._signals: list[str] = []
 
+    @property
+    def playing(self) -> Post | None:
+        return self.post if self._in_front and not self._settings_page else None
+
     def windows(self) -> list[Window]:
         """From back to front."""
         skin, cover = self.skin, self._cover_up or self._protection

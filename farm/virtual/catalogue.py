@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from farm.errors import InputError, shorten, suggest
@@ -11,6 +11,7 @@ from farm.inputs.table import Table, read_table
 from farm.phones.screen import KINDS
 
 BUILT_IN = Path(__file__).parent / "posts.csv"
+DRAWN = "drawn"
 
 _DEFAULT_DURATION_S = 30.0
 _FEWEST_POSTS = 2
@@ -19,7 +20,10 @@ _SPREADSHEET_NUMBER = re.compile(r"\d([.,]\d+)?[eE]\+\d+|\d{16,}[.,]0+")
 
 @dataclass(frozen=True)
 class Post:
-    """`media` is a file's path: absolute, or for a built-in clip relative to this package."""
+    """`media` is a file's path: absolute, or for a built-in clip relative to this package.
+
+    `picture` is an absolute path, or DRAWN. `screen_text` is written over it.
+    """
 
     item_id: str
     caption: str
@@ -28,6 +32,8 @@ class Post:
     kind: str
     duration_s: float
     media: str | None
+    picture: str | None = None
+    screen_text: str = ""
 
     def media_file(self) -> Path | None:
         return BUILT_IN.parent / self.media if self.media else None
@@ -47,9 +53,11 @@ def read_catalogue(path: Path | None = None) -> list[Post]:
     table = read_table(
         path or BUILT_IN,
         required=("item_id", "caption", "category"),
-        optional=("duration_s", "kind", "mood", "media"),
+        optional=("duration_s", "kind", "mood", "media", "picture", "screen_text"),
     )
     posts = _posts(table, table.path.absolute().parent if path else Path())
+    if path is None:
+        posts = [replace(post, picture=DRAWN) for post in posts]
     ads = sum(post.kind == "ad" for post in posts)
     if len(posts) - ads < _FEWEST_POSTS:
         raise InputError(f"{path}: a catalogue needs {_FEWEST_POSTS} or more posts besides ads.")
@@ -62,6 +70,7 @@ def read_catalogue(path: Path | None = None) -> list[Post]:
 def _posts(table: Table, folder: Path) -> list[Post]:
     names = ("item_id", "caption", "category", "mood", "kind", "media")
     rows = zip(*map(table.texts, names), table.numbers("duration_s"), strict=True)
+    pictures, words = table.texts("picture"), table.texts("screen_text")
     first: dict[str, int] = {}
     posts = []
     for row, (item_id, caption, category, mood, kind, media, duration) in enumerate(rows):
@@ -87,9 +96,17 @@ def _posts(table: Table, folder: Path) -> list[Post]:
             mood=mood.casefold(),
             kind=kind,
             duration_s=float(duration) if duration > 0 else _DEFAULT_DURATION_S,
-            media=str(folder / media.replace("\\", "/")) if media else None,
+            media=_path(folder, media),
+            picture=_path(folder, pictures[row]),
+            screen_text=words[row],
         )
         if (file := post.media_file()) and not file.is_file():
             raise table.error(row, f"there is no media file {file}.")
+        if post.picture and not Path(post.picture).is_file():
+            raise table.error(row, f"there is no picture file {post.picture}.")
         posts.append(post)
     return posts
+
+
+def _path(folder: Path, written: str) -> str | None:
+    return str(folder / written.replace("\\", "/")) if written else None

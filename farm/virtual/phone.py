@@ -109,7 +109,7 @@ class VirtualPhone:
         with self._lock:
             self.calls[" ".join(words[:2])] += 1
             if words == ["screencap", "-p"]:
-                return view.screenshot(self._app.windows(), "PNG")
+                return self._screenshot("PNG")
             output = self._run(words)
         status = 127 if output is None else 0
         if output is None:
@@ -160,6 +160,13 @@ class VirtualPhone:
     def close(self) -> None:
         with self._lock:
             self._ledger.close()
+
+    def _screenshot(self, format: str) -> bytes:
+        # Imported here, since most runs take no screenshot.
+        from farm.virtual.pictures import picture_of
+
+        post = self._app.playing
+        return view.screenshot(self._app.windows(), format, picture_of(post) if post else None)
 
     def _next_fault(self, method: str) -> Fault | None:
         with self._lock:
@@ -231,7 +238,7 @@ class VirtualPhone:
             case "dumpWindowHierarchy", [_, depth, *_]:
                 return self.dump(depth)
             case "takeScreenshot", _:
-                return base64.encodebytes(view.screenshot(app.windows(), "JPEG")).decode()
+                return base64.encodebytes(self._screenshot("JPEG")).decode()
             case "getClipboard", _:
                 return self._link_for(*app.copied) if app.copied else None
             case "setClipboard", _:

@@ -5,7 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import TYPE_CHECKING
 from xml.sax.saxutils import escape
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 WIDTH, HEIGHT = 1080, 2168
 
@@ -59,10 +63,12 @@ def dump(windows: Sequence[Window], *, depth: int, rotation: int) -> str:
     )
 
 
-def screenshot(windows: Sequence[Window], format: str) -> bytes:
-    from PIL import Image, ImageDraw, ImageFont
+def screenshot(windows: Sequence[Window], format: str, video: "Image | None") -> bytes:
+    """The views' words and icons, over the video if one is showing."""
+    from PIL import ImageDraw, ImageFont
+    from PIL.Image import new
 
-    picture = Image.new("RGB", (WIDTH, HEIGHT), "#18181c")
+    picture = video or new("RGB", (WIDTH, HEIGHT), "#18181c")
     pen, font = ImageDraw.Draw(picture), ImageFont.load_default(26)
     for view in (view for _, window in windows for view in window.walk()):
         if view.text:
