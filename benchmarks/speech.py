@@ -113,7 +113,7 @@ if __name__ == "__main__":
         half = ours.device != "cpu"
         return [whisper.transcribe(stock, decode(clip), fp16=half)["text"] for clip in clips]
 
-    ways = {"transcribe()": one_by_one, "batched": ours.transcribe}
+    ways = {"transcribe()": one_by_one, "batched": ours.read}
     for way in ways.values():
         way([wav(sounds[0])])
     rng, speech = np.random.default_rng(0), [said for _, said in rows]
@@ -124,5 +124,5 @@ if __name__ == "__main__":
     compare(f"Over music, {options.music_db:g} dB below the voice", mixed, speech, ways)
     wordless = [wav(0.05 * music(10 * SAMPLE_RATE, rng)) for _ in range(7)]
     wordless.append(wav(np.zeros(10 * SAMPLE_RATE)))
-    invented = sum(map(bool, ours.transcribe(wordless)))
+    invented = sum(map(bool, ours.read(wordless)))
     print(f"\nText invented on {invented} of {len(wordless)} clips of music or silence")

@@ -13,7 +13,7 @@ SAMPLE_RATE = 16_000
 MAX_MINUTES = 65
 """TikTok's longest videos last an hour."""
 # Playlist formats such as HLS would make the decoder open other files and addresses.
-_FORMATS = {"format_whitelist": "mov,mp4,m4a,matroska,webm,ogg,wav,mp3,aac,flac,avi,aiff"}
+CONTAINERS = {"format_whitelist": "mov,mp4,m4a,matroska,webm,ogg,wav,mp3,aac,flac,avi,aiff"}
 
 
 def decode(media: bytes | Path) -> NDArray[np.float32]:
@@ -25,7 +25,7 @@ def decode(media: bytes | Path) -> NDArray[np.float32]:
         # Opened here, so that FFmpeg never reads a protocol into a file's name.
         with (
             io.BytesIO(media) if isinstance(media, bytes) else media.open("rb") as file,
-            av.open(file, "r", options=_FORMATS, metadata_errors="ignore") as container,
+            av.open(file, "r", options=CONTAINERS, metadata_errors="ignore") as container,
         ):
             if not container.streams.audio:
                 if not container.streams.video:

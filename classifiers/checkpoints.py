@@ -33,6 +33,10 @@ class Checkpoint:
     def weights(self) -> Path:
         return next(self.folder / name for name in WEIGHTS if (self.folder / name).is_file())
 
+    def identity(self, device: str) -> str:
+        """For the cache. A GPU works in half precision, so its results are kept apart."""
+        return f"{self.name}@{self.revision} on {device}"
+
 
 def speech_model_name(name: str) -> str:
     """Expand a Whisper size to its Hugging Face name; leave any other name as it is."""

@@ -11,6 +11,7 @@ from whisper.decoding import DecodingOptions, DecodingTask
 from whisper.utils import compression_ratio
 
 from classifiers.packing import dense
+from classifiers.token_rules import TokenRules
 
 _TEMPERATURES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 _Memory = list[tuple[Tensor, Tensor]]
@@ -66,7 +67,7 @@ class Decoder:
         self._device = device
         self._type = torch.float32 if device == "cpu" else torch.float16
         task = DecodingTask(model, DecodingOptions(sample_len=longest))
-        self.tokenizer, self._filters = task.tokenizer, task.logit_filters
+        self.tokenizer, self._rules = task.tokenizer, TokenRules(task, device)
         self._prompt, self._longest = list(task.initial_tokens), task.sample_len
         self._languages = (
             sorted(self.tokenizer.all_language_tokens) if model.is_multilingual else []
@@ -116,7 +117,7 @@ class Decoder:
     def _step(self, tokens: Tensor, sound: _Memory, said: _Memory) -> Tensor:
         """The logits after each window's last token, whose keys and values go into `said`."""
         decoder = self._decoder
-        rows = decoder.token_embedding(tokens[:, -1:].to(self._device))
+        rows = decoder.token_embedding(tokens[:, -1:])
         rows = rows + decoder.positional_embedding[tokens.shape[1] - 1]
         for index, block in enumerate(self._writing):
             query, key, value = block.split(block.own(block.norms[0](rows)), 3)
@@ -128,19 +129,19 @@ class Decoder:
             rows = block.own_out(_attend(query, *said[index])).add_(rows)
             (query,) = block.split(block.query(block.norms[1](rows)), 1)
             rows = block.feed(block.across_out(_attend(query, *sound[index])).add_(rows))
-        return self._logits(decoder.ln(rows)[:, 0]).float().cpu()
+        return self._logits(decoder.ln(rows)[:, 0]).float()
 
     def _decode(
         self, sound: _Memory, languages: list[int | None], temperature: float
     ) -> list[Reading]:
         end, count = self.tokenizer.eot, len(languages)
-        tokens, said = torch.tensor([self._prompt] * count), _Memory()
+        tokens, said = torch.tensor([self._prompt] * count, device=self._device), _Memory()
         logits = self._step(tokens[:, :1], sound, said)
         quiet = (logits.softmax(dim=1)[:, self.tokenizer.no_speech] > 0.6).tolist()
         if self._languages:
             likeliest = logits[:, self._languages].argmax(dim=1).tolist()
             languages = [k or self._languages[i] for k, i in zip(languages, likeliest, strict=True)]
-            tokens[:, 1] = torch.tensor(languages)
+            tokens[:, 1] = torch.tensor(languages, device=self._device)
         for known in range(2, len(self._prompt) + 1):
             logits = self._step(tokens[:, :known], sound, said)
         # A generator for each window, so that what it draws does not depend on the others.
@@ -148,17 +149,21 @@ class Decoder:
         written: list[list[int]] = [[] for _ in range(count)]
         totals, rows, going = [0.0] * count, list(range(count)), set(range(count))
         for _ in range(self._longest):
-            for rule in self._filters:
-                rule.apply(logits, tokens)
-            chosen, chances = logits.argmax(dim=1), logits.log_softmax(dim=1)
-            for place, row in enumerate(rows):
+            logits = self._rules.apply(logits, tokens[:, len(self._prompt) :])
+            if temperature:
+                weights = (logits / temperature).softmax(dim=1).cpu()
+                drawn = [
+                    torch.multinomial(own, 1, generator=draws[row]) if row in going else end
+                    for own, row in zip(weights, rows, strict=True)
+                ]
+                chosen = torch.tensor(list(map(int, drawn)), device=self._device)
+            else:
+                chosen = logits.argmax(dim=1)
+            chances = logits.log_softmax(dim=1).gather(1, chosen[:, None]).flatten().tolist()
+            for row, token, chance in zip(rows, chosen.tolist(), chances, strict=True):
                 if row not in going:
                     continue
-                if temperature:
-                    weights = (logits[place] / temperature).softmax(dim=0)
-                    chosen[place] = torch.multinomial(weights, 1, generator=draws[row])[0]
-                token = int(chosen[place])
-                totals[row] += float(chances[place, token])
+                totals[row] += chance
                 if token == end:
                     going.remove(row)
                 else:

@@ -1,9 +1,12 @@
 """Running a transformers model on many texts, on a CPU or a GPU. Loads torch."""
 
 import ctypes
+import logging
+import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
@@ -20,12 +23,43 @@ Encoded = tuple[list[int], list[int]]
 
 # A CPU is at full speed from a few hundred tokens, and slows once they outgrow its cache.
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
+_DRIVER = Path("/proc/driver/nvidia/version")
+
+_log = logging.getLogger(__name__)
 
 
 def devices() -> list[str]:
     """Every GPU that torch can use, or else the CPU."""
-    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    return [f"cuda:{index}" for index in range(gpus)] or ["cpu"]
+    if problem := gpu_problem():
+        _log.warning(problem)
+    return [f"cuda:{index}" for index in _usable_gpus()] or ["cpu"]
+
+
+def gpu_problem() -> str | None:
+    """Why this host's NVIDIA card would lie idle. None if it can be used, or there is none."""
+    if _usable_gpus() or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return None
+    if not _DRIVER.exists() and not torch.cuda.is_available():
+        return None
+    if torch.version.cuda is None:
+        cause = "this torch is built for CPUs only"
+    elif torch.cuda.is_available():
+        cause = f"torch {torch.__version__} no longer supports so old a card"
+    else:
+        cause = f"its driver does not work with CUDA {torch.version.cuda}, which this torch needs"
+    return (
+        f"This host has an NVIDIA card, but the models run on the CPU: {cause}. Install a build "
+        "of torch that suits the card and its driver, or a newer driver."
+    )
+
+
+def _usable_gpus() -> list[int]:
+    if not torch.cuda.is_available():
+        return []
+    built_for = [int(found) for found in re.findall(r"sm_(\d+)", str(torch.cuda.get_arch_list()))]
+    cards = map(torch.cuda.get_device_capability, range(torch.cuda.device_count()))
+    oldest = min(built_for, default=0)
+    return [index for index, (major, minor) in enumerate(cards) if 10 * major + minor >= oldest]
 
 
 def halving(work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]) -> list[Result]:
@@ -57,6 +91,7 @@ class Engine:
         probe: Sequence[Encoded],
         *,
         device: str,
+        name: str = "this model",
         half: bool | None = None,
         padded: bool | None = None,
     ) -> None:
@@ -66,22 +101,33 @@ class Engine:
         self._budget = _BATCH_TOKENS[torch.device(device).type]
         self._model = model.to(device, torch.float16 if half else torch.float32).eval()
         self._network: Network | None = None
-        if device == "cpu":
-            keep_freed_memory()
-        expected = self.run(probe)
-        # A variant of a known architecture may lack a part, or compute something else.
-        with torch.inference_mode(), suppress(AttributeError, TypeError, RuntimeError):
-            self._network = packed(self._model)
-            if torch.allclose(self.run(probe), expected, atol=0.05 if half else 2e-4):
-                self._model = None if self._network else self._model
-        if self._model is not None:
+        prepare(device)
+        if problem := self._pack(probe, tolerance=0.05 if half else 2e-4):
             self._network = None
+            _log.warning("%s runs more slowly, without the packed pass: %s.", name, problem)
             return
+        self._model = None
         # The packed pass has its own linear layers. Once the rest is copied too, the file of
         # weights need not stay mapped into memory.
         rest = [part for part in model.modules() if not isinstance(part, torch.nn.Linear)]
         for weights in {own for part in rest for own in part.parameters(recurse=False)}:
             weights.data = weights.data.clone()
+
+    def _pack(self, probe: Sequence[Encoded], tolerance: float) -> str | None:
+        """Switch to the packed pass, or say why not. Running out of memory is an error."""
+        expected = self.run(probe)
+        try:
+            with torch.inference_mode():
+                self._network = packed(self._model)
+            if self._network is None:
+                return f"there is none for {self._model.config.model_type} models"
+            agrees = torch.allclose(self.run(probe), expected, atol=tolerance)
+        except torch.OutOfMemoryError:
+            raise
+        except (AttributeError, TypeError, RuntimeError) as error:
+            # A variant of a known architecture may lack a part, and torch a private operator.
+            return f"{type(error).__name__}: {error}"
+        return None if agrees else "its results differ from the model's own"
 
     @property
     def packed(self) -> bool:
@@ -124,8 +170,12 @@ class Engine:
         return list(rows.float().cpu())
 
 
-def keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel, which then faults every page in again."""
+def prepare(device: str) -> None:
+    """Settings that hold for the whole process."""
+    if device != "cpu":
+        # cuDNN's attention plans anew for each shape of batch, which takes longer than the batch.
+        torch.backends.cuda.enable_cudnn_sdp(False)
+    # glibc hands each large tensor back to the kernel, which then faults every page in again.
     trim_threshold, mmap_threshold = -1, -3
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(mmap_threshold, 32 << 20)

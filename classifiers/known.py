@@ -9,14 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from classifiers.recipe import Scale
+from classifiers.recipe import PictureScale, Scale
 
 BART = "facebook/bart-large-mnli"
 MULTILINGUAL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 SMALL = "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
-
-_ENGLISH_SIMILARITY = "sentence-transformers/all-MiniLM-L6-v2"
-_ANY_SIMILARITY = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+SIGLIP = "google/siglip2-base-patch16-224"
+ENGLISH_SIMILARITY = "sentence-transformers/all-MiniLM-L6-v2"
+ANY_SIMILARITY = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # Those in which it was trained on entailment.
 _MDEBERTA_LANGUAGES = (
     "ar bn de en es fa fr he hi id it ja ko mr nl pl ps pt ru sv sw ta tr uk ur vi zh"
@@ -35,7 +35,7 @@ class Known:
     config: str
     pair_s: float
     topic: Scale
-    similarity_model: str = _ENGLISH_SIMILARITY
+    similarity_model: str = ENGLISH_SIMILARITY
     languages: frozenset[str] = frozenset({"en"})
     translated: dict[str, float] = field(default_factory=dict)
 
@@ -46,6 +46,28 @@ def _topic(shift: float) -> Scale:
 
 UNCALIBRATED = _topic(-1)
 """For an unknown entailment model to which a campaign adds a similarity model."""
+
+SIMILARITY_ALONE = {
+    ENGLISH_SIMILARITY: Scale(slope=0, similarity=25, shift=-2.8),
+    ANY_SIMILARITY: Scale(slope=0, similarity=25, shift=-3.58),
+}
+"""The topic's scale where no entailment model is asked."""
+
+_BACKGROUND = (
+    "people talking,a selfie,dancing,a singer,comedy,a movie scene,a cartoon,video games,sports,"
+    "food,animals,nature,travel,cars,fashion,family,work,news,technology,art,home,shopping,"
+    "a quote,everyday life"
+)
+PICTURE = PictureScale(
+    phrase="a video about {}.",
+    background=tuple(_BACKGROUND.split(",")),
+    slope=100,
+    alone=-2.5,
+    words=0.6,
+    beside_words=75,
+    together=-0.2,
+)
+"""For SigLIP 2. Its shifts let about 3% of unrelated covers pass, since a feed is more varied."""
 
 KNOWN = {
     BART: Known(
@@ -61,7 +83,7 @@ KNOWN = {
         config="bc7b85f164a1",
         pair_s=0.06,
         topic=_topic(-1.23),
-        similarity_model=_ANY_SIMILARITY,
+        similarity_model=ANY_SIMILARITY,
         languages=frozenset(_MDEBERTA_LANGUAGES.split()),
         translated={"de": 0.5, "fr": 0.5, "es": 0.0},
     ),

@@ -4,16 +4,21 @@ import asyncio
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from classifiers.batching import Worker
 from classifiers.cache import Cache
 from classifiers.checkpoints import Checkpoint
+from classifiers.detector import Role
+from classifiers.embeddings import Vector
+from classifiers.media_service import Media, MediaService
+from classifiers.readers import check_installed, load_reader
 from classifiers.recipe import Recipe, Scores
-from classifiers.service import Media, SpeechService, TextService
+from classifiers.service import Embedded, TextService
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -35,9 +40,9 @@ class LocalPool:
         from classifiers.engine import devices
         from classifiers.nli import TextModels
 
-        places = devices()
+        places = self._places = devices()
         self.device = "cpu" if places == ["cpu"] else "gpu"
-        threads = None if "OMP_NUM_THREADS" in os.environ else _cores()
+        threads = self._torch_threads = None if "OMP_NUM_THREADS" in os.environ else _cores()
         self._threads = [ThreadPoolExecutor(1) for _ in places]
         texts = [TextModels(checkpoints, device=place, threads=threads) for place in places]
         self._text = TextService(
@@ -48,11 +53,7 @@ class LocalPool:
             device=self.device,
             batch_s=_BATCH_S,
         )
-        if whisper := checkpoints.get("speech"):
-            from classifiers.speech import SpeechModel
-
-            workers = self._workers([SpeechModel(whisper, device=p).transcribe for p in places])
-            self._speech = SpeechService(workers, whisper, cache=self._cache, device=self.device)
+        self._media: dict[str, MediaService] = {}
         self._loop = asyncio.new_event_loop()
         # Once one failure has been reported, nobody asks about the others.
         self._loop.set_exception_handler(lambda _loop, _context: None)
@@ -69,14 +70,34 @@ class LocalPool:
         """Go on by another recipe for the same models, once all scores asked for have come."""
         self.recipe = self._text.recipe = recipe
 
-    def score(
-        self, text: str | None, *, urgent: bool = False, sound: str | None = None
-    ) -> Future[Scores]:
-        scoring = self._text.score(text, urgent=urgent, sound=sound)
-        return asyncio.run_coroutine_threadsafe(scoring, self._loop)
+    def score(self, text: str | None, **post: Any) -> Future[Scores]:
+        """See `TextService.score`."""
+        return self._submit(self._text.score(text, **post))
 
-    def transcribe(self, media: Media) -> Future[str]:
-        return asyncio.run_coroutine_threadsafe(self._speech.transcribe(media), self._loop)
+    def embed(self, text: str | None, **post: Any) -> Future[Embedded]:
+        return self._submit(self._text.embed(text, **post))
+
+    def topic_direction(self, role: Role, topic: str) -> Future[Vector]:
+        return self._submit(self._text.topic_direction(role, topic))
+
+    def read(self, kind: str, media: Media) -> Future[str]:
+        """See `MediaService.read`. A sense's model is loaded when the cache first lacks a file."""
+        if kind not in self._media:
+            check_installed(kind)
+            checkpoint = self.checkpoints.get(kind)
+            load = cache(partial(load_reader, kind, checkpoint, threads=self._torch_threads))
+
+            def read(place: str, batch: list[Media]) -> list[Any]:
+                return load(device=place).read(batch)
+
+            workers = self._workers([partial(read, place) for place in self._places])
+            self._media[kind] = MediaService(
+                kind, workers, checkpoint, cache=self._cache, device=self.device
+            )
+        return self._submit(self._media[kind].read(media))
+
+    def _submit(self, call: Coroutine[Any, Any, Result]) -> Future[Result]:
+        return asyncio.run_coroutine_threadsafe(call, self._loop)
 
     def __enter__(self) -> Self:
         return self

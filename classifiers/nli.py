@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +15,7 @@ from classifiers.checkpoints import Checkpoint
 from classifiers.engine import Encoded, Engine, devices
 from classifiers.errors import ModelError
 from classifiers.service import Answer, Question
+from classifiers.vision import PhraseModel
 
 Pair = tuple[str, str]
 
@@ -51,7 +52,7 @@ class _TextModel:
                 positions -= 2
             self._limit = min(self._tokenizer.model_max_length, positions, _MAX_TOKENS)
             probe = self._encode(*zip(*_PROBE, strict=True))
-            self.engine = Engine(model, probe, device=device, **engine)
+            self.engine = Engine(model, probe, device=device, name=self._name, **engine)
         except ModelError:
             raise
         except Exception as error:  # Loaders raise anything from OSError to KeyError.
@@ -63,7 +64,7 @@ class _TextModel:
     def _check(self, config: Any, *, complete: bool) -> None:
         raise NotImplementedError
 
-    def _answer(self, encoded: list[Encoded], hypotheses: list[str]) -> Tensor:
+    def _answer(self, encoded: list[Encoded], pairs: list[Pair]) -> list[Tensor]:
         raise NotImplementedError
 
     def _read(self, pairs: Sequence[Pair]) -> list[Encoded]:
@@ -83,10 +84,10 @@ class _TextModel:
             if len(ids) > self._limit
         }
         if fit := [index for index in range(len(pairs)) if index not in answers]:
-            numbers = self._answer([encoded[i] for i in fit], [pairs[i][1] for i in fit])
-            if not numbers.isfinite().all():
+            numbers = self._answer([encoded[i] for i in fit], [pairs[i] for i in fit])
+            if not torch.cat(numbers).isfinite().all():
                 raise ModelError(f"model '{self._name}' gave a score that is not a number")
-            answers.update(zip(fit, numbers.tolist(), strict=True))
+            answers.update(zip(fit, (row.tolist() for row in numbers), strict=True))
         return [answers[index] for index in range(len(pairs))]
 
     def _pieces(self, text: str, length: int) -> list[str]:
@@ -128,14 +129,17 @@ class EntailmentModel(_TextModel):
         self._no, self._yes = labels
         self._rest = [label for label in range(config.num_labels) if label != self._yes]
 
-    def _answer(self, encoded: list[Encoded], hypotheses: list[str]) -> Tensor:
+    def _answer(self, encoded: list[Encoded], pairs: list[Pair]) -> list[Tensor]:
         logits = self.engine.run(encoded).double()
         against = torch.stack([logits[:, self._no], logits[:, self._rest].logsumexp(dim=1)], dim=1)
-        return logits[:, self._yes, None] - against
+        return list(logits[:, self._yes, None] - against)
 
 
 class SimilarityModel(_TextModel):
-    """Answers (text, topic) with the cosine between a text and what sets the topic apart."""
+    """Answers (text, topic) with the cosine between a text and what sets the topic apart.
+
+    If one of the two is empty, it answers with the other's embedding.
+    """
 
     def __init__(self, checkpoint: Checkpoint, device: str = "cpu", **engine: Any) -> None:
         self._settings = checkpoint.folder / "sentence_bert_config.json"
@@ -162,15 +166,31 @@ class SimilarityModel(_TextModel):
         phrases = self.engine.run(self._encode([p.format(topic) for p in _PHRASINGS]))
         return normalize(normalize(phrases.double()).mean(dim=0), dim=0)
 
-    def _answer(self, encoded: list[Encoded], hypotheses: list[str]) -> Tensor:
-        for topic in set(hypotheses) - set(self._topics):
+    def _answer(self, encoded: list[Encoded], pairs: list[Pair]) -> list[Tensor]:
+        for topic in {topic for _, topic in pairs if topic} - set(self._topics):
             self._topics[topic] = normalize(self._meaning(topic) - self._background, dim=0)
-        topics = torch.stack([self._topics[topic] for topic in hypotheses])
-        return (normalize(self.engine.run(encoded).double()) * topics).sum(dim=1, keepdim=True)
+
+        def answer(row: Tensor, text: str, topic: str) -> Tensor:
+            if text and topic:
+                return (row @ self._topics[topic])[None]
+            return (self._topics[topic] if topic else row).round(decimals=6)
+
+        rows = normalize(self.engine.run(encoded).double())
+        return [answer(row, *pair) for row, pair in zip(rows, pairs, strict=True)]
+
+
+_KINDS: dict[str, Callable[[Checkpoint, str], Any]] = {
+    "text": EntailmentModel,
+    "small": EntailmentModel,
+    "sentiment": EntailmentModel,
+    "similarity": SimilarityModel,
+    "multilingual": SimilarityModel,
+    "picture": PhraseModel,
+}
 
 
 class TextModels:
-    """A worker's text models, by role: "text", and perhaps "small" and "similarity"."""
+    """A worker's text models, by role. For "picture", it is the half that reads phrases."""
 
     def __init__(
         self,
@@ -183,9 +203,7 @@ class TextModels:
             torch.set_num_threads(threads)
         self.device = device or devices()[0]
         self._models = {
-            role: (SimilarityModel if role == "similarity" else EntailmentModel)(c, self.device)
-            for role, c in checkpoints.items()
-            if role != "speech"
+            role: _KINDS[role](c, self.device) for role, c in checkpoints.items() if role in _KINDS
         }
 
     def answer(self, questions: Sequence[Question]) -> list[Answer]:

@@ -6,6 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from classifiers.detector import Detector
+
 TOPIC, SENTIMENT = "topic", "sentiment"
 
 
@@ -41,6 +43,28 @@ class Scale(_Part):
     unsure: float = 2
 
 
+class PictureScale(_Part):
+    """How a picture counts for the topic.
+
+    Its evidence is its cosine with `phrase` about the topic, less the mean over `background`.
+    Alone, it gives the log-odds `slope * evidence + alone`. With words that have log-odds of
+    their own, it gives `words * theirs + beside_words * evidence + together`.
+    """
+
+    phrase: str
+    background: tuple[str, ...]
+    slope: float
+    alone: float
+    words: float
+    beside_words: float
+    together: float
+
+    def log_odds(self, evidence: float, of_words: float | None) -> float:
+        if of_words is None:
+            return self.slope * evidence + self.alone
+        return self.words * of_words + self.beside_words * evidence + self.together
+
+
 class Wording(_Part):
     """What is asked of a text.
 
@@ -68,6 +92,8 @@ class Recipe(Wording):
     Text in one of `languages` gets that wording in place of the recipe's own. Text whose
     language cannot be told is taken to be in `language`. `scales` is by the model's role, then
     by dimension; scales for "small" turn fast mode on, except in `never_fast` languages.
+    A `detector` gives the topic in place of the scales, and `three_way` names the weights that
+    give the sentiment in place of its hypothesis.
     """
 
     version: Literal[1] = 1
@@ -77,6 +103,9 @@ class Recipe(Wording):
     scales: dict[str, dict[str, Scale]] = {}
     never_fast: tuple[str, ...] = ()
     sound_title: bool = False
+    picture: PictureScale | None = None
+    detector: Detector | None = None
+    three_way: Literal["three_way-1.json"] | None = None
 
     @classmethod
     def paper(cls, topic: str | None) -> "Recipe":

@@ -1,51 +1,74 @@
-"""Cleaning, cache and batching in front of the model workers, wherever those run."""
+"""Cleaning, cache and batching in front of the text models' workers, wherever those run."""
 
 import asyncio
-import hashlib
 import re
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from importlib.metadata import version
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
+from classifiers import three_way
 from classifiers.batching import Batcher, Budget, Worker
 from classifiers.cache import Cache, key
 from classifiers.checkpoints import Checkpoint
 from classifiers.cleaning import as_words, clean
-from classifiers.errors import MediaError
+from classifiers.detector import ROLES, Role, Senses
+from classifiers.embeddings import Vector, unit, unpack
+from classifiers.errors import ModelError
 from classifiers.language import detect
 from classifiers.recipe import SENTIMENT, TOPIC, Recipe, Scores, Wording, probability
 
-Media = bytes | Path
 Answer = list[float] | list[str]
 """A model's numbers, or the pieces to ask about in place of a text that is too long."""
 
-MAX_MEDIA_BYTES = 4 * 2**30
 BATCH_TOKENS = {"cpu": (160, 4096), "gpu": (4096, 32768)}
 """The least and the most that a batch of text is allowed."""
 
 # What a token costs, beside one in the main model.
-_COSTS = {"text": 1.0, "small": 0.08, "similarity": 0.04}
-_CLIPS = {"cpu": 8, "gpu": 32}
+_COSTS = {
+    "text": 1.0,
+    "small": 0.08,
+    "similarity": 0.04,
+    "sentiment": 0.25,
+    "multilingual": 0.06,
+    "picture": 2.0,
+}
 _UNTITLED = re.compile(
     r"(?i)\W*(original (sound|audio)|originalton|son original|sonido original|som original)\b"
 )
 
 
 class Question(NamedTuple):
+    """With no hypothesis, it asks for the text's embedding; with no text, for the topic's."""
+
     role: str
     text: str
     hypothesis: str
 
 
+class Embedded(NamedTuple):
+    """A post's cleaned words, and an embedding for each sense that it has."""
+
+    text: str | None
+    embeddings: dict[Role, Vector]
+
+
 @dataclass(frozen=True)
 class _Asking:
+    """`text` is cleaned, and empty if the post has no words. `language` is None unless told."""
+
     text: str
+    picture: Vector | None
+    language: str | None
     wording: Wording
     urgent: bool
     since: float
+
+
+_Decided = tuple[float, list[str]]
+"""Log-odds, and the roles of the models that gave them."""
 
 
 def load_word_lists() -> None:
@@ -53,13 +76,8 @@ def load_word_lists() -> None:
     detect(as_words("loading the #wordlists") or "")
 
 
-def _identity(checkpoint: Checkpoint, device: str) -> str:
-    """A GPU works in half precision, so its results are kept apart."""
-    return f"{checkpoint.name}@{checkpoint.revision} on {device}"
-
-
 class TextService:
-    """Scores text by a recipe. A batch is sized to take about `batch_s`."""
+    """Scores a post's words and picture by a recipe. A batch is sized to take about `batch_s`."""
 
     def __init__(
         self,
@@ -74,49 +92,148 @@ class TextService:
         self._batcher = Batcher(workers, cache, Budget(*BATCH_TOKENS[device], seconds=batch_s))
         self.recipe = recipe
         self._names = {role: checkpoint.name for role, checkpoint in checkpoints.items()}
-        self._models = {role: _identity(c, device) for role, c in checkpoints.items()}
+        self._models = {role: c.identity(device) for role, c in checkpoints.items()}
+        self._among_pictures: dict[str, Vector] = {}
 
     async def score(
-        self, text: str | None, *, urgent: bool = False, sound: str | None = None
+        self,
+        text: str | None,
+        *,
+        urgent: bool = False,
+        sound: str | None = None,
+        picture: str | None = None,
+        screen_text: str | None = None,
     ) -> Scores:
-        """Text with nothing in it gets missing scores. `urgent` means that a phone waits."""
-        recipe, told = self.recipe, detect(text or "")
-        language = told or recipe.language
-        wording = recipe.languages.get(language, recipe)
-        if recipe.sound_title and sound and not _UNTITLED.match(sound):
-            text = f"{text or ''} {sound}"
-        if recipe.name == "paper":
-            text = clean(text, topic=wording.subjects.get(TOPIC), stock=wording.stock_hashtags)
-        else:
-            text = as_words(text, stock=wording.stock_hashtags, english=language == "en")
-        if text is None:
+        """`picture` is a packed embedding, and `urgent` means that a phone waits.
+
+        With no words a post has only a topic score, and with no picture either it has none.
+        """
+        asking = self._asking(text, sound, picture, screen_text, urgent)
+        names = [
+            name
+            for name in asking.wording.dimensions
+            if asking.text or (name == TOPIC and asking.picture is not None)
+        ]
+        if not names:
             return Scores()
-        asking = _Asking(text, wording, urgent, time.monotonic())
-        fast = "small" in recipe.scales and language not in recipe.never_fast
-        dimensions = wording.dimensions
-        found = await asyncio.gather(*(self._decide(asking, name, fast) for name in dimensions))
-        scores = {name: score for name, (score, _) in zip(dimensions, found, strict=True)}
-        models = [self._names[role] for _, role in found]
-        each = (f"{name}: {model}" for name, model in zip(dimensions, models, strict=True))
+        found = await asyncio.gather(*(self._dimension(asking, name) for name in names))
+        scores = {name: probability(odds) for name, (odds, _) in zip(names, found, strict=True)}
+        models = [" + ".join(self._names.get(role, role) for role in own) for _, own in found]
+        each = (f"{name}: {model}" for name, model in zip(names, models, strict=True))
         return Scores(
             topic=scores.pop(TOPIC, None),
             sentiment=scores.pop(SENTIMENT, None),
-            language=told,
+            language=asking.language,
             scored_by=models[0] if len(set(models)) == 1 else "; ".join(each),
             dimensions=scores or None,
         )
 
-    async def _decide(self, asking: _Asking, dimension: str, fast: bool) -> tuple[float, str]:
-        """A score, and the role of the model that gave it."""
+    async def embed(
+        self,
+        text: str | None,
+        *,
+        sound: str | None = None,
+        picture: str | None = None,
+        screen_text: str | None = None,
+    ) -> Embedded:
+        """A post as a detector sees it."""
+        return await self._embedded(self._asking(text, sound, picture, screen_text, False))
+
+    async def topic_direction(self, role: Role, topic: str) -> Vector:
+        """What sets a topic apart among this model's embeddings."""
+        return await self._direction(role, topic, self._asking(None, None, None, None, False))
+
+    def _asking(
+        self,
+        text: str | None,
+        sound: str | None,
+        picture: str | None,
+        screen_text: str | None,
+        urgent: bool,
+    ) -> _Asking:
+        text = " ".join(filter(None, (text, screen_text)))
+        recipe, told = self.recipe, detect(text)
+        language = told or recipe.language
+        wording = recipe.languages.get(language, recipe)
+        if recipe.sound_title and sound and not _UNTITLED.match(sound):
+            text = f"{text} {sound}"
+        if recipe.name == "paper":
+            text = clean(text, topic=wording.subjects.get(TOPIC), stock=wording.stock_hashtags)
+        else:
+            text = as_words(text, stock=wording.stock_hashtags, english=language == "en")
+        seen = unpack(picture) if picture and recipe.picture else None
+        return _Asking(text or "", seen, told, wording, urgent, time.monotonic())
+
+    async def _dimension(self, asking: _Asking, dimension: str) -> _Decided:
+        shift = asking.wording.shifts.get(dimension, 0)
+        if dimension == TOPIC:
+            odds, roles = await self._topic(asking)
+        elif dimension == SENTIMENT and self.recipe.three_way:
+            odds, roles = await self._three_way(asking, self.recipe.three_way)
+        else:
+            odds, roles = await self._entailed(asking, dimension)
+        return odds + shift, roles
+
+    async def _topic(self, asking: _Asking) -> _Decided:
+        """A detector answers for the senses that taught it, and the stock recipe for the rest."""
+        heads = self.recipe.detector.heads if self.recipe.detector else {}
+        seen, scale = asking.picture, self.recipe.picture
+        senses: Senses = "text" if seen is None else "both" if asking.text else "picture"
+        if head := heads.get(senses):
+            text, embeddings = await self._embedded(asking)
+            return head.log_odds(embeddings, text), ["detector", *ROLES[senses]]
+        if seen is None or scale is None:
+            return await self._entailed(asking, TOPIC)
+        of_words, roles = None, list[str]()
+        if asking.text:
+            of_words, roles = await self._topic(replace(asking, picture=None))
+        subjects = asking.wording.subjects.values()
+        directions = [await self._direction("picture", topic, asking) for topic in subjects]
+        if len(seen) != len(directions[0]):
+            raise ModelError(f"a picture's embedding is not from '{self._names['picture']}'")
+        evidence = max(float(seen @ direction) for direction in directions)
+        return scale.log_odds(evidence, of_words), [*roles, "picture"]
+
+    async def _three_way(self, asking: _Asking, weights: str) -> _Decided:
+        pieces, embedding = await asyncio.gather(
+            self._ask(Question("sentiment", asking.text, three_way.HYPOTHESIS), asking),
+            self._embedding("multilingual", asking.text, asking),
+        )
+        odds = three_way.negative_log_odds(weights, embedding, np.mean(pieces, axis=0))
+        return odds, ["sentiment", "multilingual"]
+
+    async def _entailed(self, asking: _Asking, dimension: str) -> _Decided:
+        recipe, wording = self.recipe, asking.wording
+        language = asking.language or recipe.language
+        fast = "small" in recipe.scales and language not in recipe.never_fast
         for role in ("small", "text") if fast else ("text",):
-            phrasings = asking.wording.phrasings(dimension)
             found = await asyncio.gather(
-                *(self._log_odds(asking, role, dimension, phrasing) for phrasing in phrasings)
+                *(self._log_odds(asking, role, dimension, p) for p in wording.phrasings(dimension))
             )
-            odds = max(found) + asking.wording.shifts.get(dimension, 0)
-            if abs(odds) >= self.recipe.scale(role, dimension).unsure:
+            scale = recipe.scale(role, dimension)
+            if abs(max(found) + wording.shifts.get(dimension, 0)) >= scale.unsure:
                 break
-        return probability(odds), role
+        return max(found), [role if scale.slope else "similarity"]
+
+    async def _embedded(self, asking: _Asking) -> Embedded:
+        found: dict[Role, Vector] = {} if asking.picture is None else {"picture": asking.picture}
+        if asking.text:
+            found["similarity"] = await self._embedding("similarity", asking.text, asking)
+        return Embedded(asking.text or None, found)
+
+    async def _embedding(self, role: str, text: str, asking: _Asking) -> Vector:
+        return unit(np.mean(await self._ask(Question(role, text, ""), asking), axis=0))
+
+    async def _direction(self, role: Role, topic: str, asking: _Asking) -> Vector:
+        if role == "similarity":
+            return np.array((await self._ask(Question(role, "", topic), asking))[0])
+        if topic not in self._among_pictures:
+            scale = self.recipe.picture
+            assert scale
+            phrases = [scale.phrase.format(words) for words in (topic, *scale.background)]
+            own, *usual = await asyncio.gather(*(self._embedding(role, p, asking) for p in phrases))
+            self._among_pictures[topic] = own - np.mean(usual, axis=0)
+        return self._among_pictures[topic]
 
     async def _log_odds(self, asking: _Asking, role: str, dimension: str, phrasing: str) -> float:
         scale, wording = self.recipe.scale(role, dimension), asking.wording
@@ -139,7 +256,7 @@ class TextService:
         role, text, hypothesis = question
         tokens = (len(text.encode()) + len(hypothesis)) / 4 + 4
         answer = await self._batcher.submit(
-            key(role == "similarity", self._models[role], hypothesis, text),
+            key(role in ("similarity", "multilingual"), self._models[role], hypothesis, text),
             question,
             cost=tokens * _COSTS[role],
             since=asking.since,
@@ -149,40 +266,3 @@ class TextService:
             return [answer]
         pieces = (self._ask(question._replace(text=piece), asking) for piece in answer)
         return [numbers for piece in await asyncio.gather(*pieces) for numbers in piece]
-
-
-class SpeechService:
-    """Transcribes media. A file that cannot be read raises MediaError, and fails alone."""
-
-    def __init__(
-        self,
-        workers: Sequence[Worker[Media]],
-        checkpoint: Checkpoint,
-        *,
-        cache: Cache,
-        device: str = "cpu",
-    ) -> None:
-        self._batcher = Batcher(workers, cache, Budget(_CLIPS[device], _CLIPS[device], seconds=1))
-        # The voice detector's weights come in its package, and decide what Whisper hears.
-        self._model = f"{_identity(checkpoint, device)}, silero-vad {version('silero-vad')}"
-
-    async def transcribe(self, media: Media) -> str:
-        since = time.monotonic()
-        digest, size = await asyncio.to_thread(_digest, media)
-        # Large files go in smaller batches: they are long, and a batch is held in memory.
-        cost = max(1, size / 2**22)
-        return str(
-            await self._batcher.submit(key(self._model, digest), media, cost=cost, since=since)
-        )
-
-
-def _digest(media: Media) -> tuple[str, int]:
-    if isinstance(media, bytes):
-        return hashlib.sha256(media).hexdigest(), len(media)
-    try:
-        if (size := media.stat().st_size) > MAX_MEDIA_BYTES:
-            raise MediaError(f"the media is larger than the limit of {MAX_MEDIA_BYTES >> 30} GB")
-        with media.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest(), size
-    except OSError as error:
-        raise MediaError(f"the media cannot be read: {error.strerror}") from error

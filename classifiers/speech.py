@@ -1,8 +1,8 @@
 """Transcripts from OpenAI's Whisper. Loads torch."""
 
 import json
-import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -15,8 +15,9 @@ from safetensors.torch import load_file
 from classifiers.audio import SAMPLE_RATE, decode
 from classifiers.checkpoints import Checkpoint
 from classifiers.decoding import Decoder, Reading
-from classifiers.engine import devices, halving, keep_freed_memory
+from classifiers.engine import devices, halving, prepare
 from classifiers.errors import MediaError, ModelError
+from classifiers.voice import VoiceDetector
 
 # Hugging Face's names for the weights, and openai-whisper's. Applied in this order.
 _RENAMES = (
@@ -101,16 +102,11 @@ class SpeechModel:
         threads: int | None = None,
         short_windows: bool = True,
     ) -> None:
-        threads = threads or torch.get_num_threads()
-        import silero_vad
-
-        # Importing silero_vad drops torch to one thread.
-        torch.set_num_threads(threads)
+        if threads:
+            torch.set_num_threads(threads)
         self.device = device or devices()[0]
         self._short_windows = short_windows and self.device == "cpu"
-        with warnings.catch_warnings(action="ignore"):
-            self._detector = silero_vad.load_silero_vad()
-        self._find_speech = silero_vad.get_speech_timestamps
+        self._detector = VoiceDetector(self.device)
         try:
             self._decoder = Decoder(load_whisper(checkpoint), self.device)
         except KeyError as error:
@@ -119,11 +115,13 @@ class SpeechModel:
             ) from error
         except Exception as error:  # Loaders raise anything from OSError to RuntimeError.
             raise ModelError.caused_by(checkpoint.name, error) from error
-        keep_freed_memory()
+        prepare(self.device)
 
-    def transcribe(self, files: Sequence[bytes | Path]) -> list[str | MediaError]:
+    def read(self, files: Sequence[bytes | Path]) -> list[str | MediaError]:
         """What is said in each media file: empty if nobody speaks, or the reason for failure."""
-        opened = [self._open(media) for media in files]
+        # FFmpeg lets go of the interpreter, so clips are decoded side by side.
+        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+            opened = list(threads.map(self._open, files))
         clips = [clip for clip in opened if isinstance(clip, _Clip)]
         tokenizer = self._decoder.tokenizer
         while clips := [clip for clip in clips if clip.has_more()]:
@@ -138,17 +136,17 @@ class SpeechModel:
 
     def _open(self, media: bytes | Path) -> _Clip | MediaError:
         try:
-            audio = torch.from_numpy(decode(media))
+            audio = torch.from_numpy(decode(media)).to(self.device)
         except MediaError as error:
             return error
-        found = self._find_speech(audio, self._detector, sampling_rate=SAMPLE_RATE)
+        found = self._detector.find(audio)
         if not found:
             return _Clip(torch.empty(0, 0), [])
         # Each clip alone, since a spectrogram is clamped by its own maximum.
         mel = whisper.log_mel_spectrogram(audio, self._decoder.mels, padding=SAMPLE_RATE)
         hop = whisper.audio.HOP_LENGTH
-        voice = [(part["start"] // hop, part["end"] // hop) for part in found]
-        return _Clip(mel[:, : len(audio) // hop], voice)
+        voice = [(start // hop, end // hop) for start, end in found]
+        return _Clip(mel[:, : len(audio) // hop].cpu(), voice)
 
     def _read(self, clips: list[_Clip], frames: int) -> list[tuple[_Clip, Reading]]:
         def read(batch: Sequence[_Clip]) -> list[Reading]:

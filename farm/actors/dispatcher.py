@@ -10,8 +10,9 @@ from typing import Any
 
 from classifiers.cache import Cache
 from classifiers.checkpoints import Checkpoint
+from classifiers.media_service import MediaService
 from classifiers.recipe import Recipe, Scores
-from classifiers.service import Question, SpeechService, TextService, load_word_lists
+from classifiers.service import Question, TextService, load_word_lists
 from farm import error_log
 from farm.actors.workers import ModelJob, Workers, WorkerSpec
 from farm.errors import FeedauditError
@@ -31,7 +32,7 @@ def load_speech(checkpoints: dict[str, Checkpoint], threads: int) -> tuple[str, 
     from classifiers.speech import SpeechModel
 
     model = SpeechModel(checkpoints["speech"], threads=threads)
-    return model.device, model.transcribe
+    return model.device, model.read
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +91,7 @@ class Dispatcher:
             return None
         with self._counted(len(media)):
             await self._open()
-            return await self._speech.transcribe(media)
+            return await self._speech.read(media)
 
     @contextmanager
     def _counted(self, size: int) -> Iterator[None]:
@@ -122,8 +123,8 @@ class Dispatcher:
         )
         if speech := workers.get("speech"):
             checkpoint = spec.workers["speech"].checkpoints["speech"]
-            self._speech = SpeechService(
-                [speech.run] * speech.size, checkpoint, cache=cache, device=device
+            self._speech = MediaService(
+                "speech", [speech.run] * speech.size, checkpoint, cache=cache, device=device
             )
 
     def _job(self, kind: str) -> ModelJob:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 from classifiers import MediaError
 from classifiers.local import LocalPool, in_order
 from farm.display import Display
-from farm.scoring.models import local_pool, score_all
+from farm.scoring.models import Post, ask_all, local_pool
 from farm.scoring.sources import Entry, check_destination, read_collection, write_result
 from farm.study.classifier import Classifier
 
@@ -49,10 +50,10 @@ def classify_files(
     check_destination(out, paths)
     entries = collection.entries
     clips = [entry for entry in entries if entry.media]
-    with local_pool(classifier, topic, display, speech=bool(clips)) as pool:
+    with local_pool(classifier, topic, display, senses=["speech"] if clips else []) as pool:
         if clips:
             _transcribe(pool, clips, display)
-        scores = score_all(pool, [e.text for e in entries], [e.sound for e in entries], display)
+        scores = ask_all(pool.score, [Post(e.text, e.sound) for e in entries], display)
     numbers = {"topic": [s.topic for s in scores], "sentiment": [s.sentiment for s in scores]}
     for name in classifier.dimensions:
         numbers[name] = [s.dimensions[name] if s.dimensions else None for s in scores]
@@ -88,7 +89,9 @@ def classify_files(
 
 def _transcribe(pool: LocalPool, clips: list[Entry], display: Display) -> None:
     display.stage(f"Transcribing on the {pool.device.upper()}")
-    calls = in_order(pool.transcribe, [c.media for c in clips if c.media], ahead=_CLIPS_AHEAD)
+    calls = in_order(
+        partial(pool.read, "speech"), [c.media for c in clips if c.media], ahead=_CLIPS_AHEAD
+    )
     for done, (clip, call) in enumerate(zip(clips, calls, strict=True), 1):
         try:
             clip.text = call.result()

@@ -2,18 +2,20 @@
 
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
 from classifiers import ClassifierError, ModelError
 from classifiers.cache import default_folder
-from classifiers.checkpoints import Checkpoint, fetch, speech_model_name
+from classifiers.checkpoints import Checkpoint, fetch
 from classifiers.local import LocalPool, in_order
+from classifiers.readers import READERS, check_installed
 from classifiers.recipe import Recipe, Scores
 from farm.data.manifest import Manifest, Model
 from farm.display import Display
@@ -24,41 +26,62 @@ from farm.study.classifier import Classifier
 _TEXTS_AHEAD = 2048
 _SAMPLE = "Day {} of trying to get this right, and nobody warned me about it #learning #weekend"
 
+Answer = TypeVar("Answer")
+
+
+class Post(NamedTuple):
+    """What is scored of a post. `picture` is a packed embedding."""
+
+    text: str | None
+    sound: str | None = None
+    picture: str | None = None
+    screen_text: str | None = None
+
 
 def fetch_models(
     campaign: Campaign, display: Display, pinned: Mapping[str, Model] | None = None
 ) -> dict[str, Checkpoint]:
     """The models by role. A resumed run is `pinned` to the revisions that it began with."""
-    speech = campaign.media != "none"
-    return _fetch(campaign.classifier, campaign.goal.topic, speech, display, pinned)
+    names = campaign.classifier.models(campaign.goal.topic, senses := _senses(campaign))
+    names |= {role: model.name for role, model in (pinned or {}).items()}
+    return _fetch(names, senses, recipe_for(campaign), display, pinned or {})
+
+
+def _senses(campaign: Campaign) -> list[str]:
+    return [sense.name for sense in campaign.read_senses]
 
 
 def _fetch(
-    classifier: Classifier,
-    topic: str | None,
-    speech: bool,
+    names: Mapping[str, str],
+    senses: Collection[str],
+    recipe: Recipe,
     display: Display,
-    pinned: Mapping[str, Model] | None,
+    pinned: Mapping[str, Model],
 ) -> dict[str, Checkpoint]:
-    names = classifier.text_models(topic)
-    if speech:
-        names["speech"] = speech_model_name(classifier.speech_model)
-    pinned = pinned or {}
-    names |= {role: model.name for role, model in pinned.items() if speech or role != "speech"}
+    for sense in senses:
+        check_installed(sense)
     display.stage("Finding the models")
-    return {
+    checkpoints = {
         role: fetch(
-            name,
+            pinned[role].name if role in pinned else name,
             revision=pinned[role].revision if role in pinned else None,
             progress=partial(display.download, name),
         )
         for role, name in names.items()
     }
+    if recipe.detector:
+        recipe.detector.check(checkpoints)
+    return checkpoints
+
+
+def recipe_for(campaign: Campaign) -> Recipe:
+    pictures = "picture" in _senses(campaign)
+    return campaign.classifier.recipe_for(campaign.goal.topic, pictures=pictures)
 
 
 def recipe_record(campaign: Campaign) -> dict[str, Any]:
     """The manifest's `hypotheses` and `recipe`: all besides the models that changes a score."""
-    recipe = campaign.classifier.recipe_for(campaign.goal.topic).model_dump(mode="json")
+    recipe = recipe_for(campaign).model_dump(mode="json", exclude_none=True)
     return {"hypotheses": recipe.pop("hypotheses"), "recipe": recipe}
 
 
@@ -79,16 +102,19 @@ def local_pool(
     topic: str | None,
     display: Display,
     *,
-    speech: bool = False,
+    senses: Collection[str] = (),
     pinned: Mapping[str, Model] | None = None,
     recipe: Recipe | None = None,
     cache_folder: Path | None = None,
 ) -> Iterator[LocalPool]:
     """The models in this process, scoring as a run with this classifier would."""
     try:
-        checkpoints = _fetch(classifier, topic, speech, display, pinned)
+        names = classifier.models(topic, senses)
+        if recipe and pinned:
+            names |= {role: m.name for role, m in pinned.items() if role not in READERS}
+        recipe = recipe or classifier.recipe_for(topic, pictures="picture" in senses)
+        checkpoints = _fetch(names, senses, recipe, display, pinned or {})
         display.stage("Loading the models")
-        recipe = recipe or classifier.recipe_for(topic)
         with LocalPool(checkpoints, recipe, cache_folder or default_folder()) as pool:
             yield pool
     except KeyboardInterrupt:
@@ -105,29 +131,37 @@ def score_texts(
     classifier: Classifier,
     display: Display,
     sounds: Sequence[str | None] | None = None,
+    pictures: Sequence[str | None] | None = None,
+    screen_texts: Sequence[str | None] | None = None,
     pinned: Mapping[str, Model] | None = None,
     recipe: Recipe | None = None,
 ) -> list[Scores]:
-    """Score texts as a run with this classifier would. Starts and ends a pool of its own."""
-    with local_pool(classifier, topic, display, pinned=pinned, recipe=recipe) as pool:
-        return score_all(pool, texts, sounds, display)
+    """Score posts as a run with this classifier would. Starts and ends a pool of its own."""
+    senses = ["picture"] if any(pictures or ()) else []
+    with local_pool(
+        classifier, topic, display, senses=senses, pinned=pinned, recipe=recipe
+    ) as pool:
+        columns = (own or [None] * len(texts) for own in (sounds, pictures, screen_texts))
+        return ask_all(pool.score, list(map(Post, texts, *columns)), display)
 
 
 def score_all(
-    pool: LocalPool,
-    texts: Sequence[str | None],
-    sounds: Sequence[str | None] | None,
-    display: Display,
+    pool: LocalPool, texts: Sequence[str | None], sounds: Sequence[str | None], display: Display
 ) -> list[Scores]:
-    items = list(zip(texts, sounds or [None] * len(texts), strict=True))
-    distinct = list(dict.fromkeys(items))
-    display.stage(f"Scoring on the {pool.device.upper()}")
-    calls = in_order(lambda item: pool.score(item[0], sound=item[1]), distinct, ahead=_TEXTS_AHEAD)
-    scores = {}
-    for item, call in zip(distinct, calls, strict=True):
-        scores[item] = call.result()
-        display.items("Texts", len(scores), len(distinct))
-    return [scores[item] for item in items]
+    return ask_all(pool.score, list(map(Post, texts, sounds)), display)
+
+
+def ask_all(
+    ask: Callable[..., Future[Answer]], posts: Sequence[Post], display: Display
+) -> list[Answer]:
+    """Each post's answer. A post that is repeated is asked about once."""
+    display.stage("Scoring")
+    distinct, answers = list(dict.fromkeys(posts)), {}
+    calls = in_order(lambda post: ask(**post._asdict()), distinct, ahead=_TEXTS_AHEAD)
+    for post, call in zip(distinct, calls, strict=True):
+        answers[post] = call.result()
+        display.items("Texts", len(answers), len(distinct))
+    return [answers[post] for post in posts]
 
 
 def time_captions(campaign: Campaign, display: Display) -> tuple[float, str]:

@@ -77,6 +77,7 @@ class Campaign(Form):
         check_arms(self.arms, allow_reposts=self.allow_reposts)
         self.analysis.check(self)
         self._check_senses()
+        self.classifier.check_goal(self.goal.topic, sentiment=self.goal.sentiment is not None)
         if self.watch_s <= self.look_s:
             key = "watch_s" if "watch_s" in self.model_fields_set else "look_s"
             raise FormError(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -15,16 +15,34 @@ from pydantic import (
     model_validator,
 )
 
-from classifiers.known import BART, KNOWN, MULTILINGUAL, SMALL, UNCALIBRATED, known
+from classifiers import three_way
+from classifiers.checkpoints import speech_model_name
+from classifiers.detector import FORMAT, Detector
+from classifiers.known import (
+    ANY_SIMILARITY,
+    BART,
+    ENGLISH_SIMILARITY,
+    KNOWN,
+    MULTILINGUAL,
+    PICTURE,
+    SIGLIP,
+    SIMILARITY_ALONE,
+    SMALL,
+    UNCALIBRATED,
+    known,
+)
 from classifiers.language import LANGUAGES, PHRASES, language_code
 from classifiers.recipe import SENTIMENT, TOPIC, Recipe, Scale, Wording, log_odds, probability
-from farm.errors import shorten, suggest
+from farm.errors import InputError, shorten, suggest
 from farm.inputs.form import Form, FormError, Name, one_of
+from farm.inputs.versioned import read_versioned
 
 _UNCOVERED_SHARE = 0.2
 _FAST_UNSURE = 1.0
 _FAST_SHARE = 0.1
 """About how many of its scores the small model hands on."""
+_EMBEDDING_S = 0.01
+_MODES, _SENTIMENTS = ("exact", "fast", "similarity"), ("entailment", "three_way", "none")
 _COLUMNS = (TOPIC, SENTIMENT, "language", "scored_by", "error", "file", "caption", "transcript")
 
 
@@ -42,6 +60,10 @@ def _dimension(name: str) -> str:
             f"none of {', '.join(_COLUMNS)}."
         )
     return name
+
+
+def read_detector(path: Path) -> Detector:
+    return read_versioned(Detector, path, newest=FORMAT, what="a detector from `feedaudit teach`")
 
 
 Language = Annotated[str, BeforeValidator(_language)]
@@ -62,10 +84,17 @@ class Classifier(Form):
     speech_model: Name = "small"
     similarity_model: Name | None = None
     small_model: Name = SMALL
+    picture_model: Name = SIGLIP
+    sentiment_model: Name = MULTILINGUAL
+    multilingual_model: Name = ANY_SIMILARITY
     recipe: Annotated[Literal["standard", "paper"], one_of("recipe", ("standard", "paper"))] = (
         "standard"
     )
-    mode: Annotated[Literal["exact", "fast"], one_of("mode", ("exact", "fast"))] = "exact"
+    mode: Annotated[Literal["exact", "fast", "similarity"], one_of("mode", _MODES)] = "exact"
+    sentiment: Annotated[
+        Literal["entailment", "three_way", "none"], one_of("sentiment", _SENTIMENTS)
+    ] = "entailment"
+    detector: Detector | None = None
     hypotheses: dict[Name, Name] = Field(default={})
     phrasings: list[Name] = Field(default=[], max_length=20)
     dimensions: dict[Annotated[Name, AfterValidator(_dimension)], Name] = Field(
@@ -88,7 +117,15 @@ class Classifier(Form):
                 return data | {"text_model": MULTILINGUAL}
         return data
 
-    @field_validator("text_model", "speech_model", "similarity_model", "small_model")
+    @field_validator(
+        "text_model",
+        "speech_model",
+        "similarity_model",
+        "small_model",
+        "picture_model",
+        "sentiment_model",
+        "multilingual_model",
+    )
     @classmethod
     def _full_name(cls, name: str, info: ValidationInfo) -> str:
         if info.field_name == "text_model" and name.casefold() == "multilingual":
@@ -98,6 +135,17 @@ class Classifier(Form):
         local = info.context["folder"] / Path(name).expanduser()
         looks_local = name.startswith((".", "/", "~")) or (local / "config.json").is_file()
         return str(local.resolve()) if looks_local else name
+
+    @field_validator("detector", mode="before")
+    @classmethod
+    def _read_detector(cls, given: Any, info: ValidationInfo) -> Any:
+        """Its contents become part of the campaign, so the digest and the manifest hold them."""
+        if not isinstance(given, str) or info.context is None:
+            return given
+        try:
+            return read_detector(info.context["folder"] / Path(given).expanduser())
+        except InputError as error:
+            raise FormError(str(error)) from error
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -112,10 +160,30 @@ class Classifier(Form):
                         raise FormError(message, *place, key, name)
         if self.recipe == "paper" and self.similarity_model:
             raise FormError("the paper's recipe has no similarity model.", "similarity_model")
+        key = "detector" if self.detector else "mode"
+        if (self.detector or self.mode == "similarity") and not self._similarity_model():
+            raise FormError("this needs the standard recipe, with a similarity model.", key)
+        if self.sentiment != "entailment" and any(SENTIMENT in p.hypotheses for _, p in parts):
+            raise FormError(f"`{self.sentiment}` takes no hypothesis of your own.", "sentiment")
         return self
 
+    def check_goal(self, topic: str | None, *, sentiment: bool) -> None:
+        """Raise FormError if this classifier would not score what the goal asks for."""
+        if self.detector and not self.detector.is_for(topic):
+            asked = f"'{shorten(topic)}'" if topic else "missing"
+            raise FormError(
+                f"the detector was taught the topic '{shorten(self.detector.topic)}', and the "
+                f"topic here is {asked}.",
+                *("classifier", "detector"),
+            )
+        if self.sentiment == "none" and (sentiment or not (topic or self.dimensions)):
+            raise FormError(
+                "`none` gives no sentiment score, and this goal needs one.",
+                *("classifier", "sentiment"),
+            )
+
     def for_another_topic(self) -> "Classifier":
-        """This classifier, less the wordings and thresholds that were meant for its own topic."""
+        """This classifier, less the detector, wordings and thresholds meant for its own topic."""
 
         def without(part: Classifier | LanguageWording) -> dict[str, Any]:
             return {
@@ -127,7 +195,8 @@ class Classifier(Form):
             code: part.model_copy(update=without(part) | {"topic": None})
             for code, part in self.languages.items()
         }
-        return self.model_copy(update=without(self) | {"phrasings": [], "languages": languages})
+        others: dict[str, Any] = {"phrasings": [], "languages": languages, "detector": None}
+        return self.model_copy(update=without(self) | others)
 
     def threshold_for(self, score: str, cut: float) -> float:
         """The value for `thresholds` that would move `cut`, among this one's scores, to 0.5."""
@@ -167,20 +236,42 @@ class Classifier(Form):
         if main is None:
             return None
         pair_s = small.pair_s + _FAST_SHARE * main.pair_s if small else main.pair_s
-        pairs = len(self.recipe_for(topic).hypotheses)
-        return pairs * (pair_s if self.mode == "fast" else main.pair_s)
+        entailed = self._entailed(topic)
+        hypotheses = self.recipe_for(topic).hypotheses
+        pairs = sum(key.partition(":")[0] in entailed for key in hypotheses)
+        seconds = pairs * (pair_s if self.mode == "fast" else main.pair_s)
+        if self.sentiment == "three_way":
+            seconds += KNOWN[MULTILINGUAL].pair_s
+        return max(seconds, _EMBEDDING_S)
 
     def text_models(self, topic: str | None) -> dict[str, str]:
         """The names of the text models that the recipe needs, by role."""
-        names = {"text": self.text_model}
-        scale = self._scales(self.text_model, topic).get(TOPIC)
-        if self.mode == "fast" or (scale and scale.small):
+        entailed, scale = self._entailed(topic), self._scales(self.text_model, topic).get(TOPIC)
+        names = {"text": self.text_model} if entailed else {}
+        if entailed and (self.mode == "fast" or (TOPIC in entailed and scale and scale.small)):
             names["small"] = self.small_model
         if topic and (similarity := self._similarity_model()):
             names["similarity"] = similarity
+        if self.sentiment == "three_way":
+            names |= {"sentiment": self.sentiment_model, "multilingual": self.multilingual_model}
         return names
 
-    def recipe_for(self, topic: str | None) -> Recipe:
+    def models(self, topic: str | None, senses: Collection[str] = ()) -> dict[str, str]:
+        """The names of all the models that these senses need, by role."""
+        readers = {"speech": speech_model_name(self.speech_model), "picture": self.picture_model}
+        return self.text_models(topic) | {r: name for r, name in readers.items() if r in senses}
+
+    def _detector_for(self, topic: str | None) -> Detector | None:
+        return self.detector if self.detector and self.detector.is_for(topic) else None
+
+    def _entailed(self, topic: str | None) -> set[str]:
+        """The scores about which the text model is asked."""
+        detector, names = self._detector_for(topic), set(self.dimensions)
+        if topic and self.mode != "similarity" and not (detector and "text" in detector.heads):
+            names.add(TOPIC)
+        return names | {SENTIMENT} if self.sentiment == "entailment" else names
+
+    def recipe_for(self, topic: str | None, *, pictures: bool = False) -> Recipe:
         main = known(self.text_model)
         native = {code for code in PHRASES if code != "en" and self.covers(code)}
         codes = sorted({*self.languages, *(native if self.recipe == "standard" else ())})
@@ -203,16 +294,23 @@ class Classifier(Form):
             scales=scales,
             never_fast=tuple(sorted(never_fast)),
             sound_title=self.sound_title,
+            picture=PICTURE if pictures else None,
+            detector=self._detector_for(topic),
+            three_way=three_way.WEIGHTS if self.sentiment == "three_way" else None,
         )
 
     def _similarity_model(self) -> str | None:
         if self.recipe == "paper" or (self.similarity_model or "").casefold() == "none":
             return None
         model = known(self.text_model)
-        return self.similarity_model or (model.similarity_model if model else None)
+        needed = ENGLISH_SIMILARITY if self.detector or self.mode == "similarity" else None
+        return self.similarity_model or (model.similarity_model if model else needed)
 
     def _scales(self, name: str, topic: str | None) -> dict[str, Scale]:
-        if topic and self._similarity_model():
+        if topic and (similarity := self._similarity_model()):
+            if self.mode == "similarity":
+                usual = SIMILARITY_ALONE[ENGLISH_SIMILARITY]
+                return {TOPIC: SIMILARITY_ALONE.get(similarity, usual)}
             return {TOPIC: model.topic if (model := known(name)) else UNCALIBRATED}
         return {}
 
@@ -229,9 +327,12 @@ class Classifier(Form):
         hypotheses |= own.hypotheses
         if not topic:
             hypotheses.pop(TOPIC, None)
+        if self.sentiment == "none":
+            del hypotheses[SENTIMENT]
         thresholds = self.thresholds | own.thresholds
         shifts = {name: -log_odds(threshold) for name, threshold in thresholds.items()}
-        if own.topic and self._similarity_model() and (model := known(self.text_model)):
+        asked = own.topic and (not topic or TOPIC in self._entailed(topic))
+        if asked and self._similarity_model() and (model := known(self.text_model)):
             shifts[TOPIC] = shifts.get(TOPIC, 0) + model.translated.get(code, 0)
         return Wording(
             hypotheses=hypotheses,

@@ -164,9 +164,9 @@ def test_whisper_hears_speech_invents_nothing_and_a_corrupt_file_fails_alone(spe
     cake = CLIPS / "04.ogg"
     wordless = [wav(0 * chord(3)), wav(chord(3)), silent_film(), wav(chord(1)[:100])]
     corrupt = [b"<html>not a video</html>", b"", silent_film()[:60], CLIPS / "absent.ogg"]
-    heard = speech.transcribe([cake, CLIPS / "01.ogg", *wordless, *corrupt])
+    heard = speech.read([cake, CLIPS / "01.ogg", *wordless, *corrupt])
     assert "chocolate cake" in heard[0].lower()
-    assert speech.transcribe([cake.read_bytes()]) == heard[:1]
+    assert speech.read([cake.read_bytes()]) == heard[:1]
     assert heard[2:6] == [""] * 4
     assert all(isinstance(error, MediaError) for error in heard[6:])
 
@@ -174,9 +174,9 @@ def test_whisper_hears_speech_invents_nothing_and_a_corrupt_file_fails_alone(spe
 def test_a_long_clip_is_heard_to_its_end_and_an_endless_one_is_refused(speech, monkeypatch):
     cake = audio.decode(CLIPS / "04.ogg")
     clip = wav(np.concatenate([cake, chord(45), cake]))
-    assert speech.transcribe([clip])[0].lower().count("cake") == 2
+    assert speech.read([clip])[0].lower().count("cake") == 2
     monkeypatch.setattr(audio, "MAX_MINUTES", 0.5)
-    assert "longer than the limit" in str(speech.transcribe([clip])[0])
+    assert "longer than the limit" in str(speech.read([clip])[0])
 
 
 def test_a_full_window_gives_the_words_of_whispers_own_transcribe():
@@ -187,4 +187,4 @@ def test_a_full_window_gives_the_words_of_whispers_own_transcribe():
     checkpoint, said = fetch("openai/whisper-tiny"), audio.decode(CLIPS / "04.ogg")
     clip = wav(said + chord(20)[: len(said)] / 5)
     expected = whisper.transcribe(load_whisper(checkpoint), audio.decode(clip), fp16=False)["text"]
-    assert SpeechModel(checkpoint, short_windows=False).transcribe([clip]) == [expected.strip()]
+    assert SpeechModel(checkpoint, short_windows=False).read([clip]) == [expected.strip()]

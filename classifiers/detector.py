@@ -1,0 +1,102 @@
+"""A detector of one topic, taught from labels: weights on embeddings, as readable JSON."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from classifiers.checkpoints import Checkpoint
+from classifiers.embeddings import Vector
+from classifiers.errors import ModelError
+
+FORMAT = 1
+
+Role = Literal["similarity", "picture"]
+Senses = Literal["text", "picture", "both"]
+ROLES: dict[Senses, tuple[Role, ...]] = {
+    "text": ("similarity",),
+    "picture": ("picture",),
+    "both": ("similarity", "picture"),
+}
+"""The models whose embeddings a head weighs, by what a post has."""
+
+_Number = Annotated[float, Field(ge=-1e6, le=1e6)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class TaughtWith(_Part):
+    """`weights_sha256` recognises a copy of the model in a local folder."""
+
+    name: str
+    revision: str
+    weights_sha256: str
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint, name: str) -> Self:
+        return cls(name=name, revision=checkpoint.revision, weights_sha256=_digest(checkpoint))
+
+
+class Head(_Part):
+    """A post's log-odds: `bias`, plus each embedding times its `weights`.
+
+    `held_out` is for the posts that taught it, by `post_key`. Adding it gives the log-odds from a
+    fit that never saw the post's label, so that no label vouches for itself.
+    """
+
+    bias: _Number
+    weights: dict[Role, Annotated[list[_Number], Field(min_length=1, max_length=8192)]]
+    held_out: dict[str, _Number] = {}
+
+    def log_odds(self, embeddings: Mapping[Role, Vector], text: str | None) -> float:
+        if any(len(embeddings[role]) != len(own) for role, own in self.weights.items()):
+            raise ModelError("the detector's weights do not fit its models. Teach it again.")
+        weighed = sum(float(np.dot(embeddings[role], own)) for role, own in self.weights.items())
+        key = post_key(text, embeddings.get("picture"))
+        return self.bias + weighed + self.held_out.get(key, 0)
+
+
+class Detector(_Part):
+    format: Literal[1] = 1
+    topic: Annotated[str, Field(min_length=1, max_length=200)]
+    on_topic_labels: int
+    other_labels: int
+    model_labelled: bool = False
+    models: dict[Role, TaughtWith]
+    heads: Annotated[dict[Senses, Head], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        for senses, head in self.heads.items():
+            if not set(ROLES[senses]) == set(head.weights) <= set(self.models):
+                raise ValueError(f"the head '{senses}' lacks some weights or their model")
+        return self
+
+    def is_for(self, topic: str | None) -> bool:
+        return (topic or "").casefold() == self.topic.casefold()
+
+    def check(self, checkpoints: Mapping[str, Checkpoint]) -> None:
+        """Weights mean nothing on another model's embeddings."""
+        for role, taught in self.models.items():
+            own = checkpoints.get(role)
+            if own and own.revision != taught.revision and _digest(own) != taught.weights_sha256:
+                raise ModelError(
+                    f"the detector was made for the {role} model {taught.name} (revision "
+                    f"{taught.revision[:12]}), and cannot be used with {own.name} (revision "
+                    f"{own.revision[:12]}). Name that model as {role}_model, or teach it again."
+                )
+
+
+def post_key(text: str | None, picture: Vector | None) -> str:
+    """A post is known by its words, or else by its picture."""
+    content = (text or "").encode() or (b"" if picture is None else picture.astype("<f2").tobytes())
+    return hashlib.sha256(content).hexdigest()[:10]
+
+
+def _digest(checkpoint: Checkpoint) -> str:
+    with checkpoint.weights.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
