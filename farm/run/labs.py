@@ -9,6 +9,7 @@ from farm.data.folder import RunFolder
 from farm.data.manifest import Manifest
 from farm.phones.host import state_folder
 from farm.phones.profile import Profile
+from farm.run.staged_challenge import staged_challenge
 from farm.session.spec import SessionSpec, Site
 from farm.virtual import Post, VirtualLab
 
@@ -34,9 +35,14 @@ def create_virtual_labs(
 
 
 def session_specs(
-    folder: RunFolder, manifest: Manifest, profiles: Mapping[str, Profile], virtual_labs: ExitStack
+    folder: RunFolder,
+    manifest: Manifest,
+    profiles: Mapping[str, Profile],
+    virtual_labs: ExitStack,
+    *,
+    challenge: bool = False,
 ) -> list[SessionSpec]:
-    """The virtual labs live until `virtual_labs` is closed."""
+    """The virtual labs live until `virtual_labs` is closed. The demo's gets a `challenge`."""
     run_id = hashlib.sha256(f"{manifest.created} {manifest.digest}".encode()).hexdigest()[:16]
     specs = []
     for position, lab in enumerate(manifest.labs):
@@ -47,6 +53,8 @@ def session_specs(
         if address is None:
             virtual = virtual_labs.enter_context(VirtualLab(folder.virtual_lab(position)))
             address, origin = virtual.adb_address, virtual.web_origin
+            if challenge:
+                virtual_labs.enter_context(staged_challenge(folder.path, virtual))
         # The journals name each profile that was used by its digest.
         if not (copy := folder.profile(profile.digest())).exists():
             copy.parent.mkdir(exist_ok=True)

@@ -40,11 +40,13 @@ def start_run(
     may_refresh: Callable[[list[str]], None],
     labs: Sequence[str] = (),
     cluster: bool = False,
+    challenge: bool = False,
 ) -> None:
     """Run a campaign, or these `labs`' part of it, to its end. Nothing is written until every
     check has passed.
 
     `may_refresh` is given the real accounts that a fresh start would reset, and raises to refuse.
+    `challenge` stages one in the demo's virtual lab.
     """
     setup = read_setup(campaign_file, inventory_file, labs)
     campaign = setup.campaign
@@ -68,7 +70,7 @@ def start_run(
         ray.enter_context(folder.lock())
         create_virtual_labs(folder, manifest, setup.catalogues)
         write_manifest(out, manifest)
-        ray.run_to_end(out, manifest, setup.profiles, pool)
+        ray.run_to_end(out, manifest, setup.profiles, pool, challenge=challenge)
 
 
 def resume_run(
@@ -161,7 +163,13 @@ class _RayContext(ExitStack):
             )
 
     def run_to_end(
-        self, run: Path, manifest: Manifest, profiles: Mapping[str, Profile], pool: "Pool"
+        self,
+        run: Path,
+        manifest: Manifest,
+        profiles: Mapping[str, Profile],
+        pool: "Pool",
+        *,
+        challenge: bool = False,
     ) -> None:
         """Return if the run is finished. Otherwise raise, saying how to go on."""
         from farm.run.loop import RunLoop
@@ -171,7 +179,7 @@ class _RayContext(ExitStack):
             f"Every recorded step is kept. Continue with: feedaudit resume {shlex.quote(str(run))}"
         )
         with _interruptible(advice), ExitStack() as labs:
-            specs = session_specs(folder, manifest, profiles, labs)
+            specs = session_specs(folder, manifest, profiles, labs, challenge=challenge)
             monitor = labs.enter_context(closing(Monitor(folder.path, manifest, display)))
             loop = RunLoop(folder, manifest, specs, pool, monitor, display)
             finished = False

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from farm.data.columns import STEPS
 from farm.data.exported import read_exported
@@ -19,19 +20,20 @@ _ORDER = ("session_id", "step")
 _NUMBERS = ("topic", "sentiment")
 
 
-def whole_table(path: Path, columns: Sequence[str]) -> pa.Table:
+def whole_table(path: Path, columns: Sequence[str], account: str | None = None) -> pa.Table:
     """A folder's rows in order of session and step, or a table's in its own order.
 
-    With no `columns`, all of them.
+    With no `columns`, all of them. A folder's rows can be limited to one `account`.
     """
     if not path.is_dir() or any(path.glob("part-*.parquet")):
         table = _typed(read_table(path, required=("step",), optional=_NUMBERS, everything=True))
         return table.select(_chosen(path, columns, table.column_names))
     manifest, chosen = read_manifest(path), _chosen(path, columns, STEPS.names)
-    read = list(dict.fromkeys([*chosen, *_ORDER]))
+    read = list(dict.fromkeys([*chosen, *_ORDER, "account"]))
+    where = pc.scalar(True) if account is None else pc.field("account") == account
     if manifest.kind != "export":
-        return read_steps(RunFolder(path), read).select(chosen)
-    table = read_exported(path, manifest, read).columns
+        return read_steps(RunFolder(path), read, where=where).select(chosen)
+    table = read_exported(path, manifest, read).columns.filter(where)
     return table.sort_by([(name, "ascending") for name in _ORDER]).select(chosen)
 
 
