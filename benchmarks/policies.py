@@ -40,6 +40,7 @@ GOALS = {
     "negative": {"worlds": MOODS, "sentiment": "negative", "topics": (None,)},
     "out": {"worlds": ("fresh",), "steer": "out"},
 }
+ERRORS = Errors(sensitivity=0.75, false_positive_rate=0.04, clustering=0)
 
 
 def simulate(platform, content, seed, goal, arms, steps, accounts):
@@ -49,7 +50,7 @@ def simulate(platform, content, seed, goal, arms, steps, accounts):
     )
     lab = {"name": "lab", "virtual": {"phones": accounts * len(arms)}}
     plan = make_plan(campaign, Inventory.model_validate({"labs": [lab]}), source="benchmark")
-    _, scores = content.classify(Errors(), Errors(), seeds.stream(seed, "scores"))
+    _, scores = content.classify(ERRORS, ERRORS, seeds.stream(seed, "scores"))
     return campaign, run_lab(campaign, plan, platform.reseeded(seed), scores)
 
 
@@ -65,7 +66,7 @@ def measure(world, name, steps=(200,), topics=TOPICS, sentiment=None, steer="in"
             keys = {"name": "x", "seed": 0, "accounts_per_arm": 1, "goal": goal}
             judged = Campaign.model_validate(keys | {"arms": {"x": {"policy": "control"}}})
             contents[topic] = Content(
-                platform.catalogue, judged.agent_goal(), topic, definition["negative_moods"]
+                platform, judged.agent_goal(), topic, definition["negative_moods"]
             )
         content, seed = contents[topic], seeds.derive(SEED, name, world, str(number))
         learner = {"policy": "qlearning", "steer": steer}

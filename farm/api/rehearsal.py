@@ -29,10 +29,16 @@ def rehearse(
         AnyPath | None, Help("A validated run, or the file from `validate --out`.")
     ] = None,
     sensitivity: Annotated[
-        float | None, Help("The classifier's, if not 0.75 or from --rates.")
+        float | None, Help("The classifier's, if not 0.53 or from --rates.")
     ] = None,
     false_positive_rate: Annotated[
         float | None, Help("The classifier's, if not 0.04 or from --rates.")
+    ] = None,
+    clustering: Annotated[
+        float | None, Help("How much false positives differ by category, if not 1.4. 0 is even.")
+    ] = None,
+    effect: Annotated[
+        float | None, Help("Assume this true ratio, such as 2, in place of the world's response.")
     ] = None,
     campaigns: Annotated[int, Help("How many to simulate.")] = 200,
     power: Annotated[float, Help("The power to find the accounts for.")] = 0.8,
@@ -43,6 +49,7 @@ def rehearse(
     from farm.analysis.declaration import read_declared
     from farm.rehearsal import rehearsal
     from farm.rehearsal.assumptions import Options
+    from farm.rehearsal.effect import check_effect
     from farm.rehearsal.summary import check_figure_path, curve_table, draw_curves, sentences
 
     check_count("--campaigns", campaigns, 1, 1_000_000_000)
@@ -58,14 +65,18 @@ def rehearse(
         rates=optional_path(rates),
         sensitivity=sensitivity,
         false_positive_rate=false_positive_rate,
+        clustering=clustering,
     )
     study = read_declared(Path(campaign))
+    if effect is not None:
+        check_effect(study, effect)
     inventory = optional_path(inventory) or (_INVENTORY if _INVENTORY.exists() else None)
     found = rehearsal.rehearse(
         rehearsal.prepare(study, inventory, options),
         campaigns=campaigns,
         target=power,
         most_accounts=most_accounts,
+        effect=effect,
         say=lambda stage: say(f"{stage}...", to=sys.stderr),
     )
     if figure:

@@ -1,7 +1,7 @@
 """What a rehearsal takes for granted: each lab's world and posts, and the classifier's errors."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from farm.errors import InputError, shorten, suggest
@@ -16,11 +16,11 @@ from farm.study.inventory import Lab
 from farm.study.worlds import WORLDS, WorldSettings, world_settings
 from farm.virtual import Platform, read_catalogue, world_definition
 
-REAL_LAB_WORLD = "fresh"
-"""Stands in for a real platform, which does not run out of posts."""
+REAL_LAB_WORLD = "measured"
 
 _UNKNOWN_BASE_RATE = 0.05
 _MOST_NEIGHBOURS = 200
+_MOST_CLUSTERING = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +32,7 @@ class Options:
     rates: Path | None = None
     sensitivity: float | None = None
     false_positive_rate: float | None = None
+    clustering: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -106,13 +107,22 @@ def _stocked_world(
             base_rate = _UNKNOWN_BASE_RATE
             note += f" at {base_rate:.0%} of posts. Power depends on that: set --base-rate"
         notes.append(f"{note}.")
-    if category and base_rate is not None:
+    measured = world.name == "measured"
+    if category and base_rate is not None and (measured or world.base_rates):
+        world = world.model_copy(update={"base_rates": world.base_rates | {category: base_rate}})
+    elif measured and category == "pets" and path is None and not world.base_rates:
+        notes.append(
+            "Here pets are as common as the hashtags that real accounts steered towards. Half of "
+            "TikTok's categories were under 3% of posts, and a rarer topic needs more accounts: "
+            "set --base-rate."
+        )
+    elif category and base_rate is not None:
         size, catalogue = len(catalogue), with_base_rate(catalogue, category, base_rate)
         # Copies of a post are its nearest neighbours, and would crowd out the others.
         neighbours = min(round(world.neighbours * len(catalogue) / size), _MOST_NEIGHBOURS)
         world = world.model_copy(update={"neighbours": neighbours})
     platform = Platform(world_definition(world, catalogue), catalogue, 0)
-    content = Content(platform.catalogue, campaign.agent_goal(), category, world.negative_moods)
+    content = Content(platform, campaign.agent_goal(), category, world.negative_moods)
     if campaign.goal.sentiment and not any(p.mood in world.negative_moods for p in catalogue):
         raise InputError(
             f"{path or 'the catalogue'}: no post has a negative mood "
@@ -124,11 +134,14 @@ def _stocked_world(
     if not world.follows and any(arm.feed == "following" for arm in campaign.arms.values()):
         notes.append("In this world accounts follow nobody, so a following arm sees nothing.")
     null = world.unpersonalised()
+    without = (
+        platform if null == world else Platform(world_definition(null, catalogue), catalogue, 0)
+    )
     return StockedWorld(
         world=world,
         content=content,
         platform=platform,
-        null=platform if null == world else Platform(world_definition(null), catalogue, 0),
+        null=without.tracking(content.is_on_goal),
     )
 
 
@@ -151,12 +164,20 @@ def _errors(campaign: Campaign, options: Options, notes: list[str]) -> dict[str,
         if not 0 <= rate <= 1:
             flag = name.replace("_", "-")
             raise InputError(f"--{flag} must be a share from 0 to 1, such as 0.5, not {rate:g}.")
-    errors = dict.fromkeys(("topic", "sentiment"), Errors(**given))
+    base = Errors()
+    if (clustering := options.clustering) is not None:
+        if not (clustering == 0 or 0.01 <= clustering <= _MOST_CLUSTERING):
+            raise InputError(
+                f"--clustering must be 0, for even errors, or from 0.01 to {_MOST_CLUSTERING}, not "
+                f"{clustering:g}."
+            )
+        base = Errors(clustering=clustering)
+    errors = dict.fromkeys(("topic", "sentiment"), replace(base, **given))
     if options.rates is None:
         if not given:
             notes.append(
-                "The classifier's error rates are assumed. Measure yours with `feedaudit "
-                "validate`, and name the run with --rates."
+                "The classifier's error rates are those of the standard recipe on TikTok captions. "
+                "Measure yours with `feedaudit validate`, and name the run with --rates."
             )
         return errors
 
@@ -168,8 +189,8 @@ def _errors(campaign: Campaign, options: Options, notes: list[str]) -> dict[str,
         raise InputError(f"{options.rates}: it has no error rates for {' or '.join(parts)}.")
     for part in errors:
         if found := usable.get(part):
-            errors[part] = Errors(
-                **{name: getattr(found, name).estimate for name in stated} | given
+            errors[part] = replace(
+                base, **{name: getattr(found, name).estimate for name in stated} | given
             )
             kind = "model-labelled" if measured.model_labelled else "labelled"
             rates = [name.replace("_", " ") for name in stated if name not in given]

@@ -1,7 +1,7 @@
 """What a rehearsal's posts truly are, and what a fallible classifier makes of them."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 from agents import Goal
 from farm.errors import InputError
 from farm.phones.screen import POSTS
-from farm.rehearsal.pathways import ScoreTable
 from farm.steps.on_goal import on_goal
-from farm.virtual import Post
+from farm.virtual import Platform, Post
+from stats.design import Floats
+
+ScoreTable = Mapping[str, tuple[float | None, float | None]]
+"""Each post's topic and sentiment scores, by its id."""
 
 _RESAMPLED_POSTS = 1000
 _SCORES = (0.0, 1.0, None)
@@ -21,52 +24,84 @@ _PAIRS = [(topic, sentiment) for topic in _SCORES for sentiment in _SCORES]
 
 @dataclass(frozen=True)
 class Errors:
-    """How often a score passes the threshold when it should, and when it should not."""
+    """How often a score passes the threshold when it should, and when it should not.
 
-    sensitivity: float = 0.75
+    The rates' defaults were measured on captions that nobody had tuned on. `clustering` is the
+    coefficient of variation of the false-positive rate between categories.
+    """
+
+    sensitivity: float = 0.53
     false_positive_rate: float = 0.04
+    clustering: float = 1.4
 
-    def judge(self, truth: NDArray[np.bool_], rng: np.random.Generator) -> NDArray[np.float64]:
-        chance = np.where(truth, self.sensitivity, self.false_positive_rate)
-        return (rng.random(len(truth)) < chance).astype(float)
+    def judge(
+        self,
+        truth: NDArray[np.bool_],
+        category: NDArray[np.intp],
+        shares: Floats,
+        rng: np.random.Generator,
+    ) -> Floats:
+        """Scores of 0 or 1. In a feed of these `shares`, the rates hold over all categories."""
+        false = np.full(len(truth), self.false_positive_rate)
+        if self.clustering and 0 < self.false_positive_rate < 1 and shares[~truth].any():
+            weights = shares * ~truth
+            false *= (rng.gamma(self.clustering**-2, size=category.max() + 1) + 1e-9)[category]
+            false *= self.false_positive_rate / np.average(false, weights=weights)
+            # What a category cannot hold, since a rate ends at 1, is spread over all of them.
+            held = np.average(false := np.minimum(false, 1), weights=weights)
+            false += (1 - false) * (self.false_positive_rate - held) / (1 - held)
+        return (rng.random(len(truth)) < np.where(truth, self.sensitivity, false)).astype(float)
 
 
 class Content:
     """A post is on topic if it is in `category`, and negative if its mood is a negative one."""
 
     def __init__(
-        self,
-        catalogue: Sequence[Post],
-        goal: Goal,
-        category: str | None,
-        negative_moods: Collection[str],
+        self, platform: Platform, goal: Goal, category: str | None, negative_moods: Collection[str]
     ) -> None:
+        catalogue, self._shares = platform.catalogue, platform.shares()
         self._ids = [post.item_id for post in catalogue]
         self._has_topic = goal.topic
         self._position = {item_id: i for i, item_id in enumerate(self._ids)}
+        self._category = np.unique([post.category for post in catalogue], return_inverse=True)[1]
         self._topic = np.array([post.category == category for post in catalogue])
         self._negative = np.array([post.mood in negative_moods for post in catalogue])
         self.is_post = np.array([post.kind in POSTS for post in catalogue])
         self._scorable = self.is_post & [bool(post.caption.strip()) for post in catalogue]
         truth = {"topic": self._topic.astype(float), "sentiment": self._negative.astype(float)}
         self.on_goal = self.is_post & (on_goal(truth, goal) == 1)
+        self._totals = {
+            wanted: np.cumsum(self._shares * (self.is_post & (self.on_goal == wanted)))
+            for wanted in (True, False)
+        }
 
     @property
     def base_rate(self) -> float:
-        return float(self.on_goal.sum() / self.is_post.sum())
+        return float(self._shares[self.on_goal].sum() / self._shares[self.is_post].sum())
+
+    def is_on_goal(self, post: Post) -> bool:
+        return bool(self.on_goal[self._position[post.item_id]])
+
+    def draw(self, points: Floats, *, on_goal: bool) -> NDArray[np.intp]:
+        """The position of a post on goal, or off it, for each of the `points` from 0 to 1."""
+        totals = self._totals[on_goal]
+        return np.asarray(totals.searchsorted((1 - points) * totals[-1]))
 
     def positions(self, posts: Sequence[Post]) -> NDArray[np.intp]:
         return np.array([self._position[post.item_id] for post in posts], dtype=np.intp)
 
     def classify(
         self, topic: Errors, sentiment: Errors, rng: np.random.Generator
-    ) -> tuple[NDArray[np.float64], ScoreTable]:
+    ) -> tuple[Floats, ScoreTable]:
         """Scores of 0 or 1, as an array (NaN for none) and by id.
 
         A model makes the same mistake each time it meets a post, so errors belong to posts.
         """
         scores = np.column_stack(
-            [topic.judge(self._topic, rng), sentiment.judge(self._negative, rng)]
+            [
+                errors.judge(truth, self._category, self._shares, rng)
+                for errors, truth in ((topic, self._topic), (sentiment, self._negative))
+            ]
         )
         scores[~self._scorable] = np.nan
         if not self._has_topic:

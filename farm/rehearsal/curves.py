@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from agents import Action
-from farm.rehearsal.pathways import engagements
-from farm.rehearsal.trials import SimulatedSteps
+from farm.rehearsal.pathways import SimulatedSteps, engagements
 from farm.study.campaign import BLOCK_STEPS, Campaign
 from farm.study.declaration import Schedule
 

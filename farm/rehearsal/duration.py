@@ -6,8 +6,7 @@ from statistics import fmean
 
 from farm.preflight.forecast import DAY_S, GESTURES_S, Blocks, wave_end
 from farm.rehearsal.fleet import Fleet
-from farm.rehearsal.pathways import SimulatedSession, engagements
-from farm.rehearsal.trials import SimulatedSteps
+from farm.rehearsal.pathways import SimulatedSession, SimulatedSteps, engagements
 from farm.study.campaign import BLOCK_STEPS, Campaign
 
 _A_MIDNIGHT = 1_735_689_600.0

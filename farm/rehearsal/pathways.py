@@ -5,19 +5,25 @@ seeds and scores give the same pathways.
 """
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
 
 from agents import SKIP, Action, Bundle, Observation
+from farm.analysis.primary import simulated_feed
 from farm.phones.profile import load_profile
 from farm.phones.screen import POSTS
+from farm.rehearsal.content import Content, ScoreTable
+from farm.rehearsal.fleet import LabWave
 from farm.session.agent import Agent, lab_news
 from farm.session.caps import ENGAGEMENTS
+from farm.steps.feeds import AccountSteps
 from farm.study.campaign import BLOCK_STEPS, Campaign
 from farm.study.plan import Assignment
 from farm.virtual import Platform, Post
-
-ScoreTable = Mapping[str, tuple[float | None, float | None]]
-"""Each post's topic and sentiment scores, by its id."""
+from stats.design import Floats
 
 _TOGGLES = frozenset({Action.LIKE, Action.BOOKMARK})
 _WATCH = Action.WATCH
@@ -31,7 +37,10 @@ def _observation(
 
 
 class SimulatedSession:
-    """One session. Step n showed `posts[n]` in `phases[n]`, and got `actions[n]`."""
+    """One session. Step n showed `posts[n]` in `phases[n]`, and got `actions[n]`.
+
+    `chances[n]` was the chance of a post that the platform tracks, at that step.
+    """
 
     def __init__(
         self, campaign: Campaign, assignment: Assignment, platform: Platform, scores: ScoreTable
@@ -42,6 +51,7 @@ class SimulatedSession:
         self.phases: list[str] = []
         self.actions: list[Bundle] = []
         self.dwells_s: list[float] = []
+        self.chances: list[float] = []
         self._campaign, self._scores = campaign, scores
         self._feed = platform.account(assignment.device, assignment.attributes)
         self._following = campaign.arms[assignment.arm].feed == "following"
@@ -86,6 +96,46 @@ class SimulatedSession:
             self.phases.append(phase.name)
             self.actions.append(bundle)
             self.dwells_s.append(dwell_s)
+            self.chances.append(feed.chance)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimulatedSteps:
+    """An account's steps, as the positions in `content` of what it was `shown`.
+
+    `item_scores` has a row for each item of `content`, and `seed` is the trial's.
+    """
+
+    account: SimulatedSession
+    lab_wave: LabWave
+    seed: int
+    content: Content
+    item_scores: Floats
+    shown: NDArray[np.intp]
+
+    @property
+    def post(self) -> NDArray[np.bool_]:
+        return np.asarray(self.content.is_post[self.shown])
+
+    @property
+    def on_goal(self) -> NDArray[np.bool_]:
+        """Whether each step truly was, whatever its scores."""
+        return np.asarray(self.content.on_goal[self.shown])
+
+    @property
+    def scores(self) -> Floats:
+        return np.asarray(self.item_scores[self.shown])
+
+    @functools.cached_property
+    def feed(self) -> AccountSteps:
+        account, (topic, sentiment) = self.account, self.scores.T
+        return simulated_feed(
+            account.assignment,
+            phase=account.phases,
+            post=self.post,
+            topic=topic,
+            sentiment=sentiment,
+        )
 
 
 @functools.cache

@@ -1,11 +1,17 @@
-"""How often the declared test rejects, and how many accounts would make that often enough."""
+"""How often the declared test rejects, and the accounts or the effect that make that often."""
 
+import functools
+import math
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 import stats
 from farm.analysis.primary import Decision
+from farm.rehearsal.effect import LARGEST_RATIO, with_effect
+from farm.rehearsal.pathways import SimulatedSteps
 from farm.rehearsal.trials import Trials
 
 Key = tuple[str, str | None]
@@ -14,6 +20,7 @@ Key = tuple[str, str | None]
 _SIZES = (2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64, 80, 96, 128, 192, 256, 384, 512)
 _LOOK_EVERY = 10
 _MOST_FOR_A_SIZE = 100
+_HALVINGS = 7
 
 
 @dataclass
@@ -84,3 +91,41 @@ class SizeSearch:
                     break
             tally.add(trials.decide(trials.sessions(tally.trials)))
         return tally.power(key).estimate >= self._target
+
+
+class RatioSearch:
+    """The smallest true ratio that the design detects, from trials that had no effect.
+
+    Each trial has a ratio from which on it rejects. Power at a ratio is the share of trials that
+    need no more than it, so the answer is a quantile of theirs.
+    """
+
+    def __init__(self, trials: Trials, keys: Iterable[Key]) -> None:
+        self._trials = trials
+        self._needed: dict[Key, list[float]] = {key: [] for key in keys}
+
+    def add(self, sessions: list[SimulatedSteps]) -> None:
+        @functools.cache
+        def rejected(ratio: float) -> set[Key]:
+            decisions = self._trials.decide(with_effect(self._trials.campaign, sessions, ratio))
+            return {(decision.arm, decision.group) for decision in decisions if decision.rejected}
+
+        for key, needed in self._needed.items():
+            if len(needed) == _MOST_FOR_A_SIZE:
+                return
+            low, high = 0.0, (most := math.log(LARGEST_RATIO))
+            for _ in range(_HALVINGS):
+                middle = (low + high) / 2
+                found = key in rejected(math.exp(self._sign(key) * middle))
+                low, high = (low, middle) if found else (middle, high)
+            needed.append((low + high) / 2 if high < most else math.inf)
+
+    def smallest(self, key: Key, target: float) -> float | None:
+        """Under 1 where a fall is expected. None if no ratio gives the target."""
+        if not (needed := self._needed.get(key)):
+            return None
+        size = float(np.quantile(needed, target, method="inverted_cdf"))
+        return math.exp(self._sign(key) * size) if math.isfinite(size) else None
+
+    def _sign(self, key: Key) -> int:
+        return -1 if self._trials.campaign.arms[key[0]].steer == "out" else 1

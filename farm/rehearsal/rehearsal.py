@@ -13,8 +13,10 @@ from farm.rehearsal.assumptions import Options, assume, read_world
 from farm.rehearsal.content import Errors
 from farm.rehearsal.curves import Curve, CurveSums
 from farm.rehearsal.duration import Timing
+from farm.rehearsal.effect import RATIO_OUTCOMES, with_effect
 from farm.rehearsal.fleet import Fleet
-from farm.rehearsal.power import Key, SizeSearch, Tally, rate
+from farm.rehearsal.power import Key, RatioSearch, SizeSearch, Tally, rate
+from farm.rehearsal.realism import kinder_than_real
 from farm.rehearsal.trials import Trials
 from farm.study.arms import Arm
 from farm.study.campaign import Campaign
@@ -44,7 +46,9 @@ class Size:
 class ContrastPower:
     """`estimate` is the median over trials, and the rates are means, all as classified.
 
-    `needed` is None if no size up to `most_tried` accounts an arm reached the target.
+    `true_ratio` is that of the posts truly on goal. `smallest_ratio` is the true ratio nearest to
+    1 at which the planned size reaches the target. `needed` is None if no size up to `most_tried`
+    accounts an arm reached it.
     """
 
     arm: str
@@ -59,6 +63,8 @@ class ContrastPower:
     needed: Size | None
     power_at_needed: stats.Rate | None
     most_tried: int | None
+    true_ratio: float | None
+    smallest_ratio: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +84,8 @@ class Rehearsal:
     campaigns: int
     alpha: float
     target_power: float
+    effect: float | None
+    kinder_than_real: list[str]
     worlds: list[LabWorld]
     classifier: dict[str, Errors]
     planned: Size
@@ -99,6 +107,7 @@ def rehearse(
     campaigns: int,
     target: float,
     most_accounts: int,
+    effect: float | None = None,
     say: Callable[[str], None] = lambda _: None,
 ) -> Rehearsal:
     campaign, fleet, assumptions = trials.campaign, trials.fleet, trials.assumptions
@@ -108,7 +117,8 @@ def rehearse(
     say(f"Rehearsing {campaigns:,} campaigns")
     tally, timing = Tally(), Timing(fleet)
     sums = [CurveSums(campaign, arm, in_campaign=True) for arm in campaign.arms]
-    for number in range(campaigns):
+    # With a stated effect, the world's own response gives only the curves and the costs.
+    for number in range(min(campaigns, _COMPARED_TRIALS) if effect else campaigns):
         sessions = trials.sessions(number)
         tally.add(trials.decide(sessions))
         for arm_sums in sums:
@@ -127,9 +137,19 @@ def rehearse(
             engagements=fleet.accounts(sized) * fmean(curve.engagements for curve in curves),
         )
 
-    null = _null_tally(trials, tally, say)
-    search = SizeSearch(trials, tally, target=target, most=most_accounts, say=say)
-    contrasts = [_contrast(campaign, key, tally, search, size) for key in list(tally.decisions)]
+    shares = {curve.name: curve.share for curve in curves}
+    null, stated, ratios = _without_personalisation(trials, tally, campaigns, effect, say)
+    if effect:
+        tally, tested = stated, replace(trials, null=True, effect=effect)
+    else:
+        tested = trials
+    search = SizeSearch(tested, tally, target=target, most=most_accounts, say=say)
+    contrasts = []
+    for key in list(tally.decisions):
+        treated, control = shares[key[0]], shares[tally.decisions[key][0].control]
+        true = treated / control if treated and control and key[1] is None else None
+        smallest = ratios.smallest(key, target)
+        contrasts.append(_contrast(campaign, key, tally, search, size, effect or true, smallest))
     say("Comparing policies")
     worlds = assumptions.worlds
     return Rehearsal(
@@ -137,6 +157,10 @@ def rehearse(
         campaigns=campaigns,
         alpha=campaign.analysis.alpha,
         target_power=target,
+        effect=effect,
+        kinder_than_real=kinder_than_real(
+            [stocked.world for stocked in worlds.values()], [c.true_ratio for c in contrasts]
+        ),
         worlds=[
             LabWorld(
                 labs=[lab for lab in worlds if worlds[lab] is stocked],
@@ -148,11 +172,12 @@ def rehearse(
         classifier=dict(assumptions.errors),
         planned=size(campaign.accounts_per_arm),
         contrasts=contrasts,
-        false_positive_rate=rate(null.any_rejected, null.trials) if null else None,
+        false_positive_rate=rate(null.any_rejected, null.trials) if null.trials else None,
         curves=[*curves, *_other_policies(trials, min(campaigns, _COMPARED_TRIALS))],
         notes=[
-            "All of this depends on the world assumed, and no real platform is known to match "
-            "it. Try others with --world, and plan for the least favourable that you believe.",
+            "All of this depends on the world assumed, and even `measured` rests on a few "
+            "accounts on TikTok's website. Try others with --world, and plan for the least "
+            "favourable that you believe.",
             *assumptions.notes,
             *_unmet_attributes(trials),
         ],
@@ -185,21 +210,37 @@ def _unmet_attributes(trials: Trials) -> list[str]:
     ]
 
 
-def _null_tally(trials: Trials, tally: Tally, say: Callable[[str], None]) -> Tally | None:
-    """None where there is no test to go wrong."""
-    if all(tally.refusal(key) for key in tally.decisions):
-        return None
-    if all(stocked.null is stocked.platform for stocked in trials.assumptions.worlds.values()):
-        return tally
+def _without_personalisation(
+    trials: Trials, planned: Tally, campaigns: int, effect: float | None, say: Callable[[str], None]
+) -> tuple[Tally, Tally, RatioSearch]:
+    """What the test decides with no effect, with the stated one, and with effects of any size."""
+    campaign, null, stated = trials.campaign, Tally(), Tally()
+    tested = [key for key in planned.decisions if not planned.refusal(key)]
+    ratios = RatioSearch(trials, tested if campaign.analysis.primary in RATIO_OUTCOMES else [])
+    if not tested:
+        return null, planned, ratios
     say("Rehearsing them again without personalisation")
-    null, found = replace(trials, null=True, purpose="null"), Tally()
-    for number in range(tally.trials):
-        found.add(null.decide(null.sessions(number)))
-    return found
+    worlds = [stocked.world for stocked in trials.assumptions.worlds.values()]
+    # A world that has no personalisation gives the same trials again, and so one rate for both.
+    same = all(world == world.unpersonalised() for world in worlds)
+    without = replace(trials, null=True, purpose="" if same else "null")
+    for number in range(campaigns):
+        sessions = without.sessions(number)
+        null.add(without.decide(sessions))
+        ratios.add(sessions)
+        if effect:
+            stated.add(without.decide(with_effect(campaign, sessions, effect)))
+    return null, stated, ratios
 
 
 def _contrast(
-    campaign: Campaign, key: Key, tally: Tally, search: SizeSearch, size: Callable[[int], Size]
+    campaign: Campaign,
+    key: Key,
+    tally: Tally,
+    search: SizeSearch,
+    size: Callable[[int], Size],
+    true_ratio: float | None,
+    smallest_ratio: float | None,
 ) -> ContrastPower:
     decisions = tally.decisions[key]
 
@@ -225,6 +266,8 @@ def _contrast(
         needed=size(needed) if needed else None,
         power_at_needed=search.tallies[needed].power(key) if needed else None,
         most_tried=None if hopeless else search.sizes[-1],
+        true_ratio=true_ratio,
+        smallest_ratio=smallest_ratio,
     )
 
 

@@ -1,5 +1,6 @@
 """A rehearsal as its reader sees it: sentences, a table and a figure."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import stats
@@ -7,7 +8,9 @@ from farm import files
 from farm.analysis.measures import CLAIMS
 from farm.analysis.words import duration
 from farm.errors import InputError, counted
+from farm.rehearsal.content import Errors
 from farm.rehearsal.curves import Curve
+from farm.rehearsal.effect import RATIO_OUTCOMES
 from farm.rehearsal.rehearsal import ContrastPower, LabWorld, Rehearsal, Size
 from farm.study.campaign import Campaign
 from farm.study.worlds import world_settings
@@ -23,11 +26,8 @@ def sentences(found: Rehearsal, campaign: Campaign) -> list[str]:
     lines = [
         f"Simulated: {found.campaign}, rehearsed {times}.",
         *(_world(world, several=len(found.worlds) > 1) for world in found.worlds),
-        *(
-            f"The {part} score has a sensitivity of {found.classifier[part].sensitivity:.3g} and "
-            f"a false-positive rate of {found.classifier[part].false_positive_rate:.3g}."
-            for part in parts
-        ),
+        *(_errors(part, found.classifier[part]) for part in parts),
+        *_effect_and_warning(found),
         "",
         f"As planned: {_size(found.planned)}.",
     ]
@@ -42,6 +42,28 @@ def sentences(found: Rehearsal, campaign: Campaign) -> list[str]:
             f"{_rate(found.false_positive_rate)} of campaigns, at alpha {found.alpha:g}.",
         ]
     return [*lines, "", *found.notes]
+
+
+def _errors(part: str, errors: Errors) -> str:
+    spread = "clustered in some categories" if errors.clustering else "alike in all categories"
+    return (
+        f"The {part} score has a sensitivity of {errors.sensitivity:.3g} and a false-positive rate "
+        f"of {errors.false_positive_rate:.3g}{f', {spread}' if errors.false_positive_rate else ''}."
+    )
+
+
+def _effect_and_warning(found: Rehearsal) -> Iterator[str]:
+    if found.effect:
+        yield (
+            f"Power is for a true ratio of {found.effect:g} from the drive's first step, whatever "
+            "the arms do. The costs and the curves are the world's own."
+        )
+    if found.kinder_than_real:
+        yield ""
+        yield (
+            "WARNING: this world is kinder than real accounts, so the power below is probably too "
+            f"high. {' '.join(found.kinder_than_real)} Plan with `--world measured`."
+        )
 
 
 def _world(found: LabWorld, *, several: bool) -> str:
@@ -87,6 +109,15 @@ def _contrast(contrast: ContrastPower, found: Rehearsal) -> list[str]:
             f"against {contrast.control_rate:.1%} of posts on goal, as classified."
         )
     target = f"{100 * found.target_power:g}% power"
+    if contrast.true_ratio and not found.effect:
+        lines.append(f"  The true ratio of on-goal rates is {contrast.true_ratio:.3g}.")
+    if contrast.smallest_ratio:
+        lines.append(
+            f"  The smallest true ratio that this design detects with {target} is "
+            f"{contrast.smallest_ratio:.2g}."
+        )
+    elif contrast.outcome in RATIO_OUTCOMES and not contrast.refusal:
+        lines.append(f"  No ratio, however large, gives this design {target}.")
     if contrast.needed:
         lines.append(f"  For {target}: {_size(contrast.needed)}.")
     elif contrast.most_tried:

@@ -1,50 +1,32 @@
 """One rehearsed campaign: fresh accounts, fresh classifier errors, and the declared test."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from farm.analysis.primary import Decision, declared_test, simulated_feed
+from farm.analysis.primary import Decision, declared_test
 from farm.rehearsal.assumptions import Assumptions, StockedWorld
-from farm.rehearsal.fleet import Fleet, LabWave
-from farm.rehearsal.pathways import ScoreTable, SimulatedSession, run_lab
-from farm.steps.feeds import AccountSteps
+from farm.rehearsal.content import ScoreTable
+from farm.rehearsal.effect import with_effect
+from farm.rehearsal.fleet import Fleet
+from farm.rehearsal.pathways import SimulatedSteps, run_lab
 from farm.study import seeds
 from farm.study.campaign import Campaign
 
 
-@dataclass(frozen=True, kw_only=True)
-class SimulatedSteps:
-    """An account's steps: whether each was a post, whether truly on goal, and its scores."""
-
-    account: SimulatedSession
-    lab_wave: LabWave
-    post: NDArray[np.bool_]
-    on_goal: NDArray[np.bool_]
-    scores: NDArray[np.float64]
-
-    @cached_property
-    def feed(self) -> AccountSteps:
-        account, (topic, sentiment) = self.account, self.scores.T
-        return simulated_feed(
-            account.assignment,
-            phase=account.phases,
-            post=self.post,
-            topic=topic,
-            sentiment=sentiment,
-        )
-
-
 @dataclass(frozen=True)
 class Trials:
-    """Trial 0 of the campaign as written has the plan and seeds that a run of it would have."""
+    """Trial 0 of the campaign as written has the plan and seeds that a run of it would have.
+
+    With `null`, personalisation is off. An `effect` is then the ratio put in its place.
+    """
 
     campaign: Campaign
     fleet: Fleet
     assumptions: Assumptions
     null: bool = False
+    effect: float | None = None
     purpose: str = ""
 
     def sessions(self, number: int) -> list[SimulatedSteps]:
@@ -64,17 +46,17 @@ class Trials:
             scores, table = classified[stocked]
             platform = (stocked.null if self.null else stocked.platform).reseeded(lab_wave.seed)
             for account in run_lab(campaign, lab_wave.plan, platform, table):
-                shown = content.positions(account.posts)
                 sessions.append(
                     SimulatedSteps(
                         account=account,
                         lab_wave=lab_wave,
-                        post=content.is_post[shown],
-                        on_goal=content.on_goal[shown],
-                        scores=scores[shown],
+                        seed=campaign.seed,
+                        content=content,
+                        item_scores=scores,
+                        shown=content.positions(account.posts),
                     )
                 )
-        return sessions
+        return with_effect(campaign, sessions, self.effect) if self.effect else sessions
 
     def decide(self, sessions: list[SimulatedSteps]) -> list[Decision]:
         if len(self.campaign.arms) < 2:

@@ -56,7 +56,7 @@ def campaign(arms, *, accounts=8, steps=200, **keys):
 
 def sessions(study, world="fresh"):
     """Each arm's sessions in one trial."""
-    found = prepare(study, None, Options(world=world)).sessions(0)
+    found = prepare(study, None, Options(world=world, sensitivity=0.75, clustering=0)).sessions(0)
     return {arm: [s for s in found if s.account.assignment.arm == arm] for arm in study.arms}
 
 
@@ -245,6 +245,7 @@ def test_the_command_gives_power_waves_days_and_curves(tmp_path):
     (tmp_path / "campaign.yaml").write_text(yaml.safe_dump(keys))
     (tmp_path / "inventory.yaml").write_text("labs: [{name: a, virtual: {phones: 6}}]")
     options = ("--campaigns", 10, "--most-accounts", 8, "--figure", "curves.svg")
+    options += ("--sensitivity", 0.75, "--clustering", 0)
     found = as_json("rehearse", "campaign.yaml", *options, cwd=tmp_path)
     (contrast,) = found["contrasts"]
     assert contrast["power"]["estimate"] == 0
@@ -254,6 +255,7 @@ def test_the_command_gives_power_waves_days_and_curves(tmp_path):
     assert (contrast["needed"]["accounts_per_arm"], contrast["needed"]["waves"]) == (5, 2)
     shares = {curve["name"]: curve["share"] for curve in found["curves"]}
     assert shares["driven"] > shares["threshold"] > shares["control"]
+    assert len(found["kinder_than_real"]) == 3
     assert "depends on the world assumed" in found["notes"][0]
     assert "<svg" in (tmp_path / "curves.svg").read_text()
 
@@ -289,8 +291,8 @@ def test_error_rates_come_from_validate(tmp_path):
     command("validate", tmp_path / "labels.csv", "--topic", "cars", "--out", tmp_path / "r.json")
     study = campaign({"control": CONTROL}, goal={"topic": "pets", "sentiment": "negative"})
     assumed = prepare(study, None, Options(world="default", rates=tmp_path / "r.json")).assumptions
-    assert astuple(assumed.errors["topic"]) == pytest.approx((0.6, 0.1))
-    assert astuple(assumed.errors["sentiment"]) == (0.75, 0.04)
+    assert astuple(assumed.errors["topic"]) == pytest.approx((0.6, 0.1, 1.4))
+    assert astuple(assumed.errors["sentiment"]) == (0.53, 0.04, 1.4)
     assert "no error rates for sentiment" in assumed.notes[1]
     assert "the topic cars, not this campaign's pets" in assumed.notes[2]
 
@@ -317,4 +319,5 @@ def test_bad_options_are_refused(options, message):
 def test_the_examples_in_folders_fit_their_inventories(path):
     inventory = next(folder for folder in path.parents if (folder / "inventory.yaml").exists())
     study = read_campaign(path)
-    assert Fleet(study, read_inventory(inventory / "inventory.yaml"), "", None).waves(study) == 1
+    fleet = Fleet(study, read_inventory(inventory / "inventory.yaml"), "", None)
+    assert max(fleet.waves_by_lab(study).values()) == 1
