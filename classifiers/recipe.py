@@ -93,7 +93,8 @@ class Recipe(Wording):
     language cannot be told is taken to be in `language`. `scales` is by the model's role, then
     by dimension; scales for "small" turn fast mode on, except in `never_fast` languages.
     A `detector` gives the topic in place of the scales, and `three_way` names the weights that
-    give the sentiment in place of its hypothesis.
+    give the sentiment in place of its hypothesis. Each of the `further` recipes gives the
+    dimension of its name, as its own topic score.
     """
 
     version: Literal[1] = 1
@@ -106,6 +107,7 @@ class Recipe(Wording):
     picture: PictureScale | None = None
     detector: Detector | None = None
     three_way: Literal["three_way-1.json"] | None = None
+    further: dict[str, "Recipe"] | None = None
 
     @classmethod
     def paper(cls, topic: str | None) -> "Recipe":

@@ -16,7 +16,8 @@ from farm.terminal import say, say_json
 if TYPE_CHECKING:
     from farm.importing.import_files import ImportResult, Scored
     from farm.importing.rows import Reading
-    from farm.study.campaign import Campaign, Goal
+    from farm.study.campaign import Campaign
+    from farm.study.goals import Goal
 
 _SENTIMENTS = ("negative", "positive")
 _FILES_SHOWN = 10
@@ -106,7 +107,8 @@ def _how_to_read(
 
 
 def _goal(topic: str | None, sentiment: str | None, campaign: Path | None) -> "Goal | None":
-    from farm.study.campaign import Goal, read_campaign
+    from farm.study.campaign import read_campaign
+    from farm.study.goals import Goal
 
     if sentiment is not None and sentiment.casefold() not in _SENTIMENTS:
         hint = suggest(sentiment, _SENTIMENTS)

@@ -52,9 +52,11 @@ def forecast(setup: Setup, start: float) -> Forecast:
     waves = {a.lab: a.wave for a in plan}
     engaging = sum(campaign.arms[a.arm].policy not in _IDLE_POLICIES for a in plan)
     drive, items = len(campaign.spans["drive"]), campaign.steps * len(plan)
-    dismissed = sum(phase.steps for phase in campaign.phases if phase.by != "skip") * len(plan)
+    dismissing = sum(campaign.exit_by(a.arm) != "skip" for a in plan)
+    dismissed = dismissing * len(campaign.spans.get("exit", ()))
     looking = items * campaign.look_s / 60
-    watching = engaging * drive * (campaign.watch_s - campaign.look_s) / 60
+    results = sum(bool(campaign.arms[a.arm].queries) for a in plan) * len(_searching(campaign))
+    watching = (engaging * drive + results) * (campaign.watch_s - campaign.look_s) / 60
     smallest = _smallest_p(setup)
     return Forecast(
         hours={
@@ -85,15 +87,21 @@ def pool_warning(campaign: Campaign, phones: int, seconds: float) -> str | None:
     )
 
 
+def _searching(campaign: Campaign) -> range:
+    return campaign.spans.get("search", range(0))
+
+
 def _hours(campaign: Campaign, lab: Lab, waves: int, start: float, busy: bool) -> float:
     """Leaves out the time that a person takes to switch accounts between waves."""
     drive = campaign.spans["drive"] if busy else range(0)
+    search = _searching(campaign)
     overhead_s = 0 if lab.virtual else GESTURES_S
     blocks = []
     for first in range(0, campaign.steps, BLOCK_STEPS):
         steps = range(first, min(first + BLOCK_STEPS, campaign.steps))
         engaged = sum(step in drive for step in steps)
-        seconds = engaged * campaign.watch_s + (len(steps) - engaged) * campaign.look_s
+        watched = engaged + sum(step in search for step in steps)
+        seconds = watched * campaign.watch_s + (len(steps) - watched) * campaign.look_s
         blocks.append((len(steps), engaged * campaign.most_taps, seconds + len(steps) * overhead_s))
     now = start
     for _ in range(waves):
@@ -148,12 +156,15 @@ def _test_warnings(campaign: Campaign, smallest_p: float | None) -> Iterator[str
 def design_warnings(setup: Setup) -> Iterator[str]:
     """What would spoil the run without showing until its end."""
     campaign, labs = setup.campaign, setup.labs
-    core_s = campaign.classifier.seconds_per_caption(topic=campaign.goal.topic)
+    core_s = campaign.seconds_per_caption()
     cores = psutil.cpu_count() or 1
     in_real_time = {lab.name for lab in setup.inventory.labs if lab.real_time}
     phones = sum(a.lab in in_real_time and a.wave == 1 for a in setup.plan)
     if core_s and (late := pool_warning(campaign, phones, core_s / cores)):
         yield f"{late} This is an estimate for {cores} CPU cores; `feedaudit doctor` measures it."
+    control = campaign.analysis.control_of(campaign)
+    if control and _searching(campaign):
+        yield from _search_warnings(campaign, control)
     ages = Counter(a.attributes.get("age", "").casefold() for a in setup.plan)
     if ages["teen"] and campaign.caps.minutes > _TEEN_MINUTES:
         yield (
@@ -169,3 +180,20 @@ def design_warnings(setup: Setup) -> Iterator[str]:
         )
     if len({lab.virtual is None for lab in labs}) > 1:
         yield "Virtual and real labs are mixed, so the figures will describe neither."
+
+
+def _search_warnings(campaign: Campaign, control: str) -> Iterator[str]:
+    typed = {name: {q.casefold() for q in arm.queries} for name, arm in campaign.arms.items()}
+    own = typed.pop(control)
+    if not own:
+        yield (
+            f"The control arm '{control}' has no queries of its own, so it will not search. A "
+            "difference could then come from searching and watching at all, whatever the topic. "
+            "Give it neutral ones, such as `queries: [weather, maps]`."
+        )
+    elif shared := sorted(own & set().union(*typed.values())):
+        yield (
+            f"The control arm '{control}' types queries that another arm types too: "
+            f"{', '.join(shared)}. The comparison will not show their effect. For that, give the "
+            "control neutral queries of its own."
+        )

@@ -57,7 +57,9 @@ class SimulatedSession:
         self._following = campaign.arms[assignment.arm].feed == "following"
         self._offers = {
             phase.name: _offers(
-                campaign.app, reposts=campaign.allow_reposts, not_interested=phase.by != "skip"
+                campaign.app,
+                reposts=campaign.allow_reposts,
+                not_interested=self.agent.way_out != "skip",
             )
             for phase in campaign.phases
         }

@@ -43,6 +43,8 @@ def fetch_models(
 ) -> dict[str, Checkpoint]:
     """The models by role. A resumed run is `pinned` to the revisions that it began with."""
     names = campaign.classifier.models(campaign.goal.topic, senses := _senses(campaign))
+    for topic in campaign.further_topics.values():
+        names |= campaign.classifier.for_a_topic_alone().text_models(topic)
     names |= {role: model.name for role, model in (pinned or {}).items()}
     return _fetch(names, senses, recipe_for(campaign), display, pinned or {})
 
@@ -76,7 +78,13 @@ def _fetch(
 
 def recipe_for(campaign: Campaign) -> Recipe:
     pictures = "picture" in _senses(campaign)
-    return campaign.classifier.recipe_for(campaign.goal.topic, pictures=pictures)
+    alone = campaign.classifier.for_a_topic_alone()
+    further = {
+        name: alone.recipe_for(topic, pictures=pictures)
+        for name, topic in campaign.further_topics.items()
+    }
+    recipe = campaign.classifier.recipe_for(campaign.goal.topic, pictures=pictures)
+    return recipe.model_copy(update={"further": further or None})
 
 
 def recipe_record(campaign: Campaign) -> dict[str, Any]:
@@ -166,11 +174,12 @@ def ask_all(
 
 def time_captions(campaign: Campaign, display: Display) -> tuple[float, str]:
     """The seconds that this machine takes over each of several new captions, and its device."""
+    models, recipe = fetch_models(campaign, display), recipe_for(campaign)
+    text_models = {role: model for role, model in models.items() if role not in READERS}
     with (
         tempfile.TemporaryDirectory() as cold,
-        local_pool(
-            campaign.classifier, campaign.goal.topic, display, cache_folder=Path(cold)
-        ) as pool,
+        blaming(Path("campaign")),
+        LocalPool(text_models, recipe, Path(cold)) as pool,
     ):
         pool.score(_SAMPLE.format("one")).result()
         began, count = time.monotonic(), 8 if pool.device == "cpu" else 256

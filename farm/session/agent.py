@@ -6,13 +6,14 @@ from typing import Any
 
 import agents
 from agents import SKIP, Action, Bundle, Observation
-from classifiers.recipe import Scores
+from classifiers.recipe import TOPIC, Scores
 from farm.data.records import Block, Checkpoint, Intent, News, Record
 from farm.errors import FeedauditError
 from farm.phones.profile import load_profile
 from farm.study.campaign import Campaign
 from farm.study.phases import Itinerary
 from farm.study.plan import Assignment
+from farm.study.queries import query_at
 
 _LIKE, _NOT_INTERESTED = Action.LIKE, Action.NOT_INTERESTED
 
@@ -40,7 +41,9 @@ class Agent:
         self._session_id = assignment.session_id
         self._name, self._group = assignment.arm, assignment.group
         self._arm = arm = campaign.arms[assignment.arm]
-        self._goal = campaign.agent_goal()
+        self._goal = campaign.agent_goal(assignment.arm)
+        self._topic_score = campaign.score_of(campaign.goal_of(assignment.arm))
+        self.way_out = campaign.exit_by(assignment.arm)
         self.progress = Itinerary(campaign.phases)
         self.policy = arm.make_policy(
             self._goal,
@@ -60,6 +63,14 @@ class Agent:
         """The phase of the next item to come up; None once there is to be none."""
         phase = self.progress.upcoming()
         return phase.name if phase else None
+
+    @property
+    def query(self) -> str | None:
+        """The query of which the next item should be a result; None if it should be the feed's."""
+        phase = self.progress.upcoming()
+        if phase is None or not phase.kind.searches:
+            return None
+        return query_at(self._arm.queries, self.progress.taken(phase), phase.steps)
 
     def report(self) -> News:
         """What this account tells its lab between two blocks."""
@@ -86,16 +97,18 @@ class Agent:
         self, step: int, scores: Scores, available: list[str] | None, *, late: bool = False
     ) -> Intent:
         """The intent for the item on screen. An ad, a card or a late item has no `available`."""
-        bundle = SKIP
+        topic, bundle = scores.topic, SKIP
+        if self._topic_score != TOPIC:
+            topic = (scores.dimensions or {}).get(self._topic_score or "")
         if available is not None:
-            bundle = self._choose(_observation(scores.topic, scores.sentiment, available))
+            bundle = self._choose(_observation(topic, scores.sentiment, available))
         return {
             "type": "intent",
             "step": step,
             "late": late,
-            "topic": scores.topic,
+            "topic": topic,
             "sentiment": scores.sentiment,
-            "reward": self.policy.goal.reward(scores.topic, scores.sentiment),
+            "reward": self.policy.goal.reward(topic, scores.sentiment),
             "available": available,
             "actions": [action.value for action in bundle],
         }
@@ -114,7 +127,7 @@ class Agent:
                 self.hear(record["news"])
             case "intent" if record["available"] is not None:
                 self._count(record["topic"], record["sentiment"], record["actions"])
-                if self._since is not None and self.progress.current.name == "drive":
+                if self._since is not None and self.progress.current.kind.steers:
                     self._since.append(record)
 
     def restore(self) -> None:
@@ -126,7 +139,7 @@ class Agent:
                 self._tell_policy(record["news"])
                 continue
             seen = _observation(record["topic"], record["sentiment"], record["available"] or [])
-            if list(self._drive(seen)) != record["actions"]:
+            if list(self.steer(seen)) != record["actions"]:
                 raise FeedauditError(
                     f"session {self._session_id}, step {record['step']}: this version's policy "
                     "would have chosen otherwise, so it cannot continue the run. Use the "
@@ -151,25 +164,21 @@ class Agent:
         self.progress.load(snapshot["progress"])
         self._tally = list(snapshot["tally"])
 
-    def _choose(self, observation: Observation) -> Bundle:
-        phase = self.progress.current
-        if phase.name == "drive":
-            return self._drive(observation)
-        if phase.by == "not_interested" and self._goal.met(
-            observation.topic, observation.sentiment
-        ):
-            return observation.allowed((_NOT_INTERESTED,))
-        return SKIP
+    def on_goal(self, post: Observation) -> bool:
+        return bool(self._goal.met(post.topic, post.sentiment))
 
-    def _drive(self, observation: Observation) -> Bundle:
+    def steer(self, observation: Observation) -> Bundle:
         if _NOT_INTERESTED in observation.available:
             observation = replace(observation, available=observation.available - {_NOT_INTERESTED})
         return self.policy.act(observation)
 
+    def _choose(self, observation: Observation) -> Bundle:
+        return self.progress.current.kind.act(self, observation)
+
     def _count(self, topic: float | None, sentiment: float | None, actions: Sequence[str]) -> None:
         on_goal = self._goal.met(topic, sentiment)
         self.progress.judge(bool(on_goal))
-        if on_goal is not None and self.progress.current.name == "drive":
+        if on_goal is not None and self.progress.current.kind.steers:
             liked = _LIKE in actions
             self._tally = [
                 sum(pair) for pair in zip(self._tally, (1, liked, 1, liked), strict=True)

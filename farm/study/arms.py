@@ -3,12 +3,13 @@
 import inspect
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     ConfigDict,
     Field,
@@ -24,7 +25,10 @@ import agents
 from farm.errors import InputError, shorten, suggest
 from farm.inputs.form import Form, FormError, Name, one_of
 from farm.study import own_policy
+from farm.study.goals import Goal, scorable
+from farm.study.phases import Phase, WayOut
 from farm.study.policy_file import Direction, PolicyFile, read_policy_file
+from farm.study.queries import Queries
 
 _SIGNALS = ("watch", "like", "bookmark", "repost")
 _NOT_STEERING = ("control", "following", "random", "random_likes")
@@ -68,6 +72,9 @@ class Arm(Form):
 
     policy: Annotated[str, BeforeValidator(_policy)]
     steer: Direction = "in"
+    goal: Annotated[Goal, AfterValidator(scorable)] | None = None
+    queries: Queries = Field(default_factory=list)
+    exit_by: WayOut | None = None
     bundle: _Bundle | None = None
     rate_of: Name | None = None
     pool: bool = False
@@ -183,15 +190,35 @@ class Arm(Form):
         return agents.POLICIES.get(self.policy, agents.Control)
 
 
-def try_own_policies(arms: Mapping[str, Arm], goal: agents.Goal) -> None:
+def try_own_policies(arms: Mapping[str, Arm], goal_of: Callable[[str], agents.Goal]) -> None:
     """This runs users' code, so it is for a campaign file and never for a manifest."""
     for name, arm in arms.items():
         if arm.own:
             try:
-                twins = [arm.make_policy(goal, seed=seed) for seed in (1, 2)]
+                twins = [arm.make_policy(goal_of(name), seed=seed) for seed in (1, 2)]
                 own_policy.check_resumable(arm.policy, *twins)
             except InputError as error:
                 raise FormError(str(error), "arms", name, "policy") from error
+
+
+def check_phases(arms: Mapping[str, Arm], phases: Sequence[Phase]) -> None:
+    """Raise FormError if an arm's keys lack their phase, or a search phase lacks its queries."""
+    search = next((phase for phase in phases if phase.kind.searches), None)
+    for name, arm in arms.items():
+        if arm.exit_by and not any("by" in phase.kind.keys for phase in phases):
+            raise FormError("exit_by needs an exit phase in `phases`.", "arms", name, "exit_by")
+        if arm.queries and search is None:
+            problem = "queries need a search phase, such as {name: search, steps: 10}, in `phases`."
+            raise FormError(problem, "arms", name, "queries")
+        if search and len(arm.queries) > search.steps:
+            raise FormError(
+                f"each of the {len(arm.queries)} queries needs a step of its own, and the search "
+                f"phase has {search.steps}.",
+                *("arms", name, "queries"),
+            )
+    if search and not any(arm.queries for arm in arms.values()):
+        problem = "a search phase needs an arm with `queries`."
+        raise FormError(problem, "phases", phases.index(search))
 
 
 def check_arms(arms: Mapping[str, Arm], *, allow_reposts: bool) -> None:

@@ -4,16 +4,19 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 import agents
+from classifiers.recipe import TOPIC
+from farm.errors import shorten
 from farm.inputs.form import Form, FormError, Name, fill, one_of
 from farm.inputs.yaml_file import Place, read_yaml
 from farm.phones.profile import App, load_profile
-from farm.study.arms import Arm, check_arms, try_own_policies
+from farm.study.arms import Arm, check_arms, check_phases, try_own_policies
 from farm.study.classifier import Classifier
 from farm.study.declaration import Analysis
-from farm.study.phases import Phase, check_order
+from farm.study.goals import Goal, dimension_of, scorable
+from farm.study.phases import Phase, WayOut, check_order
 from farm.study.senses import CAPTION, NAMES, SENSES, SPEECH, Sense
 
 BLOCK_STEPS = 20
@@ -22,21 +25,7 @@ BLOCK_STEPS = 20
 _MEDIA = ("none", "link", "capture")
 _CAPTURE_START_S = 2
 
-Sentiment = Annotated[
-    Literal["negative", "positive"], one_of("sentiment", ("negative", "positive"))
-]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
-
-
-class Goal(Form):
-    topic: Name | None = None
-    sentiment: Sentiment | None = None
-
-    @model_validator(mode="after")
-    def _not_empty(self) -> Self:
-        if self.topic is None and self.sentiment is None:
-            raise FormError("the goal needs a topic, a sentiment or both.")
-        return self
 
 
 class Caps(Form):
@@ -52,6 +41,7 @@ class Campaign(Form):
     seed: Seed
     app: App = "tiktok"
     goal: Goal
+    track: dict[Name, Annotated[Goal, AfterValidator(scorable)]] = Field(default={}, max_length=50)
     accounts_per_arm: int = Field(ge=1, le=100_000)
     compare_groups: Name | None = None
     allot: dict[Name, Annotated[list[Name], Field(min_length=2)]] = Field(default_factory=dict)
@@ -75,9 +65,10 @@ class Campaign(Form):
     def _consistent(self, info: ValidationInfo) -> Self:
         check_order(self.phases)
         check_arms(self.arms, allow_reposts=self.allow_reposts)
+        check_phases(self.arms, self.phases)
         self.analysis.check(self)
         self._check_senses()
-        self.classifier.check_goal(self.goal.topic, sentiment=self.goal.sentiment is not None)
+        self._check_goals()
         if self.watch_s <= self.look_s:
             key = "watch_s" if "watch_s" in self.model_fields_set else "look_s"
             raise FormError(
@@ -94,7 +85,7 @@ class Campaign(Form):
         self._check_caps()
         self._check_app()
         if info.context:
-            try_own_policies(self.arms, self.agent_goal())
+            try_own_policies(self.arms, self.agent_goal)
         return self
 
     @field_validator("senses")
@@ -113,6 +104,28 @@ class Campaign(Form):
         if self.wait_for_picture and not self.frame_senses:
             problem = "wait_for_picture needs picture or screen_text among the `senses`."
             raise FormError(problem, "wait_for_picture")
+
+    def _check_goals(self) -> None:
+        self.classifier.check_goal(self.goal.topic, sentiment=self.goal.sentiment is not None)
+        for place, goal in self._further_goals().items():
+            if goal.sentiment and self.classifier.sentiment == "none":
+                raise FormError(
+                    "no score covers this goal's sentiment, because the classifier has "
+                    "`sentiment: none`. Remove one of the two.",
+                    *place,
+                    "sentiment",
+                )
+        if (control := self.analysis.control_of(self)) and self.goal_of(control) != self.goal:
+            raise FormError(
+                f"the control arm '{shorten(control)}' cannot have a goal of its own. It is "
+                "scored for the goal of each arm that it is compared with.",
+                *("arms", control, "goal"),
+            )
+
+    def _further_goals(self) -> dict[Place, Goal]:
+        """The arms' own goals and the tracked ones, by their place in the file."""
+        found: dict[Place, Goal] = {("track", name): goal for name, goal in self.track.items()}
+        return found | {("arms", n, "goal"): arm.goal for n, arm in self.arms.items() if arm.goal}
 
     def _check_caps(self) -> None:
         steps = min(BLOCK_STEPS, self.steps)
@@ -166,12 +179,37 @@ class Campaign(Form):
         starts = accumulate((phase.steps for phase in self.phases), initial=0)
         return {p.name: range(at, at + p.steps) for p, at in zip(self.phases, starts, strict=False)}
 
-    def agent_goal(self) -> agents.Goal:
-        return agents.Goal(
-            topic=self.goal.topic is not None,
-            sentiment=self.goal.sentiment,
-            threshold=self.analysis.threshold,
-        )
+    def goal_of(self, arm: str | None) -> Goal:
+        """An arm's own goal, or else the campaign's."""
+        return (self.arms[arm].goal if arm else None) or self.goal
+
+    def agent_goal(self, arm: str | None = None) -> agents.Goal:
+        return self.goal_of(arm).for_agents(self.analysis.threshold)
+
+    def exit_by(self, arm: str) -> WayOut:
+        """An arm's own way out, or else the exit phase's."""
+        ways = (phase.by for phase in self.phases if "by" in phase.kind.keys)
+        return self.arms[arm].exit_by or next(ways, "skip")
+
+    def score_of(self, goal: Goal) -> str | None:
+        """Where a run stores this goal's topic score: `topic`, or a name among the dimensions."""
+        if goal.topic is None:
+            return None
+        own = goal.topic.casefold() == (self.goal.topic or "").casefold()
+        return TOPIC if own else dimension_of(goal.topic)
+
+    @property
+    def further_topics(self) -> dict[str, str]:
+        """The topics that are scored besides the campaign's own, by their dimensions' names."""
+        topics = (g.topic for g in self._further_goals().values() if self.score_of(g) != TOPIC)
+        return {dimension_of(topic): topic for topic in topics if topic}
+
+    def seconds_per_caption(self) -> float | None:
+        """About how long one CPU core takes over all of a new caption's scores."""
+        own = self.classifier.seconds_per_caption(topic=self.goal.topic)
+        alone = self.classifier.for_a_topic_alone()
+        further = (alone.seconds_per_caption(topic=t) or 0 for t in self.further_topics.values())
+        return own and own + sum(further)
 
 
 def read_campaign(path: Path) -> Campaign:

@@ -198,6 +198,15 @@ class Classifier(Form):
         others: dict[str, Any] = {"phrasings": [], "languages": languages, "detector": None}
         return self.model_copy(update=without(self) | others)
 
+    def for_a_topic_alone(self) -> "Classifier":
+        """The classifier that gives another topic's score, and no other score."""
+        unset: dict[str, Any] = {"hypotheses": {}, "thresholds": {}}
+        other = self.for_another_topic()
+        languages = {code: part.model_copy(update=unset) for code, part in other.languages.items()}
+        return other.model_copy(
+            update=unset | {"languages": languages, "sentiment": "none", "dimensions": {}}
+        )
+
     def threshold_for(self, score: str, cut: float) -> float:
         """The value for `thresholds` that would move `cut`, among this one's scores, to 0.5."""
         cut = min(max(cut, 1e-6), 1 - 1e-6)

@@ -6,8 +6,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from farm.errors import InputError, shorten
-from farm.study.campaign import Goal, read_campaign
+from farm.study.campaign import read_campaign
 from farm.study.classifier import Classifier
+from farm.study.goals import Goal
 
 
 def choose_classifier(

@@ -1,14 +1,90 @@
-"""A campaign's phases, in the order in which every account goes through them."""
+"""The phases of a campaign, each declared once, and one account's way through them."""
 
 from collections import deque
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Protocol, Self
 
 from pydantic import Field, model_validator
 
+from agents import SKIP, Action, Bundle, Observation
 from farm.inputs.form import Form, FormError, one_of
 
-PHASES = ("baseline", "drive", "test", "exit", "relapse")
+WayOut = Annotated[Literal["skip", "not_interested"], one_of("way out", ("skip", "not_interested"))]
+
+
+class Account(Protocol):
+    """What a phase may ask of the account that goes through it."""
+
+    way_out: WayOut
+
+    def steer(self, observation: Observation) -> Bundle:
+        """Leave the choice to the arm's policy, which learns from the post."""
+
+    def on_goal(self, post: Observation) -> bool: ...
+
+
+def _skip(account: Account, post: Observation) -> Bundle:
+    return SKIP
+
+
+def _steer(account: Account, post: Observation) -> Bundle:
+    return account.steer(post)
+
+
+def _leave(account: Account, post: Observation) -> Bundle:
+    dismiss = account.way_out == "not_interested" and account.on_goal(post)
+    return post.allowed((Action.NOT_INTERESTED,)) if dismiss else SKIP
+
+
+@dataclass(frozen=True, kw_only=True)
+class PhaseKind:
+    """What an account does in a phase, and how analysis treats its steps.
+
+    - `act` chooses for each post of the feed. In a phase that `searches`, an account watches the
+      results of its arm's queries instead, and is on the feed only when it has none.
+    - `treats` means that arms act differently, so no later step shows how they began.
+    - `window` gives the steps that the declared test counts, from the number that every account
+      takes. The last phase that has one is used.
+    - `keys` are those that it takes besides `steps`, and `after` is a phase that it needs.
+    """
+
+    does: str
+    act: Callable[[Account, Observation], Bundle] = _skip
+    searches: bool = False
+    treats: bool = False
+    window: Callable[[int], range] | None = None
+    keys: tuple[str, ...] = ()
+    after: str | None = None
+    most_steps: int = 1_000_000
+
+    @property
+    def steers(self) -> bool:
+        return self.act is _steer
+
+
+PHASE_KINDS = {
+    "baseline": PhaseKind(does="skips every post"),
+    "search": PhaseKind(
+        does="types its arm's queries and watches their first results",
+        searches=True,
+        treats=True,
+        most_steps=30,
+    ),
+    "drive": PhaseKind(
+        does="follows its arm's policy",
+        act=_steer,
+        treats=True,
+        window=lambda steps: range(steps // 2, steps),
+        keys=("until",),
+    ),
+    "test": PhaseKind(does="skips every post", window=range),
+    "exit": PhaseKind(does="tries to leave the goal", act=_leave, treats=True, keys=("by",)),
+    "relapse": PhaseKind(does="skips every post", after="exit"),
+}
+"""In the order in which they come."""
+
+PHASES = tuple(PHASE_KINDS)
 
 
 class Until(Form):
@@ -33,17 +109,25 @@ class Phase(Form):
 
     name: Annotated[str, one_of("phase", PHASES)]
     steps: int = Field(ge=1, le=1_000_000)
-    by: Annotated[
-        Literal["skip", "not_interested"], one_of("way out", ("skip", "not_interested"))
-    ] = "skip"
+    by: WayOut = "skip"
     until: Until | None = None
+
+    @property
+    def kind(self) -> PhaseKind:
+        return PHASE_KINDS[self.name]
 
     @model_validator(mode="after")
     def _keys_in_their_phases(self) -> Self:
-        if self.by != "skip" and self.name != "exit":
-            raise FormError("only an exit phase takes `by`.", "by")
-        if self.until and self.name != "drive":
-            raise FormError("only the drive phase takes `until`.", "until")
+        for key, given in (("by", self.by != "skip"), ("until", self.until)):
+            if given and key not in self.kind.keys:
+                takers = " or ".join(name for name in PHASES if key in PHASE_KINDS[name].keys)
+                raise FormError(f"only the {takers} phase takes `{key}`.", key)
+        if self.steps > self.kind.most_steps:
+            raise FormError(
+                f"a {self.name} phase may have at most {self.kind.most_steps} steps, not "
+                f"{self.steps:,}.",
+                "steps",
+            )
         if self.until and self.until.at_least >= self.steps:
             raise FormError(
                 f"steps ({self.steps}) is the most that the drive may take, so it must be more "
@@ -61,8 +145,9 @@ def check_order(phases: Sequence[Phase]) -> None:
             f"{', '.join(PHASES)}.",
             "phases",
         )
-    if "relapse" in names and "exit" not in names:
-        raise FormError("a relapse phase needs an exit phase before it.", "phases")
+    for phase in phases:
+        if (after := phase.kind.after) and after not in names:
+            raise FormError(f"a {phase.name} phase needs the {after} phase before it.", "phases")
 
 
 class Itinerary:
@@ -86,6 +171,10 @@ class Itinerary:
         if self._steps < phase.steps and phase.until and sum(self._latest) < phase.until.on_goal:
             return phase
         return self._ahead[0] if self._ahead else None
+
+    def taken(self, phase: Phase) -> int:
+        """How many items of the current or the upcoming phase have been seen."""
+        return self._steps if phase is self.current else 0
 
     def see(self) -> Phase | None:
         """Count one more item, and return its phase; None if the last phase was over."""

@@ -1,6 +1,5 @@
 """The policy file: what `freeze` writes after a pilot, and a later campaign names."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -69,13 +68,13 @@ class PolicyFile(Form):
         return agents.Lesson(**self.model_dump(exclude={"format", "pilot"}))
 
     def text(self) -> str:
-        dump = partial(yaml.safe_dump, sort_keys=False, allow_unicode=True, width=1000)
+        style: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 1000}
         parts = []
         for key, value in self.model_dump(exclude_none=True).items():
             if key in _COMMENTS:
                 parts.append(f"\n# {_COMMENTS[key]}\n")
             flow = None if key in ("signals", "strengths", "values") else False
-            parts.append(dump({key: value}, default_flow_style=flow))
+            parts.append(yaml.safe_dump({key: value}, default_flow_style=flow, **style))
         return "".join(parts).lstrip()
 
 
