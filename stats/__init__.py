@@ -12,6 +12,7 @@ from stats.groups import (
     GroupDifference,
     GroupRatio,
     corrected_group_ratio,
+    effect_ratio,
     group_difference,
     group_ratio,
 )
@@ -25,6 +26,7 @@ from stats.robustness import (
     robustness,
 )
 from stats.timing import Onset, TimeToGoal, arrival, onset, time_to_goal
+from stats.variety import Overlap, Screening, overlap, screen_terms
 
 __all__ = [
     "Agreement",
@@ -41,12 +43,14 @@ __all__ = [
     "GroupRatio",
     "LabelledSample",
     "Onset",
+    "Overlap",
     "PaperAudit",
     "PaperAudits",
     "PermutationTest",
     "Rate",
     "Retained",
     "Robustness",
+    "Screening",
     "TimeToGoal",
     "agreement",
     "amplification",
@@ -57,6 +61,7 @@ __all__ = [
     "corrected_amplification",
     "corrected_group_ratio",
     "difference",
+    "effect_ratio",
     "error_rates",
     "excess_items",
     "exit_time",
@@ -64,12 +69,14 @@ __all__ = [
     "group_ratio",
     "holm",
     "onset",
+    "overlap",
     "paper_audit",
     "paper_audits",
     "relapse",
     "retained",
     "revealed_preference",
     "robustness",
+    "screen_terms",
     "time_to_goal",
     "trend",
 ]

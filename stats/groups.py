@@ -98,7 +98,7 @@ def group_ratio(
         return GroupRatio(accounts=0, confounded=True)
     rates = cells.means(k / m)
     logs = [_log_rate(k[cell], m[cell], weights) for cell, weights in cells.each]
-    found = _ratio(rates, logs, cells, design)
+    found = _ratio(rates, logs, cells.accounts, cells.testable, direction)
     return found if found.p is None else replace(found, explained_by=_explaining(rates, logs))
 
 
@@ -123,7 +123,31 @@ def corrected_group_ratio(
         own = [samples[account] for account in cell.tolist()]
         rates[cell] = corrected_rates(own)
         logs.append(log_corrected(own, rates[cell], weights))
-    return _ratio(np.clip(cells.means(rates), 0, 1).tolist(), logs, cells, design)
+    return _ratio(
+        np.clip(cells.means(rates), 0, 1).tolist(), logs, cells.accounts, cells.testable, direction
+    )
+
+
+def effect_ratio(
+    first: tuple[ArrayLike, ArrayLike, Design], second: tuple[ArrayLike, ArrayLike, Design]
+) -> GroupRatio:
+    """One audit's amplification divided by another's, each given as hits, items and design.
+
+    The method is that of `group_ratio`, with each audit's accounts weighted by its own blocks.
+    The audits must have different accounts. Nothing was randomised between them, so the result
+    says that their effects differ, and not why.
+    """
+    rates, logs = [], []
+    for hits, items, design in (second, first):
+        k, m = counts(hits, items, design)
+        for arm in (~design.treated, design.treated):
+            used = arm & (design.weights > 0)
+            rates.append(float(np.average((k / m)[used], weights=design.weights[used])))
+            logs.append(_log_rate(k[used], m[used], design.weights[used]))
+    accounts = len(first[2].treated) + len(second[2].treated)
+    testable = first[2].testable and second[2].testable and min(n for _, _, n in logs) > 1
+    found = _ratio(rates, logs, accounts, testable, "both")
+    return found if found.p is None else replace(found, explained_by=_explaining(rates, logs))
 
 
 def group_difference(
@@ -153,15 +177,17 @@ def _log_rate(hits: Floats, items: Floats, weights: Floats) -> Estimate:
     return math.log(mean), max(between / mean**2, floor), n
 
 
-def _ratio(rates: list[float], logs: list[Estimate], cells: _Cells, design: Design) -> GroupRatio:
+def _ratio(
+    rates: list[float], logs: list[Estimate], accounts: int, testable: bool, direction: Direction
+) -> GroupRatio:
     if not all(rates[:3]):
-        return GroupRatio(accounts=cells.accounts)
+        return GroupRatio(accounts=accounts)
     ratio = rates[3] / rates[2] / (rates[1] / rates[0])
-    if not cells.testable:
-        return GroupRatio(accounts=cells.accounts, ratio=ratio)
-    low, high, p = _welch(logs, _SIGNS, design.direction)
+    if not testable:
+        return GroupRatio(accounts=accounts, ratio=ratio)
+    low, high, p = _welch(logs, _SIGNS, direction)
     return GroupRatio(
-        accounts=cells.accounts,
+        accounts=accounts,
         ratio=ratio,
         low=math.exp(low) if ratio else 0.0,
         high=finite(math.exp(high)),

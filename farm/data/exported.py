@@ -1,7 +1,8 @@
 """An export's tables, read back with the very values that were written, in any format."""
 
 import hashlib
-from collections.abc import Collection, Iterator, Sequence
+import json
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -124,13 +125,23 @@ def _check_unchanged(path: Path) -> None:
         )
 
 
+def _maps(objects: Iterable[dict[str, object] | None], kind: pa.DataType) -> pa.Array:
+    """Arrow reads no map from text, so Python does."""
+    return pa.array([None if found is None else list(found.items()) for found in objects], kind)
+
+
 def _csv(path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    def column(cells: pa.Array, field: pa.Field) -> pa.Array:
+        if pa.types.is_map(field.type):
+            return _maps((json.loads(text or "null") for text in cells.to_pylist()), field.type)
+        return _as_written(cells) if field.type == _TEXT else cells
+
     for batch in arrow_csv.open_csv(
         path,
         arrow_csv.ReadOptions(block_size=_BLOCK_BYTES),
         arrow_csv.ParseOptions(newlines_in_values=True),
         arrow_csv.ConvertOptions(
-            column_types=schema,
+            column_types={f.name: _TEXT if pa.types.is_map(f.type) else f.type for f in schema},
             include_columns=schema.names,
             include_missing_columns=True,
             null_values=[""],
@@ -138,13 +149,18 @@ def _csv(path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
             quoted_strings_can_be_null=False,
         ),
     ):
-        arrays = [_as_written(c) if c.type == _TEXT else c for c in batch.columns]
-        yield pa.record_batch(arrays, schema=schema)
+        yield pa.record_batch(list(map(column, batch.columns, schema)), schema=schema)
 
 
 def _json_lines(path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    options = arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
+    maps = [field for field in schema if pa.types.is_map(field.type)]
+    plain = pa.schema([field for field in schema if field not in maps])
+    options = arrow_json.ParseOptions(explicit_schema=plain, unexpected_field_behavior="ignore")
     with path.open("rb") as file:
         while block := file.read(_BLOCK_BYTES) + file.readline():
             whole = arrow_json.ReadOptions(block_size=len(block))
-            yield from arrow_json.read_json(pa.BufferReader(block), whole, options).to_batches()
+            table = arrow_json.read_json(pa.BufferReader(block), whole, options)
+            for field in maps:
+                objects = (json.loads(line).get(field.name) for line in block.splitlines())
+                table = table.append_column(field, _maps(objects, field.type))
+            yield from table.to_batches()

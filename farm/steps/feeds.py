@@ -1,15 +1,16 @@
 """A table of steps, checked and split into each account's phases."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from agents import Goal
 from farm.errors import shorten, suggest
-from farm.inputs.table import Table
+from farm.inputs.table import MISSING, Table
 from farm.phones.screen import KINDS, POSTS
 from farm.steps.on_goal import on_goal
 from farm.study.declaration import Schedule
@@ -31,7 +32,8 @@ class PhaseSteps:
     """One account's steps in one phase, in order. `at` counts from `start`, its first step.
 
     A missing score is NaN, and `post` is false for ads and cards. `row` is the step's place in
-    the table that it came from.
+    the table that it came from. A `paid` post is a creator's, with a disclosure. `further` holds
+    the scores of the `dimensions` column.
     """
 
     start: int = 0
@@ -40,6 +42,9 @@ class PhaseSteps:
     post: Flags
     topic: Floats
     sentiment: Floats
+    ad: Flags | None = None
+    paid: Flags | None = None
+    further: Mapping[str, Floats] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.at)
@@ -53,8 +58,8 @@ class PhaseSteps:
         return {"topic": self.topic, "sentiment": self.sentiment}
 
     def chosen(self, which: slice | Flags) -> "PhaseSteps":
-        arrays = {name: values for name, values in vars(self).items() if name != "start"}
-        return replace(self, **{name: values[which] for name, values in arrays.items()})
+        arrays = {name: v[which] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, **arrays, further={n: v[which] for n, v in self.further.items()})
 
     def within(self, steps: range) -> "PhaseSteps":
         return self.chosen(slice(*np.searchsorted(self.at, (steps.start, steps.stop))))
@@ -94,9 +99,21 @@ class AccountSteps:
         phase, steps = schedule.window
         return self[phase].within(steps)
 
+    def scored_by(self, dimension: str) -> "AccountSteps":
+        """The same steps, with one of the `further` scores as their topic score."""
+        phases = {
+            name: replace(own, topic=own.further.get(dimension, np.full(len(own), np.nan)))
+            for name, own in self.phases.items()
+        }
+        return replace(self, phases=phases)
+
 
 def split_phases(
-    phase: NDArray[np.integer], step: Whole, first: int, **columns: NDArray[Any]
+    phase: NDArray[np.integer],
+    step: Whole,
+    first: int,
+    further: Mapping[str, Floats] | None = None,
+    **columns: NDArray[Any],
 ) -> dict[str, PhaseSteps]:
     """One account's ordered steps, by their `phase`'s position in PHASES.
 
@@ -114,7 +131,8 @@ def split_phases(
             start = int(at[0]) if found or inside[0] else first
             at -= start
             own = {column: values[rows] for column, values in columns.items()}
-            found[name] = PhaseSteps(start=start, at=at, **own)
+            scores = {column: values[rows] for column, values in (further or {}).items()}
+            found[name] = PhaseSteps(start=start, at=at, further=scores, **own)
     return found
 
 
@@ -136,15 +154,28 @@ def split_feeds(table: Table) -> list[AccountSteps]:
     phase = mapped(table, "phase", phase_of, np.int8)[order]
     columns: dict[str, NDArray[Any]] = {"row": order, "post": posts(table)[order]}
     columns |= {name: score_numbers(table, name)[order] for name in ("topic", "sentiment")}
+    columns["ad"] = rows_with(table, "kind", lambda kind: kind.casefold() == "ad")[order]
+    if "disclosure" in table:
+        disclosed = rows_with(table, "disclosure", lambda text: text.casefold() not in MISSING)
+        columns["paid"] = disclosed[order] & columns["post"]
+    further = {name: scores[order] for name, scores in _further_scores(table)}
     first = int(step.min(where=phase >= 0, initial=step.max()))
     feeds = []
     for values, start, end in zip(labels, [0, *ends], ends, strict=False):
         rows = slice(start, end)
         own = {name: column[rows] for name, column in columns.items()}
-        feeds.append(
-            AccountSteps(**values, phases=split_phases(phase[rows], step[rows], first, **own))
-        )
+        scores = {name: column[rows] for name, column in further.items()}
+        phases = split_phases(phase[rows], step[rows], first, scores, **own)
+        feeds.append(AccountSteps(**values, phases=phases))
     return sorted(feeds, key=lambda feed: feed.account)
+
+
+def _further_scores(table: Table) -> Iterator[tuple[str, Floats]]:
+    if "dimensions" not in table:
+        return
+    column = table.columns["dimensions"]
+    for name in sorted({key for chunk in column.chunks for key in chunk.keys.unique().to_pylist()}):
+        yield name, pc.map_lookup(column, name, "first").to_numpy()
 
 
 def mapped(

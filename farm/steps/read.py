@@ -3,16 +3,21 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.dataset as ds
+
 from farm.data.columns import STEPS
 from farm.data.exported import read_exported
 from farm.data.folder import RunFolder
 from farm.data.manifest import Manifest
-from farm.data.parts import read_parts
+from farm.data.parts import list_parts, read_parts
 from farm.errors import InputError
+from farm.inputs.header import positions
 from farm.inputs.table import Table, read_table
-from farm.steps.feeds import LABELS
+from farm.steps.feeds import LABELS, Whole
 
-_FEW_VALUES = (*LABELS, "phase", "kind", "language", "action", "applied", "outcome")
+_FEW_VALUES = (*LABELS, "phase", "kind", "disclosure", "language", "action", "applied", "outcome")
 _FLAGS = ("simulated", "late")
 # Read as empty, they would be reported as no late scores and no failed actions.
 _NEVER_IMPORTED = ("late", "action", "outcome")
@@ -39,3 +44,29 @@ def stored_steps(
     if not len(steps):
         raise InputError(f"{path}: this run has no steps yet.")
     return Table(folder.steps, steps)
+
+
+def stored_rows(
+    path: Path, manifest: Manifest | None, columns: Sequence[str], rows: Whole
+) -> Table:
+    """Some rows of steps that `stored_steps` has already read, by their places there.
+
+    Parquet is read a piece at a time, so that a column of text is never in memory as a whole.
+    """
+    if manifest is None:
+        files = sorted(path.glob("*.parquet")) if path.is_dir() else [path]
+    else:
+        files = [path / "steps.parquet"] if manifest.exported else list_parts(RunFolder(path))
+    if not (files and all(file.suffix == ".parquet" and file.is_file() for file in files)):
+        table = stored_steps(path, manifest, ["step"], columns)
+        return Table(table.path, table.columns.take(rows))
+    steps = ds.dataset(files, format="parquet")
+    header = steps.schema.names
+    found = {name: header[at] for name, at in positions(str(path), header, [], columns).items()}
+    if not found or not len(rows):
+        return Table(path, pa.table({"row": rows}))
+    order = np.argsort(rows)
+    taken = steps.take(
+        rows[order], columns=list(found.values()), batch_readahead=1, fragment_readahead=1
+    )
+    return Table(path, taken.rename_columns(list(found)).take(np.argsort(order)))

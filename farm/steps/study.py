@@ -19,6 +19,7 @@ from farm.steps.feeds import LABELS, AccountSteps, flags, phase_of, split_feeds
 from farm.steps.found_phases import found_schedule
 from farm.steps.quality import QUALITY_COLUMNS, ArmQuality, Footprint, arm_quality, footprint
 from farm.steps.read import stored_steps
+from farm.steps.served import Served, read_served
 from farm.study.campaign import Campaign
 from farm.study.declaration import Schedule
 from farm.study.digest import study_digest
@@ -26,7 +27,7 @@ from farm.study.phases import PHASES
 from farm.study.plan import Assignment
 
 _REQUIRED = ("account", "arm", "step")
-_OPTIONAL = ("topic", "sentiment", "phase", "kind", "simulated", "language")
+_OPTIONAL = ("topic", "sentiment", "phase", "kind", "disclosure", "simulated", "language")
 _TEXT_FILES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json")
 _SAME_HOURS_S = 2 * 3600
 
@@ -92,6 +93,11 @@ class Study:
         return bool(self.exported and (self.exported.arms or self.exported.labs))
 
     @cached_property
+    def served(self) -> Served:
+        """Read when first needed, since most of an analysis needs no text."""
+        return read_served(self.path, self.manifest, self.feeds, self.schedule)
+
+    @cached_property
     def withdrawn(self) -> set[str]:
         return {event.account for event in self.events if event.kind == "withdrawn"}
 
@@ -114,7 +120,8 @@ def read_study(path: Path, *, drive_steps: int | None = None) -> Study:
     times = ["time"] if path.is_dir() or path.suffix.casefold() not in _TEXT_FILES else []
     # A plan says all that the other labels could.
     labels = ("lab", "group") if manifest else LABELS[2:]
-    optional = (*labels, *_OPTIONAL, *QUALITY_COLUMNS, *times)
+    further = ["dimensions"] if manifest and manifest.hypotheses.keys() - {*_OPTIONAL} else []
+    optional = (*labels, *_OPTIONAL, *QUALITY_COLUMNS, *times, *further)
     table = stored_steps(path, manifest, _REQUIRED, optional)
     events = _events(path, manifest)
     tallies = arm_quality(table, events)

@@ -1,0 +1,86 @@
+"""Measures of a feed that need no classifier: what accounts share, and which terms they get."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stats.design import Design, Flags, Floats, PermutationTest
+
+# Assignments are scored against every term this many at a time, to bound the memory.
+_AT_ONCE = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overlap:
+    """The mean similarity of two accounts of one arm. Without a `test`, it only describes."""
+
+    treated: float
+    control: float
+    test: PermutationTest | None = None
+
+
+def overlap(similarity: ArrayLike, design: Design, *, rng: np.random.Generator) -> Overlap:
+    """Compare how alike the feeds within each arm are, given a similarity for each two accounts.
+
+    Pairs share accounts, so they are not independent. The test therefore permutes accounts, and
+    works out both arms' means again for each assignment. The diagonal is ignored.
+    """
+    pairs, treated = np.array(similarity, dtype=float), design.treated
+    if pairs.shape != (len(treated),) * 2 or not np.isfinite(pairs).all():
+        raise ValueError("similarity must hold one finite number for each two accounts")
+    if min(treated.sum(), (~treated).sum()) < 2:
+        raise ValueError("each arm needs two or more accounts")
+    np.fill_diagonal(pairs, 0)
+
+    def within(members: Flags) -> Floats:
+        size = members.sum(axis=-1)
+        return np.asarray(((members @ pairs) * members).sum(axis=-1) / (size * (size - 1)))
+
+    def gap(assignments: Flags) -> Floats:
+        return np.abs(within(assignments) - within(~assignments))
+
+    return Overlap(
+        treated=float(within(treated)),
+        control=float(within(~treated)),
+        test=design.test(gap, rng=rng) if design.testable else None,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Screening:
+    """For each term: the arms' mean rates, and a p-value that allows for all of the terms."""
+
+    treated_rates: Floats
+    control_rates: Floats
+    p_adjusted: Floats
+
+
+def screen_terms(rates: ArrayLike, design: Design, *, rng: np.random.Generator) -> Screening:
+    """Find the terms whose rate differs between the arms. `rates` has a row for each account.
+
+    Each term's statistic is the correlation, within blocks, of arm with the square root of the
+    rate. It is judged against the permutation distribution of the largest statistic, as in
+    Westfall and Young, "Resampling-Based Multiple Testing". So if treatment changes nothing,
+    the chance that any term is found is at most the level. Terms must be chosen blind to arm.
+    """
+    table = np.asarray(rates, dtype=float)
+    if table.ndim != 2 or len(table) != len(design.treated) or not (table >= 0).all():
+        raise ValueError("rates must hold a row of numbers, 0 or more, for each account")
+    if not design.testable or not table.size:
+        raise ValueError("screening needs a testable design, and at least one term")
+    centred = design.centred(np.sqrt(table))
+    length = np.linalg.norm(centred, axis=0)
+    scaled = centred / np.where(length > 1e-9, length, np.inf)
+
+    def largest(assignments: Flags) -> Floats:
+        parts = np.array_split(assignments, -(-len(assignments) // _AT_ONCE))
+        return np.concatenate([np.abs(part @ scaled).max(axis=1) for part in parts])
+
+    tests = design.tests(largest, np.abs(design.treated @ scaled), rng=rng)
+    treated, control = (
+        np.average(table[arm], axis=0, weights=design.weights[arm])
+        for arm in (design.treated, ~design.treated)
+    )
+    adjusted = np.array([test.p for test in tests])
+    return Screening(treated_rates=treated, control_rates=control, p_adjusted=adjusted)
