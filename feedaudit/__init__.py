@@ -29,6 +29,7 @@ __all__ = [
     "analyze",
     "classify",
     "export",
+    "pathway",
     "rehearse",
     "report",
     "resume",
@@ -39,6 +40,7 @@ __all__ = [
 analyze = in_child_if_shadowed(api.analyze)
 classify = in_child_if_shadowed(api.classify)
 export = in_child_if_shadowed(api.export)
+pathway = in_child_if_shadowed(api.pathway)
 rehearse = in_child_if_shadowed(api.rehearse)
 report = in_child_if_shadowed(api.report)
 steps = in_child_if_shadowed(api.steps)

@@ -6,6 +6,7 @@ called, so that importing this package is quick and loads none of `agents`, `cla
 
 from farm.api.analysis import analyze, report
 from farm.api.data import export, steps
+from farm.api.pathway import pathway
 from farm.api.rehearsal import rehearse
 from farm.api.result import Result
 from farm.api.running import resume, run
@@ -16,6 +17,7 @@ __all__ = [
     "analyze",
     "classify",
     "export",
+    "pathway",
     "rehearse",
     "report",
     "resume",

@@ -1,0 +1,50 @@
+"""`pathway`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from farm.api.analysis import Source
+from farm.api.parameters import Help
+from farm.api.result import Result
+from farm.errors import counted, shorten
+from farm.terminal import columns
+
+_HEADER = ("step", "phase", "kind", "topic", "negative", "on goal", "did", "seconds", "words")
+
+
+def pathway(path: Source, *, account: Annotated[str, Help("The account's name.")]) -> Result:
+    """Show what one account was served and what it did, item by item."""
+    from farm.steps.pathway import account_items
+
+    account = account.strip()
+    items = account_items(Path(path), account)
+    labels = {name: items[0].get(name) if items else None for name in ("arm", "lab", "group")}
+    judged = [item["on_goal"] for item in items if item["on_goal"] is not None]
+    simulated = any(str(item.get("simulated")).casefold() == "true" for item in items)
+    where = ", ".join(f"{name} {value}" for name, value in labels.items() if value)
+    title = f"{'SIMULATED: ' if simulated else ''}{account}{f' ({where})' if where else ''}"
+    summary = (
+        f"{counted(len(items), 'step')}; {sum(judged):,} of {counted(len(judged), 'scored post')} "
+        "on goal. One account is an example, and no evidence of an effect."
+    )
+    data = {"account": account, **labels, "simulated": simulated, "items": items}
+    return Result(title, data, [title, *columns(_HEADER, list(map(_row, items))), summary])
+
+
+def _row(item: dict[str, Any]) -> list[str]:
+    def number(name: str, form: str) -> str:
+        value = item.get(name)
+        return format(value, form) if isinstance(value, float) else str(value or "-")
+
+    texts = (item.get(name) for name in ("full_caption", "caption", "transcript", "screen_text"))
+    return [
+        str(item["step"]),
+        item.get("phase") or "drive",
+        (item.get("disclosure") and "paid post") or item.get("kind") or "video",
+        number("topic", ".2f"),
+        number("sentiment", ".2f"),
+        {True: "yes", False: "no", None: "-"}[item["on_goal"]],
+        item.get("action") or "-",
+        number("dwell_s", ".1f"),
+        shorten(" ".join(str(next(filter(None, texts), "")).split()), 80),
+    ]
