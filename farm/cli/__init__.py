@@ -19,7 +19,7 @@ __all__ = ["main"]
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 _COMMANDS = {
     "Prepare": ("demo", "init", "doctor", "screen", "confirm", "plan", "rehearse"),
-    "Run": ("run", "status", "pause", "resume", "stop", "verify", "merge", "freeze"),
+    "Run": ("run", "status", "console", "pause", "resume", "stop", "verify", "merge", "freeze"),
     "Score": ("classify", "label", "validate"),
     "Conclude": ("analyze", "report", "export", "import_"),
 }

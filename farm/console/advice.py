@@ -1,0 +1,109 @@
+"""Why a phone or a lab has stopped, and what to do, for someone who has never seen feedaudit."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Advice:
+    """`quoted` says that the run's own reason can be shown, since it never tells the arm."""
+
+    cause: str
+    todo: tuple[str, ...]
+    quoted: bool = False
+
+
+_OPEN = "Find the phone with this serial number, and open the app on it."
+_LEAVE = "Put the phone down as soon as you see a video. Do not like or swipe anything."
+_TELL = "Tell the person in charge of the study."
+
+PHONES = {
+    "challenge": Advice(
+        "The app asks for proof that a person is using it.",
+        (_OPEN, "Solve the puzzle or the check yourself.", _LEAVE),
+    ),
+    "login": Advice(
+        "The app has signed the account out.",
+        (_OPEN, "Sign in to the account that is named here, and to no other.", _LEAVE),
+    ),
+    "switch": Advice(
+        "The phone needs another account to be signed in.",
+        (_OPEN, "Sign in to the account that is named here.", "Leave its profile page open."),
+        quoted=True,
+    ),
+    "limit": Advice(
+        "The app says that the account has reached a time limit.",
+        ("Do not lift the limit. The phone tries again every hour by itself.",),
+    ),
+    "wellbeing": Advice(
+        "The app asks the account to take a break.",
+        ("Leave the reminder alone. The phone tries again every hour by itself.",),
+    ),
+    "unknown": Advice(
+        "The app shows a screen that feedaudit does not know, or its videos do not move on.",
+        (
+            _OPEN,
+            "If it is a plain notice, close it. If it asks for an age, an agreement or a "
+            "setting, ask the person in charge of the study first.",
+            _LEAVE,
+        ),
+    ),
+    "unreadable": Advice(
+        "feedaudit can no longer read the captions. The app has probably changed its looks.",
+        ("You cannot mend this on the phone.", _TELL),
+    ),
+    "unconfirmed": Advice(
+        "The app was updated, and nobody has checked the new version.",
+        (_TELL, "They need to run “feedaudit confirm” on a spare phone."),
+        quoted=True,
+    ),
+    "quarantine": Advice(
+        "The phone does not answer.",
+        (
+            "Check that it is switched on and unlocked, and plug its cable in again.",
+            "If it asks whether to allow USB debugging, allow it.",
+            "Then press Try again.",
+        ),
+    ),
+    "rest": Advice(
+        "The phone is too warm, or its battery is low.",
+        ("It goes on by itself. If this lasts, check its cable and give it more air.",),
+        quoted=True,
+    ),
+    "stopped": Advice(
+        "An error has stopped this account.",
+        ("Press Try again.", "If it stops again, tell the person in charge of the study."),
+    ),
+    "stalled": Advice(
+        "The phone should be taking steps, and is not.",
+        (
+            "Check that it is switched on, and that its cable is in.",
+            "If this lasts, tell the person in charge of the study.",
+        ),
+    ),
+    "unparked": Advice(
+        "A video may still be playing on this phone.",
+        ("Find the phone with this serial number, and press Home on it.",),
+    ),
+    "skip_only": Advice(
+        "The phone only swipes, because nobody has checked this version of the app.",
+        (_TELL, "They need to run “feedaudit confirm” on a spare phone."),
+    ),
+}
+OTHER = Advice("The phone is on hold.", (_TELL,))
+
+LABS = {
+    "caps": "Parked: an account has reached its daily cap",
+    "hours": "Parked outside its active hours",
+    "scores": "Parked until the scoring has caught up",
+    "slow": "Parked because scoring is too slow. Tell the person in charge of the study",
+    "accounts": "Waiting until every account is signed in, paused or given up",
+    "disk": "Parked because a disk is full. Free some space, and it goes on",
+    "paused": "Paused",
+}
+LABS_IN_NEED = ("disk", "slow")
+
+RUNS = {
+    "interrupted": "This run has stopped: no process is running it. Every step so far is kept.",
+    "unresponsive": "This run has not reported for over a minute, so all below is out of date. "
+    "Check that its computer is working, and that the disk is not full.",
+}

@@ -1,0 +1,77 @@
+"""The runs that a console shows."""
+
+import re
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from farm.data.manifest import FILE_NAME, Manifest, read_manifest
+from farm.errors import InputError
+from farm.study.plan import Assignment
+
+T = TypeVar("T")
+
+
+class ShownRun:
+    """A run's folder, under a `name` that is safe in an address. Any thread may use it.
+
+    `starting` is true while a `resume` that the console began has yet to get under way, and
+    `start_error` is why the last one did not.
+    """
+
+    def __init__(self, path: Path, name: str) -> None:
+        self.path, self.name, self.url = path.absolute(), name, f"/runs/{name}"
+        self.starting, self.start_error = False, ""
+        self._kept: dict[str, tuple[Hashable, Any]] = {}
+        self._locks: dict[str, threading.Lock] = {}
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.cached("manifest", self.stamp(FILE_NAME), lambda: read_manifest(self.path))
+
+    @property
+    def finished(self) -> bool:
+        return self.manifest.state == "finished"
+
+    def session(self, session_id: str) -> Assignment:
+        for assignment in self.manifest.sessions:
+            if assignment.session_id == session_id:
+                return assignment
+        raise NotFoundError(f"The run {self.name} has no such account.")
+
+    def stamp(self, *names: str) -> Hashable:
+        """A value that changes whenever one of these files of the run does."""
+        stamps = []
+        for name in names:
+            try:
+                status = (self.path / name).stat()
+                stamps.append((name, status.st_ino, status.st_mtime_ns))
+            except OSError:
+                continue
+        return tuple(stamps)
+
+    def cached(self, what: str, stamp: Hashable, compute: Callable[[], T]) -> T:
+        """The value from last time, unless the stamp has changed."""
+        with self._locks.setdefault(what, threading.Lock()):
+            if what not in self._kept or self._kept[what][0] != stamp:
+                self._kept[what] = (stamp, compute())
+            value: T = self._kept[what][1]
+            return value
+
+
+class NotFoundError(InputError):
+    """An address names something that is not there."""
+
+
+def name_runs(paths: Sequence[Path]) -> dict[str, ShownRun]:
+    """Each run under its folder's name, numbered where two have the same."""
+    runs: dict[str, ShownRun] = {}
+    for path in dict.fromkeys(path.resolve() for path in paths):
+        name = stem = "-".join(re.findall(r"[A-Za-z0-9_]+", path.name)) or "run"
+        number = 1
+        while name in runs:
+            number += 1
+            name = f"{stem}-{number}"
+        runs[name] = ShownRun(path, name)
+    return runs
