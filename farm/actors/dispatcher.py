@@ -1,4 +1,4 @@
-"""The pool's actors: workers that hold the models, and the one that batches for them."""
+"""The actor that queues the pool's requests, and batches them for the workers."""
 
 import asyncio
 import hashlib
@@ -6,33 +6,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from classifiers.cache import Cache
-from classifiers.checkpoints import Checkpoint
 from classifiers.media_service import MediaService
+from classifiers.readers import READERS
 from classifiers.recipe import Recipe, Scores
 from classifiers.service import Question, TextService, load_word_lists
 from farm import error_log
 from farm.actors.workers import ModelJob, Workers, WorkerSpec
 from farm.errors import FeedauditError
 from farm.phones.host import Memo
+from farm.study.senses import SENSES, Capture
+from farm.virtual.samples import samples
 
-_BATCH_LIMIT_S = {"text": 600, "speech": 3600}
+TEXT = "text"
+"""The kind of worker that scores. Each other kind reads for the sense whose name it has."""
 
-
-def load_text(checkpoints: dict[str, Checkpoint], threads: int) -> tuple[str, Any]:
-    from classifiers.nli import TextModels
-
-    models = TextModels(checkpoints, threads=threads)
-    return models.device, models.answer
-
-
-def load_speech(checkpoints: dict[str, Checkpoint], threads: int) -> tuple[str, Any]:
-    from classifiers.speech import SpeechModel
-
-    model = SpeechModel(checkpoints["speech"], threads=threads)
-    return model.device, model.read
+_SENSES = {sense.name: sense for sense in SENSES}
+_BATCH_LIMIT_S: dict[Capture | None, float] = {None: 600, "frame": 600, "sound": 3600}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +51,10 @@ class Dispatcher:
     async def device(self) -> str:
         """Once every worker has loaded. A CPU build of torch cannot use a GPU that Ray sees."""
         await self._open()
-        devices = await asyncio.gather(*(f for w in self._workers.values() for f in w.loaded))
+        devices = []
+        for kind, workers in self._workers.items():
+            found = await asyncio.gather(*workers.loaded)
+            devices += found if kind == TEXT or _SENSES[kind].uses_gpu else []
         if len(set(devices)) > 1:
             raise FeedauditError(
                 "Some model workers can use their GPU and some cannot, so their scores would "
@@ -91,7 +85,7 @@ class Dispatcher:
             return None
         with self._counted(len(media)):
             await self._open()
-            return await self._speech.read(media)
+            return await self._readers[sense].read(media)
 
     @contextmanager
     def _counted(self, size: int) -> Iterator[None]:
@@ -112,52 +106,60 @@ class Dispatcher:
         cache = Cache(spec.cache_folder)
         workers = self._workers = {kind: Workers(self._job(kind)) for kind in spec.workers}
         await asyncio.to_thread(load_word_lists)
-        device = await workers["text"].first_device()
+        text = workers[TEXT]
+        device = await text.first_device()
         self._text = TextService(
-            [workers["text"].run] * workers["text"].size,
+            [text.run] * text.size,
             spec.recipe,
-            spec.workers["text"].checkpoints,
+            spec.workers[TEXT].checkpoints,
             cache=cache,
             device=device,
             batch_s=spec.batch_s,
         )
-        if speech := workers.get("speech"):
-            checkpoint = spec.workers["speech"].checkpoints["speech"]
-            self._speech = MediaService(
-                "speech", [speech.run] * speech.size, checkpoint, cache=cache, device=device
+        self._readers = {
+            kind: MediaService(
+                kind,
+                [own.run] * own.size,
+                spec.workers[kind].checkpoints.get(kind),
+                cache=cache,
+                device=device,
             )
+            for kind, own in workers.items()
+            if kind != TEXT
+        }
+        if spec.recipe.picture:
+            # Now, so that no caption has to wait behind it.
+            for wording in (spec.recipe, *spec.recipe.languages.values()):
+                for topic in wording.subjects.values():
+                    await self._text.topic_direction("picture", topic)
 
     def _job(self, kind: str) -> ModelJob:
         worker, folder = self._spec.workers[kind], self._spec.cache_folder / "set-aside"
+        capture = None if kind == TEXT else _SENSES[kind].captures
 
         def note(item: Question | bytes) -> tuple[str, Memo]:
-            if isinstance(item, bytes):
-                model, content = worker.checkpoints["speech"], item
-            else:
-                # A text that crashes a model with one hypothesis is not tried with the others.
-                model, content = worker.checkpoints[item.role], ascii(item.text).encode()
-            digest = hashlib.sha256(content).hexdigest()
-            return model.name, Memo(folder, model.name, model.revision, digest)
+            # A text that crashes a model with one hypothesis is not tried with the others.
+            role, content = (
+                (kind, item) if isinstance(item, bytes) else (item.role, ascii(item.text).encode())
+            )
+            model = worker.checkpoints.get(role)
+            name, version = (
+                (model.name, model.revision) if model else (kind, READERS[kind].identity)
+            )
+            return name, Memo(folder, name, version, hashlib.sha256(content).hexdigest())
 
         return ModelJob(
             name=kind,
             spec=worker,
             run=self._spec.run,
-            harmless=[_spoken_clip()] if kind == "speech" else self._plain_questions(),
+            harmless=samples(capture, 1) if capture else self._plain_questions(),
             note=note,
-            batch_limit_s=_BATCH_LIMIT_S[kind],
+            batch_limit_s=_BATCH_LIMIT_S[capture],
         )
 
     def _plain_questions(self) -> list[Question]:
         recipe = self._spec.recipe
         wordings = (recipe, *recipe.languages.values())
         longest = max((text for w in wordings for text in w.hypotheses.values()), key=len)
-        roles = self._spec.workers["text"].checkpoints
+        roles = self._spec.workers[TEXT].checkpoints
         return [Question(role, "a walk in the park", longest) for role in roles]
-
-
-def _spoken_clip() -> bytes:
-    """It must have a voice, or it would never reach Whisper."""
-    from farm.virtual import read_catalogue
-
-    return next(filter(None, (post.media_file() for post in read_catalogue()))).read_bytes()

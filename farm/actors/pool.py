@@ -1,34 +1,57 @@
 """The model pool, as a run's driver starts it."""
 
 import time
+from collections.abc import Sequence
 from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
 import ray
 
 from classifiers.checkpoints import Checkpoint
+from classifiers.readers import load_reader
 from classifiers.recipe import Recipe
 from farm.actors.calls import RESTARTING, start_actor
-from farm.actors.dispatcher import Dispatcher, PoolSpec, load_speech, load_text
+from farm.actors.dispatcher import TEXT, Dispatcher, PoolSpec
 from farm.actors.hosts import placed_on
 from farm.actors.pool_handle import PoolHandle
 from farm.actors.workers import Loader, WorkerSpec
 from farm.cluster.records import HEAD_RESOURCE
 from farm.cluster.start import in_cluster
 from farm.errors import FeedauditError
+from farm.study.senses import SENSES, Sense
 
 _GPUS_FREED_S = 60
+_FRAME_NICENESS = 10
+_MOST_CPU_WORKERS = 16
+
+
+def _load_text(checkpoints: dict[str, Checkpoint], threads: int) -> tuple[str, Any]:
+    from classifiers.nli import TextModels
+
+    models = TextModels(checkpoints, threads=threads)
+    return models.device, models.answer
+
+
+def _load_reader(sense: str, checkpoints: dict[str, Checkpoint], threads: int) -> tuple[str, Any]:
+    reader = load_reader(sense, checkpoints.get(sense), threads=threads)
+    return reader.device, reader.read
 
 
 class Pool(PoolHandle):
-    """Text has `workers_per_gpu` workers on each GPU, or one on the head's CPU, and so has speech.
+    """Text and each sense have `workers_per_gpu` workers on each GPU, or one on the head's CPU.
 
-    Speech has workers of its own, so a long clip never holds up a caption that a phone waits on.
+    So a clip or a frame never holds up a caption that a phone waits on. A sense that cannot use
+    a GPU gets a worker for every second core of the head.
     """
 
-    loaders: ClassVar[dict[str, Loader]] = {"text": load_text, "speech": load_speech}
-    # A session asks for at most two scores a step, and waits for them after 20 steps.
+    loaders: ClassVar[dict[str, Loader]] = {
+        TEXT: _load_text,
+        **{sense.name: partial(_load_reader, sense.name) for sense in SENSES},
+    }
+    # A session has the requests of at most two blocks of steps in the pool.
     most_requests = 50_000
     most_media_bytes = 2**30
 
@@ -38,12 +61,13 @@ class Pool(PoolHandle):
         recipe: Recipe,
         cache_folder: Path,
         *,
+        senses: Sequence[Sense] = (),
         workers_per_gpu: int = 1,
         batch_s: float = 1,
         run: Path | None = None,
     ) -> None:
         spec = PoolSpec(
-            workers=self._workers(checkpoints, workers_per_gpu),
+            workers=self._workers(checkpoints, senses, workers_per_gpu),
             recipe=recipe,
             cache_folder=cache_folder,
             batch_s=batch_s,
@@ -65,32 +89,46 @@ class Pool(PoolHandle):
         """How many requests the pool has taken and not yet answered."""
         return self._dispatcher.call(Dispatcher.waiting)
 
-    def _workers(self, checkpoints: dict[str, Checkpoint], per_gpu: int) -> dict[str, WorkerSpec]:
-        models = {"text": {role: c for role, c in checkpoints.items() if role != "speech"}}
-        if "speech" in checkpoints:
-            models["speech"] = {"speech": checkpoints["speech"]}
+    def _workers(
+        self, checkpoints: dict[str, Checkpoint], senses: Sequence[Sense], per_gpu: int
+    ) -> dict[str, WorkerSpec]:
         # A host that has restarted its node is listed twice for a while.
         hosts = {n["NodeManagerAddress"]: n["Resources"] for n in ray.nodes() if n["Alive"]}
+        head = next(h for h in hosts.values() if HEAD_RESOURCE in h or not in_cluster())
+        own_cores = int(head.get("CPU", 1))
         if with_gpus := [host for host in hosts.values() if host.get("GPU")]:
             _wait_for_gpus()
             copies = sum(int(host["GPU"]) for host in with_gpus) * per_gpu
             cores = min(int(host.get("CPU", 1) // (host["GPU"] * per_gpu)) for host in with_gpus)
             # Equal shares can be placed in any order; unequal ones could leave a worker waiting.
-            options: dict[str, Any] = {"num_gpus": 10_000 // (len(models) * per_gpu) / 10_000}
+            shares = (1 + sum(sense.uses_gpu for sense in senses)) * per_gpu
+            options: dict[str, Any] = {"num_gpus": 10_000 // shares / 10_000}
         else:
-            own = next(h for h in hosts.values() if HEAD_RESOURCE in h or not in_cluster())
-            copies, cores, options = 1, int(own.get("CPU", 1)), placed_on(None)
-        return {
-            kind: WorkerSpec(
-                loader=self.loaders[kind],
-                checkpoints=own_models,
-                copies=copies,
-                threads=max(1, cores if kind == "text" else cores // 2),
-                options=options,
-                fetches=bool(with_gpus) and in_cluster(),
+            copies, cores, options = 1, own_cores, placed_on(None)
+        only_read = {sense.name for sense in senses if not sense.reads_topics}
+        text = WorkerSpec(
+            loader=self.loaders[TEXT],
+            checkpoints={role: c for role, c in checkpoints.items() if role not in only_read},
+            copies=copies,
+            threads=max(1, cores),
+            options=options,
+            fetches=bool(with_gpus) and in_cluster(),
+        )
+        workers = {TEXT: text}
+        for sense in senses:
+            worker = replace(
+                text,
+                loader=self.loaders[sense.name],
+                checkpoints={role: c for role, c in checkpoints.items() if role == sense.name},
+                threads=max(1, cores // 2),
+                # No phone waits for a frame, so frames get the processor time that is left over.
+                niceness=_FRAME_NICENESS if sense.captures == "frame" else 0,
             )
-            for kind, own_models in models.items()
-        }
+            if not sense.uses_gpu:
+                many = min(max(1, own_cores // 2), _MOST_CPU_WORKERS)
+                worker = replace(worker, copies=many, threads=1, options=placed_on(None))
+            workers[sense.name] = worker
+        return workers
 
 
 def _wait_for_gpus() -> None:

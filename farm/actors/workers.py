@@ -5,6 +5,7 @@ item is always that of a model that had just been seen to work.
 """
 
 import asyncio
+import os
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -41,6 +42,7 @@ class WorkerSpec:
     threads: int
     options: dict[str, Any]
     fetches: bool
+    niceness: int = 0
 
 
 class _Worker:
@@ -50,6 +52,7 @@ class _Worker:
 
     def load(self) -> str:
         spec, checkpoints = self._spec, self._spec.checkpoints
+        os.nice(spec.niceness)
         if spec.fetches:
             checkpoints = {r: fetch(c.name, revision=c.revision) for r, c in checkpoints.items()}
         device, self._answer = spec.loader(checkpoints, spec.threads)

@@ -13,7 +13,8 @@ _LONGEST_SIDE = 800
 _JPEG_QUALITY = 90
 # A labelled view that is larger than this share of the frame is the video itself.
 _LARGEST_LABEL = 1 / 3
-_BLANK_LEVELS = 12
+# Compression leaves about this much noise in a plain picture.
+_BLANK_LEVELS = 24
 
 
 class NoFrameError(Exception):

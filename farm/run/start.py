@@ -156,6 +156,7 @@ class _RayContext(ExitStack):
                 dict(checkpoints),
                 recipe,
                 default_folder(),
+                senses=campaign.read_senses,
                 workers_per_gpu=campaign.classifier.workers_per_gpu,
                 # A caption may wait for one batch and then be in the next.
                 batch_s=campaign.look_s / 3,

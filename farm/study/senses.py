@@ -21,7 +21,8 @@ class Sense:
     `classifiers.readers` knows the model by the sense's `name`. The reading is stored in `column`,
     whose `privacy` is a `farm.data.columns.Privacy`, and takes about `reading_bytes`. Scoring gets
     it as the argument of that `name`; only speech joins the post's text instead. An empty reading
-    is an error if the sense says what `empty_means`.
+    is an error if the sense says what `empty_means`. If its model also `reads_topics`, the
+    workers that score hold that model too.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Sense:
     error_meaning: str
     reading_bytes: int
     uses_gpu: bool = True
+    reads_topics: bool = False
     empty_means: str | None = None
 
 
@@ -59,6 +61,7 @@ SENSES = (
         error_column="picture_error",
         error_meaning="Why there is no embedding, such as a black frame.",
         reading_bytes=2_100,
+        reads_topics=True,
         empty_means="the frame is black or blank",
     ),
     Sense(

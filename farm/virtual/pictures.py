@@ -21,7 +21,10 @@ _WORDS_AT = (460, 340)
 
 def picture_of(post: Post) -> Image.Image:
     """As large as the screen. With no picture, or one that cannot be read, it is black."""
-    picture = _drawing(post) if post.picture == DRAWN else _from_file(post.picture)
+    if post.picture is None:
+        picture = Image.new("RGB", _SIZE)
+    else:
+        picture = _drawing(post) if post.picture == DRAWN else _from_file(post.picture)
     if post.screen_text:
         ImageDraw.Draw(picture).multiline_text(
             _WORDS_AT,
@@ -37,17 +40,14 @@ def picture_of(post: Post) -> Image.Image:
     return picture
 
 
-def _from_file(path: str | None) -> Image.Image:
+def _from_file(path: str) -> Image.Image:
     # Imported here, since it loads the video decoder.
-    from classifiers.pictures import frames
+    from classifiers.pictures import open_picture
 
     try:
-        found = frames(Path(path)) if path else []
+        picture = open_picture(Path(path))
     except MediaError:
-        found = []
-    if not found:
         return Image.new("RGB", _SIZE)
-    picture = found[0]
     # As in the apps, an upright video fills the screen, and any other gets black bars.
     upright = picture.height > 1.5 * picture.width
     return (ImageOps.fit if upright else ImageOps.pad)(picture, _SIZE, Image.Resampling.BILINEAR)

@@ -11,7 +11,7 @@ ids:
   live: [tv_live_tips, tv_live_nickname, tv_live_title]
 not_interested_in: share
 # The part of the screen that the picture senses read, in shares of its width and height.
-picture: {left: 0, top: 0.125, right: 0.85, bottom: 0.75}
+picture: {left: 0, top: 0.125, right: 0.84, bottom: 0.75}
 # With `media: link`, only these hosts and their subdomains are contacted.
 link_hosts: [tiktok.com, tiktokv.com, tiktokcdn.com, tiktokcdn-us.com, tiktokcdn-eu.com]
 

@@ -15,6 +15,7 @@ from classifiers.checkpoints import Checkpoint
 from classifiers.recipe import Recipe
 from farm.cluster.start import embedded_ray
 from farm.errors import FeedauditError, SetAsideError
+from farm.study.senses import SENSES
 from tests.chaos import eventually
 
 pytestmark = pytest.mark.heavy
@@ -53,8 +54,9 @@ def make_pool(folder, **limits):
 
     roles = ("text", "speech") if "most_media_bytes" in limits else ("text",)
     kind = type("FakePool", (Pool,), {"loaders": dict.fromkeys(roles, load), **limits})
+    senses = [sense for sense in SENSES if sense.name in roles]
     checkpoints = {role: Checkpoint("fake", "1", folder) for role in roles}
-    return kind(checkpoints, Recipe.paper(None), folder / "cache")
+    return kind(checkpoints, Recipe.paper(None), folder / "cache", senses=senses)
 
 
 def asked(folder, word):
