@@ -71,5 +71,8 @@ def export(
         f"{rows['sessions']:,} sessions and {rows['events']:,} events to {out}. Its README.md "
         "describes them."
     )
-    data = {"out": str(out), **rows, **facts, **dict(contents.exported), "notes": notes}
+    options = contents.exported.model_dump()
+    integrity = options.pop("run_integrity")
+    facts |= {"integrity": integrity["status"], "final_hash": integrity["final_hash"]}
+    data = {"out": str(out), **rows, **facts, **options, "notes": notes}
     return Result(f"Export of {run}, in {out}", data, [wrote, *notes])

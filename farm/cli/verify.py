@@ -16,7 +16,7 @@ def verify(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Check a run's journals, Parquet, manifest and evidence against each other."""
+    """Check a run's journals, Parquet, manifest, seal and evidence against each other."""
     from farm.data.rebuild import rebuild_run
     from farm.run.verify import verify_run
 
@@ -32,6 +32,8 @@ def verify(
             f"missing, {result.duplicated:,} duplicated, {result.mismatched:,} mismatched, "
             f"{result.unknown:,} in doubt.{ledger if result.ledger_checked else ''}"
         )
+        if result.final_hash:
+            say(f"Final hash: {result.final_hash}")
         if result.pending:
             say(f"{result.pending:,} more are on their way to the Parquet.")
         say(*(f"  {problem}" for problem in result.problems))

@@ -1,6 +1,7 @@
 """Stores the records that sessions ship, and derives the Parquet from them."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,6 +15,7 @@ from farm.data.order_log import order_events
 from farm.data.parts import add_part, as_table, list_parts, read_steps, upgrade_parts
 from farm.data.pathway import Pathway, Progress
 from farm.data.records import Record, read_session
+from farm.data.seal import begin_seal, replacing_sealed
 from farm.data.snapshot import read_snapshot, write_snapshot
 
 # Rows wait as Python objects, then as Arrow tables, then go into a part of their own accord.
@@ -37,6 +39,7 @@ class Collector:
         folder.steps.mkdir(exist_ok=True)
         upgrade_parts(folder)
         if not list_parts(folder):
+            begin_seal(folder)
             # An empty part gives readers the schema from the first moment.
             add_part(folder, 0, [])
         parts = list_parts(folder)
@@ -98,7 +101,7 @@ class Collector:
         events = [event for pathway in self._pathways.values() for event in pathway.events]
         events += order_events(self._folder.path)
         if events != self._events:
-            write_events(self._folder.path, events)
+            write_events(self._folder.path, events, partial(replacing_sealed, self._folder))
             self._events = events
 
     def progress(self) -> dict[str, Progress]:

@@ -1,7 +1,8 @@
 """What happened to a session besides its steps: screens that stopped it, gaps, and changes."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -26,9 +27,14 @@ class Event:
     seconds: float | None = None
 
 
-def write_events(folder: Path, events: Iterable[Event]) -> None:
+def write_events(
+    folder: Path,
+    events: Iterable[Event],
+    replacing: Callable[[Path], AbstractContextManager[Path]] = files.replacing,
+) -> None:
     ordered = sorted(events, key=lambda event: (event.session_id, event.time))
-    files.write_text(folder / EVENTS_FILE, json.dumps([asdict(e) for e in ordered], indent=1))
+    with replacing(folder / EVENTS_FILE) as draft:
+        draft.write_text(json.dumps([asdict(e) for e in ordered], indent=1), encoding="utf-8")
 
 
 def read_events(folder: Path) -> list[Event]:
@@ -39,4 +45,6 @@ def read_events(folder: Path) -> list[Event]:
     try:
         return [Event(**event) for event in json.loads(read_text(path, limit=2**30))]
     except (ValueError, TypeError) as error:
-        raise InputError(f"{path}: damaged ({error}). Remove it and resume the run.") from error
+        raise InputError(
+            f"{path}: damaged ({error}). `verify --rebuild` makes it again."
+        ) from error

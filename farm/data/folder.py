@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from farm.data import manifest
+from farm.data.events import EVENTS_FILE
 from farm.errors import InputError
 from farm.files import take_lock
 
@@ -17,6 +18,14 @@ class RunFolder:
     @property
     def steps(self) -> Path:
         return self.path / "steps"
+
+    @property
+    def events(self) -> Path:
+        return self.path / EVENTS_FILE
+
+    @property
+    def seal(self) -> Path:
+        return self.path / "seal.json"
 
     @property
     def collector_snapshot(self) -> Path:

@@ -1,6 +1,6 @@
 """The manifest: everything that defines a run, fixed before its first step."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -13,6 +13,7 @@ from farm.data.pathway import Progress
 from farm.errors import InputError
 from farm.inputs.versioned import read_versioned
 from farm.study.campaign import Campaign
+from farm.study.digest import is_within, json_digest, portable, portable_model, study_digest
 from farm.study.inventory import Inventory, Lab
 from farm.study.plan import Assignment
 
@@ -33,6 +34,9 @@ class Manifest(BaseModel):
     A run of only some labs names them in `part`, and holds the whole plan all the same. An
     export has no `inventory` or `campaign_file`, and its plan has no serials or handles.
     Nor has an import; its export is of the kind "export", and keeps `imported`.
+
+    `full_digest` is that of `settings`: the study with every default, model and recipe, as the
+    version that began it spelt them out. A run that is `sealed` must have a seal.
     """
 
     format: int = FORMAT
@@ -49,6 +53,9 @@ class Manifest(BaseModel):
     hypotheses: dict[str, str]
     recipe: dict[str, Any]
     versions: dict[str, str]
+    settings: dict[str, Any] | None = None
+    full_digest: str | None = None
+    sealed: bool = False
     steps: int = 0
     part: list[str] | None = None
     withdrawn: list[str] = []
@@ -74,6 +81,28 @@ class Manifest(BaseModel):
 
     def position(self, lab: str) -> int:
         return [known.name for known in self.labs].index(lab)
+
+    def with_full_digest(self) -> Self:
+        settings = self._settings()
+        return self.model_copy(update={"settings": settings, "full_digest": json_digest(settings)})
+
+    def changed_declaration(self) -> Iterator[str]:
+        """What no longer gives the digests that the run began with."""
+        if self.digest != study_digest(self.campaign, self.plan):
+            yield "the manifest's campaign or plan has been edited since the run began"
+        elif (self.settings or self.full_digest) and not (
+            json_digest(self.settings) == self.full_digest
+            and is_within(self.settings, self._settings())
+        ):
+            yield "the manifest's models, recipe or defaults have been edited since the run began"
+
+    def _settings(self) -> dict[str, Any]:
+        models = {role: [portable_model(m.name), m.revision] for role, m in self.models.items()}
+        return {
+            "campaign": portable(self.campaign).model_dump(mode="json"),
+            "models": models,
+            **self.model_dump(mode="json", include={"digest", "hypotheses", "recipe"}),
+        }
 
     def updated(self, progress: Mapping[str, Progress]) -> Self:
         finished = all(p.finished or p.withdrawn for p in progress.values())

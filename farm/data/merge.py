@@ -11,6 +11,7 @@ from farm.data.folder import RunFolder, check_unused
 from farm.data.manifest import FILE_NAME, Manifest, read_run, write_manifest
 from farm.data.order_log import add_orders, read_order_log
 from farm.data.rebuild import rebuild
+from farm.data.seal import check_sources
 from farm.errors import InputError
 from farm.study.digest import differences
 from farm.study.inventory import Inventory
@@ -31,6 +32,8 @@ def merge_runs(runs: Sequence[Path], out: Path) -> Manifest:
         for run in known:
             held.enter_context(RunFolder(run).lock())
         _check_one_study(known)
+        for run, manifest in known.items():
+            check_sources(RunFolder(run), manifest)
         journals = _longest_journals(known)
         manifest = _joined(list(known.values()))
         target = out
@@ -43,7 +46,7 @@ def merge_runs(runs: Sequence[Path], out: Path) -> Manifest:
         for run, part in parts.items():
             taken = {session_id for session_id, source in journals.items() if source == run}
             _copy(RunFolder(run), part, taken, RunFolder(target), manifest)
-        manifest = rebuild(RunFolder(target), manifest)
+        manifest = rebuild(RunFolder(target), manifest, "merged")
         if merged is None:
             target.rename(out)
     return manifest

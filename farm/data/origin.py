@@ -1,4 +1,4 @@
-"""What a manifest says of a folder that `import` or `export` wrote."""
+"""What a manifest says of a folder that `import` or `export` wrote, and of its source."""
 
 from typing import Literal
 
@@ -33,6 +33,23 @@ class Imported(BaseModel):
     notes: list[str] = []
 
 
+class Integrity(BaseModel):
+    """Whether steps are as their run recorded them. `problems` are clauses, `notes` sentences."""
+
+    status: Literal["verified", "failed", "not_applicable"] = "not_applicable"
+    final_hash: str | None = None
+    problems: list[str] = []
+    notes: list[str] = []
+
+    @property
+    def failure(self) -> str | None:
+        """What is wrong, in a sentence."""
+        if self.status != "failed":
+            return None
+        more = f"; and {len(self.problems) - 3:,} more" if len(self.problems) > 3 else ""
+        return f"The integrity check failed: {'; '.join(self.problems[:3])}{more}."
+
+
 class Exported(BaseModel):
     """What an export holds of its run. `arms`, `labs` and `phases` are None for all of them."""
 
@@ -42,6 +59,7 @@ class Exported(BaseModel):
     phases: list[str] | None = None
     text: bool = True
     identities: bool = False
+    run_integrity: Integrity | None = None
 
     def holds(self, arm: str, lab: str) -> bool:
         return arm in (self.arms or [arm]) and lab in (self.labs or [lab])

@@ -12,7 +12,11 @@ import pyarrow.parquet as pq
 from farm import files
 from farm.data.columns import STEPS, Row, in_schema
 from farm.data.folder import RunFolder
+from farm.data.seal import changed_files, changing, read_seal, replacing_sealed
 from farm.errors import FeedauditError
+
+WRITING = {"compression": "zstd", "write_page_checksum": True}
+"""How every Parquet file is written."""
 
 _GROUP_ROWS = 50_000
 _SESSION_ROWS = 500_000
@@ -33,14 +37,14 @@ def as_table(rows: Sequence[Row]) -> pa.Table:
 
 def add_part(folder: RunFolder, number: int, tables: Sequence[pa.Table]) -> None:
     """It appears by rename, so no reader sees half of it."""
-    with files.replacing(_part(folder.steps, number)) as draft:
-        pq.write_table(pa.concat_tables(tables or [as_table([])]), draft, compression="zstd")
+    with replacing_sealed(folder, _part(folder.steps, number)) as draft:
+        pq.write_table(pa.concat_tables(tables or [as_table([])]), draft, **WRITING)
 
 
 def _unreadable(folder: RunFolder, error: Exception) -> FeedauditError:
     return FeedauditError(
-        f"{folder.steps}: cannot be read ({error}). `feedaudit verify --rebuild` makes it again "
-        "from the journals."
+        f"{folder.steps}: damaged, and cannot be read ({error}). `feedaudit verify --rebuild` "
+        "makes it again from the journals."
     )
 
 
@@ -61,7 +65,12 @@ def read_parquet(
         return schema.empty_table()
     # Arrow would otherwise take a folder named `topic=pets` on the way for a column's value.
     return pq.read_table(
-        paths, schema=schema, filters=where, read_dictionary=few, partitioning=None
+        paths,
+        schema=schema,
+        filters=where,
+        read_dictionary=few,
+        partitioning=None,
+        page_checksum_verification=True,
     )
 
 
@@ -119,7 +128,7 @@ def stream_steps(folder: RunFolder) -> Iterator[pa.Table]:
     """The rows written so far, some at a time, in the order in which they were written."""
     try:
         for part in list_parts(folder):
-            with pq.ParquetFile(part) as file:
+            with pq.ParquetFile(part, page_checksum_verification=True) as file:
                 for batch in file.iter_batches(_GROUP_ROWS):
                     yield in_schema(pa.Table.from_batches([batch]))
     except (pa.ArrowException, OSError) as error:
@@ -135,10 +144,12 @@ def replace_steps(folder: RunFolder, tables: Iterable[pa.Table]) -> int:
     try:
         rows = _write_parts(new, _in_groups(tables))
         folder.collector_snapshot.unlink(missing_ok=True)
-        if folder.steps.exists():
-            folder.steps.rename(old)
-        new.rename(folder.steps)
-        files.sync(folder.path)
+        drafts = {folder.steps / part.name: part for part in sorted(new.iterdir())}
+        with changing(folder, drafts, all_parts=True):
+            if folder.steps.exists():
+                folder.steps.rename(old)
+            new.rename(folder.steps)
+            files.sync(folder.path)
     finally:
         shutil.rmtree(new, ignore_errors=True)
     shutil.rmtree(old, ignore_errors=True)
@@ -146,7 +157,9 @@ def replace_steps(folder: RunFolder, tables: Iterable[pa.Table]) -> int:
 
 
 def compact(folder: RunFolder) -> None:
-    replace_steps(folder, stream_steps(folder))
+    """Parts that are not as sealed are left alone, since joining them would seal them anew."""
+    if (seal := read_seal(folder)) is None or not changed_files(folder, seal):
+        replace_steps(folder, stream_steps(folder))
 
 
 def upgrade_parts(folder: RunFolder) -> None:
@@ -177,7 +190,7 @@ def _in_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
 def _write_parts(steps: Path, groups: Iterator[pa.Table]) -> int:
     total = 0
     for number, first in enumerate(groups):
-        with pq.ParquetWriter(_part(steps, number), STEPS, compression="zstd") as writer:
+        with pq.ParquetWriter(_part(steps, number), STEPS, **WRITING) as writer:
             writer.write_table(first)
             rows = first.num_rows
             while rows < _PART_ROWS and (group := next(groups, None)) is not None:

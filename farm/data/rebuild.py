@@ -1,4 +1,4 @@
-"""Deriving the Parquet and the events from a run's journals, from nothing."""
+"""Deriving the Parquet and the events from a run's journals, and sealing them at its end."""
 
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -12,11 +12,12 @@ from farm.data.columns import fold_rows
 from farm.data.events import write_events
 from farm.data.folder import RunFolder
 from farm.data.journal import Journal
-from farm.data.manifest import Manifest, read_run, write_manifest
+from farm.data.manifest import Manifest, read_run
 from farm.data.order_log import order_events
-from farm.data.parts import as_table, list_parts, replace_steps
+from farm.data.parts import as_table, compact, count_rows, list_parts, replace_steps
 from farm.data.pathway import Pathway
 from farm.data.records import read_session
+from farm.data.seal import Reason, begin_seal, changed_files, check_sources, close_seal, read_seal
 from farm.errors import FeedauditError
 
 _ROWS_A_TABLE = 2_000
@@ -34,11 +35,26 @@ def rebuild_run(run: Path) -> None:
         for part in list_parts(folder):
             with suppress(pa.ArrowException, OSError):
                 readable += pq.read_metadata(part).num_rows
-        rebuild(folder, manifest, at_least=min(readable, manifest.steps or readable))
+        check_sources(folder, manifest)
+        rebuild(folder, manifest, "rebuilt", at_least=min(readable, manifest.steps or readable))
 
 
-def rebuild(folder: RunFolder, manifest: Manifest, *, at_least: int = 0) -> Manifest:
-    """Also brings the manifest up to date. The caller holds the run's lock."""
+def finish_run(folder: RunFolder, manifest: Manifest) -> None:
+    """Store a finished run's manifest, and seal it. Steps that no seal covers are derived again."""
+    check_sources(folder, manifest.model_copy(update={"state": "unfinished"}))
+    if (seal := read_seal(folder)) is None or changed_files(folder, seal):
+        rebuild(folder, manifest, "finished", at_least=min(count_rows(folder), manifest.steps))
+        return
+    # The parts are as good without it, so a full disk need not spoil the run's end.
+    with suppress(OSError):
+        compact(folder)
+    close_seal(folder, manifest, "finished")
+
+
+def rebuild(
+    folder: RunFolder, manifest: Manifest, reason: Reason, *, at_least: int = 0
+) -> Manifest:
+    """Also brings the manifest and the seal up to date. The caller holds the run's lock."""
     pathways = {assignment.session_id: Pathway() for assignment in manifest.sessions}
 
     def tables() -> Iterator[pa.Table]:
@@ -57,5 +73,5 @@ def rebuild(folder: RunFolder, manifest: Manifest, *, at_least: int = 0) -> Mani
     events = [event for pathway in pathways.values() for event in pathway.events]
     write_events(folder.path, [*events, *order_events(folder.path)])
     manifest = manifest.updated({name: pathway.progress() for name, pathway in pathways.items()})
-    write_manifest(folder.path, manifest)
-    return manifest
+    begin_seal(folder)
+    return close_seal(folder, manifest, reason)

@@ -24,6 +24,7 @@ from farm.export.datasheet import Contents, datasheet
 from farm.export.formats import write_table
 from farm.export.privacy import PrivacyFilter
 from farm.export.pseudonyms import Pseudonyms, run_key
+from farm.steps.integrity import ADVICE, check_integrity
 
 _LABELS = ("labels/sample.json", "labels/answers.json", "labels/validation.json")
 
@@ -59,7 +60,10 @@ def export_run(
     privacy = PrivacyFilter(manifest)
     if not request.names:
         privacy.check_names(run)
-    exported = _selection(run, manifest, request)
+    integrity = check_integrity(run, manifest)
+    if integrity.failure:
+        raise FeedauditError(f"{run}: it is not exported. {integrity.failure} {ADVICE}")
+    exported = _selection(run, manifest, request).model_copy(update={"run_integrity": integrity})
     public = privacy.manifest().model_copy(update={"kind": "export", "exported": exported})
     if not public.sessions:
         raise InputError(f"{run}: no account is in both such an arm and such a lab.")

@@ -184,6 +184,14 @@ def _collection(contents: Contents) -> Iterator[str]:
         f"phone, through these phases: {phases}."
     )
     yield f"{describe(campaign)} The study's digest is {manifest.digest}."
+    if manifest.full_digest:
+        yield f"With its defaults, models and recipe, the digest is {manifest.full_digest}."
+    if integrity := contents.exported.run_integrity:
+        if integrity.status == "verified":
+            yield "Before the export, the steps were checked against what the run recorded."
+        if integrity.final_hash:
+            yield f"The run's final hash is {integrity.final_hash}."
+        yield from integrity.notes
 
 
 def _scoring(contents: Contents) -> Iterator[str]:

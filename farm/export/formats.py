@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from farm.data.exported import without_formulas
 from farm.data.origin import Format
+from farm.data.parts import WRITING
 
 MEDIA_TYPES: dict[Format, str] = {
     "parquet": "application/x-parquet",
@@ -30,7 +31,7 @@ def write_table(path: Path, form: Format, schema: pa.Schema, batches: Iterable[p
 
 def _parquet(path: Path, schema: pa.Schema, batches: Iterable[pa.Table]) -> None:
     waiting: list[pa.Table] = []
-    with pq.ParquetWriter(path, schema, compression="zstd") as writer:
+    with pq.ParquetWriter(path, schema, **WRITING) as writer:
         for batch in batches:
             waiting.append(batch)
             if sum(map(len, waiting)) >= _GROUP_ROWS:

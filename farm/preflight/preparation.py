@@ -126,7 +126,7 @@ def new_manifest(
         digest=study_digest(campaign, plan),
         **recipe_record(campaign),
         versions=_versions(),
-    )
+    ).with_full_digest()
 
 
 @cache

@@ -16,9 +16,10 @@ from farm.data.manifest import Manifest, read_run
 from farm.data.parts import list_parts, session_rows
 from farm.data.pathway import Pathway
 from farm.data.records import files_of, read_session
+from farm.data.seal import changed_journals, read_seal
 from farm.data.status import read_status
 from farm.errors import FeedauditError
-from farm.study.digest import study_digest
+from farm.steps.integrity import check_integrity
 from farm.study.plan import Assignment
 from farm.virtual import Impression, read_impressions
 
@@ -45,6 +46,7 @@ class Verification:
     pending: int = 0
     unknown: int = 0
     ledger_checked: int = 0
+    final_hash: str | None = None
     problems: list[str] = field(default_factory=list)
 
     def fault(self, problem: str) -> None:
@@ -55,8 +57,8 @@ class Verification:
 def verify_run(run: Path) -> Verification:
     manifest, folder, status = read_run(run), RunFolder(run), read_status(run)
     result = Verification()
-    if manifest.digest != study_digest(manifest.campaign, manifest.plan):
-        result.fault("the manifest's campaign or plan has been edited since the run began")
+    for problem in manifest.changed_declaration():
+        result.fault(problem)
     planned = {assignment.session_id: assignment for assignment in manifest.sessions}
     # The parts are listed before any journal is read, so that in a live run none is ahead of it.
     for session_id, rows in session_rows(folder, list_parts(folder), list(planned)):
@@ -72,7 +74,20 @@ def verify_run(run: Path) -> Verification:
             result.fault(str(error))
     if manifest.state == "finished" and manifest.steps != result.steps:
         result.fault(f"the manifest counts {manifest.steps:,} steps")
+    _check_seal(folder, manifest, result)
     return result
+
+
+def _check_seal(folder: RunFolder, manifest: Manifest, result: Verification) -> None:
+    if not (manifest.sealed or folder.seal.exists()):
+        return
+    integrity = check_integrity(folder.path, manifest)
+    problems = [problem for problem in integrity.problems if problem not in result.problems]
+    if integrity.final_hash and (seal := read_seal(folder)):
+        problems += changed_journals(folder, seal.closings[-1])
+    for problem in problems:
+        result.fault(f"against the seal: {problem}")
+    result.final_hash = integrity.final_hash if result.ok else None
 
 
 @dataclass(frozen=True)

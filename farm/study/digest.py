@@ -26,7 +26,11 @@ def study_digest(campaign: Campaign, plan: Sequence[Assignment]) -> str:
             for a in plan
         ],
     }
-    text = json.dumps(study, sort_keys=True, separators=(",", ":"))
+    return json_digest(study)
+
+
+def json_digest(value: Any) -> str:
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()
 
 
@@ -42,6 +46,15 @@ def portable(campaign: Campaign) -> Campaign:
 
 def portable_model(name: str) -> str:
     return f"./{Path(name).name}" if Path(name).is_absolute() else name
+
+
+def is_within(before: Any, now: Any) -> bool:
+    """Whether two JSON values are equal, apart from keys that only `now` has."""
+    if isinstance(before, dict) and isinstance(now, dict):
+        return all(key in now and is_within(value, now[key]) for key, value in before.items())
+    if isinstance(before, list) and isinstance(now, list):
+        return len(before) == len(now) and all(map(is_within, before, now))
+    return bool(before == now)
 
 
 def differences(before: Any, now: Any) -> str:
