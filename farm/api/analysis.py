@@ -71,7 +71,9 @@ def analyze(
             *lines,
         ]
     listed = [asdict(example) | {"screenshot": bool(example.screenshot)} for example in drawn]
-    return Result(_title(findings), as_json(findings) | {"examples": listed}, lines)
+    return Result(
+        _title(findings), as_json(findings) | {"examples": listed}, lines, ok=findings.study.intact
+    )
 
 
 def report(
@@ -97,7 +99,7 @@ def report(
     if drawn:
         lines.append(f"Its {len(drawn)} figures are in {figures}")
     written = {"report": str(out), "figures": list(map(str, drawn))}
-    return Result(_title(findings), as_json(findings) | written, lines)
+    return Result(_title(findings), as_json(findings) | written, lines, ok=findings.study.intact)
 
 
 def find(path: Path, **options: Unpack[AnalysisOptions]) -> "Findings":

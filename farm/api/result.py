@@ -13,9 +13,13 @@ class Result:
     """The outcome of a command. `print(result)` gives its text, and `to_dict()` its `--json`.
 
     It holds only plain values, so it can be pickled and read where nothing else is imported.
+    If it is not `ok`, the command prints it and exits with status 1.
     """
 
-    def __init__(self, title: str, data: Mapping[str, Any], lines: Iterable[str]) -> None:
+    def __init__(
+        self, title: str, data: Mapping[str, Any], lines: Iterable[str], *, ok: bool = True
+    ) -> None:
+        self.ok = ok
         self.title = printable(title)
         self._json = json.dumps(data)
         self._lines = [printable(line) for line in lines]

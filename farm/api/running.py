@@ -80,8 +80,12 @@ def resume(
 
 
 def _conclude(run: Path) -> Result:
-    say(f"The run is in {run}", "", to=sys.stderr)
-    return analyze(run)
+    result = analyze(run)
+    say(f"The run is in {run}", to=sys.stderr)
+    if final := result.to_dict().get("final_hash"):
+        say(f"Its final hash is {final}. Lodge it with someone else now.", to=sys.stderr)
+    say("", to=sys.stderr)
+    return result
 
 
 def _ask(display: "Terminal", agreed: bool, accounts: list[str]) -> None:

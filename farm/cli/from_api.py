@@ -51,6 +51,8 @@ def show(result: Result, as_json: bool) -> None:
         say_json(result.to_dict())
     else:
         say(*str(result).split("\n"))
+    if not result.ok:
+        raise typer.Exit(1)
 
 
 def _is_live(run: Path) -> bool:

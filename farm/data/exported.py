@@ -1,9 +1,7 @@
 """An export's tables, read back with the very values that were written, in any format."""
 
-import hashlib
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import lru_cache
 from pathlib import Path
 
 import pyarrow as pa
@@ -16,6 +14,7 @@ from farm.data.events import Event
 from farm.data.manifest import Manifest
 from farm.data.origin import Exported
 from farm.data.parts import read_parquet
+from farm.data.seal import checksum
 from farm.errors import InputError
 from farm.inputs.table import Table
 from farm.inputs.text import read_text
@@ -68,18 +67,6 @@ def _as_written(texts: pa.Array) -> pa.Array:
     if not pc.any(pc.match_substring(texts, "'")).as_py():
         return texts
     return pc.replace_substring_regex(texts, f"{_CELL_START}'{_FORMULA}", r"\1\2")
-
-
-def checksum(path: Path) -> str:
-    status = path.stat()
-    return _checksum(path.resolve(), status.st_ctime_ns, status.st_size)
-
-
-@lru_cache(maxsize=16)
-def _checksum(path: Path, changed: int, size: int) -> str:
-    """The other arguments keep a changed file from getting its old sum."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_exported(

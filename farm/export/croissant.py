@@ -8,7 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from farm.data.exported import TABLES, checksum
+from farm.data.exported import TABLES
+from farm.data.seal import checksum
 from farm.export.datasheet import ROWS, Contents, description
 from farm.export.formats import MEDIA_TYPES
 

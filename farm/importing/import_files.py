@@ -15,12 +15,12 @@ from pydantic import ValidationError
 from classifiers.cleaning import fullest_text
 from classifiers.recipe import Scores
 from farm.data.columns import SCORED_TEXTS, STEPS
-from farm.data.exported import checksum
 from farm.data.folder import RunFolder, check_unused
 from farm.data.manifest import Manifest, Model, write_manifest
 from farm.data.new_folder import new_folder
 from farm.data.origin import Imported, Source
 from farm.data.parts import replace_steps
+from farm.data.seal import checksum
 from farm.errors import InputError, shorten
 from farm.importing import values
 from farm.importing.accounts import Sequenced, arrange, plan_of, schedule_of, steps_of

@@ -12,17 +12,17 @@ import pyarrow.compute as pc
 from farm.data.events import Event, read_events
 from farm.data.exported import exported_events
 from farm.data.manifest import Manifest, read_manifest
-from farm.data.origin import Exported, Imported
+from farm.data.origin import Exported, Imported, Integrity
 from farm.errors import InputError, shorten
 from farm.inputs.table import Table
 from farm.steps.feeds import LABELS, AccountSteps, flags, phase_of, split_feeds
 from farm.steps.found_phases import found_schedule
+from farm.steps.integrity import ADVICE, check_integrity
 from farm.steps.quality import QUALITY_COLUMNS, ArmQuality, Footprint, arm_quality, footprint
 from farm.steps.read import stored_steps
 from farm.steps.served import Served, read_served
 from farm.study.campaign import Campaign
 from farm.study.declaration import Schedule
-from farm.study.digest import study_digest
 from farm.study.phases import PHASES
 from farm.study.plan import Assignment
 
@@ -36,8 +36,7 @@ _SAME_HOURS_S = 2 * 3600
 class Study:
     """A bare table has no manifest, and neither it nor an import has a campaign.
 
-    A manifest is `intact` if it still gives the digest that it was begun with. `notes` are for
-    the reader.
+    `notes` are for the reader.
     """
 
     feeds: list[AccountSteps]
@@ -45,7 +44,7 @@ class Study:
     path: Path = Path()
     campaign: Campaign | None = None
     manifest: Manifest | None = None
-    intact: bool = True
+    integrity: Integrity = field(default_factory=Integrity)
     simulated: bool = False
     finished: bool = True
     events: list[Event] = field(default_factory=list)
@@ -54,6 +53,10 @@ class Study:
     languages: dict[str, int] = field(default_factory=dict)
     period: tuple[np.datetime64, np.datetime64] | None = None
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def intact(self) -> bool:
+        return self.integrity.status != "failed"
 
     @property
     def arms(self) -> list[str]:
@@ -122,6 +125,7 @@ def read_study(path: Path, *, drive_steps: int | None = None) -> Study:
     labels = ("lab", "group") if manifest else LABELS[2:]
     further = ["dimensions"] if manifest and manifest.hypotheses.keys() - {*_OPTIONAL} else []
     optional = (*labels, *_OPTIONAL, *QUALITY_COLUMNS, *times, *further)
+    integrity = check_integrity(path, manifest)
     table = stored_steps(path, manifest, _REQUIRED, optional)
     events = _events(path, manifest)
     tallies = arm_quality(table, events)
@@ -138,6 +142,9 @@ def read_study(path: Path, *, drive_steps: int | None = None) -> Study:
     else:
         schedule = _as_found(path, feeds, drive_steps)
     notes = [*_other_phases(table), *_hours(table, feeds, schedule)]
+    notes += integrity.notes
+    if integrity.failure:
+        notes.insert(0, f"WARNING: {integrity.failure} No figure here can be relied on. {ADVICE}")
     if simulated.any() and not simulated.all():
         notes.append("Virtual and real labs are pooled here, so the figures describe neither.")
     return Study(
@@ -146,7 +153,7 @@ def read_study(path: Path, *, drive_steps: int | None = None) -> Study:
         schedule=schedule,
         campaign=campaign,
         manifest=manifest,
-        intact=not manifest or manifest.digest == study_digest(manifest.campaign, manifest.plan),
+        integrity=integrity,
         simulated=bool(simulated.any() or (manifest and manifest.simulated)),
         finished=not manifest or manifest.state == "finished",
         events=events,

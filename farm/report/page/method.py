@@ -156,6 +156,11 @@ def _analysis(findings: Findings) -> Iterator[str]:
         yield "This analysis was not declared in advance, and is exploratory."
     else:
         yield f"The analysis was fixed before the first step (SHA-256 {study.manifest.digest})."
+        if digest := study.manifest.full_digest:
+            yield f"With its defaults, models and recipe, its SHA-256 is {digest}."
+    if study.integrity.status == "verified":
+        final = study.integrity.final_hash
+        yield f"The steps are as the run recorded them{f' (final hash {final})' if final else ''}."
     labels, errors = findings.trust.labels, findings.trust.errors
     if labels and errors:
         kind = "model-labelled" if labels.model_labelled else "labelled"

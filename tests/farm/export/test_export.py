@@ -343,11 +343,12 @@ def test_a_name_with_combining_marks_is_replaced_whole(tmp_path, name):
     assert re.fullmatch(r"hi @user_[0-9a-f]{16}\.", caption)
 
 
-def test_the_datasheet_gives_the_campaigns_threshold(run, tmp_path):
-    copy = shutil.copytree(run, tmp_path / "run")
-    manifest = json.loads((copy / "manifest.json").read_text())
-    manifest["campaign"]["analysis"]["threshold"] = 0.8
-    (copy / "manifest.json").write_text(json.dumps(manifest))
+def test_the_datasheet_gives_the_campaigns_threshold(tmp_path):
+    copy = tmp_path / "run"
+    write_run(copy, study := campaign(analysis={"threshold": 0.8}), lambda _: [{"topic": 0.9}])
+    models = {"text": Model(name="a/model", revision="1")}
+    manifest = read_manifest(copy).model_copy(update={"campaign": study, "models": models})
+    write_manifest(copy, manifest.with_full_digest())
     export_run(copy, tmp_path / "out")
     assert "passes at 0.8." in (tmp_path / "out/README.md").read_text()
 
