@@ -5,8 +5,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from farm.data.columns import STEPS, Privacy, names_of
-from farm.data.exported import CHECKSUMS, checksum
+from farm.data.exported import CHECKSUMS
 from farm.data.parts import list_parts
+from farm.data.seal import checksum
 from tests import column_page
 from tests.bench import Bench
 from tests.labelled_run import as_json, command
@@ -40,6 +41,7 @@ def test_no_text_leaves_out_every_column_of_text(finished, tmp_path):
 def test_a_run_and_an_export_that_are_older_than_a_column_still_serve(finished, tmp_path):
     run = shutil.copytree(finished.folder.path, tmp_path / "run")
     expected = as_json("analyze", run)["arms"]
+    (run / "seal.json").unlink()
     make_older(run.glob("steps/*"), NEWER)
     assert as_json("verify", run)["ok"]
     assert as_json("analyze", run)["arms"] == expected
@@ -59,6 +61,7 @@ def test_a_run_that_is_resumed_with_newer_columns_stays_one_dataset(finished, tm
         bench.pace()
     del bench.block_done
     assert 0 < len(bench.rows()) < len(finished.rows())
+    bench.folder.seal.unlink()
     make_older(list_parts(bench.folder), NEWER)
     unchanged = [name for name in STEPS.names if name not in (*NEWER, "time", "dump_s")]
     resumed, whole = (pa.Table.from_pylist(rows) for rows in (bench.finish(), finished.rows()))
