@@ -1,6 +1,7 @@
 """Cleaning, cache and batching in front of the text models' workers, wherever those run."""
 
 import asyncio
+import copy
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -108,7 +109,21 @@ class TextService:
 
         With no words a post has only a topic score, and with no picture either it has none.
         """
-        asking = self._asking(text, sound, picture, screen_text, urgent)
+        further = self.recipe.further or {}
+        services = [self, *map(self._with_recipe, further.values())]
+        own, *others = await asyncio.gather(
+            *(s._scores(s._asking(text, sound, picture, screen_text, urgent)) for s in services)
+        )
+        topics = {n: s.topic for n, s in zip(further, others, strict=True) if s.topic is not None}
+        return replace(own, dimensions=(own.dimensions or {}) | topics) if topics else own
+
+    def _with_recipe(self, recipe: Recipe) -> "TextService":
+        """A service that shares this one's batches and cache."""
+        other = copy.copy(self)
+        other.recipe = recipe
+        return other
+
+    async def _scores(self, asking: _Asking) -> Scores:
         names = [
             name
             for name in asking.wording.dimensions

@@ -12,6 +12,7 @@ from farm.errors import shorten
 from farm.inputs.form import Form, FormError, Name, fill, one_of
 from farm.inputs.yaml_file import Place, read_yaml
 from farm.phones.profile import App, load_profile
+from farm.study.about import About
 from farm.study.arms import Arm, check_arms, check_phases, try_own_policies
 from farm.study.classifier import Classifier
 from farm.study.declaration import Analysis
@@ -60,6 +61,7 @@ class Campaign(Form):
     caps: Caps = Caps()
     classifier: Classifier = Classifier()
     analysis: Analysis = Analysis()
+    about: About | None = None
 
     @model_validator(mode="after")
     def _consistent(self, info: ValidationInfo) -> Self:

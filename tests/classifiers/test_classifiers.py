@@ -24,6 +24,7 @@ from farm.errors import InputError
 from farm.scoring.models import recipe_of, recipe_record
 from farm.study.campaign import read_campaign
 from farm.study.classifier import Classifier
+from tests import studies
 from tests.command import SMALL_TEXT_MODEL
 
 GERMAN = "Unser Hund hat heute zum ersten Mal Schnee gesehen"
@@ -110,6 +111,27 @@ def score(folder, texts, *, topic="pets", odds=None, revision="1", sound=None, *
         return await asyncio.gather(*asking, return_exceptions=True)
 
     return asyncio.run(ask()), worker.batches
+
+
+def test_a_tracked_topic_gets_the_score_that_it_would_get_as_the_goal(tmp_path):
+    async def worker(questions):
+        return [[len(question.hypothesis) / 10 - 2] * 2 for question in questions]
+
+    def scores(topic, **keys):
+        study = studies.campaign(goal={"topic": topic}, **keys)
+        names = Classifier().text_models("any")
+        models = {role: Checkpoint(name, "1", Path()) for role, name in names.items()}
+        recipe = recipe_of(Manifest.model_construct(**recipe_record(study)))
+        service = TextService([worker], recipe, models, cache=Cache(tmp_path))
+        return asyncio.run(service.score(ENGLISH))
+
+    own = {"thresholds": {"topic": 0.9}, "phrasings": ["dogs"], "dimensions": {"calm": "Calm."}}
+    plain = {"similarity_model": "none"}
+    found = scores("pets", track={"bets": {"topic": "Gambling"}}, classifier=own | plain)
+    alone = scores("pets", classifier=own | plain)
+    gambling = scores("Gambling", classifier=plain).topic
+    assert found.topic == alone.topic != gambling
+    assert found.dimensions == alone.dimensions | {"about gambling": gambling}
 
 
 def chance(odds):
