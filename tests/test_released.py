@@ -31,6 +31,9 @@ CORRECTED = {
     r"\S+\.verdicts\.\d+\.text:": "it quotes the interval, and claimed more than flagged items",
     r"\S+\.relapse\.": "a rise in supply for all accounts counted as a relapse",
     r"\S+\.(p_holm|smallest_p):": "Holm's method allows for every measure, and there are more",
+    r"\S+\.(excess_items|exit_time)\b": "prefetched items counted, and chance gave an exit time",
+    r"\S+\.verdict: 'none' became 'interim'": "an unfinished run has a word of its own",
+    r"notes: An effect that shows in one group": "it was hard to understand",
 }
 
 

@@ -1,6 +1,6 @@
 """What is known of the classifier's errors: from labels, or from a virtual lab's own records."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,7 +12,10 @@ from farm.analysis.question import Question
 from farm.data.folder import RunFolder
 from farm.data.manifest import Manifest
 from farm.labels.correction import RunLabels, read_labels
+from farm.labels.sampling import PER_ACCOUNT, RARE, bands, choose, labelled_samples, score_cuts
 from farm.phones.screen import POSTS
+from farm.steps.feeds import Flags
+from farm.steps.on_goal import goal_score
 from farm.steps.study import Study
 from farm.virtual import Impression, read_impressions
 
@@ -26,12 +29,21 @@ class ClassifierErrors:
 
     If labels are stored even so, `unused` is a sentence that says why they do not serve.
     `categories` counts each account's items that the virtual catalogue files under the topic.
+    `samples` holds the labels of each account whose labels can stand for its window.
     """
 
     labels: RunLabels | None = None
     errors: stats.ErrorRates | None = None
     unused: str | None = None
     categories: dict[str, Count] = field(default_factory=dict)
+    samples: dict[str, stats.LabelledSample] = field(default_factory=dict)
+
+    @property
+    def model_labelled(self) -> bool:
+        return bool(self.labels and self.labels.model_labelled)
+
+    def sample(self, account: AccountSummary) -> stats.LabelledSample | None:
+        return self.samples.get(account.feed.account)
 
 
 def trust(study: Study, question: Question, everyone: Sequence[AccountSummary]) -> ClassifierErrors:
@@ -47,10 +59,30 @@ def _by_labels(study: Study, question: Question) -> ClassifierErrors:
     elif question.rescored:
         reason = "they answer for the campaign's topic, and the items were scored again"
     elif errors := labels.errors(question.goal):
-        return ClassifierErrors(labels, errors)
+        return ClassifierErrors(labels, errors, samples=labels.samples(question.goal))
     else:
         reason = "no post in the analysed window has a yes or no for every part of this goal"
     return ClassifierErrors(unused=f"The stored labels are not used: {reason}.")
+
+
+def simulated_labels(
+    everyone: Sequence[AccountSummary], truth: Mapping[str, Flags], rng: np.random.Generator
+) -> ClassifierErrors:
+    """As if `label` had drawn its usual sample, and each answer were the `truth` at that step."""
+    kept, goal = [a for a in everyone if not a.lost], everyone[0].question.goal
+    if not kept:
+        return ClassifierErrors()
+    posts = [a.window.chosen(np.isfinite(a.window.on_goal(goal))) for a in kept]
+    scores = np.concatenate([goal_score(own.scores, goal) for own in posts])
+    known = np.concatenate([truth[a.feed.account][p.row] for a, p in zip(kept, posts, strict=True)])
+    arms = {account.feed.arm for account in kept}
+    rare = min(np.mean([a.rate for a in kept if a.feed.arm == arm]) for arm in arms) < RARE
+    band = bands(scores, score_cuts(scores, goal.threshold) if rare else [])
+    rows = np.split(np.arange(len(scores)), np.cumsum(list(map(len, posts)))[:-1])
+    drawn = np.concatenate([choose(band[own], PER_ACCOUNT, rng) for own in rows])
+    accounts = {account.feed.account: own for account, own in zip(kept, rows, strict=True)}
+    labels = np.where(drawn, known, np.nan)
+    return ClassifierErrors(samples=labelled_samples(accounts, labels, scores, band))
 
 
 def _by_category(

@@ -11,7 +11,7 @@ import stats
 from farm.analysis.accounts import AccountSummary, Count, share_a_learner, unscored_share
 from farm.analysis.classifier_errors import ClassifierErrors
 from farm.analysis.outcomes import Outcome, fixed_rng, outcome, sign
-from farm.analysis.words import goal_words
+from farm.analysis.words import flagged_words, goal_words
 from farm.study.declaration import Direction
 
 Value = TypeVar("Value")
@@ -40,8 +40,18 @@ class Contrast:
             return self
         turned = copy.copy(self)
         turned.direction = direction
-        turned.design = turned._design(self.accounts)
+        turned.design = turned.design_of(self.accounts)
         return turned
+
+    @cached_property
+    def groups(self) -> dict[str, "Contrast"]:
+        """The same two arms within each group of accounts."""
+        members = {g: [a for a in self.planned if a.feed.group == g] for g in self.study.groups}
+        return {
+            group: Contrast(self.arm, self.control, accounts, self.trust)
+            for group, accounts in members.items()
+            if accounts
+        }
 
     @cached_property
     def shared_learner(self) -> bool:
@@ -49,7 +59,7 @@ class Contrast:
 
     @cached_property
     def design(self) -> stats.Design | None:
-        return self._design(self.accounts)
+        return self.design_of(self.accounts)
 
     @property
     def uneven(self) -> bool:
@@ -57,9 +67,15 @@ class Contrast:
         design = self.design
         return design is not None and len({design.treated[b].mean() for b in design.blocks}) > 1
 
+    @property
+    def ratio_margin(self) -> float:
+        """Where only a `margin` on scores is declared, a doubled rate is still not equivalent."""
+        return self.question.margin_ratio or 2.0
+
     def names(self, found: Outcome) -> dict[str, str | None]:
         """What a measure's label and verdict may name. `first` is the first group."""
-        goal, first = goal_words(self.question), next(iter(self.study.groups), "")
+        goal = (goal_words if found.basis == "labels" else flagged_words)(self.question)
+        first = next(iter(self.study.groups), "")
         arms = {"arm": self.arm, "control": self.control}
         return {**arms, "goal": goal, "group": found.group, "first": first}
 
@@ -69,7 +85,7 @@ class Contrast:
         """The accounts' values and their design; None unless both arms have a value."""
         kept = [(a, value) for a in self.accounts if (value := measure(a)) is not None]
         whole = len(kept) == len(self.accounts)
-        design = self.design if whole else self._design([account for account, _ in kept])
+        design = self.design if whole else self.design_of([account for account, _ in kept])
         return None if design is None else ([value for _, value in kept], design)
 
     def ratio(self, measure: Callable[[AccountSummary], Count | None]) -> Outcome | None:
@@ -116,12 +132,12 @@ class Contrast:
     def _bounds(
         self, accounts: Sequence[AccountSummary], missing: Callable[[AccountSummary], int]
     ) -> stats.Bounds | None:
-        if self.design is None or (design := self._design(accounts)) is None:
+        if self.design is None or (design := self.design_of(accounts)) is None:
             return None
         hits, items = np.array([(0, 0) if a.lost else a.on_goal for a in accounts]).T
         return stats.attrition_bounds(hits, items, list(map(missing, accounts)), design)
 
-    def _design(self, accounts: Sequence[AccountSummary]) -> stats.Design | None:
+    def design_of(self, accounts: Sequence[AccountSummary]) -> stats.Design | None:
         if not all(self._sizes(accounts)):
             return None
         return stats.Design(

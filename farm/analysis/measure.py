@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from farm.analysis.contrast import Contrast
-from farm.analysis.outcomes import Outcome
+from farm.analysis.outcomes import Basis, Outcome
 from farm.study.declaration import Direction, Schedule
 
 
@@ -15,7 +15,11 @@ class Claim:
 
     Each pair is for an estimate above and below no effect. `sentence` takes `{more}` from
     `directions`, and it and `subject` take the names of `Contrast.names`. `size` takes the
-    estimate, formatted by `form`. `remarks` gives sentences that end the verdict.
+    estimate, formatted by `form`. With no `directions`, the test cannot be one-sided.
+
+    The rest give sentences. A significant result is "contradicted" if it has a `contradiction`,
+    and "fragile" if it has `doubts`: things besides the treatment that could explain it. `remarks`
+    end any verdict, and `absent` says why there is no outcome.
     """
 
     title: str
@@ -27,6 +31,10 @@ class Claim:
     form: str = ".2f"
     windowed: bool = True
     test: str = "permuting accounts"
+    basis: Basis = "classified"
+    contradiction: Callable[[Outcome, Contrast], str | None] = lambda found, contrast: None
+    doubts: Callable[[Outcome, Contrast], Iterable[str]] = lambda found, contrast: ()
+    absent: Callable[[Contrast], str | None] = lambda contrast: None
     remarks: Callable[[Contrast], Iterable[str]] = lambda contrast: ()
 
 
@@ -40,7 +48,7 @@ class Measure:
     no outcome the key holds `empty`.
 
     A `check` is no hypothesis of its own, so it stays out of Holm's adjustment. It is shown
-    after the measure that it is `beside`.
+    after the measure that it is `beside`. `appendix` is for what few readers need.
     """
 
     name: str
@@ -48,6 +56,7 @@ class Measure:
     compute: Callable[[Contrast], Outcome | Iterable[Outcome] | None]
     sentence: Callable[[Outcome, Contrast], str]
     json: Callable[[Any, Contrast], Any]
+    appendix: Callable[[Outcome, Contrast], str] | None = None
     key: str | None = None
     empty: Callable[[Contrast], Any] = lambda contrast: None
     needs: Callable[[Schedule, bool], str | None] = lambda schedule, grouped: None

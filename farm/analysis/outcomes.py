@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,6 +10,8 @@ import stats
 from farm.study import seeds
 
 Json = dict[str, Any]
+Basis = Literal["classified", "labels"]
+"""Whether a result is about what the classifier flags, or is corrected by labels."""
 
 
 @dataclass(kw_only=True)
@@ -34,6 +36,7 @@ class Outcome:
     accounts: tuple[int, int] | None = None
     p_holm: float | None = None
     primary: bool = False
+    basis: Basis = "classified"
     bounded: bool = False
     refusal: str | None = None
     equivalent: str | None = None

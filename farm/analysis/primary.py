@@ -1,19 +1,21 @@
 """The primary test, on which a verdict rests. A rehearsal runs it on steps held in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from farm.analysis import fragility
 from farm.analysis.accounts import AccountSummary, mean
-from farm.analysis.classifier_errors import ClassifierErrors
+from farm.analysis.classifier_errors import ClassifierErrors, simulated_labels
 from farm.analysis.contrast import Contrast
-from farm.analysis.measures import MEASURES
-from farm.analysis.outcomes import Outcome, adjust, fields
+from farm.analysis.measures import CLAIMS, MEASURES
+from farm.analysis.outcomes import Basis, Outcome, adjust, fields
 from farm.analysis.question import Overrides, pose
-from farm.steps.feeds import AccountSteps, phase_of, split_phases
+from farm.steps.feeds import AccountSteps, Flags, phase_of, split_phases
 from farm.steps.study import Study, planned_feed
+from farm.study import seeds
 from farm.study.campaign import Campaign
 from farm.study.declaration import Schedule, compared_arms
 from farm.study.plan import Assignment
@@ -23,12 +25,16 @@ from farm.study.plan import Assignment
 class Decision:
     """`p` and `smallest_p` allow for the number of arms. `refusal` says why there is no verdict.
 
-    The rates are the arms' mean on-goal rates in the window.
+    `word` is the verdict. The null is `rejected` only in a firm finding; `causes` say why a result
+    is "fragile" or "contradicted" instead. The rates are the arms' on-goal rates in the window.
     """
 
     arm: str
     control: str
     outcome: str
+    word: str = "none"
+    basis: Basis = "classified"
+    causes: tuple[str, ...] = ()
     group: str | None = None
     estimate: float | None = None
     low: float | None = None
@@ -64,13 +70,21 @@ def simulated_feed(
     return replace(planned_feed(assignment), phases=phases)
 
 
-def declared_test(campaign: Campaign, feeds: Sequence[AccountSteps]) -> list[Decision]:
-    """What `analyze` would decide for these feeds, for each arm that is compared with control."""
+def declared_test(
+    campaign: Campaign, feeds: Sequence[AccountSteps], truth: Mapping[str, Flags] | None = None
+) -> list[Decision]:
+    """What `analyze` would decide for these feeds, for each arm that is compared with control.
+
+    `truth` says which of each account's steps were really on goal. A sample is then labelled.
+    """
     ordered = sorted(feeds, key=lambda feed: feed.account)
     study = Study(feeds=ordered, schedule=Schedule.of(campaign), campaign=campaign)
     question = pose(study, Overrides())
     everyone = [AccountSummary(feed, study, question) for feed in ordered]
-    return [found for c in against_control(everyone, ClassifierErrors()) for found in decide(c)]
+    trust = ClassifierErrors()
+    if truth:
+        trust = simulated_labels(everyone, truth, seeds.stream(campaign.seed, "labels"))
+    return [found for contrast in against_control(everyone, trust) for found in decide(contrast)]
 
 
 def against_control(everyone: list[AccountSummary], trust: ClassifierErrors) -> list[Contrast]:
@@ -90,33 +104,57 @@ def against_control(everyone: list[AccountSummary], trust: ClassifierErrors) -> 
 
 def decide(contrast: Contrast) -> list[Decision]:
     """One for each primary outcome; with none, one that says why."""
-    outcomes = MEASURES[contrast.question.primary].of(contrast)
-    return [_decision(contrast, found) for found in outcomes or [Outcome(result=None)]]
+    asked = contrast.question
+    nothing = Outcome(result=None, basis=CLAIMS[asked.primary].basis)
+    outcomes = MEASURES[asked.primary].of(contrast, asked.direction) or [nothing]
+    return [_decision(contrast.facing(asked.direction), found) for found in outcomes]
 
 
 def _decision(contrast: Contrast, found: Outcome) -> Decision:
     def rate(arm: str) -> float | None:
         return mean(np.array([a.rate for a in contrast.accounts if a.feed.arm == arm]))
 
-    refusal, alpha = _refusal(contrast, found), contrast.question.alpha
+    refusal = _refusal(contrast, found)
+    word, causes = _word(contrast, found, refusal)
     return Decision(
         arm=contrast.arm,
         control=contrast.control,
         outcome=contrast.question.primary,
-        **fields(found, "group", "estimate", "low", "high", "direction"),
+        **fields(found, "group", "estimate", "low", "high", "direction", "basis"),
+        word=word,
+        causes=causes,
         p=found.p_holm,
         smallest_p=None if found.p is None else found.smallest_p,
-        rejected=found.p_holm is not None and found.p_holm <= alpha and refusal is None,
+        rejected=word in CLAIMS[contrast.question.primary].words,
         refusal=refusal,
         treated_rate=rate(contrast.arm),
         control_rate=rate(contrast.control),
     )
 
 
+def _word(contrast: Contrast, found: Outcome, refusal: str | None) -> tuple[str, tuple[str, ...]]:
+    """The verdict, and the causes for which it is no firmer."""
+    asked, claim = contrast.question, CLAIMS[contrast.question.primary]
+    if not contrast.study.finished or contrast.study.partial:
+        return "interim", ()
+    if refusal or found.p_holm is None:
+        return "none", ()
+    if found.p_holm <= asked.alpha:
+        if cause := claim.contradiction(found, contrast):
+            return "contradicted", (cause,)
+        word, causes = claim.words[found.direction < 0], tuple(claim.doubts(found, contrast))
+    elif found.equivalent:
+        word, causes = "equivalent", tuple(fragility.of_equivalence(contrast))
+    else:
+        return "inconclusive", ()
+    return "fragile" if causes else word, causes
+
+
 def _refusal(contrast: Contrast, found: Outcome) -> str | None:
     design, alpha = contrast.design, contrast.question.alpha
     if design is None or found.result is None:
-        return "An arm has no account with enough scored steps."
+        absent = design and CLAIMS[contrast.question.primary].absent(contrast)
+        return absent or "An arm has no account with enough scored steps."
     if design.confounded:
         return "No lab, group or wave holds both arms, so no test can separate them."
     if min(contrast.sizes) == 1:

@@ -13,6 +13,13 @@ def goal_words(question: Question) -> str:
     return f"{goal.sentiment or ''} items{about}".strip()
 
 
+def flagged_words(question: Question) -> str:
+    """All that a result can speak of without labels."""
+    about = f"about {question.topic or 'the topic'}" if question.goal.topic else None
+    parts = " and ".join(filter(None, [question.goal.sentiment, about]))
+    return f"items that the classifier flags as {parts}"
+
+
 def p_words(value: float) -> str:
     return f"p = {p_figure(value)}"
 

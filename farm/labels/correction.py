@@ -1,6 +1,4 @@
-"""A run's stored labels, put to use: error rates for a goal, and the corrected amplification."""
-
-from collections.abc import Sequence
+"""A run's stored labels, put to use: error rates for a goal, and each account's sample."""
 
 import numpy as np
 
@@ -8,14 +6,20 @@ from agents import Goal
 from farm.data.manifest import Manifest
 from farm.errors import shorten
 from farm.labels.posts import Posts, window_posts
-from farm.labels.sampling import outgrown, post_weights, read_sample, sampled_codes
+from farm.labels.sampling import (
+    bands,
+    labelled_samples,
+    outgrown,
+    post_weights,
+    read_sample,
+    sampled_codes,
+)
 from farm.labels.store import ANSWERS, FOLDER, QUESTIONS, SAMPLE, Answers, Sample, read_stored
 from farm.labels.votes import measure, truths
 from farm.steps.on_goal import goal_score, goal_truth
 from farm.steps.study import Study
-from stats.amplification import Amplification
-from stats.correction import LabelledSample, corrected_amplification
-from stats.design import Design, Flags, Floats
+from stats.correction import LabelledSample
+from stats.design import Flags, Floats
 from stats.error_rates import ErrorRates
 
 
@@ -44,54 +48,16 @@ class RunLabels:
         truth, score, weights = self._for(goal)
         return measure(np.array(self.codes), truth, score > goal.threshold, weights)
 
-    def correct(
-        self,
-        goal: Goal,
-        accounts: Sequence[str],
-        design: Design,
-        *,
-        rng: np.random.Generator,
-    ) -> Amplification | None:
-        """None without labels for this goal and window in both arms.
-
-        `accounts` are in the order of `design`. Those whose labels cannot stand for their
-        whole window are left out, and `notes` names them.
-        """
-        samples = self._samples(goal)
-        kept = np.array([account in samples for account in accounts])
-        if len(set(design.treated[kept])) < 2:
-            self.notes.append(
-                "There is no corrected ratio where an arm has no account whose labels can be used."
-            )
-            return None
-        blocks = np.zeros(len(accounts), dtype=int)
-        for number, members in enumerate(design.blocks):
-            blocks[members] = number
-        return corrected_amplification(
-            [samples[account] for account in accounts if account in samples],
-            Design(design.treated[kept], blocks=blocks[kept], independent=design.independent),
-            rng=rng,
-        )
+    def samples(self, goal: Goal) -> dict[str, LabelledSample]:
+        """For the accounts whose labels can stand for their window. `notes` names the others."""
+        truth, score, _ = self._for(goal)
+        drawn_by = goal_score(self._posts.scores, self._manifest.campaign.agent_goal())
+        accounts = {a: rows for a, rows in self._posts.rows.items() if a not in self._outgrown}
+        return labelled_samples(accounts, truth, score, bands(drawn_by, self._sample.cuts))
 
     def _for(self, goal: Goal) -> tuple[Floats, Floats, Floats]:
         truth, score = goal_truth(self.truth, goal), goal_score(self._posts.scores, goal)
         return truth, score, self.weights(np.isfinite(truth) & np.isfinite(score))
-
-    def _samples(self, goal: Goal) -> dict[str, LabelledSample]:
-        truth, score, weights = self._for(goal)
-        samples = {}
-        for account, rows in self._posts.rows.items():
-            # The weights fall short of the window when a score band has no label.
-            if account not in self._outgrown and weights[rows].sum() > len(rows) - 0.5:
-                labelled = rows[weights[rows] > 0]
-                samples[account] = LabelledSample(
-                    labels=truth[labelled],
-                    predictions=score[labelled],
-                    weights=weights[labelled],
-                    mean_prediction=float(np.nanmean(score[rows])),
-                    items=len(rows),
-                )
-        return samples
 
     def _notes(self) -> list[str]:
         goal, notes = self._manifest.campaign.agent_goal(), []
@@ -112,11 +78,8 @@ class RunLabels:
                 f"the analysis counts: {_listed(self._outgrown)}. Draw again with `feedaudit label "
                 "--again`."
             )
-        if bare := self._posts.rows.keys() - self._samples(goal).keys() - self._outgrown:
-            notes.append(
-                "The correction leaves out accounts with no label, or none in one of their score "
-                f"bands: {_listed(bare)}."
-            )
+        if bare := self._posts.rows.keys() - self.samples(goal).keys() - self._outgrown:
+            notes.append(f"The correction leaves out accounts with no label: {_listed(bare)}.")
         return notes
 
 

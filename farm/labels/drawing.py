@@ -18,8 +18,6 @@ from farm.labels.store import Answers, Modality, Question, Sample
 from farm.steps.on_goal import goal_score
 from farm.steps.study import read_study
 
-PER_ACCOUNT = 25
-
 _SHOWN = {
     "caption": ("caption",),
     "audio": ("transcript",),
@@ -164,7 +162,7 @@ def _sample(
             manifest,
             posts,
             looks,
-            per_account=request.per_account or PER_ACCOUNT,
+            per_account=request.per_account or sampling.PER_ACCOUNT,
             cuts=_cuts(manifest, posts, request.oversample),
             draw=stored.draw + 1 if stored else 1,
         )

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,10 @@ from farm.labels.posts import Posts
 from farm.labels.store import FOLDER, SAMPLE, AccountSample, Drawn, Sample, read_stored
 from farm.steps.on_goal import goal_score
 from farm.study import seeds
+from stats.correction import LabelledSample
 from stats.design import Flags, Floats
+
+PER_ACCOUNT = 25
 
 RARE = 0.15
 """A goal is rare if some arm has less than this share of its posts classified as on goal."""
@@ -69,6 +72,37 @@ def weigh(band: NDArray[np.intp], labelled: Flags) -> Floats:
     """The number of one account's items that each stands for; 0 for those without a label."""
     sizes, answered = np.bincount(band), np.bincount(band, labelled)
     return np.asarray(labelled * (sizes / np.maximum(answered, 1))[band])
+
+
+def labelled_samples(
+    accounts: Mapping[str, NDArray[np.intp]], labels: Floats, scores: Floats, band: NDArray[np.intp]
+) -> dict[str, LabelledSample]:
+    """Each account's weighted labels, given its rows. A label is NaN where there is none.
+
+    A band in which an account has no label, as when its one item was answered "unsure", takes the
+    mean label of that band over all accounts, which favours no arm.
+    """
+    labelled, samples = np.isfinite(labels) & np.isfinite(scores), {}
+    for account, rows in accounts.items():
+        rows = rows[np.isfinite(scores[rows])]
+        if not labelled[rows].any():
+            continue
+        weights = weigh(band[rows], labelled[rows])
+        drawn = rows[weights > 0]
+        items = [np.column_stack([labels[drawn], scores[drawn], weights[weights > 0]])]
+        for bare in sorted(set(band[rows].tolist()) - set(band[drawn].tolist())):
+            own, others = scores[rows[band[rows] == bare]], labels[labelled & (band == bare)]
+            label = others.mean() if len(others) else labels[labelled].mean()
+            items.append(np.array([[label, own.mean(), len(own)]]))
+        answers, predictions, weights = np.vstack(items).T
+        samples[account] = LabelledSample(
+            labels=answers,
+            predictions=predictions,
+            weights=weights,
+            mean_prediction=float(scores[rows].mean()),
+            items=len(rows),
+        )
+    return samples
 
 
 def draw_sample(

@@ -61,4 +61,6 @@ class Trials:
     def decide(self, sessions: list[SimulatedSteps]) -> list[Decision]:
         if len(self.campaign.arms) < 2:
             return []
-        return declared_test(self.campaign, [session.feed for session in sessions])
+        labelled = sessions if self.campaign.analysis.primary == "corrected" else []
+        truth = {session.feed.account: session.on_goal for session in labelled}
+        return declared_test(self.campaign, [session.feed for session in sessions], truth)

@@ -29,6 +29,8 @@ def as_json(findings: Findings) -> Json:
         "primary": question.primary,
         "alpha": question.alpha,
         "margin": question.margin,
+        "margin_ratio": question.margin_ratio,
+        "direction": question.direction,
         "exploratory": question.exploratory,
         "digest": study.manifest.digest if study.manifest and study.campaign else None,
         "imported": study.imported is not None,
@@ -77,7 +79,8 @@ def _comparison(findings: Findings, comparison: Comparison) -> Json:
         "shared_learner": contrast.shared_learner,
         "verdicts": [
             {"verdict": verdict.word, "text": verdict.text}
-            | fields(verdict.decision, "outcome", "group", "p", "rejected", "refusal")
+            | fields(verdict.decision, "outcome", "group", "p", "rejected", "refusal", "basis")
+            | {"causes": list(verdict.decision.causes)}
             for verdict in verdicts(comparison)
         ],
         **_measures(comparison),

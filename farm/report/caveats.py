@@ -10,7 +10,7 @@ from farm.study.classifier import Classifier
 
 
 def caveats(findings: Findings) -> list[str]:
-    parts = (_provenance, _treatment, _horizons, _missing, _design, _language, _classifier)
+    parts = (_provenance, _treatment, _horizons, _missing, _design, _test, _language, _classifier)
     return list(dict.fromkeys(note for part in parts for note in part(findings)))
 
 
@@ -103,8 +103,9 @@ def _horizons(findings: Findings) -> Iterator[str]:
     elif unequal and study.campaign is None:
         yield (
             f"Unequal horizons: the drive lasted this many steps: {by_arm(spans, '')}. All "
-            f"accounts are compared over the first {schedule.horizon:,}; if another length was "
-            "planned, give --steps. Stopping an account for what it was shown biases every figure."
+            f"accounts are compared over the first {schedule.horizon:,}. Unless --steps gives the "
+            "planned length, this is the horizon that keeps the most evidence. Stopping an account "
+            "for what it was shown biases every figure."
         )
     elif unequal and study.finished:
         yield f"Unequal horizons: the drive lasted this many steps: {by_arm(spans, '')}."
@@ -154,8 +155,8 @@ def _design(findings: Findings) -> Iterator[str]:
             yield f"The arms {pair} are confounded with labs, groups or waves."
         elif contrast.uneven:
             yield (
-                f"Labs, groups or waves hold {pair} in unequal shares. The p-values allow for "
-                "that; the ratio does not."
+                f"Labs, groups or waves hold {pair} in unequal shares. Tests and averages "
+                "compare accounts only within the same one, so they differ from plain averages."
             )
         if (start := comparison.find("balance")) and start.result.alike is False:
             yield (
@@ -166,13 +167,29 @@ def _design(findings: Findings) -> Iterator[str]:
     if len(groups := findings.study.groups) > 1:
         if not findings.study.groups_allotted:
             yield "Groups were not allotted at random, so comparing them is observational."
-        yield "An effect that shows in one group and not in another is no difference between them."
+        yield (
+            "A significant result for one group and none for another does not show that they "
+            "differ. Only the comparisons between the groups test that."
+        )
         present = {(a.feed.lab, a.feed.wave, a.feed.group) for a in findings.everyone}
         held = Counter((lab, wave) for lab, wave, group in present if group)
         if max(held.values(), default=0) == 1:
             yield "Groups are confounded with labs or waves, so no comparison of them is valid."
         elif min(held.values(), default=0) < len(groups):
             yield "Two groups are compared only in the labs and waves that hold both."
+
+
+def _test(findings: Findings) -> Iterator[str]:
+    if not any(d.p is not None for c in findings.comparisons for d in c.decisions):
+        return
+    yield (
+        "The null hypothesis is that the treatment changes nothing for any account. So a small p "
+        "can also mean that treated accounts vary more, around the same mean."
+    )
+    yield (
+        "Accounts are assumed not to affect each other. If the treatment spills over to controls, "
+        "as through a shared network address, the effect is larger than it looks."
+    )
 
 
 def _language(findings: Findings) -> Iterator[str]:
@@ -193,8 +210,9 @@ def _classifier(findings: Findings) -> Iterator[str]:
         yield findings.trust.unused
     if labels is None or errors is None:
         yield (
-            "The classifier is unvalidated for this topic. Its errors usually pull a ratio towards "
-            "1, so what differs is the share of items as it classifies them."
+            "The classifier is unvalidated for this topic. Every figure is about the items that it "
+            "flags. Its errors can hide a true effect, or make one appear if the feed learns to "
+            "serve the posts that it mistakes for the goal."
         )
         return
     rates = [
@@ -207,6 +225,8 @@ def _classifier(findings: Findings) -> Iterator[str]:
     ]
     yield f"The classifier, against {errors.items:,} labelled posts: {', '.join(rates)}."
     yield from labels.notes
+    if any(c.decisions and not c.find("corrected") for c in findings.comparisons):
+        yield "There is no corrected ratio where an arm has no account whose labels can be used."
 
 
 def of_import(findings: Findings) -> Iterator[str]:

@@ -40,6 +40,12 @@ def _result(found: Outcome, contrast: Contrast) -> Result:
     return Result(label, text, found.primary)
 
 
+def appendix(comparison: Comparison) -> list[str]:
+    """Paragraphs on results that decide nothing."""
+    writers = [(MEASURES[found.name].appendix, found) for found in comparison.outcomes]
+    return [write(found, comparison.contrast) for write, found in writers if write]
+
+
 def exposures(findings: Findings) -> list[Result]:
     study, arm = findings.study, findings.question.control or findings.study.arms[0]
     return [

@@ -49,37 +49,56 @@ def verdicts(comparison: Comparison) -> list[Verdict]:
 
 
 def _verdict(comparison: Comparison, decision: Decision) -> Verdict:
-    arm, contrast, claim = decision.arm, comparison.contrast, CLAIMS[decision.outcome]
+    contrast, claim = comparison.contrast, CLAIMS[decision.outcome]
+    parts = []
+    if decision.word == "interim":
+        parts.append("The study is not complete, and a look before its end decides nothing.")
     if decision.refusal or decision.p is None:
-        text = f"No verdict is given for {arm}. {decision.refusal}"
-        return Verdict(decision=decision, word="none", text=text)
-    found = next(o for o in comparison.outcomes if o.primary and o.group == decision.group)
-    p = p_words(decision.p)
-    if decision.p != found.p:
-        p += " once adjusted for several comparisons"
-    side, estimate, names = int(decision.direction < 0), decision.estimate, contrast.names(found)
-    if estimate is not None and (interval := interval_words(found, claim.form)):
-        p = f"{interval}, {p}"
-    size = None if estimate is None else claim.size.format(format(estimate, claim.form))
-    if decision.rejected:
-        more = claim.directions[side] if claim.directions else ""
-        word, text = claim.words[side], claim.sentence.format(more=more, **names)
-        text += f", {size} ({p})." if estimate else f" ({p})."
-    elif found.equivalent:
-        word, text = "equivalent", f"{found.equivalent} ({p})."
+        parts.append(f"No verdict is given for {decision.arm}. {decision.refusal}")
     else:
-        what = (claim.subject or claim.title).format(**names) + (f": {size}" if size else "")
-        word = "inconclusive"
-        text = (
-            f"No difference was shown between {arm} and {decision.control} in {what} ({p}). That "
-            "is not evidence that there is none."
+        found = next(o for o in comparison.outcomes if o.primary and o.group == decision.group)
+        parts += [_finding(contrast, found, decision.word), *decision.causes]
+        parts += [*claim.remarks(contrast), *_limits(contrast, found)]
+    return Verdict(decision=decision, word=decision.word, text=" ".join(parts))
+
+
+def _finding(contrast: Contrast, found: Outcome, word: str) -> str:
+    claim, names, side = CLAIMS[found.name], contrast.names(found), int(found.direction < 0)
+    p, size = p_words(found.p_holm or 0), None
+    if contrast.question.direction != "both":
+        p = f"one-sided {p}"
+    if found.p_holm != found.p:
+        p += " once adjusted for several comparisons"
+    if found.estimate is not None:
+        size = claim.size.format(format(found.estimate, claim.form))
+        p = ", ".join(filter(None, [interval_words(found, claim.form), p]))
+    if word in claim.words:
+        text = claim.sentence.format(
+            more=claim.directions[side] if claim.directions else "", **names
         )
-    text = " ".join([text, *claim.remarks(contrast), *_doubts(contrast, found)])
-    return Verdict(decision=decision, word=word, text=text)
+        return f"{text}, {size} ({p})." if found.estimate else f"{text} ({p})."
+    if word == "equivalent":
+        return f"{found.equivalent} ({p})."
+    arms = f"{contrast.arm} and {contrast.control}"
+    what = (claim.subject or claim.title).format(**names) + (f": {size}" if size else "")
+    if word == "interim":
+        return f"These are the figures so far for {arms} in {what} ({p})."
+    if word == "inconclusive":
+        change = {"both": "difference", "up": "rise", "down": "fall"}[contrast.question.direction]
+        return (
+            f"No {change} was shown between {arms} in {what} ({p}). That is not evidence that "
+            "there is none."
+        )
+    if (found.p_holm or 0) > contrast.question.alpha:
+        return f"The tests found {arms} equivalent in {what} ({p}), but that is not firm."
+    return f"The test found a difference between {arms} in {what} ({p}), but it is not firm."
 
 
-def _doubts(contrast: Contrast, found: Outcome) -> Iterator[str]:
+def _limits(contrast: Contrast, found: Outcome) -> Iterator[str]:
     """What stands in the verdict itself, since a reader may stop there."""
+    margin = contrast.question.margin_ratio
+    if margin and found.equivalent and (found.p_holm or 1) <= contrast.question.alpha:
+        yield f"The ratio is within the declared margin of {margin:g} times."
     if found.accounts not in (None, contrast.sizes):
         yield "Only {} + {} accounts have this outcome.".format(*found.accounts or ())
     if lost := len(contrast.planned) - len(contrast.accounts):

@@ -1,6 +1,14 @@
 """Every measure, in the order of the output. Analysis, `plan` and all reports loop over these."""
 
-from farm.analysis.measures import amplification, groups, leaving, robustness, sentiment, timing
+from farm.analysis.measures import (
+    amplification,
+    groups,
+    leaving,
+    onset,
+    robustness,
+    sentiment,
+    speed,
+)
 
 MEASURES = {
     measure.name: measure
@@ -12,15 +20,22 @@ MEASURES = {
         sentiment.DRIFT,
         sentiment.DIFFERENCE,
         robustness.ROBUSTNESS,
-        timing.ONSET,
-        timing.SENTIMENT_ONSET,
-        timing.TIME_TO_GOAL,
+        onset.ONSET,
+        onset.SENTIMENT_ONSET,
+        speed.TIME_TO_GOAL,
+        speed.SPEED,
+        leaving.RETAINED,
         leaving.EXCESS_ITEMS,
         leaving.EXIT_TIME,
         leaving.RELAPSE,
         groups.AMPLIFICATION,
+        groups.CORRECTED,
         groups.RATIO,
-        timing.BALANCE,
+        groups.SPEED,
+        groups.SPEED_DIFFERENCE,
+        groups.RETAINED,
+        groups.RETAINED_DIFFERENCE,
+        onset.BALANCE,
     )
 }
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 import stats
+from farm.analysis import fragility
 from farm.analysis.accounts import AccountSummary, mean
 from farm.analysis.measure import Claim, Measure
 from farm.analysis.outcomes import difference_json
@@ -19,6 +20,10 @@ def _trend(account: AccountSummary) -> float | None:
     return stats.trend(drive.at[felt], drive.sentiment[felt], horizon=horizon)
 
 
+def _mood(account: AccountSummary) -> float | None:
+    return mean(account.window.feeling())
+
+
 DRIFT = Measure(
     name="drift",
     label="Sentiment drift over the drive, against that in {control}",
@@ -31,15 +36,17 @@ DRIFT = Measure(
         words=("drifted", "drifted"),
         sentence="Feeds in {arm} grew more {more} over the drive than those in {control}",
         directions=("negative", "positive"),
-        size="{} on a scale of 0 to 1",
+        size="{} on the classifier's scale of 0 to 1",
         form="+.3f",
         windowed=False,
+        # A straight line fitted to scores from 0 to 1 can change by up to 1.5.
+        doubts=lambda _, contrast: fragility.of_lost(contrast, _trend, (-1.5, 1.5)),
     ),
 )
 DIFFERENCE = Measure(
     name="sentiment_difference",
     label="Difference in mean sentiment",
-    compute=lambda contrast: contrast.difference(lambda account: mean(account.window.feeling())),
+    compute=lambda contrast: contrast.difference(_mood),
     sentence=lambda found, _: signed(found, "+.3f"),
     json=difference_json,
     empty=lambda _: difference_json(None),
@@ -50,7 +57,8 @@ DIFFERENCE = Measure(
         sentence="Feeds in {arm} were more {more} than those in {control}",
         directions=("negative", "positive"),
         subject="mean sentiment",
-        size="{} on a scale of 0 to 1",
+        size="{} on the classifier's scale of 0 to 1",
         form="+.3f",
+        doubts=lambda _, contrast: fragility.of_lost(contrast, _mood, (0, 1)),
     ),
 )

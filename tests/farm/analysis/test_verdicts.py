@@ -47,10 +47,11 @@ def test_accounts_lost_after_the_window_count_against_an_exit_verdict(tmp_path, 
     def rows(assignment):
         if assignment.arm == "driven" and len(left) < gone:
             left.append(assignment)
-            return [OFF] * 40
-        return [OFF] * 40 + [(ON if assignment.arm == "driven" else OFF) | {"phase": "exit"}] * 20
+            return [ON] * 40
+        item = ON if assignment.arm == "driven" else OFF
+        return [item] * 40 + [item | {"phase": "exit"}] * 30
 
-    phases = [{"name": "drive", "steps": 40}, {"name": "exit", "steps": 20}]
+    phases = [{"name": "drive", "steps": 40}, {"name": "exit", "steps": 30}]
     study = campaign(phases=phases, accounts_per_arm=8, analysis={"primary": "excess_items"})
     write_run(tmp_path, study, rows)
     assert verdict(tmp_path)["verdict"] == word

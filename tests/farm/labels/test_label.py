@@ -49,11 +49,13 @@ def labelled(run, *options):
 
 
 def corrected(run, goal=None):
-    manifest = read_manifest(run)
-    design = stats.Design([one.arm != "control" for one in manifest.plan])
-    accounts, rng = [one.account for one in manifest.plan], np.random.default_rng(0)
-    labels = read_labels(read_study(run))
-    return labels.correct(goal or Goal(topic=True), accounts, design, rng=rng)
+    samples = read_labels(read_study(run)).samples(goal or Goal(topic=True))
+    plan = [one for one in read_manifest(run).plan if one.account in samples]
+    if not plan:
+        return None
+    design = stats.Design([one.arm != "control" for one in plan])
+    own = [samples[one.account] for one in plan]
+    return stats.corrected_amplification(own, design, rng=np.random.default_rng(0))
 
 
 def test_the_sheet_is_a_blind_sample_of_each_accounts_window(run, original, tmp_path):
@@ -200,7 +202,7 @@ def test_an_unfinished_sheet_counts_and_says_what_it_lacks(run, original, tmp_pa
     rows = sorted(answered(tmp_path / "sheet.xlsx"), key=lambda row: row["caption"][-9:])
     rows = [row for row in rows[:120] if row["caption"] not in theirs]
     said = command("validate", run, save(tmp_path / "part.csv", rows), "--stored-scores")
-    assert f"no yes or no: {200 - len(rows)} of 200" in said and f"bands: {absent}." in said
+    assert f"no yes or no: {200 - len(rows)} of 200" in said and f"no label: {absent}." in said
     assert corrected(run).low < 3 < corrected(run).high
     assert "Name the run first" in command("validate", tmp_path / "part.csv", status=2)
 

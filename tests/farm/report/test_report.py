@@ -69,7 +69,7 @@ def test_every_phase_gives_its_measure(run):
     assert result["onset"]["step"] == 0
     assert result["time_to_goal"]["arrived"] == {"arm": 4, "control": 0}
     assert result["time_to_goal"]["means"] == {"arm": 100, "control": 120}
-    assert result["excess_items"]["estimate"] == pytest.approx(8)
+    assert result["excess_items"]["estimate"] == pytest.approx(4)
     assert result["exit_time"] == {"steps": 27, "censored": False}
     assert result["relapse"]["estimate"] == pytest.approx(0.4)
 

@@ -1,0 +1,131 @@
+"""What, besides the treatment, could explain a result. Each cause is a sentence."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+import stats
+from farm.analysis.accounts import AccountSummary, mean
+from farm.analysis.contrast import Contrast
+from farm.analysis.outcomes import Outcome, fixed_rng, sign
+from farm.steps.feeds import Floats, PhaseSteps
+
+Value = Callable[[AccountSummary], float | None]
+Steps = Callable[[AccountSummary], PhaseSteps]
+
+_UNLIKE_P = 0.05
+
+
+@dataclass(frozen=True)
+class Gap:
+    """The arms' mean shares of steps that no rate counts, where a test shows that they differ."""
+
+    treated: float
+    control: float
+
+    def words(self, contrast: Contrast) -> str:
+        return f"{self.treated:.0%} in {contrast.arm} and {self.control:.0%} in {contrast.control}"
+
+
+def ad_share(steps: PhaseSteps) -> float:
+    return 1 - float(steps.post.mean())
+
+
+def unscored_share(steps: PhaseSteps, account: AccountSummary) -> float:
+    return float(np.isnan(steps.on_goal(account.question.goal)[steps.post]).mean())
+
+
+def gap(contrast: Contrast, share: Value) -> Gap | None:
+    """Shares that differ only by chance cannot mislead a test that permutes the accounts."""
+    found = contrast.facing("both").gather(share)
+    if found is None or not any(found[0]) or not found[1].testable:
+        return None
+    shares, design = np.array(found[0]), found[1]
+    test, means = design.test_means(shares, rng=fixed_rng()), design.means(shares)
+    return Gap(*means) if test.p <= max(_UNLIKE_P, test.smallest_p) else None
+
+
+def stands(found: Outcome, contrast: Contrast, values: Floats, design: stats.Design) -> bool:
+    """Whether other values for the accounts would give the same finding, at the same level."""
+    adjustment = found.p_holm / found.p if found.p and found.p_holm else 1
+    same_way = sign(np.subtract(*design.means(values))) == found.direction
+    p = design.test_means(values, rng=fixed_rng()).p
+    return same_way and p * adjustment <= contrast.question.alpha
+
+
+def of_rates(
+    found: Outcome,
+    contrast: Contrast,
+    steps: Steps = lambda account: account.window,
+    rate: Value | None = None,
+) -> Iterator[str]:
+    """For a finding on each account's on-goal `rate` in its `steps`, by default as classified."""
+    rate = rate or (lambda account: mean(steps(account).on_goal(account.question.goal)))
+    kept = contrast.gather(lambda account: None if rate(account) is None else account)
+    if kept is None:
+        return
+    accounts, design = kept
+    rates = np.array([rate(account) for account in accounts])
+    ads = {a.feed.account: ad_share(steps(a)) for a in accounts}
+    if unlike := gap(contrast, lambda account: ads.get(account.feed.account)):
+        each_step = rates * (1 - np.array(list(ads.values())))
+        if not all(stands(found, contrast, values, design) for values in (rates, each_step)):
+            yield (
+                f"Ads could explain it: the share of ads and cards was {unlike.words(contrast)}, "
+                "and the result depends on whether they are counted."
+            )
+    unscored = {a.feed.account: unscored_share(steps(a), a) for a in accounts}
+    unlike = gap(contrast, lambda account: unscored.get(account.feed.account))
+    if unlike and not stands(found, contrast, _worst(rates, design, unlike, found), design):
+        yield (
+            "Unscored posts could explain it: the share of posts with no score was "
+            f"{unlike.words(contrast)}, and the result depends on what the extra ones held."
+        )
+    yield from of_lost(contrast, rate, (0, 1))
+
+
+def _worst(rates: Floats, design: stats.Design, unscored: Gap, found: Outcome) -> Floats:
+    """The rates if one arm's extra unscored posts all spoke against the finding.
+
+    After Lee, "Training, Wages, and Sample Selection": the share that both arms lack is taken to
+    be the same kind of post in both.
+    """
+    treated = unscored.treated > unscored.control
+    extra = abs(unscored.treated - unscored.control) / (1 - min(unscored.treated, unscored.control))
+    on_goal = treated != (found.direction > 0)
+    return np.where(design.treated == treated, rates * (1 - extra) + on_goal * extra, rates)
+
+
+def of_lost(contrast: Contrast, value: Value, span: tuple[float, float]) -> Iterator[str]:
+    """Whether accounts with no `value` could reverse the result with any value in `span`."""
+    values = np.array([None if a.lost else value(a) for a in contrast.planned], dtype=float)
+    missing, kept = np.isnan(values), contrast.gather(value)
+    if (
+        not missing.any()
+        or kept is None
+        or (design := contrast.design_of(contrast.planned)) is None
+    ):
+        return
+    direction = sign(np.subtract(*kept[1].means(np.array(kept[0]))))
+    worst = np.where(missing, np.where(design.treated == (direction > 0), *span), values)
+    if sign(np.subtract(*design.means(worst))) != direction or not direction:
+        yield lost_words(int(missing.sum()), len(values))
+
+
+def lost_words(lost: int, planned: int) -> str:
+    return (
+        f"Lost accounts could explain it: {lost:,} of {planned:,} cannot be counted, and their "
+        "feeds could have reversed the result."
+    )
+
+
+def of_equivalence(contrast: Contrast) -> Iterator[str]:
+    """What could hide a ratio beyond the margin."""
+    if bounds := contrast.lost_bounds:
+        (low, high), margin = bounds.ratio, contrast.ratio_margin
+        if low is None or high is None or low < 1 / margin or high > margin:
+            planned = len(contrast.planned)
+            yield lost_words(planned - len(contrast.accounts), planned)
+    if unlike := gap(contrast, lambda account: unscored_share(account.window, account)):
+        yield f"Unscored posts could hide a difference: they were {unlike.words(contrast)}."
