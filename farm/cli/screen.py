@@ -99,10 +99,20 @@ def _facts(read: "Screen", profile: "Profile") -> dict[str, Any]:
     from farm.phones.profile import MARKERS
 
     item, checked = read.item, profile.languages[read.language].checked if read.language else []
-    names = ("kind", "author", "caption", "truncated", "sound", "counts", "duration_s")
+    names = (
+        "kind",
+        "disclosure",
+        "author",
+        "caption",
+        "truncated",
+        "sound",
+        "counts",
+        "duration_s",
+    )
     return {
         "screen": read.name,
         "detail": read.detail,
+        "prompt": read.prompt,
         "app": profile.app,
         "language": read.language,
         "feed": read.feed,

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lxml import etree
 
@@ -13,8 +13,8 @@ Box = tuple[int, int, int, int]
 MAX_BYTES = 10 * 2**20
 """A real feed's dump has about 70 KB."""
 
-# Apps wrap names in invisible direction marks.
-_MARKS = dict.fromkeys([0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2066, 0x206A)])
+# Apps wrap names in invisible direction marks, and tie words together with invisible joiners.
+_MARKS = dict.fromkeys([0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2060, 0x206A), 0xFEFF])
 # So that whoever writes a label need not know which space or apostrophe the app uses.
 _PLAIN = str.maketrans("\u00a0\u202f\u2009\n’", "    '")
 _BOUNDS = re.compile(r"\[(-?\d{1,9}),(-?\d{1,9})\]\[(-?\d{1,9}),(-?\d{1,9})\]")
@@ -28,22 +28,23 @@ class DumpError(ValueError):
 class Node:
     """`words` are its text and description, as labels are matched against them."""
 
-    id: str
-    text: str
-    description: str
-    words: tuple[str, ...]
-    package: str
-    selected: bool
-    bounds: str
-    children: list["Node"]
+    id: str = ""
+    text: str = ""
+    description: str = ""
+    words: tuple[str, ...] = ()
+    package: str = ""
+    selected: bool = False
+    bounds: str = ""
+    children: list["Node"] = field(default_factory=list)
+    widget: str = ""
 
-    def walk(self, *, without: Iterable[str | None] = ()) -> Iterator["Node"]:
-        """This node and those below it, leaving out each subtree whose id is in `without`."""
+    def walk(self, *, without: Iterable["str | Node | None"] = ()) -> Iterator["Node"]:
+        """This node and those below it, leaving out the subtrees and ids in `without`."""
         left_out = set(without)
         stack = [self]
         while stack:
             node = stack.pop()
-            if node.id not in left_out:
+            if node.id not in left_out and node not in left_out:
                 yield node
                 stack.extend(reversed(node.children))
 
@@ -58,6 +59,10 @@ class Node:
         match = _BOUNDS.fullmatch(self.bounds)
         left, top, right, bottom = map(int, match.groups()) if match else (0, 0, 0, 0)
         return left, top, right, bottom
+
+    @property
+    def width(self) -> int:
+        return self.box[2] - self.box[0]
 
     def covers(self, point: Point) -> bool:
         left, top, right, bottom = self.box
@@ -77,6 +82,11 @@ class Hierarchy:
 
     windows: list[Node]
     upright: bool
+
+
+def plain(text: str) -> str:
+    """As labels are matched against it. Each character keeps its place."""
+    return text.translate(_PLAIN)
 
 
 def saying(nodes: Iterable[Node], label: re.Pattern[str]) -> list[Node]:
@@ -119,7 +129,7 @@ def _node(element: etree._Element) -> Node:
     words: tuple[str, ...] = ()
     if text or description:
         text, description = text.translate(_MARKS).strip(), description.translate(_MARKS).strip()
-        words = tuple(said.translate(_PLAIN) for said in (text, description) if said)
+        words = tuple(plain(said) for said in (text, description) if said)
     return Node(
         element.get("resource-id", "").rpartition("/")[2],
         text,
@@ -129,4 +139,5 @@ def _node(element: etree._Element) -> Node:
         "true" in (element.get("selected"), element.get("checked")),
         element.get("bounds", ""),
         _children(element),
+        element.get("class", "").rpartition(".")[2],
     )

@@ -7,14 +7,18 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
-from farm.phones.hierarchy import Node, saying
-from farm.phones.profile import Ids, Labels
+from farm.phones.hierarchy import Node, plain, saying
+from farm.phones.profile import Ids, Labels, Profile
 
 Kind = Literal["video", "photo", "ad", "live", "other"]
+Disclosure = Literal["paid_partnership", "promotional"]
+
+DISCLOSURES: tuple[Disclosure, ...] = ("paid_partnership", "promotional")
 
 _COUNTED = {"likes": "like", "comments": "comments", "bookmarks": "bookmark", "shares": "share"}
 # The buttons stand in a rail to the right of this share of the item's width.
 _RAIL = 0.8
+_LARGEST_COUNT = 10**15
 # Counts as apps write them: 3,264 and 384.254, 480.1K and 160 mil.
 _NUMBER = re.compile(r"(\d{1,3}(?:[,. ']\d{3})+(?!\d)|\d{1,12})(?:[.,](\d{1,2}))? ?([^\W\d]*)")
 
@@ -24,6 +28,7 @@ class Item:
     """`counts` tell apart two posts with one fingerprint, and `card` two cards."""
 
     kind: Kind
+    disclosure: Disclosure | None
     author: str | None
     caption: str | None
     truncated: bool
@@ -45,28 +50,47 @@ class Parts:
     found: dict[str, list[Node]]
 
     @classmethod
-    def of(cls, root: Node, ids: Ids, labels: Labels) -> "Parts":
-        """A creator chooses the name and caption, so neither may pass for a button or marker."""
+    def of(cls, root: Node, around: list[Node], profile: Profile, language: str) -> "Parts":
+        """A creator chooses the name and caption, so neither may pass for a button or marker.
+
+        `around` is what the app shows outside the item.
+        """
+        ids, labels = profile.ids, profile.languages[language]
+        said = [node for node in root.walk() if node.words]
         nodes = [node for node in root.walk(without=(ids.author, ids.caption)) if node.words]
         found = {
-            name: [node for node in root.walk() if node.id == id and node.words][:1]
-            for name, id in (("author", ids.author), ("caption", ids.caption))
+            "author": [node for node in said if node.id == ids.author][:1],
+            "caption": _named_caption(root, ids, labels),
+            "avatar": saying(nodes, labels.avatar),
         }
-        found["avatar"] = saying(nodes, labels.avatar)
         if ids.caption is None:
             found["avatar"] = found["avatar"][:1]
             found["caption"] = _unnamed_caption(root, nodes, found["avatar"], labels)
         written = {part for node in found["caption"] for part in node.walk()}
         sounds = [node for node in saying(nodes, labels.sound) if node not in written]
         found["sound"] = sorted(sounds, key=lambda node: node in found["avatar"])
-        on_a_live_card = [node for node in nodes if node.id in ids.live]
-        written |= {*found["avatar"], *found["sound"], *on_a_live_card}
-        controls = [node for node in nodes if node not in written]
-        for name in (*_COUNTED.values(), "liked", "bookmarked", "ad", "live", "photo"):
+        found["live_card"] = [node for node in nodes if node.id in ids.live]
+        named = {*found["avatar"], *found["sound"], *found["live_card"]}
+        controls = [node for node in nodes if node not in written and node not in named]
+        for name in (*_COUNTED.values(), "menu", "liked", "bookmarked", "live", "photo"):
             found[name] = saying(controls, getattr(labels, name))
         found["like"] = found["like"] or found["liked"]
         found["bookmark"] = found["bookmark"] or found["bookmarked"]
-        found["live"] += on_a_live_card
+        found["live"] += found["live_card"]
+        for name, id in ids.counts.items():
+            found[f"{name} count"] = [node for node in controls if node.id == id]
+        # A marker that is missed leads to a tap, so it counts wherever and in any language.
+        creators = [node for node in said if node.id in (ids.author, ids.caption)]
+        repeats = {
+            part
+            for node in creators + found["caption"]
+            for part in node.walk()
+            if part.words[:1] == node.words[:1]
+        }
+        own = [node for node in said if node not in repeats and node not in named] + around
+        for name in ("ad", *DISCLOSURES):
+            patterns = [getattr(labels, name) for labels in profile.languages.values()]
+            found[name] = [node for node in own if any(map(node.says, patterns))]
         return cls(found)
 
     def buttons_found(self) -> int:
@@ -92,15 +116,15 @@ class Parts:
             kind = "other"
         else:
             kind = "photo" if found["photo"] else "video"
-        caption, truncated = self._text("caption"), False
-        if caption and (cut := _ending(caption, labels.more)):
-            caption, truncated = caption[: cut.start()].rstrip(), True
-        counts = {name: self._count(button, labels) for name, button in _COUNTED.items()}
-        # A LIVE card's count of viewers changes while it is up.
-        said = (words for node in root.walk() for words in node.words)
+        caption, truncated = _creators_words(self._text("caption") or "", labels)
+        counts = {name: self._count(name, labels) for name in _COUNTED}
+        # A LIVE card's chat and count of viewers change while it is up.
+        steady = found["live_card"] if len(found["live_card"]) > 2 else root.walk()
+        said = (words for node in steady for words in node.words)
         everything = " | ".join(words for words in said if not words[0].isdigit())
         return Item(
             kind=kind,
+            disclosure=next((name for name in DISCLOSURES if found[name]), None),
             author=self._text("author") or self._kept("avatar", labels.avatar),
             caption=caption or None,
             truncated=truncated,
@@ -117,10 +141,11 @@ class Parts:
         matches = (node.says(label) for node in self.found[name])
         return next((match[1] for match in matches if match), None)
 
-    def _count(self, button: str, labels: Labels) -> int | None:
-        texts = (w for node in self.found[button][:1] for part in node.walk() for w in part.words)
+    def _count(self, name: str, labels: Labels) -> int | None:
+        holders = self.found.get(f"{name} count") or self.found[_COUNTED[name]]
+        texts = (words for node in holders[:1] for part in node.walk() for words in part.words)
         counts = (read_count(text, labels) for text in texts)
-        return next((count for count in counts if count is not None), None)
+        return next((n for n in counts if n is not None and n < _LARGEST_COUNT), None)
 
 
 def read_count(text: str, labels: Labels) -> int | None:
@@ -138,10 +163,34 @@ def read_count(text: str, labels: Labels) -> int | None:
     return None if unknown_scale else int(digits)
 
 
-def _ending(text: str, label: re.Pattern[str]) -> re.Match[str] | None:
-    return next(
-        (match for match in label.finditer(text) if match[0] and match.end() == len(text)), None
-    )
+def _creators_words(text: str, labels: Labels) -> tuple[str, bool]:
+    """The caption without what the app writes into it, and whether it was cut short."""
+    if start := labels.before_caption.match(plain(text)):
+        text = text[start.end() :]
+    whole = _without_ending(text, labels.after_caption)
+    caption = _without_ending(whole, labels.more)
+    return caption.strip(), caption != whole
+
+
+def _without_ending(text: str, label: re.Pattern[str]) -> str:
+    endings = (match for match in label.finditer(plain(text)) if match.end() == len(text))
+    return next((text[: match.start()].rstrip() for match in endings if match[0]), text)
+
+
+def _named_caption(root: Node, ids: Ids, labels: Labels) -> list[Node]:
+    """The node with the caption's id, or, if that says nothing, the longest text within it."""
+    for holder in (node for node in root.walk() if node.id == ids.caption):
+        within = [n for n in holder.walk() if n.words and not _is_badge(n, root, labels)]
+        if holder.words or within:
+            return [holder if holder.words else max(within, key=lambda node: len(node.words[0]))]
+    return []
+
+
+def _is_badge(node: Node, root: Node, labels: Labels) -> bool:
+    """An ad with no caption has only its small badge in that place. In doubt, it is an ad."""
+    small_marker = node.width < root.width / 2 and (node.says(labels.ad) or node.says(labels.live))
+    phrases = (labels.not_caption, labels.paid_partnership, labels.promotional)
+    return bool(small_marker) or any(map(node.says, phrases))
 
 
 def _unnamed_caption(
@@ -152,10 +201,9 @@ def _unnamed_caption(
         return []
     left, _, right, _ = root.box
     rail, under = left + _RAIL * (right - left), avatar[0].box[3]
-    candidates = [node for node in nodes if node.box[0] < rail and node.box[1] >= under]
-    widest = max(reversed(candidates), key=lambda node: node.box[2] - node.box[0], default=None)
-    if widest is None:
-        return []
-    # An ad with no title has only its small badge there. In doubt, it is an ad.
-    badge = widest.says(labels.ad) and widest.box[2] - widest.box[0] < (right - left) / 2
-    return [] if badge else [widest]
+    candidates = [
+        node
+        for node in nodes
+        if node.box[0] < rail and node.box[1] >= under and not _is_badge(node, root, labels)
+    ]
+    return [max(reversed(candidates), key=lambda node: node.width)] if candidates else []

@@ -36,6 +36,7 @@ def _one_group(label: Pattern[str]) -> Pattern[str]:
 
 
 Keeping = Annotated[Pattern[str], AfterValidator(_one_group)]
+Counted = Annotated[str, one_of("count", ("likes", "comments", "bookmarks", "shares"))]
 
 
 class Ids(Form):
@@ -46,6 +47,10 @@ class Ids(Form):
     caption: str | None = None
     sheet: str | None = None
     live: list[str] = Field(default_factory=list)
+    pager: str | None = None
+    tab: str | None = None
+    handle: str | None = None
+    counts: dict[Counted, str] = Field(default_factory=dict)
 
 
 class Crop(Form):
@@ -86,6 +91,9 @@ class Labels(Form):
     bookmark: Pattern[str] = NEVER
     sound: Keeping = NEVER
     more: Pattern[str] = NEVER
+    before_caption: Pattern[str] = NEVER
+    after_caption: Pattern[str] = NEVER
+    not_caption: Pattern[str] = NEVER
     duration: Pattern[str] = NEVER
     thousand: Pattern[str] = NEVER
     million: Pattern[str] = NEVER
@@ -94,9 +102,12 @@ class Labels(Form):
     bookmarked: Pattern[str] = NEVER
     ad: Pattern[str] = NEVER
     ad_sound: Pattern[str] = NEVER
+    paid_partnership: Pattern[str] = NEVER
+    promotional: Pattern[str] = NEVER
     live: Pattern[str] = NEVER
     photo: Pattern[str] = NEVER
     following_tab: Pattern[str] = NEVER
+    other_tab: Pattern[str] = NEVER
     follows_nobody: Pattern[str] = NEVER
     profile_tab: Pattern[str] = NEVER
     home_tab: Pattern[str] = NEVER
@@ -110,8 +121,10 @@ class Labels(Form):
     not_interested: Pattern[str] = NEVER
     challenge: Pattern[str] = NEVER
     login: Pattern[str] = NEVER
+    age_check: Pattern[str] = NEVER
     limit: Pattern[str] = NEVER
     wellbeing: Pattern[str] = NEVER
+    decline: Pattern[str] = NEVER
     dialogs: list[Dialog] = Field(default_factory=list)
     fresh_start: list[Pattern[str]] = Field(default_factory=list)
     checked: list[str] = Field(default_factory=list)
@@ -162,7 +175,8 @@ class Profile(Form):
         """Changes with anything that decides what is read as an ad, liked or bookmarked."""
         used = {*MARKERS, "ad_sound", "sound", "like", "bookmark", "avatar"}
         labels = self.languages[language].model_dump_json(include=used)
-        return _digest(self.ids.model_dump_json() + labels)
+        ids = self.ids.model_dump_json(include={"item", "author", "caption", "sheet", "live"})
+        return _digest(ids + labels)
 
 
 def _digest(text: str) -> str:

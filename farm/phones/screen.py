@@ -1,9 +1,11 @@
 """What a hierarchy dump shows: the feed and its item, or whatever stands in front of it."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
+from farm.phones import pages, prompts
 from farm.phones.hierarchy import Box, Node, Point, only_place, parse_dump, saying
 from farm.phones.item import Item, Kind, Parts
 from farm.phones.profile import Labels, Profile
@@ -19,6 +21,7 @@ POSTS = ("video", "photo")
 STOPS: dict[str, ScreenName] = {
     "challenge": "challenge",
     "login": "login",
+    "age_check": "challenge",
     "limit": "limit",
     "wellbeing": "limit",
 }
@@ -26,12 +29,15 @@ STOPS: dict[str, ScreenName] = {
 DETAILS = {
     "challenge": "a challenge",
     "login": "a login screen",
+    "age_check": "a question about age",
     "limit": "a time or rate limit",
     "wellbeing": "a break or sleep reminder",
     "sheet": "the share sheet or a menu",
-    "harmless": "a dialog that is known to be harmless",
+    "harmless": "a prompt that can be declined",
     "covered": "another window in front of the feed",
     "empty": "nothing that can be read: the dump is empty",
+    "wordless": "a screen with no text, such as a request to update the app",
+    "other_tab": "another tab of the app than the feed",
     "away": "the home screen, the lock screen or another app",
     "rotated": "the app on its side: turn auto-rotate off",
     "scrolling": "two items at once",
@@ -45,7 +51,8 @@ DETAILS = {
 class Screen:
     """`done` names the toggles that are on: like, bookmark and, in the share sheet, repost.
 
-    `boxes` says where each part was found, and `dump` is what was read.
+    `boxes` says where each part was found, `prompt` is the text of a dialog that can be
+    declined, and `dump` is what was read.
     """
 
     name: ScreenName
@@ -53,6 +60,7 @@ class Screen:
     language: str | None = None
     feed: Feed | None = None
     item: Item | None = None
+    prompt: str | None = None
     buttons: dict[str, Point] = field(default_factory=dict)
     done: frozenset[str] = frozenset()
     swipe: tuple[Point, Point] | None = None
@@ -83,6 +91,8 @@ def find_label(dump: str, profile: Profile, label: re.Pattern[str]) -> Point | N
 def read_handle(dump: str, profile: Profile) -> str | None:
     """The handle on a profile page. It is the first there: a bio may mention others."""
     for node in _Reading(dump, profile).frame:
+        if node.id == profile.ids.handle:
+            return node.words[0].removeprefix("@").casefold()
         for labels in profile.languages.values():
             if match := node.says(labels.handle):
                 return match[1].casefold()
@@ -105,29 +115,54 @@ class _Reading:
         self._system = [w for w in windows if profile.system_windows.fullmatch(w.package)]
         self._windows = [w for w in windows if w not in self._system]
         self._ours = [w for w in self._windows if w.package in profile.packages]
+        for window in self._ours:
+            pages.drop_hidden_pages(window, profile.ids)
+        self._pages = [(w, page) for w in self._ours for page in pages.known_pages(w, profile.ids)]
         # Creators write what is inside an item, so none of it may pass for the app's own screens.
         self.frame = self._outside_items(self._ours)
+        # Search results have like buttons too, so a tab must say that this is a feed.
+        self._feeds = {
+            language: feed
+            for language, labels in profile.languages.items()
+            if (feed := self._selected_feed(labels))
+        }
+        self._cards = [
+            (window, card)
+            for window in (self._ours if self._feeds and not self._pages else ())
+            if any(map(self._is_tab, window.walk()))
+            and (card := pages.unknown_page(window, profile.ids, self._is_tab))
+        ]
 
     def screen(self) -> Screen:
         if not self._hierarchy.windows:
             return Screen(name="unknown", detail="empty")
-        return self._sheet() or self._stop() or self._harmless_dialog() or self._feed()
+        return self._sheet() or self._stop() or self._prompt() or self._feed()
 
     def _outside_items(self, windows: list[Node]) -> list[Node]:
-        without = [self._profile.ids.item]
+        without = [page for _, page in self._pages]
         return [node for window in windows for node in window.walk(without=without) if node.words]
+
+    def _is_tab(self, node: Node) -> bool:
+        return node.id == self._profile.ids.tab or any(
+            node.says(labels.feed_tab) or node.says(labels.home_tab)
+            for labels in self._profile.languages.values()
+        )
+
+    def _sheets(self) -> list[Node]:
+        languages = self._profile.languages.values()
+        labelled = [node for labels in languages for node in saying(self.frame, labels.sheet)]
+        return labelled + self._with_id(self._profile.ids.sheet)
+
+    def _with_id(self, id: str | None) -> list[Node]:
+        return [node for window in self._ours for node in window.walk() if node.id == id]
 
     def _sheet(self) -> Screen | None:
         """A sheet lists contacts by the names that they chose, so it may say anything."""
         languages = self._profile.languages
-        sheets = [
-            node for labels in languages.values() for node in saying(self.frame, labels.sheet)
-        ]
-        if self._profile.ids.sheet:
-            sheets += [n for w in self._ours for n in w.walk() if n.id == self._profile.ids.sheet]
-        if not sheets:
+        if not (sheets := self._sheets()):
             return None
-        nodes = [node for node in sheets[0].walk() if node.words]
+        # Some apps mark a sheet only by the shadow that it casts beside it.
+        nodes = [node for node in sheets[0].walk() if node.words] or self.frame
         names = ("close", "copy_link", "repost", "reposted", "not_interested")
         readings = {
             language: {name: saying(nodes, getattr(labels, name)) for name in names}
@@ -157,53 +192,98 @@ class _Reading:
                     return Screen(name=name, detail=detail, language=language, boxes=boxes)
         return None
 
-    def _harmless_dialog(self) -> Screen | None:
+    def _prompt(self) -> Screen | None:
         """Android's own dialogs count too, such as the one after a crash."""
-        nodes = self._outside_items(self._windows)
+        windows = [
+            window
+            for window in self._windows
+            if self._ours or prompts.ANDROID_PROMPTS.fullmatch(window.package)
+        ]
+        nodes = self._outside_items(windows)
+        # A page of the feed is swiped away, whatever buttons it has.
+        ids = self._profile.ids
+        paged = {n for _, card in self._cards if pages.is_pager(card, ids) for n in card.walk()}
+        for language, buttons in self._ways_to_decline([n for n in nodes if n not in paged]):
+            if point := only_place(buttons):
+                return self._for_a_person(nodes) or Screen(
+                    name="dialog",
+                    detail="harmless",
+                    language=language if language in self._profile.languages else None,
+                    prompt=prompts.prompt_text(self._dialog_around(buttons[0], windows)),
+                    buttons={"dismiss": point},
+                    boxes=_boxes({"dismiss": buttons}),
+                )
+        return None
+
+    def _ways_to_decline(self, nodes: list[Node]) -> Iterator[tuple[str, list[Node]]]:
         for language, labels in self._profile.languages.items():
             for dialog in labels.dialogs:
-                if not saying(nodes, dialog.says):
-                    continue
-                found = {"dismiss": saying(nodes, dialog.button)}
-                if buttons := _pointing(found):
-                    return Screen(
-                        name="dialog",
-                        detail="harmless",
-                        language=language,
-                        buttons=buttons,
-                        boxes=_boxes(found),
-                    )
-        return None
+                if saying(nodes, dialog.says):
+                    yield language, saying(nodes, dialog.button)
+            yield language, saying(nodes, labels.decline)
+        for language, words in prompts.declining_words().items():
+            # One at a time, since a prompt may offer both "Later" and "No thanks".
+            found = saying(nodes, words)
+            for label in dict.fromkeys(node.words[0] for node in found):
+                yield language, [node for node in found if node.words[0] == label]
+
+    def _dialog_around(self, button: Node, windows: list[Node]) -> list[Node]:
+        window = next(window for window in windows if button in window.walk())
+        parts = list(pages.apart_from(window, self._is_tab))
+        own = self._outside_items([part for part in parts if button in part.walk()])
+        return own if len(own) > 1 else self._outside_items(parts)
+
+    def _for_a_person(self, nodes: list[Node]) -> Screen | None:
+        if (matter := prompts.matter_for_a_person(nodes)) is None:
+            return None
+        subject, language, node = matter
+        return Screen(
+            name=STOPS[subject],
+            detail=subject,
+            language=language if language in self._profile.languages else None,
+            boxes=_boxes({subject: [node]}),
+        )
 
     def _feed(self) -> Screen:
         if not self._ours:
             return Screen(name="unknown", detail="away")
         if not self._hierarchy.upright:
             return Screen(name="unknown", detail="rotated")
-        ids = self._profile.ids
-        items = [(w, node) for w in self._ours for node in w.walk() if node.id == ids.item]
-        # Search results have like buttons too, so a tab must say that this is a feed.
-        feeds = {
-            language: feed
-            for language, labels in self._profile.languages.items()
-            if (feed := self._selected_feed(labels))
-        }
+        feeds, shown = self._feeds, self._pages or self._cards
         for language, feed in feeds.items():
             empty = saying(self.frame, self._profile.languages[language].follows_nobody)
             if feed == "following" and empty:
                 return Screen(name="unknown", detail="follows_nobody", language=language)
-        if not feeds or len(items) != 1:
-            return Screen(name="unknown", detail="scrolling" if feeds and items else "elsewhere")
-        window, root = items[0]
-        if any(
-            node.text for other in self._windows if other is not window for node in other.walk()
-        ):
+        if not feeds or not shown:
+            return self._elsewhere()
+        window, root = shown[0]
+        if len(shown) > 1 or pages.is_sliding(window, root, self._profile.ids):
+            return Screen(name="unknown", detail="scrolling")
+        others = (node for other in self._windows if other is not window for node in other.walk())
+        if self._sheets() or any(node.text for node in others):
             return Screen(name="dialog", detail="covered")
-        readings = {name: Parts.of(root, ids, self._profile.languages[name]) for name in feeds}
+        # A reminder can come as a page of the feed. Its sentences are longer than people's names.
+        sentences = [node for node in root.walk() if node.words and node.words[0].count(" ") > 1]
+        if self._cards and (reminder := self._for_a_person(sentences)):
+            return reminder
+        readings = {name: Parts.of(root, self.frame, self._profile, name) for name in feeds}
         language = max(readings, key=lambda language: readings[language].buttons_found())
         return self._item(root, readings[language], language, feeds[language])
 
+    def _elsewhere(self) -> Screen:
+        tab = {"for_you": [n for n in self._with_id(self._profile.ids.tab) if not n.selected]}
+        if (buttons := _pointing(tab)) and not self._sheets():
+            return Screen(name="unknown", detail="other_tab", buttons=buttons, boxes=_boxes(tab))
+        has_words = self.frame or self._pages
+        return Screen(name="unknown", detail="elsewhere" if has_words else "wordless")
+
     def _selected_feed(self, labels: Labels) -> Feed | None:
+        others = (labels.other_tab for labels in self._profile.languages.values())
+        if any(tab.selected for other in others for tab in saying(self.frame, other)):
+            return None
+        if self._profile.ids.tab:
+            tabs = self._with_id(self._profile.ids.tab)
+            return "for_you" if any(tab.selected for tab in tabs) else None
         if any(tab.selected for tab in saying(self.frame, labels.feed_tab)):
             return "for_you"
         following = any(tab.selected for tab in saying(self.frame, labels.following_tab))
@@ -218,10 +298,11 @@ class _Reading:
         item = parts.item(root, labels, self._duration_s(labels))
         found = {"for_you": saying(self.frame, labels.feed_tab)}
         found["following"] = saying(self.frame, labels.following_tab)
-        if item.kind in POSTS:
+        if item.kind in POSTS and item.disclosure is None:
             found |= {name: parts.found[name] for name in ("like", "bookmark", "share")}
             in_menu = self._profile.not_interested_in == "menu"
-            found["options"] = saying(self.frame, labels.menu) if in_menu else found["share"]
+            menu = saying(self.frame, labels.menu) or parts.found["menu"]
+            found["options"] = menu if in_menu else found["share"]
         buttons = _pointing(found)
         # The status bar is harmless. The notification shade or a keyboard would take the gesture.
         targets = [start, *(buttons[name] for name in ("like", "bookmark") if name in buttons)]

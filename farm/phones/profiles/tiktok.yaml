@@ -17,8 +17,8 @@ link_hosts: [tiktok.com, tiktokv.com, tiktokcdn.com, tiktokcdn-us.com, tiktokcdn
 
 languages:
   en:
-    # Against a dump from September 2025. The rest are other projects' reports, or guesses.
-    checked: [feed_tab, profile_tab, home_tab, following_tab, like, comments, share, avatar, bookmark, sound, more, thousand]
+    # Against dumps from September 2025 and of 47.7.3. The rest are others' reports, or guesses.
+    checked: [feed_tab, profile_tab, home_tab, following_tab, like, comments, share, avatar, bookmark, sound, more, thousand, sheet, not_interested]
     feed_tab: 'For You'
     profile_tab: 'Profile'
     home_tab: 'Home'
@@ -30,13 +30,17 @@ languages:
     bookmark: 'Add or remove this video from Favou?rites\.'
     sound: 'Sound: (.*)'
     more: '(?:…|\.\.\.) ?more'
+    before_caption: 'Post \d+ \|'
+    after_caption: '(?:^|\| ?|  |(?<=more) )See (?:translation|original)'
     thousand: 'K'
     million: 'M'
     billion: 'B'
     liked: 'Video liked.*'
     ad: 'Ad|Sponsored'
     ad_sound: 'Promoted Music.*'
-    live: 'Tap to watch LIVE'
+    paid_partnership: 'Paid partnership.*'
+    promotional: 'Promotional content|Promoted|Creator earns commission|Commission paid'
+    live: 'Tap to watch LIVE|LIVE now'
     photo: 'Photo'
     follows_nobody: 'Follow an account to see their latest videos here\.?'
     sheet: 'Bottom sheet'
@@ -47,11 +51,10 @@ languages:
     not_interested: 'Not interested'
     challenge: '(?:Verify to continue|Drag the puzzle|Drag the slider).*'
     login: '(?:Log in to|Sign up for) TikTok.*'
+    age_check: '(?:When''s|What''s) your birthday.*|Confirm your age.*'
     limit: '(?:Ready to close TikTok\?|Return to TikTok|Return for now|Too many attempts).*'
     wellbeing: '(?:Time (?:for|to take) a break|Ready for sleep|Time to wind down).*'
     dialogs:
-      - {says: 'Allow TikTok to (?:send you notifications|access your contacts)\?', button: "Don't allow"}
-      - {says: '(?:Enjoying TikTok\?|Update TikTok|Get notified).*', button: 'Not now|Later'}
       - {says: "TikTok (?:keeps stopping|has stopped|isn't responding)", button: 'Close app'}
     fresh_start:
       - 'Profile'
@@ -63,8 +66,10 @@ languages:
       - 'Refresh(?: feed)?'
 
   fr:
-    # The feed's buttons follow other projects' reports. The rest are model-written translations.
-    checked: []
+    # Against parts of dumps of 43.1.4 to 47.0.3. `ad` (46.9.3) and `liked` (47.0.3) matched too,
+    # but listing them would let every version go without `feedaudit confirm`. The rest are other
+    # projects' reports, or model-written translations.
+    checked: [like, comments, avatar, close]
     feed_tab: 'Pour toi'
     profile_tab: 'Profil'
     home_tab: 'Accueil'
@@ -72,16 +77,20 @@ languages:
     like: 'Attribuer un .*'
     comments: 'Lire ou ajouter des commentaires.*'
     share: 'Partager une vidéo.*'
-    avatar: 'Profil de (.*)'
+    avatar: 'Profil (?:de )?(.*)'
     bookmark: 'Ajoute ou supprime cette vidéo de tes Favoris\.?'
     sound: 'Son ?: (.*)'
     more: '(?:…|\.\.\.) ?plus'
+    before_caption: 'Publication \d+ \|'
+    after_caption: '(?:^|\| ?|  |(?<=plus) )Voir (?:la traduction|l''original)'
     thousand: '[Kk]'
     million: 'M'
     billion: 'Md|B'
     liked: 'Vidéo aimée.*'
     ad: 'Publicité|Sponsorisé'
     ad_sound: 'Musique promotionnelle.*'
+    paid_partnership: '(?:Partenariat rémunéré|Collaboration commerciale).*'
+    promotional: 'Contenu promotionnel|Le créateur (?:touche|perçoit) une commission'
     live: '(?:Appuie|Touche) pour regarder le LIVE'
     photo: 'Photo'
     follows_nobody: 'Suis un compte pour voir ses dernières vidéos ici\.?'
@@ -93,11 +102,10 @@ languages:
     not_interested: 'Pas intéressé(?:\(e\))?'
     challenge: '(?:Vérifie[rz]? pour continuer|Fais glisser).*'
     login: "(?:Connecte-toi|Se connecter|Inscris-toi) à TikTok.*"
+    age_check: 'Quelle est ta date de naissance.*|Confirme ton âge.*'
     limit: '(?:Prêt(?:\(e\))? à fermer TikTok|Revenir (?:à|sur) TikTok|Trop de tentatives).*'
     wellbeing: "(?:C'est l'heure (?:de faire une pause|de dormir)|Prêt(?:\\(e\\))? à dormir).*"
     dialogs:
-      - {says: 'Autoriser TikTok à (?:vous envoyer des notifications|accéder à vos contacts) ?\?', button: 'Ne pas autoriser'}
-      - {says: '(?:Tu aimes TikTok|Mettre à jour TikTok).*', button: 'Pas maintenant|Plus tard'}
       - {says: "TikTok (?:s'arrête systématiquement|a cessé de fonctionner|ne répond pas)\\.?", button: "Fermer l'appli(?:cation)?"}
     fresh_start:
       - 'Profil'
@@ -122,12 +130,16 @@ languages:
     bookmark: 'Dieses Video zu (?:den )?Favoriten hinzufügen.*'
     sound: 'Sound: (.*)'
     more: '(?:…|\.\.\.) ?mehr'
+    before_caption: 'Beitrag \d+ \|'
+    after_caption: '(?:^|\| ?|  |(?<=mehr) )(?:Übersetzung|Original) (?:anzeigen|ansehen)'
     thousand: 'K|Tsd'
     million: 'M|Mio'
     billion: 'B|Mrd'
     liked: 'Video geliked.*|Video gelikt.*'
     ad: 'Anzeige|Werbung|Gesponsert'
     ad_sound: '(?:Beworbene Musik|Promoted Music).*'
+    paid_partnership: 'Bezahlte (?:Werbep|P)artnerschaft.*'
+    promotional: 'Werbeinhalte?|Creator erhält (?:eine )?Provision'
     live: 'Tippe.* LIVE anzusehen'
     photo: 'Foto'
     follows_nobody: 'Folge einem Konto, um hier die neuesten Videos zu sehen\.?'
@@ -139,11 +151,10 @@ languages:
     not_interested: 'Nicht interessiert|Kein Interesse'
     challenge: '(?:Verifiziere.* fortzufahren|Ziehe? (?:das Puzzle|den Schieberegler)).*'
     login: '(?:Bei TikTok anmelden|Für TikTok registrieren).*'
+    age_check: 'Wann (?:ist dein|hast du) Geburtstag.*|Bestätige dein Alter.*'
     limit: '(?:Bereit, TikTok zu schließen|Zurück zu TikTok|Zu viele Versuche).*'
     wellbeing: '(?:Zeit für eine Pause|Bereit (?:zum Schlafen|fürs Bett)).*'
     dialogs:
-      - {says: 'TikTok erlauben, (?:dir Benachrichtigungen zu senden|auf deine Kontakte zuzugreifen)\?', button: 'Nicht (?:erlauben|zulassen)'}
-      - {says: '(?:Gefällt dir TikTok|TikTok aktualisieren).*', button: 'Nicht jetzt|Später'}
       - {says: 'TikTok (?:wird wiederholt beendet|wurde beendet|reagiert nicht)\.?', button: 'App schließen'}
     fresh_start:
       - 'Profil'
@@ -168,12 +179,16 @@ languages:
     bookmark: '(?:Añadir|Agregar) o (?:eliminar|quitar) este v[ií]deo de Favoritos\.?'
     sound: 'Sonido: (.*)'
     more: '(?:…|\.\.\.) ?más'
+    before_caption: 'Publicación \d+ \|'
+    after_caption: '(?:^|\| ?|  |(?<=más) )Ver (?:traducción|original)'
     thousand: 'K|mil'
     million: 'M|mill'
     billion: 'B'
     liked: 'Te gusta (?:el|este) v[ií]deo.*'
     ad: 'Anuncio|Publicidad|Patrocinado'
     ad_sound: 'Música promocion(?:ada|al).*'
+    paid_partnership: 'Colaboración (?:pagada|remunerada).*'
+    promotional: 'Contenido promocional|El creador (?:gana|recibe) (?:una )?comisión'
     live: '(?:Toca|Pulsa) para ver el LIVE'
     photo: 'Foto'
     follows_nobody: 'Sigue una cuenta para ver aquí sus últimos v[ií]deos\.?'
@@ -185,11 +200,10 @@ languages:
     not_interested: 'No me interesa'
     challenge: '(?:Verifica para continuar|Arrastra (?:la pieza|el deslizador)).*'
     login: '(?:Inicia(?:r)? sesión|Regístrate) en TikTok.*'
+    age_check: '¿Cuál es tu fecha de nacimiento.*|Confirma tu edad.*'
     limit: '(?:¿List[oa] para cerrar TikTok|Volver a TikTok|Demasiados intentos).*'
     wellbeing: '(?:Es hora de (?:un descanso|dormir)|¿List[oa] para dormir).*'
     dialogs:
-      - {says: '¿Permitir que TikTok (?:te envíe notificaciones|acceda a tus contactos)\?', button: 'No permitir'}
-      - {says: '(?:¿Te gusta TikTok|Actualizar TikTok).*', button: 'Ahora no|Más tarde'}
       - {says: 'TikTok (?:sigue sin funcionar|se ha detenido|no responde)\.?', button: 'Cerrar (?:la )?(?:aplicación|app)'}
     fresh_start:
       - 'Perfil'

@@ -26,6 +26,8 @@ languages:
     billion: 'B|billion'
     liked: 'Unlike.*|Remove like.*'
     ad: 'Ad|Sponsored'
+    paid_partnership: 'Includes paid promotion.*'
+    not_caption: 'Subscribed?(?: to @.*)?|Buy Super Thanks|Use this sound|Original [Ss]ound|Search ".*"|Auto-dubbed|View products?'
     live: 'Tap to watch live'
     profile_tab: 'You'
     home_tab: 'Shorts'
@@ -36,8 +38,6 @@ languages:
     limit: "(?:You've reached your .*limit|Scrolling is paused).*"
     wellbeing: '(?:Time to take a break|Time for bed|Bedtime reminder).*'
     dialogs:
-      - {says: 'Allow YouTube to send you notifications\?', button: "Don't allow"}
-      - {says: '.*YouTube Premium.*', button: 'No thanks|Skip trial|Not now'}
       - {says: "YouTube (?:keeps stopping|has stopped|isn't responding)", button: 'Close app'}
 
   fr:
@@ -54,6 +54,8 @@ languages:
     billion: 'Md|milliards?'
     liked: "(?:Retirer|Supprimer) .*J'aime.*"
     ad: 'Annonce|Sponsorisé'
+    paid_partnership: 'Inclut une (?:communication commerciale|promotion rémunérée).*'
+    not_caption: 'S''abonner(?: à @.*)?|Abonné|Acheter un Super Thanks|Utiliser ce son|Son original|Doublage automatique'
     live: 'Appuyez pour regarder le direct'
     profile_tab: 'Vous'
     home_tab: 'Shorts'
@@ -64,8 +66,6 @@ languages:
     limit: 'Vous avez atteint votre limite.*'
     wellbeing: "(?:Il est temps de faire une pause|C'est l'heure de dormir).*"
     dialogs:
-      - {says: 'Autoriser YouTube à vous envoyer des notifications ?\?', button: 'Ne pas autoriser'}
-      - {says: '.*YouTube Premium.*', button: 'Non,? merci|Pas maintenant'}
       - {says: "YouTube (?:s'arrête systématiquement|a cessé de fonctionner|ne répond pas)\\.?", button: "Fermer l'appli(?:cation)?"}
 
   de:
@@ -82,6 +82,8 @@ languages:
     billion: 'Mrd|Milliarden?'
     liked: '.{0,1}Mag ich.*entfernen'
     ad: 'Anzeige|Gesponsert'
+    paid_partnership: 'Enthält bezahlte Werbung.*'
+    not_caption: '(?:@.* a|A)bonnieren|Abonniert|Super Thanks kaufen|Diesen Sound verwenden|Originalton|Automatisch synchronisiert'
     live: 'Tippen, um den Livestream anzusehen'
     profile_tab: 'Mein YouTube|Du'
     home_tab: 'Shorts'
@@ -92,8 +94,6 @@ languages:
     limit: 'Du hast dein .*[Ll]imit.* erreicht.*'
     wellbeing: '(?:Zeit für eine Pause|Schlafenszeit).*'
     dialogs:
-      - {says: 'YouTube erlauben, dir Benachrichtigungen zu senden\?', button: 'Nicht (?:erlauben|zulassen)'}
-      - {says: '.*YouTube Premium.*', button: 'Nein,? danke|Nicht jetzt'}
       - {says: 'YouTube (?:wird wiederholt beendet|wurde beendet|reagiert nicht)\.?', button: 'App schließen'}
 
   es:
@@ -109,6 +109,8 @@ languages:
     million: 'M|millón|millones'
     liked: '(?:Quitar|Retirar) .*Me gusta.*'
     ad: 'Anuncio|Patrocinado'
+    paid_partnership: '(?:Incluye|Contiene) promoción pagada.*'
+    not_caption: 'Suscribir[ms]e(?: a @.*)?|Suscrito|Comprar Super Thanks|Usar este sonido|Sonido original|Doblado automáticamente'
     live: 'Toca para ver el directo'
     profile_tab: 'Tú'
     home_tab: 'Shorts'
@@ -119,6 +121,4 @@ languages:
     limit: 'Has alcanzado (?:tu|el) límite.*'
     wellbeing: '.?(?:Es hora de (?:tomarse un descanso|dormir)|Hora de dormir).*'
     dialogs:
-      - {says: '¿Permitir que YouTube te envíe notificaciones\?', button: 'No permitir'}
-      - {says: '.*YouTube Premium.*', button: 'No,? gracias|Ahora no'}
       - {says: 'YouTube (?:sigue sin funcionar|se ha detenido|no responde)\.?', button: 'Cerrar (?:la )?(?:aplicación|app)'}
