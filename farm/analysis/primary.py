@@ -135,7 +135,8 @@ def _decision(contrast: Contrast, found: Outcome) -> Decision:
 def _word(contrast: Contrast, found: Outcome, refusal: str | None) -> tuple[str, tuple[str, ...]]:
     """The verdict, and the causes for which it is no firmer."""
     asked, claim = contrast.question, CLAIMS[contrast.question.primary]
-    if not contrast.study.finished or contrast.study.partial:
+    study = contrast.study
+    if (not study.finished or study.partial) and not study.integrity.failure:
         return "interim", ()
     if refusal or found.p_holm is None:
         return "none", ()
@@ -152,6 +153,8 @@ def _word(contrast: Contrast, found: Outcome, refusal: str | None) -> tuple[str,
 
 def _refusal(contrast: Contrast, found: Outcome) -> str | None:
     design, alpha = contrast.design, contrast.question.alpha
+    if failure := contrast.study.integrity.failure:
+        return failure
     if design is None or found.result is None:
         absent = design and CLAIMS[contrast.question.primary].absent(contrast)
         return absent or "An arm has no account with enough scored steps."

@@ -33,18 +33,13 @@ def _provenance(findings: Findings) -> Iterator[str]:
     if study.partial:
         labs = names(sorted({feed.lab for feed in study.feeds}))
         yield f"This is only the part of the study that ran in {labs}. Merge the other labs' runs."
-    if not study.intact:
-        yield (
-            "Exploratory: the manifest no longer gives the digest that it was begun with. It was "
-            "edited, or another version of feedaudit wrote it."
-        )
-    elif question.rescored:
+    if question.rescored:
         steered = study.campaign.goal.topic
         yield (
             f"Exploratory: the items were scored again for '{question.topic}'. The agents acted on "
             f"{f'{steered!r}' if steered else 'sentiment alone'}, and the run is unchanged."
         )
-    elif question.exploratory and not study.selected:
+    elif question.exploratory and study.intact and not study.selected:
         yield "Exploratory: flags changed the analysis that the campaign declared."
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from farm.data.events import Event, read_events
 from farm.data.exported import exported_events
@@ -21,6 +21,7 @@ from farm.steps.integrity import ADVICE, check_integrity
 from farm.steps.quality import QUALITY_COLUMNS, ArmQuality, Footprint, arm_quality, footprint
 from farm.steps.read import stored_steps
 from farm.steps.served import Served, read_served
+from farm.steps.times import hours_apart, period_of, with_times
 from farm.study.campaign import Campaign
 from farm.study.declaration import Schedule
 from farm.study.phases import PHASES
@@ -28,8 +29,6 @@ from farm.study.plan import Assignment
 
 _REQUIRED = ("account", "arm", "step")
 _OPTIONAL = ("topic", "sentiment", "phase", "kind", "disclosure", "simulated", "language")
-_TEXT_FILES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json")
-_SAME_HOURS_S = 2 * 3600
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +51,8 @@ class Study:
     footprint: Footprint | None = None
     languages: dict[str, int] = field(default_factory=dict)
     period: tuple[np.datetime64, np.datetime64] | None = None
+    dwell_s: NDArray[np.float32] | None = None
+    """Each step's time on screen, by its `row`."""
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -119,19 +120,20 @@ def read_study(path: Path, *, drive_steps: int | None = None) -> Study:
         if drive_steps is not None and not manifest.imported:
             raise InputError(f"--steps is for a table. {path} has the length that it planned.")
     campaign = manifest.campaign if manifest and not manifest.imported else None
-    # Only real timestamps are used, and as text they would be the largest column of all.
-    times = ["time"] if path.is_dir() or path.suffix.casefold() not in _TEXT_FILES else []
     # A plan says all that the other labels could.
     labels = ("lab", "group") if manifest else LABELS[2:]
     further = ["dimensions"] if manifest and manifest.hypotheses.keys() - {*_OPTIONAL} else []
-    optional = (*labels, *_OPTIONAL, *QUALITY_COLUMNS, *times, *further)
+    optional = (*labels, *_OPTIONAL, *QUALITY_COLUMNS, "time", *further)
     integrity = check_integrity(path, manifest)
-    table = stored_steps(path, manifest, _REQUIRED, optional)
+    table = with_times(stored_steps(path, manifest, _REQUIRED, optional))
     events = _events(path, manifest)
     tallies = arm_quality(table, events)
     spent = footprint(table, manifest) if manifest and campaign else None
     languages = {text: count for text, count in _tally(table, "language").items() if text}
-    simulated, period = flags(table, "simulated"), _period(table)
+    simulated, period = flags(table, "simulated"), period_of(table)
+    dwell_s = None
+    if "dwell_s" in table:
+        dwell_s = table.numbers("dwell_s", fractions=True).astype(np.float32)
     table = table.without(*QUALITY_COLUMNS, "language", "simulated")
     pa.default_memory_pool().release_unused()
     feeds = split_feeds(table)
@@ -141,7 +143,7 @@ def read_study(path: Path, *, drive_steps: int | None = None) -> Study:
         schedule = Schedule.of(manifest.campaign)
     else:
         schedule = _as_found(path, feeds, drive_steps)
-    notes = [*_other_phases(table), *_hours(table, feeds, schedule)]
+    notes = [*_other_phases(table), *hours_apart(table, feeds, schedule)]
     notes += integrity.notes
     if integrity.failure:
         notes.insert(0, f"WARNING: {integrity.failure} No figure here can be relied on. {ADVICE}")
@@ -161,6 +163,7 @@ def read_study(path: Path, *, drive_steps: int | None = None) -> Study:
         footprint=spent,
         languages=languages,
         period=period,
+        dwell_s=dwell_s,
         notes=notes,
     )
 
@@ -214,32 +217,3 @@ def _other_phases(table: Table) -> Iterator[str]:
     if others:
         listed = ", ".join(f"{n:,} of '{shorten(text)}'" for n, text in sorted(others)[:-6:-1])
         yield f"Rows in no known phase ({', '.join(PHASES)}) are left out: {listed}."
-
-
-def _timed(table: Table) -> bool:
-    return "time" in table and pa.types.is_timestamp(table.columns["time"].type)
-
-
-def _period(table: Table) -> tuple[np.datetime64, np.datetime64] | None:
-    if not _timed(table) or table.columns["time"].null_count == len(table):
-        return None
-    ends = pc.min_max(table.columns["time"])
-    first, last = pa.array([ends["min"], ends["max"]]).to_numpy()
-    return first, last
-
-
-def _hours(table: Table, feeds: list[AccountSteps], schedule: Schedule) -> Iterator[str]:
-    if not _timed(table):
-        return
-    rows: dict[tuple[str, str], list[int]] = {}
-    for feed in feeds:
-        if len(late := feed["drive"].within(range(schedule.horizon // 2, schedule.horizon))):
-            rows.setdefault((feed.lab, feed.wave), []).append(int(late.row[0]))
-    times = table.columns["time"].to_numpy()
-    for (lab, _), found in rows.items():
-        if (spread := np.ptp(times[found]) / np.timedelta64(1, "s")) > _SAME_HOURS_S:
-            whose = f"Accounts in lab {lab!r}" if lab else "Accounts"
-            yield (
-                f"{whose} were halfway through the drive up to "
-                f"{spread / 3600:.0f} hours apart, so the arms may not have seen the same hours."
-            )

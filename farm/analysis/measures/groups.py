@@ -178,11 +178,12 @@ def _ratio_sentence(found: Outcome, contrast: Contrast) -> str:
 
 
 def _ratios_json(outcomes: Sequence[Outcome], contrast: Contrast) -> list[Json]:
+    figures = ("ratio", "low", "high", "p")
     return [
-        {"group": found.group, "against": contrast.study.groups[0], "ratio": found.estimate}
-        | fields(found, "low", "high", "p", "p_holm", "basis")
-        | fields(found.result.classified, "confounded", "accounts", "explained_by")
-        | {"as_classified": fields(found.result.classified, "ratio", "low", "high", "p")}
+        {"group": found.group, "against": contrast.study.groups[0]}
+        | fields(found.result.classified, *figures, "confounded", "accounts", "explained_by")
+        | {"corrected": found.result.corrected and fields(found.result.corrected, *figures)}
+        | fields(found, "basis", "p_holm")
         for found in outcomes
     ]
 

@@ -69,7 +69,7 @@ def _met_the_rule(account: AccountSummary) -> bool:
 
 
 def _minutes(account: AccountSummary, steps: float) -> float:
-    dwell_s = getattr(account.study, "dwell_s", None)
+    dwell_s = account.study.dwell_s
     if dwell_s is None or np.isinf(steps):
         return np.nan
     seconds = dwell_s[account.feed["drive"].within(range(int(steps))).row]

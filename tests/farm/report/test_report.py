@@ -88,7 +88,7 @@ def test_a_declaration_edited_after_the_run_is_exploratory(run):
     manifest = run() / "manifest.json"
     manifest.write_text(manifest.read_text().replace('"alpha": 0.05', '"alpha": 0.1'))
     assert found(manifest.parent)["exploratory"]
-    assert "no longer gives the digest" in said(manifest.parent)
+    assert "has been edited since" in said(manifest.parent)
 
 
 @pytest.mark.parametrize(
