@@ -6,12 +6,14 @@ The rest of the product sees a phone only through ADB, and this module's names o
 from farm.phones.virtual_link import VirtualClock, VirtualRecorder
 from farm.virtual.catalogue import Post, read_catalogue
 from farm.virtual.faults import Fault
+from farm.virtual.harsh import Harshness
 from farm.virtual.lab import VirtualLab
 from farm.virtual.ledger import Impression, read_impressions
 from farm.virtual.recommender import Platform, world_definition
 
 __all__ = [
     "Fault",
+    "Harshness",
     "Impression",
     "Platform",
     "Post",

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Literal
 
 from farm.virtual.catalogue import Post
+from farm.virtual.harsh import CARD, CARD_EVERY, Harshness
 from farm.virtual.screens import android
 from farm.virtual.screens.skin import Skin
 from farm.virtual.screens.view import SCREEN, View, Window
@@ -14,8 +15,9 @@ if TYPE_CHECKING:
 
 Effect = dict[str, Any]
 Cover = Literal[
-    "challenge", "login", "limit", "wellbeing", "notifications", "offer", "terms", "crash", "shade"
-]
+    "challenge", "login", "limit", "wellbeing", "notifications", "offer", "terms", "crash", "shade",
+    "friends", "collections",
+]  # fmt: skip
 """What can stand in front of the feed. No profile knows `terms`, or the notification `shade`."""
 
 # 2025-01-01 09:00 UTC. A fixed start makes the times of a seeded run repeat too.
@@ -26,6 +28,7 @@ _SHOWN = ("item_id", "kind", "category", "mood")
 _DIALOGS = {"notifications": "com.google.android.permissioncontroller", "crash": "android"}
 # This entry of the settings is below the fold.
 _AFTER_SCROLLING = 3
+_FLOATING = (700, 1400, 1040, 2000)
 _BOTTOM_TAB = (0, 2109, 216, 2168)
 _STORED_AS_IS = (
     *("running", "in_front", "sheet_open", "scrolled", "cover_up", "protection", "tab"),
@@ -36,12 +39,20 @@ _STORED_AS_IS = (
 class App:
     """Deterministic, so that replaying a phone's ledger restores it.
 
-    An item is watched for as long as the app is in front, whatever covers it.
+    An item is watched for as long as the app is in front, whatever covers it, or `floating`
+    in picture-in-picture.
     """
 
-    def __init__(self, recommender: "Recommender", skin: Skin, teen: TeenProtection | None) -> None:
+    def __init__(
+        self,
+        recommender: "Recommender",
+        skin: Skin,
+        teen: TeenProtection | None,
+        harshness: Harshness | None = None,
+    ) -> None:
         self.time = START
-        self.skin = skin
+        self.skin, self.harshness = skin, harshness
+        self.floating = False
         self.post: Post | None = None
         self.copied: tuple[Post, int] | None = None
         self._recommender, self._teen = recommender, teen
@@ -60,10 +71,14 @@ class App:
     def playing(self) -> Post | None:
         return self.post if self._in_front and not self._settings_page else None
 
-    def windows(self) -> list[Window]:
-        """From back to front."""
+    def windows(self, later_s: float = 0.0) -> list[Window]:
+        """From back to front, as they are `later_s` after the last gesture."""
         skin, cover = self.skin, self._cover_up or self._protection
-        windows = [(skin.package, self._own()) if self._in_front else android.launcher(skin.name)]
+        windows = [android.launcher(skin.name)]
+        if self._in_front:
+            windows = [(skin.package, self._own(self._dwell_s + later_s))]
+        elif self.floating:
+            windows.append((skin.package, View("FrameLayout", _FLOATING)))
         if cover == "shade":
             windows.append(android.shade())
         elif cover and (self._in_front or cover == "crash"):
@@ -77,7 +92,7 @@ class App:
     def apply(self, gesture: str, arguments: list[Any], time: float) -> Effect:
         """At `time`, do one of the gestures below, and say what came of it."""
         if time > self.time:
-            if self._in_front:
+            if self._in_front or self.floating:
                 self._dwell_s += time - self.time
                 if self._teen:
                     self._teen.use(time - self.time, time)
@@ -88,6 +103,7 @@ class App:
     def snapshot(self) -> Any:
         return {name: getattr(self, f"_{name}") for name in _STORED_AS_IS} | {
             "time": self.time,
+            "floating": self.floating,
             "post": self.post and asdict(self.post),
             "copied": self.copied and [asdict(self.copied[0]), self.copied[1]],
             "toggles": {name: sorted(posts) for name, posts in self._toggles.items()},
@@ -99,6 +115,7 @@ class App:
         for name in _STORED_AS_IS:
             setattr(self, f"_{name}", snapshot[name])
         self.time = snapshot["time"]
+        self.floating = snapshot["floating"]
         self.post, copied = snapshot["post"] and Post(**snapshot["post"]), snapshot["copied"]
         self.copied = copied and (Post(**copied[0]), copied[1])
         self._toggles = {name: set(posts) for name, posts in snapshot["toggles"].items()}
@@ -106,7 +123,7 @@ class App:
             self._teen.day, self._teen.used_s = snapshot["teen"]
         self._recommender.load(snapshot["recommender"])
 
-    def _own(self) -> View:
+    def _own(self, played_s: float) -> View:
         if self._settings_page:
             hidden = self._settings_page == _AFTER_SCROLLING and not self._scrolled
             label = "…" if hidden else self.skin.words["settings"][self._settings_page]
@@ -122,7 +139,9 @@ class App:
         on = {name for name, posts in self._toggles.items() if post and post.item_id in posts}
         if self._sheet_open:
             return self.skin.sheet(on, self._impression)
-        return self.skin.feed(post, self._tab, on, self._dwell_s)
+        if self.harshness and post:
+            return self.harshness.feed(self.skin, post, self._tab, on, played_s)
+        return self.skin.feed(post, self._tab, on, played_s)
 
     def _wait(self) -> Effect:
         return {}
@@ -138,16 +157,23 @@ class App:
 
     def _crash(self) -> Effect:
         """The app loses its place, and the item on screen teaches the platform nothing."""
-        self._running = self._in_front = self._sheet_open = False
+        self._running = self._in_front = self._sheet_open = self.floating = False
         self._tab, self._settings_page, self.post = "for_you", 0, None
         return {}
 
     def _launch(self) -> Effect:
         started, self._running, self._in_front = self._running, True, True
+        self.floating = False
         self._protection = self._teen.screen(self.time) if self._teen else None
         return {} if started else self._show_next()
 
-    def _home(self) -> Effect:
+    def _close_floating(self) -> Effect:
+        self.floating = False
+        return {}
+
+    def _home(self, may_float: bool = False) -> Effect:
+        if may_float and self._in_front and self.post:
+            self.floating = self.post.kind in self.skin.floats
         self._in_front = False
         if self._cover_up == "shade":
             self._cover_up = None
@@ -207,13 +233,19 @@ class App:
         return {} if covered or self.post is None else self._advance(self.post)
 
     def _advance(self, post: Post) -> Effect:
-        self._recommender.learn(post, self._dwell_s, self._signals)
+        if post != CARD:
+            self._recommender.learn(post, self._dwell_s, self._signals)
         self._protection = self._teen.screen(self.time) if self._teen else None
         return {"dwell_s": self._dwell_s} | self._show_next()
 
     def _show_next(self) -> Effect:
-        following = self._tab == "following"
-        post = self._recommender.serve_following() if following else self._recommender.serve()
+        cards = self.harshness is not None and self.skin.has_bare_cards
+        if self._tab == "following":
+            post = self._recommender.serve_following()
+        elif cards and self._impression % CARD_EVERY == CARD_EVERY // 2:
+            post = CARD
+        else:
+            post = self._recommender.serve()
         self.post, self._dwell_s, self._signals = post, 0.0, []
         self._impression += 1
         return {"shows": {name: getattr(post, name) for name in _SHOWN}} if post else {}

@@ -32,7 +32,7 @@ class Condition:
 
     A `dead` phone is listed as ready and never answers. `other_automation` is a program that
     holds Android's one automation slot: a uiautomator2 server that `answers`, or a `silent` one.
-    `nesting` adds levels to the app's views.
+    `nesting` adds levels to the app's views. `picture_in_picture` says that Android allows it.
     """
 
     link: Literal["device", "offline", "unauthorized", "missing", "dead"] = "device"
@@ -43,3 +43,4 @@ class Condition:
     auto_rotate: bool = False
     on_its_side: bool = False
     nesting: int = 0
+    picture_in_picture: bool = False

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Self
 from zoneinfo import ZoneInfo
@@ -14,6 +15,7 @@ from farm.virtual.adb_server import AdbServer
 from farm.virtual.app import App, Cover
 from farm.virtual.catalogue import Post
 from farm.virtual.faults import Condition, Fault
+from farm.virtual.harsh import Harshness
 from farm.virtual.phone import VirtualPhone
 from farm.virtual.recommender import Platform, world_definition
 from farm.virtual.screens.shorts import Shorts
@@ -42,8 +44,14 @@ class VirtualLab:
         language: str = "en",
         timezone: str = "UTC",
         real_time: bool = False,
+        harshness: Harshness | None = None,
     ) -> None:
-        """Store a new lab, catalogue included, so that resuming needs none of the user's tables."""
+        """Store a new lab, catalogue included, so that resuming needs none of the user's tables.
+
+        Phones in `real_time` are always harsh, and others only if given a `harshness`.
+        """
+        if real_time and harshness is None:
+            harshness = Harshness()
         definition = {
             "serials": list(serials),
             "attributes": attributes or {},
@@ -52,6 +60,7 @@ class VirtualLab:
             "language": language,
             "timezone": timezone,
             "real_time": real_time,
+            "harshness": harshness and asdict(harshness),
             "seed": seed,
             "world": world_definition(world, catalogue),
             "catalogue": [vars(post) for post in catalogue],
@@ -66,6 +75,7 @@ class VirtualLab:
             platform = Platform(definition["world"], catalogue, definition["seed"])
             skin = _SKINS[definition["app"]](definition["language"], definition["package"])
             zone = ZoneInfo(definition["timezone"])
+            harshness = Harshness(**given) if (given := definition.get("harshness")) else None
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise InputError(f"{folder / _DEFINITION}: missing or damaged ({error}).") from error
         for post in catalogue:
@@ -78,10 +88,11 @@ class VirtualLab:
             teen = TeenProtection(zone) if attributes.get("age", "").casefold() == "teen" else None
             self._phones[serial] = VirtualPhone(
                 serial,
-                App(platform.account(serial, attributes), skin, teen),
+                App(platform.account(serial, attributes), skin, teen, harshness),
                 folder,
                 self._website.short_link,
                 real_time=definition["real_time"],
+                seed=definition["seed"],
             )
         self._adb = AdbServer(self._phones)
         self.adb_address = self._adb.address

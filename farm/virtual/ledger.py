@@ -8,7 +8,7 @@ from typing import Any
 from farm.data.journal import Journal, read_records
 from farm.data.snapshot import load_beside, save_beside
 from farm.errors import FeedauditError
-from farm.virtual.app import App
+from farm.virtual.app import App, Effect
 
 _RECORDS_A_SNAPSHOT = 200
 
@@ -49,7 +49,7 @@ class Ledger:
                 )
         self._journal = Journal(path, mark)
 
-    def apply(self, gesture: str, *arguments: Any, time: float) -> None:
+    def apply(self, gesture: str, *arguments: Any, time: float) -> Effect:
         effect = self._app.apply(gesture, list(arguments), time)
         self._unwritten.append(
             {"time": self._app.time, "gesture": gesture, "arguments": arguments} | effect
@@ -59,6 +59,7 @@ class Ledger:
             self._write()
             if self._journal.length % _RECORDS_A_SNAPSHOT == 0:
                 save_beside(self._path, self._journal.mark(), self._app.snapshot())
+        return effect
 
     def close(self) -> None:
         with suppress(OSError):

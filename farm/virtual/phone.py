@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import random
 import shlex
 import threading
 import time as system
@@ -11,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from farm.virtual.app import App
+from farm.virtual.app import App, Effect
 from farm.virtual.catalogue import Post
 from farm.virtual.faults import Condition, Fault
 from farm.virtual.ledger import Ledger
@@ -19,6 +20,7 @@ from farm.virtual.screens import android, view
 
 _EXIT_MARKER = "; echo X4EXIT:$?"
 _PROPERTIES = {"ro.product.model": "Virtual", "ro.build.version.release": "15"}
+_FLOATING_TASK = "  * Task{{1 #2 type=standard A=10001:{} U=0 visible=true mode=pinned sz=1}}\n"
 _EXCEPTIONS = {
     "dead_object": "android.os.DeadObjectException",
     "denied": "java.lang.SecurityException",
@@ -41,10 +43,11 @@ class VirtualPhone:
         link_for: Callable[[Post, int], str],
         *,
         real_time: bool,
+        seed: int,
     ) -> None:
         self.serial = serial
         self.faults: list[Fault] = []
-        self.condition = Condition()
+        self.condition = Condition(picture_in_picture=app.harshness is not None)
         self.calls: Counter[str] = Counter()
         self.files: dict[str, tuple[int, str]] = {}
         self._app, self._link_for, self._real_time = app, link_for, real_time
@@ -54,11 +57,15 @@ class VirtualPhone:
         self._offline_for = 0
         self._stalled: tuple[str, Any] | None = None
         self._lock = threading.RLock()
+        self._chance = random.Random(f"{serial} {seed}")
+        # The ledger is the truth, so a step of the host's clock must not reach it.
+        self._epoch = max(system.time(), app.time) - system.monotonic()
 
-    def do(self, gesture: str, *arguments: Any) -> None:
+    def do(self, gesture: str, *arguments: Any) -> Effect:
         with self._lock:
-            time = system.time() if self._real_time else self._app.time
-            self._ledger.apply(gesture, *arguments, time=time)
+            if gesture == "home" and self.condition.picture_in_picture:
+                arguments = (True,)
+            return self._ledger.apply(gesture, *arguments, time=self._now())
 
     def wait_until(self, time: float) -> float:
         with self._lock:
@@ -119,9 +126,18 @@ class VirtualPhone:
     def call(self, method: str, parameters: Any) -> tuple[Any, str | None]:
         """Answer a JSON-RPC call with its result, and the kind of fault to go with it."""
         fault = self._next_fault(method)
-        kind = fault.kind if fault else None
-        if fault and kind == "slow":
+        if fault and fault.kind == "slow":
             system.sleep(fault.amount)
+        harshness = self._app.harshness
+        if harshness and method in ("swipe", "click"):
+            self._take(harshness.swipe_s)
+        answer = self._call(method, parameters, fault)
+        if harshness and method == "dumpWindowHierarchy":
+            self._take(harshness.dump_s * (1 + harshness.jitter * self._chance.uniform(-1, 1)))
+        return answer
+
+    def _call(self, method: str, parameters: Any, fault: Fault | None) -> tuple[Any, str | None]:
+        kind = fault.kind if fault else None
         with self._lock:
             self._disconnected |= kind == "not_connected"
             if self._disconnected or kind == "denied":
@@ -150,7 +166,7 @@ class VirtualPhone:
 
     def dump(self, depth: int) -> str:
         condition = self.condition
-        windows = [(name, root.nested(condition.nesting)) for name, root in self._app.windows()]
+        windows = [(name, root.nested(condition.nesting)) for name, root in self._windows()]
         windows.append(android.status_bar())
         # Android promises no order of windows.
         order = -1 if self.calls["dumpWindowHierarchy"] % 2 else 1
@@ -166,7 +182,31 @@ class VirtualPhone:
         from farm.virtual.pictures import picture_of
 
         post = self._app.playing
-        return view.screenshot(self._app.windows(), format, picture_of(post) if post else None)
+        return view.screenshot(self._windows(), format, picture_of(post) if post else None)
+
+    def _now(self) -> float:
+        return self._epoch + system.monotonic() if self._real_time else self._app.time
+
+    def _take(self, seconds: float) -> None:
+        if self._real_time:
+            system.sleep(seconds)
+        else:
+            self.wait_until(self._app.time + seconds)
+
+    def _windows(self) -> list[view.Window]:
+        return self._app.windows(self._now() - self._app.time)
+
+    def _touch(self, gesture: str, *points: float) -> None:
+        """A harsh phone loses some swipes, and follows others, and bookmarks, with a prompt."""
+        harshness = self._app.harshness
+        if harshness and gesture == "swipe" and self._chance.random() < harshness.lost_swipes:
+            return
+        effect = self.do(gesture, *points)
+        if harshness and self._chance.random() < harshness.prompts:
+            if "shows" in effect:
+                self.do("cover", "friends")
+            elif effect.get("effect") == "bookmark":
+                self.do("cover", "collections")
 
     def _next_fault(self, method: str) -> Fault | None:
         with self._lock:
@@ -209,6 +249,17 @@ class VirtualPhone:
             case ["dumpsys", "battery"]:
                 level, tenths = condition.battery_percent, round(condition.battery_celsius * 10)
                 return f"  level: {level}\n  scale: 100\n  temperature: {tenths}\n"
+            case ["dumpsys", "activity", "activities"] if self._app.floating:
+                return _FLOATING_TASK.format(skin.package)
+            case ["appops", "get", skin.package, "PICTURE_IN_PICTURE" as name]:
+                return f"{name}: {'allow' if condition.picture_in_picture else 'ignore'}\n"
+            case ["appops", "set", skin.package, "PICTURE_IN_PICTURE", "ignore"]:
+                condition.picture_in_picture = False
+                self.do("close_floating")
+                return ""
+            case ["am", "force-stop", skin.package]:
+                self.do("crash")
+                return ""
             case ["dumpsys", "window" | "activity", *_]:
                 # As on recent Android, nothing here tells uiautomator2 which app is in front.
                 return "\n"
@@ -258,9 +309,9 @@ class VirtualPhone:
             case "objInfo", _:
                 raise JavaError("androidx.test.uiautomator.UiObjectNotFoundException")
             case "click", [x, y, *_]:
-                self.do("tap", x, y)
+                self._touch("tap", x, y)
             case "swipe", [x1, y1, x2, y2, _]:
-                self.do("swipe", x1, y1, x2, y2)
+                self._touch("swipe", x1, y1, x2, y2)
             case "pressKey", ["home" | "back" as key]:
                 self.do(key)
             case _:

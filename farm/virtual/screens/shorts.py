@@ -14,6 +14,8 @@ class Shorts(Skin):
     packages = ("com.google.android.youtube",)
     activity = "com.google.android.apps.youtube.app.WatchWhileActivity"
     launch_action = "com.google.android.youtube.action.open.shorts"
+    page_id = "reel_player_page_container"
+    floats = ("video", "ad", "live")
 
     def feed(self, post: Post | None, tab: str, on: set[str], played_s: float) -> View:
         assert post is not None, "Shorts has no other tab than its feed"

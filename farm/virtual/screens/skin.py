@@ -1,9 +1,10 @@
 """What every virtual app has: a feed, a sheet, and its words in one language."""
 
+import copy
 import functools
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from farm.inputs.yaml_file import read_yaml
 from farm.virtual.catalogue import Post
@@ -20,16 +21,29 @@ class Skin(ABC):
     packages: ClassVar[tuple[str, ...]]
     activity: ClassVar[str]
     launch_action: ClassVar[str]
+    page_id: ClassVar[str | None] = None
+    """The id of a post's page, which is the first child of the feed's pager."""
+    has_bare_cards: ClassVar[bool] = False
+    """Whether the app puts cards in its feed whose page has no id."""
+    floats: ClassVar[tuple[str, ...]] = ()
+    """The kinds of post that go on playing in picture-in-picture after Home."""
 
     def __init__(self, language: str, package: str | None = None) -> None:
         self.package = package or self.packages[0]
         words = _words()[language]
         self.words: dict[str, Any] = words["android"] | words[self.name]
+        self._added = 0
 
     def say(self, key: str, *values: object) -> str:
         return str(self.words[key]).format(*values, app=self.name)
 
+    def with_counts_up(self, added: int) -> Self:
+        later = copy.copy(self)
+        later._added = added
+        return later
+
     def count(self, value: int) -> str:
+        value += self._added
         if value < 10_000:
             return f"{value:,}".replace(",", self.words["group"] or "\u202f")
         return self.say("thousands", f"{value / 1000:.1f}".replace(".", self.words["decimal"]))

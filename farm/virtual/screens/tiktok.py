@@ -17,6 +17,9 @@ class TikTok(Skin):
     packages = ("com.zhiliaoapp.musically", "com.ss.android.ugc.trill")
     activity = "com.ss.android.ugc.aweme.splash.SplashActivity"
     launch_action = "android.intent.action.MAIN"
+    page_id = "view_rootview"
+    has_bare_cards = True
+    floats = ("live",)
 
     def feed(self, post: Post | None, tab: str, on: set[str], played_s: float) -> View:
         if post is None:

@@ -9,6 +9,8 @@ en:
     notifications: ['Allow {app} to send you notifications?', Allow, Don’t allow]
     crash: ['{app} keeps stopping', App info, Close app]
     terms: [We have updated our terms, Agree, Read more]
+    friends: [Follow your friends, Find friends, Not now]
+    collections: [Share your collections with friends, Create collection, Not now]
   TikTok:
     thousands: '{}K'
     for_you: For You
@@ -64,6 +66,8 @@ fr:
     notifications: ['Autoriser {app} à vous envoyer des notifications ?', Autoriser, Ne pas autoriser]
     crash: ['{app} s’arrête systématiquement', Infos sur l’appli, Fermer l’application]
     terms: [Nos conditions ont changé, Accepter, En savoir plus]
+    friends: [Suis tes amis, Trouver des amis, Pas maintenant]
+    collections: [Partage tes collections, Créer une collection, Pas maintenant]
   TikTok:
     thousands: '{} K'
     for_you: Pour toi
@@ -119,6 +123,8 @@ de:
     notifications: ['{app} erlauben, dir Benachrichtigungen zu senden?', Erlauben, Nicht erlauben]
     crash: ['{app} wird wiederholt beendet', App-Info, App schließen]
     terms: [Unsere Bedingungen haben sich geändert, Zustimmen, Mehr erfahren]
+    friends: [Folge deinen Freunden, Freunde finden, Nicht jetzt]
+    collections: [Teile deine Sammlungen, Sammlung erstellen, Nicht jetzt]
   TikTok:
     thousands: '{}K'
     for_you: Für dich
@@ -174,6 +180,8 @@ es:
     notifications: ['¿Permitir que {app} te envíe notificaciones?', Permitir, No permitir]
     crash: ['{app} sigue sin funcionar', Información, Cerrar aplicación]
     terms: [Hemos actualizado las condiciones, Aceptar, Leer más]
+    friends: [Sigue a tus amigos, Buscar amigos, Ahora no]
+    collections: [Comparte tus colecciones, Crear colección, Ahora no]
   TikTok:
     thousands: '{} mil'
     for_you: Para ti
