@@ -26,7 +26,7 @@ from farm.session.spec import Site
 from farm.study.campaign import Campaign
 from farm.study.inventory import Inventory
 from farm.study.plan import make_plan
-from farm.virtual import Fault, VirtualClock, VirtualLab, VirtualRecorder, read_catalogue
+from farm.virtual import Fault, Harshness, VirtualClock, VirtualLab, VirtualRecorder, read_catalogue
 
 PET_WORDS = ("dog", "cat", "pupp", "kitten", "rabbit", "hamster", "parrot", "guinea", "labrador")
 
@@ -41,6 +41,15 @@ def assert_sound(bench):
     result = verify_run(bench.folder.path)
     assert result.problems == [], result.problems
     assert result.ledger_checked == len(bench.plan) * bench.campaign.steps
+
+
+# For real-time tests that are about something else, and should not wait for a harsh phone.
+QUICK = Harshness(dump_s=0, swipe_s=0, slide_s=0, lost_swipes=0, prompts=0)
+
+
+class NoAnimations(WallClock):
+    def wait_for_animation(self, seconds):
+        pass
 
 
 class KeywordModels:
@@ -86,6 +95,7 @@ class Bench:
         posts=None,
         lab=None,
         virtual=None,
+        harshness=None,
         **keys,
     ):
         self.campaign = Campaign.model_validate(
@@ -118,6 +128,7 @@ class Bench:
             language=self.settings.virtual.language,
             timezone=self.settings.active_hours().zone,
             real_time=self.settings.real_time,
+            harshness=harshness,
             attributes={assignment.serial: assignment.attributes for assignment in self.plan},
             seed=self.manifest.seeds["lab:lab"],
             catalogue=read_catalogue(posts),
@@ -133,6 +144,7 @@ class Bench:
         models=None,
         phone=Phone,
         clock=VirtualClock,
+        wall_clock=WallClock,
         state=None,
         profile=None,
         recorder=VirtualRecorder,
@@ -155,7 +167,7 @@ class Bench:
                     site,
                     recorder=recorder(address, serial),
                     phone=phone(address, serial, profile),
-                    clock=WallClock() if self.settings.real_time else clock(address, serial),
+                    clock=wall_clock() if self.settings.real_time else clock(address, serial),
                     models=models or KeywordModels(),
                     links=LinkReader([], origin=self.lab.web_origin),
                     collector=LocalClient(self.collector, self.lock, assignment.session_id),

@@ -19,7 +19,7 @@ from farm.data.parts import read_steps
 from farm.phones.confirmed_markers import ConfirmedMarkers
 from farm.phones.profile import MARKERS, load_profile
 from farm.run.verify import against_ledger
-from farm.virtual import Fault, Post, VirtualLab, read_catalogue, read_impressions
+from farm.virtual import Fault, Harshness, Post, VirtualLab, read_catalogue, read_impressions
 from tests.command import FEEDAUDIT, SMALL_TEXT_MODEL, as_json, feedaudit
 
 SERIALS = ["P1", "P2", "P3", "P4"]
@@ -39,6 +39,7 @@ def real_time_lab(folder, serials, state):
         for n in range(3000)
     ]
     options = {"world": "default", "seed": 1, "catalogue": catalogue, "real_time": True}
+    options["harshness"] = Harshness(dump_s=0.1)
     VirtualLab.create(folder / "lab", serials=serials, **options)
     ConfirmedMarkers(state, load_profile("tiktok")).confirm("1.0-virtual", "en", MARKERS)
     lab = VirtualLab(folder / "lab")

@@ -68,10 +68,10 @@ class _PhoneActor:
                     self._deaths = None
                     self._spool.with_suffix(".starts").unlink(missing_ok=True)
 
-    def halt(self, turn: int) -> None:
+    def halt(self, turn: int, at_once: bool) -> None:
         self._halted = max(self._halted, turn)
         if session := self._session:
-            session.halt(turn)
+            session.halt(turn, at_once=at_once)
 
     def close(self) -> None:
         with self._one_call:
@@ -147,8 +147,8 @@ class RemoteSession:
     def call(self, work: Callable[[Session], SessionState]) -> Future[SessionState]:
         return self.actor.call(_PhoneActor.call, work)
 
-    def halt(self, turn: int) -> None:
-        self.actor.call(_PhoneActor.halt, turn).add_done_callback(error_log.record_failure)
+    def halt(self, turn: int, *, at_once: bool) -> None:
+        self.actor.call(_PhoneActor.halt, turn, at_once).add_done_callback(error_log.record_failure)
 
     def close(self) -> Future[None]:
         return self.actor.call(_PhoneActor.close)

@@ -20,6 +20,8 @@ _WAITS = {
     "hours": "is parked outside its hours",
     "scores": "is parked until late scores have caught up",
     "slow": "is parked because scores keep missing look_s. The models need more of a processor",
+    "reading": "is parked for a moment, because a phone is read too slowly for look_s",
+    "slow_reading": "is parked because a phone keeps being read too slowly for look_s",
     "accounts": "waits until every account of its wave is signed in, paused or given up",
     "disk": "is parked because a disk is full. Free some space",
     "paused": "is paused",
@@ -72,7 +74,7 @@ def _table(found: dict[str, Any]) -> list[str]:
 
 def _remarks(run: Path, found: dict[str, Any]) -> Iterator[str]:
     if (waiting := found["pool"]["waiting"]) is not None:
-        yield f"Model pool: {waiting:,} requests waiting, {found['pool']['late']:,} scores late."
+        yield f"Model pool: {waiting:,} requests waiting."
     for name, lab in found["labs"].items():
         if lab["waits_for"]:
             until = lab["until"] and datetime.fromtimestamp(lab["until"]).astimezone()
@@ -85,6 +87,8 @@ def _remarks(run: Path, found: dict[str, Any]) -> Iterator[str]:
             since = f" for {duration(time.time() - phone['since'])}" if waited else ""
             yield f"{who} has been stopped{since}: {phone['reason'].rstrip('.')}."
             yield from (f"  {run / name}" for name in phone["files"])
+        if phone["late_reason"]:
+            yield f"{who} skipped late items, because {phone['late_reason']}."
         if phone["unparked"] and phone["state"] != "running":
             yield f"{who} could not be parked, so a video may be playing. Press Home on it."
         if phone["state"] == "stalled":

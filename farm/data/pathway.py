@@ -9,11 +9,13 @@ from typing import Any, Self
 
 from farm.data import records
 from farm.data.events import Event
+from farm.data.lateness import LookTimes
 from farm.data.records import Record, StepRecord
 from farm.errors import FeedauditError
 
 # Phones wait some minutes for each other in every round.
 _GAP_S = 1800
+_JUMPS = ("host_slept", "clock_step")
 
 
 @dataclass
@@ -51,11 +53,24 @@ class Step:
         return [action for action in self.actions if self.taps.get(action) == "confirmed"]
 
     def on_screen_s(self, now: float) -> float:
-        return now - self.seen["shown"] - self.parked_s
+        return now - self.seen["shown"] - self.parked_s + self.seen.get("played_s", 0)
 
     def dwell_s(self) -> float | None:
-        known = self.left and self.left["swiped"]
-        return self.swipe["dwell_s"] if known and self.swipe else None
+        if not (self.timed and self.swipe and self.left and self.left["swiped"]):
+            return None
+        return self.left.get("dwell_s", self.swipe["dwell_s"])
+
+    def look_times(self) -> LookTimes | None:
+        """A late step's `score_s` is known only once its scores have come."""
+        if self.intent is None or "read_s" not in self.intent:
+            return None
+        waited = self.intent["score_s"]
+        return LookTimes(
+            self.intent["read_s"], self.scored.get("score_s", waited) if self.scored else waited
+        )
+
+    def lateness(self) -> LookTimes | None:
+        return self.look_times() if self.intent and self.intent["late"] else None
 
     def outcome(self) -> str:
         if self.left is None or not self.left["swiped"]:
@@ -70,6 +85,8 @@ class Step:
             self.taps[record["action"]] = None
         elif record["type"] == "outcome":
             self.taps[record["action"]] = record["outcome"]
+        elif record["type"] == "untimed":
+            self.timed = False
         else:
             if record["type"] == "swipe":
                 self.interrupted |= self.swipe is not None
@@ -99,11 +116,13 @@ class Step:
 
 @dataclass(frozen=True, kw_only=True)
 class Progress:
-    """How far a session has got. `late` counts the items whose scores missed their look."""
+    """How far a session has got. `late` counts the items whose scores missed their look, and
+    `lateness` is that of the latest."""
 
     steps: int
     rows: int
     late: int
+    lateness: LookTimes | None
     finished: bool
     withdrawn: bool
     parked_at: float | None
@@ -126,7 +145,9 @@ class Pathway:
         self.feed_ended = False
         self.finished = False
         self.withdrawn = False
+        self.lateness: LookTimes | None = None
         self._late = 0
+        self._next_is_timed = True
         self._lasting: dict[str, int] = {}
 
     @property
@@ -143,6 +164,7 @@ class Pathway:
             steps=self.steps_done,
             rows=self.steps_done - sum(step.left is not None for step in self.unfinished.values()),
             late=self._late,
+            lateness=self.lateness,
             finished=self.finished,
             withdrawn=self.withdrawn,
             parked_at=self.parked_at,
@@ -164,6 +186,8 @@ class Pathway:
             "finished": self.finished,
             "withdrawn": self.withdrawn,
             "late": self._late,
+            "lateness": self.lateness and [self.lateness.read_s, self.lateness.score_s],
+            "next_is_timed": self._next_is_timed,
             "lasting": self._lasting,
         }
 
@@ -177,6 +201,8 @@ class Pathway:
         self.feed_ended, self.finished = snapshot["feed_ended"], snapshot["finished"]
         self.withdrawn = snapshot["withdrawn"]
         self._late, self._lasting = snapshot["late"], snapshot["lasting"]
+        self.lateness = snapshot["lateness"] and LookTimes(*snapshot["lateness"])
+        self._next_is_timed = snapshot["next_is_timed"]
 
     def admits(self, record: Record) -> bool:
         """Whether the record can follow those before it. A session writes no other."""
@@ -206,7 +232,8 @@ class Pathway:
                 if seconds > _GAP_S and self.steps_done:
                     self._note("gap", record["time"] - seconds, seconds=seconds)
             case "seen":
-                step = Step(record, timed=record["timed"])
+                step = Step(record, timed=record["timed"] and self._next_is_timed)
+                self._next_is_timed = True
                 self.on_screen = self.unfinished[step.number] = step
             case "finished":
                 self.finished = True
@@ -250,6 +277,11 @@ class Pathway:
                 if self.fresh_start == "confirmed":
                     self._note("fresh_start", time)
             case "event":
+                if record["kind"] in _JUMPS and self.parked_at is None:
+                    # Which item played meanwhile is unknown, if a swipe was on its way.
+                    self._next_is_timed = False
+                    if self.on_screen:
+                        self.on_screen.timed = False
                 self.feed_ended |= record["kind"] == "follows_nobody"
                 self.withdrawn |= record["kind"] == "withdrawn"
                 if self.on_screen and self.on_screen.swipe is None:
@@ -281,9 +313,11 @@ class Pathway:
     def _apply_to_step(self, step: Step, record: StepRecord) -> Step | None:
         step.keep(record)
         self._late += record["type"] == "intent" and record["late"]
+        self._next_is_timed |= record["type"] == "swipe"
         if record["type"] == "left":
             self.on_screen = None
             self.steps_done += 1
         if step.left is None or step.scored is None:
             return None
+        self.lateness = step.lateness() or self.lateness
         return self.unfinished.pop(step.number)

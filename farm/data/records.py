@@ -79,6 +79,8 @@ class Markers(_Record):
 
 
 class Seen(_OfStep):
+    """`played_s` is how long the item had played before the phone was last parked."""
+
     type: Literal["seen"]
     phase: str | None
     shown: float
@@ -92,6 +94,8 @@ class Seen(_OfStep):
     counts: dict[str, int]
     duration_s: float | None
     fingerprint: str
+    played_s: NotRequired[float]
+    disclosure: NotRequired[str | None]
 
 
 class Evidence(_OfStep):
@@ -125,6 +129,8 @@ class Intent(_OfStep):
     available: list[str] | None
     actions: list[str]
     senses: NotRequired[list[str]]
+    read_s: NotRequired[float]
+    score_s: NotRequired[float]
 
 
 class Tap(_OfStep):
@@ -144,9 +150,22 @@ class Swipe(_OfStep):
     marks: dict[str, float | str]
 
 
+class Untimed(_OfStep):
+    type: Literal["untimed"]
+
+
+class NextItem(TypedDict):
+    fingerprint: str
+    shown: float
+
+
 class Left(_OfStep):
+    """`dwell_s` runs to the end of the swipe, which the `Swipe` before it could not know."""
+
     type: Literal["left"]
     swiped: bool
+    dwell_s: NotRequired[float]
+    next: NotRequired[NextItem]
 
 
 class Scored(_OfStep, total=False):
@@ -162,6 +181,7 @@ class Scored(_OfStep, total=False):
     dimensions: dict[str, float] | None
     score_error: str
     readings: dict[str, str]
+    score_s: float
 
 
 class Checkpoint(_Record):
@@ -197,7 +217,9 @@ class Moment(_Record):
     type: Literal["opened", "released", "finished"]
 
 
-StepRecord = Evidence | Link | Capture | Frame | Intent | Tap | TapOutcome | Swipe | Left | Scored
+StepRecord = (
+    Evidence | Link | Capture | Frame | Intent | Tap | TapOutcome | Swipe | Untimed | Left | Scored
+)
 """Each belongs to a step that a `Seen` has begun."""
 
 _EventRecord = CheckUp | Markers | Held | FreshStart | Happened | Moment
@@ -211,7 +233,7 @@ DECLARATIONS = {
 """Each record's class, by its `type`."""
 
 _OF_A_STEP = [kind for kind, declared in DECLARATIONS.items() if declared in get_args(StepRecord)]
-ONE_A_STEP = [kind for kind in _OF_A_STEP if kind not in ("tap", "outcome")]
+ONE_A_STEP = [kind for kind in _OF_A_STEP if kind not in ("tap", "outcome", "untimed")]
 """A `Step` holds the latest record of each of these types, in an attribute of that name."""
 
 _ADAPTER: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="type")])

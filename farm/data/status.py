@@ -26,6 +26,7 @@ class PhoneStatus(BaseModel):
     """`cause`, `reason`, `since` and `files` describe a hold; a stopped phone has a `reason`.
 
     `seconds_left` goes by the pace so far, and leaves out waits for caps and hours.
+    `late_cause`, `late_reason` and `look_s_needed` describe the latest late item.
     """
 
     session_id: str
@@ -38,6 +39,9 @@ class PhoneStatus(BaseModel):
     state_since: float = 0.0
     steps: int = 0
     late: int = 0
+    late_cause: str | None = None
+    late_reason: str | None = None
+    look_s_needed: float | None = None
     last_step_at: float | None = None
     seconds_left: float | None = None
     cause: str | None = None

@@ -35,6 +35,14 @@ class PhoneError(FeedauditError):
     """A call failed or timed out. If it was a gesture, it may still have landed."""
 
 
+class TimedOutError(PhoneError):
+    """A call got no answer in time."""
+
+
+class UnreachableError(TimedOutError):
+    """Nor does the phone answer the simplest call, so more would only wait as long."""
+
+
 class _Socket(socket.socket):
     """Its time-out covers the whole exchange, which a trickling reply cannot stretch."""
 

@@ -3,20 +3,33 @@
 import base64
 import io
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from farm.phones.adb import TIMEOUT_S, Automator, Client, Device, PhoneError
+from farm.phones.adb import (
+    TIMEOUT_S,
+    Automator,
+    Client,
+    Device,
+    PhoneError,
+    TimedOutError,
+    UnreachableError,
+)
 from farm.phones.hierarchy import Point
 from farm.phones.profile import Profile
 from farm.phones.screen import Screen, read_screen
+
+FLOATS_AFTER_S = 1.0
 
 # uiautomator holds each step of a swipe for 5 ms.
 _SWIPE_STEPS = 20
 # The library's limit is 50, and the real feeds are over 30 deep already.
 _DUMP_DEPTH = 100
 _JPEG_QUALITY = 80
+_PROBE_S, _HOME_S = 3.0, 5.0
+_FLOATING = re.compile(r"Task\{.* visible=true .*mode=pinned")
 _MAIN = "android.intent.action.MAIN"
 
 
@@ -37,8 +50,20 @@ class Phone:
         self.serial = serial
         self.profile = profile
         self._device = Device(Client(address, timeout=timeout), serial=serial)
+        self._prompt_device = Device(Client(address, timeout=min(timeout, _HOME_S)), serial=serial)
+        self._probed_device = Device(Client(address, timeout=min(timeout, _PROBE_S)), serial=serial)
+        self._silent_at: float | None = None
         self._automator: Automator | None = None
         self._app: tuple[str, str] | None = None
+
+    def answers(self) -> bool:
+        """Whether a trivial call comes back within a few seconds."""
+        with suppress(Exception):  # As in `_calling`.
+            if self._probed_device.shell(["echo", "ready"]) == "ready":
+                self._silent_at = None
+                return True
+        self._silent_at = time.monotonic()
+        return False
 
     def package(self) -> str:
         with self._calling("finding the app"):
@@ -62,11 +87,15 @@ class Phone:
         percent = None if found.level is None else 100 * found.level / (found.scale or 100)
         return Battery(percent, found.temperature)
 
+    def wake(self) -> None:
+        """Do all that is slow before `open_app`, so that no video plays meanwhile."""
+        with self._calling("waking the phone"):
+            self._server()
+            self._find_app()
+            self._device.shell(["input", "keyevent", "KEYCODE_WAKEUP"])
+
     def open_app(self) -> None:
         with self._calling("opening the app"):
-            # The server is started first, so that no video plays meanwhile.
-            self._server()
-            self._device.shell(["input", "keyevent", "KEYCODE_WAKEUP"])
             # Naming the activity avoids monkey, which turns auto-rotate on.
             action = self.profile.launch_action
             category = ["-c", "android.intent.category.LAUNCHER"] if action == _MAIN else []
@@ -79,7 +108,28 @@ class Phone:
     def park(self) -> None:
         """Press Home. Goes through adb alone, so it works when the on-phone server does not."""
         with self._calling("pressing Home"):
-            self._device.shell(["input", "keyevent", "KEYCODE_HOME"])
+            self._prompt_device.shell(["input", "keyevent", "KEYCODE_HOME"])
+
+    def floats(self) -> bool:
+        """Whether a picture-in-picture window is open. It takes `FLOATS_AFTER_S` to appear."""
+        with self._calling("looking for picture-in-picture"):
+            tasks = self._prompt_device.shell(["dumpsys", "activity", "activities"])
+        return _FLOATING.search(tasks) is not None
+
+    def may_float(self) -> bool:
+        with self._calling("reading the picture-in-picture setting"):
+            mode = self._device.shell(["appops", "get", self._find_app()[0], "PICTURE_IN_PICTURE"])
+        return re.search(r"PICTURE_IN_PICTURE: (ignore|deny)", mode) is None
+
+    def forbid_floating(self) -> None:
+        """Android then closes the app's picture-in-picture window, and opens no other."""
+        with self._calling("turning picture-in-picture off"):
+            package = self._find_app()[0]
+            self._prompt_device.shell(["appops", "set", package, "PICTURE_IN_PICTURE", "ignore"])
+
+    def stop_app(self) -> None:
+        with self._calling("stopping the app"):
+            self._prompt_device.shell(["am", "force-stop", self._find_app()[0]])
 
     def back(self) -> None:
         with self._calling("pressing Back"):
@@ -116,15 +166,15 @@ class Phone:
 
     def restart_server(self) -> None:
         """End the on-phone server, and any gesture stuck in it. The next call starts another."""
-        automator, self._automator = self._automator, None
-        if automator is not None:
+        if self._automator is not None:
             with self._calling("restarting the on-phone server"):
+                automator, self._automator = self._automator, None
                 automator.stop_uiautomator()
 
     def close(self) -> None:
         automator, self._automator = self._automator, None
         if automator is not None:
-            with suppress(PhoneError), self._calling("stopping the on-phone server"):
+            with suppress(Exception):  # As in `_calling`.
                 automator.stop_uiautomator(wait=False)
 
     def _server(self) -> Automator:
@@ -146,10 +196,17 @@ class Phone:
 
     @contextmanager
     def _calling(self, doing: str) -> Iterator[None]:
+        silent = f"phone {self.serial}: it is attached, but does not answer. Plug it in again."
+        # A verdict holds for a moment, or each call on the way out of a block would wait anew.
+        if self._silent_at and (time.monotonic() - self._silent_at < 1 or not self.answers()):
+            raise UnreachableError(silent)
         try:
             yield
         except PhoneError:
             raise
         except Exception as error:  # The libraries let http, json and socket errors through.
             reason = f"{type(error).__name__}: {error}".splitlines()[0][:200]
-            raise PhoneError(f"phone {self.serial}: {doing} failed ({reason}).") from error
+            failed = f"phone {self.serial}: {doing} failed ({reason})."
+            if not re.search("timeout|timed out", reason, re.IGNORECASE):
+                raise PhoneError(failed) from error
+            raise (TimedOutError(failed) if self.answers() else UnreachableError(silent)) from error

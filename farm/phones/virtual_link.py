@@ -35,6 +35,15 @@ class VirtualClock:
     def patience(self, deadline: float) -> float | None:
         return None
 
+    def wait_for_animation(self, seconds: float) -> None:
+        """Nothing slides on a phone whose time is virtual."""
+
+    def jumps(self) -> list[tuple[str, float]]:
+        return []
+
+    def align(self) -> None:
+        """The phone's clock is the only one."""
+
     def _pass_until(self, time: float) -> float:
         try:
             return float(self._client.ask(f"host-serial:{self._serial}:{CLOCK_SERVICE}:{time!r}"))

@@ -112,6 +112,7 @@ class PhoneCheckup:
 
     def _feed(self, phone: Phone, version: str | None) -> Iterator[Check]:
         judge = partial(check, phone.serial)
+        phone.wake()
         phone.open_app()
         screen = _feed_or_whatever_stays(phone)
         yield judge(

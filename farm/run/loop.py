@@ -77,9 +77,7 @@ class RunLoop:
                 self._poll()
                 if self._stop.is_set() and give_up_at is None:
                     give_up_at = time.monotonic() + _STOPPING_S + self._manifest.campaign.watch_s
-                    self._display.notice(
-                        "Finishing each phone's step and parking. Ctrl-C again quits."
-                    )
+                    self._display.notice("Parking each phone. Ctrl-C again quits.")
                 if give_up_at and time.monotonic() > give_up_at:
                     raise KeyboardInterrupt
         for lab in paced:

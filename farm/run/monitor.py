@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from farm.alerts import Webhooks
+from farm.data.lateness import LookTimes
 from farm.data.manifest import Manifest
 from farm.data.pathway import Progress
 from farm.data.status import HEARTBEAT_S, LabStatus, PhoneState, PhoneStatus, Status, write_status
@@ -20,6 +21,9 @@ _FOR_A_PERSON = {
     "disk": "a disk is full. Free some space, and it goes on.",
     "slow": "scores keep missing look_s, so it tries less and less often. Give the models more "
     "of a processor, or stop the run.",
+    "slow_reading": "reading a phone keeps using up look_s, so it tries less and less often. "
+    "`feedaudit status` names the phone, and the look_s that would do. Pause that phone, or begin "
+    "a new run with that look_s.",
 }
 _WAITS = {"caps": "has reached a daily cap", "hours": "is outside its hours"}
 
@@ -38,6 +42,7 @@ class Monitor:
         # When each phone's present run of steps began, and at which step.
         self._running_since: dict[str, tuple[float, int]] = {}
         self._counted: set[str] = set()
+        self._late_causes: set[tuple[str, str]] = set()
         self._written = ""
         self._webhooks = Webhooks(display.notice)
         self._lock = threading.Lock()
@@ -94,6 +99,8 @@ class Monitor:
             self._webhooks.send(self._labs[lab], message)
         elif reason == "scores":
             self._display.notice(f"Scores are late, so lab '{lab}' parks until they catch up.")
+        elif reason == "reading":
+            self._display.notice(f"A phone is read too slowly for look_s, so lab '{lab}' parks.")
         elif reason and until and now != before:
             when = self._labs[lab].active_hours().local(until)
             self._display.notice(f"Lab '{lab}' {_WAITS[reason]}, and is parked until {when}.")
@@ -110,6 +117,8 @@ class Monitor:
                 phone = self._phones[session_id]
                 phone.late, phone.state = own.late, "finished" if own.finished else phone.state
                 self._count(phone, own.steps)
+                if own.lateness:
+                    self._note_late(phone, own.lateness)
             self._status.pool_waiting = pool_waiting
             text = self._status.model_dump_json(exclude={"written_at"})
             age = time.time() - self._status.written_at
@@ -140,6 +149,13 @@ class Monitor:
         phone.steps = max(phone.steps, steps)
         phone.seconds_left = None if phone.state == "finished" else phone.seconds_left
         self._counted.add(phone.session_id)
+
+    def _note_late(self, phone: PhoneStatus, times: LookTimes) -> None:
+        phone.late_cause, phone.late_reason = times.cause, times.explain()
+        phone.look_s_needed = times.look_s
+        if (phone.lab, times.cause) not in self._late_causes:
+            self._late_causes.add((phone.lab, times.cause))
+            self._notify(phone, f"skipped a late item: {times.explain()}.")
 
     def _notify(self, phone: PhoneStatus, news: str) -> str:
         text = f"Phone {phone.serial} (account {phone.account}, lab '{phone.lab}') {news}"

@@ -37,7 +37,9 @@ def overview(run: Path, manifest: Manifest | None = None) -> dict[str, Any]:
             phone.state = (
                 "stalled" if idle_s > _STALLED_S + manifest.campaign.watch_s else phone.state
             )
-    hindered = any(lab.waits_for in ("disk", "slow") for lab in status.labs.values())
+    hindered = any(
+        lab.waits_for in ("disk", "slow", "slow_reading") for lab in status.labs.values()
+    )
     wanted = [phone.serial for phone in status.phones if _needs_a_person(phone, live)]
     return {
         "state": state,

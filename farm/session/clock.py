@@ -2,12 +2,20 @@
 
 import threading
 import time as system
+import weakref
+from collections.abc import Callable
 from typing import Protocol
+
+# Linux's CLOCK_MONOTONIC stands still while the host sleeps, and a phone plays on meanwhile.
+_STEADY = getattr(system, "CLOCK_BOOTTIME", system.CLOCK_MONOTONIC)
+_EVERY_S = 0.5
+_SHORTEST_SLEEP_S = 2.0
+_SMALLEST_STEP_S = 1.0
 
 
 class Clock(Protocol):
     def now(self) -> float:
-        """Seconds since the Unix epoch."""
+        """Seconds since the Unix epoch. Only `align` can make it jump."""
 
     def sleep_until(self, time: float, stop: threading.Event | None = None) -> None:
         """Return at `time`, or sooner if `stop` is set."""
@@ -15,16 +23,72 @@ class Clock(Protocol):
     def patience(self, deadline: float) -> float | None:
         """How many real seconds may pass before the deadline; None for any number."""
 
+    def wait_for_animation(self, seconds: float) -> None:
+        """Sleep, unless this clock belongs to a phone on which nothing takes time to move."""
+
+    def jumps(self) -> list[tuple[str, float]]:
+        """Each `host_slept` and `clock_step` since the last call, with its seconds."""
+
+    def align(self) -> None:
+        """Agree with the host's clock again. Call it only while no viewing is being timed."""
+
 
 class WallClock:
+    """Counts on from the host's time by a monotonic clock, so a step of the former changes no
+    viewing time. A thread reads both twice a second, to notice when this process did not run."""
+
+    def __init__(self) -> None:
+        self._read_at = system.clock_gettime(_STEADY)
+        self._epoch = self._host_epoch = system.time() - self._read_at
+        self._jumps: list[tuple[str, float]] = []
+        self._lock = threading.Lock()
+        compare = weakref.WeakMethod(self._compare)
+        threading.Thread(target=_repeat, args=(compare,), daemon=True).start()
+
     def now(self) -> float:
-        return system.time()
+        return self._epoch + system.clock_gettime(_STEADY)
 
     def sleep_until(self, time: float, stop: threading.Event | None = None) -> None:
         stop = stop or threading.Event()
         # Short waits, because a long one does not count the time that the host is suspended.
-        while (left := time - self.now()) > 0 and not stop.wait(min(left, 60)):
+        while (left := time - self.now()) > 0 and not stop.wait(min(left, 1)):
             pass
 
     def patience(self, deadline: float) -> float | None:
         return max(deadline - self.now(), 0)
+
+    def wait_for_animation(self, seconds: float) -> None:
+        self.sleep_until(self.now() + seconds)
+
+    def jumps(self) -> list[tuple[str, float]]:
+        self._compare()
+        with self._lock:
+            found, self._jumps = self._jumps, []
+        return found
+
+    def align(self) -> None:
+        self._compare()
+        self._epoch = self._host_epoch
+
+    def _compare(self) -> None:
+        with self._lock:
+            before, wall, steady = (
+                system.clock_gettime(_STEADY),
+                system.time(),
+                system.clock_gettime(_STEADY),
+            )
+            if steady - self._read_at >= _SHORTEST_SLEEP_S:
+                self._jumps.append(("host_slept", steady - self._read_at))
+            self._read_at = steady
+            # A pause between the two readings would look like a step.
+            if steady - before < _EVERY_S:
+                if abs(step := wall - steady - self._host_epoch) >= _SMALLEST_STEP_S:
+                    self._jumps.append(("clock_step", step))
+                self._host_epoch = wall - steady
+
+
+def _repeat(compare: "weakref.WeakMethod[Callable[[], None]]") -> None:
+    while method := compare():
+        method()
+        del method
+        system.sleep(_EVERY_S)

@@ -1,19 +1,24 @@
 """Gestures and their confirmation on screen. A gesture is never resent: the answer is to look."""
 
+import re
+from collections import defaultdict, deque
 from functools import partial
 
 from farm.data.pathway import Step
 from farm.phones.adb import PhoneError
 from farm.phones.item import Item
 from farm.phones.screen import Screen
-from farm.session.app_ui import AppUI, BlockedError
+from farm.session.app_ui import PAUSE_S, SLIDE_S, AppUI, BlockedError
 from farm.session.clock import Clock
 from farm.session.journal import SessionJournal
 
 _LOOKS_TO_CONFIRM = 4
 _SWIPE_ATTEMPTS = 3
-# Our own taps move these counts, and not always at once.
-_MOVED_BY = {"like": "likes", "bookmark": "bookmarks", "copy_link": "shares", "repost": "shares"}
+_SECONDS_TO_CONFIRM = 2
+# A swipe moves the feed as it ends. If one takes this much longer than the quickest of late,
+# nobody knows when.
+_DOUBT_S, _USUAL_S, _REMEMBERED = 0.45, 0.1, 20
+_COUNTS = ("likes", "comments", "bookmarks", "shares")
 
 
 class ItemGoneError(Exception):
@@ -31,19 +36,36 @@ def _marks(item: Item) -> dict[str, float | str]:
 
 
 def shows(screen: Screen, step: Step) -> bool:
-    """Counts on a post can change while it is up, so they matter only once we have swiped."""
+    """Whether the step's item is on screen. Only after a swipe can it be one that looks like it."""
     item, seen = screen.item, step.seen
     if item is None or (item.fingerprint, item.kind) != (seen["fingerprint"], seen["kind"]):
         return False
     before, now = step.swipe["marks"] if step.swipe else {}, _marks(item)
-    compared = (before.keys() & now.keys()) - {_MOVED_BY.get(tap) for tap in step.taps}
-    return all(before[name] == now[name] for name in compared)
+    pairs = {name: (before[name], now[name]) for name in before.keys() & now.keys()}
+    counts = [(float(old), float(new)) for name, (old, new) in pairs.items() if name in _COUNTS]
+    others = [pair for name, pair in pairs.items() if name not in _COUNTS]
+    return not _of_another_post(counts) and all(_is_alike(*pair) for pair in others)
+
+
+def _of_another_post(counts: list[tuple[float, float]]) -> bool:
+    """Counts rise while a post is up, and one may jump as it is rounded or loaded late."""
+    fallen = any(0 < new < old - max(10, old / 8) for old, new in counts)
+    leapt = sum(old > 0 and new > old + max(200, old / 4) for old, new in counts)
+    return fallen or leapt >= 2
+
+
+def _is_alike(old: float | str, new: float | str) -> bool:
+    """The numbers on a card, such as a countdown, may change while it is up."""
+    if isinstance(old, str) and isinstance(new, str):
+        return re.sub(r"\d", "", old) == re.sub(r"\d", "", new)
+    return old == new
 
 
 class Gestures:
     def __init__(self, ui: AppUI, clock: Clock, journal: SessionJournal) -> None:
         self._ui, self._phone, self._clock, self._journal = ui, ui.phone, clock, journal
         self._clipboard: str | None = None
+        self._took_s: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_REMEMBERED))
 
     def note_clipboard(self) -> None:
         """It cannot be cleared on recent Android, so what it holds is remembered instead."""
@@ -90,7 +112,7 @@ class Gestures:
         if action not in step.taps:
             if action in self._open_sheet(step, "options").buttons:
                 self._announce_leaving(step, item)
-                if self._left_after(step, self._tap(step, action)):
+                if self._left_after(step, action, self._tap(step, action)):
                     return True
             else:
                 self.return_to(step)
@@ -103,7 +125,9 @@ class Gestures:
             screen = self._ui.screen
             assert screen.item is not None and screen.swipe is not None
             self._announce_leaving(step, screen.item)
-            if self._left_after(step, self._ui.gesture(partial(self._phone.swipe, *screen.swipe))):
+            if self._left_after(
+                step, "swipe", self._ui.gesture(partial(self._phone.swipe, *screen.swipe))
+            ):
                 return
         raise BlockedError("unknown", "its feed does not move when swiped", self._ui.screen)
 
@@ -126,12 +150,24 @@ class Gestures:
             {"type": "swipe", "step": step.number, "dwell_s": dwell_s, "marks": _marks(item)}
         )
 
-    def _left_after(self, step: Step, acknowledged: bool) -> bool:
-        self._ui.shown_at, self._ui.timed = self._clock.now(), acknowledged
-        for _ in range(_LOOKS_TO_CONFIRM):
-            if not shows(self._ui.find_feed(), step):
+    def _left_after(self, step: Step, gesture: str, acknowledged: bool) -> bool:
+        ui, took_s = self._ui, self._took_s[gesture]
+        prompt = ui.gesture_s <= min(took_s, default=_USUAL_S) + _DOUBT_S
+        if acknowledged:
+            took_s.append(ui.gesture_s)
+        ui.slides_in(timed=acknowledged and prompt)
+        if not prompt:
+            self._journal.write({"type": "untimed", "step": step.number})
+        looks, give_up_at = 0, ui.shown_at + _SECONDS_TO_CONFIRM
+        while looks < 2 or self._clock.now() < give_up_at:
+            if not shows(ui.find_feed(), step):
+                if looks:
+                    # The feed moved at some time between two looks.
+                    ui.came_up(timed=False)
+                    self._journal.write({"type": "untimed", "step": step.number})
                 return True
-            self._ui.pause()
+            looks += 1
+            self._clock.sleep_until(self._clock.now() + PAUSE_S - ui.look_s)
         return False
 
     def _tap(self, step: Step, button: str) -> bool:
@@ -146,6 +182,7 @@ class Gestures:
         ui = self._ui
         if place := ui.screen.buttons.get(button):
             ui.gesture(partial(self._phone.tap, place))
+            self._clock.wait_for_animation(SLIDE_S)
             for _ in range(_LOOKS_TO_CONFIRM):
                 if (first := ui.look()).detail == "sheet" and ui.look() == first:
                     return first

@@ -6,11 +6,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from farm.data.records import Parked
-from farm.phones.adb import PhoneError
-from farm.phones.driver import Phone
+from farm.phones.adb import PhoneError, UnreachableError
+from farm.phones.driver import FLOATS_AFTER_S, Phone
 from farm.phones.screen import Screen
 from farm.session import evidence
-from farm.session.app_ui import BlockedError, CrashedError
+from farm.session.app_ui import DOUBT_S, BlockedError, CrashedError
 from farm.session.caps import Allowance
 from farm.session.clock import Clock
 from farm.session.health import readable
@@ -44,6 +44,7 @@ class Holds:
     identified: bool
     hold: Hold | None = None
     _unchanged: tuple[Screen, float] | None = field(default=None, init=False)
+    _unreachable: bool = field(default=False, init=False)
 
     @property
     def unparked(self) -> bool:
@@ -65,6 +66,10 @@ class Holds:
             except PhoneError as error:
                 self.journal.write({"type": "error", "message": str(error)})
                 self.phone.close()
+                # The whole lab waits for this block, so a phone that hangs is left out at once.
+                self._unreachable = isinstance(error, UnreachableError)
+                if self._unreachable:
+                    wait_s = None
                 self.clock.sleep_until(self.clock.now() + (wait_s or 0), stop)
                 # On hold, a phone that could not be parked is tried until it is.
                 if wait_s is None or (stop.is_set() and self.unparked):
@@ -90,6 +95,10 @@ class Holds:
     def attend(self) -> None:
         """While on hold, see whether a person has cleared the screen. Opens nothing."""
         try:
+            if self.hold and self._unreachable:
+                if not self.phone.answers():
+                    return
+                self._unreachable, self.hold = False, replace(self.hold, retry_at=self.clock.now())
             if self.unparked:
                 self.park_unattended()
             elif self.hold and self.hold.kind not in _UNSEEN:
@@ -108,9 +117,26 @@ class Holds:
             self.journal.write({"type": "released"})
 
     def _park(self, record: Parked) -> None:
+        began, may_play = self.clock.now(), self.unparked or record["blind"]
         self.phone.park()
+        record["blind"] |= self.unparked and self.clock.now() - began > DOUBT_S
         self.journal.write(record)
         self.allowance.remember(self.clock.now())
+        if may_play:
+            self._end_picture_in_picture()
+
+    def _end_picture_in_picture(self) -> None:
+        """Home can leave a post playing in a small window. Stopping the app is the last resort,
+        since it then loses its place."""
+        self.clock.wait_for_animation(FLOATS_AFTER_S)
+        if not self.phone.floats():
+            return
+        self.journal.write({"type": "parked", "blind": True})
+        self.journal.write({"type": "event", "kind": "picture_in_picture"})
+        self.phone.forbid_floating()
+        self.clock.wait_for_animation(FLOATS_AFTER_S)
+        if self.phone.floats():
+            self.phone.stop_app()
 
     def _park_after(self, error: Exception) -> None:
         try:

@@ -81,6 +81,15 @@ class SessionJournal:
         return self._file.length
 
     def write(self, record: Record) -> None:
+        self.note_jumps()
+        self._append(record)
+
+    def note_jumps(self) -> None:
+        """Record that the host has slept or its clock has been set, if either has happened."""
+        for kind, seconds in self._clock.jumps() if self.pathway.has_begun else ():
+            self._append({"type": "event", "kind": kind, "seconds": seconds})
+
+    def _append(self, record: Record) -> None:
         """A record that no reader would accept is our own fault, and never reaches the disk."""
         head = {"n": self.length, "type": record["type"], "time": self._clock.now()}
         lines = as_lines([{**head, **record}])

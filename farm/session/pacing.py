@@ -25,7 +25,7 @@ class Remote(Protocol):
 
     def call(self, work: Callable[[Session], SessionState]) -> Future[SessionState]: ...
 
-    def halt(self, turn: int) -> None: ...
+    def halt(self, turn: int, *, at_once: bool) -> None: ...
 
 
 class Watcher(Protocol):
@@ -33,7 +33,8 @@ class Watcher(Protocol):
         """`busy` means that the session has just been sent into a block."""
 
     def lab_waits(self, lab: str, reason: str | None, until: float | None) -> None:
-        """The reason is `caps`, `hours`, `accounts`, `scores`, `slow`, `disk`, `paused` or None."""
+        """The reason is `caps`, `hours`, `accounts`, `disk`, `paused` or None. After late items
+        it is `reading` or `scores`, and if they keep coming `slow_reading` or `slow`."""
 
     def stopped(self, session_id: str, error: BaseException) -> None:
         """This session takes no further part; the others go on."""
@@ -60,6 +61,7 @@ class Pacer:
     orders: Callable[[], Orders] = Orders
     _states: dict[str, SessionState] = field(default_factory=dict)
     _calls: dict[str, Future[SessionState]] = field(default_factory=dict)
+    _attended: set[str] = field(default_factory=set)
     _out_of_room: set[str] = field(default_factory=set)
     _withdrawn: set[str] = field(default_factory=set)
     _retries: dict[str, int] = field(default_factory=dict)
@@ -69,6 +71,12 @@ class Pacer:
 
     def run(self) -> bool:
         """Return whether every session has finished or been withdrawn."""
+        try:
+            return self._run()
+        finally:
+            wait(self._calls.values())
+
+    def _run(self) -> bool:
         self._retries = dict(self.orders().retries)
         self._ask(self.sessions, Session.start)
         self._settle()
@@ -136,7 +144,7 @@ class Pacer:
 
     def _next_round(self, resuming: bool) -> tuple[Round, list[str]] | None:
         if self.real_time:
-            self._ask(self._working(), Session.state)
+            self._ask(self._working().keys() - self._calls.keys(), Session.state)
             self._settle()
         working = self._working()
         if not working or self._out_of_room:
@@ -196,21 +204,23 @@ class Pacer:
         turn = self._turn
         self._ask(members, lambda session: session.advance(round, turn))
         playing = {name: self._calls[name] for name in members}
-        late, halted_at = False, dict[str, float]()
+        late, halted_at = list[SessionState](), dict[tuple[str, bool], float]()
         while playing:
             wait(playing.values(), timeout=_TICK_S)
             ended = [name for name, call in playing.items() if call.done()]
             self._poll()
             for name in ended:
                 del playing[name]
-                late |= name in self._states and self._states[name].fell_behind
+                if name in self._states and self._states[name].fell_behind:
+                    late.append(self._states[name])
             # A pool outage would otherwise turn treated accounts into controls without a word.
-            everyone, orders = late or self.stop.is_set() or self._out_of_room, self.orders()
+            at_once = self.stop.is_set()
+            everyone, orders = late or at_once or self._out_of_room, self.orders()
             for name in (name for name in playing if everyone or orders.idles(name)):
                 # Again and again, since an actor that is replaced meanwhile has not heard it.
-                if time.monotonic() - halted_at.get(name, -math.inf) > _HALT_AGAIN_S:
-                    halted_at[name] = time.monotonic()
-                    self.sessions[name].halt(turn)
+                if time.monotonic() - halted_at.get((name, at_once), -math.inf) > _HALT_AGAIN_S:
+                    halted_at[name, at_once] = time.monotonic()
+                    self.sessions[name].halt(turn, at_once=at_once)
         self._settle()
         self.watcher.block_done()
         taken = max(
@@ -218,13 +228,16 @@ class Pacer:
             default=0,
         )
         self._fruitless = self._fruitless + 1 if late and taken < _FEW_STEPS else 0
+        reading = all(state.lateness and state.lateness.cause == "reading" for state in late)
         if self._fruitless >= _FRUITLESS_ROUNDS:
-            # A pool that is simply too slow would use up the accounts, three skips at a time.
+            # A pool or a phone that is too slow would use up the accounts, three skips at a time.
             rest_s = min(_FIRST_REST_S * 4 ** min(self._fruitless - _FRUITLESS_ROUNDS, 9), 3600)
-            self.watcher.lab_waits(self.lab, "slow", time.time() + rest_s)
+            self.watcher.lab_waits(
+                self.lab, "slow_reading" if reading else "slow", time.time() + rest_s
+            )
             self._idle_until(time.time() + rest_s)
         elif late:
-            self.watcher.lab_waits(self.lab, "scores", None)
+            self.watcher.lab_waits(self.lab, "reading" if reading else "scores", None)
 
     def _held(self) -> set[str]:
         return {name for name, state in self._unfinished().items() if state.hold}
@@ -234,19 +247,27 @@ class Pacer:
         if time.monotonic() - self._polled_at >= self.poll_s:
             self._polled_at = time.monotonic()
             scoring = {name for name, s in self._unfinished().items() if s.frames_waiting}
-            self._ask((self._held() | scoring) - self._calls.keys(), Session.attend)
+            idle = (self._held() | scoring) - self._calls.keys()
+            self._ask(idle, Session.attend)
+            self._attended |= idle & self._held()
 
     def _ask(self, names: Iterable[str], work: Callable[[Session], SessionState]) -> None:
         for name in list(names):
+            if name in self._attended:
+                wait([self._calls[name]])
+                self._take_answers()
             self._calls[name] = self.sessions[name].call(work)
 
     def _settle(self) -> None:
-        wait(self._calls.values())
+        """A phone on hold may hang, so in real time nobody waits while it is looked at."""
+        skipped = self._attended if self.real_time else set()
+        wait([call for name, call in self._calls.items() if name not in skipped])
         self._take_answers()
 
     def _take_answers(self) -> None:
         for name in [name for name, call in self._calls.items() if call.done()]:
             call = self._calls.pop(name)
+            self._attended.discard(name)
             error = call.exception() or _given_up(call.result())
             if error and is_full(error):
                 self._out_of_room.add(name)

@@ -1,7 +1,9 @@
 """Getting a step's scores: those to decide on during the look, and the final ones to keep."""
 
+import math
 import threading
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -40,10 +42,14 @@ class Decision:
 
 @dataclass
 class _Requests:
-    """One step's requests for scores, by what was sent. A phone has waited for the `urgent`."""
+    """One step's requests for scores, by what was sent. A phone has waited for the `urgent`.
+
+    `late_s` is how long an answer took in the end, after the phone had stopped waiting for it.
+    """
 
     scores: dict[tuple[object, ...], Future[Scores]] = field(default_factory=dict)
     urgent: list[Future[Scores]] = field(default_factory=list)
+    late_s: float | None = None
 
 
 class StepScorer:
@@ -57,9 +63,10 @@ class StepScorer:
         clock: Clock,
         models: Models,
         readings: Readings,
+        stop_if_told: Callable[[float], None],
     ) -> None:
         self._campaign, self._journal, self._clock = campaign, journal, clock
-        self._models, self.readings = models, readings
+        self._models, self.readings, self._stop_if_told = models, readings, stop_if_told
         self._requests: dict[int, _Requests] = {}
         self._frames_may_lag = clock.patience(0) is not None
 
@@ -110,8 +117,9 @@ class StepScorer:
             awaited += waiting
         return awaited
 
-    def drain(self, stop: threading.Event) -> None:
-        while (awaited := self.collect()) and not stop.is_set():
+    def drain(self, stop: threading.Event, within_s: float = math.inf) -> None:
+        end = time.monotonic() + within_s
+        while (awaited := self.collect()) and not stop.is_set() and time.monotonic() < end:
             wait(awaited, timeout=0.2)
 
     def give_up_frames(self) -> None:
@@ -126,13 +134,32 @@ class StepScorer:
         self, step: Step, senses: Sequence[Sense], deadline: float, *, urgent: bool
     ) -> Decision | None:
         readings = self.readings.of(step, senses)
-        if wait(readings.values(), timeout=self._clock.patience(deadline)).not_done:
+        began = self._clock.now() if urgent else None
+        if not self._arrive(step, [*readings.values()], began, deadline):
             return None
         found = {sense: reading.result() for sense, reading in readings.items()}
         scores = self._ask(step, found, urgent=urgent)
-        if wait([scores], timeout=self._clock.patience(deadline)).not_done:
+        if not self._arrive(step, [scores], began, deadline):
             return None
         return Decision(_result(scores), [CAPTION, *(s.name for s in found if found[s].value)])
+
+    def _arrive(
+        self, step: Step, futures: list[Future[Any]], began: float | None, deadline: float
+    ) -> bool:
+        """Whether they are done by the deadline. If not, they are timed from `began`, if given."""
+        while (left_s := self._clock.patience(deadline)) != 0 and _undone(futures):
+            self._stop_if_told(left_s or 0)
+            wait(futures, timeout=left_s and min(left_s, 0.5))
+        missing = _undone(futures)
+        if missing and began is not None:
+            requests = self._requests.setdefault(step.number, _Requests())
+
+            def note(_: Future[Any]) -> None:
+                requests.late_s = self._clock.now() - began
+
+            for future in missing:
+                future.add_done_callback(note)
+        return not missing
 
     def _ask(self, step: Step, found: dict[Sense, Reading], *, urgent: bool) -> Future[Scores]:
         """The same question is put once, so most steps' final scores are those decided on."""
@@ -148,8 +175,10 @@ class StepScorer:
         return requests.scores[key]
 
     def _finish(self, step: Step, found: dict[Sense, Reading], scores: Future[Scores]) -> None:
-        del self._requests[step.number]
-        self._journal.write(_record(step, found, scores))
+        record = _record(step, found, scores)
+        if (late_s := self._requests.pop(step.number).late_s) is not None:
+            record["score_s"] = late_s
+        self._journal.write(record)
         if step.capture or _has_frame(step):
             self._journal.sync()
         self.readings.forget(step)

@@ -5,13 +5,14 @@ from contextlib import suppress
 from functools import partial
 
 from farm.data.manifest import FORMAT
+from farm.data.pathway import Step
 from farm.phones.adb import PhoneError
 from farm.phones.capture import Recorder
 from farm.phones.driver import Phone
 from farm.phones.host import Memo
 from farm.phones.links import LinkReader
 from farm.session.agent import Agent
-from farm.session.app_ui import AppUI, FollowsNobodyError
+from farm.session.app_ui import AppUI, FollowsNobodyError, StoppedError
 from farm.session.caps import Allowance
 from farm.session.clock import Clock
 from farm.session.gestures import Gestures
@@ -56,7 +57,7 @@ class Session:
         memo = Memo(site.state / "use", campaign.app, whose) if site.state else None
         self._allowance = Allowance(campaign, memo, site.run_id)
         self._health, self._position = Health(phone, site, assignment), Position()
-        self._turn = self._halted = -1
+        self._turn = self._halted = self._halted_at_once = -1
         self._stop, self._turn_lock = threading.Event(), threading.Lock()
         observers: dict[str, Observer] = {
             "agent": self._agent,
@@ -83,7 +84,9 @@ class Session:
         self._gestures = Gestures(self._ui, clock, journal)
         self._readings = Readings(models, links, site.folder, assignment.session_id)
         self._readings.remove_leftovers(self._pathway.unfinished)
-        self._scoring = StepScorer(campaign, journal, clock, models, self._readings)
+        self._scoring = StepScorer(
+            campaign, journal, clock, models, self._readings, self._ui.stop_if_told
+        )
         self._stepper = Stepper(
             campaign=campaign,
             site=site,
@@ -130,6 +133,7 @@ class Session:
         return self.state()
 
     def state(self) -> SessionState:
+        self._clock.align()
         now = max(self._clock.now(), self._holds.hold.retry_at if self._holds.hold else 0)
         ready_at, waits_for = self._earliest(now)
         block = self._position.block
@@ -143,6 +147,7 @@ class Session:
             hold=self._holds.hold,
             fell_behind=self._stepper.late >= _LATE_IN_A_ROW,
             frames_waiting=self._scoring.frames_waiting,
+            lateness=None if self._awaits_scores() else self._pathway.lateness,
             identified=self._holds.identified,
             unparked=self._holds.unparked,
             skip_only=self._health.skip_only,
@@ -165,11 +170,12 @@ class Session:
     def advance(self, round: Round, turn: int) -> SessionState:
         """Take a block's steps, park, and deliver their scores and records.
 
-        It stops early, between steps, if scores keep arriving late and on `halt(turn)`. Asked
+        It stops early if scores keep arriving late and on `halt(turn)`. Asked
         for the same round again, it takes only the steps that are left of it.
         """
         stop = self._signal_for(turn)
         self._stepper.late = 0
+        self._clock.align()
         try:
             self._scoring.drain(stop)
             block = self._position.block
@@ -179,9 +185,14 @@ class Session:
                 now = self._clock.now()
                 start = now if now - round.start > _STALE_S else round.start
                 self._clock.sleep_until(self._earliest(start)[0], stop)
-                self._holds.retry(partial(self._take_block, round, until, stop), stop)
+                with suppress(StoppedError):
+                    self._holds.retry(partial(self._take_block, round, until, stop), stop)
             if self._stepper.late < _LATE_IN_A_ROW:
                 self._scoring.drain(stop)
+            else:
+                # Just long enough to tell whether reading or scoring is the slower.
+                times = filter(None, map(Step.lateness, self._pathway.unfinished.values()))
+                self._scoring.drain(stop, within_s=max((t.read_s for t in times), default=0))
             more = self._has_steps_before(self._until())
             if not more and self._pathway.unfinished:
                 # Only frames are left. A short wait in each round holds up no other account.
@@ -212,11 +223,13 @@ class Session:
         self._journal.ship_all()
         return self.state()
 
-    def halt(self, turn: int) -> None:
+    def halt(self, turn: int, *, at_once: bool = False) -> None:
+        """Park after the step on screen or, `at_once`, in the middle of it if it is a long one."""
         with self._turn_lock:
+            if at_once:
+                self._halted_at_once = max(self._halted_at_once, turn)
             self._halted = max(self._halted, turn)
-            if self._turn <= turn:
-                self._stop.set()
+            self._pass_on_halts()
 
     def close(self) -> None:
         self._readings.close()
@@ -226,9 +239,18 @@ class Session:
     def _signal_for(self, turn: int) -> threading.Event:
         with self._turn_lock:
             self._turn, self._stop = turn, threading.Event()
-            if turn <= self._halted:
-                self._stop.set()
+            self._ui.stop_now.clear()
+            self._pass_on_halts()
             return self._stop
+
+    def _pass_on_halts(self) -> None:
+        if self._turn <= self._halted:
+            self._stop.set()
+        if 0 <= self._turn <= self._halted_at_once:
+            self._ui.stop_now.set()
+
+    def _awaits_scores(self) -> bool:
+        return any(step.lateness() for step in self._pathway.unfinished.values())
 
     def _until(self) -> int:
         return (self._pathway.steps_done // BLOCK_STEPS + 1) * BLOCK_STEPS
@@ -297,7 +319,7 @@ class Session:
             ui.find_feed()
             ui.came_up(timed=False)
         else:
-            ui.open_feed(timed=not self._position.blind)
+            ui.open_feed(self._position)
 
     def _take_steps(self, until: int, stop: threading.Event) -> None:
         while self._has_steps_before(until) and self._stepper.late < _LATE_IN_A_ROW:

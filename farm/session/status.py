@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from farm.data.lateness import LookTimes
 from farm.data.records import News
 
 PATIENCE_DAYS = 7
@@ -43,6 +44,8 @@ class SessionState:
     """Where a session is. `round` is the last that it took part in.
 
     `waits_for` is `caps` or `hours`, if one of them is why it is not ready before `ready_at`.
+    It `fell_behind` after several late items in a row. `lateness` says why, unless their scores
+    have yet to come.
     """
 
     steps: int
@@ -54,6 +57,7 @@ class SessionState:
     hold: Hold | None
     fell_behind: bool
     frames_waiting: int
+    lateness: LookTimes | None
     identified: bool
     unparked: bool
     skip_only: bool

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from classifiers.recipe import Scores
 from farm import files
+from farm.data.lateness import scoring_time
 from farm.data.pathway import Step
+from farm.data.records import Left
 from farm.phones.adb import PhoneError
 from farm.phones.capture import Recorder
 from farm.phones.confirmed_markers import may_engage, permitted
@@ -46,13 +48,27 @@ class Stepper:
         if shows(self.ui.screen, step):
             with suppress(ItemGoneError):
                 self._handle(step)
+                self._leave_as_timed(step)
+                return
         self.leave(step)
 
     def leave(self, step: Step, *, seen_to_go: bool = True) -> None:
+        self.journal.write(self._left(step, seen_to_go=seen_to_go))
+
+    def _leave_as_timed(self, step: Step) -> None:
+        """After our own swipe, whose end both ends this viewing and begins the next."""
+        ui, left = self.ui, self._left(step, seen_to_go=True)
+        if step.timed:
+            left["dwell_s"] = step.on_screen_s(ui.shown_at)
+        if ui.timed and ui.screen.item:
+            left["next"] = {"fingerprint": ui.screen.item.fingerprint, "shown": ui.shown_at}
+        self.journal.write(left)
+
+    def _left(self, step: Step, *, seen_to_go: bool) -> Left:
         swiped = seen_to_go and step.swipe is not None and not step.lost_sight
         if step.taps.get("not_interested", "untried") is None:
             self.gestures.settle(step, "not_interested", swiped or None)
-        self.journal.write({"type": "left", "step": step.number, "swiped": swiped})
+        return {"type": "left", "step": step.number, "swiped": swiped}
 
     def _see(self) -> Step:
         ui, number = self.ui, self.journal.pathway.steps_done
@@ -77,6 +93,8 @@ class Stepper:
                 "counts": item.counts,
                 "duration_s": item.duration_s,
                 "fingerprint": item.fingerprint,
+                "played_s": ui.played_s,
+                "disclosure": item.disclosure,
             }
         )
         return self.journal.pathway.unfinished[number]
@@ -96,7 +114,7 @@ class Stepper:
         if post:
             self._handle_post(step)
         elif step.intent is None:
-            self._intend(step, Scores(), None)
+            self.journal.write(self.agent.decide(step.number, Scores(), None))
         to_dismiss = "not_interested" in step.actions and not step.taps.get("not_interested")
         if not (to_dismiss and self.gestures.dismiss(step)):
             self.gestures.swipe_away(step)
@@ -125,8 +143,10 @@ class Stepper:
             elif action in ("like", "bookmark"):
                 gestures.toggle(step, action)
         if "watch" in step.actions:
-            self._keep_on_screen(step, campaign.watch_s)
+            # The look before the swipe is part of the watch.
+            self._keep_on_screen(step, campaign.watch_s - self.ui.look_s)
             gestures.return_to(step)
+            self._keep_on_screen(step, campaign.watch_s)
 
     def _take_frame(self, step: Step) -> None:
         error = None
@@ -166,30 +186,31 @@ class Stepper:
 
     def _decide(self, step: Step, markers: list[str]) -> None:
         now = self.clock.now()
+        read_s = now - self.ui.readable_at
         # An interruption has used up the look, so a step that is taken up again gets a new one.
-        spent = 0 if step.interrupted else step.on_screen_s(now)
-        decision = self.scoring.for_decision(step, now + self.campaign.look_s - spent)
+        look_s = self.campaign.look_s
+        left_s = look_s if step.interrupted else scoring_time(look_s, read_s)
+        decision = self.scoring.for_decision(step, now + left_s)
         if decision is None:
             self.late += 1
-            self._intend(step, Scores(), None, late=True)
-            return
-        self.late = 0
-        screen = self.ui.screen
-        offered = screen.actions()
-        if self.campaign.allow_reposts and "share" in screen.buttons:
-            offered.append("repost")
-        available = permitted(offered, markers)
-        intent = self.agent.decide(step.number, decision.scores, available, late=False)
-        if self.campaign.wait_for_picture:
-            intent["senses"] = decision.senses
+            intent = self.agent.decide(step.number, Scores(), None, late=True)
+        else:
+            self.late = 0
+            available = permitted(self._offered(), markers)
+            intent = self.agent.decide(step.number, decision.scores, available)
+            if self.campaign.wait_for_picture:
+                intent["senses"] = decision.senses
+        intent["read_s"], intent["score_s"] = read_s, self.clock.now() - now
         self.journal.write(intent)
 
-    def _intend(
-        self, step: Step, scores: Scores, available: list[str] | None, *, late: bool = False
-    ) -> None:
-        self.journal.write(self.agent.decide(step.number, scores, available, late=late))
+    def _offered(self) -> list[str]:
+        offered = self.ui.screen.actions()
+        if self.campaign.allow_reposts and "share" in self.ui.screen.buttons:
+            offered.append("repost")
+        return offered
 
     def _keep_on_screen(self, step: Step, seconds: float) -> None:
         """Leave the item on screen until it has been there for `seconds`."""
         self.journal.sync()
-        self.clock.sleep_until(step.seen["shown"] + step.parked_s + seconds)
+        played_s = step.seen.get("played_s", 0)
+        self.ui.wait_until(step.seen["shown"] + step.parked_s - played_s + seconds)

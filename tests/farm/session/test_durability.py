@@ -17,7 +17,7 @@ from farm.data.parts import list_parts
 from farm.errors import FeedauditError, SetAsideError
 from farm.phones.driver import Phone
 from farm.session.status import Round
-from tests.bench import Bench, KeywordModels, assert_sound
+from tests.bench import QUICK, Bench, KeywordModels, NoAnimations, assert_sound
 from tests.command import as_json, feedaudit
 
 OPTIONS = {"steps": 130, "arms": ["qlearning"], "caps": {"items": 50}}
@@ -244,9 +244,9 @@ def test_a_pool_that_is_always_too_slow_does_not_use_up_the_account(tmp_path):
             ).start()
             return answer
 
-    bench = Bench(tmp_path, steps=60, look_s=0.01, virtual={"real_time": True})
+    bench = Bench(tmp_path, steps=60, look_s=0.01, virtual={"real_time": True}, harshness=QUICK)
     bench.lab_waits = lambda lab, reason, until: reason == "slow" and bench.stop.set()
-    with bench.running(models=Slow()):
+    with bench.running(models=Slow(), wall_clock=NoAnimations):
         bench.pace()
     assert bench.collector.progress()["s0001"].steps < 30
 

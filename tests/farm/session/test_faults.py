@@ -13,7 +13,7 @@ from farm.phones.driver import Phone
 from farm.phones.lock import lock_phone
 from farm.phones.profile import load_profile
 from farm.virtual import Fault, VirtualLab
-from tests.bench import Bench, assert_sound
+from tests.bench import QUICK, Bench, assert_sound
 
 DUMP = "dumpWindowHierarchy"
 HASTY = partial(Phone, timeout=2)
@@ -82,7 +82,14 @@ def test_an_empty_dump_is_not_an_item_and_enough_of_them_restart_the_server(tmp_
 
 
 def test_a_slow_dump_is_recorded_and_counts_as_viewing(tmp_path):
-    bench = Bench(tmp_path, steps=2, arms=["control"], look_s=0.01, virtual={"real_time": True})
+    bench = Bench(
+        tmp_path,
+        steps=2,
+        arms=["control"],
+        look_s=0.01,
+        virtual={"real_time": True},
+        harshness=QUICK,
+    )
     rows = through(bench, Fault(DUMP, "slow", after=1, amount=0.3))
     assert rows[1]["dwell_s"] >= rows[1]["dump_s"] >= 0.3
     assert_sound(bench)
@@ -93,7 +100,15 @@ def test_a_run_uses_none_of_the_calls_that_hang_mislead_or_change_settings(tmp_p
     assert any(row["item_id"] for row in bench.finish())
     assert set(bench.lab.calls(bench.serial)) == {
         *("operations", "servers", "toybox md5sum", "cmd package", "am start", "input keyevent"),
-        *("dumpsys battery", "dumpsys package", DUMP, "click", "swipe", "getClipboard"),
+        *(
+            "dumpsys battery",
+            "dumpsys package",
+            "dumpsys activity",
+            DUMP,
+            "click",
+            "swipe",
+            "getClipboard",
+        ),
     }
     assert not bench.condition.auto_rotate
 

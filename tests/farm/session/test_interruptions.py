@@ -12,7 +12,7 @@ from farm.phones.profile import load_profile
 from farm.run.verify import verify_run
 from farm.virtual import Post, VirtualClock
 from farm.virtual.catalogue import handle
-from tests.bench import Bench, assert_sound
+from tests.bench import QUICK, Bench, assert_sound
 
 
 def after_swipes(count, happen):
@@ -92,7 +92,9 @@ def test_a_phone_is_parked_as_soon_as_a_person_has_cleared_it(tmp_path):
                 assert [record["type"] for record in self.records()[-2:]] == ["parked", "released"]
                 cleared.set()
 
-    bench = Attended(tmp_path, steps=3, look_s=0.01, watch_s=0.02, virtual={"real_time": True})
+    bench = Attended(
+        tmp_path, steps=3, look_s=0.01, watch_s=0.02, virtual={"real_time": True}, harshness=QUICK
+    )
     bench.finish(phone=after_swipes(1, lambda: bench.lab.cover(bench.serial, "challenge")))
     assert cleared.is_set()
 
