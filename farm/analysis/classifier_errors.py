@@ -56,6 +56,8 @@ def _by_labels(study: Study, question: Question) -> ClassifierErrors:
         return ClassifierErrors()
     if isinstance(labels, str):
         reason = labels
+    elif question.other_topic:
+        reason = "they answer for the campaign's own topic"
     elif question.rescored:
         reason = "they answer for the campaign's topic, and the items were scored again"
     elif errors := labels.errors(question.goal):

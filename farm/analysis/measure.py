@@ -43,12 +43,13 @@ class Measure:
     """One way to compare two arms.
 
     `compute` gives nothing if the arms lack the data. `needs` is given the schedule and whether
-    accounts have groups, and names what such a study lacks. `json` fills the comparison's `key`,
-    by default `name`: from each group's outcome if `by_group`, else from the one outcome. With
-    no outcome the key holds `empty`.
+    accounts have groups, and names what such a study lacks. `json` fills the comparison's `key`, by
+    default `name`, where a dot means a key inside another: from each group's outcome if `by_group`,
+    else from the one outcome. With no outcome the key holds `empty`.
 
     A `check` is no hypothesis of its own, so it stays out of Holm's adjustment. It is shown
-    after the measure that it is `beside`. `appendix` is for what few readers need.
+    after the measure that it is `beside`. `appendix` is for what few readers need. Few measures
+    are also given `against_following`, or `for_tracked` topics.
     """
 
     name: str
@@ -63,6 +64,7 @@ class Measure:
     claim: Claim | None = None
     by_group: bool = False
     against_following: bool = False
+    for_tracked: bool = False
     check: bool = False
     beside: str | None = None
 

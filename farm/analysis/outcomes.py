@@ -18,10 +18,10 @@ Basis = Literal["classified", "labels"]
 class Outcome:
     """`result` is the object from `stats`. `direction` is the sign of what was tested.
 
-    `group` names the group of accounts that it is about, if it is not about all. `p_holm` and
-    `smallest_p` allow for its family: the primary outcomes, or all of the others. It is
-    `bounded` if the contrast's worst-case bounds are bounds on it. A `refusal` says why it allows
-    no verdict, and `equivalent` says what was shown to be alike.
+    `group` names the group of accounts that it is about, if it is not about all, or else a
+    dimension. `p_holm` and `smallest_p` allow for its family: the primary outcomes, or all of the
+    others. It is `bounded` if the contrast's worst-case bounds are bounds on it. A `refusal` says
+    why it allows no verdict, and `equivalent` says what was shown to be alike.
     """
 
     result: Any

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,14 +11,16 @@ from farm.analysis import fragility
 from farm.analysis.accounts import AccountSummary, mean
 from farm.analysis.classifier_errors import ClassifierErrors, simulated_labels
 from farm.analysis.contrast import Contrast
+from farm.analysis.goals import judged_by
 from farm.analysis.measures import CLAIMS, MEASURES
 from farm.analysis.outcomes import Basis, Outcome, adjust, fields
 from farm.analysis.question import Overrides, pose
-from farm.steps.feeds import AccountSteps, Flags, phase_of, split_phases
+from farm.steps.feeds import AccountSteps, Flags, Floats, phase_of, split_phases
 from farm.steps.study import Study, planned_feed
 from farm.study import seeds
 from farm.study.campaign import Campaign
 from farm.study.declaration import Schedule, compared_arms
+from farm.study.goals import Goal
 from farm.study.plan import Assignment
 
 
@@ -25,6 +28,7 @@ from farm.study.plan import Assignment
 class Decision:
     """`p` and `smallest_p` allow for the number of arms. `refusal` says why there is no verdict.
 
+    In a rehearsal, `tracked` names the tracked topic that it is about, if it is about one.
     `word` is the verdict. The null is `rejected` only in a firm finding; `causes` say why a result
     is "fragile" or "contradicted" instead. The rates are the arms' on-goal rates in the window.
     """
@@ -36,6 +40,7 @@ class Decision:
     basis: Basis = "classified"
     causes: tuple[str, ...] = ()
     group: str | None = None
+    tracked: str | None = None
     estimate: float | None = None
     low: float | None = None
     high: float | None = None
@@ -55,13 +60,18 @@ def simulated_feed(
     post: ArrayLike,
     topic: ArrayLike,
     sentiment: ArrayLike,
+    further: Mapping[str, Floats] | None = None,
 ) -> AccountSteps:
-    """One account's steps, from step 0. `post` is false for ads, and a missing score is NaN."""
+    """One account's steps, from step 0. `post` is false for ads, and a missing score is NaN.
+
+    `further` holds the scores of other topics, by their dimensions' names.
+    """
     codes = {name: phase_of(name) for name in set(phase)}
     phases = split_phases(
         np.array([codes[name] for name in phase], dtype=int),
         np.arange(len(phase)),
         0,
+        further,
         row=np.arange(len(phase)),
         post=np.asarray(post, dtype=bool),
         topic=np.asarray(topic, dtype=float),
@@ -84,29 +94,58 @@ def declared_test(
     trust = ClassifierErrors()
     if truth:
         trust = simulated_labels(everyone, truth, seeds.stream(campaign.seed, "labels"))
-    return [found for contrast in against_control(everyone, trust) for found in decide(contrast)]
+    own, tracked = against_control(everyone, trust)
+    return [
+        replace(found, tracked=name)
+        for name, contrasts in [(None, own), *tracked.items()]
+        for contrast in contrasts
+        for found in decide(contrast)
+    ]
 
 
-def against_control(everyone: list[AccountSummary], trust: ClassifierErrors) -> list[Contrast]:
-    """Each treated arm against the control, with the primary outcomes adjusted as one family."""
+def against_control(
+    everyone: list[AccountSummary], trust: ClassifierErrors
+) -> tuple[list[Contrast], dict[str, list[Contrast]]]:
+    """Each treated arm against the control: on its own goal, and on each tracked one.
+
+    These are the study's questions, so Holm's method adjusts their outcomes as one family. A
+    question that is asked twice counts once.
+    """
     study, question = everyone[0].study, everyone[0].question
-    if question.control is None:
-        return []
-    arms = compared_arms(study.arms, question.control, study.campaign)
-    contrasts = [Contrast(arm, question.control, everyone, trust) for arm in arms]
-    primary = MEASURES[question.primary]
-    family = [found for c in contrasts for found in primary.of(c, question.direction)]
+    if (control := question.control) is None:
+        return [], {}
+    arms = compared_arms(study.arms, control, study.campaign)
+    made: dict[object, Contrast] = {}
+
+    def contrast(arm: str, goal: Goal | None, **changes: Any) -> Contrast:
+        accounts, known = judged_by(goal, everyone, trust, **changes)
+        asked = accounts[0].question
+        topic = (asked.topic or "").casefold() if asked.goal.topic else None
+        if (key := (arm, topic, asked.goal.sentiment, asked.primary)) not in made:
+            made[key] = Contrast(arm, control, accounts, known)
+        return made[key]
+
+    own = [contrast(arm, question.arm_goals.get(arm)) for arm in arms]
+    tracked = {
+        name: [contrast(arm, goal, primary="amplification", direction="both") for arm in arms]
+        for name, goal in question.tracked.items()
+    }
+    family = [found for each in made.values() for found in _primary(each)]
     for found in family:
         found.primary = True
     adjust(family)
-    return contrasts
+    return own, tracked
+
+
+def _primary(contrast: Contrast) -> list[Outcome]:
+    return MEASURES[contrast.question.primary].of(contrast, contrast.question.direction)
 
 
 def decide(contrast: Contrast) -> list[Decision]:
     """One for each primary outcome; with none, one that says why."""
     asked = contrast.question
     nothing = Outcome(result=None, basis=CLAIMS[asked.primary].basis)
-    outcomes = MEASURES[asked.primary].of(contrast, asked.direction) or [nothing]
+    outcomes = _primary(contrast) or [nothing]
     return [_decision(contrast.facing(asked.direction), found) for found in outcomes]
 
 

@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -13,6 +13,7 @@ from farm.errors import InputError, shorten, suggest
 from farm.steps.study import Study
 from farm.study.campaign import Campaign
 from farm.study.declaration import DIRECTIONS, FAMILIES, Analysis, Direction, Family, Window
+from farm.study.goals import Goal, dimension_of
 
 GOALS = ("topic", "negative", "positive", "topic+negative", "topic+positive")
 _AS_GIVEN = ("primary", "family", "alpha", "margin", "margin_ratio", "direction")
@@ -25,7 +26,7 @@ class Overrides:
 
     control: str | None = None
     goal: str | None = None
-    topic: str | None = None
+    topic: str | Sequence[str] | None = None
     primary: str | None = None
     family: str | None = None
     alpha: float | None = None
@@ -47,10 +48,19 @@ class Overrides:
         for name, known in (("goal", GOALS), ("family", FAMILIES), ("direction", DIRECTIONS)):
             if (word := getattr(self, name)) is not None and word not in known:
                 raise InputError(f"--{name}: '{shorten(word)}' is unknown. {suggest(word, known)}")
-        if self.topic is not None and not 0 < len(self.topic.strip()) <= 200:
+        if not all(0 < len(topic) <= 200 and topic.isprintable() for topic in self.topics):
             raise InputError("--topic must be a few words, such as 'weight loss'.")
         if self.topic and self.goal and "topic" not in self.goal:
             raise InputError(f"--topic has no effect on --goal {self.goal}. Leave one out.")
+
+    @property
+    def topics(self) -> list[str]:
+        """Each topic once, however it was capitalised."""
+        given = [self.topic] if isinstance(self.topic, str) else self.topic or ()
+        distinct: dict[str, str] = {}
+        for topic in given:
+            distinct.setdefault(dimension_of(topic.strip()), topic.strip())
+        return list(distinct.values())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +68,8 @@ class Question:
     """It is `exploratory` unless it is exactly what a campaign declared before its first step.
 
     There is no `control` in a run that has only one arm, or that does not say which it is.
+    An arm among `arm_goals` is judged by its own goal, and every arm also by each that is
+    `tracked`. The question about such a goal is on an `other_topic` unless it shares the main one.
     """
 
     goal: agents.Goal
@@ -70,6 +82,9 @@ class Question:
     margin_ratio: float | None
     direction: Direction
     window: Window | None
+    arm_goals: Mapping[str, Goal] = field(default_factory=dict)
+    tracked: Mapping[str, Goal] = field(default_factory=dict)
+    other_topic: bool = False
     rescored: bool = False
     exploratory: bool = False
 
@@ -84,14 +99,18 @@ def pose(study: Study, overrides: Overrides) -> Question:
     window = _window(overrides.window)
     if window and (problem := study.schedule.misfit(window)):
         raise InputError(f"--window: {problem}")
+    goal, topics = _goal(study, overrides, declared.goal), overrides.topics
+    if topics or overrides.goal:
+        each = {topic: Goal(topic=topic, sentiment=goal.sentiment) for topic in topics}
+        asked |= {"arm_goals": {}, "tracked": each if len(each) > 1 else {}}
     question = replace(
         declared,
         **asked,
-        goal=_goal(study, overrides, declared.goal),
-        topic=overrides.topic.strip() if overrides.topic else declared.topic,
+        goal=goal,
+        topic=topics[0] if topics else declared.topic,
         control=_control(study, overrides.control, declared.control),
         window=window or declared.window,
-        rescored=overrides.topic is not None,
+        rescored=bool(topics),
     )
     as_declared = campaign and study.intact and not study.selected and question == declared
     return replace(question, exploratory=not as_declared)
@@ -116,6 +135,8 @@ def _declared(study: Study) -> Question:
         goal=stated.agent_goal() if stated else agents.Goal(topic=True),
         topic=stated.goal.topic if stated else None,
         control=control if control in study.arms else None,
+        arm_goals={n: a.goal for n, a in campaign.arms.items() if a.goal} if campaign else {},
+        tracked=campaign.track if campaign else {},
         **{name: getattr(analysis, name) for name in (*_AS_GIVEN, "window")},
     )
 
@@ -129,7 +150,7 @@ def _stating_the_goal(study: Study) -> Campaign | None:
 def _goal(study: Study, overrides: Overrides, declared: agents.Goal) -> agents.Goal:
     def scored(column: str) -> bool:
         found = (np.isfinite(getattr(feed["drive"], column)).any() for feed in study.feeds)
-        return overrides.topic is not None or any(found)
+        return bool(overrides.topics) or any(found)
 
     threshold = overrides.threshold or declared.threshold
     if study.imported and not scored("topic") and not scored("sentiment"):

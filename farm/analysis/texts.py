@@ -15,7 +15,7 @@ from farm.data.columns import SCORED_TEXTS
 from farm.data.folder import RunFolder
 from farm.errors import InputError
 from farm.inputs.table import Table
-from farm.steps.feeds import PhaseSteps, Whole
+from farm.steps.feeds import Flags, PhaseSteps, Whole
 from farm.steps.read import stored_steps
 from farm.steps.study import Study
 from farm.study import seeds
@@ -41,8 +41,13 @@ class Example:
     screenshot: Path | None
 
 
-def rescored(study: Study, score: Scorer) -> Study:
-    """The study with new topic scores, held in memory. Its sentiment scores stay, if it has any."""
+def rescored(
+    study: Study, score: Scorer, *, into: str | None = None, sentiment: bool = False
+) -> Study:
+    """The study with new topic scores, held in memory: its own, or `into` a further dimension.
+
+    Its sentiment scores stay, unless it has none or new ones are asked for with `sentiment`.
+    """
     if not study.finished:
         raise InputError(f"{study.path}: --topic needs a finished run. Resume it first.")
     if study.exported and not study.exported.text:
@@ -51,7 +56,7 @@ def rescored(study: Study, score: Scorer) -> Study:
     if not any(column in table for column in SCORED_TEXTS):
         raise InputError(f"{study.path}: --topic needs a column caption or transcript to score.")
     stretches = [stretch for feed in study.feeds for stretch in feed.phases.values()]
-    rows = np.concatenate([stretch.row[stretch.post] for stretch in stretches])
+    rows = np.concatenate([stretch.row[_scorable(stretch)] for stretch in stretches])
     posts = _rows(table, rows)
     distinct: dict[tuple[str, str], int] = {}
     texts = map(fullest_text, *map(posts.texts, SCORED_TEXTS))
@@ -62,11 +67,13 @@ def rescored(study: Study, score: Scorer) -> Study:
     found = score([text for text, _ in distinct], [sound or None for _, sound in distinct])
     scores = np.full((2, len(table)), np.nan)
     scores[:, rows] = np.array([(s.topic, s.sentiment) for s in found], dtype=float)[index].T
-    felt = any(np.isfinite(stretch.sentiment).any() for stretch in stretches)
+    felt = not sentiment and any(np.isfinite(stretch.sentiment).any() for stretch in stretches)
 
     def again(stretch: PhaseSteps) -> PhaseSteps:
-        topic, sentiment = scores[:, stretch.row]
-        return replace(stretch, topic=topic, sentiment=stretch.sentiment if felt else sentiment)
+        topic, negative = scores[:, stretch.row]
+        if into:
+            return replace(stretch, further={**stretch.further, into: topic})
+        return replace(stretch, topic=topic, sentiment=stretch.sentiment if felt else negative)
 
     feeds = [
         replace(feed, phases={name: again(stretch) for name, stretch in feed.phases.items()})
@@ -74,6 +81,10 @@ def rescored(study: Study, score: Scorer) -> Study:
     ]
     told = Counter(language for i in index if (language := found[i].language))
     return replace(study, feeds=feeds, languages=study.languages or dict(told))
+
+
+def _scorable(steps: PhaseSteps) -> Flags:
+    return steps.post if steps.ad is None else steps.post | steps.ad
 
 
 def examples(findings: Findings, each: int) -> list[Example]:
@@ -97,8 +108,8 @@ def examples(findings: Findings, each: int) -> list[Example]:
 
 
 def _draw(findings: Findings, table: Table, arm: str, on_goal: bool, most: int) -> list[Example]:
-    study, accounts = findings.study, findings.kept(arm)
-    places = [np.flatnonzero(a.window.on_goal(findings.question.goal) == on_goal) for a in accounts]
+    study, accounts = findings.study, findings.on_own_goal(arm)
+    places = [np.flatnonzero(a.window.on_goal(a.question.goal) == on_goal) for a in accounts]
     starts = np.cumsum([0, *map(len, places)])
     rng = seeds.stream(0, "examples", arm)
     drawn = []

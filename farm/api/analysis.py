@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypedDict, Unpack
 
-from farm.api.parameters import AnyPath, Help, StepRange, check_count, optional_path
+from farm.api.parameters import AnyPath, Help, StepRange, Words, check_count, optional_path
 from farm.api.result import Result
 from farm.errors import InputError, suggest
 
@@ -28,7 +28,7 @@ class AnalysisOptions(TypedDict, total=False):
         str | None, _Asks("topic, negative, positive, topic+negative or topic+positive.")
     ]
     topic: Annotated[
-        str | None, _Asks("Score the items again for this topic. The run is unchanged.")
+        Words | None, _Asks("Score the items again for this topic. It can be repeated.")
     ]
     primary: Annotated[str | None, _Asks("The outcome to give the verdict on, such as drift.")]
     family: Annotated[str | None, _Asks("For robustness: gaussian, bernoulli or categorical.")]
@@ -108,6 +108,7 @@ def find(path: Path, **options: Unpack[AnalysisOptions]) -> "Findings":
     from farm.analysis.question import Overrides, pose
     from farm.analysis.texts import rescored
     from farm.steps.study import read_study
+    from farm.study.goals import dimension_of
 
     for name in options.keys() - AnalysisOptions.__annotations__:
         hint = suggest(name, AnalysisOptions.__annotations__)
@@ -121,6 +122,8 @@ def find(path: Path, **options: Unpack[AnalysisOptions]) -> "Findings":
     question = pose(study, overrides)
     if question.rescored:
         study = rescored(study, partial(_score, study.manifest, question.topic))
+    for topic in overrides.topics[1:]:
+        study = rescored(study, partial(_score, study.manifest, topic), into=dimension_of(topic))
     return analyse(study, question)
 
 

@@ -9,6 +9,7 @@ from farm.analysis.accounts import AccountSummary, unscored_share
 from farm.analysis.findings import Comparison, Findings
 from farm.analysis.measures import MEASURES
 from farm.analysis.outcomes import Json, fields, pair, ratio_json
+from farm.analysis.question import Question
 from farm.report.caveats import caveats
 from farm.report.verdicts import no_verdict, verdicts
 
@@ -21,11 +22,7 @@ def as_json(findings: Findings) -> Json:
     return {
         "simulated": study.simulated,
         "finished": study.finished and not study.partial,
-        "goal": {
-            "topic": (question.topic or "topic") if question.goal.topic else None,
-            "sentiment": question.goal.sentiment,
-            "threshold": question.goal.threshold,
-        },
+        "goal": goal_json(question),
         "primary": question.primary,
         "alpha": question.alpha,
         "margin": question.margin,
@@ -39,7 +36,14 @@ def as_json(findings: Findings) -> Json:
         "final_hash": study.integrity.final_hash,
         "imported": study.imported is not None,
         "window": {"phase": phase, "first": steps[0], "last": steps[-1]},
-        "comparisons": [_comparison(findings, comparison) for comparison in findings.comparisons],
+        "comparisons": list(map(_comparison, findings.comparisons)),
+        "tracked": {
+            name: {
+                "goal": goal.model_dump() | {"threshold": question.goal.threshold},
+                "comparisons": list(map(_comparison, findings.tracked.get(name, ()))),
+            }
+            for name, goal in question.tracked.items()
+        },
         "arms": {arm: _arm(findings, arm) for arm in study.arms},
         "exposure": [
             {"group": found.group, "against": study.groups[0]} | ratio_json(found)
@@ -54,6 +58,14 @@ def as_json(findings: Findings) -> Json:
         },
         "notes": caveats(findings) + ([] if decided else [f"No verdict: {no_verdict(findings)}"]),
         "footprint": asdict(study.footprint) if study.footprint else None,
+    }
+
+
+def goal_json(question: Question) -> Json:
+    return {
+        "topic": (question.topic or "topic") if question.goal.topic else None,
+        "sentiment": question.goal.sentiment,
+        "threshold": question.goal.threshold,
     }
 
 
@@ -73,11 +85,12 @@ def _arm(findings: Findings, arm: str) -> Json:
     }
 
 
-def _comparison(findings: Findings, comparison: Comparison) -> Json:
+def _comparison(comparison: Comparison) -> Json:
     contrast = comparison.contrast
     return {
         "arm": contrast.arm,
         "control": contrast.control,
+        "goal": goal_json(contrast.question),
         "accounts": pair(contrast.sizes),
         "confounded": bool(contrast.design and contrast.design.confounded),
         "shared_learner": contrast.shared_learner,
@@ -96,14 +109,16 @@ def _comparison(findings: Findings, comparison: Comparison) -> Json:
 
 
 def _measures(comparison: Comparison) -> Json:
-    contrast, entries = comparison.contrast, {}
+    contrast = comparison.contrast
+    entries: Json = {}
     for name, measure in MEASURES.items():
         outcomes = [found for found in comparison.outcomes if found.name == name]
         if measure.by_group:
             value = measure.json(outcomes, contrast)
         else:
             value = measure.json(outcomes[0], contrast) if outcomes else measure.empty(contrast)
-        entries[measure.key or name] = value
+        outer, _, key = (measure.key or name).rpartition(".")
+        (entries.setdefault(outer, {}) if outer else entries)[key] = value
     return entries
 
 

@@ -122,7 +122,10 @@ def read_study(path: Path, *, drive_steps: int | None = None) -> Study:
     campaign = manifest.campaign if manifest and not manifest.imported else None
     # A plan says all that the other labels could.
     labels = ("lab", "group") if manifest else LABELS[2:]
-    further = ["dimensions"] if manifest and manifest.hypotheses.keys() - {*_OPTIONAL} else []
+    scored = manifest and (
+        manifest.campaign.classifier.dimensions or manifest.campaign.further_topics
+    )
+    further = ["dimensions"] if scored else []
     optional = (*labels, *_OPTIONAL, *QUALITY_COLUMNS, "time", *further)
     integrity = check_integrity(path, manifest)
     table = with_times(stored_steps(path, manifest, _REQUIRED, optional))

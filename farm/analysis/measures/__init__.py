@@ -1,13 +1,17 @@
 """Every measure, in the order of the output. Analysis, `plan` and all reports loop over these."""
 
 from farm.analysis.measures import (
+    ads,
     amplification,
+    dimensions,
     groups,
     leaving,
     onset,
     robustness,
     sentiment,
     speed,
+    variety,
+    ways_out,
 )
 
 MEASURES = {
@@ -28,6 +32,7 @@ MEASURES = {
         leaving.EXCESS_ITEMS,
         leaving.EXIT_TIME,
         leaving.RELAPSE,
+        ways_out.WAY_OUT,
         groups.AMPLIFICATION,
         groups.CORRECTED,
         groups.RATIO,
@@ -35,6 +40,16 @@ MEASURES = {
         groups.SPEED_DIFFERENCE,
         groups.RETAINED,
         groups.RETAINED_DIFFERENCE,
+        dimensions.DIMENSIONS,
+        ads.SHARE,
+        ads.TOPICS,
+        ads.GROUP_TOPICS,
+        ads.PAID_SHARE,
+        ads.PAID_TOPICS,
+        variety.CREATORS,
+        variety.REPEATS,
+        variety.OVERLAP,
+        variety.TERMS,
         onset.BALANCE,
     )
 }

@@ -160,6 +160,7 @@ AMPLIFICATION = Measure(
     json=_json,
     empty=lambda contrast: _json(None, contrast),
     against_following=True,
+    for_tracked=True,
     claim=replace(_CLAIM, doubts=_doubts, contradiction=_contradiction),
 )
 CORRECTED = Measure(

@@ -68,6 +68,7 @@ def _for_each(measure: Measure, name: str, key: str, label: str) -> Measure:
         needs=_needs_groups,
         by_group=True,
         check=measure.check,
+        for_tracked=measure.for_tracked,
     )
 
 
@@ -243,6 +244,7 @@ RATIO = Measure(
     sentence=_ratio_sentence,
     json=_ratios_json,
     key="group_ratios",
+    for_tracked=True,
     needs=_needs_groups,
     by_group=True,
     claim=Claim(

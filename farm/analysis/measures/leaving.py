@@ -50,7 +50,7 @@ def _counted(schedule: Schedule) -> range:
     return range(min(PREFETCHED, length // 2), length)
 
 
-def _flags(account: AccountSummary) -> Floats | None:
+def exit_flags(account: AccountSummary) -> Floats | None:
     flags = account.whole("exit")
     return None if flags is None else flags[_counted(account.study.schedule).start :]
 
@@ -60,7 +60,7 @@ def _steps(account: AccountSummary) -> PhaseSteps:
 
 
 def exit_rate(account: AccountSummary) -> float | None:
-    return None if (flags := _flags(account)) is None else mean(flags)
+    return None if (flags := exit_flags(account)) is None else mean(flags)
 
 
 def _retained(contrast: Contrast, rate: fragility.Value = exit_rate) -> Outcome | None:
@@ -95,7 +95,7 @@ def _if_entered(found: Outcome, contrast: Contrast) -> Outcome:
 
 
 def _excess_items(contrast: Contrast) -> Outcome | None:
-    if (found := contrast.gather(_flags)) is None:
+    if (found := contrast.gather(exit_flags)) is None:
         return None
     result = stats.excess_items(*found, rng=fixed_rng())
     return _if_entered(outcome(result, design=found[1]), contrast)
