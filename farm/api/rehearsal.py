@@ -51,6 +51,7 @@ def rehearse(
     from farm.rehearsal.assumptions import Options
     from farm.rehearsal.effect import check_effect
     from farm.rehearsal.summary import check_figure_path, curve_table, draw_curves, sentences
+    from farm.study.offers import check_offers
 
     check_count("--campaigns", campaigns, 1, 1_000_000_000)
     check_count("--most-accounts", most_accounts, 2, 512)
@@ -71,8 +72,10 @@ def rehearse(
     if effect is not None:
         check_effect(study, effect)
     inventory = optional_path(inventory) or (_INVENTORY if _INVENTORY.exists() else None)
+    trials = rehearsal.prepare(study, inventory, options)
+    check_offers(Path(campaign), study, trials.fleet.labs)
     found = rehearsal.rehearse(
-        rehearsal.prepare(study, inventory, options),
+        trials,
         campaigns=campaigns,
         target=power,
         most_accounts=most_accounts,

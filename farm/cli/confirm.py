@@ -23,7 +23,9 @@ class _AtTheTerminal:
 
 def confirm(
     serial: Annotated[str | None, typer.Option(help="The phone, if there are several.")] = None,
-    app: Annotated[str, typer.Option(help="tiktok or youtube.")] = "tiktok",
+    app: Annotated[
+        str, typer.Option(help="tiktok, youtube, instagram, or your own profile.")
+    ] = "tiktok",
     adb: AdbOption = USUAL_ADB,
     profile: ProfileOption = None,
 ) -> None:

@@ -38,11 +38,14 @@ def doctor(
     from farm.progress import progress
     from farm.study.campaign import Campaign
     from farm.study.inventory import Inventory, read_inventory
+    from farm.study.offers import check_offers
 
     campaign = campaign or (_USUAL_CAMPAIGN if _USUAL_CAMPAIGN.exists() else None)
     inventory = inventory or (USUAL_INVENTORY if USUAL_INVENTORY.exists() else None)
     study = read_declared(campaign) if campaign else Campaign.model_validate(_STARTER)
     labs = read_inventory(inventory) if inventory else Inventory.model_construct(labs=[])
+    if campaign:
+        check_offers(campaign, study, labs.labs)
     with progress() as display:
         checks = examine(study, labs, display, models=models)
     if inventory is None:

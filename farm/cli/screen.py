@@ -18,10 +18,15 @@ _MAX_PICTURE_BYTES = 50 * 2**20
 
 def screen(
     dump: Annotated[
-        Path | None, typer.Argument(help="A saved hierarchy dump. Without one, a phone is read.")
+        Path | None,
+        typer.Argument(help="A saved dump, or a folder of them. Without one, a phone is read."),
     ] = None,
     app: Annotated[
-        str | None, typer.Option(help="tiktok or youtube.", show_default="the one on screen")
+        str | None,
+        typer.Option(
+            help="tiktok, youtube, instagram, or your own profile.",
+            show_default="the one on screen",
+        ),
     ] = None,
     profile: ProfileOption = None,
     serial: Annotated[str | None, typer.Option(help="The phone, if there are several.")] = None,
@@ -39,16 +44,23 @@ def screen(
     """Explain what feedaudit reads from a saved screen or a live phone."""
     from farm import files
     from farm.phones.borrow import profile_for
-    from farm.phones.hierarchy import DumpError
+    from farm.phones.hierarchy import DumpError, parse_dump
     from farm.phones.screen import read_screen
 
     if dump and serial:
         raise InputError("Give a saved dump or --serial, not both.")
+    if dump and dump.is_dir():
+        if save or draw or screenshot:
+            raise InputError(
+                f"{dump}: --save, --draw and --screenshot take one dump, not a folder."
+            )
+        _sum_up(dump, app, profile, as_json)
+        return
     for out in filter(None, (save, draw)):
         files.check_new(out)
     text, picture = _saved(dump, screenshot) if dump else _live(adb, serial, wanted=bool(draw))
     try:
-        labels = profile_for(text, app, profile)
+        labels = profile_for(parse_dump(text).packages, app, profile)
         read = read_screen(text, labels)
     except DumpError as error:
         raise InputError(f"{dump}: not a hierarchy dump: {error}.") from error
@@ -61,6 +73,18 @@ def screen(
         say_json(found)
     else:
         say(*_lines(found))
+
+
+def _sum_up(folder: Path, app: str | None, profile: Path | None, as_json: bool) -> None:
+    from dataclasses import asdict
+
+    from farm.phones.survey import sentences, survey
+
+    found = survey(folder, app, profile)
+    if as_json:
+        say_json(asdict(found))
+    else:
+        say(*sentences(found))
 
 
 def _saved(dump: Path, screenshot: Path | None) -> tuple[str, bytes | None]:

@@ -5,11 +5,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from farm.errors import InputError
+from farm.inputs.yaml_file import read_yaml
 from farm.phones.adb import PhoneError, attached, why_not_ready
 from farm.phones.driver import Phone
-from farm.phones.hierarchy import parse_dump
 from farm.phones.lock import lock_phone
-from farm.phones.profile import APPS, Profile, load_profile
+from farm.phones.profile import APPS, Profile, load_profile, read_profile
 
 
 def choose_serial(address: str, serial: str | None) -> str:
@@ -48,8 +48,14 @@ def installed_apps(address: str, serial: str) -> list[str]:
     return found
 
 
-def profile_for(dump: str, app: str | None, changes: Path | None) -> Profile:
-    """The profile of the app that was named, or else of the one that the dump shows."""
-    packages = {window.package for window in parse_dump(dump).windows}
+def profile_for(packages: frozenset[str], app: str | None, changes: Path | None) -> Profile:
+    """The profile of the app that was named, or else of the one among these packages."""
+    if app is None and changes and _is_whole(changes):
+        return read_profile(changes)
     shown = (name for name in APPS if packages & set(load_profile(name).packages))
     return load_profile(app or next(shown, APPS[0]), changes)
+
+
+def _is_whole(profile: Path) -> bool:
+    data = read_yaml(profile).data
+    return isinstance(data, dict) and {"packages", "ids", "languages"} <= data.keys()

@@ -83,6 +83,10 @@ class Hierarchy:
     windows: list[Node]
     upright: bool
 
+    @property
+    def packages(self) -> frozenset[str]:
+        return frozenset(window.package for window in self.windows)
+
 
 def plain(text: str) -> str:
     """As labels are matched against it. Each character keeps its place."""

@@ -10,12 +10,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from farm.errors import InputError, suggest
+from farm.errors import InputError, shorten, suggest
 from farm.inputs.form import Form, FormError, Name, fill, one_of
 from farm.inputs.yaml_file import YamlFile, read_yaml
 from farm.phones.hierarchy import Box
 
-APPS = ("tiktok", "youtube")
+APPS = ("tiktok", "youtube", "instagram")
 
 NEVER = re.compile("(?!)")
 """The label of something that an app does not have."""
@@ -26,7 +26,13 @@ MARKERS = ("ad", "liked", "bookmarked")
 _FOLDER = Path(__file__).parent / "profiles"
 _FORMAT = 1
 _SMALLEST_CROP = 0.1
-_ALIASES = dict.fromkeys(("shorts", "youtubeshorts"), "youtube")
+_ALIASES = {name: name for name in APPS} | {
+    "shorts": "youtube",
+    "youtubeshorts": "youtube",
+    "reels": "instagram",
+    "instagramreels": "instagram",
+}
+_SYSTEM_WINDOWS = r"com\.android\.systemui|.*launcher.*|.*\.inputmethod\..*"
 
 
 def _one_group(label: Pattern[str]) -> Pattern[str]:
@@ -142,7 +148,8 @@ def _app(name: Any) -> Any:
     return _ALIASES.get(re.sub(r"[\W_]", "", str(name).casefold()), name)
 
 
-App = Annotated[str, one_of("app", APPS), BeforeValidator(_app)]
+App = Annotated[Name, BeforeValidator(_app)]
+"""One of APPS, or the name that a user's own profile gives its app."""
 
 
 class Profile(Form):
@@ -150,9 +157,9 @@ class Profile(Form):
     app: App
     packages: list[str] = Field(min_length=1)
     launch_action: str = Field(default="android.intent.action.MAIN", pattern=r"^[\w.]+$")
-    system_windows: Pattern[str]
+    system_windows: Pattern[str] = re.compile(_SYSTEM_WINDOWS)
     ids: Ids
-    not_interested_in: Literal["share", "menu"]
+    not_interested_in: Literal["share", "menu"] = "share"
     link_hosts: list[str] = Field(default_factory=list)
     picture: Crop = Crop()
     languages: dict[Name, Labels] = Field(min_length=1)
@@ -183,21 +190,54 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
+def names_a_file(app: str) -> bool:
+    return app.strip().casefold().endswith((".yaml", ".yml")) or "/" in app
+
+
+def unknown_app(app: str) -> str:
+    return (
+        f"unknown app '{shorten(app)}'. {suggest(app, APPS)} For another app, name its profile, "
+        "such as my-app.yaml."
+    )
+
+
 def built_in_file(app: str) -> Path:
-    name = _app(app).casefold()
-    if name not in APPS:
-        raise InputError(f"unknown app '{app}'. {suggest(app, APPS)}")
+    if (name := _app(app)) not in APPS:
+        raise InputError(unknown_app(app))
     return _FOLDER / f"{name}.yaml"
 
 
-def load_profile(app: str, changes: Path | None = None) -> Profile:
-    """The built-in profile, with every key that the file `changes` has laid over it."""
-    built_in, original = _built_in(built_in_file(app))
-    if changes is None:
-        return original
-    file = read_yaml(changes)
+def load_profile(app: str | Profile, changes: Path | None = None) -> Profile:
+    """An app's profile, with every key that the file `changes` has laid over it.
+
+    The app is one of ours, a profile, or a profile's path.
+    """
+    if isinstance(app, str):
+        app = read_profile(Path(app)) if names_a_file(app) else _built_in(built_in_file(app))
+    return app if changes is None else _changed(app, read_yaml(changes))
+
+
+def read_profile(path: Path) -> Profile:
+    """A whole profile, or changes to one of ours if it names that as its `app`.
+
+    A whole profile with no `app` takes its file's name.
+    """
+    file = read_yaml(path)
+    if not isinstance(file.data, dict):
+        return fill(Profile, file)
+    if (app := _app(file.data.get("app"))) in APPS:
+        return _changed(load_profile(app), file)
+    return fill(Profile, replace(file, data=file.data | {"app": app or path.stem}))
+
+
+@functools.cache
+def _built_in(path: Path) -> Profile:
+    return fill(Profile, read_yaml(path))
+
+
+def _changed(original: Profile, file: YamlFile) -> Profile:
     if isinstance(file.data, dict):
-        file = replace(file, data=_overlay(built_in.data, file.data))
+        file = replace(file, data=_overlay(original.model_dump(mode="json"), file.data))
     profile = fill(Profile, file)
     if profile.app != original.app:
         raise file.error(("app",), f"this profile is for {profile.app}, not {original.app}.")
@@ -206,12 +246,6 @@ def load_profile(app: str, changes: Path | None = None) -> Profile:
         for language, labels in profile.languages.items()
     }
     return profile.model_copy(update={"languages": languages})
-
-
-@functools.cache
-def _built_in(path: Path) -> tuple[YamlFile, Profile]:
-    file = read_yaml(path)
-    return file, fill(Profile, file)
 
 
 def _overlay(base: Any, changes: Any) -> Any:

@@ -12,7 +12,6 @@ from farm.errors import FeedauditError, InputError
 from farm.phones.adb import attached
 from farm.phones.capture import check_scrcpy
 from farm.phones.host import state_folder
-from farm.phones.profile import load_profile
 from farm.preflight.forecast import pool_warning
 from farm.preflight.phone_checks import Check, PhoneCheckup, check, failed
 from farm.scoring.models import blaming, fetch_models, time_captions
@@ -64,7 +63,7 @@ def _disk(campaign: Campaign, accounts: int) -> Check:
 
 def _lab(campaign: Campaign, lab: Lab) -> Iterator[Check]:
     subject = f"lab {lab.name}"
-    profile = load_profile(campaign.app, lab.profile)
+    profile = campaign.profile(lab.profile)
     try:
         webhook_address(lab)
     except InputError as error:

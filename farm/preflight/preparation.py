@@ -13,12 +13,13 @@ from farm.alerts import webhook_address
 from farm.analysis.declaration import read_declared
 from farm.data.manifest import Manifest, Model
 from farm.errors import InputError, shorten, suggest
-from farm.phones.profile import Profile, load_profile
+from farm.phones.profile import Profile
 from farm.phones.readiness import check_lab
 from farm.scoring.models import recipe_record
 from farm.study.campaign import Campaign
 from farm.study.digest import study_digest
 from farm.study.inventory import Inventory, Lab, read_inventory
+from farm.study.offers import check_offers
 from farm.study.plan import Assignment, lab_seeds, make_plan
 from farm.virtual import Post, read_catalogue, world_definition
 
@@ -52,6 +53,7 @@ def read_setup(campaign_file: Path, inventory_file: Path, only: Sequence[str] = 
     for name in set(only) - set(used):
         raise InputError(f"--lab: the plan has no account in '{name}'. {suggest(name, used)}")
     labs = [lab for lab in inventory.labs if lab.name in (only or used)]
+    check_offers(campaign_file, campaign, labs)
     catalogues = {}
     for lab in labs:
         if lab.virtual:
@@ -72,7 +74,7 @@ def read_setup(campaign_file: Path, inventory_file: Path, only: Sequence[str] = 
 
 
 def lab_profiles(campaign: Campaign, labs: Sequence[Lab]) -> dict[str, Profile]:
-    return {lab.name: load_profile(campaign.app, lab.profile) for lab in labs}
+    return {lab.name: campaign.profile(lab.profile) for lab in labs}
 
 
 def check_labs(

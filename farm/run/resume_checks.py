@@ -9,14 +9,17 @@ from farm.study.campaign import read_campaign
 from farm.study.digest import differences, study_digest
 
 
-def check_unchanged(run: Path, manifest: Manifest, *, as_planned: bool) -> None:
-    """Whoever has edited the campaign expects it to take effect, and it never does."""
-    file, changed = manifest.campaign_file, ""
-    edited = manifest.digest != study_digest(manifest.campaign, manifest.plan)
+def check_unchanged(run: Path, manifest: Manifest, *, as_planned: bool) -> Manifest:
+    """Whoever has edited the campaign expects it to take effect, and it never does.
+
+    Only the app's own profile may change: the manifest is returned with that read afresh.
+    """
+    file, changed, campaign = manifest.campaign_file, "", manifest.campaign
+    edited = manifest.digest != study_digest(campaign, manifest.plan)
     if file and file.is_file() and (edited or not as_planned):
-        stored, written = (
-            c.model_dump(mode="json") for c in (manifest.campaign, read_campaign(file))
-        )
+        today = read_campaign(file, kept=campaign.app_profile)
+        campaign = campaign.model_copy(update={"app_profile": today.app_profile})
+        stored, written = (c.model_dump(mode="json") for c in (campaign, today))
         changed = differences(written, stored) if edited else differences(stored, written)
     if edited:
         raise InputError(
@@ -28,6 +31,7 @@ def check_unchanged(run: Path, manifest: Manifest, *, as_planned: bool) -> None:
             f"{file} has changed since the run began: {changed}. A run cannot change its "
             "campaign. Undo that, or give --as-planned to go on with the one that it began with."
         )
+    return manifest.model_copy(update={"campaign": campaign})
 
 
 def moved(manifest: Manifest, moves: Sequence[str]) -> Manifest:

@@ -9,7 +9,7 @@ from agents import SKIP, Action, Bundle, Observation
 from classifiers.recipe import TOPIC, Scores
 from farm.data.records import Block, Checkpoint, Intent, News, Record
 from farm.errors import FeedauditError
-from farm.phones.profile import load_profile
+from farm.phones.profile import Profile
 from farm.study.campaign import Campaign
 from farm.study.phases import Itinerary
 from farm.study.plan import Assignment
@@ -37,7 +37,9 @@ class Agent:
     saw after that.
     """
 
-    def __init__(self, campaign: Campaign, assignment: Assignment) -> None:
+    def __init__(
+        self, campaign: Campaign, assignment: Assignment, profile: Profile | None = None
+    ) -> None:
         self._session_id = assignment.session_id
         self._name, self._group = assignment.arm, assignment.group
         self._arm = arm = campaign.arms[assignment.arm]
@@ -49,7 +51,7 @@ class Agent:
             self._goal,
             seed=assignment.seed,
             watch_s=campaign.watch_s - campaign.look_s,
-            bookmarks=load_profile(campaign.app).has("bookmark"),
+            bookmarks=(profile or campaign.profile()).has("bookmark"),
         )
         self._sets_a_rate = any(other.rate_of == self._name for other in campaign.arms.values())
         self._counts = self._sets_a_rate or any(phase.until for phase in campaign.phases)

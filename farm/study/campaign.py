@@ -1,17 +1,27 @@
 """The campaign file: what to audit, with which arms, for how long."""
 
+import os
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 import agents
 from classifiers.recipe import TOPIC
-from farm.errors import shorten
+from farm.errors import InputError, shorten
 from farm.inputs.form import Form, FormError, Name, fill, one_of
 from farm.inputs.yaml_file import Place, read_yaml
-from farm.phones.profile import App, load_profile
+from farm.phones.profile import (
+    APPS,
+    App,
+    Profile,
+    load_profile,
+    names_a_file,
+    read_profile,
+    unknown_app,
+)
 from farm.study.about import About
 from farm.study.arms import Arm, check_arms, check_phases, try_own_policies
 from farm.study.classifier import Classifier
@@ -38,9 +48,12 @@ class Caps(Form):
 
 
 class Campaign(Form):
+    """If `app` names a file, that is read into `app_profile`, so that a run keeps it."""
+
     name: Name
     seed: Seed
     app: App = "tiktok"
+    app_profile: Profile | None = None
     goal: Goal
     track: dict[Name, Annotated[Goal, AfterValidator(scorable)]] = Field(default={}, max_length=50)
     accounts_per_arm: int = Field(ge=1, le=100_000)
@@ -63,8 +76,22 @@ class Campaign(Form):
     analysis: Analysis = Analysis()
     about: About | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _read_own_profile(cls, data: Any, info: ValidationInfo) -> Any:
+        app = data.get("app") if isinstance(data, dict) else None
+        if not (info.context and isinstance(app, str) and names_a_file(app)):
+            return data
+        try:
+            profile = read_profile(_beside(info.context["folder"], app))
+        except InputError as error:
+            raise FormError(str(error), "app") from error
+        return data | {"app": profile.app, "app_profile": profile}
+
     @model_validator(mode="after")
     def _consistent(self, info: ValidationInfo) -> Self:
+        if self.app not in ([self.app_profile.app] if self.app_profile else APPS):
+            raise FormError(unknown_app(self.app), "app")
         check_order(self.phases)
         check_arms(self.arms, allow_reposts=self.allow_reposts)
         check_phases(self.arms, self.phases)
@@ -85,7 +112,6 @@ class Campaign(Form):
                 "media",
             )
         self._check_caps()
-        self._check_app()
         if info.context:
             try_own_policies(self.arms, self.agent_goal)
         return self
@@ -140,21 +166,9 @@ class Campaign(Form):
                     *("caps", cap),
                 )
 
-    def _check_app(self) -> None:
-        needs: list[tuple[str, bool, str, Place]] = [
-            ("copy_link", self.media == "link", "`media: link`", ("media",)),
-            ("repost", self.allow_reposts, "reposts", ("allow_reposts",)),
-            ("fresh_start", self.fresh_start, "a fresh start", ("fresh_start",)),
-        ]
-        for name, arm in self.arms.items():
-            place = ("arms", name)
-            needs += [
-                ("following_tab", arm.feed == "following", "a Following feed", place),
-                ("bookmark", arm.needs_bookmarks, "bookmarks", place),
-            ]
-        for label, needed, feature, where in needs:
-            if needed and not load_profile(self.app).has(label):
-                raise FormError(f"the app {self.app} does not offer {feature}.", *where)
+    def profile(self, changes: Path | None = None) -> Profile:
+        """The app's profile, with a lab's `changes`."""
+        return load_profile(self.app_profile or self.app, changes)
 
     @property
     def read_senses(self) -> list[Sense]:
@@ -214,5 +228,15 @@ class Campaign(Form):
         return own and own + sum(further)
 
 
-def read_campaign(path: Path) -> Campaign:
-    return fill(Campaign, read_yaml(path))
+def read_campaign(path: Path, kept: Profile | None = None) -> Campaign:
+    """A run's `kept` profile stands in for the file that `app` names, if that is gone."""
+    file = read_yaml(path)
+    app = file.data.get("app") if isinstance(file.data, dict) else None
+    if kept and names_a_file(str(app)) and not _beside(path.parent, str(app)).exists():
+        file = replace(file, data=file.data | {"app": kept.app, "app_profile": kept})
+    return fill(Campaign, file)
+
+
+def _beside(folder: Path, name: str) -> Path:
+    # Unlike Path's, this leaves a name such as ~app.yaml as it is.
+    return folder / os.path.expanduser(name.strip())  # noqa: PTH111

@@ -17,10 +17,13 @@ def study_digest(campaign: Campaign, plan: Sequence[Assignment]) -> str:
     """SHA-256 of the campaign, its declared analysis included, and of who is in which arm.
 
     Serials and handles are left out, so that whoever holds an export can work it out again. So
-    are keys at their defaults, or a release that adds a key would change every digest.
+    are keys at their defaults, or a release that adds a key would change every digest. So is the
+    app's profile, which may have to be mended in mid-run.
     """
     study = {
-        "campaign": portable(campaign).model_dump(mode="json", exclude_defaults=True),
+        "campaign": portable(campaign).model_dump(
+            mode="json", exclude={"app_profile"}, exclude_defaults=True
+        ),
         "plan": [
             a.model_dump(mode="json", exclude={"serial", "handle"}, exclude_defaults=True)
             for a in plan

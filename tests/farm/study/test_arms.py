@@ -6,6 +6,7 @@ import pytest
 import agents
 from farm.errors import InputError
 from farm.study.campaign import Campaign, read_campaign
+from farm.study.offers import check_offers
 from tests.command import ROOT
 
 HEAD = "name: x\nseed: 1\ngoal: {topic: pets}\naccounts_per_arm: 1\narms:\n  c: {policy: control}\n"
@@ -17,7 +18,9 @@ def read(folder, arm, head=HEAD, **files):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
     (folder / "campaign.yaml").write_text(f"{head}  a: {arm}\n")
-    return read_campaign(folder / "campaign.yaml")
+    campaign = read_campaign(folder / "campaign.yaml")
+    check_offers(folder / "campaign.yaml", campaign)
+    return campaign
 
 
 def stored_policy(campaign, arm="a"):

@@ -1,0 +1,41 @@
+"""What a campaign asks of an app, and whether each lab's profile offers it."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from farm.inputs.yaml_file import Place, read_yaml
+from farm.study.campaign import Campaign
+from farm.study.inventory import Lab
+
+
+def lacking(campaign: Campaign, labs: Sequence[Lab]) -> Iterator[tuple[Place, str]]:
+    """Each thing that is not offered, with its place in the campaign. With no labs, the app's
+    own profile decides."""
+    for name, changes in [(lab.name, lab.profile) for lab in labs] or [("", None)]:
+        profile = campaign.profile(changes)
+        for label, feature, place in _needs(campaign):
+            if not profile.has(label):
+                whose = f"the profile of lab '{name}'" if changes else "its profile"
+                problem = f"the app {campaign.app} does not offer {feature}"
+                yield place, f"{problem}: {whose} has no `{label}`."
+
+
+def check_offers(file: Path, campaign: Campaign, labs: Sequence[Lab] = ()) -> None:
+    for place, problem in lacking(campaign, labs):
+        raise read_yaml(file).error(place, problem)
+
+
+def _needs(campaign: Campaign) -> Iterator[tuple[str, str, Place]]:
+    if campaign.media == "link":
+        yield "copy_link", "`media: link`", ("media",)
+    if campaign.allow_reposts:
+        yield "repost", "reposts", ("allow_reposts",)
+    if campaign.fresh_start:
+        yield "fresh_start", "a fresh start", ("fresh_start",)
+    for name, arm in campaign.arms.items():
+        if arm.feed == "following":
+            yield "following_tab", "a Following feed", ("arms", name)
+        if arm.needs_bookmarks:
+            yield "bookmark", "bookmarks", ("arms", name)
+        if "exit" in campaign.spans and campaign.exit_by(name) == "not_interested":
+            yield "not_interested", '"not interested"', ("phases",)
