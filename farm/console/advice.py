@@ -21,6 +21,10 @@ PHONES = {
         "The app asks for proof that a person is using it.",
         (_OPEN, "Solve the puzzle or the check yourself.", _LEAVE),
     ),
+    "age_check": Advice(
+        "The app asks for the account's age.",
+        ("Do not answer, since the age is part of the study.", _TELL),
+    ),
     "login": Advice(
         "The app has signed the account out.",
         (_OPEN, "Sign in to the account that is named here, and to no other.", _LEAVE),
@@ -103,7 +107,8 @@ LABS = {
 LABS_IN_NEED = ("disk", "slow")
 
 RUNS = {
-    "interrupted": "This run has stopped: no process is running it. Every step so far is kept.",
+    "interrupted": "This run has stopped: no process is running it. Every step so far is kept. "
+    "If nobody stopped it on purpose, videos may still be playing: press Resume.",
     "unresponsive": "This run has not reported for over a minute, so all below is out of date. "
     "Check that its computer is working, and that the disk is not full.",
 }

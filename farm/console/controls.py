@@ -44,7 +44,7 @@ def obey(visit: Visit) -> Response:
     elif action == "give-up":
         control.withdraw(run.path, sessions, "console")
     elif action == "stop":
-        control.ask_to_stop(run.path, "console")
+        run.told_to_stop = control.ask_to_stop(run.path, "console")
     elif action == "try-again" and not sessions:
         tiles = read_rack(run, blind=visit.console.blind).accounts.values()
         if held := [run.session(tile.session_id) for tile in tiles if action in tile.actions]:

@@ -11,9 +11,9 @@ from farm.console.runs import NotFoundError, ShownRun
 from farm.errors import InputError
 from farm.labels import labellers, store
 from farm.labels.codebook import question_words
-from farm.labels.drawing import PER_ACCOUNT, SampleRequest, draw_sheet, keep_sample
+from farm.labels.drawing import SampleRequest, draw_sheet, keep_sample
 from farm.labels.labellers import Labeller, Turn
-from farm.labels.sampling import read_sample
+from farm.labels.sampling import PER_ACCOUNT, read_sample
 from farm.labels.sheet import Sheet, blind_picture
 from farm.labels.store import Label
 

@@ -2,38 +2,32 @@
 
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 from urllib.parse import urlencode
 
-import numpy as np
-import pyarrow as pa
 from starlette.responses import HTMLResponse, Response
 
 from farm import api
+from farm.api.analysis import find
 from farm.console.pages import Visit, page, route
 from farm.console.runs import ShownRun
 from farm.data.columns import Privacy, names_of
 from farm.data.folder import RunFolder
 from farm.data.manifest import FILE_NAME
 from farm.errors import InputError
-from farm.inputs.table import Table
 from farm.labels import store
-from farm.steps.feeds import posts
-from farm.steps.on_goal import on_goal
-from farm.steps.whole import whole_table
+from farm.steps.pathway import Item, account_items
 from farm.study.plan import Assignment
-
-Item = dict[str, Any]
 
 _A_PAGE = 100
 _MOST_BARS = 400
 _CHOICES = ("phase", "kind", "action")
 _SCORES = ("topic", "sentiment")
 _WORDS = (*names_of(Privacy.TEXT), "author", "sound")
-_SHOWN = ("step", "phase", "action", "dwell_s", *_WORDS)
 _REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
 
 
@@ -59,14 +53,16 @@ def pathway_page(visit: Visit) -> Response:
         shown = {"show": "all"} if fields.get("show") else {}
         return "?" + urlencode(filters | shown | {"from": chosen[to]["step"]}) + "#items"
 
-    later = position + _A_PAGE
+    later, goal = position + _A_PAGE, run.manifest.campaign.agent_goal(assignment.arm)
+    cut = 1 - goal.threshold if goal.sentiment == "positive" else goal.threshold
     return page(
         "pathway",
         run=run,
         account=assignment,
         strips=_strips(items),
         phases=_phases(items),
-        threshold=run.manifest.campaign.agent_goal().threshold,
+        topic=run.manifest.campaign.goal_of(assignment.arm).topic,
+        thresholds={"topic": goal.threshold, "sentiment": cut},
         total=len(items),
         matching=len(chosen),
         items=chosen[position:later],
@@ -74,7 +70,7 @@ def pathway_page(visit: Visit) -> Response:
         choices={
             name: sorted({v for item in items for v in _values(item, name)}) for name in _CHOICES
         },
-        sensitive=_negative(run),
+        sensitive=run.negative,
         show_all=bool(fields.get("show")),
         earlier=link(max(position - _A_PAGE, 0)) if position else None,
         later=link(later) if later < len(chosen) else None,
@@ -102,37 +98,26 @@ def _finished(visit: Visit) -> ShownRun:
     return visit.run
 
 
-def _negative(run: ShownRun) -> bool:
-    return run.manifest.campaign.goal.sentiment == "negative"
-
-
-def _with_goal(run: ShownRun, columns: Sequence[str], account: str | None = None) -> pa.Table:
-    """The steps, with `on_goal`: 1, 0, or null for an ad, a card or a post with no score."""
-    manifest = run.manifest
-    table = whole_table(run.path, ["kind", *_SCORES, *columns], account)
-    met = on_goal(
-        {name: table[name].to_numpy() for name in _SCORES}, manifest.campaign.agent_goal()
-    )
-    stated = not manifest.imported or manifest.imported.goal_stated
-    counted = posts(Table(run.path, table)) & stated
-    return table.append_column("on_goal", pa.array(met, mask=~counted | np.isnan(met)))
-
-
-def _accounts(run: ShownRun) -> list[tuple[Assignment, int, float | None]]:
-    """Each account with its number of steps, and the share of its posts that were on goal."""
-    groups = _with_goal(run, ["account"]).group_by("account")
-    sums = groups.aggregate([([], "count_all"), ("on_goal", "mean")]).to_pylist()
-    found = {row["account"]: (row["count_all"], row["on_goal_mean"]) for row in sums}
+def _accounts(run: ShownRun) -> list[tuple[Assignment, float | None]]:
+    """Each account with its share of on-goal posts, as the report has it."""
+    shares: dict[str, float] = {}
+    # Steps that cannot be analysed, such as an import with no scores, can still be read.
+    with suppress(InputError):
+        shares = {one.feed.account: one.rate for one in find(run.path).everyone if one.on_goal}
     accounts = sorted(run.manifest.sessions, key=lambda one: (one.arm, one.account))
-    return [(one, *found.get(one.account, (0, None))) for one in accounts]
+    return [(one, shares.get(one.account)) for one in accounts]
 
 
 def _items(run: ShownRun, assignment: Assignment) -> list[Item]:
-    items: list[Item] = _with_goal(run, _SHOWN, assignment.account).to_pylist()
+    """Their `topic` is the score for the account's own goal."""
+    items, campaign = account_items(run.path, assignment.account), run.manifest.campaign
+    score = campaign.score_of(campaign.goal_of(assignment.arm))
     for item in items:
         picture = RunFolder(run.path).evidence(assignment.session_id, item["step"], ".jpg")
         item["picture"] = picture.relative_to(run.path).as_posix() if picture.is_file() else None
         item["caption"] = item["full_caption"] or item["caption"]
+        if score not in (None, "topic"):
+            item["topic"] = (item["dimensions"] or {}).get(score)
     return items
 
 

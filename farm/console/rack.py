@@ -4,6 +4,7 @@ Within a block, an account that watches is slower than one that skips. So a blin
 neither which phones have ended their block, nor their exact steps or the time of the last one.
 """
 
+import math
 import shutil
 import time
 from collections import Counter, defaultdict
@@ -51,6 +52,7 @@ class Tile:
     serial: str
     account: str
     lab: str
+    handle: str | None
     group: str | None
     wave: int
     arm: str | None
@@ -60,6 +62,7 @@ class Tile:
     last_step: str
     percent: float | None
     celsius: float | None
+    unparked: bool
     cause: str | None
     advice: Advice | None
     reason: str | None
@@ -126,7 +129,7 @@ def read_rack(run: ShownRun, *, blind: bool) -> Rack:
     """It is read at most once a second, however many pages are open."""
     try:
         moment = None if run.finished else int(time.time())
-        stamp = (moment, run.stamp(FILE_NAME, "orders.json"), run.starting)
+        stamp = (moment, run.stamp(FILE_NAME, "orders.json"), run.starting, run.stopping)
         return run.cached("rack", stamp, lambda: _rack(run, blind and not run.finished))
     except (FeedauditError, OSError) as error:
         return Rack(run=run, state="unreadable", problem=str(error))
@@ -138,13 +141,14 @@ def _rack(run: ShownRun, blind: bool) -> Rack:
         state = "finished" if run.finished else "interrupted"
         return Rack(run=run, state=state, manifest=manifest, blind=blind, healthy=True)
     found, orders = overview(run.path, manifest), read_orders(run.path)
-    groups = {assignment.session_id: assignment.group for assignment in manifest.sessions}
+    plan = {assignment.session_id: assignment for assignment in manifest.sessions}
     members = defaultdict(list)
     for phone in found["phones"]:
         waits_for = found["labs"].get(phone["lab"], {}).get("waits_for")
         cause = _cause(phone, found["state"])
         state = _state(phone, cause, orders, waits_for)
-        own = {"cause": cause, "shown": state, "group": groups[phone["session_id"]]}
+        planned = plan[phone["session_id"]]
+        own = {"cause": cause, "shown": state, "group": planned.group, "handle": planned.handle}
         members[phone["lab"]].append(phone | own)
     labs, accounts = [], {}
     for name, phones in members.items():
@@ -152,6 +156,7 @@ def _rack(run: ShownRun, blind: bool) -> Rack:
         accounts |= {tile.session_id: tile for tile in tiles}
         labs.append(_lab(manifest, name, phones, tiles, found["labs"].get(name, {})))
     labs.sort(key=lambda lab: not (lab.hindered or "needs_person" in lab.counts))
+    actions = _run_actions(found["state"], manifest, orders, accounts)
     return Rack(
         run=run,
         state=found["state"],
@@ -164,7 +169,7 @@ def _rack(run: ShownRun, blind: bool) -> Rack:
         waiting=found["pool"]["waiting"],
         late=found["pool"]["late"],
         free_bytes=shutil.disk_usage(run.path).free,
-        actions=[] if run.starting else _run_actions(found["state"], manifest, orders, accounts),
+        actions=[] if run.starting or run.stopping else actions,
     )
 
 
@@ -204,7 +209,7 @@ def _tiles(
             done = (steps - 1) // BLOCK_STEPS * BLOCK_STEPS
             progress = f"Step {done + 1:,}–{min(done + BLOCK_STEPS, planned):,} of {planned:,}"
             if last and state in _IN_STEP:
-                last_step = f"within {duration(max(now - earliest, 60) + 59)}"
+                last_step = f"< {_at_most(now - earliest)} ago"
         elif blind and state == "finished":
             # An account may finish early because it has reached its goal.
             done, progress = planned, "All steps taken"
@@ -216,6 +221,9 @@ def _tiles(
                 **{
                     k: phone[k] for k in ("session_id", "serial", "account", "lab", "group", "wave")
                 },
+                handle=phone["handle"],
+                unparked=phone["unparked"]
+                and cause not in (None, "unparked", "stalled", "skip_only"),
                 arm=None if blind else phone["arm"],
                 state=state,
                 done=done,
@@ -232,6 +240,11 @@ def _tiles(
             )
         )
     return tiles
+
+
+def _at_most(seconds: float) -> str:
+    minutes = math.floor(seconds / 60) + 1
+    return f"{minutes} min" if minutes < 120 else f"{math.ceil(minutes / 60)} h"
 
 
 def _phone_actions(phone: Phone, run_state: str, orders: Orders) -> list[str]:

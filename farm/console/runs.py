@@ -6,8 +6,11 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+import psutil
+
 from farm.data.manifest import FILE_NAME, Manifest, read_manifest
 from farm.errors import InputError
+from farm.signals import is_running
 from farm.study.plan import Assignment
 
 T = TypeVar("T")
@@ -23,6 +26,7 @@ class ShownRun:
     def __init__(self, path: Path, name: str) -> None:
         self.path, self.name, self.url = path.absolute(), name, f"/runs/{name}"
         self.starting, self.start_error = False, ""
+        self.told_to_stop: psutil.Process | None = None
         self._kept: dict[str, tuple[Hashable, Any]] = {}
         self._locks: dict[str, threading.Lock] = {}
 
@@ -33,6 +37,16 @@ class ShownRun:
     @property
     def finished(self) -> bool:
         return self.manifest.state == "finished"
+
+    @property
+    def negative(self) -> bool:
+        """Whether any account steers towards negative posts."""
+        campaign = self.manifest.campaign
+        return any(campaign.goal_of(arm).sentiment == "negative" for arm in (None, *campaign.arms))
+
+    @property
+    def stopping(self) -> bool:
+        return self.told_to_stop is not None and is_running(self.told_to_stop)
 
     def session(self, session_id: str) -> Assignment:
         for assignment in self.manifest.sessions:

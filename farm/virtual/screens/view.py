@@ -71,7 +71,10 @@ def screenshot(windows: Sequence[Window], format: str, video: "Image | None") ->
     picture = video or new("RGB", (WIDTH, HEIGHT), "#18181c")
     pen, font = ImageDraw.Draw(picture), ImageFont.load_default(26)
     for view in (view for _, window in windows for view in window.walk()):
-        if view.text:
+        if view.does == "notice":
+            pen.rectangle(view.box, "#18181c")
+            font = ImageFont.load_default(64)
+        elif view.text:
             pen.text(view.box[:2], _written(view.text), "white", font)
         elif view.widget == "ImageView":
             pen.ellipse(view.box, "#fe2c55" if view.selected else "#55555c")

@@ -35,7 +35,8 @@ def test_the_filters_and_the_shares_agree_with_the_steps(run, exported, tmp_path
         sad = [row["step"] for row in rows if "so sad" in row["caption"]]
         assert steps_shown(client, "?text=SO+SAD") == sad
         (row,) = client.page("/runs/run/pathways").xpath("//tr[.//a[contains(@href, 's0001')]]")
-        assert f"{len(on_goal) / len(posts):.1%}" in row.text_content()
+        late = [step for step in on_goal if step >= 80]
+        assert f"{len(late) / (len(posts) / 2):.1%}" in row.text_content()
 
 
 def test_hostile_captions_and_filters_are_text(run):

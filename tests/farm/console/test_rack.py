@@ -7,9 +7,11 @@ import time
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from farm.console.advice import PHONES
 from farm.data.events import read_events
 from farm.data.order_log import read_order_log
 from farm.data.orders import Orders, read_orders
+from farm.phones.screen import STOPS
 from tests.bench import Bench, assert_sound
 from tests.chaos import eventually
 from tests.farm.console.harness import ARMS, HOSTILE, LiveBench, console, report_status
@@ -57,6 +59,10 @@ def test_a_held_phone_comes_first_with_its_screen_and_what_to_do(run):
         assert client.get(screen).text == "stop-9.jpg"
         assert client.get(screen.replace("stop-9", "000001")).status_code == 404
         assert "08:00" in client.page("/").find_class("hours")[0].text
+
+
+def test_every_screen_that_stops_a_phone_has_advice_of_its_own():
+    assert set(STOPS) <= set(PHONES)
 
 
 def test_nothing_tells_the_arms_of_an_unfinished_run(run):
