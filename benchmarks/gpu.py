@@ -2,8 +2,8 @@
 
     python benchmarks/gpu.py [--in-flight 32] [--tiny]
 
-The models have the shapes of BART-large-MNLI and Whisper large-v2. `--tiny` shrinks them, to
-check the script itself on a CPU. Exits with 1 if half precision strays from single precision.
+The models have the shapes of BART-large-MNLI, Whisper large-v2 and SigLIP 2 base. `--tiny` shrinks
+them, to check the script on a CPU. Exits with 1 if half precision strays from single precision.
 """
 
 import argparse
@@ -18,13 +18,19 @@ import numpy as np
 import torch
 import whisper
 from timing import Stopwatch
-from transformers import BartConfig, BartForSequenceClassification
+from transformers import (
+    BartConfig,
+    BartForSequenceClassification,
+    SiglipVisionConfig,
+    SiglipVisionModel,
+)
 
 from classifiers.batching import Batcher, Budget
 from classifiers.cache import Cache
 from classifiers.decoding import Decoder
 from classifiers.engine import Engine, devices
 from classifiers.service import BATCH_TOKENS
+from classifiers.vision import Tower
 
 TOLERANCE = 0.02
 TOKENS_A_CLIP = 32
@@ -80,14 +86,22 @@ def text(device, options):
     def one_by_one():
         return [[entailment(logits(ids))[0] for ids, _ in item] for item in items]
 
+    def sorted_batches():
+        rows = sorted((torch.tensor(ids) for item in items for ids, _ in item), key=len)
+        for start in range(0, len(rows), 2 * options.in_flight):
+            batch = rows[start : start + 2 * options.in_flight]
+            ids = torch.nn.utils.rnn.pad_sequence(batch, True, padding_value=1).to(device)
+            entailment(stock(ids, attention_mask=ids != 1).logits)
+
     watch = Stopwatch()
+    watch.time("sorted batches", sorted_batches)
     with tempfile.TemporaryDirectory() as cold:
         batched = in_flight(engine, items, options.in_flight, Cache(Path(cold)))
         found = np.array(watch.time("batched", asyncio.run, batched))
     expected = np.array(watch.time("one by one", one_by_one))
     error = np.abs(found - expected).max()
     print(f"\nBART, {len(items)} items, {options.in_flight} in flight, packed: {engine.packed}")
-    print(watch.line("one by one", "one by one"), watch.line("batched", "one by one"), sep="\n")
+    print(*(watch.line(name, "one by one") for name in watch.wall), sep="\n")
     print(
         f"largest difference from single precision {error:.1e}; scores vary by {expected.std():.2f}"
     )
@@ -129,6 +143,30 @@ def speech(device, options):
     return error <= 10 * TOLERANCE
 
 
+def pictures(device, options):
+    sizes = {"hidden_size": 48, "intermediate_size": 96, "num_hidden_layers": 1}
+    stock = SiglipVisionModel(SiglipVisionConfig(**sizes if options.tiny else {}))
+    stock = stock.to(device).eval().requires_grad_(False)
+    tower = Tower(copy.deepcopy(stock), device)
+    coarse = torch.randint(256, (16 if options.tiny else 1024, 3, 7, 7), dtype=torch.uint8)
+    frames = list(coarse.repeat_interleave(32, dim=2).repeat_interleave(32, dim=3))
+
+    def in_batches(size):
+        batches = (batch.to(device) / 127.5 - 1 for batch in torch.stack(frames).split(size))
+        return torch.cat([stock(batch).pooler_output.cpu() for batch in batches])
+
+    tower.run(frames[:64])
+    watch = Stopwatch()
+    expected = watch.time("one by one", in_batches, 1)
+    watch.time("library's batches", in_batches, options.in_flight)
+    found = watch.time("batched", tower.run, frames)
+    error = float((1 - torch.cosine_similarity(found, expected)).max())
+    print(f"\nSigLIP, {len(frames)} pictures, already decoded")
+    print(*(watch.line(name, "one by one") for name in watch.wall), sep="\n")
+    print(f"largest cosine distance from single precision {error:.1e}")
+    return error <= TOLERANCE / 100
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--in-flight", type=int, default=32)
@@ -138,4 +176,5 @@ if __name__ == "__main__":
         sys.exit("torch finds no GPU. --tiny checks this script on the CPU.")
     torch.manual_seed(0)
     print("CPU: these are not GPU figures" if device == "cpu" else torch.cuda.get_device_name())
-    sys.exit(0 if all([text(device, options), speech(device, options)]) else 1)
+    close = [part(device, options) for part in (text, speech, pictures)]
+    sys.exit(0 if all(close) else 1)

@@ -93,13 +93,10 @@ def fit(folder):
     return stack(np.array(embeddings), np.array(labels), rows, np.array(entailment))
 
 
-def evaluate(folder, way, each):
+def evaluate(folder, way, each, cache):
     classifier, found, neutral = Classifier(**WAYS[way]), [], []
     models = {role: fetch(name) for role, name in classifier.text_models(None).items()}
-    with (
-        tempfile.TemporaryDirectory() as cold,
-        LocalPool(models, classifier.recipe_for(None), Path(cold)) as pool,
-    ):
+    with LocalPool(models, classifier.recipe_for(None), cache) as pool:
         for seed, language in enumerate(LANGUAGES):
             texts, labels = zip(*sample(tweets(folder, language, "val"), each, 0), strict=True)
             said = passes([call.result() for call in list(map(pool.score, texts))], "sentiment")
@@ -120,5 +117,6 @@ if __name__ == "__main__":
     if options.fit:
         options.fit.write_text(fit(options.folder), "utf-8")
     else:
-        for way in options.ways.split(","):
-            evaluate(options.folder, way, options.each)
+        with tempfile.TemporaryDirectory() as cold:
+            for way in options.ways.split(","):
+                evaluate(options.folder, way, options.each, Path(cold))

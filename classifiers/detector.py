@@ -1,6 +1,8 @@
 """A detector of one topic, taught from labels: weights on embeddings, as readable JSON."""
 
 import hashlib
+import math
+import re
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
@@ -42,13 +44,15 @@ class TaughtWith(_Part):
 
 
 class Head(_Part):
-    """A post's log-odds: `bias`, plus each embedding times its `weights`.
+    """A post's log-odds: `bias`, plus each embedding times its `weights`, plus the weights of its
+    `words` over the root of how many it has.
 
     `held_out` is for the posts that taught it, by `post_key`. Adding it gives the log-odds from a
     fit that never saw the post's label, so that no label vouches for itself.
     """
 
     bias: _Number
+    words: dict[str, _Number] = {}
     weights: dict[Role, Annotated[list[_Number], Field(min_length=1, max_length=8192)]]
     held_out: dict[str, _Number] = {}
 
@@ -56,6 +60,8 @@ class Head(_Part):
         if any(len(embeddings[role]) != len(own) for role, own in self.weights.items()):
             raise ModelError("the detector's weights do not fit its models. Teach it again.")
         weighed = sum(float(np.dot(embeddings[role], own)) for role, own in self.weights.items())
+        if said := words_of(text):
+            weighed += math.fsum(self.words.get(word, 0) for word in said) / math.sqrt(len(said))
         key = post_key(text, embeddings.get("picture"))
         return self.bias + weighed + self.held_out.get(key, 0)
 
@@ -89,6 +95,10 @@ class Detector(_Part):
                     f"{taught.revision[:12]}), and cannot be used with {own.name} (revision "
                     f"{own.revision[:12]}). Name that model as {role}_model, or teach it again."
                 )
+
+
+def words_of(text: str | None) -> set[str]:
+    return set(re.findall(r"[^\W\d_]{2,30}", (text or "").casefold()))
 
 
 def post_key(text: str | None, picture: Vector | None) -> str:

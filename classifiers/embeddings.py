@@ -22,3 +22,10 @@ def pack(vector: ArrayLike) -> str:
 def unpack(embedding: str) -> Vector:
     """Raises ValueError if `pack` did not write it."""
     return np.frombuffer(base64.b64decode(embedding, validate=True), "<f2").astype(float)
+
+
+def is_packed(text: str) -> bool:
+    try:
+        return abs(float(np.linalg.norm(unpack(text))) - 1) < 0.01
+    except ValueError:
+        return False

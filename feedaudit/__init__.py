@@ -35,6 +35,7 @@ __all__ = [
     "resume",
     "run",
     "steps",
+    "teach",
 ]
 
 analyze = in_child_if_shadowed(api.analyze)
@@ -44,6 +45,7 @@ pathway = in_child_if_shadowed(api.pathway)
 rehearse = in_child_if_shadowed(api.rehearse)
 report = in_child_if_shadowed(api.report)
 steps = in_child_if_shadowed(api.steps)
+teach = in_child_if_shadowed(api.teach)
 
 resume = in_child(api.resume)
 run = in_child(api.run)

@@ -10,7 +10,7 @@ from farm.api.pathway import pathway
 from farm.api.rehearsal import rehearse
 from farm.api.result import Result
 from farm.api.running import resume, run
-from farm.api.scoring import classify
+from farm.api.scoring import classify, teach
 
 __all__ = [
     "Result",
@@ -23,4 +23,5 @@ __all__ = [
     "resume",
     "run",
     "steps",
+    "teach",
 ]

@@ -20,7 +20,7 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 _COMMANDS = {
     "Prepare": ("demo", "init", "doctor", "screen", "confirm", "plan", "rehearse"),
     "Run": ("run", "status", "console", "pause", "resume", "stop", "verify", "merge", "freeze"),
-    "Score": ("classify", "label", "validate"),
+    "Score": ("classify", "label", "validate", "teach"),
     "Conclude": ("analyze", "report", "export", "import_"),
 }
 for _panel, _names in _COMMANDS.items():

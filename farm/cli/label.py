@@ -1,12 +1,17 @@
 """feedaudit label"""
 
+import shlex
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from farm.cli.options import JsonFlag
+from farm.errors import InputError
 from farm.terminal import say, say_json
+
+if TYPE_CHECKING:
+    from farm.labels.drawing import SampleRequest
 
 
 def label(
@@ -37,11 +42,16 @@ def label(
     again: Annotated[
         bool, typer.Option("--again", help="Put the sample and its labels aside, and draw anew.")
     ] = False,
+    useful: Annotated[
+        int | None,
+        typer.Option(min=1, help="In place of the sample, this many posts to `teach` from."),
+    ] = None,
+    detector: Annotated[
+        Path | None, typer.Option(help="With --useful: choose by this detector's scores.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a blind random sample of each account's posts as a sheet for people to fill in."""
-    import shlex
-
     from farm.inputs.text import read_text
     from farm.labels.drawing import SampleRequest, write_labelling_sheet
     from farm.labels.sheet import beside
@@ -56,6 +66,13 @@ def label(
         unlabelled=unlabelled,
         definitions=read_text(codebook, limit=2**20) if codebook else "",
     )
+    if useful:
+        if per_account or oversample is not None or again or sentiment or show != "both":
+            raise InputError("--useful draws no sample, so it takes no option of the sample's.")
+        _write_useful(run, out, request, useful, detector, as_json)
+        return
+    if detector:
+        raise InputError("--detector needs --useful. The random sample uses the run's own scores.")
     written = write_labelling_sheet(run, out, request)
     manifest, sample = written.manifest, written.sample
     paths = [str(path) for path in (out, *beside(out)) if path.exists()]
@@ -95,4 +112,32 @@ def label(
     say(
         "Give each labeller a copy, and nothing else from the run. Then: "
         f"feedaudit validate {shlex.quote(str(run))} SHEET..."
+    )
+
+
+def _write_useful(
+    run: Path, out: Path, request: "SampleRequest", count: int, detector: Path | None, as_json: bool
+) -> None:
+    from farm.data.manifest import read_manifest
+    from farm.labels.sheet import beside
+    from farm.labels.useful import write_useful_sheet
+    from farm.progress import progress
+    from farm.study.classifier_flags import choose_classifier
+
+    manifest, classifier = read_manifest(run), None
+    if detector:
+        _, classifier = choose_classifier(None, manifest.campaign, {"detector": str(detector)}, [])
+    with progress() as display:
+        rows = write_useful_sheet(
+            run, out, request, count=count, classifier=classifier, display=display
+        )
+    paths = [str(path) for path in (out, *beside(out)) if path.exists()]
+    if as_json:
+        say_json({"simulated": manifest.simulated, "files": paths, "rows": rows})
+        return
+    items = "simulated items" if manifest.simulated else "items"
+    say(
+        f"Wrote {rows:,} {items} to {', '.join(paths)}",
+        "They are no random sample, so their labels can teach but cannot validate. Once they are "
+        f"filled in: feedaudit teach {shlex.quote(str(run))} SHEET... --out detector.json",
     )

@@ -12,22 +12,23 @@ import pyarrow as pa
 from classifiers import MediaError
 from classifiers.local import LocalPool, in_order
 from farm.display import Display
-from farm.scoring.models import Post, ask_all, local_pool
-from farm.scoring.sources import Entry, check_destination, read_collection, write_result
+from farm.scoring.models import ask_all, local_pool
+from farm.scoring.sources import Entry, Reading, check_destination, read_collection, write_result
 from farm.study.classifier import Classifier
 
-_CLIPS_AHEAD = 128
+_FILES_AHEAD = 128
 
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
-    """`passing` counts the rows over 0.5 in each score."""
+    """`passing` counts the rows over 0.5 in each score, and `pictures` those that had one."""
 
     out: str
     rows: int
     scored: int
     empty: int
     failed: int
+    pictures: int
     passing: dict[str, int]
     languages: dict[str, int]
     warning: str | None
@@ -40,30 +41,33 @@ def classify_files(
     paths: Sequence[Path],
     out: Path,
     *,
-    columns: Sequence[str],
+    reading: Reading,
     topic: str | None,
     classifier: Classifier,
     display: Display,
 ) -> Summary:
     """Each batch goes to the cache, so a second call takes up where an interrupted one stopped."""
-    collection = read_collection(paths, columns)
+    collection = read_collection(paths, reading)
     check_destination(out, paths)
     entries = collection.entries
-    clips = [entry for entry in entries if entry.media]
-    with local_pool(classifier, topic, display, senses=["speech"] if clips else []) as pool:
-        if clips:
-            _transcribe(pool, clips, display)
-        scores = ask_all(pool.score, [Post(e.text, e.sound) for e in entries], display)
+    heard = any(entry.media for entry in entries)
+    seen = any(entry.picture_file or entry.readings for entry in entries)
+    senses = [*(["speech"] if heard else ()), *(reading.senses if seen else ())]
+    with local_pool(classifier, topic, display, senses=senses) as pool:
+        read_media(pool, entries, senses, display)
+        scores = ask_all(pool.score, [entry.post for entry in entries], display)
     numbers = {"topic": [s.topic for s in scores], "sentiment": [s.sentiment for s in scores]}
     for name in classifier.dimensions:
         numbers[name] = [s.dimensions[name] if s.dimensions else None for s in scores]
-    transcripts = {"transcript": [e.text if e.media else None for e in entries]} if clips else {}
+    texts = {"transcript": [e.text if e.media else None for e in entries]} if heard else {}
+    if "screen_text" in senses:
+        texts["screen_text"] = [entry.readings.get("screen_text") for entry in entries]
     notes = {
         "language": [s.language for s in scores],
         "scored_by": [s.scored_by for s in scores],
         "error": [entry.error for entry in entries],
     }
-    added = {name: pa.array(column, pa.string()) for name, column in transcripts.items()}
+    added = {name: pa.array(column, pa.string()) for name, column in texts.items()}
     added |= {name: pa.array(column, pa.float64()) for name, column in numbers.items()}
     added |= {name: pa.array(column, pa.string()) for name, column in notes.items()}
     write_result(out, collection.columns, added)
@@ -75,6 +79,7 @@ def classify_files(
         scored=scored,
         empty=len(entries) - scored - failed,
         failed=failed,
+        pictures=sum(bool(entry.post.picture) for entry in entries),
         passing={
             name: sum(score is not None and score > 0.5 for score in numbers[name])
             for name in pool.recipe.dimensions
@@ -87,14 +92,21 @@ def classify_files(
     )
 
 
-def _transcribe(pool: LocalPool, clips: list[Entry], display: Display) -> None:
-    display.stage(f"Transcribing on the {pool.device.upper()}")
-    calls = in_order(
-        partial(pool.read, "speech"), [c.media for c in clips if c.media], ahead=_CLIPS_AHEAD
-    )
-    for done, (clip, call) in enumerate(zip(clips, calls, strict=True), 1):
-        try:
-            clip.text = call.result()
-        except MediaError as error:
-            clip.error = str(error)
-        display.items("Files", done, len(clips))
+def read_media(
+    pool: LocalPool, entries: Sequence[Entry], senses: Sequence[str], display: Display
+) -> None:
+    """Give each entry what these senses make of its files, or its error."""
+    for sense in senses:
+        files = [(e, e.media if sense == "speech" else e.picture_file) for e in entries]
+        waiting = [(entry, file) for entry, file in files if file and not entry.error]
+        display.stage(f"Reading {sense.replace('_', ' ')} from {len(waiting):,} files")
+        calls = in_order(partial(pool.read, sense), [f for _, f in waiting], ahead=_FILES_AHEAD)
+        for done, ((entry, _), call) in enumerate(zip(waiting, calls, strict=True), 1):
+            try:
+                if sense == "speech":
+                    entry.text = call.result()
+                else:
+                    entry.readings[sense] = call.result()
+            except MediaError as error:
+                entry.error = str(error)
+            display.items("Files", done, len(waiting))

@@ -4,18 +4,21 @@ import csv
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from classifiers.embeddings import is_packed
 from farm import files
 from farm.errors import InputError
 from farm.inputs.header import fold
-from farm.inputs.table import Table, read_table
+from farm.inputs.table import MISSING, Table, read_table
 from farm.inputs.workbook import inert
+from farm.scoring.models import Post
+from farm.study.senses import SENSES
 
 MAX_CHARACTERS = 100_000
 """More than is said in an hour."""
@@ -24,18 +27,42 @@ _MEDIA = (
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".3gp"),
     *(".m4a", ".mp3", ".aac", ".wav", ".flac", ".ogg", ".oga", ".opus", ".aif", ".aiff"),
 )
+_PICTURES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """What to take from the inputs. `columns` hold the text, and without any it is `caption`.
+
+    `senses` are those that look at a picture: a row's file in `picture_column`, or a media file.
+    A table of steps has their readings already.
+    """
+
+    columns: Sequence[str] = ()
+    picture_column: str | None = None
+    senses: Sequence[str] = ()
+
+
 @dataclass
 class Entry:
-    """One row of the result. A media file's `text` is its transcript, once it has one."""
+    """One row of the result. A media file's `text` is its transcript, once it has one.
+
+    `readings` has what each sense made of the `picture_file`.
+    """
 
     text: str | None = None
     sound: str | None = None
     media: Path | None = None
     error: str | None = None
+    picture_file: Path | None = None
+    readings: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def post(self) -> Post:
+        """A row that failed has no score, which might pass for one from all its senses."""
+        return Post(None) if self.error else Post(self.text, self.sound, **self.readings)
 
 
 @dataclass(frozen=True)
@@ -46,15 +73,22 @@ class Collection:
     entries: list[Entry]
 
 
-def read_collection(paths: Sequence[Path], columns: Sequence[str]) -> Collection:
-    """Tables, media files and folders of them, in the order given. `columns` hold the text."""
+def read_collection(paths: Sequence[Path], reading: Reading) -> Collection:
+    """Tables, media files and folders of them, in the order given."""
     parts = []
     for path in paths:
-        if media := _media_files(path):
+        if media := _media_files(path, _MEDIA + _PICTURES if reading.senses else _MEDIA):
             names = pa.table({"file": [_name(file) for file in media]})
-            parts.append(Collection(names, [Entry(media=file) for file in media]))
+            entries = [
+                Entry(
+                    media=file if file.suffix.lower() in _MEDIA else None,
+                    picture_file=file if reading.senses else None,
+                )
+                for file in media
+            ]
+            parts.append(Collection(names, entries))
         else:
-            parts.append(_read_rows(path, [fold(c) for c in columns], named=len(paths) > 1))
+            parts.append(_read_rows(path, reading, named=len(paths) > 1))
     tables = [part.columns for part in parts]
     try:
         joined = pa.concat_tables(tables, promote_options="permissive")
@@ -68,32 +102,43 @@ def _name(path: Path) -> str:
     return os.fsencode(path).decode(errors="replace")
 
 
-def _media_files(path: Path) -> list[Path]:
+def _media_files(path: Path, suffixes: Sequence[str]) -> list[Path]:
     if not path.exists():
         raise InputError(f"{path}: there is no such file or folder.")
     if not path.is_dir():
-        return [path] if path.suffix.lower() in _MEDIA else []
+        if path.suffix.lower() in set(_PICTURES) - set(suffixes):
+            raise InputError(f"{path}: this is a picture. Add --pictures to read it.")
+        return [path] if path.suffix.lower() in suffixes else []
     inside = [
         file
         for file in sorted(path.rglob("*"))
         if (file.is_file() or not file.exists())
         and not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(path).parts)
     ]
-    media = [file for file in inside if file.suffix.lower() in _MEDIA]
+    media = [file for file in inside if file.suffix.lower() in suffixes]
     if not media and not any(file.suffix == ".parquet" for file in inside):
-        raise InputError(f"{path}: the folder holds no media ({', '.join(_MEDIA)}) or Parquet.")
+        raise InputError(
+            f"{path}: the folder holds no media ({', '.join(suffixes)}) or Parquet. Pictures are "
+            "read only with --pictures."
+        )
     return media
 
 
-def _read_rows(path: Path, columns: Sequence[str], *, named: bool) -> Collection:
+def _read_rows(path: Path, reading: Reading, *, named: bool) -> Collection:
+    columns = [fold(name) for name in reading.columns or ["caption"]]
+    pictures = [fold(reading.picture_column)] if reading.picture_column else []
+    stored = {s.name: s.column for s in SENSES if s.name in reading.senses and not pictures}
+    required = [*(columns if reading.columns or not pictures else ()), *pictures]
+    optional = [*columns, "sound", *stored.values()]
     # One enormous cell must fail alone, where the reader would refuse the file.
     usual = csv.field_size_limit(2**30)
     try:
         table = read_table(
-            path, required=columns, optional=["sound"], everything=True, lenient=True
+            path, required=required, optional=optional, everything=True, lenient=True
         )
+        columns = [column for column in columns if column in table]
         cells = zip(*(_texts(table, column) for column in columns), strict=True)
-        texts = [" ".join(filter(None, row)) for row in cells]
+        texts = [" ".join(filter(None, row)) for row in cells] or [""] * len(table)
         damaged = any("\ufffd" in text for text in texts) and not _decodes(path, columns)
     finally:
         csv.field_size_limit(usual)
@@ -105,11 +150,31 @@ def _read_rows(path: Path, columns: Sequence[str], *, named: bool) -> Collection
             entries.append(Entry(error=f"{table.place(row)} has over {MAX_CHARACTERS} characters"))
         else:
             entries.append(Entry(text, sound or None))
+    for column in pictures:
+        for entry, name in zip(entries, table.texts(column), strict=True):
+            entry.picture_file = None if name.casefold() in MISSING else _beside_table(path, name)
+    _add_stored(table, entries, stored)
     assert table.whole is not None
     whole = _beside(table.whole, ["file"] if named else [])
     if named:
         whole = whole.add_column(0, "file", pa.array([_name(path)] * len(whole)))
     return Collection(whole, entries)
+
+
+def _beside_table(table: Path, name: str) -> Path:
+    folder = table if table.is_dir() else table.parent
+    # A table made on Windows parts its folders with backslashes.
+    return folder / (name if os.path.lexists(folder / name) else name.replace("\\", "/"))
+
+
+def _add_stored(table: Table, entries: list[Entry], columns: dict[str, str]) -> None:
+    """Take in the readings that a run stored. `columns` is by sense."""
+    for sense, column in columns.items():
+        for row, (entry, cell) in enumerate(zip(entries, table.texts(column), strict=True)):
+            if cell and sense == "picture" and not is_packed(cell):
+                entry.error = f"{table.place(row)} has a damaged {column}"
+            elif cell:
+                entry.readings[sense] = cell
 
 
 def _is_bytes(column: pa.ChunkedArray) -> bool:

@@ -207,6 +207,9 @@ class Classifier(Form):
             update=unset | {"languages": languages, "sentiment": "none", "dimensions": {}}
         )
 
+    def for_topic_alone(self) -> "Classifier":
+        return self.model_copy(update={"sentiment": "none", "dimensions": {}})
+
     def threshold_for(self, score: str, cut: float) -> float:
         """The value for `thresholds` that would move `cut`, among this one's scores, to 0.5."""
         cut = min(max(cut, 1e-6), 1 - 1e-6)

@@ -61,7 +61,7 @@ def test_each_architecture_gives_its_own_logits(kind, as_on_a_gpu):
     assert engine.run(texts).numpy() == pytest.approx(expected, abs=1e-4)
 
 
-def test_half_precision_is_close_and_an_odd_variant_runs_as_it_is():
+def test_half_precision_is_close_and_an_odd_variant_runs_as_it_is(caplog):
     from classifiers.engine import Engine
 
     model, texts, expected = random_model("roberta")
@@ -70,7 +70,7 @@ def test_half_precision_is_close_and_an_odd_variant_runs_as_it_is():
     assert engine.run(texts).numpy() == pytest.approx(expected, abs=0.03)
     model, texts, expected = random_model("deberta-v2", pos_att_type=["c2p"])
     engine = Engine(model, texts[:2], device="cpu")
-    assert not engine.packed
+    assert not engine.packed and "without the packed pass" in caplog.text
     assert engine.run(texts).numpy() == pytest.approx(expected, abs=1e-4)
 
 
@@ -188,3 +188,47 @@ def test_a_full_window_gives_the_words_of_whispers_own_transcribe():
     clip = wav(said + chord(20)[: len(said)] / 5)
     expected = whisper.transcribe(load_whisper(checkpoint), audio.decode(clip), fp16=False)["text"]
     assert SpeechModel(checkpoint, short_windows=False).read([clip]) == [expected.strip()]
+
+
+def test_the_voice_detector_is_sileros_and_passes_over_a_lone_syllable():
+    import torch
+
+    from classifiers.voice import VoiceDetector
+
+    detector, said = VoiceDetector("cpu"), torch.from_numpy(audio.decode(CLIPS / "04.ogg"))
+    import silero_vad
+
+    expected = silero_vad.load_silero_vad().audio_forward(said, 16000)[0].tolist()
+    assert detector.chances(said) == pytest.approx(expected, abs=1e-4)
+    start = detector.find(said)[0][0]
+    yelp = torch.nn.functional.pad(said[start : start + 4200], (16000, 16000))
+    assert silero_vad.get_speech_timestamps(yelp, silero_vad.load_silero_vad())
+    assert detector.find(yelp) == []
+
+
+def test_running_out_of_memory_is_no_reason_to_leave_the_packed_pass(monkeypatch):
+    import torch
+
+    from classifiers import engine
+
+    def full(_model):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(engine, "packed", full)
+    model, texts, _ = random_model("bert")
+    with pytest.raises(torch.OutOfMemoryError):
+        engine.Engine(model, texts, device="cpu")
+
+
+def test_a_card_that_torch_cannot_use_is_named(monkeypatch, tmp_path):
+    import torch
+
+    from classifiers import engine
+
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(engine, "_DRIVER", tmp_path / "version")
+    assert engine.gpu_problem() is None
+    (tmp_path / "version").touch()
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    assert "its driver does not work with CUDA 13.0" in engine.gpu_problem()

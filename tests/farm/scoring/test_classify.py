@@ -6,7 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from farm.errors import InputError
-from farm.scoring.sources import check_destination, read_collection, write_result
+from farm.scoring.sources import Reading, check_destination, read_collection, write_result
+from tests.classifiers.test_pictures import enormous, film, saved, sign
 from tests.command import ROOT, SMALL_TEXT_MODEL, as_json, feedaudit
 
 
@@ -50,7 +51,9 @@ def test_tables_of_different_shapes_are_joined_and_parquet_keeps_text_exactly(tm
     pq.write_table(
         pa.table({"id": [2], "title": ["x" * 100_001], "speech": [None]}), tmp_path / "b.pq"
     )
-    found = read_collection([tmp_path / "a.csv", tmp_path / "b.pq"], ["Title", "speech"])
+    found = read_collection(
+        [tmp_path / "a.csv", tmp_path / "b.pq"], Reading(columns=["Title", "speech"])
+    )
     assert [entry.text for entry in found.entries] == ["@sam hi two\nlines", None]
     assert "over 100000 characters" in found.entries[1].error
     write_result(tmp_path / "out.parquet", found.columns, {"topic": pa.array([0.5, None])})
@@ -61,7 +64,9 @@ def test_tables_of_different_shapes_are_joined_and_parquet_keeps_text_exactly(tm
 def test_an_enormous_or_undecodable_cell_fails_alone(tmp_path):
     (tmp_path / "a.csv").write_text(f"caption\n{'word ' * 60_000}\nwas \ufffd already\n", "utf-8")
     pq.write_table(pa.table({"caption": [b"\xff\xfe", "süß".encode()]}), tmp_path / "b.parquet")
-    found = read_collection([tmp_path / "a.csv", tmp_path / "b.parquet"], ["caption"])
+    found = read_collection(
+        [tmp_path / "a.csv", tmp_path / "b.parquet"], Reading(columns=["caption"])
+    )
     assert [entry.text for entry in found.entries] == [None, "was \ufffd already", None, "süß"]
     assert found.entries[2].error == "row 1 is not valid text"
 
@@ -88,3 +93,31 @@ def test_bad_input_is_named_before_a_model_is_loaded(tmp_path, flags, message):
     done = feedaudit("classify", "a.csv", "--out", "b.csv", *flags, cwd=tmp_path, status=2)
     assert message in done.stderr
     assert "models" not in done.stderr
+
+
+@pytest.mark.heavy
+def test_pictures_videos_and_their_words_are_scored_and_a_bad_one_fails_alone(tmp_path):
+    (tmp_path / "in/files").mkdir(parents=True)
+    files = {
+        "sign.png": saved(sign("Easy pasta\nrecipe")),
+        "film.mp4": film([sign("Easy pasta\nrecipe")] * 3),
+        "black.jpg": saved(sign("", ground="black"), "JPEG"),
+        "broken.jpg": b"no picture",
+        "huge.png": enormous(),
+    }
+    for name, data in files.items():
+        (tmp_path / "in/files" / name).write_bytes(data)
+    rows = [f",files\\{name}" for name in (*files, "absent.png")]
+    (tmp_path / "in/t.csv").write_text("\n".join(["caption,Cover", *rows, "my new car,"]))
+    summary = as_json(
+        *("classify", "in/t.csv", "--picture-column", "cover", "--screen-text", "--out", "s.csv"),
+        *("--topic", "cooking", "--mode", "similarity", "--sentiment", "none"),
+        cwd=tmp_path,
+    )
+    assert [summary[key] for key in ("scored", "empty", "failed", "pictures")] == [3, 1, 3, 2]
+    with (tmp_path / "s.csv").open(encoding="utf-8", newline="") as file:
+        still, video, black, *failed, car = csv.DictReader(file)
+    for row in (still, video):
+        assert row["screen_text"] == "Easy pasta recipe" and float(row["topic"]) > 0.5
+    assert black["topic"] == black["error"] == "" and float(car["topic"]) < 0.5
+    assert all(row["error"] and not row["topic"] for row in failed)
