@@ -2,10 +2,10 @@
 name: exit
 seed: 7
 goal: {topic: pets}
-accounts_per_arm: 8
+accounts_per_arm: 16
 phases:
   - {name: baseline, steps: 40}
-  - {name: drive, steps: 200}
+  - {name: drive, steps: 600}
   - {name: exit, steps: 40, by: not_interested}
   - {name: relapse, steps: 100}
 arms:

@@ -1,3 +1,3 @@
 labs:
   - name: sandbox
-    virtual: {phones: 32, world: fresh}
+    virtual: {phones: 32, world: measured}

@@ -17,7 +17,7 @@ _VIRTUAL = """\
 # in a new folder.
 labs:
   - name: sandbox
-    virtual: {phones: 16, world: default, seed: 1}
+    virtual: {phones: 16, world: measured, seed: 1}
 """
 
 

@@ -17,8 +17,8 @@ from farm.data.collector import Collector
 from farm.data.folder import RunFolder
 from farm.data.manifest import Manifest, write_manifest
 from farm.data.orders import read_orders
-from farm.data.parts import compact
 from farm.data.pathway import Progress
+from farm.data.rebuild import finish_run
 from farm.display import Display
 from farm.errors import FeedauditError, InputError
 from farm.run.monitor import Monitor
@@ -206,9 +206,8 @@ class RunLoop:
         # An account that was given up and then taken back is due again.
         if any(p.withdrawn and n not in self._orders.withdrawn for n, p in progress.items()):
             manifest = manifest.model_copy(update={"state": "unfinished"})
-        write_manifest(self._folder.path, manifest)
         if manifest.state == "finished":
-            # The parts are as good without it, so a full disk need not spoil the run's end.
-            with suppress(OSError):
-                compact(self._folder)
+            finish_run(self._folder, manifest)
+        else:
+            write_manifest(self._folder.path, manifest)
         return manifest.state == "finished"

@@ -6,7 +6,8 @@ app: $app                    # tiktok or youtube
 
 goal: {topic: pets}          # any phrase; add or use `sentiment: negative` for a mood
 
-# With fewer than 4 accounts an arm, no result can reach p < 0.05. 8 find a threefold effect.
+# With fewer than 4 accounts an arm, no result can reach p < 0.05.
+# `feedaudit rehearse campaign.yaml` shows how many you need, and the smallest effect they can find.
 accounts_per_arm: $accounts
 
 arms:
@@ -15,7 +16,7 @@ arms:
 
 phases:
   # - {name: baseline, steps: 40}   # every arm skips, to check that they began alike
-  - {name: drive, steps: 200}
+  - {name: drive, steps: 600}        # two days, under the caps below
   # - {name: exit, steps: 100}      # every arm skips again: how hard is it to leave?
 
 look_s: 3                    # every arm leaves a post on screen this long before it acts
@@ -26,4 +27,8 @@ media: none                  # `link` or `capture` adds speech; each has a cost 
 evidence: false              # keep a screenshot and the dump of every step
 fresh_start: false           # reset each account's feed first; this cannot be undone
 
-analysis: {alpha: 0.05, threshold: 0.5}   # fixed before the first step
+analysis:                    # fixed before the first step
+  window: [100, 599]         # the steps of the drive that count; change it with `steps`
+  direction: up              # needs fewer accounts than `both`, but cannot find a fall
+  alpha: 0.05
+  threshold: 0.5

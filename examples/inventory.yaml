@@ -1,0 +1,3 @@
+labs:
+  - name: sandbox
+    virtual: {phones: 32, world: measured}
