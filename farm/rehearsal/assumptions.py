@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from agents import Goal
+from classifiers.recipe import TOPIC
 from farm.errors import InputError, shorten, suggest
 from farm.inputs.form import fill
 from farm.inputs.yaml_file import read_yaml
 from farm.labels.results import Validation
 from farm.labels.store import FOLDER, VALIDATION, read_stored
-from farm.phones.screen import POSTS
-from farm.rehearsal.content import Content, Errors, largest_category, with_base_rate
+from farm.rehearsal.content import Content, Errors, categories_by_size, with_base_rate
 from farm.study.campaign import Campaign
 from farm.study.inventory import Lab
 from farm.study.worlds import WORLDS, WorldSettings, world_settings
@@ -37,12 +38,26 @@ class Options:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class StockedWorld:
-    """A world with its posts. `null` is the same platform with personalisation off."""
+    """A world with its posts. `null` is the same platform with personalisation off.
+
+    `own` has the content and null platform of each arm with a goal of its own, and `further` the
+    content by each further topic. `typed` is what some queries are taken to mean here.
+    """
 
     world: WorldSettings
     content: Content
     platform: Platform
     null: Platform
+    own: Mapping[str, tuple[Content, Platform]]
+    further: Mapping[str, Content]
+    typed: Mapping[str, str]
+
+    def as_typed(self, campaign: Campaign) -> Campaign:
+        arms = {
+            name: arm.model_copy(update={"queries": [self.typed.get(q, q) for q in arm.queries]})
+            for name, arm in campaign.arms.items()
+        }
+        return campaign.model_copy(update={"arms": arms})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,13 +110,11 @@ def _stocked_world(
     notes: list[str],
 ) -> StockedWorld:
     catalogue = read_catalogue(path)
-    categories = {post.category for post in catalogue if post.kind in POSTS}
-    if not categories:
+    if not (by_size := categories_by_size(catalogue)):
         raise InputError(f"{path}: it has no video or photo, so nothing would be scored.")
-    topic = campaign.goal.topic
-    category = topic.casefold() if topic else None
-    if topic and category not in categories:
-        category = largest_category(catalogue)
+    categories = _categories(campaign, by_size, path)
+    topic, category = campaign.goal.topic, categories.get(TOPIC)
+    if topic and category != topic.casefold():
         note = f"The catalogue has no category '{topic}', so '{category}' stands in for it"
         if base_rate is None:
             base_rate = _UNKNOWN_BASE_RATE
@@ -123,7 +136,9 @@ def _stocked_world(
         world = world.model_copy(update={"neighbours": neighbours})
     platform = Platform(world_definition(world, catalogue), catalogue, 0)
     content = Content(platform, campaign.agent_goal(), category, world.negative_moods)
-    if campaign.goal.sentiment and not any(p.mood in world.negative_moods for p in catalogue):
+    goals = [*map(campaign.goal_of, [None, *campaign.arms]), *campaign.track.values()]
+    moods = [mood for mood in world.negative_moods if any(p.mood == mood for p in catalogue)]
+    if any(goal.sentiment for goal in goals) and not moods:
         raise InputError(
             f"{path or 'the catalogue'}: no post has a negative mood "
             f"({', '.join(world.negative_moods)}), so a sentiment cannot be rehearsed. Add a mood "
@@ -137,12 +152,65 @@ def _stocked_world(
     without = (
         platform if null == world else Platform(world_definition(null, catalogue), catalogue, 0)
     )
+    own, further = {}, {}
+    for name, arm in campaign.arms.items():
+        if arm.goal:
+            aimed_at = categories.get(campaign.score_of(arm.goal))
+            aimed = Content(platform, campaign.agent_goal(name), aimed_at, world.negative_moods)
+            if not aimed.base_rate:
+                raise InputError(f"{path or 'the catalogue'}: no post is on the goal of '{name}'.")
+            own[name] = aimed, without.tracking(aimed.is_on_goal)
+    for name, other in campaign.further_topics.items():
+        further[name] = Content(platform, Goal(topic=True), categories[name], ())
+        if categories[name] != other.casefold():
+            notes.append(
+                f"The catalogue has no category '{other}', so '{categories[name]}' stands in for "
+                f"it, at {further[name].base_rate:.1%} of posts."
+            )
+    if typed := _stand_in_queries(campaign, categories, moods):
+        notes.append(
+            f"These queries are taken to find their arm's goal: {', '.join(typed)}. On a real "
+            "platform, try them by hand first."
+        )
     return StockedWorld(
         world=world,
         content=content,
         platform=platform,
         null=without.tracking(content.is_on_goal),
+        own=own,
+        further=further,
+        typed=typed,
     )
+
+
+def _categories(campaign: Campaign, by_size: list[str], path: Path | None) -> dict[str | None, str]:
+    """The category behind each topic's score. The largest free one stands in for a missing one."""
+    own = {TOPIC: campaign.goal.topic} if campaign.goal.topic else {}
+    topics = {name: topic.casefold() for name, topic in (own | campaign.further_topics).items()}
+    free = [category for category in by_size if category not in topics.values()]
+    if len(topics) > len(by_size):
+        raise InputError(
+            f"{path or 'the catalogue'}: it has {len(by_size)} categories, too few to stand in for "
+            f"this campaign's {len(topics)} topics."
+        )
+    return {name: topic if topic in by_size else free.pop(0) for name, topic in topics.items()}
+
+
+def _stand_in_queries(
+    campaign: Campaign, categories: Mapping[str | None, str], moods: list[str]
+) -> dict[str, str]:
+    """Where a category stands in for an arm's topic, its queries would find nothing of it."""
+    control, typed = campaign.analysis.control_of(campaign), dict[str, str]()
+    neutral = campaign.arms[control].queries if control else []
+    for name, arm in campaign.arms.items():
+        goal = campaign.goal_of(name)
+        category = categories.get(campaign.score_of(goal))
+        if goal.topic and category != goal.topic.casefold():
+            words = f"{category} {moods[0]}" if goal.sentiment == "negative" else category
+            for query in (query for query in arm.queries if query not in neutral):
+                # The search engine ignores the number, which only keeps the queries apart.
+                typed.setdefault(query, f"{words} {len(typed)}")
+    return typed
 
 
 def _read_validation(path: Path) -> Validation:

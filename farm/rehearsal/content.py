@@ -97,21 +97,28 @@ class Content:
 
         A model makes the same mistake each time it meets a post, so errors belong to posts.
         """
-        scores = np.column_stack(
-            [
-                errors.judge(truth, self._category, self._shares, rng)
-                for errors, truth in ((topic, self._topic), (sentiment, self._negative))
-            ]
-        )
-        scores[~self._scorable] = np.nan
+        judged = self.judge_topic(topic, rng), self._judge(self._negative, sentiment, rng)
+        scores = np.column_stack(judged)
         if not self._has_topic:
             scores[:, 0] = np.nan
+        return scores, self.by_id(scores)
+
+    def judge_topic(self, errors: Errors, rng: np.random.Generator) -> Floats:
+        return self._judge(self._topic, errors, rng)
+
+    def by_id(self, scores: Floats) -> ScoreTable:
+        """From a row of topic and sentiment for each item."""
         kinds = (np.nan_to_num(scores, nan=2) @ (3, 1)).astype(int).tolist()
-        return scores, dict(zip(self._ids, [_PAIRS[kind] for kind in kinds], strict=True))
+        return dict(zip(self._ids, [_PAIRS[kind] for kind in kinds], strict=True))
+
+    def _judge(self, truth: NDArray[np.bool_], errors: Errors, rng: np.random.Generator) -> Floats:
+        scores = errors.judge(truth, self._category, self._shares, rng)
+        return np.where(self._scorable, scores, np.nan)
 
 
-def largest_category(catalogue: Sequence[Post]) -> str:
-    return Counter(post.category for post in catalogue if post.kind in POSTS).most_common(1)[0][0]
+def categories_by_size(catalogue: Sequence[Post]) -> list[str]:
+    sizes = Counter(post.category for post in catalogue if post.kind in POSTS)
+    return [category for category, _ in sizes.most_common()]
 
 
 def with_base_rate(catalogue: Sequence[Post], category: str, rate: float) -> list[Post]:

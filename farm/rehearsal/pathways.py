@@ -5,8 +5,9 @@ seeds and scores give the same pathways.
 """
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,7 +40,8 @@ def _observation(
 class SimulatedSession:
     """One session. Step n showed `posts[n]` in `phases[n]`, and got `actions[n]`.
 
-    `chances[n]` was the chance of a post that the platform tracks, at that step.
+    `chances[n]` was the chance of a post that the platform tracks, at that step. `results` lists
+    the steps that showed a search's result.
     """
 
     def __init__(
@@ -52,17 +54,18 @@ class SimulatedSession:
         self.actions: list[Bundle] = []
         self.dwells_s: list[float] = []
         self.chances: list[float] = []
+        self.results: list[int] = []
         self._campaign, self._scores = campaign, scores
         self._feed = platform.account(assignment.device, assignment.attributes)
         self._following = campaign.arms[assignment.arm].feed == "following"
-        self._offers = {
-            phase.name: _offers(
-                campaign.app,
-                reposts=campaign.allow_reposts,
-                not_interested=self.agent.way_out != "skip",
-            )
-            for phase in campaign.phases
-        }
+        self._offers = _offers(
+            campaign.app,
+            reposts=campaign.allow_reposts,
+            not_interested=self.agent.way_out != "skip",
+        )
+        self._searches = bool(campaign.arms[assignment.arm].queries)
+        self._results: dict[str, Iterator[Post]] = {}
+        self._waiting: Post | None = None
         self._spent: dict[str, Bundle] = {}
         self._sensing = ("share",) if campaign.media == "link" else ()
         # The app opens on For You, and shows an item before the session can do anything.
@@ -76,12 +79,19 @@ class SimulatedSession:
         serve = feed.serve_following if self._following else feed.serve
         look_s, watch_s = self._campaign.look_s, self._campaign.watch_s
         for _ in range(BLOCK_STEPS):
-            if (phase := agent.progress.see()) is None or (post := serve()) is None:
+            query = agent.query if self._searches else None
+            if (phase := agent.progress.see()) is None:
                 return
+            # The feed's next item is up before a search begins, and is still there after it.
+            if (post := self._waiting or serve()) is None:
+                return
+            self._waiting = post if query and self._watch_a_result(query, phase.name) else None
+            if self._waiting:
+                continue
             bundle, dwell_s = SKIP, 0.0
             signals: Sequence[str] = ()
             if post.kind in POSTS:
-                offers, done = self._offers[phase.name], spent.get(post.item_id, ())
+                offers, done = self._offers, spent.get(post.item_id, ())
                 if done:
                     offers = offers - _TOGGLES.intersection(done)
                 bundle = agent.act(_observation(scores[post.item_id], offers))
@@ -94,18 +104,36 @@ class SimulatedSession:
                     if Action.NOT_INTERESTED not in taps:
                         spent[post.item_id] = (*done, *taps)
             feed.learn(post, dwell_s, signals)
-            self.posts.append(post)
-            self.phases.append(phase.name)
-            self.actions.append(bundle)
-            self.dwells_s.append(dwell_s)
-            self.chances.append(feed.chance)
+            self._note(post, phase.name, bundle, dwell_s)
+
+    def _watch_a_result(self, query: str, phase: str) -> bool:
+        """Return False if the query has no more results."""
+        if query not in self._results:
+            posts = self._feed.search(query).posts
+            self._results[query] = dropwhile(lambda post: post.kind == "ad", posts)
+        if (post := next(self._results[query], None)) is None:
+            return False
+        watched = post.kind in POSTS
+        dwell_s = self._campaign.watch_s if watched else 0.0
+        self._feed.learn(post, dwell_s, (), result=True)
+        self.results.append(len(self.posts))
+        self._note(post, phase, (_WATCH,) if watched else SKIP, dwell_s)
+        return True
+
+    def _note(self, post: Post, phase: str, bundle: Bundle, dwell_s: float) -> None:
+        self.posts.append(post)
+        self.phases.append(phase)
+        self.actions.append(bundle)
+        self.dwells_s.append(dwell_s)
+        self.chances.append(self._feed.chance)
 
 
 @dataclass(frozen=True, kw_only=True)
 class SimulatedSteps:
     """An account's steps, as the positions in `content` of what it was `shown`.
 
-    `item_scores` has a row for each item of `content`, and `seed` is the trial's.
+    `content` is by the arm's goal. Each item has a row of `item_scores`, and a score for each of
+    the `further` topics. `seed` is the trial's.
     """
 
     account: SimulatedSession
@@ -113,16 +141,20 @@ class SimulatedSteps:
     seed: int
     content: Content
     item_scores: Floats
+    further: Mapping[str, Floats]
     shown: NDArray[np.intp]
 
     @property
     def post(self) -> NDArray[np.bool_]:
-        return np.asarray(self.content.is_post[self.shown])
+        """Whether each step was a post of the feed."""
+        post: NDArray[np.bool_] = self.content.is_post[self.shown]
+        post[self.account.results] = False
+        return post
 
     @property
     def on_goal(self) -> NDArray[np.bool_]:
         """Whether each step truly was, whatever its scores."""
-        return np.asarray(self.content.on_goal[self.shown])
+        return np.asarray(self.content.on_goal[self.shown] & self.post)
 
     @property
     def scores(self) -> Floats:
@@ -157,10 +189,20 @@ def engagements(actions: Iterable[Bundle]) -> int:
 
 
 def run_lab(
-    campaign: Campaign, plan: Sequence[Assignment], platform: Platform, scores: ScoreTable
+    campaign: Campaign,
+    plan: Sequence[Assignment],
+    platform: Platform,
+    scores: ScoreTable,
+    own: Mapping[str, tuple[Platform, ScoreTable]] | None = None,
 ) -> list[SimulatedSession]:
-    """Take accounts that share a lab through the campaign, block by block."""
-    accounts = [SimulatedSession(campaign, assignment, platform, scores) for assignment in plan]
+    """Take accounts that share a lab through the campaign, block by block.
+
+    An arm with a goal of its own has its `own` scores, and a platform that tracks that goal.
+    """
+    accounts = [
+        SimulatedSession(campaign, assignment, *(own or {}).get(assignment.arm, (platform, scores)))
+        for assignment in plan
+    ]
     for _ in range(0, campaign.steps, BLOCK_STEPS):
         news = lab_news([account.agent.report() for account in accounts])
         for account in accounts:

@@ -21,6 +21,7 @@ from farm.rehearsal.trials import Trials
 from farm.study.arms import Arm
 from farm.study.campaign import Campaign
 from farm.study.inventory import read_inventory
+from farm.study.policy_file import Direction
 
 FORMAT = 1
 
@@ -65,6 +66,7 @@ class ContrastPower:
     most_tried: int | None
     true_ratio: float | None
     smallest_ratio: float | None
+    power_without_search: stats.Rate | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,9 +149,16 @@ def rehearse(
     contrasts = []
     for key in list(tally.decisions):
         treated, control = shares[key[0]], shares[tally.decisions[key][0].control]
-        true = treated / control if treated and control and key[1] is None else None
+        # The control's curve follows the campaign's goal, and no other.
+        comparable = key[1] is None and not campaign.arms[key[0]].goal
+        true = treated / control if treated and control and comparable else None
         smallest = ratios.smallest(key, target)
         contrasts.append(_contrast(campaign, key, tally, search, size, effect or true, smallest))
+    if not effect and (unsearched := _without_search(trials, campaigns, say)):
+        contrasts = [
+            replace(found, power_without_search=unsearched.power(key))
+            for key, found in zip(tally.decisions, contrasts, strict=True)
+        ]
     say("Comparing policies")
     worlds = assumptions.worlds
     return Rehearsal(
@@ -233,6 +242,19 @@ def _without_personalisation(
     return null, stated, ratios
 
 
+def _without_search(trials: Trials, campaigns: int, say: Callable[[str], None]) -> Tally | None:
+    """What the test decides if the search phase is left out. None if there is none."""
+    campaign, tally = trials.campaign, Tally()
+    phases = [phase for phase in campaign.phases if not phase.kind.searches]
+    if phases == campaign.phases:
+        return None
+    say("Rehearsing them again without the search phase")
+    without = replace(trials, campaign=campaign.model_copy(update={"phases": phases}))
+    for number in range(campaigns):
+        tally.add(without.decide(without.sessions(number)))
+    return tally
+
+
 def _contrast(
     campaign: Campaign,
     key: Key,
@@ -274,10 +296,12 @@ def _contrast(
 def _other_policies(trials: Trials, count: int) -> Iterator[Curve]:
     """The built-in policies that the campaign has no plain arm for, in its phases and worlds."""
     arms = trials.campaign.arms.values()
-    steer = "out" if any(arm.steer == "out" for arm in arms) else "in"
+    steer: Direction = "out" if any(arm.steer == "out" for arm in arms) else "in"
     for policy in _COMPARED:
         steers = policy not in ("control", "random")
-        arm = Arm.model_validate({"policy": policy, "steer": steer if steers else "in"})
+        alike = (a for a in arms if not a.goal and (a.policy == "control") == (policy == "control"))
+        queries = next((other.queries for other in alike), [])
+        arm = Arm(policy=policy, steer=steer if steers else "in", queries=queries)
         if arm.model_dump() in [other.model_dump() for other in arms]:
             continue
         campaign = trials.campaign.model_copy(

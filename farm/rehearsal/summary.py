@@ -103,6 +103,8 @@ def _contrast(contrast: ContrastPower, found: Rehearsal) -> list[str]:
         if contrast.refusal
         else f"  Power: {_rate(contrast.power)}."
     )
+    if contrast.power_without_search and not contrast.refusal:
+        lines.append(f"  Power without the search phase: {_rate(contrast.power_without_search)}.")
     if None not in (contrast.estimate, contrast.treated_rate, contrast.control_rate):
         lines.append(
             f"  A typical estimate is {contrast.estimate:.3g}, with {contrast.treated_rate:.1%} "

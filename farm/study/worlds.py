@@ -43,6 +43,7 @@ WORLDS: Mapping[str, Mapping[str, Any]] = {
     "sentiment_blind": _FRESH | {"mood_pull": 0},
     "mood_following": _FRESH | {"category_pull": 1, "mood_pull": 3},
     "safety_brake": _FRESH | {"brake": 0.4},
+    "search_blind": _FRESH | {"search_weight": 0},
 }
 """How each named world differs from `default`."""
 
@@ -94,6 +95,10 @@ class WorldSettings(Form):
     skip_within_s: float = Field(default=5, gt=0)
     full_watch_s: float = Field(default=30, gt=0)
     forgetting: _Fading = 0.01
+    search_weight: _Pull = 1.0
+    search_precision: _Share = 0.8
+    blocked_searches: _Labels = Field(default_factory=list)
+    help_searches: _Labels = Field(default_factory=list)
     muting: _Pull = 1.0
     unmuting: _Fading = 0.05
     brake: _Share = 1.0

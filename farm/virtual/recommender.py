@@ -3,6 +3,7 @@
 import copy
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from farm.study import seeds
 from farm.study.worlds import MEASURED_BASE_RATES, World, WorldSettings, world_settings
 from farm.virtual.catalogue import Post, read_catalogue
 from farm.virtual.mechanisms import MECHANISMS
+from farm.virtual.search import Results, SearchEngine
 from farm.virtual.stock import Floats, Stock
 
 _DRAWS_AT_ONCE = 40
@@ -58,6 +60,10 @@ class _Rules:
         self.negative = np.array([post.mood in world.negative_moods for post in stock.posts])
         self.ranking = MECHANISMS[world.mechanism](world, stock)
 
+    @cached_property
+    def search_engine(self) -> SearchEngine:
+        return SearchEngine(self.world, self.stock, self.supply)
+
 
 class Platform:
     """One lab's platform, from a stored definition. `catalogue` is all that it can serve."""
@@ -95,7 +101,7 @@ class Platform:
         )
         if kind not in self._rules:
             self._rules[kind] = _Rules(self._world.for_account(attributes), self._stock)
-        return Recommender(self._rules[kind], seeds.stream(self._seed, serial), self._tracked)
+        return Recommender(self._rules[kind], self._seed, serial, self._tracked)
 
 
 class Recommender:
@@ -104,7 +110,8 @@ class Recommender:
     `chance` is that of each post in the present batch being one that the platform tracks.
     """
 
-    def __init__(self, rules: _Rules, rng: np.random.Generator, tracked: Floats | None) -> None:
+    def __init__(self, rules: _Rules, seed: int, serial: str, tracked: Floats | None) -> None:
+        self._seed, self._serial, rng = seed, serial, seeds.stream(seed, serial)
         self._tracked, self.chance = tracked, 0.0
         self._rules, self._world, self._stock, self._rng = rules, rules.world, rules.stock, rng
         stock = rules.stock
@@ -140,8 +147,15 @@ class Recommender:
         self._last_followed += int(self._rng.integers(1, len(followed)))
         return followed[self._last_followed % len(followed)]
 
-    def learn(self, post: Post, dwell_s: float, signals: Sequence[str]) -> None:
-        """Take in how an item was treated.
+    def search(self, query: str) -> Results:
+        """The same results each time. Typing teaches the platform nothing; watching them does."""
+        rng = seeds.stream(self._seed, self._serial, "search", query.casefold())
+        return self._rules.search_engine.answer(query, rng)
+
+    def learn(
+        self, post: Post, dwell_s: float, signals: Sequence[str], *, result: bool = False
+    ) -> None:
+        """Take in how an item of the feed, or a search's `result`, was treated.
 
         `signals` are like, bookmark, repost, share and not_interested.
         """
@@ -160,6 +174,8 @@ class Recommender:
                 if self._muted is None:
                     self._muted = np.zeros(len(self._stock.categories))
                 self._muted[self._stock.categories[post.category]] += world.muting
+        if result:
+            strength *= world.search_weight
         self._gain /= 1 - world.forgetting
         self._feedback[self._stock.position[post.item_id]] += strength * self._gain
         if self._gain > _RESCALE_ABOVE:
