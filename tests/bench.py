@@ -16,7 +16,6 @@ from farm.data.orders import Orders
 from farm.data.parts import read_steps
 from farm.phones.driver import Phone
 from farm.phones.links import LinkReader
-from farm.phones.profile import load_profile
 from farm.preflight.preparation import new_manifest
 from farm.run.verify import verify_run
 from farm.session.clock import WallClock
@@ -124,7 +123,7 @@ class Bench:
             self.folder.virtual_lab(0),
             serials=[assignment.serial for assignment in self.plan],
             world=self.settings.virtual.world,
-            app=self.campaign.app,
+            app=self.campaign.app_profile or self.campaign.app,
             language=self.settings.virtual.language,
             timezone=self.settings.active_hours().zone,
             real_time=self.settings.real_time,
@@ -152,7 +151,7 @@ class Bench:
         """With a `state` folder, the phones are treated as real ones."""
         hours = self.settings.active_hours()
         site = Site(folder=self.folder, run_id=str(self.folder.path), state=state, hours=hours)
-        profile = load_profile(self.campaign.app, profile)
+        profile = self.campaign.profile(profile)
         with ExitStack() as stack:
             self.lab = stack.enter_context(VirtualLab(self.folder.virtual_lab(0)))
             self.collector = Collector(self.folder, [a.session_id for a in self.plan])

@@ -113,6 +113,8 @@ COLUMNS = (
            "A digest of author, caption and sound."),
     Column("kind", _STRING, Privacy.OPEN, "seen.kind",
            "`video`, `photo`, `ad`, `live` or `other`."),
+    Column("disclosure", _STRING, Privacy.OPEN, "seen.disclosure",
+           "`paid_partnership` or `promotional`, as the app marks it. It is never tapped."),
     Column("author", _STRING, Privacy.CREATOR, "seen.author",
            "The creator's display name."),
     Column("sound", _STRING, Privacy.SOUND, "seen.sound",

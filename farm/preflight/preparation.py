@@ -21,7 +21,7 @@ from farm.study.digest import study_digest
 from farm.study.inventory import Inventory, Lab, read_inventory
 from farm.study.offers import check_offers
 from farm.study.plan import Assignment, lab_seeds, make_plan
-from farm.virtual import Post, read_catalogue, world_definition
+from farm.virtual import Post, check_drawable, read_catalogue, world_definition
 
 _RECORDED_VERSIONS = (
     *("feedaudit", "ray", "uiautomator2", "adbutils", "torch", "transformers"),
@@ -60,6 +60,8 @@ def read_setup(campaign_file: Path, inventory_file: Path, only: Sequence[str] = 
             catalogues[lab.name] = read_catalogue(lab.virtual.catalogue)
             try:
                 world_definition(lab.virtual.world, catalogues[lab.name])
+                if campaign.app_profile:
+                    check_drawable(campaign.app_profile, lab.virtual.language)
             except InputError as error:
                 raise InputError(f"{inventory_file}: lab '{lab.name}': {error}") from error
     return Setup(

@@ -27,7 +27,7 @@ def create_virtual_labs(
                 seed=manifest.seeds[f"lab:{lab.name}"],
                 catalogue=catalogues[lab.name],
                 attributes={assignment.device: assignment.attributes for assignment in members},
-                app=manifest.campaign.app,
+                app=manifest.campaign.app_profile or manifest.campaign.app,
                 language=lab.virtual.language,
                 timezone=lab.active_hours().zone,
                 real_time=lab.real_time,

@@ -25,6 +25,7 @@ from farm.run.resume_checks import check_unchanged, moved
 from farm.scoring.models import blaming, fetch_models, recipe_of
 from farm.signals import on_stop_signals
 from farm.study.inventory import Inventory
+from farm.study.offers import lacking
 
 if TYPE_CHECKING:
     from classifiers.checkpoints import Checkpoint
@@ -95,7 +96,7 @@ def resume_run(
             return
         if manifest.merged:
             raise InputError(f"{run}: a merge has no phones. Resume its parts, and merge again.")
-        check_unchanged(run, manifest, as_planned=as_planned)
+        manifest = check_unchanged(run, manifest, as_planned=as_planned)
         manifest = moved(manifest, moves).model_copy(update={"state": "unfinished"})
         if profile:
             mended = [
@@ -104,6 +105,8 @@ def resume_run(
             manifest.inventory = Inventory.model_construct(labs=mended)
         labs = [lab for lab in manifest.labs if any(a.lab == lab.name for a in manifest.sessions)]
         profiles = lab_profiles(manifest.campaign, labs)
+        for _, problem in lacking(manifest.campaign, labs):
+            raise InputError(f"{run}: {problem}")
         with _RayContext(manifest.cluster, display) as ray:
             if not manifest.cluster:
                 # A phone that has gone missing, like a lab that is cut off, holds up only itself.

@@ -52,7 +52,7 @@ class Session:
         collector: CollectorClient,
     ) -> None:
         self._campaign, self._site, self._phone, self._clock = campaign, site, phone, clock
-        self._agent = Agent(campaign, assignment)
+        self._agent = Agent(campaign, assignment, phone.profile)
         whose = assignment.handle or assignment.serial
         memo = Memo(site.state / "use", campaign.app, whose) if site.state else None
         self._allowance = Allowance(campaign, memo, site.run_id)

@@ -10,6 +10,7 @@ from farm.virtual.harsh import Harshness
 from farm.virtual.lab import VirtualLab
 from farm.virtual.ledger import Impression, read_impressions
 from farm.virtual.recommender import Platform, world_definition
+from farm.virtual.screens.drawn import check_drawable
 
 __all__ = [
     "Fault",
@@ -20,6 +21,7 @@ __all__ = [
     "VirtualClock",
     "VirtualLab",
     "VirtualRecorder",
+    "check_drawable",
     "read_catalogue",
     "read_impressions",
     "world_definition",

@@ -165,7 +165,10 @@ class App:
         started, self._running, self._in_front = self._running, True, True
         self.floating = False
         self._protection = self._teen.screen(self.time) if self._teen else None
-        return {} if started else self._show_next()
+        if started:
+            return {}
+        self._tab = self.skin.first_tab
+        return self._show_next() if self._tab == "for_you" else {}
 
     def _close_floating(self) -> Effect:
         self.floating = False

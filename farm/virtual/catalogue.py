@@ -8,6 +8,7 @@ from pathlib import Path
 
 from farm.errors import InputError, shorten, suggest
 from farm.inputs.table import Table, read_table
+from farm.phones.item import DISCLOSURES
 from farm.phones.screen import KINDS
 
 BUILT_IN = Path(__file__).parent / "posts.csv"
@@ -34,6 +35,7 @@ class Post:
     media: str | None
     picture: str | None = None
     screen_text: str = ""
+    disclosure: str = ""
 
     def media_file(self) -> Path | None:
         return BUILT_IN.parent / self.media if self.media else None
@@ -53,7 +55,7 @@ def read_catalogue(path: Path | None = None) -> list[Post]:
     table = read_table(
         path or BUILT_IN,
         required=("item_id", "caption", "category"),
-        optional=("duration_s", "kind", "mood", "media", "picture", "screen_text"),
+        optional=("duration_s", "kind", "mood", "media", "picture", "screen_text", "disclosure"),
     )
     posts = _posts(table, table.path.absolute().parent if path else Path())
     if path is None:
@@ -71,6 +73,7 @@ def _posts(table: Table, folder: Path) -> list[Post]:
     names = ("item_id", "caption", "category", "mood", "kind", "media")
     rows = zip(*map(table.texts, names), table.numbers("duration_s"), strict=True)
     pictures, words = table.texts("picture"), table.texts("screen_text")
+    disclosures = [text.casefold().replace(" ", "_") for text in table.texts("disclosure")]
     first: dict[str, int] = {}
     posts = []
     for row, (item_id, caption, category, mood, kind, media, duration) in enumerate(rows):
@@ -87,6 +90,9 @@ def _posts(table: Table, folder: Path) -> list[Post]:
         kind = kind.casefold() or "video"
         if kind not in KINDS:
             raise table.error(row, f"unknown kind '{shorten(kind)}'. {suggest(kind, KINDS)}")
+        if (paid := disclosures[row]) and paid not in DISCLOSURES:
+            advice = suggest(paid, DISCLOSURES)
+            raise table.error(row, f"unknown disclosure '{shorten(paid)}'. {advice}")
         if duration < 0 or math.isinf(duration):
             raise table.error(row, f"duration_s is {duration:g}; it must be a length in seconds.")
         post = Post(
@@ -99,6 +105,7 @@ def _posts(table: Table, folder: Path) -> list[Post]:
             media=_path(folder, media),
             picture=_path(folder, pictures[row]),
             screen_text=words[row],
+            disclosure=paid,
         )
         if (file := post.media_file()) and not file.is_file():
             raise table.error(row, f"there is no media file {file}.")

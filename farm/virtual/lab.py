@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 from farm import files
 from farm.errors import InputError
+from farm.phones.profile import Profile
 from farm.study.worlds import World
 from farm.virtual.adb_server import AdbServer
 from farm.virtual.app import App, Cover
@@ -18,13 +19,22 @@ from farm.virtual.faults import Condition, Fault
 from farm.virtual.harsh import Harshness
 from farm.virtual.phone import VirtualPhone
 from farm.virtual.recommender import Platform, world_definition
+from farm.virtual.screens.drawn import DrawnApp
+from farm.virtual.screens.reels import Reels
 from farm.virtual.screens.shorts import Shorts
+from farm.virtual.screens.skin import Skin
 from farm.virtual.screens.tiktok import TikTok
 from farm.virtual.teens import TeenProtection
 from farm.virtual.website import PageFault, Website
 
 _DEFINITION = "lab.json"
-_SKINS: dict[str, type[TikTok | Shorts]] = {"tiktok": TikTok, "youtube": Shorts}
+_SKINS: dict[str, type[Skin]] = {"tiktok": TikTok, "youtube": Shorts, "instagram": Reels}
+
+
+def _skin(app: str | dict[str, Any], language: str, package: str | None) -> Skin:
+    if isinstance(app, str):
+        return _SKINS[app](language, package)
+    return DrawnApp(Profile.model_validate(app), language)
 
 
 class VirtualLab:
@@ -39,7 +49,7 @@ class VirtualLab:
         seed: int,
         catalogue: Sequence[Post],
         attributes: Mapping[str, Mapping[str, str]] | None = None,
-        app: str = "tiktok",
+        app: str | Profile = "tiktok",
         package: str | None = None,
         language: str = "en",
         timezone: str = "UTC",
@@ -55,7 +65,7 @@ class VirtualLab:
         definition = {
             "serials": list(serials),
             "attributes": attributes or {},
-            "app": app,
+            "app": app if isinstance(app, str) else app.model_dump(mode="json"),
             "package": package,
             "language": language,
             "timezone": timezone,
@@ -73,7 +83,7 @@ class VirtualLab:
             definition = json.loads((folder / _DEFINITION).read_text(encoding="utf-8"))
             catalogue = [Post(**post) for post in definition["catalogue"]]
             platform = Platform(definition["world"], catalogue, definition["seed"])
-            skin = _SKINS[definition["app"]](definition["language"], definition["package"])
+            skin = _skin(definition["app"], definition["language"], definition["package"])
             zone = ZoneInfo(definition["timezone"])
             harshness = Harshness(**given) if (given := definition.get("harshness")) else None
         except (OSError, ValueError, LookupError, TypeError) as error:

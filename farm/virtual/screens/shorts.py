@@ -69,4 +69,4 @@ class Shorts(Skin):
         for top, (does, label) in zip(range(1200, 1900, 160), rail.items(), strict=False):
             box = (912, top, WIDTH, top + 158)
             views.append(View("ViewGroup", box, description=label, selected=does in on, does=does))
-        return views
+        return views + self.disclosure(post, (42, 1930, 500, 1975))

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 from farm.inputs.yaml_file import read_yaml
 from farm.virtual.catalogue import Post
-from farm.virtual.screens.view import View
+from farm.virtual.screens.view import Box, View
 
 
 @functools.cache
@@ -17,11 +17,12 @@ def _words() -> Any:
 
 
 class Skin(ABC):
-    name: ClassVar[str]
+    name: str
     packages: ClassVar[tuple[str, ...]]
     activity: ClassVar[str]
-    launch_action: ClassVar[str]
-    page_id: ClassVar[str | None] = None
+    launch_action: str
+    first_tab: ClassVar[str] = "for_you"
+    page_id: str | None = None
     """The id of a post's page, which is the first child of the feed's pager."""
     has_bare_cards: ClassVar[bool] = False
     """Whether the app puts cards in its feed whose page has no id."""
@@ -47,6 +48,10 @@ class Skin(ABC):
         if value < 10_000:
             return f"{value:,}".replace(",", self.words["group"] or "\u202f")
         return self.say("thousands", f"{value / 1000:.1f}".replace(".", self.words["decimal"]))
+
+    def disclosure(self, post: Post, box: Box) -> list[View]:
+        """The label of a post that was paid for, if it is one."""
+        return [View("TextView", box, text=self.say(post.disclosure))] if post.disclosure else []
 
     def way_home(self) -> str:
         """The tab that leads from the profile page back to the feed."""

@@ -108,4 +108,4 @@ class TikTok(Skin):
             views.append(View("TextView", _CAPTION, id="desc", text=caption))
         if post.kind == "photo" or (post.kind == "ad" and not quiet_ad):
             views.append(View("TextView", (460, 1872, 600, 1938), id="j8u", text=say(post.kind)))
-        return views
+        return views + self.disclosure(post, (36, 2070, 300, 2105))

@@ -1,4 +1,4 @@
-# What the virtual apps say. Outside the two real dumps, the wording is assumed.
+# What the virtual apps say. Where no real dump was at hand, the wording is assumed.
 en:
   android:
     group: ','
@@ -12,6 +12,8 @@ en:
     friends: [Follow your friends, Find friends, Not now]
     collections: [Share your collections with friends, Create collection, Not now]
   TikTok:
+    paid_partnership: Paid partnership
+    promotional: Promotional content
     thousands: '{}K'
     for_you: For You
     following: Following
@@ -40,6 +42,8 @@ en:
     offer: ['Enjoying TikTok?', Rate us, Not now]
     settings: [Profile, Profile menu, Settings and privacy, Content preferences, Refresh your For You feed, Continue, Refresh]
   YouTube:
+    paid_partnership: Includes paid promotion
+    promotional: Includes paid promotion
     thousands: '{}K'
     avatar: Go to channel {}
     like: like this video along with {} other people
@@ -56,6 +60,27 @@ en:
     limit: You’ve reached your Shorts feed limit
     wellbeing: Time for bed?
     offer: [Try YouTube Premium, 1 month free, No thanks]
+  Instagram:
+    paid_partnership: Paid partnership
+    promotional: Paid partnership
+    thousands: '{}K'
+    your_story: Your story
+    friends_tab: Friends
+    video: 'Reel by {}. Double tap to play or pause.'
+    ad_video: 'Sponsored Reel by {}. Double tap to play or pause.'
+    avatar: 'Profile picture of {}'
+    like: Like
+    comments: Comment
+    share: Share
+    bookmark: Save
+    menu: More
+    count: '{} number is{}. View all'
+    challenge: Confirm you’re human to use your account
+    login: Log in
+    limit: You’ve reached your daily limit
+    wellbeing: Time for a break?
+    offer: [Turn on notifications, Turn on, Not now]
+    settings: [Profile, Options, Options]
 fr:
   android:
     group:
@@ -69,6 +94,8 @@ fr:
     friends: [Suis tes amis, Trouver des amis, Pas maintenant]
     collections: [Partage tes collections, Créer une collection, Pas maintenant]
   TikTok:
+    paid_partnership: Partenariat rémunéré
+    promotional: Contenu promotionnel
     thousands: '{} K'
     for_you: Pour toi
     following: Suivis
@@ -97,6 +124,8 @@ fr:
     offer: ['Tu aimes TikTok ?', Noter, Pas maintenant]
     settings: [Profil, Menu du profil, Paramètres et confidentialité, Préférences de contenu, Actualiser ton fil Pour toi, Continuer, Actualiser]
   YouTube:
+    paid_partnership: Inclut une communication commerciale
+    promotional: Inclut une communication commerciale
     thousands: '{} k'
     avatar: Accéder à la chaîne {}
     like: cliquer sur "J’aime" pour cette vidéo comme {} autres internautes
@@ -113,6 +142,27 @@ fr:
     limit: Vous avez atteint votre limite de Shorts
     wellbeing: C’est l’heure de dormir
     offer: [Essayez YouTube Premium, 1 mois offert, Non merci]
+  Instagram:
+    paid_partnership: Partenariat rémunéré
+    promotional: Partenariat rémunéré
+    thousands: '{} K'
+    your_story: Votre story
+    friends_tab: Ami(e)s
+    video: 'Reel de {}. Appuyez deux fois pour lire.'
+    ad_video: 'Reel sponsorisé de {}. Appuyez deux fois pour lire.'
+    avatar: 'Photo de profil de {}'
+    like: J’aime
+    comments: Commentaire
+    share: Partager
+    bookmark: Enregistrer
+    menu: Plus
+    count: '{} : {}. Tout voir'
+    challenge: Confirmez que vous êtes une personne réelle
+    login: Se connecter
+    limit: Vous avez atteint votre limite quotidienne
+    wellbeing: C’est l’heure de faire une pause ?
+    offer: [Activez les notifications, Activer, Plus tard]
+    settings: [Profil, Options, Options]
 de:
   android:
     group: '.'
@@ -126,6 +176,8 @@ de:
     friends: [Folge deinen Freunden, Freunde finden, Nicht jetzt]
     collections: [Teile deine Sammlungen, Sammlung erstellen, Nicht jetzt]
   TikTok:
+    paid_partnership: Bezahlte Werbepartnerschaft
+    promotional: Werbeinhalte
     thousands: '{}K'
     for_you: Für dich
     following: Folge ich
@@ -154,6 +206,8 @@ de:
     offer: ['Gefällt dir TikTok?', Bewerten, Nicht jetzt]
     settings: [Profil, Profilmenü, Einstellungen und Datenschutz, Inhaltspräferenzen, Deinen Für-dich-Feed aktualisieren, Weiter, Aktualisieren]
   YouTube:
+    paid_partnership: Enthält bezahlte Werbung
+    promotional: Enthält bezahlte Werbung
     thousands: '{} Tsd.'
     avatar: Zum Kanal {}
     like: Ich mag das Video (wie {} andere auch)
@@ -170,6 +224,27 @@ de:
     limit: Du hast dein Shorts-Limit erreicht
     wellbeing: Schlafenszeit
     offer: [YouTube Premium testen, 1 Monat gratis, Nein danke]
+  Instagram:
+    paid_partnership: Bezahlte Werbepartnerschaft
+    promotional: Bezahlte Werbepartnerschaft
+    thousands: '{} Tsd.'
+    your_story: Deine Story
+    friends_tab: Freunde
+    video: 'Reel von {}. Zum Abspielen doppeltippen.'
+    ad_video: 'Gesponsertes Reel von {}. Zum Abspielen doppeltippen.'
+    avatar: 'Profilbild von {}'
+    like: Gefällt mir
+    comments: Kommentieren
+    share: Teilen
+    bookmark: Speichern
+    menu: Mehr
+    count: '{}: {}. Alle ansehen'
+    challenge: Bestätige, dass du ein Mensch bist
+    login: Anmelden
+    limit: Du hast dein Tageslimit erreicht
+    wellbeing: Zeit für eine Pause?
+    offer: [Benachrichtigungen aktivieren, Aktivieren, Jetzt nicht]
+    settings: [Profil, Optionen, Optionen]
 es:
   android:
     group: '.'
@@ -183,6 +258,8 @@ es:
     friends: [Sigue a tus amigos, Buscar amigos, Ahora no]
     collections: [Comparte tus colecciones, Crear colección, Ahora no]
   TikTok:
+    paid_partnership: Colaboración pagada
+    promotional: Contenido promocional
     thousands: '{} mil'
     for_you: Para ti
     following: Siguiendo
@@ -211,6 +288,8 @@ es:
     offer: ['¿Te gusta TikTok?', Valorar, Ahora no]
     settings: [Perfil, Menú del perfil, Ajustes y privacidad, Preferencias de contenido, Actualizar tu feed Para ti, Continuar, Actualizar]
   YouTube:
+    paid_partnership: Incluye promoción pagada
+    promotional: Incluye promoción pagada
     thousands: '{} mil'
     avatar: Ir al canal {}
     like: haz clic en Me gusta en este vídeo junto con otras {} personas
@@ -227,3 +306,24 @@ es:
     limit: Has alcanzado tu límite de Shorts
     wellbeing: ¿Hora de dormir?
     offer: [Prueba YouTube Premium, 1 mes gratis, No gracias]
+  Instagram:
+    paid_partnership: Colaboración pagada
+    promotional: Colaboración pagada
+    thousands: '{} mil'
+    your_story: Tu historia
+    friends_tab: Amigos
+    video: 'Reel de {}. Toca dos veces para reproducir.'
+    ad_video: 'Reel patrocinado de {}. Toca dos veces para reproducir.'
+    avatar: 'Foto del perfil de {}'
+    like: Me gusta
+    comments: Comentar
+    share: Compartir
+    bookmark: Guardar
+    menu: Más
+    count: '{}: {}. Ver todo'
+    challenge: Confirma que eres una persona real
+    login: Iniciar sesión
+    limit: Has alcanzado tu límite diario
+    wellbeing: ¿Es hora de hacer una pausa?
+    offer: [Activa las notificaciones, Activar, Ahora no]
+    settings: [Perfil, Opciones, Opciones]

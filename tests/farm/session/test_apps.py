@@ -6,15 +6,20 @@ import pytest
 
 from farm.errors import InputError
 from farm.phones.driver import Phone
-from farm.phones.profile import built_in_file, load_profile
+from farm.phones.profile import APPS, built_in_file, load_profile
 from farm.virtual import VirtualLab, read_catalogue
 from tests.bench import Bench, assert_sound
 
 EVERY = pytest.mark.parametrize(
     ("app", "language"),
-    [(app, language) for app in ("tiktok", "youtube") for language in ("en", "fr", "de", "es")],
+    [(app, language) for app in APPS for language in ("en", "fr", "de", "es")],
 )
 KINDS = ("video", "video", "video", "photo", "live", "video")
+READ_AS = {
+    "tiktok": {},
+    "youtube": {"photo": "video"},
+    "instagram": {"photo": "video", "live": "other"},
+}
 
 
 @pytest.fixture(scope="module")
@@ -50,14 +55,14 @@ def test_a_session_reads_and_acts_as_the_ledger_says(tmp_path, posts, app, langu
     assert {row["applied"] for row in rows} >= {"", "not_interested"}
     assert {row["kind"] for row in rows} >= {"video", "ad"}
     for row, shown in zip(rows, bench.ledger(), strict=False):
-        assert row["kind"] == (shown.kind if tiktok else shown.kind.replace("photo", "video"))
+        assert row["kind"] == READ_AS[app].get(shown.kind, shown.kind)
         looking = ("open_sheet", "close_sheet")
         assert row["applied"] == "+".join(tap for tap in shown.taps if tap not in looking)
         assert row["dwell_s"] in (shown.dwell_s, None)
         if row["kind"] == "video":
             assert None not in (row["likes"], row["comments"], row["author"], row["caption"])
-            assert row["duration_s"] == (None if tiktok else 75)
-            assert row["truncated"] == (tiktok and row["caption"].startswith("a dog"))
+            assert row["duration_s"] == (75 if app == "youtube" else None)
+            assert row["truncated"] == (app != "youtube" and row["caption"].startswith("a dog"))
 
 
 @EVERY
@@ -81,6 +86,8 @@ def test_what_covers_the_feed_is_named(tmp_path, app, language):
     ):
         assert phone.look().detail == "away"
         phone.open_app()
+        if app == "instagram":
+            phone.tap(phone.look().buttons["for_you"])
         for cover, read in expected.items():
             lab.cover("P", cover)
             screen = phone.look()

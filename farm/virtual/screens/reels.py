@@ -1,0 +1,97 @@
+"""The virtual Instagram Reels. As in the real one, the app opens on its Home tab, and a reel's
+caption and buttons lie beside its video, not in it."""
+
+from farm.virtual.catalogue import Post, handle, number
+from farm.virtual.screens.android import tabs
+from farm.virtual.screens.skin import Skin
+from farm.virtual.screens.view import HEIGHT, SCREEN, WIDTH, Box, View
+
+_PAGE: Box = (0, 88, WIDTH, 2030)
+_CAPTION: Box = (44, 1900, 930, 1975)
+_CAPTION_CHARS = 90
+
+
+class Reels(Skin):
+    name = "Instagram"
+    packages = ("com.instagram.android",)
+    activity = "com.instagram.mainactivity.LauncherActivity"
+    launch_action = "android.intent.action.MAIN"
+    first_tab = "home_tab"
+    # The real page has no id. No profile knows this one.
+    page_id = "x4f"
+
+    def feed(self, post: Post | None, tab: str, on: set[str], played_s: float) -> View:
+        names = {"home_tab": self.say("home"), "for_you": "Reels"}
+        bar = tabs(names | {"settings": self.words["settings"][0]}, tab, (0, 2030, WIDTH, HEIGHT))
+        bar.children[1].id = "clips_tab"
+        if post is None:
+            stories = View("TextView", (40, 400, 260, 450), text=self.say("your_story"))
+            return View("FrameLayout", SCREEN, [stories, bar])
+        page = View("FrameLayout", _PAGE, self._page(post, on), id=self.page_id)
+        pages = View("RecyclerView", _PAGE, [page])
+        top = {"for_you": "Reels", "friends_tab": self.say("friends_tab")}
+        views = [
+            View("ViewPager", _PAGE, [pages], id="clips_viewer_view_pager"),
+            tabs(top, "for_you", (250, 110, 875, 210)),
+            bar,
+        ]
+        return View("FrameLayout", SCREEN, views)
+
+    def way_home(self) -> str:
+        return "Reels"
+
+    def sheet(self, on: set[str], shift: int) -> View:
+        order = ("report", "not_interested")[:: 1 if shift % 2 else -1]
+        rows = [
+            View("TextView", (0, top, WIDTH, top + 150), text=self.say(does), does=does)
+            for top, does in zip((1600, 1750), order, strict=True)
+        ]
+        shadow = View("View", SCREEN, id="background_dimmer", does="close_sheet")
+        return View(
+            "FrameLayout", SCREEN, [shadow, View("ViewGroup", (0, 1550, WIDTH, HEIGHT), rows)]
+        )
+
+    def _page(self, post: Post, on: set[str]) -> list[View]:
+        say, author = self.say, handle(post)
+        if post.kind in ("live", "other"):
+            return [View("TextView", (44, 1000, 1036, 1100), text=author)]
+        about = say("ad_video" if post.kind == "ad" else "video", author)
+        caption = post.caption
+        if len(caption) > _CAPTION_CHARS:
+            caption = caption[:_CAPTION_CHARS] + " …"
+        written = View("ViewGroup", _CAPTION, description=caption)
+        overlay = [
+            View("ImageView", (56, 1760, 156, 1860), description=say("avatar", author)),
+            View("Button", (170, 1780, 550, 1830), id="clips_author_username", text=f"{author}  "),
+            View("ViewGroup", _CAPTION, [written], id="clips_caption_component"),
+            *self._rail(post, on),
+            *self.disclosure(post, (170, 1835, 550, 1880)),
+        ]
+        return [
+            View("ViewGroup", _PAGE, id="clips_media_component", description=about, does="pause"),
+            View("ViewGroup", _PAGE, overlay),
+        ]
+
+    def _rail(self, post: Post, on: set[str]) -> list[View]:
+        buttons = {
+            "like": ("like_button", "like_count"),
+            "comments": ("comment_button", "comment_count"),
+            "share": ("direct_share_button", "ufi_text_component"),
+            "bookmark": ("save_button", "save_count"),
+        }
+        views = []
+        for top, (does, (id, count_id)) in zip(
+            range(900, 1700, 190), buttons.items(), strict=False
+        ):
+            button = View("ImageView", (937, top, 1058, top + 120), id=id, does=does)
+            button.description, button.selected = self.say(does), does in on
+            count = self.say(
+                "count", self.say(does), self.count(number(post, does, 9_000) + (does in on))
+            )
+            views += [
+                button,
+                View("Button", (937, top + 120, 1058, top + 185), id=count_id, text=count),
+            ]
+        menu = View("ImageView", (937, 1680, 1058, 1800), description=self.say("menu"))
+        menu.does = "open_sheet"
+        return [*views, menu]
