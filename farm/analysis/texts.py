@@ -15,13 +15,14 @@ from farm.data.columns import SCORED_TEXTS
 from farm.data.folder import RunFolder
 from farm.errors import InputError
 from farm.inputs.table import Table
+from farm.scoring.models import Post
 from farm.steps.feeds import Flags, PhaseSteps, Whole
 from farm.steps.read import stored_steps
 from farm.steps.study import Study
 from farm.study import seeds
 
-Scorer = Callable[[Sequence[str], Sequence[str | None]], Sequence[Scores]]
-"""Scores texts, given each one's sound."""
+Scorer = Callable[[Sequence[Post], bool], Sequence[Scores]]
+"""Scores posts, and is told whether their sentiment is wanted too."""
 
 _MENTION = re.compile(r"(?<!\w)@\w(?:[\w.]*\w)?")
 # Feeds repeat themselves, so more are drawn than are shown.
@@ -52,22 +53,27 @@ def rescored(
         raise InputError(f"{study.path}: --topic needs a finished run. Resume it first.")
     if study.exported and not study.exported.text:
         raise InputError(f"{study.path}: --topic needs text, and this was exported with --no-text.")
-    table = stored_steps(study.path, study.manifest, ["step"], [*SCORED_TEXTS, "sound"])
+    senses = study.campaign.frame_senses if study.campaign else []
+    columns = [*SCORED_TEXTS, "sound", *(sense.column for sense in senses)]
+    table = stored_steps(study.path, study.manifest, ["step"], columns)
     if not any(column in table for column in SCORED_TEXTS):
         raise InputError(f"{study.path}: --topic needs a column caption or transcript to score.")
     stretches = [stretch for feed in study.feeds for stretch in feed.phases.values()]
     rows = np.concatenate([stretch.row[_scorable(stretch)] for stretch in stretches])
     posts = _rows(table, rows)
-    distinct: dict[tuple[str, str], int] = {}
     texts = map(fullest_text, *map(posts.texts, SCORED_TEXTS))
-    pairs = zip(texts, posts.texts("sound"), strict=True)
-    index = [distinct.setdefault(pair, len(distinct)) for pair in pairs]
-    if not any(text for text, _ in distinct):
+    read = {"sound": posts.texts("sound")} | {s.name: posts.texts(s.column) for s in senses}
+    distinct: dict[Post, int] = {}
+    index = []
+    for row, text in enumerate(texts):
+        post = Post(text, **{name: values[row] or None for name, values in read.items()})
+        index.append(distinct.setdefault(post, len(distinct)))
+    if not any(post.text or post.picture or post.screen_text for post in distinct):
         raise InputError(f"{study.path}: no post has a caption or a transcript for --topic.")
-    found = score([text for text, _ in distinct], [sound or None for _, sound in distinct])
+    felt = not sentiment and any(np.isfinite(stretch.sentiment).any() for stretch in stretches)
+    found = score(list(distinct), not (felt or into))
     scores = np.full((2, len(table)), np.nan)
     scores[:, rows] = np.array([(s.topic, s.sentiment) for s in found], dtype=float)[index].T
-    felt = not sentiment and any(np.isfinite(stretch.sentiment).any() for stretch in stretches)
 
     def again(stretch: PhaseSteps) -> PhaseSteps:
         topic, negative = scores[:, stretch.row]

@@ -1,27 +1,30 @@
 """`analyze` and `report`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypedDict, Unpack
 
 from farm.api.parameters import AnyPath, Help, StepRange, Words, check_count, optional_path
 from farm.api.result import Result
-from farm.errors import InputError, suggest
+from farm.errors import InputError, shorten, suggest
 
 if TYPE_CHECKING:
     from classifiers.recipe import Scores
     from farm.analysis.findings import Findings
     from farm.data.manifest import Manifest
+    from farm.scoring.models import Post
+    from farm.steps.study import Study
 
 Source = Annotated[AnyPath, Help("A run, an export, or one table of steps.")]
 
+_MODES = ("exact", "fast", "similarity")
 _Asks = partial(Help, panel="Another question (exploratory)")
 
 
 class AnalysisOptions(TypedDict, total=False):
-    """The options that `analyze` and `report` share. All but `steps` go to `Overrides`."""
+    """The options that `analyze` and `report` share. Most go to `Overrides`."""
 
     control: Annotated[str | None, _Asks("The arm to compare the others with.")]
     goal: Annotated[
@@ -29,6 +32,10 @@ class AnalysisOptions(TypedDict, total=False):
     ]
     topic: Annotated[
         Words | None, _Asks("Score the items again for this topic. It can be repeated.")
+    ]
+    topic_mode: Annotated[
+        str | None,
+        _Asks("How --topic reads text: exact, fast or similarity, which a run with pictures uses."),
     ]
     primary: Annotated[str | None, _Asks("The outcome to give the verdict on, such as drift.")]
     family: Annotated[str | None, _Asks("For robustness: gaussian, bernoulli or categorical.")]
@@ -106,7 +113,6 @@ def find(path: Path, **options: Unpack[AnalysisOptions]) -> "Findings":
     from farm.analysis.declaration import check_primary
     from farm.analysis.findings import analyse
     from farm.analysis.question import Overrides, pose
-    from farm.analysis.texts import rescored
     from farm.steps.study import read_study
     from farm.study.goals import dimension_of
 
@@ -114,41 +120,88 @@ def find(path: Path, **options: Unpack[AnalysisOptions]) -> "Findings":
         hint = suggest(name, AnalysisOptions.__annotations__)
         raise InputError(f"'{name}' is no option of an analysis. {hint}")
     steps = options.pop("steps", None)
+    mode = options.pop("topic_mode", None)
     check_count("--steps", steps, 1, 10_000_000)
     overrides = Overrides(**options)  # type: ignore[misc]
     if overrides.primary is not None:
         check_primary(overrides.primary)
     study = read_study(path, drive_steps=steps)
     question = pose(study, overrides)
+    if mode is not None:
+        _check_mode(mode, overrides.topics, study)
     if question.rescored:
-        study = rescored(study, partial(_score, study.manifest, question.topic))
+        study = _rescored(study, question.topic, mode, None)
     for topic in overrides.topics[1:]:
-        study = rescored(study, partial(_score, study.manifest, topic), into=dimension_of(topic))
+        study = _rescored(study, topic, mode, dimension_of(topic))
     return analyse(study, question)
+
+
+def _check_mode(mode: str, topics: Sequence[str], study: "Study") -> None:
+    if mode not in _MODES:
+        raise InputError(f"--topic-mode: '{shorten(mode)}' is unknown. {suggest(mode, _MODES)}")
+    if not topics:
+        raise InputError("--topic-mode has no effect without --topic.")
+    if mode == "similarity" and study.manifest and not _has_similarity(study.manifest):
+        raise InputError(f"--topic-mode: the recipe of {study.path} has no similarity model.")
+
+
+def _has_similarity(manifest: "Manifest") -> bool:
+    classifier = manifest.campaign.classifier.model_copy(update={"mode": "similarity"})
+    return "similarity" in classifier.text_models("any topic")
+
+
+def _rescored(study: "Study", topic: str | None, mode: str | None, into: str | None) -> "Study":
+    """Stored embeddings are scored in an instant, so by default the text is read as quickly."""
+    from farm.analysis.texts import rescored
+
+    manifest, exported, notes = study.manifest, study.exported, []
+    if manifest and (senses := manifest.campaign.frame_senses):
+        if exported and not exported.identities:
+            notes.append(
+                "This export leaves out what was read from pictures, so the new scores come from "
+                "captions and speech alone. An export made with --keep-identities has the rest."
+            )
+        elif (
+            mode is None
+            and topic != manifest.campaign.goal.topic
+            and any(sense.reads_topics for sense in senses)
+            and _has_similarity(manifest)
+        ):
+            mode = "similarity"
+            notes.append(
+                "The new scores come from the stored pictures' embeddings, and from each text's "
+                "similarity to the topic. `--topic-mode exact` reads texts with the slower model."
+            )
+    study = rescored(study, partial(_score, manifest, topic, mode), into=into)
+    return replace(study, notes=[*study.notes, *notes])
 
 
 def _score(
     manifest: "Manifest | None",
     topic: str | None,
-    texts: Sequence[str],
-    sounds: Sequence[str | None],
+    mode: str | None,
+    posts: "Sequence[Post]",
+    sentiment: bool,
 ) -> "Sequence[Scores]":
     from farm.progress import progress
     from farm.scoring import models
     from farm.study.classifier import Classifier
 
-    classifier, recipe = Classifier(), None
-    if manifest and manifest.recipe and topic == manifest.campaign.goal.topic:
-        classifier, recipe = manifest.campaign.classifier, models.recipe_of(manifest)
-    elif manifest:
-        classifier = manifest.campaign.classifier.for_another_topic()
+    classifier, recipe = manifest.campaign.classifier if manifest else Classifier(), None
+    if manifest and manifest.recipe and topic == manifest.campaign.goal.topic and not mode:
+        recipe = models.recipe_of(manifest)
+    else:
+        classifier = classifier.for_another_topic() if sentiment else classifier.for_a_topic_alone()
+        classifier = classifier.model_copy(update={"mode": mode or classifier.mode})
     with progress() as display:
         return models.score_texts(
-            texts,
+            [post.text for post in posts],
             topic=topic,
             classifier=classifier,
             display=display,
-            sounds=sounds,
+            sounds=[post.sound for post in posts],
+            pictures=[post.picture for post in posts],
+            screen_texts=[post.screen_text for post in posts],
             pinned=manifest.models if manifest else None,
             recipe=recipe,
         )

@@ -75,6 +75,8 @@ def _table(found: dict[str, Any]) -> list[str]:
 def _remarks(run: Path, found: dict[str, Any]) -> Iterator[str]:
     if (waiting := found["pool"]["waiting"]) is not None:
         yield f"Model pool: {waiting:,} requests waiting."
+    if frames := sum(phone["frames_waiting"] for phone in found["phones"]):
+        yield f"Frames waiting on disk for their scores: {frames:,}."
     for name, lab in found["labs"].items():
         if lab["waits_for"]:
             until = lab["until"] and datetime.fromtimestamp(lab["until"]).astimezone()

@@ -49,6 +49,7 @@ class PhoneStatus(BaseModel):
     since: float | None = None
     files: list[str] = []
     unparked: bool = False
+    frames_waiting: int = 0
     skip_only: bool = False
     app_versions: list[str] = []
     battery_percent: float | None = None

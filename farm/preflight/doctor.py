@@ -14,14 +14,17 @@ from farm.phones.capture import check_scrcpy
 from farm.phones.host import state_folder
 from farm.preflight.forecast import pool_warning
 from farm.preflight.phone_checks import Check, PhoneCheckup, check, failed
-from farm.scoring.models import blaming, fetch_models, time_captions
+from farm.scoring.models import blaming, fetch_models, time_senses
+from farm.session.scoring import MOST_FRAMES
 from farm.study.campaign import Campaign
 from farm.study.inventory import Inventory, Lab
+from farm.study.senses import CAPTION
 
 _HOST = "host"
 _OUR_PACKAGES = ("agents", "classifiers", "farm", "stats")
 # Two journals and the Parquet; and, on a real phone, a screenshot and a dump.
 _STEP_BYTES, _EVIDENCE_BYTES = 5_000, 400_000
+_FRAME_BYTES, _COPIES_OF_A_READING = 100_000, 3
 _SPARE_BYTES = 10**9
 
 
@@ -55,7 +58,9 @@ def _packages() -> Check:
 def _disk(campaign: Campaign, accounts: int) -> Check:
     free = shutil.disk_usage(Path.cwd()).free
     step_bytes = _STEP_BYTES + (_EVIDENCE_BYTES if campaign.evidence else 0)
-    needed = accounts * campaign.steps * step_bytes
+    step_bytes += _COPIES_OF_A_READING * sum(s.reading_bytes for s in campaign.read_senses)
+    backlog = MOST_FRAMES * _FRAME_BYTES if campaign.frame_senses else 0
+    needed = accounts * (campaign.steps * step_bytes + backlog)
     found = f"{free / 1e9:,.1f} GB free here, and the run needs about {needed / 1e6:,.0f} MB"
     mend = "Free some space, or give `run` an --out on another disk."
     return check(_HOST, "disk", free > needed + _SPARE_BYTES, found, mend)
@@ -94,11 +99,32 @@ def _models(campaign: Campaign, phones: int, display: Display) -> Iterator[Check
     try:
         with blaming(Path("campaign")):
             names = [found.name for found in fetch_models(campaign, display).values()]
-        seconds, device = time_captions(campaign, display)
+        seconds, device = time_senses(campaign, display)
     except FeedauditError as error:
         yield failed(_HOST, "models", error)
         return
     yield Check(_HOST, "models", "ok", ", ".join(names))
-    late = pool_warning(campaign, phones, seconds)
-    found = f"{seconds:.3f} s a caption on the {device.upper()}"
+    late = pool_warning(campaign, phones, seconds[CAPTION])
+    found = f"{seconds[CAPTION]:.3f} s a caption on the {device.upper()}"
     yield check(_HOST, "model speed", late is None, found, late or "", "warning")
+    for sense in campaign.read_senses:
+        needed_s = phones * seconds[sense.name]
+        result = (
+            f"Each phone's frames will queue, and beyond {MOST_FRAMES} no more are taken."
+            if sense.captures == "frame"
+            else "The lab will wait for it after each block."
+        )
+        mend = (
+            f"{phones} phones that skip show a new post every {campaign.look_s:g} s, and this "
+            f"sense needs {needed_s:.1f} s for them. {result} Raise look_s, use a faster machine, "
+            "or run fewer phones."
+        )
+        found = f"{seconds[sense.name]:.3f} s a post"
+        yield check(
+            _HOST, f"{sense.name} speed", needed_s <= campaign.look_s, found, mend, "warning"
+        )
+    # Imported here, since it loads torch.
+    from classifiers.engine import gpu_problem
+
+    if problem := gpu_problem():
+        yield Check(_HOST, "GPU", "warning", "not used", problem)

@@ -14,6 +14,7 @@ from farm.phones.adb import PhoneError, why_not_ready
 from farm.phones.borrow import borrowed
 from farm.phones.confirmed_markers import ConfirmedMarkers, may_engage
 from farm.phones.driver import Phone
+from farm.phones.frame import NoFrameError, frame_of
 from farm.phones.guided_check import describe
 from farm.phones.profile import Profile
 from farm.phones.screen import Screen
@@ -146,6 +147,20 @@ class PhoneCheckup:
             "close other apps, or try another cable.",
             "warning",
         )
+        if self.campaign.frame_senses:
+            yield self._frame(phone, screen, seconds)
+
+    def _frame(self, phone: Phone, screen: Screen, dump_s: float) -> Check:
+        began = time.monotonic()
+        try:
+            frame_of(phone.screenshot(), screen.dump, self.profile.picture)
+        except NoFrameError as error:
+            mend = "Run this again, since a post can begin in black. An app may forbid screenshots."
+            return Check(phone.serial, "frame", "warning", str(error), mend)
+        seconds = time.monotonic() - began
+        mend = "The dump and the screenshot together take longer than look_s. Raise look_s."
+        in_time = dump_s + seconds < self.campaign.look_s
+        return check(phone.serial, "frame", in_time, f"{seconds:.2f} s", mend, "warning")
 
     def _clipboard(self, phone: Phone) -> Check:
         needed = self.campaign.media == "link"

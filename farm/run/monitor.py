@@ -14,6 +14,7 @@ from farm.data.manifest import Manifest
 from farm.data.pathway import Progress
 from farm.data.status import HEARTBEAT_S, LabStatus, PhoneState, PhoneStatus, Status, write_status
 from farm.display import Display
+from farm.session.scoring import MOST_FRAMES
 from farm.session.status import SessionState
 
 _SOONEST_S = 1
@@ -43,6 +44,7 @@ class Monitor:
         self._running_since: dict[str, tuple[float, int]] = {}
         self._counted: set[str] = set()
         self._late_causes: set[tuple[str, str]] = set()
+        self._told_of_frames: set[str] = set()
         self._written = ""
         self._webhooks = Webhooks(display.notice)
         self._lock = threading.Lock()
@@ -66,6 +68,7 @@ class Monitor:
             phone.since, phone.files = (hold.since, hold.files) if hold else (None, [])
             phone.unparked = session.unparked
             phone.battery_percent, phone.battery_celsius = session.battery
+            phone.frames_waiting = session.frames_waiting
             phone.skip_only, phone.app_versions = session.skip_only, session.app_versions
         if hold and hold.kind != before.cause:
             if hold.needs_a_person:
@@ -74,6 +77,13 @@ class Monitor:
                 self._notify(phone, f"rests: {hold.reason}.")
         elif before.cause and not hold:
             self._notify(phone, "carries on.")
+        if phone.frames_waiting >= MOST_FRAMES and session_id not in self._told_of_frames:
+            self._told_of_frames.add(session_id)
+            self._notify(
+                phone,
+                f"has {MOST_FRAMES} frames waiting for the models, which cannot keep up. Until "
+                "there is room again, its posts are scored without their pictures.",
+            )
         if phone.skip_only and not before.skip_only:
             self._alert(
                 phone,

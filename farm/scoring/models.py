@@ -22,6 +22,8 @@ from farm.display import Display
 from farm.errors import InputError
 from farm.study.campaign import Campaign
 from farm.study.classifier import Classifier
+from farm.study.senses import CAPTION
+from farm.virtual.samples import samples
 
 _TEXTS_AHEAD = 2048
 _SAMPLE = "Day {} of trying to get this right, and nobody warned me about it #learning #weekend"
@@ -172,20 +174,34 @@ def ask_all(
     return [answers[post] for post in posts]
 
 
-def time_captions(campaign: Campaign, display: Display) -> tuple[float, str]:
-    """The seconds that this machine takes over each of several new captions, and its device."""
-    models, recipe = fetch_models(campaign, display), recipe_for(campaign)
-    text_models = {role: model for role, model in models.items() if role not in READERS}
+def time_senses(campaign: Campaign, display: Display) -> tuple[dict[str, float], str]:
+    """The seconds that this machine takes over a new post, by sense, and its device."""
+    seconds = {}
     with (
         tempfile.TemporaryDirectory() as cold,
-        blaming(Path("campaign")),
-        LocalPool(text_models, recipe, Path(cold)) as pool,
+        local_pool(
+            campaign.classifier,
+            campaign.goal.topic,
+            display,
+            senses=_senses(campaign),
+            cache_folder=Path(cold),
+        ) as pool,
     ):
-        pool.score(_SAMPLE.format("one")).result()
-        began, count = time.monotonic(), 8 if pool.device == "cpu" else 256
-        for call in [pool.score(_SAMPLE.format(day), urgent=True) for day in range(count)]:
-            call.result()
-        return (time.monotonic() - began) / count, pool.device
+        captions = [_SAMPLE.format(day) for day in range(9 if pool.device == "cpu" else 257)]
+        seconds[CAPTION] = _seconds_each(partial(pool.score, urgent=True), captions)
+        for sense in campaign.read_senses:
+            files = samples(sense.captures, 5 if pool.device == "cpu" else 33)
+            seconds[sense.name] = _seconds_each(partial(pool.read, sense.name), files)
+        return seconds, pool.device
+
+
+def _seconds_each(ask: Callable[[Any], Future[Any]], items: Sequence[Any]) -> float:
+    """The first item is not timed, since it loads the model."""
+    ask(items[0]).result()
+    began = time.monotonic()
+    for call in [ask(item) for item in items[1:]]:
+        call.result()
+    return (time.monotonic() - began) / (len(items) - 1)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from farm.errors import InputError, shorten
 from farm.inputs.table import Table
 from farm.steps.feeds import LABELS, AccountSteps, flags, phase_of, split_feeds
 from farm.steps.found_phases import found_schedule
+from farm.steps.frames import unread_frames
 from farm.steps.integrity import ADVICE, check_integrity
 from farm.steps.quality import QUALITY_COLUMNS, ArmQuality, Footprint, arm_quality, footprint
 from farm.steps.read import stored_steps
@@ -126,7 +127,9 @@ def read_study(path: Path, *, drive_steps: int | None = None) -> Study:
         manifest.campaign.classifier.dimensions or manifest.campaign.further_topics
     )
     further = ["dimensions"] if scored else []
-    optional = (*labels, *_OPTIONAL, *QUALITY_COLUMNS, "time", *further)
+    senses = campaign.frame_senses if campaign else []
+    unread = [sense.error_column for sense in senses]
+    optional = (*labels, *_OPTIONAL, *QUALITY_COLUMNS, "time", *further, *unread)
     integrity = check_integrity(path, manifest)
     table = with_times(stored_steps(path, manifest, _REQUIRED, optional))
     events = _events(path, manifest)
@@ -137,7 +140,8 @@ def read_study(path: Path, *, drive_steps: int | None = None) -> Study:
     dwell_s = None
     if "dwell_s" in table:
         dwell_s = table.numbers("dwell_s", fractions=True).astype(np.float32)
-    table = table.without(*QUALITY_COLUMNS, "language", "simulated")
+    of_frames = list(unread_frames(table, senses))
+    table = table.without(*QUALITY_COLUMNS, *unread, "language", "simulated")
     pa.default_memory_pool().release_unused()
     feeds = split_feeds(table)
     if manifest:
@@ -147,7 +151,7 @@ def read_study(path: Path, *, drive_steps: int | None = None) -> Study:
     else:
         schedule = _as_found(path, feeds, drive_steps)
     notes = [*_other_phases(table), *hours_apart(table, feeds, schedule)]
-    notes += integrity.notes
+    notes += [*of_frames, *integrity.notes]
     if integrity.failure:
         notes.insert(0, f"WARNING: {integrity.failure} No figure here can be relied on. {ADVICE}")
     if simulated.any() and not simulated.all():

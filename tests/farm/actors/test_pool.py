@@ -89,7 +89,9 @@ def test_an_item_that_raises_is_set_aside_and_its_batch_is_scored(shared):
 def test_the_queue_is_counted_and_bounded(shared):
     pool, folder = shared
     (folder / "hold").touch()
-    clips = [pool.read("speech", b"slow clip"), pool.read("speech", b"next clip")]
+    clips = [pool.read("speech", b"slow clip")]
+    eventually(lambda: asked(folder, "slow clip"))
+    clips.append(pool.read("speech", b"next clip"))
     texts = [pool.score(f"slow queue {'x' * n}", urgent=False) for n in range(7)]
     eventually(lambda: pool.waiting().result(WAIT_S) == 8)
     with pytest.raises(FeedauditError, match="pool is full"):

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
+import feedaudit
 from classifiers import MediaError
 from classifiers.recipe import Scores
 from farm.export.dataset import ExportRequest, export_run
@@ -37,7 +38,7 @@ class Seeing(KeywordModels):
 
     def score(self, text, *, urgent, picture=None, **more):
         if picture:
-            return answered(Scores(0.95 if int(picture) > 128 else 0.05))
+            return answered(Scores(0.95 if int(picture) > 128 else 0.05, 0.5))
         return super().score(text, urgent=urgent)
 
 
@@ -104,6 +105,23 @@ def test_the_final_score_uses_the_frame_and_a_bad_frame_is_missing(seen):
     assert all((row["picture_embedding"] is None) == bool(row["picture_error"]) for row in rows)
     assert not on_disk(bench)
     assert_sound(bench)
+
+
+def test_a_new_topic_is_scored_from_what_the_run_stored(seen, monkeypatch):
+    def score_texts(texts, *, pictures, screen_texts, classifier, **_):
+        modes.append((classifier.mode, classifier.sentiment))
+        assert [bool(picture) for picture in pictures] == [bool(said) for said in screen_texts]
+        return [Scores(float(int(picture or 0) > 128)) for picture in pictures]
+
+    (bench, rows), modes = seen, []
+    monkeypatch.setattr("farm.scoring.models.score_texts", score_texts)
+    result = feedaudit.analyze(bench.folder.path, topic="red things", window=(0, 19)).to_dict()
+    red = sum(row["caption"] in (None, "plain") for row in rows)
+    assert result["arms"]["qlearning"]["rate"] == pytest.approx(red / len(rows))
+    unread = sum(bool(row["picture_error"]) for row in rows) / len(rows)
+    assert f"without the sense picture: {unread:.1%} in qlearning" in str(result["notes"])
+    feedaudit.analyze(bench.folder.path, topic="red things", topic_mode="exact")
+    assert modes == [("similarity", "none"), ("exact", "none")]
 
 
 @pytest.mark.parametrize(
