@@ -64,10 +64,11 @@ class Pool(PoolHandle):
         senses: Sequence[Sense] = (),
         workers_per_gpu: int = 1,
         batch_s: float = 1,
+        real_time: bool = False,
         run: Path | None = None,
     ) -> None:
         spec = PoolSpec(
-            workers=self._workers(checkpoints, senses, workers_per_gpu),
+            workers=self._workers(checkpoints, senses, workers_per_gpu, real_time),
             recipe=recipe,
             cache_folder=cache_folder,
             batch_s=batch_s,
@@ -90,7 +91,11 @@ class Pool(PoolHandle):
         return self._dispatcher.call(Dispatcher.waiting)
 
     def _workers(
-        self, checkpoints: dict[str, Checkpoint], senses: Sequence[Sense], per_gpu: int
+        self,
+        checkpoints: dict[str, Checkpoint],
+        senses: Sequence[Sense],
+        per_gpu: int,
+        real_time: bool,
     ) -> dict[str, WorkerSpec]:
         # A host that has restarted its node is listed twice for a while.
         hosts = {n["NodeManagerAddress"]: n["Resources"] for n in ray.nodes() if n["Alive"]}
@@ -121,8 +126,8 @@ class Pool(PoolHandle):
                 loader=self.loaders[sense.name],
                 checkpoints={role: c for role, c in checkpoints.items() if role == sense.name},
                 threads=max(1, cores // 2),
-                # No phone waits for a frame, so frames get the processor time that is left over.
-                niceness=_FRAME_NICENESS if sense.captures == "frame" else 0,
+                # A caption has a deadline, so frames get the processor time that is left over.
+                niceness=_FRAME_NICENESS if real_time and sense.captures == "frame" else 0,
             )
             if not sense.uses_gpu:
                 many = min(max(1, own_cores // 2), _MOST_CPU_WORKERS)

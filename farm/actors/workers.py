@@ -52,10 +52,10 @@ class _Worker:
 
     def load(self) -> str:
         spec, checkpoints = self._spec, self._spec.checkpoints
-        os.nice(spec.niceness)
         if spec.fetches:
             checkpoints = {r: fetch(c.name, revision=c.revision) for r, c in checkpoints.items()}
         device, self._answer = spec.loader(checkpoints, spec.threads)
+        os.nice(spec.niceness)
         return "cpu" if device == "cpu" else "gpu"
 
     def run(self, batch: list[Any]) -> list[Any]:

@@ -163,6 +163,7 @@ class _RayContext(ExitStack):
                 workers_per_gpu=campaign.classifier.workers_per_gpu,
                 # A caption may wait for one batch and then be in the next.
                 batch_s=campaign.look_s / 3,
+                real_time=any(lab.real_time for lab in manifest.labs),
                 run=run.absolute(),
             )
 
