@@ -2,7 +2,7 @@
 
     python -m benchmarks.phone_soak
 
-The session, its virtual phone and the collector share this process, so a leak in any of them
+The session, its harsh virtual phone and the collector share this process, so a leak in any of them
 shows. Every 100 steps a reply is dropped and the on-phone server is restarted. The baseline is
 the same process after 2,000 steps.
 """
@@ -13,7 +13,8 @@ from pathlib import Path
 
 import psutil
 
-from tests.bench import Bench
+from farm.virtual import Harshness
+from tests.bench import Bench, PhonesClock
 
 STEPS, EVERY = 20_000, 2_000
 
@@ -37,9 +38,9 @@ class Soak(Bench):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        soak = Soak(Path(scratch), steps=STEPS, arms=["autolike"])
+        soak = Soak(Path(scratch), steps=STEPS, arms=["autolike"], harshness=Harshness())
         soak.readings = []
-        assert len(soak.finish()) == STEPS
+        assert len(soak.finish(clock=PhonesClock)) == STEPS
     first, last = soak.readings[0], soak.readings[-1]
     for name, before, after in zip(("files", "threads", "memory"), first, last, strict=True):
         print(f"{name:8} {after / before:.3f} times the baseline")

@@ -2,7 +2,7 @@
 
     python -m benchmarks.phone_step
 
-Ours is a whole session, with its journal, against a virtual phone on loopback, and confirms
+Ours is a whole session, with its journal, against a harsh phone that takes no time, and confirms
 both gestures. The baselines use uiautomator2 as it comes, and confirm nothing: `selectors`
 probes four labels, clicks one and swipes; `selectors, reading` also reads the item's text.
 These are not a phone's times: there, one dump may cost more than several selector calls.
@@ -18,7 +18,7 @@ import adbutils
 import uiautomator2
 
 from farm.virtual import VirtualLab
-from tests.bench import Bench, KeywordModels
+from tests.bench import QUICK, Bench, KeywordModels
 
 STEPS = 20
 ROUNDS = 5
@@ -31,7 +31,12 @@ def bench_in(folder):
     (folder / "posts.csv").write_text("item_id,caption,category\n" + rows)
     world = {"name": "default", "ad_share": 0}
     return Bench(
-        folder / "run", steps=STEPS, arms=["threshold"], posts=folder / "posts.csv", world=world
+        folder / "run",
+        steps=STEPS,
+        arms=["threshold"],
+        posts=folder / "posts.csv",
+        world=world,
+        harshness=QUICK,
     )
 
 
@@ -45,7 +50,9 @@ def ours(folder):
             return super().score(text, **options)
 
     rows = bench.finish(models=Timed())
-    assert {(row["applied"], row["outcome"]) for row in rows} == {("like", "confirmed")}
+    assert {(row["applied"], row["outcome"]) for row in rows if row["caption"]} == {
+        ("like", "confirmed")
+    }
     return marks
 
 

@@ -46,6 +46,19 @@ def assert_sound(bench):
 QUICK = Harshness(dump_s=0, swipe_s=0, slide_s=0, lost_swipes=0, prompts=0)
 
 
+class PhonesClock(VirtualClock):
+    """Follows a harsh phone's virtual time, which its dumps and swipes move on too."""
+
+    def now(self):
+        return self._pass_until(0.0)
+
+    def sleep_until(self, time, stop=None):
+        self._pass_until(time)
+
+    def wait_for_animation(self, seconds):
+        self.sleep_until(self.now() + seconds)
+
+
 class NoAnimations(WallClock):
     def wait_for_animation(self, seconds):
         pass

@@ -25,7 +25,7 @@ from tests.command import FEEDAUDIT, SMALL_TEXT_MODEL, as_json, feedaudit
 SERIALS = ["P1", "P2", "P3", "P4"]
 WEIGHTS = {
     **{"actor": 25, "collector": 15, "worker": 8, "dispatcher": 5, "adb": 25, "disk": 10},
-    **{"driver": 4, "everything": 4, "torn": 4},
+    **{"driver": 4, "everything": 4, "torn": 4, "suspend": 10},
 }
 CAPTIONS = ("My pet dog learnt a new trick", "Soup for a cold day", "The last lap of the race")
 PATIENCE_S = 600
@@ -175,6 +175,15 @@ class Chaos:
             for process in writers:
                 with contextlib.suppress(psutil.NoSuchProcess):
                     process.rlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+            time.sleep(seconds)
+
+    def suspend(self):
+        """The phones play on meanwhile, as when a host sleeps."""
+        family = [self.driver_process, *self.driver_process.children(recursive=True)]
+        for act, seconds in (("suspend", self.random.uniform(0.2, 5)), ("resume", 0)):
+            for process in family:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    getattr(process, act)()
             time.sleep(seconds)
 
     def driver(self):

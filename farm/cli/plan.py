@@ -56,6 +56,12 @@ def _sentences(setup: "Setup", expected: "Forecast") -> Iterator[str]:
         span = least if least == most else f"{least} to {most}"
         virtual = "" if labs[name].real_time else " of virtual time"
         yield f"Duration in lab '{name}': {span}{virtual}, with its caps and hours."
+    for name, look in expected.looks.items():
+        source = "as `doctor` timed it" if look.measured else "assumed"
+        yield (
+            f"A look in lab '{name}' must hold {look.read_s:.1f} s of reading ({source}) and "
+            f"about {look.score_s:.1f} s of scoring. look_s is {setup.campaign.look_s:g}."
+        )
     copies = f", and {expected.link_copies:,} link copies" if expected.link_copies else ""
     yield (
         f"Footprint of all {len(setup.plan)} accounts: {expected.items:,} items, "

@@ -8,6 +8,9 @@ import numpy as np
 import psutil
 
 import stats
+from farm.data.lateness import LookTimes
+from farm.phones.host import state_folder
+from farm.preflight.look_budget import PhoneSpeed, look_warning
 from farm.preflight.preparation import Setup
 from farm.session.caps import Use, earliest_room
 from farm.study.campaign import BLOCK_STEPS, Campaign
@@ -34,11 +37,19 @@ class Span:
     most: float
 
 
+@dataclass(frozen=True)
+class LookBudget(LookTimes):
+    """What a look must hold in one lab. `measured` says that `doctor` has timed its phones."""
+
+    measured: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class Forecast:
     """`hours` is each lab's time from start to end. The footprint is that of all accounts."""
 
     hours: dict[str, Span]
+    looks: dict[str, LookBudget]
     items: int
     engagements: Span
     minutes: Span
@@ -57,15 +68,18 @@ def forecast(setup: Setup, start: float) -> Forecast:
     looking = items * campaign.look_s / 60
     results = sum(bool(campaign.arms[a.arm].queries) for a in plan) * len(_searching(campaign))
     watching = (engaging * drive + results) * (campaign.watch_s - campaign.look_s) / 60
-    smallest = _smallest_p(setup)
+    smallest, looks = _smallest_p(setup), _looks(setup)
     return Forecast(
         hours={
             lab.name: Span(
-                _hours(campaign, lab, waves[lab.name], start, busy=False),
-                _hours(campaign, lab, waves[lab.name], start, busy=engaging > 0),
+                _hours(campaign, lab, looks.get(lab.name), waves[lab.name], start, busy=False),
+                _hours(
+                    campaign, lab, looks.get(lab.name), waves[lab.name], start, busy=engaging > 0
+                ),
             )
             for lab in setup.labs
         },
+        looks=looks,
         items=items,
         engagements=Span(0, engaging * drive * campaign.most_taps + dismissed),
         minutes=Span(looking, looking + watching),
@@ -79,10 +93,11 @@ def pool_warning(campaign: Campaign, phones: int, seconds: float) -> str | None:
     """`seconds` is the pool's time for one new caption. Phones that skip ask once in each look."""
     if not phones or phones * seconds <= campaign.look_s:
         return None
+    needed = PhoneSpeed().look_times(campaign, phones * seconds).look_s
     return (
         f"The model pool cannot meet look_s: {phones} phones ask for a caption every "
         f"{campaign.look_s:g} s, and it needs {phones * seconds:.1f} s for them. Late items are "
-        f"skipped, and the lab keeps parking. Set look_s to {phones * seconds + 1:.0f}, use a GPU "
+        f"skipped, and the lab keeps parking. Set look_s to {needed:g}, use a GPU "
         "or `classifier: {mode: fast}`, or run fewer phones."
     )
 
@@ -91,17 +106,41 @@ def _searching(campaign: Campaign) -> range:
     return campaign.spans.get("search", range(0))
 
 
-def _hours(campaign: Campaign, lab: Lab, waves: int, start: float, busy: bool) -> float:
+def _phones_in_real_time(setup: Setup) -> int:
+    labs = {lab.name for lab in setup.inventory.labs if lab.real_time}
+    return sum(a.lab in labs and a.wave == 1 for a in setup.plan)
+
+
+def _caption_s(campaign: Campaign) -> float:
+    """An estimate of the pool's time for one new caption, on this host's cores."""
+    return (campaign.seconds_per_caption() or 0) / (psutil.cpu_count() or 1)
+
+
+def _looks(setup: Setup) -> dict[str, LookBudget]:
+    """Phones begin a block together, so one may wait for the captions of all."""
+    campaign, looks = setup.campaign, {}
+    score_s = _phones_in_real_time(setup) * _caption_s(campaign)
+    for lab in (lab for lab in setup.labs if lab.real_time):
+        speed = PhoneSpeed.slowest_in(lab, campaign.profile(lab.profile).app, state_folder())
+        times = speed.look_times(campaign, score_s)
+        looks[lab.name] = LookBudget(times.read_s, times.score_s, speed.measured)
+    return looks
+
+
+def _hours(
+    campaign: Campaign, lab: Lab, look: LookTimes | None, waves: int, start: float, busy: bool
+) -> float:
     """Leaves out the time that a person takes to switch accounts between waves."""
     drive = campaign.spans["drive"] if busy else range(0)
     search = _searching(campaign)
     overhead_s = 0 if lab.virtual else GESTURES_S
+    skip_s = max(campaign.look_s, look.read_s if look else 0)
     blocks = []
     for first in range(0, campaign.steps, BLOCK_STEPS):
         steps = range(first, min(first + BLOCK_STEPS, campaign.steps))
         engaged = sum(step in drive for step in steps)
         watched = engaged + sum(step in search for step in steps)
-        seconds = watched * campaign.watch_s + (len(steps) - watched) * campaign.look_s
+        seconds = watched * campaign.watch_s + (len(steps) - watched) * skip_s
         blocks.append((len(steps), engaged * campaign.most_taps, seconds + len(steps) * overhead_s))
     now = start
     for _ in range(waves):
@@ -156,12 +195,13 @@ def _test_warnings(campaign: Campaign, smallest_p: float | None) -> Iterator[str
 def design_warnings(setup: Setup) -> Iterator[str]:
     """What would spoil the run without showing until its end."""
     campaign, labs = setup.campaign, setup.labs
-    core_s = campaign.seconds_per_caption()
-    cores = psutil.cpu_count() or 1
-    in_real_time = {lab.name for lab in setup.inventory.labs if lab.real_time}
-    phones = sum(a.lab in in_real_time and a.wave == 1 for a in setup.plan)
-    if core_s and (late := pool_warning(campaign, phones, core_s / cores)):
+    if late := pool_warning(campaign, _phones_in_real_time(setup), _caption_s(campaign)):
+        cores = psutil.cpu_count() or 1
         yield f"{late} This is an estimate for {cores} CPU cores; `feedaudit doctor` measures it."
+    else:
+        for name, look in _looks(setup).items():
+            if late := look_warning(campaign, look):
+                yield f"Lab '{name}': {late} This is an estimate; `feedaudit doctor` measures it."
     control = campaign.analysis.control_of(campaign)
     if control and _searching(campaign):
         yield from _search_warnings(campaign, control)

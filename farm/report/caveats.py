@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from farm.analysis.accounts import unscored_share
 from farm.analysis.findings import Findings
 from farm.analysis.words import bounds_words, by_arm, duration, names
+from farm.data.lateness import LookTimes
 from farm.study.classifier import Classifier
 
 
@@ -64,7 +65,13 @@ def _treatment(findings: Findings) -> Iterator[str]:
         )
     late = {arm: quality.late or 0 for arm, quality in study.quality.items()}
     if any(late.values()):
-        yield f"Items skipped for late scores, which weakens a treatment: {by_arm(late)}."
+        worst = study.quality[max(late, key=late.__getitem__)]
+        cause = ""
+        if worst.late_read_s is not None and worst.late_score_s is not None:
+            cause = (
+                f" On those items, {LookTimes(worst.late_read_s, worst.late_score_s).explain()}."
+            )
+        yield f"Items skipped for late scores, which weakens a treatment: {by_arm(late)}.{cause}"
     failed = {arm: (q.failed or 0) + (q.in_doubt or 0) for arm, q in study.quality.items()}
     if any(count > 0.05 * study.quality[arm].steps for arm, count in failed.items()):
         yield f"Many steps had an action that failed or is in doubt: {by_arm(failed)}."

@@ -11,7 +11,7 @@ from farm.phones.host import state_folder
 from farm.phones.profile import Profile
 from farm.run.staged_challenge import staged_challenge
 from farm.session.spec import SessionSpec, Site
-from farm.virtual import Post, VirtualLab
+from farm.virtual import Harshness, Post, VirtualLab
 
 
 def create_virtual_labs(
@@ -20,6 +20,7 @@ def create_virtual_labs(
     for position, lab in enumerate(manifest.labs):
         members = [assignment for assignment in manifest.sessions if assignment.lab == lab.name]
         if lab.virtual and members:
+            dump_s = lab.virtual.dump_s
             VirtualLab.create(
                 folder.virtual_lab(position),
                 serials=[assignment.device for assignment in members],
@@ -31,6 +32,7 @@ def create_virtual_labs(
                 language=lab.virtual.language,
                 timezone=lab.active_hours().zone,
                 real_time=lab.real_time,
+                harshness=None if dump_s is None else Harshness(dump_s=dump_s),
             )
 
 

@@ -10,7 +10,7 @@ from farm.data.manifest import Manifest
 from farm.inputs.table import Table
 from farm.steps.feeds import Flags, flags, posts, rows_with
 
-QUALITY_COLUMNS = ("late", "action", "applied", "outcome", "dwell_s")
+QUALITY_COLUMNS = ("late", "action", "applied", "outcome", "dwell_s", "read_s", "score_s")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,11 +18,14 @@ class ArmQuality:
     """Counts of one arm's steps in all phases. None is for a column that a table lacks.
 
     Every arm looks for the same time before it skips, so `skip_dwell_s` should not differ.
+    `late_read_s` and `late_score_s` are the means of the late items' two parts of a look.
     """
 
     steps: int
     posts: int
     late: int | None
+    late_read_s: float | None
+    late_score_s: float | None
     failed: int | None
     in_doubt: int | None
     dwell_s: float | None
@@ -57,22 +60,24 @@ def arm_quality(table: Table, events: Sequence[Event]) -> dict[str, ArmQuality]:
         found = np.bincount(arm[rows], minlength=len(names))
         return [int(number) if column in table else None for number in found]
 
-    def mean_dwell(rows: Flags) -> list[float | None]:
-        sums = np.bincount(arm[rows], dwell[rows], minlength=len(names))
+    def mean(column: str, rows: Flags) -> list[float | None]:
+        values = table.numbers(column, fractions=True)
+        rows = rows & np.isfinite(values)
+        sums = np.bincount(arm[rows], values[rows], minlength=len(names))
         counts = np.bincount(arm[rows], minlength=len(names))
         return [float(s / n) if n else None for s, n in zip(sums, counts, strict=True)]
 
-    post = posts(table)
-    dwell = table.numbers("dwell_s", fractions=True)
-    timed = post & np.isfinite(dwell)
+    post, late = posts(table), flags(table, "late")
     columns = {
         "steps": np.bincount(arm).tolist(),
         "posts": count("arm", post),
-        "late": count("late", flags(table, "late")),
+        "late": count("late", late),
+        "late_read_s": mean("read_s", late),
+        "late_score_s": mean("score_s", late),
         "failed": count("outcome", rows_with(table, "outcome", "failed".__eq__)),
         "in_doubt": count("outcome", rows_with(table, "outcome", "unknown".__eq__)),
-        "dwell_s": mean_dwell(timed),
-        "skip_dwell_s": mean_dwell(timed & rows_with(table, "action", "skip".__eq__)),
+        "dwell_s": mean("dwell_s", post),
+        "skip_dwell_s": mean("dwell_s", post & rows_with(table, "action", "skip".__eq__)),
     }
 
     def seconds(name: str, kind: str) -> list[float]:

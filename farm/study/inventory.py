@@ -52,7 +52,14 @@ class Virtual(Form):
     catalogue: File | None = None
     language: Annotated[str, one_of("language", LANGUAGES)] = "en"
     real_time: bool = False
+    dump_s: float | None = Field(default=None, ge=0, le=15)
     attributes: dict[Name, Annotated[list[Name], Field(min_length=1)]] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _dumps_take_time_only_in_real_time(self) -> Self:
+        if self.dump_s is not None and not self.real_time:
+            raise FormError("a dump takes time only with `real_time: true`.", "dump_s")
+        return self
 
 
 class Lab(Form):

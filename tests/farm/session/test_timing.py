@@ -12,26 +12,13 @@ from farm.data.events import read_events
 from farm.data.lateness import LookTimes, scoring_time
 from farm.phones.driver import Phone
 from farm.session.clock import WallClock
-from farm.virtual import Harshness, VirtualClock
-from tests.bench import QUICK, Bench, KeywordModels, NoAnimations, assert_sound
+from farm.virtual import Harshness
+from tests.bench import QUICK, Bench, KeywordModels, NoAnimations, PhonesClock, assert_sound
 from tests.farm.session.test_interruptions import after_swipes
 
 DUMP = "dumpWindowHierarchy"
 SLOW = Harshness(dump_s=1.3, lost_swipes=0, prompts=0)
 NO_ADS = {"name": "default", "ad_share": 0}
-
-
-class PhonesClock(VirtualClock):
-    """Follows a harsh phone's virtual time, which its dumps and swipes move on too."""
-
-    def now(self):
-        return self._pass_until(0.0)
-
-    def sleep_until(self, time, stop=None):
-        self._pass_until(time)
-
-    def wait_for_animation(self, seconds):
-        self.sleep_until(self.now() + seconds)
 
 
 def harsh(path, harshness=SLOW, arms=("control",), **keys):

@@ -1,0 +1,47 @@
+"""Whether `plan` and `doctor` see that a look cannot hold both reading and scoring."""
+
+import json
+
+import pytest
+
+from farm.preflight.look_budget import PhoneSpeed
+from tests.command import as_json
+
+CAMPAIGN = {
+    "name": "budget",
+    "seed": 1,
+    "goal": {"topic": "pets"},
+    "accounts_per_arm": 1,
+    "arms": {"driven": {"policy": "qlearning"}, "control": {"policy": "control"}},
+    "classifier": {"mode": "fast"},
+}
+
+
+def write(folder, lab, **keys):
+    (folder / "campaign.yaml").write_text(json.dumps(CAMPAIGN | keys))
+    (folder / "inventory.yaml").write_text(json.dumps({"labs": [{"name": "north"} | lab]}))
+
+
+def about_the_look(plan):
+    return [warning for warning in plan["warnings"] if "look_s" in warning]
+
+
+@pytest.mark.parametrize(("dump_s", "warns"), [(1.3, False), (3, True)])
+def test_plan_budgets_for_reading_as_well_as_scoring(tmp_path, dump_s, warns):
+    write(tmp_path, {"virtual": {"phones": 2, "real_time": True, "dump_s": dump_s}})
+    plan = as_json("plan", "campaign.yaml", cwd=tmp_path)
+    assert plan["looks"]["north"]["read_s"] == dump_s + 0.5
+    assert ["the phone is too slow" in warning for warning in about_the_look(plan)] == [
+        True
+    ] * warns
+
+
+def test_plan_goes_by_the_slowest_phone_that_doctor_has_timed(tmp_path, monkeypatch):
+    monkeypatch.setenv("FEEDAUDIT_STATE", str(tmp_path / "state"))
+    phones = [{"serial": serial, "account": serial} for serial in ("P1", "P2")]
+    write(tmp_path, {"adb": "127.0.0.1:9", "phones": phones})
+    assert not as_json("plan", "campaign.yaml", cwd=tmp_path)["looks"]["north"]["measured"]
+    for serial, read_s in (("P1", 1.0), ("P2", 4.0)):
+        PhoneSpeed(read_s=read_s, measured=True).remember(tmp_path / "state", "tiktok", serial)
+    plan = as_json("plan", "campaign.yaml", cwd=tmp_path)
+    assert (plan["looks"]["north"]["read_s"], len(about_the_look(plan))) == (4.0, 1)
