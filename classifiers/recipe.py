@@ -131,3 +131,10 @@ def probability(log_odds: float) -> float:
 
 def log_odds(probability: float) -> float:
     return math.log(probability / (1 - probability))
+
+
+def scorers(scored_by: str, dimension: str) -> list[str]:
+    """The models that `Scores.scored_by` names for one dimension."""
+    each = dict(part.split(": ", 1) for part in scored_by.split("; ") if ": " in part)
+    named = each.get(dimension, "") if each else scored_by
+    return named.split(" + ") if named else []

@@ -61,7 +61,9 @@ def validate(
     ] = None,
     text_model: Annotated[str | None, _for_tables("An entailment model or its folder.")] = None,
     recipe: Annotated[str | None, _for_tables("standard, or paper for AutoLike's.")] = None,
-    mode: Annotated[str | None, _for_tables("exact or fast.")] = None,
+    mode: Annotated[str | None, _for_tables("exact, fast or similarity.")] = None,
+    detector: Annotated[str | None, _for_tables("A file from `teach`.")] = None,
+    sentiment: Annotated[str | None, _for_tables("entailment, three_way or none.")] = None,
     language: Annotated[str | None, _for_tables("The texts' main language, such as de.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -86,6 +88,7 @@ def validate(
         # Only an earlier result may be written over.
         store.read_stored(Validation, out)
     flags = {"text_model": text_model, "recipe": recipe, "mode": mode, "language": language}
+    flags |= {"detector": detector, "sentiment": sentiment}
     if no_probes:
         _refuse("cannot go with --no-probes", probes=probes)
     if stored_scores:

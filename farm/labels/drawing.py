@@ -102,7 +102,7 @@ def draw_sheet(path: Path, request: SampleRequest) -> Draw:
         # An export has pseudonyms for sounds, which tell a labeller nothing.
         "sound": posts.table.texts("sound") if manifest.kind != "export" else [""] * len(posts),
     }
-    pictures = _screenshots(path, posts)
+    pictures = screenshots(path, posts)
     # Two videos may share all their text, so only the platform's id joins two pictures.
     ids = posts.table.texts("item_id")
     looks = [
@@ -142,7 +142,7 @@ def draw_sheet(path: Path, request: SampleRequest) -> Draw:
     return Draw(manifest=manifest, stored=stored, sample=sample, sheet=sheet)
 
 
-def _screenshots(path: Path, posts: Posts) -> list[Path | None]:
+def screenshots(path: Path, posts: Posts) -> list[Path | None]:
     folder, places = RunFolder(path), zip(posts.table.texts("session_id"), posts.step, strict=True)
     found = ((session, folder.evidence(session, int(step), ".jpg")) for session, step in places)
     # Someone else's export could name a session that leads out of its folder.

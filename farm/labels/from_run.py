@@ -39,7 +39,7 @@ def run_items(
     sample = read_sample(path, manifest)
     if sample is None:
         raise InputError(f"{path}: it has no sample yet. Draw one with `feedaudit label`.")
-    posts = window_posts(read_study(path), manifest, _COLUMNS)
+    posts = window_posts(read_study(path), manifest, (*_COLUMNS, "scored_by"))
     captions, texts = posts.captions(), posts.table.texts
     if sheets:
         shown = {code: captions[row] for code, row in code_rows(sample, posts).items()}
@@ -61,6 +61,8 @@ def run_items(
         declared=_declared(creators, groups, texts("author"), path) if creators else {},
         audiences={"arm": texts("arm"), "account group": texts("group")},
         scores=posts.scores,
+        scored_by=texts("scored_by"),
+        pictures=bool(campaign.frame_senses),
         labels=answers.labels,
         weigh=labels.weights,
         goal=replace(goal, threshold=threshold or goal.threshold),

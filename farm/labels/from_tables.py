@@ -18,7 +18,7 @@ from farm.labels.store import ALL_QUESTIONS, MODALITIES, QUESTIONS, Modality, Qu
 from farm.study.classifier import Classifier
 
 _IDS = ("item", "item_id")
-_ABOUT = ("transcript", "sound", "author", "language")
+_ABOUT = ("transcript", "sound", "author", "language", "scored_by")
 
 Value = TypeVar("Value", str, float)
 
@@ -114,6 +114,7 @@ def table_items(
         declared={name: column(name) for name in groups},
         scores={part: np.array([numbers[part].get(i, np.nan) for i in order]) for part in scores}
         or None,
+        scored_by=column("scored_by"),
         labels=labels,
         weigh=lambda labelled: weights * labelled,
         goal=replace(goal, threshold=threshold),

@@ -1,5 +1,6 @@
 """What is validated, whether it came from a run or from a table, and the scores that it lacks."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -8,7 +9,7 @@ import numpy as np
 
 from agents import Goal
 from classifiers.cleaning import fullest_text
-from classifiers.recipe import Scores
+from classifiers.recipe import Scores, scorers
 from farm.labels.probes import ProbeSet
 from farm.labels.store import QUESTIONS, Label, Modality
 from farm.labels.votes import Texts
@@ -29,7 +30,7 @@ class Items:
     `weigh` maps the rows that have a label to the weights of all, 0 for the rest. `declared`
     holds attributes of the items, and `audiences` those of the accounts that were served them.
     Without `scores`, the items have yet to be scored. Without `classifier`, nothing is known of
-    what gave the scores.
+    what gave the scores, beyond `scored_by`. With `pictures`, the scores saw more than text.
     """
 
     ids: Texts
@@ -41,6 +42,8 @@ class Items:
     declared: dict[str, Sequence[str]]
     audiences: dict[str, Sequence[str]] = field(default_factory=dict)
     scores: dict[str, Floats] | None
+    scored_by: Sequence[str]
+    pictures: bool = False
     labels: list[Label]
     weigh: Callable[[Flags], Floats]
     goal: Goal
@@ -82,10 +85,19 @@ class MissingScores:
         self.final = items.scores or {part: self._column("final", part) for part in QUESTIONS}
         told = {row: scores.language for row, scores in self._found.get("final", {}).items()}
         self.languages = [given or told.get(row) or "" for row, given in enumerate(items.languages)]
+        fresh = {row: s.scored_by or "" for row, s in self._found.get("final", {}).items()}
+        self._scored_by = [fresh.get(row, items.scored_by[row]) for row in rows]
+        self._beyond_caption = self._spoken or items.pictures
+
+    def models(self, part: str) -> dict[str, float]:
+        """The share of the labelled items in whose score for `part` each model had a say."""
+        named = [models for cell in self._scored_by if (models := scorers(cell, part))]
+        counts = Counter(model for models in named for model in models)
+        return {model: round(count / len(named), 3) for model, count in counts.most_common()}
 
     def by_modality(self, part: str) -> dict[Modality, Floats]:
         if "audio" not in self._found:
-            return {"both" if self._spoken else "caption": self.final[part]}
+            return {"both" if self._beyond_caption else "caption": self.final[part]}
         caption, audio = self._column("caption", part), self._column("audio", part)
         return {"caption": caption, "audio": audio, "both": self.final[part]}
 

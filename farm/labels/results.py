@@ -96,6 +96,9 @@ class Part(BaseModel):
     accuracy_tests: list[Paired]
     groupings: list[Grouping]
     probes: Probes | None
+    scored_by: dict[str, float] = {}
+    """Each model that gave scores, with its share of the labelled items."""
+    helped_by: list[str] = []
 
 
 class Labellers(BaseModel):

@@ -35,7 +35,7 @@ CODE = re.compile(rf"([{_LETTERS}]{{{_CODE_LENGTH}}})(?:-(caption|audio))?")
 
 def run_key(manifest: Manifest) -> str:
     """Tells one run from another of the same campaign, and is the same in its export."""
-    return _code(manifest.digest, manifest.created.isoformat())
+    return item_code(manifest.digest, manifest.created.isoformat())
 
 
 def read_sample(path: Path, manifest: Manifest) -> Sample | None:
@@ -127,7 +127,7 @@ def draw_sample(
         drawn = []
         for row, weight in zip(rows[weights > 0], weights[weights > 0], strict=True):
             step = int(posts.step[row])
-            code = known[row] or codes.setdefault(looks[row], _code(run, draw, account, step))
+            code = known[row] or codes.setdefault(looks[row], item_code(run, draw, account, step))
             drawn.append(Drawn(step=step, code=code, band=int(band[row]), weight=float(weight)))
         accounts[account] = AccountSample(items=len(rows), first=posts.first[account], drawn=drawn)
     return Sample(
@@ -175,7 +175,7 @@ def post_weights(sample: Sample, posts: Posts, scores: Floats, labelled: Flags) 
     return weights
 
 
-def _code(*parts: str | int) -> str:
+def item_code(*parts: str | int) -> str:
     number = int.from_bytes(hashlib.sha256(json.dumps(parts).encode()).digest())
     base = len(_LETTERS)
     return "".join(_LETTERS[number // base**place % base] for place in range(_CODE_LENGTH))

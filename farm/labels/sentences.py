@@ -15,15 +15,17 @@ _CLASSES = {"topic": ("on topic", "other"), "sentiment": ("negative", "not negat
 def sentences(result: Validation) -> list[str]:
     """One line an entry. Lines of a table begin with two spaces."""
     lines = ["SIMULATED: these posts are from a virtual lab.", ""] if result.simulated else []
+    named = any(part.scored_by for part in result.parts.values())
+    scores = "The scores" if named else result.text_model or "The stored scores"
     who = "1 labeller" if result.labellers == 1 else f"{result.labellers} labellers"
     lines.append(
-        f"{result.text_model or 'The stored scores'} at threshold {result.threshold:g}, against "
+        f"{scores} at threshold {result.threshold:g}, against "
         f"{who}{' (model-labelled)' if result.model_labelled else ''}. Brackets hold 95% "
         f"intervals.{' Rates are weighted to stand for all items.' if result.weighted else ''}"
     )
     for name, part in result.parts.items():
         about = f": {result.topic}" if name == "topic" and result.topic else ""
-        lines += ["", name.upper() + about, *_part(name, part)]
+        lines += ["", name.upper() + about, *_models(part), *_part(name, part)]
         if part.threshold != result.threshold:
             lines.append(
                 f"The goal is positive, so its threshold of {result.threshold:g} cuts this score "
@@ -38,6 +40,13 @@ def sentences(result: Validation) -> list[str]:
     if result.goal:
         lines += ["", f"On the goal as a whole: {_headline(result.goal)}"]
     return lines
+
+
+def _models(part: Part) -> list[str]:
+    shares = part.scored_by.items()
+    names = [f"{name} ({share:.0%} of items)" if share < 1 else name for name, share in shares]
+    helped = f", helped by {' and '.join(part.helped_by)}" if part.helped_by else ""
+    return [f"Scored by {' and '.join(names)}{helped}."] if names else []
 
 
 def _part(score: str, part: Part) -> Iterator[str]:

@@ -18,7 +18,7 @@ from farm.display import Display
 from farm.errors import InputError
 from farm.labels import sampling, store
 from farm.labels.codebook import codebook
-from farm.labels.drawing import SampleRequest, _screenshots
+from farm.labels.drawing import SampleRequest, screenshots
 from farm.labels.posts import window_posts
 from farm.labels.sheet import Row, Sheet, check_free, write_sheet
 from farm.labels.store import Answers, Label
@@ -48,7 +48,7 @@ class RunPosts:
             item or (f"{author} {post.text}" if post.text else post.picture or "")
             for item, author, post in zip(texts("item_id"), texts("author"), posts, strict=True)
         ]
-        codes = [sampling._code(run, "useful", look) for look in looks]
+        codes = [sampling.item_code(run, "useful", look) for look in looks]
         first: dict[str, int] = {}
         self.rows = sorted({first.setdefault(code, row) for row, code in enumerate(codes)})
         self.codes = [codes[row] for row in self.rows]
@@ -116,7 +116,7 @@ def write_useful_sheet(
     if not (chosen := most_useful(scores, free & np.isfinite(scores), count, rng)):
         raise InputError(f"{path}: every scored post in its window has a label already.")
     shown = {"caption": run.window.captions(), "transcript": run.window.table.texts("transcript")}
-    pictures = _screenshots(path, run.window)
+    pictures = screenshots(path, run.window)
     rows = [
         Row(
             item=code,

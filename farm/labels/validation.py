@@ -1,7 +1,7 @@
 """`validate`: the classifier measured against labels."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import combinations
 
 import numpy as np
@@ -83,6 +83,8 @@ def validate(items: Items, scorer: Scorer | None, probes: ProbeSet | None) -> Va
         parts[part] = Part(
             threshold=cut,
             errors=errors,
+            scored_by=(models := scoring.models(part)),
+            helped_by=_helpers(items, models) if part == "topic" else [],
             auc=area_under_curve(y, x, weights=w),
             suggestion=suggestion,
             campaign_threshold=round(classifier.threshold_for(part, suggestion.threshold), 6)
@@ -96,8 +98,8 @@ def validate(items: Items, scorer: Scorer | None, probes: ProbeSet | None) -> Va
     if not parts:
         raise InputError("No labelled item has a score: their text is empty, or holds no word.")
 
-    labelled, score = goal_truth(truth, items.goal), goal_score(scoring.final, items.goal)
-    weights = items.weigh(np.isfinite(labelled) & np.isfinite(score))
+    on_goal, score = goal_truth(truth, items.goal), goal_score(scoring.final, items.goal)
+    weights = items.weigh(np.isfinite(on_goal) & np.isfinite(score))
     questions = {
         question: found
         for question in ALL_QUESTIONS
@@ -108,10 +110,10 @@ def validate(items: Items, scorer: Scorer | None, probes: ProbeSet | None) -> Va
         model_labelled=items.model_labelled,
         labellers=len({label.labeller for label in items.labels}),
         topic=items.topic,
-        text_model=classifier.text_model if classifier else None,
+        text_model=classifier.text_models(items.topic).get("text") if classifier else None,
         threshold=threshold,
         weighted=weighted,
-        goal=measure(items.ids, labelled, score > threshold, weights),
+        goal=measure(items.ids, on_goal, score > threshold, weights),
         parts=parts,
         transcription=_transcription(items),
         questions=questions,
@@ -122,6 +124,15 @@ def validate(items: Items, scorer: Scorer | None, probes: ProbeSet | None) -> Va
     if told and classifier and (warning := classifier.language_warning(told)):
         result.notes.append(warning)
     return result
+
+
+def _helpers(items: Items, scorers: Collection[str]) -> list[str]:
+    """The standard recipe weighs further models, which a step's `scored_by` leaves out."""
+    roles = items.classifier.text_models(items.topic) if items.classifier else {}
+    if "detector" in scorers or not {roles.get("text"), roles.get("small")} & {*scorers}:
+        return []
+    others = (roles[role] for role in ("small", "similarity") if role in roles)
+    return [name for name in others if name not in scorers]
 
 
 def _declared(items: Items) -> list[Attribute]:

@@ -19,6 +19,8 @@ phases:
   - {name: drive, steps: 600}        # two days, under the caps below
   # - {name: exit, steps: 100}      # every arm skips again: how hard is it to leave?
 
+classifier: {sentiment: three_way}   # tells neutral text from negative (docs/classifiers.md)
+
 look_s: 3                    # every arm leaves a post on screen this long before it acts
 watch_s: 30                  # the most that a post is watched for
 caps: {items: 500, engagements: 200, minutes: 120}   # for each account, in any 24 hours

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 import feedaudit
+from farm.labels.lessons import run_lessons
 from farm.labels.useful import most_useful
 from tests.command import ROOT
+from tests.labelled_run import answered, command, is_pet, make_run, save
 from tests.studies import write_csv
 
 
@@ -69,3 +71,17 @@ def test_a_detector_is_taught_from_half_a_table_and_scores_the_rest(tmp_path):
     for row in rest:
         passing[row["kind"] == "pets"].append(float(row["topic"]) > 0.5)
     assert np.mean(passing[True]) > 0.7 and np.mean(passing[False]) < 0.15
+
+
+def test_useful_posts_teach_but_never_enter_the_runs_labels(tmp_path):
+    run = make_run(tmp_path / "run")
+    command("label", run, "--useful", 30, "--out", tmp_path / "u.csv")
+    rows = answered(tmp_path / "u.csv")
+    sheet = save(tmp_path / "done.csv", rows)
+    assert len(rows) == 30 and not (run / "labels").exists()
+    lessons = run_lessons(run, [sheet], topic="pets", model_labelled=True)
+    taught = zip(lessons.posts, lessons.labels, strict=True)
+    labelled = [(is_pet(post.text), label) for post, label in taught if np.isfinite(label)]
+    assert len(labelled) == 30 and all(pet == label for pet, label in labelled)
+    command("label", run, "--out", tmp_path / "sample.csv")
+    assert "is not in the sample" in command("validate", run, sheet, status=2)

@@ -289,3 +289,10 @@ def test_the_python_example_in_the_manual_holds():
     example = re.search(r"```python\n(.*?)```", page, re.S)[1]
     assert "assert" in example
     exec(example, {})
+
+
+def test_the_models_that_gave_the_scores_are_named(tmp_path):
+    by = ["topic: small; sentiment: large"] * 40 + ["large + eye"] * 10
+    rows = [row | {"topic": 0.7, "scored_by": own} for row, own in zip(pets(), by, strict=True)]
+    said = command("validate", save(tmp_path / "t.csv", rows), "--stored-scores")
+    assert "Scored by small (80% of items) and large (20% of items) and eye (20%" in said
