@@ -3,7 +3,8 @@
     python benchmarks/analysis_scale.py [parquet] [csv] [run]
 
 The baseline is a process that only reads the same columns with Arrow. Rows are interleaved, 20
-steps of each account at a time, as a run writes them.
+steps of each account at a time, as a run writes them. The run is sealed, so its time includes the
+integrity check.
 """
 
 import json
@@ -42,11 +43,14 @@ def write(folder, rows, forms):
     """The same steps in each form. Treated accounts get three times the on-topic share."""
     import numpy as np
     import pyarrow as pa
+    import pyarrow.compute as pc
     import pyarrow.csv
     import pyarrow.parquet as pq
 
     from farm.data.columns import STEPS
-    from farm.data.manifest import write_manifest
+    from farm.data.folder import RunFolder
+    from farm.data.parts import WRITING
+    from farm.data.seal import close_seal
     from farm.preflight.preparation import new_manifest
     from farm.study.campaign import Campaign
     from farm.study.inventory import Inventory
@@ -72,6 +76,10 @@ def write(folder, rows, forms):
     def one_of(*texts):
         return pa.array(texts).take(rng.integers(len(texts), size=rows))
 
+    def many(prefix, count):
+        numbers = pa.array(rng.integers(count, size=rows)).cast(pa.string())
+        return pc.binary_join_element_wise(prefix, numbers, "")
+
     columns = {
         name: pa.array([getattr(assignment, name) for assignment in plan], pa.string()).take(who)
         for name in ("session_id", "account", "arm", "lab", "group")
@@ -89,6 +97,9 @@ def write(folder, rows, forms):
         "applied": one_of("", "like"),
         "outcome": one_of("confirmed"),
         "dwell_s": 3 + rng.random(rows),
+        "author": many("creator", 100_000),
+        "fingerprint": many("", 1_000_000),
+        "caption": many("a caption about #thing", 1_000_000),
     }
     table = pa.table(columns)
     if "parquet" in forms:
@@ -98,7 +109,6 @@ def write(folder, rows, forms):
     if "run" in forms:
         (folder / "run/steps").mkdir(parents=True)
         manifest = new_manifest(campaign, inventory, plan, {})
-        write_manifest(folder / "run", manifest.model_copy(update={"state": "finished"}))
         for number, start in enumerate(range(0, rows, ACCOUNTS * BLOCK)):
             part = table.slice(start, ACCOUNTS * BLOCK)
             whole = [
@@ -106,7 +116,9 @@ def write(folder, rows, forms):
                 for field in STEPS
             ]
             file = folder / f"run/steps/part-{number:06}.parquet"
-            pq.write_table(pa.table(whole, schema=STEPS), file, compression="zstd")
+            pq.write_table(pa.table(whole, schema=STEPS), file, **WRITING)
+        finished = manifest.model_copy(update={"state": "finished", "steps": rows})
+        close_seal(RunFolder(folder / "run"), finished, "finished")
 
 
 def measure(*command):
@@ -135,10 +147,11 @@ if __name__ == "__main__":
                 reading = measure(sys.executable, "-c", READERS[form], path)[2]
                 command = Path(sys.executable).with_name("feedaudit")
                 output, wall, cpu, peak = measure(command, "analyze", path, "--json")
+                assert form != "run" or json.loads(output)["integrity"] == "verified"
                 ratio = json.loads(output)["comparisons"][0]["amplification"]["ratio"]
                 targets = f"  {wall / TARGET_S:.2f} of {TARGET_S} s, {peak / TARGET_GB:.2f} of 2 GB"
                 print(
                     f"{form:8}{rows:11,}{wall:8.1f}{cpu:8.1f}{cpu / rows * 1e6:19.2f}{peak:7.2f}"
-                    f"{cpu / reading:16.1f}{ratio:7.2f}{targets * (rows == SIZES[-1])}",
+                    f"{cpu / reading:16.1f}{ratio:7.2f}{targets if rows == SIZES[-1] else ''}",
                     flush=True,
                 )
