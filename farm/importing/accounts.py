@@ -175,7 +175,15 @@ def steps_of(pathway: Sequenced, assignment: Assignment) -> pa.Table:
 
 def _fingerprint(row: Row) -> str | None:
     parts = {name: row.cell(name) for name in ("author", "caption", "sound")}
-    item = Item(kind="video", truncated=False, counts={}, duration_s=None, card=None, **parts)
+    item = Item(
+        kind="video",
+        truncated=False,
+        counts={},
+        duration_s=None,
+        card=None,
+        disclosure=None,
+        **parts,
+    )
     return item.fingerprint if any(parts.values()) else None
 
 
