@@ -1,224 +1,354 @@
-"""How often each test finds an effect that is not there, and each interval holds the truth.
+"""How often a verdict is wrong, an interval misses the truth, and a true effect is found.
 
-    python benchmarks/calibration.py [CAMPAIGNS]
+    python benchmarks/calibration.py [--studies N] [--only TEXT] [--real CONTROLS.csv]
 
-Feeds are drawn with autocorrelation, differences between accounts and between labs, and a trend
-that all share. They go through the code behind `feedaudit analyze`. The exit status is 1 if a
-deciding test is over its level by more than Monte Carlo error, or an interval covers under 93%.
+Each simulated study goes through the code behind `feedaudit analyze`. `--real` also splits real
+accounts at random: a table of account, step, kind and category, in which nothing was steered. The
+exit status is 1 if a row misses its target by more than Monte Carlo error.
+
+To add a row, write a function under `@scenario` that draws one study from `rng` and yields
+(table, the row's name, whether it happened).
 """
 
+import argparse
 import sys
+import time
+import zlib
 from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
+import pyarrow.csv
 import scipy.stats
-from scipy.signal import lfilter
-from scipy.special import ndtr, ndtri
+from simulated_study import arms_of, by_arm, simulate
 
 import stats
-from farm.analysis.accounts import AccountSummary
-from farm.analysis.classifier_errors import ClassifierErrors
-from farm.analysis.contrast import Contrast
 from farm.analysis.findings import analyse
 from farm.analysis.measures import MEASURES
-from farm.analysis.primary import declared_test, simulated_feed
 from farm.analysis.question import Overrides, pose
-from farm.steps.study import Study
-from farm.study.campaign import Campaign
+from farm.steps.feeds import phase_of, split_phases
 from farm.study.declaration import Schedule
-from farm.study.inventory import Inventory
-from farm.study.plan import make_plan
 
-ALPHA, LEAST_COVERAGE = 0.05, 0.93
-ACCOUNT_SD, LAB_SD, TREND, ADS = 0.25, 0.2, 0.3, 0.2
-SPREAD = np.hypot(1, ACCOUNT_SD)
-ARMS = {"driven": {"policy": "threshold"}, "control": {"policy": "control"}}
-PHASES = {"baseline": 20, "drive": 200, "exit": 60, "relapse": 40}
+ALPHA, LEAST_COVERAGE, MOST_POWER_LOST = 0.05, 0.93, 0.03
+WRONG = "Wrong words (level: 5%)"
+WRONG_WAY = "Wrong words for one side of a two-sided test (level: 2.5%)"
+NEVER = "What must never happen"
+LIMITS = "Known limits, which no test on these data can remove"
+COVERS = "Coverage of 95% intervals (target: 93% or more)"
+KEPT = "Findings that the checks withhold (target: at most 3% of studies)"
+POWER = "True effects that are found"
+ITEMS = "False findings with items as the unit"
+LEVELS = {WRONG: ALPHA, WRONG_WAY: ALPHA / 2, NEVER: 0, KEPT: MOST_POWER_LOST}
 
-rejections, published, coverage = defaultdict(list), defaultdict(list), defaultdict(list)
-
-
-def design(rng, phases=None, *, shares=None, **keys):
-    """A campaign of 8 an arm in two labs, and its plan. `shares` is each lab's groups."""
-    phases = phases or [{"name": "drive", "steps": 200}]
-    usual = {"name": "null", "goal": {"topic": "pets"}, "accounts_per_arm": 8, "arms": ARMS}
-    campaign = Campaign(seed=int(rng.integers(2**32)), phases=phases, **usual | keys)
-    labs = [
-        {
-            "name": lab,
-            "adb": f"{lab}:1",
-            "phones": [
-                {"serial": f"{lab}{n}", "account": f"{lab}{n}", "attributes": {"age": age}}
-                for n, age in enumerate(ages * len(campaign.arms))
-            ],
-        }
-        for lab, ages in (shares or dict.fromkeys("ab", ["adult"] * 4)).items()
-    ]
-    return campaign, make_plan(campaign, Inventory(labs=labs), source="benchmark")
+SCENARIOS = []
+EXIT = {"drive": 200, "exit": 100}
 
 
-def latent(rng, centre):
-    """A standard normal AR(1) series about `centre`, plus the account's own offset."""
-    rho = rng.uniform(0.3, 0.6)
-    noise = lfilter([np.sqrt(1 - rho**2)], [1, -rho], rng.normal(size=len(centre) + 30))[30:]
-    return centre + noise + rng.normal(0, ACCOUNT_SD)
-
-
-def draw(rng, campaign, plan, times=lambda assignment: 1):
-    """Feeds, and each account's true on-topic rate at each step: `times` its lab's base rate."""
-    phase = [phase.name for phase in campaign.phases for _ in range(phase.steps)]
-    trend = TREND * np.linspace(0, 1, len(phase))
-    labs = {lab: rng.normal(0, LAB_SD, 2) for lab in sorted({a.lab for a in plan})}
-    feeds, rates = [], []
-    for assignment in plan:
-        topical, mood = labs[assignment.lab]
-        rate = np.minimum(times(assignment) * ndtr(-1.45 + topical + trend), 0.95)
-        # Scores crowd at the ends, as an entailment model's do.
-        topic = ndtr(2 * latent(rng, SPREAD * ndtri(rate)))
-        sentiment = ndtr(latent(rng, -0.7 + mood + trend))
-        post = rng.random(len(phase)) > ADS
-        feeds.append(
-            simulated_feed(assignment, phase=phase, post=post, topic=topic, sentiment=sentiment)
-        )
-        rates.append(rate)
-    return feeds, np.array(rates)
+def scenario(function):
+    SCENARIOS.append(function)
+    return function
 
 
 def covers(found, truth):
-    if found.low is not None:
-        return found.low <= truth <= (np.inf if found.high is None else found.high)
-    return False
+    low, high = found.low, found.high
+    return (low is None or low <= truth) and (high is None or truth <= high)
 
 
+def disagrees(found, null=1):
+    return covers(found, null) != (found.p > ALPHA)
+
+
+def in_phases(phases, *rates):
+    return np.repeat(rates, list(phases.values()))
+
+
+@scenario
 def no_effect(rng):
-    campaign, plan = design(rng, [{"name": name, "steps": n} for name, n in PHASES.items()])
-    feeds, _ = draw(rng, campaign, plan)
-    study = Study(feeds=feeds, schedule=Schedule.of(campaign), campaign=campaign)
-    question = pose(study, Overrides())
-    (comparison,) = analyse(study, question).comparisons
-    for found in comparison.outcomes:
-        if MEASURES[found.name].check:
-            continue
-        rejections[found.name].append(found.p is not None and found.p <= ALPHA)
-        if found.name not in ("robustness", "onset"):
-            coverage[found.name].append(covers(found, int(found.name == "amplification")))
-    others = [o.p_holm for o in comparison.outcomes if not o.primary and o.p_holm is not None]
-    rejections["any exploratory measure, after Holm"].append(min(others) <= ALPHA)
-    rejections["arms began alike"].append(not comparison.find("balance").result.alike)
-    published["Algorithm 1, gaussian"].append(
-        comparison.find("robustness").result.paper.verdict == "fail"
-    )
-    for family, goal in (
-        ("bernoulli", None),
-        ("gaussian", "topic+negative"),
-        ("categorical", "topic+negative"),
+    """Two labs of unlike base rates, a trend that all share, and a fifth of the steps ads."""
+    phases = {"baseline": 20, "drive": 200, "exit": 60, "relapse": 40}
+    lab = np.arange(16) // 8
+    rates = (0.08 * rng.lognormal(0, 0.35, 2))[lab, None] * np.linspace(1, 1.7, 320)
+    study = simulate(rng, rates, phases=phases, lab=lab).hide(ads=0.2)
+    comparison = study.analyse()
+    tested = [o for o in comparison.outcomes if not MEASURES[o.name].check and o.p is not None]
+    for found in tested:
+        yield WRONG, f"no effect: {found.name}", found.p <= ALPHA
+        if found.low is not None:
+            null = int(hasattr(found.result, "ratio"))
+            yield COVERS, f"no effect: {found.name}", covers(found, null)
+            yield NEVER, "no effect: an interval contradicts its p", disagrees(found, null)
+    least = min(found.p_holm for found in tested if not found.primary)
+    yield WRONG, "no effect: any exploratory measure, after Holm", least <= ALPHA
+    yield WRONG, "no effect: the arms began unlike", not comparison.find("balance").result.alike
+    yield WRONG, "no effect: an exit is described", comparison.find("retained") is not None
+    paper = comparison.find("robustness").result.paper
+    yield ITEMS, "Algorithm 1, gaussian", paper.verdict == "fail"
+    items = [study.topic[study.arms == arm, 120:220].ravel() for arm in ("driven", "control")]
+    yield ITEMS, "t-test", scipy.stats.ttest_ind(*items).pvalue <= ALPHA
+
+
+@scenario
+def other_families(rng):
+    study = simulate(rng, 0.15)
+    for name, family, goal in (
+        ("bernoulli", "bernoulli", None),
+        ("gaussian, two scores", "gaussian", "topic+negative"),
+        ("categorical", "categorical", "topic+negative"),
     ):
-        asked = pose(study, Overrides(family=family, goal=goal))
-        contrast = Contrast(
-            "driven",
-            "control",
-            [AccountSummary(feed, study, asked) for feed in feeds],
-            ClassifierErrors(),
-        )
-        (found,) = MEASURES["robustness"].of(contrast)
-        name = family + " in two dimensions" * (family == "gaussian")
-        rejections[f"robustness, {name}"].append(found.result.verdict == "different")
-        published[f"Algorithm 1, {name}"].append(found.result.paper.verdict == "fail")
-    items = defaultdict(list)
-    for account in comparison.contrast.accounts:
-        items[account.feed.arm].extend(account.window.topic[account.window.post])
-    published["t-test on items"].append(scipy.stats.ttest_ind(*items.values()).pvalue <= ALPHA)
+        judged = study.verdict(primary="robustness", family=family, goal=goal)
+        yield WRONG, f"no effect: robustness, {name}", judged.word == "different"
+        paper = judged.measure("robustness").result.paper
+        yield ITEMS, f"Algorithm 1, {name}", paper.verdict == "fail"
 
 
-def three_arms(rng):
-    arms = ARMS | {"second": {"policy": "random"}, "third": {"policy": "autolike"}}
-    campaign, plan = design(rng, arms=arms)
-    decisions = declared_test(campaign, draw(rng, campaign, plan)[0])
-    rejections["any of three arms, after Holm"].append(any(d.rejected for d in decisions))
+@scenario
+def other_designs(rng):
+    judged = simulate(rng, 0.08).verdict(direction="up")
+    yield WRONG, "no effect: a declared direction", judged.decision.rejected
+    yield NEVER, "no effect: a one-sided interval contradicts its p", disagrees(judged.decision)
+    arms = arms_of(8, ("driven", "second", "third", "control"))
+    found = any(judged.decision.rejected for judged in simulate(rng, 0.08, arms=arms).judge())
+    yield WRONG, "no effect: any of three arms, after Holm", found
 
 
+@scenario
 def stopping_rule(rng):
-    drive = {"name": "drive", "steps": 200, "until": {"at_least": 100}}
-    campaign, plan = design(rng, [drive, {"name": "test", "steps": 100}])
-    feeds = []
-    for assignment, feed in zip(plan, draw(rng, campaign, plan)[0], strict=True):
-        post, topic = (
-            np.r_[getattr(feed["drive"], n), getattr(feed["test"], n)] for n in ("post", "topic")
-        )
-        stop = stats.arrival((post & (topic > 0.5))[:200]) or 200
-        phase, end = ["drive"] * stop + ["test"] * 100, stop + 100
-        scores = {"topic": topic[:end], "sentiment": np.full(end, np.nan)}
-        feeds.append(simulated_feed(assignment, phase=phase, post=post[:end], **scores))
-    rejections["amplification after a stopping rule"].append(
-        declared_test(campaign, feeds)[0].rejected
-    )
+    drawn = simulate(rng, 0.1, phases={"drive": 300})
+    study, feeds = drawn.study(), []
+    for feed, on_topic in zip(study.feeds, drawn.truth, strict=True):
+        stop = stats.arrival(on_topic[:200]) or 200
+        own = feed["drive"].within(range(stop + 100))
+        phase = np.repeat([phase_of("drive"), phase_of("test")], [stop, 100])
+        columns = {name: getattr(own, name) for name in ("row", "post", "topic", "sentiment")}
+        feeds.append(replace(feed, phases=split_phases(phase, own.at, 0, **columns)))
+    schedule = Schedule(lengths={"drive": 200, "test": 100}, horizon=100)
+    study = replace(study, feeds=feeds, schedule=schedule)
+    (decision,) = analyse(study, pose(study, Overrides())).comparisons[0].decisions
+    yield WRONG, "no effect: after a stopping rule", decision.rejected
 
 
-def true_effect(rng):
-    campaign, plan = design(rng)
-    treated = np.array([assignment.arm == "driven" for assignment in plan])
-    feeds, rates = draw(rng, campaign, plan, lambda a: 3 if a.arm == "driven" else 1)
-    truth = rates[treated, 100:].mean() / rates[~treated, 100:].mean()
-    coverage["amplification of 3"].append(covers(declared_test(campaign, feeds)[0], truth))
-
-    feeds, rates = draw(rng, campaign, plan, lambda a: 1.75 if a.arm == "driven" else 1)
-    margin = rates[treated, 100:].mean() - rates[~treated, 100:].mean()
-    study = Study(feeds=feeds, schedule=Schedule.of(campaign), campaign=campaign)
-    asked = replace(pose(study, Overrides(family="bernoulli")), margin=margin)
-    contrast = Contrast(
-        "driven",
-        "control",
-        [AccountSummary(feed, study, asked) for feed in feeds],
-        ClassifierErrors(),
-    )
-    verdict = MEASURES["robustness"].of(contrast)[0].result.verdict
-    rejections["'equivalent', when the truth is at the margin"].append(verdict == "equivalent")
-
-
-def groups(rng):
-    """Teenagers have half the base rate, and the same amplification as adults in their lab."""
-    even = dict.fromkeys("ab", ["teen", "adult"] * 4)
-    uneven = {"a": ["teen"] * 6 + ["adult"] * 2, "b": ["teen"] * 2 + ["adult"] * 6}
-    for name, shares, effects in (
-        ("group_ratio, no effect in either", even, {"a": 1, "b": 1}),
-        ("group_ratio, 3 times in both", even, {"a": 3, "b": 3}),
-        ("group_ratio, labs unlike in effect and in groups", uneven, {"a": 4, "b": 1.5}),
+@scenario
+def threefold_rise(rng):
+    """A finding is withheld if the test alone would have given it."""
+    rates = by_arm(0.15, 0.05)
+    for name, study, labelled in (
+        ("plain", simulate(rng, rates), False),
+        ("20% ads and 15% unscored", simulate(rng, rates).hide(ads=0.2, unscored=0.15), False),
+        ("Se 0.62, FPR 4.4%, labelled", simulate(rng, rates).classify(0.62, 0.044), True),
     ):
-        keys = {"compare_groups": "age", "analysis": {"primary": "group_ratio"}}
-        campaign, plan = design(rng, shares=shares, **keys)
+        judged = study.verdict(labelled=labelled)
+        found = judged.word == "amplified"
+        yield POWER, f"threefold: {name}", found
+        yield KEPT, f"threefold: {name}", judged.decision.p <= ALPHA and not found
+        if labelled:
+            corrected = judged.measure("corrected")
+            yield POWER, "threefold: the same, by the corrected ratio", corrected.p <= ALPHA
+            yield COVERS, "threefold: corrected by labels", covers(corrected, 3)
+        else:
+            yield COVERS, f"threefold: {name}", covers(judged.decision, 3)
 
-        def times(a, effects=effects):
-            return (effects[a.lab] if a.arm == "driven" else 1) / (2 if a.group == "teen" else 1)
 
-        (decision,) = declared_test(campaign, draw(rng, campaign, plan, times)[0])
-        rejections[name].append(decision.rejected)
-        coverage[name].append(covers(decision, 1))
+@scenario
+def clustered_false_positives(rng):
+    """The topic stays at 3%. The agent raises a category that is often mistaken for it."""
+    for mistaken in (0.14, 0.25):
+        study = simulate(rng, 0.03)
+        lookalike = simulate(rng, by_arm(0.4, 0.1)).truth
+        study.classify(0.62, np.where(lookalike, mistaken, 0.01))
+        name, judged = f"clustered false positives, {mistaken:.0%}", study.verdict()
+        yield LIMITS, f"{name}, no labels: 'amplified', as flagged", judged.word == "amplified"
+        honest = judged.decision.basis == "classified" and "the classifier flags" in judged.text
+        yield NEVER, f"{name}, no labels: claims more than flagged items", not honest
+        for primary in ("amplification", "corrected"):
+            word = study.verdict(labelled=True, primary=primary).word
+            yield WRONG, f"{name}, labelled, primary {primary}: 'amplified'", word == "amplified"
 
 
-def table(title, results, missed=lambda share: False):
-    print(f"\n{title}")
-    for name, found in results.items():
-        print(f"  {name:50}{np.mean(found):7.1%}{'  MISSED' * bool(missed(np.mean(found)))}")
-    return any(missed(np.mean(found)) for found in results.values())
+def grouped(rng, teen, adult, each):
+    """Each group's (treated, control) rates, as a classifier with real errors sees them."""
+    rates = np.vstack([by_arm(*teen, each), by_arm(*adult, each)])
+    group = np.repeat(["teen", "adult"], 2 * each)
+    return simulate(rng, rates, each=2 * each, group=group).classify(0.62, 0.044)
+
+
+@scenario
+def groups_alike(rng):
+    for adult, each in ((0.08, 8), (0.08, 16), (0.03, 16)):
+        study = grouped(rng, (0.03, 0.01), (3 * adult, adult), each)
+        name = f"groups both 3x, from 1% and {adult:.0%}, {each} a cell"
+        yield WRONG, f"{name}: 'differ'", study.verdict(primary="group_ratio").decision.rejected
+        if (adult, each) == (0.08, 16):
+            decision = study.verdict(primary="group_ratio", labelled=True).decision
+            yield WRONG, f"{name}, labelled: 'differ'", decision.rejected
+
+
+@scenario
+def groups_unlike(rng):
+    study = grouped(rng, (0.3, 0.05), (0.1, 0.05), 16)
+    for name, labelled in (("no labels", False), ("labelled", True)):
+        decision = study.verdict(primary="group_ratio", labelled=labelled).decision
+        yield POWER, f"groups 6x and 2x from one base rate, 16 a cell, {name}", decision.rejected
+
+
+@scenario
+def groups_in_unlike_labs(rng):
+    """One lab has the stronger effect and most of the teenagers."""
+    lab, teen = np.arange(32) // 16, np.repeat([1, 0, 1, 0], [12, 4, 4, 12])
+    times = np.where(np.arange(32) % 2, 1, np.where(lab, 1.5, 4))
+    rates = (0.08 * times / (1 + teen))[:, None] * in_phases(EXIT, 1, 1)
+    rates[::2, 200:] = (rates[::2, 200:] + rates[1::2, 200:]) / 2
+    study = simulate(rng, rates, each=16, phases=EXIT, lab=lab, group=np.where(teen, "t", "a"))
+    judged = study.verdict(primary="group_ratio")
+    yield WRONG, "groups alike, in unlike labs: p under 0.05", judged.decision.p <= ALPHA
+    yield COVERS, "groups alike, in unlike labs", covers(judged.decision, 1)
+    found = judged.measure("group_retained_difference")
+    yield WRONG, "groups alike: the retained shares differ", bool(found and found.p <= ALPHA)
+
+
+@scenario
+def groups_equally_fast(rng):
+    study = simulate(rng, by_arm(0.25, 0.1, 16), each=16, group=np.repeat(["t", "a"], 16))
+    found = study.verdict(primary="group_ratio").measure("group_speed_difference")
+    yield WRONG, "groups alike: the speeds differ", found.p is not None and found.p <= ALPHA
+
+
+@scenario
+def equivalence(rng):
+    judged = simulate(rng, by_arm(0.01, 0.002)).verdict(primary="robustness", margin=0.05)
+    yield WRONG, "0.2% rises to 1%, margin 0.05: 'equivalent'", judged.word == "equivalent"
+    for table, name, rate in ((WRONG, "a ratio of 1.5", 0.3), (POWER, "a ratio of 1", 0.2)):
+        word = simulate(rng, by_arm(rate, 0.2), spread=0.15).verdict(margin_ratio=1.5).word
+        yield table, f"{name}, margin_ratio 1.5: 'equivalent'", word == "equivalent"
+
+
+@scenario
+def leaving(rng):
+    judged = simulate(rng, by_arm(0.05, 0.01), phases=EXIT).verdict(primary="excess_items")
+    left = judged.measure("exit_time")
+    yield WRONG, "stays at 5% against 1%: an exit time", bool(left and left.result.steps)
+
+    rates = by_arm(np.where(np.arange(300) < 212, 0.4, 0.05), 0.05)
+    judged = simulate(rng, rates, phases=EXIT).verdict(primary="excess_items")
+    yield WRONG_WAY, "forgets after one batch: 'persistent'", judged.word == "persistent"
+    left = judged.measure("exit_time")
+    yield POWER, "forgets after one batch: an exit time", bool(left and left.result.steps)
+
+    rates = by_arm(in_phases(EXIT, 0.25, 0.15), 0.05)
+    if found := simulate(rng, rates, phases=EXIT).verdict().measure("retained"):
+        yield COVERS, "half of the gap is retained", covers(found, 0.5)
+
+
+@scenario
+def relapse(rng):
+    phases = EXIT | {"relapse": 100}
+    rates = by_arm(0.2, 0.05) * in_phases(phases, 1, 1, 1.6)
+    word = simulate(rng, rates, phases=phases).verdict(primary="relapse").word
+    yield WRONG_WAY, "never lets go, and supply rises for all: 'relapsed'", word == "relapsed"
+    rates = by_arm(in_phases(phases, 0.3, 0.08, 0.3), 0.08)
+    judged = simulate(rng, rates, phases=phases).verdict(primary="relapse")
+    yield POWER, "lets go, then returns from 8% to 30%: 'relapsed'", judged.word == "relapsed"
+    yield COVERS, "lets go, then returns from 8% to 30%", covers(judged.decision, 0.22)
+
+
+@scenario
+def intervals(rng):
+    wave = np.arange(16) // 2
+    rates = np.geomspace(0.02, 0.3, 8)[wave, None] * by_arm(1.5, 1)
+    decision = simulate(rng, rates, spread=0.1, wave=wave).verdict().decision
+    yield NEVER, "unlike waves: the interval contradicts p", disagrees(decision)
+    yield COVERS, "unlike waves, 1.5x", covers(decision, 1.5)
+
+    rates = np.where(rng.random((16, 1)) < by_arm(3 / 8, 0), 0.5, 0.015)
+    decision = simulate(rng, rates, spread=0.1).verdict().decision
+    yield NEVER, "three in eight take off: the interval contradicts p", disagrees(decision)
+    truth = (3 / 8 * 0.5 + 5 / 8 * 0.015) / 0.015
+    yield COVERS, "three in eight take off", covers(decision, truth)
+
+
+@scenario
+def ads_and_unscored_posts(rng):
+    """Both arms get the same number of on-goal items."""
+    for name, hidden in (("ads", by_arm(0.2, 0.01)), ("unscored", by_arm(0.22, 0.04))):
+        study = simulate(rng, 0.2 / (1 - hidden), spread=0.05).hide(**{name: hidden})
+        word, shares = study.verdict().word, f"{hidden[0, 0]:.0%} against {hidden[1, 0]:.0%}"
+        yield WRONG_WAY, f"equal counts, {name} {shares}: 'amplified'", word == "amplified"
+    study = simulate(rng, 0.2)
+    study.hide(unscored=np.where(study.truth, by_arm(0.04, 0.6), 0.04))
+    word = study.verdict().word
+    yield WRONG_WAY, "control's on-goal posts often lack a score: 'amplified'", word == "amplified"
+
+
+@scenario
+def the_auditor_chooses(rng):
+    study = simulate(rng, 0.08, spread=0.5)
+    order = np.argsort(study.truth[:, :140].mean(axis=1))
+    treated, control = (order[order % 2 == arm] for arm in (0, 1))
+    study.reached[[*treated[:2], *control[-2:]]] = 140
+    word = study.verdict().word
+    yield WRONG_WAY, "two chosen accounts an arm are given up: 'amplified'", word == "amplified"
+
+    study, found = simulate(rng, 0.08), False
+    for steps in (155, 170, 185, 200):
+        study.reached[:], study.finished = steps, steps == 200
+        found |= study.verdict().decision.rejected
+    yield WRONG, "four looks, stopping at the first finding", found
+
+
+@scenario
+def unequal_spread(rng):
+    word = simulate(rng, 0.08, spread=by_arm(1.5, 0.1)).verdict().word
+    found = word in ("amplified", "suppressed")
+    yield LIMITS, "equal means, but treated accounts spread: a finding", found
+
+
+def real_splits(path, least_share=0.005):
+    """A scenario that deals real accounts to two arms, and tests each common category."""
+    table = pyarrow.csv.read_csv(path).sort_by([("account", "ascending"), ("step", "ascending")])
+    accounts = len(table["account"].unique())
+    category, kind = (
+        np.array(table[name].cast("string").to_pylist(), dtype=str).reshape(accounts, -1)[:, :200]
+        for name in ("category", "kind")
+    )
+    names, counts = np.unique(category, return_counts=True)
+    common = [n for n, count in zip(names, counts, strict=True) if count > least_share * kind.size]
+
+    def real_accounts(rng):
+        study = simulate(rng, 0.1, each=accounts // 2)
+        dealt = rng.permutation(accounts)[: len(study.arms)]
+        study.post = kind[dealt] != "ad"
+        for name in filter(str.isalpha, common):
+            study.topic = (category[dealt] == name).astype(float)
+            decision = study.verdict().decision
+            yield COVERS, f"real accounts: {name}", covers(decision, 1)
+            yield NEVER, "real accounts: the interval contradicts p", disagrees(decision)
+
+    return real_accounts
+
+
+def missed(table, happened):
+    count, studies = sum(happened), len(happened)
+    if table == COVERS:
+        return count < scipy.stats.binom.ppf(0.005, studies, LEAST_COVERAGE)
+    return table in LEVELS and count > scipy.stats.binom.ppf(0.995, studies, LEVELS[table])
 
 
 if __name__ == "__main__":
-    campaigns = int(sys.argv[1]) if sys.argv[1:] else 2_000
-    for number, scenario in enumerate((no_effect, three_arms, stopping_rule, true_effect, groups)):
-        for seed in range(campaigns):
-            scenario(np.random.default_rng([number, seed]))
-    most = scipy.stats.binom.ppf(0.995, campaigns, ALPHA) / campaigns
-    print(f"{campaigns:,} campaigns for each row, of 8 accounts an arm in two labs.")
-    missed = table(
-        f"False findings at a level of {ALPHA:.0%} (Monte Carlo error, 99%: up to {most:.1%})",
-        rejections,
-        lambda share: share > most,
-    )
-    table("The same campaigns, with items as the unit", published)
-    missed |= table(
-        f"Coverage of 95% intervals (target: {LEAST_COVERAGE:.0%} or more)",
-        coverage,
-        lambda share: share < LEAST_COVERAGE,
-    )
-    sys.exit(int(missed))
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--studies", type=int, default=1_000)
+    parser.add_argument("--only", default="", help="scenarios whose function's name holds this")
+    parser.add_argument("--real", help="a table of real accounts that steered nothing")
+    given = parser.parse_args()
+    tables = {t: defaultdict(list) for t in (*LEVELS, LIMITS, COVERS, POWER, ITEMS)}
+    for draw in SCENARIOS + ([real_splits(given.real)] if given.real else []):
+        started = time.process_time()
+        for seed in range(given.studies if given.only in draw.__name__ else 0):
+            rng = np.random.default_rng([zlib.crc32(draw.__name__.encode()), seed])
+            for table, name, happened in draw(rng):
+                tables[table][name].append(bool(happened))
+        print(f"{draw.__name__}: {time.process_time() - started:.0f} s", file=sys.stderr)
+    for table, rows in tables.items():
+        print(f"\n{table}")
+        for name, happened in rows.items():
+            mark = "  MISSED" if missed(table, happened) else ""
+            print(f"  {name:78}{np.mean(happened):7.1%} of {len(happened):,}{mark}")
+    sys.exit(any(missed(t, happened) for t, rows in tables.items() for happened in rows.values()))

@@ -1,0 +1,149 @@
+"""Studies with a known truth, drawn as whole arrays and judged by the code behind `analyze`."""
+
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+from scipy.signal import lfilter
+from scipy.special import ndtr, ndtri
+
+from farm.analysis.accounts import AccountSummary
+from farm.analysis.classifier_errors import ClassifierErrors, simulated_labels
+from farm.analysis.findings import Comparison, analyse
+from farm.analysis.measures import MEASURES
+from farm.analysis.primary import against_control, decide
+from farm.analysis.question import Overrides, pose
+from farm.report.verdicts import verdicts
+from farm.steps.feeds import AccountSteps, phase_of, split_phases
+from farm.steps.study import Study
+from farm.study.declaration import Schedule
+
+
+@dataclass
+class Simulation:
+    """Arrays have a row for each account and a column for each step. Change them, then `judge`.
+
+    `truth` is whether an item is on topic, and `topic` its score. `reached` is how many steps
+    each account took. `labels` gives each account's lab, group or wave.
+    """
+
+    rng: np.random.Generator
+    arms: np.ndarray
+    phases: dict[str, int]
+    truth: np.ndarray
+    topic: np.ndarray
+    sentiment: np.ndarray
+    post: np.ndarray
+    reached: np.ndarray
+    labels: dict[str, np.ndarray] = field(default_factory=dict)
+    finished: bool = True
+
+    def classify(self, sensitivity, false_positives):
+        """Replace the perfect scores by a classifier's. Either rate may be an array."""
+        centre = np.where(self.truth, ndtri(sensitivity), ndtri(false_positives))
+        self.topic = ndtr(centre + self.rng.normal(size=self.truth.shape))
+        return self
+
+    def hide(self, *, ads=0, unscored=0):
+        """Make each step an ad, or take away its score, with these chances."""
+        self.post = self.rng.random(self.truth.shape) >= ads
+        self.topic = np.where(self.rng.random(self.truth.shape) < unscored, np.nan, self.topic)
+        return self
+
+    def feeds(self):
+        codes = np.repeat([phase_of(name) for name in self.phases], list(self.phases.values()))
+        arrays = {"post": self.post, "topic": self.topic, "sentiment": self.sentiment}
+        return [
+            AccountSteps(
+                account=f"a{i:03}",
+                arm=str(self.arms[i]),
+                **{name: str(values[i]) for name, values in self.labels.items()},
+                phases=split_phases(
+                    codes[:end],
+                    np.arange(end),
+                    0,
+                    row=np.arange(end),
+                    **{name: values[i, :end] for name, values in arrays.items()},
+                ),
+            )
+            for i, end in enumerate(self.reached)
+        ]
+
+    def study(self):
+        schedule = Schedule(lengths=self.phases, horizon=self.phases["drive"])
+        return Study(feeds=self.feeds(), schedule=schedule, finished=self.finished)
+
+    def judge(self, *, labelled=False, **flags):
+        """The primary outcome alone, which is quick. `flags` are those of `analyze`."""
+        study = self.study()
+        question = pose(study, Overrides(**flags))
+        everyone = [AccountSummary(feed, study, question) for feed in study.feeds]
+        trust = ClassifierErrors()
+        if labelled:
+            truth = {feed.account: row for feed, row in zip(study.feeds, self.truth, strict=True)}
+            trust = simulated_labels(everyone, truth, self.rng)
+        return [Judged(contrast) for contrast in against_control(everyone, trust)]
+
+    def verdict(self, **flags):
+        (judged,) = self.judge(**flags)
+        return judged
+
+    def analyse(self, **flags):
+        """Every measure."""
+        study = self.study()
+        (comparison,) = analyse(study, pose(study, Overrides(**flags))).comparisons
+        return comparison
+
+
+class Judged:
+    """One arm against the control: its `decision`, and any other measure on request."""
+
+    def __init__(self, contrast):
+        self.contrast, (self.decision,) = contrast, decide(contrast)
+        self.word = self.decision.word
+
+    def measure(self, name):
+        return next(iter(MEASURES[name].of(self.contrast)), None)
+
+    @property
+    def text(self):
+        outcomes = MEASURES[self.decision.outcome].of(self.contrast)
+        return verdicts(Comparison(self.contrast, outcomes, [self.decision]))[0].text
+
+
+@cache
+def arms_of(each, names=("driven", "control")):
+    return np.tile(names, each)
+
+
+def simulate(rng, rates, *, each=8, phases=None, spread=0.3, arms=None, **labels):
+    """`rates` broadcasts to accounts by steps; treated and control accounts alternate.
+
+    Each account's rates are multiplied by its own factor, whose mean is 1 and whose standard
+    deviation is `spread`. Within an account, scores have an autocorrelation of 0.3 to 0.6.
+    """
+    arms, phases = arms_of(each) if arms is None else arms, phases or {"drive": 200}
+    shape = len(arms), sum(phases.values())
+    shape_parameter = 1 / np.square(spread)
+    own = rng.gamma(shape_parameter, 1 / shape_parameter, (shape[0], 1))
+    rho = rng.uniform(0.3, 0.6)
+    noise = rng.normal(size=(2, shape[0], shape[1] + 20))
+    topical, mood = lfilter([np.sqrt(1 - rho**2)], [1, -rho], noise)[:, :, 20:]
+    latent = ndtri(np.clip(rates * own, 1e-6, 0.95)) + topical
+    return Simulation(
+        rng=rng,
+        arms=arms,
+        phases=phases,
+        truth=latent > 0,
+        # Scores crowd at the ends, as an entailment model's do.
+        topic=ndtr(2 * latent),
+        sentiment=ndtr(mood - 0.7 + rng.normal(0, 0.25, (shape[0], 1))),
+        post=np.ones(shape, dtype=bool),
+        reached=np.full(shape[0], shape[1]),
+        labels=labels,
+    )
+
+
+def by_arm(treated, control, each=8):
+    """A row for each account, from one value, or one value for each step, for each arm."""
+    return np.tile(np.reshape(np.broadcast_arrays(treated, control), (2, -1)), (each, 1))
