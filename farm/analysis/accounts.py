@@ -46,7 +46,7 @@ class AccountSummary:
     def window(self) -> PhaseSteps:
         return self.feed.window(self.study.schedule)
 
-    @property
+    @cached_property
     def lost(self) -> bool:
         """It lacks half of the window, or has no scored item in it."""
         return 2 * len(self.window) <= len(self.study.schedule.window[1]) or self.on_goal is None

@@ -14,7 +14,8 @@ from farm.steps.feeds import Floats, PhaseSteps
 Value = Callable[[AccountSummary], float | None]
 Steps = Callable[[AccountSummary], PhaseSteps]
 
-_UNLIKE_P = 0.05
+# At 0.05, shares that differ by chance would cost a sound study several points of power.
+_UNLIKE_P = 0.02
 
 
 @dataclass(frozen=True)

@@ -59,8 +59,11 @@ def choose(band: NDArray[np.intp], size: int, rng: np.random.Generator) -> Flags
     """A random sample within each band. With the same `rng`, a larger one holds every smaller."""
     keys, sizes = rng.random(len(band)), np.bincount(band, minlength=len(_BOOST))
     taken = np.minimum(sizes, 1)
-    for _ in range(min(size, len(band)) - int(taken.sum())):
-        taken[np.argmax(np.where(taken < sizes, sizes * _BOOST / (taken + 0.5), -1))] += 1
+    # Each further label goes to the band with the most boosted items for each label so far.
+    claims = np.repeat(np.arange(len(sizes)), sizes - taken)
+    so_far = np.concatenate([np.arange(1, items) for items in sizes])
+    order = np.argsort(-(sizes * _BOOST)[claims] / (so_far + 0.5), kind="stable")
+    taken += np.bincount(claims[order[: max(size - taken.sum(), 0)]], minlength=len(sizes))
     chosen = np.zeros(len(band), dtype=bool)
     for number, count in enumerate(taken):
         members = np.flatnonzero(band == number)
