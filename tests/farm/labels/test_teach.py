@@ -74,7 +74,7 @@ def test_a_detector_is_taught_from_half_a_table_and_scores_the_rest(tmp_path):
 
 
 def test_useful_posts_teach_but_never_enter_the_runs_labels(tmp_path):
-    run = make_run(tmp_path / "run")
+    make_run(run := tmp_path / "run")
     command("label", run, "--useful", 30, "--out", tmp_path / "u.csv")
     rows = answered(tmp_path / "u.csv")
     sheet = save(tmp_path / "done.csv", rows)
