@@ -25,6 +25,7 @@ look_s: 3                    # every arm leaves a post on screen this long befor
 watch_s: 30                  # the most that a post is watched for
 caps: {items: 500, engagements: 200, minutes: 120}   # for each account, in any 24 hours
 
+senses: [caption]            # add `picture` and `screen_text` to see each post (docs/phones.md)
 media: none                  # `link` or `capture` adds speech; each has a cost (docs/phones.md)
 evidence: false              # keep a screenshot and the dump of every step
 fresh_start: false           # reset each account's feed first; this cannot be undone
