@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from farm import files
 from farm.data.origin import Exported, Imported
 from farm.data.pathway import Progress
+from farm.data.staged import complete_change
 from farm.errors import InputError
 from farm.inputs.versioned import read_versioned
 from farm.study.campaign import Campaign
@@ -26,6 +27,13 @@ FILE_NAME = "manifest.json"
 class Model(BaseModel):
     name: str
     revision: str
+
+
+class Erasure(BaseModel):
+    """That a creator was erased from so many steps. It does not say who."""
+
+    time: datetime
+    steps: int
 
 
 class Manifest(BaseModel):
@@ -56,6 +64,7 @@ class Manifest(BaseModel):
     settings: dict[str, Any] | None = None
     full_digest: str | None = None
     sealed: bool = False
+    erasures: list[Erasure] = []
     steps: int = 0
     part: list[str] | None = None
     withdrawn: list[str] = []
@@ -129,6 +138,7 @@ def read_run(folder: Path) -> Manifest:
 
 
 def read_manifest(folder: Path) -> Manifest:
+    complete_change(folder)
     path = folder / FILE_NAME
     if not path.is_file():
         problem = f"it has no {FILE_NAME}" if folder.is_dir() else "there is no such folder"

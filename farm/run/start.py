@@ -14,6 +14,7 @@ from farm.data.folder import RunFolder, check_unused
 from farm.data.manifest import FILE_NAME, Manifest, read_run, write_manifest
 from farm.data.orders import read_orders
 from farm.data.parts import count_rows
+from farm.data.seal import begin_seal
 from farm.display import Display
 from farm.errors import FeedauditError, InputError
 from farm.phones.profile import Profile
@@ -62,7 +63,7 @@ def start_run(
         with blaming(campaign_file):
             checkpoints = fetch_models(campaign, display)
         manifest = new_manifest(campaign, setup.inventory, setup.plan, checkpoints, setup.part)
-        update = {"cluster": cluster, "campaign_file": campaign_file.absolute()}
+        update = {"cluster": cluster, "campaign_file": campaign_file.absolute(), "sealed": True}
         manifest = manifest.model_copy(update=update)
         pool = ray.open_pool(manifest, checkpoints, campaign_file, out)
         check_unused(out)
@@ -70,7 +71,9 @@ def start_run(
         folder = RunFolder(out.absolute())
         ray.enter_context(folder.lock())
         create_virtual_labs(folder, manifest, setup.catalogues)
+        begin_seal(folder)
         write_manifest(out, manifest)
+        display.notice(f"The digest with all defaults and models is {manifest.full_digest}.")
         ray.run_to_end(out, manifest, setup.profiles, pool, challenge=challenge)
 
 

@@ -15,7 +15,7 @@ from farm.data.parts import count_rows, list_parts, session_rows
 from farm.data.pathway import Pathway
 from farm.data.records import read_session
 from farm.data.seal import Seal, changed_files, changed_since_closing, checksum, read_seal
-from farm.errors import FeedauditError
+from farm.errors import FeedauditError, counted
 from farm.inputs.text import read_text
 
 ADVICE = (
@@ -36,8 +36,15 @@ _SEALED_AGAIN = {
 
 def check_integrity(path: Path, manifest: Manifest | None) -> Integrity:
     """A table and an import have no run behind them, so nothing to be checked against."""
-    if manifest is None or manifest.imported:
+    if manifest is None:
         return Integrity()
+    erased = [
+        f"On {erasure.time:%Y-%m-%d}, a creator's name, words and pictures were erased from "
+        f"{counted(erasure.steps, 'step')}. The scores were kept."
+        for erasure in manifest.erasures
+    ]
+    if manifest.imported:
+        return Integrity(notes=erased)
     if manifest.exported:
         found = manifest.exported.run_integrity or Integrity(
             notes=["This export was made without a check of its run's steps against a seal."]
@@ -45,6 +52,7 @@ def check_integrity(path: Path, manifest: Manifest | None) -> Integrity:
         problems = _changed_in_export(path)
     else:
         found, problems = _of_run(RunFolder(path), manifest), []
+        found.notes += erased
     if problems := [*manifest.changed_declaration(), *found.problems, *problems]:
         return Integrity(status="failed", problems=problems)
     return found

@@ -5,6 +5,7 @@ The rest of the product sees a phone only through ADB, and this module's names o
 
 from farm.phones.virtual_link import VirtualClock, VirtualRecorder
 from farm.virtual.catalogue import Post, read_catalogue
+from farm.virtual.erasure import without_posts
 from farm.virtual.faults import Fault
 from farm.virtual.harsh import Harshness
 from farm.virtual.lab import VirtualLab
@@ -24,5 +25,6 @@ __all__ = [
     "check_drawable",
     "read_catalogue",
     "read_impressions",
+    "without_posts",
     "world_definition",
 ]

@@ -27,7 +27,7 @@ from farm.virtual.screens.tiktok import TikTok
 from farm.virtual.teens import TeenProtection
 from farm.virtual.website import PageFault, Website
 
-_DEFINITION = "lab.json"
+DEFINITION = "lab.json"
 _SKINS: dict[str, type[Skin]] = {"tiktok": TikTok, "youtube": Shorts, "instagram": Reels}
 
 
@@ -76,18 +76,18 @@ class VirtualLab:
             "catalogue": [vars(post) for post in catalogue],
         }
         folder.mkdir(parents=True, exist_ok=True)
-        files.write_text(folder / _DEFINITION, json.dumps(definition))
+        files.write_text(folder / DEFINITION, json.dumps(definition))
 
     def __init__(self, folder: Path) -> None:
         try:
-            definition = json.loads((folder / _DEFINITION).read_text(encoding="utf-8"))
+            definition = json.loads((folder / DEFINITION).read_text(encoding="utf-8"))
             catalogue = [Post(**post) for post in definition["catalogue"]]
             platform = Platform(definition["world"], catalogue, definition["seed"])
             skin = _skin(definition["app"], definition["language"], definition["package"])
             zone = ZoneInfo(definition["timezone"])
             harshness = Harshness(**given) if (given := definition.get("harshness")) else None
         except (OSError, ValueError, LookupError, TypeError) as error:
-            raise InputError(f"{folder / _DEFINITION}: missing or damaged ({error}).") from error
+            raise InputError(f"{folder / DEFINITION}: missing or damaged ({error}).") from error
         for post in catalogue:
             if (file := post.media_file()) and not file.is_file():
                 raise InputError(f"{file}: this run's catalogue needs that file. Put it back.")
