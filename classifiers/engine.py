@@ -6,13 +6,13 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from classifiers.errors import ModelError
+from classifiers.gpu_card import driver_needed, installed_driver
 from classifiers.networks import Network, packed
 from classifiers.packing import Layout
 
@@ -23,7 +23,6 @@ Encoded = tuple[list[int], list[int]]
 
 # A CPU is at full speed from a few hundred tokens, and slows once they outgrow its cache.
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
-_DRIVER = Path("/proc/driver/nvidia/version")
 
 _log = logging.getLogger(__name__)
 
@@ -39,14 +38,18 @@ def gpu_problem() -> str | None:
     """Why this host's NVIDIA card would lie idle. None if it can be used, or there is none."""
     if _usable_gpus() or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return None
-    if not _DRIVER.exists() and not torch.cuda.is_available():
+    if (driver := installed_driver()) is None and not torch.cuda.is_available():
         return None
     if torch.version.cuda is None:
         cause = "this torch is built for CPUs only"
     elif torch.cuda.is_available():
         cause = f"torch {torch.__version__} no longer supports so old a card"
     else:
-        cause = f"its driver does not work with CUDA {torch.version.cuda}, which this torch needs"
+        installed = f"this host has {driver}" if driver else "none is loaded here"
+        cause = (
+            f"this torch is built for CUDA {torch.version.cuda}, which needs "
+            f"{driver_needed(torch.version.cuda)}, and {installed}"
+        )
     return (
         f"This host has an NVIDIA card, but the models run on the CPU: {cause}. Install a build "
         "of torch that suits the card and its driver, or a newer driver."

@@ -6,6 +6,7 @@ share an on-phone server that another program started.
 """
 
 import atexit
+import re
 import socket
 import time
 from contextlib import suppress
@@ -145,7 +146,10 @@ class Automator(uiautomator2.Device):
         if not self._becomes(alive=True, within=_LAUNCH_S):
             if b"already registered" in self._process.output:
                 raise self._taken()
-            raise PhoneError(f"phone {self._dev.serial}: uiautomator does not start. Reboot it.")
+            said = _own_error(self._process.output.decode(errors="replace"))
+            raise PhoneError(
+                f"phone {self._dev.serial}: uiautomator does not start ({said}). Reboot it."
+            )
 
     def stop_uiautomator(self, wait: bool = True) -> None:
         super().stop_uiautomator(wait=False)
@@ -169,6 +173,13 @@ class Automator(uiautomator2.Device):
             f"phone {self._dev.serial}: another program is automating it. Close that program "
             "(such as Appium or a uiautomator2 script), or reboot the phone."
         )
+
+
+def _own_error(output: str) -> str:
+    """The line of a server's output that names the cause: in a Java trace, the last error."""
+    lines = [line.strip() for line in output.splitlines() if line.strip()]
+    errors = [line for line in lines if re.match(r"(?!at ).*(?:Exception|Error|ERROR)", line)]
+    return (errors or lines or ["it said nothing"])[-1][:300]
 
 
 def attached(address: str) -> dict[str, str]:

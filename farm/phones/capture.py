@@ -1,5 +1,6 @@
 """Recording what a phone plays, with a scrcpy that the user has installed."""
 
+import functools
 import os
 import re
 import shutil
@@ -10,9 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
+from filelock import BaseFileLock
+
 from farm.errors import InputError
 from farm.phones.adb import Client
 from farm.phones.links import UnavailableError
+from farm.phones.lock import lock_scrcpy_port
 
 _OLDEST = (2, 5)
 _START_UP_S = 5
@@ -28,6 +32,11 @@ class Scrcpy:
     def __init__(self, address: str, serial: str, *, start_up_s: float = _START_UP_S) -> None:
         self._address, self._serial, self._start_up_s = address, serial, start_up_s
 
+    @functools.cached_property
+    def _port(self) -> tuple[int, BaseFileLock]:
+        """Held for as long as this recorder lives."""
+        return lock_scrcpy_port()
+
     def record(self, seconds: int, to: Path) -> None:
         host = self._address.rpartition(":")[0]
         command = [
@@ -36,8 +45,10 @@ class Scrcpy:
             *(f"--record={to}", f"--time-limit={seconds}"),
         ]
         try:
+            port = self._port[0]
+            command.append(f"--port={port}")
             if not (ip := socket.gethostbyname(host)).startswith("127."):
-                command.append(f"--tunnel-host={ip}")
+                command += [f"--tunnel-host={ip}", f"--tunnel-port={port}"]
             with subprocess.Popen(
                 command,
                 env=os.environ | {"ADB_SERVER_SOCKET": f"tcp:{self._address}"},

@@ -19,10 +19,22 @@ _MAX_MEDIA_BYTES = 100 * 2**20
 _MAX_REDIRECTS = 5
 _DEADLINE_S = 120
 _TIMEOUT_S = 30
+_PHOTO = re.compile(r"^(https?://[^/?#]+/@[^/?#]*)/photo/")
+_REFUSAL = re.compile(
+    "the page h|platform status|HTTP|the request failed|too many redirects|the link leads to a host"
+)
+
+NOT_COPIED = "the link was left alone"
+"""How a step's `media_error` begins if no copy was attempted."""
 
 
 class UnavailableError(Exception):
     """The post or its media cannot be had. This is recorded for the item; nothing is retried."""
+
+
+def is_refusal(media_error: str | None) -> bool:
+    """Whether a step's error says that the platform's site did not give the post or its media."""
+    return bool(media_error and _REFUSAL.match(media_error))
 
 
 @dataclass(frozen=True)
@@ -90,11 +102,14 @@ class LinkReader:
     def close(self) -> None:
         self._http.close()
 
-    def _allowed(self, url: str) -> bool:
+    def allows(self, url: str) -> bool:
         if self._origin:
             return url.startswith(self._origin + "/")
         # The parser that will make the connection, so that both read the same host.
-        parts = parse_url(url)
+        try:
+            parts = parse_url(url)
+        except ValueError:
+            return False
         host = "." + (parts.host or "")
         return parts.scheme == "https" and host.endswith(tuple(f".{h}" for h in self._hosts))
 
@@ -104,7 +119,9 @@ class LinkReader:
         deadline = time.monotonic() + self._deadline_s
         try:
             for _ in range(_MAX_REDIRECTS + 1):
-                if not self._allowed(url):
+                # A photo's own page lacks the post's data, which its video address has.
+                url = _PHOTO.sub(r"\1/video/", url)
+                if not self.allows(url):
                     raise UnavailableError("the link leads to a host that is not allowed")
                 with self._http.get(
                     url,

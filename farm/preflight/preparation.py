@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from classifiers.checkpoints import Checkpoint
-from farm.alerts import webhook_address
+from farm.alerts import receivers
 from farm.analysis.declaration import read_declared
 from farm.data.manifest import Manifest, Model
 from farm.errors import InputError, shorten, suggest
@@ -90,7 +90,7 @@ def check_labs(
     """Raise if a lab is not ready for these accounts, and return any warnings."""
     warnings = []
     for lab in labs:
-        webhook_address(lab)
+        receivers(lab)
         if lab.adb is None:
             continue
         members = [assignment for assignment in plan if assignment.lab == lab.name]

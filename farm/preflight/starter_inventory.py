@@ -58,7 +58,7 @@ def _lines(rack: Rack, profile: Path) -> Iterator[str]:
     yield f"    adb: {rack.address}"
     yield f"    timezone: {rack.timezone or 'UTC'}"
     yield "    # hours: 08:00-22:00           # park the phones outside these hours"
-    yield "    # webhook: $FEEDAUDIT_WEBHOOK  # told when a phone needs a person"
+    yield "    # alerts: [$FEEDAUDIT_ALERTS]  # your Slack, Discord, Teams or ntfy address"
     yield f"    # profile: {profile}        # when the app changes, mend its labels there"
     yield "    # `account` is your own label. It appears in exports, so do not use the handle."
     yield "    phones:"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from farm.alerts import Webhooks
+from farm.alerts import Alerts
 from farm.data.lateness import LookTimes
 from farm.data.manifest import Manifest
 from farm.data.pathway import Progress
@@ -46,7 +46,7 @@ class Monitor:
         self._late_causes: set[tuple[str, str]] = set()
         self._told_of_frames: set[str] = set()
         self._written = ""
-        self._webhooks = Webhooks(display.notice)
+        self._alerts = Alerts(display.notice)
         self._lock = threading.Lock()
 
     def state_changed(self, session_id: str, session: SessionState, *, busy: bool) -> None:
@@ -106,7 +106,7 @@ class Monitor:
             text = f"Lab '{lab}' is parked: {_FOR_A_PERSON[reason]}"
             self._display.notice(text)
             message = {"text": text, "campaign": self._campaign.name, "cause": reason, "lab": lab}
-            self._webhooks.send(self._labs[lab], message)
+            self._alerts.send(self._labs[lab], message)
         elif reason == "scores":
             self._display.notice(f"Scores are late, so lab '{lab}' parks until they catch up.")
         elif reason == "reading":
@@ -146,7 +146,7 @@ class Monitor:
     def close(self) -> None:
         self._status.owner = None
         self.write({}, 0)
-        self._webhooks.close()
+        self._alerts.close()
 
     def _count(self, phone: PhoneStatus, steps: int) -> None:
         if steps > phone.steps and phone.session_id in self._counted:
@@ -179,4 +179,4 @@ class Monitor:
             "cause": cause,
         }
         facts = phone.model_dump(include={"lab", "serial", "account", "steps", "files"})
-        self._webhooks.send(self._labs[phone.lab], message | facts)
+        self._alerts.send(self._labs[phone.lab], message | facts)

@@ -4,7 +4,7 @@ virtual lab's ledger."""
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
@@ -24,6 +24,7 @@ from farm.study.plan import Assignment
 from farm.virtual import Impression, read_impressions
 
 # Opening the share sheet and copying a link are ways of looking, the same in every arm.
+_WITHOUT_A_LABEL = {"photo": "video", "live": "other", "ad": "other"}
 _LOOKING = ("open_sheet", "close_sheet", "copy_link")
 # How far a dwell may be from the ledger's. In real time, each end has a round trip in between.
 _DWELL_S = {False: 1e-3, True: 1.0}
@@ -112,11 +113,13 @@ class _Checker:
         lab = self.manifest.lab(self.assignment.lab)
         place = self.folder.virtual_lab(self.manifest.position(lab.name))
         ledger = read_impressions(place, self.assignment.device) if lab.virtual else None
+        profile = self.manifest.campaign.profile()
+        unlabelled = [kind for kind in _WITHOUT_A_LABEL if not profile.has(kind)]
         for row in rows:
             faults = [] if derived.get(row["step"]) == row else ["differs from the journal"]
             if ledger is not None:
                 result.ledger_checked += 1
-                faults += against_ledger(row, ledger, _DWELL_S[lab.real_time])
+                faults += against_ledger(row, ledger, _DWELL_S[lab.real_time], unlabelled)
             result.unknown += row["outcome"] == "unknown"
             if faults:
                 result.mismatched += 1
@@ -163,8 +166,13 @@ class _Checker:
         self.result.fault(f"{self.assignment.session_id}, step {step}: {problem}")
 
 
-def against_ledger(row: Row, ledger: list[Impression], tolerance_s: float) -> Iterator[str]:
-    """Each way in which a row is not what the phone itself recorded."""
+def against_ledger(
+    row: Row, ledger: list[Impression], tolerance_s: float, unlabelled: Collection[str] = ()
+) -> Iterator[str]:
+    """Each way in which a row is not what the phone itself recorded.
+
+    The app's screen does not mark the `unlabelled` kinds.
+    """
     if row["step"] >= len(ledger):
         yield "the ledger has no such step"
         return
@@ -175,7 +183,8 @@ def against_ledger(row: Row, ledger: list[Impression], tolerance_s: float) -> It
     in_doubt = row["outcome"] == "unknown" and taps.startswith(row["applied"])
     if taps != row["applied"] and not (in_doubt and taps == "+".join(chosen)):
         yield f"applied is '{row['applied']}', and the ledger has '{taps}'"
-    if shown.kind != row["kind"] or row["item_id"] not in (None, shown.item_id):
+    kinds = (shown.kind, _WITHOUT_A_LABEL.get(shown.kind) if shown.kind in unlabelled else None)
+    if row["kind"] not in kinds or row["item_id"] not in (None, shown.item_id):
         yield f"the ledger shows {shown.kind} {shown.item_id}"
     if row["dwell_s"] is None and (row["interrupted"] or shown.dwell_s is None):
         return

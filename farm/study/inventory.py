@@ -72,6 +72,12 @@ class Lab(Form):
     timezone: Annotated[str, AfterValidator(zone_name)] | None = None
     hours: str | None = None
     webhook: str | None = None
+    alerts: list[str] = Field(default_factory=list, max_length=20)
+
+    @field_validator("alerts", mode="before")
+    @classmethod
+    def _one_or_several(cls, alerts: object) -> object:
+        return [alerts] if isinstance(alerts, str) else alerts
 
     @field_validator("hours")
     @classmethod

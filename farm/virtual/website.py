@@ -42,6 +42,9 @@ class _Request(BaseHTTPRequestHandler):
             self._misbehave(self.server.faults.pop(0))
         elif post and self.path.startswith("/t/"):
             self._send(302, b"", {"Location": f"/@{handle(post)}/{post.kind}/{number}"})
+        elif post and "/photo/" in self.path:
+            # As on the real site, only a post's video address has its data.
+            self._send(200, b"<!DOCTYPE html><title>Virtual photo</title>", {})
         elif post and self.path.startswith("/@"):
             self._send(200, _page(post, number), {"Content-Type": "text/html; charset=utf-8"})
         elif file and file.is_file() and self.path.startswith("/media/"):

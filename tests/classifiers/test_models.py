@@ -227,8 +227,10 @@ def test_a_card_that_torch_cannot_use_is_named(monkeypatch, tmp_path):
 
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    monkeypatch.setattr(engine, "_DRIVER", tmp_path / "version")
+    monkeypatch.setattr("classifiers.gpu_card._DRIVER", tmp_path / "version")
+    monkeypatch.setattr("classifiers.gpu_card._PCI", tmp_path / "devices")
+    monkeypatch.setenv("PATH", str(tmp_path))
     assert engine.gpu_problem() is None
-    (tmp_path / "version").touch()
+    (tmp_path / "version").write_text("NVRM version: NVIDIA UNIX x86_64 Kernel Module  535.183.01")
     monkeypatch.setattr(torch.version, "cuda", "13.0")
-    assert "its driver does not work with CUDA 13.0" in engine.gpu_problem()
+    assert "needs driver 580.65 or later, and this host has 535.183.01" in engine.gpu_problem()

@@ -108,3 +108,13 @@ def test_an_old_scrcpy_or_an_adb_that_would_restart_the_server_is_refused(
             check_scrcpy(lab.adb_address)
     monkeypatch.setenv("ADB_IS", "41")
     check_scrcpy(lab.adb_address)
+
+
+def test_each_phones_scrcpy_keeps_a_port_of_its_own(tmp_path, lab, programs):
+    def port(recorder):
+        recorder.record(1, tmp_path / "a.wav")
+        words = json.loads((tmp_path / "a.wav").read_text())
+        return next(word for word in words if word.startswith("--port="))
+
+    first, second = (Scrcpy(lab.adb_address, serial, start_up_s=60) for serial in ("P1", "P2"))
+    assert port(first) == port(first) != port(second)
