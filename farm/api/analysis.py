@@ -4,13 +4,22 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypedDict, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict, Unpack
 
-from farm.api.parameters import AnyPath, Help, StepRange, Words, check_count, optional_path
+from farm.api.parameters import (
+    AnyPath,
+    Help,
+    StepRange,
+    Words,
+    check_count,
+    optional_path,
+    word_list,
+)
 from farm.api.result import Result
 from farm.errors import InputError, shorten, suggest
 
 if TYPE_CHECKING:
+    from classifiers.detector import Detector
     from classifiers.recipe import Scores
     from farm.analysis.findings import Findings
     from farm.data.manifest import Manifest
@@ -37,6 +46,7 @@ class AnalysisOptions(TypedDict, total=False):
         str | None,
         _Asks("How --topic reads text: exact, fast or similarity, which a run with pictures uses."),
     ]
+    detector: Annotated[AnyPath | None, _Asks("Score the items again with a file from `teach`.")]
     primary: Annotated[str | None, _Asks("The outcome to give the verdict on, such as drift.")]
     family: Annotated[str | None, _Asks("For robustness: gaussian, bernoulli or categorical.")]
     alpha: Annotated[float | None, _Asks("The level of the tests.")]
@@ -114,6 +124,7 @@ def find(path: Path, **options: Unpack[AnalysisOptions]) -> "Findings":
     from farm.analysis.findings import analyse
     from farm.analysis.question import Overrides, pose
     from farm.steps.study import read_study
+    from farm.study.classifier import read_detector
     from farm.study.goals import dimension_of
 
     for name in options.keys() - AnalysisOptions.__annotations__:
@@ -121,6 +132,9 @@ def find(path: Path, **options: Unpack[AnalysisOptions]) -> "Findings":
         raise InputError(f"'{name}' is no option of an analysis. {hint}")
     steps = options.pop("steps", None)
     mode = options.pop("topic_mode", None)
+    file = optional_path(options.pop("detector", None))
+    if detector := read_detector(file) if file else None:
+        options["topic"] = [detector.topic, *word_list(options.get("topic"))]
     check_count("--steps", steps, 1, 10_000_000)
     overrides = Overrides(**options)  # type: ignore[misc]
     if overrides.primary is not None:
@@ -130,7 +144,7 @@ def find(path: Path, **options: Unpack[AnalysisOptions]) -> "Findings":
     if mode is not None:
         _check_mode(mode, overrides.topics, study)
     if question.rescored:
-        study = _rescored(study, question.topic, mode, None)
+        study = _rescored(study, question.topic, mode, None, detector)
     for topic in overrides.topics[1:]:
         study = _rescored(study, topic, mode, dimension_of(topic))
     return analyse(study, question)
@@ -150,7 +164,13 @@ def _has_similarity(manifest: "Manifest") -> bool:
     return "similarity" in classifier.text_models("any topic")
 
 
-def _rescored(study: "Study", topic: str | None, mode: str | None, into: str | None) -> "Study":
+def _rescored(
+    study: "Study",
+    topic: str | None,
+    mode: str | None,
+    into: str | None,
+    detector: "Detector | None" = None,
+) -> "Study":
     """Stored embeddings are scored in an instant, so by default the text is read as quickly."""
     from farm.analysis.texts import rescored
 
@@ -163,6 +183,7 @@ def _rescored(study: "Study", topic: str | None, mode: str | None, into: str | N
             )
         elif (
             mode is None
+            and detector is None
             and topic != manifest.campaign.goal.topic
             and any(sense.reads_topics for sense in senses)
             and _has_similarity(manifest)
@@ -172,7 +193,10 @@ def _rescored(study: "Study", topic: str | None, mode: str | None, into: str | N
                 "The new scores come from the stored pictures' embeddings, and from each text's "
                 "similarity to the topic. `--topic-mode exact` reads texts with the slower model."
             )
-    study = rescored(study, partial(_score, manifest, topic, mode), into=into)
+    if detector:
+        labels = detector.on_topic_labels + detector.other_labels
+        notes.append(f"The new scores come from a detector that {labels:,} labels taught.")
+    study = rescored(study, partial(_score, manifest, topic, mode, detector), into=into)
     return replace(study, notes=[*study.notes, *notes])
 
 
@@ -180,6 +204,7 @@ def _score(
     manifest: "Manifest | None",
     topic: str | None,
     mode: str | None,
+    detector: "Detector | None",
     posts: "Sequence[Post]",
     sentiment: bool,
 ) -> "Sequence[Scores]":
@@ -188,11 +213,19 @@ def _score(
     from farm.study.classifier import Classifier
 
     classifier, recipe = manifest.campaign.classifier if manifest else Classifier(), None
-    if manifest and manifest.recipe and topic == manifest.campaign.goal.topic and not mode:
+    if (
+        manifest
+        and manifest.recipe
+        and topic == manifest.campaign.goal.topic
+        and not (mode or detector)
+    ):
         recipe = models.recipe_of(manifest)
     else:
         classifier = classifier.for_another_topic() if sentiment else classifier.for_a_topic_alone()
-        classifier = classifier.model_copy(update={"mode": mode or classifier.mode})
+        changes: dict[str, Any] = {"mode": mode or classifier.mode}
+        if detector:
+            changes |= {"detector": detector, "recipe": "standard"}
+        classifier = classifier.model_copy(update=changes)
     with progress() as display:
         return models.score_texts(
             [post.text for post in posts],

@@ -70,7 +70,7 @@ def table_lessons(
     every = read_collection([path], reading).entries
     entries = [every[row] for row in rows]
     if any(entry.picture_file for entry in entries):
-        embedder = classifier.for_topic_alone().model_copy(update={"mode": "similarity"})
+        embedder = classifier.without_other_scores().model_copy(update={"mode": "similarity"})
         with local_pool(embedder, topic, display, senses=reading.senses) as pool:
             read_media(pool, entries, reading.senses, display)
     failed = [(row, entry.error) for row, entry in zip(rows, entries, strict=True) if entry.error]

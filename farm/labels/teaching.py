@@ -68,7 +68,7 @@ def check_out(out: Path) -> None:
 def teach(
     lessons: Lessons, out: Path, *, topic: str, classifier: Classifier, display: Display
 ) -> Outcome:
-    stock = classifier.for_topic_alone().model_copy(update={"detector": None})
+    stock = classifier.without_other_scores().model_copy(update={"detector": None})
     if stock.recipe == "paper":
         raise InputError("a detector reads text as the standard recipe does, not as the paper's.")
     senses = ["picture"] if any(post.picture for post in lessons.posts) else []

@@ -144,7 +144,7 @@ def _by_detector(
     assert classifier.detector
     keys = {key for head in classifier.detector.heads.values() for key in head.held_out}
     senses = ["picture"] if any(post.picture for post in posts) else []
-    with local_pool(classifier.for_topic_alone(), topic, display, senses=senses) as pool:
+    with local_pool(classifier.without_other_scores(), topic, display, senses=senses) as pool:
         embedded = ask_all(pool.embed, posts, display)
         scores = ask_all(pool.score, posts, display)
     taught = [post_key(post.text, post.embeddings.get("picture")) in keys for post in embedded]

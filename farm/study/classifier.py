@@ -207,7 +207,7 @@ class Classifier(Form):
             update=unset | {"languages": languages, "sentiment": "none", "dimensions": {}}
         )
 
-    def for_topic_alone(self) -> "Classifier":
+    def without_other_scores(self) -> "Classifier":
         return self.model_copy(update={"sentiment": "none", "dimensions": {}})
 
     def threshold_for(self, score: str, cut: float) -> float:
