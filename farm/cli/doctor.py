@@ -26,6 +26,10 @@ def doctor(
         Path | None, typer.Option(help="The inventory file.", show_default="inventory.yaml, if any")
     ] = None,
     models: Annotated[bool, typer.Option(help="Download, load and time the models.")] = True,
+    swipe: Annotated[
+        bool,
+        typer.Option("--swipe", help="Skip three posts on each phone, to time their slide too."),
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Check the host, the models and every phone, and say how to mend what is wrong."""
@@ -47,7 +51,7 @@ def doctor(
     if campaign:
         check_offers(campaign, study, labs.labs)
     with progress() as display:
-        checks = examine(study, labs, display, models=models)
+        checks = examine(study, labs, display, models=models, swipes=swipe)
     if inventory is None:
         checks.append(Check("host", "inventory", "warning", "none here", "Run `feedaudit init`."))
     results = Counter(check.result for check in checks)

@@ -13,7 +13,8 @@ from farm.phones.adb import attached
 from farm.phones.capture import check_scrcpy
 from farm.phones.host import state_folder
 from farm.preflight.forecast import pool_warning
-from farm.preflight.phone_checks import Check, PhoneCheckup, check, failed
+from farm.preflight.look_budget import PhoneSpeed
+from farm.preflight.phone_checks import Check, PhoneCheckup, check, failed, step_time
 from farm.scoring.models import blaming, fetch_models, time_senses
 from farm.session.scoring import MOST_FRAMES
 from farm.study.campaign import Campaign
@@ -29,18 +30,27 @@ _SPARE_BYTES = 10**9
 
 
 def examine(
-    campaign: Campaign, inventory: Inventory, display: Display, *, models: bool
+    campaign: Campaign,
+    inventory: Inventory,
+    display: Display,
+    *,
+    models: bool,
+    swipes: bool = False,
 ) -> list[Check]:
     # With groups, two are assumed.
     groups = 2 if campaign.compare_groups else 1
     accounts = campaign.accounts_per_arm * len(campaign.arms) * groups
     checks = [_packages(), _disk(campaign, accounts)]
+    speeds: dict[str, PhoneSpeed] = {}
     for lab in inventory.labs:
         display.stage(f"Checking lab '{lab.name}'")
-        checks += _lab(campaign, lab)
+        checks += _lab(campaign, lab, speeds, swipes=swipes)
+    phones = min(sum(len(lab.serials()) for lab in inventory.labs if lab.real_time), accounts)
+    seconds: dict[str, float] = {}
     if models:
-        phones = sum(len(lab.serials()) for lab in inventory.labs if lab.real_time)
-        checks += _models(campaign, min(phones, accounts), display)
+        checks += _models(campaign, phones, display, seconds)
+    for serial, speed in sorted(speeds.items()):
+        checks.append(step_time(campaign, serial, speed, seconds.get(CAPTION, 0), phones))
     return checks
 
 
@@ -66,7 +76,9 @@ def _disk(campaign: Campaign, accounts: int) -> Check:
     return check(_HOST, "disk", free > needed + _SPARE_BYTES, found, mend)
 
 
-def _lab(campaign: Campaign, lab: Lab) -> Iterator[Check]:
+def _lab(
+    campaign: Campaign, lab: Lab, speeds: dict[str, PhoneSpeed], *, swipes: bool
+) -> Iterator[Check]:
     subject = f"lab {lab.name}"
     profile = campaign.profile(lab.profile)
     try:
@@ -88,18 +100,22 @@ def _lab(campaign: Campaign, lab: Lab) -> Iterator[Check]:
             yield Check(subject, "scrcpy", "ok", "found")
         except InputError as error:
             yield failed(subject, "scrcpy", error)
-    checkup = PhoneCheckup(campaign, profile, state_folder(), lab.adb, states)
+    checkup = PhoneCheckup(campaign, profile, state_folder(), lab.adb, states, speeds, swipes)
     # All at once, as in a run, so that the dump times include the hub's load.
     with ThreadPoolExecutor(32) as threads:
         for checks in threads.map(lambda phone: list(checkup.run(phone.serial)), lab.phones):
             yield from checks
 
 
-def _models(campaign: Campaign, phones: int, display: Display) -> Iterator[Check]:
+def _models(
+    campaign: Campaign, phones: int, display: Display, seconds: dict[str, float]
+) -> Iterator[Check]:
+    """Adds each sense's time for one post to `seconds`."""
     try:
         with blaming(Path("campaign")):
             names = [found.name for found in fetch_models(campaign, display).values()]
-        seconds, device = time_senses(campaign, display)
+        timed, device = time_senses(campaign, display)
+        seconds |= timed
     except FeedauditError as error:
         yield failed(_HOST, "models", error)
         return

@@ -76,8 +76,10 @@ class PhoneSpeed:
 def look_warning(campaign: Campaign, times: LookTimes) -> str | None:
     if times.score_s <= scoring_time(campaign.look_s, times.read_s):
         return None
-    effect = "Posts will be late and skipped" if times.score_s else "Every skip will last longer"
-    return f"{effect}: look_s is {campaign.look_s:g}, and {times.explain()}."
+    return (
+        f"With `look_s: {campaign.look_s:g}`, posts will be late or stay on screen for longer, "
+        f"because {times.explain()}."
+    )
 
 
 def _memo(state: Path, app: str, serial: str) -> Memo:

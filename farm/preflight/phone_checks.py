@@ -1,6 +1,5 @@
 """What `doctor` checks on a phone, and how to mend each thing."""
 
-import statistics
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,22 +8,23 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from farm.data.lateness import scoring_time
 from farm.errors import InputError
 from farm.phones.adb import PhoneError, why_not_ready
 from farm.phones.borrow import borrowed
 from farm.phones.confirmed_markers import ConfirmedMarkers, may_engage
-from farm.phones.driver import Phone
+from farm.phones.driver import FLOATS_AFTER_S, Phone
 from farm.phones.frame import NoFrameError, frame_of
 from farm.phones.guided_check import describe
 from farm.phones.profile import Profile
 from farm.phones.screen import Screen
+from farm.preflight.look_budget import PhoneSpeed, look_warning
 from farm.session.health import FLAT_PERCENT, HOT_CELSIUS
 from farm.study.campaign import Campaign
 
 Result = Literal["ok", "warning", "failed"]
 
 _OPENING_S = 15
-_TIMED_DUMPS = 3
 _ANDROID_FOR_CAPTURE = 11
 _BAD_SETTINGS = (
     ("system/accelerometer_rotation", "1", "auto-rotate is on"),
@@ -55,13 +55,16 @@ def failed(subject: str, name: str, problem: object, mend: str | None = None) ->
 
 @dataclass(frozen=True)
 class PhoneCheckup:
-    """Opens the app for a few seconds, makes no gesture in it, and parks the phone again."""
+    """Opens the app for a few seconds, and parks the phone again. It makes no gesture on a post
+    unless it `swipes`. Each phone that it could time is added to `speeds`."""
 
     campaign: Campaign
     profile: Profile
     state: Path
     address: str
     states: dict[str, str]
+    speeds: dict[str, PhoneSpeed]
+    swipes: bool
 
     def run(self, serial: str) -> Iterator[Check]:
         if problem := why_not_ready(self.address, serial, self.states):
@@ -78,6 +81,7 @@ class PhoneCheckup:
                 finally:
                     with suppress(PhoneError):
                         phone.park()
+                yield _picture_in_picture(phone)
                 yield self._clipboard(phone)
         except (PhoneError, InputError) as error:
             problem = str(error).removeprefix(f"phone {serial}: ")
@@ -138,7 +142,9 @@ class PhoneCheckup:
             ", ".join(sorted(markers)) or "unconfirmed, so it can only skip",
             "Run `feedaudit confirm` once, on a spare phone with this version and language.",
         )
-        seconds = statistics.median(_timed_look(phone) for _ in range(_TIMED_DUMPS))
+        speed = self.speeds[phone.serial] = PhoneSpeed.measure(phone, swipes=self.swipes)
+        speed.remember(self.state, self.profile.app, phone.serial)
+        seconds = speed.dump_s
         yield judge(
             "dump time",
             seconds < self.campaign.look_s / 2,
@@ -178,11 +184,39 @@ class PhoneCheckup:
 def _feed_or_whatever_stays(phone: Phone) -> Screen:
     deadline = time.monotonic() + _OPENING_S
     while (screen := phone.look()).name == "unknown" and time.monotonic() < deadline:
+        if screen.detail == "other_tab" and "for_you" in screen.buttons:
+            phone.tap(screen.buttons["for_you"])
         time.sleep(0.5)
     return screen
 
 
-def _timed_look(phone: Phone) -> float:
-    began = time.monotonic()
-    phone.look()
-    return time.monotonic() - began
+def _picture_in_picture(phone: Phone) -> Check:
+    """Just after Home. An app may float only some posts, so its permission counts too."""
+    time.sleep(FLOATS_AFTER_S)
+    mend = (
+        "Turn it off under Settings > Apps > Special app access > Picture-in-picture, or with "
+        f"`adb -s SERIAL shell appops set {phone.package()} PICTURE_IN_PICTURE ignore`."
+    )
+    if phone.floats():
+        phone.stop_app()
+        return Check(
+            phone.serial, "picture-in-picture", "failed", "a post played on after Home", mend
+        )
+    allowed = phone.may_float()
+    found = "allowed, so a post may play on after Home" if allowed else "off"
+    return check(phone.serial, "picture-in-picture", not allowed, found, mend, "warning")
+
+
+def step_time(
+    campaign: Campaign, serial: str, speed: PhoneSpeed, caption_s: float, phones: int
+) -> Check:
+    """It fails if even a post that has the models to itself does not fit in a look."""
+    together = speed.look_times(campaign, phones * caption_s)
+    found = f"{together.read_s:.2f} s to read a post"
+    if caption_s:
+        found += f", and up to {together.score_s:.2f} s more to score it"
+    warning = look_warning(campaign, together)
+    all_late = caption_s > scoring_time(campaign.look_s, speed.read_s)
+    return check(
+        serial, "step time", not warning, found, warning or "", "failed" if all_late else "warning"
+    )
