@@ -82,7 +82,7 @@ class Simulation:
         if labelled:
             truth = {feed.account: row for feed, row in zip(study.feeds, self.truth, strict=True)}
             trust = simulated_labels(everyone, truth, self.rng)
-        return [Judged(contrast) for contrast in against_control(everyone, trust)]
+        return [Judged(contrast) for contrast in against_control(everyone, trust)[0]]
 
     def verdict(self, **flags):
         (judged,) = self.judge(**flags)

@@ -18,7 +18,7 @@ Estimate = tuple[float, float, float]
 
 # Cells are the others' control and treated accounts, then the group's.
 _SIGNS = (1, -1, -1, 1)
-_UNSURE_ORDER_P = 0.002
+_UNSURE_ORDER_ERRORS = 3.2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -220,13 +220,15 @@ def _explaining(rates: list[float], logs: list[Estimate]) -> float | None:
     rate. So no f closes the gap if the ratio further from 1 already has the lower control rate,
     or if the two ratios are shown to lie on opposite sides of 1. Control rates that are in that
     order only by chance would let false findings through, so unless the order is shown too, the
-    groups must differ at `_UNSURE_ORDER_P`.
+    groups must differ by 3.2 standard errors, a margin found by simulation.
     """
     b0, b1, a0, a1 = rates
     further = max(a1, a0) * min(b1, b0) >= max(b1, b0) * min(a1, a0)
     if (a0 - b0 if further else b0 - a0) <= 1e-12:
         order = _welch(logs[::2], (-1, 1), "down" if further else "up")[2]
-        if order <= 0.05 or _welch(logs, _SIGNS, "both")[2] <= _UNSURE_ORDER_P:
+        means, variances, _ = zip(*logs, strict=True)
+        clear = abs(np.dot(_SIGNS, means)) >= _UNSURE_ORDER_ERRORS * math.sqrt(sum(variances))
+        if order <= 0.05 or clear:
             return None
     others, group = (_welch(pair, (-1, 1), "both") for pair in (logs[:2], logs[2:]))
     if others[1] < 0 < group[0] or group[1] < 0 < others[0]:
