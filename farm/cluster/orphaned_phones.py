@@ -6,6 +6,7 @@ cannot reach it to press Home. The host's supervisor can.
 
 import hashlib
 import json
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -17,7 +18,7 @@ from farm import files
 from farm.cluster.records import cluster_folder, identity, living
 from farm.cluster.start import in_cluster
 from farm.phones.adb import PhoneError
-from farm.phones.driver import Phone
+from farm.phones.driver import FLOATS_AFTER_S, Phone
 from farm.phones.profile import Profile
 
 
@@ -52,7 +53,11 @@ def park_if_abandoned(note: Path, say: Callable[[str], None]) -> None:
         stored = json.loads(note.read_bytes())
         if living(stored["owner"]) is None:
             profile = Profile.model_validate_json(stored["profile"])
-            Phone(stored["address"], stored["serial"], profile, timeout=5).park()
+            phone = Phone(stored["address"], stored["serial"], profile, timeout=5)
+            phone.park()
+            time.sleep(FLOATS_AFTER_S)
+            if phone.floats():
+                phone.stop_app()
             note.unlink()
             say(f"Parked phone {stored['serial']}, whose actor is gone.")
 

@@ -175,18 +175,20 @@ def playing(folder):
     )
 
 
+def looking(journal):
+    return any(r["type"] == "intent" and r["topic"] is not None for r in read_records(journal))
+
+
 def test_phones_are_parked_even_if_ctrl_c_has_ended_whatever_read_our_output(tmp_path, north):
-    north(100, "look_s: 2")
+    """They are in the middle of a look that outlasts the test, so it cannot be waited out."""
+    north(100, "look_s: 300\nwatch_s: 360\ncaps: {minutes: 1440}")
     with playing(tmp_path) as (process, family):
+        eventually(lambda: all(looking(path) for path in tmp_path.glob("run/spool/*.jsonl")))
         process.stderr.close()
         os.killpg(process.pid, signal.SIGINT)
         process.wait(timeout=120)
     assert [made[-1] for made in gestures(tmp_path)] == ["home", "home"]
     assert alive(family) == []
-
-
-def looking(journal):
-    return any(r["type"] == "intent" and r["topic"] is not None for r in read_records(journal))
 
 
 def test_a_second_ctrl_c_does_not_wait_for_the_step(tmp_path, north):
