@@ -1,0 +1,1 @@
+"""Removing one creator from all that a run holds."""
