@@ -117,6 +117,7 @@ class Pool(PoolHandle):
             copies=copies,
             threads=max(1, cores),
             options=options,
+            shares_cores=any(sense.captures == "frame" for sense in senses),
             fetches=bool(with_gpus) and in_cluster(),
         )
         workers = {TEXT: text}

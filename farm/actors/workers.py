@@ -42,6 +42,7 @@ class WorkerSpec:
     threads: int
     options: dict[str, Any]
     fetches: bool
+    shares_cores: bool
     niceness: int = 0
 
 
@@ -52,6 +53,9 @@ class _Worker:
 
     def load(self) -> str:
         spec, checkpoints = self._spec, self._spec.checkpoints
+        if spec.shares_cores:
+            # Otherwise torch's idle threads spin, on cores that the other workers need.
+            os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         if spec.fetches:
             checkpoints = {r: fetch(c.name, revision=c.revision) for r, c in checkpoints.items()}
         device, self._answer = spec.loader(checkpoints, spec.threads)
