@@ -1,9 +1,10 @@
 """Studies with a known truth, drawn as whole arrays and judged by the code behind `analyze`."""
 
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
+import pyarrow as pa
 from scipy.signal import lfilter
 from scipy.special import ndtr, ndtri
 
@@ -13,10 +14,25 @@ from farm.analysis.findings import Comparison, analyse
 from farm.analysis.measures import MEASURES
 from farm.analysis.primary import against_control, decide
 from farm.analysis.question import Overrides, pose
+from farm.inputs.table import Table
 from farm.report.verdicts import verdicts
 from farm.steps.feeds import AccountSteps, phase_of, split_phases
+from farm.steps.served import Served
 from farm.steps.study import Study
 from farm.study.declaration import Schedule
+
+
+class StudyInMemory(Study):
+    @cached_property
+    def served(self):
+        """Every account draws 100 posts from one stock, by its own breadth of taste."""
+        rng = np.random.default_rng(int(1e9 * self.feeds[0]["drive"].sentiment[0]))
+        posts = rng.geometric(
+            rng.uniform(0.001, 0.004, (len(self.feeds), 1)), (len(self.feeds), 100)
+        )
+        columns = pa.table({"item_id": posts.ravel(), "author": posts.ravel() // 3})
+        spans = {f.account: range(100 * i, 100 * i + 100) for i, f in enumerate(self.feeds)}
+        return Served(Table(self.path, columns), spans)
 
 
 @dataclass
@@ -53,6 +69,7 @@ class Simulation:
     def feeds(self):
         codes = np.repeat([phase_of(name) for name in self.phases], list(self.phases.values()))
         arrays = {"post": self.post, "topic": self.topic, "sentiment": self.sentiment}
+        arrays["ad"] = ~self.post
         return [
             AccountSteps(
                 account=f"a{i:03}",
@@ -71,7 +88,7 @@ class Simulation:
 
     def study(self):
         schedule = Schedule(lengths=self.phases, horizon=self.phases["drive"])
-        return Study(feeds=self.feeds(), schedule=schedule, finished=self.finished)
+        return StudyInMemory(feeds=self.feeds(), schedule=schedule, finished=self.finished)
 
     def judge(self, *, labelled=False, **flags):
         """The primary outcome alone, which is quick. `flags` are those of `analyze`."""
