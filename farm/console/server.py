@@ -49,6 +49,8 @@ def serving(runs: Sequence[Path], settings: Settings) -> Iterator[str]:
         key = Key(state_folder() / "console", renew=settings.new_token)
         console = Console(runs=name_runs(runs), key=key, blind=settings.blind, note=settings.note)
         application = _application(console, own_names(settings.host, settings.names))
+        # Now, so that the first page is as quick as the later ones.
+        watching.rack_page(console)
         config = uvicorn.Config(
             application,
             # A log of requests would hold the tokens.

@@ -5,7 +5,7 @@ from datetime import datetime
 from starlette.responses import Response
 
 from farm.console.controls import ACTIONS
-from farm.console.pages import Visit, page, route
+from farm.console.pages import Console, Visit, page, route
 from farm.console.rack import STATES, read_rack
 from farm.console.runs import NotFoundError
 from farm.data.order_log import read_order_log
@@ -13,8 +13,7 @@ from farm.data.order_log import read_order_log
 _ORDERS_SHOWN = 20
 
 
-def rack_page(visit: Visit) -> Response:
-    console = visit.console
+def rack_page(console: Console) -> Response:
     racks = [read_rack(run, blind=console.blind) for run in console.runs.values()]
     phones = sum(len(lab.tiles) for rack in racks for lab in rack.labs)
     return page(
@@ -69,7 +68,7 @@ def evidence(visit: Visit) -> Response:
 
 
 ROUTES = [
-    route("GET", "/", rack_page),
+    route("GET", "/", lambda visit: rack_page(visit.console)),
     route("GET", "/runs/{run}/phones/{session}", phone_page),
     route("GET", "/runs/{run}/evidence/{session}/{name}", evidence),
 ]
