@@ -22,6 +22,7 @@ from farm.data.staged import Change, complete_change, is_staged, staged_change
 from farm.erasing.creator import Creator, plain_name, squashed
 from farm.erasing.journals import ErasedJournal, dumps_that_show, erase_journal, stem
 from farm.errors import FeedauditError, InputError, shorten
+from farm.labels import store
 from farm.steps.integrity import ADVICE, check_integrity
 from farm.virtual import VirtualLab, read_impressions, without_posts
 
@@ -200,8 +201,22 @@ class _Eraser:
         stems = screens | {place.relative_to(run).as_posix() for place in places}
         kept = [*(run / "evidence").rglob("*"), *(run / "spool").glob("*")]
         removed = [path for path in kept if stem(path.relative_to(run).as_posix()) in stems]
+        removed += self._beside_sheets(touched)
         self.change.removed.update(removed)
         self.erased.files_removed = len(removed)
+
+    def _beside_sheets(self, touched: dict[str, set[int]]) -> Iterator[Path]:
+        """A CSV sheet that was saved in the run has its screenshots beside it, named by code."""
+        steps = {a.account: touched.get(a.session_id, set()) for a in self.manifest.sessions}
+        for file in (self.folder.path / store.FOLDER).rglob(store.SAMPLE):
+            sample = store.read_stored(store.Sample, file)
+            codes = {
+                drawn.code
+                for account, own in (sample.accounts.items() if sample else ())
+                for drawn in own.drawn
+                if drawn.step in steps.get(account, ())
+            }
+            yield from (path for path in self.folder.path.rglob("*.jpg") if path.stem in codes)
 
     def _virtual_labs(self, own: dict[str, set[int]]) -> None:
         manifest, creator = self.manifest, self.creator
@@ -241,7 +256,7 @@ class _Eraser:
         exports = [file.parent for file in run.glob(f"*/**/{FILE_NAME}")]
         for path in sorted(run.rglob("*")):
             name = path.relative_to(run).as_posix()
-            if not path.is_file() or is_staged(run, path):
+            if not path.is_file() or is_staged(run, path) or path in self.change.removed:
                 continue
             if any(path.is_relative_to(export) for export in exports) or path.is_symlink():
                 self.erased.unchecked.append(name)

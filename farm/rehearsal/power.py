@@ -25,7 +25,7 @@ _HALVINGS = 7
 
 @dataclass
 class Tally:
-    """Each contrast's decisions over many trials."""
+    """Each contrast's decisions over many trials. A tracked topic counts only in `any_rejected`."""
 
     trials: int = 0
     decisions: dict[Key, list[Decision]] = field(default_factory=lambda: defaultdict(list))
@@ -34,7 +34,7 @@ class Tally:
     def add(self, decisions: list[Decision]) -> None:
         self.trials += 1
         self.any_rejected += any(decision.rejected for decision in decisions)
-        for decision in decisions:
+        for decision in (decision for decision in decisions if decision.tracked is None):
             self.decisions[decision.arm, decision.group].append(decision)
 
     def power(self, key: Key) -> stats.Rate:
@@ -108,7 +108,7 @@ class RatioSearch:
         @functools.cache
         def rejected(ratio: float) -> set[Key]:
             decisions = self._trials.decide(with_effect(self._trials.campaign, sessions, ratio))
-            return {(decision.arm, decision.group) for decision in decisions if decision.rejected}
+            return {(d.arm, d.group) for d in decisions if d.rejected and d.tracked is None}
 
         for key, needed in self._needed.items():
             if len(needed) == _MOST_FOR_A_SIZE:
@@ -128,4 +128,7 @@ class RatioSearch:
         return math.exp(self._sign(key) * size) if math.isfinite(size) else None
 
     def _sign(self, key: Key) -> int:
-        return -1 if self._trials.campaign.arms[key[0]].steer == "out" else 1
+        campaign = self._trials.campaign
+        expected = "down" if campaign.arms[key[0]].steer == "out" else "up"
+        declared = campaign.analysis.direction
+        return -1 if (expected if declared == "both" else declared) == "down" else 1

@@ -76,9 +76,12 @@ def test_nothing_of_the_creator_is_left_and_all_else_is(run):
     assert {path.parts[0] for path in holding(run, *traces)} >= {
         *("steps", "journals", "spool", "evidence", "virtual", "errors.log", "sheet.csv")
     }
+    sheet_pictures = len(list(run.glob("sheet-screenshots/*")))
     erased = as_json("erase", run, "--creator", f" @{NAME.upper()}", "--yes")
     assert holding(run, *traces) == []
-    assert erased["steps"] == len(own) and erased["mentions"] and not erased["unchecked"]
+    assert erased["steps"] == len(own) and erased["mentions"]
+    others = {f"sheet-screenshots/{path.name}" for path in run.glob("sheet-screenshots/*")}
+    assert set(erased["unchecked"]) == others and len(others) < sheet_pictures
     assert as_json("verify", run)["final_hash"] == erased["final_hash"] != findings["final_hash"]
     after, again = read_steps(RunFolder(run)).to_pylist(), as_json("analyze", run)
     for old, new in zip(before, after, strict=True):

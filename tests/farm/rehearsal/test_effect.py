@@ -54,3 +54,15 @@ def test_clustered_false_positives_keep_their_rate(rate):
 def test_a_ratio_or_a_clustering_out_of_range_is_refused(flags):
     said = command("rehearse", ROOT / "examples/pets.yaml", *flags.split(), status=2)
     assert f"{flags.split()[0]} must be" in said
+
+
+def test_a_declared_fall_has_a_ratio_under_one_and_a_tracked_topic_adds_no_power(monkeypatch):
+    monkeypatch.setattr("farm.rehearsal.rehearsal._COMPARED", ())
+    keys = {"track": {"games": {"topic": "games"}}, "analysis": {"direction": "down"}}
+    study = campaign(goal={"topic": "everyday"}, accounts_per_arm=6, **keys)
+    found = rehearse(
+        prepare(study, None, PERFECT), campaigns=3, target=0.6, most_accounts=2, effect=0.02
+    )
+    (contrast,) = found.contrasts
+    assert contrast.power.estimate == 1 and contrast.estimate < 0.1
+    assert contrast.smallest_ratio < 1
