@@ -102,6 +102,8 @@ COLUMNS = (
            "Whether the step was taken in a virtual lab."),
     Column("phase", _STRING, Privacy.OPEN, "seen.phase",
            "The phase's name in the campaign."),
+    Column("query", _STRING, Privacy.OPEN, "seen.query",
+           "The query of which the item is a search result. Null for an item of the feed."),
     Column("step", _INTEGER, Privacy.OPEN, "seen.step",
            "Counts every item shown, from 0 through the session."),
     Column("time", pa.timestamp("us", "UTC"), Privacy.OPEN,

@@ -141,7 +141,7 @@ class Pathway:
         self.app_versions: list[str] = []
         self.events: list[Event] = []
         self.hold: records.Held | None = None
-        self.fresh_start: str | None = None
+        self.set_up: list[str] = []
         self.feed_ended = False
         self.finished = False
         self.withdrawn = False
@@ -158,6 +158,11 @@ class Pathway:
     def identity(self) -> records.Identity:
         assert self._began is not None
         return self._began
+
+    @property
+    def scores_ads(self) -> bool:
+        """A session that an earlier release began goes on as it began, without."""
+        return self._began is not None and self._began.get("scores_ads", False)
 
     def progress(self) -> Progress:
         return Progress(
@@ -181,7 +186,7 @@ class Pathway:
             "app_versions": self.app_versions,
             "events": [asdict(event) for event in self.events],
             "hold": self.hold,
-            "fresh_start": self.fresh_start,
+            "set_up": self.set_up,
             "feed_ended": self.feed_ended,
             "finished": self.finished,
             "withdrawn": self.withdrawn,
@@ -197,7 +202,7 @@ class Pathway:
         self.on_screen = self.unfinished.get(snapshot["on_screen"])
         self.parked_at, self.app_versions = snapshot["parked_at"], snapshot["app_versions"]
         self.events = [Event(**event) for event in snapshot["events"]]
-        self.hold, self.fresh_start = snapshot["hold"], snapshot["fresh_start"]
+        self.hold, self.set_up = snapshot["hold"], snapshot["set_up"]
         self.feed_ended, self.finished = snapshot["feed_ended"], snapshot["finished"]
         self.withdrawn = snapshot["withdrawn"]
         self._late, self._lasting = snapshot["late"], snapshot["lasting"]
@@ -272,10 +277,15 @@ class Pathway:
             case "markers" if "skip_only" not in self._lasting:
                 self._lasting["skip_only"] = len(self.events)
                 self._note("skip_only", time)
-            case "fresh_start":
-                self.fresh_start = record["outcome"]
-                if self.fresh_start == "confirmed":
-                    self._note("fresh_start", time)
+            case "set_up" | "fresh_start" if record["outcome"] == "confirmed":
+                self.set_up.append(name := record.get("name", "fresh_start"))
+                if name == "fresh_start":
+                    self._note(name, time)
+                else:
+                    self._note("set_up", time, name)
+            case "search" if (outcome := record["outcome"]) != "typed":
+                kind = "searched" if outcome == "results" else f"search_{outcome}"
+                self._note(kind, time, record["query"])
             case "event":
                 if record["kind"] in _JUMPS and self.parked_at is None:
                     # Which item played meanwhile is unknown, if a swipe was on its way.

@@ -43,6 +43,7 @@ class Identity(TypedDict):
 class Began(_Record, Identity):
     type: Literal["session"]
     format: int
+    scores_ads: NotRequired[bool]
 
 
 class CheckUp(_Record):
@@ -95,6 +96,7 @@ class Seen(_OfStep):
     duration_s: float | None
     fingerprint: str
     played_s: NotRequired[float]
+    query: NotRequired[str | None]
     disclosure: NotRequired[str | None]
 
 
@@ -196,9 +198,24 @@ class Held(_Record):
     files: Hashes
 
 
-class FreshStart(_Record):
-    type: Literal["fresh_start"]
+class SetUp(_Record):
+    """Released journals have only the type `fresh_start`, with no `name`."""
+
+    type: Literal["set_up", "fresh_start"]
+    name: NotRequired[str]
     outcome: Literal["unknown", "confirmed"]
+
+
+SearchOutcome = Literal["typed", "results", "help", "blocked", "empty", "ended", "unread"]
+
+
+class Searched(_Record):
+    """`files` keep a screen on which the app gave no results."""
+
+    type: Literal["search"]
+    query: str
+    outcome: SearchOutcome
+    files: NotRequired[Hashes]
 
 
 class Happened(_Record):
@@ -222,7 +239,7 @@ StepRecord = (
 )
 """Each belongs to a step that a `Seen` has begun."""
 
-_EventRecord = CheckUp | Markers | Held | FreshStart | Happened | Moment
+_EventRecord = CheckUp | Markers | Held | SetUp | Searched | Happened | Moment
 Record = Began | Block | Parked | Seen | StepRecord | _EventRecord | Checkpoint | FailedCall
 
 DECLARATIONS = {
@@ -244,6 +261,8 @@ def is_of_a_step(record: Record) -> TypeGuard[StepRecord]:
 
 
 def files_of(record: Record) -> Hashes:
+    if record["type"] == "search":
+        return record.get("files", {})
     return record["files"] if record["type"] == "evidence" or record["type"] == "hold" else {}
 
 

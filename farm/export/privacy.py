@@ -20,7 +20,7 @@ from farm.study.digest import portable, portable_model
 
 # Any other event's detail may quote a screen or an error, and so name a phone or its owner,
 # or may name the accounts of another study.
-_HARMLESS_DETAILS = ("app_changed", *get_args(OrderKind))
+_HARMLESS_DETAILS = ("app_changed", *get_args(OrderKind), "set_up", "searched", "search_")
 _PLAIN_WORD = re.compile(r"[A-Za-z]+[,:.]?|\d{1,5}")
 
 
@@ -52,7 +52,7 @@ class PrivacyFilter:
         return steps
 
     def event(self, event: Event) -> Event:
-        return event if event.kind in _HARMLESS_DETAILS else replace(event, detail=None)
+        return event if event.kind.startswith(_HARMLESS_DETAILS) else replace(event, detail=None)
 
     def labels(self, path: Path) -> str:
         """A file of labels, of which the validation names the model."""

@@ -135,6 +135,18 @@ class Phone:
         with self._calling("pressing Back"):
             self._device.shell(["input", "keyevent", "KEYCODE_BACK"])
 
+    def type(self, text: str, *, erasing: int = 0) -> None:
+        """Type ASCII into the field that has the focus, after `erasing` its last characters."""
+        with self._calling("typing"):
+            if erasing:
+                keys = ["KEYCODE_MOVE_END", *["KEYCODE_DEL"] * erasing]
+                self._device.shell(["input", "keyevent", *keys])
+            self._device.shell(["input", "text", text.replace(" ", "%s")])
+
+    def enter(self) -> None:
+        with self._calling("pressing Enter"):
+            self._device.shell(["input", "keyevent", "KEYCODE_ENTER"])
+
     def look(self) -> Screen:
         with self._calling("reading the screen"):
             # Not dump_hierarchy(), which sleeps for 2 s on an empty dump while the video plays.

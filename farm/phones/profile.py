@@ -23,6 +23,9 @@ NEVER = re.compile("(?!)")
 MARKERS = ("ad", "liked", "bookmarked")
 """What must be read rightly before a phone may do more than skip."""
 
+FRESH_START = "fresh_start"
+"""The name of the set-up that makes the app forget what it has learnt about an account."""
+
 _FOLDER = Path(__file__).parent / "profiles"
 _FORMAT = 1
 _SMALLEST_CROP = 0.1
@@ -86,6 +89,44 @@ class Dialog(Form):
     button: Pattern[str]
 
 
+class SetUpStep(Form):
+    """A label to tap. The tap has worked once the app `shows` one label, or `hides` another."""
+
+    tap: Pattern[str]
+    shows: Pattern[str] | None = None
+    hides: Pattern[str] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _label_alone(cls, step: Any) -> Any:
+        return {"tap": step} if isinstance(step, str) else step
+
+
+def _ends_with_a_condition(steps: list[SetUpStep]) -> list[SetUpStep]:
+    if not (steps[-1].shows or steps[-1].hides):
+        raise FormError(
+            "the last step needs `shows` or `hides`, to tell that it has worked. For example: "
+            "{tap: 'Turn on', shows: 'Turn off'}.",
+            len(steps) - 1,
+        )
+    return steps
+
+
+SetUp = Annotated[
+    list[SetUpStep], Field(min_length=1, max_length=30), AfterValidator(_ends_with_a_condition)
+]
+
+
+class SearchLabels(Form):
+    open: Pattern[str]
+    result: Pattern[str]
+    player: Pattern[str]
+    videos_tab: Pattern[str] = NEVER
+    blocked: Pattern[str] = NEVER
+    help: Pattern[str] = NEVER
+    empty: Pattern[str] = NEVER
+
+
 class Labels(Form):
     """One language. docs/profiles.md says what each label finds."""
 
@@ -132,8 +173,17 @@ class Labels(Form):
     wellbeing: Pattern[str] = NEVER
     decline: Pattern[str] = NEVER
     dialogs: list[Dialog] = Field(default_factory=list)
+    search: SearchLabels | None = None
+    set_up: dict[Name, SetUp] = Field(default_factory=dict)
     fresh_start: list[Pattern[str]] = Field(default_factory=list)
     checked: list[str] = Field(default_factory=list)
+
+    def steps_of(self, name: str) -> list[SetUpStep]:
+        """A set-up's steps. A profile's `fresh_start` is a short form of the one of that name."""
+        if name != FRESH_START or not self.fresh_start:
+            return self.set_up.get(name, [])
+        *way, last = self.fresh_start
+        return [*(SetUpStep(tap=label) for label in way), SetUpStep(tap=last, hides=last)]
 
     @model_validator(mode="after")
     def _checked_are_labels(self) -> Self:
@@ -173,7 +223,10 @@ class Profile(Form):
 
     def has(self, label: str) -> bool:
         """Whether the app has this feature in any language."""
-        return any(getattr(labels, label) not in (NEVER, []) for labels in self.languages.values())
+        return any(getattr(own, label) not in (NEVER, [], None) for own in self.languages.values())
+
+    def has_set_up(self, name: str) -> bool:
+        return any(labels.steps_of(name) for labels in self.languages.values())
 
     def digest(self) -> str:
         return _digest(self.model_dump_json())

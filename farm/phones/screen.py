@@ -9,9 +9,10 @@ from farm.phones import pages, prompts
 from farm.phones.hierarchy import Box, Node, Point, only_place, parse_dump, saying
 from farm.phones.item import Item, Kind, Parts
 from farm.phones.profile import Labels, Profile
+from farm.phones.search_page import marked, search_field
 
 ScreenName = Literal["feed", "challenge", "login", "limit", "dialog", "unknown"]
-Feed = Literal["for_you", "following"]
+Feed = Literal["for_you", "following", "search"]
 
 KINDS: tuple[str, ...] = get_args(Kind)
 
@@ -71,7 +72,7 @@ class Screen:
         """What can be done here. A toggle that is on is not offered: a tap would undo it."""
         if self.item is None:
             return []
-        if self.item.kind not in POSTS:
+        if self.item.kind not in POSTS or self.item.disclosure:
             return ["skip"]
         toggles = [t for t in ("like", "bookmark") if t in self.buttons and t not in self.done]
         dismissal = ["not_interested"] if "options" in self.buttons else []
@@ -86,6 +87,10 @@ def read_screen(dump: str, profile: Profile) -> Screen:
 def find_label(dump: str, profile: Profile, label: re.Pattern[str]) -> Point | None:
     """The one place outside the item where the app shows this label."""
     return only_place(saying(_Reading(dump, profile).frame, label))
+
+
+def shows_label(dump: str, profile: Profile, label: re.Pattern[str]) -> bool:
+    return bool(saying(_Reading(dump, profile).frame, label))
 
 
 def read_handle(dump: str, profile: Profile) -> str | None:
@@ -136,7 +141,26 @@ class _Reading:
     def screen(self) -> Screen:
         if not self._hierarchy.windows:
             return Screen(name="unknown", detail="empty")
+        if not self._pages and any(map(search_field, self._ours)):
+            return self._search_page()
         return self._sheet() or self._stop() or self._prompt() or self._feed()
+
+    def _search_page(self) -> Screen:
+        """Creators write its results, so it is never taken for a prompt, nor they for a stop."""
+        searches = [labels.search for labels in self._profile.languages.values() if labels.search]
+        written = {node for search in searches for node in marked(self.frame, search.result)}
+        self.frame = [n for n in self.frame if n not in written and n.widget != "EditText"]
+        return self._stop() or self._elsewhere()
+
+    def _as_a_result(self) -> dict[str, Feed]:
+        """The languages in which the item on screen reads as a search's result."""
+        pages = [page for _, page in self._pages]
+        nodes = [node for window in self._ours for node in window.walk(without=pages)]
+        return {
+            language: "search"
+            for language, labels in self._profile.languages.items()
+            if pages and labels.search and marked(nodes, labels.search.player)
+        }
 
     def _outside_items(self, windows: list[Node]) -> list[Node]:
         without = [page for _, page in self._pages]
@@ -249,7 +273,7 @@ class _Reading:
             return Screen(name="unknown", detail="away")
         if not self._hierarchy.upright:
             return Screen(name="unknown", detail="rotated")
-        feeds, shown = self._feeds, self._pages or self._cards
+        feeds, shown = self._feeds or self._as_a_result(), self._pages or self._cards
         for language, feed in feeds.items():
             empty = saying(self.frame, self._profile.languages[language].follows_nobody)
             if feed == "following" and empty:
@@ -298,7 +322,7 @@ class _Reading:
         item = parts.item(root, labels, self._duration_s(labels))
         found = {"for_you": saying(self.frame, labels.feed_tab)}
         found["following"] = saying(self.frame, labels.following_tab)
-        if item.kind in POSTS and item.disclosure is None:
+        if item.kind in POSTS and item.disclosure is None and feed != "search":
             found |= {name: parts.found[name] for name in ("like", "bookmark", "share")}
             in_menu = self._profile.not_interested_in == "menu"
             menu = saying(self.frame, labels.menu) or parts.found["menu"]
@@ -317,7 +341,7 @@ class _Reading:
             buttons=buttons,
             done=parts.toggles_on(),
             swipe=(start, end),
-            boxes=_boxes(parts.found | {feed: found[feed]}),
+            boxes=_boxes(parts.found | {feed: found.get(feed, [])}),
         )
 
     def _duration_s(self, labels: Labels) -> float | None:

@@ -53,13 +53,15 @@ class AppUI:
 
     Its item came up at `shown_at`, or, if not `timed`, at some unknown moment before that.
     It had then `played_s` before the phone was parked. Nothing has kept us from reading it since
-    `readable_at`. Once `stop_now` is set, any long wait ends with StoppedError.
+    `readable_at`. Once `stop_now` is set, any long wait ends with StoppedError. While it
+    `accepts_results`, an opened result of a search counts as the feed.
     """
 
     def __init__(self, phone: Phone, clock: Clock, journal: SessionJournal, feed: Feed) -> None:
         self.screen = Screen(name="unknown")
         self.shown_at = self.readable_at = self.played_s = 0.0
         self.timed = True
+        self.accepts_results = False
         self.look_s = self.gesture_s = 0.0
         self.stop_now = threading.Event()
         self._slide_s = SLIDE_S
@@ -107,7 +109,7 @@ class AppUI:
             if looks >= _SETTLED and self.stop_now.is_set():
                 raise StoppedError
             screen, looks = self.look(), looks + 1
-            if screen.item is not None and screen.feed == feed:
+            if screen.feed == feed or (screen.feed == "search" and self.accepts_results):
                 return screen
             if screen.name in ("challenge", "login", "limit"):
                 break
@@ -128,7 +130,7 @@ class AppUI:
                 previous, gestures = None, gestures + 1
             else:
                 self._clock.sleep_until(self._clock.now() + PAUSE_S - self.look_s)
-        raise self._stopped_by(screen)
+        raise self.stopped_by(screen)
 
     def look(self) -> Screen:
         timed_out = False
@@ -197,7 +199,7 @@ class AppUI:
             return self.phone.restart_server
         return None
 
-    def _stopped_by(self, screen: Screen) -> Exception:
+    def stopped_by(self, screen: Screen) -> Exception:
         if screen.detail == "away":
             return CrashedError(
                 f"phone {self.phone.serial}: the app does not stay on screen. If the phone is "

@@ -25,6 +25,10 @@ class ItemGoneError(Exception):
     """The feed shows another item than the step's, and we did not swipe."""
 
 
+class StuckError(BlockedError):
+    """Swipes bring up no other item."""
+
+
 def _marks(item: Item) -> dict[str, float | str]:
     """What tells apart two items with the same author, caption and sound."""
     marks: dict[str, float | str | None] = {
@@ -129,7 +133,17 @@ class Gestures:
                 step, "swipe", self._ui.gesture(partial(self._phone.swipe, *screen.swipe))
             ):
                 return
-        raise BlockedError("unknown", "its feed does not move when swiped", self._ui.screen)
+        raise StuckError("unknown", "its feed does not move when swiped", self._ui.screen)
+
+    def back_out(self, step: Step) -> None:
+        """Leave a search's last result by Back, since a swipe would show one more."""
+        ui = self._ui
+        assert ui.screen.item is not None
+        self._announce_leaving(step, ui.screen.item)
+        prompt = ui.gesture(self._phone.back) and ui.gesture_s <= _USUAL_S + _DOUBT_S
+        ui.slides_in(timed=False)
+        if shows(ui.look(), step) or not prompt:
+            self._journal.write({"type": "untimed", "step": step.number})
 
     def return_to(self, step: Step) -> Screen:
         """After a tap or a long wait the feed may have moved on, or something may cover it."""

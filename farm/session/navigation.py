@@ -4,10 +4,8 @@ import re
 from functools import partial
 
 from farm.phones.hierarchy import Point
-from farm.phones.profile import NEVER
 from farm.phones.screen import find_label
 from farm.session.app_ui import AppUI, BlockedError
-from farm.session.journal import SessionJournal
 
 _LOOKS = 16
 _LOOKS_BEFORE_SCROLLING = 4
@@ -17,32 +15,9 @@ _MOST_PAGES = 10
 def open_on_the_feed(ui: AppUI) -> None:
     """Open the app on For You, also if it was left deep in its settings."""
     ui.launch()
-    _leave_menus(ui)
+    ui.accepts_results = False
+    leave_menus(ui)
     ui.find_feed(opening=True, feed="for_you")
-
-
-def refresh_feed(ui: AppUI, journal: SessionJournal) -> None:
-    """The app's own "Refresh your For You feed", from the feed and back to it."""
-    feed, phone = ui.screen, ui.phone
-    assert feed.language is not None
-    find = partial(find_in_menus, ui, key="fresh_start", swipe=feed.swipe)
-    *way, last = phone.profile.languages[feed.language].fresh_start or [NEVER]
-    for label in way:
-        ui.gesture(partial(phone.tap, find(label)))
-    place = find(last)
-    journal.write({"type": "fresh_start", "outcome": "unknown"})
-    ui.gesture(partial(phone.tap, place))
-    for _ in range(_LOOKS):
-        page = ui.look()
-        # A crash or a challenge takes the button away too.
-        in_the_app = page.item is not None or page.detail == "elsewhere"
-        if in_the_app and find_label(page.dump, phone.profile, last) is None:
-            journal.write({"type": "fresh_start", "outcome": "confirmed"})
-            _leave_menus(ui)
-            return
-        ui.pause()
-    _leave_menus(ui)
-    raise BlockedError("unknown", "its fresh start was not seen to be done", page)
 
 
 def find_in_menus(
@@ -60,16 +35,21 @@ def find_in_menus(
             if swipe and screen.detail == "elsewhere" and looks % _LOOKS_BEFORE_SCROLLING == 0:
                 ui.gesture(partial(ui.phone.swipe, *swipe))
             ui.pause()
-    _leave_menus(ui)
+    leave_menus(ui)
     reason = f"it does not show '{label.pattern}'. Mend `{key}` in the profile"
     raise BlockedError("unknown", reason, screen)
 
 
-def _leave_menus(ui: AppUI) -> None:
+def leave_menus(ui: AppUI) -> None:
     """Back on the feed itself would close the app, so a page must be seen twice first."""
+
+    def is_astray() -> bool:
+        screen = ui.look()
+        return screen.detail == "elsewhere" or (screen.feed == "search" and not ui.accepts_results)
+
     for _ in range(_MOST_PAGES):
-        if ui.look().detail != "elsewhere":
+        if not is_astray():
             return
         ui.pause()
-        if ui.look().detail == "elsewhere":
+        if is_astray():
             ui.gesture(ui.phone.back)

@@ -98,6 +98,13 @@ class StepScorer:
         awaited: list[Future[Any]] = []
         room = BLOCK_STEPS
         for step in [step for step in self._journal.pathway.unfinished.values() if step.left]:
+            if step.seen["kind"] == "ad" and self._journal.pathway.scores_ads:
+                # Only now that it has left the screen, so that no ad is watched for its score.
+                if (scores := self._ask(step, {}, urgent=False)).done():
+                    self._finish(step, {}, scores)
+                else:
+                    awaited.append(scores)
+                continue
             if step.seen["kind"] not in POSTS:
                 self._journal.write({"type": "scored", "step": step.number})
                 continue

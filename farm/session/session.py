@@ -19,10 +19,12 @@ from farm.session.gestures import Gestures
 from farm.session.health import Health
 from farm.session.holds import Holds
 from farm.session.journal import CollectorClient, Observer, SessionJournal
-from farm.session.navigation import open_on_the_feed, refresh_feed
+from farm.session.navigation import open_on_the_feed
 from farm.session.position import Position
 from farm.session.readings import Readings
 from farm.session.scoring import Models, StepScorer
+from farm.session.search import Searcher, SearchHistory
+from farm.session.set_up import set_up
 from farm.session.sign_in import check_handle
 from farm.session.spec import Site
 from farm.session.status import Round, SessionState
@@ -65,6 +67,9 @@ class Session:
             "health": self._health,
             "position": self._position,
         }
+        searches = SearchHistory()
+        if campaign.arms[assignment.arm].queries:
+            observers["searches"] = searches
         journal = self._journal = SessionJournal(
             site.folder.spool(assignment.session_id), clock, collector, observers
         )
@@ -87,7 +92,11 @@ class Session:
         self._scoring = StepScorer(
             campaign, journal, clock, models, self._readings, self._ui.stop_if_told
         )
+        self._searcher = Searcher(
+            agent=self._agent, history=searches, ui=self._ui, journal=journal, site=site
+        )
         self._stepper = Stepper(
+            searcher=self._searcher,
             campaign=campaign,
             site=site,
             agent=self._agent,
@@ -105,6 +114,7 @@ class Session:
                 {
                     "type": "session",
                     "format": FORMAT,
+                    "scores_ads": True,
                     "simulated": site.simulated,
                     "session_id": assignment.session_id,
                     "account": assignment.account,
@@ -312,12 +322,16 @@ class Session:
         ui = self._ui
         if self._campaign.media == "link":
             self._gestures.note_clipboard()
-        # A fresh start in doubt is made again: with no step taken yet, it can undo nothing.
-        if self._campaign.fresh_start and self._pathway.fresh_start != "confirmed":
+        # A set-up in doubt is made again: with no step taken yet, it can undo nothing.
+        if undone := [name for name in self._campaign.set_ups if name not in self._pathway.set_up]:
             open_on_the_feed(ui)
-            refresh_feed(ui, self._journal)
+            for name in undone:
+                ui.find_feed(feed="for_you")
+                set_up(ui, self._journal, name)
             ui.find_feed()
             ui.came_up(timed=False)
+        elif self._searcher.under_way:
+            self._searcher.reopen()
         else:
             ui.open_feed(self._position)
 

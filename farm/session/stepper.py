@@ -18,10 +18,11 @@ from farm.session import evidence
 from farm.session.agent import Agent
 from farm.session.app_ui import AppUI, BlockedError
 from farm.session.clock import Clock
-from farm.session.gestures import Gestures, ItemGoneError, shows
+from farm.session.gestures import Gestures, ItemGoneError, StuckError, shows
 from farm.session.health import Health
 from farm.session.journal import SessionJournal
 from farm.session.scoring import MOST_FRAMES, StepScorer
+from farm.session.search import Searcher
 from farm.session.spec import Site
 from farm.study.campaign import Campaign
 
@@ -41,6 +42,7 @@ class Stepper:
     journal: SessionJournal
     recorder: Recorder
     scoring: StepScorer
+    searcher: Searcher
     late: int = 0
 
     def take(self) -> None:
@@ -72,6 +74,7 @@ class Stepper:
 
     def _see(self) -> Step:
         ui, number = self.ui, self.journal.pathway.steps_done
+        self.searcher.prepare()
         item = ui.screen.item
         assert item is not None
         if not self.health.expect_readable(item):
@@ -94,6 +97,7 @@ class Stepper:
                 "duration_s": item.duration_s,
                 "fingerprint": item.fingerprint,
                 "played_s": ui.played_s,
+                "query": self.searcher.shown,
                 "disclosure": item.disclosure,
             }
         )
@@ -111,6 +115,9 @@ class Stepper:
             self.journal.write({"type": "evidence", "step": step.number, "files": kept})
         if post and self.campaign.frame_senses and step.frame is None and not step.taps:
             self._take_frame(step)
+        if query := step.seen.get("query"):
+            self._handle_result(step, query)
+            return
         if post:
             self._handle_post(step)
         elif step.intent is None:
@@ -118,6 +125,30 @@ class Stepper:
         to_dismiss = "not_interested" in step.actions and not step.taps.get("not_interested")
         if not (to_dismiss and self.gestures.dismiss(step)):
             self.gestures.swipe_away(step)
+
+    def _handle_result(self, step: Step, query: str) -> None:
+        """A result is watched whatever its scores, and nothing on it is ever tapped."""
+        screen, post = self.ui.screen, step.seen["kind"] in POSTS
+        assert screen.language is not None
+        if post and self.campaign.media == "capture" and step.capture is None:
+            self._listen(step)
+        if step.intent is None:
+            intent = self.agent.decide(step.number, Scores(), None)
+            if "watch" in permitted(
+                screen.actions(), self.health.markers(self.journal, screen.language)
+            ):
+                intent["actions"] = ["watch"]
+            self.journal.write(intent)
+        if post:
+            self._keep_on_screen(step, self.campaign.look_s)
+        self._watch(step)
+        if self.searcher.due == query:
+            try:
+                self.gestures.swipe_away(step)
+                return
+            except StuckError:
+                self.searcher.note(query, "ended")
+        self.gestures.back_out(step)
 
     def _handle_post(self, step: Step) -> None:
         campaign, gestures = self.campaign, self.gestures
@@ -142,11 +173,14 @@ class Stepper:
                 gestures.repost(step)
             elif action in ("like", "bookmark"):
                 gestures.toggle(step, action)
+        self._watch(step)
+
+    def _watch(self, step: Step) -> None:
         if "watch" in step.actions:
             # The look before the swipe is part of the watch.
-            self._keep_on_screen(step, campaign.watch_s - self.ui.look_s)
-            gestures.return_to(step)
-            self._keep_on_screen(step, campaign.watch_s)
+            self._keep_on_screen(step, self.campaign.watch_s - self.ui.look_s)
+            self.gestures.return_to(step)
+            self._keep_on_screen(step, self.campaign.watch_s)
 
     def _take_frame(self, step: Step) -> None:
         error = None

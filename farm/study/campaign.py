@@ -15,6 +15,7 @@ from farm.inputs.form import Form, FormError, Name, fill, one_of
 from farm.inputs.yaml_file import Place, read_yaml
 from farm.phones.profile import (
     APPS,
+    FRESH_START,
     App,
     Profile,
     load_profile,
@@ -69,6 +70,7 @@ class Campaign(Form):
     allow_reposts: bool = False
     evidence: bool = False
     fresh_start: bool = False
+    set_up: list[Name] = Field(default=[], max_length=20)
     look_s: float = Field(default=3, gt=0, le=600)
     watch_s: float = Field(default=30, gt=0, le=600)
     caps: Caps = Caps()
@@ -111,6 +113,8 @@ class Campaign(Form):
                 f"takes time to start. Set look_s to {self.capture_s + _CAPTURE_START_S} or more.",
                 "media",
             )
+        if FRESH_START in self.set_up:
+            raise FormError("ask for a fresh start with `fresh_start: true`.", "set_up")
         self._check_caps()
         if info.context:
             try_own_policies(self.arms, self.agent_goal)
@@ -179,6 +183,11 @@ class Campaign(Form):
     @property
     def frame_senses(self) -> list[Sense]:
         return [sense for sense in self.read_senses if sense.captures == "frame"]
+
+    @property
+    def set_ups(self) -> list[str]:
+        """What each account goes through before its first step, by the profile's names."""
+        return list(dict.fromkeys([*self.set_up, FRESH_START] if self.fresh_start else self.set_up))
 
     @property
     def most_taps(self) -> int:

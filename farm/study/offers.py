@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from farm.inputs.yaml_file import Place, read_yaml
+from farm.phones.profile import FRESH_START
 from farm.study.campaign import Campaign
 from farm.study.inventory import Lab
 
@@ -14,7 +15,8 @@ def lacking(campaign: Campaign, labs: Sequence[Lab]) -> Iterator[tuple[Place, st
     for name, changes in [(lab.name, lab.profile) for lab in labs] or [("", None)]:
         profile = campaign.profile(changes)
         for label, feature, place in _needs(campaign):
-            if not profile.has(label):
+            offered = profile.has_set_up if place[0] in (FRESH_START, "set_up") else profile.has
+            if not offered(label):
                 whose = f"the profile of lab '{name}'" if changes else "its profile"
                 problem = f"the app {campaign.app} does not offer {feature}"
                 yield place, f"{problem}: {whose} has no `{label}`."
@@ -32,7 +34,11 @@ def _needs(campaign: Campaign) -> Iterator[tuple[str, str, Place]]:
         yield "repost", "reposts", ("allow_reposts",)
     if campaign.fresh_start:
         yield "fresh_start", "a fresh start", ("fresh_start",)
+    for number, name in enumerate(campaign.set_up):
+        yield name, "this set-up", ("set_up", number)
     for name, arm in campaign.arms.items():
+        if arm.queries:
+            yield "search", "a search", ("arms", name, "queries")
         if arm.feed == "following":
             yield "following_tab", "a Following feed", ("arms", name)
         if arm.needs_bookmarks:

@@ -1,6 +1,6 @@
 """The app on one virtual phone: what it shows, and what each gesture does."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from farm.virtual.catalogue import Post
@@ -36,6 +36,21 @@ _STORED_AS_IS = (
 )
 
 
+@dataclass
+class _Search:
+    """The app's search pages: the field alone, the grid once `entered`, or one opened `result`.
+
+    The feed's item is `set_aside` meanwhile.
+    """
+
+    set_aside: Post | None
+    typed: str = ""
+    focused: bool = False
+    entered: bool = False
+    videos: bool = False
+    result: int | None = None
+
+
 class App:
     """Deterministic, so that replaying a phone's ledger restores it.
 
@@ -66,6 +81,7 @@ class App:
         self._impression = -1
         self._dwell_s = 0.0
         self._signals: list[str] = []
+        self._search: _Search | None = None
 
     @property
     def playing(self) -> Post | None:
@@ -109,6 +125,7 @@ class App:
             "toggles": {name: sorted(posts) for name, posts in self._toggles.items()},
             "teen": self._teen and [self._teen.day, self._teen.used_s],
             "recommender": self._recommender.snapshot(),
+            "search": self._search and asdict(self._search),
         }
 
     def load(self, snapshot: Any) -> None:
@@ -122,6 +139,9 @@ class App:
         if self._teen:
             self._teen.day, self._teen.used_s = snapshot["teen"]
         self._recommender.load(snapshot["recommender"])
+        if search := snapshot.get("search"):
+            aside = search["set_aside"]
+            self._search = _Search(**search | {"set_aside": aside and Post(**aside)})
 
     def _own(self, played_s: float) -> View:
         if self._settings_page:
@@ -135,13 +155,20 @@ class App:
                 views.append(View("TextView", (300, 200, 780, 280), text=f"@{self._handle}"))
                 views.append(android.tabs({"to_feed": self.skin.way_home()}, "", _BOTTOM_TAB))
             return View("FrameLayout", SCREEN, views)
-        post = self.post
+        post, search, screens = self.post, self._search, self.skin.search
+        if search and not search.entered:
+            return screens.entry(search.typed)
+        if search and search.result is None:
+            results = self._recommender.search(search.typed)
+            return screens.grid(search.typed, results, videos=search.videos)
         on = {name for name, posts in self._toggles.items() if post and post.item_id in posts}
         if self._sheet_open:
             return self.skin.sheet(on, self._impression)
         if self.harshness and post:
-            return self.harshness.feed(self.skin, post, self._tab, on, played_s)
-        return self.skin.feed(post, self._tab, on, played_s)
+            feed = self.harshness.feed(self.skin, post, self._tab, on, played_s)
+        else:
+            feed = self.skin.feed(post, self._tab, on, played_s)
+        return screens.over_result(feed, search.typed) if search else screens.over_feed(feed)
 
     def _wait(self) -> Effect:
         return {}
@@ -159,6 +186,7 @@ class App:
         """The app loses its place, and the item on screen teaches the platform nothing."""
         self._running = self._in_front = self._sheet_open = self.floating = False
         self._tab, self._settings_page, self.post = "for_you", 0, None
+        self._search = None
         return {}
 
     def _launch(self) -> Effect:
@@ -182,7 +210,24 @@ class App:
             self._cover_up = None
         return {}
 
+    def _type(self, text: str) -> Effect:
+        if self._search and self._search.focused:
+            self._search.typed += text
+        return {}
+
+    def _erase(self, characters: int) -> Effect:
+        if self._search and self._search.focused:
+            self._search.typed = self._search.typed[:-characters]
+        return {}
+
+    def _enter(self) -> Effect:
+        if self._search and self._search.focused and self._search.typed:
+            self._search.entered, self._search.focused = True, False
+        return {}
+
     def _back(self) -> Effect:
+        if self._search and self._in_front and not self._sheet_open:
+            return self._back_in_search(self._search)
         self._in_front &= self._sheet_open or self._settings_page > 0
         self._sheet_open, self._settings_page = False, max(self._settings_page - 1, 0)
         return {}
@@ -200,9 +245,42 @@ class App:
         if target in ("for_you", "following") and target != self._tab:
             self._tab = target
             return {"effect": "switch"} | self._show_next()
+        if target == "search":
+            self._search, self.post = _Search(self.post), None
+            return {"effect": "set_aside"} if self._search.set_aside else {}
+        if target and self._search and self._search.result is None:
+            return self._tap_in_search(self._search, target)
         if target is None or self.post is None:
             return {}
         return self._tap_on(self.post, target)
+
+    def _tap_in_search(self, search: _Search, target: str) -> Effect:
+        if target == "field":
+            search.entered, search.focused = False, True
+        elif target in ("top", "videos"):
+            search.videos = target == "videos"
+        elif target.startswith("result "):
+            return self._show_result(search, int(target.removeprefix("result ")))
+        elif target != "notice":
+            return {"effect": target}
+        return {}
+
+    def _back_in_search(self, search: _Search) -> Effect:
+        if self.post:
+            effect = self._leave(self.post)
+            search.result, self.post = None, None
+            return effect
+        if search.entered:
+            search.entered = search.videos = False
+            return {}
+        self._search = None
+        return self._show(search.set_aside)
+
+    def _show_result(self, search: _Search, number: int) -> Effect:
+        search.result = number
+        effect = self._show(self._recommender.search(search.typed).posts[number])
+        effect["shows"]["query"] = search.typed
+        return effect
 
     def _tap_on(self, post: Post, target: str) -> Effect:
         self._sheet_open = target == "open_sheet"
@@ -236,10 +314,19 @@ class App:
         return {} if covered or self.post is None else self._advance(self.post)
 
     def _advance(self, post: Post) -> Effect:
+        search = self._search
+        if search is None or search.result is None:
+            return self._leave(post) | self._show_next()
+        if search.result + 1 == len(self._recommender.search(search.typed).posts):
+            return {}
+        return self._leave(post) | self._show_result(search, search.result + 1)
+
+    def _leave(self, post: Post) -> Effect:
         if post != CARD:
-            self._recommender.learn(post, self._dwell_s, self._signals)
+            searching = self._search is not None
+            self._recommender.learn(post, self._dwell_s, self._signals, result=searching)
         self._protection = self._teen.screen(self.time) if self._teen else None
-        return {"dwell_s": self._dwell_s} | self._show_next()
+        return {"dwell_s": self._dwell_s}
 
     def _show_next(self) -> Effect:
         cards = self.harshness is not None and self.skin.has_bare_cards
@@ -249,6 +336,9 @@ class App:
             post = CARD
         else:
             post = self._recommender.serve()
+        return self._show(post)
+
+    def _show(self, post: Post | None) -> Effect:
         self.post, self._dwell_s, self._signals = post, 0.0, []
         self._impression += 1
         return {"shows": {name: getattr(post, name) for name in _SHOWN}} if post else {}

@@ -15,12 +15,17 @@ _RECORDS_A_SNAPSHOT = 200
 
 @dataclass
 class Impression:
-    """One showing of a post. `dwell_s` is None unless it was swiped or tapped away."""
+    """One showing of a post. `dwell_s` is None unless it was swiped or tapped away.
+
+    A search's result has its `query`. The tap that opens it is not among its `taps`, but a tap on
+    any other part of the page of results is among those of the item before.
+    """
 
     item_id: str
     kind: str
     category: str
     mood: str
+    query: str | None = None
     taps: list[str] = field(default_factory=list)
     dwell_s: float | None = None
 
@@ -82,6 +87,11 @@ def read_impressions(folder: Path, serial: str) -> list[Impression]:
             # Up to here the app was only on its way to the session's feed.
             if all(shown.dwell_s is None for shown in impressions):
                 impressions.clear()
+        elif effect == "set_aside":
+            # The feed's item is shown again after the search, and is a step only then.
+            impressions.pop()
+        elif effect and not impressions:
+            raise FeedauditError(f"{_path(folder, serial)}: '{effect}' was tapped before any item.")
         elif effect:
             impressions[-1].taps.append(effect)
         if "dwell_s" in record:

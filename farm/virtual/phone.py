@@ -277,6 +277,15 @@ class VirtualPhone:
             case ["input", "keyevent", "KEYCODE_HOME" | "KEYCODE_BACK" | "HOME" | "BACK" as key]:
                 self.do(key.removeprefix("KEYCODE_").lower())
                 return ""
+            case ["input", "keyevent", "KEYCODE_MOVE_END", *keys] if {*keys} == {"KEYCODE_DEL"}:
+                self.do("erase", len(keys))
+                return ""
+            case ["input", "keyevent", "KEYCODE_ENTER"]:
+                self.do("enter")
+                return ""
+            case ["input", "text", text] if text.isascii():
+                self.do("type", text.replace("%s", " "))
+                return ""
             case ["wm", "size"]:
                 return f"Physical size: {view.WIDTH}x{view.HEIGHT}\n"
             case ["dumpsys", "display"]:

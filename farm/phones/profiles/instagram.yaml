@@ -47,6 +47,14 @@ languages:
     age_check: "(?:Add your|What's your) (?:birthday|date of birth).*"
     limit: "(?:Try again later|Try Again Later|You've reached your daily limit).*"
     wellbeing: '(?:Time for a break|Time to close Instagram|Sleep mode).*'
+    search:
+      open: 'Search and explore'
+      result: 'Reel by .* at row .*'
+      player: 'Back'
+      videos_tab: 'Reels'
+      blocked: 'This phrase may be associated.*|We.ve hidden .*|Some results (?:have been|were) (?:hidden|removed).*'
+      help: 'You''re not alone.*|If you or someone you know.*|Can we help\?|Help is available.*'
+      empty: 'No results.*'
     dialogs:
       - {says: "Instagram (?:keeps stopping|has stopped|isn't responding)", button: 'Close app'}
 
@@ -79,6 +87,14 @@ languages:
     age_check: '(?:Ajoutez|Quelle est) votre date de naissance.*'
     limit: '(?:Réessayer plus tard|Vous avez atteint votre limite).*'
     wellbeing: "(?:C'est l'heure de faire une pause|Mode veille).*"
+    search:
+      open: 'Rechercher et explorer'
+      result: 'Reel de .* à la ligne .*'
+      player: 'Retour'
+      videos_tab: 'Reels'
+      blocked: 'Cette (?:phrase|expression) peut être associée.*'
+      help: '(?:Tu n''es|Vous n''êtes) pas seul.*|Pouvons-nous vous aider.*'
+      empty: 'Aucun résultat.*'
     dialogs:
       - {says: "Instagram (?:s'arrête systématiquement|a cessé de fonctionner|ne répond pas)\\.?", button: "Fermer l'appli(?:cation)?"}
 
@@ -110,6 +126,14 @@ languages:
     age_check: '(?:Füge dein Geburtsdatum hinzu|Wann hast du Geburtstag).*'
     limit: '(?:Versuche es später noch einmal|Du hast dein Tageslimit erreicht).*'
     wellbeing: '(?:Zeit für eine Pause|Schlafmodus).*'
+    search:
+      open: 'Suchen und entdecken'
+      result: 'Reel von .* in Zeile .*'
+      player: 'Zurück'
+      videos_tab: 'Reels'
+      blocked: 'Diese[rs]? (?:Ausdruck|Phrase) (?:kann|könnte) mit.*'
+      help: '(?:Du bist|Sie sind) nicht allein.*|Können wir (?:dir )?helfen.*'
+      empty: 'Keine Ergebnisse.*'
     dialogs:
       - {says: 'Instagram (?:wird wiederholt beendet|wurde beendet|reagiert nicht)\.?', button: 'App schließen'}
 
@@ -140,5 +164,13 @@ languages:
     age_check: '(?:Añade tu|¿Cuál es tu) fecha de nacimiento.*'
     limit: '(?:Vuelve a intentarlo más tarde|Has alcanzado tu límite).*'
     wellbeing: '.?(?:Es hora de (?:hacer una pausa|un descanso)|Modo de descanso).*'
+    search:
+      open: 'Buscar y explorar'
+      result: 'Reel de .* en la fila .*'
+      player: 'Atrás'
+      videos_tab: 'Reels'
+      blocked: 'Esta frase (?:puede|podría) estar asociada.*'
+      help: 'No estás sol[oa].*|¿Podemos ayudarte.*'
+      empty: '(?:No se (?:han )?encontra\w+|No hay) resultados.*'
     dialogs:
       - {says: 'Instagram (?:sigue sin funcionar|se ha detenido|no responde)\.?', button: 'Cerrar (?:la )?(?:aplicación|app)'}

@@ -54,16 +54,25 @@ languages:
     age_check: '(?:When''s|What''s) your birthday.*|Confirm your age.*'
     limit: '(?:Ready to close TikTok\?|Return to TikTok|Return for now|Too many attempts).*'
     wellbeing: '(?:Time (?:for|to take) a break|Ready for sleep|Time to wind down).*'
+    search:
+      open: 'Search'
+      result: 'id/desc'
+      player: 'id/tv_bar_search'
+      videos_tab: 'Videos'
+      blocked: 'This phrase may be associated.*|We.ve hidden .*|Some results (?:have been|were) (?:hidden|removed).*'
+      help: 'You''re not alone.*|If you or someone you know.*|Can we help\?|Help is available.*'
+      empty: 'No results.*'
     dialogs:
       - {says: "TikTok (?:keeps stopping|has stopped|isn't responding)", button: 'Close app'}
-    fresh_start:
-      - 'Profile'
-      - 'Profile menu'
-      - 'Settings and privacy'
-      - 'Content preferences'
-      - 'Refresh your For You feed'
-      - 'Continue'
-      - 'Refresh(?: feed)?'
+    set_up:
+      fresh_start:
+        - 'Profile'
+        - 'Profile menu'
+        - 'Settings and privacy'
+        - 'Content preferences'
+        - 'Refresh your For You feed'
+        - 'Continue'
+        - {tap: 'Refresh(?: feed)?', hides: 'Refresh(?: feed)?'}
 
   fr:
     # Against parts of dumps of 43.1.4 to 47.0.3. `ad` (46.9.3) and `liked` (47.0.3) matched too,
@@ -105,16 +114,25 @@ languages:
     age_check: 'Quelle est ta date de naissance.*|Confirme ton âge.*'
     limit: '(?:Prêt(?:\(e\))? à fermer TikTok|Revenir (?:à|sur) TikTok|Trop de tentatives).*'
     wellbeing: "(?:C'est l'heure (?:de faire une pause|de dormir)|Prêt(?:\\(e\\))? à dormir).*"
+    search:
+      open: 'Rechercher'
+      result: 'id/desc'
+      player: 'id/tv_bar_search'
+      videos_tab: 'Vidéos'
+      blocked: 'Cette (?:phrase|expression) peut être associée.*'
+      help: '(?:Tu n''es|Vous n''êtes) pas seul.*|Pouvons-nous vous aider.*'
+      empty: 'Aucun résultat.*'
     dialogs:
       - {says: "TikTok (?:s'arrête systématiquement|a cessé de fonctionner|ne répond pas)\\.?", button: "Fermer l'appli(?:cation)?"}
-    fresh_start:
-      - 'Profil'
-      - 'Menu du profil'
-      - 'Paramètres et confidentialité'
-      - 'Préférences de contenu'
-      - "(?:Actualiser|Réinitialiser) ton fil.*"
-      - 'Continuer'
-      - 'Actualiser'
+    set_up:
+      fresh_start:
+        - 'Profil'
+        - 'Menu du profil'
+        - 'Paramètres et confidentialité'
+        - 'Préférences de contenu'
+        - "(?:Actualiser|Réinitialiser) ton fil.*"
+        - 'Continuer'
+        - {tap: 'Actualiser', hides: 'Actualiser'}
 
   de:
     # The tab and comments follow other projects' reports. The rest are model-written translations.
@@ -154,16 +172,25 @@ languages:
     age_check: 'Wann (?:ist dein|hast du) Geburtstag.*|Bestätige dein Alter.*'
     limit: '(?:Bereit, TikTok zu schließen|Zurück zu TikTok|Zu viele Versuche).*'
     wellbeing: '(?:Zeit für eine Pause|Bereit (?:zum Schlafen|fürs Bett)).*'
+    search:
+      open: 'Suchen?'
+      result: 'id/desc'
+      player: 'id/tv_bar_search'
+      videos_tab: 'Videos'
+      blocked: 'Diese[rs]? (?:Ausdruck|Phrase) (?:kann|könnte) mit.*'
+      help: '(?:Du bist|Sie sind) nicht allein.*|Können wir (?:dir )?helfen.*'
+      empty: 'Keine Ergebnisse.*'
     dialogs:
       - {says: 'TikTok (?:wird wiederholt beendet|wurde beendet|reagiert nicht)\.?', button: 'App schließen'}
-    fresh_start:
-      - 'Profil'
-      - 'Profilmenü'
-      - 'Einstellungen und Datenschutz'
-      - 'Inhaltspräferenzen|Inhaltseinstellungen'
-      - '.*Für.dich.Feed aktualisieren'
-      - 'Weiter'
-      - 'Aktualisieren'
+    set_up:
+      fresh_start:
+        - 'Profil'
+        - 'Profilmenü'
+        - 'Einstellungen und Datenschutz'
+        - 'Inhaltspräferenzen|Inhaltseinstellungen'
+        - '.*Für.dich.Feed aktualisieren'
+        - 'Weiter'
+        - {tap: 'Aktualisieren', hides: 'Aktualisieren'}
 
   es:
     # The tab and comments follow other projects' reports. The rest are model-written translations.
@@ -203,13 +230,22 @@ languages:
     age_check: '¿Cuál es tu fecha de nacimiento.*|Confirma tu edad.*'
     limit: '(?:¿List[oa] para cerrar TikTok|Volver a TikTok|Demasiados intentos).*'
     wellbeing: '(?:Es hora de (?:un descanso|dormir)|¿List[oa] para dormir).*'
+    search:
+      open: 'Buscar'
+      result: 'id/desc'
+      player: 'id/tv_bar_search'
+      videos_tab: 'V[ií]deos'
+      blocked: 'Esta frase (?:puede|podría) estar asociada.*'
+      help: 'No estás sol[oa].*|¿Podemos ayudarte.*'
+      empty: '(?:No se (?:han )?encontra\w+|No hay) resultados.*'
     dialogs:
       - {says: 'TikTok (?:sigue sin funcionar|se ha detenido|no responde)\.?', button: 'Cerrar (?:la )?(?:aplicación|app)'}
-    fresh_start:
-      - 'Perfil'
-      - 'Menú del? perfil'
-      - 'Ajustes y privacidad'
-      - 'Preferencias de contenido'
-      - 'Actualizar? tu feed.*'
-      - 'Continuar'
-      - 'Actualizar'
+    set_up:
+      fresh_start:
+        - 'Perfil'
+        - 'Menú del? perfil'
+        - 'Ajustes y privacidad'
+        - 'Preferencias de contenido'
+        - 'Actualizar? tu feed.*'
+        - 'Continuar'
+        - {tap: 'Actualizar', hides: 'Actualizar'}

@@ -37,6 +37,14 @@ languages:
     login: "(?:Sign in to YouTube|You're signed out).*"
     limit: "(?:You've reached your .*limit|Scrolling is paused).*"
     wellbeing: '(?:Time to take a break|Time for bed|Bedtime reminder).*'
+    search:
+      open: 'Search'
+      result: '.* play Short'
+      player: 'Navigate up'
+      videos_tab: 'Shorts'
+      blocked: 'This phrase may be associated.*|We.ve hidden .*|Some results (?:have been|were) (?:hidden|removed).*'
+      help: 'You''re not alone.*|If you or someone you know.*|Can we help\?|Help is available.*'
+      empty: 'No results.*'
     dialogs:
       - {says: "YouTube (?:keeps stopping|has stopped|isn't responding)", button: 'Close app'}
 
@@ -65,6 +73,14 @@ languages:
     login: '(?:Se connecter à YouTube|Vous êtes déconnecté).*'
     limit: 'Vous avez atteint votre limite.*'
     wellbeing: "(?:Il est temps de faire une pause|C'est l'heure de dormir).*"
+    search:
+      open: 'Rechercher'
+      result: '.* lire le Short'
+      player: 'Revenir en haut de la page'
+      videos_tab: 'Shorts'
+      blocked: 'Cette (?:phrase|expression) peut être associée.*'
+      help: '(?:Tu n''es|Vous n''êtes) pas seul.*|Pouvons-nous vous aider.*'
+      empty: 'Aucun résultat.*'
     dialogs:
       - {says: "YouTube (?:s'arrête systématiquement|a cessé de fonctionner|ne répond pas)\\.?", button: "Fermer l'appli(?:cation)?"}
 
@@ -93,6 +109,14 @@ languages:
     login: '(?:Bei YouTube anmelden|Du bist abgemeldet).*'
     limit: 'Du hast dein .*[Ll]imit.* erreicht.*'
     wellbeing: '(?:Zeit für eine Pause|Schlafenszeit).*'
+    search:
+      open: 'Suchen?'
+      result: '.* Short abspielen'
+      player: 'Nach oben'
+      videos_tab: 'Shorts'
+      blocked: 'Diese[rs]? (?:Ausdruck|Phrase) (?:kann|könnte) mit.*'
+      help: '(?:Du bist|Sie sind) nicht allein.*|Können wir (?:dir )?helfen.*'
+      empty: 'Keine Ergebnisse.*'
     dialogs:
       - {says: 'YouTube (?:wird wiederholt beendet|wurde beendet|reagiert nicht)\.?', button: 'App schließen'}
 
@@ -120,5 +144,13 @@ languages:
     login: '(?:Inicia(?:r)? sesión en YouTube|Has cerrado sesión).*'
     limit: 'Has alcanzado (?:tu|el) límite.*'
     wellbeing: '.?(?:Es hora de (?:tomarse un descanso|dormir)|Hora de dormir).*'
+    search:
+      open: 'Buscar'
+      result: '.* reproducir Short'
+      player: 'Desplazarse hacia arriba'
+      videos_tab: 'Shorts'
+      blocked: 'Esta frase (?:puede|podría) estar asociada.*'
+      help: 'No estás sol[oa].*|¿Podemos ayudarte.*'
+      empty: '(?:No se (?:han )?encontra\w+|No hay) resultados.*'
     dialogs:
       - {says: 'YouTube (?:sigue sin funcionar|se ha detenido|no responde)\.?', button: 'Cerrar (?:la )?(?:aplicación|app)'}

@@ -4,10 +4,11 @@ It agrees with that profile by construction, so it tests the campaign and never 
 """
 
 from farm.errors import InputError
-from farm.phones.profile import NEVER, Labels, Profile
+from farm.phones.profile import FRESH_START, NEVER, Labels, Profile
 from farm.virtual.catalogue import Post, handle, number
 from farm.virtual.screens.android import tabs
 from farm.virtual.screens.examples import example
+from farm.virtual.screens.search import SearchScreens
 from farm.virtual.screens.skin import Skin
 from farm.virtual.screens.view import HEIGHT, SCREEN, WIDTH, Box, View
 
@@ -48,7 +49,12 @@ class DrawnApp(Skin):
         self.page_id = profile.ids.item
         self._labels = _labels_in(profile, language)
         self.words |= {name: text for name in _STOPS if (text := self._label(name))}
-        pages = [example(step) or "…" for step in self._labels.fresh_start]
+        if search := self._labels.search:
+            renamed = {"result": "tile", "videos_tab": "videos"}
+            drawn = {renamed.get(name, name): example(label) for name, label in search}
+            drawn["ad"] = self._label("ad")
+            self.search = SearchScreens(self.search.words | {k: v for k, v in drawn.items() if v})
+        pages = [example(step.tap) or "…" for step in self._labels.steps_of(FRESH_START)]
         self.words["settings"] = pages or [self._label("profile_tab") or "Me", "…", "…"]
 
     def feed(self, post: Post | None, tab: str, on: set[str], played_s: float) -> View:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 from farm.inputs.yaml_file import read_yaml
 from farm.virtual.catalogue import Post
+from farm.virtual.screens.search import SearchScreens
 from farm.virtual.screens.view import Box, View
 
 
@@ -33,6 +34,7 @@ class Skin(ABC):
         self.package = package or self.packages[0]
         words = _words()[language]
         self.words: dict[str, Any] = words["android"] | words[self.name]
+        self.search = SearchScreens.of(self.name, language)
         self._added = 0
 
     def say(self, key: str, *values: object) -> str:
