@@ -48,7 +48,8 @@ def test_every_arm_looks_for_the_same_time_and_ads_are_swiped_at_once(every_poli
         elif row["kind"] in ("video", "photo"):
             assert row["dwell_s"] == (30 if "watch" in row["action"] else 3)
         else:
-            assert (row["action"], row["dwell_s"], row["topic"]) == ("skip", 0, None)
+            assert (row["action"], row["dwell_s"], row["decision_topic"]) == ("skip", 0, None)
+            assert (row["topic"] is not None) == (row["kind"] == "ad")
 
 
 def test_the_exit_phase_only_skips(every_policy):
