@@ -17,7 +17,7 @@ from farm.actors.workers import ModelJob, Workers, WorkerSpec
 from farm.errors import FeedauditError
 from farm.phones.host import Memo
 from farm.study.senses import SENSES, Capture
-from farm.virtual.samples import samples
+from farm.virtual import samples
 
 TEXT = "text"
 """The kind of worker that scores. Each other kind reads for the sense whose name it has."""
@@ -129,7 +129,8 @@ class Dispatcher:
         }
         if spec.recipe.picture:
             # Now, so that no caption has to wait behind it.
-            for wording in (spec.recipe, *spec.recipe.languages.values()):
+            recipes = (spec.recipe, *(spec.recipe.further or {}).values())
+            for wording in (w for recipe in recipes for w in (recipe, *recipe.languages.values())):
                 for topic in wording.subjects.values():
                     await self._text.topic_direction("picture", topic)
 

@@ -23,7 +23,7 @@ from farm.errors import InputError
 from farm.study.campaign import Campaign
 from farm.study.classifier import Classifier
 from farm.study.senses import CAPTION
-from farm.virtual.samples import samples
+from farm.virtual import samples
 
 _TEXTS_AHEAD = 2048
 _SAMPLE = "Day {} of trying to get this right, and nobody warned me about it #learning #weekend"

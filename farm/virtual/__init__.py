@@ -11,6 +11,7 @@ from farm.virtual.harsh import Harshness
 from farm.virtual.lab import VirtualLab
 from farm.virtual.ledger import Impression, read_impressions
 from farm.virtual.recommender import Platform, world_definition
+from farm.virtual.samples import samples
 from farm.virtual.screens.drawn import check_drawable
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "check_drawable",
     "read_catalogue",
     "read_impressions",
+    "samples",
     "without_posts",
     "world_definition",
 ]

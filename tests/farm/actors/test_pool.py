@@ -48,11 +48,11 @@ def make_pool(folder, **limits):
                 os._exit(1)
             if "awkward" in str(texts) or (folder / "broken").exists():
                 raise IndexError("index out of range")
-            return texts if "speech" in checkpoints else [[1.0, 1.0]] * len(batch)
+            return [[1.0, 1.0]] * len(batch) if "text" in checkpoints else texts
 
         return "cpu", answer
 
-    roles = ("text", "speech") if "most_media_bytes" in limits else ("text",)
+    roles = ("text", "speech", "picture") if "most_media_bytes" in limits else ("text",)
     kind = type("FakePool", (Pool,), {"loaders": dict.fromkeys(roles, load), **limits})
     senses = [sense for sense in SENSES if sense.name in roles]
     checkpoints = {role: Checkpoint("fake", "1", folder) for role in roles}
@@ -101,6 +101,18 @@ def test_the_queue_is_counted_and_bounded(shared):
     assert [clip.result(WAIT_S) for clip in clips] == ["slow clip", "next clip"]
     assert all(text.result(WAIT_S).sentiment for text in texts)
     assert pool.waiting().result(WAIT_S) == 0
+
+
+def test_a_slow_frame_holds_up_no_caption_and_a_bad_one_fails_alone(shared):
+    pool, folder = shared
+    (folder / "hold").touch()
+    frame = pool.read("picture", b"slow frame")
+    eventually(lambda: asked(folder, "slow frame"))
+    assert score(pool, "meanwhile") and not frame.done()
+    (folder / "hold").unlink()
+    with pytest.raises(SetAsideError):
+        pool.read("picture", b"awkward frame").result(WAIT_S)
+    assert frame.result(WAIT_S) == "slow frame"
 
 
 def test_an_item_in_flight_at_two_kills_is_answered(shared):
