@@ -39,7 +39,7 @@ def lab(folder, arms, per_arm, steps, harshness):
     return Bench(folder, steps=steps, arms=arms, accounts_per_arm=per_arm, **keys)
 
 
-def steps(folder, delay_s=lambda: 0.05, per_arm=12, count=100):
+def steps(folder, delay_s=lambda: 0.05, per_arm=16, count=120):
     bench = lab(folder, ["qlearning", "control"], per_arm, count, Harshness(dump_s=1.3))
     rows = bench.finish(models=Pool(delay_s))
     ledgers = read_ledgers(bench.folder.path, bench.manifest)
@@ -66,10 +66,12 @@ def compare_arms(name, skips):
         for arm in ("qlearning", "control")
     )
     means = statistics.mean(treated), statistics.mean(control)
+    medians = statistics.median(treated) - statistics.median(control)
     error = sum(statistics.variance(one) / len(one) for one in (treated, control)) ** 0.5
     print(
         f"{name}: {means[0]:.0f} ms over {len(treated)} treated, {means[1]:.0f} ms over "
-        f"{len(control)} in control; difference {means[0] - means[1]:.1f} ms (SE {error:.1f})"
+        f"{len(control)} in control; difference {means[0] - means[1]:.1f} ms (SE {error:.1f}), "
+        f"and {medians:.1f} ms between the medians"
     )
 
 
