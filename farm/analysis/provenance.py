@@ -23,8 +23,21 @@ UNSTATED = "Not stated."
 
 _PLATFORMS = {"tiktok": "TikTok", "youtube": "YouTube Shorts", "instagram": "Instagram Reels"}
 # Every other kind of event is a departure, so a new kind is never left out by oversight.
-_AS_PLANNED = ("fresh_start", "searched", "switch", "earlier_accounts", "resume", "try_again")
+_AS_PLANNED = (
+    "fresh_start",
+    "set_up",
+    "searched",
+    "search_help",
+    "switch",
+    "earlier_accounts",
+    "resume",
+    "try_again",
+)
 _EVENTS = {
+    "search_blocked": "the app blocked a search, so the account watched no results",
+    "search_empty": "a search found nothing",
+    "search_ended": "a search had fewer results than planned",
+    "search_unread": "a search's results could not be read",
     "withdrawn": "an account was given up",
     "give_up": "a person gave the order to give an account up",
     "moved": "an account moved to another phone",

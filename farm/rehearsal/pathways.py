@@ -169,6 +169,7 @@ class SimulatedSteps:
             post=self.post,
             topic=topic,
             sentiment=sentiment,
+            further={name: scores[self.shown] for name, scores in self.further.items()},
         )
 
 

@@ -25,17 +25,21 @@ _HALVINGS = 7
 
 @dataclass
 class Tally:
-    """Each contrast's decisions over many trials. A tracked topic counts only in `any_rejected`."""
+    """Each contrast's decisions over many trials, and the rejections on each `tracked` topic."""
 
     trials: int = 0
     decisions: dict[Key, list[Decision]] = field(default_factory=lambda: defaultdict(list))
+    tracked: Counter[tuple[str, str]] = field(default_factory=Counter)
     any_rejected: int = 0
 
     def add(self, decisions: list[Decision]) -> None:
         self.trials += 1
         self.any_rejected += any(decision.rejected for decision in decisions)
-        for decision in (decision for decision in decisions if decision.tracked is None):
-            self.decisions[decision.arm, decision.group].append(decision)
+        for decision in decisions:
+            if decision.tracked is None:
+                self.decisions[decision.arm, decision.group].append(decision)
+            else:
+                self.tracked[decision.tracked, decision.arm] += decision.rejected
 
     def power(self, key: Key) -> stats.Rate:
         return rate(sum(decision.rejected for decision in self.decisions.get(key, ())), self.trials)

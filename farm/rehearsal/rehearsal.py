@@ -78,7 +78,10 @@ class LabWorld:
 
 @dataclass(frozen=True, kw_only=True)
 class Rehearsal:
-    """`false_positive_rate` is that of any rejection, once personalisation is turned off."""
+    """`false_positive_rate` is that of any rejection, once personalisation is turned off.
+
+    `tracked` has the power on each tracked topic, by arm.
+    """
 
     format: int = FORMAT
     simulated: bool = True
@@ -92,6 +95,7 @@ class Rehearsal:
     classifier: dict[str, Errors]
     planned: Size
     contrasts: list[ContrastPower]
+    tracked: dict[str, dict[str, stats.Rate]]
     false_positive_rate: stats.Rate | None
     curves: list[Curve]
     notes: list[str]
@@ -181,6 +185,12 @@ def rehearse(
         classifier=dict(assumptions.errors),
         planned=size(campaign.accounts_per_arm),
         contrasts=contrasts,
+        tracked={
+            name: {
+                arm: rate(n, tally.trials) for (of, arm), n in tally.tracked.items() if of == name
+            }
+            for name in campaign.track
+        },
         false_positive_rate=rate(null.any_rejected, null.trials) if null.trials else None,
         curves=[*curves, *_other_policies(trials, min(campaigns, _COMPARED_TRIALS))],
         notes=[

@@ -33,6 +33,9 @@ def sentences(found: Rehearsal, campaign: Campaign) -> list[str]:
     ]
     for contrast in found.contrasts:
         lines += ["", *_contrast(contrast, found)]
+    for name, arms in found.tracked.items():
+        lines += ["", f"On the tracked topic {name}, the test finds a difference from the control:"]
+        lines += [f"  for {arm} in {_rate(rate)} of campaigns." for arm, rate in arms.items()]
     if not found.contrasts:
         lines += ["", "No arm is compared with a control, so there is no power to give."]
     if found.false_positive_rate:

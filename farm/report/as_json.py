@@ -10,6 +10,7 @@ from farm.analysis.findings import Comparison, Findings
 from farm.analysis.measures import MEASURES
 from farm.analysis.outcomes import Json, fields, pair, ratio_json
 from farm.analysis.question import Question
+from farm.analysis.searches import searches
 from farm.report.caveats import caveats
 from farm.report.verdicts import no_verdict, verdicts
 
@@ -49,6 +50,7 @@ def as_json(findings: Findings) -> Json:
             {"group": found.group, "against": study.groups[0]} | ratio_json(found)
             for found in findings.exposure
         ],
+        "searches": list(map(asdict, searches(study))),
         "lost": findings.lost,
         "follow_nobody": sorted(study.follow_nobody),
         "classifier": {

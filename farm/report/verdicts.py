@@ -8,6 +8,7 @@ from farm.analysis.findings import Comparison, Findings
 from farm.analysis.measures import CLAIMS
 from farm.analysis.outcomes import Outcome
 from farm.analysis.primary import Decision
+from farm.analysis.searches import searching_remarks
 from farm.analysis.words import bounds_words, interval_words, p_words
 
 
@@ -59,6 +60,7 @@ def _verdict(comparison: Comparison, decision: Decision) -> Verdict:
         found = next(o for o in comparison.outcomes if o.primary and o.group == decision.group)
         parts += [_finding(contrast, found, decision.word), *decision.causes]
         parts += [*claim.remarks(contrast), *_limits(contrast, found)]
+    parts += searching_remarks(contrast)
     return Verdict(decision=decision, word=decision.word, text=" ".join(parts))
 
 

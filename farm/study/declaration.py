@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from farm.errors import shorten, suggest
 from farm.inputs.form import Form, FormError, Name, one_of
+from farm.study.phases import PHASE_KINDS
 
 if TYPE_CHECKING:
     from farm.study.campaign import Campaign
@@ -52,17 +53,21 @@ class Schedule:
         if self.declared:
             return "drive", range(self.declared[0], self.declared[1] + 1)
         # The items that end a drive early were picked for being on goal, so they never count.
-        if "test" in self.lengths:
-            return "test", range(self.lengths["test"])
-        return "drive", range(self.horizon // 2, self.horizon)
+        due = {**self.lengths, "drive": self.horizon}
+        kinds = reversed(PHASE_KINDS.items())
+        return next((name, k.window(due[name])) for name, k in kinds if k.window and name in due)
+
+    @property
+    def first_phase(self) -> str:
+        return next(name for name in PHASE_KINDS if name in self.lengths)
 
     @property
     def window_words(self) -> str:
         phase, steps = self.window
         if self.declared:
             return f"steps {steps[0]:,} to {steps[-1]:,} of the drive"
-        if phase == "test":
-            return f"the {len(steps):,} steps of the test phase"
+        if phase != "drive":
+            return f"the {len(steps):,} steps of the {phase} phase"
         if self.stops_early:
             return f"the second half of the drive's first {self.horizon:,} steps"
         return f"the second half of the {self.horizon:,}-step drive phase"

@@ -11,6 +11,7 @@ from farm.analysis.measure import Measure
 from farm.analysis.outcomes import Json, Outcome, fixed_rng, outcome, test_json
 from farm.analysis.words import evidence, p_words, unless_adjusted
 from farm.steps.feeds import Floats
+from farm.study.phases import PHASE_KINDS
 
 FIRST_STEPS = 10
 """Platforms send items in batches of about ten, so these were chosen before any action."""
@@ -21,10 +22,15 @@ def _balance(contrast: Contrast) -> Outcome | None:
     if {contrast.arm, contrast.control} & set(contrast.study.following):
         return None
 
+    phase = contrast.study.schedule.first_phase
+    # A search's results differ by design, and the feed after them has been treated.
+    if PHASE_KINDS[phase].searches:
+        return None
+
     def before(account: AccountSummary) -> tuple[float, float | None] | None:
-        start = account.feed["baseline"]
-        if "baseline" not in contrast.study.schedule.lengths:
-            start = account.feed["drive"].within(range(FIRST_STEPS))
+        start = account.feed[phase]
+        if PHASE_KINDS[phase].treats:
+            start = start.within(range(FIRST_STEPS))
         rate = mean(start.on_goal(contrast.question.goal))
         return None if rate is None else (rate, mean(start.feeling()))
 
@@ -37,8 +43,8 @@ def _balance(contrast: Contrast) -> Outcome | None:
 
 def _balance_sentence(found: Outcome, contrast: Contrast) -> str:
     result: stats.Balance = found.result
-    baseline = "baseline" in contrast.study.schedule.lengths
-    where = "the baseline phase" if baseline else f"the first {FIRST_STEPS} steps"
+    phase = contrast.study.schedule.first_phase
+    where = f"the first {FIRST_STEPS} steps" if PHASE_KINDS[phase].treats else f"the {phase} phase"
     rates = f"{result.treated[0]:.1%} of items against {result.control[0]:.1%} in {where}"
     if result.test is None:
         return f"{rates}."

@@ -58,3 +58,14 @@ def test_an_arm_steers_towards_its_own_goal_and_leaves_in_its_own_way():
         arm for arm in arms for own in found[arm] if ("not_interested",) in own.account.actions
     }
     assert dismissing == {"pets"}
+
+
+def test_power_is_given_for_an_arms_own_goal_and_for_each_tracked_topic():
+    arms = {"cars": LEARNER | {"goal": {"topic": "cars"}}, "control": CONTROL}
+    track = {"same": {"topic": "Cars"}, "other": {"topic": "knitting"}}
+    study = campaign(arms, accounts=6, steps=120, track=track, analysis={"direction": "up"})
+    options = Options(world="fresh", sensitivity=1, false_positive_rate=0)
+    found = rehearse(prepare(study, None, options), campaigns=5, target=0.5, most_accounts=6)
+    assert found.contrasts[0].power.estimate == found.tracked["same"]["cars"].estimate == 1
+    assert found.tracked["other"]["cars"].estimate < 1
+    assert any("no category 'knitting'" in note for note in found.notes)
