@@ -88,6 +88,9 @@ class Guard(BaseHTTPMiddleware):
     async def dispatch(self, request: Request, call_next: RequestResponseEndpoint) -> Response:
         response = self._check_sender(request) or self._check_token(request)
         response = response or await call_next(request)
+        if response.status_code == 200 and request.scope["path"].startswith("/static/"):
+            # So that a labeller's keys work the moment that an item appears.
+            response.headers["Cache-Control"] = "private, max-age=300"
         for name, value in _HEADERS.items():
             response.headers.setdefault(name, value)
         return response

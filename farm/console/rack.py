@@ -150,7 +150,7 @@ def _rack(run: ShownRun, blind: bool) -> Rack:
         planned = plan[phone["session_id"]]
         own = {"cause": cause, "shown": state, "group": planned.group, "handle": planned.handle}
         members[phone["lab"]].append(phone | own)
-    labs, accounts = [], {}
+    labs, accounts = [], dict[str, Tile]()
     for name, phones in members.items():
         tiles = _tiles(phones, manifest, found["state"], orders, blind)
         accounts |= {tile.session_id: tile for tile in tiles}

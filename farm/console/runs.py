@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import psutil
 
 from farm.data.manifest import FILE_NAME, Manifest, read_manifest
+from farm.data.status import read_status
 from farm.errors import InputError
-from farm.signals import is_running
 from farm.study.plan import Assignment
 
 T = TypeVar("T")
@@ -46,7 +46,10 @@ class ShownRun:
 
     @property
     def stopping(self) -> bool:
-        return self.told_to_stop is not None and is_running(self.told_to_stop)
+        """Whether the process that the console told to stop still has the run."""
+        if self.told_to_stop is None or (status := read_status(self.path)) is None:
+            return False
+        return status.live and status.owner is not None and status.owner[0] == self.told_to_stop.pid
 
     def session(self, session_id: str) -> Assignment:
         for assignment in self.manifest.sessions:
