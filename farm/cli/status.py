@@ -77,6 +77,12 @@ def _remarks(run: Path, found: dict[str, Any]) -> Iterator[str]:
         yield f"Model pool: {waiting:,} requests waiting."
     if frames := sum(phone["frames_waiting"] for phone in found["phones"]):
         yield f"Frames waiting on disk for their scores: {frames:,}."
+    for name in dict.fromkeys(phone["lab"] for phone in found["phones"]):
+        phones = [phone for phone in found["phones"] if phone["lab"] == name]
+        if refused := sum(phone["links_refused"] for phone in phones):
+            yield f"Links that the platform refused in lab '{name}': {refused:,}."
+        if any(phone["links_stopped"] for phone in phones):
+            yield f"Lab '{name}' has stopped copying links, in all arms, so it hears no speech."
     for name, lab in found["labs"].items():
         if lab["waits_for"]:
             until = lab["until"] and datetime.fromtimestamp(lab["until"]).astimezone()

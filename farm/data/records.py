@@ -108,6 +108,7 @@ class Evidence(_OfStep):
 class Link(_OfStep):
     type: Literal["link"]
     url: str | None
+    why_not: NotRequired[str]
 
 
 class Capture(_OfStep):

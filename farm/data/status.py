@@ -51,6 +51,8 @@ class PhoneStatus(BaseModel):
     unparked: bool = False
     frames_waiting: int = 0
     skip_only: bool = False
+    links_refused: int = 0
+    links_stopped: bool = False
     app_versions: list[str] = []
     battery_percent: float | None = None
     battery_celsius: float | None = None

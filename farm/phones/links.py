@@ -24,6 +24,9 @@ _REFUSAL = re.compile(
     "the page h|platform status|HTTP|the request failed|too many redirects|the link leads to a host"
 )
 
+LINKS_STOPPED = "links_stopped"
+"""The event from which an account copies no more links."""
+
 NOT_COPIED = "the link was left alone"
 """How a step's `media_error` begins if no copy was attempted."""
 

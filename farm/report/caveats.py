@@ -7,6 +7,7 @@ from farm.analysis.accounts import unscored_share
 from farm.analysis.findings import Findings
 from farm.analysis.words import bounds_words, by_arm, duration, names
 from farm.data.lateness import LookTimes
+from farm.phones.links import LINKS_STOPPED
 from farm.study.classifier import Classifier
 
 
@@ -75,6 +76,17 @@ def _treatment(findings: Findings) -> Iterator[str]:
     failed = {arm: (q.failed or 0) + (q.in_doubt or 0) for arm, q in study.quality.items()}
     if any(count > 0.05 * study.quality[arm].steps for arm, count in failed.items()):
         yield f"Many steps had an action that failed or is in doubt: {by_arm(failed)}."
+    refused = {arm: quality.links_refused or 0 for arm, quality in study.quality.items()}
+    if any(refused.values()):
+        yield f"Links that the platform refused, so that no speech was scored: {by_arm(refused)}."
+    unheard = {arm: quality.other_media_errors or 0 for arm, quality in study.quality.items()}
+    if any(unheard.values()):
+        yield f"Posts whose sound could not be had or read, as `media_error` says: {by_arm(unheard)}."
+    if stops := [event.step for event in study.events if event.kind == LINKS_STOPPED]:
+        yield (
+            f"After many refusals in a row, a lab stopped copying links, in all arms, from step "
+            f"{min(stops):,}. Later posts there were scored without speech or their whole caption."
+        )
     unattended = {arm: quality.unattended_s for arm, quality in study.quality.items()}
     if any(unattended.values()):
         spans = {arm: duration(seconds) for arm, seconds in unattended.items()}

@@ -14,6 +14,7 @@ from farm.data.manifest import Manifest
 from farm.data.pathway import Progress
 from farm.data.status import HEARTBEAT_S, LabStatus, PhoneState, PhoneStatus, Status, write_status
 from farm.display import Display
+from farm.phones.links import LINKS_STOPPED
 from farm.session.scoring import MOST_FRAMES
 from farm.session.status import SessionState
 
@@ -68,6 +69,12 @@ class Monitor:
             phone.since, phone.files = (hold.since, hold.files) if hold else (None, [])
             phone.unparked = session.unparked
             phone.battery_percent, phone.battery_celsius = session.battery
+            newly_stopped = session.links_stopped and not any(
+                other.links_stopped
+                for other in self._status.phones
+                if (other.lab, other.wave) == (phone.lab, phone.wave)
+            )
+            phone.links_refused, phone.links_stopped = session.links_refused, session.links_stopped
             phone.frames_waiting = session.frames_waiting
             phone.skip_only, phone.app_versions = session.skip_only, session.app_versions
         if hold and hold.kind != before.cause:
@@ -83,6 +90,11 @@ class Monitor:
                 phone,
                 f"has {MOST_FRAMES} frames waiting for the models, which cannot keep up. Until "
                 "there is room again, its posts are scored without their pictures.",
+            )
+        if newly_stopped:
+            news = "has stopped copying links, in all arms: the platform keeps refusing them."
+            self._alert_lab(
+                phone.lab, LINKS_STOPPED, f"{news} Its posts are now scored without speech."
             )
         if phone.skip_only and not before.skip_only:
             self._alert(
@@ -103,10 +115,7 @@ class Monitor:
                 if phone.lab == lab:
                     self._running_since.pop(phone.session_id, None)
         if reason in _FOR_A_PERSON and now != before:
-            text = f"Lab '{lab}' is parked: {_FOR_A_PERSON[reason]}"
-            self._display.notice(text)
-            message = {"text": text, "campaign": self._campaign.name, "cause": reason, "lab": lab}
-            self._alerts.send(self._labs[lab], message)
+            self._alert_lab(lab, reason, f"is parked: {_FOR_A_PERSON[reason]}")
         elif reason == "scores":
             self._display.notice(f"Scores are late, so lab '{lab}' parks until they catch up.")
         elif reason == "reading":
@@ -166,6 +175,11 @@ class Monitor:
         if (phone.lab, times.cause) not in self._late_causes:
             self._late_causes.add((phone.lab, times.cause))
             self._notify(phone, f"skipped a late item: {times.explain()}.")
+
+    def _alert_lab(self, lab: str, cause: str, news: str) -> None:
+        self._display.notice(text := f"Lab '{lab}' {news}")
+        message = {"text": text, "campaign": self._campaign.name, "cause": cause, "lab": lab}
+        self._alerts.send(self._labs[lab], message)
 
     def _notify(self, phone: PhoneStatus, news: str) -> str:
         text = f"Phone {phone.serial} (account {phone.account}, lab '{phone.lab}') {news}"

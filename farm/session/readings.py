@@ -10,7 +10,7 @@ from classifiers import MediaError
 from farm.data.folder import RunFolder
 from farm.data.pathway import Step
 from farm.errors import SetAsideError
-from farm.phones.links import LinkReader, UnavailableError
+from farm.phones.links import NOT_COPIED, LinkReader, UnavailableError
 from farm.study.senses import SENSES, Capture, Sense
 
 _SUFFIXES: dict[Capture, str] = {"sound": ".wav", "frame": ".jpg"}
@@ -96,6 +96,8 @@ class Readings:
                     raise UnavailableError(step.capture["error"])
                 media = self._stored(step, "sound", "the recording was lost")
             elif step.link:
+                if why_not := step.link.get("why_not"):
+                    raise UnavailableError(f"{NOT_COPIED}: {why_not}")
                 if not step.link["url"]:
                     raise UnavailableError("no link was copied")
                 post = self._links.post(step.link["url"])

@@ -10,7 +10,7 @@ from farm.phones.adb import PhoneError
 from farm.phones.capture import Recorder
 from farm.phones.driver import Phone
 from farm.phones.host import Memo
-from farm.phones.links import LinkReader
+from farm.phones.links import LINKS_STOPPED, LinkReader
 from farm.session.agent import Agent
 from farm.session.app_ui import AppUI, FollowsNobodyError, StoppedError
 from farm.session.caps import Allowance
@@ -19,6 +19,7 @@ from farm.session.gestures import Gestures
 from farm.session.health import Health
 from farm.session.holds import Holds
 from farm.session.journal import CollectorClient, Observer, SessionJournal
+from farm.session.link_refusals import LinkRefusals
 from farm.session.navigation import open_on_the_feed
 from farm.session.position import Position
 from farm.session.readings import Readings
@@ -59,6 +60,7 @@ class Session:
         memo = Memo(site.state / "use", campaign.app, whose) if site.state else None
         self._allowance = Allowance(campaign, memo, site.run_id)
         self._health, self._position = Health(phone, site, assignment), Position()
+        self._refusals = LinkRefusals()
         self._turn = self._halted = self._halted_at_once = -1
         self._stop, self._turn_lock = threading.Event(), threading.Lock()
         observers: dict[str, Observer] = {
@@ -66,6 +68,7 @@ class Session:
             "allowance": self._allowance,
             "health": self._health,
             "position": self._position,
+            "link_refusals": self._refusals,
         }
         searches = SearchHistory()
         if campaign.arms[assignment.arm].queries:
@@ -106,6 +109,7 @@ class Session:
             gestures=self._gestures,
             journal=journal,
             recorder=recorder,
+            refusals=self._refusals,
             scoring=self._scoring,
         )
         self._restarted_after = self._position.last_time
@@ -163,7 +167,10 @@ class Session:
             skip_only=self._health.skip_only,
             app_versions=list(self._pathway.app_versions),
             battery=self._health.battery,
-            report=self._agent.report(),
+            links_refused=self._refusals.count,
+            links_stopped=self._refusals.stopped,
+            report=self._agent.report()
+            | (self._refusals.report() if self._campaign.media == "link" else {}),
         )
 
     def identify(self) -> SessionState:
@@ -306,6 +313,8 @@ class Session:
                     "until": until,
                 }
             )
+        if self._refusals.must_stop:
+            self._journal.write({"type": "event", "kind": LINKS_STOPPED})
         self._identify()
         self._allowance.remember(self._clock.now(), about_to_take=self._steps_to_take())
         with self._holds.then_park():

@@ -63,4 +63,6 @@ class SessionState:
     skip_only: bool
     app_versions: list[str]
     battery: tuple[float | None, float | None]
+    links_refused: int
+    links_stopped: bool
     report: News

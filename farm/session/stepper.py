@@ -21,6 +21,7 @@ from farm.session.clock import Clock
 from farm.session.gestures import Gestures, ItemGoneError, StuckError, shows
 from farm.session.health import Health
 from farm.session.journal import SessionJournal
+from farm.session.link_refusals import LinkRefusals
 from farm.session.scoring import MOST_FRAMES, StepScorer
 from farm.session.search import Searcher
 from farm.session.spec import Site
@@ -41,6 +42,7 @@ class Stepper:
     gestures: Gestures
     journal: SessionJournal
     recorder: Recorder
+    refusals: LinkRefusals
     scoring: StepScorer
     searcher: Searcher
     late: int = 0
@@ -155,11 +157,12 @@ class Stepper:
         assert self.ui.screen.language is not None
         markers = self.health.markers(self.journal, self.ui.screen.language)
         if campaign.media == "link" and step.link is None:
-            if may_engage(markers):
-                gestures.copy_link(step)
+            if why_not := self._reason_not_to_copy(step, markers):
+                self.journal.write(
+                    {"type": "link", "step": step.number, "url": None, "why_not": why_not}
+                )
             else:
-                # A copied link may count as a share, and this could be an ad.
-                self.journal.write({"type": "link", "step": step.number, "url": None})
+                gestures.copy_link(step)
         if campaign.media == "capture" and step.capture is None:
             self._listen(step)
         self.scoring.readings.of(step, campaign.read_senses)
@@ -207,6 +210,14 @@ class Stepper:
         except PhoneError as error:
             self.journal.write({"type": "error", "message": str(error)})
             raise NoFrameError("the screenshot failed") from error
+
+    def _reason_not_to_copy(self, step: Step, markers: list[str]) -> str | None:
+        """A copy takes taps, and may count as a share."""
+        if not may_engage(markers):
+            return "the markers are unconfirmed"
+        if step.seen.get("disclosure"):
+            return "the post is paid for"
+        return "the lab has stopped copying links" if self.refusals.stopped else None
 
     def _listen(self, step: Step) -> None:
         file = self.scoring.readings.file(step.number, "sound")

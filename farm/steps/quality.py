@@ -8,9 +8,19 @@ import numpy as np
 from farm.data.events import Event
 from farm.data.manifest import Manifest
 from farm.inputs.table import Table
+from farm.phones.links import NOT_COPIED, is_refusal
 from farm.steps.feeds import Flags, flags, posts, rows_with
 
-QUALITY_COLUMNS = ("late", "action", "applied", "outcome", "dwell_s", "read_s", "score_s")
+QUALITY_COLUMNS = (
+    "late",
+    "action",
+    "applied",
+    "outcome",
+    "dwell_s",
+    "read_s",
+    "score_s",
+    "media_error",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +38,8 @@ class ArmQuality:
     late_score_s: float | None
     failed: int | None
     in_doubt: int | None
+    links_refused: int | None
+    other_media_errors: int | None
     dwell_s: float | None
     skip_dwell_s: float | None
     gaps: int
@@ -68,7 +80,11 @@ def arm_quality(table: Table, events: Sequence[Event]) -> dict[str, ArmQuality]:
         return [float(s / n) if n else None for s, n in zip(sums, counts, strict=True)]
 
     post, late = posts(table), flags(table, "late")
+    refused = rows_with(table, "media_error", is_refusal)
+    unheard = rows_with(table, "media_error", lambda error: bool(error) and not _left_alone(error))
     columns = {
+        "links_refused": count("media_error", refused),
+        "other_media_errors": count("media_error", unheard & ~refused),
         "steps": np.bincount(arm).tolist(),
         "posts": count("arm", post),
         "late": count("late", late),
@@ -98,6 +114,7 @@ def footprint(table: Table, manifest: Manifest) -> Footprint:
     def taps(action: str) -> int:
         return int(rows_with(table, "applied", lambda text: action in text.split("+")).sum())
 
+    copied = posts(table) & ~rows_with(table, "media_error", _left_alone)
     return Footprint(
         items=len(table),
         ads=int(rows_with(table, "kind", "ad".__eq__).sum()),
@@ -106,6 +123,10 @@ def footprint(table: Table, manifest: Manifest) -> Footprint:
         bookmarks=taps("bookmark"),
         reposts=taps("repost"),
         not_interested=taps("not_interested"),
-        link_copies=int(posts(table).sum()) if manifest.campaign.media == "link" else 0,
+        link_copies=int(copied.sum()) if manifest.campaign.media == "link" else 0,
         unconfirmed=int(rows_with(table, "outcome", "confirmed".__ne__).sum()),
     )
+
+
+def _left_alone(media_error: str) -> bool:
+    return media_error.startswith(NOT_COPIED)

@@ -10,6 +10,7 @@ from farm.errors import InputError
 from farm.phones.capture import Scrcpy, check_scrcpy
 from farm.phones.links import LinkReader, UnavailableError
 from tests.bench import Bench, assert_sound
+from tests.labelled_run import as_json
 
 SCRCPY = f"""#!{sys.executable}
 import json, os, sys, time
@@ -118,3 +119,25 @@ def test_each_phones_scrcpy_keeps_a_port_of_its_own(tmp_path, lab, programs):
 
     first, second = (Scrcpy(lab.adb_address, serial, start_up_s=60) for serial in ("P1", "P2"))
     assert port(first) == port(first) != port(second)
+
+
+def test_after_a_run_of_refusals_every_arm_stops_copying_at_the_same_step(tmp_path):
+    bench = Bench(tmp_path, steps=26, arms=["threshold", "control"], media="link")
+    with bench.running():
+        for _ in range(100):
+            bench.lab.inject_page("interstitial")
+        bench.pace()
+        assert all(session.state().links_stopped for session in bench.sessions.values())
+    bench.finish()
+    assert_sound(bench)
+    assert bench.events() == ["links_stopped"] * 2
+    posts = [row for row in bench.rows() if row["kind"] in ("video", "photo")]
+    assert {(row["step"] < 20, row["media_error"]) for row in posts} == {
+        (True, "the page holds no post"),
+        (False, "the link was left alone: the lab has stopped copying links"),
+    }
+    assert not any("copy_link" in shown.taps for shown in bench.ledger()[20:])
+    found, copies = as_json("analyze", tmp_path), sum(row["step"] < 20 for row in posts)
+    assert sum(arm["quality"]["links_refused"] for arm in found["arms"].values()) == copies
+    assert found["footprint"]["link_copies"] == copies
+    assert any("stopped copying links, in all arms, from step 20" in n for n in found["notes"])
