@@ -30,6 +30,16 @@ def doctor(
         bool,
         typer.Option("--swipe", help="Skip three posts on each phone, to time their slide too."),
     ] = False,
+    link: Annotated[
+        str | None,
+        typer.Option(
+            help="A post's link to try, for `media: link`.",
+            show_default="one on a phone's clipboard",
+        ),
+    ] = None,
+    test_alerts: Annotated[
+        bool, typer.Option("--test-alerts", help="Send a test to each lab's alerts and webhook.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Check the host, the models and every phone, and say how to mend what is wrong."""
@@ -38,6 +48,7 @@ def doctor(
 
     from farm.analysis.declaration import read_declared
     from farm.preflight.doctor import examine
+    from farm.preflight.outside_checks import Trials
     from farm.preflight.phone_checks import Check
     from farm.progress import progress
     from farm.study.campaign import Campaign
@@ -51,7 +62,9 @@ def doctor(
     if campaign:
         check_offers(campaign, study, labs.labs)
     with progress() as display:
-        checks = examine(study, labs, display, models=models, swipes=swipe)
+        checks = examine(
+            study, labs, display, models=models, trials=Trials(link, test_alerts, swipe)
+        )
     if inventory is None:
         checks.append(Check("host", "inventory", "warning", "none here", "Run `feedaudit init`."))
     results = Counter(check.result for check in checks)

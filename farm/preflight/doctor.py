@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
-from farm.alerts import webhook_address
 from farm.display import Display
 from farm.errors import FeedauditError, InputError
 from farm.phones.adb import attached
@@ -14,6 +13,7 @@ from farm.phones.capture import check_scrcpy
 from farm.phones.host import state_folder
 from farm.preflight.forecast import pool_warning
 from farm.preflight.look_budget import PhoneSpeed
+from farm.preflight.outside_checks import Trials, alert_checks, gpu_check, link_check
 from farm.preflight.phone_checks import Check, PhoneCheckup, check, failed, step_time
 from farm.scoring.models import blaming, fetch_models, time_senses
 from farm.session.scoring import MOST_FRAMES
@@ -35,16 +35,18 @@ def examine(
     display: Display,
     *,
     models: bool,
-    swipes: bool = False,
+    trials: Trials,
 ) -> list[Check]:
     # With groups, two are assumed.
     groups = 2 if campaign.compare_groups else 1
     accounts = campaign.accounts_per_arm * len(campaign.arms) * groups
-    checks = [_packages(), _disk(campaign, accounts)]
+    checks = [_packages(), _disk(campaign, accounts), *gpu_check(_HOST)]
+    if trials.link:
+        checks.append(link_check(_HOST, campaign.profile(), [trials.link.strip()]))
     speeds: dict[str, PhoneSpeed] = {}
     for lab in inventory.labs:
         display.stage(f"Checking lab '{lab.name}'")
-        checks += _lab(campaign, lab, speeds, swipes=swipes)
+        checks += _lab(campaign, lab, speeds, trials)
     phones = min(sum(len(lab.serials()) for lab in inventory.labs if lab.real_time), accounts)
     seconds: dict[str, float] = {}
     if models:
@@ -77,14 +79,11 @@ def _disk(campaign: Campaign, accounts: int) -> Check:
 
 
 def _lab(
-    campaign: Campaign, lab: Lab, speeds: dict[str, PhoneSpeed], *, swipes: bool
+    campaign: Campaign, lab: Lab, speeds: dict[str, PhoneSpeed], trials: Trials
 ) -> Iterator[Check]:
     subject = f"lab {lab.name}"
     profile = campaign.profile(lab.profile)
-    try:
-        webhook_address(lab)
-    except InputError as error:
-        yield failed(subject, "webhook", error)
+    yield from alert_checks(campaign, lab, send=trials.alerts)
     if lab.virtual or lab.adb is None:
         yield Check(subject, "adb", "ok", f"{len(lab.serials())} virtual phones")
         return
@@ -100,11 +99,15 @@ def _lab(
             yield Check(subject, "scrcpy", "ok", "found")
         except InputError as error:
             yield failed(subject, "scrcpy", error)
-    checkup = PhoneCheckup(campaign, profile, state_folder(), lab.adb, states, speeds, swipes)
+    checkup = PhoneCheckup(
+        campaign, profile, state_folder(), lab.adb, states, speeds, trials.swipes
+    )
     # All at once, as in a run, so that the dump times include the hub's load.
     with ThreadPoolExecutor(32) as threads:
         for checks in threads.map(lambda phone: list(checkup.run(phone.serial)), lab.phones):
             yield from checks
+    if campaign.media == "link" and not trials.link:
+        yield link_check(subject, profile, checkup.links)
 
 
 def _models(

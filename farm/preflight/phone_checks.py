@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -16,6 +16,7 @@ from farm.phones.confirmed_markers import ConfirmedMarkers, may_engage
 from farm.phones.driver import FLOATS_AFTER_S, Phone
 from farm.phones.frame import NoFrameError, frame_of
 from farm.phones.guided_check import describe
+from farm.phones.links import LinkReader
 from farm.phones.profile import Profile
 from farm.phones.screen import Screen
 from farm.preflight.look_budget import PhoneSpeed, look_warning
@@ -65,6 +66,8 @@ class PhoneCheckup:
     states: dict[str, str]
     speeds: dict[str, PhoneSpeed]
     swipes: bool
+    links: list[str] = field(default_factory=list)
+    """The links to the platform that were found on the phones' clipboards."""
 
     def run(self, serial: str) -> Iterator[Check]:
         if problem := why_not_ready(self.address, serial, self.states):
@@ -171,11 +174,14 @@ class PhoneCheckup:
     def _clipboard(self, phone: Phone) -> Check:
         needed = self.campaign.media == "link"
         try:
-            # Only whether there is any: what it holds is private.
-            readable, found = bool(phone.clipboard()), "empty, or hidden from us"
+            text = phone.clipboard() or ""
         except PhoneError:
             mend = "Use `media: capture` or `none`."
             return check(phone.serial, "clipboard", not needed, "cannot be read", mend)
+        # Whatever else it holds is private.
+        if LinkReader(self.profile.link_hosts).allows(text.strip()):
+            self.links.append(text.strip())
+        readable, found = bool(text), "empty, or hidden from us"
         mend = "Copy any text on the phone, and run this again. If it stays empty, use no links."
         found = "can be read" if readable else found
         return check(phone.serial, "clipboard", readable or not needed, found, mend, "warning")

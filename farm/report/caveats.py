@@ -81,7 +81,7 @@ def _treatment(findings: Findings) -> Iterator[str]:
         yield f"Links that the platform refused, so that no speech was scored: {by_arm(refused)}."
     unheard = {arm: quality.other_media_errors or 0 for arm, quality in study.quality.items()}
     if any(unheard.values()):
-        yield f"Posts whose sound could not be had or read, as `media_error` says: {by_arm(unheard)}."
+        yield f"Posts whose sound could not be read, as `media_error` says: {by_arm(unheard)}."
     if stops := [event.step for event in study.events if event.kind == LINKS_STOPPED]:
         yield (
             f"After many refusals in a row, a lab stopped copying links, in all arms, from step "
