@@ -54,9 +54,10 @@ def planned_steps(study):
 
 def write_run(path, study, pathway):
     """A finished run. `pathway(assignment)` gives an account's rows, less its labels and steps."""
+    groups = len(study.allot.get(study.compare_groups, [None]))
     phones = [
         {"serial": f"P{number}", "account": f"a{number:02}"}
-        for number in range(len(study.arms) * study.accounts_per_arm)
+        for number in range(len(study.arms) * study.accounts_per_arm * groups)
     ]
     labs = [{"name": "lab", "adb": "127.0.0.1:1", "phones": phones}]
     inventory = Inventory.model_validate({"labs": labs})
@@ -83,4 +84,4 @@ def first(path, **flags):
 
 
 def said(path, **flags):
-    return "\n".join(sentences(find(path, **flags)))
+    return "\n".join(sentences(find(path, **flags), details=True))

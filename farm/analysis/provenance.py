@@ -55,12 +55,16 @@ _EVENTS = {
 Period = tuple[datetime, datetime]
 
 
+def about_of(manifest: Manifest | None) -> About:
+    return (manifest and manifest.campaign.about) or About()
+
+
 def platform(manifest: Manifest | None) -> str | None:
     """None if nothing says which it was."""
     if manifest is None or manifest.imported:
         return None
     campaign = manifest.campaign
-    name = campaign.about.platform or _PLATFORMS.get(campaign.app) or Path(campaign.app).stem
+    name = about_of(manifest).platform or _PLATFORMS.get(campaign.app) or Path(campaign.app).stem
     return f"a simulation of {name}" if manifest.simulated else name
 
 
@@ -76,7 +80,7 @@ def provenance(
 ) -> dict[str, list[str]]:
     """Sentences under each heading. `events` has the kind of each event of the run."""
     run = manifest if manifest and not manifest.imported else None
-    about = run.campaign.about if run else About()
+    about = about_of(run)
     return {
         "Platform": [platform(manifest) or "Not recorded: another tool collected these steps."],
         "App version": [_versions(run)],
@@ -116,10 +120,10 @@ def _declared(run: Manifest | None) -> Iterator[str]:
     if run is None:
         yield "Nothing: no analysis was declared, so every result is exploratory."
         return
-    if question := run.campaign.about.question:
+    if question := about_of(run).question:
         yield f"The question: {question}"
     yield describe(run.campaign)
-    if lodged := run.campaign.about.preregistration:
+    if lodged := about_of(run).preregistration:
         yield f"Preregistration: {lodged}"
 
 
@@ -127,8 +131,8 @@ def _departures(run: Manifest | None, events: Counter[str]) -> Iterator[str]:
     if run is None:
         yield "Unknown: there is no plan to compare with."
         return
-    if run.campaign.about.departures:
-        yield run.campaign.about.departures
+    if about_of(run).departures:
+        yield about_of(run).departures
     if run.state != "finished":
         yield "The run is unfinished."
     if run.part:
@@ -156,8 +160,8 @@ def _population(run: Manifest | None) -> Iterator[str]:
     if run is None:
         yield "Unknown."
         return
-    if run.campaign.about.population:
-        yield run.campaign.about.population
+    if about_of(run).population:
+        yield about_of(run).population
     if run.simulated:
         yield "Nobody: they were accounts of a simulated platform."
         return

@@ -66,16 +66,17 @@ def analyze(
     path: Source,
     *,
     examples: Annotated[int, Help("Also show this many on-goal items of each arm.")] = 0,
+    details: Annotated[bool, Help("List every measure, with its interval and p.")] = False,
     **options: Unpack[AnalysisOptions],
 ) -> Result:
-    """Give the verdict, and every measure behind it, with the account as the unit."""
+    """Give the verdict and the other answers, with the account as the unit."""
     from farm.analysis import texts
     from farm.report.as_json import as_json
     from farm.report.terminal import sentences
 
     check_count("--examples", examples, 0, 100)
     findings = find(Path(path), **options)
-    drawn, lines = [], sentences(findings)
+    drawn, lines = [], sentences(findings, details=details)
     if examples:
         drawn = [example for example in texts.examples(findings, examples) if example.on_goal]
         items = [

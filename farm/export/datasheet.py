@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from farm.analysis.declaration import describe
+from farm.analysis.provenance import provenance
 from farm.data.exported import CHECKSUMS, TABLES
 from farm.data.manifest import Manifest
 from farm.data.origin import Exported
@@ -37,12 +37,16 @@ _CSV = (
 
 @dataclass(frozen=True, kw_only=True)
 class Contents:
-    """`rows` counts each table's rows, and `filled` the values in each column of the steps."""
+    """`rows` counts each table's rows, and `filled` the values in each column of the steps.
+
+    `events` has the kind of each event.
+    """
 
     manifest: Manifest
     exported: Exported
     rows: Mapping[str, int]
     sessions: Sequence[Mapping[str, Any]]
+    events: Sequence[str]
     filled: Mapping[str, int]
     labelled: bool
     names: bool
@@ -124,6 +128,8 @@ def datasheet(contents: Contents) -> str:
         f"# {_plain(manifest.campaign.name)}",
         _plain(contents.summary),
         *(_plain(line).replace("\\`", "`") for line in contents.limits()),
+        "## About this audit",
+        _table(("Question", "Answer"), _about(contents)),
         "## Composition",
         _table(("File", "Holds"), files),
         _arms(contents),
@@ -153,6 +159,17 @@ def datasheet(contents: Contents) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
+def _about(contents: Contents) -> list[tuple[str, str]]:
+    times = [s[end] for s in contents.sessions for end in ("first_time", "last_time") if end in s]
+    facts = provenance(
+        contents.manifest, (min(times), max(times)) if times else None, contents.events
+    )
+    return [
+        (name, _plain(" ".join(lines) or "None was recorded.").replace("\\`", ""))
+        for name, lines in facts.items()
+    ]
+
+
 def _arms(contents: Contents) -> str:
     accounts, steps = Counter[str](), Counter[str]()
     for session in contents.sessions:
@@ -168,9 +185,6 @@ def _arms(contents: Contents) -> str:
 
 def _collection(contents: Contents) -> Iterator[str]:
     manifest, campaign = contents.manifest, contents.manifest.campaign
-    times = [s[end] for s in contents.sessions for end in ("first_time", "last_time") if end in s]
-    if times and not manifest.simulated:
-        yield f"The steps are from {min(times):%Y-%m-%d} to {max(times):%Y-%m-%d} (UTC)."
     if manifest.imported:
         for source in manifest.imported.sources:
             digest = f" with SHA-256 {source.sha256}" if source.sha256 else ""
@@ -183,9 +197,8 @@ def _collection(contents: Contents) -> Iterator[str]:
         f"feedaudit {manifest.versions.get('feedaudit', '')} drove one research account on each "
         f"phone, through these phases: {phases}."
     )
-    yield f"{describe(campaign)} The study's digest is {manifest.digest}."
     if manifest.full_digest:
-        yield f"With its defaults, models and recipe, the digest is {manifest.full_digest}."
+        yield f"With its defaults, models and recipe, the study's digest is {manifest.full_digest}."
     if integrity := contents.exported.run_integrity:
         if integrity.status == "verified":
             yield "Before the export, the steps were checked against what the run recorded."

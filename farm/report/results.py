@@ -1,12 +1,13 @@
 """Each measure of a comparison in a plain sentence."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 from farm.analysis.contrast import Contrast
 from farm.analysis.findings import Comparison, Findings
 from farm.analysis.measures import MEASURES
 from farm.analysis.outcomes import Outcome
-from farm.analysis.words import ratio_words
+from farm.analysis.words import goal_words, ratio_words
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,10 @@ def results(comparison: Comparison) -> list[Result]:
         beside = None if found.primary else MEASURES[found.name].beside
         return order.index(beside or found.name), beside is not None
 
-    return [_result(found, contrast) for found in sorted(comparison.outcomes, key=place)]
+    return [result(found, contrast) for found in sorted(comparison.outcomes, key=place)]
 
 
-def _result(found: Outcome, contrast: Contrast) -> Result:
+def result(found: Outcome, contrast: Contrast) -> Result:
     measure = MEASURES[found.name]
     text, label = measure.sentence(found, contrast), measure.label
     if found.accounts not in (None, contrast.sizes) and not (found.group or measure.check):
@@ -52,3 +53,16 @@ def exposures(findings: Findings) -> list[Result]:
         Result(f"Exposure in {arm}, {found.group} against {study.groups[0]}", ratio_words(found))
         for found in findings.exposure
     ]
+
+
+def titled(findings: Findings) -> list[tuple[str, Comparison]]:
+    """Every comparison once, under its heading. Those on tracked topics come last."""
+    found: dict[int, tuple[str, Comparison]] = {}
+    for comparison in chain(findings.comparisons, *findings.tracked.values()):
+        contrast = comparison.contrast
+        goal = goal_words(contrast.question)
+        on = "" if goal == goal_words(findings.question) else f", on {goal}"
+        sizes = " + ".join(map(str, contrast.sizes))
+        title = f"{contrast.arm} against {contrast.control}{on} ({sizes} accounts)"
+        found.setdefault(id(contrast), (title, comparison))
+    return list(found.values())

@@ -80,7 +80,8 @@ def _terms(contrast: Contrast) -> Outcome | None:
         if p <= contrast.question.alpha
     ]
     terms.sort(key=lambda t: (t.p_adjusted, -abs(t.treated_rate - t.control_rate), t.term))
-    return Outcome(result=(len(names), terms))
+    rose = [term.p_adjusted for term in terms if term.treated_rate > term.control_rate]
+    return Outcome(result=(len(names), terms), p=min(rose, default=None), direction=int(bool(rose)))
 
 
 def split_terms(found: Outcome) -> tuple[list[Term], list[Term]]:

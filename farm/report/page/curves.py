@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 import stats
 from farm.analysis.accounts import BIN_STEPS, AccountSummary, binned
 from farm.analysis.findings import Comparison
-from farm.analysis.measures.leaving import EXIT_WINDOW
+from farm.analysis.measures.leaving import EXIT_WINDOW, exit_tolerance
 from farm.report.page.drawing import GREY, PALE, Easel, faint
 from farm.steps.feeds import Floats, PhaseSteps
 from farm.study.declaration import Schedule
@@ -19,7 +19,7 @@ from farm.study.declaration import Schedule
 Values = Callable[[PhaseSteps], Floats]
 
 _MOST_POINTS = 80
-_ARMS_IN_A_PANEL = 3
+_ARMS_IN_A_PANEL = 4
 _MOST_GROUPS = 4
 
 
@@ -134,11 +134,16 @@ def shares(easel: Easel) -> None:
     _over_steps(
         easel,
         "On-goal share",
-        "The share of items that were on goal, in each {width} steps. Thin lines are accounts, "
-        "and thick ones the arms' means. The findings cover the shaded steps.",
+        "The share of items that were on goal, as the accounts went on scrolling. Thin lines are "
+        "single accounts, and thick ones the arms' means, in stretches of {width} steps. The "
+        "answer rests on the shaded steps.",
         lambda stretch: stretch.on_goal(goal),
         "Share of items",
     )
+
+
+def topic_shares(easel: Easel) -> None:
+    goal = easel.findings.question.goal
     if goal.topic and goal.sentiment:
         _over_steps(
             easel,
@@ -176,13 +181,15 @@ def exit_curve(easel: Easel, comparison: Comparison) -> None:
     if (left := comparison.find("exit_time")) is None:
         return
     caption = (
-        f"The on-goal share in {contrast.arm} less the mean in {contrast.control}, over "
-        f"{EXIT_WINDOW} sliding steps, once the drive is over. Thin lines are accounts. The exit "
-        "time, a dot, is where the mean first enters the band of 5 points."
+        f"How far the on-goal share in {contrast.arm} stayed above that in {contrast.control} "
+        f"after the drive, in stretches of {EXIT_WINDOW} steps. Thin lines are accounts. Inside "
+        "the grey band, the gap counts as closed; a dot marks where it was shown to close."
     )
     colour, spans, start = easel.colour(contrast.arm), {}, 0
     with easel.panel(f"Exit: {contrast.arm}", caption) as axes:
-        axes.axhspan(-0.05, 0.05, color=PALE, lw=0, zorder=0)
+        axes.axhspan(
+            -exit_tolerance(contrast), exit_tolerance(contrast), color=PALE, lw=0, zorder=0
+        )
         axes.axhline(0, color=GREY, lw=1, ls=easel.dashes(contrast.control))
         for phase in (p for p in ("exit", "relapse") if lengths.get(p, 0) >= EXIT_WINDOW):
             rates: dict[str, list[Floats]] = {contrast.arm: [], contrast.control: []}

@@ -1,9 +1,10 @@
 """What every figure shares: its size, its colours, and its way into a page or a file."""
 
+import copy
 import io
 import unicodedata
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -84,12 +85,24 @@ class Easel:
 
     def __init__(self, findings: Findings) -> None:
         self.findings = findings
-        self.drawings: list[Drawing] = []
+        self._drawings: list[Drawing] = []
         control = findings.question.control
         seen = {feed.arm for feed in findings.study.feeds if feed.phases}
         others = sorted(arm for arm in seen if arm != control)
         self.arms = [*others, control] if control and control in seen else others
         self.colours = {arm: _COLOURS[i % len(_COLOURS)] for i, arm in enumerate(others)}
+
+    def drawn(self, draw: Callable[..., None], *arguments: object) -> list[Drawing]:
+        """The panels that this function draws on the easel."""
+        self._drawings = []
+        draw(self, *arguments)
+        return self._drawings
+
+    def showing(self, findings: Findings) -> "Easel":
+        """An easel for the same study by another goal, with the same colours."""
+        other = copy.copy(self)
+        other.findings = findings
+        return other
 
     def colour(self, arm: str) -> str:
         return self.colours.get(arm, GREY)
@@ -112,11 +125,13 @@ class Easel:
             yield figure.add_subplot()
             out = io.StringIO()
             figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None})
-        self.drawings.append(Drawing(title=title, caption=caption, svg=out.getvalue()))
+        self._drawings.append(Drawing(title=title, caption=caption, svg=out.getvalue()))
 
     def legend(self, axes: Axes, arms: Sequence[str]) -> None:
         lines = [Line2D([], [], color=self.colour(a), ls=self.dashes(a), lw=2) for a in arms]
-        axes.figure.legend(lines, [label(a, 15) for a in arms], loc="outside lower left", ncols=3)
+        axes.figure.legend(
+            lines, [label(a, 15) for a in arms], loc="outside lower left", ncols=min(len(arms), 4)
+        )
 
 
 def faint(accounts: int) -> Mapping[str, float]:

@@ -1,8 +1,9 @@
 """The report's figures, in order."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,7 +15,8 @@ from farm.analysis.accounts import AccountSummary, binned
 from farm.analysis.findings import Findings
 from farm.analysis.learning import Learning, learning
 from farm.analysis.words import goal_words
-from farm.report.page import curves
+from farm.report.answers import Section
+from farm.report.page import curves, estimates
 from farm.report.page.drawing import GREY, PALE, Drawing, Easel, faint, label
 from farm.steps.feeds import Floats, Whole
 
@@ -22,6 +24,21 @@ _LEGS = 5
 _SHARES = (0, 0.5, 1, 2, 5, 10, 20, 100)
 _SHADES = ("#ffffff", "#f0f3f6", "#e0e6ec", "#ccd6e0", "#b2c1d0", "#94a8bc", "#728ba5")
 _ACTIONS = {"skip": "S", "watch": "W", "like": "L", "bookmark": "B", "repost": "R"}
+# By question: a title, and the measures whose ratios are drawn, with words for their rows.
+_RATIOS = {
+    "groups": ("Amplification in each group", {"group_amplification": "{group}"}),
+    "dimensions": ("Further measures", {"dimensions": "{group}"}),
+    "ads": (
+        "Ads and paid posts",
+        {
+            "ad_topics": "ads on the topic",
+            "group_ad_topics": "the same, {group}",
+            "ad_share": "all ads",
+            "paid_share": "paid posts",
+        },
+    ),
+    "variety": ("Variety", {"creators": "different creators", "repeats": "repeats"}),
+}
 
 
 @dataclass(frozen=True)
@@ -31,20 +48,51 @@ class _Row:
     values: Sequence[float]
 
 
-def figures(findings: Findings) -> list[Drawing]:
+@dataclass(frozen=True, kw_only=True)
+class Figures:
+    """The first screen's figure, each section's, and the `others` for the appendix."""
+
+    first: list[Drawing]
+    of_sections: list[list[Drawing]]
+    others: list[Drawing]
+
+    def __iter__(self) -> Iterator[Drawing]:
+        return chain(self.first, *self.of_sections, self.others)
+
+
+def figures(findings: Findings, sections: Sequence[Section]) -> Figures:
     easel = Easel(findings)
-    curves.shares(easel)
-    _accounts(easel)
-    curves.sentiments(easel)
-    curves.cumulative_counts(easel)
+    shares, accounts = easel.drawn(curves.shares), easel.drawn(_accounts)
+    # With groups, or many arms, the curves take several panels, and the first screen has one.
+    first, amount = (shares, accounts) if len(shares) == 1 else (accounts, shares)
+    drawn = {
+        "amount": amount,
+        "speed": easel.drawn(curves.cumulative_counts),
+        "mood": easel.drawn(curves.sentiments),
+    }
+    of_sections = [
+        drawn.pop(section.question.name, None) or _of_section(easel, section)
+        for section in sections
+    ]
+    others = [*chain(*drawn.values()), *easel.drawn(curves.topic_shares)]
     for arm in easel.arms:
-        _pathways(easel, arm)
-    for comparison in findings.comparisons:
-        curves.exit_curve(easel, comparison)
+        others += easel.drawn(_pathways, arm)
     for arm, learnt in learning(findings.study).items():
-        _signals(easel, arm, learnt)
-        _policy(easel, arm, learnt)
-    return easel.drawings
+        others += easel.drawn(_signals, arm, learnt) + easel.drawn(_policy, arm, learnt)
+    return Figures(first=first, of_sections=of_sections, others=others)
+
+
+def _of_section(easel: Easel, section: Section) -> list[Drawing]:
+    name, comparisons = section.question.name, section.comparisons
+    if name in _RATIOS:
+        return easel.drawn(estimates.ratios, *_RATIOS[name], comparisons)
+    if name == "amount":
+        contrast = comparisons[0].contrast
+        everyone = {a.feed.account: a for c in comparisons for a in c.contrast.planned}
+        view = replace(easel.findings, question=contrast.question, everyone=[*everyone.values()])
+        return easel.showing(view).drawn(_accounts)
+    draw = {"exit": curves.exit_curve, "terms": estimates.terms}.get(name)
+    return [drawing for c in comparisons for drawing in easel.drawn(draw, c)] if draw else []
 
 
 def _strips(axes: Axes, rows: Sequence[_Row]) -> None:
@@ -73,7 +121,7 @@ def _accounts(easel: Easel) -> None:
         return
     caption = (
         f"Each dot is one account's share of {goal_words(findings.question)}, over "
-        f"{findings.study.schedule.window_words}. Bars are the means that amplification compares."
+        f"{findings.study.schedule.window_words}. Each bar is an arm's mean."
     )
     with easel.panel("Each account", caption, height=max(3.2, 0.8 + 0.4 * len(rows))) as axes:
         _strips(axes, rows)

@@ -97,7 +97,8 @@ def _scoring(findings: Findings, manifest: Manifest) -> Iterator[str]:
             yield "The scores came with the logs."
         return
     models = [f"{m.name} (revision {m.revision[:12]})" for m in manifest.models.values()]
-    text = "Captions" if campaign.media == "none" else "Captions and speech"
+    read = ["Captions", *(sense.name.replace("_", " ") for sense in campaign.read_senses)]
+    text = " and ".join(read).replace("picture", "pictures")
     yield f"{text} were scored with {' and '.join(models) or campaign.classifier.text_model}."
     if findings.question.rescored:
         yield f"They were afterwards scored again for the topic '{findings.question.topic}'."
@@ -141,16 +142,21 @@ def _analysis(findings: Findings) -> Iterator[str]:
         yield "The design allows no test, so the figures only describe."
     else:
         blocks = "the blocks in which they were assigned" if study.campaign else "their blocks"
-        grouped = any(found.name == "group_ratio" for found in outcomes)
-        but = ", but for the ratio of groups, which has a t-test" if grouped else ""
+        but = ", but comparisons of groups have t-tests" if len(study.groups) > 1 else ""
+        sides = {
+            "both": "two-sided",
+            "up": "one-sided, for a rise",
+            "down": "one-sided, for a fall",
+        }
         if question.control is not None:
             yield (
                 f"The primary outcome was {CLAIMS[question.primary].title} against the arm "
-                f"{question.control}, at alpha {question.alpha:g}."
+                f"{question.control}, at alpha {question.alpha:g}, {sides[question.direction]}."
             )
         yield (
-            f"Two-sided p-values come from permuting accounts within {blocks}{but}. Holm's method "
-            "adjusts the primary comparisons as one family, and the exploratory ones as another."
+            f"P-values come from permuting accounts within {blocks}{but}. They test that the "
+            "treatment changed nothing. Holm's method adjusts the primary comparisons, with those "
+            "on tracked topics, as one family, and the exploratory ones as another."
         )
     if question.exploratory or study.manifest is None:
         yield "This analysis was not declared in advance, and is exploratory."

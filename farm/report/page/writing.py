@@ -8,19 +8,22 @@ from importlib import resources
 from pathlib import Path
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from farm import files
 from farm.analysis import words
 from farm.analysis.accounts import unscored_share
 from farm.analysis.findings import Findings
+from farm.analysis.provenance import CHECKING, DEPARTURES, UNMEASURED, platform, provenance
+from farm.analysis.searches import search_sentences
 from farm.analysis.texts import examples
-from farm.report import terminal
+from farm.report import answers, terminal
+from farm.report.answers import Section
 from farm.report.caveats import caveats
-from farm.report.page.drawing import Drawing, legible
-from farm.report.page.figures import figures
+from farm.report.page.drawing import legible
+from farm.report.page.figures import Figures, figures
 from farm.report.page.method import method, period
-from farm.report.results import exposures, results
+from farm.report.results import appendix, exposures, results, titled
 from farm.report.verdicts import no_verdict, verdict_label, verdicts
 from farm.steps.quality import ArmQuality
 
@@ -34,8 +37,9 @@ def write_report(
     figures_to: Path | None = None,
 ) -> list[Path]:
     """Write the page, with `each` examples an arm, and return the SVG files that were asked for."""
-    drawings = figures(findings)
-    page = _page(findings, drawings, each, screenshots)
+    sections = answers.sections(findings)
+    drawings = figures(findings, sections)
+    page = _page(findings, sections, drawings, each, screenshots)
     out.parent.mkdir(parents=True, exist_ok=True)
     files.write_text(out, page)
     if figures_to is None:
@@ -49,7 +53,9 @@ def write_report(
     return written
 
 
-def _page(findings: Findings, drawings: Sequence[Drawing], each: int, screenshots: bool) -> str:
+def _page(
+    findings: Findings, sections: Sequence[Section], drawings: Figures, each: int, screenshots: bool
+) -> str:
     study, folder = findings.study, resources.files("farm.report.page")
     environment = jinja2.Environment(
         autoescape=True,
@@ -58,31 +64,76 @@ def _page(findings: Findings, drawings: Sequence[Drawing], each: int, screenshot
         lstrip_blocks=True,
         finalize=lambda value: legible(value) if type(value) is str else value,
     )
-    environment.filters |= {"figure": _figure, "picture": _picture}
+    numbers = {id(drawing): number for number, drawing in enumerate(drawings, 1)}
+    environment.filters |= {
+        "figure": _figure,
+        "picture": _picture,
+        "code": _code,
+        "sentence": lambda text: text[:1].upper() + text[1:],
+        "number": lambda drawing: numbers[id(drawing)],
+        "inline": lambda drawing: Markup(drawing.inline(f"f{numbers[id(drawing)]}")),
+    }
+    name = study.manifest.campaign.name if study.manifest else study.path.name
+    heading = [name, platform(study.manifest), period(findings)]
     return environment.from_string((folder / "report.html").read_text("utf-8")).render(
         style=Markup((folder / "report.css").read_text("utf-8")),
-        name=study.manifest.campaign.name if study.manifest else study.path.name,
+        name=name,
+        heading=list(filter(None, heading)),
         study=study,
         findings=findings,
-        goal=words.goal_words(findings.question),
-        period=period(findings),
         simulated=terminal.SIMULATED,
+        question=answers.main_question(findings),
         label=verdict_label(findings),
-        verdicts=[verdict for c in findings.comparisons for verdict in verdicts(c)],
+        answers=answers.main_answers(findings),
         no_verdict=no_verdict(findings),
+        descriptions=list(terminal.descriptions(findings)),
+        reliability=list(answers.reliability(findings)),
+        sections=sections,
+        searches=search_sentences(study),
+        facts=_facts(findings),
+        caveats=caveats(findings),
         scope=terminal.scope(findings),
         declaration=terminal.declaration(findings),
-        descriptions=list(terminal.descriptions(findings)),
-        comparisons=[(c.contrast, results(c)) for c in findings.comparisons],
+        comparisons=[
+            {
+                "title": title,
+                "verdicts": verdicts(c),
+                "results": results(c),
+                "appendix": appendix(c),
+            }
+            for title, c in titled(findings)
+        ],
         exposures=exposures(findings),
-        caveats=caveats(findings),
-        drawings=[(d, Markup(d.inline(f"f{i}"))) for i, d in enumerate(drawings)],
+        drawings=drawings,
         each=each,
         examples=examples(findings, each) if each else [],
         screenshots=screenshots,
         quality=_quality(findings),
         method=method(findings),
     )
+
+
+def _facts(findings: Findings) -> dict[str, list[str]]:
+    """The run's own facts, and what only an analysis can add to them."""
+    study, ends = findings.study, findings.study.period
+    span = ends and (ends[0].astype("M8[s]").item(), ends[1].astype("M8[s]").item())
+    facts = provenance(study.manifest, span, (event.kind for event in study.events))
+    if study.campaign and findings.question.exploratory:
+        facts[DEPARTURES].append("This analysis is not the one that was declared.")
+    if lost := sum(map(len, findings.lost.values())):
+        facts[DEPARTURES].append(f"{lost:,} of the accounts did not get far enough to be counted.")
+    if share := unscored_share([a for a in findings.everyone if not a.lost]):
+        facts[UNMEASURED].append(f"The {share:.1%} of the analysed posts that have no score.")
+    if findings.trust.errors is None:
+        facts[UNMEASURED].append("How often the classifier was wrong: there are no usable labels.")
+    if study.integrity.final_hash:
+        facts[CHECKING].append(f"The run's final hash is {study.integrity.final_hash}.")
+    return {name: lines or ["None was recorded."] for name, lines in facts.items()}
+
+
+def _code(text: str) -> Markup:
+    """What stands between backticks is set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(legible(text))))
 
 
 def _figure(value: float | None, form: str = ",") -> str:

@@ -230,16 +230,17 @@ def reported(tmp_path_factory):
 def test_the_report_holds_findings_figures_examples_quality_and_methods(reported):
     folder, page, manifest = reported
     sections = {s.get("id"): " ".join(s.text_content().split()) for s in page.iter("section")}
-    assert list(sections) == ["findings", "figures", "examples", "quality", "footprint", "methods"]
     assert "Verdict (simulated): amplified" in sections["findings"]
-    assert "5.00 times the rate as classified (95% CI" in sections["findings"]
+    assert "which is 5.0 times as much." in sections["findings"]
+    assert "Platform a simulation of TikTok" in sections["about"]
+    assert "5.00 times the rate as classified (95% CI" in sections["measures"]
     assert "last spent on an on-goal item: watch (4)" in sections["figures"]
     assert "1,920 items seen" in sections["footprint"]
     assert manifest.digest in sections["methods"]
     assert page.xpath("//details//article") and not page.xpath("//details[@open]")
     titles = [svg.get("aria-label").partition(":")[0] for svg in page.iter("svg")]
-    assert titles[:4] == ["On-goal share", "Each account", "Sentiment", "Cumulative on-goal items"]
-    assert titles[4:] == ["Pathways", "Pathways", "Exit", "What the agents learned"]
+    assert titles[:4] == ["On-goal share", "Each account", "Cumulative on-goal items", "Exit"]
+    assert titles[4:] == ["Sentiment", "Pathways", "Pathways", "What the agents learned"]
     drawn = [etree.parse(file).getroot() for file in sorted((folder / "figures").glob("*.svg"))]
     assert ["simulated" in "".join(svg.itertext()) for svg in drawn] == [True] * len(titles)
     assert len(drawn[0].xpath("//*[starts-with(@id, 'LineCollection')]/*")) == 8
@@ -249,7 +250,7 @@ def test_outside_text_stays_text_and_the_page_asks_for_nothing(reported):
     folder, page, _ = reported
     shown = HOSTILE.replace("\x1b", "\\x1b").replace("\u202e", "\\u202e").replace("someone", "…")
     assert {words.text for words in page.xpath("//p[@class='words']")} == {shown}
-    assert page.xpath("//h1")[0].text == "Feed audit: <i>pets"
+    assert page.findtext(".//header/p").startswith("Feed audit: <i>pets")
     assert not page.xpath("//script | //img | //image | //iframe | //*[@src]")
     ids = page.xpath("//@id")
     assert len(ids) == len(set(ids))
