@@ -95,5 +95,5 @@ if __name__ == "__main__":
     mine = statistics.median(seconds["feedaudit"])
     print(f"{'':20}operations  median ms  feedaudit's share (target: 4 operations, 0.10)")
     for name in ways:
-        median = statistics.median(seconds[name])
-        print(f"{name:20}{max(operations[name]):10}{median * 1000:11.1f}  {mine / median:.3f}")
+        median, usual = statistics.median(seconds[name]), statistics.median_low(operations[name])
+        print(f"{name:20}{usual:10}{median * 1000:11.1f}  {mine / median:.3f}")
