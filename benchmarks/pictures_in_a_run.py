@@ -28,8 +28,8 @@ from farm.progress import progress
 from farm.scoring.models import Post, ask_all, local_pool
 
 COMMAND = Path(sys.executable).with_name("feedaudit")
-# Drawn at random, this many steps for each post show about 92% of them.
-STEPS_A_POST = 2.5
+# Drawn at random, this many steps for each post show about four in five of them.
+STEPS_A_POST = 1.5
 
 
 def run_covers(covers, topic, folder):
@@ -89,7 +89,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("table", type=Path)
     parser.add_argument("--creators", help="only these, such as those that nothing was tuned on")
-    parser.add_argument("--out", type=Path, help="keep the run and its cache here, and reuse them")
+    parser.add_argument(
+        "--out", type=Path, help="keep the run and its cache here, and go on with them"
+    )
     options = parser.parse_args()
     with options.table.open(newline="") as file:
         covers = [
@@ -102,7 +104,9 @@ def main():
         folder = (options.out or Path(scratch)).absolute()
         folder.mkdir(exist_ok=True)
         os.environ["FEEDAUDIT_CACHE"] = str(folder / "cache")
-        if not (run := folder / "run").exists():
+        if (run := folder / "run").exists():
+            subprocess.run([COMMAND, "resume", run], check=True)
+        else:
             run_covers(covers, topics[0], folder)
         rows = first_rows(run)
         missing = sum(row["picture_embedding"] is None for row in rows.values())
