@@ -286,13 +286,14 @@ class _Reading:
         others = (node for other in self._windows if other is not window for node in other.walk())
         if self._sheets() or any(node.text for node in others):
             return Screen(name="dialog", detail="covered")
-        # A reminder can come as a page of the feed. Its sentences are longer than people's names.
-        sentences = [node for node in root.walk() if node.words and node.words[0].count(" ") > 1]
-        if self._cards and (reminder := self._for_a_person(sentences)):
-            return reminder
         readings = {name: Parts.of(root, self.frame, self._profile, name) for name in feeds}
         language = max(readings, key=lambda language: readings[language].buttons_found())
-        return self._item(root, readings[language], language, feeds[language])
+        screen = self._item(root, readings[language], language, feeds[language])
+        if not (self._cards and screen.item and screen.item.kind == "other"):
+            return screen
+        # A reminder can come as a page of the feed. Its sentences are longer than people's names.
+        sentences = [node for node in root.walk() if node.words and node.words[0].count(" ") > 1]
+        return self._for_a_person(sentences) or screen
 
     def _elsewhere(self) -> Screen:
         tab = {"for_you": [n for n in self._with_id(self._profile.ids.tab) if not n.selected]}

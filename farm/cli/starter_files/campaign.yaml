@@ -2,7 +2,7 @@
 # `feedaudit plan campaign.yaml` shows what this would do, before any phone is touched.
 name: my-first-audit
 seed: $seed                  # fixes the assignment to arms, and every agent's choices
-app: $app                    # tiktok or youtube
+app: $app                    # tiktok, youtube, instagram, or your own profile
 
 goal: {topic: pets}          # any phrase; add or use `sentiment: negative` for a mood
 

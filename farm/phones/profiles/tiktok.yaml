@@ -18,7 +18,7 @@ link_hosts: [tiktok.com, tiktokv.com, tiktokcdn.com, tiktokcdn-us.com, tiktokcdn
 languages:
   en:
     # Against dumps from September 2025 and of 47.7.3. The rest are others' reports, or guesses.
-    checked: [feed_tab, profile_tab, home_tab, following_tab, like, comments, share, avatar, bookmark, sound, more, thousand, sheet, not_interested]
+    checked: [feed_tab, profile_tab, home_tab, following_tab, like, comments, share, avatar, bookmark, sound, more, thousand, sheet, not_interested, promotional]
     feed_tab: 'For You'
     profile_tab: 'Profile'
     home_tab: 'Home'
@@ -78,7 +78,7 @@ languages:
     # Against parts of dumps of 43.1.4 to 47.0.3. `ad` (46.9.3) and `liked` (47.0.3) matched too,
     # but listing them would let every version go without `feedaudit confirm`. The rest are other
     # projects' reports, or model-written translations.
-    checked: [like, comments, avatar, close]
+    checked: [like, comments, avatar, close, live]
     feed_tab: 'Pour toi'
     profile_tab: 'Profil'
     home_tab: 'Accueil'
@@ -100,7 +100,7 @@ languages:
     ad_sound: 'Musique promotionnelle.*'
     paid_partnership: '(?:Partenariat rémunéré|Collaboration commerciale).*'
     promotional: 'Contenu promotionnel|Le créateur (?:touche|perçoit) une commission'
-    live: '(?:Appuie|Touche) pour regarder le LIVE'
+    live: '(?:Appuie|Touche) pour regarder le LIVE|LIVE maintenant'
     photo: 'Photo'
     follows_nobody: 'Suis un compte pour voir ses dernières vidéos ici\.?'
     sheet: 'Bottom sheet|Feuille (?:inférieure|du bas)'

@@ -130,6 +130,8 @@ def test_what_is_loading_sliding_or_a_reminder_is_no_card():
     halves = card("baker", box=(0, 0, 1080, 900)), tiktok_post(box=(0, 900, 1080, 2200))
     assert read("tiktok", *tiktok(*halves)).detail == "scrolling"
     assert read("tiktok", *tiktok(card("Why not take a short break?"))).detail == "wellbeing"
+    live = card("Tap to watch LIVE", "Chatting before we sleep")
+    assert read("tiktok", *tiktok(live)).item.kind == "live"
     assert read("tiktok", view(view())).detail == "wordless"
 
 
