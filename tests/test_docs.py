@@ -8,9 +8,9 @@ import typer
 import yaml
 
 from farm.cli import app
-from farm.phones.profile import load_profile
+from farm.phones.profile import load_profile, read_profile
 from farm.study.campaign import read_campaign
-from farm.study.inventory import read_inventory
+from farm.study.inventory import Lab, read_inventory
 from tests.bench import Bench
 from tests.command import ROOT
 
@@ -49,6 +49,10 @@ def test_a_yaml_example_is_valid(text, tmp_path):
     file.write_text(text)
     if "labs" in example:
         read_inventory(file)
+    elif "alerts" in example:
+        Lab.model_validate({"name": "lab", "virtual": {"phones": 2}} | example)
+    elif "packages" in example:
+        read_profile(file)
     elif "languages" in example:
         load_profile("tiktok", file)
     else:
