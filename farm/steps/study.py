@@ -129,20 +129,32 @@ def read_study(path: Path, *, drive_steps: int | None = None) -> Study:
     further = ["dimensions"] if scored else []
     senses = campaign.frame_senses if campaign else []
     unread = [sense.error_column for sense in senses]
-    optional = (*labels, *_OPTIONAL, *QUALITY_COLUMNS, "time", *further, *unread)
+    tallied = [*QUALITY_COLUMNS, *unread, "language", "simulated"]
+    optional = [name for name in (*labels, *_OPTIONAL, "time", *further) if name not in tallied]
     integrity = check_integrity(path, manifest)
-    table = with_times(stored_steps(path, manifest, _REQUIRED, optional))
+    # Parquet is read in two halves, which keeps the peak of memory down. Text is parsed only once.
+    halves = manifest and (manifest.exported or Exported()).format == "parquet"
+    if halves:
+        table = stored_steps(path, manifest, ["arm"], [*tallied, "kind"])
+    else:
+        table = stored_steps(path, manifest, _REQUIRED, [*optional, *tallied])
     events = _events(path, manifest)
     tallies = arm_quality(table, events)
     spent = footprint(table, manifest) if manifest and campaign else None
     languages = {text: count for text, count in _tally(table, "language").items() if text}
-    simulated, period = flags(table, "simulated"), period_of(table)
+    simulated = flags(table, "simulated")
     dwell_s = None
     if "dwell_s" in table:
         dwell_s = table.numbers("dwell_s", fractions=True).astype(np.float32)
     of_frames = list(unread_frames(table, senses))
-    table = table.without(*QUALITY_COLUMNS, *unread, "language", "simulated")
+    table = table.without(*(table.columns.column_names if halves else tallied))
     pa.default_memory_pool().release_unused()
+    if halves:
+        # A run that is going on may have added rows meanwhile.
+        table = stored_steps(path, manifest, _REQUIRED, optional)
+        table = replace(table, columns=table.columns.slice(0, len(simulated)))
+    table = with_times(table)
+    period = period_of(table)
     feeds = split_feeds(table)
     if manifest:
         feeds = _as_planned(table, feeds, manifest)
@@ -156,6 +168,8 @@ def read_study(path: Path, *, drive_steps: int | None = None) -> Study:
         notes.insert(0, f"WARNING: {integrity.failure} No figure here can be relied on. {ADVICE}")
     if simulated.any() and not simulated.all():
         notes.append("Virtual and real labs are pooled here, so the figures describe neither.")
+    del table
+    pa.default_memory_pool().release_unused()
     return Study(
         path=path,
         feeds=feeds,
