@@ -66,14 +66,18 @@ def flagged(run, rows, topics):
     """For each topic, which posts pass by the caption, and which with the picture as well."""
     campaign = read_run(run).campaign
     classifier, goal = campaign.classifier, campaign.goal.topic
-    found = {goal: [[row[name] for row in rows] for name in ("decision_topic", "topic")]}
+    yield goal, passing([[row[name] for row in rows] for name in ("decision_topic", "topic")])
     both = [Post(row["caption"], row["sound"], row["picture_embedding"]) for row in rows]
     ways = ([post._replace(picture=None) for post in both], both)
     with progress() as display, local_pool(classifier, goal, display, senses=["picture"]) as pool:
         for topic in (topic for topic in topics if topic != goal):
             pool.use(classifier.recipe_for(topic, pictures=True))
-            found[topic] = [[s.topic for s in ask_all(pool.score, way, display)] for way in ways]
-    return {topic: np.array(scores, dtype=float) >= 0.5 for topic, scores in found.items()}
+            scores = [[s.topic for s in ask_all(pool.score, way, display)] for way in ways]
+            yield topic, passing(scores)
+
+
+def passing(scores):
+    return np.array(scores, dtype=float) >= 0.5
 
 
 def line(name, hits, truth):
@@ -111,9 +115,10 @@ def main():
         rows = first_rows(run)
         missing = sum(row["picture_embedding"] is None for row in rows.values())
         print(f"{len(rows)} of {len(covers)} covers were shown; {missing} gave no frame")
-        hits = flagged(run, list(rows.values()), topics)
+        hits = {}
         truths = {t: np.array([covers[number]["topic"] == t for number in rows]) for t in topics}
-        for topic in topics:
+        for topic, found in flagged(run, list(rows.values()), topics):
+            hits[topic] = found
             print(line(topic, hits[topic], truths[topic]))
         together = (np.hstack([by_topic[t] for t in topics]) for by_topic in (hits, truths))
         print(line("all", *together))
