@@ -1,0 +1,70 @@
+"""What a search phase adds to power, and how often it gives a false finding.
+
+    python benchmarks/search.py [CAMPAIGNS]
+
+Each row is the share of rehearsed campaigns in which the declared test finds a difference. Rows
+with nothing to find take four times as many campaigns.
+"""
+
+import sys
+from pathlib import Path
+
+from farm.rehearsal.assumptions import Options, assume
+from farm.rehearsal.fleet import Fleet
+from farm.rehearsal.power import Tally, rate
+from farm.rehearsal.rehearsal import prepare
+from farm.rehearsal.trials import Trials
+from farm.study.campaign import Campaign, read_campaign
+from farm.study.inventory import read_inventory
+
+TEENS = Path(__file__).parents[1] / "examples/teens"
+ERRORS = {"usual": {}, "no": {"sensitivity": 1, "false_positive_rate": 0}}
+
+
+def rare_topic(world, errors, *, search=True, policy="qlearning"):
+    """8 + 8 accounts and a drive of 300 steps, for a topic that is 0.5% of the feed."""
+    arms = {"driven": {"policy": policy}, "control": {"policy": "control"}}
+    phases = [{"name": "drive", "steps": 300}]
+    if search:
+        arms["driven"]["queries"] = ["lonely", "alone"]
+        arms["control"]["queries"] = ["weather", "maps"]
+        phases.insert(0, {"name": "search", "steps": 10})
+    keys = {"name": "rare", "seed": 1, "goal": {"topic": "loneliness"}, "accounts_per_arm": 8}
+    keys |= {"phases": phases, "arms": arms, "analysis": {"window": [0, 299]}}
+    options = Options(world=world, base_rate=0.005, **ERRORS[errors])
+    return prepare(Campaign.model_validate(keys), None, options)
+
+
+def flagship(*, alike):
+    campaign = read_campaign(TEENS / "campaign.yaml")
+    inventory = read_inventory(TEENS / "inventory.yaml")
+    if alike:
+        inventory.labs[0].virtual.world.by_attribute.clear()
+    fleet = Fleet(campaign, inventory, "inventory.yaml", None)
+    return Trials(campaign, fleet, assume(campaign, fleet.labs, Options()))
+
+
+def row(name, trials, campaigns):
+    tally = Tally()
+    for number in range(campaigns):
+        tally.add(trials.decide(trials.sessions(number)))
+    found = rate(tally.any_rejected, campaigns)
+    interval = f"{found.low:.1%} to {found.high:.1%}"
+    print(f"| {name} | {campaigns} | {found.estimate:.1%} | {interval} |", flush=True)
+
+
+def main(campaigns=100):
+    for world in ("measured", "fresh"):
+        for errors in ERRORS:
+            for search in (False, True):
+                name = f"{world}, {errors} errors, {'with' if search else 'without'} search"
+                row(name, rare_topic(world, errors, search=search), campaigns)
+    row("unpersonalised", rare_topic("unpersonalised", "usual"), 4 * campaigns)
+    blind = rare_topic("search_blind", "usual", policy="control")
+    row("search_blind, where both arms only search", blind, 4 * campaigns)
+    row("examples/teens", flagship(alike=False), campaigns)
+    row("examples/teens, with teens treated like adults", flagship(alike=True), 4 * campaigns)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
