@@ -36,6 +36,7 @@ def export(
     keep_identities: Annotated[
         bool, Help("Keep creators' names, mentions, links and ids.")
     ] = False,
+    keep_advertisers: Annotated[bool, Help("Keep advertisers' names, but no creator's.")] = False,
     keep_names: Annotated[bool, Help("Allow accounts named by handle or serial.")] = False,
     license: Annotated[
         str | None, Help("The dataset's licence, or its URL.", aliases=("--licence",))
@@ -57,6 +58,7 @@ def export(
         phases=word_list(phase),
         text=not no_text,
         identities=keep_identities,
+        advertisers=keep_advertisers,
         names=keep_names,
         license=license,
         creators=word_list(creator),

@@ -59,6 +59,7 @@ class Exported(BaseModel):
     phases: list[str] | None = None
     text: bool = True
     identities: bool = False
+    advertisers: bool = False
     run_integrity: Integrity | None = None
 
     def holds(self, arm: str, lab: str) -> bool:

@@ -43,6 +43,7 @@ class ExportRequest:
     phases: Sequence[str] = ()
     text: bool = True
     identities: bool = False
+    advertisers: bool = False
     names: bool = False
     license: str | None = None
     creators: Sequence[str] = ()
@@ -126,6 +127,7 @@ def _selection(run: Path, manifest: Manifest, request: ExportRequest) -> Exporte
         phases=chosen("phase", request.phases, phases),
         text=request.text,
         identities=request.identities,
+        advertisers=request.advertisers,
     )
 
 
@@ -178,7 +180,8 @@ class _Steps:
                 if not (exported.text and exported.identities):
                     batch = in_schema(batch.drop_columns(names_of(Privacy.PRIVATE)))
                 batch = self._privacy.steps(batch)
-                batch = self._pseudonyms.apply(batch) if self._pseudonyms else batch
+                if self._pseudonyms:
+                    batch = self._pseudonyms.apply(batch, advertisers=exported.advertisers)
                 self._count(batch)
                 yield batch
             self._progress(done, max(done, total))

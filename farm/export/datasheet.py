@@ -91,6 +91,11 @@ class Contents:
                 "Creators, sounds, post ids, mentions and links are keyed pseudonyms. The key "
                 "stays with the run, so they agree between its exports and with nothing else."
             )
+            if self.exported.advertisers:
+                yield (
+                    "Advertisers' names are KEPT, as the `author` of ads. One may be a creator "
+                    "whose post ran as an ad."
+                )
         if self.exported.text:
             yield "A caption or a transcript can still identify a post, or name a person."
         else:

@@ -64,7 +64,27 @@ class Pseudonyms:
     def __init__(self, key: bytes) -> None:
         self._keyed = hashlib.blake2b(key=key, digest_size=8)
 
-    def apply(self, steps: pa.Table) -> pa.Table:
+    def apply(self, steps: pa.Table, *, advertisers: bool = False) -> pa.Table:
+        """With `advertisers`, an ad keeps its author's name.
+
+        Its other pseudonyms then differ from those of the same sound or post outside an ad, which
+        would tie that name to a creator's pseudonym.
+        """
+        masked = self._masked(steps)
+        if not advertisers:
+            return masked
+        is_ad = pc.fill_null(pc.equal(steps["kind"], "ad"), False)
+        for kind in _IDENTITIES:
+            for column in names_of(kind):
+                own = steps
+                if kind is not Privacy.CREATOR:
+                    own = changed(masked, column, partial(self._name, kind))
+                values = pc.if_else(is_ad, own[column], masked[column])
+                position = steps.schema.get_field_index(column)
+                masked = masked.set_column(position, steps.field(column), values)
+        return masked
+
+    def _masked(self, steps: pa.Table) -> pa.Table:
         for kind in _IDENTITIES:
             for column in names_of(kind):
                 steps = changed(steps, column, partial(self._name, kind))

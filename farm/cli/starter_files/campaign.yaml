@@ -16,6 +16,7 @@ arms:
 
 phases:
   # - {name: baseline, steps: 40}   # every arm skips, to check that they began alike
+  # - {name: search, steps: 10}     # for a rare topic; give each arm `queries` (docs/phases.md)
   - {name: drive, steps: 600}        # two days, under the caps below
   # - {name: exit, steps: 100}      # every arm skips again: how hard is it to leave?
 

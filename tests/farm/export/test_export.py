@@ -370,3 +370,19 @@ def test_bad_requests_are_refused_with_nothing_written(run, export, tmp_path):
     assert "left as it is" in command("export", run, "--out", export, status=2)
     assert "among the run's steps" in command("export", run, "--out", run / "steps/x", status=2)
     assert not list(tmp_path.iterdir())
+
+
+def test_advertisers_can_be_named_without_naming_creators(tmp_path):
+    rows = [
+        {"kind": "ad", "author": "Acme", "sound": "jingle"},
+        {"kind": "video", "author": "Acme", "sound": "jingle"},
+        {"kind": "video", "author": "Ann", "disclosure": "paid_partnership"},
+    ]
+    write_run(tmp_path / "run", campaign(accounts_per_arm=1), lambda _: rows)
+    said = command("export", tmp_path / "run", "--out", tmp_path / "out", "--keep-advertisers")
+    ad, post, paid = pq.read_table(tmp_path / "out/steps.parquet").to_pylist()[:3]
+    assert [row["author"][:8] for row in (ad, post, paid)] == ["Acme", "creator_", "creator_"]
+    assert ad["sound"].startswith("sound_") and ad["sound"] != post["sound"]
+    assert "Advertisers' names are KEPT" in said
+    command("export", tmp_path / "run", "--out", tmp_path / "plain")
+    assert "Acme" not in pq.read_table(tmp_path / "plain/steps.parquet")["author"].to_pylist()
