@@ -28,6 +28,7 @@ __all__ = [
     "Result",
     "analyze",
     "classify",
+    "compare",
     "export",
     "pathway",
     "rehearse",
@@ -40,6 +41,7 @@ __all__ = [
 
 analyze = in_child_if_shadowed(api.analyze)
 classify = in_child_if_shadowed(api.classify)
+compare = in_child_if_shadowed(api.compare)
 export = in_child_if_shadowed(api.export)
 pathway = in_child_if_shadowed(api.pathway)
 rehearse = in_child_if_shadowed(api.rehearse)

@@ -52,7 +52,7 @@ def planned_steps(study):
     return [phase.name for phase in study.phases for _ in range(phase.steps)]
 
 
-def write_run(path, study, pathway):
+def write_run(path, study, pathway, models=None):
     """A finished run. `pathway(assignment)` gives an account's rows, less its labels and steps."""
     groups = len(study.allot.get(study.compare_groups, [None]))
     phones = [
@@ -70,7 +70,9 @@ def write_run(path, study, pathway):
     ]
     (path / "steps").mkdir(parents=True)
     pq.write_table(pa.Table.from_pylist(rows, STEPS), path / "steps" / "part-000000.parquet")
-    manifest = new_manifest(study, inventory, plan, {}).model_copy(update={"state": "finished"})
+    manifest = new_manifest(study, inventory, plan, models or {}).model_copy(
+        update={"state": "finished"}
+    )
     write_manifest(path, manifest)
     return manifest
 

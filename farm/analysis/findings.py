@@ -59,11 +59,18 @@ class Findings:
         return {arm: [feed.account for feed in lost if feed.arm == arm] for arm in self.study.arms}
 
 
-def analyse(study: Study, question: Question) -> Findings:
-    check_primary(question.primary, study, question.direction)
+def summarised(study: Study, question: Question) -> tuple[Study, list[AccountSummary]]:
+    """The study with the question's window, and each account that was ever part of it."""
     study = replace(study, schedule=replace(study.schedule, declared=question.window))
     absent = study.follow_nobody
-    everyone = [AccountSummary(f, study, question) for f in study.feeds if f.account not in absent]
+    return study, [
+        AccountSummary(f, study, question) for f in study.feeds if f.account not in absent
+    ]
+
+
+def analyse(study: Study, question: Question) -> Findings:
+    check_primary(question.primary, study, question.direction)
+    study, everyone = summarised(study, question)
     known = trust(study, question, everyone)
     own, further = against_control(everyone, known)
     comparisons = [Comparison(c, _measured(c, MEASURES.values()), decide(c)) for c in own]

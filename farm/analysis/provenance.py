@@ -5,8 +5,9 @@ The report and an export's datasheet both give them. What nobody stated is said 
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 from pathlib import Path
+
+import numpy as np
 
 from farm.analysis.declaration import describe
 from farm.analysis.words import names
@@ -52,7 +53,7 @@ _EVENTS = {
     "follows_nobody": "an account had no Following feed",
 }
 
-Period = tuple[datetime, datetime]
+Period = tuple[np.datetime64, np.datetime64]
 
 
 def about_of(manifest: Manifest | None) -> About:
@@ -71,7 +72,7 @@ def platform(manifest: Manifest | None) -> str | None:
 def dates(period: Period | None) -> str | None:
     if period is None:
         return None
-    first, last = (f"{time:%Y-%m-%d}" for time in period)
+    first, last = (str(np.datetime_as_string(time, "D")) for time in period)
     return first if first == last else f"{first} to {last}"
 
 

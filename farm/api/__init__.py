@@ -5,6 +5,7 @@ called, so that importing this package is quick and loads none of `agents`, `cla
 """
 
 from farm.api.analysis import analyze, report
+from farm.api.comparing import compare
 from farm.api.data import export, steps
 from farm.api.pathway import pathway
 from farm.api.rehearsal import rehearse
@@ -16,6 +17,7 @@ __all__ = [
     "Result",
     "analyze",
     "classify",
+    "compare",
     "export",
     "pathway",
     "rehearse",

@@ -1,10 +1,9 @@
 """`analyze` and `report`."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Annotated, TypedDict, Unpack
 
 from farm.api.parameters import (
     AnyPath,
@@ -16,19 +15,13 @@ from farm.api.parameters import (
     word_list,
 )
 from farm.api.result import Result
-from farm.errors import InputError, shorten, suggest
+from farm.errors import InputError, suggest
 
 if TYPE_CHECKING:
-    from classifiers.detector import Detector
-    from classifiers.recipe import Scores
     from farm.analysis.findings import Findings
-    from farm.data.manifest import Manifest
-    from farm.scoring.models import Post
-    from farm.steps.study import Study
 
 Source = Annotated[AnyPath, Help("A run, an export, or one table of steps.")]
 
-_MODES = ("exact", "fast", "similarity")
 _Asks = partial(Help, panel="Another question (exploratory)")
 
 
@@ -70,7 +63,7 @@ def analyze(
     **options: Unpack[AnalysisOptions],
 ) -> Result:
     """Give the verdict and the other answers, with the account as the unit."""
-    from farm.analysis import texts
+    from farm.analysis.examples import examples as draw
     from farm.report.as_json import as_json
     from farm.report.terminal import sentences
 
@@ -78,7 +71,7 @@ def analyze(
     findings = find(Path(path), **options)
     drawn, lines = [], sentences(findings, details=details)
     if examples:
-        drawn = [example for example in texts.examples(findings, examples) if example.on_goal]
+        drawn = [example for example in draw(findings, examples) if example.on_goal]
         items = [
             f"  {e.arm}, {e.account}, step {e.step}: {e.caption or e.transcript}" for e in drawn
         ]
@@ -124,6 +117,7 @@ def find(path: Path, **options: Unpack[AnalysisOptions]) -> "Findings":
     from farm.analysis.declaration import check_primary
     from farm.analysis.findings import analyse
     from farm.analysis.question import Overrides, pose
+    from farm.analysis.rescoring import check_mode, rescored
     from farm.steps.study import read_study
     from farm.study.classifier import read_detector
     from farm.study.goals import dimension_of
@@ -143,102 +137,12 @@ def find(path: Path, **options: Unpack[AnalysisOptions]) -> "Findings":
     study = read_study(path, drive_steps=steps)
     question = pose(study, overrides)
     if mode is not None:
-        _check_mode(mode, overrides.topics, study)
+        check_mode(mode, overrides.topics, study)
     if question.rescored:
-        study = _rescored(study, question.topic, mode, None, detector)
+        study = rescored(study, question.topic, mode=mode, detector=detector)
     for topic in overrides.topics[1:]:
-        study = _rescored(study, topic, mode, dimension_of(topic))
+        study = rescored(study, topic, mode=mode, into=dimension_of(topic))
     return analyse(study, question)
-
-
-def _check_mode(mode: str, topics: Sequence[str], study: "Study") -> None:
-    if mode not in _MODES:
-        raise InputError(f"--topic-mode: '{shorten(mode)}' is unknown. {suggest(mode, _MODES)}")
-    if not topics:
-        raise InputError("--topic-mode has no effect without --topic.")
-    if mode == "similarity" and study.manifest and not _has_similarity(study.manifest):
-        raise InputError(f"--topic-mode: the recipe of {study.path} has no similarity model.")
-
-
-def _has_similarity(manifest: "Manifest") -> bool:
-    classifier = manifest.campaign.classifier.model_copy(update={"mode": "similarity"})
-    return "similarity" in classifier.text_models("any topic")
-
-
-def _rescored(
-    study: "Study",
-    topic: str | None,
-    mode: str | None,
-    into: str | None,
-    detector: "Detector | None" = None,
-) -> "Study":
-    """Stored embeddings are scored in an instant, so by default the text is read as quickly."""
-    from farm.analysis.texts import rescored
-
-    manifest, exported, notes = study.manifest, study.exported, []
-    if manifest and (senses := manifest.campaign.frame_senses):
-        if exported and not exported.identities:
-            notes.append(
-                "This export leaves out what was read from pictures, so the new scores come from "
-                "captions and speech alone. An export made with --keep-identities has the rest."
-            )
-        elif (
-            mode is None
-            and detector is None
-            and topic != manifest.campaign.goal.topic
-            and any(sense.reads_topics for sense in senses)
-            and _has_similarity(manifest)
-        ):
-            mode = "similarity"
-            notes.append(
-                "The new scores come from the stored pictures' embeddings, and from each text's "
-                "similarity to the topic. `--topic-mode exact` reads texts with the slower model."
-            )
-    if detector:
-        labels = detector.on_topic_labels + detector.other_labels
-        notes.append(f"The new scores come from a detector that {labels:,} labels taught.")
-    study = rescored(study, partial(_score, manifest, topic, mode, detector), into=into)
-    return replace(study, notes=[*study.notes, *notes])
-
-
-def _score(
-    manifest: "Manifest | None",
-    topic: str | None,
-    mode: str | None,
-    detector: "Detector | None",
-    posts: "Sequence[Post]",
-    sentiment: bool,
-) -> "Sequence[Scores]":
-    from farm.progress import progress
-    from farm.scoring import models
-    from farm.study.classifier import Classifier
-
-    classifier, recipe = manifest.campaign.classifier if manifest else Classifier(), None
-    if (
-        manifest
-        and manifest.recipe
-        and topic == manifest.campaign.goal.topic
-        and not (mode or detector)
-    ):
-        recipe = models.recipe_of(manifest)
-    else:
-        classifier = classifier.for_another_topic() if sentiment else classifier.for_a_topic_alone()
-        changes: dict[str, Any] = {"mode": mode or classifier.mode}
-        if detector:
-            changes |= {"detector": detector, "recipe": "standard"}
-        classifier = classifier.model_copy(update=changes)
-    with progress() as display:
-        return models.score_texts(
-            [post.text for post in posts],
-            topic=topic,
-            classifier=classifier,
-            display=display,
-            sounds=[post.sound for post in posts],
-            pictures=[post.picture for post in posts],
-            screen_texts=[post.screen_text for post in posts],
-            pinned=manifest.models if manifest else None,
-            recipe=recipe,
-        )
 
 
 def _title(findings: "Findings") -> str:

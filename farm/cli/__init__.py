@@ -21,7 +21,7 @@ _COMMANDS = {
     "Prepare": ("demo", "init", "doctor", "screen", "confirm", "plan", "rehearse"),
     "Run": ("run", "status", "console", "pause", "resume", "stop", "verify", "merge", "freeze"),
     "Score": ("classify", "label", "validate", "teach"),
-    "Conclude": ("analyze", "report", "pathway", "export", "erase", "import_"),
+    "Conclude": ("analyze", "report", "compare", "pathway", "export", "erase", "import_"),
 }
 for _panel, _names in _COMMANDS.items():
     for _name in _names:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from farm.analysis.provenance import provenance
@@ -166,9 +167,9 @@ def datasheet(contents: Contents) -> str:
 
 def _about(contents: Contents) -> list[tuple[str, str]]:
     times = [s[end] for s in contents.sessions for end in ("first_time", "last_time") if end in s]
-    facts = provenance(
-        contents.manifest, (min(times), max(times)) if times else None, contents.events
-    )
+    ends = [np.datetime64(time.replace(tzinfo=None)) for time in times]
+    span = (min(ends), max(ends)) if ends else None
+    facts = provenance(contents.manifest, span, contents.events)
     return [
         (name, _plain(" ".join(lines) or "None was recorded.").replace("\\`", ""))
         for name, lines in facts.items()

@@ -13,10 +13,10 @@ from markupsafe import Markup, escape
 from farm import files
 from farm.analysis import words
 from farm.analysis.accounts import unscored_share
+from farm.analysis.examples import examples
 from farm.analysis.findings import Findings
 from farm.analysis.provenance import CHECKING, DEPARTURES, UNMEASURED, platform, provenance
 from farm.analysis.searches import search_sentences
-from farm.analysis.texts import examples
 from farm.report import answers, terminal
 from farm.report.answers import Section
 from farm.report.caveats import caveats
@@ -115,9 +115,8 @@ def _page(
 
 def _facts(findings: Findings) -> dict[str, list[str]]:
     """The run's own facts, and what only an analysis can add to them."""
-    study, ends = findings.study, findings.study.period
-    span = ends and (ends[0].astype("M8[s]").item(), ends[1].astype("M8[s]").item())
-    facts = provenance(study.manifest, span, (event.kind for event in study.events))
+    study = findings.study
+    facts = provenance(study.manifest, study.period, (event.kind for event in study.events))
     if study.campaign and findings.question.exploratory:
         facts[DEPARTURES].append("This analysis is not the one that was declared.")
     if lost := sum(map(len, findings.lost.values())):

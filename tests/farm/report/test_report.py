@@ -13,6 +13,7 @@ from farm.api.analysis import find
 from farm.data.events import Event, write_events
 from farm.data.folder import RunFolder
 from farm.data.journal import Journal
+from farm.data.seal import close_seal
 from farm.errors import InputError
 from farm.export.dataset import export_run
 from farm.report.page.writing import write_report
@@ -223,6 +224,7 @@ def reported(tmp_path_factory):
                 {"type": "checkpoint", "policy": {"signals": {"like": 0.2}, "held": held}}
             )
         journal.close()
+    close_seal(RunFolder(folder), manifest, "finished")
     feedaudit("report", folder, "--out", folder / "out/r.html", "--figures", folder / "figures")
     return folder, html.parse(folder / "out/r.html").getroot(), manifest
 
@@ -232,7 +234,7 @@ def test_the_report_holds_findings_figures_examples_quality_and_methods(reported
     sections = {s.get("id"): " ".join(s.text_content().split()) for s in page.iter("section")}
     assert "Verdict (simulated): amplified" in sections["findings"]
     assert "which is 5.0 times as much." in sections["findings"]
-    assert "Platform a simulation of TikTok" in sections["about"]
+    assert "Platform TikTok" in sections["about"]
     assert "5.00 times the rate as classified (95% CI" in sections["measures"]
     assert "last spent on an on-goal item: watch (4)" in sections["figures"]
     assert "1,920 items seen" in sections["footprint"]
