@@ -4,7 +4,7 @@
 
 The rack is a status file that is rewritten every second, as a run's process does, with ten phones
 on hold. The baseline is `feedaudit status --watch` on the same file. Then real sessions run twice
-on eight virtual phones, once with the page open, and the phones' own counts are compared.
+on four virtual phones, once with the page open, and the phones' own counts are compared.
 """
 
 import os
@@ -28,7 +28,7 @@ from tests.farm.console.browser import chromium
 from tests.farm.console.harness import ARMS, LiveBench, report_status
 from tests.studies import campaign
 
-LABS, PHONES, WATCH_S, STEP_S, RELOADS = 10, 1000, 60, 4, 9
+LABS, PHONES, WATCH_S, STEP_S, RELOADS = 10, 1000, 36, 4, 5
 LOADED = "performance.getEntriesByType('navigation')[0].loadEventEnd / 1000"
 
 
@@ -128,7 +128,7 @@ def measure_rack(folder, browser):
 
 
 def calls_to_phones(run, browser):
-    bench = LiveBench(run, steps=60, arms=ARMS, accounts_per_arm=4)
+    bench = LiveBench(run, steps=60, arms=ARMS, accounts_per_arm=2)
     with open_console(run, browser) if browser else nullcontext(), bench.live() as running:
         running.join()
     lab = bench.folder.virtual_lab(0)

@@ -41,6 +41,7 @@ STATES = {
 """Each state's sign and words."""
 
 _OVER = ("finished", "withdrawn")
+_AS_REPORTED = ("session_id", "serial", "account", "handle", "lab", "group", "wave", "cause")
 _IN_STEP = ("working", "parked", "pausing", "paused", "not_running")
 
 
@@ -194,52 +195,52 @@ def _state(phone: Phone, cause: str | None, orders: Orders, waits_for: str | Non
     return "pausing" if orders.idles(phone["session_id"]) else "parked" if waits_for else "working"
 
 
+def _tile(phone: Phone, manifest: Manifest, actions: list[str], bound: float | None) -> Tile:
+    """The tile is blind if it has a `bound`: the earliest last step of the phones in its state."""
+    now, planned, blind = time.time(), manifest.campaign.steps, bound is not None
+    state, cause, steps, last = (phone[key] for key in ("shown", "cause", "steps", "last_step_at"))
+    done, progress = steps, f"{steps:,} of {planned:,} steps"
+    last_step = f"{duration(now - last)} ago" if last and state not in _OVER else ""
+    if blind and state == "finished":
+        # An account may finish early because it has reached its goal.
+        done, progress = planned, "No steps left"
+    elif blind and steps:
+        done = (steps - 1) // BLOCK_STEPS * BLOCK_STEPS
+        progress = f"Step {done + 1:,}–{min(done + BLOCK_STEPS, planned):,} of {planned:,}"
+    if bound and last and state in _IN_STEP:
+        last_step = f"< {_at_most(now - bound)} ago"
+    todo = advice.PHONES.get(cause, advice.OTHER) if cause else None
+    # A virtual lab's holds are timed by its own clock.
+    timed = todo and phone["since"] and manifest.lab(phone["lab"]).real_time
+    return Tile(
+        **{key: phone[key] for key in _AS_REPORTED},
+        arm=None if blind else phone["arm"],
+        state=state,
+        done=done,
+        progress=progress,
+        last_step=last_step,
+        percent=phone["battery_percent"],
+        celsius=phone["battery_celsius"],
+        unparked=phone["unparked"] and cause not in (None, "unparked", "stalled", "skip_only"),
+        advice=todo,
+        reason=phone["reason"] if todo and (todo.quoted or not blind) else None,
+        held_for=duration(now - phone["since"]) if timed else None,
+        screen=next((file for file in phone["files"] if todo and file.endswith(".jpg")), None),
+        actions=actions,
+    )
+
+
 def _tiles(
     phones: Sequence[Phone], manifest: Manifest, run_state: str, orders: Orders, blind: bool
 ) -> list[Tile]:
-    now, planned = time.time(), manifest.campaign.steps
-    times = (p["last_step_at"] for p in phones if p["shown"] in _IN_STEP and p["last_step_at"])
-    earliest = min(times, default=now)
-    tiles = []
-    for phone in phones:
-        state, cause, steps, last = (phone[k] for k in ("shown", "cause", "steps", "last_step_at"))
-        done, progress = steps, f"{steps:,} of {planned:,} steps"
-        last_step = f"{duration(now - last)} ago" if last and state not in _OVER else ""
-        if blind and steps and state != "finished":
-            done = (steps - 1) // BLOCK_STEPS * BLOCK_STEPS
-            progress = f"Step {done + 1:,}–{min(done + BLOCK_STEPS, planned):,} of {planned:,}"
-            if last and state in _IN_STEP:
-                last_step = f"< {_at_most(now - earliest)} ago"
-        elif blind and state == "finished":
-            # An account may finish early because it has reached its goal.
-            done, progress = planned, "All steps taken"
-        help = advice.PHONES.get(cause, advice.OTHER) if cause else None
-        # A virtual lab's holds are timed by its own clock.
-        timed = help and phone["since"] and manifest.lab(phone["lab"]).real_time
-        tiles.append(
-            Tile(
-                **{
-                    k: phone[k] for k in ("session_id", "serial", "account", "lab", "group", "wave")
-                },
-                handle=phone["handle"],
-                unparked=phone["unparked"]
-                and cause not in (None, "unparked", "stalled", "skip_only"),
-                arm=None if blind else phone["arm"],
-                state=state,
-                done=done,
-                progress=progress,
-                last_step=last_step,
-                percent=phone["battery_percent"],
-                celsius=phone["battery_celsius"],
-                cause=cause,
-                advice=help,
-                reason=phone["reason"] if help and (help.quoted or not blind) else None,
-                held_for=duration(now - phone["since"]) if timed else None,
-                screen=next((f for f in phone["files"] if help and f.endswith(".jpg")), None),
-                actions=_phone_actions(phone, run_state, orders),
-            )
-        )
-    return tiles
+    bounds: dict[str, float] = {}
+    for phone in phones if blind else ():
+        state, last = phone["shown"], phone["last_step_at"] or math.inf
+        bounds[state] = min(bounds.get(state, last), last)
+    return [
+        _tile(phone, manifest, _phone_actions(phone, run_state, orders), bounds.get(phone["shown"]))
+        for phone in phones
+    ]
 
 
 def _at_most(seconds: float) -> str:
