@@ -8,7 +8,8 @@ from farm.errors import InputError
 from farm.phones.profile import APPS, built_in_file, read_profile
 from farm.preflight.preparation import read_setup
 from farm.run.resume_checks import check_unchanged
-from tests.bench import Bench, assert_sound
+from farm.virtual import Harshness
+from tests.bench import Bench, PhonesClock, assert_sound
 from tests.labelled_run import as_json
 
 CLIPS = r"""
@@ -126,3 +127,13 @@ def test_a_fault_in_the_profile_is_named_before_the_run(folder, old, new, messag
     (folder / "clips.yaml").write_text(CLIPS.replace(old, new), encoding="utf-8")
     with pytest.raises(InputError, match=message):
         set_up(folder)
+
+
+@pytest.mark.parametrize("app", ["instagram", "clips"])
+def test_a_harsh_phone_holds_up_neither_reels_nor_a_users_own_app(folder, app):
+    keys = {"app_profile": read_profile(folder / "clips.yaml")} if app == "clips" else {}
+    harshness = Harshness(lost_swipes=0.1, prompts=0.1)
+    bench = Bench(folder / "run", steps=24, arms=["random"], app=app, harshness=harshness, **keys)
+    bench.finish(clock=PhonesClock)
+    assert set(bench.events()) <= {"dialog"}
+    assert_sound(bench)
