@@ -45,7 +45,7 @@ def init(
         f"Wrote {folder / _INVENTORY} with {found}, {folder / _CAMPAIGN} and {folder / _PROFILE}.",
         f"Edit the campaign. Then, in {folder.absolute()}:",
         "  feedaudit doctor",
-        *(["  feedaudit confirm"] if rack.models else []),
+        *([f"  feedaudit confirm --app {rack.app}"] if rack.models else []),
         f"  feedaudit plan {_CAMPAIGN}",
         f"  feedaudit run {_CAMPAIGN} --out runs/first",
     )

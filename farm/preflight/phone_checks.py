@@ -143,7 +143,8 @@ class PhoneCheckup:
             "markers",
             may_engage(markers),
             ", ".join(sorted(markers)) or "unconfirmed, so it can only skip",
-            "Run `feedaudit confirm` once, on a spare phone with this version and language.",
+            "Run `feedaudit confirm` once, with the campaign's app as --app, on a spare phone with "
+            "this version and language.",
         )
         speed = self.speeds[phone.serial] = PhoneSpeed.measure(phone, swipes=self.swipes)
         speed.remember(self.state, self.profile.app, phone.serial)
