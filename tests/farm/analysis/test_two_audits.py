@@ -8,7 +8,7 @@ from classifiers.recipe import Scores
 from tests.command import as_json, feedaudit
 from tests.studies import campaign, steps, write_csv, write_run
 
-TRIPLED = {"driven": [14, 18, 11, 17], "control": [5, 3, 7, 5]}
+TRIPLED = {"driven": [14, 18, 11, 17] * 2, "control": [5, 3, 7, 5] * 2}
 
 
 def run(path, times, model="first/model", **keys):
@@ -37,7 +37,7 @@ def asked(monkeypatch):
 
 
 def test_two_tables_give_the_ratio_of_their_effects_with_warnings(tmp_path):
-    a = write_csv(tmp_path / "a.csv", steps({"steered": [6, 4, 5, 5], "control": [5, 4, 6, 5]}))
+    a = write_csv(tmp_path / "a.csv", steps({"steered": [6, 4] * 4, "control": [4, 6] * 4}))
     b = write_csv(tmp_path / "b.csv", steps(TRIPLED))
     found = as_json("compare", a, b)
     (pair,) = found["comparisons"]
