@@ -39,7 +39,7 @@ def lab(folder, arms, per_arm, steps, harshness):
     return Bench(folder, steps=steps, arms=arms, accounts_per_arm=per_arm, **keys)
 
 
-def steps(folder, delay_s=lambda: 0.05, per_arm=16, count=120):
+def steps(folder, delay_s=lambda: 0.05, per_arm=12, count=100):
     bench = lab(folder, ["qlearning", "control"], per_arm, count, Harshness(dump_s=1.3))
     rows = bench.finish(models=Pool(delay_s))
     ledgers = read_ledgers(bench.folder.path, bench.manifest)

@@ -31,6 +31,8 @@ class LookTimes:
 
     def explain(self) -> str:
         slow = "the phone is" if self.cause == "reading" else "the models are"
+        if min(self.read_s, self.score_s) > max(self.read_s, self.score_s) / 2:
+            slow = "the phone and the models together are"
         return (
             f"{slow} too slow. Reading a post takes {self.read_s:.1f} s and scoring it "
             f"{self.score_s:.2f} s, so `look_s: {self.look_s:g}` would do"

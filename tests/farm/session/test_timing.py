@@ -169,6 +169,7 @@ def test_a_look_that_is_too_short_is_explained():
         "the phone is too slow. Reading a post takes 3.1 s and scoring it 0.05 s, so "
         "`look_s: 4` would do"
     )
+    assert LookTimes(1.8, 1.5).explain().startswith("the phone and the models together")
 
 
 def test_a_stop_parks_in_mid_watch_and_the_watch_goes_on_after_resuming(tmp_path):
