@@ -1,6 +1,6 @@
 """How often a verdict is wrong, an interval misses the truth, and a true effect is found.
 
-    python benchmarks/calibration.py [--studies N] [--only TEXT] [--real CONTROLS.csv]
+    python benchmarks/calibration.py [--studies N] [--only PATTERN] [--real CONTROLS.csv]
 
 Each simulated study goes through the code behind `feedaudit analyze`. `--real` also splits real
 accounts at random: a table of account, step, kind and category, in which nothing was steered. The
@@ -11,6 +11,7 @@ To add a row, write a function under `@scenario` that draws one study from `rng`
 """
 
 import argparse
+import re
 import sys
 import time
 import zlib
@@ -23,9 +24,7 @@ import scipy.stats
 from simulated_study import arms_of, by_arm, simulate
 
 import stats
-from farm.analysis.findings import analyse
 from farm.analysis.measures import MEASURES
-from farm.analysis.question import Overrides, pose
 from farm.steps.feeds import phase_of, split_phases
 from farm.study.declaration import Schedule
 
@@ -123,7 +122,7 @@ def stopping_rule(rng):
         feeds.append(replace(feed, phases=split_phases(phase, own.at, 0, **columns)))
     schedule = Schedule(lengths={"drive": 200, "test": 100}, horizon=100)
     study = replace(study, feeds=feeds, schedule=schedule)
-    (decision,) = analyse(study, pose(study, Overrides())).comparisons[0].decisions
+    decision = drawn.verdict(study=study).decision
     yield WRONG, "no effect: after a stopping rule", decision.rejected
 
 
@@ -335,13 +334,13 @@ def missed(table, happened):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--studies", type=int, default=1_000)
-    parser.add_argument("--only", default="", help="scenarios whose function's name holds this")
+    parser.add_argument("--only", default="", help="scenarios whose function's name matches this")
     parser.add_argument("--real", help="a table of real accounts that steered nothing")
     given = parser.parse_args()
     tables = {t: defaultdict(list) for t in (*LEVELS, LIMITS, COVERS, POWER, ITEMS)}
     for draw in SCENARIOS + ([real_splits(given.real)] if given.real else []):
         started = time.process_time()
-        for seed in range(given.studies if given.only in draw.__name__ else 0):
+        for seed in range(given.studies if re.search(given.only, draw.__name__) else 0):
             rng = np.random.default_rng([zlib.crc32(draw.__name__.encode()), seed])
             for table, name, happened in draw(rng):
                 tables[table][name].append(bool(happened))

@@ -22,6 +22,10 @@ from farm.steps.study import Study
 from farm.study.declaration import Schedule
 
 
+class Uncaptioned(Served):
+    terms = [], {}
+
+
 class StudyInMemory(Study):
     @cached_property
     def served(self):
@@ -32,7 +36,7 @@ class StudyInMemory(Study):
         )
         columns = pa.table({"item_id": posts.ravel(), "author": posts.ravel() // 3})
         spans = {f.account: range(100 * i, 100 * i + 100) for i, f in enumerate(self.feeds)}
-        return Served(Table(self.path, columns), spans)
+        return Uncaptioned(Table(self.path, columns), spans)
 
 
 @dataclass
@@ -90,9 +94,9 @@ class Simulation:
         schedule = Schedule(lengths=self.phases, horizon=self.phases["drive"])
         return StudyInMemory(feeds=self.feeds(), schedule=schedule, finished=self.finished)
 
-    def judge(self, *, labelled=False, **flags):
+    def judge(self, *, labelled=False, study=None, **flags):
         """The primary outcome alone, which is quick. `flags` are those of `analyze`."""
-        study = self.study()
+        study = study or self.study()
         question = pose(study, Overrides(**flags))
         everyone = [AccountSummary(feed, study, question) for feed in study.feeds]
         trust = ClassifierErrors()

@@ -6,7 +6,7 @@ import numpy as np
 
 from stats.design import Design, Floats
 
-_HALVINGS = 26
+_HALVINGS = 22
 _FAR = 1e6
 
 

@@ -1,7 +1,7 @@
 """Each account boiled down to the numbers that the tests compare."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -41,6 +41,7 @@ class AccountSummary:
     feed: AccountSteps
     study: Study
     question: Question
+    _whole: dict[str, Floats | None] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def window(self) -> PhaseSteps:
@@ -65,6 +66,11 @@ class AccountSummary:
 
     def whole(self, phase: str) -> Floats | None:
         """On goal or not, at each step of a phase; None unless it got to the last tenth of it."""
+        if phase not in self._whole:
+            self._whole[phase] = self._flags(phase)
+        return self._whole[phase]
+
+    def _flags(self, phase: str) -> Floats | None:
         length = self.study.schedule.lengths.get(phase, 0)
         stretch = self.feed[phase].within(range(length))
         if 2 * len(stretch) <= length or stretch.reached < 0.9 * length:
