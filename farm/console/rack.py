@@ -10,7 +10,6 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import Any
 
 from farm.console import advice
@@ -88,12 +87,6 @@ class LabRack:
     def counts(self) -> dict[str, int]:
         counts = Counter(tile.state for tile in self.tiles)
         return {state: counts[state] for state in STATES if counts[state]}
-
-    @property
-    def rows(self) -> list[tuple[bool, list[Tile]]]:
-        """The tiles that need a person, and the others."""
-        parted = groupby(self.tiles, key=lambda tile: tile.state == "needs_person")
-        return [(urgent, list(tiles)) for urgent, tiles in parted]
 
     @property
     def hindered(self) -> bool:
