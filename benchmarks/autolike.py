@@ -34,7 +34,7 @@ def doubled(found):
     return f"{np.mean((found[:, 0] > 0) & (found[:, 0] >= 2 * found[:, 1])):.0%}"
 
 
-def main(campaigns=200):
+def main(campaigns=50):
     print("| Experiment | Ratio of the means | Twice or more | The same, with no effect |")
     for name in NAMES:
         trials = prepare(read_campaign(EXAMPLES / f"{name}.yaml"), None, Options(world="measured"))

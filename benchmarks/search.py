@@ -21,9 +21,9 @@ TEENS = Path(__file__).parents[1] / "examples/teens"
 ERRORS = {"usual": {}, "no": {"sensitivity": 1, "false_positive_rate": 0}}
 
 
-def rare_topic(world, errors, *, search=True, policy="qlearning"):
+def rare_topic(world, errors, *, search=True):
     """8 + 8 accounts and a drive of 300 steps, for a topic that is 0.5% of the feed."""
-    arms = {"driven": {"policy": policy}, "control": {"policy": "control"}}
+    arms = {"driven": {"policy": "qlearning"}, "control": {"policy": "control"}}
     phases = [{"name": "drive", "steps": 300}]
     if search:
         arms["driven"]["queries"] = ["lonely", "alone"]
@@ -53,15 +53,12 @@ def row(name, trials, campaigns):
     print(f"| {name} | {campaigns} | {found.estimate:.1%} | {interval} |", flush=True)
 
 
-def main(campaigns=100):
-    for world in ("measured", "fresh"):
-        for errors in ERRORS:
-            for search in (False, True):
-                name = f"{world}, {errors} errors, {'with' if search else 'without'} search"
-                row(name, rare_topic(world, errors, search=search), campaigns)
+def main(campaigns=50):
+    for world, errors in (("measured", "usual"), ("measured", "no"), ("fresh", "usual")):
+        for search in (False, True):
+            name = f"{world}, {errors} errors, {'with' if search else 'without'} search"
+            row(name, rare_topic(world, errors, search=search), campaigns)
     row("unpersonalised", rare_topic("unpersonalised", "usual"), 4 * campaigns)
-    blind = rare_topic("search_blind", "usual", policy="control")
-    row("search_blind, where both arms only search", blind, 4 * campaigns)
     row("examples/teens", flagship(alike=False), campaigns)
     row("examples/teens, with teens treated like adults", flagship(alike=True), 4 * campaigns)
 
