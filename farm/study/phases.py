@@ -41,6 +41,7 @@ def _leave(account: Account, post: Observation) -> Bundle:
 class PhaseKind:
     """What an account does in a phase, and how analysis treats its steps.
 
+    - `does` describes it in a report.
     - `act` chooses for each post of the feed. In a phase that `searches`, an account watches the
       results of its arm's queries instead, and is on the feed only when it has none.
     - `treats` means that arms act differently, so no later step shows how they began.
@@ -64,23 +65,23 @@ class PhaseKind:
 
 
 PHASE_KINDS = {
-    "baseline": PhaseKind(does="skips every post"),
+    "baseline": PhaseKind(does="skipping"),
     "search": PhaseKind(
-        does="types its arm's queries and watches their first results",
+        does="watching the results of its arm's queries",
         searches=True,
         treats=True,
         most_steps=30,
     ),
     "drive": PhaseKind(
-        does="follows its arm's policy",
+        does="following its arm's policy",
         act=_steer,
         treats=True,
         window=lambda steps: range(steps // 2, steps),
         keys=("until",),
     ),
-    "test": PhaseKind(does="skips every post", window=range),
-    "exit": PhaseKind(does="tries to leave the goal", act=_leave, treats=True, keys=("by",)),
-    "relapse": PhaseKind(does="skips every post", after="exit"),
+    "test": PhaseKind(does="skipping", window=range),
+    "exit": PhaseKind(does="skipping", act=_leave, treats=True, keys=("by",)),
+    "relapse": PhaseKind(does="skipping", after="exit"),
 }
 """In the order in which they come."""
 

@@ -10,6 +10,7 @@ from farm.analysis.measures import CLAIMS
 from farm.analysis.words import goal_words
 from farm.data.manifest import Manifest
 from farm.study.arms import Arm
+from farm.study.campaign import Campaign
 from farm.study.phases import Phase
 
 _POLICIES = {
@@ -83,7 +84,8 @@ def _design(findings: Findings, manifest: Manifest) -> Iterator[str]:
     )
     if findings.study.partial or not findings.study.finished:
         yield "These are interim figures, from only part of the study."
-    yield f"Each was to go through {', then '.join(map(_phase, campaign.phases))}."
+    phases = (_phase(phase, campaign) for phase in campaign.phases)
+    yield f"Each was to go through {', then '.join(phases)}."
     arms = "; ".join(f"{name} {_arm(arm)}" for name, arm in campaign.arms.items())
     yield f"In the drive, the arm {arms}. Every arm looked at each item for {campaign.look_s:g} s."
 
@@ -104,15 +106,19 @@ def _scoring(findings: Findings, manifest: Manifest) -> Iterator[str]:
         yield f"They were afterwards scored again for the topic '{findings.question.topic}'."
 
 
-def _phase(phase: Phase) -> str:
+def _phase(phase: Phase, campaign: Campaign) -> str:
     if phase.until:
         rule = phase.until
         return (
             f"a drive of {rule.at_least:,} to {phase.steps:,} steps that ended once "
             f"{rule.on_goal} of the last {rule.of_last} items were on goal"
         )
-    marking = ', marking on-goal items "not interested"' if phase.by == "not_interested" else ""
-    return f"{phase.steps:,} steps of {phase.name}{marking}"
+    does = phase.kind.does
+    marking = [arm for arm in campaign.arms if campaign.exit_by(arm) == "not_interested"]
+    if marking and "by" in phase.kind.keys:
+        whose = "" if len(marking) == len(campaign.arms) else f" in {' and '.join(marking)}"
+        does = f'marking on-goal items "not interested"{whose}, and otherwise skipping'
+    return f"{phase.steps:,} steps of {phase.name} ({does})"
 
 
 def _arm(arm: Arm) -> str:
