@@ -17,7 +17,7 @@ from farm.actors.workers import ModelJob, Workers, WorkerSpec
 from farm.errors import FeedauditError
 from farm.phones.host import Memo
 from farm.study.senses import SENSES, Capture
-from farm.virtual import samples
+from farm.virtual import sample_captures
 
 TEXT = "text"
 """The kind of worker that scores. Each other kind reads for the sense whose name it has."""
@@ -153,7 +153,7 @@ class Dispatcher:
             name=kind,
             spec=worker,
             run=self._spec.run,
-            harmless=samples(capture, 1) if capture else self._plain_questions(),
+            harmless=sample_captures(capture, 1) if capture else self._plain_questions(),
             note=note,
             batch_limit_s=_BATCH_LIMIT_S[capture],
         )

@@ -132,8 +132,8 @@ def _departures(run: Manifest | None, events: Counter[str]) -> Iterator[str]:
     if run is None:
         yield "Unknown: there is no plan to compare with."
         return
-    if about_of(run).departures:
-        yield about_of(run).departures
+    if stated := about_of(run).departures:
+        yield stated
     if run.state != "finished":
         yield "The run is unfinished."
     if run.part:
@@ -161,8 +161,8 @@ def _population(run: Manifest | None) -> Iterator[str]:
     if run is None:
         yield "Unknown."
         return
-    if about_of(run).population:
-        yield about_of(run).population
+    if stated := about_of(run).population:
+        yield stated
     if run.simulated:
         yield "Nobody: they were accounts of a simulated platform."
         return

@@ -218,5 +218,6 @@ def _facts(contrast: Contrast) -> dict[str, str]:
 
 
 def _design(study: Study) -> dict[str, Any] | None:
-    campaign = study.campaign and portable(study.campaign)
-    return campaign and campaign.model_dump(mode="json", exclude=_NO_PART_OF_THE_DESIGN)
+    if study.campaign is None:
+        return None
+    return portable(study.campaign).model_dump(mode="json", exclude=_NO_PART_OF_THE_DESIGN)

@@ -93,7 +93,7 @@ def export_run(
             exported=exported,
             rows={"steps": total, "sessions": len(sessions), "events": len(events)},
             sessions=sessions,
-            events=[event["kind"] for event in events],
+            events=[str(event["kind"]) for event in events],
             filled=steps.filled,
             labelled=(draft / _LABELS[1]).is_file(),
             names=request.names,

@@ -23,7 +23,7 @@ from farm.errors import InputError
 from farm.study.campaign import Campaign
 from farm.study.classifier import Classifier
 from farm.study.senses import CAPTION
-from farm.virtual import samples
+from farm.virtual import sample_captures
 
 _TEXTS_AHEAD = 2048
 _SAMPLE = "Day {} of trying to get this right, and nobody warned me about it #learning #weekend"
@@ -190,7 +190,7 @@ def time_senses(campaign: Campaign, display: Display) -> tuple[dict[str, float],
         captions = [_SAMPLE.format(day) for day in range(9 if pool.device == "cpu" else 257)]
         seconds[CAPTION] = _seconds_each(partial(pool.score, urgent=True), captions)
         for sense in campaign.read_senses:
-            files = samples(sense.captures, 5 if pool.device == "cpu" else 33)
+            files = sample_captures(sense.captures, 5 if pool.device == "cpu" else 33)
             seconds[sense.name] = _seconds_each(partial(pool.read, sense.name), files)
         return seconds, pool.device
 

@@ -58,7 +58,9 @@ class PhaseSteps:
         return {"topic": self.topic, "sentiment": self.sentiment}
 
     def chosen(self, which: slice | Flags) -> "PhaseSteps":
-        arrays = {name: v[which] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
+        arrays: dict[str, Any] = {
+            name: v[which] for name, v in vars(self).items() if isinstance(v, np.ndarray)
+        }
         return replace(self, **arrays, further={n: v[which] for n, v in self.further.items()})
 
     def within(self, steps: range) -> "PhaseSteps":

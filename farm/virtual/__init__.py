@@ -11,7 +11,7 @@ from farm.virtual.harsh import Harshness
 from farm.virtual.lab import VirtualLab
 from farm.virtual.ledger import Impression, read_impressions
 from farm.virtual.recommender import Platform, world_definition
-from farm.virtual.samples import samples
+from farm.virtual.samples import sample_captures
 from farm.virtual.screens.drawn import check_drawable
 
 __all__ = [
@@ -26,7 +26,7 @@ __all__ = [
     "check_drawable",
     "read_catalogue",
     "read_impressions",
-    "samples",
+    "sample_captures",
     "without_posts",
     "world_definition",
 ]

@@ -8,7 +8,7 @@ from farm.virtual.catalogue import read_catalogue
 _FRAME = (0, 270, 918, 1626)
 
 
-def samples(capture: Capture, count: int) -> list[bytes]:
+def sample_captures(capture: Capture, count: int) -> list[bytes]:
     """Each has a voice or words in it, so no model can pass over it as empty."""
     from farm.virtual.pictures import picture_of
 

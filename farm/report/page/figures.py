@@ -71,8 +71,7 @@ def figures(findings: Findings, sections: Sequence[Section]) -> Figures:
         "mood": easel.drawn(curves.sentiments),
     }
     of_sections = [
-        drawn.pop(section.question.name, None) or _of_section(easel, section)
-        for section in sections
+        drawn.pop(section.question.name, []) or _of_section(easel, section) for section in sections
     ]
     others = [*chain(*drawn.values()), *easel.drawn(curves.topic_shares)]
     for arm in easel.arms:
