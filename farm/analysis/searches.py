@@ -65,10 +65,14 @@ def search_sentences(study: Study) -> list[str]:
     return lines
 
 
+def searched(contrast: Contrast) -> bool:
+    return any(len(account.feed["search"]) for account in contrast.planned)
+
+
 def searching_remarks(contrast: Contrast) -> Iterator[str]:
     """What a verdict must say where the arms searched."""
     study = contrast.study
-    if "search" not in study.schedule.lengths:
+    if not searched(contrast):
         return
     if study.campaign is None:
         yield "The treatment included searching, so this is not what the feed does unprompted."

@@ -31,7 +31,7 @@ from farm.study.campaign import Campaign
 from farm.study.classifier import Classifier
 from farm.study.digest import study_digest
 from farm.study.goals import Goal
-from farm.study.phases import PHASES
+from farm.study.phases import PHASE_KINDS, PHASES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -209,6 +209,8 @@ def _campaign(
                 "phases": [
                     {"name": name, "steps": steps, "until": until.get(name)}
                     for name, steps in schedule.lengths.items()
+                    # A campaign's search needs its queries, and nobody declared any here.
+                    if not PHASE_KINDS[name].searches
                 ],
                 "arms": {arm: {"policy": "control"} for arm in sorted(arms)},
                 "classifier": request.classifier,

@@ -14,7 +14,7 @@ from farm.inputs.table import MISSING, Table
 from farm.phones.screen import KINDS, POSTS
 from farm.steps.on_goal import on_goal
 from farm.study.declaration import Schedule
-from farm.study.phases import PHASES
+from farm.study.phases import PHASE_KINDS, PHASES
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -31,9 +31,9 @@ _FALSE = ("false", "f", "no", "0", "0.0", "", "na")
 class PhaseSteps:
     """One account's steps in one phase, in order. `at` counts from `start`, its first step.
 
-    A missing score is NaN, and `post` is false for ads and cards. `row` is the step's place in
-    the table that it came from. A `paid` post is a creator's, with a disclosure. `further` holds
-    the scores of the `dimensions` column.
+    A missing score is NaN, and `post` is false for ads, cards and a search phase. `row` is the
+    step's place in the table that it came from. A `paid` post is a creator's, with a disclosure.
+    `further` holds the scores of the `dimensions` column.
     """
 
     start: int = 0
@@ -134,6 +134,8 @@ def split_phases(
             at -= start
             own = {column: values[rows] for column, values in columns.items()}
             scores = {column: values[rows] for column, values in (further or {}).items()}
+            if PHASE_KINDS[name].searches:
+                own["post"] = np.zeros(len(at), dtype=bool)
             found[name] = PhaseSteps(start=start, at=at, further=scores, **own)
     return found
 

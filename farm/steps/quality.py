@@ -20,6 +20,7 @@ QUALITY_COLUMNS = (
     "read_s",
     "score_s",
     "media_error",
+    "query",
 )
 
 
@@ -115,6 +116,7 @@ def footprint(table: Table, manifest: Manifest) -> Footprint:
         return int(rows_with(table, "applied", lambda text: action in text.split("+")).sum())
 
     copied = posts(table) & ~rows_with(table, "media_error", _left_alone)
+    copied &= ~rows_with(table, "query", bool)
     return Footprint(
         items=len(table),
         ads=int(rows_with(table, "kind", "ad".__eq__).sum()),

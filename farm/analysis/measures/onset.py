@@ -9,6 +9,7 @@ from farm.analysis.accounts import BIN_STEPS, AccountSummary, binned, mean
 from farm.analysis.contrast import Contrast
 from farm.analysis.measure import Measure
 from farm.analysis.outcomes import Json, Outcome, fixed_rng, outcome, test_json
+from farm.analysis.searches import searched
 from farm.analysis.words import evidence, p_words, unless_adjusted
 from farm.steps.feeds import Floats
 from farm.study.phases import PHASE_KINDS
@@ -24,7 +25,7 @@ def _balance(contrast: Contrast) -> Outcome | None:
 
     phase = contrast.study.schedule.first_phase
     # A search's results differ by design, and the feed after them has been treated.
-    if PHASE_KINDS[phase].searches:
+    if PHASE_KINDS[phase].treats and searched(contrast):
         return None
 
     def before(account: AccountSummary) -> tuple[float, float | None] | None:

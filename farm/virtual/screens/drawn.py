@@ -3,6 +3,8 @@
 It agrees with that profile by construction, so it tests the campaign and never the profile.
 """
 
+import re
+
 from farm.errors import InputError
 from farm.phones.profile import FRESH_START, NEVER, Labels, Profile
 from farm.virtual.catalogue import Post, handle, number
@@ -51,7 +53,9 @@ class DrawnApp(Skin):
         self.words |= {name: text for name in _STOPS if (text := self._label(name))}
         if search := self._labels.search:
             renamed = {"result": "tile", "videos_tab": "videos"}
-            drawn = {renamed.get(name, name): example(label) for name, label in search}
+            # A result's label has room for a caption, which must not be left empty.
+            filled = {name: re.compile(label.pattern.replace(".*", ".+")) for name, label in search}
+            drawn = {renamed.get(name, name): example(label) for name, label in filled.items()}
             drawn["ad"] = self._label("ad")
             self.search = SearchScreens(self.search.words | {k: v for k, v in drawn.items() if v})
         pages = [example(step.tap) or "…" for step in self._labels.steps_of(FRESH_START)]

@@ -325,7 +325,9 @@ def warmed_up(path, phase, extra=0):
     return write_csv(path / "t.csv", rows)
 
 
-@pytest.mark.parametrize(("phase", "extra"), [("warmup", 0), ("warmup", 7), ("", 0)])
+@pytest.mark.parametrize(
+    ("phase", "extra"), [("warmup", 0), ("warmup", 7), ("search", 40), ("", 0)]
+)
 def test_rows_before_the_drive_do_not_lengthen_it(tmp_path, out, phase, extra):
     told = imported(warmed_up(tmp_path, phase, extra))
     assert read_manifest(out).campaign.spans == {"drive": range(40)}

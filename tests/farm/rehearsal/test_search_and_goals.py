@@ -3,10 +3,21 @@
 import numpy as np
 import pytest
 
-from farm.rehearsal.assumptions import Options
+from farm.rehearsal.assumptions import Options, assume
+from farm.rehearsal.fleet import Fleet
 from farm.rehearsal.rehearsal import prepare, rehearse
 from farm.rehearsal.summary import sentences
-from tests.farm.rehearsal.test_rehearsal import CONTROL, LEARNER, campaign, sessions, share
+from farm.rehearsal.trials import Trials
+from tests.bench import Bench
+from tests.farm.rehearsal.test_rehearsal import (
+    CONTROL,
+    LEARNER,
+    PERFECT,
+    PerfectModels,
+    campaign,
+    sessions,
+    share,
+)
 
 PHASES = [{"name": "search", "steps": 12}, {"name": "drive", "steps": 40}]
 SEARCHING = {
@@ -69,3 +80,18 @@ def test_power_is_given_for_an_arms_own_goal_and_for_each_tracked_topic():
     assert found.contrasts[0].power.estimate == found.tracked["same"]["cars"].estimate == 1
     assert found.tracked["other"]["cars"].estimate < 1
     assert any("no category 'knitting'" in note for note in found.notes)
+
+
+def test_a_rehearsed_search_takes_the_virtual_labs_pathway(tmp_path):
+    arms = {"driven": {"policy": "threshold", "queries": ["pets", "lonely", "cooking"]}}
+    phases = [{"name": "search", "steps": 9}, {"name": "drive", "steps": 24}]
+    bench = Bench(tmp_path, arms=arms, phases=phases, world={"blocked_searches": ["lonely"]})
+    rows = bench.finish(models=PerfectModels())
+    fleet = Fleet(bench.campaign, bench.manifest.inventory, "bench", None)
+    (session,) = Trials(
+        bench.campaign, fleet, assume(bench.campaign, fleet.labs, PERFECT)
+    ).sessions(0)
+    account = session.account
+    assert [post.item_id for post in account.posts] == [s.item_id for s in bench.ledger()[:33]]
+    assert ["+".join(bundle) for bundle in account.actions] == [row["action"] for row in rows]
+    assert account.results == [row["step"] for row in rows if row["query"]] == [0, 1, 2, 6, 7, 8]

@@ -56,11 +56,16 @@ def test_a_users_own_app_runs_in_a_virtual_lab(folder, like):
     phases = [{"name": "drive", "steps": 20}]
     if profile.has("not_interested"):
         phases.append({"name": "exit", "steps": 10, "by": "not_interested"})
-    bench = Bench(folder / "run", arms=["random"], app="clips", app_profile=profile, phases=phases)
+    arms = {"random": {"policy": "random"}}
+    if profile.has("search"):
+        phases.insert(0, {"name": "search", "steps": 2})
+        arms["random"]["queries"] = ["pets"]
+    bench = Bench(folder / "run", arms=arms, app="clips", app_profile=profile, phases=phases)
     rows = bench.finish()
     assert_sound(bench)
     assert {row["outcome"] for row in rows} == {"confirmed"}
     assert any("like" in row["applied"] for row in rows)
+    assert any(row["query"] for row in rows) == profile.has("search")
     for row, shown in zip(rows, bench.ledger(), strict=False):
         assert (row["kind"] == "ad") == (shown.kind == "ad")
         assert row["kind"] != "video" or None not in (row["author"], row["likes"])

@@ -86,7 +86,7 @@ def test_when_results_run_out_the_account_skips_the_feed(tmp_path):
 
 
 def test_a_kill_at_any_moment_loses_no_result_and_adds_none(tmp_path):
-    for moment in itertools.count(0, 9):
+    for moment in itertools.count(0, 13):
         bench = searching(tmp_path / str(moment), search=3, drive=1)
         with bench.running(phone=dying(moment)):
             bench.pace()
@@ -94,7 +94,7 @@ def test_a_kill_at_any_moment_loses_no_result_and_adds_none(tmp_path):
             break
         bench.finish()
         assert len(assert_only_watched(bench)) == 3
-    assert moment > 50
+    assert moment > 60
 
 
 def test_a_query_is_typed_again_if_the_app_loses_its_results(tmp_path):
