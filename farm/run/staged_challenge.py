@@ -34,9 +34,10 @@ def staged_challenge(run: Path, lab: VirtualLab) -> Iterator[None]:
     def play() -> None:
         if not wait_until(lambda: (now := phone()) and now.steps >= _AFTER_STEPS):
             return
+        tries = read_orders(run).retries
         lab.cover(first.serial, "challenge")
         wait_until(lambda: (now := phone()) and now.cause)
-        tries, due = read_orders(run).retries, time.monotonic() + PATIENCE_S
+        due = time.monotonic() + PATIENCE_S
         wait_until(lambda: read_orders(run).retries != tries or time.monotonic() > due)
         lab.cover(first.serial, None)
         # A held phone is parked, and goes on once a person has opened the app.
