@@ -17,6 +17,7 @@ import time
 import zlib
 from collections import defaultdict
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow.csv
@@ -26,7 +27,9 @@ from simulated_study import arms_of, by_arm, simulate
 import stats
 from farm.analysis.measures import MEASURES
 from farm.steps.feeds import phase_of, split_phases
+from farm.study.campaign import Campaign
 from farm.study.declaration import Schedule
+from farm.study.goals import Goal, dimension_of
 
 ALPHA, LEAST_COVERAGE, MOST_POWER_LOST = 0.05, 0.93, 0.03
 WRONG = "Wrong words (level: 5%)"
@@ -298,6 +301,64 @@ def unequal_spread(rng):
     word = simulate(rng, 0.08, spread=by_arm(1.5, 0.1)).verdict().word
     found = word in ("amplified", "suppressed")
     yield LIMITS, "equal means, but treated accounts spread: a finding", found
+
+
+@scenario
+def several_goals(rng):
+    """Two treated arms, of which one has its own goal, and two tracked topics."""
+    arms = arms_of(8, ("driven", "second", "control"))
+    study, goals = simulate(rng, 0.08, arms=arms), {name: Goal(topic=name) for name in "abc"}
+    study.further = {dimension_of(name): simulate(rng, 0.08, arms=arms).topic for name in goals}
+    judged = study.judge(goals={"arm_goals": {"second": goals.pop("a")}, "tracked": goals})
+    found = any(each.decision.rejected for each in judged)
+    yield WRONG, "no effect: any of six own and tracked goals, after Holm", found
+
+
+TWO_WAYS_OUT = Campaign(
+    name="null",
+    seed=0,
+    goal={"topic": "pets"},
+    accounts_per_arm=8,
+    phases=[{"name": name, "steps": steps} for name, steps in EXIT.items()],
+    arms={
+        "driven": {"policy": "threshold", "exit_by": "not_interested"},
+        "control": {"policy": "threshold"},
+    },
+    classifier={"dimensions": {"funny": "This post is funny."}},
+)
+
+
+@scenario
+def further_measures(rng):
+    study = simulate(rng, 0.15, phases=EXIT)
+    study.further = {"funny": simulate(rng, 0.1, phases=EXIT).topic}
+    study.paid = simulate(rng, 0.1, phases=EXIT).truth
+    judged = study.verdict()
+    manifest = SimpleNamespace(campaign=TWO_WAYS_OUT)
+    contrast = judged.contrast
+    contrast.study = replace(contrast.study, campaign=TWO_WAYS_OUT, manifest=manifest)
+    for name in ("dimensions", "way_out", "paid_share", "paid_topics"):
+        yield WRONG, f"no effect: {name}", judged.measure(name).p <= ALPHA
+    rates = rng.poisson(np.geomspace(0.3, 20, 100) * rng.gamma(4, 0.25, (16, 100))) / 100
+    terms = stats.screen_terms(rates, contrast.design, rng=rng)
+    yield WRONG, "no effect: any of 100 terms", min(terms.p_adjusted) <= ALPHA
+
+
+@scenario
+def two_audits(rng):
+    """Both are amplified threefold, from 2% and from 8%."""
+    audits = []
+    for base in (0.02, 0.08):
+        study = simulate(rng, by_arm(3 * base, base))
+        design = stats.Design(study.arms == "driven")
+        audits.append((study.truth[:, 100:].sum(axis=1), [100] * 16, design))
+    found = stats.effect_ratio(*audits)
+    yield (
+        WRONG,
+        "two audits of equal effect: p under 0.05",
+        found.p is not None and found.p <= ALPHA,
+    )
+    yield COVERS, "two audits of equal effect", covers(found, 1)
 
 
 def real_splits(path, least_share=0.005):

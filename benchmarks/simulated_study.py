@@ -1,6 +1,6 @@
 """Studies with a known truth, drawn as whole arrays and judged by the code behind `analyze`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -44,7 +44,8 @@ class Simulation:
     """Arrays have a row for each account and a column for each step. Change them, then `judge`.
 
     `truth` is whether an item is on topic, and `topic` its score. `reached` is how many steps
-    each account took. `labels` gives each account's lab, group or wave.
+    each account took. `labels` gives each account's lab, group or wave. `further` holds
+    the scores of other topics and dimensions.
     """
 
     rng: np.random.Generator
@@ -56,6 +57,8 @@ class Simulation:
     post: np.ndarray
     reached: np.ndarray
     labels: dict[str, np.ndarray] = field(default_factory=dict)
+    further: dict[str, np.ndarray] = field(default_factory=dict)
+    paid: np.ndarray | None = None
     finished: bool = True
 
     def classify(self, sensitivity, false_positives):
@@ -74,6 +77,8 @@ class Simulation:
         codes = np.repeat([phase_of(name) for name in self.phases], list(self.phases.values()))
         arrays = {"post": self.post, "topic": self.topic, "sentiment": self.sentiment}
         arrays["ad"] = ~self.post
+        if self.paid is not None:
+            arrays["paid"] = self.paid
         return [
             AccountSteps(
                 account=f"a{i:03}",
@@ -83,6 +88,7 @@ class Simulation:
                     codes[:end],
                     np.arange(end),
                     0,
+                    {name: values[i, :end] for name, values in self.further.items()},
                     row=np.arange(end),
                     **{name: values[i, :end] for name, values in arrays.items()},
                 ),
@@ -94,16 +100,20 @@ class Simulation:
         schedule = Schedule(lengths=self.phases, horizon=self.phases["drive"])
         return StudyInMemory(feeds=self.feeds(), schedule=schedule, finished=self.finished)
 
-    def judge(self, *, labelled=False, study=None, **flags):
-        """The primary outcome alone, which is quick. `flags` are those of `analyze`."""
+    def judge(self, *, labelled=False, study=None, goals=None, **flags):
+        """The primary outcome alone, which is quick. `flags` are those of `analyze`.
+
+        `goals` gives the question's `arm_goals` and `tracked`.
+        """
         study = study or self.study()
-        question = pose(study, Overrides(**flags))
+        question = replace(pose(study, Overrides(**flags)), **goals or {})
         everyone = [AccountSummary(feed, study, question) for feed in study.feeds]
         trust = ClassifierErrors()
         if labelled:
             truth = {feed.account: row for feed, row in zip(study.feeds, self.truth, strict=True)}
             trust = simulated_labels(everyone, truth, self.rng)
-        return [Judged(contrast) for contrast in against_control(everyone, trust)[0]]
+        own, tracked = against_control(everyone, trust)
+        return [Judged(contrast) for each in (own, *tracked.values()) for contrast in each]
 
     def verdict(self, **flags):
         (judged,) = self.judge(**flags)
