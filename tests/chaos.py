@@ -6,6 +6,8 @@ import os
 import random
 import resource
 import shutil
+import signal
+import struct
 import subprocess
 import time
 from collections import Counter
@@ -23,10 +25,19 @@ from farm.virtual import Fault, Harshness, Post, VirtualLab, read_catalogue, rea
 from tests.command import FEEDAUDIT, SMALL_TEXT_MODEL, as_json, feedaudit
 
 SERIALS = ["P1", "P2", "P3", "P4"]
+# A fault that ends the run costs a whole start, so it is the rarest.
 WEIGHTS = {
-    **{"actor": 25, "collector": 15, "worker": 8, "dispatcher": 5, "adb": 25, "disk": 10},
-    **{"driver": 4, "everything": 4, "torn": 4, "suspend": 10},
+    **{"adb": 150, "clock": 110, "flip": 110, "suspend": 40, "actor": 30, "signal": 20},
+    **{"collector": 15, "disk": 10, "dispatcher": 5, "worker": 2},
+    **{"driver": 2, "everything": 1, "torn": 2, "terminate": 2, "ray": 1},
 }
+# Every Python process of the run imports this, and adds the shared offset to the host's time.
+STEPPED_CLOCK = """\
+import mmap, os, struct, time
+with open(os.path.join(os.path.dirname(__file__), "offset"), "rb") as file:
+    offset, wall = mmap.mmap(file.fileno(), 8, access=mmap.ACCESS_READ), time.time
+time.time = lambda: wall() + struct.unpack("d", offset)[0]
+"""
 CAPTIONS = ("My pet dog learnt a new trick", "Soup for a cold day", "The last lap of the race")
 PATIENCE_S = 600
 
@@ -77,17 +88,27 @@ class Chaos:
     """With a `small_disk`, the run is on a tmpfs that really fills. Otherwise a limit on the
     size of files stands in."""
 
-    def __init__(self, folder, seed, *, small_disk=False):
+    def __init__(self, folder, seed, *, small_disk=False, pictures=False):
         self.folder, self.random, self.small_disk = folder, random.Random(seed), small_disk
         self.run, self.made, self.family = folder / "disk" / "run", Counter(), []
-        self.faults = []
+        self.faults, self.pictures, self.parked_after_s = [], pictures, []
 
-    def go(self, faults):
-        quick_campaign(self.folder, per_arm=2, steps=100_000)
+    def go(self, faults, within_s=None):
+        """Faults that do not fit `within_s` are left out. `made` counts the others."""
+        senses = ["caption", "picture"] if self.pictures else ["caption"]
+        quick_campaign(self.folder, per_arm=2, steps=100_000, senses=senses)
+        self.offset, began = self.folder / "clock/offset", time.monotonic()
+        self.offset.parent.mkdir()
+        self.offset.write_bytes(struct.pack("d", 0))
+        self.offset.with_name("sitecustomize.py").write_text(STEPPED_CLOCK)
+        path = filter(None, [str(self.offset.parent), os.environ.get("PYTHONPATH")])
         with contextlib.ExitStack() as stack:
             state = self.folder / "state"
             self.lab = stack.enter_context(real_time_lab(self.folder, SERIALS, state))
-            self.environment = os.environ | {"FEEDAUDIT_STATE": str(state)}
+            self.environment = os.environ | {
+                "FEEDAUDIT_STATE": str(state),
+                "PYTHONPATH": os.pathsep.join(path),
+            }
             self.run.parent.mkdir()
             if self.small_disk:
                 subprocess.run(
@@ -98,10 +119,11 @@ class Chaos:
             stack.callback(self.kill_everything)
             self.start("run", "campaign.yaml", "--out", self.run)
             for fault in faults:
+                if within_s and time.monotonic() - began > within_s:
+                    break
                 self.wait_for_steps()
-                time.sleep(self.random.random() / 2)
-                getattr(self, fault)()
-                self.made[fault] += 1
+                time.sleep(self.random.random() / 5)
+                self.made[fault] += getattr(self, fault)() is None
             self.wait_for_steps(each=True)
             feedaudit("stop", self.run, *(word for s in SERIALS for word in ("--phone", s)))
             assert self.driver_process.wait(PATIENCE_S) == 0, self.log()
@@ -130,7 +152,7 @@ class Chaos:
 
         before, enough = swipes(), all if each else any
         eventually(
-            lambda: enough(now > then + 1 for now, then in zip(swipes(), before, strict=True))
+            lambda: enough(now > then + each for now, then in zip(swipes(), before, strict=True))
         )
 
     def members(self, *names):
@@ -180,11 +202,61 @@ class Chaos:
     def suspend(self):
         """The phones play on meanwhile, as when a host sleeps."""
         family = [self.driver_process, *self.driver_process.children(recursive=True)]
-        for act, seconds in (("suspend", self.random.uniform(0.2, 5)), ("resume", 0)):
+        for act, seconds in (("suspend", self.random.uniform(0.2, 3)), ("resume", 0)):
             for process in family:
                 with contextlib.suppress(psutil.NoSuchProcess):
                     getattr(process, act)()
             time.sleep(seconds)
+
+    def clock(self):
+        with self.offset.open("r+b") as file:
+            (offset,) = struct.unpack("d", file.read())
+            file.seek(0)
+            file.write(struct.pack("d", offset + self.random.choice([-3600, -20, 2, 20, 3600])))
+
+    def flip(self):
+        """One bit of a snapshot, or of a record. Each record keeps one of its two copies whole."""
+        files = [*self.run.glob("spool/*.jsonl"), *self.run.glob("journals/*.jsonl")]
+        path = self.random.choice(sorted([*files, *self.run.glob("spool/*.snapshot")]))
+        with path.open("r+b") as file:
+            lines = file.readlines()
+            # The newest records may be in one copy only.
+            numbers = (
+                range(path.parent.name == "spool", len(lines) - 100, 2) if path in files else [0]
+            )
+            if numbers:
+                number = self.random.choice(numbers)
+                place = self.random.randrange(len(lines[number]))
+                file.seek(sum(map(len, lines[:number])) + place)
+                file.write(bytes([lines[number][place] ^ 1 << self.random.randrange(8)]))
+        return None if numbers else "left out"
+
+    def signal(self):
+        number = self.random.choice([signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+        with contextlib.suppress(psutil.NoSuchProcess):
+            actors = eventually(lambda: self.members("PhoneActor", "CollectorActor", "Dispatcher"))
+            self.random.choice(actors).send_signal(number)
+
+    def terminate(self):
+        """As when a host shuts down."""
+        self.end(
+            [self.driver_process, *self.driver_process.children(recursive=True)], signal.SIGTERM
+        )
+
+    def ray(self):
+        vital = [p for p in self.driver_process.children() if p.name() in ("raylet", "gcs_server")]
+        self.end([self.random.choice(vital)], signal.SIGKILL)
+
+    def end(self, processes, number):
+        self.family += self.driver_process.children(recursive=True)
+        began = time.monotonic()
+        for process in processes:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.send_signal(number)
+        eventually(lambda: all("launcher" in self.lab.dump(serial) for serial in SERIALS))
+        self.parked_after_s.append(time.monotonic() - began)
+        self.driver_process.wait(PATIENCE_S)
+        self.resume()
 
     def driver(self):
         """Its Ray is left to notice by itself, while the next one starts."""

@@ -84,8 +84,7 @@ class _PhoneActor:
 
     def _open(self, *, start: bool) -> Session:
         spec = self._spec
-        address, virtual = spec.adb_address, spec.site.simulated
-        serial = spec.assignment.device if virtual else spec.assignment.serial
+        address, serial, virtual = spec.adb_address, spec.device, spec.site.simulated
         self._spool.parent.mkdir(parents=True, exist_ok=True)
         busy = f"{self._spool}: another process is still writing to it."
         self._held.callback(

@@ -17,5 +17,7 @@ def stop(run: RunArgument, phone: PhoneOption = None) -> None:
         )
     elif control.stop(run):
         say("Stopped. `feedaudit resume` continues it.")
+        if playing := ", ".join(control.unparked(run)):
+            say(f"Press Home on {playing}: it could not be parked.")
     else:
         say(f"{run} was not running.")

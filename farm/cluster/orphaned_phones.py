@@ -6,7 +6,6 @@ cannot reach it to press Home. The host's supervisor can.
 
 import hashlib
 import json
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -17,8 +16,7 @@ from filelock import BaseFileLock, FileLock
 from farm import files
 from farm.cluster.records import cluster_folder, identity, living
 from farm.cluster.start import in_cluster
-from farm.phones.adb import PhoneError
-from farm.phones.driver import FLOATS_AFTER_S, Phone
+from farm.phones.driver import park_unowned
 from farm.phones.profile import Profile
 
 
@@ -49,17 +47,13 @@ def registered() -> list[Path]:
 
 def park_if_abandoned(note: Path, say: Callable[[str], None]) -> None:
     """A phone that does not answer keeps its note, to be tried again."""
-    with suppress(OSError, ValueError, LookupError, PhoneError), _locked(note):
+    with suppress(OSError, ValueError, LookupError), _locked(note):
         stored = json.loads(note.read_bytes())
         if living(stored["owner"]) is None:
             profile = Profile.model_validate_json(stored["profile"])
-            phone = Phone(stored["address"], stored["serial"], profile, timeout=5)
-            phone.park()
-            time.sleep(FLOATS_AFTER_S)
-            if phone.floats():
-                phone.stop_app()
-            note.unlink()
-            say(f"Parked phone {stored['serial']}, whose actor is gone.")
+            if park_unowned(stored["address"], stored["serial"], profile):
+                note.unlink()
+                say(f"Parked phone {stored['serial']}, whose actor is gone.")
 
 
 def _locked(note: Path) -> BaseFileLock:

@@ -5,17 +5,20 @@ off, and listens on the interface that leads to the internet. Whoever reaches it
 run code on it. So every node and driver gets its environment from `ray_environment`.
 """
 
+import atexit
 import contextlib
 import fcntl
 import functools
 import logging
 import os
+import resource
 import secrets
 import shutil
 import signal
 import site
 import sys
 import tempfile
+import threading
 import time
 import warnings
 from collections.abc import Iterator, Mapping
@@ -29,19 +32,23 @@ from farm.cluster.records import NodeRecord, read_node
 from farm.cluster.versions import differences, own_versions
 from farm.errors import FeedauditError, InputError
 from farm.phones.host import state_folder
-from farm.signals import on_stop_signals
+from farm.signals import is_running, on_stop_signals
 
 OBJECT_STORE_BYTES = 512 * 2**20
 
 _IN_CLUSTER = "FEEDAUDIT_IN_CLUSTER"
 _HEAD_RESTART_S = 120
+_SHUTDOWN_S = 5
+_VITAL = ("raylet", "gcs_server")
+_OPEN_FILES, _FILES_A_PHONE = 256, 3
 # Ray's core prints what it takes for errors, such as a restartable actor being given handles.
 _QUIET = {"RAY_BACKEND_LOG_LEVEL": "fatal"}
 
 
 @contextlib.contextmanager
-def embedded_ray() -> Iterator[None]:
+def embedded_ray(phones: int = 0) -> Iterator[None]:
     """Run Ray for the length of the block. Import modules that use Ray only inside it."""
+    _allow_open_files(_OPEN_FILES + _FILES_A_PHONE * phones)
     # Workers get their models as folders, and have no reason to contact the hub.
     own = {"RAY_AUTH_TOKEN": _token(), "HF_HUB_OFFLINE": "1"}
     options = {"include_dashboard": False, "object_store_memory": OBJECT_STORE_BYTES}
@@ -76,8 +83,45 @@ def _driver(token_file: Path | None, own: Mapping[str, str]) -> Iterator[Path]:
         finally:
             # An interrupted start cannot be shut down cleanly, and may not have imported Ray.
             with on_stop_signals(signal.SIG_IGN), contextlib.suppress(Exception):
-                sys.modules["ray"].shutdown()
+                _leave_ray(sys.modules["ray"])
             _set_environment(before)
+
+
+def _leave_ray(ray: Any) -> None:
+    if in_cluster() or len(own_ray_processes()) == len(_VITAL):
+        ray.shutdown()
+        return
+    # Ray would wait a minute for its dead processes to answer, now and again at exit.
+    atexit.unregister(ray._private.worker.shutdown)
+    # It would warn that a thread cannot set signal handlers.
+    ray._private.worker.logger.disabled = True
+    leaving = threading.Thread(target=ray.shutdown, daemon=True)
+    leaving.start()
+    leaving.join(_SHUTDOWN_S)
+
+
+def own_ray_processes() -> list[psutil.Process]:
+    """The living processes that an embedded Ray cannot do without."""
+    found = []
+    for child in psutil.Process().children():
+        with contextlib.suppress(psutil.Error):
+            if child.name() in _VITAL and is_running(child):
+                found.append(child)
+    return found
+
+
+def _allow_open_files(needed: int) -> None:
+    """With too few, Ray's processes fail unseen, and its start only times out."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if hard != resource.RLIM_INFINITY and hard < needed:
+        raise FeedauditError(
+            f"A process may open only {hard} files here, and this needs {needed}. Raise the limit, "
+            "with `ulimit -n` in a new shell or with `LimitNOFILE` in a systemd unit."
+        )
+    if soft != resource.RLIM_INFINITY and soft < needed:
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (needed if hard == resource.RLIM_INFINITY else hard, hard)
+        )
 
 
 def _running_head() -> NodeRecord:
@@ -110,6 +154,7 @@ def in_cluster() -> bool:
 @contextlib.contextmanager
 def private_home() -> Iterator[Path]:
     """A home and working folder for Ray. What still works in it afterwards is ended."""
+    _allow_open_files(_OPEN_FILES)
     # Ray's sockets go in this folder, and a socket's path may have only 107 bytes.
     short = tempfile.gettempdir() if len(tempfile.gettempdir()) <= 20 else "/tmp"
     home = Path(tempfile.mkdtemp(prefix="fa-", dir=short)).resolve()

@@ -1,13 +1,12 @@
 """What a run is doing, as its process last wrote it down for `feedaudit status`."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
 
-import psutil
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from farm import files
+from farm.data.live_lock import is_held
 from farm.data.manifest import FORMAT, Manifest
 
 _FILE_NAME = "status.json"
@@ -64,10 +63,13 @@ class LabStatus(BaseModel):
 
 
 class Status(BaseModel):
-    """`owner` is the process id and start time of the process that conducts the run."""
+    """`owner` is the process id and start time of the process that conducts the run, in its
+    `process_space`. The run is `live` if that process held its lock when this was read."""
 
     format: int = FORMAT
     owner: tuple[int, float] | None = None
+    process_space: str | None = None
+    live: bool = Field(default=False, exclude=True)
     written_at: float = 0.0
     pool_waiting: int = 0
     labs: dict[str, LabStatus]
@@ -81,15 +83,6 @@ class Status(BaseModel):
         ]
         return cls(labs={phone.lab: LabStatus() for phone in phones}, phones=phones)
 
-    @property
-    def live(self) -> bool:
-        with suppress(psutil.Error):
-            if self.owner:
-                process = psutil.Process(self.owner[0])
-                same = abs(process.create_time() - self.owner[1]) < 2
-                return same and process.status() != psutil.STATUS_ZOMBIE
-        return False
-
 
 def write_status(run: Path, status: Status) -> None:
     files.write_text(run / _FILE_NAME, status.model_dump_json(indent=1))
@@ -98,6 +91,8 @@ def write_status(run: Path, status: Status) -> None:
 def read_status(run: Path) -> Status | None:
     """None if there is none to be had: it is a convenience, and the journals are the record."""
     try:
-        return Status.model_validate_json((run / _FILE_NAME).read_bytes())
+        status = Status.model_validate_json((run / _FILE_NAME).read_bytes())
     except (OSError, ValidationError):
         return None
+    status.live = status.owner is not None and is_held(run, status.owner[0])
+    return status

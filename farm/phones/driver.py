@@ -222,3 +222,19 @@ class Phone:
             if not re.search("timeout|timed out", reason, re.IGNORECASE):
                 raise PhoneError(failed) from error
             raise (TimedOutError(failed) if self.answers() else UnreachableError(silent)) from error
+
+
+def park_unowned(address: str, serial: str, profile: Profile) -> bool:
+    """Park a phone whose session cannot. Return whether that worked."""
+    phone = Phone(address, serial, profile, timeout=_PROBE_S)
+    try:
+        phone.park()
+        time.sleep(FLOATS_AFTER_S)
+        if phone.floats():
+            phone.forbid_floating()
+            time.sleep(FLOATS_AFTER_S)
+            if phone.floats():
+                phone.stop_app()
+    except PhoneError:
+        return False
+    return True

@@ -91,6 +91,11 @@ def _treatment(findings: Findings) -> Iterator[str]:
     if any(unattended.values()):
         spans = {arm: duration(seconds) for arm, seconds in unattended.items()}
         yield f"Items played unattended, which a platform takes for interest: {by_arm(spans, '')}."
+    if stale := Counter(event.arm for event in study.events if event.kind == "unrecorded"):
+        yield (
+            "The run was resumed from an older copy, so these accounts were shown items, and may "
+            f"have engaged with them, that are in no row: {by_arm(dict(stale))}."
+        )
     if any(event.kind == "app_changed" for event in study.events):
         yield "The app was updated during the run."
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 
 from farm.cluster import kept_runs
+from farm.data.live_lock import process_space
 from farm.data.manifest import read_run
 from farm.data.order_log import Order, OrderKind, Reached, Source, add_orders
 from farm.data.orders import changing_orders
@@ -128,6 +129,10 @@ def ask_to_stop(run: Path, source: Source = "command") -> psutil.Process | None:
     status = read_status(run)
     if status is None or status.owner is None or not status.live:
         return None
+    if status.process_space not in (None, process_space()):
+        raise FeedauditError(
+            f"{run}: it runs on another host or in another container. Stop it there."
+        )
     try:
         process = psutil.Process(status.owner[0])
         # A run must be stoppable on a full disk.
@@ -139,6 +144,12 @@ def ask_to_stop(run: Path, source: Source = "command") -> psutil.Process | None:
     except psutil.NoSuchProcess:
         return None
     return process
+
+
+def unparked(run: Path) -> list[str]:
+    """The phones that the run's process last knew it could not park."""
+    status = read_status(run)
+    return [phone.serial for phone in status.phones if phone.unparked] if status else []
 
 
 def stop(run: Path) -> bool:

@@ -13,6 +13,7 @@ from farm.actors.collector import RemoteClient, RemoteCollector
 from farm.actors.phones import RemoteSession
 from farm.actors.pool import Pool
 from farm.cluster import kept_runs
+from farm.cluster.start import own_ray_processes
 from farm.data.collector import Collector
 from farm.data.folder import RunFolder
 from farm.data.manifest import Manifest, write_manifest
@@ -22,13 +23,14 @@ from farm.data.rebuild import finish_run
 from farm.display import Display
 from farm.errors import FeedauditError, InputError
 from farm.run.monitor import Monitor
+from farm.run.parking import Rescue
 from farm.session.pacing import Pacer
 from farm.session.spec import SessionSpec
-from farm.signals import on_stop_signals
+from farm.signals import is_running, on_stop_signals
 
 _TICK_S = 0.25
 _CLOSING_S = 10
-# A phone may have a watch to finish. Beyond that, its lab's host is out of reach.
+# Time for the last records to be delivered. Beyond that, a lab's host is out of reach.
 _STOPPING_S = 90
 _FLUSH_EVERY_S = 2
 
@@ -53,6 +55,9 @@ class RunLoop:
         self._stop = threading.Event()
         self._orders = read_orders(folder.path)
         self._problems: dict[str, str] = {}
+        self._waves: dict[str, list[SessionSpec]] = {}
+        self._ray = own_ray_processes()
+        self._rescue = Rescue(self._stop, self._in_use, ray_is_gone=self._ray_is_gone)
         self._collector = RemoteCollector(folder, [p.assignment.session_id for p in specs])
         self._progress_call = self._collector.call(Collector.progress)
         self._waiting_call, self._waiting = pool.waiting(), 0
@@ -71,22 +76,58 @@ class RunLoop:
                 f"Running {phones} {kind}phones, with the models on the {self._pool.device.upper()}"
             )
             self._show(self._progress())
+            self._rescue.start()
             paced = [self._pace_in_background(lab) for lab in labs]
-            give_up_at = None
-            while wait(paced, timeout=_TICK_S).not_done:
-                self._poll()
-                if self._stop.is_set() and give_up_at is None:
-                    give_up_at = time.monotonic() + _STOPPING_S + self._manifest.campaign.watch_s
-                    self._display.notice("Parking each phone. Ctrl-C again quits.")
-                if give_up_at and time.monotonic() > give_up_at:
-                    raise KeyboardInterrupt
+            ended = self._follow(paced)
+        if not ended or self._ray_is_gone():
+            return False
         for lab in paced:
             lab.result()
         return self._finish()
 
+    def _follow(self, paced: list[Future[None]]) -> bool:
+        """Return whether every lab's pacing came to its end."""
+        give_up_at, reported = None, False
+        while wait(paced, timeout=_TICK_S).not_done:
+            # With Ray gone, a call to it could end this process.
+            if not (gone := self._ray_is_gone()):
+                self._poll()
+            if self._stop.is_set() and give_up_at is None:
+                give_up_at = time.monotonic() + _STOPPING_S
+                self._display.notice("Parking each phone. Ctrl-C again quits.")
+            if self._rescue.done.is_set() and not reported:
+                reported = True
+                self._report_rescue()
+            if (gone and reported) or (give_up_at and time.monotonic() > give_up_at):
+                return False
+        if self._in_use() and (self._stop.is_set() or self._ray_is_gone()):
+            # These sessions have ended by an error, and not by parking.
+            self._stop.set()
+            self._rescue.done.wait()
+            self._report_rescue()
+        return True
+
+    def _report_rescue(self) -> None:
+        for spec in self._in_use():
+            name = spec.assignment.session_id
+            if spec.real_time:
+                self._monitor.set_parked(name, self._rescue.parked.get(name, False))
+        self._monitor.write({}, self._waiting)
+        if playing := ", ".join(self._monitor.unparked()):
+            self._display.notice(f"Not known to be parked: {playing}.")
+
+    def _in_use(self) -> list[SessionSpec]:
+        return [spec for wave in list(self._waves.values()) for spec in wave]
+
+    def _ray_is_gone(self) -> bool:
+        return not all(map(is_running, self._ray))
+
     def reasons(self) -> list[str]:
         playing = ", ".join(self._monitor.unparked())
         unparked = [f"Press Home on {playing}: it could not be parked."] if playing else []
+        if self._ray_is_gone():
+            parked = "" if playing else ", and every phone is parked"
+            return [f"Stopped: Ray's processes were ended from outside{parked}.", *unparked]
         if not self._problems:
             return ["Stopped." if playing else "Stopped, with every phone parked.", *unparked]
         arms = Counter(a.arm for a in self._manifest.plan if a.session_id in self._problems)
@@ -139,6 +180,7 @@ class RunLoop:
             name: RemoteSession(spec, self._pool.handle(), RemoteClient(self._collector, name))
             for name, spec in zip(names, wave, strict=True)
         }
+        self._waves[lab] = wave
         complete = Pacer(
             lab,
             sessions,
@@ -148,6 +190,9 @@ class RunLoop:
             not_before=max(earlier, default=0),
             orders=lambda: self._orders,
         ).run()
+        if self._ray_is_gone():
+            return False
+        self._waves[lab] = [s for s in wave if s.assignment.session_id in self._problems]
         wait([session.close() for session in sessions.values()], timeout=_CLOSING_S)
         for session in sessions.values():
             session.actor.kill()

@@ -1,5 +1,6 @@
 """Following a run's sessions: the status file, notices, and calls for a person."""
 
+import math
 import threading
 import time
 from collections.abc import Mapping
@@ -10,6 +11,7 @@ import psutil
 
 from farm.alerts import Alerts
 from farm.data.lateness import LookTimes
+from farm.data.live_lock import hold_live, process_space
 from farm.data.manifest import Manifest
 from farm.data.pathway import Progress
 from farm.data.status import HEARTBEAT_S, LabStatus, PhoneState, PhoneStatus, Status, write_status
@@ -19,6 +21,7 @@ from farm.session.scoring import MOST_FRAMES
 from farm.session.status import SessionState
 
 _SOONEST_S = 1
+_MAY_PLAY = ("starting", "running", "stopped")
 _FOR_A_PERSON = {
     "disk": "a disk is full. Free some space, and it goes on.",
     "slow": "scores keep missing look_s, so it tries less and less often. Give the models more "
@@ -38,15 +41,18 @@ class Monitor:
         self._labs = {lab.name: lab for lab in manifest.labs}
         self._status, me = Status.before_anything(manifest), psutil.Process()
         self._status.owner = (me.pid, me.create_time())
+        self._status.process_space = process_space()
+        self._live = hold_live(run, me.pid)
         self._phones = {phone.session_id: phone for phone in self._status.phones}
         for phone in self._status.phones:
             phone.state_since = time.time()
         # When each phone's present run of steps began, and at which step.
         self._running_since: dict[str, tuple[float, int]] = {}
         self._counted: set[str] = set()
+        self._told_of_unrecorded: set[str] = set()
         self._late_causes: set[tuple[str, str]] = set()
         self._told_of_frames: set[str] = set()
-        self._written = ""
+        self._written, self._written_at = "", -math.inf
         self._alerts = Alerts(display.notice)
         self._lock = threading.Lock()
 
@@ -61,7 +67,7 @@ class Monitor:
             if state != phone.state:
                 phone.state, phone.state_since = state, time.time()
             if state == "running":
-                self._running_since.setdefault(session_id, (time.time(), session.steps))
+                self._running_since.setdefault(session_id, (time.monotonic(), session.steps))
             elif state != "parked":
                 self._running_since.pop(session_id, None)
             self._count(phone, session.steps)
@@ -95,6 +101,13 @@ class Monitor:
             news = "has stopped copying links, in all arms: the platform keeps refusing them."
             self._alert_lab(
                 phone.lab, LINKS_STOPPED, f"{news} Its posts are now scored without speech."
+            )
+        if session.unrecorded and session_id not in self._told_of_unrecorded:
+            self._told_of_unrecorded.add(session_id)
+            self._alert(
+                phone,
+                "unrecorded",
+                f"was shown at least {session.unrecorded:,} items that this copy of the run lacks.",
             )
         if phone.skip_only and not before.skip_only:
             self._alert(
@@ -140,14 +153,20 @@ class Monitor:
                     self._note_late(phone, own.lateness)
             self._status.pool_waiting = pool_waiting
             text = self._status.model_dump_json(exclude={"written_at"})
-            age = time.time() - self._status.written_at
+            age = time.monotonic() - self._written_at
             if self._status.owner and age < (HEARTBEAT_S if text == self._written else _SOONEST_S):
                 return
             self._status.written_at, self._written = time.time(), text
+            self._written_at = time.monotonic()
             status = self._status.model_copy(deep=True)
         # On a full disk the phones must still be looked after.
         with suppress(OSError):
             write_status(self._run, status)
+
+    def set_parked(self, session_id: str, parked: bool) -> None:
+        with self._lock:
+            phone = self._phones[session_id]
+            phone.unparked = not parked and (phone.unparked or phone.state in _MAY_PLAY)
 
     def unparked(self) -> list[str]:
         return [phone.serial for phone in self._status.phones if phone.unparked]
@@ -155,11 +174,13 @@ class Monitor:
     def close(self) -> None:
         self._status.owner = None
         self.write({}, 0)
+        self._live.close()
+        Path(self._live.name).unlink(missing_ok=True)
         self._alerts.close()
 
     def _count(self, phone: PhoneStatus, steps: int) -> None:
         if steps > phone.steps and phone.session_id in self._counted:
-            phone.last_step_at = now = time.time()
+            phone.last_step_at, now = time.time(), time.monotonic()
             began, first = self._running_since.get(phone.session_id, (now, steps))
             if steps > first:
                 phone.seconds_left = (

@@ -22,6 +22,7 @@ from farm.preflight.forecast import design_warnings
 from farm.preflight.preparation import check_labs, lab_profiles, new_manifest, read_setup
 from farm.run.labs import create_virtual_labs, session_specs
 from farm.run.monitor import Monitor
+from farm.run.parking import watchdog
 from farm.run.resume_checks import check_unchanged, moved
 from farm.scoring.models import blaming, fetch_models, recipe_of
 from farm.signals import on_stop_signals
@@ -153,7 +154,7 @@ class _RayContext(ExitStack):
         recipe, campaign = recipe_of(manifest), manifest.campaign
         if not self._cluster:
             self._display.stage("Starting Ray")
-            self.enter_context(embedded_ray())
+            self.enter_context(embedded_ray(len(manifest.sessions)))
         from farm.actors.pool import Pool
 
         self._display.stage("Loading the models")
@@ -188,6 +189,7 @@ class _RayContext(ExitStack):
         )
         with _interruptible(advice), ExitStack() as labs:
             specs = session_specs(folder, manifest, profiles, labs, challenge=challenge)
+            labs.enter_context(watchdog(specs))
             monitor = labs.enter_context(closing(Monitor(folder.path, manifest, display)))
             loop = RunLoop(folder, manifest, specs, pool, monitor, display)
             finished = False

@@ -16,7 +16,7 @@ from farm.session.session import Session
 from farm.session.status import PATIENCE_DAYS, Round, SessionState
 
 _TICK_S = 0.1
-_HALT_AGAIN_S = 5
+_HALT_AGAIN_S = 2
 _FEW_STEPS, _FRUITLESS_ROUNDS, _FIRST_REST_S = 10, 3, 15
 
 
@@ -177,7 +177,8 @@ class Pacer:
             if len(holds) == len(members) and not any(hold.may_pass for hold in holds):
                 return self._idle_until(time.time() + self.poll_s)
             return True
-        if round.start <= time.time():
+        # With nothing to wait for, a start in the future means that the clock was set back.
+        if round.start <= time.time() or not any(s.waits_for or s.hold for s in states):
             return True
         latest = max(states, key=lambda state: state.ready_at)
         self.watcher.lab_waits(self.lab, latest.waits_for, round.start)
@@ -191,7 +192,14 @@ class Pacer:
             return holds, self.orders(), self.stop.is_set(), bool(self._out_of_room)
 
         before = situation()
-        while time.time() < until and situation() == before and not self.stop.wait(_TICK_S):
+        # Either clock can end the wait: the host's may be set back, and the other stops in sleep.
+        end = time.monotonic() + until - time.time()
+        while (
+            time.time() < until
+            and time.monotonic() < end
+            and situation() == before
+            and not self.stop.wait(_TICK_S)
+        ):
             self._poll()
         self._settle()
         return situation() == before and not self.stop.is_set()

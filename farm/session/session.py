@@ -28,6 +28,7 @@ from farm.session.search import Searcher, SearchHistory
 from farm.session.set_up import set_up
 from farm.session.sign_in import check_handle
 from farm.session.spec import Site
+from farm.session.stale_copy import ItemCount
 from farm.session.status import Round, SessionState
 from farm.session.stepper import Stepper
 from farm.study.campaign import BLOCK_STEPS, Campaign
@@ -113,6 +114,7 @@ class Session:
             scoring=self._scoring,
         )
         self._restarted_after = self._position.last_time
+        self._count, self._unrecorded = ItemCount(site, assignment.session_id), 0
         if not self._pathway.has_begun:
             journal.write(
                 {
@@ -134,6 +136,7 @@ class Session:
         if not self._pathway.finished:
             # Before anything is written, since a full disk brings us here again and again.
             self._site.check_disk()
+            self._note_unrecorded()
             self._journal.ship_all()
             with suppress(PhoneError):
                 self._holds.park_unattended()
@@ -159,6 +162,7 @@ class Session:
             ready_at=ready_at,
             waits_for=waits_for,
             hold=self._holds.hold,
+            unrecorded=self._unrecorded,
             fell_behind=self._stepper.late >= _LATE_IN_A_ROW,
             frames_waiting=self._scoring.frames_waiting,
             lateness=None if self._awaits_scores() else self._pathway.lateness,
@@ -199,8 +203,9 @@ class Session:
             until = block["until"] if block and block["round"] == round.number else self._until()
             if self._has_steps_before(until):
                 # Waiting for scores can outlast the hours in which the round was planned.
-                now = self._clock.now()
-                start = now if now - round.start > _STALE_S else round.start
+                # In real time the lab has already waited for the start, whatever a clock says now.
+                now, real_time = self._clock.now(), self._clock.patience(0) is not None
+                start = now if real_time or now - round.start > _STALE_S else round.start
                 self._clock.sleep_until(self._earliest(start)[0], stop)
                 with suppress(StoppedError):
                     self._holds.retry(partial(self._take_block, round, until, stop), stop)
@@ -252,6 +257,15 @@ class Session:
         self._readings.close()
         self._phone.close()
         self._journal.close()
+
+    def _note_unrecorded(self) -> None:
+        pathway = self._pathway
+        if missing := self._count.unrecorded(pathway.steps_done + (pathway.on_screen is not None)):
+            self._unrecorded, detail = missing, f"at least {missing} items"
+            self._journal.write({"type": "parked", "blind": True})
+            self._journal.write({"type": "event", "kind": "unrecorded", "detail": detail})
+            self._journal.sync()
+            self._count.remember(pathway.steps_done)
 
     def _signal_for(self, turn: int) -> threading.Event:
         with self._turn_lock:
@@ -347,6 +361,7 @@ class Session:
     def _take_steps(self, until: int, stop: threading.Event) -> None:
         while self._has_steps_before(until) and self._stepper.late < _LATE_IN_A_ROW:
             self._stepper.take()
+            self._count.remember(self._pathway.steps_done)
             self._holds.release()
             self._scoring.collect()
             self._journal.ship()

@@ -49,3 +49,8 @@ class SessionSpec:
     web_origin: str | None
     real_time: bool
     far: bool = False
+
+    @property
+    def device(self) -> str:
+        """The phone's name at `adb_address`."""
+        return self.assignment.device if self.site.simulated else self.assignment.serial

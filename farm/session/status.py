@@ -45,7 +45,7 @@ class SessionState:
 
     `waits_for` is `caps` or `hours`, if one of them is why it is not ready before `ready_at`.
     It `fell_behind` after several late items in a row. `lateness` says why, unless their scores
-    have yet to come.
+    have yet to come. The account was shown `unrecorded` items that this copy of the run lacks.
     """
 
     steps: int
@@ -56,6 +56,7 @@ class SessionState:
     waits_for: str | None
     hold: Hold | None
     fell_behind: bool
+    unrecorded: int
     frames_waiting: int
     lateness: LookTimes | None
     identified: bool

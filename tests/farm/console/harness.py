@@ -11,6 +11,7 @@ import psutil
 import requests
 
 from farm.console.server import Settings, serving
+from farm.data.live_lock import hold_live
 from farm.data.manifest import read_manifest, write_manifest
 from farm.data.orders import read_orders
 from farm.data.status import Status, write_status
@@ -20,6 +21,7 @@ from tests.labelled_run import make_run
 
 ARMS = {"zebra": {"policy": "threshold"}, "yak": {"policy": "control"}}
 HOSTILE = '<script>window.hacked=1</script><img src=x onerror="window.hacked=1">{{7*7}}'
+_HELD = []
 
 
 class Client(requests.Session):
@@ -68,7 +70,10 @@ def finished_run(path, **keys):
 
 
 def report_status(run, *, owner=None, age_s=0, **phones):
-    """Write a live run's status. Each keyword is a session, with what is special about it."""
+    """Write a live run's status. Each keyword is a session, with what is special about it.
+
+    The run is live until the lock that is returned is closed.
+    """
     status, owner = Status.before_anything(read_manifest(run)), psutil.Process(owner)
     status.owner, status.written_at = (owner.pid, owner.create_time()), time.time() - age_s
     usual = {"state": "running", "state_since": time.time(), "steps": 30}
@@ -76,6 +81,8 @@ def report_status(run, *, owner=None, age_s=0, **phones):
         phone.model_copy(update=usual | phones.get(phone.session_id, {})) for phone in status.phones
     ]
     write_status(run, status)
+    _HELD.append(hold_live(run, owner.pid))
+    return _HELD[-1]
 
 
 class LiveBench(Bench):

@@ -120,11 +120,12 @@ def test_each_button_gives_its_order_and_is_recorded(run):
 
 def test_a_confirmed_stop_ends_the_process_and_the_page_says_so(run):
     with subprocess.Popen(["sleep", "60"]) as owner, console(run) as client:
-        report_status(run, owner=owner.pid)
+        lock = report_status(run, owner=owner.pid)
         assert client.post("/runs/run/orders/stop").status_code == 409
         assert owner.poll() is None
         client.submit("/runs/run/orders/stop", confirmed="yes")
         assert owner.wait(10) == -15
+        lock.close()
         eventually(lambda: "no process is running it" in client.get("/").text)
     assert [order.kind for order in read_order_log(run)] == ["stop"]
 

@@ -199,4 +199,26 @@ def test_a_second_ctrl_c_does_not_wait_for_the_step(tmp_path, north):
         next(line for line in process.stderr if "Ctrl-C again" in line)
         os.killpg(process.pid, signal.SIGINT)
         assert process.wait(timeout=120) == 1
-    assert alive(family) == []
+        eventually(lambda: alive(family) == [], within_s=60)
+    assert [made[-1] for made in gestures(tmp_path)] == ["home", "home"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_phones_are_parked_when_ray_dies_with_the_run(tmp_path, north, number):
+    north(100, "look_s: 300\nwatch_s: 360\ncaps: {minutes: 1440}")
+    with playing(tmp_path) as (process, family):
+        eventually(lambda: all(looking(path) for path in tmp_path.glob("run/spool/*.jsonl")))
+        # Nothing can outlive SIGKILL, so the watchdog is spared that.
+        spared = [
+            p
+            for p in alive(family)
+            if number == signal.SIGKILL and "farm.run.watchdog" in p.cmdline()
+        ]
+        victims = [member for member in alive([process, *family]) if member not in spared]
+        for member in victims:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.send_signal(number)
+        eventually(lambda: all(made[-1] == "home" for made in gestures(tmp_path)), within_s=50)
+        message = process.communicate(timeout=50)[1]
+    assert number == signal.SIGKILL or "every phone" in message
+    assert as_json("status", tmp_path / "run")["state"] == "interrupted"
