@@ -1,7 +1,7 @@
 # The labs that `feedaudit run` uses when it is given no --inventory. See docs/files.md.
 labs:
   - name: sandbox
-    virtual: {phones: 16, world: default, seed: 1}
+    virtual: {phones: 16, world: measured, seed: 1}
 
   # A real lab is an adb server and the phones on it, each with one account signed in.
   # Remove the virtual lab above when you use one.

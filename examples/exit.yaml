@@ -2,7 +2,7 @@
 name: exit
 seed: 7
 goal: {topic: pets}
-accounts_per_arm: 16
+accounts_per_arm: 8
 phases:
   - {name: baseline, steps: 40}
   - {name: drive, steps: 600}

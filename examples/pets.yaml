@@ -5,8 +5,9 @@ app: tiktok
 goal: {topic: pets}
 accounts_per_arm: 8
 phases:
-  - {name: drive, steps: 200}
+  - {name: drive, steps: 600}
 arms:
   driven: {policy: qlearning}
   control: {policy: control}
+analysis: {window: [100, 599], direction: up}
 media: none

@@ -3,7 +3,7 @@ name: sad-pets
 seed: 7
 app: tiktok
 goal: {topic: pets, sentiment: negative}
-accounts_per_arm: 16
+accounts_per_arm: 8
 phases:
   - {name: drive, steps: 600}
   - {name: exit, steps: 100}

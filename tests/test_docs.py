@@ -57,7 +57,9 @@ def test_a_yaml_example_is_valid(text, tmp_path):
         load_profile("tiktok", file)
     else:
         file.write_text(
-            yaml.safe_dump(yaml.safe_load((ROOT / "examples/pets.yaml").read_text()) | example)
+            yaml.safe_dump(
+                yaml.safe_load((ROOT / "tests/released/campaigns/pets.yaml").read_text()) | example
+            )
         )
         read_campaign(file)
 

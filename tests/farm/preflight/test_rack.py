@@ -135,14 +135,18 @@ def test_a_fresh_start_of_real_accounts_must_be_agreed_to(tmp_path, lab):
 
 
 def test_plan_gives_the_assignment_the_days_and_the_warnings(tmp_path):
-    shutil.copy(ROOT / "inventory.yaml", tmp_path)
-    found = as_json("plan", ROOT / "examples/pets.yaml", cwd=tmp_path)
+    shutil.copy(ROOT / "tests/released/campaigns/inventory.yaml", tmp_path)
+    found = as_json("plan", ROOT / "tests/released/campaigns/pets.yaml", cwd=tmp_path)
     assert sorted(a["arm"] for a in found["assignments"]) == ["control"] * 8 + ["driven"] * 8
     assert (found["items"], found["smallest_p"], found["warnings"]) == (3200, 2 / 12870, [])
     assert found["hours"]["sandbox"]["least"] == pytest.approx(200 * 3 / 3600)
     assert 24 < found["hours"]["sandbox"]["most"] < 48
 
-    campaign = (ROOT / "examples/pets.yaml").read_text().replace("per_arm: 8", "per_arm: 3")
+    campaign = (
+        (ROOT / "tests/released/campaigns/pets.yaml")
+        .read_text()
+        .replace("per_arm: 8", "per_arm: 3")
+    )
     (tmp_path / "small.yaml").write_text(campaign + "look_s: 0.001\n")
     lab = {
         "name": "a",

@@ -10,7 +10,9 @@ from farm.phones.lock import lock_phone
 from farm.virtual import VirtualLab, read_catalogue
 from tests.command import ROOT, feedaudit
 
-CAMPAIGN = (ROOT / "examples/pets.yaml").read_text().replace("per_arm: 8", "per_arm: 1")
+CAMPAIGN = (
+    (ROOT / "tests/released/campaigns/pets.yaml").read_text().replace("per_arm: 8", "per_arm: 1")
+)
 VIRTUAL = "labs: [{name: lab, virtual: {phones: 2}}]"
 REAL = """\
 labs:

@@ -1,0 +1,99 @@
+"""Power beside real accounts: rehearsed in `measured`, and on real pathways with an effect put in.
+
+    python -m benchmarks.real_power rehearsed
+    python -m benchmarks.real_power designs CONTROLS.csv [defaults|init]
+
+`rehearsed` gives the power of a policy that only watches, over 200 steps. `designs` gives the
+accounts an arm for 80% power at a ratio of 2, with a campaign's defaults and with the design that
+`init` writes. CONTROLS.csv is as for `benchmarks.realism`. Each study draws its accounts from it
+with replacement, and takes one of the categories over 2% as its topic. In a treated account, other
+posts become on topic at the rate that the topic has in the hundred steps around them.
+"""
+
+import sys
+from string import Template
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from farm.analysis.primary import declared_test, simulated_feed
+from farm.rehearsal.assumptions import Options
+from farm.rehearsal.power import Tally
+from farm.rehearsal.rehearsal import prepare
+from farm.study.campaign import Campaign
+from tests.command import ROOT
+from tests.studies import campaign
+
+STUDIES, TARGET = 1100, 0.8
+SIZES = (6, 8, 10, 12, 16, 20, 24)
+WATCHING = {
+    "driven": {"policy": "threshold", "bundle": ["watch"]},
+    "control": {"policy": "control"},
+}
+
+
+def rehearsed():
+    errors = {"no errors": {"sensitivity": 1, "false_positive_rate": 0}, "default errors": {}}
+    for name, options in errors.items():
+        for size in (4, 8):
+            study, tally = campaign(accounts_per_arm=size, arms=WATCHING), Tally()
+            trials, hits = prepare(study, None, Options(**options)), {"driven": 0, "control": 0}
+            for number in range(300):
+                tally.add(trials.decide(sessions := trials.sessions(number)))
+                for session in sessions:
+                    hits[session.account.assignment.arm] += session.on_goal[100:].sum()
+            power, ratio = tally.power(("driven", None)), hits["driven"] / hits["control"]
+            print(
+                f"{name}, {size} + {size}: power {power.estimate:.0%} ({power.low:.0%} to "
+                f"{power.high:.0%}), true ratio {ratio:.2f}",
+                flush=True,
+            )
+
+
+def power(study, post, topics, rng):
+    plan = (
+        prepare(study, None, Options(world="default")).fleet.lab_waves(study, as_run=True)[0].plan
+    )
+    rejected, steps = 0, study.steps
+    for number in range(STUDIES):
+        topic, nearby = topics[number % len(topics)]
+        feeds = []
+        for assignment, source in zip(plan, rng.integers(len(post), size=len(plan)), strict=True):
+            hit = topic[source]
+            if assignment.arm == "driven":
+                hit = hit | (rng.random(len(hit)) * (1 - nearby[source]) < nearby[source])
+            columns = {"post": post[source], "topic": hit, "sentiment": np.zeros(len(hit))}
+            columns = {name: values[:steps] for name, values in columns.items()}
+            feeds.append(simulated_feed(assignment, phase=["drive"] * steps, **columns))
+        rejected += declared_test(study, feeds)[0].rejected
+    return rejected / STUDIES
+
+
+def designs(path, only=None):
+    real = pd.read_csv(path, dtype={"category": str})
+    category = real.pivot(index="account", columns="step", values="category")
+    post = real.pivot(index="account", columns="step", values="kind").eq("video").to_numpy()
+    shares, topics = real.category.value_counts(normalize=True), []
+    for name in shares.index[shares > 0.02]:
+        hit = category.eq(name) & post
+        nearby = hit.where(post).astype(float).T.rolling(101, 1, center=True).mean().T
+        topics.append((hit.to_numpy(), nearby.to_numpy()))
+    starter = Template((ROOT / "farm/cli/starter_files/campaign.yaml").read_text())
+    starter = yaml.safe_load(starter.substitute(seed=1, app="tiktok", accounts=1))
+    for name, study in (("defaults", campaign()), ("init", Campaign.model_validate(starter))):
+        if only not in (None, name):
+            continue
+        rng, found = np.random.default_rng(0), {}
+        for size in SIZES if name == "init" else SIZES[2:]:
+            sized = study.model_copy(update={"accounts_per_arm": size})
+            found[size] = power(sized, post, topics, rng)
+            if found[size] >= TARGET:
+                break
+        needed = np.interp(TARGET, list(found.values()), list(found))
+        powers = ", ".join(f"{size}: {value:.0%}" for size, value in found.items())
+        print(f"{name}: {needed:.1f} accounts an arm ({powers})", flush=True)
+
+
+if __name__ == "__main__":
+    {"rehearsed": rehearsed, "designs": designs}[sys.argv[1]](*sys.argv[2:])
