@@ -1,4 +1,4 @@
-"""Journals of any length, made by repeating one real block. Shared by two benchmarks."""
+"""Journals of any length, made by repeating one real block. Shared by several benchmarks."""
 
 import tempfile
 from pathlib import Path
@@ -12,6 +12,7 @@ class Template:
     def __init__(self, policy):
         with tempfile.TemporaryDirectory() as scratch:
             bench = Bench(Path(scratch), steps=2 * BLOCK, arms=[policy])
+            bench.state_changed = lambda name, state, busy: setattr(self, "state", state)
             bench.finish()
             records = bench.records()
         self.first = records[0]

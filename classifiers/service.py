@@ -4,9 +4,9 @@ import asyncio
 import copy
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from classifiers.errors import ModelError
 from classifiers.language import detect
 from classifiers.recipe import SENTIMENT, TOPIC, Recipe, Scores, Wording, probability
 
+T = TypeVar("T")
 Answer = list[float] | list[str]
 """A model's numbers, or the pieces to ask about in place of a text that is too long."""
 
@@ -77,6 +78,11 @@ def load_word_lists() -> None:
     detect(as_words("loading the #wordlists") or "")
 
 
+async def _all(*calls: Awaitable[T]) -> list[T]:
+    """`asyncio.gather`, without the cost of a task where there is only one call, as is usual."""
+    return [await calls[0]] if len(calls) == 1 else await asyncio.gather(*calls)
+
+
 class TextService:
     """Scores a post's words and picture by a recipe. A batch is sized to take about `batch_s`."""
 
@@ -111,7 +117,7 @@ class TextService:
         """
         further = self.recipe.further or {}
         services = [self, *map(self._with_recipe, further.values())]
-        own, *others = await asyncio.gather(
+        own, *others = await _all(
             *(s._scores(s._asking(text, sound, picture, screen_text, urgent)) for s in services)
         )
         topics = {n: s.topic for n, s in zip(further, others, strict=True) if s.topic is not None}
@@ -131,7 +137,7 @@ class TextService:
         ]
         if not names:
             return Scores()
-        found = await asyncio.gather(*(self._dimension(asking, name) for name in names))
+        found = await _all(*(self._dimension(asking, name) for name in names))
         scores = {name: probability(odds) for name, (odds, _) in zip(names, found, strict=True)}
         models = [" + ".join(self._names.get(role, role) for role in own) for _, own in found]
         each = (f"{name}: {model}" for name, model in zip(names, models, strict=True))
@@ -222,7 +228,7 @@ class TextService:
         language = asking.language or recipe.language
         fast = "small" in recipe.scales and language not in recipe.never_fast
         for role in ("small", "text") if fast else ("text",):
-            found = await asyncio.gather(
+            found = await _all(
                 *(self._log_odds(asking, role, dimension, p) for p in wording.phrasings(dimension))
             )
             scale = recipe.scale(role, dimension)
@@ -246,7 +252,7 @@ class TextService:
             scale = self.recipe.picture
             assert scale
             phrases = [scale.phrase.format(words) for words in (topic, *scale.background)]
-            own, *usual = await asyncio.gather(*(self._embedding(role, p, asking) for p in phrases))
+            own, *usual = await _all(*(self._embedding(role, p, asking) for p in phrases))
             self._among_pictures[topic] = own - np.mean(usual, axis=0)
         return self._among_pictures[topic]
 
@@ -264,7 +270,7 @@ class TextService:
             whole = sum(found) / len(found) if dimension == SENTIMENT else max(found)
             return weights[model] * whole
 
-        return scale.shift + sum(await asyncio.gather(*(term(m) for m in weights if weights[m])))
+        return scale.shift + sum(await _all(*(term(m) for m in weights if weights[m])))
 
     async def _ask(self, question: Question, asking: _Asking) -> list[list[float]]:
         """The numbers for each piece of the text. Captions can go between its pieces."""
@@ -280,4 +286,4 @@ class TextService:
         if not isinstance(answer[0], str):
             return [answer]
         pieces = (self._ask(question._replace(text=piece), asking) for piece in answer)
-        return [numbers for piece in await asyncio.gather(*pieces) for numbers in piece]
+        return [numbers for piece in await _all(*pieces) for numbers in piece]

@@ -155,6 +155,7 @@ class Dispatcher:
             run=self._spec.run,
             harmless=sample_captures(capture, 1) if capture else self._plain_questions(),
             note=note,
+            notes=folder,
             batch_limit_s=_BATCH_LIMIT_S[capture],
         )
 

@@ -68,13 +68,14 @@ class _Worker:
 
 @dataclass(frozen=True)
 class ModelJob:
-    """One kind of work. `note` gives an item's model, and where to note it as set aside."""
+    """One kind of work. `note` gives an item's model, and its set-aside note in `notes`."""
 
     name: str
     spec: WorkerSpec
     run: Path | None
     harmless: list[Any]
     note: Callable[[Any], tuple[str, Memo]]
+    notes: Path
     batch_limit_s: float
 
 
@@ -118,6 +119,9 @@ class Workers:
         return await self.loaded[0]
 
     async def run(self, batch: list[Any]) -> list[Any]:
+        if not self._job.notes.exists():
+            # As on most hosts. Every request passes here, so no item's note is looked for.
+            return await self._answer(batch)
         known = [self._set_aside_before(item) for item in batch]
         fresh = [item for item, error in zip(batch, known, strict=True) if error is None]
         answers = iter(await self._answer(fresh) if fresh else ())

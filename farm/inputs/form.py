@@ -30,7 +30,8 @@ class FormError(ValueError):
 class Form(BaseModel):
     """A part of a file that users write. Unknown keys are errors; an empty value is no value."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    # Built on first use, since a phone's actor gets its forms filled in and starts sooner so.
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,0 +1,200 @@
+"""What the head of a large run costs: its step rate, the delay of a score, and its memory.
+
+    python -m benchmarks.thousand [--sessions 1000] [--steps 60]
+
+The driver, the pacers, the status file, the dispatcher, its cache and the collector are the real
+ones, on Ray. There are two stand-ins. A model worker answers at once, so a score's whole delay is
+added by us. One actor a lab plays its phones: every 3 s, each asks for a new caption's scores and
+ships a real step's records. Run it again with --sessions 100 for the baseline.
+"""
+
+import argparse
+import random
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock, patch
+
+import numpy as np
+import psutil
+
+from benchmarks.journals import BLOCK, Template
+from classifiers.checkpoints import Checkpoint
+from farm.cluster.start import embedded_ray
+from farm.data.folder import RunFolder
+from farm.data.manifest import write_manifest
+from farm.data.parts import count_rows
+from farm.preflight.preparation import new_manifest
+from farm.run.monitor import Monitor
+from farm.scoring.models import recipe_of
+from farm.study.campaign import Campaign
+from farm.study.inventory import Inventory
+from farm.study.plan import make_plan
+from farm.virtual import read_catalogue
+
+LABS, LOOK_S = 10, 3
+# By a part of each process's title. The stand-ins are not the head's work.
+PARTS = {"Dispatcher": "dispatcher", "Collector": "collector", "_Worker": "model worker"}
+STAND_INS = "stand-in phones"
+
+
+class StandInSession:
+    def __init__(self, assignment, steps, template, captions, models, collector):
+        self._identity = assignment.model_dump(include=set(template.first) - {"type"})
+        self._steps, self._template, self._captions = steps, template, captions
+        self._models, self._collector = models, collector
+        self._state = replace(template.state, steps=0, finished=False, round=None)
+        self.scored = []
+
+    def state(self):
+        return replace(self._state, ready_at=time.time())
+
+    def advance(self, round, turn):
+        records = self._template.records(self._state.steps // BLOCK, **self._identity)
+        steps = self._state.steps + BLOCK
+        if steps == self._steps:
+            records.append({"n": records[-1]["n"] + 1, "time": time.time(), "type": "finished"})
+        starts = [i for i, record in enumerate(records) if record["type"] == "seen"]
+        # Real phones drift apart within a block, through ads, watches and slow dumps.
+        due, shipment = time.time() + random.uniform(0, LOOK_S), None
+        for first, end in zip([0, *starts[1:]], [*starts[1:], None], strict=True):
+            time.sleep(max(due - time.time(), 0))
+            began, caption = time.time(), " ".join(random.sample(self._captions, 2))[:64]
+            caption += f" {random.getrandbits(40)}"
+            self._models.score(caption, urgent=True, sound=None).result()
+            self.scored.append((began, time.time() - began))
+            if shipment:
+                shipment.result()
+            shipment, due = self._collector.store(records[first:end]), began + LOOK_S
+        shipment.result()
+        self._state = replace(self._state, steps=steps, round=round, finished=steps == self._steps)
+        return self.state()
+
+
+class StandInLab:
+    def __init__(self, template, captions):
+        self._shared, self._sessions = (template, captions), {}
+
+    def add(self, assignment, steps, models, collector):
+        session = StandInSession(assignment, steps, *self._shared, models, collector)
+        self._sessions[assignment.session_id] = session
+
+    def call(self, name, work):
+        # Only `advance` comes as a lambda. Every other call just asks for the state.
+        session = self._sessions[name]
+        return work(session) if work.__name__ == "<lambda>" else session.state()
+
+    def scored(self):
+        return [score for session in self._sessions.values() for score in session.scored]
+
+
+class Usage:
+    """Samples of each part's processor time and memory. It is called as the run's display is."""
+
+    def __init__(self):
+        self.samples = []
+
+    def steps(self, arms):
+        if self.samples and time.time() < self.samples[-1][0] + 5:
+            return
+        cpu, memory, me = defaultdict(float), defaultdict(float), psutil.Process()
+        for process in (me, *me.children(recursive=True)):
+            with suppress(psutil.Error):
+                title = "".join(process.cmdline()[:1])
+                part = next((part for word, part in PARTS.items() if word in title), "Ray's own")
+                part = "driver" if process == me else STAND_INS if "StandIn" in title else part
+                cpu[part] += sum(process.cpu_times()[:2])
+                memory[part] += process.memory_info().rss / 1e6
+        self.samples.append((time.time(), cpu, memory))
+
+
+def prepare(folder, sessions, steps):
+    campaign = Campaign.model_validate(
+        {
+            "name": "thousand",
+            "seed": 1,
+            "goal": {"topic": "pets"},
+            "accounts_per_arm": sessions // 2,
+            "phases": [{"name": "drive", "steps": steps}],
+            "arms": {"driven": {"policy": "qlearning"}, "control": {"policy": "control"}},
+        }
+    )
+    virtual = {"phones": sessions // LABS, "real_time": True}
+    labs = [{"name": f"lab{number}", "virtual": virtual} for number in range(LABS)]
+    inventory = Inventory.model_validate({"labs": labs})
+    manifest = new_manifest(campaign, inventory, make_plan(campaign, inventory, source=""), {})
+    write_manifest(folder, manifest)
+    return manifest
+
+
+def run(folder, manifest, usage):
+    """Each score's time of asking, and its delay."""
+    from farm.actors.calls import start_actor
+    from farm.actors.pool import Pool
+    from farm.run import loop
+
+    campaign = manifest.campaign
+    instant = {"text": lambda *_: ("cpu", lambda batch: [[0.1, 0.1]] * len(batch))}
+    models = campaign.classifier.text_models(campaign.goal.topic)
+    checkpoints = {role: Checkpoint(name, "stand-in", folder) for role, name in models.items()}
+    with patch.object(Pool, "loaders", instant):
+        pool = Pool(checkpoints, recipe_of(manifest), folder / "cache")
+    shared = Template("qlearning"), [post.caption for post in read_catalogue()]
+    options = {"max_concurrency": len(manifest.plan) // LABS + 2}
+    labs = {lab.name: start_actor("a lab", options, StandInLab, *shared) for lab in manifest.labs}
+
+    def remote(spec, models, collector):
+        lab, name = labs[spec.assignment.lab], spec.assignment.session_id
+        lab.call(StandInLab.add, spec.assignment, campaign.steps, models, collector).result()
+        return Mock(
+            call=lambda work: lab.call(StandInLab.call, name, work),
+            close=lambda: lab.call(StandInLab.call, name, len),
+        )
+
+    specs = [SimpleNamespace(assignment=a, real_time=True) for a in manifest.sessions]
+    display = SimpleNamespace(stage=print, notice=print, steps=usage.steps)
+    with (
+        patch.object(loop, "RemoteSession", remote),
+        closing(Monitor(folder, manifest, display)) as monitor,
+    ):
+        driver = loop.RunLoop(RunFolder(folder), manifest, specs, pool, monitor, display)
+        assert driver.run(), driver.reasons()
+    return np.array([s for lab in labs.values() for s in lab.call(StandInLab.scored).result()])
+
+
+def report(sessions, scored, usage):
+    """From the time that a tenth of the steps had been taken, to the time of nine tenths."""
+    first, last = np.quantile(scored[:, 0], [0.1, 0.9])
+    samples = [sample for sample in usage.samples if first <= sample[0] <= last]
+    (began, cpu, memory), (ended, cpu_then, memory_then) = samples[0], samples[-1]
+    middle = samples[len(samples) // 2][2]
+    delays = scored[(scored[:, 0] >= began) & (scored[:, 0] < ended), 1] * 1000
+    print(f"{len(delays) / (ended - began):.0f} steps/s, of {sessions / LOOK_S:.0f} offered")
+    print(
+        "delay of a score: median {:.0f} ms, p99 {:.0f} ms".format(
+            *np.quantile(delays, [0.5, 0.99])
+        )
+    )
+    for part in sorted(cpu, key=lambda part: cpu[part] - cpu_then[part]):
+        seconds = cpu_then[part] - cpu[part]
+        print(
+            f"{part:16} {1000 * seconds / len(delays):5.2f} ms a step, "
+            f"{seconds / (ended - began):4.2f} cores; "
+            f"{memory[part]:.0f}, {middle[part]:.0f} and {memory_then[part]:.0f} MB"
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--sessions", type=int, default=1000, help=f"a multiple of {2 * LABS}")
+    parser.add_argument("--steps", type=int, default=60, help=f"a multiple of {BLOCK}")
+    size, usage = parser.parse_args(), Usage()
+    with tempfile.TemporaryDirectory() as scratch, embedded_ray():
+        folder = Path(scratch)
+        scored = run(folder, prepare(folder, size.sessions, size.steps), usage)
+        assert count_rows(RunFolder(folder)) == size.sessions * size.steps
+    report(size.sessions, scored, usage)
