@@ -18,7 +18,6 @@ from pathlib import Path
 
 ACCOUNTS, BLOCK = 1_000, 20
 SIZES = (2_500_000, 5_000_000, 10_000_000)
-TARGET_S, TARGET_GB = 20, 2
 BARE = ["account", "arm", "lab", "phase", "kind", "step", "topic", "sentiment"]
 EXTRA = [
     "group",
@@ -149,9 +148,8 @@ if __name__ == "__main__":
                 output, wall, cpu, peak = measure(command, "analyze", path, "--json")
                 assert form != "run" or json.loads(output)["integrity"] == "verified"
                 ratio = json.loads(output)["comparisons"][0]["amplification"]["ratio"]
-                targets = f"  {wall / TARGET_S:.2f} of {TARGET_S} s, {peak / TARGET_GB:.2f} of 2 GB"
                 print(
                     f"{form:8}{rows:11,}{wall:8.1f}{cpu:8.1f}{cpu / rows * 1e6:19.2f}{peak:7.2f}"
-                    f"{cpu / reading:16.1f}{ratio:7.2f}{targets if rows == SIZES[-1] else ''}",
+                    f"{cpu / reading:16.1f}{ratio:7.2f}",
                     flush=True,
                 )

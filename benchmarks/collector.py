@@ -22,7 +22,7 @@ from farm.data.journal import Journal, as_lines
 from farm.data.parts import count_rows
 
 SESSIONS = [f"s{number:04}" for number in range(1000)]
-ROUNDS, TARGET = 20, 5000
+ROUNDS = 20
 
 
 def baseline(folder, template):
@@ -66,7 +66,7 @@ if __name__ == "__main__":
         floor = baseline(Path(scratch) / "plain", template)
         with embedded_ray():
             rate, memory = collect(RunFolder(Path(scratch)), template)
-    print(f"collector {rate:7,.0f} rows/s, {rate / TARGET:.2f} of the target ({TARGET:,})")
+    print(f"collector {rate:7,.0f} rows/s")
     print(f"baseline  {floor:7,.0f} rows/s; the collector reaches {rate / floor:.2f} of it")
     for number in (4, 9, 14, 19):
         rows = (number + 1) * BLOCK * len(SESSIONS)

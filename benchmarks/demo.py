@@ -1,4 +1,4 @@
-"""The demo's time and memory with a cold score cache, beside its targets and the paper's way.
+"""The demo's time and memory with a cold score cache, beside the paper's way.
 
     python benchmarks/demo.py
 
@@ -20,8 +20,6 @@ import pyarrow.parquet as pq
 from classifiers.checkpoints import fetch
 from farm.study.classifier import Classifier
 
-TARGET_S = 300
-TARGET_GB = 8
 SAMPLE = 20
 
 
@@ -62,8 +60,6 @@ if __name__ == "__main__":
     baseline = pipeline_seconds(
         bart, [s["caption"] for s in steps if s["topic"] is not None and s["caption"]]
     )
-    print(f"\ntime      {seconds:6.0f} s   {seconds / TARGET_S:.2f} of the target ({TARGET_S} s)")
-    print(
-        f"memory    {gigabytes:6.1f} GB  {gigabytes / TARGET_GB:.2f} of the target ({TARGET_GB} GB)"
-    )
+    print(f"\ntime      {seconds:6.0f} s")
+    print(f"memory    {gigabytes:6.1f} GB")
     print(f"baseline  {baseline:6.0f} s   {baseline / seconds:.1f} times the whole demo")

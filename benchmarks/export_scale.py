@@ -16,7 +16,6 @@ from pathlib import Path
 
 from analysis_scale import ACCOUNTS, BLOCK, measure, write
 
-TARGET_GB = 1
 COPY = """
 import sys, pathlib, pyarrow.parquet as pq
 parts = sorted(pathlib.Path(sys.argv[1]).glob("steps/*.parquet"))
@@ -93,7 +92,7 @@ def main():
         writer.start()
         writer.join()
         _, wall, base, peak = measure(sys.executable, "-c", COPY, run, run.parent / "copy")
-        print(f"{options.steps:,} steps; the target is under {TARGET_GB} GB")
+        print(f"{options.steps:,} steps")
         print(f"baseline: {peak:.2f} GB, {base:.0f} s of CPU, {wall:.0f} s", flush=True)
         for form in options.forms:
             _, wall, cpu, peak = measure(feedaudit, "export", run, "--out", out, "--format", form)

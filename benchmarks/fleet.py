@@ -69,7 +69,7 @@ if __name__ == "__main__":
         max(n for (b, _), n in posts.items() if b == block) for block in range(STEPS // 20)
     )
     print(f"\n{len(rows) / seconds:.2f} steps/s, against an ideal {len(rows) / ideal:.2f}")
-    print(f"{ideal / seconds:.3f} of the ideal (target 0.95); {sum(r['late'] for r in rows)} late")
+    print(f"{ideal / seconds:.3f} of the ideal; {sum(r['late'] for r in rows)} late")
     for name in ("pss", "uss", "rss"):
         megabytes = statistics.mean(getattr(info, name) for info in memory) / 1e6
-        print(f"{name}: {megabytes:.0f} MB a phone, {megabytes / 100:.2f} of the target (100 MB)")
+        print(f"{name}: {megabytes:.0f} MB a phone")

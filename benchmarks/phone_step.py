@@ -93,7 +93,7 @@ if __name__ == "__main__":
                     seconds[name].append(after[0] - before[0])
                     operations[name].append(after[1] - before[1])
     mine = statistics.median(seconds["feedaudit"])
-    print(f"{'':20}operations  median ms  feedaudit's share (target: 4 operations, 0.10)")
+    print(f"{'':20}operations  median ms  feedaudit's share")
     for name in ways:
         median, usual = statistics.median(seconds[name]), statistics.median_low(operations[name])
         print(f"{name:20}{usual:10}{median * 1000:11.1f}  {mine / median:.3f}")

@@ -69,4 +69,4 @@ if __name__ == "__main__":
             times = [[resume(run, lab) for run in runs.values()] for _ in range(REPEATS)]
     few, many = (sorted(column)[REPEATS // 2] for column in zip(*times, strict=True))
     print(f"{SIZES[0]:9,} steps: {few:.1f} s\n{SIZES[1]:9,} steps: {many:.1f} s")
-    print(f"ratio {many / few:.2f} (target: under 2)")
+    print(f"ratio {many / few:.2f}")
