@@ -10,7 +10,9 @@ from farm import files
 from farm.data.columns import Row, fold_rows
 from farm.data.events import Event, write_events
 from farm.data.folder import RunFolder
-from farm.data.journal import START, Journal, Mark, from_lines
+from farm.data.journal import START, DamagedError, Journal, Mark, from_lines
+from farm.data.manifest import read_manifest
+from farm.data.mending import cut_at_damage, mend, read_copy
 from farm.data.order_log import order_events
 from farm.data.parts import add_part, as_table, list_parts, read_steps, upgrade_parts
 from farm.data.pathway import Pathway, Progress
@@ -49,7 +51,11 @@ class Collector:
         self._written = set(zip(*(column.to_pylist() for column in written.columns), strict=True))
         for session_id in self._pathways:
             path, mark = folder.journal(session_id), marks.get(session_id, START)
-            self._journals[session_id] = Journal(path, mark)
+            try:
+                self._journals[session_id] = Journal(path, mark)
+            except DamagedError:
+                self._mend_at_start(session_id)
+                self._journals[session_id] = Journal(path, mark)
             self._journals[session_id].close()
             self._fold(session_id, read_session(path, mark))
 
@@ -83,9 +89,15 @@ class Collector:
 
     def stored(self, session_id: str, since: Mark) -> tuple[list[Record], Mark]:
         """The session's records after `since`, if its journal has that mark, and where it ends."""
-        path = self._folder.journal(session_id)
+        path, journal = self._folder.journal(session_id), self._journals[session_id]
+        # A session asks for all of them when it has met damage, which may be in this copy.
+        if since == START:
+            spool = read_copy(self._folder.spool(session_id))
+            if mend(path, spool, records=journal.length):
+                journal = self._journals[session_id] = Journal(path)
+                journal.close()
         later = list(read_session(path, since)) if since.is_in(path) else []
-        return later, self._journals[session_id].mark()
+        return later, journal.mark()
 
     def flush(self) -> None:
         """Write the finished rows as a new part, which then never changes."""
@@ -106,6 +118,15 @@ class Collector:
 
     def progress(self) -> dict[str, Progress]:
         return {session_id: pathway.progress() for session_id, pathway in self._pathways.items()}
+
+    def _mend_at_start(self, session_id: str) -> None:
+        path, spool = self._folder.journal(session_id), self._folder.spool(session_id)
+        try:
+            mend(path, read_copy(spool))
+        except DamagedError:
+            if spool.exists() or not read_manifest(self._folder.path).cluster:
+                raise
+            cut_at_damage(path)
 
     def _fold(self, session_id: str, records: Iterable[Record]) -> None:
         for row in fold_rows(self._pathways[session_id], records):

@@ -14,6 +14,7 @@ from farm.data.records import DECLARATIONS, Identity, Record
 from farm.study.senses import SENSES, Sense
 
 Row = dict[str, Any]
+Reader = Callable[[Identity, Step], Any]
 
 _STRING, _INTEGER, _NUMBER, _FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 
@@ -46,7 +47,7 @@ class Column:
     source: str | Callable[[Step], Any]
     meaning: str
 
-    def reader(self) -> Callable[[Identity, Step], Any]:
+    def reader(self) -> Reader:
         """A function from a session's first record and a finished step to the column's value."""
         source = self.source
         if not isinstance(source, str):
@@ -59,6 +60,31 @@ class Column:
         if pa.types.is_map(self.type):
             return lambda session, step: sorted((_value(step, record, key) or {}).items()) or None
         return lambda session, step: _value(step, record, key)
+
+
+def _storable(read: Reader, kind: pa.DataType) -> Reader:
+    """A value that Arrow cannot hold costs its own cell, and not every row of the part."""
+
+    def integer(session: Identity, step: Step) -> int | None:
+        value: int | None = read(session, step)
+        return value if value is None or -(2**63) <= value < 2**63 else None
+
+    def text(session: Identity, step: Step) -> str | None:
+        value: str | None = read(session, step)
+        # Half of a surrogate pair, as in a caption that was cut inside an emoji, is no UTF-8.
+        return (
+            value if value is None or value.isascii() else value.encode(errors="replace").decode()
+        )
+
+    def moment(session: Identity, step: Step) -> Any:
+        try:
+            return read(session, step)
+        except (OverflowError, OSError, ValueError):
+            return None
+
+    if pa.types.is_timestamp(kind):
+        return moment
+    return {_INTEGER: integer, _STRING: text}.get(kind, read)
 
 
 def _value(step: Step, record: str, key: str) -> Any:
@@ -187,7 +213,7 @@ STEPS = pa.schema(
     [pa.field(c.name, c.type, metadata={"description": c.meaning}) for c in COLUMNS],
     metadata={"feedaudit.format": str(FORMAT)},
 )
-_READERS = {column.name: column.reader() for column in COLUMNS}
+_READERS = {column.name: _storable(column.reader(), column.type) for column in COLUMNS}
 # The arguments of `fullest_text`, from which the final scores come.
 SCORED_TEXTS = ("caption", "full_caption", "transcript")
 

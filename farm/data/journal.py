@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import re
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from io import FileIO
 from pathlib import Path
@@ -12,6 +14,14 @@ from farm.errors import FeedauditError
 
 _TAIL_BYTES = 512
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+_MEND = "`feedaudit verify --rebuild` mends a session's journal from its other copy."
+_ENDING = b',"crc":"%08x"}'
+_ENDING_BYTES = len(_ENDING % 0)
+_LIKE_AN_ENDING = re.compile(rb',"[^"]{3}":"[0-9a-f]{8}"\}')
+
+
+class DamagedError(FeedauditError):
+    """A journal's record is not as it was written."""
 
 
 class Mark(NamedTuple):
@@ -33,15 +43,37 @@ def as_lines(records: Sequence[Mapping[str, Any]]) -> list[str]:
     return [_encode(record) for record in records]
 
 
+def stamped(record: Mapping[str, Any]) -> str:
+    """The record's line, with a last key `crc`: the CRC-32 of all that comes before it.
+
+    The key stays in the record when it is read, so every copy of the line has the same bytes.
+    """
+    start = _encode({key: value for key, value in record.items() if key != "crc"})[:-1].encode()
+    return (start + _ENDING % zlib.crc32(start)).decode()
+
+
+def has_checksum(line: bytes) -> bool:
+    return line[-_ENDING_BYTES:] == _ENDING % zlib.crc32(line[:-_ENDING_BYTES])
+
+
+def parse(line: bytes) -> dict[str, Any] | None:
+    """The record on a line without its end; None if it is damaged. Older ones have no checksum."""
+    try:
+        record = json.loads(line)
+    except ValueError:
+        return None
+    if not (isinstance(record, dict) and isinstance(record.get("n"), int)):
+        return None
+    claims_one = "crc" in record or _LIKE_AN_ENDING.fullmatch(line[-_ENDING_BYTES:])
+    return None if claims_one and not has_checksum(line) else record
+
+
 def from_lines(lines: Sequence[str]) -> list[Any]:
     return list(json.loads(f"[{','.join(lines)}]"))
 
 
-def damaged(path: Path, number: int, fault: str) -> FeedauditError:
-    return FeedauditError(
-        f"{path}, line {number + 1}: the record {fault}. Restore the file from a backup; it has "
-        "not been changed."
-    )
+def damaged(path: Path, number: int, fault: str, advice: str = _MEND) -> DamagedError:
+    return DamagedError(f"{path}, line {number + 1}: the record {fault}. {advice}")
 
 
 def _tail(path: Path, size: int) -> str:
@@ -64,14 +96,11 @@ def _read(path: Path, mark: Mark) -> Iterator[tuple[dict[str, Any], int]]:
     with path.open("rb") as file:
         file.seek(mark.size)
         for number, line in enumerate(file, mark.records):
-            if not line.endswith(b"\n"):
+            # A line that is whole and then goes on has had its line end damaged.
+            if not (line.endswith(b"\n") or has_checksum(line[:-1])):
                 return
-            try:
-                record = json.loads(line)
-                intact = record["n"] == number
-            except (ValueError, LookupError, TypeError):
-                intact = False
-            if not intact:
+            record = parse(line[:-1]) if line.endswith(b"\n") else None
+            if record is None or record["n"] != number:
                 raise damaged(path, number, "is damaged or out of order")
             yield record, len(line)
 

@@ -1,5 +1,6 @@
 """Joining the parts that labs ran on their own."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from pathlib import Path
 from farm import files
 from farm.data.folder import RunFolder, check_unused
 from farm.data.manifest import FILE_NAME, Manifest, read_run, write_manifest
+from farm.data.mending import read_copy, whole_journal
 from farm.data.order_log import add_orders, read_order_log
 from farm.data.rebuild import rebuild
 from farm.data.seal import check_sources
@@ -30,10 +32,12 @@ def merge_runs(runs: Sequence[Path], out: Path) -> Manifest:
     known = ({out: merged} if merged else {}) | parts
     with ExitStack() as held:
         for run in known:
-            held.enter_context(RunFolder(run).lock())
+            # Nothing can run in a part that cannot be written to, such as an archived one.
+            if os.access(run, os.W_OK) or run == out:
+                held.enter_context(RunFolder(run).lock())
         _check_one_study(known)
         for run, manifest in known.items():
-            check_sources(RunFolder(run), manifest)
+            check_sources(RunFolder(run), manifest, _whole_records)
         journals = _longest_journals(known)
         manifest = _joined(list(known.values()))
         target = out
@@ -86,8 +90,9 @@ def _longest_journals(manifests: dict[Path, Manifest]) -> dict[str, Path]:
 
 
 def _whole_records(journal: Path) -> bytes:
-    content = journal.read_bytes() if journal.exists() else b""
-    return content[: content.rfind(b"\n") + 1]
+    """With whatever the session's own copy can mend or add."""
+    spool = RunFolder(journal.parents[1]).spool(journal.stem)
+    return whole_journal(journal, read_copy(spool))
 
 
 def _joined(manifests: list[Manifest]) -> Manifest:
@@ -113,6 +118,14 @@ def _joined(manifests: list[Manifest]) -> Manifest:
     )
 
 
+def _copy_files(source: Path, target: Path) -> None:
+    """Without their permissions, or a read-only part would make the merge read-only."""
+    for file in filter(Path.is_file, source.rglob("*")):
+        copy = target / file.relative_to(source)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+
+
 def _copy(
     source: RunFolder, part: Manifest, sessions: set[str], target: RunFolder, merged: Manifest
 ) -> None:
@@ -126,7 +139,7 @@ def _copy(
     ]
     for ours, theirs in folders:
         if ours.is_dir():
-            shutil.copytree(ours, theirs, dirs_exist_ok=True)
+            _copy_files(ours, theirs)
     add_orders(target.path, read_order_log(source.path))
     # The journals come last, since a repeated merge goes by them.
     for session_id in sessions:

@@ -1,7 +1,7 @@
 """Deriving the Parquet and the events from a run's journals, and sealing them at its end."""
 
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 from farm.data.columns import fold_rows
 from farm.data.events import write_events
 from farm.data.folder import RunFolder
-from farm.data.journal import Journal
 from farm.data.manifest import Manifest, read_run
+from farm.data.mending import mend_both
 from farm.data.order_log import order_events
 from farm.data.parts import as_table, compact, count_rows, list_parts, replace_steps
 from farm.data.pathway import Pathway
@@ -24,13 +24,11 @@ _ROWS_A_TABLE = 2_000
 
 
 def rebuild_run(run: Path) -> None:
-    """A journal of the collector's that is lost or cut short is first made whole from the spool."""
+    """A journal that is damaged, lost or cut short is first made whole from its other copy."""
     manifest, folder = read_run(run), RunFolder(run)
     with folder.lock():
-        for name in (assignment.session_id for assignment in manifest.sessions):
-            with closing(Journal(folder.journal(name))) as journal:
-                for record in islice(read_session(folder.spool(name)), journal.length, None):
-                    journal.extend([record])
+        for assignment in manifest.sessions:
+            mend_both(folder, assignment.session_id)
         readable = 0
         for part in list_parts(folder):
             with suppress(pa.ArrowException, OSError):
@@ -41,6 +39,8 @@ def rebuild_run(run: Path) -> None:
 
 def finish_run(folder: RunFolder, manifest: Manifest) -> None:
     """Store a finished run's manifest, and seal it. Steps that no seal covers are derived again."""
+    for assignment in manifest.sessions:
+        mend_both(folder, assignment.session_id)
     check_sources(folder, manifest.model_copy(update={"state": "unfinished"}))
     if (seal := read_seal(folder)) is None or changed_files(folder, seal):
         rebuild(folder, manifest, "finished", at_least=min(count_rows(folder), manifest.steps))

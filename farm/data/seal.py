@@ -5,7 +5,7 @@ A change is noted before it is made, so a crash leaves the files in one of two s
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -17,6 +17,7 @@ from pydantic import BaseModel
 from farm import files
 from farm.data.folder import RunFolder
 from farm.data.manifest import FILE_NAME, Manifest, write_manifest
+from farm.data.mending import read_copy
 from farm.errors import FeedauditError
 from farm.inputs.versioned import read_versioned
 from farm.study.digest import json_digest
@@ -27,8 +28,6 @@ Hashes = dict[str, str]
 """Each file's SHA-256, by its path in the run's folder."""
 
 Reason = Literal["finished", "merged", "rebuilt", "erased"]
-
-_BLOCK_BYTES = 2**20
 
 
 class Closing(BaseModel):
@@ -111,36 +110,30 @@ def changed_manifest(folder: RunFolder, closing: Closing) -> list[str]:
     return [] if json_digest(stored) == closing.manifest else [f"{FILE_NAME} has changed"]
 
 
-def changed_journals(folder: RunFolder, closing: Closing) -> list[str]:
+def changed_journals(
+    folder: RunFolder, closing: Closing, read: Callable[[Path], bytes] = read_copy
+) -> list[str]:
     """A journal may have grown, as when an account that was given up is taken back."""
     return [
         f"{name} is missing or has changed"
         for name, (size, sealed) in closing.journals.items()
-        if _start_checksum(folder.path / name, size) != sealed
+        if hashlib.sha256(read(folder.path / name)[:size]).hexdigest() != sealed
     ]
 
 
-def _start_checksum(path: Path, size: int) -> str | None:
-    if not path.exists():
-        return None
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(min(_BLOCK_BYTES, size - file.tell())):
-            digest.update(block)
-    return digest.hexdigest()
-
-
-def check_sources(folder: RunFolder, manifest: Manifest) -> None:
+def check_sources(
+    folder: RunFolder, manifest: Manifest, read: Callable[[Path], bytes] = read_copy
+) -> None:
     """Refuse to derive anything from journals or a manifest that are not as they were sealed."""
     if (seal := read_seal(folder)) is None or not seal.closings:
         return
-    changed = changed_journals(folder, seal.closings[-1])
+    changed = changed_journals(folder, seal.closings[-1], read)
     if manifest.state == "finished":
         changed += changed_manifest(folder, seal.closings[-1])
     if changed:
         raise FeedauditError(
-            f"{folder.path}: since this run was sealed, {'; '.join(changed[:3])}. Restore it from "
-            "a backup, or a journal from its copy in spool/."
+            f"{folder.path}: since this run was sealed, {'; '.join(changed[:3])}. `feedaudit "
+            "verify --rebuild` mends a damaged journal. Otherwise restore the run from a backup."
         )
 
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from farm.data.columns import Row
 from farm.data.folder import RunFolder
 from farm.data.manifest import FILE_NAME, Erasure, Manifest, read_manifest, write_manifest
+from farm.data.mending import DAMAGED
 from farm.data.order_log import add_orders, read_order_log
 from farm.data.parts import as_table, count_rows, replace_steps, stream_steps
 from farm.data.pathway import Pathway
@@ -260,8 +261,8 @@ class _Eraser:
                 continue
             if any(path.is_relative_to(export) for export in exports) or path.is_symlink():
                 self.erased.unchecked.append(name)
-            elif path.suffix in (".snapshot", ".tmp") or name.startswith(".steps-"):
-                # Snapshots only save time, and the rest is what a crash left half written.
+            elif path.suffix in (".snapshot", ".tmp", DAMAGED) or name.startswith(".steps-"):
+                # Snapshots only save time, and the rest is what a crash or damage left behind.
                 self.change.removed.add(path)
             elif not _NEEDS_NO_MASK.fullmatch(name):
                 self._mask_file(path, name)

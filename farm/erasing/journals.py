@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from farm.data.folder import RunFolder
-from farm.data.journal import as_lines
+from farm.data.journal import stamped
 from farm.data.records import checked, read_session
 from farm.erasing.creator import Creator
 
@@ -27,7 +27,7 @@ class ErasedJournal:
     evidence: set[str] = field(default_factory=set)
 
     def content(self) -> bytes:
-        return "".join(f"{line}\n" for line in as_lines(self.records)).encode()
+        return "".join(f"{line}\n" for line in map(stamped, self.records)).encode()
 
 
 def dumps_that_show(folder: RunFolder, creator: Creator) -> set[str]:

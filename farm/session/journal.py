@@ -6,7 +6,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol
 
-from farm.data.journal import START, Journal, Mark, as_lines, from_lines
+from farm.data.journal import START, DamagedError, Journal, Mark, as_lines, from_lines, stamped
+from farm.data.mending import mend
 from farm.data.pathway import Pathway
 from farm.data.records import Record, checked, read_session
 from farm.data.snapshot import load_beside, save_beside
@@ -14,6 +15,10 @@ from farm.errors import FeedauditError
 from farm.session.clock import Clock
 
 _RECORDS_A_SHIPMENT = 400
+
+
+class _PartedError(FeedauditError):
+    """The two copies of a journal hold different records."""
 
 
 class CollectorClient(Protocol):
@@ -56,18 +61,13 @@ class SessionJournal:
         )
         self._outbox: list[Record] = []
         self._shipment: Future[int] | None = None
-        mark, state = load_beside(path)
-        self._file = Journal(path, mark)
-        # If this copy was lost or cut short, the collector's makes it whole.
-        later, end = collector.stored(self._file.mark())
-        self._file.extend(later)
-        if not end.is_in(path):
-            self._file.close()
-            raise FeedauditError(
-                f"{path}: it has parted from the run's journal of this session, as when another "
-                "host has driven the account since. Move it elsewhere and keep it: the account "
-                "then goes on from the run's journal, without the steps that only this one holds."
-            )
+        try:
+            mark, state = self._open()
+        except (DamagedError, _PartedError):
+            # Damage near the end of either copy also makes them seem to have parted.
+            lines = as_lines(collector.stored(START)[0])
+            mend(path, "".join(f"{line}\n" for line in lines).encode())
+            mark, state = self._open()
         if state:
             self.pathway.load(state["pathway"])
             for name, observer in observers.items():
@@ -75,6 +75,25 @@ class SessionJournal:
         for record in read_session(path, mark):
             self._take_in(record)
         self._acknowledged(collector.store([]).result())
+
+    def _open(self) -> tuple[Mark, Any]:
+        """Return the mark to read on from, and the snapshot's state there."""
+        mark, state = load_beside(self._path)
+        self._file = Journal(self._path, mark)
+        try:
+            # If this copy was lost or cut short, the collector's makes it whole.
+            later, end = self._collector.stored(self._file.mark())
+            self._file.extend(later)
+        finally:
+            self._file.close()
+        if not end.is_in(self._path):
+            raise _PartedError(
+                f"{self._path}: it has parted from the run's journal of this session, as when "
+                "another host has driven the account since. Move it elsewhere and keep it: the "
+                "account then goes on from the run's journal, without the steps that only this "
+                "one holds."
+            )
+        return mark, state
 
     @property
     def length(self) -> int:
@@ -92,7 +111,7 @@ class SessionJournal:
     def _append(self, record: Record) -> None:
         """A record that no reader would accept is our own fault, and never reaches the disk."""
         head = {"n": self.length, "type": record["type"], "time": self._clock.now()}
-        lines = as_lines([{**head, **record}])
+        lines = [stamped({**head, **record})]
         record = checked(from_lines(lines)[0])
         assert self.pathway.admits(record), record
         self._file.write_lines(lines)

@@ -10,7 +10,7 @@ import pytest
 from farm import files
 from farm.data.collector import Collector
 from farm.data.folder import RunFolder
-from farm.data.journal import as_lines
+from farm.data.journal import as_lines, stamped
 from farm.data.manifest import read_manifest, write_manifest
 from farm.data.parts import list_parts
 from farm.data.rebuild import finish_run
@@ -100,7 +100,8 @@ def test_a_rebuild_mends_the_steps_and_never_seals_an_edited_journal(run):
     assert integrity(run).status == "verified"
     assert integrity(run).final_hash == before or before in integrity(run).notes[0]
     journal = run / "journals/s0001.jsonl"
-    journal.write_text(journal.read_text().replace('"topic":0.1', '"topic":0.9'))
+    edited = map(json.loads, journal.read_text().replace('"topic":0.1', '"topic":0.9').splitlines())
+    journal.write_text("".join(f"{stamped(record)}\n" for record in edited))
     assert "s0001.jsonl is missing or has changed" in command("verify", run, "--rebuild", status=1)
 
 
