@@ -1,10 +1,12 @@
 """Damage to a journal is told apart from a fault in the code that writes or reads it."""
 
+import json
 import shutil
 
 import pytest
 from pydantic import ValidationError
 
+from farm.data.journal import stamped
 from farm.data.merge import merge_runs
 from farm.data.pathway import Pathway, Step
 from farm.data.rebuild import rebuild_run
@@ -44,7 +46,8 @@ def run(finished, tmp_path):
 )
 def test_a_damaged_record_is_named_by_its_line(run, old, new, says):
     path = run / "journals/s0001.jsonl"
-    path.write_text(path.read_text().replace(old, new, 1))
+    edited = map(json.loads, path.read_text().replace(old, new, 1).splitlines())
+    path.write_text("".join(f"{stamped(record)}\n" for record in edited))
     with pytest.raises(FeedauditError, match=says) as raised:
         rebuild_run(run)
     assert str(raised.value) in verify_run(run).problems

@@ -225,7 +225,7 @@ def test_verify_checks_the_manifest_and_both_journals_and_can_rebuild(tmp_path):
     ):
         path.write_text(path.read_text().replace(old, new, 1))
     edited, differing = as_json("verify", tmp_path, status=1)["problems"]
-    assert ("has been edited" in edited, "two journals differ" in differing) == (True, True)
+    assert ("has been edited" in edited, "record is damaged" in differing) == (True, True)
 
 
 def test_the_collector_takes_no_evidence_outside_its_sessions_folder(tmp_path):
