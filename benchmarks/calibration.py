@@ -4,7 +4,7 @@
 
 Each simulated study goes through the code behind `feedaudit analyze`. `--real` also splits real
 accounts at random: a table of account, step, kind and category, in which nothing was steered. The
-exit status is 1 if a row misses its target by more than Monte Carlo error.
+exit status is 1 if a row is over its level by more than Monte Carlo error.
 
 To add a row, write a function under `@scenario` that draws one study from `rng` and yields
 (table, the row's name, whether it happened).
@@ -36,8 +36,8 @@ WRONG = "Wrong words (level: 5%)"
 WRONG_WAY = "Wrong words for one side of a two-sided test (level: 2.5%)"
 NEVER = "What must never happen"
 LIMITS = "Known limits, which no test on these data can remove"
-COVERS = "Coverage of 95% intervals (target: 93% or more)"
-KEPT = "Findings that the checks withhold (target: at most 3% of studies)"
+COVERS = "Coverage of 95% intervals (at least 93%)"
+KEPT = "Findings that the checks withhold (level: 3% of studies)"
 POWER = "True effects that are found"
 ITEMS = "False findings with items as the unit"
 LEVELS = {WRONG: ALPHA, WRONG_WAY: ALPHA / 2, NEVER: 0, KEPT: MOST_POWER_LOST}
@@ -385,7 +385,7 @@ def real_splits(path, least_share=0.005):
     return real_accounts
 
 
-def missed(table, happened):
+def beyond_level(table, happened):
     count, studies = sum(happened), len(happened)
     if table == COVERS:
         return count < scipy.stats.binom.ppf(0.005, studies, LEAST_COVERAGE)
@@ -409,6 +409,8 @@ if __name__ == "__main__":
     for table, rows in tables.items():
         print(f"\n{table}")
         for name, happened in rows.items():
-            mark = "  MISSED" if missed(table, happened) else ""
+            mark = "  BEYOND ITS LEVEL" if beyond_level(table, happened) else ""
             print(f"  {name:78}{np.mean(happened):7.1%} of {len(happened):,}{mark}")
-    sys.exit(any(missed(t, happened) for t, rows in tables.items() for happened in rows.values()))
+    sys.exit(
+        any(beyond_level(t, happened) for t, rows in tables.items() for happened in rows.values())
+    )
