@@ -8,9 +8,12 @@ import typer
 import yaml
 
 from farm.cli import app
+from farm.inputs.form import Form
 from farm.phones.profile import load_profile, read_profile
 from farm.study.campaign import read_campaign
 from farm.study.inventory import Lab, read_inventory
+from farm.study.policy_file import PolicyFile
+from tests import command_page, interface
 from tests.bench import Bench
 from tests.command import ROOT
 
@@ -87,10 +90,35 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
 
 
-def test_the_manual_has_every_command_page_and_folder():
-    commands = (ROOT / "docs/commands.md").read_text()
-    for name in typer.main.get_command(app).commands:
-        assert f"`{name}" in commands
+def test_the_table_of_commands_is_that_of_the_code():
+    assert command_page.PAGE.read_text() == command_page.page(), "run python -m tests.command_page"
+
+
+def quoted(page):
+    """The page's YAML examples, and whatever it sets as code in its text."""
+    found = re.findall(r"```(\w*)\n(.*?)```|`([^`]+)`", page.read_text(), re.S)
+    return [span or block for language, block, span in found if language in ("", "yaml")]
+
+
+def test_every_flag_in_the_text_exists():
+    known = {flag for facts in interface.commands().values() for flag in facts["flags"]}
+    # That page also gives the flags of its scripts.
+    pages = [page for page in ROOT.glob("docs/*.md") if page.name != "benchmarks.md"]
+    text = " ".join(span for page in pages for span in quoted(page))
+    assert set(re.findall(r"--[a-z][\w-]*", text)) - known == {"--help", "--install-completion"}
+
+
+def test_the_manual_names_every_key_of_the_files_that_users_write():
+    words = set(re.findall(r"\w+", " ".join(span for page in PAGES for span in quoted(page))))
+    forms = [form for form in Form.__subclasses__() if form.__module__.startswith("farm.study")]
+    assert len(forms) > 10
+    keys = {field.alias or name for form in forms for name, field in form.model_fields.items()}
+    # feedaudit writes these itself.
+    keys -= {*PolicyFile.model_fields, "sources", "app_profile"}
+    assert sorted(keys - words) == []
+
+
+def test_the_manual_has_every_page_and_folder():
     for page in ROOT.glob("docs/*.md"):
         assert f"(docs/{page.name})" in (ROOT / "README.md").read_text()
     for package in ROOT.glob("farm/*/__init__.py"):

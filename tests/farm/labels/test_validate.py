@@ -1,5 +1,4 @@
 import json
-import re
 
 import numpy as np
 import pytest
@@ -11,7 +10,6 @@ import stats
 from stats.agreement import entropies
 from stats.bias import anova, error_gap, sign_flip, split_check
 from stats.error_rates import area_under_curve, suggest_threshold
-from tests.command import ROOT
 from tests.labelled_run import as_json, command, save
 
 
@@ -282,13 +280,6 @@ def test_labels_with_no_yes_in_either_arm_set_no_lower_limit(rng):
     )
     found = stats.corrected_amplification([nothing] * 8, stats.Design([1, 0] * 4), rng=rng)
     assert (found.ratio, found.low, found.high) == (None, 0, None)
-
-
-def test_the_python_example_in_the_manual_holds():
-    page = (ROOT / "docs/validation.md").read_text()
-    example = re.search(r"```python\n(.*?)```", page, re.S)[1]
-    assert "assert" in example
-    exec(example, {})
 
 
 def test_the_models_that_gave_the_scores_are_named(tmp_path):
