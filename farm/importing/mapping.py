@@ -1,12 +1,12 @@
 """Which of a file's columns is which of ours: as the user says, or else by their names."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from farm.errors import InputError, shorten, suggest
 from farm.inputs.header import fold
-from farm.inputs.table import Table
+from farm.inputs.table import MISSING, Table
 
-# After its own name, the likeliest first. pyktok's video_timestamp is not when a post was seen.
+# After its own name, the likeliest first. No name here may mean the time when a post was made.
 _ALSO_CALLED = {
     "account": "account_id account_name bot bot_id agent agent_id puppet persona participant "
     "participant_id viewer user user_id",
@@ -18,7 +18,7 @@ _ALSO_CALLED = {
     "step": "position feed_position order rank sequence seq",
     "time": "seen_at watched_at viewed_at collected_at timestamp_collected timestamp datetime "
     "batch_time date",
-    "item_id": "video_id post_id aweme_id tiktok_id",
+    "item_id": "video_id post_id aweme_id tiktok_id youtube_id",
     "kind": "",
     "is_ad": "video_is_ad ad is_sponsored sponsored",
     "is_live": "live",
@@ -29,8 +29,8 @@ _ALSO_CALLED = {
     "transcript": "voice_to_text speech",
     "duration_s": "duration video_duration",
     "dwell_s": "dwell dwell_time watch_time",
-    "likes": "like_count digg_count video_diggcount",
-    "comments": "comment_count video_commentcount",
+    "likes": "like_count num_likes digg_count video_diggcount",
+    "comments": "comment_count num_comments video_commentcount",
     "bookmarks": "collect_count favorites_count",
     "shares": "share_count video_sharecount",
     "liked": "is_liked",
@@ -83,16 +83,27 @@ def require(flag: str, table: Table, name: str) -> None:
         raise InputError(f"--{flag}: {table.path} has no column '{shorten(name)}'. {hint}")
 
 
-def choose(table: Table, given: Mapping[str, str]) -> dict[str, str]:
-    """Each of our columns that the table has, and its header there."""
+def choose(
+    table: Table, given: Mapping[str, str], known: Mapping[str, str], unfit: Collection[str | None]
+) -> dict[str, str]:
+    """Each of our columns that the table has, and its header there.
+
+    What is `given` comes first, then what is `known` of its shape. No `unfit` header is guessed.
+    """
     for theirs in filter(None, given.values()):
         require("map", table, theirs)
-    found = dict(given)
+    found = {**{o: t for o, t in known.items() if t not in given.values()}, **given}
     for ours, names in _GUESSES.items():
-        free = [name for name in names if name in table and name not in found.values()]
+        free = [n for n in names if n in table and n not in (*found.values(), *unfit)]
         if ours == "arm" and not free and "group" in table and "group" not in found.values():
             # Most logs call the arms groups. Here a group is a kind of account, within arms.
             free = ["group"]
-        if free and ours not in given:
+        if len(free) > 1:
+            free = [name for name in free if _has_values(table, name)] or free
+        if free and ours not in found:
             found[ours] = free[0]
     return {ours: found[ours] for ours in COLUMNS if found.get(ours)}
+
+
+def _has_values(table: Table, name: str) -> bool:
+    return any(text and text.casefold() not in MISSING for text in table.texts(name))

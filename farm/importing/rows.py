@@ -9,8 +9,9 @@ from typing import Any
 
 from farm.errors import InputError, shorten
 from farm.importing import mapping, values
-from farm.importing.file_kinds import NOTES, ZEESCHUIMER, other_pages, read_shaped
+from farm.importing.file_kinds import ZEESCHUIMER, read_shaped
 from farm.importing.rejected import Rejected
+from farm.importing.zeeschuimer import other_pages
 from farm.inputs.header import fold
 from farm.inputs.mojibake import repairs
 from farm.inputs.table import MISSING
@@ -41,15 +42,16 @@ class FileRows:
         named = [*reading.given.values(), *reading.where, "page"]
         shaped = read_shaped(path, mapping.useful_headers(named))
         self.path, self.shape, self.table = path, shaped.shape, shaped.table
-        self.unused, self.notes = shaped.unused, [NOTES[self.shape]] if self.shape in NOTES else []
+        self.unused, self.notes = shaped.unused, shaped.notes
         self.remarks: list[str] = []
         self.total = len(self.table) + sum(entry.whole_row for entry in self.unused)
-        self.columns = mapping.choose(self.table, reading.given)
-        if not self.columns.keys() & {"item_id", *values.TEXTS, *values.SCORES}:
-            raise InputError(
-                f"{path}: no column seems to hold a caption, a post's id or a score. Name one, "
-                f"like --map caption=NAME. Its columns are: "
-                f"{shorten(', '.join(self.table.headers), 300)}."
+        self.columns = mapping.choose(
+            self.table, reading.given, shaped.columns, [shaped.not_seen_at]
+        )
+        if "time" not in reading.given and self._time_is_when_posts_were_made():
+            self.notes.append(
+                f"The column {self.columns.pop('time')} agrees with the time inside each post's "
+                "id, so it is when a post was made, and is not used."
             )
         self._reading = reading
         self.rows = self._wanted_rows()
@@ -57,6 +59,7 @@ class FileRows:
         self.cells: dict[str, list[Any]] = {}
         self.repaired = 0
         self._read()
+        self._require_something_to_use()
         self._repair()
         taken = {*self.columns.values(), *reading.where}
         if self.shape == ZEESCHUIMER:
@@ -76,6 +79,27 @@ class FileRows:
                 whole_row=not ours or self._vital(ours),
             )
         )
+
+    def _time_is_when_posts_were_made(self) -> bool:
+        if not {"time", "item_id"} <= self.columns.keys():
+            return False
+        times, ids = (self.table.texts(self.columns[ours])[:200] for ours in ("time", "item_id"))
+        return sum(map(values.is_time_of_making, times, ids)) > 0.9 * len(ids)
+
+    def _require_something_to_use(self) -> None:
+        # An author or a sound alone gives nothing to score, or to tell two posts apart by.
+        useful = {"item_id", *values.TEXTS, *values.SCORES} - {"author", "sound"}
+        columns = (self.cells[ours] for ours in useful & self.cells.keys())
+        if any(cell is not None for column in columns for cell in column):
+            return
+        if any(entry.problem == values.ROUNDED for entry in self.unused):
+            return
+        if self.rows or not self.columns.keys() & useful:
+            raise InputError(
+                f"{self.path}: no column seems to hold a caption, a post's id or a score. Name "
+                f"one, like --map caption=NAME. Its columns are: "
+                f"{shorten(', '.join(self.table.headers), 300)}."
+            )
 
     def _vital(self, ours: str) -> bool:
         return ours in _PLACING + _TELLING or (ours == "time" and "step" not in self.columns)

@@ -4,45 +4,41 @@ The file also holds private messages and IP addresses, so nothing else in it is 
 """
 
 import re
-import zipfile
-import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
-from itertools import compress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from farm.errors import InputError
 from farm.importing.rejected import Rejected
 from farm.importing.values import moment
-from farm.inputs.json_lines import Record, as_text, looks_like_json, parse
-from farm.inputs.text import read_bytes, read_lines, read_text
+from farm.inputs.json_lines import Record, as_text
 
-_MAX_BYTES = 2**30
-_FILES = ("user_data.json", "user_data_tiktok.json")
+_MOST_VIEWS = 1_000_000
 _SECTIONS = ("activity", "your activity", "likes and favorites")
 _VIEWS = ("video browsing history", "watch history")
 _POST_ID = re.compile(r"/(?P<kind>video|photo|v)/(?P<id>\d{6,20})(?!\d)")
-_DATA_FILE = re.compile(r"user_data.*\.json")
 _LIKES = "like list"
 # A view and its like are logged apart, so the like may be dated a little before it.
 _SLACK = timedelta(minutes=1)
-_AS_JSON = "Ask TikTok for the data again, and choose JSON as the file format."
 
 
 @dataclass(frozen=True, kw_only=True)
 class History:
-    """`views` are oldest first, and `numbers` has each one's place in TikTok's list."""
+    """`views` are oldest first, and `numbers` has each one's place in the platform's list."""
 
     views: list[Record]
     numbers: list[int]
     unused: list[Rejected]
+    notes: list[str] = field(default_factory=list)
 
 
-def read_history(path: Path) -> History | None:
-    """None if this is some other kind of file."""
-    data = _document(path)
+def read_history(path: Path, data: Any) -> History | None:
+    """None if this is some other kind of document. The list of views may come on its own."""
+    alone = _under(data, "videolist") or data
+    if isinstance(alone, list) and alone and all(map(_is_a_view, alone[:20])):
+        data = {"Activity": {"Watch History": {"VideoList": alone}}}
     sections = [_under(data, name) for name in _SECTIONS]
     if not any(isinstance(section, dict) for section in sections):
         return None
@@ -52,6 +48,8 @@ def read_history(path: Path) -> History | None:
             f"{path}: this TikTok data export has no watch history. It may have been cleared or "
             "paused, or left out of the request."
         )
+    if len(seen) > _MOST_VIEWS:
+        raise InputError(f"{path}: its {len(seen):,} views are over the limit of {_MOST_VIEWS:,}.")
     unused: list[Rejected] = []
     views = dict(_entries(path, seen, "view", unused))
     # TikTok lists the newest first, which settles the order of views in the same second.
@@ -76,54 +74,20 @@ def read_history(path: Path) -> History | None:
     return History(views=[views[number] for number in numbers], numbers=numbers, unused=unused)
 
 
+def _is_a_view(entry: Any) -> bool:
+    return (
+        isinstance(entry, dict)
+        and len(entry) == 2
+        and all(_under(entry, *names) is not None for names in (["date"], ["link", "videolink"]))
+    )
+
+
 def _just_before(like: Record, view: Record) -> bool:
     try:
         liked, seen = moment(like["time"], None), moment(view["time"], None)
     except ValueError:
         return False
     return bool(liked and seen and seen - liked <= _SLACK)
-
-
-def _document(path: Path) -> Any:
-    try:
-        if path.is_dir():
-            found = [file for name in _FILES for file in sorted(path.glob(name))]
-            return parse(read_text(found[0], limit=_MAX_BYTES)) if found else None
-        if read_bytes(path, size=4) == b"PK\3\4":
-            return _zipped(path)
-        if not (looks_like_json(path) and _one_object(path)):
-            return None
-        return parse(read_text(path, limit=_MAX_BYTES))
-    except ValueError as error:
-        raise InputError(f"{path}: not valid JSON, or cut short: {error}.") from error
-
-
-def _one_object(path: Path) -> bool:
-    """As against JSON Lines, where the second line begins an object as the first does."""
-    lines = (line for line in read_lines(path, errors="replace") if line.strip())
-    return next(lines).lstrip().startswith("{") and not next(lines, "").startswith("{")
-
-
-def _zipped(path: Path) -> Any:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = [m for m in archive.infolist() if "__MACOSX" not in m.filename]
-            names = [PurePosixPath(member.filename).name.casefold() for member in members]
-            if {"workbook.xml", "workbook.bin", "content.xml"} & set(names):
-                return None
-            found = list(compress(members, map(_DATA_FILE.fullmatch, names)))
-            if len(found) > 1:
-                raise InputError(f"{path}: holds {len(found)} data exports. Unzip it first.")
-            if not found:
-                texts = any(name.endswith("history.txt") for name in names)
-                advice = _AS_JSON if texts else "If it holds tables, unzip it first."
-                raise InputError(f"{path}: holds no {' or '.join(_FILES)}. {advice}")
-            if found[0].file_size > _MAX_BYTES:
-                raise InputError(f"{path}: over the limit of {_MAX_BYTES // 2**20} MB unpacked.")
-            with archive.open(found[0]) as file:
-                return parse(file.read(_MAX_BYTES))
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(f"{path}: cannot be unpacked ({error}).") from error
 
 
 def _under(value: Any, *names: str) -> Any:

@@ -139,3 +139,14 @@ def moment(text: str, time_format: str | None) -> datetime | None:
 
 def _in_utc(found: datetime, zone: tzinfo) -> datetime:
     return (found if found.tzinfo else found.replace(tzinfo=zone)).astimezone(UTC)
+
+
+def is_time_of_making(time: str, item_id: str) -> bool:
+    """A TikTok id begins with the second in which it was made. The time may be in any zone."""
+    try:
+        found = moment(time, None)
+    except ValueError:
+        return False
+    if not (found and re.fullmatch(r"[0-9]{19}", item_id)):
+        return False
+    return abs(_in_utc(found, UTC).timestamp() - (int(item_id) >> 32)) < 15 * 3600

@@ -12,8 +12,11 @@ from farm.inputs.text import read_lines, read_start, read_text
 
 Record = dict[str, Any]
 
-_MAX_BYTES = 2**30
-"""For a list, which is parsed whole."""
+MAX_BYTES = 2**30
+"""For a document, which is parsed whole."""
+
+# Each takes some 70 bytes once it is parsed, and can be written in three.
+_MAX_VALUES = 15_000_000
 _MAX_COLUMNS = 2_000
 
 
@@ -23,8 +26,18 @@ def looks_like_json(path: Path) -> bool:
     return start.startswith(('{"', '[{"', "{}", "[]"))
 
 
-def parse(text: str | bytes) -> Any:
+def is_one_document(path: Path) -> bool:
+    """As against JSON Lines, where the second line begins an object as the first does."""
+    if not looks_like_json(path):
+        return False
+    lines = (line for line in read_lines(path, errors="replace") if line.strip())
+    return next(lines).lstrip().startswith("[") or not next(lines, "").startswith("{")
+
+
+def parse(text: str) -> Any:
     """Raises ValueError. Whole numbers stay exact however long they are."""
+    if len(text) > _MAX_VALUES and sum(map(text.count, ",[{")) > _MAX_VALUES:
+        raise ValueError(f"over the limit of {_MAX_VALUES:,} values. Save it as JSON Lines")
     try:
         return json.loads(text, strict=False)
     except RecursionError:
@@ -36,17 +49,22 @@ def read_objects(path: Path) -> tuple[str, Iterator[tuple[int, Record | str]]]:
     if not read_start(path).lstrip().startswith("["):
         return "line", _lines(path)
     try:
-        entries = parse(read_text(path, limit=_MAX_BYTES))
+        entries = parse(read_text(path, limit=MAX_BYTES))
     except ValueError as error:
         raise InputError(f"{path}: not valid JSON: {error}.") from error
-    return "entry", ((n, _object(entry)) for n, entry in enumerate(entries, 1))
+    return "entry", objects_of(entries)
+
+
+def objects_of(document: Any) -> Iterator[tuple[int, Record | str]]:
+    entries = document if isinstance(document, list) else [document]
+    return ((number, _object(entry)) for number, entry in enumerate(entries, 1))
 
 
 def _lines(path: Path) -> Iterator[tuple[int, Record | str]]:
     for number, line in enumerate(read_lines(path, errors="surrogateescape"), 1):
         if line.strip():
             try:
-                yield number, _object(parse(line.encode()))
+                yield number, _object(parse(line.encode().decode()))
             except UnicodeError:
                 yield number, "not valid UTF-8 text"
             except ValueError:

@@ -1,17 +1,18 @@
 """Spreadsheets: reading a workbook's cells, and keeping outside text from becoming a formula."""
 
 import io
+import pickle
 import re
+import subprocess
+import sys
 import unicodedata
 import zipfile
-import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineWorkbook
-from xlsxwriter.utility import xl_cell_to_rowcol, xl_col_to_name
-
 from farm.errors import InputError, shorten
+from farm.inputs import workbook_tabs
 from farm.inputs.header import HEADER_WITHIN, Rows, fold, positions
 from farm.inputs.text import read_bytes
 
@@ -19,8 +20,6 @@ SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 """How an xlsx or ods file begins, and an xls file."""
 
 _MAX_BYTES = 2**30
-_MAX_CELLS = 20_000_000
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3}\d{1,7})"[^>]*(?<!/)>')
 # A spreadsheet that expects another separator starts a new cell in the middle of a text.
 _FORMULA_START = re.compile(r"(^|[,;|] ?)(?=[ \"]*[=+\-@＝＋－＠])")
 
@@ -57,47 +56,23 @@ def read_workbook(path: Path, required: Sequence[str], wanted: Sequence[str]) ->
 
 
 def _read_tabs(path: Path) -> dict[str, list[list[str]]]:
-    """Each tab's rows from the first, as text. A formula gives its last result."""
     data = read_bytes(path, limit=_MAX_BYTES)
-    try:
-        if data.startswith(SIGNATURES[0]):
-            _check_size(path, data)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        return {
-            name: [
-                [_text(cell) for cell in row]
-                for row in book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            ]
-            for name in book.sheet_names
-        }
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(
-            f"{path}: cannot be read as a workbook ({error}). Save it as xlsx with no password, "
-            "or as CSV UTF-8."
-        ) from error
-
-
-def _check_size(path: Path, data: bytes) -> None:
-    """The reader holds a tab as a full grid, so one stray cell far away could exhaust memory."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
             raise InputError(f"{path}: over {_MAX_BYTES // 2**20} MB unpacked. Save it as CSV.")
-        for name in archive.namelist():
-            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                cells = _FILLED_CELL.finditer(archive.read(name))
-                row = column = 0
-                for down, across in (xl_cell_to_rowcol(cell[1].decode()) for cell in cells):
-                    row, column = max(row, down + 1), max(column, across + 1)
-                if column * row > _MAX_CELLS:
-                    raise InputError(
-                        f"{path}: a tab reaches to column {xl_col_to_name(column - 1)} and row "
-                        f"{row:,}, over the limit of {_MAX_CELLS:,} cells. Delete stray cells, or "
-                        "save it as CSV."
-                    )
-
-
-def _text(cell: object) -> str:
-    # Workbooks hold every number as a float, and the step 3 must not read as 3.0.
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
-        return str(int(cell))
-    return str(cell)
+    program = [sys.executable, "-P", workbook_tabs.__file__]
+    done = subprocess.run(program, input=data, capture_output=True, check=False)
+    if done.returncode and re.search(b"(?i)memory|capacity", done.stderr):
+        raise InputError(
+            f"{path}: its tabs reach over the limit of {workbook_tabs.MAX_CELLS:,} cells. Delete "
+            "any stray cell far from the table, or save it as CSV."
+        )
+    tabs: dict[str, list[list[str]]] | str = (
+        "damaged" if done.returncode else pickle.loads(done.stdout)
+    )
+    if isinstance(tabs, str):
+        raise InputError(
+            f"{path}: cannot be read as a workbook ({tabs}). Save it as xlsx with no password "
+            "and no stray cell far from the table, or as CSV UTF-8."
+        )
+    return tabs

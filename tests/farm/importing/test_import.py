@@ -213,7 +213,7 @@ def test_zeeschuimer(tmp_path, out):
         )
 
     lines = [line(2, isAd=True), line(0, author="maker"), line(1, "@someone", imagePost={"a": 1})]
-    lines += [line(3, platform="instagram.com"), line(0, author="maker"), line(4)[:50]]
+    lines += [line(3, platform="x.com"), line(0, author="maker"), line(4)[:50]]
     (tmp_path / "z.ndjson").write_text("\n".join(lines))
     told = imported("z.ndjson", "--topic", "pets")
     assert column(out, "kind") == ["video", "photo", "ad"] and column(out, "topic") == [
