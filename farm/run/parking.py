@@ -49,14 +49,14 @@ class Rescue:
         try:
             with ThreadPoolExecutor(_THREADS) as threads:
                 tried: set[str] = set()
-                while (left := self._reachable()) and time.monotonic() < deadline:
-                    for spec in left:
+                while any(s.real_time for s in self.in_use()) and time.monotonic() < deadline:
+                    for spec in self._reachable():
                         if spec.assignment.session_id not in tried and not _has_an_actor(spec):
                             tried.add(spec.assignment.session_id)
                             threads.submit(self._park, spec)
                     time.sleep(_TICK_S)
                 # Again for all, since Ray may have replaced a dead actor, which opens the app.
-                list(threads.map(self._park, left))
+                list(threads.map(self._park, self._reachable()))
         finally:
             self.done.set()
 
