@@ -15,6 +15,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from classifiers.detector import ROLES, Head, Role, Senses, post_key, words_of
 from classifiers.embeddings import Vector, unit
@@ -63,7 +64,9 @@ def teach(
         if min((labels[rows] == answer).sum() for answer in (0, 1)) < FEWEST_OF_A_CLASS:
             continue
         own = [Embedded(_text(posts[r], roles), _only(posts[r], roles)) for r in rows]
-        one = _teach_head(senses, own, labels[rows], [creators[r] for r in rows], directions)
+        # Thousands of small products: on a busy machine, threads would mostly wait for each other.
+        with threadpool_limits(1, "blas"):
+            one = _teach_head(senses, own, labels[rows], [creators[r] for r in rows], directions)
         heads |= one.heads
         # A post is scored by the head for all the senses that it has, which comes last.
         held_out[rows], weights[rows] = one.held_out, one.weights

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import feedaudit
+from farm.cli.label import label
 from farm.labels.lessons import run_lessons
 from farm.labels.useful import most_useful
 from tests.command import ROOT
@@ -14,12 +15,13 @@ from tests.labelled_run import answered, command, is_pet, make_run, save
 from tests.studies import write_csv
 
 
-def table(path, label):
+def table(path, answer):
     with (ROOT / "farm/virtual/posts.csv").open(encoding="utf-8") as file:
         posts = [post for post in csv.DictReader(file) if post["caption"]]
     rows = [
-        {"caption": post["caption"], "mine": label(row, post["category"]), "kind": post["category"]}
+        {"caption": post["caption"], "mine": answer(row, kind), "kind": kind}
         for row, post in enumerate(posts)
+        for kind in [post["category"]]
     ]
     return write_csv(path, rows)
 
@@ -81,7 +83,22 @@ def test_useful_posts_teach_but_never_enter_the_runs_labels(tmp_path):
     assert len(rows) == 30 and not (run / "labels").exists()
     lessons = run_lessons(run, [sheet], topic="pets", model_labelled=True)
     taught = zip(lessons.posts, lessons.labels, strict=True)
-    labelled = [(is_pet(post.text), label) for post, label in taught if np.isfinite(label)]
-    assert len(labelled) == 30 and all(pet == label for pet, label in labelled)
+    labelled = [(is_pet(post.text), said) for post, said in taught if np.isfinite(said)]
+    assert len(labelled) == 30 and all(pet == said for pet, said in labelled)
     command("label", run, "--out", tmp_path / "sample.csv")
     assert "is not in the sample" in command("validate", run, sheet, status=2)
+
+
+@pytest.mark.heavy
+def test_a_run_teaches_in_rounds_and_is_scored_again_by_its_detector(tmp_path):
+    make_run(run := tmp_path / "run", accounts=2)
+    detector = tmp_path / "pets.json"
+    label(run, tmp_path / "1.csv", useful=60)
+    first = answered(tmp_path / "1.csv")
+    feedaudit.teach([run, save(tmp_path / "done.csv", first)], detector, mode="similarity")
+    label(run, tmp_path / "2.csv", useful=60, detector=detector)
+    second = answered(tmp_path / "2.csv")
+    assert not {row["item"] for row in first} & {row["item"] for row in second}
+    again = feedaudit.analyze(run, detector=detector)
+    assert "a detector that 60 labels taught" in " ".join(str(again).split())
+    assert again.to_dict()["comparisons"][0]["amplification"]["ratio"] > 1.5
