@@ -13,9 +13,9 @@ from farm.data.columns import STEPS
 from farm.data.events import Event
 from farm.data.manifest import Manifest
 from farm.data.origin import Exported
-from farm.data.parts import read_parquet
 from farm.data.seal import checksum
 from farm.errors import InputError
+from farm.inputs.parquet_files import arrow_file, read_files
 from farm.inputs.table import Table
 from farm.inputs.text import read_text
 
@@ -85,7 +85,7 @@ def read_exported(
     few = [field.name for field in schema if field.name in repeated and field.type == _TEXT]
     try:
         if form == "parquet":
-            return Table(path, read_parquet([path], schema, few))
+            return Table(path, read_files([path], schema, few))
         batches = []
         for batch in _csv(path, schema) if form == "csv" else _json_lines(path, schema):
             arrays = {name: batch[name] for name in columns}
@@ -124,7 +124,7 @@ def _csv(path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         return _as_written(cells) if field.type == _TEXT else cells
 
     for batch in arrow_csv.open_csv(
-        path,
+        arrow_file(path),
         arrow_csv.ReadOptions(block_size=_BLOCK_BYTES),
         arrow_csv.ParseOptions(newlines_in_values=True),
         arrow_csv.ConvertOptions(

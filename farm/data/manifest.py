@@ -97,6 +97,9 @@ class Manifest(BaseModel):
 
     def changed_declaration(self) -> Iterator[str]:
         """What no longer gives the digests that the run began with."""
+        # An export of some accounts lacks the others' part of the plan. Its checksums cover it.
+        if self.exported and self.exported.narrows:
+            return
         if self.digest != study_digest(self.campaign, self.plan):
             yield "the manifest's campaign or plan has been edited since the run began"
         elif (self.settings or self.full_digest) and not (

@@ -62,6 +62,11 @@ class Exported(BaseModel):
     advertisers: bool = False
     run_integrity: Integrity | None = None
 
+    @property
+    def narrows(self) -> bool:
+        """Whether some accounts are left out."""
+        return bool(self.arms or self.labs)
+
     def holds(self, arm: str, lab: str) -> bool:
         return arm in (self.arms or [arm]) and lab in (self.labs or [lab])
 

@@ -14,6 +14,7 @@ from farm.data.columns import STEPS, Row, in_schema
 from farm.data.folder import RunFolder
 from farm.data.seal import changed_files, changing, read_seal, replacing_sealed
 from farm.errors import FeedauditError
+from farm.inputs.parquet_files import arrow_file, parquet_metadata, parquet_schema, read_files
 
 WRITING = {"compression": "zstd", "write_page_checksum": True}
 """How every Parquet file is written."""
@@ -37,40 +38,17 @@ def as_table(rows: Sequence[Row]) -> pa.Table:
 
 def add_part(folder: RunFolder, number: int, tables: Sequence[pa.Table]) -> None:
     """It appears by rename, so no reader sees half of it."""
-    with replacing_sealed(folder, _part(folder.steps, number)) as draft:
-        pq.write_table(pa.concat_tables(tables or [as_table([])]), draft, **WRITING)
+    with (
+        replacing_sealed(folder, _part(folder.steps, number)) as draft,
+        arrow_file(draft, "wb") as file,
+    ):
+        pq.write_table(pa.concat_tables(tables or [as_table([])]), file, **WRITING)
 
 
 def _unreadable(folder: RunFolder, error: Exception) -> FeedauditError:
     return FeedauditError(
         f"{folder.steps}: damaged, and cannot be read ({error}). `feedaudit verify --rebuild` "
         "makes it again from the journals."
-    )
-
-
-def read_parquet(
-    paths: list[Path],
-    schema: pa.Schema,
-    repeated: Collection[str] = (),
-    where: pc.Expression | None = None,
-) -> pa.Table:
-    """The schema's columns. One that is newer than the files is null.
-
-    `repeated` names columns with few distinct texts, which are then held in less memory.
-    """
-    few = [field.name for field in schema if field.name in repeated and field.type == pa.string()]
-    coded = pa.dictionary(pa.int32(), pa.string())
-    schema = pa.schema([f.with_type(coded) if f.name in few else f for f in schema], STEPS.metadata)
-    if not paths:
-        return schema.empty_table()
-    # Arrow would otherwise take a folder named `topic=pets` on the way for a column's value.
-    return pq.read_table(
-        paths,
-        schema=schema,
-        filters=where,
-        read_dictionary=few,
-        partitioning=None,
-        page_checksum_verification=True,
     )
 
 
@@ -85,7 +63,9 @@ def read_parts(
     """The rows in the order in which they were written."""
     try:
         parts = list_parts(folder) if parts is None else parts
-        return read_parquet(parts, pa.schema(map(STEPS.field, columns)), repeated, where)
+        return read_files(
+            parts, pa.schema(map(STEPS.field, columns), STEPS.metadata), repeated, where
+        )
     except (pa.ArrowException, OSError) as error:
         raise _unreadable(folder, error) from error
 
@@ -103,7 +83,7 @@ def read_steps(
 
 def count_rows(folder: RunFolder) -> int:
     try:
-        return sum(pq.read_metadata(part).num_rows for part in list_parts(folder))
+        return sum(parquet_metadata(part).num_rows for part in list_parts(folder))
     except (pa.ArrowException, OSError) as error:
         raise _unreadable(folder, error) from error
 
@@ -128,7 +108,8 @@ def stream_steps(folder: RunFolder) -> Iterator[pa.Table]:
     """The rows written so far, some at a time, in the order in which they were written."""
     try:
         for part in list_parts(folder):
-            with pq.ParquetFile(part, page_checksum_verification=True) as file:
+            with arrow_file(part) as source:
+                file = pq.ParquetFile(source, page_checksum_verification=True)
                 for batch in file.iter_batches(_GROUP_ROWS):
                     yield in_schema(pa.Table.from_batches([batch]))
     except (pa.ArrowException, OSError) as error:
@@ -168,7 +149,7 @@ def upgrade_parts(folder: RunFolder) -> None:
     Readers such as pandas take a folder's columns from its first part.
     """
     try:
-        outdated = any(pq.read_schema(part).names != STEPS.names for part in list_parts(folder)[:1])
+        outdated = any(parquet_schema(part).names != STEPS.names for part in list_parts(folder)[:1])
     except (pa.ArrowException, OSError) as error:
         raise _unreadable(folder, error) from error
     if outdated:
@@ -190,7 +171,10 @@ def _in_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
 def _write_parts(steps: Path, groups: Iterator[pa.Table]) -> int:
     total = 0
     for number, first in enumerate(groups):
-        with pq.ParquetWriter(_part(steps, number), STEPS, **WRITING) as writer:
+        with (
+            arrow_file(_part(steps, number), "wb") as file,
+            pq.ParquetWriter(file, STEPS, **WRITING) as writer,
+        ):
             writer.write_table(first)
             rows = first.num_rows
             while rows < _PART_ROWS and (group := next(groups, None)) is not None:

@@ -6,7 +6,6 @@ from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from farm.data.columns import fold_rows
 from farm.data.events import write_events
@@ -19,6 +18,7 @@ from farm.data.pathway import Pathway
 from farm.data.records import read_session
 from farm.data.seal import Reason, begin_seal, changed_files, check_sources, close_seal, read_seal
 from farm.errors import FeedauditError
+from farm.inputs.parquet_files import parquet_metadata
 
 _ROWS_A_TABLE = 2_000
 
@@ -32,7 +32,7 @@ def rebuild_run(run: Path) -> None:
         readable = 0
         for part in list_parts(folder):
             with suppress(pa.ArrowException, OSError):
-                readable += pq.read_metadata(part).num_rows
+                readable += parquet_metadata(part).num_rows
         check_sources(folder, manifest)
         rebuild(folder, manifest, "rebuilt", at_least=min(readable, manifest.steps or readable))
 

@@ -3,16 +3,14 @@
 import hashlib
 import re
 import secrets
-import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from farm.data.columns import COLUMNS, Privacy, names_of
+from farm.export.names import name_pattern, plain_name, spellings, squashed
 
 MASK = "[erased]"
 
-# Under this many characters, a name is masked only as a whole word, or "Al" would spoil "always".
-_SHORT_NAME = 6
 # With fewer plain words, the same caption under another name is no copy: "#fyp", "wait for it".
 _WORDS_OF_A_COPY = 4
 
@@ -24,34 +22,18 @@ _PRIVACY |= dict.fromkeys(("error", "reason", "detail", "message"), Privacy.ERRO
 _READABLE = (Privacy.TEXT, Privacy.SOUND, Privacy.ERROR, Privacy.PRIVATE)
 
 
-def plain_name(name: str | None) -> str:
-    """A name as it is compared: without its case, its spacing or a leading at sign."""
-    folded = unicodedata.normalize("NFKC", name or "").casefold()
-    return " ".join(folded.split()).removeprefix("@")
-
-
-def squashed(name: str | None) -> str:
-    """What a display name and the handle made from it have in common."""
-    return "".join(filter(str.isalnum, plain_name(name)))
-
-
 class Creator:
     """Known by their `posts`, as rows or records, and by any further `handles`."""
 
     def __init__(self, posts: Iterable[Mapping[str, Any]], handles: Iterable[str] = ()) -> None:
-        names, words, spellings = set[str](), set[str](), set(handles)
+        names, words, written = set[str](), set[str](), set(handles)
         self._items = set[str | None]()
         for post in posts:
             names.add(post["author"])
             self._items.add(post.get("fingerprint"))
             words.update(filter(None, map(post.get, names_of(Privacy.TEXT))))
-            # Their own sound's title gives the handle that goes with the display name.
-            title = rf"- (\S+) \S+ {re.escape(post['author'])}$"
-            spellings.update(re.findall(title, post.get("sound") or ""))
-        self._names = set(map(plain_name, names))
-        spellings = names | set(map(plain_name, spellings | names))
-        patterns = map(_pattern, sorted(spellings, key=len, reverse=True))
-        self._named = re.compile("|".join(patterns), re.IGNORECASE)
+            written |= spellings(post["author"], post.get("sound"))
+        self._names, self._named = set(map(plain_name, names)), name_pattern(written)
         own = sorted(filter(_is_distinctive, words), key=len, reverse=True)
         self._copied = re.compile("|".join(map(re.escape, own))) if own else None
         # It is never stored, so no replacement can be traced back.
@@ -94,19 +76,6 @@ class Creator:
             return self.replacement(plain_name(value))
         # That there was an error stays known. Its words may quote the post's link.
         return MASK if privacy is Privacy.ERROR else None
-
-
-def _pattern(name: str) -> str:
-    """It also matches the name as a handle or a hashtag: Jo Real, @jo.real and #joreal."""
-    letters = [char for char in name if char.isalnum() or unicodedata.category(char)[0] == "M"]
-    if not letters:
-        return re.escape(name)
-    spelt = r"[ ._\-]?".join(map(re.escape, letters))
-    if len(letters) < _SHORT_NAME:
-        spelt = f"(?<![a-z0-9]){spelt}(?![a-z0-9])"
-    elif letters[-1].isdigit():
-        spelt += r"(?!\d)"
-    return spelt if name.isalnum() else f"{re.escape(name)}(?![a-z0-9])|{spelt}"
 
 
 def _is_distinctive(text: str) -> bool:

@@ -25,6 +25,7 @@ from farm.export.datasheet import Contents, datasheet
 from farm.export.formats import write_table
 from farm.export.privacy import PrivacyFilter
 from farm.export.pseudonyms import Pseudonyms, run_key
+from farm.export.selection import narrow_labels, narrowed
 from farm.steps.integrity import ADVICE, check_integrity
 
 _LABELS = ("labels/sample.json", "labels/answers.json", "labels/validation.json")
@@ -69,6 +70,7 @@ def export_run(
     public = privacy.manifest().model_copy(update={"kind": "export", "exported": exported})
     if not public.sessions:
         raise InputError(f"{run}: no account is in both such an arm and such a lab.")
+    public = narrowed(public)
     with new_folder(out) as draft:
         steps = _Steps(RunFolder(run), exported, privacy, progress)
         steps.write(draft / f"steps.{exported.format}")
@@ -85,6 +87,7 @@ def export_run(
         for name in (name for name in _LABELS if (run / name).is_file()):
             (draft / name).parent.mkdir(exist_ok=True)
             (draft / name).write_text(privacy.labels(run / name), encoding="utf-8")
+        narrow_labels(draft / "labels", public)
         total = sum(session["steps"] for session in sessions)
         public = public.model_copy(update={"steps": total})
         write_manifest(draft, public)

@@ -31,8 +31,8 @@ _READING = {
 _CSV = (
     'The CSV files are UTF-8. An empty cell is a missing value, and `""` is empty text. So that '
     "no cell runs as a formula, an apostrophe is put before text that begins with `=`, `+`, `-` "
-    "or `@`, and likewise after a semicolon, tab or line break. A spreadsheet that saves the file "
-    "again rounds long ids and scores."
+    "or `@`, and likewise after a semicolon, tab or line break. Control characters other than "
+    "those become U+FFFD. A spreadsheet that saves the file again rounds long ids and scores."
 )
 
 

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from farm.data.exported import without_formulas
 from farm.data.origin import Format
 from farm.data.parts import WRITING
+from farm.inputs.parquet_files import arrow_file
 
 MEDIA_TYPES: dict[Format, str] = {
     "parquet": "application/x-parquet",
@@ -20,6 +21,8 @@ MEDIA_TYPES: dict[Format, str] = {
     "jsonl": "application/jsonlines",
 }
 
+# CSV cannot escape these: NUL ends the text for many readers, and ESC steers a terminal.
+_CONTROLS = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\x{80}-\x{84}\x{86}-\x{9f}]"
 _GROUP_ROWS = 100_000
 # Python's splitlines, and some editors, end a line at the last three.
 _UNSAFE_IN_JSON = "[\\x00-\\x1f\x85\u2028\u2029]"
@@ -31,7 +34,7 @@ def write_table(path: Path, form: Format, schema: pa.Schema, batches: Iterable[p
 
 def _parquet(path: Path, schema: pa.Schema, batches: Iterable[pa.Table]) -> None:
     waiting: list[pa.Table] = []
-    with pq.ParquetWriter(path, schema, **WRITING) as writer:
+    with arrow_file(path, "wb") as file, pq.ParquetWriter(file, schema, **WRITING) as writer:
         for batch in batches:
             waiting.append(batch)
             if sum(map(len, waiting)) >= _GROUP_ROWS:
@@ -44,12 +47,17 @@ def _parquet(path: Path, schema: pa.Schema, batches: Iterable[pa.Table]) -> None
 def _csv(path: Path, schema: pa.Schema, batches: Iterable[pa.Table]) -> None:
     def flat(table: pa.Table) -> pa.Table:
         columns = [_flat(column.combine_chunks()) for column in table.columns]
-        cells = [without_formulas(c) if pa.types.is_string(c.type) else c for c in columns]
+        cells = [_inert(c) if pa.types.is_string(c.type) else c for c in columns]
         return pa.table(cells, names=schema.names)
 
-    with arrow_csv.CSVWriter(path, flat(schema.empty_table()).schema) as writer:
+    header = flat(schema.empty_table()).schema
+    with arrow_file(path, "wb") as file, arrow_csv.CSVWriter(file, header) as writer:
         for batch in batches:
             writer.write_table(flat(batch))
+
+
+def _inert(texts: pa.Array) -> pa.Array:
+    return without_formulas(pc.replace_substring_regex(texts, _CONTROLS, "\ufffd"))
 
 
 def _json_lines(path: Path, schema: pa.Schema, batches: Iterable[pa.Table]) -> None:

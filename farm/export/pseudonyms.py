@@ -7,7 +7,7 @@ import secrets
 import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -16,9 +16,12 @@ import pyarrow.compute as pc
 from farm import files
 from farm.data.columns import Privacy, names_of
 from farm.errors import InputError
+from farm.export.names import name_pattern, plain_name, spellings
 from farm.inputs.text import read_bytes
 
 _IDENTITIES = (Privacy.CREATOR, Privacy.SOUND, Privacy.POST, Privacy.ITEM)
+# The same for everyone: an advertiser's name may be kept, and must not lead to a pseudonym.
+_OWN_NAME = "[creator]"
 _KEY_FILE = "export.key"
 # `\w` lacks the combining marks and joiners that many scripts write within a word. Those past the
 # first plane are slow to test, so they are looked for only after an at sign.
@@ -85,6 +88,7 @@ class Pseudonyms:
         return masked
 
     def _masked(self, steps: pa.Table) -> pa.Table:
+        steps = _without_own_names(steps)
         for kind in _IDENTITIES:
             for column in names_of(kind):
                 steps = changed(steps, column, partial(self._name, kind))
@@ -104,6 +108,47 @@ class Pseudonyms:
         if match["post"]:
             return self._name("post", match["post"])
         return "@" + self._name("user", (match["user"] or match["mail"]).casefold())
+
+
+def _without_own_names(steps: pa.Table) -> pa.Table:
+    """A creator's name in their own text would undo the pseudonym beside it."""
+    authors, sounds = steps["author"].to_pylist(), steps["sound"].to_pylist()
+    names = list(map(_names_of, authors, sounds))
+    for column in names_of(Privacy.TEXT):
+        if steps[column].null_count == len(steps):
+            continue
+        # Few texts hold the name, and this finds those far faster than a pattern for each author.
+        folded = pc.utf8_lower(pc.utf8_normalize(steps[column], "NFKC"))
+        letters = pc.replace_substring_regex(folded, r"[^\pL\pN]", "").to_pylist()
+        named = [
+            row
+            for row, (text, own) in enumerate(zip(letters, names, strict=True))
+            if text is not None and any(core in text for core in own.values())
+        ]
+        if named:
+            texts = steps[column].to_pylist()
+            for row in named:
+                texts[row] = _outside_mentions(name_pattern(names[row]), texts[row])
+            position = steps.schema.get_field_index(column)
+            steps = steps.set_column(position, steps.field(column), pa.array(texts, pa.string()))
+    return steps
+
+
+@lru_cache(maxsize=2**16)
+def _names_of(author: str | None, sound: str | None) -> dict[str, str]:
+    """Each spelling, with its letters alone."""
+    found = spellings(author, sound) if author and plain_name(author) else ()
+    lower = {name: unicodedata.normalize("NFKC", name).lower() for name in found}
+    return {name: "".join(filter(str.isalnum, text)) for name, text in lower.items()}
+
+
+def _outside_mentions(name: re.Pattern[str], text: str) -> str:
+    """Mentions and links get pseudonyms of their own, which must agree between posts."""
+    parts, end = [], 0
+    for match in _NAMING.finditer(text):
+        parts += [name.sub(_OWN_NAME, text[end : match.start()]), match[0]]
+        end = match.end()
+    return "".join([*parts, name.sub(_OWN_NAME, text[end:])])
 
 
 def changed(

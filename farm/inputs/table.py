@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from farm.errors import InputError, shorten
 from farm.inputs.csv_file import read_csv
 from farm.inputs.header import Rows, fold, positions
 from farm.inputs.json_lines import Record, as_columns, looks_like_json, read_objects
+from farm.inputs.parquet_files import parquet_files, parquet_schema, read_files
 from farm.inputs.text import read_bytes
 from farm.inputs.workbook import SIGNATURES, read_workbook
 
@@ -228,12 +228,13 @@ def _read_parquet(
     everything: bool,
 ) -> Table:
     try:
-        header = pq.ParquetDataset(path).schema.names
-        found = positions(str(path), header, required, wanted)
-        names = {name: header[position] for name, position in found.items()}
+        files = parquet_files(path)
+        schema = parquet_schema(files[0]) if files else pa.schema([])
+        found = positions(str(path), schema.names, required, wanted)
+        names = {name: schema.names[position] for name, position in found.items()}
         few = [names[name] for name in repeated if name in names]
-        dataset = pq.ParquetDataset(path, read_dictionary=few)
-        read = dataset.read(None if everything else list(names.values()))
+        chosen = schema if everything else pa.schema(map(schema.field, found.values()))
+        read = read_files(files, chosen, few)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path}: cannot be read as Parquet: {error}") from error
     columns = read.select(list(names.values())).rename_columns(list(names))

@@ -15,6 +15,7 @@ from classifiers.embeddings import is_packed
 from farm import files
 from farm.errors import InputError
 from farm.inputs.header import fold
+from farm.inputs.parquet_files import arrow_file
 from farm.inputs.table import MISSING, Table, read_table
 from farm.inputs.workbook import inert
 from farm.scoring.models import Post
@@ -233,7 +234,8 @@ def write_result(out: Path, inputs: pa.Table, added: dict[str, pa.Array]) -> Non
         table = table.append_column(name, column)
     with files.replacing(out) as draft:
         if out.suffix.lower() == ".parquet":
-            pq.write_table(table.replace_schema_metadata(), draft)
+            with arrow_file(draft, "wb") as stored:
+                pq.write_table(table.replace_schema_metadata(), stored)
             return
         with draft.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, delimiter=_SEPARATORS[out.suffix.lower()])

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.dataset as ds
 
 from farm.data.columns import STEPS
 from farm.data.exported import read_exported
@@ -14,6 +13,7 @@ from farm.data.manifest import Manifest
 from farm.data.parts import list_parts, read_parts
 from farm.errors import InputError
 from farm.inputs.header import positions
+from farm.inputs.parquet_files import fragment, parquet_schema
 from farm.inputs.table import Table, read_table
 from farm.steps.feeds import LABELS, Whole
 
@@ -60,13 +60,19 @@ def stored_rows(
     if not (files and all(file.suffix == ".parquet" and file.is_file() for file in files)):
         table = stored_steps(path, manifest, ["step"], columns)
         return Table(table.path, table.columns.take(rows))
-    steps = ds.dataset(files, format="parquet")
-    header = steps.schema.names
+    schema = parquet_schema(files[0])
+    header = schema.names
     found = {name: header[at] for name, at in positions(str(path), header, [], columns).items()}
     if not found or not len(rows):
         return Table(path, pa.table({"row": rows}))
-    order = np.argsort(rows)
-    taken = steps.take(
-        rows[order], columns=list(found.values()), batch_readahead=1, fragment_readahead=1
-    )
+    order, start, pieces = np.argsort(rows), 0, []
+    for file in files:
+        with fragment(file) as part:
+            end = start + part.metadata.num_rows
+            inside = order[slice(*np.searchsorted(rows, (start, end), sorter=order))]
+            if len(inside):
+                options = {"columns": list(found.values()), "batch_readahead": 1}
+                pieces.append(part.scanner(schema=schema, **options).take(rows[inside] - start))
+        start = end
+    taken = pa.concat_tables(pieces)
     return Table(path, taken.rename_columns(list(found)).take(np.argsort(order)))

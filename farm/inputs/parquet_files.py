@@ -1,0 +1,65 @@
+"""Arrow's readers and writers, given open files and never a path.
+
+Arrow reads meaning into a path: `kind=video/` is a column to it, `a:b` an address and `~` a home,
+and a name that is not UTF-8 is an error.
+"""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+
+
+def arrow_file(path: Path, mode: str = "rb") -> pa.NativeFile:
+    return pa.OSFile(os.fsencode(path.absolute()), mode)
+
+
+def parquet_metadata(path: Path) -> pq.FileMetaData:
+    with arrow_file(path) as file:
+        return pq.read_metadata(file)
+
+
+def parquet_schema(path: Path) -> pa.Schema:
+    with arrow_file(path) as file:
+        return pq.read_schema(file)
+
+
+@contextmanager
+def fragment(path: Path, repeated: Collection[str] = ()) -> Iterator[ds.ParquetFileFragment]:
+    """One file to scan. The `repeated` columns are read as dictionaries."""
+    form = ds.ParquetFileFormat(dictionary_columns=list(repeated), page_checksum_verification=True)
+    with arrow_file(path) as file:
+        yield form.make_fragment(file)
+
+
+def read_files(
+    paths: Sequence[Path], schema: pa.Schema, repeated: Collection[str] = (), where: Any = None
+) -> pa.Table:
+    """The schema's columns, of the rows that pass `where`. One that a file lacks is null there.
+
+    `repeated` names columns with few distinct texts, which are then held in less memory.
+    """
+    texts = (pa.string(), pa.large_string())
+    few = [field.name for field in schema if field.name in repeated and field.type in texts]
+    coded = pa.dictionary(pa.int32(), pa.string())
+    schema = pa.schema(
+        [f.with_type(coded) if f.name in few else f for f in schema], schema.metadata
+    )
+    tables = [schema.empty_table()] if not paths else []
+    for path in paths:
+        with fragment(path, few) as file:
+            tables.append(file.to_table(schema=schema, filter=where))
+    return pa.concat_tables(tables)
+
+
+def parquet_files(path: Path) -> list[Path]:
+    """A file, or those in a folder apart from the hidden ones that writers leave there."""
+    if not path.is_dir():
+        return [path]
+    found = (file for file in sorted(path.iterdir()) if file.is_file())
+    return [file for file in found if not file.name.startswith((".", "_"))]

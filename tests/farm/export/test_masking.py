@@ -1,0 +1,72 @@
+import os
+import shutil
+
+import pyarrow.parquet as pq
+import pytest
+
+from tests.labelled_run import RATES, answered, as_json, command, make_run, save
+
+POSTS = [
+    (
+        "Jo Real",
+        "my fern #joreal #JoRealFans by jo.real",
+        "my fern #[creator] #[creator]Fans by [creator]",
+    ),
+    ("Mira Oak | plants", "#miraoak plants", "#[creator] plants"),
+    ("Sam", "the same #sam, and #seaotter", "the same #[creator], and #[creator]"),
+    ("Lee", "with Jo Real", "with Jo Real"),
+]
+
+
+def test_a_creators_own_name_is_masked_and_csv_has_no_control_characters(tmp_path):
+    def change(row):
+        if row["step"] < len(POSTS):
+            row["author"], row["caption"], _ = POSTS[row["step"]]
+            row["sound"] = "original sound - sea_otter by Sam"
+        else:
+            row["caption"] = "a\x00b\x1b[2J\tc"
+
+    make_run(tmp_path / "run", change, accounts=1)
+    command("export", tmp_path / "run", "--out", tmp_path / "out")
+    captions = pq.read_table(tmp_path / "out/steps.parquet")["caption"].to_pylist()
+    assert captions[: len(POSTS)] == [masked for *_, masked in POSTS]
+    command("export", tmp_path / "run", "--out", tmp_path / "csv", "--format", "csv")
+    assert "a\ufffdb\ufffd[2J\tc" in (tmp_path / "csv/steps.csv").read_text()
+
+
+def test_a_filtered_export_names_nothing_that_it_leaves_out(tmp_path):
+    arms = {name: {"policy": "threshold"} for name in ("driven", "hidden_arm")}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(RATES, "hidden_arm", 0.2)
+        rows = make_run(tmp_path / "run", arms=arms | {"control": {"policy": "control"}})
+    command("label", tmp_path / "run", "--out", tmp_path / "sheet.csv")
+    filled = save(tmp_path / "filled.csv", answered(tmp_path / "sheet.csv"))
+    command("validate", tmp_path / "run", filled, "--stored-scores")
+    out = tmp_path / "out"
+    command(
+        "export", tmp_path / "run", "--out", out, "--arm", "driven,control", "--format", "jsonl"
+    )
+    held = "".join(path.read_text() for path in out.rglob("*") if path.is_file())
+    gone = {f'"{row["account"]}"' for row in rows if row["arm"] == "hidden_arm"}
+    assert [name for name in ("hidden_arm", *gone) if name in held] == []
+    found = as_json("analyze", out)
+    assert found["integrity"] != "failed" and found["comparisons"][0]["corrected"]["ratio"] > 1
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    make_run(run := tmp_path_factory.mktemp("paths") / "run", accounts=2)
+    return run, as_json("analyze", run)["comparisons"]
+
+
+@pytest.mark.parametrize("name", ["kind=ad/topic=pets", "a-05T10:30", os.fsdecode(b"caf\xe9"), "~"])
+def test_a_path_is_only_a_path(plain, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(plain[0], f"{name}/run")
+    assert as_json("analyze", f"{name}/run")["comparisons"] == plain[1]
+    form = "csv" if "=" in name else "parquet"
+    command("export", f"{name}/run", "--out", f"{name}/out", "--format", form)
+    assert as_json("analyze", f"{name}/out")["comparisons"] == plain[1]
+    table = as_json("analyze", f"{name}/run/steps")["comparisons"]
+    assert table[0]["amplification"] == plain[1][0]["amplification"]
+    command("import", f"{name}/out/steps.{form}", "--out", f"{name}/in", "--keep-scores")
