@@ -1,5 +1,6 @@
 """The manifest: everything that defines a run, fixed before its first step."""
 
+import json
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
@@ -129,7 +130,9 @@ class Manifest(BaseModel):
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    files.write_text(folder / FILE_NAME, manifest.model_dump_json(indent=2) + "\n")
+    # pydantic's own JSON refuses a path that is not UTF-8.
+    text = json.dumps(manifest.model_dump(mode="json"), indent=2, ensure_ascii=False)
+    files.write_text(folder / FILE_NAME, text + "\n")
 
 
 def read_run(folder: Path) -> Manifest:

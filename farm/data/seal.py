@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -169,11 +169,10 @@ def close_seal(folder: RunFolder, manifest: Manifest, reason: Reason) -> Manifes
     manifest, seal = manifest.model_copy(update={"sealed": True}), read_seal(folder) or Seal()
     if manifest.state == "finished":
         journals = [folder.journal(assignment.session_id) for assignment in manifest.sessions]
-        stored: Any = json.loads(manifest.model_dump_json())
         closing = Closing(
             time=datetime.now(UTC),
             reason=reason,
-            manifest=json_digest(stored),
+            manifest=json_digest(manifest.model_dump(mode="json")),
             files=present_files(folder),
             journals={
                 _name(folder, path): (path.stat().st_size, checksum(path))

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -57,9 +58,16 @@ def read_files(
     return pa.concat_tables(tables)
 
 
-def parquet_files(path: Path) -> list[Path]:
-    """A file, or those in a folder apart from the hidden ones that writers leave there."""
+def parquet_files(path: Path) -> dict[Path, dict[str, str]]:
+    """A file, or a folder's files, each with the columns that `key=value` folders give it.
+
+    Only folders inside `path` count. Writers' hidden files are passed over.
+    """
     if not path.is_dir():
-        return [path]
-    found = (file for file in sorted(path.iterdir()) if file.is_file())
-    return [file for file in found if not file.name.startswith((".", "_"))]
+        return {path: {}}
+    inside = {file: file.relative_to(path).parts for file in sorted(path.rglob("*"))}
+    return {
+        file: dict(unquote(part).split("=", 1) for part in parts[:-1] if "=" in part)
+        for file, parts in inside.items()
+        if file.is_file() and not any(part.startswith((".", "_")) for part in parts)
+    }

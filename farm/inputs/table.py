@@ -17,7 +17,7 @@ from farm.errors import InputError, shorten
 from farm.inputs.csv_file import read_csv
 from farm.inputs.header import Rows, fold, positions
 from farm.inputs.json_lines import Record, as_columns, looks_like_json, read_objects
-from farm.inputs.parquet_files import parquet_files, parquet_schema, read_files
+from farm.inputs.parquet_files import parquet_files, parquet_metadata, parquet_schema, read_files
 from farm.inputs.text import read_bytes
 from farm.inputs.workbook import SIGNATURES, read_workbook
 
@@ -229,12 +229,19 @@ def _read_parquet(
 ) -> Table:
     try:
         files = parquet_files(path)
-        schema = parquet_schema(files[0]) if files else pa.schema([])
+        schema = next(map(parquet_schema, files), pa.schema([]))
+        keys = [key for key in next(iter(files.values()), {}) if key not in schema.names]
+        schema = pa.schema([*schema, *((key, pa.string()) for key in keys)], schema.metadata)
         found = positions(str(path), schema.names, required, wanted)
         names = {name: schema.names[position] for name, position in found.items()}
         few = [names[name] for name in repeated if name in names]
         chosen = schema if everything else pa.schema(map(schema.field, found.values()))
-        read = read_files(files, chosen, few)
+        read = read_files(list(files), chosen, few)
+        for key in (key for key in keys if key in chosen.names):
+            rows = [parquet_metadata(file).num_rows for file in files]
+            values = pa.array([own.get(key) for own in files.values()])
+            column = values.take(np.repeat(np.arange(len(files)), rows))
+            read = read.set_column(chosen.names.index(key), key, column)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path}: cannot be read as Parquet: {error}") from error
     columns = read.select(list(names.values())).rename_columns(list(names))

@@ -1,5 +1,6 @@
 """`label`: a run's sample, drawn once and kept, and a blind sheet of it."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,6 +64,12 @@ class Draw:
 def write_labelling_sheet(path: Path, out: Path, request: SampleRequest) -> Written:
     check_free(out)
     draw = draw_sheet(path, request)
+    place = path / store.FOLDER if (path / store.FOLDER).exists() else path
+    if draw.sample != draw.stored and not os.access(place, os.W_OK):
+        raise InputError(
+            f"{path}: it is read-only, and a sheet's sample must be stored with its run. Draw the "
+            "sheet from a copy that you can write to."
+        )
     with files.replacing(out) as draft:
         shown = write_sheet(draw.sheet, out, draft)
         keep_sample(path, draw)

@@ -1,9 +1,12 @@
 import os
 import shutil
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from farm.data.manifest import read_manifest, write_manifest
+from farm.inputs.table import read_table
 from tests.labelled_run import RATES, answered, as_json, command, make_run, save
 
 POSTS = [
@@ -12,7 +15,7 @@ POSTS = [
         "my fern #joreal #JoRealFans by jo.real",
         "my fern #[creator] #[creator]Fans by [creator]",
     ),
-    ("Mira Oak | plants", "#miraoak plants", "#[creator] plants"),
+    ("Mira Oak | plants", "#miraoak ferns", "#[creator] ferns"),
     ("Sam", "the same #sam, and #seaotter", "the same #[creator], and #[creator]"),
     ("Lee", "with Jo Real", "with Jo Real"),
 ]
@@ -70,3 +73,26 @@ def test_a_path_is_only_a_path(plain, tmp_path, monkeypatch, name):
     table = as_json("analyze", f"{name}/run/steps")["comparisons"]
     assert table[0]["amplification"] == plain[1][0]["amplification"]
     command("import", f"{name}/out/steps.{form}", "--out", f"{name}/in", "--keep-scores")
+
+
+def test_only_folders_inside_a_dataset_are_its_columns(tmp_path):
+    place = tmp_path / "kind=ad/steps"
+    pq.write_to_dataset(pa.table({"arm": ["a", "b", "b"], "step": [0, 1, 2]}), place, ["arm"])
+    table = read_table(place, required=["arm", "step"], optional=["kind"], repeated=["arm"])
+    assert (table.texts("arm"), "kind" in table) == (["a", "b", "b"], False)
+
+
+def test_a_manifest_keeps_a_path_that_is_not_utf_8(plain, tmp_path):
+    file = tmp_path / os.fsdecode(b"caf\xe9.yaml")
+    write_manifest(tmp_path, read_manifest(plain[0]).model_copy(update={"campaign_file": file}))
+    assert read_manifest(tmp_path).campaign_file == file
+
+
+def test_a_read_only_run_is_merged_and_leaves_no_half_of_a_sheet(plain, tmp_path, monkeypatch):
+    run, access = shutil.copytree(plain[0], tmp_path / "run"), os.access
+    # Permissions do not stop root, as whom tests often run.
+    monkeypatch.setattr(os, "access", lambda path, mode: path != run and access(path, mode))
+    assert "read-only" in command("label", run, "--out", tmp_path / "sheet.csv", status=2)
+    command("merge", run, "--out", tmp_path / "merged")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["merged", "run"]
+    assert sorted(path.name for path in run.iterdir()) == ["manifest.json", "steps"]
