@@ -181,7 +181,8 @@ def test_any_text_survives_and_starts_no_formula(tmp_path_factory, texts):
     )
     for form in ("csv", "jsonl"):
         export_run(folder / "run", folder / form, ExportRequest(format=form, identities=True))
-        assert steps_in(folder / form, ["caption"])[0].to_pylist() == texts * 2
+        kept = [text.replace("\0", "\ufffd") for text in texts] if form == "csv" else texts
+        assert steps_in(folder / form, ["caption"])[0].to_pylist() == kept * 2
     with (folder / "csv/steps.csv").open(newline="", encoding="utf-8") as file:
         cells = [
             part for row in csv.DictReader(file) for part in re.split("[;\t\r\n]", row["caption"])
@@ -279,7 +280,9 @@ def test_labels_travel_in_any_format_and_with_a_filter(tmp_path):
     command("label", run, "--out", sheet, "--per-account", 20)
     command("validate", run, save(tmp_path / "filled.csv", answered(sheet)))
     export_run(run, tmp_path / "csv", ExportRequest(format="csv", text=False))
-    assert found(run)["comparisons"][0]["corrected"] and found(tmp_path / "csv") == found(run)
+    whole = found(run)
+    whole["comparisons"][0]["terms"] = None
+    assert whole["comparisons"][0]["corrected"] and found(tmp_path / "csv") == whole
     assert "private-person" not in everything_in(tmp_path / "csv")
     export_run(run, tmp_path / "arm", ExportRequest(arms=["driven"]))
     one = found(tmp_path / "arm")

@@ -89,9 +89,9 @@ def test_a_manifest_keeps_a_path_that_is_not_utf_8(plain, tmp_path):
 
 
 def test_a_read_only_run_is_merged_and_leaves_no_half_of_a_sheet(plain, tmp_path, monkeypatch):
-    run, access = shutil.copytree(plain[0], tmp_path / "run"), os.access
+    run = shutil.copytree(plain[0], tmp_path / "run")
     # Permissions do not stop root, as whom tests often run.
-    monkeypatch.setattr(os, "access", lambda path, mode: path != run and access(path, mode))
+    monkeypatch.setattr(os, "access", lambda path, mode: (path, mode) != (run, os.W_OK))
     assert "read-only" in command("label", run, "--out", tmp_path / "sheet.csv", status=2)
     command("merge", run, "--out", tmp_path / "merged")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["merged", "run"]
