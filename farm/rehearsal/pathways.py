@@ -91,11 +91,12 @@ class SimulatedSession:
             bundle, dwell_s = SKIP, 0.0
             signals: Sequence[str] = ()
             if post.kind in POSTS:
-                offers, done = self._offers, spent.get(post.item_id, ())
+                offers = frozenset(SKIP) if post.disclosure else self._offers
+                done = spent.get(post.item_id, ())
                 if done:
                     offers = offers - _TOGGLES.intersection(done)
                 bundle = agent.act(_observation(scores[post.item_id], offers))
-                dwell_s, signals = look_s, self._sensing
+                dwell_s, signals = look_s, () if post.disclosure else self._sensing
                 if bundle != SKIP:
                     dwell_s = watch_s if _WATCH in bundle else look_s
                     # Only the share sheet shows a repost, so one is offered again but not made.

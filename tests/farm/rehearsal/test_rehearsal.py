@@ -109,6 +109,21 @@ def test_a_rehearsal_takes_the_virtual_labs_pathways_through_every_phase(tmp_pat
     assert ("like",) in placebo.actions
 
 
+def test_a_rehearsal_leaves_paid_posts_alone_as_a_run_does(tmp_path):
+    lines = [f"{n},my dog {n},pets,{'promotional' if n % 2 else ''}" for n in range(20)]
+    (posts := tmp_path / "posts.csv").write_text(
+        "\n".join(["item_id,caption,category,disclosure", *lines])
+    )
+    bench = Bench(
+        tmp_path / "run", steps=12, arms=["threshold"], posts=posts, virtual={"catalogue": posts}
+    )
+    bench.finish()
+    (account,) = assert_same_pathways(bench)
+    assert {a for p, a in zip(account.posts, account.actions, strict=True) if p.disclosure} == {
+        ("skip",)
+    }
+
+
 @pytest.fixture(scope="module")
 def pilot(tmp_path_factory):
     arms = {"pilot": LEARNER | {"pool": True}}
