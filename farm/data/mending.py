@@ -66,7 +66,7 @@ def mend_both(folder: RunFolder, session_id: str) -> None:
 def cut_at_damage(path: Path) -> None:
     """For a collector whose sessions hold their copies elsewhere, and will send the rest again."""
     content = read_copy(path)
-    lines, kept = _lines(content)[0], []
+    lines, kept = _lines(content)[0], list[bytes]()
     while len(kept) in lines:
         kept.append(lines[len(kept)] + b"\n")
     _replace(path, content, b"".join(kept))

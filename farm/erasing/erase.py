@@ -20,9 +20,10 @@ from farm.data.rebuild import rebuild
 from farm.data.records import checked, read_session
 from farm.data.seal import Seal, check_sources, read_seal, write_seal
 from farm.data.staged import Change, complete_change, is_staged, staged_change
-from farm.erasing.creator import Creator, plain_name, squashed
+from farm.erasing.creator import Creator
 from farm.erasing.journals import ErasedJournal, dumps_that_show, erase_journal, stem
 from farm.errors import FeedauditError, InputError, shorten
+from farm.export.names import plain_name, squashed
 from farm.labels import store
 from farm.steps.integrity import ADVICE, check_integrity
 from farm.virtual import VirtualLab, read_impressions, without_posts
