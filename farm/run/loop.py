@@ -33,6 +33,8 @@ _CLOSING_S = 10
 # Time for the last records to be delivered. Beyond that, a lab's host is out of reach.
 _STOPPING_S = 90
 _FLUSH_EVERY_S = 2
+# Every session's progress is asked for at once, so a large run asks less often.
+_PROGRESS_S_A_SESSION = 0.002
 
 
 class RunLoop:
@@ -61,7 +63,7 @@ class RunLoop:
         self._collector = RemoteCollector(folder, [p.assignment.session_id for p in specs])
         self._progress_call = self._collector.call(Collector.progress)
         self._waiting_call, self._waiting = pool.waiting(), 0
-        self._flush_wanted, self._flushed_at = False, 0.0
+        self._flush_wanted, self._flushed_at, self._progress_due = False, 0.0, 0.0
 
     def run(self) -> bool:
         """Return whether the run is finished."""
@@ -218,7 +220,8 @@ class RunLoop:
         if (waiting := self._waiting_call).done():
             self._waiting = self._waiting if waiting.exception() else waiting.result()
             self._waiting_call = self._pool.waiting()
-        if (asked := self._progress_call).done():
+        if (asked := self._progress_call).done() and time.monotonic() >= self._progress_due:
+            self._progress_due = time.monotonic() + _PROGRESS_S_A_SESSION * len(self._specs)
             error_log.record_failure(asked)
             progress = {} if asked.exception() else asked.result()
             self._progress_call = self._collector.call(Collector.progress)

@@ -152,13 +152,17 @@ class Monitor:
                 if own.lateness:
                     self._note_late(phone, own.lateness)
             self._status.pool_waiting = pool_waiting
+            live, age = self._status.owner is not None, time.monotonic() - self._written_at
+            if live and age < _SOONEST_S:
+                return
             text = self._status.model_dump_json(exclude={"written_at"})
-            age = time.monotonic() - self._written_at
-            if self._status.owner and age < (HEARTBEAT_S if text == self._written else _SOONEST_S):
+            if live and age < HEARTBEAT_S and text == self._written:
                 return
             self._status.written_at, self._written = time.time(), text
             self._written_at = time.monotonic()
-            status = self._status.model_copy(deep=True)
+            # Not a deep copy, which for a thousand phones would hold the lock for too long.
+            phones, labs = [p.model_copy() for p in self._status.phones], dict(self._status.labs)
+            status = self._status.model_copy(update={"phones": phones, "labs": labs})
         # On a full disk the phones must still be looked after.
         with suppress(OSError):
             write_status(self._run, status)
