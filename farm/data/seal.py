@@ -132,8 +132,8 @@ def check_sources(
         changed += changed_manifest(folder, seal.closings[-1])
     if changed:
         raise FeedauditError(
-            f"{folder.path}: since this run was sealed, {'; '.join(changed[:3])}. `feedaudit "
-            "verify --rebuild` mends a damaged journal. Otherwise restore the run from a backup."
+            f"{folder.path}: since this run was sealed, {'; '.join(changed[:3])}. The run is left "
+            "as it is. If `feedaudit verify --rebuild` cannot mend it, restore it from a backup."
         )
 
 
