@@ -224,7 +224,8 @@ def test_verify_checks_the_manifest_and_both_journals_and_can_rebuild(tmp_path):
         (bench.folder.spool("s0001"), '"late":false', '"late":true'),
     ):
         path.write_text(path.read_text().replace(old, new, 1))
-    edited, differing = as_json("verify", tmp_path, status=1)["problems"]
+    edited, differing, sealed = as_json("verify", tmp_path, status=1)["problems"]
+    assert sealed == "against the seal: manifest.json has changed"
     assert ("has been edited" in edited, "record is damaged" in differing) == (True, True)
 
 
