@@ -78,7 +78,8 @@ def of_rates(
             )
     unscored = {a.feed.account: unscored_share(steps(a), a) for a in accounts}
     unlike = gap(contrast, lambda account: unscored.get(account.feed.account))
-    if unlike and not stands(found, contrast, _worst(rates, design, unlike, found), design):
+    shares = np.array(list(unscored.values()))
+    if unlike and not stands(found, contrast, _worst(rates, shares, unlike, found), design):
         yield (
             "Unscored posts could explain it: the share of posts with no score was "
             f"{unlike.words(contrast)}, and the result depends on what the extra ones held."
@@ -86,16 +87,16 @@ def of_rates(
     yield from of_lost(contrast, rate, (0, 1))
 
 
-def _worst(rates: Floats, design: stats.Design, unscored: Gap, found: Outcome) -> Floats:
+def _worst(rates: Floats, shares: Floats, unscored: Gap, found: Outcome) -> Floats:
     """The rates if one arm's extra unscored posts all spoke against the finding.
 
     After Lee, "Training, Wages, and Sample Selection": the share that both arms lack is taken to
-    be the same kind of post in both.
+    be the same kind of post in both. Each account's own share is used, so that its noise counts.
     """
-    treated = unscored.treated > unscored.control
-    extra = abs(unscored.treated - unscored.control) / (1 - min(unscored.treated, unscored.control))
-    on_goal = treated != (found.direction > 0)
-    return np.where(design.treated == treated, rates * (1 - extra) + on_goal * extra, rates)
+    common = min(unscored.treated, unscored.control)
+    extra = (shares - common) / (1 - common)
+    on_goal = (unscored.treated > unscored.control) != (found.direction > 0)
+    return np.asarray(rates * (1 - extra) + on_goal * extra)
 
 
 def of_lost(contrast: Contrast, value: Value, span: tuple[float, float]) -> Iterator[str]:
