@@ -90,6 +90,9 @@ class Parts:
         own = [node for node in said if node not in repeats and node not in named] + around
         for name in ("ad", *DISCLOSURES):
             patterns = [getattr(labels, name) for labels in profile.languages.values()]
+            if name == "ad":
+                # The sound's name can stand on a line of its own, under the caption.
+                patterns += [labels.ad_sound for labels in profile.languages.values()]
             found[name] = [node for node in own if any(map(node.says, patterns))]
         return cls(found)
 

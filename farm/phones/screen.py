@@ -9,7 +9,7 @@ from farm.phones import pages, prompts
 from farm.phones.hierarchy import Box, Node, Point, only_place, parse_dump, saying
 from farm.phones.item import Item, Kind, Parts
 from farm.phones.profile import Labels, Profile
-from farm.phones.search_page import marked, search_field
+from farm.phones.search_page import marked, search_field, within_results
 
 ScreenName = Literal["feed", "challenge", "login", "limit", "dialog", "unknown"]
 Feed = Literal["for_you", "following", "search"]
@@ -18,6 +18,9 @@ KINDS: tuple[str, ...] = get_args(Kind)
 
 POSTS = ("video", "photo")
 """The kinds that are scored and may be engaged with. Ads and cards never are."""
+
+# The app's banners lie within this share of the top of the screen, clear of the swipe's start.
+_BANNERS = 1 / 3
 
 STOPS: dict[str, ScreenName] = {
     "challenge": "challenge",
@@ -85,8 +88,10 @@ def read_screen(dump: str, profile: Profile) -> Screen:
 
 
 def find_label(dump: str, profile: Profile, label: re.Pattern[str]) -> Point | None:
-    """The one place outside the item where the app shows this label."""
-    return only_place(saying(_Reading(dump, profile).frame, label))
+    """The one place outside the item where the app shows this label, or has it as `id/NAME`."""
+    reading = _Reading(dump, profile)
+    by_id = marked(reading.around_items(), label) if "id/" in label.pattern else []
+    return only_place(saying(reading.frame, label) or by_id)
 
 
 def shows_label(dump: str, profile: Profile, label: re.Pattern[str]) -> bool:
@@ -106,6 +111,11 @@ def read_handle(dump: str, profile: Profile) -> str | None:
 
 def _pointing(found: dict[str, list[Node]]) -> dict[str, Point]:
     return {name: point for name, nodes in found.items() if (point := only_place(nodes))}
+
+
+def _is_selected(tab: Node) -> bool:
+    """Instagram may mark only the tab's icon."""
+    return any(part.selected for part in tab.walk())
 
 
 def _boxes(found: dict[str, list[Node]]) -> dict[str, Box]:
@@ -143,23 +153,33 @@ class _Reading:
             return Screen(name="unknown", detail="empty")
         if not self._pages and any(map(search_field, self._ours)):
             return self._search_page()
-        return self._sheet() or self._stop() or self._prompt() or self._feed()
+        return self._sheet() or self._stop() or self._prompt() or self._form() or self._feed()
+
+    def around_items(self) -> list[Node]:
+        """Also the nodes that say nothing, which `frame` leaves out."""
+        without = [page for _, page in self._pages]
+        return [node for window in self._ours for node in window.walk(without=without)]
 
     def _search_page(self) -> Screen:
         """Creators write its results, so it is never taken for a prompt, nor they for a stop."""
         searches = [labels.search for labels in self._profile.languages.values() if labels.search]
-        written = {node for search in searches for node in marked(self.frame, search.result)}
+        written = {
+            node
+            for label in {search.result for search in searches}
+            for window in self._ours
+            for node in within_results(window, label)
+        }
+        page = self._elsewhere()
         self.frame = [n for n in self.frame if n not in written and n.widget != "EditText"]
-        return self._stop() or self._elsewhere()
+        return self._stop() or page
 
     def _as_a_result(self) -> dict[str, Feed]:
         """The languages in which the item on screen reads as a search's result."""
-        pages = [page for _, page in self._pages]
-        nodes = [node for window in self._ours for node in window.walk(without=pages)]
+        nodes = self.around_items()
         return {
             language: "search"
             for language, labels in self._profile.languages.items()
-            if pages and labels.search and marked(nodes, labels.search.player)
+            if self._pages and labels.search and marked(nodes, labels.search.player)
         }
 
     def _outside_items(self, windows: list[Node]) -> list[Node]:
@@ -239,6 +259,12 @@ class _Reading:
                 )
         return None
 
+    def _form(self) -> Screen | None:
+        """A page that asks for a password, a code or a birthday must not be left with Back."""
+        if self._pages or not any(node.widget == "EditText" for node in self.around_items()):
+            return None
+        return self._for_a_person(self.frame)
+
     def _ways_to_decline(self, nodes: list[Node]) -> Iterator[tuple[str, list[Node]]]:
         for language, labels in self._profile.languages.items():
             for dialog in labels.dialogs:
@@ -283,12 +309,15 @@ class _Reading:
         window, root = shown[0]
         if len(shown) > 1 or pages.is_sliding(window, root, self._profile.ids):
             return Screen(name="unknown", detail="scrolling")
-        others = (node for other in self._windows if other is not window for node in other.walk())
-        if self._sheets() or any(node.text for node in others):
+        banners = [w for w in self._ours if w.at() and w.box[3] < _BANNERS * window.box[3]]
+        others = (w for w in self._windows if w is not window and w not in banners)
+        if self._sheets() or any(node.text for other in others for node in other.walk()):
             return Screen(name="dialog", detail="covered")
+        if stop := self._for_a_person(self._outside_items(banners)):
+            return stop
         readings = {name: Parts.of(root, self.frame, self._profile, name) for name in feeds}
         language = max(readings, key=lambda language: readings[language].buttons_found())
-        screen = self._item(root, readings[language], language, feeds[language])
+        screen = self._item(root, readings[language], language, feeds[language], banners)
         if not (self._cards and screen.item and screen.item.kind == "other"):
             return screen
         # A reminder can come as a page of the feed. Its sentences are longer than people's names.
@@ -296,7 +325,7 @@ class _Reading:
         return self._for_a_person(sentences) or screen
 
     def _elsewhere(self) -> Screen:
-        tab = {"for_you": [n for n in self._with_id(self._profile.ids.tab) if not n.selected]}
+        tab = {"for_you": [n for n in self._with_id(self._profile.ids.tab) if not _is_selected(n)]}
         if (buttons := _pointing(tab)) and not self._sheets():
             return Screen(name="unknown", detail="other_tab", buttons=buttons, boxes=_boxes(tab))
         has_words = self.frame or self._pages
@@ -308,14 +337,16 @@ class _Reading:
             return None
         if self._profile.ids.tab:
             tabs = self._with_id(self._profile.ids.tab)
-            return "for_you" if any(tab.selected for tab in tabs) else None
+            return "for_you" if any(map(_is_selected, tabs)) else None
         if any(tab.selected for tab in saying(self.frame, labels.feed_tab)):
             return "for_you"
         following = any(tab.selected for tab in saying(self.frame, labels.following_tab))
         # A profile's list of followed accounts has a tab of that name too.
         return "following" if following and saying(self.frame, labels.feed_tab) else None
 
-    def _item(self, root: Node, parts: Parts, language: str, feed: Feed) -> Screen:
+    def _item(
+        self, root: Node, parts: Parts, language: str, feed: Feed, banners: list[Node]
+    ) -> Screen:
         labels = self._profile.languages[language]
         start, end = root.at(0.4, 0.7), root.at(0.4, 0.25)
         if start is None or end is None:
@@ -328,7 +359,11 @@ class _Reading:
             in_menu = self._profile.not_interested_in == "menu"
             menu = saying(self.frame, labels.menu) or parts.found["menu"]
             found["options"] = menu if in_menu else found["share"]
-        buttons = _pointing(found)
+        buttons = {
+            name: point
+            for name, point in _pointing(found).items()
+            if not any(banner.covers(point) for banner in banners)
+        }
         # The status bar is harmless. The notification shade or a keyboard would take the gesture.
         targets = [start, *(buttons[name] for name in ("like", "bookmark") if name in buttons)]
         over = (node for window in self._system for node in window.walk() if node.words)

@@ -11,6 +11,8 @@ NOTICES = ("blocked", "help", "empty")
 
 # Shares of the window's height. A field any lower could be for a comment or a message.
 _FIELD_ABOVE, _TABS_ABOVE = 0.2, 0.3
+# A column of results is narrower than this share of the window.
+_COLUMN = 0.6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +34,18 @@ def marked(nodes: Iterable[Node], label: re.Pattern[str]) -> list[Node]:
     return [node for node in nodes if node.says(label) or label.fullmatch(f"id/{node.id}")]
 
 
+def within_results(window: Node, label: re.Pattern[str]) -> set[Node]:
+    """The results and all that their tiles show: a creator's name, and subtitles on the picture."""
+    results = set(marked(window.walk(), label))
+    tiles = (
+        node
+        for node in window.walk()
+        if node in results
+        or (0 < node.width < _COLUMN * window.width and not results.isdisjoint(node.walk()))
+    )
+    return {part for tile in tiles for part in tile.walk()}
+
+
 def search_field(window: Node) -> Node | None:
     top, bottom = window.box[1], window.box[3]
     fields = (node for node in window.walk() if node.widget == "EditText")
@@ -48,7 +62,8 @@ def read_search_page(dump: str, profile: Profile, labels: Labels) -> SearchPage 
             results = sorted(marked(nodes, search.result), key=lambda node: node.box[1::-1])
             # Creators write what is in and under a result, so none of it may pass for a notice.
             top = results[0].box[1] if results else window.box[3]
-            above = [node for node in nodes if node.box[3] <= top]
+            written = within_results(window, search.result)
+            above = [node for node in nodes if node.box[3] <= top and node not in written]
             bar = [node for node in above if node.box[3] < _TABS_ABOVE * window.box[3]]
             tabs = saying(bar, search.videos_tab)
             below = max(node.box[3] for node in (field, *tabs))

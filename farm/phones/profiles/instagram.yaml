@@ -20,7 +20,7 @@ picture: {left: 0, top: 0.11, right: 0.85, bottom: 0.72}
 
 languages:
   en:
-    # Against one dump of version 410. The rest are other projects' reports, or guesses.
+    # Against parts of dumps of version 410. The rest are other projects' reports, or guesses.
     checked: [feed_tab, other_tab, like, comments, share, avatar, bookmark, menu, more]
     feed_tab: 'Reels'
     other_tab: 'Friends'
@@ -38,7 +38,7 @@ languages:
     billion: 'B'
     liked: 'Liked|Unlike'
     bookmarked: 'Saved|Remove from saved'
-    ad: 'Ad|Sponsored|Sponsored Reel by .*'
+    ad: 'Ad|Sponsored|Sponsored (?:Reel|Photo|Video) by .*'
     paid_partnership: 'Paid partnership(?: with .*)?'
     menu: 'More'
     not_interested: 'Not interested'
@@ -59,9 +59,9 @@ languages:
       - {says: "Instagram (?:keeps stopping|has stopped|isn't responding)", button: 'Close app'}
 
   fr:
-    # Against parts of two dumps of version 410. The rest are other projects' reports, or
-    # model-written translations.
-    checked: [feed_tab, other_tab, share, bookmark, menu, challenge]
+    # Against parts of three dumps, of versions 410 and 447. The rest are other projects' reports,
+    # or model-written translations.
+    checked: [feed_tab, other_tab, like, comments, share, bookmark, more, menu, challenge]
     feed_tab: 'Reels'
     other_tab: 'Ami\(e\)s|Amis'
     profile_tab: 'Profil'

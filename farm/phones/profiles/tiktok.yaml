@@ -17,8 +17,10 @@ link_hosts: [tiktok.com, tiktokv.com, tiktokcdn.com, tiktokcdn-us.com, tiktokcdn
 
 languages:
   en:
-    # Against dumps from September 2025 and of 47.7.3. The rest are others' reports, or guesses.
-    checked: [feed_tab, profile_tab, home_tab, following_tab, like, comments, share, avatar, bookmark, sound, more, thousand, sheet, not_interested, promotional]
+    # Against a dump from September 2025, and parts of dumps of 43.1.4 to 47.9.3. `ad` (47.7.3)
+    # matched too, but listing it would vouch for it in every version. The rest are others'
+    # reports, or guesses.
+    checked: [feed_tab, profile_tab, home_tab, following_tab, like, comments, share, avatar, bookmark, sound, more, thousand, ad_sound, promotional, live, photo, sheet, close, copy_link, not_interested]
     feed_tab: 'For You'
     profile_tab: 'Profile'
     home_tab: 'Home'
@@ -28,7 +30,7 @@ languages:
     share: 'Share video\.(?: .*shares?)?'
     avatar: '(.*) profile'
     bookmark: 'Add or remove this video from Favou?rites\.'
-    sound: 'Sound: (.*)'
+    sound: '(?:Sound: |(?=Original sound by ))(.*)'
     more: '(?:…|\.\.\.) ?more'
     before_caption: 'Post \d+ \|'
     after_caption: '(?:^|\| ?|  |(?<=more) )See (?:translation|original)'
@@ -39,7 +41,8 @@ languages:
     ad: 'Ad|Sponsored'
     ad_sound: 'Promoted Music.*'
     paid_partnership: 'Paid partnership.*'
-    promotional: 'Promotional content|Promoted|Creator earns commission|Commission paid'
+    # A post that sells from the app's shop may carry only its product's icon, or its price.
+    promotional: 'Promotional content|Promoted|Creator earns commission|Commission paid|Product description|[$£€]\d[\d,]*\.\d\d'
     live: 'Tap to watch LIVE|LIVE now'
     photo: 'Photo'
     follows_nobody: 'Follow an account to see their latest videos here\.?'
@@ -75,10 +78,10 @@ languages:
         - {tap: 'Refresh(?: feed)?', hides: 'Refresh(?: feed)?'}
 
   fr:
-    # Against parts of dumps of 43.1.4 to 47.0.3. `ad` (46.9.3) and `liked` (47.0.3) matched too,
-    # but listing them would let every version go without `feedaudit confirm`. The rest are other
-    # projects' reports, or model-written translations.
-    checked: [like, comments, avatar, close, live]
+    # Against parts of dumps of 43.1.4 to 47.0.3. `ad` and `liked` matched too, but listing them
+    # would let every version go without `feedaudit confirm`. Of `promotional`, only the price was
+    # seen. The rest are other projects' reports, or model-written translations.
+    checked: [feed_tab, profile_tab, home_tab, following_tab, like, comments, share, avatar, bookmark, sound, more, before_caption, after_caption, thousand, ad_sound, live, photo, close, login]
     feed_tab: 'Pour toi'
     profile_tab: 'Profil'
     home_tab: 'Accueil'
@@ -99,7 +102,7 @@ languages:
     ad: 'Publicité|Sponsorisé'
     ad_sound: 'Musique promotionnelle.*'
     paid_partnership: '(?:Partenariat rémunéré|Collaboration commerciale).*'
-    promotional: 'Contenu promotionnel|Le créateur (?:touche|perçoit) une commission'
+    promotional: 'Contenu promotionnel|Le créateur (?:touche|perçoit) une commission|\d[\d .]*,\d\d €'
     live: '(?:Appuie|Touche) pour regarder le LIVE|LIVE maintenant'
     photo: 'Photo'
     follows_nobody: 'Suis un compte pour voir ses dernières vidéos ici\.?'
@@ -110,7 +113,7 @@ languages:
     reposted: 'Supprimer la republication'
     not_interested: 'Pas intéressé(?:\(e\))?'
     challenge: '(?:Vérifie[rz]? pour continuer|Fais glisser).*'
-    login: "(?:Connecte-toi|Se connecter|Inscris-toi) à TikTok.*"
+    login: "(?:Connecte-toi|Se connecter|Inscris-toi) à TikTok.*|Se connecter"
     age_check: 'Quelle est ta date de naissance.*|Confirme ton âge.*'
     limit: '(?:Prêt(?:\(e\))? à fermer TikTok|Revenir (?:à|sur) TikTok|Trop de tentatives).*'
     wellbeing: "(?:C'est l'heure (?:de faire une pause|de dormir)|Prêt(?:\\(e\\))? à dormir).*"

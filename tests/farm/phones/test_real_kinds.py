@@ -1,13 +1,15 @@
 """Each kind of screen that real dumps have shown, in fixtures written to their structure."""
 
 import copy
+import re
 from random import Random
 
 import pytest
 from lxml import etree
 
 from farm.phones.profile import load_profile
-from farm.phones.screen import read_handle, read_screen
+from farm.phones.screen import find_label, read_handle, read_screen
+from farm.phones.search_page import read_search_page
 from tests.labelled_run import as_json, command
 
 PACKAGES = {
@@ -33,16 +35,16 @@ def rail(*labels):
     ]
 
 
-def written(app, *content):
+def written(app, *content, windows=()):
     root = etree.Element("hierarchy")
-    root.append(view(*content, box=(0, 0, 1080, 2400)))
+    root.extend([view(*content, box=(0, 0, 1080, 2400)), *windows])
     for node in root.iter("node"):
         node.set("package", PACKAGES[app])
     return etree.tostring(root, encoding="unicode")
 
 
-def read(app, *content):
-    return read_screen(written(app, *content), load_profile(app))
+def read(app, *content, windows=()):
+    return read_screen(written(app, *content, windows=windows), load_profile(app))
 
 
 def tiktok_post(*more, caption="Bread rising", box=PAGE):
@@ -162,6 +164,9 @@ def test_a_short_with_no_title_has_no_caption(text):
     [
         ("tiktok", tiktok(tiktok_post(badge("Promotional content"))), "promotional"),
         ("tiktok", tiktok(tiktok_post(badge("Paid partnership"))), "paid_partnership"),
+        ("tiktok", tiktok(tiktok_post(view(desc="Product description"))), "promotional"),
+        ("tiktok", tiktok(tiktok_post(badge("1\u202f249,50\u00a0€"))), "promotional"),
+        ("tiktok", tiktok(tiktok_post(badge("£12.00"))), "promotional"),
         ("youtube", short(badge("Includes paid promotion")), "paid_partnership"),
         ("instagram", reel(badge("Paid partnership with a mill")), "paid_partnership"),
     ],
@@ -241,6 +246,95 @@ def test_only_the_reels_tab_is_instagrams_feed():
     assert read("instagram", *reel(tab=False)).buttons == {"for_you": (325, 2275)}
     page = written("instagram", view(id="action_bar_title", text="Baker"), view(text="@mill"))
     assert read_handle(page, load_profile("instagram")) == "baker"
+
+
+def test_a_tab_is_selected_if_its_icon_is():
+    tab = view(view(selected=True), id="clips_tab", desc="Reels", box=(220, 2200, 430, 2350))
+    assert read("instagram", *reel(tab=None), tab).item.author == "baker"
+
+
+def test_a_sponsored_photo_among_the_reels_is_an_ad():
+    assert read("instagram", *reel(by="Sponsored Photo by mill, 3 likes")).item.kind == "ad"
+
+
+@pytest.mark.parametrize(
+    "text", ["Promoted Music", "Sound: Promoted Music by Mill", "Musique promotionnelle"]
+)
+def test_an_ad_with_no_label_is_told_by_its_sound_and_not_by_a_caption(text):
+    screen = read("tiktok", *tiktok(tiktok_post(badge(text))))
+    assert (screen.item.kind, screen.actions()) == ("ad", ["skip"])
+    assert read("tiktok", *tiktok(tiktok_post(caption=text))).item.kind == "video"
+
+
+def test_a_price_in_a_caption_is_no_disclosure():
+    assert read("tiktok", *tiktok(tiktok_post(caption="£12.00"))).item.disclosure is None
+
+
+@pytest.mark.parametrize(
+    ("text", "sound"),
+    [("Sound: Oven song", "Oven song"), ("Original sound by Baker", "Original sound by Baker")],
+)
+def test_a_sound_is_read_in_either_form(text, sound):
+    assert read("tiktok", *tiktok(tiktok_post(badge(text)))).item.sound == sound
+
+
+@pytest.mark.parametrize(
+    ("title", "detail"),
+    [
+        ("Se connecter", "login"),
+        ("Log in", "login"),
+        ("Passwort eingeben", "login"),
+        ("Enter the 4-digit code", "challenge"),
+        ("Tu fecha de nacimiento", "age_check"),
+        ("Name this collection", "elsewhere"),
+    ],
+)
+def test_a_form_that_needs_a_person_is_not_a_page_to_go_back_from(title, detail):
+    field = view(widget="EditText", box=(90, 520, 990, 620))
+    assert read("tiktok", view(text=title, box=(300, 170, 780, 240)), field).detail == detail
+
+
+def test_a_menu_that_names_a_password_is_no_form():
+    assert read("tiktok", prompt("Password", "Screen time")).detail == "elsewhere"
+
+
+def test_a_banner_hides_only_the_buttons_under_it():
+    def under(text, box=(0, 0, 1080, 600)):
+        return read("tiktok", *tiktok(tiktok_post()), windows=[view(text=text, box=box)])
+
+    screen = under("Mill has a new post")
+    assert (screen.item.caption, "like" in screen.actions()) == ("Bread rising", True)
+    assert "for_you" not in screen.buttons
+    assert under("Mill has a new post", box=(0, 0, 1080, 1700)).detail == "covered"
+    assert under("You are close to your limit").name == "limit"
+
+
+@pytest.mark.parametrize("subtitle", ["You're not alone in this", "Time for a break, baker"])
+@pytest.mark.parametrize("columns", [1, 2])
+def test_a_results_subtitles_pass_for_no_notice_and_no_reminder(subtitle, columns):
+    def tile(x):
+        spoken = view(text=subtitle, box=(x, 1000, x + 500, 1100))
+        caption = view(id="desc", text="Bread", box=(x, 1240, x + 500, 1330))
+        return view(spoken, caption, box=(x, 600, x + 520, 1440))
+
+    def page(*notices):
+        field = view(text="bread", widget="EditText", box=(130, 130, 860, 230))
+        return written("tiktok", field, *notices, view(*map(tile, (10, 550)[:columns])))
+
+    profile = load_profile("tiktok")
+    labels = profile.languages["en"]
+    assert read_screen(page(), profile).detail == "elsewhere"
+    assert read_search_page(page(), profile, labels).notices == set()
+    notice = view(text="Help is available", box=(30, 400, 1050, 500))
+    assert read_search_page(page(notice), profile, labels).notices == {"help"}
+
+
+def test_an_icon_with_no_label_is_found_by_its_id():
+    icon = view(id="q1z", box=(960, 120, 1080, 240))
+    dump = written("tiktok", *tiktok(tiktok_post(badge("Search"))), icon)
+    profile = load_profile("tiktok")
+    assert find_label(dump, profile, re.compile("Search")) is None
+    assert find_label(dump, profile, re.compile("Search|id/q1z")) == (1020, 180)
 
 
 ADS = {
