@@ -1,5 +1,9 @@
 """Viewing times and looks on the harsh phone. Most run on its virtual time, and so take none."""
 
+import os
+import signal
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import Future
@@ -9,11 +13,14 @@ from functools import partial
 import pytest
 
 from farm.data.events import read_events
+from farm.data.folder import RunFolder
 from farm.data.lateness import LookTimes, scoring_time
+from farm.data.parts import read_steps
 from farm.phones.driver import Phone
 from farm.session.clock import WallClock
 from farm.virtual import Harshness
 from tests.bench import QUICK, Bench, KeywordModels, NoAnimations, PhonesClock, assert_sound
+from tests.command import ROOT
 from tests.farm.session.test_interruptions import after_swipes
 
 DUMP = "dumpWindowHierarchy"
@@ -219,3 +226,31 @@ def test_a_phone_whose_adb_hangs_holds_nobody_up_and_rejoins_once_it_answers(tmp
     rows = bench.finish(phone=partial(Hanging, timeout=1), wall_clock=NoAnimations)
     assert (len(rows), [hold.kind for hold in bench.holds]) == (44, ["quarantine"])
     assert asked.count(False) == 1
+
+
+STOPS_ITSELF = """
+import os, pathlib, signal, sys
+from tests.bench import QUICK, Bench, KeywordModels, NoAnimations
+
+class Stopping(KeywordModels):
+    def score(self, text, **options):
+        if bench.lab.calls(bench.serial)["swipe"] == 1:
+            os.kill(os.getpid(), signal.SIGSTOP)
+        return super().score(text, **options)
+
+keys = {"virtual": {"real_time": True}, "world": {"name": "default", "ad_share": 0}}
+keys |= {"steps": 3, "look_s": 0.1, "arms": ["control"], "harshness": QUICK}
+bench = Bench(pathlib.Path(sys.argv[1]), **keys)
+bench.finish(models=Stopping(), wall_clock=NoAnimations)
+"""
+
+
+def test_a_process_that_was_stopped_says_so_and_gives_that_item_no_viewing_time(tmp_path):
+    with subprocess.Popen([sys.executable, "-c", STOPS_ITSELF, tmp_path], cwd=ROOT) as process:
+        assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+        time.sleep(2.5)
+        process.send_signal(signal.SIGCONT)
+    stopped = read_steps(RunFolder(tmp_path)).to_pylist()[1]
+    assert (stopped["dwell_s"], stopped["interrupted"], stopped["late"]) == (None, True, False)
+    slept = [e.seconds for e in read_events(tmp_path) if (e.kind, e.step) == ("host_slept", 1)]
+    assert max(slept) >= 2.5
