@@ -68,7 +68,8 @@ def test_the_audit_reaches_a_simulated_verdict(folder, whole):
 
 def test_progress_is_plain_lines_with_no_noise(whole):
     expected = ("Finding", "Downloading", "Starting", "Loading", "Connecting", "Running", "Steps:")
-    lines = whole.stderr.strip().splitlines()
+    *lines, last = whole.stderr.strip().splitlines()
+    assert json.loads(whole.stdout)["final_hash"] in last
     assert lines[-2:] == ["Steps: driven 560/560, control 560/560", "The run is in whole"]
     assert [line for line in lines[:-1] if not line.startswith(expected)] == []
 
@@ -130,7 +131,9 @@ def test_ctrl_c_leaves_nothing_behind_and_the_resumed_run_is_the_same(folder, wh
     assert 0 < len(steps(folder / "cut")) < 8 * 140
     assert "unfinished" in feedaudit("analyze", folder / "cut").stdout
 
-    assert as_json("resume", "cut", cwd=folder) == json.loads(whole.stdout)
+    # The hash covers the journals, which tell of the interruption.
+    resumed = as_json("resume", "cut", cwd=folder)
+    assert resumed == json.loads(whole.stdout) | {"final_hash": resumed["final_hash"]}
     assert steps(folder / "cut").equals(steps(folder / "whole"))
     assert "already finished" in feedaudit("resume", folder / "cut").stderr
 

@@ -3,6 +3,7 @@
 import io
 import json
 import threading
+import time
 from concurrent.futures import Future
 
 import pyarrow.parquet as pq
@@ -57,8 +58,12 @@ class Stuck(Seeing):
 class Hurried(VirtualClock):
     """Like the wall clock, it will not wait for the models, but a look takes next to no time."""
 
+    waiting = (None, 0)
+
     def patience(self, deadline):
-        return 0.01
+        if self.waiting[0] != deadline:
+            self.waiting = deadline, time.monotonic() + 0.01
+        return max(self.waiting[1] - time.monotonic(), 0)
 
 
 @pytest.fixture(scope="module")
