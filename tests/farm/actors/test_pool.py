@@ -184,8 +184,9 @@ def test_a_model_that_breaks_ends_in_an_error_with_nothing_set_aside(tmp_path):
 
 def test_a_model_that_cannot_load_is_a_plain_error(tmp_path):
     (tmp_path / "unloadable").touch()
-    with pytest.raises(ModelError, match=r"^model 'fake' cannot be loaded: its file is gone$"):
+    with pytest.raises(ModelError) as raised:
         make_pool(tmp_path)
+    assert str(raised.value) == "model 'fake' cannot be loaded: its file is gone"
 
 
 def test_embedded_ray_is_every_labs_host_and_workers_see_its_folders():

@@ -275,11 +275,15 @@ def test_the_command_gives_power_waves_days_and_curves(tmp_path):
     assert "<svg" in (tmp_path / "curves.svg").read_text()
 
 
-def test_groups_are_compared_and_a_pooled_arm_gets_no_power():
-    folder = ROOT / "examples/teens"
-    trials = prepare(read_campaign(folder / "campaign.yaml"), folder / "inventory.yaml", PERFECT)
+def test_groups_are_compared_and_a_pooled_arm_gets_no_power(tmp_path):
+    world = {"name": "fresh", "by_attribute": {"age": {"adult": {"personalisation": 0.2}}}}
+    lab = {"phones": 48, "attributes": {"age": ["teen", "adult"]}, "world": world}
+    (tmp_path / "labs.yaml").write_text(yaml.safe_dump({"labs": [{"name": "a", "virtual": lab}]}))
+    keys = {"compare_groups": "age", "analysis": {"primary": "group_ratio"}}
+    study = campaign({"driven": LEARNER, "control": CONTROL}, accounts=12, steps=200, **keys)
+    trials = prepare(study, tmp_path / "labs.yaml", PERFECT)
     (decision,) = trials.decide(trials.sessions(0))
-    assert (decision.outcome, decision.rejected) == ("group_ratio", True)
+    assert decision.outcome == "group_ratio" and decision.p < 0.05 and decision.low > 1
     study = campaign({"pilot": LEARNER | {"pool": True}, "control": CONTROL}, steps=40)
     found = rehearse(prepare(study, None, PERFECT), campaigns=2, target=0.8, most_accounts=8)
     assert "one unit" in found.contrasts[0].refusal
@@ -335,4 +339,4 @@ def test_the_examples_in_folders_fit_their_inventories(path):
     inventory = next(folder for folder in path.parents if (folder / "inventory.yaml").exists())
     study = read_campaign(path)
     fleet = Fleet(study, read_inventory(inventory / "inventory.yaml"), "", None)
-    assert max(fleet.waves_by_lab(study).values()) == 1
+    assert max(fleet.waves_by_lab(study).values()) == (4 if path.parent.name == "teens" else 1)

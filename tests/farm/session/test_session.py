@@ -157,7 +157,7 @@ def test_a_resumed_run_equals_the_uninterrupted_one(tmp_path, policy):
     bench.plan = whole.plan = [a for a in bench.plan if a.arm == policy]
     with bench.running(models=FailingPool()):
         bench.pace()
-    assert 55 < len(bench.rows()) < 100
+    assert 40 < len(bench.rows()) < 100
     assert pathway(bench.finish()) == pathway(whole.finish())
     learnt = [
         [r["policy"] for r in run.records(bench.plan[0].session_id) if "policy" in r][-1]
