@@ -32,6 +32,8 @@ class Cell:
 def state():
     return dict(os.environ), os.getcwd(), [signal.getsignal(n) for n in (1, 2, 15)]
 
+# As a notebook does for each cell, since whoever started us may ignore the signal.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 before, sys.stderr = state(), Cell()
 try:
     feedaudit.run("campaign.yaml", "run")

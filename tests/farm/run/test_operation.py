@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from farm.data.folder import RunFolder
+from farm.data.journal import stamped
 from farm.data.parts import list_parts, read_steps
 from tests.chaos import Chaos, eventually, quick_campaign, real_time_lab
 from tests.command import as_json, feedaudit
@@ -110,7 +111,13 @@ def test_another_plan_or_another_run_of_a_lab_is_not_merged(
     parts, tmp_path, file, old, new, message
 ):
     other = shutil.copytree(parts / "south", tmp_path / "other")
-    (other / file).write_text((other / file).read_text().replace(old, new, 1))
+    edited = (other / file).read_text().replace(old, new, 1)
+    if file.endswith(".jsonl"):
+        # Another run has checksums, a second copy and a seal of its own.
+        shutil.rmtree(other / "spool")
+        (other / "seal.json").unlink()
+        edited = "".join(f"{stamped(json.loads(line))}\n" for line in edited.splitlines())
+    (other / file).write_text(edited)
     done = feedaudit("merge", parts / "south", other, "--out", tmp_path / "all", status=2)
     assert message in done.stderr
     assert not (tmp_path / "all").exists()
