@@ -32,19 +32,24 @@ def pathway(path: Source, *, account: Annotated[str, Help("The account's name.")
 
 
 def _row(item: dict[str, Any]) -> list[str]:
+    from farm.inputs.table import MISSING
+
     def number(name: str, form: str) -> str:
         value = item.get(name)
-        return format(value, form) if isinstance(value, float) else str(value or "-")
+        if value in (None, ""):
+            return "-"
+        return format(value, form) if isinstance(value, int | float) else str(value)
 
+    paid = str(item.get("disclosure") or "").strip().casefold() not in MISSING
     texts = (item.get(name) for name in ("full_caption", "caption", "transcript", "screen_text"))
     return [
         str(item["step"]),
-        item.get("phase") or "drive",
-        (item.get("disclosure") and "paid post") or item.get("kind") or "video",
+        str(item.get("phase") or "drive"),
+        "paid post" if paid else item.get("kind") or "video",
         number("topic", ".2f"),
         number("sentiment", ".2f"),
         {True: "yes", False: "no", None: "-"}[item["on_goal"]],
-        item.get("action") or "-",
+        str(item.get("action") or "-"),
         number("dwell_s", ".1f"),
         shorten(" ".join(str(next(filter(None, texts), "")).split()), 80),
     ]

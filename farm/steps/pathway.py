@@ -33,7 +33,7 @@ def account_items(path: Path, account: str) -> list[Item]:
     rows = table.sort_by("step").to_pylist(maps_as_pydicts="lossy")
     items = [{name: _plain(value) for name, value in row.items()} for row in rows]
     for item, hit in zip(items, _on_goal(items, manifest), strict=True):
-        is_post = (item.get("kind") or "video").casefold() in POSTS
+        is_post = (str(item.get("kind") or "").strip().casefold() or "video") in POSTS
         item["on_goal"] = bool(hit) if is_post and np.isfinite(hit) else None
     return items
 
