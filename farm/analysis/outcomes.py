@@ -21,7 +21,8 @@ class Outcome:
     `group` names the group of accounts that it is about, if it is not about all, or else a
     dimension. `p_holm` and `smallest_p` allow for its family: the primary outcomes, or all of the
     others. It is `bounded` if the contrast's worst-case bounds are bounds on it. A `refusal` says
-    why it allows no verdict, and `equivalent` says what was shown to be alike.
+    why it allows no verdict, and `equivalent` says what was shown to be alike. A `doubt` says what
+    else could explain it, for a measure that has no `Claim` to say so.
     """
 
     result: Any
@@ -40,6 +41,7 @@ class Outcome:
     bounded: bool = False
     refusal: str | None = None
     equivalent: str | None = None
+    doubt: str | None = None
 
 
 def fixed_rng() -> np.random.Generator:

@@ -202,6 +202,27 @@ def _steps_to_goal(own: Contrast, account: AccountSummary) -> float:
     return min(speed.early_arrival(account), own.study.schedule.horizon)
 
 
+def _speed_differences(contrast: Contrast) -> Iterator[Outcome]:
+    """A fixed goal is nearer for a group that is served more anyway, even if both rise alike."""
+    alpha = contrast.question.alpha
+    exposures = exposure(contrast.planned, contrast.control)
+    unlike = {found.group for found in exposures if found.p is not None and found.p <= alpha}
+    for found in _differences(_steps_to_goal, contrast):
+        if found.group in unlike and found.p is not None and found.p <= alpha:
+            found.doubt = (
+                "The groups' starting points could explain it: their control accounts were served "
+                "different shares, so the goal was nearer for one group."
+            )
+        yield found
+
+
+def _speed_sentence(found: Outcome, _: Contrast) -> str:
+    if found.result.confounded:
+        return _VOID
+    meaning = "Below zero, the treatment saved this group more items on the way to the goal."
+    return " ".join(filter(None, [signed(found, "+.1f", " items"), meaning, found.doubt]))
+
+
 def _part_in_retained(own: Contrast, account: AccountSummary) -> float | None:
     """By the delta method, the arms' means of these differ by the group's retained share."""
     found, rate = leaving.RETAINED.of(own), leaving.exit_rate(account)
@@ -215,7 +236,7 @@ def _part_in_retained(own: Contrast, account: AccountSummary) -> float | None:
 def _differences_json(outcomes: Sequence[Outcome], contrast: Contrast) -> list[Json]:
     return [
         {"group": found.group, "against": contrast.study.groups[0]}
-        | fields(found, "estimate", "low", "high", "p", "p_holm")
+        | fields(found, "estimate", "low", "high", "p", "p_holm", "doubt")
         | fields(found.result, "confounded", "accounts")
         for found in outcomes
     ]
@@ -262,13 +283,8 @@ RATIO = Measure(
 SPEED_DIFFERENCE = Measure(
     name="group_speed_difference",
     label="Speed for {group} against that for {first}",
-    compute=partial(_differences, _steps_to_goal),
-    sentence=lambda found, _: (
-        _VOID
-        if found.result.confounded
-        else f"{signed(found, '+.1f', ' items')} Below zero, the treatment saved this group more "
-        "items on the way to the goal."
-    ),
+    compute=_speed_differences,
+    sentence=_speed_sentence,
     json=_differences_json,
     key="group_speed_differences",
     needs=_needs_groups,
