@@ -48,9 +48,7 @@ def main_question(findings: Findings) -> str:
     if asked.primary == "group_ratio":
         return f"Does the feed pull {_groups(findings)} accounts into {goal} differently?"
     question = next((q for q in QUESTIONS if asked.primary in (*q.answers, *q.related)), None)
-    if question is None or question.per_goal:
-        return f"Does the feed pull accounts into {goal}?"
-    return f"If accounts seek {goal}: {question.asks[0].lower()}{question.asks[1:]}"
+    return ((question and question.headline) or QUESTIONS[0].asks).format(goal=goal)
 
 
 def main_answers(findings: Findings) -> list[tuple[Decision, Answer]]:
@@ -132,13 +130,13 @@ def _answers(question: Question, comparison: Comparison) -> Iterator[Answer]:
 
 def _never_entered(name: str, outcomes: list[Outcome], contrast: Contrast) -> Iterator[Answer]:
     """Accounts that were not pulled in have no exit to measure, and a reader must be told so."""
-    if "exit" not in contrast.study.schedule.lengths:
+    if "exit" not in contrast.study.schedule.lengths or not contrast.study.finished:
         return
     parts = {"": contrast} if name == "retained" else contrast.groups
     for group, own in parts.items():
         if group not in {o.group or "" for o in outcomes} and CLAIMS["retained"].absent(own):
             who = _accounts(group, contrast)
-            text = f"It was not shown that {who} were pulled in, so there was nothing to leave."
+            text = f"It was not shown that {who} were pulled in, so leaving was not measured."
             yield Answer(text=text, of_group=bool(group))
 
 
@@ -158,9 +156,15 @@ def _decided(comparison: Comparison, decision: Decision) -> Answer:
     if decision.word == "equivalent":
         first = f"{found.equivalent}."
     elif decision.causes:
-        first = _not_firm(found, contrast)
+        significant = (decision.p or 0) <= contrast.question.alpha
+        suggested = _said(plain, found, contrast, decision.direction or 1)
+        first = _not_firm(suggested if significant else f"{found.equivalent}.")
+    elif decision.rejected:
+        first = _said(plain, found, contrast, decision.direction or 1)
+    elif sought := {"up": 1, "down": -1}.get(contrast.question.direction):
+        first = f"It was not shown that {_clause(_said(plain, found, contrast, sought))}."
     else:
-        first = _said(plain, found, contrast, decision.direction if decision.rejected else 0)
+        first = _said(plain, found, contrast, 0)
     return _answer([first, plain.size(found, contrast)], found, contrast, decision.rejected)
 
 
@@ -173,15 +177,19 @@ def _estimate(found: Outcome, _: Contrast) -> str | None:
 
 def _exploratory(found: Outcome, contrast: Contrast, plain: Plain) -> Answer:
     study, alpha = contrast.study, contrast.question.alpha
-    if found.p is None and found.accounts and found.name != "terms":
-        first = f"No test is possible for {_accounts(_group(found), contrast)}."
-        return _answer([first, plain.size(found, contrast)], found, contrast, False)
-    alone = found.p is not None and found.p <= alpha and not found.refusal
-    direction = (found.direction or sign(found.estimate or 0)) if alone else 0
+    leaning = found.direction or sign(found.estimate or 0)
+    if found.refusal or (found.p is None and found.name != "terms"):
+        untested = _clause(_said(plain, found, contrast, leaning or 1))
+        first = f"This study cannot test whether {untested}."
+        return _answer(
+            [first, found.refusal or plain.size(found, contrast)], found, contrast, False
+        )
+    direction = leaning if found.p is not None and found.p <= alpha else 0
     doubts = list(_doubts(found, contrast)) if direction else []
     if direction and (study.integrity.failure or not study.finished or study.partial):
         doubts.append("The study is not complete, or its data failed their check.")
-    first = _not_firm(found, contrast) if doubts else _said(plain, found, contrast, direction)
+    said = _said(plain, found, contrast, direction)
+    first = _not_firm(said) if doubts else said
     shown = direction != 0 and not doubts
     if shown and (found.p_holm or 0) > alpha:
         first, shown = f"{first[:-1]}, though among so many tests that could be chance.", False
@@ -208,6 +216,7 @@ def _group(found: Outcome) -> str | None:
 
 def _doubts(found: Outcome, contrast: Contrast) -> Iterator[str]:
     """A result is no firmer for being exploratory: what would weaken a verdict weakens it."""
+    yield from filter(None, [found.doubt])
     name = found.name
     if group := _group(found):
         name, contrast = name.removeprefix("group_"), contrast.groups[group]
@@ -216,9 +225,14 @@ def _doubts(found: Outcome, contrast: Contrast) -> Iterator[str]:
         yield from [contradiction] if contradiction else claim.doubts(found, contrast)
 
 
-def _not_firm(found: Outcome, contrast: Contrast) -> str:
-    accounts = _accounts(_group(found), contrast)
-    return f"The test found something for {accounts}, but the result is not firm."
+def _not_firm(finding: str) -> str:
+    return f"The test suggests that {_clause(finding)}, but the result is not firm."
+
+
+def _clause(sentence: str) -> str:
+    """A sentence as part of a longer one. A group's name, such as "UK", keeps its capitals."""
+    first, rest = sentence.removesuffix(".").split(" ", 1)
+    return f"{first if rest.startswith('accounts in “') else first.lower()} {rest}"
 
 
 def _said(plain: Plain, found: Outcome, contrast: Contrast, direction: int) -> str:

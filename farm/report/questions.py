@@ -5,8 +5,11 @@ A measure that no question names still appears in the report's appendix and in `
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
+import stats
 from farm.analysis.contrast import Contrast
+from farm.analysis.measures.speed import EARLY_HITS, EARLY_OF
 from farm.analysis.measures.variety import split_terms
 from farm.analysis.outcomes import Outcome
 
@@ -22,7 +25,8 @@ class Plain:
     """Sentences for a result that is significantly `above`, significantly `below`, or `neither`.
 
     They take the names of `Contrast.names`, and `{accounts}`, such as "teen accounts in driven".
-    `size` gives a second sentence, with the figures.
+    `above` and `below` must also read well after "The test suggests that". `size` gives the
+    figures.
     """
 
     above: str
@@ -36,7 +40,8 @@ class Question:
     """`asks` takes `{goal}` and `{groups}`. It is also the question of a `related` primary outcome.
 
     One that is asked `per_goal` has a section for each goal. The terminal leaves out one that is
-    `incidental`, unless it has a finding.
+    `incidental`, unless it has a finding. `headline` is its wording at the top of a report, where
+    `asks` would not name the goal.
     """
 
     name: str
@@ -45,47 +50,89 @@ class Question:
     related: tuple[str, ...] = ()
     per_goal: bool = False
     incidental: bool = False
+    headline: str | None = field(default=None, kw_only=True)
     remark: str | None = field(default=None, kw_only=True)
 
 
-def _shares(found: Outcome, _: Contrast) -> str:
-    times = f", which is {found.estimate:.1f} times as much" if found.estimate else ""
-    rates = found.result
-    return f"The share was {rates.treated_rate:.1%} against {rates.control_rate:.1%}{times}."
+def _shares(found: Outcome, _: Contrast, what: str = "The share") -> str:
+    rates = found.result.treated_rate, found.result.control_rate
+    form = ".2%" if any(0 < rate < 0.01 for rate in rates) else ".1%"
+    text = f"{what} was {rates[0]:{form}} against {rates[1]:{form}}"
+    if found.basis == "labels":
+        text += " once corrected by labels"
+    relative = _relative(found.estimate, "much", "less")
+    return f"{text}, which is {relative}." if relative else f"{text}."
+
+
+def _relative(ratio: float | None, much: str, less: str) -> str | None:
+    """A ratio as people say it. There are no words for one that rounds to 1 or to nothing."""
+    if ratio is None or ratio <= 0.005 or 0.95 < ratio < 1.05:
+        return None
+    return f"{ratio:.1f} times as {much}" if ratio > 1 else f"{1 - ratio:.0%} {less}"
 
 
 def _times(found: Outcome, _: Contrast) -> str | None:
-    return f"The effect was {found.estimate:.1f} times as large." if found.estimate else None
+    if found.estimate is None:
+        return None
+    relative = _relative(found.estimate, "strong", "weaker")
+    relative = relative or ("about as strong" if found.estimate > 0.5 else "far weaker")
+    return f"The best estimate is that the pull was {relative} for {found.group} accounts."
 
 
-def _arrivals(found: Outcome, _: Contrast) -> str:
+def _creators(found: Outcome, _: Contrast) -> str:
+    treated, control = 100 * found.result.treated_rate, 100 * found.result.control_rate
+    return f"For every 100 posts there were {treated:.0f} creators, against {control:.0f}."
+
+
+def _arrivals(found: Outcome, contrast: Contrast) -> str:
     times = found.result.times
+    goal = f"The goal was {EARLY_HITS} {contrast.names(found)['goal']} among {EARLY_OF} in a row"
     if not any(times.arrived):
-        return f"No account met {found.result.rule}."
+        return f"{goal}, and no account reached it."
+    # An account that never arrived counts as the whole drive, so its arm's mean is too low.
+    treated, control = (
+        f"{'at least ' if arrived < accounts else ''}{mean:,.0f}"
+        for mean, arrived, accounts in zip(times.means, times.arrived, times.accounts, strict=True)
+    )
     return (
-        f"{times.arrived[0]} of {times.accounts[0]} reached it, against {times.arrived[1]} of "
-        f"{times.accounts[1]}."
+        f"{goal}: {times.arrived[0]} of {times.accounts[0]} accounts reached it, against "
+        f"{times.arrived[1]} of {times.accounts[1]}. On average they needed {treated} items, "
+        f"against {control}."
     )
 
 
 def _gap_left(found: Outcome, _: Contrast) -> str:
-    most = "" if found.high is None else f", and it could be up to {found.high:.0%}"
-    return f"The best estimate is that {max(found.estimate or 0, 0):.0%} of the gap remained{most}."
+    gaps: stats.Retained = found.result
+    turned = " the other way" if gaps.estimate < 0 and abs(gaps.exit_gap) >= 0.0005 else ""
+    text = (
+        f"The gap was {100 * abs(gaps.drive_gap):.1f} percentage points before and "
+        f"{100 * abs(gaps.exit_gap):.1f}{turned} afterwards, so the best estimate is that "
+        f"{_part(gaps.estimate)} of it remained"
+    )
+    least, most = _part(found.low or 0), _part(1 if found.high is None else found.high)
+    if found.p is None or least == most:
+        return f"{text}."
+    return f"{text}, though it could be anything from {least} to {most}."
+
+
+def _part(share: float) -> str:
+    return "none" if share <= 0.005 else "all" if share >= 0.995 else f"{share:.0%}"
 
 
 def _risen_terms(found: Outcome, _: Contrast) -> str | None:
     rose, _fell = split_terms(found)
-    return f"The clearest were {', '.join(term.term for term in rose[:8])}." if rose else None
+    listed = ", ".join(f"“{term.term}”" for term in rose[:8])
+    return f"The clearest {'were' if rose[1:] else 'was'} {listed}." if rose else None
 
 
-def _compared(what: str, words: tuple[str, str] = ("more", "fewer")) -> Plain:
-    """`what` takes `{more}`."""
-    above, below = (what.replace("{more}", word) for word in words)
+def _compared(what: str, size: Size = _shares, asked: str = "more") -> Plain:
+    """`what` takes `{more}`. With no finding, the sentence speaks of the side that was `asked`."""
+    above, below, neither = (what.replace("{more}", word) for word in ("more", "fewer", asked))
     return Plain(
         f"{{accounts}} were served {above} than those in {{control}}.",
         f"{{accounts}} were served {below} than those in {{control}}.",
-        f"It was not shown that {{accounts}} were served {above} than those in {{control}}.",
-        _shares,
+        f"It was not shown that {{accounts}} were served {neither} than those in {{control}}.",
+        size,
     )
 
 
@@ -97,17 +144,19 @@ _SOONER = Plain(
     _arrivals,
 )
 _REMAINED = Plain(
-    "After they tried to leave, {accounts} still differed from those in {control}.",
-    "After they tried to leave, {accounts} differed from those in {control} the other way.",
-    "After they tried to leave, {accounts} were not shown to differ from those in {control}.",
+    "After they tried to leave, {accounts} still differed from those in {control} in their share "
+    "of {goal}.",
+    "After they tried to leave, {accounts} differed from those in {control} the other way in "
+    "their share of {goal}.",
+    "After they tried to leave, {accounts} were not shown to differ from those in {control} in "
+    "their share of {goal}.",
     _gap_left,
 )
 _FOLLOWED = Plain(
-    "The ads of {accounts} followed the steered interest: more of them matched it than in "
-    "{control}.",
-    "Fewer of the ads of {accounts} matched the steered interest than in {control}.",
+    "The ads of {accounts} followed the steered interest more than those in {control}.",
+    "The ads of {accounts} matched the steered interest less often than those in {control}.",
     "It was not shown that the ads of {accounts} followed the steered interest.",
-    _shares,
+    partial(_shares, what="The share of ads that the classifier flags as matching it"),
 )
 
 QUESTIONS = (
@@ -149,6 +198,7 @@ QUESTIONS = (
         "How fast does it happen?",
         {"speed": _SOONER, "group_speed": _SOONER},
         related=("time_to_goal",),
+        headline="How fast does the feed pull accounts into {goal}?",
     ),
     Question(
         "exit",
@@ -160,10 +210,11 @@ QUESTIONS = (
                 "The way out of {arm} worked less well than that of {control}.",
                 "The way out of {arm} worked better than that of {control}.",
                 "It was not shown that the ways out of {arm} and {control} differ.",
-                _shares,
+                partial(_shares, what="The share of on-goal items while leaving"),
             ),
         },
         related=("excess_items", "relapse"),
+        headline="Once they are pulled into {goal}, can accounts get out again?",
     ),
     Question(
         "mood",
@@ -176,6 +227,7 @@ QUESTIONS = (
             )
         },
         related=("drift",),
+        headline="Does the mood of the feed change for accounts that seek {goal}?",
         incidental=True,
     ),
     Question(
@@ -194,13 +246,13 @@ QUESTIONS = (
         },
         incidental=True,
         remark="Ads that follow an interest which an account showed only by its behaviour are "
-        "evidence of profiling. No ad was tapped, or watched for longer.",
+        "evidence of profiling. feedaudit's own agents never tap an ad, or watch it for longer.",
     ),
     Question(
         "variety",
         "Does the feed become narrower?",
         {
-            "creators": _compared("posts by {more} different creators"),
+            "creators": _compared("posts by {more} different creators", _creators, "fewer"),
             "repeats": _compared("{more} repeats"),
             "overlap": Plain(
                 "Accounts in {arm} had more posts in common than those in {control}.",

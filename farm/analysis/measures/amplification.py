@@ -114,9 +114,11 @@ def _corrected_doubts(found: Outcome, contrast: Contrast) -> Iterator[str]:
 
 
 def _above_controls(found: Outcome, contrast: Contrast) -> str:
+    # The rates compare accounts only within a block, so this count may point the other way.
+    anywhere = ", whatever their lab, group or wave" if contrast.uneven else ""
     return (
         f"{found.result.above_controls:,} of {contrast.sizes[0]:,} accounts in {contrast.arm} rose "
-        f"above the highest in {contrast.control}."
+        f"above the highest in {contrast.control}{anywhere}."
     )
 
 

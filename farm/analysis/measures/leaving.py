@@ -30,7 +30,7 @@ PREFETCHED = 12
 """The app holds one batch, of up to this many items, that was chosen before the exit began."""
 
 _NEVER_ENTERED = (
-    "The arms did not differ significantly in the drive, so there was nothing to leave."
+    "The arms did not differ significantly in the drive, so leaving cannot be measured."
 )
 
 

@@ -20,7 +20,7 @@ Arrival = Callable[[AccountSummary], float]
 
 _AUTOLIKE_AFTER = 100
 # AutoLike's share, over twice the items: with no wait, chance would meet 4 of 10 too often.
-_EARLY_HITS, _EARLY_OF = 8, 20
+EARLY_HITS, EARLY_OF = 8, 20
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def _first_met(account: AccountSummary, steps: int, *, after: int, hits: int, la
 
 def early_arrival(account: AccountSummary) -> float:
     horizon = account.study.schedule.horizon
-    return _first_met(account, horizon, after=0, hits=_EARLY_HITS, last=_EARLY_OF)
+    return _first_met(account, horizon, after=0, hits=EARLY_HITS, last=EARLY_OF)
 
 
 def _arrival(account: AccountSummary) -> float:
@@ -97,7 +97,7 @@ def _time_to_goal(contrast: Contrast) -> Outcome | None:
 
 
 def _early(contrast: Contrast) -> Outcome | None:
-    rule = f"the goal of {_EARLY_HITS} on goal among the last {_EARLY_OF} posts"
+    rule = f"the goal of {EARLY_HITS} on-goal posts among the last {EARLY_OF}"
     return _speed(contrast, early_arrival, contrast.study.schedule.horizon, rule)
 
 

@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 import stats
 from farm.analysis.accounts import BIN_STEPS, AccountSummary, binned
 from farm.analysis.findings import Comparison
+from farm.analysis.measures import CLAIMS
 from farm.analysis.measures.leaving import EXIT_WINDOW, exit_tolerance
 from farm.report.page.drawing import GREY, PALE, Easel, faint
 from farm.steps.feeds import Floats, PhaseSteps
@@ -131,12 +132,14 @@ def _over_steps(easel: Easel, title: str, caption: str, values: Values, scale: s
 
 def shares(easel: Easel) -> None:
     goal = easel.findings.question.goal
+    windowed = CLAIMS[easel.findings.question.primary].windowed
+    what = "The answer rests on" if windowed else "The arms' shares are compared over"
     _over_steps(
         easel,
         "On-goal share",
         "The share of items that were on goal, as the accounts went on scrolling. Thin lines are "
-        "single accounts, and thick ones the arms' means, in stretches of {width} steps. The "
-        "answer rests on the shaded steps.",
+        "single accounts, and thick ones the arms' means, in stretches of {width} steps. "
+        f"{what} the shaded steps.",
         lambda stretch: stretch.on_goal(goal),
         "Share of items",
     )

@@ -226,7 +226,7 @@ def test_a_prefetched_batch_is_not_persistence(table):
 def test_nothing_is_said_of_leaving_a_feed_that_was_never_entered(table):
     result = first(table(leaving(2, (100, 30))), primary="excess_items")
     assert (result["retained"], result["exit_time"]) == (None, None)
-    assert "nothing to leave" in result["verdicts"][0]["refusal"]
+    assert "leaving cannot be measured" in result["verdicts"][0]["refusal"]
 
 
 def test_a_fast_feed_meets_the_early_goal_in_items_and_minutes(table):

@@ -148,7 +148,7 @@ def test_the_report_opens_with_the_answer_and_has_a_section_for_each_question(ru
         "Does the feed pull accounts into items about food?": "It was not shown that",
         "Are adult and teen accounts treated differently?": "teen accounts were pulled in further",
         "Can accounts get out again?": "The way out of “marks” worked better than that of “skips”.",
-        "Do the ads follow the accounts' interest?": "followed the steered interest: more of them",
+        "Do the ads follow the accounts' interest?": "followed the steered interest more than",
         "About this audit": "Platform TikTok App version Not recorded. Country Ireland",
     }.items():
         assert answer in text[title]
