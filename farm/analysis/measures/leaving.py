@@ -176,7 +176,6 @@ RETAINED = Measure(
     sentence=_retained_sentence,
     json=_retained_json,
     needs=_needs_exit,
-    check=True,
     claim=Claim(
         title="the share of the drive's gap that is retained",
         words=("persistent", "reversed"),
