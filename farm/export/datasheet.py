@@ -116,6 +116,8 @@ class Contents:
             yield "The names of accounts, arms, labs and groups are as they were imported."
         if any(arm.own for arm in self.manifest.campaign.arms.values()):
             yield "The manifest holds the settings of the campaign's own policies, and their code."
+        if self.manifest.campaign.classifier.detector:
+            yield "The manifest holds the detector, with single words of the posts that taught it."
 
 
 def description(field: pa.Field) -> str:

@@ -132,7 +132,7 @@ def _facts(findings: Findings) -> dict[str, list[str]]:
 
 def _code(text: str) -> Markup:
     """What stands between backticks is set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(legible(text))))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(legible(text)))))
 
 
 def _figure(value: float | None, form: str = ",") -> str:

@@ -237,6 +237,7 @@ def test_the_report_holds_findings_figures_examples_quality_and_methods(reported
     assert "Platform TikTok" in sections["about"]
     assert "5.00 times the rate as classified (95% CI" in sections["measures"]
     assert "last spent on an on-goal item: watch (4)" in sections["figures"]
+    assert "feedaudit verify" in page.xpath("//section[@id='about']//code/text()")
     assert "1,920 items seen" in sections["footprint"]
     assert manifest.digest in sections["methods"]
     assert page.xpath("//details//article") and not page.xpath("//details[@open]")
