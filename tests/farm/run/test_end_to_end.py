@@ -67,7 +67,8 @@ def test_the_audit_reaches_a_simulated_verdict(folder, whole):
 
 
 def test_progress_is_plain_lines_with_no_noise(whole):
-    expected = ("Finding", "Downloading", "Starting", "Loading", "Connecting", "Running", "Steps:")
+    stages = ("Finding", "Downloading", "Starting", "Loading", "Connecting", "Running")
+    expected = (*stages, "The digest", "Steps:")
     *lines, last = whole.stderr.strip().splitlines()
     assert json.loads(whole.stdout)["final_hash"] in last
     assert lines[-2:] == ["Steps: driven 560/560, control 560/560", "The run is in whole"]
