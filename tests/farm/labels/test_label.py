@@ -317,7 +317,7 @@ def test_a_workbook_reads_as_a_table(tmp_path):
     (tmp_path / "cut.xlsx").write_bytes((tmp_path / "a.xlsx").read_bytes()[:900])
     for path, message in [
         (book("b.xlsx", [data, data]), "have the same columns"),
-        (book("c.xlsx", [data], stray=True), "stray cells"),
+        (book("c.xlsx", [data], stray=True), "stray cell"),
         (tmp_path / "cut.xlsx", "cannot be read as a workbook"),
     ]:
         with pytest.raises(InputError, match=message):
