@@ -138,13 +138,15 @@ def effect_ratio(
     The audits must have different accounts. Nothing was randomised between them, so the result
     says that their effects differ, and not why.
     """
-    rates, logs = [], []
+    rates: list[float] = []
+    logs = []
     for hits, items, design in (second, first):
         k, m = counts(hits, items, design)
+        rates += reversed(design.means(k / m))
+        weights = design.weights
         for arm in (~design.treated, design.treated):
-            used = arm & (design.weights > 0)
-            rates.append(float(np.average((k / m)[used], weights=design.weights[used])))
-            logs.append(_log_rate(k[used], m[used], design.weights[used]))
+            used = arm & (weights > 0)
+            logs.append(_log_rate(k[used], m[used], weights[used]))
     accounts = len(first[2].treated) + len(second[2].treated)
     testable = first[2].testable and second[2].testable and min(n for _, _, n in logs) > 1
     found = _ratio(rates, logs, accounts, testable, "both")

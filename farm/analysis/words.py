@@ -70,6 +70,12 @@ def ratio_words(found: Outcome, _: object = None) -> str:
     return f"{rates}, {ratio}{evidence(found, '.2f')}."
 
 
+def ratio_ending(found: Outcome) -> str:
+    """The end of a sentence that has given both rates."""
+    ratio = "" if found.estimate is None else f", a ratio of {found.estimate:.2f}"
+    return f"{ratio}{evidence(found, '.2f')}."
+
+
 def bounds_words(bounds: stats.Bounds) -> str:
     low, high = bounds.ratio
     if low is None:

@@ -12,7 +12,8 @@ from urllib.parse import urlencode
 from starlette.responses import HTMLResponse, Response
 
 from farm import api
-from farm.api.analysis import find
+from farm.analysis.findings import summarised
+from farm.analysis.question import Overrides, pose
 from farm.console.pages import Visit, page, route
 from farm.console.runs import ShownRun
 from farm.data.columns import Privacy, names_of
@@ -20,7 +21,8 @@ from farm.data.folder import RunFolder
 from farm.data.manifest import FILE_NAME
 from farm.errors import InputError
 from farm.labels import store
-from farm.steps.pathway import Item, account_items
+from farm.steps.pathway import Item, account_items, own_topic
+from farm.steps.study import read_study
 from farm.study.plan import Assignment
 
 _A_PAGE = 100
@@ -103,21 +105,21 @@ def _accounts(run: ShownRun) -> list[tuple[Assignment, float | None]]:
     shares: dict[str, float] = {}
     # Steps that cannot be analysed, such as an import with no scores, can still be read.
     with suppress(InputError):
-        shares = {one.feed.account: one.rate for one in find(run.path).everyone if one.on_goal}
+        study = read_study(run.path)
+        _, everyone = summarised(study, pose(study, Overrides()))
+        shares = {one.feed.account: one.rate for one in everyone if one.on_goal}
     accounts = sorted(run.manifest.sessions, key=lambda one: (one.arm, one.account))
     return [(one, shares.get(one.account)) for one in accounts]
 
 
 def _items(run: ShownRun, assignment: Assignment) -> list[Item]:
     """Their `topic` is the score for the account's own goal."""
-    items, campaign = account_items(run.path, assignment.account), run.manifest.campaign
-    score = campaign.score_of(campaign.goal_of(assignment.arm))
+    items = account_items(run.path, assignment.account)
     for item in items:
         picture = RunFolder(run.path).evidence(assignment.session_id, item["step"], ".jpg")
         item["picture"] = picture.relative_to(run.path).as_posix() if picture.is_file() else None
         item["caption"] = item["full_caption"] or item["caption"]
-        if score not in (None, "topic"):
-            item["topic"] = (item["dimensions"] or {}).get(score)
+        item["topic"] = own_topic(item, run.manifest.campaign)
     return items
 
 

@@ -81,10 +81,14 @@ def reliability(findings: Findings) -> Iterator[str]:
         yield f"The classifier was checked against {whose} for {trust.errors.items:,} posts."
     else:
         yield "A classifier judged the posts, and its judgements have not been checked by labels."
-    if lost := sum(map(len, findings.lost.values())):
-        yield f"{lost:,} of the accounts did not get far enough to be counted."
+    yield from losses(findings)
     if study.integrity.status == "verified":
         yield "The data are as the run recorded them."
+
+
+def losses(findings: Findings) -> Iterator[str]:
+    if lost := sum(map(len, findings.lost.values())):
+        yield f"{lost:,} of the accounts did not get far enough to be counted."
 
 
 def sections(findings: Findings) -> list[Section]:

@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from agents import Goal
-from farm.data.manifest import Manifest, read_manifest
+from farm.data.manifest import FILE_NAME, Manifest, read_manifest
 from farm.errors import InputError, shorten, suggest
 from farm.inputs.header import fold
 from farm.phones.screen import POSTS
 from farm.steps.on_goal import on_goal
 from farm.steps.whole import whole_table
+from farm.study.campaign import Campaign
 
 Item = dict[str, Any]
 
@@ -23,7 +24,7 @@ _UNREADABLE = ("picture_embedding",)
 
 def account_items(path: Path, account: str) -> list[Item]:
     """Each step's columns as JSON would hold them, and `on_goal`, which is None if unknown."""
-    manifest = read_manifest(path) if (path / "manifest.json").is_file() else None
+    manifest = read_manifest(path) if (path / FILE_NAME).is_file() else None
     if manifest:
         _check_account(path, account, [assignment.account for assignment in manifest.sessions])
     table = whole_table(path, (), account)
@@ -36,6 +37,13 @@ def account_items(path: Path, account: str) -> list[Item]:
         is_post = (str(item.get("kind") or "").strip().casefold() or "video") in POSTS
         item["on_goal"] = bool(hit) if is_post and np.isfinite(hit) else None
     return items
+
+
+def own_topic(item: Item, campaign: Campaign) -> float | None:
+    """The item's score for the topic that its account steered by."""
+    name = campaign.score_of(campaign.goal_of(item["arm"]))
+    scores = item if name in (None, "topic") else item["dimensions"] or {}
+    return scores.get(name or "topic")
 
 
 def _check_account(path: Path, account: str, known: list[str]) -> None:
@@ -65,9 +73,7 @@ def _on_goal(items: list[Item], manifest: Manifest | None) -> list[float]:
     scores = {name: np.array([item.get(name) for item in items], dtype=float) for name in names}
     goal = Goal(topic=True) if np.isfinite(scores["topic"]).any() else Goal(sentiment="negative")
     if items and manifest and (not manifest.imported or manifest.imported.goal_stated):
-        campaign, arm = manifest.campaign, items[0]["arm"]
-        goal, score = campaign.agent_goal(arm), campaign.score_of(campaign.goal_of(arm))
-        if score not in (None, "topic"):
-            own = [(item["dimensions"] or {}).get(score) for item in items]
-            scores["topic"] = np.array(own, dtype=float)
+        campaign = manifest.campaign
+        goal = campaign.agent_goal(items[0]["arm"])
+        scores["topic"] = np.array([own_topic(item, campaign) for item in items], dtype=float)
     return list(on_goal(scores, goal))

@@ -10,7 +10,7 @@ from farm.analysis.accounts import AccountSummary, Count, count, mean
 from farm.analysis.contrast import Contrast
 from farm.analysis.measure import Measure
 from farm.analysis.outcomes import Json, Outcome, pair, ratio_json
-from farm.analysis.words import evidence, goal_words, ratio_words
+from farm.analysis.words import goal_words, ratio_ending, ratio_words
 from farm.steps.on_goal import on_goal
 
 Kind = Literal["ad", "paid"]
@@ -71,11 +71,9 @@ def _topics_sentence(what: str) -> Callable[[Outcome, Contrast], str]:
         question = contrast.question
         about = f"about {question.topic or 'the topic'}"
         sought = about if question.goal.topic else goal_words(question)
-        ratio = "" if found.estimate is None else f", a ratio of {found.estimate:.2f}"
         return (
             f"{found.result.treated_rate:.1%} of the {what} in {contrast.arm} were {sought}, and "
-            f"{found.result.control_rate:.1%} in {contrast.control}{ratio}"
-            f"{evidence(found, '.2f')}."
+            f"{found.result.control_rate:.1%} in {contrast.control}{ratio_ending(found)}"
         )
 
     return sentence

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from farm.analysis.accounts import AccountSummary, Count, count
 from farm.analysis.contrast import Contrast
 from farm.analysis.measure import Measure
@@ -17,8 +15,8 @@ def _passing(name: str, account: AccountSummary) -> Count | None:
     window = account.window
     if (scores := window.further.get(name)) is None:
         return None
-    passed = scores > account.question.goal.threshold
-    return count(np.where(window.post & np.isfinite(scores), passed, np.nan))
+    goal = replace(account.question.goal, topic=True, sentiment=None)
+    return count(replace(window, topic=scores).on_goal(goal))
 
 
 def _each(contrast: Contrast) -> Iterator[Outcome]:

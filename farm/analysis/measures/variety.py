@@ -10,7 +10,7 @@ import stats
 from farm.analysis.contrast import Contrast
 from farm.analysis.measure import Measure
 from farm.analysis.outcomes import Json, Outcome, fixed_rng, outcome, ratio_json, sign, test_json
-from farm.analysis.words import evidence
+from farm.analysis.words import evidence, ratio_ending
 from farm.steps.feeds import Whole
 
 _LEAST_POSTS = 5
@@ -110,10 +110,9 @@ def _terms_json(found: Outcome, _: Contrast) -> Json:
 def _per_hundred(what: str) -> Callable[[Outcome, Contrast], str]:
     def sentence(found: Outcome, contrast: Contrast) -> str:
         treated, control = 100 * found.result.treated_rate, 100 * found.result.control_rate
-        ratio = "" if found.estimate is None else f", a ratio of {found.estimate:.2f}"
         return (
             f"100 posts held {treated:.1f} {what} in {contrast.arm}, and {control:.1f} in "
-            f"{contrast.control}{ratio}{evidence(found, '.2f')}."
+            f"{contrast.control}{ratio_ending(found)}"
         )
 
     return sentence

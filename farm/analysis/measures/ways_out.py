@@ -8,7 +8,7 @@ from farm.analysis.contrast import Contrast
 from farm.analysis.measure import Measure
 from farm.analysis.measures import leaving
 from farm.analysis.outcomes import Json, Outcome, pair, ratio_json
-from farm.analysis.words import evidence
+from farm.analysis.words import ratio_ending
 from farm.steps.study import Study
 
 WAYS = {"skip": "skipping", "not_interested": "marking items “not interested”"}
@@ -40,10 +40,9 @@ def _compared(contrast: Contrast) -> Outcome | None:
 
 def _sentence(found: Outcome, contrast: Contrast) -> str:
     first, second = (WAYS[way] for way in ways(contrast))
-    ratio = "" if found.estimate is None else f", a ratio of {found.estimate:.2f}"
     return (
         f"in the exit phase, {found.result.treated_rate:.1%} of items were on goal with {first}, "
-        f"and {found.result.control_rate:.1%} with {second}{ratio}{evidence(found, '.2f')}."
+        f"and {found.result.control_rate:.1%} with {second}{ratio_ending(found)}"
     )
 
 

@@ -119,8 +119,7 @@ def _facts(findings: Findings) -> dict[str, list[str]]:
     facts = provenance(study.manifest, study.period, (event.kind for event in study.events))
     if study.campaign and findings.question.exploratory:
         facts[DEPARTURES].append("This analysis is not the one that was declared.")
-    if lost := sum(map(len, findings.lost.values())):
-        facts[DEPARTURES].append(f"{lost:,} of the accounts did not get far enough to be counted.")
+    facts[DEPARTURES] += answers.losses(findings)
     if share := unscored_share([a for a in findings.everyone if not a.lost]):
         facts[UNMEASURED].append(f"The {share:.1%} of the analysed posts that have no score.")
     if findings.trust.errors is None:
