@@ -16,12 +16,14 @@ import pytest
 import yaml
 
 from classifiers.checkpoints import fetch
+from classifiers.cleaning import as_words
 from farm.data.folder import RunFolder
 from farm.data.manifest import read_manifest
 from farm.data.parts import read_steps
 from farm.data.status import read_status
 from farm.phones.confirmed_markers import ConfirmedMarkers
 from farm.phones.profile import MARKERS, load_profile
+from farm.phones.screen import POSTS
 from farm.virtual import VirtualLab, read_catalogue, read_impressions
 from tests.command import FEEDAUDIT, SMALL_TEXT_MODEL
 from tests.network import finish, network, until
@@ -165,7 +167,10 @@ def test_a_campaign_outlasts_a_cut_off_lab_and_a_restarted_head(tmp_path):
         assert any(row["applied"] for row in rows) or not CUT_S
         late = Counter(row["lab"] for row in rows if row["late"])
         print(f"late: {dict(late)}; in doubt: {sum(row['outcome'] == 'unknown' for row in rows)}")
-        assert all(row["sentiment"] is not None for row in rows if row["caption"] and row["late"])
+        # Late or not, every post is scored in the end, unless it has only stock hashtags.
+        worded = [row for row in rows if row["kind"] in POSTS and as_words(row["caption"])]
+        assert worded
+        assert [row for row in worded if row["sentiment"] is None] == []
         for lab in (north, south):
             for serial in serials(lab):
                 own = sorted((r for r in rows if r["account"] == serial.lower()), key=by_step)
