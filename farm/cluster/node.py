@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from farm import error_log
+from farm.cluster import worker_launcher
 from farm.cluster.records import HEAD_RESOURCE, NodeRecord, cluster_folder, lab_resource
 from farm.cluster.start import OBJECT_STORE_BYTES, private_home, ray_environment
 from farm.cluster.tokens import write_token
@@ -86,6 +87,7 @@ def _serve(parameters: dict[str, Any], home: Path) -> str:
     from ray._private.node import Node as RayNode
     from ray._private.parameter import RayParams
 
+    worker_launcher.install()
     head = "gcs_address" not in parameters
     # Unless a head says that `ray.init` started it, it tells Ray's makers that statistics are off.
     node = RayNode(RayParams(**parameters, temp_dir=str(home)), head=head, ray_init_cluster=head)

@@ -28,6 +28,7 @@ from typing import Any
 import psutil
 
 from classifiers.cache import default_folder
+from farm.cluster import worker_launcher
 from farm.cluster.records import NodeRecord, read_node
 from farm.cluster.versions import differences, own_versions
 from farm.errors import FeedauditError, InputError
@@ -205,6 +206,8 @@ def ray_environment(home: Path, token_file: Path | None = None) -> dict[str, str
         "RAY_USAGE_STATS_ENABLED": "0",
         # At Ray's default of 15, anything else on the host would spoil the phones' timing.
         "RAY_worker_niceness": "0",
+        # Under `uv run`, Ray would copy the working folder and build an environment for it.
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
         "RAY_ADDRESS": None,
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": None,
@@ -224,6 +227,7 @@ def _token() -> str:
 def _init(home: Path, failure: str, **options: Any) -> None:
     import ray
 
+    worker_launcher.install()
     # The raylet's warnings about many actors go to standard output whatever `log_to_driver` says.
     ray._private.worker._worker_logs_enabled = False
     # Ray puts its working folder on the workers' import path, where a user's own stats.py or

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from farm import files
 from farm.data.origin import Exported, Imported
@@ -47,6 +47,9 @@ class Manifest(BaseModel):
     `full_digest` is that of `settings`: the study with every default, model and recipe, as the
     version that began it spelt them out. A run that is `sealed` must have a seal.
     """
+
+    # Every phone's actor imports this module, and none reads a manifest.
+    model_config = ConfigDict(defer_build=True)
 
     format: int = FORMAT
     kind: Literal["run", "export", "import"] = "run"
