@@ -3,9 +3,14 @@
 import tempfile
 from pathlib import Path
 
+from farm.data.journal import from_lines, stamped
 from tests.bench import Bench
 
 BLOCK = 20
+
+
+def with_checksums(records):
+    return from_lines([stamped(record) for record in records])
 
 
 class Template:
@@ -22,7 +27,7 @@ class Template:
 
     def records(self, number, **identity):
         """Those of the block with this number. The first has the session's own before it."""
-        records = [self.first | identity] * (number == 0)
+        records = [self.first | identity] if number == 0 else []
         for index, record in enumerate(self.block, 1 + number * len(self.block)):
             moved = {"n": index}
             for keys, by in (
@@ -32,4 +37,4 @@ class Template:
             ):
                 moved |= {key: record[key] + number * by for key in keys if key in record}
             records.append(record | moved)
-        return records
+        return with_checksums(records)

@@ -22,7 +22,7 @@ from unittest.mock import Mock, patch
 import numpy as np
 import psutil
 
-from benchmarks.journals import BLOCK, Template
+from benchmarks.journals import BLOCK, Template, with_checksums
 from classifiers.checkpoints import Checkpoint
 from farm.cluster.start import embedded_ray
 from farm.data.folder import RunFolder
@@ -57,7 +57,8 @@ class StandInSession:
         records = self._template.records(self._state.steps // BLOCK, **self._identity)
         steps = self._state.steps + BLOCK
         if steps == self._steps:
-            records.append({"n": records[-1]["n"] + 1, "time": time.time(), "type": "finished"})
+            last = {"n": records[-1]["n"] + 1, "type": "finished", "time": time.time()}
+            records += with_checksums([last])
         starts = [i for i, record in enumerate(records) if record["type"] == "seen"]
         # Real phones drift apart within a block, through ads, watches and slow dumps.
         due, shipment = time.time() + random.uniform(0, LOOK_S), None
