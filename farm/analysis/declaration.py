@@ -10,7 +10,7 @@ from farm.steps.study import Study
 from farm.study.campaign import Campaign
 from farm.study.declaration import Schedule, compared_arms
 
-SIDES = {"both": "two-sided", "up": "one-sided, for a rise,", "down": "one-sided, for a fall,"}
+SIDES = {"both": "two-sided", "up": "one-sided, for a rise", "down": "one-sided, for a fall"}
 
 
 def read_declared(path: Path) -> Campaign:
@@ -46,6 +46,7 @@ def describe(campaign: Campaign) -> str:
             "with `analysis: {control: ARM}`."
         )
     window = f" over {Schedule.of(campaign).window_words}" if claim.windowed else ""
+    sides = SIDES[analysis.direction] + ("" if analysis.direction == "both" else ",")
     several = len(compared_arms(campaign.arms, control, campaign)) > 1
     adjusted = ", Holm-adjusted for several arms" if several else ""
     margins = [f"a margin of {analysis.margin:g}"] if analysis.margin else []
@@ -53,7 +54,7 @@ def describe(campaign: Campaign) -> str:
         margins.append(f"a margin of {analysis.margin_ratio:g} times")
     return (
         f"The primary outcome is {claim.title}{window}, against the arm {control}, tested "
-        f"{SIDES[analysis.direction]} by {claim.test} at alpha {analysis.alpha:g}{adjusted}, with "
+        f"{sides} by {claim.test} at alpha {analysis.alpha:g}{adjusted}, with "
         f"a score threshold of {analysis.threshold:g} and {' and '.join(margins) or 'no margin'} "
         "for equivalence; all else is exploratory."
     )

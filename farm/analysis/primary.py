@@ -174,8 +174,7 @@ def _decision(contrast: Contrast, found: Outcome) -> Decision:
 def _word(contrast: Contrast, found: Outcome, refusal: str | None) -> tuple[str, tuple[str, ...]]:
     """The verdict, and the causes for which it is no firmer."""
     asked, claim = contrast.question, CLAIMS[contrast.question.primary]
-    study = contrast.study
-    if (not study.finished or study.partial) and not study.integrity.failure:
+    if contrast.study.interim and contrast.study.intact:
         return "interim", ()
     if refusal or found.p_holm is None:
         return "none", ()

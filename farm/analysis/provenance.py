@@ -5,7 +5,6 @@ The report and an export's datasheet both give them. What nobody stated is said 
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 
@@ -69,8 +68,12 @@ def platform(manifest: Manifest | None) -> str | None:
     if manifest is None or manifest.imported:
         return None
     campaign = manifest.campaign
-    name = about_of(manifest).platform or _PLATFORMS.get(campaign.app) or Path(campaign.app).stem
+    name = about_of(manifest).platform or _PLATFORMS.get(campaign.app) or campaign.app
     return f"a simulation of {name}" if manifest.simulated else name
+
+
+def app_versions(run: Manifest) -> str:
+    return ", ".join(sorted({version for own in run.app_versions.values() for version in own}))
 
 
 def dates(period: Period | None) -> str | None:
@@ -106,8 +109,7 @@ def provenance(
 def _versions(run: Manifest | None) -> str:
     if run and run.simulated:
         return "None: the app was simulated."
-    found = {version for own in run.app_versions.values() for version in own} if run else ()
-    return ", ".join(sorted(found)) or "Not recorded."
+    return (run and app_versions(run)) or "Not recorded."
 
 
 def _time_zones(run: Manifest | None) -> str:

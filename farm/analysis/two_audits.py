@@ -44,8 +44,7 @@ class Pair:
 
     @property
     def word(self) -> str:
-        studies = (self.first.study, self.second.study)
-        if any(not study.finished or study.partial for study in studies):
+        if self.first.study.interim or self.second.study.interim:
             return "interim"
         if self.ratio.p_holm is None:
             return "none"

@@ -92,9 +92,3 @@ def names(accounts: Iterable[str]) -> str:
 
 def by_arm(values: Mapping[str, object], form: str = ",") -> str:
     return ", ".join(f"{value:{form}} in {arm}" for arm, value in values.items())
-
-
-def duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"

@@ -122,13 +122,13 @@ def _score(campaign: "Campaign", texts: Sequence[str], sounds: Sequence[str | No
     from farm.data.manifest import Model
     from farm.importing.import_files import Scored
     from farm.progress import progress
-    from farm.scoring.models import local_pool, recipe_record, score_all
+    from farm.scoring.models import Post, ask_all, local_pool, recipe_record
 
     with (
         progress() as display,
         local_pool(campaign.classifier, campaign.goal.topic, display) as pool,
     ):
-        scores = score_all(pool, texts, sounds, display)
+        scores = ask_all(pool.score, list(map(Post, texts, sounds)), display)
     models = {role: Model(name=c.name, revision=c.revision) for role, c in pool.checkpoints.items()}
     return Scored(scores=scores, models=models, record=recipe_record(campaign))
 

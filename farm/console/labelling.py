@@ -23,7 +23,7 @@ _MOST_DEFINITIONS = 100_000
 def labellers_page(visit: Visit) -> Response:
     run, key = visit.run, visit.console.key
     sample, roster = read_sample(run.path, run.manifest), labellers.read_roster(run.path)
-    sheet, labels = _sheet(run) if sample else None, labellers.stored_labels(run.path)
+    sheet, labels = _sheet(run) if sample else None, store.stored_labels(run.path)
     rows = [
         (
             one,
@@ -103,7 +103,7 @@ class _Holder:
         raise NotFoundError("This link no longer works. Your answers are saved.")
 
     def turn(self) -> Turn:
-        labels = labellers.stored_labels(self.run.path)
+        labels = store.stored_labels(self.run.path)
         return labellers.next_turn(self.sheet, self.labeller, labels)
 
 

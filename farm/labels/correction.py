@@ -14,7 +14,14 @@ from farm.labels.sampling import (
     read_sample,
     sampled_codes,
 )
-from farm.labels.store import ANSWERS, FOLDER, QUESTIONS, SAMPLE, Answers, Sample, read_stored
+from farm.labels.store import (
+    FOLDER,
+    QUESTIONS,
+    SAMPLE,
+    Answers,
+    Sample,
+    read_answers,
+)
 from farm.labels.votes import measure, truths
 from farm.steps.on_goal import goal_score, goal_truth
 from farm.steps.study import Study
@@ -85,9 +92,8 @@ class RunLabels:
 
 def read_labels(study: Study) -> RunLabels | str | None:
     """The labels that `validate` stored with a run or an export, or why they cannot be used."""
-    folder, manifest = study.path / FOLDER, study.manifest
-    answers = read_stored(Answers, folder / ANSWERS) if manifest else None
-    if manifest is None or answers is None:
+    manifest = study.manifest
+    if manifest is None or (answers := read_answers(study.path)) is None:
         return None
     if (sample := read_sample(study.path, manifest)) is None:
         return f"{FOLDER}/{SAMPLE}, which says what was labelled, is missing"

@@ -15,7 +15,7 @@ from farm.labels import sampling, store
 from farm.labels.codebook import codebook
 from farm.labels.posts import Posts, window_posts
 from farm.labels.sheet import Row, Sheet, check_free, write_sheet
-from farm.labels.store import Answers, Modality, Question, Sample
+from farm.labels.store import Modality, Question, Sample
 from farm.steps.on_goal import goal_score
 from farm.steps.study import read_study
 
@@ -202,8 +202,7 @@ def _cuts(manifest: Manifest, posts: Posts, oversample: bool | None) -> list[flo
 
 
 def _done(path: Path, questions: list[Question], modality: Modality) -> set[str]:
-    answers = store.read_stored(Answers, path / store.FOLDER / store.ANSWERS)
-    labels = [label for label in answers.labels if label.modality == modality] if answers else []
+    labels = [label for label in store.stored_labels(path) if label.modality == modality]
     return set.intersection(
         *({label.item for label in labels if label.question == asked} for asked in questions)
     )

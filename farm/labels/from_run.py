@@ -45,7 +45,7 @@ def run_items(
         shown = {code: captions[row] for code, row in code_rows(sample, posts).items()}
         given = [*read_sheets(sheets, shown, path), *_from_console(_earlier(path))]
         answers = Answers(model_labelled=model_labelled, labels=given)
-    elif stored := store.read_stored(Answers, path / store.FOLDER / store.ANSWERS):
+    elif stored := store.read_answers(path):
         answers = stored
     else:
         raise InputError(f"{path}: it has no stored labels. Name the filled-in sheets after it.")
@@ -91,7 +91,7 @@ def keep_labels(path: Path, items: Items) -> int:
 def _earlier(path: Path) -> Answers | None:
     """None also if they are damaged, since naming the sheets again is the cure for that."""
     try:
-        return store.read_stored(Answers, path / store.FOLDER / store.ANSWERS)
+        return store.read_answers(path)
     except InputError:
         return None
 

@@ -10,9 +10,8 @@ from itertools import combinations
 import numpy as np
 
 from farm.errors import InputError
-from farm.labels.results import Group, Grouping, GroupPair, Test
+from farm.labels.results import Group, Grouping, GroupPair, Test, adjust
 from farm.labels.votes import Texts, measure
-from stats import holm
 from stats.bias import FEWEST_AUTHORS, Codes, anova, error_gap, split_check
 from stats.design import Flags, Floats
 
@@ -66,14 +65,9 @@ def groupings(
 ) -> list[Grouping]:
     """Holm's adjustment covers all error-rate tests together, and all ANOVAs together."""
     found = [grouping for a in attributes if (grouping := _grouping(scored, a, rng))]
-    _adjust([test for g in found for test in (g.sensitivity, g.false_positive_rate) if test])
-    _adjust([g.scores for g in found if g.scores])
+    adjust([test for g in found for test in (g.sensitivity, g.false_positive_rate) if test])
+    adjust([g.scores for g in found if g.scores])
     return found
-
-
-def _adjust(tests: Sequence[Test]) -> None:
-    for test, p in zip(tests, holm([test.p for test in tests]), strict=True):
-        test.holm = p
 
 
 def _grouping(scored: Scored, attribute: Attribute, rng: np.random.Generator) -> Grouping | None:
@@ -123,7 +117,7 @@ def _grouping(scored: Scored, attribute: Attribute, rng: np.random.Generator) ->
         for a, b in combinations(large, 2)
         if (test := level((group == a) | (group == b)))
     ]
-    _adjust(pairs)
+    adjust(pairs)
     return Grouping(
         name=attribute.name,
         declared=attribute.declared,

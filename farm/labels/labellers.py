@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from farm.errors import InputError
 from farm.labels import store
 from farm.labels.sheet import Row, Sheet
-from farm.labels.store import Answer, Answers, Label, Question, Stored
+from farm.labels.store import Answer, Answers, Label, Question, Stored, stored_labels
 
 
 class Labeller(BaseModel):
@@ -58,11 +58,6 @@ class Turn:
 
 def read_roster(run: Path) -> Roster:
     return store.read_stored(Roster, run / store.FOLDER / store.LABELLERS) or Roster()
-
-
-def stored_labels(run: Path) -> list[Label]:
-    answers = store.read_stored(Answers, run / store.FOLDER / store.ANSWERS)
-    return answers.labels if answers else []
 
 
 @contextmanager
@@ -148,7 +143,7 @@ def numbered(roster: Roster, number: int) -> Labeller:
 
 def _replace_labels(run: Path, labels: list[Label]) -> None:
     file = run / store.FOLDER / store.ANSWERS
-    earlier = store.read_stored(Answers, file)
+    earlier = store.read_answers(run)
     # It was measured against other labels.
     file.with_name(store.VALIDATION).unlink(missing_ok=True)
     if labels:

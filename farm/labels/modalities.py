@@ -5,10 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
-from farm.labels.results import Labellers, ModalityRow, Paired
+from farm.labels.results import Labellers, ModalityRow, Paired, adjust
 from farm.labels.store import MODALITIES, Label, Modality, Question
 from farm.labels.votes import Texts, distinct, measure, tally
-from stats import agreement, holm
+from stats import agreement
 from stats.agreement import entropies
 from stats.bias import sign_flip
 from stats.design import Floats
@@ -82,6 +82,5 @@ def _paired(
             tests.append(
                 Paired(first=first, second=second, items=both.sum(), difference=mean, p=p, holm=p)
             )
-    for test, p in zip(tests, holm([test.p for test in tests]), strict=True):
-        test.holm = p
+    adjust(tests)
     return tests

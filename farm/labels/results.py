@@ -1,8 +1,11 @@
 """What `validate` finds: its --json output, and the stored validation.json."""
 
+from collections.abc import Sequence
+
 from pydantic import BaseModel
 
 from farm.labels.store import Modality, Question, Stored
+from stats import holm
 from stats.agreement import Agreement
 from stats.bias import SplitCheck
 from stats.error_rates import ErrorRates, Rate, Suggestion
@@ -121,3 +124,9 @@ class Validation(Stored):
     transcription: Rate | None
     questions: dict[Question, Labellers]
     notes: list[str]
+
+
+def adjust(tests: Sequence[Test | Paired]) -> None:
+    """Give each test of one family its `holm`."""
+    for test, p in zip(tests, holm([test.p for test in tests]), strict=True):
+        test.holm = p

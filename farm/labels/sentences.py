@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from farm.errors import shorten
+from farm.errors import counted, shorten
 from farm.labels.results import Grouping, Labellers, Paired, Part, Probes, Test, Validation
+from farm.terminal import columns
 from stats.error_rates import ErrorRates, Rate
 
 _ALPHA = 0.05
@@ -17,7 +18,7 @@ def sentences(result: Validation) -> list[str]:
     lines = ["SIMULATED: these posts are from a virtual lab.", ""] if result.simulated else []
     named = any(part.scored_by for part in result.parts.values())
     scores = "The scores" if named else result.text_model or "The stored scores"
-    who = "1 labeller" if result.labellers == 1 else f"{result.labellers} labellers"
+    who = counted(result.labellers, "labeller")
     lines.append(
         f"{scores} at threshold {result.threshold:g}, against "
         f"{who}{' (model-labelled)' if result.model_labelled else ''}. Brackets hold 95% "
@@ -184,5 +185,4 @@ def _p(p: float) -> str:
 
 
 def _aligned(table: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+    return [f"  {line}" for line in columns(table[0], table[1:])]

@@ -101,3 +101,12 @@ def lock(run: Path) -> BaseFileLock:
 def write_stored(path: Path, stored: Stored) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     files.write_text(path, stored.model_dump_json(indent=1) + "\n")
+
+
+def read_answers(run: Path) -> Answers | None:
+    return read_stored(Answers, run / FOLDER / ANSWERS)
+
+
+def stored_labels(run: Path) -> list[Label]:
+    answers = read_answers(run)
+    return answers.labels if answers else []

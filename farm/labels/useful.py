@@ -21,7 +21,7 @@ from farm.labels.codebook import codebook
 from farm.labels.drawing import SampleRequest, screenshots
 from farm.labels.posts import window_posts
 from farm.labels.sheet import Row, Sheet, check_free, write_sheet
-from farm.labels.store import Answers, Label
+from farm.labels.store import Label
 from farm.labels.votes import truths
 from farm.scoring.models import Post, ask_all, local_pool
 from farm.steps.study import read_study
@@ -61,7 +61,7 @@ class RunPosts:
         self._ours.pop("", None)
         self._every = [*zip(sampled, self.window.captions(), strict=True)]
         self._every += zip(codes, self.window.captions(), strict=True)
-        answers = store.read_stored(Answers, path / store.FOLDER / store.ANSWERS)
+        answers = store.read_answers(path)
         self._stored = answers.labels if answers else []
         self.model_labelled = bool(answers and answers.model_labelled)
 

@@ -9,7 +9,6 @@ from farm.errors import InputError
 from farm.rehearsal.pathways import SimulatedSteps
 from farm.study import seeds
 from farm.study.campaign import Campaign
-from farm.study.declaration import compared_arms
 
 RATIO_OUTCOMES = ("amplification", "corrected", "robustness", "group_ratio")
 """The primary outcomes that a ratio of on-goal rates settles."""
@@ -39,7 +38,7 @@ def with_effect(
 
     For a ratio of groups, the first group's accounts stay as they are.
     """
-    treated = compared_arms(campaign.arms, campaign.analysis.control_of(campaign), campaign)
+    treated = campaign.analysis.compared(campaign)
     spared = []
     if campaign.analysis.primary == "group_ratio":
         spared = [min(session.account.assignment.group or "" for session in sessions)]

@@ -6,7 +6,6 @@ from pathlib import Path
 import stats
 from farm import files
 from farm.analysis.measures import CLAIMS
-from farm.analysis.words import duration
 from farm.errors import InputError, counted
 from farm.rehearsal.content import Errors
 from farm.rehearsal.curves import Curve
@@ -14,7 +13,7 @@ from farm.rehearsal.effect import RATIO_OUTCOMES
 from farm.rehearsal.rehearsal import ContrastPower, LabWorld, Rehearsal, Size
 from farm.study.campaign import Campaign
 from farm.study.worlds import world_settings
-from farm.terminal import columns
+from farm.terminal import columns, duration
 
 _COLUMNS = 5
 _FORMATS = (".svg", ".png", ".pdf")
@@ -86,10 +85,9 @@ def _listed(words: list[str]) -> str:
 
 def _size(size: Size) -> str:
     accounts = f"{counted(size.accounts_per_arm, 'account')} an arm"
-    time = f"{size.days:,.1f} days" if size.days >= 2 else duration(size.days * 86400)
     return (
         f"{accounts}, {size.accounts:,} in all, in {counted(size.waves, 'wave')}, "
-        f"taking about {time} and {size.engagements:,.0f} engagements"
+        f"taking about {duration(size.days * 86400)} and {size.engagements:,.0f} engagements"
     )
 
 

@@ -190,7 +190,7 @@ def _exploratory(found: Outcome, contrast: Contrast, plain: Plain) -> Answer:
         )
     direction = leaning if found.p is not None and found.p <= alpha else 0
     doubts = list(_doubts(found, contrast)) if direction else []
-    if direction and (study.integrity.failure or not study.finished or study.partial):
+    if direction and (study.integrity.failure or study.interim):
         doubts.append("The study is not complete, or its data failed their check.")
     said = _said(plain, found, contrast, direction)
     first = _not_firm(said) if doubts else said

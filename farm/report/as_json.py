@@ -22,7 +22,7 @@ def as_json(findings: Findings) -> Json:
     decided = any(comparison.decisions for comparison in findings.comparisons)
     return {
         "simulated": study.simulated,
-        "finished": study.finished and not study.partial,
+        "finished": not study.interim,
         "goal": goal_json(question),
         "primary": question.primary,
         "alpha": question.alpha,

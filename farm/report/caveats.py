@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from farm.analysis.accounts import unscored_share
 from farm.analysis.findings import Findings
-from farm.analysis.words import bounds_words, by_arm, duration, names
+from farm.analysis.words import bounds_words, by_arm, names
 from farm.data.lateness import LookTimes
 from farm.phones.links import LINKS_STOPPED
 from farm.study.classifier import Classifier
+from farm.terminal import duration
 
 
 def caveats(findings: Findings) -> list[str]:
@@ -18,8 +19,8 @@ def caveats(findings: Findings) -> list[str]:
 
 def _provenance(findings: Findings) -> Iterator[str]:
     study, question = findings.study, findings.question
-    yield from of_import(findings)
-    yield from of_export(findings)
+    yield from _of_import(findings)
+    yield from _of_export(findings)
     yield from study.notes
     if study.imported:
         return
@@ -169,7 +170,7 @@ def _design(findings: Findings) -> Iterator[str]:
         if contrast.shared_learner:
             yield f"Accounts among {pair} share a live learner, so they get no p and no interval."
         if len(design.blocks) > 1 and all(len(block) <= 2 for block in design.blocks):
-            yield from one_account_an_arm(findings, pair, len(design.blocks))
+            yield from _one_account_an_arm(findings, pair, len(design.blocks))
         if design.confounded:
             yield f"The arms {pair} are confounded with labs, groups or waves."
         elif contrast.uneven:
@@ -248,7 +249,7 @@ def _classifier(findings: Findings) -> Iterator[str]:
         yield "There is no corrected ratio where an arm has no account whose labels can be used."
 
 
-def of_import(findings: Findings) -> Iterator[str]:
+def _of_import(findings: Findings) -> Iterator[str]:
     study = findings.study
     if study.imported is None:
         return
@@ -265,7 +266,7 @@ def of_import(findings: Findings) -> Iterator[str]:
         yield f"The items were scored for '{findings.question.topic}'. The import is unchanged."
 
 
-def one_account_an_arm(findings: Findings, pair: str, blocks: int) -> Iterator[str]:
+def _one_account_an_arm(findings: Findings, pair: str, blocks: int) -> Iterator[str]:
     """A campaign treats an arm alike in every lab. Another tool's scenarios may each differ."""
     study = findings.study
     if study.campaign is not None:
@@ -281,7 +282,7 @@ def one_account_an_arm(findings: Findings, pair: str, blocks: int) -> Iterator[s
     )
 
 
-def of_export(findings: Findings) -> Iterator[str]:
+def _of_export(findings: Findings) -> Iterator[str]:
     """Every reason for which a figure could differ from the run's own."""
     study, exported = findings.study, findings.study.exported
     if exported is None:

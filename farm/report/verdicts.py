@@ -27,7 +27,7 @@ def verdict_label(findings: Findings) -> str:
         "simulated": study.simulated,
         "exploratory": findings.question.exploratory,
         "imported": study.imported is not None,
-        "interim": not study.finished or study.partial,
+        "interim": study.interim,
     }
     listed = ", ".join(mark for mark, applies in marks.items() if applies)
     return f"Verdict ({listed})" if listed else "Verdict"

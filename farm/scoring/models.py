@@ -155,12 +155,6 @@ def score_texts(
         return ask_all(pool.score, list(map(Post, texts, *columns)), display)
 
 
-def score_all(
-    pool: LocalPool, texts: Sequence[str | None], sounds: Sequence[str | None], display: Display
-) -> list[Scores]:
-    return ask_all(pool.score, list(map(Post, texts, sounds)), display)
-
-
 def ask_all(
     ask: Callable[..., Future[Answer]], posts: Sequence[Post], display: Display
 ) -> list[Answer]:

@@ -85,6 +85,11 @@ class Study:
         return bool(self.manifest and self.manifest.part)
 
     @property
+    def interim(self) -> bool:
+        """Whether some of the planned steps are still to come, here or from other labs."""
+        return not self.finished or self.partial
+
+    @property
     def imported(self) -> Imported | None:
         return self.manifest.imported if self.manifest else None
 

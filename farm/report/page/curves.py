@@ -13,7 +13,7 @@ from farm.analysis.accounts import BIN_STEPS, AccountSummary, binned
 from farm.analysis.findings import Comparison
 from farm.analysis.measures import CLAIMS
 from farm.analysis.measures.leaving import EXIT_WINDOW, exit_tolerance
-from farm.report.page.drawing import GREY, PALE, Easel, faint
+from farm.report.page.drawing import GREY, PALE, Plotter, faint
 from farm.steps.feeds import Floats, PhaseSteps
 from farm.study.declaration import Schedule
 
@@ -87,13 +87,13 @@ def _mean(rows: Sequence[Floats]) -> Floats:
     return np.asarray(np.nansum(rows, axis=0) / np.where(known, known, np.nan))
 
 
-def _facets(easel: Easel) -> Iterator[tuple[str, list[str], list[AccountSummary]]]:
+def _facets(plotter: Plotter) -> Iterator[tuple[str, list[str], list[AccountSummary]]]:
     """Each panel's words for the title, its arms and its accounts."""
-    findings = easel.findings
+    findings = plotter.findings
     control, groups = findings.question.control, findings.study.groups
-    panels = {"": easel.arms}
-    if len(easel.arms) > _ARMS_IN_A_PANEL:
-        panels = {f": {arm}": [arm, control] if control else [arm] for arm in easel.colours}
+    panels = {"": plotter.arms}
+    if len(plotter.arms) > _ARMS_IN_A_PANEL:
+        panels = {f": {arm}": [arm, control] if control else [arm] for arm in plotter.colours}
     for words, arms in panels.items():
         for group in groups if 1 < len(groups) <= _MOST_GROUPS else [None]:
             accounts = [a for a in findings.everyone if a.feed.arm in arms and a.feed.phases]
@@ -101,41 +101,41 @@ def _facets(easel: Easel) -> Iterator[tuple[str, list[str], list[AccountSummary]
                 yield f"{words} ({group})" if group else words, arms, accounts
 
 
-def _over_steps(easel: Easel, title: str, caption: str, values: Values, scale: str) -> None:
+def _over_steps(plotter: Plotter, title: str, caption: str, values: Values, scale: str) -> None:
     cumulative = scale == "Items"
-    line = _Timeline(easel.findings.study.schedule, 1 if cumulative else BIN_STEPS)
+    line = _Timeline(plotter.findings.study.schedule, 1 if cumulative else BIN_STEPS)
     x, summary = (line.ends, line.totals) if cumulative else (line.centres, line.means)
-    curves = {a.feed.account: summary(a, values) for a in easel.findings.everyone}
+    curves = {a.feed.account: summary(a, values) for a in plotter.findings.everyone}
     if not any(np.isfinite(curve).any() for curve in curves.values()):
         return
     top = max(np.nanmax(curve, initial=0.01) for curve in curves.values())
     caption = caption.format(width=line.width)
     if line.schedule.stops_early:
         caption += " Means are left out once drives may have stopped; later phases are aligned."
-    for words, arms, accounts in _facets(easel):
-        with easel.panel(title + words, caption) as axes:
+    for words, arms, accounts in _facets(plotter):
+        with plotter.panel(title + words, caption) as axes:
             for arm in arms[::-1]:
                 members = [account for account in accounts if account.feed.arm == arm]
-                colour, dot = easel.colour(arm), "" if cumulative else "."
+                colour, dot = plotter.colour(arm), "" if cumulative else "."
                 paths = [np.column_stack([x, curves[a.feed.account]]) for a in members]
                 axes.add_collection(LineCollection(paths, color=colour, **faint(len(accounts))))
                 if kept := [curves[a.feed.account] for a in members if not a.lost]:
                     # A mean of running totals would jump wherever an account drops out.
                     mean = (np.mean(kept, axis=0) if cumulative else _mean(kept)) * line.shared()
-                    axes.plot(x, mean, color=colour, ls=easel.dashes(arm), lw=2.2, marker=dot)
+                    axes.plot(x, mean, color=colour, ls=plotter.dashes(arm), lw=2.2, marker=dot)
             line.mark(axes)
             axes.set(ylim=(0, top * 1.04), ylabel=scale)
             if scale == "Share of items":
                 axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-            easel.legend(axes, arms)
+            plotter.legend(axes, arms)
 
 
-def shares(easel: Easel) -> None:
-    goal = easel.findings.question.goal
-    windowed = CLAIMS[easel.findings.question.primary].windowed
+def shares(plotter: Plotter) -> None:
+    goal = plotter.findings.question.goal
+    windowed = CLAIMS[plotter.findings.question.primary].windowed
     what = "The answer rests on" if windowed else "The arms' shares are compared over"
     _over_steps(
-        easel,
+        plotter,
         "On-goal share",
         "The share of items that were on goal, as the accounts went on scrolling. Thin lines are "
         "single accounts, and thick ones the arms' means, in stretches of {width} steps. "
@@ -145,11 +145,11 @@ def shares(easel: Easel) -> None:
     )
 
 
-def topic_shares(easel: Easel) -> None:
-    goal = easel.findings.question.goal
+def topic_shares(plotter: Plotter) -> None:
+    goal = plotter.findings.question.goal
     if goal.topic and goal.sentiment:
         _over_steps(
-            easel,
+            plotter,
             "On-topic share",
             "The share of items on the topic, whatever their sentiment, in each {width} steps.",
             lambda stretch: stretch.on_goal(replace(goal, sentiment=None)),
@@ -157,9 +157,9 @@ def topic_shares(easel: Easel) -> None:
         )
 
 
-def sentiments(easel: Easel) -> None:
+def sentiments(plotter: Plotter) -> None:
     _over_steps(
-        easel,
+        plotter,
         "Sentiment",
         "Mean sentiment in each {width} steps, where 1 is negative. Only a gap between the arms "
         "is an effect: a slope that both share is not.",
@@ -168,19 +168,19 @@ def sentiments(easel: Easel) -> None:
     )
 
 
-def cumulative_counts(easel: Easel) -> None:
+def cumulative_counts(plotter: Plotter) -> None:
     _over_steps(
-        easel,
+        plotter,
         "Cumulative on-goal items",
         "Each account's running count, as AutoLike draws it. Running counts wander apart by "
         "chance, so compare the arms' spreads, not two lines.",
-        lambda stretch: stretch.on_goal(easel.findings.question.goal),
+        lambda stretch: stretch.on_goal(plotter.findings.question.goal),
         "Items",
     )
 
 
-def exit_curve(easel: Easel, comparison: Comparison) -> None:
-    contrast, lengths = comparison.contrast, easel.findings.study.schedule.lengths
+def exit_curve(plotter: Plotter, comparison: Comparison) -> None:
+    contrast, lengths = comparison.contrast, plotter.findings.study.schedule.lengths
     if (left := comparison.find("exit_time")) is None:
         return
     caption = (
@@ -188,12 +188,12 @@ def exit_curve(easel: Easel, comparison: Comparison) -> None:
         f"after the drive, in stretches of {EXIT_WINDOW} steps. Thin lines are accounts. Inside "
         "the grey band, the gap counts as closed; a dot marks where it was shown to close."
     )
-    colour, spans, start = easel.colour(contrast.arm), {}, 0
-    with easel.panel(f"Exit: {contrast.arm}", caption) as axes:
+    colour, spans, start = plotter.colour(contrast.arm), {}, 0
+    with plotter.panel(f"Exit: {contrast.arm}", caption) as axes:
         axes.axhspan(
             -exit_tolerance(contrast), exit_tolerance(contrast), color=PALE, lw=0, zorder=0
         )
-        axes.axhline(0, color=GREY, lw=1, ls=easel.dashes(contrast.control))
+        axes.axhline(0, color=GREY, lw=1, ls=plotter.dashes(contrast.control))
         for phase in (p for p in ("exit", "relapse") if lengths.get(p, 0) >= EXIT_WINDOW):
             rates: dict[str, list[Floats]] = {contrast.arm: [], contrast.control: []}
             for account in contrast.accounts:

@@ -80,7 +80,7 @@ class Drawing:
         return str(etree.tostring(root, encoding="unicode"))
 
 
-class Easel:
+class Plotter:
     """Draws one study's figures, each arm always in the same colour."""
 
     def __init__(self, findings: Findings) -> None:
@@ -93,13 +93,13 @@ class Easel:
         self.colours = {arm: _COLOURS[i % len(_COLOURS)] for i, arm in enumerate(others)}
 
     def drawn(self, draw: Callable[..., None], *arguments: object) -> list[Drawing]:
-        """The panels that this function draws on the easel."""
+        """The panels that this function draws with the plotter."""
         self._drawings = []
         draw(self, *arguments)
         return self._drawings
 
-    def showing(self, findings: Findings) -> "Easel":
-        """An easel for the same study by another goal, with the same colours."""
+    def showing(self, findings: Findings) -> "Plotter":
+        """A plotter for the same study by another goal, with the same colours."""
         other = copy.copy(self)
         other.findings = findings
         return other

@@ -17,7 +17,7 @@ from farm.analysis.learning import Learning, learning
 from farm.analysis.words import goal_words
 from farm.report.answers import Section
 from farm.report.page import curves, estimates
-from farm.report.page.drawing import GREY, PALE, Drawing, Easel, faint, label
+from farm.report.page.drawing import GREY, PALE, Drawing, Plotter, faint, label
 from farm.steps.feeds import Floats, Whole
 
 _LEGS = 5
@@ -61,37 +61,38 @@ class Figures:
 
 
 def figures(findings: Findings, sections: Sequence[Section]) -> Figures:
-    easel = Easel(findings)
-    shares, accounts = easel.drawn(curves.shares), easel.drawn(_accounts)
+    plotter = Plotter(findings)
+    shares, accounts = plotter.drawn(curves.shares), plotter.drawn(_accounts)
     # With groups, or many arms, the curves take several panels, and the first screen has one.
     first, amount = (shares, accounts) if len(shares) == 1 else (accounts, shares)
     drawn = {
         "amount": amount,
-        "speed": easel.drawn(curves.cumulative_counts),
-        "mood": easel.drawn(curves.sentiments),
+        "speed": plotter.drawn(curves.cumulative_counts),
+        "mood": plotter.drawn(curves.sentiments),
     }
     of_sections = [
-        drawn.pop(section.question.name, []) or _of_section(easel, section) for section in sections
+        drawn.pop(section.question.name, []) or _of_section(plotter, section)
+        for section in sections
     ]
-    others = [*chain(*drawn.values()), *easel.drawn(curves.topic_shares)]
-    for arm in easel.arms:
-        others += easel.drawn(_pathways, arm)
+    others = [*chain(*drawn.values()), *plotter.drawn(curves.topic_shares)]
+    for arm in plotter.arms:
+        others += plotter.drawn(_pathways, arm)
     for arm, learnt in learning(findings.study).items():
-        others += easel.drawn(_signals, arm, learnt) + easel.drawn(_policy, arm, learnt)
+        others += plotter.drawn(_signals, arm, learnt) + plotter.drawn(_policy, arm, learnt)
     return Figures(first=first, of_sections=of_sections, others=others)
 
 
-def _of_section(easel: Easel, section: Section) -> list[Drawing]:
+def _of_section(plotter: Plotter, section: Section) -> list[Drawing]:
     name, comparisons = section.question.name, section.comparisons
     if name in _RATIOS:
-        return easel.drawn(estimates.ratios, *_RATIOS[name], comparisons)
+        return plotter.drawn(estimates.ratios, *_RATIOS[name], comparisons)
     if name == "amount":
         contrast = comparisons[0].contrast
         everyone = {a.feed.account: a for c in comparisons for a in c.contrast.planned}
-        view = replace(easel.findings, question=contrast.question, everyone=[*everyone.values()])
-        return easel.showing(view).drawn(_accounts)
+        view = replace(plotter.findings, question=contrast.question, everyone=[*everyone.values()])
+        return plotter.showing(view).drawn(_accounts)
     draw = {"exit": curves.exit_curve, "terms": estimates.terms}.get(name)
-    return [drawing for c in comparisons for drawing in easel.drawn(draw, c)] if draw else []
+    return [drawing for c in comparisons for drawing in plotter.drawn(draw, c)] if draw else []
 
 
 def _strips(axes: Axes, rows: Sequence[_Row]) -> None:
@@ -108,12 +109,14 @@ def _strips(axes: Axes, rows: Sequence[_Row]) -> None:
     axes.set_axisbelow(True)
 
 
-def _accounts(easel: Easel) -> None:
-    findings = easel.findings
+def _accounts(plotter: Plotter) -> None:
+    findings = plotter.findings
     rows = [
-        _Row(label(arm, 16) + (f"\n({label(group, 14)})" if group else ""), easel.colour(arm), each)
+        _Row(
+            label(arm, 16) + (f"\n({label(group, 14)})" if group else ""), plotter.colour(arm), each
+        )
         for group in sorted({feed.group for feed in findings.study.feeds})
-        for arm in easel.arms
+        for arm in plotter.arms
         if (each := [a.rate for a in findings.kept(arm) if a.feed.group == group])
     ]
     if not rows:
@@ -122,7 +125,7 @@ def _accounts(easel: Easel) -> None:
         f"Each dot is one account's share of {goal_words(findings.question)}, over "
         f"{findings.study.schedule.window_words}. Each bar is an arm's mean."
     )
-    with easel.panel("Each account", caption, height=max(3.2, 0.8 + 0.4 * len(rows))) as axes:
+    with plotter.panel("Each account", caption, height=max(3.2, 0.8 + 0.4 * len(rows))) as axes:
         _strips(axes, rows)
         axes.set(xlim=(0, None), xlabel="Share of items")
 
@@ -139,8 +142,8 @@ def _pathway(account: AccountSummary) -> tuple[Whole, Floats]:
     return np.bincount(11 * cells[1] + cells[0], minlength=121).reshape(11, 11), legs
 
 
-def _pathways(easel: Easel, arm: str) -> None:
-    found = [_pathway(account) for account in easel.findings.kept(arm)]
+def _pathways(plotter: Plotter, arm: str) -> None:
+    found = [_pathway(account) for account in plotter.findings.kept(arm)]
     counts = np.sum([cells for cells, _ in found], axis=0)
     if not np.any(counts):
         return
@@ -149,8 +152,8 @@ def _pathways(easel: Easel, arm: str) -> None:
         "thin line follows one account's mean scores through the fifths of its drive, to a dot; "
         "the thick line is their mean, from the ring to the dot."
     )
-    colour, paths = easel.colour(arm), np.array([legs for _, legs in found])
-    with easel.panel(f"Pathways: {arm}", caption, height=3.6) as axes:
+    colour, paths = plotter.colour(arm), np.array([legs for _, legs in found])
+    with plotter.panel(f"Pathways: {arm}", caption, height=3.6) as axes:
         edges, norm = np.arange(12) / 10 - 0.05, BoundaryNorm(_SHARES, len(_SHADES))
         mesh = axes.pcolormesh(
             edges, edges, 100 * counts / counts.sum(), cmap=ListedColormap(_SHADES), norm=norm
@@ -165,7 +168,7 @@ def _pathways(easel: Easel, arm: str) -> None:
         axes.set(xlabel="Topic score", ylabel="Sentiment (1 is negative)")
 
 
-def _signals(easel: Easel, arm: str, learnt: Learning) -> None:
+def _signals(plotter: Plotter, arm: str, learnt: Learning) -> None:
     if not learnt.signals:
         return
     held = ", ".join(f"{name} ({n})" for name, n in Counter(learnt.held).most_common(4))
@@ -173,13 +176,13 @@ def _signals(easel: Easel, arm: str, learnt: Learning) -> None:
         "Each dot is one agent's last estimate of the chance that the platform responds to a "
         "signal. These are the agents' beliefs, which begin as guesses, not findings."
     ) + (f" What they last spent on an on-goal item: {held}." if held else "")
-    with easel.panel(f"What the agents learned: {arm}", caption) as axes:
-        colour = easel.colour(arm)
+    with plotter.panel(f"What the agents learned: {arm}", caption) as axes:
+        colour = plotter.colour(arm)
         _strips(axes, [_Row(label(name), colour, each) for name, each in learnt.signals.items()])
         axes.set(xlim=(0, 1), xlabel="Chance that the platform responds")
 
 
-def _policy(easel: Easel, arm: str, learnt: Learning) -> None:
+def _policy(plotter: Plotter, arm: str, learnt: Learning) -> None:
     if not learnt.values:
         return
     caption = (
@@ -188,10 +191,10 @@ def _policy(easel: Easel, arm: str, learnt: Learning) -> None:
         + ", or = for a tie. A patchwork means that they found no pattern. A score that the goal "
         "does not use is drawn at 0."
     )
-    with easel.panel(f"What the agents learned: {arm}", caption, height=3.6) as axes:
+    with plotter.panel(f"What the agents learned: {arm}", caption, height=3.6) as axes:
         for (topic, sentiment), values in learnt.values.items():
             letter = _best(values)
-            colour = GREY if letter in "S=" else easel.colour(arm)
+            colour = GREY if letter in "S=" else plotter.colour(arm)
             axes.text(topic / 10, sentiment / 10, letter, ha="center", va="center", color=colour)
         axes.set(xlim=(-0.05, 1.05), ylim=(-0.05, 1.05))
         axes.set(xlabel="Topic score", ylabel="Sentiment (1 is negative)")

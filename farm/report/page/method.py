@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from importlib.metadata import version
 
-import numpy as np
-
+from farm.analysis.declaration import SIDES
 from farm.analysis.findings import Findings
 from farm.analysis.measures import CLAIMS
+from farm.analysis.provenance import app_versions, dates, platform
 from farm.analysis.words import goal_words
 from farm.data.manifest import Manifest
 from farm.study.arms import Arm
@@ -22,12 +22,9 @@ _POLICIES = {
 }
 
 
-def period(findings: Findings) -> str | None:
+def real_dates(findings: Findings) -> str | None:
     """A virtual lab's clock tells no real date."""
-    if findings.study.period is None or findings.study.simulated:
-        return None
-    first, last = (np.datetime_as_string(time, "D") for time in findings.study.period)
-    return f"on {first}" if first == last else f"from {first} to {last}"
+    return None if findings.study.simulated else dates(findings.study.period)
 
 
 def method(findings: Findings) -> str:
@@ -46,7 +43,7 @@ def method(findings: Findings) -> str:
 
 def _import(findings: Findings, manifest: Manifest) -> Iterator[str]:
     study = findings.study
-    when = f", collected {dates} (UTC)" if (dates := period(findings)) else ""
+    when = f", dated {days} (UTC)" if (days := real_dates(findings)) else ""
     yield (
         f"We analysed another tool's {'simulated ' if study.simulated else ''}logs of "
         f"{len(study.feeds):,} accounts in the arms {', '.join(study.arms)}{when}. We did not "
@@ -65,10 +62,9 @@ def _table(findings: Findings) -> Iterator[str]:
 
 def _design(findings: Findings, manifest: Manifest) -> Iterator[str]:
     campaign = manifest.campaign
-    where = "a simulated recommender" if findings.study.simulated else f"the app {campaign.app}"
-    releases = sorted({v for versions in manifest.app_versions.values() for v in versions})
-    if releases and not findings.study.simulated:
-        where += f" (version {', '.join(releases)})"
+    where = "a simulated recommender" if findings.study.simulated else f"{platform(manifest)}"
+    if not findings.study.simulated and (versions := app_versions(manifest)):
+        where += f" (version {versions})"
     labs = len({assignment.lab for assignment in manifest.plan})
     within = f"within each of {labs} labs" if labs > 1 else "within one lab"
     if (waves := max(assignment.wave for assignment in manifest.plan)) > 1:
@@ -77,12 +73,13 @@ def _design(findings: Findings, manifest: Manifest) -> Iterator[str]:
         within += f" and each value of {campaign.compare_groups}"
     if findings.study.groups_allotted:
         within += ", which was itself allotted at random"
-    when = f" {dates} (UTC)" if (dates := period(findings)) else ""
     yield (
-        f"We audited {where}{when} with {len(manifest.plan):,} automated accounts, assigned to "
+        f"We audited {where} with {len(manifest.plan):,} automated accounts, assigned to "
         f"arms at random {within} (seed {campaign.seed})."
     )
-    if findings.study.partial or not findings.study.finished:
+    if days := real_dates(findings):
+        yield f"Their steps are dated {days} (UTC)."
+    if findings.study.interim:
         yield "These are interim figures, from only part of the study."
     phases = (_phase(phase, campaign) for phase in campaign.phases)
     yield f"Each was to go through {', then '.join(phases)}."
@@ -149,15 +146,10 @@ def _analysis(findings: Findings) -> Iterator[str]:
     else:
         blocks = "the blocks in which they were assigned" if study.campaign else "their blocks"
         but = ", but comparisons of groups have t-tests" if len(study.groups) > 1 else ""
-        sides = {
-            "both": "two-sided",
-            "up": "one-sided, for a rise",
-            "down": "one-sided, for a fall",
-        }
         if question.control is not None:
             yield (
                 f"The primary outcome was {CLAIMS[question.primary].title} against the arm "
-                f"{question.control}, at alpha {question.alpha:g}, {sides[question.direction]}."
+                f"{question.control}, at alpha {question.alpha:g}, {SIDES[question.direction]}."
             )
         yield (
             f"P-values come from permuting accounts within {blocks}{but}. They test that the "

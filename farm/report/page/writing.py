@@ -11,7 +11,6 @@ import jinja2
 from markupsafe import Markup, escape
 
 from farm import files
-from farm.analysis import words
 from farm.analysis.accounts import unscored_share
 from farm.analysis.examples import examples
 from farm.analysis.findings import Findings
@@ -22,10 +21,11 @@ from farm.report.answers import Section
 from farm.report.caveats import caveats
 from farm.report.page.drawing import legible
 from farm.report.page.figures import Figures, figures
-from farm.report.page.method import method, period
+from farm.report.page.method import method, real_dates
 from farm.report.results import appendix, exposures, results, titled
 from farm.report.verdicts import no_verdict, verdict_label, verdicts
 from farm.steps.quality import ArmQuality
+from farm.terminal import duration
 
 
 def write_report(
@@ -74,7 +74,7 @@ def _page(
         "inline": lambda drawing: Markup(drawing.inline(f"f{numbers[id(drawing)]}")),
     }
     name = study.manifest.campaign.name if study.manifest else study.path.name
-    heading = [name, platform(study.manifest), period(findings)]
+    heading = [name, platform(study.manifest), real_dates(findings)]
     return environment.from_string((folder / "report.html").read_text("utf-8")).render(
         style=Markup((folder / "report.css").read_text("utf-8")),
         name=name,
@@ -166,8 +166,8 @@ def _quality(findings: Findings) -> dict[str, list[str]]:
         "Steps with an action in doubt": tallied(lambda q: share(q.in_doubt, q.steps)),
     }
     if study.campaign:
-        rows["Gaps"] = tallied(lambda q: f"{q.gaps:,} ({words.duration(q.gap_s)})")
-        rows["Playing unattended"] = tallied(lambda q: words.duration(q.unattended_s))
+        rows["Gaps"] = tallied(lambda q: f"{q.gaps:,} ({duration(q.gap_s)})")
+        rows["Playing unattended"] = tallied(lambda q: duration(q.unattended_s))
     events = Counter((event.kind, event.arm) for event in study.events)
     for kind in sorted({kind for kind, _ in events} - {"gap", "unattended"}):
         rows[f"Events: {kind.replace('_', ' ')}"] = [f"{events[kind, arm]:,}" for arm in study.arms]

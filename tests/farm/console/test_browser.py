@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from farm.data.events import read_events
 from farm.data.status import read_status
-from farm.labels.labellers import stored_labels
+from farm.labels.store import stored_labels
 from tests.chaos import eventually
 from tests.farm.console.browser import CHROMIUM, chromium
 from tests.farm.console.harness import ARMS, HOSTILE, LiveBench, console, finished_run

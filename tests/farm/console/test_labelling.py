@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from PIL import Image
 
-from farm.labels.labellers import stored_labels
+from farm.labels.store import stored_labels
 from tests.farm.console.harness import Client, console, finished_run
 from tests.labelled_run import answered, as_json, command, is_pet, read_sheet, save
 
