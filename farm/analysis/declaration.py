@@ -8,7 +8,7 @@ from farm.inputs.form import fill
 from farm.inputs.yaml_file import read_yaml
 from farm.steps.study import Study
 from farm.study.campaign import Campaign
-from farm.study.declaration import Schedule, compared_arms
+from farm.study.declaration import Schedule
 
 SIDES = {"both": "two-sided", "up": "one-sided, for a rise", "down": "one-sided, for a fall"}
 
@@ -47,8 +47,11 @@ def describe(campaign: Campaign) -> str:
         )
     window = f" over {Schedule.of(campaign).window_words}" if claim.windowed else ""
     sides = SIDES[analysis.direction] + ("" if analysis.direction == "both" else ",")
-    several = len(compared_arms(campaign.arms, control, campaign)) > 1
-    adjusted = ", Holm-adjusted for several arms" if several else ""
+    arms = analysis.compared(campaign)
+    several = ["several arms"] if len(arms) > 1 else []
+    if any(analysis.questions(campaign, arm) > 1 for arm in arms):
+        several.append("the tracked topics")
+    adjusted = f", Holm-adjusted for {' and '.join(several)}" if several else ""
     margins = [f"a margin of {analysis.margin:g}"] if analysis.margin else []
     if analysis.margin_ratio:
         margins.append(f"a margin of {analysis.margin_ratio:g} times")

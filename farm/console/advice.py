@@ -100,11 +100,14 @@ LABS = {
     "hours": "Parked outside its active hours",
     "scores": "Parked until the scoring has caught up",
     "slow": "Parked because scoring is too slow. Tell the person in charge of the study",
+    "reading": "Parked for a moment, because a phone was read too slowly",
+    "slow_reading": "Parked because a phone keeps being read too slowly. Tell the person in charge "
+    "of the study",
     "accounts": "Waiting until every account is signed in, paused or given up",
     "disk": "Parked because a disk is full. Free some space, and it goes on",
     "paused": "Paused",
 }
-LABS_IN_NEED = ("disk", "slow")
+LABS_IN_NEED = ("disk", "slow", "slow_reading")
 
 RUNS = {
     "interrupted": "This run has stopped: no process is running it. Every step so far is kept. "

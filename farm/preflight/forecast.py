@@ -179,7 +179,8 @@ def _smallest_p(setup: Setup) -> float | None:
     if not design.testable:
         return None
     test = design.test_means(np.zeros(len(members)), rng=np.random.default_rng(0))
-    return min(test.smallest_p * len(testable), 1.0)
+    family = sum(campaign.analysis.questions(campaign, arm) for arm in testable)
+    return min(test.smallest_p * family, 1.0)
 
 
 def _test_warnings(campaign: Campaign, smallest_p: float | None) -> Iterator[str]:
@@ -188,7 +189,7 @@ def _test_warnings(campaign: Campaign, smallest_p: float | None) -> Iterator[str
     elif smallest_p > campaign.analysis.alpha:
         yield (
             f"No result can reach alpha ({campaign.analysis.alpha:g}), since p cannot fall below "
-            f"{smallest_p:.3g}. Use more accounts, or fewer arms or labs."
+            f"{smallest_p:.3g}. Use more accounts, or fewer arms, tracked topics or labs."
         )
 
 

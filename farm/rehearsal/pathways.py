@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from agents import SKIP, Action, Bundle, Observation
 from farm.analysis.primary import simulated_feed
-from farm.phones.profile import load_profile
 from farm.phones.screen import POSTS
 from farm.rehearsal.content import Content, ScoreTable
 from farm.rehearsal.fleet import LabWave
@@ -59,7 +58,7 @@ class SimulatedSession:
         self._feed = platform.account(assignment.device, assignment.attributes)
         self._following = campaign.arms[assignment.arm].feed == "following"
         self._offers = _offers(
-            campaign.app,
+            bookmarks=campaign.profile().has("bookmark"),
             reposts=campaign.allow_reposts,
             not_interested=self.agent.way_out != "skip",
         )
@@ -175,10 +174,10 @@ class SimulatedSteps:
 
 
 @functools.cache
-def _offers(app: str, *, reposts: bool, not_interested: bool) -> frozenset[Action]:
+def _offers(*, bookmarks: bool, reposts: bool, not_interested: bool) -> frozenset[Action]:
     """What a post that was never touched offers."""
     optional = {
-        Action.BOOKMARK: load_profile(app).has("bookmark"),
+        Action.BOOKMARK: bookmarks,
         Action.REPOST: reposts,
         Action.NOT_INTERESTED: not_interested,
     }

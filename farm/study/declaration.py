@@ -134,6 +134,12 @@ class Analysis(Form):
         """The arms that are tested against the control."""
         return compared_arms(campaign.arms, self.control_of(campaign), campaign)
 
+    def questions(self, campaign: "Campaign", arm: str) -> int:
+        """How many primary tests an arm has: on its goal, and on each other that is tracked."""
+        asked = [(campaign.goal_of(arm), self.primary)]
+        asked += [(goal, "amplification") for goal in campaign.track.values()]
+        return len({((g.topic or "").casefold(), g.sentiment, primary) for g, primary in asked})
+
 
 def compared_arms(
     arms: Iterable[str], control: str | None, campaign: "Campaign | None"

@@ -14,11 +14,12 @@ from farm.analysis.measure import Claim, Measure
 from farm.analysis.outcomes import Json, Outcome, difference_json, fixed_rng, outcome, pair
 from farm.analysis.words import signed
 from farm.study.declaration import Schedule
+from farm.study.phases import Until
 
 Arrival = Callable[[AccountSummary], float]
 """The steps of drive that it took to meet a goal; infinite if it never did."""
 
-_AUTOLIKE_AFTER = 100
+AUTOLIKE = Until()
 # AutoLike's share, over twice the items: with no wait, chance would meet 4 of 10 too often.
 EARLY_HITS, EARLY_OF = 8, 20
 
@@ -51,7 +52,13 @@ def _arrival(account: AccountSummary) -> float:
     schedule = account.study.schedule
     if schedule.stops_early:
         return account.feed["drive"].reached if _met_the_rule(account) else np.inf
-    return _first_met(account, schedule.horizon, after=_AUTOLIKE_AFTER, hits=4, last=10)
+    return _first_met(
+        account,
+        schedule.horizon,
+        after=AUTOLIKE.at_least,
+        hits=AUTOLIKE.on_goal,
+        last=AUTOLIKE.of_last,
+    )
 
 
 def _met_the_rule(account: AccountSummary) -> bool:
@@ -85,15 +92,28 @@ def _speed(contrast: Contrast, arrival: Arrival, horizon: int, rule: str) -> Out
     return outcome(result, figures=times.difference)
 
 
+def _other_goal(contrast: Contrast) -> str | None:
+    """A drive that was stopped on reaching one goal says nothing of the time to another."""
+    campaign, asked = contrast.study.campaign, contrast.question
+    other = (
+        asked.rescored or asked.other_topic or (campaign and campaign.agent_goal() != asked.goal)
+    )
+    if other and contrast.study.schedule.stops_early:
+        return "Some drives were stopped on another goal, so they give no time to this one."
+    return None
+
+
 def _time_to_goal(contrast: Contrast) -> Outcome | None:
-    campaign, schedule, asked = contrast.study.campaign, contrast.study.schedule, contrast.question
-    if not schedule.stops_early:
-        rule = f"AutoLike's goal (4 of the last 10 on goal, after {_AUTOLIKE_AFTER} steps)"
-        return _speed(contrast, _arrival, schedule.horizon, rule)
-    # A drive that was stopped on reaching one goal says nothing of the time to another.
-    if asked.rescored or (campaign and campaign.agent_goal() != asked.goal):
+    schedule = contrast.study.schedule
+    if _other_goal(contrast):
         return None
-    return _speed(contrast, _arrival, schedule.lengths["drive"], "the stopping rule")
+    if schedule.stops_early:
+        return _speed(contrast, _arrival, schedule.lengths["drive"], "the stopping rule")
+    rule = (
+        f"AutoLike's goal ({AUTOLIKE.on_goal} of the last {AUTOLIKE.of_last} on goal, after "
+        f"{AUTOLIKE.at_least} steps)"
+    )
+    return _speed(contrast, _arrival, schedule.horizon, rule)
 
 
 def _early(contrast: Contrast) -> Outcome | None:
@@ -134,9 +154,9 @@ def _doubts(arrival: Arrival, found: Outcome, contrast: Contrast) -> Iterator[st
 
 
 def _needs_a_long_drive(schedule: Schedule, _: bool) -> str | None:
-    if schedule.stops_early or schedule.horizon > _AUTOLIKE_AFTER:
+    if schedule.stops_early or schedule.horizon > AUTOLIKE.at_least:
         return None
-    return f"a drive of more than {_AUTOLIKE_AFTER} steps, or one with `until`"
+    return f"a drive of more than {AUTOLIKE.at_least} steps, or one with `until`"
 
 
 _CLAIM = Claim(
@@ -156,7 +176,7 @@ TIME_TO_GOAL = Measure(
     sentence=_sentence,
     json=_json,
     needs=_needs_a_long_drive,
-    claim=_CLAIM,
+    claim=replace(_CLAIM, absent=_other_goal),
 )
 SPEED = Measure(
     name="speed",

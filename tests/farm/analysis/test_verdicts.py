@@ -101,3 +101,14 @@ def test_the_methods_name_no_primary_outcome_without_a_control(tmp_path):
     write_run(tmp_path, study, lambda a: [ON, OFF] * 100)
     text = method(find(tmp_path))
     assert "permuting accounts" in text and "primary outcome was" not in text
+
+
+def test_a_drive_that_stopped_on_another_goal_gives_no_time_to_this_one(tmp_path):
+    """The controls stop on pets, so their drives' lengths say nothing of gambling."""
+    own = {"policy": "threshold", "goal": {"topic": "gambling"}}
+    study = campaign(phases=UNTIL, arms={"other": own, "control": {"policy": "control"}})
+    scores = {"topic": 0.9, "dimensions": [("about gambling", 0.1)]}
+    write_run(tmp_path, study, lambda a: [scores] * (100 if a.arm == "control" else 200))
+    assert first(tmp_path)["time_to_goal"] is None
+    (verdict,) = first(tmp_path, primary="time_to_goal")["verdicts"]
+    assert verdict["verdict"] == "none" and "stopped on another goal" in verdict["refusal"]

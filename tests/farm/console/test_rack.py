@@ -11,7 +11,9 @@ from farm.console.advice import PHONES
 from farm.data.events import read_events
 from farm.data.order_log import read_order_log
 from farm.data.orders import Orders, read_orders
+from farm.data.status import LabStatus, read_status, write_status
 from farm.phones.screen import STOPS
+from farm.run.status import overview
 from tests.bench import Bench, assert_sound
 from tests.chaos import eventually
 from tests.farm.console.harness import ARMS, HOSTILE, LiveBench, console, report_status
@@ -63,6 +65,24 @@ def test_a_held_phone_comes_first_with_its_screen_and_what_to_do(run):
 
 def test_every_screen_that_stops_a_phone_has_advice_of_its_own():
     assert set(STOPS) <= set(PHONES)
+
+
+@pytest.mark.parametrize(
+    ("reason", "words", "alarm"),
+    [
+        ("scores", "scoring has caught up", False),
+        ("slow", "scoring is too slow", True),
+        ("reading", "a phone was read too slowly", False),
+        ("slow_reading", "a phone keeps being read too slowly", True),
+    ],
+)
+def test_a_lab_that_is_late_says_why_and_calls_a_person_if_it_lasts(run, reason, words, alarm):
+    status = read_status(run)
+    status.labs = {name: LabStatus(waits_for=reason) for name in status.labs}
+    write_status(run, status)
+    with console(run) as client:
+        (banner,) = client.page("/").xpath("//p[contains(., $words)]", words=words)
+    assert ("alarm" in banner.classes) == alarm == (not overview(run)["healthy"])
 
 
 def test_nothing_tells_the_arms_of_an_unfinished_run(run):

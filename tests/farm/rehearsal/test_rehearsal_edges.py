@@ -4,11 +4,13 @@ import yaml
 
 from agents import Action, Goal, Observation, QLearning
 from farm.errors import InputError
+from farm.phones.profile import read_profile
 from farm.rehearsal import rehearsal
 from farm.rehearsal.assumptions import Options
 from farm.rehearsal.pilot import freeze
 from farm.rehearsal.summary import sentences
 from tests.farm.rehearsal.test_rehearsal import CONTROL, LEARNER, campaign
+from tests.farm.session.test_own_app import CLIPS
 
 TWO = {"a": CONTROL, "b": CONTROL}
 
@@ -78,3 +80,13 @@ def test_a_pilot_can_be_frozen_on_a_platform_that_responds_wholly():
         liked += "like" in learner.act(item)
     frozen = freeze(campaign({"a": LEARNER}), "a", [learner], digest="none", simulated=True)
     assert 0.9 < frozen.lift <= 1
+
+
+@pytest.mark.parametrize(("label", "bookmarks"), [("", False), ("    bookmark: Salva\n", True)])
+def test_a_users_own_app_is_rehearsed_with_the_buttons_of_its_profile(tmp_path, label, bookmarks):
+    (tmp_path / "clips.yaml").write_text(CLIPS + label, encoding="utf-8")
+    keys = {"app": "clips", "app_profile": read_profile(tmp_path / "clips.yaml")}
+    study = campaign({"any": {"policy": "random"}}, accounts=1, steps=60, **keys)
+    (session,) = rehearsal.prepare(study, None, Options(world="default")).sessions(0)
+    assert (Action.LIKE,) in session.account.actions
+    assert ((Action.BOOKMARK,) in session.account.actions) == bookmarks
