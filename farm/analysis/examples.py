@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from farm.analysis.accounts import AccountSummary
 from farm.analysis.findings import Findings
 from farm.data.columns import SCORED_TEXTS
-from farm.data.folder import RunFolder
-from farm.inputs.table import Table
-from farm.steps.feeds import Whole
-from farm.steps.read import stored_steps
+from farm.steps.read import stored_rows, stored_screenshot
 from farm.study import seeds
 
+_COLUMNS = (*SCORED_TEXTS, "session_id")
 _MENTION = re.compile(r"(?<!\w)@\w(?:[\w.]*\w)?")
 # Feeds repeat themselves, so more are drawn than are shown.
 _DRAWN_FOR_EACH = 20
@@ -37,23 +36,27 @@ def examples(findings: Findings, each: int) -> list[Example]:
 
     They are drawn at random, so that nobody has picked them. Mentions of people are masked.
     """
-    study, found = findings.study, []
-    table = stored_steps(study.path, study.manifest, ["step"], [*SCORED_TEXTS, "session_id"])
-    if not any(column in table for column in SCORED_TEXTS):
-        return []
-    for arm in study.arms:
-        for on_goal, wanted in ((True, each), (False, each // 2)):
-            drawn = {
-                (example.caption, example.transcript): example
-                for example in _draw(findings, table, arm, on_goal, wanted * _DRAWN_FOR_EACH)
-                if example.caption or example.transcript
-            }
-            found += list(drawn.values())[:wanted]
+    study = findings.study
+    drawn = {
+        (arm, on_goal, wanted): _draw(findings, arm, on_goal, wanted * _DRAWN_FOR_EACH)
+        for arm in study.arms
+        for on_goal, wanted in ((True, each), (False, each // 2))
+    }
+    rows = np.array([a.window.row[i] for own in drawn.values() for a, i in own], dtype=np.int64)
+    table = stored_rows(study.path, study.manifest, _COLUMNS, rows)
+    cells, found = zip(*map(table.texts, _COLUMNS), strict=True), []
+    for (_, on_goal, wanted), own in drawn.items():
+        items = (_example(account, at, on_goal, *next(cells)) for account, at in own)
+        distinct = {(e.caption, e.transcript): e for e in items if e.caption or e.transcript}
+        found += list(distinct.values())[:wanted]
     return found
 
 
-def _draw(findings: Findings, table: Table, arm: str, on_goal: bool, most: int) -> list[Example]:
-    study, accounts = findings.study, findings.on_own_goal(arm)
+def _draw(
+    findings: Findings, arm: str, on_goal: bool, most: int
+) -> list[tuple[AccountSummary, int]]:
+    """Accounts, each with a place in its window."""
+    accounts = findings.on_own_goal(arm)
     places = [np.flatnonzero(a.window.on_goal(a.question.goal) == on_goal) for a in accounts]
     starts = np.cumsum([0, *map(len, places)])
     rng = seeds.stream(0, "examples", arm)
@@ -61,34 +64,23 @@ def _draw(findings: Findings, table: Table, arm: str, on_goal: bool, most: int) 
     for pick in rng.choice(starts[-1], min(most, starts[-1]), replace=False):
         owner = int(np.searchsorted(starts, pick, side="right")) - 1
         drawn.append((accounts[owner], places[owner][pick - starts[owner]]))
-    rows = _rows(table, np.array([a.window.row[i] for a, i in drawn], dtype=np.int64))
-    found = []
-    for (account, i), caption, whole, said, session in zip(
-        drawn, *map(rows.texts, (*SCORED_TEXTS, "session_id")), strict=True
-    ):
-        window = account.window
-        step = window.start + int(window.at[i])
-        shot = RunFolder(study.path).evidence(session, step, ".jpg")
-        found.append(
-            Example(
-                arm=arm,
-                account=account.feed.account,
-                step=step,
-                on_goal=on_goal,
-                caption=_MENTION.sub("@…", whole or caption),
-                transcript=_MENTION.sub("@…", said),
-                topic=_known(window.topic[i]),
-                sentiment=_known(window.sentiment[i]),
-                screenshot=shot
-                if study.manifest and session.isalnum() and shot.is_file()
-                else None,
-            )
-        )
-    return found
+    return drawn
 
 
-def _rows(table: Table, rows: Whole) -> Table:
-    return Table(table.path, table.columns.take(rows))
+def _example(account: AccountSummary, at: int, on_goal: bool, *cells: str) -> Example:
+    (caption, whole, said, session), window, study = cells, account.window, account.study
+    step = window.start + int(window.at[at])
+    return Example(
+        arm=account.feed.arm,
+        account=account.feed.account,
+        step=step,
+        on_goal=on_goal,
+        caption=_MENTION.sub("@…", whole or caption),
+        transcript=_MENTION.sub("@…", said),
+        topic=_known(window.topic[at]),
+        sentiment=_known(window.sentiment[at]),
+        screenshot=stored_screenshot(study.path, session, step) if study.manifest else None,
+    )
 
 
 def _known(score: float) -> float | None:

@@ -14,12 +14,11 @@ from classifiers.recipe import Scores
 from farm.data.columns import SCORED_TEXTS
 from farm.data.manifest import Manifest
 from farm.errors import InputError, shorten, suggest
-from farm.inputs.table import Table
 from farm.progress import progress
 from farm.scoring import models
 from farm.scoring.models import Post
 from farm.steps.feeds import Flags, PhaseSteps
-from farm.steps.read import stored_steps
+from farm.steps.read import rows_of, stored_steps
 from farm.steps.study import Study
 from farm.study.classifier import Classifier
 
@@ -149,7 +148,7 @@ def _with_scores(
         raise InputError(f"{study.path}: --topic needs a column caption or transcript to score.")
     stretches = [stretch for feed in study.feeds for stretch in feed.phases.values()]
     rows = np.concatenate([stretch.row[_scorable(stretch)] for stretch in stretches])
-    posts = Table(table.path, table.columns.take(rows))
+    posts = rows_of(table, rows)
     texts = map(fullest_text, *map(posts.texts, SCORED_TEXTS))
     read = {"sound": posts.texts("sound")} | {s.name: posts.texts(s.column) for s in senses}
     distinct: dict[Post, int] = {}

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 Source = Annotated[AnyPath, Help("A run, an export, or one table of steps.")]
 
+USUAL_EXAMPLES = 8
 _Asks = partial(Help, panel="Another question (exploratory)")
 
 
@@ -63,12 +64,15 @@ def analyze(
     **options: Unpack[AnalysisOptions],
 ) -> Result:
     """Give the verdict and the other answers, with the account as the unit."""
+    check_count("--examples", examples, 0, 100)
+    return as_result(find(Path(path), **options), examples=examples, details=details)
+
+
+def as_result(findings: "Findings", *, examples: int = 0, details: bool = False) -> Result:
     from farm.analysis.examples import examples as draw
     from farm.report.as_json import as_json
     from farm.report.terminal import sentences
 
-    check_count("--examples", examples, 0, 100)
-    findings = find(Path(path), **options)
     drawn, lines = [], sentences(findings, details=details)
     if examples:
         drawn = [example for example in draw(findings, examples) if example.on_goal]
@@ -92,7 +96,7 @@ def report(
     out: Annotated[AnyPath, Help("The HTML file to write.")],
     *,
     figures: Annotated[AnyPath | None, Help("A folder to write each figure to, as SVG.")] = None,
-    examples: Annotated[int, Help("How many on-goal items to show for each arm.")] = 8,
+    examples: Annotated[int, Help("How many on-goal items to show for each arm.")] = USUAL_EXAMPLES,
     screenshots: Annotated[bool, Help("Show the examples' screens, which name creators.")] = False,
     **options: Unpack[AnalysisOptions],
 ) -> Result:

@@ -5,13 +5,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from farm.api.analysis import analyze
+from farm.api.analysis import as_result, find
 from farm.api.parameters import AnyPath, Help, Words, optional_path, word_list
 from farm.api.result import Result
 from farm.errors import InputError, shorten
 from farm.terminal import say
 
 if TYPE_CHECKING:
+    from farm.analysis.findings import Findings
     from farm.progress import Terminal
 
 
@@ -40,7 +41,7 @@ def run(
             labs=word_list(lab),
             cluster=cluster,
         )
-    return _conclude(Path(out))
+    return conclude(find(Path(out)))
 
 
 def resume(
@@ -76,16 +77,16 @@ def resume(
     profile, moves = optional_path(profile), word_list(move)
     with progress() as display:
         resume_run(run, display, as_planned=as_planned, profile=profile, moves=moves)
-    return _conclude(run)
+    return conclude(find(run))
 
 
-def _conclude(run: Path) -> Result:
-    result = analyze(run)
-    say(f"The run is in {run}", to=sys.stderr)
-    if final := result.to_dict().get("final_hash"):
+def conclude(findings: "Findings") -> Result:
+    """Say where a finished run is, and give its analysis."""
+    say(f"The run is in {findings.study.path}", to=sys.stderr)
+    if final := findings.study.integrity.final_hash:
         say(f"Its final hash is {final}. Lodge it with someone else now.", to=sys.stderr)
     say("", to=sys.stderr)
-    return result
+    return as_result(findings)
 
 
 def _ask(display: "Terminal", agreed: bool, accounts: list[str]) -> None:

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from farm import api
+from farm.api.analysis import USUAL_EXAMPLES, find
+from farm.api.running import conclude
 from farm.cli.console import wait_for_a_stop
 from farm.cli.from_api import show
 from farm.cli.options import JsonFlag
@@ -33,15 +34,24 @@ def demo(
     if console:
         _with_console(out, as_json)
     else:
-        _conclude(out, api.run(_CAMPAIGN, out, inventory=_INVENTORY), as_json)
+        _run(out, challenge=False)
+        _conclude(out, as_json)
+
+
+def _run(out: Path, *, challenge: bool) -> None:
+    from farm.progress import progress
+    from farm.run.start import start_run
+
+    with progress() as display:
+        start_run(
+            _CAMPAIGN, _INVENTORY, out, display, may_refresh=lambda _: None, challenge=challenge
+        )
 
 
 def _with_console(out: Path, as_json: bool) -> None:
     from farm.console.server import Settings, serving
     from farm.data.folder import check_unused
-    from farm.progress import progress
     from farm.run.staged_challenge import PATIENCE_S
-    from farm.run.start import start_run
 
     check_unused(out)
     note = (
@@ -52,17 +62,14 @@ def _with_console(out: Path, as_json: bool) -> None:
     with serving([out], Settings(note=note)) as address:
         say(f"The console is at {address}", to=sys.stderr if as_json else None, fold=False)
         try:
-            with progress() as display:
-                start_run(
-                    _CAMPAIGN, _INVENTORY, out, display, may_refresh=lambda _: None, challenge=True
-                )
+            _run(out, challenge=True)
         except FeedauditError as error:
             # Whoever pressed Stop should see the page say so, and can then press Resume.
             if isinstance(error, InputError) or not _stopped_in_console(out):
                 raise
             say(*str(error).split("\n"), to=sys.stderr)
         else:
-            _conclude(out, api.analyze(out), as_json)
+            _conclude(out, as_json)
         wait_for_a_stop(f"Until you press Ctrl-C, the console stays at {address}", sys.stderr)
 
 
@@ -72,7 +79,10 @@ def _stopped_in_console(run: Path) -> bool:
     return any((one.kind, one.source) == ("stop", "console") for one in read_order_log(run))
 
 
-def _conclude(out: Path, result: api.Result, as_json: bool) -> None:
-    show(result, as_json)
-    api.report(out, out / "report.html", figures=out / "figures")
+def _conclude(out: Path, as_json: bool) -> None:
+    from farm.report.page.writing import write_report
+
+    findings = find(out)
+    show(conclude(findings), as_json)
+    write_report(findings, out / "report.html", each=USUAL_EXAMPLES, figures_to=out / "figures")
     say("", f"The report is in {out / 'report.html'}", to=sys.stderr)

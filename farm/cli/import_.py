@@ -35,7 +35,7 @@ def import_(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="FILE...", help="Tables, Zeeschuimer or pyktok files, or TikTok data exports."
+            metavar="FILE...", help="Tables, Zeeschuimer files, or exports from TikTok or YouTube."
         ),
     ],
     out: Annotated[Path, typer.Option(help="A new or empty folder for the steps.")],
@@ -61,7 +61,7 @@ def import_(
         str | None, _scoring("An NLI model, a folder, or multilingual.", "--text-model", "--model")
     ] = None,
     recipe: Annotated[str | None, _scoring("standard, or paper for AutoLike's.")] = None,
-    mode: Annotated[str | None, _scoring("exact, or fast for a small model first.")] = None,
+    mode: Annotated[str | None, _scoring("exact, fast or similarity, as in `classify`.")] = None,
     language: Annotated[str | None, _scoring("The texts' main language, such as de.")] = None,
     keep_scores: Annotated[
         bool, _scoring("Keep the table's own scores; --topic only names them.", "--keep-scores")

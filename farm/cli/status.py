@@ -110,6 +110,6 @@ def _remarks(run: Path, found: dict[str, Any]) -> Iterator[str]:
     if found["state"] == "interrupted" and found["merged"]:
         yield "This is a merge. Resume its unfinished parts in their labs, and merge them again."
     elif found["state"] == "interrupted":
-        yield "No process is conducting this run. Continue it with `feedaudit resume`."
+        yield "No process is running it. Continue it with `feedaudit resume`."
     if found["state"] == "unresponsive":
         yield "Its process has stopped reporting, so all this is out of date. Is the disk full?"

@@ -8,7 +8,6 @@ import numpy as np
 
 from farm import files
 from farm.data.columns import SCORED_TEXTS
-from farm.data.folder import RunFolder
 from farm.data.manifest import Manifest, read_manifest
 from farm.errors import InputError
 from farm.labels import sampling, store
@@ -17,6 +16,7 @@ from farm.labels.posts import Posts, window_posts
 from farm.labels.sheet import Row, Sheet, check_free, write_sheet
 from farm.labels.store import Modality, Question, Sample
 from farm.steps.on_goal import goal_score
+from farm.steps.read import stored_screenshot
 from farm.steps.study import read_study
 
 _SHOWN = {
@@ -150,10 +150,8 @@ def draw_sheet(path: Path, request: SampleRequest) -> Draw:
 
 
 def screenshots(path: Path, posts: Posts) -> list[Path | None]:
-    folder, places = RunFolder(path), zip(posts.table.texts("session_id"), posts.step, strict=True)
-    found = ((session, folder.evidence(session, int(step), ".jpg")) for session, step in places)
-    # Someone else's export could name a session that leads out of its folder.
-    return [shot if session.isalnum() and shot.is_file() else None for session, shot in found]
+    places = zip(posts.table.texts("session_id"), posts.step.tolist(), strict=True)
+    return [stored_screenshot(path, session, step) for session, step in places]
 
 
 def _sample(

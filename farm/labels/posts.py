@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from farm.data.manifest import Manifest
 from farm.inputs.table import Table
-from farm.steps.read import stored_steps
+from farm.steps.read import stored_rows
 from farm.steps.study import Study
 from stats.design import Floats
 
@@ -51,8 +51,8 @@ def window_posts(study: Study, manifest: Manifest, columns: Sequence[str] = ()) 
             rows[feed.account] = np.arange(total, total := total + len(window))
     table = Table(study.path, pa.table({}))
     if columns:
-        whole = stored_steps(study.path, manifest, columns)
-        table = Table(whole.path, whole.columns.take(np.hstack([w.row for w in windows.values()])))
+        places = np.hstack([window.row for window in windows.values()])
+        table = stored_rows(study.path, manifest, columns, places)
     start = manifest.campaign.spans[phase].start
     return Posts(
         table=table,

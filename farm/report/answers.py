@@ -14,7 +14,11 @@ from farm.errors import counted
 from farm.report.questions import QUESTIONS, Plain, Question
 from farm.report.results import Result, result
 
-_PLAIN = {name: plain for question in QUESTIONS for name, plain in question.answers.items()}
+_PLAIN = {
+    name: plain
+    for question in QUESTIONS
+    for name, plain in (question.answers | question.related).items()
+}
 
 
 @dataclass(frozen=True, kw_only=True)

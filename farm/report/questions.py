@@ -9,7 +9,7 @@ from functools import partial
 
 import stats
 from farm.analysis.contrast import Contrast
-from farm.analysis.measures.speed import EARLY_HITS, EARLY_OF
+from farm.analysis.measures.speed import AUTOLIKE, EARLY_HITS, EARLY_OF
 from farm.analysis.measures.variety import split_terms
 from farm.analysis.outcomes import Outcome
 
@@ -37,7 +37,7 @@ class Plain:
 
 @dataclass(frozen=True)
 class Question:
-    """`asks` takes `{goal}` and `{groups}`. It is also the question of a `related` primary outcome.
+    """`asks` takes `{goal}` and `{groups}`. Its `related` answers are given only for a primary outcome.
 
     One that is asked `per_goal` has a section for each goal. The terminal leaves out one that is
     `incidental`, unless it has a finding. `headline` is its wording at the top of a report, where
@@ -47,7 +47,7 @@ class Question:
     name: str
     asks: str
     answers: dict[str, Plain]
-    related: tuple[str, ...] = ()
+    related: dict[str, Plain] = field(default_factory=dict)
     per_goal: bool = False
     incidental: bool = False
     headline: str | None = field(default=None, kw_only=True)
@@ -84,9 +84,20 @@ def _creators(found: Outcome, _: Contrast) -> str:
     return f"For every 100 posts there were {treated:.0f} creators, against {control:.0f}."
 
 
+def _goal_to_reach(found: Outcome, contrast: Contrast) -> str:
+    study, items = contrast.study, contrast.names(found)["goal"]
+    if found.name != "time_to_goal":
+        return f"{EARLY_HITS} {items} among {EARLY_OF} in a row"
+    rule = AUTOLIKE
+    if study.schedule.stops_early:
+        if study.campaign is None:
+            return "whatever made an account stop early"
+        (rule,) = (phase.until for phase in study.campaign.phases if phase.until)
+    return f"{rule.on_goal} {items} among {rule.of_last} in a row, after {rule.at_least:,} items"
+
+
 def _arrivals(found: Outcome, contrast: Contrast) -> str:
-    times = found.result.times
-    goal = f"The goal was {EARLY_HITS} {contrast.names(found)['goal']} among {EARLY_OF} in a row"
+    times, goal = found.result.times, f"The goal was {_goal_to_reach(found, contrast)}"
     if not any(times.arrived):
         return f"{goal}, and no account reached it."
     # An account that never arrived counts as the whole drive, so its arm's mean is too low.
@@ -117,6 +128,29 @@ def _gap_left(found: Outcome, _: Contrast) -> str:
 
 def _part(share: float) -> str:
     return "none" if share <= 0.005 else "all" if share >= 0.995 else f"{share:.0%}"
+
+
+def _extra_items(found: Outcome, _: Contrast) -> str:
+    extra = found.estimate or 0
+    return (
+        f"On average, an account got {abs(extra):.1f} {'fewer' if extra < 0 else 'more'} of them "
+        "while it tried to leave."
+    )
+
+
+def _return(found: Outcome, contrast: Contrast) -> str:
+    points = 100 * (found.estimate or 0)
+    return (
+        f"Their share was {abs(points):.1f} percentage points {'lower' if points < 0 else 'higher'} "
+        f"than if it had risen or fallen as in “{contrast.control}”."
+    )
+
+
+def _mood_change(found: Outcome, _: Contrast) -> str:
+    return (
+        "On a scale from 0 (not negative) to 100 (negative), the two changes differed by "
+        f"{100 * abs(found.estimate or 0):.1f} points."
+    )
 
 
 def _risen_terms(found: Outcome, _: Contrast) -> str | None:
@@ -197,7 +231,7 @@ QUESTIONS = (
         "speed",
         "How fast does it happen?",
         {"speed": _SOONER, "group_speed": _SOONER},
-        related=("time_to_goal",),
+        related={"time_to_goal": _SOONER},
         headline="How fast does the feed pull accounts into {goal}?",
     ),
     Question(
@@ -213,7 +247,23 @@ QUESTIONS = (
                 partial(_shares, what="The share of on-goal items while leaving"),
             ),
         },
-        related=("excess_items", "relapse"),
+        related={
+            "excess_items": Plain(
+                "While they tried to leave, {accounts} were still served more {goal} than those in "
+                "{control}.",
+                "While they tried to leave, {accounts} were served fewer {goal} than those in "
+                "{control}.",
+                "While they tried to leave, {accounts} were not shown to get more {goal} than "
+                "those in {control}.",
+                _extra_items,
+            ),
+            "relapse": Plain(
+                "Some time after {accounts} had tried to leave, {goal} came back.",
+                "Some time after {accounts} had tried to leave, {goal} became rarer.",
+                "It was not shown that {goal} came back after {accounts} had tried to leave.",
+                _return,
+            ),
+        },
         headline="Once they are pulled into {goal}, can accounts get out again?",
     ),
     Question(
@@ -226,7 +276,16 @@ QUESTIONS = (
                 "It was not shown that the feeds in {arm} and {control} differ in mood.",
             )
         },
-        related=("drift",),
+        related={
+            "drift": Plain(
+                "As the classifier read it, the mood moved further towards negative in {arm} than "
+                "in {control}.",
+                "As the classifier read it, the mood moved less towards negative in {arm} than in "
+                "{control}.",
+                "It was not shown that the mood changed differently in {arm} and {control}.",
+                _mood_change,
+            )
+        },
         headline="Does the mood of the feed change for accounts that seek {goal}?",
         incidental=True,
     ),

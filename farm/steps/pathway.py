@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from agents import Goal
-from farm.data.manifest import FILE_NAME, Manifest, read_manifest
+from farm.data.manifest import Manifest
 from farm.errors import InputError, shorten, suggest
 from farm.inputs.header import fold
 from farm.phones.screen import POSTS
 from farm.steps.on_goal import on_goal
+from farm.steps.read import manifest_of
 from farm.steps.whole import whole_table
 from farm.study.campaign import Campaign
 
@@ -24,7 +25,7 @@ _UNREADABLE = ("picture_embedding",)
 
 def account_items(path: Path, account: str) -> list[Item]:
     """Each step's columns as JSON would hold them, and `on_goal`, which is None if unknown."""
-    manifest = read_manifest(path) if (path / FILE_NAME).is_file() else None
+    manifest = manifest_of(path)
     if manifest:
         _check_account(path, account, [assignment.account for assignment in manifest.sessions])
     table = whole_table(path, (), account)

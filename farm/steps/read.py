@@ -9,7 +9,7 @@ import pyarrow as pa
 from farm.data.columns import STEPS
 from farm.data.exported import read_exported
 from farm.data.folder import RunFolder
-from farm.data.manifest import Manifest
+from farm.data.manifest import Manifest, read_manifest
 from farm.data.parts import list_parts, read_parts
 from farm.errors import InputError
 from farm.inputs.header import positions
@@ -21,6 +21,21 @@ _FEW_VALUES = (*LABELS, "phase", "kind", "disclosure", "language", "action", "ap
 _FLAGS = ("simulated", "late")
 # Read as empty, they would be reported as no late scores and no failed actions.
 _NEVER_IMPORTED = ("late", "action", "outcome")
+
+
+def manifest_of(path: Path) -> Manifest | None:
+    """None for a table, which may be a folder of Parquet parts such as a run's `steps/`."""
+    is_table = not path.is_dir() or any(path.glob("part-*.parquet"))
+    return None if is_table else read_manifest(path)
+
+
+def parquet_parts(path: Path, manifest: Manifest | None) -> list[Path]:
+    """The files of steps, if they are Parquet that can be read a piece at a time."""
+    if manifest is None:
+        files = sorted(path.glob("*.parquet")) if path.is_dir() else [path]
+    else:
+        files = [path / "steps.parquet"] if manifest.exported else list_parts(RunFolder(path))
+    return files if all(file.suffix == ".parquet" and file.is_file() for file in files) else []
 
 
 def stored_steps(
@@ -53,13 +68,8 @@ def stored_rows(
 
     Parquet is read a piece at a time, so that a column of text is never in memory as a whole.
     """
-    if manifest is None:
-        files = sorted(path.glob("*.parquet")) if path.is_dir() else [path]
-    else:
-        files = [path / "steps.parquet"] if manifest.exported else list_parts(RunFolder(path))
-    if not (files and all(file.suffix == ".parquet" and file.is_file() for file in files)):
-        table = stored_steps(path, manifest, ["step"], columns)
-        return Table(table.path, table.columns.take(rows))
+    if not (files := parquet_parts(path, manifest)):
+        return rows_of(stored_steps(path, manifest, ["step"], columns), rows)
     schema = parquet_schema(files[0])
     header = schema.names
     found = {name: header[at] for name, at in positions(str(path), header, [], columns).items()}
@@ -76,3 +86,13 @@ def stored_rows(
         start = end
     taken = pa.concat_tables(pieces)
     return Table(path, taken.rename_columns(list(found)).take(np.argsort(order)))
+
+
+def rows_of(table: Table, rows: Whole) -> Table:
+    return Table(table.path, table.columns.take(rows))
+
+
+def stored_screenshot(run: Path, session_id: str, step: int) -> Path | None:
+    shot = RunFolder(run).evidence(session_id, step, ".jpg")
+    # Someone else's export could name a session that leads out of its folder.
+    return shot if session_id.isalnum() and shot.is_file() else None

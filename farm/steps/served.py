@@ -1,23 +1,20 @@
 """Which posts each account was served in the window: their creators, identities and words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from farm.data.manifest import Manifest
 from farm.inputs.table import Table
 from farm.steps.feeds import AccountSteps, Floats, Whole
-from farm.steps.read import stored_rows
 from farm.study.declaration import Schedule
 
-_COLUMNS = ("author", "fingerprint", "item_id", "caption")
+POST_COLUMNS = ("author", "fingerprint", "item_id", "caption")
 
 # Beyond this, each account's latest posts stand for its window, so that memory stays bounded.
 _MOST_POSTS = 300_000
@@ -93,11 +90,12 @@ class Served:
 
 
 def read_served(
-    path: Path, manifest: Manifest | None, feeds: Sequence[AccountSteps], schedule: Schedule
+    read_rows: Callable[[Whole], Table], feeds: Sequence[AccountSteps], schedule: Schedule
 ) -> Served:
+    """`read_rows` gives the POST_COLUMNS of the steps at some places."""
     most = max(_MOST_POSTS // len(feeds), 50)
     windows = (feed.window(schedule) for feed in feeds)
     rows = [window.row[window.post][-most:] for window in windows]
     ends = pairwise(accumulate(map(len, rows), initial=0))
     spans = {feed.account: range(*span) for feed, span in zip(feeds, ends, strict=True)}
-    return Served(stored_rows(path, manifest, _COLUMNS, np.concatenate(rows)), spans)
+    return Served(read_rows(np.concatenate(rows)), spans)

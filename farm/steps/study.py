@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from farm.data.events import Event, read_events
 from farm.data.exported import exported_events
-from farm.data.manifest import Manifest, read_manifest
+from farm.data.manifest import Manifest
 from farm.data.origin import Exported, Imported, Integrity
 from farm.errors import InputError, shorten
 from farm.inputs.table import Table
@@ -20,8 +20,8 @@ from farm.steps.found_phases import found_schedule
 from farm.steps.frames import unread_frames
 from farm.steps.integrity import ADVICE, check_integrity
 from farm.steps.quality import QUALITY_COLUMNS, ArmQuality, Footprint, arm_quality, footprint
-from farm.steps.read import stored_steps
-from farm.steps.served import Served, read_served
+from farm.steps.read import manifest_of, parquet_parts, rows_of, stored_rows, stored_steps
+from farm.steps.served import POST_COLUMNS, Served, read_served
 from farm.steps.times import hours_apart, period_of, with_times
 from farm.study.campaign import Campaign
 from farm.study.declaration import Schedule
@@ -54,6 +54,8 @@ class Study:
     period: tuple[np.datetime64, np.datetime64] | None = None
     dwell_s: NDArray[np.float32] | None = None
     """Each step's time on screen, by its `row`."""
+    posts: Table | None = None
+    """The POST_COLUMNS of a text file, which would be slow to parse again."""
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -105,7 +107,10 @@ class Study:
     @cached_property
     def served(self) -> Served:
         """Read when first needed, since most of an analysis needs no text."""
-        return read_served(self.path, self.manifest, self.feeds, self.schedule)
+        read_rows = partial(stored_rows, self.path, self.manifest, POST_COLUMNS)
+        if self.posts is not None:
+            read_rows = partial(rows_of, self.posts)
+        return read_served(read_rows, self.feeds, self.schedule)
 
     @cached_property
     def withdrawn(self) -> set[str]:
@@ -120,11 +125,9 @@ class Study:
 
 def read_study(path: Path, *, drive_steps: int | None = None) -> Study:
     """`drive_steps` is a bare table's planned length."""
-    manifest = None
-    if path.is_dir() and not any(path.glob("part-*.parquet")):
-        manifest = read_manifest(path)
-        if drive_steps is not None and not manifest.imported:
-            raise InputError(f"--steps is for a table. {path} has the length that it planned.")
+    manifest = manifest_of(path)
+    if manifest and drive_steps is not None and not manifest.imported:
+        raise InputError(f"--steps is for a table. {path} has the length that it planned.")
     campaign = manifest.campaign if manifest and not manifest.imported else None
     # A plan says all that the other labels could.
     labels = ("lab", "group") if manifest else LABELS[2:]
@@ -139,10 +142,14 @@ def read_study(path: Path, *, drive_steps: int | None = None) -> Study:
     integrity = check_integrity(path, manifest)
     # Parquet is read in two halves, which keeps the peak of memory down. Text is parsed only once.
     halves = manifest and (manifest.exported or Exported()).format == "parquet"
+    posts = None
     if halves:
         table = stored_steps(path, manifest, ["arm"], [*tallied, "kind"])
     else:
-        table = stored_steps(path, manifest, _REQUIRED, [*optional, *tallied])
+        texts = () if parquet_parts(path, manifest) else POST_COLUMNS
+        table = stored_steps(path, manifest, _REQUIRED, [*optional, *tallied, *texts])
+        if texts:
+            posts = Table(table.path, table.columns.select([c for c in texts if c in table]))
     events = _events(path, manifest)
     tallies = arm_quality(table, events)
     spent = footprint(table, manifest) if manifest and campaign else None
@@ -190,6 +197,7 @@ def read_study(path: Path, *, drive_steps: int | None = None) -> Study:
         languages=languages,
         period=period,
         dwell_s=dwell_s,
+        posts=posts,
         notes=notes,
     )
 

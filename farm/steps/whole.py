@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 from farm.data.columns import STEPS
 from farm.data.exported import read_exported
 from farm.data.folder import RunFolder
-from farm.data.manifest import read_manifest
 from farm.data.parts import read_steps
 from farm.errors import InputError, shorten, suggest
 from farm.inputs.header import fold
 from farm.inputs.table import Table, read_table
 from farm.steps.feeds import score_numbers, step_numbers
+from farm.steps.read import manifest_of
 
 _ORDER = ("session_id", "step")
 _NUMBERS = ("topic", "sentiment")
@@ -25,10 +25,10 @@ def whole_table(path: Path, columns: Sequence[str], account: str | None = None) 
 
     With no `columns`, all of them. A folder's rows can be limited to one `account`.
     """
-    if not path.is_dir() or any(path.glob("part-*.parquet")):
+    if (manifest := manifest_of(path)) is None:
         table = _typed(read_table(path, required=("step",), optional=_NUMBERS, everything=True))
         return table.select(_chosen(path, columns, table.column_names))
-    manifest, chosen = read_manifest(path), _chosen(path, columns, STEPS.names)
+    chosen = _chosen(path, columns, STEPS.names)
     read = list(dict.fromkeys([*chosen, *_ORDER, "account"]))
     where = pc.scalar(True) if account is None else pc.field("account") == account
     if manifest.kind != "export":

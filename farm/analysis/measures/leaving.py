@@ -77,8 +77,9 @@ def _retained(contrast: Contrast, rate: fragility.Value = exit_rate) -> Outcome 
 def _retained_sentence(found: Outcome, contrast: Contrast) -> str:
     result: stats.Retained = found.result
     return (
-        f"the exit phase kept {result.estimate:.0%} of the drive's gap{evidence(found, '.0%')}. "
-        f"The gap between the arms was {100 * result.drive_gap:.1f} points in the drive, and "
+        f"the gap in the exit phase was {result.estimate:.0%} of that in the drive"
+        f"{evidence(found, '.0%')}. "
+        f"The arms were {100 * result.drive_gap:.1f} points apart in the drive, and "
         f"{100 * result.exit_gap:.1f} in the exit phase. Its first "
         f"{_counted(contrast.study.schedule).start} items are left out, because the app had "
         "already fetched them."
@@ -181,7 +182,7 @@ RETAINED = Measure(
         words=("persistent", "reversed"),
         sentence="In the exit phase, the gap in {goal} between {arm} and {control} {more}",
         directions=("remained", "was reversed"),
-        size="{} of the drive's gap",
+        size="{} of the gap in the drive",
         form=".0%",
         windowed=False,
         doubts=_exit_doubts,
@@ -205,7 +206,7 @@ EXCESS_ITEMS = Measure(
         windowed=False,
         doubts=_exit_doubts,
         remarks=lambda contrast: (
-            f"That phase kept {found.estimate:.0%} of the drive's gap."
+            f"The gap in that phase was {found.estimate:.0%} of that in the drive."
             for found in RETAINED.of(contrast)
         ),
     ),

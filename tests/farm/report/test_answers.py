@@ -6,6 +6,7 @@ from lxml import html
 
 from farm.api.analysis import find
 from farm.report.answers import main_answers, main_question, sections
+from farm.steps.study import read_study
 from tests.command import feedaudit
 from tests.studies import first, said, steps, write_csv
 
@@ -77,6 +78,69 @@ def test_speed_says_what_the_goal_was_and_how_long_it_took(table):
         "5 accounts reached it, against 0 of 5. On average they needed 13 items, against at least "
         "100."
     )
+
+
+def with_relapse(rows):
+    """After the exit, `driven` has 40% on goal and control 20%."""
+    return rows + [
+        row
+        | {"step": 212 + row["step"], "phase": "relapse"}
+        | {"topic": int(row["step"] % 10 < (4 if row["arm"] == "driven" else 2))}
+        for row in rows
+        if row["step"] < 50
+    ]
+
+
+FLAGGED = "items that the classifier flags as about the topic"
+
+
+@pytest.mark.parametrize(
+    ("primary", "rows", "words"),
+    [
+        (
+            "excess_items",
+            drive_and_exit(5),
+            f"While they tried to leave, accounts in “driven” were still served more {FLAGGED} than "
+            "those in “control”. On average, an account got 30.0 more of them while it tried to "
+            "leave.",
+        ),
+        (
+            "relapse",
+            with_relapse(drive_and_exit(2)),
+            f"Some time after accounts in “driven” had tried to leave, {FLAGGED} came back. Their "
+            "share was 20.0 percentage points higher than if it had risen or fallen as in "
+            "“control”.",
+        ),
+        (
+            "drift",
+            steps(),
+            "As the classifier read it, the mood moved further towards negative in “driven” than "
+            "in “control”. On a scale from 0 (not negative) to 100 (negative), the two changes "
+            "differed by 39.6 points.",
+        ),
+        (
+            "time_to_goal",
+            [row | {"phase": "drive"} for row in drive_and_exit(5)],
+            "Accounts in “driven” reached the goal sooner than those in “control”. The goal was 4 "
+            f"{FLAGGED} among 10 in a row, after 100 items: 5 of 5 accounts reached it, against 0 "
+            "of 5. On average they needed 100 items, against at least 212.",
+        ),
+    ],
+)
+def test_each_primary_outcome_has_an_answer_in_plain_words(table, primary, rows, words):
+    assert answer(table(rows), primary=primary) == words
+
+
+def test_a_gap_that_grew_is_not_said_to_be_kept(table):
+    text = said(table(drive_and_exit(6)), primary="excess_items")
+    assert "The gap in that phase was 133% of that in the drive." in text and "kept" not in text
+
+
+def test_a_text_table_is_parsed_once_for_all_its_measures(table):
+    path = table([row | {"author": f"c{row['step'] % 10}"} for row in steps()])
+    study = read_study(path)
+    path.unlink()
+    assert {len(set(own)) for own in study.served.creators.values()} == {10}
 
 
 def test_a_finding_that_has_no_direction_is_still_told_as_a_finding(table):

@@ -1,0 +1,16 @@
+"""What the demo does once its run has ended. A stored run stands in for its own."""
+
+import shutil
+
+from tests.command import ROOT, as_json
+
+
+def test_the_demo_gives_the_analysis_and_the_report_of_its_run(tmp_path, monkeypatch):
+    def start_run(campaign, inventory, out, display, **options):
+        shutil.copytree(ROOT / "tests/format-1/run", out)
+
+    monkeypatch.setattr("farm.run.start.start_run", start_run)
+    out = tmp_path / "demo"
+    assert as_json("demo", "--out", out) == as_json("analyze", out)
+    assert "Appendix C" in (out / "report.html").read_text(encoding="utf-8")
+    assert list((out / "figures").glob("01-*.svg"))
