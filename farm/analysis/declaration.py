@@ -8,9 +8,9 @@ from farm.inputs.form import fill
 from farm.inputs.yaml_file import read_yaml
 from farm.steps.study import Study
 from farm.study.campaign import Campaign
-from farm.study.declaration import Schedule, compared_arms
+from farm.study.declaration import Schedule
 
-SIDES = {"both": "two-sided", "up": "one-sided, for a rise,", "down": "one-sided, for a fall,"}
+SIDES = {"both": "two-sided", "up": "one-sided, for a rise", "down": "one-sided, for a fall"}
 
 
 def read_declared(path: Path) -> Campaign:
@@ -46,14 +46,18 @@ def describe(campaign: Campaign) -> str:
             "with `analysis: {control: ARM}`."
         )
     window = f" over {Schedule.of(campaign).window_words}" if claim.windowed else ""
-    several = len(compared_arms(campaign.arms, control, campaign)) > 1
-    adjusted = ", Holm-adjusted for several arms" if several else ""
+    sides = SIDES[analysis.direction] + ("" if analysis.direction == "both" else ",")
+    arms = analysis.compared(campaign)
+    several = ["several arms"] if len(arms) > 1 else []
+    if any(analysis.questions(campaign, arm) > 1 for arm in arms):
+        several.append("the tracked topics")
+    adjusted = f", Holm-adjusted for {' and '.join(several)}" if several else ""
     margins = [f"a margin of {analysis.margin:g}"] if analysis.margin else []
     if analysis.margin_ratio:
         margins.append(f"a margin of {analysis.margin_ratio:g} times")
     return (
         f"The primary outcome is {claim.title}{window}, against the arm {control}, tested "
-        f"{SIDES[analysis.direction]} by {claim.test} at alpha {analysis.alpha:g}{adjusted}, with "
+        f"{sides} by {claim.test} at alpha {analysis.alpha:g}{adjusted}, with "
         f"a score threshold of {analysis.threshold:g} and {' and '.join(margins) or 'no margin'} "
         "for equivalence; all else is exploratory."
     )
