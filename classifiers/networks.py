@@ -136,8 +136,8 @@ class _Deberta:
     def __init__(self, model: Any) -> None:
         from transformers.activations import ACT2FN
 
-        encoder, config = model.deberta.encoder, model.config
-        self._embeddings = model.deberta.embeddings
+        base, config = model.base_model, model.config
+        encoder, self._embeddings = base.encoder, base.embeddings
         names = ("query_proj", "key_proj", "value_proj")
         self._layers = [_encoder_layer(layer, names) for layer in encoder.layer]
         relative, heads = encoder.get_rel_embedding(), config.num_attention_heads
@@ -153,7 +153,7 @@ class _Deberta:
         self._buckets = (encoder.get_rel_pos(longest)[0] + span).clamp(0, 2 * span - 1).long()
         self._ranges = self._buckets[0].tolist(), self._buckets[:, 0].tolist()
         self._scale = (3 * config.hidden_size / heads) ** -0.5
-        self._pooler, self._logits = dense(model.pooler.dense), dense(model.classifier)
+        self._head = None if base is model else (dense(model.pooler.dense), dense(model.classifier))
         self._activation = ACT2FN[config.pooler_hidden_act]
 
     def __call__(self, ids: Tensor, types: Tensor, layout: Layout) -> Tensor:
@@ -162,10 +162,13 @@ class _Deberta:
         )[0]
         for layer, positions in zip(self._layers, self._positions, strict=True):
             attention, forward = layer
-            keep = layout.first if layer is self._layers[-1] else None
+            keep = layout.first if self._head and layer is self._layers[-1] else None
             bias = self._bias(*positions)
             rows = forward(attention(rows, rows, layout, keep, scale=self._scale, bias=bias))
-        return self._logits(self._activation(self._pooler(rows)))
+        if self._head is None:
+            return layout.mean(rows)
+        pooler, logits = self._head
+        return logits(self._activation(pooler(rows)))
 
     def _bias(self, queries: Tensor, keys: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
         def bias(query: Tensor, key: Tensor) -> Tensor:
