@@ -20,18 +20,17 @@ from scipy.special import log_softmax
 from classifiers import three_way
 from classifiers.checkpoints import fetch
 from classifiers.cleaning import as_words
-from classifiers.known import ANY_SIMILARITY, MULTILINGUAL
+from classifiers.known import MULTILINGUAL
 from classifiers.language import detect
 from classifiers.local import LocalPool
-from classifiers.recipe import log_odds
 from farm.study.classifier import Classifier
 
 LANGUAGES = ("english", "german", "french", "spanish")
 NEGATIVE, NEUTRAL = 0, 1
 WAYS = {"three_way": {"sentiment": "three_way"}, "entailment": {"text_model": "multilingual"}}
-FOLDS, ENTAILED = 5, 3600
-# The lowest cut at which cross-validation leaves clearly under a quarter of neutral tweets.
-CUT = 0.395
+FOLDS, PENALTY = 5, 2500
+# The cut between negative and the rest lets this share of neutral tweets pass, in cross-validation.
+NEUTRAL_PASSING = 0.22
 
 
 def tweets(folder, language, part):
@@ -57,40 +56,40 @@ def regression(features, labels, penalty):
     return flat[:-3].reshape(3, -1), flat[-3:]
 
 
-def stack(embeddings, labels, rows, entailment):
-    """Weights on the embedding, then on its cross-validated logits beside `rows`' entailment."""
-    fold, logits = np.arange(len(labels)) % FOLDS, np.zeros((len(labels), 3))
+def cross_validated(features, labels):
+    """Each tweet's log-odds of negative, from weights that were fitted without it."""
+    fold, odds = np.arange(len(labels)) % FOLDS, np.zeros(len(labels))
     for held in (fold == number for number in range(FOLDS)):
-        weights, bias = regression(embeddings[~held], labels[~held], 0.5)
-        logits[held] = embeddings[held] @ weights.T + bias
-    weights, bias = regression(embeddings, labels, 0.5)
-    mix, last = regression(np.hstack([logits[rows], entailment]), labels[rows], 1)
-    last[NEGATIVE] -= log_odds(CUT)
-    head = {
-        "embedding": mix[:, :3] @ weights,
-        "entailment": mix[:, 3:],
-        "bias": mix[:, :3] @ bias + last,
-    }
-    about = {
+        weights, bias = regression(features[~held], labels[~held], PENALTY)
+        odds[held] = list(map(three_way.negative_log_odds, features[held] @ weights.T + bias))
+    return odds
+
+
+def weights_file(features, labels):
+    mean, spread = features.mean(axis=0), features.std(axis=0)
+    standard = (features - mean) / spread
+    weights, bias = regression(standard, labels, PENALTY)
+    neutral = cross_validated(standard, labels)[labels == NEUTRAL]
+    bias[NEGATIVE] -= np.quantile(neutral, 1 - NEUTRAL_PASSING)
+    weights /= spread
+    parts = {
         "classes": ["negative", "neutral", "positive"],
         "fitted_to": "the English, German, French and Spanish training tweets of Barbieri, "
         "Espinosa Anke and Camacho-Collados, 'XLM-T', which people labelled",
+        "weights": weights.round(5).tolist(),
+        "bias": (bias - weights.round(5) @ mean).round(5).tolist(),
     }
-    parts = about | {name: values.round(4).tolist() for name, values in head.items()}
     return "{\n" + ",\n".join(f' "{k}": {json.dumps(v)}' for k, v in parts.items()) + "\n}\n"
 
 
 def fit(folder):
-    from classifiers.nli import EntailmentModel, SimilarityModel
+    from classifiers.nli import ThreeWayModel
 
     raw = [tweet for language in LANGUAGES for tweet in tweets(folder, language, "train")]
     cleaned = [(as_words(t, english=detect(t) in (None, "en")), label) for t, label in raw]
     texts, labels = zip(*(tweet for tweet in cleaned if tweet[0]), strict=True)
-    embeddings = SimilarityModel(fetch(ANY_SIMILARITY)).answer([(text, "") for text in texts])
-    rows = np.random.default_rng(0).permutation(len(texts))[:ENTAILED]
-    pairs = [(texts[row], three_way.HYPOTHESIS) for row in rows]
-    entailment = EntailmentModel(fetch(MULTILINGUAL)).answer(pairs)
-    return stack(np.array(embeddings), np.array(labels), rows, np.array(entailment))
+    features = ThreeWayModel(fetch(MULTILINGUAL)).answer([(text, "") for text in texts])
+    return weights_file(np.array(features), np.array(labels))
 
 
 def evaluate(folder, way, each, cache):

@@ -84,6 +84,7 @@ def halving(work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item
 class Engine:
     """A classifier's logits, or a bare encoder's mean token, for each text.
 
+    An encoder that has `output_hidden_states` gives the mean token of each of its layers.
     The packed pass is used only if it agrees with the model's own on `probe`. Any other model
     runs as it is, on batches of one length, so there is no padding either way.
     """
@@ -169,7 +170,12 @@ class Engine:
         else:
             inputs = {"input_ids": ids} | ({"token_type_ids": types} if types.any() else {})
             output = self._model(**{name: t.view(len(texts), -1) for name, t in inputs.items()})
-            rows = output.logits if "logits" in output else output.last_hidden_state.mean(dim=1)
+            if "logits" in output:
+                rows = output.logits
+            elif output.hidden_states:
+                rows = torch.stack(output.hidden_states[1:], dim=1).mean(dim=2)
+            else:
+                rows = output.last_hidden_state.mean(dim=1)
         return list(rows.float().cpu())
 
 

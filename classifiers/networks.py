@@ -18,7 +18,7 @@ _BERTS = ("bert", "roberta", "xlm-roberta")
 
 
 def packed(model: Any) -> Network | None:
-    """A classifier's logits, or a bare encoder's mean token. None for other architectures."""
+    """What `classifiers.engine.Engine` gives for this model. None for other architectures."""
     kinds: dict[str, Callable[[Any], Network]] = {"bart": _Bart, "deberta-v2": _Deberta}
     kind = _Bert if model.config.model_type in _BERTS else kinds.get(model.config.model_type)
     return kind(model) if kind else None
@@ -155,18 +155,22 @@ class _Deberta:
         self._scale = (3 * config.hidden_size / heads) ** -0.5
         self._head = None if base is model else (dense(model.pooler.dense), dense(model.classifier))
         self._activation = ACT2FN[config.pooler_hidden_act]
+        self._every_layer = config.output_hidden_states
 
     def __call__(self, ids: Tensor, types: Tensor, layout: Layout) -> Tensor:
         rows = self._embeddings(
             input_ids=ids[None], token_type_ids=types[None], position_ids=layout.positions[None]
         )[0]
+        means = []
         for layer, positions in zip(self._layers, self._positions, strict=True):
             attention, forward = layer
             keep = layout.first if self._head and layer is self._layers[-1] else None
             bias = self._bias(*positions)
             rows = forward(attention(rows, rows, layout, keep, scale=self._scale, bias=bias))
+            if self._every_layer:
+                means.append(layout.mean(rows))
         if self._head is None:
-            return layout.mean(rows)
+            return torch.stack(means, dim=1) if means else layout.mean(rows)
         pooler, logits = self._head
         return logits(self._activation(pooler(rows)))
 

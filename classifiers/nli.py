@@ -1,19 +1,21 @@
-"""The text models: entailment, as in BART-MNLI, and similarity of meaning. Loads torch."""
+"""The text models: entailment, as in BART-MNLI, similarity, and sentiment. Loads torch."""
 
 import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 import transformers
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from classifiers import three_way
 from classifiers.checkpoints import Checkpoint
 from classifiers.engine import Encoded, Engine, devices
 from classifiers.errors import ModelError
+from classifiers.known import KNOWN, MULTILINGUAL, known
 from classifiers.service import Answer, Question
 from classifiers.vision import PhraseModel
 
@@ -31,6 +33,8 @@ _PHRASINGS = ("{}", "This text is about {}.", "a video about {}")
 
 
 class _TextModel:
+    _CONFIG: ClassVar[dict[str, Any]] = {}
+
     def __init__(self, checkpoint: Checkpoint, loader: Any, device: str, **engine: Any) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
@@ -41,7 +45,7 @@ class _TextModel:
                 checkpoint.folder, split_special_tokens=True
             )
             model, loading = loader.from_pretrained(
-                checkpoint.folder, dtype=torch.float32, output_loading_info=True
+                checkpoint.folder, dtype=torch.float32, output_loading_info=True, **self._CONFIG
             )
             # Missing weights would be filled at random, and a missing vocabulary left empty.
             missing = [key for key in loading["missing_keys"] if self._needs(key)]
@@ -179,12 +183,42 @@ class SimilarityModel(_TextModel):
         return [answer(row, *pair) for row, pair in zip(rows, pairs, strict=True)]
 
 
+class ThreeWayModel(_TextModel):
+    """Answers (text, name of the weights) with the logits of negative, neutral and positive.
+
+    With no name, it answers with the features that such weights are fitted to.
+    """
+
+    _CONFIG: ClassVar = {"num_hidden_layers": max(three_way.LAYERS), "output_hidden_states": True}
+
+    def __init__(self, checkpoint: Checkpoint, device: str = "cpu", **engine: Any) -> None:
+        self._is_own = known(str(checkpoint.folder)) is KNOWN[MULTILINGUAL]
+        super().__init__(checkpoint, transformers.AutoModel, device, **engine)
+
+    def _check(self, config: Any, *, complete: bool) -> None:
+        if not (complete and self._is_own):
+            raise ModelError(
+                f"model '{self._name}' cannot give three_way sentiment, whose weights fit only a "
+                f"complete copy of {MULTILINGUAL}"
+            )
+
+    def _read(self, pairs: Sequence[Pair]) -> list[Encoded]:
+        return self._encode([text for text, _ in pairs])
+
+    def _answer(self, encoded: list[Encoded], pairs: list[Pair]) -> list[Tensor]:
+        means = self.engine.run(encoded).double()
+        rows = means[:, [layer - 1 for layer in three_way.LAYERS]].flatten(1)
+        return [
+            torch.from_numpy(three_way.logits(weights, row.numpy())) if weights else row
+            for row, (_, weights) in zip(rows, pairs, strict=True)
+        ]
+
+
 _KINDS: dict[str, Callable[[Checkpoint, str], Any]] = {
     "text": EntailmentModel,
     "small": EntailmentModel,
-    "sentiment": EntailmentModel,
+    "sentiment": ThreeWayModel,
     "similarity": SimilarityModel,
-    "multilingual": SimilarityModel,
     "picture": PhraseModel,
 }
 

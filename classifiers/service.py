@@ -33,8 +33,7 @@ _COSTS = {
     "text": 1.0,
     "small": 0.08,
     "similarity": 0.04,
-    "sentiment": 0.25,
-    "multilingual": 0.06,
+    "sentiment": 0.2,
     "picture": 2.0,
 }
 _UNTITLED = re.compile(
@@ -43,7 +42,10 @@ _UNTITLED = re.compile(
 
 
 class Question(NamedTuple):
-    """With no hypothesis, it asks for the text's embedding; with no text, for the topic's."""
+    """With no hypothesis, it asks for the text's embedding; with no text, for the topic's.
+
+    The role "sentiment" takes the name of its weights in place of a hypothesis.
+    """
 
     role: str
     text: str
@@ -216,12 +218,8 @@ class TextService:
         return scale.log_odds(evidence, of_words), [*roles, "picture"]
 
     async def _three_way(self, asking: _Asking, weights: str) -> _Decided:
-        pieces, embedding = await asyncio.gather(
-            self._ask(Question("sentiment", asking.text, three_way.HYPOTHESIS), asking),
-            self._embedding("multilingual", asking.text, asking),
-        )
-        odds = three_way.negative_log_odds(weights, embedding, np.mean(pieces, axis=0))
-        return odds, ["sentiment", "multilingual"]
+        pieces = await self._ask(Question("sentiment", asking.text, weights), asking)
+        return three_way.negative_log_odds(np.mean(pieces, axis=0)), ["sentiment"]
 
     async def _entailed(self, asking: _Asking, dimension: str) -> _Decided:
         recipe, wording = self.recipe, asking.wording
@@ -277,7 +275,7 @@ class TextService:
         role, text, hypothesis = question
         tokens = (len(text.encode()) + len(hypothesis)) / 4 + 4
         answer = await self._batcher.submit(
-            key(role in ("similarity", "multilingual"), self._models[role], hypothesis, text),
+            key(role == "similarity", self._models[role], hypothesis, text),
             question,
             cost=tokens * _COSTS[role],
             since=asking.since,

@@ -164,4 +164,5 @@ class Dispatcher:
         wordings = (recipe, *recipe.languages.values())
         longest = max((text for w in wordings for text in w.hypotheses.values()), key=len)
         roles = self._spec.workers[TEXT].checkpoints
-        return [Question(role, "a walk in the park", longest) for role in roles]
+        asked = {"sentiment": recipe.three_way or ""}
+        return [Question(role, "a walk in the park", asked.get(role, longest)) for role in roles]

@@ -37,7 +37,7 @@ class Plain:
 
 @dataclass(frozen=True)
 class Question:
-    """`asks` takes `{goal}` and `{groups}`. Its `related` answers are given only for a primary outcome.
+    """`asks` takes `{goal}` and `{groups}`. `related` answers are only for a primary outcome.
 
     One that is asked `per_goal` has a section for each goal. The terminal leaves out one that is
     `incidental`, unless it has a finding. `headline` is its wording at the top of a report, where
@@ -141,8 +141,9 @@ def _extra_items(found: Outcome, _: Contrast) -> str:
 def _return(found: Outcome, contrast: Contrast) -> str:
     points = 100 * (found.estimate or 0)
     return (
-        f"Their share was {abs(points):.1f} percentage points {'lower' if points < 0 else 'higher'} "
-        f"than if it had risen or fallen as in “{contrast.control}”."
+        f"Their share was {abs(points):.1f} percentage points "
+        f"{'lower' if points < 0 else 'higher'} than if it had risen or fallen as in "
+        f"“{contrast.control}”."
     )
 
 

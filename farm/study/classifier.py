@@ -19,7 +19,6 @@ from classifiers import three_way
 from classifiers.checkpoints import speech_model_name
 from classifiers.detector import FORMAT, Detector
 from classifiers.known import (
-    ANY_SIMILARITY,
     BART,
     ENGLISH_SIMILARITY,
     KNOWN,
@@ -86,7 +85,6 @@ class Classifier(Form):
     small_model: Name = SMALL
     picture_model: Name = SIGLIP
     sentiment_model: Name = MULTILINGUAL
-    multilingual_model: Name = ANY_SIMILARITY
     recipe: Annotated[Literal["standard", "paper"], one_of("recipe", ("standard", "paper"))] = (
         "standard"
     )
@@ -124,7 +122,6 @@ class Classifier(Form):
         "small_model",
         "picture_model",
         "sentiment_model",
-        "multilingual_model",
     )
     @classmethod
     def _full_name(cls, name: str, info: ValidationInfo) -> str:
@@ -265,7 +262,7 @@ class Classifier(Form):
         if topic and (similarity := self._similarity_model()):
             names["similarity"] = similarity
         if self.sentiment == "three_way":
-            names |= {"sentiment": self.sentiment_model, "multilingual": self.multilingual_model}
+            names["sentiment"] = self.sentiment_model
         return names
 
     def models(self, topic: str | None, senses: Collection[str] = ()) -> dict[str, str]:

@@ -29,8 +29,8 @@ async def worker(questions):
     def answer(role, text, hypothesis):
         if role == "picture":
             return [1.0, 0, 0] if "pets" in text else [0, 1.0, 0]
-        if role == "multilingual":
-            return [1.0] + [0.0] * 383
+        if role == "sentiment":
+            return [2.0 if "awful" in text else -2.0, 0, 0]
         if role == "similarity":
             return [0.1] if hypothesis else [float("dog" in text), float("dog" not in text)]
         return [4.0 if "dog" in text or "awful" in text else -4.0] * 2
@@ -83,9 +83,7 @@ def test_picture_and_screen_text_find_what_the_caption_misses(score):
 
 def test_three_way_sentiment_and_a_detector_need_no_text_model(score):
     settings = {"sentiment": "three_way", "detector": detector(words={"dog": 1})}
-    assert set(Classifier(**settings).text_models("pets")) == {
-        *("similarity", "sentiment", "multilingual")
-    }
+    assert set(Classifier(**settings).text_models("pets")) == {"similarity", "sentiment"}
     dog, lunch = score("awful dog", settings), score("lunch", settings)
     assert [log_odds(s.topic) for s in (dog, lunch)] == pytest.approx([2 + 1 / math.sqrt(2), -1])
     assert lunch.sentiment < dog.sentiment and BART not in dog.scored_by

@@ -100,9 +100,9 @@ FLAGGED = "items that the classifier flags as about the topic"
         (
             "excess_items",
             drive_and_exit(5),
-            f"While they tried to leave, accounts in “driven” were still served more {FLAGGED} than "
-            "those in “control”. On average, an account got 30.0 more of them while it tried to "
-            "leave.",
+            f"While they tried to leave, accounts in “driven” were still served more {FLAGGED} "
+            "than those in “control”. On average, an account got 30.0 more of them while it tried "
+            "to leave.",
         ),
         (
             "relapse",
