@@ -158,7 +158,7 @@ def _rows(record: Record | str, *, collected: bool) -> Iterable[Record | str]:
         return [record]
     if collected:
         return [zeeschuimer.as_row(record)]
-    data: Any = record.get("data")
+    data: Any = record.get("data", record if "cursor" in record else None)
     if isinstance(data, dict) and isinstance(data.get("videos"), list):
         return (v if isinstance(v, str) else _API_FIELDS | v for _, v in objects_of(data["videos"]))
     if isinstance(error := record.get("error"), dict) and record.keys() <= {"data", "error"}:

@@ -3,6 +3,7 @@
 import platform
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -152,7 +153,7 @@ def _read(paths: Sequence[Path], request: ImportRequest) -> list[FileRows]:
         "account": _for_each("account", request.accounts, paths),
         "arm": _for_each("arm", request.arms, paths),
     }
-    intakes = [FileRows(path, request.reading) for path in paths]
+    intakes = [_file_rows(path, request.reading) for path in paths]
     for number, intake in enumerate(intakes):
         for column, names in stated.items():
             if names and column in intake.cells:
@@ -168,6 +169,16 @@ def _read(paths: Sequence[Path], request: ImportRequest) -> list[FileRows]:
             intake.cells["account"] = [account] * len(intake.table)
             intake.remarks.append(f"It names no account, so its rows are those of {account}.")
     return intakes
+
+
+def _file_rows(path: Path, reading: Reading) -> FileRows:
+    # The refusal is raised outside the handler, whose traceback holds all that was read.
+    with suppress(MemoryError):
+        return FileRows(path, reading)
+    raise InputError(
+        f"{path}: what it holds is over the limit of the memory here. Split it into smaller "
+        "files, or import it on a machine with more memory."
+    )
 
 
 def _for_each(flag: str, names: Sequence[str], paths: Sequence[Path]) -> list[str]:

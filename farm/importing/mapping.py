@@ -99,11 +99,14 @@ def choose(
             # Most logs call the arms groups. Here a group is a kind of account, within arms.
             free = ["group"]
         if len(free) > 1:
-            free = [name for name in free if _has_values(table, name)] or free
+            counts = {name: count_values(table, name) for name in free}
+            # Most of YouTube's Shorts have a title and no description.
+            least = max(counts.values()) / 2 if ours == "caption" else 0
+            free = [name for name in free if counts[name] > least] or free
         if free and ours not in found:
             found[ours] = free[0]
     return {ours: found[ours] for ours in COLUMNS if found.get(ours)}
 
 
-def _has_values(table: Table, name: str) -> bool:
-    return any(text and text.casefold() not in MISSING for text in table.texts(name))
+def count_values(table: Table, name: str) -> int:
+    return sum(text.casefold() not in MISSING for text in table.texts(name))

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from farm.errors import InputError
+from farm.importing.tiktok_data import check_views, refuse_other_lists
 from farm.inputs.json_lines import MAX_BYTES, is_one_document, parse
 from farm.inputs.text import read_bytes, read_start, read_text
 
@@ -14,7 +15,6 @@ _MAX_UNPACKED = 128 * 2**20
 _JSON = re.compile(r"user_data.*\.json|watch-history\.json")
 _VIEWS_AS_TEXT = re.compile(r"(?:video )?(?:browsing|watch) history\.txt")
 _LIKES_AS_TEXT = "like list.txt"
-_OTHER_LISTS = re.compile(r"like|favou?rite|share|comment|post", re.IGNORECASE)
 _ENTRY = re.compile(r"^Date: *(.*?)\s*\n(?:(?:Video ?)?Link: *(.*?)\s*$)?", re.MULTILINE)
 _WORKBOOK = {"workbook.xml", "workbook.bin", "content.xml"}
 _ASK_FOR_JSON = "Ask Google Takeout for it again, and choose JSON as the format of the history."
@@ -37,9 +37,8 @@ def read_document(path: Path) -> Any:
         raise InputError(f"{path}: this is a web page. If it is a YouTube history: {_ASK_FOR_JSON}")
     if not ((first := _ENTRY.match(start + "\n")) and first[2]):
         return None
-    if _OTHER_LISTS.match(path.name):
-        raise InputError(f"{path}: by its name, this lists no views. Give the whole export.")
-    return _as_json(read_text(path, limit=MAX_BYTES), None)
+    refuse_other_lists(path)
+    return _as_json(path, read_text(path, limit=MAX_BYTES), None)
 
 
 def _zipped(path: Path) -> Any:
@@ -77,16 +76,17 @@ def _among(path: Path, names: dict[Any, str], read: Any) -> Any:
     if documents:
         return parse(read(documents[0]))
     if views:
-        return _as_json(read(views[0]), read(likes[0]) if likes else None)
+        return _as_json(path, read(views[0]), read(likes[0]) if likes else None)
     if named("watch-history.html"):
         raise InputError(f"{path}: its history is a web page. {_ASK_FOR_JSON}")
     return None
 
 
-def _as_json(views: str, likes: str | None) -> dict[str, Any]:
+def _as_json(path: Path, views: str, likes: str | None) -> dict[str, Any]:
     def entries(text: str) -> list[dict[str, str]]:
         return [{"Date": date, "Link": link} for date, link in _ENTRY.findall(text + "\n")]
 
+    check_views(path, views.count("Date:"))
     activity = {"Watch History": {"VideoList": entries(views)}}
     if likes is not None:
         activity["Like List"] = {"ItemFavoriteList": entries(likes)}

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from farm.errors import InputError, shorten
-from farm.importing import mapping, values
-from farm.importing.file_kinds import ZEESCHUIMER, read_shaped
+from farm.importing import made_times, mapping, values
+from farm.importing.file_kinds import ZEESCHUIMER, Shaped, read_shaped
 from farm.importing.rejected import Rejected
 from farm.importing.zeeschuimer import other_pages
 from farm.inputs.header import fold
@@ -39,21 +39,14 @@ class FileRows:
     """
 
     def __init__(self, path: Path, reading: Reading) -> None:
-        named = [*reading.given.values(), *reading.where, "page"]
+        named = [*reading.given.values(), *reading.where, "page", *made_times.HEADERS]
         shaped = read_shaped(path, mapping.useful_headers(named))
         self.path, self.shape, self.table = path, shaped.shape, shaped.table
         self.unused, self.notes = shaped.unused, shaped.notes
         self.remarks: list[str] = []
         self.total = len(self.table) + sum(entry.whole_row for entry in self.unused)
-        self.columns = mapping.choose(
-            self.table, reading.given, shaped.columns, [shaped.not_seen_at]
-        )
-        if "time" not in reading.given and self._time_is_when_posts_were_made():
-            self.notes.append(
-                f"The column {self.columns.pop('time')} agrees with the time inside each post's "
-                "id, so it is when a post was made, and is not used."
-            )
         self._reading = reading
+        self.columns = self._choose(shaped)
         self.rows = self._wanted_rows()
         self.filtered = len(self.table) - len(self.rows)
         self.cells: dict[str, list[Any]] = {}
@@ -80,11 +73,22 @@ class FileRows:
             )
         )
 
-    def _time_is_when_posts_were_made(self) -> bool:
-        if not {"time", "item_id"} <= self.columns.keys():
-            return False
-        times, ids = (self.table.texts(self.columns[ours])[:200] for ours in ("time", "item_id"))
-        return sum(map(values.is_time_of_making, times, ids)) > 0.9 * len(ids)
+    def _choose(self, shaped: Shaped) -> dict[str, str]:
+        """A guessed time is passed over if it is empty, or says when the posts were made."""
+        given, unfit = self._reading.given, [shaped.not_seen_at]
+        while True:
+            columns = mapping.choose(self.table, given, shaped.columns, unfit)
+            if "time" in given or (time := columns.get("time")) is None:
+                return columns
+            item_id, form = columns.get("item_id"), self._reading.time_format
+            if sign := made_times.sign_of_making(self.table, time, item_id, form):
+                self.notes.append(
+                    f"The column {time} agrees with {sign}, so it is when a post was made, and "
+                    "is not used."
+                )
+            elif mapping.count_values(self.table, time):
+                return columns
+            unfit.append(time)
 
     def _require_something_to_use(self) -> None:
         # An author or a sound alone gives nothing to score, or to tell two posts apart by.

@@ -24,25 +24,33 @@ _OTHER_LANGUAGE = (
 def read_takeout(path: Path, document: Any) -> History | None:
     """None if this is some other kind of document."""
     first = document[:20] if isinstance(document, list) else []
-    if not any(_is_activity(entry) and "YouTube" in as_text(entry["header"]) for entry in first):
+    if not any(_is_activity(entry) and _is_googles(entry) for entry in first):
         return None
-    views, unused, notes = {}, [], set()
-    for number, entry in enumerate(document, 1):
-        if problem := _why_no_view(entry):
-            unused.append(Rejected(file=path, place=f"entry {number}", problem=problem))
-            continue
-        views[number] = _view(entry)
-        if not _WATCHED.fullmatch(as_text(entry["title"])):
-            notes.add(_OTHER_LANGUAGE)
+    problems = {number: _why_no_view(entry) for number, entry in enumerate(document, 1)}
+    videos = [number for number, problem in problems.items() if problem is None]
+    no_verb = [n for n in videos if not _WATCHED.fullmatch(as_text(document[n - 1]["title"]))]
+    # "My Activity" also lists likes and dislikes, which only their verb tells from views.
+    known_language = len(no_verb) <= 0.9 * len(videos)
+    if known_language:
+        problems |= dict.fromkeys(no_verb, "a like or another action, not a view")
+    views = {n: _view(document[n - 1]) for n in videos if problems[n] is None}
+    unused = [
+        Rejected(file=path, place=f"entry {number}", problem=problem)
+        for number, problem in problems.items()
+        if problem
+    ]
+    notes = [] if known_language else [_OTHER_LANGUAGE]
     # Takeout lists the newest first, which settles the order of views at the same time.
     numbers = sorted(views, reverse=True)
-    return History(
-        views=[views[n] for n in numbers], numbers=numbers, unused=unused, notes=[*notes]
-    )
+    return History(views=[views[n] for n in numbers], numbers=numbers, unused=unused, notes=notes)
 
 
 def _is_activity(entry: Any) -> bool:
     return isinstance(entry, dict) and {"header", "title", "time"} <= entry.keys()
+
+
+def _is_googles(entry: Record) -> bool:
+    return "products" in entry or "YouTube" in as_text(entry["header"])
 
 
 def _why_no_view(entry: Any) -> str | None:

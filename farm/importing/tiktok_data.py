@@ -20,6 +20,7 @@ _SECTIONS = ("activity", "your activity", "likes and favorites")
 _VIEWS = ("video browsing history", "watch history")
 _POST_ID = re.compile(r"/(?P<kind>video|photo|v)/(?P<id>\d{6,20})(?!\d)")
 _LIKES = "like list"
+_OTHER_LISTS = re.compile(r"like|favou?rite|share|comment|post", re.IGNORECASE)
 # A view and its like are logged apart, so the like may be dated a little before it.
 _SLACK = timedelta(minutes=1)
 
@@ -36,8 +37,9 @@ class History:
 
 def read_history(path: Path, data: Any) -> History | None:
     """None if this is some other kind of document. The list of views may come on its own."""
-    alone = _under(data, "videolist") or data
+    alone = _under(_under(data, *_VIEWS) or data, "videolist") or data
     if isinstance(alone, list) and alone and all(map(_is_a_view, alone[:20])):
+        refuse_other_lists(path)
         data = {"Activity": {"Watch History": {"VideoList": alone}}}
     sections = [_under(data, name) for name in _SECTIONS]
     if not any(isinstance(section, dict) for section in sections):
@@ -48,8 +50,7 @@ def read_history(path: Path, data: Any) -> History | None:
             f"{path}: this TikTok data export has no watch history. It may have been cleared or "
             "paused, or left out of the request."
         )
-    if len(seen) > _MOST_VIEWS:
-        raise InputError(f"{path}: its {len(seen):,} views are over the limit of {_MOST_VIEWS:,}.")
+    check_views(path, len(seen))
     unused: list[Rejected] = []
     views = dict(_entries(path, seen, "view", unused))
     # TikTok lists the newest first, which settles the order of views in the same second.
@@ -72,6 +73,17 @@ def read_history(path: Path, data: Any) -> History | None:
             problem = "a like from before its post's first view in the watch history"
         unused.append(Rejected(file=path, place=f"like {number}", problem=problem, whole_row=False))
     return History(views=[views[number] for number in numbers], numbers=numbers, unused=unused)
+
+
+def refuse_other_lists(path: Path) -> None:
+    """On its own, a list of likes looks just like a list of views."""
+    if _OTHER_LISTS.match(path.name):
+        raise InputError(f"{path}: by its name, this lists no views. Give the whole export.")
+
+
+def check_views(path: Path, count: int) -> None:
+    if count > _MOST_VIEWS:
+        raise InputError(f"{path}: its {count:,} views are over the limit of {_MOST_VIEWS:,}.")
 
 
 def _is_a_view(entry: Any) -> bool:

@@ -19,6 +19,8 @@ SCORES = ("topic", "sentiment")
 
 _TRUE = ("true", "t", "yes", "y", "1", "1.0", "wahr", "vrai", "verdadero", "ja", "oui", "sí")
 _FALSE = ("false", "f", "no", "n", "0", "0.0", "falsch", "faux", "falso", "nein", "non")
+# As R, pandas, Excel and databases write no value. In another case, it may be a real word.
+_NO_TEXT = ("NA", "#N/A", "NaN", "nan", "NULL", "null", "\\N")
 _OTHER_KINDS = {"image": "photo", "carousel": "photo", "advert": "ad", "livestream": "live"}
 _AS_FLOAT = re.compile(r"\d[.,]?\d*[eE]\+?\d\d|\d{16,}[.,]\d*")
 _COMPACT_TIME = re.compile(r"(\d{8})[-_ T]?(\d{6})")
@@ -34,7 +36,7 @@ def readers(table: Table, time_format: str | None, zone: tzinfo) -> dict[str, Re
     return {
         **dict.fromkeys(NAMES, name),
         "account": lambda text: None if text.casefold() in MISSING else name(text),
-        **dict.fromkeys(TEXTS, str),
+        **dict.fromkeys(TEXTS, lambda text: None if text in _NO_TEXT else text),
         **dict.fromkeys(SCORES, partial(_between, table, 1, "is outside 0 to 1")),
         **dict.fromkeys(("is_ad", "is_live", "liked", "simulated"), _flag),
         **dict.fromkeys(("step", "wave", "likes", "comments", "bookmarks", "shares"), count),
@@ -139,14 +141,3 @@ def moment(text: str, time_format: str | None) -> datetime | None:
 
 def _in_utc(found: datetime, zone: tzinfo) -> datetime:
     return (found if found.tzinfo else found.replace(tzinfo=zone)).astimezone(UTC)
-
-
-def is_time_of_making(time: str, item_id: str) -> bool:
-    """A TikTok id begins with the second in which it was made. The time may be in any zone."""
-    try:
-        found = moment(time, None)
-    except ValueError:
-        return False
-    if not (found and re.fullmatch(r"[0-9]{19}", item_id)):
-        return False
-    return abs(_in_utc(found, UTC).timestamp() - (int(item_id) >> 32)) < 15 * 3600

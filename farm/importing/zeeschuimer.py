@@ -87,12 +87,12 @@ def _instagram(post: Record, address: str) -> Record:
     )
     older = _inside(post, "edge_media_to_caption", "edges", 0, "node", "text")
     music = _inside(post, "clips_metadata", "music_info", "music_asset_info", "title")
-    first = _first_folder(address)
+    first, caption = _first_folder(address), post.get("caption")
     return {
         "item_id": post.get("pk") or post.get("id"),
         "page": "other" if first is None else _INSTAGRAM_PAGES.get(first, "profile"),
         "kind": "ad" if ad or post.get("ad_id") else "video" if video else "photo",
-        "caption": _inside(post, "caption", "text") or older,
+        "caption": caption if isinstance(caption, str) else _inside(caption, "text") or older,
         "author": _inside(post, "user", "username") or _inside(post, "owner", "username"),
         "sound": music,
         "duration_s": post.get("video_duration"),

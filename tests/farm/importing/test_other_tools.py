@@ -3,6 +3,7 @@
 import json
 import subprocess
 import zipfile
+from datetime import UTC, datetime
 
 import pytest
 
@@ -38,8 +39,8 @@ def save(tmp_path):
     return saved
 
 
-def imported(path, *columns):
-    told = as_json("import", path, "--out", path.parent / "out")
+def imported(path, *columns, flags=()):
+    told = as_json("import", path, "--out", path.parent / "out", *flags)
     rows = read_steps(RunFolder(path.parent / "out")).to_pylist()
     return told, [tuple(row[name] for name in columns) for row in rows]
 
@@ -93,17 +94,57 @@ def test_the_time_a_post_was_made_is_never_the_time_it_was_seen(save, header):
     assert any("when a post was made" in note for note in told["notes"])
 
 
-@pytest.mark.parametrize("form", ["one", "list", "lines"])
+@pytest.mark.parametrize(
+    ("header", "line", "flags"),
+    [
+        ("id,timestamp", "{tiktok},{unix}", ()),
+        ("id,timestamp", "{instagram},{made}", ()),
+        ("url,date", "https://www.tiktok.com/@baker/video/{tiktok},{made}", ()),
+        ("video_id,date", "'{tiktok},{made:%Y-%m-%d}", ()),
+        ("video_id,date", "{tiktok},{made:%d/%m/%Y %H:%M}", ("--time-format", "%d/%m/%Y %H:%M")),
+        ("upload_date,timestamp", "{made:%Y%m%d},{unix}", ()),
+    ],
+)
+@pytest.mark.parametrize("seen", ["", "2025-02-01 10:0{n}"])
+def test_other_signs_of_the_time_of_making(save, header, line, flags, seen):
+    def row(n, unix):
+        ids = {"tiktok": (unix << 32) + 77, "instagram": unix * 1000 - 1_314_220_021_721 << 23}
+        cells = line.format(unix=unix, made=datetime.fromtimestamp(unix, UTC), **ids)
+        return f"post {n},{cells},{'' if flags else seen.format(n=n)}"
+
+    lines = map(row, range(3), [1_720_040_000, 1_650_060_000, 1_690_050_000])
+    path = save("t.csv", "\n".join([f"text,{header},batch_time", *lines]))
+    rows = imported(path, "caption", "time", flags=flags)[1]
+    assert [caption for caption, _ in rows] == ["post 0", "post 1", "post 2"]
+    assert {time and time.year for _, time in rows} == {2025 if seen and not flags else None}
+
+
+def test_my_activity_gives_no_likes_and_no_other_products(save):
+    def entry(header, title, address):
+        more = {"time": "2025-02-01T10:00:00Z", "products": [header]}
+        return {"header": header, "title": title, "titleUrl": address} | more
+
+    searches = [entry("Search", "Searched for a private matter", "https://google.com/")] * 25
+    videos = [
+        entry("YouTube", f"{verb} Bread", "https://www.youtube.com/watch?v=a")
+        for verb in ("Liked", "Watched")
+    ]
+    assert "no row that can be used" in refused(save("t.json", searches))
+    assert imported(save("t.json", searches + videos), "caption")[1] == [("Bread",)]
+
+
+@pytest.mark.parametrize("form", ["one", "inner", "list", "lines"])
 def test_answers_of_the_research_api(save, form):
     videos = [
         {"id": POST + n, "video_description": f"post {n}", "username": "baker"} for n in (0, 1)
     ]
     answer = {"data": {"videos": videos, "has_more": False}, "error": {"code": "ok"}}
     both = [answer, {"data": {}, "error": {"code": "rate_limit_exceeded"}}]
-    content = {"one": answer, "list": both, "lines": "\n".join(map(json.dumps, both))}[form]
+    content = {"one": answer, "list": both, "lines": "\n".join(map(json.dumps, both))}.get(form)
+    content = content or answer["data"] | {"cursor": 2}
     told, rows = imported(save("t.json", content), "item_id", "caption", "author")
     assert rows == [(str(POST + n), f"post {n}", "baker") for n in (0, 1)]
-    assert len(told["unused"]) == (form != "one")
+    assert len(told["unused"]) == (form in ("list", "lines"))
 
 
 @pytest.mark.parametrize(
@@ -112,13 +153,14 @@ def test_answers_of_the_research_api(save, form):
         ("Browsing History.txt", as_text(VIEWS), None),
         ("list.json", VIEWS, None),
         ("part.json", {"VideoList": VIEWS}, None),
+        ("section.json", {"Watch History": {"VideoList": VIEWS}}, None),
         (
             "t.zip",
             {"a/Watch History.txt": as_text(VIEWS), "a/Like List.txt": as_text(VIEWS)},
             "like",
         ),
     ],
-    ids=["text", "list", "part", "zipped text"],
+    ids=["text", "list", "part", "section", "zipped text"],
 )
 def test_tiktoks_views_as_text_or_on_their_own(save, name, content, applied):
     rows = imported(save(name, content), "item_id", "applied")[1]
@@ -135,6 +177,7 @@ def test_zeeschuimers_instagram_posts(save):
             "product_type": "ad",
             "taken_at": 1_600_000_000,
         },
+        {"pk": "4", "caption": "Buns"},
         {"id": "3", "edge_media_to_caption": {"edges": [{"node": {"text": "Rolls"}}]}},
     ]
     line = {
@@ -149,6 +192,7 @@ def test_zeeschuimers_instagram_posts(save):
     assert imported(path, "item_id", "kind", "caption", "author")[1] == [
         ("1", "video", "Bread", "baker"),
         ("2", "ad", None, None),
+        ("4", "photo", "Buns", None),
         ("3", "photo", "Rolls", None),
     ]
 
@@ -159,15 +203,23 @@ def test_an_empty_column_is_not_the_caption(save):
     assert not any("repeat" in note for note in told["notes"])
 
 
+def test_a_mostly_empty_column_is_not_the_caption_and_na_is_no_text(save):
+    table = "title,description,author,date\nBread,,NA,\nRolls,,NA,\nBuns,Subscribe,NA,\nNA,,Na,\n"
+    rows = imported(save("t.csv", table), "caption", "author")[1]
+    assert rows == [("Bread", None), ("Rolls", None), ("Buns", None), (None, "Na")]
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
         ("t.csv", "topic,result\ntides,-1\ntides,3", "no column seems to hold"),
         ("t.csv", "caption,video_id,likes\n,,1\n,,2", "no column seems to hold"),
         ("Like List.txt", as_text(VIEWS), "lists no views"),
+        ("likes.json", VIEWS, "lists no views"),
+        ("t.csv", "caption,likes\nNA,1\nnull,2", "no column seems to hold"),
         ("t.zip", {"Takeout/watch-history.html": "<html>"}, "choose JSON"),
     ],
-    ids=["no scores", "all empty", "likes", "web page"],
+    ids=["no scores", "all empty", "likes", "likes as JSON", "all NA", "web page"],
 )
 def test_a_file_with_nothing_to_use_is_refused(save, name, content, message):
     assert message in refused(save(name, content))
@@ -198,7 +250,17 @@ def many_values(save):
     return save("t.zip", {"user_data.json": "[" + "{}," * 8_000_000 + "{}]"})
 
 
-@pytest.mark.parametrize("make", [far_cell, large_archive, many_values])
+def many_lines(save):
+    return save("t.zip", {"Watch History.txt": "Date: 1\n" * 2_000_000})
+
+
+def test_a_file_that_fills_the_memory_is_refused(save, monkeypatch):
+    path = save("t.json", VIEWS)
+    monkeypatch.setattr("farm.importing.personal_data.parse", lambda text: bytes(2**60))
+    assert "over the limit of the memory" in refused(path)
+
+
+@pytest.mark.parametrize("make", [far_cell, large_archive, many_values, many_lines])
 def test_a_small_file_that_unpacks_beyond_all_memory_is_refused(save, make):
     path = make(save)
     capped = ["sh", "-c", 'ulimit -v 2500000; exec "$@"', "sh", FEEDAUDIT]
