@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from farm.data.columns import COLUMNS, Privacy, names_of
-from farm.export.names import name_pattern, plain_name, spellings, squashed
+from farm.export.names import NamePattern, plain_name, spellings, squashed
 
 MASK = "[erased]"
 
@@ -33,7 +33,7 @@ class Creator:
             self._items.add(post.get("fingerprint"))
             words.update(filter(None, map(post.get, names_of(Privacy.TEXT))))
             written |= spellings(post["author"], post.get("sound"))
-        self._names, self._named = set(map(plain_name, names)), name_pattern(written)
+        self._names, self._named = set(map(plain_name, names)), NamePattern(written)
         own = sorted(filter(_is_distinctive, words), key=len, reverse=True)
         self._copied = re.compile("|".join(map(re.escape, own))) if own else None
         # It is never stored, so no replacement can be traced back.

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from farm import files
 from farm.data.columns import Privacy, names_of
 from farm.errors import InputError
-from farm.export.names import name_pattern, plain_name, spellings
+from farm.export.names import NamePattern, all_bare_letters, bare_letters, plain_name, spellings
 from farm.inputs.text import read_bytes
 
 _IDENTITIES = (Privacy.CREATOR, Privacy.SOUND, Privacy.POST, Privacy.ITEM)
@@ -117,9 +117,7 @@ def _without_own_names(steps: pa.Table) -> pa.Table:
     for column in names_of(Privacy.TEXT):
         if steps[column].null_count == len(steps):
             continue
-        # Few texts hold the name, and this finds those far faster than a pattern for each author.
-        folded = pc.utf8_lower(pc.utf8_normalize(steps[column], "NFKC"))
-        letters = pc.replace_substring_regex(folded, r"[^\pL\pN]", "").to_pylist()
+        letters = all_bare_letters(steps[column])
         named = [
             row
             for row, (text, own) in enumerate(zip(letters, names, strict=True))
@@ -128,7 +126,7 @@ def _without_own_names(steps: pa.Table) -> pa.Table:
         if named:
             texts = steps[column].to_pylist()
             for row in named:
-                texts[row] = _outside_mentions(name_pattern(names[row]), texts[row])
+                texts[row] = _outside_mentions(NamePattern(names[row]), texts[row])
             position = steps.schema.get_field_index(column)
             steps = steps.set_column(position, steps.field(column), pa.array(texts, pa.string()))
     return steps
@@ -138,11 +136,10 @@ def _without_own_names(steps: pa.Table) -> pa.Table:
 def _names_of(author: str | None, sound: str | None) -> dict[str, str]:
     """Each spelling, with its letters alone."""
     found = spellings(author, sound) if author and plain_name(author) else ()
-    lower = {name: unicodedata.normalize("NFKC", name).lower() for name in found}
-    return {name: "".join(filter(str.isalnum, text)) for name, text in lower.items()}
+    return {name: bare_letters(name) for name in found}
 
 
-def _outside_mentions(name: re.Pattern[str], text: str) -> str:
+def _outside_mentions(name: NamePattern, text: str) -> str:
     """Mentions and links get pseudonyms of their own, which must agree between posts."""
     parts, end = [], 0
     for match in _NAMING.finditer(text):

@@ -17,6 +17,12 @@ POSTS = [
     ),
     ("Mira Oak | plants", "#miraoak ferns", "#[creator] ferns"),
     ("Sam", "the same #sam, and #seaotter", "the same #[creator], and #[creator]"),
+    ("Zoé Martin", "#zoemartin by Zoe\u0301\u00a0Martin!", "#[creator] by [creator]!"),
+    ("zoemartin", "Ça, c'est Zoé  Martin", "Ça, c'est [creator]"),
+    ("Ana Fern", "ﬁne: 𝐀𝐧𝐚 𝐅𝐞𝐫𝐧 Ａｎａ\u200bＦｅｒｎ", "ﬁne: [creator] [creator]"),
+    ("Mia❤️", "#mia in Miami", "#[creator] in Miami"),
+    ("Tom & O'Hara", "#tomandohara Tom&O’Hara", "#[creator] [creator]"),
+    ("Weiß Yıldız", "#WEISSYILDIZ #weißyıldız", "#[creator] #[creator]"),
     ("Lee", "with Jo Real", "with Jo Real"),
 ]
 
