@@ -31,7 +31,8 @@ def whole_journal(path: Path, other: bytes = b"") -> bytes:
         others = {}
     lines = others | own
     # A whole line that cannot be read was a record too, even at the end.
-    last = content.split(b"\n")[-2:-1]
+    # An empty line, such as an editor leaves there, was none.
+    last = [line for line in content.split(b"\n")[:-1] if line.strip()][-1:]
     unread = not sound and last and not (parse(last[0]) or _recovered(last[0]))
     least = max(own, default=-1) + 2 if unread else 0
     for number in range(max(max(lines, default=-1) + 1, least)):
@@ -61,6 +62,19 @@ def mend_both(folder: RunFolder, session_id: str) -> None:
             journal.parent.mkdir(exist_ok=True)
             with files.replacing(journal) as draft:
                 draft.write_bytes(whole)
+
+
+def check_copies_agree(folder: RunFolder, session_id: str) -> None:
+    """In a journal from before checksums, nothing shows which of two readable records is true."""
+    paths = folder.journal(session_id), folder.spool(session_id)
+    ours, theirs = map(read_copy, paths)
+    if ours.startswith(theirs) or theirs.startswith(ours):
+        return
+    own, others = _lines(ours)[0], _lines(theirs)[0]
+    for number, line in own.items():
+        if not has_checksum(line) and parse(others.get(number, line)) != parse(line):
+            advice = "Nothing shows which is right. Move the wrong copy aside, and try again."
+            raise damaged(paths[0], number, f"differs from that in {paths[1]}", advice)
 
 
 def cut_at_damage(path: Path) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from farm import files
 from farm.data.folder import RunFolder, check_unused
 from farm.data.manifest import FILE_NAME, Manifest, read_run, write_manifest
-from farm.data.mending import read_copy, whole_journal
+from farm.data.mending import check_copies_agree, read_copy, whole_journal
 from farm.data.order_log import add_orders, read_order_log
 from farm.data.rebuild import rebuild
 from farm.data.seal import check_sources
@@ -38,6 +38,8 @@ def merge_runs(runs: Sequence[Path], out: Path) -> Manifest:
         _check_one_study(known)
         for run, manifest in known.items():
             check_sources(RunFolder(run), manifest, _whole_records)
+            for assignment in manifest.sessions:
+                check_copies_agree(RunFolder(run), assignment.session_id)
         journals = _longest_journals(known)
         manifest = _joined(list(known.values()))
         target = out

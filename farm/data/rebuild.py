@@ -11,7 +11,7 @@ from farm.data.columns import fold_rows
 from farm.data.events import write_events
 from farm.data.folder import RunFolder
 from farm.data.manifest import Manifest, read_run
-from farm.data.mending import mend_both
+from farm.data.mending import check_copies_agree, mend_both
 from farm.data.order_log import order_events
 from farm.data.parts import as_table, compact, count_rows, list_parts, replace_steps
 from farm.data.pathway import Pathway
@@ -28,6 +28,7 @@ def rebuild_run(run: Path) -> None:
     manifest, folder = read_run(run), RunFolder(run)
     with folder.lock():
         for assignment in manifest.sessions:
+            check_copies_agree(folder, assignment.session_id)
             mend_both(folder, assignment.session_id)
         readable = 0
         for part in list_parts(folder):

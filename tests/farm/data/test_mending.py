@@ -11,6 +11,7 @@ from farm.data.manifest import read_manifest, write_manifest
 from farm.data.mending import mend
 from farm.data.parts import read_steps
 from tests.bench import Bench, assert_sound
+from tests.command import ROOT
 from tests.labelled_run import as_json, command
 
 LINES = "".join(stamped({"n": n, "text": f'a "b" {n}'}) + "\n" for n in range(6)).encode()
@@ -72,6 +73,25 @@ def test_a_rebuild_and_a_merge_mend_from_the_spool_and_damage_to_both_is_an_erro
     before = journal.read_bytes()
     assert "no other copy here has it" in command("verify", run, "--rebuild", status=1)
     assert journal.read_bytes() == before
+
+
+@pytest.mark.parametrize("copy", ["journal", "spool"])
+def test_an_empty_last_line_is_no_lost_record(bench, copy):
+    path = getattr(bench.folder, copy)("s0001")
+    path.write_bytes((whole := path.read_bytes()) + b"\n")
+    assert as_json("verify", bench.folder.path, "--rebuild")["ok"] and path.read_bytes() == whole
+
+
+def test_old_copies_that_disagree_are_neither_rebuilt_from_nor_merged(tmp_path):
+    folder = RunFolder(shutil.copytree(ROOT / "tests/format-1/run", tmp_path / "run"))
+    journal, before = folder.journal("s0001"), read_steps(folder)
+    journal.write_bytes(journal.read_bytes().replace(b'"caption":"', b'"caption":"x', 1))
+    assert "differs from" in command("verify", folder.path, "--rebuild", status=1)
+    assert "differs from" in command("merge", folder.path, "--out", tmp_path / "all", status=1)
+    assert read_steps(folder) == before
+    journal.unlink()
+    assert as_json("verify", folder.path, "--rebuild")["ok"]
+    assert read_steps(folder)["caption"] == before["caption"]
 
 
 def test_a_clusters_collector_asks_for_what_follows_the_damage(bench):
