@@ -1,9 +1,11 @@
 """A filtered export's manifest and labels, without the accounts, labs and arms left out."""
 
 import json
+from itertools import count
 from pathlib import Path
 
 from farm.data.manifest import Manifest
+from farm.study.arms import Arm
 from farm.study.plan import Assignment
 
 
@@ -13,8 +15,7 @@ def narrowed(manifest: Manifest) -> Manifest:
         return manifest
     campaign, plan, imported = manifest.campaign, manifest.sessions, manifest.imported
     sessions, labs = {a.session_id for a in plan}, {a.lab for a in plan}
-    # A placebo arm is defined by the arm whose rate it follows.
-    arms = {name for a in plan for name in (a.arm, campaign.arms[a.arm].rate_of)}
+    arms = {a.arm for a in plan}
     control = campaign.analysis.control
     analysis = campaign.analysis.model_copy(
         update={"control": control if control in arms else None}
@@ -24,7 +25,7 @@ def narrowed(manifest: Manifest) -> Manifest:
         notes = [note for note in imported.notes if not any(name in note for name in gone)]
         imported = imported.model_copy(update={"notes": notes})
     seeds = {"campaign", *(f"lab:{lab}" for lab in labs)}
-    kept_arms = {name: arm for name, arm in campaign.arms.items() if name in arms}
+    kept_arms = _kept_arms(campaign.arms, arms)
     return manifest.model_copy(
         update={
             "campaign": campaign.model_copy(update={"arms": kept_arms, "analysis": analysis}),
@@ -37,6 +38,18 @@ def narrowed(manifest: Manifest) -> Manifest:
             "app_versions": {s: v for s, v in manifest.app_versions.items() if s in sessions},
         }
     )
+
+
+def _kept_arms(arms: dict[str, Arm], held: set[str]) -> dict[str, Arm]:
+    """A placebo is defined by the arm whose rate it follows, so that stays under another name."""
+    kept = {name: arm for name, arm in arms.items() if name in held}
+    unused = (name for n in count(1) if (name := f"not exported {n}") not in arms)
+    followed = dict.fromkeys(a.rate_of for a in kept.values() if a.rate_of)
+    new = {name: next(unused) for name in followed if name not in held}
+    for name, arm in kept.items():
+        if arm.rate_of in new:
+            kept[name] = arm.model_copy(update={"rate_of": new[arm.rate_of]})
+    return kept | {new[name]: arms[name].model_copy(update={"queries": []}) for name in new}
 
 
 def _names(plan: list[Assignment]) -> set[str]:

@@ -202,7 +202,7 @@ def try_own_policies(arms: Mapping[str, Arm], goal_of: Callable[[str], agents.Go
 
 
 def check_phases(arms: Mapping[str, Arm], phases: Sequence[Phase]) -> None:
-    """Raise FormError if an arm's keys lack their phase, or a search phase lacks its queries."""
+    """Raise FormError if an arm's keys lack their phase, or do not fit in it."""
     search = next((phase for phase in phases if phase.kind.searches), None)
     for name, arm in arms.items():
         if arm.exit_by and not any("by" in phase.kind.keys for phase in phases):
@@ -216,6 +216,11 @@ def check_phases(arms: Mapping[str, Arm], phases: Sequence[Phase]) -> None:
                 f"phase has {search.steps}.",
                 *("arms", name, "queries"),
             )
+
+
+def check_someone_searches(arms: Mapping[str, Arm], phases: Sequence[Phase]) -> None:
+    """Not for a manifest, since an export may leave out every arm that searched."""
+    search = next((phase for phase in phases if phase.kind.searches), None)
     if search and not any(arm.queries for arm in arms.values()):
         problem = "a search phase needs an arm with `queries`."
         raise FormError(problem, "phases", phases.index(search))

@@ -24,7 +24,7 @@ from farm.phones.profile import (
     unknown_app,
 )
 from farm.study.about import About
-from farm.study.arms import Arm, check_arms, check_phases, try_own_policies
+from farm.study.arms import Arm, check_arms, check_phases, check_someone_searches, try_own_policies
 from farm.study.classifier import Classifier
 from farm.study.declaration import Analysis
 from farm.study.goals import Goal, dimension_of, scorable
@@ -117,6 +117,7 @@ class Campaign(Form):
             raise FormError("ask for a fresh start with `fresh_start: true`.", "set_up")
         self._check_caps()
         if info.context:
+            check_someone_searches(self.arms, self.phases)
             try_own_policies(self.arms, self.agent_goal)
         return self
 

@@ -7,7 +7,9 @@ import pytest
 
 from farm.data.manifest import read_manifest, write_manifest
 from farm.inputs.table import read_table
+from tests.bench import Bench
 from tests.labelled_run import RATES, answered, as_json, command, make_run, save
+from tests.studies import steps, write_csv
 
 POSTS = [
     (
@@ -60,6 +62,29 @@ def test_a_filtered_export_names_nothing_that_it_leaves_out(tmp_path):
     assert [name for name in ("hidden_arm", *gone) if name in held] == []
     found = as_json("analyze", out)
     assert found["integrity"] != "failed" and found["comparisons"][0]["corrected"]["ratio"] > 1
+
+
+def test_an_export_of_a_placebo_can_be_read_and_does_not_name_the_arm_it_follows(tmp_path):
+    arms = {
+        "hidden_arm": {"policy": "threshold", "queries": ["hidden query"]},
+        "placebo": {"policy": "random_likes", "rate_of": "hidden_arm"},
+        "control": {"policy": "control"},
+    }
+    phases = [{"name": "search", "steps": 1}, {"name": "drive", "steps": 4}]
+    Bench(tmp_path / "run", arms=arms, phases=phases).finish()
+    out = tmp_path / "out"
+    command("export", tmp_path / "run", "--out", out, "--arm", "placebo,control", "--format", "csv")
+    assert [path.name for path in out.iterdir() if "hidden" in path.read_text()] == []
+    assert len(as_json("analyze", out)["comparisons"]) == 1
+
+
+def test_an_export_of_one_lab_names_no_other(tmp_path):
+    labs = ("north", "hidden")
+    rows = [row | {"lab": lab, "account": lab + row["account"]} for lab in labs for row in steps()]
+    command("import", write_csv(tmp_path / "t.csv", rows), "--out", tmp_path / "in")
+    out = tmp_path / "out"
+    command("export", tmp_path / "in", "--out", out, "--lab", "north", "--format", "csv")
+    assert [path.name for path in out.iterdir() if "hidden" in path.read_text()] == []
 
 
 @pytest.fixture(scope="module")
