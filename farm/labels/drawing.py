@@ -12,12 +12,11 @@ from farm.data.manifest import Manifest, read_manifest
 from farm.errors import InputError
 from farm.labels import sampling, store
 from farm.labels.codebook import codebook
-from farm.labels.posts import Posts, window_posts
+from farm.labels.posts import Posts, intact_study, window_posts
 from farm.labels.sheet import Row, Sheet, check_free, write_sheet
 from farm.labels.store import Modality, Question, Sample
 from farm.steps.on_goal import goal_score
 from farm.steps.read import stored_screenshot
-from farm.steps.study import read_study
 
 _SHOWN = {
     "caption": ("caption",),
@@ -98,7 +97,7 @@ def draw_sheet(path: Path, request: SampleRequest) -> Draw:
             f"{path}: it was imported with no goal, so there is nothing to ask a labeller. Import "
             "it with --topic or --sentiment, and --keep-scores if the table has scores of its own."
         )
-    study = read_study(path)
+    study = intact_study(path)
     posts = window_posts(study, manifest, ("session_id", "arm", "item_id", "sound", *SCORED_TEXTS))
     if not len(posts):
         window = study.schedule.window_words

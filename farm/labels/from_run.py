@@ -16,10 +16,9 @@ from farm.labels.answers import read_sheets
 from farm.labels.correction import RunLabels
 from farm.labels.groupings import spelt_alike
 from farm.labels.items import Items
-from farm.labels.posts import window_posts
+from farm.labels.posts import intact_study, window_posts
 from farm.labels.sampling import code_rows, read_sample
 from farm.labels.store import Answers, Label
-from farm.steps.study import read_study
 from stats.bias import FEWEST_AUTHORS
 
 _COLUMNS = ("arm", "group", "author", "caption", "full_caption", "transcript", "sound", "language")
@@ -39,7 +38,7 @@ def run_items(
     sample = read_sample(path, manifest)
     if sample is None:
         raise InputError(f"{path}: it has no sample yet. Draw one with `feedaudit label`.")
-    posts = window_posts(read_study(path), manifest, (*_COLUMNS, "scored_by"))
+    posts = window_posts(intact_study(path), manifest, (*_COLUMNS, "scored_by"))
     captions, texts = posts.captions(), posts.table.texts
     if sheets:
         shown = {code: captions[row] for code, row in code_rows(sample, posts).items()}

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from farm.data.manifest import Manifest
+from farm.errors import FeedauditError
 from farm.inputs.table import Table
+from farm.steps.integrity import ADVICE
 from farm.steps.read import stored_rows
-from farm.steps.study import Study
+from farm.steps.study import Study, read_study
 from stats.design import Floats
 
 
@@ -37,6 +40,14 @@ class Posts:
         """The fullest that there is."""
         shown = zip(self.table.texts("full_caption"), self.table.texts("caption"), strict=True)
         return [full or short for full, short in shown]
+
+
+def intact_study(path: Path) -> Study:
+    """Samples and error rates from changed steps would outlast the steps' repair."""
+    study = read_study(path)
+    if failure := study.integrity.failure:
+        raise FeedauditError(f"{path}: its steps cannot be used. {failure} {ADVICE}")
+    return study
 
 
 def window_posts(study: Study, manifest: Manifest, columns: Sequence[str] = ()) -> Posts:

@@ -19,12 +19,11 @@ from farm.errors import InputError
 from farm.labels import sampling, store
 from farm.labels.codebook import codebook
 from farm.labels.drawing import SampleRequest, screenshots
-from farm.labels.posts import window_posts
+from farm.labels.posts import intact_study, window_posts
 from farm.labels.sheet import Row, Sheet, check_free, write_sheet
 from farm.labels.store import Label
 from farm.labels.votes import truths
 from farm.scoring.models import Post, ask_all, local_pool
-from farm.steps.study import read_study
 from farm.study import seeds
 from farm.study.classifier import Classifier
 from stats.design import Flags, Floats
@@ -37,7 +36,7 @@ class RunPosts:
     """The distinct posts of a run's analysed window, each with a code for sheets."""
 
     def __init__(self, path: Path, manifest: Manifest) -> None:
-        self.window = window_posts(read_study(path), manifest, (*_COLUMNS, *SCORED_TEXTS))
+        self.window = window_posts(intact_study(path), manifest, (*_COLUMNS, *SCORED_TEXTS))
         texts, run = self.window.table.texts, sampling.run_key(manifest)
         sounds = texts("sound") if manifest.kind != "export" else [""] * len(self.window)
         words = map(fullest_text, *map(texts, SCORED_TEXTS))

@@ -35,7 +35,7 @@ _SEALED_AGAIN = {
 
 
 def check_integrity(path: Path, manifest: Manifest | None) -> Integrity:
-    """A table and an import have no run behind them, so nothing to be checked against."""
+    """A table and an import have no run behind them, so an import's rows are only counted."""
     if manifest is None:
         return Integrity()
     erased = [
@@ -44,7 +44,11 @@ def check_integrity(path: Path, manifest: Manifest | None) -> Integrity:
         for erasure in manifest.erasures
     ]
     if manifest.imported:
-        return Integrity(notes=erased)
+        rows = count_rows(RunFolder(path)) if manifest.kind == "import" else manifest.steps
+        if rows == manifest.steps:
+            return Integrity(notes=erased)
+        problem = f"steps/ has {rows:,} rows of the {manifest.steps:,} imported, so import again"
+        return Integrity(status="failed", problems=[problem])
     if manifest.exported:
         found = manifest.exported.run_integrity or Integrity(
             notes=["This export was made without a check of its run's steps against a seal."]
@@ -56,6 +60,10 @@ def check_integrity(path: Path, manifest: Manifest | None) -> Integrity:
     if problems := [*manifest.changed_declaration(), *found.problems, *problems]:
         return Integrity(status="failed", problems=problems)
     return found
+
+
+def warning_of(integrity: Integrity) -> str | None:
+    return integrity.failure and f"{integrity.failure} No figure here can be relied on. {ADVICE}"
 
 
 def _changed_in_export(path: Path) -> list[str]:

@@ -18,7 +18,7 @@ from farm.inputs.table import Table
 from farm.steps.feeds import LABELS, AccountSteps, flags, phase_of, split_feeds
 from farm.steps.found_phases import found_schedule
 from farm.steps.frames import unread_frames
-from farm.steps.integrity import ADVICE, check_integrity
+from farm.steps.integrity import check_integrity, warning_of
 from farm.steps.quality import QUALITY_COLUMNS, ArmQuality, Footprint, arm_quality, footprint
 from farm.steps.read import manifest_of, parquet_parts, rows_of, stored_rows, stored_steps
 from farm.steps.served import POST_COLUMNS, Served, read_served
@@ -176,8 +176,8 @@ def read_study(path: Path, *, drive_steps: int | None = None) -> Study:
         schedule = _as_found(path, feeds, drive_steps)
     notes = [*_other_phases(table), *hours_apart(table, feeds, schedule)]
     notes += [*of_frames, *integrity.notes]
-    if integrity.failure:
-        notes.insert(0, f"WARNING: {integrity.failure} No figure here can be relied on. {ADVICE}")
+    if warning := warning_of(integrity):
+        notes.insert(0, f"WARNING: {warning}")
     if simulated.any() and not simulated.all():
         notes.append("Virtual and real labs are pooled here, so the figures describe neither.")
     del table

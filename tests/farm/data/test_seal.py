@@ -83,6 +83,24 @@ def test_an_edited_run_fails_and_is_not_exported(run, tmp_path, problem):
     command("verify", run, status=1)
 
 
+def test_edited_steps_are_not_labelled_validated_or_shown_without_a_warning(run, tmp_path):
+    command("label", run, "--out", sheet := tmp_path / "sheet.csv")
+    edit_scores(run)
+    for words in (
+        ("label", run, "--out", tmp_path / "again.csv"),
+        ("validate", run, sheet, "--stored-scores"),
+        ("pathway", run, "--account", read_manifest(run).plan[0].account),
+    ):
+        assert "part-000000.parquet has changed" in command(*words, status=1)
+
+
+def test_an_import_that_has_lost_rows_fails(run, tmp_path):
+    command("import", run / "steps", "--out", tmp_path / "in", "--keep-scores")
+    (part,) = list_parts(RunFolder(tmp_path / "in"))
+    pq.write_table(pq.read_table(part).slice(0, 150), part)
+    assert "150 rows of the 160" in command("analyze", tmp_path / "in", status=1)
+
+
 def test_an_export_carries_its_runs_final_hash_and_notices_its_own_edits(run, tmp_path):
     final = as_json("verify", run)["final_hash"]
     exported = as_json("export", run, "--out", tmp_path / "out")
