@@ -154,6 +154,15 @@ def test_the_apps_words_stay_out_of_a_caption(shown, caption, cut):
     assert (item.caption, item.truncated) == (caption, cut)
 
 
+@pytest.mark.parametrize("avatar", ["Profil Léa Four", "Profil de Léa Four"])
+@pytest.mark.parametrize("caption", ["Pain…\u2060plus", "Pain… plus | Voir la traduction"])
+def test_a_french_post_with_no_title_is_named_by_its_avatar(avatar, caption):
+    buttons = rail(avatar, "Lire ou ajouter des commentaires.", "Partager une vidéo.")
+    page = view(*buttons, view(id="desc", text=caption, box=CAPTION), id="view_rootview")
+    item = read("tiktok", *tiktok(page, tab="Pour toi")).item
+    assert (item.author, item.caption, item.truncated) == ("Léa Four", "Pain", True)
+
+
 @pytest.mark.parametrize("text", ["Subscribe", "Use this sound", "Includes paid promotion"])
 def test_a_short_with_no_title_has_no_caption(text):
     assert read("youtube", *short(view(desc=text, box=CAPTION))).item.caption is None
