@@ -115,6 +115,8 @@ def test_a_preloaded_page_is_not_read(box):
         "tiktok", *tiktok(tiktok_post(badge("Ad"), caption="Next", box=box), tiktok_post())
     )
     assert (screen.item.kind, screen.item.caption) == ("video", "Bread rising")
+    screen = read("tiktok", *tiktok(tiktok_post(caption="Next", box=box), tiktok_post(badge("Ad"))))
+    assert (screen.item.kind, screen.item.caption) == ("ad", "Bread rising")
 
 
 def test_a_page_with_no_id_is_a_card_even_beside_a_preloaded_post():
