@@ -115,6 +115,8 @@ def test_a_preloaded_page_is_not_read(box):
         "tiktok", *tiktok(tiktok_post(badge("Ad"), caption="Next", box=box), tiktok_post())
     )
     assert (screen.item.kind, screen.item.caption) == ("video", "Bread rising")
+    screen = read("tiktok", *tiktok(tiktok_post(caption="Next", box=box), tiktok_post(badge("Ad"))))
+    assert (screen.item.kind, screen.item.caption) == ("ad", "Bread rising")
 
 
 def test_a_page_with_no_id_is_a_card_even_beside_a_preloaded_post():
@@ -152,6 +154,15 @@ def test_what_is_loading_sliding_or_a_reminder_is_no_card():
 def test_the_apps_words_stay_out_of_a_caption(shown, caption, cut):
     item = read("tiktok", *tiktok(tiktok_post(caption=shown))).item
     assert (item.caption, item.truncated) == (caption, cut)
+
+
+@pytest.mark.parametrize("avatar", ["Profil Léa Four", "Profil de Léa Four"])
+@pytest.mark.parametrize("caption", ["Pain…\u2060plus", "Pain… plus | Voir la traduction"])
+def test_a_french_post_with_no_title_is_named_by_its_avatar(avatar, caption):
+    buttons = rail(avatar, "Lire ou ajouter des commentaires.", "Partager une vidéo.")
+    page = view(*buttons, view(id="desc", text=caption, box=CAPTION), id="view_rootview")
+    item = read("tiktok", *tiktok(page, tab="Pour toi")).item
+    assert (item.author, item.caption, item.truncated) == ("Léa Four", "Pain", True)
 
 
 @pytest.mark.parametrize("text", ["Subscribe", "Use this sound", "Includes paid promotion"])
