@@ -9,6 +9,7 @@ import pytest
 
 from classifiers import MediaError, ModelError, audio
 from classifiers.checkpoints import fetch
+from classifiers.known import MULTILINGUAL
 from classifiers.recipe import probability
 from tests.command import ROOT, SMALL_TEXT_MODEL
 
@@ -74,6 +75,42 @@ def test_half_precision_is_close_and_an_odd_variant_runs_as_it_is(caplog):
     assert engine.run(texts).numpy() == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize("attention", [["p2c", "c2p"], ["c2p"]], ids=["packed", "as it is"])
+def test_a_bare_encoder_gives_the_mean_token_of_each_layer(attention):
+    import torch
+
+    from classifiers.engine import Engine
+
+    model, texts, _ = random_model("deberta-v2", pos_att_type=attention, output_hidden_states=True)
+    with torch.inference_mode():
+        states = [model.base_model(torch.tensor([ids])).hidden_states[1:] for ids, _ in texts]
+    expected = np.array([[layer[0].mean(dim=0) for layer in own] for own in states])
+    engine = Engine(model.base_model, texts[:2], device="cpu")
+    assert engine.packed == ("p2c" in attention)
+    assert engine.run(texts).numpy() == pytest.approx(expected, abs=1e-4)
+
+
+def test_three_way_tells_negative_from_neutral_and_positive_in_four_languages():
+    from classifiers import three_way
+    from classifiers.nli import ThreeWayModel
+
+    negative = [
+        "I feel so lonely and nothing ever gets better",
+        "Ich hasse diesen schrecklichen Tag",
+        "Je suis tellement triste et fatiguée de tout",
+        "Odio mi vida, todo me sale mal",
+    ]
+    others = [
+        "The bus leaves the station at nine",
+        "Der Kurs beginnt am Montag um acht Uhr",
+        "Quelle belle journée, merci à tous",
+        "Me encanta esta canción",
+    ]
+    pairs = [(text, three_way.WEIGHTS) for text in negative + others]
+    answers = ThreeWayModel(fetch(MULTILINGUAL)).answer(pairs)
+    assert [three_way.negative_log_odds(row) > 0 for row in answers] == [True] * 4 + [False] * 4
+
+
 def test_a_batch_is_halved_until_it_fits_in_memory():
     import torch
 
@@ -120,13 +157,15 @@ def test_long_text_is_cut_into_pieces_and_none_of_it_is_lost(entailment, text):
 
 
 def test_a_model_of_the_wrong_kind_is_refused():
-    from classifiers.nli import EntailmentModel, SimilarityModel
+    from classifiers.nli import EntailmentModel, SimilarityModel, ThreeWayModel
     from classifiers.speech import SpeechModel
 
     with pytest.raises(ModelError, match="whisper-tiny' cannot be loaded"):
         EntailmentModel(fetch("openai/whisper-tiny"))
     with pytest.raises(ModelError, match="not a complete sentence-transformers"):
         SimilarityModel(fetch(SMALL_TEXT_MODEL))
+    with pytest.raises(ModelError, match="cannot give three_way"):
+        ThreeWayModel(fetch(SMALL_TEXT_MODEL))
     with pytest.raises(ModelError, match="not a Whisper model"):
         SpeechModel(fetch(SMALL_TEXT_MODEL))
 
