@@ -1,5 +1,6 @@
 """`steps` and `export`."""
 
+import warnings
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, get_args
@@ -18,10 +19,17 @@ def steps(path: AnyPath, columns: Words | None = None) -> "pa.Table":
     """The steps of a run, an import, an export or one table, with one row for each item.
 
     A run may still be going on. Ask only for the `columns` that you need, to save memory.
+    Steps that are not those which their run recorded come with a warning.
     """
+    from farm.steps.integrity import check_integrity, warning_of
+    from farm.steps.read import manifest_of
     from farm.steps.whole import whole_table
 
-    return whole_table(Path(path), word_list(columns))
+    path = Path(path)
+    table = whole_table(path, word_list(columns))
+    if warning := warning_of(check_integrity(path, manifest_of(path))):
+        warnings.warn(f"{path}: {warning}", stacklevel=2)
+    return table
 
 
 def export(

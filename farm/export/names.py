@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 # Under this many characters, a name matches only as a whole word, or "Al" would be in "always".
 _SHORT_NAME = 6
+_OFFICIAL = re.compile(r"(?i)[\s._]*off?i[cz]i[ae]l+e?$")
 _BETWEEN_LETTERS = r"[\s._\-'’&]{0,3}"
 # With the selectors that follow an emoji. Other marks are the vowels of their scripts.
 _ACCENTS = re.compile(r"[\u0300-\u036f\ufe00-\ufe0f]")
@@ -29,13 +30,13 @@ def squashed(name: str | None) -> str:
 
 
 def spellings(author: str, sound: str | None) -> set[str]:
-    """A post's author as shown, without a slogan after the name, and as their own sound has it."""
+    """A post's author as shown, without "official" or a slogan, and as their own sound has it."""
     found, sound = {author}, sound or ""
     if sound.endswith(f" {author}"):
         # "original sound - HANDLE by NAME", in any language.
         found.update(re.findall(r"- (\S+) \S+ $", sound.removesuffix(author)))
     found.add(author.replace("&", "and"))
-    short = re.split(r"[|•·(]| [-–] ", author)[0].strip()
+    short = _OFFICIAL.sub("", re.split(r"[|•·(]| [-–] ", author)[0].strip())
     return found | {short} if len(squashed(short)) >= _SHORT_NAME else found
 
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import feedaudit
 from farm import files
 from farm.data.collector import Collector
 from farm.data.folder import RunFolder
@@ -92,6 +93,8 @@ def test_edited_steps_are_not_labelled_validated_or_shown_without_a_warning(run,
         ("pathway", run, "--account", read_manifest(run).plan[0].account),
     ):
         assert "part-000000.parquet has changed" in command(*words, status=1)
+    with pytest.warns(UserWarning, match="No figure here can be relied on"):
+        feedaudit.steps(run)
 
 
 def test_an_import_that_has_lost_rows_fails(run, tmp_path):

@@ -25,6 +25,7 @@ POSTS = [
     ("Mia❤️", "#mia in Miami", "#[creator] in Miami"),
     ("Tom & O'Hara", "#tomandohara Tom&O’Hara", "#[creator] [creator]"),
     ("Weiß Yıldız", "#WEISSYILDIZ #weißyıldız", "#[creator] #[creator]"),
+    ("robinfern_official", "#robinfern, officially", "#[creator], officially"),
     ("Lee", "with Jo Real", "with Jo Real"),
 ]
 
