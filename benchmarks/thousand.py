@@ -15,6 +15,8 @@ import time
 from collections import defaultdict
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import Mock, patch
@@ -26,6 +28,7 @@ from benchmarks.journals import BLOCK, Template, with_checksums
 from classifiers.checkpoints import Checkpoint
 from farm.cluster.start import embedded_ray
 from farm.data.folder import RunFolder
+from farm.data.journal import as_lines
 from farm.data.manifest import write_manifest
 from farm.data.parts import count_rows
 from farm.preflight.preparation import new_manifest
@@ -42,11 +45,19 @@ PARTS = {"Dispatcher": "dispatcher", "Collector": "collector", "_Worker": "model
 STAND_INS = "stand-in phones"
 
 
+def shipments(assignment, steps, template):
+    """The lines of each step. They are made beforehand, since that is the work of a lab's host."""
+    identity = assignment.model_dump(include=set(template.first) - {"type"})
+    records = [r for block in range(steps // BLOCK) for r in template.records(block, **identity)]
+    records += with_checksums([{"n": len(records), "type": "finished", "time": time.time()}])
+    starts = [i for i, record in enumerate(records) if record["type"] == "seen"]
+    return [as_lines(records[first:end]) for first, end in pairwise([0, *starts[1:], None])]
+
+
 class StandInSession:
-    def __init__(self, assignment, steps, template, captions, models, collector):
-        self._identity = assignment.model_dump(include=set(template.first) - {"type"})
-        self._steps, self._template, self._captions = steps, template, captions
-        self._models, self._collector = models, collector
+    def __init__(self, assignment, steps, template, captions, models, client):
+        self._shipments, self._captions = shipments(assignment, steps, template), captions
+        self._models, self._store = models, partial(client.collector.store, client.session_id)
         self._state = replace(template.state, steps=0, finished=False, round=None)
         self.scored = []
 
@@ -54,15 +65,10 @@ class StandInSession:
         return replace(self._state, ready_at=time.time())
 
     def advance(self, round, turn):
-        records = self._template.records(self._state.steps // BLOCK, **self._identity)
         steps = self._state.steps + BLOCK
-        if steps == self._steps:
-            last = {"n": records[-1]["n"] + 1, "type": "finished", "time": time.time()}
-            records += with_checksums([last])
-        starts = [i for i, record in enumerate(records) if record["type"] == "seen"]
         # Real phones drift apart within a block, through ads, watches and slow dumps.
         due, shipment = time.time() + random.uniform(0, LOOK_S), None
-        for first, end in zip([0, *starts[1:]], [*starts[1:], None], strict=True):
+        for lines in self._shipments[self._state.steps : steps]:
             time.sleep(max(due - time.time(), 0))
             began, caption = time.time(), " ".join(random.sample(self._captions, 2))[:64]
             caption += f" {random.getrandbits(40)}"
@@ -70,9 +76,10 @@ class StandInSession:
             self.scored.append((began, time.time() - began))
             if shipment:
                 shipment.result()
-            shipment, due = self._collector.store(records[first:end]), began + LOOK_S
+            shipment, due = self._store(lines, {}), began + LOOK_S
         shipment.result()
-        self._state = replace(self._state, steps=steps, round=round, finished=steps == self._steps)
+        finished = steps == len(self._shipments)
+        self._state = replace(self._state, steps=steps, round=round, finished=finished)
         return self.state()
 
 
@@ -175,11 +182,8 @@ def report(sessions, scored, usage):
     middle = samples[len(samples) // 2][2]
     delays = scored[(scored[:, 0] >= began) & (scored[:, 0] < ended), 1] * 1000
     print(f"{len(delays) / (ended - began):.0f} steps/s, of {sessions / LOOK_S:.0f} offered")
-    print(
-        "delay of a score: median {:.0f} ms, p99 {:.0f} ms".format(
-            *np.quantile(delays, [0.5, 0.99])
-        )
-    )
+    median, p90, p99 = np.quantile(delays, [0.5, 0.9, 0.99])
+    print(f"delay of a score: median {median:.0f} ms, p90 {p90:.0f} ms, p99 {p99:.0f} ms")
     for part in sorted(cpu, key=lambda part: cpu[part] - cpu_then[part]):
         seconds = cpu_then[part] - cpu[part]
         print(

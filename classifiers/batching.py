@@ -3,9 +3,10 @@
 import asyncio
 import heapq
 import itertools
+import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from classifiers.cache import Cache
@@ -16,6 +17,8 @@ Worker = Callable[[list[Request]], Awaitable[list[Any]]]
 
 # Long enough for the other requests about the same text to arrive.
 _LINGER_S = 0.002
+# A call to a worker costs as much as several requests, so a busy pool makes no more than it must.
+_BETWEEN_BATCHES_S = 0.015
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Budget:
 class _Job(Generic[Request]):
     request: Request
     cost: float
-    answer: asyncio.Future[Any]
+    callers: list[asyncio.Future[Any]] = field(default_factory=list)
     urgent: bool = False
     taken: bool = False
 
@@ -53,16 +56,18 @@ class Batcher(Generic[Request]):
         self._order = itertools.count()
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def submit(
+    def submit(
         self, key: str, request: Request, *, cost: float, since: float, urgent: bool = False
-    ) -> Any:
+    ) -> asyncio.Future[Any]:
         """`since` is when the caller began to wait, so a follow-up keeps its place in the queue."""
+        answer = asyncio.get_running_loop().create_future()
         job = known = self._unanswered.get(key)
         if job is None:
             if (cached := self._cache.get(key)) is not None:
-                return cached
-            job = _Job(request, cost, asyncio.get_running_loop().create_future())
-            self._unanswered[key] = job
+                answer.set_result(cached)
+                return answer
+            job = self._unanswered[key] = _Job(request, cost)
+        job.callers.append(answer)
         if known is None or (urgent and not job.urgent):
             job.urgent = urgent
             heapq.heappush(self._queue, (not urgent, since, next(self._order), key, job))
@@ -70,11 +75,12 @@ class Batcher(Generic[Request]):
                 task = asyncio.create_task(self._serve(self._idle.pop()))
                 self._tasks.add(task)
                 task.add_done_callback(self._tasks.discard)
-        return await asyncio.shield(job.answer)
+        return answer
 
     async def _serve(self, worker: Worker[Request]) -> None:
+        began = -math.inf
         while True:
-            await asyncio.sleep(_LINGER_S)
+            await asyncio.sleep(max(_LINGER_S, began + _BETWEEN_BATCHES_S - time.monotonic()))
             if not (batch := self._take()):
                 break
             began = time.monotonic()
@@ -86,11 +92,13 @@ class Batcher(Generic[Request]):
             except Exception as error:  # Whatever it is, the callers must hear of it.
                 results = dict.fromkeys(batch, error)
             for key, result in results.items():
-                answer = self._unanswered.pop(key).answer
-                if isinstance(result, Exception):
-                    answer.set_exception(result)
-                else:
-                    answer.set_result(result)
+                for answer in self._unanswered.pop(key).callers:
+                    if answer.cancelled():
+                        continue
+                    if isinstance(result, Exception):
+                        answer.set_exception(result)
+                    else:
+                        answer.set_result(result)
         self._idle.append(worker)
 
     def _take(self) -> dict[str, _Job[Request]]:

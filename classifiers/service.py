@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -259,29 +259,43 @@ class TextService:
         weights = {role: scale.slope, "similarity": scale.similarity}
         weights["small"] = weights.get("small", 0) + scale.small
 
-        async def term(model: str) -> float:
-            similar = model == "similarity"
-            asked = (wording.subjects if similar else wording.hypotheses)[phrasing]
-            pieces = await self._ask(Question(model, asking.text, asked), asking)
-            found = [numbers[scale.against == "rest" and not similar] for numbers in pieces]
+        def question(model: str) -> Question:
+            asked = wording.subjects if model == "similarity" else wording.hypotheses
+            return Question(model, asking.text, asked[phrasing])
+
+        def term(model: str, pieces: list[list[float]]) -> float:
+            against_rest = scale.against == "rest" and model != "similarity"
+            found = [numbers[against_rest] for numbers in pieces]
             # A mood belongs to the whole of a long text, but a topic can come up in any piece.
             whole = sum(found) / len(found) if dimension == SENTIMENT else max(found)
             return weights[model] * whole
 
-        return scale.shift + sum(await _all(*(term(m) for m in weights if weights[m])))
+        models = [model for model in weights if weights[model]]
+        answers = await self._ask_all(list(map(question, models)), asking)
+        return scale.shift + sum(map(term, models, answers))
 
     async def _ask(self, question: Question, asking: _Asking) -> list[list[float]]:
-        """The numbers for each piece of the text. Captions can go between its pieces."""
+        return (await self._ask_all([question], asking))[0]
+
+    async def _ask_all(self, questions: list[Question], asking: _Asking) -> list[list[list[float]]]:
+        """For each, the numbers for each piece of its text. Captions can go between the pieces."""
+        answers = await _all(*(self._submit(question, asking) for question in questions))
+        found = []
+        for question, answer in zip(questions, answers, strict=True):
+            if isinstance(answer[0], str):
+                pieces = [question._replace(text=piece) for piece in answer]
+                found.append([row for own in await self._ask_all(pieces, asking) for row in own])
+            else:
+                found.append([answer])
+        return found
+
+    def _submit(self, question: Question, asking: _Asking) -> asyncio.Future[Any]:
         role, text, hypothesis = question
         tokens = (len(text.encode()) + len(hypothesis)) / 4 + 4
-        answer = await self._batcher.submit(
+        return self._batcher.submit(
             key(role == "similarity", self._models[role], hypothesis, text),
             question,
             cost=tokens * _COSTS[role],
             since=asking.since,
             urgent=asking.urgent,
         )
-        if not isinstance(answer[0], str):
-            return [answer]
-        pieces = (self._ask(question._replace(text=piece), asking) for piece in answer)
-        return [numbers for piece in await _all(*pieces) for numbers in piece]

@@ -1,5 +1,6 @@
 """The collector as an actor, which comes back by itself if it dies."""
 
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -21,11 +22,14 @@ if TYPE_CHECKING:
 R = TypeVar("R")
 
 _LOCK_S = 120
+# A score has a deadline. A record is safe in its lab's spool, and can wait.
+_NICENESS = 5
 
 
 class _CollectorActor:
     def __init__(self, folder: RunFolder, session_ids: list[str]) -> None:
         error_log.start(folder.path)
+        os.nice(_NICENESS)
         self._folder, self._session_ids = folder, session_ids
         self._collector: Collector | None = None
         self._lock: object = None

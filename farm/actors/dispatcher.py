@@ -1,6 +1,7 @@
 """The actor that queues the pool's requests, and batches them for the workers."""
 
 import asyncio
+import gc
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -106,6 +107,8 @@ class Dispatcher:
         cache = Cache(spec.cache_folder)
         workers = self._workers = {kind: Workers(self._job(kind)) for kind in spec.workers}
         await asyncio.to_thread(load_word_lists)
+        # Every phone would wait while the garbage collector went through them.
+        gc.freeze()
         text = workers[TEXT]
         device = await text.first_device()
         self._text = TextService(

@@ -206,6 +206,9 @@ def ray_environment(home: Path, token_file: Path | None = None) -> dict[str, str
         "RAY_USAGE_STATS_ENABLED": "0",
         # At Ray's default of 15, anything else on the host would spoil the phones' timing.
         "RAY_worker_niceness": "0",
+        # Nothing reads these, and every process would keep and send them.
+        "RAY_task_events_report_interval_ms": "0",
+        "RAY_enable_metrics_collection": "0",
         # Under `uv run`, Ray would copy the working folder and build an environment for it.
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
         "RAY_ADDRESS": None,

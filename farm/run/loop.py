@@ -33,8 +33,8 @@ _CLOSING_S = 10
 # Time for the last records to be delivered. Beyond that, a lab's host is out of reach.
 _STOPPING_S = 90
 _FLUSH_EVERY_S = 2
-# Every session's progress is asked for at once, so a large run asks less often.
-_PROGRESS_S_A_SESSION = 0.002
+# A report of progress and a flush both cover every session, so a large run has them less often.
+_PROGRESS_S_A_SESSION, _FLUSH_S_A_SESSION = 0.002, 0.03
 
 
 class RunLoop:
@@ -227,7 +227,8 @@ class RunLoop:
             self._progress_call = self._collector.call(Collector.progress)
         self._show(progress)
         # A flush that fails is made good by the next.
-        if self._flush_wanted and time.monotonic() - self._flushed_at > _FLUSH_EVERY_S:
+        every_s = max(_FLUSH_EVERY_S, _FLUSH_S_A_SESSION * len(self._specs))
+        if self._flush_wanted and time.monotonic() - self._flushed_at > every_s:
             self._flush_wanted, self._flushed_at = False, time.monotonic()
             self._collector.call(Collector.flush).add_done_callback(error_log.record_failure)
 
