@@ -1,7 +1,7 @@
 """Sentiment among negative, neutral and positive, by weights fitted to people's labels.
 
-They weigh the mean token of a few layers of the multilingual entailment model. Its last two layers
-serve entailment alone, so they are not run. `benchmarks/sentiment.py --fit` makes the weights. A
+They weigh the mean token of a few layers of the multilingual entailment model. Its last layers
+add little to that, so they are not run. `benchmarks/sentiment.py --fit` makes the weights. A
 run names its file of them, so a file that has been released never changes.
 """
 
@@ -15,7 +15,7 @@ import numpy as np
 from classifiers.embeddings import Vector
 
 WEIGHTS: Final = "three_way-1.json"
-LAYERS = (4, 7, 10)
+LAYERS = (4, 7, 9)
 
 
 def logits(weights: str, features: Vector) -> Vector:
