@@ -192,7 +192,7 @@ class ThreeWayModel(_TextModel):
     _CONFIG: ClassVar = {"num_hidden_layers": max(three_way.LAYERS), "output_hidden_states": True}
 
     def __init__(self, checkpoint: Checkpoint, device: str = "cpu", **engine: Any) -> None:
-        self._is_own = known(str(checkpoint.folder)) is KNOWN[MULTILINGUAL]
+        self._is_own = known(str(checkpoint.folder.absolute())) is KNOWN[MULTILINGUAL]
         super().__init__(checkpoint, transformers.AutoModel, device, **engine)
 
     def _check(self, config: Any, *, complete: bool) -> None:

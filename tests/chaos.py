@@ -22,6 +22,7 @@ from farm.phones.confirmed_markers import ConfirmedMarkers
 from farm.phones.profile import MARKERS, load_profile
 from farm.run.verify import against_ledger
 from farm.virtual import Fault, Harshness, Post, VirtualLab, read_catalogue, read_impressions
+from farm.virtual.catalogue import DRAWN
 from tests.command import FEEDAUDIT, SMALL_TEXT_MODEL, as_json, feedaudit
 
 SERIALS = ["P1", "P2", "P3", "P4"]
@@ -42,12 +43,18 @@ CAPTIONS = ("My pet dog learnt a new trick", "Soup for a cold day", "The last la
 PATIENCE_S = 600
 
 
+def _post(number):
+    caption = CAPTIONS[number % 3] + (f" {number}" if number % 10 == 0 else "")
+    # The rest are black, as some frames are.
+    picture = DRAWN if number % 2 else None
+    return Post(str(number), caption, str(number % 3), "", "video", 30, None, picture)
+
+
 def real_time_lab(folder, serials, state):
     """A virtual lab that an inventory in `folder` knows only by its adb address."""
     # Most captions repeat, so that scores come in time even on a busy machine.
     catalogue = [post for post in read_catalogue() if post.kind == "ad"] + [
-        Post(str(n), CAPTIONS[n % 3] + f" {n}" * (n % 10 == 0), str(n % 3), "", "video", 30, None)
-        for n in range(3000)
+        _post(number) for number in range(3000)
     ]
     options = {"world": "default", "seed": 1, "catalogue": catalogue, "real_time": True}
     options["harshness"] = Harshness(dump_s=0.1)
@@ -160,7 +167,8 @@ class Chaos:
         for process in self.driver_process.children(recursive=True):
             with contextlib.suppress(psutil.NoSuchProcess):
                 title = " ".join(process.cmdline())
-                found += [process] * (title.startswith("ray::") and any(n in title for n in names))
+                if title.startswith("ray::") and any(name in title for name in names):
+                    found.append(process)
         return found
 
     def kill(self, name):

@@ -220,13 +220,15 @@ def _scoring(contents: Contents) -> Iterator[str]:
     if not manifest.models:
         yield "No model is recorded as having scored these steps."
         return
-    models = [f"{model.name} (revision {model.revision})" for model in manifest.models.values()]
+    models = dict.fromkeys(f"{m.name} (revision {m.revision})" for m in manifest.models.values())
     yield (
         f"Scores are estimates by {', '.join(models)}. Each lies from 0 to 1, and passes at "
         f"{manifest.campaign.analysis.threshold:g}."
     )
     for name, hypothesis in manifest.hypotheses.items():
-        yield f"The hypothesis for {name}: {hypothesis}"
+        yield (
+            manifest.campaign.classifier.fitted(name) or f"The hypothesis for {name}: {hypothesis}"
+        )
     if contents.labelled:
         yield "A sample was labelled, and feedaudit validate gives the error rates from it."
     else:

@@ -41,8 +41,9 @@ class VirtualClock:
     def jumps(self) -> list[tuple[str, float]]:
         return []
 
-    def align(self) -> None:
+    def align(self) -> float:
         """The phone's clock is the only one."""
+        return 0
 
     def _pass_until(self, time: float) -> float:
         try:

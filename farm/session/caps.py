@@ -63,7 +63,7 @@ class Allowance:
             self._in_front = True
         if self._in_front:
             use = self._uses[-1]
-            use.seconds, use.end = use.seconds + now - use.end, now
+            use.seconds, use.end = use.seconds + max(now - use.end, 0), now
             use.items += record["type"] == "seen"
             use.engagements += record["type"] == "tap" and record["action"] in ENGAGEMENTS
             self._in_front = record["type"] != "parked"

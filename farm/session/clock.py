@@ -10,7 +10,7 @@ from typing import Protocol
 _STEADY = getattr(system, "CLOCK_BOOTTIME", system.CLOCK_MONOTONIC)
 _EVERY_S = 0.5
 _SHORTEST_SLEEP_S = 2.0
-_SMALLEST_STEP_S = 1.0
+SMALLEST_STEP_S = 1.0
 
 
 class Clock(Protocol):
@@ -29,8 +29,11 @@ class Clock(Protocol):
     def jumps(self) -> list[tuple[str, float]]:
         """Each `host_slept` and `clock_step` since the last call, with its seconds."""
 
-    def align(self) -> None:
-        """Agree with the host's clock again. Call it only while no viewing is being timed."""
+    def align(self) -> float:
+        """Agree with the host's clock again, and return by how much this one has moved.
+
+        Call it only while nothing is being timed.
+        """
 
 
 class WallClock:
@@ -66,9 +69,10 @@ class WallClock:
             found, self._jumps = self._jumps, []
         return found
 
-    def align(self) -> None:
+    def align(self) -> float:
         self._compare()
-        self._epoch = self._host_epoch
+        before, self._epoch = self._epoch, self._host_epoch
+        return self._epoch - before
 
     def _compare(self) -> None:
         with self._lock:
@@ -82,7 +86,7 @@ class WallClock:
             self._read_at = steady
             # A pause between the two readings would look like a step.
             if steady - before < _EVERY_S:
-                if abs(step := wall - steady - self._host_epoch) >= _SMALLEST_STEP_S:
+                if abs(step := wall - steady - self._host_epoch) >= SMALLEST_STEP_S:
                     self._jumps.append(("clock_step", step))
                 self._host_epoch = wall - steady
 

@@ -12,7 +12,7 @@ from farm.phones.screen import Screen
 from farm.session import evidence
 from farm.session.app_ui import DOUBT_S, BlockedError, CrashedError
 from farm.session.caps import Allowance
-from farm.session.clock import Clock
+from farm.session.clock import SMALLEST_STEP_S, Clock
 from farm.session.health import readable
 from farm.session.journal import SessionJournal
 from farm.session.position import Position
@@ -90,7 +90,9 @@ class Holds:
     def park_unattended(self) -> None:
         since = self.position.watched_until
         seconds = None if since is None else self.clock.now() - since
-        self._park({"type": "parked", "blind": bool(seconds), "unattended_s": seconds})
+        # If the host's clock has been set back since, the time is unknown.
+        known = seconds if seconds is not None and seconds >= 0 else None
+        self._park({"type": "parked", "blind": bool(seconds), "unattended_s": known})
 
     def attend(self) -> None:
         """While on hold, see whether a person has cleared the screen. Opens nothing."""
@@ -110,6 +112,12 @@ class Holds:
         if self.hold:
             now = self.clock.now()
             self.hold = replace(self.hold, retry_at=now, give_up_at=now + PATIENCE_DAYS * 86400)
+
+    def move(self, seconds: float) -> None:
+        """Follow a step of the clock, so that a hold lasts for as long as it was meant to."""
+        if (hold := self.hold) and abs(seconds) >= SMALLEST_STEP_S:
+            retry_at, give_up_at = hold.retry_at + seconds, hold.give_up_at + seconds
+            self.hold = replace(hold, retry_at=retry_at, give_up_at=give_up_at)
 
     def release(self) -> None:
         self.hold = None

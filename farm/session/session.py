@@ -150,7 +150,7 @@ class Session:
         return self.state()
 
     def state(self) -> SessionState:
-        self._clock.align()
+        self._align_clock()
         now = max(self._clock.now(), self._holds.hold.retry_at if self._holds.hold else 0)
         ready_at, waits_for = self._earliest(now)
         block = self._position.block
@@ -196,9 +196,9 @@ class Session:
         """
         stop = self._signal_for(turn)
         self._stepper.late = 0
-        self._clock.align()
         try:
             self._scoring.drain(stop)
+            self._align_clock()
             block = self._position.block
             until = block["until"] if block and block["round"] == round.number else self._until()
             if self._has_steps_before(until):
@@ -279,6 +279,11 @@ class Session:
             self._stop.set()
         if 0 <= self._turn <= self._halted_at_once:
             self._ui.stop_now.set()
+
+    def _align_clock(self) -> None:
+        # A late score is still being timed.
+        if not self._awaits_scores():
+            self._holds.move(self._clock.align())
 
     def _awaits_scores(self) -> bool:
         return any(step.lateness() for step in self._pathway.unfinished.values())

@@ -257,5 +257,8 @@ class Stepper:
     def _keep_on_screen(self, step: Step, seconds: float) -> None:
         """Leave the item on screen until it has been there for `seconds`."""
         self.journal.sync()
-        played_s = step.seen.get("played_s", 0)
-        self.ui.wait_until(step.seen["shown"] + step.parked_s - played_s + seconds)
+        until = step.seen["shown"] + step.parked_s - step.seen.get("played_s", 0) + seconds
+        if step.interrupted:
+            # Another process saw it come up, and the host's clock may have been set back since.
+            until = min(until, self.clock.now() + seconds)
+        self.ui.wait_until(until)

@@ -179,6 +179,18 @@ class Classifier(Form):
                 *("classifier", "sentiment"),
             )
 
+    def fitted(self, score: str) -> str | None:
+        """A sentence for the methods, if this score comes from labels and asks no hypothesis."""
+        if score == SENTIMENT and self.sentiment == "three_way":
+            return (
+                "Sentiment was scored as negative against neutral and positive, by weights that "
+                f"were fitted to tweets that people had labelled ({three_way.WEIGHTS})."
+            )
+        if score == TOPIC and self.detector:
+            labels = self.detector.on_topic_labels + self.detector.other_labels
+            return f"The topic scores used a detector that was taught with {labels:,} labels."
+        return None
+
     def for_another_topic(self) -> "Classifier":
         """This classifier, less the detector, wordings and thresholds meant for its own topic."""
 

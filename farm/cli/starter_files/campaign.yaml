@@ -23,7 +23,7 @@ phases:
 classifier: {sentiment: three_way}   # tells neutral text from negative (docs/classifiers.md)
 
 look_s: 3                    # every arm leaves a post on screen this long before it acts
-watch_s: 30                  # the most that a post is watched for
+watch_s: 30                  # how long a watch lasts
 caps: {items: 500, engagements: 200, minutes: 120}   # for each account, in any 24 hours
 
 senses: [caption]            # add `picture` and `screen_text` to see each post (docs/phones.md)

@@ -95,10 +95,11 @@ def _scoring(findings: Findings, manifest: Manifest) -> Iterator[str]:
         else:
             yield "The scores came with the logs."
         return
-    models = [f"{m.name} (revision {m.revision[:12]})" for m in manifest.models.values()]
+    models = {f"{m.name} (revision {m.revision[:12]})": None for m in manifest.models.values()}
     read = ["Captions", *(sense.name.replace("_", " ") for sense in campaign.read_senses)]
     text = " and ".join(read).replace("picture", "pictures")
     yield f"{text} were scored with {' and '.join(models) or campaign.classifier.text_model}."
+    yield from filter(None, map(campaign.classifier.fitted, manifest.hypotheses))
     if findings.question.rescored:
         yield f"They were afterwards scored again for the topic '{findings.question.topic}'."
 

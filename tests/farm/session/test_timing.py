@@ -123,6 +123,55 @@ def test_a_step_of_the_hosts_clock_changes_no_wait(monkeypatch, seconds):
     assert "clock_step" not in dict(clock.jumps())
 
 
+class SetBack(PhonesClock):
+    """Its host's clock is an hour behind, which it shows once it is aligned."""
+
+    behind = 0
+
+    def now(self):
+        return super().now() - self.behind
+
+    def sleep_until(self, time, stop=None):
+        super().sleep_until(time + self.behind)
+
+    def align(self):
+        before, self.behind = self.behind, 3600
+        return before - self.behind
+
+
+def test_a_clock_set_back_after_a_crash_keeps_no_post_on_screen_for_longer(tmp_path):
+    class Killed(BaseException):
+        pass
+
+    class Dying(KeywordModels):
+        def score(self, text, **options):
+            if bench.lab.calls(bench.serial)["swipe"] == 2:
+                raise Killed
+            return super().score(text, **options)
+
+    class Restarted(SetBack):
+        behind = 3600
+
+    bench = harsh(tmp_path, steps=5)
+    with bench.running(clock=PhonesClock, models=Dying()):
+        bench.pace()
+    assert untimed(bench.finish(clock=Restarted)) == [2]
+    assert bench.ledger()[2].dwell_s < 15
+    assert all((event.seconds or 0) >= 0 for event in read_events(tmp_path))
+
+
+def test_a_hold_lasts_as_long_when_the_clock_is_set_back(tmp_path):
+    class Later(SetBack):
+        def align(self):
+            return super().align() if bench.holds else 0
+
+    bench = harsh(tmp_path, steps=5)
+    challenged = after_swipes(1, lambda: bench.lab.cover(bench.serial, "challenge"))
+    with bench.running(clock=Later, phone=challenged):
+        bench.pace()
+        assert bench.sessions["s0001"].state().hold.retry_at == bench.holds[0].retry_at - 3600
+
+
 def test_a_host_that_sleeps_is_noticed_and_its_clock_is_not_blamed(monkeypatch):
     clock, wall, steady = WallClock(), time.time, time.clock_gettime
     with clock._lock:
