@@ -137,7 +137,11 @@ class Chaos:
             return self.count()
 
     def draw(self, number):
-        return self.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=number)
+        """Each kind at least once, and the rest by weight."""
+        more = self.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=number - len(WEIGHTS))
+        faults = [*WEIGHTS, *more]
+        self.random.shuffle(faults)
+        return faults
 
     def log(self):
         return (self.folder / "log").read_text()[-3000:]
