@@ -234,6 +234,7 @@ class Pathway:
                 seconds, self.parked_at = record["time"] - self.parked_at, None
                 if self.on_screen:
                     self.on_screen.parked_s += seconds
+                seconds -= record.get("clock_moved_s", 0)
                 if seconds > _GAP_S and self.steps_done:
                     self._note("gap", record["time"] - seconds, seconds=seconds)
             case "seen":

@@ -231,8 +231,15 @@ class FailedCall(_Record):
     message: str
 
 
+class Opened(_Record):
+    """`clock_moved_s` of the time since parking is a step of the host's clock."""
+
+    type: Literal["opened"]
+    clock_moved_s: NotRequired[float]
+
+
 class Moment(_Record):
-    type: Literal["opened", "released", "finished"]
+    type: Literal["released", "finished"]
 
 
 StepRecord = (
@@ -240,7 +247,7 @@ StepRecord = (
 )
 """Each belongs to a step that a `Seen` has begun."""
 
-_EventRecord = CheckUp | Markers | Held | SetUp | Searched | Happened | Moment
+_EventRecord = CheckUp | Markers | Held | SetUp | Searched | Happened | Opened | Moment
 Record = Began | Block | Parked | Seen | StepRecord | _EventRecord | Checkpoint | FailedCall
 
 DECLARATIONS = {

@@ -4,10 +4,11 @@ import threading
 from collections.abc import Callable
 from functools import partial
 
+from farm.data.records import Opened
 from farm.phones.adb import PhoneError, TimedOutError
 from farm.phones.driver import Phone
 from farm.phones.screen import DETAILS, Feed, Screen
-from farm.session.clock import Clock
+from farm.session.clock import SMALLEST_STEP_S, Clock
 from farm.session.journal import SessionJournal
 from farm.session.position import Position
 
@@ -62,7 +63,7 @@ class AppUI:
         self.shown_at = self.readable_at = self.played_s = 0.0
         self.timed = True
         self.accepts_results = False
-        self.look_s = self.gesture_s = 0.0
+        self.look_s = self.gesture_s = self.clock_moved_s = 0.0
         self.stop_now = threading.Event()
         self._slide_s = SLIDE_S
         self.phone = phone
@@ -71,7 +72,11 @@ class AppUI:
     def launch(self) -> float:
         """Return the earliest time at which anything can have begun to play."""
         self.phone.wake()
-        self._journal.write({"type": "opened"})
+        opened: Opened = {"type": "opened"}
+        if abs(self.clock_moved_s) >= SMALLEST_STEP_S:
+            opened["clock_moved_s"] = self.clock_moved_s
+        self._journal.write(opened)
+        self.clock_moved_s = 0.0
         began = self._clock.now()
         self._journal.sync()
         self.phone.open_app()

@@ -283,7 +283,9 @@ class Session:
     def _align_clock(self) -> None:
         # A late score is still being timed.
         if not self._awaits_scores():
-            self._holds.move(self._clock.align())
+            moved_s = self._clock.align()
+            self._holds.move(moved_s)
+            self._ui.clock_moved_s += moved_s
 
     def _awaits_scores(self) -> bool:
         return any(step.lateness() for step in self._pathway.unfinished.values())

@@ -160,6 +160,20 @@ def test_a_clock_set_back_after_a_crash_keeps_no_post_on_screen_for_longer(tmp_p
     assert all((event.seconds or 0) >= 0 for event in read_events(tmp_path))
 
 
+def test_a_clock_set_forward_between_blocks_is_no_gap(tmp_path):
+    class Forward(SetBack):
+        def align(self):
+            before, self.behind = (
+                self.behind,
+                -3600 if bench.lab.calls(bench.serial)["swipe"] else 0,
+            )
+            return before - self.behind
+
+    bench = harsh(tmp_path, steps=21)
+    bench.finish(clock=Forward)
+    assert bench.events() == []
+
+
 def test_a_hold_lasts_as_long_when_the_clock_is_set_back(tmp_path):
     class Later(SetBack):
         def align(self):
