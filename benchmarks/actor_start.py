@@ -14,6 +14,7 @@ from unittest.mock import patch
 
 import psutil
 
+from benchmarks.thousand import instant_pool
 from farm.cluster import worker_launcher
 from farm.cluster.start import embedded_ray
 from farm.run.labs import session_specs
@@ -36,8 +37,9 @@ def measure(folder):
 
         profiles = {"lab": bench.campaign.profile()}
         collector = RemoteCollector(bench.folder, [a.session_id for a in bench.plan])
+        pool = instant_pool(folder, bench.manifest)
         sessions = [
-            RemoteSession(spec, None, RemoteClient(collector, spec.assignment.session_id))
+            RemoteSession(spec, pool.handle(), RemoteClient(collector, spec.assignment.session_id))
             for spec in session_specs(bench.folder, bench.manifest, profiles, labs)
         ]
         found = [call.result() for call in [session.call(used) for session in sessions]]

@@ -139,18 +139,23 @@ def prepare(folder, sessions, steps):
     return manifest
 
 
-def run(folder, manifest, usage):
-    """Each score's time of asking, and its delay."""
-    from farm.actors.calls import start_actor
+def instant_pool(folder, manifest):
     from farm.actors.pool import Pool
-    from farm.run import loop
 
     campaign = manifest.campaign
     instant = {"text": lambda *_: ("cpu", lambda batch: [[0.1, 0.1]] * len(batch))}
     models = campaign.classifier.text_models(campaign.goal.topic)
     checkpoints = {role: Checkpoint(name, "stand-in", folder) for role, name in models.items()}
     with patch.object(Pool, "loaders", instant):
-        pool = Pool(checkpoints, recipe_of(manifest), folder / "cache")
+        return Pool(checkpoints, recipe_of(manifest), folder / "cache")
+
+
+def run(folder, manifest, usage):
+    """Each score's time of asking, and its delay."""
+    from farm.actors.calls import start_actor
+    from farm.run import loop
+
+    campaign, pool = manifest.campaign, instant_pool(folder, manifest)
     shared = Template("qlearning"), [post.caption for post in read_catalogue()]
     options = {"max_concurrency": len(manifest.plan) // LABS + 2}
     labs = {lab.name: start_actor("a lab", options, StandInLab, *shared) for lab in manifest.labs}

@@ -11,6 +11,8 @@ settings.load_profile("quick")
 
 # Idle torch threads would otherwise spin, and take the other test process's core.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# A test that forgot `embedded_ray` would otherwise start a Ray that reaches beyond this machine.
+os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
 
 SLOWEST = ("test_end_to_end", "test_operation", "test_cluster_campaign", "test_session")
 

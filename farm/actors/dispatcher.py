@@ -18,7 +18,6 @@ from farm.actors.workers import ModelJob, Workers, WorkerSpec
 from farm.errors import FeedauditError
 from farm.phones.host import Memo
 from farm.study.senses import SENSES, Capture
-from farm.virtual import sample_captures
 
 TEXT = "text"
 """The kind of worker that scores. Each other kind reads for the sense whose name it has."""
@@ -138,6 +137,9 @@ class Dispatcher:
                     await self._text.topic_direction("picture", topic)
 
     def _job(self, kind: str) -> ModelJob:
+        # Imported here, since Ray imports this module in every phone's actor.
+        from farm.virtual import sample_captures
+
         worker, folder = self._spec.workers[kind], self._spec.cache_folder / "set-aside"
         capture = None if kind == TEXT else _SENSES[kind].captures
 

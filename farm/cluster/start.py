@@ -211,6 +211,8 @@ def ray_environment(home: Path, token_file: Path | None = None) -> dict[str, str
         "RAY_enable_metrics_collection": "0",
         # Under `uv run`, Ray would copy the working folder and build an environment for it.
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+        # A call made while Ray is not running would start it, with none of these precautions.
+        "RAY_ENABLE_AUTO_CONNECT": "0",
         "RAY_ADDRESS": None,
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": None,

@@ -153,11 +153,9 @@ def test_a_handle_brings_nothing_heavy_into_an_actor(shared):
     class Holder:
         def use(self, handle):
             handle.score("light", urgent=True).result()
-            return {"av", "numpy", "pyarrow", "torch", "wordninja", "py3langid"} & set(sys.modules)
+            return {"av", "pyarrow", "torch", "wordninja", "py3langid"} & set(sys.modules)
 
-    holder = Holder.remote()
-    bare = holder.__ray_call__.remote(lambda _: set(sys.modules)).future().result(WAIT_S)
-    assert holder.use.remote(shared[0].handle()).future().result(WAIT_S) <= bare
+    assert Holder.remote().use.remote(shared[0].handle()).future().result(WAIT_S) == set()
 
 
 def test_a_run_of_failures_is_the_models_fault(shared):

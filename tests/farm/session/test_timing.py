@@ -163,10 +163,8 @@ def test_a_clock_set_back_after_a_crash_keeps_no_post_on_screen_for_longer(tmp_p
 def test_a_clock_set_forward_between_blocks_is_no_gap(tmp_path):
     class Forward(SetBack):
         def align(self):
-            before, self.behind = (
-                self.behind,
-                -3600 if bench.lab.calls(bench.serial)["swipe"] else 0,
-            )
+            begun = bench.lab.calls(bench.serial)["swipe"]
+            before, self.behind = self.behind, -3600 if begun else 0
             return before - self.behind
 
     bench = harsh(tmp_path, steps=21)
