@@ -293,13 +293,12 @@ class Chaos:
 
     def resume(self):
         self.start("resume", self.run)
-        status = self.run / "status.json"
-        eventually(
-            lambda: (
-                self.driver_process.poll() is not None
-                or json.loads(status.read_text())["owner"][0] == self.driver_process.pid
-            )
-        )
+
+        def taken_up():
+            owner = json.loads((self.run / "status.json").read_text())["owner"]
+            return owner is not None and owner[0] == self.driver_process.pid
+
+        eventually(lambda: self.driver_process.poll() is not None or taken_up())
 
     def kill_everything(self):
         homes = set()
