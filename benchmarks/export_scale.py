@@ -48,7 +48,9 @@ def write_run(folder, rows):
     import pyarrow.compute as pc
 
     from farm.data.folder import RunFolder
+    from farm.data.manifest import read_manifest
     from farm.data.parts import read_steps, replace_steps
+    from farm.data.seal import close_seal
 
     write(folder, ACCOUNTS * BLOCK, ["run"])
     run, rng = RunFolder(folder / "run"), np.random.default_rng(0)
@@ -77,6 +79,7 @@ def write_run(folder, rows):
             yield pa.table(arrays, schema=block.schema)
 
     replace_steps(run, blocks())
+    close_seal(run, read_manifest(run.path).model_copy(update={"steps": rows}), "rebuilt")
 
 
 def main():
