@@ -21,13 +21,12 @@ def steps(path: AnyPath, columns: Words | None = None) -> "pa.Table":
     A run may still be going on. Ask only for the `columns` that you need, to save memory.
     Steps that are not those which their run recorded come with a warning.
     """
-    from farm.steps.integrity import check_integrity, warning_of
-    from farm.steps.read import manifest_of
+    from farm.steps.integrity import warning_for
     from farm.steps.whole import whole_table
 
     path = Path(path)
     table = whole_table(path, word_list(columns))
-    if warning := warning_of(check_integrity(path, manifest_of(path))):
+    if warning := warning_for(path):
         warnings.warn(f"{path}: {warning}", stacklevel=2)
     return table
 

@@ -14,9 +14,8 @@ _HEADER = ("step", "phase", "kind", "topic", "negative", "on goal", "did", "seco
 
 def pathway(path: Source, *, account: Annotated[str, Help("The account's name.")]) -> Result:
     """Show what one account was served and what it did, item by item."""
-    from farm.steps.integrity import check_integrity, warning_of
+    from farm.steps.integrity import warning_for
     from farm.steps.pathway import account_items
-    from farm.steps.read import manifest_of
 
     account = account.strip()
     items = account_items(Path(path), account)
@@ -31,7 +30,7 @@ def pathway(path: Source, *, account: Annotated[str, Help("The account's name.")
     )
     data = {"account": account, **labels, "simulated": simulated, "items": items}
     lines = [title, *columns(_HEADER, list(map(_row, items))), summary]
-    if warning := warning_of(check_integrity(Path(path), manifest_of(Path(path)))):
+    if warning := warning_for(Path(path)):
         return Result(title, data | {"warning": warning}, [*lines, f"WARNING: {warning}"], ok=False)
     return Result(title, data, lines)
 
