@@ -1,112 +1,28 @@
 """Each kind of screen that real dumps have shown, in fixtures written to their structure."""
 
-import copy
 import re
-from random import Random
 
 import pytest
-from lxml import etree
 
 from farm.phones.profile import load_profile
 from farm.phones.screen import find_label, read_handle, read_screen
 from farm.phones.search_page import read_search_page
-from tests.labelled_run import as_json, command
-
-PACKAGES = {
-    "tiktok": "com.zhiliaoapp.musically",
-    "youtube": "com.google.android.youtube",
-    "instagram": "com.instagram.android",
-}
-PAGE, FLAT = (0, 0, 1080, 2200), (0, 2200, 1080, 2200)
-CAPTION, BADGE = (30, 1950, 860, 2050), (30, 2100, 200, 2140)
-
-
-def view(*children, box=PAGE, id="", text="", desc="", selected=False, widget="FrameLayout"):
-    node = etree.Element("node", text=text, bounds="[{},{}][{},{}]".format(*box))
-    node.attrib.update({"resource-id": id, "content-desc": desc, "class": f"a.{widget}"})
-    node.set("selected", str(selected).lower())
-    node.extend(children)
-    return node
-
-
-def rail(*labels):
-    return [
-        view(desc=d, box=(920, 1200 + 160 * i, 1080, 1350 + 160 * i)) for i, d in enumerate(labels)
-    ]
-
-
-def written(app, *content, windows=()):
-    root = etree.Element("hierarchy")
-    root.extend([view(*content, box=(0, 0, 1080, 2400)), *windows])
-    for node in root.iter("node"):
-        node.set("package", PACKAGES[app])
-    return etree.tostring(root, encoding="unicode")
-
-
-def read(app, *content, windows=()):
-    return read_screen(written(app, *content, windows=windows), load_profile(app))
-
-
-def tiktok_post(*more, caption="Bread rising", box=PAGE):
-    buttons = rail(
-        "Like video. 7 likes", "Add or remove this video from Favorites.", "Share video."
-    )
-    texts = (
-        view(id="title", text="Baker", box=(30, 1880, 300, 1940)),
-        view(id="desc", text=caption, box=CAPTION),
-    )
-    return view(*buttons, *texts, *more, id="view_rootview", box=box)
-
-
-def tiktok(*pages, tab="For You"):
-    return view(*pages, widget="ViewPager"), view(desc=tab, selected=True, box=(700, 120, 900, 260))
-
-
-def short(*more):
-    page = view(
-        view(desc="Go to channel @baker", box=(40, 1850, 130, 1940)),
-        *rail("like this video along with 7 other people", "Share this video"),
-        *more,
-        id="reel_player_page_container",
-    )
-    return page, view(desc="Shorts", selected=True, box=(200, 2200, 400, 2350))
-
-
-def reel(*more, by="Reel by baker.", friends=False, tab=True):
-    overlay = view(
-        view(id="clips_author_username", text="baker  ", box=(150, 1880, 400, 1930)),
-        view(view(view(desc="Bread rising …", box=CAPTION)), id="clips_caption_component"),
-        *rail("Like", "Comment", "Share", "Save", "More"),
-        view(id="like_count", text="Like number is1207. View likes", box=(920, 1330, 1080, 1355)),
-        *more,
-    )
-    page = view(view(id="clips_media_component", desc=by), overlay)
-    return (
-        view(view(page, widget="RecyclerView"), id="clips_viewer_view_pager"),
-        view(desc="Reels", selected=not friends, box=(250, 120, 480, 210)),
-        view(desc="Friends", selected=friends, box=(480, 120, 870, 210)),
-        *(
-            []
-            if tab is None
-            else [view(id="clips_tab", desc="Reels", selected=tab, box=(220, 2200, 430, 2350))]
-        ),
-    )
-
-
-def badge(text):
-    return view(text=text, box=BADGE)
-
-
-def prompt(*texts):
-    lines = (
-        view(text=text, box=(150, 800 + 130 * i, 930, 920 + 130 * i))
-        for i, text in enumerate(texts)
-    )
-    return view(*lines, box=(150, 780, 930, 1500))
-
-
-def card(*texts, box=PAGE):
-    return view(*prompt(*texts), box=box)
+from tests.farm.phones.dumps import (
+    CAPTION,
+    FLAT,
+    PACKAGES,
+    badge,
+    card,
+    prompt,
+    rail,
+    read,
+    reel,
+    short,
+    tiktok,
+    tiktok_post,
+    view,
+    written,
+)
 
 
 @pytest.mark.parametrize("box", [FLAT, (0, 2200, 1080, 4400), (0, 0, 1080, 0)])
@@ -346,97 +262,3 @@ def test_an_icon_with_no_label_is_found_by_its_id():
     profile = load_profile("tiktok")
     assert find_label(dump, profile, re.compile("Search")) is None
     assert find_label(dump, profile, re.compile("Search|id/q1z")) == (1020, 180)
-
-
-ADS = {
-    "tiktok": written("tiktok", *tiktok(tiktok_post(badge("Sponsored")))),
-    "youtube": written("youtube", *short(view(desc="Bread", box=CAPTION), badge("Sponsored"))),
-    "instagram": written("instagram", *reel(badge("Sponsored"))),
-}
-OTHERS = [
-    ("tiktok", written("tiktok", *tiktok(card("baker", "Open"), tiktok_post(box=FLAT)))),
-    ("tiktok", written("tiktok", *tiktok(tiktok_post()), prompt("Try this", "Not now"))),
-    (
-        "instagram",
-        written("instagram", *reel(), view(id="background_dimmer"), badge("Not interested")),
-    ),
-]
-WORDS = (
-    "",
-    "Like",
-    "Share video.",
-    "For You",
-    "Reels",
-    "Not now",
-    "Bottom sheet",
-    "9" * 30,
-    "…more",
-)
-IDS = ("", "desc", "title", "view_rootview", "viewpager", "clips_caption_component", "clips_tab")
-BOUNDS = ("", "[0,0][0,0]", "[0,0][1080,2200]", "[900,900][10,10]", "[-50,-50][99999,99999]")
-MARKER = ".//node[@text='Sponsored']"
-
-
-def disturb(root, random):
-    """The marker may be dropped, repeated or moved, but keeps its own words and place."""
-    nodes = list(root.iter("node"))
-    node, other = random.choice(nodes), random.choice(nodes)
-    change = random.choice(["drop", "repeat", "move", "relabel"])
-    if change == "drop" and node.getparent() is not root:
-        node.getparent().remove(node)
-    elif change == "repeat":
-        node.addnext(copy.deepcopy(node))
-    elif change == "move" and other not in node.iter():
-        other.append(node)
-    elif node.get("text") != "Sponsored":
-        name, values = random.choice(
-            [
-                ("text", WORDS),
-                ("content-desc", WORDS),
-                ("resource-id", IDS),
-                ("bounds", BOUNDS),
-                ("selected", ("true", "false")),
-            ]
-        )
-        node.set(name, random.choice(values))
-
-
-def on_screen(marker):
-    """A marker in a page with no room on the screen belongs to another post."""
-    return all(
-        node.get("bounds") not in BOUNDS[:2] + BOUNDS[3:4] for node in marker.iterancestors("node")
-    )
-
-
-@pytest.mark.parametrize(
-    ("app", "dump"), [*ADS.items(), *OTHERS], ids=[*ADS, "card", "prompt", "sheet"]
-)
-def test_no_disturbance_crashes_the_reader_or_offers_a_tap_on_an_ad(app, dump, seeds=range(300)):
-    ads = 0
-    for random in map(Random, seeds):
-        root = etree.fromstring(dump)
-        for _ in range(random.randint(1, 5)):
-            disturb(root, random)
-        disturbed = etree.tostring(root, encoding="unicode")
-        screen = read_screen(disturbed, load_profile(app))
-        assert all(x > 0 and y > 0 for x, y in screen.buttons.values())
-        if screen.item and any(map(on_screen, root.iterfind(MARKER))):
-            ads += 1
-            assert screen.actions() == ["skip"], disturbed
-            assert not {"like", "bookmark", "share", "options"} & screen.buttons.keys()
-    assert ads > len(seeds) / 3 or dump not in ADS.values()
-
-
-def test_a_folder_is_summed_up_by_what_could_not_be_read(tmp_path):
-    (tmp_path / "s0001").mkdir()
-    (tmp_path / "good.xml").write_text(written("tiktok", *tiktok(tiktok_post())), encoding="utf-8")
-    for name in ("stop-1.xml", "stop-2.xml"):
-        renamed = written("tiktok", *tiktok(tiktok_post(), tab="Picked for you"))
-        (tmp_path / "s0001" / name).write_text(renamed, encoding="utf-16")
-    (tmp_path / "cut.xml").write_text("<hierarchy><node")
-    found = as_json("screen", tmp_path)
-    assert (found["dumps"], found["read"]) == (4, {"video": 1})
-    elsewhere, damaged = found["unread"]
-    assert (elsewhere["texts"], damaged["files"]) == ({"Picked for you": 2}, ["cut.xml"])
-    (tmp_path / "mine.yaml").write_text("languages: {en: {feed_tab: 'For You|Picked for you'}}")
-    assert "Read 3 of 4 dumps" in command("screen", tmp_path, "--profile", tmp_path / "mine.yaml")
