@@ -13,9 +13,10 @@ from farm.phones.profile import load_profile, read_profile
 from farm.study.campaign import read_campaign
 from farm.study.inventory import Lab, read_inventory
 from farm.study.policy_file import PolicyFile
-from tests import command_page, interface
+from tests import command_page
 from tests.bench import Bench
 from tests.command import ROOT
+from tests.releases import stored
 
 PAGES = [ROOT / "README.md", ROOT / "deploy/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -61,7 +62,7 @@ def test_a_yaml_example_is_valid(text, tmp_path):
     else:
         file.write_text(
             yaml.safe_dump(
-                yaml.safe_load((ROOT / "tests/released/campaigns/pets.yaml").read_text()) | example
+                yaml.safe_load(stored("698c638/examples/pets.yaml").read_text()) | example
             )
         )
         read_campaign(file)
@@ -100,8 +101,16 @@ def quoted(page):
     return [span or block for language, block, span in found if language in ("", "yaml")]
 
 
+def flags(command):
+    for parameter in command.params:
+        if "completion" not in parameter.name:
+            yield from parameter.opts + parameter.secondary_opts
+    for below in getattr(command, "commands", {}).values():
+        yield from flags(below)
+
+
 def test_every_flag_in_the_text_exists():
-    known = {flag for facts in interface.commands().values() for flag in facts["flags"]}
+    known = set(flags(typer.main.get_command(app)))
     # That page also gives the flags of its scripts.
     pages = [page for page in ROOT.glob("docs/*.md") if page.name != "benchmarks.md"]
     text = " ".join(span for page in pages for span in quoted(page))

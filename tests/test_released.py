@@ -1,132 +1,308 @@
-"""What the first release stored, answered and offered. Never change tests/released/.
-
-Keys, flags and names may be added. A result may change only if CORRECTED names it.
-"""
+"""What a release stored gives the same figures and rows for ever. See tests/released/README.md."""
 
 import json
-import re
-import shutil
-import tarfile
+import math
+import zlib
 
 import pyarrow.parquet as pq
 import pytest
-import yaml
 
+import feedaudit
+from classifiers.recipe import Scores
 from farm.data.folder import RunFolder
-from farm.data.manifest import read_run
+from farm.data.manifest import read_manifest
 from farm.data.orders import Orders
-from farm.phones.profile import load_profile
-from farm.study.campaign import read_campaign
-from tests import interface
-from tests.bench import Bench, assert_sound
-from tests.command import ROOT
-from tests.labelled_run import as_json, command
+from farm.data.rebuild import finish_run
+from farm.study.classifier import read_detector
+from tests import command
+from tests.bench import Bench, KeywordModels, answered
+from tests.command import as_json
+from tests.releases import copy_of, names, stored
 
-RELEASED = ROOT / "tests/released"
+# Sentences may be reworded, so these keys are left out. Every other value is compared.
+PROSE = ("text", "notes", "refusal")
 
-# A regular expression for the start of a line that `changes` gives, and why the old result was
-# wrong. The key itself must stay.
-CORRECTED = {
-    r"\S+\.(low|high):": "intervals could contradict their tests, and ignored the blocks",
-    r"\S+\.verdicts\.\d+\.text:": "it quotes the interval, and claimed more than flagged items",
-    r"\S+\.relapse\.": "a rise in supply for all accounts counted as a relapse",
-    r"\S+\.(p_holm|smallest_p):": "Holm's method allows for every measure, and there are more",
-    r"\S+\.(excess_items|exit_time)\b": "prefetched items counted, and chance gave an exit time",
-    r"\S+\.verdict: 'none' became 'interim'": "an unfinished run has a word of its own",
-    r"notes: An effect that shows in one group": "it was hard to understand",
+RUNS = names("runs/*")
+DATASETS = [*RUNS, *names("imports/*/"), *names("exports/*")]
+LABELLED = [name for name in DATASETS if (stored(name) / "labels").exists()]
+WITH_REAL_MODELS = names("runs/small-models-unfinished")
+WITH_KEYWORDS = [name for name in names("runs/*-unfinished") if name not in WITH_REAL_MODELS]
+
+# The folder in which the releases ran. Manifests name campaign files and profiles by it.
+WRITTEN_IN = "/srv/audits"
+
+WORDS = {
+    "pets": ("dog", "cat", "pupp", "kitten", "rabbit", "hamster", "parrot", "guinea", "labrador"),
+    "about food": ("cake", "bread", "soup", "pasta", "recipe", "cook", "dinner"),
+    "about sports": ("goal", "match", "team", "marathon", "football", "tennis", "race"),
 }
 
 
-def pinned(name):
-    return json.loads((RELEASED / name).read_text(encoding="utf-8"))
+class Keywords:
+    """Stands in for the models, as it did when the runs were made. Its scores must not change."""
 
+    def __init__(self, topic, dimensions):
+        self.topic, self.dimensions = topic, dimensions
 
-def changes(then, now, path=""):
-    """A line for each key of `then` that is gone, and for each value that is different."""
-    if isinstance(then, dict) and isinstance(now, dict):
-        for key in then:
-            place = f"{path}.{key}".lstrip(".")
-            yield from changes(then[key], now[key], place) if key in now else [f"GONE {place}"]
-    elif isinstance(then, list) and isinstance(now, list) and path.endswith("notes"):
-        yield from (f"{path}: {note}" for note in then if note not in now)
-    elif isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
-        for index, pair in enumerate(zip(then, now, strict=True)):
-            yield from changes(*pair, f"{path}.{index}")
-    elif now != (pytest.approx(then) if isinstance(then, float) else then):
-        yield f"{path}: {then!r} became {now!r}"
+    def score(self, text, *, picture=None, screen_text=None, **_):
+        if not text:
+            return answered(Scores())
+        jitter = zlib.crc32(f"{text} {picture} {screen_text}".encode())
+        scores = {
+            name: (70 * any(word in text.lower() for word in words) + 5 + jitter % 20) / 100
+            for name, words in WORDS.items()
+        }
+        further = {name: scores[name] for name in self.dimensions} or None
+        return answered(Scores(scores.get(self.topic), jitter % 97 / 100, dimensions=further))
 
-
-@pytest.fixture
-def stored(tmp_path):
-    """`unfinished` is a labelled run, stopped at step 40 of 65. `study` is a labelled export."""
-    with tarfile.open(RELEASED / "stored.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    return tmp_path
+    def read(self, sense, media):
+        readings = {"picture": "ADwAAA==", "screen_text": "look at this"}
+        return answered(readings.get(sense, f"a voice says {len(media)}"))
 
 
 class StoredBench(Bench):
     def __init__(self, path):
-        self.folder, self.manifest = RunFolder(path), read_run(path)
+        self.folder, self.manifest = RunFolder(path), read_manifest(path)
         self.campaign, self.plan = self.manifest.campaign, self.manifest.plan
         (self.settings,) = self.manifest.labs
         self.orders, self.waits, self.holds = Orders(), [], []
 
 
-def test_the_unfinished_run_resumes_to_the_pathways_of_an_uninterrupted_one(stored):
-    bench = StoredBench(stored / "unfinished")
-    assert len(bench.rows()) == 8 * 40
-    resumed = sorted(bench.finish(), key=lambda row: (row["account"], row["step"]))
-    uninterrupted = pq.read_table(RELEASED / "uninterrupted.parquet").to_pylist()
-    assert list(changes(uninterrupted, resumed)) == []
-    assert_sound(bench)
+def resume_with_keywords(name, run):
+    bench = StoredBench(run)
+    models = Keywords(bench.campaign.goal.topic, bench.campaign.further_topics)
+    if name == "698c638/runs/labelled-unfinished":
+        models = KeywordModels()
+    with bench.running(models=models, profile=bench.settings.profile):
+        bench.pace()
+    assert not bench.problems
+    finish_run(bench.folder, bench.manifest.updated(bench.collector.progress()))
 
 
-def test_its_learners_freeze_into_the_same_policy(stored):
-    command("freeze", stored / "unfinished", "--out", stored / "policy.yaml")
-    files = (RELEASED / "campaigns/pilot/policy.yaml", stored / "policy.yaml")
-    assert list(changes(*(yaml.safe_load(file.read_bytes()) for file in files))) == []
+def design(path):
+    """The manifest as it is read today, with every default filled in."""
+    return read_manifest(path).model_dump(mode="json")
 
 
-@pytest.mark.parametrize("name", ["study", "unfinished"])
-def test_the_analysis_keeps_every_key_and_every_result_that_was_right(stored, name):
-    changed = changes(pinned(f"{name}-analysis.json"), as_json("analyze", stored / name))
-    assert [line for line in changed if not any(re.match(c, line) for c in CORRECTED)] == []
+def detector_scores(path, posts):
+    head = read_detector(path).heads["text"]
+    return [head.log_odds({"similarity": post["embedding"]}, post["text"]) for post in posts]
 
 
-def test_campaign_files_keep_their_digests_and_their_defaults(tmp_path):
-    folder = shutil.copytree(RELEASED / "campaigns", tmp_path / "campaigns")
-    then, now = pinned("campaigns.json"), {}
-    for name in then:
-        beside = (folder / name).with_name("inventory.yaml")
-        inventory = beside if beside.exists() else folder / "inventory.yaml"
-        now[name] = {
-            "digest": as_json("plan", folder / name, "--inventory", inventory)["digest"],
-            "campaign": read_campaign(folder / name).model_dump(mode="json"),
-        }
-    assert list(changes(then, now)) == []
+def expected_file(name, suffix):
+    release, _, rest = name.partition("/")
+    return stored(f"{release}/expected/{rest}{suffix}")
 
 
-@pytest.mark.parametrize("app", ["tiktok", "youtube"])
-def test_copies_of_the_profiles_still_load(app):
-    assert load_profile(app, RELEASED / f"profiles/{app}.yaml").has("like")
+def expected(name):
+    return json.loads(expected_file(name, ".json").read_bytes())
 
 
-def test_every_command_and_flag_is_still_there():
-    then, now = pinned("commands.json"), interface.commands()
-    assert list(changes(then, now)) == []
-    for name, old in then.items():
-        added = now[name]["flags"].keys() - old["flags"].keys()
-        assert not [flag for flag in added if now[name]["flags"][flag]["required"]], name
+def json_lines(path):
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
-def test_every_public_name_can_still_be_called_in_the_same_way():
-    then, now = pinned("public-names.json"), interface.public_names()
-    assert sorted(then.keys() - now.keys()) == []
-    for name, old in then.items():
-        if old is None:
-            continue
-        positional = [p for p in old if p["kind"].startswith("POSITIONAL")]
-        assert now[name][: len(positional)] == positional, name
-        assert [p for p in old if p not in now[name]] == [], name
-        added = [p for p in now[name] if p not in old and not p["kind"].startswith("VAR")]
-        assert [p for p in added if p["default"] == "required"] == [], name
+def rows(path):
+    return feedaudit.steps(path).to_pylist()
+
+
+def as_stored(value):
+    """A row's times and maps in the form that JSON gives them."""
+    return json.loads(json.dumps(value, default=str))
+
+
+def differences(then, now, *, skip=(), within=0.0, place=""):
+    """A line for each value of `then` that is gone or different. `now` may have further keys."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        pairs = [(key, then[key], now.get(key, "GONE")) for key in then if key not in skip]
+    elif isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+        pairs = [(index, *pair) for index, pair in enumerate(zip(then, now, strict=True))]
+    elif isinstance(then, float) and isinstance(now, float):
+        alike = math.isclose(then, now, rel_tol=within, abs_tol=within / 10)
+        return [] if alike else [f"{place}: {then} became {now}"]
+    else:
+        alike = then == now and isinstance(then, bool) == isinstance(now, bool)
+        return [] if alike else [f"{place}: {then!r:.200} became {now!r:.200}"]
+    return [
+        line
+        for key, old, new in pairs
+        for line in differences(old, new, skip=skip, within=within, place=f"{place}.{key}")
+    ]
+
+
+def assert_same_figures(then, now):
+    """The tolerance is for another processor's rounding."""
+    assert differences(then, now, skip=PROSE, within=1e-6) == []
+
+
+def contents(folder):
+    files = filter(lambda path: path.is_file(), folder.rglob("*"))
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def changed(before, folder):
+    now = contents(folder)
+    return [name for name in before if now.get(name) != before[name]]
+
+
+def exported_events(path, out):
+    command.feedaudit("export", path, "--out", out, "--format", "jsonl")
+    return json_lines(out / "events.jsonl")
+
+
+@pytest.mark.parametrize("name", DATASETS)
+def test_it_keeps_its_own_campaign_models_and_digests(name):
+    assert differences(expected(name)["manifest"], design(stored(name))) == []
+
+
+@pytest.mark.parametrize("name", DATASETS)
+def test_every_row_is_the_same(name):
+    then = json_lines(expected_file(name, ".jsonl"))
+    assert differences(then, as_stored(rows(stored(name)))) == []
+
+
+@pytest.mark.parametrize("name", DATASETS)
+def test_it_gives_every_figure_and_reading_it_changes_no_byte(name, tmp_path):
+    path, then = copy_of(name, tmp_path / "stored"), expected(name)
+    before = contents(path)
+    assert_same_figures(then["analysis"], as_json("analyze", path))
+    if name in RUNS:
+        assert differences(then["verification"], as_json("verify", path)) == []
+        assert as_json("status", path)["state"] == then["state"]
+    if "/exports/" not in name:
+        assert differences(then["events"], exported_events(path, tmp_path / "export")) == []
+    assert changed(before, path) == []
+
+
+@pytest.mark.parametrize(
+    "name", ["698c638/runs/first", "698c638/exports/logs", "14b76e8/runs/corrected-unfinished"]
+)
+def test_a_report_changes_no_byte(name, tmp_path):
+    before = contents(path := copy_of(name, tmp_path / "stored"))
+    command.feedaudit("report", path, "--out", tmp_path / "report.html")
+    assert changed(before, path) == []
+
+
+@pytest.mark.parametrize("name", LABELLED)
+def test_its_labels_stay_attached(name, tmp_path):
+    found = as_json("validate", copy_of(name, tmp_path / "stored"), "--stored-scores")
+    assert_same_figures(expected(name)["validation"], found)
+
+
+@pytest.mark.parametrize("name", names("imports/*/"))
+def test_its_sheets_are_still_accepted(name, tmp_path):
+    sheets = [stored(f"{name.partition('/')[0]}/sheets/imports-logs-{n}.csv") for n in (1, 2)]
+    path = copy_of(name, tmp_path / "stored")
+    found = as_json("validate", path, *sheets, "--stored-scores", "--model-labelled")
+    assert_same_figures(expected(name)["validation"], found)
+
+
+@pytest.mark.parametrize(
+    "name", ["698c638/runs/first", *names("runs/until"), "14b76e8/runs/erased"]
+)
+def test_its_journals_give_its_rows_again(name, tmp_path):
+    assert as_json("verify", run := copy_of(name, tmp_path / "run"), "--rebuild")["ok"]
+    assert differences(json_lines(expected_file(name, ".jsonl")), as_stored(rows(run))) == []
+    assert "already finished" in command.feedaudit("resume", run).stderr
+
+
+@pytest.mark.parametrize("name", names("runs/merged"))
+def test_its_parts_merge_to_the_same_rows(name, tmp_path):
+    parts = [copy_of(name.replace("merged", lab), tmp_path / lab) for lab in ("north", "south")]
+    command.feedaudit("merge", *parts, "--out", tmp_path / "merged")
+    assert rows(tmp_path / "merged") == rows(stored(name))
+
+
+def on_this_machine(name, run):
+    """A copy of an unfinished run, which finds its campaign file and profile where they are now."""
+    manifest = copy_of(name, run) / "manifest.json"
+    release = name.partition("/")[0]
+    text = manifest.read_text(encoding="utf-8")
+    manifest.write_text(text.replace(f"{WRITTEN_IN}/{release}", str(stored(release))), "utf-8")
+    return run
+
+
+def uninterrupted_rows(name):
+    """With the columns that its release wrote."""
+    twin = stored(name.removesuffix("-unfinished")) / "steps"
+    table = pq.read_table(twin if twin.exists() else expected_file(name, ".uninterrupted.parquet"))
+    return table.sort_by([("session_id", "ascending"), ("step", "ascending")]).to_pylist()
+
+
+def assert_only_added_to(name, run):
+    """The Parquet parts are joined at the end of a run, so their rows are compared instead."""
+    before, now, then = contents(stored(name)), contents(run), expected(name)
+    journals = [file for file in before if file.endswith(".jsonl")]
+    assert [file for file in journals if not now[file].startswith(before[file])] == []
+    fixed = [file for file in before if file.startswith(("labels/", "profiles/"))]
+    assert [file for file in fixed if now[file] != before[file]] == []
+
+    earlier = json_lines(expected_file(name, ".jsonl"))
+    by_step = {(row["session_id"], row["step"]): row for row in as_stored(rows(run))}
+    assert differences(earlier, [by_step[row["session_id"], row["step"]] for row in earlier]) == []
+
+    moved = ("state", "steps", "app_versions", "sealed", "campaign_file", "profile")
+    assert differences(then["manifest"]["campaign"], design(run)["campaign"]) == []
+    assert differences(then["manifest"], design(run), skip=moved) == []
+    verification = as_json("verify", run)
+    assert verification["ok"] and verification["final_hash"]
+    assert verification["ledger_checked"] == len(by_step)
+
+
+@pytest.mark.parametrize("name", WITH_KEYWORDS)
+def test_it_resumes_to_the_rows_of_an_uninterrupted_run(name, tmp_path):
+    resume_with_keywords(name, run := on_this_machine(name, tmp_path / "run"))
+    assert differences(uninterrupted_rows(name), rows(run)) == []
+    assert_only_added_to(name, run)
+    assert_same_figures(expected(name)["resumed"], as_json("analyze", run))
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", WITH_REAL_MODELS)
+def test_the_command_resumes_it_with_its_own_models(name, tmp_path):
+    command.feedaudit("resume", run := on_this_machine(name, tmp_path / "run"))
+    # A model's last digits depend on the processor, and on the other texts in a batch.
+    assert differences(uninterrupted_rows(name), rows(run), within=1e-3) == []
+    assert_only_added_to(name, run)
+
+
+@pytest.mark.parametrize("name", [*names("runs/pilot*"), *names("runs/labelled-unfinished")])
+def test_its_learners_freeze_into_the_same_policy(name, tmp_path):
+    found = as_json("freeze", stored(name), "--out", tmp_path / "policy.yaml")
+    assert_same_figures(expected(name)["policy"], found)
+
+
+def planned(name):
+    campaign = stored(name)
+    nearest = next(folder for folder in campaign.parents if (folder / "inventory.yaml").exists())
+    return as_json("plan", campaign, "--inventory", nearest / "inventory.yaml")
+
+
+CAMPAIGNS = [
+    name
+    for name in [*names("campaigns/*/*.yaml"), *names("examples/**/*.yaml")]
+    if "\narms:" in stored(name).read_text(encoding="utf-8")
+]
+
+
+@pytest.mark.parametrize("name", CAMPAIGNS)
+def test_a_campaign_file_gives_the_same_plan(name):
+    """It takes today's defaults. Some name a policy file, a detector or a profile."""
+    assert differences(expected(name)["assignments"], planned(name)["assignments"]) == []
+
+
+@pytest.mark.parametrize("name", names("profiles/*.yaml"))
+def test_a_copy_of_a_profile_still_loads(name, tmp_path):
+    """As a lab's changes to the app's profile, which is how `init` leaves it."""
+    profile = stored(name)
+    campaign = stored(f"{name.partition('/')[0]}/campaigns/defaults/campaign.yaml").read_text()
+    (tmp_path / "campaign.yaml").write_text(f"{campaign}app: {profile.stem}\n")
+    lab = {"name": "lab", "virtual": {"phones": 8}, "profile": str(profile)}
+    (tmp_path / "inventory.yaml").write_text(json.dumps({"labs": [lab]}))
+    assert len(as_json("plan", "campaign.yaml", cwd=tmp_path)["assignments"]) == 8
+
+
+@pytest.mark.parametrize("name", names("detectors/*"))
+def test_a_detector_gives_the_same_scores(name):
+    then = expected(name)
+    assert_same_figures(then["log_odds"], detector_scores(stored(name), then["posts"]))

@@ -1,14 +1,12 @@
 """Unexpected errors keep their traceback, and are told in one line."""
 
-import shutil
 import subprocess
 import sys
 
 import pytest
 
-from tests.command import ROOT
+from tests.releases import copy_of
 
-FORMAT_1 = ROOT / "tests" / "format-1"
 FAULTY_COMMAND = """
 import threading
 import farm.cli
@@ -27,7 +25,7 @@ farm.cli.main()
 @pytest.mark.parametrize("kind", ["run", "export"])
 def test_a_commands_fault_is_logged_in_its_run_and_never_in_an_export(tmp_path, monkeypatch, kind):
     monkeypatch.setenv("FEEDAUDIT_STATE", str(tmp_path / "state"))
-    folder = shutil.copytree(FORMAT_1 / kind, tmp_path / kind)
+    folder = copy_of(f"698c638/{kind}s/first", tmp_path / kind)
     command = [sys.executable, "-c", FAULTY_COMMAND, "analyze", folder, "x" * 5000]
     done = subprocess.run(command, capture_output=True, text=True)
     (log,) = tmp_path.rglob("errors.log")

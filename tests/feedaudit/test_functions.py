@@ -10,10 +10,11 @@ import pytest
 
 import feedaudit
 from tests import command
+from tests.releases import stored
 from tests.studies import steps, write_csv
 
-RUN = command.ROOT / "tests/format-1/run"
-EXPORT = command.ROOT / "tests/format-1/export"
+RUN = stored("698c638/runs/first")
+EXPORT = stored("698c638/exports/first")
 HOSTILE = "<script>alert(1)</script> \x1b[2J"
 
 

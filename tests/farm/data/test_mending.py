@@ -11,8 +11,8 @@ from farm.data.manifest import read_manifest, write_manifest
 from farm.data.mending import mend
 from farm.data.parts import read_steps
 from tests.bench import Bench, assert_sound
-from tests.command import ROOT
 from tests.labelled_run import as_json, command
+from tests.releases import copy_of
 
 LINES = "".join(stamped({"n": n, "text": f'a "b" {n}'}) + "\n" for n in range(6)).encode()
 
@@ -83,7 +83,7 @@ def test_an_empty_last_line_is_no_lost_record(bench, copy):
 
 
 def test_old_copies_that_disagree_are_neither_rebuilt_from_nor_merged(tmp_path):
-    folder = RunFolder(shutil.copytree(ROOT / "tests/format-1/run", tmp_path / "run"))
+    folder = RunFolder(copy_of("698c638/runs/first", tmp_path / "run"))
     journal, before = folder.journal("s0001"), read_steps(folder)
     journal.write_bytes(journal.read_bytes().replace(b'"caption":"', b'"caption":"x', 1))
     assert "differs from" in command("verify", folder.path, "--rebuild", status=1)

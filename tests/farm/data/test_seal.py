@@ -1,6 +1,5 @@
 import json
 import shutil
-import tarfile
 from unittest.mock import patch
 
 import pyarrow as pa
@@ -17,8 +16,8 @@ from farm.data.parts import list_parts
 from farm.data.rebuild import finish_run
 from farm.steps.integrity import check_integrity
 from tests.bench import Bench
-from tests.command import ROOT
 from tests.labelled_run import as_json, command
+from tests.releases import copy_of
 
 
 @pytest.fixture(scope="module")
@@ -170,8 +169,8 @@ def test_a_crash_at_any_write_leaves_the_seal_true(bench, tmp_path, crash_at):
 
 @pytest.mark.parametrize("edit", [edit_scores, EDITS["events.json is missing"]])
 def test_a_run_from_before_seals_is_checked_against_its_journals(tmp_path, edit):
-    with tarfile.open(ROOT / "tests/released/stored.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    copy_of("698c638/runs/labelled-unfinished", tmp_path / "unfinished")
+    copy_of("698c638/exports/labelled", tmp_path / "study")
     assert integrity(tmp_path / "unfinished").status == "verified"
     assert integrity(tmp_path / "study").status == "not_applicable"
     edit(tmp_path / "unfinished")

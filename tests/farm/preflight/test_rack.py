@@ -18,7 +18,8 @@ from farm.study.campaign import read_campaign
 from farm.study.inventory import read_inventory
 from farm.virtual import VirtualLab, read_catalogue
 from tests.bench import Bench
-from tests.command import FEEDAUDIT, ROOT, as_json, feedaudit
+from tests.command import FEEDAUDIT, as_json, feedaudit
+from tests.releases import stored
 
 SERIALS = ["0123456", "1E5", "P3"]
 TIKTOK = load_profile("tiktok")
@@ -135,18 +136,14 @@ def test_a_fresh_start_of_real_accounts_must_be_agreed_to(tmp_path, lab):
 
 
 def test_plan_gives_the_assignment_the_days_and_the_warnings(tmp_path):
-    shutil.copy(ROOT / "tests/released/campaigns/inventory.yaml", tmp_path)
-    found = as_json("plan", ROOT / "tests/released/campaigns/pets.yaml", cwd=tmp_path)
+    shutil.copy(stored("698c638/examples/inventory.yaml"), tmp_path)
+    found = as_json("plan", stored("698c638/examples/pets.yaml"), cwd=tmp_path)
     assert sorted(a["arm"] for a in found["assignments"]) == ["control"] * 8 + ["driven"] * 8
     assert (found["items"], found["smallest_p"], found["warnings"]) == (3200, 2 / 12870, [])
     assert found["hours"]["sandbox"]["least"] == pytest.approx(200 * 3 / 3600)
     assert 24 < found["hours"]["sandbox"]["most"] < 48
 
-    campaign = (
-        (ROOT / "tests/released/campaigns/pets.yaml")
-        .read_text()
-        .replace("per_arm: 8", "per_arm: 3")
-    )
+    campaign = stored("698c638/examples/pets.yaml").read_text().replace("per_arm: 8", "per_arm: 3")
     (tmp_path / "small.yaml").write_text(campaign + "look_s: 0.001\n")
     lab = {
         "name": "a",

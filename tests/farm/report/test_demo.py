@@ -1,13 +1,12 @@
 """What the demo does once its run has ended. A stored run stands in for its own."""
 
-import shutil
-
-from tests.command import ROOT, as_json
+from tests.command import as_json
+from tests.releases import copy_of
 
 
 def test_the_demo_gives_the_analysis_and_the_report_of_its_run(tmp_path, monkeypatch):
     def start_run(campaign, inventory, out, display, **options):
-        shutil.copytree(ROOT / "tests/format-1/run", out)
+        copy_of("698c638/runs/first", out)
 
     monkeypatch.setattr("farm.run.start.start_run", start_run)
     out = tmp_path / "demo"

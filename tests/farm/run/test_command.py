@@ -8,11 +8,10 @@ import pytest
 
 from farm.phones.lock import lock_phone
 from farm.virtual import VirtualLab, read_catalogue
-from tests.command import ROOT, feedaudit
+from tests.command import feedaudit
+from tests.releases import stored
 
-CAMPAIGN = (
-    (ROOT / "tests/released/campaigns/pets.yaml").read_text().replace("per_arm: 8", "per_arm: 1")
-)
+CAMPAIGN = stored("698c638/examples/pets.yaml").read_text().replace("per_arm: 8", "per_arm: 1")
 VIRTUAL = "labs: [{name: lab, virtual: {phones: 2}}]"
 REAL = """\
 labs:

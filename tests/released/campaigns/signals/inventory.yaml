@@ -1,3 +1,0 @@
-labs:
-  - name: sandbox
-    virtual: {phones: 32, world: likes_only}
