@@ -18,36 +18,47 @@ except ImportError as error:
         "feedaudit cannot import its package `farm`. If you have a module of that name, rename it."
     ) from error
 
-from farm.api import Result
+from farm.api.result import Result
 from farm.errors import FeedauditError, InputError
-from feedaudit._child import in_child, in_child_if_shadowed
+from feedaudit._child import public
 
-__all__ = [
-    "FeedauditError",
-    "InputError",
-    "Result",
-    "analyze",
-    "classify",
-    "compare",
-    "export",
-    "pathway",
-    "rehearse",
-    "report",
-    "resume",
-    "run",
-    "steps",
-    "teach",
-]
+__all__ = ["FeedauditError", "InputError", "Result", "steps"]
+__all__ += [function.__name__ for group in api.COMMANDS.values() for function in group]
+__all__ += [function.__name__ for function in api.CLUSTER_COMMANDS]
 
-analyze = in_child_if_shadowed(api.analyze)
-classify = in_child_if_shadowed(api.classify)
-compare = in_child_if_shadowed(api.compare)
-export = in_child_if_shadowed(api.export)
-pathway = in_child_if_shadowed(api.pathway)
-rehearse = in_child_if_shadowed(api.rehearse)
-report = in_child_if_shadowed(api.report)
-steps = in_child_if_shadowed(api.steps)
-teach = in_child_if_shadowed(api.teach)
+analyze = public(api.analyze)
+classify = public(api.classify)
+cluster_status = public(api.cluster_status)
+cluster_stop = public(api.cluster_stop)
+compare = public(api.compare)
+doctor = public(api.doctor)
+erase = public(api.erase)
+export = public(api.export)
+freeze = public(api.freeze)
+import_ = public(api.import_)
+init = public(api.init)
+label = public(api.label)
+merge = public(api.merge)
+pathway = public(api.pathway)
+pause = public(api.pause)
+plan = public(api.plan)
+rehearse = public(api.rehearse)
+report = public(api.report)
+screen = public(api.screen)
+status = public(api.status)
+steps = public(api.data.steps)
+stop = public(api.stop)
+teach = public(api.teach)
+validate = public(api.validate)
+verify = public(api.verify)
 
-resume = in_child(api.resume)
-run = in_child(api.run)
+# These start Ray or handle signals.
+cluster_join = public(api.cluster_join, in_child=True)
+cluster_start = public(api.cluster_start, in_child=True)
+console = public(api.console, in_child=True)
+demo = public(api.demo, in_child=True)
+resume = public(api.resume, in_child=True)
+run = public(api.run, in_child=True)
+
+# This one reads the caller's keyboard, and imports no package that the caller could shadow.
+confirm = public(api.confirm, in_child=False)

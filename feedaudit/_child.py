@@ -9,12 +9,12 @@ import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial, wraps
+from functools import wraps
 from importlib.util import find_spec
-from inspect import signature
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
+from farm.api.parameters import bind
 from farm.errors import FeedauditError
 
 P = ParamSpec("P")
@@ -25,28 +25,19 @@ _GENERIC_NAMES = ("agents", "classifiers", "stats")
 _PROGRAM = "import sys, feedaudit._child as child; child.serve(int(sys.argv[1]))"
 
 
-def in_child(function: Callable[P, T]) -> Callable[P, T]:
-    """The function, made to run in a child process."""
+def public(function: Callable[P, T], *, in_child: bool | None = None) -> Callable[P, T]:
+    """The function as users call it: with its arguments converted, here or in a child process.
 
-    @wraps(function)
-    def call(*arguments: P.args, **options: P.kwargs) -> T:
-        signature(function).bind(*arguments, **options)
-        result: T = _call(partial(function, *arguments, **options))
-        return result
-
-    return call
-
-
-def in_child_if_shadowed(function: Callable[P, T]) -> Callable[P, T]:
-    """The function, made to run in a child process if the caller has, say, a stats.py of its own.
-
+    Unless `in_child` says, it runs in a child only if the caller has, say, a stats.py of its own.
     One process can hold only one module of a name, and the caller's must stay the caller's.
     """
 
     @wraps(function)
     def call(*arguments: P.args, **options: P.kwargs) -> T:
-        chosen = function if all(map(_is_ours, _GENERIC_NAMES)) else in_child(function)
-        return chosen(*arguments, **options)
+        job = bind(function, *arguments, **options)
+        here = all(map(_is_ours, _GENERIC_NAMES)) if in_child is None else not in_child
+        result: T = job() if here else _call(job)
+        return result
 
     return call
 

@@ -4,26 +4,26 @@ A function's signature also declares its command's options. Each imports what it
 called, so that importing this package is quick and loads none of `agents`, `classifiers`, `stats`.
 """
 
-from farm.api.analysis import analyze, report
-from farm.api.comparing import compare
-from farm.api.data import export, steps
-from farm.api.pathway import pathway
-from farm.api.rehearsal import rehearse
-from farm.api.result import Result
-from farm.api.running import resume, run
-from farm.api.scoring import classify, teach
+# mypy: implicit-reexport
 
-__all__ = [
-    "Result",
-    "analyze",
-    "classify",
-    "compare",
-    "export",
-    "pathway",
-    "rehearse",
-    "report",
-    "resume",
-    "run",
-    "steps",
-    "teach",
-]
+from farm.api.analysis import analyze, report
+from farm.api.cluster import cluster_join, cluster_start, cluster_status, cluster_stop
+from farm.api.comparing import compare
+from farm.api.data import erase, export, merge, verify
+from farm.api.importing import import_
+from farm.api.labelling import label, validate
+from farm.api.pathway import pathway
+from farm.api.phones import confirm, doctor, init, screen
+from farm.api.planning import freeze, plan, rehearse
+from farm.api.running import demo, resume, run
+from farm.api.scoring import classify, teach
+from farm.api.watching import console, pause, status, stop
+
+COMMANDS = {
+    "Prepare": (demo, init, doctor, screen, confirm, plan, rehearse),
+    "Run": (run, status, console, pause, resume, stop, verify, merge, freeze),
+    "Score": (classify, label, validate, teach),
+    "Conclude": (analyze, report, compare, pathway, export, erase, import_),
+}
+"""The functions that are commands, under their headings in `feedaudit --help`."""
+CLUSTER_COMMANDS = (cluster_start, cluster_join, cluster_status, cluster_stop)

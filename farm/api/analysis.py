@@ -5,17 +5,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypedDict, Unpack
 
-from farm.api.parameters import (
-    AnyPath,
-    Help,
-    StepRange,
-    Words,
-    check_count,
-    optional_path,
-    word_list,
-)
+from farm.api.parameters import AnyPath, Help, StepRange, Words
 from farm.api.result import Result
-from farm.errors import InputError, suggest
+from farm.errors import InputError
 
 if TYPE_CHECKING:
     from farm.analysis.findings import Findings
@@ -53,19 +45,22 @@ class AnalysisOptions(TypedDict, total=False):
         StepRange | None, _Asks("The drive's first and last step that count, like 100-599.")
     ]
     direction: Annotated[str | None, _Asks("Test only for a rise (up) or a fall (down), or both.")]
-    steps: Annotated[int | None, Help("For a table: the drive phase's planned length.")]
+    steps: Annotated[
+        int | None, Help("For a table: the drive phase's planned length.", within=(1, 10**7))
+    ]
 
 
 def analyze(
     path: Source,
     *,
-    examples: Annotated[int, Help("Also show this many on-goal items of each arm.")] = 0,
+    examples: Annotated[
+        int, Help("Also show this many on-goal items of each arm.", within=(0, 100))
+    ] = 0,
     details: Annotated[bool, Help("List every measure, with its interval and p.")] = False,
     **options: Unpack[AnalysisOptions],
 ) -> Result:
     """Give the verdict and the other answers, with the account as the unit."""
-    check_count("--examples", examples, 0, 100)
-    return as_result(find(Path(path), **options), examples=examples, details=details)
+    return as_result(find(path, **options), examples=examples, details=details)
 
 
 def as_result(findings: "Findings", *, examples: int = 0, details: bool = False) -> Result:
@@ -96,15 +91,15 @@ def report(
     out: Annotated[AnyPath, Help("The HTML file to write.")],
     *,
     figures: Annotated[AnyPath | None, Help("A folder to write each figure to, as SVG.")] = None,
-    examples: Annotated[int, Help("How many on-goal items to show for each arm.")] = USUAL_EXAMPLES,
+    examples: Annotated[
+        int, Help("How many on-goal items to show for each arm.", within=(0, 100))
+    ] = USUAL_EXAMPLES,
     screenshots: Annotated[bool, Help("Show the examples' screens, which name creators.")] = False,
     **options: Unpack[AnalysisOptions],
 ) -> Result:
     """Write the findings, figures and methods as one self-contained HTML file."""
-    out, figures = Path(out), optional_path(figures)
-    check_count("--examples", examples, 0, 100)
     _check_places(out, figures)
-    findings = find(Path(path), **options)
+    findings = find(path, **options)
 
     from farm.report.as_json import as_json
     from farm.report.page.writing import write_report
@@ -126,15 +121,11 @@ def find(path: Path, **options: Unpack[AnalysisOptions]) -> "Findings":
     from farm.study.classifier import read_detector
     from farm.study.goals import dimension_of
 
-    for name in options.keys() - AnalysisOptions.__annotations__:
-        hint = suggest(name, AnalysisOptions.__annotations__)
-        raise InputError(f"'{name}' is no option of an analysis. {hint}")
     steps = options.pop("steps", None)
     mode = options.pop("topic_mode", None)
-    file = optional_path(options.pop("detector", None))
+    file = options.pop("detector", None)
     if detector := read_detector(file) if file else None:
-        options["topic"] = [detector.topic, *word_list(options.get("topic"))]
-    check_count("--steps", steps, 1, 10_000_000)
+        options["topic"] = [detector.topic, *(options.get("topic") or ())]
     overrides = Overrides(**options)  # type: ignore[misc]
     if overrides.primary is not None:
         check_primary(overrides.primary)

@@ -2,11 +2,13 @@
 
 import html
 import json
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
 from typing import Any
 
 from farm.errors import shorten
-from farm.terminal import printable
+from farm.terminal import printable, say
 
 
 class Result:
@@ -39,3 +41,16 @@ class Result:
         style = "white-space: pre-wrap; overflow-wrap: anywhere; max-width: 110ch"
         title, text = html.escape(self.title), html.escape(str(self))
         return f'<pre style="{style}"><strong>{title}</strong>\n\n{text}</pre>'
+
+
+def _as_progress(news: Result | str) -> None:
+    say(news.title if isinstance(news, Result) else news, to=sys.stderr, fold=False)
+
+
+listener: ContextVar[Callable[[Result | str], None]] = ContextVar("listener", default=_as_progress)
+"""Whoever hears `announce`. The command line sets it, to print on standard output."""
+
+
+def announce(news: Result | str) -> None:
+    """Give the user a line or a result now, because the function will not return for a while."""
+    listener.get()(news)

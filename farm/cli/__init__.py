@@ -2,35 +2,25 @@
 
 import sys
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
-from farm import api, error_log
-from farm.cli import cluster
-from farm.cli.from_api import command
+from farm import error_log
+from farm.api import CLUSTER_COMMANDS, COMMANDS
+from farm.cli.generator import add_commands
 from farm.errors import InputError
 from farm.terminal import say
 
 __all__ = ["main"]
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
-_COMMANDS = {
-    "Prepare": ("demo", "init", "doctor", "screen", "confirm", "plan", "rehearse"),
-    "Run": ("run", "status", "console", "pause", "resume", "stop", "verify", "merge", "freeze"),
-    "Score": ("classify", "label", "validate", "teach"),
-    "Conclude": ("analyze", "report", "compare", "pathway", "export", "erase", "import_"),
-}
-for _panel, _names in _COMMANDS.items():
-    for _name in _names:
-        if _name in api.__all__:
-            _command = command(getattr(api, _name), detachable=_name in ("run", "resume"))
-        else:
-            _command = getattr(import_module(f"farm.cli.{_name}"), _name)
-        app.command(_name.rstrip("_"), rich_help_panel=_panel)(_command)
-app.add_typer(cluster.commands, name="cluster", rich_help_panel="Run")
+for _panel, _functions in COMMANDS.items():
+    add_commands(app, *_functions, panel=_panel)
+_cluster = typer.Typer(no_args_is_help=True, help="Join several hosts into one cluster.")
+add_commands(_cluster, *CLUSTER_COMMANDS)
+app.add_typer(_cluster, name="cluster", rich_help_panel="Run")
 
 
 def _print_version(asked: bool) -> None:
@@ -62,9 +52,9 @@ def main() -> None:
         _fail(f"{place}{error.strerror or error}.", 1)
     except Exception as error:
         _fail(error_log.explain(error), 1)
-    except SystemExit as stop:
+    except SystemExit as ending:
         # typer turns Ctrl-C into this status.
-        if stop.code == 130:
+        if ending.code == 130:
             _fail("Interrupted.", 1)
         raise
 

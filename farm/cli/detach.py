@@ -7,23 +7,18 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
-from farm.terminal import say, say_json
-
-DetachFlag = Annotated[
-    bool, typer.Option("--detach", help="Go on in the background, once the run is under way.")
-]
+from farm.api.result import Result
+from farm.terminal import say
 
 LOG = "run.log"
 
-_PROGRAM = "from farm.cli import main; main()"
 
-
-def detach(run: Path, as_json: bool) -> None:
+def detach(run: Path) -> Result:
     """Stay until the run is under way, so that whatever stops it from starting is seen here."""
+    from farm.cluster.auto_resume import FEEDAUDIT
     from farm.data.status import read_status
 
     arguments = [word for word in sys.argv[1:] if word not in ("--detach", "--json")]
@@ -39,8 +34,7 @@ def detach(run: Path, as_json: bool) -> None:
     with log.open("ab") as output, log.open(encoding="utf-8", errors="replace") as shown:
         shown.seek(0, os.SEEK_END)
         child = subprocess.Popen(
-            # -P keeps the working folder, which may hold a stats.py, off the import path.
-            [sys.executable, "-P", "-c", _PROGRAM, *arguments],
+            [*FEEDAUDIT, *arguments],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -60,10 +54,9 @@ def detach(run: Path, as_json: bool) -> None:
         _keep(log, run / LOG if ended in (None, 0) else None)
     if ended:
         raise typer.Exit(ended)
-    if as_json:
-        say_json({"run": str(run), "pid": child.pid, "log": str(run / LOG)})
-    elif ended is None:
-        say(f"Running as process {child.pid}. See: feedaudit status {shlex.quote(str(run))}")
+    line = f"Running as process {child.pid}. See: feedaudit status {shlex.quote(str(run))}"
+    data = {"run": str(run), "pid": child.pid, "log": str(run / LOG)}
+    return Result(line, data, [line] if ended is None else [])
 
 
 def _keep(log: Path, place: Path | None) -> None:

@@ -11,8 +11,7 @@ from urllib.parse import urlencode
 
 from starlette.responses import HTMLResponse, Response
 
-from farm import api
-from farm.analysis.findings import summarised
+from farm.analysis.findings import analyse, summarised
 from farm.analysis.question import Overrides, pose
 from farm.console.pages import Visit, page, route
 from farm.console.runs import ShownRun
@@ -27,6 +26,7 @@ from farm.study.plan import Assignment
 
 _A_PAGE = 100
 _MOST_BARS = 400
+_EXAMPLES = 8
 _CHOICES = ("phase", "kind", "action")
 _SCORES = ("topic", "sentiment")
 _WORDS = (*names_of(Privacy.TEXT), "author", "sound")
@@ -83,8 +83,12 @@ def report(visit: Visit) -> Response:
     run = _finished(visit)
 
     def write() -> bytes:
+        from farm.report.page.writing import write_report
+
+        study = read_study(run.path)
+        findings = analyse(study, pose(study, Overrides()))
         with tempfile.TemporaryDirectory() as folder:
-            api.report(run.path, out := Path(folder) / "report.html")
+            write_report(findings, out := Path(folder) / "report.html", each=_EXAMPLES)
             return out.read_bytes()
 
     labels = (f"{store.FOLDER}/{name}" for name in (store.ANSWERS, store.VALIDATION))

@@ -8,9 +8,7 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
-from typer.testing import CliRunner
 
-from farm.cli.cluster import commands
 from farm.cluster import auto_resume, control
 from farm.cluster.handshake import UnansweredError
 from farm.cluster.head import Head
@@ -68,15 +66,15 @@ def shake_hands(head, address, lab, token=None, **versions):
 
 
 def cluster(*arguments):
-    return CliRunner().invoke(commands, list(map(str, arguments)), catch_exceptions=False).stdout
+    return feedaudit("cluster", *arguments).stdout
 
 
 def test_a_host_with_the_wrong_token_is_told_so_and_starts_nothing(head, tmp_path):
     write_token(wrong := tmp_path / "wrong", TOKEN)
     options = ("--address", "127.0.0.2", "--lab", "north", "--token-file", wrong)
     for detach in ([], ["--detach"]):
-        with pytest.raises(InputError, match="refused this host's token"):
-            cluster("join", head.at, *options, "--port", free_ports(), *detach)
+        words = ("cluster", "join", head.at, *options, "--port", free_ports(), *detach)
+        assert "refused this host's token" in feedaudit(*words, status=2).stderr
     assert head.said == ["127.0.0.2 was turned away: it does not have this cluster's token."]
     assert head.node.guests == []
     assert not (cluster_folder() / "ray.log").exists()

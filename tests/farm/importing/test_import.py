@@ -29,7 +29,7 @@ def command(*arguments, status=0):
         record = {"hypotheses": {}, "recipe": {}}
         return Scored(scores=[*map(keywords, texts)], models=models, record=record)
 
-    with patch("farm.cli.import_._score", score):
+    with patch("farm.api.importing._score", score):
         return labelled_run.command(*arguments, status=status)
 
 
@@ -411,7 +411,7 @@ def test_a_like_that_fits_no_view_is_neither_credited_nor_a_lost_row(tmp_path, o
 def test_a_real_model_scores_an_import(tmp_path, out):
     texts = ["my puppy learned a new trick", "how to file a tax return", ""]
     write_csv(tmp_path / "t.csv", [{"step": n, "text": text} for n, text in enumerate(texts)])
-    flags = ("--topic", "pets", "--model", SMALL_TEXT_MODEL, "--recipe", "paper")
+    flags = ("--topic", "pets", "--text-model", SMALL_TEXT_MODEL, "--recipe", "paper")
     labelled_run.command("import", "t.csv", "--out", out, *flags)
     puppy, taxes, empty = column(out, "topic")
     assert puppy > 2 * taxes and empty is None

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import feedaudit
-from farm.cli.label import label
 from farm.labels.lessons import run_lessons
 from farm.labels.useful import most_useful
 from tests.command import ROOT
@@ -93,10 +92,10 @@ def test_useful_posts_teach_but_never_enter_the_runs_labels(tmp_path):
 def test_a_run_teaches_in_rounds_and_is_scored_again_by_its_detector(tmp_path):
     make_run(run := tmp_path / "run", accounts=2)
     detector = tmp_path / "pets.json"
-    label(run, tmp_path / "1.csv", useful=60)
+    feedaudit.label(run, tmp_path / "1.csv", useful=60)
     first = answered(tmp_path / "1.csv")
     feedaudit.teach([run, save(tmp_path / "done.csv", first)], detector, mode="similarity")
-    label(run, tmp_path / "2.csv", useful=60, detector=detector)
+    feedaudit.label(run, tmp_path / "2.csv", useful=60, detector=detector)
     second = answered(tmp_path / "2.csv")
     assert not {row["item"] for row in first} & {row["item"] for row in second}
     again = feedaudit.analyze(run, detector=detector)

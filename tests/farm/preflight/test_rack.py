@@ -17,6 +17,7 @@ from farm.run.monitor import Monitor
 from farm.study.campaign import read_campaign
 from farm.study.inventory import read_inventory
 from farm.virtual import VirtualLab, read_catalogue
+from feedaudit import confirm
 from tests.bench import Bench
 from tests.command import FEEDAUDIT, as_json, feedaudit
 from tests.releases import stored
@@ -103,6 +104,14 @@ def test_init_doctor_and_confirm_lead_to_a_ready_lab(tmp_path, lab):
     assert (status, last.split(": ")[-1]) == (0, "liked, bookmarked, ad.\n")
     assert "click" not in lab.calls("1E5")
     assert results(study, status=0)["0123456", "markers"]["found"] == "ad, bookmarked, liked"
+
+
+def test_confirm_asks_through_the_input_of_a_notebook(lab, monkeypatch, capsys):
+    person = Person(lab, "P3")
+    monkeypatch.setattr(
+        "builtins.input", lambda: person.do(capsys.readouterr().err.split("\n")[-2])
+    )
+    assert confirm(serial="P3").to_dict()["markers"] == ["liked", "bookmarked", "ad"]
 
 
 def test_a_marker_that_is_misread_is_not_confirmed(tmp_path, lab):

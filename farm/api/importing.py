@@ -1,97 +1,74 @@
-"""feedaudit import"""
+"""Bringing in other tools' logs: `import_`."""
 
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-from zoneinfo import ZoneInfo
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
-import typer
-
-from farm.cli.options import JsonFlag
+from farm.api.parameters import AnyPath, Help, Paths, Words
+from farm.api.result import Result
+from farm.api.scoring import ClassifierOptions, choose_classifier
 from farm.errors import InputError, shorten, suggest
-from farm.terminal import say, say_json
 
 if TYPE_CHECKING:
     from farm.importing.import_files import ImportResult, Scored
     from farm.importing.rows import Reading
     from farm.study.campaign import Campaign
-    from farm.study.goals import Goal
 
+_Reads, _Scores = partial(Help, panel="Reading"), partial(Help, panel="Scoring")
 _SENTIMENTS = ("negative", "positive")
 _FILES_SHOWN = 10
 
 
-def _reading(help: str, *names: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="Reading")
-
-
-def _scoring(help: str, *names: str) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel="Scoring")
-
-
 def import_(
     paths: Annotated[
-        list[Path],
-        typer.Argument(
-            metavar="FILE...", help="Tables, Zeeschuimer files, or exports from TikTok or YouTube."
-        ),
+        Paths, Help("Tables, Zeeschuimer files, or TikTok or YouTube exports.", metavar="FILE...")
     ],
-    out: Annotated[Path, typer.Option(help="A new or empty folder for the steps.")],
-    mapped: Annotated[
-        list[str] | None,
-        _reading("Which column is which. OURS= means none.", "--map", metavar="OURS=THEIRS"),
-    ] = None,
-    where: Annotated[
-        list[str] | None, _reading("Take only such rows.", metavar="COLUMN=VALUE,...")
-    ] = None,
-    account: Annotated[
-        list[str] | None, _reading("A file's account: once, or once for each file.")
-    ] = None,
-    arm: Annotated[list[str] | None, _reading("A file's arm: once, or once for each file.")] = None,
-    time_format: Annotated[str | None, _reading("Such as '%d/%m/%Y %H:%M'.")] = None,
-    timezone: Annotated[str | None, _reading("For times that name none. Otherwise UTC.")] = None,
-    topic: Annotated[str | None, _scoring("Score the text for this topic.")] = None,
-    sentiment: Annotated[str | None, _scoring("negative or positive, as part of the goal.")] = None,
-    campaign: Annotated[
-        Path | None, _scoring("Take the goal and the classifier from this campaign.")
-    ] = None,
-    text_model: Annotated[
-        str | None, _scoring("An NLI model, a folder, or multilingual.", "--text-model", "--model")
-    ] = None,
-    recipe: Annotated[str | None, _scoring("standard, or paper for AutoLike's.")] = None,
-    mode: Annotated[str | None, _scoring("exact, fast or similarity, as in `classify`.")] = None,
-    language: Annotated[str | None, _scoring("The texts' main language, such as de.")] = None,
+    out: Annotated[AnyPath, Help("A new or empty folder for the steps.")],
+    *,
+    map: Annotated[Words, _Reads("Name a column. OURS= means none.", metavar="OURS=THEIRS")] = (),
+    where: Annotated[Words, _Reads("Take only such rows.", metavar="COLUMN=VALUE,...")] = (),
+    account: Annotated[Words, _Reads("A file's account: once, or once for each file.")] = (),
+    arm: Annotated[Words, _Reads("A file's arm: once, or once for each file.")] = (),
+    time_format: Annotated[str | None, _Reads("Such as '%d/%m/%Y %H:%M'.")] = None,
+    timezone: Annotated[str | None, _Reads("For times that name none. Otherwise UTC.")] = None,
+    topic: Annotated[str | None, _Scores("Score the text for this topic.")] = None,
+    sentiment: Annotated[str | None, _Scores("negative or positive, as part of the goal.")] = None,
     keep_scores: Annotated[
-        bool, _scoring("Keep the table's own scores; --topic only names them.", "--keep-scores")
+        bool, _Scores("Keep the table's own scores; --topic only names them.")
     ] = False,
-    as_json: JsonFlag = False,
-) -> None:
+    **options: Unpack[ClassifierOptions],
+) -> Result:
     """Bring in another tool's logs, to analyse, label and export them."""
     from farm.importing.import_files import ImportRequest, import_files
-    from farm.study.classifier_flags import choose_classifier
+    from farm.study.goals import Goal
 
-    flags = {"text_model": text_model, "recipe": recipe, "mode": mode, "language": language}
-    topic, classifier = choose_classifier(topic, campaign, flags, [])
+    topic, classifier, declared = choose_classifier(topic, options)
+    if sentiment is not None and sentiment.casefold() not in _SENTIMENTS:
+        hint = suggest(sentiment, _SENTIMENTS)
+        raise InputError(f"--sentiment: '{shorten(sentiment)}' is unknown. {hint}")
+    sentiment = sentiment or (declared.goal.sentiment if declared else None)
+    goal = {"topic": topic, "sentiment": sentiment}
     request = ImportRequest(
-        reading=_how_to_read(mapped or [], where or [], time_format, timezone),
-        accounts=account or (),
-        arms=arm or (),
-        goal=_goal(topic, sentiment, campaign),
+        reading=_how_to_read(map, where, time_format, timezone),
+        accounts=account,
+        arms=arm,
+        goal=Goal.model_validate(goal) if topic or sentiment else None,
         classifier=classifier,
     )
     scoring = request.goal is not None and not keep_scores
     outcome = import_files(paths, out, request, _score if scoring else None)
-    if as_json:
-        say_json(_as_json(out, outcome))
-    else:
-        say(*_sentences(out, outcome))
+    title = f"{outcome.manifest.steps:,} imported steps, in {out}"
+    return Result(title, _as_json(out, outcome), _sentences(out, outcome))
 
 
 def _how_to_read(
-    mapped: list[str], where: list[str], time_format: str | None, timezone: str | None
+    mapped: Words, where: Words, time_format: str | None, timezone: str | None
 ) -> "Reading":
+    from zoneinfo import ZoneInfo
+
     from farm.importing.mapping import given_mapping, pairs
     from farm.importing.rows import Reading
     from farm.study.hours import zone_name
@@ -104,18 +81,6 @@ def _how_to_read(
     except ValueError as error:
         raise InputError(f"--timezone {error}") from error
     return Reading(given=given_mapping(mapped), where=allowed, time_format=time_format, zone=zone)
-
-
-def _goal(topic: str | None, sentiment: str | None, campaign: Path | None) -> "Goal | None":
-    from farm.study.campaign import read_campaign
-    from farm.study.goals import Goal
-
-    if sentiment is not None and sentiment.casefold() not in _SENTIMENTS:
-        hint = suggest(sentiment, _SENTIMENTS)
-        raise InputError(f"--sentiment: '{shorten(sentiment)}' is unknown. {hint}")
-    sentiment = sentiment or (read_campaign(campaign).goal.sentiment if campaign else None)
-    parts = {"topic": topic, "sentiment": sentiment}
-    return Goal.model_validate(parts) if topic or sentiment else None
 
 
 def _score(campaign: "Campaign", texts: Sequence[str], sounds: Sequence[str | None]) -> "Scored":

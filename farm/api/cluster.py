@@ -1,84 +1,69 @@
-"""feedaudit cluster start, join, status and stop"""
+"""This host's part in a cluster: `cluster_start`, `_join`, `_status` and `_stop`."""
 
 import ipaddress
 import shlex
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
-from farm.cli.options import JsonFlag
+from farm.api.parameters import AnyPath, Help
+from farm.api.result import Result, announce
 from farm.errors import InputError
-from farm.terminal import columns, say, say_json
+from farm.terminal import columns, say
 
 if TYPE_CHECKING:
     from farm.cluster.records import Host, NodeRecord
 
-commands = typer.Typer(no_args_is_help=True, help="Join several hosts into one cluster.")
-
-_Address = Annotated[
-    str, typer.Option(help="This host's IPv4 address on the network that the hosts share.")
-]
-_Lab = Annotated[
-    str | None, typer.Option(help="The lab whose phones this host has, as the inventory names it.")
-]
-_Port = Annotated[
-    int, typer.Option(min=1024, max=64536, help="The first of the 1,000 ports that this host uses.")
-]
+_Address = Annotated[str, Help("This host's IPv4 address on the network that the hosts share.")]
+_Lab = Annotated[str | None, Help("The lab whose phones this host has, as the inventory names it.")]
+_Port = Annotated[int, Help("The first of the 1,000 ports that it uses.", within=(1024, 64536))]
 _TokenFile = Annotated[
-    Path | None, typer.Option(help="The token's file, if not cluster/token in the state folder.")
+    AnyPath | None, Help("The token's file, if not cluster/token in the state folder.")
 ]
-_Detach = Annotated[
-    bool, typer.Option("--detach", help="Return once the node is ready, and leave it running.")
-]
+_Detach = Annotated[bool, Help("Return once the node is ready, and leave it running.")]
 
 
-@commands.command()
-def start(
+def cluster_start(
+    *,
     address: _Address,
     lab: _Lab = None,
     port: _Port = 21000,
     token_file: _TokenFile = None,
     detach: _Detach = False,
-) -> None:
+) -> Result:
     """Be the cluster's head: keep Ray alive, and resume this host's runs."""
     from farm.cluster.control import prepare
 
     node = prepare(head=None, address=address, port=port, lab=lab, gpu=True, token_file=token_file)
-    _run(node, ["start"], detach)
-    if detach:
-        say(
-            f"Copy {node.token_file} to each other host, and run there:",
-            f"  feedaudit cluster join {node.address}:{port} --address ITS_ADDRESS --lab NAME "
-            "--token-file FILE --detach",
-            fold=False,
-        )
+    next_steps = (
+        f"Copy {node.token_file} to each other host, and run there:",
+        f"  feedaudit cluster join {node.address}:{port} --address ITS_ADDRESS --lab NAME "
+        "--token-file FILE --detach",
+    )
+    return _keep_alive(node, ["start"], detach, *next_steps)
 
 
-@commands.command()
-def join(
-    head: Annotated[str, typer.Argument(help="The head's address, with :PORT if not 21000.")],
+def cluster_join(
+    head: Annotated[str, Help("The head's address, with :PORT if not 21000.")],
+    *,
     address: _Address,
     lab: _Lab = None,
-    gpu: Annotated[bool, typer.Option("--gpu", help="Offer this host's GPUs to models.")] = False,
+    gpu: Annotated[bool, Help("Offer this host's GPUs to models.")] = False,
     port: _Port = 21000,
     token_file: _TokenFile = None,
     detach: _Detach = False,
-) -> None:
+) -> Result:
     """Join a head as a lab's host or a GPU host, and stay joined through every restart."""
     from farm.cluster.control import prepare
 
     if lab is None and not gpu:
         raise InputError("Say what this host is for: --lab NAME, --gpu, or both.")
     node = prepare(head=head, address=address, port=port, lab=lab, gpu=gpu, token_file=token_file)
-    _run(node, ["join", str(node.head), *(["--gpu"] if gpu else [])], detach)
+    return _keep_alive(node, ["join", str(node.head), *(["--gpu"] if gpu else [])], detach)
 
 
-@commands.command()
-def status(as_json: JsonFlag = False) -> None:
+def cluster_status() -> Result:
     """Show this host's node and, on the head, the other hosts and the runs that it keeps."""
     from farm.cluster.kept_runs import kept_runs
     from farm.cluster.records import read_node
@@ -87,35 +72,30 @@ def status(as_json: JsonFlag = False) -> None:
     node = node if node and node.live else None
     hosts = _hosts(node) if node else []
     runs = [{"run": str(run), "live": bool(driver)} for run, driver in kept_runs().items()]
-    if as_json:
-        ready, doing = (node.ready, node.doing) if node else (False, None)
-        say_json(
-            {"running": bool(node), "ready": ready, "doing": doing, "hosts": hosts, "runs": runs}
-        )
-        return
-    say(node.doing if node else "This host runs no node.")
-    if hosts:
-        rows = [(h["address"], h["role"], h["lab"] or "", h["state"]) for h in hosts]
-        say(*columns(("host", "role", "lab", "state"), rows), fold=False)
-    say(*(f"{host['address']}: {host['refusal']}" for host in hosts if host["refusal"]))
-    say(*(f"{run['run']}: {'running' if run['live'] else 'to be resumed'}" for run in runs))
+    lines = [node.doing if node else "This host runs no node."]
+    if rows := [(h["address"], h["role"], h["lab"] or "", h["state"]) for h in hosts]:
+        lines += columns(("host", "role", "lab", "state"), rows)
+    lines += [f"{host['address']}: {host['refusal']}" for host in hosts if host["refusal"]]
+    lines += [f"{run['run']}: {'running' if run['live'] else 'to be resumed'}" for run in runs]
+    ready, doing = (node.ready, node.doing) if node else (False, None)
+    data = {"running": bool(node), "ready": ready, "doing": doing, "hosts": hosts, "runs": runs}
+    return Result(lines[0], data, lines)
 
 
-@commands.command()
-def stop() -> None:
+def cluster_stop() -> Result:
     """End this host's node. A head first parks its runs, which go on when it next starts."""
     from farm.cluster import control
     from farm.cluster.kept_runs import kept_runs
 
-    say("This host's node has stopped." if control.stop(say) else "This host runs no node.")
-    for run in kept_runs():
-        say(
-            f"{run} goes on when the head next starts, unless you run: "
-            f"feedaudit stop {shlex.quote(str(run))}"
-        )
+    stopped, runs = control.stop(announce), list(map(str, kept_runs()))
+    lines = ["This host's node has stopped." if stopped else "This host runs no node."]
+    unless = "goes on when the head next starts, unless you run: feedaudit stop"
+    lines += [f"{run} {unless} {shlex.quote(run)}" for run in runs]
+    return Result(lines[0], {"stopped": stopped, "runs": runs}, lines)
 
 
-def _run(node: "NodeRecord", arguments: list[str], detach: bool) -> None:
+def _keep_alive(node: "NodeRecord", arguments: list[str], detach: bool, *next_steps: str) -> Result:
+    """Supervise the node here until a signal, or have `feedaudit cluster ARGUMENTS` do so."""
     from farm.cluster import control
 
     if ipaddress.IPv4Address(node.address).is_global:
@@ -124,15 +104,17 @@ def _run(node: "NodeRecord", arguments: list[str], detach: bool) -> None:
             "the data. Use a private network such as WireGuard.",
             to=sys.stderr,
         )
+    data = {"address": node.address, "port": node.port, "token_file": str(node.token_file)}
     if not detach:
         _log(f"The token is in {node.token_file}.")
         control.supervise(node, _log)
-        return
+        return Result("This host's node has stopped.", data | {"running": False}, [])
     options = {"address": node.address, "port": node.port, "token-file": node.token_file}
     arguments += [f"--{name}={value}" for name, value in options.items()]
     arguments += [f"--lab={node.lab}"] if node.lab else []
     ready = control.detach(node, ["cluster", *arguments])
-    say(f"{ready.doing} Its log is {control.log_file()}.")
+    lines = [f"{ready.doing} Its log is {control.log_file()}.", *next_steps]
+    return Result(ready.doing, data | {"running": True, "log": str(control.log_file())}, lines)
 
 
 def _log(text: str) -> None:
