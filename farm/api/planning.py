@@ -116,8 +116,8 @@ def rehearse(
     from farm.analysis.declaration import read_declared
     from farm.rehearsal import rehearsal
     from farm.rehearsal.assumptions import Options
-    from farm.rehearsal.effect import check_effect
     from farm.rehearsal.summary import check_figure_path, curve_table, draw_curves, sentences
+    from farm.rehearsal.trials import check_effect
     from farm.study.offers import check_offers
 
     if not 0 < power < 1:

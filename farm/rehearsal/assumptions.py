@@ -1,6 +1,6 @@
 """What a rehearsal takes for granted: each lab's world and posts, and the classifier's errors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -22,11 +22,15 @@ REAL_LAB_WORLD = "measured"
 _UNKNOWN_BASE_RATE = 0.05
 _MOST_NEIGHBOURS = 200
 _MOST_CLUSTERING = 5
+# Steered accounts of Mosnar et al. reached 1.5 to 2.1 times their controls' rate.
+_LARGEST_REAL_RATIO = 2.1
+# Beyond what a rehearsal's own chance explains.
+_TOLERANCE = 1.2
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """What the user said of the platform and the classifier."""
+    """The options with which the user describes the platform and the classifier."""
 
     world: str | None = None
     base_rate: float | None = None
@@ -62,7 +66,7 @@ class StockedWorld:
 
 @dataclass(frozen=True, kw_only=True)
 class Assumptions:
-    """`worlds` is by lab, and `errors` by the part of the goal. `notes` are for the reader."""
+    """What a rehearsal assumes: `worlds` by lab, `errors` by part of the goal, and `notes`."""
 
     worlds: Mapping[str, StockedWorld]
     errors: Mapping[str, Errors]
@@ -214,8 +218,8 @@ def _stand_in_queries(
 
 
 def _read_validation(path: Path) -> Validation:
-    if found := read_stored(Validation, path / FOLDER / VALIDATION if path.is_dir() else path):
-        return found
+    if stored := read_stored(Validation, path / FOLDER / VALIDATION if path.is_dir() else path):
+        return stored
     raise InputError(
         f"{path}: no stored error rates. Name a run on which `feedaudit validate` was used, or "
         "the file from its --out."
@@ -256,15 +260,15 @@ def _errors(campaign: Campaign, options: Options, notes: list[str]) -> dict[str,
     if not set(parts) & set(usable):
         raise InputError(f"{options.rates}: it has no error rates for {' or '.join(parts)}.")
     for part in errors:
-        if found := usable.get(part):
+        if part_errors := usable.get(part):
             errors[part] = replace(
-                base, **{name: getattr(found, name).estimate for name in stated} | given
+                base, **{name: getattr(part_errors, name).estimate for name in stated} | given
             )
             kind = "model-labelled" if measured.model_labelled else "labelled"
             rates = [name.replace("_", " ") for name in stated if name not in given]
             if part in parts and rates:
                 what = f"{rates[0]} was" if given else "error rates were"
-                notes.append(f"The {part} {what} measured on {found.items} {kind} posts.")
+                notes.append(f"The {part} {what} measured on {part_errors.items} {kind} posts.")
         elif part in parts:
             notes.append(f"{options.rates} has no error rates for {part}, so those are assumed.")
     for what, then, now in (
@@ -275,3 +279,19 @@ def _errors(campaign: Campaign, options: Options, notes: list[str]) -> dict[str,
         if then and now and then != now:
             notes.append(f"They were measured with the {what} {then}, not this campaign's {now}.")
     return errors
+
+
+def kinder_than_real(worlds: Sequence[WorldSettings], ratios: Sequence[float | None]) -> list[str]:
+    """One sentence for each way. `ratios` are the true effects that the study met."""
+    real, reasons = world_settings("measured"), []
+    if any(world.account_spread * _TOLERANCE < real.account_spread for world in worlds):
+        reasons.append("Its accounts differ less from each other than real ones did.")
+    if any(world.account_spread and not world.taste_drift for world in worlds):
+        reasons.append("Its accounts keep their tastes, whereas real feeds drifted.")
+    largest = max((max(ratio, 1 / ratio) for ratio in ratios if ratio), default=1)
+    if largest > _LARGEST_REAL_RATIO * _TOLERANCE:
+        reasons.append(
+            f"Steering changes the on-goal rate {largest:.1f}-fold, and real accounts reached 1.5 "
+            f"to {_LARGEST_REAL_RATIO}."
+        )
+    return reasons

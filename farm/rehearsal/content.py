@@ -24,7 +24,7 @@ _PAIRS = [(topic, sentiment) for topic in _SCORES for sentiment in _SCORES]
 
 @dataclass(frozen=True)
 class Errors:
-    """How often a score passes the threshold when it should, and when it should not.
+    """A classifier's errors: how often a score passes when it should, and when it should not.
 
     The rates' defaults were measured on captions that nobody had tuned on. `clustering` is the
     coefficient of variation of the false-positive rate between categories.
@@ -54,7 +54,7 @@ class Errors:
 
 
 class Content:
-    """A post is on topic if it is in `category`, and negative if its mood is a negative one."""
+    """The truth about a world's posts: on topic if in `category`, and negative by their mood."""
 
     def __init__(
         self, platform: Platform, goal: Goal, category: str | None, negative_moods: Collection[str]

@@ -1,15 +1,21 @@
-"""What each policy achieves and spends: its learning curve and its footprint."""
+"""What each policy achieves and spends: its learning curve, its footprint and its time."""
 
+import itertools
+from collections import defaultdict
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
 from agents import Action
-from farm.rehearsal.pathways import SimulatedSteps, engagements
+from farm.preflight.forecast import DAY_S, GESTURES_S, Blocks, wave_end
+from farm.rehearsal.fleet import Fleet
+from farm.rehearsal.pathways import SimulatedSession, SimulatedSteps, engagements
 from farm.study.campaign import BLOCK_STEPS, Campaign
 from farm.study.declaration import Schedule
 
 _MOST_POINTS = 50
+_A_MIDNIGHT = 1_735_689_600.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,9 +29,10 @@ class Point:
 
 @dataclass(frozen=True, kw_only=True)
 class Curve:
-    """Means for one account. `share` is the true one, in the window that the test looks at.
+    """One policy's learning curve and footprint, as means for one account.
 
-    A curve that is not `in_campaign` is a policy shown for comparison.
+    `share` is the true one, in the window that the test looks at. A curve that is not
+    `in_campaign` is a policy shown for comparison.
     """
 
     name: str
@@ -42,7 +49,7 @@ class Curve:
 
 
 class CurveSums:
-    """Adds up one arm's sessions, over many trials."""
+    """The sums of one arm's sessions over many trials, which give its `Curve`."""
 
     def __init__(self, campaign: Campaign, arm: str, *, in_campaign: bool) -> None:
         self._name, self._in_campaign = arm, in_campaign
@@ -108,3 +115,41 @@ def _share(on_goal: np.ndarray, posts: np.ndarray) -> tuple[float | None, float 
         return share, None
     spread = (on_goal - share * posts).std(ddof=1)
     return share, float(spread * np.sqrt(len(posts)) / posts.sum())
+
+
+class Timing:
+    """The times that some trials' waves would take on phones, which time a study of any size."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._trials: list[dict[str, list[list[Blocks]]]] = []
+
+    def add(self, trial: list[SimulatedSteps]) -> None:
+        labs: dict[str, dict[int, list[Blocks]]] = defaultdict(lambda: defaultdict(list))
+        for session in trial:
+            labs[session.lab_wave.lab][session.lab_wave.wave].append(_blocks(session.account))
+        self._trials.append({lab: list(waves.values()) for lab, waves in labs.items()})
+
+    def days(self, campaign: Campaign) -> float:
+        """Labs work side by side, each from an opening, so a study lasts as long as the slowest."""
+        counts = self._fleet.waves_by_lab(campaign)
+        hours = {lab.name: lab.active_hours() for lab in self._fleet.labs}
+
+        def seconds(lab: str, trial: dict[str, list[list[Blocks]]]) -> float:
+            now = began = hours[lab].earliest(_A_MIDNIGHT, lasting_s=2 * DAY_S)
+            # A larger study may need a lab that the planned one leaves idle.
+            waves = itertools.cycle(trial.get(lab) or next(iter(trial.values())))
+            for wave in itertools.islice(waves, counts[lab]):
+                now = wave_end(campaign, hours[lab], wave, now)
+            return now - began
+
+        return fmean(max(seconds(lab, trial) for lab in counts) for trial in self._trials) / DAY_S
+
+
+def _blocks(account: SimulatedSession) -> Blocks:
+    blocks = []
+    for first in range(0, len(account.posts), BLOCK_STEPS):
+        dwells = account.dwells_s[first : first + BLOCK_STEPS]
+        taps = engagements(account.actions[first : first + BLOCK_STEPS])
+        blocks.append((len(dwells), taps, sum(dwells) + GESTURES_S * len(dwells)))
+    return blocks

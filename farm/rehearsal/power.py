@@ -10,9 +10,8 @@ import numpy as np
 
 import stats
 from farm.analysis.primary import Decision
-from farm.rehearsal.effect import LARGEST_RATIO, with_effect
 from farm.rehearsal.pathways import SimulatedSteps
-from farm.rehearsal.trials import Trials
+from farm.rehearsal.trials import LARGEST_RATIO, Trials, with_effect
 
 Key = tuple[str, str | None]
 """A contrast: the treated arm and, for a ratio of groups, the group."""
@@ -59,7 +58,7 @@ def rate(count: int, trials: int) -> stats.Rate:
 
 
 class SizeSearch:
-    """Bisects a ladder of sizes. A size is simulated until it is clearly enough or clearly not."""
+    """The search for the fewest accounts. Each size is tried until it clearly does or will not."""
 
     def __init__(
         self, trials: Trials, tally: Tally, *, target: float, most: int, say: Callable[[str], None]
@@ -120,8 +119,8 @@ class RatioSearch:
             low, high = 0.0, (most := math.log(LARGEST_RATIO))
             for _ in range(_HALVINGS):
                 middle = (low + high) / 2
-                found = key in rejected(math.exp(self._sign(key) * middle))
-                low, high = (low, middle) if found else (middle, high)
+                detected = key in rejected(math.exp(self._sign(key) * middle))
+                low, high = (low, middle) if detected else (middle, high)
             needed.append((low + high) / 2 if high < most else math.inf)
 
     def smallest(self, key: Key, target: float) -> float | None:

@@ -9,15 +9,12 @@ from typing import Any
 
 import stats
 from farm.errors import InputError
-from farm.rehearsal.assumptions import Options, assume, read_world
+from farm.rehearsal.assumptions import Options, assume, kinder_than_real, read_world
 from farm.rehearsal.content import Errors
-from farm.rehearsal.curves import Curve, CurveSums
-from farm.rehearsal.duration import Timing
-from farm.rehearsal.effect import RATIO_OUTCOMES, with_effect
+from farm.rehearsal.curves import Curve, CurveSums, Timing
 from farm.rehearsal.fleet import Fleet
 from farm.rehearsal.power import Key, RatioSearch, SizeSearch, Tally, rate
-from farm.rehearsal.realism import kinder_than_real
-from farm.rehearsal.trials import Trials
+from farm.rehearsal.trials import RATIO_OUTCOMES, Trials, with_effect
 from farm.study.arms import Arm
 from farm.study.campaign import Campaign
 from farm.study.inventory import read_inventory
@@ -45,8 +42,9 @@ class Size:
 
 @dataclass(frozen=True, kw_only=True)
 class ContrastPower:
-    """`estimate` is the median over trials, and the rates are means, all as classified.
+    """The power of one arm's test against its control.
 
+    `estimate` is the median over trials, and the rates are means, all as classified.
     `true_ratio` is that of the posts truly on goal. `smallest_ratio` is the true ratio nearest to
     1 at which the planned size reaches the target. `needed` is None if no size up to `most_tried`
     accounts an arm reached it.
@@ -71,6 +69,8 @@ class ContrastPower:
 
 @dataclass(frozen=True, kw_only=True)
 class LabWorld:
+    """The world that some labs share, and the share of its posts that are on goal."""
+
     labs: list[str]
     base_rate: float
     world: dict[str, Any]
@@ -78,8 +78,9 @@ class LabWorld:
 
 @dataclass(frozen=True, kw_only=True)
 class Rehearsal:
-    """`false_positive_rate` is that of any rejection, once personalisation is turned off.
+    """The outcome of a rehearsal, which is also its `--json`.
 
+    `false_positive_rate` is that of any rejection, once personalisation is turned off.
     `tracked` has the power on each tracked topic, by arm.
     """
 
@@ -160,8 +161,8 @@ def rehearse(
         contrasts.append(_contrast(campaign, key, tally, search, size, effect or true, smallest))
     if not effect and (unsearched := _without_search(trials, campaigns, say)):
         contrasts = [
-            replace(found, power_without_search=unsearched.power(key))
-            for key, found in zip(tally.decisions, contrasts, strict=True)
+            replace(contrast, power_without_search=unsearched.power(key))
+            for key, contrast in zip(tally.decisions, contrasts, strict=True)
         ]
     say("Comparing policies")
     worlds = assumptions.worlds
@@ -278,8 +279,8 @@ def _contrast(
 
     def over_trials(name: str, average: Callable[[list[float]], float]) -> float | None:
         values = [getattr(decision, name) for decision in decisions]
-        found = [value for value in values if value is not None and math.isfinite(value)]
-        return average(found) if found else None
+        finite = [value for value in values if value is not None and math.isfinite(value)]
+        return average(finite) if finite else None
 
     control = decisions[0].control
     # More accounts cannot help a shared learner, which stays one unit.

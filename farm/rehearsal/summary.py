@@ -9,8 +9,8 @@ from farm.analysis.measures import CLAIMS
 from farm.errors import InputError, counted
 from farm.rehearsal.content import Errors
 from farm.rehearsal.curves import Curve
-from farm.rehearsal.effect import RATIO_OUTCOMES
 from farm.rehearsal.rehearsal import ContrastPower, LabWorld, Rehearsal, Size
+from farm.rehearsal.trials import RATIO_OUTCOMES
 from farm.study.campaign import Campaign
 from farm.study.worlds import world_settings
 from farm.terminal import columns, duration
@@ -19,31 +19,31 @@ _COLUMNS = 5
 _FORMATS = (".svg", ".png", ".pdf")
 
 
-def sentences(found: Rehearsal, campaign: Campaign) -> list[str]:
-    parts = [part for part in found.classifier if getattr(campaign.goal, part)]
-    times = "once" if found.campaigns == 1 else f"{found.campaigns:,} times"
+def sentences(outcome: Rehearsal, campaign: Campaign) -> list[str]:
+    parts = [part for part in outcome.classifier if getattr(campaign.goal, part)]
+    times = "once" if outcome.campaigns == 1 else f"{outcome.campaigns:,} times"
     lines = [
-        f"Simulated: {found.campaign}, rehearsed {times}.",
-        *(_world(world, several=len(found.worlds) > 1) for world in found.worlds),
-        *(_errors(part, found.classifier[part]) for part in parts),
-        *_effect_and_warning(found),
+        f"Simulated: {outcome.campaign}, rehearsed {times}.",
+        *(_world(world, several=len(outcome.worlds) > 1) for world in outcome.worlds),
+        *(_errors(part, outcome.classifier[part]) for part in parts),
+        *_effect_and_warning(outcome),
         "",
-        f"As planned: {_size(found.planned)}.",
+        f"As planned: {_size(outcome.planned)}.",
     ]
-    for contrast in found.contrasts:
-        lines += ["", *_contrast(contrast, found)]
-    for name, arms in found.tracked.items():
+    for contrast in outcome.contrasts:
+        lines += ["", *_contrast(contrast, outcome)]
+    for name, arms in outcome.tracked.items():
         lines += ["", f"On the tracked topic {name}, the test finds a difference from the control:"]
         lines += [f"  for {arm} in {_rate(rate)} of campaigns." for arm, rate in arms.items()]
-    if not found.contrasts:
+    if not outcome.contrasts:
         lines += ["", "No arm is compared with a control, so there is no power to give."]
-    if found.false_positive_rate:
+    if outcome.false_positive_rate:
         lines += [
             "",
             f"With personalisation off, the test finds an effect in "
-            f"{_rate(found.false_positive_rate)} of campaigns, at alpha {found.alpha:g}.",
+            f"{_rate(outcome.false_positive_rate)} of campaigns, at alpha {outcome.alpha:g}.",
         ]
-    return [*lines, "", *found.notes]
+    return [*lines, "", *outcome.notes]
 
 
 def _errors(part: str, errors: Errors) -> str:
@@ -54,28 +54,28 @@ def _errors(part: str, errors: Errors) -> str:
     )
 
 
-def _effect_and_warning(found: Rehearsal) -> Iterator[str]:
-    if found.effect:
+def _effect_and_warning(outcome: Rehearsal) -> Iterator[str]:
+    if outcome.effect:
         yield (
-            f"Power is for a true ratio of {found.effect:g} from the drive's first step, whatever "
-            "the arms do. The costs and the curves are the world's own."
+            f"Power is for a true ratio of {outcome.effect:g} from the drive's first step, "
+            "whatever the arms do. The costs and the curves are the world's own."
         )
-    if found.kinder_than_real:
+    if outcome.kinder_than_real:
         yield ""
         yield (
             "WARNING: this world is kinder than real accounts, so the power below is probably too "
-            f"high. {' '.join(found.kinder_than_real)} Plan with `--world measured`."
+            f"high. {' '.join(outcome.kinder_than_real)} Plan with `--world measured`."
         )
 
 
-def _world(found: LabWorld, *, several: bool) -> str:
-    name = found.world["name"]
+def _world(lab_world: LabWorld, *, several: bool) -> str:
+    name = lab_world.world["name"]
     plain = world_settings(name).model_dump(mode="json")
-    changed = [key for key in plain if plain[key] != found.world[key] and key != "neighbours"]
-    where = f" in {', '.join(found.labs)}" if several else ""
+    changed = [key for key in plain if plain[key] != lab_world.world[key] and key != "neighbours"]
+    where = f" in {', '.join(lab_world.labs)}" if several else ""
     return (
         f"The world{where} is {name}{f', with its own {_listed(changed)}' if changed else ''}; "
-        f"{found.base_rate:.1%} of its posts are on goal."
+        f"{lab_world.base_rate:.1%} of its posts are on goal."
     )
 
 
@@ -95,7 +95,7 @@ def _rate(rate: stats.Rate) -> str:
     return f"{rate.estimate:.1%} (95% interval {rate.low:.1%} to {rate.high:.1%})"
 
 
-def _contrast(contrast: ContrastPower, found: Rehearsal) -> list[str]:
+def _contrast(contrast: ContrastPower, outcome: Rehearsal) -> list[str]:
     group = f", group {contrast.group}" if contrast.group else ""
     title = CLAIMS[contrast.outcome].title
     lines = [f"{contrast.arm} against {contrast.control}{group}, by {title}:"]
@@ -111,8 +111,8 @@ def _contrast(contrast: ContrastPower, found: Rehearsal) -> list[str]:
             f"  A typical estimate is {contrast.estimate:.3g}, with {contrast.treated_rate:.1%} "
             f"against {contrast.control_rate:.1%} of posts on goal, as classified."
         )
-    target = f"{100 * found.target_power:g}% power"
-    if contrast.true_ratio and not found.effect:
+    target = f"{100 * outcome.target_power:g}% power"
+    if contrast.true_ratio and not outcome.effect:
         lines.append(f"  The true ratio of on-goal rates is {contrast.true_ratio:.3g}.")
     if contrast.smallest_ratio:
         lines.append(
@@ -155,14 +155,14 @@ def check_figure_path(path: Path) -> None:
         raise InputError(f"{path}: cannot be written. Name a file in a folder that exists.")
 
 
-def draw_curves(found: Rehearsal, path: Path) -> None:
+def draw_curves(outcome: Rehearsal, path: Path) -> None:
     from matplotlib.figure import Figure
     from matplotlib.ticker import PercentFormatter
 
     figure = Figure(figsize=(8, 4), layout="constrained")
     axes = figure.subplots()
     lines = []
-    for curve in found.curves:
+    for curve in outcome.curves:
         steps = [point.step for point in curve.points]
         style = "-" if curve.in_campaign else "--"
         lines += axes.plot(steps, [point.share for point in curve.points], style)
@@ -171,12 +171,12 @@ def draw_curves(found: Rehearsal, path: Path) -> None:
             for sign in (-1, 1)
         )
         axes.fill_between(steps, low, high, color=lines[-1].get_color(), alpha=0.15, linewidth=0)
-    worlds = ", ".join(dict.fromkeys(world.world["name"] for world in found.worlds))
-    axes.set_title(f"{found.campaign}, simulated in the world {worlds}", parse_math=False)
+    worlds = ", ".join(dict.fromkeys(world.world["name"] for world in outcome.worlds))
+    axes.set_title(f"{outcome.campaign}, simulated in the world {worlds}", parse_math=False)
     axes.set(xlabel="Step", ylabel="Posts truly on goal, with 95% intervals", ylim=(0, None))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.spines[["top", "right"]].set_visible(False)
-    names = [label(curve) for curve in found.curves]
+    names = [label(curve) for curve in outcome.curves]
     for text in figure.legend(lines, names, loc="outside right upper", frameon=False).get_texts():
         text.set_parse_math(False)
     with files.replacing(path) as draft:
