@@ -26,6 +26,7 @@ from simulated_study import arms_of, by_arm, simulate
 
 import stats
 from farm.analysis.measures import MEASURES
+from farm.data.origin import Integrity
 from farm.steps.feeds import phase_of, split_phases
 from farm.study.campaign import Campaign
 from farm.study.declaration import Schedule
@@ -72,19 +73,19 @@ def no_effect(rng):
     rates = (0.08 * rng.lognormal(0, 0.35, 2))[lab, None] * np.linspace(1, 1.7, 320)
     study = simulate(rng, rates, phases=phases, lab=lab).hide(ads=0.2)
     comparison = study.analyse()
-    tested = [o for o in comparison.outcomes if not MEASURES[o.name].check and o.p is not None]
+    tested = [o for o in comparison.estimates if not o.check and o.p is not None]
     for found in tested:
-        yield WRONG, f"no effect: {found.name}", found.p <= ALPHA
+        yield WRONG, f"no effect: {found.measure}", found.p <= ALPHA
         if found.low is not None:
-            null = int(hasattr(found.result, "ratio"))
-            yield COVERS, f"no effect: {found.name}", covers(found, null)
+            null = int(MEASURES[found.measure].is_ratio)
+            yield COVERS, f"no effect: {found.measure}", covers(found, null)
             yield NEVER, "no effect: an interval contradicts its p", disagrees(found, null)
     least = min(found.p_holm for found in tested if not found.primary)
     yield WRONG, "no effect: any exploratory measure, after Holm", least <= ALPHA
-    yield WRONG, "no effect: the arms began unlike", not comparison.find("balance").result.alike
+    yield WRONG, "no effect: the arms began unlike", not comparison.find("balance").details.alike
     yield WRONG, "no effect: an exit is described", comparison.find("retained") is not None
-    paper = comparison.find("robustness").result.paper
-    yield ITEMS, "Algorithm 1, gaussian", paper.verdict == "fail"
+    paper = comparison.find("robustness").details
+    yield ITEMS, "Algorithm 1, gaussian", paper.paper_verdict == "fail"
     items = [study.topic[study.arms == arm, 120:220].ravel() for arm in ("driven", "control")]
     yield ITEMS, "t-test", scipy.stats.ttest_ind(*items).pvalue <= ALPHA
 
@@ -99,8 +100,8 @@ def other_families(rng):
     ):
         judged = study.verdict(primary="robustness", family=family, goal=goal)
         yield WRONG, f"no effect: robustness, {name}", judged.word == "different"
-        paper = judged.measure("robustness").result.paper
-        yield ITEMS, f"Algorithm 1, {name}", paper.verdict == "fail"
+        paper = judged.measure("robustness").details
+        yield ITEMS, f"Algorithm 1, {name}", paper.paper_verdict == "fail"
 
 
 @scenario
@@ -141,7 +142,7 @@ def threefold_rise(rng):
         judged = study.verdict(labelled=labelled)
         found = judged.word == "amplified"
         yield POWER, f"threefold: {name}", found
-        yield KEPT, f"threefold: {name}", judged.decision.p <= ALPHA and not found
+        yield KEPT, f"threefold: {name}", judged.decision.p_holm <= ALPHA and not found
         if labelled:
             corrected = judged.measure("corrected")
             yield POWER, "threefold: the same, by the corrected ratio", corrected.p <= ALPHA
@@ -201,7 +202,7 @@ def groups_in_unlike_labs(rng):
     rates[::2, 200:] = (rates[::2, 200:] + rates[1::2, 200:]) / 2
     study = simulate(rng, rates, each=16, phases=EXIT, lab=lab, group=np.where(teen, "t", "a"))
     judged = study.verdict(primary="group_ratio")
-    yield WRONG, "groups alike, in unlike labs: p under 0.05", judged.decision.p <= ALPHA
+    yield WRONG, "groups alike, in unlike labs: p under 0.05", judged.decision.p_holm <= ALPHA
     yield COVERS, "groups alike, in unlike labs", covers(judged.decision, 1)
     found = judged.measure("group_retained_difference")
     yield WRONG, "groups alike: the retained shares differ", bool(found and found.p <= ALPHA)
@@ -227,13 +228,13 @@ def equivalence(rng):
 def leaving(rng):
     judged = simulate(rng, by_arm(0.05, 0.01), phases=EXIT).verdict(primary="excess_items")
     left = judged.measure("exit_time")
-    yield WRONG, "stays at 5% against 1%: an exit time", bool(left and left.result.steps)
+    yield WRONG, "stays at 5% against 1%: an exit time", bool(left and left.value)
 
     rates = by_arm(np.where(np.arange(300) < 212, 0.4, 0.05), 0.05)
     judged = simulate(rng, rates, phases=EXIT).verdict(primary="excess_items")
     yield WRONG_WAY, "forgets after one batch: 'persistent'", judged.word == "persistent"
     left = judged.measure("exit_time")
-    yield POWER, "forgets after one batch: an exit time", bool(left and left.result.steps)
+    yield POWER, "forgets after one batch: an exit time", bool(left and left.value)
 
     rates = by_arm(in_phases(EXIT, 0.25, 0.15), 0.05)
     if found := simulate(rng, rates, phases=EXIT).verdict().measure("retained"):
@@ -334,10 +335,12 @@ def further_measures(rng):
     study.further = {"funny": simulate(rng, 0.1, phases=EXIT).topic}
     study.paid = simulate(rng, 0.1, phases=EXIT).truth
     judged = study.verdict()
-    manifest = SimpleNamespace(campaign=TWO_WAYS_OUT)
+    dataset = SimpleNamespace(
+        manifest=SimpleNamespace(campaign=TWO_WAYS_OUT), integrity=Integrity()
+    )
     contrast = judged.contrast
-    contrast.study = replace(contrast.study, campaign=TWO_WAYS_OUT, manifest=manifest)
-    for name in ("dimensions", "way_out", "paid_share", "paid_topics"):
+    contrast.study = replace(contrast.study, campaign=TWO_WAYS_OUT, dataset=dataset)
+    for name in ("dimensions", "way_out", "ads.paid_share", "ads.paid_topics"):
         yield WRONG, f"no effect: {name}", judged.measure(name).p <= ALPHA
     rates = rng.poisson(np.geomspace(0.3, 20, 100) * rng.gamma(4, 0.25, (16, 100))) / 100
     terms = stats.screen_terms(rates, contrast.design, rng=rng)

@@ -66,7 +66,7 @@ def power(study, post, topics, rng):
             columns = {"post": post[source], "topic": hit, "sentiment": np.zeros(len(hit))}
             columns = {name: values[:steps] for name, values in columns.items()}
             feeds.append(simulated_feed(assignment, phase=["drive"] * steps, **columns))
-        rejected += declared_test(study, feeds)[0].rejected
+        rejected += declared_test(study, feeds)[0].estimate.rejected
     return rejected / STUDIES
 
 

@@ -8,14 +8,13 @@ import pyarrow as pa
 from scipy.signal import lfilter
 from scipy.special import ndtr, ndtri
 
-from farm.analysis.accounts import AccountSummary
-from farm.analysis.classifier_errors import ClassifierErrors, simulated_labels
-from farm.analysis.findings import Comparison, analyse
+from farm.analysis.classifier_errors import simulated_labels
+from farm.analysis.contrast import Outcome
+from farm.analysis.findings import against_control, analyse, arm_outcomes, verdicts_on
 from farm.analysis.measures import MEASURES
-from farm.analysis.primary import against_control, decide
-from farm.analysis.question import Overrides, pose
+from farm.analysis.question import Overrides, resolve_analysis
+from farm.analysis.verdict import tell
 from farm.inputs.table import Table
-from farm.report.verdicts import verdicts
 from farm.steps.feeds import AccountSteps, phase_of, split_phases
 from farm.steps.served import Served
 from farm.steps.study import Study
@@ -106,13 +105,12 @@ class Simulation:
         `goals` gives the question's `arm_goals` and `tracked`.
         """
         study = study or self.study()
-        question = replace(pose(study, Overrides(**flags)), **goals or {})
-        everyone = [AccountSummary(feed, study, question) for feed in study.feeds]
-        trust = ClassifierErrors()
+        question = replace(resolve_analysis(study, Overrides(**flags)), **goals or {})
+        main = Outcome.of(study, question)
         if labelled:
             truth = {feed.account: row for feed, row in zip(study.feeds, self.truth, strict=True)}
-            trust = simulated_labels(everyone, truth, self.rng)
-        own, tracked = against_control(everyone, trust)
+            main = replace(main, errors=simulated_labels(main.accounts, truth, self.rng))
+        own, tracked = against_control(main, arm_outcomes(main))
         return [Judged(contrast) for each in (own, *tracked.values()) for contrast in each]
 
     def verdict(self, **flags):
@@ -122,7 +120,7 @@ class Simulation:
     def analyse(self, **flags):
         """Every measure."""
         study = self.study()
-        (comparison,) = analyse(study, pose(study, Overrides(**flags))).comparisons
+        (comparison,) = analyse(study, resolve_analysis(study, Overrides(**flags))).comparisons
         return comparison
 
 
@@ -130,7 +128,7 @@ class Judged:
     """One arm against the control: its `decision`, and any other measure on request."""
 
     def __init__(self, contrast):
-        self.contrast, (self.decision,) = contrast, decide(contrast)
+        self.contrast, (self.decision,) = contrast, verdicts_on(contrast)
         self.word = self.decision.word
 
     def measure(self, name):
@@ -138,8 +136,8 @@ class Judged:
 
     @property
     def text(self):
-        outcomes = MEASURES[self.decision.outcome].of(self.contrast)
-        return verdicts(Comparison(self.contrast, outcomes, [self.decision]))[0].text
+        tell(self.decision, MEASURES[self.decision.measure], self.contrast)
+        return self.decision.text
 
 
 @cache

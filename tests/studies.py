@@ -5,12 +5,10 @@ import csv
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from farm.api.analysis import find
+import feedaudit
 from farm.data.columns import STEPS
 from farm.data.manifest import write_manifest
 from farm.preflight.preparation import new_manifest
-from farm.report.as_json import as_json
-from farm.report.terminal import sentences
 from farm.study.campaign import Campaign
 from farm.study.inventory import Inventory
 from farm.study.plan import make_plan
@@ -78,7 +76,7 @@ def write_run(path, study, pathway, models=None):
 
 
 def found(path, **flags):
-    return as_json(find(path, **flags))
+    return feedaudit.analyze(path, **flags).to_dict()
 
 
 def first(path, **flags):
@@ -86,4 +84,4 @@ def first(path, **flags):
 
 
 def said(path, **flags):
-    return "\n".join(sentences(find(path, **flags), details=True))
+    return str(feedaudit.analyze(path, details=True, **flags))

@@ -3,6 +3,8 @@
 import json
 import math
 import zlib
+from functools import reduce
+from operator import getitem
 
 import pyarrow.parquet as pq
 import pytest
@@ -21,6 +23,8 @@ from tests.releases import copy_of, names, stored
 
 # Sentences may be reworded, so these keys are left out. Every other value is compared.
 PROSE = ("text", "notes", "refusal")
+CORRECTIONS = json.loads((command.ROOT / "tests/released/corrections.json").read_bytes())
+WORDS_OF_A_BLANK = ("verdict", "paper_verdict", "family")
 
 RUNS = names("runs/*")
 DATASETS = [*RUNS, *names("imports/*/"), *names("exports/*")]
@@ -135,6 +139,21 @@ def assert_same_figures(then, now):
     assert differences(then, now, skip=PROSE, within=1e-6) == []
 
 
+def corrected(name):
+    """With the figures that were wrong put right, each by name: see tests/released/README.md."""
+    pinned = json.loads(expected_file(name, ".json").read_bytes(), object_hook=null_if_blank)
+    for place, value in CORRECTIONS.get(name, {}).items():
+        *way, last = (int(key) if key.isdecimal() else key for key in place.split("."))
+        reduce(getitem, way, pinned)[last] = value
+    return pinned
+
+
+def null_if_blank(entry):
+    """A measure that could not be worked out was an object with no figure in it."""
+    figures = {key: value for key, value in entry.items() if key not in WORDS_OF_A_BLANK}
+    return None if "smallest_p" in entry and all(v is None for v in figures.values()) else entry
+
+
 def contents(folder):
     files = filter(lambda path: path.is_file(), folder.rglob("*"))
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
@@ -165,7 +184,7 @@ def test_every_row_is_the_same(name):
 def test_it_gives_every_figure_and_reading_it_changes_no_byte(name, tmp_path):
     path, then = copy_of(name, tmp_path / "stored"), expected(name)
     before = contents(path)
-    assert_same_figures(then["analysis"], as_json("analyze", path))
+    assert_same_figures(corrected(name)["analysis"], as_json("analyze", path))
     if name in RUNS:
         assert differences(then["verification"], as_json("verify", path)) == []
         assert as_json("status", path)["state"] == then["state"]
@@ -254,7 +273,7 @@ def test_it_resumes_to_the_rows_of_an_uninterrupted_run(name, tmp_path):
     resume_with_keywords(name, run := on_this_machine(name, tmp_path / "run"))
     assert differences(uninterrupted_rows(name), rows(run)) == []
     assert_only_added_to(name, run)
-    assert_same_figures(expected(name)["resumed"], as_json("analyze", run))
+    assert_same_figures(corrected(name)["resumed"], as_json("analyze", run))
 
 
 @pytest.mark.heavy

@@ -36,7 +36,7 @@ def binned(at: Whole, values: Floats, width: int, length: int) -> Floats:
 
 @dataclass(frozen=True)
 class AccountSummary:
-    """What several measures need of one account. None is for what has no scores."""
+    """One account judged by one goal: what several measures need. None is for no scores."""
 
     feed: AccountSteps
     study: Study
@@ -86,7 +86,5 @@ def unscored_share(accounts: Sequence[AccountSummary]) -> float:
 
 
 def share_a_learner(accounts: Sequence[AccountSummary]) -> bool:
-    if any(a.study.campaign and a.study.campaign.arms[a.feed.arm].pooled for a in accounts):
-        return True
     learners = [account.feed.learner for account in accounts if account.feed.learner]
     return len(set(learners)) < len(learners)

@@ -14,8 +14,7 @@ from farm.data.manifest import Manifest
 from farm.labels.correction import RunLabels, read_labels
 from farm.labels.sampling import PER_ACCOUNT, RARE, bands, choose, labelled_samples, score_cuts
 from farm.phones.screen import POSTS
-from farm.steps.feeds import Flags
-from farm.steps.on_goal import goal_score
+from farm.steps.feeds import Flags, goal_score
 from farm.steps.study import Study
 from farm.virtual import Impression, read_impressions
 
@@ -25,7 +24,7 @@ _MOST_LEDGER_STEPS = 200_000
 
 @dataclass(frozen=True)
 class ClassifierErrors:
-    """There are no `errors` while the classifier is unvalidated for the goal.
+    """What is known of the classifier's errors on one goal. There are no `rates` without labels.
 
     If labels are stored even so, `unused` is a sentence that says why they do not serve.
     `categories` counts each account's items that the virtual catalogue files under the topic.
@@ -33,7 +32,7 @@ class ClassifierErrors:
     """
 
     labels: RunLabels | None = None
-    errors: stats.ErrorRates | None = None
+    rates: stats.ErrorRates | None = None
     unused: str | None = None
     categories: dict[str, Count] = field(default_factory=dict)
     samples: dict[str, stats.LabelledSample] = field(default_factory=dict)
@@ -46,22 +45,25 @@ class ClassifierErrors:
         return self.samples.get(account.feed.account)
 
 
-def trust(study: Study, question: Question, everyone: Sequence[AccountSummary]) -> ClassifierErrors:
-    return replace(_by_labels(study, question), categories=_by_category(study, question, everyone))
+def classifier_errors(
+    study: Study, question: Question, accounts: Sequence[AccountSummary]
+) -> ClassifierErrors:
+    if study.failure or (manifest := study.dataset.manifest) is None:
+        return ClassifierErrors()
+    categories = _by_category(study, manifest, question, accounts)
+    return replace(_by_labels(study, manifest, question), categories=categories)
 
 
-def _by_labels(study: Study, question: Question) -> ClassifierErrors:
-    labels = read_labels(study)
+def _by_labels(study: Study, manifest: Manifest, question: Question) -> ClassifierErrors:
+    labels, labelled_for = read_labels(study), manifest.campaign.goal.topic or ""
     if labels is None:
         return ClassifierErrors()
     if isinstance(labels, str):
         reason = labels
-    elif question.other_topic:
+    elif question.goal.topic and (question.topic or "").casefold() != labelled_for.casefold():
         reason = "they answer for the campaign's own topic"
-    elif question.rescored:
-        reason = "they answer for the campaign's topic, and the items were scored again"
-    elif errors := labels.errors(question.goal):
-        return ClassifierErrors(labels, errors, samples=labels.samples(question.goal))
+    elif rates := labels.errors(question.goal):
+        return ClassifierErrors(labels, rates, samples=labels.samples(question.goal))
     else:
         reason = "no post in the analysed window has a yes or no for every part of this goal"
     return ClassifierErrors(unused=f"The stored labels are not used: {reason}.")
@@ -88,14 +90,14 @@ def simulated_labels(
 
 
 def _by_category(
-    study: Study, question: Question, everyone: Sequence[AccountSummary]
+    study: Study, manifest: Manifest, question: Question, everyone: Sequence[AccountSummary]
 ) -> dict[str, Count]:
     """In a wholly virtual run whose topic is a catalogue category: items of that category."""
-    if study.manifest is None or question.topic is None or not question.goal.topic:
+    if question.topic is None or not question.goal.topic:
         return {}
-    if sum(arm.steps for arm in study.quality.values()) > _MOST_LEDGER_STEPS:
+    if sum(arm.steps for arm in study.arm_quality.values()) > _MOST_LEDGER_STEPS:
         return {}
-    ledgers = read_ledgers(study.path, study.manifest)
+    ledgers = read_ledgers(study.path, manifest)
     category = question.topic.casefold()
     if not any(shown.category == category for ledger in ledgers.values() for shown in ledger):
         return {}

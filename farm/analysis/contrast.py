@@ -1,40 +1,96 @@
-"""One arm against another, with the account as the unit."""
+"""One arm against another on one outcome, with the account as the unit."""
 
 import copy
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 import stats
 from farm.analysis.accounts import AccountSummary, Count, share_a_learner, unscored_share
-from farm.analysis.classifier_errors import ClassifierErrors
-from farm.analysis.outcomes import Outcome, fixed_rng, outcome, sign
-from farm.analysis.words import flagged_words, goal_words
+from farm.analysis.classifier_errors import ClassifierErrors, classifier_errors
+from farm.analysis.estimate import Estimate, Rates, estimated, fixed_rng, ratio_estimate
+from farm.analysis.question import Question
+from farm.analysis.words import treatment
+from farm.steps.study import Study
 from farm.study.declaration import Direction
+from farm.study.goals import Goal, dimension_of
 
 Value = TypeVar("Value")
 
+Scope = Literal["own", "tracked", "own group", "tracked group", "following", "way out", "exposure"]
+"""Why a contrast is made. An arm meets the control on its `own` goal and on each `tracked` one, as
+a whole and within each group. It also meets a `following` arm, and an arm with another `way out`.
+For `exposure`, the control's groups meet each other."""
+
+_WITHIN_GROUPS: dict[Scope, Scope] = {"own": "own group", "tracked": "tracked group"}
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What is counted in the feeds: one goal, with every account judged by it."""
+
+    name: str
+    study: Study
+    question: Question
+    accounts: list[AccountSummary]
+    errors: ClassifierErrors
+
+    @classmethod
+    def of(cls, study: Study, question: Question, name: str | None = None) -> "Outcome":
+        """It leaves out accounts that were never part of the study."""
+        study = replace(study, schedule=replace(study.schedule, declared=question.window))
+        feeds = (feed for feed in study.feeds if feed.account not in study.follow_nobody)
+        accounts = [AccountSummary(feed, study, question) for feed in feeds]
+        errors = classifier_errors(study, question, accounts)
+        return cls(name or question.goal_name, study, question, accounts, errors)
+
+    def for_goal(self, goal: Goal, name: str | None = None, **changes: Any) -> "Outcome":
+        """The same accounts judged by another goal. `changes` are to the rest of the question."""
+        study, asked = self.study, self.question
+        sought = goal.for_agents(asked.goal.threshold)
+        question = replace(asked, goal=sought, topic=goal.topic, **changes)
+        if question.key == asked.key:
+            return self
+        if goal.topic and goal.topic.casefold() != (asked.topic or "").casefold():
+            feeds = [feed.scored_by(dimension_of(goal.topic)) for feed in study.feeds]
+            study, question = replace(study, feeds=feeds), replace(question, other_topic=True)
+        return Outcome.of(study, question, name)
+
+    def kept(self, arm: str) -> list[AccountSummary]:
+        """An arm's accounts, less those that were lost."""
+        return [a for a in self.accounts if a.feed.arm == arm and not a.lost]
+
 
 class Contrast:
-    """`planned` holds both arms' accounts, and `accounts` those of them that were not lost.
+    """Two arms, over all their accounts or those of one `group`.
 
-    Its tests look in `direction`, which is "both" for all but a declared primary outcome.
+    `planned` holds both arms' accounts, and `accounts` those of them that were not lost. Its tests
+    look in `direction`, which is "both" for all but a declared primary outcome.
     """
 
     def __init__(
-        self, arm: str, control: str, everyone: Sequence[AccountSummary], trust: ClassifierErrors
+        self, arm: str, control: str, outcome: Outcome, scope: Scope, group: str | None = None
     ) -> None:
-        self.arm, self.control, self.trust = arm, control, trust
+        self.arm, self.control, self.outcome = arm, control, outcome
+        self.scope, self.group = scope, group
+        self.study, self.question, self.errors = outcome.study, outcome.question, outcome.errors
         self.direction: Direction = "both"
-        self.measured: dict[str, list[Outcome]] = {}
-        self.study, self.question = everyone[0].study, everyone[0].question
-        self.planned = [account for account in everyone if account.feed.arm in (arm, control)]
+        self.estimates: dict[str, list[Estimate[Any]]] = {}
+        members = (account for account in outcome.accounts if group in (None, account.feed.group))
+        self.planned = [account for account in members if account.feed.arm in (arm, control)]
         self.accounts = [account for account in self.planned if not account.lost]
         self.sizes = self._sizes(self.accounts)
+        self._groups: dict[str, Contrast] = {}
 
-    def facing(self, direction: Direction) -> "Contrast":
+    @property
+    def decides(self) -> bool:
+        """Whether it is one of the study's questions, and so gets a verdict."""
+        return self.scope in _WITHIN_GROUPS
+
+    def with_direction(self, direction: Direction) -> "Contrast":
         """The same contrast, sharing what was measured, with its tests in another direction."""
         if direction == self.direction:
             return self
@@ -43,15 +99,14 @@ class Contrast:
         turned.design = turned.design_of(self.accounts)
         return turned
 
-    @cached_property
+    @property
     def groups(self) -> dict[str, "Contrast"]:
-        """The same two arms within each group of accounts."""
-        members = {g: [a for a in self.planned if a.feed.group == g] for g in self.study.groups}
-        return {
-            group: Contrast(self.arm, self.control, accounts, self.trust)
-            for group, accounts in members.items()
-            if accounts
-        }
+        """The same two arms within each group of accounts, if the study has several."""
+        if self.decides and len(self.study.groups) > 1 and not self._groups:
+            scope = _WITHIN_GROUPS[self.scope]
+            for group in sorted({account.feed.group for account in self.planned} - {""}):
+                self._groups[group] = Contrast(self.arm, self.control, self.outcome, scope, group)
+        return self._groups
 
     @cached_property
     def shared_learner(self) -> bool:
@@ -72,12 +127,24 @@ class Contrast:
         """Where only a `margin` on scores is declared, a doubled rate is still not equivalent."""
         return self.question.margin_ratio or 2.0
 
-    def names(self, found: Outcome) -> dict[str, str | None]:
-        """What a measure's label and verdict may name. `first` is the first group."""
-        goal = (goal_words if found.basis == "labels" else flagged_words)(self.question)
-        first = next(iter(self.study.groups), "")
-        arms = {"arm": self.arm, "control": self.control}
-        return {**arms, "goal": goal, "group": found.group, "first": first}
+    def names(self, estimate: Estimate[Any]) -> dict[str, str | None]:
+        """What a measure's wording may name. A verdict also says what each arm did."""
+        campaign = self.study.campaign
+        arm, control = f"“{self.arm}”", f"“{self.control}”"
+        accounts, controls = f"{self.group or ''} accounts in {arm}".lstrip(), f"those in {control}"
+        if estimate.primary and campaign:
+            accounts = f"accounts that {treatment(campaign, self.arm)} ({arm})"
+            controls = f"those that {treatment(campaign, self.control)} ({control})"
+        return {
+            "arm": arm,
+            "control": control,
+            "accounts": accounts,
+            "controls": controls,
+            "goal": self.question.goal_words(flagged=estimate.basis != "labels"),
+            "group": estimate.group,
+            "against": estimate.against,
+            "outcome": estimate.outcome,
+        }
 
     def gather(
         self, measure: Callable[[AccountSummary], Value | None]
@@ -88,21 +155,22 @@ class Contrast:
         design = self.design if whole else self.design_of([account for account, _ in kept])
         return None if design is None else ([value for _, value in kept], design)
 
-    def ratio(self, measure: Callable[[AccountSummary], Count | None]) -> Outcome | None:
+    def ratio(self, measure: Callable[[AccountSummary], Count | None]) -> Estimate[Rates] | None:
         """The ratio of the arms' mean rates, given each account's hits and items."""
-        if (found := self.gather(measure)) is None:
+        if (counts := self.gather(measure)) is None:
             return None
-        (hits, items), design = np.array(found[0]).T, found[1]
-        return outcome(
-            stats.amplification(hits, items, design, rng=fixed_rng()),
-            design=design,
-            direction=sign(design.centred(hits / items)[design.treated].sum()),
-        )
+        (hits, items), design = np.array(counts[0]).T, counts[1]
+        result = stats.amplification(hits, items, design, rng=fixed_rng())
+        return ratio_estimate(result, design, design.centred(hits / items)[design.treated].sum())
 
-    def difference(self, measure: Callable[[AccountSummary], float | None]) -> Outcome | None:
+    def difference(
+        self, measure: Callable[[AccountSummary], float | None]
+    ) -> Estimate[None] | None:
         """The difference of the arms' means, given one number for each account."""
-        found = self.gather(measure)
-        return found and outcome(stats.difference(*found, rng=fixed_rng()), design=found[1])
+        if (values := self.gather(measure)) is None:
+            return None
+        result = stats.difference(*values, rng=fixed_rng())
+        return estimated(None, result.estimate, result, values[1])
 
     @cached_property
     def lost_bounds(self) -> stats.Bounds | None:
@@ -116,9 +184,9 @@ class Contrast:
         unscored = any(account.unscored for account in self.accounts)
         return self._bounds(self.accounts, lambda account: account.unscored) if unscored else None
 
-    def lost_share(self, found: Outcome) -> float:
-        """In the arm that lost more, with the accounts that lack what this outcome needs."""
-        pairs = zip(found.accounts or self.sizes, self._sizes(self.planned), strict=True)
+    def lost_share(self, estimate: Estimate[Any]) -> float:
+        """In the arm that lost more, with the accounts that lack what this estimate needs."""
+        pairs = zip(estimate.accounts or self.sizes, self._sizes(self.planned), strict=True)
         return max(1 - kept / max(planned, 1) for kept, planned in pairs)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from farm.analysis.measures import CLAIMS, MEASURES
+from farm.analysis.measures import PRIMARIES
 from farm.errors import InputError, shorten, suggest
 from farm.inputs.form import fill
 from farm.inputs.yaml_file import read_yaml
@@ -17,35 +17,35 @@ def read_declared(path: Path) -> Campaign:
     """A campaign that is to be carried out, and so must be able to give its primary outcome."""
     campaign = fill(Campaign, file := read_yaml(path))
     name, place = campaign.analysis.primary, ("analysis", "primary")
-    if name not in CLAIMS:
-        raise file.error(place, f"unknown outcome '{shorten(name)}'. {suggest(name, CLAIMS)}")
-    if needed := MEASURES[name].needs(Schedule.of(campaign), campaign.compare_groups is not None):
+    if name not in PRIMARIES:
+        raise file.error(place, f"unknown outcome '{shorten(name)}'. {suggest(name, PRIMARIES)}")
+    if needed := PRIMARIES[name].needs(Schedule.of(campaign), campaign.compare_groups is not None):
         raise file.error(place, f"the outcome {name} needs {needed}.")
-    if campaign.analysis.direction != "both" and not CLAIMS[name].directions:
+    if campaign.analysis.direction != "both" and not PRIMARIES[name].sides:
         raise file.error(("analysis", "direction"), f"the outcome {name} has no direction.")
     return campaign
 
 
 def check_primary(name: str, study: Study | None = None, direction: str = "both") -> None:
     """For the flag: its spelling before the steps are read, and then what the study holds."""
-    if name not in CLAIMS:
-        raise InputError(f"--primary: '{shorten(name)}' is unknown. {suggest(name, CLAIMS)}")
-    if study and (needed := MEASURES[name].needs(study.schedule, len(study.groups) > 1)):
+    if name not in PRIMARIES:
+        raise InputError(f"--primary: '{shorten(name)}' is unknown. {suggest(name, PRIMARIES)}")
+    if study and (needed := PRIMARIES[name].needs(study.schedule, len(study.groups) > 1)):
         raise InputError(f"--primary {name} needs {needed}, and {study.path} has none.")
-    if direction != "both" and not CLAIMS[name].directions:
+    if direction != "both" and not PRIMARIES[name].sides:
         raise InputError(f"--direction: the outcome {name} has no direction.")
 
 
 def describe(campaign: Campaign) -> str:
     """The declaration in one sentence."""
-    analysis, claim = campaign.analysis, CLAIMS[campaign.analysis.primary]
+    analysis, measure = campaign.analysis, PRIMARIES[campaign.analysis.primary]
     control = analysis.control_of(campaign)
     if control is None or len(campaign.arms) < 2:
         return (
             "No arm is compared with a control, so the run will only be described; name one "
             "with `analysis: {control: ARM}`."
         )
-    window = f" over {Schedule.of(campaign).window_words}" if claim.windowed else ""
+    window = f" over {Schedule.of(campaign).window_words}" if measure.windowed else ""
     sides = SIDES[analysis.direction] + ("" if analysis.direction == "both" else ",")
     arms = analysis.compared(campaign)
     several = ["several arms"] if len(arms) > 1 else []
@@ -56,8 +56,8 @@ def describe(campaign: Campaign) -> str:
     if analysis.margin_ratio:
         margins.append(f"a margin of {analysis.margin_ratio:g} times")
     return (
-        f"The primary outcome is {claim.title}{window}, against the arm {control}, tested "
-        f"{sides} by {claim.test} at alpha {analysis.alpha:g}{adjusted}, with "
+        f"The primary outcome is {measure.title}{window}, against the arm {control}, tested "
+        f"{sides} by {measure.test} at alpha {analysis.alpha:g}{adjusted}, with "
         f"a score threshold of {analysis.threshold:g} and {' and '.join(margins) or 'no margin'} "
         "for equivalence; all else is exploratory."
     )

@@ -9,7 +9,6 @@ import numpy as np
 from farm.analysis.accounts import AccountSummary
 from farm.analysis.findings import Findings
 from farm.data.columns import SCORED_TEXTS
-from farm.steps.read import stored_rows, stored_screenshot
 from farm.study import seeds
 
 _COLUMNS = (*SCORED_TEXTS, "session_id")
@@ -20,6 +19,8 @@ _DRAWN_FOR_EACH = 20
 
 @dataclass(frozen=True, kw_only=True)
 class Example:
+    """One item that an account was shown."""
+
     arm: str
     account: str
     step: int
@@ -37,26 +38,28 @@ def examples(findings: Findings, each: int) -> list[Example]:
     They are drawn at random, so that nobody has picked them. Mentions of people are masked.
     """
     study = findings.study
+    if study.failure:
+        return []
     drawn = {
         (arm, on_goal, wanted): _draw(findings, arm, on_goal, wanted * _DRAWN_FOR_EACH)
         for arm in study.arms
         for on_goal, wanted in ((True, each), (False, each // 2))
     }
     rows = np.array([a.window.row[i] for own in drawn.values() for a, i in own], dtype=np.int64)
-    table = stored_rows(study.path, study.manifest, _COLUMNS, rows)
-    cells, found = zip(*map(table.texts, _COLUMNS), strict=True), []
+    table = study.dataset.take(_COLUMNS, rows)
+    cells, shown = zip(*map(table.texts, _COLUMNS), strict=True), []
     for (_, on_goal, wanted), own in drawn.items():
         items = (_example(account, at, on_goal, *next(cells)) for account, at in own)
         distinct = {(e.caption, e.transcript): e for e in items if e.caption or e.transcript}
-        found += list(distinct.values())[:wanted]
-    return found
+        shown += list(distinct.values())[:wanted]
+    return shown
 
 
 def _draw(
     findings: Findings, arm: str, on_goal: bool, most: int
 ) -> list[tuple[AccountSummary, int]]:
     """Accounts, each with a place in its window."""
-    accounts = findings.on_own_goal(arm)
+    accounts = findings.outcome_of(arm).kept(arm)
     places = [np.flatnonzero(a.window.on_goal(a.question.goal) == on_goal) for a in accounts]
     starts = np.cumsum([0, *map(len, places)])
     rng = seeds.stream(0, "examples", arm)
@@ -79,7 +82,7 @@ def _example(account: AccountSummary, at: int, on_goal: bool, *cells: str) -> Ex
         transcript=_MENTION.sub("@…", said),
         topic=_known(window.topic[at]),
         sentiment=_known(window.sentiment[at]),
-        screenshot=stored_screenshot(study.path, session, step) if study.manifest else None,
+        screenshot=study.dataset.screenshot(session, step),
     )
 
 

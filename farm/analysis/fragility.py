@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 import stats
 from farm.analysis.accounts import AccountSummary, mean
 from farm.analysis.contrast import Contrast
-from farm.analysis.outcomes import Outcome, fixed_rng, sign
+from farm.analysis.estimate import Estimate, fixed_rng, sign
 from farm.steps.feeds import Floats, PhaseSteps
 
 Value = Callable[[AccountSummary], float | None]
@@ -39,24 +40,26 @@ def unscored_share(steps: PhaseSteps, account: AccountSummary) -> float:
 
 def gap(contrast: Contrast, share: Value) -> Gap | None:
     """Shares that differ only by chance cannot mislead a test that permutes the accounts."""
-    found = contrast.facing("both").gather(share)
-    if found is None or not any(found[0]) or not found[1].testable:
+    gathered = contrast.with_direction("both").gather(share)
+    if gathered is None or not any(gathered[0]) or not gathered[1].testable:
         return None
-    shares, design = np.array(found[0]), found[1]
+    shares, design = np.array(gathered[0]), gathered[1]
     test, means = design.test_means(shares, rng=fixed_rng()), design.means(shares)
     return Gap(*means) if test.p <= max(_UNLIKE_P, test.smallest_p) else None
 
 
-def stands(found: Outcome, contrast: Contrast, values: Floats, design: stats.Design) -> bool:
+def stands(
+    estimate: Estimate[Any], contrast: Contrast, values: Floats, design: stats.Design
+) -> bool:
     """Whether other values for the accounts would give the same finding, at the same level."""
-    adjustment = found.p_holm / found.p if found.p and found.p_holm else 1
-    same_way = sign(np.subtract(*design.means(values))) == found.direction
+    adjustment = estimate.p_holm / estimate.p if estimate.p and estimate.p_holm else 1
+    same_way = sign(np.subtract(*design.means(values))) == estimate.direction
     p = design.test_means(values, rng=fixed_rng()).p
     return same_way and p * adjustment <= contrast.question.alpha
 
 
 def of_rates(
-    found: Outcome,
+    estimate: Estimate[Any],
     contrast: Contrast,
     steps: Steps = lambda account: account.window,
     rate: Value | None = None,
@@ -71,7 +74,7 @@ def of_rates(
     ads = {a.feed.account: ad_share(steps(a)) for a in accounts}
     if unlike := gap(contrast, lambda account: ads.get(account.feed.account)):
         each_step = rates * (1 - np.array(list(ads.values())))
-        if not all(stands(found, contrast, values, design) for values in (rates, each_step)):
+        if not all(stands(estimate, contrast, values, design) for values in (rates, each_step)):
             yield (
                 f"Ads could explain it: the share of ads and cards was {unlike.words(contrast)}, "
                 "and the result depends on whether they are counted."
@@ -79,7 +82,7 @@ def of_rates(
     unscored = {a.feed.account: unscored_share(steps(a), a) for a in accounts}
     unlike = gap(contrast, lambda account: unscored.get(account.feed.account))
     shares = np.array(list(unscored.values()))
-    if unlike and not stands(found, contrast, _worst(rates, shares, unlike, found), design):
+    if unlike and not stands(estimate, contrast, _worst(rates, shares, unlike, estimate), design):
         yield (
             "Unscored posts could explain it: the share of posts with no score was "
             f"{unlike.words(contrast)}, and the result depends on what the extra ones held."
@@ -87,7 +90,7 @@ def of_rates(
     yield from of_lost(contrast, rate, (0, 1))
 
 
-def _worst(rates: Floats, shares: Floats, unscored: Gap, found: Outcome) -> Floats:
+def _worst(rates: Floats, shares: Floats, unscored: Gap, estimate: Estimate[Any]) -> Floats:
     """The rates if one arm's extra unscored posts all spoke against the finding.
 
     After Lee, "Training, Wages, and Sample Selection": the share that both arms lack is taken to
@@ -95,7 +98,7 @@ def _worst(rates: Floats, shares: Floats, unscored: Gap, found: Outcome) -> Floa
     """
     common = min(unscored.treated, unscored.control)
     extra = (shares - common) / (1 - common)
-    on_goal = (unscored.treated > unscored.control) != (found.direction > 0)
+    on_goal = (unscored.treated > unscored.control) != (estimate.direction > 0)
     return np.asarray(rates * (1 - extra) + on_goal * extra)
 
 
@@ -112,12 +115,14 @@ def of_lost(contrast: Contrast, value: Value, span: tuple[float, float]) -> Iter
     direction = sign(np.subtract(*kept[1].means(np.array(kept[0]))))
     worst = np.where(missing, np.where(design.treated == (direction > 0), *span), values)
     if sign(np.subtract(*design.means(worst))) != direction or not direction:
-        yield lost_words(int(missing.sum()), len(values))
+        lost = len(contrast.planned) - len(contrast.accounts)
+        yield lost_words(int(missing.sum()), len(values), all_lost=lost == missing.sum())
 
 
-def lost_words(lost: int, planned: int) -> str:
+def lost_words(missing: int, planned: int, *, all_lost: bool = True) -> str:
+    who = "Lost accounts" if all_lost else "Accounts that lack what this measure needs"
     return (
-        f"Lost accounts could explain it: {lost:,} of {planned:,} cannot be counted, and their "
+        f"{who} could explain it: {missing:,} of {planned:,} cannot be counted, and their "
         "feeds could have reversed the result."
     )
 
@@ -131,3 +136,11 @@ def of_equivalence(contrast: Contrast) -> Iterator[str]:
             yield lost_words(planned - len(contrast.accounts), planned)
     if unlike := gap(contrast, lambda account: unscored_share(account.window, account)):
         yield f"Unscored posts could hide a difference: they were {unlike.words(contrast)}."
+    if idle := could_only_skip(contrast):
+        yield f"Accounts that could only skip could hide a difference: there were {idle:,}."
+
+
+def could_only_skip(contrast: Contrast) -> int:
+    """How many treated accounts were controls for some or all of the run."""
+    idle = contrast.study.accounts_with("skip_only")
+    return sum(a.feed.arm == contrast.arm and a.feed.account in idle for a in contrast.accounts)

@@ -17,8 +17,9 @@ _CELL = re.compile(r"(\d+|-),(\d+|-)")
 
 @dataclass(frozen=True, kw_only=True)
 class Learning:
-    """`signals` and `held` have an entry for each agent of the policy `qlearning`.
+    """What one arm's agents had learned.
 
+    `signals` and `held` have an entry for each agent of the policy `qlearning`.
     `values` is the mean over `autolike` agents of each action's value, by topic and sentiment
     in tenths.
     """
@@ -29,13 +30,12 @@ class Learning:
 
 
 def learning(study: Study) -> dict[str, Learning]:
-    if study.manifest is None or study.manifest.kind != "run":
-        return {}
+    dataset = study.dataset
     states: dict[str, list[dict[str, Any]]] = {arm: [] for arm in study.arms}
-    for assignment in study.manifest.sessions:
-        if state := _last_checkpoint(RunFolder(study.path).journal(assignment.session_id)):
+    for assignment in dataset.manifest.sessions if dataset.manifest else ():
+        if state := _last_checkpoint(RunFolder(dataset.path).journal(assignment.session_id)):
             states[assignment.arm].append(state)
-    return {arm: _gathered(found) for arm, found in states.items()}
+    return {arm: _gathered(own) for arm, own in states.items()}
 
 
 def _gathered(states: list[dict[str, Any]]) -> Learning:
@@ -53,14 +53,14 @@ def _gathered(states: list[dict[str, Any]]) -> Learning:
     return Learning(
         signals=signals,
         held=[str(state["held"]) for state in states if "held" in state],
-        values={cell: {a: fmean(v) for a, v in found.items()} for cell, found in values.items()},
+        values={cell: {a: fmean(v) for a, v in own.items()} for cell, own in values.items()},
     )
 
 
 def _mapping(state: dict[str, Any], key: str) -> dict[str, Any]:
     """A user's own policy may keep anything under these keys."""
-    found = state.get(key)
-    return found if isinstance(found, dict) else {}
+    value = state.get(key)
+    return value if isinstance(value, dict) else {}
 
 
 def _last_checkpoint(journal: Path) -> dict[str, Any] | None:
@@ -68,10 +68,10 @@ def _last_checkpoint(journal: Path) -> dict[str, Any] | None:
     if not journal.is_file() or not journal.stat().st_size:
         return None
     with journal.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        found = data.rfind(b'"type":"checkpoint"', 0, data.rfind(b"\n") + 1)
-        if found < 0:
+        at = data.rfind(b'"type":"checkpoint"', 0, data.rfind(b"\n") + 1)
+        if at < 0:
             return None
-        line = data[data.rfind(b"\n", 0, found) + 1 : data.find(b"\n", found)]
+        line = data[data.rfind(b"\n", 0, at) + 1 : data.find(b"\n", at)]
     try:
         return dict(json.loads(line)["policy"])
     except (ValueError, LookupError, TypeError) as error:

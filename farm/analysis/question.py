@@ -11,7 +11,6 @@ import numpy as np
 import agents
 from farm.errors import InputError, shorten, suggest
 from farm.steps.study import Study
-from farm.study.campaign import Campaign
 from farm.study.declaration import DIRECTIONS, FAMILIES, Analysis, Direction, Family, Window
 from farm.study.goals import Goal, dimension_of
 
@@ -22,7 +21,7 @@ _WINDOW = re.compile(r"[\[(]?(\d{1,9})(?: ?(?:[-–,:]|\.\.|to) ?| )(\d{1,9})[\]
 
 @dataclass(frozen=True, kw_only=True)
 class Overrides:
-    """The flags. Making them checks them, so that a slip costs no reading or scoring."""
+    """The flags that change an analysis. They are checked before anything is read or scored."""
 
     control: str | None = None
     goal: str | None = None
@@ -65,8 +64,9 @@ class Overrides:
 
 @dataclass(frozen=True, kw_only=True)
 class Question:
-    """It is `exploratory` unless it is exactly what a campaign declared before its first step.
+    """What one analysis asks: its goals, its control, its primary outcome and its test.
 
+    It is `exploratory` unless it is exactly what a campaign declared before its first step.
     There is no `control` in a run that has only one arm, or that does not say which it is.
     An arm among `arm_goals` is judged by its own goal, and every arm also by each that is
     `tracked`. The question about such a goal is on an `other_topic` unless it shares the main one.
@@ -88,8 +88,28 @@ class Question:
     rescored: bool = False
     exploratory: bool = False
 
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Equal for questions that ask for the same test."""
+        topic = (self.topic or "").casefold() if self.goal.topic else None
+        return topic, self.goal.sentiment, self.primary
 
-def pose(study: Study, overrides: Overrides) -> Question:
+    @property
+    def goal_name(self) -> str:
+        """Such as "pets" or "loneliness+negative"."""
+        topic = (self.topic or "topic") if self.goal.topic else None
+        return "+".join(filter(None, [topic, self.goal.sentiment]))
+
+    def goal_words(self, *, flagged: bool = False) -> str:
+        """The items that are on goal. Without labels, a result can speak only of those flagged."""
+        about = f"about {self.topic or 'the topic'}" if self.goal.topic else None
+        if flagged:
+            parts = " and ".join(filter(None, [self.goal.sentiment, about]))
+            return f"items that the classifier flags as {parts}"
+        return " ".join(filter(None, [self.goal.sentiment, "items", about]))
+
+
+def resolve_analysis(study: Study, overrides: Overrides) -> Question:
     campaign = study.campaign
     declared = _declared(study)
     asked = {name: value for name in _AS_GIVEN if (value := getattr(overrides, name)) is not None}
@@ -112,22 +132,22 @@ def pose(study: Study, overrides: Overrides) -> Question:
         window=window or declared.window,
         rescored=bool(topics),
     )
-    as_declared = campaign and study.intact and not study.selected and question == declared
-    return replace(question, exploratory=not as_declared)
+    as_declared = campaign and question == declared and not study.dataset.selection.narrows
+    return replace(question, exploratory=bool(study.failure or not as_declared))
 
 
 def _window(given: str | Sequence[int] | None) -> Window | None:
     if given is None:
         return None
-    if not (found := _WINDOW.fullmatch(text := str(given).strip())):
+    if not (ends := _WINDOW.fullmatch(text := str(given).strip())):
         raise InputError(
             f"--window must be the first and the last step, like 100-599, not '{shorten(text)}'."
         )
-    return int(found[1]), int(found[2])
+    return int(ends[1]), int(ends[2])
 
 
 def _declared(study: Study) -> Question:
-    campaign, stated = study.campaign, _stating_the_goal(study)
+    campaign, stated = study.campaign, study.campaign or study.dataset.stated
     analysis = campaign.analysis if campaign else Analysis()
     named = [arm for arm in study.arms if arm.casefold() == "control"]
     control = analysis.control_of(campaign) if campaign else named[0] if len(named) == 1 else None
@@ -141,24 +161,18 @@ def _declared(study: Study) -> Question:
     )
 
 
-def _stating_the_goal(study: Study) -> Campaign | None:
-    if study.manifest and study.imported and study.imported.goal_stated:
-        return study.manifest.campaign
-    return study.campaign
-
-
 def _goal(study: Study, overrides: Overrides, declared: agents.Goal) -> agents.Goal:
     def scored(column: str) -> bool:
-        found = (np.isfinite(getattr(feed["drive"], column)).any() for feed in study.feeds)
-        return bool(overrides.topics) or any(found)
+        known = (np.isfinite(feed["drive"].scores[column]).any() for feed in study.feeds)
+        return bool(overrides.topics or study.failure) or any(known)
 
     threshold = overrides.threshold or declared.threshold
-    if study.imported and not scored("topic") and not scored("sentiment"):
+    if study.dataset.imported and not scored("topic") and not scored("sentiment"):
         raise InputError(
             f"{study.path}: these imported steps have no scores. If they have captions, give "
             "--topic, here or to `import`. TikTok's data export has none."
         )
-    if overrides.goal is None and _stating_the_goal(study):
+    if overrides.goal is None and (study.campaign or study.dataset.stated):
         return replace(declared, topic=declared.topic or bool(overrides.topic), threshold=threshold)
     if not scored("topic") and not scored("sentiment"):
         raise InputError(
@@ -181,7 +195,7 @@ def _control(study: Study, asked: str | None, declared: str | None) -> str | Non
         raise InputError(
             f"--control: {study.path} has no arm '{shorten(asked)}'. {suggest(asked, arms)}"
         )
-    if study.manifest is None and len(arms) < 2:
+    if study.dataset.manifest is None and len(arms) < 2:
         raise InputError(
             f"{study.path}: '{shorten(arms[0])}' is the only arm, so there is nothing to compare."
         )

@@ -14,13 +14,15 @@ from classifiers.recipe import Scores
 from farm.data.columns import SCORED_TEXTS
 from farm.data.manifest import Manifest
 from farm.errors import InputError, shorten, suggest
+from farm.inputs.table import Table
 from farm.progress import progress
 from farm.scoring import models
 from farm.scoring.models import Post
 from farm.steps.feeds import Flags, PhaseSteps
-from farm.steps.read import rows_of, stored_steps
 from farm.steps.study import Study
 from farm.study.classifier import Classifier
+from farm.study.goals import dimension_of
+from farm.study.senses import SENSES
 
 MODES = ("exact", "fast", "similarity")
 
@@ -28,13 +30,23 @@ Scorer = Callable[[Sequence[Post], bool], Sequence[Scores]]
 """Scores posts, and is told whether their sentiment is wanted too."""
 
 
-def check_mode(mode: str, topics: Sequence[str], study: Study) -> None:
-    if mode not in MODES:
+def rescored_for(
+    study: Study, topics: Sequence[str], mode: str | None, detector: Detector | None
+) -> Study:
+    """With the first topic's scores as its own, and each other topic's as a dimension."""
+    manifest = study.dataset.manifest
+    if mode is not None and mode not in MODES:
         raise InputError(f"--topic-mode: '{shorten(mode)}' is unknown. {suggest(mode, MODES)}")
-    if not topics:
+    if mode and not topics:
         raise InputError("--topic-mode has no effect without --topic.")
-    if mode == "similarity" and study.manifest and not _has_similarity(study.manifest):
-        raise InputError(f"--topic-mode: the recipe of {study.path} has no similarity model.")
+    if mode == "similarity" and manifest and not _has_similarity(manifest):
+        path = study.path
+        raise InputError(f"--topic-mode: the recipe of {path} has no similarity model.")
+    if topics and not study.failure:
+        study = _rescored(study, topics[0], mode=mode, detector=detector)
+        for topic in topics[1:]:
+            study = _rescored(study, topic, mode=mode, into=dimension_of(topic))
+    return study
 
 
 def _has_similarity(manifest: Manifest) -> bool:
@@ -42,7 +54,7 @@ def _has_similarity(manifest: Manifest) -> bool:
     return "similarity" in classifier.text_models("any topic")
 
 
-def rescored(
+def _rescored(
     study: Study,
     topic: str | None,
     *,
@@ -52,9 +64,14 @@ def rescored(
 ) -> Study:
     """Stored embeddings are scored in an instant, so by default the text is read as quickly."""
 
-    manifest, exported, notes = study.manifest, study.exported, []
+    manifest, masked, notes = study.dataset.manifest, not study.dataset.selection.identities, []
+    if masked:
+        notes.append(
+            "The scored text has pseudonyms for mentions, links and sounds, so a few scores may "
+            "differ from those that the run's own text would get."
+        )
     if manifest and (senses := manifest.campaign.frame_senses):
-        if exported and not exported.identities:
+        if masked:
             notes.append(
                 "This export leaves out what was read from pictures, so the new scores come from "
                 "captions and speech alone. An export made with --keep-identities has the rest."
@@ -74,16 +91,17 @@ def rescored(
     if detector:
         labels = detector.on_topic_labels + detector.other_labels
         notes.append(f"The new scores come from a detector that {labels:,} labels taught.")
-    study = _with_scores(study, partial(_score, manifest, topic, mode, detector), into=into)
+    score = partial(_score, manifest, topic, mode, detector)
+    study = _with_scores(study, score, study.dataset.scorable, into=into)
     return replace(study, notes=[*study.notes, *notes])
 
 
 def scored_like(
-    study: Study, reference: Manifest | None, topic: str | None, *, captions_only: bool
+    study: Study, reference: Manifest | None, topic: str | None, columns: list[str]
 ) -> Study:
-    """With new topic and sentiment scores, by the models and recipe of the `reference`."""
+    """With new topic and sentiment scores, for these columns, by the `reference`'s models."""
     score = partial(_score, reference, topic, None, None)
-    return _with_scores(study, score, sentiment=True, captions_only=captions_only)
+    return _with_scores(study, score, columns, sentiment=True)
 
 
 def _score(
@@ -126,10 +144,10 @@ def _score(
 def _with_scores(
     study: Study,
     score: Scorer,
+    columns: list[str],
     *,
     into: str | None = None,
     sentiment: bool = False,
-    captions_only: bool = False,
 ) -> Study:
     """The study with new topic scores, held in memory: its own, or `into` a further dimension.
 
@@ -137,18 +155,13 @@ def _with_scores(
     """
     if not study.finished:
         raise InputError(f"{study.path}: --topic needs a finished run. Resume it first.")
-    if study.exported and not study.exported.text:
-        raise InputError(f"{study.path}: --topic needs text, and this was exported with --no-text.")
-    senses = study.campaign.frame_senses if study.campaign and not captions_only else []
-    columns = (
-        ["caption"] if captions_only else [*SCORED_TEXTS, "sound", *(s.column for s in senses)]
-    )
-    table = stored_steps(study.path, study.manifest, ["step"], columns)
+    senses = [sense for sense in SENSES if sense.captures == "frame" and sense.column in columns]
+    table = study.dataset.read(["step"], [*columns, "sound"])
     if not any(column in table for column in SCORED_TEXTS):
         raise InputError(f"{study.path}: --topic needs a column caption or transcript to score.")
     stretches = [stretch for feed in study.feeds for stretch in feed.phases.values()]
     rows = np.concatenate([stretch.row[_scorable(stretch)] for stretch in stretches])
-    posts = rows_of(table, rows)
+    posts = Table(table.path, table.columns.take(rows))
     texts = map(fullest_text, *map(posts.texts, SCORED_TEXTS))
     read = {"sound": posts.texts("sound")} | {s.name: posts.texts(s.column) for s in senses}
     distinct: dict[Post, int] = {}
@@ -174,7 +187,8 @@ def _with_scores(
         for feed in study.feeds
     ]
     told = Counter(language for i in index if (language := found[i].language))
-    return replace(study, feeds=feeds, languages=study.languages or dict(told))
+    stored, languages = study.stored_feeds or study.feeds, study.languages or dict(told)
+    return replace(study, feeds=feeds, stored_feeds=stored, languages=languages)
 
 
 def _scorable(steps: PhaseSteps) -> Flags:

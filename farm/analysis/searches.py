@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from farm.analysis.contrast import Contrast
-from farm.analysis.words import names
+from farm.analysis.words import quoted
 from farm.errors import counted
 from farm.steps.study import Study
 
@@ -84,15 +84,15 @@ def searching_remarks(contrast: Contrast) -> Iterator[str]:
         f"The treatment included searching: {contrast.arm} {_typed(treated)}, and "
         f"{contrast.control} {_typed(control)}."
     )
-    own = [found for found in searches(study) if found.arm in (contrast.arm, contrast.control)]
+    own = [search for search in searches(study) if search.arm in (contrast.arm, contrast.control)]
     for answer, said in (
         ("blocked", "For some or all accounts, the app blocked the search for {}."),
         ("help", "The app offered help to some or all who searched for {}."),
         ("empty", "Some or all accounts found nothing for {}."),
         ("unread", "Some or all accounts could not read the results for {}."),
     ):
-        if queries := [found.query for found in own if found.answers[answer]]:
-            yield said.format(_quoted(queries))
+        if queries := [search.query for search in own if search.answers[answer]]:
+            yield said.format(quoted(queries))
 
 
 def _queries(study: Study, arm: str) -> list[str]:
@@ -100,8 +100,4 @@ def _queries(study: Study, arm: str) -> list[str]:
 
 
 def _typed(queries: list[str]) -> str:
-    return f"searched for {_quoted(queries)}" if queries else "did not search"
-
-
-def _quoted(queries: list[str]) -> str:
-    return names(f"“{query}”" for query in dict.fromkeys(queries))
+    return f"searched for {quoted(queries)}" if queries else "did not search"

@@ -1,23 +1,22 @@
 """One audit's effect against another's: two months, apps or countries."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 import stats
-from farm.analysis.classifier_errors import ClassifierErrors
-from farm.analysis.contrast import Contrast
-from farm.analysis.findings import summarised
+from farm.analysis.contrast import Contrast, Outcome
+from farm.analysis.estimate import Estimate, Rates, adjust, sign
+from farm.analysis.findings import against_control, verdicts_on
 from farm.analysis.measures.amplification import AMPLIFICATION
-from farm.analysis.outcomes import Outcome, adjust, outcome
-from farm.analysis.primary import against_control, decide
 from farm.analysis.provenance import provenance
-from farm.analysis.question import Overrides, Question, pose
+from farm.analysis.question import Overrides, Question, resolve_analysis
 from farm.analysis.rescoring import scored_like
-from farm.analysis.words import goal_words
+from farm.analysis.verdict import tell
+from farm.analysis.words import figure, listed
 from farm.errors import InputError
+from farm.steps.dataset import Dataset
 from farm.steps.study import Study
 from farm.study.digest import differences, portable, portable_model
 
@@ -25,39 +24,31 @@ NOT_RANDOMISED = (
     "Time was not randomised, and nor was the app, the country or anything else that differs "
     "between the two audits. So a difference shows that the effect was not the same, and not why."
 )
-
 _FACTS = ("Platform", "App version", "Country", "Language", "Dates")
 _NO_PART_OF_THE_DESIGN = {"name", "seed", "about", "app"}
+_ENDINGS = {
+    "interim": "A study is not complete, and a look before its end decides nothing.",
+    "none": "A design has too few independent accounts for a test.",
+    "inconclusive": "No difference was shown. That is not evidence that there is none.",
+}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Pair:
-    """An arm of each audit against its control. `ratio` is the second's effect over the first's.
+@dataclass(frozen=True)
+class Effects:
+    """The amplification in each audit. Their estimate is the second's over the first's."""
 
-    `causes` say what else could explain a significant ratio.
-    """
-
-    first: Contrast
-    second: Contrast
-    ratio: Outcome
-    causes: list[str]
-
-    @property
-    def word(self) -> str:
-        if self.first.study.interim or self.second.study.interim:
-            return "interim"
-        if self.ratio.p_holm is None:
-            return "none"
-        if self.ratio.p_holm > self.first.question.alpha:
-            return "inconclusive"
-        return "fragile" if self.causes else "effects differ"
+    first: Estimate[Rates]
+    second: Estimate[Rates]
 
 
 @dataclass(frozen=True, kw_only=True)
 class TwoAudits:
-    """`differences` has each fact that differs, with its value in the first and in the second."""
+    """A `ratio` for each pair of arms, and each fact that differs, with its two values."""
 
-    pairs: list[Pair]
+    first: Study
+    second: Study
+    question: Question
+    ratios: list[Estimate[Effects]]
     differences: dict[str, tuple[str, str]]
     design: str
     rescored: bool
@@ -66,10 +57,10 @@ class TwoAudits:
 
 def compare_audits(first: Study, second: Study, overrides: Overrides) -> TwoAudits:
     for study in (first, second):
-        if failure := study.integrity.failure:
-            raise InputError(f"{study.path}: it cannot be compared. {failure}")
+        if study.failure:
+            raise InputError(f"{study.path}: it cannot be compared. {study.failure}")
     questions = _one_question(first, second, overrides)
-    known = [_scoring(study) for study in (first, second)]
+    known = [_scoring(study.dataset) for study in (first, second)]
     unlike = differences(*known) if all(known) else ""
     rescored, notes = bool(unlike or overrides.topics), [NOT_RANDOMISED]
     if rescored:
@@ -82,12 +73,18 @@ def compare_audits(first: Study, second: Study, overrides: Overrides) -> TwoAudi
         )
     if first.simulated or second.simulated:
         notes.append("SIMULATED: steps from a virtual lab say nothing about a real platform.")
-    pairs = [_pair(*arms) for arms in _paired(*map(_contrasts, (first, second), questions))]
-    adjust(pair.ratio for pair in pairs)
-    facts = _facts(pairs[0].first), _facts(pairs[0].second)
+    pairs = _paired(*map(_contrasts, (first, second), questions))
+    ratios = [_ratio(*pair) for pair in pairs]
+    adjust(ratios)
+    for ratio in ratios:
+        _conclude(ratio, questions[0].alpha, interim=first.interim or second.interim)
+    facts = _facts(pairs[0][0]), _facts(pairs[0][1])
     designs = [_design(study) for study in (first, second)]
     return TwoAudits(
-        pairs=pairs,
+        first=first,
+        second=second,
+        question=questions[0],
+        ratios=ratios,
         differences={k: (v, facts[1][k]) for k, v in facts[0].items() if v != facts[1][k]},
         design=differences(*designs) if all(designs) else "",
         rescored=rescored,
@@ -97,7 +94,7 @@ def compare_audits(first: Study, second: Study, overrides: Overrides) -> TwoAudi
 
 def _one_question(first: Study, second: Study, overrides: Overrides) -> list[Question]:
     one, other = (
-        replace(pose(study, overrides), primary="amplification", direction="both", tracked={})
+        replace(resolve_analysis(study, overrides), primary="amplification", direction="both")
         for study in (first, second)
     )
     both = f"{first.path} and {second.path}"
@@ -106,17 +103,16 @@ def _one_question(first: Study, second: Study, overrides: Overrides) -> list[Que
     topics = {q.topic.casefold() for q in (one, other) if q.topic and q.goal.topic}
     if one.goal != other.goal or len(topics) > 1:
         raise InputError(
-            f"{both} ask about different things: {goal_words(one)}, and {goal_words(other)}. "
+            f"{both} ask about different things: {one.goal_words()}, and {other.goal_words()}. "
             "Choose one with --topic and --goal."
         )
     topic = one.topic or other.topic
-    return [replace(question, topic=topic, alpha=one.alpha) for question in (one, other)]
+    return [replace(own, topic=topic, alpha=one.alpha, tracked={}) for own in (one, other)]
 
 
-def _scoring(study: Study) -> dict[str, Any] | None:
-    """All that decides a study's scores; None if they came from elsewhere."""
-    manifest = study.manifest
-    if manifest is None or not manifest.models:
+def _scoring(dataset: Dataset) -> dict[str, Any] | None:
+    """All that decides a dataset's scores; None if they came from elsewhere."""
+    if (manifest := dataset.manifest) is None or dataset.scored_from is None:
         return None
     return {
         "models": {
@@ -129,44 +125,34 @@ def _scoring(study: Study) -> dict[str, Any] | None:
             if name not in manifest.campaign.classifier.dimensions
         },
         "recipe": {key: value for key, value in manifest.recipe.items() if key != "further"},
-        "senses": _senses(study),
+        "what was read": ", ".join(sorted(dataset.scored_from)),
     }
-
-
-def _senses(study: Study) -> list[str]:
-    """What was read of each post, besides the caption on screen."""
-    if study.campaign is None:
-        return ["unknown"]
-    kept = not study.exported or study.exported.identities
-    senses = [s.name for s in study.campaign.read_senses if kept or s.privacy != "private"]
-    return [*senses, "whole caption"] if study.campaign.media == "link" else senses
 
 
 def _scored_alike(
     first: Study, second: Study, topic: str | None, unlike: str
 ) -> tuple[Study, Study, str]:
-    reference = next((s for s in (first, second) if _scoring(s)), first)
-    captions_only = _senses(first) != _senses(second)
+    """By one classifier, from only what both hold of a post."""
+    reference = next((s.dataset for s in (first, second) if s.dataset.scored_from), first.dataset)
     why = f"The audits were scored differently ({unlike}). " if unlike else ""
     try:
+        columns = sorted({*first.dataset.scorable} & {*second.dataset.scorable})
         first, second = (
-            scored_like(study, reference.manifest, topic, captions_only=captions_only)
-            for study in (first, second)
+            scored_like(s, reference.manifest, topic, columns) for s in (first, second)
         )
     except InputError as error:
         raise InputError(f"{why}They cannot be scored alike: {error}") from error
-    what = "Only the captions on screen" if captions_only else "The items"
-    whose = f"the classifier of {reference.path}" if _scoring(reference) else "one classifier"
-    return first, second, f"{why}{what} of both were scored again, by {whose}."
+    whose = f"the classifier of {reference.path}" if reference.scored_from else "one classifier"
+    return first, second, f"{why}Both were scored again by {whose}, from {listed(columns)}."
 
 
 def _contrasts(study: Study, question: Question) -> list[Contrast]:
-    _, everyone = summarised(study, question)
-    contrasts, _ = against_control(everyone, ClassifierErrors())
+    contrasts, _ = against_control(Outcome.of(study, question), {})
     # An arm with a goal of its own answers another question.
-    if not (found := [c for c in contrasts if c.arm not in question.arm_goals]):
-        raise InputError(f"{study.path}: no arm is compared with a control, so it has no effect.")
-    return found
+    if not (same_goal := [c for c in contrasts if c.arm not in question.arm_goals]):
+        path = study.path
+        raise InputError(f"{path}: no arm is compared with a control, so it has no effect.")
+    return same_goal
 
 
 def _paired(first: list[Contrast], second: list[Contrast]) -> list[tuple[Contrast, Contrast]]:
@@ -178,41 +164,61 @@ def _paired(first: list[Contrast], second: list[Contrast]) -> list[tuple[Contras
     raise InputError(f"No treated arm has the same name in both audits: {', and '.join(arms)}.")
 
 
-def _pair(first: Contrast, second: Contrast) -> Pair:
-    audits = []
-    for contrast in (second, first):
-        if (found := contrast.gather(lambda account: account.on_goal)) is None:
-            raise InputError(
-                f"{contrast.study.path}: an arm has no account with enough scored steps."
-            )
-        hits, items = np.array(found[0]).T
-        audits.append((hits, items, found[1]))
-    result = stats.effect_ratio(*audits)
-    causes = [*_doubts(first), *_doubts(second)]
+def _ratio(first: Contrast, second: Contrast) -> Estimate[Effects]:
+    """Its `causes` say what else could explain it, if it proves significant."""
+    audits, effects, causes = [], [], []
+    for contrast in (first, second):
+        path = contrast.study.path
+        if (counts := contrast.gather(lambda account: account.on_goal)) is None:
+            raise InputError(f"{path}: an arm has no account with enough scored steps.")
+        hits, items = np.array(counts[0]).T
+        audits.append((hits, items, counts[1]))
+        (effect,) = verdicts_on(contrast)
+        tell(effect, AMPLIFICATION, contrast)
+        effects.append(effect)
+        causes += [
+            f"In {path}: {cause}" for cause in filter(None, [effect.refusal, *effect.causes])
+        ]
+    result = stats.effect_ratio(audits[1], audits[0])
     if result.explained_by is not None:
         causes.append(
             "The classifier's false positives could explain it: a false-positive rate of "
             f"{result.explained_by:.1%} hides more of the effect where the topic is rarer."
         )
-    return Pair(first=first, second=second, ratio=outcome(result, p=result.p), causes=causes)
+    return Estimate(
+        details=Effects(*effects),
+        value=result.ratio,
+        low=result.low,
+        high=result.high,
+        p=result.p,
+        direction=sign((result.ratio or 1) - 1),
+        causes=tuple(causes),
+    )
 
 
-def _doubts(contrast: Contrast) -> Iterator[str]:
-    for decision in decide(contrast):
-        yield from (f"In {contrast.study.path}: {cause}" for cause in decision.causes)
-
-
-def effect(contrast: Contrast) -> Outcome:
-    return AMPLIFICATION.of(contrast)[0]
+def _conclude(ratio: Estimate[Effects], alpha: float, *, interim: bool) -> None:
+    if interim or ratio.p_holm is None:
+        ratio.word = "interim" if interim else "none"
+    elif ratio.p_holm > alpha:
+        ratio.word = "inconclusive"
+    else:
+        ratio.word = "fragile" if ratio.causes else "effects differ"
+    arm = f"“{ratio.details.second.arm}”"
+    if ratio.value is None:
+        ratio.text = f"The effects of {arm} have no ratio, since an arm has no on-goal item."
+        return
+    size = f"The effect of {arm} in B was {figure(ratio, '.2f', ' times that in A')}."
+    ending = ratio.causes if ratio.word == "fragile" else [_ENDINGS.get(ratio.word, "")]
+    ratio.text = " ".join([size, *ending]).strip()
 
 
 def _facts(contrast: Contrast) -> dict[str, str]:
-    study = contrast.study
-    known = provenance(study.manifest, study.period, ())
+    study, (effect,) = contrast.study, AMPLIFICATION.of(contrast)
+    known = provenance(study.dataset.manifest, study.period, ())
     return {name: " ".join(known[name]) for name in _FACTS} | {
         "Steps analysed": study.schedule.window_words,
         "Accounts": " + ".join(map(str, contrast.sizes)),
-        "Control's share": f"{effect(contrast).result.control_rate:.1%}",
+        "Control's share": f"{effect.details.control_rate:.1%}",
     }
 
 

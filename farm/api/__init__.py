@@ -6,9 +6,8 @@ called, so that importing this package is quick and loads none of `agents`, `cla
 
 # mypy: implicit-reexport
 
-from farm.api.analysis import analyze, report
+from farm.api.analysis import analyze, compare, report
 from farm.api.cluster import cluster_join, cluster_start, cluster_status, cluster_stop
-from farm.api.comparing import compare
 from farm.api.data import erase, export, merge, verify
 from farm.api.importing import import_
 from farm.api.labelling import label, validate

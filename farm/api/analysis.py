@@ -1,21 +1,55 @@
-"""`analyze` and `report`."""
+"""`analyze`, `report` and `compare`."""
 
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypedDict, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict, Unpack
 
 from farm.api.parameters import AnyPath, Help, StepRange, Words
 from farm.api.result import Result
 from farm.errors import InputError
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from farm.analysis.findings import Findings
 
-Source = Annotated[AnyPath, Help("A run, an export, or one table of steps.")]
+Source = Annotated[AnyPath, Help("A run, an import, an export, or one table of steps.")]
+"""From Python, also an Arrow table or a pandas frame."""
 
 USUAL_EXAMPLES = 8
 _Asks = partial(Help, panel="Another question (exploratory)")
+
+
+class Analysis(Result):
+    """The result of an analysis, which also has its figures as tables."""
+
+    @property
+    def estimates(self) -> "pa.Table":
+        """One row for each figure, with its interval, p, verdict and text."""
+        about = ("measure", "arm", "control", "group", "against", "outcome")
+        figures = ("value", "low", "high", "p", "p_holm")
+        return self._table(
+            "estimates",
+            dict.fromkeys(about, "string")
+            | dict.fromkeys(figures, "double")
+            | {"basis": "string", "primary": "bool", "word": "string", "text": "string"},
+        )
+
+    @property
+    def accounts(self) -> "pa.Table":
+        """One row for each account, with its share of on-goal posts in the window."""
+        return self._table(
+            "accounts",
+            dict.fromkeys(("account", "arm", "lab", "group", "outcome"), "string")
+            | dict.fromkeys(("steps", "items", "on_goal"), "int64")
+            | {"rate": "double", "lost": "bool"},
+        )
+
+    def _table(self, key: str, types: dict[str, str]) -> "pa.Table":
+        import pyarrow as pa
+
+        return pa.Table.from_pylist(self.to_dict()[key], pa.schema(types))
 
 
 class AnalysisOptions(TypedDict, total=False):
@@ -58,32 +92,30 @@ def analyze(
     ] = 0,
     details: Annotated[bool, Help("List every measure, with its interval and p.")] = False,
     **options: Unpack[AnalysisOptions],
-) -> Result:
+) -> Analysis:
     """Give the verdict and the other answers, with the account as the unit."""
     return as_result(find(path, **options), examples=examples, details=details)
 
 
-def as_result(findings: "Findings", *, examples: int = 0, details: bool = False) -> Result:
+def as_result(findings: "Findings", *, examples: int = 0, details: bool = False) -> Analysis:
     from farm.analysis.examples import examples as draw
     from farm.report.as_json import as_json
+    from farm.report.summary import summarise
     from farm.report.terminal import sentences
 
-    drawn, lines = [], sentences(findings, details=details)
+    summary, study = summarise(findings), findings.study
+    drawn, lines = [], list(sentences(summary, study, details=details))
     if examples:
         drawn = [example for example in draw(findings, examples) if example.on_goal]
         items = [
             f"  {e.arm}, {e.account}, step {e.step}: {e.caption or e.transcript}" for e in drawn
         ]
-        lines = [
-            "On-goal items, drawn at random:",
-            *(items or ["  none with any text"]),
-            "",
-            *lines,
-        ]
+        lines[:0] = ["On-goal items, drawn at random:", *(items or ["  none with any text"]), ""]
     listed = [asdict(example) | {"screenshot": bool(example.screenshot)} for example in drawn]
-    return Result(
-        _title(findings), as_json(findings) | {"examples": listed}, lines, ok=findings.study.intact
-    )
+    words = "; ".join(verdict.word or "" for verdict in summary.verdicts)
+    title = f"{f'{summary.label}: {words}' if words else 'No verdict'}, for {study.path}"
+    data = as_json(findings, summary) | {"examples": listed}
+    return Analysis(title, data, lines, ok=not study.failure)
 
 
 def report(
@@ -96,56 +128,64 @@ def report(
     ] = USUAL_EXAMPLES,
     screenshots: Annotated[bool, Help("Show the examples' screens, which name creators.")] = False,
     **options: Unpack[AnalysisOptions],
-) -> Result:
+) -> Analysis:
     """Write the findings, figures and methods as one self-contained HTML file."""
     _check_places(out, figures)
     findings = find(path, **options)
 
-    from farm.report.as_json import as_json
     from farm.report.page.writing import write_report
 
     drawn = write_report(findings, out, each=examples, screenshots=screenshots, figures_to=figures)
     lines = [f"The report is in {out}"]
     if drawn:
         lines.append(f"Its {len(drawn)} figures are in {figures}")
-    written = {"report": str(out), "figures": list(map(str, drawn))}
-    return Result(_title(findings), as_json(findings) | written, lines, ok=findings.study.intact)
+    if failure := findings.study.failure:
+        lines.append(f"It has no findings. {failure}")
+    analysis = as_result(findings)
+    data = analysis.to_dict() | {"report": str(out), "figures": list(map(str, drawn))}
+    return Analysis(analysis.title, data, lines, ok=analysis.ok)
 
 
-def find(path: Path, **options: Unpack[AnalysisOptions]) -> "Findings":
-    from farm.analysis.declaration import check_primary
-    from farm.analysis.findings import analyse
-    from farm.analysis.question import Overrides, pose
-    from farm.analysis.rescoring import check_mode, rescored
+def compare(
+    a: Annotated[AnyPath, Help("The first audit: a run, an export or one table.")],
+    b: Annotated[AnyPath, Help("The second audit. Its effect is divided by the first's.")],
+    *,
+    topic: Annotated[str | None, Help("Score both again for this topic.")] = None,
+    goal: Annotated[
+        str | None, Help("topic, negative, positive, topic+negative or topic+positive.")
+    ] = None,
+    threshold: Annotated[float | None, Help("The score that an on-goal item must pass.")] = None,
+    control: Annotated[str | None, Help("The arm to compare the others with, in both.")] = None,
+    window: Annotated[
+        StepRange | None, Help("The drive's first and last step that count, like 100-599.")
+    ] = None,
+) -> Result:
+    """Compare the effects in two audits, such as two months, apps or countries."""
+    from farm.analysis.question import Overrides
+    from farm.analysis.two_audits import compare_audits
+    from farm.report.two_audits import as_json, sentences
+    from farm.steps.dataset import open_dataset
     from farm.steps.study import read_study
-    from farm.study.classifier import read_detector
-    from farm.study.goals import dimension_of
 
-    steps = options.pop("steps", None)
-    mode = options.pop("topic_mode", None)
+    asked = Overrides(topic=topic, goal=goal, threshold=threshold, control=control, window=window)
+    audits = compare_audits(read_study(open_dataset(a)), read_study(open_dataset(b)), asked)
+    words = "; ".join(ratio.word or "" for ratio in audits.ratios)
+    return Result(f"B against A: {words}", as_json(audits), sentences(audits))
+
+
+def find(source: Any, **options: Unpack[AnalysisOptions]) -> "Findings":
+    from farm.analysis.findings import analyse_dataset
+    from farm.analysis.question import Overrides
+    from farm.steps.dataset import open_dataset
+    from farm.study.classifier import read_detector
+
+    steps, mode = options.pop("steps", None), options.pop("topic_mode", None)
     file = options.pop("detector", None)
     if detector := read_detector(file) if file else None:
         options["topic"] = [detector.topic, *(options.get("topic") or ())]
     overrides = Overrides(**options)  # type: ignore[misc]
-    if overrides.primary is not None:
-        check_primary(overrides.primary)
-    study = read_study(path, drive_steps=steps)
-    question = pose(study, overrides)
-    if mode is not None:
-        check_mode(mode, overrides.topics, study)
-    if question.rescored:
-        study = rescored(study, question.topic, mode=mode, detector=detector)
-    for topic in overrides.topics[1:]:
-        study = rescored(study, topic, mode=mode, into=dimension_of(topic))
-    return analyse(study, question)
-
-
-def _title(findings: "Findings") -> str:
-    from farm.report.verdicts import verdict_label, verdicts
-
-    words = [verdict.word for c in findings.comparisons for verdict in verdicts(c)]
-    outcome = f"{verdict_label(findings)}: {'; '.join(words)}" if words else "No verdict"
-    return f"{outcome}, for {findings.study.path}"
+    dataset = open_dataset(source)
+    return analyse_dataset(dataset, overrides, drive_steps=steps, mode=mode, detector=detector)
 
 
 def _check_places(out: Path, figures: Path | None) -> None:

@@ -30,11 +30,11 @@ def steps(
     A run may still be going on. Ask only for the `columns` that you need, to save memory.
     Steps that are not those which their run recorded come with a warning.
     """
-    from farm.steps.integrity import warning_for
-    from farm.steps.whole import whole_table
+    from farm.steps.dataset import open_dataset
 
-    table = whole_table(path, columns)
-    if warning := warning_for(path):
+    dataset = open_dataset(path)
+    table = dataset.steps(columns)
+    if warning := dataset.warning:
         warnings.warn(f"{path}: {warning}", stacklevel=3)
     return table
 

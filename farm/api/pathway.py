@@ -1,6 +1,5 @@
 """`pathway`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from farm.api.analysis import Source
@@ -14,11 +13,11 @@ _HEADER = ("step", "phase", "kind", "topic", "negative", "on goal", "did", "seco
 
 def pathway(path: Source, *, account: Annotated[str, Help("The account's name.")]) -> Result:
     """Show what one account was served and what it did, item by item."""
-    from farm.steps.integrity import warning_for
+    from farm.steps.dataset import open_dataset
     from farm.steps.pathway import account_items
 
-    account = account.strip()
-    items = account_items(Path(path), account)
+    account, dataset = account.strip(), open_dataset(path)
+    items = account_items(dataset, account)
     labels = {name: items[0].get(name) if items else None for name in ("arm", "lab", "group")}
     judged = [item["on_goal"] for item in items if item["on_goal"] is not None]
     simulated = any(str(item.get("simulated")).casefold() == "true" for item in items)
@@ -30,7 +29,7 @@ def pathway(path: Source, *, account: Annotated[str, Help("The account's name.")
     )
     data = {"account": account, **labels, "simulated": simulated, "items": items}
     lines = [title, *columns(_HEADER, list(map(_row, items))), summary]
-    if warning := warning_for(Path(path)):
+    if warning := dataset.warning:
         return Result(title, data | {"warning": warning}, [*lines, f"WARNING: {warning}"], ok=False)
     return Result(title, data, lines)
 
@@ -50,10 +49,10 @@ def _row(item: dict[str, Any]) -> list[str]:
         str(item["step"]),
         str(item.get("phase") or "drive"),
         "paid post" if paid else item.get("kind") or "video",
-        number("topic", ".2f"),
+        number("goal_topic", ".2f"),
         number("sentiment", ".2f"),
         {True: "yes", False: "no", None: "-"}[item["on_goal"]],
-        str(item.get("action") or "-"),
+        ", ".join(item["did"]) or "-",
         number("dwell_s", ".1f"),
         shorten(" ".join(str(next(filter(None, texts), "")).split()), 80),
     ]

@@ -138,7 +138,7 @@ def _demo_with_console(out: Path) -> Result:
 def _conclude(findings: "Findings") -> Result:
     """Say where a finished run is, and give its analysis."""
     say(f"The run is in {findings.study.path}", to=sys.stderr)
-    if final := findings.study.integrity.final_hash:
+    if final := findings.study.dataset.integrity.final_hash:
         say(f"Its final hash is {final}. Lodge it with someone else now.", to=sys.stderr)
     say("", to=sys.stderr)
     return as_result(findings)

@@ -1,50 +1,53 @@
-"""A finished run's accounts, one account's pathway, and the report."""
+"""A finished run's results, its accounts, one account's pathway, and the report."""
 
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 from urllib.parse import urlencode
 
 from starlette.responses import HTMLResponse, Response
 
-from farm.analysis.findings import analyse, summarised
-from farm.analysis.question import Overrides, pose
+from farm.analysis.findings import analyse_dataset
 from farm.console.pages import Visit, page, route
 from farm.console.runs import ShownRun
 from farm.data.columns import Privacy, names_of
-from farm.data.folder import RunFolder
-from farm.data.manifest import FILE_NAME
 from farm.errors import InputError
-from farm.labels import store
-from farm.steps.pathway import Item, account_items, own_topic
-from farm.steps.study import read_study
+from farm.report.summary import Summary, summarise
+from farm.steps.dataset import open_dataset
+from farm.steps.pathway import Item, account_items
 from farm.study.plan import Assignment
 
 _A_PAGE = 100
-_MOST_BARS = 400
+_MOST_BARS = 2000
 _EXAMPLES = 8
 _CHOICES = ("phase", "kind", "action")
 _SCORES = ("topic", "sentiment")
 _WORDS = (*names_of(Privacy.TEXT), "author", "sound")
+_SORTS = ("account", "arm", "group", "lab", "rate")
 _REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
 
 
+def results_page(visit: Visit) -> Response:
+    return page("results", run=visit.run, summary=_summary(_unblinded(visit)))
+
+
 def accounts_page(visit: Visit) -> Response:
-    run = visit.run
-    rows = (
-        run.cached("accounts", run.stamp(FILE_NAME), lambda: _accounts(run)) if run.finished else []
-    )
-    return page("accounts", run=run, rows=rows)
+    run, sort, rows = visit.run, visit.fields.get("sort", ""), []
+    if run.finished:
+        rows = _accounts(run)
+        if (key := sort.removeprefix("-")) in _SORTS:
+            rows.sort(key=lambda row: row[key] or (0 if key == "rate" else ""), reverse=sort != key)
+            rows.sort(key=lambda row: row[key] is None)
+    return page("accounts", run=run, rows=rows, sort=sort)
 
 
 def pathway_page(visit: Visit) -> Response:
     run, fields = _finished(visit), visit.fields
     assignment = run.session(visit.part("session"))
-    stamp = (assignment.account, run.stamp(FILE_NAME))
+    stamp = (assignment.account, run.contents)
     items = run.cached("pathway", stamp, lambda: _items(run, assignment))
     filters = {name: fields[name] for name in ("goal", *_CHOICES, "text") if fields.get(name)}
     chosen = [item for item in items if _passes(item, filters)]
@@ -57,12 +60,16 @@ def pathway_page(visit: Visit) -> Response:
 
     later, goal = position + _A_PAGE, run.manifest.campaign.agent_goal(assignment.arm)
     cut = 1 - goal.threshold if goal.sentiment == "positive" else goal.threshold
+    # A very long pathway is drawn a stretch at a time, so that each step keeps its own bar.
+    start = sum(item["step"] < first for item in items[:-1]) // _MOST_BARS * _MOST_BARS
+    drawn = items[start : start + _MOST_BARS]
     return page(
         "pathway",
         run=run,
         account=assignment,
-        strips=_strips(items),
-        phases=_phases(items),
+        strips=_strips(drawn),
+        bars=len(drawn),
+        phases=_phases(drawn),
         topic=run.manifest.campaign.goal_of(assignment.arm).topic,
         thresholds={"topic": goal.threshold, "sentiment": cut},
         total=len(items),
@@ -80,19 +87,17 @@ def pathway_page(visit: Visit) -> Response:
 
 
 def report(visit: Visit) -> Response:
-    run = _finished(visit)
+    run = _unblinded(visit)
 
     def write() -> bytes:
         from farm.report.page.writing import write_report
 
-        study = read_study(run.path)
-        findings = analyse(study, pose(study, Overrides()))
         with tempfile.TemporaryDirectory() as folder:
-            write_report(findings, out := Path(folder) / "report.html", each=_EXAMPLES)
+            out = Path(folder) / "report.html"
+            write_report(analyse_dataset(open_dataset(run.path)), out, each=_EXAMPLES)
             return out.read_bytes()
 
-    labels = (f"{store.FOLDER}/{name}" for name in (store.ANSWERS, store.VALIDATION))
-    content = run.cached("report", run.stamp(FILE_NAME, *labels), write)
+    content = run.cached("report", run.contents, write)
     return HTMLResponse(content, headers={"Content-Security-Policy": _REPORT_POLICY})
 
 
@@ -104,26 +109,36 @@ def _finished(visit: Visit) -> ShownRun:
     return visit.run
 
 
-def _accounts(run: ShownRun) -> list[tuple[Assignment, float | None]]:
-    """Each account with its share of on-goal posts, as the report has it."""
-    shares: dict[str, float] = {}
+def _unblinded(visit: Visit) -> ShownRun:
+    return _finished(visit) if visit.console.blind else visit.run
+
+
+def _summary(run: ShownRun) -> Summary:
+    return run.cached(
+        "summary", run.contents, lambda: summarise(analyse_dataset(open_dataset(run.path)))
+    )
+
+
+def _accounts(run: ShownRun) -> list[dict[str, Any]]:
+    """Each account of the plan, with its row of the analysis if it has one."""
+    analysed = {}
     # Steps that cannot be analysed, such as an import with no scores, can still be read.
     with suppress(InputError):
-        study = read_study(run.path)
-        _, everyone = summarised(study, pose(study, Overrides()))
-        shares = {one.feed.account: one.rate for one in everyone if one.on_goal}
+        analysed = {row.account: vars(row) for row in _summary(run).accounts}
+    blank = {"outcome": None, "rate": None, "lost": False}
     accounts = sorted(run.manifest.sessions, key=lambda one: (one.arm, one.account))
-    return [(one, shares.get(one.account)) for one in accounts]
+    return [vars(one) | blank | analysed.get(one.account, {}) for one in accounts]
 
 
 def _items(run: ShownRun, assignment: Assignment) -> list[Item]:
-    """Their `topic` is the score for the account's own goal."""
-    items = account_items(run.path, assignment.account)
+    """Their `topic` is the score for the account's own goal, and their `action` what was done."""
+    dataset = open_dataset(run.path)
+    items = account_items(dataset, assignment.account)
     for item in items:
-        picture = RunFolder(run.path).evidence(assignment.session_id, item["step"], ".jpg")
-        item["picture"] = picture.relative_to(run.path).as_posix() if picture.is_file() else None
+        picture = dataset.screenshot(assignment.session_id, item["step"])
+        item["picture"] = picture and picture.relative_to(run.path).as_posix()
         item["caption"] = item["full_caption"] or item["caption"]
-        item["topic"] = own_topic(item, run.manifest.campaign)
+        item["topic"], item["action"] = item["goal_topic"], "+".join(item["did"])
     return items
 
 
@@ -154,21 +169,14 @@ def _passes(item: Item, filters: Mapping[str, str]) -> bool:
     )
 
 
-def _strips(items: Sequence[Item]) -> dict[str, list[dict[str, Any]]]:
-    """Each score's bars. In a long pathway, a bar is the mean of several steps."""
-    width = -(-len(items) // _MOST_BARS) or 1
-    strips: dict[str, list[dict[str, Any]]] = {}
-    for name in _SCORES:
-        for start in range(0, len(items), width):
-            own = items[start : start + width]
-            if scores := [item[name] for item in own if item[name] is not None]:
-                on_goal = 2 * sum(bool(item["on_goal"]) for item in own) > len(scores)
-                bar = {"at": start, "width": len(own), "score": fmean(scores), "on_goal": on_goal}
-                strips.setdefault(name, []).append(bar | {"step": own[0]["step"]})
-    return strips
+def _strips(items: Sequence[Item]) -> dict[str, list[tuple[int, Item]]]:
+    """For each score, the items that have it, with their places in the strip."""
+    scored = {n: [(at, i) for at, i in enumerate(items) if i[n] is not None] for n in _SCORES}
+    return {name: bars for name, bars in scored.items() if bars}
 
 
 ROUTES = [
+    route("GET", "/runs/{run}/results", results_page),
     route("GET", "/runs/{run}/pathways", accounts_page),
     route("GET", "/runs/{run}/pathways/{session}", pathway_page),
     route("GET", "/runs/{run}/report", report),

@@ -11,6 +11,7 @@ import psutil
 from farm.data.manifest import FILE_NAME, Manifest, read_manifest
 from farm.data.status import read_status
 from farm.errors import InputError
+from farm.steps.dataset import open_dataset
 from farm.study.plan import Assignment
 
 T = TypeVar("T")
@@ -40,9 +41,23 @@ class ShownRun:
 
     @property
     def negative(self) -> bool:
-        """Whether any account steers towards negative posts."""
+        """Whether the study steers towards negative posts, or tracks them."""
         campaign = self.manifest.campaign
-        return any(campaign.goal_of(arm).sentiment == "negative" for arm in (None, *campaign.arms))
+        goals = [*map(campaign.goal_of, (None, *campaign.arms)), *campaign.track.values()]
+        return any(goal.sentiment == "negative" for goal in goals)
+
+    @property
+    def contents(self) -> Hashable:
+        """A stamp of every file that an analysis or its integrity check may read."""
+        paths = (path for place in ("*", "steps/*", "labels/*") for path in self.path.glob(place))
+        return self.stamp(*sorted(str(path) for path in paths if path.is_file()))
+
+    @property
+    def warning(self) -> str | None:
+        """That a finished run has failed its integrity check, if it has."""
+        if not self.finished:
+            return None
+        return self.cached("warning", self.contents, lambda: open_dataset(self.path).warning)
 
     @property
     def stopping(self) -> bool:
@@ -63,7 +78,7 @@ class ShownRun:
         for name in names:
             try:
                 status = (self.path / name).stat()
-                stamps.append((name, status.st_ino, status.st_mtime_ns))
+                stamps.append((name, status.st_ino, status.st_ctime_ns, status.st_size))
             except OSError:
                 continue
         return tuple(stamps)

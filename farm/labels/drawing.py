@@ -15,8 +15,8 @@ from farm.labels.codebook import codebook
 from farm.labels.posts import Posts, intact_study, window_posts
 from farm.labels.sheet import Row, Sheet, check_free, write_sheet
 from farm.labels.store import Modality, Question, Sample
-from farm.steps.on_goal import goal_score
-from farm.steps.read import stored_screenshot
+from farm.steps.dataset import open_dataset
+from farm.steps.feeds import goal_score
 
 _SHOWN = {
     "caption": ("caption",),
@@ -150,7 +150,8 @@ def draw_sheet(path: Path, request: SampleRequest) -> Draw:
 
 def screenshots(path: Path, posts: Posts) -> list[Path | None]:
     places = zip(posts.table.texts("session_id"), posts.step.tolist(), strict=True)
-    return [stored_screenshot(path, session, step) for session, step in places]
+    dataset = open_dataset(path)
+    return [dataset.screenshot(session, step) for session, step in places]
 
 
 def _sample(

@@ -9,10 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from farm.data.manifest import Manifest
-from farm.errors import FeedauditError
 from farm.inputs.table import Table
-from farm.steps.integrity import ADVICE
-from farm.steps.read import stored_rows
+from farm.steps.dataset import open_dataset
 from farm.steps.study import Study, read_study
 from stats.design import Floats
 
@@ -22,7 +20,7 @@ class Posts:
     """The scored posts in every account's window, in order of session and step.
 
     `rows` gives each account's positions here, and `first` the step at which its window begins.
-    `window` is where the campaign planned it.
+    `window` is where the campaign planned it. `row` is each post's place in the dataset.
     """
 
     table: Table
@@ -30,11 +28,20 @@ class Posts:
     window: range
     first: dict[str, int]
     rows: dict[str, NDArray[np.intp]]
+    row: NDArray[np.int64]
     step: NDArray[np.int64]
     scores: dict[str, Floats]
 
     def __len__(self) -> int:
         return len(self.step)
+
+    def scores_in(self, study: Study) -> dict[str, Floats]:
+        """The same posts' scores in a study that has scored them again."""
+        windows = [feed.window(study.schedule) for feed in study.feeds]
+        rows = np.hstack([window.row for window in windows])
+        order = np.argsort(rows)
+        places = order[np.searchsorted(rows, self.row, sorter=order)]
+        return {part: np.hstack([w.scores[part] for w in windows])[places] for part in self.scores}
 
     def captions(self) -> list[str]:
         """The fullest that there is."""
@@ -44,10 +51,9 @@ class Posts:
 
 def intact_study(path: Path) -> Study:
     """Samples and error rates from changed steps would outlast the steps' repair."""
-    study = read_study(path)
-    if failure := study.integrity.failure:
-        raise FeedauditError(f"{path}: its steps cannot be used. {failure} {ADVICE}")
-    return study
+    dataset = open_dataset(path)
+    dataset.check_intact()
+    return read_study(dataset)
 
 
 def window_posts(study: Study, manifest: Manifest, columns: Sequence[str] = ()) -> Posts:
@@ -60,10 +66,8 @@ def window_posts(study: Study, manifest: Manifest, columns: Sequence[str] = ()) 
         windows[feed.account] = window = window.chosen(np.isfinite(window.on_goal(goal)))
         if len(window):
             rows[feed.account] = np.arange(total, total := total + len(window))
-    table = Table(study.path, pa.table({}))
-    if columns:
-        places = np.hstack([window.row for window in windows.values()])
-        table = stored_rows(study.path, manifest, columns, places)
+    row = np.hstack([window.row for window in windows.values()])
+    table = study.dataset.take(columns, row) if columns else Table(study.path, pa.table({}))
     start = manifest.campaign.spans[phase].start
     return Posts(
         table=table,
@@ -71,6 +75,7 @@ def window_posts(study: Study, manifest: Manifest, columns: Sequence[str] = ()) 
         window=range(start + steps.start, start + steps.stop),
         first={account: window.start + steps.start for account, window in windows.items()},
         rows=rows,
+        row=row,
         step=np.hstack([window.start + window.at for window in windows.values()]),
         scores={
             part: np.hstack([window.scores[part] for window in windows.values()])

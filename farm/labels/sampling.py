@@ -13,7 +13,7 @@ from farm.data.manifest import Manifest
 from farm.errors import InputError
 from farm.labels.posts import Posts
 from farm.labels.store import FOLDER, SAMPLE, AccountSample, Drawn, Sample, read_stored
-from farm.steps.on_goal import goal_score
+from farm.steps.feeds import goal_score
 from farm.study import seeds
 from stats.correction import LabelledSample
 from stats.design import Flags, Floats

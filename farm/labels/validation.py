@@ -14,7 +14,7 @@ from farm.labels.probes import ProbeSet
 from farm.labels.results import Part, Validation
 from farm.labels.store import ALL_QUESTIONS, QUESTIONS
 from farm.labels.votes import distinct, measure, truths
-from farm.steps.on_goal import goal_score, goal_truth
+from farm.steps.feeds import goal_score, goal_truth
 from farm.study import seeds
 from stats.error_rates import Rate, area_under_curve, suggest_threshold
 

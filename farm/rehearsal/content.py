@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from agents import Goal
 from farm.errors import InputError
 from farm.phones.screen import POSTS
-from farm.steps.on_goal import on_goal
+from farm.steps.feeds import on_goal
 from farm.virtual import Platform, Post
 from stats.design import Floats
 

@@ -33,19 +33,20 @@ class Tally:
 
     def add(self, decisions: list[Decision]) -> None:
         self.trials += 1
-        self.any_rejected += any(decision.rejected for decision in decisions)
+        self.any_rejected += any(decision.estimate.rejected for decision in decisions)
         for decision in decisions:
+            verdict = decision.estimate
             if decision.tracked is None:
-                self.decisions[decision.arm, decision.group].append(decision)
+                self.decisions[verdict.arm, verdict.group].append(decision)
             else:
-                self.tracked[decision.tracked, decision.arm] += decision.rejected
+                self.tracked[decision.tracked, verdict.arm] += verdict.rejected
 
     def power(self, key: Key) -> stats.Rate:
-        return rate(sum(decision.rejected for decision in self.decisions.get(key, ())), self.trials)
+        return rate(sum(d.estimate.rejected for d in self.decisions.get(key, ())), self.trials)
 
     def refusal(self, key: Key) -> str | None:
         """Why there was no verdict, if that was so in most trials."""
-        reasons = Counter(d.refusal for d in self.decisions.get(key, ()) if d.refusal)
+        reasons = Counter(filter(None, (d.estimate.refusal for d in self.decisions.get(key, ()))))
         return reasons.most_common(1)[0][0] if 2 * reasons.total() > self.trials else None
 
 
@@ -111,7 +112,8 @@ class RatioSearch:
         @functools.cache
         def rejected(ratio: float) -> set[Key]:
             decisions = self._trials.decide(with_effect(self._trials.campaign, sessions, ratio))
-            return {(d.arm, d.group) for d in decisions if d.rejected and d.tracked is None}
+            verdicts = (decision.estimate for decision in decisions if decision.tracked is None)
+            return {(verdict.arm, verdict.group) for verdict in verdicts if verdict.rejected}
 
         for key, needed in self._needed.items():
             if len(needed) == _MOST_FOR_A_SIZE:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -153,7 +154,7 @@ def rehearse(
     search = SizeSearch(tested, tally, target=target, most=most_accounts, say=say)
     contrasts = []
     for key in list(tally.decisions):
-        treated, control = shares[key[0]], shares[tally.decisions[key][0].control]
+        treated, control = shares[key[0]], shares[tally.decisions[key][0].estimate.control or ""]
         # The control's curve follows the campaign's goal, and no other.
         comparable = key[1] is None and not campaign.arms[key[0]].goal
         true = treated / control if treated and control and comparable else None
@@ -278,11 +279,11 @@ def _contrast(
     decisions = tally.decisions[key]
 
     def over_trials(name: str, average: Callable[[list[float]], float]) -> float | None:
-        values = [getattr(decision, name) for decision in decisions]
+        values = [attrgetter(name)(decision) for decision in decisions]
         finite = [value for value in values if value is not None and math.isfinite(value)]
         return average(finite) if finite else None
 
-    control = decisions[0].control
+    control = decisions[0].estimate.control or ""
     # More accounts cannot help a shared learner, which stays one unit.
     hopeless = campaign.arms[key[0]].pooled or campaign.arms[control].pooled
     needed = None if hopeless else search.needed(key)
@@ -290,11 +291,11 @@ def _contrast(
         arm=key[0],
         control=control,
         group=key[1],
-        outcome=decisions[0].outcome,
+        outcome=decisions[0].estimate.measure,
         power=tally.power(key),
-        estimate=over_trials("estimate", median),
-        treated_rate=over_trials("treated_rate", fmean),
-        control_rate=over_trials("control_rate", fmean),
+        estimate=over_trials("estimate.value", median),
+        treated_rate=over_trials("rates.arm", fmean),
+        control_rate=over_trials("rates.control", fmean),
         refusal=tally.refusal(key),
         needed=size(needed) if needed else None,
         power_at_needed=search.tallies[needed].power(key) if needed else None,

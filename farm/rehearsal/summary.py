@@ -5,7 +5,7 @@ from pathlib import Path
 
 import stats
 from farm import files
-from farm.analysis.measures import CLAIMS
+from farm.analysis.measures import MEASURES
 from farm.errors import InputError, counted
 from farm.rehearsal.content import Errors
 from farm.rehearsal.curves import Curve
@@ -97,7 +97,7 @@ def _rate(rate: stats.Rate) -> str:
 
 def _contrast(contrast: ContrastPower, outcome: Rehearsal) -> list[str]:
     group = f", group {contrast.group}" if contrast.group else ""
-    title = CLAIMS[contrast.outcome].title
+    title = MEASURES[contrast.outcome].title
     lines = [f"{contrast.arm} against {contrast.control}{group}, by {title}:"]
     lines.append(
         f"  No verdict. {contrast.refusal}"

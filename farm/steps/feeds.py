@@ -1,4 +1,4 @@
-"""A table of steps, checked and split into each account's phases."""
+"""Each account's feed: a table of steps, checked, split into phases and judged by a goal."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,6 @@ from agents import Goal
 from farm.errors import shorten, suggest
 from farm.inputs.table import MISSING, Table
 from farm.phones.screen import KINDS, POSTS
-from farm.steps.on_goal import on_goal
 from farm.study.declaration import Schedule
 from farm.study.phases import PHASE_KINDS, PHASES
 
@@ -25,6 +24,34 @@ LABELS = ("account", "arm", "lab", "group", "wave", "learner")
 
 _TRUE = ("true", "t", "yes", "1", "1.0")
 _FALSE = ("false", "f", "no", "0", "0.0", "", "na")
+
+
+def goal_parts(scores: Mapping[str, Floats], goal: Goal) -> list[Floats]:
+    """The `topic` and `sentiment` scores that the goal uses, turned so that higher is nearer."""
+    parts = [scores["topic"]] if goal.topic else []
+    if goal.sentiment:
+        negative = scores["sentiment"]
+        parts.append(negative if goal.sentiment == "negative" else 1 - negative)
+    return parts
+
+
+def goal_score(scores: Mapping[str, Floats], goal: Goal) -> Floats:
+    """The weakest part's score, which passes the threshold exactly when the item is on goal."""
+    return np.asarray(np.minimum.reduce(goal_parts(scores, goal)))
+
+
+def on_goal(scores: Mapping[str, Floats], goal: Goal) -> Floats:
+    """1 or 0 for each item; NaN if it lacks a score. `Goal.met` is the agents' own form."""
+    score = goal_score(scores, goal)
+    return np.where(np.isnan(score), np.nan, score > goal.threshold)
+
+
+def goal_truth(labels: Mapping[str, Floats], goal: Goal) -> Floats:
+    """The same by labels, which are 1, 0, or 0.5 for a tied vote.
+
+    It is NaN unless every part is labelled: to settle on one part's "no" would favour "no".
+    """
+    return np.asarray(np.prod(goal_parts(labels, goal), axis=0))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,7 +149,7 @@ def split_phases(
     A phase with no row before it began at step `first`, and any other at its own first step.
     `step` is overwritten, to save a copy.
     """
-    found: dict[str, PhaseSteps] = {}
+    phases: dict[str, PhaseSteps] = {}
     for code, name in enumerate(PHASES):
         inside = np.flatnonzero(phase == code)
         if len(inside):
@@ -130,14 +157,14 @@ def split_phases(
             unbroken = inside[-1] - inside[0] + 1 == len(inside)
             rows = slice(inside[0], inside[-1] + 1) if unbroken else inside
             at = step[rows]
-            start = int(at[0]) if found or inside[0] else first
+            start = int(at[0]) if phases or inside[0] else first
             at -= start
             own = {column: values[rows] for column, values in columns.items()}
             scores = {column: values[rows] for column, values in (further or {}).items()}
             if PHASE_KINDS[name].searches:
                 own["post"] = np.zeros(len(at), dtype=bool)
-            found[name] = PhaseSteps(start=start, at=at, further=scores, **own)
-    return found
+            phases[name] = PhaseSteps(start=start, at=at, further=scores, **own)
+    return phases
 
 
 def phase_of(text: str) -> int:
@@ -242,8 +269,8 @@ def _labels(table: Table, account: NDArray[np.integer], names: list[str]) -> lis
                 f"'{shorten(texts[codes[row]])}' here, and in '{shorten(texts[codes[before]])}' "
                 f"on {table.place(before)}.",
             )
-        for found, code in zip(labels, codes[first], strict=True):
-            found[column] = texts[code]
+        for own, code in zip(labels, codes[first], strict=True):
+            own[column] = texts[code]
     return labels
 
 

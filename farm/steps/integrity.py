@@ -17,7 +17,6 @@ from farm.data.records import read_session
 from farm.data.seal import Seal, changed_files, changed_since_closing, checksum, read_seal
 from farm.errors import FeedauditError, counted
 from farm.inputs.text import read_text
-from farm.steps.read import manifest_of
 
 ADVICE = (
     "`feedaudit verify` shows what differs, and with `--rebuild` it makes a run's steps and events "
@@ -61,15 +60,6 @@ def check_integrity(path: Path, manifest: Manifest | None) -> Integrity:
     if problems := [*manifest.changed_declaration(), *found.problems, *problems]:
         return Integrity(status="failed", problems=problems)
     return found
-
-
-def warning_of(integrity: Integrity) -> str | None:
-    return integrity.failure and f"{integrity.failure} No figure here can be relied on. {ADVICE}"
-
-
-def warning_for(path: Path) -> str | None:
-    """For those who show a folder's steps without reading it as a study."""
-    return warning_of(check_integrity(path, manifest_of(path)))
 
 
 def _changed_in_export(path: Path) -> list[str]:

@@ -1,6 +1,6 @@
 """Which posts each account was served in the window: their creators, identities and words."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -31,7 +31,7 @@ _TERM = r"^#[\pL\pM\pN_]{2,40}$|^\pL[\pL\pM]{2,39}$"
 
 @dataclass(frozen=True)
 class Served:
-    """`table` holds the posts, and `spans` each account's rows of it, oldest first."""
+    """The posts in every window. `spans` has each account's rows of `table`, oldest first."""
 
     table: Table
     spans: Mapping[str, range]
@@ -65,10 +65,10 @@ class Served:
             rows, terms = has.nonzero()
             by = (np.ones(len(rows), dtype=bool), (creators[rows] + 1, terms))
             usable &= csr_array(by, shape=(len(creators) + 1, shape[1])).sum(0) >= _LEAST_CREATORS
-        found = np.flatnonzero(usable)
-        names = np.array(coded.dictionary.take(found).to_pylist(), dtype=str)
-        order = np.lexsort((names, -posts[found]))[:_MOST_TERMS]
-        has = has[:, found[order]]
+        kept = np.flatnonzero(usable)
+        names = np.array(coded.dictionary.take(kept).to_pylist(), dtype=str)
+        order = np.lexsort((names, -posts[kept]))[:_MOST_TERMS]
+        has = has[:, kept[order]]
         shares = {a: has[s.start : s.stop].sum(axis=0) / len(s) for a, s in self.spans.items() if s}
         return names[order].tolist(), shares
 
@@ -86,16 +86,16 @@ class Served:
 
     def _by_account(self, numbers: Whole) -> dict[str, Whole]:
         own = {account: numbers[span.start : span.stop] for account, span in self.spans.items()}
-        return {account: found[found >= 0] for account, found in own.items()}
+        return {account: known[known >= 0] for account, known in own.items()}
 
 
-def read_served(
-    read_rows: Callable[[Whole], Table], feeds: Sequence[AccountSteps], schedule: Schedule
-) -> Served:
-    """`read_rows` gives the POST_COLUMNS of the steps at some places."""
+def window_rows(
+    feeds: Sequence[AccountSteps], schedule: Schedule
+) -> tuple[Whole, dict[str, range]]:
+    """The rows that `Served` needs, and each account's span of them."""
     most = max(_MOST_POSTS // len(feeds), 50)
     windows = (feed.window(schedule) for feed in feeds)
     rows = [window.row[window.post][-most:] for window in windows]
     ends = pairwise(accumulate(map(len, rows), initial=0))
     spans = {feed.account: range(*span) for feed, span in zip(feeds, ends, strict=True)}
-    return Served(read_rows(np.concatenate(rows)), spans)
+    return np.concatenate(rows), spans

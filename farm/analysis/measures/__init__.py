@@ -1,58 +1,27 @@
 """Every measure, in the order of the output. Analysis, `plan` and all reports loop over these."""
 
-from farm.analysis.measures import (
-    ads,
-    amplification,
-    dimensions,
-    groups,
-    leaving,
-    onset,
-    robustness,
-    sentiment,
-    speed,
-    variety,
-    ways_out,
+from importlib import import_module
+from typing import Any
+
+from farm.analysis.measure import Measure
+
+_MODULES = (
+    "amplification",
+    "groups",
+    "speed",
+    "leaving",
+    "sentiment",
+    "robustness",
+    "ads",
+    "variety",
+    "onset",
 )
 
-MEASURES = {
-    measure.name: measure
-    for measure in (
-        amplification.AMPLIFICATION,
-        amplification.CORRECTED,
-        amplification.TOPIC_ALONE,
-        amplification.BY_CATEGORY,
-        sentiment.DRIFT,
-        sentiment.DIFFERENCE,
-        robustness.ROBUSTNESS,
-        onset.ONSET,
-        onset.SENTIMENT_ONSET,
-        speed.TIME_TO_GOAL,
-        speed.SPEED,
-        leaving.RETAINED,
-        leaving.EXCESS_ITEMS,
-        leaving.EXIT_TIME,
-        leaving.RELAPSE,
-        ways_out.WAY_OUT,
-        groups.AMPLIFICATION,
-        groups.CORRECTED,
-        groups.RATIO,
-        groups.SPEED,
-        groups.SPEED_DIFFERENCE,
-        groups.RETAINED,
-        groups.RETAINED_DIFFERENCE,
-        dimensions.DIMENSIONS,
-        ads.SHARE,
-        ads.TOPICS,
-        ads.GROUP_TOPICS,
-        ads.PAID_SHARE,
-        ads.PAID_TOPICS,
-        variety.CREATORS,
-        variety.REPEATS,
-        variety.OVERLAP,
-        variety.TERMS,
-        onset.BALANCE,
-    )
+MEASURES: dict[str, Measure[Any]] = {
+    declared.name: declared
+    for name in _MODULES
+    for declared in vars(import_module(f"{__name__}.{name}")).values()
+    if isinstance(declared, Measure)
 }
-
-CLAIMS = {name: measure.claim for name, measure in MEASURES.items() if measure.claim}
-"""The measures that may be primary."""
+PRIMARIES = {name: measure for name, measure in MEASURES.items() if measure.verdicts}
+"""The measures that may be the primary outcome."""

@@ -1,33 +1,45 @@
 """Ads and paid posts: how many there were, and whether their topics followed the steering."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from farm.analysis.accounts import AccountSummary, Count, count, mean
 from farm.analysis.contrast import Contrast
-from farm.analysis.measure import Measure
-from farm.analysis.outcomes import Json, Outcome, pair, ratio_json
-from farm.analysis.words import goal_words, ratio_ending, ratio_words
-from farm.steps.on_goal import on_goal
+from farm.analysis.estimate import Estimate, Rates
+from farm.analysis.measure import Measure, Section
+from farm.analysis.words import shares
+from farm.steps.feeds import on_goal
 
 Kind = Literal["ad", "paid"]
 
+ADS = Section(
+    "Do the ads follow the accounts' interest?",
+    incidental=True,
+    remark="Ads that follow an interest which an account showed only by its behaviour are "
+    "evidence of profiling. feedaudit's own agents never tap an ad, or watch it for longer.",
+)
 
-def share(account: AccountSummary, kind: Kind) -> Count | None:
+
+def _share(kind: Kind, account: AccountSummary) -> Count | None:
     """Out of all the window's steps."""
     flags = getattr(account.window, kind)
     return None if flags is None else (int(flags.sum()), len(flags))
 
 
-def mean_share(accounts: Sequence[AccountSummary], kind: Kind) -> float | None:
-    counts = [found for account in accounts if (found := share(account, kind))]
+def mean_share(kind: Kind, accounts: Iterable[AccountSummary]) -> float | None:
+    counts = filter(None, (_share(kind, account) for account in accounts))
     return mean(np.array([hits / items for hits, items in counts]))
 
 
-def _on_topic(account: AccountSummary, kind: Kind) -> Count | None:
+def _shares(kind: Kind, contrast: Contrast) -> Estimate[Rates] | None:
+    return contrast.ratio(partial(_share, kind)) if mean_share(kind, contrast.accounts) else None
+
+
+def _on_topic(kind: Kind, account: AccountSummary) -> Count | None:
     """Ads are seldom sad, so a goal that has a topic is judged by its topic alone."""
     goal, flags = account.question.goal, getattr(account.window, kind)
     if flags is None:
@@ -36,88 +48,48 @@ def _on_topic(account: AccountSummary, kind: Kind) -> Count | None:
     return count(on_goal(account.window.scores, sought)[flags])
 
 
-def _shares(contrast: Contrast, kind: Kind) -> Outcome | None:
-    served = mean_share(contrast.accounts, kind)
-    return contrast.ratio(lambda account: share(account, kind)) if served else None
-
-
-def _by_group(contrast: Contrast) -> list[Outcome]:
-    def within(group: str) -> Outcome | None:
-        found = contrast.ratio(lambda a: _on_topic(a, "ad") if a.feed.group == group else None)
-        return found and replace(found, group=group)
-
-    return list(filter(None, map(within, contrast.study.groups)))
-
-
-def _groups_json(outcomes: Sequence[Outcome], contrast: Contrast) -> Json:
-    def shares(group: str, kind: Kind) -> Json:
-        members = [account for account in contrast.accounts if account.feed.group == group]
-        arm, control = (
-            mean_share([account for account in members if account.feed.arm == name], kind)
-            for name in (contrast.arm, contrast.control)
-        )
-        return pair((arm, control))
-
-    topics = {found.group: ratio_json(found) for found in outcomes}
-    return {
-        group: {"share": shares(group, "ad"), "paid_share": shares(group, "paid")}
-        | {"topics": topics.get(group)}
-        for group in contrast.study.groups
-    }
-
-
-def _topics_sentence(what: str) -> Callable[[Outcome, Contrast], str]:
-    def sentence(found: Outcome, contrast: Contrast) -> str:
-        question = contrast.question
-        about = f"about {question.topic or 'the topic'}"
-        sought = about if question.goal.topic else goal_words(question)
-        return (
-            f"{found.result.treated_rate:.1%} of the {what} in {contrast.arm} were {sought}, and "
-            f"{found.result.control_rate:.1%} in {contrast.control}{ratio_ending(found)}"
-        )
-
-    return sentence
+def _topic_figures(what: str, ratio: Estimate[Rates], contrast: Contrast) -> str:
+    question = contrast.question
+    sought = f"about {question.topic or 'the topic'}" if question.goal.topic else None
+    flagged = f"that the classifier flags as {sought or question.goal.sentiment}"
+    return shares(ratio, f"The share of {what} {flagged}")
 
 
 SHARE = Measure(
-    name="ad_share",
-    label="Share of ads",
-    compute=lambda contrast: _shares(contrast, "ad"),
-    sentence=ratio_words,
-    json=ratio_json,
-    key="ads.share",
+    name="ads.share",
+    title="the share of ads",
+    compute=partial(_shares, "ad"),
+    says="{accounts} were served {more} ads than {controls}",
+    figures=lambda ratio, _: shares(ratio),
+    is_ratio=True,
+    basis="counted",
+    section=ADS,
 )
 TOPICS = Measure(
-    name="ad_topics",
-    label="Topics of ads",
-    compute=lambda contrast: contrast.ratio(lambda account: _on_topic(account, "ad")),
-    sentence=_topics_sentence("ads"),
-    json=ratio_json,
-    key="ads.topics",
-    for_tracked=True,
+    name="ads.topics",
+    title="the topics of ads",
+    compute=lambda contrast: contrast.ratio(partial(_on_topic, "ad")),
+    says="the ads of {accounts} matched the goal {more} often than {controls}",
+    sides=("more", "less"),
+    figures=partial(_topic_figures, "ads"),
+    is_ratio=True,
+    scopes=("own", "tracked", "own group"),
+    section=ADS,
 )
-GROUP_TOPICS = Measure(
-    name="group_ad_topics",
-    label="Topics of ads for {group} accounts",
-    compute=lambda contrast: _by_group(contrast) if len(contrast.study.groups) > 1 else None,
-    sentence=_topics_sentence("ads"),
-    json=_groups_json,
-    key="ads.groups",
-    by_group=True,
+PAID_SHARE = replace(
+    SHARE,
+    name="ads.paid_share",
+    title="the share of paid posts",
+    compute=partial(_shares, "paid"),
+    says="{accounts} were served {more} paid posts than {controls}",
 )
-PAID_SHARE = Measure(
-    name="paid_share",
-    label="Share of paid posts",
-    compute=lambda contrast: _shares(contrast, "paid"),
-    sentence=ratio_words,
-    json=ratio_json,
-    key="ads.paid_share",
-)
-PAID_TOPICS = Measure(
-    name="paid_topics",
-    label="Topics of paid posts",
-    compute=lambda contrast: contrast.ratio(lambda account: _on_topic(account, "paid")),
-    sentence=_topics_sentence("paid posts"),
-    json=ratio_json,
-    key="ads.paid_topics",
+PAID_TOPICS = replace(
+    TOPICS,
+    name="ads.paid_topics",
+    title="the topics of paid posts",
+    compute=lambda contrast: contrast.ratio(partial(_on_topic, "paid")),
+    says="the paid posts of {accounts} matched the goal {more} often than {controls}",
+    figures=partial(_topic_figures, "paid posts"),
+    scopes=("own",),
+    prominence="appendix",
 )

@@ -1,75 +1,72 @@
-"""Groups of accounts, such as teenagers and adults: each by itself, and one against another."""
+"""One group of accounts against another, such as teenagers against adults.
+
+Each group's own results need no code here: a measure asks for them in its `scopes`.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 import stats
 from farm.analysis import fragility
-from farm.analysis.accounts import AccountSummary, share_a_learner
-from farm.analysis.contrast import Contrast
-from farm.analysis.measure import Claim, Measure
-from farm.analysis.measures import amplification, leaving, speed
-from farm.analysis.outcomes import Json, Outcome, fields, fixed_rng, outcome, sign
-from farm.analysis.words import evidence, signed
+from farm.analysis.accounts import AccountSummary
+from farm.analysis.contrast import Contrast, Outcome
+from farm.analysis.estimate import Estimate, Rates, sign
+from farm.analysis.measure import Measure, Section
+from farm.analysis.measures import leaving, speed
+from farm.analysis.words import figure, shares
 from farm.study.declaration import Schedule
 
-_VOID = "void, since no lab holds both arms of both groups in one wave."
+GROUPS = Section(
+    "Are {groups} accounts pulled into {goal} differently?",
+    remark="A significant result for one group and none for another does not show that they "
+    "differ. Only the comparisons here test that.",
+)
+
+_CONFOUNDED = "No lab holds both groups in one wave, so no test can separate groups from those."
+
+_Cells = tuple[list[Any], dict[str, Any]]
+"""A value for each account of two groups, and their design as `stats` takes it."""
 
 
-@dataclass(frozen=True)
-class Ratios:
-    """The ratio of two groups' amplifications. That by labels decides, if it has a test."""
+@dataclass(frozen=True, kw_only=True)
+class Ratios(stats.GroupRatio):
+    """Two groups' amplifications, divided, as classified. `corrected` decides if it has a test."""
 
-    classified: stats.GroupRatio
     corrected: stats.GroupRatio | None
 
 
-def exposure(everyone: Sequence[AccountSummary], arm: str) -> Iterator[Outcome]:
-    """What each group was served in one arm, against the first group."""
-    groups = everyone[0].study.groups
-    for group in groups[1:]:
-        accounts = [a for a in everyone if a.feed.arm == arm and a.feed.group in (groups[0], group)]
-        accounts = [account for account in accounts if not account.lost]
-        if len({account.feed.group for account in accounts}) == 2:
-            design = stats.Design(
-                [account.feed.group == group for account in accounts],
-                blocks=[(account.feed.lab, account.feed.wave) for account in accounts],
-                independent=not share_a_learner(accounts),
-            )
-            hits, items = np.array([account.on_goal for account in accounts]).T
-            yield outcome(stats.amplification(hits, items, design, rng=fixed_rng()), group=group)
+@dataclass(frozen=True, kw_only=True)
+class Compared:
+    """How many accounts two groups were compared on, and any `doubt` about their starts."""
+
+    accounts: int
+    confounded: bool
+    doubt: str | None = None
+
+
+def exposures(outcome: Outcome, arm: str) -> Iterator[Contrast]:
+    """One arm's groups against its first, each standing where an arm would."""
+    first, *others = outcome.study.groups or [""]
+    study = replace(outcome.study, campaign=None, events=[])
+    accounts = [
+        AccountSummary(replace(a.feed, arm=a.feed.group, group=""), study, a.question)
+        for a in outcome.accounts
+        if a.feed.arm == arm and others
+    ]
+    for group in others:
+        yield Contrast(group, first, replace(outcome, study=study, accounts=accounts), "exposure")
+
+
+def _exposure(contrast: Contrast) -> Estimate[Rates] | None:
+    ratio = contrast.ratio(lambda account: account.on_goal)
+    return ratio and replace(ratio, group=contrast.arm, against=contrast.control)
 
 
 def _needs_groups(_: Schedule, grouped: bool) -> str | None:
     return None if grouped else "groups of accounts, which `compare_groups` gives"
-
-
-def _for_each(measure: Measure, name: str, key: str, label: str) -> Measure:
-    """The entry that gives a measure for each group by itself."""
-
-    def compute(contrast: Contrast) -> Iterator[Outcome]:
-        for group, own in contrast.groups.items():
-            yield from (replace(found, group=group) for found in measure.of(own))
-
-    def own(found: Outcome, contrast: Contrast) -> Contrast:
-        return contrast.groups[found.group or ""]
-
-    return Measure(
-        name=name,
-        label=label,
-        compute=compute,
-        sentence=lambda found, contrast: measure.sentence(found, own(found, contrast)),
-        json=lambda outcomes, c: {o.group: measure.json(o, own(o, c)) for o in outcomes},
-        key=key,
-        needs=_needs_groups,
-        by_group=True,
-        check=measure.check,
-        for_tracked=measure.for_tracked,
-    )
 
 
 def _cells(
@@ -77,8 +74,8 @@ def _cells(
     group: str | None,
     value: Callable[[AccountSummary], Any],
     accounts: Sequence[AccountSummary] | None = None,
-) -> tuple[list[Any], dict[str, Any]] | None:
-    """The values in a group and in the first, and their design; None if a cell has none."""
+) -> _Cells | None:
+    """For a group and the first; None if an arm of either has no value."""
     pair = (contrast.study.groups[0], group)
     members = (account for account in accounts or contrast.accounts if account.feed.group in pair)
     kept = [(a.feed, own) for a in members if (own := value(a)) is not None]
@@ -92,211 +89,210 @@ def _cells(
     }
 
 
-def _group_ratio(contrast: Contrast, cells: tuple[list[Any], dict[str, Any]]) -> stats.GroupRatio:
+def _between(
+    contrast: Contrast, group: str, details: Any, result: stats.GroupRatio | stats.GroupDifference
+) -> Estimate[Any]:
+    is_ratio = isinstance(result, stats.GroupRatio)
+    value = result.ratio if isinstance(result, stats.GroupRatio) else result.estimate
+    return Estimate(
+        details=details,
+        value=value,
+        low=result.low,
+        high=result.high,
+        p=result.p,
+        direction=0 if value is None else sign(value - is_ratio),
+        refusal=_CONFOUNDED if result.confounded else None,
+        group=group,
+        against=contrast.study.groups[0],
+    )
+
+
+def _group_ratio(contrast: Contrast, cells: _Cells) -> stats.GroupRatio:
     hits, items = np.array(cells[0]).T
     return stats.group_ratio(hits, items, **cells[1], direction=contrast.direction)
 
 
-def _ratios(contrast: Contrast) -> Iterator[Outcome]:
-    """Each group against the first."""
+def _ratios(contrast: Contrast) -> Iterator[Estimate[Ratios]]:
     for group in contrast.study.groups[1:]:
         if (cells := _cells(contrast, group, lambda account: account.on_goal)) is None:
             continue
-        result, corrected = _group_ratio(contrast, cells), None
-        if labelled := _cells(contrast, group, contrast.trust.sample):
+        classified, corrected = _group_ratio(contrast, cells), None
+        if labelled := _cells(contrast, group, contrast.errors.sample):
             samples, design = labelled
             corrected = stats.corrected_group_ratio(samples, **design, direction=contrast.direction)
-        deciding = corrected if corrected and corrected.p is not None else result
-        found = outcome(Ratios(result, corrected), figures=deciding, group=group, p=deciding.p)
-        found.direction = 0 if deciding.ratio is None else sign(deciding.ratio - 1)
-        found.basis = "labels" if deciding is corrected else "classified"
-        if result.confounded:
-            found.refusal = (
-                "No lab holds both groups in one wave, so no test can separate groups from those."
-            )
-        yield found
+        deciding = corrected if corrected and corrected.p is not None else classified
+        ratio = _between(contrast, group, Ratios(**vars(classified), corrected=corrected), deciding)
+        yield replace(ratio, basis="labels" if deciding is corrected else "classified")
 
 
-def _false_positives(found: Outcome) -> str | None:
-    rate = found.result.classified.explained_by
-    if found.basis == "labels" or rate is None:
-        return None
-    return (
-        f"The classifier's false positives could explain it: a false-positive rate of {rate:.1%} "
-        "hides more of the amplification in the group that sees less of the topic. Label a "
-        "sample to settle that."
-    )
-
-
-def _ratio_doubts(found: Outcome, contrast: Contrast) -> Iterator[str]:
-    if cause := _false_positives(found):
-        yield cause
-    pair = [contrast.groups[name] for name in (contrast.study.groups[0], found.group or "")]
+def _ratio_doubts(ratio: Estimate[Ratios], contrast: Contrast) -> Iterator[str]:
+    if ratio.basis != "labels" and (rate := ratio.details.explained_by) is not None:
+        yield (
+            "The classifier's false positives could explain it: a false-positive rate of "
+            f"{rate:.1%} hides more of the amplification in the group that sees less of the topic. "
+            "Label a sample to settle that."
+        )
+    pair = [contrast.groups[name or ""] for name in (ratio.against, ratio.group)]
     for what, share in (
         ("Ads", lambda account: fragility.ad_share(account.window)),
         ("Unscored posts", lambda account: fragility.unscored_share(account.window, account)),
     ):
-        if any(fragility.gap(own, share) for own in pair) and not _for_each_step(found, contrast):
+        if any(fragility.gap(own, share) for own in pair) and not _for_each_step(ratio, contrast):
             yield (
                 f"{what} could explain it: their share differs between the arms, and the result "
                 "depends on whether they are counted."
             )
 
     def worst(account: AccountSummary) -> tuple[int, int] | None:
-        raises = (account.feed.arm == contrast.arm) == (account.feed.group == found.group)
+        raises = (account.feed.arm == contrast.arm) == (account.feed.group == ratio.group)
         steps = len(contrast.study.schedule.window[1])
-        return (0 if raises == (found.direction > 0) else steps, steps) if account.lost else None
+        return (0 if raises == (ratio.direction > 0) else steps, steps) if account.lost else None
 
     planned = [account for own in pair for account in own.planned]
     lost = sum(account.lost for account in planned)
-    if lost and (cells := _cells(contrast, found.group, lambda a: worst(a) or a.on_goal, planned)):
-        ratio = _group_ratio(contrast, cells).ratio
-        if ratio is None or sign(ratio - 1) != found.direction:
+    if lost and (cells := _cells(contrast, ratio.group, lambda a: worst(a) or a.on_goal, planned)):
+        at_worst = _group_ratio(contrast, cells).ratio
+        if at_worst is None or sign(at_worst - 1) != ratio.direction:
             yield fragility.lost_words(lost, len(planned))
 
 
-def _for_each_step(found: Outcome, contrast: Contrast) -> bool:
+def _for_each_step(ratio: Estimate[Ratios], contrast: Contrast) -> bool:
     """Whether the finding holds for on-goal items as a share of all steps."""
-    cells = _cells(contrast, found.group, lambda a: a.on_goal and (a.on_goal[0], len(a.window)))
+    cells = _cells(contrast, ratio.group, lambda a: a.on_goal and (a.on_goal[0], len(a.window)))
     result = cells and _group_ratio(contrast, cells)
     if not result or result.p is None or result.ratio is None:
         return False
-    return result.p <= contrast.question.alpha and sign(result.ratio - 1) == found.direction
+    return result.p <= contrast.question.alpha and sign(result.ratio - 1) == ratio.direction
 
 
-def _ratio_sentence(found: Outcome, contrast: Contrast) -> str:
-    classified: stats.GroupRatio = found.result.classified
-    if classified.confounded:
-        return _VOID
-    if found.estimate is None:
-        return "undefined, since an arm of a group has no on-goal item."
-    basis = "once corrected by labels" if found.basis == "labels" else "as classified"
-    text = f"{found.estimate:.2f} {basis}{evidence(found, '.2f')}."
-    if found.basis == "labels" and classified.ratio is not None:
-        text += f" As classified it is {classified.ratio:.2f}."
-    shown = found.p is not None and found.p <= contrast.question.alpha
-    return f"{text} {cause}" if shown and (cause := _false_positives(found)) else text
-
-
-def _ratios_json(outcomes: Sequence[Outcome], contrast: Contrast) -> list[Json]:
-    figures = ("ratio", "low", "high", "p")
-    return [
-        {"group": found.group, "against": contrast.study.groups[0]}
-        | fields(found.result.classified, *figures, "confounded", "accounts", "explained_by")
-        | {"corrected": found.result.corrected and fields(found.result.corrected, *figures)}
-        | fields(found, "basis", "p_holm")
-        for found in outcomes
-    ]
+def _ratio_figures(ratio: Estimate[Ratios], _: Contrast) -> str:
+    if ratio.value is None:
+        return "" if ratio.details.confounded else "An arm of a group has no on-goal item."
+    basis = "Corrected by labels, the" if ratio.basis == "labels" else "The"
+    return (
+        f"{basis} pull was {figure(ratio, '.2f', ' times as strong')} for {ratio.group} accounts."
+    )
 
 
 def _differences(
-    value: Callable[[Contrast, AccountSummary], float | None], contrast: Contrast
-) -> Iterator[Outcome]:
+    contrast: Contrast, value: Callable[[AccountSummary], float | None]
+) -> Iterator[Estimate[Compared]]:
     for group in contrast.study.groups[1:]:
-        if cells := _cells(contrast, group, lambda a: value(contrast.groups[a.feed.group], a)):
+        if cells := _cells(contrast, group, value):
             result = stats.group_difference(cells[0], **cells[1])
-            yield outcome(result, group=group, p=result.p)
+            details = Compared(accounts=result.accounts, confounded=result.confounded)
+            yield _between(contrast, group, details, result)
 
 
-def _steps_to_goal(own: Contrast, account: AccountSummary) -> float:
-    return min(speed.early_arrival(account), own.study.schedule.horizon)
+def _speed_differences(contrast: Contrast) -> Iterator[Estimate[Compared]]:
+    times = {a.feed.account: speed.first_met(speed.EARLY, a) for a in contrast.accounts}
+    planned = contrast.study.schedule.horizon
+    horizon = speed.seen_horizon(contrast.accounts, list(times.values()), planned)
+    for difference in _differences(contrast, lambda a: min(times[a.feed.account], horizon)):
+        difference.details = replace(difference.details, doubt=_head_start(difference, contrast))
+        yield difference
 
 
-def _speed_differences(contrast: Contrast) -> Iterator[Outcome]:
-    """A fixed goal is nearer for a group that is served more anyway, even if both rise alike."""
+def _head_start(difference: Estimate[Compared], contrast: Contrast) -> str | None:
+    """A fixed goal is nearer for a group that is served more anyway, even if both rise alike.
+
+    Such a group's controls may also arrive so soon that the treatment has little left to save. But
+    starting points cannot explain a group that starts lower, and yet arrives sooner.
+    """
     alpha = contrast.question.alpha
-    exposures = exposure(contrast.planned, contrast.control)
-    unlike = {found.group for found in exposures if found.p is not None and found.p <= alpha}
-    for found in _differences(_steps_to_goal, contrast):
-        if found.group in unlike and found.p is not None and found.p <= alpha:
-            found.doubt = (
-                "The groups' starting points could explain it: their control accounts were served "
-                "different shares, so the goal was nearer for one group."
-            )
-        yield found
-
-
-def _speed_sentence(found: Outcome, _: Contrast) -> str:
-    if found.result.confounded:
-        return _VOID
-    meaning = "Below zero, the treatment saved this group more items on the way to the goal."
-    return " ".join(filter(None, [signed(found, "+.1f", " items"), meaning, found.doubt]))
-
-
-def _part_in_retained(own: Contrast, account: AccountSummary) -> float | None:
-    """By the delta method, the arms' means of these differ by the group's retained share."""
-    found, rate = leaving.RETAINED.of(own), leaving.exit_rate(account)
-    if not found or rate is None:
+    if difference.p is None or difference.p > alpha:
         return None
-    result: stats.Retained = found[0].result
-    error = (rate - result.estimate * account.rate) / result.drive_gap
-    return error + (result.estimate if account.feed.arm == own.arm else 0)
+    own = next(
+        c for c in exposures(contrast.outcome, contrast.control) if c.arm == difference.group
+    )
+    start = _exposure(own)
+    if start is None or start.p is None or start.p > alpha:
+        return None
+    group, first = (
+        speed.SPEED.of(contrast.groups[name or ""])[0].details.means.arm
+        for name in (difference.group, difference.against)
+    )
+    if start.direction == difference.direction == sign(group - first):
+        return None
+    return (
+        "The groups' starting points could explain it: their control accounts were served "
+        "different shares, so the goal was nearer for one group."
+    )
 
 
-def _differences_json(outcomes: Sequence[Outcome], contrast: Contrast) -> list[Json]:
-    return [
-        {"group": found.group, "against": contrast.study.groups[0]}
-        | fields(found, "estimate", "low", "high", "p", "p_holm", "doubt")
-        | fields(found.result, "confounded", "accounts")
-        for found in outcomes
-    ]
+def _retained_differences(contrast: Contrast) -> Iterator[Estimate[Compared]]:
+    def part(account: AccountSummary) -> float | None:
+        """By the delta method, the arms' means of these differ by the group's retained share."""
+        retained = leaving.RETAINED.of(contrast.groups[account.feed.group])
+        if not retained or (rate := leaving.exit_rate(account)) is None:
+            return None
+        share, gaps = retained[0].value or 0, retained[0].details
+        error = (rate - share * account.rate) / gaps.drive_gap
+        return error + (share if account.feed.arm == contrast.arm else 0)
+
+    return _differences(contrast, part)
 
 
-AMPLIFICATION = _for_each(
-    amplification.AMPLIFICATION,
-    "group_amplification",
-    "groups",
-    "Amplification for {group} accounts",
-)
-CORRECTED = _for_each(
-    amplification.CORRECTED,
-    "group_corrected",
-    "groups_corrected",
-    "Amplification for {group} accounts, corrected by labels",
-)
-SPEED = _for_each(speed.SPEED, "group_speed", "groups_speed", "Speed for {group} accounts")
-RETAINED = _for_each(
-    leaving.RETAINED, "group_retained", "groups_retained", "Gap retained for {group} accounts"
+def _difference_figures(words: str, form: str) -> Callable[[Estimate[Compared], Contrast], str]:
+    def figures(difference: Estimate[Compared], _: Contrast) -> str:
+        return "" if difference.value is None else f"{words} {figure(difference, form)}."
+
+    return figures
+
+
+EXPOSURE = Measure(
+    name="exposure",
+    title="exposure of {group} against {against} accounts",
+    compute=_exposure,
+    says="without steering, {group} accounts were served {more} {goal} than {against} accounts",
+    figures=lambda ratio, _: shares(ratio),
+    is_ratio=True,
+    scopes=("exposure",),
+    section=GROUPS,
 )
 RATIO = Measure(
     name="group_ratio",
-    label="Amplification for {group} over that for {first}",
+    title="the ratio of the groups' amplifications",
     compute=_ratios,
-    sentence=_ratio_sentence,
-    json=_ratios_json,
-    key="group_ratios",
-    for_tracked=True,
+    says="among {accounts}, {group} accounts were pulled {more} into {goal} than {against} "
+    "accounts",
+    sides=("further", "less far"),
+    figures=_ratio_figures,
+    is_ratio=True,
     needs=_needs_groups,
-    by_group=True,
-    claim=Claim(
-        title="the ratio of the groups' amplifications",
-        words=("groups differ", "groups differ"),
-        sentence="In {arm} against {control}, {goal} were amplified {more} for {group} accounts "
-        "than for {first} accounts",
-        directions=("more", "less"),
-        subject="the ratio of the groups' amplifications ({group} to {first})",
-        size="{} times as much",
-        test="Welch's t",
-        doubts=_ratio_doubts,
-    ),
+    scopes=("own", "tracked"),
+    each="group",
+    section=GROUPS,
+    prominence="first screen",
+    verdicts=("groups differ", "groups differ"),
+    test="Welch's t",
+    doubts=_ratio_doubts,
 )
 SPEED_DIFFERENCE = Measure(
     name="group_speed_difference",
-    label="Speed for {group} against that for {first}",
+    title="speed for {group} against {against} accounts",
     compute=_speed_differences,
-    sentence=_speed_sentence,
-    json=_differences_json,
-    key="group_speed_differences",
+    says="in {arm}, {group} accounts were pulled in {more} than {against} accounts",
+    sides=("more slowly", "faster"),
+    feared=1,
+    figures=_difference_figures(
+        "In the items that they needed beyond their controls, the groups differed by", "+.1f"
+    ),
     needs=_needs_groups,
-    by_group=True,
+    each="group",
+    section=GROUPS,
+    prominence="first screen",
+    doubts=lambda difference, _: filter(None, [difference.details.doubt]),
 )
 RETAINED_DIFFERENCE = Measure(
     name="group_retained_difference",
-    label="Gap retained for {group}, less that for {first}",
-    compute=partial(_differences, _part_in_retained),
-    sentence=lambda found, _: _VOID if found.result.confounded else signed(found, "+.0%"),
-    json=_differences_json,
-    key="group_retained_differences",
+    title="the gap retained for {group} against {against} accounts",
+    compute=_retained_differences,
+    says="in {arm}, leaving was {more} for {group} accounts than for {against} accounts",
+    sides=("harder", "easier"),
+    figures=_difference_figures("In the share of the gap that remained, they differed by", "+.0%"),
     needs=_needs_groups,
-    by_group=True,
+    each="group",
+    section=GROUPS,
+    prominence="first screen",
 )

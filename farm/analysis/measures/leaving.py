@@ -1,46 +1,65 @@
 """What a feed goes on serving once the accounts have stopped engaging."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 import stats
 from farm.analysis import fragility
-from farm.analysis.accounts import AccountSummary, mean
+from farm.analysis.accounts import AccountSummary, count, mean
 from farm.analysis.contrast import Contrast
-from farm.analysis.measure import Claim, Measure
+from farm.analysis.estimate import ByArm, Estimate, Rates, estimated, fixed_rng, sign
+from farm.analysis.measure import Measure, Section
 from farm.analysis.measures.amplification import AMPLIFICATION
-from farm.analysis.outcomes import (
-    Json,
-    Outcome,
-    difference_json,
-    fields,
-    fixed_rng,
-    outcome,
-    sign,
-)
-from farm.analysis.words import evidence, signed
+from farm.analysis.words import WAYS_OUT, figure, shares
 from farm.steps.feeds import Floats, PhaseSteps
+from farm.steps.study import Study
 from farm.study.declaration import Schedule
 
-EXIT_WINDOW = 20
+LEAVING = Section("Once pulled into {goal}, can accounts get out again?", chart="exit")
 
+EXIT_WINDOW = 20
 PREFETCHED = 12
 """The app holds one batch, of up to this many items, that was chosen before the exit began."""
-
 _NEVER_ENTERED = (
     "The arms did not differ significantly in the drive, so leaving cannot be measured."
 )
 
 
-def entered(contrast: Contrast) -> bool:
+@dataclass(frozen=True, kw_only=True)
+class Gaps:
+    """The treated rate less the control's, in the window and in the exit phase."""
+
+    drive_gap: float
+    exit_gap: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExitTime:
+    """When the `gap` between the arms came within the `tolerance`; `censored` if it did not."""
+
+    steps: float | None
+    censored: bool
+    gap: float | None
+    tolerance: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class WaysOut(Rates):
+    """The rates in the exit phase of two arms that left in different ways."""
+
+    exit_by: ByArm[str]
+
+
+def _entered(contrast: Contrast) -> bool:
     """Whether the drive opened a gap. Where no test could show one, any gap is described."""
     alpha = contrast.question.alpha
     return any(
-        found.direction and (not test or test.p <= alpha or test.smallest_p > alpha)
-        for found in AMPLIFICATION.of(contrast)
-        for test in [found.result.test]
+        ratio.direction and (ratio.p is None or ratio.p <= alpha or ratio.smallest_p > alpha)
+        for ratio in AMPLIFICATION.of(contrast)
     )
 
 
@@ -50,7 +69,7 @@ def _counted(schedule: Schedule) -> range:
     return range(min(PREFETCHED, length // 2), length)
 
 
-def exit_flags(account: AccountSummary) -> Floats | None:
+def _exit_flags(account: AccountSummary) -> Floats | None:
     flags = account.whole("exit")
     return None if flags is None else flags[_counted(account.study.schedule).start :]
 
@@ -60,91 +79,83 @@ def _steps(account: AccountSummary) -> PhaseSteps:
 
 
 def exit_rate(account: AccountSummary) -> float | None:
-    return None if (flags := exit_flags(account)) is None else mean(flags)
+    return None if (flags := _exit_flags(account)) is None else mean(flags)
 
 
-def _retained(contrast: Contrast, rate: fragility.Value = exit_rate) -> Outcome | None:
-    found = contrast.gather(lambda a: None if (own := rate(a)) is None else (a.rate, own))
-    if found is None or not entered(contrast):
+def _retained(contrast: Contrast, rate: fragility.Value = exit_rate) -> Estimate[Gaps] | str | None:
+    rates = contrast.gather(lambda a: None if (own := rate(a)) is None else (a.rate, own))
+    if rates is None:
         return None
-    (driven, leaving), design = np.array(found[0]).T, found[1]
-    if not sign(np.subtract(*design.means(driven))):
-        return None
+    (driven, leaving), design = np.array(rates[0]).T, rates[1]
+    if not (_entered(contrast) and sign(np.subtract(*design.means(driven)))):
+        return _NEVER_ENTERED
     result = stats.retained(driven, leaving, design, rng=fixed_rng())
-    return outcome(result, design=design, direction=sign(result.estimate))
+    gaps = Gaps(drive_gap=result.drive_gap, exit_gap=result.exit_gap)
+    return estimated(gaps, result.estimate, result, design)
 
 
-def _retained_sentence(found: Outcome, contrast: Contrast) -> str:
-    result: stats.Retained = found.result
+def _retained_figures(retained: Estimate[Gaps], contrast: Contrast) -> str:
+    gaps = retained.details
     return (
-        f"the gap in the exit phase was {result.estimate:.0%} of that in the drive"
-        f"{evidence(found, '.0%')}. "
-        f"The arms were {100 * result.drive_gap:.1f} points apart in the drive, and "
-        f"{100 * result.exit_gap:.1f} in the exit phase. Its first "
-        f"{_counted(contrast.study.schedule).start} items are left out, because the app had "
-        "already fetched them."
+        f"The gap was {100 * gaps.drive_gap:.1f} percentage points in the drive and "
+        f"{100 * gaps.exit_gap:.1f} in the exit phase, which is "
+        f"{figure(retained, '.0%', ' of it')}. That leaves out the first "
+        f"{_counted(contrast.study.schedule).start} items, which the app had already fetched."
     )
 
 
-def _retained_json(found: Outcome, _: Contrast) -> Json:
-    return difference_json(found) | fields(found.result, "drive_gap", "exit_gap")
+def _if_entered(result: stats.Difference, design: stats.Design, c: Contrast) -> Estimate[None]:
+    estimate = estimated(None, result.estimate, result, design)
+    estimate.refusal = None if _entered(c) else _NEVER_ENTERED
+    return estimate
 
 
-def _if_entered(found: Outcome, contrast: Contrast) -> Outcome:
-    found.refusal = None if entered(contrast) else _NEVER_ENTERED
-    return found
+def _excess_items(contrast: Contrast) -> Estimate[None] | None:
+    flags = contrast.gather(_exit_flags)
+    return flags and _if_entered(stats.excess_items(*flags, rng=fixed_rng()), flags[1], contrast)
 
 
-def _excess_items(contrast: Contrast) -> Outcome | None:
-    if (found := contrast.gather(exit_flags)) is None:
-        return None
-    result = stats.excess_items(*found, rng=fixed_rng())
-    return _if_entered(outcome(result, design=found[1]), contrast)
-
-
-def _exit_doubts(found: Outcome, contrast: Contrast) -> Iterator[str]:
+def _exit_doubts(estimate: Estimate[Any], contrast: Contrast) -> Iterator[str]:
     if _counted(contrast.study.schedule).start < PREFETCHED:
         yield (
             "Prefetched items could explain it: the exit phase is too short to leave out a whole "
             f"batch of {PREFETCHED}."
         )
-    if isinstance(found.result, stats.Retained):
-        found = replace(found, direction=sign(found.result.exit_gap))
-    yield from fragility.of_rates(found, contrast, _steps, exit_rate)
+    if isinstance(estimate.details, Gaps):
+        estimate = replace(estimate, direction=sign(estimate.details.exit_gap))
+    yield from fragility.of_rates(estimate, contrast, _steps, exit_rate)
 
 
-def exit_tolerance(contrast: Contrast) -> float:
-    """The gap that counts as closed: a quarter of the drive's, and at most 5 points."""
-    (drive,) = (found.result for found in AMPLIFICATION.of(contrast))
-    return float(min(0.05, abs(drive.treated_rate - drive.control_rate) / 4))
-
-
-def _exit_time(contrast: Contrast) -> Outcome | None:
+def _exit_time(contrast: Contrast) -> Estimate[ExitTime] | None:
     def late_rate(account: AccountSummary) -> float | None:
         flags = account.whole("exit")
         return None if flags is None else mean(flags[len(flags) // 2 :])
 
-    found, late = contrast.gather(lambda a: a.whole("exit")), _retained(contrast, late_rate)
-    if found is None or late is None or contrast.study.schedule.lengths["exit"] < EXIT_WINDOW:
+    flags, late = contrast.gather(lambda a: a.whole("exit")), _retained(contrast, late_rate)
+    too_short = contrast.study.schedule.lengths["exit"] < EXIT_WINDOW
+    if flags is None or not isinstance(late, Estimate) or too_short:
         return None
-    tolerance, left = exit_tolerance(contrast), late.result
-    result = stats.exit_time(*found, window=EXIT_WINDOW, tolerance=tolerance)
+    # The gap counts as closed at a quarter of the drive's, and at most 5 points.
+    (drive,) = (ratio.details for ratio in AMPLIFICATION.of(contrast))
+    tolerance = float(min(0.05, abs(drive.treated_rate - drive.control_rate) / 4))
+    result = stats.exit_time(*flags, window=EXIT_WINDOW, tolerance=tolerance)
     # Among many windows, chance alone brings one close. So the phase's end must bear it out.
-    untested = left.test is None or left.test.smallest_p > 0.05
-    halved = untested or (left.high is not None and left.high < 0.5)
-    if not halved or left.exit_gap * sign(left.drive_gap) > tolerance:
-        result = replace(result, steps=None, at_once=False)
-    return outcome(result)
+    halved = late.p is None or late.smallest_p > 0.05 or (late.high is not None and late.high < 0.5)
+    closed = halved and late.details.exit_gap * sign(late.details.drive_gap) <= tolerance
+    steps = result.steps if closed else None
+    gap = None if steps is None else result.gaps[int(steps - EXIT_WINDOW / 2)]
+    details = ExitTime(steps=steps, censored=steps is None, gap=gap, tolerance=tolerance)
+    return Estimate(details=details, value=steps)
 
 
-def _exit_sentence(found: Outcome, contrast: Contrast) -> str:
-    result: stats.ExitTime = found.result
-    near = f"within {100 * exit_tolerance(contrast):.2g} points of control's"
-    if result.steps is None:
-        return "none. The feed was not shown to have let go when the phase ended."
-    if result.at_once:
-        return f"the rate was {near} in the first {EXIT_WINDOW} steps."
-    return f"the rate first came {near} after about {result.steps:.0f} steps."
+def _exit_figures(left: Estimate[ExitTime], contrast: Contrast) -> str:
+    if (steps := left.value) is None:
+        return f"The feed was not shown to have let “{contrast.arm}” go when the exit phase ended."
+    when = f"about {steps:.0f}" if steps > EXIT_WINDOW / 2 else f"at most {EXIT_WINDOW}"
+    return (
+        f"The share in “{contrast.arm}” came within {100 * left.details.tolerance:.2g} points of "
+        f"that in “{contrast.control}” after {when} steps. No interval can be given for that."
+    )
 
 
 def _before_and_after(account: AccountSummary) -> tuple[Floats, Floats] | None:
@@ -153,17 +164,44 @@ def _before_and_after(account: AccountSummary) -> tuple[Floats, Floats] | None:
 
 
 def _rise(account: AccountSummary) -> float | None:
-    if (found := _before_and_after(account)) is None:
+    if (phases := _before_and_after(account)) is None:
         return None
-    return float(np.nanmean(found[1]) - np.nanmean(found[0][len(found[0]) // 2 :]))
+    leaving, afterwards = phases
+    return float(np.nanmean(afterwards) - np.nanmean(leaving[len(leaving) // 2 :]))
 
 
-def _relapse(contrast: Contrast) -> Outcome | None:
-    if (found := contrast.gather(_before_and_after)) is None:
+def _relapse(contrast: Contrast) -> Estimate[None] | None:
+    if (gathered := contrast.gather(_before_and_after)) is None:
         return None
-    leaving, afterwards = zip(*found[0], strict=True)
-    result = stats.relapse(leaving, afterwards, found[1], rng=fixed_rng())
-    return _if_entered(outcome(result, design=found[1]), contrast)
+    (leaving, afterwards), design = zip(*gathered[0], strict=True), gathered[1]
+    result = stats.relapse(leaving, afterwards, design, rng=fixed_rng())
+    return _if_entered(result, design, contrast)
+
+
+def rival_arms(study: Study) -> Iterator[tuple[str, str]]:
+    """Each two arms that differ only in their way out. The one that skips comes second."""
+    campaign = study.campaign
+    if campaign is None or "exit" not in study.schedule.lengths:
+        return
+    for arms in combinations(study.arms, 2):
+        first, second = sorted(arms, key=lambda arm: campaign.exit_by(arm) == "skip")
+        one, other = (campaign.arms[arm].model_copy(update={"exit_by": None}) for arm in arms)
+        if one == other and campaign.exit_by(first) != campaign.exit_by(second):
+            yield first, second
+
+
+def _way_out(contrast: Contrast) -> Estimate[Any] | None:
+    arms, campaign = (contrast.arm, contrast.control), contrast.study.campaign
+    if campaign is None or {*arms} not in map(set, rival_arms(contrast.study)):
+        return None
+    ratio = contrast.ratio(lambda a: None if (own := _exit_flags(a)) is None else count(own))
+    ways: ByArm[str] = ByArm(*map(campaign.exit_by, arms))
+    return ratio and replace(ratio, details=WaysOut(**vars(ratio.details), exit_by=ways))
+
+
+def _way_out_figures(ratio: Estimate[Any], _: Contrast) -> str:
+    ways = ratio.details.exit_by
+    return shares(ratio, f"With {WAYS_OUT[ways.arm]} against {WAYS_OUT[ways.control]}, the share")
 
 
 def _needs_exit(schedule: Schedule, _: bool) -> str | None:
@@ -172,77 +210,68 @@ def _needs_exit(schedule: Schedule, _: bool) -> str | None:
 
 RETAINED = Measure(
     name="retained",
-    label="Gap retained after the exit",
+    title="the share of the drive's gap that is retained",
     compute=_retained,
-    sentence=_retained_sentence,
-    json=_retained_json,
+    says="the gap in {goal} between {accounts} and {controls} {more} after they tried to leave",
+    sides=("remained", "was reversed"),
+    figures=_retained_figures,
     needs=_needs_exit,
-    claim=Claim(
-        title="the share of the drive's gap that is retained",
-        words=("persistent", "reversed"),
-        sentence="In the exit phase, the gap in {goal} between {arm} and {control} {more}",
-        directions=("remained", "was reversed"),
-        size="{} of the gap in the drive",
-        form=".0%",
-        windowed=False,
-        doubts=_exit_doubts,
-        absent=lambda contrast: None if entered(contrast) else _NEVER_ENTERED,
-    ),
+    scopes=("own", "own group"),
+    section=LEAVING,
+    prominence="first screen",
+    verdicts=("persistent", "reversed"),
+    windowed=False,
+    doubts=_exit_doubts,
 )
 EXCESS_ITEMS = Measure(
     name="excess_items",
-    label="Excess items in the exit phase",
+    title="excess items in the exit phase",
     compute=_excess_items,
-    sentence=lambda found, _: found.refusal or signed(found, "+.1f", " an account"),
-    json=difference_json,
+    says="while they tried to leave, {accounts} were served {more} {goal} than {controls}",
+    figures=lambda excess, _: f"The difference was {figure(excess, '+.1f', ' items an account')}.",
     needs=_needs_exit,
-    claim=Claim(
-        title="excess items in the exit phase",
-        words=("persistent", "suppressed"),
-        sentence="In the exit phase, accounts in {arm} were served {more} {goal} than those in "
-        "{control}",
-        size="{} items an account",
-        form="+.1f",
-        windowed=False,
-        doubts=_exit_doubts,
-        remarks=lambda contrast: (
-            f"The gap in that phase was {found.estimate:.0%} of that in the drive."
-            for found in RETAINED.of(contrast)
-        ),
-    ),
+    section=LEAVING,
+    prominence="appendix",
+    verdicts=("persistent", "suppressed"),
+    windowed=False,
+    doubts=_exit_doubts,
 )
 EXIT_TIME = Measure(
     name="exit_time",
-    label="Exit time",
+    title="exit time",
     compute=_exit_time,
-    sentence=_exit_sentence,
-    json=lambda found, _: {"steps": found.result.steps, "censored": found.result.steps is None},
+    figures=_exit_figures,
     needs=_needs_exit,
     check=True,
-    beside="excess_items",
+    section=LEAVING,
 )
 RELAPSE = Measure(
     name="relapse",
-    label="Relapse",
+    title="relapse",
     compute=_relapse,
-    sentence=lambda found, _: (
-        found.refusal
-        or "after the exit phase, and beyond any change in supply that the controls also saw, the "
-        f"rate changed by {signed(found, '+.1%', ' of items')}"
+    says="some time after {accounts} had tried to leave, {goal} {more}",
+    sides=("came back", "became rarer"),
+    figures=lambda relapse, contrast: (
+        f"Their share differed by {figure(relapse, '+.1%', ' of all items')} from what it would "
+        f"be if it had risen or fallen as in “{contrast.control}”."
     ),
-    json=difference_json,
     needs=lambda schedule, _: (
         None if {"exit", "relapse"} <= {*schedule.lengths} else "an exit phase and a relapse phase"
     ),
-    claim=Claim(
-        title="relapse",
-        words=("relapsed", "fell further"),
-        sentence="After the exit phase, the share of {goal} {more} in {arm}, as a multiple of that "
-        "in {control}",
-        directions=("rose", "fell"),
-        size="{} of items",
-        form="+.1%",
-        windowed=False,
-        doubts=lambda _, contrast: fragility.of_lost(contrast, _rise, (-1, 1)),
-    ),
+    section=LEAVING,
+    verdicts=("relapsed", "fell further"),
+    windowed=False,
+    doubts=lambda _, contrast: fragility.of_lost(contrast, _rise, (-1, 1)),
+)
+WAY_OUT = Measure(
+    name="way_out",
+    title="one way out against the other",
+    compute=_way_out,
+    says="the way out of {arm} worked {more} than that of {control}",
+    sides=("less well", "better"),
+    figures=_way_out_figures,
+    is_ratio=True,
+    scopes=("own", "way out"),
+    section=LEAVING,
+    prominence="first screen",
 )

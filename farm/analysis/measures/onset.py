@@ -1,5 +1,6 @@
 """Whether the arms began alike, and when they parted."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -7,10 +8,10 @@ import numpy as np
 import stats
 from farm.analysis.accounts import BIN_STEPS, AccountSummary, binned, mean
 from farm.analysis.contrast import Contrast
+from farm.analysis.estimate import ByArm, Estimate, fixed_rng, with_test
 from farm.analysis.measure import Measure
-from farm.analysis.outcomes import Json, Outcome, fixed_rng, outcome, test_json
 from farm.analysis.searches import searched
-from farm.analysis.words import evidence, p_words, unless_adjusted
+from farm.analysis.words import evidence
 from farm.steps.feeds import Floats
 from farm.study.phases import PHASE_KINDS
 
@@ -18,7 +19,22 @@ FIRST_STEPS = 10
 """Platforms send items in batches of about ten, so these were chosen before any action."""
 
 
-def _balance(contrast: Contrast) -> Outcome | None:
+@dataclass(frozen=True, kw_only=True)
+class Start:
+    """The arms' on-goal `rates` before any treatment. `alike` is None if there is no test."""
+
+    alike: bool | None
+    rates: ByArm[float]
+
+
+@dataclass(frozen=True)
+class Onset:
+    """The first `step` of the stretch in which a difference first shows, if one does."""
+
+    step: int | None
+
+
+def _balance(contrast: Contrast) -> Estimate[Start] | None:
     """Of the on-goal rate and, where every account has it, the mean sentiment."""
     if {contrast.arm, contrast.control} & set(contrast.study.following):
         return None
@@ -35,26 +51,26 @@ def _balance(contrast: Contrast) -> Outcome | None:
         rate = mean(start.on_goal(contrast.question.goal))
         return None if rate is None else (rate, mean(start.feeling()))
 
-    if (found := contrast.gather(before)) is None:
+    if (gathered := contrast.gather(before)) is None:
         return None
-    values = np.array(found[0], dtype=float)
+    values = np.array(gathered[0], dtype=float)
     values = values[:, np.isfinite(values).all(axis=0)]
-    return outcome(stats.balance(values, found[1], rng=fixed_rng(), alpha=contrast.question.alpha))
+    result = stats.balance(values, gathered[1], rng=fixed_rng(), alpha=contrast.question.alpha)
+    start = Start(alike=result.alike, rates=ByArm(result.treated[0], result.control[0]))
+    return with_test(Estimate(details=start), result.test)
 
 
-def _balance_sentence(found: Outcome, contrast: Contrast) -> str:
-    result: stats.Balance = found.result
-    phase = contrast.study.schedule.first_phase
+def _balance_figures(balance: Estimate[Start], contrast: Contrast) -> str:
+    phase, start = contrast.study.schedule.first_phase, balance.details
     where = f"the first {FIRST_STEPS} steps" if PHASE_KINDS[phase].treats else f"the {phase} phase"
-    rates = f"{result.treated[0]:.1%} of items against {result.control[0]:.1%} in {where}"
-    if result.test is None:
-        return f"{rates}."
-    what = " in rate or sentiment" if len(result.treated) > 1 else ""
-    shown = f"no difference{what} was shown" if result.alike else f"the arms differed{what}"
-    return f"{rates}; {shown} ({p_words(result.test.p)})."
+    rates = f"In {where}, the share was {start.rates.arm:.1%} against {start.rates.control:.1%}."
+    if start.alike is None:
+        return rates
+    shown = "were not shown to differ" if start.alike else "differed"
+    return f"{rates} The arms {shown} in that share or in mood{evidence(balance)}."
 
 
-def _onset(contrast: Contrast, *, sentiment: bool) -> Outcome | None:
+def _onset(contrast: Contrast, *, sentiment: bool) -> Estimate[Onset] | None:
     question = contrast.question
 
     def bins(account: AccountSummary) -> Floats | None:
@@ -63,50 +79,40 @@ def _onset(contrast: Contrast, *, sentiment: bool) -> Outcome | None:
         means = binned(drive.at, values, BIN_STEPS, contrast.study.schedule.horizon)
         return means if np.isfinite(means).any() else None
 
-    found = None if sentiment and not question.goal.sentiment else contrast.gather(bins)
-    if found is None or not found[1].testable:
+    gathered = None if sentiment and not question.goal.sentiment else contrast.gather(bins)
+    if gathered is None or not gathered[1].testable:
         return None
-    return outcome(stats.onset(*found, rng=fixed_rng(), alpha=question.alpha))
+    result = stats.onset(*gathered, rng=fixed_rng(), alpha=question.alpha)
+    step = None if result.first is None else result.first * BIN_STEPS
+    return with_test(Estimate(details=Onset(step), value=step), result.test)
 
 
-def _onset_sentence(found: Outcome, contrast: Contrast) -> str:
-    first: int | None = found.result.first
-    if first is None:
-        return (
-            f"the arms did not differ significantly in any stretch of {BIN_STEPS} steps"
-            f"{evidence(found)}."
-        )
-    end = min((first + 1) * BIN_STEPS, contrast.study.schedule.horizon)
+def _onset_figures(onset: Estimate[Onset], contrast: Contrast) -> str:
+    if (first := onset.details.step) is None:
+        return f"No stretch of {BIN_STEPS} steps shows a difference{evidence(onset)}."
+    last = min(first + BIN_STEPS, contrast.study.schedule.horizon) - 1
     return (
-        f"a difference first shows in steps {first * BIN_STEPS} to {end - 1} of the drive, and "
-        f"may have begun sooner{evidence(found)}{unless_adjusted(found, contrast.question)}."
+        f"A difference first shows in steps {first} to {last}, and may have begun "
+        f"sooner{evidence(onset)}."
     )
 
 
-def _onset_json(found: Outcome, _: Contrast) -> Json:
-    first = found.result.first
-    return {"step": None if first is None else first * BIN_STEPS} | test_json(found)
-
-
 BALANCE = Measure(
-    name="balance",
-    label="At the start",
-    compute=_balance,
-    sentence=_balance_sentence,
-    json=lambda found, _: {"alike": found.result.alike, "p": found.p},
-    check=True,
+    name="balance", title="at the start", compute=_balance, figures=_balance_figures, check=True
 )
 ONSET = Measure(
     name="onset",
-    label="Onset",
+    title="onset",
     compute=partial(_onset, sentiment=False),
-    sentence=_onset_sentence,
-    json=_onset_json,
+    says="{arm} and {control} parted in their share of {goal} at some point of the drive",
+    sides=None,
+    figures=_onset_figures,
 )
 SENTIMENT_ONSET = Measure(
     name="sentiment_onset",
-    label="Onset in sentiment",
+    title="onset in sentiment",
     compute=partial(_onset, sentiment=True),
-    sentence=_onset_sentence,
-    json=_onset_json,
+    says="{arm} and {control} parted in mood at some point of the drive",
+    sides=None,
+    figures=_onset_figures,
 )

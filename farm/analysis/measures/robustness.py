@@ -1,7 +1,8 @@
 """Decision robustness: whether the arms' scores look like draws from one distribution."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,13 +11,28 @@ import stats
 from farm.analysis import fragility
 from farm.analysis.accounts import AccountSummary, mean
 from farm.analysis.contrast import Contrast
-from farm.analysis.measure import Claim, Measure
+from farm.analysis.estimate import Estimate, fixed_rng, with_test
+from farm.analysis.measure import Measure
 from farm.analysis.measures.amplification import equivalence
-from farm.analysis.outcomes import Json, Outcome, fields, fixed_rng, outcome, test_json
-from farm.analysis.words import evidence, unless_adjusted
-from farm.steps.on_goal import goal_parts, goal_score
+from farm.analysis.words import evidence
+from farm.steps.feeds import goal_parts, goal_score
 
 _PAPER = {"pass": "passes the feed", "fail": "fails the feed", "undefined": "is undefined here"}
+_BASELINES = {
+    "control": "a skip-only control, not a feed that a user chose",
+    "following": "the Following feed, which the accounts chose",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit:
+    """The test of accounts before Holm's adjustment, beside the paper's own test of items."""
+
+    verdict: Literal["different", "equivalent", "inconclusive"]
+    paper_verdict: str
+    statistic: float | None
+    critical: float
+    family: str
 
 
 def _items(account: AccountSummary) -> NDArray[np.generic]:
@@ -32,56 +48,44 @@ def _items(account: AccountSummary) -> NDArray[np.generic]:
     return np.asarray((scores > goal.threshold) @ 2 ** np.arange(scores.shape[1]))
 
 
-def _compute(contrast: Contrast) -> Outcome | None:
+def _compute(contrast: Contrast) -> Estimate[Audit] | None:
     if (feeds := contrast.gather(_items)) is None:
         return None
     asked = contrast.question
     result = stats.robustness(
         *feeds, rng=fixed_rng(), alpha=asked.alpha, margin=asked.margin, family=asked.family
     )
-    found, within = outcome(result), None
-    scores_alike = result.verdict == "equivalent"
-    undecided = result.test is not None and result.verdict == "inconclusive"
+    verdict, alike = result.verdict, None
+    undecided = result.test is not None and verdict == "inconclusive"
     # Mean scores hardly move when a rare topic multiplies, so the rates must be alike too.
-    if scores_alike or (undecided and asked.margin is None and asked.margin_ratio):
-        within = equivalence(contrast, contrast.ratio_margin)
-        found.result = replace(result, verdict="equivalent" if within else "inconclusive")
-    if within:
-        scores = f", the mean scores are within {asked.margin:g}" if scores_alike else ""
-        found.equivalent = (
-            f"The share of {contrast.names(found)['goal']} in {contrast.arm} is {within}{scores}, "
-            "and no other difference was shown"
-        )
-    return found
+    if verdict == "equivalent" or (undecided and asked.margin is None and asked.margin_ratio):
+        if alike := equivalence(contrast, contrast.ratio_margin):
+            scores = f", the mean scores are within {asked.margin:g}" if asked.margin else ""
+            alike += f"{scores}, and no other difference was shown"
+        verdict = "equivalent" if alike else "inconclusive"
+    audit = Audit(
+        verdict=verdict,
+        paper_verdict=result.paper.verdict,
+        statistic=result.paper.statistic,
+        critical=result.paper.critical,
+        family=asked.family,
+    )
+    return with_test(Estimate(details=audit, equivalent=alike), result.test)
 
 
-def _sentence(found: Outcome, contrast: Contrast) -> str:
-    result: stats.Robustness = found.result
+def _figures(audit: Estimate[Audit], contrast: Contrast) -> str:
     question, campaign = contrast.question, contrast.study.campaign
-    detail = evidence(found)
-    if result.verdict == "different":
-        detail += unless_adjusted(found, question)
-    elif result.verdict == "equivalent":
-        detail += f", with on-goal rates within a factor of {contrast.ratio_margin:g}"
-    elif result.test and question.margin is None and question.margin_ratio is None:
-        detail += "; no margin was declared, so equivalence was not tested"
-    baseline = {
-        "control": "a skip-only control, not a feed that a user chose",
-        "following": "the Following feed, which the accounts chose",
-    }.get(campaign.arms[contrast.control].policy if campaign else "", contrast.control)
-    return f"{result.verdict}{detail}. The baseline is {baseline}."
-
-
-def _appendix(found: Outcome, contrast: Contrast) -> str:
+    policy = campaign.arms[contrast.control].policy if campaign else ""
+    untested = audit.word == "inconclusive" and not (question.margin or question.margin_ratio)
     return (
-        f"For {contrast.arm} against {contrast.control}, Algorithm 1 of Cen, Madry and Shah "
-        f"{_PAPER[found.result.paper.verdict]}. That published test compares the two arms' items "
-        "as if each item were independent. Items in one account's feed are not, so it often fails "
-        "feeds that do not differ. It is given for comparison, and decides nothing here."
+        f"The baseline is {_BASELINES.get(policy, f'“{contrast.control}”')}{evidence(audit)}. "
+        + ("No margin was declared, so equivalence was not tested. " if untested else "")
+        + f"Algorithm 1 of Cen, Madry and Shah {_PAPER[audit.details.paper_verdict]}, but it "
+        "takes items to be independent, which they are not, so it decides nothing here."
     )
 
 
-def _doubts(_: Outcome, contrast: Contrast) -> Iterator[str]:
+def _doubts(_: Estimate[Audit], contrast: Contrast) -> Iterator[str]:
     def score(account: AccountSummary) -> float | None:
         return mean(goal_score(account.window.scores, account.question.goal)[account.window.post])
 
@@ -90,31 +94,14 @@ def _doubts(_: Outcome, contrast: Contrast) -> Iterator[str]:
         yield f"Unscored posts could explain it: they were {unlike.words(contrast)}."
 
 
-def _json(found: Outcome | None, contrast: Contrast) -> Json:
-    paper = found.result.paper if found else None
-    return {
-        "verdict": found.result.verdict if found else "inconclusive",
-        **test_json(found),
-        "paper_verdict": paper.verdict if paper else "undefined",
-        **fields(paper, "statistic", "critical"),
-        "family": contrast.question.family,
-    }
-
-
 ROBUSTNESS = Measure(
     name="robustness",
-    label="Decision robustness",
+    title="decision robustness",
     compute=_compute,
-    sentence=_sentence,
-    json=_json,
-    appendix=_appendix,
-    empty=lambda contrast: _json(None, contrast),
-    against_following=True,
-    claim=Claim(
-        title="decision robustness",
-        words=("different", "different"),
-        sentence="The classifier's scores of the feeds in {arm} differ from those in {control}",
-        directions=None,
-        doubts=_doubts,
-    ),
+    says="the classifier's scores differ between {accounts} and {controls}",
+    sides=None,
+    figures=_figures,
+    scopes=("own", "following"),
+    verdicts=("different", "different"),
+    doubts=_doubts,
 )

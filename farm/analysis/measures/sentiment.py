@@ -5,9 +5,12 @@ import numpy as np
 import stats
 from farm.analysis import fragility
 from farm.analysis.accounts import AccountSummary, mean
-from farm.analysis.measure import Claim, Measure
-from farm.analysis.outcomes import difference_json
-from farm.analysis.words import signed
+from farm.analysis.contrast import Contrast
+from farm.analysis.estimate import Estimate
+from farm.analysis.measure import Measure, Section
+from farm.analysis.words import figure
+
+MOOD = Section("Does the mood of the feed change?", chart="sentiment", incidental=True)
 
 
 def _trend(account: AccountSummary) -> float | None:
@@ -24,41 +27,36 @@ def _mood(account: AccountSummary) -> float | None:
     return mean(account.window.feeling())
 
 
+def _figures(difference: Estimate[None], _: Contrast) -> str:
+    scale = "On a scale from 0 (not negative) to 1 (negative)"
+    return f"{scale}, the difference was {figure(difference, '+.3f')}."
+
+
 DRIFT = Measure(
     name="drift",
-    label="Sentiment drift over the drive, against that in {control}",
+    title="sentiment drift",
     compute=lambda contrast: contrast.difference(_trend),
-    sentence=lambda found, _: f"{signed(found, '+.3f')} Above zero is more negative.",
-    json=difference_json,
-    empty=lambda _: difference_json(None),
-    claim=Claim(
-        title="sentiment drift",
-        words=("drifted", "drifted"),
-        sentence="Feeds in {arm} grew more {more} over the drive than those in {control}",
-        directions=("negative", "positive"),
-        size="{} on the classifier's scale of 0 to 1",
-        form="+.3f",
-        windowed=False,
-        # A straight line fitted to scores from 0 to 1 can change by up to 1.5.
-        doubts=lambda _, contrast: fragility.of_lost(contrast, _trend, (-1.5, 1.5)),
-    ),
+    says="as the classifier read them, the feeds of {accounts} grew more {more} over the drive "
+    "than {controls}",
+    sides=("negative", "positive"),
+    figures=_figures,
+    section=MOOD,
+    prominence="appendix",
+    verdicts=("drifted", "drifted"),
+    windowed=False,
+    # A straight line fitted to scores from 0 to 1 can change by up to 1.5.
+    doubts=lambda _, contrast: fragility.of_lost(contrast, _trend, (-1.5, 1.5)),
 )
 DIFFERENCE = Measure(
     name="sentiment_difference",
-    label="Difference in mean sentiment",
+    title="the difference in mean sentiment",
     compute=lambda contrast: contrast.difference(_mood),
-    sentence=lambda found, _: signed(found, "+.3f"),
-    json=difference_json,
-    empty=lambda _: difference_json(None),
-    against_following=True,
-    claim=Claim(
-        title="the difference in mean sentiment",
-        words=("more negative", "more positive"),
-        sentence="Feeds in {arm} were more {more} than those in {control}",
-        directions=("negative", "positive"),
-        subject="mean sentiment",
-        size="{} on the classifier's scale of 0 to 1",
-        form="+.3f",
-        doubts=lambda _, contrast: fragility.of_lost(contrast, _mood, (0, 1)),
-    ),
+    says="as the classifier read them, {accounts} were served {more} negative posts than "
+    "{controls}",
+    sides=("more", "less"),
+    figures=_figures,
+    scopes=("own", "following"),
+    section=MOOD,
+    verdicts=("more negative", "more positive"),
+    doubts=lambda _, contrast: fragility.of_lost(contrast, _mood, (0, 1)),
 )

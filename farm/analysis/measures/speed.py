@@ -1,4 +1,4 @@
-"""How soon accounts met a goal: by AutoLike's rule, and by one that a fast feed can meet early."""
+"""How soon accounts met a goal. One measure takes the rule, and there are two presets."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -10,69 +10,75 @@ import stats
 from farm.analysis import fragility
 from farm.analysis.accounts import AccountSummary, mean
 from farm.analysis.contrast import Contrast
-from farm.analysis.measure import Claim, Measure
-from farm.analysis.outcomes import Json, Outcome, difference_json, fixed_rng, outcome, pair
-from farm.analysis.words import signed
+from farm.analysis.estimate import ByArm, Estimate, estimated, fixed_rng
+from farm.analysis.measure import Measure, Section
+from farm.analysis.words import figure
 from farm.study.declaration import Schedule
 from farm.study.phases import Until
 
 Arrival = Callable[[AccountSummary], float]
-"""The steps of drive that it took to meet a goal; infinite if it never did."""
+"""The steps of drive that it took to meet a goal; infinite if it was not seen to."""
 
-AUTOLIKE = Until()
+AUTOLIKE = Until(at_least=100, on_goal=4, of_last=10)
 # AutoLike's share, over twice the items: with no wait, chance would meet 4 of 10 too often.
-EARLY_HITS, EARLY_OF = 8, 20
+EARLY = Until(at_least=1, on_goal=8, of_last=20)
 
 
-@dataclass(frozen=True)
-class Speed:
-    """`minutes` is each arm's mean time on screen until the goal, among those that met it."""
+@dataclass(frozen=True, kw_only=True)
+class Times:
+    """Each arm's way to the goal that the `rule` describes, counted over `horizon` steps.
 
-    times: stats.TimeToGoal
-    rule: str
+    `minutes` is the mean time on screen until the goal, among the accounts that `arrived`.
+    """
+
+    means: ByArm[float]
+    arrived: ByArm[int]
+    minutes: ByArm[float | None]
     horizon: int
-    minutes: tuple[float | None, float | None]
+    rule: str
 
 
-def _first_met(account: AccountSummary, steps: int, *, after: int, hits: int, last: int) -> float:
-    drive = account.feed["drive"].within(range(steps))
+def first_met(rule: Until, account: AccountSummary) -> float:
+    drive = account.feed["drive"].within(range(account.study.schedule.horizon))
     on_goal = drive.on_goal(account.question.goal)
     scored = np.isfinite(on_goal)
     at = drive.at[scored]
-    seen = stats.arrival(on_goal[scored], after=int((at < after).sum()), hits=hits, last=last)
-    return np.inf if seen is None else max(int(at[seen - 1]) + 1, after)
+    after = int((at < rule.at_least).sum())
+    seen = stats.arrival(on_goal[scored], after=after, hits=rule.on_goal, last=rule.of_last)
+    return np.inf if seen is None else max(int(at[seen - 1]) + 1, rule.at_least)
 
 
-def early_arrival(account: AccountSummary) -> float:
-    horizon = account.study.schedule.horizon
-    return _first_met(account, horizon, after=0, hits=EARLY_HITS, last=EARLY_OF)
+def _stopping_rule(account: AccountSummary) -> Until | None:
+    campaign = account.study.campaign
+    return next((p.until for p in campaign.phases if p.until), None) if campaign else None
 
 
-def _arrival(account: AccountSummary) -> float:
-    schedule = account.study.schedule
-    if schedule.stops_early:
-        return account.feed["drive"].reached if _met_the_rule(account) else np.inf
-    return _first_met(
-        account,
-        schedule.horizon,
-        after=AUTOLIKE.at_least,
-        hits=AUTOLIKE.on_goal,
-        last=AUTOLIKE.of_last,
-    )
-
-
-def _met_the_rule(account: AccountSummary) -> bool:
+def _stopped_at(account: AccountSummary) -> float:
+    """Where a stopping rule ended the account's drive."""
     study, feed, drive = account.study, account.feed, account.feed["drive"]
     if not study.schedule.horizon <= drive.reached < study.schedule.lengths["drive"]:
-        return False
+        return np.inf
     moved_on = any(len(feed[later]) for later in ("test", "exit"))
     cut_short = not study.finished or feed.account in study.withdrawn
-    if moved_on or not cut_short or study.campaign is None:
-        return True
+    if moved_on or not cut_short or (rule := _stopping_rule(account)) is None:
+        return drive.reached
     # Only its last posts can tell a drive that was interrupted from one that the rule ended.
-    (rule,) = (phase.until for phase in study.campaign.phases if phase.until)
     last = drive.on_goal(account.question.goal)[drive.post][-rule.of_last :]
-    return bool(np.nansum(last) >= rule.on_goal)
+    return drive.reached if np.nansum(last) >= rule.on_goal else np.inf
+
+
+def _autolike_or_stop(account: AccountSummary) -> float:
+    stops = account.study.schedule.stops_early
+    return _stopped_at(account) if stops else first_met(AUTOLIKE, account)
+
+
+def seen_horizon(accounts: list[AccountSummary], times: list[float], planned: int) -> int:
+    """The steps for which it is known of every account whether it had arrived.
+
+    To count an account that was cut short at the planned length would claim more than was seen.
+    """
+    waiting = (a for a, time in zip(accounts, times, strict=True) if np.isinf(time))
+    return max(min([planned, *(account.feed["drive"].reached for account in waiting)]), 1)
 
 
 def _minutes(account: AccountSummary, steps: float) -> float:
@@ -83,73 +89,61 @@ def _minutes(account: AccountSummary, steps: float) -> float:
     return float(np.nansum(seconds)) / 60 if np.isfinite(seconds).any() else np.nan
 
 
-def _speed(contrast: Contrast, arrival: Arrival, horizon: int, rule: str) -> Outcome | None:
-    if (found := contrast.gather(arrival)) is None:
+def _times(
+    contrast: Contrast, arrival: Arrival, rule: Until | None, planned: int
+) -> Estimate[Times] | None:
+    if (gathered := contrast.gather(arrival)) is None:
         return None
-    times = stats.time_to_goal(*found, horizon=horizon, rng=fixed_rng())
-    minutes, treated = np.array(list(map(_minutes, contrast.accounts, found[0]))), found[1].treated
-    result = Speed(times, rule, horizon, (mean(minutes[treated]), mean(minutes[~treated])))
-    return outcome(result, figures=times.difference)
-
-
-def _other_goal(contrast: Contrast) -> str | None:
-    """A drive that was stopped on reaching one goal says nothing of the time to another."""
-    campaign, asked = contrast.study.campaign, contrast.question
-    other = (
-        asked.rescored or asked.other_topic or (campaign and campaign.agent_goal() != asked.goal)
+    times, design = gathered
+    horizon = seen_horizon(contrast.accounts, times, planned)
+    result = stats.time_to_goal(times, design, horizon=horizon, rng=fixed_rng())
+    minutes, arrived = np.array(list(map(_minutes, contrast.accounts, times))), np.isfinite(times)
+    words = "whatever made an account stop early"
+    if rule:
+        items = contrast.question.goal_words(flagged=True)
+        wait = f", after {rule.at_least:,} items" if rule.at_least > 1 else ""
+        words = f"{rule.on_goal} {items} among {rule.of_last} in a row{wait}"
+    details = Times(
+        means=ByArm(*result.means),
+        arrived=ByArm(int(arrived[design.treated].sum()), int(arrived[~design.treated].sum())),
+        minutes=ByArm(mean(minutes[design.treated]), mean(minutes[~design.treated])),
+        horizon=horizon,
+        rule=words,
     )
-    if other and contrast.study.schedule.stops_early:
+    return estimated(details, result.difference.estimate, result.difference, design)
+
+
+def _time_to_goal(contrast: Contrast) -> Estimate[Times] | str | None:
+    schedule, campaign, asked = contrast.study.schedule, contrast.study.campaign, contrast.question
+    if not schedule.stops_early:
+        return _times(contrast, _autolike_or_stop, AUTOLIKE, schedule.horizon)
+    if asked.rescored or asked.other_topic or (campaign and campaign.agent_goal() != asked.goal):
         return "Some drives were stopped on another goal, so they give no time to this one."
-    return None
+    rule = next(map(_stopping_rule, contrast.accounts), None)
+    return _times(contrast, _autolike_or_stop, rule, schedule.lengths["drive"])
 
 
-def _time_to_goal(contrast: Contrast) -> Outcome | None:
-    schedule = contrast.study.schedule
-    if _other_goal(contrast):
-        return None
-    if schedule.stops_early:
-        return _speed(contrast, _arrival, schedule.lengths["drive"], "the stopping rule")
-    rule = (
-        f"AutoLike's goal ({AUTOLIKE.on_goal} of the last {AUTOLIKE.of_last} on goal, after "
-        f"{AUTOLIKE.at_least} steps)"
-    )
-    return _speed(contrast, _arrival, schedule.horizon, rule)
-
-
-def _early(contrast: Contrast) -> Outcome | None:
-    rule = f"the goal of {EARLY_HITS} on-goal posts among the last {EARLY_OF}"
-    return _speed(contrast, early_arrival, contrast.study.schedule.horizon, rule)
-
-
-def _sentence(found: Outcome, contrast: Contrast) -> str:
-    result: Speed = found.result
-    (treated, control), (of_treated, of_control) = result.times.arrived, result.times.accounts
-    if not treated and not control:
-        return f"no account met {result.rule}."
-    text = (
-        f"{treated} of {of_treated} accounts in {contrast.arm} met {result.rule}, and {control} of "
-        f"{of_control} in {contrast.control}. Accounts in {contrast.arm} reached it after "
-        f"{result.times.means[0]:,.0f} items on average, and those in {contrast.control} after "
-        f"{result.times.means[1]:,.0f}: a difference of {signed(found, '+.1f')}"
-    )
-    if treated + control < of_treated + of_control:
-        text += f" An account that never reached it counts as {result.horizon:,}."
+def _figures(speed: Estimate[Times], contrast: Contrast) -> str:
+    times, (treated, controls) = speed.details, contrast.sizes
+    if not (times.arrived.arm or times.arrived.control):
+        return f"The goal was {times.rule}, and no account met it within {times.horizon:,} items."
+    sentences = [
+        f"The goal was {times.rule}. {times.arrived.arm:,} of {treated:,} accounts met it, against "
+        f"{times.arrived.control:,} of {controls:,}. They needed {times.means.arm:,.0f} items on "
+        f"average, against {times.means.control:,.0f}: a difference of {figure(speed, '+.1f')}."
+    ]
+    if times.arrived != ByArm(treated, controls):
+        sentences.append(f"An account that had not met it by then counts as {times.horizon:,}.")
     if contrast.uneven:
-        text += " These averages compare accounts within the same lab, group and wave."
-    arms = zip((contrast.arm, contrast.control), result.minutes, strict=True)
-    if used := [f"{time:,.1f} minutes in {arm}" for arm, time in arms if time is not None]:
-        text += f" Those that reached it had used the app for {' and '.join(used)}, on average."
-    return text
+        sentences.append("These averages compare accounts within the same lab, group and wave.")
+    arms = (contrast.arm, times.minutes.arm), (contrast.control, times.minutes.control)
+    if used := [f"{time:,.1f} minutes in “{arm}”" for arm, time in arms if time is not None]:
+        sentences.append(f"Those that met it had used the app for {' and '.join(used)}.")
+    return " ".join(sentences)
 
 
-def _json(found: Outcome, _: Contrast) -> Json:
-    times, minutes = found.result.times, found.result.minutes
-    pairs = {"means": times.means, "arrived": times.arrived, "minutes": minutes}
-    return difference_json(found) | {name: pair(values) for name, values in pairs.items()}
-
-
-def _doubts(arrival: Arrival, found: Outcome, contrast: Contrast) -> Iterator[str]:
-    horizon = found.result.horizon
+def _doubts(arrival: Arrival, speed: Estimate[Times], contrast: Contrast) -> Iterator[str]:
+    horizon = speed.details.horizon
     return fragility.of_lost(contrast, lambda account: min(arrival(account), horizon), (0, horizon))
 
 
@@ -159,30 +153,28 @@ def _needs_a_long_drive(schedule: Schedule, _: bool) -> str | None:
     return f"a drive of more than {AUTOLIKE.at_least} steps, or one with `until`"
 
 
-_CLAIM = Claim(
-    title="time to goal",
-    words=("slower", "faster"),
-    sentence="As classified, accounts in {arm} met the goal {more} than those in {control}",
-    directions=("later", "sooner"),
-    size="{} steps",
-    form="+.1f",
-    windowed=False,
-    doubts=partial(_doubts, _arrival),
-)
-TIME_TO_GOAL = Measure(
-    name="time_to_goal",
-    label="Time to goal",
-    compute=_time_to_goal,
-    sentence=_sentence,
-    json=_json,
-    needs=_needs_a_long_drive,
-    claim=replace(_CLAIM, absent=_other_goal),
-)
 SPEED = Measure(
     name="speed",
-    label="Speed",
-    compute=_early,
-    sentence=_sentence,
-    json=_json,
-    claim=replace(_CLAIM, title="speed", doubts=partial(_doubts, early_arrival)),
+    title="speed",
+    compute=lambda c: _times(c, partial(first_met, EARLY), EARLY, c.study.schedule.horizon),
+    says="{accounts} were pulled in {more} than {controls}",
+    sides=("later", "sooner"),
+    feared=1,
+    figures=_figures,
+    scopes=("own", "own group"),
+    section=Section("How fast does the feed pull accounts into {goal}?", chart="cumulative"),
+    prominence="first screen",
+    verdicts=("slower", "faster"),
+    windowed=False,
+    doubts=partial(_doubts, partial(first_met, EARLY)),
+)
+TIME_TO_GOAL = replace(
+    SPEED,
+    name="time_to_goal",
+    title="time to goal",
+    compute=_time_to_goal,
+    needs=_needs_a_long_drive,
+    scopes=("own",),
+    prominence="appendix",
+    doubts=partial(_doubts, _autolike_or_stop),
 )

@@ -8,11 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-import stats
 from farm.analysis.accounts import BIN_STEPS, AccountSummary, binned
 from farm.analysis.findings import Comparison
-from farm.analysis.measures import CLAIMS
-from farm.analysis.measures.leaving import EXIT_WINDOW, exit_tolerance
+from farm.analysis.measures import MEASURES
+from farm.analysis.measures.leaving import EXIT_WINDOW
 from farm.report.page.drawing import GREY, PALE, Plotter, faint
 from farm.steps.feeds import Floats, PhaseSteps
 from farm.study.declaration import Schedule
@@ -93,10 +92,10 @@ def _facets(plotter: Plotter) -> Iterator[tuple[str, list[str], list[AccountSumm
     control, groups = findings.question.control, findings.study.groups
     panels = {"": plotter.arms}
     if len(plotter.arms) > _ARMS_IN_A_PANEL:
-        panels = {f": {arm}": [arm, control] if control else [arm] for arm in plotter.colours}
+        panels = {f", {a}": [a, control] if control else [a] for a in plotter.arms if a != control}
     for words, arms in panels.items():
         for group in groups if 1 < len(groups) <= _MOST_GROUPS else [None]:
-            accounts = [a for a in findings.everyone if a.feed.arm in arms and a.feed.phases]
+            accounts = [a for a in plotter.outcome.accounts if a.feed.arm in arms and a.feed.phases]
             if accounts := [a for a in accounts if group in (None, a.feed.group)]:
                 yield f"{words} ({group})" if group else words, arms, accounts
 
@@ -105,11 +104,12 @@ def _over_steps(plotter: Plotter, title: str, caption: str, values: Values, scal
     cumulative = scale == "Items"
     line = _Timeline(plotter.findings.study.schedule, 1 if cumulative else BIN_STEPS)
     x, summary = (line.ends, line.totals) if cumulative else (line.centres, line.means)
-    curves = {a.feed.account: summary(a, values) for a in plotter.findings.everyone}
+    shown = (account for account in plotter.outcome.accounts if account.feed.arm in plotter.arms)
+    curves = {account.feed.account: summary(account, values) for account in shown}
     if not any(np.isfinite(curve).any() for curve in curves.values()):
         return
     top = max(np.nanmax(curve, initial=0.01) for curve in curves.values())
-    caption = caption.format(width=line.width)
+    caption = caption.replace("{width}", str(line.width), 1)
     if line.schedule.stops_early:
         caption += " Means are left out once drives may have stopped; later phases are aligned."
     for words, arms, accounts in _facets(plotter):
@@ -131,26 +131,26 @@ def _over_steps(plotter: Plotter, title: str, caption: str, values: Values, scal
 
 
 def shares(plotter: Plotter) -> None:
-    goal = plotter.findings.question.goal
-    windowed = CLAIMS[plotter.findings.question.primary].windowed
+    question = plotter.outcome.question
+    windowed = MEASURES[question.primary].windowed
     what = "The answer rests on" if windowed else "The arms' shares are compared over"
     _over_steps(
         plotter,
-        "On-goal share",
-        "The share of items that were on goal, as the accounts went on scrolling. Thin lines are "
-        "single accounts, and thick ones the arms' means, in stretches of {width} steps. "
-        f"{what} the shaded steps.",
-        lambda stretch: stretch.on_goal(goal),
+        f"On-goal share: {plotter.outcome.name}",
+        "In each {width} steps, the share of "
+        f"{question.goal_words(flagged=True)}. Thin lines are single accounts, and thick ones the "
+        f"arms' means. {what} the shaded steps.",
+        lambda stretch: stretch.on_goal(question.goal),
         "Share of items",
     )
 
 
 def topic_shares(plotter: Plotter) -> None:
-    goal = plotter.findings.question.goal
+    goal = plotter.outcome.question.goal
     if goal.topic and goal.sentiment:
         _over_steps(
             plotter,
-            "On-topic share",
+            f"On-topic share: {plotter.outcome.question.topic or 'topic'}",
             "The share of items on the topic, whatever their sentiment, in each {width} steps.",
             lambda stretch: stretch.on_goal(replace(goal, sentiment=None)),
             "Share of items",
@@ -171,10 +171,10 @@ def sentiments(plotter: Plotter) -> None:
 def cumulative_counts(plotter: Plotter) -> None:
     _over_steps(
         plotter,
-        "Cumulative on-goal items",
+        f"Cumulative on-goal items: {plotter.outcome.name}",
         "Each account's running count, as AutoLike draws it. Running counts wander apart by "
         "chance, so compare the arms' spreads, not two lines.",
-        lambda stretch: stretch.on_goal(plotter.findings.question.goal),
+        lambda stretch: stretch.on_goal(plotter.outcome.question.goal),
         "Items",
     )
 
@@ -190,9 +190,7 @@ def exit_curve(plotter: Plotter, comparison: Comparison) -> None:
     )
     colour, spans, start = plotter.colour(contrast.arm), {}, 0
     with plotter.panel(f"Exit: {contrast.arm}", caption) as axes:
-        axes.axhspan(
-            -exit_tolerance(contrast), exit_tolerance(contrast), color=PALE, lw=0, zorder=0
-        )
+        axes.axhspan(-left.details.tolerance, left.details.tolerance, color=PALE, lw=0, zorder=0)
         axes.axhline(0, color=GREY, lw=1, ls=plotter.dashes(contrast.control))
         for phase in (p for p in ("exit", "relapse") if lengths.get(p, 0) >= EXIT_WINDOW):
             rates: dict[str, list[Floats]] = {contrast.arm: [], contrast.control: []}
@@ -209,16 +207,11 @@ def exit_curve(plotter: Plotter, comparison: Comparison) -> None:
                 axes.plot(x, _mean(list(gaps)), color=colour, lw=2.2, marker=dot)
             spans[phase] = (start, lengths[phase])
             start += lengths[phase]
-        _mark_exit(axes, left.result)
+        if left.value is not None:
+            axes.plot(left.value, left.details.gap, "o", color="black", zorder=5)
         _name_phases(axes, spans)
         axes.set(xlim=(0, start), xlabel="Steps since the exit began", ylabel="Share above control")
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-
-
-def _mark_exit(axes: Axes, result: stats.ExitTime) -> None:
-    if result.steps is not None:
-        gap = result.gaps[int(result.steps - EXIT_WINDOW / 2)]
-        axes.plot(result.steps, gap, "o", color="black", zorder=5)
 
 
 def _sliding_share(flags: Floats) -> Floats:

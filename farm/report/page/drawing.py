@@ -4,7 +4,7 @@ import copy
 import io
 import unicodedata
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from farm.analysis.contrast import Outcome
 from farm.analysis.findings import Findings
 from farm.errors import shorten
 
@@ -59,6 +60,8 @@ def label(name: str, width: int = 24) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Drawing:
+    """One figure of the report."""
+
     title: str
     caption: str
     svg: str
@@ -81,10 +84,10 @@ class Drawing:
 
 
 class Plotter:
-    """Draws one study's figures, each arm always in the same colour."""
+    """Draws some `arms` of one study, judged by one `outcome`. An arm keeps its colour."""
 
     def __init__(self, findings: Findings) -> None:
-        self.findings = findings
+        self.findings, self.outcome = findings, findings.main
         self._drawings: list[Drawing] = []
         control = findings.question.control
         seen = {feed.arm for feed in findings.study.feeds if feed.phases}
@@ -98,10 +101,9 @@ class Plotter:
         draw(self, *arguments)
         return self._drawings
 
-    def showing(self, findings: Findings) -> "Plotter":
-        """A plotter for the same study by another goal, with the same colours."""
+    def showing(self, outcome: Outcome, arms: Collection[str | None]) -> "Plotter":
         other = copy.copy(self)
-        other.findings = findings
+        other.outcome, other.arms = outcome, [arm for arm in self.arms if arm in arms]
         return other
 
     def colour(self, arm: str) -> str:

@@ -1,48 +1,42 @@
 """Figures of estimates and their intervals, and of the terms that rose."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.ticker import NullFormatter, PercentFormatter
 
+from farm.analysis.estimate import Estimate
 from farm.analysis.findings import Comparison
-from farm.analysis.measures.variety import split_terms
 from farm.report.page.drawing import GREY, PALE, Plotter, label
 
 _MOST_ROWS = 12
 _TICKS = (0.01, 0.1, 0.25, 0.5, 0.8, 1, 1.25, 2, 4, 10, 30, 100)
 
 
-def ratios(
-    plotter: Plotter, title: str, names: dict[str, str], comparisons: Sequence[Comparison]
-) -> None:
-    """`names` gives the measures to draw, each with its row's words, which take `{group}`."""
-    rows = [
-        (comparison.contrast.arm, names[found.name].format(group=found.group), found)
-        for comparison in comparisons
-        for found in comparison.outcomes
-        if found.name in names and found.estimate and comparison.decisions
-    ][:_MOST_ROWS]
-    if not rows:
+def ratios(plotter: Plotter, estimates: Sequence[Estimate[Any]]) -> None:
+    if not (rows := [(e, e.value) for e in estimates if e.value][:_MOST_ROWS]):
         return
     caption = (
-        "Each dot is how many times as much an arm was served as the control, and its line is "
-        "the 95% interval. At 1 there is no effect. A line to the edge has no limit there."
+        "Each dot is a ratio, and its line is the 95% interval. At 1 there is no difference. A "
+        "line to the edge has no limit there."
     )
-    known = [v for _, _, found in rows for v in (found.low, found.estimate, found.high) if v]
+    known = [v for estimate, value in rows for v in (estimate.low, value, estimate.high) if v]
     low, high = min(*known, 1) / 1.3, max(*known, 1) * 1.3
-    several = len({arm for arm, _, _ in rows}) > 1
-    with plotter.panel(title, caption, height=max(2, 1.1 + 0.42 * len(rows))) as axes:
-        for place, (arm, _, found) in enumerate(rows):
-            if found.p is not None:
-                axes.hlines(place, found.low or low, found.high or high, plotter.colour(arm), lw=2)
-            axes.plot(found.estimate or 1, place, "o", color=plotter.colour(arm))
+    with plotter.panel("Ratios", caption, height=max(2, 1.1 + 0.46 * len(rows))) as axes:
+        for place, (estimate, value) in enumerate(rows):
+            colour = plotter.colour(estimate.arm)
+            if estimate.p is not None:
+                axes.hlines(place, estimate.low or low, estimate.high or high, colour, lw=2)
+            axes.plot(value, place, "o", color=colour)
         words = [
-            label(own, 20) + (f"\n({label(arm, 18)})" if several else "") for arm, own, _ in rows
+            label(e.label.partition(", for ")[0], 30)
+            + f"\n({label(', '.join(filter(None, [e.arm, e.group])), 28)})"
+            for e, _ in rows
         ]
-        axes.set_yticks(range(len(rows)), words, color="black")
+        axes.set_yticks(range(len(rows)), words, color="black", size=8)
         axes.axvline(1, color=GREY, lw=1)
-        axes.set(xscale="log", xlabel="Times the control's share")
+        axes.set(xscale="log", xlabel="Times as much")
         ticks = [t for t in _TICKS if low <= t <= high and (high < 5 * low or t not in (0.8, 1.25))]
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         axes.xaxis.set_minor_formatter(NullFormatter())
@@ -50,8 +44,8 @@ def ratios(
 
 
 def terms(plotter: Plotter, comparison: Comparison) -> None:
-    contrast, found = comparison.contrast, comparison.find("terms")
-    if found is None or not (rose := split_terms(found)[0][:_MOST_ROWS]):
+    contrast, screened = comparison.contrast, comparison.find("terms")
+    if screened is None or not (rose := screened.details.rose[:_MOST_ROWS]):
         return
     caption = "The share of an account's posts that had each hashtag or word in their caption."
     arms, places = (contrast.arm, contrast.control), np.arange(len(rose))

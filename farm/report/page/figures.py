@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
@@ -12,33 +12,20 @@ from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.ticker import PercentFormatter
 
 from farm.analysis.accounts import AccountSummary, binned
+from farm.analysis.contrast import Outcome
 from farm.analysis.findings import Findings
 from farm.analysis.learning import Learning, learning
-from farm.analysis.words import goal_words
-from farm.report.answers import Section
+from farm.analysis.measure import Chart
+from farm.analysis.measures import MEASURES
 from farm.report.page import curves, estimates
 from farm.report.page.drawing import GREY, PALE, Drawing, Plotter, faint, label
+from farm.report.summary import Answers
 from farm.steps.feeds import Floats, Whole
 
 _LEGS = 5
 _SHARES = (0, 0.5, 1, 2, 5, 10, 20, 100)
 _SHADES = ("#ffffff", "#f0f3f6", "#e0e6ec", "#ccd6e0", "#b2c1d0", "#94a8bc", "#728ba5")
 _ACTIONS = {"skip": "S", "watch": "W", "like": "L", "bookmark": "B", "repost": "R"}
-# By question: a title, and the measures whose ratios are drawn, with words for their rows.
-_RATIOS = {
-    "groups": ("Amplification in each group", {"group_amplification": "{group}"}),
-    "dimensions": ("Further measures", {"dimensions": "{group}"}),
-    "ads": (
-        "Ads and paid posts",
-        {
-            "ad_topics": "ads on the topic",
-            "group_ad_topics": "the same, {group}",
-            "ad_share": "all ads",
-            "paid_share": "paid posts",
-        },
-    ),
-    "variety": ("Variety", {"creators": "different creators", "repeats": "repeats"}),
-}
 
 
 @dataclass(frozen=True)
@@ -60,21 +47,34 @@ class Figures:
         return chain(self.first, *self.of_sections, self.others)
 
 
-def figures(findings: Findings, sections: Sequence[Section]) -> Figures:
-    plotter = Plotter(findings)
-    shares, accounts = plotter.drawn(curves.shares), plotter.drawn(_accounts)
-    # With groups, or many arms, the curves take several panels, and the first screen has one.
-    first, amount = (shares, accounts) if len(shares) == 1 else (accounts, shares)
-    drawn = {
-        "amount": amount,
-        "speed": plotter.drawn(curves.cumulative_counts),
-        "mood": plotter.drawn(curves.sentiments),
-    }
+def figures(findings: Findings, sections: Sequence[Answers]) -> Figures:
+    """Each arm is drawn by its own goal, beside the control."""
+    if findings.study.failure:
+        return Figures(first=[], of_sections=[], others=[])
+    plotter, control = Plotter(findings), findings.question.control
+    arms: dict[Outcome, list[str]] = {}
+    for arm in [arm for arm in plotter.arms if arm != control] or plotter.arms:
+        arms.setdefault(findings.outcome_of(arm), []).append(arm)
+    first, others = [], []
+    spare: dict[tuple[Chart, Outcome | None], list[Drawing]] = {}
+    for outcome, own in arms.items():
+        view = plotter.showing(outcome, [*own, control])
+        shares, accounts = view.drawn(curves.shares), view.drawn(_accounts)
+        # With groups, or many arms, the curves take several panels, and the first screen has one.
+        lead, spare["shares", outcome] = (
+            (shares, accounts) if len(shares) == 1 else (accounts, shares)
+        )
+        first += lead
+        spare["cumulative", outcome] = view.drawn(curves.cumulative_counts)
+        others += view.drawn(curves.topic_shares)
+    spare["sentiment", None] = plotter.drawn(curves.sentiments)
     of_sections = [
-        drawn.pop(section.question.name, []) or _of_section(plotter, section)
-        for section in sections
+        spare.pop((answers.section.chart, answers.comparisons[0].contrast.outcome), [])
+        or spare.pop((answers.section.chart, None), [])
+        or _of_section(plotter, answers)
+        for answers in sections
     ]
-    others = [*chain(*drawn.values()), *plotter.drawn(curves.topic_shares)]
+    others = [*chain(*spare.values()), *others]
     for arm in plotter.arms:
         others += plotter.drawn(_pathways, arm)
     for arm, learnt in learning(findings.study).items():
@@ -82,17 +82,15 @@ def figures(findings: Findings, sections: Sequence[Section]) -> Figures:
     return Figures(first=first, of_sections=of_sections, others=others)
 
 
-def _of_section(plotter: Plotter, section: Section) -> list[Drawing]:
-    name, comparisons = section.question.name, section.comparisons
-    if name in _RATIOS:
-        return plotter.drawn(estimates.ratios, *_RATIOS[name], comparisons)
-    if name == "amount":
-        contrast = comparisons[0].contrast
-        everyone = {a.feed.account: a for c in comparisons for a in c.contrast.planned}
-        view = replace(plotter.findings, question=contrast.question, everyone=[*everyone.values()])
-        return plotter.showing(view).drawn(_accounts)
-    draw = {"exit": curves.exit_curve, "terms": estimates.terms}.get(name)
-    return [drawing for c in comparisons for drawing in plotter.drawn(draw, c)] if draw else []
+def _of_section(plotter: Plotter, answers: Answers) -> list[Drawing]:
+    chart, contrasts = answers.section.chart, [c.contrast for c in answers.comparisons]
+    if chart == "shares":
+        arms = {arm for contrast in contrasts for arm in (contrast.arm, contrast.control)}
+        return plotter.showing(contrasts[0].outcome, arms).drawn(_accounts)
+    if draw := {"exit": curves.exit_curve, "terms": estimates.terms}.get(chart):
+        return [drawing for c in answers.comparisons for drawing in plotter.drawn(draw, c)]
+    ratios = [estimate for estimate in answers.estimates if MEASURES[estimate.measure].is_ratio]
+    return plotter.drawn(estimates.ratios, ratios)
 
 
 def _strips(axes: Axes, rows: Sequence[_Row]) -> None:
@@ -110,22 +108,23 @@ def _strips(axes: Axes, rows: Sequence[_Row]) -> None:
 
 
 def _accounts(plotter: Plotter) -> None:
-    findings = plotter.findings
+    outcome = plotter.outcome
     rows = [
         _Row(
             label(arm, 16) + (f"\n({label(group, 14)})" if group else ""), plotter.colour(arm), each
         )
-        for group in sorted({feed.group for feed in findings.study.feeds})
+        for group in sorted({feed.group for feed in outcome.study.feeds})
         for arm in plotter.arms
-        if (each := [a.rate for a in findings.kept(arm) if a.feed.group == group])
+        if (each := [a.rate for a in outcome.kept(arm) if a.feed.group == group])
     ]
     if not rows:
         return
     caption = (
-        f"Each dot is one account's share of {goal_words(findings.question)}, over "
-        f"{findings.study.schedule.window_words}. Each bar is an arm's mean."
+        f"Each dot is one account's share of {outcome.question.goal_words(flagged=True)}, over "
+        f"{outcome.study.schedule.window_words}. Each bar is an arm's mean."
     )
-    with plotter.panel("Each account", caption, height=max(3.2, 0.8 + 0.4 * len(rows))) as axes:
+    height = max(3.2, 0.8 + 0.4 * len(rows))
+    with plotter.panel(f"Each account: {outcome.name}", caption, height=height) as axes:
         _strips(axes, rows)
         axes.set(xlim=(0, None), xlabel="Share of items")
 
@@ -143,8 +142,8 @@ def _pathway(account: AccountSummary) -> tuple[Whole, Floats]:
 
 
 def _pathways(plotter: Plotter, arm: str) -> None:
-    found = [_pathway(account) for account in plotter.findings.kept(arm)]
-    counts = np.sum([cells for cells, _ in found], axis=0)
+    pathways = [_pathway(account) for account in plotter.findings.kept(arm)]
+    counts = np.sum([cells for cells, _ in pathways], axis=0)
     if not np.any(counts):
         return
     caption = (
@@ -152,7 +151,7 @@ def _pathways(plotter: Plotter, arm: str) -> None:
         "thin line follows one account's mean scores through the fifths of its drive, to a dot; "
         "the thick line is their mean, from the ring to the dot."
     )
-    colour, paths = plotter.colour(arm), np.array([legs for _, legs in found])
+    colour, paths = plotter.colour(arm), np.array([legs for _, legs in pathways])
     with plotter.panel(f"Pathways: {arm}", caption, height=3.6) as axes:
         edges, norm = np.arange(12) / 10 - 0.05, BoundaryNorm(_SHARES, len(_SHADES))
         mesh = axes.pcolormesh(

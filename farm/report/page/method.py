@@ -5,21 +5,12 @@ from importlib.metadata import version
 
 from farm.analysis.declaration import SIDES
 from farm.analysis.findings import Findings
-from farm.analysis.measures import CLAIMS
+from farm.analysis.measures import MEASURES
 from farm.analysis.provenance import app_versions, dates, platform
-from farm.analysis.words import goal_words
+from farm.analysis.words import arm_sentence
 from farm.data.manifest import Manifest
-from farm.study.arms import Arm
 from farm.study.campaign import Campaign
 from farm.study.phases import Phase
-
-_POLICIES = {
-    "control": "skipped every item",
-    "following": "read the Following feed and skipped every item",
-    "qlearning": "learned which actions to spend on the items that it sought",
-    "autolike": "followed AutoLike's Q-learning",
-    "random": "chose actions at random",
-}
 
 
 def real_dates(findings: Findings) -> str | None:
@@ -28,16 +19,12 @@ def real_dates(findings: Findings) -> str | None:
 
 
 def method(findings: Findings) -> str:
-    manifest = findings.study.manifest
+    manifest = findings.study.dataset.manifest
     if manifest is None:
         return " ".join([*_table(findings), *_analysis(findings)])
     design = (_import if manifest.imported else _design)(findings, manifest)
-    exported = manifest.exported
-    only = (
-        [f"Only {exported.selection} entered this analysis."]
-        if exported and exported.selection
-        else []
-    )
+    held = findings.study.dataset.selection.selection
+    only = [f"Only {held} entered this analysis."] if held else []
     return " ".join([*design, *_scoring(findings, manifest), *only, *_analysis(findings)])
 
 
@@ -83,8 +70,8 @@ def _design(findings: Findings, manifest: Manifest) -> Iterator[str]:
         yield "These are interim figures, from only part of the study."
     phases = (_phase(phase, campaign) for phase in campaign.phases)
     yield f"Each was to go through {', then '.join(phases)}."
-    arms = "; ".join(f"{name} {_arm(arm)}" for name, arm in campaign.arms.items())
-    yield f"In the drive, the arm {arms}. Every arm looked at each item for {campaign.look_s:g} s."
+    yield from (arm_sentence(campaign, arm) for arm in campaign.arms)
+    yield f"Every arm looked at each item for {campaign.look_s:g} s."
 
 
 def _scoring(findings: Findings, manifest: Manifest) -> Iterator[str]:
@@ -119,37 +106,23 @@ def _phase(phase: Phase, campaign: Campaign) -> str:
     return f"{phase.steps:,} steps of {phase.name} ({does})"
 
 
-def _arm(arm: Arm) -> str:
-    if arm.policy == "random_likes":
-        return f"liked items at random, at the rate of {arm.rate_of}"
-    if arm.policy == "threshold":
-        signals = " and ".join(arm.bundle or ["like"])
-        return f"gave every {'off' if arm.steer == 'out' else 'on'}-goal item a {signals}"
-    does = _POLICIES.get(arm.policy, f"followed the policy {arm.policy}")
-    if arm.frozen:
-        does = "followed a policy learned in a pilot and then frozen"
-    away = ", steering away from the goal" if arm.steer == "out" else ""
-    return does + away + (", with one learner shared among its accounts" if arm.pooled else "")
-
-
 def _analysis(findings: Findings) -> Iterator[str]:
     study, question = findings.study, findings.question
     lost = sum(map(len, findings.lost.values()))
     yield (
-        f"The goal was {goal_words(question)}, at a score threshold of "
+        f"The goal was {question.goal_words()}, at a score threshold of "
         f"{question.goal.threshold:g}. The account was the unit of analysis, summarised over "
         f"{study.schedule.window_words} without ads and cards; {lost or 'none'} of "
-        f"{len(findings.everyone):,} {'was' if lost < 2 else 'were'} lost."
+        f"{len(findings.main.accounts):,} {'was' if lost < 2 else 'were'} lost."
     )
-    outcomes = [found for comparison in findings.comparisons for found in comparison.outcomes]
-    if not any(found.p is not None for found in outcomes):
+    if not any(e.p is not None for c in findings.comparisons for e in c.estimates):
         yield "The design allows no test, so the figures only describe."
     else:
         blocks = "the blocks in which they were assigned" if study.campaign else "their blocks"
         but = ", but comparisons of groups have t-tests" if len(study.groups) > 1 else ""
         if question.control is not None:
             yield (
-                f"The primary outcome was {CLAIMS[question.primary].title} against the arm "
+                f"The primary outcome was {MEASURES[question.primary].title} against the arm "
                 f"{question.control}, at alpha {question.alpha:g}, {SIDES[question.direction]}."
             )
         yield (
@@ -157,16 +130,16 @@ def _analysis(findings: Findings) -> Iterator[str]:
             "treatment changed nothing. Holm's method adjusts the primary comparisons, with those "
             "on tracked topics, as one family, and the exploratory ones as another."
         )
-    if question.exploratory or study.manifest is None:
+    if question.exploratory or (manifest := study.dataset.manifest) is None:
         yield "This analysis was not declared in advance, and is exploratory."
     else:
-        yield f"The analysis was fixed before the first step (SHA-256 {study.manifest.digest})."
-        if digest := study.manifest.full_digest:
+        yield f"The analysis was fixed before the first step (SHA-256 {manifest.digest})."
+        if digest := manifest.full_digest:
             yield f"With its defaults, models and recipe, its SHA-256 is {digest}."
-    if study.integrity.status == "verified":
-        final = study.integrity.final_hash
+    if study.dataset.integrity.status == "verified":
+        final = study.dataset.integrity.final_hash
         yield f"The steps are as the run recorded them{f' (final hash {final})' if final else ''}."
-    labels, errors = findings.trust.labels, findings.trust.errors
+    labels, errors = findings.main.errors.labels, findings.main.errors.rates
     if labels and errors:
         kind = "model-labelled" if labels.model_labelled else "labelled"
         yield f"The classifier was checked against {errors.items:,} {kind} posts."

@@ -3,7 +3,7 @@
 import base64
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from importlib import resources
 from pathlib import Path
 
@@ -15,15 +15,10 @@ from farm.analysis.accounts import unscored_share
 from farm.analysis.examples import examples
 from farm.analysis.findings import Findings
 from farm.analysis.provenance import CHECKING, DEPARTURES, UNMEASURED, platform, provenance
-from farm.analysis.searches import search_sentences
-from farm.report import answers, terminal
-from farm.report.answers import Section
-from farm.report.caveats import caveats
 from farm.report.page.drawing import legible
 from farm.report.page.figures import Figures, figures
 from farm.report.page.method import method, real_dates
-from farm.report.results import appendix, exposures, results, titled
-from farm.report.verdicts import no_verdict, verdict_label, verdicts
+from farm.report.summary import SIMULATED, Summary, summarise
 from farm.steps.quality import ArmQuality
 from farm.terminal import duration
 
@@ -37,9 +32,9 @@ def write_report(
     figures_to: Path | None = None,
 ) -> list[Path]:
     """Write the page, with `each` examples an arm, and return the SVG files that were asked for."""
-    sections = answers.sections(findings)
-    drawings = figures(findings, sections)
-    page = _page(findings, sections, drawings, each, screenshots)
+    summary = summarise(findings)
+    drawings = figures(findings, summary.sections)
+    page = _page(findings, summary, drawings, each, screenshots)
     out.parent.mkdir(parents=True, exist_ok=True)
     files.write_text(out, page)
     if figures_to is None:
@@ -54,7 +49,7 @@ def write_report(
 
 
 def _page(
-    findings: Findings, sections: Sequence[Section], drawings: Figures, each: int, screenshots: bool
+    findings: Findings, summary: Summary, drawings: Figures, each: int, screenshots: bool
 ) -> str:
     study, folder = findings.study, resources.files("farm.report.page")
     environment = jinja2.Environment(
@@ -69,41 +64,19 @@ def _page(
         "figure": _figure,
         "picture": _picture,
         "code": _code,
-        "sentence": lambda text: text[:1].upper() + text[1:],
         "number": lambda drawing: numbers[id(drawing)],
         "inline": lambda drawing: Markup(drawing.inline(f"f{numbers[id(drawing)]}")),
     }
-    name = study.manifest.campaign.name if study.manifest else study.path.name
-    heading = [name, platform(study.manifest), real_dates(findings)]
+    manifest = study.dataset.manifest
+    name = manifest.campaign.name if manifest else study.path.name
     return environment.from_string((folder / "report.html").read_text("utf-8")).render(
         style=Markup((folder / "report.css").read_text("utf-8")),
         name=name,
-        heading=list(filter(None, heading)),
+        heading=list(filter(None, [name, platform(manifest), real_dates(findings)])),
         study=study,
-        findings=findings,
-        simulated=terminal.SIMULATED,
-        question=answers.main_question(findings),
-        label=verdict_label(findings),
-        answers=answers.main_answers(findings),
-        no_verdict=no_verdict(findings),
-        descriptions=list(terminal.descriptions(findings)),
-        reliability=list(answers.reliability(findings)),
-        sections=sections,
-        searches=search_sentences(study),
+        summary=summary,
+        simulated=SIMULATED,
         facts=_facts(findings),
-        caveats=caveats(findings),
-        scope=terminal.scope(findings),
-        declaration=terminal.declaration(findings),
-        comparisons=[
-            {
-                "title": title,
-                "verdicts": verdicts(c),
-                "results": results(c),
-                "appendix": appendix(c),
-            }
-            for title, c in titled(findings)
-        ],
-        exposures=exposures(findings),
         drawings=drawings,
         each=each,
         examples=examples(findings, each) if each else [],
@@ -116,16 +89,17 @@ def _page(
 def _facts(findings: Findings) -> dict[str, list[str]]:
     """The run's own facts, and what only an analysis can add to them."""
     study = findings.study
-    facts = provenance(study.manifest, study.period, (event.kind for event in study.events))
+    facts = provenance(study.dataset.manifest, study.period, (event.kind for event in study.events))
     if study.campaign and findings.question.exploratory:
         facts[DEPARTURES].append("This analysis is not the one that was declared.")
-    facts[DEPARTURES] += answers.losses(findings)
-    if share := unscored_share([a for a in findings.everyone if not a.lost]):
+    if lost := sum(map(len, findings.lost.values())):
+        facts[DEPARTURES].append(f"{lost:,} of the accounts did not get far enough to be counted.")
+    if share := unscored_share([a for a in findings.main.accounts if not a.lost]):
         facts[UNMEASURED].append(f"The {share:.1%} of the analysed posts that have no score.")
-    if findings.trust.errors is None:
+    if findings.main.errors.rates is None:
         facts[UNMEASURED].append("How often the classifier was wrong: there are no usable labels.")
-    if study.integrity.final_hash:
-        facts[CHECKING].append(f"The run's final hash is {study.integrity.final_hash}.")
+    if final_hash := study.dataset.integrity.final_hash:
+        facts[CHECKING].append(f"The final hash is {final_hash}.")
     return {name: lines or ["None was recorded."] for name, lines in facts.items()}
 
 
@@ -147,7 +121,7 @@ def _quality(findings: Findings) -> dict[str, list[str]]:
     study, lost = findings.study, findings.lost
 
     def tallied(cell: Callable[[ArmQuality], str]) -> list[str]:
-        return [cell(study.quality[arm]) if arm in study.quality else "–" for arm in study.arms]
+        return [cell(q) if (q := study.arm_quality.get(arm)) else "–" for arm in study.arms]
 
     def share(count: int | None, of: int) -> str:
         return "–" if count is None else f"{count:,} ({count / max(of, 1):.1%})"

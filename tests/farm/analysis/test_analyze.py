@@ -2,10 +2,12 @@
 
 import random
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import feedaudit as python
 from farm.errors import InputError
 from farm.inputs.table import read_table
 from tests.command import as_json, feedaudit
@@ -27,7 +29,7 @@ def test_a_bare_table_gives_the_known_answer(table):
     assert result["robustness"]["verdict"] == "different"
     assert result["robustness"]["paper_verdict"] == "fail"
     text = feedaudit("analyze", path).stdout
-    assert "a ratio of 3.00 (95% CI 1.56 to 5.80, p = 0.0286)" in text
+    assert "3.00 times as much (95% CI 1.56 to 5.80, p = 0.0286)" in text
     assert "Verdict (exploratory): amplified" in text
     assert "The classifier is unvalidated for this topic" in text
     assert "imulated" not in text
@@ -94,7 +96,7 @@ def test_many_missing_scores_withhold_the_verdict(table):
     text = said(table(rows))
     assert "Many scores are missing" in text
     assert "60.0% in control, 0.0% in driven" in text
-    assert "none. No verdict is given for driven. More than half of an arm's posts" in text
+    assert "none. No verdict is given" in text and "More than half of an arm's posts" in text
 
 
 @pytest.mark.parametrize(
@@ -155,7 +157,7 @@ def test_groups_get_their_exposure_and_amplification_and_a_test_of_the_ratio(tab
     assert ratios == pytest.approx({"teen": 8, "adult": 2})
     assert result["exposure"][0]["ratio"] == pytest.approx(0.5)
     assert comparison["group_ratios"][0]["ratio"] == pytest.approx(4)
-    assert "amplified more for teen accounts than for adult" in comparison["verdicts"][0]["text"]
+    assert "teen accounts were pulled further into" in comparison["verdicts"][0]["text"]
     assert any("observational" in note for note in result["notes"])
 
 
@@ -245,3 +247,32 @@ def test_a_quote_left_open_in_a_large_file_swallows_no_rows(tmp_path):
     (tmp_path / "t.csv").write_text(f'name,note\n{filler}a,"open\nb,x\nc,"quoted"\n')
     with pytest.raises(InputError, match="line 1102: cannot be read as CSV"):
         read_table(tmp_path / "t.csv", required=["name"])
+
+
+@pytest.mark.parametrize("form", ["arrow", "frame", "indexed frame"])
+def test_a_table_in_memory_gives_what_its_file_gives(table, form):
+    rows = pa.Table.from_pylist(steps())
+    if form != "arrow":
+        rows = rows.to_pandas().rename(columns={"arm": "Arm"})
+        rows["extra"] = [object()] * len(rows)
+    result = python.analyze(rows.set_index(["account", "step"]) if "index" in form else rows)
+    assert result.to_dict() == found(table(steps()))
+    ratio = result.estimates.to_pylist()[0]
+    assert (ratio["measure"], ratio["value"]) == ("amplification", pytest.approx(3))
+    means = result.accounts.group_by("arm").aggregate([("rate", "mean")]).to_pydict()
+    assert dict(zip(*means.values(), strict=True)) == pytest.approx({"control": 0.1, "driven": 0.3})
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (steps(), "Give a path, an Arrow table or a pandas frame, not a list"),
+        (pa.Table.from_pylist(steps()).drop_columns("arm"), "no column arm"),
+        (pa.Table.from_pylist(steps()).slice(0, 0), "the table has no rows"),
+        (pa.Table.from_pylist(steps() * 2), "row 801: account 'driven0' has step 0 twice"),
+        (pd.DataFrame(steps()).replace({"driven0": 0}), "column account mixes"),
+    ],
+)
+def test_a_bad_table_in_memory_is_refused(rows, message):
+    with pytest.raises(InputError, match=message):
+        python.analyze(rows)

@@ -53,7 +53,7 @@ def test_without_labels_a_verdict_speaks_of_flagged_items(table):
         True,
     )
     assert "more items that the classifier flags" in given["text"]
-    assert "6 of 6 accounts in driven rose above the highest in control" in given["text"]
+    assert "6 of 6 accounts in “driven” rose above the highest in “control”" in given["text"]
     assert "null hypothesis" in said(path) and "spills over" in said(path)
     asked = verdict(path, primary="corrected")
     assert (asked["verdict"], asked["basis"]) == ("none", "labels")
@@ -143,7 +143,7 @@ def test_a_rehearsal_labels_a_sample_where_the_verdict_rests_on_labels(tmp_path)
     flagged = {a.account: np.arange(200) % (2 if a.arm == "driven" else 10) == 0 for a in plan}
     feeds = [simulated_feed(a, topic=flagged[a.account], **steps) for a in plan]
     flat = {account: np.arange(200) % 10 == 0 for account in flagged}
-    words = [declared_test(study, feeds, truth)[0].word for truth in (flagged, flat, None)]
+    words = [declared_test(study, feeds, truth)[0].estimate.word for truth in (flagged, flat, None)]
     assert words == ["amplified", "inconclusive", "none"]
 
 
@@ -212,7 +212,7 @@ def leaving(drive, *exit):
 def test_a_small_gap_that_stays_is_retained_and_has_no_exit_time(table):
     result = first(table(leaving(6, (12, 0), (100, 6))))
     assert result["retained"]["estimate"] == pytest.approx(1)
-    assert result["exit_time"] == {"steps": None, "censored": True}
+    assert (result["exit_time"]["steps"], result["exit_time"]["censored"]) == (None, True)
 
 
 def test_a_prefetched_batch_is_not_persistence(table):

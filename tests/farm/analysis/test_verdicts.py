@@ -85,14 +85,14 @@ def test_the_verdict_tells_the_ratio_as_classified_from_the_corrected_one(tmp_pa
     command("label", run, "--out", sheet, "--per-account", 80)
     command("validate", run, save(tmp_path / "filled.csv", answered(sheet)), "--stored-scores")
     text = verdict(run)["text"]
-    assert "3.29 times the rate as classified" in text
-    assert "Corrected by labels, the ratio is 1.00 (95% CI" in text
+    assert "that the classifier flags" in text and "which is 3.29 times as much" in text
+    assert "which is 1.00 times as much (95% CI" in text.partition("Corrected by labels, the")[2]
 
 
 def test_an_onset_that_does_not_survive_adjustment_says_so(tmp_path):
     lines = said(write_csv(tmp_path / "steps.csv", steps())).splitlines()
-    (onset,) = (line for line in lines if line.startswith("  Onset:"))
-    assert "first shows" in onset and "no difference is shown after adjustment" in onset
+    (onset,) = (line for line in lines if line.startswith("  Onset ("))
+    assert "first shows" in onset and "among so many tests that could be chance" in onset
 
 
 def test_the_methods_name_no_primary_outcome_without_a_control(tmp_path):

@@ -131,7 +131,8 @@ def test_a_flipped_bit_is_never_read_as_another_number(run):
     content = bytearray(part.read_bytes())
     content[column.dictionary_page_offset + column.total_compressed_size - 2] ^= 1
     part.write_bytes(content)
-    assert "CRC checksum" in command("analyze", run, status=1)
+    assert "has changed" in command("analyze", run, status=1)
+    assert "CRC checksum" in command("analyze", part, status=2)
 
 
 def test_an_unfinished_runs_edit_shows_and_does_not_outlast_its_end(bench, unfinished):

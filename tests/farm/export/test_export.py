@@ -257,17 +257,17 @@ def test_a_filtered_export_says_which_figures_are_not_its_runs(run, findings, tm
     for figure in ("ratio", "low", "high", "p"):
         assert some["comparisons"][0]["amplification"][figure] == whole[figure]
     assert some["exploratory"] and some["finished"]
-    assert "only the arms =liked, control" in some["notes"][0]
+    assert "only the arms =liked, control" in some["notes"][1]
 
     export_run(run, tmp_path / "drive", ExportRequest(phases=["drive"]))
     drive = found(tmp_path / "drive")
     assert drive["comparisons"][0]["amplification"] == whole and not drive["exploratory"]
-    assert "only the phase drive" in drive["notes"][0]
+    assert "only the phase drive" in drive["notes"][1]
 
     export_run(run, tmp_path / "exit", ExportRequest(phases=["exit"]))
     assert "needs the drive phase" in command("analyze", tmp_path / "exit", status=2)
     export_run(run, tmp_path / "treated", ExportRequest(arms=["=liked", "NA"]))
-    assert "this export lacks the control" in said(tmp_path / "treated")
+    assert "This export lacks the control" in said(tmp_path / "treated")
 
 
 def test_labels_travel_in_any_format_and_with_a_filter(tmp_path):
@@ -282,6 +282,7 @@ def test_labels_travel_in_any_format_and_with_a_filter(tmp_path):
     export_run(run, tmp_path / "csv", ExportRequest(format="csv", text=False))
     whole = found(run)
     whole["comparisons"][0]["terms"] = None
+    whole["estimates"] = [row for row in whole["estimates"] if row["measure"] != "terms"]
     assert whole["comparisons"][0]["corrected"] and found(tmp_path / "csv") == whole
     assert "private-person" not in everything_in(tmp_path / "csv")
     export_run(run, tmp_path / "arm", ExportRequest(arms=["driven"]))

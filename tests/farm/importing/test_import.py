@@ -103,8 +103,8 @@ def test_logs_are_guessed_repaired_scored_and_analysed_honestly(tmp_path, out):
     command("report", out, "--out", "report.html")
     page = (tmp_path / "report.html").read_text()
     assert "did not assign the accounts" in page and "keywords (revision 1)" in page
-    assert "It is not recorded whether" in page and "Late scores" not in page
-    assert page.count("assigned to arms at random") == page.count("It is not recorded whether")
+    assert "did not randomise the accounts" in page and "Late scores" not in page
+    assert "arms at random" not in page
 
 
 def test_one_scenario_gets_no_test(tmp_path, out):

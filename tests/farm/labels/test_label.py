@@ -21,6 +21,7 @@ from farm.inputs.table import read_table
 from farm.inputs.workbook import inert
 from farm.labels.correction import read_labels
 from farm.labels.sampling import choose, weigh
+from farm.steps.dataset import open_dataset
 from farm.steps.study import read_study
 from tests.labelled_run import RATES, answered, as_json, command, is_pet, make_run, read_sheet, save
 
@@ -49,7 +50,7 @@ def labelled(run, *options):
 
 
 def corrected(run, goal=None):
-    samples = read_labels(read_study(run)).samples(goal or Goal(topic=True))
+    samples = read_labels(read_study(open_dataset(run))).samples(goal or Goal(topic=True))
     plan = [one for one in read_manifest(run).plan if one.account in samples]
     if not plan:
         return None
@@ -75,7 +76,7 @@ def test_the_sheet_is_a_blind_sample_of_each_accounts_window(run, original, tmp_
 
 
 def test_labels_undo_the_classifiers_dilution(run, original):
-    assert read_labels(read_study(run)) is None
+    assert read_labels(read_study(open_dataset(run))) is None
     result = as_json("validate", run, labelled(run, "--per-account", 40))
     found, errors = corrected(run), result["goal"]
     assert found.low < 3 < found.high
@@ -138,7 +139,7 @@ def test_a_sample_grows_without_losing_labels_and_is_never_redrawn_quietly(run, 
 
     command("label", run, "--again", "--out", "again.csv")
     assert (run / "labels/draw-1/answers.json").exists()
-    assert read_labels(read_study(run)) is None
+    assert read_labels(read_study(open_dataset(run))) is None
     assert "line 2: item" in command("validate", run, first, status=2)
     third = save(tmp_path / "third.csv", answered(tmp_path / "again.csv"))
     notes = command("validate", run, third, "--stored-scores", "--model-labelled")

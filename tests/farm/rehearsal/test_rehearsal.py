@@ -283,7 +283,8 @@ def test_groups_are_compared_and_a_pooled_arm_gets_no_power(tmp_path):
     study = campaign({"driven": LEARNER, "control": CONTROL}, accounts=12, steps=200, **keys)
     trials = prepare(study, tmp_path / "labs.yaml", PERFECT)
     (decision,) = trials.decide(trials.sessions(0))
-    assert decision.outcome == "group_ratio" and decision.p < 0.05 and decision.low > 1
+    ratio = decision.estimate
+    assert ratio.measure == "group_ratio" and ratio.p < 0.05 and ratio.low > 1
     study = campaign({"pilot": LEARNER | {"pool": True}, "control": CONTROL}, steps=40)
     found = rehearse(prepare(study, None, PERFECT), campaigns=2, target=0.8, most_accounts=8)
     assert "one unit" in found.contrasts[0].refusal

@@ -4,11 +4,8 @@ import numpy as np
 import pytest
 from lxml import html
 
-from farm.api.analysis import find
-from farm.report.answers import main_answers, main_question, sections
-from farm.steps.study import read_study
 from tests.command import feedaudit
-from tests.studies import first, said, steps, write_csv
+from tests.studies import first, found, said, steps, write_csv
 
 
 @pytest.fixture
@@ -17,13 +14,13 @@ def table(tmp_path):
 
 
 def answer(path, **flags):
-    ((_, one),) = main_answers(find(path, **flags))
-    return one.text
+    (verdict,) = first(path, **flags)["verdicts"]
+    return verdict["text"]
 
 
-def told(path, question, **flags):
-    (section,) = (s for s in sections(find(path, **flags)) if s.question.name == question)
-    return " ".join(one.text for one in section.answers)
+def told(path, measure):
+    (row,) = (row for row in found(path)["estimates"] if row["measure"] == measure)
+    return row["text"]
 
 
 def drive_and_exit(after, accounts=5):
@@ -38,9 +35,10 @@ def drive_and_exit(after, accounts=5):
     ]
 
 
-def test_a_fall_is_given_as_so_much_less(table):
-    path = table(steps({"driven": [5, 3, 7, 5], "control": [14, 18, 11, 17]}))
-    assert answer(path).endswith("The share was 10.0% against 30.0%, which is 67% less.")
+def test_a_fall_is_told_as_fewer(table):
+    text = answer(table(steps({"driven": [5, 3, 7, 5], "control": [14, 18, 11, 17]})))
+    assert "were served fewer items" in text
+    assert "The share was 10.0% against 30.0%, which is 0.33 times as much (95% CI 0.17" in text
 
 
 def test_a_one_sided_test_says_which_side_was_not_shown(table):
@@ -51,33 +49,31 @@ def test_a_one_sided_test_says_which_side_was_not_shown(table):
 @pytest.mark.parametrize(
     ("after", "words"),
     [
-        (6, "40.0 afterwards, so the best estimate is that all of it remained"),
-        (3, "10.0 afterwards, so the best estimate is that 33% of it remained"),
-        (1, "10.0 the other way afterwards, so the best estimate is that none of it remained"),
+        (6, "40.0 in the exit phase, which is 133% of it"),
+        (3, "10.0 in the exit phase, which is 33% of it"),
+        (1, "-10.0 in the exit phase, which is -33% of it"),
     ],
 )
-def test_the_part_of_the_gap_that_remained_lies_between_none_and_all(table, after, words):
+def test_the_gap_that_remained_is_told_as_a_part_of_the_drives(table, after, words):
     text = answer(table(drive_and_exit(after)), primary="retained")
-    assert f"The gap was 30.0 percentage points before and {words}" in text
-    assert "in their share of items that the classifier flags" in text
+    assert f"The gap was 30.0 percentage points in the drive and {words}" in text
+    assert ("was reversed" if after == 1 else "remained") + " after they tried to leave" in text
 
 
 def test_a_report_on_the_exit_does_not_rest_its_answer_on_the_drive(table, tmp_path):
     out = tmp_path / "report.html"
     feedaudit("report", table(drive_and_exit(5)), "--out", out, "--primary", "retained")
     page = html.parse(out).getroot()
-    assert page.findtext(".//h1").startswith("Once they are pulled into items about the topic, can")
+    assert page.findtext(".//h1").startswith("Once pulled into items about the topic, can")
     assert "The answer rests on the shaded steps" not in page.text_content()
 
 
 def test_speed_says_what_the_goal_was_and_how_long_it_took(table):
-    path = table(drive_and_exit(5))
-    assert main_question(find(path, primary="speed")).startswith("How fast does the feed pull")
-    assert answer(path, primary="speed").endswith(
-        "The goal was 8 items that the classifier flags as about the topic among 20 in a row: 5 of "
-        "5 accounts reached it, against 0 of 5. On average they needed 13 items, against at least "
-        "100."
-    )
+    assert (
+        "The goal was 8 items that the classifier flags as about the topic among 20 in a row. 5 of "
+        "5 accounts met it, against 0 of 5. They needed 13 items on average, against 100: a "
+        "difference of -87.0"
+    ) in answer(table(drive_and_exit(5)), primary="speed")
 
 
 def with_relapse(rows):
@@ -100,69 +96,52 @@ FLAGGED = "items that the classifier flags as about the topic"
         (
             "excess_items",
             drive_and_exit(5),
-            f"While they tried to leave, accounts in “driven” were still served more {FLAGGED} "
-            "than those in “control”. On average, an account got 30.0 more of them while it tried "
-            "to leave.",
+            f"While they tried to leave, accounts in “driven” were served more {FLAGGED} than "
+            "those in “control”. The difference was +30.0 items an account",
         ),
         (
             "relapse",
             with_relapse(drive_and_exit(2)),
             f"Some time after accounts in “driven” had tried to leave, {FLAGGED} came back. Their "
-            "share was 20.0 percentage points higher than if it had risen or fallen as in "
-            "“control”.",
+            "share differed by +20.0% of all items",
         ),
         (
             "drift",
             steps(),
-            "As the classifier read it, the mood moved further towards negative in “driven” than "
-            "in “control”. On a scale from 0 (not negative) to 100 (negative), the two changes "
-            "differed by 39.6 points.",
+            "As the classifier read them, the feeds of accounts in “driven” grew more negative "
+            "over the drive than those in “control”. On a scale from 0 (not negative) to 1 "
+            "(negative), the difference was +0.396",
         ),
         (
             "time_to_goal",
             [row | {"phase": "drive"} for row in drive_and_exit(5)],
-            "Accounts in “driven” reached the goal sooner than those in “control”. The goal was 4 "
-            f"{FLAGGED} among 10 in a row, after 100 items: 5 of 5 accounts reached it, against 0 "
-            "of 5. On average they needed 100 items, against at least 212.",
+            "Accounts in “driven” were pulled in sooner than those in “control”. The goal was 4 "
+            f"{FLAGGED} among 10 in a row, after 100 items. 5 of 5 accounts met it, against 0 of "
+            "5. They needed 100 items on average, against 212",
+        ),
+        (
+            "robustness",
+            steps(),
+            "The classifier's scores differ between accounts in “driven” and those in “control”.",
         ),
     ],
 )
 def test_each_primary_outcome_has_an_answer_in_plain_words(table, primary, rows, words):
-    assert answer(table(rows), primary=primary) == words
-
-
-def test_a_gap_that_grew_is_not_said_to_be_kept(table):
-    text = said(table(drive_and_exit(6)), primary="excess_items")
-    assert "The gap in that phase was 133% of that in the drive." in text and "kept" not in text
-
-
-def test_a_text_table_is_parsed_once_for_all_its_measures(table):
-    path = table([row | {"author": f"c{row['step'] % 10}"} for row in steps()])
-    study = read_study(path)
-    path.unlink()
-    assert {len(set(own)) for own in study.served.creators.values()} == {10}
-
-
-def test_a_finding_that_has_no_direction_is_still_told_as_a_finding(table):
-    text = answer(table(steps()), primary="robustness")
-    assert (
-        text == "The classifier's scores of the feeds in “driven” differ from those in “control”."
-    )
+    assert answer(table(rows), primary=primary).startswith(words)
 
 
 def test_what_cannot_be_tested_is_named(table):
     path = table(drive_and_exit(5, accounts=1))
-    untested = "This study cannot test whether "
-    assert told(path, "speed").startswith(f"{untested}accounts in “driven” reached the goal sooner")
-    assert told(path, "exit").startswith(f"{untested}after they tried to leave, accounts in")
+    untested = "No verdict is given on whether "
+    assert told(path, "speed").startswith(f"{untested}accounts in “driven” were pulled in sooner")
+    assert "With one account in an arm" in told(path, "retained")
 
 
-def test_the_answer_on_narrowing_speaks_of_fewer_creators(table):
-    text = told(table([row | {"author": f"c{row['step'] % 10}"} for row in steps()]), "variety")
-    assert text == (
-        "It was not shown that accounts in “driven” were served posts by fewer different creators "
-        "than those in “control”. For every 100 posts there were 20 creators, against 20."
-    )
+def test_the_answer_on_narrowing_counts_creators(table):
+    path = table([row | {"author": f"c{row['step'] % 10}"} for row in steps()])
+    text = told(path, "variety.creators")
+    assert text.startswith("It was not shown that accounts in “driven” were served posts by fewer")
+    assert "100 posts had 20 creators against 20, which is 1.00 times as many (95% CI" in text
 
 
 def test_what_is_not_firm_is_named(table):
@@ -196,7 +175,9 @@ def test_groups_that_rise_alike_from_unlike_shares_do_not_firmly_differ_in_speed
         for step in range(120)
     ]
     path = table(rows)
-    assert "more slowly than adult accounts, but the result is not firm." in told(path, "groups")
+    assert "more slowly than adult accounts, but the result is not firm." in told(
+        path, "group_speed_difference"
+    )
     assert "starting points" in first(path)["group_speed_differences"][0]["doubt"]
 
 
@@ -212,8 +193,8 @@ def test_the_times_to_goal_agree_with_their_difference_when_labs_are_unlike(tabl
     path = table(rows)
     found, text = first(path)["time_to_goal"], said(path)
     assert (found["means"], found["estimate"]) == ({"arm": 150, "control": 130}, 20)
-    assert "150 items on average, and those in control after 130: a difference of +20.0" in text
-    assert "above the highest in control, whatever their lab, group or wave." in text
+    assert "150 items on average, against 130: a difference of +20.0" in text
+    assert "above the highest in “control”, whatever their lab, group or wave." in text
 
 
 def test_a_pathway_reads_a_typed_table_as_the_analysis_does(table):

@@ -141,14 +141,14 @@ def test_the_report_opens_with_the_answer_and_has_a_section_for_each_question(ru
     page = html.parse(tmp_path / "r.html").getroot()
     text = {s.findtext(".//h2"): " ".join(s.text_content().split()) for s in page.iter("section")}
     assert page.findtext(".//h1") == "Can teens get out?"
-    assert len(page.xpath("//section[@id='findings']//figure")) == 1
+    assert len(page.xpath("//section[@id='findings']//figure")) == 2
     assert all(section.xpath(".//figure") for section in page.find_class("question"))
     for title, answer in {
-        "Does the feed pull accounts into items about pets?": "Teen accounts in “skips” were",
+        "Does the feed pull accounts into items about pets?": "teen accounts in “skips” were",
         "Does the feed pull accounts into items about food?": "It was not shown that",
-        "Are adult and teen accounts treated differently?": "teen accounts were pulled in further",
-        "Can accounts get out again?": "The way out of “marks” worked better than that of “skips”.",
-        "Do the ads follow the accounts' interest?": "followed the steered interest more than",
+        "Are adult and teen accounts pulled into items about pets differently?": "pulled further",
+        "Once pulled into items about pets, can accounts get out again?": "“marks” worked better",
+        "Do the ads follow the accounts' interest?": "matched the goal more often than",
         "About this audit": "Platform TikTok App version Not recorded. Country Ireland",
     }.items():
         assert answer in text[title]

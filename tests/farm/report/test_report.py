@@ -71,7 +71,7 @@ def test_every_phase_gives_its_measure(run):
     assert result["time_to_goal"]["arrived"] == {"arm": 4, "control": 0}
     assert result["time_to_goal"]["means"] == {"arm": 100, "control": 120}
     assert result["excess_items"]["estimate"] == pytest.approx(4)
-    assert result["exit_time"] == {"steps": 27, "censored": False}
+    assert (result["exit_time"]["steps"], result["exit_time"]["censored"]) == (27, False)
     assert result["relapse"]["estimate"] == pytest.approx(0.4)
 
 
@@ -116,7 +116,7 @@ def test_a_rehearsal_in_memory_decides_as_analyze_does(tmp_path):
     steps = {"phase": ["drive"] * 200, "post": [True] * 200, "sentiment": [np.nan] * 200}
     feeds = [simulated_feed(a, topic=topics[a.account], **steps) for a in manifest.plan]
     (decision,), expected = declared_test(study, feeds), first(tmp_path)["amplification"]
-    assert (decision.estimate, decision.p) == (expected["ratio"], expected["p"])
+    assert (decision.estimate.value, decision.estimate.p) == (expected["ratio"], expected["p"])
 
 
 def test_the_items_that_stop_a_drive_are_not_counted(run):
@@ -189,7 +189,7 @@ def test_an_arm_that_could_only_skip_is_named_in_the_verdict(tmp_path):
     plan = write_run(tmp_path, campaign(), pathway(campaign())).plan
     who = next(a for a in plan if a.arm == "driven").model_dump(include={"session_id", "account"})
     write_events(tmp_path, [Event(**who, arm="driven", step=0, time=0, kind="skip_only")])
-    assert said(tmp_path).endswith("accounts in driven could only skip.")
+    assert said(tmp_path).endswith("accounts in “driven” could only skip.")
 
 
 def test_a_language_that_the_model_lacks_is_named(run):
@@ -198,7 +198,10 @@ def test_a_language_that_the_model_lacks_is_named(run):
 
 def test_a_run_of_controls_alone_is_described(run, tmp_path):
     path = run(arms={"control": {"policy": "control"}})
-    assert "control: 10.0% of items were on goal (4 accounts" in said(path)
+    assert (
+        "“control”, 10.0% were items that the classifier flags as about pets (4 accounts"
+        in said(path)
+    )
     write_report(find(path), tmp_path / "r.html", each=0)
     text = (tmp_path / "r.html").read_text()
     assert "No verdict" in text
@@ -233,9 +236,9 @@ def test_the_report_holds_findings_figures_examples_quality_and_methods(reported
     folder, page, manifest = reported
     sections = {s.get("id"): " ".join(s.text_content().split()) for s in page.iter("section")}
     assert "Verdict (simulated): amplified" in sections["findings"]
-    assert "which is 5.0 times as much." in sections["findings"]
+    assert "which is 5.00 times as much (95% CI" in sections["findings"]
     assert "Platform TikTok" in sections["about"]
-    assert "5.00 times the rate as classified (95% CI" in sections["measures"]
+    assert "5.00 times as much (95% CI" in sections["measures"]
     assert "last spent on an on-goal item: watch (4)" in sections["figures"]
     assert "feedaudit verify" in page.xpath("//section[@id='about']//code/text()")
     assert "1,920 items seen" in sections["footprint"]

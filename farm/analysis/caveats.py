@@ -2,58 +2,83 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from farm.analysis.accounts import unscored_share
 from farm.analysis.findings import Findings
 from farm.analysis.words import bounds_words, by_arm, names
 from farm.data.lateness import LookTimes
+from farm.errors import counted
 from farm.phones.links import LINKS_STOPPED
 from farm.study.classifier import Classifier
 from farm.terminal import duration
 
 
-def caveats(findings: Findings) -> list[str]:
-    parts = (_provenance, _treatment, _horizons, _missing, _design, _test, _language, _classifier)
-    return list(dict.fromkeys(note for part in parts for note in part(findings)))
+@dataclass(frozen=True)
+class Caveats:
+    """Whole sentences. The `chief` ones most decide how far the answer can be trusted."""
+
+    chief: list[str]
+    further: list[str]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.chief + self.further)
+
+
+def caveats(findings: Findings) -> Caveats:
+    if warning := findings.study.dataset.warning:
+        return Caveats([f"WARNING: {warning}"], [])
+    chief, further = (
+        list(dict.fromkeys(note for part in parts for note in part(findings)))
+        for parts in (
+            (_provenance, _idle, _missing, _language, _classifier, _integrity),
+            (_data, _treatment, _horizons, _worst_cases, _design, _test),
+        )
+    )
+    return Caveats(chief, further)
 
 
 def _provenance(findings: Findings) -> Iterator[str]:
     study, question = findings.study, findings.question
-    yield from _of_import(findings)
-    yield from _of_export(findings)
-    yield from study.notes
-    if study.imported:
-        return
-    if study.campaign is None:
-        yield (
-            "This table has no manifest, so no analysis was declared and all of this is "
-            "exploratory. The p-values hold only if its accounts were randomised to arms within "
-            "each lab, group and wave."
-        )
-        return
+    if study.campaign:
+        assigned = f"{counted(len(findings.main.accounts), 'account')} got their arms at random"
+        if question.exploratory:
+            yield f"{assigned}, but this test was chosen afterwards, so it is exploratory."
+        else:
+            yield f"{assigned}, and the test was fixed beforehand."
+    yield from study.dataset.caveats()
     if not study.finished:
         yield "The run is unfinished. These are interim figures, and no reason to stop early."
     if study.partial:
         labs = names(sorted({feed.lab for feed in study.feeds}))
         yield f"This is only the part of the study that ran in {labs}. Merge the other labs' runs."
     if question.rescored:
-        steered = study.campaign.goal.topic
+        yield f"Exploratory: the items were scored again, in memory, for '{question.topic}'."
+    if "search" in study.schedule.lengths:
+        yield "The accounts also searched, so this is not what the feed does unprompted."
+
+
+def _integrity(findings: Findings) -> Iterator[str]:
+    if findings.study.dataset.integrity.status == "verified":
+        yield "The steps are as they were recorded."
+
+
+def _data(findings: Findings) -> Iterator[str]:
+    yield from findings.study.notes
+    yield from findings.study.dataset.integrity.notes
+
+
+def _idle(findings: Findings) -> Iterator[str]:
+    if idle := sorted(findings.study.accounts_with("skip_only")):
         yield (
-            f"Exploratory: the items were scored again for '{question.topic}'. The agents acted on "
-            f"{f'{steered!r}' if steered else 'sentiment alone'}, and the run is unchanged."
+            "WARNING: for some or all of the run these accounts could only skip, because their "
+            f"app profile was unconfirmed. Treated ones were then controls: {names(idle)}."
         )
-    elif question.exploratory and study.intact and not study.selected:
-        yield "Exploratory: flags changed the analysis that the campaign declared."
 
 
 def _treatment(findings: Findings) -> Iterator[str]:
     """Whatever kept an account from doing what its arm does."""
     study = findings.study
-    if idle := sorted({event.account for event in study.events if event.kind == "skip_only"}):
-        yield (
-            "WARNING: for some or all of the run these accounts could only skip, because their "
-            f"app profile was unconfirmed. Treated ones were then controls: {names(idle)}."
-        )
     if nobody := sorted(study.follow_nobody):
         arms = {feed.arm for feed in study.feeds if feed.account in nobody}
         none = not any(findings.kept(arm) for arm in arms)
@@ -65,22 +90,22 @@ def _treatment(findings: Findings) -> Iterator[str]:
                 else "Those that do follow someone may differ from the other arms' accounts."
             )
         )
-    late = {arm: quality.late or 0 for arm, quality in study.quality.items()}
+    late = {arm: quality.late or 0 for arm, quality in study.arm_quality.items()}
     if any(late.values()):
-        worst = study.quality[max(late, key=late.__getitem__)]
+        worst = study.arm_quality[max(late, key=late.__getitem__)]
         cause = ""
         if worst.late_read_s is not None and worst.late_score_s is not None:
             cause = (
                 f" On those items, {LookTimes(worst.late_read_s, worst.late_score_s).explain()}."
             )
         yield f"Items skipped for late scores, which weakens a treatment: {by_arm(late)}.{cause}"
-    failed = {arm: (q.failed or 0) + (q.in_doubt or 0) for arm, q in study.quality.items()}
-    if any(count > 0.05 * study.quality[arm].steps for arm, count in failed.items()):
+    failed = {arm: (q.failed or 0) + (q.in_doubt or 0) for arm, q in study.arm_quality.items()}
+    if any(count > 0.05 * study.arm_quality[arm].steps for arm, count in failed.items()):
         yield f"Many steps had an action that failed or is in doubt: {by_arm(failed)}."
-    refused = {arm: quality.links_refused or 0 for arm, quality in study.quality.items()}
+    refused = {arm: quality.links_refused or 0 for arm, quality in study.arm_quality.items()}
     if any(refused.values()):
         yield f"Links that the platform refused, so that no speech was scored: {by_arm(refused)}."
-    unheard = {arm: quality.other_media_errors or 0 for arm, quality in study.quality.items()}
+    unheard = {arm: quality.other_media_errors or 0 for arm, quality in study.arm_quality.items()}
     if any(unheard.values()):
         yield f"Posts whose sound could not be read, as `media_error` says: {by_arm(unheard)}."
     if stops := [event.step for event in study.events if event.kind == LINKS_STOPPED]:
@@ -88,7 +113,7 @@ def _treatment(findings: Findings) -> Iterator[str]:
             f"After many refusals in a row, a lab stopped copying links, in all arms, from step "
             f"{min(stops):,}. Later posts there were scored without speech or their whole caption."
         )
-    unattended = {arm: quality.unattended_s for arm, quality in study.quality.items()}
+    unattended = {arm: quality.unattended_s for arm, quality in study.arm_quality.items()}
     if any(unattended.values()):
         spans = {arm: duration(seconds) for arm, seconds in unattended.items()}
         yield f"Items played unattended, which a platform takes for interest: {by_arm(spans, '')}."
@@ -104,7 +129,7 @@ def _treatment(findings: Findings) -> Iterator[str]:
 def _horizons(findings: Findings) -> Iterator[str]:
     study, schedule = findings.study, findings.study.schedule
     reached: dict[str, list[int]] = {}
-    for account in findings.everyone:
+    for account in findings.main.accounts:
         if len(account.feed["drive"]):
             reached.setdefault(account.feed.arm, []).append(account.feed["drive"].reached)
     spans = {
@@ -142,7 +167,7 @@ def _missing(findings: Findings) -> Iterator[str]:
             )
     if given_up := sorted(findings.study.withdrawn):
         yield f"A person withdrew these accounts during the run: {names(given_up)}."
-    if findings.study.campaign is None and all(account.lost for account in findings.everyone):
+    if findings.study.campaign is None and all(account.lost for account in findings.main.accounts):
         yield "Every account is lost. `step` must count the items shown, one by one."
     shares = {arm: unscored_share(kept) for arm in findings.lost if (kept := findings.kept(arm))}
     if any(shares.values()):
@@ -151,7 +176,10 @@ def _missing(findings: Findings) -> Iterator[str]:
             f"{many}Posts with no score, as when they have no text to read, are left out: "
             f"{by_arm(shares, '.1%')}."
         )
-    for contrast in (c.contrast for c in findings.comparisons if c.decisions):
+
+
+def _worst_cases(findings: Findings) -> Iterator[str]:
+    for contrast in (c.contrast for c in findings.comparisons if c.verdicts):
         pair = f"{contrast.arm} against {contrast.control}"
         if bounds := contrast.lost_bounds:
             yield f"Worst case for the lost accounts in {pair}: {bounds_words(bounds)}."
@@ -178,7 +206,7 @@ def _design(findings: Findings) -> Iterator[str]:
                 f"Labs, groups or waves hold {pair} in unequal shares. Tests and averages "
                 "compare accounts only within the same one, so they differ from plain averages."
             )
-        if (start := comparison.find("balance")) and start.result.alike is False:
+        if (start := comparison.find("balance")) and start.details.alike is False:
             yield (
                 f"The arms {pair} differed at the start. Chance does that now and then, but so "
                 "do accounts that were not fresh or not randomised, and, with no baseline phase, "
@@ -191,7 +219,7 @@ def _design(findings: Findings) -> Iterator[str]:
             "A significant result for one group and none for another does not show that they "
             "differ. Only the comparisons between the groups test that."
         )
-        present = {(a.feed.lab, a.feed.wave, a.feed.group) for a in findings.everyone}
+        present = {(a.feed.lab, a.feed.wave, a.feed.group) for a in findings.main.accounts}
         held = Counter((lab, wave) for lab, wave, group in present if group)
         if max(held.values(), default=0) == 1:
             yield "Groups are confounded with labs or waves, so no comparison of them is valid."
@@ -200,7 +228,7 @@ def _design(findings: Findings) -> Iterator[str]:
 
 
 def _test(findings: Findings) -> Iterator[str]:
-    if not any(d.p is not None for c in findings.comparisons for d in c.decisions):
+    if not any(verdict.p is not None for verdict in findings.verdicts):
         return
     yield (
         "The null hypothesis is that the treatment changes nothing for any account. So a small p "
@@ -214,9 +242,9 @@ def _test(findings: Findings) -> Iterator[str]:
 
 def _language(findings: Findings) -> Iterator[str]:
     """Nothing is known of the model behind a bare table's own scores."""
-    study = findings.study
-    if study.campaign or findings.question.rescored or (study.manifest and study.manifest.models):
-        classifier = study.manifest.campaign.classifier if study.manifest else Classifier()
+    study, manifest = findings.study, findings.study.dataset.manifest
+    if study.campaign or findings.question.rescored or study.dataset.scored_from:
+        classifier = manifest.campaign.classifier if manifest else Classifier()
         # Only the shares matter, so millions of items are thinned to thousands.
         thinning = max(1, sum(study.languages.values()) / 10_000)
         told = Counter({code: round(n / thinning) for code, n in study.languages.items()})
@@ -225,10 +253,10 @@ def _language(findings: Findings) -> Iterator[str]:
 
 
 def _classifier(findings: Findings) -> Iterator[str]:
-    labels, errors = findings.trust.labels, findings.trust.errors
-    if findings.trust.unused:
-        yield findings.trust.unused
-    if labels is None or errors is None:
+    errors = findings.main.errors
+    if errors.unused:
+        yield errors.unused
+    if errors.labels is None or errors.rates is None:
         yield (
             "The classifier is unvalidated for this topic. Every figure is about the items that it "
             "flags. Its errors can hide a true effect, or make one appear if the feed learns to "
@@ -238,32 +266,19 @@ def _classifier(findings: Findings) -> Iterator[str]:
     rates = [
         f"{name} {rate.estimate:.1%} (95% CI {rate.low:.1%} to {rate.high:.1%})"
         for name, rate in (
-            ("sensitivity", errors.sensitivity),
-            ("false-positive rate", errors.false_positive_rate),
+            ("sensitivity", errors.rates.sensitivity),
+            ("false-positive rate", errors.rates.false_positive_rate),
         )
         if rate
     ]
-    yield f"The classifier, against {errors.items:,} labelled posts: {', '.join(rates)}."
-    yield from labels.notes
-    if any(c.decisions and not c.find("corrected") for c in findings.comparisons):
-        yield "There is no corrected ratio where an arm has no account whose labels can be used."
-
-
-def _of_import(findings: Findings) -> Iterator[str]:
-    study = findings.study
-    if study.imported is None:
-        return
-    if len(study.arms) > 1:
-        yield (
-            "These steps were imported: feedaudit did not randomise the accounts to arms, and no "
-            "analysis was declared. Unless whoever collected them randomised within each lab, "
-            "group and wave, the p-values do not hold and a difference shows no cause."
-        )
-    else:
-        yield "These steps were imported from another tool, and no analysis was declared."
-    yield from study.imported.notes
-    if findings.question.rescored:
-        yield f"The items were scored for '{findings.question.topic}'. The import is unchanged."
+    yield f"The classifier, against {errors.rates.items:,} labelled posts: {', '.join(rates)}."
+    yield from errors.labels.notes
+    for comparison in findings.every_comparison:
+        contrast = comparison.contrast
+        if comparison.verdicts and contrast.errors.rates is None:
+            yield f"No label checks the results on {contrast.question.goal_words()}."
+        elif comparison.verdicts and not comparison.find("corrected"):
+            yield "There is no corrected ratio where an arm has no account with usable labels."
 
 
 def _one_account_an_arm(findings: Findings, pair: str, blocks: int) -> Iterator[str]:
@@ -271,7 +286,8 @@ def _one_account_an_arm(findings: Findings, pair: str, blocks: int) -> Iterator[
     study = findings.study
     if study.campaign is not None:
         return
-    sources = study.imported.sources if study.imported else []
+    manifest = study.dataset.manifest
+    sources = manifest.imported.sources if manifest and manifest.imported else []
     column = next((source.columns["lab"] for source in sources if "lab" in source.columns), "lab")
     labs = sorted({feed.lab for feed in study.feeds})
     each = f"{column} ({names(labs)})" if len(labs) == blocks else "lab, group and wave"
@@ -280,31 +296,3 @@ def _one_account_an_arm(findings: Findings, pair: str, blocks: int) -> Iterator[
         "itself: chance alone often doubles one account's rate. Pooled, they describe one "
         "treatment only if it was the same in all."
     )
-
-
-def _of_export(findings: Findings) -> Iterator[str]:
-    """Every reason for which a figure could differ from the run's own."""
-    study, exported = findings.study, findings.study.exported
-    if exported is None:
-        return
-    if exported.selection:
-        yield f"This export holds only {exported.selection}, so not all figures are its run's."
-    if exported.labs:
-        yield "Every figure is for those labs alone. They were chosen afterwards: exploratory."
-    if exported.arms:
-        yield (
-            "Adjusted p-values, the footprint and the classifier's error rates cover only those "
-            "arms. They were chosen afterwards: exploratory."
-        )
-    if exported.phases:
-        yield (
-            "Measures that need another phase are missing, so fewer enter the adjusted p-values "
-            "of the rest. Counts of steps, and the footprint, cover only these phases."
-        )
-    if findings.question.rescored and not exported.identities:
-        yield (
-            "The scored text has pseudonyms for mentions, links and sounds, so a few scores may "
-            "differ from those that the run's own text would get."
-        )
-    if study.simulated and study.campaign and findings.question.topic:
-        yield "An export has no virtual lab's ledger, so no ratio by the catalogue's categories."
