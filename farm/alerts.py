@@ -1,6 +1,7 @@
 """Telling a lab's people that a phone needs them: by a plain webhook, and in their chat apps."""
 
 import os
+import re
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -19,38 +20,32 @@ Message = dict[str, Any]
 _TIMEOUT_S = 5
 _WAITS_S = (0, 1, 4)
 _LAST_ALERTS_S = 10
+# These take a plain webhook's JSON and show nobody anything.
+_CHAT_APPS = re.compile(
+    r"https://[^/]*(?:discord(?:app)?\.com/(?!.*/slack$)|(?:office|logic\.azure|powerplatform)\.com)"
+)
 
 
 @dataclass(frozen=True)
 class Receiver:
-    """`send` returns why a message did not arrive, or None. Neither that nor the `name` holds
-    the address, which is often a secret."""
+    """One of a lab's `alerts`: a chat app, or a webhook that gets plain JSON.
+
+    `send` returns why a message did not arrive, or None. Neither that nor the `name` holds the
+    address, which is often a secret. A `mistyped` address is a chat app's, in no known form.
+    """
 
     name: str
     send: Callable[[Message], str | None]
-
-
-def webhook_address(lab: Lab) -> str | None:
-    if lab.webhook is None or not lab.webhook.startswith("$"):
-        return lab.webhook
-    address = os.environ.get(lab.webhook[1:], "")
-    if not address.startswith(("https://", "http://")):
-        raise InputError(
-            f"lab '{lab.name}': its webhook is {lab.webhook}, and that variable holds no http or "
-            "https address. Export it first."
-        )
-    return address
+    mistyped: bool = False
 
 
 def receivers(lab: Lab) -> list[Receiver]:
     """Raises InputError for an address that could never work. Contacts nobody."""
-    address = webhook_address(lab)
-    plain = [Receiver("webhook", partial(_post, address))] if address else []
-    return plain + [_service(lab, number, text) for number, text in enumerate(lab.alerts, 1)]
+    return [_receiver(lab, number, written) for number, written in enumerate(lab.alerts, 1)]
 
 
 class Alerts:
-    """Sends from a thread of its own, so that a slow receiver holds up no phone."""
+    """A run's alerts, sent from a thread of their own so that a slow receiver holds up no phone."""
 
     def __init__(self, failed: Callable[[str], None]) -> None:
         self._failed = failed
@@ -86,7 +81,7 @@ def _post(address: str, message: Message) -> str | None:
         return type(error).__name__
 
 
-def _service(lab: Lab, number: int, written: str) -> Receiver:
+def _receiver(lab: Lab, number: int, written: str) -> Receiver:
     import apprise
 
     variable = written.startswith("$")
@@ -95,10 +90,12 @@ def _service(lab: Lab, number: int, written: str) -> Receiver:
     asset = apprise.AppriseAsset(app_id="feedaudit", image_url_mask="", image_url_logo="")
     services = apprise.Apprise(asset=asset)
     if not address or not services.add(address):
+        if re.fullmatch(r"https?://\S+", address):
+            return Receiver("webhook", partial(_post, address), bool(_CHAT_APPS.match(address)))
         what = f"the variable {written}" if variable else f"entry {number}"
         raise InputError(
             f"lab '{lab.name}': {what} of its alerts holds no address of a known service. Give "
-            "the webhook address from Slack, Discord or Teams, or one such as ntfy://TOPIC."
+            "an http or https address, as from Slack, Discord or Teams, or one like ntfy://TOPIC."
         )
 
     def send(message: Message) -> str | None:

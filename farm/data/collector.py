@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import pyarrow as pa
 
@@ -13,8 +14,10 @@ from farm.data.folder import RunFolder
 from farm.data.journal import START, DamagedError, Journal, Mark, from_lines
 from farm.data.manifest import read_manifest
 from farm.data.mending import cut_at_damage, mend, read_copy
+from farm.data.migrate.folders import upgrade_parts
+from farm.data.migrate.records import upgrade_record
 from farm.data.order_log import order_events
-from farm.data.parts import add_part, as_table, list_parts, read_steps, upgrade_parts
+from farm.data.parts import add_part, as_table, list_parts, read_steps
 from farm.data.pathway import Pathway, Progress
 from farm.data.records import Record, read_session
 from farm.data.seal import begin_seal, replacing_sealed
@@ -78,7 +81,7 @@ class Collector:
                 journal.write_lines(lines[known:])
             finally:
                 journal.release()
-            self._fold(session_id, records[known:])
+            self._fold(session_id, (cast(Record, upgrade_record(r)) for r in records[known:]))
             if len(self._tables) >= _TABLES_A_PART:
                 self.flush()
         return journal.length
@@ -96,7 +99,7 @@ class Collector:
             if mend(path, spool, records=journal.length):
                 journal = self._journals[session_id] = Journal(path)
                 journal.close()
-        later = list(read_session(path, since)) if since.is_in(path) else []
+        later = list(read_session(path, since, as_written=True)) if since.is_in(path) else []
         return later, journal.mark()
 
     def flush(self) -> None:

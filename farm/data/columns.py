@@ -8,9 +8,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from farm.data.manifest import FORMAT
 from farm.data.pathway import Pathway, Step
 from farm.data.records import DECLARATIONS, Identity, Record
+from farm.inputs.versioned import FORMAT
 from farm.study.senses import SENSES, Sense
 
 Row = dict[str, Any]
@@ -182,7 +182,7 @@ COLUMNS = (
            "The sentiment score that the agent acted on."),
     Column("decision_senses", _STRING, Privacy.OPEN,
            lambda step: "+".join(_value(step, "intent", "senses") or ()) or None,
-           "With `wait_for_picture`: the senses that arrived in time to decide, joined by `+`."),
+           "With a frame in `wait_for`: the senses that arrived in time to decide, joined by `+`."),
     Column("late", _FLAG, Privacy.OPEN,
            lambda step: step.intent is not None and step.intent["late"],
            "Whether the scores missed `look_s`, so that the item was skipped."),

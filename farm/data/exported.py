@@ -13,11 +13,9 @@ from farm.data.columns import STEPS
 from farm.data.events import Event
 from farm.data.manifest import Manifest
 from farm.data.origin import Exported
-from farm.data.seal import checksum
 from farm.errors import InputError
 from farm.inputs.parquet_files import arrow_file, read_files
 from farm.inputs.table import Table
-from farm.inputs.text import read_text
 
 CHECKSUMS = "SHA256SUMS"
 
@@ -58,6 +56,10 @@ TABLES = {
 }
 
 
+def table_files(exported: Exported) -> list[str]:
+    return [f"{name}.{exported.format}" for name in TABLES]
+
+
 def without_formulas(texts: pa.Array) -> pa.Array:
     """With an apostrophe wherever a spreadsheet could start a formula."""
     return pc.replace_substring_regex(texts, _CELL_START + _FORMULA, r"\1'\2")
@@ -80,7 +82,8 @@ def read_exported(
     """`repeated` names columns with few distinct texts, which are then held in less memory."""
     form = (manifest.exported or Exported()).format
     path = folder / f"{table}.{form}"
-    _check_unchanged(path)
+    if not path.is_file():
+        raise InputError(f"{path}: this file of the export is missing.")
     schema = pa.schema([TABLES[table].field(name) for name in columns])
     few = [field.name for field in schema if field.name in repeated and field.type == _TEXT]
     try:
@@ -90,31 +93,28 @@ def read_exported(
         for batch in _csv(path, schema) if form == "csv" else _json_lines(path, schema):
             arrays = {name: batch[name] for name in columns}
             batches.append(pa.table(arrays | {n: arrays[n].dictionary_encode() for n in few}))
-    except pa.ArrowException as error:
-        raise InputError(f"{path}: cannot be read: {error}") from error
+    except (pa.ArrowException, OSError, ValueError, AttributeError) as error:
+        raise _damaged(path, error) from error
     return Table(path, pa.concat_tables(batches) if batches else schema.empty_table())
 
 
 def exported_events(folder: Path, manifest: Manifest) -> list[Event]:
     rows = read_exported(folder, manifest, TABLES["events"].names, table="events").columns
+    if rows["time"].null_count:
+        raise _damaged(folder, "an event has no time")
     return [Event(**row | {"time": row["time"].timestamp()}) for row in rows.to_pylist()]
 
 
-def _check_unchanged(path: Path) -> None:
-    """A spreadsheet that saves a table again rounds its numbers and rewrites its times."""
-    if not path.is_file():
-        raise InputError(f"{path}: this file of the export is missing.")
-    listed = read_text(path.with_name(CHECKSUMS), limit=2**20).splitlines()
-    if f"{checksum(path)}  {path.name}" not in listed:
-        raise InputError(
-            f"{path}: it has changed since it was exported, or is damaged: {CHECKSUMS} has another "
-            "checksum. Get a fresh copy. To analyse edited steps, name their file, not the folder."
-        )
+def _damaged(path: Path, cause: object) -> InputError:
+    return InputError(
+        f"{path}: it has changed since it was exported, and cannot be read ({cause}). Get a fresh "
+        "copy. To analyse edited steps, name their file, not the folder."
+    )
 
 
 def _maps(objects: Iterable[dict[str, object] | None], kind: pa.DataType) -> pa.Array:
     """Arrow reads no map from text, so Python does."""
-    return pa.array([None if found is None else list(found.items()) for found in objects], kind)
+    return pa.array([None if pairs is None else list(pairs.items()) for pairs in objects], kind)
 
 
 def _csv(path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:

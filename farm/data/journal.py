@@ -57,7 +57,7 @@ def has_checksum(line: bytes) -> bool:
 
 
 def parse(line: bytes) -> dict[str, Any] | None:
-    """The record on a line without its end; None if it is damaged. Older ones have no checksum."""
+    """The record on a line without its end; None if it is damaged. A ledger's has no checksum."""
     try:
         record = json.loads(line)
     except ValueError:

@@ -9,23 +9,24 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 from farm import files
+from farm.data.migrate.manifest import scoring_is_as_declared, upgrade_manifest, upgrade_study
 from farm.data.origin import Exported, Imported
 from farm.data.pathway import Progress
 from farm.data.staged import complete_change
 from farm.errors import InputError
-from farm.inputs.versioned import read_versioned
+from farm.inputs.versioned import FORMAT, Json, read_versioned
 from farm.study.campaign import Campaign
-from farm.study.digest import is_within, json_digest, portable, portable_model, study_digest
+from farm.study.digest import json_digest, resolved_study
 from farm.study.inventory import Inventory, Lab
 from farm.study.plan import Assignment
 
-FORMAT = 1
-"""The version of a run folder and of an export: manifest, journals, Parquet and ledgers."""
-
 FILE_NAME = "manifest.json"
+SCORING_EDITED = "the manifest's models or recipe have been edited since the run began"
 
 
 class Model(BaseModel):
+    """A model that scored the steps: its name or folder, and its commit or its files' digest."""
+
     name: str
     revision: str
 
@@ -37,15 +38,29 @@ class Erasure(BaseModel):
     steps: int
 
 
+class Declared(BaseModel):
+    """A study as the release that began it spelt it out, which is what its digest is of.
+
+    An export of some accounts has no `study`. Only format 1 had `settings` and a `full_digest`.
+    """
+
+    format: int
+    study: Json | None
+    settings: Json | None = None
+    full_digest: str | None = None
+
+
 class Manifest(BaseModel):
-    """Only `state`, `steps` (its rows), `withdrawn` and `app_versions` change in a run.
+    """What defines a run, an import or an export, and how far it has got.
 
-    A run of only some labs names them in `part`, and holds the whole plan all the same. An
-    export has no `inventory` or `campaign_file`, and its plan has no serials or handles.
-    Nor has an import; its export is of the kind "export", and keeps `imported`.
+    Only `state`, `steps` (its rows), `withdrawn` and `app_versions` change in a run. A run of only
+    some labs names them in `part`, and holds the whole plan all the same. An export has no
+    `inventory` or `campaign_file`, and its plan has no serials or handles. Nor has an import; its
+    export is of the kind "export", and keeps `imported`.
 
-    `full_digest` is that of `settings`: the study with every default, model and recipe, as the
-    version that began it spelt them out. A run that is `sealed` must have a seal.
+    The `campaign` has every key, and `defaulted` names those that its file left out. If another
+    release began the study, `declared` keeps it in that release's keys. A folder that is `sealed`
+    must have a seal.
     """
 
     # Every phone's actor imports this module, and none reads a manifest.
@@ -65,9 +80,9 @@ class Manifest(BaseModel):
     hypotheses: dict[str, str]
     recipe: dict[str, Any]
     versions: dict[str, str]
-    settings: dict[str, Any] | None = None
-    full_digest: str | None = None
     sealed: bool = False
+    declared: Declared | None = None
+    defaulted: list[str] = []
     erasures: list[Erasure] = []
     steps: int = 0
     part: list[str] | None = None
@@ -95,30 +110,47 @@ class Manifest(BaseModel):
     def position(self, lab: str) -> int:
         return [known.name for known in self.labs].index(lab)
 
-    def with_full_digest(self) -> Self:
-        settings = self._settings()
-        return self.model_copy(update={"settings": settings, "full_digest": json_digest(settings)})
+    @property
+    def closed(self) -> bool:
+        """Whether no step will be added here. That holds for the export of an unfinished run."""
+        return self.state == "finished" or self.kind != "run"
+
+    @property
+    def full_digest(self) -> str:
+        return (self.declared and self.declared.full_digest) or self.digest
+
+    @property
+    def scoring_hash(self) -> str:
+        """Of all besides the campaign that decides a score."""
+        models = {role: [model.name, model.revision] for role, model in self.models.items()}
+        return json_digest([models, self.hypotheses, self.recipe])
 
     def changed_declaration(self) -> Iterator[str]:
-        """What no longer gives the digests that the run began with."""
-        # An export of some accounts lacks the others' part of the plan. Its checksums cover it.
+        """What no longer gives the digest that the study began with."""
+        # An export of some accounts lacks the others' part of the plan. Its seal covers it.
         if self.exported and self.exported.narrows:
             return
-        if self.digest != study_digest(self.campaign, self.plan):
+        if not self._gives_its_digest():
             yield "the manifest's campaign or plan has been edited since the run began"
-        elif (self.settings or self.full_digest) and not (
-            json_digest(self.settings) == self.full_digest
-            and is_within(self.settings, self._settings())
-        ):
-            yield "the manifest's models, recipe or defaults have been edited since the run began"
+        elif self.declared and not scoring_is_as_declared(self.model_dump(mode="json")):
+            yield SCORING_EDITED
 
-    def _settings(self) -> dict[str, Any]:
-        models = {role: [portable_model(m.name), m.revision] for role, m in self.models.items()}
-        return {
-            "campaign": portable(self.campaign).model_dump(mode="json"),
-            "models": models,
-            **self.model_dump(mode="json", include={"digest", "hypotheses", "recipe"}),
-        }
+    def _gives_its_digest(self) -> bool:
+        study = resolved_study(self.campaign, self.plan)
+        if self.declared is None:
+            return json_digest(study) == self.digest
+        if not self.declared.study or json_digest(self.declared.study) != self.digest:
+            return False
+        try:
+            then = upgrade_study(
+                self.declared.study, self.declared.format, imported=bool(self.imported)
+            )
+            profile = {"app_profile": self.campaign.app_profile}
+            campaign = Campaign.model_validate(then["campaign"] | profile)
+            plan = [Assignment(**assignment, serial="") for assignment in then["plan"]]
+        except (ValueError, LookupError, TypeError):
+            return False
+        return resolved_study(campaign, plan) == study
 
     def updated(self, progress: Mapping[str, Progress]) -> Self:
         finished = all(p.finished or p.withdrawn for p in progress.values())
@@ -152,4 +184,8 @@ def read_manifest(folder: Path) -> Manifest:
     if not path.is_file():
         problem = f"it has no {FILE_NAME}" if folder.is_dir() else "there is no such folder"
         raise InputError(f"{folder}: not a run: {problem}.")
-    return read_versioned(Manifest, path, newest=FORMAT, what="a feedaudit manifest")
+    manifest = read_versioned(Manifest, path, what="a feedaudit manifest", upgrade=upgrade_manifest)
+    spelt_alike = Declared(format=FORMAT, study=resolved_study(manifest.campaign, manifest.plan))
+    if manifest.declared == spelt_alike:
+        manifest.declared = None
+    return manifest

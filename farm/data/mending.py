@@ -24,8 +24,8 @@ def whole_journal(path: Path, other: bytes = b"") -> bytes:
     Raises DamagedError if a record is damaged in both. The file is not changed.
     """
     content = read_copy(path)
-    own, sound = _lines(content)
-    others = {} if sound and content.startswith(other) else _lines(other)[0]
+    own, sound = whole_lines(content)
+    others = {} if sound and content.startswith(other) else whole_lines(other)[0]
     # Copies that disagree on a whole record are of two different sessions, and must not be mixed.
     if any(others.get(number, line) != line for number, line in own.items()):
         others = {}
@@ -44,7 +44,7 @@ def whole_journal(path: Path, other: bytes = b"") -> bytes:
 def mend(path: Path, other: bytes, *, records: int | None = None) -> bool:
     """Return whether `path` was damaged. Its writer may need it to keep so many `records`."""
     content = read_copy(path)
-    if _lines(content)[1]:
+    if whole_lines(content)[1]:
         return False
     whole = b"".join(whole_journal(path, other).splitlines(keepends=True)[:records])
     _replace(path, content, whole)
@@ -64,23 +64,10 @@ def mend_both(folder: RunFolder, session_id: str) -> None:
                 draft.write_bytes(whole)
 
 
-def check_copies_agree(folder: RunFolder, session_id: str) -> None:
-    """In a journal from before checksums, nothing shows which of two readable records is true."""
-    paths = folder.journal(session_id), folder.spool(session_id)
-    ours, theirs = map(read_copy, paths)
-    if ours.startswith(theirs) or theirs.startswith(ours):
-        return
-    own, others = _lines(ours)[0], _lines(theirs)[0]
-    for number, line in own.items():
-        if not has_checksum(line) and parse(others.get(number, line)) != parse(line):
-            advice = "Nothing shows which is right. Move the wrong copy aside, and try again."
-            raise damaged(paths[0], number, f"differs from that in {paths[1]}", advice)
-
-
 def cut_at_damage(path: Path) -> None:
     """For a collector whose sessions hold their copies elsewhere, and will send the rest again."""
     content = read_copy(path)
-    lines, kept = _lines(content)[0], list[bytes]()
+    lines, kept = whole_lines(content)[0], list[bytes]()
     while len(kept) in lines:
         kept.append(lines[len(kept)] + b"\n")
     _replace(path, content, b"".join(kept))
@@ -96,7 +83,7 @@ def _replace(path: Path, before: bytes, after: bytes) -> None:
             draft.write_bytes(content)
 
 
-def _lines(content: bytes) -> tuple[dict[int, bytes], bool]:
+def whole_lines(content: bytes) -> tuple[dict[int, bytes], bool]:
     """Each line that is whole or can be corrected, by its number, and whether all were whole."""
     *lines, cut_off = content.split(b"\n")
     found, sound = {}, True

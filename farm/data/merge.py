@@ -10,12 +10,13 @@ from pathlib import Path
 from farm import files
 from farm.data.folder import RunFolder, check_unused
 from farm.data.manifest import FILE_NAME, Manifest, read_run, write_manifest
-from farm.data.mending import check_copies_agree, read_copy, whole_journal
+from farm.data.mending import read_copy, whole_journal
+from farm.data.migrate.folders import check_copies_agree
 from farm.data.order_log import add_orders, read_order_log
 from farm.data.rebuild import rebuild
 from farm.data.seal import check_sources
 from farm.errors import InputError
-from farm.study.digest import differences
+from farm.study.digest import differences, resolved_study
 from farm.study.inventory import Inventory
 
 _SHARED = {"campaign", "models", "hypotheses", "recipe"}
@@ -59,13 +60,18 @@ def merge_runs(runs: Sequence[Path], out: Path) -> Manifest:
 
 
 def _check_one_study(manifests: dict[Path, Manifest]) -> None:
+    for run, manifest in manifests.items():
+        for problem in manifest.changed_declaration():
+            raise InputError(f"{run}: {problem}. Nothing was merged.")
     (first, reference), *others = manifests.items()
     for run, manifest in others:
         changed = differences(
             reference.model_dump(mode="json", include=_SHARED),
             manifest.model_dump(mode="json", include=_SHARED),
         )
-        if changed or manifest.digest != reference.digest:
+        # Parts that two releases began have two digests, and may be one study all the same.
+        ours, theirs = (resolved_study(one.campaign, one.plan) for one in (reference, manifest))
+        if changed or ours != theirs:
             raise InputError(
                 f"{run} is not a part of the same study as {first}: "
                 f"{changed or 'its plan has other labs, accounts or arms'}. Nothing was merged."

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from farm import files
 from farm.data.events import Event
-from farm.data.manifest import FORMAT
+from farm.inputs.versioned import FORMAT
 
 _FILE_NAME = "order-log.jsonl"
 

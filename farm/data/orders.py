@@ -5,11 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from farm import files
-from farm.data.manifest import FORMAT
-from farm.errors import InputError
+from farm.inputs.versioned import FORMAT, read_versioned
 
 _FILE_NAME = "orders.json"
 
@@ -28,12 +27,10 @@ class Orders(BaseModel):
 
 
 def read_orders(run: Path) -> Orders:
-    try:
-        return Orders.model_validate_json((run / _FILE_NAME).read_bytes())
-    except FileNotFoundError:
+    if not (run / _FILE_NAME).exists():
         return Orders()
-    except ValidationError as error:
-        raise InputError(f"{run / _FILE_NAME}: damaged. Delete it, and give them again.") from error
+    what = "a run's orders, so delete it and give them again"
+    return read_versioned(Orders, run / _FILE_NAME, what=what)
 
 
 @contextmanager

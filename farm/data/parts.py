@@ -14,7 +14,7 @@ from farm.data.columns import STEPS, Row, in_schema
 from farm.data.folder import RunFolder
 from farm.data.seal import changed_files, changing, read_seal, replacing_sealed
 from farm.errors import FeedauditError
-from farm.inputs.parquet_files import arrow_file, parquet_metadata, parquet_schema, read_files
+from farm.inputs.parquet_files import arrow_file, parquet_metadata, read_files
 
 WRITING = {"compression": "zstd", "write_page_checksum": True}
 """How every Parquet file is written."""
@@ -141,19 +141,6 @@ def compact(folder: RunFolder) -> None:
     """Parts that are not as sealed are left alone, since joining them would seal them anew."""
     if (seal := read_seal(folder)) is None or not changed_files(folder, seal):
         replace_steps(folder, stream_steps(folder))
-
-
-def upgrade_parts(folder: RunFolder) -> None:
-    """Give old parts the columns that are newer than they are, before a part is added to them.
-
-    Readers such as pandas take a folder's columns from its first part.
-    """
-    try:
-        outdated = any(parquet_schema(part).names != STEPS.names for part in list_parts(folder)[:1])
-    except (pa.ArrowException, OSError) as error:
-        raise _unreadable(folder, error) from error
-    if outdated:
-        compact(folder)
 
 
 def _in_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -161,8 +161,7 @@ class Pathway:
 
     @property
     def scores_ads(self) -> bool:
-        """A session that an earlier release began goes on as it began, without."""
-        return self._began is not None and self._began.get("scores_ads", False)
+        return self._began is not None and self._began["scores_ads"]
 
     def progress(self) -> Progress:
         return Progress(
@@ -278,8 +277,8 @@ class Pathway:
             case "markers" if "skip_only" not in self._lasting:
                 self._lasting["skip_only"] = len(self.events)
                 self._note("skip_only", time)
-            case "set_up" | "fresh_start" if record["outcome"] == "confirmed":
-                self.set_up.append(name := record.get("name", "fresh_start"))
+            case "set_up" if record["outcome"] == "confirmed":
+                self.set_up.append(name := record["name"])
                 if name == "fresh_start":
                     self._note(name, time)
                 else:

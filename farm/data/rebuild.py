@@ -11,7 +11,8 @@ from farm.data.columns import fold_rows
 from farm.data.events import write_events
 from farm.data.folder import RunFolder
 from farm.data.manifest import Manifest, read_run
-from farm.data.mending import check_copies_agree, mend_both
+from farm.data.mending import mend_both
+from farm.data.migrate.folders import check_copies_agree
 from farm.data.order_log import order_events
 from farm.data.parts import as_table, compact, count_rows, list_parts, replace_steps
 from farm.data.pathway import Pathway
@@ -63,9 +64,9 @@ def rebuild(
             rows = fold_rows(pathway, read_session(folder.journal(session_id)))
             while some := list(islice(rows, _ROWS_A_TABLE)):
                 yield as_table(some)
-        if (found := sum(pathway.progress().rows for pathway in pathways.values())) < at_least:
+        if (rows_due := sum(pathway.progress().rows for pathway in pathways.values())) < at_least:
             raise FeedauditError(
-                f"{folder.path}: its journals give {found:,} steps, and its Parquet holds "
+                f"{folder.path}: its journals give {rows_due:,} steps, and its Parquet holds "
                 f"{at_least:,}, so it is left as it is. Restore the journals from a backup, or "
                 "move steps/ aside to do without the rest."
             )
@@ -74,5 +75,5 @@ def rebuild(
     events = [event for pathway in pathways.values() for event in pathway.events]
     write_events(folder.path, [*events, *order_events(folder.path)])
     manifest = manifest.updated({name: pathway.progress() for name, pathway in pathways.items()})
-    begin_seal(folder)
+    begin_seal(folder, manifest)
     return close_seal(folder, manifest, reason)

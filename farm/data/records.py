@@ -1,16 +1,18 @@
 """The records of a session's journal, each declared once for its writers and its readers.
 
-Released journals must stay readable, so a key that is added to a record is `NotRequired`.
+Stored journals must stay readable: a new key is `NotRequired`, or has a step in `migrate.records`.
 """
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal, NotRequired, Required, TypeGuard, get_args
+from typing import Annotated, Any, Literal, NotRequired, Required, TypeGuard, cast, get_args
 
 from pydantic import Field, TypeAdapter, ValidationError
 from typing_extensions import TypedDict, get_type_hints
 
 from farm.data.journal import START, Mark, damaged, read_records
+from farm.data.migrate.records import upgrade_record
+from farm.inputs.versioned import check_format
 
 News = dict[str, Any]
 """What accounts tell their lab between two blocks, or its sum: lists of numbers, by name."""
@@ -43,7 +45,7 @@ class Identity(TypedDict):
 class Began(_Record, Identity):
     type: Literal["session"]
     format: int
-    scores_ads: NotRequired[bool]
+    scores_ads: bool
 
 
 class CheckUp(_Record):
@@ -200,10 +202,8 @@ class Held(_Record):
 
 
 class SetUp(_Record):
-    """Released journals have only the type `fresh_start`, with no `name`."""
-
-    type: Literal["set_up", "fresh_start"]
-    name: NotRequired[str]
+    type: Literal["set_up"]
+    name: str
     outcome: Literal["unknown", "confirmed"]
 
 
@@ -281,16 +281,18 @@ def checked(record: Any) -> Record:
     return declared
 
 
-def read_session(path: Path, mark: Mark = START) -> Iterator[Record]:
-    """A session's records after the mark.
+def read_session(path: Path, mark: Mark = START, *, as_written: bool = False) -> Iterator[Record]:
+    """A session's records after the mark, in today's shape, or `as_written` for another copy.
 
     Each was `checked` before it was written, so one that fails the check now has been damaged.
     """
     for stored in read_records(path, mark):
+        if stored["n"] == 0 and isinstance(stored.get("format"), int):
+            check_format(path, stored["format"])
         try:
-            record = checked(stored)
+            record = checked(upgrade_record(stored))
         except ValidationError as error:
             first = error.errors()[0]
             cause = f"{'.'.join(map(str, first['loc'])) or 'type'}: {first['msg']}"
             raise damaged(path, stored["n"], f"is damaged ({cause})") from error
-        yield record
+        yield cast(Record, stored) if as_written else record

@@ -1,11 +1,11 @@
-"""A run's seal: the SHA-256 of each file that an analysis reads, noted as the run writes it.
+"""The seal of a run, an import or an export: the SHA-256 of each file that an analysis reads.
 
 A change is noted before it is made, so a crash leaves the files in one of two sealed states.
 """
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -16,22 +16,20 @@ from pydantic import BaseModel
 
 from farm import files
 from farm.data.folder import RunFolder
-from farm.data.manifest import FILE_NAME, Manifest, write_manifest
+from farm.data.manifest import FILE_NAME, SCORING_EDITED, Manifest, write_manifest
 from farm.data.mending import read_copy
 from farm.errors import FeedauditError
-from farm.inputs.versioned import read_versioned
+from farm.inputs.versioned import FORMAT, read_versioned
 from farm.study.digest import json_digest
-
-FORMAT = 1
 
 Hashes = dict[str, str]
 """Each file's SHA-256, by its path in the run's folder."""
 
-Reason = Literal["finished", "merged", "rebuilt", "erased"]
+Reason = Literal["finished", "merged", "rebuilt", "erased", "imported", "exported"]
 
 
 class Closing(BaseModel):
-    """A finished run as it was sealed. `journals` holds each one's size and SHA-256."""
+    """A finished folder as it was sealed. `journals` holds each one's size and SHA-256."""
 
     time: datetime
     reason: Reason
@@ -45,9 +43,14 @@ class Closing(BaseModel):
 
 
 class Seal(BaseModel):
-    """While a change is being made, the files may be as in `files` or as in `next`."""
+    """A folder's checksums so far, and each time that it was closed.
+
+    While a change is being made, the files may be as in `files` or as in `next`. `scoring` is the
+    manifest's `scoring_hash`, since the manifest as a whole changes until the run ends.
+    """
 
     format: int = FORMAT
+    scoring: str | None = None
     files: Hashes = {}
     next: Hashes | None = None
     closings: list[Closing] = []
@@ -68,41 +71,50 @@ def _checksum(path: Path, inode: int, changed: int, size: int) -> str:
 def read_seal(folder: RunFolder) -> Seal | None:
     if not folder.seal.exists():
         return None
-    return read_versioned(Seal, folder.seal, newest=FORMAT, what="a run's seal")
+    return read_versioned(Seal, folder.seal, what="a seal")
 
 
-def write_seal(folder: RunFolder, seal: Seal) -> None:
+def write_seal(folder: RunFolder, seal: Seal, **changes: object) -> None:
+    seal = seal.model_copy(update=changes | {"format": FORMAT})
     files.write_text(folder.seal, seal.model_dump_json(indent=1) + "\n")
 
 
-def present_files(folder: RunFolder) -> Hashes:
+def present_files(folder: RunFolder, tables: Iterable[str] = ()) -> Hashes:
+    """The steps and events: a run's or an import's, and an export's `tables` by their names."""
     paths = [*sorted(folder.steps.glob("*.parquet")), folder.events]
-    return {_name(folder, path): checksum(path) for path in paths if path.exists()}
+    paths += [folder.path / name for name in tables if "/" not in name]
+    return {_name(folder, path): checksum(path) for path in paths if path.is_file()}
 
 
-def begin_seal(folder: RunFolder) -> None:
+def begin_seal(folder: RunFolder, manifest: Manifest | None = None) -> None:
     """Take the files as they are. Only for a writer that makes all of them from the journals."""
-    earlier = read_seal(folder) or Seal()
-    write_seal(folder, Seal(files=present_files(folder), closings=earlier.closings))
+    seal = read_seal(folder) or Seal()
+    scoring = manifest.scoring_hash if manifest else seal.scoring
+    write_seal(folder, seal, scoring=scoring, files=present_files(folder), next=None)
+
+
+def changed_scoring(seal: Seal | None, manifest: Manifest) -> list[str]:
+    return [SCORING_EDITED] if seal and seal.scoring not in (None, manifest.scoring_hash) else []
 
 
 def changed_files(folder: RunFolder, seal: Seal) -> list[str]:
     """What is not as sealed, as clauses such as "events.json is missing"."""
     present = present_files(folder)
-    return [] if present == seal.next else _differences(seal.files, present)
+    return [] if present == seal.next else changed_hashes(seal.files, present)
 
 
-def _differences(sealed: Hashes, present: Hashes) -> list[str]:
-    found = [f"{name} is missing" for name in sealed if name not in present]
+def changed_hashes(sealed: Hashes, present: Hashes) -> list[str]:
+    clauses = [f"{name} is missing" for name in sealed if name not in present]
     for name, value in present.items():
         if value != sealed.get(name):
-            found.append(f"{name} has {'changed' if name in sealed else 'been added'}")
-    return found
+            clauses.append(f"{name} has {'changed' if name in sealed else 'been added'}")
+    return clauses
 
 
 def changed_since_closing(folder: RunFolder, closing: Closing) -> list[str]:
-    """For a finished run. The journals are left to `changed_journals`, as they are large."""
-    return _differences(closing.files, present_files(folder)) + changed_manifest(folder, closing)
+    """The journals are left to `changed_journals`, as they are large."""
+    present = present_files(folder, closing.files)
+    return changed_hashes(closing.files, present) + changed_manifest(folder, closing)
 
 
 def changed_manifest(folder: RunFolder, closing: Closing) -> list[str]:
@@ -125,11 +137,11 @@ def check_sources(
     folder: RunFolder, manifest: Manifest, read: Callable[[Path], bytes] = read_copy
 ) -> None:
     """Refuse to derive anything from journals or a manifest that are not as they were sealed."""
-    if (seal := read_seal(folder)) is None or not seal.closings:
-        return
-    changed = changed_journals(folder, seal.closings[-1], read)
-    if manifest.state == "finished":
-        changed += changed_manifest(folder, seal.closings[-1])
+    seal = read_seal(folder) or Seal()
+    changed = changed_scoring(seal, manifest)
+    for closing in seal.closings[-1:]:
+        changed += changed_journals(folder, closing, read)
+        changed += changed_manifest(folder, closing) if manifest.state == "finished" else []
     if changed:
         raise FeedauditError(
             f"{folder.path}: since this run was sealed, {'; '.join(changed[:3])}. The run is left "
@@ -143,7 +155,7 @@ def changing(
 ) -> Iterator[None]:
     """Seal the change that the block makes: each path in `new` gets its draft's content.
 
-    With `all_parts`, no other part remains. A run that has no seal does not get one here.
+    With `all_parts`, no other part remains. A folder that has no seal does not get one here.
     """
     if (seal := read_seal(folder)) is None:
         yield
@@ -151,9 +163,9 @@ def changing(
     now = seal.next if seal.next and present_files(folder) == seal.next else seal.files
     kept = {n: value for n, value in now.items() if not (all_parts and n.endswith(".parquet"))}
     after = kept | {_name(folder, path): checksum(draft) for path, draft in new.items()}
-    write_seal(folder, Seal(files=now, next=after, closings=seal.closings))
+    write_seal(folder, seal, files=now, next=after)
     yield
-    write_seal(folder, Seal(files=after, closings=seal.closings))
+    write_seal(folder, seal, files=after, next=None)
 
 
 @contextmanager
@@ -164,23 +176,26 @@ def replacing_sealed(folder: RunFolder, path: Path) -> Iterator[Path]:
         sealed.enter_context(changing(folder, {path: draft}))
 
 
-def close_seal(folder: RunFolder, manifest: Manifest, reason: Reason) -> Manifest:
-    """Write the manifest, and if it is a finished run's, seal it and the journals too."""
+def close_seal(
+    folder: RunFolder, manifest: Manifest, reason: Reason, tables: Iterable[str] = ()
+) -> Manifest:
+    """Write the manifest. If it is `closed`, seal it, with the journals or an export's `tables`."""
     manifest, seal = manifest.model_copy(update={"sealed": True}), read_seal(folder) or Seal()
-    if manifest.state == "finished":
+    if manifest.closed:
         journals = [folder.journal(assignment.session_id) for assignment in manifest.sessions]
         closing = Closing(
             time=datetime.now(UTC),
             reason=reason,
             manifest=json_digest(manifest.model_dump(mode="json")),
-            files=present_files(folder),
+            files=present_files(folder, tables),
             journals={
                 _name(folder, path): (path.stat().st_size, checksum(path))
                 for path in filter(Path.exists, journals)
             },
         )
         if not seal.closings or seal.closings[-1].final_hash != closing.final_hash:
-            write_seal(folder, Seal(files=closing.files, closings=[*seal.closings, closing]))
+            closings = [*seal.closings, closing]
+            write_seal(folder, seal, files=closing.files, next=None, closings=closings)
     write_manifest(folder.path, manifest)
     return manifest
 

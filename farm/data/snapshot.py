@@ -14,7 +14,7 @@ from farm import files
 from farm.data.journal import START, Mark
 
 # Raise it with any change to what a `snapshot()` method returns.
-_VERSION = 4
+_VERSION = 5
 
 
 def _checksum(state: Any) -> str:

@@ -4,23 +4,30 @@ New files are written aside first. Once a list of what to remove is on disk besi
 is decided: if its process dies, whoever opens the run next completes it.
 """
 
-import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from farm import files
 from farm.errors import InputError
+from farm.inputs.versioned import FORMAT, read_versioned
 
 _FOLDER, _DECIDED, _LOCK = ".staged", "remove.json", ".staged.lock"
 _WAIT_S = 600
 
 
+class _Decided(BaseModel):
+    format: int = FORMAT
+    remove: list[str]
+
+
 @dataclass(frozen=True)
 class Change:
-    """`draft` is laid out like the run. Its `steps/`, if any, replaces the run's as a whole."""
+    """New files for a run, in a `draft` that is laid out like it. `steps/` is replaced whole."""
 
     run: Path
     draft: Path
@@ -51,7 +58,7 @@ def staged_change(run: Path) -> Iterator[Change]:
         shutil.rmtree(place, ignore_errors=True)
         raise
     removed = sorted(path.relative_to(run).as_posix() for path in change.removed)
-    files.write_text(place / _DECIDED, json.dumps({"format": 1, "remove": removed}))
+    files.write_text(place / _DECIDED, _Decided(remove=removed).model_dump_json())
     complete_change(run)
 
 
@@ -74,7 +81,8 @@ def _carry_out(run: Path, place: Path) -> None:
     draft = place / "new"
     moved = [path for path in draft.rglob("*") if path.is_file() and path.parent != draft / "steps"]
     targets = [run / path.relative_to(draft) for path in moved]
-    removed = [run / name for name in json.loads((place / _DECIDED).read_bytes())["remove"]]
+    decided = read_versioned(_Decided, place / _DECIDED, what="a list of files to remove")
+    removed = [run / name for name in decided.remove]
     # The folder may be someone else's, so its list is not trusted to stay inside it.
     for path in (*targets, *removed, *moved, draft / "steps"):
         if not path.parent.resolve().is_relative_to(run.resolve()):

@@ -7,7 +7,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from farm import files
 from farm.data.live_lock import is_held
-from farm.data.manifest import FORMAT, Manifest
+from farm.data.manifest import Manifest
+from farm.inputs.versioned import FORMAT
 
 _FILE_NAME = "status.json"
 

@@ -11,14 +11,14 @@ import pyarrow.compute as pc
 
 from farm.data.columns import Row
 from farm.data.folder import RunFolder
-from farm.data.manifest import FILE_NAME, Erasure, Manifest, read_manifest, write_manifest
+from farm.data.manifest import FILE_NAME, Erasure, Manifest, read_manifest
 from farm.data.mending import DAMAGED
 from farm.data.order_log import add_orders, read_order_log
 from farm.data.parts import as_table, count_rows, replace_steps, stream_steps
 from farm.data.pathway import Pathway
 from farm.data.rebuild import rebuild
 from farm.data.records import checked, read_session
-from farm.data.seal import Seal, check_sources, read_seal, write_seal
+from farm.data.seal import Seal, begin_seal, check_sources, close_seal, read_seal, write_seal
 from farm.data.staged import Change, complete_change, is_staged, staged_change
 from farm.erasing.creator import Creator
 from farm.erasing.journals import ErasedJournal, dumps_that_show, erase_journal, stem
@@ -129,6 +129,9 @@ class _Eraser:
     erased: Erased = field(default_factory=Erased)
 
     def stage(self) -> Erased:
+        # An unfinished run's earlier closings are of journals that will no longer be there.
+        if (seal := read_seal(self.folder)) and self.manifest.closed:
+            write_seal(RunFolder(self.change.draft), Seal(closings=seal.closings))
         if any(_journals(self.folder, self.manifest)):
             self._from_journals()
         else:
@@ -153,8 +156,11 @@ class _Eraser:
                     self.erased.mentions += not own and rows[-1] != row
                 yield as_table(rows)
 
-        replace_steps(RunFolder(self.change.draft), tables())
-        write_manifest(self.change.draft, self._recorded())
+        replace_steps(draft := RunFolder(self.change.draft), tables())
+        if self.folder.events.exists():
+            self.change.write(self.folder.events, self.folder.events.read_bytes())
+        begin_seal(draft, self.manifest)
+        close_seal(draft, self._recorded(), "erased")
 
     def _from_journals(self) -> None:
         folder, draft = self.folder, RunFolder(self.change.draft)
@@ -173,9 +179,6 @@ class _Eraser:
         self._remove_pictures(screens, touched)
         self._virtual_labs(own)
         add_orders(draft.path, read_order_log(folder.path))
-        # An unfinished run's earlier closings are of journals that will no longer be there.
-        if (seal := read_seal(folder)) and self.manifest.state == "finished":
-            write_seal(draft, Seal(closings=seal.closings))
         rebuild(draft, self._recorded(), "erased", at_least=count_rows(folder))
 
     def _check_resumable(self, name: str, journal: ErasedJournal) -> None:

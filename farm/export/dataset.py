@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 
 from farm.data.columns import Privacy, in_schema, names_of
 from farm.data.events import read_events
-from farm.data.exported import CHECKSUMS, TABLES
+from farm.data.exported import CHECKSUMS, TABLES, table_files
 from farm.data.folder import RunFolder
-from farm.data.manifest import Manifest, read_manifest, write_manifest
+from farm.data.manifest import Manifest, read_manifest
 from farm.data.new_folder import new_folder
 from farm.data.origin import Exported, Format
 from farm.data.parts import count_rows, stream_steps
-from farm.data.seal import checksum
+from farm.data.seal import checksum, close_seal
 from farm.errors import FeedauditError, InputError, shorten, suggest
 from farm.export.croissant import croissant
 from farm.export.datasheet import Contents, datasheet
@@ -90,7 +90,7 @@ def export_run(
         narrow_labels(draft / "labels", public)
         total = sum(session["steps"] for session in sessions)
         public = public.model_copy(update={"steps": total})
-        write_manifest(draft, public)
+        public = close_seal(RunFolder(draft), public, "exported", table_files(exported))
         contents = Contents(
             manifest=public,
             exported=exported,

@@ -15,7 +15,7 @@ import pyarrow as pa
 from farm.analysis.provenance import provenance
 from farm.data.exported import CHECKSUMS, TABLES
 from farm.data.manifest import Manifest
-from farm.data.origin import Exported
+from farm.data.origin import Exported, Integrity
 
 ROWS = {
     "steps": "One row for each item that an account was shown.",
@@ -126,10 +126,12 @@ def description(field: pa.Field) -> str:
 
 def datasheet(contents: Contents) -> str:
     manifest, form = contents.manifest, contents.exported.format
+    source = "import" if manifest.imported else "run"
     files = [(f"`{n}.{form}`", f"{ROWS[n]} Rows: {contents.rows[n]:,}.") for n in TABLES]
     files.append(("`manifest.json`", "The campaign, plan, seeds, models and versions."))
     if contents.labelled:
         files.append(("`labels/`", "A labelled sample, to check the scores."))
+    files.append(("`seal.json`", "The checksums by which feedaudit tests the tables and manifest."))
     files.append(("`croissant.json`", "This description, as Croissant 1.0."))
     files.append((f"`{CHECKSUMS}`", f"Checksums. Test them with `sha256sum -c {CHECKSUMS}`."))
     parts = [
@@ -143,6 +145,7 @@ def datasheet(contents: Contents) -> str:
         _arms(contents),
         "## Collection",
         *map(_plain, _collection(contents)),
+        *map(_plain, _integrity(contents.exported.run_integrity, source)),
         "## Scoring",
         *map(_plain, _scoring(contents)),
         "## Privacy",
@@ -205,14 +208,16 @@ def _collection(contents: Contents) -> Iterator[str]:
         f"feedaudit {manifest.versions.get('feedaudit', '')} drove one research account on each "
         f"phone, through these phases: {phases}."
     )
-    if manifest.full_digest:
+    if manifest.full_digest != manifest.digest:
         yield f"With its defaults, models and recipe, the study's digest is {manifest.full_digest}."
-    if integrity := contents.exported.run_integrity:
-        if integrity.status == "verified":
-            yield "Before the export, the steps were checked against what the run recorded."
-        if integrity.final_hash:
-            yield f"The run's final hash is {integrity.final_hash}."
-        yield from integrity.notes
+
+
+def _integrity(integrity: Integrity, source: str) -> Iterator[str]:
+    if integrity.status == "verified":
+        yield f"Before the export, the steps were checked against what the {source} recorded."
+    if integrity.final_hash:
+        yield f"The {source}'s final hash is {integrity.final_hash}."
+    yield from integrity.notes
 
 
 def _scoring(contents: Contents) -> Iterator[str]:

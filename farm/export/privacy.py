@@ -72,6 +72,7 @@ class PrivacyFilter:
             update={
                 "inventory": None,
                 "campaign_file": None,
+                "defaulted": [],
                 "imported": imported,
                 "campaign": portable(manifest.campaign),
                 "plan": [

@@ -14,6 +14,7 @@ def narrowed(manifest: Manifest) -> Manifest:
     if not (manifest.exported and manifest.exported.narrows):
         return manifest
     campaign, plan, imported = manifest.campaign, manifest.sessions, manifest.imported
+    declared = manifest.declared
     sessions, labs = {a.session_id for a in plan}, {a.lab for a in plan}
     arms = {a.arm for a in plan}
     control = campaign.analysis.control
@@ -30,7 +31,7 @@ def narrowed(manifest: Manifest) -> Manifest:
         update={
             "campaign": campaign.model_copy(update={"arms": kept_arms, "analysis": analysis}),
             "plan": plan,
-            "settings": None,
+            "declared": declared and declared.model_copy(update={"study": None, "settings": None}),
             "imported": imported,
             "part": manifest.part and [lab for lab in manifest.part if lab in labs],
             "seeds": {name: seed for name, seed in manifest.seeds.items() if name in seeds},

@@ -17,11 +17,11 @@ from classifiers.cleaning import fullest_text
 from classifiers.recipe import Scores
 from farm.data.columns import SCORED_TEXTS, STEPS
 from farm.data.folder import RunFolder, check_unused
-from farm.data.manifest import Manifest, Model, write_manifest
+from farm.data.manifest import Manifest, Model
 from farm.data.new_folder import new_folder
 from farm.data.origin import Imported, Source
 from farm.data.parts import replace_steps
-from farm.data.seal import checksum
+from farm.data.seal import checksum, close_seal
 from farm.errors import InputError, shorten
 from farm.importing import values
 from farm.importing.accounts import Sequenced, arrange, plan_of, schedule_of, steps_of
@@ -134,7 +134,7 @@ def import_files(
     with new_folder(out) as draft:
         replace_steps(RunFolder(draft), [steps])
         write_unused(draft, unused)
-        write_manifest(draft, manifest)
+        manifest = close_seal(RunFolder(draft), manifest, "imported")
     return ImportResult(
         manifest=manifest,
         intakes=intakes,

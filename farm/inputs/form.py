@@ -1,8 +1,10 @@
 """Checking a YAML file against a pydantic model, with errors in a user's words."""
 
+import os
 import unicodedata
 from collections.abc import Iterable
-from typing import Annotated, Any, TypeVar
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -33,17 +35,32 @@ class Form(BaseModel):
     # Built on first use, since a phone's actor gets its forms filled in and starts sooner so.
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
+    FORMAT: ClassVar[int] = 1
+    """The newest that can be read, of a form that has a key `format`."""
+
+    REPLACED: ClassVar[dict[str, str]] = {}
+    """What to write in place of each key that is no longer taken."""
+
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
+        fields, stated = cls.model_fields, str(data.get("format"))
+        # A newer format may have keys that this one would call misspelt.
+        if "format" in fields and stated.isdecimal() and float(stated) > cls.FORMAT:
+            problem = f"format {shorten(stated)} is newer than this feedaudit. Upgrade feedaudit."
+            raise FormError(problem, "format")
         for key in data:
-            if key not in cls.model_fields:
-                raise FormError(
-                    f"unknown key '{shorten(key)}'. {suggest(key, cls.model_fields)}", key
-                )
-        return {key: value for key, value in data.items() if value is not None}
+            if key not in fields:
+                hint = cls.REPLACED.get(key) or suggest(key, fields)
+                raise FormError(f"unknown key '{shorten(key)}'. {hint}", key)
+        # Where None is a value, it is kept, or a stored one would turn into a later default.
+        return {
+            key: value
+            for key, value in data.items()
+            if value is not None or type(None) in get_args(fields[key].annotation)
+        }
 
 
 def _printable(text: str) -> str:
@@ -73,6 +90,12 @@ def one_of(what: str, choices: Iterable[str]) -> BeforeValidator:
     return BeforeValidator(check)
 
 
+def beside(folder: Path, name: str | Path) -> Path:
+    """The file that a form in this folder names."""
+    # Unlike Path's, this leaves a name such as ~app.yaml as it is.
+    return folder / os.path.expanduser(str(name).strip())  # noqa: PTH111
+
+
 F = TypeVar("F", bound=Form)
 
 
@@ -81,7 +104,8 @@ def fill(form: type[F], file: YamlFile) -> F:
     if file.data is None:
         raise file.error((), "the file is empty.")
     try:
-        return form.model_validate(file.data, context={"folder": file.path.absolute().parent})
+        context = {"folder": file.path.absolute().parent, "name": file.path.stem}
+        return form.model_validate(file.data, context=context)
     except ValidationError as error:
         raise file.error(*_describe(error.errors()[0])) from error
 

@@ -19,6 +19,7 @@ from farm.inputs.header import Rows, fold, positions
 from farm.inputs.json_lines import Record, as_columns, looks_like_json, read_objects
 from farm.inputs.parquet_files import parquet_files, parquet_metadata, parquet_schema, read_files
 from farm.inputs.text import read_bytes
+from farm.inputs.versioned import check_format
 from farm.inputs.workbook import SIGNATURES, read_workbook
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n"})
@@ -230,6 +231,8 @@ def _read_parquet(
     try:
         files = parquet_files(path)
         schema = next(map(parquet_schema, files), pa.schema([]))
+        if (stated := (schema.metadata or {}).get(b"feedaudit.format", b"")).isdigit():
+            check_format(path, int(stated))
         keys = [key for key in next(iter(files.values()), {}) if key not in schema.names]
         schema = pa.schema([*schema, *((key, pa.string()) for key in keys)], schema.metadata)
         found = positions(str(path), schema.names, required, wanted)

@@ -1,30 +1,50 @@
 """Reading the JSON files that feedaudit stored, each of which states its format."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from farm.errors import InputError
 from farm.inputs.text import read_text
 
+FORMAT = 2
+"""The version of a run, an import and an export: manifest, seal, journals, Parquet and ledgers."""
+
+Json = dict[str, Any]
 M = TypeVar("M", bound=BaseModel)
 
 
-def read_versioned(kind: type[M], path: Path, *, newest: int, what: str) -> M:
+class NewerFormatError(InputError):
+    """A later release wrote the file. It is not damaged, and must not be taken for that."""
+
+
+def check_format(path: Path, stated: int, newest: int = FORMAT) -> None:
+    if stated > newest:
+        raise NewerFormatError(
+            f"{path}: format {stated} is newer than this feedaudit, which reads up to {newest}. "
+            "Upgrade feedaudit."
+        )
+
+
+def read_versioned(
+    kind: type[M],
+    path: Path,
+    *,
+    what: str,
+    newest: int = FORMAT,
+    upgrade: Callable[[Json], Json] = dict,
+) -> M:
     """`what` completes "damaged, or not ...". A format above `newest` is refused."""
     try:
-        data = json.loads(read_text(path, limit=2**28))
-        if data["format"] > newest:
-            raise InputError(
-                f"{path}: format {data['format']} is newer than this feedaudit, which reads up "
-                f"to {newest}. Upgrade feedaudit."
-            )
-        return kind.model_validate(data)
+        stored = json.loads(read_text(path, limit=2**28))
+        check_format(path, stored["format"], newest)
+        return kind.model_validate(upgrade(stored))
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
         raise InputError(f"{path}: damaged at {place}: {first['msg']}.") from error
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path}: damaged, or not {what} ({error}).") from error

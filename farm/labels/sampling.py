@@ -160,13 +160,8 @@ def code_rows(sample: Sample, posts: Posts) -> dict[str, int]:
 
 def outgrown(sample: Sample, posts: Posts) -> set[str]:
     """The accounts whose sample was drawn from other posts than those now in their window."""
-    # A sample without `first` took each window to begin where planned, but for a test phase's.
-    planned = {a: sample.window[0] if posts.phase != "test" else n for a, n in posts.first.items()}
     now = {account: (posts.first[account], len(rows)) for account, rows in posts.rows.items()}
-    then = {
-        account: (planned.get(account) if one.first is None else one.first, one.items)
-        for account, one in sample.accounts.items()
-    }
+    then = {account: (one.first, one.items) for account, one in sample.accounts.items()}
     return {account for account in now | then if now.get(account) != then.get(account)}
 
 

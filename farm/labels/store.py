@@ -1,5 +1,6 @@
 """What is kept under RUN/labels/. None of it names a creator or a labeller, or quotes a post."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
@@ -7,6 +8,7 @@ from filelock import BaseFileLock, FileLock
 from pydantic import BaseModel, Field
 
 from farm import files
+from farm.data.migrate.folders import upgrade_sample
 from farm.inputs.versioned import read_versioned
 
 FORMAT = 1
@@ -47,7 +49,7 @@ class AccountSample(BaseModel):
     """`items` is how many there were to draw from, in a window that began at step `first`."""
 
     items: int
-    first: int | None = None
+    first: int
     drawn: list[Drawn]
 
 
@@ -89,7 +91,8 @@ def read_stored(kind: type[S], path: Path) -> S | None:
     if not path.exists():
         return None
     what = "written by `feedaudit label` or `validate`"
-    return read_versioned(kind, path, newest=FORMAT, what=what)
+    upgrade = partial(upgrade_sample, path=path) if issubclass(kind, Sample) else dict
+    return read_versioned(kind, path, newest=FORMAT, what=what, upgrade=upgrade)
 
 
 def lock(run: Path) -> BaseFileLock:

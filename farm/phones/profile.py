@@ -8,7 +8,7 @@ from pathlib import Path
 from re import Pattern
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from farm.errors import InputError, shorten, suggest
 from farm.inputs.form import Form, FormError, Name, fill, one_of
@@ -27,7 +27,6 @@ FRESH_START = "fresh_start"
 """The name of the set-up that makes the app forget what it has learnt about an account."""
 
 _FOLDER = Path(__file__).parent / "profiles"
-_FORMAT = 1
 _SMALLEST_CROP = 0.1
 _ALIASES = {name: name for name in APPS} | {
     "shorts": "youtube",
@@ -203,7 +202,7 @@ App = Annotated[Name, BeforeValidator(_app)]
 
 
 class Profile(Form):
-    format: int = _FORMAT
+    format: int = 1
     app: App
     packages: list[str] = Field(min_length=1)
     launch_action: str = Field(default="android.intent.action.MAIN", pattern=r"^[\w.]+$")
@@ -213,13 +212,6 @@ class Profile(Form):
     link_hosts: list[str] = Field(default_factory=list)
     picture: Crop = Crop()
     languages: dict[Name, Labels] = Field(min_length=1)
-
-    @field_validator("format")
-    @classmethod
-    def _not_newer(cls, format: int) -> int:
-        if format > _FORMAT:
-            raise ValueError(f"{format} is newer than this feedaudit, which reads {_FORMAT}.")
-        return format
 
     def has(self, label: str) -> bool:
         """Whether the app has this feature in any language."""

@@ -167,7 +167,7 @@ def _smallest_p(setup: Setup) -> float | None:
     """After Holm's adjustment. Every arm has the same design against the control."""
     campaign = setup.campaign
     control = campaign.analysis.control_of(campaign)
-    testable = [n for n in campaign.analysis.compared(campaign) if not campaign.arms[n].pooled]
+    testable = [n for n in campaign.analysis.compared(campaign) if not campaign.arms[n].pool]
     if control is None or not testable:
         return None
     members = [a for a in setup.plan if a.arm in (testable[0], control)]

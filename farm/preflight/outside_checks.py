@@ -1,23 +1,17 @@
 """What `doctor` checks besides phones and models: alerts, the platform's site and the GPU."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
 from classifiers.gpu_card import installed_driver
-from farm.alerts import receivers, webhook_address
+from farm.alerts import receivers
 from farm.errors import InputError
 from farm.phones.links import LinkReader, UnavailableError
 from farm.phones.profile import Profile
 from farm.preflight.phone_checks import Check, check, failed
 from farm.study.campaign import Campaign
 from farm.study.inventory import Lab
-
-# These take a plain webhook's JSON and show nobody anything.
-_CHAT_APPS = re.compile(
-    r"https://[^/]*(?:discord(?:app)?\.com/(?!.*/slack$)|(?:office|logic\.azure|powerplatform)\.com)"
-)
 
 
 @dataclass(frozen=True)
@@ -32,17 +26,17 @@ class Trials:
 def alert_checks(campaign: Campaign, lab: Lab, *, send: bool) -> Iterator[Check]:
     subject = f"lab {lab.name}"
     try:
-        found = receivers(lab)
+        known = receivers(lab)
     except InputError as error:
-        yield failed(subject, "alerts" if "its alerts" in str(error) else "webhook", error)
+        yield failed(subject, "alerts", error)
         return
-    if _CHAT_APPS.match(webhook_address(lab) or ""):
-        mend = "Move this address from `webhook` to `alerts`."
-        yield Check(subject, "webhook", "warning", "Discord and Teams drop plain JSON", mend)
-    if send and not found:
+    if send and not known:
         yield Check(subject, "alerts", "warning", "it has none", "Add `alerts` to the inventory.")
     text = f"This is a test. Lab '{lab.name}' will write here when a phone needs a person."
-    for receiver in found:
+    for receiver in known:
+        if receiver.mistyped:
+            doubt = "an address of Discord or Teams is not in the form that their webhooks have"
+            yield Check(subject, "alerts", "warning", doubt, "Copy it again from the app.")
         if not send:
             yield Check(subject, "alerts", "ok", f"{receiver.name}: --test-alerts would try it")
             continue

@@ -17,7 +17,7 @@ from farm.phones.profile import Profile
 from farm.phones.readiness import check_lab
 from farm.scoring.models import recipe_record
 from farm.study.campaign import Campaign
-from farm.study.digest import study_digest
+from farm.study.digest import left_out, study_digest
 from farm.study.inventory import Inventory, Lab, read_inventory
 from farm.study.offers import check_offers
 from farm.study.plan import Assignment, lab_seeds, make_plan
@@ -128,9 +128,10 @@ def new_manifest(
         models={role: Model(name=c.name, revision=c.revision) for role, c in checkpoints.items()},
         part=part,
         digest=study_digest(campaign, plan),
+        defaulted=left_out(campaign.model_dump(), campaign.model_dump(exclude_unset=True)),
         **recipe_record(campaign),
         versions=_versions(),
-    ).with_full_digest()
+    )
 
 
 @cache

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from agents import SKIP, Action, Bundle, Observation
 from farm.analysis.primary import simulated_feed
+from farm.phones.profile import FRESH_START
 from farm.phones.screen import POSTS
 from farm.rehearsal.content import Content, ScoreTable
 from farm.rehearsal.fleet import LabWave
@@ -68,9 +69,9 @@ class SimulatedSession:
         self._spent: dict[str, Bundle] = {}
         self._sensing = ("share",) if campaign.media == "link" else ()
         # The app opens on For You, and shows an item before the session can do anything.
-        if self._following or campaign.fresh_start:
+        if self._following or FRESH_START in campaign.set_up:
             self._feed.serve()
-        if campaign.fresh_start:
+        if FRESH_START in campaign.set_up:
             self._feed.refresh()
 
     def take_block(self) -> None:

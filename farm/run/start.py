@@ -17,7 +17,7 @@ from farm.data.parts import count_rows
 from farm.data.seal import begin_seal
 from farm.display import Display
 from farm.errors import FeedauditError, InputError
-from farm.phones.profile import Profile
+from farm.phones.profile import FRESH_START, Profile
 from farm.preflight.forecast import design_warnings
 from farm.preflight.preparation import check_labs, lab_profiles, new_manifest, read_setup
 from farm.run.labs import create_virtual_labs, session_specs
@@ -57,7 +57,8 @@ def start_run(
     with _RayContext(cluster, display) as ray:
         warnings = check_labs(campaign, setup.labs, setup.plan, setup.profiles, cluster=cluster)
         real = {lab.name for lab in setup.labs if lab.virtual is None}
-        if campaign.fresh_start and (accounts := [a.account for a in setup.plan if a.lab in real]):
+        accounts = [assignment.account for assignment in setup.plan if assignment.lab in real]
+        if accounts and FRESH_START in campaign.set_up:
             may_refresh(accounts)
         for warning in [*warnings, *(f"Warning: {w}" for w in design_warnings(setup))]:
             display.notice(warning)
@@ -72,9 +73,9 @@ def start_run(
         folder = RunFolder(out.absolute())
         ray.enter_context(folder.lock())
         create_virtual_labs(folder, manifest, setup.catalogues)
-        begin_seal(folder)
+        begin_seal(folder, manifest)
         write_manifest(out, manifest)
-        display.notice(f"The digest with all defaults and models is {manifest.full_digest}.")
+        display.notice(f"The study's digest is {manifest.digest}.")
         ray.run_to_end(out, manifest, setup.profiles, pool, challenge=challenge)
 
 

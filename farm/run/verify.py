@@ -1,5 +1,5 @@
-"""Checking a run's journals, Parquet, manifest and evidence against each other, and against a
-virtual lab's ledger."""
+"""Checking a folder against its seal, and a run's journals, Parquet, manifest and evidence against
+each other and against a virtual lab's ledger."""
 
 import hashlib
 import math
@@ -12,7 +12,7 @@ from pathlib import Path
 from farm.data.columns import Row, fold_rows
 from farm.data.folder import RunFolder
 from farm.data.journal import read_records
-from farm.data.manifest import Manifest, read_run
+from farm.data.manifest import Manifest, read_manifest
 from farm.data.parts import list_parts, session_rows
 from farm.data.pathway import Pathway
 from farm.data.records import files_of, read_session
@@ -33,9 +33,10 @@ _MOST_PROBLEMS = 20
 
 @dataclass(kw_only=True)
 class Verification:
-    """`missing` steps are complete in a journal, or due in a finished run, and not in the Parquet;
-    in a live run the former are only `pending`. `unknown` steps had an action end in doubt.
+    """What `verify` found, as counts of steps and a list of problems.
 
+    `missing` steps are complete in a journal, or due in a finished run, and not in the Parquet;
+    in a live run the former are only `pending`. `unknown` steps had an action end in doubt.
     `ledger_checked` rows were also compared with a virtual phone's own record.
     """
 
@@ -56,7 +57,16 @@ class Verification:
 
 
 def verify_run(run: Path) -> Verification:
-    manifest, folder, status = read_run(run), RunFolder(run), read_status(run)
+    """An import and an export have no journals, so they get only the check of their integrity."""
+    manifest, folder, status = read_manifest(run), RunFolder(run), read_status(run)
+    if manifest.kind != "run":
+        own = check_integrity(run, manifest)
+        return Verification(
+            ok=not own.failure,
+            steps=manifest.steps,
+            final_hash=own.final_hash,
+            problems=own.problems,
+        )
     result = Verification()
     for problem in manifest.changed_declaration():
         result.fault(problem)

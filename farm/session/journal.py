@@ -155,7 +155,8 @@ class SessionJournal:
         # The collector lacks records that are no longer in memory.
         mark = load_beside(self._path)[0]
         mark = mark if mark.records <= held else START
-        self._outbox = list(islice(read_session(self._path, mark), held - mark.records, None))
+        records = read_session(self._path, mark, as_written=True)
+        self._outbox = list(islice(records, held - mark.records, None))
 
     def _take_in(self, record: Record) -> None:
         self.pathway.apply(record)

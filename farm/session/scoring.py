@@ -80,9 +80,9 @@ class StepScorer:
     def for_decision(self, step: Step, deadline: float) -> Decision | None:
         """None if the scores are late. A frame that is late is only left out."""
         campaign = self._campaign
-        senses = [SPEECH] if campaign.wait_for_speech else []
+        senses = [SPEECH] if SPEECH.name in campaign.wait_for else []
         decision = self._by_deadline(step, senses, deadline, urgent=True)
-        for sense in campaign.frame_senses if decision and campaign.wait_for_picture else ():
+        for sense in campaign.awaited_frames if decision else ():
             senses.append(sense)
             # Not urgent, or one phone's frame could make another phone's caption late.
             if (fuller := self._by_deadline(step, senses, deadline, urgent=False)) is None:

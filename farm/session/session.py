@@ -4,8 +4,8 @@ import threading
 from contextlib import suppress
 from functools import partial
 
-from farm.data.manifest import FORMAT
 from farm.data.pathway import Step
+from farm.inputs.versioned import FORMAT
 from farm.phones.adb import PhoneError
 from farm.phones.capture import Recorder
 from farm.phones.driver import Phone
@@ -353,7 +353,7 @@ class Session:
         if self._campaign.media == "link":
             self._gestures.note_clipboard()
         # A set-up in doubt is made again: with no step taken yet, it can undo nothing.
-        if undone := [name for name in self._campaign.set_ups if name not in self._pathway.set_up]:
+        if undone := [name for name in self._campaign.set_up if name not in self._pathway.set_up]:
             open_on_the_feed(ui)
             for name in undone:
                 ui.find_feed(feed="for_you")

@@ -243,7 +243,7 @@ class Stepper:
             self.late = 0
             available = permitted(self._offered(), markers)
             intent = self.agent.decide(step.number, decision.scores, available)
-            if self.campaign.wait_for_picture:
+            if self.campaign.awaited_frames:
                 intent["senses"] = decision.senses
         intent["read_s"], intent["score_s"] = read_s, self.clock.now() - now
         self.journal.write(intent)

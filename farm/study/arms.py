@@ -1,7 +1,6 @@
 """A campaign's arms: which feed each reads, and by which policy it acts."""
 
 import inspect
-import os
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
@@ -23,7 +22,7 @@ from pydantic_core import to_jsonable_python
 
 import agents
 from farm.errors import InputError, shorten, suggest
-from farm.inputs.form import Form, FormError, Name, one_of
+from farm.inputs.form import Form, FormError, Name, beside, one_of
 from farm.study import own_policy
 from farm.study.goals import Goal, scorable
 from farm.study.phases import Phase, WayOut
@@ -90,8 +89,7 @@ class Arm(Form):
         if info.context is None:
             raise FormError("frozen must hold the policy itself here, not a file's name.")
         try:
-            # Unlike Path's, this leaves a name such as ~policy.yaml as it is.
-            return read_policy_file(info.context["folder"] / os.path.expanduser(frozen))  # noqa: PTH111
+            return read_policy_file(beside(info.context["folder"], frozen))
         except InputError as error:
             raise FormError(str(error)) from error
 

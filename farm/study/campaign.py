@@ -1,17 +1,23 @@
 """The campaign file: what to audit, with which arms, for how long."""
 
-import os
-from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 import agents
 from classifiers.recipe import TOPIC
 from farm.errors import InputError, shorten
-from farm.inputs.form import Form, FormError, Name, fill, one_of
+from farm.inputs.form import Form, FormError, Name, beside, fill, one_of
 from farm.inputs.yaml_file import Place, read_yaml
 from farm.phones.profile import (
     APPS,
@@ -40,6 +46,18 @@ _CAPTURE_START_S = 2
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
 
+def _once_each(names: list[str]) -> list[str]:
+    return list(dict.fromkeys(names))
+
+
+def _in_order(senses: list[str]) -> list[str]:
+    """So that the same senses give the same digest, however they are listed."""
+    return [name for name in NAMES if name in senses]
+
+
+_Senses = Annotated[list[Annotated[str, one_of("sense", NAMES)]], AfterValidator(_in_order)]
+
+
 class Caps(Form):
     """The most that one account does in any 24 hours."""
 
@@ -49,7 +67,15 @@ class Caps(Form):
 
 
 class Campaign(Form):
-    """If `app` names a file, that is read into `app_profile`, so that a run keeps it."""
+    """A study's design: goal, arms, phases and analysis. docs/files.md has each key.
+
+    If `app` names a file, that is read into `app_profile`, so that a run keeps it.
+    """
+
+    REPLACED: ClassVar[dict[str, str]] = {
+        "wait_for_speech": "Write `wait_for: [speech]` instead.",
+        "wait_for_picture": "Write `wait_for: [picture]` instead, or `[picture, screen_text]`.",
+    }
 
     name: Name
     seed: Seed
@@ -63,14 +89,12 @@ class Campaign(Form):
     phases: list[Phase] = Field(default=[Phase(name="drive", steps=200)], min_length=1)
     arms: dict[Name, Arm] = Field(min_length=1)
     media: Annotated[Literal["none", "link", "capture"], one_of("media", _MEDIA)] = "none"
-    senses: list[Annotated[str, one_of("sense", NAMES)]] = Field(default=[CAPTION])
+    senses: _Senses = Field(default=[CAPTION], validate_default=True)
     capture_s: int = Field(default=5, ge=1, le=300)
-    wait_for_speech: bool = False
-    wait_for_picture: bool = False
+    wait_for: _Senses = Field(default=[])
     allow_reposts: bool = False
     evidence: bool = False
-    fresh_start: bool = False
-    set_up: list[Name] = Field(default=[], max_length=20)
+    set_up: Annotated[list[Name], AfterValidator(_once_each)] = Field(default=[], max_length=50)
     look_s: float = Field(default=3, gt=0, le=600)
     watch_s: float = Field(default=30, gt=0, le=600)
     caps: Caps = Caps()
@@ -85,10 +109,27 @@ class Campaign(Form):
         if not (info.context and isinstance(app, str) and names_a_file(app)):
             return data
         try:
-            profile = read_profile(_beside(info.context["folder"], app))
+            profile = read_profile(beside(info.context["folder"], app))
         except InputError as error:
             raise FormError(str(error), "app") from error
         return data | {"app": profile.app, "app_profile": profile}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fresh_start_is_a_set_up(cls, data: Any) -> Any:
+        """`fresh_start: true` is short for that name at the end of `set_up`."""
+        if not (isinstance(data, dict) and FRESH_START in data):
+            return data
+        data, set_up = dict(data), data.get("set_up") or []
+        try:
+            wanted = TypeAdapter(bool).validate_python(data.pop(FRESH_START) or False)
+        except ValidationError:
+            raise FormError("fresh_start should be true or false.", FRESH_START) from None
+        if not isinstance(set_up, list):
+            return data
+        if FRESH_START in set_up and not wanted:
+            raise FormError("fresh_start is false here, and listed in `set_up`.", FRESH_START)
+        return data | {"set_up": [*set_up, FRESH_START]} if wanted else data
 
     @model_validator(mode="after")
     def _consistent(self, info: ValidationInfo) -> Self:
@@ -113,8 +154,6 @@ class Campaign(Form):
                 f"takes time to start. Set look_s to {self.capture_s + _CAPTURE_START_S} or more.",
                 "media",
             )
-        if FRESH_START in self.set_up:
-            raise FormError("ask for a fresh start with `fresh_start: true`.", "set_up")
         self._check_caps()
         if info.context:
             check_someone_searches(self.arms, self.phases)
@@ -123,20 +162,20 @@ class Campaign(Form):
 
     @field_validator("senses")
     @classmethod
-    def _in_order(cls, senses: list[str]) -> list[str]:
-        """So that the same senses give the same digest, however they are listed."""
-        return [name for name in NAMES if name in senses]
+    def _speech_comes_with_media(cls, senses: list[str], info: ValidationInfo) -> list[str]:
+        """`media` says how sound is got. Whether speech is read is asked of `senses` alone."""
+        heard = info.data.get("media") != "none"
+        if SPEECH.name in senses and not heard:
+            raise FormError("the sense speech needs `media: link` or `capture`.")
+        return _in_order([*senses, SPEECH.name]) if heard else senses
 
     def _check_senses(self) -> None:
         if CAPTION not in self.senses:
             raise FormError(f"every run reads the caption, so add {CAPTION} to the list.", "senses")
-        if self.media == "none" and SPEECH.name in self.senses:
-            raise FormError("the sense speech needs `media: link` or `capture`.", "senses")
-        if self.media == "none" and self.wait_for_speech:
-            raise FormError("wait_for_speech needs `media: link` or `capture`.", "wait_for_speech")
-        if self.wait_for_picture and not self.frame_senses:
-            problem = "wait_for_picture needs picture or screen_text among the `senses`."
-            raise FormError(problem, "wait_for_picture")
+        for name in self.wait_for:
+            if name not in self.senses:
+                needed = "`media: link` or `capture`" if name == SPEECH.name else "it in `senses`"
+                raise FormError(f"waiting for {name} needs {needed}.", "wait_for")
 
     def _check_goals(self) -> None:
         self.classifier.check_goal(self.goal.topic, sentiment=self.goal.sentiment is not None)
@@ -177,18 +216,17 @@ class Campaign(Form):
 
     @property
     def read_senses(self) -> list[Sense]:
-        """The senses besides the caption. Speech comes with `media`, whether listed or not."""
-        heard = self.media != "none"
-        return [s for s in SENSES if s.name in self.senses or (s is SPEECH and heard)]
+        """The senses besides the caption."""
+        return [sense for sense in SENSES if sense.name in self.senses]
 
     @property
     def frame_senses(self) -> list[Sense]:
         return [sense for sense in self.read_senses if sense.captures == "frame"]
 
     @property
-    def set_ups(self) -> list[str]:
-        """What each account goes through before its first step, by the profile's names."""
-        return list(dict.fromkeys([*self.set_up, FRESH_START] if self.fresh_start else self.set_up))
+    def awaited_frames(self) -> list[Sense]:
+        """The senses of a frame that agents also decide on, if they arrive within the look."""
+        return [sense for sense in self.frame_senses if sense.name in self.wait_for]
 
     @property
     def most_taps(self) -> int:
@@ -238,15 +276,5 @@ class Campaign(Form):
         return own and own + sum(further)
 
 
-def read_campaign(path: Path, kept: Profile | None = None) -> Campaign:
-    """A run's `kept` profile stands in for the file that `app` names, if that is gone."""
-    file = read_yaml(path)
-    app = file.data.get("app") if isinstance(file.data, dict) else None
-    if kept and names_a_file(str(app)) and not _beside(path.parent, str(app)).exists():
-        file = replace(file, data=file.data | {"app": kept.app, "app_profile": kept})
-    return fill(Campaign, file)
-
-
-def _beside(folder: Path, name: str) -> Path:
-    # Unlike Path's, this leaves a name such as ~app.yaml as it is.
-    return folder / os.path.expanduser(name.strip())  # noqa: PTH111
+def read_campaign(path: Path) -> Campaign:
+    return fill(Campaign, read_yaml(path))

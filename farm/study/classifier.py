@@ -33,7 +33,7 @@ from classifiers.known import (
 from classifiers.language import LANGUAGES, PHRASES, language_code
 from classifiers.recipe import SENTIMENT, TOPIC, Recipe, Scale, Wording, log_odds, probability
 from farm.errors import InputError, shorten, suggest
-from farm.inputs.form import Form, FormError, Name, one_of
+from farm.inputs.form import Form, FormError, Name, beside, one_of
 from farm.inputs.versioned import read_versioned
 
 _UNCOVERED_SHARE = 0.2
@@ -124,12 +124,14 @@ class Classifier(Form):
         "sentiment_model",
     )
     @classmethod
-    def _full_name(cls, name: str, info: ValidationInfo) -> str:
+    def _full_name(cls, name: str | None, info: ValidationInfo) -> str | None:
+        if name is None:
+            return None
         if info.field_name == "text_model" and name.casefold() == "multilingual":
             return MULTILINGUAL
         if info.context is None:
             return name
-        local = info.context["folder"] / Path(name).expanduser()
+        local = beside(info.context["folder"], name)
         looks_local = name.startswith((".", "/", "~")) or (local / "config.json").is_file()
         return str(local.resolve()) if looks_local else name
 
@@ -140,7 +142,7 @@ class Classifier(Form):
         if not isinstance(given, str) or info.context is None:
             return given
         try:
-            return read_detector(info.context["folder"] / Path(given).expanduser())
+            return read_detector(beside(info.context["folder"], given))
         except InputError as error:
             raise FormError(str(error)) from error
 

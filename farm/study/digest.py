@@ -7,29 +7,38 @@ from pathlib import Path
 from typing import Any
 
 from farm.errors import shorten
+from farm.inputs.versioned import Json
 from farm.study.campaign import Campaign
 from farm.study.plan import Assignment
 
 _MOST_LISTED = 4
+_ABSENT = object()
 
 
 def study_digest(campaign: Campaign, plan: Sequence[Assignment]) -> str:
-    """SHA-256 of the campaign, its declared analysis included, and of who is in which arm.
+    """SHA-256 of the campaign, with every default spelt out, and of who is in which arm."""
+    return json_digest(resolved_study(campaign, plan))
 
-    Serials and handles are left out, so that whoever holds an export can work it out again. So
-    are keys at their defaults, or a release that adds a key would change every digest. So is the
-    app's profile, which may have to be mended in mid-run.
+
+def resolved_study(campaign: Campaign, plan: Sequence[Assignment]) -> Json:
+    return study_json(campaign.model_dump(mode="json"), [a.model_dump(mode="json") for a in plan])
+
+
+def study_json(campaign: Json, plan: Sequence[Json]) -> Json:
+    """What a digest is taken over, from the JSON that a manifest stores.
+
+    Serials, handles and folders are left out, so that whoever holds an export can work it out
+    again. So is the app's profile, which may have to be mended in mid-run.
     """
-    study = {
-        "campaign": portable(campaign).model_dump(
-            mode="json", exclude={"app_profile"}, exclude_defaults=True
-        ),
-        "plan": [
-            a.model_dump(mode="json", exclude={"serial", "handle"}, exclude_defaults=True)
-            for a in plan
-        ],
+    classifier = campaign["classifier"] | _portable_models(campaign["classifier"])
+    return {
+        "campaign": _without(campaign, "app_profile") | {"classifier": classifier},
+        "plan": [_without(assignment, "serial", "handle") for assignment in plan],
     }
-    return json_digest(study)
+
+
+def _without(values: Json, *keys: str) -> Json:
+    return {key: value for key, value in values.items() if key not in keys}
 
 
 def json_digest(value: Any) -> str:
@@ -39,44 +48,45 @@ def json_digest(value: Any) -> str:
 
 def portable(campaign: Campaign) -> Campaign:
     """Without the places of local models, which differ between hosts and stay out of exports."""
-    models = {
-        key: portable_model(name)
-        for key, name in campaign.classifier
-        if key.endswith("_model") and name
-    }
-    return campaign.model_copy(update={"classifier": campaign.classifier.model_copy(update=models)})
+    classifier = campaign.classifier.model_copy(update=_portable_models(dict(campaign.classifier)))
+    return campaign.model_copy(update={"classifier": classifier})
+
+
+def _portable_models(classifier: Json) -> dict[str, str]:
+    named = {key: name for key, name in classifier.items() if key.endswith("_model") and name}
+    return {key: portable_model(name) for key, name in named.items()}
 
 
 def portable_model(name: str) -> str:
     return f"./{Path(name).name}" if Path(name).is_absolute() else name
 
 
-def is_within(before: Any, now: Any) -> bool:
-    """Whether two JSON values are equal, apart from keys that only `now` has."""
-    if isinstance(before, dict) and isinstance(now, dict):
-        return all(key in now and is_within(value, now[key]) for key, value in before.items())
-    if isinstance(before, list) and isinstance(now, list):
-        return len(before) == len(now) and all(map(is_within, before, now))
-    return bool(before == now)
+def left_out(whole: Json, stated: Json) -> list[str]:
+    """The places, such as "caps.items", of the keys that `stated` lacks."""
+    return [place for place, _, value in _unequal(whole, stated) if value is _ABSENT]
 
 
 def differences(before: Any, now: Any) -> str:
     """How two JSON values differ; empty if they do not."""
-    found = list(_walk(before, now, ""))
-    if len(found) > _MOST_LISTED:
-        found[_MOST_LISTED:] = [f"and {len(found) - _MOST_LISTED} more"]
-    return "; ".join(found)
+    clauses = [
+        f"{place} is {_shown(new)}, not {_shown(old)}"
+        for place, old, new in _unequal(before, now)
+        if not (old in (None, _ABSENT) and new in (None, _ABSENT))
+    ]
+    if len(clauses) > _MOST_LISTED:
+        clauses[_MOST_LISTED:] = [f"and {len(clauses) - _MOST_LISTED} more"]
+    return "; ".join(clauses)
 
 
-def _walk(before: Any, now: Any, place: str) -> Iterator[str]:
+def _unequal(before: Any, now: Any, place: str = "") -> Iterator[tuple[str, Any, Any]]:
     if isinstance(before, list) and isinstance(now, list) and len(before) == len(now):
         before, now = dict(enumerate(before, 1)), dict(enumerate(now, 1))
     if isinstance(before, dict) and isinstance(now, dict):
         for key in before | now:
-            yield from _walk(before.get(key), now.get(key), f"{place}.{key}")
+            yield from _unequal(before.get(key, _ABSENT), now.get(key, _ABSENT), f"{place}.{key}")
     elif before != now:
-        yield f"{place[1:]} is {_shown(now)}, not {_shown(before)}"
+        yield place[1:], before, now
 
 
 def _shown(value: Any) -> str:
-    return "absent" if value is None else shorten(json.dumps(value, ensure_ascii=False))
+    return "absent" if value in (None, _ABSENT) else shorten(json.dumps(value, ensure_ascii=False))

@@ -1,12 +1,11 @@
 """The inventory file: labs, their phones, and the account signed in on each."""
 
-import re
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
-from farm.inputs.form import Form, FormError, Name, fill, one_of
+from farm.inputs.form import Form, FormError, Name, beside, fill, one_of
 from farm.inputs.yaml_file import read_yaml
 from farm.phones.address import host_and_port
 from farm.study.campaign import Seed
@@ -18,7 +17,7 @@ LANGUAGES = ("en", "fr", "de", "es")
 
 
 def _beside_the_inventory(path: Path, info: ValidationInfo) -> Path:
-    return Path(info.context["folder"] / path.expanduser()) if info.context else path
+    return beside(info.context["folder"], path) if info.context else path
 
 
 File = Annotated[Path, AfterValidator(_beside_the_inventory)]
@@ -26,7 +25,7 @@ Handle = Annotated[Name, AfterValidator(lambda handle: handle.removeprefix("@").
 
 
 class AccountEntry(Form):
-    """`account` is the user's own label. `handle` is the platform's, and stays out of exports."""
+    """An account, under the user's own label. The platform's `handle` stays out of exports."""
 
     account: Name
     handle: Handle | None = None
@@ -34,7 +33,7 @@ class AccountEntry(Form):
 
 
 class PhoneEntry(Form):
-    """With the account that is signed in on it, unless its lab has a roster."""
+    """A phone, with the account that is signed in on it, unless its lab has a roster."""
 
     serial: Name
     account: Name | None = None
@@ -43,7 +42,7 @@ class PhoneEntry(Form):
 
 
 class Virtual(Form):
-    """`attributes` lists the values that are dealt out to the accounts in turn."""
+    """A virtual lab. The values in `attributes` are dealt out to its accounts in turn."""
 
     phones: int = Field(ge=1, le=10_000)
     accounts: int | None = Field(default=None, ge=1, le=100_000)
@@ -63,6 +62,10 @@ class Virtual(Form):
 
 
 class Lab(Form):
+    """Phones that run together: those on one adb server, or virtual ones."""
+
+    REPLACED: ClassVar[dict[str, str]] = {"webhook": "List its address under `alerts` instead."}
+
     name: Name
     adb: str | None = None
     phones: list[PhoneEntry] = Field(default_factory=list)
@@ -71,8 +74,7 @@ class Lab(Form):
     profile: File | None = None
     timezone: Annotated[str, AfterValidator(zone_name)] | None = None
     hours: str | None = None
-    webhook: str | None = None
-    alerts: list[str] = Field(default_factory=list, max_length=20)
+    alerts: list[str] = Field(default_factory=list, max_length=50)
 
     @field_validator("alerts", mode="before")
     @classmethod
@@ -83,13 +85,6 @@ class Lab(Form):
     @classmethod
     def _two_times(cls, hours: str | None) -> str | None:
         return hours and "{:%H:%M}-{:%H:%M}".format(*parse_span(hours))
-
-    @field_validator("webhook")
-    @classmethod
-    def _address_or_variable(cls, webhook: str | None) -> str | None:
-        if webhook and not re.fullmatch(r"https?://\S+|\$\w+", webhook):
-            raise ValueError("should be an http or https address, or $NAME of a variable with one.")
-        return webhook
 
     @field_validator("adb")
     @classmethod
@@ -148,6 +143,8 @@ class Lab(Form):
 
 
 class Inventory(Form):
+    """The labs in which a campaign can run."""
+
     labs: list[Lab] = Field(min_length=1)
 
     @model_validator(mode="after")

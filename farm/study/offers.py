@@ -15,7 +15,7 @@ def lacking(campaign: Campaign, labs: Sequence[Lab]) -> Iterator[tuple[Place, st
     for name, changes in [(lab.name, lab.profile) for lab in labs] or [("", None)]:
         profile = campaign.profile(changes)
         for label, feature, place in _needs(campaign):
-            offered = profile.has_set_up if place[0] in (FRESH_START, "set_up") else profile.has
+            offered = profile.has_set_up if place[0] == "set_up" else profile.has
             if not offered(label):
                 whose = f"the profile of lab '{name}'" if changes else "its profile"
                 problem = f"the app {campaign.app} does not offer {feature}"
@@ -24,7 +24,9 @@ def lacking(campaign: Campaign, labs: Sequence[Lab]) -> Iterator[tuple[Place, st
 
 def check_offers(file: Path, campaign: Campaign, labs: Sequence[Lab] = ()) -> None:
     for place, problem in lacking(campaign, labs):
-        raise read_yaml(file).error(place, problem)
+        written = read_yaml(file)
+        short_form = place[0] == "set_up" and place not in written.lines
+        raise written.error((FRESH_START,) if short_form else place, problem)
 
 
 def _needs(campaign: Campaign) -> Iterator[tuple[str, str, Place]]:
@@ -32,10 +34,8 @@ def _needs(campaign: Campaign) -> Iterator[tuple[str, str, Place]]:
         yield "copy_link", "`media: link`", ("media",)
     if campaign.allow_reposts:
         yield "repost", "reposts", ("allow_reposts",)
-    if campaign.fresh_start:
-        yield "fresh_start", "a fresh start", ("fresh_start",)
     for number, name in enumerate(campaign.set_up):
-        yield name, "this set-up", ("set_up", number)
+        yield name, "a fresh start" if name == FRESH_START else "this set-up", ("set_up", number)
     for name, arm in campaign.arms.items():
         if arm.queries:
             yield "search", "a search", ("arms", name, "queries")

@@ -46,7 +46,7 @@ class PhaseKind:
       results of its arm's queries instead, and is on the feed only when it has none.
     - `treats` means that arms act differently, so no later step shows how they began.
     - `window` gives the steps that the declared test counts, from the number that every account
-      takes. The last phase that has one is used.
+      takes and the analysis's `warm_up`. The last phase that has one is used.
     - `keys` are those that it takes besides `steps`, and `after` is a phase that it needs.
     """
 
@@ -54,7 +54,7 @@ class PhaseKind:
     act: Callable[[Account, Observation], Bundle] = _skip
     searches: bool = False
     treats: bool = False
-    window: Callable[[int], range] | None = None
+    window: Callable[[int, int], range] | None = None
     keys: tuple[str, ...] = ()
     after: str | None = None
     most_steps: int = 1_000_000
@@ -76,10 +76,10 @@ PHASE_KINDS = {
         does="following its arm's policy",
         act=_steer,
         treats=True,
-        window=lambda steps: range(steps // 2, steps),
+        window=lambda steps, warm_up: range(min(warm_up, steps // 2), steps),
         keys=("until",),
     ),
-    "test": PhaseKind(does="skipping", window=range),
+    "test": PhaseKind(does="skipping", window=lambda steps, warm_up: range(steps)),
     "exit": PhaseKind(does="skipping", act=_leave, treats=True, keys=("by",)),
     "relapse": PhaseKind(does="skipping", after="exit"),
 }

@@ -30,6 +30,8 @@ _COMMENTS = {
 
 
 class Pilot(Form):
+    """The run in which a policy was learnt."""
+
     campaign: Name
     digest: Name
     simulated: bool
@@ -42,7 +44,9 @@ class Pilot(Form):
 
 
 class PolicyFile(Form):
-    format: int
+    """A frozen policy. `_COMMENTS` says what each key holds."""
+
+    format: int = Field(ge=1)
     pilot: Pilot
     signals: dict[_Signal, _Share]
     base: _Share
@@ -51,18 +55,12 @@ class PolicyFile(Form):
     half_life: float = Field(gt=0)
     values: dict[Annotated[float, Field(ge=0)], _Row] = Field(min_length=1)
 
-    @model_validator(mode="wrap")
+    @model_validator(mode="before")
     @classmethod
-    def _format_first(cls, data: Any, validate: Any) -> Any:
-        """A newer format may have keys that this one would call misspelt."""
+    def _is_one(cls, data: Any) -> Any:
         if isinstance(data, dict) and "format" not in data:
             raise FormError("not a policy file. `feedaudit freeze` writes one from a pilot.")
-        if isinstance(data, dict) and str(data["format"]) != str(FORMAT):
-            raise FormError(
-                f"this feedaudit reads policy files of format {FORMAT} only. Upgrade feedaudit.",
-                "format",
-            )
-        return validate(data)
+        return data
 
     def lesson(self) -> agents.Lesson:
         return agents.Lesson(**self.model_dump(exclude={"format", "pilot"}))

@@ -9,6 +9,7 @@ from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 from farm import files
+from farm.data.migrate.manifest import upgrade_world
 from farm.errors import InputError
 from farm.phones.profile import Profile
 from farm.study.worlds import World
@@ -82,7 +83,7 @@ class VirtualLab:
         try:
             definition = json.loads((folder / DEFINITION).read_text(encoding="utf-8"))
             catalogue = [Post(**post) for post in definition["catalogue"]]
-            platform = Platform(definition["world"], catalogue, definition["seed"])
+            platform = Platform(upgrade_world(definition["world"]), catalogue, definition["seed"])
             skin = _skin(definition["app"], definition["language"], definition["package"])
             zone = ZoneInfo(definition["timezone"])
             harshness = Harshness(**given) if (given := definition.get("harshness")) else None

@@ -5,7 +5,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from farm.data.columns import STEPS, Privacy, names_of
-from farm.data.exported import CHECKSUMS
 from farm.data.parts import list_parts
 from farm.data.seal import checksum
 from tests import column_page
@@ -48,9 +47,9 @@ def test_a_run_and_an_export_that_are_older_than_a_column_still_serve(finished, 
     command("export", run, "--out", tmp_path / "out")
     steps = tmp_path / "out/steps.parquet"
     assert pq.read_schema(steps).names == STEPS.names
-    sums, before = tmp_path / "out" / CHECKSUMS, checksum(steps)
+    seal, before = tmp_path / "out/seal.json", checksum(steps)
     make_older([steps], NEWER)
-    sums.write_text(sums.read_text().replace(before, checksum(steps)))
+    seal.write_text(seal.read_text().replace(before, checksum(steps)))
     assert as_json("analyze", tmp_path / "out")["arms"] == expected
 
 

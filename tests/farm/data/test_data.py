@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import pyarrow as pa
@@ -14,7 +13,7 @@ from farm.data.journal import Journal, as_lines, read_records
 from farm.data.parts import read_steps
 from farm.errors import FeedauditError
 from tests.bench import Bench
-from tests.command import as_json, feedaudit
+from tests.command import as_json
 
 POSTS = """\
 item_id,caption,category
@@ -95,9 +94,3 @@ def test_verify_notices_missing_repeated_and_altered_rows(run):
         1,
     ]
     assert any("the ledger has" in problem for problem in result["problems"])
-
-
-def test_a_newer_format_is_refused(run):
-    manifest = json.loads((run / "manifest.json").read_text())
-    (run / "manifest.json").write_text(json.dumps(manifest | {"format": 2}))
-    assert "Upgrade feedaudit" in feedaudit("analyze", run, status=2).stderr

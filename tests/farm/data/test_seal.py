@@ -14,6 +14,7 @@ from farm.data.journal import as_lines, stamped
 from farm.data.manifest import read_manifest, write_manifest
 from farm.data.parts import list_parts
 from farm.data.rebuild import finish_run
+from farm.data.seal import begin_seal
 from farm.steps.integrity import check_integrity
 from tests.bench import Bench
 from tests.labelled_run import as_json, command
@@ -27,6 +28,7 @@ def bench(tmp_path_factory):
     bench = Bench(place / "run", arms=["threshold", "control"], accounts_per_arm=2)
     bench.finish()
     bench.finished = read_manifest(place / "run")
+    begin_seal(bench.folder, bench.manifest)
     write_manifest(place / "run", bench.manifest.model_copy(update={"sealed": True}))
     finish_run(RunFolder(shutil.copytree(place / "run", place / "sealed")), bench.finished)
     return bench
@@ -70,7 +72,7 @@ EDITS = {
     "seal.json is missing": lambda run: (run / "seal.json").unlink(),
     "seal.json: damaged": lambda run: (run / "seal.json").write_text("{"),
     "manifest.json has changed": lambda run: edit_manifest(run, simulated=False),
-    "models, recipe or defaults": lambda run: edit_manifest(run, hypotheses={"topic": "Dogs."}),
+    "models or recipe": lambda run: edit_manifest(run, hypotheses={"topic": "Dogs."}),
 }
 
 
@@ -96,11 +98,61 @@ def test_edited_steps_are_not_labelled_validated_or_shown_without_a_warning(run,
         feedaudit.steps(run)
 
 
-def test_an_import_that_has_lost_rows_fails(run, tmp_path):
-    command("import", run / "steps", "--out", tmp_path / "in", "--keep-scores")
-    (part,) = list_parts(RunFolder(tmp_path / "in"))
-    pq.write_table(pq.read_table(part).slice(0, 150), part)
-    assert "150 rows of the 160" in command("analyze", tmp_path / "in", status=1)
+@pytest.fixture
+def imported(run, tmp_path):
+    command("import", run / "steps", "--out", tmp_path / "in", "--topic", "pets", "--keep-scores")
+    return tmp_path / "in"
+
+
+def edit_topic(folder):
+    campaign = json.loads((folder / "manifest.json").read_text())["campaign"]
+    edit_manifest(folder, campaign=campaign | {"goal": {"topic": "war", "sentiment": None}})
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        edit_topic,
+        edit_scores,
+        EDITS["seal.json is missing"],
+        lambda folder: edit_manifest(folder, state="unfinished"),
+    ],
+)
+def test_an_import_is_sealed_as_a_run_is(imported, edit):
+    assert as_json("analyze", imported)["integrity"] == "verified"
+    assert as_json("verify", imported)["final_hash"] == integrity(imported).final_hash
+    edit(imported)
+    assert "The integrity check failed" in command("analyze", imported, status=1)
+    assert "NOT OK" in command("verify", imported, status=1)
+
+
+@pytest.mark.parametrize("only", [(), ("--arm", "control")])
+def test_an_imports_export_is_sealed_too(imported, tmp_path, only):
+    command("export", imported, "--out", out := tmp_path / "out", *only)
+    assert integrity(out) == integrity(imported)
+    assert as_json("verify", out)["ok"]
+    edit_topic(out)
+    assert "manifest.json has changed" in command("verify", out, status=1)
+
+
+def test_an_erasure_seals_an_import_again(imported):
+    before = integrity(imported).final_hash
+    creator = next(filter(None, feedaudit.steps(imported)["author"].to_pylist()))
+    command("erase", imported, "--creator", creator, "--yes")
+    after = integrity(imported)
+    assert (after.status, before in after.notes[0]) == ("verified", True)
+    edit_scores(imported)
+    assert integrity(imported).status == "failed"
+
+
+@pytest.mark.parametrize(
+    "change", [{"hypotheses": {}}, {"models": {"text": {"name": "other", "revision": "1"}}}]
+)
+def test_an_unfinished_runs_models_and_recipe_are_sealed(unfinished, change):
+    edit_manifest(unfinished, **change)
+    assert "models or recipe have been edited" in integrity(unfinished).failure
+    assert "models or recipe have been edited" in command("resume", unfinished, status=2)
+    assert "models or recipe" in command("verify", unfinished, "--rebuild", status=1)
 
 
 def test_an_export_carries_its_runs_final_hash_and_notices_its_own_edits(run, tmp_path):

@@ -172,7 +172,7 @@ def test_an_import_is_erased_too(tmp_path):
 def test_a_folder_cannot_make_us_remove_a_file_outside_it(run):
     (outside := run.with_name("outside")).write_text("kept")
     (run / ".staged/new").mkdir(parents=True)
-    (run / ".staged/remove.json").write_text(json.dumps({"remove": ["../outside"]}))
+    (run / ".staged/remove.json").write_text(json.dumps({"format": 1, "remove": ["../outside"]}))
     assert "outside the run" in command("analyze", run, status=2)
     assert outside.exists()
 

@@ -86,7 +86,7 @@ def run(tmp_path_factory):
         for n, a in enumerate(manifest.plan)
     ]
     phones = [a.model_dump(include={"serial", "account", "handle"}) for a in plan]
-    lab = {"name": "lab", "adb": "10.9.8.7:5037", "webhook": "https://secret.example/hook"}
+    lab = {"name": "lab", "adb": "10.9.8.7:5037", "alerts": "https://secret.example/hook"}
     changes = {
         "plan": plan,
         "inventory": Inventory(labs=[lab | {"phones": phones}]),
@@ -236,6 +236,8 @@ def test_an_edited_table_is_not_taken_for_the_runs(run, tmp_path):
     export_run(run, tmp_path / "out", ExportRequest(format="csv"))
     table = tmp_path / "out/steps.csv"
     table.write_bytes(table.read_bytes().replace(b",0.9", b",0.1"))
+    assert "steps.csv has changed" in command("analyze", table.parent, status=1)
+    table.write_bytes(table.read_bytes().replace(b",0.1", b",low"))
     assert "has changed since it was exported" in command("analyze", table.parent, status=2)
 
 
@@ -352,7 +354,7 @@ def test_the_datasheet_gives_the_campaigns_threshold(tmp_path):
     write_run(copy, study := campaign(analysis={"threshold": 0.8}), lambda _: [{"topic": 0.9}])
     models = {"text": Model(name="a/model", revision="1")}
     manifest = read_manifest(copy).model_copy(update={"campaign": study, "models": models})
-    write_manifest(copy, manifest.with_full_digest())
+    write_manifest(copy, manifest)
     export_run(copy, tmp_path / "out")
     assert "passes at 0.8." in (tmp_path / "out/README.md").read_text()
 

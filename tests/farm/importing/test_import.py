@@ -140,8 +140,8 @@ def test_an_import_can_be_labelled_and_corrected(tmp_path, out):
 def test_commands_that_need_phones_or_journals_refuse_an_import(tmp_path, out):
     imported(logs(tmp_path))
     before = sorted(out.rglob("*"))
-    needy = ["status", "pause", "resume", "stop", "verify", "merge --out m", "freeze --out p.yaml"]
-    for words in needy:
+    needy = ["status", "pause", "resume", "stop", "merge --out m", "freeze --out p.yaml"]
+    for words in [*needy, "verify --rebuild"]:
         assert "an import, and has no journals or phones" in command(*words.split(), out, status=2)
     assert sorted(out.rglob("*")) == before
     assert "have no scores" in command("analyze", out, status=2)

@@ -51,10 +51,11 @@ def named(checks, name):
 
 def test_an_alert_arrives_in_the_services_own_form_even_as_the_run_ends(receiver):
     address, posted = receiver
-    lab = {"name": "a", "virtual": {"phones": 2}, "webhook": f"http://{address}/plain"}
+    lab = {"name": "a", "virtual": {"phones": 2}}
+    addresses = [f"http://{address}/plain", f"ntfy://{address}/rack"]
     alerts = Alerts(failed=pytest.fail)
     message = {"text": "Phone P1 has stopped.", "campaign": "pets", "cause": "stopped"}
-    alerts.send(Lab.model_validate(lab | {"alerts": f"ntfy://{address}/rack"}), message)
+    alerts.send(Lab.model_validate(lab | {"alerts": addresses}), message)
     alerts.close()
     assert posted[0] == message
     assert (posted[1]["topic"], posted[1]["message"]) == ("rack", "Phone P1 has stopped.")
@@ -85,8 +86,11 @@ def test_doctor_sends_a_test_only_when_asked_and_never_shows_an_address(tmp_path
 def test_a_chat_apps_own_address_is_understood_without_contacting_it(tmp_path, address, service):
     ((result, found),) = named(doctor(tmp_path, {"alerts": address}), "alerts")
     assert (result, service in found) == ("ok", True)
-    as_webhook = named(doctor(tmp_path, {"webhook": address}), "webhook")
-    assert len(as_webhook) == (service != "Slack")
+
+
+def test_a_chat_apps_address_that_would_only_get_plain_json_is_warned_of(tmp_path):
+    checks = named(doctor(tmp_path, {"alerts": "https://discord.com/api/webhook/1"}), "alerts")
+    assert [result for result, _ in checks] == ["warning", "ok"]
 
 
 @pytest.mark.parametrize("address", ["$NOT_SET", "our chat"])

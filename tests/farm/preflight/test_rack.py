@@ -181,7 +181,7 @@ def test_a_hold_shows_in_status_and_reaches_the_webhook(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Receiver) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("HOOK", f"http://127.0.0.1:{server.server_port}/secret")
-        bench = Bench(tmp_path, steps=3, arms=["random", "control"], lab={"webhook": "$HOOK"})
+        bench = Bench(tmp_path, steps=3, arms=["random", "control"], lab={"alerts": "$HOOK"})
         watch, noted = Monitor(tmp_path, bench.manifest, Notices()), bench.state_changed
         bench.state_changed = lambda *a, **k: (watch.state_changed(*a, **k), noted(*a, **k))
         with bench.running():

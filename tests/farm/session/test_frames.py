@@ -143,7 +143,7 @@ def test_an_export_holds_readings_only_with_identities(seen, tmp_path, identitie
 @pytest.mark.parametrize("app", ["tiktok", "youtube"])
 def test_a_frame_shows_neither_the_caption_nor_an_earlier_like(catalogue, tmp_path, app):
     arms = {"liker": {"policy": "threshold"}, "control": {"policy": "control"}}
-    keys = {"senses": ALL[:2], "wait_for_picture": True, "app": app}
+    keys = {"senses": ALL[:2], "wait_for": ALL[1:2], "app": app}
     bench, models = (
         Bench(tmp_path, steps=5, arms=arms, posts=catalogue / "red.csv", **keys),
         Seeing(),
@@ -188,7 +188,7 @@ def test_stuck_frames_hold_up_no_step_and_their_backlog_is_bounded_and_resumed(
     catalogue, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(stepper, "MOST_FRAMES", 6)
-    keys = {"senses": ALL, "wait_for_picture": True}
+    keys = {"senses": ALL, "wait_for": ["picture", "screen_text"]}
     bench, models = Bench(tmp_path, steps=24, posts=catalogue / "red.csv", **keys), Stuck()
 
     def stop_at_the_last_step(session_id, state, *, busy):

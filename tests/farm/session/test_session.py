@@ -71,7 +71,7 @@ def test_speech_reaches_the_final_score_and_not_the_decision(every_policy):
 
 
 def test_a_campaign_can_wait_for_speech(tmp_path):
-    rows = Bench(tmp_path, steps=80, media="link", wait_for_speech=True).finish()
+    rows = Bench(tmp_path, steps=80, media="link", wait_for=["speech"]).finish()
     assert {row["decision_topic"] for row in rows if row["transcript"]} == {0.9}
 
 
