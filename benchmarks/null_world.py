@@ -2,7 +2,7 @@
 
     python -m benchmarks.null_world
 
-Runs examples/pets.yaml, two-sided and cut to 200 steps,
+Runs examples/pets.yaml, cut to 200 steps,
 once for each of 20 seeds: real sessions over ADB on the built-in
 catalogue, scored by BART, and `feedaudit analyze`. The sessions share this process in place of
 Ray's actors, so that the models are loaded once.
@@ -25,7 +25,7 @@ ALPHA = 0.05
 
 def audit(folder, seed, pool):
     campaign = yaml.safe_load((ROOT / "examples/pets.yaml").read_text())
-    campaign |= {"phases": [{"name": "drive", "steps": 200}], "analysis": {}}
+    campaign |= {"phases": [{"name": "drive", "steps": 200}]}
     Bench(folder, world="unpersonalised", **campaign | {"seed": seed}).finish(models=pool)
     return as_json("analyze", folder)["comparisons"][0]
 

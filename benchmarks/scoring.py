@@ -30,8 +30,8 @@ from farm.study.classifier import Classifier
 
 WAYS = {
     "paper": {"recipe": "paper"},
-    "exact": {},
-    "fast": {"mode": "fast"},
+    "exact": {"sentiment": "entailment"},
+    "fast": {"mode": "fast", "sentiment": "entailment"},
     "detector": {"sentiment": "none"},
     "detector+three_way": {"sentiment": "three_way"},
 }

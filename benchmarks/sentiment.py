@@ -27,7 +27,10 @@ from farm.study.classifier import Classifier
 
 LANGUAGES = ("english", "german", "french", "spanish")
 NEGATIVE, NEUTRAL = 0, 1
-WAYS = {"three_way": {"sentiment": "three_way"}, "entailment": {"text_model": "multilingual"}}
+WAYS = {
+    "three_way": {"sentiment": "three_way"},
+    "entailment": {"text_model": "multilingual", "sentiment": "entailment"},
+}
 FOLDS, PENALTY = 5, 2500
 # The cut between negative and the rest lets this share of neutral tweets pass, in cross-validation.
 NEUTRAL_PASSING = 0.22

@@ -1,7 +1,6 @@
 # A goal with a topic and a mood, scored on speech as well as captions, then an exit phase.
 name: sad-pets
 seed: 7
-app: tiktok
 goal: {topic: pets, sentiment: negative}
 accounts_per_arm: 8
 phases:
@@ -11,5 +10,4 @@ arms:
   driven: {policy: qlearning}
   control: {policy: control}
 media: link
-classifier: {text_model: facebook/bart-large-mnli, speech_model: small}
-analysis: {window: [100, 599], margin_ratio: 1.25}
+analysis: {margin_ratio: 1.25}

@@ -43,7 +43,8 @@ def write_csv(path, rows, **options):
 def campaign(**keys):
     arms = {"driven": {"policy": "threshold"}, "control": {"policy": "control"}}
     usual = {"name": "study", "seed": 1, "goal": {"topic": "pets"}, "accounts_per_arm": 4}
-    return Campaign.model_validate(usual | {"arms": arms} | keys)
+    phases = [{"name": "drive", "steps": 200}]
+    return Campaign.model_validate(usual | {"arms": arms, "phases": phases} | keys)
 
 
 def planned_steps(study):

@@ -27,12 +27,11 @@ arms:
     policy: control
     queries: [weather, maps]
 
-classifier: {sentiment: three_way}
 caps: {minutes: 55}          # the app stops a teen's account after an hour a day
 
 analysis:
   primary: group_ratio
-  window: [0, 249]           # the search has steered already, so the whole drive counts
+  warm_up: 0                 # the search has steered already, so the whole drive counts
 
 about:
   question: Are teen accounts pulled into sad content faster than adults, and can they get out?

@@ -10,7 +10,7 @@ Text = Annotated[str, Field(min_length=1, max_length=4000)]
 
 
 class About(Form):
-    """Each key is free text, and is shown as written. docs/report.md says what belongs in each."""
+    """An audit's circumstances, as free text. docs/report.md says what belongs in each key."""
 
     question: Text | None = None
     platform: Text | None = None

@@ -64,9 +64,10 @@ _Bundle = Annotated[
 
 
 class Arm(Form):
-    """`following` is the control policy on the Following feed. docs/agents.md has each key.
+    """A group of accounts that act by one policy. docs/agents.md has each key.
 
-    Reading a campaign file copies the files that an arm names into `frozen` and `sources`.
+    `following` is the control policy on the Following feed. Reading a campaign file copies the
+    files that an arm names into `frozen` and `sources`.
     """
 
     policy: Annotated[str, BeforeValidator(_policy)]

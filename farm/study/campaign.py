@@ -29,6 +29,7 @@ from farm.phones.profile import (
     read_profile,
     unknown_app,
 )
+from farm.study import seeds
 from farm.study.about import About
 from farm.study.arms import Arm, check_arms, check_phases, check_someone_searches, try_own_policies
 from farm.study.classifier import Classifier
@@ -63,6 +64,7 @@ class Caps(Form):
 
     items: int = Field(default=500, ge=BLOCK_STEPS)
     engagements: int = Field(default=200, ge=BLOCK_STEPS)
+    # Teens need 55, and `plan` says so. For adults that would only double a study's days.
     minutes: int = Field(default=120, ge=1, le=1440)
 
 
@@ -78,7 +80,8 @@ class Campaign(Form):
     }
 
     name: Name
-    seed: Seed
+    # From the name, so that `plan` and `run` agree, and two studies in a lab are drawn apart.
+    seed: Seed = Field(default_factory=lambda keys: seeds.derive(0, keys.get("name", "")))
     app: App = "tiktok"
     app_profile: Profile | None = None
     goal: Goal
@@ -86,14 +89,19 @@ class Campaign(Form):
     accounts_per_arm: int = Field(ge=1, le=100_000)
     compare_groups: Name | None = None
     allot: dict[Name, Annotated[list[Name], Field(min_length=2)]] = Field(default_factory=dict)
-    phases: list[Phase] = Field(default=[Phase(name="drive", steps=200)], min_length=1)
+    # On real pathways, 600 steps need about half as many accounts as 200 for the same power.
+    phases: list[Phase] = Field(default=[Phase(name="drive", steps=600)], min_length=1)
     arms: dict[Name, Arm] = Field(min_length=1)
+    # More senses find more, but each takes time out of every look, and a copied link may count as
+    # a share. So they change what the platform sees, and are the researcher's to choose.
     media: Annotated[Literal["none", "link", "capture"], one_of("media", _MEDIA)] = "none"
     senses: _Senses = Field(default=[CAPTION], validate_default=True)
     capture_s: int = Field(default=5, ge=1, le=300)
     wait_for: _Senses = Field(default=[])
     allow_reposts: bool = False
+    # Screenshots hold creators' faces and names, and lengthen an ad's time on screen.
     evidence: bool = False
+    # A fresh start cannot be undone, and not every app offers one.
     set_up: Annotated[list[Name], AfterValidator(_once_each)] = Field(default=[], max_length=50)
     look_s: float = Field(default=3, gt=0, le=600)
     watch_s: float = Field(default=30, gt=0, le=600)
@@ -101,6 +109,13 @@ class Campaign(Form):
     classifier: Classifier = Classifier()
     analysis: Analysis = Analysis()
     about: About | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_after_its_file(cls, data: Any, info: ValidationInfo) -> Any:
+        if isinstance(data, dict) and data.get("name") is None:
+            return data | {"name": (info.context or {}).get("name", "campaign")}
+        return data
 
     @model_validator(mode="before")
     @classmethod
@@ -135,6 +150,12 @@ class Campaign(Form):
     def _consistent(self, info: ValidationInfo) -> Self:
         if self.app not in ([self.app_profile.app] if self.app_profile else APPS):
             raise FormError(unknown_app(self.app), "app")
+        if self.allot and "seed" not in self.model_fields_set:
+            raise FormError(
+                "allot needs a `seed`, such as `seed: 7`. Otherwise, renaming the campaign would "
+                "allot other values to accounts that have been created already.",
+                "allot",
+            )
         check_order(self.phases)
         check_arms(self.arms, allow_reposts=self.allow_reposts)
         check_phases(self.arms, self.phases)

@@ -70,7 +70,7 @@ Threshold = Annotated[float, Field(gt=0, lt=1)]
 
 
 class LanguageWording(Form):
-    """For text in one language. `topic` is the goal's topic in that language."""
+    """What is asked of text in one language. `topic` is the goal's topic in that language."""
 
     topic: Name | None = None
     hypotheses: dict[Name, Name] = Field(default={})
@@ -79,6 +79,8 @@ class LanguageWording(Form):
 
 
 class Classifier(Form):
+    """The models that score a post, and what they are asked. docs/classifiers.md has each key."""
+
     text_model: Name = BART
     speech_model: Name = "small"
     similarity_model: Name | None = None
@@ -88,10 +90,14 @@ class Classifier(Form):
     recipe: Annotated[Literal["standard", "paper"], one_of("recipe", ("standard", "paper"))] = (
         "standard"
     )
+    # `fast` recalls nearly as much, but mixes two models' scales, which thresholds and the bands
+    # of a labelled sample take for one. `plan` and `doctor` say when a host needs it.
     mode: Annotated[Literal["exact", "fast", "similarity"], one_of("mode", _MODES)] = "exact"
+    # On texts that people labelled, entailment read half of the neutral ones as negative, and this
+    # a quarter. It is also five times as fast as BART, for a further download of 0.6 GB.
     sentiment: Annotated[
         Literal["entailment", "three_way", "none"], one_of("sentiment", _SENTIMENTS)
-    ] = "entailment"
+    ] = "three_way"
     detector: Detector | None = None
     hypotheses: dict[Name, Name] = Field(default={})
     phrasings: list[Name] = Field(default=[], max_length=20)
@@ -107,13 +113,28 @@ class Classifier(Form):
 
     @model_validator(mode="before")
     @classmethod
-    def _multilingual_for_other_languages(cls, data: Any) -> Any:
-        if isinstance(data, dict) and data.get("text_model") is None:
-            others = data.get("languages")
-            named = [data.get("language") or "en", *(others if isinstance(others, dict) else ())]
-            if any(language_code(str(name)) != "en" for name in named):
-                return data | {"text_model": MULTILINGUAL}
-        return data
+    def _defaults_that_follow_from_other_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        languages = data["languages"] if isinstance(data.get("languages"), dict) else {}
+        derived = {}
+        if any(
+            language_code(str(name)) != "en" for name in [data.get("language") or "en", *languages]
+        ):
+            derived["text_model"] = MULTILINGUAL
+        # Whoever names a model of their own, perhaps on a host that is offline, gets no second one.
+        model = str(data.get("text_model") or BART).casefold()
+        own_model = model not in (BART.casefold(), MULTILINGUAL.casefold(), "multilingual")
+        hypotheses = [
+            p.get("hypotheses") for p in (data, *languages.values()) if isinstance(p, dict)
+        ]
+        if (
+            (own_model and not data.get("sentiment_model"))
+            or str(data.get("recipe")).casefold() == "paper"
+            or any(isinstance(own, dict) and SENTIMENT in own for own in hypotheses)
+        ):
+            derived["sentiment"] = "entailment"
+        return data | {key: value for key, value in derived.items() if data.get(key) is None}
 
     @field_validator(
         "text_model",

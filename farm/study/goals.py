@@ -14,6 +14,8 @@ Sentiment = Annotated[
 
 
 class Goal(Form):
+    """The posts that count as on goal: those that pass each part that is given."""
+
     topic: Name | None = None
     sentiment: Sentiment | None = None
 

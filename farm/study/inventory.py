@@ -46,7 +46,9 @@ class Virtual(Form):
 
     phones: int = Field(ge=1, le=10_000)
     accounts: int | None = Field(default=None, ge=1, le=100_000)
-    world: World = "default"
+    # A virtual lab is for trying the machinery, so its world has clear effects and few posts to
+    # score. What a study can find on real accounts is a question for `rehearse`, in `measured`.
+    world: World = Field(default="default", validate_default=True)
     seed: Seed | None = None
     catalogue: File | None = None
     language: Annotated[str, one_of("language", LANGUAGES)] = "en"

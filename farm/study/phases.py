@@ -103,9 +103,10 @@ class Until(Form):
 
 
 class Phase(Form):
-    """Policies act only in `drive`, which `until` may end before its `steps` are done.
+    """A stretch of `steps` that every account goes through.
 
-    In `exit`, `by` is what is done to an on-goal item. Everything else is skipped.
+    Policies act only in `drive`, which `until` may end early. In `exit`, `by` is what is done to an
+    on-goal item. Everything else is skipped.
     """
 
     name: Annotated[str, one_of("phase", PHASES)]

@@ -102,7 +102,8 @@ class Worker:
 
 
 def score(folder, texts, *, topic="pets", odds=None, revision="1", sound=None, **settings):
-    classifier, worker = Classifier(**{"recipe": "paper"} | settings), Worker(odds or {})
+    usual = {"recipe": "paper", "sentiment": "entailment"}
+    classifier, worker = Classifier(**usual | settings), Worker(odds or {})
     models = {r: Checkpoint(n, revision, Path()) for r, n in classifier.text_models(topic).items()}
 
     async def ask():
@@ -126,7 +127,7 @@ def test_a_tracked_topic_gets_the_score_that_it_would_get_as_the_goal(tmp_path):
         return asyncio.run(service.score(ENGLISH))
 
     own = {"thresholds": {"topic": 0.9}, "phrasings": ["dogs"], "dimensions": {"calm": "Calm."}}
-    plain = {"similarity_model": "none"}
+    plain = {"similarity_model": "none", "sentiment": "entailment"}
     found = scores("pets", track={"bets": {"topic": "Gambling"}}, classifier=own | plain)
     alone = scores("pets", classifier=own | plain)
     gambling = scores("Gambling", classifier=plain).topic

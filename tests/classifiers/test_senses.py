@@ -41,7 +41,7 @@ async def worker(questions):
 @pytest.fixture
 def score(tmp_path):
     def run(text, settings=None, **post):
-        classifier = Classifier(**settings or {})
+        classifier = Classifier(**{"sentiment": "entailment"} | (settings or {}))
         names = classifier.models("pets", ["picture"])
         models = {role: Checkpoint(name, "1", Path()) for role, name in names.items()}
         recipe = classifier.recipe_for("pets", pictures=True)

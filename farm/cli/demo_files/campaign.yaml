@@ -1,12 +1,11 @@
 name: demo
 seed: 7
-app: tiktok
 goal: {topic: pets}
 accounts_per_arm: 8
 phases:
-  - {name: drive, steps: 200}
+  - {name: drive, steps: 200}   # a third of the default, so that the demo takes minutes
 arms:
   driven: {policy: qlearning}
   control: {policy: control}
 media: link
-classifier: {text_model: facebook/bart-large-mnli, speech_model: base}
+classifier: {speech_model: base}

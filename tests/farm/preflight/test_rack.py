@@ -138,7 +138,7 @@ def test_screen_reads_saves_and_draws_a_live_phone(tmp_path, lab):
 def test_a_fresh_start_of_real_accounts_must_be_agreed_to(tmp_path, lab):
     feedaudit("init", tmp_path)
     campaign = tmp_path / "campaign.yaml"
-    campaign.write_text(campaign.read_text().replace("fresh_start: false", "fresh_start: true"))
+    campaign.write_text(campaign.read_text() + "fresh_start: true\n")
     refusal = feedaudit("run", campaign, "--out", "run", cwd=tmp_path, status=2).stderr
     assert "It cannot be undone. Give --yes" in refusal
     assert "am start" not in lab.calls("1E5")

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from farm.errors import InputError
 from farm.study.campaign import Campaign, read_campaign
+from farm.study.declaration import Schedule
 from farm.study.inventory import Inventory, read_inventory
 from farm.study.plan import make_plan
 from tests.command import ROOT
@@ -47,7 +48,8 @@ def file(tmp_path):
         ("negative", "sad", "line 3: unknown sentiment 'sad'. Choose from: negative, positive"),
         ("topic: pets, sentiment: negative", "", "line 3: the goal needs a topic"),
         ("seed: 7", "seed: seven", "line 2: seed should be a whole number, not 'seven'"),
-        ("seed: 7\n", "", "'seed' is missing"),
+        ("seed: 7", "allot: {age: [teen, adult]}", "line 2: allot needs a `seed`"),
+        ("accounts_per_arm: 2\n", "", "'accounts_per_arm' is missing"),
         ("per_arm: 2", "per_arm: 0", "line 4: accounts_per_arm should be greater than or equal"),
         ("control: {", "driven: {", "line 7: 'driven' is given twice, here and on line 6"),
         ("  driven", "\tdriven", "line 6: not valid YAML: a tab"),
@@ -101,6 +103,47 @@ def test_a_file_saved_on_windows_reads_the_same(file, encoding):
     clean = read_campaign(file(CAMPAIGN))
     typed = CAMPAIGN.replace("\n", " \r\n").replace("pets", "“pets”").replace("seed: ", "seed:\t")
     assert read_campaign(file(typed, encoding)) == clean
+
+
+def test_a_goal_arms_and_accounts_make_a_whole_study(file, tmp_path):
+    shortest = CAMPAIGN.split("\n", 2)[2]
+    campaign = read_campaign(file(shortest))
+    assert (campaign.name, campaign.seed) == ("file", read_campaign(tmp_path / "file.yaml").seed)
+    assert campaign.seed != read_campaign(file(f"name: another\n{shortest}")).seed
+    assert Schedule.of(campaign).window_words == "steps 100 to 599 of the drive"
+    assert (campaign.analysis.direction, campaign.classifier.sentiment) == ("both", "three_way")
+
+
+@pytest.mark.parametrize(
+    ("keys", "window"),
+    [
+        ("phases: [{name: drive, steps: 61}]", ("drive", range(30, 61))),
+        ("phases: [{name: drive, steps: 900, until: {at_least: 500}}]", ("drive", range(100, 500))),
+        ("phases: [{name: drive, steps: 600}, {name: test, steps: 250}]", ("test", range(250))),
+        ("analysis: {warm_up: 0}", ("drive", range(600))),
+        ("analysis: {window: [5, 9]}", ("drive", range(5, 10))),
+    ],
+)
+def test_the_window_begins_after_the_warm_up(file, keys, window):
+    assert Schedule.of(read_campaign(file(CAMPAIGN + keys))).window == window
+
+
+@pytest.mark.parametrize(
+    ("classifier", "sentiment"),
+    [
+        ("language: de", "three_way"),
+        ("text_model: facebook/bart-large-mnli", "three_way"),
+        ("text_model: someone/model", "entailment"),
+        ("text_model: someone/model, sentiment: three_way", "three_way"),
+        ("recipe: paper", "entailment"),
+        ("languages: {de: {hypotheses: {sentiment: Das ist traurig.}}}", "entailment"),
+    ],
+)
+def test_the_default_sentiment_gives_way_to_a_model_or_wording_of_ones_own(
+    file, classifier, sentiment
+):
+    campaign = read_campaign(file(f"{CAMPAIGN}classifier: {{{classifier}}}"))
+    assert campaign.classifier.sentiment == sentiment
 
 
 def test_values_stay_as_typed(file):
