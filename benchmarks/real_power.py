@@ -1,28 +1,24 @@
 """Power beside real accounts: rehearsed in `measured`, and on real pathways with an effect put in.
 
     python -m benchmarks.real_power rehearsed
-    python -m benchmarks.real_power designs CONTROLS.csv [defaults|init]
+    python -m benchmarks.real_power designs CONTROLS.csv [short|long]
 
 `rehearsed` gives the power of a policy that only watches, over 200 steps. `designs` gives the
-accounts an arm for 80% power at a ratio of 2, with a campaign's defaults and with the design that
-`init` writes. CONTROLS.csv is as for `benchmarks.realism`. Each study draws its accounts from it
+accounts an arm for 80% power at a ratio of 2, with 200 steps, and with 600 and a one-sided
+test. CONTROLS.csv is as for `benchmarks.realism`. Each study draws its accounts from it
 with replacement, and takes one of the categories over 2% as its topic. In a treated account, other
 posts become on topic at the rate that the topic has in the hundred steps around them.
 """
 
 import sys
-from string import Template
 
 import numpy as np
 import pandas as pd
-import yaml
 
 from farm.analysis.primary import declared_test, simulated_feed
 from farm.rehearsal.assumptions import Options
 from farm.rehearsal.power import Tally
 from farm.rehearsal.rehearsal import prepare
-from farm.study.campaign import Campaign
-from tests.command import ROOT
 from tests.studies import campaign
 
 STUDIES, TARGET = 1100, 0.8
@@ -79,13 +75,14 @@ def designs(path, only=None):
         hit = category.eq(name) & post
         nearby = hit.where(post).astype(float).T.rolling(101, 1, center=True).mean().T
         topics.append((hit.to_numpy(), nearby.to_numpy()))
-    starter = Template((ROOT / "farm/cli/starter_files/campaign.yaml").read_text())
-    starter = yaml.safe_load(starter.substitute(seed=1, app="tiktok", accounts=1))
-    for name, study in (("defaults", campaign()), ("init", Campaign.model_validate(starter))):
+    for name, study in {
+        "short": campaign(phases=[{"name": "drive", "steps": 200}]),
+        "long": campaign(phases=[{"name": "drive", "steps": 600}], analysis={"direction": "up"}),
+    }.items():
         if only not in (None, name):
             continue
         rng, found = np.random.default_rng(0), {}
-        for size in SIZES if name == "init" else SIZES[2:]:
+        for size in SIZES if name == "long" else SIZES[2:]:
             sized = study.model_copy(update={"accounts_per_arm": size})
             found[size] = power(sized, post, topics, rng)
             if found[size] >= TARGET:
