@@ -29,7 +29,7 @@ _TABLES_A_PART = 25
 
 
 class Collector:
-    """Records may arrive more than once. Each is stored once, and each row is written once.
+    """A run's store of records and rows. Each is kept once, however often it arrives.
 
     It keeps no journal open, so that a thousand sessions need no more descriptors than one.
     """

@@ -15,7 +15,7 @@ EVENTS_FILE = "events.json"
 
 @dataclass(frozen=True, kw_only=True)
 class Event:
-    """`step` is the number of steps done before it. docs/data.md lists the kinds."""
+    """Something that happened to a session after so many steps. docs/data.md lists the kinds."""
 
     session_id: str
     account: str

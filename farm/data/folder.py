@@ -13,6 +13,8 @@ from farm.files import take_lock
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The folder of a run, an import or an export, and the places of its files."""
+
     path: Path
 
     @property

@@ -86,24 +86,24 @@ def _replace(path: Path, before: bytes, after: bytes) -> None:
 def whole_lines(content: bytes) -> tuple[dict[int, bytes], bool]:
     """Each line that is whole or can be corrected, by its number, and whether all were whole."""
     *lines, cut_off = content.split(b"\n")
-    found, sound = {}, True
+    by_number, sound = {}, True
     for position, line in enumerate(lines):
         record = parse(line)
         sound &= record is not None and record["n"] == position
         if record:
-            found[record["n"]] = line
+            by_number[record["n"]] = line
         else:
-            found |= {json.loads(whole)["n"]: whole for whole in _recovered(line)}
+            by_number |= {json.loads(whole)["n"]: whole for whole in _recovered(line)}
     # A crash cuts a line short. One that is whole and goes on has had its line end damaged.
     if has_checksum(last := cut_off[:-1]) and (record := parse(last)):
-        found[record["n"]], sound = last, False
-    return found, sound
+        by_number[record["n"]], sound = last, False
+    return by_number, sound
 
 
 def _recovered(line: bytes) -> list[bytes]:
     """Whole records that damage to a line end has joined, or else one with a bit flipped back."""
-    if found := [part for part in _STAMPED.findall(line) if has_checksum(part)]:
-        return found
+    if joined := [part for part in _STAMPED.findall(line) if has_checksum(part)]:
+        return joined
     trial = bytearray(line)
     for place in range(len(line) if len(line) <= _LONGEST_CORRECTED else 0):
         for bit in range(8):

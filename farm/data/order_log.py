@@ -18,7 +18,7 @@ Source = Literal["command", "console"]
 
 
 class Reached(BaseModel):
-    """`step` is the number of steps that the session had last reported."""
+    """A session that an order reached, and the number of steps that it had last reported."""
 
     account: str
     arm: str

@@ -14,7 +14,7 @@ _FILE_NAME = "orders.json"
 
 
 class Orders(BaseModel):
-    """Sessions are named by their ids. Each rise in `retries` asks for another try at once."""
+    """The orders in force, by session id. Each rise in `retries` asks for another try at once."""
 
     format: int = FORMAT
     all_paused: bool = False

@@ -23,7 +23,9 @@ PhoneState = Literal[
 
 
 class PhoneStatus(BaseModel):
-    """`cause`, `reason`, `since` and `files` describe a hold; a stopped phone has a `reason`.
+    """What one account's phone is doing.
+
+    `cause`, `reason`, `since` and `files` describe a hold; a stopped phone has a `reason`.
 
     `seconds_left` goes by the pace so far, and leaves out waits for caps and hours.
     `late_cause`, `late_reason` and `look_s_needed` describe the latest late item.
@@ -59,13 +61,18 @@ class PhoneStatus(BaseModel):
 
 
 class LabStatus(BaseModel):
+    """What a parked lab waits for, and until when."""
+
     waits_for: str | None = None
     until: float | None = None
 
 
 class Status(BaseModel):
-    """`owner` is the process id and start time of the process that conducts the run, in its
-    `process_space`. The run is `live` if that process held its lock when this was read."""
+    """What a run's labs and phones are doing.
+
+    `owner` is the process id and start time of the process that conducts the run, in its
+    `process_space`. The run is `live` if that process held its lock when this was read.
+    """
 
     format: int = FORMAT
     owner: tuple[int, float] | None = None

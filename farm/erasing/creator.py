@@ -23,7 +23,7 @@ _READABLE = (Privacy.TEXT, Privacy.SOUND, Privacy.ERROR, Privacy.PRIVATE)
 
 
 class Creator:
-    """Known by their `posts`, as rows or records, and by any further `handles`."""
+    """A person to erase, known by their `posts`, as rows or records, and any further `handles`."""
 
     def __init__(self, posts: Iterable[Mapping[str, Any]], handles: Iterable[str] = ()) -> None:
         names, words, written = set[str](), set[str](), set(handles)

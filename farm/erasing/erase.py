@@ -40,7 +40,7 @@ _TEXT_FILES = (".log", ".csv", ".tsv", ".txt", ".md", ".json", ".jsonl")
 
 @dataclass(kw_only=True)
 class Erased:
-    """`steps` showed the creator's posts, and `mentions` are other steps that name or copy them.
+    """What an erasure removed: the creator's `steps`, and the `mentions` that name or copy them.
 
     `unchecked` names files in the folder that are not the run's own, and cannot be edited as text.
     """

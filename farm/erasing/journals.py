@@ -16,7 +16,7 @@ _SHOWN_IN_A_DUMP = re.compile(r'\b(?:text|content-desc|hint)="([^"]+)"')
 
 @dataclass
 class ErasedJournal:
-    """`own` holds the creator's steps, and `touched` also those that name or copy them.
+    """A journal without a creator. `own` are their steps, and `touched` also those that name them.
 
     `evidence` holds the paths, in the run and without their endings, of the screens that must go.
     """
@@ -32,12 +32,12 @@ class ErasedJournal:
 
 def dumps_that_show(folder: RunFolder, creator: Creator) -> set[str]:
     """A dump also holds the posts before and after the one on screen."""
-    found = set()
+    stems = set()
     for dump in (folder.path / "evidence").rglob("*.xml"):
         shown = _SHOWN_IN_A_DUMP.findall(dump.read_text(encoding="utf-8", errors="replace"))
         if creator.appears_in(html.unescape("\n".join(shown))):
-            found.add(stem(dump.relative_to(folder.path).as_posix()))
-    return found
+            stems.add(stem(dump.relative_to(folder.path).as_posix()))
+    return stems
 
 
 def stem(name: str) -> str:

@@ -109,14 +109,14 @@ def export_run(
 
 def _selection(run: Path, manifest: Manifest, request: ExportRequest) -> Exported:
     def chosen(flag: str, asked: Sequence[str], known: set[str]) -> list[str] | None:
-        found = set()
+        kept = set()
         for value in asked:
             for name in [value] if value in known else map(str.strip, value.split(",")):
                 if name not in known:
                     hint = shorten(suggest(name, sorted(known)), 300)
                     raise InputError(f"--{flag}: {run} has no {flag} '{shorten(name)}'. {hint}")
-                found.add(name)
-        return sorted(found) if found and found != known else None
+                kept.add(name)
+        return sorted(kept) if kept and kept != known else None
 
     phases = set(manifest.campaign.spans)
     if manifest.imported and request.phases:
@@ -192,12 +192,12 @@ class _Steps:
     def _count(self, batch: pa.Table) -> None:
         self.filled.update({n: len(batch) - batch[n].null_count for n in batch.column_names})
         measures = [("step", "count"), ("time", "min"), ("time", "max")]
-        for found in batch.group_by("session_id").aggregate(measures).to_pylist():
-            session = self.sessions.setdefault(found["session_id"], {"steps": 0})
-            session["steps"] += found["step_count"]
-            if first := found["time_min"]:
+        for totals in batch.group_by("session_id").aggregate(measures).to_pylist():
+            session = self.sessions.setdefault(totals["session_id"], {"steps": 0})
+            session["steps"] += totals["step_count"]
+            if first := totals["time_min"]:
                 session["first_time"] = min(first, session.get("first_time", first))
-                session["last_time"] = max(found["time_max"], session.get("last_time", first))
+                session["last_time"] = max(totals["time_max"], session.get("last_time", first))
 
 
 def _sessions(manifest: Manifest, counted: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:

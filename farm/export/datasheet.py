@@ -38,9 +38,9 @@ _CSV = (
 
 @dataclass(frozen=True, kw_only=True)
 class Contents:
-    """`rows` counts each table's rows, and `filled` the values in each column of the steps.
+    """What an export holds, for its datasheet.
 
-    `events` has the kind of each event.
+    `rows` counts each table's rows, `filled` the steps' values by column. `events` are their kinds.
     """
 
     manifest: Manifest

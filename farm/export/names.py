@@ -31,17 +31,17 @@ def squashed(name: str | None) -> str:
 
 def spellings(author: str, sound: str | None) -> set[str]:
     """A post's author as shown, without "official" or a slogan, and as their own sound has it."""
-    found, sound = {author}, sound or ""
+    forms, sound = {author}, sound or ""
     if sound.endswith(f" {author}"):
         # "original sound - HANDLE by NAME", in any language.
-        found.update(re.findall(r"- (\S+) \S+ $", sound.removesuffix(author)))
-    found.add(author.replace("&", "and"))
+        forms.update(re.findall(r"- (\S+) \S+ $", sound.removesuffix(author)))
+    forms.add(author.replace("&", "and"))
     short = _OFFICIAL.sub("", re.split(r"[|•·(]| [-–] ", author)[0].strip())
-    return found | {short} if len(squashed(short)) >= _SHORT_NAME else found
+    return forms | {short} if len(squashed(short)) >= _SHORT_NAME else forms
 
 
 class NamePattern:
-    """It also matches a name as a handle or a hashtag, and in other letters.
+    """A pattern for some names, which also matches them as handles, hashtags and in other letters.
 
     So "Zoé Real" is found in @zoe.real and #ZoeReal, and in bold or wide letters.
     """
@@ -52,12 +52,12 @@ class NamePattern:
         self._pattern = re.compile("|".join(map(_pattern, longest_first)) or "(?!)")
 
     def sub(self, mask: str, text: str) -> str:
-        found = list(self._pattern.finditer(_folded(text)))
-        if not found:
+        matches = list(self._pattern.finditer(_folded(text)))
+        if not matches:
             return text
         starts = list(accumulate((len(_fold(char)) for char in text), initial=0))
         kept, end = [], 0
-        for match in found:
+        for match in matches:
             kept.append(text[end : bisect_right(starts, match.start()) - 1])
             # A mark that follows the last letter goes with it.
             end = bisect_right(starts, starts[bisect_left(starts, match.end())]) - 1

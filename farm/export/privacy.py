@@ -25,6 +25,8 @@ _PLAIN_WORD = re.compile(r"[A-Za-z]+[,:.]?|\d{1,5}")
 
 
 class PrivacyFilter:
+    """A filter that takes one run's phones, handles, hosts and folders out of what is exported."""
+
     def __init__(self, manifest: Manifest) -> None:
         self._manifest = manifest
         labs = [lab for lab in manifest.labs if not lab.virtual]

@@ -64,6 +64,8 @@ def run_key(run: Path) -> bytes:
 
 
 class Pseudonyms:
+    """The pseudonyms under one run's key."""
+
     def __init__(self, key: bytes) -> None:
         self._keyed = hashlib.blake2b(key=key, digest_size=8)
 
@@ -135,8 +137,8 @@ def _without_own_names(steps: pa.Table) -> pa.Table:
 @lru_cache(maxsize=2**16)
 def _names_of(author: str | None, sound: str | None) -> dict[str, str]:
     """Each spelling, with its letters alone."""
-    found = spellings(author, sound) if author and plain_name(author) else ()
-    return {name: bare_letters(name) for name in found}
+    forms = spellings(author, sound) if author and plain_name(author) else ()
+    return {name: bare_letters(name) for name in forms}
 
 
 def _outside_mentions(name: NamePattern, text: str) -> str:

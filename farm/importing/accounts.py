@@ -20,6 +20,8 @@ _UNSTATED = {"arm": "imported", "lab": "imported", "group": None, "wave": 1}
 
 
 class Row(NamedTuple):
+    """One row of an imported file."""
+
     intake: FileRows
     number: int
 

@@ -141,12 +141,12 @@ def _json(
 
     def usable() -> Iterator[Record]:
         for line, record in chain(first, records):
-            for found in _rows(record, collected=collected):
-                if isinstance(found, str):
-                    unused.append(Rejected(file=path, place=f"{unit} {line}", problem=found))
+            for row in _rows(record, collected=collected):
+                if isinstance(row, str):
+                    unused.append(Rejected(file=path, place=f"{unit} {line}", problem=row))
                 else:
                     lines.append(line)
-                    yield found
+                    yield row
 
     whole = Table(path, as_columns(path, usable()), lines, unit=unit)
     return _shaped(ZEESCHUIMER if collected else "table", whole, wanted, unused)

@@ -37,7 +37,7 @@ from farm.study.phases import PHASE_KINDS, PHASES
 
 @dataclass(frozen=True, kw_only=True)
 class Scored:
-    """`record` has the manifest's `hypotheses` and `recipe`."""
+    """An import's scores, their models, and a `record` of the manifest's hypotheses and recipe."""
 
     scores: Sequence[Scores]
     models: dict[str, Model]
@@ -50,7 +50,7 @@ Scorer = Callable[[Campaign, Sequence[str], Sequence[str | None]], Scored]
 
 @dataclass(frozen=True, kw_only=True)
 class ImportRequest:
-    """`accounts` and `arms` name those of whole files: one for each file, or one for all."""
+    """How to import. `accounts` and `arms` are those of whole files: one each, or one for all."""
 
     reading: Reading = field(default_factory=Reading)
     accounts: Sequence[str] = ()
@@ -61,7 +61,7 @@ class ImportRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class ImportResult:
-    """`scored` counts the steps that have a score, whether a model or a file gave it."""
+    """What was imported. `scored` counts the steps with a score, from a model or from a file."""
 
     manifest: Manifest
     intakes: list[FileRows]
@@ -245,10 +245,10 @@ def _texts(steps: pa.Table) -> list[str]:
 
 def _with_scores(steps: pa.Table, scores: Sequence[Scores]) -> pa.Table:
     columns = {
-        name: [getattr(found, name) for found in scores]
+        name: [getattr(score, name) for score in scores]
         for name in ("topic", "sentiment", "language", "scored_by")
     }
-    columns["dimensions"] = [sorted((found.dimensions or {}).items()) or None for found in scores]
+    columns["dimensions"] = [sorted((score.dimensions or {}).items()) or None for score in scores]
     for name, column in columns.items():
         kind = STEPS.field(name)
         steps = steps.set_column(STEPS.get_field_index(name), kind, pa.array(column, kind.type))

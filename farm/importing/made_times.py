@@ -45,15 +45,15 @@ def sign_of_making(
 def _time(text: str, time_format: str | None) -> datetime | None:
     for form in (time_format, None):
         with suppress(ValueError):
-            found = moment(text, form)
-            return found and found.replace(tzinfo=found.tzinfo or UTC)
+            when = moment(text, form)
+            return when and when.replace(tzinfo=when.tzinfo or UTC)
     return None
 
 
 def _times_in_id(text: str) -> Iterator[datetime | None]:
     """TikTok's ids begin with the second of their making, and Instagram's with the millisecond."""
-    if found := _LONG_ID.search(text):
-        number = int(found[0])
+    if digits := _LONG_ID.search(text):
+        number = int(digits[0])
         yield datetime.fromtimestamp(number >> 32, UTC)
         yield datetime.fromtimestamp(((number >> 23) + _INSTAGRAM_EPOCH_MS) / 1000, UTC)
     else:

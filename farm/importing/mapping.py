@@ -49,13 +49,13 @@ COLUMNS = tuple(_ALSO_CALLED)
 
 
 def pairs(flag: str, entries: Iterable[str], example: str) -> list[tuple[str, str]]:
-    found = []
+    parsed = []
     for entry in entries:
         name, equals, value = entry.partition("=")
         if not equals or not name.strip():
             raise InputError(f"--{flag} '{shorten(entry)}': write it like --{flag} {example}.")
-        found.append((fold(name), value.strip()))
-    return found
+        parsed.append((fold(name), value.strip()))
+    return parsed
 
 
 def given_mapping(entries: Iterable[str]) -> dict[str, str]:
@@ -92,10 +92,10 @@ def choose(
     """
     for theirs in filter(None, given.values()):
         require("map", table, theirs)
-    found = {**{o: t for o, t in known.items() if t not in given.values()}, **given}
+    headers = {**{o: t for o, t in known.items() if t not in given.values()}, **given}
     for ours, names in _GUESSES.items():
-        free = [n for n in names if n in table and n not in (*found.values(), *unfit)]
-        if ours == "arm" and not free and "group" in table and "group" not in found.values():
+        free = [n for n in names if n in table and n not in (*headers.values(), *unfit)]
+        if ours == "arm" and not free and "group" in table and "group" not in headers.values():
             # Most logs call the arms groups. Here a group is a kind of account, within arms.
             free = ["group"]
         if len(free) > 1:
@@ -103,9 +103,9 @@ def choose(
             # Most of YouTube's Shorts have a title and no description.
             least = max(counts.values()) / 2 if ours == "caption" else 0
             free = [name for name in free if counts[name] > least] or free
-        if free and ours not in found:
-            found[ours] = free[0]
-    return {ours: found[ours] for ours in COLUMNS if found.get(ours)}
+        if free and ours not in headers:
+            headers[ours] = free[0]
+    return {ours: headers[ours] for ours in COLUMNS if headers.get(ours)}
 
 
 def count_values(table: Table, name: str) -> int:

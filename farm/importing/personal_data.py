@@ -56,12 +56,12 @@ def _zipped(path: Path) -> Any:
             names = {member: PurePosixPath(member.filename).name for member in members}
             if _WORKBOOK & set(names.values()):
                 return None
-            if (found := _among(path, names, unpacked)) is None:
+            if (document := _among(path, names, unpacked)) is None:
                 raise InputError(
                     f"{path}: holds no watch history, such as user_data.json or "
                     "watch-history.json. Unzip it, and give the file that has the views."
                 )
-            return found
+            return document
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"{path}: cannot be unpacked ({error}).") from error
 
@@ -71,8 +71,8 @@ def _among(path: Path, names: dict[Any, str], read: Any) -> Any:
         return [file for file, name in names.items() if re.fullmatch(pattern, name.casefold())]
 
     documents, views, likes = named(_JSON), named(_VIEWS_AS_TEXT), named(_LIKES_AS_TEXT)
-    if len(found := documents or views) > 1:
-        raise InputError(f"{path}: holds {len(found)} data exports. Give each on its own.")
+    if len(histories := documents or views) > 1:
+        raise InputError(f"{path}: holds {len(histories)} data exports. Give each on its own.")
     if documents:
         return parse(read(documents[0]))
     if views:

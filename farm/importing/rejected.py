@@ -16,7 +16,7 @@ _KINDS_SHOWN = 8
 
 @dataclass(frozen=True, kw_only=True)
 class Rejected:
-    """Unless the `whole_row` is left out, only this value is."""
+    """A value that could not be used, and with it perhaps its `whole_row`."""
 
     file: Path
     place: str

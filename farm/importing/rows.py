@@ -24,7 +24,7 @@ _NEVER_EMPTY = ("account", "arm", "phase", "step")
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """`given` maps our columns to a file's. A row must have one of each `where` column's values."""
+    """How to read a file: our columns as `given` in it, and the values `where` a row is kept."""
 
     given: Mapping[str, str] = field(default_factory=dict)
     where: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -33,7 +33,7 @@ class Reading:
 
 
 class FileRows:
-    """`cells` has our columns for every row of `table`, of which only `rows` are of use.
+    """One imported file. `cells` has our columns for all of `table`, of which only `rows` are used.
 
     `notes` bear on any analysis, and `remarks` only on whoever imports.
     """
@@ -126,7 +126,7 @@ class FileRows:
             meant, problems = _meanings(readers[ours], present)
             if ours == "item_id":
                 rounded = [
-                    text for text, found in meant.items() if values.looks_rounded(found or "")
+                    text for text, item_id in meant.items() if values.looks_rounded(item_id or "")
                 ]
                 if 2 * len(rounded) > len(present):
                     problems |= dict.fromkeys(rounded, values.ROUNDED)

@@ -27,7 +27,7 @@ _SLACK = timedelta(minutes=1)
 
 @dataclass(frozen=True, kw_only=True)
 class History:
-    """`views` are oldest first, and `numbers` has each one's place in the platform's list."""
+    """A user's `views`, oldest first. `numbers` has each one's place in the platform's list."""
 
     views: list[Record]
     numbers: list[int]
@@ -106,14 +106,14 @@ def _under(value: Any, *names: str) -> Any:
     """Keys have changed their case from one version of the file to the next."""
     if not isinstance(value, dict):
         return None
-    return next((found for key, found in value.items() if key.casefold() in names), None)
+    return next((inner for key, inner in value.items() if key.casefold() in names), None)
 
 
 def _listed(path: Path, sections: list[Any], names: tuple[str, ...], key: str) -> list[Any]:
-    found: Any = next(filter(None, (_under(_under(s, *names), key) for s in sections)), [])
-    if not isinstance(found, list):
+    entries: Any = next(filter(None, (_under(_under(s, *names), key) for s in sections)), [])
+    if not isinstance(entries, list):
         raise InputError(f"{path}: its {names[-1]} is not a list, so its shape is unknown.")
-    return found
+    return entries
 
 
 def _entries(

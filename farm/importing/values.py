@@ -42,7 +42,7 @@ def readers(table: Table, time_format: str | None, zone: tzinfo) -> dict[str, Re
         **dict.fromkeys(("step", "wave", "likes", "comments", "bookmarks", "shares"), count),
         "phase": lambda text: name(text).casefold(),
         "language": lambda text: None if text.casefold() in MISSING else name(text),
-        "time": lambda text: (found := moment(text, time_format)) and _in_utc(found, zone),
+        "time": lambda text: (when := moment(text, time_format)) and _in_utc(when, zone),
         "item_id": _item_id,
         "kind": _kind,
         "duration_s": partial(
@@ -118,15 +118,15 @@ def moment(text: str, time_format: str | None) -> datetime | None:
         return None
     try:
         if time_format:
-            found = datetime.strptime(text, time_format)
+            when = datetime.strptime(text, time_format)
         elif compact := _COMPACT_TIME.fullmatch(text):
-            found = datetime.fromisoformat("T".join(compact.groups()))
+            when = datetime.fromisoformat("T".join(compact.groups()))
         elif unix := re.fullmatch(r"(\d{10})(\d{3}|\d{6}|\d{9})?(?:[.,](\d*))?", text):
             micro = ((unix[2] or "") + (unix[3] or "")).ljust(6, "0")[:6]
-            found = _EPOCH + timedelta(seconds=int(unix[1]), microseconds=int(micro))
+            when = _EPOCH + timedelta(seconds=int(unix[1]), microseconds=int(micro))
         else:
             iso = re.sub(r" ?(UTC|GMT)$", "Z", _YEAR_FIRST.sub(r"\1-\2-\3", text))
-            found = datetime.fromisoformat(iso)
+            when = datetime.fromisoformat(iso)
     except (ValueError, re.error):
         if time_format:
             raise ValueError("does not fit --time-format") from None
@@ -134,10 +134,10 @@ def moment(text: str, time_format: str | None) -> datetime | None:
             "is not a year-first or Unix time. Say how it is written, like "
             "--time-format '%d/%m/%Y %H:%M'"
         ) from None
-    if not 2000 <= found.year < 2200:
+    if not 2000 <= when.year < 2200:
         raise ValueError("is not a time in this century")
-    return found
+    return when
 
 
-def _in_utc(found: datetime, zone: tzinfo) -> datetime:
-    return (found if found.tzinfo else found.replace(tzinfo=zone)).astimezone(UTC)
+def _in_utc(when: datetime, zone: tzinfo) -> datetime:
+    return (when if when.tzinfo else when.replace(tzinfo=zone)).astimezone(UTC)

@@ -29,7 +29,7 @@ def read_csv(path: Path, wanted: Collection[str], *, lenient: bool) -> tuple[str
                 [line.rstrip("\n")[: 2**16]], delimiter=separator, skipinitialspace=True
             )
         ),
-        key=lambda found: len({fold(cell) for cell in found[2]} & {*wanted}),
+        key=lambda candidate: len({fold(cell) for cell in candidate[2]} & {*wanted}),
     )
     below = _rows(path, chain(first[number:], lines), number, header, separator)
     return separator, Rows(f"{path}, line {number}", header, below)

@@ -22,7 +22,7 @@ from farm.inputs.yaml_file import Place, YamlFile
 
 
 class FormError(ValueError):
-    """Raised by a validator to point at a `place` inside the part that it checks."""
+    """A validator's complaint, about a `place` inside the part that it checks."""
 
     def __init__(self, message: str, *place: str | int) -> None:
         super().__init__(message)

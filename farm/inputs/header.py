@@ -12,7 +12,7 @@ HEADER_WITHIN = 20
 
 
 class Rows(NamedTuple):
-    """`where` names the header's place. `below` has each later row's number and cells."""
+    """A table's header, `where` it stands, and the number and cells of each row `below` it."""
 
     where: str
     header: list[str]
@@ -29,8 +29,8 @@ def positions(
 ) -> dict[str, int]:
     names = [fold(name) for name in header]
     if missing := [name for name in required if name not in names]:
-        found = shorten(", ".join(name for name in header if name.strip()), 200) or "none"
-        raise InputError(f"{where}: no column {' or '.join(missing)}. Its columns are: {found}.")
+        present = shorten(", ".join(name for name in header if name.strip()), 200) or "none"
+        raise InputError(f"{where}: no column {' or '.join(missing)}. Its columns are: {present}.")
     for name in wanted:
         if names.count(name) > 1:
             raise InputError(f"{where}: two columns are called {name}. Remove or rename one.")

@@ -163,11 +163,11 @@ def read_table(
             unit, separator, rows = "row", ",", read_workbook(path, required, wanted)
         else:
             unit, (separator, rows) = "line", read_csv(path, wanted, lenient=lenient)
-        found = positions(rows.where, rows.header, required, wanted)
-        taken = range(len(rows.header)) if everything else found.values()
+        places = positions(rows.where, rows.header, required, wanted)
+        taken = range(len(rows.header)) if everything else places.values()
         blanks = everything and len(rows.header) == 1 and unit == "line"
         cells, lines = _columns(rows, taken, blanks=blanks)
-        columns = pa.table({name: cells[at] for name, at in found.items()})
+        columns = pa.table({name: cells[at] for name, at in places.items()})
         whole = pa.table(list(cells.values()), names=rows.header) if everything else None
         table = Table(path, columns, lines, separator, whole, unit=unit)
     if not (len(table) or table.lines):
@@ -198,8 +198,8 @@ def _columns(
 
 def picked(path: Path, whole: pa.Table, required: Sequence[str], wanted: Sequence[str]) -> pa.Table:
     """The wanted columns of a table that has them under its own headers."""
-    found = positions(str(path), whole.column_names, required, wanted)
-    return whole.select(list(found.values())).rename_columns(list(found))
+    places = positions(str(path), whole.column_names, required, wanted)
+    return whole.select(list(places.values())).rename_columns(list(places))
 
 
 def _read_json(
@@ -235,10 +235,10 @@ def _read_parquet(
             check_format(path, int(stated))
         keys = [key for key in next(iter(files.values()), {}) if key not in schema.names]
         schema = pa.schema([*schema, *((key, pa.string()) for key in keys)], schema.metadata)
-        found = positions(str(path), schema.names, required, wanted)
-        names = {name: schema.names[position] for name, position in found.items()}
+        places = positions(str(path), schema.names, required, wanted)
+        names = {name: schema.names[position] for name, position in places.items()}
         few = [names[name] for name in repeated if name in names]
-        chosen = schema if everything else pa.schema(map(schema.field, found.values()))
+        chosen = schema if everything else pa.schema(map(schema.field, places.values()))
         read = read_files(list(files), chosen, few)
         for key in (key for key in keys if key in chosen.names):
             rows = [parquet_metadata(file).num_rows for file in files]

@@ -52,10 +52,10 @@ def read_lines(path: Path, *, limit: int = _ANY_SIZE, errors: str = "strict") ->
 def _decoded(data: bytes, errors: str) -> io.TextIOWrapper:
     # Windows-1252 would turn all of a UTF-8 file with one damaged byte into nonsense.
     usual = "cp1252" if data.decode(errors="ignore").isascii() else "utf-8"
-    found = chardet.detect(
+    guess = chardet.detect(
         data,
         max_bytes=len(data) or 1,
         include_encodings=(*_UNICODE, usual),
         no_match_encoding=usual,
     )
-    return io.TextIOWrapper(io.BytesIO(data), found["encoding"] or usual, errors)
+    return io.TextIOWrapper(io.BytesIO(data), guess["encoding"] or usual, errors)

@@ -27,6 +27,8 @@ _CURLY_QUOTED = re.compile("[“„‘](.*)[”“’]")
 
 @dataclass
 class YamlFile:
+    """A file's values, and the line of each."""
+
     path: Path
     data: Any = None
     lines: dict[Place, int] = field(default_factory=dict)

@@ -33,6 +33,8 @@ QUESTIONS: dict[str, Question] = {"topic": "on_topic", "sentiment": "negative"}
 
 
 class Stored(BaseModel):
+    """A file under labels/."""
+
     format: int = FORMAT
 
 
@@ -46,7 +48,7 @@ class Drawn(BaseModel):
 
 
 class AccountSample(BaseModel):
-    """`items` is how many there were to draw from, in a window that began at step `first`."""
+    """The posts drawn from one account's `items`, in a window that began at step `first`."""
 
     items: int
     first: int
@@ -79,6 +81,8 @@ class Label(BaseModel):
 
 
 class Answers(Stored):
+    """All the labels of a sample."""
+
     model_labelled: bool
     labels: list[Label]
 

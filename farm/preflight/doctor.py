@@ -73,9 +73,9 @@ def _disk(campaign: Campaign, accounts: int) -> Check:
     step_bytes += _COPIES_OF_A_READING * sum(s.reading_bytes for s in campaign.read_senses)
     backlog = MOST_FRAMES * _FRAME_BYTES if campaign.frame_senses else 0
     needed = accounts * (campaign.steps * step_bytes + backlog)
-    found = f"{free / 1e9:,.1f} GB free here, and the run needs about {needed / 1e6:,.0f} MB"
+    room = f"{free / 1e9:,.1f} GB free here, and the run needs about {needed / 1e6:,.0f} MB"
     mend = "Free some space, or give `run` an --out on another disk."
-    return check(_HOST, "disk", free > needed + _SPARE_BYTES, found, mend)
+    return check(_HOST, "disk", free > needed + _SPARE_BYTES, room, mend)
 
 
 def _lab(
@@ -116,7 +116,7 @@ def _models(
     """Adds each sense's time for one post to `seconds`."""
     try:
         with blaming(Path("campaign")):
-            names = [found.name for found in fetch_models(campaign, display).values()]
+            names = [model.name for model in fetch_models(campaign, display).values()]
         timed, device = time_senses(campaign, display)
         seconds |= timed
     except FeedauditError as error:
@@ -124,8 +124,8 @@ def _models(
         return
     yield Check(_HOST, "models", "ok", ", ".join(names))
     late = pool_warning(campaign, phones, seconds[CAPTION])
-    found = f"{seconds[CAPTION]:.3f} s a caption on the {device.upper()}"
-    yield check(_HOST, "model speed", late is None, found, late or "", "warning")
+    speed = f"{seconds[CAPTION]:.3f} s a caption on the {device.upper()}"
+    yield check(_HOST, "model speed", late is None, speed, late or "", "warning")
     for sense in campaign.read_senses:
         needed_s = phones * seconds[sense.name]
         result = (
@@ -138,9 +138,9 @@ def _models(
             f"sense needs {needed_s:.1f} s for them. {result} Raise look_s, use a faster machine, "
             "or run fewer phones."
         )
-        found = f"{seconds[sense.name]:.3f} s a post"
+        speed = f"{seconds[sense.name]:.3f} s a post"
         yield check(
-            _HOST, f"{sense.name} speed", needed_s <= campaign.look_s, found, mend, "warning"
+            _HOST, f"{sense.name} speed", needed_s <= campaign.look_s, speed, mend, "warning"
         )
     # Imported here, since it loads torch.
     from classifiers.engine import gpu_problem

@@ -31,7 +31,7 @@ _IDLE_POLICIES = ("control", "following")
 
 @dataclass(frozen=True)
 class Span:
-    """If no item is engaged with, and if every item of the drive is, as fully as it can be."""
+    """A range: from no item engaged with, to every item of the drive as fully as it can be."""
 
     least: float
     most: float
@@ -46,7 +46,7 @@ class LookBudget(LookTimes):
 
 @dataclass(frozen=True, kw_only=True)
 class Forecast:
-    """`hours` is each lab's time from start to end. The footprint is that of all accounts."""
+    """What a study will take: each lab's `hours` from start to end, and all accounts' footprint."""
 
     hours: dict[str, Span]
     looks: dict[str, LookBudget]

@@ -22,7 +22,7 @@ _DUMPS_FOR_A_LINK = 3
 
 @dataclass(frozen=True)
 class PhoneSpeed:
-    """`read_s` runs from a swipe until the next post is read. The defaults are assumptions."""
+    """A phone's times, assumed until `measured`. `read_s` is from a swipe until a post is read."""
 
     dump_s: float = 1.3
     read_s: float = SLIDE_S + 1.3

@@ -62,8 +62,8 @@ def link_check(subject: str, profile: Profile, links: Sequence[str]) -> Check:
         except UnavailableError as error:
             mend = "Try another post's link. If the site refuses this host, use `media: capture`."
             return Check(subject, "link", "failed", str(error), mend)
-    found = f"read a post and its {len(media):,} bytes of media" if media else "read a photo post"
-    return check(subject, "link", bool(media), found, "Try a video's link as well.", "warning")
+    outcome = f"read a post and its {len(media):,} bytes of media" if media else "read a photo post"
+    return check(subject, "link", bool(media), outcome, "Try a video's link as well.", "warning")
 
 
 def gpu_check(subject: str) -> Iterator[Check]:
@@ -72,5 +72,5 @@ def gpu_check(subject: str) -> Iterator[Check]:
         return
     from classifiers.engine import gpu_problem
 
-    found, _, mend = (gpu_problem() or f"NVIDIA driver {driver}").partition(". ")
-    yield check(subject, "gpu", not mend, found, mend, "warning")
+    state, _, mend = (gpu_problem() or f"NVIDIA driver {driver}").partition(". ")
+    yield check(subject, "gpu", not mend, state, mend, "warning")

@@ -35,6 +35,8 @@ _BAD_SETTINGS = (
 
 @dataclass(frozen=True)
 class Check:
+    """One line of `doctor`: what was checked, what was found, and how to mend it."""
+
     subject: str
     name: str
     result: Result
@@ -50,14 +52,16 @@ def check(
 
 def failed(subject: str, name: str, problem: object, mend: str | None = None) -> Check:
     """A problem's first sentence says what was found, and any others how to mend it."""
-    found, _, advice = str(problem).partition(". ")
-    return Check(subject, name, "failed", found, advice or mend)
+    cause, _, advice = str(problem).partition(". ")
+    return Check(subject, name, "failed", cause, advice or mend)
 
 
 @dataclass(frozen=True)
 class PhoneCheckup:
-    """Opens the app for a few seconds, and parks the phone again. It makes no gesture on a post
-    unless it `swipes`. Each phone that it could time is added to `speeds`."""
+    """The checks of a lab's phones. Each opens the app for a few seconds, and then parks it.
+
+    It makes no gesture on a post unless it `swipes`. Each phone that it timed is added to `speeds`.
+    """
 
     campaign: Campaign
     profile: Profile
@@ -182,10 +186,10 @@ class PhoneCheckup:
         # Whatever else it holds is private.
         if LinkReader(self.profile.link_hosts).allows(text.strip()):
             self.links.append(text.strip())
-        readable, found = bool(text), "empty, or hidden from us"
+        readable, state = bool(text), "empty, or hidden from us"
         mend = "Copy any text on the phone, and run this again. If it stays empty, use no links."
-        found = "can be read" if readable else found
-        return check(phone.serial, "clipboard", readable or not needed, found, mend, "warning")
+        state = "can be read" if readable else state
+        return check(phone.serial, "clipboard", readable or not needed, state, mend, "warning")
 
 
 def _feed_or_whatever_stays(phone: Phone) -> Screen:
@@ -210,8 +214,8 @@ def _picture_in_picture(phone: Phone) -> Check:
             phone.serial, "picture-in-picture", "failed", "a post played on after Home", mend
         )
     allowed = phone.may_float()
-    found = "allowed, so a post may play on after Home" if allowed else "off"
-    return check(phone.serial, "picture-in-picture", not allowed, found, mend, "warning")
+    state = "allowed, so a post may play on after Home" if allowed else "off"
+    return check(phone.serial, "picture-in-picture", not allowed, state, mend, "warning")
 
 
 def step_time(
@@ -219,11 +223,11 @@ def step_time(
 ) -> Check:
     """It fails if even a post that has the models to itself does not fit in a look."""
     together = speed.look_times(campaign, phones * caption_s)
-    found = f"{together.read_s:.2f} s to read a post"
+    times = f"{together.read_s:.2f} s to read a post"
     if caption_s:
-        found += f", and up to {together.score_s:.2f} s more to score it"
+        times += f", and up to {together.score_s:.2f} s more to score it"
     warning = look_warning(campaign, together)
     all_late = caption_s > scoring_time(campaign.look_s, speed.read_s)
     return check(
-        serial, "step time", not warning, found, warning or "", "failed" if all_late else "warning"
+        serial, "step time", not warning, times, warning or "", "failed" if all_late else "warning"
     )

@@ -23,7 +23,7 @@ labs:
 
 @dataclass
 class Rack:
-    """`models` holds the phones that are ready, and `problems` says why others are not."""
+    """The phones on an adb server: the `models` of those that are ready, and others' `problems`."""
 
     address: str
     models: dict[str, str] = field(default_factory=dict)

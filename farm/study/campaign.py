@@ -217,8 +217,8 @@ class Campaign(Form):
 
     def _further_goals(self) -> dict[Place, Goal]:
         """The arms' own goals and the tracked ones, by their place in the file."""
-        found: dict[Place, Goal] = {("track", name): goal for name, goal in self.track.items()}
-        return found | {("arms", n, "goal"): arm.goal for n, arm in self.arms.items() if arm.goal}
+        goals: dict[Place, Goal] = {("track", name): goal for name, goal in self.track.items()}
+        return goals | {("arms", n, "goal"): arm.goal for n, arm in self.arms.items() if arm.goal}
 
     def _check_caps(self) -> None:
         steps = min(BLOCK_STEPS, self.steps)

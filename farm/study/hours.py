@@ -42,7 +42,7 @@ def parse_span(text: str) -> tuple[time, time]:
 
 @dataclass(frozen=True)
 class Hours:
-    """From `begin` to `end` each day, over midnight if need be; always, if they are equal."""
+    """A lab's daily hours, over midnight if need be. If `begin` equals `end`, that is all day."""
 
     zone: str = "UTC"
     begin: time = time(0)

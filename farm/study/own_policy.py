@@ -125,12 +125,12 @@ def policy_class(path: str, sources: Mapping[str, str]) -> type[agents.Policy]:
         ) from error
     except (Exception, SystemExit) as error:
         raise InputError(failure(path, error)) from error
-    found = getattr(module, name, None)
-    if not _is_policy(found):
+    named = getattr(module, name, None)
+    if not _is_policy(named):
         others = [other for other, value in vars(module).items() if _is_policy(value)]
         hint = f" {suggest(name, others)}" if others else ""
         raise InputError(f"policy {path}: '{name}' is no subclass of agents.Policy.{hint}")
-    return found  # type: ignore[return-value]
+    return named  # type: ignore[return-value]
 
 
 def _is_policy(value: object) -> bool:
@@ -146,7 +146,7 @@ def failure(path: str, error: BaseException) -> str:
 
 
 class Guarded(agents.Policy):
-    """Lets a user's policy do only what is on offer: a second tap would undo a like."""
+    """A user's policy, held to what is on offer: a second tap would undo a like."""
 
     def __init__(self, path: str, inner: agents.Policy) -> None:
         super().__init__(inner.goal, rng=inner.rng)

@@ -25,9 +25,9 @@ def _topic_words(given: str) -> str:
             raise FormError(
                 f"{quoted} looks like {what}. A search may name a topic, never a creator or a post."
             )
-    if found := _UNTYPEABLE.search(query):
+    if untypeable := _UNTYPEABLE.search(query):
         raise FormError(
-            f"a phone cannot type '{found[0]}' in {quoted}. Use the letters A to Z without "
+            f"a phone cannot type '{untypeable[0]}' in {quoted}. Use the letters A to Z without "
             "accents, digits, spaces and # ' & , . ? ! -"
         )
     if not re.search("[A-Za-z]", query):
