@@ -1,14 +1,18 @@
-"""Where things are in a run folder."""
+"""Where things are in a run's folder, and making a folder that appears whole or not at all."""
 
+import signal
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from farm import files
 from farm.data import manifest
 from farm.data.events import EVENTS_FILE
 from farm.errors import InputError
 from farm.files import take_lock
+from farm.signals import on_stop_signals
 
 
 @dataclass(frozen=True)
@@ -86,3 +90,22 @@ def check_unused(out: Path) -> None:
     parent = next(folder for folder in out.absolute().parents if folder.exists())
     if not parent.is_dir():
         raise InputError(f"{out}: cannot be made, since {parent} is a file. Choose another --out.")
+
+
+@contextmanager
+def new_folder(out: Path) -> Iterator[Path]:
+    """Yield a folder to fill, which becomes `out` by rename once all of it is on disk."""
+    check_unused(out)
+    out = out.resolve()
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        on_stop_signals(signal.default_int_handler),
+        tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name[:100]}-") as scratch,
+    ):
+        draft = Path(scratch) / "draft"
+        draft.mkdir()
+        yield draft
+        for path in (*draft.rglob("*"), draft):
+            files.sync(path)
+        draft.rename(out)
+        files.sync(out.parent)

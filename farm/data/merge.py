@@ -2,13 +2,12 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from farm import files
-from farm.data.folder import RunFolder, check_unused
+from farm.data.folder import RunFolder, check_unused, new_folder
 from farm.data.manifest import FILE_NAME, Manifest, read_run, write_manifest
 from farm.data.mending import read_copy, whole_journal
 from farm.data.migrate.folders import check_copies_agree
@@ -43,20 +42,12 @@ def merge_runs(runs: Sequence[Path], out: Path) -> Manifest:
                 check_copies_agree(RunFolder(run), assignment.session_id)
         journals = _longest_journals(known)
         manifest = _joined(list(known.values()))
-        target = out
-        if merged is None:
-            out.absolute().parent.mkdir(parents=True, exist_ok=True)
-            scratch = tempfile.TemporaryDirectory(dir=out.absolute().parent, prefix=".merge-")
-            target = Path(held.enter_context(scratch)) / "run"
-            target.mkdir()
+        target = out if merged else held.enter_context(new_folder(out))
         write_manifest(target, manifest)
         for run, part in parts.items():
             taken = {session_id for session_id, source in journals.items() if source == run}
             _copy(RunFolder(run), part, taken, RunFolder(target), manifest)
-        manifest = rebuild(RunFolder(target), manifest, "merged")
-        if merged is None:
-            target.rename(out)
-    return manifest
+        return rebuild(RunFolder(target), manifest, "merged")
 
 
 def _check_one_study(manifests: dict[Path, Manifest]) -> None:

@@ -18,12 +18,10 @@ from farm import files
 from farm.data.folder import RunFolder
 from farm.data.manifest import FILE_NAME, SCORING_EDITED, Manifest, write_manifest
 from farm.data.mending import read_copy
+from farm.data.records import Hashes
 from farm.errors import FeedauditError
 from farm.inputs.versioned import FORMAT, read_versioned
 from farm.study.digest import json_digest
-
-Hashes = dict[str, str]
-"""Each file's SHA-256, by its path in the run's folder."""
 
 Reason = Literal["finished", "merged", "rebuilt", "erased", "imported", "exported"]
 

@@ -20,8 +20,7 @@ from farm.data.rebuild import rebuild
 from farm.data.records import checked, read_session
 from farm.data.seal import Seal, begin_seal, check_sources, close_seal, read_seal, write_seal
 from farm.data.staged import Change, complete_change, is_staged, staged_change
-from farm.erasing.creator import Creator
-from farm.erasing.journals import ErasedJournal, dumps_that_show, erase_journal, stem
+from farm.erasing.creator import Creator, ErasedJournal, dumps_that_show, erase_journal, stem
 from farm.errors import FeedauditError, InputError, shorten
 from farm.export.names import plain_name, squashed
 from farm.labels import store

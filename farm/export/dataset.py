@@ -13,9 +13,8 @@ import pyarrow.compute as pc
 from farm.data.columns import Privacy, in_schema, names_of
 from farm.data.events import read_events
 from farm.data.exported import CHECKSUMS, TABLES, table_files
-from farm.data.folder import RunFolder
+from farm.data.folder import RunFolder, new_folder
 from farm.data.manifest import Manifest, read_manifest
-from farm.data.new_folder import new_folder
 from farm.data.origin import Exported, Format
 from farm.data.parts import count_rows, stream_steps
 from farm.data.seal import checksum, close_seal
@@ -23,9 +22,8 @@ from farm.errors import FeedauditError, InputError, shorten, suggest
 from farm.export.croissant import croissant
 from farm.export.datasheet import Contents, datasheet
 from farm.export.formats import write_table
-from farm.export.privacy import PrivacyFilter
+from farm.export.privacy import PrivacyFilter, narrow_labels, narrowed
 from farm.export.pseudonyms import Pseudonyms, run_key
-from farm.export.selection import narrow_labels, narrowed
 from farm.steps.integrity import ADVICE, check_integrity
 
 _LABELS = ("labels/sample.json", "labels/answers.json", "labels/validation.json")

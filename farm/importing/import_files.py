@@ -16,9 +16,8 @@ from pydantic import ValidationError
 from classifiers.cleaning import fullest_text
 from classifiers.recipe import Scores
 from farm.data.columns import SCORED_TEXTS, STEPS
-from farm.data.folder import RunFolder, check_unused
+from farm.data.folder import RunFolder, check_unused, new_folder
 from farm.data.manifest import Manifest, Model
-from farm.data.new_folder import new_folder
 from farm.data.origin import Imported, Source
 from farm.data.parts import replace_steps
 from farm.data.seal import checksum, close_seal

@@ -1,8 +1,15 @@
-"""Which of a file's columns is which of ours: as the user says, or else by their names."""
+"""Which of a file's columns is which of ours: as the user says, or else by their names.
 
-from collections.abc import Collection, Iterable, Mapping
+A column that says when posts were made is never taken for the time at which they were seen.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, time
 
 from farm.errors import InputError, shorten, suggest
+from farm.importing.values import moment
 from farm.inputs.header import fold
 from farm.inputs.table import MISSING, Table
 
@@ -46,6 +53,19 @@ _GUESSES = {
 }
 
 COLUMNS = tuple(_ALSO_CALLED)
+_IDS = ("id", "pk", "url", "link", "video_url", "post_url", "tiktok_url", "webvideourl")
+_MADE_AT = (
+    *("create_time", "createtime", "upload_date", "taken_at", "posted_at"),
+    *("published_at", "publishedat", "publish_time"),
+)
+_SIGNS_OF_MAKING = (*_IDS, *_MADE_AT)
+"""Columns that may show when a post was made, besides the one that is taken for its id."""
+
+_ROWS = 200
+_LONG_ID = re.compile(r"(?<![0-9])[0-9]{19}(?![0-9])")
+_INSTAGRAM_EPOCH_MS = 1_314_220_021_721
+_ANY_ZONE_S = 15 * 3600
+_DAY_S = 24 * 3600
 
 
 def pairs(flag: str, entries: Iterable[str], example: str) -> list[tuple[str, str]]:
@@ -74,7 +94,7 @@ def given_mapping(entries: Iterable[str]) -> dict[str, str]:
 
 def useful_headers(named: Iterable[str]) -> list[str]:
     guessed = (name for names in _GUESSES.values() for name in names)
-    return list(dict.fromkeys([*filter(None, named), *guessed]))
+    return list(dict.fromkeys([*filter(None, named), *_SIGNS_OF_MAKING, *guessed]))
 
 
 def require(flag: str, table: Table, name: str) -> None:
@@ -110,3 +130,51 @@ def choose(
 
 def count_values(table: Table, name: str) -> int:
     return sum(text.casefold() not in MISSING for text in table.texts(name))
+
+
+def sign_of_making(
+    table: Table, header: str, item_id: str | None, time_format: str | None
+) -> str | None:
+    """In words, what the column's times agree with, if they are when the posts were made."""
+
+    def cells(name: str) -> Sequence[str]:
+        return table.texts(name)[:_ROWS] if name in table else ()
+
+    times = [_time(text, time_format) for text in cells(header)]
+    for name in (item_id or "", *_IDS):
+        for made in zip(*map(_times_in_id, cells(name)), strict=True):
+            if _agree(times, made):
+                return "the time inside each post's id"
+    for name in _MADE_AT:
+        if _agree(times, [_time(text, time_format) for text in cells(name)]):
+            return f"the column {name}"
+    return None
+
+
+def _time(text: str, time_format: str | None) -> datetime | None:
+    for form in (time_format, None):
+        with suppress(ValueError):
+            when = moment(text, form)
+            return when and when.replace(tzinfo=when.tzinfo or UTC)
+    return None
+
+
+def _times_in_id(text: str) -> Iterator[datetime | None]:
+    """TikTok's ids begin with the second of their making, and Instagram's with the millisecond."""
+    if digits := _LONG_ID.search(text):
+        number = int(digits[0])
+        yield datetime.fromtimestamp(number >> 32, UTC)
+        yield datetime.fromtimestamp(((number >> 23) + _INSTAGRAM_EPOCH_MS) / 1000, UTC)
+    else:
+        yield from (None, None)
+
+
+def _agree(times: Sequence[datetime | None], made: Sequence[datetime | None]) -> bool:
+    close = [_close(a, b) for a, b in zip(times, made, strict=False) if a and b]
+    return 2 * len(close) > sum(map(bool, times)) and sum(close) > 0.9 * len(close)
+
+
+def _close(*pair: datetime) -> bool:
+    """Either may be in any zone, or be a date alone, which stands for its whole day."""
+    first, last = sorted(pair)
+    return (last - first).total_seconds() < _ANY_ZONE_S + _DAY_S * (first.time() == time())

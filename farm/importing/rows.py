@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from farm.errors import InputError, shorten
-from farm.importing import made_times, mapping, values
+from farm.importing import mapping, values
 from farm.importing.file_kinds import ZEESCHUIMER, Shaped, read_shaped
 from farm.importing.rejected import Rejected
 from farm.importing.zeeschuimer import other_pages
@@ -39,7 +39,7 @@ class FileRows:
     """
 
     def __init__(self, path: Path, reading: Reading) -> None:
-        named = [*reading.given.values(), *reading.where, "page", *made_times.HEADERS]
+        named = [*reading.given.values(), *reading.where, "page"]
         shaped = read_shaped(path, mapping.useful_headers(named))
         self.path, self.shape, self.table = path, shaped.shape, shaped.table
         self.unused, self.notes = shaped.unused, shaped.notes
@@ -81,7 +81,7 @@ class FileRows:
             if "time" in given or (time := columns.get("time")) is None:
                 return columns
             item_id, form = columns.get("item_id"), self._reading.time_format
-            if sign := made_times.sign_of_making(self.table, time, item_id, form):
+            if sign := mapping.sign_of_making(self.table, time, item_id, form):
                 self.notes.append(
                     f"The column {time} agrees with {sign}, so it is when a post was made, and "
                     "is not used."
