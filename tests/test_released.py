@@ -2,19 +2,23 @@
 
 import json
 import math
+import re
+import shutil
 import zlib
 from functools import reduce
 from operator import getitem
 
 import pyarrow.parquet as pq
 import pytest
+import yaml
 
 import feedaudit
 from classifiers.recipe import Scores
 from farm.data.folder import RunFolder
-from farm.data.manifest import read_manifest
+from farm.data.manifest import read_manifest, write_manifest
 from farm.data.orders import Orders
 from farm.data.rebuild import finish_run
+from farm.run.resume_checks import check_unchanged
 from farm.study.classifier import read_detector
 from tests import command
 from tests.bench import Bench, KeywordModels, answered
@@ -85,7 +89,30 @@ def resume_with_keywords(name, run):
 
 def design(path):
     """The manifest as it is read today, with every default filled in."""
-    return read_manifest(path).model_dump(mode="json")
+    manifest = read_manifest(path)
+    as_begun = manifest.declared.model_dump(include={"format", "settings"})
+    return manifest.model_dump(mode="json") | as_begun | {"full_digest": manifest.full_digest}
+
+
+def in_todays_keys(campaign, labs):
+    """Make the changelog's upgrade steps for retired keys, each of which keeps its value."""
+    senses = campaign.get("senses", ["caption"])
+    if campaign.get("media", "none") != "none" and "speech" not in senses:
+        campaign["senses"] = [senses[0], "speech", *senses[1:]]
+    waits = {"speech": campaign.pop("wait_for_speech", False)}
+    frames = [sense for sense in senses if sense in ("picture", "screen_text")]
+    waits |= dict.fromkeys(frames, campaign.pop("wait_for_picture", False))
+    campaign["wait_for"] = [sense for sense in waits if waits[sense]]
+    for lab in labs:
+        lab["alerts"] = [*filter(None, [lab.pop("webhook", None)]), *lab.get("alerts", [])]
+
+
+def expected_design(name):
+    manifest = expected(name)["manifest"]
+    campaign = manifest["campaign"]
+    in_todays_keys(campaign, (manifest["inventory"] or {"labs": []})["labs"])
+    campaign["set_up"] += ["fresh_start"] * campaign.pop("fresh_start")
+    return manifest
 
 
 def detector_scores(path, posts):
@@ -171,7 +198,7 @@ def exported_events(path, out):
 
 @pytest.mark.parametrize("name", DATASETS)
 def test_it_keeps_its_own_campaign_models_and_digests(name):
-    assert differences(expected(name)["manifest"], design(stored(name))) == []
+    assert differences(expected_design(name), design(stored(name))) == []
 
 
 @pytest.mark.parametrize("name", DATASETS)
@@ -250,7 +277,7 @@ def uninterrupted_rows(name):
 
 def assert_only_added_to(name, run):
     """The Parquet parts are joined at the end of a run, so their rows are compared instead."""
-    before, now, then = contents(stored(name)), contents(run), expected(name)
+    before, now, then = contents(stored(name)), contents(run), expected_design(name)
     journals = [file for file in before if file.endswith(".jsonl")]
     assert [file for file in journals if not now[file].startswith(before[file])] == []
     fixed = [file for file in before if file.startswith(("labels/", "profiles/"))]
@@ -261,8 +288,8 @@ def assert_only_added_to(name, run):
     assert differences(earlier, [by_step[row["session_id"], row["step"]] for row in earlier]) == []
 
     moved = ("state", "steps", "app_versions", "sealed", "campaign_file", "profile")
-    assert differences(then["manifest"]["campaign"], design(run)["campaign"]) == []
-    assert differences(then["manifest"], design(run), skip=moved) == []
+    assert differences(then["campaign"], design(run)["campaign"]) == []
+    assert differences(then, design(run), skip=moved) == []
     verification = as_json("verify", run)
     assert verification["ok"] and verification["final_hash"]
     assert verification["ledger_checked"] == len(by_step)
@@ -274,6 +301,36 @@ def test_it_resumes_to_the_rows_of_an_uninterrupted_run(name, tmp_path):
     assert differences(uninterrupted_rows(name), rows(run)) == []
     assert_only_added_to(name, run)
     assert_same_figures(corrected(name)["resumed"], as_json("analyze", run))
+
+
+@pytest.mark.parametrize("name", names("runs/*-unfinished"))
+def test_its_campaign_file_is_not_taken_for_an_edited_one(name, tmp_path):
+    """Such a file may have retired keys, and leave out others whose defaults have changed."""
+    manifest = read_manifest(run := on_this_machine(name, tmp_path / "run"))
+    assert manifest.campaign_file is None or manifest.campaign_file.is_file()
+    assert check_unchanged(run, manifest, as_planned=False).campaign == manifest.campaign
+
+
+@pytest.mark.parametrize("name", names("runs/until-unfinished"))
+def test_it_can_be_resumed_twice_erased_from_and_exported(name, tmp_path):
+    run, then = on_this_machine(name, tmp_path / "run"), expected(name)["manifest"]
+    bench = StoredBench(run)
+    write_manifest(run, check_unchanged(run, bench.manifest, as_planned=False))
+    bench.block_done = lambda: bench.stop.set()
+    with bench.running(models=Keywords("pets", ()), profile=bench.settings.profile):
+        bench.pace()
+    assert len(expected_file(name, ".jsonl").read_bytes().splitlines()) < len(rows(run))
+    assert len(rows(run)) < len(uninterrupted_rows(name))
+    write_manifest(run, check_unchanged(run, read_manifest(run), as_planned=False))
+    resume_with_keywords(name, run)
+    assert differences(uninterrupted_rows(name), rows(run)) == []
+    creator = next(row["author"] for row in rows(run) if row["author"])
+    command.feedaudit("erase", run, "--creator", creator, "--yes")
+    assert as_json("verify", run)["ok"]
+    command.feedaudit("export", run, "--out", tmp_path / "export")
+    analysis = as_json("analyze", tmp_path / "export")
+    assert analysis["integrity"] == "verified"
+    assert (analysis["digest"], analysis["full_digest"]) == (then["digest"], then["full_digest"])
 
 
 @pytest.mark.heavy
@@ -291,10 +348,24 @@ def test_its_learners_freeze_into_the_same_policy(name, tmp_path):
     assert_same_figures(expected(name)["policy"], found)
 
 
-def planned(name):
+def planned(name, scratch):
+    """A file with a retired key is refused until the changelog's upgrade step has been made."""
     campaign = stored(name)
     nearest = next(folder for folder in campaign.parents if (folder / "inventory.yaml").exists())
-    return as_json("plan", campaign, "--inventory", nearest / "inventory.yaml")
+    files = [campaign, nearest / "inventory.yaml"]
+    texts = [file.read_text(encoding="utf-8") for file in files]
+    if re.search(r"^ *(wait_for_speech|wait_for_picture|webhook):", "\n".join(texts), re.M):
+        assert (
+            "instead"
+            in command.feedaudit("plan", files[0], "--inventory", files[1], status=2).stderr
+        )
+        folder = shutil.copytree(nearest, scratch / "upgraded")
+        files = [folder / file.relative_to(nearest) for file in files]
+        written, inventory = map(yaml.safe_load, texts)
+        in_todays_keys(written, inventory["labs"])
+        for file, keys in zip(files, (written, inventory), strict=True):
+            file.write_text(json.dumps(keys))
+    return as_json("plan", files[0], "--inventory", files[1])
 
 
 CAMPAIGNS = [
@@ -305,9 +376,9 @@ CAMPAIGNS = [
 
 
 @pytest.mark.parametrize("name", CAMPAIGNS)
-def test_a_campaign_file_gives_the_same_plan(name):
+def test_a_campaign_file_gives_the_same_plan(name, tmp_path):
     """It takes today's defaults. Some name a policy file, a detector or a profile."""
-    assert differences(expected(name)["assignments"], planned(name)["assignments"]) == []
+    assert differences(expected(name)["assignments"], planned(name, tmp_path)["assignments"]) == []
 
 
 @pytest.mark.parametrize("name", names("profiles/*.yaml"))

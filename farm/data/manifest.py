@@ -41,7 +41,8 @@ class Erasure(BaseModel):
 class Declared(BaseModel):
     """A study as the release that began it spelt it out, which is what its digest is of.
 
-    An export of some accounts has no `study`. Only format 1 had `settings` and a `full_digest`.
+    An export of some accounts has no `study`. Only format 1 had `settings`, and a `full_digest` of
+    them that is not the digest.
     """
 
     format: int
@@ -116,8 +117,8 @@ class Manifest(BaseModel):
         return self.state == "finished" or self.kind != "run"
 
     @property
-    def full_digest(self) -> str:
-        return (self.declared and self.declared.full_digest) or self.digest
+    def full_digest(self) -> str | None:
+        return self.declared.full_digest if self.declared else self.digest
 
     @property
     def scoring_hash(self) -> str:
@@ -185,7 +186,7 @@ def read_manifest(folder: Path) -> Manifest:
         problem = f"it has no {FILE_NAME}" if folder.is_dir() else "there is no such folder"
         raise InputError(f"{folder}: not a run: {problem}.")
     manifest = read_versioned(Manifest, path, what="a feedaudit manifest", upgrade=upgrade_manifest)
-    spelt_alike = Declared(format=FORMAT, study=resolved_study(manifest.campaign, manifest.plan))
-    if manifest.declared == spelt_alike:
+    study = resolved_study(manifest.campaign, manifest.plan)
+    if manifest.declared == Declared(format=FORMAT, study=study, full_digest=manifest.digest):
         manifest.declared = None
     return manifest

@@ -60,7 +60,7 @@ class Exported(BaseModel):
     text: bool = True
     identities: bool = False
     advertisers: bool = False
-    run_integrity: Integrity = Integrity()
+    run_integrity: Integrity | None = None
 
     @property
     def narrows(self) -> bool:

@@ -145,7 +145,7 @@ def datasheet(contents: Contents) -> str:
         _arms(contents),
         "## Collection",
         *map(_plain, _collection(contents)),
-        *map(_plain, _integrity(contents.exported.run_integrity, source)),
+        *map(_plain, _integrity(contents.exported.run_integrity or Integrity(), source)),
         "## Scoring",
         *map(_plain, _scoring(contents)),
         "## Privacy",
@@ -208,7 +208,7 @@ def _collection(contents: Contents) -> Iterator[str]:
         f"feedaudit {manifest.versions.get('feedaudit', '')} drove one research account on each "
         f"phone, through these phases: {phases}."
     )
-    if manifest.full_digest != manifest.digest:
+    if manifest.full_digest not in (None, manifest.digest):
         yield f"With its defaults, models and recipe, the study's digest is {manifest.full_digest}."
 
 

@@ -43,14 +43,11 @@ def check_integrity(path: Path, manifest: Manifest | None) -> Integrity:
         f"{counted(erasure.steps, 'step')}. The scores were kept."
         for erasure in manifest.erasures
     ]
-    return manifest.exported.run_integrity if manifest.exported else integrity
+    return (manifest.exported and manifest.exported.run_integrity) or integrity
 
 
 def _against_seal(folder: RunFolder, manifest: Manifest) -> Integrity:
-    seal = read_seal(folder)
-    if seal is None and manifest.sealed:
-        return Integrity(problems=[f"{folder.seal.name} is missing"])
-    if seal is None:
+    if (seal := read_seal(folder)) is None:
         return check_without_seal(folder, manifest)
     problems = changed_scoring(seal, manifest)
     if manifest.kind == "run" and not (manifest.sealed and manifest.closed):

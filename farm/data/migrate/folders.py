@@ -26,12 +26,16 @@ from farm.study.declaration import Schedule
 
 # Beyond this, reading an unsealed run's journals would take longer than all of its analysis.
 _MOST_STEPS_WITHOUT_SEAL = 100_000
+_UNCHECKED = "This export was made without a check of its run's steps against a seal."
 
 
 def check_without_seal(folder: RunFolder, manifest: Manifest) -> Integrity:
     """Whatever check the stored bytes allow. An import has only its count of rows."""
     if manifest.exported:
-        return Integrity(problems=_against_checksums(folder, table_files(manifest.exported)))
+        problems = _against_checksums(folder, table_files(manifest.exported))
+        return Integrity(problems=problems, notes=[] if manifest.imported else [_UNCHECKED])
+    if manifest.sealed:
+        return Integrity(problems=[f"{folder.seal.name} is missing"])
     rows = count_rows(folder)
     if manifest.closed and manifest.steps and rows != manifest.steps:
         return Integrity(problems=[f"steps/ has {rows:,} rows of the {manifest.steps:,} recorded"])
@@ -41,7 +45,8 @@ def check_without_seal(folder: RunFolder, manifest: Manifest) -> Integrity:
 def _against_checksums(folder: RunFolder, tables: list[str]) -> list[str]:
     if not (folder.path / CHECKSUMS).exists():
         return [f"{CHECKSUMS} is missing"]
-    names, lines = [FILE_NAME, *tables], read_text(folder.path / CHECKSUMS, limit=2**20)
+    names = [FILE_NAME, folder.seal.name, *tables]
+    lines = read_text(folder.path / CHECKSUMS, limit=2**20)
     listed = {line[66:]: line[:64] for line in lines.splitlines() if line[66:] in names}
     return changed_hashes(listed, present_files(folder, names))
 

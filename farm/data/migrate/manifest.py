@@ -97,7 +97,6 @@ _INVENTORY_1: Defaults = {
     "labs.*.virtual": {"dump_s": None},
     "labs.*.virtual.world": _WORLD_1,
 }
-_UNCHECKED = "This export was made without a check of its run's steps against a seal."
 
 
 def upgrade_manifest(stored: Json) -> Json:
@@ -105,7 +104,8 @@ def upgrade_manifest(stored: Json) -> Json:
     if stored["format"] == 1:
         return _from_format_1(stored)
     study = study_json(stored["campaign"], stored["plan"])
-    return stored | {"declared": stored.get("declared") or {"format": FORMAT, "study": study}}
+    declared = {"format": FORMAT, "study": study, "full_digest": stored["digest"]}
+    return stored | {"declared": stored.get("declared") or declared}
 
 
 def upgrade_study(study: Json, format: int, *, imported: bool) -> Json:
@@ -145,7 +145,7 @@ def upgrade_world(world: Json) -> Json:
 def scoring_is_as_declared(manifest: Json) -> bool:
     """Format 1 kept a copy of a run's models and recipe under a second digest, and not its seal."""
     settings, full_digest = (manifest["declared"][key] for key in ("settings", "full_digest"))
-    if settings is None and full_digest is None:
+    if settings is None and full_digest in (None, manifest["digest"]):
         return True
     now = {key: manifest[key] for key in ("digest", "hypotheses", "recipe")}
     now["models"] = {
@@ -171,10 +171,6 @@ def _from_format_1(stored: Json) -> Json:
     for lab in _parts(manifest["inventory"], "labs.*"):
         if webhook := lab.pop("webhook", None):
             lab["alerts"].insert(0, webhook)
-    if exported := stored.get("exported"):
-        notes = [] if stored.get("imported") else [_UNCHECKED]
-        checked = exported.get("run_integrity") or {"notes": notes}
-        manifest |= {"exported": exported | {"run_integrity": checked}, "sealed": False}
     return manifest
 
 

@@ -20,16 +20,16 @@ from farm.study.campaign import Campaign
 from farm.study.declaration import Schedule
 from farm.study.digest import left_out
 from tests.bench import Bench
-from tests.command import ROOT
 from tests.labelled_run import as_json, command
+from tests.releases import copy_of
 from tests.studies import campaign, write_run
-
-FIRST_RELEASE = ROOT / "tests/format-1"
 
 
 @pytest.fixture
 def old(tmp_path):
-    return shutil.copytree(FIRST_RELEASE, tmp_path / "old")
+    copy_of("698c638/runs/first", tmp_path / "run")
+    copy_of("698c638/exports/first", tmp_path / "export")
+    return tmp_path
 
 
 @pytest.fixture(scope="module")
@@ -103,11 +103,27 @@ def test_an_old_digest_is_kept_and_still_shows_an_edit(old, change, rewritten):
     for _ in range(2 * rewritten):
         write_manifest(run, read_manifest(run))
     manifest = read_manifest(run)
-    assert (manifest.digest, manifest.full_digest) == (digest, digest)
+    assert (manifest.digest, manifest.full_digest) == (digest, None)
     assert integrity(run).status == "verified"
     edit(run / "manifest.json", change)
     write_manifest(run, read_manifest(run))
     assert "campaign or plan has been edited" in integrity(run).failure
+
+
+@pytest.mark.parametrize("rewritten", [False, True])
+def test_the_second_digest_of_format_1_still_guards_the_models(tmp_path, rewritten):
+    run = copy_of("14b76e8/runs/pilot-unfinished", tmp_path / "run")
+    if rewritten:
+        write_manifest(run, read_manifest(run))
+    assert integrity(run).status == "verified"
+    edit(run / "manifest.json", lambda manifest: manifest["models"]["text"].update(revision="1"))
+    assert "models or recipe have been edited" in integrity(run).failure
+
+
+def test_an_old_import_is_checked_against_its_digest(tmp_path):
+    folder = copy_of("14b76e8/imports/logs", tmp_path / "logs")
+    edit(folder / "manifest.json", lambda manifest: manifest["campaign"]["goal"].update(topic="x"))
+    assert "has been edited" in command("verify", folder, status=1)
 
 
 @pytest.mark.parametrize("name", ["steps.parquet", "sessions.parquet", "manifest.json"])

@@ -133,6 +133,8 @@ def test_an_imports_export_is_sealed_too(imported, tmp_path, only):
     assert as_json("verify", out)["ok"]
     edit_topic(out)
     assert "manifest.json has changed" in command("verify", out, status=1)
+    (out / "seal.json").unlink()
+    assert "seal.json is missing" in integrity(out).failure
 
 
 def test_an_erasure_seals_an_import_again(imported):
