@@ -9,8 +9,8 @@ from farm.analysis.findings import Findings
 from farm.analysis.words import bounds_words, by_arm, names
 from farm.data.lateness import LookTimes
 from farm.errors import counted
-from farm.phones.links import LINKS_STOPPED
 from farm.study.classifier import Classifier
+from farm.study.items import LINKS_STOPPED
 from farm.terminal import duration
 
 

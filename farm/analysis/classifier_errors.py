@@ -13,9 +13,9 @@ from farm.data.folder import RunFolder
 from farm.data.manifest import Manifest
 from farm.labels.correction import RunLabels, read_labels
 from farm.labels.sampling import PER_ACCOUNT, RARE, bands, choose, labelled_samples, score_cuts
-from farm.phones.screen import POSTS
 from farm.steps.feeds import Flags, goal_score
 from farm.steps.study import Study
+from farm.study.items import POSTS
 from farm.virtual import Impression, read_impressions
 
 # Ledgers are read gesture by gesture, which for more steps would take longer than all the rest.

@@ -26,11 +26,11 @@ from farm.importing import values
 from farm.importing.accounts import Sequenced, arrange, plan_of, schedule_of, steps_of
 from farm.importing.rejected import Rejected, causes, write_unused
 from farm.importing.rows import FileRows, Reading
-from farm.phones.screen import POSTS
 from farm.study.campaign import Campaign
 from farm.study.classifier import Classifier
 from farm.study.digest import study_digest
 from farm.study.goals import Goal
+from farm.study.items import POSTS
 from farm.study.phases import PHASE_KINDS, PHASES
 
 

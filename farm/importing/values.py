@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from farm.inputs.table import MISSING, Table
-from farm.phones.screen import KINDS
+from farm.study.items import KINDS
 
 Reader = Callable[[str], Any]
 

@@ -6,7 +6,8 @@ from typing import Protocol
 
 from farm.errors import FeedauditError
 from farm.phones.driver import Phone
-from farm.phones.screen import DETAILS, POSTS, Screen
+from farm.phones.screen import DETAILS, Screen
+from farm.study.items import POSTS
 
 _TRIES = 3
 

@@ -5,15 +5,10 @@ import json
 import re
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal
 
 from farm.phones.hierarchy import Node, plain, saying
 from farm.phones.profile import Ids, Labels, Profile
-
-Kind = Literal["video", "photo", "ad", "live", "other"]
-Disclosure = Literal["paid_partnership", "promotional"]
-
-DISCLOSURES: tuple[Disclosure, ...] = ("paid_partnership", "promotional")
+from farm.study.items import DISCLOSURES, Disclosure, Kind
 
 _COUNTED = {"likes": "like", "comments": "comments", "bookmarks": "bookmark", "shares": "share"}
 # The buttons stand in a rail to the right of this share of the item's width.

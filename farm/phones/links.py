@@ -20,24 +20,10 @@ _MAX_REDIRECTS = 5
 _DEADLINE_S = 120
 _TIMEOUT_S = 30
 _PHOTO = re.compile(r"^(https?://[^/?#]+/@[^/?#]*)/photo/")
-_REFUSAL = re.compile(
-    "the page h|platform status|HTTP|the request failed|too many redirects|the link leads to a host"
-)
-
-LINKS_STOPPED = "links_stopped"
-"""The event from which an account copies no more links."""
-
-NOT_COPIED = "the link was left alone"
-"""How a step's `media_error` begins if no copy was attempted."""
 
 
 class UnavailableError(Exception):
     """The post or its media cannot be had. This is recorded for the item; nothing is retried."""
-
-
-def is_refusal(media_error: str | None) -> bool:
-    """Whether a step's error says that the platform's site did not give the post or its media."""
-    return bool(media_error and _REFUSAL.match(media_error))
 
 
 @dataclass(frozen=True)

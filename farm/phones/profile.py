@@ -13,7 +13,6 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from farm.errors import InputError, shorten, suggest
 from farm.inputs.form import Form, FormError, Name, fill, one_of
 from farm.inputs.yaml_file import YamlFile, read_yaml
-from farm.phones.hierarchy import Box
 
 APPS = ("tiktok", "youtube", "instagram")
 
@@ -78,7 +77,8 @@ class Crop(Form):
             )
         return self
 
-    def box(self, width: int, height: int) -> Box:
+    def box(self, width: int, height: int) -> tuple[int, int, int, int]:
+        """Left, top, right and bottom, in pixels."""
         left, right = round(self.left * width), round(self.right * width)
         return left, round(self.top * height), right, round(self.bottom * height)
 

@@ -3,21 +3,17 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal, get_args
+from typing import Literal
 
 from farm.phones import pages, prompts
 from farm.phones.hierarchy import Box, Node, Point, only_place, parse_dump, saying
-from farm.phones.item import Item, Kind, Parts
+from farm.phones.item import Item, Parts
 from farm.phones.profile import Labels, Profile
 from farm.phones.search_page import marked, search_field, within_results
+from farm.study.items import POSTS
 
 ScreenName = Literal["feed", "challenge", "login", "limit", "dialog", "unknown"]
 Feed = Literal["for_you", "following", "search"]
-
-KINDS: tuple[str, ...] = get_args(Kind)
-
-POSTS = ("video", "photo")
-"""The kinds that are scored and may be engaged with. Ads and cards never are."""
 
 # The app's banners lie within this share of the top of the screen, clear of the swipe's start.
 _BANNERS = 1 / 3

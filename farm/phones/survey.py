@@ -10,7 +10,8 @@ from farm.inputs.text import read_text
 from farm.phones.borrow import profile_for
 from farm.phones.hierarchy import MAX_BYTES, DumpError, parse_dump
 from farm.phones.profile import Profile
-from farm.phones.screen import DETAILS, POSTS, Screen, read_screen
+from farm.phones.screen import DETAILS, Screen, read_screen
+from farm.study.items import POSTS
 
 _PROBLEMS = DETAILS | {
     "damaged": "no dump that can be read",

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from agents import Goal
 from farm.errors import InputError
-from farm.phones.screen import POSTS
 from farm.steps.feeds import on_goal
+from farm.study.items import POSTS
 from farm.virtual import Platform, Post
 from stats.design import Floats
 

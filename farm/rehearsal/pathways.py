@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from agents import SKIP, Action, Bundle, Observation
 from farm.analysis.primary import simulated_feed
 from farm.phones.profile import FRESH_START
-from farm.phones.screen import POSTS
 from farm.rehearsal.content import Content, ScoreTable
 from farm.rehearsal.fleet import LabWave
 from farm.session.agent import Agent, lab_news
 from farm.session.caps import ENGAGEMENTS
 from farm.steps.feeds import AccountSteps
 from farm.study.campaign import BLOCK_STEPS, Campaign
+from farm.study.items import POSTS
 from farm.study.plan import Assignment
 from farm.virtual import Platform, Post
 from stats.design import Floats

@@ -16,9 +16,9 @@ from farm.data.manifest import Manifest
 from farm.data.pathway import Progress
 from farm.data.status import HEARTBEAT_S, LabStatus, PhoneState, PhoneStatus, Status, write_status
 from farm.display import Display
-from farm.phones.links import LINKS_STOPPED
 from farm.session.scoring import MOST_FRAMES
 from farm.session.status import SessionState
+from farm.study.items import LINKS_STOPPED
 
 _SOONEST_S = 1
 _MAY_PLAY = ("starting", "running", "stopped")

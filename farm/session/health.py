@@ -7,11 +7,11 @@ from farm.phones.confirmed_markers import ConfirmedMarkers, may_engage
 from farm.phones.driver import Phone
 from farm.phones.item import Item
 from farm.phones.profile import MARKERS
-from farm.phones.screen import POSTS
 from farm.session.app_ui import BlockedError
 from farm.session.journal import SessionJournal
 from farm.session.sign_in import note_history
 from farm.session.spec import Site
+from farm.study.items import POSTS
 from farm.study.plan import Assignment
 
 # A phone rests from the first figure of a pair until it is back at the second.

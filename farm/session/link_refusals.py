@@ -7,7 +7,7 @@ decide from the same news, as a block begins.
 from typing import Any
 
 from farm.data.records import News, Record
-from farm.phones.links import LINKS_STOPPED, is_refusal
+from farm.study.items import LINKS_STOPPED, is_refusal
 
 IN_A_ROW = 5
 """A lab stops once half of its accounts have had this many refusals in a row."""

@@ -10,7 +10,8 @@ from classifiers import MediaError
 from farm.data.folder import RunFolder
 from farm.data.pathway import Step
 from farm.errors import SetAsideError
-from farm.phones.links import NOT_COPIED, LinkReader, UnavailableError
+from farm.phones.links import LinkReader, UnavailableError
+from farm.study.items import NOT_COPIED
 from farm.study.senses import SENSES, Capture, Sense
 
 _SUFFIXES: dict[Capture, str] = {"sound": ".wav", "frame": ".jpg"}

@@ -13,11 +13,11 @@ from classifiers.recipe import Scores
 from farm.data.pathway import Step
 from farm.data.records import Scored
 from farm.errors import SetAsideError
-from farm.phones.screen import POSTS
 from farm.session.clock import Clock
 from farm.session.journal import SessionJournal
 from farm.session.readings import Reading, ReadingModels, Readings
 from farm.study.campaign import BLOCK_STEPS, Campaign
+from farm.study.items import POSTS
 from farm.study.senses import CAPTION, SPEECH, Sense
 
 MOST_FRAMES = 200

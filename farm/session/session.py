@@ -10,7 +10,7 @@ from farm.phones.adb import PhoneError
 from farm.phones.capture import Recorder
 from farm.phones.driver import Phone
 from farm.phones.host import Memo
-from farm.phones.links import LINKS_STOPPED, LinkReader
+from farm.phones.links import LinkReader
 from farm.session.agent import Agent
 from farm.session.app_ui import AppUI, FollowsNobodyError, StoppedError
 from farm.session.caps import Allowance
@@ -32,6 +32,7 @@ from farm.session.stale_copy import ItemCount
 from farm.session.status import Round, SessionState
 from farm.session.stepper import Stepper
 from farm.study.campaign import BLOCK_STEPS, Campaign
+from farm.study.items import LINKS_STOPPED
 from farm.study.plan import Assignment
 
 _LATE_IN_A_ROW = 3

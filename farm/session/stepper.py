@@ -13,7 +13,6 @@ from farm.phones.capture import Recorder
 from farm.phones.confirmed_markers import may_engage, permitted
 from farm.phones.frame import NoFrameError, frame_of
 from farm.phones.links import UnavailableError
-from farm.phones.screen import POSTS
 from farm.session import evidence
 from farm.session.agent import Agent
 from farm.session.app_ui import AppUI, BlockedError
@@ -26,6 +25,7 @@ from farm.session.scoring import MOST_FRAMES, StepScorer
 from farm.session.search import Searcher
 from farm.session.spec import Site
 from farm.study.campaign import Campaign
+from farm.study.items import POSTS
 
 
 @dataclass(kw_only=True)

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from agents import Goal
 from farm.errors import shorten, suggest
 from farm.inputs.table import MISSING, Table
-from farm.phones.screen import KINDS, POSTS
 from farm.study.declaration import Schedule
+from farm.study.items import KINDS, POSTS
 from farm.study.phases import PHASE_KINDS, PHASES
 
 Floats = NDArray[np.float64]

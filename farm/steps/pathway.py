@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from agents import Goal
-from farm.phones.screen import POSTS
 from farm.steps.dataset import Dataset
 from farm.steps.feeds import on_goal
 from farm.study.campaign import Campaign
+from farm.study.items import POSTS
 
 Item = dict[str, Any]
 

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from farm.errors import InputError, shorten, suggest
 from farm.inputs.table import Table, read_table
-from farm.phones.item import DISCLOSURES
-from farm.phones.screen import KINDS
+from farm.study.items import DISCLOSURES, KINDS
 
 BUILT_IN = Path(__file__).parent / "posts.csv"
 DRAWN = "drawn"

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from farm.phones.screen import POSTS
+from farm.study.items import POSTS
 from farm.study.worlds import WorldSettings
 from farm.virtual.catalogue import Post
 from farm.virtual.stock import Floats, Stock

@@ -23,7 +23,7 @@ from farm.data.parts import read_steps
 from farm.data.status import read_status
 from farm.phones.confirmed_markers import ConfirmedMarkers
 from farm.phones.profile import MARKERS, load_profile
-from farm.phones.screen import POSTS
+from farm.study.items import POSTS
 from farm.virtual import VirtualLab, read_catalogue, read_impressions
 from tests.command import FEEDAUDIT, SMALL_TEXT_MODEL
 from tests.network import finish, network, until

@@ -1,0 +1,31 @@
+"""The words in which a step says what its item was, and what became of the item's link.
+
+Phones write them, and whatever reads steps must know them too.
+"""
+
+import re
+from typing import Literal, get_args
+
+Kind = Literal["video", "photo", "ad", "live", "other"]
+Disclosure = Literal["paid_partnership", "promotional"]
+
+KINDS: tuple[str, ...] = get_args(Kind)
+DISCLOSURES: tuple[Disclosure, ...] = get_args(Disclosure)
+
+POSTS = ("video", "photo")
+"""The kinds that are scored and may be engaged with. Ads and cards never are."""
+
+LINKS_STOPPED = "links_stopped"
+"""The event from which an account copies no more links."""
+
+NOT_COPIED = "the link was left alone"
+"""How a step's `media_error` begins if no copy was attempted."""
+
+_REFUSAL = re.compile(
+    "the page h|platform status|HTTP|the request failed|too many redirects|the link leads to a host"
+)
+
+
+def is_refusal(media_error: str | None) -> bool:
+    """Whether a step's error says that the platform's site did not give the post or its media."""
+    return bool(media_error and _REFUSAL.match(media_error))
