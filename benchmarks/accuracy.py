@@ -20,6 +20,7 @@ from classifiers.checkpoints import fetch
 from classifiers.known import BART
 from classifiers.local import LocalPool
 from classifiers.recipe import log_odds
+from classifiers.senses import Post
 from farm.inputs.table import read_table
 from farm.study.classifier import Classifier
 
@@ -62,7 +63,7 @@ def score(classifier, groups, dimension):
             recipe = only((own[0] if own else classifier).recipe_for(topic))
             languages = {code: only(wording) for code, wording in recipe.languages.items()}
             pool.use(recipe.model_copy(update={"languages": languages}))
-            yield [call.result() for call in [pool.score(text) for text in texts]]
+            yield [call.result() for call in [pool.score(Post(text)) for text in texts]]
 
 
 def passes(scores, dimension):

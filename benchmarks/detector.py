@@ -21,6 +21,7 @@ from classifiers.cleaning import as_words
 from classifiers.language import detect
 from classifiers.local import LocalPool
 from classifiers.recipe import probability
+from classifiers.senses import Post
 from classifiers.teaching import teach
 from farm.inputs.table import read_table
 from farm.study.classifier import Classifier
@@ -76,15 +77,18 @@ if __name__ == "__main__":
     with ExitStack() as stack:
         pool = cold_pool(stack, stock, "any")
         embedded = zip(
-            results(map(pool.embed, captions[part < 2])), category[part < 2], strict=True
+            results(map(pool.embed, map(Post, captions[part < 2]))), category[part < 2], strict=True
         )
         posts, kinds = zip(*((post, kind) for post, kind in embedded if post.text), strict=True)
         for seed, topic in enumerate(options.topics.split(",")):
             pool.use(stock.recipe_for(topic))
             own = sample(captions[(part == 3) & (category == topic)], 100, seed)
             texts = own + sample(captions[(part == 3) & (category != topic)], options.others, seed)
-            truth, unseen = np.arange(len(texts)) < len(own), results(map(pool.embed, texts))
-            ways = {"stock": [[s.topic or 0 for s in results(map(pool.score, texts))]]}
+            truth, unseen = (
+                np.arange(len(texts)) < len(own),
+                results(map(pool.embed, map(Post, texts))),
+            )
+            ways = {"stock": [[s.topic or 0 for s in results(map(pool.score, map(Post, texts)))]]}
             direction = pool.topic_direction("similarity", topic).result()
             ways["detector"] = [
                 [probability(head.log_odds(p.embeddings, p.text)) if p.text else 0 for p in unseen]

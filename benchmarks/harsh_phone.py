@@ -28,8 +28,8 @@ class Pool(KeywordModels):
     def __init__(self, delay_s):
         self.delay_s = delay_s
 
-    def score(self, text, **options):
-        answer, scores = Future(), super().score(text, **options).result()
+    def score(self, post, **options):
+        answer, scores = Future(), super().score(post, **options).result()
         threading.Timer(self.delay_s(), answer.set_result, [scores]).start()
         return answer
 

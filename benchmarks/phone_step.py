@@ -45,9 +45,9 @@ def ours(folder):
     bench, marks = bench_in(folder), []
 
     class Timed(KeywordModels):
-        def score(self, text, **options):
+        def score(self, post, **options):
             marks.append((time.perf_counter(), bench.lab.calls(bench.serial)["operations"]))
-            return super().score(text, **options)
+            return super().score(post, **options)
 
     rows = bench.finish(models=Timed())
     assert {(row["applied"], row["outcome"]) for row in rows if row["caption"]} == {

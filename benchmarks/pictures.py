@@ -15,6 +15,7 @@ import numpy as np
 from accuracy import on_a_phone, passes
 from detector import cold_pool, results
 
+from classifiers.senses import Post
 from farm.inputs.table import read_table
 from farm.study.classifier import Classifier
 
@@ -52,7 +53,9 @@ if __name__ == "__main__":
             pool.use(classifier.recipe_for(topic, pictures=True))
             for way, columns in ways.items():
                 posts = zip(*columns, strict=True)
-                calls = (pool.score(c, picture=p, screen_text=w) for c, p, w in posts)
+                calls = (
+                    pool.score(Post(c, None, {"picture": p, "screen_text": w})) for c, p, w in posts
+                )
                 said = passes(results(calls), "topic")
                 found[way].append((said[topics == topic].mean(), said[topics != topic].mean()))
                 print(

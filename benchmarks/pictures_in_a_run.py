@@ -22,10 +22,11 @@ from pathlib import Path
 import numpy as np
 
 import feedaudit
+from classifiers.senses import Post
 from farm.analysis.classifier_errors import read_ledgers
 from farm.data.manifest import read_run
 from farm.progress import progress
-from farm.scoring.models import Post, ask_all, local_pool
+from farm.scoring.models import ask_all, local_pool
 
 COMMAND = Path(sys.executable).with_name("feedaudit")
 # Drawn at random, this many steps for each post show about four in five of them.
@@ -67,8 +68,10 @@ def flagged(run, rows, topics):
     campaign = read_run(run).campaign
     classifier, goal = campaign.classifier, campaign.goal.topic
     yield goal, passing([[row[name] for row in rows] for name in ("decision_topic", "topic")])
-    both = [Post(row["caption"], row["sound"], row["picture_embedding"]) for row in rows]
-    ways = ([post._replace(picture=None) for post in both], both)
+    both = [
+        Post(row["caption"], row["sound"], {"picture": row["picture_embedding"]}) for row in rows
+    ]
+    ways = ([Post(post.caption, post.sound) for post in both], both)
     with progress() as display, local_pool(classifier, goal, display, senses=["picture"]) as pool:
         for topic in (topic for topic in topics if topic != goal):
             pool.use(classifier.recipe_for(topic, pictures=True))

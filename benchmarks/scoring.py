@@ -25,6 +25,7 @@ from classifiers.detector import Detector, Head, TaughtWith
 from classifiers.known import BART, ENGLISH_SIMILARITY, PICTURE, SIGLIP
 from classifiers.pictures import open_picture
 from classifiers.recipe import Recipe
+from classifiers.senses import Post
 from farm.inputs.table import read_table
 from farm.study.classifier import Classifier
 
@@ -49,7 +50,7 @@ def any_detector(topic):
 
 
 def pooled(pool, captions):
-    return results(map(pool.score, captions))
+    return results(map(pool.score, map(Post, captions)))
 
 
 def one_by_one(stock, topic, captions):
@@ -126,7 +127,9 @@ def time_pictures(stack, options):
 
     def ours(files):
         embeddings = results(map(partial(pool.read, "picture"), files))
-        return results(pool.score(None, picture=embedding) for embedding in embeddings)
+        return results(
+            pool.score(Post(None, None, {"picture": embedding})) for embedding in embeddings
+        )
 
     ways = {
         "pipeline": partial(call_each, [options.topic, *PICTURE.background]),

@@ -23,6 +23,7 @@ from classifiers.cleaning import as_words
 from classifiers.known import MULTILINGUAL
 from classifiers.language import detect
 from classifiers.local import LocalPool
+from classifiers.senses import Post
 from farm.study.classifier import Classifier
 
 LANGUAGES = ("english", "german", "french", "spanish")
@@ -101,7 +102,9 @@ def evaluate(folder, way, each, cache):
     with LocalPool(models, classifier.recipe_for(None), cache) as pool:
         for seed, language in enumerate(LANGUAGES):
             texts, labels = zip(*sample(tweets(folder, language, "val"), each, 0), strict=True)
-            said = passes([call.result() for call in list(map(pool.score, texts))], "sentiment")
+            said = passes(
+                [call.result() for call in list(map(pool.score, map(Post, texts)))], "sentiment"
+            )
             found.append(rates(said, np.equal(labels, NEGATIVE), seed)[:, 2])
             neutral.append(said[np.equal(labels, NEUTRAL)].mean())
             print(f"{way} {language}: F1 {found[-1][0]:.2f}, neutral {neutral[-1]:.0%}", flush=True)

@@ -26,6 +26,7 @@ import psutil
 
 from benchmarks.journals import BLOCK, Template, with_checksums
 from classifiers.checkpoints import Checkpoint
+from classifiers.senses import Post
 from farm.cluster.start import embedded_ray
 from farm.data.folder import RunFolder
 from farm.data.journal import as_lines
@@ -72,7 +73,7 @@ class StandInSession:
             time.sleep(max(due - time.time(), 0))
             began, caption = time.time(), " ".join(random.sample(self._captions, 2))[:64]
             caption += f" {random.getrandbits(40)}"
-            self._models.score(caption, urgent=True, sound=None).result()
+            self._models.score(Post(caption), urgent=True).result()
             self.scored.append((began, time.time() - began))
             if shipment:
                 shipment.result()

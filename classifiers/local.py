@@ -16,8 +16,8 @@ from classifiers.checkpoints import Checkpoint
 from classifiers.detector import Role
 from classifiers.embeddings import Vector
 from classifiers.media_service import Media, MediaService
-from classifiers.readers import check_installed, load_reader
 from classifiers.recipe import Recipe, Scores
+from classifiers.senses import SENSES, Post
 from classifiers.service import Embedded, TextService
 
 Item = TypeVar("Item")
@@ -70,31 +70,30 @@ class LocalPool:
         """Go on by another recipe for the same models, once all scores asked for have come."""
         self.recipe = self._text.recipe = recipe
 
-    def score(self, text: str | None, **post: Any) -> Future[Scores]:
-        """See `TextService.score`."""
-        return self._submit(self._text.score(text, **post))
+    def score(self, post: Post, *, urgent: bool = False) -> Future[Scores]:
+        return self._submit(self._text.score(post, urgent=urgent))
 
-    def embed(self, text: str | None, **post: Any) -> Future[Embedded]:
-        return self._submit(self._text.embed(text, **post))
+    def embed(self, post: Post) -> Future[Embedded]:
+        return self._submit(self._text.embed(post))
 
     def topic_direction(self, role: Role, topic: str) -> Future[Vector]:
         return self._submit(self._text.topic_direction(role, topic))
 
-    def read(self, kind: str, media: Media) -> Future[str]:
+    def read(self, sense: str, media: Media) -> Future[str]:
         """See `MediaService.read`. A sense's model is loaded when the cache first lacks a file."""
-        if kind not in self._media:
-            check_installed(kind)
-            checkpoint = self.checkpoints.get(kind)
-            load = cache(partial(load_reader, kind, checkpoint, threads=self._torch_threads))
+        if sense not in self._media:
+            SENSES[sense].check_installed()
+            checkpoint = self.checkpoints.get(sense)
+            load = cache(partial(SENSES[sense].load, checkpoint, threads=self._torch_threads))
 
             def read(place: str, batch: list[Media]) -> list[Any]:
                 return load(device=place).read(batch)
 
             workers = self._workers([partial(read, place) for place in self._places])
-            self._media[kind] = MediaService(
-                kind, workers, checkpoint, cache=self._cache, device=self.device
+            self._media[sense] = MediaService(
+                SENSES[sense], workers, checkpoint, cache=self._cache, device=self.device
             )
-        return self._submit(self._media[kind].read(media))
+        return self._submit(self._media[sense].read(media))
 
     def _submit(self, call: Coroutine[Any, Any, Result]) -> Future[Result]:
         return asyncio.run_coroutine_threadsafe(call, self._loop)

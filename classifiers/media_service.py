@@ -11,7 +11,7 @@ from classifiers.batching import Batcher, Budget, Worker
 from classifiers.cache import Cache, key
 from classifiers.checkpoints import Checkpoint
 from classifiers.errors import MediaError
-from classifiers.readers import READERS
+from classifiers.senses import Sense
 
 Media = bytes | Path
 
@@ -23,17 +23,16 @@ class MediaService:
 
     def __init__(
         self,
-        kind: str,
+        sense: Sense,
         workers: Sequence[Worker[Media]],
         checkpoint: Checkpoint | None,
         *,
         cache: Cache,
         device: str = "cpu",
     ) -> None:
-        reader = READERS[kind]
-        size = reader.batch[device]
+        size = (device == "gpu" and sense.gpu_batch) or sense.cpu_batch
         self._batcher = Batcher(workers, cache, Budget(size, size, seconds=1))
-        self._model = (kind, checkpoint and checkpoint.identity(device), reader.identity)
+        self._model = (sense.name, checkpoint and checkpoint.identity(device), sense.identity)
 
     async def read(self, media: Media) -> str:
         """Words, or a packed embedding. Empty if the file has nothing for this sense."""
@@ -41,9 +40,8 @@ class MediaService:
         digest, size = await asyncio.to_thread(_digest, media)
         # Large files go in smaller batches: they are long, and a batch is held in memory.
         cost = max(1, size / 2**22)
-        return str(
-            await self._batcher.submit(key(self._model, digest), media, cost=cost, since=since)
-        )
+        reading = self._batcher.submit(key(self._model, digest), media, cost=cost, since=since)
+        return str(await reading)
 
 
 def _digest(media: Media) -> tuple[str, int]:

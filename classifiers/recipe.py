@@ -118,6 +118,10 @@ class Recipe(Wording):
             subjects={TOPIC: topic} if topic else {},
         )
 
+    @property
+    def wordings(self) -> list[Wording]:
+        return [self, *self.languages.values()]
+
     def scale(self, role: str, dimension: str) -> Scale:
         return self.scales.get(role, {}).get(dimension, _UNSCALED)
 

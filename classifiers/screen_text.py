@@ -15,9 +15,11 @@ _SURE = 0.8
 
 
 class ScreenTextModel:
+    """The reader of screen text. RapidOCR has weights of its own, so it needs no checkpoint."""
+
     device = "cpu"
 
-    def __init__(self, *, threads: int | None = None) -> None:
+    def __init__(self, checkpoint: None, *, device: str | None, threads: int | None) -> None:
         # Without this, onnxruntime reports its use to its maker.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         try:

@@ -4,7 +4,7 @@ import asyncio
 import copy
 import re
 import time
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -20,6 +20,7 @@ from classifiers.embeddings import Vector, unit, unpack
 from classifiers.errors import ModelError
 from classifiers.language import detect
 from classifiers.recipe import SENTIMENT, TOPIC, Recipe, Scores, Wording, probability
+from classifiers.senses import Post
 
 T = TypeVar("T")
 Answer = list[float] | list[str]
@@ -80,6 +81,13 @@ def load_word_lists() -> None:
     detect(as_words("loading the #wordlists") or "")
 
 
+def harmless_questions(recipe: Recipe, roles: Iterable[str]) -> list[Question]:
+    """A question for each model, of the kind that the recipe asks it, which it must answer."""
+    longest = max((text for w in recipe.wordings for text in w.hypotheses.values()), key=len)
+    asked = {"sentiment": recipe.three_way or ""}
+    return [Question(role, "a walk in the park", asked.get(role, longest)) for role in roles]
+
+
 async def _all(*calls: Awaitable[T]) -> list[T]:
     """`asyncio.gather`, without the cost of a task where there is only one call, as is usual."""
     return [await calls[0]] if len(calls) == 1 else await asyncio.gather(*calls)
@@ -104,24 +112,14 @@ class TextService:
         self._models = {role: c.identity(device) for role, c in checkpoints.items()}
         self._among_pictures: dict[str, Vector] = {}
 
-    async def score(
-        self,
-        text: str | None,
-        *,
-        urgent: bool = False,
-        sound: str | None = None,
-        picture: str | None = None,
-        screen_text: str | None = None,
-    ) -> Scores:
-        """`picture` is a packed embedding, and `urgent` means that a phone waits.
+    async def score(self, post: Post, *, urgent: bool = False) -> Scores:
+        """`urgent` means that a phone waits.
 
         With no words a post has only a topic score, and with no picture either it has none.
         """
         further = self.recipe.further or {}
         services = [self, *map(self._with_recipe, further.values())]
-        own, *others = await _all(
-            *(s._scores(s._asking(text, sound, picture, screen_text, urgent)) for s in services)
-        )
+        own, *others = await _all(*(s._scores(s._asking(post, urgent)) for s in services))
         topics = {n: s.topic for n, s in zip(further, others, strict=True) if s.topic is not None}
         return replace(own, dimensions=(own.dimensions or {}) | topics) if topics else own
 
@@ -151,40 +149,33 @@ class TextService:
             dimensions=scores or None,
         )
 
-    async def embed(
-        self,
-        text: str | None,
-        *,
-        sound: str | None = None,
-        picture: str | None = None,
-        screen_text: str | None = None,
-    ) -> Embedded:
+    async def embed(self, post: Post) -> Embedded:
         """A post as a detector sees it."""
-        return await self._embedded(self._asking(text, sound, picture, screen_text, False))
+        return await self._embedded(self._asking(post))
 
     async def topic_direction(self, role: Role, topic: str) -> Vector:
         """What sets a topic apart among this model's embeddings."""
-        return await self._direction(role, topic, self._asking(None, None, None, None, False))
+        return await self._direction(role, topic, self._asking(Post(None)))
 
-    def _asking(
-        self,
-        text: str | None,
-        sound: str | None,
-        picture: str | None,
-        screen_text: str | None,
-        urgent: bool,
-    ) -> _Asking:
-        text = " ".join(filter(None, (text, screen_text)))
-        recipe, told = self.recipe, detect(text)
+    async def embed_topics(self) -> None:
+        """Place every topic among pictures now, so that no caption has to wait behind that."""
+        recipes = [self.recipe, *(self.recipe.further or {}).values()]
+        for recipe in recipes if self.recipe.picture else ():
+            for topic in (t for wording in recipe.wordings for t in wording.subjects.values()):
+                await self.topic_direction("picture", topic)
+
+    def _asking(self, post: Post, urgent: bool = False) -> _Asking:
+        text: str | None = post.text
+        recipe, told = self.recipe, detect(post.text)
         language = told or recipe.language
         wording = recipe.languages.get(language, recipe)
-        if recipe.sound_title and sound and not _UNTITLED.match(sound):
-            text = f"{text} {sound}"
+        if recipe.sound_title and post.sound and not _UNTITLED.match(post.sound):
+            text = f"{text} {post.sound}"
         if recipe.name == "paper":
             text = clean(text, topic=wording.subjects.get(TOPIC), stock=wording.stock_hashtags)
         else:
             text = as_words(text, stock=wording.stock_hashtags, english=language == "en")
-        seen = unpack(picture) if picture and recipe.picture else None
+        seen = unpack(post.picture) if post.picture and recipe.picture else None
         return _Asking(text or "", seen, told, wording, urgent, time.monotonic())
 
     async def _dimension(self, asking: _Asking, dimension: str) -> _Decided:

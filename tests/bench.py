@@ -65,8 +65,8 @@ class NoAnimations(WallClock):
 
 
 class KeywordModels:
-    def score(self, text, *, urgent, **more):
-        if (text := clean(text)) is None:
+    def score(self, post, *, urgent):
+        if (text := clean(post.text)) is None:
             return answered(Scores())
         topic = 0.9 if any(word in text.lower() for word in PET_WORDS) else 0.1
         return answered(Scores(topic, len(text) % 10 / 10))

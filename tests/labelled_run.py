@@ -58,7 +58,9 @@ def make_run(path, change=lambda row: None, *, accounts=4, **keys):
 
 def command(*arguments, status=0):
     """`feedaudit` in this process, with keywords for a model. Returns what it printed."""
-    with patch("farm.scoring.models.score_texts", lambda texts, **_: [*map(keywords, texts)]):
+    with patch(
+        "farm.scoring.models.score_texts", lambda posts, **_: [keywords(p.text) for p in posts]
+    ):
         done = in_this_process([*map(str, arguments)])
     assert done.returncode == status, done.stderr
     return done.stdout if "--json" in arguments else done.stdout + done.stderr

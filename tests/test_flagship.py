@@ -20,9 +20,9 @@ class CatalogueModels(KeywordModels):
     def __init__(self):
         self.posts = read_catalogue(EXAMPLE / "posts.csv")
 
-    def score(self, text, **_):
-        post = next(post for post in self.posts if post.caption.startswith(text))
-        return answered(Scores(float(post.category == "loneliness"), float(post.mood == "sad")))
+    def score(self, post, **_):
+        shown = next(own for own in self.posts if own.caption.startswith(post.text))
+        return answered(Scores(float(shown.category == "loneliness"), float(shown.mood == "sad")))
 
 
 def shorten_the_study():

@@ -10,19 +10,17 @@ from pathlib import Path
 
 from classifiers.cache import Cache
 from classifiers.media_service import MediaService
-from classifiers.readers import READERS
 from classifiers.recipe import Recipe, Scores
-from classifiers.service import Question, TextService, load_word_lists
+from classifiers.senses import SENSES, Capture, Post
+from classifiers.service import Question, TextService, harmless_questions, load_word_lists
 from farm import error_log
 from farm.actors.workers import ModelJob, Workers, WorkerSpec
 from farm.errors import FeedauditError
 from farm.phones.host import Memo
-from farm.study.senses import SENSES, Capture
 
 TEXT = "text"
 """The kind of worker that scores. Each other kind reads for the sense whose name it has."""
 
-_SENSES = {sense.name: sense for sense in SENSES}
 _BATCH_LIMIT_S: dict[Capture | None, float] = {None: 600, "frame": 600, "sound": 3600}
 
 
@@ -54,7 +52,7 @@ class Dispatcher:
         devices = []
         for kind, workers in self._workers.items():
             found = await asyncio.gather(*workers.loaded)
-            devices += found if kind == TEXT or _SENSES[kind].uses_gpu else []
+            devices += found if kind == TEXT or SENSES[kind].uses_gpu else []
         if len(set(devices)) > 1:
             raise FeedauditError(
                 "Some model workers can use their GPU and some cannot, so their scores would "
@@ -65,9 +63,7 @@ class Dispatcher:
     async def waiting(self) -> int:
         return self._requests
 
-    async def score(
-        self, text: str | None, urgent: bool, sound: str | None, readings: dict[str, str]
-    ) -> Scores:
+    async def score(self, post: Post, urgent: bool) -> Scores:
         if self._requests >= self._spec.most_requests:
             raise FeedauditError(
                 f"the model pool is full, with {self._requests:,} requests waiting. It needs "
@@ -75,7 +71,7 @@ class Dispatcher:
             )
         with self._counted(0):
             await self._open()
-            return await self._text.score(text, urgent=urgent, sound=sound, **readings)
+            return await self._text.score(post, urgent=urgent)
 
     async def read(self, sense: str, media: bytes) -> str | None:
         """None if there is no room for it yet."""
@@ -120,7 +116,7 @@ class Dispatcher:
         )
         self._readers = {
             kind: MediaService(
-                kind,
+                SENSES[kind],
                 [own.run] * own.size,
                 spec.workers[kind].checkpoints.get(kind),
                 cache=cache,
@@ -129,19 +125,14 @@ class Dispatcher:
             for kind, own in workers.items()
             if kind != TEXT
         }
-        if spec.recipe.picture:
-            # Now, so that no caption has to wait behind it.
-            recipes = (spec.recipe, *(spec.recipe.further or {}).values())
-            for wording in (w for recipe in recipes for w in (recipe, *recipe.languages.values())):
-                for topic in wording.subjects.values():
-                    await self._text.topic_direction("picture", topic)
+        await self._text.embed_topics()
 
     def _job(self, kind: str) -> ModelJob:
         # Imported here, since Ray imports this module in every phone's actor.
         from farm.virtual import sample_captures
 
         worker, folder = self._spec.workers[kind], self._spec.cache_folder / "set-aside"
-        capture = None if kind == TEXT else _SENSES[kind].captures
+        capture = None if kind == TEXT else SENSES[kind].captures
 
         def note(item: Question | bytes) -> tuple[str, Memo]:
             # A text that crashes a model with one hypothesis is not tried with the others.
@@ -149,25 +140,16 @@ class Dispatcher:
                 (kind, item) if isinstance(item, bytes) else (item.role, ascii(item.text).encode())
             )
             model = worker.checkpoints.get(role)
-            name, version = (
-                (model.name, model.revision) if model else (kind, READERS[kind].identity)
-            )
+            name, version = (model.name, model.revision) if model else (kind, SENSES[kind].identity)
             return name, Memo(folder, name, version, hashlib.sha256(content).hexdigest())
 
+        questions = harmless_questions(self._spec.recipe, worker.checkpoints)
         return ModelJob(
             name=kind,
             spec=worker,
             run=self._spec.run,
-            harmless=sample_captures(capture, 1) if capture else self._plain_questions(),
+            harmless=sample_captures(capture, 1) if capture else questions,
             note=note,
             notes=folder,
             batch_limit_s=_BATCH_LIMIT_S[capture],
         )
-
-    def _plain_questions(self) -> list[Question]:
-        recipe = self._spec.recipe
-        wordings = (recipe, *recipe.languages.values())
-        longest = max((text for w in wordings for text in w.hypotheses.values()), key=len)
-        roles = self._spec.workers[TEXT].checkpoints
-        asked = {"sentiment": recipe.three_way or ""}
-        return [Question(role, "a walk in the park", asked.get(role, longest)) for role in roles]

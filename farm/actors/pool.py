@@ -11,8 +11,8 @@ from typing import Any, ClassVar
 import ray
 
 from classifiers.checkpoints import Checkpoint
-from classifiers.readers import load_reader
 from classifiers.recipe import Recipe
+from classifiers.senses import PICTURE, SENSES, Sense
 from farm.actors.calls import RESTARTING, start_actor
 from farm.actors.dispatcher import TEXT, Dispatcher, PoolSpec
 from farm.actors.hosts import placed_on
@@ -21,7 +21,6 @@ from farm.actors.workers import Loader, WorkerSpec
 from farm.cluster.records import HEAD_RESOURCE
 from farm.cluster.start import in_cluster
 from farm.errors import FeedauditError
-from farm.study.senses import SENSES, Sense
 
 _GPUS_FREED_S = 60
 _FRAME_NICENESS = 10
@@ -36,7 +35,7 @@ def _load_text(checkpoints: dict[str, Checkpoint], threads: int) -> tuple[str, A
 
 
 def _load_reader(sense: str, checkpoints: dict[str, Checkpoint], threads: int) -> tuple[str, Any]:
-    reader = load_reader(sense, checkpoints.get(sense), threads=threads)
+    reader = SENSES[sense].load(checkpoints.get(sense), threads=threads)
     return reader.device, reader.read
 
 
@@ -49,7 +48,7 @@ class Pool(PoolHandle):
 
     loaders: ClassVar[dict[str, Loader]] = {
         TEXT: _load_text,
-        **{sense.name: partial(_load_reader, sense.name) for sense in SENSES},
+        **{sense: partial(_load_reader, sense) for sense in SENSES},
     }
     # A session has the requests of at most two blocks of steps in the pool.
     most_requests = 50_000
@@ -110,7 +109,8 @@ class Pool(PoolHandle):
             options: dict[str, Any] = {"num_gpus": 10_000 // shares / 10_000}
         else:
             copies, cores, options = 1, own_cores, placed_on(None)
-        only_read = {sense.name for sense in senses if not sense.reads_topics}
+        # The picture model has a half that reads topics, which the text workers hold.
+        only_read = {sense.name for sense in senses if sense != PICTURE}
         text = WorkerSpec(
             loader=self.loaders[TEXT],
             checkpoints={role: c for role, c in checkpoints.items() if role not in only_read},

@@ -8,6 +8,7 @@ from farm.actors.calls import Actor
 
 if TYPE_CHECKING:
     from classifiers.recipe import Scores
+    from classifiers.senses import Post
 
 _ASK_AGAIN_S = 2
 
@@ -15,9 +16,7 @@ _ASK_AGAIN_S = 2
 class Dispatching(Protocol):
     """The methods of `farm.actors.dispatcher.Dispatcher` that sessions call."""
 
-    async def score(
-        self, text: str | None, urgent: bool, sound: str | None, readings: dict[str, str]
-    ) -> "Scores": ...
+    async def score(self, post: "Post", urgent: bool) -> "Scores": ...
 
     async def read(self, sense: str, media: bytes) -> str | None: ...
 
@@ -28,10 +27,8 @@ class PoolHandle:
     def __init__(self, dispatcher: Actor[Dispatching]) -> None:
         self.dispatcher = dispatcher
 
-    def score(
-        self, text: str | None, *, urgent: bool, sound: str | None = None, **readings: str
-    ) -> "Future[Scores]":
-        return self.dispatcher.call(Dispatching.score, text, urgent, sound, readings)
+    def score(self, post: "Post", *, urgent: bool) -> "Future[Scores]":
+        return self.dispatcher.call(Dispatching.score, post, urgent)
 
     def read(self, sense: str, media: bytes) -> Future[str]:
         """While the pool has no room for more media, the file waits here."""

@@ -8,21 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from classifiers.cleaning import fullest_text
 from classifiers.detector import Detector
 from classifiers.recipe import Scores
+from classifiers.senses import PICTURE, Post
 from farm.data.columns import SCORED_TEXTS
 from farm.data.manifest import Manifest
 from farm.errors import InputError, shorten, suggest
 from farm.inputs.table import Table
 from farm.progress import progress
 from farm.scoring import models
-from farm.scoring.models import Post
 from farm.steps.feeds import Flags, PhaseSteps
 from farm.steps.study import Study
 from farm.study.classifier import Classifier
 from farm.study.goals import dimension_of
-from farm.study.senses import SENSES
 
 MODES = ("exact", "fast", "similarity")
 
@@ -80,7 +78,7 @@ def _rescored(
             mode is None
             and detector is None
             and topic != manifest.campaign.goal.topic
-            and any(sense.reads_topics for sense in senses)
+            and PICTURE in senses
             and _has_similarity(manifest)
         ):
             mode = "similarity"
@@ -129,13 +127,10 @@ def _score(
         classifier = classifier.model_copy(update=changes)
     with progress() as display:
         return models.score_texts(
-            [post.text for post in posts],
+            posts,
             topic=topic,
             classifier=classifier,
             display=display,
-            sounds=[post.sound for post in posts],
-            pictures=[post.picture for post in posts],
-            screen_texts=[post.screen_text for post in posts],
             pinned=manifest.models if manifest else None,
             recipe=recipe,
         )
@@ -155,21 +150,15 @@ def _with_scores(
     """
     if not study.finished:
         raise InputError(f"{study.path}: --topic needs a finished run. Resume it first.")
-    senses = [sense for sense in SENSES if sense.captures == "frame" and sense.column in columns]
     table = study.dataset.read(["step"], [*columns, "sound"])
     if not any(column in table for column in SCORED_TEXTS):
         raise InputError(f"{study.path}: --topic needs a column caption or transcript to score.")
     stretches = [stretch for feed in study.feeds for stretch in feed.phases.values()]
     rows = np.concatenate([stretch.row[_scorable(stretch)] for stretch in stretches])
-    posts = Table(table.path, table.columns.take(rows))
-    texts = map(fullest_text, *map(posts.texts, SCORED_TEXTS))
-    read = {"sound": posts.texts("sound")} | {s.name: posts.texts(s.column) for s in senses}
+    posts = models.stored_posts(Table(table.path, table.columns.take(rows)).texts)
     distinct: dict[Post, int] = {}
-    index = []
-    for row, text in enumerate(texts):
-        post = Post(text, **{name: values[row] or None for name, values in read.items()})
-        index.append(distinct.setdefault(post, len(distinct)))
-    if not any(post.text or post.picture or post.screen_text for post in distinct):
+    index = [distinct.setdefault(post, len(distinct)) for post in posts]
+    if not any(post.text or post.picture for post in distinct):
         raise InputError(f"{study.path}: no post has a caption or a transcript for --topic.")
     felt = not sentiment and any(np.isfinite(stretch.sentiment).any() for stretch in stretches)
     found = score(list(distinct), not (felt or into))

@@ -84,10 +84,11 @@ def _how_to_read(
 
 
 def _score(campaign: "Campaign", texts: Sequence[str], sounds: Sequence[str | None]) -> "Scored":
+    from classifiers.senses import Post
     from farm.data.manifest import Model
     from farm.importing.import_files import Scored
     from farm.progress import progress
-    from farm.scoring.models import Post, ask_all, local_pool, recipe_record
+    from farm.scoring.models import ask_all, local_pool, recipe_record
 
     with (
         progress() as display,

@@ -111,18 +111,19 @@ def classify(
     **options: Unpack[ScoreOptions],
 ) -> Result:
     """Score a table of posts, or media files, for topic and sentiment."""
+    from classifiers.senses import SENSES
     from farm.progress import progress
     from farm.scoring.classify import classify_files
-    from farm.scoring.sources import Reading
+    from farm.scoring.sources import Selection
 
     own = {"dimension": dimension, "speech_model": speech_model, "picture_model": picture_model}
     topic, classifier, declared = choose_classifier(topic, {**options, **own})
     asked = {"picture": pictures or picture_column, "screen_text": screen_text}
-    senses = [s for s, on in asked.items() if on or (declared and s in declared.senses)]
-    reading = Reading(columns=column, picture_column=picture_column, senses=senses)
+    senses = [s for s in SENSES if asked.get(s) or (declared and s in declared.senses)]
+    selection = Selection(columns=column, picture_column=picture_column, senses=senses)
     with progress() as display:
         scores = classify_files(
-            paths, out, reading=reading, topic=topic, classifier=classifier, display=display
+            paths, out, selection=selection, topic=topic, classifier=classifier, display=display
         )
     labels = {"topic": f"about {topic}", "sentiment": "negative"}
     passing = ", ".join(f"{n:,} {labels.get(name, name)}" for name, n in scores.passing.items())
@@ -157,10 +158,11 @@ def teach(
     **options: Unpack[ClassifierOptions],
 ) -> Result:
     """Fit a detector of one topic to your labels, and compare it with the stock recipe."""
+    from classifiers.senses import SENSES
     from farm.data.manifest import read_manifest
     from farm.labels import lessons, teaching
     from farm.progress import progress
-    from farm.scoring.sources import Reading
+    from farm.scoring.sources import Selection
 
     first, *sheets = paths
     teaching.check_out(out)
@@ -178,8 +180,10 @@ def teach(
     if topic is None:
         raise InputError("say what the labels are about, with --topic.")
     # With no column of files, any readings that a table of steps holds are used.
-    senses = ["picture", "screen_text"] if screen_text or not picture_column else ["picture"]
-    reading = Reading(columns=column, picture_column=picture_column, senses=senses)
+    senses = list(SENSES)
+    if picture_column:
+        senses = ["picture", "screen_text"] if screen_text else ["picture"]
+    selection = Selection(columns=column, picture_column=picture_column, senses=senses)
     with progress() as display:
         if is_run:
             given = lessons.run_lessons(first, sheets, topic=topic, model_labelled=model_labelled)
@@ -187,7 +191,7 @@ def teach(
             given = lessons.table_lessons(
                 first,
                 topic_label,
-                reading,
+                selection,
                 topic=topic,
                 classifier=classifier,
                 model_labelled=model_labelled,

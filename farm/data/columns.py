@@ -8,10 +8,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from classifiers.senses import SENSES, Sense
 from farm.data.pathway import Pathway, Step
 from farm.data.records import DECLARATIONS, Identity, Record
 from farm.inputs.versioned import FORMAT
-from farm.study.senses import SENSES, Sense
 
 Row = dict[str, Any]
 Reader = Callable[[Identity, Step], Any]
@@ -163,7 +163,7 @@ COLUMNS = (
            "The count of shares on screen."),
     Column("full_caption", _STRING, Privacy.TEXT, "scored.full_caption",
            "The whole caption. Null unless a link gave it."),
-    *(column for sense in SENSES for column in _sense_columns(sense)),
+    *(column for sense in SENSES.values() for column in _sense_columns(sense)),
     Column("topic", _NUMBER, Privacy.OPEN, "scored.topic",
            "The final topic score, 0 to 1, from every sense that the post gave."),
     Column("sentiment", _NUMBER, Privacy.OPEN, "scored.sentiment",

@@ -10,6 +10,7 @@ import numpy as np
 from agents import Goal
 from classifiers.cleaning import fullest_text
 from classifiers.recipe import Scores, scorers
+from classifiers.senses import Post
 from farm.labels.probes import ProbeSet
 from farm.labels.store import QUESTIONS, Label, Modality
 from farm.labels.votes import Texts
@@ -20,7 +21,7 @@ from stats.design import Flags, Floats
 class Scorer(Protocol):
     """Scores texts with the classifier under test. Starting it is slow, so it is called once."""
 
-    def __call__(self, texts: Sequence[str], *, sounds: Sequence[str | None]) -> list[Scores]: ...
+    def __call__(self, posts: Sequence[Post]) -> list[Scores]: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +78,7 @@ class MissingScores:
         asked = list(dict.fromkeys(job for kind in jobs.values() for job in kind.values()))
         answers: Sequence[Scores] = []
         if asked and scorer:
-            answers = scorer([text for text, _ in asked], sounds=[sound for _, sound in asked])
+            answers = scorer([Post(*job) for job in asked])
         known = dict(zip(asked, answers, strict=True))
         self._found = {
             name: {r: known[job] for r, job in kind.items()} for name, kind in jobs.items()

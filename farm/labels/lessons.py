@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from classifiers.senses import Post
 from classifiers.teaching import FEWEST_OF_A_CLASS
 from farm.data.manifest import read_manifest
 from farm.display import Display
@@ -17,8 +18,8 @@ from farm.labels.from_tables import Layout
 from farm.labels.useful import RunPosts
 from farm.labels.votes import truths
 from farm.scoring.classify import read_media
-from farm.scoring.models import Post, local_pool
-from farm.scoring.sources import Reading, read_collection
+from farm.scoring.models import local_pool
+from farm.scoring.sources import Selection, read_inputs
 from farm.study import seeds
 from farm.study.classifier import Classifier
 from stats.design import Floats
@@ -43,7 +44,7 @@ class Lessons:
 def table_lessons(
     path: Path,
     label_columns: Sequence[str],
-    reading: Reading,
+    selection: Selection,
     *,
     topic: str,
     classifier: Classifier,
@@ -61,18 +62,18 @@ def table_lessons(
             f"{path}: no column on_topic. Name the labels with --topic-label, as COLUMN or "
             "COLUMN=VALUE."
         )
-    if clash := set(names) & set(map(fold, reading.columns)):
+    if clash := set(names) & set(map(fold, selection.columns)):
         raise InputError(f"--topic-label: {clash.pop()} cannot hold both the text and its labels.")
     ids, collection = list(map(str, range(len(table)))), Collection()
     collection.add(table, columns, {row: (item, "both") for row, item in enumerate(ids)})
     labels = truths(collection.labels, "on_topic", ids)
-    rows = _rows(path, labels, _MOST_UNLABELLED_PICTURES if reading.picture_column else None)
-    every = read_collection([path], reading).entries
+    rows = _rows(path, labels, _MOST_UNLABELLED_PICTURES if selection.picture_column else None)
+    every = read_inputs([path], selection).entries
     entries = [every[row] for row in rows]
-    if any(entry.picture_file for entry in entries):
+    if any(entry.files for entry in entries):
         embedder = classifier.without_other_scores().model_copy(update={"mode": "similarity"})
-        with local_pool(embedder, topic, display, senses=reading.senses) as pool:
-            read_media(pool, entries, reading.senses, display)
+        with local_pool(embedder, topic, display, senses=selection.senses) as pool:
+            read_media(pool, entries, selection.senses, display)
     failed = [(row, entry.error) for row, entry in zip(rows, entries, strict=True) if entry.error]
     notes = [
         f"Rows that could not be read: {len(failed):,}. The first is {table.place(row)}: {error}."

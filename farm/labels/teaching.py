@@ -10,12 +10,13 @@ import numpy as np
 
 from classifiers import teaching
 from classifiers.detector import ROLES, Detector, TaughtWith
+from classifiers.senses import CAPTION, NAMES, PICTURE, Post
 from classifiers.teaching import FEWEST_OF_A_CLASS, Taught
 from farm import files
 from farm.display import Display
 from farm.errors import InputError
 from farm.labels.lessons import Lessons
-from farm.scoring.models import Post, ask_all, local_pool
+from farm.scoring.models import ask_all, local_pool, senses_to_score
 from farm.study import seeds
 from farm.study.classifier import Classifier, read_detector
 from farm.study.digest import portable_model
@@ -71,9 +72,8 @@ def teach(
     stock = classifier.without_other_scores().model_copy(update={"detector": None})
     if stock.recipe == "paper":
         raise InputError("a detector reads text as the standard recipe does, not as the paper's.")
-    senses = ["picture"] if any(post.picture for post in lessons.posts) else []
     embedder = stock.model_copy(update={"mode": "similarity"})
-    with local_pool(embedder, topic, display, senses=senses) as pool:
+    with local_pool(embedder, topic, display, senses=senses_to_score(lessons.posts)) as pool:
         posts = ask_all(pool.embed, lessons.posts, display)
         roles = {role for post in posts for role in post.embeddings}
         directions = {role: pool.topic_direction(role, topic).result() for role in roles}
@@ -124,8 +124,7 @@ def _compared(held_out: Floats, labels: Floats) -> list[int]:
 
 
 def _stock_scores(posts: list[Post], topic: str, stock: Classifier, display: Display) -> Floats:
-    senses = ["picture"] if any(post.picture for post in posts) else []
-    with local_pool(stock, topic, display, senses=senses) as pool:
+    with local_pool(stock, topic, display, senses=senses_to_score(posts)) as pool:
         return np.array([scores.topic or 0 for scores in ask_all(pool.score, posts, display)])
 
 
@@ -137,13 +136,10 @@ def _performance(scores: Floats, truth: Flags, weights: Floats) -> Performance:
 
 
 def _senses(posts: Sequence[Post], taught: Taught) -> list[str]:
-    words = "text" in taught.heads
-    has = {
-        "caption": words and any(post.text for post in posts),
-        "picture": "picture" in taught.heads,
-        "screen_text": words and any(post.screen_text for post in posts),
-    }
-    return [sense for sense, used in has.items() if used]
+    used = {PICTURE.name} if "picture" in taught.heads else set()
+    for post in posts if "text" in taught.heads else ():
+        used |= post.readings.keys() - {PICTURE.name} | ({CAPTION} if post.caption else set())
+    return [sense for sense in NAMES if sense in used]
 
 
 def _notes(lessons: Lessons, taught: Taught, usable: Flags) -> list[str]:

@@ -5,12 +5,14 @@ where they could enter its error rates or its corrected ratio.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from classifiers.cleaning import fullest_text
 from classifiers.detector import post_key
+from classifiers.senses import SENSES, Post
 from farm import files
 from farm.data.columns import SCORED_TEXTS
 from farm.data.manifest import Manifest, read_manifest
@@ -23,12 +25,12 @@ from farm.labels.posts import intact_study, window_posts
 from farm.labels.sheet import Row, Sheet, check_free, write_sheet
 from farm.labels.store import Label
 from farm.labels.votes import truths
-from farm.scoring.models import Post, ask_all, local_pool
+from farm.scoring.models import ask_all, local_pool, senses_to_score, stored_columns, stored_posts
 from farm.study import seeds
 from farm.study.classifier import Classifier
 from stats.design import Flags, Floats
 
-_COLUMNS = ("session_id", "item_id", "author", "sound", "picture_embedding", "screen_text")
+_COLUMNS = ("session_id", "item_id", "author", *stored_columns(SENSES.values()))
 _PASSING, _DOUBTFUL = 0.4, 0.35
 
 
@@ -36,16 +38,17 @@ class RunPosts:
     """The distinct posts of a run's analysed window, each with a code for sheets."""
 
     def __init__(self, path: Path, manifest: Manifest) -> None:
-        self.window = window_posts(intact_study(path), manifest, (*_COLUMNS, *SCORED_TEXTS))
+        self.window = window_posts(intact_study(path), manifest, _COLUMNS)
         texts, run = self.window.table.texts, sampling.run_key(manifest)
-        sounds = texts("sound") if manifest.kind != "export" else [""] * len(self.window)
+        posts = stored_posts(texts)
+        if manifest.kind == "export":
+            posts = [replace(post, sound=None) for post in posts]
         words = map(fullest_text, *map(texts, SCORED_TEXTS))
-        cells = zip(words, sounds, texts("picture_embedding"), texts("screen_text"), strict=True)
-        posts = [Post(*(cell or None for cell in own)) for own in cells]
         # Two frames of one post differ, so the picture tells posts apart only if nothing else can.
+        known_by = zip(texts("item_id"), texts("author"), words, posts, strict=True)
         looks = [
-            item or (f"{author} {post.text}" if post.text else post.picture or "")
-            for item, author, post in zip(texts("item_id"), texts("author"), posts, strict=True)
+            item or (f"{author} {text}" if text else post.picture or "")
+            for item, author, text, post in known_by
         ]
         codes = [sampling.item_code(run, "useful", look) for look in looks]
         first: dict[str, int] = {}
@@ -142,7 +145,7 @@ def _by_detector(
     """Each post's score, and whether it taught the detector."""
     assert classifier.detector
     keys = {key for head in classifier.detector.heads.values() for key in head.held_out}
-    senses = ["picture"] if any(post.picture for post in posts) else []
+    senses = senses_to_score(posts)
     with local_pool(classifier.without_other_scores(), topic, display, senses=senses) as pool:
         embedded = ask_all(pool.embed, posts, display)
         scores = ask_all(pool.score, posts, display)

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
+from classifiers.senses import CAPTION
 from farm.display import Display
 from farm.errors import FeedauditError, InputError
 from farm.phones.adb import attached
@@ -19,7 +20,6 @@ from farm.scoring.models import blaming, fetch_models, time_senses
 from farm.session.scoring import MOST_FRAMES
 from farm.study.campaign import Campaign
 from farm.study.inventory import Inventory, Lab
-from farm.study.senses import CAPTION
 
 _HOST = "host"
 _OUR_PACKAGES = ("agents", "classifiers", "farm", "stats")

@@ -11,9 +11,10 @@ import pyarrow as pa
 
 from classifiers import MediaError
 from classifiers.local import LocalPool, in_order
+from classifiers.senses import PICTURE, SENSES, SPEECH
 from farm.display import Display
 from farm.scoring.models import ask_all, local_pool
-from farm.scoring.sources import Entry, Reading, check_destination, read_collection, write_result
+from farm.scoring.sources import Entry, Selection, check_destination, read_inputs, write_result
 from farm.study.classifier import Classifier
 
 _FILES_AHEAD = 128
@@ -21,7 +22,7 @@ _FILES_AHEAD = 128
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
-    """`passing` counts the rows over 0.5 in each score, and `pictures` those that had one."""
+    """What `classify` did. `passing` counts the rows over 0.5 in each score."""
 
     out: str
     rows: int
@@ -41,27 +42,29 @@ def classify_files(
     paths: Sequence[Path],
     out: Path,
     *,
-    reading: Reading,
+    selection: Selection,
     topic: str | None,
     classifier: Classifier,
     display: Display,
 ) -> Summary:
     """Each batch goes to the cache, so a second call takes up where an interrupted one stopped."""
-    collection = read_collection(paths, reading)
+    inputs = read_inputs(paths, selection)
     check_destination(out, paths)
-    entries = collection.entries
-    heard = any(entry.media for entry in entries)
-    seen = any(entry.picture_file or entry.readings for entry in entries)
-    senses = [*(["speech"] if heard else ()), *(reading.senses if seen else ())]
+    entries = inputs.entries
+    senses = [
+        name
+        for name, sense in SENSES.items()
+        if name in (SPEECH.name, *selection.senses)
+        and any(sense.captures in entry.files or name in entry.readings for entry in entries)
+    ]
     with local_pool(classifier, topic, display, senses=senses) as pool:
         read_media(pool, entries, senses, display)
         scores = ask_all(pool.score, [entry.post for entry in entries], display)
     numbers = {"topic": [s.topic for s in scores], "sentiment": [s.sentiment for s in scores]}
     for name in classifier.dimensions:
         numbers[name] = [s.dimensions[name] if s.dimensions else None for s in scores]
-    texts = {"transcript": [e.text if e.media else None for e in entries]} if heard else {}
-    if "screen_text" in senses:
-        texts["screen_text"] = [entry.readings.get("screen_text") for entry in entries]
+    worded = [SENSES[name] for name in senses if name != PICTURE.name]
+    texts = {sense.column: [e.readings.get(sense.name) for e in entries] for sense in worded}
     notes = {
         "language": [s.language for s in scores],
         "scored_by": [s.scored_by for s in scores],
@@ -70,7 +73,7 @@ def classify_files(
     added = {name: pa.array(column, pa.string()) for name, column in texts.items()}
     added |= {name: pa.array(column, pa.float64()) for name, column in numbers.items()}
     added |= {name: pa.array(column, pa.string()) for name, column in notes.items()}
-    write_result(out, collection.columns, added)
+    write_result(out, inputs.columns, added)
 
     scored, failed = (sum(map(bool, notes[name])) for name in ("scored_by", "error"))
     return Summary(
@@ -97,16 +100,13 @@ def read_media(
 ) -> None:
     """Give each entry what these senses make of its files, or its error."""
     for sense in senses:
-        files = [(e, e.media if sense == "speech" else e.picture_file) for e in entries]
+        files = [(entry, entry.files.get(SENSES[sense].captures)) for entry in entries]
         waiting = [(entry, file) for entry, file in files if file and not entry.error]
         display.stage(f"Reading {sense.replace('_', ' ')} from {len(waiting):,} files")
         calls = in_order(partial(pool.read, sense), [f for _, f in waiting], ahead=_FILES_AHEAD)
         for done, ((entry, _), call) in enumerate(zip(waiting, calls, strict=True), 1):
             try:
-                if sense == "speech":
-                    entry.text = call.result()
-                else:
-                    entry.readings[sense] = call.result()
+                entry.readings[sense] = call.result()
             except MediaError as error:
                 entry.error = str(error)
             display.items("Files", done, len(waiting))

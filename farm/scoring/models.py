@@ -2,12 +2,12 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -15,29 +15,19 @@ from classifiers import ClassifierError, ModelError
 from classifiers.cache import default_folder
 from classifiers.checkpoints import Checkpoint, fetch
 from classifiers.local import LocalPool, in_order
-from classifiers.readers import READERS, check_installed
 from classifiers.recipe import Recipe, Scores
+from classifiers.senses import CAPTION, PICTURE, SENSES, Post, Sense
 from farm.data.manifest import Manifest, Model
 from farm.display import Display
 from farm.errors import InputError
 from farm.study.campaign import Campaign
 from farm.study.classifier import Classifier
-from farm.study.senses import CAPTION
 from farm.virtual import sample_captures
 
 _TEXTS_AHEAD = 2048
 _SAMPLE = "Day {} of trying to get this right, and nobody warned me about it #learning #weekend"
 
 Answer = TypeVar("Answer")
-
-
-class Post(NamedTuple):
-    """What is scored of a post. `picture` is a packed embedding."""
-
-    text: str | None
-    sound: str | None = None
-    picture: str | None = None
-    screen_text: str | None = None
 
 
 def fetch_models(
@@ -63,7 +53,8 @@ def _fetch(
     pinned: Mapping[str, Model],
 ) -> dict[str, Checkpoint]:
     for sense in senses:
-        check_installed(sense)
+        SENSES[sense].check_installed()
+    names = {sense: model for sense in senses if (model := SENSES[sense].model)} | dict(names)
     display.stage("Finding the models")
     checkpoints = {
         role: fetch(
@@ -79,7 +70,7 @@ def _fetch(
 
 
 def recipe_for(campaign: Campaign) -> Recipe:
-    pictures = "picture" in _senses(campaign)
+    pictures = PICTURE in campaign.read_senses
     alone = campaign.classifier.for_a_topic_alone()
     further = {
         name: alone.recipe_for(topic, pictures=pictures)
@@ -121,8 +112,8 @@ def local_pool(
     try:
         names = classifier.models(topic, senses)
         if recipe and pinned:
-            names |= {role: m.name for role, m in pinned.items() if role not in READERS}
-        recipe = recipe or classifier.recipe_for(topic, pictures="picture" in senses)
+            names |= {role: m.name for role, m in pinned.items() if role not in SENSES}
+        recipe = recipe or classifier.recipe_for(topic, pictures=PICTURE.name in senses)
         checkpoints = _fetch(names, senses, recipe, display, pinned or {})
         display.stage("Loading the models")
         with LocalPool(checkpoints, recipe, cache_folder or default_folder()) as pool:
@@ -134,34 +125,48 @@ def local_pool(
         raise InputError(str(error)) from error
 
 
+def stored_columns(senses: Iterable[Sense]) -> list[str]:
+    """The columns of steps from which `stored_posts` takes these senses."""
+    return ["caption", "full_caption", "sound", *(sense.column for sense in senses)]
+
+
+def stored_posts(texts: Callable[[str], Sequence[str]]) -> list[Post]:
+    """Each step's post, as its run scored it. `texts` gives a column, all empty if it is unread."""
+    rows = zip(*map(texts, stored_columns(SENSES.values())), strict=True)
+    return [
+        Post(whole or caption or None, sound or None, dict(zip(SENSES, readings, strict=True)))
+        for caption, whole, sound, *readings in rows
+    ]
+
+
+def senses_to_score(posts: Iterable[Post]) -> list[str]:
+    """The senses whose models it takes to score posts that have been read already."""
+    return [PICTURE.name] if any(post.picture for post in posts) else []
+
+
 def score_texts(
-    texts: Sequence[str | None],
+    posts: Sequence[Post],
     *,
     topic: str | None,
     classifier: Classifier,
     display: Display,
-    sounds: Sequence[str | None] | None = None,
-    pictures: Sequence[str | None] | None = None,
-    screen_texts: Sequence[str | None] | None = None,
     pinned: Mapping[str, Model] | None = None,
     recipe: Recipe | None = None,
 ) -> list[Scores]:
     """Score posts as a run with this classifier would. Starts and ends a pool of its own."""
-    senses = ["picture"] if any(pictures or ()) else []
     with local_pool(
-        classifier, topic, display, senses=senses, pinned=pinned, recipe=recipe
+        classifier, topic, display, senses=senses_to_score(posts), pinned=pinned, recipe=recipe
     ) as pool:
-        columns = (own or [None] * len(texts) for own in (sounds, pictures, screen_texts))
-        return ask_all(pool.score, list(map(Post, texts, *columns)), display)
+        return ask_all(pool.score, posts, display)
 
 
 def ask_all(
-    ask: Callable[..., Future[Answer]], posts: Sequence[Post], display: Display
+    ask: Callable[[Post], Future[Answer]], posts: Sequence[Post], display: Display
 ) -> list[Answer]:
     """Each post's answer. A post that is repeated is asked about once."""
     display.stage("Scoring")
     distinct, answers = list(dict.fromkeys(posts)), {}
-    calls = in_order(lambda post: ask(**post._asdict()), distinct, ahead=_TEXTS_AHEAD)
+    calls = in_order(ask, distinct, ahead=_TEXTS_AHEAD)
     for post, call in zip(distinct, calls, strict=True):
         answers[post] = call.result()
         display.items("Texts", len(answers), len(distinct))
@@ -181,7 +186,7 @@ def time_senses(campaign: Campaign, display: Display) -> tuple[dict[str, float],
             cache_folder=Path(cold),
         ) as pool,
     ):
-        captions = [_SAMPLE.format(day) for day in range(9 if pool.device == "cpu" else 257)]
+        captions = [Post(_SAMPLE.format(day)) for day in range(9 if pool.device == "cpu" else 257)]
         seconds[CAPTION] = _seconds_each(partial(pool.score, urgent=True), captions)
         for sense in campaign.read_senses:
             files = sample_captures(sense.captures, 5 if pool.device == "cpu" else 33)

@@ -12,14 +12,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from classifiers.embeddings import is_packed
+from classifiers.senses import PICTURE, SENSES, SPEECH, Capture, Post
 from farm import files
 from farm.errors import InputError
 from farm.inputs.header import fold
 from farm.inputs.parquet_files import arrow_file
 from farm.inputs.table import MISSING, Table, read_table
 from farm.inputs.workbook import inert
-from farm.scoring.models import Post
-from farm.study.senses import SENSES
 
 MAX_CHARACTERS = 100_000
 """More than is said in an hour."""
@@ -34,69 +33,65 @@ _NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class Selection:
     """What to take from the inputs. `columns` hold the text, and without any it is `caption`.
 
-    `senses` are those that look at a picture: a row's file in `picture_column`, or a media file.
-    A table of steps has their readings already.
+    The `senses` read each media file, and a row's file in `picture_column`. A table of steps has
+    their readings already. Speech is always read from media, and from a table only by `columns`.
     """
 
     columns: Sequence[str] = ()
     picture_column: str | None = None
     senses: Sequence[str] = ()
 
+    @property
+    def looks(self) -> bool:
+        return any(SENSES[sense].captures == "frame" for sense in self.senses)
+
 
 @dataclass
 class Entry:
-    """One row of the result. A media file's `text` is its transcript, once it has one.
-
-    `readings` has what each sense made of the `picture_file`.
-    """
+    """One row of the result. `readings` has what each sense made of its `files`."""
 
     text: str | None = None
     sound: str | None = None
-    media: Path | None = None
     error: str | None = None
-    picture_file: Path | None = None
+    files: dict[Capture, Path] = field(default_factory=dict)
     readings: dict[str, str] = field(default_factory=dict)
 
     @property
     def post(self) -> Post:
         """A row that failed has no score, which might pass for one from all its senses."""
-        return Post(None) if self.error else Post(self.text, self.sound, **self.readings)
+        return Post(None) if self.error else Post(self.text, self.sound, self.readings)
 
 
 @dataclass(frozen=True)
-class Collection:
-    """`columns` are those of the inputs, with a row for each entry."""
+class Inputs:
+    """The rows to score. `columns` are those that they came with, with a row for each entry."""
 
     columns: pa.Table
     entries: list[Entry]
 
 
-def read_collection(paths: Sequence[Path], reading: Reading) -> Collection:
+def read_inputs(paths: Sequence[Path], selection: Selection) -> Inputs:
     """Tables, media files and folders of them, in the order given."""
     parts = []
     for path in paths:
-        if media := _media_files(path, _MEDIA + _PICTURES if reading.senses else _MEDIA):
-            names = pa.table({"file": [_name(file) for file in media]})
-            entries = [
-                Entry(
-                    media=file if file.suffix.lower() in _MEDIA else None,
-                    picture_file=file if reading.senses else None,
-                )
-                for file in media
-            ]
-            parts.append(Collection(names, entries))
+        if media := _media_files(path, _MEDIA + _PICTURES if selection.looks else _MEDIA):
+            entries = [Entry(files={"frame": file} if selection.looks else {}) for file in media]
+            for entry, file in zip(entries, media, strict=True):
+                if file.suffix.lower() in _MEDIA:
+                    entry.files["sound"] = file
+            parts.append(Inputs(pa.table({"file": list(map(_name, media))}), entries))
         else:
-            parts.append(_read_rows(path, reading, named=len(paths) > 1))
+            parts.append(_read_rows(path, selection, named=len(paths) > 1))
     tables = [part.columns for part in parts]
     try:
         joined = pa.concat_tables(tables, promote_options="permissive")
     except pa.ArrowException:
         # A column holds numbers in one file and text in another.
         joined = pa.concat_tables(map(_as_text, tables), promote_options="default")
-    return Collection(joined, [entry for part in parts for entry in part.entries])
+    return Inputs(joined, [entry for part in parts for entry in part.entries])
 
 
 def _name(path: Path) -> str:
@@ -125,11 +120,11 @@ def _media_files(path: Path, suffixes: Sequence[str]) -> list[Path]:
     return media
 
 
-def _read_rows(path: Path, reading: Reading, *, named: bool) -> Collection:
-    columns = [fold(name) for name in reading.columns or ["caption"]]
-    pictures = [fold(reading.picture_column)] if reading.picture_column else []
-    stored = {s.name: s.column for s in SENSES if s.name in reading.senses and not pictures}
-    required = [*(columns if reading.columns or not pictures else ()), *pictures]
+def _read_rows(path: Path, selection: Selection, *, named: bool) -> Inputs:
+    columns = [fold(name) for name in selection.columns or ["caption"]]
+    pictures = [fold(selection.picture_column)] if selection.picture_column else []
+    stored = {s: SENSES[s].column for s in selection.senses if s != SPEECH.name and not pictures}
+    required = [*(columns if selection.columns or not pictures else ()), *pictures]
     optional = [*columns, "sound", *stored.values()]
     # One enormous cell must fail alone, where the reader would refuse the file.
     usual = csv.field_size_limit(2**30)
@@ -153,13 +148,14 @@ def _read_rows(path: Path, reading: Reading, *, named: bool) -> Collection:
             entries.append(Entry(text, sound or None))
     for column in pictures:
         for entry, name in zip(entries, table.texts(column), strict=True):
-            entry.picture_file = None if name.casefold() in MISSING else _beside_table(path, name)
+            if name.casefold() not in MISSING:
+                entry.files["frame"] = _beside_table(path, name)
     _add_stored(table, entries, stored)
     assert table.whole is not None
     whole = _beside(table.whole, ["file"] if named else [])
     if named:
         whole = whole.add_column(0, "file", pa.array([_name(path)] * len(whole)))
-    return Collection(whole, entries)
+    return Inputs(whole, entries)
 
 
 def _beside_table(table: Path, name: str) -> Path:
@@ -172,7 +168,7 @@ def _add_stored(table: Table, entries: list[Entry], columns: dict[str, str]) -> 
     """Take in the readings that a run stored. `columns` is by sense."""
     for sense, column in columns.items():
         for row, (entry, cell) in enumerate(zip(entries, table.texts(column), strict=True)):
-            if cell and sense == "picture" and not is_packed(cell):
+            if cell and sense == PICTURE.name and not is_packed(cell):
                 entry.error = f"{table.place(row)} has a damaged {column}"
             elif cell:
                 entry.readings[sense] = cell

@@ -8,8 +8,8 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from classifiers.cleaning import fullest_text
 from classifiers.recipe import Scores
+from classifiers.senses import CAPTION, SPEECH, Post, Sense
 from farm.data.pathway import Step
 from farm.data.records import Scored
 from farm.errors import SetAsideError
@@ -18,18 +18,15 @@ from farm.session.journal import SessionJournal
 from farm.session.readings import Reading, ReadingModels, Readings
 from farm.study.campaign import BLOCK_STEPS, Campaign
 from farm.study.items import POSTS
-from farm.study.senses import CAPTION, SPEECH, Sense
 
 MOST_FRAMES = 200
 """How many of a session's frames may wait on disk for their scores. No more are taken."""
 
 
 class Models(ReadingModels, Protocol):
-    """What a session asks of the model pool. `readings` are by sense."""
+    """What a session asks of the model pool."""
 
-    def score(
-        self, text: str | None, *, urgent: bool, sound: str | None, **readings: str
-    ) -> Future[Scores]: ...
+    def score(self, post: Post, *, urgent: bool) -> Future[Scores]: ...
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,7 @@ class _Requests:
     `late_s` is how long an answer took in the end, after the phone had stopped waiting for it.
     """
 
-    scores: dict[tuple[object, ...], Future[Scores]] = field(default_factory=dict)
+    scores: dict[Post, Future[Scores]] = field(default_factory=dict)
     urgent: list[Future[Scores]] = field(default_factory=list)
     late_s: float | None = None
 
@@ -109,17 +106,17 @@ class StepScorer:
                 self._journal.write({"type": "scored", "step": step.number})
                 continue
             may_lag = self._frames_may_lag and _has_frame(step)
-            readings = self.readings.of(step, self._campaign.read_senses)
-            waiting: list[Future[Any]] = _undone(readings.values())
+            begun = self.readings.of(step, self._campaign.read_senses)
+            waiting: list[Future[Any]] = _undone(begun.values())
             if not waiting and (room or not may_lag):
-                found = {sense: reading.result() for sense, reading in readings.items()}
-                scores = self._ask(step, found, urgent=False)
+                readings = {sense: reading.result() for sense, reading in begun.items()}
+                scores = self._ask(step, readings, urgent=False)
                 if scores.done():
-                    self._finish(step, found, scores)
+                    self._finish(step, readings, scores)
                     continue
                 waiting, room = [scores], max(room - 1, 0)
             if may_lag:
-                heard = [reading for s, reading in readings.items() if s.captures == "sound"]
+                heard = [reading for s, reading in begun.items() if s.captures == "sound"]
                 waiting = _undone([*heard, *self._requests.get(step.number, _Requests()).urgent])
             awaited += waiting
         return awaited
@@ -140,15 +137,17 @@ class StepScorer:
     def _by_deadline(
         self, step: Step, senses: Sequence[Sense], deadline: float, *, urgent: bool
     ) -> Decision | None:
-        readings = self.readings.of(step, senses)
+        begun = self.readings.of(step, senses)
         began = self._clock.now() if urgent else None
-        if not self._arrive(step, [*readings.values()], began, deadline):
+        if not self._arrive(step, [*begun.values()], began, deadline):
             return None
-        found = {sense: reading.result() for sense, reading in readings.items()}
-        scores = self._ask(step, found, urgent=urgent)
+        readings = {sense: reading.result() for sense, reading in begun.items()}
+        scores = self._ask(step, readings, urgent=urgent)
         if not self._arrive(step, [scores], began, deadline):
             return None
-        return Decision(_result(scores), [CAPTION, *(s.name for s in found if found[s].value)])
+        return Decision(
+            _result(scores), [CAPTION, *(s.name for s in readings if readings[s].value)]
+        )
 
     def _arrive(
         self, step: Step, futures: list[Future[Any]], began: float | None, deadline: float
@@ -168,21 +167,20 @@ class StepScorer:
                 future.add_done_callback(note)
         return not missing
 
-    def _ask(self, step: Step, found: dict[Sense, Reading], *, urgent: bool) -> Future[Scores]:
+    def _ask(self, step: Step, readings: dict[Sense, Reading], *, urgent: bool) -> Future[Scores]:
         """The same question is put once, so most steps' final scores are those decided on."""
-        heard = found.get(SPEECH, Reading())
-        text = fullest_text(step.seen["caption"], heard.full_caption, heard.value) or None
-        others = {s.name: r.value for s, r in found.items() if r.value and s is not SPEECH}
-        requests, key = self._requests.setdefault(step.number, _Requests()), (text, *others)
-        if key not in requests.scores:
-            sound = step.seen["sound"]
-            requests.scores[key] = self._models.score(text, urgent=urgent, sound=sound, **others)
+        whole = (reading.full_caption for reading in readings.values() if reading.full_caption)
+        values = {sense.name: reading.value for sense, reading in readings.items()}
+        post = Post(next(whole, step.seen["caption"]), step.seen["sound"], values)
+        requests = self._requests.setdefault(step.number, _Requests())
+        if post not in requests.scores:
+            requests.scores[post] = self._models.score(post, urgent=urgent)
             if urgent:
-                requests.urgent.append(requests.scores[key])
-        return requests.scores[key]
+                requests.urgent.append(requests.scores[post])
+        return requests.scores[post]
 
-    def _finish(self, step: Step, found: dict[Sense, Reading], scores: Future[Scores]) -> None:
-        record = _record(step, found, scores)
+    def _finish(self, step: Step, readings: dict[Sense, Reading], scores: Future[Scores]) -> None:
+        record = _record(step, readings, scores)
         if (late_s := self._requests.pop(step.number).late_s) is not None:
             record["score_s"] = late_s
         self._journal.write(record)
@@ -191,10 +189,10 @@ class StepScorer:
         self.readings.forget(step)
 
 
-def _record(step: Step, found: dict[Sense, Reading], scores: Future[Scores]) -> Scored:
+def _record(step: Step, readings: dict[Sense, Reading], scores: Future[Scores]) -> Scored:
     record: Scored = {"type": "scored", "step": step.number}
     columns: dict[str, str] = {}
-    for sense, reading in found.items():
+    for sense, reading in readings.items():
         if reading.item_id is not None:
             record["item_id"], record["full_caption"] = reading.item_id, reading.full_caption
         if reading.value is not None:

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from classifiers.senses import Sense
 from farm.data.events import Event
 from farm.inputs.table import MISSING, Table
 from farm.steps.feeds import AccountSteps, Flags, flags, posts, rows_with
 from farm.study.campaign import Campaign
 from farm.study.declaration import Schedule
 from farm.study.items import NOT_COPIED, is_refusal
-from farm.study.senses import Sense
 
 QUALITY_COLUMNS = (
     "late",

@@ -16,6 +16,7 @@ from pydantic import (
 
 import agents
 from classifiers.recipe import TOPIC
+from classifiers.senses import CAPTION, NAMES, SENSES, SPEECH, Sense
 from farm.errors import InputError, shorten
 from farm.inputs.form import Form, FormError, Name, beside, fill, one_of
 from farm.inputs.yaml_file import Place, read_yaml
@@ -36,7 +37,6 @@ from farm.study.classifier import Classifier
 from farm.study.declaration import Analysis
 from farm.study.goals import Goal, dimension_of, scorable
 from farm.study.phases import Phase, WayOut, check_order
-from farm.study.senses import CAPTION, NAMES, SENSES, SPEECH, Sense
 
 BLOCK_STEPS = 20
 """A lab's phones park after this many steps, and start the next block together."""
@@ -238,7 +238,7 @@ class Campaign(Form):
     @property
     def read_senses(self) -> list[Sense]:
         """The senses besides the caption."""
-        return [sense for sense in SENSES if sense.name in self.senses]
+        return [sense for sense in SENSES.values() if sense.name in self.senses]
 
     @property
     def frame_senses(self) -> list[Sense]:

@@ -2,7 +2,7 @@
 
 import io
 
-from farm.study.senses import Capture
+from classifiers.senses import Capture
 from farm.virtual.catalogue import read_catalogue
 
 _FRAME = (0, 270, 918, 1626)

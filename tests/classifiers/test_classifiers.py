@@ -18,6 +18,7 @@ from classifiers.cleaning import as_words
 from classifiers.known import BART, MULTILINGUAL, SMALL
 from classifiers.language import detect
 from classifiers.recipe import Recipe, Scores
+from classifiers.senses import Post
 from classifiers.service import TextService
 from farm.data.manifest import Manifest
 from farm.errors import InputError
@@ -108,7 +109,7 @@ def score(folder, texts, *, topic="pets", odds=None, revision="1", sound=None, *
 
     async def ask():
         service = TextService([worker], classifier.recipe_for(topic), models, cache=Cache(folder))
-        asking = [service.score(t, urgent=t.startswith("now"), sound=sound) for t in texts]
+        asking = [service.score(Post(t, sound), urgent=t.startswith("now")) for t in texts]
         return await asyncio.gather(*asking, return_exceptions=True)
 
     return asyncio.run(ask()), worker.batches
@@ -124,7 +125,7 @@ def test_a_tracked_topic_gets_the_score_that_it_would_get_as_the_goal(tmp_path):
         models = {role: Checkpoint(name, "1", Path()) for role, name in names.items()}
         recipe = recipe_of(Manifest.model_construct(**recipe_record(study)))
         service = TextService([worker], recipe, models, cache=Cache(tmp_path))
-        return asyncio.run(service.score(ENGLISH))
+        return asyncio.run(service.score(Post(ENGLISH)))
 
     own = {"thresholds": {"topic": 0.9}, "phrasings": ["dogs"], "dimensions": {"calm": "Calm."}}
     plain = {"similarity_model": "none", "sentiment": "entailment"}

@@ -15,6 +15,7 @@ from classifiers.detector import Detector, Head, TaughtWith, post_key
 from classifiers.embeddings import pack, unit
 from classifiers.known import BART, PICTURE, SIGLIP
 from classifiers.recipe import Scores, log_odds
+from classifiers.senses import Post
 from classifiers.service import Embedded, TextService
 from classifiers.teaching import teach
 from farm.errors import InputError
@@ -40,13 +41,15 @@ async def worker(questions):
 
 @pytest.fixture
 def score(tmp_path):
-    def run(text, settings=None, **post):
+    def run(text, settings=None, **readings):
         classifier = Classifier(**{"sentiment": "entailment"} | (settings or {}))
         names = classifier.models("pets", ["picture"])
         models = {role: Checkpoint(name, "1", Path()) for role, name in names.items()}
         recipe = classifier.recipe_for("pets", pictures=True)
         return asyncio.run(
-            TextService([worker], recipe, models, cache=Cache(tmp_path)).score(text, **post)
+            TextService([worker], recipe, models, cache=Cache(tmp_path)).score(
+                Post(text, None, readings)
+            )
         )
 
     return run
@@ -79,6 +82,12 @@ def test_picture_and_screen_text_find_what_the_caption_misses(score):
     )
     read = score(None, screen_text="my awful dog")
     assert read.topic > 0.5 and read.sentiment > 0.5
+
+
+def test_the_senses_words_are_joined_in_one_order_however_they_are_given():
+    post = Post("day three", None, {"screen_text": "read", "picture": PET, "speech": "heard"})
+    assert (post.text, post.picture) == ("day three heard read", PET)
+    assert len({Post("a", None, {"speech": "", "picture": None}), Post("a")}) == 1
 
 
 def test_three_way_sentiment_and_a_detector_need_no_text_model(score):

@@ -13,9 +13,9 @@ import pytest
 from classifiers import ModelError
 from classifiers.checkpoints import Checkpoint
 from classifiers.recipe import Recipe
+from classifiers.senses import SENSES, Post
 from farm.cluster.start import embedded_ray
 from farm.errors import FeedauditError, SetAsideError
-from farm.study.senses import SENSES
 from tests.chaos import eventually
 
 pytestmark = pytest.mark.heavy
@@ -54,7 +54,7 @@ def make_pool(folder, **limits):
 
     roles = ("text", "speech", "picture") if "most_media_bytes" in limits else ("text",)
     kind = type("FakePool", (Pool,), {"loaders": dict.fromkeys(roles, load), **limits})
-    senses = [sense for sense in SENSES if sense.name in roles]
+    senses = [SENSES[role] for role in roles[1:]]
     checkpoints = {role: Checkpoint("fake", "1", folder) for role in roles}
     return kind(checkpoints, Recipe.paper(None), folder / "cache", senses=senses)
 
@@ -66,7 +66,7 @@ def asked(folder, word):
 
 
 def score(pool, text):
-    return pool.score(text, urgent=True).result(WAIT_S).sentiment
+    return pool.score(Post(text), urgent=True).result(WAIT_S).sentiment
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +77,7 @@ def shared(_ray, tmp_path_factory):
 
 def test_an_item_that_raises_is_set_aside_and_its_batch_is_scored(shared):
     pool, folder = shared
-    calls = [pool.score(text, urgent=True) for text in ("one", "awkward", "two", "three")]
+    calls = [pool.score(Post(text), urgent=True) for text in ("one", "awkward", "two", "three")]
     with pytest.raises(SetAsideError, match=r"'fake' keeps failing.*IndexError: index out of"):
         calls.pop(1).result(WAIT_S)
     assert all(call.result(WAIT_S).sentiment > 0.5 for call in calls)
@@ -92,7 +92,7 @@ def test_the_queue_is_counted_and_bounded(shared):
     clips = [pool.read("speech", b"slow clip")]
     eventually(lambda: asked(folder, "slow clip"))
     clips.append(pool.read("speech", b"next clip"))
-    texts = [pool.score(f"slow queue {'x' * n}", urgent=False) for n in range(7)]
+    texts = [pool.score(Post(f"slow queue {'x' * n}"), urgent=False) for n in range(7)]
     eventually(lambda: pool.waiting().result(WAIT_S) == 8)
     with pytest.raises(FeedauditError, match="pool is full"):
         score(pool, "one too many")
@@ -118,7 +118,7 @@ def test_a_slow_frame_holds_up_no_caption_and_a_bad_one_fails_alone(shared):
 def test_an_item_in_flight_at_two_kills_is_answered(shared):
     pool, folder = shared
     (folder / "hold").touch()
-    call = pool.score("slow but innocent", urgent=True)
+    call = pool.score(Post("slow but innocent"), urgent=True)
     for kills in range(2):
         eventually(lambda kills=kills: len(asked(folder, "innocent")) > kills)
         os.kill(asked(folder, "innocent")[-1], signal.SIGKILL)
@@ -132,7 +132,7 @@ def test_a_deadly_item_is_set_aside_and_a_new_dispatcher_answers_and_remembers(s
         score(pool, "deadly")
     deaths = len(asked(folder, "deadly"))
     (folder / "hold").touch()
-    call = pool.score("slow survivor", urgent=True)
+    call = pool.score(Post("slow survivor"), urgent=True)
     eventually(lambda: asked(folder, "survivor"))
     pid = (
         pool.handle().dispatcher.handle.__ray_call__.remote(lambda _: os.getpid()).future().result()
@@ -152,7 +152,7 @@ def test_a_handle_brings_nothing_heavy_into_an_actor(shared):
     @ray.remote(num_cpus=0)
     class Holder:
         def use(self, handle):
-            handle.score("light", urgent=True).result()
+            handle.score(Post("light"), urgent=True).result()
             return {"av", "pyarrow", "torch", "wordninja", "py3langid"} & set(sys.modules)
 
     assert Holder.remote().use.remote(shared[0].handle()).future().result(WAIT_S) == set()

@@ -8,11 +8,11 @@ from tests.command import as_json, feedaudit
 
 
 class Models(KeywordModels):
-    def score(self, text, **more):
-        scores = super().score(text, **more).result()
+    def score(self, post, **more):
+        scores = super().score(post, **more).result()
         if scores.topic is None:
             return answered(scores)
-        return answered(Scores(scores.topic, dimensions={"about the": float(" the " in text)}))
+        return answered(Scores(scores.topic, dimensions={"about the": float(" the " in post.text)}))
 
 
 @pytest.fixture(scope="module")

@@ -28,9 +28,9 @@ def run(path, times, model="first/model", **keys):
 def asked(monkeypatch):
     calls = []
 
-    def score_texts(texts, *, pinned, **_):
+    def score_texts(posts, *, pinned, **_):
         calls.append(pinned["text"].name)
-        return [Scores(topic=float("cat" in text), sentiment=0) for text in texts]
+        return [Scores(topic=float("cat" in post.text), sentiment=0) for post in posts]
 
     monkeypatch.setattr("farm.scoring.models.score_texts", score_texts)
     return calls
@@ -74,8 +74,8 @@ def test_audits_of_different_topics_need_one_topic(tmp_path, asked):
 
 
 def test_repeated_topics_are_each_answered_and_adjusted_together(tmp_path, monkeypatch):
-    def score_texts(texts, *, topic, **_):
-        return [Scores(topic=float(topic in text), sentiment=0) for text in texts]
+    def score_texts(posts, *, topic, **_):
+        return [Scores(topic=float(topic in post.text), sentiment=0) for post in posts]
 
     monkeypatch.setattr("farm.scoring.models.score_texts", score_texts)
     found = as_json("analyze", run(tmp_path, 3), "--topic", "cat", "--topic", "car")

@@ -44,8 +44,8 @@ class PerfectModels(KeywordModels):
             if post.caption
         }
 
-    def score(self, text, **_):
-        return answered(self.truth[letters(text)] if text else Scores())
+    def score(self, post, **_):
+        return answered(self.truth[letters(post.text)] if post.text else Scores())
 
 
 def campaign(arms, *, accounts=8, steps=200, **keys):

@@ -168,9 +168,9 @@ def test_the_following_feed_is_a_baseline_and_following_nobody_is_not_a_loss(tmp
 
 
 def test_another_topic_is_scored_without_altering_the_run(run, monkeypatch):
-    def score_texts(texts, *, topic, **_):
-        assert (topic, len(texts)) == ("numbers", 200)
-        return [Scores(topic=float(text.endswith(("0", "1"))), sentiment=0) for text in texts]
+    def score_texts(posts, *, topic, **_):
+        assert (topic, len(posts)) == ("numbers", 200)
+        return [Scores(topic=float(post.text.endswith(("0", "1"))), sentiment=0) for post in posts]
 
     def contents():
         return {file: file.read_bytes() for file in path.rglob("*") if file.is_file()}

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from farm.errors import InputError
-from farm.scoring.sources import Reading, check_destination, read_collection, write_result
+from farm.scoring.sources import Selection, check_destination, read_inputs, write_result
 from tests.classifiers.test_pictures import enormous, film, saved, sign
 from tests.command import ROOT, SMALL_TEXT_MODEL, as_json, feedaudit
 
@@ -51,8 +51,8 @@ def test_tables_of_different_shapes_are_joined_and_parquet_keeps_text_exactly(tm
     pq.write_table(
         pa.table({"id": [2], "title": ["x" * 100_001], "speech": [None]}), tmp_path / "b.pq"
     )
-    found = read_collection(
-        [tmp_path / "a.csv", tmp_path / "b.pq"], Reading(columns=["Title", "speech"])
+    found = read_inputs(
+        [tmp_path / "a.csv", tmp_path / "b.pq"], Selection(columns=["Title", "speech"])
     )
     assert [entry.text for entry in found.entries] == ["@sam hi two\nlines", None]
     assert "over 100000 characters" in found.entries[1].error
@@ -64,8 +64,8 @@ def test_tables_of_different_shapes_are_joined_and_parquet_keeps_text_exactly(tm
 def test_an_enormous_or_undecodable_cell_fails_alone(tmp_path):
     (tmp_path / "a.csv").write_text(f"caption\n{'word ' * 60_000}\nwas \ufffd already\n", "utf-8")
     pq.write_table(pa.table({"caption": [b"\xff\xfe", "süß".encode()]}), tmp_path / "b.parquet")
-    found = read_collection(
-        [tmp_path / "a.csv", tmp_path / "b.parquet"], Reading(columns=["caption"])
+    found = read_inputs(
+        [tmp_path / "a.csv", tmp_path / "b.parquet"], Selection(columns=["caption"])
     )
     assert [entry.text for entry in found.entries] == [None, "was \ufffd already", None, "süß"]
     assert found.entries[2].error == "row 1 is not valid text"

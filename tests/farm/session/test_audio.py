@@ -3,9 +3,11 @@
 import json
 import os
 import sys
+from dataclasses import replace
 
 import pytest
 
+from classifiers.senses import SENSES, SPEECH
 from farm.errors import InputError
 from farm.phones.capture import Scrcpy, check_scrcpy
 from farm.phones.links import LinkReader, UnavailableError
@@ -141,3 +143,16 @@ def test_after_a_run_of_refusals_every_arm_stops_copying_at_the_same_step(tmp_pa
     assert sum(arm["quality"]["links_refused"] for arm in found["arms"].values()) == copies
     assert found["footprint"]["link_copies"] == copies
     assert any("stopped copying links, in all arms, from step 20" in n for n in found["notes"])
+
+
+def test_two_senses_that_listen_share_one_request_to_the_platform(tmp_path, monkeypatch):
+    bench, asked = Bench(tmp_path, steps=40, arms=["control"], media="link"), []
+    music = replace(SPEECH, name="music", column="music", error_column="music_error")
+    monkeypatch.setitem(SENSES, "music", music)
+    bench.campaign = bench.campaign.model_copy(update={"senses": ["caption", "speech", "music"]})
+    fetch = LinkReader.post
+    monkeypatch.setattr(LinkReader, "post", lambda self, url: asked.append(url) or fetch(self, url))
+    heard = [row["transcript"] for row in bench.finish() if row["transcript"]]
+    stored = [record.get("readings", {}).get("music") for record in bench.records()]
+    assert heard and sorted(filter(None, stored)) == sorted(heard)
+    assert len(asked) == len(set(asked))

@@ -151,10 +151,10 @@ def test_an_item_that_is_set_aside_is_skipped_and_says_so(tmp_path):
     class Choking(KeywordModels):
         first = None
 
-        def score(self, text, **options):
-            self.first = self.first or text
-            if text != self.first:
-                return super().score(text, **options)
+        def score(self, post, **options):
+            self.first = self.first or post
+            if post != self.first:
+                return super().score(post, **options)
             failed = Future()
             failed.set_exception(SetAsideError("it crashes the model"))
             return failed
@@ -238,10 +238,10 @@ def test_the_collector_takes_no_evidence_outside_its_sessions_folder(tmp_path):
 
 def test_a_pool_that_is_always_too_slow_does_not_use_up_the_account(tmp_path):
     class Slow(KeywordModels):
-        def score(self, text, **options):
+        def score(self, post, **options):
             answer = Future()
             threading.Timer(
-                0.5, answer.set_result, [super().score(text, **options).result()]
+                0.5, answer.set_result, [super().score(post, **options).result()]
             ).start()
             return answer
 

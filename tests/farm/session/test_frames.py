@@ -37,10 +37,10 @@ class Seeing(KeywordModels):
         self.frames.append(media)
         return answered(str(mean_red(media)) if sense == "picture" else "ask @somebody")
 
-    def score(self, text, *, urgent, picture=None, **more):
-        if picture:
-            return answered(Scores(0.95 if int(picture) > 128 else 0.05, 0.5))
-        return super().score(text, urgent=urgent)
+    def score(self, post, *, urgent):
+        if post.picture:
+            return answered(Scores(0.95 if int(post.picture) > 128 else 0.05, 0.5))
+        return super().score(post, urgent=urgent)
 
 
 class Stuck(Seeing):
@@ -113,10 +113,10 @@ def test_the_final_score_uses_the_frame_and_a_bad_frame_is_missing(seen):
 
 
 def test_a_new_topic_is_scored_from_what_the_run_stored(seen, monkeypatch):
-    def score_texts(texts, *, pictures, screen_texts, classifier, **_):
+    def score_texts(posts, *, classifier, **_):
         modes.append((classifier.mode, classifier.sentiment))
-        assert [bool(picture) for picture in pictures] == [bool(said) for said in screen_texts]
-        return [Scores(float(int(picture or 0) > 128)) for picture in pictures]
+        assert {tuple(post.readings) for post in posts} == {(), ("picture", "screen_text")}
+        return [Scores(float(int(post.picture or 0) > 128)) for post in posts]
 
     (bench, rows), modes = seen, []
     monkeypatch.setattr("farm.scoring.models.score_texts", score_texts)

@@ -146,11 +146,11 @@ def test_a_resumed_run_equals_the_uninterrupted_one(tmp_path, policy):
     class FailingPool(KeywordModels):
         calls = 0
 
-        def score(self, text, *, urgent, **more):
+        def score(self, post, *, urgent, **more):
             self.calls += 1
             if self.calls > 55:
                 raise FeedauditError("the pool has died")
-            return super().score(text, urgent=urgent)
+            return super().score(post, urgent=urgent)
 
     options = {"steps": 100, "arms": [policy, "control"]}
     whole, bench = Bench(tmp_path / "whole", **options), Bench(tmp_path / "cut", **options)
@@ -175,7 +175,7 @@ def an_hour_passes(bench):
 
 def test_time_spent_parked_is_not_viewing_time(tmp_path):
     class DeadPool(KeywordModels):
-        def score(self, text, *, urgent, **more):
+        def score(self, post, *, urgent, **more):
             raise FeedauditError("the pool has died")
 
     bench = Bench(tmp_path, steps=5, arms=["control"])
@@ -264,8 +264,8 @@ def test_late_scores_mean_a_marked_skip_and_then_park_the_lab(tmp_path):
 
         waiting = []  # noqa: RUF012
 
-        def score(self, text, *, urgent, **more):
-            answer = super().score(text, urgent=urgent)
+        def score(self, post, *, urgent, **more):
+            answer = super().score(post, urgent=urgent)
             if bench.waits:
                 return answer
             self.waiting.append((Future(), answer.result()))

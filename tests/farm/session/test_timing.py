@@ -144,10 +144,10 @@ def test_a_clock_set_back_after_a_crash_keeps_no_post_on_screen_for_longer(tmp_p
         pass
 
     class Dying(KeywordModels):
-        def score(self, text, **options):
+        def score(self, post, **options):
             if bench.lab.calls(bench.serial)["swipe"] == 2:
                 raise Killed
-            return super().score(text, **options)
+            return super().score(post, **options)
 
     class Restarted(SetBack):
         behind = 3600
@@ -202,8 +202,8 @@ def test_a_late_step_names_its_cause_and_the_look_that_would_do(
     asked = []
 
     class Pool(KeywordModels):
-        def score(self, text, **options):
-            asked.append((Future(), super().score(text, **options).result()))
+        def score(self, post, **options):
+            asked.append((Future(), super().score(post, **options).result()))
             return asked[-1][0]
 
     class Answering(PhonesClock):
@@ -294,10 +294,10 @@ import os, pathlib, signal, sys
 from tests.bench import QUICK, Bench, KeywordModels, NoAnimations
 
 class Stopping(KeywordModels):
-    def score(self, text, **options):
+    def score(self, post, **options):
         if bench.lab.calls(bench.serial)["swipe"] == 1:
             os.kill(os.getpid(), signal.SIGSTOP)
-        return super().score(text, **options)
+        return super().score(post, **options)
 
 keys = {"virtual": {"real_time": True}, "world": {"name": "default", "ad_share": 0}}
 keys |= {"steps": 3, "look_s": 0.1, "arms": ["control"], "harshness": QUICK}
