@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from classifiers.errors import ModelError
+from classifiers.errors import ModelError, loading
 
 DownloadProgress = Callable[[int, int], None]
 """Called with the bytes fetched so far and the bytes in all."""
@@ -76,10 +76,8 @@ def _local(name: str, revision: str | None) -> Checkpoint:
 def _cached(name: str, revision: str | None) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    try:
+    with loading(name):
         config = try_to_load_from_cache(name, "config.json", revision=revision)
-    except ValueError as error:
-        raise ModelError.caused_by(name, error) from error
     if isinstance(config, str) and _complete(Path(config).parent):
         return Path(config).parent
     return None

@@ -34,6 +34,13 @@ def devices() -> list[str]:
     return [f"cuda:{index}" for index in _usable_gpus()] or ["cpu"]
 
 
+def device_for(device: str | None, threads: int | None) -> str:
+    """The device that was named, or else the first. `threads` holds for the whole process."""
+    if threads:
+        torch.set_num_threads(threads)
+    return device or devices()[0]
+
+
 def gpu_problem() -> str | None:
     """Why this host's NVIDIA card would lie idle. None if it can be used, or there is none."""
     if _usable_gpus() or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):

@@ -1,5 +1,8 @@
 """What can go wrong with a model or with one item."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class ClassifierError(Exception):
     """The root of this package's errors."""
@@ -17,3 +20,14 @@ class ModelError(ClassifierError):
 
 class MediaError(ClassifierError):
     """One item's media cannot be decoded."""
+
+
+@contextmanager
+def loading(model: str) -> Iterator[None]:
+    """Loaders raise anything from OSError to KeyError, which leaves this block as a ModelError."""
+    try:
+        yield
+    except ModelError:
+        raise
+    except Exception as error:
+        raise ModelError.caused_by(model, error) from error

@@ -13,8 +13,8 @@ from torch.nn.functional import normalize
 
 from classifiers import three_way
 from classifiers.checkpoints import Checkpoint
-from classifiers.engine import Encoded, Engine, devices
-from classifiers.errors import ModelError
+from classifiers.engine import Encoded, Engine, device_for
+from classifiers.errors import ModelError, loading
 from classifiers.known import KNOWN, MULTILINGUAL, known
 from classifiers.service import Answer, Question
 from classifiers.vision import PhraseModel
@@ -33,22 +33,25 @@ _PHRASINGS = ("{}", "This text is about {}.", "a video about {}")
 
 
 class _TextModel:
+    """A transformers model that answers pairs of a text and what is asked about it."""
+
+    _LOADER: ClassVar[Any] = transformers.AutoModel
     _CONFIG: ClassVar[dict[str, Any]] = {}
 
-    def __init__(self, checkpoint: Checkpoint, loader: Any, device: str, **engine: Any) -> None:
+    def __init__(self, checkpoint: Checkpoint, device: str = "cpu", **engine: Any) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         self._name = checkpoint.name
-        try:
+        with loading(checkpoint.name):
             # A caption that spells out "</s>" is text, not a control token.
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(
                 checkpoint.folder, split_special_tokens=True
             )
-            model, loading = loader.from_pretrained(
+            model, report = self._LOADER.from_pretrained(
                 checkpoint.folder, dtype=torch.float32, output_loading_info=True, **self._CONFIG
             )
             # Missing weights would be filled at random, and a missing vocabulary left empty.
-            missing = [key for key in loading["missing_keys"] if self._needs(key)]
+            missing = [key for key in report["missing_keys"] if self._needs(key)]
             self._check(model.config, complete=not missing and len(self._tokenizer) >= 100)
             model.config.use_cache = False
             positions = getattr(model.config, "max_position_embeddings", _MAX_TOKENS)
@@ -57,10 +60,6 @@ class _TextModel:
             self._limit = min(self._tokenizer.model_max_length, positions, _MAX_TOKENS)
             probe = self._encode(*zip(*_PROBE, strict=True))
             self.engine = Engine(model, probe, device=device, name=self._name, **engine)
-        except ModelError:
-            raise
-        except Exception as error:  # Loaders raise anything from OSError to KeyError.
-            raise ModelError.caused_by(checkpoint.name, error) from error
 
     def _needs(self, weight: str) -> bool:
         return True
@@ -72,7 +71,7 @@ class _TextModel:
         raise NotImplementedError
 
     def _read(self, pairs: Sequence[Pair]) -> list[Encoded]:
-        return self._encode(*zip(*pairs, strict=True))
+        return self._encode([text for text, _ in pairs])
 
     def _encode(self, *columns: Sequence[str]) -> list[Encoded]:
         found = self._tokenizer(*map(list, columns))
@@ -114,9 +113,10 @@ class EntailmentModel(_TextModel):
     The first give the score of transformers' zero-shot pipeline with `multi_label=True`.
     """
 
-    def __init__(self, checkpoint: Checkpoint, device: str = "cpu", **engine: Any) -> None:
-        loader = transformers.AutoModelForSequenceClassification
-        super().__init__(checkpoint, loader, device, **engine)
+    _LOADER = transformers.AutoModelForSequenceClassification
+
+    def _read(self, pairs: Sequence[Pair]) -> list[Encoded]:
+        return self._encode(*zip(*pairs, strict=True))
 
     def _check(self, config: Any, *, complete: bool) -> None:
         def find(*prefixes: str) -> list[int]:
@@ -147,7 +147,7 @@ class SimilarityModel(_TextModel):
 
     def __init__(self, checkpoint: Checkpoint, device: str = "cpu", **engine: Any) -> None:
         self._settings = checkpoint.folder / "sentence_bert_config.json"
-        super().__init__(checkpoint, transformers.AutoModel, device, **engine)
+        super().__init__(checkpoint, device, **engine)
         trained_on = json.loads(self._settings.read_bytes()).get("max_seq_length") or self._limit
         self._limit = min(self._limit, trained_on)
         self._background = torch.stack([self._meaning(t) for t in _BACKGROUND]).mean(dim=0)
@@ -162,9 +162,6 @@ class SimilarityModel(_TextModel):
                 f"model '{self._name}' cannot be loaded: it is not a complete "
                 "sentence-transformers model"
             )
-
-    def _read(self, pairs: Sequence[Pair]) -> list[Encoded]:
-        return self._encode([text for text, _ in pairs])
 
     def _meaning(self, topic: str) -> Tensor:
         phrases = self.engine.run(self._encode([p.format(topic) for p in _PHRASINGS]))
@@ -193,7 +190,7 @@ class ThreeWayModel(_TextModel):
 
     def __init__(self, checkpoint: Checkpoint, device: str = "cpu", **engine: Any) -> None:
         self._is_own = known(str(checkpoint.folder.absolute())) is KNOWN[MULTILINGUAL]
-        super().__init__(checkpoint, transformers.AutoModel, device, **engine)
+        super().__init__(checkpoint, device, **engine)
 
     def _check(self, config: Any, *, complete: bool) -> None:
         if not (complete and self._is_own):
@@ -201,9 +198,6 @@ class ThreeWayModel(_TextModel):
                 f"model '{self._name}' cannot give three_way sentiment, whose weights fit only a "
                 f"complete copy of {MULTILINGUAL}"
             )
-
-    def _read(self, pairs: Sequence[Pair]) -> list[Encoded]:
-        return self._encode([text for text, _ in pairs])
 
     def _answer(self, encoded: list[Encoded], pairs: list[Pair]) -> list[Tensor]:
         means = self.engine.run(encoded).double()
@@ -233,9 +227,7 @@ class TextModels:
         device: str | None = None,
         threads: int | None = None,
     ) -> None:
-        if threads:
-            torch.set_num_threads(threads)
-        self.device = device or devices()[0]
+        self.device = device_for(device, threads)
         self._models = {
             role: _KINDS[role](c, self.device) for role, c in checkpoints.items() if role in _KINDS
         }

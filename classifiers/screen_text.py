@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from classifiers.errors import MediaError, ModelError
+from classifiers.errors import MediaError, loading
 from classifiers.pictures import frames
 
 # Words meant to be read on a phone are still clear at this size, and the time grows with it.
@@ -22,7 +22,7 @@ class ScreenTextModel:
     def __init__(self, checkpoint: None, *, device: str | None, threads: int | None) -> None:
         # Without this, onnxruntime reports its use to its maker.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        try:
+        with loading("rapidocr"):
             import onnxruntime
             from rapidocr import RapidOCR
 
@@ -37,8 +37,6 @@ class ScreenTextModel:
                     "EngineConfig.onnxruntime.intra_op_num_threads": threads or -1,
                 }
             )
-        except Exception as error:  # Loaders raise anything from ImportError to RuntimeError.
-            raise ModelError.caused_by("rapidocr", error) from error
 
     def read(self, files: Sequence[bytes | Path]) -> list[str | MediaError]:
         """Each file's words from top to bottom: empty if it has none, or the reason for failure."""

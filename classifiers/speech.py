@@ -15,8 +15,8 @@ from safetensors.torch import load_file
 from classifiers.audio import SAMPLE_RATE, decode
 from classifiers.checkpoints import Checkpoint
 from classifiers.decoding import Decoder, Reading
-from classifiers.engine import devices, halving, prepare
-from classifiers.errors import MediaError, ModelError
+from classifiers.engine import device_for, halving, prepare
+from classifiers.errors import MediaError, loading
 from classifiers.voice import VoiceDetector
 
 # Hugging Face's names for the weights, and openai-whisper's. Applied in this order.
@@ -102,19 +102,14 @@ class SpeechModel:
         threads: int | None = None,
         short_windows: bool = True,
     ) -> None:
-        if threads:
-            torch.set_num_threads(threads)
-        self.device = device or devices()[0]
+        self.device = device_for(device, threads)
         self._short_windows = short_windows and self.device == "cpu"
         self._detector = VoiceDetector(self.device)
-        try:
-            self._decoder = Decoder(load_whisper(checkpoint), self.device)
-        except KeyError as error:
-            raise ModelError(
-                f"model '{checkpoint.name}' cannot be loaded: it is not a Whisper model"
-            ) from error
-        except Exception as error:  # Loaders raise anything from OSError to RuntimeError.
-            raise ModelError.caused_by(checkpoint.name, error) from error
+        with loading(checkpoint.name):
+            try:
+                self._decoder = Decoder(load_whisper(checkpoint), self.device)
+            except KeyError as error:
+                raise ValueError("it is not a Whisper model") from error
         prepare(self.device)
 
     def read(self, files: Sequence[bytes | Path]) -> list[str | MediaError]:

@@ -13,8 +13,8 @@ from torch import Tensor
 
 from classifiers.checkpoints import Checkpoint
 from classifiers.embeddings import pack, unit
-from classifiers.engine import devices, halving, prepare
-from classifiers.errors import MediaError, ModelError
+from classifiers.engine import device_for, halving, prepare
+from classifiers.errors import MediaError, ModelError, loading
 from classifiers.packing import dense
 from classifiers.pictures import frames
 
@@ -25,17 +25,15 @@ _A_BATCH = {"cpu": 4, "cuda": 64}
 def _load(checkpoint: Checkpoint, loader: Any) -> Any:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    try:
+    with loading(checkpoint.name):
         config = json.loads((checkpoint.folder / "config.json").read_bytes())
         if config.get("model_type") != "siglip":
             raise ValueError("it is not a SigLIP model with a fixed picture size")
-        model, loading = loader.from_pretrained(
+        model, report = loader.from_pretrained(
             checkpoint.folder, dtype=torch.float32, output_loading_info=True
         )
-        if loading["missing_keys"]:
+        if report["missing_keys"]:
             raise ValueError("some of its weights are missing")
-    except Exception as error:  # Loaders raise anything from OSError to KeyError.
-        raise ModelError.caused_by(checkpoint.name, error) from error
     return model
 
 
@@ -69,9 +67,7 @@ class PictureModel:
     def __init__(
         self, checkpoint: Checkpoint, *, device: str | None = None, threads: int | None = None
     ) -> None:
-        if threads:
-            torch.set_num_threads(threads)
-        self.device = device or devices()[0]
+        self.device = device_for(device, threads)
         model = _load(checkpoint, transformers.SiglipVisionModel)
         self._side = model.config.image_size
         self._tower = Tower(model, self.device)
@@ -107,10 +103,8 @@ class PhraseModel:
         model = _load(checkpoint, transformers.SiglipTextModel)
         self._length = model.config.max_position_embeddings
         self._tower = Tower(model, device)
-        try:
+        with loading(checkpoint.name):
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.folder)
-        except Exception as error:  # Loaders raise anything from OSError to KeyError.
-            raise ModelError.caused_by(checkpoint.name, error) from error
 
     def answer(self, pairs: Sequence[tuple[str, str]]) -> list[Any]:
         # It was trained on lower case, padded to full length, and reads its last position.
