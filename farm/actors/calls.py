@@ -53,9 +53,7 @@ def start_actor(
     name: str, options: dict[str, Any], kind: Callable[P, T], *a: P.args, **k: P.kwargs
 ) -> Actor[T]:
     """Our actors mostly wait, or count their own threads, so they reserve no CPU."""
-    # Ray would keep a history of every call, for a dashboard that is off.
-    remote = ray.remote(num_cpus=0, enable_task_events=False, **options)
-    return Actor(name, remote(kind).remote(*a, **k))
+    return Actor(name, ray.remote(num_cpus=0, **options)(kind).remote(*a, **k))
 
 
 def plain(error: BaseException, actor: str) -> BaseException:

@@ -1,9 +1,14 @@
-"""The actor that queues the pool's requests, and batches them for the workers."""
+"""The actor that queues the pool's requests, and batches them for the workers.
+
+Every phone's actor holds a handle to it, so this module imports nothing heavy.
+"""
 
 import asyncio
 import gc
 import hashlib
+import threading
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +19,7 @@ from classifiers.recipe import Recipe, Scores
 from classifiers.senses import SENSES, Capture, Post
 from classifiers.service import Question, TextService, harmless_questions, load_word_lists
 from farm import error_log
+from farm.actors.calls import Actor
 from farm.actors.workers import ModelJob, Workers, WorkerSpec
 from farm.errors import FeedauditError
 from farm.phones.host import Memo
@@ -22,6 +28,7 @@ TEXT = "text"
 """The kind of worker that scores. Each other kind reads for the sense whose name it has."""
 
 _BATCH_LIMIT_S: dict[Capture | None, float] = {None: 600, "frame": 600, "sound": 3600}
+_ASK_AGAIN_S = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,7 +135,6 @@ class Dispatcher:
         await self._text.embed_topics()
 
     def _job(self, kind: str) -> ModelJob:
-        # Imported here, since Ray imports this module in every phone's actor.
         from farm.virtual import sample_captures
 
         worker, folder = self._spec.workers[kind], self._spec.cache_folder / "set-aside"
@@ -153,3 +159,36 @@ class Dispatcher:
             notes=folder,
             batch_limit_s=_BATCH_LIMIT_S[capture],
         )
+
+
+class PoolHandle:
+    """A session's way to the dispatcher, whose restarts its calls outlast.
+
+    An item that keeps crashing a model raises SetAsideError.
+    """
+
+    def __init__(self, dispatcher: Actor[Dispatcher]) -> None:
+        self.dispatcher = dispatcher
+
+    def score(self, post: Post, *, urgent: bool) -> Future[Scores]:
+        return self.dispatcher.call(Dispatcher.score, post, urgent)
+
+    def read(self, sense: str, media: bytes) -> Future[str]:
+        """While the pool has no room for more media, the file waits here."""
+        result: Future[str] = Future()
+
+        def ask() -> None:
+            self.dispatcher.call(Dispatcher.read, sense, media).add_done_callback(settle)
+
+        def settle(call: Future[str | None]) -> None:
+            if error := call.exception():
+                result.set_exception(error)
+            elif (reading := call.result()) is not None:
+                result.set_result(reading)
+            else:
+                later = threading.Timer(_ASK_AGAIN_S, ask)
+                later.daemon = True
+                later.start()
+
+        ask()
+        return result

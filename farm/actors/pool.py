@@ -14,9 +14,8 @@ from classifiers.checkpoints import Checkpoint
 from classifiers.recipe import Recipe
 from classifiers.senses import PICTURE, SENSES, Sense
 from farm.actors.calls import RESTARTING, start_actor
-from farm.actors.dispatcher import TEXT, Dispatcher, PoolSpec
+from farm.actors.dispatcher import TEXT, Dispatcher, PoolHandle, PoolSpec
 from farm.actors.hosts import placed_on
-from farm.actors.pool_handle import PoolHandle
 from farm.actors.workers import Loader, WorkerSpec
 from farm.cluster.records import HEAD_RESOURCE
 from farm.cluster.start import in_cluster
@@ -77,17 +76,16 @@ class Pool(PoolHandle):
         )
         # Scoring twice does no harm, so Ray may send a dead dispatcher's calls to the next.
         options = RESTARTING | placed_on(None) | {"max_concurrency": 2 * self.most_requests}
-        self._dispatcher = start_actor("the model pool", options, Dispatcher, spec)
-        super().__init__(self._dispatcher)
-        self.device = self._dispatcher.call(Dispatcher.device).result()
+        super().__init__(start_actor("the model pool", options, Dispatcher, spec))
+        self.device = self.dispatcher.call(Dispatcher.device).result()
 
     def handle(self) -> PoolHandle:
         """What to give a phone actor."""
-        return PoolHandle(self._dispatcher)
+        return PoolHandle(self.dispatcher)
 
     def waiting(self) -> Future[int]:
         """How many requests the pool has taken and not yet answered."""
-        return self._dispatcher.call(Dispatcher.waiting)
+        return self.dispatcher.call(Dispatcher.waiting)
 
     def _workers(
         self,
