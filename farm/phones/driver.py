@@ -4,7 +4,7 @@ import base64
 import io
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
@@ -121,11 +121,22 @@ class Phone:
             mode = self._device.shell(["appops", "get", self._find_app()[0], "PICTURE_IN_PICTURE"])
         return re.search(r"PICTURE_IN_PICTURE: (ignore|deny)", mode) is None
 
-    def forbid_floating(self) -> None:
-        """Android then closes the app's picture-in-picture window, and opens no other."""
+    def end_floating(self, wait: Callable[[float], None], noticed: Callable[[], None]) -> None:
+        """Home can leave a post playing in a small window. If it has, say so and close that.
+
+        Stopping the app is the last resort, since it then loses its place.
+        """
+        wait(FLOATS_AFTER_S)
+        if not self.floats():
+            return
+        noticed()
+        # Android then closes the window, and opens no other.
         with self._calling("turning picture-in-picture off"):
             package = self._find_app()[0]
             self._prompt_device.shell(["appops", "set", package, "PICTURE_IN_PICTURE", "ignore"])
+        wait(FLOATS_AFTER_S)
+        if self.floats():
+            self.stop_app()
 
     def stop_app(self) -> None:
         with self._calling("stopping the app"):
@@ -229,12 +240,7 @@ def park_unowned(address: str, serial: str, profile: Profile) -> bool:
     phone = Phone(address, serial, profile, timeout=_PROBE_S)
     try:
         phone.park()
-        time.sleep(FLOATS_AFTER_S)
-        if phone.floats():
-            phone.forbid_floating()
-            time.sleep(FLOATS_AFTER_S)
-            if phone.floats():
-                phone.stop_app()
+        phone.end_floating(time.sleep, lambda: None)
     except PhoneError:
         return False
     return True

@@ -1,17 +1,13 @@
 """Parking the phones when their own actors cannot: on a stop that they miss, or once Ray is gone.
 
-None of this calls Ray. `Rescue` works from the run's own process, and a watchdog process takes
-over if that dies.
+None of this calls Ray. It works from the run's own process, and the watchdog takes over if that
+dies.
 """
 
-import json
-import subprocess
-import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from farm.errors import InputError
@@ -75,30 +71,3 @@ def _has_an_actor(spec: SessionSpec) -> bool:
     except (InputError, OSError):
         return True
     return False
-
-
-@contextmanager
-def watchdog(specs: Sequence[SessionSpec]) -> Iterator[None]:
-    """Have this host's real phones parked if the block ends with an error, or never ends."""
-    real = [spec for spec in specs if not (spec.site.simulated or spec.far)]
-    if not real:
-        yield
-        return
-    phones = {(spec.adb_address, spec.device): spec.assignment.lab for spec in real}
-    orders = {
-        "phones": [[*phone, lab] for phone, lab in phones.items()],
-        "profiles": {spec.assignment.lab: spec.profile.model_dump_json() for spec in real},
-    }
-    # -P keeps the working folder, which may hold a stats.py, off the import path.
-    command = [sys.executable, "-P", "-m", "farm.run.watchdog"]
-    process = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True
-    )
-    assert process.stdin is not None
-    with process.stdin as pipe:
-        pipe.write(json.dumps(orders).encode() + b"\n")
-        pipe.flush()
-        yield
-        process.kill()
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(1)

@@ -22,8 +22,8 @@ from farm.preflight.forecast import design_warnings
 from farm.preflight.preparation import check_labs, lab_profiles, new_manifest, read_setup
 from farm.run.labs import create_virtual_labs, session_specs
 from farm.run.monitor import Monitor
-from farm.run.parking import watchdog
 from farm.run.resume_checks import check_unchanged, moved
+from farm.run.watchdog import watchdog
 from farm.scoring.models import blaming, fetch_models, recipe_of
 from farm.signals import on_stop_signals
 from farm.study.inventory import Inventory

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from farm.data.records import Parked
 from farm.phones.adb import PhoneError, UnreachableError
-from farm.phones.driver import FLOATS_AFTER_S, Phone
+from farm.phones.driver import Phone
 from farm.phones.screen import Screen
 from farm.session import evidence
 from farm.session.app_ui import DOUBT_S, BlockedError, CrashedError
@@ -131,20 +131,11 @@ class Holds:
         self.journal.write(record)
         self.allowance.remember(self.clock.now())
         if may_play:
-            self._end_picture_in_picture()
+            self.phone.end_floating(self.clock.wait_for_animation, self._note_floating)
 
-    def _end_picture_in_picture(self) -> None:
-        """Home can leave a post playing in a small window. Stopping the app is the last resort,
-        since it then loses its place."""
-        self.clock.wait_for_animation(FLOATS_AFTER_S)
-        if not self.phone.floats():
-            return
+    def _note_floating(self) -> None:
         self.journal.write({"type": "parked", "blind": True})
         self.journal.write({"type": "event", "kind": "picture_in_picture"})
-        self.phone.forbid_floating()
-        self.clock.wait_for_animation(FLOATS_AFTER_S)
-        if self.phone.floats():
-            self.phone.stop_app()
 
     def _park_after(self, error: Exception) -> None:
         try:

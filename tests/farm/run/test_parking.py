@@ -8,6 +8,7 @@ import pytest
 from farm.files import take_lock
 from farm.phones.profile import load_profile
 from farm.run import parking
+from farm.run.watchdog import watchdog
 from farm.session.spec import SessionSpec, Site
 from farm.virtual import VirtualLab
 from tests.bench import Bench
@@ -55,10 +56,10 @@ def test_once_ray_is_gone_a_dead_actors_phone_is_parked_first_and_then_the_rest(
 
 def test_the_watchdog_parks_only_after_a_bad_end_and_names_the_phone_that_it_cannot(playing, capfd):
     lab, specs = playing
-    with parking.watchdog(specs):
+    with watchdog(specs):
         pass
     assert not any(at_home(lab, specs))
-    with pytest.raises(KeyboardInterrupt), parking.watchdog(specs):
+    with pytest.raises(KeyboardInterrupt), watchdog(specs):
         raise KeyboardInterrupt
     assert f"Press Home on {specs[2].device}:" in eventually(lambda: capfd.readouterr().err)
     assert at_home(lab, specs) == [True, True, False]
