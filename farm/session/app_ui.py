@@ -8,7 +8,7 @@ from farm.data.records import Opened
 from farm.phones.adb import PhoneError, TimedOutError
 from farm.phones.driver import Phone
 from farm.phones.screen import DETAILS, Feed, Screen
-from farm.session.clock import SMALLEST_STEP_S, Clock
+from farm.session.clock import Clock
 from farm.session.journal import SessionJournal
 from farm.session.position import Position
 
@@ -73,7 +73,7 @@ class AppUI:
         """Return the earliest time at which anything can have begun to play."""
         self.phone.wake()
         opened: Opened = {"type": "opened"}
-        if abs(self.clock_moved_s) >= SMALLEST_STEP_S:
+        if self.clock_moved_s:
             opened["clock_moved_s"] = self.clock_moved_s
         self._journal.write(opened)
         self.clock_moved_s = 0.0

@@ -10,10 +10,12 @@ from typing import Protocol
 _STEADY = getattr(system, "CLOCK_BOOTTIME", system.CLOCK_MONOTONIC)
 _EVERY_S = 0.5
 _SHORTEST_SLEEP_S = 2.0
-SMALLEST_STEP_S = 1.0
+_SMALLEST_STEP_S = 1.0
 
 
 class Clock(Protocol):
+    """A session's time: its host's, or a virtual phone's."""
+
     def now(self) -> float:
         """Seconds since the Unix epoch. Only `align` can make it jump."""
 
@@ -30,10 +32,16 @@ class Clock(Protocol):
         """Each `host_slept` and `clock_step` since the last call, with its seconds."""
 
     def align(self) -> float:
-        """Agree with the host's clock again, and return by how much this one has moved.
+        """Agree with the host's clock again, and return the step that this one has made, if any.
 
         Call it only while nothing is being timed.
         """
+
+
+def seconds_since(clock: Clock, time: float | None) -> float | None:
+    """From a time that an earlier process recorded. None if the clock has been set back since."""
+    seconds = None if time is None else clock.now() - time
+    return seconds if seconds is not None and seconds >= 0 else None
 
 
 class WallClock:
@@ -66,13 +74,14 @@ class WallClock:
     def jumps(self) -> list[tuple[str, float]]:
         self._compare()
         with self._lock:
-            found, self._jumps = self._jumps, []
-        return found
+            jumps, self._jumps = self._jumps, []
+        return jumps
 
     def align(self) -> float:
         self._compare()
         before, self._epoch = self._epoch, self._host_epoch
-        return self._epoch - before
+        step = self._epoch - before
+        return step if abs(step) >= _SMALLEST_STEP_S else 0.0
 
     def _compare(self) -> None:
         with self._lock:
@@ -86,7 +95,7 @@ class WallClock:
             self._read_at = steady
             # A pause between the two readings would look like a step.
             if steady - before < _EVERY_S:
-                if abs(step := wall - steady - self._host_epoch) >= SMALLEST_STEP_S:
+                if abs(step := wall - steady - self._host_epoch) >= _SMALLEST_STEP_S:
                     self._jumps.append(("clock_step", step))
                 self._host_epoch = wall - steady
 

@@ -12,7 +12,7 @@ from farm.phones.screen import Screen
 from farm.session import evidence
 from farm.session.app_ui import DOUBT_S, BlockedError, CrashedError
 from farm.session.caps import Allowance
-from farm.session.clock import SMALLEST_STEP_S, Clock
+from farm.session.clock import Clock, seconds_since
 from farm.session.health import readable
 from farm.session.journal import SessionJournal
 from farm.session.position import Position
@@ -88,11 +88,9 @@ class Holds:
         self._park({"type": "parked", "blind": blind})
 
     def park_unattended(self) -> None:
-        since = self.position.watched_until
-        seconds = None if since is None else self.clock.now() - since
-        # If the host's clock has been set back since, the time is unknown.
-        known = seconds if seconds is not None and seconds >= 0 else None
-        self._park({"type": "parked", "blind": bool(seconds), "unattended_s": known})
+        seconds = seconds_since(self.clock, self.position.watched_until)
+        blind = self.unparked and seconds != 0
+        self._park({"type": "parked", "blind": blind, "unattended_s": seconds})
 
     def attend(self) -> None:
         """While on hold, see whether a person has cleared the screen. Opens nothing."""
@@ -115,7 +113,7 @@ class Holds:
 
     def move(self, seconds: float) -> None:
         """Follow a step of the clock, so that a hold lasts for as long as it was meant to."""
-        if (hold := self.hold) and abs(seconds) >= SMALLEST_STEP_S:
+        if hold := self.hold:
             retry_at, give_up_at = hold.retry_at + seconds, hold.give_up_at + seconds
             self.hold = replace(hold, retry_at=retry_at, give_up_at=give_up_at)
 

@@ -14,7 +14,7 @@ from farm.phones.links import LinkReader
 from farm.session.agent import Agent
 from farm.session.app_ui import AppUI, FollowsNobodyError, StoppedError
 from farm.session.caps import Allowance
-from farm.session.clock import Clock
+from farm.session.clock import Clock, seconds_since
 from farm.session.gestures import Gestures
 from farm.session.health import Health
 from farm.session.holds import Holds
@@ -141,11 +141,9 @@ class Session:
             self._journal.ship_all()
             with suppress(PhoneError):
                 self._holds.park_unattended()
-            last, self._restarted_after = self._restarted_after, None
-            if last is not None and self._clock.now() > last:
-                self._journal.write(
-                    {"type": "event", "kind": "restart", "seconds": self._clock.now() - last}
-                )
+            if seconds := seconds_since(self._clock, self._restarted_after):
+                self._journal.write({"type": "event", "kind": "restart", "seconds": seconds})
+            self._restarted_after = None
         self._holds.try_again()
         self._journal.ship_all()
         return self.state()
@@ -283,8 +281,7 @@ class Session:
 
     def _align_clock(self) -> None:
         # A late score is still being timed.
-        if not self._awaits_scores():
-            moved_s = self._clock.align()
+        if not self._awaits_scores() and (moved_s := self._clock.align()):
             self._holds.move(moved_s)
             self._ui.clock_moved_s += moved_s
 

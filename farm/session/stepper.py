@@ -257,7 +257,8 @@ class Stepper:
     def _keep_on_screen(self, step: Step, seconds: float) -> None:
         """Leave the item on screen until it has been there for `seconds`."""
         self.journal.sync()
-        until = step.seen["shown"] + step.parked_s - step.seen.get("played_s", 0) + seconds
+        # The moment at which `on_screen_s`, which rises with the clock, comes to `seconds`.
+        until = seconds - step.on_screen_s(0)
         if step.interrupted:
             # Another process saw it come up, and the host's clock may have been set back since.
             until = min(until, self.clock.now() + seconds)
