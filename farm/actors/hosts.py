@@ -9,9 +9,8 @@ from typing import Any, TypeVar
 import ray
 
 from farm.actors.calls import future
-from farm.cluster.records import HEAD_RESOURCE, lab_resource, read_node
+from farm.cluster.records import HEAD_RESOURCE, differences, lab_resource, own_versions, read_node
 from farm.cluster.start import in_cluster
-from farm.cluster.versions import differences, own_versions
 from farm.errors import InputError
 
 Result = TypeVar("Result")

@@ -14,7 +14,7 @@ import psutil
 
 from farm import files
 from farm.cluster.auto_resume import FEEDAUDIT
-from farm.cluster.handshake import UnansweredError
+from farm.cluster.handshake import UnansweredError, read_token, write_token
 from farm.cluster.head import Head
 from farm.cluster.member import Member, introduce
 from farm.cluster.orphaned_phones import park_if_abandoned, registered
@@ -24,13 +24,12 @@ from farm.cluster.records import (
     NodeRecord,
     cluster_folder,
     living,
+    own_versions,
     read_node,
     write_node,
 )
 from farm.cluster.start import clear_home
 from farm.cluster.supervisor import Say
-from farm.cluster.tokens import read_token, write_token
-from farm.cluster.versions import own_versions
 from farm.errors import FeedauditError, InputError, shorten
 from farm.phones.address import host_and_port
 

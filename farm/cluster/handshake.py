@@ -2,12 +2,16 @@
 
 Ray meets a wrong token or version with a time-out or a traceback, on the joining host alone,
 and a node needs a minute to notice a new head. A handshake settles these at once, and leaves
-the head able to say why a lab is missing. Both sides sign with the token, and neither sends it.
+the head able to say why a lab is missing. Both sides sign with the token, and neither sends it:
+whoever has it can run code on every host.
 """
 
 import hmac
 import http.client
+import os
+import re
 import secrets
+import shlex
 import socketserver
 import sys
 import threading
@@ -15,12 +19,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
 
 from pydantic import BaseModel
 
-from farm import error_log
+from farm import error_log, files
 from farm.cluster.records import Host
 from farm.errors import FeedauditError, InputError
+from farm.inputs.text import read_text
 
 _SIGNATURE = "Feedaudit-Signature"
 _MOST_BYTES = 2**16
@@ -129,3 +135,34 @@ def _sign(token: str, purpose: bytes, body: bytes) -> str:
 
 def _signed(signature: str | None, token: str, purpose: bytes, body: bytes) -> bool:
     return hmac.compare_digest((signature or "").encode(), _sign(token, purpose, body).encode())
+
+
+def write_token(path: Path, token: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with files.replacing(path) as draft:
+        draft.unlink(missing_ok=True)
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+            file.write(f"{token}\n")
+
+
+def read_token(path: Path) -> str:
+    """No message quotes the file's contents."""
+    if not path.exists():
+        # In case the token itself was typed where its file belongs.
+        place = "--token-file" if re.fullmatch(r"[0-9a-f]{32,}", path.name) else str(path)
+        raise InputError(
+            f"{place}: there is no such token file, and no host joins without the token. Copy "
+            "the file that `feedaudit cluster start` named on the head, for example with scp -p."
+        )
+    token = read_text(path, limit=2**20).strip()
+    if path.stat().st_mode & 0o077:
+        raise InputError(
+            f"{path}: other users can read or change this token. "
+            f"Run: chmod 600 {shlex.quote(str(path))}"
+        )
+    if not re.fullmatch(r"[\w+/=.~-]{32,512}", token, re.ASCII):
+        raise InputError(
+            f"{path}: not a token, which is one line of at least 32 letters and digits. "
+            "Copy the head's file again."
+        )
+    return token

@@ -8,9 +8,8 @@ from contextlib import contextmanager
 
 from farm.cluster.auto_resume import Resumer
 from farm.cluster.handshake import Handshake, answering
-from farm.cluster.records import Guest, Host, NodeRecord
+from farm.cluster.records import Guest, Host, NodeRecord, differences
 from farm.cluster.supervisor import Say, Supervisor
-from farm.cluster.versions import differences
 
 _FORGET_S = 86_400
 _HANDSHAKE_S = 3

@@ -12,9 +12,9 @@ from typing import Any
 
 from farm import error_log
 from farm.cluster import worker_launcher
+from farm.cluster.handshake import write_token
 from farm.cluster.records import HEAD_RESOURCE, NodeRecord, cluster_folder, lab_resource
 from farm.cluster.start import OBJECT_STORE_BYTES, private_home, ray_environment
-from farm.cluster.tokens import write_token
 
 _START_LIMIT_S = 300
 # An actor takes a thousandth of its host's resource.

@@ -1,9 +1,13 @@
-"""What a host writes down about its node, under cluster/ in its state folder."""
+"""What a host writes down about its node, under cluster/ in its state folder, and tells others."""
 
+import functools
 import hashlib
+import sys
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 import psutil
@@ -27,6 +31,7 @@ _SERVICES = (
 )
 # A host contacts the head every few seconds.
 _HEARD_LATELY_S = 20
+_PACKAGES = ("agents", "classifiers", "farm", "stats")
 
 
 @dataclass(frozen=True)
@@ -128,3 +133,29 @@ def read_node() -> NodeRecord | None:
 
 def write_node(node: NodeRecord) -> None:
     files.write_text(cluster_folder() / "node.json", node.model_dump_json(indent=1))
+
+
+@functools.cache
+def own_versions() -> dict[str, str]:
+    """What must be the same on every host, since they exchange pickled objects and scores."""
+    # Two checkouts can differ and still have one version number.
+    root, code = Path(__file__).parents[2], hashlib.sha256()
+    for package in _PACKAGES:
+        for path in sorted((root / package).rglob("*.py")):
+            code.update(path.read_bytes())
+    return {
+        "feedaudit": f"{version('feedaudit')} (code {code.hexdigest()[:8]})",
+        "Ray": version("ray"),
+        "silero-vad": version("silero-vad"),
+        "Python": f"{sys.version_info.major}.{sys.version_info.minor}",
+    }
+
+
+def differences(these: Mapping[str, str], those: Mapping[str, str], other: str) -> str | None:
+    """Such as "Ray 2.60.0 where the head has 2.61.0"."""
+    found = [
+        f"{name} {these.get(name, 'unknown')} where {other} has {theirs}"
+        for name, theirs in those.items()
+        if these.get(name) != theirs
+    ]
+    return ", and ".join(found) or None

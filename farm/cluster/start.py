@@ -29,8 +29,7 @@ import psutil
 
 from classifiers.cache import default_folder
 from farm.cluster import worker_launcher
-from farm.cluster.records import NodeRecord, read_node
-from farm.cluster.versions import differences, own_versions
+from farm.cluster.records import NodeRecord, differences, own_versions, read_node
 from farm.errors import FeedauditError, InputError
 from farm.phones.host import state_folder
 from farm.signals import is_running, on_stop_signals

@@ -147,7 +147,7 @@ class AppUI:
             except PhoneError as error:
                 if not attempts_left:
                     raise
-                self._journal.write({"type": "error", "message": str(error)})
+                self._journal.note_failure(error)
                 self.phone.restart_server()
                 # The whole lab waits for this block, so a server that hangs gets no third try.
                 if timed_out and isinstance(error, TimedOutError):
@@ -155,6 +155,14 @@ class AppUI:
                 timed_out = isinstance(error, TimedOutError)
         self.look_s = self._clock.now() - began
         return self.screen
+
+    def look_until(self, ready: Callable[[Screen], object], looks: int) -> bool:
+        """Return whether the screen became `ready` within so many looks."""
+        for _ in range(looks):
+            if ready(self.look()):
+                return True
+            self.pause()
+        return False
 
     def gesture(self, gesture: Callable[[], None]) -> bool:
         """Return whether the phone acknowledged it. If not, it may still have landed.
@@ -166,7 +174,7 @@ class AppUI:
         try:
             gesture()
         except PhoneError as error:
-            self._journal.write({"type": "error", "message": str(error)})
+            self._journal.note_failure(error)
             # A gesture stuck in the server could otherwise land on the next item.
             self.phone.restart_server()
             return False

@@ -217,5 +217,5 @@ class Gestures:
         try:
             return self._phone.clipboard()
         except PhoneError as error:
-            self._journal.write({"type": "error", "message": str(error)})
+            self._journal.note_failure(error)
             return self._clipboard

@@ -8,8 +8,8 @@ from farm.phones.driver import Phone
 from farm.phones.item import Item
 from farm.phones.profile import MARKERS
 from farm.session.app_ui import BlockedError
+from farm.session.history import note_history
 from farm.session.journal import SessionJournal
-from farm.session.sign_in import note_history
 from farm.session.spec import Site
 from farm.study.items import POSTS
 from farm.study.plan import Assignment

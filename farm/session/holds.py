@@ -15,8 +15,8 @@ from farm.session.caps import Allowance
 from farm.session.clock import Clock, seconds_since
 from farm.session.health import readable
 from farm.session.journal import SessionJournal
+from farm.session.navigation import shown_handle
 from farm.session.position import Position
-from farm.session.sign_in import shown_handle
 from farm.session.spec import Site
 from farm.session.status import PATIENCE_DAYS, Hold
 
@@ -64,7 +64,7 @@ class Holds:
                 self._put_on_hold(error)
                 return
             except PhoneError as error:
-                self.journal.write({"type": "error", "message": str(error)})
+                self.journal.note_failure(error)
                 self.phone.close()
                 # The whole lab waits for this block, so a phone that hangs is left out at once.
                 self._unreachable = isinstance(error, UnreachableError)
@@ -140,10 +140,8 @@ class Holds:
             if isinstance(error, CrashedError):
                 self.journal.write({"type": "event", "kind": "crash"})
             if isinstance(error, BlockedError) and error.screen and not self._held_for(error.kind):
-                folder, session_id = self.site.folder, self.journal.pathway.identity["session_id"]
-                name = folder.stop_screen(session_id, self.journal.length)
                 error.files = evidence.keep(
-                    self.phone, error.screen, self.journal, folder.path, name
+                    self.phone, error.screen, self.journal, self.site.folder
                 )
         finally:
             blind = isinstance(error, BlockedError | PhoneError)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from concurrent.futures import Future
+from dataclasses import asdict, dataclass, fields
 from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol
@@ -42,8 +43,23 @@ class Observer(Protocol):
     def load(self, snapshot: Any) -> None: ...
 
 
+@dataclass
+class PlainState:
+    """A base for an `Observer` whose state is its fields, which all hold JSON values."""
+
+    def snapshot(self) -> Any:
+        return asdict(self)
+
+    def load(self, snapshot: Any) -> None:
+        for own in fields(self):
+            setattr(self, own.name, snapshot[own.name])
+
+
 class SessionJournal:
-    """The `observers` are brought up to the journal's end, and then shown each new record."""
+    """A session's own copy of its records, which it also ships to the collector.
+
+    The `observers` are brought up to the journal's end, and then shown each new record.
+    """
 
     def __init__(
         self,
@@ -53,12 +69,8 @@ class SessionJournal:
         observers: Mapping[str, Observer],
     ) -> None:
         self.pathway = Pathway()
-        self._path, self._clock, self._collector, self._observers = (
-            path,
-            clock,
-            collector,
-            observers,
-        )
+        self._path, self._clock = path, clock
+        self._collector, self._observers = collector, observers
         self._outbox: list[Record] = []
         self._shipment: Future[int] | None = None
         try:
@@ -99,14 +111,18 @@ class SessionJournal:
     def length(self) -> int:
         return self._file.length
 
-    def write(self, record: Record) -> None:
-        self.note_jumps()
-        self._append(record)
+    @property
+    def session_id(self) -> str:
+        return self.pathway.identity["session_id"]
 
-    def note_jumps(self) -> None:
-        """Record that the host has slept or its clock has been set, if either has happened."""
+    def write(self, record: Record) -> None:
+        """If the host has slept or its clock has been set, that is recorded first."""
         for kind, seconds in self._clock.jumps() if self.pathway.has_begun else ():
             self._append({"type": "event", "kind": kind, "seconds": seconds})
+        self._append(record)
+
+    def note_failure(self, call: Exception) -> None:
+        self.write({"type": "error", "message": str(call)})
 
     def _append(self, record: Record) -> None:
         """A record that no reader would accept is our own fault, and never reaches the disk."""

@@ -4,9 +4,10 @@ A copy may count as a share, so it is made in every arm or in none. The lab's ac
 decide from the same news, as a block begins.
 """
 
-from typing import Any
+from dataclasses import dataclass
 
 from farm.data.records import News, Record
+from farm.session.journal import PlainState
 from farm.study.items import LINKS_STOPPED, is_refusal
 
 IN_A_ROW = 5
@@ -15,39 +16,31 @@ IN_A_ROW = 5
 _KEY = "accounts refused, in all, and stopped"
 
 
-class LinkRefusals:
-    def __init__(self) -> None:
-        self.count = self._in_a_row = 0
-        self.stopped = self._told_to_stop = False
+@dataclass
+class LinkRefusals(PlainState):
+    """One account's refused links, and whether it has stopped copying them."""
+
+    count: int = 0
+    in_a_row: int = 0
+    stopped: bool = False
+    told_to_stop: bool = False
 
     @property
     def must_stop(self) -> bool:
         """The lab has stopped, and this account's journal does not say so yet."""
-        return self._told_to_stop and not self.stopped
+        return self.told_to_stop and not self.stopped
 
     def report(self) -> News:
-        return {_KEY: [int(self._in_a_row >= IN_A_ROW), 1, int(self.stopped)]}
+        return {_KEY: [int(self.in_a_row >= IN_A_ROW), 1, int(self.stopped)]}
 
     def observe(self, record: Record) -> None:
         if record["type"] == "scored" and is_refusal(record.get("media_error")):
             self.count += 1
-            self._in_a_row += 1
+            self.in_a_row += 1
         elif record["type"] == "scored" and record.get("item_id"):
-            self._in_a_row = 0
+            self.in_a_row = 0
         elif record["type"] == "block" and _KEY in record["news"]:
             refused, accounts, stopped = record["news"][_KEY]
-            self._told_to_stop = stopped > 0 or 2 * refused >= accounts
+            self.told_to_stop = stopped > 0 or 2 * refused >= accounts
         elif record["type"] == "event" and record["kind"] == LINKS_STOPPED:
             self.stopped = True
-
-    def snapshot(self) -> Any:
-        return {
-            "count": self.count,
-            "in_a_row": self._in_a_row,
-            "stopped": self.stopped,
-            "told_to_stop": self._told_to_stop,
-        }
-
-    def load(self, snapshot: Any) -> None:
-        self.count, self._in_a_row = snapshot["count"], snapshot["in_a_row"]
-        self.stopped, self._told_to_stop = snapshot["stopped"], snapshot["told_to_stop"]

@@ -1,15 +1,19 @@
-"""Finding the way through the app's own pages, by label."""
+"""The app's own pages, found by label: the way through them, whose account it is, and set-up."""
 
 import re
 from functools import partial
 
+from farm.phones.driver import Phone
 from farm.phones.hierarchy import Point
-from farm.phones.screen import find_label
+from farm.phones.profile import SetUpStep
+from farm.phones.screen import Screen, find_label, read_handle, shows_label
 from farm.session.app_ui import AppUI, BlockedError
+from farm.session.journal import SessionJournal
 
 _LOOKS = 16
 _LOOKS_BEFORE_SCROLLING = 4
 _MOST_PAGES = 10
+_LOOKS_FOR_HANDLE = 10
 
 
 def open_on_the_feed(ui: AppUI) -> None:
@@ -53,3 +57,58 @@ def leave_menus(ui: AppUI) -> None:
         ui.pause()
         if is_astray():
             ui.gesture(ui.phone.back)
+
+
+def check_handle(ui: AppUI, handle: str | None) -> None:
+    """From the feed to the profile page, and back."""
+    phone, language = ui.phone, ui.screen.language
+    assert language is not None
+    labels = phone.profile.languages[language]
+    ui.gesture(partial(phone.tap, find_in_menus(ui, labels.profile_tab, "profile_tab")))
+    ui.look_until(partial(shown_handle, phone), _LOOKS_FOR_HANDLE)
+    page = ui.screen
+    ui.gesture(partial(phone.tap, find_in_menus(ui, labels.home_tab, "home_tab")))
+    if (shown := shown_handle(phone, page)) != handle:
+        now = f"it is signed in as @{shown}" if shown else "its profile page shows no handle"
+        reason = f"{now}. Sign in as @{handle}, and leave the profile page open"
+        raise BlockedError("switch", reason, page)
+
+
+def shown_handle(phone: Phone, screen: Screen) -> str | None:
+    return read_handle(screen.dump, phone.profile) if screen.detail == "elsewhere" else None
+
+
+def set_up(ui: AppUI, journal: SessionJournal, name: str) -> None:
+    """Make the taps that the profile lists under `name`, from the feed and back to it.
+
+    A step with no condition has worked if the next is found.
+    """
+    feed, phone = ui.screen, ui.phone
+    assert feed.language is not None
+    steps = phone.profile.languages[feed.language].steps_of(name)
+    if not steps:
+        raise BlockedError("unknown", f"its profile has no `{name}` for its language", feed)
+    for step in steps:
+        place = find_in_menus(ui, step.tap, name, feed.swipe)
+        if step is steps[-1]:
+            journal.write({"type": "set_up", "name": name, "outcome": "unknown"})
+        # A second tap on a switch would turn it off again.
+        if not (step.shows and _succeeded(ui, step, ui.screen)):
+            ui.gesture(partial(phone.tap, place))
+        if (step.shows or step.hides) and not ui.look_until(partial(_succeeded, ui, step), _LOOKS):
+            reason, page = f"its {name.replace('_', ' ')} was not seen to be done", ui.screen
+            leave_menus(ui)
+            raise BlockedError("unknown", reason, page)
+    journal.write({"type": "set_up", "name": name, "outcome": "confirmed"})
+    leave_menus(ui)
+
+
+def _succeeded(ui: AppUI, step: SetUpStep, page: Screen) -> bool:
+    showing = partial(shows_label, page.dump, ui.phone.profile)
+    # A crash or a challenge takes a label away too.
+    in_the_app = page.item is not None or page.detail in ("elsewhere", "other_tab")
+    return (
+        in_the_app
+        and (step.shows is None or showing(step.shows))
+        and (step.hides is None or not showing(step.hides))
+    )

@@ -1,17 +1,18 @@
 """Where a session had got to, by its journal."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from farm.data.records import Block, Record
+from farm.session.journal import PlainState
 
 _AT_THE_SCREEN = ("opened", "seen", "intent", "tap", "swipe", "left")
 
 
 @dataclass
-class Position:
-    """`block` is the latest begun. The app may still be in front unless `watched_until` is None.
+class Position(PlainState):
+    """Where a session has got to in its blocks and on its screen.
 
+    `block` is the latest begun. The app may still be in front unless `watched_until` is None.
     It is `blind` if an item may have come up, or played, while nobody was looking. An item that
     has come up and is no step yet has played for `played_s`, and has the fingerprint `upcoming`
     if it was read.
@@ -51,20 +52,3 @@ class Position:
         if self.blind or (self.upcoming is None and self.played_s):
             return None
         return self.played_s if fingerprint == self.upcoming else 0.0
-
-    def snapshot(self) -> Any:
-        return {
-            "block": self.block,
-            "watched_until": self.watched_until,
-            "blind": self.blind,
-            "last_time": self.last_time,
-            "upcoming": self.upcoming,
-            "played_s": self.played_s,
-            "playing_since": self.playing_since,
-        }
-
-    def load(self, snapshot: Any) -> None:
-        self.block, self.watched_until = snapshot["block"], snapshot["watched_until"]
-        self.blind, self.last_time = snapshot["blind"], snapshot["last_time"]
-        self.upcoming, self.played_s = snapshot["upcoming"], snapshot["played_s"]
-        self.playing_since = snapshot["playing_since"]

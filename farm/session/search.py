@@ -88,10 +88,7 @@ class Searcher:
         wanted = step.seen.get("query") if step else self.due
         ui.accepts_results = wanted is not None and wanted == self.history.latest
         ui.launch()
-        for _ in range(_LOOKS):
-            if ui.look().detail not in ("away", "empty", "wordless"):
-                break
-            ui.pause()
+        ui.look_until(lambda screen: screen.detail not in ("away", "empty", "wordless"), _LOOKS)
         self._find_feed()
         if step:
             self.journal.write({"type": "untimed", "step": step.number})
@@ -119,10 +116,8 @@ class Searcher:
     def note(self, query: str, outcome: SearchOutcome, *, with_screen: bool = False) -> None:
         record: Searched = {"type": "search", "query": query, "outcome": outcome}
         if with_screen:
-            folder, ui = self.site.folder, self.ui
-            session_id = self.journal.pathway.identity["session_id"]
-            stem = folder.stop_screen(session_id, self.journal.length)
-            record["files"] = evidence.keep(ui.phone, ui.screen, self.journal, folder.path, stem)
+            ui = self.ui
+            record["files"] = evidence.keep(ui.phone, ui.screen, self.journal, self.site.folder)
         self.journal.write(record)
 
     def _find_feed(self) -> None:

@@ -17,18 +17,16 @@ from farm.session.caps import Allowance
 from farm.session.clock import Clock, seconds_since
 from farm.session.gestures import Gestures
 from farm.session.health import Health
+from farm.session.history import ItemCount
 from farm.session.holds import Holds
 from farm.session.journal import CollectorClient, Observer, SessionJournal
 from farm.session.link_refusals import LinkRefusals
-from farm.session.navigation import open_on_the_feed
+from farm.session.navigation import check_handle, open_on_the_feed, set_up
 from farm.session.position import Position
 from farm.session.readings import Readings
 from farm.session.scoring import Models, StepScorer
 from farm.session.search import Searcher, SearchHistory
-from farm.session.set_up import set_up
-from farm.session.sign_in import check_handle
 from farm.session.spec import Site
-from farm.session.stale_copy import ItemCount
 from farm.session.status import Round, SessionState
 from farm.session.stepper import Stepper
 from farm.study.campaign import BLOCK_STEPS, Campaign

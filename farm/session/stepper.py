@@ -111,9 +111,8 @@ class Stepper:
             self.scoring.ask_caption(step)
         # Before any tap, so that no picture gives away an account's arm.
         if self.campaign.evidence and step.evidence is None and not step.taps:
-            folder = self.site.folder
-            stem = folder.evidence(self.journal.pathway.identity["session_id"], step.number, "")
-            kept = evidence.keep(self.ui.phone, self.ui.screen, self.journal, folder.path, stem)
+            ui, folder = self.ui, self.site.folder
+            kept = evidence.keep(ui.phone, ui.screen, self.journal, folder, step.number)
             self.journal.write({"type": "evidence", "step": step.number, "files": kept})
         if post and self.campaign.frame_senses and step.frame is None and not step.taps:
             self._take_frame(step)
@@ -202,13 +201,11 @@ class Stepper:
 
     def _screenshot(self, step: Step) -> bytes:
         """The evidence's own, if there is one, so that what is kept is what was scored."""
-        kept = self.site.folder.evidence(
-            self.journal.pathway.identity["session_id"], step.number, ".jpg"
-        )
+        kept = self.site.folder.evidence(self.journal.session_id, step.number, ".jpg")
         try:
             return kept.read_bytes() if kept.is_file() else self.ui.phone.screenshot()
         except PhoneError as error:
-            self.journal.write({"type": "error", "message": str(error)})
+            self.journal.note_failure(error)
             raise NoFrameError("the screenshot failed") from error
 
     def _reason_not_to_copy(self, step: Step, markers: list[str]) -> str | None:

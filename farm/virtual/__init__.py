@@ -5,10 +5,9 @@ The rest of the product sees a phone only through ADB, and this module's names o
 
 from farm.phones.virtual_link import VirtualClock, VirtualRecorder
 from farm.virtual.catalogue import Post, read_catalogue
-from farm.virtual.erasure import without_posts
 from farm.virtual.faults import Fault
 from farm.virtual.harsh import Harshness
-from farm.virtual.lab import VirtualLab
+from farm.virtual.lab import VirtualLab, without_posts
 from farm.virtual.ledger import Impression, read_impressions
 from farm.virtual.recommender import Platform, world_definition
 from farm.virtual.samples import sample_captures

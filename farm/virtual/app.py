@@ -1,14 +1,15 @@
 """The app on one virtual phone: what it shows, and what each gesture does."""
 
 from dataclasses import asdict, dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
+from zoneinfo import ZoneInfo
 
 from farm.virtual.catalogue import Post
 from farm.virtual.harsh import CARD, CARD_EVERY, Harshness
 from farm.virtual.screens import android
 from farm.virtual.screens.skin import Skin
 from farm.virtual.screens.view import SCREEN, View, Window
-from farm.virtual.teens import TeenProtection
 
 if TYPE_CHECKING:
     from farm.virtual.recommender import Recommender
@@ -34,6 +35,8 @@ _STORED_AS_IS = (
     *("running", "in_front", "sheet_open", "scrolled", "cover_up", "protection", "tab"),
     *("settings_page", "impression", "dwell_s", "signals", "handle"),
 )
+_DAILY_S = 3600
+_NIGHT_FROM, _NIGHT_UNTIL = 22, 6
 
 
 @dataclass
@@ -49,6 +52,27 @@ class _Search:
     entered: bool = False
     videos: bool = False
     result: int | None = None
+
+
+class TeenProtection:
+    """The limits that the apps give a teen's account: an hour a day, and none at night."""
+
+    def __init__(self, zone: ZoneInfo) -> None:
+        self._zone = zone
+        self.day = 0
+        self.used_s = 0.0
+
+    def use(self, seconds: float, until: float) -> None:
+        day = datetime.fromtimestamp(until, self._zone).toordinal()
+        self.used_s = seconds + self.used_s if day == self.day else seconds
+        self.day = day
+
+    def screen(self, now: float) -> str | None:
+        """The screen that is due, if any."""
+        local = datetime.fromtimestamp(now, self._zone)
+        if not _NIGHT_UNTIL <= local.hour < _NIGHT_FROM:
+            return "wellbeing"
+        return "limit" if local.toordinal() == self.day and self.used_s >= _DAILY_S else None
 
 
 class App:

@@ -1,21 +1,22 @@
-"""One virtual lab: its stored definition, and its servers while it runs."""
+"""One virtual lab: its stored definition, its servers while it runs, and erasing its posts."""
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 from farm import files
+from farm.data.journal import as_lines, read_records
 from farm.data.migrate.manifest import upgrade_world
 from farm.errors import InputError
 from farm.phones.profile import Profile
 from farm.study.worlds import World
 from farm.virtual.adb_server import AdbServer
-from farm.virtual.app import App, Cover
-from farm.virtual.catalogue import Post
+from farm.virtual.app import App, Cover, TeenProtection
+from farm.virtual.catalogue import Post, handle
 from farm.virtual.faults import Condition, Fault
 from farm.virtual.harsh import Harshness
 from farm.virtual.phone import VirtualPhone
@@ -25,7 +26,6 @@ from farm.virtual.screens.reels import Reels
 from farm.virtual.screens.shorts import Shorts
 from farm.virtual.screens.skin import Skin
 from farm.virtual.screens.tiktok import TikTok
-from farm.virtual.teens import TeenProtection
 from farm.virtual.website import PageFault, Website
 
 DEFINITION = "lab.json"
@@ -145,3 +145,36 @@ class VirtualLab:
     def by_hand(self, serial: str, gesture: str, *arguments: float | str) -> None:
         """As a person would: launch, home, back, tap X Y, swipe X Y X Y, or sign_in HANDLE."""
         self._phones[serial].do(gesture, *arguments)
+
+
+def without_posts(
+    folder: Path,
+    shown: Set[str],
+    *,
+    made: Callable[[str], bool],
+    masked: Callable[[str], str],
+    new_id: Callable[[str], str] | None,
+) -> Iterator[tuple[Path, bytes]]:
+    """The new content of each file of the lab in `folder` that holds one of a creator's posts.
+
+    Those are the posts whose ids are in `shown`, and any other whose handle `made` accepts. They
+    lose their words and pictures, and the others' words are `masked`. Only `new_id` changes their
+    ids, after which no phone of the lab can be started again.
+    """
+    definition = json.loads((folder / DEFINITION).read_text(encoding="utf-8"))
+    contents, ids = {item_id.partition("~")[0] for item_id in shown} | set(shown), set(shown)
+    for post in definition["catalogue"]:
+        if made(handle(Post(**post))):
+            ids.add(post["item_id"])
+        if post["item_id"] in ids | contents:
+            post |= {"caption": "", "media": None, "picture": None, "screen_text": ""}
+        post |= {key: masked(post[key]) for key in ("caption", "screen_text") if key in post}
+        if new_id and post["item_id"] in ids:
+            post["item_id"] = new_id(post["item_id"])
+    yield folder / DEFINITION, json.dumps(definition).encode()
+    for ledger in folder.glob("*.jsonl"):
+        records = list(read_records(ledger))
+        for post in (record["shows"] for record in records if "shows" in record):
+            if new_id and post["item_id"] in ids:
+                post["item_id"] = new_id(post["item_id"])
+        yield ledger, "".join(f"{line}\n" for line in as_lines(records)).encode()

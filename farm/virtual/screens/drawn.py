@@ -3,13 +3,15 @@
 It agrees with that profile by construction, so it tests the campaign and never the profile.
 """
 
+import functools
 import re
+from re import _parser  # type: ignore[attr-defined]
+from typing import Any
 
 from farm.errors import InputError
 from farm.phones.profile import FRESH_START, NEVER, Labels, Profile
 from farm.virtual.catalogue import Post, handle, number
 from farm.virtual.screens.android import tabs
-from farm.virtual.screens.examples import example
 from farm.virtual.screens.search import SearchScreens
 from farm.virtual.screens.skin import Skin
 from farm.virtual.screens.view import HEIGHT, SCREEN, WIDTH, Box, View
@@ -22,6 +24,8 @@ _DRAWN = (
     *("menu", "sheet", "copy_link", "repost", "not_interested"),
 )
 _STOPS = ("challenge", "login", "limit", "wellbeing")
+_BLANK = "\0"
+_TRIED_CHARACTERS = "1a A._"
 
 
 def check_drawable(profile: Profile, language: str) -> None:
@@ -127,3 +131,41 @@ class DrawnApp(Skin):
                 button.selected, button.does = does in on, "open_sheet" if does == "share" else does
                 views.append(button)
         return views
+
+
+def example(label: re.Pattern[str], value: str = "") -> str | None:
+    """A text that the label matches, with `value` where it leaves room. None if none was found."""
+    template = _template(label)
+    for filling in (value, *_TRIED_CHARACTERS):
+        if label.fullmatch(text := template.replace(_BLANK, filling).strip()) and text:
+            return text
+    return None
+
+
+@functools.cache
+def _template(label: re.Pattern[str]) -> str:
+    return _written(_parser.parse(label.pattern), kept=False)
+
+
+def _written(parts: Any, *, kept: bool) -> str:
+    """Takes the first of any alternatives. What is optional is left out, unless it is `kept`."""
+    text = ""
+    for operation, argument in parts:
+        match operation.name, argument:
+            case "LITERAL", code:
+                text += chr(code)
+            case "IN", [(kind, code), *_] if kind.name == "LITERAL":
+                text += chr(code)
+            case "IN", [(kind, (lowest, _)), *_] if kind.name == "RANGE":
+                text += chr(lowest)
+            case "IN", [(_, category)] if str(category) == "CATEGORY_SPACE":
+                text += " "
+            case "IN" | "ANY" | "NOT_LITERAL", _:
+                text += _BLANK
+            case "BRANCH", (_, [first, *_]):
+                text += _written(first, kept=kept)
+            case "SUBPATTERN", (group, _, _, inner):
+                text += _written(inner, kept=kept or group is not None)
+            case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT", (least, _, inner):
+                text += _written(inner, kept=kept) * max(least, int(kept))
+    return text

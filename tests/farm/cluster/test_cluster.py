@@ -10,15 +10,13 @@ import psutil
 import pytest
 
 from farm.cluster import auto_resume, control
-from farm.cluster.handshake import UnansweredError
+from farm.cluster.handshake import UnansweredError, read_token, write_token
 from farm.cluster.head import Head
 from farm.cluster.kept_runs import keep, kept_runs, release
 from farm.cluster.member import introduce
 from farm.cluster.orphaned_phones import park_if_abandoned, register, registered, unregister
-from farm.cluster.records import Host, cluster_folder, identity, living, write_node
+from farm.cluster.records import Host, cluster_folder, identity, living, own_versions, write_node
 from farm.cluster.start import attached_ray, private_home, ray_environment
-from farm.cluster.tokens import read_token, write_token
-from farm.cluster.versions import own_versions
 from farm.errors import InputError
 from farm.phones.driver import Phone
 from farm.phones.profile import load_profile
