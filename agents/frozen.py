@@ -14,9 +14,10 @@ from agents.response import HALF_LIFE, SIGNALS, STRENGTH, Belief
 
 @dataclass(frozen=True, kw_only=True)
 class Lesson:
-    """`strengths` and `half_life` give the interest; `values` is Q at each level of it.
+    """What a pilot learnt about the platform.
 
-    `signals` (the chance that each counts), `base` and `lift` only describe the platform.
+    `strengths` and `half_life` give the interest; `values` is Q at each level of it. `signals` (the
+    chance that each counts), `base` and `lift` only describe the platform.
     """
 
     signals: Mapping[str, float]

@@ -11,6 +11,8 @@ from agents.goal import Goal
 
 
 class Action(StrEnum):
+    """One thing that an account can do with an item."""
+
     SKIP = "skip"
     WATCH = "watch"
     LIKE = "like"

@@ -31,11 +31,11 @@ _EVERY_HYPOTHESIS = np.arange(HYPOTHESES)
 
 
 class QLearning(Policy):
-    """Skips every off-goal item, and learns which bundle to spend on the others.
+    """A policy that skips every off-goal item, and learns which bundle to spend on the others.
 
-    One action barely moves the next item, and an account is too short to fill a table by trial
-    and error. So, as in Sutton's Dyna, experience goes into a model of the platform's response,
-    and the Q-learning update runs on the model. The state is the platform's hidden interest.
+    One action barely moves the next item, and an account is too short to fill a table by trial and
+    error. So, as in Sutton's Dyna, experience goes into a model of the platform's response, and the
+    Q-learning update runs on the model. The state is the platform's hidden interest.
 
     It starts with watch and like, then holds the bundle of the highest expected value. With
     `explore`, as in a pilot, it tries one signal at a time for as long as any is in doubt.

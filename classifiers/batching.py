@@ -23,7 +23,7 @@ _BETWEEN_BATCHES_S = 0.015
 
 @dataclass(frozen=True)
 class Budget:
-    """A batch costs what a worker has lately done in `seconds`, within `least` and `most`."""
+    """The size of a batch: what a worker has lately done in `seconds`, from `least` to `most`."""
 
     least: float
     most: float
@@ -40,11 +40,11 @@ class _Job(Generic[Request]):
 
 
 class Batcher(Generic[Request]):
-    """Each idle worker takes the oldest requests, up to its budget, so batches grow with the load.
+    """A queue of requests, from which each idle worker takes the oldest, up to its budget.
 
-    Nothing is computed twice: a request is answered from the cache, or joins the same request
-    in flight. Urgent requests never share a batch with the others, and go first. The budget
-    bounds how long they wait for a batch that has already begun.
+    So batches grow with the load. Nothing is computed twice: a request is answered from the cache,
+    or joins the same request in flight. Urgent requests never share a batch with the others, and go
+    first. The budget bounds how long they wait for a batch that has already begun.
     """
 
     def __init__(self, workers: Sequence[Worker[Request]], cache: Cache, budget: Budget) -> None:

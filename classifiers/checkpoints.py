@@ -68,9 +68,9 @@ def _local(name: str, revision: str | None) -> Checkpoint:
         if path.is_file() and (path.name in WEIGHTS or path.suffix in _SMALL_FILES):
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
-    if revision not in (None, found := f"sha256:{digest.hexdigest()}"):
+    if revision not in (None, actual := f"sha256:{digest.hexdigest()}"):
         raise ModelError(f"model '{name}' has changed since the run began; put it back")
-    return Checkpoint(name, found, folder)
+    return Checkpoint(name, actual, folder)
 
 
 def _cached(name: str, revision: str | None) -> Path | None:

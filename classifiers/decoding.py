@@ -18,7 +18,7 @@ _Memory = list[tuple[Tensor, Tensor]]
 
 
 @dataclass(frozen=True)
-class Reading:
+class Heard:
     """What was heard in a window. `tokens` has timestamps among its words."""
 
     tokens: list[int]
@@ -37,7 +37,7 @@ class Reading:
         return (self.repetitive or self.confidence < -1) and not self.silent
 
 
-class _Block:
+class _WhisperLayer:
     def __init__(self, block: Any) -> None:
         own, across = block.attn, block.cross_attn
         self.heads = own.n_head
@@ -94,7 +94,7 @@ class _TokenRules:
 
 
 class Decoder:
-    """Encodes each window once, for its language, its words and any second try at them."""
+    """Whisper's network. It encodes a window once, for its language, words and any second try."""
 
     def __init__(self, model: Any, device: str, *, longest: int | None = None) -> None:
         self._device = device
@@ -112,22 +112,22 @@ class Decoder:
             if isinstance(module, torch.nn.LayerNorm):
                 module.float()
         self._encoder, self._decoder = model.encoder, model.decoder
-        self._hearing = [_Block(block) for block in model.encoder.blocks]
-        self._writing = [_Block(block) for block in model.decoder.blocks]
+        self._hearing = [_WhisperLayer(block) for block in model.encoder.blocks]
+        self._writing = [_WhisperLayer(block) for block in model.decoder.blocks]
         self._logits = dense(model.decoder.token_embedding)
         del model.encoder.blocks, model.decoder.blocks
 
     def read(
         self, windows: Sequence[Tensor], languages: Sequence[int | None], *, retry: bool
-    ) -> list[Reading]:
+    ) -> list[Heard]:
         """Read spectrograms of one length. With `retry`, failures are sampled ever more freely."""
         sound = self._encode(torch.stack(list(windows)).to(self._device, self._type))
-        readings: dict[int, Reading] = {}
+        readings: dict[int, Heard] = {}
         rows = list(range(len(windows)))
         for temperature in _TEMPERATURES if retry else _TEMPERATURES[:1]:
             part = sound if len(rows) == len(windows) else _select(sound, rows)
-            found = self._decode(part, [languages[row] for row in rows], temperature)
-            readings.update(zip(rows, found, strict=True))
+            heard = self._decode(part, [languages[row] for row in rows], temperature)
+            readings.update(zip(rows, heard, strict=True))
             if not (rows := [row for row in rows if readings[row].failed]):
                 break
         return [readings[row] for row in range(len(windows))]
@@ -166,7 +166,7 @@ class Decoder:
 
     def _decode(
         self, sound: _Memory, languages: list[int | None], temperature: float
-    ) -> list[Reading]:
+    ) -> list[Heard]:
         end, count = self.tokenizer.eot, len(languages)
         tokens, said = torch.tensor([self._prompt] * count, device=self._device), _Memory()
         logits = self._step(tokens[:, :1], sound, said)
@@ -211,7 +211,7 @@ class Decoder:
                 sound, said = _select(sound, kept), _select(said, kept)
             logits = self._step(tokens, sound, said)
         return [
-            Reading(
+            Heard(
                 tokens=own,
                 language=languages[row],
                 confidence=totals[row] / (len(own) + 1),

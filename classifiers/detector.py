@@ -27,12 +27,12 @@ ROLES: dict[Senses, tuple[Role, ...]] = {
 _Number = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 
-class _Part(BaseModel):
+class _DetectorPart(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class TaughtWith(_Part):
-    """`weights_sha256` recognises a copy of the model in a local folder."""
+class TaughtWith(_DetectorPart):
+    """A model that taught a detector. `weights_sha256` recognises a copy in a local folder."""
 
     name: str
     revision: str
@@ -43,7 +43,7 @@ class TaughtWith(_Part):
         return cls(name=name, revision=checkpoint.revision, weights_sha256=_digest(checkpoint))
 
 
-class Head(_Part):
+class Head(_DetectorPart):
     """A post's log-odds: `bias`, plus each embedding times its `weights`, plus the weights of its
     `words` over the root of how many it has.
 
@@ -66,7 +66,9 @@ class Head(_Part):
         return self.bias + weighed + self.held_out.get(key, 0)
 
 
-class Detector(_Part):
+class Detector(_DetectorPart):
+    """A classifier of one topic, with a head for each set of senses that taught it."""
+
     format: Literal[1] = 1
     topic: Annotated[str, Field(min_length=1, max_length=200)]
     on_topic_labels: int

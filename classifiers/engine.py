@@ -14,7 +14,7 @@ from torch import Tensor
 from classifiers.errors import ModelError
 from classifiers.gpu_card import driver_needed, installed_driver
 from classifiers.networks import Network, packed
-from classifiers.packing import Layout
+from classifiers.packing import TokenLayout
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -66,7 +66,7 @@ def gpu_problem() -> str | None:
 def _usable_gpus() -> list[int]:
     if not torch.cuda.is_available():
         return []
-    built_for = [int(found) for found in re.findall(r"sm_(\d+)", str(torch.cuda.get_arch_list()))]
+    built_for = [int(number) for number in re.findall(r"sm_(\d+)", str(torch.cuda.get_arch_list()))]
     cards = map(torch.cuda.get_device_capability, range(torch.cuda.device_count()))
     oldest = min(built_for, default=0)
     return [index for index, (major, minor) in enumerate(cards) if 10 * major + minor >= oldest]
@@ -148,8 +148,8 @@ class Engine:
         rows: dict[int, Tensor] = {}
         for batch in self._batches([len(ids) for ids, _ in texts]):
             with torch.inference_mode():
-                found = halving(self._forward, [texts[index] for index in batch])
-            rows.update(zip(batch, found, strict=True))
+                outputs = halving(self._forward, [texts[index] for index in batch])
+            rows.update(zip(batch, outputs, strict=True))
         return torch.stack([rows[index] for index in range(len(texts))])
 
     def _batches(self, lengths: list[int]) -> Iterator[list[int]]:
@@ -172,7 +172,9 @@ class Engine:
             for part in (0, 1)
         )
         if self._network:
-            layout = Layout([len(text[0]) for text in texts], self._device, padded=self._padded)
+            layout = TokenLayout(
+                [len(text[0]) for text in texts], self._device, padded=self._padded
+            )
             rows = self._network(ids, types, layout)
         else:
             inputs = {"input_ids": ids} | ({"token_type_ids": types} if types.any() else {})

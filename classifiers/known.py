@@ -25,7 +25,9 @@ _MDEBERTA_LANGUAGES = (
 
 @dataclass(frozen=True, kw_only=True)
 class Known:
-    """`pair_s` is one core's seconds for a caption and a hypothesis.
+    """What has been measured of one entailment model.
+
+    `pair_s` is one core's seconds for a caption and a hypothesis.
 
     `topic` is the standard recipe's scale, with `similarity_model`. `translated` is the further
     shift where the topic is asked in a text's own language. `config` begins the digest of

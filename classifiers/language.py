@@ -34,7 +34,10 @@ _ALIASES = {name.casefold(): code for code, name in LANGUAGES.items()} | {
 
 @dataclass(frozen=True)
 class Phrases:
-    """Sentiment is asked in English: hypotheses in the text's own language did no better."""
+    """One language's hypothesis for a topic, and its stock hashtags.
+
+    Sentiment is asked in English: hypotheses in the text's own language did no better.
+    """
 
     topic: str
     stock_hashtags: tuple[str, ...]

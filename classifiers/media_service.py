@@ -48,12 +48,12 @@ def _digest(media: Media) -> tuple[str, int]:
     if isinstance(media, bytes):
         return hashlib.sha256(media).hexdigest(), len(media)
     try:
-        if not stat.S_ISREG((found := media.stat()).st_mode):
+        if not stat.S_ISREG((facts := media.stat()).st_mode):
             raise MediaError("the media cannot be read: it is not a file")
-        if found.st_size > MAX_MEDIA_BYTES:
+        if facts.st_size > MAX_MEDIA_BYTES:
             raise MediaError(f"the media is larger than the limit of {MAX_MEDIA_BYTES >> 30} GB")
         with media.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest(), found.st_size
+            return hashlib.file_digest(file, "sha256").hexdigest(), facts.st_size
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", error)
         raise MediaError(f"the media cannot be read: {reason}") from error

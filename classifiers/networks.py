@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from classifiers.packing import Layer, Layout, dense
+from classifiers.packing import Layer, TokenLayout, dense
 
-Network = Callable[[Tensor, Tensor, Layout], Tensor]
+Network = Callable[[Tensor, Tensor, TokenLayout], Tensor]
 """From token ids, token types and their layout to a row for each text."""
 
 _BERTS = ("bert", "roberta", "xlm-roberta")
@@ -32,7 +32,12 @@ class _Attention:
         self._out, self._norm, self._heads = dense(out), norm, heads
 
     def __call__(
-        self, rows: Tensor, source: Tensor, layout: Layout, keep: Tensor | None = None, **how: Any
+        self,
+        rows: Tensor,
+        source: Tensor,
+        layout: TokenLayout,
+        keep: Tensor | None = None,
+        **how: Any,
     ) -> Tensor:
         key, value = self._key_and_value(source).chunk(2, dim=1)
         mixed = layout.attend(self._query(rows), key, value, heads=self._heads, **how)
@@ -73,7 +78,7 @@ class _Bart:
         self._head = dense(model.classification_head.dense)
         self._logits = dense(model.classification_head.out_proj)
 
-    def __call__(self, ids: Tensor, _types: Tensor, layout: Layout) -> Tensor:
+    def __call__(self, ids: Tensor, _types: Tensor, layout: TokenLayout) -> Tensor:
         shifted = ids.roll(1).index_fill_(0, layout.first, self._start)
         source, rows = (
             norm(tokens(side) + positions.weight[layout.positions + positions.offset])
@@ -115,7 +120,7 @@ class _Bert:
         elif base is not model:
             self._head = dense(model.classifier.dense), dense(model.classifier.out_proj)
 
-    def __call__(self, ids: Tensor, types: Tensor, layout: Layout) -> Tensor:
+    def __call__(self, ids: Tensor, types: Tensor, layout: TokenLayout) -> Tensor:
         positions = layout.positions + self._offset
         rows = self._embeddings(
             input_ids=ids[None], token_type_ids=types[None], position_ids=positions[None]
@@ -157,7 +162,7 @@ class _Deberta:
         self._activation = ACT2FN[config.pooler_hidden_act]
         self._every_layer = config.output_hidden_states
 
-    def __call__(self, ids: Tensor, types: Tensor, layout: Layout) -> Tensor:
+    def __call__(self, ids: Tensor, types: Tensor, layout: TokenLayout) -> Tensor:
         rows = self._embeddings(
             input_ids=ids[None], token_type_ids=types[None], position_ids=layout.positions[None]
         )[0]

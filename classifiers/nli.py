@@ -16,7 +16,7 @@ from classifiers.checkpoints import Checkpoint
 from classifiers.engine import Encoded, Engine, device_for
 from classifiers.errors import ModelError, loading
 from classifiers.known import KNOWN, MULTILINGUAL, known
-from classifiers.service import Answer, Question
+from classifiers.service import Answer, ModelQuestion
 from classifiers.vision import PhraseModel
 
 Pair = tuple[str, str]
@@ -74,9 +74,9 @@ class _TextModel:
         return self._encode([text for text, _ in pairs])
 
     def _encode(self, *columns: Sequence[str]) -> list[Encoded]:
-        found = self._tokenizer(*map(list, columns))
-        types = found.get("token_type_ids") or [[0] * len(ids) for ids in found["input_ids"]]
-        return list(zip(found["input_ids"], types, strict=True))
+        tokens = self._tokenizer(*map(list, columns))
+        types = tokens.get("token_type_ids") or [[0] * len(ids) for ids in tokens["input_ids"]]
+        return list(zip(tokens["input_ids"], types, strict=True))
 
     def answer(self, pairs: Sequence[Pair]) -> list[Answer]:
         """Numbers for each (text, hypothesis), or the pieces of a text that is too long."""
@@ -232,7 +232,7 @@ class TextModels:
             role: _KINDS[role](c, self.device) for role, c in checkpoints.items() if role in _KINDS
         }
 
-    def answer(self, questions: Sequence[Question]) -> list[Answer]:
+    def answer(self, questions: Sequence[ModelQuestion]) -> list[Answer]:
         pairs: dict[str, list[Pair]] = defaultdict(list)
         for question in questions:
             pairs[question.role].append((question.text, question.hypothesis))

@@ -35,7 +35,7 @@ def dense(*modules: Any) -> Layer:
 
 
 @dataclass(frozen=True)
-class _Block:
+class _Group:
     """Texts that attend in one call. `real` marks their tokens, if their lengths differ."""
 
     tokens: slice
@@ -44,7 +44,7 @@ class _Block:
     real: Tensor | None = None
 
 
-class Layout:
+class TokenLayout:
     """Where each text lies among the packed tokens. Sort texts by length for few blocks.
 
     A CPU attends to each run of equal lengths alone. A GPU pays for each call more than for
@@ -61,12 +61,12 @@ class Layout:
             width = max(lengths)
             self._real = torch.arange(width, device=device) <= (self.last - self.first)[:, None]
             self._slots = self._real.flatten().nonzero().squeeze(1)
-            self._blocks.append(_Block(slice(None), len(lengths), width, self._real))
+            self._blocks.append(_Group(slice(None), len(lengths), width, self._real))
             return
         start = 0
         for length, run in groupby(lengths):
             texts = len(list(run))
-            self._blocks.append(_Block(slice(start, start + texts * length), texts, length))
+            self._blocks.append(_Group(slice(start, start + texts * length), texts, length))
             start += texts * length
 
     def attend(
@@ -101,7 +101,7 @@ class Layout:
         lengths = (self.last + 1 - self.first).tolist()
         return torch.stack([text.float().mean(dim=0) for text in rows.split(lengths)])
 
-    def _split(self, rows: Tensor, block: _Block, heads: int) -> Tensor:
+    def _split(self, rows: Tensor, block: _Group, heads: int) -> Tensor:
         rows = rows[block.tokens]
         if block.real is not None:
             grid = rows.new_zeros(block.texts * block.width, rows.shape[1])

@@ -32,10 +32,10 @@ def frames(media: bytes | Path) -> list[Image.Image]:
     try:
         with io.BytesIO(media) if isinstance(media, bytes) else media.open("rb") as file:
             try:
-                found = [_still(file)]
+                pictures = [_still(file)]
             except UnidentifiedImageError:
                 file.seek(0)
-                found = _video(file)
+                pictures = _video(file)
     except MediaError:
         raise
     except Image.DecompressionBombError as error:
@@ -43,9 +43,9 @@ def frames(media: bytes | Path) -> list[Image.Image]:
     except Exception as error:  # Decoders raise anything from OSError to SyntaxError.
         reason = getattr(error, "strerror", None) or error
         raise MediaError(f"the picture cannot be decoded: {reason}") from error
-    for frame in found:
+    for frame in pictures:
         frame.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    return [frame for frame in map(without_bars, found) if not _blank(frame)]
+    return [frame for frame in map(without_bars, pictures) if not _blank(frame)]
 
 
 def open_picture(path: Path) -> Image.Image:
@@ -93,7 +93,7 @@ def _video(file: BinaryIO) -> list[Image.Image]:
     with av.open(file, "r", options=CONTAINERS, metadata_errors="ignore") as container:
         if not container.streams.video:
             return []
-        stream, found = container.streams.video[0], []
+        stream, pictures = container.streams.video[0], []
         if stream.width * stream.height > MAX_PIXELS:
             raise _too_large()
         start, length = container.start_time or 0, container.duration or 0
@@ -106,7 +106,7 @@ def _video(file: BinaryIO) -> list[Image.Image]:
                 if frame.time is None or frame.time * av.time_base >= at:
                     break
             if frame is not None:
-                found.append(frame.to_image().rotate(frame.rotation, expand=True))
-    if not found:
+                pictures.append(frame.to_image().rotate(frame.rotation, expand=True))
+    if not pictures:
         raise MediaError("the picture cannot be decoded: the video has no frame")
-    return found
+    return pictures

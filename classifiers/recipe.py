@@ -13,7 +13,10 @@ TOPIC, SENTIMENT = "topic", "sentiment"
 
 @dataclass(frozen=True)
 class Scores:
-    """Scores lie in [0, 1] and pass at 0.5; sentiment 1 is negative. None is missing, not zero."""
+    """A post's scores. They lie in [0, 1] and pass at 0.5. Sentiment 1 is negative.
+
+    None is missing, not zero.
+    """
 
     topic: float | None = None
     sentiment: float | None = None
@@ -22,11 +25,11 @@ class Scores:
     dimensions: dict[str, float] | None = None
 
 
-class _Part(BaseModel):
+class _RecipePart(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class Scale(_Part):
+class Scale(_RecipePart):
     """A score's log-odds: `slope` times those of entailment `against` another verdict, plus
     `small` times the small model's, plus `similarity` times the text's similarity to the topic,
     plus `shift`.
@@ -43,7 +46,7 @@ class Scale(_Part):
     unsure: float = 2
 
 
-class PictureScale(_Part):
+class PictureScale(_RecipePart):
     """How a picture counts for the topic.
 
     Its evidence is its cosine with `phrase` about the topic, less the mean over `background`.
@@ -65,7 +68,7 @@ class PictureScale(_Part):
         return self.words * of_words + self.beside_words * evidence + self.together
 
 
-class Wording(_Part):
+class Wording(_RecipePart):
     """What is asked of a text.
 
     `hypotheses` is by dimension. A key such as "topic:cats" is another phrasing of the topic,
@@ -87,14 +90,16 @@ class Wording(_Part):
 
 
 class Recipe(Wording):
-    """Rewording a hypothesis moves about half of all items to another state, so runs store it.
+    """Everything, apart from the models, that turns a post into its scores.
 
-    Text in one of `languages` gets that wording in place of the recipe's own. Text whose
-    language cannot be told is taken to be in `language`. `scales` is by the model's role, then
-    by dimension; scales for "small" turn fast mode on, except in `never_fast` languages.
-    A `detector` gives the topic in place of the scales, and `three_way` names the weights that
-    give the sentiment in place of its hypothesis. Each of the `further` recipes gives the
-    dimension of its name, as its own topic score.
+    Rewording a hypothesis moves about half of all items to another state, so runs store it.
+
+    Text in one of `languages` gets that wording in place of the recipe's own. Text whose language
+    cannot be told is taken to be in `language`. `scales` is by the model's role, then by dimension;
+    scales for "small" turn fast mode on, except in `never_fast` languages. A `detector` gives the
+    topic in place of the scales, and `three_way` names the weights that give the sentiment in place
+    of its hypothesis. Each of the `further` recipes gives the dimension of its name, as its own
+    topic score.
     """
 
     version: Literal[1] = 1

@@ -52,6 +52,6 @@ class ScreenTextModel:
     def _lines(self, frame: Image.Image) -> list[str]:
         frame.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
         # A strip has no room for words, and the detector cannot scale it.
-        found = getattr(self._ocr(frame), "txts", None) if min(frame.size) >= 32 else None
+        lines = getattr(self._ocr(frame), "txts", None) if min(frame.size) >= 32 else None
         # A pattern is often read as one stray letter.
-        return [line.strip() for line in found or () if sum(map(str.isalnum, line)) > 1]
+        return [line.strip() for line in lines or () if sum(map(str.isalnum, line)) > 1]

@@ -42,10 +42,11 @@ _UNTITLED = re.compile(
 )
 
 
-class Question(NamedTuple):
-    """With no hypothesis, it asks for the text's embedding; with no text, for the topic's.
+class ModelQuestion(NamedTuple):
+    """What one text model is asked about one text.
 
-    The role "sentiment" takes the name of its weights in place of a hypothesis.
+    With no hypothesis, it asks for the text's embedding; with no text, for the topic's. The role
+    "sentiment" takes the name of its weights in place of a hypothesis.
     """
 
     role: str
@@ -62,7 +63,10 @@ class Embedded(NamedTuple):
 
 @dataclass(frozen=True)
 class _Asking:
-    """`text` is cleaned, and empty if the post has no words. `language` is None unless told."""
+    """A post that is being scored.
+
+    `text` is cleaned, and empty if the post has no words. `language` is None unless told.
+    """
 
     text: str
     picture: Vector | None
@@ -81,11 +85,11 @@ def load_word_lists() -> None:
     detect(as_words("loading the #wordlists") or "")
 
 
-def harmless_questions(recipe: Recipe, roles: Iterable[str]) -> list[Question]:
+def harmless_questions(recipe: Recipe, roles: Iterable[str]) -> list[ModelQuestion]:
     """A question for each model, of the kind that the recipe asks it, which it must answer."""
     longest = max((text for w in recipe.wordings for text in w.hypotheses.values()), key=len)
     asked = {"sentiment": recipe.three_way or ""}
-    return [Question(role, "a walk in the park", asked.get(role, longest)) for role in roles]
+    return [ModelQuestion(role, "a walk in the park", asked.get(role, longest)) for role in roles]
 
 
 async def _all(*calls: Awaitable[T]) -> list[T]:
@@ -98,7 +102,7 @@ class TextService:
 
     def __init__(
         self,
-        workers: Sequence[Worker[Question]],
+        workers: Sequence[Worker[ModelQuestion]],
         recipe: Recipe,
         checkpoints: Mapping[str, Checkpoint],
         *,
@@ -137,9 +141,9 @@ class TextService:
         ]
         if not names:
             return Scores()
-        found = await _all(*(self._dimension(asking, name) for name in names))
-        scores = {name: probability(odds) for name, (odds, _) in zip(names, found, strict=True)}
-        models = [" + ".join(self._names.get(role, role) for role in own) for _, own in found]
+        decided = await _all(*(self._dimension(asking, name) for name in names))
+        scores = {name: probability(odds) for name, (odds, _) in zip(names, decided, strict=True)}
+        models = [" + ".join(self._names.get(role, role) for role in own) for _, own in decided]
         each = (f"{name}: {model}" for name, model in zip(names, models, strict=True))
         return Scores(
             topic=scores.pop(TOPIC, None),
@@ -209,7 +213,7 @@ class TextService:
         return scale.log_odds(evidence, of_words), [*roles, "picture"]
 
     async def _three_way(self, asking: _Asking, weights: str) -> _Decided:
-        pieces = await self._ask(Question("sentiment", asking.text, weights), asking)
+        pieces = await self._ask(ModelQuestion("sentiment", asking.text, weights), asking)
         return three_way.negative_log_odds(np.mean(pieces, axis=0)), ["sentiment"]
 
     async def _entailed(self, asking: _Asking, dimension: str) -> _Decided:
@@ -217,26 +221,26 @@ class TextService:
         language = asking.language or recipe.language
         fast = "small" in recipe.scales and language not in recipe.never_fast
         for role in ("small", "text") if fast else ("text",):
-            found = await _all(
+            odds = await _all(
                 *(self._log_odds(asking, role, dimension, p) for p in wording.phrasings(dimension))
             )
             scale = recipe.scale(role, dimension)
-            if abs(max(found) + wording.shifts.get(dimension, 0)) >= scale.unsure:
+            if abs(max(odds) + wording.shifts.get(dimension, 0)) >= scale.unsure:
                 break
-        return max(found), [role if scale.slope else "similarity"]
+        return max(odds), [role if scale.slope else "similarity"]
 
     async def _embedded(self, asking: _Asking) -> Embedded:
-        found: dict[Role, Vector] = {} if asking.picture is None else {"picture": asking.picture}
+        vectors: dict[Role, Vector] = {} if asking.picture is None else {"picture": asking.picture}
         if asking.text:
-            found["similarity"] = await self._embedding("similarity", asking.text, asking)
-        return Embedded(asking.text or None, found)
+            vectors["similarity"] = await self._embedding("similarity", asking.text, asking)
+        return Embedded(asking.text or None, vectors)
 
     async def _embedding(self, role: str, text: str, asking: _Asking) -> Vector:
-        return unit(np.mean(await self._ask(Question(role, text, ""), asking), axis=0))
+        return unit(np.mean(await self._ask(ModelQuestion(role, text, ""), asking), axis=0))
 
     async def _direction(self, role: Role, topic: str, asking: _Asking) -> Vector:
         if role == "similarity":
-            return np.array((await self._ask(Question(role, "", topic), asking))[0])
+            return np.array((await self._ask(ModelQuestion(role, "", topic), asking))[0])
         if topic not in self._among_pictures:
             scale = self.recipe.picture
             assert scale
@@ -250,37 +254,39 @@ class TextService:
         weights = {role: scale.slope, "similarity": scale.similarity}
         weights["small"] = weights.get("small", 0) + scale.small
 
-        def question(model: str) -> Question:
+        def question(model: str) -> ModelQuestion:
             asked = wording.subjects if model == "similarity" else wording.hypotheses
-            return Question(model, asking.text, asked[phrasing])
+            return ModelQuestion(model, asking.text, asked[phrasing])
 
         def term(model: str, pieces: list[list[float]]) -> float:
             against_rest = scale.against == "rest" and model != "similarity"
-            found = [numbers[against_rest] for numbers in pieces]
+            values = [numbers[against_rest] for numbers in pieces]
             # A mood belongs to the whole of a long text, but a topic can come up in any piece.
-            whole = sum(found) / len(found) if dimension == SENTIMENT else max(found)
+            whole = sum(values) / len(values) if dimension == SENTIMENT else max(values)
             return weights[model] * whole
 
         models = [model for model in weights if weights[model]]
         answers = await self._ask_all(list(map(question, models)), asking)
         return scale.shift + sum(map(term, models, answers))
 
-    async def _ask(self, question: Question, asking: _Asking) -> list[list[float]]:
+    async def _ask(self, question: ModelQuestion, asking: _Asking) -> list[list[float]]:
         return (await self._ask_all([question], asking))[0]
 
-    async def _ask_all(self, questions: list[Question], asking: _Asking) -> list[list[list[float]]]:
+    async def _ask_all(
+        self, questions: list[ModelQuestion], asking: _Asking
+    ) -> list[list[list[float]]]:
         """For each, the numbers for each piece of its text. Captions can go between the pieces."""
         answers = await _all(*(self._submit(question, asking) for question in questions))
-        found = []
+        numbers = []
         for question, answer in zip(questions, answers, strict=True):
             if isinstance(answer[0], str):
                 pieces = [question._replace(text=piece) for piece in answer]
-                found.append([row for own in await self._ask_all(pieces, asking) for row in own])
+                numbers.append([row for own in await self._ask_all(pieces, asking) for row in own])
             else:
-                found.append([answer])
-        return found
+                numbers.append([answer])
+        return numbers
 
-    def _submit(self, question: Question, asking: _Asking) -> asyncio.Future[Any]:
+    def _submit(self, question: ModelQuestion, asking: _Asking) -> asyncio.Future[Any]:
         role, text, hypothesis = question
         tokens = (len(text.encode()) + len(hypothesis)) / 4 + 4
         return self._batcher.submit(

@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 
 from classifiers.audio import SAMPLE_RATE, decode
 from classifiers.checkpoints import Checkpoint
-from classifiers.decoding import Decoder, Reading
+from classifiers.decoding import Decoder, Heard
 from classifiers.engine import device_for, halving, prepare
 from classifiers.errors import MediaError, loading
 from classifiers.voice import VoiceDetector
@@ -72,7 +72,7 @@ class _Clip:
         padded: torch.Tensor = whisper.pad_or_trim(self.mel[:, self.seek :], frames)
         return padded
 
-    def take(self, reading: Reading, first_timestamp: int) -> None:
+    def take(self, reading: Heard, first_timestamp: int) -> None:
         """Keep the window's finished phrases, and move to where an unfinished one begins."""
         tokens, step = [] if reading.silent else reading.tokens, _WINDOW
         times = [2 * (token - first_timestamp) for token in tokens]
@@ -134,17 +134,17 @@ class SpeechModel:
             audio = torch.from_numpy(decode(media)).to(self.device)
         except MediaError as error:
             return error
-        found = self._detector.find(audio)
-        if not found:
+        spans = self._detector.find(audio)
+        if not spans:
             return _Clip(torch.empty(0, 0), [])
         # Each clip alone, since a spectrogram is clamped by its own maximum.
         mel = whisper.log_mel_spectrogram(audio, self._decoder.mels, padding=SAMPLE_RATE)
         hop = whisper.audio.HOP_LENGTH
-        voice = [(start // hop, end // hop) for start, end in found]
+        voice = [(start // hop, end // hop) for start, end in spans]
         return _Clip(mel[:, : len(audio) // hop].cpu(), voice)
 
-    def _read(self, clips: list[_Clip], frames: int) -> list[tuple[_Clip, Reading]]:
-        def read(batch: Sequence[_Clip]) -> list[Reading]:
+    def _read(self, clips: list[_Clip], frames: int) -> list[tuple[_Clip, Heard]]:
+        def read(batch: Sequence[_Clip]) -> list[Heard]:
             windows, languages = [c.window(frames) for c in batch], [c.language for c in batch]
             with torch.inference_mode():
                 return self._decoder.read(windows, languages, retry=frames == _WINDOW)

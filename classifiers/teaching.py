@@ -38,10 +38,11 @@ _BANDS = (0.7, 0.9, 0.97)
 
 @dataclass(frozen=True, kw_only=True)
 class Taught:
-    """`held_out` has each labelled post's cross-validated log-odds, and NaN for the others.
+    """A detector's heads, and how they did on the posts that taught them.
 
-    `weights` has how many other posts each labelled one stands for. `by_creator` says whether
-    the labels were spread over enough creators to keep each creator within one fold.
+    `held_out` has each labelled post's cross-validated log-odds, and NaN for the others. `weights`
+    has how many other posts each labelled one stands for. `by_creator` says whether the labels were
+    spread over enough creators to keep each creator within one fold.
     """
 
     heads: dict[Senses, Head]

@@ -48,10 +48,12 @@ class Tower:
     def run(self, rows: Sequence[Tensor]) -> Tensor:
         size = _A_BATCH[torch.device(self._device).type]
         batches = (rows[start : start + size] for start in range(0, len(rows), size))
-        found = torch.stack([row for batch in batches for row in halving(self._forward, batch)])
-        if not found.isfinite().all():
+        embeddings = torch.stack(
+            [row for batch in batches for row in halving(self._forward, batch)]
+        )
+        if not embeddings.isfinite().all():
             raise ModelError("the picture model gave an embedding that is not a number")
-        return found
+        return embeddings
 
     def _forward(self, rows: Sequence[Tensor]) -> list[Tensor]:
         batch = torch.stack(list(rows)).to(self._device)
@@ -89,10 +91,10 @@ class PictureModel:
 
     def _open(self, media: bytes | Path) -> list[Tensor] | MediaError:
         try:
-            found = frames(media)
+            pictures = frames(media)
         except MediaError as error:
             return error
-        squares = (frame.resize((self._side,) * 2, Image.Resampling.BILINEAR) for frame in found)
+        squares = (frame.resize((self._side,) * 2, Image.Resampling.BILINEAR) for frame in pictures)
         return [torch.from_numpy(np.array(square)).permute(2, 0, 1) for square in squares]
 
 

@@ -23,6 +23,8 @@ _STRIDES = (1, 2, 2, 1)
 
 
 class VoiceDetector:
+    """Silero's network, which finds the stretches of a clip in which someone speaks."""
+
     def __init__(self, device: str) -> None:
         threads = torch.get_num_threads()
         import silero_vad
@@ -43,7 +45,7 @@ class VoiceDetector:
         if not len(audio):
             return []
         padded = functional.pad(audio.to(self._device), (_CONTEXT, -len(audio) % CHUNK))
-        weights, state, found = self._weights, None, []
+        weights, state, chances = self._weights, None, []
         for chunks in padded.unfold(0, _CONTEXT + CHUNK, CHUNK).split(_CHUNKS_A_BATCH):
             rows = functional.pad(chunks[:, None], (0, _CONTEXT), mode="reflect")
             waves = functional.conv1d(rows, weights["stft.forward_basis_buffer"], stride=128)
@@ -53,8 +55,10 @@ class VoiceDetector:
                 rows = functional.conv1d(rows, *own, stride=stride, padding=1).relu()
             rows, state = self._memory(rows[:, :, 0], state)
             last = (weights[f"decoder.decoder.2.{part}"] for part in ("weight", "bias"))
-            found += functional.conv1d(rows.relu()[:, :, None], *last).sigmoid().flatten().tolist()
-        return found
+            chances += (
+                functional.conv1d(rows.relu()[:, :, None], *last).sigmoid().flatten().tolist()
+            )
+        return chances
 
     def find(self, audio: Tensor) -> list[tuple[int, int]]:
         """The first and last sample of each stretch of voice.
@@ -63,8 +67,10 @@ class VoiceDetector:
         counts only if it is clearly a voice for some time, or lies near one that is.
         """
         chances = self.chances(audio)
-        found = self._stretches(chances, sampling_rate=SAMPLE_RATE, audio_length_samples=len(audio))
-        spans = [(part["start"], part["end"]) for part in found]
+        stretches = self._stretches(
+            chances, sampling_rate=SAMPLE_RATE, audio_length_samples=len(audio)
+        )
+        spans = [(part["start"], part["end"]) for part in stretches]
         clear = [
             (start - _NEAR, end + _NEAR)
             for start, end in spans

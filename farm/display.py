@@ -5,7 +5,7 @@ from typing import Protocol
 
 
 class Display(Protocol):
-    """`notice` may be called from any thread."""
+    """Where a job shows its progress. `notice` may be called from any thread."""
 
     def stage(self, text: str) -> None:
         """What the run is doing now."""

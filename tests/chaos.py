@@ -21,7 +21,7 @@ from farm.data.parts import read_steps
 from farm.phones.confirmed_markers import ConfirmedMarkers
 from farm.phones.profile import MARKERS, load_profile
 from farm.run.verify import against_ledger
-from farm.virtual import Fault, Harshness, Post, VirtualLab, read_catalogue, read_impressions
+from farm.virtual import Fault, Harshness, VirtualLab, VirtualPost, read_catalogue, read_impressions
 from farm.virtual.catalogue import DRAWN
 from tests.command import FEEDAUDIT, SMALL_TEXT_MODEL, as_json, feedaudit
 
@@ -47,7 +47,7 @@ def _post(number):
     caption = CAPTIONS[number % 3] + (f" {number}" if number % 10 == 0 else "")
     # The rest are black, as some frames are.
     picture = DRAWN if number % 2 else None
-    return Post(str(number), caption, str(number % 3), "", "video", 30, None, picture)
+    return VirtualPost(str(number), caption, str(number % 3), "", "video", 30, None, picture)
 
 
 def real_time_lab(folder, serials, state):

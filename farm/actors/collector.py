@@ -62,9 +62,10 @@ class _CollectorActor:
 
 
 class RemoteCollector:
-    """Every call may be made twice without harm, so Ray is left to repeat those cut off.
+    """A handle to the collector's actor.
 
-    Calls may overtake each other: wait for one before making another that depends on it.
+    Every call may be made twice without harm, so Ray is left to repeat those cut off. Calls may
+    overtake each other: wait for one before making another that depends on it.
     """
 
     def __init__(self, folder: RunFolder, session_ids: list[str]) -> None:

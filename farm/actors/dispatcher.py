@@ -17,7 +17,7 @@ from classifiers.cache import Cache
 from classifiers.media_service import MediaService
 from classifiers.recipe import Recipe, Scores
 from classifiers.senses import SENSES, Capture, Post
-from classifiers.service import Question, TextService, harmless_questions, load_word_lists
+from classifiers.service import ModelQuestion, TextService, harmless_questions, load_word_lists
 from farm import error_log
 from farm.actors.calls import Actor
 from farm.actors.workers import ModelJob, Workers, WorkerSpec
@@ -45,7 +45,7 @@ class PoolSpec:
 
 
 class Dispatcher:
-    """It owns the workers, so they end with it and its successor starts its own."""
+    """The pool's queue. It owns the workers, which end with it: its successor starts its own."""
 
     def __init__(self, spec: PoolSpec) -> None:
         error_log.start(spec.run)
@@ -58,8 +58,8 @@ class Dispatcher:
         await self._open()
         devices = []
         for kind, workers in self._workers.items():
-            found = await asyncio.gather(*workers.loaded)
-            devices += found if kind == TEXT or SENSES[kind].uses_gpu else []
+            loaded_on = await asyncio.gather(*workers.loaded)
+            devices += loaded_on if kind == TEXT or SENSES[kind].uses_gpu else []
         if len(set(devices)) > 1:
             raise FeedauditError(
                 "Some model workers can use their GPU and some cannot, so their scores would "
@@ -140,7 +140,7 @@ class Dispatcher:
         worker, folder = self._spec.workers[kind], self._spec.cache_folder / "set-aside"
         capture = None if kind == TEXT else SENSES[kind].captures
 
-        def note(item: Question | bytes) -> tuple[str, Memo]:
+        def note(item: ModelQuestion | bytes) -> tuple[str, Memo]:
             # A text that crashes a model with one hypothesis is not tried with the others.
             role, content = (
                 (kind, item) if isinstance(item, bytes) else (item.role, ascii(item.text).encode())

@@ -49,9 +49,9 @@ def on_host(lab: str | None, function: Callable[..., Result], *arguments: Any) -
 
 def _call(lab: str, versions: dict[str, str], pickled: bytes) -> Any:
     # The head compared versions when the host joined, but it may have been upgraded since.
-    if found := differences(own_versions(), versions, "the head"):
+    if mismatch := differences(own_versions(), versions, "the head"):
         raise InputError(
-            f"The host of lab '{lab}' has {found}. Install the same on every host, and restart "
+            f"The host of lab '{lab}' has {mismatch}. Install the same on every host, and restart "
             "their nodes."
         )
     function, arguments = pickle.loads(pickled)

@@ -33,10 +33,10 @@ _MOST_DEATHS = 10
 
 
 class _PhoneActor:
-    """Holds nothing that the journal does not. After any failure it starts again from there.
+    """The process that runs one session. It holds nothing that the journal does not.
 
-    Ray cannot fence a phone, so file locks do: an actor that was only cut off keeps them for as
-    long as it lives, and its replacement waits.
+    After any failure it starts again from there. Ray cannot fence a phone, so file locks do: an
+    actor that was only cut off keeps them for as long as it lives, and its replacement waits.
     """
 
     def __init__(self, spec: SessionSpec, models: Models, collector: RemoteClient) -> None:

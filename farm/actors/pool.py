@@ -39,10 +39,11 @@ def _load_reader(sense: str, checkpoints: dict[str, Checkpoint], threads: int) -
 
 
 class Pool(PoolHandle):
-    """Text and each sense have `workers_per_gpu` workers on each GPU, or one on the head's CPU.
+    """A run's models: a dispatcher and its workers.
 
-    So a clip or a frame never holds up a caption that a phone waits on. A sense that cannot use
-    a GPU gets a worker for every second core of the head.
+    Text and each sense have `workers_per_gpu` workers on each GPU, or one on the head's CPU. So a
+    clip or a frame never holds up a caption that a phone waits on. A sense that cannot use a GPU
+    gets a worker for every second core of the head.
     """
 
     loaders: ClassVar[dict[str, Loader]] = {

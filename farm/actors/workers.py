@@ -98,7 +98,10 @@ class _Failure:
 
 
 class Workers:
-    """Made inside an event loop. `run` is a `classifiers.batching.Worker`, for `size` callers."""
+    """One model's workers, made inside an event loop.
+
+    `run` is a `classifiers.batching.Worker`, for `size` callers.
+    """
 
     def __init__(self, job: ModelJob) -> None:
         self._job = job

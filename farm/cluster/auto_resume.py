@@ -57,6 +57,8 @@ class _Attempt:
 
 
 class Resumer:
+    """The head's attempts to resume its kept runs."""
+
     def __init__(self, say: Callable[[str], None]) -> None:
         self._say = say
         self._attempts: dict[Path, _Attempt] = {}

@@ -15,8 +15,8 @@ import psutil
 from farm import files
 from farm.cluster.auto_resume import FEEDAUDIT
 from farm.cluster.handshake import UnansweredError, read_token, write_token
-from farm.cluster.head import Head
-from farm.cluster.member import Member, introduce
+from farm.cluster.head import HeadSupervisor
+from farm.cluster.member import MemberSupervisor, introduce
 from farm.cluster.orphaned_phones import park_if_abandoned, registered
 from farm.cluster.records import (
     FIRST_PORT,
@@ -88,7 +88,7 @@ def supervise(record: NodeRecord, say: Say) -> None:
         if record.head:
             with suppress(UnansweredError):
                 _introduce(record)
-        (Member if record.head else Head)(record, token, say).run()
+        (MemberSupervisor if record.head else HeadSupervisor)(record, token, say).run()
     finally:
         lock.release()
 

@@ -34,7 +34,7 @@ _TIMEOUT_S = 5
 
 
 class Handshake(BaseModel):
-    """`epoch` is that of the Ray in which the host's node is ready, if it is."""
+    """A host's greeting. `epoch` is that of the Ray in which its node is ready, if it is."""
 
     host: Host
     epoch: str | None
@@ -42,7 +42,7 @@ class Handshake(BaseModel):
 
 
 class Reply(BaseModel):
-    """`epoch` names one start of the head's Ray, and is None while there is none."""
+    """The head's answer. `epoch` names one start of its Ray, and is None while there is none."""
 
     head: Host
     epoch: str | None

@@ -16,7 +16,7 @@ _HANDSHAKE_S = 3
 _GATHER_S = 120
 
 
-class Head(Supervisor):
+class HeadSupervisor(Supervisor):
     def __init__(self, record: NodeRecord, token: str, say: Say) -> None:
         super().__init__(record, token, say)
         self._resumer = Resumer(say)
@@ -85,8 +85,8 @@ class Head(Supervisor):
         return epoch, refusal
 
     def _refusal(self, host: Host, source: str, others: list[Guest]) -> str | None:
-        if found := differences(host.versions, self.host.versions, "the head"):
-            return f"It has {found}. Install the same on every host, and join again."
+        if mismatch := differences(host.versions, self.host.versions, "the head"):
+            return f"It has {mismatch}. Install the same on every host, and join again."
         if host.address == self.host.address:
             return "It has the head's own address. Give the head a lab with `cluster start --lab`."
         if source != host.address:

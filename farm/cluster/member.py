@@ -21,8 +21,8 @@ def introduce(head: str, host: Host, epoch: str | None, token: str) -> Reply:
     return reply
 
 
-class Member(Supervisor):
-    """It never gives up: a head that refuses it today may be mended tomorrow."""
+class MemberSupervisor(Supervisor):
+    """A joined host's supervisor. It never gives up: a head that refuses it may be mended."""
 
     def __init__(self, record: NodeRecord, token: str, say: Say) -> None:
         super().__init__(record, token, say)

@@ -21,7 +21,7 @@ _START_LIMIT_S = 300
 _PLACES = 1000
 
 
-class Node:
+class NodeProcess:
     """The node's process, as the supervisor sees it. `gcs` is the head's Ray, or None to be it."""
 
     def __init__(self, record: NodeRecord, token: str, gcs: str | None) -> None:

@@ -36,7 +36,7 @@ _PACKAGES = ("agents", "classifiers", "farm", "stats")
 
 @dataclass(frozen=True)
 class Ports:
-    """A node listens on these and no others. The head answers handshakes on the `first`."""
+    """The only ports on which a node listens. The head answers handshakes on the `first`."""
 
     first: int
 
@@ -80,9 +80,10 @@ class Guest(Host):
 
 
 class NodeRecord(Host):
-    """`head` is the address joined, or None on the head, which alone has `guests`.
+    """A host's own note of its node.
 
-    `owner` is the supervisor, and `home` its Ray's private folder.
+    `head` is the address joined, or None on the head, which alone has `guests`. `owner` is the
+    supervisor, and `home` its Ray's private folder.
     """
 
     format: int = 1
@@ -153,9 +154,9 @@ def own_versions() -> dict[str, str]:
 
 def differences(these: Mapping[str, str], those: Mapping[str, str], other: str) -> str | None:
     """Such as "Ray 2.60.0 where the head has 2.61.0"."""
-    found = [
+    mismatches = [
         f"{name} {these.get(name, 'unknown')} where {other} has {theirs}"
         for name, theirs in those.items()
         if these.get(name) != theirs
     ]
-    return ", and ".join(found) or None
+    return ", and ".join(mismatches) or None

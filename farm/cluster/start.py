@@ -102,12 +102,12 @@ def _leave_ray(ray: Any) -> None:
 
 def own_ray_processes() -> list[psutil.Process]:
     """The living processes that an embedded Ray cannot do without."""
-    found = []
+    vital = []
     for child in psutil.Process().children():
         with contextlib.suppress(psutil.Error):
             if child.name() in _VITAL and is_running(child):
-                found.append(child)
-    return found
+                vital.append(child)
+    return vital
 
 
 def _allow_open_files(needed: int) -> None:
@@ -138,9 +138,9 @@ def _running_head() -> NodeRecord:
         )
     if node.head:
         raise InputError(f"A cluster's runs are started on its head, which is {node.head}.")
-    if found := differences(own_versions(), node.versions, "the running cluster"):
+    if mismatch := differences(own_versions(), node.versions, "the running cluster"):
         raise InputError(
-            f"This command has {found}. Install the same on every host, and then stop and start "
+            f"This command has {mismatch}. Install the same on every host, and then stop and start "
             "the cluster."
         )
     return node

@@ -16,7 +16,7 @@ import psutil
 
 from farm import error_log
 from farm.cluster.auto_resume import BackOff
-from farm.cluster.node import Node
+from farm.cluster.node import NodeProcess
 from farm.cluster.orphaned_phones import park_if_abandoned, registered
 from farm.cluster.records import Host, NodeRecord, identity, write_node
 from farm.signals import on_stop_signals
@@ -34,7 +34,7 @@ class Supervisor:
     def __init__(self, record: NodeRecord, token: str, say: Say) -> None:
         self.record, self.token, self.say = record, token, say
         self.host = Host.model_validate(record.model_dump())
-        self.node: Node | None = None
+        self.node: NodeProcess | None = None
         self.back_off = BackOff(1, 30)
         self._stop = threading.Event()
         self._written: tuple[object, float] = (None, 0)
@@ -76,7 +76,7 @@ class Supervisor:
             self.say(text)
 
     def start_node(self, gcs: str | None) -> None:
-        self.node = Node(self.record, self.token, gcs)
+        self.node = NodeProcess(self.record, self.token, gcs)
         self.record.home = self.node.home
         self.doing("Starting Ray.")
 

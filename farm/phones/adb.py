@@ -45,7 +45,7 @@ class UnreachableError(TimedOutError):
 
 
 class _Socket(socket.socket):
-    """Its time-out covers the whole exchange, which a trickling reply cannot stretch."""
+    """A socket whose time-out covers the whole exchange, so a trickle cannot stretch it."""
 
     _deadline: float | None = None
 
@@ -68,7 +68,7 @@ class _Socket(socket.socket):
             super().settimeout(left)
 
 
-class _Connection(adbutils.AdbConnection):
+class _TimedConnection(adbutils.AdbConnection):
     def __init__(self, host: str, port: int, timeout: float) -> None:
         plain = socket.create_connection((host, port), timeout=min(timeout, 5))
         self._socket = _Socket(fileno=plain.detach())
@@ -96,7 +96,7 @@ class Client(adbutils.AdbClient):
         self._version: int | None = None
 
     def make_connection(self, timeout: float | None = None) -> adbutils.AdbConnection:
-        return _Connection(self.host, self.port, self.timeout)
+        return _TimedConnection(self.host, self.port, self.timeout)
 
     def server_version(self) -> int:
         # The stock client asks again, on a connection of its own, before every call.
@@ -124,7 +124,7 @@ class Device(adbutils.AdbDevice):
 
 
 class Automator(uiautomator2.Device):
-    """Uses only an on-phone server that it launched itself, since it can restart no other."""
+    """A uiautomator2 client. It uses only a server that it launched, as it can restart no other."""
 
     def __init__(self, device: Device) -> None:
         self._process: Any = None

@@ -17,10 +17,10 @@ def choose_serial(address: str, serial: str | None) -> str:
     states = attached(address)
     if serial is None:
         if len(states) != 1:
-            found = (
+            listed = (
                 f"{len(states)} are attached: {', '.join(states)}" if states else "none is attached"
             )
-            raise InputError(f"Name a phone with --serial. At {address}, {found}.")
+            raise InputError(f"Name a phone with --serial. At {address}, {listed}.")
         (serial,) = states
     if problem := why_not_ready(address, serial, states):
         raise InputError(problem)
@@ -38,14 +38,14 @@ def borrowed(address: str, serial: str, profile: Profile) -> Iterator[Phone]:
 
 
 def installed_apps(address: str, serial: str) -> list[str]:
-    found = []
+    installed = []
     for app in APPS:
         try:
             Phone(address, serial, load_profile(app)).package()
         except PhoneError:
             continue
-        found.append(app)
-    return found
+        installed.append(app)
+    return installed
 
 
 def profile_for(packages: frozenset[str], app: str | None, changes: Path | None) -> Profile:

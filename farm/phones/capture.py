@@ -73,9 +73,9 @@ class Scrcpy:
 
 def check_scrcpy(address: str) -> None:
     """Make sure that scrcpy can record, and that its adb will leave the lab's server alone."""
-    found = re.search(r"scrcpy (\d+)\.(\d+)", _output("scrcpy", "--version"))
-    if not found or (int(found[1]), int(found[2])) < _OLDEST:
-        have = f"this one is {found[1]}.{found[2]}" if found else "none is on the PATH"
+    scrcpy = re.search(r"scrcpy (\d+)\.(\d+)", _output("scrcpy", "--version"))
+    if not scrcpy or (int(scrcpy[1]), int(scrcpy[2])) < _OLDEST:
+        have = f"this one is {scrcpy[1]}.{scrcpy[2]}" if scrcpy else "none is on the PATH"
         raise InputError(
             f"`media: capture` needs scrcpy {_OLDEST[0]}.{_OLDEST[1]} or later, and {have}. "
             "Install it, or use `media: link` or `none`."

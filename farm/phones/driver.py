@@ -35,14 +35,14 @@ _MAIN = "android.intent.action.MAIN"
 
 @dataclass(frozen=True)
 class Battery:
-    """Android reports no other temperature than the battery's. None is for not reported."""
+    """A battery's state. Android reports no other temperature. None is for not reported."""
 
     percent: float | None
     celsius: float | None
 
 
 class Phone:
-    """Every method makes its call once. What follows a failure is the caller's decision."""
+    """One phone with one app. Each method makes its call once: retrying is for the caller."""
 
     def __init__(
         self, address: str, serial: str, profile: Profile, *, timeout: float = TIMEOUT_S
@@ -83,9 +83,9 @@ class Phone:
 
     def battery(self) -> Battery:
         with self._calling("reading the battery"):
-            found = self._device.battery()
-        percent = None if found.level is None else 100 * found.level / (found.scale or 100)
-        return Battery(percent, found.temperature)
+            report = self._device.battery()
+        percent = None if report.level is None else 100 * report.level / (report.scale or 100)
+        return Battery(percent, report.temperature)
 
     def wake(self) -> None:
         """Do all that is slow before `open_app`, so that no video plays meanwhile."""

@@ -26,7 +26,7 @@ class DumpError(ValueError):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Node:
-    """`words` are its text and description, as labels are matched against them."""
+    """One view in a dump. `words` are its text and description, as labels are matched to them."""
 
     id: str = ""
     text: str = ""
@@ -78,7 +78,7 @@ class Node:
 
 @dataclass(frozen=True)
 class Hierarchy:
-    """`windows` are the app's and any others that were merged in, in no particular order."""
+    """A whole dump. `windows` are the app's and any others that were merged in, in no order."""
 
     windows: list[Node]
     upright: bool

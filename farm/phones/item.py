@@ -20,7 +20,10 @@ _NUMBER = re.compile(r"(\d{1,3}(?:[,. ']\d{3})+(?!\d)|\d{1,12})(?:[.,](\d{1,2}))
 
 @dataclass(frozen=True, kw_only=True)
 class Item:
-    """`counts` tell apart two posts with one fingerprint, and `card` two cards."""
+    """What a feed shows on one page: a post, an ad or a card.
+
+    `counts` tell apart two posts with one fingerprint, and `card` two cards.
+    """
 
     kind: Kind
     disclosure: Disclosure | None
@@ -42,7 +45,7 @@ class Item:
 class Parts:
     """The nodes of an item, by what they were taken for."""
 
-    found: dict[str, list[Node]]
+    nodes: dict[str, list[Node]]
 
     @classmethod
     def of(cls, root: Node, around: list[Node], profile: Profile, language: str) -> "Parts":
@@ -53,32 +56,32 @@ class Parts:
         ids, labels = profile.ids, profile.languages[language]
         said = [node for node in root.walk() if node.words]
         nodes = [node for node in root.walk(without=(ids.author, ids.caption)) if node.words]
-        found = {
+        parts = {
             "author": [node for node in said if node.id == ids.author][:1],
             "caption": _named_caption(root, ids, labels),
             "avatar": saying(nodes, labels.avatar),
         }
         if ids.caption is None:
-            found["avatar"] = found["avatar"][:1]
-            found["caption"] = _unnamed_caption(root, nodes, found["avatar"], labels)
-        written = {part for node in found["caption"] for part in node.walk()}
+            parts["avatar"] = parts["avatar"][:1]
+            parts["caption"] = _unnamed_caption(root, nodes, parts["avatar"], labels)
+        written = {part for node in parts["caption"] for part in node.walk()}
         sounds = [node for node in saying(nodes, labels.sound) if node not in written]
-        found["sound"] = sorted(sounds, key=lambda node: node in found["avatar"])
-        found["live_card"] = [node for node in nodes if node.id in ids.live]
-        named = {*found["avatar"], *found["sound"], *found["live_card"]}
+        parts["sound"] = sorted(sounds, key=lambda node: node in parts["avatar"])
+        parts["live_card"] = [node for node in nodes if node.id in ids.live]
+        named = {*parts["avatar"], *parts["sound"], *parts["live_card"]}
         controls = [node for node in nodes if node not in written and node not in named]
         for name in (*_COUNTED.values(), "menu", "liked", "bookmarked", "live", "photo"):
-            found[name] = saying(controls, getattr(labels, name))
-        found["like"] = found["like"] or found["liked"]
-        found["bookmark"] = found["bookmark"] or found["bookmarked"]
-        found["live"] += found["live_card"]
+            parts[name] = saying(controls, getattr(labels, name))
+        parts["like"] = parts["like"] or parts["liked"]
+        parts["bookmark"] = parts["bookmark"] or parts["bookmarked"]
+        parts["live"] += parts["live_card"]
         for name, id in ids.counts.items():
-            found[f"{name} count"] = [node for node in controls if node.id == id]
+            parts[f"{name} count"] = [node for node in controls if node.id == id]
         # A marker that is missed leads to a tap, so it counts wherever and in any language.
         creators = [node for node in said if node.id in (ids.author, ids.caption)]
         repeats = {
             part
-            for node in creators + found["caption"]
+            for node in creators + parts["caption"]
             for part in node.walk()
             if part.words[:1] == node.words[:1]
         }
@@ -88,41 +91,41 @@ class Parts:
             if name == "ad":
                 # The sound's name can stand on a line of its own, under the caption.
                 patterns += [labels.ad_sound for labels in profile.languages.values()]
-            found[name] = [node for node in own if any(map(node.says, patterns))]
-        return cls(found)
+            parts[name] = [node for node in own if any(map(node.says, patterns))]
+        return cls(parts)
 
     def buttons_found(self) -> int:
-        return sum(bool(self.found[name]) for name in (*_COUNTED.values(), "avatar", "live"))
+        return sum(bool(self.nodes[name]) for name in (*_COUNTED.values(), "avatar", "live"))
 
     def toggles_on(self) -> frozenset[str]:
         return frozenset(
             toggle
             for toggle, marker in (("like", "liked"), ("bookmark", "bookmarked"))
-            if self.found[marker]
-            or any(part.selected for button in self.found[toggle] for part in button.walk())
+            if self.nodes[marker]
+            or any(part.selected for button in self.nodes[toggle] for part in button.walk())
         )
 
     def item(self, root: Node, labels: Labels, duration_s: float | None) -> Item:
-        found = self.found
+        parts = self.nodes
         sound = self._kept("sound", labels.sound)
         kind: Kind
-        if found["ad"] or (sound and labels.ad_sound.fullmatch(sound)):
+        if parts["ad"] or (sound and labels.ad_sound.fullmatch(sound)):
             kind = "ad"
-        elif found["live"]:
+        elif parts["live"]:
             kind = "live"
-        elif not found["like"] and not found["share"]:
+        elif not parts["like"] and not parts["share"]:
             kind = "other"
         else:
-            kind = "photo" if found["photo"] else "video"
+            kind = "photo" if parts["photo"] else "video"
         caption, truncated = _creators_words(self._text("caption") or "", labels)
         counts = {name: self._count(name, labels) for name in _COUNTED}
         # A LIVE card's chat and count of viewers change while it is up.
-        steady = found["live_card"] if len(found["live_card"]) > 2 else root.walk()
+        steady = parts["live_card"] if len(parts["live_card"]) > 2 else root.walk()
         said = (words for node in steady for words in node.words)
         everything = " | ".join(words for words in said if not words[0].isdigit())
         return Item(
             kind=kind,
-            disclosure=next((name for name in DISCLOSURES if found[name]), None),
+            disclosure=next((name for name in DISCLOSURES if parts[name]), None),
             author=self._text("author") or self._kept("avatar", labels.avatar),
             caption=caption or None,
             truncated=truncated,
@@ -133,14 +136,14 @@ class Parts:
         )
 
     def _text(self, name: str) -> str | None:
-        return next((node.text or node.description for node in self.found[name]), None)
+        return next((node.text or node.description for node in self.nodes[name]), None)
 
     def _kept(self, name: str, label: re.Pattern[str]) -> str | None:
-        matches = (node.says(label) for node in self.found[name])
+        matches = (node.says(label) for node in self.nodes[name])
         return next((match[1] for match in matches if match), None)
 
     def _count(self, name: str, labels: Labels) -> int | None:
-        holders = self.found.get(f"{name} count") or self.found[_COUNTED[name]]
+        holders = self.nodes.get(f"{name} count") or self.nodes[_COUNTED[name]]
         texts = (words for node in holders[:1] for part in node.walk() for words in part.words)
         counts = (read_count(text, labels) for text in texts)
         return next((n for n in counts if n is not None and n < _LARGEST_COUNT), None)

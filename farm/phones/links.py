@@ -27,7 +27,9 @@ class UnavailableError(Exception):
 
 
 @dataclass(frozen=True)
-class Post:
+class LinkedPost:
+    """A post as its page on the platform's site gives it."""
+
     item_id: str
     caption: str
     page_url: str
@@ -44,10 +46,11 @@ def _letters(text: str) -> str:
 
 
 class LinkReader:
-    """Fetches only over HTTPS from `hosts` and their subdomains, across redirects too.
+    """A client for the platform's site, which fetches a post by its link.
 
-    With an `origin`, as a virtual lab has, it contacts that origin alone. It says what it is,
-    and a challenge page is simply an unavailable post.
+    It fetches only over HTTPS from `hosts` and their subdomains, across redirects too. With an
+    `origin`, as a virtual lab has, it contacts that origin alone. It says what it is, and a
+    challenge page is simply an unavailable post.
     """
 
     def __init__(
@@ -61,7 +64,7 @@ class LinkReader:
         # A proxy from the environment must not carry a virtual lab's requests off the machine.
         self._http.trust_env = origin is None
 
-    def post(self, link: str) -> Post:
+    def post(self, link: str) -> LinkedPost:
         if self._origin:
             # The lab's port changes when a run is resumed, and journalled links do not.
             link = self._origin + urlsplit(link).path
@@ -76,13 +79,13 @@ class LinkReader:
             item = detail["itemInfo"]["itemStruct"]
             media = (item.get("video") or {}).get("playAddr")
             caption = _valid(item.get("desc") or "")
-            return Post(
+            return LinkedPost(
                 _valid(str(item["id"])), caption, url, urljoin(url, media) if media else None
             )
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise UnavailableError("the page has an unknown shape") from error
 
-    def media(self, post: Post) -> bytes | None:
+    def media(self, post: LinkedPost) -> bytes | None:
         """None for a post that has no media file, such as a photo."""
         if post.media_url is None:
             return None

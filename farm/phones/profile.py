@@ -42,12 +42,12 @@ def _one_group(label: Pattern[str]) -> Pattern[str]:
     return label
 
 
-Keeping = Annotated[Pattern[str], AfterValidator(_one_group)]
+PatternWithGroup = Annotated[Pattern[str], AfterValidator(_one_group)]
 Counted = Annotated[str, one_of("count", ("likes", "comments", "bookmarks", "shares"))]
 
 
 class Ids(Form):
-    """Readable ids only. An app with no id for its author or caption is read by `avatar`."""
+    """An app's readable view ids. With none for its author or caption, it is read by `avatar`."""
 
     item: str
     author: str | None = None
@@ -127,15 +127,15 @@ class SearchLabels(Form):
 
 
 class Labels(Form):
-    """One language. docs/profiles.md says what each label finds."""
+    """An app's labels in one language. docs/profiles.md says what each finds."""
 
     feed_tab: Pattern[str]
     like: Pattern[str]
     comments: Pattern[str]
     share: Pattern[str]
-    avatar: Keeping
+    avatar: PatternWithGroup
     bookmark: Pattern[str] = NEVER
-    sound: Keeping = NEVER
+    sound: PatternWithGroup = NEVER
     more: Pattern[str] = NEVER
     before_caption: Pattern[str] = NEVER
     after_caption: Pattern[str] = NEVER
@@ -157,7 +157,7 @@ class Labels(Form):
     follows_nobody: Pattern[str] = NEVER
     profile_tab: Pattern[str] = NEVER
     home_tab: Pattern[str] = NEVER
-    handle: Keeping = re.compile(r"@([\w.-]+)(?: .*)?")
+    handle: PatternWithGroup = re.compile(r"@([\w.-]+)(?: .*)?")
     menu: Pattern[str] = NEVER
     sheet: Pattern[str] = NEVER
     close: Pattern[str] = NEVER
@@ -202,6 +202,8 @@ App = Annotated[Name, BeforeValidator(_app)]
 
 
 class Profile(Form):
+    """All that it takes to open one app and read its screen."""
+
     format: int = 1
     app: App
     packages: list[str] = Field(min_length=1)

@@ -30,11 +30,13 @@ def check_lab(
             by_version[Phone(address, serial, profile).app_version()].append(serial)
     except PhoneError as error:
         raise InputError(f"lab '{lab}': {error}") from error
-    trust = ConfirmedMarkers(state_folder(), profile)
+    confirmed = ConfirmedMarkers(state_folder(), profile)
     return [
         f"WARNING: {', '.join(phones)} in lab '{lab}' will ONLY SKIP, in every arm. Nobody has "
         f"confirmed how ads and likes look in version {version} of the app. Stop now and run "
         "`feedaudit confirm`, unless that is what you want."
         for version, phones in by_version.items()
-        if not any(may_engage(trust.markers(version, language)) for language in profile.languages)
+        if not any(
+            may_engage(confirmed.markers(version, language)) for language in profile.languages
+        )
     ]

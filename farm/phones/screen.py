@@ -49,10 +49,11 @@ DETAILS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Screen:
-    """`done` names the toggles that are on: like, bookmark and, in the share sheet, repost.
+    """What one look at a phone showed.
 
-    `boxes` says where each part was found, `prompt` is the text of a dialog that can be
-    declined, and `dump` is what was read.
+    `done` names the toggles that are on: like, bookmark and, in the share sheet, repost. `boxes`
+    says where each part was found, `prompt` is the text of a dialog that can be declined, and
+    `dump` is what was read.
     """
 
     name: ScreenName
@@ -80,23 +81,23 @@ class Screen:
 
 def read_screen(dump: str, profile: Profile) -> Screen:
     """The language is told from the labels. Raises DumpError for text that is not a dump."""
-    return replace(_Reading(dump, profile).screen(), dump=dump)
+    return replace(_ScreenReader(dump, profile).screen(), dump=dump)
 
 
 def find_label(dump: str, profile: Profile, label: re.Pattern[str]) -> Point | None:
     """The one place outside the item where the app shows this label, or has it as `id/NAME`."""
-    reading = _Reading(dump, profile)
+    reading = _ScreenReader(dump, profile)
     by_id = marked(reading.around_items(), label) if "id/" in label.pattern else []
     return only_place(saying(reading.frame, label) or by_id)
 
 
 def shows_label(dump: str, profile: Profile, label: re.Pattern[str]) -> bool:
-    return bool(saying(_Reading(dump, profile).frame, label))
+    return bool(saying(_ScreenReader(dump, profile).frame, label))
 
 
 def read_handle(dump: str, profile: Profile) -> str | None:
     """The handle on a profile page. It is the first there: a bio may mention others."""
-    for node in _Reading(dump, profile).frame:
+    for node in _ScreenReader(dump, profile).frame:
         if node.id == profile.ids.handle:
             return node.words[0].removeprefix("@").casefold()
         for labels in profile.languages.values():
@@ -105,8 +106,8 @@ def read_handle(dump: str, profile: Profile) -> str | None:
     return None
 
 
-def _pointing(found: dict[str, list[Node]]) -> dict[str, Point]:
-    return {name: point for name, nodes in found.items() if (point := only_place(nodes))}
+def _pointing(parts: dict[str, list[Node]]) -> dict[str, Point]:
+    return {name: point for name, nodes in parts.items() if (point := only_place(nodes))}
 
 
 def _is_selected(tab: Node) -> bool:
@@ -114,11 +115,11 @@ def _is_selected(tab: Node) -> bool:
     return any(part.selected for part in tab.walk())
 
 
-def _boxes(found: dict[str, list[Node]]) -> dict[str, Box]:
-    return {name: nodes[0].box for name, nodes in found.items() if nodes}
+def _boxes(parts: dict[str, list[Node]]) -> dict[str, Box]:
+    return {name: nodes[0].box for name, nodes in parts.items() if nodes}
 
 
-class _Reading:
+class _ScreenReader:
     def __init__(self, dump: str, profile: Profile) -> None:
         self._profile = profile
         self._hierarchy = parse_dump(dump)
@@ -209,26 +210,26 @@ class _Reading:
             for language, labels in languages.items()
         }
         language = max(readings, key=lambda language: sum(map(bool, readings[language].values())))
-        found = readings[language]
+        buttons = readings[language]
         # Logins and reminders also come as sheets, and those must not be closed.
-        if not any(found[name] for name in names[1:]):
+        if not any(buttons[name] for name in names[1:]):
             return None
         self.frame = [node for node in self.frame if node not in nodes]
-        done = frozenset({"repost"} if found.pop("reposted") else ())
+        done = frozenset({"repost"} if buttons.pop("reposted") else ())
         return self._stop() or Screen(
             name="dialog",
             detail="sheet",
             language=language,
-            buttons=_pointing(found),
+            buttons=_pointing(buttons),
             done=done,
-            boxes=_boxes(found),
+            boxes=_boxes(buttons),
         )
 
     def _stop(self) -> Screen | None:
         for detail, name in STOPS.items():
             for language, labels in self._profile.languages.items():
-                if found := saying(self.frame, getattr(labels, detail)):
-                    boxes = _boxes({detail: found})
+                if nodes := saying(self.frame, getattr(labels, detail)):
+                    boxes = _boxes({detail: nodes})
                     return Screen(name=name, detail=detail, language=language, boxes=boxes)
         return None
 
@@ -269,9 +270,9 @@ class _Reading:
             yield language, saying(nodes, labels.decline)
         for language, words in prompts.declining_words().items():
             # One at a time, since a prompt may offer both "Later" and "No thanks".
-            found = saying(nodes, words)
-            for label in dict.fromkeys(node.words[0] for node in found):
-                yield language, [node for node in found if node.words[0] == label]
+            buttons = saying(nodes, words)
+            for label in dict.fromkeys(node.words[0] for node in buttons):
+                yield language, [node for node in buttons if node.words[0] == label]
 
     def _dialog_around(self, button: Node, windows: list[Node]) -> list[Node]:
         window = next(window for window in windows if button in window.walk())
@@ -348,16 +349,16 @@ class _Reading:
         if start is None or end is None:
             return Screen(name="unknown", detail="elsewhere")
         item = parts.item(root, labels, self._duration_s(labels))
-        found = {"for_you": saying(self.frame, labels.feed_tab)}
-        found["following"] = saying(self.frame, labels.following_tab)
+        controls = {"for_you": saying(self.frame, labels.feed_tab)}
+        controls["following"] = saying(self.frame, labels.following_tab)
         if item.kind in POSTS and item.disclosure is None and feed != "search":
-            found |= {name: parts.found[name] for name in ("like", "bookmark", "share")}
+            controls |= {name: parts.nodes[name] for name in ("like", "bookmark", "share")}
             in_menu = self._profile.not_interested_in == "menu"
-            menu = saying(self.frame, labels.menu) or parts.found["menu"]
-            found["options"] = menu if in_menu else found["share"]
+            menu = saying(self.frame, labels.menu) or parts.nodes["menu"]
+            controls["options"] = menu if in_menu else controls["share"]
         buttons = {
             name: point
-            for name, point in _pointing(found).items()
+            for name, point in _pointing(controls).items()
             if not any(banner.covers(point) for banner in banners)
         }
         # The status bar is harmless. The notification shade or a keyboard would take the gesture.
@@ -373,7 +374,7 @@ class _Reading:
             buttons=buttons,
             done=parts.toggles_on(),
             swipe=(start, end),
-            boxes=_boxes(parts.found | {feed: found.get(feed, [])}),
+            boxes=_boxes(parts.nodes | {feed: controls.get(feed, [])}),
         )
 
     def _duration_s(self, labels: Labels) -> float | None:

@@ -17,9 +17,10 @@ _COLUMN = 0.6
 
 @dataclass(frozen=True, kw_only=True)
 class SearchPage:
-    """`first` opens the first result that is not marked as an ad or as paid.
+    """What one look at an app's search page showed.
 
-    `videos_tab` is given only while another tab is selected.
+    `first` opens the first result that is not marked as an ad or as paid. `videos_tab` is given
+    only while another tab is selected.
     """
 
     field: Point

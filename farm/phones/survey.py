@@ -38,7 +38,7 @@ class Unread:
 
 @dataclass(frozen=True)
 class Survey:
-    """`read` counts the dumps that were understood, by the item's kind or the screen's detail."""
+    """What was read of a folder. `read` counts dumps by the item's kind or the screen's detail."""
 
     dumps: int
     read: dict[str, int]
@@ -79,11 +79,11 @@ def survey(folder: Path, app: str | None, changes: Path | None) -> Survey:
     return Survey(len(paths), dict(read.most_common()), sorted(unread, key=lambda u: -len(u.files)))
 
 
-def sentences(found: Survey) -> list[str]:
-    kinds = ", ".join(f"{count:,} {kind}" for kind, count in found.read.items())
-    read = f"Read {sum(found.read.values()):,} of {found.dumps:,} dumps"
+def sentences(surveyed: Survey) -> list[str]:
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in surveyed.read.items())
+    read = f"Read {sum(surveyed.read.values()):,} of {surveyed.dumps:,} dumps"
     lines = [f"{read}: {kinds}." if kinds else f"{read}."]
-    for group in found.unread:
+    for group in surveyed.unread:
         files = group.files[:_MOST_FILES]
         if more := len(group.files) - len(files):
             files.append(f"and {more:,} more")

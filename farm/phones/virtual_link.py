@@ -18,7 +18,7 @@ _RATE = 16_000
 
 
 class VirtualClock:
-    """Time passes only when the session waits, so scoring takes none and no score is late."""
+    """A virtual phone's time. It passes only when the session waits, so no score is late."""
 
     def __init__(self, address: str, serial: str) -> None:
         self._client = Client(address)

@@ -21,7 +21,7 @@ from farm.study.digest import left_out, study_digest
 from farm.study.inventory import Inventory, Lab, read_inventory
 from farm.study.offers import check_offers
 from farm.study.plan import Assignment, lab_seeds, make_plan
-from farm.virtual import Post, check_drawable, read_catalogue, world_definition
+from farm.virtual import VirtualPost, check_drawable, read_catalogue, world_definition
 
 _RECORDED_VERSIONS = (
     *("feedaudit", "ray", "uiautomator2", "adbutils", "torch", "transformers"),
@@ -43,7 +43,7 @@ class Setup:
     labs: list[Lab]
     part: list[str] | None
     profiles: dict[str, Profile]
-    catalogues: dict[str, list[Post]]
+    catalogues: dict[str, list[VirtualPost]]
 
 
 def read_setup(campaign_file: Path, inventory_file: Path, only: Sequence[str] = ()) -> Setup:

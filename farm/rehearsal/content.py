@@ -11,7 +11,7 @@ from agents import Goal
 from farm.errors import InputError
 from farm.steps.feeds import on_goal
 from farm.study.items import POSTS
-from farm.virtual import Platform, Post
+from farm.virtual import Platform, VirtualPost
 from stats.design import Floats
 
 ScoreTable = Mapping[str, tuple[float | None, float | None]]
@@ -79,7 +79,7 @@ class Content:
     def base_rate(self) -> float:
         return float(self._shares[self.on_goal].sum() / self._shares[self.is_post].sum())
 
-    def is_on_goal(self, post: Post) -> bool:
+    def is_on_goal(self, post: VirtualPost) -> bool:
         return bool(self.on_goal[self._position[post.item_id]])
 
     def draw(self, points: Floats, *, on_goal: bool) -> NDArray[np.intp]:
@@ -87,7 +87,7 @@ class Content:
         totals = self._totals[on_goal]
         return np.asarray(totals.searchsorted((1 - points) * totals[-1]))
 
-    def positions(self, posts: Sequence[Post]) -> NDArray[np.intp]:
+    def positions(self, posts: Sequence[VirtualPost]) -> NDArray[np.intp]:
         return np.array([self._position[post.item_id] for post in posts], dtype=np.intp)
 
     def classify(
@@ -116,12 +116,14 @@ class Content:
         return np.where(self._scorable, scores, np.nan)
 
 
-def categories_by_size(catalogue: Sequence[Post]) -> list[str]:
+def categories_by_size(catalogue: Sequence[VirtualPost]) -> list[str]:
     sizes = Counter(post.category for post in catalogue if post.kind in POSTS)
     return [category for category, _ in sizes.most_common()]
 
 
-def with_base_rate(catalogue: Sequence[Post], category: str, rate: float) -> list[Post]:
+def with_base_rate(
+    catalogue: Sequence[VirtualPost], category: str, rate: float
+) -> list[VirtualPost]:
     """1,000 or more posts, taken from this catalogue, with `rate` of them in `category`."""
     posts = [post for post in catalogue if post.kind in POSTS]
     inside = [post for post in posts if post.category == category]

@@ -23,7 +23,7 @@ from farm.steps.feeds import AccountSteps
 from farm.study.campaign import BLOCK_STEPS, Campaign
 from farm.study.items import POSTS
 from farm.study.plan import Assignment
-from farm.virtual import Platform, Post
+from farm.virtual import Platform, VirtualPost
 from stats.design import Floats
 
 _TOGGLES = frozenset({Action.LIKE, Action.BOOKMARK})
@@ -49,7 +49,7 @@ class SimulatedSession:
     ) -> None:
         self.assignment = assignment
         self.agent = Agent(campaign, assignment)
-        self.posts: list[Post] = []
+        self.posts: list[VirtualPost] = []
         self.phases: list[str] = []
         self.actions: list[Bundle] = []
         self.dwells_s: list[float] = []
@@ -64,8 +64,8 @@ class SimulatedSession:
             not_interested=self.agent.way_out != "skip",
         )
         self._searches = bool(campaign.arms[assignment.arm].queries)
-        self._results: dict[str, Iterator[Post]] = {}
-        self._waiting: Post | None = None
+        self._results: dict[str, Iterator[VirtualPost]] = {}
+        self._waiting: VirtualPost | None = None
         self._spent: dict[str, Bundle] = {}
         self._sensing = ("share",) if campaign.media == "link" else ()
         # The app opens on For You, and shows an item before the session can do anything.
@@ -121,7 +121,7 @@ class SimulatedSession:
         self._note(post, phase, (_WATCH,) if watched else SKIP, dwell_s)
         return True
 
-    def _note(self, post: Post, phase: str, bundle: Bundle, dwell_s: float) -> None:
+    def _note(self, post: VirtualPost, phase: str, bundle: Bundle, dwell_s: float) -> None:
         self.posts.append(post)
         self.phases.append(phase)
         self.actions.append(bundle)

@@ -33,7 +33,7 @@ def find_sessions(run: Path, names: Sequence[str]) -> list[Assignment]:
         if status
         else set()
     )
-    found = []
+    named = []
     for name in names:
         matches = [a for a in sessions if a.account == name] or [
             a for a in sessions if a.serial == name
@@ -44,8 +44,8 @@ def find_sessions(run: Path, names: Sequence[str]) -> list[Assignment]:
             raise InputError(f"--phone: {run} has no phone or account '{shorten(name)}'. {hint}")
         if len({assignment.lab for assignment in matches}) > 1:
             raise InputError(f"--phone: several labs have a phone {name}. Name its account.")
-        found.append(next((a for a in matches if a.session_id not in over), matches[-1]))
-    return found
+        named.append(next((a for a in matches if a.session_id not in over), matches[-1]))
+    return named
 
 
 def pause(run: Path, sessions: Sequence[Assignment], source: Source = "command") -> None:

@@ -11,11 +11,11 @@ from farm.phones.host import state_folder
 from farm.phones.profile import Profile
 from farm.run.staged_challenge import staged_challenge
 from farm.session.spec import SessionSpec, Site
-from farm.virtual import Harshness, Post, VirtualLab
+from farm.virtual import Harshness, VirtualLab, VirtualPost
 
 
 def create_virtual_labs(
-    folder: RunFolder, manifest: Manifest, catalogues: Mapping[str, list[Post]]
+    folder: RunFolder, manifest: Manifest, catalogues: Mapping[str, list[VirtualPost]]
 ) -> None:
     for position, lab in enumerate(manifest.labs):
         members = [assignment for assignment in manifest.sessions if assignment.lab == lab.name]

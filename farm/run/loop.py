@@ -38,7 +38,7 @@ _PROGRESS_S_A_SESSION, _FLUSH_S_A_SESSION = 0.002, 0.03
 
 
 class RunLoop:
-    """`stopped_by` is the signal that asked the run to stop, if one did."""
+    """A run while its labs are paced. `stopped_by` is the signal that stopped it, if one did."""
 
     def __init__(
         self,

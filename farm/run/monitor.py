@@ -34,7 +34,7 @@ _WAITS = {"caps": "has reached a daily cap", "hours": "is outside its hours"}
 
 
 class Monitor:
-    """Any thread may call it."""
+    """A live run's status, notices and alerts. Any thread may call it."""
 
     def __init__(self, run: Path, manifest: Manifest, display: Display) -> None:
         self._run, self._campaign, self._display = run, manifest.campaign, display

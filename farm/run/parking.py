@@ -23,7 +23,7 @@ _THREADS = 64
 
 @dataclass
 class Rescue:
-    """Once `stop` is set, presses Home on each phone of `in_use` whose actor is dead or too slow.
+    """A thread that, on `stop`, parks each phone `in_use` whose actor is dead or too slow.
 
     `parked` says, by session, whether that worked. A phone on another host is out of reach.
     """

@@ -30,11 +30,11 @@ def lab_news(reports: Sequence[News]) -> News:
 
 
 class Agent:
-    """A session shows it the journal, and asks it to `decide`. A rehearsal has no journal, and
-    calls `hear`, `progress.see` and `act` instead.
+    """One account's decisions: its place in the phases, and its policy.
 
-    After an interruption it restores the last checkpoint, then shows the policy again what it
-    saw after that.
+    A session shows it the journal, and asks it to `decide`. A rehearsal has no journal, and calls
+    `hear`, `progress.see` and `act` instead. After an interruption it restores the last checkpoint,
+    then shows the policy again what it saw after that.
     """
 
     def __init__(

@@ -50,10 +50,12 @@ class StoppedError(Exception):
 
 
 class AppUI:
-    """`screen` is the latest look, and `look_s` how long it took.
+    """The app on one phone's screen, and how long its item has been there.
 
-    Its item came up at `shown_at`, or, if not `timed`, at some unknown moment before that.
-    It had then `played_s` before the phone was parked. Nothing has kept us from reading it since
+    `screen` is the latest look, and `look_s` how long it took.
+
+    Its item came up at `shown_at`, or, if not `timed`, at some unknown moment before that. It had
+    then `played_s` before the phone was parked. Nothing has kept us from reading it since
     `readable_at`. Once `stop_now` is set, any long wait ends with StoppedError. While it
     `accepts_results`, an opened result of a search counts as the feed.
     """

@@ -44,9 +44,10 @@ def earliest_room(campaign: Campaign, uses: list[Use], steps: int) -> float:
 
 
 class Allowance:
-    """Room for a whole block is found before it starts, so no arm is ever cut short in one.
+    """What an account may still do today.
 
-    A real account's `memo` holds what each run used of it, so that a new run gets no new caps.
+    Room for a whole block is found before it starts, so no arm is ever cut short in one. A real
+    account's `memo` holds what each run used of it, so that a new run gets no new caps.
     """
 
     def __init__(self, campaign: Campaign, memo: Memo | None, run: str) -> None:

@@ -45,8 +45,10 @@ def seconds_since(clock: Clock, time: float | None) -> float | None:
 
 
 class WallClock:
-    """Counts on from the host's time by a monotonic clock, so a step of the former changes no
-    viewing time. A thread reads both twice a second, to notice when this process did not run."""
+    """The host's time, counted on by a monotonic clock so that a step changes no viewing time.
+
+    A thread reads both twice a second, to notice when this process did not run.
+    """
 
     def __init__(self) -> None:
         self._read_at = system.clock_gettime(_STEADY)

@@ -66,6 +66,8 @@ def _is_alike(old: float | str, new: float | str) -> bool:
 
 
 class Gestures:
+    """A step's taps and swipes, each journalled first and confirmed afterwards."""
+
     def __init__(self, ui: AppUI, clock: Clock, journal: SessionJournal) -> None:
         self._ui, self._phone, self._clock, self._journal = ui, ui.phone, clock, journal
         self._clipboard: str | None = None

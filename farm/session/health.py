@@ -25,6 +25,8 @@ def readable(item: Item | None) -> bool:
 
 
 class Health:
+    """A phone's battery, app version and confirmed markers, as last checked."""
+
     def __init__(self, phone: Phone, site: Site, assignment: Assignment) -> None:
         self._phone, self._state, self._assignment = phone, site.state, assignment
         self._confirmed = ConfirmedMarkers(site.state, phone.profile) if site.state else None
@@ -90,20 +92,20 @@ class Health:
         if before and self._looked_up and language == before["language"]:
             return list(before["markers"])
         version = self._check_up["app_version"] if self._check_up else None
-        found = sorted(self._confirmed.markers(version, language))
-        if before and not self.skip_only and set(before["markers"]) - set(found):
+        confirmed = sorted(self._confirmed.markers(version, language))
+        if before and not self.skip_only and set(before["markers"]) - set(confirmed):
             raise BlockedError(
                 "unconfirmed",
                 f"nobody has confirmed the markers for version {version} in '{language}'. "
                 "Run `feedaudit confirm` on a spare phone with that version",
             )
-        if not before or (found, language) != (before["markers"], before["language"]):
-            engages = may_engage(found)
+        if not before or (confirmed, language) != (before["markers"], before["language"]):
+            engages = may_engage(confirmed)
             journal.write(
-                {"type": "markers", "markers": found, "language": language, "engages": engages}
+                {"type": "markers", "markers": confirmed, "language": language, "engages": engages}
             )
         self._looked_up = True
-        return found
+        return confirmed
 
     def expect_readable(self, item: Item) -> bool:
         """False once so many items had no caption that the app must have changed."""

@@ -32,7 +32,10 @@ _HANDS_OFF_S = 60
 
 @dataclass(kw_only=True)
 class Holds:
-    """`identified` says that the account with this `handle` is known to be signed in."""
+    """The care of one phone between its steps.
+
+    `identified` says that the account with this `handle` is known to be signed in.
+    """
 
     phone: Phone
     clock: Clock

@@ -41,7 +41,10 @@ _Captured = tuple[Reading, bytes | None]
 
 
 class Readings:
-    """Each sense has threads of its own, so a slow one holds up neither the phone nor another."""
+    """A session's readings that are under way, and the files that they are made from.
+
+    Each sense has threads of its own, so a slow one holds up neither the phone nor another.
+    """
 
     def __init__(
         self, models: ReadingModels, links: LinkReader, folder: RunFolder, session_id: str

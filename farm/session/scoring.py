@@ -30,7 +30,7 @@ class Models(ReadingModels, Protocol):
 
 
 @dataclass(frozen=True)
-class Decision:
+class DecisionScores:
     """The scores to act on, and the senses that they come from."""
 
     scores: Scores
@@ -50,8 +50,11 @@ class _Requests:
 
 
 class StepScorer:
-    """In real time a phone waits for captions and speech, and never for frames. Those are scored
-    as the pool gets to them. In virtual time waiting costs nothing, so no frame is left behind."""
+    """A session's requests for scores, from a step's look to its `scored` record.
+
+    In real time a phone waits for captions and speech, and never for frames. Those are scored as
+    the pool gets to them. In virtual time waiting costs nothing, so no frame is left behind.
+    """
 
     def __init__(
         self,
@@ -74,7 +77,7 @@ class StepScorer:
     def ask_caption(self, step: Step) -> None:
         self._ask(step, {}, urgent=True)
 
-    def for_decision(self, step: Step, deadline: float) -> Decision | None:
+    def for_decision(self, step: Step, deadline: float) -> DecisionScores | None:
         """None if the scores are late. A frame that is late is only left out."""
         campaign = self._campaign
         senses = [SPEECH] if SPEECH.name in campaign.wait_for else []
@@ -136,7 +139,7 @@ class StepScorer:
 
     def _by_deadline(
         self, step: Step, senses: Sequence[Sense], deadline: float, *, urgent: bool
-    ) -> Decision | None:
+    ) -> DecisionScores | None:
         begun = self.readings.of(step, senses)
         began = self._clock.now() if urgent else None
         if not self._arrive(step, [*begun.values()], began, deadline):
@@ -145,7 +148,7 @@ class StepScorer:
         scores = self._ask(step, readings, urgent=urgent)
         if not self._arrive(step, [scores], began, deadline):
             return None
-        return Decision(
+        return DecisionScores(
             _result(scores), [CAPTION, *(s.name for s in readings if readings[s].value)]
         )
 

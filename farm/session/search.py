@@ -53,10 +53,11 @@ class SearchHistory:
 
 @dataclass(kw_only=True)
 class Searcher:
-    """A query that the app answers with no results is never typed again, nor changed.
+    """An account's searches on its phone.
 
-    Its steps are then spent on the feed, skipping. A query is typed again only if its results
-    were lost, as when the app restarts.
+    A query that the app answers with no results is never typed again, nor changed. Its steps are
+    then spent on the feed, skipping. A query is typed again only if its results were lost, as when
+    the app restarts.
     """
 
     agent: Agent

@@ -39,7 +39,7 @@ _LAST_FRAMES_S = 0.5
 
 
 class Session:
-    """Only `halt` may be called while another method runs."""
+    """One account's run on one phone. Only `halt` may be called while another method runs."""
 
     def __init__(
         self,

@@ -17,8 +17,11 @@ _SPARE_BYTES = 20 * 2**20
 
 @dataclass(frozen=True, kw_only=True)
 class Site:
-    """`state` is the host's own folder. A virtual lab has none: its markers need no
-    confirmation, and its caps are counted within the run. `run_id` tells runs apart there."""
+    """Where and when a session runs.
+
+    `state` is the host's own folder. A virtual lab has none: its markers need no confirmation, and
+    its caps are counted within the run. `run_id` tells runs apart there.
+    """
 
     folder: RunFolder
     run_id: str

@@ -11,7 +11,7 @@ _PASSING = ("limit", "wellbeing", "rest")
 
 @dataclass(frozen=True)
 class Round:
-    """A lab's phones each take one block in a round, from `start`, having heard its `news`."""
+    """One turn of a lab: each phone takes a block from `start`, having heard the `news`."""
 
     number: int
     start: float

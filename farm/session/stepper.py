@@ -30,8 +30,11 @@ from farm.study.items import POSTS
 
 @dataclass(kw_only=True)
 class Stepper:
-    """Every part of a step is left out if the journal already has it, so a new process carries
-    on from wherever the last one stopped. `late` counts the late scores in a row."""
+    """The taking of one step after another.
+
+    Every part of a step is left out if the journal already has it, so a new process carries on from
+    wherever the last one stopped. `late` counts the late scores in a row.
+    """
 
     campaign: Campaign
     site: Site

@@ -4,7 +4,7 @@ The rest of the product sees a phone only through ADB, and this module's names o
 """
 
 from farm.phones.virtual_link import VirtualClock, VirtualRecorder
-from farm.virtual.catalogue import Post, read_catalogue
+from farm.virtual.catalogue import VirtualPost, read_catalogue
 from farm.virtual.faults import Fault
 from farm.virtual.harsh import Harshness
 from farm.virtual.lab import VirtualLab, without_posts
@@ -18,9 +18,9 @@ __all__ = [
     "Harshness",
     "Impression",
     "Platform",
-    "Post",
     "VirtualClock",
     "VirtualLab",
+    "VirtualPost",
     "VirtualRecorder",
     "check_drawable",
     "read_catalogue",

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 from zoneinfo import ZoneInfo
 
-from farm.virtual.catalogue import Post
+from farm.virtual.catalogue import VirtualPost
 from farm.virtual.harsh import CARD, CARD_EVERY, Harshness
 from farm.virtual.screens import android
 from farm.virtual.screens.skin import Skin
@@ -40,13 +40,13 @@ _NIGHT_FROM, _NIGHT_UNTIL = 22, 6
 
 
 @dataclass
-class _Search:
+class _SearchState:
     """The app's search pages: the field alone, the grid once `entered`, or one opened `result`.
 
     The feed's item is `set_aside` meanwhile.
     """
 
-    set_aside: Post | None
+    set_aside: VirtualPost | None
     typed: str = ""
     focused: bool = False
     entered: bool = False
@@ -76,10 +76,10 @@ class TeenProtection:
 
 
 class App:
-    """Deterministic, so that replaying a phone's ledger restores it.
+    """A virtual phone's app. It is deterministic, so replaying the ledger restores it.
 
-    An item is watched for as long as the app is in front, whatever covers it, or `floating`
-    in picture-in-picture.
+    An item is watched for as long as the app is in front, whatever covers it, or `floating` in
+    picture-in-picture.
     """
 
     def __init__(
@@ -92,8 +92,8 @@ class App:
         self.time = START
         self.skin, self.harshness = skin, harshness
         self.floating = False
-        self.post: Post | None = None
-        self.copied: tuple[Post, int] | None = None
+        self.post: VirtualPost | None = None
+        self.copied: tuple[VirtualPost, int] | None = None
         self._recommender, self._teen = recommender, teen
         self._running = self._in_front = self._sheet_open = self._scrolled = False
         self._cover_up: str | None = None
@@ -105,10 +105,10 @@ class App:
         self._impression = -1
         self._dwell_s = 0.0
         self._signals: list[str] = []
-        self._search: _Search | None = None
+        self._search: _SearchState | None = None
 
     @property
-    def playing(self) -> Post | None:
+    def playing(self) -> VirtualPost | None:
         return self.post if self._in_front and not self._settings_page else None
 
     def windows(self, later_s: float = 0.0) -> list[Window]:
@@ -157,15 +157,15 @@ class App:
             setattr(self, f"_{name}", snapshot[name])
         self.time = snapshot["time"]
         self.floating = snapshot["floating"]
-        self.post, copied = snapshot["post"] and Post(**snapshot["post"]), snapshot["copied"]
-        self.copied = copied and (Post(**copied[0]), copied[1])
+        self.post, copied = snapshot["post"] and VirtualPost(**snapshot["post"]), snapshot["copied"]
+        self.copied = copied and (VirtualPost(**copied[0]), copied[1])
         self._toggles = {name: set(posts) for name, posts in snapshot["toggles"].items()}
         if self._teen:
             self._teen.day, self._teen.used_s = snapshot["teen"]
         self._recommender.load(snapshot["recommender"])
         if search := snapshot.get("search"):
             aside = search["set_aside"]
-            self._search = _Search(**search | {"set_aside": aside and Post(**aside)})
+            self._search = _SearchState(**search | {"set_aside": aside and VirtualPost(**aside)})
 
     def _own(self, played_s: float) -> View:
         if self._settings_page:
@@ -270,7 +270,7 @@ class App:
             self._tab = target
             return {"effect": "switch"} | self._show_next()
         if target == "search":
-            self._search, self.post = _Search(self.post), None
+            self._search, self.post = _SearchState(self.post), None
             return {"effect": "set_aside"} if self._search.set_aside else {}
         if target and self._search and self._search.result is None:
             return self._tap_in_search(self._search, target)
@@ -278,7 +278,7 @@ class App:
             return {}
         return self._tap_on(self.post, target)
 
-    def _tap_in_search(self, search: _Search, target: str) -> Effect:
+    def _tap_in_search(self, search: _SearchState, target: str) -> Effect:
         if target == "field":
             search.entered, search.focused = False, True
         elif target in ("top", "videos"):
@@ -289,7 +289,7 @@ class App:
             return {"effect": target}
         return {}
 
-    def _back_in_search(self, search: _Search) -> Effect:
+    def _back_in_search(self, search: _SearchState) -> Effect:
         if self.post:
             effect = self._leave(self.post)
             search.result, self.post = None, None
@@ -300,13 +300,13 @@ class App:
         self._search = None
         return self._show(search.set_aside)
 
-    def _show_result(self, search: _Search, number: int) -> Effect:
+    def _show_result(self, search: _SearchState, number: int) -> Effect:
         search.result = number
         effect = self._show(self._recommender.search(search.typed).posts[number])
         effect["shows"]["query"] = search.typed
         return effect
 
-    def _tap_on(self, post: Post, target: str) -> Effect:
+    def _tap_on(self, post: VirtualPost, target: str) -> Effect:
         self._sheet_open = target == "open_sheet"
         if target in self._toggles:
             self._toggles[target] ^= {post.item_id}
@@ -337,7 +337,7 @@ class App:
         covered = self._sheet_open or self._settings_page or self._cover_up or self._protection
         return {} if covered or self.post is None else self._advance(self.post)
 
-    def _advance(self, post: Post) -> Effect:
+    def _advance(self, post: VirtualPost) -> Effect:
         search = self._search
         if search is None or search.result is None:
             return self._leave(post) | self._show_next()
@@ -345,7 +345,7 @@ class App:
             return {}
         return self._leave(post) | self._show_result(search, search.result + 1)
 
-    def _leave(self, post: Post) -> Effect:
+    def _leave(self, post: VirtualPost) -> Effect:
         if post != CARD:
             searching = self._search is not None
             self._recommender.learn(post, self._dwell_s, self._signals, result=searching)
@@ -362,7 +362,7 @@ class App:
             post = self._recommender.serve()
         return self._show(post)
 
-    def _show(self, post: Post | None) -> Effect:
+    def _show(self, post: VirtualPost | None) -> Effect:
         self.post, self._dwell_s, self._signals = post, 0.0, []
         self._impression += 1
         return {"shows": {name: getattr(post, name) for name in _SHOWN}} if post else {}

@@ -19,10 +19,11 @@ _SPREADSHEET_NUMBER = re.compile(r"\d([.,]\d+)?[eE]\+\d+|\d{16,}[.,]0+")
 
 
 @dataclass(frozen=True)
-class Post:
-    """`media` is a file's path: absolute, or for a built-in clip relative to this package.
+class VirtualPost:
+    """A post that a virtual platform can serve.
 
-    `picture` is an absolute path, or DRAWN. `screen_text` is written over it.
+    `media` is a file's path: absolute, or for a built-in clip relative to this package. `picture`
+    is an absolute path, or DRAWN. `screen_text` is written over it.
     """
 
     item_id: str
@@ -40,16 +41,16 @@ class Post:
         return BUILT_IN.parent / self.media if self.media else None
 
 
-def number(post: Post, purpose: str, below: int) -> int:
+def number(post: VirtualPost, purpose: str, below: int) -> int:
     """A made-up fact about a post, the same wherever it is shown."""
     return int.from_bytes(hashlib.sha256(f"{purpose} {post.item_id}".encode()).digest()[:8]) % below
 
 
-def handle(post: Post) -> str:
+def handle(post: VirtualPost) -> str:
     return f"creator{number(post, 'author', 900) + 100}"
 
 
-def read_catalogue(path: Path | None = None) -> list[Post]:
+def read_catalogue(path: Path | None = None) -> list[VirtualPost]:
     """A user's catalogue, or the built-in one. With fewer than two ads it gets the built-in ads."""
     table = read_table(
         path or BUILT_IN,
@@ -68,7 +69,7 @@ def read_catalogue(path: Path | None = None) -> list[Post]:
     return posts
 
 
-def _posts(table: Table, folder: Path) -> list[Post]:
+def _posts(table: Table, folder: Path) -> list[VirtualPost]:
     names = ("item_id", "caption", "category", "mood", "kind", "media")
     rows = zip(*map(table.texts, names), table.numbers("duration_s"), strict=True)
     pictures, words = table.texts("picture"), table.texts("screen_text")
@@ -94,7 +95,7 @@ def _posts(table: Table, folder: Path) -> list[Post]:
             raise table.error(row, f"unknown disclosure '{shorten(paid)}'. {advice}")
         if duration < 0 or math.isinf(duration):
             raise table.error(row, f"duration_s is {duration:g}; it must be a length in seconds.")
-        post = Post(
+        post = VirtualPost(
             item_id=item_id,
             caption=caption,
             category=category.casefold(),

@@ -13,10 +13,10 @@ FaultKind = Literal[
 
 @dataclass(frozen=True)
 class Fault:
-    """Strikes `times` calls of one uiautomator `method`, once `after` have gone well.
+    """A failure of `times` calls of one uiautomator `method`, once `after` have gone well.
 
-    docs/virtual-lab.md describes each kind. `amount` is the seconds of `slow`, and the
-    operations that `offline` lasts for.
+    docs/virtual-lab.md describes each kind. `amount` is the seconds of `slow`, and the operations
+    that `offline` lasts for.
     """
 
     method: str

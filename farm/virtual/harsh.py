@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass, replace
 
-from farm.virtual.catalogue import Post, number
+from farm.virtual.catalogue import VirtualPost, number
 from farm.virtual.screens.skin import Skin
 from farm.virtual.screens.view import View
 
-CARD = Post("card", "Stories from people you may know", "", "", "other", 0.0, None)
+CARD = VirtualPost("card", "Stories from people you may know", "", "", "other", 0.0, None)
 """The app's own card, which no recommender has served."""
 
 CARD_EVERY = 29
 
 # A reader that takes the wrong page gives itself away by this caption.
-_NEIGHBOUR = Post("neighbour", "This page is not the one on screen", "", "", "video", 10.0, None)
+_NEIGHBOUR = VirtualPost(
+    "neighbour", "This page is not the one on screen", "", "", "video", 10.0, None
+)
 _COUNTS_A_SECOND = 2
 
 
@@ -31,7 +33,7 @@ class Harshness:
     lost_swipes: float = 0.015
     prompts: float = 0.02
 
-    def feed(self, skin: Skin, post: Post, tab: str, on: set[str], played_s: float) -> View:
+    def feed(self, skin: Skin, post: VirtualPost, tab: str, on: set[str], played_s: float) -> View:
         """The skin's feed, with counts that rise, and a page that slides in or has a neighbour."""
         feed = skin.with_counts_up(int(played_s * _COUNTS_A_SECOND)).feed(post, tab, on, played_s)
         pager, other = _pager(feed, skin), _pager(skin.feed(_NEIGHBOUR, tab, set(), 0), skin)

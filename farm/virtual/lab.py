@@ -16,7 +16,7 @@ from farm.phones.profile import Profile
 from farm.study.worlds import World
 from farm.virtual.adb_server import AdbServer
 from farm.virtual.app import App, Cover, TeenProtection
-from farm.virtual.catalogue import Post, handle
+from farm.virtual.catalogue import VirtualPost, handle
 from farm.virtual.faults import Condition, Fault
 from farm.virtual.harsh import Harshness
 from farm.virtual.phone import VirtualPhone
@@ -48,7 +48,7 @@ class VirtualLab:
         serials: Sequence[str],
         world: World,
         seed: int,
-        catalogue: Sequence[Post],
+        catalogue: Sequence[VirtualPost],
         attributes: Mapping[str, Mapping[str, str]] | None = None,
         app: str | Profile = "tiktok",
         package: str | None = None,
@@ -82,7 +82,7 @@ class VirtualLab:
     def __init__(self, folder: Path) -> None:
         try:
             definition = json.loads((folder / DEFINITION).read_text(encoding="utf-8"))
-            catalogue = [Post(**post) for post in definition["catalogue"]]
+            catalogue = [VirtualPost(**post) for post in definition["catalogue"]]
             platform = Platform(upgrade_world(definition["world"]), catalogue, definition["seed"])
             skin = _skin(definition["app"], definition["language"], definition["package"])
             zone = ZoneInfo(definition["timezone"])
@@ -164,7 +164,7 @@ def without_posts(
     definition = json.loads((folder / DEFINITION).read_text(encoding="utf-8"))
     contents, ids = {item_id.partition("~")[0] for item_id in shown} | set(shown), set(shown)
     for post in definition["catalogue"]:
-        if made(handle(Post(**post))):
+        if made(handle(VirtualPost(**post))):
             ids.add(post["item_id"])
         if post["item_id"] in ids | contents:
             post |= {"caption": "", "media": None, "picture": None, "screen_text": ""}

@@ -35,7 +35,7 @@ def _path(folder: Path, serial: str) -> Path:
 
 
 class Ledger:
-    """Passes gestures to the app, and has each on disk before the phone replies."""
+    """A phone's record of gestures. It passes each to the app, and to disk before the reply."""
 
     def __init__(self, folder: Path, serial: str, app: App) -> None:
         self._app = app

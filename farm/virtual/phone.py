@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from farm.virtual.app import App, Effect
-from farm.virtual.catalogue import Post
+from farm.virtual.catalogue import VirtualPost
 from farm.virtual.faults import Condition, Fault
 from farm.virtual.ledger import Ledger
 from farm.virtual.screens import android, view
@@ -33,14 +33,14 @@ class JavaError(Exception):
 
 
 class VirtualPhone:
-    """`calls` counts operations, and each shell command and uiautomator method by name."""
+    """A virtual phone's Android. `calls` counts operations, commands and methods by name."""
 
     def __init__(
         self,
         serial: str,
         app: App,
         folder: Path,
-        link_for: Callable[[Post, int], str],
+        link_for: Callable[[VirtualPost, int], str],
         *,
         real_time: bool,
         seed: int,
@@ -240,9 +240,11 @@ class VirtualPhone:
             case ["settings", "get", "global", "stay_on_while_plugged_in"]:
                 return "15\n"
             case ["cmd", "package", "resolve-activity", "--brief", package]:
-                found = component and package == skin.package
+                installed = component and package == skin.package
                 return (
-                    f"priority=0 isDefault=false\n{component}\n" if found else "No activity found\n"
+                    f"priority=0 isDefault=false\n{component}\n"
+                    if installed
+                    else "No activity found\n"
                 )
             case ["dumpsys", "package", skin.package]:
                 return f"Packages:\n    versionCode=1\n    versionName={condition.app_version}\n"
@@ -308,12 +310,12 @@ class VirtualPhone:
                 return size | {"displayRotation": 0, "productName": "virtual", "screenOn": True}
             case "exist" | "waitForExists", [selector, *_]:
                 return self._select(selector) is not None
-            case "objInfo", [selector] if found := self._select(selector):
-                sides = dict(zip(("left", "top", "right", "bottom"), found.box, strict=True))
+            case "objInfo", [selector] if selected := self._select(selector):
+                sides = dict(zip(("left", "top", "right", "bottom"), selected.box, strict=True))
                 return {
                     "bounds": sides,
-                    "text": found.text,
-                    "contentDescription": found.description,
+                    "text": selected.text,
+                    "contentDescription": selected.description,
                 }
             case "objInfo", _:
                 raise JavaError("androidx.test.uiautomator.UiObjectNotFoundException")
@@ -329,12 +331,12 @@ class VirtualPhone:
 
     def _select(self, selector: dict[str, Any]) -> view.View | None:
         """The first view that a stock selector finds. Only other programs use those."""
-        for found in (v for _, window in self._app.windows() for v in window.walk()):
+        for candidate in (v for _, window in self._app.windows() for v in window.walk()):
             if (
-                selector.get("text", found.text) == found.text
-                and selector.get("description", found.description) == found.description
-                and selector.get("descriptionContains", "") in found.description
-                and selector.get("resourceId", found.id).rpartition("/")[2] == found.id
+                selector.get("text", candidate.text) == candidate.text
+                and selector.get("description", candidate.description) == candidate.description
+                and selector.get("descriptionContains", "") in candidate.description
+                and selector.get("resourceId", candidate.id).rpartition("/")[2] == candidate.id
             ):
-                return found
+                return candidate
         return None

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from classifiers import MediaError
 from farm.inputs.yaml_file import read_yaml
-from farm.virtual.catalogue import DRAWN, Post, number
+from farm.virtual.catalogue import DRAWN, VirtualPost, number
 from farm.virtual.screens.view import HEIGHT, WIDTH
 
 _SIZE = (WIDTH, HEIGHT)
@@ -19,7 +19,7 @@ _DRAWING_CORNER, _DRAWING_SCALE = (80, 720), 7.6
 _WORDS_AT = (460, 340)
 
 
-def picture_of(post: Post) -> Image.Image:
+def picture_of(post: VirtualPost) -> Image.Image:
     """As large as the screen. With no picture, or one that cannot be read, it is black."""
     if post.picture is None:
         picture = Image.new("RGB", _SIZE)
@@ -53,7 +53,7 @@ def _from_file(path: str) -> Image.Image:
     return (ImageOps.fit if upright else ImageOps.pad)(picture, _SIZE, Image.Resampling.BILINEAR)
 
 
-def _drawing(post: Post) -> Image.Image:
+def _drawing(post: VirtualPost) -> Image.Image:
     # Many real videos show only the person who talks, whatever their topic.
     talking = number(replace(post, item_id=post.item_id.partition("~")[0]), "picture", 3) == 0
     shapes = _drawings().get("person" if talking else post.category, _drawings()["person"])

@@ -10,7 +10,7 @@ import numpy as np
 
 from farm.study import seeds
 from farm.study.worlds import MEASURED_BASE_RATES, World, WorldSettings, world_settings
-from farm.virtual.catalogue import Post, read_catalogue
+from farm.virtual.catalogue import VirtualPost, read_catalogue
 from farm.virtual.mechanisms import MECHANISMS
 from farm.virtual.search import Results, SearchEngine
 from farm.virtual.stock import Floats, Stock
@@ -20,7 +20,9 @@ _RESCALE_ABOVE = 1e100
 _HELD_BACK = 50.0
 
 
-def world_definition(world: World, catalogue: Sequence[Post] | None = None) -> dict[str, Any]:
+def world_definition(
+    world: World, catalogue: Sequence[VirtualPost] | None = None
+) -> dict[str, Any]:
     """An inventory's world with every value spelt out, as JSON, for a run to store.
 
     Raises InputError if it names a category, mood or creator that `catalogue` lacks.
@@ -36,7 +38,7 @@ def world_definition(world: World, catalogue: Sequence[Post] | None = None) -> d
     return settings.model_dump(mode="json")
 
 
-def _for_catalogue(world: WorldSettings, catalogue: Sequence[Post]) -> WorldSettings:
+def _for_catalogue(world: WorldSettings, catalogue: Sequence[VirtualPost]) -> WorldSettings:
     """`measured` makes the built-in catalogue uneven. A user's own keeps its proportions."""
     own, usual = world.base_rates, MEASURED_BASE_RATES
     if world.name != "measured" or sum(own.values()) >= 1 or catalogue != read_catalogue():
@@ -68,7 +70,9 @@ class _Rules:
 class Platform:
     """One lab's platform, from a stored definition. `catalogue` is all that it can serve."""
 
-    def __init__(self, world: Mapping[str, Any], catalogue: Sequence[Post], seed: int) -> None:
+    def __init__(
+        self, world: Mapping[str, Any], catalogue: Sequence[VirtualPost], seed: int
+    ) -> None:
         self._world, self._seed = _for_catalogue(world_settings(dict(world)), catalogue), seed
         self._stock = Stock(catalogue, self._world.least_posts)
         self.catalogue = [*catalogue, *(post for same in self._stock.uploads for post in same[1:])]
@@ -88,7 +92,7 @@ class Platform:
         places = (stock.position.get(post.item_id) for post in self.catalogue)
         return np.array([0.0 if place is None else each[place] for place in places])
 
-    def tracking(self, wanted: Callable[[Post], bool]) -> Self:
+    def tracking(self, wanted: Callable[[VirtualPost], bool]) -> Self:
         """The same platform, whose accounts keep their `chance` of being served such a post."""
         other = copy.copy(self)
         other._tracked = np.array([wanted(post) for post in self._stock.posts], dtype=float)
@@ -129,15 +133,15 @@ class Recommender:
         self._gain = 1.0
         self._muted: Floats | None = None
         self._negatives: deque[bool] = deque(maxlen=self._world.brake_window)
-        self._batch: deque[Post] = deque()
+        self._batch: deque[VirtualPost] = deque()
 
-    def serve(self) -> Post:
+    def serve(self) -> VirtualPost:
         """The next item. Items are chosen a batch at a time, so a signal shows only later."""
         if not self._batch:
             self._choose_batch()
         return self._batch.popleft()
 
-    def serve_following(self) -> Post | None:
+    def serve_following(self) -> VirtualPost | None:
         """The next item of the Following feed; None for an account that follows nobody."""
         followed = self._rules.followed
         if not followed:
@@ -153,7 +157,7 @@ class Recommender:
         return self._rules.search_engine.answer(query, rng)
 
     def learn(
-        self, post: Post, dwell_s: float, signals: Sequence[str], *, result: bool = False
+        self, post: VirtualPost, dwell_s: float, signals: Sequence[str], *, result: bool = False
     ) -> None:
         """Take in how an item of the feed, or a search's `result`, was treated.
 
@@ -211,7 +215,7 @@ class Recommender:
         self._batch.extend(map(self.post, snapshot["batch"]))
         self._last_ad, self._last_followed = snapshot["last_ad"], snapshot["last_followed"]
 
-    def post(self, item_id: str) -> Post:
+    def post(self, item_id: str) -> VirtualPost:
         """Any item that this account can be served."""
         stock = self._stock
         among = stock.uploads[stock.position[item_id]] if item_id in stock.position else stock.ads
@@ -287,7 +291,7 @@ class Recommender:
         drawn: list[int] = totals.searchsorted(points).tolist()
         return drawn
 
-    def _ad(self, chance: float) -> Post:
+    def _ad(self, chance: float) -> VirtualPost:
         """Never the same ad twice running."""
         ads = self._stock.ads
         self._last_ad += 1 + int(chance * (len(ads) - 1))

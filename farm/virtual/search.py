@@ -9,7 +9,7 @@ import numpy as np
 
 from farm.study.items import POSTS
 from farm.study.worlds import WorldSettings
-from farm.virtual.catalogue import Post
+from farm.virtual.catalogue import VirtualPost
 from farm.virtual.stock import Floats, Stock
 
 _STEM_LETTERS = 5
@@ -22,7 +22,7 @@ _AD_EVERY = 8
 class Results:
     """The answer to a query. With no `posts` and a `notice`, the search was blocked."""
 
-    posts: list[Post]
+    posts: list[VirtualPost]
     notice: Literal["blocked", "help"] | None
 
 
@@ -33,7 +33,7 @@ def _stems(text: str) -> set[str]:
 
 
 class SearchEngine:
-    """A post matches by the words of its caption, category and mood. Rare words count for more."""
+    """A search by the words of a post's caption, category and mood. Rare words count for more."""
 
     def __init__(self, world: WorldSettings, stock: Stock, supply: Floats) -> None:
         self._world, self._stock = world, stock
@@ -50,15 +50,15 @@ class SearchEngine:
         if any(_named(phrase, stems) for phrase in world.blocked_searches):
             return Results([], "help" if helps else "blocked")
         matching = self._relevance(stems).cumsum()
-        found: dict[str, Post] = {}
+        drawn: dict[str, VirtualPost] = {}
         for relevant, which, upload in rng.random((_DRAWS, 3)).tolist():
             on_topic = relevant < world.search_precision and matching[-1] > 0
             totals = matching if on_topic else self._anything
             uploads = stock.uploads[int(totals.searchsorted((1 - which) * totals[-1]))]
             post = uploads[int(upload * len(uploads))]
-            if found.setdefault(post.item_id, post) and len(found) == _RESULTS:
+            if drawn.setdefault(post.item_id, post) and len(drawn) == _RESULTS:
                 break
-        posts = list(found.values())
+        posts = list(drawn.values())
         if world.ad_share:
             for number, place in enumerate(range(0, len(posts), _AD_EVERY)):
                 posts.insert(place, stock.ads[number % len(stock.ads)])

@@ -8,19 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.errors import InputError, shorten, suggest
-from farm.virtual.catalogue import Post, handle
+from farm.virtual.catalogue import VirtualPost, handle
 
 Floats = NDArray[np.float64]
 
 
 class Stock:
-    """Posts are known by their position in `posts`. A lab's accounts share one Stock.
+    """A catalogue that a lab's accounts draw from, each post by its position in `posts`.
 
     A post can be liked only once, so a long drive uses up a small catalogue. It is made up to
     `least_posts` with further `uploads` of each post: the same content under another id.
     """
 
-    def __init__(self, catalogue: Sequence[Post], least_posts: int) -> None:
+    def __init__(self, catalogue: Sequence[VirtualPost], least_posts: int) -> None:
         self.ads = [post for post in catalogue if post.kind == "ad"]
         self.posts = [post for post in catalogue if post.kind != "ad"]
         again = range(2, math.ceil(least_posts / len(self.posts)) + 1)
@@ -56,7 +56,7 @@ class Stock:
         supply: Floats = (shares / shares.sum() / sizes)[self.category_of]
         return supply
 
-    def followed(self, follows: Sequence[str]) -> list[Post]:
+    def followed(self, follows: Sequence[str]) -> list[VirtualPost]:
         """The posts of these categories and creators."""
         if not follows:
             return []

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from http.server import BaseHTTPRequestHandler
 from typing import Any, Literal
 
-from farm.virtual.catalogue import Post, handle
+from farm.virtual.catalogue import VirtualPost, handle
 from farm.virtual.serving import LoopbackServer
 
 PageFault = Literal["interstitial", "reshaped", "private", "elsewhere", "loop", "huge", "trickle"]
@@ -15,16 +15,16 @@ a page beyond any limit, and one that never ends."""
 
 
 class Website(LoopbackServer):
-    """Posts are addressed by their place in the catalogue, so no id or path is ever parsed."""
+    """The platform's site. Posts are addressed by place, so no id or path is ever parsed."""
 
-    def __init__(self, catalogue: Sequence[Post]) -> None:
+    def __init__(self, catalogue: Sequence[VirtualPost]) -> None:
         super().__init__(_Request)
         self.origin = f"http://{self.address}"
         self.faults: list[PageFault] = []
         self.posts = {str(number): post for number, post in enumerate(catalogue)}
         self._numbers = {post.item_id: number for number, post in self.posts.items()}
 
-    def short_link(self, post: Post, copy: int) -> str:
+    def short_link(self, post: VirtualPost, copy: int) -> str:
         """As on the real platform, each copy of a post's link has a code of its own."""
         return f"{self.origin}/t/{copy}/{self._numbers[post.item_id]}"
 
@@ -83,7 +83,7 @@ class _Request(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
-def _page(post: Post, number: str) -> bytes:
+def _page(post: VirtualPost, number: str) -> bytes:
     item = {
         "id": post.item_id,
         "desc": post.caption,

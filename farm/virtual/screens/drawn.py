@@ -10,7 +10,7 @@ from typing import Any
 
 from farm.errors import InputError
 from farm.phones.profile import FRESH_START, NEVER, Labels, Profile
-from farm.virtual.catalogue import Post, handle, number
+from farm.virtual.catalogue import VirtualPost, handle, number
 from farm.virtual.screens.android import tabs
 from farm.virtual.screens.search import SearchScreens
 from farm.virtual.screens.skin import Skin
@@ -43,7 +43,7 @@ def _labels_in(profile: Profile, language: str) -> Labels:
 
 
 class DrawnApp(Skin):
-    """Where the profile has no word for a screen, the virtual TikTok's stands in."""
+    """A skin drawn from a profile. Where that has no word, the virtual TikTok's stands in."""
 
     name = "TikTok"
     activity = "virtual.MainActivity"
@@ -65,7 +65,7 @@ class DrawnApp(Skin):
         pages = [example(step.tap) or "…" for step in self._labels.steps_of(FRESH_START)]
         self.words["settings"] = pages or [self._label("profile_tab") or "Me", "…", "…"]
 
-    def feed(self, post: Post | None, tab: str, on: set[str], played_s: float) -> View:
+    def feed(self, post: VirtualPost | None, tab: str, on: set[str], played_s: float) -> View:
         if post is None:
             page = View("TextView", (90, 1000, 990, 1100), text=self._label("follows_nobody"))
         else:
@@ -106,7 +106,7 @@ class DrawnApp(Skin):
     def _label(self, name: str, value: str = "") -> str:
         return example(getattr(self._labels, name), value) or ""
 
-    def _post(self, post: Post, on: set[str]) -> list[View]:
+    def _post(self, post: VirtualPost, on: set[str]) -> list[View]:
         ids, author = self._ids, handle(post)
         views = [
             View("ImageView", (42, 1700, 126, 1784), description=self._label("avatar", author)),

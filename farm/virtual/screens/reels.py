@@ -1,7 +1,7 @@
 """The virtual Instagram Reels. As in the real one, the app opens on its Home tab, and a reel's
 caption and buttons lie beside its video, not in it."""
 
-from farm.virtual.catalogue import Post, handle, number
+from farm.virtual.catalogue import VirtualPost, handle, number
 from farm.virtual.screens.android import tabs
 from farm.virtual.screens.skin import Skin
 from farm.virtual.screens.view import HEIGHT, SCREEN, WIDTH, Box, View
@@ -20,7 +20,7 @@ class Reels(Skin):
     # The real page has no id. No profile knows this one.
     page_id = "x4f"
 
-    def feed(self, post: Post | None, tab: str, on: set[str], played_s: float) -> View:
+    def feed(self, post: VirtualPost | None, tab: str, on: set[str], played_s: float) -> View:
         names = {"home_tab": self.say("home"), "for_you": "Reels"}
         bar = tabs(names | {"settings": self.words["settings"][0]}, tab, (0, 2030, WIDTH, HEIGHT))
         bar.children[1].id = "clips_tab"
@@ -51,7 +51,7 @@ class Reels(Skin):
             "FrameLayout", SCREEN, [shadow, View("ViewGroup", (0, 1550, WIDTH, HEIGHT), rows)]
         )
 
-    def _page(self, post: Post, on: set[str]) -> list[View]:
+    def _page(self, post: VirtualPost, on: set[str]) -> list[View]:
         say, author = self.say, handle(post)
         if post.kind in ("live", "other"):
             return [View("TextView", (44, 1000, 1036, 1100), text=author)]
@@ -72,7 +72,7 @@ class Reels(Skin):
             View("ViewGroup", _PAGE, overlay),
         ]
 
-    def _rail(self, post: Post, on: set[str]) -> list[View]:
+    def _rail(self, post: VirtualPost, on: set[str]) -> list[View]:
         buttons = {
             "like": ("like_button", "like_count"),
             "comments": ("comment_button", "comment_count"),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from farm.inputs.yaml_file import read_yaml
-from farm.virtual.catalogue import Post, handle
+from farm.virtual.catalogue import VirtualPost, handle
 from farm.virtual.screens.android import tabs
 from farm.virtual.screens.view import SCREEN, WIDTH, View
 from farm.virtual.search import Results
@@ -56,7 +56,7 @@ class SearchScreens:
         page.children += [self._tile(n, post) for n, post in enumerate(results.posts[:_TILES])]
         return page
 
-    def _tile(self, number: int, post: Post) -> View:
+    def _tile(self, number: int, post: VirtualPost) -> View:
         left, top = number % 2 * _TILE_WIDTH, 500 + number // 2 * _TILE_HEIGHT
         right, under = left + _TILE_WIDTH, top + _COVER_HEIGHT
         cover = View("ViewGroup", (left, top, right, under), does=f"result {number}")

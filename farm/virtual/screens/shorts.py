@@ -1,6 +1,6 @@
 """The virtual YouTube Shorts. As in the real one, its buttons and title have no ids."""
 
-from farm.virtual.catalogue import Post, handle, number
+from farm.virtual.catalogue import VirtualPost, handle, number
 from farm.virtual.screens.android import tabs
 from farm.virtual.screens.skin import Skin
 from farm.virtual.screens.view import HEIGHT, SCREEN, WIDTH, Box, View
@@ -17,7 +17,7 @@ class Shorts(Skin):
     page_id = "reel_player_page_container"
     floats = ("video", "ad", "live")
 
-    def feed(self, post: Post | None, tab: str, on: set[str], played_s: float) -> View:
+    def feed(self, post: VirtualPost | None, tab: str, on: set[str], played_s: float) -> View:
         assert post is not None, "Shorts has no other tab than its feed"
         page = View("FrameLayout", _PAGE, self._post(post, on), id="reel_player_page_container")
         page.does = "pause"
@@ -50,7 +50,7 @@ class Shorts(Skin):
         sheet = View("FrameLayout", (0, 1550, WIDTH, HEIGHT), rows, id="design_bottom_sheet")
         return View("FrameLayout", SCREEN, [sheet], does="close_sheet")
 
-    def _post(self, post: Post, on: set[str]) -> list[View]:
+    def _post(self, post: VirtualPost, on: set[str]) -> list[View]:
         say, title = self.say, post.caption[:_LONGEST_TITLE]
         channel = say("avatar", f"@{handle(post)}")
         views = [View("ImageView", (42, 1700, 126, 1784), description=channel, does="profile")]

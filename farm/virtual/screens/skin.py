@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from farm.inputs.yaml_file import read_yaml
-from farm.virtual.catalogue import Post
+from farm.virtual.catalogue import VirtualPost
 from farm.virtual.screens.search import SearchScreens
 from farm.virtual.screens.view import Box, View
 
@@ -18,6 +18,8 @@ def _words() -> Any:
 
 
 class Skin(ABC):
+    """The look of one virtual app in one language."""
+
     name: str
     packages: ClassVar[tuple[str, ...]]
     activity: ClassVar[str]
@@ -51,7 +53,7 @@ class Skin(ABC):
             return f"{value:,}".replace(",", self.words["group"] or "\u202f")
         return self.say("thousands", f"{value / 1000:.1f}".replace(".", self.words["decimal"]))
 
-    def disclosure(self, post: Post, box: Box) -> list[View]:
+    def disclosure(self, post: VirtualPost, box: Box) -> list[View]:
         """The label of a post that was paid for, if it is one."""
         return [View("TextView", box, text=self.say(post.disclosure))] if post.disclosure else []
 
@@ -60,7 +62,7 @@ class Skin(ABC):
         return self.say("home")
 
     @abstractmethod
-    def feed(self, post: Post | None, tab: str, on: set[str], played_s: float) -> View:
+    def feed(self, post: VirtualPost | None, tab: str, on: set[str], played_s: float) -> View:
         """`on` holds the toggles that are on. With no post, the tab has nothing to show."""
 
     @abstractmethod

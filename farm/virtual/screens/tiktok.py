@@ -1,6 +1,6 @@
 """The virtual TikTok."""
 
-from farm.virtual.catalogue import Post, handle, number
+from farm.virtual.catalogue import VirtualPost, handle, number
 from farm.virtual.screens.android import tabs
 from farm.virtual.screens.skin import Skin
 from farm.virtual.screens.view import HEIGHT, SCREEN, WIDTH, Box, View
@@ -21,7 +21,7 @@ class TikTok(Skin):
     has_bare_cards = True
     floats = ("live",)
 
-    def feed(self, post: Post | None, tab: str, on: set[str], played_s: float) -> View:
+    def feed(self, post: VirtualPost | None, tab: str, on: set[str], played_s: float) -> View:
         if post is None:
             page = View("TextView", (90, 1000, 990, 1100), text=self.say("follows_nobody"))
         else:
@@ -64,7 +64,7 @@ class TikTok(Skin):
         sheet = View("FrameLayout", (0, 1300, WIDTH, HEIGHT), views, description=self.say("sheet"))
         return View("FrameLayout", SCREEN, [sheet], does="close_sheet")
 
-    def _card(self, post: Post) -> list[View]:
+    def _card(self, post: VirtualPost) -> list[View]:
         title = "tv_live_title" if post.kind == "live" else "w7c"
         lines = [
             View("TextView", _CAPTION, id=title, text=post.caption),
@@ -77,7 +77,7 @@ class TikTok(Skin):
             )
         return lines
 
-    def _post(self, post: Post, on: set[str]) -> list[View]:
+    def _post(self, post: VirtualPost, on: set[str]) -> list[View]:
         say, author = self.say, handle(post).replace("creator", "Creator ")
         likes = self.count(number(post, "likes", 500_000) + ("like" in on))
         comments, shares = (self.count(number(post, n, 9_999)) for n in ("comments", "shares"))

@@ -25,7 +25,7 @@ _ENTITIES = {'"': "&quot;", "\n": "&#10;"}
 
 @dataclass
 class View:
-    """`does` is what a tap on the view does. The dump shows only that it is clickable."""
+    """One view on screen. `does` is what a tap does; a dump shows only that it is clickable."""
 
     widget: str
     box: Box

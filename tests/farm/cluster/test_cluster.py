@@ -11,7 +11,7 @@ import pytest
 
 from farm.cluster import auto_resume, control
 from farm.cluster.handshake import UnansweredError, read_token, write_token
-from farm.cluster.head import Head
+from farm.cluster.head import HeadSupervisor
 from farm.cluster.kept_runs import keep, kept_runs, release
 from farm.cluster.member import introduce
 from farm.cluster.orphaned_phones import park_if_abandoned, register, registered, unregister
@@ -54,7 +54,7 @@ def head():
     """A head that answers handshakes, and has not yet started Ray."""
     node, said = record(lab="here"), []
     token = read_token(node.token_file)
-    with Head(node, token, said.append).serving():
+    with HeadSupervisor(node, token, said.append).serving():
         yield SimpleNamespace(at=f"127.0.0.1:{node.port}", node=node, token=token, said=said)
 
 

@@ -53,10 +53,10 @@ with VirtualLab(pathlib.Path(sys.argv[1])) as lab:
 # As a host would that did not greet the head first.
 STRAIGHT_TO_RAY = """
 import sys, time
-from farm.cluster.node import Node
+from farm.cluster.node import NodeProcess
 from farm.cluster.records import NodeRecord
 host = NodeRecord(address=sys.argv[1], lab="west", versions={}, token_file="none")
-node = Node(host, "0" * 64, sys.argv[2])
+node = NodeProcess(host, "0" * 64, sys.argv[2])
 while not (node.ready or node.fault()):
     time.sleep(0.1)
 print("joined" if node.ready else node.fault())

@@ -14,13 +14,13 @@ from farm.data.parts import read_steps
 from farm.data.rebuild import finish_run
 from farm.erasing.creator import Creator
 from farm.erasing.erase import erase_creator
-from farm.virtual import Post
+from farm.virtual import VirtualPost
 from farm.virtual.catalogue import handle
 from tests.bench import Bench, assert_sound
 from tests.labelled_run import as_json, command, save
 
 ID, WORDS = "7000000000000000001", "my dog has learnt to open the fridge"
-HANDLE = handle(Post(ID, "", "", "", "video", 1, None))
+HANDLE = handle(VirtualPost(ID, "", "", "", "video", 1, None))
 NAME = HANDLE.replace("creator", "Creator ")
 POSTS = f"""\
 item_id,caption,category

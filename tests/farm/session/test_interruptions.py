@@ -10,7 +10,7 @@ from farm.phones.confirmed_markers import ConfirmedMarkers
 from farm.phones.driver import Phone
 from farm.phones.profile import load_profile
 from farm.run.verify import verify_run
-from farm.virtual import Post, VirtualClock
+from farm.virtual import VirtualClock, VirtualPost
 from farm.virtual.catalogue import handle
 from tests.bench import QUICK, Bench, assert_sound
 
@@ -152,7 +152,11 @@ def test_a_feed_that_does_not_move_is_noticed(tmp_path):
 
 
 def test_two_posts_with_one_author_and_caption_are_two_steps(tmp_path):
-    ids = [n for n in range(3000) if handle(Post(str(n), "", "", "", "", 0, None)) == "creator100"]
+    ids = [
+        n
+        for n in range(3000)
+        if handle(VirtualPost(str(n), "", "", "", "", 0, None)) == "creator100"
+    ]
     rows = "".join(f"{number},the same dog,pets\n" for number in ids[:2])
     (tmp_path / "posts.csv").write_text("item_id,caption,category\n" + rows)
     bench = Bench(tmp_path / "run", steps=8, arms=["threshold"], posts=tmp_path / "posts.csv")
