@@ -52,10 +52,11 @@ class Keywords:
     def __init__(self, topic, dimensions):
         self.topic, self.dimensions = topic, dimensions
 
-    def score(self, text, *, picture=None, screen_text=None, **_):
+    def score(self, post, **_):
+        text = " ".join(filter(None, (post.caption, post.readings.get("speech"))))
         if not text:
             return answered(Scores())
-        jitter = zlib.crc32(f"{text} {picture} {screen_text}".encode())
+        jitter = zlib.crc32(f"{text} {post.picture} {post.readings.get('screen_text')}".encode())
         scores = {
             name: (70 * any(word in text.lower() for word in words) + 5 + jitter % 20) / 100
             for name, words in WORDS.items()
