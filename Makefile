@@ -9,8 +9,9 @@ demo: install
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
+# Two workers to a core, since many of these tests wait for a phone's clock.
 test-quick: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m 'not heavy'
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder -m 'not heavy'
 
 lint: install
 	$(BIN)/ruff check .

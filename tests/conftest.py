@@ -1,4 +1,12 @@
+import gc
 import os
+from contextlib import nullcontext
+
+# Idle threads of numpy and torch would otherwise spin, and take another test process's core.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# A test that forgot `embedded_ray` would otherwise start a Ray that reaches beyond this machine.
+os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
 
 import pytest
 from hypothesis import settings
@@ -9,12 +17,22 @@ from tests import command
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
-# Idle torch threads would otherwise spin, and take the other test process's core.
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-# A test that forgot `embedded_ray` would otherwise start a Ray that reaches beyond this machine.
-os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
+SLOWEST = (
+    *("test_end_to_end", "test_operation", "test_cluster_campaign"),
+    *("test_session", "test_faults", "test_durability", "test_rehearsal"),
+)
+CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 
-SLOWEST = ("test_end_to_end", "test_operation", "test_cluster_campaign", "test_session")
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What the imports make lives to the end, so the garbage collector need never look at it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_collection_modifyitems(items):
@@ -24,14 +42,26 @@ def pytest_collection_modifyitems(items):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    command.own_process = item.get_closest_marker("heavy") is not None
+    command.own_process = heavy = item.get_closest_marker("heavy") is not None
+    # A session and its virtual phone take turns, which costs a quarter less on a single core.
+    if CORES and (worker := os.environ.get("PYTEST_XDIST_WORKER")):
+        own = CORES[int(worker.removeprefix("gw")) % len(CORES)]
+        os.sched_setaffinity(0, CORES if heavy else [own])
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _no_waiting_for_the_disk():
-    """Only a power cut could show the difference."""
+def _no_needless_waiting(tmp_path_factory):
+    """These hold only in this process. The heavy tests' commands run without them."""
+    jar = tmp_path_factory.mktemp("uiautomator") / "u2.jar"
+    jar.write_bytes(bytes(10_000))
     with pytest.MonkeyPatch.context() as patch:
+        # Only a power cut could show the difference.
         patch.setattr(os, "fsync", lambda descriptor: None)
+        # A virtual phone never runs the 4 MB server that each new session would send it.
+        patch.setattr("uiautomator2.core.with_package_resource", lambda name: nullcontext(jar))
+        # Its picture-in-picture window opens at once.
+        for module in ("farm.phones.driver", "farm.preflight.phone_checks"):
+            patch.setattr(f"{module}.FLOATS_AFTER_S", 0)
         yield
 
 

@@ -4,6 +4,7 @@ import socket
 import socketserver
 import sys
 import threading
+from contextlib import suppress
 from typing import Any
 
 from farm import error_log
@@ -22,6 +23,9 @@ class LoopbackServer(socketserver.ThreadingTCPServer):
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def stop(self) -> None:
+        # This wakes the serving thread, which would otherwise finish its wait for a client.
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)
         self.shutdown()
         self.server_close()
 

@@ -44,7 +44,7 @@ def test_a_script_beside_its_own_stats_keeps_them(program, printed, tmp_path):
     (tmp_path / "script.py").write_text(
         program.replace("ANALYZE", f"feedaudit.analyze({str(RUN)!r}, alpha=0.1, examples=2)")
         + "\nassert stats.MINE and agents.MINE"
-        + "\ntry: feedaudit.analyze('.', alpha=2)"
+        + "\ntry: feedaudit.report('.', 'report.pdf')"
         + "\nexcept feedaudit.InputError: import json; print(json.dumps(result.to_dict()))"
     )
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
@@ -94,7 +94,8 @@ def test_steps_of_a_table_are_numbers(tmp_path):
         (lambda: feedaudit.export(RUN, "out", format="xlsx"), "Choose from: parquet"),
         (lambda: feedaudit.rehearse("campaign.yaml", campaigns=0), "--campaigns"),
         (lambda: feedaudit.classify("t.csv", "o.csv", dimension="x"), "NAME=HYPOTHESIS"),
-        (lambda: feedaudit.run("missing.yaml", "out"), "missing.yaml"),
+        (lambda: feedaudit.merge([], "out"), "at least one path"),
+        (lambda: feedaudit.teach("t.csv", "d.json", model="x"), "Did you mean 'mode'"),
     ],
 )
 def test_bad_input_raises_and_writes_nothing(call, message, tmp_path, monkeypatch):

@@ -238,7 +238,7 @@ def test_an_edited_table_is_not_taken_for_the_runs(run, tmp_path):
     table.write_bytes(table.read_bytes().replace(b",0.9", b",0.1"))
     assert "steps.csv has changed" in command("analyze", table.parent, status=1)
     table.write_bytes(table.read_bytes().replace(b",0.1", b",low"))
-    assert "has changed since it was exported" in command("analyze", table.parent, status=2)
+    assert "steps.csv has changed" in command("analyze", table.parent, status=1)
 
 
 def test_no_text_leaves_the_numbers(run, findings, tmp_path):

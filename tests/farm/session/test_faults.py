@@ -8,15 +8,15 @@ import psutil
 import pytest
 
 from farm.errors import InputError
-from farm.phones.adb import PhoneError, check_server
+from farm.phones.adb import Client, PhoneError, check_server
 from farm.phones.driver import Phone
 from farm.phones.lock import lock_phone
 from farm.phones.profile import load_profile
 from farm.virtual import Fault, VirtualLab
-from tests.bench import QUICK, Bench, assert_sound
+from tests.bench import QUICK, Bench, NoAnimations, assert_sound
 
 DUMP = "dumpWindowHierarchy"
-HASTY = partial(Phone, timeout=2)
+HASTY = partial(Phone, timeout=1)
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def liking(path, steps=6):
 
 
 def through(bench, *faults):
-    with bench.running(phone=HASTY):
+    with bench.running(phone=HASTY, wall_clock=NoAnimations):
         for fault in faults:
             bench.lab.inject(bench.serial, fault)
         bench.pace()
@@ -171,9 +171,10 @@ def test_an_unreachable_server_does_not_make_us_start_one(tmp_path, monkeypatch,
         ("dead", "P1 is listed .* but does not answer"),
     ],
 )
-def test_a_phone_that_is_not_ready_is_named_with_its_cure(lab, link, message):
+def test_a_phone_that_is_not_ready_is_named_with_its_cure(lab, link, message, monkeypatch):
     check_server("north", lab.adb_address, ["P1"])
     lab.condition("P1").link = link
+    monkeypatch.setattr("farm.phones.adb.Client", lambda address, **_: Client(address, timeout=1))
     with pytest.raises(InputError, match=f"lab 'north': phone {message}"):
         check_server("north", lab.adb_address, ["P1"])
 

@@ -12,7 +12,7 @@ from farm.phones.profile import load_profile
 from farm.run.verify import verify_run
 from farm.virtual import VirtualClock, VirtualPost
 from farm.virtual.catalogue import handle
-from tests.bench import QUICK, Bench, assert_sound
+from tests.bench import QUICK, Bench, NoAnimations, assert_sound
 
 
 def after_swipes(count, happen):
@@ -95,7 +95,8 @@ def test_a_phone_is_parked_as_soon_as_a_person_has_cleared_it(tmp_path):
     bench = Attended(
         tmp_path, steps=3, look_s=0.01, watch_s=0.02, virtual={"real_time": True}, harshness=QUICK
     )
-    bench.finish(phone=after_swipes(1, lambda: bench.lab.cover(bench.serial, "challenge")))
+    challenged = after_swipes(1, lambda: bench.lab.cover(bench.serial, "challenge"))
+    bench.finish(phone=challenged, wall_clock=NoAnimations)
     assert cleared.is_set()
 
 

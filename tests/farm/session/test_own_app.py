@@ -96,7 +96,9 @@ def test_the_profile_can_be_mended_or_lost_and_the_run_goes_on(folder):
         return as_json("plan", *files)["digest"]
 
     before, campaign = digest(), set_up(folder).campaign
-    Bench(folder / "run", steps=200, **campaign.model_dump(exclude_defaults=True))
+    Bench(
+        folder / "run", steps=campaign.phases[0].steps, **campaign.model_dump(exclude_defaults=True)
+    )
     manifest = read_run(folder / "run")
     manifest = manifest.model_copy(update={"campaign_file": folder / "campaign.yaml"})
 

@@ -9,10 +9,9 @@ import pytest
 from classifiers import MediaError
 from farm.errors import FeedauditError
 from farm.phones.driver import Phone
-from farm.session.clock import WallClock
 from farm.session.status import Round
 from farm.virtual import Fault, VirtualClock, VirtualLab
-from tests.bench import Bench, KeywordModels, assert_sound
+from tests.bench import Bench, KeywordModels, NoAnimations, assert_sound
 
 ALL_POLICIES = ("qlearning", "autolike", "threshold", "random", "control")
 
@@ -289,7 +288,7 @@ def test_late_scores_mean_a_marked_skip_and_then_park_the_lab(tmp_path):
 
 def test_on_the_wall_clock_an_item_stays_for_its_look(tmp_path):
     bench = Bench(tmp_path, steps=6, arms=["control"], look_s=0.05)
-    rows = bench.finish(clock=lambda *_: WallClock())
+    rows = bench.finish(clock=lambda *_: NoAnimations())
     assert all(row["dwell_s"] >= 0.049 for row in rows if row["kind"] == "video")
     assert all(row["dump_s"] > 0 for row in rows)
 
