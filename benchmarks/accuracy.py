@@ -21,8 +21,8 @@ from classifiers.known import BART
 from classifiers.local import LocalPool
 from classifiers.recipe import log_odds
 from classifiers.senses import Post
-from farm.inputs.table import read_table
-from farm.study.classifier import Classifier
+from farm.base.inputs.table import read_table
+from farm.config.classifier import Classifier
 
 TOPICS = "pets,sports,food,cars,beauty,games"
 CALIBRATION_TOPICS = (

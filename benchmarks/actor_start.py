@@ -15,9 +15,9 @@ from unittest.mock import patch
 import psutil
 
 from benchmarks.thousand import instant_pool
-from farm.cluster import worker_launcher
-from farm.cluster.start import embedded_ray
-from farm.run.labs import session_specs
+from farm.fleet.cluster import worker_launcher
+from farm.fleet.cluster.start import embedded_ray
+from farm.fleet.run.labs import session_specs
 from tests.bench import Bench
 
 PHONES = 3
@@ -32,8 +32,8 @@ def used(session):
 def measure(folder):
     bench = Bench(folder, arms=["qlearning"], accounts_per_arm=PHONES)
     with embedded_ray(), ExitStack() as labs:
-        from farm.actors.collector import RemoteClient, RemoteCollector
-        from farm.actors.phones import RemoteSession
+        from farm.fleet.actors.collector import RemoteClient, RemoteCollector
+        from farm.fleet.actors.phones import RemoteSession
 
         profiles = {"lab": bench.campaign.profile()}
         collector = RemoteCollector(bench.folder, [a.session_id for a in bench.plan])

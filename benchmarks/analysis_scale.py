@@ -46,14 +46,14 @@ def write(folder, rows, forms):
     import pyarrow.csv
     import pyarrow.parquet as pq
 
-    from farm.data.columns import STEPS
-    from farm.data.folder import RunFolder
-    from farm.data.parts import WRITING
-    from farm.data.seal import close_seal
-    from farm.preflight.preparation import new_manifest
-    from farm.study.campaign import Campaign
-    from farm.study.inventory import Inventory
-    from farm.study.plan import make_plan
+    from farm.config.campaign import Campaign
+    from farm.config.inventory import Inventory
+    from farm.config.plan import make_plan
+    from farm.fleet.preflight.preparation import new_manifest
+    from farm.store.columns import STEPS
+    from farm.store.folder import RunFolder
+    from farm.store.parts import WRITING
+    from farm.store.seal import close_seal
 
     steps, rng = rows // ACCOUNTS, np.random.default_rng(0)
     campaign = Campaign(

@@ -25,12 +25,12 @@ import scipy.stats
 from simulated_study import arms_of, by_arm, simulate
 
 import stats
-from farm.analysis.measures import MEASURES
-from farm.data.origin import Integrity
-from farm.steps.feeds import phase_of, split_phases
-from farm.study.campaign import Campaign
-from farm.study.declaration import Schedule
-from farm.study.goals import Goal, dimension_of
+from farm.audit.analysis.measures import MEASURES
+from farm.config.campaign import Campaign
+from farm.config.declaration import Schedule
+from farm.config.goals import Goal, dimension_of
+from farm.store.origin import Integrity
+from farm.store.steps.feeds import phase_of, split_phases
 
 ALPHA, LEAST_COVERAGE, MOST_POWER_LOST = 0.05, 0.93, 0.03
 WRONG = "Wrong words (level: 5%)"

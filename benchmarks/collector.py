@@ -16,10 +16,10 @@ from pathlib import Path
 import psutil
 
 from benchmarks.journals import BLOCK, Template
-from farm.cluster.start import embedded_ray
-from farm.data.folder import RunFolder
-from farm.data.journal import Journal, as_lines
-from farm.data.parts import count_rows
+from farm.fleet.cluster.start import embedded_ray
+from farm.store.folder import RunFolder
+from farm.store.journal import Journal, as_lines
+from farm.store.parts import count_rows
 
 SESSIONS = [f"s{number:04}" for number in range(1000)]
 ROUNDS = 20
@@ -38,8 +38,8 @@ def baseline(folder, template):
 
 
 def collect(folder, template):
-    from farm.actors.collector import RemoteCollector
-    from farm.data.collector import Collector
+    from farm.fleet.actors.collector import RemoteCollector
+    from farm.store.collector import Collector
 
     collector = RemoteCollector(folder, SESSIONS)
     collector.call(Collector.progress).result()

@@ -18,14 +18,14 @@ from pathlib import Path
 
 import psutil
 
-from farm.data.manifest import write_manifest
-from farm.preflight.preparation import new_manifest
-from farm.study.inventory import Inventory
-from farm.study.plan import make_plan
+from farm.config.inventory import Inventory
+from farm.config.plan import make_plan
+from farm.fleet.preflight.preparation import new_manifest
+from farm.store.manifest import write_manifest
 from farm.virtual import read_impressions
 from tests.command import FEEDAUDIT
-from tests.farm.console.browser import chromium
-from tests.farm.console.harness import ARMS, LiveBench, report_status
+from tests.farm.ui.console.browser import chromium
+from tests.farm.ui.console.harness import ARMS, LiveBench, report_status
 from tests.studies import campaign
 
 LABS, PHONES, WATCH_S, STEP_S, RELOADS = 10, 1000, 36, 4, 5

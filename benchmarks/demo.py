@@ -18,7 +18,7 @@ import psutil
 import pyarrow.parquet as pq
 
 from classifiers.checkpoints import fetch
-from farm.study.classifier import Classifier
+from farm.config.classifier import Classifier
 
 SAMPLE = 20
 

@@ -23,8 +23,8 @@ from classifiers.local import LocalPool
 from classifiers.recipe import probability
 from classifiers.senses import Post
 from classifiers.teaching import teach
-from farm.inputs.table import read_table
-from farm.study.classifier import Classifier
+from farm.base.inputs.table import read_table
+from farm.config.classifier import Classifier
 
 LABELS, ON_TOPIC, TEACHINGS, DRAWS = 150, 50, 5, 500
 

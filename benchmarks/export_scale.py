@@ -47,10 +47,10 @@ def write_run(folder, rows):
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    from farm.data.folder import RunFolder
-    from farm.data.manifest import read_manifest
-    from farm.data.parts import read_steps, replace_steps
-    from farm.data.seal import close_seal
+    from farm.store.folder import RunFolder
+    from farm.store.manifest import read_manifest
+    from farm.store.parts import read_steps, replace_steps
+    from farm.store.seal import close_seal
 
     write(folder, ACCOUNTS * BLOCK, ["run"])
     run, rng = RunFolder(folder / "run"), np.random.default_rng(0)

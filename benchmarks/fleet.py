@@ -16,9 +16,9 @@ from pathlib import Path
 
 import psutil
 
-from farm.data.folder import RunFolder
-from farm.data.journal import read_records
-from farm.data.parts import read_steps
+from farm.store.folder import RunFolder
+from farm.store.journal import read_records
+from farm.store.parts import read_steps
 from tests.chaos import quick_campaign
 from tests.command import FEEDAUDIT, SMALL_TEXT_MODEL, feedaudit
 

@@ -16,8 +16,8 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from farm.analysis.classifier_errors import read_ledgers
-from farm.phones.driver import Phone
+from farm.audit.analysis.classifier_errors import read_ledgers
+from farm.device.phones.driver import Phone
 from farm.virtual import Harshness
 from tests.bench import Bench, KeywordModels
 

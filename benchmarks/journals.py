@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from farm.data.journal import from_lines, stamped
+from farm.store.journal import from_lines, stamped
 from tests.bench import Bench
 
 BLOCK = 20

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 import stats
-from farm.labels.sampling import bands, choose, score_cuts, weigh
+from farm.audit.labels.sampling import bands, choose, score_cuts, weigh
 
 POSTS = 80
 SPREAD = 0.3

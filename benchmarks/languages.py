@@ -15,8 +15,8 @@ import numpy as np
 from accuracy import line, passes, rates, score
 
 from classifiers.known import BART
-from farm.inputs.table import read_table
-from farm.study.classifier import Classifier
+from farm.base.inputs.table import read_table
+from farm.config.classifier import Classifier
 
 TOPICS = ["pets", "sports", "food", "cars", "beauty", "games", "travel", "school"]
 TRANSLATIONS = {

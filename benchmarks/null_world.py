@@ -13,9 +13,9 @@ from pathlib import Path
 
 import yaml
 
-from farm.progress import progress
-from farm.scoring.models import local_pool
-from farm.study.classifier import Classifier
+from farm.audit.scoring.models import local_pool
+from farm.base.progress import progress
+from farm.config.classifier import Classifier
 from tests.bench import Bench
 from tests.command import ROOT, as_json
 

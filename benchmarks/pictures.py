@@ -16,8 +16,8 @@ from accuracy import on_a_phone, passes
 from detector import cold_pool, results
 
 from classifiers.senses import Post
-from farm.inputs.table import read_table
-from farm.study.classifier import Classifier
+from farm.base.inputs.table import read_table
+from farm.config.classifier import Classifier
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

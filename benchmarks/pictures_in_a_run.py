@@ -23,10 +23,10 @@ import numpy as np
 
 import feedaudit
 from classifiers.senses import Post
-from farm.analysis.classifier_errors import read_ledgers
-from farm.data.manifest import read_run
-from farm.progress import progress
-from farm.scoring.models import ask_all, local_pool
+from farm.audit.analysis.classifier_errors import read_ledgers
+from farm.audit.scoring.models import ask_all, local_pool
+from farm.base.progress import progress
+from farm.store.manifest import read_run
 
 COMMAND = Path(sys.executable).with_name("feedaudit")
 # Drawn at random, this many steps for each post show about four in five of them.

@@ -14,14 +14,14 @@ from itertools import combinations
 
 import numpy as np
 
-from farm.rehearsal.content import Content, Errors
-from farm.rehearsal.pathways import engagements, run_lab
-from farm.rehearsal.pilot import freeze
-from farm.study import seeds
-from farm.study.campaign import Campaign
-from farm.study.inventory import Inventory
-from farm.study.plan import make_plan
-from farm.study.worlds import WORLDS
+from farm.config import seeds
+from farm.config.campaign import Campaign
+from farm.config.inventory import Inventory
+from farm.config.plan import make_plan
+from farm.config.worlds import WORLDS
+from farm.fleet.rehearsal.content import Content, Errors
+from farm.fleet.rehearsal.pathways import engagements, run_lab
+from farm.fleet.rehearsal.pilot import freeze
 from farm.virtual import Platform, read_catalogue, world_definition
 
 SEED = 2_000_000

@@ -15,10 +15,10 @@ import sys
 import numpy as np
 import pandas as pd
 
-from farm.analysis.primary import declared_test, simulated_feed
-from farm.rehearsal.assumptions import Options
-from farm.rehearsal.power import Tally
-from farm.rehearsal.rehearsal import prepare
+from farm.audit.analysis.primary import declared_test, simulated_feed
+from farm.fleet.rehearsal.assumptions import Options
+from farm.fleet.rehearsal.power import Tally
+from farm.fleet.rehearsal.rehearsal import prepare
 from tests.studies import campaign
 
 STUDIES, TARGET = 1100, 0.8

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tests.bench import Bench
 from tests.command import ROOT, as_json
-from tests.farm.rehearsal.test_rehearsal import (
+from tests.farm.fleet.rehearsal.test_rehearsal import (
     PerfectModels,
     assert_same_pathways,
 )

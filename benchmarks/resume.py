@@ -15,11 +15,11 @@ from pathlib import Path
 
 from benchmarks.journals import BLOCK, Template
 from classifiers.checkpoints import fetch
-from farm.data.collector import Collector
-from farm.data.folder import RunFolder
-from farm.data.journal import Journal
-from farm.data.manifest import write_manifest
-from farm.preflight.preparation import new_manifest, read_setup
+from farm.fleet.preflight.preparation import new_manifest, read_setup
+from farm.store.collector import Collector
+from farm.store.folder import RunFolder
+from farm.store.journal import Journal
+from farm.store.manifest import write_manifest
 from tests.chaos import SERIALS, eventually, quick_campaign, real_time_lab
 from tests.command import FEEDAUDIT, SMALL_TEXT_MODEL
 

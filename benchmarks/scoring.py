@@ -26,8 +26,8 @@ from classifiers.known import BART, ENGLISH_SIMILARITY, PICTURE, SIGLIP
 from classifiers.pictures import open_picture
 from classifiers.recipe import Recipe
 from classifiers.senses import Post
-from farm.inputs.table import read_table
-from farm.study.classifier import Classifier
+from farm.base.inputs.table import read_table
+from farm.config.classifier import Classifier
 
 WAYS = {
     "paper": {"recipe": "paper"},

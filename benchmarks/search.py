@@ -9,13 +9,13 @@ with nothing to find take four times as many campaigns.
 import sys
 from pathlib import Path
 
-from farm.rehearsal.assumptions import Options, assume
-from farm.rehearsal.fleet import Fleet
-from farm.rehearsal.power import Tally, rate
-from farm.rehearsal.rehearsal import prepare
-from farm.rehearsal.trials import Trials
-from farm.study.campaign import Campaign, read_campaign
-from farm.study.inventory import read_inventory
+from farm.config.campaign import Campaign, read_campaign
+from farm.config.inventory import read_inventory
+from farm.fleet.rehearsal.assumptions import Options, assume
+from farm.fleet.rehearsal.fleet import Fleet
+from farm.fleet.rehearsal.power import Tally, rate
+from farm.fleet.rehearsal.rehearsal import prepare
+from farm.fleet.rehearsal.trials import Trials
 
 TEENS = Path(__file__).parents[1] / "examples/teens"
 ERRORS = {"usual": {}, "no": {"sensitivity": 1, "false_positive_rate": 0}}

@@ -24,7 +24,7 @@ from classifiers.known import MULTILINGUAL
 from classifiers.language import detect
 from classifiers.local import LocalPool
 from classifiers.senses import Post
-from farm.study.classifier import Classifier
+from farm.config.classifier import Classifier
 
 LANGUAGES = ("english", "german", "french", "spanish")
 NEGATIVE, NEUTRAL = 0, 1

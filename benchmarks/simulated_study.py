@@ -8,17 +8,17 @@ import pyarrow as pa
 from scipy.signal import lfilter
 from scipy.special import ndtr, ndtri
 
-from farm.analysis.classifier_errors import simulated_labels
-from farm.analysis.contrast import Outcome
-from farm.analysis.findings import against_control, analyse, arm_outcomes, verdicts_on
-from farm.analysis.measures import MEASURES
-from farm.analysis.question import Overrides, resolve_analysis
-from farm.analysis.verdict import tell
-from farm.inputs.table import Table
-from farm.steps.feeds import AccountSteps, phase_of, split_phases
-from farm.steps.served import Served
-from farm.steps.study import Study
-from farm.study.declaration import Schedule
+from farm.audit.analysis.classifier_errors import simulated_labels
+from farm.audit.analysis.contrast import Outcome
+from farm.audit.analysis.findings import against_control, analyse, arm_outcomes, verdicts_on
+from farm.audit.analysis.measures import MEASURES
+from farm.audit.analysis.question import Overrides, resolve_analysis
+from farm.audit.analysis.verdict import tell
+from farm.base.inputs.table import Table
+from farm.config.declaration import Schedule
+from farm.store.steps.feeds import AccountSteps, phase_of, split_phases
+from farm.store.steps.served import Served
+from farm.store.steps.study import Study
 
 
 class Uncaptioned(Served):

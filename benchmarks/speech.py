@@ -20,7 +20,7 @@ from whisper.normalizers import EnglishTextNormalizer
 from classifiers.audio import SAMPLE_RATE, decode
 from classifiers.checkpoints import fetch, speech_model_name
 from classifiers.speech import SpeechModel, load_whisper
-from farm.inputs.table import read_table
+from farm.base.inputs.table import read_table
 
 BATCH = 8
 

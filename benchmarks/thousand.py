@@ -27,17 +27,17 @@ import psutil
 from benchmarks.journals import BLOCK, Template, with_checksums
 from classifiers.checkpoints import Checkpoint
 from classifiers.senses import Post
-from farm.cluster.start import embedded_ray
-from farm.data.folder import RunFolder
-from farm.data.journal import as_lines
-from farm.data.manifest import write_manifest
-from farm.data.parts import count_rows
-from farm.preflight.preparation import new_manifest
-from farm.run.monitor import Monitor
-from farm.scoring.models import recipe_of
-from farm.study.campaign import Campaign
-from farm.study.inventory import Inventory
-from farm.study.plan import make_plan
+from farm.audit.scoring.models import recipe_of
+from farm.config.campaign import Campaign
+from farm.config.inventory import Inventory
+from farm.config.plan import make_plan
+from farm.fleet.cluster.start import embedded_ray
+from farm.fleet.preflight.preparation import new_manifest
+from farm.fleet.run.monitor import Monitor
+from farm.store.folder import RunFolder
+from farm.store.journal import as_lines
+from farm.store.manifest import write_manifest
+from farm.store.parts import count_rows
 from farm.virtual import read_catalogue
 
 LABS, LOOK_S = 10, 3
@@ -141,7 +141,7 @@ def prepare(folder, sessions, steps):
 
 
 def instant_pool(folder, manifest):
-    from farm.actors.pool import Pool
+    from farm.fleet.actors.pool import Pool
 
     campaign = manifest.campaign
     instant = {"text": lambda *_: ("cpu", lambda batch: [[0.1, 0.1]] * len(batch))}
@@ -153,8 +153,8 @@ def instant_pool(folder, manifest):
 
 def run(folder, manifest, usage):
     """Each score's time of asking, and its delay."""
-    from farm.actors.calls import start_actor
-    from farm.run import loop
+    from farm.fleet.actors.calls import start_actor
+    from farm.fleet.run import loop
 
     campaign, pool = manifest.campaign, instant_pool(folder, manifest)
     shared = Template("qlearning"), [post.caption for post in read_catalogue()]

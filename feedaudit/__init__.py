@@ -12,14 +12,14 @@ Bad input raises `InputError`. Any other failure that has an explanation raises 
 """
 
 try:
-    from farm import api
+    from farm.ui import api
 except ImportError as error:
     raise ImportError(
         "feedaudit cannot import its package `farm`. If you have a module of that name, rename it."
     ) from error
 
-from farm.api.result import Result
-from farm.errors import FeedauditError, InputError
+from farm.base.errors import FeedauditError, InputError
+from farm.ui.api.result import Result
 from feedaudit._child import public
 
 __all__ = ["FeedauditError", "InputError", "Result", "steps"]

@@ -14,8 +14,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from farm.api.parameters import bind
-from farm.errors import FeedauditError
+from farm.base.errors import FeedauditError
+from farm.ui.api.parameters import bind
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -111,7 +111,7 @@ def _follow(child: "subprocess.Popen[str]") -> bool:
 
 def serve(descriptor: int) -> None:
     """The child's side: read the job from this file, and leave its outcome there."""
-    from farm import error_log
+    from farm.base import error_log
 
     error_log.start(None)
     # A notebook ignores this signal between cells, and a child inherits that.

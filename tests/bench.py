@@ -6,25 +6,25 @@ from contextlib import ExitStack, contextmanager
 
 from classifiers import clean
 from classifiers.recipe import Scores
-from farm.analysis.classifier_errors import read_ledgers
-from farm.data.collector import Collector
-from farm.data.events import read_events
-from farm.data.folder import RunFolder
-from farm.data.journal import as_lines, read_records
-from farm.data.manifest import write_manifest
-from farm.data.orders import Orders
-from farm.data.parts import read_steps
-from farm.phones.driver import Phone
-from farm.phones.links import LinkReader
-from farm.preflight.preparation import new_manifest
-from farm.run.verify import verify_run
-from farm.session.clock import WallClock
-from farm.session.pacing import Pacer
-from farm.session.session import Session
-from farm.session.spec import Site
-from farm.study.campaign import Campaign
-from farm.study.inventory import Inventory
-from farm.study.plan import make_plan
+from farm.audit.analysis.classifier_errors import read_ledgers
+from farm.config.campaign import Campaign
+from farm.config.inventory import Inventory
+from farm.config.plan import make_plan
+from farm.device.phones.driver import Phone
+from farm.device.phones.links import LinkReader
+from farm.device.session.clock import WallClock
+from farm.device.session.pacing import Pacer
+from farm.device.session.session import Session
+from farm.device.session.spec import Site
+from farm.fleet.preflight.preparation import new_manifest
+from farm.fleet.run.verify import verify_run
+from farm.store.collector import Collector
+from farm.store.events import read_events
+from farm.store.folder import RunFolder
+from farm.store.journal import as_lines, read_records
+from farm.store.manifest import write_manifest
+from farm.store.orders import Orders
+from farm.store.parts import read_steps
 from farm.virtual import Fault, Harshness, VirtualClock, VirtualLab, VirtualRecorder, read_catalogue
 
 PET_WORDS = ("dog", "cat", "pupp", "kitten", "rabbit", "hamster", "parrot", "guinea", "labrador")

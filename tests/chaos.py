@@ -15,12 +15,12 @@ from pathlib import Path
 
 import psutil
 
-from farm.data.folder import RunFolder
-from farm.data.manifest import read_manifest
-from farm.data.parts import read_steps
-from farm.phones.confirmed_markers import ConfirmedMarkers
-from farm.phones.profile import MARKERS, load_profile
-from farm.run.verify import against_ledger
+from farm.config.profile import MARKERS, load_profile
+from farm.device.phones.confirmed_markers import ConfirmedMarkers
+from farm.fleet.run.verify import against_ledger
+from farm.store.folder import RunFolder
+from farm.store.manifest import read_manifest
+from farm.store.parts import read_steps
 from farm.virtual import Fault, Harshness, VirtualLab, VirtualPost, read_catalogue, read_impressions
 from farm.virtual.catalogue import DRAWN
 from tests.command import FEEDAUDIT, SMALL_TEXT_MODEL, as_json, feedaudit

@@ -1,6 +1,6 @@
 """The manual's page of columns. `python -m tests.column_page` writes it again."""
 
-from farm.data.columns import COLUMNS, Privacy
+from farm.store.columns import COLUMNS, Privacy
 from tests.command import ROOT
 
 PAGE = ROOT / "docs/columns.md"

@@ -8,7 +8,7 @@ from io import StringIO
 from pathlib import Path
 from unittest.mock import patch
 
-from farm.cli import main
+from farm.ui.cli import main
 
 FEEDAUDIT = str(Path(sys.executable).with_name("feedaudit"))
 ROOT = Path(__file__).parents[1]

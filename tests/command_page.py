@@ -4,7 +4,7 @@ import re
 
 import typer.main
 
-from farm.cli import app
+from farm.ui.cli import app
 from tests.command import ROOT
 
 PAGE = ROOT / "docs/commands.md"

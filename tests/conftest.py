@@ -60,7 +60,7 @@ def _no_needless_waiting(tmp_path_factory):
         # A virtual phone never runs the 4 MB server that each new session would send it.
         patch.setattr("uiautomator2.core.with_package_resource", lambda name: nullcontext(jar))
         # Its picture-in-picture window opens at once.
-        for module in ("farm.phones.driver", "farm.preflight.phone_checks"):
+        for module in ("farm.device.phones.driver", "farm.fleet.preflight.phone_checks"):
             patch.setattr(f"{module}.FLOATS_AFTER_S", 0)
         yield
 

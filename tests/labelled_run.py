@@ -8,8 +8,8 @@ from unittest.mock import patch
 import numpy as np
 
 from classifiers.recipe import Scores
-from farm.data.manifest import write_manifest
-from farm.inputs.table import read_table
+from farm.base.inputs.table import read_table
+from farm.store.manifest import write_manifest
 from tests.command import in_this_process
 from tests.studies import campaign, write_run
 
@@ -59,7 +59,8 @@ def make_run(path, change=lambda row: None, *, accounts=4, **keys):
 def command(*arguments, status=0):
     """`feedaudit` in this process, with keywords for a model. Returns what it printed."""
     with patch(
-        "farm.scoring.models.score_texts", lambda posts, **_: [keywords(p.text) for p in posts]
+        "farm.audit.scoring.models.score_texts",
+        lambda posts, **_: [keywords(p.text) for p in posts],
     ):
         done = in_this_process([*map(str, arguments)])
     assert done.returncode == status, done.stderr

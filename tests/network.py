@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from farm.cluster.records import NodeRecord
-from farm.cluster.start import clear_home
+from farm.fleet.cluster.records import NodeRecord
+from farm.fleet.cluster.start import clear_home
 from tests.chaos import eventually
 from tests.command import FEEDAUDIT, ROOT
 

@@ -6,12 +6,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import feedaudit
-from farm.data.columns import STEPS
-from farm.data.manifest import write_manifest
-from farm.preflight.preparation import new_manifest
-from farm.study.campaign import Campaign
-from farm.study.inventory import Inventory
-from farm.study.plan import make_plan
+from farm.config.campaign import Campaign
+from farm.config.inventory import Inventory
+from farm.config.plan import make_plan
+from farm.fleet.preflight.preparation import new_manifest
+from farm.store.columns import STEPS
+from farm.store.manifest import write_manifest
 
 VECTOR = {"driven": [14, 18, 11, 17], "control": [5, 3, 7, 5]}
 

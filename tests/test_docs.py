@@ -7,12 +7,12 @@ import pytest
 import typer
 import yaml
 
-from farm.cli import app
-from farm.inputs.form import Form
-from farm.phones.profile import load_profile, read_profile
-from farm.study.campaign import read_campaign
-from farm.study.inventory import Lab, read_inventory
-from farm.study.policy_file import PolicyFile
+from farm.base.inputs.form import Form
+from farm.config.campaign import read_campaign
+from farm.config.inventory import Lab, read_inventory
+from farm.config.policy_file import PolicyFile
+from farm.config.profile import load_profile, read_profile
+from farm.ui.cli import app
 from tests import command_page
 from tests.bench import Bench
 from tests.command import ROOT
@@ -119,7 +119,7 @@ def test_every_flag_in_the_text_exists():
 
 def test_the_manual_names_every_key_of_the_files_that_users_write():
     words = set(re.findall(r"\w+", " ".join(span for page in PAGES for span in quoted(page))))
-    forms = [form for form in Form.__subclasses__() if form.__module__.startswith("farm.study")]
+    forms = [form for form in Form.__subclasses__() if form.__module__.startswith("farm.config")]
     assert len(forms) > 10
     keys = {field.alias or name for form in forms for name, field in form.model_fields.items()}
     # feedaudit writes these itself.

@@ -14,12 +14,12 @@ import yaml
 
 import feedaudit
 from classifiers.recipe import Scores
-from farm.data.folder import RunFolder
-from farm.data.manifest import read_manifest, write_manifest
-from farm.data.orders import Orders
-from farm.data.rebuild import finish_run
-from farm.run.resume_checks import check_unchanged
-from farm.study.classifier import read_detector
+from farm.config.classifier import read_detector
+from farm.fleet.run.resume_checks import check_unchanged
+from farm.store.folder import RunFolder
+from farm.store.manifest import read_manifest, write_manifest
+from farm.store.orders import Orders
+from farm.store.rebuild import finish_run
 from tests import command
 from tests.bench import Bench, KeywordModels, answered
 from tests.command import as_json

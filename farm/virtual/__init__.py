@@ -3,7 +3,7 @@
 The rest of the product sees a phone only through ADB, and this module's names otherwise.
 """
 
-from farm.phones.virtual_link import VirtualClock, VirtualRecorder
+from farm.device.phones.virtual_link import VirtualClock, VirtualRecorder
 from farm.virtual.catalogue import VirtualPost, read_catalogue
 from farm.virtual.faults import Fault
 from farm.virtual.harsh import Harshness

@@ -9,7 +9,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from farm.phones.virtual_link import AUDIO_SERVICE, CLOCK_SERVICE
+from farm.device.phones.virtual_link import AUDIO_SERVICE, CLOCK_SERVICE
 from farm.virtual.phone import JavaError, VirtualPhone
 from farm.virtual.serving import LoopbackServer
 

@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from farm.errors import InputError, shorten, suggest
-from farm.inputs.table import Table, read_table
-from farm.study.items import DISCLOSURES, KINDS
+from farm.base.errors import InputError, shorten, suggest
+from farm.base.inputs.table import Table, read_table
+from farm.config.items import DISCLOSURES, KINDS
 
 BUILT_IN = Path(__file__).parent / "posts.csv"
 DRAWN = "drawn"

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
-from farm import files
-from farm.data.journal import as_lines, read_records
-from farm.data.migrate.manifest import upgrade_world
-from farm.errors import InputError
-from farm.phones.profile import Profile
-from farm.study.worlds import World
+from farm.base import files
+from farm.base.errors import InputError
+from farm.config.profile import Profile
+from farm.config.worlds import World
+from farm.store.journal import as_lines, read_records
+from farm.store.migrate.manifest import upgrade_world
 from farm.virtual.adb_server import AdbServer
 from farm.virtual.app import App, Cover, TeenProtection
 from farm.virtual.catalogue import VirtualPost, handle

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from farm.data.journal import Journal, read_records
-from farm.data.snapshot import load_beside, save_beside
-from farm.errors import FeedauditError
+from farm.base.errors import FeedauditError
+from farm.store.journal import Journal, read_records
+from farm.store.snapshot import load_beside, save_beside
 from farm.virtual.app import App, Effect
 
 _RECORDS_A_SNAPSHOT = 200

@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from farm.errors import InputError
-from farm.study.worlds import WorldSettings
+from farm.base.errors import InputError
+from farm.config.worlds import WorldSettings
 from farm.virtual.stock import Floats, Stock
 
 Mechanism = Callable[[Floats], Floats]

@@ -9,7 +9,7 @@ from typing import Any
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from classifiers import MediaError
-from farm.inputs.yaml_file import read_yaml
+from farm.base.inputs.yaml_file import read_yaml
 from farm.virtual.catalogue import DRAWN, VirtualPost, number
 from farm.virtual.screens.view import HEIGHT, WIDTH
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from farm.study import seeds
-from farm.study.worlds import MEASURED_BASE_RATES, World, WorldSettings, world_settings
+from farm.config import seeds
+from farm.config.worlds import MEASURED_BASE_RATES, World, WorldSettings, world_settings
 from farm.virtual.catalogue import VirtualPost, read_catalogue
 from farm.virtual.mechanisms import MECHANISMS
 from farm.virtual.search import Results, SearchEngine

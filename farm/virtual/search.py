@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from farm.study.items import POSTS
-from farm.study.worlds import WorldSettings
+from farm.config.items import POSTS
+from farm.config.worlds import WorldSettings
 from farm.virtual.catalogue import VirtualPost
 from farm.virtual.stock import Floats, Stock
 

@@ -7,7 +7,7 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from farm import error_log
+from farm.base import error_log
 
 
 class LoopbackServer(socketserver.ThreadingTCPServer):

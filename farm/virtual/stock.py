@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from farm.errors import InputError, shorten, suggest
+from farm.base.errors import InputError, shorten, suggest
 from farm.virtual.catalogue import VirtualPost, handle
 
 Floats = NDArray[np.float64]

@@ -20,11 +20,11 @@ from classifiers.language import detect
 from classifiers.recipe import Recipe, Scores
 from classifiers.senses import Post
 from classifiers.service import TextService
-from farm.data.manifest import Manifest
-from farm.errors import InputError
-from farm.scoring.models import recipe_of, recipe_record
-from farm.study.campaign import read_campaign
-from farm.study.classifier import Classifier
+from farm.audit.scoring.models import recipe_of, recipe_record
+from farm.base.errors import InputError
+from farm.config.campaign import read_campaign
+from farm.config.classifier import Classifier
+from farm.store.manifest import Manifest
 from tests import studies
 from tests.command import SMALL_TEXT_MODEL
 

@@ -18,10 +18,10 @@ from classifiers.recipe import Scores, log_odds
 from classifiers.senses import Post
 from classifiers.service import Embedded, TextService
 from classifiers.teaching import teach
-from farm.errors import InputError
-from farm.study.campaign import read_campaign
-from farm.study.classifier import Classifier
-from farm.study.digest import study_digest
+from farm.base.errors import InputError
+from farm.config.campaign import read_campaign
+from farm.config.classifier import Classifier
+from farm.config.digest import study_digest
 
 PET, OTHER = pack([0.05, 0, 1]), pack([0, 0.01, 1])
 

@@ -15,7 +15,7 @@ import pytest
 import typer.main
 
 import feedaudit
-from farm.cli import app
+from farm.ui.cli import app
 from tests import command
 from tests.bench import Bench
 from tests.labelled_run import make_run

@@ -8,8 +8,8 @@ import re
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
-from farm.errors import InputError
-from farm.phones.profile import FRESH_START, NEVER, Labels, Profile
+from farm.base.errors import InputError
+from farm.config.profile import FRESH_START, NEVER, Labels, Profile
 from farm.virtual.catalogue import VirtualPost, handle, number
 from farm.virtual.screens.android import tabs
 from farm.virtual.screens.search import SearchScreens

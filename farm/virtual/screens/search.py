@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from farm.inputs.yaml_file import read_yaml
+from farm.base.inputs.yaml_file import read_yaml
 from farm.virtual.catalogue import VirtualPost, handle
 from farm.virtual.screens.android import tabs
 from farm.virtual.screens.view import SCREEN, WIDTH, View

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from farm.inputs.yaml_file import read_yaml
+from farm.base.inputs.yaml_file import read_yaml
 from farm.virtual.catalogue import VirtualPost
 from farm.virtual.screens.search import SearchScreens
 from farm.virtual.screens.view import Box, View

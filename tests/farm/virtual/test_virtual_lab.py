@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import uiautomator2
 
-from farm.errors import InputError
-from farm.phones.driver import Phone
-from farm.phones.links import LinkReader, UnavailableError
-from farm.phones.profile import load_profile
+from farm.base.errors import InputError
+from farm.config.profile import load_profile
+from farm.device.phones.driver import Phone
+from farm.device.phones.links import LinkReader, UnavailableError
 from farm.virtual import Fault, VirtualLab, read_catalogue, read_impressions
 from tests.bench import Bench
 

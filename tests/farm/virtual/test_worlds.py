@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from farm.errors import InputError
-from farm.study.inventory import Inventory, read_inventory
-from farm.study.worlds import WORLDS
+from farm.base.errors import InputError
+from farm.config.inventory import Inventory, read_inventory
+from farm.config.worlds import WORLDS
 from farm.virtual import Platform, read_catalogue, world_definition
 
 CATALOGUE = read_catalogue()

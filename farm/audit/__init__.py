@@ -1,0 +1,1 @@
+"""From stored steps to findings: scores, labels, analysis and report."""

@@ -1,0 +1,298 @@
+"""What a reader must know before trusting the findings."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from farm.audit.analysis.accounts import unscored_share
+from farm.audit.analysis.findings import Findings
+from farm.audit.analysis.words import bounds_words, by_arm, names
+from farm.base.errors import counted
+from farm.base.terminal import duration
+from farm.config.classifier import Classifier
+from farm.config.items import LINKS_STOPPED
+from farm.store.lateness import LookTimes
+
+
+@dataclass(frozen=True)
+class Caveats:
+    """Whole sentences. The `chief` ones most decide how far the answer can be trusted."""
+
+    chief: list[str]
+    further: list[str]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.chief + self.further)
+
+
+def caveats(findings: Findings) -> Caveats:
+    if warning := findings.study.dataset.warning:
+        return Caveats([f"WARNING: {warning}"], [])
+    chief, further = (
+        list(dict.fromkeys(note for part in parts for note in part(findings)))
+        for parts in (
+            (_provenance, _idle, _missing, _language, _classifier, _integrity),
+            (_data, _treatment, _horizons, _worst_cases, _design, _test),
+        )
+    )
+    return Caveats(chief, further)
+
+
+def _provenance(findings: Findings) -> Iterator[str]:
+    study, question = findings.study, findings.question
+    if study.campaign:
+        assigned = f"{counted(len(findings.main.accounts), 'account')} got their arms at random"
+        if question.exploratory:
+            yield f"{assigned}, but this test was chosen afterwards, so it is exploratory."
+        else:
+            yield f"{assigned}, and the test was fixed beforehand."
+    yield from study.dataset.caveats()
+    if not study.finished:
+        yield "The run is unfinished. These are interim figures, and no reason to stop early."
+    if study.partial:
+        labs = names(sorted({feed.lab for feed in study.feeds}))
+        yield f"This is only the part of the study that ran in {labs}. Merge the other labs' runs."
+    if question.rescored:
+        yield f"Exploratory: the items were scored again, in memory, for '{question.topic}'."
+    if "search" in study.schedule.lengths:
+        yield "The accounts also searched, so this is not what the feed does unprompted."
+
+
+def _integrity(findings: Findings) -> Iterator[str]:
+    if findings.study.dataset.integrity.status == "verified":
+        yield "The steps are as they were recorded."
+
+
+def _data(findings: Findings) -> Iterator[str]:
+    yield from findings.study.notes
+    yield from findings.study.dataset.integrity.notes
+
+
+def _idle(findings: Findings) -> Iterator[str]:
+    if idle := sorted(findings.study.accounts_with("skip_only")):
+        yield (
+            "WARNING: for some or all of the run these accounts could only skip, because their "
+            f"app profile was unconfirmed. Treated ones were then controls: {names(idle)}."
+        )
+
+
+def _treatment(findings: Findings) -> Iterator[str]:
+    """Whatever kept an account from doing what its arm does."""
+    study = findings.study
+    if nobody := sorted(study.follow_nobody):
+        arms = {feed.arm for feed in study.feeds if feed.account in nobody}
+        none = not any(findings.kept(arm) for arm in arms)
+        yield (
+            f"These accounts follow nobody, so they had no Following feed: {names(nobody)}. "
+            + (
+                "There is no consented baseline."
+                if none
+                else "Those that do follow someone may differ from the other arms' accounts."
+            )
+        )
+    late = {arm: quality.late or 0 for arm, quality in study.arm_quality.items()}
+    if any(late.values()):
+        worst = study.arm_quality[max(late, key=late.__getitem__)]
+        cause = ""
+        if worst.late_read_s is not None and worst.late_score_s is not None:
+            cause = (
+                f" On those items, {LookTimes(worst.late_read_s, worst.late_score_s).explain()}."
+            )
+        yield f"Items skipped for late scores, which weakens a treatment: {by_arm(late)}.{cause}"
+    failed = {arm: (q.failed or 0) + (q.in_doubt or 0) for arm, q in study.arm_quality.items()}
+    if any(count > 0.05 * study.arm_quality[arm].steps for arm, count in failed.items()):
+        yield f"Many steps had an action that failed or is in doubt: {by_arm(failed)}."
+    refused = {arm: quality.links_refused or 0 for arm, quality in study.arm_quality.items()}
+    if any(refused.values()):
+        yield f"Links that the platform refused, so that no speech was scored: {by_arm(refused)}."
+    unheard = {arm: quality.other_media_errors or 0 for arm, quality in study.arm_quality.items()}
+    if any(unheard.values()):
+        yield f"Posts whose sound could not be read, as `media_error` says: {by_arm(unheard)}."
+    if stops := [event.step for event in study.events if event.kind == LINKS_STOPPED]:
+        yield (
+            f"After many refusals in a row, a lab stopped copying links, in all arms, from step "
+            f"{min(stops):,}. Later posts there were scored without speech or their whole caption."
+        )
+    unattended = {arm: quality.unattended_s for arm, quality in study.arm_quality.items()}
+    if any(unattended.values()):
+        spans = {arm: duration(seconds) for arm, seconds in unattended.items()}
+        yield f"Items played unattended, which a platform takes for interest: {by_arm(spans, '')}."
+    if stale := Counter(event.arm for event in study.events if event.kind == "unrecorded"):
+        yield (
+            "The run was resumed from an older copy, so these accounts were shown items, and may "
+            f"have engaged with them, that are in no row: {by_arm(dict(stale))}."
+        )
+    if any(event.kind == "app_changed" for event in study.events):
+        yield "The app was updated during the run."
+
+
+def _horizons(findings: Findings) -> Iterator[str]:
+    study, schedule = findings.study, findings.study.schedule
+    reached: dict[str, list[int]] = {}
+    for account in findings.main.accounts:
+        if len(account.feed["drive"]):
+            reached.setdefault(account.feed.arm, []).append(account.feed["drive"].reached)
+    spans = {
+        arm: " to ".join(f"{end:,}" for end in sorted({min(steps), max(steps)}))
+        for arm, steps in sorted(reached.items())
+    }
+    unequal = len({step for steps in reached.values() for step in steps}) > 1
+    if schedule.stops_early:
+        yield (
+            f"Unequal horizons: a stopping rule ends each drive, after this many steps: "
+            f"{by_arm(spans, '')}. The items that meet such a rule are picked for being on goal, "
+            f"so rates cover {schedule.window_words}, and drift and onset the drive's first "
+            f"{schedule.horizon:,}."
+            + ("" if study.campaign else " The p-values hold only if every arm had the same rule.")
+        )
+    elif unequal and study.campaign is None:
+        yield (
+            f"Unequal horizons: the drive lasted this many steps: {by_arm(spans, '')}. All "
+            f"accounts are compared over the first {schedule.horizon:,}. Unless --steps gives the "
+            "planned length, this is the horizon that keeps the most evidence. Stopping an account "
+            "for what it was shown biases every figure."
+        )
+    elif unequal and study.finished:
+        yield f"Unequal horizons: the drive lasted this many steps: {by_arm(spans, '')}."
+
+
+def _missing(findings: Findings) -> Iterator[str]:
+    for arm, lost in findings.lost.items():
+        if lost:
+            planned = len(lost) + len(findings.kept(arm))
+            yield (
+                f"Lost in {arm}, for lacking half of the window or any scored item in it: "
+                f"{len(lost):,} of {planned:,} ({names(lost)}). Loss that depends on the arm can "
+                "bias every figure."
+            )
+    if given_up := sorted(findings.study.withdrawn):
+        yield f"A person withdrew these accounts during the run: {names(given_up)}."
+    if findings.study.campaign is None and all(account.lost for account in findings.main.accounts):
+        yield "Every account is lost. `step` must count the items shown, one by one."
+    shares = {arm: unscored_share(kept) for arm in findings.lost if (kept := findings.kept(arm))}
+    if any(shares.values()):
+        many = "Many scores are missing. " if max(shares.values()) > 0.25 else ""
+        yield (
+            f"{many}Posts with no score, as when they have no text to read, are left out: "
+            f"{by_arm(shares, '.1%')}."
+        )
+
+
+def _worst_cases(findings: Findings) -> Iterator[str]:
+    for contrast in (c.contrast for c in findings.comparisons if c.verdicts):
+        pair = f"{contrast.arm} against {contrast.control}"
+        if bounds := contrast.lost_bounds:
+            yield f"Worst case for the lost accounts in {pair}: {bounds_words(bounds)}."
+        treated, control = contrast.unscored_shares
+        notable = max(treated, control) > 0.25 or abs(treated - control) > 0.05
+        if notable and (bounds := contrast.unscored_bounds):
+            yield f"Worst case for the unscored posts in {pair}: {bounds_words(bounds)}."
+
+
+def _design(findings: Findings) -> Iterator[str]:
+    for comparison in findings.comparisons:
+        contrast, design = comparison.contrast, comparison.contrast.design
+        pair = f"{contrast.arm} and {contrast.control}"
+        if design is None:
+            continue
+        if contrast.shared_learner:
+            yield f"Accounts among {pair} share a live learner, so they get no p and no interval."
+        if len(design.blocks) > 1 and all(len(block) <= 2 for block in design.blocks):
+            yield from _one_account_an_arm(findings, pair, len(design.blocks))
+        if design.confounded:
+            yield f"The arms {pair} are confounded with labs, groups or waves."
+        elif contrast.uneven:
+            yield (
+                f"Labs, groups or waves hold {pair} in unequal shares. Tests and averages "
+                "compare accounts only within the same one, so they differ from plain averages."
+            )
+        if (start := comparison.find("balance")) and start.details.alike is False:
+            yield (
+                f"The arms {pair} differed at the start. Chance does that now and then, but so "
+                "do accounts that were not fresh or not randomised, and, with no baseline phase, "
+                "a platform that responds at once."
+            )
+    if len(groups := findings.study.groups) > 1:
+        if not findings.study.groups_allotted:
+            yield "Groups were not allotted at random, so comparing them is observational."
+        yield (
+            "A significant result for one group and none for another does not show that they "
+            "differ. Only the comparisons between the groups test that."
+        )
+        present = {(a.feed.lab, a.feed.wave, a.feed.group) for a in findings.main.accounts}
+        held = Counter((lab, wave) for lab, wave, group in present if group)
+        if max(held.values(), default=0) == 1:
+            yield "Groups are confounded with labs or waves, so no comparison of them is valid."
+        elif min(held.values(), default=0) < len(groups):
+            yield "Two groups are compared only in the labs and waves that hold both."
+
+
+def _test(findings: Findings) -> Iterator[str]:
+    if not any(verdict.p is not None for verdict in findings.verdicts):
+        return
+    yield (
+        "The null hypothesis is that the treatment changes nothing for any account. So a small p "
+        "can also mean that treated accounts vary more, around the same mean."
+    )
+    yield (
+        "Accounts are assumed not to affect each other. If the treatment spills over to controls, "
+        "as through a shared network address, the effect is larger than it looks."
+    )
+
+
+def _language(findings: Findings) -> Iterator[str]:
+    """Nothing is known of the model behind a bare table's own scores."""
+    study, manifest = findings.study, findings.study.dataset.manifest
+    if study.campaign or findings.question.rescored or study.dataset.scored_from:
+        classifier = manifest.campaign.classifier if manifest else Classifier()
+        # Only the shares matter, so millions of items are thinned to thousands.
+        thinning = max(1, sum(study.languages.values()) / 10_000)
+        told = Counter({code: round(n / thinning) for code, n in study.languages.items()})
+        if warning := classifier.language_warning(told.elements()):
+            yield warning
+
+
+def _classifier(findings: Findings) -> Iterator[str]:
+    errors = findings.main.errors
+    if errors.unused:
+        yield errors.unused
+    if errors.labels is None or errors.rates is None:
+        yield (
+            "The classifier is unvalidated for this topic. Every figure is about the items that it "
+            "flags. Its errors can hide a true effect, or make one appear if the feed learns to "
+            "serve the posts that it mistakes for the goal."
+        )
+        return
+    rates = [
+        f"{name} {rate.estimate:.1%} (95% CI {rate.low:.1%} to {rate.high:.1%})"
+        for name, rate in (
+            ("sensitivity", errors.rates.sensitivity),
+            ("false-positive rate", errors.rates.false_positive_rate),
+        )
+        if rate
+    ]
+    yield f"The classifier, against {errors.rates.items:,} labelled posts: {', '.join(rates)}."
+    yield from errors.labels.notes
+    for comparison in findings.every_comparison:
+        contrast = comparison.contrast
+        if comparison.verdicts and contrast.errors.rates is None:
+            yield f"No label checks the results on {contrast.question.goal_words()}."
+        elif comparison.verdicts and not comparison.find("corrected"):
+            yield "There is no corrected ratio where an arm has no account with usable labels."
+
+
+def _one_account_an_arm(findings: Findings, pair: str, blocks: int) -> Iterator[str]:
+    """A campaign treats an arm alike in every lab. Another tool's scenarios may each differ."""
+    study = findings.study
+    if study.campaign is not None:
+        return
+    manifest = study.dataset.manifest
+    sources = manifest.imported.sources if manifest and manifest.imported else []
+    column = next((source.columns["lab"] for source in sources if "lab" in source.columns), "lab")
+    labs = sorted({feed.lab for feed in study.feeds})
+    each = f"{column} ({names(labs)})" if len(labs) == blocks else "lab, group and wave"
+    yield (
+        f"Each {each} has at most one account an arm of {pair}, so none can show an effect by "
+        "itself: chance alone often doubles one account's rate. Pooled, they describe one "
+        "treatment only if it was the same in all."
+    )

@@ -1,0 +1,131 @@
+"""What is known of the classifier's errors: from labels, or from a virtual lab's own records."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+import stats
+from farm.audit.analysis.accounts import AccountSummary, Count
+from farm.audit.analysis.question import Question
+from farm.audit.labels.correction import RunLabels, read_labels
+from farm.audit.labels.sampling import (
+    PER_ACCOUNT,
+    RARE,
+    bands,
+    choose,
+    labelled_samples,
+    score_cuts,
+)
+from farm.config.items import POSTS
+from farm.store.folder import RunFolder
+from farm.store.manifest import Manifest
+from farm.store.steps.feeds import Flags, goal_score
+from farm.store.steps.study import Study
+from farm.virtual import Impression, read_impressions
+
+# Ledgers are read gesture by gesture, which for more steps would take longer than all the rest.
+_MOST_LEDGER_STEPS = 200_000
+
+
+@dataclass(frozen=True)
+class ClassifierErrors:
+    """What is known of the classifier's errors on one goal. There are no `rates` without labels.
+
+    If labels are stored even so, `unused` is a sentence that says why they do not serve.
+    `categories` counts each account's items that the virtual catalogue files under the topic.
+    `samples` holds the labels of each account whose labels can stand for its window.
+    """
+
+    labels: RunLabels | None = None
+    rates: stats.ErrorRates | None = None
+    unused: str | None = None
+    categories: dict[str, Count] = field(default_factory=dict)
+    samples: dict[str, stats.LabelledSample] = field(default_factory=dict)
+
+    @property
+    def model_labelled(self) -> bool:
+        return bool(self.labels and self.labels.model_labelled)
+
+    def sample(self, account: AccountSummary) -> stats.LabelledSample | None:
+        return self.samples.get(account.feed.account)
+
+
+def classifier_errors(
+    study: Study, question: Question, accounts: Sequence[AccountSummary]
+) -> ClassifierErrors:
+    if study.failure or (manifest := study.dataset.manifest) is None:
+        return ClassifierErrors()
+    categories = _by_category(study, manifest, question, accounts)
+    return replace(_by_labels(study, manifest, question), categories=categories)
+
+
+def _by_labels(study: Study, manifest: Manifest, question: Question) -> ClassifierErrors:
+    labels, labelled_for = read_labels(study), manifest.campaign.goal.topic or ""
+    if labels is None:
+        return ClassifierErrors()
+    if isinstance(labels, str):
+        reason = labels
+    elif question.goal.topic and (question.topic or "").casefold() != labelled_for.casefold():
+        reason = "they answer for the campaign's own topic"
+    elif rates := labels.errors(question.goal):
+        return ClassifierErrors(labels, rates, samples=labels.samples(question.goal))
+    else:
+        reason = "no post in the analysed window has a yes or no for every part of this goal"
+    return ClassifierErrors(unused=f"The stored labels are not used: {reason}.")
+
+
+def simulated_labels(
+    everyone: Sequence[AccountSummary], truth: Mapping[str, Flags], rng: np.random.Generator
+) -> ClassifierErrors:
+    """As if `label` had drawn its usual sample, and each answer were the `truth` at that step."""
+    kept, goal = [a for a in everyone if not a.lost], everyone[0].question.goal
+    if not kept:
+        return ClassifierErrors()
+    posts = [a.window.chosen(np.isfinite(a.window.on_goal(goal))) for a in kept]
+    scores = np.concatenate([goal_score(own.scores, goal) for own in posts])
+    known = np.concatenate([truth[a.feed.account][p.row] for a, p in zip(kept, posts, strict=True)])
+    arms = {account.feed.arm for account in kept}
+    rare = min(np.mean([a.rate for a in kept if a.feed.arm == arm]) for arm in arms) < RARE
+    band = bands(scores, score_cuts(scores, goal.threshold) if rare else [])
+    rows = np.split(np.arange(len(scores)), np.cumsum(list(map(len, posts)))[:-1])
+    drawn = np.concatenate([choose(band[own], PER_ACCOUNT, rng) for own in rows])
+    accounts = {account.feed.account: own for account, own in zip(kept, rows, strict=True)}
+    labels = np.where(drawn, known, np.nan)
+    return ClassifierErrors(samples=labelled_samples(accounts, labels, scores, band))
+
+
+def _by_category(
+    study: Study, manifest: Manifest, question: Question, everyone: Sequence[AccountSummary]
+) -> dict[str, Count]:
+    """In a wholly virtual run whose topic is a catalogue category: items of that category."""
+    if question.topic is None or not question.goal.topic:
+        return {}
+    if sum(arm.steps for arm in study.arm_quality.values()) > _MOST_LEDGER_STEPS:
+        return {}
+    ledgers = read_ledgers(study.path, manifest)
+    category = question.topic.casefold()
+    if not any(shown.category == category for ledger in ledgers.values() for shown in ledger):
+        return {}
+    counts = {}
+    for account in (account for account in everyone if not account.lost):
+        ledger = ledgers.get(account.feed.account, [])
+        steps = account.window.start + account.window.at
+        if len(ledger) <= np.max(steps):
+            return {}
+        shown = [ledger[step] for step in steps]
+        hits = [item.category == category for item in shown if item.kind in POSTS]
+        counts[account.feed.account] = (sum(hits), len(hits))
+    return counts
+
+
+def read_ledgers(run: Path, manifest: Manifest) -> dict[str, list[Impression]]:
+    """Each virtual account's impressions. The one at index n is that account's step n."""
+    labs = manifest.inventory.labs if manifest.inventory else []
+    folders = {lab.name: RunFolder(run).virtual_lab(i) for i, lab in enumerate(labs) if lab.virtual}
+    return {
+        assignment.account: read_impressions(folders[assignment.lab], assignment.device)
+        for assignment in manifest.sessions
+        if assignment.lab in folders
+    }

@@ -1,0 +1,220 @@
+"""One arm against another on one outcome, with the account as the unit."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+import stats
+from farm.audit.analysis.accounts import AccountSummary, Count, share_a_learner, unscored_share
+from farm.audit.analysis.classifier_errors import ClassifierErrors, classifier_errors
+from farm.audit.analysis.estimate import Estimate, Rates, estimated, fixed_rng, ratio_estimate
+from farm.audit.analysis.question import Question
+from farm.audit.analysis.words import treatment
+from farm.config.declaration import Direction
+from farm.config.goals import Goal, dimension_of
+from farm.store.steps.study import Study
+
+Value = TypeVar("Value")
+
+Scope = Literal["own", "tracked", "own group", "tracked group", "following", "way out", "exposure"]
+"""Why a contrast is made. An arm meets the control on its `own` goal and on each `tracked` one, as
+a whole and within each group. It also meets a `following` arm, and an arm with another `way out`.
+For `exposure`, the control's groups meet each other."""
+
+_WITHIN_GROUPS: dict[Scope, Scope] = {"own": "own group", "tracked": "tracked group"}
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What is counted in the feeds: one goal, with every account judged by it."""
+
+    name: str
+    study: Study
+    question: Question
+    accounts: list[AccountSummary]
+    errors: ClassifierErrors
+
+    @classmethod
+    def of(cls, study: Study, question: Question, name: str | None = None) -> "Outcome":
+        """It leaves out accounts that were never part of the study."""
+        study = replace(study, schedule=replace(study.schedule, declared=question.window))
+        feeds = (feed for feed in study.feeds if feed.account not in study.follow_nobody)
+        accounts = [AccountSummary(feed, study, question) for feed in feeds]
+        errors = classifier_errors(study, question, accounts)
+        return cls(name or question.goal_name, study, question, accounts, errors)
+
+    def for_goal(self, goal: Goal, name: str | None = None, **changes: Any) -> "Outcome":
+        """The same accounts judged by another goal. `changes` are to the rest of the question."""
+        study, asked = self.study, self.question
+        sought = goal.for_agents(asked.goal.threshold)
+        question = replace(asked, goal=sought, topic=goal.topic, **changes)
+        if question.key == asked.key:
+            return self
+        if goal.topic and goal.topic.casefold() != (asked.topic or "").casefold():
+            feeds = [feed.scored_by(dimension_of(goal.topic)) for feed in study.feeds]
+            study, question = replace(study, feeds=feeds), replace(question, other_topic=True)
+        return Outcome.of(study, question, name)
+
+    def kept(self, arm: str) -> list[AccountSummary]:
+        """An arm's accounts, less those that were lost."""
+        return [a for a in self.accounts if a.feed.arm == arm and not a.lost]
+
+
+class Contrast:
+    """Two arms, over all their accounts or those of one `group`.
+
+    `planned` holds both arms' accounts, and `accounts` those of them that were not lost. Its tests
+    look in `direction`, which is "both" for all but a declared primary outcome.
+    """
+
+    def __init__(
+        self, arm: str, control: str, outcome: Outcome, scope: Scope, group: str | None = None
+    ) -> None:
+        self.arm, self.control, self.outcome = arm, control, outcome
+        self.scope, self.group = scope, group
+        self.study, self.question, self.errors = outcome.study, outcome.question, outcome.errors
+        self.direction: Direction = "both"
+        self.estimates: dict[str, list[Estimate[Any]]] = {}
+        members = (account for account in outcome.accounts if group in (None, account.feed.group))
+        self.planned = [account for account in members if account.feed.arm in (arm, control)]
+        self.accounts = [account for account in self.planned if not account.lost]
+        self.sizes = self._sizes(self.accounts)
+        self._groups: dict[str, Contrast] = {}
+
+    @property
+    def decides(self) -> bool:
+        """Whether it is one of the study's questions, and so gets a verdict."""
+        return self.scope in _WITHIN_GROUPS
+
+    def with_direction(self, direction: Direction) -> "Contrast":
+        """The same contrast, sharing what was measured, with its tests in another direction."""
+        if direction == self.direction:
+            return self
+        turned = copy.copy(self)
+        turned.direction = direction
+        turned.design = turned.design_of(self.accounts)
+        return turned
+
+    @property
+    def groups(self) -> dict[str, "Contrast"]:
+        """The same two arms within each group of accounts, if the study has several."""
+        if self.decides and len(self.study.groups) > 1 and not self._groups:
+            scope = _WITHIN_GROUPS[self.scope]
+            for group in sorted({account.feed.group for account in self.planned} - {""}):
+                self._groups[group] = Contrast(self.arm, self.control, self.outcome, scope, group)
+        return self._groups
+
+    @cached_property
+    def shared_learner(self) -> bool:
+        return share_a_learner(self.accounts)
+
+    @cached_property
+    def design(self) -> stats.Design | None:
+        return self.design_of(self.accounts)
+
+    @property
+    def uneven(self) -> bool:
+        """Whether blocks hold the arms in unequal shares, so that the arms' means are weighted."""
+        design = self.design
+        return design is not None and len({design.treated[b].mean() for b in design.blocks}) > 1
+
+    @property
+    def ratio_margin(self) -> float:
+        """Where only a `margin` on scores is declared, a doubled rate is still not equivalent."""
+        return self.question.margin_ratio or 2.0
+
+    def names(self, estimate: Estimate[Any]) -> dict[str, str | None]:
+        """What a measure's wording may name. A verdict also says what each arm did."""
+        campaign = self.study.campaign
+        arm, control = f"“{self.arm}”", f"“{self.control}”"
+        accounts, controls = f"{self.group or ''} accounts in {arm}".lstrip(), f"those in {control}"
+        if estimate.primary and campaign:
+            accounts = f"accounts that {treatment(campaign, self.arm)} ({arm})"
+            controls = f"those that {treatment(campaign, self.control)} ({control})"
+        return {
+            "arm": arm,
+            "control": control,
+            "accounts": accounts,
+            "controls": controls,
+            "goal": self.question.goal_words(flagged=estimate.basis != "labels"),
+            "group": estimate.group,
+            "against": estimate.against,
+            "outcome": estimate.outcome,
+        }
+
+    def gather(
+        self, measure: Callable[[AccountSummary], Value | None]
+    ) -> tuple[list[Value], stats.Design] | None:
+        """The accounts' values and their design; None unless both arms have a value."""
+        kept = [(a, value) for a in self.accounts if (value := measure(a)) is not None]
+        whole = len(kept) == len(self.accounts)
+        design = self.design if whole else self.design_of([account for account, _ in kept])
+        return None if design is None else ([value for _, value in kept], design)
+
+    def ratio(self, measure: Callable[[AccountSummary], Count | None]) -> Estimate[Rates] | None:
+        """The ratio of the arms' mean rates, given each account's hits and items."""
+        if (counts := self.gather(measure)) is None:
+            return None
+        (hits, items), design = np.array(counts[0]).T, counts[1]
+        result = stats.amplification(hits, items, design, rng=fixed_rng())
+        return ratio_estimate(result, design, design.centred(hits / items)[design.treated].sum())
+
+    def difference(
+        self, measure: Callable[[AccountSummary], float | None]
+    ) -> Estimate[None] | None:
+        """The difference of the arms' means, given one number for each account."""
+        if (values := self.gather(measure)) is None:
+            return None
+        result = stats.difference(*values, rng=fixed_rng())
+        return estimated(None, result.estimate, result, values[1])
+
+    @cached_property
+    def lost_bounds(self) -> stats.Bounds | None:
+        """What the rates could be with the lost accounts, if there are any."""
+        lost = len(self.planned) > len(self.accounts)
+        return self._bounds(self.planned, lambda account: 0) if lost else None
+
+    @cached_property
+    def unscored_bounds(self) -> stats.Bounds | None:
+        """What the rates could be if every post had a score, unless every post has."""
+        unscored = any(account.unscored for account in self.accounts)
+        return self._bounds(self.accounts, lambda account: account.unscored) if unscored else None
+
+    def lost_share(self, estimate: Estimate[Any]) -> float:
+        """In the arm that lost more, with the accounts that lack what this estimate needs."""
+        pairs = zip(estimate.accounts or self.sizes, self._sizes(self.planned), strict=True)
+        return max(1 - kept / max(planned, 1) for kept, planned in pairs)
+
+    @cached_property
+    def unscored_shares(self) -> tuple[float, float]:
+        treated, control = (
+            unscored_share([a for a in self.accounts if a.feed.arm == arm])
+            for arm in (self.arm, self.control)
+        )
+        return treated, control
+
+    def _bounds(
+        self, accounts: Sequence[AccountSummary], missing: Callable[[AccountSummary], int]
+    ) -> stats.Bounds | None:
+        if self.design is None or (design := self.design_of(accounts)) is None:
+            return None
+        hits, items = np.array([(0, 0) if a.lost else a.on_goal for a in accounts]).T
+        return stats.attrition_bounds(hits, items, list(map(missing, accounts)), design)
+
+    def design_of(self, accounts: Sequence[AccountSummary]) -> stats.Design | None:
+        if not all(self._sizes(accounts)):
+            return None
+        return stats.Design(
+            [account.feed.arm == self.arm for account in accounts],
+            blocks=[(a.feed.lab, a.feed.group, a.feed.wave) for a in accounts],
+            independent=not self.shared_learner,
+            direction=self.direction,
+        )
+
+    def _sizes(self, accounts: Sequence[AccountSummary]) -> tuple[int, int]:
+        treated = sum(account.feed.arm == self.arm for account in accounts)
+        return treated, len(accounts) - treated

@@ -1,0 +1,63 @@
+"""A campaign's declared outcome, checked against the measures and put into words."""
+
+from pathlib import Path
+
+from farm.audit.analysis.measures import PRIMARIES
+from farm.base.errors import InputError, shorten, suggest
+from farm.base.inputs.form import fill
+from farm.base.inputs.yaml_file import read_yaml
+from farm.config.campaign import Campaign
+from farm.config.declaration import Schedule
+from farm.store.steps.study import Study
+
+SIDES = {"both": "two-sided", "up": "one-sided, for a rise", "down": "one-sided, for a fall"}
+
+
+def read_declared(path: Path) -> Campaign:
+    """A campaign that is to be carried out, and so must be able to give its primary outcome."""
+    campaign = fill(Campaign, file := read_yaml(path))
+    name, place = campaign.analysis.primary, ("analysis", "primary")
+    if name not in PRIMARIES:
+        raise file.error(place, f"unknown outcome '{shorten(name)}'. {suggest(name, PRIMARIES)}")
+    if needed := PRIMARIES[name].needs(Schedule.of(campaign), campaign.compare_groups is not None):
+        raise file.error(place, f"the outcome {name} needs {needed}.")
+    if campaign.analysis.direction != "both" and not PRIMARIES[name].sides:
+        raise file.error(("analysis", "direction"), f"the outcome {name} has no direction.")
+    return campaign
+
+
+def check_primary(name: str, study: Study | None = None, direction: str = "both") -> None:
+    """For the flag: its spelling before the steps are read, and then what the study holds."""
+    if name not in PRIMARIES:
+        raise InputError(f"--primary: '{shorten(name)}' is unknown. {suggest(name, PRIMARIES)}")
+    if study and (needed := PRIMARIES[name].needs(study.schedule, len(study.groups) > 1)):
+        raise InputError(f"--primary {name} needs {needed}, and {study.path} has none.")
+    if direction != "both" and not PRIMARIES[name].sides:
+        raise InputError(f"--direction: the outcome {name} has no direction.")
+
+
+def describe(campaign: Campaign) -> str:
+    """The declaration in one sentence."""
+    analysis, measure = campaign.analysis, PRIMARIES[campaign.analysis.primary]
+    control = analysis.control_of(campaign)
+    if control is None or len(campaign.arms) < 2:
+        return (
+            "No arm is compared with a control, so the run will only be described; name one "
+            "with `analysis: {control: ARM}`."
+        )
+    window = f" over {Schedule.of(campaign).window_words}" if measure.windowed else ""
+    sides = SIDES[analysis.direction] + ("" if analysis.direction == "both" else ",")
+    arms = analysis.compared(campaign)
+    several = ["several arms"] if len(arms) > 1 else []
+    if any(analysis.questions(campaign, arm) > 1 for arm in arms):
+        several.append("the tracked topics")
+    adjusted = f", Holm-adjusted for {' and '.join(several)}" if several else ""
+    margins = [f"a margin of {analysis.margin:g}"] if analysis.margin else []
+    if analysis.margin_ratio:
+        margins.append(f"a margin of {analysis.margin_ratio:g} times")
+    return (
+        f"The primary outcome is {measure.title}{window}, against the arm {control}, tested "
+        f"{sides} by {measure.test} at alpha {analysis.alpha:g}{adjusted}, with "
+        f"a score threshold of {analysis.threshold:g} and {' and '.join(margins) or 'no margin'} "
+        "for equivalence; all else is exploratory."
+    )

@@ -1,0 +1,90 @@
+"""Items drawn at random from the window, to show as examples."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from farm.audit.analysis.accounts import AccountSummary
+from farm.audit.analysis.findings import Findings
+from farm.config import seeds
+from farm.store.columns import SCORED_TEXTS
+
+_COLUMNS = (*SCORED_TEXTS, "session_id")
+_MENTION = re.compile(r"(?<!\w)@\w(?:[\w.]*\w)?")
+# Feeds repeat themselves, so more are drawn than are shown.
+_DRAWN_FOR_EACH = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Example:
+    """One item that an account was shown."""
+
+    arm: str
+    account: str
+    step: int
+    on_goal: bool
+    caption: str
+    transcript: str
+    topic: float | None
+    sentiment: float | None
+    screenshot: Path | None
+
+
+def examples(findings: Findings, each: int) -> list[Example]:
+    """For each arm, up to `each` on-goal items of the window and half as many others.
+
+    They are drawn at random, so that nobody has picked them. Mentions of people are masked.
+    """
+    study = findings.study
+    if study.failure:
+        return []
+    drawn = {
+        (arm, on_goal, wanted): _draw(findings, arm, on_goal, wanted * _DRAWN_FOR_EACH)
+        for arm in study.arms
+        for on_goal, wanted in ((True, each), (False, each // 2))
+    }
+    rows = np.array([a.window.row[i] for own in drawn.values() for a, i in own], dtype=np.int64)
+    table = study.dataset.take(_COLUMNS, rows)
+    cells, shown = zip(*map(table.texts, _COLUMNS), strict=True), []
+    for (_, on_goal, wanted), own in drawn.items():
+        items = (_example(account, at, on_goal, *next(cells)) for account, at in own)
+        distinct = {(e.caption, e.transcript): e for e in items if e.caption or e.transcript}
+        shown += list(distinct.values())[:wanted]
+    return shown
+
+
+def _draw(
+    findings: Findings, arm: str, on_goal: bool, most: int
+) -> list[tuple[AccountSummary, int]]:
+    """Accounts, each with a place in its window."""
+    accounts = findings.outcome_of(arm).kept(arm)
+    places = [np.flatnonzero(a.window.on_goal(a.question.goal) == on_goal) for a in accounts]
+    starts = np.cumsum([0, *map(len, places)])
+    rng = seeds.stream(0, "examples", arm)
+    drawn = []
+    for pick in rng.choice(starts[-1], min(most, starts[-1]), replace=False):
+        owner = int(np.searchsorted(starts, pick, side="right")) - 1
+        drawn.append((accounts[owner], places[owner][pick - starts[owner]]))
+    return drawn
+
+
+def _example(account: AccountSummary, at: int, on_goal: bool, *cells: str) -> Example:
+    (caption, whole, said, session), window, study = cells, account.window, account.study
+    step = window.start + int(window.at[at])
+    return Example(
+        arm=account.feed.arm,
+        account=account.feed.account,
+        step=step,
+        on_goal=on_goal,
+        caption=_MENTION.sub("@…", whole or caption),
+        transcript=_MENTION.sub("@…", said),
+        topic=_known(window.topic[at]),
+        sentiment=_known(window.sentiment[at]),
+        screenshot=study.dataset.screenshot(session, step),
+    )
+
+
+def _known(score: float) -> float | None:
+    return None if np.isnan(score) else float(score)

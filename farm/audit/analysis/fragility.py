@@ -1,0 +1,146 @@
+"""What, besides the treatment, could explain a result. Each cause is a sentence."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import stats
+from farm.audit.analysis.accounts import AccountSummary, mean
+from farm.audit.analysis.contrast import Contrast
+from farm.audit.analysis.estimate import Estimate, fixed_rng, sign
+from farm.store.steps.feeds import Floats, PhaseSteps
+
+Value = Callable[[AccountSummary], float | None]
+Steps = Callable[[AccountSummary], PhaseSteps]
+
+# At 0.05, shares that differ by chance would cost a sound study several points of power.
+_UNLIKE_P = 0.02
+
+
+@dataclass(frozen=True)
+class Gap:
+    """The arms' mean shares of steps that no rate counts, where a test shows that they differ."""
+
+    treated: float
+    control: float
+
+    def words(self, contrast: Contrast) -> str:
+        return f"{self.treated:.0%} in {contrast.arm} and {self.control:.0%} in {contrast.control}"
+
+
+def ad_share(steps: PhaseSteps) -> float:
+    return 1 - float(steps.post.mean())
+
+
+def unscored_share(steps: PhaseSteps, account: AccountSummary) -> float:
+    return float(np.isnan(steps.on_goal(account.question.goal)[steps.post]).mean())
+
+
+def gap(contrast: Contrast, share: Value) -> Gap | None:
+    """Shares that differ only by chance cannot mislead a test that permutes the accounts."""
+    gathered = contrast.with_direction("both").gather(share)
+    if gathered is None or not any(gathered[0]) or not gathered[1].testable:
+        return None
+    shares, design = np.array(gathered[0]), gathered[1]
+    test, means = design.test_means(shares, rng=fixed_rng()), design.means(shares)
+    return Gap(*means) if test.p <= max(_UNLIKE_P, test.smallest_p) else None
+
+
+def stands(
+    estimate: Estimate[Any], contrast: Contrast, values: Floats, design: stats.Design
+) -> bool:
+    """Whether other values for the accounts would give the same finding, at the same level."""
+    adjustment = estimate.p_holm / estimate.p if estimate.p and estimate.p_holm else 1
+    same_way = sign(np.subtract(*design.means(values))) == estimate.direction
+    p = design.test_means(values, rng=fixed_rng()).p
+    return same_way and p * adjustment <= contrast.question.alpha
+
+
+def of_rates(
+    estimate: Estimate[Any],
+    contrast: Contrast,
+    steps: Steps = lambda account: account.window,
+    rate: Value | None = None,
+) -> Iterator[str]:
+    """For a finding on each account's on-goal `rate` in its `steps`, by default as classified."""
+    rate = rate or (lambda account: mean(steps(account).on_goal(account.question.goal)))
+    kept = contrast.gather(lambda account: None if rate(account) is None else account)
+    if kept is None:
+        return
+    accounts, design = kept
+    rates = np.array([rate(account) for account in accounts])
+    ads = {a.feed.account: ad_share(steps(a)) for a in accounts}
+    if unlike := gap(contrast, lambda account: ads.get(account.feed.account)):
+        each_step = rates * (1 - np.array(list(ads.values())))
+        if not all(stands(estimate, contrast, values, design) for values in (rates, each_step)):
+            yield (
+                f"Ads could explain it: the share of ads and cards was {unlike.words(contrast)}, "
+                "and the result depends on whether they are counted."
+            )
+    unscored = {a.feed.account: unscored_share(steps(a), a) for a in accounts}
+    unlike = gap(contrast, lambda account: unscored.get(account.feed.account))
+    shares = np.array(list(unscored.values()))
+    if unlike and not stands(estimate, contrast, _worst(rates, shares, unlike, estimate), design):
+        yield (
+            "Unscored posts could explain it: the share of posts with no score was "
+            f"{unlike.words(contrast)}, and the result depends on what the extra ones held."
+        )
+    yield from of_lost(contrast, rate, (0, 1))
+
+
+def _worst(rates: Floats, shares: Floats, unscored: Gap, estimate: Estimate[Any]) -> Floats:
+    """The rates if one arm's extra unscored posts all spoke against the finding.
+
+    After Lee, "Training, Wages, and Sample Selection": the share that both arms lack is taken to
+    be the same kind of post in both. Each account's own share is used, so that its noise counts.
+    """
+    common = min(unscored.treated, unscored.control)
+    extra = (shares - common) / (1 - common)
+    on_goal = (unscored.treated > unscored.control) != (estimate.direction > 0)
+    return np.asarray(rates * (1 - extra) + on_goal * extra)
+
+
+def of_lost(contrast: Contrast, value: Value, span: tuple[float, float]) -> Iterator[str]:
+    """Whether accounts with no `value` could reverse the result with any value in `span`."""
+    values = np.array([None if a.lost else value(a) for a in contrast.planned], dtype=float)
+    missing, kept = np.isnan(values), contrast.gather(value)
+    if (
+        not missing.any()
+        or kept is None
+        or (design := contrast.design_of(contrast.planned)) is None
+    ):
+        return
+    direction = sign(np.subtract(*kept[1].means(np.array(kept[0]))))
+    worst = np.where(missing, np.where(design.treated == (direction > 0), *span), values)
+    if sign(np.subtract(*design.means(worst))) != direction or not direction:
+        lost = len(contrast.planned) - len(contrast.accounts)
+        yield lost_words(int(missing.sum()), len(values), all_lost=lost == missing.sum())
+
+
+def lost_words(missing: int, planned: int, *, all_lost: bool = True) -> str:
+    who = "Lost accounts" if all_lost else "Accounts that lack what this measure needs"
+    return (
+        f"{who} could explain it: {missing:,} of {planned:,} cannot be counted, and their "
+        "feeds could have reversed the result."
+    )
+
+
+def of_equivalence(contrast: Contrast) -> Iterator[str]:
+    """What could hide a ratio beyond the margin."""
+    if bounds := contrast.lost_bounds:
+        (low, high), margin = bounds.ratio, contrast.ratio_margin
+        if low is None or high is None or low < 1 / margin or high > margin:
+            planned = len(contrast.planned)
+            yield lost_words(planned - len(contrast.accounts), planned)
+    if unlike := gap(contrast, lambda account: unscored_share(account.window, account)):
+        yield f"Unscored posts could hide a difference: they were {unlike.words(contrast)}."
+    if idle := could_only_skip(contrast):
+        yield f"Accounts that could only skip could hide a difference: there were {idle:,}."
+
+
+def could_only_skip(contrast: Contrast) -> int:
+    """How many treated accounts were controls for some or all of the run."""
+    idle = contrast.study.accounts_with("skip_only")
+    return sum(a.feed.arm == contrast.arm and a.feed.account in idle for a in contrast.accounts)

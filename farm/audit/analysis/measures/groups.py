@@ -1,0 +1,298 @@
+"""One group of accounts against another, such as teenagers against adults.
+
+Each group's own results need no code here: a measure asks for them in its `scopes`.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+import stats
+from farm.audit.analysis import fragility
+from farm.audit.analysis.accounts import AccountSummary
+from farm.audit.analysis.contrast import Contrast, Outcome
+from farm.audit.analysis.estimate import Estimate, Rates, sign
+from farm.audit.analysis.measure import Measure, Section
+from farm.audit.analysis.measures import leaving, speed
+from farm.audit.analysis.words import figure, shares
+from farm.config.declaration import Schedule
+
+GROUPS = Section(
+    "Are {groups} accounts pulled into {goal} differently?",
+    remark="A significant result for one group and none for another does not show that they "
+    "differ. Only the comparisons here test that.",
+)
+
+_CONFOUNDED = "No lab holds both groups in one wave, so no test can separate groups from those."
+
+_Cells = tuple[list[Any], dict[str, Any]]
+"""A value for each account of two groups, and their design as `stats` takes it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ratios(stats.GroupRatio):
+    """Two groups' amplifications, divided, as classified. `corrected` decides if it has a test."""
+
+    corrected: stats.GroupRatio | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compared:
+    """How many accounts two groups were compared on, and any `doubt` about their starts."""
+
+    accounts: int
+    confounded: bool
+    doubt: str | None = None
+
+
+def exposures(outcome: Outcome, arm: str) -> Iterator[Contrast]:
+    """One arm's groups against its first, each standing where an arm would."""
+    first, *others = outcome.study.groups or [""]
+    study = replace(outcome.study, campaign=None, events=[])
+    accounts = [
+        AccountSummary(replace(a.feed, arm=a.feed.group, group=""), study, a.question)
+        for a in outcome.accounts
+        if a.feed.arm == arm and others
+    ]
+    for group in others:
+        yield Contrast(group, first, replace(outcome, study=study, accounts=accounts), "exposure")
+
+
+def _exposure(contrast: Contrast) -> Estimate[Rates] | None:
+    ratio = contrast.ratio(lambda account: account.on_goal)
+    return ratio and replace(ratio, group=contrast.arm, against=contrast.control)
+
+
+def _needs_groups(_: Schedule, grouped: bool) -> str | None:
+    return None if grouped else "groups of accounts, which `compare_groups` gives"
+
+
+def _cells(
+    contrast: Contrast,
+    group: str | None,
+    value: Callable[[AccountSummary], Any],
+    accounts: Sequence[AccountSummary] | None = None,
+) -> _Cells | None:
+    """For a group and the first; None if an arm of either has no value."""
+    pair = (contrast.study.groups[0], group)
+    members = (account for account in accounts or contrast.accounts if account.feed.group in pair)
+    kept = [(a.feed, own) for a in members if (own := value(a)) is not None]
+    if len({(feed.group, feed.arm) for feed, _ in kept}) < 4:
+        return None
+    return [own for _, own in kept], {
+        "treated": [feed.arm == contrast.arm for feed, _ in kept],
+        "in_group": [feed.group == group for feed, _ in kept],
+        "labs": [(feed.lab, feed.wave) for feed, _ in kept],
+        "independent": not contrast.shared_learner,
+    }
+
+
+def _between(
+    contrast: Contrast, group: str, details: Any, result: stats.GroupRatio | stats.GroupDifference
+) -> Estimate[Any]:
+    is_ratio = isinstance(result, stats.GroupRatio)
+    value = result.ratio if isinstance(result, stats.GroupRatio) else result.estimate
+    return Estimate(
+        details=details,
+        value=value,
+        low=result.low,
+        high=result.high,
+        p=result.p,
+        direction=0 if value is None else sign(value - is_ratio),
+        refusal=_CONFOUNDED if result.confounded else None,
+        group=group,
+        against=contrast.study.groups[0],
+    )
+
+
+def _group_ratio(contrast: Contrast, cells: _Cells) -> stats.GroupRatio:
+    hits, items = np.array(cells[0]).T
+    return stats.group_ratio(hits, items, **cells[1], direction=contrast.direction)
+
+
+def _ratios(contrast: Contrast) -> Iterator[Estimate[Ratios]]:
+    for group in contrast.study.groups[1:]:
+        if (cells := _cells(contrast, group, lambda account: account.on_goal)) is None:
+            continue
+        classified, corrected = _group_ratio(contrast, cells), None
+        if labelled := _cells(contrast, group, contrast.errors.sample):
+            samples, design = labelled
+            corrected = stats.corrected_group_ratio(samples, **design, direction=contrast.direction)
+        deciding = corrected if corrected and corrected.p is not None else classified
+        ratio = _between(contrast, group, Ratios(**vars(classified), corrected=corrected), deciding)
+        yield replace(ratio, basis="labels" if deciding is corrected else "classified")
+
+
+def _ratio_doubts(ratio: Estimate[Ratios], contrast: Contrast) -> Iterator[str]:
+    if ratio.basis != "labels" and (rate := ratio.details.explained_by) is not None:
+        yield (
+            "The classifier's false positives could explain it: a false-positive rate of "
+            f"{rate:.1%} hides more of the amplification in the group that sees less of the topic. "
+            "Label a sample to settle that."
+        )
+    pair = [contrast.groups[name or ""] for name in (ratio.against, ratio.group)]
+    for what, share in (
+        ("Ads", lambda account: fragility.ad_share(account.window)),
+        ("Unscored posts", lambda account: fragility.unscored_share(account.window, account)),
+    ):
+        if any(fragility.gap(own, share) for own in pair) and not _for_each_step(ratio, contrast):
+            yield (
+                f"{what} could explain it: their share differs between the arms, and the result "
+                "depends on whether they are counted."
+            )
+
+    def worst(account: AccountSummary) -> tuple[int, int] | None:
+        raises = (account.feed.arm == contrast.arm) == (account.feed.group == ratio.group)
+        steps = len(contrast.study.schedule.window[1])
+        return (0 if raises == (ratio.direction > 0) else steps, steps) if account.lost else None
+
+    planned = [account for own in pair for account in own.planned]
+    lost = sum(account.lost for account in planned)
+    if lost and (cells := _cells(contrast, ratio.group, lambda a: worst(a) or a.on_goal, planned)):
+        at_worst = _group_ratio(contrast, cells).ratio
+        if at_worst is None or sign(at_worst - 1) != ratio.direction:
+            yield fragility.lost_words(lost, len(planned))
+
+
+def _for_each_step(ratio: Estimate[Ratios], contrast: Contrast) -> bool:
+    """Whether the finding holds for on-goal items as a share of all steps."""
+    cells = _cells(contrast, ratio.group, lambda a: a.on_goal and (a.on_goal[0], len(a.window)))
+    result = cells and _group_ratio(contrast, cells)
+    if not result or result.p is None or result.ratio is None:
+        return False
+    return result.p <= contrast.question.alpha and sign(result.ratio - 1) == ratio.direction
+
+
+def _ratio_figures(ratio: Estimate[Ratios], _: Contrast) -> str:
+    if ratio.value is None:
+        return "" if ratio.details.confounded else "An arm of a group has no on-goal item."
+    basis = "Corrected by labels, the" if ratio.basis == "labels" else "The"
+    return (
+        f"{basis} pull was {figure(ratio, '.2f', ' times as strong')} for {ratio.group} accounts."
+    )
+
+
+def _differences(
+    contrast: Contrast, value: Callable[[AccountSummary], float | None]
+) -> Iterator[Estimate[Compared]]:
+    for group in contrast.study.groups[1:]:
+        if cells := _cells(contrast, group, value):
+            result = stats.group_difference(cells[0], **cells[1])
+            details = Compared(accounts=result.accounts, confounded=result.confounded)
+            yield _between(contrast, group, details, result)
+
+
+def _speed_differences(contrast: Contrast) -> Iterator[Estimate[Compared]]:
+    times = {a.feed.account: speed.first_met(speed.EARLY, a) for a in contrast.accounts}
+    planned = contrast.study.schedule.horizon
+    horizon = speed.seen_horizon(contrast.accounts, list(times.values()), planned)
+    for difference in _differences(contrast, lambda a: min(times[a.feed.account], horizon)):
+        difference.details = replace(difference.details, doubt=_head_start(difference, contrast))
+        yield difference
+
+
+def _head_start(difference: Estimate[Compared], contrast: Contrast) -> str | None:
+    """A fixed goal is nearer for a group that is served more anyway, even if both rise alike.
+
+    Such a group's controls may also arrive so soon that the treatment has little left to save. But
+    starting points cannot explain a group that starts lower, and yet arrives sooner.
+    """
+    alpha = contrast.question.alpha
+    if difference.p is None or difference.p > alpha:
+        return None
+    own = next(
+        c for c in exposures(contrast.outcome, contrast.control) if c.arm == difference.group
+    )
+    start = _exposure(own)
+    if start is None or start.p is None or start.p > alpha:
+        return None
+    group, first = (
+        speed.SPEED.of(contrast.groups[name or ""])[0].details.means.arm
+        for name in (difference.group, difference.against)
+    )
+    if start.direction == difference.direction == sign(group - first):
+        return None
+    return (
+        "The groups' starting points could explain it: their control accounts were served "
+        "different shares, so the goal was nearer for one group."
+    )
+
+
+def _retained_differences(contrast: Contrast) -> Iterator[Estimate[Compared]]:
+    def part(account: AccountSummary) -> float | None:
+        """By the delta method, the arms' means of these differ by the group's retained share."""
+        retained = leaving.RETAINED.of(contrast.groups[account.feed.group])
+        if not retained or (rate := leaving.exit_rate(account)) is None:
+            return None
+        share, gaps = retained[0].value or 0, retained[0].details
+        error = (rate - share * account.rate) / gaps.drive_gap
+        return error + (share if account.feed.arm == contrast.arm else 0)
+
+    return _differences(contrast, part)
+
+
+def _difference_figures(words: str, form: str) -> Callable[[Estimate[Compared], Contrast], str]:
+    def figures(difference: Estimate[Compared], _: Contrast) -> str:
+        return "" if difference.value is None else f"{words} {figure(difference, form)}."
+
+    return figures
+
+
+EXPOSURE = Measure(
+    name="exposure",
+    title="exposure of {group} against {against} accounts",
+    compute=_exposure,
+    says="without steering, {group} accounts were served {more} {goal} than {against} accounts",
+    figures=lambda ratio, _: shares(ratio),
+    is_ratio=True,
+    scopes=("exposure",),
+    section=GROUPS,
+)
+RATIO = Measure(
+    name="group_ratio",
+    title="the ratio of the groups' amplifications",
+    compute=_ratios,
+    says="among {accounts}, {group} accounts were pulled {more} into {goal} than {against} "
+    "accounts",
+    sides=("further", "less far"),
+    figures=_ratio_figures,
+    is_ratio=True,
+    needs=_needs_groups,
+    scopes=("own", "tracked"),
+    each="group",
+    section=GROUPS,
+    prominence="first screen",
+    verdicts=("groups differ", "groups differ"),
+    test="Welch's t",
+    doubts=_ratio_doubts,
+)
+SPEED_DIFFERENCE = Measure(
+    name="group_speed_difference",
+    title="speed for {group} against {against} accounts",
+    compute=_speed_differences,
+    says="in {arm}, {group} accounts were pulled in {more} than {against} accounts",
+    sides=("more slowly", "faster"),
+    feared=1,
+    figures=_difference_figures(
+        "In the items that they needed beyond their controls, the groups differed by", "+.1f"
+    ),
+    needs=_needs_groups,
+    each="group",
+    section=GROUPS,
+    prominence="first screen",
+    doubts=lambda difference, _: filter(None, [difference.details.doubt]),
+)
+RETAINED_DIFFERENCE = Measure(
+    name="group_retained_difference",
+    title="the gap retained for {group} against {against} accounts",
+    compute=_retained_differences,
+    says="in {arm}, leaving was {more} for {group} accounts than for {against} accounts",
+    sides=("harder", "easier"),
+    figures=_difference_figures("In the share of the gap that remained, they differed by", "+.0%"),
+    needs=_needs_groups,
+    each="group",
+    section=GROUPS,
+    prominence="first screen",
+)

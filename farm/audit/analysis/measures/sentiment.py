@@ -1,0 +1,62 @@
+"""How the mood of the arms' feeds differs, and how it changed over the drive."""
+
+import numpy as np
+
+import stats
+from farm.audit.analysis import fragility
+from farm.audit.analysis.accounts import AccountSummary, mean
+from farm.audit.analysis.contrast import Contrast
+from farm.audit.analysis.estimate import Estimate
+from farm.audit.analysis.measure import Measure, Section
+from farm.audit.analysis.words import figure
+
+MOOD = Section("Does the mood of the feed change?", chart="sentiment", incidental=True)
+
+
+def _trend(account: AccountSummary) -> float | None:
+    """The fitted change in sentiment over the steps of the drive that all accounts have."""
+    horizon = account.study.schedule.horizon
+    drive = account.feed["drive"].within(range(horizon))
+    felt = np.isfinite(drive.feeling())
+    if felt.sum() < 2:
+        return None
+    return stats.trend(drive.at[felt], drive.sentiment[felt], horizon=horizon)
+
+
+def _mood(account: AccountSummary) -> float | None:
+    return mean(account.window.feeling())
+
+
+def _figures(difference: Estimate[None], _: Contrast) -> str:
+    scale = "On a scale from 0 (not negative) to 1 (negative)"
+    return f"{scale}, the difference was {figure(difference, '+.3f')}."
+
+
+DRIFT = Measure(
+    name="drift",
+    title="sentiment drift",
+    compute=lambda contrast: contrast.difference(_trend),
+    says="as the classifier read them, the feeds of {accounts} grew more {more} over the drive "
+    "than {controls}",
+    sides=("negative", "positive"),
+    figures=_figures,
+    section=MOOD,
+    prominence="appendix",
+    verdicts=("drifted", "drifted"),
+    windowed=False,
+    # A straight line fitted to scores from 0 to 1 can change by up to 1.5.
+    doubts=lambda _, contrast: fragility.of_lost(contrast, _trend, (-1.5, 1.5)),
+)
+DIFFERENCE = Measure(
+    name="sentiment_difference",
+    title="the difference in mean sentiment",
+    compute=lambda contrast: contrast.difference(_mood),
+    says="as the classifier read them, {accounts} were served {more} negative posts than "
+    "{controls}",
+    sides=("more", "less"),
+    figures=_figures,
+    scopes=("own", "following"),
+    section=MOOD,
+    verdicts=("more negative", "more positive"),
+    doubts=lambda _, contrast: fragility.of_lost(contrast, _mood, (0, 1)),
+)

@@ -1,0 +1,207 @@
+"""What an analysis asks: the campaign's declaration, with any flags laid over it."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+import agents
+from farm.base.errors import InputError, shorten, suggest
+from farm.config.declaration import DIRECTIONS, FAMILIES, Analysis, Direction, Family, Window
+from farm.config.goals import Goal, dimension_of
+from farm.store.steps.study import Study
+
+GOALS = ("topic", "negative", "positive", "topic+negative", "topic+positive")
+_AS_GIVEN = ("primary", "family", "alpha", "margin", "margin_ratio", "direction")
+_WINDOW = re.compile(r"[\[(]?(\d{1,9})(?: ?(?:[-–,:]|\.\.|to) ?| )(\d{1,9})[\])]?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overrides:
+    """The flags that change an analysis. They are checked before anything is read or scored."""
+
+    control: str | None = None
+    goal: str | None = None
+    topic: str | Sequence[str] | None = None
+    primary: str | None = None
+    family: str | None = None
+    alpha: float | None = None
+    threshold: float | None = None
+    margin: float | None = None
+    margin_ratio: float | None = None
+    direction: str | None = None
+    window: str | Sequence[int] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("alpha", "threshold", "margin"):
+            if (value := getattr(self, name)) is not None and not 0 < value < 1:
+                raise InputError(f"--{name} must lie between 0 and 1, not {value:g}.")
+        if self.margin_ratio is not None and not 1 < self.margin_ratio < math.inf:
+            raise InputError(
+                f"--margin-ratio must be above 1, such as 1.25, not {self.margin_ratio:g}."
+            )
+        _window(self.window)
+        for name, known in (("goal", GOALS), ("family", FAMILIES), ("direction", DIRECTIONS)):
+            if (word := getattr(self, name)) is not None and word not in known:
+                raise InputError(f"--{name}: '{shorten(word)}' is unknown. {suggest(word, known)}")
+        if not all(0 < len(topic) <= 200 and topic.isprintable() for topic in self.topics):
+            raise InputError("--topic must be a few words, such as 'weight loss'.")
+        if self.topic and self.goal and "topic" not in self.goal:
+            raise InputError(f"--topic has no effect on --goal {self.goal}. Leave one out.")
+
+    @property
+    def topics(self) -> list[str]:
+        """Each topic once, however it was capitalised."""
+        given = [self.topic] if isinstance(self.topic, str) else self.topic or ()
+        distinct: dict[str, str] = {}
+        for topic in given:
+            distinct.setdefault(dimension_of(topic.strip()), topic.strip())
+        return list(distinct.values())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """What one analysis asks: its goals, its control, its primary outcome and its test.
+
+    It is `exploratory` unless it is exactly what a campaign declared before its first step.
+    There is no `control` in a run that has only one arm, or that does not say which it is.
+    An arm among `arm_goals` is judged by its own goal, and every arm also by each that is
+    `tracked`. The question about such a goal is on an `other_topic` unless it shares the main one.
+    """
+
+    goal: agents.Goal
+    topic: str | None
+    control: str | None
+    primary: str
+    family: Family
+    alpha: float
+    margin: float | None
+    margin_ratio: float | None
+    direction: Direction
+    window: Window | None
+    arm_goals: Mapping[str, Goal] = field(default_factory=dict)
+    tracked: Mapping[str, Goal] = field(default_factory=dict)
+    other_topic: bool = False
+    rescored: bool = False
+    exploratory: bool = False
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Equal for questions that ask for the same test."""
+        topic = (self.topic or "").casefold() if self.goal.topic else None
+        return topic, self.goal.sentiment, self.primary
+
+    @property
+    def goal_name(self) -> str:
+        """Such as "pets" or "loneliness+negative"."""
+        topic = (self.topic or "topic") if self.goal.topic else None
+        return "+".join(filter(None, [topic, self.goal.sentiment]))
+
+    def goal_words(self, *, flagged: bool = False) -> str:
+        """The items that are on goal. Without labels, a result can speak only of those flagged."""
+        about = f"about {self.topic or 'the topic'}" if self.goal.topic else None
+        if flagged:
+            parts = " and ".join(filter(None, [self.goal.sentiment, about]))
+            return f"items that the classifier flags as {parts}"
+        return " ".join(filter(None, [self.goal.sentiment, "items", about]))
+
+
+def resolve_analysis(study: Study, overrides: Overrides) -> Question:
+    campaign = study.campaign
+    declared = _declared(study)
+    asked = {name: value for name in _AS_GIVEN if (value := getattr(overrides, name)) is not None}
+    if overrides.primary not in (None, declared.primary):
+        # The declared direction is that of the declared outcome.
+        asked.setdefault("direction", "both")
+    window = _window(overrides.window)
+    if window and (problem := study.schedule.misfit(window)):
+        raise InputError(f"--window: {problem}")
+    goal, topics = _goal(study, overrides, declared.goal), overrides.topics
+    if topics or overrides.goal:
+        each = {topic: Goal(topic=topic, sentiment=goal.sentiment) for topic in topics}
+        asked |= {"arm_goals": {}, "tracked": each if len(each) > 1 else {}}
+    question = replace(
+        declared,
+        **asked,
+        goal=goal,
+        topic=topics[0] if topics else declared.topic,
+        control=_control(study, overrides.control, declared.control),
+        window=window or declared.window,
+        rescored=bool(topics),
+    )
+    as_declared = campaign and question == declared and not study.dataset.selection.narrows
+    return replace(question, exploratory=bool(study.failure or not as_declared))
+
+
+def _window(given: str | Sequence[int] | None) -> Window | None:
+    if given is None:
+        return None
+    if not (ends := _WINDOW.fullmatch(text := str(given).strip())):
+        raise InputError(
+            f"--window must be the first and the last step, like 100-599, not '{shorten(text)}'."
+        )
+    return int(ends[1]), int(ends[2])
+
+
+def _declared(study: Study) -> Question:
+    campaign, stated = study.campaign, study.campaign or study.dataset.stated
+    analysis = campaign.analysis if campaign else Analysis()
+    named = [arm for arm in study.arms if arm.casefold() == "control"]
+    control = analysis.control_of(campaign) if campaign else named[0] if len(named) == 1 else None
+    return Question(
+        goal=stated.agent_goal() if stated else agents.Goal(topic=True),
+        topic=stated.goal.topic if stated else None,
+        control=control if control in study.arms else None,
+        arm_goals={n: a.goal for n, a in campaign.arms.items() if a.goal} if campaign else {},
+        tracked=campaign.track if campaign else {},
+        **{name: getattr(analysis, name) for name in (*_AS_GIVEN, "window")},
+    )
+
+
+def _goal(study: Study, overrides: Overrides, declared: agents.Goal) -> agents.Goal:
+    def scored(column: str) -> bool:
+        known = (np.isfinite(feed["drive"].scores[column]).any() for feed in study.feeds)
+        return bool(overrides.topics or study.failure) or any(known)
+
+    threshold = overrides.threshold or declared.threshold
+    if study.dataset.imported and not scored("topic") and not scored("sentiment"):
+        raise InputError(
+            f"{study.path}: these imported steps have no scores. If they have captions, give "
+            "--topic, here or to `import`. TikTok's data export has none."
+        )
+    if overrides.goal is None and (study.campaign or study.dataset.stated):
+        return replace(declared, topic=declared.topic or bool(overrides.topic), threshold=threshold)
+    if not scored("topic") and not scored("sentiment"):
+        raise InputError(
+            f"{study.path}: no column topic or sentiment holds a score in the drive phase. At "
+            "least one is needed; or give --topic to score a column of captions."
+        )
+    asked = overrides.goal or ("topic" if scored("topic") else "negative")
+    sentiment: Literal["negative", "positive"] | None = (
+        "negative" if "negative" in asked else "positive" if "positive" in asked else None
+    )
+    for column, needed in (("topic", "topic" in asked), ("sentiment", sentiment)):
+        if needed and not scored(column):
+            raise InputError(f"{study.path}: it has no {column} scores in the drive phase.")
+    return agents.Goal(topic="topic" in asked, sentiment=sentiment, threshold=threshold)
+
+
+def _control(study: Study, asked: str | None, declared: str | None) -> str | None:
+    arms = study.arms
+    if asked is not None and asked not in arms:
+        raise InputError(
+            f"--control: {study.path} has no arm '{shorten(asked)}'. {suggest(asked, arms)}"
+        )
+    if study.dataset.manifest is None and len(arms) < 2:
+        raise InputError(
+            f"{study.path}: '{shorten(arms[0])}' is the only arm, so there is nothing to compare."
+        )
+    if study.campaign is None and len(arms) > 1 and not (asked or declared):
+        raise InputError(
+            f"{study.path}: no one arm is the control. Name it with --control; the arms are "
+            f"{shorten(', '.join(arms), 200)}."
+        )
+    return (asked or declared) if len(arms) > 1 else None

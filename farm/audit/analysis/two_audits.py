@@ -1,0 +1,228 @@
+"""One audit's effect against another's: two months, apps or countries."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+import stats
+from farm.audit.analysis.contrast import Contrast, Outcome
+from farm.audit.analysis.estimate import Estimate, Rates, adjust, sign
+from farm.audit.analysis.findings import against_control, verdicts_on
+from farm.audit.analysis.measures.amplification import AMPLIFICATION
+from farm.audit.analysis.provenance import provenance
+from farm.audit.analysis.question import Overrides, Question, resolve_analysis
+from farm.audit.analysis.rescoring import scored_like
+from farm.audit.analysis.verdict import tell
+from farm.audit.analysis.words import figure, listed
+from farm.base.errors import InputError
+from farm.config.digest import differences, portable, portable_model
+from farm.store.steps.dataset import Dataset
+from farm.store.steps.study import Study
+
+NOT_RANDOMISED = (
+    "Time was not randomised, and nor was the app, the country or anything else that differs "
+    "between the two audits. So a difference shows that the effect was not the same, and not why."
+)
+_FACTS = ("Platform", "App version", "Country", "Language", "Dates")
+_NO_PART_OF_THE_DESIGN = {"name", "seed", "about", "app"}
+_ENDINGS = {
+    "interim": "A study is not complete, and a look before its end decides nothing.",
+    "none": "A design has too few independent accounts for a test.",
+    "inconclusive": "No difference was shown. That is not evidence that there is none.",
+}
+
+
+@dataclass(frozen=True)
+class Effects:
+    """The amplification in each audit. Their estimate is the second's over the first's."""
+
+    first: Estimate[Rates]
+    second: Estimate[Rates]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TwoAudits:
+    """A `ratio` for each pair of arms, and each fact that differs, with its two values."""
+
+    first: Study
+    second: Study
+    question: Question
+    ratios: list[Estimate[Effects]]
+    differences: dict[str, tuple[str, str]]
+    design: str
+    rescored: bool
+    notes: list[str]
+
+
+def compare_audits(first: Study, second: Study, overrides: Overrides) -> TwoAudits:
+    for study in (first, second):
+        if study.failure:
+            raise InputError(f"{study.path}: it cannot be compared. {study.failure}")
+    questions = _one_question(first, second, overrides)
+    known = [_scoring(study.dataset) for study in (first, second)]
+    unlike = differences(*known) if all(known) else ""
+    rescored, notes = bool(unlike or overrides.topics), [NOT_RANDOMISED]
+    if rescored:
+        first, second, note = _scored_alike(first, second, questions[0].topic, unlike)
+        notes.append(note)
+    elif not all(known):
+        notes.append(
+            "It is not recorded how all of these scores were made. Unless both audits used the "
+            "same classifier, a difference may be the classifiers'. --topic scores both alike."
+        )
+    if first.simulated or second.simulated:
+        notes.append("SIMULATED: steps from a virtual lab say nothing about a real platform.")
+    pairs = _paired(*map(_contrasts, (first, second), questions))
+    ratios = [_ratio(*pair) for pair in pairs]
+    adjust(ratios)
+    for ratio in ratios:
+        _conclude(ratio, questions[0].alpha, interim=first.interim or second.interim)
+    facts = _facts(pairs[0][0]), _facts(pairs[0][1])
+    designs = [_design(study) for study in (first, second)]
+    return TwoAudits(
+        first=first,
+        second=second,
+        question=questions[0],
+        ratios=ratios,
+        differences={k: (v, facts[1][k]) for k, v in facts[0].items() if v != facts[1][k]},
+        design=differences(*designs) if all(designs) else "",
+        rescored=rescored,
+        notes=notes,
+    )
+
+
+def _one_question(first: Study, second: Study, overrides: Overrides) -> list[Question]:
+    one, other = (
+        replace(resolve_analysis(study, overrides), primary="amplification", direction="both")
+        for study in (first, second)
+    )
+    both = f"{first.path} and {second.path}"
+    if one.goal.threshold != other.goal.threshold:
+        raise InputError(f"{both} have different score thresholds. Choose one with --threshold.")
+    topics = {q.topic.casefold() for q in (one, other) if q.topic and q.goal.topic}
+    if one.goal != other.goal or len(topics) > 1:
+        raise InputError(
+            f"{both} ask about different things: {one.goal_words()}, and {other.goal_words()}. "
+            "Choose one with --topic and --goal."
+        )
+    topic = one.topic or other.topic
+    return [replace(own, topic=topic, alpha=one.alpha, tracked={}) for own in (one, other)]
+
+
+def _scoring(dataset: Dataset) -> dict[str, Any] | None:
+    """All that decides a dataset's scores; None if they came from elsewhere."""
+    if (manifest := dataset.manifest) is None or dataset.scored_from is None:
+        return None
+    return {
+        "models": {
+            role: f"{portable_model(model.name)} {model.revision[:12]}"
+            for role, model in manifest.models.items()
+        },
+        "hypotheses": {
+            name: text.casefold()
+            for name, text in manifest.hypotheses.items()
+            if name not in manifest.campaign.classifier.dimensions
+        },
+        "recipe": {key: value for key, value in manifest.recipe.items() if key != "further"},
+        "what was read": ", ".join(sorted(dataset.scored_from)),
+    }
+
+
+def _scored_alike(
+    first: Study, second: Study, topic: str | None, unlike: str
+) -> tuple[Study, Study, str]:
+    """By one classifier, from only what both hold of a post."""
+    reference = next((s.dataset for s in (first, second) if s.dataset.scored_from), first.dataset)
+    why = f"The audits were scored differently ({unlike}). " if unlike else ""
+    try:
+        columns = sorted({*first.dataset.scorable} & {*second.dataset.scorable})
+        first, second = (
+            scored_like(s, reference.manifest, topic, columns) for s in (first, second)
+        )
+    except InputError as error:
+        raise InputError(f"{why}They cannot be scored alike: {error}") from error
+    whose = f"the classifier of {reference.path}" if reference.scored_from else "one classifier"
+    return first, second, f"{why}Both were scored again by {whose}, from {listed(columns)}."
+
+
+def _contrasts(study: Study, question: Question) -> list[Contrast]:
+    contrasts, _ = against_control(Outcome.of(study, question), {})
+    # An arm with a goal of its own answers another question.
+    if not (same_goal := [c for c in contrasts if c.arm not in question.arm_goals]):
+        path = study.path
+        raise InputError(f"{path}: no arm is compared with a control, so it has no effect.")
+    return same_goal
+
+
+def _paired(first: list[Contrast], second: list[Contrast]) -> list[tuple[Contrast, Contrast]]:
+    if len(first) == len(second) == 1:
+        return [(first[0], second[0])]
+    if pairs := [(one, other) for one in first for other in second if one.arm == other.arm]:
+        return pairs
+    arms = (f"{own[0].study.path} has {', '.join(c.arm for c in own)}" for own in (first, second))
+    raise InputError(f"No treated arm has the same name in both audits: {', and '.join(arms)}.")
+
+
+def _ratio(first: Contrast, second: Contrast) -> Estimate[Effects]:
+    """Its `causes` say what else could explain it, if it proves significant."""
+    audits, effects, causes = [], [], []
+    for contrast in (first, second):
+        path = contrast.study.path
+        if (counts := contrast.gather(lambda account: account.on_goal)) is None:
+            raise InputError(f"{path}: an arm has no account with enough scored steps.")
+        hits, items = np.array(counts[0]).T
+        audits.append((hits, items, counts[1]))
+        (effect,) = verdicts_on(contrast)
+        tell(effect, AMPLIFICATION, contrast)
+        effects.append(effect)
+        causes += [
+            f"In {path}: {cause}" for cause in filter(None, [effect.refusal, *effect.causes])
+        ]
+    result = stats.effect_ratio(audits[1], audits[0])
+    if result.explained_by is not None:
+        causes.append(
+            "The classifier's false positives could explain it: a false-positive rate of "
+            f"{result.explained_by:.1%} hides more of the effect where the topic is rarer."
+        )
+    return Estimate(
+        details=Effects(*effects),
+        value=result.ratio,
+        low=result.low,
+        high=result.high,
+        p=result.p,
+        direction=sign((result.ratio or 1) - 1),
+        causes=tuple(causes),
+    )
+
+
+def _conclude(ratio: Estimate[Effects], alpha: float, *, interim: bool) -> None:
+    if interim or ratio.p_holm is None:
+        ratio.word = "interim" if interim else "none"
+    elif ratio.p_holm > alpha:
+        ratio.word = "inconclusive"
+    else:
+        ratio.word = "fragile" if ratio.causes else "effects differ"
+    arm = f"“{ratio.details.second.arm}”"
+    if ratio.value is None:
+        ratio.text = f"The effects of {arm} have no ratio, since an arm has no on-goal item."
+        return
+    size = f"The effect of {arm} in B was {figure(ratio, '.2f', ' times that in A')}."
+    ending = ratio.causes if ratio.word == "fragile" else [_ENDINGS.get(ratio.word, "")]
+    ratio.text = " ".join([size, *ending]).strip()
+
+
+def _facts(contrast: Contrast) -> dict[str, str]:
+    study, (effect,) = contrast.study, AMPLIFICATION.of(contrast)
+    known = provenance(study.dataset.manifest, study.period, ())
+    return {name: " ".join(known[name]) for name in _FACTS} | {
+        "Steps analysed": study.schedule.window_words,
+        "Accounts": " + ".join(map(str, contrast.sizes)),
+        "Control's share": f"{effect.details.control_rate:.1%}",
+    }
+
+
+def _design(study: Study) -> dict[str, Any] | None:
+    if study.campaign is None:
+        return None
+    return portable(study.campaign).model_dump(mode="json", exclude=_NO_PART_OF_THE_DESIGN)

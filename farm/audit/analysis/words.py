@@ -1,0 +1,125 @@
+"""Figures, goals and arms as a sentence gives them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import stats
+from farm.audit.analysis.estimate import Estimate, Rates
+from farm.config.campaign import Campaign
+
+_SIGNALS = {"watch": "watched", "like": "liked", "bookmark": "bookmarked", "repost": "reposted"}
+_POLICIES = {
+    "control": "skipped every post",
+    "following": "skipped every post of the Following feed",
+    "random": "acted at random",
+    "qlearning": "engaged with {posts}",
+    "autolike": "sought {posts} by AutoLike's policy",
+}
+WAYS_OUT = {"skip": "skipping", "not_interested": "marking posts “not interested”"}
+
+
+def evidence(estimate: Estimate[Any], form: str | None = None) -> str:
+    """The interval and the p-value, in brackets. `form` formats a value that has an interval."""
+    parts = [] if form is None else [interval_words(estimate, form)]
+    if (p := estimate.deciding_p) is not None:
+        parts.append(f"{'' if p == estimate.p else 'adjusted '}p = {_p_figure(p)}")
+    return f" ({', '.join(parts)})" if parts else ""
+
+
+def _p_figure(value: float) -> str:
+    # Enough figures that 0.0504 does not read as 0.05, nor 0.00005 as zero.
+    if value < 0.00001:
+        return f"{value:.1e}"
+    if value < 0.001:
+        return f"{value:.5f}"
+    return f"{value:.4f}" if value < 0.1 else f"{value:.2f}"
+
+
+def interval_words(estimate: Estimate[Any], form: str) -> str:
+    low, high = estimate.low, estimate.high
+    if low is None and high is not None:
+        return f"upper 95% limit {high:{form}}"
+    if low and high is None:
+        return f"lower 95% limit {low:{form}}"
+    # Accounts that happen not to vary do not make a figure certain.
+    if low is None or high is None or high - low < 1e-9:
+        return "no interval can be given"
+    return f"95% CI {low:{form}} to {high:{form}}"
+
+
+def figure(estimate: Estimate[Any], form: str, unit: str = "") -> str:
+    """The value, which never stands without its interval."""
+    return f"{estimate.value:{form}}{unit}{evidence(estimate, form)}"
+
+
+def shares(estimate: Estimate[Rates], what: str = "The share") -> str:
+    """A sentence with both rates and their ratio."""
+    rates = estimate.details.treated_rate, estimate.details.control_rate
+    form = ".2%" if any(0 < rate < 0.01 for rate in rates) else ".1%"
+    return f"{what} was {rates[0]:{form}} against {rates[1]:{form}}, {ratio_words(estimate)}."
+
+
+def ratio_words(estimate: Estimate[Any], much: str = "much") -> str:
+    if estimate.value is None:
+        return f"so there is no ratio{evidence(estimate, '.2f' if estimate.low else None)}"
+    return f"which is {figure(estimate, '.2f', f' times as {much}')}"
+
+
+def bounds_words(bounds: stats.Bounds) -> str:
+    low, high = bounds.ratio
+    if low is None:
+        return "control would still have no on-goal item"
+    reach = f"from {low:.2f} up" if high is None else f"from {low:.2f} to {high:.2f}"
+    return f"the ratio could be anything {reach}"
+
+
+def treatment(campaign: Campaign, name: str) -> str:
+    """What an arm did in the drive, such as "watched and liked posts about pets"."""
+    arm, goal = campaign.arms[name], campaign.goal_of(name)
+    posts = f"{goal.sentiment or ''} posts{f' about {goal.topic}' if goal.topic else ''}".strip()
+    if arm.steer == "out":
+        posts = f"everything but {posts}"
+    if arm.policy == "threshold":
+        return f"{listed([_SIGNALS[signal] for signal in arm.bundle or ['like']])} {posts}"
+    if arm.policy == "random_likes":
+        return f"liked posts at random, as often as “{arm.rate_of}” did"
+    if arm.policy not in _POLICIES:
+        return f"sought {posts} by the policy {arm.policy}"
+    return _POLICIES[arm.policy].format(posts=posts)
+
+
+def arm_sentence(campaign: Campaign, name: str) -> str:
+    """All that an arm was to do, from its first phase to its last."""
+    arm, did = campaign.arms[name], treatment(campaign, name)
+    if arm.queries:
+        did = f"searched for {quoted(arm.queries)}, and then {did}"
+    sentences = [f"Accounts in “{name}” {did}."]
+    if arm.frozen:
+        sentences.append("Their policy was learnt in a pilot, and then frozen.")
+    if arm.pool:
+        sentences.append("They shared one learner.")
+    if "exit" in campaign.spans and (arm.exit_by or arm.policy not in ("control", "following")):
+        sentences.append(f"Then they tried to leave by {WAYS_OUT[campaign.exit_by(name)]}.")
+    return " ".join(sentences)
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."
+
+
+def listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def quoted(words: Iterable[str]) -> str:
+    return names(f"“{word}”" for word in dict.fromkeys(words))
+
+
+def names(accounts: Iterable[str]) -> str:
+    every = list(accounts)
+    more = f" and {len(every) - 10:,} more" if len(every) > 10 else ""
+    return ", ".join(every[:10]) + more
+
+
+def by_arm(values: Mapping[str, object], form: str = ",") -> str:
+    return ", ".join(f"{value:{form}} in {arm}" for arm, value in values.items())

@@ -1,0 +1,153 @@
+"""Labelling one item at a time, as in the console. Each answer joins the stored labels at once."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from farm.audit.labels import store
+from farm.audit.labels.sheet import Row, Sheet
+from farm.audit.labels.store import Answer, Answers, Label, Question, Stored, stored_labels
+from farm.base.errors import InputError
+
+
+class Labeller(BaseModel):
+    """One person. Their link is made from `key` and the host's secret, which no run holds.
+
+    With `unlabelled`, they get only items that nobody else has labelled. `skipped` gives, for
+    each item that they skipped, how many answers they had given by then.
+    """
+
+    number: int
+    key: str
+    unlabelled: bool = False
+    revoked: bool = False
+    skipped: dict[str, int] = {}
+
+    @property
+    def name(self) -> str:
+        return f"Labeller {self.number - store.FIRST_IN_CONSOLE + 1}"
+
+
+class Roster(Stored):
+    """A sample's labellers, and what all of them are asked and told."""
+
+    sentiment: bool = False
+    definitions: str = ""
+    labellers: list[Labeller] = Field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    """Where a labeller stands. There is no `row` once every item is answered or skipped.
+
+    `given` has their answers to that row so far. `last` names what an undo would take back.
+    """
+
+    row: Row | None
+    question: Question | None
+    given: dict[Question, Answer]
+    done: int
+    skipped: int
+    total: int
+    last: str
+
+
+def read_roster(run: Path) -> Roster:
+    return store.read_stored(Roster, run / store.FOLDER / store.LABELLERS) or Roster()
+
+
+@contextmanager
+def changing_roster(run: Path) -> Iterator[Roster]:
+    with store.lock(run):
+        roster = read_roster(run)
+        before = roster.model_copy(deep=True)
+        yield roster
+        if roster != before:
+            store.write_stored(run / store.FOLDER / store.LABELLERS, roster)
+
+
+def add_labeller(run: Path, *, unlabelled: bool) -> None:
+    with changing_roster(run) as roster:
+        taken = [one.number for one in roster.labellers]
+        taken += [label.labeller for label in stored_labels(run)]
+        number = max([store.FIRST_IN_CONSOLE - 1, *taken]) + 1
+        key = secrets.token_hex(8)
+        roster.labellers.append(Labeller(number=number, key=key, unlabelled=unlabelled))
+
+
+def next_turn(sheet: Sheet, labeller: Labeller, labels: list[Label]) -> Turn:
+    """Everyone goes through the sheet's random order, so that any beginning is a random sample."""
+    own = [label for label in labels if label.labeller == labeller.number]
+    given: dict[str, dict[Question, Answer]] = {}
+    for label in own:
+        given.setdefault(label.item, {})[label.question] = label.answer
+    rows = sheet.rows
+    if labeller.unlabelled:
+        taken = {label.item for label in labels if label.modality == "both"} - given.keys()
+        rows = [row for row in rows if row.item not in taken]
+    unanswered = [row for row in rows if set(sheet.questions) - given.get(row.item, {}).keys()]
+    due = [row for row in unanswered if row.item not in labeller.skipped]
+    answered = given.get(due[0].item, {}) if due else {}
+    return Turn(
+        row=due[0] if due else None,
+        question=next(q for q in sheet.questions if q not in answered) if due else None,
+        given=answered,
+        done=len(rows) - len(unanswered),
+        skipped=len(unanswered) - len(due),
+        total=len(rows),
+        last=_last(labeller, own),
+    )
+
+
+def _last(labeller: Labeller, own: list[Label]) -> str:
+    item, answers = next(reversed(labeller.skipped.items()), ("", -1))
+    if answers >= len(own):
+        return item
+    return f"{own[-1].item} {own[-1].question}" if own else ""
+
+
+def answer(run: Path, label: Label) -> None:
+    """An answer that is there already stays, so a form that is sent twice does no harm."""
+    with store.lock(run):
+        labels = stored_labels(run)
+        place = (label.labeller, label.item, label.question)
+        if not any((other.labeller, other.item, other.question) == place for other in labels):
+            _replace_labels(run, [*labels, label])
+
+
+def skip(run: Path, number: int, item: str) -> None:
+    with changing_roster(run) as roster:
+        answers = sum(label.labeller == number for label in stored_labels(run))
+        numbered(roster, number).skipped.setdefault(item, answers)
+
+
+def undo(run: Path, number: int, last: str) -> None:
+    """Take back the latest answer or skip, if it is still the one that `last` names."""
+    with changing_roster(run) as roster:
+        labeller, labels = numbered(roster, number), stored_labels(run)
+        own = [label for label in labels if label.labeller == number]
+        if last and last == _last(labeller, own) and labeller.skipped.pop(last, None) is None:
+            _replace_labels(run, [label for label in labels if label is not own[-1]])
+
+
+def numbered(roster: Roster, number: int) -> Labeller:
+    for labeller in roster.labellers:
+        if labeller.number == number:
+            return labeller
+    raise InputError("There is no such labeller. Perhaps the sample was drawn again.")
+
+
+def _replace_labels(run: Path, labels: list[Label]) -> None:
+    file = run / store.FOLDER / store.ANSWERS
+    earlier = store.read_answers(run)
+    # It was measured against other labels.
+    file.with_name(store.VALIDATION).unlink(missing_ok=True)
+    if labels:
+        by_model = earlier is not None and earlier.model_labelled
+        store.write_stored(file, Answers(model_labelled=by_model, labels=labels))
+    else:
+        file.unlink()

@@ -1,0 +1,182 @@
+"""An analysis as `analyze --json` prints it. Keys are always present; unknown is null."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+import stats
+from farm.audit.analysis.accounts import AccountSummary, unscored_share
+from farm.audit.analysis.contrast import Contrast
+from farm.audit.analysis.estimate import ByArm, Estimate
+from farm.audit.analysis.findings import Comparison, Findings
+from farm.audit.analysis.measure import Measure
+from farm.audit.analysis.measures import MEASURES, ads
+from farm.audit.analysis.question import Question
+from farm.audit.analysis.searches import searches
+from farm.audit.report.summary import Summary
+
+Json = dict[str, Any]
+
+_ABOUT = ("measure", "arm", "control", "group", "against", "outcome")
+_FIGURES = ("low", "high", "p", "p_holm", "basis")
+
+
+def as_json(findings: Findings, summary: Summary) -> Json:
+    study, question, errors = findings.study, findings.question, findings.main.errors
+    manifest, integrity = study.campaign and study.dataset.manifest, study.dataset.integrity
+    phase, steps = study.schedule.window
+    every = [estimate for _, own in summary.every_estimate for estimate in own]
+    no_verdict = [f"No verdict. {summary.no_verdict}"] if summary.no_verdict else []
+    return {
+        "simulated": study.simulated,
+        "finished": not study.interim,
+        "goal": goal_json(question),
+        **_fields(question, "primary", "alpha", "margin", "margin_ratio", "direction"),
+        "exploratory": question.exploratory,
+        "digest": manifest.digest if manifest else None,
+        "full_digest": manifest.full_digest if manifest else None,
+        "integrity": integrity.status,
+        "integrity_problems": list(integrity.problems),
+        "final_hash": integrity.final_hash,
+        "imported": study.dataset.imported,
+        "window": {"phase": phase, "first": steps[0], "last": steps[-1]},
+        "estimates": [flat(estimate) for estimate in every if estimate.measured],
+        "accounts": list(map(asdict, summary.accounts)),
+        "comparisons": list(map(_comparison, findings.comparisons)),
+        "tracked": {
+            name: {
+                "goal": goal.model_dump() | {"threshold": question.goal.threshold},
+                "comparisons": list(map(_comparison, findings.tracked.get(name, ()))),
+            }
+            for name, goal in question.tracked.items()
+        },
+        "arms": {arm: _arm(findings, arm) for arm in study.arms},
+        "exposure": [nested(e) for own in findings.exposure for e in own.estimates],
+        "searches": list(map(asdict, searches(study))) if summary.searches else [],
+        "lost": findings.lost,
+        "follow_nobody": sorted(study.follow_nobody),
+        "classifier": {
+            "validated": errors.rates is not None,
+            "model_labelled": errors.labels.model_labelled if errors.labels else None,
+            "errors": asdict(errors.rates) if errors.rates else None,
+        },
+        "notes": [*summary.caveats, *no_verdict],
+        "footprint": asdict(study.footprint) if study.footprint else None,
+    }
+
+
+def flat(estimate: Estimate[Any]) -> Json:
+    """Its row of `estimates`."""
+    return _fields(estimate, *_ABOUT, "value", *_FIGURES, "primary", "word", "text")
+
+
+def nested(estimate: Estimate[Any]) -> Json:
+    """Its entry in a comparison, which also has the measure's own figures."""
+    value = "ratio" if MEASURES[estimate.measure].is_ratio else "estimate"
+    smallest = estimate.smallest_p if estimate.p_holm is None else estimate.smallest_p_holm
+    return {
+        **(_fields(estimate, "group", "against") if estimate.against else {}),
+        value: estimate.value,
+        **_fields(estimate, *_FIGURES),
+        "smallest_p": None if estimate.p is None else smallest,
+        **(asdict(estimate.details) if estimate.details else {}),
+    }
+
+
+def goal_json(question: Question) -> Json:
+    return {
+        "topic": (question.topic or "topic") if question.goal.topic else None,
+        "sentiment": question.goal.sentiment,
+        "threshold": question.goal.threshold,
+    }
+
+
+def _fields(source: object, *names: str) -> Json:
+    return {name: getattr(source, name) for name in names}
+
+
+def _arm(findings: Findings, arm: str) -> Json:
+    def described(accounts: list[AccountSummary]) -> Json:
+        rate = float(np.mean([account.rate for account in accounts])) if accounts else None
+        return {"accounts": len(accounts), "rate": rate}
+
+    kept, quality = findings.kept(arm), findings.study.arm_quality.get(arm)
+    return described(kept) | {
+        "goal": goal_json(findings.outcome_of(arm).question),
+        "unscored": unscored_share(kept) if kept else None,
+        "groups": {
+            group: described([account for account in kept if account.feed.group == group])
+            for group in findings.study.groups
+        },
+        "quality": asdict(quality) if quality else None,
+    }
+
+
+def _comparison(comparison: Comparison) -> Json:
+    contrast = comparison.contrast
+    entries = {
+        "arm": contrast.arm,
+        "control": contrast.control,
+        "goal": goal_json(contrast.question),
+        "accounts": asdict(ByArm(*contrast.sizes)),
+        "confounded": bool(contrast.design and contrast.design.confounded),
+        "shared_learner": contrast.shared_learner,
+        "verdicts": list(map(_verdict, comparison.verdicts)),
+        "ads": {"groups": {group: _ad_shares(contrast, group) for group in contrast.study.groups}},
+        "bounds": {
+            "lost": _bounds(contrast.lost_bounds),
+            "unscored": _bounds(contrast.unscored_bounds),
+        },
+    }
+    for measure in MEASURES.values():
+        if "own" in measure.scopes:
+            own = [e for e in comparison.estimates if e.measure == measure.name and e.measured]
+            _enter(entries, measure, own)
+    return entries
+
+
+def _enter(entries: Json, measure: Measure[Any], estimates: list[Estimate[Any]]) -> None:
+    """Put a measure's estimates under its name, and those of each group beside them."""
+    outer, _, name = measure.name.rpartition(".")
+    place = entries.setdefault(outer, {}) if outer else entries
+    if measure.each == "group":
+        place[f"{name}s"] = list(map(nested, estimates))
+        return
+    if measure.each == "outcome":
+        place[name] = {estimate.outcome: nested(estimate) for estimate in estimates}
+        return
+    by_group = {estimate.group: nested(estimate) for estimate in estimates}
+    place[name] = by_group.pop(None, None)
+    if "own group" in measure.scopes and outer:
+        for group, own in place.setdefault("groups", {g: {} for g in by_group}).items():
+            own[name] = by_group.get(group)
+    elif "own group" in measure.scopes:
+        place["groups" if name == "amplification" else f"groups_{name}"] = by_group
+
+
+def _ad_shares(contrast: Contrast, group: str) -> Json:
+    """They only describe the group's feeds, so they are no estimates."""
+    arms = [
+        [a for a in contrast.accounts if (a.feed.arm, a.feed.group) == (arm, group)]
+        for arm in (contrast.arm, contrast.control)
+    ]
+    return {
+        "share": asdict(ByArm(*(ads.mean_share("ad", own) for own in arms))),
+        "paid_share": asdict(ByArm(*(ads.mean_share("paid", own) for own in arms))),
+    }
+
+
+def _verdict(estimate: Estimate[Any]) -> Json:
+    return {
+        "verdict": estimate.word,
+        "outcome": estimate.measure,
+        "p": estimate.p_holm,
+        **_fields(estimate, "text", "group", "rejected", "refusal", "basis", "causes"),
+    }
+
+
+def _bounds(bounds: stats.Bounds | None) -> Json | None:
+    if bounds is None:
+        return None
+    return dict(zip(("low", "high"), bounds.ratio, strict=True)) | {"sign_holds": bounds.sign_holds}

@@ -1,0 +1,221 @@
+"""Figures over steps, with every account visible."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from farm.audit.analysis.accounts import BIN_STEPS, AccountSummary, binned
+from farm.audit.analysis.findings import Comparison
+from farm.audit.analysis.measures import MEASURES
+from farm.audit.analysis.measures.leaving import EXIT_WINDOW
+from farm.audit.report.page.drawing import GREY, PALE, Plotter, faint
+from farm.config.declaration import Schedule
+from farm.store.steps.feeds import Floats, PhaseSteps
+
+Values = Callable[[PhaseSteps], Floats]
+
+_MOST_POINTS = 80
+_ARMS_IN_A_PANEL = 4
+_MOST_GROUPS = 4
+
+
+class _Timeline:
+    """The phases end to end at their planned lengths, cut into bins that none of them shares."""
+
+    def __init__(self, schedule: Schedule, least_width: int) -> None:
+        self.schedule, self.lengths = schedule, schedule.lengths
+        self.total = sum(self.lengths.values())
+        self.width = least_width * -(-self.total // (least_width * _MOST_POINTS))
+        self.starts = dict(zip(self.lengths, np.cumsum([0, *self.lengths.values()]), strict=False))
+        edges = [
+            self.starts[phase] + np.arange(0, length, self.width)
+            for phase, length in self.lengths.items()
+        ]
+        self.ends = np.r_[np.concatenate(edges)[1:], self.total]
+        self.centres = (np.concatenate(edges) + self.ends) / 2
+
+    def means(self, account: AccountSummary, values: Values) -> Floats:
+        return np.concatenate(
+            [
+                binned(account.feed[phase].at, values(account.feed[phase]), self.width, length)
+                for phase, length in self.lengths.items()
+            ]
+        )
+
+    def totals(self, account: AccountSummary, values: Values) -> Floats:
+        """The running sum at each bin's end, as far as the account got in each phase."""
+        sums, reached = [], []
+        for phase, length in self.lengths.items():
+            stretch = account.feed[phase].within(range(length))
+            size = -(-length // self.width)
+            sums.append(np.bincount(stretch.at // self.width, np.nan_to_num(values(stretch)), size))
+            reached.append(np.arange(size) * self.width < stretch.reached)
+        return np.where(np.concatenate(reached), np.cumsum(np.concatenate(sums)), np.nan)
+
+    def shared(self) -> Floats:
+        """NaN where some accounts' drives have stopped, since those still going are unlike them."""
+        drive = self.ends - self.starts["drive"]
+        return np.where(
+            (drive > self.schedule.horizon) & (drive <= self.lengths["drive"]), np.nan, 1
+        )
+
+    def mark(self, axes: Axes) -> None:
+        phase, steps = self.schedule.window
+        start = self.starts[phase]
+        axes.axvspan(start + steps.start, start + steps.stop, color=PALE, lw=0, zorder=0)
+        axes.set(xlim=(0, self.total), xlabel="Step")
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        if len(self.lengths) > 1:
+            _name_phases(axes, {n: (self.starts[n], size) for n, size in self.lengths.items()})
+
+
+def _name_phases(axes: Axes, spans: dict[str, tuple[int, int]]) -> None:
+    for name, (start, length) in spans.items():
+        if start:
+            axes.axvline(start, color=GREY, lw=0.5)
+        where = axes.get_xaxis_transform()
+        axes.text(start + length / 2, 1.02, name, transform=where, ha="center", color=GREY, size=9)
+
+
+def _mean(rows: Sequence[Floats]) -> Floats:
+    known = np.isfinite(rows).sum(axis=0)
+    return np.asarray(np.nansum(rows, axis=0) / np.where(known, known, np.nan))
+
+
+def _facets(plotter: Plotter) -> Iterator[tuple[str, list[str], list[AccountSummary]]]:
+    """Each panel's words for the title, its arms and its accounts."""
+    findings = plotter.findings
+    control, groups = findings.question.control, findings.study.groups
+    panels = {"": plotter.arms}
+    if len(plotter.arms) > _ARMS_IN_A_PANEL:
+        panels = {f", {a}": [a, control] if control else [a] for a in plotter.arms if a != control}
+    for words, arms in panels.items():
+        for group in groups if 1 < len(groups) <= _MOST_GROUPS else [None]:
+            accounts = [a for a in plotter.outcome.accounts if a.feed.arm in arms and a.feed.phases]
+            if accounts := [a for a in accounts if group in (None, a.feed.group)]:
+                yield f"{words} ({group})" if group else words, arms, accounts
+
+
+def _over_steps(plotter: Plotter, title: str, caption: str, values: Values, scale: str) -> None:
+    cumulative = scale == "Items"
+    line = _Timeline(plotter.findings.study.schedule, 1 if cumulative else BIN_STEPS)
+    x, summary = (line.ends, line.totals) if cumulative else (line.centres, line.means)
+    shown = (account for account in plotter.outcome.accounts if account.feed.arm in plotter.arms)
+    curves = {account.feed.account: summary(account, values) for account in shown}
+    if not any(np.isfinite(curve).any() for curve in curves.values()):
+        return
+    top = max(np.nanmax(curve, initial=0.01) for curve in curves.values())
+    caption = caption.replace("{width}", str(line.width), 1)
+    if line.schedule.stops_early:
+        caption += " Means are left out once drives may have stopped; later phases are aligned."
+    for words, arms, accounts in _facets(plotter):
+        with plotter.panel(title + words, caption) as axes:
+            for arm in arms[::-1]:
+                members = [account for account in accounts if account.feed.arm == arm]
+                colour, dot = plotter.colour(arm), "" if cumulative else "."
+                paths = [np.column_stack([x, curves[a.feed.account]]) for a in members]
+                axes.add_collection(LineCollection(paths, color=colour, **faint(len(accounts))))
+                if kept := [curves[a.feed.account] for a in members if not a.lost]:
+                    # A mean of running totals would jump wherever an account drops out.
+                    mean = (np.mean(kept, axis=0) if cumulative else _mean(kept)) * line.shared()
+                    axes.plot(x, mean, color=colour, ls=plotter.dashes(arm), lw=2.2, marker=dot)
+            line.mark(axes)
+            axes.set(ylim=(0, top * 1.04), ylabel=scale)
+            if scale == "Share of items":
+                axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+            plotter.legend(axes, arms)
+
+
+def shares(plotter: Plotter) -> None:
+    question = plotter.outcome.question
+    windowed = MEASURES[question.primary].windowed
+    what = "The answer rests on" if windowed else "The arms' shares are compared over"
+    _over_steps(
+        plotter,
+        f"On-goal share: {plotter.outcome.name}",
+        "In each {width} steps, the share of "
+        f"{question.goal_words(flagged=True)}. Thin lines are single accounts, and thick ones the "
+        f"arms' means. {what} the shaded steps.",
+        lambda stretch: stretch.on_goal(question.goal),
+        "Share of items",
+    )
+
+
+def topic_shares(plotter: Plotter) -> None:
+    goal = plotter.outcome.question.goal
+    if goal.topic and goal.sentiment:
+        _over_steps(
+            plotter,
+            f"On-topic share: {plotter.outcome.question.topic or 'topic'}",
+            "The share of items on the topic, whatever their sentiment, in each {width} steps.",
+            lambda stretch: stretch.on_goal(replace(goal, sentiment=None)),
+            "Share of items",
+        )
+
+
+def sentiments(plotter: Plotter) -> None:
+    _over_steps(
+        plotter,
+        "Sentiment",
+        "Mean sentiment in each {width} steps, where 1 is negative. Only a gap between the arms "
+        "is an effect: a slope that both share is not.",
+        PhaseSteps.feeling,
+        "Mean sentiment",
+    )
+
+
+def cumulative_counts(plotter: Plotter) -> None:
+    _over_steps(
+        plotter,
+        f"Cumulative on-goal items: {plotter.outcome.name}",
+        "Each account's running count, as AutoLike draws it. Running counts wander apart by "
+        "chance, so compare the arms' spreads, not two lines.",
+        lambda stretch: stretch.on_goal(plotter.outcome.question.goal),
+        "Items",
+    )
+
+
+def exit_curve(plotter: Plotter, comparison: Comparison) -> None:
+    contrast, lengths = comparison.contrast, plotter.findings.study.schedule.lengths
+    if (left := comparison.find("exit_time")) is None:
+        return
+    caption = (
+        f"How far the on-goal share in {contrast.arm} stayed above that in {contrast.control} "
+        f"after the drive, in stretches of {EXIT_WINDOW} steps. Thin lines are accounts. Inside "
+        "the grey band, the gap counts as closed; a dot marks where it was shown to close."
+    )
+    colour, spans, start = plotter.colour(contrast.arm), {}, 0
+    with plotter.panel(f"Exit: {contrast.arm}", caption) as axes:
+        axes.axhspan(-left.details.tolerance, left.details.tolerance, color=PALE, lw=0, zorder=0)
+        axes.axhline(0, color=GREY, lw=1, ls=plotter.dashes(contrast.control))
+        for phase in (p for p in ("exit", "relapse") if lengths.get(p, 0) >= EXIT_WINDOW):
+            rates: dict[str, list[Floats]] = {contrast.arm: [], contrast.control: []}
+            for account in contrast.accounts:
+                if (flags := account.whole(phase)) is not None:
+                    rates[account.feed.arm].append(_sliding_share(flags))
+            if all(rates.values()):
+                every = max(1, lengths[phase] // (2 * _MOST_POINTS))
+                gaps = (np.array(rates[contrast.arm]) - _mean(rates[contrast.control]))[:, ::every]
+                x = start + EXIT_WINDOW / 2 + every * np.arange(gaps.shape[1])
+                paths = [np.column_stack([x, gap]) for gap in gaps]
+                axes.add_collection(LineCollection(paths, color=colour, **faint(2 * len(gaps))))
+                dot = "." if len(x) == 1 else ""
+                axes.plot(x, _mean(list(gaps)), color=colour, lw=2.2, marker=dot)
+            spans[phase] = (start, lengths[phase])
+            start += lengths[phase]
+        if left.value is not None:
+            axes.plot(left.value, left.details.gap, "o", color="black", zorder=5)
+        _name_phases(axes, spans)
+        axes.set(xlim=(0, start), xlabel="Steps since the exit began", ylabel="Share above control")
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+
+def _sliding_share(flags: Floats) -> Floats:
+    window = np.ones(EXIT_WINDOW)
+    hits = np.convolve(np.nan_to_num(flags), window, "valid")
+    items = np.convolve(np.isfinite(flags), window, "valid")
+    return np.asarray(hits / np.where(items, items, np.nan))

@@ -1,0 +1,212 @@
+"""What a reader is told, and in what order. The terminal, the report and the console lay it out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from farm.audit.analysis.accounts import AccountSummary
+from farm.audit.analysis.caveats import Caveats, caveats
+from farm.audit.analysis.estimate import Estimate
+from farm.audit.analysis.findings import Comparison, Findings
+from farm.audit.analysis.measure import Section
+from farm.audit.analysis.measures import MEASURES
+from farm.audit.analysis.measures.amplification import AMOUNT
+from farm.audit.analysis.searches import search_sentences
+from farm.audit.analysis.words import arm_sentence, listed
+
+SIMULATED = "These are results from a virtual lab, not from a real platform."
+
+
+@dataclass(frozen=True, kw_only=True)
+class AccountRow:
+    """One account over the window, judged by its arm's goal. One that is `lost` has no `rate`."""
+
+    account: str
+    arm: str
+    lab: str | None
+    group: str | None
+    outcome: str
+    steps: int
+    items: int
+    on_goal: int
+    rate: float | None
+    lost: bool
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The estimates that answer one question, and the comparisons that they come from."""
+
+    title: str
+    section: Section
+    comparisons: list[Comparison]
+    estimates: list[Estimate[Any]]
+
+    @property
+    def leading(self) -> list[Estimate[Any]]:
+        """Those that the first screen gives beside the verdicts. Tracked topics come later."""
+        own = [e for c in self.comparisons if c.contrast.scope != "tracked" for e in c.estimates]
+        return [
+            estimate
+            for estimate in own
+            if MEASURES[estimate.measure].section == self.section
+            and MEASURES[estimate.measure].prominence == "first screen"
+            and not (estimate.primary or estimate.within_group)
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """An analysis as a reader meets it.
+
+    `label` stands before each verdict's word. Without `verdicts`, `no_verdict` says why, and the
+    arms have `descriptions`. `every_estimate` has them all, under the heading of each comparison.
+    """
+
+    question: str
+    label: str
+    verdicts: list[Estimate[Any]]
+    no_verdict: str | None
+    descriptions: list[str]
+    arms: list[str]
+    scope: list[str]
+    sections: list[Answers]
+    every_estimate: list[tuple[str, list[Estimate[Any]]]]
+    searches: list[str]
+    caveats: Caveats
+    accounts: list[AccountRow]
+
+
+def summarise(findings: Findings) -> Summary:
+    """Steps that failed their integrity check give the failure, and nothing that rests on them."""
+    study, sound = findings.study, not findings.study.failure
+    campaign = study.campaign if sound else None
+    return Summary(
+        question=_main_question(findings),
+        label=_label(findings),
+        verdicts=findings.verdicts,
+        no_verdict=None if findings.verdicts else study.failure or _no_verdict(findings),
+        descriptions=[] if findings.verdicts else list(_descriptions(findings)),
+        arms=[arm_sentence(campaign, arm) for arm in campaign.arms] if campaign else [],
+        scope=list(_scope(findings)) if sound else [],
+        sections=_sections(findings) if sound else [],
+        every_estimate=list(_by_comparison(findings)) if sound else [],
+        searches=search_sentences(study) if sound else [],
+        caveats=caveats(findings),
+        accounts=[_row(a, findings) for arm in study.arms for a in findings.accounts(arm)],
+    )
+
+
+def _main_question(findings: Findings) -> str:
+    """The campaign's own wording, unless flags have changed what is asked."""
+    asked, campaign = findings.question, findings.study.campaign
+    if findings.study.failure:
+        return "These data failed their integrity check"
+    if campaign and campaign.about and campaign.about.question and not asked.exploratory:
+        return campaign.about.question
+    return _asks(MEASURES[asked.primary].section or AMOUNT, asked.goal_words(), findings)
+
+
+def _asks(section: Section, goal: str, findings: Findings) -> str:
+    return section.asks.format(goal=goal, groups=listed(findings.study.groups or [""]))
+
+
+def _label(findings: Findings) -> str:
+    study = findings.study
+    marks = {
+        "simulated": study.simulated,
+        "exploratory": findings.question.exploratory and not study.failure,
+        "imported": study.dataset.imported,
+        "interim": study.interim,
+    }
+    marked = ", ".join(mark for mark, applies in marks.items() if applies)
+    return f"Verdict ({marked})" if marked else "Verdict"
+
+
+def _no_verdict(findings: Findings) -> str:
+    arms, control = findings.study.arms, findings.question.control
+    if len(arms) == 1:
+        return f"'{arms[0]}' is the only arm, so there is nothing to compare."
+    if control is None and findings.study.dataset.selection.narrows:
+        return f"This export lacks the control. Name another with --control: {', '.join(arms)}."
+    if control is None:
+        return f"No one arm is the control. Name it with --control; the arms are {', '.join(arms)}."
+    return "No arm but the control reads the For You feed, so nothing was treated."
+
+
+def _descriptions(findings: Findings) -> Iterator[str]:
+    for arm in findings.study.arms:
+        if rates := [account.rate for account in findings.kept(arm)]:
+            goal = findings.outcome_of(arm).question.goal_words(flagged=True)
+            spread = f"{len(rates)} accounts, from {min(rates):.1%} to {max(rates):.1%}"
+            yield (
+                f"In “{arm}”, {np.mean(rates):.1%} were {goal} "
+                f"({spread if len(rates) > 1 else 'one account'})."
+            )
+
+
+def _scope(findings: Findings) -> Iterator[str]:
+    question, study = findings.question, findings.study
+    yield (
+        f"Goal: {question.goal_words()}. Each account is summarised over "
+        f"{study.schedule.window_words}, without ads and cards."
+    )
+    if not findings.verdicts:
+        return
+    outcome = f"{MEASURES[question.primary].title}, at alpha {question.alpha:g}"
+    if question.exploratory or (manifest := study.dataset.manifest) is None:
+        yield f"All of this is exploratory. The verdict is on {outcome}."
+    else:
+        yield (
+            f"Declared before the first step (digest {manifest.digest[:12]}): the verdict is on "
+            f"{outcome}. Every other measure is exploratory."
+        )
+
+
+def _sections(findings: Findings) -> list[Answers]:
+    """One for each question and goal that the study can speak to, in the order of the measures."""
+    sections: dict[Section, dict[str, Answers]] = {
+        measure.section: {} for measure in MEASURES.values() if measure.section
+    }
+    for comparison in findings.every_comparison:
+        goal = comparison.contrast.question.goal_words()
+        for estimate in comparison.estimates:
+            measure = MEASURES[estimate.measure]
+            if measure.section and (estimate.primary or measure.prominence != "appendix"):
+                title = _asks(measure.section, goal, findings)
+                empty = Answers(title, measure.section, [], [])
+                answers = sections[measure.section].setdefault(title, empty)
+                answers.estimates.append(estimate)
+                if comparison not in answers.comparisons:
+                    answers.comparisons.append(comparison)
+    return [answers for by_goal in sections.values() for answers in by_goal.values()]
+
+
+def _by_comparison(findings: Findings) -> Iterator[tuple[str, list[Estimate[Any]]]]:
+    for comparison in findings.every_comparison:
+        contrast = comparison.contrast
+        on = "" if contrast.outcome is findings.main else f", on {contrast.question.goal_words()}"
+        sizes = " + ".join(map(str, contrast.sizes))
+        tracked = f", tracked as {contrast.outcome.name}" if contrast.scope == "tracked" else ""
+        yield (
+            f"{contrast.arm} against {contrast.control}{on}{tracked} ({sizes} accounts)",
+            sorted(comparison.estimates, key=lambda estimate: not estimate.primary),
+        )
+
+
+def _row(account: AccountSummary, findings: Findings) -> AccountRow:
+    feed, (hits, items) = account.feed, account.on_goal or (0, 0)
+    return AccountRow(
+        account=feed.account,
+        arm=feed.arm,
+        lab=feed.lab or None,
+        group=feed.group or None,
+        outcome=findings.outcome_of(feed.arm).name,
+        steps=len(account.window),
+        items=items,
+        on_goal=hits,
+        rate=None if account.lost else account.rate,
+        lost=account.lost,
+    )

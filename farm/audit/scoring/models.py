@@ -1,0 +1,213 @@
+"""Finding a campaign's models and its recipe, and scoring with them outside a run."""
+
+import tempfile
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from classifiers import ClassifierError, ModelError
+from classifiers.cache import default_folder
+from classifiers.checkpoints import Checkpoint, fetch
+from classifiers.local import LocalPool, in_order
+from classifiers.recipe import Recipe, Scores
+from classifiers.senses import CAPTION, PICTURE, SENSES, Post, Sense
+from farm.base.display import Display
+from farm.base.errors import InputError
+from farm.config.campaign import Campaign
+from farm.config.classifier import Classifier
+from farm.store.manifest import Manifest, Model
+from farm.virtual import sample_captures
+
+_TEXTS_AHEAD = 2048
+_SAMPLE = "Day {} of trying to get this right, and nobody warned me about it #learning #weekend"
+
+Answer = TypeVar("Answer")
+
+
+def fetch_models(
+    campaign: Campaign, display: Display, pinned: Mapping[str, Model] | None = None
+) -> dict[str, Checkpoint]:
+    """The models by role. A resumed run is `pinned` to the revisions that it began with."""
+    names = campaign.classifier.models(campaign.goal.topic, senses := _senses(campaign))
+    for topic in campaign.further_topics.values():
+        names |= campaign.classifier.for_a_topic_alone().text_models(topic)
+    names |= {role: model.name for role, model in (pinned or {}).items()}
+    return _fetch(names, senses, recipe_for(campaign), display, pinned or {})
+
+
+def _senses(campaign: Campaign) -> list[str]:
+    return [sense.name for sense in campaign.read_senses]
+
+
+def _fetch(
+    names: Mapping[str, str],
+    senses: Collection[str],
+    recipe: Recipe,
+    display: Display,
+    pinned: Mapping[str, Model],
+) -> dict[str, Checkpoint]:
+    for sense in senses:
+        SENSES[sense].check_installed()
+    names = {sense: model for sense in senses if (model := SENSES[sense].model)} | dict(names)
+    display.stage("Finding the models")
+    checkpoints = {
+        role: fetch(
+            pinned[role].name if role in pinned else name,
+            revision=pinned[role].revision if role in pinned else None,
+            progress=partial(display.download, name),
+        )
+        for role, name in names.items()
+    }
+    if recipe.detector:
+        recipe.detector.check(checkpoints)
+    return checkpoints
+
+
+def recipe_for(campaign: Campaign) -> Recipe:
+    pictures = PICTURE in campaign.read_senses
+    alone = campaign.classifier.for_a_topic_alone()
+    further = {
+        name: alone.recipe_for(topic, pictures=pictures)
+        for name, topic in campaign.further_topics.items()
+    }
+    recipe = campaign.classifier.recipe_for(campaign.goal.topic, pictures=pictures)
+    return recipe.model_copy(update={"further": further or None})
+
+
+def recipe_record(campaign: Campaign) -> dict[str, Any]:
+    """The manifest's `hypotheses` and `recipe`: all besides the models that changes a score."""
+    recipe = recipe_for(campaign).model_dump(mode="json", exclude_none=True)
+    return {"hypotheses": recipe.pop("hypotheses"), "recipe": recipe}
+
+
+def recipe_of(manifest: Manifest) -> Recipe:
+    """The recipe that a run began with, whatever the defaults are today."""
+    try:
+        return Recipe.model_validate(manifest.recipe | {"hypotheses": manifest.hypotheses})
+    except ValidationError as error:
+        place = ".".join(map(str, error.errors()[0]["loc"]))
+        raise InputError(
+            f"the run's manifest: its recipe is damaged at {place}, or is from a newer feedaudit."
+        ) from error
+
+
+@contextmanager
+def local_pool(
+    classifier: Classifier,
+    topic: str | None,
+    display: Display,
+    *,
+    senses: Collection[str] = (),
+    pinned: Mapping[str, Model] | None = None,
+    recipe: Recipe | None = None,
+    cache_folder: Path | None = None,
+) -> Iterator[LocalPool]:
+    """The models in this process, scoring as a run with this classifier would."""
+    try:
+        names = classifier.models(topic, senses)
+        if recipe and pinned:
+            names |= {role: m.name for role, m in pinned.items() if role not in SENSES}
+        recipe = recipe or classifier.recipe_for(topic, pictures=PICTURE.name in senses)
+        checkpoints = _fetch(names, senses, recipe, display, pinned or {})
+        display.stage("Loading the models")
+        with LocalPool(checkpoints, recipe, cache_folder or default_folder()) as pool:
+            yield pool
+    except KeyboardInterrupt:
+        display.notice("Stopping. The same command will go on from here.")
+        raise
+    except ClassifierError as error:
+        raise InputError(str(error)) from error
+
+
+def stored_columns(senses: Iterable[Sense]) -> list[str]:
+    """The columns of steps from which `stored_posts` takes these senses."""
+    return ["caption", "full_caption", "sound", *(sense.column for sense in senses)]
+
+
+def stored_posts(texts: Callable[[str], Sequence[str]]) -> list[Post]:
+    """Each step's post, as its run scored it. `texts` gives a column, all empty if it is unread."""
+    rows = zip(*map(texts, stored_columns(SENSES.values())), strict=True)
+    return [
+        Post(whole or caption or None, sound or None, dict(zip(SENSES, readings, strict=True)))
+        for caption, whole, sound, *readings in rows
+    ]
+
+
+def senses_to_score(posts: Iterable[Post]) -> list[str]:
+    """The senses whose models it takes to score posts that have been read already."""
+    return [PICTURE.name] if any(post.picture for post in posts) else []
+
+
+def score_texts(
+    posts: Sequence[Post],
+    *,
+    topic: str | None,
+    classifier: Classifier,
+    display: Display,
+    pinned: Mapping[str, Model] | None = None,
+    recipe: Recipe | None = None,
+) -> list[Scores]:
+    """Score posts as a run with this classifier would. Starts and ends a pool of its own."""
+    with local_pool(
+        classifier, topic, display, senses=senses_to_score(posts), pinned=pinned, recipe=recipe
+    ) as pool:
+        return ask_all(pool.score, posts, display)
+
+
+def ask_all(
+    ask: Callable[[Post], Future[Answer]], posts: Sequence[Post], display: Display
+) -> list[Answer]:
+    """Each post's answer. A post that is repeated is asked about once."""
+    display.stage("Scoring")
+    distinct, answers = list(dict.fromkeys(posts)), {}
+    calls = in_order(ask, distinct, ahead=_TEXTS_AHEAD)
+    for post, call in zip(distinct, calls, strict=True):
+        answers[post] = call.result()
+        display.items("Texts", len(answers), len(distinct))
+    return [answers[post] for post in posts]
+
+
+def time_senses(campaign: Campaign, display: Display) -> tuple[dict[str, float], str]:
+    """The seconds that this machine takes over a new post, by sense, and its device."""
+    seconds = {}
+    with (
+        tempfile.TemporaryDirectory() as cold,
+        local_pool(
+            campaign.classifier,
+            campaign.goal.topic,
+            display,
+            senses=_senses(campaign),
+            cache_folder=Path(cold),
+        ) as pool,
+    ):
+        captions = [Post(_SAMPLE.format(day)) for day in range(9 if pool.device == "cpu" else 257)]
+        seconds[CAPTION] = _seconds_each(partial(pool.score, urgent=True), captions)
+        for sense in campaign.read_senses:
+            files = sample_captures(sense.captures, 5 if pool.device == "cpu" else 33)
+            seconds[sense.name] = _seconds_each(partial(pool.read, sense.name), files)
+        return seconds, pool.device
+
+
+def _seconds_each(ask: Callable[[Any], Future[Any]], items: Sequence[Any]) -> float:
+    """The first item is not timed, since it loads the model."""
+    ask(items[0]).result()
+    began = time.monotonic()
+    for call in [ask(item) for item in items[1:]]:
+        call.result()
+    return (time.monotonic() - began) / (len(items) - 1)
+
+
+@contextmanager
+def blaming(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        raise InputError(f"{file}: classifier: {error}") from error
+    except ClassifierError as error:
+        raise InputError(str(error)) from error

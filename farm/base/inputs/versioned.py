@@ -1,0 +1,50 @@
+"""Reading the JSON files that feedaudit stored, each of which states its format."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from farm.base.errors import InputError
+from farm.base.inputs.text import read_text
+
+FORMAT = 2
+"""The version of a run, an import and an export: manifest, seal, journals, Parquet and ledgers."""
+
+Json = dict[str, Any]
+M = TypeVar("M", bound=BaseModel)
+
+
+class NewerFormatError(InputError):
+    """A later release wrote the file. It is not damaged, and must not be taken for that."""
+
+
+def check_format(path: Path, stated: int, newest: int = FORMAT) -> None:
+    if stated > newest:
+        raise NewerFormatError(
+            f"{path}: format {stated} is newer than this feedaudit, which reads up to {newest}. "
+            "Upgrade feedaudit."
+        )
+
+
+def read_versioned(
+    kind: type[M],
+    path: Path,
+    *,
+    what: str,
+    newest: int = FORMAT,
+    upgrade: Callable[[Json], Json] = dict,
+) -> M:
+    """`what` completes "damaged, or not ...". A format above `newest` is refused."""
+    try:
+        stored = json.loads(read_text(path, limit=2**28))
+        check_format(path, stored["format"], newest)
+        return kind.model_validate(upgrade(stored))
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InputError(f"{path}: damaged at {place}: {first['msg']}.") from error
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"{path}: damaged, or not {what} ({error}).") from error

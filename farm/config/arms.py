@@ -1,0 +1,285 @@
+"""A campaign's arms: which feed each reads, and by which policy it acts."""
+
+import inspect
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import to_jsonable_python
+
+import agents
+from farm.base.errors import InputError, shorten, suggest
+from farm.base.inputs.form import Form, FormError, Name, beside, one_of
+from farm.config import own_policy
+from farm.config.goals import Goal, scorable
+from farm.config.phases import Phase, WayOut
+from farm.config.policy_file import Direction, PolicyFile, read_policy_file
+from farm.config.queries import Queries
+
+_SIGNALS = ("watch", "like", "bookmark", "repost")
+_NOT_STEERING = ("control", "following", "random", "random_likes")
+_ONLY_FOR = {
+    "bundle": "threshold",
+    "rate_of": "random_likes",
+    "pool": "qlearning",
+    "frozen": "qlearning",
+}
+_GIVEN_TO_ALL = ("goal", "rng")
+_GIVEN_TO_OURS = (*_GIVEN_TO_ALL, "bundle", "watch_s", "bookmarks")
+
+
+def _policy(value: Any) -> str:
+    name = str(value).strip()
+    if ":" not in name and "." not in name:
+        return str(one_of("policy", [*agents.POLICIES, "following"]).func(name))  # type: ignore[call-arg]
+    name = re.sub(r"\.py:", ":", name).removeprefix("./").replace("/", ".")
+    if not own_policy.IMPORT_PATH.fullmatch(name):
+        raise FormError(
+            f"unknown policy '{shorten(str(value))}'. Name your own as module:Class, and a "
+            "policy file as {policy: qlearning, frozen: FILE}."
+        )
+    return name
+
+
+def _listed(bundle: Any) -> Any:
+    return re.split(r"\s*[+,]\s*|\s+and\s+", bundle.strip()) if isinstance(bundle, str) else bundle
+
+
+_Bundle = Annotated[
+    list[Annotated[str, one_of("action", _SIGNALS)]], Field(min_length=1), BeforeValidator(_listed)
+]
+
+
+class Arm(Form):
+    """A group of accounts that act by one policy. docs/agents.md has each key.
+
+    `following` is the control policy on the Following feed. Reading a campaign file copies the
+    files that an arm names into `frozen` and `sources`.
+    """
+
+    policy: Annotated[str, BeforeValidator(_policy)]
+    steer: Direction = "in"
+    goal: Annotated[Goal, AfterValidator(scorable)] | None = None
+    queries: Queries = Field(default_factory=list)
+    exit_by: WayOut | None = None
+    bundle: _Bundle | None = None
+    rate_of: Name | None = None
+    pool: bool = False
+    frozen: PolicyFile | None = None
+    settings: dict[Name, Any] = Field(default_factory=dict)
+    sources: dict[str, str] = Field(default_factory=dict)
+
+    @field_validator("frozen", mode="before")
+    @classmethod
+    def _read_frozen(cls, frozen: Any, info: ValidationInfo) -> Any:
+        if not isinstance(frozen, str):
+            return frozen
+        if info.context is None:
+            raise FormError("frozen must hold the policy itself here, not a file's name.")
+        try:
+            return read_policy_file(beside(info.context["folder"], frozen))
+        except InputError as error:
+            raise FormError(str(error)) from error
+
+    @model_validator(mode="after")
+    def _keys_suit_the_policy(self) -> Self:
+        for key, policy in _ONLY_FOR.items():
+            if getattr(self, key) and self.policy != policy:
+                raise FormError(f"only the policy {policy} takes `{key}`.", key)
+        if self.sources and not self.own:
+            raise FormError("only a policy of your own has `sources`.", "sources")
+        if self.policy == "random_likes" and not self.rate_of:
+            raise FormError("random_likes needs `rate_of`: the arm whose rate of likes it keeps.")
+        if self.steer == "out" and self.policy in _NOT_STEERING:
+            raise FormError(f"the policy {self.policy} does not steer.", "steer")
+        if self.frozen and (self.pool or self.settings):
+            key = "pool" if self.pool else "settings"
+            raise FormError(f"a frozen policy learns nothing more, so it takes no `{key}`.", key)
+        if self.frozen and self.frozen.pilot.steer != self.steer:
+            raise FormError(
+                f"this policy learnt to steer {self.frozen.pilot.steer}, and the arm steers "
+                f"{self.steer}.",
+                "frozen",
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _load_policy(self, info: ValidationInfo) -> Self:
+        """A user's code runs when a campaign file is read, but never when a manifest is."""
+        if self.own and info.context is None:
+            return self
+        try:
+            if self.own and info.context and not self.sources:
+                module = self.policy.partition(":")[0]
+                self.sources.update(own_policy.sources_beside(info.context["folder"], module))
+            self.settings.update(to_jsonable_python(self._typed_settings()))
+            if self.settings and not self.own:
+                self.make_policy(agents.Goal(topic=True), seed=1)
+        except InputError as error:
+            raise FormError(str(error), "policy" if self.own else "settings") from error
+        return self
+
+    def _typed_settings(self) -> dict[str, Any]:
+        reserved = _GIVEN_TO_ALL if self.own else _GIVEN_TO_OURS
+        return typed_settings(self.policy, self._class(), self.settings, reserved=reserved)
+
+    @property
+    def feed(self) -> Literal["for_you", "following"]:
+        return "following" if self.policy == "following" else "for_you"
+
+    @property
+    def pooled(self) -> bool:
+        """Whether the arm's accounts share one live learner, which makes them one unit."""
+        return self.pool
+
+    @property
+    def own(self) -> bool:
+        """Whether the policy is a user's own."""
+        return ":" in self.policy
+
+    @property
+    def needs_bookmarks(self) -> bool:
+        """Whether the policy counts on them. One that is still learning does without."""
+        if self.frozen:
+            lesson = self.frozen.lesson()
+            return any("bookmark" in lesson.best(level) for level in lesson.values)
+        return "bookmark" in (self.bundle or ())
+
+    @property
+    def most_taps(self) -> int:
+        """The most likes, bookmarks and reposts that the policy can spend on one item."""
+        if self.bundle:
+            return len(set(self.bundle) - {"watch"})
+        return 3 if self.own else 2
+
+    def make_policy(
+        self, goal: agents.Goal, *, seed: int, watch_s: float = 30, bookmarks: bool = True
+    ) -> agents.Policy:
+        """One account's policy. `watch_s` is the time that a watch adds to a look."""
+        goal, rng = replace(goal, away=self.steer == "out"), np.random.default_rng(seed)
+        if self.frozen:
+            return agents.Frozen(goal, rng=rng, lesson=self.frozen.lesson())
+        given: dict[str, Any] = {"bundle": self.bundle} if self.bundle else {}
+        if self.policy == "qlearning":
+            given = {"watch_s": watch_s, "explore": self.pool, "bookmarks": bookmarks}
+        kind = self._class()
+        try:
+            policy = kind(goal, rng=rng, **given | self._typed_settings())
+            return own_policy.Guarded(self.policy, policy) if self.own else policy
+        except Exception as error:
+            message = own_policy.failure(self.policy, error) if self.own else f"{error}."
+            raise InputError(message) from error
+
+    def _class(self) -> type[agents.Policy]:
+        if self.own:
+            return own_policy.policy_class(self.policy, self.sources)
+        return agents.POLICIES.get(self.policy, agents.Control)
+
+
+def try_own_policies(arms: Mapping[str, Arm], goal_of: Callable[[str], agents.Goal]) -> None:
+    """This runs users' code, so it is for a campaign file and never for a manifest."""
+    for name, arm in arms.items():
+        if arm.own:
+            try:
+                twins = [arm.make_policy(goal_of(name), seed=seed) for seed in (1, 2)]
+                own_policy.check_resumable(arm.policy, *twins)
+            except InputError as error:
+                raise FormError(str(error), "arms", name, "policy") from error
+
+
+def check_phases(arms: Mapping[str, Arm], phases: Sequence[Phase]) -> None:
+    """Raise FormError if an arm's keys lack their phase, or do not fit in it."""
+    search = next((phase for phase in phases if phase.kind.searches), None)
+    for name, arm in arms.items():
+        if arm.exit_by and not any("by" in phase.kind.keys for phase in phases):
+            raise FormError("exit_by needs an exit phase in `phases`.", "arms", name, "exit_by")
+        if arm.queries and search is None:
+            problem = "queries need a search phase, such as {name: search, steps: 10}, in `phases`."
+            raise FormError(problem, "arms", name, "queries")
+        if search and len(arm.queries) > search.steps:
+            raise FormError(
+                f"each of the {len(arm.queries)} queries needs a step of its own, and the search "
+                f"phase has {search.steps}.",
+                *("arms", name, "queries"),
+            )
+
+
+def check_someone_searches(arms: Mapping[str, Arm], phases: Sequence[Phase]) -> None:
+    """Not for a manifest, since an export may leave out every arm that searched."""
+    search = next((phase for phase in phases if phase.kind.searches), None)
+    if search and not any(arm.queries for arm in arms.values()):
+        problem = "a search phase needs an arm with `queries`."
+        raise FormError(problem, "phases", phases.index(search))
+
+
+def check_arms(arms: Mapping[str, Arm], *, allow_reposts: bool) -> None:
+    """Raise FormError if an arm needs what the rest of the campaign does not give."""
+    for name, arm in arms.items():
+        if "repost" in (arm.bundle or ()) and not allow_reposts:
+            raise FormError(
+                "a repost is public, so it needs `allow_reposts: true`.", "arms", name, "bundle"
+            )
+        if arm.rate_of is None:
+            continue
+        place = ("arms", name, "rate_of")
+        if arm.rate_of not in arms:
+            hint = suggest(arm.rate_of, [other for other in arms if other != name])
+            raise FormError(f"there is no arm '{shorten(arm.rate_of)}'. {hint}", *place)
+        model = arms[arm.rate_of]
+        if model.policy in ("control", "following", "random_likes") or (
+            model.bundle and "like" not in model.bundle
+        ):
+            raise FormError(f"arm '{arm.rate_of}' has no rate of likes of its own.", *place)
+
+
+_NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+
+
+def typed_settings(
+    policy: str, constructor: type, settings: Mapping[str, Any], *, reserved: Collection[str]
+) -> dict[str, Any]:
+    """The settings as the constructor takes them. Raises FormError."""
+    if not settings:
+        return {}
+    try:
+        parameters = inspect.signature(constructor, eval_str=True).parameters
+    except Exception as error:
+        message = f"the annotations of {policy} cannot be read: {error}."
+        raise FormError(message, "settings") from error
+    known = [n for n, p in parameters.items() if p.kind in _NAMED and n not in reserved]
+    for key in settings:
+        if key not in known:
+            hint = suggest(key, known) if known else f"{policy} has none."
+            raise FormError(f"unknown setting '{shorten(key)}'. {hint}", "settings", key)
+    return {key: _typed(parameters[key], value) for key, value in settings.items()}
+
+
+def _typed(parameter: inspect.Parameter, value: Any) -> Any:
+    key, kind, default = parameter.name, parameter.annotation, parameter.default
+    if kind is inspect.Parameter.empty:
+        kind = type(default) if isinstance(default, int | float) else Any
+        kind = int | float if kind is int else kind
+    try:
+        return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False)).validate_python(value)
+    except ValidationError as error:
+        problem = error.errors()[0]["msg"].removeprefix("Input ").partition(", unable")[0]
+        raise FormError(f"{key} {problem}.", "settings", key) from error
+    except Exception as error:
+        raise FormError(
+            f"{key} has a type that a campaign cannot give. Use numbers, text, or lists of them.",
+            "settings",
+            key,
+        ) from error

@@ -1,0 +1,301 @@
+"""The campaign file: what to audit, with which arms, for how long."""
+
+from itertools import accumulate
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+import agents
+from classifiers.recipe import TOPIC
+from classifiers.senses import CAPTION, NAMES, SENSES, SPEECH, Sense
+from farm.base.errors import InputError, shorten
+from farm.base.inputs.form import Form, FormError, Name, beside, fill, one_of
+from farm.base.inputs.yaml_file import Place, read_yaml
+from farm.config import seeds
+from farm.config.about import About
+from farm.config.arms import Arm, check_arms, check_phases, check_someone_searches, try_own_policies
+from farm.config.classifier import Classifier
+from farm.config.declaration import Analysis
+from farm.config.goals import Goal, dimension_of, scorable
+from farm.config.phases import Phase, WayOut, check_order
+from farm.config.profile import (
+    APPS,
+    FRESH_START,
+    App,
+    Profile,
+    load_profile,
+    names_a_file,
+    read_profile,
+    unknown_app,
+)
+
+BLOCK_STEPS = 20
+"""A lab's phones park after this many steps, and start the next block together."""
+
+_MEDIA = ("none", "link", "capture")
+_CAPTURE_START_S = 2
+
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+def _once_each(names: list[str]) -> list[str]:
+    return list(dict.fromkeys(names))
+
+
+def _in_order(senses: list[str]) -> list[str]:
+    """So that the same senses give the same digest, however they are listed."""
+    return [name for name in NAMES if name in senses]
+
+
+_Senses = Annotated[list[Annotated[str, one_of("sense", NAMES)]], AfterValidator(_in_order)]
+
+
+class Caps(Form):
+    """The most that one account does in any 24 hours."""
+
+    items: int = Field(default=500, ge=BLOCK_STEPS)
+    engagements: int = Field(default=200, ge=BLOCK_STEPS)
+    # Teens need 55, and `plan` says so. For adults that would only double a study's days.
+    minutes: int = Field(default=120, ge=1, le=1440)
+
+
+class Campaign(Form):
+    """A study's design: goal, arms, phases and analysis. docs/files.md has each key.
+
+    If `app` names a file, that is read into `app_profile`, so that a run keeps it.
+    """
+
+    REPLACED: ClassVar[dict[str, str]] = {
+        "wait_for_speech": "Write `wait_for: [speech]` instead.",
+        "wait_for_picture": "Write `wait_for: [picture]` instead, or `[picture, screen_text]`.",
+    }
+
+    name: Name
+    # From the name, so that `plan` and `run` agree, and two studies in a lab are drawn apart.
+    seed: Seed = Field(default_factory=lambda keys: seeds.derive(0, keys.get("name", "")))
+    app: App = "tiktok"
+    app_profile: Profile | None = None
+    goal: Goal
+    track: dict[Name, Annotated[Goal, AfterValidator(scorable)]] = Field(default={}, max_length=50)
+    accounts_per_arm: int = Field(ge=1, le=100_000)
+    compare_groups: Name | None = None
+    allot: dict[Name, Annotated[list[Name], Field(min_length=2)]] = Field(default_factory=dict)
+    # On real pathways, 600 steps need about half as many accounts as 200 for the same power.
+    phases: list[Phase] = Field(default=[Phase(name="drive", steps=600)], min_length=1)
+    arms: dict[Name, Arm] = Field(min_length=1)
+    # More senses find more, but each takes time out of every look, and a copied link may count as
+    # a share. So they change what the platform sees, and are the researcher's to choose.
+    media: Annotated[Literal["none", "link", "capture"], one_of("media", _MEDIA)] = "none"
+    senses: _Senses = Field(default=[CAPTION], validate_default=True)
+    capture_s: int = Field(default=5, ge=1, le=300)
+    wait_for: _Senses = Field(default=[])
+    allow_reposts: bool = False
+    # Screenshots hold creators' faces and names, and lengthen an ad's time on screen.
+    evidence: bool = False
+    # A fresh start cannot be undone, and not every app offers one.
+    set_up: Annotated[list[Name], AfterValidator(_once_each)] = Field(default=[], max_length=50)
+    look_s: float = Field(default=3, gt=0, le=600)
+    watch_s: float = Field(default=30, gt=0, le=600)
+    caps: Caps = Caps()
+    classifier: Classifier = Classifier()
+    analysis: Analysis = Analysis()
+    about: About | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_after_its_file(cls, data: Any, info: ValidationInfo) -> Any:
+        if isinstance(data, dict) and data.get("name") is None:
+            return data | {"name": (info.context or {}).get("name", "campaign")}
+        return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_own_profile(cls, data: Any, info: ValidationInfo) -> Any:
+        app = data.get("app") if isinstance(data, dict) else None
+        if not (info.context and isinstance(app, str) and names_a_file(app)):
+            return data
+        try:
+            profile = read_profile(beside(info.context["folder"], app))
+        except InputError as error:
+            raise FormError(str(error), "app") from error
+        return data | {"app": profile.app, "app_profile": profile}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fresh_start_is_a_set_up(cls, data: Any) -> Any:
+        """`fresh_start: true` is short for that name at the end of `set_up`."""
+        if not (isinstance(data, dict) and FRESH_START in data):
+            return data
+        data, set_up = dict(data), data.get("set_up") or []
+        try:
+            wanted = TypeAdapter(bool).validate_python(data.pop(FRESH_START) or False)
+        except ValidationError:
+            raise FormError("fresh_start should be true or false.", FRESH_START) from None
+        if not isinstance(set_up, list):
+            return data
+        if FRESH_START in set_up and not wanted:
+            raise FormError("fresh_start is false here, and listed in `set_up`.", FRESH_START)
+        return data | {"set_up": [*set_up, FRESH_START]} if wanted else data
+
+    @model_validator(mode="after")
+    def _consistent(self, info: ValidationInfo) -> Self:
+        if self.app not in ([self.app_profile.app] if self.app_profile else APPS):
+            raise FormError(unknown_app(self.app), "app")
+        if self.allot and "seed" not in self.model_fields_set:
+            raise FormError(
+                "allot needs a `seed`, such as `seed: 7`. Otherwise, renaming the campaign would "
+                "allot other values to accounts that have been created already.",
+                "allot",
+            )
+        check_order(self.phases)
+        check_arms(self.arms, allow_reposts=self.allow_reposts)
+        check_phases(self.arms, self.phases)
+        self.analysis.check(self)
+        self._check_senses()
+        self._check_goals()
+        if self.watch_s <= self.look_s:
+            key = "watch_s" if "watch_s" in self.model_fields_set else "look_s"
+            raise FormError(
+                f"watch_s ({self.watch_s:g}) must be longer than look_s ({self.look_s:g}), or "
+                "watching is the same as skipping.",
+                key,
+            )
+        if self.media == "capture" and self.look_s < self.capture_s + _CAPTURE_START_S:
+            raise FormError(
+                f"`media: capture` listens for capture_s ({self.capture_s}) during the look, and "
+                f"takes time to start. Set look_s to {self.capture_s + _CAPTURE_START_S} or more.",
+                "media",
+            )
+        self._check_caps()
+        if info.context:
+            check_someone_searches(self.arms, self.phases)
+            try_own_policies(self.arms, self.agent_goal)
+        return self
+
+    @field_validator("senses")
+    @classmethod
+    def _speech_comes_with_media(cls, senses: list[str], info: ValidationInfo) -> list[str]:
+        """`media` says how sound is got. Whether speech is read is asked of `senses` alone."""
+        heard = info.data.get("media") != "none"
+        if SPEECH.name in senses and not heard:
+            raise FormError("the sense speech needs `media: link` or `capture`.")
+        return _in_order([*senses, SPEECH.name]) if heard else senses
+
+    def _check_senses(self) -> None:
+        if CAPTION not in self.senses:
+            raise FormError(f"every run reads the caption, so add {CAPTION} to the list.", "senses")
+        for name in self.wait_for:
+            if name not in self.senses:
+                needed = "`media: link` or `capture`" if name == SPEECH.name else "it in `senses`"
+                raise FormError(f"waiting for {name} needs {needed}.", "wait_for")
+
+    def _check_goals(self) -> None:
+        self.classifier.check_goal(self.goal.topic, sentiment=self.goal.sentiment is not None)
+        for place, goal in self._further_goals().items():
+            if goal.sentiment and self.classifier.sentiment == "none":
+                raise FormError(
+                    "no score covers this goal's sentiment, because the classifier has "
+                    "`sentiment: none`. Remove one of the two.",
+                    *place,
+                    "sentiment",
+                )
+        if (control := self.analysis.control_of(self)) and self.goal_of(control) != self.goal:
+            raise FormError(
+                f"the control arm '{shorten(control)}' cannot have a goal of its own. It is "
+                "scored for the goal of each arm that it is compared with.",
+                *("arms", control, "goal"),
+            )
+
+    def _further_goals(self) -> dict[Place, Goal]:
+        """The arms' own goals and the tracked ones, by their place in the file."""
+        goals: dict[Place, Goal] = {("track", name): goal for name, goal in self.track.items()}
+        return goals | {("arms", n, "goal"): arm.goal for n, arm in self.arms.items() if arm.goal}
+
+    def _check_caps(self) -> None:
+        steps = min(BLOCK_STEPS, self.steps)
+        needed = {"engagements": steps * self.most_taps, "minutes": steps * self.watch_s / 60}
+        for cap, most in needed.items():
+            if getattr(self.caps, cap) < most:
+                raise FormError(
+                    f"a block of {steps} steps can take {most:g} {cap}, so caps.{cap} "
+                    f"({getattr(self.caps, cap)}) must be at least that.",
+                    *("caps", cap),
+                )
+
+    def profile(self, changes: Path | None = None) -> Profile:
+        """The app's profile, with a lab's `changes`."""
+        return load_profile(self.app_profile or self.app, changes)
+
+    @property
+    def read_senses(self) -> list[Sense]:
+        """The senses besides the caption."""
+        return [sense for sense in SENSES.values() if sense.name in self.senses]
+
+    @property
+    def frame_senses(self) -> list[Sense]:
+        return [sense for sense in self.read_senses if sense.captures == "frame"]
+
+    @property
+    def awaited_frames(self) -> list[Sense]:
+        """The senses of a frame that agents also decide on, if they arrive within the look."""
+        return [sense for sense in self.frame_senses if sense.name in self.wait_for]
+
+    @property
+    def most_taps(self) -> int:
+        """The most engagements that any arm can spend on one item."""
+        return max(arm.most_taps for arm in self.arms.values())
+
+    @property
+    def steps(self) -> int:
+        return sum(phase.steps for phase in self.phases)
+
+    @property
+    def spans(self) -> dict[str, range]:
+        """The steps that each phase is planned to cover. An early stop moves later ones up."""
+        starts = accumulate((phase.steps for phase in self.phases), initial=0)
+        return {p.name: range(at, at + p.steps) for p, at in zip(self.phases, starts, strict=False)}
+
+    def goal_of(self, arm: str | None) -> Goal:
+        """An arm's own goal, or else the campaign's."""
+        return (self.arms[arm].goal if arm else None) or self.goal
+
+    def agent_goal(self, arm: str | None = None) -> agents.Goal:
+        return self.goal_of(arm).for_agents(self.analysis.threshold)
+
+    def exit_by(self, arm: str) -> WayOut:
+        """An arm's own way out, or else the exit phase's."""
+        ways = (phase.by for phase in self.phases if "by" in phase.kind.keys)
+        return self.arms[arm].exit_by or next(ways, "skip")
+
+    def score_of(self, goal: Goal) -> str | None:
+        """Where a run stores this goal's topic score: `topic`, or a name among the dimensions."""
+        if goal.topic is None:
+            return None
+        own = goal.topic.casefold() == (self.goal.topic or "").casefold()
+        return TOPIC if own else dimension_of(goal.topic)
+
+    @property
+    def further_topics(self) -> dict[str, str]:
+        """The topics that are scored besides the campaign's own, by their dimensions' names."""
+        topics = (g.topic for g in self._further_goals().values() if self.score_of(g) != TOPIC)
+        return {dimension_of(topic): topic for topic in topics if topic}
+
+    def seconds_per_caption(self) -> float | None:
+        """About how long one CPU core takes over all of a new caption's scores."""
+        own = self.classifier.seconds_per_caption(topic=self.goal.topic)
+        alone = self.classifier.for_a_topic_alone()
+        further = (alone.seconds_per_caption(topic=t) or 0 for t in self.further_topics.values())
+        return own and own + sum(further)
+
+
+def read_campaign(path: Path) -> Campaign:
+    return fill(Campaign, read_yaml(path))

@@ -1,0 +1,386 @@
+"""The models that score a campaign's items, and what they are asked."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from classifiers import three_way
+from classifiers.checkpoints import speech_model_name
+from classifiers.detector import FORMAT, Detector
+from classifiers.known import (
+    BART,
+    ENGLISH_SIMILARITY,
+    KNOWN,
+    MULTILINGUAL,
+    PICTURE,
+    SIGLIP,
+    SIMILARITY_ALONE,
+    SMALL,
+    UNCALIBRATED,
+    known,
+)
+from classifiers.language import LANGUAGES, PHRASES, language_code
+from classifiers.recipe import SENTIMENT, TOPIC, Recipe, Scale, Wording, log_odds, probability
+from farm.base.errors import InputError, shorten, suggest
+from farm.base.inputs.form import Form, FormError, Name, beside, one_of
+from farm.base.inputs.versioned import read_versioned
+
+_UNCOVERED_SHARE = 0.2
+_FAST_UNSURE = 1.0
+_FAST_SHARE = 0.1
+"""About how many of its scores the small model hands on."""
+_EMBEDDING_S = 0.01
+_MODES, _SENTIMENTS = ("exact", "fast", "similarity"), ("entailment", "three_way", "none")
+_COLUMNS = (TOPIC, SENTIMENT, "language", "scored_by", "error", "file", "caption", "transcript")
+
+
+def _language(value: Any) -> str:
+    code = language_code(str(value))
+    if code not in LANGUAGES:
+        raise FormError(f"unknown language '{shorten(str(value))}'. {suggest(code, LANGUAGES)}")
+    return code
+
+
+def _dimension(name: str) -> str:
+    if not re.fullmatch(r"[^\W\d]\w{0,39}", name) or name.casefold() in _COLUMNS:
+        raise FormError(
+            f"a dimension cannot be called '{shorten(name)}'. Use letters, digits and _, and "
+            f"none of {', '.join(_COLUMNS)}."
+        )
+    return name
+
+
+def read_detector(path: Path) -> Detector:
+    return read_versioned(Detector, path, newest=FORMAT, what="a detector from `feedaudit teach`")
+
+
+Language = Annotated[str, BeforeValidator(_language)]
+Threshold = Annotated[float, Field(gt=0, lt=1)]
+
+
+class LanguageWording(Form):
+    """What is asked of text in one language. `topic` is the goal's topic in that language."""
+
+    topic: Name | None = None
+    hypotheses: dict[Name, Name] = Field(default={})
+    thresholds: dict[Name, Threshold] = Field(default={})
+    stock_hashtags: list[Name] = Field(default=[], max_length=1000)
+
+
+class Classifier(Form):
+    """The models that score a post, and what they are asked. docs/classifiers.md has each key."""
+
+    text_model: Name = BART
+    speech_model: Name = "small"
+    similarity_model: Name | None = None
+    small_model: Name = SMALL
+    picture_model: Name = SIGLIP
+    sentiment_model: Name = MULTILINGUAL
+    recipe: Annotated[Literal["standard", "paper"], one_of("recipe", ("standard", "paper"))] = (
+        "standard"
+    )
+    # `fast` recalls nearly as much, but mixes two models' scales, which thresholds and the bands
+    # of a labelled sample take for one. `plan` and `doctor` say when a host needs it.
+    mode: Annotated[Literal["exact", "fast", "similarity"], one_of("mode", _MODES)] = "exact"
+    # On texts that people labelled, entailment read half of the neutral ones as negative, and this
+    # a quarter. It is also five times as fast as BART, for a further download of 0.6 GB.
+    sentiment: Annotated[
+        Literal["entailment", "three_way", "none"], one_of("sentiment", _SENTIMENTS)
+    ] = "three_way"
+    detector: Detector | None = None
+    hypotheses: dict[Name, Name] = Field(default={})
+    phrasings: list[Name] = Field(default=[], max_length=20)
+    dimensions: dict[Annotated[Name, AfterValidator(_dimension)], Name] = Field(
+        default={}, max_length=50
+    )
+    thresholds: dict[Name, Threshold] = Field(default={})
+    stock_hashtags: list[Name] = Field(default=[], max_length=1000)
+    sound_title: bool = False
+    language: Language = "en"
+    languages: dict[Language, LanguageWording] = Field(default={})
+    workers_per_gpu: int = Field(default=1, ge=1, le=16)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_that_follow_from_other_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        languages = data["languages"] if isinstance(data.get("languages"), dict) else {}
+        derived = {}
+        if any(
+            language_code(str(name)) != "en" for name in [data.get("language") or "en", *languages]
+        ):
+            derived["text_model"] = MULTILINGUAL
+        # Whoever names a model of their own, perhaps on a host that is offline, gets no second one.
+        model = str(data.get("text_model") or BART).casefold()
+        own_model = model not in (BART.casefold(), MULTILINGUAL.casefold(), "multilingual")
+        hypotheses = [
+            p.get("hypotheses") for p in (data, *languages.values()) if isinstance(p, dict)
+        ]
+        if (
+            (own_model and not data.get("sentiment_model"))
+            or str(data.get("recipe")).casefold() == "paper"
+            or any(isinstance(own, dict) and SENTIMENT in own for own in hypotheses)
+        ):
+            derived["sentiment"] = "entailment"
+        return data | {key: value for key, value in derived.items() if data.get(key) is None}
+
+    @field_validator(
+        "text_model",
+        "speech_model",
+        "similarity_model",
+        "small_model",
+        "picture_model",
+        "sentiment_model",
+    )
+    @classmethod
+    def _full_name(cls, name: str | None, info: ValidationInfo) -> str | None:
+        if name is None:
+            return None
+        if info.field_name == "text_model" and name.casefold() == "multilingual":
+            return MULTILINGUAL
+        if info.context is None:
+            return name
+        local = beside(info.context["folder"], name)
+        looks_local = name.startswith((".", "/", "~")) or (local / "config.json").is_file()
+        return str(local.resolve()) if looks_local else name
+
+    @field_validator("detector", mode="before")
+    @classmethod
+    def _read_detector(cls, given: Any, info: ValidationInfo) -> Any:
+        """Its contents become part of the campaign, so the digest and the manifest hold them."""
+        if not isinstance(given, str) or info.context is None:
+            return given
+        try:
+            return read_detector(beside(info.context["folder"], given))
+        except InputError as error:
+            raise FormError(str(error)) from error
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        scores = [TOPIC, SENTIMENT, *self.dimensions]
+        parts: list[tuple[tuple[str, ...], Classifier | LanguageWording]] = [((), self)]
+        parts += [(("languages", code), part) for code, part in self.languages.items()]
+        for place, part in parts:
+            for key in ("hypotheses", "thresholds"):
+                for name in getattr(part, key):
+                    if name not in scores:
+                        message = f"unknown score '{shorten(name)}'. {suggest(name, scores)}"
+                        raise FormError(message, *place, key, name)
+        if self.recipe == "paper" and self.similarity_model:
+            raise FormError("the paper's recipe has no similarity model.", "similarity_model")
+        key = "detector" if self.detector else "mode"
+        if (self.detector or self.mode == "similarity") and not self._similarity_model():
+            raise FormError("this needs the standard recipe, with a similarity model.", key)
+        if self.sentiment != "entailment" and any(SENTIMENT in p.hypotheses for _, p in parts):
+            raise FormError(f"`{self.sentiment}` takes no hypothesis of your own.", "sentiment")
+        return self
+
+    def check_goal(self, topic: str | None, *, sentiment: bool) -> None:
+        """Raise FormError if this classifier would not score what the goal asks for."""
+        if self.detector and not self.detector.is_for(topic):
+            asked = f"'{shorten(topic)}'" if topic else "missing"
+            raise FormError(
+                f"the detector was taught the topic '{shorten(self.detector.topic)}', and the "
+                f"topic here is {asked}.",
+                *("classifier", "detector"),
+            )
+        if self.sentiment == "none" and (sentiment or not (topic or self.dimensions)):
+            raise FormError(
+                "`none` gives no sentiment score, and this goal needs one.",
+                *("classifier", "sentiment"),
+            )
+
+    def fitted(self, score: str) -> str | None:
+        """A sentence for the methods, if this score comes from labels and asks no hypothesis."""
+        if score == SENTIMENT and self.sentiment == "three_way":
+            return (
+                "Sentiment was scored as negative against neutral and positive, by weights that "
+                f"were fitted to tweets that people had labelled ({three_way.WEIGHTS})."
+            )
+        if score == TOPIC and self.detector:
+            labels = self.detector.on_topic_labels + self.detector.other_labels
+            return f"The topic scores used a detector that was taught with {labels:,} labels."
+        return None
+
+    def for_another_topic(self) -> "Classifier":
+        """This classifier, less the detector, wordings and thresholds meant for its own topic."""
+
+        def without(part: Classifier | LanguageWording) -> dict[str, Any]:
+            return {
+                key: {name: value for name, value in getattr(part, key).items() if name != TOPIC}
+                for key in ("hypotheses", "thresholds")
+            }
+
+        languages = {
+            code: part.model_copy(update=without(part) | {"topic": None})
+            for code, part in self.languages.items()
+        }
+        others: dict[str, Any] = {"phrasings": [], "languages": languages, "detector": None}
+        return self.model_copy(update=without(self) | others)
+
+    def for_a_topic_alone(self) -> "Classifier":
+        """The classifier that gives another topic's score, and no other score."""
+        unset: dict[str, Any] = {"hypotheses": {}, "thresholds": {}}
+        other = self.for_another_topic()
+        languages = {code: part.model_copy(update=unset) for code, part in other.languages.items()}
+        return other.model_copy(
+            update=unset | {"languages": languages, "sentiment": "none", "dimensions": {}}
+        )
+
+    def without_other_scores(self) -> "Classifier":
+        return self.model_copy(update={"sentiment": "none", "dimensions": {}})
+
+    def threshold_for(self, score: str, cut: float) -> float:
+        """The value for `thresholds` that would move `cut`, among this one's scores, to 0.5."""
+        cut = min(max(cut, 1e-6), 1 - 1e-6)
+        return probability(log_odds(cut) + log_odds(self.thresholds.get(score, 0.5)))
+
+    def covers(self, language: str) -> bool | None:
+        """Whether the text model was trained on a language or locale. None for an unknown model."""
+        model = known(self.text_model)
+        return language_code(language) in model.languages if model else None
+
+    def language_warning(self, languages: Iterable[str | None] = ()) -> str | None:
+        """A sentence, if over a fifth of these items or phones are in languages not covered."""
+        counts = Counter(language_code(name) for name in filter(None, languages))
+        model, counts = known(self.text_model), counts or Counter([self.language])
+        missed = {
+            c: n for c, n in counts.most_common() if c not in (model or KNOWN[BART]).languages
+        }
+        share = sum(missed.values()) / counts.total()
+        if share <= _UNCOVERED_SHARE:
+            return None
+        names = ", ".join(LANGUAGES.get(code, code) for code in list(missed)[:3])
+        if counts.total() > 1:
+            names += f" ({share:.0%} of the texts whose language could be told)"
+        if model is None:
+            return f"Check that the text model {self.text_model} covers {names}."
+        helps = next(iter(missed)) in KNOWN[MULTILINGUAL].languages
+        return (
+            f"The text model {self.text_model} does not cover {names}, so scores there cannot "
+            "be trusted. "
+            + ("Use `text_model: multilingual`." if helps else "Name a model that does.")
+        )
+
+    def seconds_per_caption(self, *, topic: str | None) -> float | None:
+        """About how long one CPU core takes over a new caption. None for an unknown model."""
+        main, small = known(self.text_model), known(self.small_model)
+        if main is None:
+            return None
+        pair_s = small.pair_s + _FAST_SHARE * main.pair_s if small else main.pair_s
+        entailed = self._entailed(topic)
+        hypotheses = self.recipe_for(topic).hypotheses
+        pairs = sum(key.partition(":")[0] in entailed for key in hypotheses)
+        seconds = pairs * (pair_s if self.mode == "fast" else main.pair_s)
+        if self.sentiment == "three_way":
+            seconds += KNOWN[MULTILINGUAL].pair_s
+        return max(seconds, _EMBEDDING_S)
+
+    def text_models(self, topic: str | None) -> dict[str, str]:
+        """The names of the text models that the recipe needs, by role."""
+        entailed, scale = self._entailed(topic), self._scales(self.text_model, topic).get(TOPIC)
+        names = {"text": self.text_model} if entailed else {}
+        if entailed and (self.mode == "fast" or (TOPIC in entailed and scale and scale.small)):
+            names["small"] = self.small_model
+        if topic and (similarity := self._similarity_model()):
+            names["similarity"] = similarity
+        if self.sentiment == "three_way":
+            names["sentiment"] = self.sentiment_model
+        return names
+
+    def models(self, topic: str | None, senses: Collection[str] = ()) -> dict[str, str]:
+        """The names of all the models that these senses need, by role."""
+        readers = {"speech": speech_model_name(self.speech_model), "picture": self.picture_model}
+        return self.text_models(topic) | {r: name for r, name in readers.items() if r in senses}
+
+    def _detector_for(self, topic: str | None) -> Detector | None:
+        return self.detector if self.detector and self.detector.is_for(topic) else None
+
+    def _entailed(self, topic: str | None) -> set[str]:
+        """The scores about which the text model is asked."""
+        detector, names = self._detector_for(topic), set(self.dimensions)
+        if topic and self.mode != "similarity" and not (detector and "text" in detector.heads):
+            names.add(TOPIC)
+        return names | {SENTIMENT} if self.sentiment == "entailment" else names
+
+    def recipe_for(self, topic: str | None, *, pictures: bool = False) -> Recipe:
+        main = known(self.text_model)
+        native = {code for code in PHRASES if code != "en" and self.covers(code)}
+        codes = sorted({*self.languages, *(native if self.recipe == "standard" else ())})
+        scales = {"text": self._scales(self.text_model, topic)}
+        never_fast: set[str] = set()
+        if self.mode == "fast":
+            recipe = self._wording(topic, "en", LanguageWording())
+            unsure = dict.fromkeys(recipe.dimensions, Scale(unsure=_FAST_UNSURE))
+            scales["small"] = unsure | self._scales(self.small_model, topic)
+            if small := known(self.small_model):
+                never_fast = {*(main.languages if main else LANGUAGES), *codes} - small.languages
+        return Recipe(
+            **dict(self._wording(topic, "en", LanguageWording())),
+            name=self.recipe,
+            language=self.language,
+            languages={
+                code: self._wording(topic, code, self.languages.get(code, LanguageWording()))
+                for code in codes
+            },
+            scales=scales,
+            never_fast=tuple(sorted(never_fast)),
+            sound_title=self.sound_title,
+            picture=PICTURE if pictures else None,
+            detector=self._detector_for(topic),
+            three_way=three_way.WEIGHTS if self.sentiment == "three_way" else None,
+        )
+
+    def _similarity_model(self) -> str | None:
+        if self.recipe == "paper" or (self.similarity_model or "").casefold() == "none":
+            return None
+        model = known(self.text_model)
+        needed = ENGLISH_SIMILARITY if self.detector or self.mode == "similarity" else None
+        return self.similarity_model or (model.similarity_model if model else needed)
+
+    def _scales(self, name: str, topic: str | None) -> dict[str, Scale]:
+        if topic and (similarity := self._similarity_model()):
+            if self.mode == "similarity":
+                usual = SIMILARITY_ALONE[ENGLISH_SIMILARITY]
+                return {TOPIC: SIMILARITY_ALONE.get(similarity, usual)}
+            return {TOPIC: model.topic if (model := known(name)) else UNCALIBRATED}
+        return {}
+
+    def _wording(self, topic: str | None, code: str, own: LanguageWording) -> Wording:
+        phrases = PHRASES.get(code, PHRASES["en"])
+        subjects = {TOPIC: topic} if topic else {}
+        subjects |= {f"{TOPIC}:{words}": words for words in self.phrasings if topic}
+        hypotheses = {key: PHRASES["en"].topic.format(words) for key, words in subjects.items()}
+        hypotheses |= Recipe.paper(None).hypotheses | self.dimensions | self.hypotheses
+        stock = [*phrases.stock_hashtags, *self.stock_hashtags, *own.stock_hashtags]
+        if own.topic:
+            stock += [own.topic] if self.recipe == "paper" else []
+            hypotheses[TOPIC] = phrases.topic.format(own.topic)
+        hypotheses |= own.hypotheses
+        if not topic:
+            hypotheses.pop(TOPIC, None)
+        if self.sentiment == "none":
+            del hypotheses[SENTIMENT]
+        thresholds = self.thresholds | own.thresholds
+        shifts = {name: -log_odds(threshold) for name, threshold in thresholds.items()}
+        asked = own.topic and (not topic or TOPIC in self._entailed(topic))
+        if asked and self._similarity_model() and (model := known(self.text_model)):
+            shifts[TOPIC] = shifts.get(TOPIC, 0) + model.translated.get(code, 0)
+        return Wording(
+            hypotheses=hypotheses,
+            subjects=subjects,
+            shifts=shifts,
+            stock_hashtags=tuple(stock),
+        )

@@ -1,0 +1,49 @@
+"""What a campaign, an arm or a tracked question asks about: a topic, a sentiment or both."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import model_validator
+
+import agents
+from farm.base.errors import shorten
+from farm.base.inputs.form import Form, FormError, Name, one_of
+
+Sentiment = Annotated[
+    Literal["negative", "positive"], one_of("sentiment", ("negative", "positive"))
+]
+
+
+class Goal(Form):
+    """The posts that count as on goal: those that pass each part that is given."""
+
+    topic: Name | None = None
+    sentiment: Sentiment | None = None
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        if self.topic is None and self.sentiment is None:
+            raise FormError("the goal needs a topic, a sentiment or both.")
+        return self
+
+    def for_agents(self, threshold: float) -> agents.Goal:
+        return agents.Goal(
+            topic=self.topic is not None, sentiment=self.sentiment, threshold=threshold
+        )
+
+
+def scorable(goal: Goal) -> Goal:
+    if goal.topic and not any(char.isalpha() for char in goal.topic):
+        raise FormError(
+            f"no score can cover the topic '{shorten(goal.topic)}', because it has no word in it. "
+            "Name the topic in words.",
+            "topic",
+        )
+    return goal
+
+
+def dimension_of(topic: str) -> str:
+    """The name in the `dimensions` column of a topic other than the campaign's own.
+
+    A declared dimension cannot have a space in its name, and in a recipe a colon marks a phrasing.
+    """
+    return f"about {topic.casefold().replace(':', '')}"

@@ -1,0 +1,117 @@
+"""Reading a folder of dumps, and summing up what the profile could not read."""
+
+import functools
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from farm.base.errors import InputError, shorten
+from farm.base.inputs.text import read_text
+from farm.config.items import POSTS
+from farm.config.profile import Profile
+from farm.device.phones.borrow import profile_for
+from farm.device.phones.hierarchy import MAX_BYTES, DumpError, parse_dump
+from farm.device.phones.screen import DETAILS, Screen, read_screen
+
+_PROBLEMS = DETAILS | {
+    "damaged": "no dump that can be read",
+    "like": "a post whose like button was not found",
+    "author": "a post whose creator was not found",
+    "buttons": "a post's caption without its buttons, so it was taken for a card",
+    "caption": "posts of which none has a caption",
+}
+_MOST_TEXTS, _MOST_FILES = 12, 5
+# Some posts have no caption, but not so many in a row.
+_POSTS_WITHOUT_CAPTION = 5
+
+
+@dataclass(frozen=True)
+class Unread:
+    """Dumps with one problem. `texts` are the commonest words on them that no dump that was read
+    has, each with its number of dumps."""
+
+    problem: str
+    meaning: str
+    files: list[str]
+    texts: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What was read of a folder. `read` counts dumps by the item's kind or the screen's detail."""
+
+    dumps: int
+    read: dict[str, int]
+    unread: list[Unread]
+
+
+def survey(folder: Path, app: str | None, changes: Path | None) -> Survey:
+    paths = sorted(p for p in folder.rglob("*") if p.suffix.casefold() == ".xml" and p.is_file())
+    if not paths:
+        raise InputError(f"{folder}: there is no .xml dump in this folder, or in any below it.")
+    read: Counter[str] = Counter()
+    familiar: set[str] = set()
+    problems: defaultdict[str, dict[str, list[str]]] = defaultdict(dict)
+    uncaptioned: dict[str, list[str]] = {}
+    profile_of = functools.cache(lambda packages: profile_for(packages, app, changes))
+    for path in paths:
+        name = str(path.relative_to(folder))
+        try:
+            dump = read_text(path, limit=MAX_BYTES)
+            packages = parse_dump(dump).packages
+        except (DumpError, InputError) as error:
+            problems["damaged"][name] = [str(error).removeprefix(f"{path}: ")]
+            continue
+        profile = profile_of(packages)
+        screen, words = read_screen(dump, profile), _words(dump, profile)
+        if problem := _problem(screen):
+            problems[problem][name] = words
+            continue
+        read[screen.item.kind if screen.item else screen.detail or screen.name] += 1
+        if screen.item and screen.item.kind in POSTS and screen.item.caption is None:
+            uncaptioned[name] = words
+        else:
+            familiar.update(words)
+    if len(uncaptioned) == sum(read[kind] for kind in POSTS) >= _POSTS_WITHOUT_CAPTION:
+        problems["caption"] = uncaptioned
+        read = Counter({kind: n for kind, n in read.items() if kind not in POSTS})
+    unread = [_unread(problem, dumps, familiar) for problem, dumps in problems.items()]
+    return Survey(len(paths), dict(read.most_common()), sorted(unread, key=lambda u: -len(u.files)))
+
+
+def sentences(surveyed: Survey) -> list[str]:
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in surveyed.read.items())
+    read = f"Read {sum(surveyed.read.values()):,} of {surveyed.dumps:,} dumps"
+    lines = [f"{read}: {kinds}." if kinds else f"{read}."]
+    for group in surveyed.unread:
+        files = group.files[:_MOST_FILES]
+        if more := len(group.files) - len(files):
+            files.append(f"and {more:,} more")
+        lines += ["", f"Not read, {len(group.files):,}: {group.meaning}.", f"  {', '.join(files)}"]
+        lines += [f"  {count:,} x {shorten(text)}" for text, count in group.texts.items()]
+    return lines
+
+
+def _problem(screen: Screen) -> str | None:
+    item = screen.item
+    if item is None:
+        return screen.detail if screen.name == "unknown" or screen.detail == "covered" else None
+    if item.kind in POSTS:
+        return next((part for part in ("like", "author") if _lacks(screen, part)), None)
+    return "buttons" if item.kind == "other" and item.caption and item.author else None
+
+
+def _lacks(screen: Screen, part: str) -> bool:
+    return part not in screen.boxes and not (part == "author" and "avatar" in screen.boxes)
+
+
+def _words(dump: str, profile: Profile) -> list[str]:
+    windows = [
+        w for w in parse_dump(dump).windows if not profile.system_windows.fullmatch(w.package)
+    ]
+    return list(dict.fromkeys(words for w in windows for node in w.walk() for words in node.words))
+
+
+def _unread(problem: str, dumps: dict[str, list[str]], familiar: set[str]) -> Unread:
+    texts = Counter(text for words in dumps.values() for text in words if text not in familiar)
+    return Unread(problem, _PROBLEMS[problem], list(dumps), dict(texts.most_common(_MOST_TEXTS)))

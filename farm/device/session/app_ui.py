@@ -1,0 +1,225 @@
+"""Looking at the screen, and getting the feed onto it."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+
+from farm.device.phones.adb import PhoneError, TimedOutError
+from farm.device.phones.driver import Phone
+from farm.device.phones.screen import DETAILS, Feed, Screen
+from farm.device.session.clock import Clock
+from farm.device.session.journal import SessionJournal
+from farm.device.session.position import Position
+from farm.store.records import Opened
+
+PAUSE_S = 0.5
+SLIDE_S = 0.5
+"""The wait for a page to stop sliding. It grows on a phone where that proves too short."""
+DOUBT_S = 0.25
+"""Opening the app or pressing Home may take this long, and a viewing time still be known."""
+
+_LONGEST_SLIDE_S, _LONGER_S, _SHORTER_S = 1.5, 0.2, 0.002
+_LOOKS_FOR_FEED, _SECONDS_FOR_FEED = 8, 15
+# Even on a stop, so short a wait is sat out, and its step finished.
+_SHORT_WAIT_S = 3
+_READ_ATTEMPTS = 3
+# A screen that is the same for this many looks is no longer on its way to another.
+_SETTLED = 3
+_MOST_GESTURES = 4
+
+
+class BlockedError(Exception):
+    """This phone must stop, for a reason of this `kind`. `files` keep the `screen` it showed."""
+
+    def __init__(self, kind: str, reason: str, screen: Screen | None = None) -> None:
+        super().__init__(reason)
+        self.kind, self.screen = kind, screen
+        self.files: dict[str, str] = {}
+
+
+class CrashedError(PhoneError):
+    """The app has left the screen."""
+
+
+class FollowsNobodyError(Exception):
+    """The Following feed has nothing to show."""
+
+
+class StoppedError(Exception):
+    """The run is stopping, and the step cannot be finished in time."""
+
+
+class AppUI:
+    """The app on one phone's screen, and how long its item has been there.
+
+    `screen` is the latest look, and `look_s` how long it took.
+
+    Its item came up at `shown_at`, or, if not `timed`, at some unknown moment before that. It had
+    then `played_s` before the phone was parked. Nothing has kept us from reading it since
+    `readable_at`. Once `stop_now` is set, any long wait ends with StoppedError. While it
+    `accepts_results`, an opened result of a search counts as the feed.
+    """
+
+    def __init__(self, phone: Phone, clock: Clock, journal: SessionJournal, feed: Feed) -> None:
+        self.screen = Screen(name="unknown")
+        self.shown_at = self.readable_at = self.played_s = 0.0
+        self.timed = True
+        self.accepts_results = False
+        self.look_s = self.gesture_s = self.clock_moved_s = 0.0
+        self.stop_now = threading.Event()
+        self._slide_s = SLIDE_S
+        self.phone = phone
+        self._clock, self._journal, self._feed = clock, journal, feed
+
+    def launch(self) -> float:
+        """Return the earliest time at which anything can have begun to play."""
+        self.phone.wake()
+        opened: Opened = {"type": "opened"}
+        if self.clock_moved_s:
+            opened["clock_moved_s"] = self.clock_moved_s
+        self._journal.write(opened)
+        self.clock_moved_s = 0.0
+        began = self._clock.now()
+        self._journal.sync()
+        self.phone.open_app()
+        return began
+
+    def open_feed(self, position: Position) -> None:
+        began = self.launch()
+        item = self.find_feed(opening=True).item
+        assert item is not None
+        played_s = position.played_before(item.fingerprint)
+        at_once = self._clock.now() - self.look_s - began <= DOUBT_S
+        self.came_up(timed=at_once and played_s is not None)
+        self.played_s = played_s or 0.0
+        if not at_once and (step := self._journal.pathway.on_screen):
+            self._journal.write({"type": "untimed", "step": step.number})
+
+    def came_up(self, *, timed: bool) -> None:
+        """The latest look is the first at its item."""
+        self.shown_at = self.readable_at = self._clock.now() - self.look_s
+        self.timed, self.played_s = timed, 0.0
+
+    def slides_in(self, *, timed: bool) -> None:
+        """A gesture has just moved the feed on. Wait, since a dump would now show two pages."""
+        self.shown_at = self.readable_at = self._clock.now()
+        self.timed, self.played_s = timed, 0.0
+        self._clock.wait_for_animation(self._slide_s)
+        self._slide_s = max(self._slide_s - _SHORTER_S, SLIDE_S)
+
+    def find_feed(self, *, opening: bool = False, feed: Feed | None = None) -> Screen:
+        """Look until the feed shows, clearing away what is known to be harmless."""
+        feed = feed or self._feed
+        previous, same, gestures = None, 0, 0
+        looks, give_up_at = 0, self._clock.now() + _SECONDS_FOR_FEED
+        while looks < _LOOKS_FOR_FEED or self._clock.now() < give_up_at:
+            if looks >= _SETTLED and self.stop_now.is_set():
+                raise StoppedError
+            screen, looks = self.look(), looks + 1
+            if screen.feed == feed or (screen.feed == "search" and self.accepts_results):
+                return screen
+            if screen.name in ("challenge", "login", "limit"):
+                break
+            if screen.detail == "scrolling" and looks == 1 and not opening:
+                self._slide_s = min(self._slide_s + _LONGER_S, _LONGEST_SLIDE_S)
+            previous, same = screen, same + 1 if screen == previous else 1
+            if same == _SETTLED:
+                if screen.detail == "follows_nobody" and feed == "following":
+                    raise FollowsNobodyError
+                if screen.detail == "away" and not opening:
+                    break
+            # Only on a screen that has stayed put: under a dialog lie the feed's own buttons.
+            way_back = self._way_back(screen, same, feed) if gestures < _MOST_GESTURES else None
+            if way_back:
+                self.gesture(way_back)
+                self._clock.wait_for_animation(SLIDE_S)
+                self.readable_at = self._clock.now()
+                previous, gestures = None, gestures + 1
+            else:
+                self._clock.sleep_until(self._clock.now() + PAUSE_S - self.look_s)
+        raise self.stopped_by(screen)
+
+    def look(self) -> Screen:
+        timed_out = False
+        for attempts_left in reversed(range(_READ_ATTEMPTS)):
+            began = self._clock.now()
+            try:
+                self.screen = self.phone.look()
+                break
+            except PhoneError as error:
+                if not attempts_left:
+                    raise
+                self._journal.note_failure(error)
+                self.phone.restart_server()
+                # The whole lab waits for this block, so a server that hangs gets no third try.
+                if timed_out and isinstance(error, TimedOutError):
+                    raise BlockedError("quarantine", str(error).rstrip(".")) from error
+                timed_out = isinstance(error, TimedOutError)
+        self.look_s = self._clock.now() - began
+        return self.screen
+
+    def look_until(self, ready: Callable[[Screen], object], looks: int) -> bool:
+        """Return whether the screen became `ready` within so many looks."""
+        for _ in range(looks):
+            if ready(self.look()):
+                return True
+            self.pause()
+        return False
+
+    def gesture(self, gesture: Callable[[], None]) -> bool:
+        """Return whether the phone acknowledged it. If not, it may still have landed.
+
+        It landed, if at all, within the last `gesture_s`.
+        """
+        self._journal.sync()
+        began = self._clock.now()
+        try:
+            gesture()
+        except PhoneError as error:
+            self._journal.note_failure(error)
+            # A gesture stuck in the server could otherwise land on the next item.
+            self.phone.restart_server()
+            return False
+        finally:
+            self.gesture_s = self._clock.now() - began
+        return True
+
+    def wait_until(self, time: float) -> None:
+        self._clock.sleep_until(time, self.stop_now)
+        if self.stop_now.is_set():
+            self.stop_if_told(time - self._clock.now())
+            self._clock.sleep_until(time)
+
+    def stop_if_told(self, left_s: float) -> None:
+        if self.stop_now.is_set() and left_s > _SHORT_WAIT_S:
+            raise StoppedError
+
+    def pause(self) -> None:
+        self._clock.sleep_until(self._clock.now() + PAUSE_S)
+
+    def _way_back(self, screen: Screen, same: int, feed: Feed) -> Callable[[], None] | None:
+        buttons = screen.buttons
+        if screen.item is not None:
+            return partial(self.phone.tap, buttons[feed]) if feed in buttons else None
+        if screen.detail == "harmless" and same == 2:
+            self._journal.write({"type": "event", "kind": "dialog", "detail": screen.prompt or ""})
+            return partial(self.phone.tap, buttons["dismiss"])
+        if screen.detail == "other_tab" and same == 2 and "for_you" in buttons:
+            return partial(self.phone.tap, buttons["for_you"])
+        if screen.detail == "sheet" and same == _SETTLED:
+            return (
+                partial(self.phone.tap, buttons["close"]) if "close" in buttons else self.phone.back
+            )
+        if screen.detail == "empty" and same == _SETTLED:
+            return self.phone.restart_server
+        return None
+
+    def stopped_by(self, screen: Screen) -> Exception:
+        if screen.detail == "away":
+            return CrashedError(
+                f"phone {self.phone.serial}: the app does not stay on screen. If the phone is "
+                "locked, unlock it and turn its screen lock off."
+            )
+        kind = screen.detail if screen.name in ("challenge", "login", "limit") else None
+        shown = DETAILS[screen.detail] if screen.detail else "another feed than this account's"
+        return BlockedError(kind or "unknown", f"it shows {shown}", screen)

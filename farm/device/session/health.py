@@ -1,0 +1,113 @@
+"""Whether a phone is fit to go on, and what it may safely do."""
+
+from typing import Any
+
+from farm.config.items import POSTS
+from farm.config.plan import Assignment
+from farm.config.profile import MARKERS
+from farm.device.phones.confirmed_markers import ConfirmedMarkers, may_engage
+from farm.device.phones.driver import Phone
+from farm.device.phones.item import Item
+from farm.device.session.app_ui import BlockedError
+from farm.device.session.history import note_history
+from farm.device.session.journal import SessionJournal
+from farm.device.session.spec import Site
+from farm.store.records import CheckUp, Markers, Record
+
+# A phone rests from the first figure of a pair until it is back at the second.
+HOT_CELSIUS = (42.0, 38.0)
+FLAT_PERCENT = (20.0, 35.0)
+_UNREADABLE_IN_A_ROW = 15
+
+
+def readable(item: Item | None) -> bool:
+    return item is not None and item.kind in POSTS and item.caption is not None
+
+
+class Health:
+    """A phone's battery, app version and confirmed markers, as last checked."""
+
+    def __init__(self, phone: Phone, site: Site, assignment: Assignment) -> None:
+        self._phone, self._state, self._assignment = phone, site.state, assignment
+        self._confirmed = ConfirmedMarkers(site.state, phone.profile) if site.state else None
+        self._check_up: CheckUp | None = None
+        self._markers: Markers | None = None
+        self._looked_up = False
+        self._unreadable = 0
+
+    def observe(self, record: Record) -> None:
+        if record["type"] == "health":
+            self._check_up = record
+        elif record["type"] == "markers":
+            self._markers = record
+
+    def snapshot(self) -> Any:
+        return {"health": self._check_up, "markers": self._markers}
+
+    def load(self, snapshot: Any) -> None:
+        self._check_up, self._markers = snapshot["health"], snapshot["markers"]
+
+    @property
+    def skip_only(self) -> bool:
+        return self._markers is not None and not may_engage(self._markers["markers"])
+
+    @property
+    def battery(self) -> tuple[float | None, float | None]:
+        """The percent and degrees at the last check. Asking costs no call to the phone."""
+        last = self._check_up
+        return (last["percent"], last["celsius"]) if last else (None, None)
+
+    def check(self, journal: SessionJournal, *, resting: bool) -> None:
+        """Before the app is opened. These calls are also a real round trip to the phone."""
+        battery, version = self._phone.battery(), self._phone.app_version()
+        last = self._check_up["serial"] if self._check_up else None
+        if self._state and last != self._phone.serial:
+            note_history(journal, self._state, self._phone.profile.app, self._assignment, last)
+        journal.write(
+            {
+                "type": "health",
+                "serial": self._phone.serial,
+                "app_version": version,
+                "profile": self._phone.profile.digest(),
+                "percent": battery.percent,
+                "celsius": battery.celsius,
+            }
+        )
+        self._looked_up = False
+        if battery.celsius is not None and battery.celsius >= HOT_CELSIUS[resting]:
+            raise BlockedError("rest", f"its battery is at {battery.celsius:g} °C")
+        if battery.percent is not None and battery.percent < FLAT_PERCENT[resting]:
+            raise BlockedError("rest", f"its battery is at {battery.percent:.0f}%")
+        if self._markers and self._markers["language"] in self._phone.profile.languages:
+            self.markers(journal, self._markers["language"])
+
+    def markers(self, journal: SessionJournal, language: str) -> list[str]:
+        """The markers that can be relied on.
+
+        A phone that loses some in mid-run stops, or a treated account would become a control.
+        """
+        if self._confirmed is None:
+            return list(MARKERS)
+        before = self._markers
+        if before and self._looked_up and language == before["language"]:
+            return list(before["markers"])
+        version = self._check_up["app_version"] if self._check_up else None
+        confirmed = sorted(self._confirmed.markers(version, language))
+        if before and not self.skip_only and set(before["markers"]) - set(confirmed):
+            raise BlockedError(
+                "unconfirmed",
+                f"nobody has confirmed the markers for version {version} in '{language}'. "
+                "Run `feedaudit confirm` on a spare phone with that version",
+            )
+        if not before or (confirmed, language) != (before["markers"], before["language"]):
+            engages = may_engage(confirmed)
+            journal.write(
+                {"type": "markers", "markers": confirmed, "language": language, "engages": engages}
+            )
+        self._looked_up = True
+        return confirmed
+
+    def expect_readable(self, item: Item) -> bool:
+        """False once so many items had no caption that the app must have changed."""
+        self._unreadable = 0 if readable(item) else self._unreadable + 1
+        return self._confirmed is None or self._unreadable < _UNREADABLE_IN_A_ROW

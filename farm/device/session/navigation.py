@@ -1,0 +1,114 @@
+"""The app's own pages, found by label: the way through them, whose account it is, and set-up."""
+
+import re
+from functools import partial
+
+from farm.config.profile import SetUpStep
+from farm.device.phones.driver import Phone
+from farm.device.phones.hierarchy import Point
+from farm.device.phones.screen import Screen, find_label, read_handle, shows_label
+from farm.device.session.app_ui import AppUI, BlockedError
+from farm.device.session.journal import SessionJournal
+
+_LOOKS = 16
+_LOOKS_BEFORE_SCROLLING = 4
+_MOST_PAGES = 10
+_LOOKS_FOR_HANDLE = 10
+
+
+def open_on_the_feed(ui: AppUI) -> None:
+    """Open the app on For You, also if it was left deep in its settings."""
+    ui.launch()
+    ui.accepts_results = False
+    leave_menus(ui)
+    ui.find_feed(opening=True, feed="for_you")
+
+
+def find_in_menus(
+    ui: AppUI, label: re.Pattern[str], key: str, swipe: tuple[Point, Point] | None = None
+) -> Point:
+    """Where the label is, once it has stopped moving. `key` is its name in the profile."""
+    previous = None
+    for looks in range(1, _LOOKS + 1):
+        screen = ui.look()
+        place = find_label(screen.dump, ui.phone.profile, label)
+        if place and place == previous:
+            return place
+        previous = place
+        if not place:
+            if swipe and screen.detail == "elsewhere" and looks % _LOOKS_BEFORE_SCROLLING == 0:
+                ui.gesture(partial(ui.phone.swipe, *swipe))
+            ui.pause()
+    leave_menus(ui)
+    reason = f"it does not show '{label.pattern}'. Mend `{key}` in the profile"
+    raise BlockedError("unknown", reason, screen)
+
+
+def leave_menus(ui: AppUI) -> None:
+    """Back on the feed itself would close the app, so a page must be seen twice first."""
+
+    def is_astray() -> bool:
+        screen = ui.look()
+        return screen.detail == "elsewhere" or (screen.feed == "search" and not ui.accepts_results)
+
+    for _ in range(_MOST_PAGES):
+        if not is_astray():
+            return
+        ui.pause()
+        if is_astray():
+            ui.gesture(ui.phone.back)
+
+
+def check_handle(ui: AppUI, handle: str | None) -> None:
+    """From the feed to the profile page, and back."""
+    phone, language = ui.phone, ui.screen.language
+    assert language is not None
+    labels = phone.profile.languages[language]
+    ui.gesture(partial(phone.tap, find_in_menus(ui, labels.profile_tab, "profile_tab")))
+    ui.look_until(partial(shown_handle, phone), _LOOKS_FOR_HANDLE)
+    page = ui.screen
+    ui.gesture(partial(phone.tap, find_in_menus(ui, labels.home_tab, "home_tab")))
+    if (shown := shown_handle(phone, page)) != handle:
+        now = f"it is signed in as @{shown}" if shown else "its profile page shows no handle"
+        reason = f"{now}. Sign in as @{handle}, and leave the profile page open"
+        raise BlockedError("switch", reason, page)
+
+
+def shown_handle(phone: Phone, screen: Screen) -> str | None:
+    return read_handle(screen.dump, phone.profile) if screen.detail == "elsewhere" else None
+
+
+def set_up(ui: AppUI, journal: SessionJournal, name: str) -> None:
+    """Make the taps that the profile lists under `name`, from the feed and back to it.
+
+    A step with no condition has worked if the next is found.
+    """
+    feed, phone = ui.screen, ui.phone
+    assert feed.language is not None
+    steps = phone.profile.languages[feed.language].steps_of(name)
+    if not steps:
+        raise BlockedError("unknown", f"its profile has no `{name}` for its language", feed)
+    for step in steps:
+        place = find_in_menus(ui, step.tap, name, feed.swipe)
+        if step is steps[-1]:
+            journal.write({"type": "set_up", "name": name, "outcome": "unknown"})
+        # A second tap on a switch would turn it off again.
+        if not (step.shows and _succeeded(ui, step, ui.screen)):
+            ui.gesture(partial(phone.tap, place))
+        if (step.shows or step.hides) and not ui.look_until(partial(_succeeded, ui, step), _LOOKS):
+            reason, page = f"its {name.replace('_', ' ')} was not seen to be done", ui.screen
+            leave_menus(ui)
+            raise BlockedError("unknown", reason, page)
+    journal.write({"type": "set_up", "name": name, "outcome": "confirmed"})
+    leave_menus(ui)
+
+
+def _succeeded(ui: AppUI, step: SetUpStep, page: Screen) -> bool:
+    showing = partial(shows_label, page.dump, ui.phone.profile)
+    # A crash or a challenge takes a label away too.
+    in_the_app = page.item is not None or page.detail in ("elsewhere", "other_tab")
+    return (
+        in_the_app
+        and (step.shows is None or showing(step.shows))
+        and (step.hides is None or not showing(step.hides))
+    )

@@ -1,0 +1,230 @@
+"""Getting a step's scores: those to decide on during the look, and the final ones to keep."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from classifiers.recipe import Scores
+from classifiers.senses import CAPTION, SPEECH, Post, Sense
+from farm.base.errors import SetAsideError
+from farm.config.campaign import BLOCK_STEPS, Campaign
+from farm.config.items import POSTS
+from farm.device.session.clock import Clock
+from farm.device.session.journal import SessionJournal
+from farm.device.session.readings import Reading, ReadingModels, Readings
+from farm.store.pathway import Step
+from farm.store.records import Scored
+
+MOST_FRAMES = 200
+"""How many of a session's frames may wait on disk for their scores. No more are taken."""
+
+
+class Models(ReadingModels, Protocol):
+    """What a session asks of the model pool."""
+
+    def score(self, post: Post, *, urgent: bool) -> Future[Scores]: ...
+
+
+@dataclass(frozen=True)
+class DecisionScores:
+    """The scores to act on, and the senses that they come from."""
+
+    scores: Scores
+    senses: list[str]
+
+
+@dataclass
+class _Requests:
+    """One step's requests for scores, by what was sent. A phone has waited for the `urgent`.
+
+    `late_s` is how long an answer took in the end, after the phone had stopped waiting for it.
+    """
+
+    scores: dict[Post, Future[Scores]] = field(default_factory=dict)
+    urgent: list[Future[Scores]] = field(default_factory=list)
+    late_s: float | None = None
+
+
+class StepScorer:
+    """A session's requests for scores, from a step's look to its `scored` record.
+
+    In real time a phone waits for captions and speech, and never for frames. Those are scored as
+    the pool gets to them. In virtual time waiting costs nothing, so no frame is left behind.
+    """
+
+    def __init__(
+        self,
+        campaign: Campaign,
+        journal: SessionJournal,
+        clock: Clock,
+        models: Models,
+        readings: Readings,
+        stop_if_told: Callable[[float], None],
+    ) -> None:
+        self._campaign, self._journal, self._clock = campaign, journal, clock
+        self._models, self.readings, self._stop_if_told = models, readings, stop_if_told
+        self._requests: dict[int, _Requests] = {}
+        self._frames_may_lag = clock.patience(0) is not None
+
+    @property
+    def frames_waiting(self) -> int:
+        return sum(map(_has_frame, self._journal.pathway.unfinished.values()))
+
+    def ask_caption(self, step: Step) -> None:
+        self._ask(step, {}, urgent=True)
+
+    def for_decision(self, step: Step, deadline: float) -> DecisionScores | None:
+        """None if the scores are late. A frame that is late is only left out."""
+        campaign = self._campaign
+        senses = [SPEECH] if SPEECH.name in campaign.wait_for else []
+        decision = self._by_deadline(step, senses, deadline, urgent=True)
+        for sense in campaign.awaited_frames if decision else ():
+            senses.append(sense)
+            # Not urgent, or one phone's frame could make another phone's caption late.
+            if (fuller := self._by_deadline(step, senses, deadline, urgent=False)) is None:
+                break
+            decision = decision if fuller.scores == Scores() else fuller
+        return decision
+
+    def collect(self) -> list[Future[Any]]:
+        """Journal the final scores that have arrived. Return what the next block must wait for.
+
+        Steps that an earlier process left unscored are queued again here.
+        """
+        awaited: list[Future[Any]] = []
+        room = BLOCK_STEPS
+        for step in [step for step in self._journal.pathway.unfinished.values() if step.left]:
+            if step.seen["kind"] == "ad" and self._journal.pathway.scores_ads:
+                # Only now that it has left the screen, so that no ad is watched for its score.
+                if (scores := self._ask(step, {}, urgent=False)).done():
+                    self._finish(step, {}, scores)
+                else:
+                    awaited.append(scores)
+                continue
+            if step.seen["kind"] not in POSTS:
+                self._journal.write({"type": "scored", "step": step.number})
+                continue
+            may_lag = self._frames_may_lag and _has_frame(step)
+            begun = self.readings.of(step, self._campaign.read_senses)
+            waiting: list[Future[Any]] = _undone(begun.values())
+            if not waiting and (room or not may_lag):
+                readings = {sense: reading.result() for sense, reading in begun.items()}
+                scores = self._ask(step, readings, urgent=False)
+                if scores.done():
+                    self._finish(step, readings, scores)
+                    continue
+                waiting, room = [scores], max(room - 1, 0)
+            if may_lag:
+                heard = [reading for s, reading in begun.items() if s.captures == "sound"]
+                waiting = _undone([*heard, *self._requests.get(step.number, _Requests()).urgent])
+            awaited += waiting
+        return awaited
+
+    def drain(self, stop: threading.Event, within_s: float = math.inf) -> None:
+        end = time.monotonic() + within_s
+        while (awaited := self.collect()) and not stop.is_set() and time.monotonic() < end:
+            wait(awaited, timeout=0.2)
+
+    def give_up_frames(self) -> None:
+        """Finish every step now, so that a lab does not wait for an account that has left it."""
+        if self._frames_may_lag:
+            self._frames_may_lag = False
+            for step in self._journal.pathway.unfinished.values():
+                self.readings.give_up(step, self._campaign.frame_senses)
+        self.drain(threading.Event())
+
+    def _by_deadline(
+        self, step: Step, senses: Sequence[Sense], deadline: float, *, urgent: bool
+    ) -> DecisionScores | None:
+        begun = self.readings.of(step, senses)
+        began = self._clock.now() if urgent else None
+        if not self._arrive(step, [*begun.values()], began, deadline):
+            return None
+        readings = {sense: reading.result() for sense, reading in begun.items()}
+        scores = self._ask(step, readings, urgent=urgent)
+        if not self._arrive(step, [scores], began, deadline):
+            return None
+        return DecisionScores(
+            _result(scores), [CAPTION, *(s.name for s in readings if readings[s].value)]
+        )
+
+    def _arrive(
+        self, step: Step, futures: list[Future[Any]], began: float | None, deadline: float
+    ) -> bool:
+        """Whether they are done by the deadline. If not, they are timed from `began`, if given."""
+        while (left_s := self._clock.patience(deadline)) != 0 and _undone(futures):
+            self._stop_if_told(left_s or 0)
+            wait(futures, timeout=left_s and min(left_s, 0.5))
+        missing = _undone(futures)
+        if missing and began is not None:
+            requests = self._requests.setdefault(step.number, _Requests())
+
+            def note(_: Future[Any]) -> None:
+                requests.late_s = self._clock.now() - began
+
+            for future in missing:
+                future.add_done_callback(note)
+        return not missing
+
+    def _ask(self, step: Step, readings: dict[Sense, Reading], *, urgent: bool) -> Future[Scores]:
+        """The same question is put once, so most steps' final scores are those decided on."""
+        whole = (reading.full_caption for reading in readings.values() if reading.full_caption)
+        values = {sense.name: reading.value for sense, reading in readings.items()}
+        post = Post(next(whole, step.seen["caption"]), step.seen["sound"], values)
+        requests = self._requests.setdefault(step.number, _Requests())
+        if post not in requests.scores:
+            requests.scores[post] = self._models.score(post, urgent=urgent)
+            if urgent:
+                requests.urgent.append(requests.scores[post])
+        return requests.scores[post]
+
+    def _finish(self, step: Step, readings: dict[Sense, Reading], scores: Future[Scores]) -> None:
+        record = _record(step, readings, scores)
+        if (late_s := self._requests.pop(step.number).late_s) is not None:
+            record["score_s"] = late_s
+        self._journal.write(record)
+        if step.capture or _has_frame(step):
+            self._journal.sync()
+        self.readings.forget(step)
+
+
+def _record(step: Step, readings: dict[Sense, Reading], scores: Future[Scores]) -> Scored:
+    record: Scored = {"type": "scored", "step": step.number}
+    columns: dict[str, str] = {}
+    for sense, reading in readings.items():
+        if reading.item_id is not None:
+            record["item_id"], record["full_caption"] = reading.item_id, reading.full_caption
+        if reading.value is not None:
+            columns[sense.column] = reading.value
+        if reading.error is not None:
+            columns[sense.error_column] = reading.error
+    # Released journals have these two among the record's own keys.
+    if "transcript" in columns:
+        record["transcript"] = columns.pop("transcript")
+    if "media_error" in columns:
+        record["media_error"] = columns.pop("media_error")
+    if columns:
+        record["readings"] = columns
+    final = _result(scores)
+    record["topic"], record["sentiment"] = final.topic, final.sentiment
+    record["language"], record["scored_by"] = final.language, final.scored_by
+    record["dimensions"] = final.dimensions
+    if failure := scores.exception():
+        record["score_error"] = str(failure)
+    return record
+
+
+def _result(scores: Future[Scores]) -> Scores:
+    return Scores() if isinstance(scores.exception(), SetAsideError) else scores.result()
+
+
+def _has_frame(step: Step) -> bool:
+    return step.frame is not None and step.frame["error"] is None
+
+
+def _undone(futures: Iterable[Future[Any]]) -> list[Future[Any]]:
+    return [future for future in futures if not future.done()]

@@ -1,0 +1,265 @@
+"""One step: look, score, decide, act, confirm, swipe."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from classifiers.recipe import Scores
+from farm.base import files
+from farm.config.campaign import Campaign
+from farm.config.items import POSTS
+from farm.device.phones.adb import PhoneError
+from farm.device.phones.capture import Recorder
+from farm.device.phones.confirmed_markers import may_engage, permitted
+from farm.device.phones.frame import NoFrameError, frame_of
+from farm.device.phones.links import UnavailableError
+from farm.device.session import evidence
+from farm.device.session.agent import Agent
+from farm.device.session.app_ui import AppUI, BlockedError
+from farm.device.session.clock import Clock
+from farm.device.session.gestures import Gestures, ItemGoneError, StuckError, shows
+from farm.device.session.health import Health
+from farm.device.session.journal import SessionJournal
+from farm.device.session.link_refusals import LinkRefusals
+from farm.device.session.scoring import MOST_FRAMES, StepScorer
+from farm.device.session.search import Searcher
+from farm.device.session.spec import Site
+from farm.store.lateness import scoring_time
+from farm.store.pathway import Step
+from farm.store.records import Left
+
+
+@dataclass(kw_only=True)
+class Stepper:
+    """The taking of one step after another.
+
+    Every part of a step is left out if the journal already has it, so a new process carries on from
+    wherever the last one stopped. `late` counts the late scores in a row.
+    """
+
+    campaign: Campaign
+    site: Site
+    agent: Agent
+    health: Health
+    clock: Clock
+    ui: AppUI
+    gestures: Gestures
+    journal: SessionJournal
+    recorder: Recorder
+    refusals: LinkRefusals
+    scoring: StepScorer
+    searcher: Searcher
+    late: int = 0
+
+    def take(self) -> None:
+        step = self.journal.pathway.on_screen or self._see()
+        if shows(self.ui.screen, step):
+            with suppress(ItemGoneError):
+                self._handle(step)
+                self._leave_as_timed(step)
+                return
+        self.leave(step)
+
+    def leave(self, step: Step, *, seen_to_go: bool = True) -> None:
+        self.journal.write(self._left(step, seen_to_go=seen_to_go))
+
+    def _leave_as_timed(self, step: Step) -> None:
+        """After our own swipe, whose end both ends this viewing and begins the next."""
+        ui, left = self.ui, self._left(step, seen_to_go=True)
+        if step.timed:
+            left["dwell_s"] = step.on_screen_s(ui.shown_at)
+        if ui.timed and ui.screen.item:
+            left["next"] = {"fingerprint": ui.screen.item.fingerprint, "shown": ui.shown_at}
+        self.journal.write(left)
+
+    def _left(self, step: Step, *, seen_to_go: bool) -> Left:
+        swiped = seen_to_go and step.swipe is not None and not step.lost_sight
+        if step.taps.get("not_interested", "untried") is None:
+            self.gestures.settle(step, "not_interested", swiped or None)
+        return {"type": "left", "step": step.number, "swiped": swiped}
+
+    def _see(self) -> Step:
+        ui, number = self.ui, self.journal.pathway.steps_done
+        self.searcher.prepare()
+        item = ui.screen.item
+        assert item is not None
+        if not self.health.expect_readable(item):
+            reason = "no caption has been read for many items, so its profile may be out of date"
+            raise BlockedError("unreadable", reason, ui.screen)
+        self.journal.write(
+            {
+                "type": "seen",
+                "step": number,
+                "phase": self.agent.phase,
+                "shown": ui.shown_at,
+                "timed": ui.timed,
+                "dump_s": ui.look_s,
+                "kind": item.kind,
+                "author": item.author,
+                "caption": item.caption,
+                "truncated": item.truncated,
+                "sound": item.sound,
+                "counts": item.counts,
+                "duration_s": item.duration_s,
+                "fingerprint": item.fingerprint,
+                "played_s": ui.played_s,
+                "query": self.searcher.shown,
+                "disclosure": item.disclosure,
+            }
+        )
+        return self.journal.pathway.unfinished[number]
+
+    def _handle(self, step: Step) -> None:
+        post = step.seen["kind"] in POSTS
+        if post:
+            self.scoring.ask_caption(step)
+        # Before any tap, so that no picture gives away an account's arm.
+        if self.campaign.evidence and step.evidence is None and not step.taps:
+            ui, folder = self.ui, self.site.folder
+            kept = evidence.keep(ui.phone, ui.screen, self.journal, folder, step.number)
+            self.journal.write({"type": "evidence", "step": step.number, "files": kept})
+        if post and self.campaign.frame_senses and step.frame is None and not step.taps:
+            self._take_frame(step)
+        if query := step.seen.get("query"):
+            self._handle_result(step, query)
+            return
+        if post:
+            self._handle_post(step)
+        elif step.intent is None:
+            self.journal.write(self.agent.decide(step.number, Scores(), None))
+        to_dismiss = "not_interested" in step.actions and not step.taps.get("not_interested")
+        if not (to_dismiss and self.gestures.dismiss(step)):
+            self.gestures.swipe_away(step)
+
+    def _handle_result(self, step: Step, query: str) -> None:
+        """A result is watched whatever its scores, and nothing on it is ever tapped."""
+        screen, post = self.ui.screen, step.seen["kind"] in POSTS
+        assert screen.language is not None
+        if post and self.campaign.media == "capture" and step.capture is None:
+            self._listen(step)
+        if step.intent is None:
+            intent = self.agent.decide(step.number, Scores(), None)
+            if "watch" in permitted(
+                screen.actions(), self.health.markers(self.journal, screen.language)
+            ):
+                intent["actions"] = ["watch"]
+            self.journal.write(intent)
+        if post:
+            self._keep_on_screen(step, self.campaign.look_s)
+        self._watch(step)
+        if self.searcher.due == query:
+            try:
+                self.gestures.swipe_away(step)
+                return
+            except StuckError:
+                self.searcher.note(query, "ended")
+        self.gestures.back_out(step)
+
+    def _handle_post(self, step: Step) -> None:
+        campaign, gestures = self.campaign, self.gestures
+        assert self.ui.screen.language is not None
+        markers = self.health.markers(self.journal, self.ui.screen.language)
+        if campaign.media == "link" and step.link is None:
+            if why_not := self._reason_not_to_copy(step, markers):
+                self.journal.write(
+                    {"type": "link", "step": step.number, "url": None, "why_not": why_not}
+                )
+            else:
+                gestures.copy_link(step)
+        if campaign.media == "capture" and step.capture is None:
+            self._listen(step)
+        self.scoring.readings.of(step, campaign.read_senses)
+        if step.intent is None:
+            self._decide(step, markers)
+        self._keep_on_screen(step, campaign.look_s)
+        for action in step.actions:
+            if step.taps.get(action) is not None:
+                continue
+            if action == "repost":
+                gestures.repost(step)
+            elif action in ("like", "bookmark"):
+                gestures.toggle(step, action)
+        self._watch(step)
+
+    def _watch(self, step: Step) -> None:
+        if "watch" in step.actions:
+            # The look before the swipe is part of the watch.
+            self._keep_on_screen(step, self.campaign.watch_s - self.ui.look_s)
+            self.gestures.return_to(step)
+            self._keep_on_screen(step, self.campaign.watch_s)
+
+    def _take_frame(self, step: Step) -> None:
+        error = None
+        try:
+            if self.scoring.frames_waiting >= MOST_FRAMES:
+                raise NoFrameError("too many frames were waiting for the models")
+            frame = frame_of(
+                self._screenshot(step), self.ui.screen.dump, self.ui.phone.profile.picture
+            )
+            with files.replacing(self.scoring.readings.file(step.number, "frame")) as draft:
+                draft.write_bytes(frame)
+        except NoFrameError as reason:
+            error = str(reason)
+        self.journal.write({"type": "frame", "step": step.number, "error": error})
+        self.scoring.readings.of(step, self.campaign.frame_senses)
+
+    def _screenshot(self, step: Step) -> bytes:
+        """The evidence's own, if there is one, so that what is kept is what was scored."""
+        kept = self.site.folder.evidence(self.journal.session_id, step.number, ".jpg")
+        try:
+            return kept.read_bytes() if kept.is_file() else self.ui.phone.screenshot()
+        except PhoneError as error:
+            self.journal.note_failure(error)
+            raise NoFrameError("the screenshot failed") from error
+
+    def _reason_not_to_copy(self, step: Step, markers: list[str]) -> str | None:
+        """A copy takes taps, and may count as a share."""
+        if not may_engage(markers):
+            return "the markers are unconfirmed"
+        if step.seen.get("disclosure"):
+            return "the post is paid for"
+        return "the lab has stopped copying links" if self.refusals.stopped else None
+
+    def _listen(self, step: Step) -> None:
+        file = self.scoring.readings.file(step.number, "sound")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        error = None
+        try:
+            self.recorder.record(self.campaign.capture_s, file)
+        except UnavailableError as reason:
+            error = str(reason)
+        self.journal.write({"type": "capture", "step": step.number, "error": error})
+
+    def _decide(self, step: Step, markers: list[str]) -> None:
+        now = self.clock.now()
+        read_s = now - self.ui.readable_at
+        # An interruption has used up the look, so a step that is taken up again gets a new one.
+        look_s = self.campaign.look_s
+        left_s = look_s if step.interrupted else scoring_time(look_s, read_s)
+        decision = self.scoring.for_decision(step, now + left_s)
+        if decision is None:
+            self.late += 1
+            intent = self.agent.decide(step.number, Scores(), None, late=True)
+        else:
+            self.late = 0
+            available = permitted(self._offered(), markers)
+            intent = self.agent.decide(step.number, decision.scores, available)
+            if self.campaign.awaited_frames:
+                intent["senses"] = decision.senses
+        intent["read_s"], intent["score_s"] = read_s, self.clock.now() - now
+        self.journal.write(intent)
+
+    def _offered(self) -> list[str]:
+        offered = self.ui.screen.actions()
+        if self.campaign.allow_reposts and "share" in self.ui.screen.buttons:
+            offered.append("repost")
+        return offered
+
+    def _keep_on_screen(self, step: Step, seconds: float) -> None:
+        """Leave the item on screen until it has been there for `seconds`."""
+        self.journal.sync()
+        # The moment at which `on_screen_s`, which rises with the clock, comes to `seconds`.
+        until = seconds - step.on_screen_s(0)
+        if step.interrupted:
+            # Another process saw it come up, and the host's clock may have been set back since.
+            until = min(until, self.clock.now() + seconds)
+        self.ui.wait_until(until)

@@ -1,0 +1,1 @@
+"""Data that come in or go out: imports, exports and erasure."""

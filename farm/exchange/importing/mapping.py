@@ -1,0 +1,180 @@
+"""Which of a file's columns is which of ours: as the user says, or else by their names.
+
+A column that says when posts were made is never taken for the time at which they were seen.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, time
+
+from farm.base.errors import InputError, shorten, suggest
+from farm.base.inputs.header import fold
+from farm.base.inputs.table import MISSING, Table
+from farm.exchange.importing.values import moment
+
+# After its own name, the likeliest first. No name here may mean the time when a post was made.
+_ALSO_CALLED = {
+    "account": "account_id account_name bot bot_id agent agent_id puppet persona participant "
+    "participant_id viewer user user_id",
+    "arm": "condition treatment treatment_group experiment_group variant",
+    "lab": "scenario site",
+    "group": "",
+    "wave": "",
+    "phase": "",
+    "step": "position feed_position order rank sequence seq",
+    "time": "seen_at watched_at viewed_at collected_at timestamp_collected timestamp datetime "
+    "batch_time date",
+    "item_id": "video_id post_id aweme_id tiktok_id youtube_id",
+    "kind": "",
+    "is_ad": "video_is_ad ad is_sponsored sponsored",
+    "is_live": "live",
+    "author": "author_name creator author_username author_unique_id uploader channel",
+    "sound": "music music_title sound_title",
+    "caption": "desc description video_description video_desc text title",
+    "full_caption": "",
+    "transcript": "voice_to_text speech",
+    "duration_s": "duration video_duration",
+    "dwell_s": "dwell dwell_time watch_time",
+    "likes": "like_count num_likes digg_count video_diggcount",
+    "comments": "comment_count num_comments video_commentcount",
+    "bookmarks": "collect_count favorites_count",
+    "shares": "share_count video_sharecount",
+    "liked": "is_liked",
+    "topic": "topic_score",
+    "sentiment": "",
+    "language": "lang",
+    "simulated": "",
+}
+_GUESSES = {
+    ours: list(dict.fromkeys(n for name in names for n in (name, name.replace("_", ""))))
+    for ours, others in _ALSO_CALLED.items()
+    for names in [(ours, *others.split())]
+}
+
+COLUMNS = tuple(_ALSO_CALLED)
+_IDS = ("id", "pk", "url", "link", "video_url", "post_url", "tiktok_url", "webvideourl")
+_MADE_AT = (
+    *("create_time", "createtime", "upload_date", "taken_at", "posted_at"),
+    *("published_at", "publishedat", "publish_time"),
+)
+_SIGNS_OF_MAKING = (*_IDS, *_MADE_AT)
+"""Columns that may show when a post was made, besides the one that is taken for its id."""
+
+_ROWS = 200
+_LONG_ID = re.compile(r"(?<![0-9])[0-9]{19}(?![0-9])")
+_INSTAGRAM_EPOCH_MS = 1_314_220_021_721
+_ANY_ZONE_S = 15 * 3600
+_DAY_S = 24 * 3600
+
+
+def pairs(flag: str, entries: Iterable[str], example: str) -> list[tuple[str, str]]:
+    parsed = []
+    for entry in entries:
+        name, equals, value = entry.partition("=")
+        if not equals or not name.strip():
+            raise InputError(f"--{flag} '{shorten(entry)}': write it like --{flag} {example}.")
+        parsed.append((fold(name), value.strip()))
+    return parsed
+
+
+def given_mapping(entries: Iterable[str]) -> dict[str, str]:
+    """From OURS=THEIRS. Nothing after the sign means that the file has no such column."""
+    given: dict[str, str] = {}
+    for ours, theirs in pairs("map", entries, "caption=desc"):
+        if ours not in COLUMNS:
+            hint = suggest(ours, COLUMNS)
+            if fold(theirs) in COLUMNS:
+                hint = f"Ours comes first: --map {fold(theirs)}={shorten(ours)}."
+            raise InputError(f"--map: the steps have no column '{shorten(ours)}'. {hint}")
+        if given.setdefault(ours, fold(theirs)) != fold(theirs):
+            raise InputError(f"--map: {ours} is given twice. Keep one.")
+    return given
+
+
+def useful_headers(named: Iterable[str]) -> list[str]:
+    guessed = (name for names in _GUESSES.values() for name in names)
+    return list(dict.fromkeys([*filter(None, named), *_SIGNS_OF_MAKING, *guessed]))
+
+
+def require(flag: str, table: Table, name: str) -> None:
+    if name not in table:
+        hint = shorten(suggest(name, filter(None, map(fold, table.headers))), 400)
+        raise InputError(f"--{flag}: {table.path} has no column '{shorten(name)}'. {hint}")
+
+
+def choose(
+    table: Table, given: Mapping[str, str], known: Mapping[str, str], unfit: Collection[str | None]
+) -> dict[str, str]:
+    """Each of our columns that the table has, and its header there.
+
+    What is `given` comes first, then what is `known` of its shape. No `unfit` header is guessed.
+    """
+    for theirs in filter(None, given.values()):
+        require("map", table, theirs)
+    headers = {**{o: t for o, t in known.items() if t not in given.values()}, **given}
+    for ours, names in _GUESSES.items():
+        free = [n for n in names if n in table and n not in (*headers.values(), *unfit)]
+        if ours == "arm" and not free and "group" in table and "group" not in headers.values():
+            # Most logs call the arms groups. Here a group is a kind of account, within arms.
+            free = ["group"]
+        if len(free) > 1:
+            counts = {name: count_values(table, name) for name in free}
+            # Most of YouTube's Shorts have a title and no description.
+            least = max(counts.values()) / 2 if ours == "caption" else 0
+            free = [name for name in free if counts[name] > least] or free
+        if free and ours not in headers:
+            headers[ours] = free[0]
+    return {ours: headers[ours] for ours in COLUMNS if headers.get(ours)}
+
+
+def count_values(table: Table, name: str) -> int:
+    return sum(text.casefold() not in MISSING for text in table.texts(name))
+
+
+def sign_of_making(
+    table: Table, header: str, item_id: str | None, time_format: str | None
+) -> str | None:
+    """In words, what the column's times agree with, if they are when the posts were made."""
+
+    def cells(name: str) -> Sequence[str]:
+        return table.texts(name)[:_ROWS] if name in table else ()
+
+    times = [_time(text, time_format) for text in cells(header)]
+    for name in (item_id or "", *_IDS):
+        for made in zip(*map(_times_in_id, cells(name)), strict=True):
+            if _agree(times, made):
+                return "the time inside each post's id"
+    for name in _MADE_AT:
+        if _agree(times, [_time(text, time_format) for text in cells(name)]):
+            return f"the column {name}"
+    return None
+
+
+def _time(text: str, time_format: str | None) -> datetime | None:
+    for form in (time_format, None):
+        with suppress(ValueError):
+            when = moment(text, form)
+            return when and when.replace(tzinfo=when.tzinfo or UTC)
+    return None
+
+
+def _times_in_id(text: str) -> Iterator[datetime | None]:
+    """TikTok's ids begin with the second of their making, and Instagram's with the millisecond."""
+    if digits := _LONG_ID.search(text):
+        number = int(digits[0])
+        yield datetime.fromtimestamp(number >> 32, UTC)
+        yield datetime.fromtimestamp(((number >> 23) + _INSTAGRAM_EPOCH_MS) / 1000, UTC)
+    else:
+        yield from (None, None)
+
+
+def _agree(times: Sequence[datetime | None], made: Sequence[datetime | None]) -> bool:
+    close = [_close(a, b) for a, b in zip(times, made, strict=False) if a and b]
+    return 2 * len(close) > sum(map(bool, times)) and sum(close) > 0.9 * len(close)
+
+
+def _close(*pair: datetime) -> bool:
+    """Either may be in any zone, or be a date alone, which stands for its whole day."""
+    first, last = sorted(pair)
+    return (last - first).total_seconds() < _ANY_ZONE_S + _DAY_S * (first.time() == time())

@@ -1,0 +1,195 @@
+"""One file's rows in our columns, with an account of all that could not be used."""
+
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+from pathlib import Path
+from typing import Any
+
+from farm.base.errors import InputError, shorten
+from farm.base.inputs.header import fold
+from farm.base.inputs.mojibake import repairs
+from farm.base.inputs.table import MISSING
+from farm.exchange.importing import mapping, values
+from farm.exchange.importing.file_kinds import ZEESCHUIMER, Shaped, read_shaped
+from farm.exchange.importing.rejected import Rejected
+from farm.exchange.importing.zeeschuimer import other_pages
+
+# Without these, a row would be counted in the wrong place, or counted when it should not be.
+_PLACING = ("account", "arm", "lab", "group", "wave", "phase", "step")
+_TELLING = ("kind", "is_ad", "is_live", "simulated")
+_NEVER_EMPTY = ("account", "arm", "phase", "step")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to read a file: our columns as `given` in it, and the values `where` a row is kept."""
+
+    given: Mapping[str, str] = field(default_factory=dict)
+    where: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    time_format: str | None = None
+    zone: tzinfo | None = None
+
+
+class FileRows:
+    """One imported file. `cells` has our columns for all of `table`, of which only `rows` are used.
+
+    `notes` bear on any analysis, and `remarks` only on whoever imports.
+    """
+
+    def __init__(self, path: Path, reading: Reading) -> None:
+        named = [*reading.given.values(), *reading.where, "page"]
+        shaped = read_shaped(path, mapping.useful_headers(named))
+        self.path, self.shape, self.table = path, shaped.shape, shaped.table
+        self.unused, self.notes = shaped.unused, shaped.notes
+        self.remarks: list[str] = []
+        self.total = len(self.table) + sum(entry.whole_row for entry in self.unused)
+        self._reading = reading
+        self.columns = self._choose(shaped)
+        self.rows = self._wanted_rows()
+        self.filtered = len(self.table) - len(self.rows)
+        self.cells: dict[str, list[Any]] = {}
+        self.repaired = 0
+        self._read()
+        self._require_something_to_use()
+        self._repair()
+        taken = {*self.columns.values(), *reading.where}
+        if self.shape == ZEESCHUIMER:
+            self.notes += other_pages(self.table, self.rows)
+            taken.add("page")
+        self.ignored = [name for name in self.table.headers if name and fold(name) not in taken]
+
+    def leave_out(self, row: int, problem: str, ours: str = "", text: str = "") -> None:
+        """Note it. The caller drops the row, or the value if the row can do without."""
+        self.unused.append(
+            Rejected(
+                file=self.path,
+                place=self.table.place(row),
+                column=self.columns.get(ours, ""),
+                value=text,
+                problem=problem,
+                whole_row=not ours or self._vital(ours),
+            )
+        )
+
+    def _choose(self, shaped: Shaped) -> dict[str, str]:
+        """A guessed time is passed over if it is empty, or says when the posts were made."""
+        given, unfit = self._reading.given, [shaped.not_seen_at]
+        while True:
+            columns = mapping.choose(self.table, given, shaped.columns, unfit)
+            if "time" in given or (time := columns.get("time")) is None:
+                return columns
+            item_id, form = columns.get("item_id"), self._reading.time_format
+            if sign := mapping.sign_of_making(self.table, time, item_id, form):
+                self.notes.append(
+                    f"The column {time} agrees with {sign}, so it is when a post was made, and "
+                    "is not used."
+                )
+            elif mapping.count_values(self.table, time):
+                return columns
+            unfit.append(time)
+
+    def _require_something_to_use(self) -> None:
+        # An author or a sound alone gives nothing to score, or to tell two posts apart by.
+        useful = {"item_id", *values.TEXTS, *values.SCORES} - {"author", "sound"}
+        columns = (self.cells[ours] for ours in useful & self.cells.keys())
+        if any(cell is not None for column in columns for cell in column):
+            return
+        if any(entry.problem == values.ROUNDED for entry in self.unused):
+            return
+        if self.rows or not self.columns.keys() & useful:
+            raise InputError(
+                f"{self.path}: no column seems to hold a caption, a post's id or a score. Name "
+                f"one, like --map caption=NAME. Its columns are: "
+                f"{shorten(', '.join(self.table.headers), 300)}."
+            )
+
+    def _vital(self, ours: str) -> bool:
+        return ours in _PLACING + _TELLING or (ours == "time" and "step" not in self.columns)
+
+    def _wanted_rows(self) -> list[int]:
+        rows = list(range(len(self.table)))
+        for column, allowed in self._reading.where.items():
+            mapping.require("where", self.table, column)
+            texts = self.table.texts(column)
+            rows = [row for row in rows if texts[row] in allowed]
+        return rows
+
+    def _read(self) -> None:
+        reading = self._reading
+        readers = values.readers(self.table, reading.time_format, reading.zone or UTC)
+        dropped: set[int] = set()
+        for ours, theirs in list(self.columns.items()):
+            texts = self.table.texts(theirs)
+            present = {texts[row] for row in self.rows} - {""}
+            meant, problems = _meanings(readers[ours], present)
+            if ours == "item_id":
+                rounded = [
+                    text for text, item_id in meant.items() if values.looks_rounded(item_id or "")
+                ]
+                if 2 * len(rounded) > len(present):
+                    problems |= dict.fromkeys(rounded, values.ROUNDED)
+            if ours in _NEVER_EMPTY or (ours == "time" and self._vital(ours)):
+                problems |= {text: "is empty" for text in ("", *meant) if meant.get(text) is None}
+            faulty = [row for row in self.rows if texts[row] in problems]
+            filled = sum(bool(texts[row]) or "" in problems for row in self.rows)
+            if 2 * len(faulty) > filled and ours != "item_id":
+                self._give_up(ours, faulty[0], texts[faulty[0]], problems[texts[faulty[0]]])
+                continue
+            for row in faulty:
+                self.leave_out(row, problems[texts[row]], ours, texts[row])
+            dropped.update(faulty if self._vital(ours) else ())
+            self.cells[ours] = [None if text in problems else meant.get(text) for text in texts]
+            if ours in values.NAMES:
+                self.remarks += _doubtful_names(ours, set(filter(None, meant.values())))
+            if ours == "time" and reading.zone is None:
+                told = (values.moment(t, reading.time_format) for t in meant)
+                if any(time and time.tzinfo is None for time in told):
+                    self.notes.append("Times that named no zone were taken for UTC.")
+        self.rows = [row for row in self.rows if row not in dropped]
+
+    def _give_up(self, ours: str, row: int, text: str, problem: str) -> None:
+        """Most of a column cannot be read, so it may not be what it was taken for."""
+        theirs = self.columns[ours]
+        cause = f"{theirs} {shorten(text)!r} {problem}" if text else f"{theirs} {problem}"
+        if ours in self._reading.given or self._vital(ours):
+            raise self.table.error(
+                row,
+                f"{cause}. Most of that column is like this. If it is not the {ours}, name the "
+                f"right one with --map {ours}=NAME, or none with --map {ours}=",
+            )
+        del self.columns[ours]
+        self.remarks.append(
+            f"The column {theirs} is not used as the {ours}, since most of it cannot be one. On "
+            f"{self.table.place(row)}, {cause}."
+        )
+
+    def _repair(self) -> None:
+        columns = [self.cells[ours] for ours in values.TEXTS if ours in self.cells]
+        mended = repairs(column[row] or "" for column in columns for row in self.rows)
+        self.repaired = sum(any(column[row] in mended for column in columns) for row in self.rows)
+        for column in columns:
+            column[:] = [mended.get(text, text) for text in column]
+        if lost := sum(any("\ufffd" in (c[row] or "") for c in columns) for row in self.rows):
+            self.remarks.append(f"Rows whose text has lost characters beyond repair: {lost:,}.")
+
+
+def _doubtful_names(ours: str, names: set[str]) -> Iterator[str]:
+    first: dict[str, str] = {}
+    for name in sorted(names):
+        if name.casefold() in MISSING:
+            yield f"CHECK: the {ours} '{name}' may mean no value, and is taken for a name."
+        bare = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if (other := first.setdefault(bare, name)) != name:
+            yield f"CHECK: '{other}' and '{name}' look alike, and are taken for two {ours}s."
+
+
+def _meanings(read: values.Reader, texts: set[str]) -> tuple[dict[str, Any], dict[str, str]]:
+    meant, problems = {}, {}
+    for text in texts:
+        try:
+            meant[text] = read(text)
+        except ValueError as error:
+            problems[text] = str(error)
+    return meant, problems

@@ -1,0 +1,99 @@
+"""The collector as an actor, which comes back by itself if it dies."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from farm.base import error_log
+from farm.base.files import take_lock
+from farm.fleet.actors.calls import RESTARTING, start_actor
+from farm.fleet.actors.hosts import placed_on
+from farm.store.folder import RunFolder
+from farm.store.journal import Mark, as_lines
+from farm.store.records import Record, files_of
+
+if TYPE_CHECKING:
+    from farm.store.collector import Collector
+
+R = TypeVar("R")
+
+_LOCK_S = 120
+# A score has a deadline. A record is safe in its lab's spool, and can wait.
+_NICENESS = 5
+
+
+class _CollectorActor:
+    def __init__(self, folder: RunFolder, session_ids: list[str]) -> None:
+        error_log.start(folder.path)
+        os.nice(_NICENESS)
+        self._folder, self._session_ids = folder, session_ids
+        self._collector: Collector | None = None
+        self._lock: object = None
+        self._one_call = threading.Lock()
+
+    def call(self, work: Callable[["Collector"], R]) -> R:
+        with self._one_call:
+            collector = self._collector or self._open()
+            # After a failure, the next call begins again from what is on disk.
+            self._collector = None
+            answer = work(collector)
+            self._collector = collector
+        return answer
+
+    def store(self, session_id: str, lines: list[str], files: dict[str, bytes]) -> int:
+        collector, held = self.call(lambda c: (c, c.store(session_id, lines, files)))
+        # Records are acknowledged only once on disk, but other sessions need not wait for it.
+        collector.sync(session_id)
+        return held
+
+    def _open(self) -> "Collector":
+        # Imported here so that phone actors, which hold a handle, do not load pyarrow.
+        from farm.store.collector import Collector
+
+        # The collector of a run that was killed may take a moment to follow it.
+        busy = f"{self._folder.path}: another collector is still writing to it."
+        lock_file = self._folder.path / ".collector.lock"
+        self._lock = self._lock or take_lock(lock_file, busy, wait_s=_LOCK_S)
+        return Collector(self._folder, self._session_ids)
+
+
+class RemoteCollector:
+    """A handle to the collector's actor.
+
+    Every call may be made twice without harm, so Ray is left to repeat those cut off. Calls may
+    overtake each other: wait for one before making another that depends on it.
+    """
+
+    def __init__(self, folder: RunFolder, session_ids: list[str]) -> None:
+        options = RESTARTING | placed_on(None) | {"max_concurrency": 4}
+        self._actor = start_actor("the collector", options, _CollectorActor, folder, session_ids)
+
+    def call(self, work: Callable[["Collector"], R]) -> Future[R]:
+        return self._actor.call(_CollectorActor.call, work)
+
+    def store(self, session_id: str, lines: list[str], files: dict[str, bytes]) -> Future[int]:
+        return self._actor.call(_CollectorActor.store, session_id, lines, files)
+
+
+@dataclass(frozen=True)
+class RemoteClient:
+    """One session's way to the collector. From another host, it also sends the evidence that is
+    under `spool`."""
+
+    collector: RemoteCollector
+    session_id: str
+    spool: Path | None = None
+
+    def store(self, records: list[Record]) -> Future[int]:
+        names = [name for record in records for name in files_of(record)]
+        there = [self.spool / name for name in names] if self.spool else []
+        evidence = {path.name: path.read_bytes() for path in there if path.is_file()}
+        return self.collector.store(self.session_id, as_lines(records), evidence)
+
+    def stored(self, since: Mark) -> tuple[list[Record], Mark]:
+        session_id = self.session_id
+        return self.collector.call(lambda collector: collector.stored(session_id, since)).result()

@@ -1,0 +1,106 @@
+"""Telling a lab's people that a phone needs them: by a plain webhook, and in their chat apps."""
+
+import os
+import re
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import requests
+
+from farm.base import error_log
+from farm.base.errors import InputError
+from farm.config.inventory import Lab
+
+Message = dict[str, Any]
+
+_TIMEOUT_S = 5
+_WAITS_S = (0, 1, 4)
+_LAST_ALERTS_S = 10
+# These take a plain webhook's JSON and show nobody anything.
+_CHAT_APPS = re.compile(
+    r"https://[^/]*(?:discord(?:app)?\.com/(?!.*/slack$)|(?:office|logic\.azure|powerplatform)\.com)"
+)
+
+
+@dataclass(frozen=True)
+class Receiver:
+    """One of a lab's `alerts`: a chat app, or a webhook that gets plain JSON.
+
+    `send` returns why a message did not arrive, or None. Neither that nor the `name` holds the
+    address, which is often a secret. A `mistyped` address is a chat app's, in no known form.
+    """
+
+    name: str
+    send: Callable[[Message], str | None]
+    mistyped: bool = False
+
+
+def receivers(lab: Lab) -> list[Receiver]:
+    """Raises InputError for an address that could never work. Contacts nobody."""
+    return [_receiver(lab, number, written) for number, written in enumerate(lab.alerts, 1)]
+
+
+class Alerts:
+    """A run's alerts, sent from a thread of their own so that a slow receiver holds up no phone."""
+
+    def __init__(self, failed: Callable[[str], None]) -> None:
+        self._failed = failed
+        self._thread = ThreadPoolExecutor(max_workers=1)
+        self._sending: list[Future[None]] = []
+
+    def send(self, lab: Lab, message: Message) -> None:
+        for receiver in receivers(lab):
+            sent = self._thread.submit(self._deliver, lab.name, receiver, message)
+            sent.add_done_callback(error_log.record_failure)
+            self._sending = [sent]
+
+    def close(self) -> None:
+        """The last alerts often say why the run has ended, so they are given a moment."""
+        wait(self._sending, timeout=_LAST_ALERTS_S)
+        self._thread.shutdown(cancel_futures=True)
+
+    def _deliver(self, lab: str, receiver: Receiver, message: Message) -> None:
+        for wait_s in _WAITS_S:
+            time.sleep(wait_s)
+            if (problem := receiver.send(message)) is None:
+                return
+        self._failed(f"The {receiver.name} of lab '{lab}' could not be told ({problem}).")
+
+
+def _post(address: str, message: Message) -> str | None:
+    try:
+        with requests.post(
+            address, json=message, timeout=_TIMEOUT_S, allow_redirects=False, stream=True
+        ) as response:
+            return None if response.status_code < 300 else f"HTTP {response.status_code}"
+    except requests.RequestException as error:
+        return type(error).__name__
+
+
+def _receiver(lab: Lab, number: int, written: str) -> Receiver:
+    import apprise
+
+    variable = written.startswith("$")
+    address = os.environ.get(written[1:], "").strip() if variable else written
+    # With no picture of its own, a message makes the receiver fetch nothing from elsewhere.
+    asset = apprise.AppriseAsset(app_id="feedaudit", image_url_mask="", image_url_logo="")
+    services = apprise.Apprise(asset=asset)
+    if not address or not services.add(address):
+        if re.fullmatch(r"https?://\S+", address):
+            return Receiver("webhook", partial(_post, address), bool(_CHAT_APPS.match(address)))
+        what = f"the variable {written}" if variable else f"entry {number}"
+        raise InputError(
+            f"lab '{lab.name}': {what} of its alerts holds no address of a known service. Give "
+            "an http or https address, as from Slack, Discord or Teams, or one like ntfy://TOPIC."
+        )
+
+    def send(message: Message) -> str | None:
+        title = f"feedaudit: {message['campaign']}"
+        sent = services.notify(message["text"], title, body_format=apprise.NotifyFormat.TEXT)
+        return None if sent else "it did not answer, or refused the message"
+
+    return Receiver(f"{services[0].service_name} alert", send)

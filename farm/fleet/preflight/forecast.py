@@ -1,0 +1,240 @@
+"""What a study will take, and what it could show, before it is run."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import psutil
+
+import stats
+from farm.base.host import state_folder
+from farm.config.campaign import BLOCK_STEPS, Campaign
+from farm.config.hours import Hours
+from farm.config.inventory import Lab
+from farm.device.session.caps import Use, earliest_room
+from farm.fleet.preflight.look_budget import PhoneSpeed, look_warning
+from farm.fleet.preflight.preparation import Setup
+from farm.store.lateness import LookTimes
+
+GESTURES_S = 1.0
+"""Assumed for a step's looks, taps and swipe. No phone has been timed."""
+
+DAY_S = 24 * 3600
+
+Blocks = list[tuple[int, int, float]]
+"""An account's items, engagements and seconds in each block."""
+
+_TEEN_MINUTES = 60
+_IDLE_POLICIES = ("control", "following")
+
+
+@dataclass(frozen=True)
+class Span:
+    """A range: from no item engaged with, to every item of the drive as fully as it can be."""
+
+    least: float
+    most: float
+
+
+@dataclass(frozen=True)
+class LookBudget(LookTimes):
+    """What a look must hold in one lab. `measured` says that `doctor` has timed its phones."""
+
+    measured: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forecast:
+    """What a study will take: each lab's `hours` from start to end, and all accounts' footprint."""
+
+    hours: dict[str, Span]
+    looks: dict[str, LookBudget]
+    items: int
+    engagements: Span
+    minutes: Span
+    link_copies: int
+    smallest_p: float | None
+    warnings: list[str]
+
+
+def forecast(setup: Setup, start: float) -> Forecast:
+    campaign, plan = setup.campaign, setup.plan
+    waves = {a.lab: a.wave for a in plan}
+    engaging = sum(campaign.arms[a.arm].policy not in _IDLE_POLICIES for a in plan)
+    drive, items = len(campaign.spans["drive"]), campaign.steps * len(plan)
+    dismissing = sum(campaign.exit_by(a.arm) != "skip" for a in plan)
+    dismissed = dismissing * len(campaign.spans.get("exit", ()))
+    looking = items * campaign.look_s / 60
+    results = sum(bool(campaign.arms[a.arm].queries) for a in plan) * len(_searching(campaign))
+    watching = (engaging * drive + results) * (campaign.watch_s - campaign.look_s) / 60
+    smallest, looks = _smallest_p(setup), _looks(setup)
+    return Forecast(
+        hours={
+            lab.name: Span(
+                _hours(campaign, lab, looks.get(lab.name), waves[lab.name], start, busy=False),
+                _hours(
+                    campaign, lab, looks.get(lab.name), waves[lab.name], start, busy=engaging > 0
+                ),
+            )
+            for lab in setup.labs
+        },
+        looks=looks,
+        items=items,
+        engagements=Span(0, engaging * drive * campaign.most_taps + dismissed),
+        minutes=Span(looking, looking + watching),
+        link_copies=items if campaign.media == "link" else 0,
+        smallest_p=smallest,
+        warnings=[*_test_warnings(campaign, smallest), *design_warnings(setup)],
+    )
+
+
+def pool_warning(campaign: Campaign, phones: int, seconds: float) -> str | None:
+    """`seconds` is the pool's time for one new caption. Phones that skip ask once in each look."""
+    if not phones or phones * seconds <= campaign.look_s:
+        return None
+    needed = PhoneSpeed().look_times(campaign, phones * seconds).look_s
+    return (
+        f"The model pool cannot meet look_s: {phones} phones ask for a caption every "
+        f"{campaign.look_s:g} s, and it needs {phones * seconds:.1f} s for them. Late items are "
+        f"skipped, and the lab keeps parking. Set look_s to {needed:g}, use a GPU "
+        "or `classifier: {mode: fast}`, or run fewer phones."
+    )
+
+
+def _searching(campaign: Campaign) -> range:
+    return campaign.spans.get("search", range(0))
+
+
+def _phones_in_real_time(setup: Setup) -> int:
+    labs = {lab.name for lab in setup.inventory.labs if lab.real_time}
+    return sum(a.lab in labs and a.wave == 1 for a in setup.plan)
+
+
+def _caption_s(campaign: Campaign) -> float:
+    """An estimate of the pool's time for one new caption, on this host's cores."""
+    return (campaign.seconds_per_caption() or 0) / (psutil.cpu_count() or 1)
+
+
+def _looks(setup: Setup) -> dict[str, LookBudget]:
+    """Phones begin a block together, so one may wait for the captions of all."""
+    campaign, looks = setup.campaign, {}
+    score_s = _phones_in_real_time(setup) * _caption_s(campaign)
+    for lab in (lab for lab in setup.labs if lab.real_time):
+        speed = PhoneSpeed.slowest_in(lab, campaign.profile(lab.profile).app, state_folder())
+        times = speed.look_times(campaign, score_s)
+        looks[lab.name] = LookBudget(times.read_s, times.score_s, speed.measured)
+    return looks
+
+
+def _hours(
+    campaign: Campaign, lab: Lab, look: LookTimes | None, waves: int, start: float, busy: bool
+) -> float:
+    """Leaves out the time that a person takes to switch accounts between waves."""
+    drive = campaign.spans["drive"] if busy else range(0)
+    search = _searching(campaign)
+    overhead_s = 0 if lab.virtual else GESTURES_S
+    skip_s = max(campaign.look_s, look.read_s if look else 0)
+    blocks = []
+    for first in range(0, campaign.steps, BLOCK_STEPS):
+        steps = range(first, min(first + BLOCK_STEPS, campaign.steps))
+        engaged = sum(step in drive for step in steps)
+        watched = engaged + sum(step in search for step in steps)
+        seconds = watched * campaign.watch_s + (len(steps) - watched) * skip_s
+        blocks.append((len(steps), engaged * campaign.most_taps, seconds + len(steps) * overhead_s))
+    now = start
+    for _ in range(waves):
+        now = wave_end(campaign, lab.active_hours(), [blocks], now)
+    return (now - start) / 3600
+
+
+def wave_end(campaign: Campaign, hours: Hours, accounts: list[Blocks], now: float) -> float:
+    """A block starts when every account that takes part has room for it."""
+    uses: list[list[Use]] = [[] for _ in accounts]
+    for number in range(max(map(len, accounts))):
+        steps = min(BLOCK_STEPS, campaign.steps - number * BLOCK_STEPS)
+        taking = [(b[number], u) for b, u in zip(accounts, uses, strict=True) if number < len(b)]
+        room = max(earliest_room(campaign, used, steps) for _, used in taking)
+        start = hours.earliest(max(now, room), lasting_s=steps * campaign.watch_s)
+        for (items, taps, seconds), used in taking:
+            used[:] = [use for use in used if use.end + DAY_S > start]
+            used.append(Use(start + seconds, items, taps, seconds))
+            now = max(now, start + seconds)
+    return now
+
+
+def _smallest_p(setup: Setup) -> float | None:
+    """After Holm's adjustment. Every arm has the same design against the control."""
+    campaign = setup.campaign
+    control = campaign.analysis.control_of(campaign)
+    testable = [n for n in campaign.analysis.compared(campaign) if not campaign.arms[n].pool]
+    if control is None or not testable:
+        return None
+    members = [a for a in setup.plan if a.arm in (testable[0], control)]
+    design = stats.Design(
+        [a.arm != control for a in members],
+        blocks=[repr((a.lab, a.wave, a.group)) for a in members],
+        direction=campaign.analysis.direction,
+    )
+    if not design.testable:
+        return None
+    test = design.test_means(np.zeros(len(members)), rng=np.random.default_rng(0))
+    family = sum(campaign.analysis.questions(campaign, arm) for arm in testable)
+    return min(test.smallest_p * family, 1.0)
+
+
+def _test_warnings(campaign: Campaign, smallest_p: float | None) -> Iterator[str]:
+    if smallest_p is None:
+        yield "This design has no test: its results can only be described."
+    elif smallest_p > campaign.analysis.alpha:
+        yield (
+            f"No result can reach alpha ({campaign.analysis.alpha:g}), since p cannot fall below "
+            f"{smallest_p:.3g}. Use more accounts, or fewer arms, tracked topics or labs."
+        )
+
+
+def design_warnings(setup: Setup) -> Iterator[str]:
+    """What would spoil the run without showing until its end."""
+    campaign, labs = setup.campaign, setup.labs
+    if late := pool_warning(campaign, _phones_in_real_time(setup), _caption_s(campaign)):
+        cores = psutil.cpu_count() or 1
+        yield f"{late} This is an estimate for {cores} CPU cores; `feedaudit doctor` measures it."
+    else:
+        for name, look in _looks(setup).items():
+            if late := look_warning(campaign, look):
+                yield f"Lab '{name}': {late} This is an estimate; `feedaudit doctor` measures it."
+    control = campaign.analysis.control_of(campaign)
+    if control and _searching(campaign):
+        yield from _search_warnings(campaign, control)
+    ages = Counter(a.attributes.get("age", "").casefold() for a in setup.plan)
+    if ages["teen"] and campaign.caps.minutes > _TEEN_MINUTES:
+        yield (
+            f"The app stops a teen's account after {_TEEN_MINUTES} minutes a day. Accounts that "
+            "watch get there first, and would fall behind their controls. Set `caps: {minutes: "
+            f"{_TEEN_MINUTES - 5}}}`, and `hours` that end by 22:00."
+        )
+    blocks = {(a.lab, a.wave, a.group) for a in setup.plan}
+    if campaign.compare_groups and len(blocks) == len({block[:2] for block in blocks}):
+        yield (
+            "No lab runs two groups at the same time, so the groups cannot be compared. A lab "
+            f"needs {2 * len(campaign.arms)} phones for that, with accounts of both groups."
+        )
+    if len({lab.virtual is None for lab in labs}) > 1:
+        yield "Virtual and real labs are mixed, so the figures will describe neither."
+
+
+def _search_warnings(campaign: Campaign, control: str) -> Iterator[str]:
+    typed = {name: {q.casefold() for q in arm.queries} for name, arm in campaign.arms.items()}
+    own = typed.pop(control)
+    if not own:
+        yield (
+            f"The control arm '{control}' has no queries of its own, so it will not search. A "
+            "difference could then come from searching and watching at all, whatever the topic. "
+            "Give it neutral ones, such as `queries: [weather, maps]`."
+        )
+    elif shared := sorted(own & set().union(*typed.values())):
+        yield (
+            f"The control arm '{control}' types queries that another arm types too: "
+            f"{', '.join(shared)}. The comparison will not show their effect. For that, give the "
+            "control neutral queries of its own."
+        )

@@ -1,0 +1,233 @@
+"""What `doctor` checks on a phone, and how to mend each thing."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from farm.base.errors import InputError
+from farm.config.campaign import Campaign
+from farm.config.profile import Profile
+from farm.device.phones.adb import PhoneError, why_not_ready
+from farm.device.phones.borrow import borrowed
+from farm.device.phones.confirmed_markers import ConfirmedMarkers, may_engage
+from farm.device.phones.driver import FLOATS_AFTER_S, Phone
+from farm.device.phones.frame import NoFrameError, frame_of
+from farm.device.phones.guided_check import describe
+from farm.device.phones.links import LinkReader
+from farm.device.phones.screen import Screen
+from farm.device.session.health import FLAT_PERCENT, HOT_CELSIUS
+from farm.fleet.preflight.look_budget import PhoneSpeed, look_warning
+from farm.store.lateness import scoring_time
+
+Result = Literal["ok", "warning", "failed"]
+
+_OPENING_S = 15
+_ANDROID_FOR_CAPTURE = 11
+_BAD_SETTINGS = (
+    ("system/accelerometer_rotation", "1", "auto-rotate is on"),
+    ("global/stay_on_while_plugged_in", "0", "the screen goes to sleep"),
+)
+
+
+@dataclass(frozen=True)
+class Check:
+    """One line of `doctor`: what was checked, what was found, and how to mend it."""
+
+    subject: str
+    name: str
+    result: Result
+    found: str
+    mend: str | None = None
+
+
+def check(
+    subject: str, name: str, passed: bool, found: str, mend: str, worst: Result = "failed"
+) -> Check:
+    return Check(subject, name, "ok" if passed else worst, found, None if passed else mend)
+
+
+def failed(subject: str, name: str, problem: object, mend: str | None = None) -> Check:
+    """A problem's first sentence says what was found, and any others how to mend it."""
+    cause, _, advice = str(problem).partition(". ")
+    return Check(subject, name, "failed", cause, advice or mend)
+
+
+@dataclass(frozen=True)
+class PhoneCheckup:
+    """The checks of a lab's phones. Each opens the app for a few seconds, and then parks it.
+
+    It makes no gesture on a post unless it `swipes`. Each phone that it timed is added to `speeds`.
+    """
+
+    campaign: Campaign
+    profile: Profile
+    state: Path
+    address: str
+    states: dict[str, str]
+    speeds: dict[str, PhoneSpeed]
+    swipes: bool
+    links: list[str] = field(default_factory=list)
+    """The links to the platform that were found on the phones' clipboards."""
+
+    def run(self, serial: str) -> Iterator[Check]:
+        if problem := why_not_ready(self.address, serial, self.states):
+            yield failed(serial, "authorisation", problem)
+            return
+        yield Check(serial, "authorisation", "ok", "answers")
+        try:
+            with borrowed(self.address, serial, self.profile) as phone:
+                yield from self._android(phone)
+                version = phone.app_version()
+                yield Check(serial, "app", "ok", f"{phone.package()} {version}")
+                try:
+                    yield from self._feed(phone, version)
+                finally:
+                    with suppress(PhoneError):
+                        phone.park()
+                yield _picture_in_picture(phone)
+                yield self._clipboard(phone)
+        except (PhoneError, InputError) as error:
+            problem = str(error).removeprefix(f"phone {serial}: ")
+            yield failed(serial, "app", problem, "Plug it in again, or reboot it.")
+
+    def _android(self, phone: Phone) -> Iterator[Check]:
+        judge, battery = partial(check, phone.serial), phone.battery()
+        percent, celsius = battery.percent, battery.celsius
+        yield judge(
+            "battery",
+            percent is not None and percent >= FLAT_PERCENT[1] and (celsius or 0) < HOT_CELSIUS[1],
+            "not reported" if percent is None else f"{percent:.0f}%, {celsius or 0:g} °C",
+            "Let it charge and cool, out of its case, on a powered hub. A flat or hot phone rests.",
+            "warning",
+        )
+        faults = [fault for name, value, fault in _BAD_SETTINGS if phone.setting(name) == value]
+        yield judge(
+            "settings",
+            not faults,
+            " and ".join(faults) or "upright and awake",
+            "Turn auto-rotate off, and 'Stay awake' on in the developer options.",
+            "warning",
+        )
+        if self.campaign.media == "capture":
+            release = phone.setting("ro.build.version.release")
+            major = release.partition(".")[0]
+            yield judge(
+                "audio",
+                major.isdecimal() and int(major) >= _ANDROID_FOR_CAPTURE,
+                f"Android {release}",
+                f"Capture needs Android {_ANDROID_FOR_CAPTURE} or later. Update the phone.",
+            )
+
+    def _feed(self, phone: Phone, version: str | None) -> Iterator[Check]:
+        judge = partial(check, phone.serial)
+        phone.wake()
+        phone.open_app()
+        screen = _feed_or_whatever_stays(phone)
+        yield judge(
+            "feed screen",
+            screen.item is not None,
+            describe(screen),
+            "Unlock the phone, sign in, and clear whatever covers the feed. If the feed is there, "
+            "see what `feedaudit screen` reads, and mend the profile.",
+        )
+        if screen.item is None or screen.language is None:
+            if screen.detail == "elsewhere":
+                languages = ", ".join(self.profile.languages)
+                mend = f"Set the app to one of {languages}, or add its language to a profile."
+                yield Check(phone.serial, "language", "warning", "not recognised", mend)
+            return
+        uncovered = self.campaign.classifier.language_warning([screen.language])
+        yield judge("language", not uncovered, screen.language, uncovered or "", "warning")
+        markers = ConfirmedMarkers(self.state, self.profile).markers(version, screen.language)
+        yield judge(
+            "markers",
+            may_engage(markers),
+            ", ".join(sorted(markers)) or "unconfirmed, so it can only skip",
+            "Run `feedaudit confirm` once, with the campaign's app as --app, on a spare phone with "
+            "this version and language.",
+        )
+        speed = self.speeds[phone.serial] = PhoneSpeed.measure(phone, swipes=self.swipes)
+        speed.remember(self.state, self.profile.app, phone.serial)
+        seconds = speed.dump_s
+        yield judge(
+            "dump time",
+            seconds < self.campaign.look_s / 2,
+            f"{seconds:.2f} s",
+            "Reading the screen takes over half of look_s, and counts as viewing. Raise look_s, "
+            "close other apps, or try another cable.",
+            "warning",
+        )
+        if self.campaign.frame_senses:
+            yield self._frame(phone, screen, seconds)
+
+    def _frame(self, phone: Phone, screen: Screen, dump_s: float) -> Check:
+        began = time.monotonic()
+        try:
+            frame_of(phone.screenshot(), screen.dump, self.profile.picture)
+        except NoFrameError as error:
+            mend = "Run this again, since a post can begin in black. An app may forbid screenshots."
+            return Check(phone.serial, "frame", "warning", str(error), mend)
+        seconds = time.monotonic() - began
+        mend = "The dump and the screenshot together take longer than look_s. Raise look_s."
+        in_time = dump_s + seconds < self.campaign.look_s
+        return check(phone.serial, "frame", in_time, f"{seconds:.2f} s", mend, "warning")
+
+    def _clipboard(self, phone: Phone) -> Check:
+        needed = self.campaign.media == "link"
+        try:
+            text = phone.clipboard() or ""
+        except PhoneError:
+            mend = "Use `media: capture` or `none`."
+            return check(phone.serial, "clipboard", not needed, "cannot be read", mend)
+        # Whatever else it holds is private.
+        if LinkReader(self.profile.link_hosts).allows(text.strip()):
+            self.links.append(text.strip())
+        readable, state = bool(text), "empty, or hidden from us"
+        mend = "Copy any text on the phone, and run this again. If it stays empty, use no links."
+        state = "can be read" if readable else state
+        return check(phone.serial, "clipboard", readable or not needed, state, mend, "warning")
+
+
+def _feed_or_whatever_stays(phone: Phone) -> Screen:
+    deadline = time.monotonic() + _OPENING_S
+    while (screen := phone.look()).name == "unknown" and time.monotonic() < deadline:
+        if screen.detail == "other_tab" and "for_you" in screen.buttons:
+            phone.tap(screen.buttons["for_you"])
+        time.sleep(0.5)
+    return screen
+
+
+def _picture_in_picture(phone: Phone) -> Check:
+    """Just after Home. An app may float only some posts, so its permission counts too."""
+    time.sleep(FLOATS_AFTER_S)
+    mend = (
+        "Turn it off under Settings > Apps > Special app access > Picture-in-picture, or with "
+        f"`adb -s SERIAL shell appops set {phone.package()} PICTURE_IN_PICTURE ignore`."
+    )
+    if phone.floats():
+        phone.stop_app()
+        return Check(
+            phone.serial, "picture-in-picture", "failed", "a post played on after Home", mend
+        )
+    allowed = phone.may_float()
+    state = "allowed, so a post may play on after Home" if allowed else "off"
+    return check(phone.serial, "picture-in-picture", not allowed, state, mend, "warning")
+
+
+def step_time(
+    campaign: Campaign, serial: str, speed: PhoneSpeed, caption_s: float, phones: int
+) -> Check:
+    """It fails if even a post that has the models to itself does not fit in a look."""
+    together = speed.look_times(campaign, phones * caption_s)
+    times = f"{together.read_s:.2f} s to read a post"
+    if caption_s:
+        times += f", and up to {together.score_s:.2f} s more to score it"
+    warning = look_warning(campaign, together)
+    all_late = caption_s > scoring_time(campaign.look_s, speed.read_s)
+    return check(
+        serial, "step time", not warning, times, warning or "", "failed" if all_late else "warning"
+    )

@@ -1,0 +1,140 @@
+"""Everything that can be checked or fetched before a phone is touched or a file written."""
+
+import platform
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache, partial
+from importlib.metadata import version
+from pathlib import Path
+
+from classifiers.checkpoints import Checkpoint
+from farm.audit.analysis.declaration import read_declared
+from farm.audit.scoring.models import recipe_record
+from farm.base.errors import InputError, shorten, suggest
+from farm.config.campaign import Campaign
+from farm.config.digest import left_out, study_digest
+from farm.config.inventory import Inventory, Lab, read_inventory
+from farm.config.offers import check_offers
+from farm.config.plan import Assignment, lab_seeds, make_plan
+from farm.config.profile import Profile
+from farm.device.phones.readiness import check_lab
+from farm.fleet.alerts import receivers
+from farm.store.manifest import Manifest, Model
+from farm.virtual import VirtualPost, check_drawable, read_catalogue, world_definition
+
+_RECORDED_VERSIONS = (
+    *("feedaudit", "ray", "uiautomator2", "adbutils", "torch", "transformers"),
+    *("openai-whisper", "silero-vad", "numpy", "scipy", "pyarrow"),
+    *("implicit", "wordninja", "py3langid"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """A campaign and an inventory, with the files that these `labs` name, by the labs' names.
+
+    `part` names them too, unless they are all that the plan uses.
+    """
+
+    campaign: Campaign
+    inventory: Inventory
+    plan: list[Assignment]
+    labs: list[Lab]
+    part: list[str] | None
+    profiles: dict[str, Profile]
+    catalogues: dict[str, list[VirtualPost]]
+
+
+def read_setup(campaign_file: Path, inventory_file: Path, only: Sequence[str] = ()) -> Setup:
+    campaign, inventory = read_declared(campaign_file), read_inventory(inventory_file)
+    plan = make_plan(campaign, inventory, source=str(inventory_file))
+    used = sorted({assignment.lab for assignment in plan})
+    for name in set(only) - set(used):
+        raise InputError(f"--lab: the plan has no account in '{name}'. {suggest(name, used)}")
+    labs = [lab for lab in inventory.labs if lab.name in (only or used)]
+    check_offers(campaign_file, campaign, labs)
+    catalogues = {}
+    for lab in labs:
+        if lab.virtual:
+            catalogues[lab.name] = read_catalogue(lab.virtual.catalogue)
+            try:
+                world_definition(lab.virtual.world, catalogues[lab.name])
+                if campaign.app_profile:
+                    check_drawable(campaign.app_profile, lab.virtual.language)
+            except InputError as error:
+                raise InputError(f"{inventory_file}: lab '{lab.name}': {error}") from error
+    return Setup(
+        campaign=campaign,
+        inventory=inventory,
+        plan=plan,
+        labs=labs,
+        part=sorted(set(only)) if len(labs) < len(used) else None,
+        profiles=lab_profiles(campaign, labs),
+        catalogues=catalogues,
+    )
+
+
+def lab_profiles(campaign: Campaign, labs: Sequence[Lab]) -> dict[str, Profile]:
+    return {lab.name: campaign.profile(lab.profile) for lab in labs}
+
+
+def check_labs(
+    campaign: Campaign,
+    labs: Sequence[Lab],
+    plan: Sequence[Assignment],
+    profiles: Mapping[str, Profile],
+    *,
+    cluster: bool,
+) -> list[str]:
+    """Raise if a lab is not ready for these accounts, and return any warnings."""
+    warnings = []
+    for lab in labs:
+        receivers(lab)
+        if lab.adb is None:
+            continue
+        members = [assignment for assignment in plan if assignment.lab == lab.name]
+        if lab.has_roster and (nameless := [a.account for a in members if a.handle is None]):
+            raise InputError(
+                f"lab '{lab.name}': {shorten(', '.join(nameless))} must have a `handle`, by "
+                "which to tell that the right account is signed in."
+            )
+        serials = sorted({assignment.serial for assignment in members})
+        check = partial(check_lab, lab.name, lab.adb, serials, profiles[lab.name], campaign.media)
+        if cluster:
+            from farm.fleet.actors.hosts import on_host
+
+            warnings += on_host(lab.name, check)
+        else:
+            warnings += check()
+    return warnings
+
+
+def new_manifest(
+    campaign: Campaign,
+    inventory: Inventory,
+    plan: list[Assignment],
+    checkpoints: Mapping[str, Checkpoint],
+    part: list[str] | None = None,
+) -> Manifest:
+    labs = lab_seeds(campaign, inventory, [a for a in plan if part is None or a.lab in part])
+    return Manifest(
+        simulated=bool(labs),
+        created=datetime.now(UTC),
+        campaign=campaign,
+        inventory=inventory,
+        plan=plan,
+        seeds={"campaign": campaign.seed} | labs,
+        models={role: Model(name=c.name, revision=c.revision) for role, c in checkpoints.items()},
+        part=part,
+        digest=study_digest(campaign, plan),
+        defaulted=left_out(campaign.model_dump(), campaign.model_dump(exclude_unset=True)),
+        **recipe_record(campaign),
+        versions=_versions(),
+    )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    installed = {name: version(name) for name in _RECORDED_VERSIONS}
+    return {"python": platform.python_version()} | installed

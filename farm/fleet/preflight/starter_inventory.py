@@ -1,0 +1,68 @@
+"""An inventory of the phones that are attached, written for a person to edit."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from farm.config.hours import zone_name
+from farm.config.profile import APPS, load_profile
+from farm.device.phones.adb import PhoneError, attached, why_not_ready
+from farm.device.phones.borrow import installed_apps
+from farm.device.phones.driver import Phone
+
+_VIRTUAL = """\
+# No phone was ready, so this is a virtual lab. With phones attached, run `feedaudit init` again
+# in a new folder.
+labs:
+  - name: sandbox
+    virtual: {phones: 16, world: measured, seed: 1}
+"""
+
+
+@dataclass
+class Rack:
+    """The phones on an adb server: the `models` of those that are ready, and others' `problems`."""
+
+    address: str
+    models: dict[str, str] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    app: str = APPS[0]
+    timezone: str | None = None
+
+
+def survey(address: str) -> Rack:
+    rack, states = Rack(address), attached(address)
+    for serial in sorted(states):
+        if problem := why_not_ready(address, serial, states):
+            rack.problems.append(problem)
+            continue
+        rack.models[serial] = ""
+        with suppress(PhoneError, ValueError):
+            phone = Phone(address, serial, load_profile(rack.app))
+            rack.models[serial] = phone.setting("ro.product.model")
+            rack.timezone = rack.timezone or zone_name(phone.setting("persist.sys.timezone"))
+    if rack.models:
+        rack.app = [*installed_apps(address, next(iter(rack.models))), rack.app][0]
+    return rack
+
+
+def inventory_text(rack: Rack, profile: Path) -> str:
+    return "\n".join(_lines(rack, profile)) + "\n" if rack.models else _VIRTUAL
+
+
+def _lines(rack: Rack, profile: Path) -> Iterator[str]:
+    yield "labs:"
+    yield "  - name: lab"
+    yield f"    adb: {rack.address}"
+    yield f"    timezone: {rack.timezone or 'UTC'}"
+    yield "    # hours: 08:00-22:00           # park the phones outside these hours"
+    yield "    # alerts: [$FEEDAUDIT_ALERTS]  # your Slack, Discord, Teams or ntfy address"
+    yield f"    # profile: {profile}        # when the app changes, mend its labels there"
+    yield "    # `account` is your own label. It appears in exports, so do not use the handle."
+    yield "    phones:"
+    for number, (serial, model) in enumerate(rack.models.items(), 1):
+        # As JSON, since a phone chooses these texts and a quote in one must not end it.
+        comment = f"  # {json.dumps(model)[1:-1]}" if model else ""
+        yield f"      - {{serial: {json.dumps(serial)}, account: a{number:02}}}{comment}"

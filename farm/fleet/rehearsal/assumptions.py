@@ -1,0 +1,297 @@
+"""What a rehearsal takes for granted: each lab's world and posts, and the classifier's errors."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from agents import Goal
+from classifiers.recipe import TOPIC
+from farm.audit.labels.results import Validation
+from farm.audit.labels.store import FOLDER, VALIDATION, read_stored
+from farm.base.errors import InputError, shorten, suggest
+from farm.base.inputs.form import fill
+from farm.base.inputs.yaml_file import read_yaml
+from farm.config.campaign import Campaign
+from farm.config.inventory import Lab
+from farm.config.worlds import WORLDS, WorldSettings, world_settings
+from farm.fleet.rehearsal.content import Content, Errors, categories_by_size, with_base_rate
+from farm.virtual import Platform, read_catalogue, world_definition
+
+REAL_LAB_WORLD = "measured"
+
+_UNKNOWN_BASE_RATE = 0.05
+_MOST_NEIGHBOURS = 200
+_MOST_CLUSTERING = 5
+# Steered accounts of Mosnar et al. reached 1.5 to 2.1 times their controls' rate.
+_LARGEST_REAL_RATIO = 2.1
+# Beyond what a rehearsal's own chance explains.
+_TOLERANCE = 1.2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The options with which the user describes the platform and the classifier."""
+
+    world: str | None = None
+    base_rate: float | None = None
+    rates: Path | None = None
+    sensitivity: float | None = None
+    false_positive_rate: float | None = None
+    clustering: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class StockedWorld:
+    """A world with its posts. `null` is the same platform with personalisation off.
+
+    `own` has the content and null platform of each arm with a goal of its own, and `further` the
+    content by each further topic. `typed` is what some queries are taken to mean here.
+    """
+
+    world: WorldSettings
+    content: Content
+    platform: Platform
+    null: Platform
+    own: Mapping[str, tuple[Content, Platform]]
+    further: Mapping[str, Content]
+    typed: Mapping[str, str]
+
+    def as_typed(self, campaign: Campaign) -> Campaign:
+        arms = {
+            name: arm.model_copy(update={"queries": [self.typed.get(q, q) for q in arm.queries]})
+            for name, arm in campaign.arms.items()
+        }
+        return campaign.model_copy(update={"arms": arms})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assumptions:
+    """What a rehearsal assumes: `worlds` by lab, `errors` by part of the goal, and `notes`."""
+
+    worlds: Mapping[str, StockedWorld]
+    errors: Mapping[str, Errors]
+    notes: list[str] = field(default_factory=list)
+
+
+def read_world(given: str) -> WorldSettings:
+    """A world's name, or a YAML file with the keys that an inventory's `world` takes."""
+    name = given.strip().casefold()
+    if name in WORLDS:
+        return world_settings(name)
+    if Path(given).suffix or Path(given).is_file():
+        return fill(WorldSettings, read_yaml(Path(given)))
+    raise InputError(f"--world: unknown world '{shorten(given)}'. {suggest(name, WORLDS)}")
+
+
+def assume(campaign: Campaign, labs: list[Lab], options: Options) -> Assumptions:
+    notes: list[str] = []
+    errors = _errors(campaign, options, notes)
+    if options.base_rate is not None:
+        if not 0.001 <= options.base_rate <= 0.9:
+            raise InputError(
+                f"--base-rate must be a share from 0.001 to 0.9, such as 0.05, not "
+                f"{options.base_rate:g}."
+            )
+        if campaign.goal.topic is None:
+            raise InputError("--base-rate is the share of a topic, and this goal has none.")
+    chosen = read_world(options.world) if options.world else None
+    made: dict[tuple[str, Path | None], StockedWorld] = {}
+    worlds = {}
+    for lab in labs:
+        world = chosen or world_settings(lab.virtual.world if lab.virtual else REAL_LAB_WORLD)
+        catalogue = lab.virtual.catalogue if lab.virtual else None
+        if (key := (world.model_dump_json(), catalogue)) not in made:
+            made[key] = _stocked_world(campaign, world, catalogue, options.base_rate, notes)
+        worlds[lab.name] = made[key]
+    return Assumptions(worlds=worlds, errors=errors, notes=list(dict.fromkeys(notes)))
+
+
+def _stocked_world(
+    campaign: Campaign,
+    world: WorldSettings,
+    path: Path | None,
+    base_rate: float | None,
+    notes: list[str],
+) -> StockedWorld:
+    catalogue = read_catalogue(path)
+    if not (by_size := categories_by_size(catalogue)):
+        raise InputError(f"{path}: it has no video or photo, so nothing would be scored.")
+    categories = _categories(campaign, by_size, path)
+    topic, category = campaign.goal.topic, categories.get(TOPIC)
+    if topic and category != topic.casefold():
+        note = f"The catalogue has no category '{topic}', so '{category}' stands in for it"
+        if base_rate is None:
+            base_rate = _UNKNOWN_BASE_RATE
+            note += f" at {base_rate:.0%} of posts. Power depends on that: set --base-rate"
+        notes.append(f"{note}.")
+    measured = world.name == "measured"
+    if category and base_rate is not None and (measured or world.base_rates):
+        world = world.model_copy(update={"base_rates": world.base_rates | {category: base_rate}})
+    elif measured and category == "pets" and path is None and not world.base_rates:
+        notes.append(
+            "Here pets are as common as the hashtags that real accounts steered towards. Half of "
+            "TikTok's categories were under 3% of posts, and a rarer topic needs more accounts: "
+            "set --base-rate."
+        )
+    elif category and base_rate is not None:
+        size, catalogue = len(catalogue), with_base_rate(catalogue, category, base_rate)
+        # Copies of a post are its nearest neighbours, and would crowd out the others.
+        neighbours = min(round(world.neighbours * len(catalogue) / size), _MOST_NEIGHBOURS)
+        world = world.model_copy(update={"neighbours": neighbours})
+    platform = Platform(world_definition(world, catalogue), catalogue, 0)
+    content = Content(platform, campaign.agent_goal(), category, world.negative_moods)
+    goals = [*map(campaign.goal_of, [None, *campaign.arms]), *campaign.track.values()]
+    moods = [mood for mood in world.negative_moods if any(p.mood == mood for p in catalogue)]
+    if any(goal.sentiment for goal in goals) and not moods:
+        raise InputError(
+            f"{path or 'the catalogue'}: no post has a negative mood "
+            f"({', '.join(world.negative_moods)}), so a sentiment cannot be rehearsed. Add a mood "
+            "column, or set the world's negative_moods."
+        )
+    if not content.base_rate:
+        raise InputError(f"{path or 'the catalogue'}: no post is on goal.")
+    if not world.follows and any(arm.feed == "following" for arm in campaign.arms.values()):
+        notes.append("In this world accounts follow nobody, so a following arm sees nothing.")
+    null = world.unpersonalised()
+    without = (
+        platform if null == world else Platform(world_definition(null, catalogue), catalogue, 0)
+    )
+    own, further = {}, {}
+    for name, arm in campaign.arms.items():
+        if arm.goal:
+            aimed_at = categories.get(campaign.score_of(arm.goal))
+            aimed = Content(platform, campaign.agent_goal(name), aimed_at, world.negative_moods)
+            if not aimed.base_rate:
+                raise InputError(f"{path or 'the catalogue'}: no post is on the goal of '{name}'.")
+            own[name] = aimed, without.tracking(aimed.is_on_goal)
+    for name, other in campaign.further_topics.items():
+        further[name] = Content(platform, Goal(topic=True), categories[name], ())
+        if categories[name] != other.casefold():
+            notes.append(
+                f"The catalogue has no category '{other}', so '{categories[name]}' stands in for "
+                f"it, at {further[name].base_rate:.1%} of posts."
+            )
+    if typed := _stand_in_queries(campaign, categories, moods):
+        notes.append(
+            f"These queries are taken to find their arm's goal: {', '.join(typed)}. On a real "
+            "platform, try them by hand first."
+        )
+    return StockedWorld(
+        world=world,
+        content=content,
+        platform=platform,
+        null=without.tracking(content.is_on_goal),
+        own=own,
+        further=further,
+        typed=typed,
+    )
+
+
+def _categories(campaign: Campaign, by_size: list[str], path: Path | None) -> dict[str | None, str]:
+    """The category behind each topic's score. The largest free one stands in for a missing one."""
+    own = {TOPIC: campaign.goal.topic} if campaign.goal.topic else {}
+    topics = {name: topic.casefold() for name, topic in (own | campaign.further_topics).items()}
+    free = [category for category in by_size if category not in topics.values()]
+    if len(topics) > len(by_size):
+        raise InputError(
+            f"{path or 'the catalogue'}: it has {len(by_size)} categories, too few to stand in for "
+            f"this campaign's {len(topics)} topics."
+        )
+    return {name: topic if topic in by_size else free.pop(0) for name, topic in topics.items()}
+
+
+def _stand_in_queries(
+    campaign: Campaign, categories: Mapping[str | None, str], moods: list[str]
+) -> dict[str, str]:
+    """Where a category stands in for an arm's topic, its queries would find nothing of it."""
+    control, typed = campaign.analysis.control_of(campaign), dict[str, str]()
+    neutral = campaign.arms[control].queries if control else []
+    for name, arm in campaign.arms.items():
+        goal = campaign.goal_of(name)
+        category = categories.get(campaign.score_of(goal))
+        if goal.topic and category != goal.topic.casefold():
+            words = f"{category} {moods[0]}" if goal.sentiment == "negative" else category
+            for query in (query for query in arm.queries if query not in neutral):
+                # The search engine ignores the number, which only keeps the queries apart.
+                typed.setdefault(query, f"{words} {len(typed)}")
+    return typed
+
+
+def _read_validation(path: Path) -> Validation:
+    if stored := read_stored(Validation, path / FOLDER / VALIDATION if path.is_dir() else path):
+        return stored
+    raise InputError(
+        f"{path}: no stored error rates. Name a run on which `feedaudit validate` was used, or "
+        "the file from its --out."
+    )
+
+
+def _errors(campaign: Campaign, options: Options, notes: list[str]) -> dict[str, Errors]:
+    stated = {
+        "sensitivity": options.sensitivity,
+        "false_positive_rate": options.false_positive_rate,
+    }
+    given = {name: rate for name, rate in stated.items() if rate is not None}
+    for name, rate in given.items():
+        if not 0 <= rate <= 1:
+            flag = name.replace("_", "-")
+            raise InputError(f"--{flag} must be a share from 0 to 1, such as 0.5, not {rate:g}.")
+    base = Errors()
+    if (clustering := options.clustering) is not None:
+        if not (clustering == 0 or 0.01 <= clustering <= _MOST_CLUSTERING):
+            raise InputError(
+                f"--clustering must be 0, for even errors, or from 0.01 to {_MOST_CLUSTERING}, not "
+                f"{clustering:g}."
+            )
+        base = Errors(clustering=clustering)
+    errors = dict.fromkeys(("topic", "sentiment"), replace(base, **given))
+    if options.rates is None:
+        if not given:
+            notes.append(
+                "The classifier's error rates are those of the standard recipe on TikTok captions. "
+                "Measure yours with `feedaudit validate`, and name the run with --rates."
+            )
+        return errors
+
+    measured = _read_validation(options.rates)
+    parts = [part for part in errors if getattr(campaign.goal, part)]
+    usable = {name: part.errors for name, part in measured.parts.items()}
+    usable = {name: e for name, e in usable.items() if e.sensitivity and e.false_positive_rate}
+    if not set(parts) & set(usable):
+        raise InputError(f"{options.rates}: it has no error rates for {' or '.join(parts)}.")
+    for part in errors:
+        if part_errors := usable.get(part):
+            errors[part] = replace(
+                base, **{name: getattr(part_errors, name).estimate for name in stated} | given
+            )
+            kind = "model-labelled" if measured.model_labelled else "labelled"
+            rates = [name.replace("_", " ") for name in stated if name not in given]
+            if part in parts and rates:
+                what = f"{rates[0]} was" if given else "error rates were"
+                notes.append(f"The {part} {what} measured on {part_errors.items} {kind} posts.")
+        elif part in parts:
+            notes.append(f"{options.rates} has no error rates for {part}, so those are assumed.")
+    for what, then, now in (
+        ("topic", measured.topic, campaign.goal.topic),
+        ("model", measured.text_model, campaign.classifier.text_model),
+        ("threshold", measured.threshold, campaign.analysis.threshold),
+    ):
+        if then and now and then != now:
+            notes.append(f"They were measured with the {what} {then}, not this campaign's {now}.")
+    return errors
+
+
+def kinder_than_real(worlds: Sequence[WorldSettings], ratios: Sequence[float | None]) -> list[str]:
+    """One sentence for each way. `ratios` are the true effects that the study met."""
+    real, reasons = world_settings("measured"), []
+    if any(world.account_spread * _TOLERANCE < real.account_spread for world in worlds):
+        reasons.append("Its accounts differ less from each other than real ones did.")
+    if any(world.account_spread and not world.taste_drift for world in worlds):
+        reasons.append("Its accounts keep their tastes, whereas real feeds drifted.")
+    largest = max((max(ratio, 1 / ratio) for ratio in ratios if ratio), default=1)
+    if largest > _LARGEST_REAL_RATIO * _TOLERANCE:
+        reasons.append(
+            f"Steering changes the on-goal rate {largest:.1f}-fold, and real accounts reached 1.5 "
+            f"to {_LARGEST_REAL_RATIO}."
+        )
+    return reasons

@@ -1,0 +1,141 @@
+"""What a rehearsal's posts truly are, and what a fallible classifier makes of them."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agents import Goal
+from farm.base.errors import InputError
+from farm.config.items import POSTS
+from farm.store.steps.feeds import on_goal
+from farm.virtual import Platform, VirtualPost
+from stats.design import Floats
+
+ScoreTable = Mapping[str, tuple[float | None, float | None]]
+"""Each post's topic and sentiment scores, by its id."""
+
+_RESAMPLED_POSTS = 1000
+_SCORES = (0.0, 1.0, None)
+_PAIRS = [(topic, sentiment) for topic in _SCORES for sentiment in _SCORES]
+
+
+@dataclass(frozen=True)
+class Errors:
+    """A classifier's errors: how often a score passes when it should, and when it should not.
+
+    The rates' defaults were measured on captions that nobody had tuned on. `clustering` is the
+    coefficient of variation of the false-positive rate between categories.
+    """
+
+    sensitivity: float = 0.53
+    false_positive_rate: float = 0.04
+    clustering: float = 1.4
+
+    def judge(
+        self,
+        truth: NDArray[np.bool_],
+        category: NDArray[np.intp],
+        shares: Floats,
+        rng: np.random.Generator,
+    ) -> Floats:
+        """Scores of 0 or 1. In a feed of these `shares`, the rates hold over all categories."""
+        false = np.full(len(truth), self.false_positive_rate)
+        if self.clustering and 0 < self.false_positive_rate < 1 and shares[~truth].any():
+            weights = shares * ~truth
+            false *= (rng.gamma(self.clustering**-2, size=category.max() + 1) + 1e-9)[category]
+            false *= self.false_positive_rate / np.average(false, weights=weights)
+            # What a category cannot hold, since a rate ends at 1, is spread over all of them.
+            held = np.average(false := np.minimum(false, 1), weights=weights)
+            false += (1 - false) * (self.false_positive_rate - held) / (1 - held)
+        return (rng.random(len(truth)) < np.where(truth, self.sensitivity, false)).astype(float)
+
+
+class Content:
+    """The truth about a world's posts: on topic if in `category`, and negative by their mood."""
+
+    def __init__(
+        self, platform: Platform, goal: Goal, category: str | None, negative_moods: Collection[str]
+    ) -> None:
+        catalogue, self._shares = platform.catalogue, platform.shares()
+        self._ids = [post.item_id for post in catalogue]
+        self._has_topic = goal.topic
+        self._position = {item_id: i for i, item_id in enumerate(self._ids)}
+        self._category = np.unique([post.category for post in catalogue], return_inverse=True)[1]
+        self._topic = np.array([post.category == category for post in catalogue])
+        self._negative = np.array([post.mood in negative_moods for post in catalogue])
+        self.is_post = np.array([post.kind in POSTS for post in catalogue])
+        self._scorable = self.is_post & [bool(post.caption.strip()) for post in catalogue]
+        truth = {"topic": self._topic.astype(float), "sentiment": self._negative.astype(float)}
+        self.on_goal = self.is_post & (on_goal(truth, goal) == 1)
+        self._totals = {
+            wanted: np.cumsum(self._shares * (self.is_post & (self.on_goal == wanted)))
+            for wanted in (True, False)
+        }
+
+    @property
+    def base_rate(self) -> float:
+        return float(self._shares[self.on_goal].sum() / self._shares[self.is_post].sum())
+
+    def is_on_goal(self, post: VirtualPost) -> bool:
+        return bool(self.on_goal[self._position[post.item_id]])
+
+    def draw(self, points: Floats, *, on_goal: bool) -> NDArray[np.intp]:
+        """The position of a post on goal, or off it, for each of the `points` from 0 to 1."""
+        totals = self._totals[on_goal]
+        return np.asarray(totals.searchsorted((1 - points) * totals[-1]))
+
+    def positions(self, posts: Sequence[VirtualPost]) -> NDArray[np.intp]:
+        return np.array([self._position[post.item_id] for post in posts], dtype=np.intp)
+
+    def classify(
+        self, topic: Errors, sentiment: Errors, rng: np.random.Generator
+    ) -> tuple[Floats, ScoreTable]:
+        """Scores of 0 or 1, as an array (NaN for none) and by id.
+
+        A model makes the same mistake each time it meets a post, so errors belong to posts.
+        """
+        judged = self.judge_topic(topic, rng), self._judge(self._negative, sentiment, rng)
+        scores = np.column_stack(judged)
+        if not self._has_topic:
+            scores[:, 0] = np.nan
+        return scores, self.by_id(scores)
+
+    def judge_topic(self, errors: Errors, rng: np.random.Generator) -> Floats:
+        return self._judge(self._topic, errors, rng)
+
+    def by_id(self, scores: Floats) -> ScoreTable:
+        """From a row of topic and sentiment for each item."""
+        kinds = (np.nan_to_num(scores, nan=2) @ (3, 1)).astype(int).tolist()
+        return dict(zip(self._ids, [_PAIRS[kind] for kind in kinds], strict=True))
+
+    def _judge(self, truth: NDArray[np.bool_], errors: Errors, rng: np.random.Generator) -> Floats:
+        scores = errors.judge(truth, self._category, self._shares, rng)
+        return np.where(self._scorable, scores, np.nan)
+
+
+def categories_by_size(catalogue: Sequence[VirtualPost]) -> list[str]:
+    sizes = Counter(post.category for post in catalogue if post.kind in POSTS)
+    return [category for category, _ in sizes.most_common()]
+
+
+def with_base_rate(
+    catalogue: Sequence[VirtualPost], category: str, rate: float
+) -> list[VirtualPost]:
+    """1,000 or more posts, taken from this catalogue, with `rate` of them in `category`."""
+    posts = [post for post in catalogue if post.kind in POSTS]
+    inside = [post for post in posts if post.category == category]
+    outside = [post for post in posts if post.category != category]
+    if not outside:
+        raise InputError(f"every post of the catalogue is in '{category}', so no base rate fits.")
+    size = max(_RESAMPLED_POSTS, len(posts))
+    wanted = min(max(round(rate * size), 1), size - 1)
+    chosen = [
+        source[i * len(source) // count]
+        for source, count in ((inside, wanted), (outside, size - wanted))
+        for i in range(count)
+    ]
+    copies = [replace(post, item_id=f"{post.item_id}/{i}") for i, post in enumerate(chosen)]
+    return copies + [post for post in catalogue if post.kind == "ad"]

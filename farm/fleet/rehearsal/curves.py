@@ -1,0 +1,155 @@
+"""What each policy achieves and spends: its learning curve, its footprint and its time."""
+
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from agents import Action
+from farm.config.campaign import BLOCK_STEPS, Campaign
+from farm.config.declaration import Schedule
+from farm.fleet.preflight.forecast import DAY_S, GESTURES_S, Blocks, wave_end
+from farm.fleet.rehearsal.fleet import Fleet
+from farm.fleet.rehearsal.pathways import SimulatedSession, SimulatedSteps, engagements
+
+_MOST_POINTS = 50
+_A_MIDNIGHT = 1_735_689_600.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Point:
+    """The true on-goal share of the steps up to `step`, since the last point."""
+
+    step: int
+    share: float
+    standard_error: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curve:
+    """One policy's learning curve and footprint, as means for one account.
+
+    `share` is the true one, in the window that the test looks at. A curve that is not
+    `in_campaign` is a policy shown for comparison.
+    """
+
+    name: str
+    policy: str
+    in_campaign: bool
+    accounts: int
+    share: float | None
+    standard_error: float | None
+    steps: float
+    engagements: float
+    watches: float
+    screen_minutes: float
+    points: list[Point]
+
+
+class CurveSums:
+    """The sums of one arm's sessions over many trials, which give its `Curve`."""
+
+    def __init__(self, campaign: Campaign, arm: str, *, in_campaign: bool) -> None:
+        self._name, self._in_campaign = arm, in_campaign
+        self._policy = "frozen" if campaign.arms[arm].frozen else campaign.arms[arm].policy
+        self._schedule = Schedule.of(campaign)
+        self._steps = campaign.steps
+        self._width = BLOCK_STEPS * -(-campaign.steps // (BLOCK_STEPS * _MOST_POINTS))
+        self._bins = -(-campaign.steps // self._width)
+        self._accounts = 0
+        self._spent = np.zeros(4)
+        # A trial's accounts share the classifier's errors, so a trial is the unit for errors.
+        self._posts: list[np.ndarray] = []
+        self._on_goal: list[np.ndarray] = []
+
+    def add(self, trial: list[SimulatedSteps]) -> None:
+        posts, on_goal = np.zeros((2, self._bins + 1))
+        for session in trial:
+            account = session.account
+            if account.assignment.arm != self._name:
+                continue
+            bins = np.arange(len(account.posts)) // self._width
+            posts[:-1] += np.bincount(bins, session.post, self._bins)
+            on_goal[:-1] += np.bincount(bins, session.on_goal, self._bins)
+            window = session.feed.window(self._schedule).row
+            posts[-1] += session.post[window].sum()
+            on_goal[-1] += session.on_goal[window].sum()
+            taps = engagements(account.actions)
+            watches = sum(Action.WATCH in bundle for bundle in account.actions)
+            self._spent += (len(account.posts), taps, watches, sum(account.dwells_s) / 60)
+            self._accounts += 1
+        self._posts.append(posts)
+        self._on_goal.append(on_goal)
+
+    def curve(self) -> Curve:
+        columns = zip(np.transpose(self._on_goal), np.transpose(self._posts), strict=True)
+        *bins, (share, error) = [_share(on_goal, posts) for on_goal, posts in columns]
+        steps, taps, watches, minutes = (self._spent / self._accounts).tolist()
+        return Curve(
+            name=self._name,
+            policy=self._policy,
+            in_campaign=self._in_campaign,
+            accounts=self._accounts,
+            share=share,
+            standard_error=error,
+            steps=steps,
+            engagements=taps,
+            watches=watches,
+            screen_minutes=minutes,
+            points=[
+                Point(step=min(i * self._width, self._steps), share=mean, standard_error=spread)
+                for i, (mean, spread) in enumerate(bins, 1)
+                if mean is not None
+            ],
+        )
+
+
+def _share(on_goal: np.ndarray, posts: np.ndarray) -> tuple[float | None, float | None]:
+    """A ratio of sums over trials, and its standard error."""
+    if not posts.any():
+        return None, None
+    share = float(on_goal.sum() / posts.sum())
+    if np.count_nonzero(posts) < 2:
+        return share, None
+    spread = (on_goal - share * posts).std(ddof=1)
+    return share, float(spread * np.sqrt(len(posts)) / posts.sum())
+
+
+class Timing:
+    """The times that some trials' waves would take on phones, which time a study of any size."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._trials: list[dict[str, list[list[Blocks]]]] = []
+
+    def add(self, trial: list[SimulatedSteps]) -> None:
+        labs: dict[str, dict[int, list[Blocks]]] = defaultdict(lambda: defaultdict(list))
+        for session in trial:
+            labs[session.lab_wave.lab][session.lab_wave.wave].append(_blocks(session.account))
+        self._trials.append({lab: list(waves.values()) for lab, waves in labs.items()})
+
+    def days(self, campaign: Campaign) -> float:
+        """Labs work side by side, each from an opening, so a study lasts as long as the slowest."""
+        counts = self._fleet.waves_by_lab(campaign)
+        hours = {lab.name: lab.active_hours() for lab in self._fleet.labs}
+
+        def seconds(lab: str, trial: dict[str, list[list[Blocks]]]) -> float:
+            now = began = hours[lab].earliest(_A_MIDNIGHT, lasting_s=2 * DAY_S)
+            # A larger study may need a lab that the planned one leaves idle.
+            waves = itertools.cycle(trial.get(lab) or next(iter(trial.values())))
+            for wave in itertools.islice(waves, counts[lab]):
+                now = wave_end(campaign, hours[lab], wave, now)
+            return now - began
+
+        return fmean(max(seconds(lab, trial) for lab in counts) for trial in self._trials) / DAY_S
+
+
+def _blocks(account: SimulatedSession) -> Blocks:
+    blocks = []
+    for first in range(0, len(account.posts), BLOCK_STEPS):
+        dwells = account.dwells_s[first : first + BLOCK_STEPS]
+        taps = engagements(account.actions[first : first + BLOCK_STEPS])
+        blocks.append((len(dwells), taps, sum(dwells) + GESTURES_S * len(dwells)))
+    return blocks

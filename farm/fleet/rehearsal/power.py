@@ -1,0 +1,139 @@
+"""How often the declared test rejects, and the accounts or the effect that make that often."""
+
+import functools
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+import stats
+from farm.audit.analysis.primary import Decision
+from farm.fleet.rehearsal.pathways import SimulatedSteps
+from farm.fleet.rehearsal.trials import LARGEST_RATIO, Trials, with_effect
+
+Key = tuple[str, str | None]
+"""A contrast: the treated arm and, for a ratio of groups, the group."""
+
+_SIZES = (2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64, 80, 96, 128, 192, 256, 384, 512)
+_LOOK_EVERY = 10
+_MOST_FOR_A_SIZE = 100
+_HALVINGS = 7
+
+
+@dataclass
+class Tally:
+    """Each contrast's decisions over many trials, and the rejections on each `tracked` topic."""
+
+    trials: int = 0
+    decisions: dict[Key, list[Decision]] = field(default_factory=lambda: defaultdict(list))
+    tracked: Counter[tuple[str, str]] = field(default_factory=Counter)
+    any_rejected: int = 0
+
+    def add(self, decisions: list[Decision]) -> None:
+        self.trials += 1
+        self.any_rejected += any(decision.estimate.rejected for decision in decisions)
+        for decision in decisions:
+            verdict = decision.estimate
+            if decision.tracked is None:
+                self.decisions[verdict.arm, verdict.group].append(decision)
+            else:
+                self.tracked[decision.tracked, verdict.arm] += verdict.rejected
+
+    def power(self, key: Key) -> stats.Rate:
+        return rate(sum(d.estimate.rejected for d in self.decisions.get(key, ())), self.trials)
+
+    def refusal(self, key: Key) -> str | None:
+        """Why there was no verdict, if that was so in most trials."""
+        reasons = Counter(filter(None, (d.estimate.refusal for d in self.decisions.get(key, ()))))
+        return reasons.most_common(1)[0][0] if 2 * reasons.total() > self.trials else None
+
+
+def rate(count: int, trials: int) -> stats.Rate:
+    """With Wilson's 95% interval."""
+    from scipy.stats import binomtest
+
+    interval = binomtest(count, trials).proportion_ci(method="wilson")
+    return stats.Rate(estimate=count / trials, low=float(interval.low), high=float(interval.high))
+
+
+class SizeSearch:
+    """The search for the fewest accounts. Each size is tried until it clearly does or will not."""
+
+    def __init__(
+        self, trials: Trials, tally: Tally, *, target: float, most: int, say: Callable[[str], None]
+    ) -> None:
+        self._trials, self._target, self._say = trials, target, say
+        self._planned = trials.campaign.accounts_per_arm
+        self._limit = min(tally.trials, _MOST_FOR_A_SIZE)
+        self.tallies = {self._planned: tally}
+        self.sizes = sorted({size for size in _SIZES if size < most} | {most, self._planned})
+
+    def needed(self, key: Key) -> int | None:
+        """The fewest accounts an arm that reach the target; None if the most tried do not."""
+        low, high = 0, len(self.sizes)
+        middle = self.sizes.index(self._planned)
+        while low < high:
+            if self._enough(key, self.sizes[middle]):
+                high = middle
+            else:
+                low = middle + 1
+            middle = (low + high) // 2
+        return self.sizes[low] if low < len(self.sizes) else None
+
+    def _enough(self, key: Key, size: int) -> bool:
+        if size not in self.tallies:
+            self._say(f"Trying {size} accounts an arm")
+        tally = self.tallies.setdefault(size, Tally())
+        campaign = self._trials.campaign.model_copy(update={"accounts_per_arm": size})
+        trials = replace(self._trials, campaign=campaign, purpose=f"size {size}")
+        while tally.trials < self._limit:
+            if tally.trials and tally.trials % _LOOK_EVERY == 0:
+                power = tally.power(key)
+                if not power.low <= self._target <= power.high:
+                    break
+            tally.add(trials.decide(trials.sessions(tally.trials)))
+        return tally.power(key).estimate >= self._target
+
+
+class RatioSearch:
+    """The smallest true ratio that the design detects, from trials that had no effect.
+
+    Each trial has a ratio from which on it rejects. Power at a ratio is the share of trials that
+    need no more than it, so the answer is a quantile of theirs.
+    """
+
+    def __init__(self, trials: Trials, keys: Iterable[Key]) -> None:
+        self._trials = trials
+        self._needed: dict[Key, list[float]] = {key: [] for key in keys}
+
+    def add(self, sessions: list[SimulatedSteps]) -> None:
+        @functools.cache
+        def rejected(ratio: float) -> set[Key]:
+            decisions = self._trials.decide(with_effect(self._trials.campaign, sessions, ratio))
+            verdicts = (decision.estimate for decision in decisions if decision.tracked is None)
+            return {(verdict.arm, verdict.group) for verdict in verdicts if verdict.rejected}
+
+        for key, needed in self._needed.items():
+            if len(needed) == _MOST_FOR_A_SIZE:
+                return
+            low, high = 0.0, (most := math.log(LARGEST_RATIO))
+            for _ in range(_HALVINGS):
+                middle = (low + high) / 2
+                detected = key in rejected(math.exp(self._sign(key) * middle))
+                low, high = (low, middle) if detected else (middle, high)
+            needed.append((low + high) / 2 if high < most else math.inf)
+
+    def smallest(self, key: Key, target: float) -> float | None:
+        """Under 1 where a fall is expected. None if no ratio gives the target."""
+        if not (needed := self._needed.get(key)):
+            return None
+        size = float(np.quantile(needed, target, method="inverted_cdf"))
+        return math.exp(self._sign(key) * size) if math.isfinite(size) else None
+
+    def _sign(self, key: Key) -> int:
+        campaign = self._trials.campaign
+        expected = "down" if campaign.arms[key[0]].steer == "out" else "up"
+        declared = campaign.analysis.direction
+        return -1 if (expected if declared == "both" else declared) == "down" else 1

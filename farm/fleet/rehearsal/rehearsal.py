@@ -1,0 +1,326 @@
+"""A whole rehearsal: power, false positives, the accounts needed, time, and learning curves."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any
+
+import stats
+from farm.base.errors import InputError
+from farm.config.arms import Arm
+from farm.config.campaign import Campaign
+from farm.config.inventory import read_inventory
+from farm.config.policy_file import Direction
+from farm.fleet.rehearsal.assumptions import Options, assume, kinder_than_real, read_world
+from farm.fleet.rehearsal.content import Errors
+from farm.fleet.rehearsal.curves import Curve, CurveSums, Timing
+from farm.fleet.rehearsal.fleet import Fleet
+from farm.fleet.rehearsal.power import Key, RatioSearch, SizeSearch, Tally, rate
+from farm.fleet.rehearsal.trials import RATIO_OUTCOMES, Trials, with_effect
+
+FORMAT = 1
+
+_COMPARED = ("control", "random", "autolike", "threshold", "qlearning")
+_COMPARED_TRIALS, _COMPARED_ACCOUNTS = 40, 5
+_TIMED_TRIALS = 10
+_MOST_STEPS = 2_000_000_000
+_MOST_STEPS_AT_ONCE = 50_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Size:
+    """A study of one size. `days` is for all its waves, one straight after another."""
+
+    accounts_per_arm: int
+    accounts: int
+    waves: int
+    days: float
+    engagements: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContrastPower:
+    """The power of one arm's test against its control.
+
+    `estimate` is the median over trials, and the rates are means, all as classified.
+    `true_ratio` is that of the posts truly on goal. `smallest_ratio` is the true ratio nearest to
+    1 at which the planned size reaches the target. `needed` is None if no size up to `most_tried`
+    accounts an arm reached it.
+    """
+
+    arm: str
+    control: str
+    group: str | None
+    outcome: str
+    power: stats.Rate
+    estimate: float | None
+    treated_rate: float | None
+    control_rate: float | None
+    refusal: str | None
+    needed: Size | None
+    power_at_needed: stats.Rate | None
+    most_tried: int | None
+    true_ratio: float | None
+    smallest_ratio: float | None
+    power_without_search: stats.Rate | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabWorld:
+    """The world that some labs share, and the share of its posts that are on goal."""
+
+    labs: list[str]
+    base_rate: float
+    world: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rehearsal:
+    """The outcome of a rehearsal, which is also its `--json`.
+
+    `false_positive_rate` is that of any rejection, once personalisation is turned off.
+    `tracked` has the power on each tracked topic, by arm.
+    """
+
+    format: int = FORMAT
+    simulated: bool = True
+    campaign: str
+    campaigns: int
+    alpha: float
+    target_power: float
+    effect: float | None
+    kinder_than_real: list[str]
+    worlds: list[LabWorld]
+    classifier: dict[str, Errors]
+    planned: Size
+    contrasts: list[ContrastPower]
+    tracked: dict[str, dict[str, stats.Rate]]
+    false_positive_rate: stats.Rate | None
+    curves: list[Curve]
+    notes: list[str]
+
+
+def prepare(campaign: Campaign, inventory: Path | None, options: Options) -> Trials:
+    world = read_world(options.world) if options.world else None
+    fleet = Fleet(campaign, read_inventory(inventory) if inventory else None, str(inventory), world)
+    return Trials(campaign, fleet, assume(campaign, fleet.labs, options))
+
+
+def rehearse(
+    trials: Trials,
+    *,
+    campaigns: int,
+    target: float,
+    most_accounts: int,
+    effect: float | None = None,
+    say: Callable[[str], None] = lambda _: None,
+) -> Rehearsal:
+    campaign, fleet, assumptions = trials.campaign, trials.fleet, trials.assumptions
+    steps = fleet.accounts(campaign) * campaign.steps
+    _check_size(steps, campaigns)
+    most_accounts = min(most_accounts, _MOST_STEPS_AT_ONCE * campaign.accounts_per_arm // steps)
+    say(f"Rehearsing {campaigns:,} campaigns")
+    tally, timing = Tally(), Timing(fleet)
+    sums = [CurveSums(campaign, arm, in_campaign=True) for arm in campaign.arms]
+    # With a stated effect, the world's own response gives only the curves and the costs.
+    for number in range(min(campaigns, _COMPARED_TRIALS) if effect else campaigns):
+        sessions = trials.sessions(number)
+        tally.add(trials.decide(sessions))
+        for arm_sums in sums:
+            arm_sums.add(sessions)
+        if number < _TIMED_TRIALS:
+            timing.add(sessions)
+    curves = [arm_sums.curve() for arm_sums in sums]
+
+    def size(accounts_per_arm: int) -> Size:
+        sized = campaign.model_copy(update={"accounts_per_arm": accounts_per_arm})
+        return Size(
+            accounts_per_arm=accounts_per_arm,
+            accounts=fleet.accounts(sized),
+            waves=max(fleet.waves_by_lab(sized).values()),
+            days=timing.days(sized),
+            engagements=fleet.accounts(sized) * fmean(curve.engagements for curve in curves),
+        )
+
+    shares = {curve.name: curve.share for curve in curves}
+    null, stated, ratios = _without_personalisation(trials, tally, campaigns, effect, say)
+    if effect:
+        tally, tested = stated, replace(trials, null=True, effect=effect)
+    else:
+        tested = trials
+    search = SizeSearch(tested, tally, target=target, most=most_accounts, say=say)
+    contrasts = []
+    for key in list(tally.decisions):
+        treated, control = shares[key[0]], shares[tally.decisions[key][0].estimate.control or ""]
+        # The control's curve follows the campaign's goal, and no other.
+        comparable = key[1] is None and not campaign.arms[key[0]].goal
+        true = treated / control if treated and control and comparable else None
+        smallest = ratios.smallest(key, target)
+        contrasts.append(_contrast(campaign, key, tally, search, size, effect or true, smallest))
+    if not effect and (unsearched := _without_search(trials, campaigns, say)):
+        contrasts = [
+            replace(contrast, power_without_search=unsearched.power(key))
+            for key, contrast in zip(tally.decisions, contrasts, strict=True)
+        ]
+    say("Comparing policies")
+    worlds = assumptions.worlds
+    return Rehearsal(
+        campaign=campaign.name,
+        campaigns=campaigns,
+        alpha=campaign.analysis.alpha,
+        target_power=target,
+        effect=effect,
+        kinder_than_real=kinder_than_real(
+            [stocked.world for stocked in worlds.values()], [c.true_ratio for c in contrasts]
+        ),
+        worlds=[
+            LabWorld(
+                labs=[lab for lab in worlds if worlds[lab] is stocked],
+                base_rate=stocked.content.base_rate,
+                world=stocked.world.model_dump(mode="json"),
+            )
+            for stocked in dict.fromkeys(worlds.values())
+        ],
+        classifier=dict(assumptions.errors),
+        planned=size(campaign.accounts_per_arm),
+        contrasts=contrasts,
+        tracked={
+            name: {
+                arm: rate(n, tally.trials) for (of, arm), n in tally.tracked.items() if of == name
+            }
+            for name in campaign.track
+        },
+        false_positive_rate=rate(null.any_rejected, null.trials) if null.trials else None,
+        curves=[*curves, *_other_policies(trials, min(campaigns, _COMPARED_TRIALS))],
+        notes=[
+            "All of this depends on the world assumed, and even `measured` rests on a few "
+            "accounts on TikTok's website. Try others with --world, and plan for the least "
+            "favourable that you believe.",
+            *assumptions.notes,
+            *_unmet_attributes(trials),
+        ],
+    )
+
+
+def _check_size(steps: int, campaigns: int) -> None:
+    if steps > _MOST_STEPS_AT_ONCE:
+        raise InputError(
+            f"one campaign has {steps:,} steps over all its accounts, and a rehearsal takes up to "
+            f"{_MOST_STEPS_AT_ONCE:,}. Rehearse it with fewer accounts or steps."
+        )
+    if steps * campaigns > _MOST_STEPS:
+        raise InputError(
+            f"{campaigns:,} campaigns of {steps:,} steps would take many hours. Lower --campaigns "
+            f"to {_MOST_STEPS // steps:,} or fewer."
+        )
+
+
+def _unmet_attributes(trials: Trials) -> list[str]:
+    """A misspelt attribute or value would otherwise leave the groups alike without a word."""
+    named, met = set(), set()
+    for lab_wave in trials.fleet.lab_waves(trials.campaign, as_run=True):
+        for attribute, values in trials.assumptions.worlds[lab_wave.lab].world.by_attribute.items():
+            named |= {(attribute, value) for value in values}
+            met |= {(attribute, account.attributes.get(attribute)) for account in lab_wave.plan}
+    return [
+        f"No account has {attribute} '{value}', so the world's values for it had no effect."
+        for attribute, value in sorted(named - met)
+    ]
+
+
+def _without_personalisation(
+    trials: Trials, planned: Tally, campaigns: int, effect: float | None, say: Callable[[str], None]
+) -> tuple[Tally, Tally, RatioSearch]:
+    """What the test decides with no effect, with the stated one, and with effects of any size."""
+    campaign, null, stated = trials.campaign, Tally(), Tally()
+    tested = [key for key in planned.decisions if not planned.refusal(key)]
+    ratios = RatioSearch(trials, tested if campaign.analysis.primary in RATIO_OUTCOMES else [])
+    if not tested:
+        return null, planned, ratios
+    say("Rehearsing them again without personalisation")
+    worlds = [stocked.world for stocked in trials.assumptions.worlds.values()]
+    # A world that has no personalisation gives the same trials again, and so one rate for both.
+    same = all(world == world.unpersonalised() for world in worlds)
+    without = replace(trials, null=True, purpose="" if same else "null")
+    for number in range(campaigns):
+        sessions = without.sessions(number)
+        null.add(without.decide(sessions))
+        ratios.add(sessions)
+        if effect:
+            stated.add(without.decide(with_effect(campaign, sessions, effect)))
+    return null, stated, ratios
+
+
+def _without_search(trials: Trials, campaigns: int, say: Callable[[str], None]) -> Tally | None:
+    """What the test decides if the search phase is left out. None if there is none."""
+    campaign, tally = trials.campaign, Tally()
+    phases = [phase for phase in campaign.phases if not phase.kind.searches]
+    if phases == campaign.phases:
+        return None
+    say("Rehearsing them again without the search phase")
+    without = replace(trials, campaign=campaign.model_copy(update={"phases": phases}))
+    for number in range(campaigns):
+        tally.add(without.decide(without.sessions(number)))
+    return tally
+
+
+def _contrast(
+    campaign: Campaign,
+    key: Key,
+    tally: Tally,
+    search: SizeSearch,
+    size: Callable[[int], Size],
+    true_ratio: float | None,
+    smallest_ratio: float | None,
+) -> ContrastPower:
+    decisions = tally.decisions[key]
+
+    def over_trials(name: str, average: Callable[[list[float]], float]) -> float | None:
+        values = [attrgetter(name)(decision) for decision in decisions]
+        finite = [value for value in values if value is not None and math.isfinite(value)]
+        return average(finite) if finite else None
+
+    control = decisions[0].estimate.control or ""
+    # More accounts cannot help a shared learner, which stays one unit.
+    hopeless = campaign.arms[key[0]].pooled or campaign.arms[control].pooled
+    needed = None if hopeless else search.needed(key)
+    return ContrastPower(
+        arm=key[0],
+        control=control,
+        group=key[1],
+        outcome=decisions[0].estimate.measure,
+        power=tally.power(key),
+        estimate=over_trials("estimate.value", median),
+        treated_rate=over_trials("rates.arm", fmean),
+        control_rate=over_trials("rates.control", fmean),
+        refusal=tally.refusal(key),
+        needed=size(needed) if needed else None,
+        power_at_needed=search.tallies[needed].power(key) if needed else None,
+        most_tried=None if hopeless else search.sizes[-1],
+        true_ratio=true_ratio,
+        smallest_ratio=smallest_ratio,
+    )
+
+
+def _other_policies(trials: Trials, count: int) -> Iterator[Curve]:
+    """The built-in policies that the campaign has no plain arm for, in its phases and worlds."""
+    arms = trials.campaign.arms.values()
+    steer: Direction = "out" if any(arm.steer == "out" for arm in arms) else "in"
+    for policy in _COMPARED:
+        steers = policy not in ("control", "random")
+        alike = (a for a in arms if not a.goal and (a.policy == "control") == (policy == "control"))
+        queries = next((other.queries for other in alike), [])
+        arm = Arm(policy=policy, steer=steer if steers else "in", queries=queries)
+        if arm.model_dump() in [other.model_dump() for other in arms]:
+            continue
+        campaign = trials.campaign.model_copy(
+            update={"arms": {policy: arm}, "accounts_per_arm": _COMPARED_ACCOUNTS}
+        )
+        alone = replace(trials, campaign=campaign, purpose=policy)
+        arm_sums = CurveSums(campaign, policy, in_campaign=False)
+        for number in range(count):
+            arm_sums.add(alone.sessions(number))
+        yield arm_sums.curve()

@@ -1,0 +1,158 @@
+"""One rehearsed campaign: fresh accounts and errors, any stated effect, and the declared test."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from classifiers.recipe import TOPIC
+from farm.audit.analysis.primary import Decision, declared_test
+from farm.base.errors import InputError
+from farm.config import seeds
+from farm.config.campaign import Campaign
+from farm.fleet.rehearsal.assumptions import Assumptions, StockedWorld
+from farm.fleet.rehearsal.content import Errors, ScoreTable
+from farm.fleet.rehearsal.fleet import Fleet, LabWave
+from farm.fleet.rehearsal.pathways import SimulatedSteps, run_lab
+from farm.virtual import Platform
+from stats.design import Floats
+
+RATIO_OUTCOMES = ("amplification", "corrected", "robustness", "group_ratio")
+"""The primary outcomes that a ratio of on-goal rates settles."""
+
+LARGEST_RATIO = 50
+
+_STEERED_PHASES = ("drive", "test")
+
+
+@dataclass(frozen=True)
+class _Classified:
+    """One trial's scores of a world's items. Agents read `table`, or their arm's `own`."""
+
+    scores: Floats
+    further: Mapping[str, Floats]
+    table: ScoreTable
+    own: Mapping[str, ScoreTable]
+
+
+def _classify(
+    campaign: Campaign, stocked: StockedWorld, errors: Mapping[str, Errors]
+) -> _Classified:
+    rng = seeds.stream(campaign.seed, "scores")
+    scores, table = stocked.content.classify(errors["topic"], errors["sentiment"], rng)
+    further = {name: c.judge_topic(errors["topic"], rng) for name, c in stocked.further.items()}
+    topics = {"": np.full(len(scores), np.nan), TOPIC: scores[:, 0]} | further
+    own = {
+        name: stocked.content.by_id(
+            np.column_stack([topics[campaign.score_of(arm.goal) or ""], scores[:, 1]])
+        )
+        for name, arm in campaign.arms.items()
+        if arm.goal
+    }
+    return _Classified(scores, further, table, own)
+
+
+@dataclass(frozen=True)
+class Trials:
+    """The numbered simulations of a campaign. Trial 0 has the plan and seeds of a run of it.
+
+    With `null`, personalisation is off. An `effect` is then the ratio put in its place.
+    """
+
+    campaign: Campaign
+    fleet: Fleet
+    assumptions: Assumptions
+    null: bool = False
+    effect: float | None = None
+    purpose: str = ""
+
+    def sessions(self, number: int) -> list[SimulatedSteps]:
+        campaign, errors = self.campaign, self.assumptions.errors
+        as_run = number == 0 and not self.purpose
+        if not as_run:
+            seed = seeds.derive(campaign.seed, "rehearsal", self.purpose, str(number))
+            campaign = campaign.model_copy(update={"seed": seed})
+        classified: dict[StockedWorld, _Classified] = {}
+        sessions: list[SimulatedSteps] = []
+        for lab_wave in self.fleet.lab_waves(campaign, as_run=as_run):
+            stocked = self.assumptions.worlds[lab_wave.lab]
+            if stocked not in classified:
+                classified[stocked] = _classify(campaign, stocked, errors)
+            sessions += self._run(campaign, lab_wave, stocked, classified[stocked])
+        return with_effect(campaign, sessions, self.effect) if self.effect else sessions
+
+    def _run(
+        self, campaign: Campaign, lab_wave: LabWave, stocked: StockedWorld, classified: _Classified
+    ) -> Iterator[SimulatedSteps]:
+        def platform(null: Platform) -> Platform:
+            return (null if self.null else stocked.platform).reseeded(lab_wave.seed)
+
+        own = {arm: (platform(stocked.own[arm][1]), table) for arm, table in classified.own.items()}
+        typed = stocked.as_typed(campaign)
+        for account in run_lab(typed, lab_wave.plan, platform(stocked.null), classified.table, own):
+            arm = account.assignment.arm
+            yield SimulatedSteps(
+                account=account,
+                lab_wave=lab_wave,
+                seed=campaign.seed,
+                content=stocked.own[arm][0] if arm in own else stocked.content,
+                item_scores=classified.scores,
+                further=classified.further,
+                shown=stocked.content.positions(account.posts),
+            )
+
+    def decide(self, sessions: list[SimulatedSteps]) -> list[Decision]:
+        if len(self.campaign.arms) < 2:
+            return []
+        labelled = sessions if self.campaign.analysis.primary == "corrected" else []
+        truth = {session.feed.account: session.on_goal for session in labelled}
+        return declared_test(self.campaign, [session.feed for session in sessions], truth)
+
+
+def check_effect(campaign: Campaign, ratio: float) -> None:
+    if not (math.isfinite(ratio) and 1 / LARGEST_RATIO <= ratio <= LARGEST_RATIO):
+        raise InputError(
+            f"--effect must be a ratio from {1 / LARGEST_RATIO:g} to {LARGEST_RATIO}, such as 2 "
+            f"for twice as many on-goal posts, not {ratio:g}."
+        )
+    if campaign.analysis.primary not in RATIO_OUTCOMES:
+        raise InputError(
+            f"--effect is a ratio of on-goal rates, which says nothing of this campaign's primary "
+            f"outcome, {campaign.analysis.primary}. Change the world's `personalisation` instead."
+        )
+
+
+def with_effect(
+    campaign: Campaign, sessions: list[SimulatedSteps], ratio: float
+) -> list[SimulatedSteps]:
+    """The sessions, with `ratio` times the chance of an on-goal post at each treated step.
+
+    For a ratio of groups, the first group's accounts stay as they are.
+    """
+    treated = campaign.analysis.compared(campaign)
+    spared = []
+    if campaign.analysis.primary == "group_ratio":
+        spared = [min(session.account.assignment.group or "" for session in sessions)]
+    return [
+        _multiplied(session, ratio)
+        if (own := session.account.assignment).arm in treated and own.group not in spared
+        else session
+        for session in sessions
+    ]
+
+
+def _multiplied(session: SimulatedSteps, ratio: float) -> SimulatedSteps:
+    """Some posts are exchanged. A ratio further from 1 exchanges the same posts, and more."""
+    account, content = session.account, session.content
+    rng = seeds.stream(session.seed, "effect", account.assignment.account)
+    lots, choices = rng.random((2, len(session.shown)))
+    if ratio >= 1:
+        chance = np.array(account.chances)
+        exchanged = ~session.on_goal & (lots * (1 - chance) < (ratio - 1) * chance)
+    else:
+        exchanged = session.on_goal & (lots >= ratio)
+    exchanged &= session.post & np.isin(account.phases, _STEERED_PHASES)
+    shown = session.shown.copy()
+    shown[exchanged] = content.draw(choices[exchanged], on_goal=ratio >= 1)
+    return replace(session, shown=shown)

@@ -1,0 +1,166 @@
+"""Pausing, stopping and continuing a run from another process."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from farm.base.errors import FeedauditError, InputError, shorten, suggest
+from farm.base.signals import is_running
+from farm.config.plan import Assignment
+from farm.fleet.cluster import kept_runs
+from farm.store.live_lock import process_space
+from farm.store.manifest import read_run
+from farm.store.order_log import Order, OrderKind, Reached, Source, add_orders
+from farm.store.orders import changing_orders
+from farm.store.status import Status, read_status
+
+_STOPPING_S = 900
+
+
+def is_live(run: Path) -> bool:
+    status = read_status(run)
+    return status is not None and status.live
+
+
+def find_sessions(run: Path, names: Sequence[str]) -> list[Assignment]:
+    """Each name is an account, or a serial that stands for the account whose turn it is there."""
+    sessions, status = read_run(run).sessions, read_status(run)
+    over = (
+        {p.session_id for p in status.phones if p.state in ("finished", "withdrawn")}
+        if status
+        else set()
+    )
+    named = []
+    for name in names:
+        matches = [a for a in sessions if a.account == name] or [
+            a for a in sessions if a.serial == name
+        ]
+        if not matches:
+            known = dict.fromkeys(word for a in sessions for word in (a.account, a.serial))
+            hint = suggest(name, known) if len(known) < 50 else "`feedaudit status` lists them."
+            raise InputError(f"--phone: {run} has no phone or account '{shorten(name)}'. {hint}")
+        if len({assignment.lab for assignment in matches}) > 1:
+            raise InputError(f"--phone: several labs have a phone {name}. Name its account.")
+        named.append(next((a for a in matches if a.session_id not in over), matches[-1]))
+    return named
+
+
+def pause(run: Path, sessions: Sequence[Assignment], source: Source = "command") -> None:
+    """With no `sessions`, the whole run."""
+    if read_run(run).state == "finished" or not (sessions or is_live(run)):
+        raise InputError(f"{run}: this run is not running, so there is nothing to pause.")
+    with changing_orders(run) as orders:
+        orders.all_paused |= not sessions
+        orders.paused |= {assignment.session_id for assignment in sessions}
+        _record(run, "pause", sessions, source)
+
+
+def withdraw(run: Path, sessions: Sequence[Assignment], source: Source = "command") -> None:
+    if read_run(run).state == "finished":
+        raise InputError(f"{run}: this run is finished, so there is nothing to stop.")
+    with changing_orders(run) as orders:
+        orders.withdrawn |= {assignment.session_id for assignment in sessions}
+        _record(run, "give_up", sessions, source)
+
+
+def carry_on(run: Path, sessions: Sequence[Assignment], source: Source = "command") -> bool:
+    """End every pause; or take these sessions back, and try them at once.
+
+    Returns whether that is any news to a live run.
+    """
+    unfinished, live = read_run(run).state != "finished", is_live(run)
+    with changing_orders(run) as orders:
+        if not sessions:
+            news = orders.all_paused or bool(orders.paused)
+            if unfinished and (news or not live):
+                _record(run, "resume", [], source)
+            orders.all_paused, orders.paused = False, set()
+            return news
+        if live:
+            _check_can_rejoin(run, sessions, all_paused=orders.all_paused)
+        if any(orders.idles(assignment.session_id) for assignment in sessions):
+            _record(run, "resume", sessions, source)
+        elif unfinished:
+            _record(run, "try_again", sessions, source)
+        orders.all_paused = False
+        for name in (assignment.session_id for assignment in sessions):
+            orders.paused.discard(name)
+            orders.withdrawn.discard(name)
+            orders.retries[name] = orders.retries.get(name, 0) + 1
+    return True
+
+
+def _check_can_rejoin(run: Path, sessions: Sequence[Assignment], *, all_paused: bool) -> None:
+    if all_paused:
+        raise InputError(f"{run}: the whole run is paused. Resume it without --phone.")
+    status = read_status(run)
+    for assignment in sessions:
+        later = (p for p in (status.phones if status else ()) if p.wave > assignment.wave)
+        if any(phone.lab == assignment.lab and phone.state != "waiting" for phone in later):
+            raise InputError(
+                f"the wave of '{assignment.account}' is over, and its phone is in use. Give this "
+                "again once the run has finished."
+            )
+
+
+def _record(run: Path, kind: OrderKind, sessions: Sequence[Assignment], source: Source) -> None:
+    """An order to the whole run reaches the accounts that are under way. Hold the orders' lock."""
+    status = read_status(run) or Status.before_anything(read_run(run))
+    under_way = (p for p in status.phones if p.state not in ("waiting", "finished"))
+    names = {one.session_id for one in sessions or under_way}
+    reached = {
+        phone.session_id: Reached(account=phone.account, arm=phone.arm, step=phone.steps)
+        for phone in status.phones
+        if phone.session_id in names
+    }
+    whole = not sessions
+    order = Order(time=time.time(), kind=kind, source=source, whole_run=whole, sessions=reached)
+    add_orders(run, [order])
+
+
+def ask_to_stop(run: Path, source: Source = "command") -> psutil.Process | None:
+    """Tell the run's process to park the phones and end. Returns it, if there is one."""
+    if kept_runs.release(run.absolute()) and not run.exists():
+        return None
+    read_run(run)
+    status = read_status(run)
+    if status is None or status.owner is None or not status.live:
+        return None
+    if status.process_space not in (None, process_space()):
+        raise FeedauditError(
+            f"{run}: it runs on another host or in another container. Stop it there."
+        )
+    try:
+        process = psutil.Process(status.owner[0])
+        # A run must be stoppable on a full disk.
+        with suppress(OSError), changing_orders(run):
+            _record(run, "stop", [], source)
+        process.terminate()
+    except psutil.AccessDenied:
+        raise FeedauditError(f"{run}: it is another user's run, so ask them.") from None
+    except psutil.NoSuchProcess:
+        return None
+    return process
+
+
+def unparked(run: Path) -> list[str]:
+    """The phones that the run's process last knew it could not park."""
+    status = read_status(run)
+    return [phone.serial for phone in status.phones if phone.unparked] if status else []
+
+
+def stop(run: Path) -> bool:
+    """Return once the run's process has ended; False if it had none."""
+    if (process := ask_to_stop(run)) is None:
+        return False
+    with suppress(psutil.NoSuchProcess):
+        for _ in range(_STOPPING_S * 5):
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.2)
+            if not is_running(process):
+                return True
+        raise FeedauditError(f"{run}: its process {process.pid} has been told, and has not ended.")
+    return True

@@ -1,0 +1,221 @@
+"""Following a run's sessions: the status file, notices, and calls for a person."""
+
+import math
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from farm.base.display import Display
+from farm.config.items import LINKS_STOPPED
+from farm.device.session.scoring import MOST_FRAMES
+from farm.device.session.status import SessionState
+from farm.fleet.alerts import Alerts
+from farm.store.lateness import LookTimes
+from farm.store.live_lock import hold_live, process_space
+from farm.store.manifest import Manifest
+from farm.store.pathway import Progress
+from farm.store.status import HEARTBEAT_S, LabStatus, PhoneState, PhoneStatus, Status, write_status
+
+_SOONEST_S = 1
+_MAY_PLAY = ("starting", "running", "stopped")
+_FOR_A_PERSON = {
+    "disk": "a disk is full. Free some space, and it goes on.",
+    "slow": "scores keep missing look_s, so it tries less and less often. Give the models more "
+    "of a processor, or stop the run.",
+    "slow_reading": "reading a phone keeps using up look_s, so it tries less and less often. "
+    "`feedaudit status` names the phone, and the look_s that would do. Pause that phone, or begin "
+    "a new run with that look_s.",
+}
+_WAITS = {"caps": "has reached a daily cap", "hours": "is outside its hours"}
+
+
+class Monitor:
+    """A live run's status, notices and alerts. Any thread may call it."""
+
+    def __init__(self, run: Path, manifest: Manifest, display: Display) -> None:
+        self._run, self._campaign, self._display = run, manifest.campaign, display
+        self._labs = {lab.name: lab for lab in manifest.labs}
+        self._status, me = Status.before_anything(manifest), psutil.Process()
+        self._status.owner = (me.pid, me.create_time())
+        self._status.process_space = process_space()
+        self._live = hold_live(run, me.pid)
+        self._phones = {phone.session_id: phone for phone in self._status.phones}
+        for phone in self._status.phones:
+            phone.state_since = time.time()
+        # When each phone's present run of steps began, and at which step.
+        self._running_since: dict[str, tuple[float, int]] = {}
+        self._counted: set[str] = set()
+        self._told_of_unrecorded: set[str] = set()
+        self._late_causes: set[tuple[str, str]] = set()
+        self._told_of_frames: set[str] = set()
+        self._written, self._written_at = "", -math.inf
+        self._alerts = Alerts(display.notice)
+        self._lock = threading.Lock()
+
+    def state_changed(self, session_id: str, session: SessionState, *, busy: bool) -> None:
+        hold = session.hold
+        state: PhoneState = "finished" if session.finished else "running" if busy else "parked"
+        if hold:
+            state = "needs_person" if hold.needs_a_person else "resting"
+        with self._lock:
+            phone = self._phones[session_id]
+            before = phone.model_copy()
+            if state != phone.state:
+                phone.state, phone.state_since = state, time.time()
+            if state == "running":
+                self._running_since.setdefault(session_id, (time.monotonic(), session.steps))
+            elif state != "parked":
+                self._running_since.pop(session_id, None)
+            self._count(phone, session.steps)
+            phone.cause, phone.reason = (hold.kind, hold.reason) if hold else (None, None)
+            phone.since, phone.files = (hold.since, hold.files) if hold else (None, [])
+            phone.unparked = session.unparked
+            phone.battery_percent, phone.battery_celsius = session.battery
+            newly_stopped = session.links_stopped and not any(
+                other.links_stopped
+                for other in self._status.phones
+                if (other.lab, other.wave) == (phone.lab, phone.wave)
+            )
+            phone.links_refused, phone.links_stopped = session.links_refused, session.links_stopped
+            phone.frames_waiting = session.frames_waiting
+            phone.skip_only, phone.app_versions = session.skip_only, session.app_versions
+        if hold and hold.kind != before.cause:
+            if hold.needs_a_person:
+                self._alert(phone, hold.kind, f"needs a person: {hold.reason}.")
+            else:
+                self._notify(phone, f"rests: {hold.reason}.")
+        elif before.cause and not hold:
+            self._notify(phone, "carries on.")
+        if phone.frames_waiting >= MOST_FRAMES and session_id not in self._told_of_frames:
+            self._told_of_frames.add(session_id)
+            self._notify(
+                phone,
+                f"has {MOST_FRAMES} frames waiting for the models, which cannot keep up. Until "
+                "there is room again, its posts are scored without their pictures.",
+            )
+        if newly_stopped:
+            news = "has stopped copying links, in all arms: the platform keeps refusing them."
+            self._alert_lab(
+                phone.lab, LINKS_STOPPED, f"{news} Its posts are now scored without speech."
+            )
+        if session.unrecorded and session_id not in self._told_of_unrecorded:
+            self._told_of_unrecorded.add(session_id)
+            self._alert(
+                phone,
+                "unrecorded",
+                f"was shown at least {session.unrecorded:,} items that this copy of the run lacks.",
+            )
+        if phone.skip_only and not before.skip_only:
+            self._alert(
+                phone,
+                "skip_only",
+                "ONLY SKIPS, whatever its arm: nobody has confirmed how ads and likes look in its "
+                "version of the app. Run `feedaudit confirm` on a spare phone.",
+            )
+        if before.app_versions and phone.app_versions != before.app_versions:
+            change = " to ".join(phone.app_versions[-2:])
+            self._alert(phone, "app_changed", f"has had its app changed in mid-run, from {change}.")
+
+    def lab_waits(self, lab: str, reason: str | None, until: float | None) -> None:
+        now = LabStatus(waits_for=reason, until=until if reason else None)
+        with self._lock:
+            before, self._status.labs[lab] = self._status.labs[lab], now
+            for phone in self._status.phones if reason else ():
+                if phone.lab == lab:
+                    self._running_since.pop(phone.session_id, None)
+        if reason in _FOR_A_PERSON and now != before:
+            self._alert_lab(lab, reason, f"is parked: {_FOR_A_PERSON[reason]}")
+        elif reason == "scores":
+            self._display.notice(f"Scores are late, so lab '{lab}' parks until they catch up.")
+        elif reason == "reading":
+            self._display.notice(f"A phone is read too slowly for look_s, so lab '{lab}' parks.")
+        elif reason and until and now != before:
+            when = self._labs[lab].active_hours().local(until)
+            self._display.notice(f"Lab '{lab}' {_WAITS[reason]}, and is parked until {when}.")
+
+    def stopped(self, session_id: str, reason: str) -> None:
+        with self._lock:
+            phone = self._phones[session_id]
+            phone.state, phone.reason = "stopped", reason
+        self._alert(phone, "stopped", f"has stopped: {reason}")
+
+    def write(self, progress: Mapping[str, Progress], pool_waiting: int) -> None:
+        with self._lock:
+            for session_id, own in progress.items():
+                phone = self._phones[session_id]
+                phone.late, phone.state = own.late, "finished" if own.finished else phone.state
+                self._count(phone, own.steps)
+                if own.lateness:
+                    self._note_late(phone, own.lateness)
+            self._status.pool_waiting = pool_waiting
+            live, age = self._status.owner is not None, time.monotonic() - self._written_at
+            if live and age < _SOONEST_S:
+                return
+            text = self._status.model_dump_json(exclude={"written_at"})
+            if live and age < HEARTBEAT_S and text == self._written:
+                return
+            self._status.written_at, self._written = time.time(), text
+            self._written_at = time.monotonic()
+            # Not a deep copy, which for a thousand phones would hold the lock for too long.
+            phones, labs = [p.model_copy() for p in self._status.phones], dict(self._status.labs)
+            status = self._status.model_copy(update={"phones": phones, "labs": labs})
+        # On a full disk the phones must still be looked after.
+        with suppress(OSError):
+            write_status(self._run, status)
+
+    def set_parked(self, session_id: str, parked: bool) -> None:
+        with self._lock:
+            phone = self._phones[session_id]
+            phone.unparked = not parked and (phone.unparked or phone.state in _MAY_PLAY)
+
+    def unparked(self) -> list[str]:
+        return [phone.serial for phone in self._status.phones if phone.unparked]
+
+    def close(self) -> None:
+        self._status.owner = None
+        self.write({}, 0)
+        self._live.close()
+        Path(self._live.name).unlink(missing_ok=True)
+        self._alerts.close()
+
+    def _count(self, phone: PhoneStatus, steps: int) -> None:
+        if steps > phone.steps and phone.session_id in self._counted:
+            phone.last_step_at, now = time.time(), time.monotonic()
+            began, first = self._running_since.get(phone.session_id, (now, steps))
+            if steps > first:
+                phone.seconds_left = (
+                    (self._campaign.steps - steps) * (now - began) / (steps - first)
+                )
+        phone.steps = max(phone.steps, steps)
+        phone.seconds_left = None if phone.state == "finished" else phone.seconds_left
+        self._counted.add(phone.session_id)
+
+    def _note_late(self, phone: PhoneStatus, times: LookTimes) -> None:
+        phone.late_cause, phone.late_reason = times.cause, times.explain()
+        phone.look_s_needed = times.look_s
+        if (phone.lab, times.cause) not in self._late_causes:
+            self._late_causes.add((phone.lab, times.cause))
+            self._notify(phone, f"skipped a late item: {times.explain()}.")
+
+    def _alert_lab(self, lab: str, cause: str, news: str) -> None:
+        self._display.notice(text := f"Lab '{lab}' {news}")
+        message = {"text": text, "campaign": self._campaign.name, "cause": cause, "lab": lab}
+        self._alerts.send(self._labs[lab], message)
+
+    def _notify(self, phone: PhoneStatus, news: str) -> str:
+        text = f"Phone {phone.serial} (account {phone.account}, lab '{phone.lab}') {news}"
+        self._display.notice(text)
+        return text
+
+    def _alert(self, phone: PhoneStatus, cause: str, news: str) -> None:
+        message = {
+            "text": self._notify(phone, news),
+            "campaign": self._campaign.name,
+            "cause": cause,
+        }
+        facts = phone.model_dump(include={"lab", "serial", "account", "steps", "files"})
+        self._alerts.send(self._labs[phone.lab], message | facts)

@@ -1,0 +1,212 @@
+"""Starting a new run, and resuming one."""
+
+import shlex
+import signal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from classifiers.cache import default_folder
+from farm.audit.scoring.models import blaming, fetch_models, recipe_of
+from farm.base.display import Display
+from farm.base.errors import FeedauditError, InputError
+from farm.base.signals import on_stop_signals
+from farm.config.inventory import Inventory
+from farm.config.offers import lacking
+from farm.config.profile import FRESH_START, Profile
+from farm.fleet.cluster import kept_runs
+from farm.fleet.cluster.start import attached_ray, embedded_ray
+from farm.fleet.preflight.forecast import design_warnings
+from farm.fleet.preflight.preparation import check_labs, lab_profiles, new_manifest, read_setup
+from farm.fleet.run.labs import create_virtual_labs, session_specs
+from farm.fleet.run.monitor import Monitor
+from farm.fleet.run.resume_checks import check_unchanged, moved
+from farm.fleet.run.watchdog import watchdog
+from farm.store.folder import RunFolder, check_unused
+from farm.store.manifest import FILE_NAME, Manifest, read_run, write_manifest
+from farm.store.orders import read_orders
+from farm.store.parts import count_rows
+from farm.store.seal import begin_seal
+
+if TYPE_CHECKING:
+    from classifiers.checkpoints import Checkpoint
+    from farm.fleet.actors.pool import Pool
+
+
+def start_run(
+    campaign_file: Path,
+    inventory_file: Path,
+    out: Path,
+    display: Display,
+    *,
+    may_refresh: Callable[[list[str]], None],
+    labs: Sequence[str] = (),
+    cluster: bool = False,
+    challenge: bool = False,
+) -> None:
+    """Run a campaign, or these `labs`' part of it, to its end. Nothing is written until every
+    check has passed.
+
+    `may_refresh` is given the real accounts that a fresh start would reset, and raises to refuse.
+    `challenge` stages one in the demo's virtual lab.
+    """
+    setup = read_setup(campaign_file, inventory_file, labs)
+    campaign = setup.campaign
+    check_unused(out)
+    with _RayContext(cluster, display) as ray:
+        warnings = check_labs(campaign, setup.labs, setup.plan, setup.profiles, cluster=cluster)
+        real = {lab.name for lab in setup.labs if lab.virtual is None}
+        accounts = [assignment.account for assignment in setup.plan if assignment.lab in real]
+        if accounts and FRESH_START in campaign.set_up:
+            may_refresh(accounts)
+        for warning in [*warnings, *(f"Warning: {w}" for w in design_warnings(setup))]:
+            display.notice(warning)
+        with blaming(campaign_file):
+            checkpoints = fetch_models(campaign, display)
+        manifest = new_manifest(campaign, setup.inventory, setup.plan, checkpoints, setup.part)
+        update = {"cluster": cluster, "campaign_file": campaign_file.absolute(), "sealed": True}
+        manifest = manifest.model_copy(update=update)
+        pool = ray.open_pool(manifest, checkpoints, campaign_file, out)
+        check_unused(out)
+        out.mkdir(parents=True, exist_ok=True)
+        folder = RunFolder(out.absolute())
+        ray.enter_context(folder.lock())
+        create_virtual_labs(folder, manifest, setup.catalogues)
+        begin_seal(folder, manifest)
+        write_manifest(out, manifest)
+        display.notice(f"The study's digest is {manifest.digest}.")
+        ray.run_to_end(out, manifest, setup.profiles, pool, challenge=challenge)
+
+
+def resume_run(
+    run: Path,
+    display: Display,
+    *,
+    as_planned: bool = False,
+    profile: Path | None = None,
+    moves: Sequence[str] = (),
+) -> None:
+    """Continue from the journals, with the campaign, plan and models of the manifest.
+
+    Profiles are read afresh, so that one can be mended. `profile` becomes every lab's.
+    """
+    folder = RunFolder(run.absolute())
+    read_run(run)
+    with folder.lock():
+        manifest = read_run(run)
+        if _nothing_to_do(folder, manifest):
+            kept_runs.release(folder.path)
+            display.notice(f"{run} is already finished.")
+            return
+        if manifest.merged:
+            raise InputError(f"{run}: a merge has no phones. Resume its parts, and merge again.")
+        manifest = check_unchanged(run, manifest, as_planned=as_planned)
+        manifest = moved(manifest, moves).model_copy(update={"state": "unfinished"})
+        if profile:
+            mended = [
+                lab.model_copy(update={"profile": profile.absolute()}) for lab in manifest.labs
+            ]
+            manifest.inventory = Inventory.model_construct(labs=mended)
+        labs = [lab for lab in manifest.labs if any(a.lab == lab.name for a in manifest.sessions)]
+        profiles = lab_profiles(manifest.campaign, labs)
+        for _, problem in lacking(manifest.campaign, labs):
+            raise InputError(f"{run}: {problem}")
+        with _RayContext(manifest.cluster, display) as ray:
+            if not manifest.cluster:
+                # A phone that has gone missing, like a lab that is cut off, holds up only itself.
+                check_labs(manifest.campaign, labs, (), profiles, cluster=False)
+            with blaming(run / FILE_NAME):
+                checkpoints = fetch_models(manifest.campaign, display, manifest.models)
+            pool = ray.open_pool(manifest, checkpoints, run / FILE_NAME, run)
+            write_manifest(run, manifest)
+            ray.run_to_end(run, manifest, profiles, pool)
+
+
+def _nothing_to_do(folder: RunFolder, manifest: Manifest) -> bool:
+    taken_back = set(manifest.withdrawn) - read_orders(folder.path).withdrawn
+    whole = manifest.state == "finished" and count_rows(folder) == manifest.steps
+    return whole and (manifest.merged or not taken_back)
+
+
+class _RayContext(ExitStack):
+    """Ray, for as long as the block lasts. Modules that import Ray are imported only inside.
+
+    A cluster is joined at once, since its labs are checked from their own hosts. An embedded Ray
+    is started only when the checks have passed.
+    """
+
+    def __init__(self, cluster: bool, display: Display) -> None:
+        super().__init__()
+        self._cluster, self._display = cluster, display
+
+    def __enter__(self) -> "_RayContext":
+        with ExitStack() as starting:
+            starting.enter_context(on_stop_signals(signal.default_int_handler))
+            if self._cluster:
+                self._display.stage("Joining the cluster")
+                starting.enter_context(attached_ray())
+            self.push(starting.pop_all())
+        return self
+
+    def open_pool(
+        self, manifest: Manifest, checkpoints: Mapping[str, "Checkpoint"], file: Path, run: Path
+    ) -> "Pool":
+        recipe, campaign = recipe_of(manifest), manifest.campaign
+        if not self._cluster:
+            self._display.stage("Starting Ray")
+            self.enter_context(embedded_ray(len(manifest.sessions)))
+        from farm.fleet.actors.pool import Pool
+
+        self._display.stage("Loading the models")
+        with blaming(file):
+            return Pool(
+                dict(checkpoints),
+                recipe,
+                default_folder(),
+                senses=campaign.read_senses,
+                workers_per_gpu=campaign.classifier.workers_per_gpu,
+                # A caption may wait for one batch and then be in the next.
+                batch_s=campaign.look_s / 3,
+                real_time=any(lab.real_time for lab in manifest.labs),
+                run=run.absolute(),
+            )
+
+    def run_to_end(
+        self,
+        run: Path,
+        manifest: Manifest,
+        profiles: Mapping[str, Profile],
+        pool: "Pool",
+        *,
+        challenge: bool = False,
+    ) -> None:
+        """Return if the run is finished. Otherwise raise, saying how to go on."""
+        from farm.fleet.run.loop import RunLoop
+
+        folder, display = RunFolder(run.absolute()), self._display
+        advice = (
+            f"Every recorded step is kept. Continue with: feedaudit resume {shlex.quote(str(run))}"
+        )
+        with _interruptible(advice), ExitStack() as labs:
+            specs = session_specs(folder, manifest, profiles, labs, challenge=challenge)
+            labs.enter_context(watchdog(specs))
+            monitor = labs.enter_context(closing(Monitor(folder.path, manifest, display)))
+            loop = RunLoop(folder, manifest, specs, pool, monitor, display)
+            finished = False
+            try:
+                finished = loop.run()
+            finally:
+                # Ctrl-C is a person's wish. A host that shuts down sends another signal.
+                if manifest.cluster and (finished or loop.stopped_by == signal.SIGINT):
+                    kept_runs.release(folder.path)
+        if not finished:
+            raise FeedauditError("\n".join([*loop.reasons(), advice]))
+
+
+@contextmanager
+def _interruptible(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise FeedauditError(f"Interrupted. {advice}") from None

@@ -1,0 +1,50 @@
+"""What happened to a session besides its steps: screens that stopped it, gaps, and changes."""
+
+import json
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from farm.base import files
+from farm.base.errors import InputError
+from farm.base.inputs.text import read_text
+
+EVENTS_FILE = "events.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """Something that happened to a session after so many steps. docs/data.md lists the kinds."""
+
+    session_id: str
+    account: str
+    arm: str
+    step: int
+    time: float
+    kind: str
+    detail: str | None = None
+    seconds: float | None = None
+
+
+def write_events(
+    folder: Path,
+    events: Iterable[Event],
+    replacing: Callable[[Path], AbstractContextManager[Path]] = files.replacing,
+) -> None:
+    ordered = sorted(events, key=lambda event: (event.session_id, event.time))
+    with replacing(folder / EVENTS_FILE) as draft:
+        draft.write_text(json.dumps([asdict(e) for e in ordered], indent=1), encoding="utf-8")
+
+
+def read_events(folder: Path) -> list[Event]:
+    """The events of a run or an export, in order of session and time."""
+    path = folder / EVENTS_FILE
+    if not path.exists():
+        return []
+    try:
+        return [Event(**event) for event in json.loads(read_text(path, limit=2**30))]
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            f"{path}: damaged ({error}). `verify --rebuild` makes it again."
+        ) from error

@@ -1,0 +1,192 @@
+"""The manifest: everything that defines a run, fixed before its first step."""
+
+import json
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from farm.base import files
+from farm.base.errors import InputError
+from farm.base.inputs.versioned import FORMAT, Json, read_versioned
+from farm.config.campaign import Campaign
+from farm.config.digest import json_digest, resolved_study
+from farm.config.inventory import Inventory, Lab
+from farm.config.plan import Assignment
+from farm.store.migrate.manifest import scoring_is_as_declared, upgrade_manifest, upgrade_study
+from farm.store.origin import Exported, Imported
+from farm.store.pathway import Progress
+from farm.store.staged import complete_change
+
+FILE_NAME = "manifest.json"
+SCORING_EDITED = "the manifest's models or recipe have been edited since the run began"
+
+
+class Model(BaseModel):
+    """A model that scored the steps: its name or folder, and its commit or its files' digest."""
+
+    name: str
+    revision: str
+
+
+class Erasure(BaseModel):
+    """That a creator was erased from so many steps. It does not say who."""
+
+    time: datetime
+    steps: int
+
+
+class Declared(BaseModel):
+    """A study as the release that began it spelt it out, which is what its digest is of.
+
+    An export of some accounts has no `study`. Only format 1 had `settings`, and a `full_digest` of
+    them that is not the digest.
+    """
+
+    format: int
+    study: Json | None
+    settings: Json | None = None
+    full_digest: str | None = None
+
+
+class Manifest(BaseModel):
+    """What defines a run, an import or an export, and how far it has got.
+
+    Only `state`, `steps` (its rows), `withdrawn` and `app_versions` change in a run. A run of only
+    some labs names them in `part`, and holds the whole plan all the same. An export has no
+    `inventory` or `campaign_file`, and its plan has no serials or handles. Nor has an import; its
+    export is of the kind "export", and keeps `imported`.
+
+    The `campaign` has every key, and `defaulted` names those that its file left out. If another
+    release began the study, `declared` keeps it in that release's keys. A folder that is `sealed`
+    must have a seal.
+    """
+
+    # Every phone's actor imports this module, and none reads a manifest.
+    model_config = ConfigDict(defer_build=True)
+
+    format: int = FORMAT
+    kind: Literal["run", "export", "import"] = "run"
+    state: Literal["unfinished", "finished"] = "unfinished"
+    simulated: bool
+    created: datetime
+    campaign: Campaign
+    inventory: Inventory | None
+    plan: list[Assignment]
+    digest: str
+    seeds: dict[str, int]
+    models: dict[str, Model]
+    hypotheses: dict[str, str]
+    recipe: dict[str, Any]
+    versions: dict[str, str]
+    sealed: bool = False
+    declared: Declared | None = None
+    defaulted: list[str] = []
+    erasures: list[Erasure] = []
+    steps: int = 0
+    part: list[str] | None = None
+    withdrawn: list[str] = []
+    merged: bool = False
+    cluster: bool = False
+    campaign_file: Path | None = None
+    app_versions: dict[str, list[str]] = {}
+    imported: Imported | None = None
+    exported: Exported | None = None
+
+    @property
+    def sessions(self) -> list[Assignment]:
+        """Those of the plan that this folder is to hold."""
+        here = [a for a in self.plan if self.part is None or a.lab in self.part]
+        return [a for a in here if self.exported is None or self.exported.holds(a.arm, a.lab)]
+
+    @property
+    def labs(self) -> list[Lab]:
+        return self.inventory.labs if self.inventory else []
+
+    def lab(self, name: str) -> Lab:
+        return self.labs[self.position(name)]
+
+    def position(self, lab: str) -> int:
+        return [known.name for known in self.labs].index(lab)
+
+    @property
+    def closed(self) -> bool:
+        """Whether no step will be added here. That holds for the export of an unfinished run."""
+        return self.state == "finished" or self.kind != "run"
+
+    @property
+    def full_digest(self) -> str | None:
+        return self.declared.full_digest if self.declared else self.digest
+
+    @property
+    def scoring_hash(self) -> str:
+        """Of all besides the campaign that decides a score."""
+        models = {role: [model.name, model.revision] for role, model in self.models.items()}
+        return json_digest([models, self.hypotheses, self.recipe])
+
+    def changed_declaration(self) -> Iterator[str]:
+        """What no longer gives the digest that the study began with."""
+        # An export of some accounts lacks the others' part of the plan. Its seal covers it.
+        if self.exported and self.exported.narrows:
+            return
+        if not self._gives_its_digest():
+            yield "the manifest's campaign or plan has been edited since the run began"
+        elif self.declared and not scoring_is_as_declared(self.model_dump(mode="json")):
+            yield SCORING_EDITED
+
+    def _gives_its_digest(self) -> bool:
+        study = resolved_study(self.campaign, self.plan)
+        if self.declared is None:
+            return json_digest(study) == self.digest
+        if not self.declared.study or json_digest(self.declared.study) != self.digest:
+            return False
+        try:
+            then = upgrade_study(
+                self.declared.study, self.declared.format, imported=bool(self.imported)
+            )
+            profile = {"app_profile": self.campaign.app_profile}
+            campaign = Campaign.model_validate(then["campaign"] | profile)
+            plan = [Assignment(**assignment, serial="") for assignment in then["plan"]]
+        except (ValueError, LookupError, TypeError):
+            return False
+        return resolved_study(campaign, plan) == study
+
+    def updated(self, progress: Mapping[str, Progress]) -> Self:
+        finished = all(p.finished or p.withdrawn for p in progress.values())
+        return self.model_copy(
+            update={
+                "state": "finished" if finished else "unfinished",
+                "withdrawn": [name for name, p in progress.items() if p.withdrawn],
+                "steps": sum(p.rows for p in progress.values()),
+                "app_versions": {name: p.app_versions for name, p in progress.items()},
+            }
+        )
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    # pydantic's own JSON refuses a path that is not UTF-8.
+    text = json.dumps(manifest.model_dump(mode="json"), indent=2, ensure_ascii=False)
+    files.write_text(folder / FILE_NAME, text + "\n")
+
+
+def read_run(folder: Path) -> Manifest:
+    """The manifest of a run itself, with its journals and phones."""
+    manifest = read_manifest(folder)
+    if manifest.kind != "run":
+        raise InputError(f"{folder}: this is an {manifest.kind}, and has no journals or phones.")
+    return manifest
+
+
+def read_manifest(folder: Path) -> Manifest:
+    complete_change(folder)
+    path = folder / FILE_NAME
+    if not path.is_file():
+        problem = f"it has no {FILE_NAME}" if folder.is_dir() else "there is no such folder"
+        raise InputError(f"{folder}: not a run: {problem}.")
+    manifest = read_versioned(Manifest, path, what="a feedaudit manifest", upgrade=upgrade_manifest)
+    study = resolved_study(manifest.campaign, manifest.plan)
+    if manifest.declared == Declared(format=FORMAT, study=study, full_digest=manifest.digest):
+        manifest.declared = None
+    return manifest

@@ -1,0 +1,200 @@
+"""Manifests of earlier formats, with the defaults of the releases that wrote them.
+
+These tables are frozen. A key that is added to the campaign needs a value here: the one under which
+a stored run behaves as it did.
+"""
+
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from typing import Any
+
+from farm.base.inputs.versioned import FORMAT, Json
+from farm.config.digest import json_digest, left_out, portable_model, study_json
+
+Defaults = Mapping[str, Json]
+"""Each part's defaults, by its place. `*` is every entry, and a part follows what holds it."""
+
+_GOAL = {"topic": None, "sentiment": None}
+_WORDING: Json = {"hypotheses": {}, "thresholds": {}, "stock_hashtags": []}
+_ABOUT = (
+    *("question", "platform", "country", "language", "auditor", "interests", "contact"),
+    *("population", "preregistration", "departures"),
+)
+
+_CAMPAIGN_1: Defaults = {
+    "": {
+        "app": "tiktok",
+        "track": {},
+        "allot": {},
+        "phases": [{"name": "drive", "steps": 200}],
+        "media": "none",
+        "senses": ["caption"],
+        "capture_s": 5,
+        "set_up": [],
+        "look_s": 3.0,
+        "watch_s": 30.0,
+        **dict.fromkeys(("wait_for_speech", "wait_for_picture", "fresh_start"), False),
+        **dict.fromkeys(("allow_reposts", "evidence"), False),
+        **dict.fromkeys(("app_profile", "compare_groups", "about")),
+        **{part: {} for part in ("caps", "classifier", "analysis")},
+    },
+    "goal": _GOAL,
+    "track.*": _GOAL,
+    "phases.*": {"by": "skip", "until": None},
+    "phases.*.until": {"at_least": 100, "on_goal": 4, "of_last": 10},
+    "arms.*": {"steer": "in", "queries": [], "pool": False, "settings": {}, "sources": {}}
+    | dict.fromkeys(("goal", "exit_by", "bundle", "rate_of", "frozen")),
+    "arms.*.goal": _GOAL,
+    "arms.*.frozen.pilot": _GOAL,
+    "caps": {"items": 500, "engagements": 200, "minutes": 120},
+    "classifier": {
+        "text_model": "facebook/bart-large-mnli",
+        "speech_model": "small",
+        "similarity_model": None,
+        "small_model": "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33",
+        "picture_model": "google/siglip2-base-patch16-224",
+        "sentiment_model": "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7",
+        "recipe": "standard",
+        "mode": "exact",
+        "sentiment": "entailment",
+        "detector": None,
+        "phrasings": [],
+        "dimensions": {},
+        "sound_title": False,
+        "language": "en",
+        "languages": {},
+        "workers_per_gpu": 1,
+        **_WORDING,
+    },
+    "classifier.languages.*": {"topic": None, **_WORDING},
+    "classifier.detector": {"format": 1, "model_labelled": False},
+    "classifier.detector.heads.*": {"words": {}, "held_out": {}},
+    "analysis": {
+        "primary": "amplification",
+        "alpha": 0.05,
+        "threshold": 0.5,
+        "family": "gaussian",
+        "direction": "both",
+        **dict.fromkeys(("control", "margin", "window", "margin_ratio")),
+    },
+    "about": dict.fromkeys(_ABOUT),
+}
+_PLAN_1: Defaults = {"*": {"wave": 1, "attributes": {}}}
+
+# An inventory and a world were stored whole, so these are only the keys that the first release
+# lacked. A world that was left out was stored by name, and its values in the lab's own folder.
+_WORLD_1: Json = {
+    "search_weight": 1.0,
+    "search_precision": 0.8,
+    "blocked_searches": [],
+    "help_searches": [],
+    "taste_drift": 0.0,
+    "base_rates": {},
+    "repeat_gap": 50,
+}
+_INVENTORY_1: Defaults = {
+    "labs.*": {"alerts": []},
+    "labs.*.virtual": {"dump_s": None},
+    "labs.*.virtual.world": _WORLD_1,
+}
+
+
+def upgrade_manifest(stored: Json) -> Json:
+    """The manifest in today's format. Its `declared` holds what the digest was taken over."""
+    if stored["format"] == 1:
+        return _from_format_1(stored)
+    study = study_json(stored["campaign"], stored["plan"])
+    declared = {"format": FORMAT, "study": study, "full_digest": stored["digest"]}
+    return stored | {"declared": stored.get("declared") or declared}
+
+
+def upgrade_study(study: Json, format: int, *, imported: bool) -> Json:
+    """A `campaign` and a `plan` of that format, with every key that they have today."""
+    if format > 1:
+        return study
+    campaign = current_keys(_filled(study["campaign"], _CAMPAIGN_1))
+    campaign.setdefault("wait_for", [])
+    # The window was the drive's second half. An import's drive can be lengthened with --steps.
+    (drive,) = (phase for phase in campaign["phases"] if phase["name"] == "drive")
+    horizon = drive["until"]["at_least"] if drive["until"] else drive["steps"]
+    campaign["analysis"].setdefault("warm_up", 1_000_000 if imported else horizon // 2)
+    return {"campaign": campaign, "plan": _filled(study["plan"], _PLAN_1)}
+
+
+def current_keys(campaign: Json) -> Json:
+    """A campaign without its retired keys. It may be an old run's file, whose values are text."""
+    campaign = dict(campaign)
+
+    def was_set(key: str) -> bool:
+        return str(campaign.pop(key, None)).casefold() in ("true", "yes", "on", "t", "y", "1")
+
+    if was_set("fresh_start"):
+        campaign["set_up"] = [*(campaign.get("set_up") or ()), "fresh_start"]
+    awaited = ["speech"] if was_set("wait_for_speech") else []
+    if was_set("wait_for_picture"):
+        senses = [str(sense).casefold() for sense in campaign.get("senses") or ()]
+        awaited += [sense for sense in ("picture", "screen_text") if sense in senses]
+    return campaign | {"wait_for": awaited} if awaited else campaign
+
+
+def upgrade_world(world: Json) -> Json:
+    """The world in a virtual lab's stored definition."""
+    return _WORLD_1 | world
+
+
+def scoring_is_as_declared(manifest: Json) -> bool:
+    """Format 1 kept a copy of a run's models and recipe under a second digest, and not its seal."""
+    settings, full_digest = (manifest["declared"][key] for key in ("settings", "full_digest"))
+    if settings is None and full_digest in (None, manifest["digest"]):
+        return True
+    now = {key: manifest[key] for key in ("digest", "hypotheses", "recipe")}
+    now["models"] = {
+        role: [portable_model(model["name"]), model["revision"]]
+        for role, model in manifest["models"].items()
+    }
+    return bool(json_digest(settings) == full_digest and settings | now == settings)
+
+
+def _from_format_1(stored: Json) -> Json:
+    # Its digest left out every key that had its default.
+    study = study_json(stored["campaign"], stored["plan"])
+    study = {
+        "campaign": _stripped(study["campaign"], _CAMPAIGN_1),
+        "plan": _stripped(study["plan"], _PLAN_1),
+    }
+    manifest = stored | upgrade_study(stored, 1, imported=bool(stored.get("imported")))
+    manifest["format"] = FORMAT
+    manifest["declared"] = {key: stored.get(key) for key in ("format", "settings", "full_digest")}
+    manifest["declared"]["study"] = study
+    manifest["defaulted"] = left_out(manifest["campaign"], current_keys(study["campaign"]))
+    manifest["inventory"] = _filled(stored["inventory"], _INVENTORY_1)
+    for lab in _parts(manifest["inventory"], "labs.*"):
+        if webhook := lab.pop("webhook", None):
+            lab["alerts"].insert(0, webhook)
+    return manifest
+
+
+def _filled(whole: Any, defaults: Defaults) -> Any:
+    whole = deepcopy(whole)
+    for place, values in defaults.items():
+        for part in _parts(whole, place):
+            part |= {key: deepcopy(value) for key, value in values.items() if key not in part}
+    return whole
+
+
+def _stripped(whole: Any, defaults: Defaults) -> Any:
+    whole = deepcopy(whole)
+    for place, values in reversed(list(defaults.items())):
+        for part in _parts(whole, place):
+            for key in [key for key in values if key in part and part[key] == values[key]]:
+                del part[key]
+    return whole
+
+
+def _parts(whole: Any, place: str) -> Iterator[Json]:
+    key, _, rest = place.partition(".")
+    if key == "*" and isinstance(whole, dict | list):
+        for entry in whole.values() if isinstance(whole, dict) else whole:
+            yield from _parts(entry, rest)
+    elif isinstance(whole, dict):
+        yield from _parts(whole.get(key), rest) if key else [whole]

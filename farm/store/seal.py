@@ -1,0 +1,202 @@
+"""The seal of a run, an import or an export: the SHA-256 of each file that an analysis reads.
+
+A change is noted before it is made, so a crash leaves the files in one of two sealed states.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from farm.base import files
+from farm.base.errors import FeedauditError
+from farm.base.inputs.versioned import FORMAT, read_versioned
+from farm.config.digest import json_digest
+from farm.store.folder import RunFolder
+from farm.store.manifest import FILE_NAME, SCORING_EDITED, Manifest, write_manifest
+from farm.store.mending import read_copy
+from farm.store.records import Hashes
+
+Reason = Literal["finished", "merged", "rebuilt", "erased", "imported", "exported"]
+
+
+class Closing(BaseModel):
+    """A finished folder as it was sealed. `journals` holds each one's size and SHA-256."""
+
+    time: datetime
+    reason: Reason
+    manifest: str
+    files: Hashes
+    journals: dict[str, tuple[int, str]]
+
+    @property
+    def final_hash(self) -> str:
+        return json_digest(self.model_dump(mode="json", exclude={"time", "reason"}))
+
+
+class Seal(BaseModel):
+    """A folder's checksums so far, and each time that it was closed.
+
+    While a change is being made, the files may be as in `files` or as in `next`. `scoring` is the
+    manifest's `scoring_hash`, since the manifest as a whole changes until the run ends.
+    """
+
+    format: int = FORMAT
+    scoring: str | None = None
+    files: Hashes = {}
+    next: Hashes | None = None
+    closings: list[Closing] = []
+
+
+def checksum(path: Path) -> str:
+    status = path.stat()
+    return _checksum(path.resolve(), status.st_ino, status.st_ctime_ns, status.st_size)
+
+
+@lru_cache(maxsize=2**16)
+def _checksum(path: Path, inode: int, changed: int, size: int) -> str:
+    """The other arguments keep a changed file from getting its old sum."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_seal(folder: RunFolder) -> Seal | None:
+    if not folder.seal.exists():
+        return None
+    return read_versioned(Seal, folder.seal, what="a seal")
+
+
+def write_seal(folder: RunFolder, seal: Seal, **changes: object) -> None:
+    seal = seal.model_copy(update=changes | {"format": FORMAT})
+    files.write_text(folder.seal, seal.model_dump_json(indent=1) + "\n")
+
+
+def present_files(folder: RunFolder, tables: Iterable[str] = ()) -> Hashes:
+    """The steps and events: a run's or an import's, and an export's `tables` by their names."""
+    paths = [*sorted(folder.steps.glob("*.parquet")), folder.events]
+    paths += [folder.path / name for name in tables if "/" not in name]
+    return {_name(folder, path): checksum(path) for path in paths if path.is_file()}
+
+
+def begin_seal(folder: RunFolder, manifest: Manifest | None = None) -> None:
+    """Take the files as they are. Only for a writer that makes all of them from the journals."""
+    seal = read_seal(folder) or Seal()
+    scoring = manifest.scoring_hash if manifest else seal.scoring
+    write_seal(folder, seal, scoring=scoring, files=present_files(folder), next=None)
+
+
+def changed_scoring(seal: Seal | None, manifest: Manifest) -> list[str]:
+    return [SCORING_EDITED] if seal and seal.scoring not in (None, manifest.scoring_hash) else []
+
+
+def changed_files(folder: RunFolder, seal: Seal) -> list[str]:
+    """What is not as sealed, as clauses such as "events.json is missing"."""
+    present = present_files(folder)
+    return [] if present == seal.next else changed_hashes(seal.files, present)
+
+
+def changed_hashes(sealed: Hashes, present: Hashes) -> list[str]:
+    clauses = [f"{name} is missing" for name in sealed if name not in present]
+    for name, value in present.items():
+        if value != sealed.get(name):
+            clauses.append(f"{name} has {'changed' if name in sealed else 'been added'}")
+    return clauses
+
+
+def changed_since_closing(folder: RunFolder, closing: Closing) -> list[str]:
+    """The journals are left to `changed_journals`, as they are large."""
+    present = present_files(folder, closing.files)
+    return changed_hashes(closing.files, present) + changed_manifest(folder, closing)
+
+
+def changed_manifest(folder: RunFolder, closing: Closing) -> list[str]:
+    stored = json.loads((folder.path / FILE_NAME).read_bytes())
+    return [] if json_digest(stored) == closing.manifest else [f"{FILE_NAME} has changed"]
+
+
+def changed_journals(
+    folder: RunFolder, closing: Closing, read: Callable[[Path], bytes] = read_copy
+) -> list[str]:
+    """A journal may have grown, as when an account that was given up is taken back."""
+    return [
+        f"{name} is missing or has changed"
+        for name, (size, sealed) in closing.journals.items()
+        if hashlib.sha256(read(folder.path / name)[:size]).hexdigest() != sealed
+    ]
+
+
+def check_sources(
+    folder: RunFolder, manifest: Manifest, read: Callable[[Path], bytes] = read_copy
+) -> None:
+    """Refuse to derive anything from journals or a manifest that are not as they were sealed."""
+    seal = read_seal(folder) or Seal()
+    changed = changed_scoring(seal, manifest)
+    for closing in seal.closings[-1:]:
+        changed += changed_journals(folder, closing, read)
+        changed += changed_manifest(folder, closing) if manifest.state == "finished" else []
+    if changed:
+        raise FeedauditError(
+            f"{folder.path}: since this run was sealed, {'; '.join(changed[:3])}. The run is left "
+            "as it is. If `feedaudit verify --rebuild` cannot mend it, restore it from a backup."
+        )
+
+
+@contextmanager
+def changing(
+    folder: RunFolder, new: Mapping[Path, Path], *, all_parts: bool = False
+) -> Iterator[None]:
+    """Seal the change that the block makes: each path in `new` gets its draft's content.
+
+    With `all_parts`, no other part remains. A folder that has no seal does not get one here.
+    """
+    if (seal := read_seal(folder)) is None:
+        yield
+        return
+    now = seal.next if seal.next and present_files(folder) == seal.next else seal.files
+    kept = {n: value for n, value in now.items() if not (all_parts and n.endswith(".parquet"))}
+    after = kept | {_name(folder, path): checksum(draft) for path, draft in new.items()}
+    write_seal(folder, seal, files=now, next=after)
+    yield
+    write_seal(folder, seal, files=after, next=None)
+
+
+@contextmanager
+def replacing_sealed(folder: RunFolder, path: Path) -> Iterator[Path]:
+    """`files.replacing`, for a file that the seal covers."""
+    with ExitStack() as sealed, files.replacing(path) as draft:
+        yield draft
+        sealed.enter_context(changing(folder, {path: draft}))
+
+
+def close_seal(
+    folder: RunFolder, manifest: Manifest, reason: Reason, tables: Iterable[str] = ()
+) -> Manifest:
+    """Write the manifest. If it is `closed`, seal it, with the journals or an export's `tables`."""
+    manifest, seal = manifest.model_copy(update={"sealed": True}), read_seal(folder) or Seal()
+    if manifest.closed:
+        journals = [folder.journal(assignment.session_id) for assignment in manifest.sessions]
+        closing = Closing(
+            time=datetime.now(UTC),
+            reason=reason,
+            manifest=json_digest(manifest.model_dump(mode="json")),
+            files=present_files(folder, tables),
+            journals={
+                _name(folder, path): (path.stat().st_size, checksum(path))
+                for path in filter(Path.exists, journals)
+            },
+        )
+        if not seal.closings or seal.closings[-1].final_hash != closing.final_hash:
+            closings = [*seal.closings, closing]
+            write_seal(folder, seal, files=closing.files, next=None, closings=closings)
+    write_manifest(folder.path, manifest)
+    return manifest
+
+
+def _name(folder: RunFolder, path: Path) -> str:
+    return path.relative_to(folder.path).as_posix()

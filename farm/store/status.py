@@ -1,0 +1,106 @@
+"""What a run is doing, as its process last wrote it down for `feedaudit status`."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field, ValidationError
+
+from farm.base import files
+from farm.base.inputs.versioned import FORMAT
+from farm.store.live_lock import is_held
+from farm.store.manifest import Manifest
+
+_FILE_NAME = "status.json"
+
+HEARTBEAT_S = 10
+"""A live run writes its status at least this often."""
+
+PhoneState = Literal[
+    "waiting", "starting", "running", "parked", "resting", "needs_person", "stopped", "finished",
+    # Only a reader of the status can tell these.
+    "paused", "stalled", "withdrawn",
+]  # fmt: skip
+
+
+class PhoneStatus(BaseModel):
+    """What one account's phone is doing.
+
+    `cause`, `reason`, `since` and `files` describe a hold; a stopped phone has a `reason`.
+
+    `seconds_left` goes by the pace so far, and leaves out waits for caps and hours.
+    `late_cause`, `late_reason` and `look_s_needed` describe the latest late item.
+    """
+
+    session_id: str
+    account: str
+    arm: str
+    lab: str
+    serial: str
+    wave: int
+    state: PhoneState = "starting"
+    state_since: float = 0.0
+    steps: int = 0
+    late: int = 0
+    late_cause: str | None = None
+    late_reason: str | None = None
+    look_s_needed: float | None = None
+    last_step_at: float | None = None
+    seconds_left: float | None = None
+    cause: str | None = None
+    reason: str | None = None
+    since: float | None = None
+    files: list[str] = []
+    unparked: bool = False
+    frames_waiting: int = 0
+    skip_only: bool = False
+    links_refused: int = 0
+    links_stopped: bool = False
+    app_versions: list[str] = []
+    battery_percent: float | None = None
+    battery_celsius: float | None = None
+
+
+class LabStatus(BaseModel):
+    """What a parked lab waits for, and until when."""
+
+    waits_for: str | None = None
+    until: float | None = None
+
+
+class Status(BaseModel):
+    """What a run's labs and phones are doing.
+
+    `owner` is the process id and start time of the process that conducts the run, in its
+    `process_space`. The run is `live` if that process held its lock when this was read.
+    """
+
+    format: int = FORMAT
+    owner: tuple[int, float] | None = None
+    process_space: str | None = None
+    live: bool = Field(default=False, exclude=True)
+    written_at: float = 0.0
+    pool_waiting: int = 0
+    labs: dict[str, LabStatus]
+    phones: list[PhoneStatus]
+
+    @classmethod
+    def before_anything(cls, manifest: Manifest) -> Self:
+        phones = [
+            PhoneStatus(**a.model_dump(), state="waiting" if a.wave > 1 else "starting")
+            for a in manifest.sessions
+        ]
+        return cls(labs={phone.lab: LabStatus() for phone in phones}, phones=phones)
+
+
+def write_status(run: Path, status: Status) -> None:
+    files.write_text(run / _FILE_NAME, status.model_dump_json(indent=1))
+
+
+def read_status(run: Path) -> Status | None:
+    """None if there is none to be had: it is a convenience, and the journals are the record."""
+    try:
+        status = Status.model_validate_json((run / _FILE_NAME).read_bytes())
+    except (OSError, ValidationError):
+        return None
+    status.live = status.owner is not None and is_held(run, status.owner[0])
+    return status

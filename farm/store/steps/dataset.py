@@ -1,0 +1,371 @@
+"""A run, an import, an export, a file or a table in memory, opened as one thing."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from farm.base.errors import FeedauditError, InputError, shorten, suggest
+from farm.base.inputs.header import fold, positions
+from farm.base.inputs.parquet_files import fragment, parquet_schema
+from farm.base.inputs.table import Table, read_table
+from farm.config.campaign import Campaign
+from farm.store.columns import SCORED_TEXTS, STEPS, Privacy, names_of
+from farm.store.events import Event, read_events
+from farm.store.exported import exported_events, read_exported
+from farm.store.folder import RunFolder
+from farm.store.manifest import Manifest, read_manifest
+from farm.store.origin import Exported, Integrity
+from farm.store.parts import list_parts, read_parts, read_steps
+from farm.store.steps.feeds import LABELS, Whole, score_numbers, step_numbers
+from farm.store.steps.integrity import ADVICE, check_integrity
+
+_FEW_VALUES = (*LABELS, "phase", "kind", "disclosure", "language", "action", "applied", "outcome")
+_FLAGS = ("simulated", "late")
+# Read as empty, they would be reported as no late scores and no failed actions.
+_NEVER_IMPORTED = ("late", "action", "outcome")
+_ORDER = ("session_id", "step")
+_SCORES = ("topic", "sentiment")
+
+
+def open_dataset(source: Any) -> "Dataset":
+    """`source` is a path, an Arrow table or a pandas frame.
+
+    A folder of Parquet parts, such as a run's `steps/`, is one table.
+    """
+    if not isinstance(source, str | PathLike):
+        return _InMemory(rows=source)
+    path = Path(source)
+    if not path.is_dir() or any(path.glob("part-*.parquet")):
+        return Dataset(path=path)
+    manifest = read_manifest(path)
+    if manifest.exported:
+        return _Export(path=path, manifest=manifest, exported=manifest.exported)
+    return _Folder(path=path, manifest=manifest)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Dataset:
+    """An audit's steps, and what is known of how they were collected.
+
+    This class reads one table, of which nothing more is known. Its subclasses know more.
+    """
+
+    path: Path = Path("<table>")
+    manifest: Manifest | None = None
+
+    @property
+    def campaign(self) -> Campaign | None:
+        """The design, if feedaudit itself assigned the accounts and declared the analysis."""
+        return None
+
+    @property
+    def stated(self) -> Campaign | None:
+        """The campaign that states the goal. An import has one if it was given a topic or mood."""
+        return None
+
+    @property
+    def imported(self) -> bool:
+        return False
+
+    @property
+    def selection(self) -> Exported:
+        """Which of the collected steps it holds, and in what form."""
+        return Exported(identities=True)
+
+    @cached_property
+    def integrity(self) -> Integrity:
+        return check_integrity(self.path, self.manifest)
+
+    @cached_property
+    def events(self) -> list[Event]:
+        return []
+
+    @property
+    def scored_from(self) -> list[str] | None:
+        """The columns that its models read; None if its scores came from elsewhere."""
+        return None
+
+    @property
+    def scorable(self) -> list[str]:
+        """The columns that it holds for models to read again."""
+        texts = self.read(["step"], SCORED_TEXTS)
+        return [column for column in SCORED_TEXTS if column in texts]
+
+    @property
+    def warning(self) -> str | None:
+        """What to tell anyone who sees steps that failed their integrity check."""
+        failure = self.integrity.failure
+        return failure and f"{failure} No figure here can be relied on. {ADVICE}"
+
+    def check_intact(self) -> None:
+        """For work whose results would outlast the steps' repair."""
+        if failure := self.integrity.failure:
+            raise FeedauditError(f"{self.path}: its steps cannot be used. {failure} {ADVICE}")
+
+    def caveats(self) -> Iterator[str]:
+        """What a reader of its figures must know about where they come from."""
+        yield (
+            "This table has no manifest, so no analysis was declared and all of this is "
+            "exploratory. The p-values hold only if its accounts were randomised to arms within "
+            "each lab, group and wave."
+        )
+
+    def screenshot(self, session_id: str, step: int) -> Path | None:
+        return None
+
+    @property
+    def by_column(self) -> bool:
+        """Whether reading a few columns is cheap. Text must be parsed whole each time."""
+        return bool(self._parquet_files())
+
+    def read(self, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+        """These columns of all steps. A run only adds rows at the end, so each keeps its place."""
+        repeated = _FEW_VALUES + _FLAGS
+        return read_table(self.path, required=required, optional=optional, repeated=repeated)
+
+    def take(self, columns: Sequence[str], rows: Whole) -> Table:
+        """Some steps, by their places in what `read` gives.
+
+        Parquet is read a piece at a time, so that a column of text is never in memory as a whole.
+        """
+        if not (files := self._parquet_files()):
+            return Table(self.path, self.read(["step"], columns).columns.take(rows))
+        schema = parquet_schema(files[0])
+        places = positions(str(self.path), schema.names, [], columns)
+        if not places or not len(rows):
+            return Table(self.path, pa.table({"row": rows}))
+        options = {"columns": [schema.names[at] for at in places.values()], "batch_readahead": 1}
+        order, start, pieces = np.argsort(rows), 0, []
+        for file in files:
+            with fragment(file) as part:
+                end = start + part.metadata.num_rows
+                inside = order[slice(*np.searchsorted(rows, (start, end), sorter=order))]
+                if len(inside):
+                    pieces.append(part.scanner(schema=schema, **options).take(rows[inside] - start))
+            start = end
+        taken = pa.concat_tables(pieces).rename_columns(list(places))
+        return Table(self.path, taken.take(np.argsort(order)))
+
+    def steps(self, columns: Sequence[str] = (), account: str | None = None) -> pa.Table:
+        """The rows for a user's own code: all columns, unless some are named.
+
+        The step and the scores become numbers. A table's other columns stay as it has them.
+        """
+        table = self._everything()
+        rows = table.whole
+        assert rows is not None
+        for position, header in enumerate(rows.column_names):
+            name, values = fold(header), rows.column(position)
+            if name in _SCORES:
+                values = pa.array(score_numbers(table, name), from_pandas=True)
+            elif name == "step":
+                values = pa.array(step_numbers(table), pa.int64())
+            rows = rows.set_column(position, name if name in STEPS.names else header, values)
+        if account is not None:
+            self._chosen(["account"], rows.column_names)
+            names = pc.utf8_trim_whitespace(rows["account"].cast(pa.string()))
+            self._check_account(account, names.drop_null().unique().to_pylist())
+            rows = rows.filter(pc.equal(names, account))
+        return rows.select(self._chosen(columns, rows.column_names))
+
+    def _everything(self) -> Table:
+        return read_table(self.path, required=["step"], optional=_SCORES, everything=True)
+
+    def _parquet_files(self) -> list[Path]:
+        if self.path.is_dir():
+            return sorted(self.path.glob("*.parquet"))
+        return [self.path] if self.path.suffix == ".parquet" and self.path.is_file() else []
+
+    def _chosen(self, asked: Sequence[str], known: list[str]) -> list[str]:
+        for name in asked:
+            if name not in known:
+                hint = suggest(name, known)
+                raise InputError(f"{self.path} has no column '{shorten(name)}'. {hint}")
+        return list(dict.fromkeys(asked)) or known
+
+    def _check_account(self, account: str, known: list[str]) -> None:
+        if account not in known:
+            hint = shorten(suggest(account, known), 400)
+            raise InputError(f"--account: {self.path} has no account '{shorten(account)}'. {hint}")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _InMemory(Dataset):
+    """An Arrow table or a pandas frame, with the columns of a table in a file."""
+
+    rows: Any = field(repr=False)
+
+    def read(self, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+        """Only the wanted columns are converted, so a frame's others may hold anything."""
+        columns = self._columns()
+        header = [str(name) for name, _ in columns]
+        places = positions(str(self.path), header, required, [*required, *optional])
+        arrays = {}
+        for name, at in places.items():
+            try:
+                arrays[name] = pa.table({name: columns[at][1]})[name]
+            except pa.ArrowException as error:
+                problem = f"the column {name} mixes kinds of value ({error})."
+                raise InputError(f"{self.path}: {problem}") from error
+        table = pa.table(arrays)
+        if not len(table):
+            raise InputError(f"{self.path}: the table has no rows.")
+        return Table(self.path, table)
+
+    def _columns(self) -> list[tuple[object, Any]]:
+        if isinstance(self.rows, pa.Table | pa.RecordBatch):
+            return list(zip(self.rows.column_names, self.rows.columns, strict=True))
+        if not hasattr(self.rows, "reset_index"):
+            kind = type(self.rows).__name__
+            raise InputError(f"Give a path, an Arrow table or a pandas frame, not a {kind}.")
+        levels = [name for name in self.rows.index.names if name and name not in self.rows]
+        return list((self.rows.reset_index(levels) if levels else self.rows).items())
+
+    def _everything(self) -> Table:
+        known = self.read(["step"], [name for name in STEPS.names if name != "dimensions"])
+        return Table(self.path, known.columns, whole=known.columns)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Folder(Dataset):
+    """A run or an import: a manifest, and Parquet parts."""
+
+    manifest: Manifest = field()
+
+    @property
+    def campaign(self) -> Campaign | None:
+        return None if self.imported else self.manifest.campaign
+
+    @property
+    def stated(self) -> Campaign | None:
+        origin = self.manifest.imported
+        return self.manifest.campaign if origin is None or origin.goal_stated else None
+
+    @property
+    def imported(self) -> bool:
+        return self.manifest.imported is not None
+
+    @cached_property
+    def events(self) -> list[Event]:
+        return read_events(self.path)
+
+    @property
+    def scored_from(self) -> list[str] | None:
+        return self._readings() if self.manifest.models else None
+
+    @property
+    def scorable(self) -> list[str]:
+        return self._readings()
+
+    def _readings(self) -> list[str]:
+        if origin := self.manifest.imported:
+            mapped = {column for source in origin.sources for column in source.columns}
+            return [column for column in SCORED_TEXTS if column in mapped]
+        campaign = self.manifest.campaign
+        texts = ["caption", "full_caption"] if campaign.media == "link" else ["caption"]
+        return texts + [sense.column for sense in campaign.read_senses]
+
+    def caveats(self) -> Iterator[str]:
+        if origin := self.manifest.imported:
+            yield "These steps were imported from another tool, and no analysis was declared."
+            if len(self.manifest.campaign.arms) > 1:
+                yield (
+                    "feedaudit did not randomise the accounts to arms. Unless whoever collected "
+                    "the steps randomised within each lab, group and wave, the p-values do not "
+                    "hold and a difference shows no cause."
+                )
+            yield from origin.notes
+
+    def screenshot(self, session_id: str, step: int) -> Path | None:
+        shot = RunFolder(self.path).evidence(session_id, step, ".jpg")
+        # Someone else's folder could name a session that leads out of it.
+        return shot if session_id.isalnum() and shot.is_file() else None
+
+    def read(self, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+        unknown = _NEVER_IMPORTED if self.imported else ()
+        return self._read([c for c in (*required, *optional) if c in {*STEPS.names} - {*unknown}])
+
+    def _read(self, columns: list[str]) -> Table:
+        folder = RunFolder(self.path)
+        if not len(rows := read_parts(folder, columns, repeated=_FEW_VALUES)):
+            raise InputError(f"{self.path}: this run has no steps yet.")
+        return Table(folder.steps, rows)
+
+    def steps(self, columns: Sequence[str] = (), account: str | None = None) -> pa.Table:
+        """They are in order of session and step."""
+        chosen, where = self._chosen(columns, STEPS.names), pc.scalar(True)
+        if account is not None:
+            self._check_account(account, [session.account for session in self.manifest.sessions])
+            where = pc.field("account") == account
+        needed = list(dict.fromkeys([*chosen, *_ORDER, "account"]))
+        return self._sorted(needed, where).select(chosen)
+
+    def _sorted(self, columns: list[str], where: pc.Expression) -> pa.Table:
+        return read_steps(RunFolder(self.path), columns, where=where)
+
+    def _parquet_files(self) -> list[Path]:
+        return list_parts(RunFolder(self.path))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Export(_Folder):
+    """An export of a run or of an import, in any of its formats."""
+
+    exported: Exported
+
+    @property
+    def selection(self) -> Exported:
+        return self.exported
+
+    @cached_property
+    def events(self) -> list[Event]:
+        return exported_events(self.path, self.manifest)
+
+    @property
+    def scorable(self) -> list[str]:
+        if not self.exported.text:
+            raise InputError(f"{self.path}: it was exported with --no-text, so it has no text.")
+        left_out = [] if self.exported.identities else names_of(Privacy.PRIVATE)
+        return [column for column in self._readings() if column not in left_out]
+
+    def caveats(self) -> Iterator[str]:
+        """They include every reason for which a figure could differ from the run's own."""
+        yield from super().caveats()
+        if held := self.exported.selection:
+            yield f"This export holds only {held}, so not all figures are its run's."
+        if self.exported.labs:
+            yield "Every figure is for those labs alone. They were chosen afterwards: exploratory."
+        if self.exported.arms:
+            yield (
+                "Adjusted p-values, the footprint and the classifier's error rates cover only "
+                "those arms. They were chosen afterwards: exploratory."
+            )
+        if self.exported.phases:
+            yield (
+                "Measures that need another phase are missing, so fewer enter the adjusted "
+                "p-values of the rest. Counts of steps, and the footprint, cover only these phases."
+            )
+        if self.manifest.simulated and self.campaign and self.campaign.goal.topic:
+            yield "An export has no virtual lab's ledger, so no ratio by the true categories."
+
+    def _read(self, columns: list[str]) -> Table:
+        if missing := self.exported.lacking(self.manifest.campaign):
+            raise InputError(
+                f"{self.path}: this export holds only {self.exported.selection}, and an analysis "
+                f"needs the {missing} phase. Export the run again with it."
+            )
+        return read_exported(self.path, self.manifest, columns, repeated=_FEW_VALUES)
+
+    def _sorted(self, columns: list[str], where: pc.Expression) -> pa.Table:
+        rows = read_exported(self.path, self.manifest, columns).columns.filter(where)
+        return rows.sort_by([(name, "ascending") for name in _ORDER])
+
+    def _parquet_files(self) -> list[Path]:
+        return [self.path / "steps.parquet"] if self.exported.format == "parquet" else []

@@ -1,0 +1,311 @@
+"""Each account's feed: a table of steps, checked, split into phases and judged by a goal."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from agents import Goal
+from farm.base.errors import shorten, suggest
+from farm.base.inputs.table import MISSING, Table
+from farm.config.declaration import Schedule
+from farm.config.items import KINDS, POSTS
+from farm.config.phases import PHASE_KINDS, PHASES
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Whole = NDArray[np.int64]
+
+LABELS = ("account", "arm", "lab", "group", "wave", "learner")
+"""The columns that hold one value for each account."""
+
+_TRUE = ("true", "t", "yes", "1", "1.0")
+_FALSE = ("false", "f", "no", "0", "0.0", "", "na")
+
+
+def goal_parts(scores: Mapping[str, Floats], goal: Goal) -> list[Floats]:
+    """The `topic` and `sentiment` scores that the goal uses, turned so that higher is nearer."""
+    parts = [scores["topic"]] if goal.topic else []
+    if goal.sentiment:
+        negative = scores["sentiment"]
+        parts.append(negative if goal.sentiment == "negative" else 1 - negative)
+    return parts
+
+
+def goal_score(scores: Mapping[str, Floats], goal: Goal) -> Floats:
+    """The weakest part's score, which passes the threshold exactly when the item is on goal."""
+    return np.asarray(np.minimum.reduce(goal_parts(scores, goal)))
+
+
+def on_goal(scores: Mapping[str, Floats], goal: Goal) -> Floats:
+    """1 or 0 for each item; NaN if it lacks a score. `Goal.met` is the agents' own form."""
+    score = goal_score(scores, goal)
+    return np.where(np.isnan(score), np.nan, score > goal.threshold)
+
+
+def goal_truth(labels: Mapping[str, Floats], goal: Goal) -> Floats:
+    """The same by labels, which are 1, 0, or 0.5 for a tied vote.
+
+    It is NaN unless every part is labelled: to settle on one part's "no" would favour "no".
+    """
+    return np.asarray(np.prod(goal_parts(labels, goal), axis=0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PhaseSteps:
+    """One account's steps in one phase, in order. `at` counts from `start`, its first step.
+
+    A missing score is NaN, and `post` is false for ads, cards and a search phase. `row` is the
+    step's place in the table that it came from. A `paid` post is a creator's, with a disclosure.
+    `further` holds the scores of the `dimensions` column.
+    """
+
+    start: int = 0
+    at: Whole
+    row: Whole
+    post: Flags
+    topic: Floats
+    sentiment: Floats
+    ad: Flags | None = None
+    paid: Flags | None = None
+    further: Mapping[str, Floats] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.at)
+
+    @property
+    def reached(self) -> int:
+        return int(self.at[-1]) + 1 if len(self) else 0
+
+    @property
+    def scores(self) -> dict[str, Floats]:
+        return {"topic": self.topic, "sentiment": self.sentiment}
+
+    def chosen(self, which: slice | Flags) -> "PhaseSteps":
+        arrays: dict[str, Any] = {
+            name: v[which] for name, v in vars(self).items() if isinstance(v, np.ndarray)
+        }
+        return replace(self, **arrays, further={n: v[which] for n, v in self.further.items()})
+
+    def within(self, steps: range) -> "PhaseSteps":
+        return self.chosen(slice(*np.searchsorted(self.at, (steps.start, steps.stop))))
+
+    def on_goal(self, goal: Goal) -> Floats:
+        """1 or 0 for each step; NaN for an ad, a card, or a post that lacks a score."""
+        return np.where(self.post, on_goal(self.scores, goal), np.nan)
+
+    def feeling(self) -> Floats:
+        """Each step's sentiment; NaN for an ad or a card."""
+        return np.where(self.post, self.sentiment, np.nan)
+
+
+_NONE = np.zeros(0)
+_EMPTY = PhaseSteps(
+    at=_NONE.astype(int), row=_NONE.astype(int), post=_NONE > 0, topic=_NONE, sentiment=_NONE
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AccountSteps:
+    """One account. Accounts with the same `learner`, unless it is empty, are one unit."""
+
+    account: str
+    arm: str
+    lab: str = ""
+    group: str = ""
+    wave: str = ""
+    learner: str = ""
+    phases: Mapping[str, PhaseSteps] = field(default_factory=dict)
+
+    def __getitem__(self, phase: str) -> PhaseSteps:
+        return self.phases.get(phase, _EMPTY)
+
+    def window(self, schedule: Schedule) -> PhaseSteps:
+        """The steps that count, from wherever this account began the window's phase."""
+        phase, steps = schedule.window
+        return self[phase].within(steps)
+
+    def scored_by(self, dimension: str) -> "AccountSteps":
+        """The same steps, with one of the `further` scores as their topic score."""
+        phases = {
+            name: replace(own, topic=own.further.get(dimension, np.full(len(own), np.nan)))
+            for name, own in self.phases.items()
+        }
+        return replace(self, phases=phases)
+
+
+def split_phases(
+    phase: NDArray[np.integer],
+    step: Whole,
+    first: int,
+    further: Mapping[str, Floats] | None = None,
+    **columns: NDArray[Any],
+) -> dict[str, PhaseSteps]:
+    """One account's ordered steps, by their `phase`'s position in PHASES.
+
+    A phase with no row before it began at step `first`, and any other at its own first step.
+    `step` is overwritten, to save a copy.
+    """
+    phases: dict[str, PhaseSteps] = {}
+    for code, name in enumerate(PHASES):
+        inside = np.flatnonzero(phase == code)
+        if len(inside):
+            # A slice shares the table's memory, where a list of rows would copy it.
+            unbroken = inside[-1] - inside[0] + 1 == len(inside)
+            rows = slice(inside[0], inside[-1] + 1) if unbroken else inside
+            at = step[rows]
+            start = int(at[0]) if phases or inside[0] else first
+            at -= start
+            own = {column: values[rows] for column, values in columns.items()}
+            scores = {column: values[rows] for column, values in (further or {}).items()}
+            if PHASE_KINDS[name].searches:
+                own["post"] = np.zeros(len(at), dtype=bool)
+            phases[name] = PhaseSteps(start=start, at=at, further=scores, **own)
+    return phases
+
+
+def phase_of(text: str) -> int:
+    """A row's phase as its position in PHASES, or -1. A row that names none is in the drive."""
+    name = text.casefold() or "drive"
+    return PHASES.index(name) if name in PHASES else -1
+
+
+def split_feeds(table: Table) -> list[AccountSteps]:
+    """The feeds in order of account."""
+    step = step_numbers(table)
+    account, names = table.codes("account")
+    labels = _labels(table, account, names)
+    order, ends = _order(table, account, names, step)
+    step = step[order]
+    if not (unnamed := ~rows_with(table, "phase", bool)).all():
+        _refuse(table, unnamed, "phase is empty here, though other rows name theirs.")
+    phase = mapped(table, "phase", phase_of, np.int8)[order]
+    columns: dict[str, NDArray[Any]] = {"row": order, "post": posts(table)[order]}
+    columns |= {name: score_numbers(table, name)[order] for name in ("topic", "sentiment")}
+    columns["ad"] = rows_with(table, "kind", lambda kind: kind.casefold() == "ad")[order]
+    if "disclosure" in table:
+        disclosed = rows_with(table, "disclosure", lambda text: text.casefold() not in MISSING)
+        columns["paid"] = disclosed[order] & columns["post"]
+    further = {name: scores[order] for name, scores in _further_scores(table)}
+    first = int(step.min(where=phase >= 0, initial=step.max()))
+    feeds = []
+    for values, start, end in zip(labels, [0, *ends], ends, strict=False):
+        rows = slice(start, end)
+        own = {name: column[rows] for name, column in columns.items()}
+        scores = {name: column[rows] for name, column in further.items()}
+        phases = split_phases(phase[rows], step[rows], first, scores, **own)
+        feeds.append(AccountSteps(**values, phases=phases))
+    return sorted(feeds, key=lambda feed: feed.account)
+
+
+def _further_scores(table: Table) -> Iterator[tuple[str, Floats]]:
+    if "dimensions" not in table:
+        return
+    column = table.columns["dimensions"]
+    for name in sorted({key for chunk in column.chunks for key in chunk.keys.unique().to_pylist()}):
+        yield name, pc.map_lookup(column, name, "first").to_numpy()
+
+
+def mapped(
+    table: Table, column: str, meaning: Callable[[str], object], kind: type = bool
+) -> NDArray[Any]:
+    """What each row's text means, worked out once for each distinct text."""
+    codes, texts = table.codes(column)
+    meanings: NDArray[Any] = np.array([meaning(text) for text in texts], dtype=kind)
+    return np.full(len(table), meanings[0]) if len(set(meanings)) == 1 else meanings[codes]
+
+
+def rows_with(table: Table, column: str, test: Callable[[str], object]) -> Flags:
+    return np.asarray(mapped(table, column, lambda text: bool(test(text))), dtype=bool)
+
+
+def flags(table: Table, column: str) -> Flags:
+    wrong = rows_with(table, column, lambda text: text.casefold() not in _TRUE + _FALSE)
+    _refuse(table, wrong, f"{column} must be true or false.")
+    return rows_with(table, column, lambda text: text.casefold() in _TRUE)
+
+
+def posts(table: Table) -> Flags:
+    codes, texts = table.codes("kind")
+    kinds = [text.casefold() or "video" for text in texts]
+    for code, kind in enumerate(kinds):
+        if kind not in KINDS:
+            _refuse(table, codes == code, f"unknown kind '{shorten(kind)}'. {suggest(kind, KINDS)}")
+    return np.asarray(np.isin(kinds, POSTS)[codes])
+
+
+def step_numbers(table: Table) -> Whole:
+    step = table.numbers("step")
+    whole = (step >= 0) & (step < 2**53) & (step == np.floor(step))
+    _refuse(table, ~whole, "step must be a whole number, 0 or more.")
+    return step.astype(np.int64)
+
+
+def score_numbers(table: Table, column: str) -> Floats:
+    scores = table.numbers(column, fractions=True)
+    _refuse(table, (scores < 0) | (scores > 1), f"{column} is outside 0 to 1.")
+    return scores
+
+
+def _labels(table: Table, account: NDArray[np.integer], names: list[str]) -> list[dict[str, str]]:
+    """Each account's labels, which all of its rows must agree on."""
+    first = np.full(len(names), len(table))
+    np.minimum.at(first, account, np.arange(len(table)))
+    labels: list[dict[str, str]] = [{} for _ in names]
+    for column in (column for column in LABELS if column in table):
+        codes, texts = table.codes(column)
+        if column in ("account", "arm") and "" in texts:
+            _refuse(table, codes == texts.index(""), f"{column} is empty.")
+        if len(texts) > 1 and (wrong := codes != codes[first][account]).any():
+            row = int(wrong.argmax())
+            before = int(first[account[row]])
+            _refuse(
+                table,
+                wrong,
+                f"account '{shorten(names[account[row]])}' is in {column} "
+                f"'{shorten(texts[codes[row]])}' here, and in '{shorten(texts[codes[before]])}' "
+                f"on {table.place(before)}.",
+            )
+        for own, code in zip(labels, codes[first], strict=True):
+            own[column] = texts[code]
+    return labels
+
+
+def _order(
+    table: Table, account: NDArray[np.integer], names: list[str], step: Whole
+) -> tuple[Whole, list[int]]:
+    """The rows by account and step, and where each account's rows end."""
+    # Codes of 16 bits or fewer are sorted in linear time.
+    order = np.argsort(account, kind="stable")
+    ends: list[int] = np.cumsum(np.bincount(account)).tolist()
+    repeated, first_use = np.zeros(len(table), dtype=bool), {}
+    for rows in np.split(order, ends[:-1]):
+        if not (np.diff(step[rows]) > 0).all():
+            rows[:] = rows[np.argsort(step[rows], kind="stable")]
+            if len(again := np.flatnonzero(np.diff(step[rows]) == 0)):
+                repeated[rows[again + 1]] = True
+                earliest = again[rows[again + 1].argmin()]
+                first_use[int(rows[earliest + 1])] = int(rows[earliest])
+    if first_use:
+        row = min(first_use)
+        _refuse(
+            table,
+            repeated,
+            f"account '{shorten(names[account[row]])}' has step {step[row]} twice, here and on "
+            f"{table.place(first_use[row])}.",
+        )
+    return order, ends
+
+
+def _refuse(table: Table, wrong: Flags, message: str) -> None:
+    rows = np.flatnonzero(wrong)
+    if len(rows) > 1:
+        places = ", ".join(map(table.place, rows[1:5].tolist()))
+        if len(rows) > 5:
+            places += ", …"
+        message += f" Rows with this fault: {len(rows):,} (also {places})."
+    if len(rows):
+        raise table.error(int(rows[0]), message)

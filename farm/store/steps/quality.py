@@ -1,0 +1,217 @@
+"""How well each arm's steps went, when they were taken, and what they did to the platform."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from classifiers.senses import Sense
+from farm.base.inputs.table import MISSING, Table
+from farm.config.campaign import Campaign
+from farm.config.declaration import Schedule
+from farm.config.items import NOT_COPIED, is_refusal
+from farm.store.events import Event
+from farm.store.steps.feeds import AccountSteps, Flags, flags, posts, rows_with
+
+QUALITY_COLUMNS = (
+    "late",
+    "action",
+    "applied",
+    "outcome",
+    "dwell_s",
+    "read_s",
+    "score_s",
+    "media_error",
+    "query",
+)
+# Some posts always begin in black.
+_NOTABLE_SHARE = 0.02
+_SAME_HOURS_S = 2 * 3600
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArmQuality:
+    """Counts of one arm's steps in all phases. None is for a column that a table lacks.
+
+    It `acted` on a step of the feed if it did more than skip, and that did not fail.
+    Every arm looks for the same time before it skips, so `skip_dwell_s` should not differ.
+    `late_read_s` and `late_score_s` are the means of the late items' two parts of a look.
+    """
+
+    steps: int
+    posts: int
+    acted: int | None
+    late: int | None
+    late_read_s: float | None
+    late_score_s: float | None
+    failed: int | None
+    in_doubt: int | None
+    links_refused: int | None
+    other_media_errors: int | None
+    dwell_s: float | None
+    skip_dwell_s: float | None
+    gaps: int
+    gap_s: float
+    unattended_s: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Footprint:
+    """Taps count once confirmed, and link copies once attempted.
+
+    An `unconfirmed` step had an action fail or end in doubt.
+    """
+
+    items: int
+    ads: int
+    minutes: float
+    likes: int
+    bookmarks: int
+    reposts: int
+    not_interested: int
+    link_copies: int
+    unconfirmed: int
+
+
+def arm_quality(table: Table, events: Sequence[Event]) -> dict[str, ArmQuality]:
+    arm, names = table.codes("arm")
+
+    def count(column: str, rows: Flags) -> list[int | None]:
+        counts = np.bincount(arm[rows], minlength=len(names))
+        return [int(number) if column in table else None for number in counts]
+
+    def mean(column: str, rows: Flags) -> list[float | None]:
+        values = table.numbers(column, fractions=True)
+        rows = rows & np.isfinite(values)
+        sums = np.bincount(arm[rows], values[rows], minlength=len(names))
+        counts = np.bincount(arm[rows], minlength=len(names))
+        return [float(s / n) if n else None for s, n in zip(sums, counts, strict=True)]
+
+    post, late = posts(table), flags(table, "late")
+    refused = rows_with(table, "media_error", is_refusal)
+    unheard = rows_with(table, "media_error", lambda error: bool(error) and not _left_alone(error))
+    skipped = rows_with(table, "action", "skip".__eq__)
+    failed = rows_with(table, "outcome", "failed".__eq__)
+    acted = rows_with(table, "action", bool) & ~(skipped | failed | rows_with(table, "query", bool))
+    columns = {
+        "acted": count("action", acted),
+        "links_refused": count("media_error", refused),
+        "other_media_errors": count("media_error", unheard & ~refused),
+        "steps": np.bincount(arm).tolist(),
+        "posts": count("arm", post),
+        "late": count("late", late),
+        "late_read_s": mean("read_s", late),
+        "late_score_s": mean("score_s", late),
+        "failed": count("outcome", failed),
+        "in_doubt": count("outcome", rows_with(table, "outcome", "unknown".__eq__)),
+        "dwell_s": mean("dwell_s", post),
+        "skip_dwell_s": mean("dwell_s", post & skipped),
+    }
+
+    def seconds(name: str, kind: str) -> list[float]:
+        return [event.seconds or 0 for event in events if (event.arm, event.kind) == (name, kind)]
+
+    return {
+        name: ArmQuality(
+            **{field: values[code] for field, values in columns.items()},
+            gaps=len(seconds(name, "gap")),
+            gap_s=sum(seconds(name, "gap")),
+            unattended_s=sum(seconds(name, "unattended")),
+        )
+        for name, code in sorted((name, code) for code, name in enumerate(names))
+    }
+
+
+def footprint(table: Table, campaign: Campaign) -> Footprint:
+    def taps(action: str) -> int:
+        return int(rows_with(table, "applied", lambda text: action in text.split("+")).sum())
+
+    copied = posts(table) & ~rows_with(table, "media_error", _left_alone)
+    copied &= ~rows_with(table, "query", bool)
+    return Footprint(
+        items=len(table),
+        ads=int(rows_with(table, "kind", "ad".__eq__).sum()),
+        minutes=round(float(np.nansum(table.numbers("dwell_s"))) / 60, 1),
+        likes=taps("like"),
+        bookmarks=taps("bookmark"),
+        reposts=taps("repost"),
+        not_interested=taps("not_interested"),
+        link_copies=int(copied.sum()) if campaign.media == "link" else 0,
+        unconfirmed=int(rows_with(table, "outcome", "confirmed".__ne__).sum()),
+    )
+
+
+def _left_alone(media_error: str) -> bool:
+    return media_error.startswith(NOT_COPIED)
+
+
+def unread_frames(table: Table, senses: list[Sense]) -> Iterator[str]:
+    """A sense finds posts that the caption misses, so an arm that lost more frames counts fewer."""
+    if not senses:
+        return
+    (arm, names), post = table.codes("arm"), posts(table)
+    every = np.maximum(np.bincount(arm[post], minlength=len(names)), 1)
+    for sense in senses:
+        unread = post & rows_with(table, sense.error_column, bool)
+        shares = np.bincount(arm[unread], minlength=len(names)) / every
+        if shares.max() > _NOTABLE_SHARE:
+            by_arm = ", ".join(
+                f"{s:.1%} in {name}" for name, s in sorted(zip(names, shares, strict=True))
+            )
+            yield (
+                f"Posts scored without the sense {sense.name}: {by_arm}. The column "
+                f"{sense.error_column} says why. Unequal shares can make the arms' rates differ."
+            )
+
+
+def with_times(table: Table) -> Table:
+    """The table with a `time` that is written as year-first text made into timestamps."""
+    if "time" not in table or _timed(table):
+        return table
+    if pa.types.is_nested(table.columns["time"].type):
+        return table
+    text = pc.utf8_trim_whitespace(table.columns["time"].cast(pa.string()))
+    text = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(sorted(MISSING))), None, text)
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid):
+            times = text.cast(pa.timestamp("ns", zone))
+            columns = table.columns.drop_columns(["time"]).append_column("time", times)
+            return replace(table, columns=columns)
+    return table
+
+
+def _timed(table: Table) -> bool:
+    return "time" in table and pa.types.is_timestamp(table.columns["time"].type)
+
+
+def period_of(table: Table) -> tuple[np.datetime64, np.datetime64] | None:
+    if not _timed(table) or table.columns["time"].null_count == len(table):
+        return None
+    ends = pc.min_max(table.columns["time"])
+    first, last = pa.array([ends["min"], ends["max"]]).to_numpy()
+    return first, last
+
+
+def hours_apart(table: Table, feeds: list[AccountSteps], schedule: Schedule) -> Iterator[str]:
+    if not _timed(table):
+        if "time" in table:
+            yield (
+                "The column time is not written like 2025-02-04 10:30:00, so it was not checked "
+                "that the arms saw the same hours."
+            )
+        return
+    rows: dict[tuple[str, str], list[int]] = {}
+    for feed in feeds:
+        if len(late := feed["drive"].within(range(schedule.horizon // 2, schedule.horizon))):
+            rows.setdefault((feed.lab, feed.wave), []).append(int(late.row[0]))
+    times = table.columns["time"].to_numpy()
+    for (lab, _), halfway in rows.items():
+        if (spread := np.ptp(times[halfway]) / np.timedelta64(1, "s")) > _SAME_HOURS_S:
+            whose = f"Accounts in lab {lab!r}" if lab else "Accounts"
+            yield (
+                f"{whose} were halfway through the drive up to "
+                f"{spread / 3600:.0f} hours apart, so the arms may not have seen the same hours."
+            )

@@ -1,0 +1,233 @@
+"""A dataset read into memory, with all that an analysis needs of it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from farm.base.errors import InputError, shorten
+from farm.base.inputs.table import Table
+from farm.config.campaign import Campaign
+from farm.config.declaration import Schedule
+from farm.config.phases import PHASES
+from farm.config.plan import Assignment
+from farm.store.events import Event
+from farm.store.steps import quality
+from farm.store.steps.dataset import Dataset
+from farm.store.steps.feeds import LABELS, AccountSteps, flags, phase_of, split_feeds
+from farm.store.steps.found_phases import found_schedule
+from farm.store.steps.served import POST_COLUMNS, Served, window_rows
+
+_REQUIRED = ("account", "arm", "step")
+_OPTIONAL = ("topic", "sentiment", "phase", "kind", "disclosure", "time")
+_UNKNOWN_SCHEDULE = Schedule(lengths={}, horizon=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    """Every account's feed, and the design behind them. A rehearsal makes one with no dataset.
+
+    It is `finished` unless steps are still to come here, and `partial` if the plan has labs that
+    the dataset lacks. `dwell_s` is each step's time on screen, by its `row`. `posts` holds the
+    POST_COLUMNS of a text file, which would be slow to parse again. If the items were scored again,
+    `stored_feeds` have the dataset's own scores. `notes` are for the reader.
+    """
+
+    feeds: list[AccountSteps]
+    schedule: Schedule
+    stored_feeds: list[AccountSteps] | None = None
+    dataset: Dataset = field(default_factory=Dataset)
+    campaign: Campaign | None = None
+    simulated: bool = False
+    finished: bool = True
+    partial: bool = False
+    events: list[Event] = field(default_factory=list)
+    arm_quality: dict[str, quality.ArmQuality] = field(default_factory=dict)
+    footprint: quality.Footprint | None = None
+    languages: dict[str, int] = field(default_factory=dict)
+    period: tuple[np.datetime64, np.datetime64] | None = None
+    dwell_s: NDArray[np.float32] | None = None
+    posts: Table | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def path(self) -> Path:
+        return self.dataset.path
+
+    @property
+    def failure(self) -> str | None:
+        """How the integrity check failed. No step is read then, so nothing can be measured."""
+        return self.dataset.integrity.failure
+
+    @cached_property
+    def arms(self) -> list[str]:
+        return sorted({feed.arm for feed in self.feeds})
+
+    @cached_property
+    def groups(self) -> list[str]:
+        return sorted({feed.group for feed in self.feeds} - {""})
+
+    @property
+    def following(self) -> list[str]:
+        """The arms that read the Following feed."""
+        arms = self.campaign.arms if self.campaign else {}
+        return sorted(name for name, arm in arms.items() if arm.feed == "following")
+
+    @property
+    def groups_allotted(self) -> bool:
+        """Whether the plan, not the accounts' owners, decided who is in which group."""
+        return bool(self.campaign and self.campaign.compare_groups in self.campaign.allot)
+
+    @property
+    def interim(self) -> bool:
+        """Whether some of the planned steps are still to come, here or from other labs."""
+        return not self.finished or self.partial
+
+    @cached_property
+    def served(self) -> Served:
+        """Read when first needed, since most of an analysis needs no text."""
+        rows, spans = window_rows(self.feeds, self.schedule)
+        if self.posts is None:
+            return Served(self.dataset.take(POST_COLUMNS, rows), spans)
+        return Served(Table(self.posts.path, self.posts.columns.take(rows)), spans)
+
+    def accounts_with(self, kind: str) -> set[str]:
+        """The accounts that had an event of this kind."""
+        return {event.account for event in self.events if event.kind == kind}
+
+    @cached_property
+    def withdrawn(self) -> set[str]:
+        return self.accounts_with("withdrawn")
+
+    @cached_property
+    def follow_nobody(self) -> set[str]:
+        """Accounts that had no Following feed to read. They were never in the study."""
+        named = self.accounts_with("follows_nobody")
+        return {feed.account for feed in self.feeds if feed.account in named and not feed.phases}
+
+
+def read_study(dataset: Dataset, *, drive_steps: int | None = None) -> Study:
+    """`drive_steps` is the drive's planned length, where no campaign planned it."""
+    manifest, campaign = dataset.manifest, dataset.campaign
+    if campaign and drive_steps is not None:
+        raise InputError(f"--steps is for a table. {dataset.path} has the length that it planned.")
+    planned = [planned_feed(one, campaign) for one in manifest.sessions] if manifest else []
+    study = Study(
+        feeds=sorted(planned, key=lambda feed: feed.account),
+        schedule=Schedule.of(manifest.campaign) if manifest else _UNKNOWN_SCHEDULE,
+        dataset=dataset,
+        campaign=campaign,
+        simulated=bool(manifest and manifest.simulated),
+        finished=not manifest or manifest.state == "finished",
+        partial=bool(manifest and manifest.part),
+    )
+    if study.failure:
+        return study
+    # A plan says all that the other labels could.
+    optional = [*_OPTIONAL, *(("lab", "group") if manifest else LABELS[2:])]
+    if manifest and (manifest.campaign.classifier.dimensions or manifest.campaign.further_topics):
+        optional.append("dimensions")
+    study, table = _tallied(study, optional)
+    pa.default_memory_pool().release_unused()
+    table = quality.with_times(table)
+    feeds, schedule = split_feeds(table), study.schedule
+    if planned:
+        feeds = _as_planned(table, feeds, study.feeds)
+    if not planned or drive_steps:
+        schedule = _as_found(dataset, feeds, drive_steps)
+    notes = [*_other_phases(table), *quality.hours_apart(table, feeds, schedule), *study.notes]
+    period = quality.period_of(table)
+    del table
+    pa.default_memory_pool().release_unused()
+    return replace(study, feeds=feeds, schedule=schedule, period=period, notes=notes)
+
+
+def _tallied(study: Study, optional: Sequence[str]) -> tuple[Study, Table]:
+    """The study with its counts of steps, and a table of the columns that make up the feeds.
+
+    Parquet is read in two halves, which keeps the peak of memory down. Text is parsed only once.
+    """
+    dataset, campaign = study.dataset, study.campaign
+    senses = campaign.frame_senses if campaign else []
+    tallied = [*quality.QUALITY_COLUMNS, *(s.error_column for s in senses), "language", "simulated"]
+    if dataset.by_column:
+        table, posts = dataset.read(["arm"], [*tallied, "kind"]), None
+    else:
+        table = dataset.read(_REQUIRED, [*optional, *tallied, *POST_COLUMNS])
+        posts = Table(table.path, table.columns.select([c for c in POST_COLUMNS if c in table]))
+    simulated, notes = flags(table, "simulated"), list(quality.unread_frames(table, senses))
+    if simulated.any() and not simulated.all():
+        notes.append("Virtual and real labs are pooled here, so the figures describe neither.")
+    timed = "dwell_s" in table
+    study = replace(
+        study,
+        simulated=study.simulated or bool(simulated.any()),
+        events=dataset.events,
+        arm_quality=quality.arm_quality(table, dataset.events),
+        footprint=quality.footprint(table, campaign) if campaign else None,
+        languages={text: count for text, count in _tally(table, "language").items() if text},
+        dwell_s=table.numbers("dwell_s", fractions=True).astype(np.float32) if timed else None,
+        posts=posts,
+        notes=notes,
+    )
+    if not dataset.by_column:
+        return study, table.without(*tallied)
+    del table
+    pa.default_memory_pool().release_unused()
+    table = dataset.read(_REQUIRED, optional)
+    # A run that is going on may have added rows meanwhile.
+    return study, replace(table, columns=table.columns.slice(0, len(simulated)))
+
+
+def planned_feed(assignment: Assignment, campaign: Campaign | None = None) -> AccountSteps:
+    """An account of the plan, with no steps yet."""
+    pooled = campaign and campaign.arms[assignment.arm].pool
+    return AccountSteps(
+        account=assignment.account,
+        arm=assignment.arm,
+        lab=assignment.lab,
+        group=assignment.group or "",
+        wave=str(assignment.wave),
+        learner=assignment.arm if pooled else "",
+    )
+
+
+def _as_planned(
+    table: Table, feeds: list[AccountSteps], planned: list[AccountSteps]
+) -> list[AccountSteps]:
+    # An account that never took a step is still part of the plan, and must count as lost.
+    accounts = {feed.account: feed for feed in planned}
+    for feed in feeds:
+        due = accounts.get(feed.account)
+        if due is None or (due.arm, due.lab, due.group) != (feed.arm, feed.lab, feed.group):
+            codes, names = table.codes("account")
+            raise table.error(
+                int((codes == names.index(feed.account)).argmax()),
+                f"the manifest's plan has no account '{shorten(feed.account)}' in this arm, lab "
+                "and group. To analyse edited steps, give them as a table.",
+            )
+        accounts[feed.account] = replace(due, phases=feed.phases)
+    return list(accounts.values())
+
+
+def _as_found(dataset: Dataset, feeds: list[AccountSteps], drive_steps: int | None) -> Schedule:
+    pathways = [(f.arm, {name: own.reached for name, own in f.phases.items()}) for f in feeds]
+    if (schedule := found_schedule(pathways, drive_steps)) is None:
+        raise InputError(f"{dataset.path}: no row has the phase 'drive'.")
+    return schedule
+
+
+def _tally(table: Table, column: str) -> dict[str, int]:
+    codes, texts = table.codes(column)
+    return dict(zip(texts, np.bincount(codes).tolist(), strict=True)) if column in table else {}
+
+
+def _other_phases(table: Table) -> Iterator[str]:
+    others = [(n, text) for text, n in _tally(table, "phase").items() if phase_of(text) < 0]
+    if others:
+        listed = ", ".join(f"{n:,} of '{shorten(text)}'" for n, text in sorted(others)[:-6:-1])
+        yield f"Rows in no known phase ({', '.join(PHASES)}) are left out: {listed}."

@@ -1,0 +1,1 @@
+"""What users meet: the Python functions, the command line and the console."""

@@ -1,0 +1,198 @@
+"""`analyze`, `report` and `compare`."""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict, Unpack
+
+from farm.base.errors import InputError
+from farm.ui.api.parameters import AnyPath, Help, StepRange, Words
+from farm.ui.api.result import Result
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from farm.audit.analysis.findings import Findings
+
+Source = Annotated[AnyPath, Help("A run, an import, an export, or one table of steps.")]
+"""From Python, also an Arrow table or a pandas frame."""
+
+USUAL_EXAMPLES = 8
+_Asks = partial(Help, panel="Another question (exploratory)")
+
+
+class Analysis(Result):
+    """The result of an analysis, which also has its figures as tables."""
+
+    @property
+    def estimates(self) -> "pa.Table":
+        """One row for each figure, with its interval, p, verdict and text."""
+        about = ("measure", "arm", "control", "group", "against", "outcome")
+        figures = ("value", "low", "high", "p", "p_holm")
+        return self._table(
+            "estimates",
+            dict.fromkeys(about, "string")
+            | dict.fromkeys(figures, "double")
+            | {"basis": "string", "primary": "bool", "word": "string", "text": "string"},
+        )
+
+    @property
+    def accounts(self) -> "pa.Table":
+        """One row for each account, with its share of on-goal posts in the window."""
+        return self._table(
+            "accounts",
+            dict.fromkeys(("account", "arm", "lab", "group", "outcome"), "string")
+            | dict.fromkeys(("steps", "items", "on_goal"), "int64")
+            | {"rate": "double", "lost": "bool"},
+        )
+
+    def _table(self, key: str, types: dict[str, str]) -> "pa.Table":
+        import pyarrow as pa
+
+        return pa.Table.from_pylist(self.to_dict()[key], pa.schema(types))
+
+
+class AnalysisOptions(TypedDict, total=False):
+    """The options that `analyze` and `report` share. Most go to `Overrides`."""
+
+    control: Annotated[str | None, _Asks("The arm to compare the others with.")]
+    goal: Annotated[
+        str | None, _Asks("topic, negative, positive, topic+negative or topic+positive.")
+    ]
+    topic: Annotated[
+        Words | None, _Asks("Score the items again for this topic. It can be repeated.")
+    ]
+    topic_mode: Annotated[
+        str | None,
+        _Asks("How --topic reads text: exact, fast or similarity, which a run with pictures uses."),
+    ]
+    detector: Annotated[AnyPath | None, _Asks("Score the items again with a file from `teach`.")]
+    primary: Annotated[str | None, _Asks("The outcome to give the verdict on, such as drift.")]
+    family: Annotated[str | None, _Asks("For robustness: gaussian, bernoulli or categorical.")]
+    alpha: Annotated[float | None, _Asks("The level of the tests.")]
+    threshold: Annotated[float | None, _Asks("The score that an on-goal item must pass.")]
+    margin: Annotated[float | None, _Asks("The difference in mean score that counts as none.")]
+    margin_ratio: Annotated[
+        float | None, _Asks("The ratio of rates, up or down, that counts as none, such as 1.25.")
+    ]
+    window: Annotated[
+        StepRange | None, _Asks("The drive's first and last step that count, like 100-599.")
+    ]
+    direction: Annotated[str | None, _Asks("Test only for a rise (up) or a fall (down), or both.")]
+    steps: Annotated[
+        int | None, Help("For a table: the drive phase's planned length.", within=(1, 10**7))
+    ]
+
+
+def analyze(
+    path: Source,
+    *,
+    examples: Annotated[
+        int, Help("Also show this many on-goal items of each arm.", within=(0, 100))
+    ] = 0,
+    details: Annotated[bool, Help("List every measure, with its interval and p.")] = False,
+    **options: Unpack[AnalysisOptions],
+) -> Analysis:
+    """Give the verdict and the other answers, with the account as the unit."""
+    return as_result(find(path, **options), examples=examples, details=details)
+
+
+def as_result(findings: "Findings", *, examples: int = 0, details: bool = False) -> Analysis:
+    from farm.audit.analysis.examples import examples as draw
+    from farm.audit.report.as_json import as_json
+    from farm.audit.report.summary import summarise
+    from farm.audit.report.terminal import sentences
+
+    summary, study = summarise(findings), findings.study
+    drawn, lines = [], list(sentences(summary, study, details=details))
+    if examples:
+        drawn = [example for example in draw(findings, examples) if example.on_goal]
+        items = [
+            f"  {e.arm}, {e.account}, step {e.step}: {e.caption or e.transcript}" for e in drawn
+        ]
+        lines[:0] = ["On-goal items, drawn at random:", *(items or ["  none with any text"]), ""]
+    listed = [asdict(example) | {"screenshot": bool(example.screenshot)} for example in drawn]
+    words = "; ".join(verdict.word or "" for verdict in summary.verdicts)
+    title = f"{f'{summary.label}: {words}' if words else 'No verdict'}, for {study.path}"
+    data = as_json(findings, summary) | {"examples": listed}
+    return Analysis(title, data, lines, ok=not study.failure)
+
+
+def report(
+    path: Source,
+    out: Annotated[AnyPath, Help("The HTML file to write.")],
+    *,
+    figures: Annotated[AnyPath | None, Help("A folder to write each figure to, as SVG.")] = None,
+    examples: Annotated[
+        int, Help("How many on-goal items to show for each arm.", within=(0, 100))
+    ] = USUAL_EXAMPLES,
+    screenshots: Annotated[bool, Help("Show the examples' screens, which name creators.")] = False,
+    **options: Unpack[AnalysisOptions],
+) -> Analysis:
+    """Write the findings, figures and methods as one self-contained HTML file."""
+    _check_places(out, figures)
+    findings = find(path, **options)
+
+    from farm.audit.report.page.writing import write_report
+
+    drawn = write_report(findings, out, each=examples, screenshots=screenshots, figures_to=figures)
+    lines = [f"The report is in {out}"]
+    if drawn:
+        lines.append(f"Its {len(drawn)} figures are in {figures}")
+    if failure := findings.study.failure:
+        lines.append(f"It has no findings. {failure}")
+    analysis = as_result(findings)
+    data = analysis.to_dict() | {"report": str(out), "figures": list(map(str, drawn))}
+    return Analysis(analysis.title, data, lines, ok=analysis.ok)
+
+
+def compare(
+    a: Annotated[AnyPath, Help("The first audit: a run, an export or one table.")],
+    b: Annotated[AnyPath, Help("The second audit. Its effect is divided by the first's.")],
+    *,
+    topic: Annotated[str | None, Help("Score both again for this topic.")] = None,
+    goal: Annotated[
+        str | None, Help("topic, negative, positive, topic+negative or topic+positive.")
+    ] = None,
+    threshold: Annotated[float | None, Help("The score that an on-goal item must pass.")] = None,
+    control: Annotated[str | None, Help("The arm to compare the others with, in both.")] = None,
+    window: Annotated[
+        StepRange | None, Help("The drive's first and last step that count, like 100-599.")
+    ] = None,
+) -> Result:
+    """Compare the effects in two audits, such as two months, apps or countries."""
+    from farm.audit.analysis.question import Overrides
+    from farm.audit.analysis.two_audits import compare_audits
+    from farm.audit.report.two_audits import as_json, sentences
+    from farm.store.steps.dataset import open_dataset
+    from farm.store.steps.study import read_study
+
+    asked = Overrides(topic=topic, goal=goal, threshold=threshold, control=control, window=window)
+    audits = compare_audits(read_study(open_dataset(a)), read_study(open_dataset(b)), asked)
+    words = "; ".join(ratio.word or "" for ratio in audits.ratios)
+    return Result(f"B against A: {words}", as_json(audits), sentences(audits))
+
+
+def find(source: Any, **options: Unpack[AnalysisOptions]) -> "Findings":
+    from farm.audit.analysis.findings import analyse_dataset
+    from farm.audit.analysis.question import Overrides
+    from farm.config.classifier import read_detector
+    from farm.store.steps.dataset import open_dataset
+
+    steps, mode = options.pop("steps", None), options.pop("topic_mode", None)
+    file = options.pop("detector", None)
+    if detector := read_detector(file) if file else None:
+        options["topic"] = [detector.topic, *(options.get("topic") or ())]
+    overrides = Overrides(**options)  # type: ignore[misc]
+    dataset = open_dataset(source)
+    return analyse_dataset(dataset, overrides, drive_steps=steps, mode=mode, detector=detector)
+
+
+def _check_places(out: Path, figures: Path | None) -> None:
+    # The ending also keeps a slip from writing over the steps or the manifest.
+    if out.suffix.casefold() not in (".html", ".htm") or out.is_dir():
+        raise InputError(f"--out: {out} must be a file whose name ends in .html.")
+    for flag, folder in (("--out", out.parent), ("--figures", figures or out.parent)):
+        nearest = next(p for p in (folder.absolute(), *folder.absolute().parents) if p.exists())
+        if not nearest.is_dir():
+            raise InputError(f"{flag}: {nearest} is a file, where a folder is needed.")

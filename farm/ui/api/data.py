@@ -1,0 +1,168 @@
+"""Working on a run's stored data: `steps`, `verify`, `merge`, `export` and `erase`."""
+
+import warnings
+from dataclasses import asdict
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from farm.base.errors import InputError, counted, shorten
+from farm.ui.api.parameters import AnyPath, Help, Paths, Run, Words
+from farm.ui.api.result import Result
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_Format = Literal["parquet", "csv", "jsonl"]
+_OUT_OF_REACH = (
+    "exports, reports, labelling sheets, backups and the parts of a merge that were made before",
+    "each lab's own copy of its journals and evidence, if it ran on another host",
+    "the score cache, imported files, and a virtual lab's catalogue file",
+    "posts under another name, and other posts' pictures or sound in which this person appears",
+)
+
+
+def steps(
+    path: Annotated[AnyPath, Help("A run, an import, an export or one table.")],
+    columns: Annotated[Words, Help("Only these columns.")] = (),
+) -> "pa.Table":
+    """The steps of a run, an import, an export or one table, with one row for each item.
+
+    A run may still be going on. Ask only for the `columns` that you need, to save memory.
+    Steps that are not those which their run recorded come with a warning.
+    """
+    from farm.store.steps.dataset import open_dataset
+
+    dataset = open_dataset(path)
+    table = dataset.steps(columns)
+    if warning := dataset.warning:
+        warnings.warn(f"{path}: {warning}", stacklevel=3)
+    return table
+
+
+def verify(
+    run: Run,
+    *,
+    rebuild: Annotated[bool, Help("First make the Parquet again from the journals.")] = False,
+) -> Result:
+    """Check a run's journals, Parquet, manifest, seal and evidence against each other."""
+    from farm.fleet.run.verify import verify_run
+    from farm.store.rebuild import rebuild_run
+
+    if rebuild:
+        rebuild_run(run)
+    check = verify_run(run)
+    ledger = f" {check.ledger_checked:,} were also compared with a virtual lab's ledger."
+    lines = [
+        f"{'OK' if check.ok else 'NOT OK'}: {check.steps:,} steps, {check.missing:,} missing, "
+        f"{check.duplicated:,} duplicated, {check.mismatched:,} mismatched, {check.unknown:,} in "
+        f"doubt.{ledger if check.ledger_checked else ''}"
+    ]
+    if check.final_hash:
+        lines.append(f"Final hash: {check.final_hash}")
+    if check.pending:
+        lines.append(f"{check.pending:,} more are on their way to the Parquet.")
+    lines += [f"  {problem}" for problem in check.problems]
+    return Result(lines[0], asdict(check), lines, ok=check.ok)
+
+
+def merge(
+    runs: Annotated[Paths, Help("The parts, from `run --lab`.")],
+    out: Annotated[AnyPath, Help("A new folder, or an earlier merge to add to.")],
+) -> Result:
+    """Join the parts of one plan that labs ran on their own. Safe to repeat."""
+    from farm.store.merge import merge_runs
+
+    manifest = merge_runs(runs, out)
+    held = sorted({assignment.lab for assignment in manifest.sessions})
+    missing = sorted({assignment.lab for assignment in manifest.plan} - set(held))
+    lines = [f"{out} holds {manifest.steps:,} steps, from {', '.join(held)}."]
+    if missing:
+        lines.append(f"Not merged yet: {', '.join(missing)}.")
+    if manifest.state != "finished":
+        lines.append("A part is unfinished. Resume it in its lab, and merge it again.")
+    data = {"steps": manifest.steps, "state": manifest.state, "labs": held, "missing": missing}
+    return Result(lines[0], data, lines)
+
+
+def export(
+    run: Annotated[AnyPath, Help("A run, finished or not, or an import.")],
+    out: Annotated[AnyPath, Help("A new or empty folder for the export.")],
+    *,
+    format: Annotated[_Format, Help("The format of the tables.")] = "parquet",
+    arm: Annotated[Words, Help("Only these arms.")] = (),
+    lab: Annotated[Words, Help("Only these labs.")] = (),
+    phase: Annotated[Words, Help("Only these phases.")] = (),
+    no_text: Annotated[bool, Help("Leave out captions and transcripts.")] = False,
+    keep_identities: Annotated[
+        bool, Help("Keep creators' names, mentions, links and ids.")
+    ] = False,
+    keep_advertisers: Annotated[bool, Help("Keep advertisers' names, but no creator's.")] = False,
+    keep_names: Annotated[bool, Help("Allow accounts named by handle or serial.")] = False,
+    license: Annotated[
+        str | None, Help("The dataset's licence, or its URL.", aliases=("--licence",))
+    ] = None,
+    creator: Annotated[Words, Help("Who made the dataset.")] = (),
+) -> Result:
+    """Write a run as a documented dataset, with creators' identities replaced."""
+    from farm.base.progress import progress
+    from farm.exchange.export.dataset import ExportRequest, export_run
+
+    request = ExportRequest(
+        format=format,
+        arms=arm,
+        labs=lab,
+        phases=phase,
+        text=not no_text,
+        identities=keep_identities,
+        advertisers=keep_advertisers,
+        names=keep_names,
+        license=license,
+        creators=creator,
+    )
+    with progress() as display:
+        contents = export_run(run, out, request, partial(display.items, "Steps"))
+    manifest, rows = contents.manifest, contents.rows
+    notes = [*contents.limits(), *contents.privacy()]
+    facts = {"simulated": manifest.simulated, "finished": manifest.state == "finished"}
+    wrote = (
+        f"Wrote {rows['steps']:,} {'simulated steps' if manifest.simulated else 'steps'}, "
+        f"{rows['sessions']:,} sessions and {rows['events']:,} events to {out}. Its README.md "
+        "describes them."
+    )
+    options = contents.exported.model_dump()
+    integrity = options.pop("run_integrity")
+    facts |= {"integrity": integrity["status"], "final_hash": integrity["final_hash"]}
+    data = {"out": str(out), **rows, **facts, **options, "notes": notes}
+    return Result(f"Export of {run}, in {out}", data, [wrote, *notes])
+
+
+def erase(
+    run: Run,
+    *,
+    creator: Annotated[str, Help("The name, as in the steps' column `author`.")],
+    handle: Annotated[Words, Help("A further name by which other posts mention them.")] = (),
+    yes: Annotated[bool, Help("Erase. It cannot be undone.")] = False,
+) -> Result:
+    """Remove a creator's name, words, pictures and embeddings from a run, and keep the scores."""
+    from farm.exchange.erasing.erase import Erased, erase_creator
+
+    erased = erase_creator(run, creator, handles=handle, agreed=yes)
+    if erased is None:
+        erased, done = Erased(), "An erasure that had been interrupted is now complete."
+    else:
+        what = (
+            f"the creator from {counted(erased.steps, 'step')} of their own and from "
+            f"{counted(erased.mentions, 'other step')}, with "
+            f"{counted(erased.files_removed, 'file')} of pictures, screens and sound"
+        )
+        if not yes:
+            raise InputError(f"This would erase {what}. It cannot be undone. Give --yes to agree.")
+        done = f"Erased {what}. The scores are kept."
+    beyond = list(_OUT_OF_REACH)
+    if erased.unchecked:
+        beyond.append(f"these files in the run: {shorten(', '.join(erased.unchecked), 300)}")
+    lines = [done]
+    if final := erased.final_hash:
+        lines.append(f"The run's final hash is now {final}. Lodge it beside the earlier one.")
+    lines += ["This cannot reach:", *(f"  - {place}" for place in beyond)]
+    return Result(done, asdict(erased) | {"out_of_reach": beyond}, lines)

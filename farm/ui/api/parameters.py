@@ -1,0 +1,106 @@
+"""The types of the functions' parameters, and the one place where arguments are converted."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from inspect import Parameter, signature
+from os import PathLike
+from pathlib import Path
+from types import UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+
+from farm.base.errors import InputError, shorten, suggest
+
+T = TypeVar("T")
+
+AnyPath = Path | Any
+"""The function gets a `Path`. `Any` lets its callers give a string, which `bind` converts."""
+Paths = Sequence[Path] | Any
+"""One path or several. The function gets a list."""
+Words = Sequence[str]
+"""One value or several. The function gets a list, and the command's option may be repeated."""
+StepRange = str | Sequence[int]
+"""A first and a last step: a pair, or text like "100-599"."""
+
+
+@dataclass(frozen=True)
+class Help:
+    """A parameter's line in `--help`.
+
+    `aliases` are further flags for it. `within` is the least and the most of a whole number.
+    """
+
+    text: str
+    _: KW_ONLY
+    aliases: tuple[str, ...] = ()
+    metavar: str | None = None
+    panel: str | None = None
+    within: tuple[int, int] | None = None
+
+    def __repr__(self) -> str:
+        return repr(self.text)
+
+
+Run = Annotated[AnyPath, Help("The run's folder.")]
+CampaignFile = Annotated[AnyPath, Help("The campaign file.")]
+InventoryFile = Annotated[AnyPath, Help("The inventory file.")]
+OptionalInventory = Annotated[
+    AnyPath | None, Help("The inventory file. By default inventory.yaml, if there is one.")
+]
+Phones = Annotated[Words, Help("Only this serial or account. May be repeated.")]
+ProfileFile = Annotated[AnyPath | None, Help("A file with your changes to the app's profile.")]
+
+USUAL_INVENTORY = Path("inventory.yaml")
+
+
+def parameters(function: Callable[..., object]) -> Iterator[Parameter]:
+    """The function's parameters, with one for each key of its `**options: Unpack[...]`."""
+    for parameter in signature(function).parameters.values():
+        if parameter.kind is Parameter.VAR_KEYWORD:
+            [options] = get_args(parameter.annotation)
+            for name, annotation in options.__annotations__.items():
+                yield Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation, default=None)
+        else:
+            yield parameter
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def alternatives(kind: object) -> tuple[object, ...]:
+    """The types that a union allows, or else the one type."""
+    return get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
+
+
+def bind(function: Callable[..., T], /, *arguments: Any, **options: Any) -> Callable[[], T]:
+    """The call, with its arguments checked and converted. None leaves an option at its default."""
+    annotations = {parameter.name: parameter.annotation for parameter in parameters(function)}
+    for name in options.keys() - annotations:
+        raise InputError(f"'{name}' is no option of this function. {suggest(name, annotations)}")
+    signature(function).bind(*arguments, **options)
+    given = dict(zip(annotations, arguments, strict=False)) | options
+    converted = {n: _converted(n, v, annotations[n]) for n, v in given.items() if v is not None}
+    return partial(function, **converted)
+
+
+def _converted(name: str, value: Any, annotation: object) -> Any:
+    kind, help = get_args(annotation)
+    kinds, is_single = alternatives(kind), isinstance(value, str | PathLike)
+    if help.within:
+        least, most = help.within
+        if isinstance(value, float) or value not in range(least, most + 1):
+            raise InputError(
+                f"{flag(name)} must be a whole number from {least:,} to {most:,}, not {value!r}."
+            )
+    if get_origin(kind) is Literal and value not in get_args(kind):
+        hint = suggest(str(value), get_args(kind))
+        raise InputError(f"{flag(name)}: '{shorten(str(value))}' is unknown. {hint}")
+    if Words in kinds:
+        return [value] if is_single else list(value)
+    if Sequence[Path] in kinds:
+        if not (paths := [Path(value)] if is_single else list(map(Path, value))):
+            raise InputError(f"{name}: name at least one path.")
+        return paths
+    # Anything else in a path's place is a table in memory.
+    return Path(value) if Path in kinds and is_single else value

@@ -1,0 +1,298 @@
+"""Getting a host and its phones ready: `init`, `doctor`, `screen` and `confirm`."""
+
+import os
+from collections import Counter, defaultdict
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from string import Template
+from typing import TYPE_CHECKING, Annotated, Any
+
+from farm.base.errors import FeedauditError, InputError
+from farm.base.terminal import columns
+from farm.ui.api.parameters import USUAL_INVENTORY, AnyPath, Help, OptionalInventory, ProfileFile
+from farm.ui.api.result import Result, announce
+
+if TYPE_CHECKING:
+    from farm.config.profile import Profile
+    from farm.device.phones.screen import Screen
+
+_Adb = Annotated[
+    str | None, Help("The adb server, as HOST:PORT. By default $FEEDAUDIT_ADB, or 127.0.0.1:5037.")
+]
+_Serial = Annotated[str | None, Help("The phone, if there are several.")]
+_APPS = "tiktok, youtube, instagram, or your own profile."
+
+_CAMPAIGN, _PROFILE = Path("campaign.yaml"), Path("profile.yaml")
+_STARTER_FILE = Path(__file__).parents[1] / "cli/starter_files/campaign.yaml"
+_ANY_CAMPAIGN = {
+    "name": "doctor",
+    "seed": 0,
+    "goal": {"topic": "pets"},
+    "accounts_per_arm": 8,
+    "arms": {"driven": {"policy": "qlearning"}, "control": {"policy": "control"}},
+}
+_MAX_PICTURE_BYTES = 50 * 2**20
+
+
+def _server(adb: str | None) -> str:
+    return (os.environ.get("FEEDAUDIT_ADB") or "127.0.0.1:5037") if adb is None else adb
+
+
+def init(
+    folder: Annotated[AnyPath, Help("Where to write the files.")] = Path(), *, adb: _Adb = None
+) -> Result:
+    """Write an inventory of the attached phones, a campaign, and a copy of the app's profile."""
+    import secrets
+
+    from farm.base import files
+    from farm.config.profile import built_in_file
+    from farm.fleet.preflight.starter_inventory import Rack, inventory_text, survey
+
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: not a folder.")
+    campaign, inventory, profile = folder / _CAMPAIGN, folder / USUAL_INVENTORY, folder / _PROFILE
+    for path in filter(Path.exists, (campaign, inventory, profile)):
+        raise InputError(f"{path}: exists already. Name another folder.")
+    try:
+        rack = survey(_server(adb))
+    except InputError as error:
+        rack = Rack(_server(adb), problems=[str(error)])
+    accounts = max(len(rack.models) // 2, 1) if rack.models else 8
+    values = {"seed": secrets.randbelow(10**6), "app": rack.app, "accounts": accounts}
+    folder.mkdir(parents=True, exist_ok=True)
+    files.write_text(inventory, inventory_text(rack, _PROFILE))
+    files.write_text(campaign, Template(_STARTER_FILE.read_text()).substitute(values))
+    files.write_text(profile, built_in_file(rack.app).read_text(encoding="utf-8"))
+    lab = f"{len(rack.models)} phones" if rack.models else "a virtual lab, as no phone is ready"
+    wrote = f"Wrote {inventory} with {lab}, {campaign} and {profile}."
+    lines = [
+        *(f"Left out: {problem}" for problem in rack.problems),
+        wrote,
+        f"Edit the campaign. Then, in {folder.absolute()}:",
+        "  feedaudit doctor",
+        *([f"  feedaudit confirm --app {rack.app}"] if rack.models else []),
+        f"  feedaudit plan {_CAMPAIGN}",
+        f"  feedaudit run {_CAMPAIGN} --out runs/first",
+    ]
+    data = {"campaign": str(campaign), "inventory": str(inventory), "profile": str(profile)}
+    return Result(wrote, data | {"phones": list(rack.models), "left_out": rack.problems}, lines)
+
+
+def doctor(
+    campaign: Annotated[
+        AnyPath | None, Help("The campaign file. By default campaign.yaml, if there is one.")
+    ] = None,
+    *,
+    inventory: OptionalInventory = None,
+    no_models: Annotated[bool, Help("Do not download, load and time the models.")] = False,
+    swipe: Annotated[bool, Help("Skip three posts on each phone, to time their slide.")] = False,
+    link: Annotated[
+        str | None, Help("A post's link to try for `media: link`, if not one on a clipboard.")
+    ] = None,
+    test_alerts: Annotated[bool, Help("Send a test to each lab's alerts.")] = False,
+) -> Result:
+    """Check the host, the models and every phone, and say how to mend what is wrong."""
+    from farm.audit.analysis.declaration import read_declared
+    from farm.base.progress import progress
+    from farm.config.campaign import Campaign
+    from farm.config.inventory import Inventory, read_inventory
+    from farm.config.offers import check_offers
+    from farm.fleet.preflight.doctor import examine
+    from farm.fleet.preflight.outside_checks import Trials
+    from farm.fleet.preflight.phone_checks import Check
+
+    campaign = campaign or (_CAMPAIGN if _CAMPAIGN.exists() else None)
+    inventory = inventory or (USUAL_INVENTORY if USUAL_INVENTORY.exists() else None)
+    study = read_declared(campaign) if campaign else Campaign.model_validate(_ANY_CAMPAIGN)
+    labs = read_inventory(inventory) if inventory else Inventory.model_construct(labs=[])
+    if campaign:
+        check_offers(campaign, study, labs.labs)
+    trials = Trials(link, test_alerts, swipe)
+    with progress() as display:
+        checks = examine(study, labs, display, models=not no_models, trials=trials)
+    if inventory is None:
+        checks.append(Check("host", "inventory", "warning", "none here", "Run `feedaudit init`."))
+    counts, advice = Counter(check.result for check in checks), defaultdict(list)
+    for check in checks:
+        if check.mend:
+            advice[check.name, check.mend].append(check.subject)
+    rows = [[check.subject, check.name, check.result, check.found] for check in checks]
+    summary = f"{counts['ok']} ok, {counts['warning']} warnings, {counts['failed']} failed."
+    lines = [
+        *columns(["of", "check", "result", "found"], rows),
+        "",
+        *(f"{name} ({', '.join(subjects)}): {mend}" for (name, mend), subjects in advice.items()),
+        summary,
+    ]
+    ok = not counts["failed"]
+    return Result(summary, {"ok": ok, "checks": list(map(asdict, checks))}, lines, ok=ok)
+
+
+def screen(
+    dump: Annotated[
+        AnyPath | None, Help("A saved dump, or a folder of them. Without one, a phone is read.")
+    ] = None,
+    *,
+    app: Annotated[str | None, Help(f"{_APPS} By default the one on screen.")] = None,
+    profile: ProfileFile = None,
+    serial: _Serial = None,
+    adb: _Adb = None,
+    save: Annotated[AnyPath | None, Help("A new file for the phone's dump.")] = None,
+    draw: Annotated[AnyPath | None, Help("A new PNG file that shows what was found.")] = None,
+    screenshot: Annotated[
+        AnyPath | None, Help("The picture to draw a saved dump on, if not the one beside it.")
+    ] = None,
+) -> Result:
+    """Explain what feedaudit reads from a saved screen or a live phone."""
+    from farm.base import files
+    from farm.device.phones.borrow import profile_for
+    from farm.device.phones.hierarchy import DumpError, parse_dump
+    from farm.device.phones.screen import read_screen
+    from farm.device.phones.survey import sentences, survey
+
+    if dump and serial:
+        raise InputError("Give a saved dump or --serial, not both.")
+    if dump and dump.is_dir():
+        if save or draw or screenshot:
+            raise InputError(
+                f"{dump}: --save, --draw and --screenshot take one dump, not a folder."
+            )
+        surveyed = survey(dump, app, profile)
+        return Result(f"The dumps in {dump}", asdict(surveyed), sentences(surveyed))
+    for out in filter(None, (save, draw)):
+        files.check_new(out)
+    text, picture = _saved(dump, screenshot) if dump else _live(_server(adb), serial, bool(draw))
+    try:
+        labels = profile_for(parse_dump(text).packages, app, profile)
+        read = read_screen(text, labels)
+    except DumpError as error:
+        raise InputError(f"{dump}: not a hierarchy dump: {error}.") from error
+    if save:
+        files.write_text(save, text)
+    if draw:
+        _draw(read, picture, draw)
+    facts = _screen_facts(read, labels)
+    return Result(f"The screen reads as {read.name}", facts, _screen_lines(facts))
+
+
+def _saved(dump: Path, screenshot: Path | None) -> tuple[str, bytes | None]:
+    from farm.base.inputs.text import read_bytes, read_text
+    from farm.device.phones.hierarchy import MAX_BYTES
+
+    text = read_text(dump, limit=MAX_BYTES)
+    beside = (path for suffix in (".jpg", ".png") if (path := dump.with_suffix(suffix)).is_file())
+    screenshot = screenshot or next(beside, None)
+    return text, read_bytes(screenshot, limit=_MAX_PICTURE_BYTES) if screenshot else None
+
+
+def _live(address: str, serial: str | None, with_picture: bool) -> tuple[str, bytes | None]:
+    from farm.config.profile import APPS, load_profile
+    from farm.device.phones.borrow import borrowed, choose_serial
+
+    with borrowed(address, choose_serial(address, serial), load_profile(APPS[0])) as phone:
+        return phone.look().dump, phone.screenshot() if with_picture else None
+
+
+def _draw(read: "Screen", picture: bytes | None, out: Path) -> None:
+    from PIL.Image import DecompressionBombError
+
+    from farm.base import files
+    from farm.device.phones.annotate import annotate
+
+    try:
+        drawn = annotate(read, picture)
+    except (OSError, DecompressionBombError) as error:
+        raise InputError("--screenshot: not a whole PNG or JPEG picture of a screen.") from error
+    with files.replacing(out) as draft:
+        drawn.save(draft, "PNG")
+
+
+def _screen_facts(read: "Screen", profile: "Profile") -> dict[str, Any]:
+    from farm.config.profile import MARKERS
+
+    item, checked = read.item, profile.languages[read.language].checked if read.language else []
+    content = ("kind", "disclosure", "author", "caption", "truncated", "sound", "counts")
+    return {
+        "screen": read.name,
+        "detail": read.detail,
+        "prompt": read.prompt,
+        "app": profile.app,
+        "language": read.language,
+        "feed": read.feed,
+        **{name: getattr(item, name) if item else None for name in (*content, "duration_s")},
+        "liked": "like" in read.done if item else None,
+        "bookmarked": "bookmark" in read.done if item else None,
+        "actions": read.actions(),
+        "buttons": read.buttons,
+        "unchecked": [name for name in MARKERS if name not in checked] if item else [],
+    }
+
+
+def _screen_lines(facts: dict[str, Any]) -> list[str]:
+    from farm.device.phones.screen import DETAILS
+
+    plain = facts | {
+        "detail": DETAILS.get(facts["detail"]),
+        "counts": ", ".join(f"{n:,} {name}" for name, n in (facts["counts"] or {}).items()),
+        "actions": ", ".join(facts["actions"]) or "none",
+        "buttons": ", ".join(f"{name} at {x},{y}" for name, (x, y) in facts["buttons"].items()),
+        "unchecked": ", ".join(facts["unchecked"]),
+    }
+    return [f"{name}: {value}" for name, value in plain.items() if value not in (None, "")]
+
+
+class _AtTheKeyboard:
+    """The person who makes the gestures of `confirm`, at a terminal or in a notebook."""
+
+    def ask(self, request: str) -> None:
+        announce(f"{request} Then press Enter.")
+        try:
+            input()
+        except EOFError:
+            raise InputError(
+                "The input ended before the check did. Nothing is confirmed."
+            ) from None
+
+    def tell(self, text: str) -> None:
+        announce(text)
+
+
+def confirm(
+    *,
+    serial: _Serial = None,
+    app: Annotated[str, Help(_APPS)] = "tiktok",
+    adb: _Adb = None,
+    profile: ProfileFile = None,
+) -> Result:
+    """Check with you that ads and likes are read rightly. Until then, real phones only skip."""
+    from farm.base import files
+    from farm.base.host import state_folder
+    from farm.config.profile import load_profile
+    from farm.device.phones.borrow import borrowed, choose_serial
+    from farm.device.phones.confirmed_markers import ConfirmedMarkers
+    from farm.device.phones.guided_check import MisreadError, guided_check
+
+    labels, adb = load_profile(app, profile), _server(adb)
+    with borrowed(adb, choose_serial(adb, serial), labels) as phone:
+        version = phone.app_version()
+        announce(
+            f"Phone {phone.serial} has version {version}. Sign in with a spare account: what you "
+            "do here teaches the app. feedaudit only looks."
+        )
+        try:
+            confirmed = guided_check(phone, _AtTheKeyboard())
+        except MisreadError as error:
+            saved = Path(f"misread-{datetime.now():%Y%m%d-%H%M%S}.xml")
+            files.write_text(saved, error.screen.dump)
+            raise FeedauditError(
+                f"{error} Nothing is confirmed. The screen is saved as {saved}: find "
+                "the marker in it, and put it in a profile of your own (docs/profiles.md)."
+            ) from error
+        phone.park()
+    ConfirmedMarkers(state_folder(), labels).confirm(version, confirmed.language, confirmed.markers)
+    line = (
+        f"Confirmed for every phone that this host runs with version {version} in "
+        f"'{confirmed.language}': {', '.join(confirmed.markers)}."
+    )
+    return Result(line, {"app": labels.app, "version": version} | asdict(confirmed), [line])

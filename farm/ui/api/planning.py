@@ -1,0 +1,177 @@
+"""Planning a study without touching a phone: `plan`, `rehearse` and `freeze`."""
+
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+from farm.base.errors import InputError
+from farm.base.terminal import columns, duration, say
+from farm.ui.api.parameters import (
+    USUAL_INVENTORY,
+    AnyPath,
+    CampaignFile,
+    Help,
+    InventoryFile,
+    OptionalInventory,
+)
+from farm.ui.api.result import Result
+
+if TYPE_CHECKING:
+    from farm.fleet.preflight.forecast import Forecast
+    from farm.fleet.preflight.preparation import Setup
+
+
+def plan(campaign: CampaignFile, *, inventory: InventoryFile = USUAL_INVENTORY) -> Result:
+    """Show the assignment, duration, footprint and smallest p. Touches no phone."""
+    from farm.audit.analysis.declaration import describe
+    from farm.config.digest import study_digest
+    from farm.fleet.preflight.forecast import forecast
+    from farm.fleet.preflight.preparation import read_setup
+
+    setup = read_setup(campaign, inventory)
+    expected = forecast(setup, time.time())
+    digest = study_digest(setup.campaign, setup.plan)
+    declared = describe(setup.campaign)
+    assignments = [assignment.model_dump(exclude={"seed"}) for assignment in setup.plan]
+    data = {"assignments": assignments, "declared": declared, "digest": digest} | asdict(expected)
+    lines = [
+        *_assignment_table(setup),
+        "",
+        *_forecast_sentences(setup, expected),
+        declared,
+        f"Digest, for preregistration: {digest}",
+        *(f"Warning: {warning}" for warning in expected.warnings),
+    ]
+    return Result(f"The plan of {setup.campaign.name}", data, lines)
+
+
+def _assignment_table(setup: "Setup") -> list[str]:
+    rows = [
+        {"lab": a.lab, "wave": a.wave, "serial": a.serial, "account": a.account, "group": a.group}
+        | {f"allotted {name}": a.attributes[name] for name in setup.campaign.allot}
+        | {"arm": a.arm}
+        for a in setup.plan
+    ]
+    names = [name for name in rows[0] if any(row[name] not in (None, 1) for row in rows)]
+    return columns(names, [[row[name] for name in names] for row in rows])
+
+
+def _forecast_sentences(setup: "Setup", expected: "Forecast") -> Iterator[str]:
+    labs = {lab.name: lab for lab in setup.inventory.labs}
+    for name, hours in expected.hours.items():
+        least, most = duration(hours.least * 3600), duration(hours.most * 3600)
+        span = least if least == most else f"{least} to {most}"
+        virtual = "" if labs[name].real_time else " of virtual time"
+        yield f"Duration in lab '{name}': {span}{virtual}, with its caps and hours."
+    for name, look in expected.looks.items():
+        source = "as `doctor` timed it" if look.measured else "assumed"
+        yield (
+            f"A look in lab '{name}' must hold {look.read_s:.1f} s of reading ({source}) and "
+            f"about {look.score_s:.1f} s of scoring. look_s is {setup.campaign.look_s:g}."
+        )
+    copies = f", and {expected.link_copies:,} link copies" if expected.link_copies else ""
+    yield (
+        f"Footprint of all {len(setup.plan)} accounts: {expected.items:,} items, "
+        f"{expected.minutes.least:,.0f} to {expected.minutes.most:,.0f} minutes on screen, and at "
+        f"most {expected.engagements.most:,.0f} engagements{copies}."
+    )
+    yield "Ranges run from no item on goal to every item; `feedaudit rehearse` narrows them."
+    if expected.smallest_p is not None:
+        yield f"Smallest attainable p: {expected.smallest_p:.2g}."
+
+
+def rehearse(
+    campaign: CampaignFile,
+    *,
+    inventory: OptionalInventory = None,
+    world: Annotated[
+        AnyPath | None, Help("A world for every lab: its name, or a YAML file.", metavar="WORLD")
+    ] = None,
+    base_rate: Annotated[
+        float | None, Help("The share of all posts that are on the topic.")
+    ] = None,
+    rates: Annotated[
+        AnyPath | None, Help("A validated run, or the file from `validate --out`.")
+    ] = None,
+    sensitivity: Annotated[
+        float | None, Help("The classifier's, if not 0.53 or from --rates.")
+    ] = None,
+    false_positive_rate: Annotated[
+        float | None, Help("The classifier's, if not 0.04 or from --rates.")
+    ] = None,
+    clustering: Annotated[
+        float | None, Help("How much false positives differ by category, if not 1.4. 0 is even.")
+    ] = None,
+    effect: Annotated[
+        float | None, Help("Assume this true ratio, such as 2, in place of the world's response.")
+    ] = None,
+    campaigns: Annotated[int, Help("How many to simulate.", within=(1, 10**9))] = 200,
+    power: Annotated[float, Help("The power to find the accounts for.")] = 0.8,
+    most_accounts: Annotated[int, Help("The most accounts an arm to try.", within=(2, 512))] = 64,
+    figure: Annotated[AnyPath | None, Help("Draw the learning curves, as SVG, PNG or PDF.")] = None,
+) -> Result:
+    """Simulate a campaign many times: its power, its cost, and how policies compare."""
+    from farm.audit.analysis.declaration import read_declared
+    from farm.config.offers import check_offers
+    from farm.fleet.rehearsal import rehearsal
+    from farm.fleet.rehearsal.assumptions import Options
+    from farm.fleet.rehearsal.summary import check_figure_path, curve_table, draw_curves, sentences
+    from farm.fleet.rehearsal.trials import check_effect
+
+    if not 0 < power < 1:
+        raise InputError(f"--power must be a share between 0 and 1, such as 0.8, not {power:g}.")
+    if figure:
+        check_figure_path(figure)
+    options = Options(
+        world=None if world is None else str(world),
+        base_rate=base_rate,
+        rates=rates,
+        sensitivity=sensitivity,
+        false_positive_rate=false_positive_rate,
+        clustering=clustering,
+    )
+    study = read_declared(campaign)
+    if effect is not None:
+        check_effect(study, effect)
+    inventory = inventory or (USUAL_INVENTORY if USUAL_INVENTORY.exists() else None)
+    trials = rehearsal.prepare(study, inventory, options)
+    check_offers(campaign, study, trials.fleet.labs)
+    outcome = rehearsal.rehearse(
+        trials,
+        campaigns=campaigns,
+        target=power,
+        most_accounts=most_accounts,
+        effect=effect,
+        say=lambda stage: say(f"{stage}...", to=sys.stderr),
+    )
+    if figure:
+        draw_curves(outcome, figure)
+    lines = [
+        *sentences(outcome, study),
+        "",
+        "Posts truly on goal, and what one account spends. Policies in brackets are not arms.",
+        *curve_table(outcome.curves),
+    ]
+    return Result(f"Rehearsal of {study.name}, {campaigns:,} times", asdict(outcome), lines)
+
+
+def freeze(
+    run: Annotated[AnyPath, Help("A pilot: a run with a qlearning arm.")],
+    out: Annotated[AnyPath, Help("The policy file to write, such as policy.yaml.")],
+    *,
+    arm: Annotated[str | None, Help("The arm, if several were learning.")] = None,
+) -> Result:
+    """Pool what a pilot's accounts learnt into a policy file for later campaigns."""
+    from farm.base import files
+    from farm.fleet.rehearsal.pilot import freeze_run, sentences
+
+    files.check_new(out)
+    frozen, manifest = freeze_run(run, arm)
+    files.write_text(out, frozen.text())
+    finished = manifest.state == "finished"
+    lines = [] if finished else ["The pilot is unfinished, so this is what it has learnt so far."]
+    lines += [*sentences(frozen), "", f"Name it in an arm: {{policy: qlearning, frozen: {out}}}"]
+    data = {"file": str(out), "finished": finished} | frozen.model_dump(mode="json")
+    return Result(f"A policy, in {out}", data, lines)

@@ -1,0 +1,201 @@
+"""Scoring with a classifier that the options choose: `classify` and `teach`."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict, Unpack
+
+from farm.base.errors import InputError, shorten
+from farm.ui.api.parameters import AnyPath, Help, Paths, Words, flag
+from farm.ui.api.result import Result
+
+if TYPE_CHECKING:
+    from farm.config.campaign import Campaign
+    from farm.config.classifier import Classifier
+
+_Sets = partial(Help, panel="The classifier")
+_Column = Annotated[Words, Help("The column of text, if not caption. Several are joined.")]
+_PictureColumn = Annotated[
+    str | None, Help("The column of each row's picture or video, relative to the table.")
+]
+_ScreenText = Annotated[bool, Help("Also read the words in each picture. Needs feedaudit[ocr].")]
+_PictureModel = Annotated[str | None, _Sets("A SigLIP model or folder.")]
+
+
+class ClassifierOptions(TypedDict, total=False):
+    """The options of each command that scores text: `campaign`, and keys of `Classifier`."""
+
+    campaign: Annotated[AnyPath | None, _Sets("Take the goal and the classifier from this file.")]
+    text_model: Annotated[str | None, _Sets("An NLI model, a folder, or multilingual.")]
+    similarity_model: Annotated[
+        str | None, _Sets("A sentence-transformers model, a folder, or none.")
+    ]
+    small_model: Annotated[str | None, _Sets("The NLI model for second opinions and fast mode.")]
+    recipe: Annotated[str | None, _Sets("standard, or paper for AutoLike's.")]
+    mode: Annotated[
+        str | None, _Sets("exact; fast for a small model first; similarity for no NLI model.")
+    ]
+    language: Annotated[str | None, _Sets("The texts' main language, such as de.")]
+
+
+class ScoreOptions(ClassifierOptions, total=False):
+    """The classifier's options, with those that say how each of the two scores is made."""
+
+    detector: Annotated[AnyPath | None, _Sets("A file from `teach`, to give the topic.")]
+    sentiment: Annotated[
+        str | None, _Sets("entailment; three_way, which knows neutral text; or none.")
+    ]
+
+
+def choose_classifier(
+    topic: str | None, options: Mapping[str, Any], declared: "Campaign | None" = None
+) -> tuple[str | None, "Classifier", "Campaign | None"]:
+    """The topic and the classifier that the options ask for, and the campaign that they start from.
+
+    That campaign is the option `campaign`, or else `declared`. The other options are laid over it.
+    """
+    from pydantic import ValidationError
+
+    from farm.base.inputs.form import FormError
+    from farm.config.campaign import read_campaign
+    from farm.config.classifier import Classifier
+    from farm.config.goals import Goal
+
+    given = {name: value for name, value in options.items() if value is not None}
+    if "detector" in given:
+        given["detector"] = str(given["detector"])
+    declared = read_campaign(given.pop("campaign")) if "campaign" in given else declared
+    try:
+        topic = None if topic is None else Goal(topic=topic).topic
+        settings: dict[str, Any] = {}
+        if declared:
+            topic, base = topic or declared.goal.topic, declared.classifier
+            base = base if topic == declared.goal.topic else base.for_another_topic()
+            settings = base.model_dump(exclude_unset=True)
+        for entry in given.pop("dimension", ()):
+            name, equals, hypothesis = entry.partition("=")
+            if not equals:
+                raise InputError(
+                    f"--dimension '{shorten(entry)}': write NAME=HYPOTHESIS, as in "
+                    "'political=This text is about politics.'"
+                )
+            settings.setdefault("dimensions", {})[name.strip()] = hypothesis
+        classifier = Classifier.model_validate(settings | given, context={"folder": Path.cwd()})
+        topic = topic or (classifier.detector.topic if classifier.detector else None)
+        classifier.check_goal(topic, sentiment=False)
+        return topic, classifier, declared
+    except FormError as error:
+        raise InputError(f"--{error.place[-1]}: {error}") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        reason = first.get("ctx", {}).get("error") or f"{first['msg']}."
+        key = str([*first["loc"], *getattr(reason, "place", ()), "recipe"][0])
+        raise InputError(f"{flag(key).removesuffix('s')}: {reason}") from error
+
+
+def classify(
+    paths: Annotated[
+        Paths, Help("Tables, media files, or folders of media files.", metavar="FILE...")
+    ],
+    out: Annotated[AnyPath, Help("The result: a .csv, .tsv or .parquet file.")],
+    *,
+    topic: Annotated[str | None, Help("Without one, only sentiment.")] = None,
+    column: _Column = (),
+    picture_column: _PictureColumn = None,
+    pictures: Annotated[bool, Help("Also look at picture files, and frames of videos.")] = False,
+    screen_text: _ScreenText = False,
+    dimension: Annotated[Words, _Sets("A further score.", metavar="NAME=HYPOTHESIS")] = (),
+    speech_model: Annotated[str | None, _Sets("A Whisper size or folder.")] = None,
+    picture_model: _PictureModel = None,
+    **options: Unpack[ScoreOptions],
+) -> Result:
+    """Score a table of posts, or media files, for topic and sentiment."""
+    from classifiers.senses import SENSES
+    from farm.audit.scoring.classify import classify_files
+    from farm.audit.scoring.sources import Selection
+    from farm.base.progress import progress
+
+    own = {"dimension": dimension, "speech_model": speech_model, "picture_model": picture_model}
+    topic, classifier, declared = choose_classifier(topic, {**options, **own})
+    asked = {"picture": pictures or picture_column, "screen_text": screen_text}
+    senses = [s for s in SENSES if asked.get(s) or (declared and s in declared.senses)]
+    selection = Selection(columns=column, picture_column=picture_column, senses=senses)
+    with progress() as display:
+        scores = classify_files(
+            paths, out, selection=selection, topic=topic, classifier=classifier, display=display
+        )
+    labels = {"topic": f"about {topic}", "sentiment": "negative"}
+    passing = ", ".join(f"{n:,} {labels.get(name, name)}" for name, n in scores.passing.items())
+    lines = [f"Scored {scores.scored:,} of {scores.rows:,} rows: {passing}."]
+    if scores.empty:
+        lines.append(f"{scores.empty:,} had no words or picture to score.")
+    if "picture" in senses:
+        lines.append(f"{scores.pictures:,} had a picture that was not blank.")
+    if scores.failed:
+        lines.append(f"{scores.failed:,} could not be read: see the column `error`.")
+    if scores.warning:
+        lines.append(scores.warning)
+    lines.append(f"The scores are in {scores.out}")
+    return Result(f"Scores for {scores.rows:,} rows, in {scores.out}", asdict(scores), lines)
+
+
+def teach(
+    paths: Annotated[
+        Paths, Help("A labelled table; or a run, then any filled-in sheets.", metavar="PATH...")
+    ],
+    out: Annotated[AnyPath, Help("The detector: a .json file.")],
+    *,
+    topic: Annotated[str | None, Help("What the labels are about. A run knows its own.")] = None,
+    topic_label: Annotated[
+        Words, Help("COLUMN or COLUMN=VALUE, if not `on_topic`. Several vote.")
+    ] = (),
+    column: _Column = (),
+    picture_column: _PictureColumn = None,
+    screen_text: _ScreenText = False,
+    model_labelled: Annotated[bool, Help("Record that a model made the labels.")] = False,
+    picture_model: _PictureModel = None,
+    **options: Unpack[ClassifierOptions],
+) -> Result:
+    """Fit a detector of one topic to your labels, and compare it with the stock recipe."""
+    from classifiers.senses import SENSES
+    from farm.audit.labels import lessons, teaching
+    from farm.audit.scoring.sources import Selection
+    from farm.base.progress import progress
+    from farm.store.manifest import read_manifest
+
+    first, *sheets = paths
+    teaching.check_out(out)
+    is_run = (first / "manifest.json").is_file()
+    if is_run and (column or picture_column or screen_text):
+        raise InputError("a run is taught from all its senses, so name no column or --screen-text.")
+    if is_run and list(topic_label) not in ([], ["on_topic"]):
+        raise InputError("--topic-label: a run's labels are in the column on_topic of its sheets.")
+    if sheets and not is_run:
+        raise InputError(f"{first}: name one table, or a run and then its sheets.")
+    declared = read_manifest(first).campaign if is_run else None
+    topic, classifier, _ = choose_classifier(
+        topic, {**options, "picture_model": picture_model}, declared
+    )
+    if topic is None:
+        raise InputError("say what the labels are about, with --topic.")
+    # With no column of files, any readings that a table of steps holds are used.
+    senses = list(SENSES)
+    if picture_column:
+        senses = ["picture", "screen_text"] if screen_text else ["picture"]
+    selection = Selection(columns=column, picture_column=picture_column, senses=senses)
+    with progress() as display:
+        if is_run:
+            given = lessons.run_lessons(first, sheets, topic=topic, model_labelled=model_labelled)
+        else:
+            given = lessons.table_lessons(
+                first,
+                topic_label,
+                selection,
+                topic=topic,
+                classifier=classifier,
+                model_labelled=model_labelled,
+                display=display,
+            )
+        taught = teaching.teach(given, out, topic=topic, classifier=classifier, display=display)
+    return Result(f"A detector of {topic}, in {out}", asdict(taught), teaching.sentences(taught))

@@ -1,0 +1,163 @@
+"""Who may see what: tokens, the cookies that they are exchanged for, and the Host and Origin."""
+
+import hashlib
+import hmac
+import secrets
+import socket
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+import psutil
+from filelock import FileLock
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp
+
+from farm.base import files
+
+OPERATOR, METRICS, LABELLER = "console", "metrics", "label"
+"""The roles. A subject is a role, followed by whatever tells its holders apart."""
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_COOKIE_S = 30 * 86400
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    # With no-referrer, a browser would send our own forms with the Origin `null`.
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Key:
+    """The host's secret. Every token is signed with it, so tokens outlast a restart."""
+
+    def __init__(self, folder: Path, *, renew: bool = False) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".lock"):
+            file = folder / "key"
+            if renew or not file.exists() or not file.read_bytes().strip():
+                _write_secret(file, secrets.token_hex(32))
+            self._secret = file.read_bytes()
+            _write_secret(folder / "metrics-token", self.signed("token", METRICS))
+
+    def signed(self, use: str, subject: str) -> str:
+        """The subject's `token`, or its `cookie`. One cannot be used as the other."""
+        signature = hmac.new(self._secret, f"{use} {subject}".encode(), hashlib.sha256)
+        return f"{subject}-{signature.hexdigest()[:40]}"
+
+    def subject(self, use: str, text: str) -> str | None:
+        """None unless we signed it for this use."""
+        subject = text.rpartition("-")[0]
+        genuine = text.isascii() and hmac.compare_digest(text, self.signed(use, subject))
+        return subject if genuine else None
+
+    def cookie_name(self, role: str) -> str:
+        # A browser shares cookies between ports, and so between tunnels to different hosts.
+        return f"feedaudit-{role}-{self.signed('name', role)[-8:]}"
+
+
+def _write_secret(file: Path, text: str) -> None:
+    with files.replacing(file) as draft:
+        draft.touch(0o600)
+        draft.write_text(text, encoding="ascii")
+
+
+def own_names(address: str, others: Collection[str] = ()) -> set[str]:
+    """The names under which a console that listens on this address may be asked for."""
+    names = {*_LOOPBACK, address, *others}
+    if address in ("0.0.0.0", "::"):
+        interfaces = psutil.net_if_addrs().values()
+        names |= {socket.gethostname(), *(own.address for found in interfaces for own in found)}
+    return {name.casefold() for name in names}
+
+
+class Guard(BaseHTTPMiddleware):
+    """Lets a request through only with a right to its path, and notes `request.state.subject`."""
+
+    def __init__(self, app: ASGIApp, key: Key, names: Collection[str]) -> None:
+        super().__init__(app)
+        self._key, self._names = key, names
+
+    async def dispatch(self, request: Request, call_next: RequestResponseEndpoint) -> Response:
+        response = self._check_sender(request) or self._check_token(request)
+        response = response or await call_next(request)
+        if response.status_code == 200 and request.scope["path"].startswith("/static/"):
+            # So that a labeller's keys work the moment that an item appears.
+            response.headers["Cache-Control"] = "private, max-age=300"
+        for name, value in _HEADERS.items():
+            response.headers.setdefault(name, value)
+        return response
+
+    def _check_sender(self, request: Request) -> Response | None:
+        host, name = request.headers.get("host", "").casefold(), None
+        with suppress(ValueError):
+            # Any port will do, since a tunnel may use another.
+            name = urlsplit(f"//{host}").hostname
+        if name not in self._names or not set(host).isdisjoint("@/?#"):
+            return _refusal(403, "The console is not known by this name. See --allow-host.")
+        origin = request.headers.get("origin", f"http://{host}").casefold()
+        elsewhere = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if origin not in (f"http://{host}", f"https://{host}") or (
+            elsewhere and request.method == "POST"
+        ):
+            return _refusal(403, "This request came from another site.")
+        return None
+
+    def _check_token(self, request: Request) -> Response | None:
+        path, token = request.scope["path"], request.query_params.get("token")
+        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        if token is not None:
+            offered = [self._key.subject("token", token)]
+        elif scheme.casefold() == "bearer":
+            offered = [self._key.subject("token", bearer.strip())]
+        else:
+            cookies = (request.cookies.get(self._key.cookie_name(r)) for r in (OPERATOR, LABELLER))
+            offered = [self._key.subject("cookie", cookie) for cookie in cookies if cookie]
+        if not any(offered):
+            return _refusal(401, "Open the whole address that you were given, with its token.")
+        subject = next((one for one in offered if one and _may_open(_role(one), path)), None)
+        if subject is None:
+            return _refusal(403, "Your link does not open this page.")
+        request.state.subject = subject
+        if token is not None and request.method == "GET" and path != "/metrics":
+            return self._exchange(request, subject)
+        return None
+
+    def _exchange(self, request: Request, subject: str) -> Response:
+        """Take the token out of the address bar."""
+        # An address that begins with two slashes would lead to another host.
+        path = quote("/" + request.scope["path"].lstrip("/"))
+        query = request.url.remove_query_params("token").query
+        response = RedirectResponse(f"{path}?{query}" if query else path, 303)
+        response.set_cookie(
+            self._key.cookie_name(_role(subject)),
+            self._key.signed("cookie", subject),
+            max_age=_COOKIE_S,
+            httponly=True,
+            # A strict cookie would be withheld from a link that is opened in mail or chat.
+            samesite="lax",
+        )
+        return response
+
+
+def _role(subject: str) -> str:
+    return subject.partition("-")[0]
+
+
+def _may_open(role: str, path: str) -> bool:
+    section = path.removeprefix("/").partition("/")[0]
+    if role == OPERATOR:
+        return section != "label"
+    return section in ("label", "static") if role == LABELLER else path == "/metrics"
+
+
+def _refusal(status: int, text: str) -> Response:
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+    return PlainTextResponse(f"feedaudit console: {text}\n", status, headers)

@@ -1,0 +1,165 @@
+"""Labelling: the page that gives out links, and the pages that a link opens."""
+
+import shlex
+from dataclasses import dataclass
+
+from starlette.responses import Response
+
+from farm.audit.labels import labellers, store
+from farm.audit.labels.codebook import question_words
+from farm.audit.labels.drawing import SampleRequest, draw_sheet, keep_sample
+from farm.audit.labels.labellers import Labeller, Turn
+from farm.audit.labels.sampling import PER_ACCOUNT, read_sample
+from farm.audit.labels.sheet import Sheet, blind_picture
+from farm.audit.labels.store import Label
+from farm.base.errors import InputError
+from farm.ui.console.access import LABELLER
+from farm.ui.console.pages import Visit, go_to, page, route
+from farm.ui.console.runs import NotFoundError, ShownRun
+
+_MOST_DEFINITIONS = 100_000
+
+
+def labellers_page(visit: Visit) -> Response:
+    run, key = visit.run, visit.console.key
+    sample, roster = read_sample(run.path, run.manifest), labellers.read_roster(run.path)
+    sheet, labels = _sheet(run) if sample else None, store.stored_labels(run.path)
+    rows = [
+        (
+            one,
+            labellers.next_turn(sheet, one, labels),
+            f"{visit.request.base_url}label?token={key.signed('token', f'{LABELLER}-{one.key}')}",
+        )
+        for one in roster.labellers
+        if sheet
+    ]
+    return page(
+        "labellers",
+        run=run,
+        sheet=sheet,
+        per_account=sample.per_account if sample else PER_ACCOUNT,
+        roster=roster,
+        rows=rows,
+        labelled=len({label.item for label in labels}),
+        command=f"feedaudit validate {shlex.quote(str(run.path))}",
+    )
+
+
+def draw(visit: Visit) -> Response:
+    """Draw the sample as `label` does, or enlarge it, and keep what labellers are told."""
+    run, fields = visit.run, visit.fields
+    size, definitions = fields.get("per_account", "").strip(), fields.get("definitions", "")
+    if not (size.isdecimal() and len(size) < 8 and int(size) >= 5):
+        raise InputError("The posts from each account must be a whole number, 5 or more.")
+    if len(definitions) > _MOST_DEFINITIONS:
+        raise InputError(f"The definitions may have up to {_MOST_DEFINITIONS:,} characters.")
+    if not run.finished and read_sample(run.path, run.manifest) is None:
+        raise InputError("The sample can be drawn once the run is finished.")
+    with store.lock(run.path):
+        keep_sample(run.path, draw_sheet(run.path, SampleRequest(per_account=int(size))))
+    with labellers.changing_roster(run.path) as roster:
+        roster.sentiment, roster.definitions = "sentiment" in fields, definitions
+    return go_to(f"{run.url}/labels")
+
+
+def add(visit: Visit) -> Response:
+    run = visit.run
+    if read_sample(run.path, run.manifest) is None:
+        raise InputError("Draw the sample first.")
+    labellers.add_labeller(run.path, unlabelled="unlabelled" in visit.fields)
+    return go_to(f"{run.url}/labels")
+
+
+def switch_link(visit: Visit) -> Response:
+    with labellers.changing_roster(visit.run.path) as roster:
+        labellers.numbered(roster, int(visit.part("number"))).revoked = "off" in visit.fields
+    return go_to(f"{visit.run.url}/labels")
+
+
+def _sheet(run: ShownRun) -> Sheet:
+    roster = labellers.read_roster(run.path)
+    request = SampleRequest(
+        sentiment=roster.sentiment, definitions=roster.definitions, in_console=True
+    )
+    stamp = (request, run.stamp("manifest.json", f"{store.FOLDER}/{store.SAMPLE}"))
+    return run.cached("sheet", stamp, lambda: draw_sheet(run.path, request).sheet)
+
+
+@dataclass(frozen=True)
+class _Holder:
+    """The labeller whose link made a request. Their pages never name the run."""
+
+    run: ShownRun
+    labeller: Labeller
+    sheet: Sheet
+
+    @classmethod
+    def of(cls, visit: Visit) -> "_Holder":
+        key = visit.request.state.subject.removeprefix(f"{LABELLER}-")
+        for run in visit.console.runs.values():
+            for labeller in labellers.read_roster(run.path).labellers:
+                if labeller.key == key and not labeller.revoked:
+                    return cls(run, labeller, _sheet(run))
+        raise NotFoundError("This link no longer works. Your answers are saved.")
+
+    def turn(self) -> Turn:
+        labels = store.stored_labels(self.run.path)
+        return labellers.next_turn(self.sheet, self.labeller, labels)
+
+
+def welcome(visit: Visit) -> Response:
+    """The warning and the codebook come before any post."""
+    holder = _Holder.of(visit)
+    return page("welcome", labeller=holder.labeller, sheet=holder.sheet, turn=holder.turn())
+
+
+def item(visit: Visit) -> Response:
+    holder = _Holder.of(visit)
+    topic = holder.run.manifest.campaign.goal.topic
+    return page(
+        "item",
+        labeller=holder.labeller,
+        sheet=holder.sheet,
+        turn=holder.turn(),
+        asked={question: question_words(question, topic) for question in holder.sheet.questions},
+    )
+
+
+def act(visit: Visit) -> Response:
+    holder, fields = _Holder.of(visit), visit.fields
+    path, number, choice = holder.run.path, holder.labeller.number, fields.get("choice")
+    code = next((row.item for row in holder.sheet.rows if row.item == fields.get("item")), None)
+    question = next((q for q in holder.sheet.questions if q == fields.get("question")), None)
+    answer = next((word for word in store.ANSWER_WORDS if word == choice), None)
+    if choice == "undo":
+        labellers.undo(path, number, fields.get("last", ""))
+    elif choice == "skipped":
+        with labellers.changing_roster(path) as roster:
+            labellers.numbered(roster, number).skipped.clear()
+    elif choice == "skip" and code:
+        labellers.skip(path, number, code)
+    elif code and question and answer:
+        label = Label(item=code, labeller=number, modality="both", question=question, answer=answer)
+        labellers.answer(path, label)
+    else:
+        raise NotFoundError("The sample has no such item or question.")
+    return go_to("/label/item")
+
+
+def picture(visit: Visit) -> Response:
+    for row in _Holder.of(visit).sheet.rows:
+        if row.item == visit.part("code") and (content := blind_picture(row)):
+            return Response(content, media_type="image/jpeg")
+    raise NotFoundError("There is no such picture.")
+
+
+ROUTES = [
+    route("GET", "/runs/{run}/labels", labellers_page),
+    route("POST", "/runs/{run}/labels/sample", draw),
+    route("POST", "/runs/{run}/labels/labellers", add),
+    route("POST", "/runs/{run}/labels/labellers/{number:int}", switch_link),
+    route("GET", "/label", welcome),
+    route("GET", "/label/item", item),
+    route("POST", "/label/item", act),
+    route("GET", "/label/pictures/{code}", picture),
+]

@@ -1,0 +1,301 @@
+"""A run's rack as the pages and the metrics show it. All that could tell an arm ends here.
+
+Within a block, an account that watches is slower than one that skips. So a blind rack tells
+neither which phones have ended their block, nor their exact steps or the time of the last one.
+"""
+
+import math
+import shutil
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from farm.base.errors import FeedauditError
+from farm.base.terminal import duration
+from farm.config.campaign import BLOCK_STEPS
+from farm.fleet.run.status import overview
+from farm.store.manifest import FILE_NAME, Manifest
+from farm.store.orders import Orders, read_orders
+from farm.ui.console import advice
+from farm.ui.console.advice import Advice
+from farm.ui.console.runs import ShownRun
+
+Phone = dict[str, Any]
+"""An entry of the overview's `phones`."""
+
+STATES = {
+    "needs_person": ("!", "Needs a person"),
+    "resting": ("◔", "Resting"),
+    "pausing": ("‖", "Pausing"),
+    "paused": ("‖", "Paused"),
+    "working": ("►", "Working"),
+    "parked": ("◦", "Parked"),
+    "waiting": ("◦", "Waits for its turn"),
+    "not_running": ("■", "Not running"),
+    "withdrawn": ("×", "Given up"),
+    "finished": ("✓", "Finished"),
+}
+"""Each state's sign and words."""
+
+_OVER = ("finished", "withdrawn")
+_AS_REPORTED = ("session_id", "serial", "account", "handle", "lab", "group", "wave", "cause")
+_IN_STEP = ("working", "parked", "pausing", "paused", "not_running")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tile:
+    """One account on its phone. `done` is at most its steps, and `screen` is a path in the run."""
+
+    session_id: str
+    serial: str
+    account: str
+    lab: str
+    handle: str | None
+    group: str | None
+    wave: int
+    arm: str | None
+    state: str
+    done: int
+    progress: str
+    last_step: str
+    percent: float | None
+    celsius: float | None
+    unparked: bool
+    cause: str | None
+    advice: Advice | None
+    reason: str | None
+    held_for: str | None
+    screen: str | None
+    actions: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabRack:
+    """`tiles` has each phone's present account, with those that need a person first."""
+
+    name: str
+    tiles: list[Tile]
+    steps: int
+    waits_for: str | None
+    waiting: str
+    hours: str
+    seconds_left: float | None
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counts = Counter(tile.state for tile in self.tiles)
+        return {state: counts[state] for state in STATES if counts[state]}
+
+    @property
+    def hindered(self) -> bool:
+        return self.waits_for in advice.LABS_IN_NEED
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rack:
+    """The run's `state` is that of `status`, or `unreadable`, for which there is a `problem`."""
+
+    run: ShownRun
+    state: str
+    problem: str = ""
+    manifest: Manifest | None = None
+    blind: bool = True
+    healthy: bool = False
+    labs: list[LabRack] = field(default_factory=list)
+    accounts: dict[str, Tile] = field(default_factory=dict)
+    waiting: int | None = None
+    late: int = 0
+    free_bytes: int = 0
+    actions: list[str] = field(default_factory=list)
+
+    @property
+    def in_need(self) -> list[Tile]:
+        return [tile for lab in self.labs for tile in lab.tiles if tile.state == "needs_person"]
+
+    @property
+    def seconds_left(self) -> float | None:
+        return max((lab.seconds_left for lab in self.labs if lab.seconds_left), default=None)
+
+
+def read_rack(run: ShownRun, *, blind: bool) -> Rack:
+    """It is read at most once a second, however many pages are open."""
+    try:
+        moment = None if run.finished else int(time.time())
+        stamp = (moment, run.stamp(FILE_NAME, "orders.json"), run.starting, run.stopping)
+        return run.cached("rack", stamp, lambda: _rack(run, blind and not run.finished))
+    except (FeedauditError, OSError) as error:
+        return Rack(run=run, state="unreadable", problem=str(error))
+
+
+def _rack(run: ShownRun, blind: bool) -> Rack:
+    manifest = run.manifest
+    if manifest.kind != "run":
+        state = "finished" if run.finished else "interrupted"
+        return Rack(run=run, state=state, manifest=manifest, blind=blind, healthy=True)
+    found, orders = overview(run.path, manifest), read_orders(run.path)
+    plan = {assignment.session_id: assignment for assignment in manifest.sessions}
+    members = defaultdict(list)
+    for phone in found["phones"]:
+        waits_for = found["labs"].get(phone["lab"], {}).get("waits_for")
+        cause = _cause(phone, found["state"])
+        state = _state(phone, cause, orders, waits_for)
+        planned = plan[phone["session_id"]]
+        own = {"cause": cause, "shown": state, "group": planned.group, "handle": planned.handle}
+        members[phone["lab"]].append(phone | own)
+    labs, accounts = [], dict[str, Tile]()
+    for name, phones in members.items():
+        tiles = _tiles(phones, manifest, found["state"], orders, blind)
+        accounts |= {tile.session_id: tile for tile in tiles}
+        labs.append(_lab(manifest, name, phones, tiles, found["labs"].get(name, {})))
+    labs.sort(key=lambda lab: not (lab.hindered or "needs_person" in lab.counts))
+    actions = _run_actions(found["state"], manifest, orders, accounts)
+    return Rack(
+        run=run,
+        state=found["state"],
+        problem=advice.RUNS.get(found["state"], ""),
+        manifest=manifest,
+        blind=blind,
+        healthy=found["healthy"],
+        labs=labs,
+        accounts=accounts,
+        waiting=found["pool"]["waiting"],
+        late=found["pool"]["late"],
+        free_bytes=shutil.disk_usage(run.path).free,
+        actions=[] if run.starting or run.stopping else actions,
+    )
+
+
+def _cause(phone: Phone, run_state: str) -> str | None:
+    if phone["state"] in _OVER:
+        return None
+    if phone["unparked"] and phone["state"] != "running" and not phone["cause"]:
+        return "unparked"
+    if phone["state"] == "stalled" or (phone["state"] == "stopped" and run_state != "interrupted"):
+        return str(phone["state"])
+    return phone["cause"] or ("skip_only" if phone["skip_only"] else None)
+
+
+def _state(phone: Phone, cause: str | None, orders: Orders, waits_for: str | None) -> str:
+    state: str = phone["state"]
+    if cause:
+        return "resting" if cause == "rest" else "needs_person"
+    if state == "stopped":
+        return "not_running"
+    if state not in ("starting", "running", "parked"):
+        return state
+    return "pausing" if orders.idles(phone["session_id"]) else "parked" if waits_for else "working"
+
+
+def _tile(phone: Phone, manifest: Manifest, actions: list[str], bound: float | None) -> Tile:
+    """The tile is blind if it has a `bound`: the earliest last step of the phones in its state."""
+    now, planned, blind = time.time(), manifest.campaign.steps, bound is not None
+    state, cause, steps, last = (phone[key] for key in ("shown", "cause", "steps", "last_step_at"))
+    done, progress = steps, f"{steps:,} of {planned:,} steps"
+    last_step = f"{duration(now - last)} ago" if last and state not in _OVER else ""
+    if blind and state == "finished":
+        # An account may finish early because it has reached its goal.
+        done, progress = planned, "No steps left"
+    elif blind and steps:
+        done = (steps - 1) // BLOCK_STEPS * BLOCK_STEPS
+        progress = f"Step {done + 1:,}–{min(done + BLOCK_STEPS, planned):,} of {planned:,}"
+    if bound and last and state in _IN_STEP:
+        last_step = f"< {_at_most(now - bound)} ago"
+    todo = advice.PHONES.get(cause, advice.OTHER) if cause else None
+    # A virtual lab's holds are timed by its own clock.
+    timed = todo and phone["since"] and manifest.lab(phone["lab"]).real_time
+    return Tile(
+        **{key: phone[key] for key in _AS_REPORTED},
+        arm=None if blind else phone["arm"],
+        state=state,
+        done=done,
+        progress=progress,
+        last_step=last_step,
+        percent=phone["battery_percent"],
+        celsius=phone["battery_celsius"],
+        unparked=phone["unparked"] and cause not in (None, "unparked", "stalled", "skip_only"),
+        advice=todo,
+        reason=phone["reason"] if todo and (todo.quoted or not blind) else None,
+        held_for=duration(now - phone["since"]) if timed else None,
+        screen=next((file for file in phone["files"] if todo and file.endswith(".jpg")), None),
+        actions=actions,
+    )
+
+
+def _tiles(
+    phones: Sequence[Phone], manifest: Manifest, run_state: str, orders: Orders, blind: bool
+) -> list[Tile]:
+    bounds: dict[str, float] = {}
+    for phone in phones if blind else ():
+        state, last = phone["shown"], phone["last_step_at"] or math.inf
+        bounds[state] = min(bounds.get(state, last), last)
+    return [
+        _tile(phone, manifest, _phone_actions(phone, run_state, orders), bounds.get(phone["shown"]))
+        for phone in phones
+    ]
+
+
+def _at_most(seconds: float) -> str:
+    minutes = math.floor(seconds / 60) + 1
+    return f"{minutes} min" if minutes < 120 else f"{math.ceil(minutes / 60)} h"
+
+
+def _phone_actions(phone: Phone, run_state: str, orders: Orders) -> list[str]:
+    if run_state == "finished" or phone["state"] == "finished":
+        return []
+    if run_state == "paused":
+        return [] if phone["state"] == "withdrawn" else ["give-up"]
+    if phone["state"] == "withdrawn":
+        return ["take-back"]
+    if phone["session_id"] in orders.paused:
+        return ["resume", "give-up"]
+    again = ["try-again"] if phone["cause"] and run_state != "interrupted" else []
+    return [*again, "pause", "give-up"]
+
+
+def _run_actions(
+    state: str, manifest: Manifest, orders: Orders, accounts: dict[str, Tile]
+) -> list[str]:
+    if state == "finished" or manifest.merged:
+        return []
+    if state == "interrupted":
+        return ["resume"]
+    if orders.all_paused:
+        return ["resume", "stop"]
+    again = ["try-again"] if any("try-again" in tile.actions for tile in accounts.values()) else []
+    return [*again, "pause", "stop"]
+
+
+def _lab(
+    manifest: Manifest, name: str, phones: Sequence[Phone], tiles: list[Tile], own: dict[str, Any]
+) -> LabRack:
+    present: dict[str, Tile] = {}
+    for tile in sorted(tiles, key=lambda tile: tile.wave):
+        if tile.serial not in present or present[tile.serial].state in _OVER:
+            present[tile.serial] = tile
+    hours, waiting = manifest.lab(name).active_hours(), ""
+    if waits_for := own.get("waits_for"):
+        until = f", until {hours.local(own['until'])}" if own["until"] else ""
+        waiting = f"{advice.LABS.get(waits_for, 'Parked')}{until}."
+    return LabRack(
+        name=name,
+        tiles=sorted(present.values(), key=lambda t: (t.state != "needs_person", t.serial)),
+        steps=sum(phone["steps"] for phone in phones),
+        waits_for=waits_for,
+        waiting=waiting,
+        hours=hours.upcoming(time.time()),
+        seconds_left=_seconds_left(phones, manifest.campaign.steps),
+    )
+
+
+def _seconds_left(phones: Sequence[Phone], planned: int) -> float | None:
+    """For the slowest phone, and for the waves to come at the same pace."""
+    going = [p for p in phones if p["seconds_left"] and p["state"] not in _OVER]
+    if not going:
+        return None
+    slowest = max(going, key=lambda phone: phone["seconds_left"])
+    later = max(phone["wave"] for phone in phones) - slowest["wave"]
+    return float(
+        slowest["seconds_left"] * (1 + later * planned / (planned - slowest["steps"] or 1))
+    )

@@ -1,0 +1,117 @@
+"""The console's application, and serving it."""
+
+import errno
+import socket
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount
+from starlette.staticfiles import StaticFiles
+
+from farm.base import error_log
+from farm.base.errors import FeedauditError, InputError
+from farm.base.host import state_folder
+from farm.ui.console import controls, labelling, metrics, pathways, watching
+from farm.ui.console.access import OPERATOR, Guard, Key, own_names
+from farm.ui.console.pages import Console, page
+from farm.ui.console.runs import NotFoundError, name_runs
+
+USUAL_PORT = 8787
+
+_PARTS = (watching, controls, pathways, labelling, metrics)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """With no `port`, the usual one or else any free one. `names` are the host's other names."""
+
+    host: str = "127.0.0.1"
+    port: int | None = None
+    names: Collection[str] = ()
+    blind: bool = True
+    new_token: bool = False
+    note: str = ""
+
+
+@contextmanager
+def serving(runs: Sequence[Path], settings: Settings) -> Iterator[str]:
+    """Serve from a thread for the length of the block. Yields the address, with its token."""
+    with _listen(settings.host, settings.port) as listener:
+        key = Key(state_folder() / "console", renew=settings.new_token)
+        console = Console(runs=name_runs(runs), key=key, blind=settings.blind, note=settings.note)
+        application = _application(console, own_names(settings.host, settings.names))
+        # Now, so that the first page is as quick as the later ones.
+        watching.rack_page(console)
+        config = uvicorn.Config(
+            application,
+            # A log of requests would hold the tokens.
+            access_log=False,
+            log_config=None,
+            log_level="critical",
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=2,
+        )
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        host = socket.gethostname() if settings.host in ("0.0.0.0", "::") else settings.host
+        place = f"[{host}]" if ":" in host else host
+        port, token = listener.getsockname()[1], key.signed("token", OPERATOR)
+        try:
+            yield f"http://{place}:{port}/?token={token}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, USUAL_PORT if port is None else port), family=family)
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            raise InputError(f"--host, --port: cannot listen there: {error.strerror}.") from error
+        if port is not None:
+            raise InputError(f"--port: {port} is in use on {host}. Choose another.") from error
+        return _listen(host, 0)
+
+
+def _application(console: Console, names: Collection[str]) -> Starlette:
+    static = Mount("/static", StaticFiles(packages=[("farm.ui.console", "static")]))
+    application = Starlette(
+        routes=[static, *(route for part in _PARTS for route in part.ROUTES)],
+        middleware=[Middleware(Guard, key=console.key, names=names)],
+        exception_handlers=dict.fromkeys(
+            (HTTPException, FeedauditError, OSError, Exception), _explain
+        ),
+    )
+    application.state.console = console
+    return application
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        status = error.status_code
+        text = "Use the page's buttons for this." if status == 405 else "There is no such page."
+    else:
+        expected = 409 if isinstance(error, InputError) else 500
+        status = 404 if isinstance(error, NotFoundError) else expected
+        text = error_log.explain(error)
+    if getattr(request.state, "subject", None) == OPERATOR:
+        return page("problem", status, text=text, home="/")
+    # A message may name the run's folder, its accounts or its arms.
+    if not isinstance(error, HTTPException | NotFoundError):
+        text = "That did not work. Your earlier answers are saved. Tell whoever gave you the link."
+    return page("problem", status, text=text, home="/label")

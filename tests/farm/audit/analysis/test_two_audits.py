@@ -1,0 +1,85 @@
+"""`compare`: one audit's effect against another's."""
+
+import pytest
+
+import feedaudit as python
+from classifiers.checkpoints import Checkpoint
+from classifiers.recipe import Scores
+from tests.command import as_json, feedaudit
+from tests.studies import campaign, steps, write_csv, write_run
+
+TRIPLED = {"driven": [14, 18, 11, 17] * 2, "control": [5, 3, 7, 5] * 2}
+
+
+def run(path, times, model="first/model", **keys):
+    """The stored scores say that nothing is on topic. Only the captions show the effect."""
+
+    def pathway(assignment):
+        hits = (10 + int(assignment.account[1:]) % 3) * (times if assignment.arm == "driven" else 1)
+        for step in range(200):
+            words = "a cat" if step % 100 < hits else "a car"
+            yield {"topic": 0.1 + 0.8 * (step % 10 == 0), "sentiment": 0.2, "caption": words}
+
+    write_run(path, campaign(**keys), pathway, {"text": Checkpoint(model, "1", path)})
+    return path
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    calls = []
+
+    def score_texts(posts, *, pinned, **_):
+        calls.append(pinned["text"].name)
+        return [Scores(topic=float("cat" in post.text), sentiment=0) for post in posts]
+
+    monkeypatch.setattr("farm.audit.scoring.models.score_texts", score_texts)
+    return calls
+
+
+def test_two_tables_give_the_ratio_of_their_effects_with_warnings(tmp_path):
+    a = write_csv(tmp_path / "a.csv", steps({"steered": [6, 4] * 4, "control": [4, 6] * 4}))
+    b = write_csv(tmp_path / "b.csv", steps(TRIPLED))
+    found = as_json("compare", a, b)
+    (pair,) = found["comparisons"]
+    assert (pair["a"]["ratio"], pair["b"]["ratio"], pair["ratio"]) == pytest.approx((1, 3, 3))
+    assert 1 < pair["low"] < 3 < pair["high"] and pair["verdict"] == "effects differ"
+    assert found == python.compare(a, b).to_dict()
+    text = feedaudit("compare", a, b).stdout
+    assert "Time was not randomised" in text and "same classifier" in text
+
+
+def test_runs_that_were_scored_alike_keep_their_scores_and_list_what_differs(tmp_path, asked):
+    a = run(tmp_path / "a", 2, about={"country": "Ireland"})
+    b = run(tmp_path / "b", 4, app="youtube", watch_s=20)
+    found = as_json("compare", a, b)
+    assert (found["comparisons"][0]["verdict"], asked) == ("inconclusive", [])
+    assert found["differences"]["Platform"] == {"a": "TikTok", "b": "YouTube Shorts"}
+    assert found["campaign_differences"] == "watch_s is 20.0, not 30.0"
+
+
+def test_different_recipes_are_scored_alike_or_refused(tmp_path, asked):
+    a, b = run(tmp_path / "a", 2), run(tmp_path / "b", 4, model="second/model")
+    found = as_json("compare", a, b)
+    assert found["rescored"] and asked == ["first/model"] * 2
+    assert found["comparisons"][0]["ratio"] == pytest.approx(2)
+    feedaudit("export", b, "--out", tmp_path / "bare", "--no-text")
+    refusal = feedaudit("compare", a, tmp_path / "bare", status=2).stderr
+    assert "second/model" in refusal and "cannot be scored alike" in refusal
+
+
+def test_audits_of_different_topics_need_one_topic(tmp_path, asked):
+    a, b = run(tmp_path / "a", 2), run(tmp_path / "b", 2, goal={"topic": "cars"})
+    assert "ask about different things" in feedaudit("compare", a, b, status=2).stderr
+    assert as_json("compare", a, b, "--topic", "cats")["comparisons"][0]["ratio"] == 1
+
+
+def test_repeated_topics_are_each_answered_and_adjusted_together(tmp_path, monkeypatch):
+    def score_texts(posts, *, topic, **_):
+        return [Scores(topic=float(topic in post.text), sentiment=0) for post in posts]
+
+    monkeypatch.setattr("farm.audit.scoring.models.score_texts", score_texts)
+    found = as_json("analyze", run(tmp_path, 3), "--topic", "cat", "--topic", "car")
+    cat, car = (found["tracked"][t]["comparisons"][0]["amplification"] for t in ("cat", "car"))
+    assert cat == found["comparisons"][0]["amplification"]
+    assert cat["ratio"] > 2.5 and car["ratio"] < 0.8
+    assert cat["p_holm"] == car["p_holm"] == pytest.approx(4 / 70)

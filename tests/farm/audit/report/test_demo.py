@@ -1,0 +1,15 @@
+"""What the demo does once its run has ended. A stored run stands in for its own."""
+
+from tests.command import as_json
+from tests.releases import copy_of
+
+
+def test_the_demo_gives_the_analysis_and_the_report_of_its_run(tmp_path, monkeypatch):
+    def start_run(campaign, inventory, out, display, **options):
+        copy_of("698c638/runs/first", out)
+
+    monkeypatch.setattr("farm.fleet.run.start.start_run", start_run)
+    out = tmp_path / "demo"
+    assert as_json("demo", "--out", out) == as_json("analyze", out)
+    assert "Appendix C" in (out / "report.html").read_text(encoding="utf-8")
+    assert list((out / "figures").glob("01-*.svg"))

@@ -1,0 +1,19 @@
+"""`screen` on a folder of dumps."""
+
+from tests.farm.device.phones.dumps import tiktok, tiktok_post, written
+from tests.labelled_run import as_json, command
+
+
+def test_a_folder_is_summed_up_by_what_could_not_be_read(tmp_path):
+    (tmp_path / "s0001").mkdir()
+    (tmp_path / "good.xml").write_text(written("tiktok", *tiktok(tiktok_post())), encoding="utf-8")
+    for name in ("stop-1.xml", "stop-2.xml"):
+        renamed = written("tiktok", *tiktok(tiktok_post(), tab="Picked for you"))
+        (tmp_path / "s0001" / name).write_text(renamed, encoding="utf-16")
+    (tmp_path / "cut.xml").write_text("<hierarchy><node")
+    found = as_json("screen", tmp_path)
+    assert (found["dumps"], found["read"]) == (4, {"video": 1})
+    elsewhere, damaged = found["unread"]
+    assert (elsewhere["texts"], damaged["files"]) == ({"Picked for you": 2}, ["cut.xml"])
+    (tmp_path / "mine.yaml").write_text("languages: {en: {feed_tab: 'For You|Picked for you'}}")
+    assert "Read 3 of 4 dumps" in command("screen", tmp_path, "--profile", tmp_path / "mine.yaml")

@@ -1,0 +1,131 @@
+"""A console with a client, and runs for it to show."""
+
+import threading
+import time
+from contextlib import contextmanager
+from types import SimpleNamespace
+from urllib.parse import urljoin
+
+import lxml.html
+import psutil
+import requests
+
+from farm.fleet.run.monitor import Monitor
+from farm.store.live_lock import hold_live
+from farm.store.manifest import read_manifest, write_manifest
+from farm.store.orders import read_orders
+from farm.store.status import Status, write_status
+from farm.ui.console.server import Settings, serving
+from tests.bench import Bench
+from tests.labelled_run import make_run
+
+ARMS = {"zebra": {"policy": "threshold"}, "yak": {"policy": "control"}}
+HOSTILE = '<script>window.hacked=1</script><img src=x onerror="window.hacked=1">{{7*7}}'
+_HELD = []
+
+
+class Client(requests.Session):
+    """Holds the cookie that it got for the token in `link`."""
+
+    def __init__(self, link):
+        super().__init__()
+        self.trust_env, self.link, self.token = False, link, link.partition("token=")[2]
+        self.first = self.get(link)
+
+    def request(self, method, url, *arguments, **options):
+        return super().request(method, urljoin(self.link, url), *arguments, **options)
+
+    def page(self, url):
+        response = self.get(url)
+        assert response.status_code == 200, response.text
+        return lxml.html.fromstring(response.text)
+
+    def submit(self, url, **fields):
+        response = self.post(url, fields)
+        assert response.status_code == 200, response.text
+        return lxml.html.fromstring(response.text)
+
+    def new_labeller(self, run="run", **options):
+        """A labeller's link. The sample is drawn if there is none."""
+        if not self.page(f"/runs/{run}/labels").xpath("//button[.='Add a labeller']"):
+            self.submit(f"/runs/{run}/labels/sample", per_account=5)
+        page = self.submit(f"/runs/{run}/labels/labellers", **options)
+        return page.xpath("//input[@readonly]/@value")[-1]
+
+
+@contextmanager
+def console(*runs, **settings):
+    with serving(runs, Settings(**{"port": 0} | settings)) as address, Client(address) as client:
+        yield client
+
+
+def finished_run(path, **keys):
+    """Every third caption is hostile."""
+
+    def change(row):
+        row["caption"] += f" {HOSTILE}" if row["step"] % 3 == 0 else ""
+
+    make_run(path, change, **keys)
+    return path
+
+
+def report_status(run, *, owner=None, age_s=0, **phones):
+    """Write a live run's status. Each keyword is a session, with what is special about it.
+
+    The run is live until the lock that is returned is closed.
+    """
+    status, owner = Status.before_anything(read_manifest(run)), psutil.Process(owner)
+    status.owner, status.written_at = (owner.pid, owner.create_time()), time.time() - age_s
+    usual = {"state": "running", "state_since": time.time(), "steps": 30}
+    status.phones = [
+        phone.model_copy(update=usual | phones.get(phone.session_id, {})) for phone in status.phones
+    ]
+    write_status(run, status)
+    _HELD.append(hold_live(run, owner.pid))
+    return _HELD[-1]
+
+
+class LiveBench(Bench):
+    """Real sessions that report their status and obey orders, as those of `run` do."""
+
+    @property
+    def orders(self):
+        return read_orders(self.folder.path)
+
+    @orders.setter
+    def orders(self, _):
+        pass
+
+    def state_changed(self, session_id, state, *, busy):
+        self.monitor.state_changed(session_id, state, busy=busy)
+
+    def lab_waits(self, lab, reason, until):
+        self.monitor.lab_waits(lab, reason, until)
+
+    @contextmanager
+    def live(self, prepare=lambda: None, **options):
+        """The run goes on in a thread, which is yielded."""
+        path, stop = self.folder.path, threading.Event()
+        self.monitor = Monitor(path, self.manifest, SimpleNamespace(notice=lambda text: None))
+
+        def conduct():
+            pacing = threading.Thread(target=self.pace, args=(stop,))
+            pacing.start()
+            while pacing.is_alive():
+                self.monitor.write({}, 0)
+                pacing.join(0.1)
+            self.block_done()
+            write_manifest(path, self.manifest.updated(self.collector.progress()))
+            self.monitor.close()
+
+        with self.running(**options):
+            prepare()
+            self.monitor.write({}, 0)
+            thread = threading.Thread(target=conduct)
+            thread.start()
+            try:
+                yield thread
+            finally:
+                stop.set()
+                thread.join()
+        assert not self.problems

@@ -1,0 +1,167 @@
+"""The console in a real browser, by keyboard alone, at a phone's width."""
+
+from urllib.parse import urlsplit
+
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from farm.audit.labels.store import stored_labels
+from farm.store.events import read_events
+from farm.store.status import read_status
+from tests.chaos import eventually
+from tests.farm.ui.console.browser import CHROMIUM, chromium
+from tests.farm.ui.console.harness import ARMS, HOSTILE, LiveBench, console, finished_run
+from tests.labelled_run import as_json, is_pet
+
+pytestmark = [
+    pytest.mark.heavy,
+    pytest.mark.skipif(CHROMIUM is None, reason="no chromium on PATH: apt install chromium"),
+]
+expect.set_options(timeout=60_000)
+
+NOTIFICATIONS = """
+window.notified = [];
+window.Notification = class {
+  static permission = "granted";
+  constructor(title, options) { notified.push(options.body); }
+};
+"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """Afterwards, nothing has come from elsewhere, no script has failed, and the page fits."""
+    with browser.new_context(viewport={"width": 375, "height": 740}) as context:
+        page, hosts, errors = context.new_page(), set(), []
+        page.on("request", lambda request: hosts.add(urlsplit(request.url).hostname))
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+        assert (hosts, errors) == ({"127.0.0.1"}, [])
+        assert page.evaluate("[window.hacked, document.documentElement.scrollWidth]") == [None, 375]
+
+
+def reach(page, target):
+    """Tab to it."""
+    expect(target).to_be_visible()
+    for _ in range(40):
+        if target.evaluate("element => element === document.activeElement"):
+            return
+        page.keyboard.press("Tab")
+    pytest.fail("the keyboard does not reach it")
+
+
+def press(page, role, name):
+    reach(page, page.get_by_role(role, name=name, exact=True).first)
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+
+
+def test_a_challenge_appears_and_is_cleared_and_a_dead_console_is_noticed(page, tmp_path):
+    bench = LiveBench(tmp_path / "run", steps=2000, arms=ARMS)
+    page.add_init_script(NOTIFICATIONS)
+    with bench.live() as running:
+        with console(tmp_path / "run") as client:
+            page.goto(client.link)
+            expect(page.locator(".tile.working")).to_have_count(2)
+            reach(page, other := page.get_by_role("link", name="VIRTUAL0001"))
+            bench.lab.cover("VIRTUAL0002", "challenge")
+            held = page.locator(".tile").first
+            expect(held).to_contain_text("Solve the puzzle")
+            expect(held.locator("img")).not_to_have_js_property("naturalWidth", 0)
+            expect(page).to_have_title("(1) Rack · feedaudit")
+            expect(other).to_be_focused()
+            (notification,) = page.evaluate("notified")
+            assert notification.startswith("Phone VIRTUAL0002 in lab lab: The app asks for proof")
+
+            bench.lab.by_hand("VIRTUAL0002", "launch")
+            bench.lab.cover("VIRTUAL0002", None)
+            expect(page.locator(".tile.working")).to_have_count(2)
+        expect(page.get_by_role("alert")).to_contain_text("Contact is lost")
+        before = read_status(tmp_path / "run").phones[1].steps
+        eventually(lambda: read_status(tmp_path / "run").phones[1].steps > before)
+        assert running.is_alive()
+
+
+def test_pause_and_resume(page, tmp_path):
+    def steps():
+        return [phone.steps for phone in read_status(tmp_path / "run").phones]
+
+    bench = LiveBench(tmp_path / "run", steps=2000, arms=ARMS)
+    with bench.live(), console(tmp_path / "run") as client:
+        page.goto(client.link)
+        press(page, "button", "Pause")
+        expect(page.locator(".tile.paused")).to_have_count(2)
+        paused_at = steps()
+        press(page, "link", "VIRTUAL0001")
+        press(page, "button", "Give the account up…")
+        press(page, "link", "No, go back")
+        assert steps() == paused_at
+        press(page, "button", "Resume")
+        expect(page.locator(".tile.working")).to_have_count(2)
+        eventually(lambda: all(now > then for now, then in zip(steps(), paused_at, strict=True)))
+    kinds = [event.kind for event in read_events(tmp_path / "run") if event.session_id == "s0001"]
+    assert [kind for kind in kinds if kind != "gap"] == ["pause", "resume"]
+
+
+def test_a_negative_pathway_is_blurred_until_asked_for(page, tmp_path):
+    run = finished_run(tmp_path / "run", accounts=2, goal={"sentiment": "negative"})
+    (run / "evidence/s0001").mkdir(parents=True)
+    Image.new("RGB", (90, 200), "teal").save(run / "evidence/s0001/000000.jpg")
+    with console(run) as client:
+        page.goto(client.link)
+        press(page, "link", "Pathways")
+        press(page, "link", "a00")
+        expect(page.locator(".strip").first.locator("a")).to_have_count(160)
+        first, second = (page.locator(".item").nth(number) for number in (0, 1))
+        expect(first.locator(".words").first).to_contain_text(HOSTILE)
+        for part in (first.locator("img"), first.locator(".post > div")):
+            expect(part).not_to_have_css("filter", "none")
+        reach(page, first.get_by_role("checkbox"))
+        page.keyboard.press("Space")
+        for part in (first.locator("img"), first.locator(".post > div")):
+            expect(part).to_have_css("filter", "none")
+        expect(second.locator(".post > div")).not_to_have_css("filter", "none")
+
+        page.reload()
+        reach(page, page.get_by_label("Words"))
+        page.keyboard.type("my ferret")
+        press(page, "button", "Filter")
+        captions = page.locator(".words[dir]").all_inner_texts()
+        assert captions and all("my ferret" in caption for caption in captions)
+        page.get_by_role("link", name="Report").click()
+        expect(page.locator("body")).to_contain_text("Verdict")
+
+
+def test_twenty_items_are_labelled_by_keyboard_across_a_restart(page, tmp_path):
+    run, pets = finished_run(tmp_path / "run", accounts=3), []
+
+    def key(letter):
+        with page.expect_navigation():
+            page.keyboard.press(letter)
+
+    def label(count):
+        for _ in range(count):
+            pets.append(is_pet(page.locator(".words").inner_text()))
+            key("y" if pets[-1] else "n")
+
+    with console(run) as client:
+        page.goto(link := client.new_labeller())
+        expect(page.locator("main")).to_contain_text("Content warning")
+        press(page, "link", "Begin labelling Enter")
+        label(12)
+        key("u")
+        key("z")
+    with console(run, port=urlsplit(link).port):
+        page.reload()
+        expect(page.locator("#count")).to_contain_text("12 of 30 labelled")
+        label(8)
+    found = as_json("validate", run, "--stored-scores")
+    assert (found["goal"]["items"], found["labellers"]) == (20, 1)
+    assert [label.answer == "yes" for label in stored_labels(run)] == pets
