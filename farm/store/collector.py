@@ -14,8 +14,8 @@ from farm.store.folder import RunFolder
 from farm.store.journal import START, DamagedError, Journal, Mark, from_lines
 from farm.store.manifest import read_manifest
 from farm.store.mending import cut_at_damage, mend, read_copy
-from farm.store.migrate.folders import upgrade_parts
-from farm.store.migrate.records import upgrade_record
+from farm.store.migrate import upgrade_record
+from farm.store.migrate_folders import upgrade_parts
 from farm.store.order_log import order_events
 from farm.store.parts import add_part, as_table, list_parts, read_steps
 from farm.store.pathway import Pathway, Progress

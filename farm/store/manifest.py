@@ -15,7 +15,7 @@ from farm.config.campaign import Campaign
 from farm.config.digest import json_digest, resolved_study
 from farm.config.inventory import Inventory, Lab
 from farm.config.plan import Assignment
-from farm.store.migrate.manifest import scoring_is_as_declared, upgrade_manifest, upgrade_study
+from farm.store.migrate import scoring_is_as_declared, upgrade_manifest, upgrade_study
 from farm.store.origin import Exported, Imported
 from farm.store.pathway import Progress
 from farm.store.staged import complete_change

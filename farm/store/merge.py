@@ -13,7 +13,7 @@ from farm.config.inventory import Inventory
 from farm.store.folder import RunFolder, check_unused, new_folder
 from farm.store.manifest import FILE_NAME, Manifest, read_run, write_manifest
 from farm.store.mending import read_copy, whole_journal
-from farm.store.migrate.folders import check_copies_agree
+from farm.store.migrate_folders import check_copies_agree
 from farm.store.order_log import add_orders, read_order_log
 from farm.store.rebuild import rebuild
 from farm.store.seal import check_sources

@@ -12,7 +12,7 @@ from typing_extensions import TypedDict, get_type_hints
 
 from farm.base.inputs.versioned import check_format
 from farm.store.journal import START, Mark, damaged, read_records
-from farm.store.migrate.records import upgrade_record
+from farm.store.migrate import upgrade_record
 
 News = dict[str, Any]
 """What accounts tell their lab between two blocks, or its sum: lists of numbers, by name."""

@@ -13,7 +13,7 @@ from farm.base.errors import InputError
 from farm.config.profile import Profile
 from farm.config.worlds import World
 from farm.store.journal import as_lines, read_records
-from farm.store.migrate.manifest import upgrade_world
+from farm.store.migrate import upgrade_world
 from farm.virtual.adb_server import AdbServer
 from farm.virtual.app import App, Cover, TeenProtection
 from farm.virtual.catalogue import VirtualPost, handle

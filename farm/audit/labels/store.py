@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from farm.base import files
 from farm.base.inputs.versioned import read_versioned
-from farm.store.migrate.folders import upgrade_sample
+from farm.store.migrate_folders import upgrade_sample
 
 FORMAT = 1
 """The version of the sample, the answers and the validation."""

@@ -14,7 +14,7 @@ from farm.config.digest import differences
 from farm.config.profile import names_a_file
 from farm.store.folder import RunFolder
 from farm.store.manifest import FILE_NAME, Manifest
-from farm.store.migrate.manifest import current_keys
+from farm.store.migrate import current_keys
 from farm.store.seal import changed_scoring, read_seal
 
 

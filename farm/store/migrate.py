@@ -1,7 +1,11 @@
-"""Manifests of earlier formats, with the defaults of the releases that wrote them.
+"""What earlier releases stored, in today's shape. Nothing else asks how old a file is.
 
-These tables are frozen. A key that is added to the campaign needs a value here: the one under which
-a stored run behaves as it did.
+Files are upgraded in memory, as they are read. `migrate_folders` has the steps that need other
+files of the folder. Two releases wrote format 1. The first had fewer keys, no seals, and no
+checksums in its journals.
+
+The tables of defaults are frozen. A key that is added to the campaign needs a value here: the one
+under which a stored run behaves as it did.
 """
 
 from collections.abc import Iterator, Mapping
@@ -198,3 +202,17 @@ def _parts(whole: Any, place: str) -> Iterator[Json]:
             yield from _parts(entry, rest)
     elif isinstance(whole, dict):
         yield from _parts(whole.get(key), rest) if key else [whole]
+
+
+def upgrade_record(record: Json) -> Json:
+    """A journal's record as it would be written today.
+
+    A resumed session holds records of two releases, so each is known by its shape.
+    """
+    match record.get("type"):
+        case "session":
+            # A session goes on as it began, so that all of its steps are scored alike.
+            return {"scores_ads": False} | record
+        case "fresh_start":
+            return record | {"type": "set_up", "name": "fresh_start"}
+    return record
