@@ -97,11 +97,7 @@ def _count(name: str) -> Callable[[Step], int | None]:
 
 def _sense_columns(sense: Sense) -> tuple[Column, Column]:
     def stored(name: str) -> Callable[[Step], Any]:
-        def read(step: Step) -> Any:
-            readings = _value(step, "scored", "readings") or {}
-            return readings.get(name, _value(step, "scored", name))
-
-        return read
+        return lambda step: (_value(step, "scored", "readings") or {}).get(name)
 
     value, error = sense.column, sense.error_column
     return (

@@ -101,6 +101,8 @@ _INVENTORY_1: Defaults = {
     "labs.*.virtual": {"dump_s": None},
     "labs.*.virtual.world": _WORLD_1,
 }
+# A `scored` record had these two among its own keys, and only the other senses' in `readings`.
+_SPEECH_KEYS_1 = ("transcript", "media_error")
 
 
 def upgrade_manifest(stored: Json) -> Json:
@@ -215,4 +217,8 @@ def upgrade_record(record: Json) -> Json:
             return {"scores_ads": False} | record
         case "fresh_start":
             return record | {"type": "set_up", "name": "fresh_start"}
+        case "scored" if isinstance(readings := record.get("readings", {}), dict):
+            record = dict(record)
+            speech = {key: record.pop(key) for key in _SPEECH_KEYS_1 if key in record}
+            return record | {"readings": speech | readings} if speech else record
     return record

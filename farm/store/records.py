@@ -174,11 +174,11 @@ class Left(_OfStep):
 
 
 class Scored(_OfStep, total=False):
+    """`readings` holds what each sense read, or why it could not, by the name of its column."""
+
     type: Required[Literal["scored"]]
     item_id: str
     full_caption: str | None
-    transcript: str
-    media_error: str
     topic: float | None
     sentiment: float | None
     language: str | None

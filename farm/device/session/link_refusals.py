@@ -34,7 +34,7 @@ class LinkRefusals(PlainState):
         return {_KEY: [int(self.in_a_row >= IN_A_ROW), 1, int(self.stopped)]}
 
     def observe(self, record: Record) -> None:
-        if record["type"] == "scored" and is_refusal(record.get("media_error")):
+        if record["type"] == "scored" and is_refusal(record.get("readings", {}).get("media_error")):
             self.count += 1
             self.in_a_row += 1
         elif record["type"] == "scored" and record.get("item_id"):

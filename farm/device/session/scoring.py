@@ -202,11 +202,6 @@ def _record(step: Step, readings: dict[Sense, Reading], scores: Future[Scores]) 
             columns[sense.column] = reading.value
         if reading.error is not None:
             columns[sense.error_column] = reading.error
-    # Released journals have these two among the record's own keys.
-    if "transcript" in columns:
-        record["transcript"] = columns.pop("transcript")
-    if "media_error" in columns:
-        record["media_error"] = columns.pop("media_error")
     if columns:
         record["readings"] = columns
     final = _result(scores)

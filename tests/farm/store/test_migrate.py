@@ -17,7 +17,7 @@ from farm.fleet.preflight.preparation import new_manifest, read_setup
 from farm.fleet.run.resume_checks import check_unchanged
 from farm.store.journal import stamped
 from farm.store.manifest import read_manifest, write_manifest
-from farm.store.migrate import upgrade_manifest
+from farm.store.migrate import upgrade_manifest, upgrade_record
 from farm.store.steps.integrity import check_integrity
 from tests.bench import Bench
 from tests.labelled_run import as_json, command
@@ -263,3 +263,12 @@ def test_a_later_format_is_refused_with_advice_to_upgrade(
     Path("campaign.yaml").write_text(yaml.safe_dump(WRITTEN | {"app": "app.yaml"}))
     make(run)
     assert "Upgrade feedaudit" in command(*words.split(), status=status)
+
+
+def test_speech_in_an_old_scored_record_joins_the_other_readings():
+    head, speech = {"type": "scored", "step": 0}, {"transcript": "", "media_error": "HTTP 404"}
+    old = head | speech | {"readings": {"screen_text": "a dog"}}
+    new = head | {"readings": speech | {"screen_text": "a dog"}}
+    assert upgrade_record(old) == upgrade_record(new) == new
+    assert upgrade_record(head | speech) == head | {"readings": speech}
+    assert upgrade_record(head) == head and "transcript" in old
