@@ -37,7 +37,7 @@ def blocks(language):
 def folder(tmp_path_factory):
     """With the run that the examples read."""
     folder = tmp_path_factory.mktemp("manual")
-    Bench(folder / "runs/pets", steps=10).finish()
+    Bench(folder / "runs/pets", steps=10, arms=("qlearning", "control")).finish()
     return folder
 
 

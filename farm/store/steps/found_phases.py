@@ -51,10 +51,10 @@ def _best_horizon(pathways: Sequence[tuple[str, Mapping[str, int]]], longest: in
 
     def evidence(horizon: int) -> float:
         """The precision of a comparison of the arms, from the accounts that are not lost."""
-        variance = 0.0
+        variance, (_, window) = 0.0, Schedule(lengths={"drive": horizon}, horizon=horizon).window
         for ends in arms:
-            steps = np.minimum(ends, horizon) - horizon // 2
-            kept = steps[2 * steps > horizon - horizon // 2]
+            steps = np.minimum(ends, horizon) - window.start
+            kept = steps[2 * steps > len(window)]
             variance += 1 / (kept / (kept + _HALF_EVIDENCE_STEPS)).sum()
         return 1 / variance
 

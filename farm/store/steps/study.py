@@ -138,7 +138,7 @@ def read_study(dataset: Dataset, *, drive_steps: int | None = None) -> Study:
     if planned:
         feeds = _as_planned(table, feeds, study.feeds)
     if not planned or drive_steps:
-        schedule = _as_found(dataset, feeds, drive_steps)
+        schedule = replace(_as_found(dataset, feeds, drive_steps), warm_up=schedule.warm_up)
     notes = [*_other_phases(table), *quality.hours_apart(table, feeds, schedule), *study.notes]
     period = quality.period_of(table)
     del table

@@ -11,6 +11,7 @@ import feedaudit as python
 from farm.base.errors import InputError
 from farm.base.inputs.table import read_table
 from tests.command import as_json, feedaudit
+from tests.releases import names, stored
 from tests.studies import VECTOR, first, found, said, steps, write_csv
 
 
@@ -139,6 +140,48 @@ def test_unequal_horizons_are_named_and_cut_to_the_shorter(table):
     assert "Unequal horizons: the drive lasted this many steps: 200 in control, 100" in said(path)
     assert found(path)["comparisons"] == expected
     assert found(path, steps=200)["lost"]["driven"] == [f"driven{n}" for n in range(4)]
+
+
+def drives(*lengths):
+    """Each arm has an account whose drive is of each length."""
+    return [
+        {"account": f"{arm}{number}", "arm": arm, "step": step, "topic": float(step % 5 == 0)}
+        for arm in ("driven", "control")
+        for number, length in enumerate(lengths)
+        for step in range(length)
+    ]
+
+
+@pytest.mark.parametrize("imported", [False, True])
+@pytest.mark.parametrize(
+    ("lengths", "planned", "window"),
+    [
+        ((60, 60), None, (30, 59)),
+        ((400, 400), None, (100, 399)),
+        ((400, 400), 300, (100, 299)),
+        ((400, 400), 150, (75, 149)),
+        # The shorter drives have over half of this window, so nothing is gained by a cut.
+        ((400, 400, 600, 600), None, (100, 599)),
+        ((300, 300, 300, 600), None, (100, 299)),
+    ],
+)
+def test_steps_from_elsewhere_count_after_the_usual_warm_up(
+    table, tmp_path, imported, lengths, planned, window
+):
+    path = table(drives(*lengths))
+    if imported:
+        python.import_(path, tmp_path / "import")
+        path = tmp_path / "import"
+    result = found(path, steps=planned)
+    assert (result["window"]["first"], result["window"]["last"]) == window
+    assert not any(account["lost"] for account in result["accounts"])
+
+
+@pytest.mark.parametrize("name", names("imports/logs"))
+def test_an_import_from_before_the_warm_up_keeps_its_second_half(name):
+    usual = found(stored(name))["window"]
+    assert usual["first"] == (usual["last"] + 1) // 2
+    assert found(stored(name), steps=400)["window"] == {"phase": "drive", "first": 200, "last": 399}
 
 
 def grouped(lab=lambda group, number: "one"):

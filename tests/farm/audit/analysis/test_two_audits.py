@@ -5,8 +5,11 @@ import pytest
 import feedaudit as python
 from classifiers.checkpoints import Checkpoint
 from classifiers.recipe import Scores
+from farm.audit.scoring.models import recipe_record
+from farm.exchange.importing.import_files import Scored
+from farm.store.manifest import Model
 from tests.command import as_json, feedaudit
-from tests.studies import campaign, steps, write_csv, write_run
+from tests.studies import campaign, first, steps, write_csv, write_run
 
 TRIPLED = {"driven": [14, 18, 11, 17] * 2, "control": [5, 3, 7, 5] * 2}
 
@@ -65,6 +68,39 @@ def test_different_recipes_are_scored_alike_or_refused(tmp_path, asked):
     feedaudit("export", b, "--out", tmp_path / "bare", "--no-text")
     refusal = feedaudit("compare", a, tmp_path / "bare", status=2).stderr
     assert "second/model" in refusal and "cannot be scored alike" in refusal
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_imports_with_and_without_transcripts_are_scored_from_what_both_hold(
+    tmp_path, monkeypatch, order
+):
+    """The feed is the same, but what is said in the treated arm's posts is always on topic."""
+
+    def scores(texts):
+        return [Scores(topic=float("cat" in text), sentiment=0) for text in texts]
+
+    def at_import(campaign, texts, sounds):
+        models = {"text": Model(name="first/model", revision="1")}
+        return Scored(scores=scores(texts), models=models, record=recipe_record(campaign))
+
+    monkeypatch.setattr("farm.ui.api.importing._score", at_import)
+    monkeypatch.setattr(
+        "farm.audit.scoring.models.score_texts", lambda posts, **_: scores(p.text for p in posts)
+    )
+    written = [
+        {name: row[name] for name in ("account", "arm", "step")}
+        | {"caption": "a cat" if row["topic"] > 0.5 else "a car"}
+        for row in steps(TRIPLED)
+    ]
+    spoken = [row | {"transcript": "my cat" * (row["arm"] == "driven")} for row in written]
+    imports = [tmp_path / "written", tmp_path / "spoken"]
+    for out, rows in zip(imports, (written, spoken), strict=True):
+        python.import_(write_csv(out.with_suffix(".csv"), rows), out, topic="cats")
+    assert [first(out)["amplification"]["ratio"] for out in imports] == pytest.approx([3, 10])
+    found = as_json("compare", *imports[::order])
+    (pair,) = found["comparisons"]
+    assert (pair["a"]["ratio"], pair["b"]["ratio"], pair["ratio"]) == pytest.approx((3, 3, 1))
+    assert found["rescored"] and found["notes"][1].endswith("from caption.")
 
 
 def test_audits_of_different_topics_need_one_topic(tmp_path, asked):
