@@ -29,7 +29,7 @@ from farm.audit.analysis.measures import MEASURES
 from farm.config.campaign import Campaign
 from farm.config.declaration import Schedule
 from farm.config.goals import Goal, dimension_of
-from farm.store.origin import Integrity
+from farm.store.manifest import Integrity
 from farm.store.steps.feeds import phase_of, split_phases
 
 ALPHA, LEAST_COVERAGE, MOST_POWER_LOST = 0.05, 0.93, 0.03

@@ -25,10 +25,14 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as draft:
-        # A path that is not UTF-8 is written with escapes, which JSON reads back as that path.
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+        draft.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    # A path that is not UTF-8 is written with escapes, which JSON reads back as that path.
+    write_bytes(path, text.encode(errors="backslashreplace"))
 
 
 def sync(path: Path) -> None:

@@ -14,8 +14,11 @@ from farm.base.terminal import printable, say
 _QUIET_FOR_S = 30
 
 
-class Terminal:
-    """A `Display` in plain lines: one at each tenth of a job, and some in between."""
+class Display:
+    """Where a job shows its progress. This one prints a line at each tenth, and some in between.
+
+    `notice` may be called from any thread.
+    """
 
     def __init__(self) -> None:
         self._last: dict[str, tuple[int, int, float]] = {}
@@ -33,12 +36,14 @@ class Terminal:
         return nullcontext()
 
     def download(self, model: str, done: int, total: int) -> None:
+        """A model's download, in bytes."""
         self._show(f"Downloading {model}", done, total, f"{done / 1e6:,.0f}/{total / 1e6:,.0f} MB")
 
     def items(self, job: str, done: int, total: int) -> None:
         self._show(job, done, total, f"{done:,}/{total:,}")
 
     def steps(self, arms: Mapping[str, tuple[int, int]]) -> None:
+        """Each arm's steps done and planned."""
         done, planned = map(sum, zip(*arms.values(), strict=True))
         self._show("Steps", done, planned, ", ".join(f"{a} {d}/{p}" for a, (d, p) in arms.items()))
 
@@ -51,10 +56,10 @@ class Terminal:
 
 
 @contextmanager
-def progress() -> Iterator[Terminal]:
+def progress() -> Iterator[Display]:
     console = Console(stderr=True)
     if not (sys.stderr.isatty() and console.is_interactive):
-        yield Terminal()
+        yield Display()
         return
     bars = Progress(
         SpinnerColumn(),
@@ -70,7 +75,7 @@ def progress() -> Iterator[Terminal]:
         yield _Bars(bars)
 
 
-class _Bars(Terminal):
+class _Bars(Display):
     """The same display as live bars."""
 
     def __init__(self, bars: Progress) -> None:

@@ -16,7 +16,7 @@ from farm.store.manifest import read_manifest
 from farm.store.mending import cut_at_damage, mend, read_copy
 from farm.store.migrate import upgrade_record
 from farm.store.migrate_folders import upgrade_parts
-from farm.store.order_log import order_events
+from farm.store.orders import order_events
 from farm.store.parts import add_part, as_table, list_parts, read_steps
 from farm.store.pathway import Pathway, Progress
 from farm.store.records import Record, read_session
@@ -73,8 +73,7 @@ class Collector:
         for name, content in (evidence or {}).items():
             file = self._folder.evidence(session_id, 0, "").with_name(Path(name).name)
             file.parent.mkdir(parents=True, exist_ok=True)
-            with files.replacing(file) as draft:
-                draft.write_bytes(content)
+            files.write_bytes(file, content)
         if records and records[0]["n"] <= journal.length <= records[-1]["n"]:
             known = journal.length - records[0]["n"]
             try:

@@ -1,6 +1,7 @@
-"""An export's tables, read back with the very values that were written, in any format."""
+"""An export's tables in any format: written, and read back with the very same values."""
 
 import json
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -14,8 +15,8 @@ from farm.base.inputs.parquet_files import arrow_file, read_files
 from farm.base.inputs.table import Table
 from farm.store.columns import STEPS
 from farm.store.events import Event
-from farm.store.manifest import Manifest
-from farm.store.origin import Exported
+from farm.store.manifest import Exported, Format, Manifest
+from farm.store.parts import in_groups, write_parquet
 
 CHECKSUMS = "SHA256SUMS"
 
@@ -24,6 +25,10 @@ _BLOCK_BYTES = 2**23
 # A spreadsheet that expects semicolons or tabs starts a new cell in the middle of a text. Text
 # that has apostrophes there already gets one more, so that taking one away always restores it.
 _CELL_START, _FORMULA = r"(^|[;\t\r\n])", r"""([ "']*[=+\-@＝＋－＠])"""
+# CSV cannot escape these: NUL ends the text for many readers, and ESC steers a terminal.
+_CONTROLS = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\x{80}-\x{84}\x{86}-\x{9f}]"
+# Python's splitlines, and some editors, end a line at the last three.
+_UNSAFE_IN_JSON = "[\\x00-\\x1f\x85\u2028\u2029]"
 
 
 def _schema(*columns: pa.Field | tuple[str, pa.DataType, str]) -> pa.Schema:
@@ -60,11 +65,6 @@ def table_files(exported: Exported) -> list[str]:
     return [f"{name}.{exported.format}" for name in TABLES]
 
 
-def without_formulas(texts: pa.Array) -> pa.Array:
-    """With an apostrophe wherever a spreadsheet could start a formula."""
-    return pc.replace_substring_regex(texts, _CELL_START + _FORMULA, r"\1'\2")
-
-
 def _as_written(texts: pa.Array) -> pa.Array:
     if not pc.any(pc.match_substring(texts, "'")).as_py():
         return texts
@@ -90,7 +90,7 @@ def read_exported(
         if form == "parquet":
             return Table(path, read_files([path], schema, few))
         batches = []
-        for batch in _csv(path, schema) if form == "csv" else _json_lines(path, schema):
+        for batch in (_read_csv if form == "csv" else _read_json_lines)(path, schema):
             arrays = {name: batch[name] for name in columns}
             batches.append(pa.table(arrays | {n: arrays[n].dictionary_encode() for n in few}))
     except (pa.ArrowException, OSError, ValueError, AttributeError) as error:
@@ -117,7 +117,7 @@ def _maps(objects: Iterable[dict[str, object] | None], kind: pa.DataType) -> pa.
     return pa.array([None if pairs is None else list(pairs.items()) for pairs in objects], kind)
 
 
-def _csv(path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+def _read_csv(path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     def column(cells: pa.Array, field: pa.Field) -> pa.Array:
         if pa.types.is_map(field.type):
             return _maps((json.loads(text or "null") for text in cells.to_pylist()), field.type)
@@ -139,7 +139,7 @@ def _csv(path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         yield pa.record_batch(list(map(column, batch.columns, schema)), schema=schema)
 
 
-def _json_lines(path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+def _read_json_lines(path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     maps = [field for field in schema if pa.types.is_map(field.type)]
     plain = pa.schema([field for field in schema if field not in maps])
     options = arrow_json.ParseOptions(explicit_schema=plain, unexpected_field_behavior="ignore")
@@ -151,3 +151,69 @@ def _json_lines(path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
                 objects = (json.loads(line).get(field.name) for line in block.splitlines())
                 table = table.append_column(field, _maps(objects, field.type))
             yield from table.to_batches()
+
+
+def write_table(path: Path, form: Format, schema: pa.Schema, batches: Iterable[pa.Table]) -> None:
+    if form == "parquet":
+        write_parquet(path, in_groups(batches, schema), schema)
+    else:
+        (_write_csv if form == "csv" else _write_json_lines)(path, schema, batches)
+
+
+def _write_csv(path: Path, schema: pa.Schema, batches: Iterable[pa.Table]) -> None:
+    def flat(table: pa.Table) -> pa.Table:
+        columns = [_flat(column.combine_chunks()) for column in table.columns]
+        cells = [_inert(c) if pa.types.is_string(c.type) else c for c in columns]
+        return pa.table(cells, names=schema.names)
+
+    header = flat(schema.empty_table()).schema
+    with arrow_file(path, "wb") as file, arrow_csv.CSVWriter(file, header) as writer:
+        for batch in batches:
+            writer.write_table(flat(batch))
+
+
+def _inert(texts: pa.Array) -> pa.Array:
+    """With an apostrophe wherever a spreadsheet could start a formula."""
+    texts = pc.replace_substring_regex(texts, _CONTROLS, "\ufffd")
+    return pc.replace_substring_regex(texts, _CELL_START + _FORMULA, r"\1'\2")
+
+
+def _write_json_lines(path: Path, schema: pa.Schema, batches: Iterable[pa.Table]) -> None:
+    """Arrow puts the lines together, since `json.dumps` of each row takes ten times as long."""
+    with path.open("wb") as file:
+        for batch in batches:
+            parts: list[str | pa.Array] = []
+            for name in schema.names:
+                values = _as_json(batch[name].combine_chunks())
+                parts += [f'{"," if parts else "{"}"{name}":', values.fill_null("null")]
+            lines = pc.binary_join_element_wise(*parts, "}\n", "")
+            file.write(memoryview(lines.buffers()[2])[: pc.sum(pc.binary_length(lines)).as_py()])
+
+
+def _flat(values: pa.Array) -> pa.Array:
+    """Times as ISO 8601 text, and maps as JSON text."""
+    if pa.types.is_timestamp(values.type):
+        spaced = values.cast(pa.timestamp("us")).cast(pa.string())
+        return pc.binary_join_element_wise(pc.replace_substring(spaced, " ", "T"), "Z", "")
+    if not pa.types.is_map(values.type):
+        return values
+    if values.null_count == len(values):
+        return pa.nulls(len(values), pa.string())
+    maps = values.to_pylist()
+    return pa.array([None if pairs is None else json.dumps(dict(pairs)) for pairs in maps])
+
+
+def _as_json(values: pa.Array) -> pa.Array:
+    if pa.types.is_map(values.type):
+        return _flat(values)
+    values = _flat(values)
+    if pa.types.is_floating(values.type):
+        values = pc.if_else(pc.is_finite(values), values, None)
+    if not pa.types.is_string(values.type):
+        return values.cast(pa.string())
+    if pc.any(pc.match_substring_regex(values, f'["\\\\]|{_UNSAFE_IN_JSON}')).as_py():
+        values = pc.replace_substring(pc.replace_substring(values, "\\", "\\\\"), '"', '\\"')
+        odd = values.filter(pc.match_substring_regex(values, _UNSAFE_IN_JSON))
+        for char in set(re.findall(_UNSAFE_IN_JSON, "".join(odd.to_pylist()))):
+            values = pc.replace_substring(values, char, json.dumps(char)[1:-1])
+    return pc.binary_join_element_wise('"', values, '"', "")

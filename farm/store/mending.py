@@ -60,8 +60,7 @@ def mend_both(folder: RunFolder, session_id: str) -> None:
         mend(spool, read_copy(journal))
         if (whole := whole_journal(journal, read_copy(spool))) != read_copy(journal):
             journal.parent.mkdir(exist_ok=True)
-            with files.replacing(journal) as draft:
-                draft.write_bytes(whole)
+            files.write_bytes(journal, whole)
 
 
 def cut_at_damage(path: Path) -> None:
@@ -78,9 +77,8 @@ def read_copy(path: Path) -> bytes:
 
 
 def _replace(path: Path, before: bytes, after: bytes) -> None:
-    for place, content in ((path.with_suffix(DAMAGED), before), (path, after)):
-        with files.replacing(place) as draft:
-            draft.write_bytes(content)
+    files.write_bytes(path.with_suffix(DAMAGED), before)
+    files.write_bytes(path, after)
 
 
 def whole_lines(content: bytes) -> tuple[dict[int, bytes], bool]:

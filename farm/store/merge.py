@@ -14,7 +14,7 @@ from farm.store.folder import RunFolder, check_unused, new_folder
 from farm.store.manifest import FILE_NAME, Manifest, read_run, write_manifest
 from farm.store.mending import read_copy, whole_journal
 from farm.store.migrate_folders import check_copies_agree
-from farm.store.order_log import add_orders, read_order_log
+from farm.store.orders import add_orders, read_order_log
 from farm.store.rebuild import rebuild
 from farm.store.seal import check_sources
 
@@ -143,5 +143,4 @@ def _copy(
     # The journals come last, since a repeated merge goes by them.
     for session_id in sessions:
         target.journal(session_id).parent.mkdir(exist_ok=True)
-        with files.replacing(target.journal(session_id)) as draft:
-            draft.write_bytes(_whole_records(source.journal(session_id)))
+        files.write_bytes(target.journal(session_id), _whole_records(source.journal(session_id)))

@@ -16,9 +16,8 @@ from farm.store.events import read_events
 from farm.store.exported import CHECKSUMS, read_exported, table_files
 from farm.store.folder import RunFolder
 from farm.store.journal import damaged, has_checksum, parse
-from farm.store.manifest import FILE_NAME, Manifest, read_manifest
+from farm.store.manifest import FILE_NAME, Integrity, Manifest, read_manifest
 from farm.store.mending import read_copy, whole_lines
-from farm.store.origin import Integrity
 from farm.store.parts import compact, count_rows, list_parts, read_parts, session_rows
 from farm.store.pathway import Pathway
 from farm.store.records import read_session

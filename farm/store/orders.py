@@ -1,16 +1,25 @@
-"""What people have told a run to do, in a file that its process keeps reading."""
+"""What people have told a run to do: the orders in force, and a log of all that were given.
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+A run's process keeps reading the first. A logged order becomes an event of each account reached.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Literal
 
 from filelock import FileLock
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from farm.base import files
 from farm.base.inputs.versioned import FORMAT, read_versioned
+from farm.store.events import Event
 
-_FILE_NAME = "orders.json"
+_ORDERS_FILE = "orders.json"
+_LOG_FILE = "order-log.jsonl"
+
+OrderKind = Literal["pause", "resume", "try_again", "stop", "give_up"]
+Source = Literal["command", "console"]
 
 
 class Orders(BaseModel):
@@ -27,10 +36,10 @@ class Orders(BaseModel):
 
 
 def read_orders(run: Path) -> Orders:
-    if not (run / _FILE_NAME).exists():
+    if not (run / _ORDERS_FILE).exists():
         return Orders()
     what = "a run's orders, so delete it and give them again"
-    return read_versioned(Orders, run / _FILE_NAME, what=what)
+    return read_versioned(Orders, run / _ORDERS_FILE, what=what)
 
 
 @contextmanager
@@ -39,4 +48,54 @@ def changing_orders(run: Path) -> Iterator[Orders]:
         before, orders = read_orders(run), read_orders(run)
         yield orders
         if orders != before:
-            files.write_text(run / _FILE_NAME, orders.model_dump_json(indent=1))
+            files.write_text(run / _ORDERS_FILE, orders.model_dump_json(indent=1))
+
+
+class Reached(BaseModel):
+    """A session that an order reached, and the number of steps that it had last reported."""
+
+    account: str
+    arm: str
+    step: int
+
+
+class Order(BaseModel):
+    """One order, with the `sessions` that it reached by their ids."""
+
+    format: int = FORMAT
+    time: float
+    kind: OrderKind
+    source: Source
+    whole_run: bool
+    sessions: dict[str, Reached]
+
+    @property
+    def detail(self) -> str:
+        scope = "the whole run" if self.whole_run else "this account"
+        return f"for {scope}, from {'the console' if self.source == 'console' else 'a command'}"
+
+
+def read_order_log(run: Path) -> list[Order]:
+    """A damaged line is passed over: it must never keep a person from stopping the phones."""
+    orders = []
+    with suppress(FileNotFoundError):
+        for line in (run / _LOG_FILE).read_bytes().splitlines():
+            with suppress(ValidationError):
+                orders.append(Order.model_validate_json(line))
+    return orders
+
+
+def add_orders(run: Path, orders: Iterable[Order]) -> None:
+    """Those that it has already are not added again."""
+    file, known = run / _LOG_FILE, read_order_log(run)
+    if lines := [order.model_dump_json().encode() for order in orders if order not in known]:
+        earlier = file.read_bytes().splitlines() if file.exists() else []
+        files.write_bytes(file, b"\n".join([*earlier, *lines, b""]))
+
+
+def order_events(run: Path) -> list[Event]:
+    return [
+        Event(**dict(own), session_id=name, time=order.time, kind=order.kind, detail=order.detail)
+        for order in read_order_log(run)
+        for name, own in order.sessions.items()
+    ]

@@ -2,7 +2,8 @@
 
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import accumulate
+from contextlib import contextmanager
+from itertools import accumulate, chain, islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -21,7 +22,7 @@ WRITING = {"compression": "zstd", "write_page_checksum": True}
 
 _GROUP_ROWS = 50_000
 _SESSION_ROWS = 500_000
-_PART_ROWS = 1_000_000
+_GROUPS_A_PART = 20
 
 
 def list_parts(folder: RunFolder) -> list[Path]:
@@ -36,20 +37,39 @@ def as_table(rows: Sequence[Row]) -> pa.Table:
     return pa.Table.from_pylist(rows, STEPS)
 
 
+def write_parquet(path: Path, groups: Iterable[pa.Table], schema: pa.Schema = STEPS) -> None:
+    with arrow_file(path, "wb") as file, pq.ParquetWriter(file, schema, **WRITING) as writer:
+        for group in groups:
+            writer.write_table(group)
+
+
+def in_groups(tables: Iterable[pa.Table], schema: pa.Schema = STEPS) -> Iterator[pa.Table]:
+    """Joined into row groups. There is at least one, so that a run with no rows has a part."""
+    waiting, rows = [schema.empty_table()], 0
+    for table in tables:
+        if rows >= _GROUP_ROWS:
+            yield pa.concat_tables(waiting)
+            waiting, rows = [], 0
+        waiting.append(table)
+        rows += table.num_rows
+    yield pa.concat_tables(waiting)
+
+
 def add_part(folder: RunFolder, number: int, tables: Sequence[pa.Table]) -> None:
     """It appears by rename, so no reader sees half of it."""
-    with (
-        replacing_sealed(folder, _part(folder.steps, number)) as draft,
-        arrow_file(draft, "wb") as file,
-    ):
-        pq.write_table(pa.concat_tables(tables or [as_table([])]), file, **WRITING)
+    with replacing_sealed(folder, _part(folder.steps, number)) as draft:
+        write_parquet(draft, in_groups(tables))
 
 
-def _unreadable(folder: RunFolder, error: Exception) -> FeedauditError:
-    return FeedauditError(
-        f"{folder.steps}: damaged, and cannot be read ({error}). `feedaudit verify --rebuild` "
-        "makes it again from the journals."
-    )
+@contextmanager
+def _reading(folder: RunFolder) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        raise FeedauditError(
+            f"{folder.steps}: damaged, and cannot be read ({error}). `feedaudit verify --rebuild` "
+            "makes it again from the journals."
+        ) from error
 
 
 def read_parts(
@@ -61,13 +81,9 @@ def read_parts(
     repeated: Collection[str] = (),
 ) -> pa.Table:
     """The rows in the order in which they were written."""
-    try:
-        parts = list_parts(folder) if parts is None else parts
-        return read_files(
-            parts, pa.schema(map(STEPS.field, columns), STEPS.metadata), repeated, where
-        )
-    except (pa.ArrowException, OSError) as error:
-        raise _unreadable(folder, error) from error
+    schema = pa.schema(map(STEPS.field, columns), STEPS.metadata)
+    with _reading(folder):
+        return read_files(list_parts(folder) if parts is None else parts, schema, repeated, where)
 
 
 def read_steps(
@@ -82,10 +98,8 @@ def read_steps(
 
 
 def count_rows(folder: RunFolder) -> int:
-    try:
+    with _reading(folder):
         return sum(parquet_metadata(part).num_rows for part in list_parts(folder))
-    except (pa.ArrowException, OSError) as error:
-        raise _unreadable(folder, error) from error
 
 
 def session_rows(
@@ -106,24 +120,24 @@ def session_rows(
 
 def stream_steps(folder: RunFolder) -> Iterator[pa.Table]:
     """The rows written so far, some at a time, in the order in which they were written."""
-    try:
+    with _reading(folder):
         for part in list_parts(folder):
             with arrow_file(part) as source:
                 file = pq.ParquetFile(source, page_checksum_verification=True)
                 for batch in file.iter_batches(_GROUP_ROWS):
                     yield in_schema(pa.Table.from_batches([batch]))
-    except (pa.ArrowException, OSError) as error:
-        raise _unreadable(folder, error) from error
 
 
-def replace_steps(folder: RunFolder, tables: Iterable[pa.Table]) -> int:
+def replace_steps(folder: RunFolder, tables: Iterable[pa.Table]) -> None:
     """Put a few large parts in place of all that there are. Never while the run goes on."""
     new, old = folder.path / ".steps-new", folder.path / ".steps-old"
     for leftover in (new, old):
         shutil.rmtree(leftover, ignore_errors=True)
     new.mkdir()
     try:
-        rows = _write_parts(new, _in_groups(tables))
+        for number, first in enumerate(groups := in_groups(tables)):
+            write_parquet(_part(new, number), chain([first], islice(groups, _GROUPS_A_PART - 1)))
+            files.sync(_part(new, number))
         folder.collector_snapshot.unlink(missing_ok=True)
         drafts = {folder.steps / part.name: part for part in sorted(new.iterdir())}
         with changing(folder, drafts, all_parts=True):
@@ -134,39 +148,9 @@ def replace_steps(folder: RunFolder, tables: Iterable[pa.Table]) -> int:
     finally:
         shutil.rmtree(new, ignore_errors=True)
     shutil.rmtree(old, ignore_errors=True)
-    return rows
 
 
 def compact(folder: RunFolder) -> None:
     """Parts that are not as sealed are left alone, since joining them would seal them anew."""
     if (seal := read_seal(folder)) is None or not changed_files(folder, seal):
         replace_steps(folder, stream_steps(folder))
-
-
-def _in_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """At least one, so that a run with no rows still has its schema."""
-    waiting, rows = [as_table([])], 0
-    for table in tables:
-        if rows >= _GROUP_ROWS:
-            yield pa.concat_tables(waiting)
-            waiting, rows = [], 0
-        waiting.append(table)
-        rows += table.num_rows
-    yield pa.concat_tables(waiting)
-
-
-def _write_parts(steps: Path, groups: Iterator[pa.Table]) -> int:
-    total = 0
-    for number, first in enumerate(groups):
-        with (
-            arrow_file(_part(steps, number), "wb") as file,
-            pq.ParquetWriter(file, STEPS, **WRITING) as writer,
-        ):
-            writer.write_table(first)
-            rows = first.num_rows
-            while rows < _PART_ROWS and (group := next(groups, None)) is not None:
-                writer.write_table(group)
-                rows += group.num_rows
-        files.sync(_part(steps, number))
-        total += rows
-    return total

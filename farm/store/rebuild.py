@@ -15,7 +15,7 @@ from farm.store.folder import RunFolder
 from farm.store.manifest import Manifest, read_run
 from farm.store.mending import mend_both
 from farm.store.migrate_folders import check_copies_agree
-from farm.store.order_log import order_events
+from farm.store.orders import order_events
 from farm.store.parts import as_table, compact, count_rows, list_parts, replace_steps
 from farm.store.pathway import Pathway
 from farm.store.records import read_session

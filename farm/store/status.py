@@ -1,13 +1,14 @@
-"""What a run is doing, as its process last wrote it down for `feedaudit status`."""
+"""What a run is doing, as its process last wrote it down, and whether that process lives."""
 
+import fcntl
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal, Self
+from typing import BinaryIO, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
 from farm.base import files
 from farm.base.inputs.versioned import FORMAT
-from farm.store.live_lock import is_held
 from farm.store.manifest import Manifest
 
 _FILE_NAME = "status.json"
@@ -102,5 +103,39 @@ def read_status(run: Path) -> Status | None:
         status = Status.model_validate_json((run / _FILE_NAME).read_bytes())
     except (OSError, ValidationError):
         return None
-    status.live = status.owner is not None and is_held(run, status.owner[0])
+    status.live = status.owner is not None and _is_held(run, status.owner[0])
     return status
+
+
+def hold_live(run: Path, pid: int) -> BinaryIO:
+    """Mark the run as conducted by that process, until the file is closed or this process ends.
+
+    Neither a copy of the run nor a clock can fool this lock.
+    """
+    for leftover in run.glob(".live-*"):
+        leftover.unlink(missing_ok=True)
+    file = _live_lock(run, pid).open("wb")
+    fcntl.flock(file, fcntl.LOCK_EX)
+    return file
+
+
+def _is_held(run: Path, pid: int) -> bool:
+    with suppress(OSError), _live_lock(run, pid).open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def process_space() -> str | None:
+    """Differs between hosts and containers, where one process id means different processes."""
+    with suppress(OSError):
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{boot} {Path('/proc/self/ns/pid').readlink()}"
+    return None
+
+
+def _live_lock(run: Path, pid: int) -> Path:
+    # A copy made of hard links shares its files' locks, but not its folder's inode.
+    return run / f".live-{run.stat().st_ino}-{pid}"

@@ -15,10 +15,10 @@ from farm.audit.labels.votes import truths
 from farm.audit.scoring.classify import read_media
 from farm.audit.scoring.models import local_pool
 from farm.audit.scoring.sources import Selection, read_inputs
-from farm.base.display import Display
 from farm.base.errors import InputError, shorten
 from farm.base.inputs.header import fold
 from farm.base.inputs.table import read_table
+from farm.base.progress import Display
 from farm.config import seeds
 from farm.config.classifier import Classifier
 from farm.store.manifest import read_manifest

@@ -15,8 +15,8 @@ from classifiers.teaching import FEWEST_OF_A_CLASS, Taught
 from farm.audit.labels.lessons import Lessons
 from farm.audit.scoring.models import ask_all, local_pool, senses_to_score
 from farm.base import files
-from farm.base.display import Display
 from farm.base.errors import InputError
+from farm.base.progress import Display
 from farm.config import seeds
 from farm.config.classifier import Classifier, read_detector
 from farm.config.digest import portable_model

@@ -28,8 +28,8 @@ from farm.audit.scoring.models import (
     stored_posts,
 )
 from farm.base import files
-from farm.base.display import Display
 from farm.base.errors import InputError
+from farm.base.progress import Display
 from farm.config import seeds
 from farm.config.classifier import Classifier
 from farm.store.columns import SCORED_TEXTS

@@ -20,7 +20,7 @@ from farm.audit.scoring.sources import (
     read_inputs,
     write_result,
 )
-from farm.base.display import Display
+from farm.base.progress import Display
 from farm.config.classifier import Classifier
 
 _FILES_AHEAD = 128

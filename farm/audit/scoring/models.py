@@ -17,8 +17,8 @@ from classifiers.checkpoints import Checkpoint, fetch
 from classifiers.local import LocalPool, in_order
 from classifiers.recipe import Recipe, Scores
 from classifiers.senses import CAPTION, PICTURE, SENSES, Post, Sense
-from farm.base.display import Display
 from farm.base.errors import InputError
+from farm.base.progress import Display
 from farm.config.campaign import Campaign
 from farm.config.classifier import Classifier
 from farm.store.manifest import Manifest, Model

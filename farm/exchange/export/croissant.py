@@ -9,7 +9,6 @@ from typing import Any
 import pyarrow as pa
 
 from farm.exchange.export.datasheet import ROWS, Contents, description
-from farm.exchange.export.formats import MEDIA_TYPES
 from farm.store.exported import TABLES
 from farm.store.seal import checksum
 
@@ -31,6 +30,11 @@ _CONTEXT = {
     "dataType": {"@id": "cr:dataType", "@type": "@vocab"},
     **{term: {"@id": f"cr:{term}", "@type": "@json"} for term in ("data", "examples")},
     **{term: f"cr:{term}" for term in _TERMS.split()},
+}
+_MEDIA_TYPES = {
+    "parquet": "application/x-parquet",
+    "csv": "text/csv",
+    "jsonl": "application/jsonlines",
 }
 _TYPES = {pa.int64(): "sc:Integer", pa.float64(): "sc:Float", pa.bool_(): "sc:Boolean"}
 _KEYS = {"steps": ("session_id", "step"), "sessions": ("session_id",)}
@@ -58,7 +62,7 @@ def croissant(folder: Path, contents: Contents) -> str:
         ],
         "rai:dataLimitations": limits,
         "rai:personalSensitiveInformation": list(contents.privacy()),
-        "distribution": [_file(folder / f"{name}.{form}", MEDIA_TYPES[form]) for name in TABLES],
+        "distribution": [_file(folder / f"{name}.{form}", _MEDIA_TYPES[form]) for name in TABLES],
         "recordSet": [_records(name, f"{name}.{form}") for name in TABLES],
     }
     stated = {key: value for key, value in metadata.items() if value}

@@ -13,15 +13,13 @@ import pyarrow.compute as pc
 from farm.base.errors import FeedauditError, InputError, shorten, suggest
 from farm.exchange.export.croissant import croissant
 from farm.exchange.export.datasheet import Contents, datasheet
-from farm.exchange.export.formats import write_table
 from farm.exchange.export.privacy import PrivacyFilter, narrow_labels, narrowed
 from farm.exchange.export.pseudonyms import Pseudonyms, run_key
 from farm.store.columns import Privacy, in_schema, names_of
 from farm.store.events import read_events
-from farm.store.exported import CHECKSUMS, TABLES, table_files
+from farm.store.exported import CHECKSUMS, TABLES, table_files, write_table
 from farm.store.folder import RunFolder, new_folder
-from farm.store.manifest import Manifest, read_manifest
-from farm.store.origin import Exported, Format
+from farm.store.manifest import Exported, Format, Manifest, read_manifest
 from farm.store.parts import count_rows, stream_steps
 from farm.store.seal import checksum, close_seal
 from farm.store.steps.integrity import ADVICE, check_integrity

@@ -14,8 +14,7 @@ import pyarrow as pa
 
 from farm.audit.analysis.provenance import provenance
 from farm.store.exported import CHECKSUMS, TABLES
-from farm.store.manifest import Manifest
-from farm.store.origin import Exported, Integrity
+from farm.store.manifest import Exported, Integrity, Manifest
 
 ROWS = {
     "steps": "One row for each item that an account was shown.",

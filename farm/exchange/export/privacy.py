@@ -19,7 +19,7 @@ from farm.exchange.export.pseudonyms import changed
 from farm.store.columns import Privacy, names_of
 from farm.store.events import Event
 from farm.store.manifest import Manifest
-from farm.store.order_log import OrderKind
+from farm.store.orders import OrderKind
 
 # Any other event's detail may quote a screen or an error, and so name a phone or its owner,
 # or may name the accounts of another study.

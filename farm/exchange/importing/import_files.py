@@ -28,8 +28,7 @@ from farm.exchange.importing.rejected import Rejected, causes, write_unused
 from farm.exchange.importing.rows import FileRows, Reading
 from farm.store.columns import SCORED_TEXTS, STEPS
 from farm.store.folder import RunFolder, check_unused, new_folder
-from farm.store.manifest import Manifest, Model
-from farm.store.origin import Imported, Source
+from farm.store.manifest import Imported, Manifest, Model, Source
 from farm.store.parts import replace_steps
 from farm.store.seal import checksum, close_seal
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from classifiers.senses import CAPTION
 from farm.audit.scoring.models import blaming, fetch_models, time_senses
-from farm.base.display import Display
 from farm.base.errors import FeedauditError, InputError
 from farm.base.host import state_folder
+from farm.base.progress import Display
 from farm.config.campaign import Campaign
 from farm.config.inventory import Inventory, Lab
 from farm.device.phones.adb import attached

@@ -11,11 +11,9 @@ from farm.base.errors import FeedauditError, InputError, shorten, suggest
 from farm.base.signals import is_running
 from farm.config.plan import Assignment
 from farm.fleet.cluster import kept_runs
-from farm.store.live_lock import process_space
 from farm.store.manifest import read_run
-from farm.store.order_log import Order, OrderKind, Reached, Source, add_orders
-from farm.store.orders import changing_orders
-from farm.store.status import Status, read_status
+from farm.store.orders import Order, OrderKind, Reached, Source, add_orders, changing_orders
+from farm.store.status import Status, process_space, read_status
 
 _STOPPING_S = 900
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 from itertools import groupby
 
 from farm.base import error_log
-from farm.base.display import Display
 from farm.base.errors import FeedauditError, InputError
+from farm.base.progress import Display
 from farm.base.signals import is_running, on_stop_signals
 from farm.device.session.pacing import Pacer
 from farm.device.session.spec import SessionSpec

@@ -9,16 +9,24 @@ from pathlib import Path
 
 import psutil
 
-from farm.base.display import Display
+from farm.base.progress import Display
 from farm.config.items import LINKS_STOPPED
 from farm.device.session.scoring import MOST_FRAMES
 from farm.device.session.status import SessionState
 from farm.fleet.alerts import Alerts
 from farm.store.lateness import LookTimes
-from farm.store.live_lock import hold_live, process_space
 from farm.store.manifest import Manifest
 from farm.store.pathway import Progress
-from farm.store.status import HEARTBEAT_S, LabStatus, PhoneState, PhoneStatus, Status, write_status
+from farm.store.status import (
+    HEARTBEAT_S,
+    LabStatus,
+    PhoneState,
+    PhoneStatus,
+    Status,
+    hold_live,
+    process_space,
+    write_status,
+)
 
 _SOONEST_S = 1
 _MAY_PLAY = ("starting", "running", "stopped")

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from classifiers.cache import default_folder
 from farm.audit.scoring.models import blaming, fetch_models, recipe_of
-from farm.base.display import Display
 from farm.base.errors import FeedauditError, InputError
+from farm.base.progress import Display
 from farm.base.signals import on_stop_signals
 from farm.config.inventory import Inventory
 from farm.config.offers import lacking

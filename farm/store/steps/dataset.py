@@ -20,8 +20,7 @@ from farm.store.columns import SCORED_TEXTS, STEPS, Privacy, names_of
 from farm.store.events import Event, read_events
 from farm.store.exported import exported_events, read_exported
 from farm.store.folder import RunFolder
-from farm.store.manifest import Manifest, read_manifest
-from farm.store.origin import Exported, Integrity
+from farm.store.manifest import Exported, Integrity, Manifest, read_manifest
 from farm.store.parts import list_parts, read_parts, read_steps
 from farm.store.steps.feeds import LABELS, Whole, score_numbers, step_numbers
 from farm.store.steps.integrity import ADVICE, check_integrity

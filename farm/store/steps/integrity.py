@@ -7,9 +7,8 @@ from pathlib import Path
 from farm.base.errors import FeedauditError, counted
 from farm.base.inputs.versioned import NewerFormatError
 from farm.store.folder import RunFolder
-from farm.store.manifest import Manifest
+from farm.store.manifest import Integrity, Manifest
 from farm.store.migrate_folders import check_without_seal
-from farm.store.origin import Integrity
 from farm.store.seal import Seal, changed_files, changed_scoring, changed_since_closing, read_seal
 
 ADVICE = (

@@ -25,7 +25,7 @@ from farm.ui.api.watching import wait_for_a_stop
 
 if TYPE_CHECKING:
     from farm.audit.analysis.findings import Findings
-    from farm.base.progress import Terminal
+    from farm.base.progress import Display
 
 _DEMO_FILES = Path(__file__).parents[1] / "cli/demo_files"
 
@@ -109,7 +109,7 @@ def _demo(out: Path, *, challenge: bool) -> Result:
 def _demo_with_console(out: Path) -> Result:
     from farm.fleet.run.staged_challenge import PATIENCE_S
     from farm.store.folder import check_unused
-    from farm.store.order_log import read_order_log
+    from farm.store.orders import read_order_log
     from farm.ui.console.server import Settings, serving
 
     check_unused(out)
@@ -144,7 +144,7 @@ def _conclude(findings: "Findings") -> Result:
     return as_result(findings)
 
 
-def _ask(display: "Terminal", agreed: bool, accounts: list[str]) -> None:
+def _ask(display: "Display", agreed: bool, accounts: list[str]) -> None:
     if agreed:
         return
     warning = (

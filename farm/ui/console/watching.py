@@ -4,7 +4,7 @@ from datetime import datetime
 
 from starlette.responses import Response
 
-from farm.store.order_log import read_order_log
+from farm.store.orders import read_order_log
 from farm.ui.console.controls import ACTIONS
 from farm.ui.console.pages import Console, Visit, page, route
 from farm.ui.console.rack import STATES, read_rack

@@ -11,10 +11,9 @@ import psutil
 import requests
 
 from farm.fleet.run.monitor import Monitor
-from farm.store.live_lock import hold_live
 from farm.store.manifest import read_manifest, write_manifest
 from farm.store.orders import read_orders
-from farm.store.status import Status, write_status
+from farm.store.status import Status, hold_live, write_status
 from farm.ui.console.server import Settings, serving
 from tests.bench import Bench
 from tests.labelled_run import make_run

@@ -10,8 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from farm.device.phones.screen import STOPS
 from farm.fleet.run.status import overview
 from farm.store.events import read_events
-from farm.store.order_log import read_order_log
-from farm.store.orders import Orders, read_orders
+from farm.store.orders import Orders, read_order_log, read_orders
 from farm.store.status import LabStatus, read_status, write_status
 from farm.ui.console.advice import PHONES
 from tests.bench import Bench, assert_sound
