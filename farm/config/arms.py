@@ -2,7 +2,6 @@
 
 import inspect
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
@@ -25,7 +24,7 @@ from farm.base.errors import InputError, shorten, suggest
 from farm.base.inputs.form import Form, FormError, Name, beside, one_of
 from farm.config import own_policy
 from farm.config.goals import Goal, scorable
-from farm.config.phases import Phase, WayOut
+from farm.config.phases import WayOut
 from farm.config.policy_file import Direction, PolicyFile, read_policy_file
 from farm.config.queries import Queries
 
@@ -39,6 +38,7 @@ _ONLY_FOR = {
 }
 _GIVEN_TO_ALL = ("goal", "rng")
 _GIVEN_TO_OURS = (*_GIVEN_TO_ALL, "bundle", "watch_s", "bookmarks")
+_NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
 
 def _policy(value: Any) -> str:
@@ -133,17 +133,26 @@ class Arm(Form):
         return self
 
     def _typed_settings(self) -> dict[str, Any]:
+        """The settings as the policy's constructor takes them. Raises FormError."""
+        constructor = self._class()
+        if not self.settings:
+            return {}
+        try:
+            parameters = inspect.signature(constructor, eval_str=True).parameters
+        except Exception as error:
+            message = f"the annotations of {self.policy} cannot be read: {error}."
+            raise FormError(message, "settings") from error
         reserved = _GIVEN_TO_ALL if self.own else _GIVEN_TO_OURS
-        return typed_settings(self.policy, self._class(), self.settings, reserved=reserved)
+        known = [n for n, p in parameters.items() if p.kind in _NAMED and n not in reserved]
+        for key in self.settings:
+            if key not in known:
+                hint = suggest(key, known) if known else f"{self.policy} has none."
+                raise FormError(f"unknown setting '{shorten(key)}'. {hint}", "settings", key)
+        return {key: _typed(parameters[key], value) for key, value in self.settings.items()}
 
     @property
     def feed(self) -> Literal["for_you", "following"]:
         return "following" if self.policy == "following" else "for_you"
-
-    @property
-    def pooled(self) -> bool:
-        """Whether the arm's accounts share one live learner, which makes them one unit."""
-        return self.pool
 
     @property
     def own(self) -> bool:
@@ -157,6 +166,11 @@ class Arm(Form):
             lesson = self.frozen.lesson()
             return any("bookmark" in lesson.best(level) for level in lesson.values)
         return "bookmark" in (self.bundle or ())
+
+    @property
+    def has_a_rate_of_likes(self) -> bool:
+        likes = not self.bundle or "like" in self.bundle
+        return likes and self.policy not in ("control", "following", "random_likes")
 
     @property
     def most_taps(self) -> int:
@@ -187,84 +201,6 @@ class Arm(Form):
         if self.own:
             return own_policy.policy_class(self.policy, self.sources)
         return agents.POLICIES.get(self.policy, agents.Control)
-
-
-def try_own_policies(arms: Mapping[str, Arm], goal_of: Callable[[str], agents.Goal]) -> None:
-    """This runs users' code, so it is for a campaign file and never for a manifest."""
-    for name, arm in arms.items():
-        if arm.own:
-            try:
-                twins = [arm.make_policy(goal_of(name), seed=seed) for seed in (1, 2)]
-                own_policy.check_resumable(arm.policy, *twins)
-            except InputError as error:
-                raise FormError(str(error), "arms", name, "policy") from error
-
-
-def check_phases(arms: Mapping[str, Arm], phases: Sequence[Phase]) -> None:
-    """Raise FormError if an arm's keys lack their phase, or do not fit in it."""
-    search = next((phase for phase in phases if phase.kind.searches), None)
-    for name, arm in arms.items():
-        if arm.exit_by and not any("by" in phase.kind.keys for phase in phases):
-            raise FormError("exit_by needs an exit phase in `phases`.", "arms", name, "exit_by")
-        if arm.queries and search is None:
-            problem = "queries need a search phase, such as {name: search, steps: 10}, in `phases`."
-            raise FormError(problem, "arms", name, "queries")
-        if search and len(arm.queries) > search.steps:
-            raise FormError(
-                f"each of the {len(arm.queries)} queries needs a step of its own, and the search "
-                f"phase has {search.steps}.",
-                *("arms", name, "queries"),
-            )
-
-
-def check_someone_searches(arms: Mapping[str, Arm], phases: Sequence[Phase]) -> None:
-    """Not for a manifest, since an export may leave out every arm that searched."""
-    search = next((phase for phase in phases if phase.kind.searches), None)
-    if search and not any(arm.queries for arm in arms.values()):
-        problem = "a search phase needs an arm with `queries`."
-        raise FormError(problem, "phases", phases.index(search))
-
-
-def check_arms(arms: Mapping[str, Arm], *, allow_reposts: bool) -> None:
-    """Raise FormError if an arm needs what the rest of the campaign does not give."""
-    for name, arm in arms.items():
-        if "repost" in (arm.bundle or ()) and not allow_reposts:
-            raise FormError(
-                "a repost is public, so it needs `allow_reposts: true`.", "arms", name, "bundle"
-            )
-        if arm.rate_of is None:
-            continue
-        place = ("arms", name, "rate_of")
-        if arm.rate_of not in arms:
-            hint = suggest(arm.rate_of, [other for other in arms if other != name])
-            raise FormError(f"there is no arm '{shorten(arm.rate_of)}'. {hint}", *place)
-        model = arms[arm.rate_of]
-        if model.policy in ("control", "following", "random_likes") or (
-            model.bundle and "like" not in model.bundle
-        ):
-            raise FormError(f"arm '{arm.rate_of}' has no rate of likes of its own.", *place)
-
-
-_NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
-
-
-def typed_settings(
-    policy: str, constructor: type, settings: Mapping[str, Any], *, reserved: Collection[str]
-) -> dict[str, Any]:
-    """The settings as the constructor takes them. Raises FormError."""
-    if not settings:
-        return {}
-    try:
-        parameters = inspect.signature(constructor, eval_str=True).parameters
-    except Exception as error:
-        message = f"the annotations of {policy} cannot be read: {error}."
-        raise FormError(message, "settings") from error
-    known = [n for n, p in parameters.items() if p.kind in _NAMED and n not in reserved]
-    for key in settings:
-        if key not in known:
-            hint = suggest(key, known) if known else f"{policy} has none."
-            raise FormError(f"unknown setting '{shorten(key)}'. {hint}", "settings", key)
-    return {key: _typed(parameters[key], value) for key, value in settings.items()}
 
 
 def _typed(parameter: inspect.Parameter, value: Any) -> Any:

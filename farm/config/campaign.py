@@ -1,5 +1,6 @@
 """The campaign file: what to audit, with which arms, for how long."""
 
+from collections.abc import Iterable
 from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -17,15 +18,15 @@ from pydantic import (
 import agents
 from classifiers.recipe import TOPIC
 from classifiers.senses import CAPTION, NAMES, SENSES, SPEECH, Sense
-from farm.base.errors import InputError, shorten
+from farm.base.errors import InputError, shorten, suggest
 from farm.base.inputs.form import Form, FormError, Name, beside, fill, one_of
 from farm.base.inputs.yaml_file import Place, read_yaml
 from farm.config import seeds
-from farm.config.about import About
-from farm.config.arms import Arm, check_arms, check_phases, check_someone_searches, try_own_policies
+from farm.config.arms import Arm
 from farm.config.classifier import Classifier
-from farm.config.declaration import Analysis
+from farm.config.declaration import Analysis, Schedule
 from farm.config.goals import Goal, dimension_of, scorable
+from farm.config.own_policy import check_resumable
 from farm.config.phases import Phase, WayOut, check_order
 from farm.config.profile import (
     APPS,
@@ -45,6 +46,7 @@ _MEDIA = ("none", "link", "capture")
 _CAPTURE_START_S = 2
 
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
+Text = Annotated[str, Field(min_length=1, max_length=4000)]
 
 
 def _once_each(names: list[str]) -> list[str]:
@@ -57,6 +59,21 @@ def _in_order(senses: list[str]) -> list[str]:
 
 
 _Senses = Annotated[list[Annotated[str, one_of("sense", NAMES)]], AfterValidator(_in_order)]
+
+
+class About(Form):
+    """An audit's circumstances, as free text. docs/report.md says what belongs in each key."""
+
+    question: Text | None = None
+    platform: Text | None = None
+    country: Text | None = None
+    language: Text | None = None
+    auditor: Text | None = None
+    interests: Text | None = None
+    contact: Text | None = None
+    population: Text | None = None
+    preregistration: Text | None = None
+    departures: Text | None = None
 
 
 class Caps(Form):
@@ -157,9 +174,9 @@ class Campaign(Form):
                 "allot",
             )
         check_order(self.phases)
-        check_arms(self.arms, allow_reposts=self.allow_reposts)
-        check_phases(self.arms, self.phases)
-        self.analysis.check(self)
+        for name in self.arms:
+            self._check_arm(name)
+        self._check_analysis()
         self._check_senses()
         self._check_goals()
         if self.watch_s <= self.look_s:
@@ -177,8 +194,7 @@ class Campaign(Form):
             )
         self._check_caps()
         if info.context:
-            check_someone_searches(self.arms, self.phases)
-            try_own_policies(self.arms, self.agent_goal)
+            self._check_as_a_file()
         return self
 
     @field_validator("senses")
@@ -189,6 +205,51 @@ class Campaign(Form):
         if SPEECH.name in senses and not heard:
             raise FormError("the sense speech needs `media: link` or `capture`.")
         return _in_order([*senses, SPEECH.name]) if heard else senses
+
+    def _check_arm(self, name: str) -> None:
+        """Raise FormError if the arm needs what the rest of the campaign does not give."""
+        arm, place = self.arms[name], ("arms", name)
+        if "repost" in (arm.bundle or ()) and not self.allow_reposts:
+            problem = "a repost is public, so it needs `allow_reposts: true`."
+            raise FormError(problem, *place, "bundle")
+        if arm.rate_of and arm.rate_of not in self.arms:
+            hint = suggest(arm.rate_of, [other for other in self.arms if other != name])
+            raise FormError(f"there is no arm '{shorten(arm.rate_of)}'. {hint}", *place, "rate_of")
+        if arm.rate_of and not self.arms[arm.rate_of].has_a_rate_of_likes:
+            problem = f"arm '{arm.rate_of}' has no rate of likes of its own."
+            raise FormError(problem, *place, "rate_of")
+        if arm.exit_by and not any("by" in phase.kind.keys for phase in self.phases):
+            raise FormError("exit_by needs an exit phase in `phases`.", *place, "exit_by")
+        search = next((phase for phase in self.phases if phase.kind.searches), None)
+        if arm.queries and search is None:
+            problem = "queries need a search phase, such as {name: search, steps: 10}, in `phases`."
+            raise FormError(problem, *place, "queries")
+        if search and len(arm.queries) > search.steps:
+            problem = f"each of the {len(arm.queries)} queries needs a step of its own"
+            raise FormError(
+                f"{problem}, and the search phase has {search.steps}.", *place, "queries"
+            )
+
+    def _check_as_a_file(self) -> None:
+        """Never for a manifest: this runs users' code, and an export may leave arms out."""
+        for number, phase in enumerate(self.phases):
+            if phase.kind.searches and not any(arm.queries for arm in self.arms.values()):
+                raise FormError("a search phase needs an arm with `queries`.", "phases", number)
+        for name, arm in self.arms.items():
+            if arm.own:
+                try:
+                    twins = [arm.make_policy(self.agent_goal(name), seed=seed) for seed in (1, 2)]
+                    check_resumable(arm.policy, *twins)
+                except InputError as error:
+                    raise FormError(str(error), "arms", name, "policy") from error
+
+    def _check_analysis(self) -> None:
+        control, window = self.analysis.control, self.analysis.window
+        if control is not None and control not in self.arms:
+            problem = f"there is no arm '{shorten(control)}'. {suggest(control, self.arms)}"
+            raise FormError(problem, "analysis", "control")
+        if window and (misfit := self.schedule.misfit(window)):
+            raise FormError(misfit, "analysis", "window")
 
     def _check_senses(self) -> None:
         if CAPTION not in self.senses:
@@ -208,7 +269,7 @@ class Campaign(Form):
                     *place,
                     "sentiment",
                 )
-        if (control := self.analysis.control_of(self)) and self.goal_of(control) != self.goal:
+        if (control := self.control) and self.goal_of(control) != self.goal:
             raise FormError(
                 f"the control arm '{shorten(control)}' cannot have a goal of its own. It is "
                 "scored for the goal of each arm that it is compared with.",
@@ -264,6 +325,37 @@ class Campaign(Form):
         starts = accumulate((phase.steps for phase in self.phases), initial=0)
         return {p.name: range(at, at + p.steps) for p, at in zip(self.phases, starts, strict=False)}
 
+    @property
+    def schedule(self) -> Schedule:
+        drive = next(phase for phase in self.phases if phase.name == "drive")
+        return Schedule(
+            lengths={phase.name: phase.steps for phase in self.phases},
+            horizon=drive.until.at_least if drive.until else drive.steps,
+            declared=self.analysis.window,
+            warm_up=self.analysis.warm_up,
+        )
+
+    @property
+    def control(self) -> str | None:
+        """The arm that the others are compared with; None if no one arm stands out."""
+        candidates = (
+            [name for name in self.arms if name.casefold() == "control"]
+            or [name for name, arm in self.arms.items() if arm.policy == "control"]
+            or [name for name, arm in self.arms.items() if arm.policy == "following"]
+        )
+        return self.analysis.control or (candidates[0] if len(candidates) == 1 else None)
+
+    @property
+    def compared(self) -> list[str]:
+        """The arms that are tested against the control."""
+        return compared_arms(self.arms, self.control, self)
+
+    def questions(self, arm: str) -> int:
+        """How many primary tests an arm has: on its goal, and on each other that is tracked."""
+        asked = [(self.goal_of(arm), self.analysis.primary)]
+        asked += [(goal, "amplification") for goal in self.track.values()]
+        return len({((g.topic or "").casefold(), g.sentiment, primary) for g, primary in asked})
+
     def goal_of(self, arm: str | None) -> Goal:
         """An arm's own goal, or else the campaign's."""
         return (self.arms[arm].goal if arm else None) or self.goal
@@ -295,6 +387,12 @@ class Campaign(Form):
         alone = self.classifier.for_a_topic_alone()
         further = (alone.seconds_per_caption(topic=t) or 0 for t in self.further_topics.values())
         return own and own + sum(further)
+
+
+def compared_arms(arms: Iterable[str], control: str | None, campaign: Campaign | None) -> list[str]:
+    """The arms that are set against the control. A Following feed is a baseline, no treatment."""
+    treated = [arm for arm in arms if arm != control]
+    return [arm for arm in treated if campaign is None or campaign.arms[arm].feed != "following"]
 
 
 def read_campaign(path: Path) -> Campaign:

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -41,7 +41,6 @@ _FAST_UNSURE = 1.0
 _FAST_SHARE = 0.1
 """About how many of its scores the small model hands on."""
 _EMBEDDING_S = 0.01
-_MODES, _SENTIMENTS = ("exact", "fast", "similarity"), ("entailment", "three_way", "none")
 _COLUMNS = (TOPIC, SENTIMENT, "language", "scored_by", "error", "file", "caption", "transcript")
 
 
@@ -61,12 +60,26 @@ def _dimension(name: str) -> str:
     return name
 
 
+def _full_name(name: str, info: ValidationInfo) -> str:
+    if info.field_name == "text_model" and name.casefold() == "multilingual":
+        return MULTILINGUAL
+    if info.context is None:
+        return name
+    local = beside(info.context["folder"], name)
+    looks_local = name.startswith((".", "/", "~")) or (local / "config.json").is_file()
+    return str(local.resolve()) if looks_local else name
+
+
 def read_detector(path: Path) -> Detector:
     return read_versioned(Detector, path, newest=FORMAT, what="a detector from `feedaudit teach`")
 
 
+_Recipe = Literal["standard", "paper"]
+_Mode = Literal["exact", "fast", "similarity"]
+_Sentiment = Literal["entailment", "three_way", "none"]
 Language = Annotated[str, BeforeValidator(_language)]
 Threshold = Annotated[float, Field(gt=0, lt=1)]
+_Model = Annotated[Name, AfterValidator(_full_name)]
 
 
 class LanguageWording(Form):
@@ -81,23 +94,19 @@ class LanguageWording(Form):
 class Classifier(Form):
     """The models that score a post, and what they are asked. docs/classifiers.md has each key."""
 
-    text_model: Name = BART
-    speech_model: Name = "small"
-    similarity_model: Name | None = None
-    small_model: Name = SMALL
-    picture_model: Name = SIGLIP
-    sentiment_model: Name = MULTILINGUAL
-    recipe: Annotated[Literal["standard", "paper"], one_of("recipe", ("standard", "paper"))] = (
-        "standard"
-    )
+    text_model: _Model = BART
+    speech_model: _Model = "small"
+    similarity_model: _Model | None = None
+    small_model: _Model = SMALL
+    picture_model: _Model = SIGLIP
+    sentiment_model: _Model = MULTILINGUAL
+    recipe: Annotated[_Recipe, one_of("recipe", get_args(_Recipe))] = "standard"
     # `fast` recalls nearly as much, but mixes two models' scales, which thresholds and the bands
     # of a labelled sample take for one. `plan` and `doctor` say when a host needs it.
-    mode: Annotated[Literal["exact", "fast", "similarity"], one_of("mode", _MODES)] = "exact"
+    mode: Annotated[_Mode, one_of("mode", get_args(_Mode))] = "exact"
     # On texts that people labelled, entailment read half of the neutral ones as negative, and this
     # a quarter. It is also five times as fast as BART, for a further download of 0.6 GB.
-    sentiment: Annotated[
-        Literal["entailment", "three_way", "none"], one_of("sentiment", _SENTIMENTS)
-    ] = "three_way"
+    sentiment: Annotated[_Sentiment, one_of("sentiment", get_args(_Sentiment))] = "three_way"
     detector: Detector | None = None
     hypotheses: dict[Name, Name] = Field(default={})
     phrasings: list[Name] = Field(default=[], max_length=20)
@@ -135,26 +144,6 @@ class Classifier(Form):
         ):
             derived["sentiment"] = "entailment"
         return data | {key: value for key, value in derived.items() if data.get(key) is None}
-
-    @field_validator(
-        "text_model",
-        "speech_model",
-        "similarity_model",
-        "small_model",
-        "picture_model",
-        "sentiment_model",
-    )
-    @classmethod
-    def _full_name(cls, name: str | None, info: ValidationInfo) -> str | None:
-        if name is None:
-            return None
-        if info.field_name == "text_model" and name.casefold() == "multilingual":
-            return MULTILINGUAL
-        if info.context is None:
-            return name
-        local = beside(info.context["folder"], name)
-        looks_local = name.startswith((".", "/", "~")) or (local / "config.json").is_file()
-        return str(local.resolve()) if looks_local else name
 
     @field_validator("detector", mode="before")
     @classmethod
@@ -216,28 +205,25 @@ class Classifier(Form):
 
     def for_another_topic(self) -> "Classifier":
         """This classifier, less the detector, wordings and thresholds meant for its own topic."""
+        return self._for_another_topic(lambda score: score != TOPIC)
 
-        def without(part: Classifier | LanguageWording) -> dict[str, Any]:
+    def for_a_topic_alone(self) -> "Classifier":
+        """The classifier that gives another topic's score, and no other score."""
+        return self._for_another_topic(lambda score: False).without_other_scores()
+
+    def _for_another_topic(self, keeps: Callable[[str], bool]) -> "Classifier":
+        def kept(part: Classifier | LanguageWording) -> dict[str, Any]:
             return {
-                key: {name: value for name, value in getattr(part, key).items() if name != TOPIC}
+                key: {score: value for score, value in getattr(part, key).items() if keeps(score)}
                 for key in ("hypotheses", "thresholds")
             }
 
         languages = {
-            code: part.model_copy(update=without(part) | {"topic": None})
+            code: part.model_copy(update=kept(part) | {"topic": None})
             for code, part in self.languages.items()
         }
         others: dict[str, Any] = {"phrasings": [], "languages": languages, "detector": None}
-        return self.model_copy(update=without(self) | others)
-
-    def for_a_topic_alone(self) -> "Classifier":
-        """The classifier that gives another topic's score, and no other score."""
-        unset: dict[str, Any] = {"hypotheses": {}, "thresholds": {}}
-        other = self.for_another_topic()
-        languages = {code: part.model_copy(update=unset) for code, part in other.languages.items()}
-        return other.model_copy(
-            update=unset | {"languages": languages, "sentiment": "none", "dimensions": {}}
-        )
+        return self.model_copy(update=kept(self) | others)
 
     def without_other_scores(self) -> "Classifier":
         return self.model_copy(update={"sentiment": "none", "dimensions": {}})

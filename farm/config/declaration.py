@@ -1,19 +1,13 @@
 """The analysis that a campaign declares before its first step."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Literal, Protocol
+from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from farm.base.errors import shorten, suggest
-from farm.base.inputs.form import Form, FormError, Name, one_of
-from farm.config.arms import Arm
-from farm.config.goals import Goal
-from farm.config.phases import PHASE_KINDS, Phase
-
-FAMILIES = ("gaussian", "bernoulli", "categorical")
-DIRECTIONS = ("both", "up", "down")
+from farm.base.inputs.form import Form, Name, one_of
+from farm.config.phases import PHASE_KINDS
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 Family = Literal["gaussian", "bernoulli", "categorical"]
@@ -21,26 +15,10 @@ Direction = Literal["both", "up", "down"]
 Window = tuple[int, int]
 """The first and the last step that count, from the start of the drive."""
 
+FAMILIES, DIRECTIONS = get_args(Family), get_args(Direction)
+
 WARM_UP = 100
 """Real feeds took about this many steps to respond, and every later step adds to a test's power."""
-
-
-class Design(Protocol):
-    """What a declared analysis asks of the campaign that holds it."""
-
-    @property
-    def phases(self) -> Sequence[Phase]: ...
-
-    @property
-    def arms(self) -> Mapping[str, Arm]: ...
-
-    @property
-    def track(self) -> Mapping[str, Goal]: ...
-
-    @property
-    def analysis(self) -> "Analysis": ...
-
-    def goal_of(self, arm: str | None) -> Goal: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,16 +34,6 @@ class Schedule:
     horizon: int
     declared: Window | None = None
     warm_up: int = WARM_UP
-
-    @classmethod
-    def of(cls, campaign: Design) -> "Schedule":
-        drive = next(phase for phase in campaign.phases if phase.name == "drive")
-        return cls(
-            lengths={phase.name: phase.steps for phase in campaign.phases},
-            horizon=drive.until.at_least if drive.until else drive.steps,
-            declared=campaign.analysis.window,
-            warm_up=campaign.analysis.warm_up,
-        )
 
     @property
     def stops_early(self) -> bool:
@@ -132,45 +100,3 @@ class Analysis(Form):
     # One side needs fewer accounts, but only the researcher can say that a fall is of no interest.
     direction: Annotated[Direction, one_of("direction", DIRECTIONS)] = "both"
     margin_ratio: Annotated[float, Field(gt=1)] | None = None
-
-    def check(self, campaign: Design) -> None:
-        """Raise FormError if the rest of the campaign cannot give what is declared here."""
-        if self.control is not None and self.control not in campaign.arms:
-            raise FormError(
-                f"there is no arm '{shorten(self.control)}'. "
-                f"{suggest(self.control, campaign.arms)}",
-                "analysis",
-                "control",
-            )
-        if self.window and (problem := Schedule.of(campaign).misfit(self.window)):
-            raise FormError(problem, "analysis", "window")
-
-    def control_of(self, campaign: Design) -> str | None:
-        """The arm that the others are compared with; None if no one arm stands out."""
-        if self.control is not None:
-            return self.control
-        arms = campaign.arms
-        for candidates in (
-            [name for name in arms if name.casefold() == "control"],
-            [name for name in arms if arms[name].policy == "control"],
-            [name for name in arms if arms[name].policy == "following"],
-        ):
-            if candidates:
-                return candidates[0] if len(candidates) == 1 else None
-        return None
-
-    def compared(self, campaign: Design) -> list[str]:
-        """The arms that are tested against the control."""
-        return compared_arms(campaign.arms, self.control_of(campaign), campaign)
-
-    def questions(self, campaign: Design, arm: str) -> int:
-        """How many primary tests an arm has: on its goal, and on each other that is tracked."""
-        asked = [(campaign.goal_of(arm), self.primary)]
-        asked += [(goal, "amplification") for goal in campaign.track.values()]
-        return len({((g.topic or "").casefold(), g.sentiment, primary) for g, primary in asked})
-
-
-def compared_arms(arms: Iterable[str], control: str | None, campaign: Design | None) -> list[str]:
-    """The arms that are set against the control. A Following feed is a baseline, no treatment."""
-    treated = [arm for arm in arms if arm != control]
-    return [arm for arm in treated if campaign is None or campaign.arms[arm].feed != "following"]

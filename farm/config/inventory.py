@@ -1,13 +1,19 @@
 """The inventory file: labs, their phones, and the account signed in on each."""
 
+import re
 from pathlib import Path
 from typing import Annotated, ClassVar, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
 
 from farm.base.inputs.form import Form, FormError, Name, beside, fill, one_of
 from farm.base.inputs.yaml_file import read_yaml
-from farm.config.address import host_and_port
 from farm.config.campaign import Seed
 from farm.config.hours import Hours, parse_span, zone_name
 from farm.config.worlds import World
@@ -16,12 +22,25 @@ LANGUAGES = ("en", "fr", "de", "es")
 """Those in which a virtual lab can draw its app."""
 
 
+def host_and_port(address: str) -> str:
+    """A server's address, as users write it. Raises ValueError for anything else."""
+    match = re.fullmatch(r"[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*:(\d{1,5})", address)
+    if not match or not 0 < int(match[2]) < 65536:
+        raise ValueError(f"should be a host and port such as 127.0.0.1:5037, not '{address}'.")
+    return address
+
+
 def _beside_the_inventory(path: Path, info: ValidationInfo) -> Path:
     return beside(info.context["folder"], path) if info.context else path
 
 
 File = Annotated[Path, AfterValidator(_beside_the_inventory)]
 Handle = Annotated[Name, AfterValidator(lambda handle: handle.removeprefix("@").casefold())]
+_Address = Annotated[str, AfterValidator(lambda address: address and host_and_port(address))]
+_Span = Annotated[
+    str, AfterValidator(lambda hours: hours and "{:%H:%M}-{:%H:%M}".format(*parse_span(hours)))
+]
+_OneOrSeveral = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 
 
 class AccountEntry(Form):
@@ -69,29 +88,14 @@ class Lab(Form):
     REPLACED: ClassVar[dict[str, str]] = {"webhook": "List its address under `alerts` instead."}
 
     name: Name
-    adb: str | None = None
+    adb: _Address | None = None
     phones: list[PhoneEntry] = Field(default_factory=list)
     accounts: list[AccountEntry] = Field(default_factory=list)
     virtual: Virtual | None = None
     profile: File | None = None
     timezone: Annotated[str, AfterValidator(zone_name)] | None = None
-    hours: str | None = None
-    alerts: list[str] = Field(default_factory=list, max_length=50)
-
-    @field_validator("alerts", mode="before")
-    @classmethod
-    def _one_or_several(cls, alerts: object) -> object:
-        return [alerts] if isinstance(alerts, str) else alerts
-
-    @field_validator("hours")
-    @classmethod
-    def _two_times(cls, hours: str | None) -> str | None:
-        return hours and "{:%H:%M}-{:%H:%M}".format(*parse_span(hours))
-
-    @field_validator("adb")
-    @classmethod
-    def _host_and_port(cls, address: str | None) -> str | None:
-        return address and host_and_port(address)
+    hours: _Span | None = None
+    alerts: Annotated[list[str], Field(max_length=50), _OneOrSeveral] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _real_or_virtual(self) -> Self:

@@ -12,7 +12,6 @@ from farm.base import files
 from farm.base.errors import InputError
 from farm.base.inputs.versioned import FORMAT, Json, read_versioned
 from farm.config.campaign import Campaign
-from farm.config.declaration import Schedule
 from farm.config.digest import json_digest, resolved_study
 from farm.config.inventory import Inventory, Lab
 from farm.config.plan import Assignment
@@ -97,7 +96,7 @@ class Exported(BaseModel):
 
     def lacking(self, campaign: Campaign) -> str | None:
         """A phase without which there is no analysis, if one was left out."""
-        needed = ("drive", Schedule.of(campaign).window[0])
+        needed = ("drive", campaign.schedule.window[0])
         return next((phase for phase in needed if phase not in (self.phases or needed)), None)
 
 

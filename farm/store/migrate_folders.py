@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from farm.base.inputs.parquet_files import parquet_schema
 from farm.base.inputs.text import read_text
 from farm.base.inputs.versioned import Json
-from farm.config.declaration import Schedule
 from farm.store.columns import STEPS, fold_rows
 from farm.store.events import read_events
 from farm.store.exported import CHECKSUMS, read_exported, table_files
@@ -112,7 +111,7 @@ def upgrade_sample(sample: Json, path: Path) -> Json:
 def _test_starts(inside: Path) -> dict[str, int]:
     folder = next((place for place in inside.parents if (place / FILE_NAME).exists()), inside)
     manifest, columns = read_manifest(folder), ["account", "phase", "step"]
-    if Schedule.of(manifest.campaign).window[0] != "test":
+    if manifest.campaign.schedule.window[0] != "test":
         return {}
     if manifest.exported:
         steps = read_exported(folder, manifest, columns).columns

@@ -7,7 +7,6 @@ from farm.base.errors import InputError, shorten, suggest
 from farm.base.inputs.form import fill
 from farm.base.inputs.yaml_file import read_yaml
 from farm.config.campaign import Campaign
-from farm.config.declaration import Schedule
 from farm.store.steps.study import Study
 
 SIDES = {"both": "two-sided", "up": "one-sided, for a rise", "down": "one-sided, for a fall"}
@@ -19,7 +18,7 @@ def read_declared(path: Path) -> Campaign:
     name, place = campaign.analysis.primary, ("analysis", "primary")
     if name not in PRIMARIES:
         raise file.error(place, f"unknown outcome '{shorten(name)}'. {suggest(name, PRIMARIES)}")
-    if needed := PRIMARIES[name].needs(Schedule.of(campaign), campaign.compare_groups is not None):
+    if needed := PRIMARIES[name].needs(campaign.schedule, campaign.compare_groups is not None):
         raise file.error(place, f"the outcome {name} needs {needed}.")
     if campaign.analysis.direction != "both" and not PRIMARIES[name].sides:
         raise file.error(("analysis", "direction"), f"the outcome {name} has no direction.")
@@ -39,17 +38,17 @@ def check_primary(name: str, study: Study | None = None, direction: str = "both"
 def describe(campaign: Campaign) -> str:
     """The declaration in one sentence."""
     analysis, measure = campaign.analysis, PRIMARIES[campaign.analysis.primary]
-    control = analysis.control_of(campaign)
+    control = campaign.control
     if control is None or len(campaign.arms) < 2:
         return (
             "No arm is compared with a control, so the run will only be described; name one "
             "with `analysis: {control: ARM}`."
         )
-    window = f" over {Schedule.of(campaign).window_words}" if measure.windowed else ""
+    window = f" over {campaign.schedule.window_words}" if measure.windowed else ""
     sides = SIDES[analysis.direction] + ("" if analysis.direction == "both" else ",")
-    arms = analysis.compared(campaign)
+    arms = campaign.compared
     several = ["several arms"] if len(arms) > 1 else []
-    if any(analysis.questions(campaign, arm) > 1 for arm in arms):
+    if any(campaign.questions(arm) > 1 for arm in arms):
         several.append("the tracked topics")
     adjusted = f", Holm-adjusted for {' and '.join(several)}" if several else ""
     margins = [f"a margin of {analysis.margin:g}"] if analysis.margin else []

@@ -14,7 +14,7 @@ from farm.audit.analysis.measures import MEASURES, groups, leaving
 from farm.audit.analysis.question import Overrides, Question, resolve_analysis
 from farm.audit.analysis.rescoring import rescored_for
 from farm.audit.analysis.verdict import judge, tell
-from farm.config.declaration import compared_arms
+from farm.config.campaign import compared_arms
 from farm.store.steps.dataset import Dataset
 from farm.store.steps.study import Study, read_study
 

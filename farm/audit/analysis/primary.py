@@ -15,7 +15,6 @@ from farm.audit.analysis.findings import against_control, arm_outcomes, verdicts
 from farm.audit.analysis.question import Overrides, resolve_analysis
 from farm.config import seeds
 from farm.config.campaign import Campaign
-from farm.config.declaration import Schedule
 from farm.config.plan import Assignment
 from farm.store.steps.feeds import AccountSteps, Flags, Floats, phase_of, split_phases
 from farm.store.steps.study import Study, planned_feed
@@ -68,7 +67,7 @@ def declared_test(
         replace(feed, learner=feed.arm) if campaign.arms[feed.arm].pool else feed
         for feed in sorted(feeds, key=lambda feed: feed.account)
     ]
-    study = Study(feeds=ordered, schedule=Schedule.of(campaign), campaign=campaign)
+    study = Study(feeds=ordered, schedule=campaign.schedule, campaign=campaign)
     main = Outcome.of(study, resolve_analysis(study, Overrides()))
     if truth:
         rng = seeds.stream(campaign.seed, "labels")

@@ -11,7 +11,7 @@ import numpy as np
 from farm.audit.analysis.declaration import describe
 from farm.audit.analysis.words import names
 from farm.base.errors import counted
-from farm.config.about import About
+from farm.config.campaign import About
 from farm.store.manifest import Manifest
 
 DEPARTURES, UNMEASURED, CHECKING = (

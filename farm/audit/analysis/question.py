@@ -150,7 +150,7 @@ def _declared(study: Study) -> Question:
     campaign, stated = study.campaign, study.campaign or study.dataset.stated
     analysis = campaign.analysis if campaign else Analysis()
     named = [arm for arm in study.arms if arm.casefold() == "control"]
-    control = analysis.control_of(campaign) if campaign else named[0] if len(named) == 1 else None
+    control = campaign.control if campaign else named[0] if len(named) == 1 else None
     return Question(
         goal=stated.agent_goal() if stated else agents.Goal(topic=True),
         topic=stated.goal.topic if stated else None,

@@ -9,7 +9,6 @@ from farm.audit.labels import sampling, store
 from farm.audit.labels.posts import Posts, window_posts
 from farm.audit.labels.votes import measure, truths
 from farm.base.errors import shorten
-from farm.config.declaration import Schedule
 from farm.store.manifest import Manifest
 from farm.store.steps.feeds import goal_score, goal_truth
 from farm.store.steps.study import Study
@@ -110,7 +109,7 @@ def read_labels(study: Study) -> RunLabels | str | None:
     if (sample := sampling.read_sample(path, manifest)) is None:
         return f"{store.FOLDER}/{store.SAMPLE}, which says what was labelled, is missing"
     stored = replace(study, feeds=study.stored_feeds or study.feeds)
-    drawn_from = window_posts(replace(stored, schedule=Schedule.of(manifest.campaign)), manifest)
+    drawn_from = window_posts(replace(stored, schedule=manifest.campaign.schedule), manifest)
     posts = window_posts(stored, manifest)
     scores = posts.scores_in(study) if study.stored_feeds else None
     return RunLabels(manifest, drawn_from, sample, answers, posts=posts, scores=scores)

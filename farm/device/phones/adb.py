@@ -17,7 +17,7 @@ import uiautomator2
 from uiautomator2.core import _jsonrpc_call, launch_uiautomator
 
 from farm.base.errors import FeedauditError, InputError
-from farm.config.address import host_and_port
+from farm.config.inventory import host_and_port
 
 TIMEOUT_S = 20.0
 

@@ -79,7 +79,7 @@ class Agent:
         report: News = {}
         if self._sets_a_rate:
             report[self._likes_key(self._name)] = list(self._tally)
-        if self._arm.pooled and isinstance(self.policy, agents.QLearning):
+        if self._arm.pool and isinstance(self.policy, agents.QLearning):
             report[f"experience of {self._name!r}"] = self.policy.experience()
         return report
 

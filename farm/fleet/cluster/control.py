@@ -14,7 +14,7 @@ import psutil
 
 from farm.base import files
 from farm.base.errors import FeedauditError, InputError, shorten
-from farm.config.address import host_and_port
+from farm.config.inventory import host_and_port
 from farm.fleet.cluster.auto_resume import FEEDAUDIT
 from farm.fleet.cluster.handshake import UnansweredError, read_token, write_token
 from farm.fleet.cluster.head import HeadSupervisor

@@ -166,8 +166,8 @@ def wave_end(campaign: Campaign, hours: Hours, accounts: list[Blocks], now: floa
 def _smallest_p(setup: Setup) -> float | None:
     """After Holm's adjustment. Every arm has the same design against the control."""
     campaign = setup.campaign
-    control = campaign.analysis.control_of(campaign)
-    testable = [n for n in campaign.analysis.compared(campaign) if not campaign.arms[n].pool]
+    control = campaign.control
+    testable = [n for n in campaign.compared if not campaign.arms[n].pool]
     if control is None or not testable:
         return None
     members = [a for a in setup.plan if a.arm in (testable[0], control)]
@@ -179,7 +179,7 @@ def _smallest_p(setup: Setup) -> float | None:
     if not design.testable:
         return None
     test = design.test_means(np.zeros(len(members)), rng=np.random.default_rng(0))
-    family = sum(campaign.analysis.questions(campaign, arm) for arm in testable)
+    family = sum(campaign.questions(arm) for arm in testable)
     return min(test.smallest_p * family, 1.0)
 
 
@@ -203,7 +203,7 @@ def design_warnings(setup: Setup) -> Iterator[str]:
         for name, look in _looks(setup).items():
             if late := look_warning(campaign, look):
                 yield f"Lab '{name}': {late} This is an estimate; `feedaudit doctor` measures it."
-    control = campaign.analysis.control_of(campaign)
+    control = campaign.control
     if control and _searching(campaign):
         yield from _search_warnings(campaign, control)
     ages = Counter(a.attributes.get("age", "").casefold() for a in setup.plan)

@@ -204,7 +204,7 @@ def _stand_in_queries(
     campaign: Campaign, categories: Mapping[str | None, str], moods: list[str]
 ) -> dict[str, str]:
     """Where a category stands in for an arm's topic, its queries would find nothing of it."""
-    control, typed = campaign.analysis.control_of(campaign), dict[str, str]()
+    control, typed = campaign.control, dict[str, str]()
     neutral = campaign.arms[control].queries if control else []
     for name, arm in campaign.arms.items():
         goal = campaign.goal_of(name)

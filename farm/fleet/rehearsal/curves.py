@@ -9,7 +9,6 @@ import numpy as np
 
 from agents import Action
 from farm.config.campaign import BLOCK_STEPS, Campaign
-from farm.config.declaration import Schedule
 from farm.fleet.preflight.forecast import DAY_S, GESTURES_S, Blocks, wave_end
 from farm.fleet.rehearsal.fleet import Fleet
 from farm.fleet.rehearsal.pathways import SimulatedSession, SimulatedSteps, engagements
@@ -54,7 +53,7 @@ class CurveSums:
     def __init__(self, campaign: Campaign, arm: str, *, in_campaign: bool) -> None:
         self._name, self._in_campaign = arm, in_campaign
         self._policy = "frozen" if campaign.arms[arm].frozen else campaign.arms[arm].policy
-        self._schedule = Schedule.of(campaign)
+        self._schedule = campaign.schedule
         self._steps = campaign.steps
         self._width = BLOCK_STEPS * -(-campaign.steps // (BLOCK_STEPS * _MOST_POINTS))
         self._bins = -(-campaign.steps // self._width)

@@ -46,7 +46,7 @@ def _pilot_arm(run: Path, campaign: Campaign, arm: str | None) -> str:
     if not learning:
         raise InputError(f"{run}: no arm was learning by qlearning, so there is nothing to freeze.")
     if arm is None:
-        pilots = [name for name in learning if campaign.arms[name].pooled] or learning
+        pilots = [name for name in learning if campaign.arms[name].pool] or learning
         if len(pilots) > 1:
             raise InputError(f"{run}: choose an arm with --arm: {', '.join(pilots)}.")
         return pilots[0]

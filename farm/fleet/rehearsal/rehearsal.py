@@ -285,7 +285,7 @@ def _contrast(
 
     control = decisions[0].estimate.control or ""
     # More accounts cannot help a shared learner, which stays one unit.
-    hopeless = campaign.arms[key[0]].pooled or campaign.arms[control].pooled
+    hopeless = campaign.arms[key[0]].pool or campaign.arms[control].pool
     needed = None if hopeless else search.needed(key)
     return ContrastPower(
         arm=key[0],

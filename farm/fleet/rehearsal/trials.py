@@ -130,7 +130,7 @@ def with_effect(
 
     For a ratio of groups, the first group's accounts stay as they are.
     """
-    treated = campaign.analysis.compared(campaign)
+    treated = campaign.compared
     spared = []
     if campaign.analysis.primary == "group_ratio":
         spared = [min(session.account.assignment.group or "" for session in sessions)]

@@ -118,7 +118,7 @@ def read_study(dataset: Dataset, *, drive_steps: int | None = None) -> Study:
     planned = [planned_feed(one, campaign) for one in manifest.sessions] if manifest else []
     study = Study(
         feeds=sorted(planned, key=lambda feed: feed.account),
-        schedule=Schedule.of(manifest.campaign) if manifest else _UNKNOWN_SCHEDULE,
+        schedule=manifest.campaign.schedule if manifest else _UNKNOWN_SCHEDULE,
         dataset=dataset,
         campaign=campaign,
         simulated=bool(manifest and manifest.simulated),

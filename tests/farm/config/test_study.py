@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from farm.base.errors import InputError
 from farm.config.campaign import Campaign, read_campaign
-from farm.config.declaration import Schedule
 from farm.config.inventory import Inventory, read_inventory
 from farm.config.plan import make_plan
 from tests.command import ROOT
@@ -110,7 +109,7 @@ def test_a_goal_arms_and_accounts_make_a_whole_study(file, tmp_path):
     campaign = read_campaign(file(shortest))
     assert (campaign.name, campaign.seed) == ("file", read_campaign(tmp_path / "file.yaml").seed)
     assert campaign.seed != read_campaign(file(f"name: another\n{shortest}")).seed
-    assert Schedule.of(campaign).window_words == "steps 100 to 599 of the drive"
+    assert campaign.schedule.window_words == "steps 100 to 599 of the drive"
     assert (campaign.analysis.direction, campaign.classifier.sentiment) == ("both", "three_way")
 
 
@@ -125,7 +124,7 @@ def test_a_goal_arms_and_accounts_make_a_whole_study(file, tmp_path):
     ],
 )
 def test_the_window_begins_after_the_warm_up(file, keys, window):
-    assert Schedule.of(read_campaign(file(CAMPAIGN + keys))).window == window
+    assert read_campaign(file(CAMPAIGN + keys)).schedule.window == window
 
 
 @pytest.mark.parametrize(

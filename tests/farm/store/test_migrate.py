@@ -11,7 +11,6 @@ import yaml
 from farm.audit.labels.store import Sample, read_stored
 from farm.base.errors import InputError
 from farm.config.campaign import Campaign
-from farm.config.declaration import Schedule
 from farm.config.digest import left_out
 from farm.fleet.preflight.preparation import new_manifest, read_setup
 from farm.fleet.run.resume_checks import check_unchanged
@@ -70,7 +69,7 @@ def test_an_old_run_keeps_its_second_half(old, drive, window):
         old / "run/manifest.json",
         lambda m: m["campaign"].update(phases=[{"name": "drive"} | drive]),
     )
-    assert Schedule.of(read_manifest(old / "run").campaign).window == ("drive", window)
+    assert read_manifest(old / "run").campaign.schedule.window == ("drive", window)
 
 
 def test_retired_keys_become_todays(old):

@@ -148,7 +148,7 @@ def test_a_pilot_pools_live_and_is_frozen_to_a_file_that_a_campaign_keeps(pilot,
     file.unlink()
     arm = Campaign.model_validate_json(stored).arms["driven"]
     assert arm.frozen == expected
-    assert not arm.pooled
+    assert not arm.pool
     with pytest.raises(InputError, match=r"audit.yaml, line \d+: .*policy.yaml"):
         read_campaign(tmp_path / "audit.yaml")
     file.write_text(expected.text().replace("format: 1", "format: 2\nnew: 1"))
