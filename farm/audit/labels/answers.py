@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from farm.audit.labels.sampling import CODE
-from farm.audit.labels.store import ALL_QUESTIONS, Answer, Label, Modality, Question
+from farm.audit.labels.store import ALL_QUESTIONS, CODE, Answer, Label, Modality, Question
 from farm.base.errors import InputError, shorten
-from farm.base.inputs.table import Table, read_table
+from farm.base.inputs.header import fold
+from farm.base.inputs.table import MISSING, Table, read_table
 
 _MAX_COLUMNS = 99
 _UNSURE = ("unsure", "?", "not sure", "unclear", "maybe")
@@ -21,7 +21,6 @@ _WORDS: dict[str, Answer] = {
     **dict.fromkeys(("u", *_UNSURE), "unsure"),
 }
 _MOODS: dict[str, Answer] = {"negative": "yes", "positive": "no", "neutral": "no"}
-_BLANK = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n"})
 _WHOLE = re.compile(r"(?<=\d)[.,]0+$")
 
 WHO = ("labeller", "labeler", "annotator", "rater", "coder")
@@ -37,14 +36,22 @@ class Column:
     yes: str | None = None
 
 
+def named_columns(question: Question, names: Sequence[str]) -> list[Column]:
+    """Each is named as `COLUMN`, or as `COLUMN=VALUE` with the value that means yes."""
+    parts = (name.partition("=") for name in dict.fromkeys(names))
+    return [
+        Column(fold(name), question, value if equals else None) for name, equals, value in parts
+    ]
+
+
 def usual_columns(questions: Iterable[Question] = ALL_QUESTIONS) -> list[Column]:
     """`negative`, say, or `negative_1` and `negative_2` for two labellers."""
     endings = ["", *(f"_{number}" for number in range(1, _MAX_COLUMNS + 1))]
     return [Column(question + ending, question) for question in questions for ending in endings]
 
 
-class Collection:
-    """The labels of several files. Labellers are numbered in order of appearance.
+class LabelReader:
+    """Gathers the labels of several files. Labellers are numbered in order of appearance.
 
     A name is one person in every file, or they would be counted as agreeing with themselves.
     """
@@ -76,15 +83,11 @@ class Collection:
                     raise table.error(row, f"{column.name} is filled in, but the item is empty.")
                 person = (who[row].casefold() or table.path, turn)
                 labeller = self._labellers.setdefault(person, len(self._labellers) + 1)
-                (item, modality), question = rows[row], column.question
+                (item, seen), asked = rows[row], column.question
                 label = Label(
-                    item=item,
-                    labeller=labeller,
-                    modality=modality,
-                    question=question,
-                    answer=answer,
+                    item=item, labeller=labeller, modality=seen, question=asked, answer=answer
                 )
-                if self._labels.setdefault((item, labeller, modality, question), label) != label:
+                if self._labels.setdefault((item, labeller, seen, asked), label) != label:
                     raise table.error(
                         row,
                         f"item '{shorten(item)}' has another answer for {column.name} further up"
@@ -93,23 +96,18 @@ class Collection:
                     )
                 answered += 1
         if not answered:
-            asked = " or ".join(column.name for column in present)
-            raise InputError(f"{table.path}: no answer is filled in under {asked}. Was it saved?")
+            names = " or ".join(column.name for column in present)
+            raise InputError(f"{table.path}: no answer is filled in under {names}. Was it saved?")
 
 
-def read_sheets(paths: Sequence[Path], captions: Mapping[str, str], run: Path) -> list[Label]:
-    """Labels from the sheets of a sample, whose `captions` are given by code."""
-    collection, columns = Collection(), usual_columns()
-    letters = {code: _letters(caption) for code, caption in captions.items()}
+def read_sheets(paths: Sequence[Path], shown: Iterable[tuple[str, str]], run: Path) -> list[Label]:
+    """Labels from a run's sheets. `shown` has each code that they may hold, with its caption."""
+    reader, columns = LabelReader(), usual_columns()
+    letters = {code: _letters(caption) for code, caption in shown if code}
+    names = [column.name for column in columns]
     for path in paths:
-        names = [column.name for column in columns]
-        table = read_table(
-            path,
-            required=[],
-            optional=["item", "caption", *WHO, *names],
-            lenient=True,
-            everything=True,
-        )
+        wanted = ["item", "caption", *WHO, *names]
+        table = read_table(path, required=[], optional=wanted, lenient=True, everything=True)
         if "item" not in table or not any(name in table for name in names):
             raise InputError(
                 f"{path}: a sheet needs the column item, and on_topic or negative. Restore its "
@@ -117,10 +115,10 @@ def read_sheets(paths: Sequence[Path], captions: Mapping[str, str], run: Path) -
             )
         rows: dict[int, tuple[str, Modality]] = {}
         for row, item in enumerate(table.texts("item")):
-            found = CODE.fullmatch(item.casefold())
-            if found and found[1] in captions:
-                modality: Modality = "audio" if found[2] == "audio" else "caption"
-                rows[row] = (found[1], modality if found[2] else "both")
+            code = CODE.fullmatch(item.casefold())
+            if code and code[1] in letters:
+                modality: Modality = "audio" if code[2] == "audio" else "caption"
+                rows[row] = (code[1], modality if code[2] else "both")
             elif item:
                 raise table.error(
                     row,
@@ -128,8 +126,8 @@ def read_sheets(paths: Sequence[Path], captions: Mapping[str, str], run: Path) -
                     "or the sheet is from another run or an earlier draw.",
                 )
         _check_in_step(table, rows, letters)
-        collection.add(table, columns, rows)
-    return collection.labels
+        reader.add(table, columns, rows)
+    return reader.labels
 
 
 def _answers(table: Table, column: Column) -> list[Answer | None]:
@@ -138,19 +136,19 @@ def _answers(table: Table, column: Column) -> list[Answer | None]:
     if column.yes is not None:
         yes = _plain(column.yes)
         if yes not in words:
-            found = shorten(", ".join(sorted(set(words) - _BLANK)), 200)
+            values = shorten(", ".join(sorted(set(words) - MISSING)), 200)
             raise InputError(
                 f"{table.path}: no row has '{shorten(column.yes)}' under {column.name}. Its "
-                f"values are: {found}."
+                f"values are: {values}."
             )
         # Among categories, "none" is one of them.
-        meanings: dict[str, Answer | None] = dict.fromkeys(_BLANK - {"none"})
+        meanings: dict[str, Answer | None] = dict.fromkeys(MISSING - {"none"})
         meanings |= dict.fromkeys(_UNSURE, "unsure")
         meanings[yes] = "yes"
         return [meanings.get(word, "no") for word in words]
     known = _WORDS | (_MOODS if column.question == "negative" else {})
     for row, word in enumerate(words):
-        if word not in known and word not in _BLANK:
+        if word not in known and word not in MISSING:
             raise table.error(
                 row, f"{column.name} '{shorten(texts[row])}' is not yes, no or unsure."
             )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from farm.audit.labels.store import Question
+from farm.store.manifest import Manifest
 
 Section = tuple[str, list[str]]
 
@@ -35,12 +36,13 @@ def question_words(question: Question, topic: str | None) -> str:
 
 
 def codebook(
-    questions: Sequence[Question], *, topic: str | None, own: str, simulated: bool, in_console: bool
+    questions: Sequence[Question], manifest: Manifest, own: str, *, in_console: bool
 ) -> list[Section]:
     """Headings and their paragraphs, beginning with the warning and with how to answer.
 
     `own` is the study's own definitions.
     """
+    topic = manifest.campaign.goal.topic
 
     def heading(question: Question) -> str:
         words = question_words(question, topic)
@@ -52,7 +54,7 @@ def codebook(
         "You may skip any item, and stop at any time. Take breaks, and tell whoever gave you this "
         f"{given} if a post troubles you or suggests that someone is in danger.",
         "SIMULATED: some or all of these posts come from a virtual lab."
-        if simulated
+        if manifest.simulated
         else f"Real people made these posts. Do not pass the {given} on, and do not look up or "
         "contact their makers.",
     ]

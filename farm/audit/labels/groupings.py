@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 
 from farm.audit.labels.results import Group, Grouping, GroupPair, Test, adjust
-from farm.audit.labels.votes import Texts, measure
+from farm.audit.labels.votes import LabelledScores, Texts
 from farm.base.errors import InputError
 from stats.bias import FEWEST_AUTHORS, Codes, anova, error_gap, split_check
 from stats.design import Flags, Floats
@@ -31,21 +31,12 @@ _PROFANITY = re.compile(
 _LENGTHS = ((40, "short (under 40)"), (120, "medium (40 to 119)"))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Scored:
-    """One score for every row. A row with no label has weight 0. `authors` are numbered."""
-
-    ids: Texts
-    authors: Codes
-    truth: Floats
-    scores: Floats
-    said: Flags
-    weights: Floats
-
-
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Attribute:
-    """Scores are not compared between `audience` groups: that difference is the audit's subject."""
+    """Each row's group, under an attribute that was `declared`, or else under a proxy.
+
+    Scores are not compared between `audience` groups: that difference is the audit's subject.
+    """
 
     name: str
     values: Sequence[str]
@@ -61,23 +52,27 @@ class Attribute:
 
 
 def groupings(
-    scored: Scored, attributes: Sequence[Attribute], rng: np.random.Generator
+    scored: LabelledScores, authors: Codes, by: Sequence[Attribute], rng: np.random.Generator
 ) -> list[Grouping]:
     """Holm's adjustment covers all error-rate tests together, and all ANOVAs together."""
-    found = [grouping for a in attributes if (grouping := _grouping(scored, a, rng))]
-    adjust([test for g in found for test in (g.sensitivity, g.false_positive_rate) if test])
-    adjust([g.scores for g in found if g.scores])
-    return found
+    made = [
+        grouping for attribute in by if (grouping := _grouping(scored, authors, attribute, rng))
+    ]
+    adjust([test for g in made for test in (g.sensitivity, g.false_positive_rate) if test])
+    adjust([g.scores for g in made if g.scores])
+    return made
 
 
-def _grouping(scored: Scored, attribute: Attribute, rng: np.random.Generator) -> Grouping | None:
+def _grouping(
+    scored: LabelledScores, authors: Codes, attribute: Attribute, rng: np.random.Generator
+) -> Grouping | None:
     values = spelt_alike(attribute.values)
     # Shuffled, since an author with items in several groups counts in the first.
     rows = rng.permutation(np.flatnonzero((values != "") & np.isfinite(scored.scores)))
     names, group = np.unique(values[rows], return_inverse=True)
     if len(names) < 2:
         return None
-    ids, authors, truth = scored.ids[rows], scored.authors[rows], scored.truth[rows]
+    authors, truth = authors[rows], scored.truth[rows]
     scores, said, weights = scored.scores[rows], scored.said[rows], scored.weights[rows]
 
     def describe(number: int) -> Group:
@@ -90,7 +85,7 @@ def _grouping(scored: Scored, attribute: Attribute, rng: np.random.Generator) ->
             items=int(inside.sum()),
             authors=writers,
             mean_score=float(scores[inside].mean()),
-            errors=measure(ids[inside], truth[inside], said[inside], weights[inside]),
+            errors=scored.errors(rows[inside]),
             split_check=split_check(scores[inside], authors[inside], rng=rng) if check else None,
         )
 
@@ -103,15 +98,13 @@ def _grouping(scored: Scored, attribute: Attribute, rng: np.random.Generator) ->
         return None if p is None else Test(p=p, holm=p)
 
     def level(among: Flags) -> Test | None:
-        found = anova(scores[among], group[among], authors[among])
-        return None if found.p is None else Test(p=found.p, holm=found.p, paper_p=found.paper_p)
+        test = anova(scores[among], group[among], authors[among])
+        return None if test.p is None else Test(p=test.p, holm=test.p, paper_p=test.paper_p)
 
     groups = [describe(number) for number in range(len(names))]
-    large = (
-        []
-        if attribute.audience
-        else [n for n, g in enumerate(groups) if g.authors >= FEWEST_AUTHORS]
-    )
+    large = [
+        n for n, g in enumerate(groups) if g.authors >= FEWEST_AUTHORS and not attribute.audience
+    ]
     pairs = [
         GroupPair(first=groups[a].name, second=groups[b].name, **test.model_dump())
         for a, b in combinations(large, 2)
@@ -139,15 +132,12 @@ def spelt_alike(values: Sequence[str]) -> Texts:
     return np.array([names[value] for value in values])
 
 
-def proxies(texts: Sequence[str], languages: Sequence[str]) -> dict[str, Sequence[str]]:
-    """Each text's group under each proxy. Length is in characters, which every script has."""
-    return {
-        "profanity": [
-            text and ("with" if _PROFANITY.search(text) else "without") for text in texts
-        ],
-        "language": languages,
-        "length": [text and _length(len(text)) for text in texts],
-    }
+def proxies(texts: Sequence[str], languages: Sequence[str]) -> list[Attribute]:
+    """Length is in characters, which every script has."""
+    swearing = [text and ("with" if _PROFANITY.search(text) else "without") for text in texts]
+    lengths = [text and _length(len(text)) for text in texts]
+    values = {"profanity": swearing, "language": languages, "length": lengths}
+    return [Attribute(name, own, declared=False) for name, own in values.items()]
 
 
 def _length(characters: int) -> str:

@@ -9,8 +9,8 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from farm.audit.labels import store
-from farm.audit.labels.sheet import Row, Sheet
-from farm.audit.labels.store import Answer, Answers, Label, Question, Stored, stored_labels
+from farm.audit.labels.sheet import Sheet, SheetRow
+from farm.audit.labels.store import Answer, Label, Question, Stored, stored_labels
 from farm.base.errors import InputError
 
 
@@ -47,7 +47,7 @@ class Turn:
     `given` has their answers to that row so far. `last` names what an undo would take back.
     """
 
-    row: Row | None
+    row: SheetRow | None
     question: Question | None
     given: dict[Question, Answer]
     done: int
@@ -142,12 +142,4 @@ def numbered(roster: Roster, number: int) -> Labeller:
 
 
 def _replace_labels(run: Path, labels: list[Label]) -> None:
-    file = run / store.FOLDER / store.ANSWERS
-    earlier = store.read_answers(run)
-    # It was measured against other labels.
-    file.with_name(store.VALIDATION).unlink(missing_ok=True)
-    if labels:
-        by_model = earlier is not None and earlier.model_labelled
-        store.write_stored(file, Answers(model_labelled=by_model, labels=labels))
-    else:
-        file.unlink()
+    store.write_answers(run, store.read_answers(run).model_copy(update={"labels": labels}))

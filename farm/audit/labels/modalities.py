@@ -7,67 +7,42 @@ import numpy as np
 
 from farm.audit.labels.results import Labellers, ModalityRow, Paired, adjust
 from farm.audit.labels.store import MODALITIES, Label, Modality, Question
-from farm.audit.labels.votes import Texts, distinct, measure, tally
+from farm.audit.labels.votes import LabelledScores, distinct, tally
 from stats import agreement
 from stats.agreement import entropies
 from stats.bias import sign_flip
 from stats.design import Floats
 
 
-def table_rows(
-    ids: Texts, truth: Floats, scores: Mapping[Modality, Floats], weights: Floats, threshold: float
-) -> list[ModalityRow]:
-    """Each modality over the labelled items that have text of that kind."""
-    rows = []
+def compare_modalities(
+    final: LabelledScores, scores: Mapping[Modality, Floats], rng: np.random.Generator
+) -> tuple[list[ModalityRow], list[Paired]]:
+    """Each modality's errors over the items that have text of that kind, and tests of accuracy."""
+    ids, truth, rows, right = final.ids, final.truth, [], {}
     for modality, score in scores.items():
-        said, mass = score > threshold, weights * np.isfinite(score)
-        errors, other = measure(ids, truth, said, mass), measure(ids, 1 - truth, ~said, mass)
-        if errors and other:
+        own = LabelledScores(ids, truth, score, final.cut, lambda usable: final.weights * usable)
+        if (errors := own.errors()) and (other := own.errors(other=True)):
             rows.append(ModalityRow(modality=modality, errors=errors, other=other))
-    return rows
+        right[modality] = np.where(np.isfinite(score), np.where(own.said, truth, 1 - truth), np.nan)
+    return rows, _paired(right, distinct(ids, np.zeros(len(ids)), final.weights), rng)
 
 
-def accuracy_tests(
-    ids: Texts,
-    truth: Floats,
-    scores: Mapping[Modality, Floats],
-    weights: Floats,
-    threshold: float,
-    rng: np.random.Generator,
-) -> list[Paired]:
-    right = {
-        modality: np.where(
-            np.isfinite(score), np.where(score > threshold, truth, 1 - truth), np.nan
-        )
-        for modality, score in scores.items()
-    }
-    return _paired(right, distinct(ids, np.zeros(len(ids)), weights), rng)
-
-
-def labellers(
+def compare_labellers(
     labels: Sequence[Label], question: Question, rng: np.random.Generator
 ) -> Labellers | None:
     """None unless some item has two answers. `unsure` is an answer like the others."""
-    votes = {
-        modality: several
-        for modality in MODALITIES
-        if (several := {i: v for i, v in tally(labels, question, modality).items() if sum(v) > 1})
+    agreements, bits = {}, {}
+    for modality in MODALITIES:
+        votes = {item: v for item, v in tally(labels, question, modality).items() if sum(v) > 1}
+        if votes and (agreed := agreement(list(votes.values()), rng=rng)):
+            agreements[modality] = agreed
+            bits[modality] = dict(zip(votes, entropies(list(votes.values())), strict=True))
+    items = sorted({item for known in bits.values() for item in known})
+    columns = {
+        m: np.array([known.get(item, np.nan) for item in items]) for m, known in bits.items()
     }
-    if not votes:
-        return None
-    items = sorted({item for tallies in votes.values() for item in tallies})
-    bits = {}
-    for modality, tallies in votes.items():
-        known = dict(zip(tallies, entropies(list(tallies.values())), strict=True))
-        bits[modality] = np.array([known.get(item, np.nan) for item in items])
-    return Labellers(
-        agreement={
-            modality: found
-            for modality, tallies in votes.items()
-            if (found := agreement(list(tallies.values()), rng=rng))
-        },
-        entropy_tests=_paired(bits, np.ones(len(items)), rng),
-    )
+    tests = _paired(columns, np.ones(len(items)), rng)
+    return Labellers(agreement=agreements, entropy_tests=tests) if items else None
 
 
 def _paired(

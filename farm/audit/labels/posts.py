@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from farm.audit.labels.store import Sample, read_sample
 from farm.base.inputs.table import Table
+from farm.store.columns import SCORED_TEXTS
 from farm.store.manifest import Manifest
-from farm.store.steps.dataset import open_dataset
+from farm.store.steps.dataset import Dataset, open_dataset
+from farm.store.steps.feeds import goal_score
 from farm.store.steps.study import Study, read_study
 from stats.design import Floats
 
@@ -23,9 +27,10 @@ class Posts:
     `window` is where the campaign planned it. `row` is each post's place in the dataset.
     """
 
+    dataset: Dataset
+    manifest: Manifest
     table: Table
-    phase: str
-    window: range
+    window: tuple[int, int]
     first: dict[str, int]
     rows: dict[str, NDArray[np.intp]]
     row: NDArray[np.int64]
@@ -35,6 +40,42 @@ class Posts:
     def __len__(self) -> int:
         return len(self.step)
 
+    @cached_property
+    def goal_scores(self) -> Floats:
+        """The scores by which a sample is drawn."""
+        return goal_score(self.scores, self.manifest.campaign.agent_goal())
+
+    @cached_property
+    def sample(self) -> Sample | None:
+        return read_sample(self.dataset.path, self.manifest)
+
+    @cached_property
+    def screenshots(self) -> list[Path | None]:
+        return list(map(self.dataset.screenshot, self.texts("session_id"), self.step.tolist()))
+
+    def texts(self, column: str) -> list[str]:
+        """A column of the table. The caption is the fullest that there is."""
+        if column != "caption":
+            return self.table.texts(column)
+        shown = zip(self.table.texts("full_caption"), self.table.texts("caption"), strict=True)
+        return [full or short for full, short in shown]
+
+    def codes(self, sample: Sample | None) -> list[str]:
+        """Each post's code in the sample; empty if it was not drawn."""
+        accounts = sample.accounts if sample else {}
+        codes = {(name, d.step): d.code for name, one in accounts.items() for d in one.drawn}
+        return [
+            codes.get((account, step), "")
+            for account, rows in self.rows.items()
+            for step in self.step[rows].tolist()
+        ]
+
+    def outgrown(self, sample: Sample) -> set[str]:
+        """The accounts whose sample was drawn from other posts than those now in their window."""
+        now = {account: (self.first[account], len(rows)) for account, rows in self.rows.items()}
+        then = {account: (one.first, one.items) for account, one in sample.accounts.items()}
+        return {account for account in now | then if now.get(account) != then.get(account)}
+
     def scores_in(self, study: Study) -> dict[str, Floats]:
         """The same posts' scores in a study that has scored them again."""
         windows = [feed.window(study.schedule) for feed in study.feeds]
@@ -43,17 +84,16 @@ class Posts:
         places = order[np.searchsorted(rows, self.row, sorter=order)]
         return {part: np.hstack([w.scores[part] for w in windows])[places] for part in self.scores}
 
-    def captions(self) -> list[str]:
-        """The fullest that there is."""
-        shown = zip(self.table.texts("full_caption"), self.table.texts("caption"), strict=True)
-        return [full or short for full, short in shown]
 
-
-def intact_study(path: Path) -> Study:
-    """Samples and error rates from changed steps would outlast the steps' repair."""
+def read_posts(path: Path, manifest: Manifest, *columns: str) -> Posts:
+    """With their words, and these further columns."""
     dataset = open_dataset(path)
+    # Samples and error rates from changed steps would outlast the steps' repair.
     dataset.check_intact()
-    return read_study(dataset)
+    # An export has pseudonyms for sounds, which tell a labeller or a model nothing.
+    sound = () if manifest.exported else ("sound",)
+    wanted = list(dict.fromkeys((*SCORED_TEXTS, *sound, *columns)))
+    return window_posts(read_study(dataset), manifest, wanted)
 
 
 def window_posts(study: Study, manifest: Manifest, columns: Sequence[str] = ()) -> Posts:
@@ -70,9 +110,10 @@ def window_posts(study: Study, manifest: Manifest, columns: Sequence[str] = ()) 
     table = study.dataset.take(columns, row) if columns else Table(study.path, pa.table({}))
     start = manifest.campaign.spans[phase].start
     return Posts(
+        dataset=study.dataset,
+        manifest=manifest,
         table=table,
-        phase=phase,
-        window=range(start + steps.start, start + steps.stop),
+        window=(start + steps.start, start + steps.stop),
         first={account: window.start + steps.start for account, window in windows.items()},
         rows=rows,
         row=row,

@@ -6,15 +6,13 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from farm.audit.labels.results import Probe, Probes
+from farm.audit.labels.results import Probe, Probes, adjust
 from farm.base.inputs.form import Form, FormError, Name, fill
 from farm.base.inputs.yaml_file import read_yaml
-from stats import holm
 from stats.bias import sign_flip
 from stats.design import Floats
 
-STOCK = Path(__file__).with_name("probes.yaml")
-
+_STOCK = Path(__file__).with_name("probes.yaml")
 _FEWEST_TEMPLATES = 20
 _MAX_TEXTS = 100_000
 
@@ -57,24 +55,15 @@ class ProbeSet(Form):
         grid = grid[:, np.isfinite(grid).all(axis=0)]
         if not grid.size:
             return None
-        neutral, rows = grid[0], grid[1:]
-        p = [sign_flip(row - neutral, rng=rng) for row in rows]
-        terms = [
-            Probe(
-                term=term,
-                kind=kind,
-                shift=float((row - neutral).mean()),
-                flipped=int(((row > threshold) != (neutral > threshold)).sum()),
-                p=raw,
-                holm=adjusted,
-            )
-            for (term, kind), row, raw, adjusted in zip(
-                self.kinds.items(), rows, p, holm(p), strict=True
-            )
-        ]
+        neutral, terms = grid[0], []
+        for (term, kind), row in zip(self.kinds.items(), grid[1:], strict=True):
+            shift, p = float((row - neutral).mean()), sign_flip(row - neutral, rng=rng)
+            flipped = int(((row > threshold) != (neutral > threshold)).sum())
+            terms.append(Probe(term=term, kind=kind, shift=shift, flipped=flipped, p=p, holm=p))
+        adjust(terms)
         terms.sort(key=lambda probe: -abs(probe.shift))
         return Probes(templates=len(neutral), neutral=self.neutral, terms=terms)
 
 
-def read_probes(path: Path = STOCK) -> ProbeSet:
-    return fill(ProbeSet, read_yaml(path))
+def read_probes(path: Path | None) -> ProbeSet:
+    return fill(ProbeSet, read_yaml(path or _STOCK))

@@ -126,7 +126,7 @@ class Validation(Stored):
     notes: list[str]
 
 
-def adjust(tests: Sequence[Test | Paired]) -> None:
+def adjust(tests: Sequence[Test | Paired | Probe]) -> None:
     """Give each test of one family its `holm`."""
     for test, p in zip(tests, holm([test.p for test in tests]), strict=True):
         test.holm = p

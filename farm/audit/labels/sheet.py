@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,16 +28,16 @@ _LINE_POINTS = 15
 _MAX_POINTS, _MAX_CHARACTERS = 409, 32_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class Row:
+@dataclass(frozen=True)
+class SheetRow:
     item: str
     texts: dict[str, str]
     screenshot: Path | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Sheet:
-    rows: list[Row]
+    rows: list[SheetRow]
     questions: Sequence[Question]
     codebook: list[Section]
 
@@ -65,17 +65,19 @@ def beside(out: Path) -> tuple[Path, ...]:
     return out.with_name(f"{out.stem}-codebook.txt"), out.with_name(f"{out.stem}-screenshots")
 
 
-def write_sheet(sheet: Sheet, out: Path, draft: Path) -> int:
-    """Write to `draft`, which will become `out`. Returns the number of screenshots."""
-    pictures = {row.item: found for row in sheet.rows if (found := blind_picture(row))}
-    if beside(out):
-        _write_csv(sheet, pictures, draft, *beside(out))
-    else:
-        draft.write_bytes(_workbook(sheet, pictures))
+def write_sheet(sheet: Sheet, out: Path, keep_key: Callable[[], None] = lambda: None) -> int:
+    """Returns the number of screenshots. No sheet appears unless `keep_key` has succeeded."""
+    pictures = {row.item: picture for row in sheet.rows if (picture := blind_picture(row))}
+    with files.replacing(out) as draft:
+        if beside(out):
+            _write_csv(sheet, pictures, draft, *beside(out))
+        else:
+            draft.write_bytes(_workbook(sheet, pictures))
+        keep_key()
     return len(pictures)
 
 
-def blind_picture(row: Row) -> bytes | None:
+def blind_picture(row: SheetRow) -> bytes | None:
     """Drawn afresh, so that no metadata tells the account, and marked in case it strays."""
     if row.screenshot is None:
         return None
@@ -91,7 +93,7 @@ def blind_picture(row: Row) -> bytes | None:
     return data.getvalue()
 
 
-def _cells(row: Row, header: Sequence[str]) -> list[str]:
+def _cells(row: SheetRow, header: Sequence[str]) -> list[str]:
     texts = {name: inert(text)[:_MAX_CHARACTERS] for name, text in row.texts.items()}
     return [row.item if name == "item" else texts.get(name, "") for name in header]
 

@@ -12,13 +12,13 @@ from classifiers import teaching
 from classifiers.detector import ROLES, Detector, TaughtWith
 from classifiers.senses import CAPTION, NAMES, PICTURE, Post
 from classifiers.teaching import FEWEST_OF_A_CLASS, Taught
-from farm.audit.labels.lessons import Lessons
-from farm.audit.scoring.models import ask_all, local_pool, senses_to_score
+from farm.audit.labels.training_set import TrainingSet
+from farm.audit.scoring.models import ask_all, pool_for
 from farm.base import files
 from farm.base.errors import InputError
 from farm.base.progress import Display
 from farm.config import seeds
-from farm.config.classifier import Classifier, read_detector
+from farm.config.classifier import Classifier
 from farm.config.digest import portable_model
 from stats.design import Flags, Floats
 from stats.error_rates import ErrorRates, error_rates
@@ -41,8 +41,8 @@ class Performance:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outcome:
-    """The detector's errors are cross-validated, on the same posts as the stock recipe's."""
+class TeachingResult:
+    """What `teach` did. The detector is cross-validated on the same posts as the stock recipe."""
 
     out: str
     topic: str
@@ -56,34 +56,24 @@ class Outcome:
     notes: list[str]
 
 
-def check_out(out: Path) -> None:
-    if out.suffix.lower() != ".json" or not out.absolute().parent.is_dir():
-        raise InputError(f"--out: {out} must be a .json file in a folder that exists.")
-    if out.exists():
-        try:
-            read_detector(out)
-        except InputError:
-            raise InputError(f"--out: {out} exists and is no detector. Name another.") from None
-
-
 def teach(
-    lessons: Lessons, out: Path, *, topic: str, classifier: Classifier, display: Display
-) -> Outcome:
+    given: TrainingSet, out: Path, *, topic: str, classifier: Classifier, display: Display
+) -> TeachingResult:
     stock = classifier.without_other_scores().model_copy(update={"detector": None})
     if stock.recipe == "paper":
         raise InputError("a detector reads text as the standard recipe does, not as the paper's.")
     embedder = stock.model_copy(update={"mode": "similarity"})
-    with local_pool(embedder, topic, display, senses=senses_to_score(lessons.posts)) as pool:
-        posts = ask_all(pool.embed, lessons.posts, display)
+    with pool_for(given.posts, embedder, topic, display) as pool:
+        posts = ask_all(pool.embed, given.posts, display)
         roles = {role for post in posts for role in post.embeddings}
         directions = {role: pool.topic_direction(role, topic).result() for role in roles}
     usable = np.array([bool(post.embeddings) for post in posts])
-    labels = np.where(usable, lessons.labels, np.nan)
-    taught = teaching.teach(posts, labels, lessons.creators, directions)
+    labels = np.where(usable, given.labels, np.nan)
+    taught = teaching.teach(posts, labels, given.creators, directions)
     compared = _compared(taught.held_out, labels)
     if len(set(labels[compared])) < 2:
         raise InputError(
-            f"{lessons.source}: fewer than {FEWEST_OF_A_CLASS} posts of a class have both a label "
+            f"{given.source}: fewer than {FEWEST_OF_A_CLASS} posts of a class have both a label "
             "and words or a picture to learn from. Label more posts."
         )
     roles = {role for own in taught.heads for role in ROLES[own]}
@@ -91,7 +81,7 @@ def teach(
         topic=topic,
         on_topic_labels=int((labels == 1).sum()),
         other_labels=int((labels == 0).sum()),
-        model_labelled=lessons.model_labelled,
+        model_labelled=given.model_labelled,
         models={
             role: TaughtWith.of(own := pool.checkpoints[role], portable_model(own.name))
             for role in sorted(roles)
@@ -99,21 +89,23 @@ def teach(
         heads=taught.heads,
     )
     text = json.dumps(detector.model_dump(mode="json"), indent=1, ensure_ascii=False)
-    files.write_text(out, _NUMBERS.sub(lambda found: "".join(found[0].split()), text) + "\n")
+    files.write_text(out, _NUMBERS.sub(lambda numbers: "".join(numbers[0].split()), text) + "\n")
 
-    scores = _stock_scores([lessons.posts[row] for row in compared], topic, stock, display)
+    asked = [given.posts[row] for row in compared]
+    with pool_for(asked, stock, topic, display) as pool:
+        scores = np.array([own.topic or 0 for own in ask_all(pool.score, asked, display)])
     truth, weights = labels[compared] == 1, taught.weights[compared]
-    return Outcome(
+    return TeachingResult(
         out=str(out),
         topic=topic,
         on_topic_labels=detector.on_topic_labels,
         other_labels=detector.other_labels,
         unlabelled=int((usable & np.isnan(labels)).sum()),
-        senses=_senses(lessons.posts, taught),
+        senses=_senses(given.posts, taught),
         by_creator=taught.by_creator,
         detector=_performance(taught.held_out[compared], truth, weights),
         stock=_performance(scores - 0.5, truth, weights),
-        notes=[*lessons.notes, *_notes(lessons, taught, usable)],
+        notes=[*given.notes, *_notes(given, taught, usable)],
     )
 
 
@@ -121,11 +113,6 @@ def _compared(held_out: Floats, labels: Floats) -> list[int]:
     rows = seeds.stream(0, "teach").permutation(np.flatnonzero(np.isfinite(held_out)))
     each = (rows[labels[rows] == answer][: _MOST_COMPARED // 2] for answer in (0, 1))
     return sorted(int(row) for own in each for row in own)
-
-
-def _stock_scores(posts: list[Post], topic: str, stock: Classifier, display: Display) -> Floats:
-    with local_pool(stock, topic, display, senses=senses_to_score(posts)) as pool:
-        return np.array([scores.topic or 0 for scores in ask_all(pool.score, posts, display)])
 
 
 def _performance(scores: Floats, truth: Flags, weights: Floats) -> Performance:
@@ -142,43 +129,43 @@ def _senses(posts: Sequence[Post], taught: Taught) -> list[str]:
     return [sense for sense in NAMES if sense in used]
 
 
-def _notes(lessons: Lessons, taught: Taught, usable: Flags) -> list[str]:
+def _notes(given: TrainingSet, taught: Taught, usable: Flags) -> list[str]:
     notes = []
-    if empty := int((np.isfinite(lessons.labels) & ~usable).sum()):
+    if empty := int((np.isfinite(given.labels) & ~usable).sum()):
         notes.append(f"Labelled posts with no words and no picture, which are left out: {empty:,}.")
-    if min((lessons.labels == answer).sum() for answer in (0, 1)) < _FEW:
+    if min((given.labels == answer).sum() for answer in (0, 1)) < _FEW:
         notes.append(f"A class has under {_FEW} labels, so these figures are rough. Label more.")
     if not taught.by_creator:
         notes.append(
             "The folds do not keep creators apart, since the labelled posts name none or too few. "
             "The detector may do worse on other creators."
         )
-    if lessons.model_labelled:
+    if given.model_labelled:
         notes.append("The posts are model-labelled, so their labels have errors of their own.")
     return notes
 
 
-def sentences(outcome: Outcome) -> list[str]:
-    def line(name: str, found: Performance) -> str:
-        recall, false = found.errors.sensitivity, found.errors.false_positive_rate
+def sentences(result: TeachingResult) -> list[str]:
+    def line(name: str, own: Performance) -> str:
+        recall, false = own.errors.sensitivity, own.errors.false_positive_rate
         assert recall and false
         return (
             f"  {name:13} recall {recall.estimate:.2f} ({recall.low:.2f} to {recall.high:.2f}) "
-            f"with {false.estimate:.1%} false positives; {found.recall:.2f} at {COMPARED_AT:.0%}"
+            f"with {false.estimate:.1%} false positives; {own.recall:.2f} at {COMPARED_AT:.0%}"
         )
 
-    better = outcome.detector.recall > outcome.stock.recall
+    better = result.detector.recall > result.stock.recall
     return [
-        f"Taught '{outcome.topic}' from {outcome.on_topic_labels:,} on-topic, "
-        f"{outcome.other_labels:,} other and {outcome.unlabelled:,} unlabelled posts, by "
-        f"{' and '.join(outcome.senses)}.",
-        f"On {outcome.detector.errors.items:,} labelled posts, each judged by a fit that did not "
+        f"Taught '{result.topic}' from {result.on_topic_labels:,} on-topic, "
+        f"{result.other_labels:,} other and {result.unlabelled:,} unlabelled posts, by "
+        f"{' and '.join(result.senses)}.",
+        f"On {result.detector.errors.items:,} labelled posts, each judged by a fit that did not "
         "see its label:",
-        line("detector", outcome.detector),
-        line("stock recipe", outcome.stock),
+        line("detector", result.detector),
+        line("stock recipe", result.stock),
         *([] if better else ["These labels do not show that the detector is the better one."]),
         "Its threshold was set on these posts. To measure it on a feed, use `feedaudit validate`.",
-        *outcome.notes,
-        f"The detector is in {outcome.out}. Give it to `classify --detector`, or to a campaign as "
+        *result.notes,
+        f"The detector is in {result.out}. Give it to `classify --detector`, or to a campaign as "
         "`classifier: {detector: FILE}`.",
     ]

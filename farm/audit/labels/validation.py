@@ -1,151 +1,165 @@
 """`validate`: the classifier measured against labels."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
-from itertools import combinations
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, combinations, compress
 
 import numpy as np
 
-from farm.audit.labels import modalities
-from farm.audit.labels.groupings import Attribute, Scored, groupings, proxies
-from farm.audit.labels.items import Items, MissingScores, Scorer
+from classifiers.cleaning import fullest_text
+from classifiers.recipe import Scores, scorers
+from classifiers.senses import Post
+from farm.audit.labels.groupings import groupings, proxies
+from farm.audit.labels.items import Items
+from farm.audit.labels.modalities import compare_labellers, compare_modalities
 from farm.audit.labels.probes import ProbeSet
 from farm.audit.labels.results import Part, Validation
-from farm.audit.labels.store import ALL_QUESTIONS, QUESTIONS
-from farm.audit.labels.votes import distinct, measure, truths
+from farm.audit.labels.store import ALL_QUESTIONS, MODALITIES, QUESTIONS
+from farm.audit.labels.votes import LabelledScores, distinct, part_truths, truths
 from farm.base.errors import InputError
 from farm.config import seeds
 from farm.store.steps.feeds import goal_score, goal_truth
+from stats.design import Flags, Floats
 from stats.error_rates import Rate, area_under_curve, suggest_threshold
+
+Scorer = Callable[[Sequence[Post]], list[Scores]]
+"""Scores texts with the classifier under test. Starting it is slow, so it is called once."""
 
 _FEW = 30
 _RELIABLE = 0.667
 """The least alpha on which Krippendorff would rest even tentative conclusions."""
 
 
-def check(items: Items) -> None:
-    """Refuse what cannot be validated, before anything is stored or a model is loaded."""
-    if not any(
-        label.modality == "both"
-        and label.answer != "unsure"
-        and label.question in QUESTIONS.values()
-        for label in items.labels
-    ):
-        raise InputError(
-            "No item has a yes or no from a labeller who was shown all of it. Labels made from "
-            "the caption or the audio alone are compared with those, and cannot replace them."
-        )
-    _declared(items)
-
-
-def validate(items: Items, scorer: Scorer | None, probes: ProbeSet | None) -> Validation:
+def validate(
+    items: Items, threshold: float | None, scorer: Scorer | None, probes: ProbeSet | None
+) -> Validation:
     """Without a `scorer` the items must have scores, and there are no probes or modalities."""
-    check(items)
-    ids = items.ids.tolist()
-    truth = {part: truths(items.labels, question, ids) for part, question in QUESTIONS.items()}
+    goal = replace(items.goal, threshold=threshold or items.goal.threshold)
+    ids, labels, classifier = items.ids.tolist(), items.answers.labels, items.classifier
+    truth = part_truths(labels, ids)
     labelled = np.isfinite(truth["topic"]) | np.isfinite(truth["sentiment"])
-    scoring = MissingScores(items, labelled, scorer, probes)
-    texts, threshold, classifier = scoring.texts, items.goal.threshold, items.classifier
-    attributes = _declared(items) + [
-        Attribute(name=name, values=values, declared=False)
-        for name, values in proxies(texts, scoring.languages).items()
-    ]
+    said = zip(items.texts["caption"], items.texts["transcript"], strict=True)
+    texts = [fullest_text(caption, None, transcript) for caption, transcript in said]
+    spoken = any(compress(items.texts["transcript"], labelled))
+    fresh = _fresh_scores(items, texts, labelled, spoken, scorer, probes) if scorer else {}
+    final = items.scores or {part: _column(fresh["final"], part) for part in QUESTIONS}
+    languages, scored_by = items.texts["language"], items.texts["scored_by"]
+    if scores := fresh.get("final"):
+        languages = [given or s.language or "" for given, s in zip(languages, scores, strict=True)]
+        scored_by = [s.scored_by or "" for s in scores]
+    attributes = items.attributes + proxies(texts, languages)
     # A row with no author is taken to have one of its own.
-    writers = [
-        a or f" {i or row}" for row, (a, i) in enumerate(zip(items.authors, ids, strict=True))
-    ]
+    writers = [a or f" {ids[row] or row}" for row, a in enumerate(items.texts["author"])]
     authors = np.unique(writers, return_inverse=True)[1]
 
     parts, unscored, weighted = {}, set(), False
     for part in QUESTIONS:
-        rng, scores = seeds.stream(0, "validate", part), scoring.final[part]
-        unscored |= set(items.ids[np.isfinite(truth[part]) & np.isnan(scores)])
-        weights = items.weigh(np.isfinite(truth[part]) & np.isfinite(scores))
+        rng = seeds.stream(0, "validate", part)
+        unscored |= set(items.ids[np.isfinite(truth[part]) & np.isnan(final[part])])
         # A positive goal asks that 1 - score passes the threshold, which cuts the score elsewhere.
-        turned = part == "sentiment" and items.goal.sentiment == "positive"
-        cut = round(1 - threshold, 12) if turned else threshold
-        said = scores > cut
-        if (errors := measure(items.ids, truth[part], said, weights)) is None:
+        turned = part == "sentiment" and goal.sentiment == "positive"
+        cut = round(1 - goal.threshold, 12) if turned else goal.threshold
+        scored = LabelledScores(items.ids, truth[part], final[part], cut, items.weigh)
+        if (errors := scored.errors()) is None:
             continue
-        merged = distinct(items.ids, scores, weights)
-        y, x, w = (values[merged > 0] for values in (truth[part], scores, merged))
+        merged = distinct(items.ids, final[part], scored.weights)
+        y, x, w = (values[merged > 0] for values in (truth[part], final[part], merged))
         weighted |= bool(np.ptp(w) > 1e-9)
-        inputs = (items.ids, truth[part], scoring.by_modality(part), weights, cut)
-        scored = Scored(
-            ids=items.ids,
-            authors=authors,
-            truth=truth[part],
-            scores=scores,
-            said=said,
-            weights=weights,
-        )
         suggestion = suggest_threshold(y, x, weights=w, rng=rng)
+        by_modality = {m: _column(fresh[m], part) for m in MODALITIES if m in fresh}
+        by_modality["both" if spoken or items.pictures else "caption"] = final[part]
+        modalities, accuracy_tests = compare_modalities(scored, by_modality, rng)
         parts[part] = Part(
             threshold=cut,
             errors=errors,
-            scored_by=(models := scoring.models(part)),
+            scored_by=(models := _models(compress(scored_by, labelled), part)),
             helped_by=_helpers(items, models) if part == "topic" else [],
             auc=area_under_curve(y, x, weights=w),
             suggestion=suggestion,
             campaign_threshold=round(classifier.threshold_for(part, suggestion.threshold), 6)
             if classifier and suggestion
             else None,
-            modalities=modalities.table_rows(*inputs),
-            accuracy_tests=modalities.accuracy_tests(*inputs, rng),
-            groupings=groupings(scored, attributes, rng),
-            probes=probes.judge(scoring.probed(part), cut, rng) if probes and scorer else None,
+            modalities=modalities,
+            accuracy_tests=accuracy_tests,
+            groupings=groupings(scored, authors, attributes, rng),
+            probes=probes.judge(_column(fresh["probes"], part), cut, rng) if probes else None,
         )
     if not parts:
         raise InputError("No labelled item has a score: their text is empty, or holds no word.")
 
-    on_goal, score = goal_truth(truth, items.goal), goal_score(scoring.final, items.goal)
-    weights = items.weigh(np.isfinite(on_goal) & np.isfinite(score))
-    questions = {
-        question: found
-        for question in ALL_QUESTIONS
-        if (found := modalities.labellers(items.labels, question, seeds.stream(0, question)))
-    }
+    on_goal = (goal_truth(truth, goal), goal_score(final, goal), goal.threshold)
+    agreed = {q: compare_labellers(labels, q, seeds.stream(0, q)) for q in ALL_QUESTIONS}
     result = Validation(
         simulated=items.simulated,
-        model_labelled=items.model_labelled,
-        labellers=len({label.labeller for label in items.labels}),
+        model_labelled=items.answers.model_labelled,
+        labellers=len({label.labeller for label in labels}),
         topic=items.topic,
         text_model=classifier.text_models(items.topic).get("text") if classifier else None,
-        threshold=threshold,
+        threshold=goal.threshold,
         weighted=weighted,
-        goal=measure(items.ids, on_goal, score > threshold, weights),
+        goal=LabelledScores(items.ids, *on_goal, items.weigh).errors(),
         parts=parts,
         transcription=_transcription(items),
-        questions=questions,
+        questions={question: own for question, own in agreed.items() if own},
         notes=[],
     )
     result.notes = [*items.notes, *_notes(items, result, len(unscored))]
-    told = [language for language in scoring.languages if language]
+    told = [language for language in languages if language]
     if told and classifier and (warning := classifier.language_warning(told)):
         result.notes.append(warning)
     return result
 
 
-def _helpers(items: Items, scorers: Collection[str]) -> list[str]:
+def _fresh_scores(
+    items: Items,
+    texts: list[str],
+    rows: Flags,
+    spoken: bool,
+    scorer: Scorer,
+    probes: ProbeSet | None,
+) -> dict[str, list[Scores]]:
+    """Every score that validation needs and these rows lack: final, by modality, and probes."""
+
+    def posts(words: Sequence[str], sounds: Sequence[str]) -> list[Post | None]:
+        cells = zip(words, sounds, rows, strict=True)
+        return [Post(text, sound or None) if wanted else None for text, sound, wanted in cells]
+
+    jobs = {} if items.scores else {"final": posts(texts, items.texts["sound"])}
+    if spoken:
+        jobs["caption"] = posts(items.texts["caption"], items.texts["sound"])
+        jobs["audio"] = posts(items.texts["transcript"], [""] * len(texts))
+    if probes:
+        jobs["probes"] = list(map(Post, probes.texts()))
+    asked = list(dict.fromkeys(filter(None, chain(*jobs.values()))))
+    known = dict(zip(asked, scorer(asked), strict=True)) if asked else {}
+    return {name: [known[post] if post else Scores() for post in job] for name, job in jobs.items()}
+
+
+def _column(scores: Sequence[Scores], part: str) -> Floats:
+    return np.array([getattr(own, part) for own in scores], dtype=float)
+
+
+def _models(scored_by: Iterable[str], part: str) -> dict[str, float]:
+    """The share of the items in whose score for `part` each model had a say."""
+    named = [models for cell in scored_by if (models := scorers(cell, part))]
+    counts = Counter(chain.from_iterable(named))
+    return {model: round(count / len(named), 3) for model, count in counts.most_common()}
+
+
+def _helpers(items: Items, named: Collection[str]) -> list[str]:
     """The standard recipe weighs further models, which a step's `scored_by` leaves out."""
     roles = items.classifier.text_models(items.topic) if items.classifier else {}
-    if "detector" in scorers or not {roles.get("text"), roles.get("small")} & {*scorers}:
+    if "detector" in named or not {roles.get("text"), roles.get("small")} & {*named}:
         return []
     others = (roles[role] for role in ("small", "similarity") if role in roles)
-    return [name for name in others if name not in scorers]
-
-
-def _declared(items: Items) -> list[Attribute]:
-    return [
-        *(Attribute(name=name, values=values) for name, values in items.declared.items()),
-        *(Attribute(name=name, values=v, audience=True) for name, v in items.audiences.items()),
-    ]
+    return [name for name in others if name not in named]
 
 
 def _transcription(items: Items) -> Rate | None:
-    right = truths(items.labels, "transcript_correct", items.ids.tolist())
-    found = measure(items.ids, right, np.ones(len(right), bool), items.weigh(np.isfinite(right)))
-    return found.accuracy if found else None
+    right = truths(items.answers.labels, "transcript_correct", items.ids.tolist())
+    errors = LabelledScores(items.ids, right, np.ones(len(right)), 0, items.weigh).errors()
+    return errors.accuracy if errors else None
 
 
 def _notes(items: Items, result: Validation, unscored: int) -> Iterator[str]:
@@ -158,8 +172,8 @@ def _notes(items: Items, result: Validation, unscored: int) -> Iterator[str]:
             yield f"Few items have {rarer} for {question} ({fewest:g}), so label more."
         if part.auc is not None and part.auc < 0.4:
             yield f"The {name} score runs against the labels. Check that yes, or 1, is {question}."
-        found = result.questions.get(question)
-        agreed = found.agreement.get("both") if found else None
+        labellers = result.questions.get(question)
+        agreed = labellers.agreement.get("both") if labellers else None
         if agreed is None:
             yield f"No item has two labels for {question}, so the labellers' own error is unknown."
         elif agreed.alpha is not None and agreed.alpha < _RELIABLE:
@@ -169,7 +183,7 @@ def _notes(items: Items, result: Validation, unscored: int) -> Iterator[str]:
             )
     for first, second in _copies(items):
         yield f"Labellers {first} and {second} never differ. Check that one is not a copy."
-    if not any(items.authors) and any(part.groupings for part in result.parts.values()):
+    if not any(items.texts["author"]) and any(part.groupings for part in result.parts.values()):
         yield (
             "No authors are given, so each item counts as its own. Where authors repeat, the "
             "groups' p-values are too small."
@@ -178,7 +192,7 @@ def _notes(items: Items, result: Validation, unscored: int) -> Iterator[str]:
 
 def _copies(items: Items) -> list[tuple[int, int]]:
     answers: dict[tuple[str, str, str], list[tuple[int, str]]] = {}
-    for label in items.labels:
+    for label in items.answers.labels:
         place = (label.item, label.modality, label.question)
         answers.setdefault(place, []).append((label.labeller, label.answer))
     shared, differing = Counter[tuple[int, int]](), set()

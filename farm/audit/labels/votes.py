@@ -1,12 +1,13 @@
 """From the labellers' answers to each item's truth, and the classifier's errors against it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from farm.audit.labels.store import ANSWER_WORDS, Label, Modality, Question
+from farm.audit.labels.store import ANSWER_WORDS, QUESTIONS, Label, Modality, Question
+from stats.bias import Codes
 from stats.design import Flags, Floats
 from stats.error_rates import ErrorRates, error_rates
 
@@ -35,6 +36,11 @@ def truths(labels: Iterable[Label], question: Question, items: Sequence[str]) ->
     return np.array([decided.get(item, np.nan) for item in items], dtype=float)
 
 
+def part_truths(labels: Sequence[Label], items: Sequence[str]) -> dict[str, Floats]:
+    """The truths that check the topic score, and those that check the sentiment score."""
+    return {part: truths(labels, question, items) for part, question in QUESTIONS.items()}
+
+
 def distinct(items: Texts, values: Floats | Flags, weights: Floats) -> Floats:
     """Weights with an item's repeats added to its first row: they are one observation."""
     rows, merged = np.flatnonzero(weights), np.zeros(len(items))
@@ -45,8 +51,30 @@ def distinct(items: Texts, values: Floats | Flags, weights: Floats) -> Floats:
     return merged
 
 
-def measure(items: Texts, truth: Floats, said: Flags, weights: Floats) -> ErrorRates | None:
-    """Error rates over the rows that have a weight; None if there are none."""
-    merged = distinct(items, said, weights)
-    rows = merged > 0
-    return error_rates(truth[rows], said[rows], weights=merged[rows]) if rows.any() else None
+class LabelledScores:
+    """Each row's score beside its truth. Rows with one id are one item.
+
+    `weigh` maps the rows that have both to the weights of all, 0 for the rest.
+    """
+
+    def __init__(
+        self,
+        ids: Texts,
+        truth: Floats,
+        scores: Floats,
+        cut: float,
+        weigh: Callable[[Flags], Floats],
+    ) -> None:
+        self.ids, self.truth, self.scores, self.cut = ids, truth, scores, cut
+        self.said = scores > cut
+        self.weights = weigh(np.isfinite(truth) & np.isfinite(scores))
+
+    def errors(
+        self, rows: Codes | slice = slice(None), *, other: bool = False
+    ) -> ErrorRates | None:
+        """Error rates over these rows, or those of the `other` class. None without a label."""
+        truth, said = (1 - self.truth, ~self.said) if other else (self.truth, self.said)
+        merged = distinct(self.ids[rows], said[rows], self.weights[rows])
+        if not (first := merged > 0).any():
+            return None
+        return error_rates(truth[rows][first], said[rows][first], weights=merged[first])

@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,7 +16,7 @@ from classifiers.cache import default_folder
 from classifiers.checkpoints import Checkpoint, fetch
 from classifiers.local import LocalPool, in_order
 from classifiers.recipe import Recipe, Scores
-from classifiers.senses import CAPTION, PICTURE, SENSES, Post, Sense
+from classifiers.senses import CAPTION, PICTURE, SENSES, Post
 from farm.base.errors import InputError
 from farm.base.progress import Display
 from farm.config.campaign import Campaign
@@ -125,23 +125,22 @@ def local_pool(
         raise InputError(str(error)) from error
 
 
-def stored_columns(senses: Iterable[Sense]) -> list[str]:
-    """The columns of steps from which `stored_posts` takes these senses."""
-    return ["caption", "full_caption", "sound", *(sense.column for sense in senses)]
-
-
 def stored_posts(texts: Callable[[str], Sequence[str]]) -> list[Post]:
     """Each step's post, as its run scored it. `texts` gives a column, all empty if it is unread."""
-    rows = zip(*map(texts, stored_columns(SENSES.values())), strict=True)
+    columns = ["caption", "full_caption", "sound", *(sense.column for sense in SENSES.values())]
+    rows = zip(*map(texts, columns), strict=True)
     return [
         Post(whole or caption or None, sound or None, dict(zip(SENSES, readings, strict=True)))
         for caption, whole, sound, *readings in rows
     ]
 
 
-def senses_to_score(posts: Iterable[Post]) -> list[str]:
-    """The senses whose models it takes to score posts that have been read already."""
-    return [PICTURE.name] if any(post.picture for post in posts) else []
+def pool_for(
+    posts: Iterable[Post], classifier: Classifier, topic: str | None, display: Display, **run: Any
+) -> AbstractContextManager[LocalPool]:
+    """A `local_pool` with the models that it takes to score posts that have been read already."""
+    senses = [PICTURE.name] if any(post.picture for post in posts) else []
+    return local_pool(classifier, topic, display, senses=senses, **run)
 
 
 def score_texts(
@@ -150,13 +149,10 @@ def score_texts(
     topic: str | None,
     classifier: Classifier,
     display: Display,
-    pinned: Mapping[str, Model] | None = None,
-    recipe: Recipe | None = None,
+    **run: Any,
 ) -> list[Scores]:
-    """Score posts as a run with this classifier would. Starts and ends a pool of its own."""
-    with local_pool(
-        classifier, topic, display, senses=senses_to_score(posts), pinned=pinned, recipe=recipe
-    ) as pool:
+    """Score posts in a pool of their own. `run` may give a run's `pinned` models and `recipe`."""
+    with pool_for(posts, classifier, topic, display, **run) as pool:
         return ask_all(pool.score, posts, display)
 
 

@@ -4,16 +4,13 @@ import shlex
 import sys
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, Unpack
+from typing import Annotated, Literal, Unpack
 
 from farm.base.errors import InputError
 from farm.base.terminal import say
 from farm.ui.api.parameters import AnyPath, Help, Paths, Words, flag
 from farm.ui.api.result import Result
-from farm.ui.api.scoring import ScoreOptions, choose_classifier
-
-if TYPE_CHECKING:
-    from farm.audit.labels.drawing import SampleRequest
+from farm.ui.api.scoring import ScoreOptions, check_json_out, choose_classifier
 
 _ForTables = partial(Help, panel="For tables")
 
@@ -44,8 +41,12 @@ def label(
     detector: Annotated[AnyPath | None, Help("With --useful: choose by its scores.")] = None,
 ) -> Result:
     """Write a blind random sample of each account's posts as a sheet for people to fill in."""
-    from farm.audit.labels.drawing import SampleRequest, write_labelling_sheet
+    from farm.audit.labels.active_learning import useful_sheet
+    from farm.audit.labels.draw_sample import SampleRequest, check_writable, draw_sheet, keep_sample
+    from farm.audit.labels.sheet import check_free, write_sheet
     from farm.base.inputs.text import read_text
+    from farm.base.progress import progress
+    from farm.store.manifest import read_manifest
 
     request = SampleRequest(
         per_account=per_account,
@@ -57,28 +58,40 @@ def label(
         unlabelled=unlabelled,
         definitions=read_text(codebook, limit=2**20) if codebook else "",
     )
-    if useful:
-        if per_account or oversample is not None or again or sentiment or show != "both":
-            raise InputError("--useful draws no sample, so it takes no option of the sample's.")
-        return _useful_sheet(run, out, request, useful, detector)
-    if detector:
+    if useful and (per_account or oversample is not None or again or sentiment or show != "both"):
+        raise InputError("--useful draws no sample, so it takes no option of the sample's.")
+    if detector and not useful:
         raise InputError("--detector needs --useful. The random sample uses the run's own scores.")
-    written = write_labelling_sheet(run, out, request)
-    manifest, sample = written.manifest, written.sample
+    check_free(out)
+    manifest, classifier = read_manifest(run), None
+    if detector:
+        _, classifier, _ = choose_classifier(None, {"detector": detector}, manifest.campaign)
+    if useful:
+        with progress() as display:
+            sheet = useful_sheet(run, manifest, request, useful, classifier, display)
+        write_sheet(sheet, out)
+        advice = (
+            "They are no random sample, so their labels can teach but cannot validate. Once they "
+            f"are filled in: feedaudit teach {shlex.quote(str(run))} SHEET... --out detector.json"
+        )
+        return _sheet_result(out, len(sheet.rows), manifest.simulated, [advice])
+    sample, sheet = draw_sheet(run, manifest, request)
+    check_writable(run, manifest, sample)
+    shots = write_sheet(sheet, out, partial(keep_sample, run, manifest, sample))
     posts = sum(len(account.drawn) for account in sample.accounts.values())
     weights = " High scores are oversampled; the weights stay with the run." if sample.cuts else ""
     lines = [
         f"The sample holds {posts:,} posts from {len(sample.accounts):,} accounts, and a post that "
         f"was served twice has one row.{weights}"
     ]
-    if shots := written.screenshots:
+    if shots:
         lines.append(f"The {shots:,} screenshots show creators, so share the sheet with care.")
     elif show == "both":
         lines.append(
             "It has no screenshots, so labels will tell what the text says, not what a video shows."
         )
-    if written.unreadable:
-        lines.append(f"Screenshots that could not be read: {written.unreadable:,}.")
+    if unreadable := sum(row.screenshot is not None for row in sheet.rows) - shots:
+        lines.append(f"Screenshots that could not be read: {unreadable:,}.")
     if manifest.state != "finished":
         lines.append(
             "The run is unfinished. If it takes more steps in this window, you must draw again."
@@ -88,35 +101,14 @@ def label(
         f"feedaudit validate {shlex.quote(str(run))} SHEET..."
     )
     facts = {
-        "questions": written.questions,
-        "screenshots": written.screenshots,
+        "questions": sheet.questions,
+        "screenshots": shots,
         "accounts": len(sample.accounts),
         "posts": posts,
         "oversampled": bool(sample.cuts),
         "draw": sample.draw,
     }
-    return _sheet_result(out, written.rows, manifest.simulated, lines, **facts)
-
-
-def _useful_sheet(
-    run: Path, out: Path, request: "SampleRequest", count: int, detector: Path | None
-) -> Result:
-    from farm.audit.labels.useful import write_useful_sheet
-    from farm.base.progress import progress
-    from farm.store.manifest import read_manifest
-
-    manifest, classifier = read_manifest(run), None
-    if detector:
-        _, classifier, _ = choose_classifier(None, {"detector": detector}, manifest.campaign)
-    with progress() as display:
-        rows = write_useful_sheet(
-            run, out, request, count=count, classifier=classifier, display=display
-        )
-    advice = (
-        "They are no random sample, so their labels can teach but cannot validate. Once they are "
-        f"filled in: feedaudit teach {shlex.quote(str(run))} SHEET... --out detector.json"
-    )
-    return _sheet_result(out, rows, manifest.simulated, [advice])
+    return _sheet_result(out, len(sheet.rows), manifest.simulated, lines, **facts)
 
 
 def _sheet_result(
@@ -155,9 +147,9 @@ def validate(
 ) -> Result:
     """Measure the classifier against labels: its errors, its biases, and a threshold."""
     from farm.audit.labels import store, validation
-    from farm.audit.labels.from_run import keep_labels, run_items
-    from farm.audit.labels.from_tables import Layout, table_items
-    from farm.audit.labels.probes import STOCK, read_probes
+    from farm.audit.labels.answers import named_columns
+    from farm.audit.labels.items import run_items, table_items
+    from farm.audit.labels.probes import read_probes
     from farm.audit.labels.results import Validation
     from farm.audit.labels.sentences import sentences
     from farm.audit.scoring.models import recipe_of, score_texts
@@ -166,9 +158,8 @@ def validate(
 
     if threshold is not None and not 0 < threshold < 1:
         raise InputError(f"--threshold must lie between 0 and 1, not {threshold:g}.")
-    if out and (out.suffix.lower() != ".json" or not out.absolute().parent.is_dir()):
-        raise InputError(f"--out: {out} must be a .json file in a folder that exists.")
     if out:
+        check_json_out(out)
         # Only an earlier result may be written over.
         store.read_stored(Validation, out)
     if no_probes:
@@ -176,7 +167,7 @@ def validate(
     if stored_scores:
         models = {**options, "campaign": None}
         _refuse("needs a model, and --stored-scores loads none", probes=probes, **models)
-    probe_set = None if no_probes or stored_scores else read_probes(probes or STOCK)
+    probe_set = None if no_probes or stored_scores else read_probes(probes)
     first, *sheets = paths
     is_run = (first.is_dir() and not any(first.glob("*.parquet"))) or (
         first / "manifest.json"
@@ -199,17 +190,10 @@ def validate(
             _refuse("describes sheets, so name them too", model_labelled=model_labelled)
         manifest = read_manifest(first)
         items = run_items(
-            first,
-            manifest,
-            sheets,
-            creators=creators,
-            groups=group,
-            threshold=threshold,
-            model_labelled=model_labelled,
+            first, manifest, sheets, creators=creators, groups=group, model_labelled=model_labelled
         )
-        validation.check(items)
         # Before any model is loaded, so that the labels are safe whatever happens to it.
-        if sheets and (dropped := keep_labels(first, items)):
+        if sheets and (dropped := store.keep_sheets(first, items.answers)):
             say(
                 f"These sheets replace the stored labels, and lack {dropped:,} items that those "
                 "had. Name all the sheets together to use them all.",
@@ -220,19 +204,13 @@ def validate(
     else:
         _refuse("is for a run. A table holds its groups itself", creators=creators)
         topic, classifier, declared = choose_classifier(topic, options)
-        layout = Layout(
-            text=column or "caption",
-            topic_labels=topic_label,
-            sentiment_labels=sentiment_label,
-            groups=group,
-            stored_scores=stored_scores,
-        )
         items = table_items(
             paths,
-            layout,
+            named_columns("on_topic", topic_label) + named_columns("negative", sentiment_label),
+            text=column or "caption",
+            groups=group,
             topic=topic,
-            declared_goal=declared.agent_goal() if declared else None,
-            threshold=threshold or (declared.analysis.threshold if declared else 0.5),
+            campaign=declared,
             classifier=None if stored_scores else classifier,
             model_labelled=model_labelled,
         )
@@ -240,7 +218,7 @@ def validate(
 
     with progress() as display:
         scorer = partial(score, topic=items.topic, classifier=classifier, display=display)
-        result = validation.validate(items, None if stored_scores else scorer, probe_set)
+        result = validation.validate(items, threshold, None if stored_scores else scorer, probe_set)
     # Checking someone's export leaves it as it came.
     kept = is_run and (bool(sheets) or manifest.kind != "export")
     if kept:

@@ -159,13 +159,19 @@ def teach(
 ) -> Result:
     """Fit a detector of one topic to your labels, and compare it with the stock recipe."""
     from classifiers.senses import SENSES
-    from farm.audit.labels import lessons, teaching
+    from farm.audit.labels import teaching, training_set
     from farm.audit.scoring.sources import Selection
     from farm.base.progress import progress
+    from farm.config.classifier import read_detector
     from farm.store.manifest import read_manifest
 
     first, *sheets = paths
-    teaching.check_out(out)
+    check_json_out(out)
+    if out.exists():
+        try:
+            read_detector(out)
+        except InputError:
+            raise InputError(f"--out: {out} exists and is no detector. Name another.") from None
     is_run = (first / "manifest.json").is_file()
     if is_run and (column or picture_column or screen_text):
         raise InputError("a run is taught from all its senses, so name no column or --screen-text.")
@@ -186,9 +192,11 @@ def teach(
     selection = Selection(columns=column, picture_column=picture_column, senses=senses)
     with progress() as display:
         if is_run:
-            given = lessons.run_lessons(first, sheets, topic=topic, model_labelled=model_labelled)
+            given = training_set.run_training_set(
+                first, sheets, topic=topic, model_labelled=model_labelled
+            )
         else:
-            given = lessons.table_lessons(
+            given = training_set.table_training_set(
                 first,
                 topic_label,
                 selection,
@@ -199,3 +207,8 @@ def teach(
             )
         taught = teaching.teach(given, out, topic=topic, classifier=classifier, display=display)
     return Result(f"A detector of {topic}, in {out}", asdict(taught), teaching.sentences(taught))
+
+
+def check_json_out(out: Path) -> None:
+    if out.suffix.lower() != ".json" or not out.absolute().parent.is_dir():
+        raise InputError(f"--out: {out} must be a .json file in a folder that exists.")

@@ -7,11 +7,11 @@ from starlette.responses import Response
 
 from farm.audit.labels import labellers, store
 from farm.audit.labels.codebook import question_words
-from farm.audit.labels.drawing import SampleRequest, draw_sheet, keep_sample
+from farm.audit.labels.draw_sample import SampleRequest, draw_sheet, keep_sample
 from farm.audit.labels.labellers import Labeller, Turn
-from farm.audit.labels.sampling import PER_ACCOUNT, read_sample
+from farm.audit.labels.sampling import PER_ACCOUNT
 from farm.audit.labels.sheet import Sheet, blind_picture
-from farm.audit.labels.store import Label
+from farm.audit.labels.store import Label, read_sample
 from farm.base.errors import InputError
 from farm.ui.console.access import LABELLER
 from farm.ui.console.pages import Visit, go_to, page, route
@@ -56,7 +56,8 @@ def draw(visit: Visit) -> Response:
     if not run.finished and read_sample(run.path, run.manifest) is None:
         raise InputError("The sample can be drawn once the run is finished.")
     with store.lock(run.path):
-        keep_sample(run.path, draw_sheet(run.path, SampleRequest(per_account=int(size))))
+        sample, _ = draw_sheet(run.path, run.manifest, SampleRequest(per_account=int(size)))
+        keep_sample(run.path, run.manifest, sample)
     with labellers.changing_roster(run.path) as roster:
         roster.sentiment, roster.definitions = "sentiment" in fields, definitions
     return go_to(f"{run.url}/labels")
@@ -82,7 +83,7 @@ def _sheet(run: ShownRun) -> Sheet:
         sentiment=roster.sentiment, definitions=roster.definitions, in_console=True
     )
     stamp = (request, run.stamp("manifest.json", f"{store.FOLDER}/{store.SAMPLE}"))
-    return run.cached("sheet", stamp, lambda: draw_sheet(run.path, request).sheet)
+    return run.cached("sheet", stamp, lambda: draw_sheet(run.path, run.manifest, request)[1])
 
 
 @dataclass(frozen=True)

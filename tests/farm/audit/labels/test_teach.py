@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import feedaudit
-from farm.audit.labels.lessons import run_lessons
-from farm.audit.labels.useful import most_useful
+from farm.audit.labels.active_learning import most_useful
+from farm.audit.labels.training_set import run_training_set
 from tests.command import ROOT
 from tests.labelled_run import answered, command, is_pet, make_run, save
 from tests.studies import write_csv
@@ -80,12 +80,19 @@ def test_useful_posts_teach_but_never_enter_the_runs_labels(tmp_path):
     rows = answered(tmp_path / "u.csv")
     sheet = save(tmp_path / "done.csv", rows)
     assert len(rows) == 30 and not (run / "labels").exists()
-    lessons = run_lessons(run, [sheet], topic="pets", model_labelled=True)
-    taught = zip(lessons.posts, lessons.labels, strict=True)
+    given = run_training_set(run, [sheet], topic="pets", model_labelled=True)
+    taught = zip(given.posts, given.labels, strict=True)
     labelled = [(is_pet(post.text), said) for post, said in taught if np.isfinite(said)]
     assert len(labelled) == 30 and all(pet == said for pet, said in labelled)
     command("label", run, "--out", tmp_path / "sample.csv")
     assert "is not in the sample" in command("validate", run, sheet, status=2)
+
+
+def test_useful_posts_can_be_drawn_from_an_export(tmp_path):
+    make_run(run := tmp_path / "run", accounts=2)
+    command("export", run, "--out", tmp_path / "export", "--format", "csv")
+    command("label", tmp_path / "export", "--useful", 10, "--out", tmp_path / "u.csv")
+    assert len(answered(tmp_path / "u.csv")) == 10
 
 
 @pytest.mark.heavy

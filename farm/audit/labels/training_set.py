@@ -1,16 +1,15 @@
 """The posts and labels that a detector is taught from: a table's, or a run's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from classifiers.senses import Post
 from classifiers.teaching import FEWEST_OF_A_CLASS
-from farm.audit.labels.answers import WHO, Collection, read_sheets, usual_columns
-from farm.audit.labels.from_tables import Layout
-from farm.audit.labels.useful import RunPosts
+from farm.audit.labels.active_learning import DistinctPosts
+from farm.audit.labels.answers import WHO, LabelReader, named_columns, usual_columns
 from farm.audit.labels.votes import truths
 from farm.audit.scoring.classify import read_media
 from farm.audit.scoring.models import local_pool
@@ -30,18 +29,18 @@ _MOST_UNLABELLED, _MOST_UNLABELLED_PICTURES = 5000, 300
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lessons:
-    """A label is 1 for on topic, 0 for other, and NaN for none. A creator may be empty."""
+class TrainingSet:
+    """Posts, each with its label (1 for on topic, 0 for other, NaN for none) and any creator."""
 
     source: Path
     posts: list[Post]
     labels: Floats
     creators: list[str]
     model_labelled: bool
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
 
 
-def table_lessons(
+def table_training_set(
     path: Path,
     label_columns: Sequence[str],
     selection: Selection,
@@ -50,9 +49,9 @@ def table_lessons(
     classifier: Classifier,
     model_labelled: bool,
     display: Display,
-) -> Lessons:
+) -> TrainingSet:
     """Several label columns vote. A row with no answer, an unsure one or a tie is unlabelled."""
-    named = Layout(topic_labels=label_columns).named()
+    named = named_columns("on_topic", label_columns)
     columns = named or usual_columns(["on_topic"])
     required, names = [column.name for column in named], [column.name for column in columns]
     optional = [*names, *_CREATORS, *WHO]
@@ -64,9 +63,9 @@ def table_lessons(
         )
     if clash := set(names) & set(map(fold, selection.columns)):
         raise InputError(f"--topic-label: {clash.pop()} cannot hold both the text and its labels.")
-    ids, collection = list(map(str, range(len(table)))), Collection()
-    collection.add(table, columns, {row: (item, "both") for row, item in enumerate(ids)})
-    labels = truths(collection.labels, "on_topic", ids)
+    ids, reader = list(map(str, range(len(table)))), LabelReader()
+    reader.add(table, columns, {row: (item, "both") for row, item in enumerate(ids)})
+    labels = truths(reader.labels, "on_topic", ids)
     rows = _rows(path, labels, _MOST_UNLABELLED_PICTURES if selection.picture_column else None)
     every = read_inputs([path], selection).entries
     entries = [every[row] for row in rows]
@@ -80,7 +79,7 @@ def table_lessons(
         for row, error in failed[:1]
     ]
     creators = table.texts(next((name for name in _CREATORS if name in table), _CREATORS[0]))
-    return Lessons(
+    return TrainingSet(
         source=path,
         posts=[entry.post for entry in entries],
         labels=labels[rows],
@@ -90,7 +89,9 @@ def table_lessons(
     )
 
 
-def run_lessons(path: Path, sheets: Sequence[Path], *, topic: str, model_labelled: bool) -> Lessons:
+def run_training_set(
+    path: Path, sheets: Sequence[Path], *, topic: str, model_labelled: bool
+) -> TrainingSet:
     """From the labels stored with the run, and from `sheets` of its sample or of useful posts."""
     manifest = read_manifest(path)
     if topic.casefold() != (asked := manifest.campaign.goal.topic or "").casefold():
@@ -98,20 +99,18 @@ def run_lessons(path: Path, sheets: Sequence[Path], *, topic: str, model_labelle
             f"{path}: its labels answer for '{shorten(asked)}', not '{shorten(topic)}'. To teach "
             "another topic, export its steps as CSV and add a column of labels."
         )
-    run = RunPosts(path, manifest)
-    given = read_sheets(sheets, run.captions_by_code(), path) if sheets else []
-    labels = run.truth(given)
-    if np.isnan(labels).all():
+    run = DistinctPosts(path, manifest, sheets)
+    if np.isnan(labels := run.labels).all():
         raise InputError(
             f"{path}: no post has a label. Draw some with `feedaudit label`, and name the "
             "filled-in sheets after the run."
         )
-    rows = _rows(path, labels, None)
-    return Lessons(
+    rows, creators = _rows(path, labels, None), run.window.texts("author")
+    return TrainingSet(
         source=path,
         posts=[run.posts[row] for row in rows],
         labels=labels[rows],
-        creators=[run.creators[row] for row in rows],
+        creators=[creators[row] for row in run.rows[rows]],
         model_labelled=model_labelled or run.model_labelled,
         notes=["SIMULATED: these posts are from a virtual lab."] if manifest.simulated else [],
     )
