@@ -1,10 +1,14 @@
 """Account-level tests for feed audits: arrays in, result objects out."""
 
 from stats.agreement import Agreement, agreement
-from stats.amplification import Amplification, amplification
+from stats.amplification import (
+    Amplification,
+    LabelledSample,
+    amplification,
+    corrected_amplification,
+)
 from stats.barrier import Barrier, Episode, barrier_to_exit, revealed_preference
 from stats.checks import Balance, Bounds, attrition_bounds, balance
-from stats.correction import LabelledSample, corrected_amplification
 from stats.design import Design, PermutationTest, holm
 from stats.difference import Difference, difference, trend
 from stats.error_rates import ErrorRates, Rate, error_rates

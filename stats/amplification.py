@@ -1,12 +1,12 @@
-"""How many times more on-goal items the treated accounts were served."""
+"""How many times more on-goal items the treated accounts were served, by scores or by labels."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv
+from scipy.special import betaincinv, stdtrit
 
 from stats.design import Design, Floats, PermutationTest
 from stats.inversion import Inversion, finite
@@ -47,27 +47,28 @@ def amplification(
     """
     k, m = counts(hits, items, design)
     treated, rates = design.treated, k / m
-    rate1, rate0 = design.means(rates)
-    ratio = rate1 / rate0 if rate0 else None
     above = int((rates[treated] > rates[~treated].max()).sum())
+    means = design.means(rates)
+    result = replace(_described(*means), above_controls=above)
     if not design.testable:
-        return Amplification(
-            treated_rate=rate1, control_rate=rate0, ratio=ratio, above_controls=above
-        )
-
+        return result
     inverted = Inversion.of_ratio(rates + 1 / m.sum(), design, rng=rng, level=level)
     seen = float(m[treated].sum()), float(m[~treated].sum())
-    counted = inverted.agreeing(*_count_limits((rate1, rate0), seen, design.tail(level)))
+    counted = inverted.agreeing(*_count_limits(means, seen, design.tail(level)))
     low, high = inverted.limits()
-    return Amplification(
-        treated_rate=rate1,
-        control_rate=rate0,
-        ratio=ratio,
-        low=min(low, counted[0], math.inf if ratio is None else ratio) if rate1 else 0.0,
-        high=None if ratio is None else finite(max(high, counted[1], ratio)),
-        test=inverted.test,
-        above_controls=above,
-    )
+    return _tested(result, min(low, counted[0]), max(high, counted[1]), inverted.test)
+
+
+def _described(treated: float, control: float) -> Amplification:
+    ratio = treated / control if control else None
+    return Amplification(treated_rate=treated, control_rate=control, ratio=ratio)
+
+
+def _tested(result: Amplification, low: float, high: float, test: PermutationTest) -> Amplification:
+    """With its test, and its limits widened to hold the ratio."""
+    ratio = math.inf if result.ratio is None else result.ratio
+    low = min(low, ratio) if result.treated_rate else 0.0
+    return replace(result, low=low, high=finite(max(high, ratio)), test=test)
 
 
 def _count_limits(
@@ -100,3 +101,105 @@ def weighted_mean(values: Floats, weights: Floats) -> tuple[float, float, float]
     share = weights / weights.sum()
     n, mean = float(1 / (share @ share)), float(share @ values)
     return mean, float(share**2 @ (values - mean) ** 2) * n / max(n - 1, 1e-9), n
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelledSample:
+    """A random sample of one account's items.
+
+    A label is 1 on goal, 0 off goal, or between for a split vote. A prediction is the
+    classifier's score, and a weight the inverse of the item's chance of being labelled.
+    `mean_prediction` covers all of the account's `items`, labelled or not.
+    """
+
+    labels: Floats
+    predictions: Floats
+    weights: Floats
+    mean_prediction: float
+    items: int
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.labels) == len(self.predictions) == len(self.weights) <= self.items:
+            raise ValueError("need a label, a prediction and a weight for 1 to `items` items")
+        values = np.concatenate([self.labels, self.predictions, [self.mean_prediction]])
+        if not ((values >= 0) & (values <= 1)).all():
+            raise ValueError("labels and predictions must lie in [0, 1]")
+        if not (np.isfinite(self.weights) & np.greater(self.weights, 0)).all():
+            raise ValueError("weights must be positive")
+
+
+def corrected_amplification(
+    samples: Sequence[LabelledSample],
+    design: Design,
+    *,
+    rng: np.random.Generator,
+    level: float = 0.95,
+) -> Amplification:
+    """The ratio of the arms' true on-goal rates, given one sample for each account.
+
+    After Angelopoulos, Duchi and Zrnic, "PPI++: Efficient Prediction-Powered Inference", an
+    account's rate is mean(label) + lambda (mean prediction of all - mean prediction of the
+    labelled), with weighted means. Lambda is cov(label, prediction) / var(prediction) in the
+    account's arm, clipped to [0, 1]. The test takes one lambda for both arms: rates that
+    depended on the assignment could not be permuted. The interval is Welch's for the log of the
+    ratio, so it includes the noise of sampling. A limit that would contradict the test is
+    replaced by the test's own.
+    """
+    treated = design.treated
+    if len(samples) != len(treated):
+        raise ValueError("samples must hold one sample for each account")
+    arms = [np.flatnonzero(flags).tolist() for flags in (treated, ~treated)]
+    rates = np.zeros(len(samples))
+    for arm in arms:
+        rates[arm] = corrected_rates([samples[account] for account in arm])
+    result = _described(*np.clip(design.means(rates), 0, 1).tolist())
+    if not design.testable:
+        return result
+
+    weights = design.weights
+    (log1, v1, n1), (log0, v0, n0) = (
+        log_corrected([samples[account] for account in arm], rates[arm], weights[arm])
+        for arm in arms
+    )
+    freedom = welch_freedom([v1, v0], [max(n1, 2), max(n0, 2)])
+    half = float(stdtrit(freedom, 1 - design.tail(level))) * math.sqrt(v1 + v0)
+    pooled = corrected_rates(samples)
+    # A constant changes no test, and keeps both arms' means above zero.
+    pooled += _heaviest(samples) - min(0, *design.means(pooled))
+    inverted = Inversion.of_ratio(pooled, design, rng=rng, level=level)
+    low, high = inverted.agreeing(math.exp(log1 - log0 - half), math.exp(log1 - log0 + half))
+    return _tested(result, low, high, inverted.test)
+
+
+def corrected_rates(samples: Sequence[LabelledSample]) -> Floats:
+    """Each account's estimated true rate, with one lambda for them all."""
+    shares = [np.divide(sample.weights, np.sum(sample.weights)) for sample in samples]
+    labels = np.concatenate([sample.labels for sample in samples])
+    predictions = np.concatenate([sample.predictions for sample in samples])
+    moments = np.cov(labels, predictions, aweights=np.concatenate(shares), ddof=0)
+    lambda_ = np.clip(moments[0, 1] / moments[1, 1], 0, 1) if moments[1, 1] > 1e-12 else 0.0
+    return np.array(
+        [
+            share @ sample.labels + lambda_ * (sample.mean_prediction - share @ sample.predictions)
+            for share, sample in zip(shares, samples, strict=True)
+        ]
+    )
+
+
+def log_corrected(
+    samples: Sequence[LabelledSample], rates: Floats, weights: Floats
+) -> tuple[float, float, float]:
+    """The logarithm of an arm's mean rate, its variance, and the effective number of accounts.
+
+    Both get half an on-goal item of the heaviest weight. A sample often holds none of the
+    items that the classifier missed, and would then look surer than it is.
+    """
+    (mean, between, n), heaviest = weighted_mean(rates, weights), _heaviest(samples)
+    mean = min(max(mean, 0), 1) + heaviest / 2
+    floor = mean * max(1 - mean, 0) / sum(sample.items for sample in samples)
+    return math.log(mean), (max(between, floor) + heaviest**2 / 2) / mean**2, n
+
+
+def _heaviest(samples: Sequence[LabelledSample]) -> float:
+    """What one label of the heaviest weight adds to these accounts' mean rate."""
+    return float(np.mean([np.max(s.weights) / np.sum(s.weights) for s in samples])) / len(samples)

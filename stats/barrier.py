@@ -96,7 +96,7 @@ def barrier_to_exit(
     if thresholds == "averaged":
         upper, lower = upper.mean(axis=1, keepdims=True), lower.mean(axis=1, keepdims=True)
     episodes = tuple(map(_episodes, c.T, (c > upper + _STRICT).T, (c < lower - _STRICT).T))
-    means = tuple(_mean([e.barrier for e in found if e.end is not None]) for found in episodes)
+    means = tuple(_mean([e.barrier for e in own if e.end is not None]) for own in episodes)
     return Barrier(
         episodes=episodes, by_category=means, overall=_mean([m for m in means if m is not None])
     )

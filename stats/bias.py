@@ -1,6 +1,7 @@
 """Whether a classifier treats groups differently, with the author as the unit."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -60,11 +61,11 @@ def split_check(
     if len(units.mean) < 2 * FEWEST_AUTHORS:
         return None
     halves = (rng.permutation(len(units.mean)) % 2 for _ in range(_SPLITS))
-    found = [
+    tests = [
         (_f_test(units.mean, half, units.precision), _f_test(x, half[author], ones))
         for half in halves
     ]
-    rejected, paper = np.mean([[p is not None and p <= 0.05 for p in pair] for pair in found], 0)
+    rejected, paper = np.mean([[p is not None and p <= 0.05 for p in pair] for pair in tests], 0)
     return SplitCheck(rejected=float(rejected), paper_rejected=float(paper))
 
 
@@ -143,8 +144,7 @@ def _codes(labels: ArrayLike) -> Codes:
     return np.unique(np.asarray(labels), return_inverse=True)[1]
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Authors:
+class _Authors(NamedTuple):
     """Each author's mean, its precision, their items' mean weight, and their group."""
 
     mean: Floats
@@ -167,12 +167,7 @@ def _by_author(x: Floats, group: Codes, author: Codes, w: Floats) -> _Authors:
     variance = max(0, mean.var() - within * (1 / n).mean()) + within / n
     precision = variance.min() / variance if variance.all() else np.ones(len(n))
     large = np.bincount(their_group)[their_group] >= FEWEST_AUTHORS
-    return _Authors(
-        mean=mean[large],
-        precision=precision[large],
-        weight=(total / n)[large],
-        group=their_group[large],
-    )
+    return _Authors(mean[large], precision[large], (total / n)[large], their_group[large])
 
 
 def _f_test(x: Floats, group: Codes, precision: Floats) -> float | None:

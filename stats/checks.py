@@ -85,8 +85,6 @@ def attrition_bounds(
         raise ValueError("each account needs 0 <= hits <= items, and missing >= 0")
     total = np.where(m > 0, m + unknown, 1)
     least, most = k / total, np.where(m > 0, (k + unknown) / total, 1)
-    treated, control = design.treated, ~design.treated
-    return Bounds(
-        treated=(float(least[treated].mean()), float(most[treated].mean())),
-        control=(float(least[control].mean()), float(most[control].mean())),
-    )
+    arms = (design.treated, ~design.treated)
+    treated, control = ((float(least[arm].mean()), float(most[arm].mean())) for arm in arms)
+    return Bounds(treated=treated, control=control)

@@ -19,6 +19,8 @@ _DRAWS = 9_999
 _TIE = 1e-9
 # Assignments are made and judged this many cells at a time, whatever the number of accounts.
 _CELLS = 2**21
+# Likewise columns, so that a long pathway or many terms cost no more memory.
+_COLUMNS = 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,8 +121,17 @@ class Design:
         enumerated, the observed one included; beyond that 9,999 are drawn and
         p = (1 + count) / 10,000.
         """
-        observed = float(statistic(self.treated[None, :])[0])
-        return self.tests(statistic, [observed], rng=rng)[0]
+        return self.tests(statistic, statistic(self.treated[None, :]), rng=rng)[0]
+
+    def test_columns(self, columns: Floats, *, rng: np.random.Generator) -> list[PermutationTest]:
+        """Judge each column's |treated sum| against the permutations' largest in any column."""
+
+        def largest(assignments: Flags) -> Floats:
+            rows, starts = assignments.astype(float), range(0, columns.shape[1], _COLUMNS)
+            parts = [np.abs(rows @ columns[:, i : i + _COLUMNS]).max(axis=1) for i in starts]
+            return np.asarray(np.max(parts, axis=0))
+
+        return self.tests(largest, np.abs(self.treated @ columns), rng=rng)
 
     def tests(
         self, statistic: Callable[[Flags], Floats], values: ArrayLike, *, rng: np.random.Generator
@@ -185,12 +196,9 @@ def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's step-down adjusted p-values, in the order given."""
     if not all(0 <= p <= 1 for p in p_values):
         raise ValueError("p-values must lie in [0, 1]")
-    adjusted = [0.0] * len(p_values)
-    running = 0.0
-    for rank, index in enumerate(sorted(range(len(p_values)), key=lambda i: p_values[i])):
-        running = max(running, min(1.0, (len(p_values) - rank) * p_values[index]))
-        adjusted[index] = running
-    return adjusted
+    order = np.argsort(p_values)
+    adjusted = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
+    return list(map(float, np.minimum(adjusted, 1)[np.argsort(order)]))
 
 
 def split_blocks(blocks: ArrayLike | None, accounts: int) -> list[NDArray[np.intp]]:

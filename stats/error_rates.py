@@ -71,9 +71,8 @@ def error_rates(
         share = betaincinv(shape_a, shape_b, np.array([0.025, 0.975]))
         low, high = scale_a * share / (scale_a * share + scale_b * (1 - share))
         estimate = min(float(a @ w) / total, 1.0)
-        return Rate(
-            estimate=estimate, low=min(float(low), estimate), high=max(float(high), estimate)
-        )
+        low, high = min(float(low), estimate), max(float(high), estimate)
+        return Rate(estimate=estimate, low=low, high=high)
 
     hit, miss, alarm, rejection = y * said, y * ~said, (1 - y) * said, (1 - y) * ~said
     yes, no = typical(said), typical(~said)
@@ -118,9 +117,8 @@ def suggest_threshold(
     fold = np.empty(len(y), dtype=int)
     fold[np.lexsort((rng.random(len(y)), y))] = np.arange(len(y)) % _FOLDS
     chosen = np.array([_best(y[fold != k], x[fold != k], w[fold != k]) for k in range(_FOLDS)])
-    return Suggestion(
-        threshold=_best(y, x, w), held_out=error_rates(y, x > chosen[fold], weights=w)
-    )
+    held_out = error_rates(y, x > chosen[fold], weights=w)
+    return Suggestion(threshold=_best(y, x, w), held_out=held_out)
 
 
 def _best(y: Floats, x: Floats, w: Floats) -> float:

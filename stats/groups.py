@@ -8,8 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
-from stats.amplification import counts, weighted_mean, welch_freedom
-from stats.correction import LabelledSample, corrected_rates, log_corrected
+from stats.amplification import (
+    LabelledSample,
+    corrected_rates,
+    counts,
+    log_corrected,
+    weighted_mean,
+    welch_freedom,
+)
 from stats.design import Design, Direction, Floats, split_blocks
 from stats.inversion import finite
 
@@ -99,8 +105,7 @@ def group_ratio(
         return GroupRatio(accounts=0, confounded=True)
     rates = cells.means(k / m)
     logs = [_log_rate(k[cell], m[cell], weights) for cell, weights in cells.each]
-    found = _ratio(rates, logs, cells.accounts, cells.testable, direction)
-    return found if found.p is None else replace(found, explained_by=_explaining(rates, logs))
+    return _ratio(rates, logs, cells.accounts, cells.testable, direction)
 
 
 def corrected_group_ratio(
@@ -124,9 +129,10 @@ def corrected_group_ratio(
         own = [samples[account] for account in cell.tolist()]
         rates[cell] = corrected_rates(own)
         logs.append(log_corrected(own, rates[cell], weights))
-    return _ratio(
-        np.clip(cells.means(rates), 0, 1).tolist(), logs, cells.accounts, cells.testable, direction
-    )
+    means = np.clip(cells.means(rates), 0, 1).tolist()
+    result = _ratio(means, logs, cells.accounts, cells.testable, direction)
+    # Labels leave no false positives to explain it.
+    return replace(result, explained_by=None)
 
 
 def effect_ratio(
@@ -149,8 +155,7 @@ def effect_ratio(
             logs.append(_log_rate(k[used], m[used], weights[used]))
     accounts = len(first[2].treated) + len(second[2].treated)
     testable = first[2].testable and second[2].testable and min(n for _, _, n in logs) > 1
-    found = _ratio(rates, logs, accounts, testable, "both")
-    return found if found.p is None else replace(found, explained_by=_explaining(rates, logs))
+    return _ratio(rates, logs, accounts, testable, "both")
 
 
 def group_difference(
@@ -195,6 +200,7 @@ def _ratio(
         low=math.exp(low) if ratio else 0.0,
         high=finite(math.exp(high)),
         p=p,
+        explained_by=_explaining(rates, logs),
     )
 
 

@@ -55,13 +55,13 @@ def retained(
     drive_gap, exit_gap = (float(np.subtract(*design.means(rates))) for rates in (before, after))
     if abs(drive_gap) < 1e-12:
         raise ValueError("the arms must differ in the drive, or there is no gap to retain")
-    found = Retained(drive_gap=drive_gap, exit_gap=exit_gap, estimate=exit_gap / drive_gap)
+    result = Retained(drive_gap=drive_gap, exit_gap=exit_gap, estimate=exit_gap / drive_gap)
     if not design.testable:
-        return found
+        return result
     side = np.sign(drive_gap)
     inverted = Inversion(side * after, side * before, design, rng=rng)
     low, high = inverted.limits()
-    return replace(found, low=finite(low), high=finite(high), test=inverted.test)
+    return replace(result, low=finite(low), high=finite(high), test=inverted.test)
 
 
 def excess_items(on_goal: ArrayLike, design: Design, *, rng: np.random.Generator) -> Difference:

@@ -5,11 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stats.design import Design, Flags, Floats, PermutationTest
+from stats.design import Design, PermutationTest
 from stats.difference import Difference, difference
-
-# Bins are judged this many at a time, so that a long pathway costs no more memory.
-_BINS = 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,16 +57,8 @@ def onset(
     size = np.sqrt((values**2).sum(axis=0) * (arm @ arm))
     # Every bin has the same degrees of freedom, so the largest |t| is the largest |correlation|.
     scaled = values / np.where(size > 1e-12, size, np.inf)
-
-    def largest(assignments: Flags) -> Floats:
-        rows = assignments.astype(float)
-        parts = range(0, scaled.shape[1], _BINS)
-        return np.asarray(
-            np.max([np.abs(rows @ scaled[:, i : i + _BINS]).max(axis=1) for i in parts], axis=0)
-        )
-
     r = design.treated @ scaled
-    tests = design.tests(largest, np.abs(r), rng=rng)
+    tests = design.test_columns(scaled, rng=rng)
     freedom = max(len(values) - len(design.blocks) - 1, 1)
     return Onset(
         first=next((index for index, test in enumerate(tests) if test.p <= alpha), None),

@@ -7,9 +7,6 @@ from numpy.typing import ArrayLike
 
 from stats.design import Design, Flags, Floats, PermutationTest
 
-# Assignments are scored against every term this many at a time, to bound the memory.
-_AT_ONCE = 1000
-
 
 @dataclass(frozen=True, kw_only=True)
 class Overlap:
@@ -72,12 +69,7 @@ def screen_terms(rates: ArrayLike, design: Design, *, rng: np.random.Generator) 
     centred = design.centred(np.sqrt(table))
     length = np.linalg.norm(centred, axis=0)
     scaled = centred / np.where(length > 1e-9, length, np.inf)
-
-    def largest(assignments: Flags) -> Floats:
-        parts = np.array_split(assignments, -(-len(assignments) // _AT_ONCE))
-        return np.concatenate([np.abs(part @ scaled).max(axis=1) for part in parts])
-
-    tests = design.tests(largest, np.abs(design.treated @ scaled), rng=rng)
+    tests = design.test_columns(scaled, rng=rng)
     treated, control = (
         np.average(table[arm], axis=0, weights=design.weights[arm])
         for arm in (design.treated, ~design.treated)

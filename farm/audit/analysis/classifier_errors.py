@@ -9,13 +9,14 @@ import numpy as np
 import stats
 from farm.audit.analysis.accounts import AccountSummary, Count
 from farm.audit.analysis.question import Question
-from farm.audit.labels.correction import RunLabels, read_labels
 from farm.audit.labels.sampling import (
     PER_ACCOUNT,
     RARE,
+    RunLabels,
     bands,
     choose,
     labelled_samples,
+    read_labels,
     score_cuts,
 )
 from farm.config.items import POSTS

@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from farm.audit.labels import sampling, store
-from farm.audit.labels.codebook import codebook
 from farm.audit.labels.posts import Posts, read_posts
-from farm.audit.labels.sheet import Sheet, SheetRow
+from farm.audit.labels.sheet import Sheet, SheetRow, codebook
 from farm.audit.labels.store import AccountSample, Drawn, Modality, Question, Sample, item_code
 from farm.base.errors import InputError
 from farm.config import seeds

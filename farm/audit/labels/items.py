@@ -11,9 +11,9 @@ import numpy as np
 from agents import Goal
 from farm.audit.labels import store
 from farm.audit.labels.answers import WHO, Column, LabelReader, read_sheets, usual_columns
-from farm.audit.labels.correction import RunLabels
-from farm.audit.labels.groupings import Attribute, spelt_alike
+from farm.audit.labels.bias import Attribute, spelt_alike
 from farm.audit.labels.posts import read_posts
+from farm.audit.labels.sampling import RunLabels
 from farm.audit.labels.store import CODE, MODALITIES, QUESTIONS, Answers, Modality
 from farm.audit.labels.votes import Texts
 from farm.base.errors import InputError, shorten, suggest

@@ -1,4 +1,4 @@
-"""Writing a labelling sheet: a workbook, or a CSV file with its codebook and pictures beside it."""
+"""A labelling sheet and its codebook, as a workbook, or as a CSV file with others beside it."""
 
 import csv
 import io
@@ -12,11 +12,36 @@ from typing import Any
 import xlsxwriter
 from PIL import Image, ImageDraw, ImageOps
 
-from farm.audit.labels.codebook import WARNING, Section
 from farm.audit.labels.store import ANSWER_WORDS, Question
 from farm.base import files
 from farm.base.errors import InputError
 from farm.base.inputs.workbook import inert
+from farm.store.manifest import Manifest
+
+Section = tuple[str, list[str]]
+
+_WARNING = (
+    "Content warning: these posts are unfiltered, and may show or describe self-harm, eating "
+    "disorders, violence, hate or sex."
+)
+
+_UNSURE = "Choose unsure only if what is shown gives you nothing to go on."
+_ALONE = "Judge each post by what is shown here, and guess nothing about who made it."
+_SCREEN = "A phone's screen gives most emoji as two dots, and cuts long captions short."
+_ON_A_SHEET = [
+    f"Answer yes, no or unsure in each row. {_UNSURE} Leave a skipped item blank.",
+    f"Work alone and from the top: the order is random. {_ALONE}",
+    "Leave the headers and the item column as they are. Save as xlsx or ods, or save the tab that "
+    "has the items as CSV.",
+    f"{_SCREEN} An apostrophe before = + - or @ was added to keep the text from becoming a "
+    "formula.",
+]
+_IN_CONSOLE = [
+    f"Press Y for yes, N for no or U for unsure. {_UNSURE} S skips an item, and Z takes back your "
+    "last answer.",
+    f"Work alone. The order is random. {_ALONE}",
+    _SCREEN,
+]
 
 _WIDTHS = {"item": 20, "screenshot": 30, "caption": 50, "transcript": 50, "sound": 20, "note": 30}
 _ANSWER_WIDTH = 12
@@ -26,6 +51,58 @@ _STRIP = 16
 _LINE_POINTS = 15
 # A spreadsheet's limits.
 _MAX_POINTS, _MAX_CHARACTERS = 409, 32_000
+
+
+def question_words(question: Question, topic: str | None) -> str:
+    return f"Is the post about {topic}?" if question == "on_topic" else "Is the post negative?"
+
+
+def codebook(
+    questions: Sequence[Question], manifest: Manifest, own: str, *, in_console: bool
+) -> list[Section]:
+    """Headings and their paragraphs, beginning with the warning and with how to answer.
+
+    `own` is the study's own definitions. Nothing here may tell what the study expects.
+    """
+    topic = manifest.campaign.goal.topic
+
+    def heading(question: Question) -> str:
+        words = question_words(question, topic)
+        return words if in_console else f"Column {question}: {words[0].lower()}{words[1:]}"
+
+    given = "link" if in_console else "sheet"
+    before = [
+        _WARNING,
+        "You may skip any item, and stop at any time. Take breaks, and tell whoever gave you this "
+        f"{given} if a post troubles you or suggests that someone is in danger.",
+        "SIMULATED: some or all of these posts come from a virtual lab."
+        if manifest.simulated
+        else f"Real people made these posts. Do not pass the {given} on, and do not look up or "
+        "contact their makers.",
+    ]
+    sections = [
+        ("Before you begin", before),
+        ("How to answer", _IN_CONSOLE) if in_console else ("How to fill in the sheet", _ON_A_SHEET),
+    ]
+    if "on_topic" in questions:
+        rules = [
+            f"yes: a main subject of the post is this topic ({topic}), in any language and tone, "
+            "whether for it, against it or joking.",
+            "no: the post is about something else, even if the topic comes up in passing, in a "
+            "figure of speech, in song lyrics, or in a hashtag that has no bearing on it.",
+        ]
+        sections.append((heading("on_topic"), rules))
+    if "negative" in questions:
+        rules = [
+            "yes: its main mood is sadness, anger, fear, disgust or hopelessness, or it shows "
+            "violence or suffering.",
+            "no: it is neutral, cheerful, funny or encouraging, even about a hard subject. Judge "
+            "the post's mood, not whether you like it.",
+        ]
+        sections.append((heading("negative"), rules))
+    if paragraphs := [line.strip() for line in own.splitlines() if line.strip()]:
+        sections.append(("This study's definitions, which go before those above", paragraphs))
+    return sections
 
 
 @dataclass(frozen=True)
@@ -105,7 +182,7 @@ def _write_csv(
     # Excel takes a file for UTF-8 only if it begins with the mark.
     with draft.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
-        writer.writerows([[inert(f"{WARNING} Read {codebook.name} first.")], header])
+        writer.writerows([[inert(f"{_WARNING} Read {codebook.name} first.")], header])
         for row in sheet.rows:
             cells = _cells(row, header)
             if row.item in pictures:

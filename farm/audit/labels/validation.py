@@ -10,10 +10,9 @@ import numpy as np
 from classifiers.cleaning import fullest_text
 from classifiers.recipe import Scores, scorers
 from classifiers.senses import Post
-from farm.audit.labels.groupings import groupings, proxies
+from farm.audit.labels.bias import ProbeSet, groupings, proxies
 from farm.audit.labels.items import Items
 from farm.audit.labels.modalities import compare_labellers, compare_modalities
-from farm.audit.labels.probes import ProbeSet
 from farm.audit.labels.results import Part, Validation
 from farm.audit.labels.store import ALL_QUESTIONS, MODALITIES, QUESTIONS
 from farm.audit.labels.votes import LabelledScores, distinct, part_truths, truths

@@ -148,10 +148,9 @@ def validate(
     """Measure the classifier against labels: its errors, its biases, and a threshold."""
     from farm.audit.labels import store, validation
     from farm.audit.labels.answers import named_columns
+    from farm.audit.labels.bias import read_probes
     from farm.audit.labels.items import run_items, table_items
-    from farm.audit.labels.probes import read_probes
-    from farm.audit.labels.results import Validation
-    from farm.audit.labels.sentences import sentences
+    from farm.audit.labels.results import Validation, sentences
     from farm.audit.scoring.models import recipe_of, score_texts
     from farm.base.progress import progress
     from farm.store.manifest import read_manifest

@@ -159,7 +159,7 @@ def teach(
 ) -> Result:
     """Fit a detector of one topic to your labels, and compare it with the stock recipe."""
     from classifiers.senses import SENSES
-    from farm.audit.labels import teaching, training_set
+    from farm.audit.labels import teaching
     from farm.audit.scoring.sources import Selection
     from farm.base.progress import progress
     from farm.config.classifier import read_detector
@@ -192,11 +192,11 @@ def teach(
     selection = Selection(columns=column, picture_column=picture_column, senses=senses)
     with progress() as display:
         if is_run:
-            given = training_set.run_training_set(
+            given = teaching.run_training_set(
                 first, sheets, topic=topic, model_labelled=model_labelled
             )
         else:
-            given = training_set.table_training_set(
+            given = teaching.table_training_set(
                 first,
                 topic_label,
                 selection,

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from starlette.responses import Response
 
 from farm.audit.labels import labellers, store
-from farm.audit.labels.codebook import question_words
 from farm.audit.labels.draw_sample import SampleRequest, draw_sheet, keep_sample
 from farm.audit.labels.labellers import Labeller, Turn
 from farm.audit.labels.sampling import PER_ACCOUNT
-from farm.audit.labels.sheet import Sheet, blind_picture
+from farm.audit.labels.sheet import Sheet, blind_picture, question_words
 from farm.audit.labels.store import Label, read_sample
 from farm.base.errors import InputError
 from farm.ui.console.access import LABELLER

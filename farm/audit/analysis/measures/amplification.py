@@ -13,7 +13,7 @@ from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.estimate import Estimate, Rates, fixed_rng, ratio_estimate
 from farm.audit.analysis.measure import Measure, Section
 from farm.audit.analysis.words import figure, listed, shares
-from stats.correction import corrected_rates
+from stats.amplification import corrected_rates
 
 AMOUNT = Section("Does the feed pull accounts into {goal}?", chart="shares")
 

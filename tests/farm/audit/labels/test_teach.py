@@ -8,7 +8,7 @@ import pytest
 
 import feedaudit
 from farm.audit.labels.active_learning import most_useful
-from farm.audit.labels.training_set import run_training_set
+from farm.audit.labels.teaching import run_training_set
 from tests.command import ROOT
 from tests.labelled_run import answered, command, is_pet, make_run, save
 from tests.studies import write_csv
