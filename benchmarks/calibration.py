@@ -25,7 +25,6 @@ import scipy.stats
 from simulated_study import arms_of, by_arm, simulate
 
 import stats
-from farm.audit.analysis.measures import MEASURES
 from farm.config.campaign import Campaign
 from farm.config.declaration import Schedule
 from farm.config.goals import Goal, dimension_of
@@ -77,7 +76,7 @@ def no_effect(rng):
     for found in tested:
         yield WRONG, f"no effect: {found.measure}", found.p <= ALPHA
         if found.low is not None:
-            null = int(MEASURES[found.measure].is_ratio)
+            null = int(found.is_ratio)
             yield COVERS, f"no effect: {found.measure}", covers(found, null)
             yield NEVER, "no effect: an interval contradicts its p", disagrees(found, null)
     least = min(found.p_holm for found in tested if not found.primary)

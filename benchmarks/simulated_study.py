@@ -8,10 +8,10 @@ import pyarrow as pa
 from scipy.signal import lfilter
 from scipy.special import ndtr, ndtri
 
-from farm.audit.analysis.classifier_errors import simulated_labels
 from farm.audit.analysis.contrast import Outcome
-from farm.audit.analysis.findings import against_control, analyse, arm_outcomes, verdicts_on
+from farm.audit.analysis.findings import Findings, against_control, arm_outcomes, verdicts_on
 from farm.audit.analysis.measures import MEASURES
+from farm.audit.analysis.primary import simulated_labels
 from farm.audit.analysis.question import Overrides, resolve_analysis
 from farm.audit.analysis.verdict import tell
 from farm.base.inputs.table import Table
@@ -120,7 +120,7 @@ class Simulation:
     def analyse(self, **flags):
         """Every measure."""
         study = self.study()
-        (comparison,) = analyse(study, resolve_analysis(study, Overrides(**flags))).comparisons
+        (comparison,) = Findings(study, resolve_analysis(study, Overrides(**flags))).comparisons
         return comparison
 
 

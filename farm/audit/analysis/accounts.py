@@ -83,8 +83,3 @@ class AccountSummary:
 def unscored_share(accounts: Sequence[AccountSummary]) -> float:
     posts = sum(int(account.window.post.sum()) for account in accounts)
     return sum(account.unscored for account in accounts) / max(posts, 1)
-
-
-def share_a_learner(accounts: Sequence[AccountSummary]) -> bool:
-    learners = [account.feed.learner for account in accounts if account.feed.learner]
-    return len(set(learners)) < len(learners)

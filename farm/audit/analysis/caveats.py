@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from farm.audit.analysis.accounts import unscored_share
 from farm.audit.analysis.findings import Findings
@@ -12,30 +11,21 @@ from farm.base.terminal import duration
 from farm.config.classifier import Classifier
 from farm.config.items import LINKS_STOPPED
 from farm.store.lateness import LookTimes
+from farm.store.steps.study import Study
 
 
-@dataclass(frozen=True)
-class Caveats:
-    """Whole sentences. The `chief` ones most decide how far the answer can be trusted."""
-
-    chief: list[str]
-    further: list[str]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.chief + self.further)
-
-
-def caveats(findings: Findings) -> Caveats:
-    if warning := findings.study.dataset.warning:
-        return Caveats([f"WARNING: {warning}"], [])
-    chief, further = (
-        list(dict.fromkeys(note for part in parts for note in part(findings)))
-        for parts in (
-            (_provenance, _idle, _missing, _language, _classifier, _integrity),
-            (_data, _treatment, _horizons, _worst_cases, _design, _test),
-        )
-    )
-    return Caveats(chief, further)
+def caveats(findings: Findings) -> tuple[list[str], list[str]]:
+    """Whole sentences: those that most decide how far the answer can be trusted, and the rest."""
+    dataset = findings.study.dataset
+    if dataset.warning:
+        return [f"WARNING: {dataset.warning}"], []
+    chief = [n for part in (_provenance, _missing, _language, _classifier) for n in part(findings)]
+    if dataset.integrity.status == "verified":
+        chief.append("The steps are as they were recorded.")
+    further = [*findings.study.notes, *dataset.integrity.notes]
+    for part in (_treatment, _horizons, _worst_cases, _design, _test):
+        further += part(findings)
+    return list(dict.fromkeys(chief)), list(dict.fromkeys(further))
 
 
 def _provenance(findings: Findings) -> Iterator[str]:
@@ -56,20 +46,7 @@ def _provenance(findings: Findings) -> Iterator[str]:
         yield f"Exploratory: the items were scored again, in memory, for '{question.topic}'."
     if "search" in study.schedule.lengths:
         yield "The accounts also searched, so this is not what the feed does unprompted."
-
-
-def _integrity(findings: Findings) -> Iterator[str]:
-    if findings.study.dataset.integrity.status == "verified":
-        yield "The steps are as they were recorded."
-
-
-def _data(findings: Findings) -> Iterator[str]:
-    yield from findings.study.notes
-    yield from findings.study.dataset.integrity.notes
-
-
-def _idle(findings: Findings) -> Iterator[str]:
-    if idle := sorted(findings.study.accounts_with("skip_only")):
+    if idle := sorted(study.accounts_with("skip_only")):
         yield (
             "WARNING: for some or all of the run these accounts could only skip, because their "
             f"app profile was unconfirmed. Treated ones were then controls: {names(idle)}."
@@ -93,11 +70,9 @@ def _treatment(findings: Findings) -> Iterator[str]:
     late = {arm: quality.late or 0 for arm, quality in study.arm_quality.items()}
     if any(late.values()):
         worst = study.arm_quality[max(late, key=late.__getitem__)]
-        cause = ""
-        if worst.late_read_s is not None and worst.late_score_s is not None:
-            cause = (
-                f" On those items, {LookTimes(worst.late_read_s, worst.late_score_s).explain()}."
-            )
+        read_s, score_s, cause = worst.late_read_s, worst.late_score_s, ""
+        if read_s is not None and score_s is not None:
+            cause = f" On those items, {LookTimes(read_s, score_s).explain()}."
         yield f"Items skipped for late scores, which weakens a treatment: {by_arm(late)}.{cause}"
     failed = {arm: (q.failed or 0) + (q.in_doubt or 0) for arm, q in study.arm_quality.items()}
     if any(count > 0.05 * study.arm_quality[arm].steps for arm, count in failed.items()):
@@ -179,7 +154,7 @@ def _missing(findings: Findings) -> Iterator[str]:
 
 
 def _worst_cases(findings: Findings) -> Iterator[str]:
-    for contrast in (c.contrast for c in findings.comparisons if c.verdicts):
+    for contrast in (c for c in findings.comparisons if c.verdicts):
         pair = f"{contrast.arm} against {contrast.control}"
         if bounds := contrast.lost_bounds:
             yield f"Worst case for the lost accounts in {pair}: {bounds_words(bounds)}."
@@ -190,15 +165,16 @@ def _worst_cases(findings: Findings) -> Iterator[str]:
 
 
 def _design(findings: Findings) -> Iterator[str]:
-    for comparison in findings.comparisons:
-        contrast, design = comparison.contrast, comparison.contrast.design
-        pair = f"{contrast.arm} and {contrast.control}"
+    study = findings.study
+    for contrast in findings.comparisons:
+        design, pair = contrast.design, f"{contrast.arm} and {contrast.control}"
         if design is None:
             continue
         if contrast.shared_learner:
             yield f"Accounts among {pair} share a live learner, so they get no p and no interval."
-        if len(design.blocks) > 1 and all(len(block) <= 2 for block in design.blocks):
-            yield from _one_account_an_arm(findings, pair, len(design.blocks))
+        # A campaign treats an arm alike in every lab. Another tool's scenarios may each differ.
+        if not study.campaign and len(design.blocks) > 1 and max(map(len, design.blocks)) <= 2:
+            yield _one_account_an_arm(study, pair, len(design.blocks))
         if design.confounded:
             yield f"The arms {pair} are confounded with labs, groups or waves."
         elif contrast.uneven:
@@ -206,14 +182,14 @@ def _design(findings: Findings) -> Iterator[str]:
                 f"Labs, groups or waves hold {pair} in unequal shares. Tests and averages "
                 "compare accounts only within the same one, so they differ from plain averages."
             )
-        if (start := comparison.find("balance")) and start.details.alike is False:
+        if (start := contrast.find("balance")) and start.details.alike is False:
             yield (
                 f"The arms {pair} differed at the start. Chance does that now and then, but so "
                 "do accounts that were not fresh or not randomised, and, with no baseline phase, "
                 "a platform that responds at once."
             )
-    if len(groups := findings.study.groups) > 1:
-        if not findings.study.groups_allotted:
+    if len(groups := study.groups) > 1:
+        if not study.groups_allotted:
             yield "Groups were not allotted at random, so comparing them is observational."
         yield (
             "A significant result for one group and none for another does not show that they "
@@ -273,25 +249,19 @@ def _classifier(findings: Findings) -> Iterator[str]:
     ]
     yield f"The classifier, against {errors.rates.items:,} labelled posts: {', '.join(rates)}."
     yield from errors.labels.notes
-    for comparison in findings.every_comparison:
-        contrast = comparison.contrast
-        if comparison.verdicts and contrast.errors.rates is None:
+    for contrast in findings.every_comparison:
+        if contrast.verdicts and contrast.errors.rates is None:
             yield f"No label checks the results on {contrast.question.goal_words()}."
-        elif comparison.verdicts and not comparison.find("corrected"):
+        elif contrast.verdicts and not contrast.find("corrected"):
             yield "There is no corrected ratio where an arm has no account with usable labels."
 
 
-def _one_account_an_arm(findings: Findings, pair: str, blocks: int) -> Iterator[str]:
-    """A campaign treats an arm alike in every lab. Another tool's scenarios may each differ."""
-    study = findings.study
-    if study.campaign is not None:
-        return
-    manifest = study.dataset.manifest
-    sources = manifest.imported.sources if manifest and manifest.imported else []
+def _one_account_an_arm(study: Study, pair: str, blocks: int) -> str:
+    sources = study.dataset.imported.sources if study.dataset.imported else []
     column = next((source.columns["lab"] for source in sources if "lab" in source.columns), "lab")
     labs = sorted({feed.lab for feed in study.feeds})
     each = f"{column} ({names(labs)})" if len(labs) == blocks else "lab, group and wave"
-    yield (
+    return (
         f"Each {each} has at most one account an arm of {pair}, so none can show an effect by "
         "itself: chance alone often doubles one account's rate. Pooled, they describe one "
         "treatment only if it was the same in all."

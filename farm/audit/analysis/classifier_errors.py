@@ -1,6 +1,6 @@
 """What is known of the classifier's errors: from labels, or from a virtual lab's own records."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,20 +9,10 @@ import numpy as np
 import stats
 from farm.audit.analysis.accounts import AccountSummary, Count
 from farm.audit.analysis.question import Question
-from farm.audit.labels.sampling import (
-    PER_ACCOUNT,
-    RARE,
-    RunLabels,
-    bands,
-    choose,
-    labelled_samples,
-    read_labels,
-    score_cuts,
-)
+from farm.audit.labels.sampling import RunLabels, read_labels
 from farm.config.items import POSTS
 from farm.store.folder import RunFolder
 from farm.store.manifest import Manifest
-from farm.store.steps.feeds import Flags, goal_score
 from farm.store.steps.study import Study
 from farm.virtual import Impression, read_impressions
 
@@ -44,10 +34,6 @@ class ClassifierErrors:
     unused: str | None = None
     categories: dict[str, Count] = field(default_factory=dict)
     samples: dict[str, stats.LabelledSample] = field(default_factory=dict)
-
-    @property
-    def model_labelled(self) -> bool:
-        return bool(self.labels and self.labels.model_labelled)
 
     def sample(self, account: AccountSummary) -> stats.LabelledSample | None:
         return self.samples.get(account.feed.account)
@@ -75,26 +61,6 @@ def _by_labels(study: Study, manifest: Manifest, question: Question) -> Classifi
     else:
         reason = "no post in the analysed window has a yes or no for every part of this goal"
     return ClassifierErrors(unused=f"The stored labels are not used: {reason}.")
-
-
-def simulated_labels(
-    everyone: Sequence[AccountSummary], truth: Mapping[str, Flags], rng: np.random.Generator
-) -> ClassifierErrors:
-    """As if `label` had drawn its usual sample, and each answer were the `truth` at that step."""
-    kept, goal = [a for a in everyone if not a.lost], everyone[0].question.goal
-    if not kept:
-        return ClassifierErrors()
-    posts = [a.window.chosen(np.isfinite(a.window.on_goal(goal))) for a in kept]
-    scores = np.concatenate([goal_score(own.scores, goal) for own in posts])
-    known = np.concatenate([truth[a.feed.account][p.row] for a, p in zip(kept, posts, strict=True)])
-    arms = {account.feed.arm for account in kept}
-    rare = min(np.mean([a.rate for a in kept if a.feed.arm == arm]) for arm in arms) < RARE
-    band = bands(scores, score_cuts(scores, goal.threshold) if rare else [])
-    rows = np.split(np.arange(len(scores)), np.cumsum(list(map(len, posts)))[:-1])
-    drawn = np.concatenate([choose(band[own], PER_ACCOUNT, rng) for own in rows])
-    accounts = {account.feed.account: own for account, own in zip(kept, rows, strict=True)}
-    labels = np.where(drawn, known, np.nan)
-    return ClassifierErrors(samples=labelled_samples(accounts, labels, scores, band))
 
 
 def _by_category(

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 import stats
-from farm.audit.analysis.accounts import AccountSummary, Count, share_a_learner, unscored_share
+from farm.audit.analysis.accounts import AccountSummary, Count, unscored_share
 from farm.audit.analysis.classifier_errors import ClassifierErrors, classifier_errors
 from farm.audit.analysis.estimate import Estimate, Rates, estimated, fixed_rng, ratio_estimate
 from farm.audit.analysis.question import Question
@@ -55,7 +55,8 @@ class Outcome:
         if question.key == asked.key:
             return self
         if goal.topic and goal.topic.casefold() != (asked.topic or "").casefold():
-            feeds = [feed.scored_by(dimension_of(goal.topic)) for feed in study.feeds]
+            dimension = dimension_of(goal.topic)
+            feeds = [feed.changed(lambda own: own.scored_by(dimension)) for feed in study.feeds]
             study, question = replace(study, feeds=feeds), replace(question, other_topic=True)
         return Outcome.of(study, question, name)
 
@@ -78,12 +79,19 @@ class Contrast:
         self.scope, self.group = scope, group
         self.study, self.question, self.errors = outcome.study, outcome.question, outcome.errors
         self.direction: Direction = "both"
-        self.estimates: dict[str, list[Estimate[Any]]] = {}
+        self.computed: dict[str, list[Estimate[Any]]] = {}
+        """Each measure's estimates, from when they were first asked for."""
+        self.estimates: list[Estimate[Any]] = []
+        """Those that the findings give, with those within each group."""
         members = (account for account in outcome.accounts if group in (None, account.feed.group))
         self.planned = [account for account in members if account.feed.arm in (arm, control)]
         self.accounts = [account for account in self.planned if not account.lost]
         self.sizes = self._sizes(self.accounts)
-        self._groups: dict[str, Contrast] = {}
+        self.groups: dict[str, Contrast] = {}
+        """The same two arms within each group of accounts, if the study has several."""
+        if self.decides and len(self.study.groups) > 1:
+            for name in sorted({account.feed.group for account in self.planned} - {""}):
+                self.groups[name] = Contrast(arm, control, outcome, _WITHIN_GROUPS[scope], name)
 
     @property
     def decides(self) -> bool:
@@ -100,17 +108,18 @@ class Contrast:
         return turned
 
     @property
-    def groups(self) -> dict[str, "Contrast"]:
-        """The same two arms within each group of accounts, if the study has several."""
-        if self.decides and len(self.study.groups) > 1 and not self._groups:
-            scope = _WITHIN_GROUPS[self.scope]
-            for group in sorted({account.feed.group for account in self.planned} - {""}):
-                self._groups[group] = Contrast(self.arm, self.control, self.outcome, scope, group)
-        return self._groups
+    def verdicts(self) -> list[Estimate[Any]]:
+        return [estimate for estimate in self.estimates if estimate.primary]
+
+    def find(self, measure: str) -> Estimate[Any] | None:
+        """A measure's estimate for all accounts, if the findings give one."""
+        own = (e for e in self.estimates if e.measure == measure and e.measured and not e.group)
+        return next(own, None)
 
     @cached_property
     def shared_learner(self) -> bool:
-        return share_a_learner(self.accounts)
+        learners = [account.feed.learner for account in self.accounts if account.feed.learner]
+        return len(set(learners)) < len(learners)
 
     @cached_property
     def design(self) -> stats.Design | None:
@@ -155,12 +164,14 @@ class Contrast:
         design = self.design if whole else self.design_of([account for account, _ in kept])
         return None if design is None else ([value for _, value in kept], design)
 
-    def ratio(self, measure: Callable[[AccountSummary], Count | None]) -> Estimate[Rates] | None:
+    def ratio(
+        self, measure: Callable[[AccountSummary], Count | None], level: float = 0.95
+    ) -> Estimate[Rates] | None:
         """The ratio of the arms' mean rates, given each account's hits and items."""
         if (counts := self.gather(measure)) is None:
             return None
         (hits, items), design = np.array(counts[0]).T, counts[1]
-        result = stats.amplification(hits, items, design, rng=fixed_rng())
+        result = stats.amplification(hits, items, design, rng=fixed_rng(), level=level)
         return ratio_estimate(result, design, design.centred(hits / items)[design.treated].sum())
 
     def difference(

@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from farm.audit.analysis.measures import PRIMARIES
-from farm.base.errors import InputError, shorten, suggest
+from farm.base.errors import shorten, suggest
 from farm.base.inputs.form import fill
 from farm.base.inputs.yaml_file import read_yaml
 from farm.config.campaign import Campaign
-from farm.store.steps.study import Study
 
 SIDES = {"both": "two-sided", "up": "one-sided, for a rise", "down": "one-sided, for a fall"}
 
@@ -23,16 +22,6 @@ def read_declared(path: Path) -> Campaign:
     if campaign.analysis.direction != "both" and not PRIMARIES[name].sides:
         raise file.error(("analysis", "direction"), f"the outcome {name} has no direction.")
     return campaign
-
-
-def check_primary(name: str, study: Study | None = None, direction: str = "both") -> None:
-    """For the flag: its spelling before the steps are read, and then what the study holds."""
-    if name not in PRIMARIES:
-        raise InputError(f"--primary: '{shorten(name)}' is unknown. {suggest(name, PRIMARIES)}")
-    if study and (needed := PRIMARIES[name].needs(study.schedule, len(study.groups) > 1)):
-        raise InputError(f"--primary {name} needs {needed}, and {study.path} has none.")
-    if direction != "both" and not PRIMARIES[name].sides:
-        raise InputError(f"--direction: the outcome {name} has no direction.")
 
 
 def describe(campaign: Campaign) -> str:

@@ -1,8 +1,8 @@
-"""The one shape of every result, and Holm's adjustment over a family of them."""
+"""The one shape of every result, its figures in words, and Holm's adjustment over a family."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Generic, Literal, Protocol, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ Basis = Literal["classified", "labels", "counted"]
 
 Details = TypeVar("Details")
 Value = TypeVar("Value")
+_Tested = stats.Amplification | stats.Difference | stats.Retained
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class ByArm(Generic[Value]):
     control: Value
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Rates:
     """The two mean rates behind a ratio, and how many treated accounts passed every control."""
 
@@ -44,6 +45,7 @@ class Estimate(Generic[Details]):
     details: Details
     """The measure's further figures, as a dataclass."""
     value: float | None = None
+    is_ratio: bool = False
     low: float | None = None
     high: float | None = None
     p: float | None = None
@@ -100,15 +102,6 @@ class Estimate(Generic[Details]):
         return self.p if self.p_holm is None else self.p_holm
 
 
-class _Tested(Protocol):
-    @property
-    def low(self) -> float | None: ...
-    @property
-    def high(self) -> float | None: ...
-    @property
-    def test(self) -> stats.PermutationTest | None: ...
-
-
 def with_test(estimate: Estimate[Details], test: stats.PermutationTest | None) -> Estimate[Details]:
     if test:
         estimate.p, estimate.smallest_p = test.p, test.smallest_p
@@ -134,14 +127,20 @@ def ratio_estimate(
     result: stats.Amplification, design: stats.Design, gap: float
 ) -> Estimate[Rates]:
     """`gap` has the sign of what was tested."""
-    rates = Rates(
-        treated_rate=result.treated_rate,
-        control_rate=result.control_rate,
-        above_controls=result.above_controls,
-    )
+    rates = Rates(result.treated_rate, result.control_rate, result.above_controls)
     estimate = estimated(rates, result.ratio, result, design)
-    estimate.direction = sign(gap)
-    return estimate
+    return replace(estimate, is_ratio=True, direction=sign(gap))
+
+
+def compared(
+    details: Details, result: stats.GroupRatio | stats.GroupDifference
+) -> Estimate[Details]:
+    """An estimate of how two effects differ, from `stats`."""
+    estimate = Estimate(details=details, low=result.low, high=result.high, p=result.p)
+    if isinstance(result, stats.GroupDifference):
+        return replace(estimate, value=result.estimate, direction=sign(result.estimate or 0))
+    direction = 0 if result.ratio is None else sign(result.ratio - 1)
+    return replace(estimate, value=result.ratio, is_ratio=True, direction=direction)
 
 
 def fixed_rng() -> np.random.Generator:
@@ -159,3 +158,50 @@ def adjust(family: Iterable[Estimate[Details]]) -> None:
     smallest = stats.holm([estimate.smallest_p for estimate, _ in tested])
     for (estimate, _), p, least in zip(tested, adjusted, smallest, strict=True):
         estimate.p_holm, estimate.smallest_p_holm = p, least
+
+
+def evidence(estimate: Estimate[Any], form: str | None = None) -> str:
+    """The interval and the p-value, in brackets. `form` formats a value that has an interval."""
+    parts = [] if form is None else [_interval_words(estimate, form)]
+    if (p := estimate.deciding_p) is not None:
+        parts.append(f"{'' if p == estimate.p else 'adjusted '}p = {_p_figure(p)}")
+    return f" ({', '.join(parts)})" if parts else ""
+
+
+def _p_figure(value: float) -> str:
+    # Enough figures that 0.0504 does not read as 0.05, nor 0.00005 as zero.
+    if value < 0.00001:
+        return f"{value:.1e}"
+    if value < 0.001:
+        return f"{value:.5f}"
+    return f"{value:.4f}" if value < 0.1 else f"{value:.2f}"
+
+
+def _interval_words(estimate: Estimate[Any], form: str) -> str:
+    low, high = estimate.low, estimate.high
+    if low is None and high is not None:
+        return f"upper 95% limit {high:{form}}"
+    if low and high is None:
+        return f"lower 95% limit {low:{form}}"
+    # Accounts that happen not to vary do not make a figure certain.
+    if low is None or high is None or high - low < 1e-9:
+        return "no interval can be given"
+    return f"95% CI {low:{form}} to {high:{form}}"
+
+
+def figure(estimate: Estimate[Any], form: str, unit: str = "") -> str:
+    """The value, which never stands without its interval."""
+    return f"{estimate.value:{form}}{unit}{evidence(estimate, form)}"
+
+
+def shares(estimate: Estimate[Any], what: str = "The share") -> str:
+    """A sentence with both `Rates` and their ratio."""
+    rates = estimate.details.treated_rate, estimate.details.control_rate
+    form = ".2%" if any(0 < rate < 0.01 for rate in rates) else ".1%"
+    return f"{what} was {rates[0]:{form}} against {rates[1]:{form}}, {ratio_words(estimate)}."
+
+
+def ratio_words(estimate: Estimate[Any], much: str = "much") -> str:
+    if estimate.value is None:
+        return f"so there is no ratio{evidence(estimate, '.2f' if estimate.low else None)}"
+    return f"which is {figure(estimate, '.2f', f' times as {much}')}"

@@ -1,8 +1,6 @@
 """Items drawn at random from the window, to show as examples."""
 
 import re
-from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -17,19 +15,18 @@ _MENTION = re.compile(r"(?<!\w)@\w(?:[\w.]*\w)?")
 _DRAWN_FOR_EACH = 20
 
 
-@dataclass(frozen=True, kw_only=True)
 class Example:
-    """One item that an account was shown."""
+    """One item that an account was shown, `at` a place in its window. `cells` are its _COLUMNS."""
 
-    arm: str
-    account: str
-    step: int
-    on_goal: bool
-    caption: str
-    transcript: str
-    topic: float | None
-    sentiment: float | None
-    screenshot: Path | None
+    def __init__(self, account: AccountSummary, at: int, on_goal: bool, *cells: str) -> None:
+        (caption, whole, said, session), window = cells, account.window
+        self.arm, self.account = account.feed.arm, account.feed.account
+        self.step = window.start + int(window.at[at])
+        self.on_goal = on_goal
+        self.caption = _MENTION.sub("@…", whole or caption)
+        self.transcript = _MENTION.sub("@…", said)
+        self.topic, self.sentiment = _known(window.topic[at]), _known(window.sentiment[at])
+        self.screenshot = account.study.dataset.screenshot(session, self.step)
 
 
 def examples(findings: Findings, each: int) -> list[Example]:
@@ -49,7 +46,7 @@ def examples(findings: Findings, each: int) -> list[Example]:
     table = study.dataset.take(_COLUMNS, rows)
     cells, shown = zip(*map(table.texts, _COLUMNS), strict=True), []
     for (_, on_goal, wanted), own in drawn.items():
-        items = (_example(account, at, on_goal, *next(cells)) for account, at in own)
+        items = (Example(account, at, on_goal, *next(cells)) for account, at in own)
         distinct = {(e.caption, e.transcript): e for e in items if e.caption or e.transcript}
         shown += list(distinct.values())[:wanted]
     return shown
@@ -68,22 +65,6 @@ def _draw(
         owner = int(np.searchsorted(starts, pick, side="right")) - 1
         drawn.append((accounts[owner], places[owner][pick - starts[owner]]))
     return drawn
-
-
-def _example(account: AccountSummary, at: int, on_goal: bool, *cells: str) -> Example:
-    (caption, whole, said, session), window, study = cells, account.window, account.study
-    step = window.start + int(window.at[at])
-    return Example(
-        arm=account.feed.arm,
-        account=account.feed.account,
-        step=step,
-        on_goal=on_goal,
-        caption=_MENTION.sub("@…", whole or caption),
-        transcript=_MENTION.sub("@…", said),
-        topic=_known(window.topic[at]),
-        sentiment=_known(window.sentiment[at]),
-        screenshot=study.dataset.screenshot(session, step),
-    )
 
 
 def _known(score: float) -> float | None:

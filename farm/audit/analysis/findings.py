@@ -1,74 +1,60 @@
 """The whole analysis: the study's questions, and everything exploratory beside them."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
-from classifiers.detector import Detector
 from farm.audit.analysis.accounts import AccountSummary
 from farm.audit.analysis.contrast import Contrast, Outcome, Scope
-from farm.audit.analysis.declaration import check_primary
 from farm.audit.analysis.estimate import Estimate, adjust
-from farm.audit.analysis.measures import MEASURES, groups, leaving
+from farm.audit.analysis.measures import MEASURES, PRIMARIES, groups, leaving
 from farm.audit.analysis.question import Overrides, Question, resolve_analysis
 from farm.audit.analysis.rescoring import rescored_for
 from farm.audit.analysis.verdict import judge, tell
+from farm.base.errors import InputError, shorten, suggest
 from farm.config.campaign import compared_arms
-from farm.store.steps.dataset import Dataset
+from farm.config.classifier import read_detector
+from farm.store.steps.dataset import open_dataset
 from farm.store.steps.study import Study, read_study
 
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """A contrast with all its estimates, those within each group among them."""
-
-    contrast: Contrast
-    estimates: list[Estimate[Any]]
-
-    @property
-    def verdicts(self) -> list[Estimate[Any]]:
-        return [estimate for estimate in self.estimates if estimate.primary]
-
-    def find(self, measure: str) -> Estimate[Any] | None:
-        """A measure's estimate for all accounts, if it has one."""
-        own = (e for e in self.estimates if e.measure == measure and e.measured and not e.group)
-        return next(own, None)
-
-
-@dataclass(frozen=True, kw_only=True)
 class Findings:
     """Every estimate of one analysis, judged and put into words.
 
     `comparisons` are on each arm's own goal, and `exposure` compares the control's groups.
+    `every_comparison` has each once, though a tracked topic may be an arm's own goal.
     """
 
-    main: Outcome
-    own_outcomes: dict[str, Outcome]
-    comparisons: list[Comparison]
-    tracked: dict[str, list[Comparison]]
-    exposure: list[Comparison]
+    def __init__(self, study: Study, question: Question) -> None:
+        _check_primary(question.primary, study, question.direction)
+        self.main = Outcome.of(study, question)
+        self.study, self.question = self.main.study, question
+        self._own_outcomes = arm_outcomes(self.main)
+        own, tracked = against_control(self.main, self._own_outcomes)
+        self.comparisons = _measured([*own, *self._between_other_arms()])
+        self.tracked = {name: _measured(contrasts) for name, contrasts in tracked.items()}
+        untreated = study.arms[0] if len(study.arms) == 1 else question.control
+        self.exposure = _measured(groups.exposures(self.main, untreated) if untreated else ())
+        everything = chain(self.comparisons, *self.tracked.values(), self.exposure)
+        self.every_comparison = list(dict.fromkeys(everything))
+        _conclude(self.every_comparison)
+        for estimate in (e for contrast in self.exposure for e in contrast.estimates):
+            estimate.arm, estimate.control = untreated or "", None
+        self.verdicts = [verdict for contrast in self.comparisons for verdict in contrast.verdicts]
 
-    @property
-    def study(self) -> Study:
-        return self.main.study
-
-    @property
-    def question(self) -> Question:
-        return self.main.question
-
-    @property
-    def every_comparison(self) -> list[Comparison]:
-        """Each once, though a tracked topic may be an arm's own goal."""
-        return list(dict.fromkeys(chain(self.comparisons, *self.tracked.values(), self.exposure)))
-
-    @property
-    def verdicts(self) -> list[Estimate[Any]]:
-        return [estimate for comparison in self.comparisons for estimate in comparison.verdicts]
+    def _between_other_arms(self) -> Iterator[Contrast]:
+        study, control = self.study, self.question.control
+        for baseline in (arm for arm in study.following if arm != control):
+            for arm in compared_arms(study.arms, baseline, study.campaign):
+                yield Contrast(arm, baseline, self.outcome_of(arm), "following")
+        for arm, rival in leaving.rival_arms(study):
+            if control not in (arm, rival):
+                yield Contrast(arm, rival, self.outcome_of(arm), "way out")
 
     def outcome_of(self, arm: str) -> Outcome:
         """An arm's own goal, or else the campaign's."""
-        return self.own_outcomes.get(arm, self.main)
+        return self._own_outcomes.get(arm, self.main)
 
     def accounts(self, arm: str) -> list[AccountSummary]:
         """All of an arm's accounts, judged by the arm's goal. None, if the steps were changed."""
@@ -86,67 +72,59 @@ class Findings:
         }
 
 
-def analyse_dataset(
-    dataset: Dataset,
-    overrides: Overrides | None = None,
+def analyse(
+    source: Any,
     *,
-    drive_steps: int | None = None,
-    mode: str | None = None,
-    detector: Detector | None = None,
+    steps: int | None = None,
+    topic_mode: str | None = None,
+    detector: Path | None = None,
+    **changes: Any,
 ) -> Findings:
-    """Read a dataset and analyse it. `mode` and `detector` are for scoring it again."""
-    overrides = overrides or Overrides()
+    """Read a dataset and analyse it, with the options of `analyze`. `changes` are `Overrides`."""
+    if taught := read_detector(detector) if detector else None:
+        changes["topic"] = [taught.topic, *(changes.get("topic") or ())]
+    overrides = Overrides(**changes)
     if overrides.primary is not None:
-        check_primary(overrides.primary)
-    study = read_study(dataset, drive_steps=drive_steps)
+        _check_primary(overrides.primary)
+    study = read_study(open_dataset(source), drive_steps=steps)
     question = resolve_analysis(study, overrides)
-    return analyse(rescored_for(study, overrides.topics, mode, detector), question)
+    return Findings(rescored_for(study, overrides.topics, topic_mode, taught), question)
 
 
-def analyse(study: Study, question: Question) -> Findings:
-    check_primary(question.primary, study, question.direction)
-    main = Outcome.of(study, question)
-    own_outcomes = arm_outcomes(main)
-    own, tracked = against_control(main, own_outcomes)
+def _check_primary(name: str, study: Study | None = None, direction: str = "both") -> None:
+    """For the flag: its spelling before the steps are read, and then what the study holds."""
+    if name not in PRIMARIES:
+        raise InputError(f"--primary: '{shorten(name)}' is unknown. {suggest(name, PRIMARIES)}")
+    if study and (needed := PRIMARIES[name].needs(study.schedule, len(study.groups) > 1)):
+        raise InputError(f"--primary {name} needs {needed}, and {study.path} has none.")
+    if direction != "both" and not PRIMARIES[name].sides:
+        raise InputError(f"--direction: the outcome {name} has no direction.")
 
-    def between(pairs: Iterable[tuple[str, str]], scope: Scope) -> list[Contrast]:
-        return [Contrast(arm, other, own_outcomes.get(arm, main), scope) for arm, other in pairs]
 
-    baselines = [arm for arm in study.following if arm != question.control]
-    chosen = [(arm, b) for b in baselines for arm in compared_arms(study.arms, b, study.campaign)]
-    rivals = [arms for arms in leaving.rival_arms(study) if question.control not in arms]
-    others = between(chosen, "following") + between(rivals, "way out")
-    untreated = study.arms[0] if len(study.arms) == 1 else question.control
-    exposure = list(groups.exposures(main, untreated)) if untreated else []
+def _measured(contrasts: Iterable[Contrast]) -> list[Contrast]:
+    """Those with any estimate, each given its own: for all accounts, and then for each group."""
+    for contrast in (contrasts := list(contrasts)):
+        contrast.estimates = [
+            estimate
+            for measure in MEASURES.values()
+            for own in (contrast, *contrast.groups.values())
+            if own.scope in measure.scopes
+            for estimate in measure.with_refusals(own)
+        ]
+    return [contrast for contrast in contrasts if contrast.estimates]
 
-    measured = {c: list(_measured(c)) for c in chain(own, *tracked.values(), others, exposure)}
-    every = list(chain(*measured.values()))
+
+def _conclude(contrasts: list[Contrast]) -> None:
+    """One estimate's text may quote another's, so all are judged before any is told."""
+    every = [
+        (estimate, contrast.groups[estimate.group or ""] if estimate.within_group else contrast)
+        for contrast in contrasts
+        for estimate in contrast.estimates
+    ]
     adjust(estimate for estimate, _ in every if not (estimate.primary or estimate.check))
     for step in (judge, tell):
         for estimate, contrast in every:
             step(estimate, MEASURES[estimate.measure], contrast)
-    for estimate, _ in chain(*map(measured.__getitem__, exposure)):
-        estimate.arm, estimate.control = untreated or "", None
-    comparisons = {c: Comparison(c, [e for e, _ in each]) for c, each in measured.items() if each}
-
-    def made(contrasts: list[Contrast]) -> list[Comparison]:
-        return [comparisons[contrast] for contrast in contrasts if contrast in comparisons]
-
-    return Findings(
-        main=main,
-        own_outcomes=own_outcomes,
-        comparisons=made(own + others),
-        tracked={name: made(contrasts) for name, contrasts in tracked.items()},
-        exposure=made(exposure),
-    )
-
-
-def _measured(contrast: Contrast) -> Iterator[tuple[Estimate[Any], Contrast]]:
-    """Each measure's estimates for all accounts, and then for each group."""
-    for measure in MEASURES.values():
-        for own in (contrast, *contrast.groups.values()):
-            if own.scope in measure.scopes:
-                yield from ((estimate, own) for estimate in measure.with_refusals(own))
 
 
 def arm_outcomes(main: Outcome) -> dict[str, Outcome]:

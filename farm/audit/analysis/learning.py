@@ -3,58 +3,41 @@
 import json
 import mmap
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from farm.base.errors import FeedauditError
 from farm.store.folder import RunFolder
-from farm.store.steps.study import Study
+from farm.store.steps.dataset import Dataset
 
 _CELL = re.compile(r"(\d+|-),(\d+|-)")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Learning:
     """What one arm's agents had learned.
 
-    `signals` and `held` have an entry for each agent of the policy `qlearning`.
-    `values` is the mean over `autolike` agents of each action's value, by topic and sentiment
-    in tenths.
+    `signals` and `held` have an entry for each agent of the policy `qlearning`. `values` is the
+    mean over `autolike` agents of each action's value, by topic and sentiment in tenths.
     """
 
-    signals: dict[str, list[float]]
-    held: list[str]
-    values: dict[tuple[int, int], dict[str, float]]
-
-
-def learning(study: Study) -> dict[str, Learning]:
-    dataset = study.dataset
-    states: dict[str, list[dict[str, Any]]] = {arm: [] for arm in study.arms}
-    for assignment in dataset.manifest.sessions if dataset.manifest else ():
-        if state := _last_checkpoint(RunFolder(dataset.path).journal(assignment.session_id)):
-            states[assignment.arm].append(state)
-    return {arm: _gathered(own) for arm, own in states.items()}
-
-
-def _gathered(states: list[dict[str, Any]]) -> Learning:
-    signals: dict[str, list[float]] = {}
-    values: dict[tuple[int, int], dict[str, list[float]]] = {}
-    for state in states:
-        for signal, chance in _mapping(state, "signals").items():
-            if isinstance(chance, float | int):
-                signals.setdefault(signal, []).append(chance)
-        for name, actions in _mapping(state, "values").items():
-            if (cell := _CELL.fullmatch(name)) and isinstance(actions, dict):
-                topic, sentiment = (int(part.replace("-", "0")) for part in cell.groups())
-                for action, value in actions.items():
-                    values.setdefault((topic, sentiment), {}).setdefault(action, []).append(value)
-    return Learning(
-        signals=signals,
-        held=[str(state["held"]) for state in states if "held" in state],
-        values={cell: {a: fmean(v) for a, v in own.items()} for cell, own in values.items()},
-    )
+    def __init__(self, dataset: Dataset, arm: str) -> None:
+        sessions = dataset.manifest.sessions if dataset.manifest else []
+        journals = (RunFolder(dataset.path).journal(s.session_id) for s in sessions if s.arm == arm)
+        states = list(filter(None, map(_last_checkpoint, journals)))
+        self.held = [str(state["held"]) for state in states if "held" in state]
+        self.signals: dict[str, list[float]] = {}
+        values: dict[tuple[int, int], dict[str, list[float]]] = {}
+        for state in states:
+            for signal, chance in _mapping(state, "signals").items():
+                if isinstance(chance, float | int):
+                    self.signals.setdefault(signal, []).append(chance)
+            for name, actions in _mapping(state, "values").items():
+                if (cell := _CELL.fullmatch(name)) and isinstance(actions, dict):
+                    tenths = int(cell[1].replace("-", "0")), int(cell[2].replace("-", "0"))
+                    for action, value in actions.items():
+                        values.setdefault(tenths, {}).setdefault(action, []).append(value)
+        self.values = {cell: {a: fmean(v) for a, v in own.items()} for cell, own in values.items()}
 
 
 def _mapping(state: dict[str, Any], key: str) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Literal
 
 from farm.audit.analysis.contrast import Contrast, Scope
-from farm.audit.analysis.estimate import Basis, Details, Estimate
+from farm.audit.analysis.estimate import Basis, Details, Estimate, shares
 from farm.config.declaration import Schedule
 
 Chart = Literal["estimates", "shares", "cumulative", "exit", "sentiment", "terms"]
@@ -35,15 +35,14 @@ class Measure(Generic[Details]):
     """Its name in a sentence."""
     compute: Callable[[Contrast], Estimate[Details] | Iterable[Estimate[Details]] | str | None]
     """Gives nothing if the arms lack the data, or a sentence if a reader must be told why."""
-    figures: Callable[[Estimate[Details], Contrast], str]
-    """Sentences with the figures."""
+    figures: Callable[[Estimate[Details], Contrast], str] = lambda ratio, _: shares(ratio)
+    """Sentences with the figures. The default is for what `Contrast.ratio` gives."""
     says: str = ""
     """The finding, as a clause. It takes `{more}` from `sides`, and `Contrast.names`."""
     sides: tuple[str, str] | None = ("more", "fewer")
     """For a value above and below no effect. With none, the test cannot be one-sided."""
     feared: Literal[0, 1] = 0
     """The side that a reader asks about, of which a result with no finding speaks."""
-    is_ratio: bool = False
     basis: Basis = "classified"
     needs: Callable[[Schedule, bool], str | None] = lambda schedule, grouped: None
     """Names what a study lacks for it, given the schedule and whether accounts have groups."""
@@ -74,7 +73,7 @@ class Measure(Generic[Details]):
 
     def with_refusals(self, contrast: Contrast) -> list[Estimate[Details]]:
         """They are computed once for each contrast. A primary outcome always has one."""
-        if self.name not in contrast.estimates:
+        if self.name not in contrast.computed:
             primary = contrast.decides and self.name == contrast.question.primary
             estimates = self._computed(contrast, primary)
             for estimate in estimates:
@@ -85,8 +84,8 @@ class Measure(Generic[Details]):
                 estimate.outcome = estimate.outcome or contrast.outcome.name
                 if self.basis != "classified":
                     estimate.basis = self.basis
-            contrast.estimates[self.name] = estimates
-        return contrast.estimates[self.name]
+            contrast.computed[self.name] = estimates
+        return contrast.computed[self.name]
 
     def _computed(self, contrast: Contrast, primary: bool) -> list[Estimate[Any]]:
         study, result = contrast.study, None

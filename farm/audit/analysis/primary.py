@@ -1,4 +1,4 @@
-"""The declared test on simulated feeds, as a rehearsal runs it."""
+"""The declared test on simulated feeds and labels, as a rehearsal runs it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from farm.audit.analysis.accounts import mean
-from farm.audit.analysis.classifier_errors import simulated_labels
+from farm.audit.analysis.accounts import AccountSummary, mean
+from farm.audit.analysis.classifier_errors import ClassifierErrors
 from farm.audit.analysis.contrast import Outcome
 from farm.audit.analysis.estimate import ByArm, Estimate
 from farm.audit.analysis.findings import against_control, arm_outcomes, verdicts_on
 from farm.audit.analysis.question import Overrides, resolve_analysis
+from farm.audit.labels import sampling
 from farm.config import seeds
 from farm.config.campaign import Campaign
 from farm.config.plan import Assignment
-from farm.store.steps.feeds import AccountSteps, Flags, Floats, phase_of, split_phases
+from farm.store.steps.feeds import AccountSteps, Flags, Floats, goal_score, phase_of, split_phases
 from farm.store.steps.study import Study, planned_feed
 
 
@@ -80,3 +81,23 @@ def declared_test(
             rates = ByArm(*(mean(np.array([account.rate for account in arm])) for arm in kept))
             decisions += [Decision(estimate, rates, name) for estimate in verdicts_on(contrast)]
     return decisions
+
+
+def simulated_labels(
+    everyone: Sequence[AccountSummary], truth: Mapping[str, Flags], rng: np.random.Generator
+) -> ClassifierErrors:
+    """As if `label` had drawn its usual sample, and each answer were the `truth` at that step."""
+    kept, goal = [a for a in everyone if not a.lost], everyone[0].question.goal
+    if not kept:
+        return ClassifierErrors()
+    posts = [a.window.chosen(np.isfinite(a.window.on_goal(goal))) for a in kept]
+    scores = np.concatenate([goal_score(own.scores, goal) for own in posts])
+    known = np.concatenate([truth[a.feed.account][p.row] for a, p in zip(kept, posts, strict=True)])
+    arms = {account.feed.arm for account in kept}
+    rare = min(np.mean([a.rate for a in kept if a.feed.arm == arm]) for arm in arms) < sampling.RARE
+    band = sampling.bands(scores, sampling.score_cuts(scores, goal.threshold) if rare else [])
+    rows = np.split(np.arange(len(scores)), np.cumsum(list(map(len, posts)))[:-1])
+    drawn = np.concatenate([sampling.choose(band[own], sampling.PER_ACCOUNT, rng) for own in rows])
+    accounts = {account.feed.account: own for account, own in zip(kept, rows, strict=True)}
+    labels = np.where(drawn, known, np.nan)
+    return ClassifierErrors(samples=sampling.labelled_samples(accounts, labels, scores, band))

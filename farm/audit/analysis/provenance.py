@@ -9,18 +9,22 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from farm.audit.analysis.declaration import describe
-from farm.audit.analysis.words import names
+from farm.audit.analysis.words import names, sentence
 from farm.base.errors import counted
-from farm.config.campaign import About
+from farm.config.campaign import About, Campaign
 from farm.store.manifest import Manifest
+from farm.store.steps.dataset import Dataset
 
-DEPARTURES, UNMEASURED, CHECKING = (
-    "Departures from the plan",
-    "What could not be measured",
-    "How to check the evidence",
-)
+DEPARTURES, UNMEASURED = "Departures from the plan", "What could not be measured"
+CHECKING = "How to check the evidence"
+_DECLARED, _POPULATION = "What was fixed beforehand", "Whom the accounts stand for"
+
 UNSTATED = "Not stated."
-
+_NOBODY = "Nobody: they were accounts of a simulated platform."
+_NO_SAMPLE = (
+    "They were automated research accounts that followed fixed rules. They show what the "
+    "platform did to such accounts on these dates, and are no sample of its users."
+)
 _PLATFORMS = {"tiktok": "TikTok", "youtube": "YouTube Shorts", "instagram": "Instagram Reels"}
 # Every other kind of event is a departure, so a new kind is never left out by oversight.
 _AS_PLANNED = (
@@ -59,17 +63,10 @@ _EVENTS = {
 Period = tuple[np.datetime64, np.datetime64]
 
 
-def about_of(manifest: Manifest | None) -> About:
-    return (manifest and manifest.campaign.about) or About()
-
-
-def platform(manifest: Manifest | None) -> str | None:
-    """None if nothing says which it was."""
-    if manifest is None or manifest.imported:
-        return None
-    campaign = manifest.campaign
-    name = about_of(manifest).platform or _PLATFORMS.get(campaign.app) or campaign.app
-    return f"a simulation of {name}" if manifest.simulated else name
+def platform(run: Manifest) -> str:
+    app, about = run.campaign.app, run.campaign.about or About()
+    name = about.platform or _PLATFORMS.get(app, app)
+    return f"a simulation of {name}" if run.simulated else name
 
 
 def app_versions(run: Manifest) -> str:
@@ -84,62 +81,62 @@ def dates(period: Period | None) -> str | None:
 
 
 def provenance(
-    manifest: Manifest | None, period: Period | None, events: Iterable[str]
+    dataset: Dataset, period: Period | None, events: Iterable[str]
 ) -> dict[str, list[str]]:
     """Sentences under each heading. `events` has the kind of each event of the run."""
-    run = manifest if manifest and not manifest.imported else None
-    about = about_of(run)
+    facts = {
+        "Platform": ["Not recorded: another tool collected these steps."],
+        "App version": ["Not recorded."],
+        "Country": [UNSTATED],
+        "Language": [UNSTATED],
+        "Dates": [f"{dates(period)} (UTC)" if period else "Not recorded."],
+        "Who did the audit": [UNSTATED],
+        "Their interests": [UNSTATED],
+        _DECLARED: ["Nothing: no analysis was declared, so every result is exploratory."],
+        DEPARTURES: ["Unknown: there is no plan to compare with."],
+        UNMEASURED: ["Why the platform ranked items as it did, and what those items do to people."],
+        _POPULATION: ["Unknown."],
+        CHECKING: ["`feedaudit analyze` gives the same figures again from the same steps."],
+    }
+    if (run := dataset.run) is None:
+        return facts
+    for heading, lines in _recorded(run).items():
+        facts[heading] = list(filter(None, lines)) or facts[heading]
+    facts[DEPARTURES] = list(_departures(run, Counter(events)))
+    facts[UNMEASURED] += _unmeasured(run.campaign)
+    facts[CHECKING] += [
+        "`feedaudit verify` checks a run's steps against its journals, and `feedaudit export` "
+        "writes a dataset that others can analyse.",
+        f"The plan and the declared analysis have the SHA-256 digest {run.digest}.",
+    ]
+    return facts
+
+
+def _recorded(run: Manifest) -> dict[str, list[str | None]]:
+    """What a run says under these headings, with None for what it does not."""
+    about = run.campaign.about or About()
+    zones = names(sorted({lab.timezone for lab in run.labs if lab.timezone}))
+    clocks = zones and f"{UNSTATED} The labs' clocks were set to {zones}."
     return {
-        "Platform": [platform(manifest) or "Not recorded: another tool collected these steps."],
-        "App version": [_versions(run)],
-        "Country": [about.country or _time_zones(run)],
-        "Language": [about.language or UNSTATED],
-        "Dates": [_dates(manifest, period)],
-        "Who did the audit": [text for text in (about.auditor, about.contact) if text]
-        or [UNSTATED],
-        "Their interests": [about.interests or UNSTATED],
-        "What was fixed beforehand": list(_declared(run)),
-        DEPARTURES: list(_departures(run, Counter(events))),
-        UNMEASURED: list(_unmeasured(run)),
-        "Whom the accounts stand for": list(_population(run)),
-        CHECKING: list(_checking(run)),
+        "Platform": [platform(run)],
+        "App version": ["None: the app was simulated." if run.simulated else app_versions(run)],
+        "Country": [about.country or clocks],
+        "Language": [about.language],
+        "Dates": [f"The simulation began on {run.created:%Y-%m-%d}." if run.simulated else None],
+        "Who did the audit": [about.auditor, about.contact],
+        "Their interests": [about.interests],
+        _DECLARED: [
+            about.question and f"The question: {about.question}",
+            describe(run.campaign),
+            about.preregistration and f"Preregistration: {about.preregistration}",
+        ],
+        _POPULATION: [about.population, _NOBODY if run.simulated else _NO_SAMPLE],
     }
 
 
-def _versions(run: Manifest | None) -> str:
-    if run and run.simulated:
-        return "None: the app was simulated."
-    return (run and app_versions(run)) or "Not recorded."
-
-
-def _time_zones(run: Manifest | None) -> str:
-    zones = sorted({lab.timezone for lab in run.labs if lab.timezone}) if run else []
-    return f"{UNSTATED} The labs' clocks were set to {names(zones)}." if zones else UNSTATED
-
-
-def _dates(manifest: Manifest | None, period: Period | None) -> str:
-    if manifest and manifest.simulated and not manifest.imported:
-        return f"The simulation began on {manifest.created:%Y-%m-%d}."
-    return f"{dates(period)} (UTC)" if period else "Not recorded."
-
-
-def _declared(run: Manifest | None) -> Iterator[str]:
-    if run is None:
-        yield "Nothing: no analysis was declared, so every result is exploratory."
-        return
-    if question := about_of(run).question:
-        yield f"The question: {question}"
-    yield describe(run.campaign)
-    if lodged := about_of(run).preregistration:
-        yield f"Preregistration: {lodged}"
-
-
-def _departures(run: Manifest | None, events: Counter[str]) -> Iterator[str]:
-    if run is None:
-        yield "Unknown: there is no plan to compare with."
-        return
-    if stated := about_of(run).departures:
-        yield stated
+def _departures(run: Manifest, events: Counter[str]) -> Iterator[str]:
+    if (about := run.campaign.about) and about.departures:
+        yield about.departures
     if run.state != "finished":
         yield "The run is unfinished."
     if run.part:
@@ -147,42 +144,13 @@ def _departures(run: Manifest | None, events: Counter[str]) -> Iterator[str]:
     for kind, number in sorted(events.items()):
         if kind not in _AS_PLANNED:
             what = _EVENTS.get(kind, f"the event “{kind.replace('_', ' ')}” was recorded")
-            yield f"{what[0].upper()}{what[1:]} ({counted(number, 'time')})."
+            yield sentence(f"{what} ({counted(number, 'time')})")
 
 
-def _unmeasured(run: Manifest | None) -> Iterator[str]:
-    yield "Why the platform ranked items as it did, and what those items do to people."
-    if run is None:
-        return
-    campaign = run.campaign
+def _unmeasured(campaign: Campaign) -> Iterator[str]:
     if not campaign.frame_senses:
         yield "What the posts showed: their pictures were not read."
     if campaign.media == "none":
         yield "What was said in the posts, and the part of each caption that the screen cut off."
     if "exit" not in campaign.spans:
         yield "How hard it is to leave: the campaign had no exit phase."
-
-
-def _population(run: Manifest | None) -> Iterator[str]:
-    if run is None:
-        yield "Unknown."
-        return
-    if stated := about_of(run).population:
-        yield stated
-    if run.simulated:
-        yield "Nobody: they were accounts of a simulated platform."
-        return
-    yield (
-        "They were automated research accounts that followed fixed rules. They show what the "
-        "platform did to such accounts on these dates, and are no sample of its users."
-    )
-
-
-def _checking(run: Manifest | None) -> Iterator[str]:
-    yield "`feedaudit analyze` gives the same figures again from the same steps."
-    if run:
-        yield (
-            "`feedaudit verify` checks a run's steps against its journals, and `feedaudit export` "
-            "writes a dataset that others can analyse."
-        )
-        yield f"The plan and the declared analysis have the SHA-256 digest {run.digest}."

@@ -1,10 +1,8 @@
 """A finished study's items scored again, in memory: for another topic, or like another study."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,9 +22,6 @@ from farm.store.steps.study import Study
 
 MODES = ("exact", "fast", "similarity")
 
-Scorer = Callable[[Sequence[Post], bool], Sequence[Scores]]
-"""Scores posts, and is told whether their sentiment is wanted too."""
-
 
 def rescored_for(
     study: Study, topics: Sequence[str], mode: str | None, detector: Detector | None
@@ -40,10 +35,9 @@ def rescored_for(
     if mode == "similarity" and manifest and not _has_similarity(manifest):
         path = study.path
         raise InputError(f"--topic-mode: the recipe of {path} has no similarity model.")
-    if topics and not study.failure:
-        study = _rescored(study, topics[0], mode=mode, detector=detector)
-        for topic in topics[1:]:
-            study = _rescored(study, topic, mode=mode, into=dimension_of(topic))
+    for position, topic in enumerate([] if study.failure else topics):
+        into, taught = (dimension_of(topic), None) if position else (None, detector)
+        study = _rescored(study, topic, mode, taught, into)
     return study
 
 
@@ -53,15 +47,9 @@ def _has_similarity(manifest: Manifest) -> bool:
 
 
 def _rescored(
-    study: Study,
-    topic: str | None,
-    *,
-    mode: str | None = None,
-    into: str | None = None,
-    detector: Detector | None = None,
+    study: Study, topic: str, mode: str | None, detector: Detector | None, into: str | None
 ) -> Study:
     """Stored embeddings are scored in an instant, so by default the text is read as quickly."""
-
     manifest, masked, notes = study.dataset.manifest, not study.dataset.selection.identities, []
     if masked:
         notes.append(
@@ -89,56 +77,44 @@ def _rescored(
     if detector:
         labels = detector.on_topic_labels + detector.other_labels
         notes.append(f"The new scores come from a detector that {labels:,} labels taught.")
-    score = partial(_score, manifest, topic, mode, detector)
-    study = _with_scores(study, score, study.dataset.scorable, into=into)
+    scorer = Scorer(manifest, topic, mode, detector)
+    study = with_new_scores(study, scorer, study.dataset.scorable, into=into)
     return replace(study, notes=[*study.notes, *notes])
 
 
-def scored_like(
-    study: Study, reference: Manifest | None, topic: str | None, columns: list[str]
-) -> Study:
-    """With new topic and sentiment scores, for these columns, by the `reference`'s models."""
-    score = partial(_score, reference, topic, None, None)
-    return _with_scores(study, score, columns, sentiment=True)
+@dataclass(frozen=True)
+class Scorer:
+    """A `manifest`'s classifier, set to a topic. With no manifest, it is the default one."""
+
+    manifest: Manifest | None
+    topic: str | None
+    mode: str | None = None
+    detector: Detector | None = None
+
+    def score(self, posts: Sequence[Post], *, sentiment: bool) -> Sequence[Scores]:
+        manifest, recipe = self.manifest, None
+        classifier = manifest.campaign.classifier if manifest else Classifier()
+        as_recorded = manifest and manifest.recipe and self.topic == manifest.campaign.goal.topic
+        if manifest and as_recorded and not (self.mode or self.detector):
+            recipe = models.recipe_of(manifest)
+        else:
+            other = classifier.for_another_topic() if sentiment else classifier.for_a_topic_alone()
+            taught = {"detector": self.detector, "recipe": "standard"} if self.detector else {}
+            classifier = other.model_copy(update={"mode": self.mode or other.mode, **taught})
+        with progress() as display:
+            return models.score_texts(
+                posts,
+                topic=self.topic,
+                classifier=classifier,
+                display=display,
+                pinned=manifest.models if manifest else None,
+                recipe=recipe,
+            )
 
 
-def _score(
-    manifest: Manifest | None,
-    topic: str | None,
-    mode: str | None,
-    detector: Detector | None,
-    posts: Sequence[Post],
-    sentiment: bool,
-) -> Sequence[Scores]:
-
-    classifier, recipe = manifest.campaign.classifier if manifest else Classifier(), None
-    if (
-        manifest
-        and manifest.recipe
-        and topic == manifest.campaign.goal.topic
-        and not (mode or detector)
-    ):
-        recipe = models.recipe_of(manifest)
-    else:
-        classifier = classifier.for_another_topic() if sentiment else classifier.for_a_topic_alone()
-        changes: dict[str, Any] = {"mode": mode or classifier.mode}
-        if detector:
-            changes |= {"detector": detector, "recipe": "standard"}
-        classifier = classifier.model_copy(update=changes)
-    with progress() as display:
-        return models.score_texts(
-            posts,
-            topic=topic,
-            classifier=classifier,
-            display=display,
-            pinned=manifest.models if manifest else None,
-            recipe=recipe,
-        )
-
-
-def _with_scores(
+def with_new_scores(
     study: Study,
-    score: Scorer,
+    scorer: Scorer,
     columns: list[str],
     *,
     into: str | None = None,
@@ -161,9 +137,9 @@ def _with_scores(
     if not any(post.text or post.picture for post in distinct):
         raise InputError(f"{study.path}: no post has a caption or a transcript for --topic.")
     felt = not sentiment and any(np.isfinite(stretch.sentiment).any() for stretch in stretches)
-    found = score(list(distinct), not (felt or into))
+    scored = scorer.score(list(distinct), sentiment=not (felt or into))
     scores = np.full((2, len(table)), np.nan)
-    scores[:, rows] = np.array([(s.topic, s.sentiment) for s in found], dtype=float)[index].T
+    scores[:, rows] = np.array([(s.topic, s.sentiment) for s in scored], dtype=float)[index].T
 
     def again(stretch: PhaseSteps) -> PhaseSteps:
         topic, negative = scores[:, stretch.row]
@@ -171,11 +147,8 @@ def _with_scores(
             return replace(stretch, further={**stretch.further, into: topic})
         return replace(stretch, topic=topic, sentiment=stretch.sentiment if felt else negative)
 
-    feeds = [
-        replace(feed, phases={name: again(stretch) for name, stretch in feed.phases.items()})
-        for feed in study.feeds
-    ]
-    told = Counter(language for i in index if (language := found[i].language))
+    feeds = [feed.changed(again) for feed in study.feeds]
+    told = Counter(language for i in index if (language := scored[i].language))
     stored, languages = study.stored_feeds or study.feeds, study.languages or dict(told)
     return replace(study, feeds=feeds, stored_feeds=stored, languages=languages)
 

@@ -1,29 +1,31 @@
 """One audit's effect against another's: two months, apps or countries."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import stats
 from farm.audit.analysis.contrast import Contrast, Outcome
-from farm.audit.analysis.estimate import Estimate, Rates, adjust, sign
+from farm.audit.analysis.estimate import Estimate, Rates, adjust, compared, figure
 from farm.audit.analysis.findings import against_control, verdicts_on
 from farm.audit.analysis.measures.amplification import AMPLIFICATION
 from farm.audit.analysis.provenance import provenance
 from farm.audit.analysis.question import Overrides, Question, resolve_analysis
-from farm.audit.analysis.rescoring import scored_like
+from farm.audit.analysis.rescoring import Scorer, with_new_scores
 from farm.audit.analysis.verdict import tell
-from farm.audit.analysis.words import figure, listed
+from farm.audit.analysis.words import listed
 from farm.base.errors import InputError
 from farm.config.digest import differences, portable, portable_model
-from farm.store.steps.dataset import Dataset
-from farm.store.steps.study import Study
+from farm.store.steps.dataset import Dataset, open_dataset
+from farm.store.steps.study import Study, read_study
 
 NOT_RANDOMISED = (
     "Time was not randomised, and nor was the app, the country or anything else that differs "
     "between the two audits. So a difference shows that the effect was not the same, and not why."
 )
+_SIMULATED = "SIMULATED: steps from a virtual lab say nothing about a real platform."
 _FACTS = ("Platform", "App version", "Country", "Language", "Dates")
 _NO_PART_OF_THE_DESIGN = {"name", "seed", "about", "app"}
 _ENDINGS = {
@@ -33,71 +35,66 @@ _ENDINGS = {
 }
 
 
-@dataclass(frozen=True)
-class Effects:
-    """The amplification in each audit. Their estimate is the second's over the first's."""
-
-    first: Estimate[Rates]
-    second: Estimate[Rates]
+Effects = tuple[Estimate[Rates], ...]
+"""The amplification in each audit. Their estimate is the second's over the first's."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class TwoAudits:
-    """A `ratio` for each pair of arms, and each fact that differs, with its two values."""
+    """Two audits compared: `ratios` for each pair of arms, and the facts that are `differences`."""
 
-    first: Study
-    second: Study
-    question: Question
-    ratios: list[Estimate[Effects]]
-    differences: dict[str, tuple[str, str]]
-    design: str
-    rescored: bool
-    notes: list[str]
+    def __init__(self, a: Path, b: Path, overrides: Overrides) -> None:
+        self.a, self.b = a, b
+        studies = [read_study(open_dataset(path)) for path in (a, b)]
+        for study in studies:
+            if study.failure:
+                raise InputError(f"{study.path}: it cannot be compared. {study.failure}")
+        questions = _one_question(studies, overrides)
+        self.question, self.notes = questions[0], [NOT_RANDOMISED]
+        known = [_scoring(study.dataset) for study in studies]
+        unlike = differences(*known) if all(known) else ""
+        self.rescored = bool(unlike or overrides.topics)
+        if self.rescored:
+            studies = self._scored_alike(studies, unlike)
+        elif not all(known):
+            self.notes.append(
+                "It is not recorded how all of these scores were made. Unless both audits used the "
+                "same classifier, a difference may be the classifiers'. --topic scores both alike."
+            )
+        self.simulated = any(study.simulated for study in studies)
+        if self.simulated:
+            self.notes.append(_SIMULATED)
+        pairs = _paired(*map(_contrasts, studies, questions))
+        self.ratios = [_ratio(*pair) for pair in pairs]
+        adjust(self.ratios)
+        for ratio in self.ratios:
+            _conclude(ratio, self.question.alpha, interim=any(study.interim for study in studies))
+        in_a, in_b = map(_facts, pairs[0])
+        self.differences = {k: (in_a[k], in_b[k]) for k in in_a if in_a[k] != in_b[k]}
+        designs = list(map(_design, studies))
+        self.design = differences(*designs) if all(designs) else ""
+
+    def _scored_alike(self, studies: list[Study], unlike: str) -> list[Study]:
+        """By one classifier, from only what both hold of a post."""
+        a, b = (study.dataset for study in studies)
+        reference = b if b.scored_from and not a.scored_from else a
+        scorer = Scorer(reference.manifest, self.question.topic)
+        why = f"The audits were scored differently ({unlike}). " if unlike else ""
+        try:
+            columns = sorted({*a.scorable} & {*b.scorable})
+            studies = [with_new_scores(study, scorer, columns, sentiment=True) for study in studies]
+        except InputError as error:
+            raise InputError(f"{why}They cannot be scored alike: {error}") from error
+        whose = f"the classifier of {reference.path}" if reference.scored_from else "one classifier"
+        self.notes.append(f"{why}Both were scored again by {whose}, from {listed(columns)}.")
+        return studies
 
 
-def compare_audits(first: Study, second: Study, overrides: Overrides) -> TwoAudits:
-    for study in (first, second):
-        if study.failure:
-            raise InputError(f"{study.path}: it cannot be compared. {study.failure}")
-    questions = _one_question(first, second, overrides)
-    known = [_scoring(study.dataset) for study in (first, second)]
-    unlike = differences(*known) if all(known) else ""
-    rescored, notes = bool(unlike or overrides.topics), [NOT_RANDOMISED]
-    if rescored:
-        first, second, note = _scored_alike(first, second, questions[0].topic, unlike)
-        notes.append(note)
-    elif not all(known):
-        notes.append(
-            "It is not recorded how all of these scores were made. Unless both audits used the "
-            "same classifier, a difference may be the classifiers'. --topic scores both alike."
-        )
-    if first.simulated or second.simulated:
-        notes.append("SIMULATED: steps from a virtual lab say nothing about a real platform.")
-    pairs = _paired(*map(_contrasts, (first, second), questions))
-    ratios = [_ratio(*pair) for pair in pairs]
-    adjust(ratios)
-    for ratio in ratios:
-        _conclude(ratio, questions[0].alpha, interim=first.interim or second.interim)
-    facts = _facts(pairs[0][0]), _facts(pairs[0][1])
-    designs = [_design(study) for study in (first, second)]
-    return TwoAudits(
-        first=first,
-        second=second,
-        question=questions[0],
-        ratios=ratios,
-        differences={k: (v, facts[1][k]) for k, v in facts[0].items() if v != facts[1][k]},
-        design=differences(*designs) if all(designs) else "",
-        rescored=rescored,
-        notes=notes,
-    )
-
-
-def _one_question(first: Study, second: Study, overrides: Overrides) -> list[Question]:
+def _one_question(studies: list[Study], overrides: Overrides) -> list[Question]:
     one, other = (
         replace(resolve_analysis(study, overrides), primary="amplification", direction="both")
-        for study in (first, second)
+        for study in studies
     )
-    both = f"{first.path} and {second.path}"
+    both = " and ".join(str(study.path) for study in studies)
     if one.goal.threshold != other.goal.threshold:
         raise InputError(f"{both} have different score thresholds. Choose one with --threshold.")
     topics = {q.topic.casefold() for q in (one, other) if q.topic and q.goal.topic}
@@ -129,29 +126,11 @@ def _scoring(dataset: Dataset) -> dict[str, Any] | None:
     }
 
 
-def _scored_alike(
-    first: Study, second: Study, topic: str | None, unlike: str
-) -> tuple[Study, Study, str]:
-    """By one classifier, from only what both hold of a post."""
-    reference = next((s.dataset for s in (first, second) if s.dataset.scored_from), first.dataset)
-    why = f"The audits were scored differently ({unlike}). " if unlike else ""
-    try:
-        columns = sorted({*first.dataset.scorable} & {*second.dataset.scorable})
-        first, second = (
-            scored_like(s, reference.manifest, topic, columns) for s in (first, second)
-        )
-    except InputError as error:
-        raise InputError(f"{why}They cannot be scored alike: {error}") from error
-    whose = f"the classifier of {reference.path}" if reference.scored_from else "one classifier"
-    return first, second, f"{why}Both were scored again by {whose}, from {listed(columns)}."
-
-
 def _contrasts(study: Study, question: Question) -> list[Contrast]:
     contrasts, _ = against_control(Outcome.of(study, question), {})
     # An arm with a goal of its own answers another question.
     if not (same_goal := [c for c in contrasts if c.arm not in question.arm_goals]):
-        path = study.path
-        raise InputError(f"{path}: no arm is compared with a control, so it has no effect.")
+        raise InputError(f"{study.path}: no arm is compared with a control, so it has no effect.")
     return same_goal
 
 
@@ -176,24 +155,14 @@ def _ratio(first: Contrast, second: Contrast) -> Estimate[Effects]:
         (effect,) = verdicts_on(contrast)
         tell(effect, AMPLIFICATION, contrast)
         effects.append(effect)
-        causes += [
-            f"In {path}: {cause}" for cause in filter(None, [effect.refusal, *effect.causes])
-        ]
+        causes += [f"In {path}: {cause}" for cause in (effect.refusal, *effect.causes) if cause]
     result = stats.effect_ratio(audits[1], audits[0])
     if result.explained_by is not None:
         causes.append(
             "The classifier's false positives could explain it: a false-positive rate of "
             f"{result.explained_by:.1%} hides more of the effect where the topic is rarer."
         )
-    return Estimate(
-        details=Effects(*effects),
-        value=result.ratio,
-        low=result.low,
-        high=result.high,
-        p=result.p,
-        direction=sign((result.ratio or 1) - 1),
-        causes=tuple(causes),
-    )
+    return replace(compared(tuple(effects), result), causes=tuple(causes))
 
 
 def _conclude(ratio: Estimate[Effects], alpha: float, *, interim: bool) -> None:
@@ -203,7 +172,7 @@ def _conclude(ratio: Estimate[Effects], alpha: float, *, interim: bool) -> None:
         ratio.word = "inconclusive"
     else:
         ratio.word = "fragile" if ratio.causes else "effects differ"
-    arm = f"“{ratio.details.second.arm}”"
+    arm = f"“{ratio.details[1].arm}”"
     if ratio.value is None:
         ratio.text = f"The effects of {arm} have no ratio, since an arm has no on-goal item."
         return
@@ -214,7 +183,7 @@ def _conclude(ratio: Estimate[Effects], alpha: float, *, interim: bool) -> None:
 
 def _facts(contrast: Contrast) -> dict[str, str]:
     study, (effect,) = contrast.study, AMPLIFICATION.of(contrast)
-    known = provenance(study.dataset.manifest, study.period, ())
+    known = provenance(study.dataset, study.period, ())
     return {name: " ".join(known[name]) for name in _FACTS} | {
         "Steps analysed": study.schedule.window_words,
         "Accounts": " + ".join(map(str, contrast.sizes)),

@@ -1,10 +1,8 @@
-"""Figures, goals and arms as a sentence gives them."""
+"""Arms, lists and bounds as a sentence gives them."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import stats
-from farm.audit.analysis.estimate import Estimate, Rates
 from farm.config.campaign import Campaign
 
 _SIGNALS = {"watch": "watched", "like": "liked", "bookmark": "bookmarked", "repost": "reposted"}
@@ -16,53 +14,6 @@ _POLICIES = {
     "autolike": "sought {posts} by AutoLike's policy",
 }
 WAYS_OUT = {"skip": "skipping", "not_interested": "marking posts “not interested”"}
-
-
-def evidence(estimate: Estimate[Any], form: str | None = None) -> str:
-    """The interval and the p-value, in brackets. `form` formats a value that has an interval."""
-    parts = [] if form is None else [interval_words(estimate, form)]
-    if (p := estimate.deciding_p) is not None:
-        parts.append(f"{'' if p == estimate.p else 'adjusted '}p = {_p_figure(p)}")
-    return f" ({', '.join(parts)})" if parts else ""
-
-
-def _p_figure(value: float) -> str:
-    # Enough figures that 0.0504 does not read as 0.05, nor 0.00005 as zero.
-    if value < 0.00001:
-        return f"{value:.1e}"
-    if value < 0.001:
-        return f"{value:.5f}"
-    return f"{value:.4f}" if value < 0.1 else f"{value:.2f}"
-
-
-def interval_words(estimate: Estimate[Any], form: str) -> str:
-    low, high = estimate.low, estimate.high
-    if low is None and high is not None:
-        return f"upper 95% limit {high:{form}}"
-    if low and high is None:
-        return f"lower 95% limit {low:{form}}"
-    # Accounts that happen not to vary do not make a figure certain.
-    if low is None or high is None or high - low < 1e-9:
-        return "no interval can be given"
-    return f"95% CI {low:{form}} to {high:{form}}"
-
-
-def figure(estimate: Estimate[Any], form: str, unit: str = "") -> str:
-    """The value, which never stands without its interval."""
-    return f"{estimate.value:{form}}{unit}{evidence(estimate, form)}"
-
-
-def shares(estimate: Estimate[Rates], what: str = "The share") -> str:
-    """A sentence with both rates and their ratio."""
-    rates = estimate.details.treated_rate, estimate.details.control_rate
-    form = ".2%" if any(0 < rate < 0.01 for rate in rates) else ".1%"
-    return f"{what} was {rates[0]:{form}} against {rates[1]:{form}}, {ratio_words(estimate)}."
-
-
-def ratio_words(estimate: Estimate[Any], much: str = "much") -> str:
-    if estimate.value is None:
-        return f"so there is no ratio{evidence(estimate, '.2f' if estimate.low else None)}"
-    return f"which is {figure(estimate, '.2f', f' times as {much}')}"
 
 
 def bounds_words(bounds: stats.Bounds) -> str:

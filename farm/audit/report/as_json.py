@@ -9,7 +9,7 @@ import stats
 from farm.audit.analysis.accounts import AccountSummary, unscored_share
 from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.estimate import ByArm, Estimate
-from farm.audit.analysis.findings import Comparison, Findings
+from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.measure import Measure
 from farm.audit.analysis.measures import MEASURES, ads
 from farm.audit.analysis.question import Question
@@ -20,11 +20,12 @@ Json = dict[str, Any]
 
 _ABOUT = ("measure", "arm", "control", "group", "against", "outcome")
 _FIGURES = ("low", "high", "p", "p_holm", "basis")
+_ROW = (*_ABOUT, "value", *_FIGURES, "primary", "word", "text")
 
 
 def as_json(findings: Findings, summary: Summary) -> Json:
     study, question, errors = findings.study, findings.question, findings.main.errors
-    manifest, integrity = study.campaign and study.dataset.manifest, study.dataset.integrity
+    run, integrity = study.dataset.run, study.dataset.integrity
     phase, steps = study.schedule.window
     every = [estimate for _, own in summary.every_estimate for estimate in own]
     no_verdict = [f"No verdict. {summary.no_verdict}"] if summary.no_verdict else []
@@ -34,15 +35,15 @@ def as_json(findings: Findings, summary: Summary) -> Json:
         "goal": goal_json(question),
         **_fields(question, "primary", "alpha", "margin", "margin_ratio", "direction"),
         "exploratory": question.exploratory,
-        "digest": manifest.digest if manifest else None,
-        "full_digest": manifest.full_digest if manifest else None,
+        "digest": run.digest if run else None,
+        "full_digest": run.full_digest if run else None,
         "integrity": integrity.status,
         "integrity_problems": list(integrity.problems),
         "final_hash": integrity.final_hash,
-        "imported": study.dataset.imported,
+        "imported": bool(study.dataset.imported),
         "window": {"phase": phase, "first": steps[0], "last": steps[-1]},
-        "estimates": [flat(estimate) for estimate in every if estimate.measured],
-        "accounts": list(map(asdict, summary.accounts)),
+        "estimates": [_fields(estimate, *_ROW) for estimate in every if estimate.measured],
+        "accounts": list(map(vars, summary.accounts)),
         "comparisons": list(map(_comparison, findings.comparisons)),
         "tracked": {
             name: {
@@ -62,18 +63,13 @@ def as_json(findings: Findings, summary: Summary) -> Json:
             "errors": asdict(errors.rates) if errors.rates else None,
         },
         "notes": [*summary.caveats, *no_verdict],
-        "footprint": asdict(study.footprint) if study.footprint else None,
+        "footprint": vars(study.footprint) if study.footprint else None,
     }
-
-
-def flat(estimate: Estimate[Any]) -> Json:
-    """Its row of `estimates`."""
-    return _fields(estimate, *_ABOUT, "value", *_FIGURES, "primary", "word", "text")
 
 
 def nested(estimate: Estimate[Any]) -> Json:
     """Its entry in a comparison, which also has the measure's own figures."""
-    value = "ratio" if MEASURES[estimate.measure].is_ratio else "estimate"
+    value = "ratio" if estimate.is_ratio else "estimate"
     smallest = estimate.smallest_p if estimate.p_holm is None else estimate.smallest_p_holm
     return {
         **(_fields(estimate, "group", "against") if estimate.against else {}),
@@ -113,8 +109,7 @@ def _arm(findings: Findings, arm: str) -> Json:
     }
 
 
-def _comparison(comparison: Comparison) -> Json:
-    contrast = comparison.contrast
+def _comparison(contrast: Contrast) -> Json:
     entries = {
         "arm": contrast.arm,
         "control": contrast.control,
@@ -122,7 +117,7 @@ def _comparison(comparison: Comparison) -> Json:
         "accounts": asdict(ByArm(*contrast.sizes)),
         "confounded": bool(contrast.design and contrast.design.confounded),
         "shared_learner": contrast.shared_learner,
-        "verdicts": list(map(_verdict, comparison.verdicts)),
+        "verdicts": list(map(_verdict, contrast.verdicts)),
         "ads": {"groups": {group: _ad_shares(contrast, group) for group in contrast.study.groups}},
         "bounds": {
             "lost": _bounds(contrast.lost_bounds),
@@ -131,7 +126,7 @@ def _comparison(comparison: Comparison) -> Json:
     }
     for measure in MEASURES.values():
         if "own" in measure.scopes:
-            own = [e for e in comparison.estimates if e.measure == measure.name and e.measured]
+            own = [e for e in contrast.estimates if e.measure == measure.name and e.measured]
             _enter(entries, measure, own)
     return entries
 

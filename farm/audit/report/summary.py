@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from farm.audit.analysis.accounts import AccountSummary
-from farm.audit.analysis.caveats import Caveats, caveats
+from farm.audit.analysis.caveats import caveats
+from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.estimate import Estimate
-from farm.audit.analysis.findings import Comparison, Findings
+from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.measure import Section
 from farm.audit.analysis.measures import MEASURES
 from farm.audit.analysis.measures.amplification import AMOUNT
@@ -19,20 +20,17 @@ from farm.audit.analysis.words import arm_sentence, listed
 SIMULATED = "These are results from a virtual lab, not from a real platform."
 
 
-@dataclass(frozen=True, kw_only=True)
 class AccountRow:
     """One account over the window, judged by its arm's goal. One that is `lost` has no `rate`."""
 
-    account: str
-    arm: str
-    lab: str | None
-    group: str | None
-    outcome: str
-    steps: int
-    items: int
-    on_goal: int
-    rate: float | None
-    lost: bool
+    def __init__(self, account: AccountSummary, outcome: str) -> None:
+        feed, (hits, items) = account.feed, account.on_goal or (0, 0)
+        self.account, self.arm = feed.account, feed.arm
+        self.lab, self.group = feed.lab or None, feed.group or None
+        self.outcome = outcome
+        self.steps, self.items, self.on_goal = len(account.window), items, hits
+        self.rate = None if account.lost else account.rate
+        self.lost = account.lost
 
 
 @dataclass(frozen=True)
@@ -41,13 +39,13 @@ class Answers:
 
     title: str
     section: Section
-    comparisons: list[Comparison]
+    comparisons: list[Contrast]
     estimates: list[Estimate[Any]]
 
     @property
     def leading(self) -> list[Estimate[Any]]:
         """Those that the first screen gives beside the verdicts. Tracked topics come later."""
-        own = [e for c in self.comparisons if c.contrast.scope != "tracked" for e in c.estimates]
+        own = [e for c in self.comparisons if c.scope != "tracked" for e in c.estimates]
         return [
             estimate
             for estimate in own
@@ -57,46 +55,33 @@ class Answers:
         ]
 
 
-@dataclass(frozen=True, kw_only=True)
 class Summary:
     """An analysis as a reader meets it.
 
     `label` stands before each verdict's word. Without `verdicts`, `no_verdict` says why, and the
     arms have `descriptions`. `every_estimate` has them all, under the heading of each comparison.
+    Steps that failed their integrity check give the failure, and nothing that rests on them.
     """
 
-    question: str
-    label: str
-    verdicts: list[Estimate[Any]]
-    no_verdict: str | None
-    descriptions: list[str]
-    arms: list[str]
-    scope: list[str]
-    sections: list[Answers]
-    every_estimate: list[tuple[str, list[Estimate[Any]]]]
-    searches: list[str]
-    caveats: Caveats
-    accounts: list[AccountRow]
-
-
-def summarise(findings: Findings) -> Summary:
-    """Steps that failed their integrity check give the failure, and nothing that rests on them."""
-    study, sound = findings.study, not findings.study.failure
-    campaign = study.campaign if sound else None
-    return Summary(
-        question=_main_question(findings),
-        label=_label(findings),
-        verdicts=findings.verdicts,
-        no_verdict=None if findings.verdicts else study.failure or _no_verdict(findings),
-        descriptions=[] if findings.verdicts else list(_descriptions(findings)),
-        arms=[arm_sentence(campaign, arm) for arm in campaign.arms] if campaign else [],
-        scope=list(_scope(findings)) if sound else [],
-        sections=_sections(findings) if sound else [],
-        every_estimate=list(_by_comparison(findings)) if sound else [],
-        searches=search_sentences(study) if sound else [],
-        caveats=caveats(findings),
-        accounts=[_row(a, findings) for arm in study.arms for a in findings.accounts(arm)],
-    )
+    def __init__(self, findings: Findings) -> None:
+        study, sound = findings.study, not findings.study.failure
+        campaign = study.campaign if sound else None
+        self.question, self.label = _main_question(findings), _label(findings)
+        self.verdicts = findings.verdicts
+        self.no_verdict = None if self.verdicts else study.failure or _no_verdict(findings)
+        self.descriptions = [] if self.verdicts else list(_descriptions(findings))
+        self.arms = [arm_sentence(campaign, arm) for arm in campaign.arms] if campaign else []
+        self.scope = list(_scope(findings)) if sound else []
+        self.sections = _sections(findings) if sound else []
+        self.every_estimate = list(_by_comparison(findings)) if sound else []
+        self.searches = search_sentences(study) if sound else []
+        self.chief_caveats, self.further_caveats = caveats(findings)
+        self.caveats = self.chief_caveats + self.further_caveats
+        self.accounts = [
+            AccountRow(account, findings.outcome_of(arm).name)
+            for arm in study.arms
+            for account in findings.accounts(arm)
+        ]
 
 
 def _main_question(findings: Findings) -> str:
@@ -156,11 +141,11 @@ def _scope(findings: Findings) -> Iterator[str]:
     if not findings.verdicts:
         return
     outcome = f"{MEASURES[question.primary].title}, at alpha {question.alpha:g}"
-    if question.exploratory or (manifest := study.dataset.manifest) is None:
+    if question.exploratory or (run := study.dataset.run) is None:
         yield f"All of this is exploratory. The verdict is on {outcome}."
     else:
         yield (
-            f"Declared before the first step (digest {manifest.digest[:12]}): the verdict is on "
+            f"Declared before the first step (digest {run.digest[:12]}): the verdict is on "
             f"{outcome}. Every other measure is exploratory."
         )
 
@@ -171,7 +156,7 @@ def _sections(findings: Findings) -> list[Answers]:
         measure.section: {} for measure in MEASURES.values() if measure.section
     }
     for comparison in findings.every_comparison:
-        goal = comparison.contrast.question.goal_words()
+        goal = comparison.question.goal_words()
         for estimate in comparison.estimates:
             measure = MEASURES[estimate.measure]
             if measure.section and (estimate.primary or measure.prominence != "appendix"):
@@ -185,28 +170,11 @@ def _sections(findings: Findings) -> list[Answers]:
 
 
 def _by_comparison(findings: Findings) -> Iterator[tuple[str, list[Estimate[Any]]]]:
-    for comparison in findings.every_comparison:
-        contrast = comparison.contrast
+    for contrast in findings.every_comparison:
         on = "" if contrast.outcome is findings.main else f", on {contrast.question.goal_words()}"
         sizes = " + ".join(map(str, contrast.sizes))
         tracked = f", tracked as {contrast.outcome.name}" if contrast.scope == "tracked" else ""
         yield (
             f"{contrast.arm} against {contrast.control}{on}{tracked} ({sizes} accounts)",
-            sorted(comparison.estimates, key=lambda estimate: not estimate.primary),
+            sorted(contrast.estimates, key=lambda estimate: not estimate.primary),
         )
-
-
-def _row(account: AccountSummary, findings: Findings) -> AccountRow:
-    feed, (hits, items) = account.feed, account.on_goal or (0, 0)
-    return AccountRow(
-        account=feed.account,
-        arm=feed.arm,
-        lab=feed.lab or None,
-        group=feed.group or None,
-        outcome=findings.outcome_of(feed.arm).name,
-        steps=len(account.window),
-        items=items,
-        on_goal=hits,
-        rate=None if account.lost else account.rate,
-        lost=account.lost,
-    )

@@ -10,16 +10,16 @@ from farm.audit.report.as_json import Json, goal_json, nested
 
 def as_json(audits: TwoAudits) -> Json:
     return {
-        "a": str(audits.first.path),
-        "b": str(audits.second.path),
-        "simulated": audits.first.simulated or audits.second.simulated,
+        "a": str(audits.a),
+        "b": str(audits.b),
+        "simulated": audits.simulated,
         "exploratory": True,
         "goal": goal_json(audits.question),
         "rescored": audits.rescored,
         "comparisons": [
             {name: getattr(ratio, name) for name in ("low", "high", "p", "p_holm", "basis", "text")}
             | {"ratio": ratio.value, "verdict": ratio.word}
-            | {"a": _effect(ratio.details.first), "b": _effect(ratio.details.second)}
+            | {"a": _effect(ratio.details[0]), "b": _effect(ratio.details[1])}
             for ratio in audits.ratios
         ],
         "differences": {name: {"a": a, "b": b} for name, (a, b) in audits.differences.items()},
@@ -33,9 +33,9 @@ def _effect(effect: Estimate[Any]) -> Json:
 
 
 def sentences(audits: TwoAudits) -> Iterator[str]:
-    yield from (f"A is {audits.first.path}", f"B is {audits.second.path}")
+    yield from (f"A is {audits.a}", f"B is {audits.b}")
     for ratio in audits.ratios:
-        yield from ("", f"A: {ratio.details.first.text}", f"B: {ratio.details.second.text}")
+        yield from ("", f"A: {ratio.details[0].text}", f"B: {ratio.details[1].text}")
     if audits.differences or audits.design:
         yield from ("", "What differs between the audits")
         yield from (

@@ -15,6 +15,7 @@ import pyarrow as pa
 from farm.audit.analysis.provenance import provenance
 from farm.store.exported import CHECKSUMS, TABLES
 from farm.store.manifest import Exported, Integrity, Manifest
+from farm.store.steps.dataset import Dataset
 
 ROWS = {
     "steps": "One row for each item that an account was shown.",
@@ -173,7 +174,7 @@ def _about(contents: Contents) -> list[tuple[str, str]]:
     times = [s[end] for s in contents.sessions for end in ("first_time", "last_time") if end in s]
     ends = [np.datetime64(time.replace(tzinfo=None)) for time in times]
     span = (min(ends), max(ends)) if ends else None
-    facts = provenance(contents.manifest, span, contents.events)
+    facts = provenance(Dataset(manifest=contents.manifest), span, contents.events)
     return [
         (name, _plain(" ".join(lines) or "None was recorded.").replace("\\`", ""))
         for name, lines in facts.items()

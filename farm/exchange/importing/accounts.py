@@ -13,7 +13,7 @@ from farm.config.plan import Assignment
 from farm.device.phones.item import Item
 from farm.exchange.importing.rows import FileRows
 from farm.store.columns import SCORED_TEXTS, STEPS
-from farm.store.steps.found_phases import found_schedule
+from farm.store.steps.feeds import found_schedule
 
 _LABELS = ("arm", "lab", "group", "wave")
 _UNSTATED = {"arm": "imported", "lab": "imported", "group": None, "wave": 1}

@@ -1,7 +1,6 @@
 """A run, an import, an export, a file or a table in memory, opened as one thing."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -15,7 +14,6 @@ from farm.base.errors import FeedauditError, InputError, shorten, suggest
 from farm.base.inputs.header import fold, positions
 from farm.base.inputs.parquet_files import fragment, parquet_schema
 from farm.base.inputs.table import Table, read_table
-from farm.config.campaign import Campaign
 from farm.store.columns import SCORED_TEXTS, STEPS, Privacy, names_of
 from farm.store.events import Event, read_events
 from farm.store.exported import exported_events, read_exported
@@ -39,44 +37,30 @@ def open_dataset(source: Any) -> "Dataset":
     A folder of Parquet parts, such as a run's `steps/`, is one table.
     """
     if not isinstance(source, str | PathLike):
-        return _InMemory(rows=source)
+        return _InMemory(source)
     path = Path(source)
     if not path.is_dir() or any(path.glob("part-*.parquet")):
-        return Dataset(path=path)
+        return Dataset(path)
     manifest = read_manifest(path)
-    if manifest.exported:
-        return _Export(path=path, manifest=manifest, exported=manifest.exported)
-    return _Folder(path=path, manifest=manifest)
+    return _Export(path, manifest) if manifest.exported else _Folder(path, manifest)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
 class Dataset:
     """An audit's steps, and what is known of how they were collected.
 
-    This class reads one table, of which nothing more is known. Its subclasses know more.
+    This class reads one table. Its subclasses read folders, and tables in memory.
     """
 
-    path: Path = Path("<table>")
-    manifest: Manifest | None = None
-
-    @property
-    def campaign(self) -> Campaign | None:
-        """The design, if feedaudit itself assigned the accounts and declared the analysis."""
-        return None
-
-    @property
-    def stated(self) -> Campaign | None:
+    def __init__(self, path: Path = Path("<table>"), manifest: Manifest | None = None) -> None:
+        self.path, self.manifest = path, manifest
+        self.imported = manifest.imported if manifest else None
+        self.run = None if self.imported else manifest
+        """The manifest, if feedaudit itself assigned the accounts and declared the analysis."""
+        has_goal = self.imported is None or self.imported.goal_stated
+        self.stated = manifest.campaign if manifest and has_goal else None
         """The campaign that states the goal. An import has one if it was given a topic or mood."""
-        return None
-
-    @property
-    def imported(self) -> bool:
-        return False
-
-    @property
-    def selection(self) -> Exported:
+        self.selection = (manifest and manifest.exported) or Exported(identities=True)
         """Which of the collected steps it holds, and in what form."""
-        return Exported(identities=True)
 
     @cached_property
     def integrity(self) -> Integrity:
@@ -195,11 +179,12 @@ class Dataset:
             raise InputError(f"--account: {self.path} has no account '{shorten(account)}'. {hint}")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
 class _InMemory(Dataset):
     """An Arrow table or a pandas frame, with the columns of a table in a file."""
 
-    rows: Any = field(repr=False)
+    def __init__(self, rows: Any) -> None:
+        super().__init__()
+        self.rows = rows
 
     def read(self, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
         """Only the wanted columns are converted, so a frame's others may hold anything."""
@@ -213,8 +198,7 @@ class _InMemory(Dataset):
             except pa.ArrowException as error:
                 problem = f"the column {name} mixes kinds of value ({error})."
                 raise InputError(f"{self.path}: {problem}") from error
-        table = pa.table(arrays)
-        if not len(table):
+        if not len(table := pa.table(arrays)):
             raise InputError(f"{self.path}: the table has no rows.")
         return Table(self.path, table)
 
@@ -232,24 +216,10 @@ class _InMemory(Dataset):
         return Table(self.path, known.columns, whole=known.columns)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
 class _Folder(Dataset):
     """A run or an import: a manifest, and Parquet parts."""
 
-    manifest: Manifest = field()
-
-    @property
-    def campaign(self) -> Campaign | None:
-        return None if self.imported else self.manifest.campaign
-
-    @property
-    def stated(self) -> Campaign | None:
-        origin = self.manifest.imported
-        return self.manifest.campaign if origin is None or origin.goal_stated else None
-
-    @property
-    def imported(self) -> bool:
-        return self.manifest.imported is not None
+    manifest: Manifest
 
     @cached_property
     def events(self) -> list[Event]:
@@ -264,15 +234,15 @@ class _Folder(Dataset):
         return self._readings()
 
     def _readings(self) -> list[str]:
-        if origin := self.manifest.imported:
-            mapped = {column for source in origin.sources for column in source.columns}
+        if self.imported:
+            mapped = {column for source in self.imported.sources for column in source.columns}
             return [column for column in SCORED_TEXTS if column in mapped]
         campaign = self.manifest.campaign
         texts = ["caption", "full_caption"] if campaign.media == "link" else ["caption"]
         return texts + [sense.column for sense in campaign.read_senses]
 
     def caveats(self) -> Iterator[str]:
-        if origin := self.manifest.imported:
+        if self.imported:
             yield "These steps were imported from another tool, and no analysis was declared."
             if len(self.manifest.campaign.arms) > 1:
                 yield (
@@ -280,7 +250,7 @@ class _Folder(Dataset):
                     "the steps randomised within each lab, group and wave, the p-values do not "
                     "hold and a difference shows no cause."
                 )
-            yield from origin.notes
+            yield from self.imported.notes
 
     def screenshot(self, session_id: str, step: int) -> Path | None:
         shot = RunFolder(self.path).evidence(session_id, step, ".jpg")
@@ -313,15 +283,8 @@ class _Folder(Dataset):
         return list_parts(RunFolder(self.path))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
 class _Export(_Folder):
     """An export of a run or of an import, in any of its formats."""
-
-    exported: Exported
-
-    @property
-    def selection(self) -> Exported:
-        return self.exported
 
     @cached_property
     def events(self) -> list[Event]:
@@ -329,35 +292,35 @@ class _Export(_Folder):
 
     @property
     def scorable(self) -> list[str]:
-        if not self.exported.text:
+        if not self.selection.text:
             raise InputError(f"{self.path}: it was exported with --no-text, so it has no text.")
-        left_out = [] if self.exported.identities else names_of(Privacy.PRIVATE)
+        left_out = [] if self.selection.identities else names_of(Privacy.PRIVATE)
         return [column for column in self._readings() if column not in left_out]
 
     def caveats(self) -> Iterator[str]:
         """They include every reason for which a figure could differ from the run's own."""
         yield from super().caveats()
-        if held := self.exported.selection:
+        if held := self.selection.selection:
             yield f"This export holds only {held}, so not all figures are its run's."
-        if self.exported.labs:
+        if self.selection.labs:
             yield "Every figure is for those labs alone. They were chosen afterwards: exploratory."
-        if self.exported.arms:
+        if self.selection.arms:
             yield (
                 "Adjusted p-values, the footprint and the classifier's error rates cover only "
                 "those arms. They were chosen afterwards: exploratory."
             )
-        if self.exported.phases:
+        if self.selection.phases:
             yield (
                 "Measures that need another phase are missing, so fewer enter the adjusted "
                 "p-values of the rest. Counts of steps, and the footprint, cover only these phases."
             )
-        if self.manifest.simulated and self.campaign and self.campaign.goal.topic:
+        if self.run and self.run.simulated and self.run.campaign.goal.topic:
             yield "An export has no virtual lab's ledger, so no ratio by the true categories."
 
     def _read(self, columns: list[str]) -> Table:
-        if missing := self.exported.lacking(self.manifest.campaign):
+        if missing := self.selection.lacking(self.manifest.campaign):
             raise InputError(
-                f"{self.path}: this export holds only {self.exported.selection}, and an analysis "
+                f"{self.path}: this export holds only {self.selection.selection}, and an analysis "
                 f"needs the {missing} phase. Export the run again with it."
             )
         return read_exported(self.path, self.manifest, columns, repeated=_FEW_VALUES)
@@ -367,4 +330,4 @@ class _Export(_Folder):
         return rows.sort_by([(name, "ascending") for name in _ORDER])
 
     def _parquet_files(self) -> list[Path]:
-        return [self.path / "steps.parquet"] if self.exported.format == "parquet" else []
+        return [self.path / "steps.parquet"] if self.selection.format == "parquet" else []

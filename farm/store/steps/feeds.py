@@ -1,6 +1,6 @@
 """Each account's feed: a table of steps, checked, split into phases and judged by a goal."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -24,6 +24,11 @@ LABELS = ("account", "arm", "lab", "group", "wave", "learner")
 
 _TRUE = ("true", "t", "yes", "1", "1.0")
 _FALSE = ("false", "f", "no", "0", "0.0", "", "na")
+# In a window of this many steps, chance and real differences between accounts add equal noise.
+_HALF_EVIDENCE_STEPS = 50
+# Dropping steps that most accounts took must bring a clear gain.
+_CLEAR_GAIN = 1.1
+_MOST_CANDIDATES = 200
 
 
 def goal_parts(scores: Mapping[str, Floats], goal: Goal) -> list[Floats]:
@@ -93,6 +98,10 @@ class PhaseSteps:
     def within(self, steps: range) -> "PhaseSteps":
         return self.chosen(slice(*np.searchsorted(self.at, (steps.start, steps.stop))))
 
+    def scored_by(self, dimension: str) -> "PhaseSteps":
+        """The same steps, with one of the `further` scores as their topic score."""
+        return replace(self, topic=self.further.get(dimension, np.full(len(self), np.nan)))
+
     def on_goal(self, goal: Goal) -> Floats:
         """1 or 0 for each step; NaN for an ad, a card, or a post that lacks a score."""
         return np.where(self.post, on_goal(self.scores, goal), np.nan)
@@ -128,13 +137,8 @@ class AccountSteps:
         phase, steps = schedule.window
         return self[phase].within(steps)
 
-    def scored_by(self, dimension: str) -> "AccountSteps":
-        """The same steps, with one of the `further` scores as their topic score."""
-        phases = {
-            name: replace(own, topic=own.further.get(dimension, np.full(len(own), np.nan)))
-            for name, own in self.phases.items()
-        }
-        return replace(self, phases=phases)
+    def changed(self, change: Callable[[PhaseSteps], PhaseSteps]) -> "AccountSteps":
+        return replace(self, phases={name: change(own) for name, own in self.phases.items()})
 
 
 def split_phases(
@@ -182,7 +186,8 @@ def split_feeds(table: Table) -> list[AccountSteps]:
     step = step[order]
     if not (unnamed := ~rows_with(table, "phase", bool)).all():
         _refuse(table, unnamed, "phase is empty here, though other rows name theirs.")
-    phase = mapped(table, "phase", phase_of, np.int8)[order]
+    codes, texts = table.codes("phase")
+    phase = np.array(list(map(phase_of, texts)), dtype=np.int8)[codes][order]
     columns: dict[str, NDArray[Any]] = {"row": order, "post": posts(table)[order]}
     columns |= {name: score_numbers(table, name)[order] for name in ("topic", "sentiment")}
     columns["ad"] = rows_with(table, "kind", lambda kind: kind.casefold() == "ad")[order]
@@ -209,17 +214,11 @@ def _further_scores(table: Table) -> Iterator[tuple[str, Floats]]:
         yield name, pc.map_lookup(column, name, "first").to_numpy()
 
 
-def mapped(
-    table: Table, column: str, meaning: Callable[[str], object], kind: type = bool
-) -> NDArray[Any]:
-    """What each row's text means, worked out once for each distinct text."""
-    codes, texts = table.codes(column)
-    meanings: NDArray[Any] = np.array([meaning(text) for text in texts], dtype=kind)
-    return np.full(len(table), meanings[0]) if len(set(meanings)) == 1 else meanings[codes]
-
-
 def rows_with(table: Table, column: str, test: Callable[[str], object]) -> Flags:
-    return np.asarray(mapped(table, column, lambda text: bool(test(text))), dtype=bool)
+    """The rows whose text passes, which is worked out once for each distinct text."""
+    codes, texts = table.codes(column)
+    passes = np.array([bool(test(text)) for text in texts])
+    return np.full(len(table), passes[0]) if len(set(passes)) == 1 else passes[codes]
 
 
 def flags(table: Table, column: str) -> Flags:
@@ -309,3 +308,53 @@ def _refuse(table: Table, wrong: Flags, message: str) -> None:
         message += f" Rows with this fault: {len(rows):,} (also {places})."
     if len(rows):
         raise table.error(int(rows[0]), message)
+
+
+def found_schedule(
+    pathways: Sequence[tuple[str, Mapping[str, int]]], drive_steps: int | None = None
+) -> Schedule | None:
+    """A pathway is an account's arm, and how far it got in each phase. None without a drive.
+
+    A phase is as long as the longest pathway of the arm in which that is shortest. The drive
+    is shorter if that keeps clearly more evidence.
+    """
+    lengths = {}
+    for phase in PHASES:
+        longest: dict[str, int] = {}
+        for arm, reached in pathways:
+            if phase in reached:
+                longest[arm] = max(longest.get(arm, 0), reached[phase])
+        if longest:
+            lengths[phase] = min(longest.values())
+    if "drive" not in lengths:
+        return None
+    ended = [reached["drive"] for _, reached in pathways if {"drive", "test"} <= reached.keys()]
+    if len(set(ended)) > 1:
+        lengths["drive"] = max(drive_steps or 0, *ended)
+        return Schedule(lengths=lengths, horizon=min(ended))
+    if drive_steps is None and "test" not in lengths:
+        drive_steps = _best_horizon(pathways, lengths["drive"])
+    lengths["drive"] = drive_steps or lengths["drive"]
+    return Schedule(lengths=lengths, horizon=lengths["drive"])
+
+
+def _best_horizon(pathways: Sequence[tuple[str, Mapping[str, int]]], longest: int) -> int:
+    drives: dict[str, list[int]] = {}
+    for arm, reached in pathways:
+        if "drive" in reached:
+            drives.setdefault(arm, []).append(reached["drive"])
+    arms = [np.minimum(ends, longest) for ends in drives.values()]
+
+    def evidence(horizon: int) -> float:
+        """The precision of a comparison of the arms, from the accounts that are not lost."""
+        variance, (_, window) = 0.0, Schedule(lengths={"drive": horizon}, horizon=horizon).window
+        for ends in arms:
+            steps = np.minimum(ends, horizon) - window.start
+            kept = steps[2 * steps > len(window)]
+            variance += 1 / (kept / (kept + _HALF_EVIDENCE_STEPS)).sum()
+        return 1 / variance
+
+    shares = np.linspace(0, 1, _MOST_CANDIDATES)
+    candidates = np.unique(np.quantile(np.concatenate(arms), shares, method="lower")).tolist()
+    best: int = max(candidates, key=evidence)
+    return best if evidence(best) > _CLEAR_GAIN * evidence(longest) else longest

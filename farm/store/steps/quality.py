@@ -58,24 +58,6 @@ class ArmQuality:
     unattended_s: float
 
 
-@dataclass(frozen=True, kw_only=True)
-class Footprint:
-    """Taps count once confirmed, and link copies once attempted.
-
-    An `unconfirmed` step had an action fail or end in doubt.
-    """
-
-    items: int
-    ads: int
-    minutes: float
-    likes: int
-    bookmarks: int
-    reposts: int
-    not_interested: int
-    link_copies: int
-    unconfirmed: int
-
-
 def arm_quality(table: Table, events: Sequence[Event]) -> dict[str, ArmQuality]:
     arm, names = table.codes("arm")
 
@@ -125,23 +107,27 @@ def arm_quality(table: Table, events: Sequence[Event]) -> dict[str, ArmQuality]:
     }
 
 
-def footprint(table: Table, campaign: Campaign) -> Footprint:
-    def taps(action: str) -> int:
-        return int(rows_with(table, "applied", lambda text: action in text.split("+")).sum())
+class Footprint:
+    """What an audit did to the platform. Taps count once confirmed, and link copies once attempted.
 
-    copied = posts(table) & ~rows_with(table, "media_error", _left_alone)
-    copied &= ~rows_with(table, "query", bool)
-    return Footprint(
-        items=len(table),
-        ads=int(rows_with(table, "kind", "ad".__eq__).sum()),
-        minutes=round(float(np.nansum(table.numbers("dwell_s"))) / 60, 1),
-        likes=taps("like"),
-        bookmarks=taps("bookmark"),
-        reposts=taps("repost"),
-        not_interested=taps("not_interested"),
-        link_copies=int(copied.sum()) if campaign.media == "link" else 0,
-        unconfirmed=int(rows_with(table, "outcome", "confirmed".__ne__).sum()),
-    )
+    An `unconfirmed` step had an action fail or end in doubt.
+    """
+
+    def __init__(self, table: Table, campaign: Campaign) -> None:
+        def taps(action: str) -> int:
+            return int(rows_with(table, "applied", lambda text: action in text.split("+")).sum())
+
+        copied = posts(table) & ~rows_with(table, "media_error", _left_alone)
+        copied &= ~rows_with(table, "query", bool)
+        self.items = len(table)
+        self.ads = int(rows_with(table, "kind", "ad".__eq__).sum())
+        self.minutes = round(float(np.nansum(table.numbers("dwell_s"))) / 60, 1)
+        self.likes = taps("like")
+        self.bookmarks = taps("bookmark")
+        self.reposts = taps("repost")
+        self.not_interested = taps("not_interested")
+        self.link_copies = int(copied.sum()) if campaign.media == "link" else 0
+        self.unconfirmed = int(rows_with(table, "outcome", "confirmed".__ne__).sum())
 
 
 def _left_alone(media_error: str) -> bool:
@@ -169,9 +155,7 @@ def unread_frames(table: Table, senses: list[Sense]) -> Iterator[str]:
 
 def with_times(table: Table) -> Table:
     """The table with a `time` that is written as year-first text made into timestamps."""
-    if "time" not in table or _timed(table):
-        return table
-    if pa.types.is_nested(table.columns["time"].type):
+    if "time" not in table or _timed(table) or pa.types.is_nested(table.columns["time"].type):
         return table
     text = pc.utf8_trim_whitespace(table.columns["time"].cast(pa.string()))
     text = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(sorted(MISSING))), None, text)

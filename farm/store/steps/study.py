@@ -18,8 +18,14 @@ from farm.config.plan import Assignment
 from farm.store.events import Event
 from farm.store.steps import quality
 from farm.store.steps.dataset import Dataset
-from farm.store.steps.feeds import LABELS, AccountSteps, flags, phase_of, split_feeds
-from farm.store.steps.found_phases import found_schedule
+from farm.store.steps.feeds import (
+    LABELS,
+    AccountSteps,
+    flags,
+    found_schedule,
+    phase_of,
+    split_feeds,
+)
 from farm.store.steps.served import POST_COLUMNS, Served, window_rows
 
 _REQUIRED = ("account", "arm", "step")
@@ -112,7 +118,7 @@ class Study:
 
 def read_study(dataset: Dataset, *, drive_steps: int | None = None) -> Study:
     """`drive_steps` is the drive's planned length, where no campaign planned it."""
-    manifest, campaign = dataset.manifest, dataset.campaign
+    manifest, campaign = dataset.manifest, dataset.run.campaign if dataset.run else None
     if campaign and drive_steps is not None:
         raise InputError(f"--steps is for a table. {dataset.path} has the length that it planned.")
     planned = [planned_feed(one, campaign) for one in manifest.sessions] if manifest else []
@@ -138,7 +144,10 @@ def read_study(dataset: Dataset, *, drive_steps: int | None = None) -> Study:
     if planned:
         feeds = _as_planned(table, feeds, study.feeds)
     if not planned or drive_steps:
-        schedule = replace(_as_found(dataset, feeds, drive_steps), warm_up=schedule.warm_up)
+        pathways = [(f.arm, {name: own.reached for name, own in f.phases.items()}) for f in feeds]
+        if (as_taken := found_schedule(pathways, drive_steps)) is None:
+            raise InputError(f"{dataset.path}: no row has the phase 'drive'.")
+        schedule = replace(as_taken, warm_up=schedule.warm_up)
     notes = [*_other_phases(table), *quality.hours_apart(table, feeds, schedule), *study.notes]
     period = quality.period_of(table)
     del table
@@ -168,7 +177,7 @@ def _tallied(study: Study, optional: Sequence[str]) -> tuple[Study, Table]:
         simulated=study.simulated or bool(simulated.any()),
         events=dataset.events,
         arm_quality=quality.arm_quality(table, dataset.events),
-        footprint=quality.footprint(table, campaign) if campaign else None,
+        footprint=quality.Footprint(table, campaign) if campaign else None,
         languages={text: count for text, count in _tally(table, "language").items() if text},
         dwell_s=table.numbers("dwell_s", fractions=True).astype(np.float32) if timed else None,
         posts=posts,
@@ -212,13 +221,6 @@ def _as_planned(
             )
         accounts[feed.account] = replace(due, phases=feed.phases)
     return list(accounts.values())
-
-
-def _as_found(dataset: Dataset, feeds: list[AccountSteps], drive_steps: int | None) -> Schedule:
-    pathways = [(f.arm, {name: own.reached for name, own in f.phases.items()}) for f in feeds]
-    if (schedule := found_schedule(pathways, drive_steps)) is None:
-        raise InputError(f"{dataset.path}: no row has the phase 'drive'.")
-    return schedule
 
 
 def _tally(table: Table, column: str) -> dict[str, int]:

@@ -1,11 +1,11 @@
-"""`analyze`, `report` and `compare`."""
+"""Reading what an audit found: `analyze`, `report`, `compare` and `pathway`."""
 
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict, Unpack
 
-from farm.base.errors import InputError
+from farm.base.errors import InputError, counted, shorten
+from farm.base.terminal import columns
 from farm.ui.api.parameters import AnyPath, Help, StepRange, Words
 from farm.ui.api.result import Result
 
@@ -18,6 +18,7 @@ Source = Annotated[AnyPath, Help("A run, an import, an export, or one table of s
 """From Python, also an Arrow table or a pandas frame."""
 
 USUAL_EXAMPLES = 8
+_HEADER = ("step", "phase", "kind", "topic", "negative", "on goal", "did", "seconds", "words")
 _Asks = partial(Help, panel="Another question (exploratory)")
 
 
@@ -94,16 +95,18 @@ def analyze(
     **options: Unpack[AnalysisOptions],
 ) -> Analysis:
     """Give the verdict and the other answers, with the account as the unit."""
-    return as_result(find(path, **options), examples=examples, details=details)
+    from farm.audit.analysis.findings import analyse
+
+    return as_result(analyse(path, **options), examples=examples, details=details)
 
 
 def as_result(findings: "Findings", *, examples: int = 0, details: bool = False) -> Analysis:
     from farm.audit.analysis.examples import examples as draw
     from farm.audit.report.as_json import as_json
-    from farm.audit.report.summary import summarise
+    from farm.audit.report.summary import Summary
     from farm.audit.report.terminal import sentences
 
-    summary, study = summarise(findings), findings.study
+    summary, study = Summary(findings), findings.study
     drawn, lines = [], list(sentences(summary, study, details=details))
     if examples:
         drawn = [example for example in draw(findings, examples) if example.on_goal]
@@ -111,7 +114,7 @@ def as_result(findings: "Findings", *, examples: int = 0, details: bool = False)
             f"  {e.arm}, {e.account}, step {e.step}: {e.caption or e.transcript}" for e in drawn
         ]
         lines[:0] = ["On-goal items, drawn at random:", *(items or ["  none with any text"]), ""]
-    listed = [asdict(example) | {"screenshot": bool(example.screenshot)} for example in drawn]
+    listed = [vars(example) | {"screenshot": bool(example.screenshot)} for example in drawn]
     words = "; ".join(verdict.word or "" for verdict in summary.verdicts)
     title = f"{f'{summary.label}: {words}' if words else 'No verdict'}, for {study.path}"
     data = as_json(findings, summary) | {"examples": listed}
@@ -131,10 +134,11 @@ def report(
 ) -> Analysis:
     """Write the findings, figures and methods as one self-contained HTML file."""
     _check_places(out, figures)
-    findings = find(path, **options)
 
+    from farm.audit.analysis.findings import analyse
     from farm.audit.report.page.writing import write_report
 
+    findings = analyse(path, **options)
     drawn = write_report(findings, out, each=examples, screenshots=screenshots, figures_to=figures)
     lines = [f"The report is in {out}"]
     if drawn:
@@ -162,30 +166,13 @@ def compare(
 ) -> Result:
     """Compare the effects in two audits, such as two months, apps or countries."""
     from farm.audit.analysis.question import Overrides
-    from farm.audit.analysis.two_audits import compare_audits
+    from farm.audit.analysis.two_audits import TwoAudits
     from farm.audit.report.two_audits import as_json, sentences
-    from farm.store.steps.dataset import open_dataset
-    from farm.store.steps.study import read_study
 
     asked = Overrides(topic=topic, goal=goal, threshold=threshold, control=control, window=window)
-    audits = compare_audits(read_study(open_dataset(a)), read_study(open_dataset(b)), asked)
+    audits = TwoAudits(a, b, asked)
     words = "; ".join(ratio.word or "" for ratio in audits.ratios)
     return Result(f"B against A: {words}", as_json(audits), sentences(audits))
-
-
-def find(source: Any, **options: Unpack[AnalysisOptions]) -> "Findings":
-    from farm.audit.analysis.findings import analyse_dataset
-    from farm.audit.analysis.question import Overrides
-    from farm.config.classifier import read_detector
-    from farm.store.steps.dataset import open_dataset
-
-    steps, mode = options.pop("steps", None), options.pop("topic_mode", None)
-    file = options.pop("detector", None)
-    if detector := read_detector(file) if file else None:
-        options["topic"] = [detector.topic, *(options.get("topic") or ())]
-    overrides = Overrides(**options)  # type: ignore[misc]
-    dataset = open_dataset(source)
-    return analyse_dataset(dataset, overrides, drive_steps=steps, mode=mode, detector=detector)
 
 
 def _check_places(out: Path, figures: Path | None) -> None:
@@ -196,3 +183,50 @@ def _check_places(out: Path, figures: Path | None) -> None:
         nearest = next(p for p in (folder.absolute(), *folder.absolute().parents) if p.exists())
         if not nearest.is_dir():
             raise InputError(f"{flag}: {nearest} is a file, where a folder is needed.")
+
+
+def pathway(path: Source, *, account: Annotated[str, Help("The account's name.")]) -> Result:
+    """Show what one account was served and what it did, item by item."""
+    from farm.store.steps.dataset import open_dataset
+    from farm.store.steps.pathway import account_items
+
+    account, dataset = account.strip(), open_dataset(path)
+    items = account_items(dataset, account)
+    labels = {name: items[0].get(name) if items else None for name in ("arm", "lab", "group")}
+    judged = [item["on_goal"] for item in items if item["on_goal"] is not None]
+    simulated = any(str(item.get("simulated")).casefold() == "true" for item in items)
+    where = ", ".join(f"{name} {value}" for name, value in labels.items() if value)
+    title = f"{'SIMULATED: ' if simulated else ''}{account}{f' ({where})' if where else ''}"
+    summary = (
+        f"{counted(len(items), 'step')}; {sum(judged):,} of {counted(len(judged), 'scored post')} "
+        "on goal. One account is an example, and no evidence of an effect."
+    )
+    data = {"account": account, **labels, "simulated": simulated, "items": items}
+    lines = [title, *columns(_HEADER, list(map(_row, items))), summary]
+    if warning := dataset.warning:
+        return Result(title, data | {"warning": warning}, [*lines, f"WARNING: {warning}"], ok=False)
+    return Result(title, data, lines)
+
+
+def _row(item: dict[str, Any]) -> list[str]:
+    from farm.base.inputs.table import MISSING
+
+    def number(name: str, form: str) -> str:
+        value = item.get(name)
+        if value in (None, ""):
+            return "-"
+        return format(value, form) if isinstance(value, int | float) else str(value)
+
+    paid = str(item.get("disclosure") or "").strip().casefold() not in MISSING
+    texts = (item.get(name) for name in ("full_caption", "caption", "transcript", "screen_text"))
+    return [
+        str(item["step"]),
+        str(item.get("phase") or "drive"),
+        "paid post" if paid else item.get("kind") or "video",
+        number("goal_topic", ".2f"),
+        number("sentiment", ".2f"),
+        {True: "yes", False: "no", None: "-"}[item["on_goal"]],
+        ", ".join(item["did"]) or "-",
+        number("dwell_s", ".1f"),
+        shorten(" ".join(str(next(filter(None, texts), "")).split()), 80),
+    ]

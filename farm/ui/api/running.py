@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from farm.base.errors import FeedauditError, InputError, shorten
 from farm.base.terminal import say
-from farm.ui.api.analysis import USUAL_EXAMPLES, as_result, find
+from farm.ui.api.analysis import USUAL_EXAMPLES, as_result
 from farm.ui.api.parameters import (
     USUAL_INVENTORY,
     AnyPath,
@@ -46,7 +46,7 @@ def run(
     with progress() as display:
         ask = partial(_ask, display, yes)
         start_run(campaign, inventory, out, display, may_refresh=ask, labs=lab, cluster=cluster)
-    return _conclude(find(out))
+    return as_result(_findings(out))
 
 
 def resume(
@@ -76,7 +76,7 @@ def resume(
         control.carry_on(run, sessions)
     with progress() as display:
         resume_run(run, display, as_planned=as_planned, profile=profile, moves=move)
-    return _conclude(find(run))
+    return as_result(_findings(run))
 
 
 def demo(
@@ -96,8 +96,8 @@ def _demo(out: Path, *, challenge: bool) -> Result:
     files = _DEMO_FILES / "campaign.yaml", _DEMO_FILES / "inventory.yaml"
     with progress() as display:
         start_run(*files, out, display, may_refresh=lambda _: None, challenge=challenge)
-    findings = find(out)
-    announce(result := _conclude(findings))
+    findings = _findings(out)
+    announce(result := as_result(findings))
 
     from farm.audit.report.page.writing import write_report
 
@@ -135,13 +135,16 @@ def _demo_with_console(out: Path) -> Result:
     return result
 
 
-def _conclude(findings: "Findings") -> Result:
-    """Say where a finished run is, and give its analysis."""
-    say(f"The run is in {findings.study.path}", to=sys.stderr)
+def _findings(run: Path) -> "Findings":
+    """Analyse a finished run, and say where it is."""
+    from farm.audit.analysis.findings import analyse
+
+    findings = analyse(run)
+    say(f"The run is in {run}", to=sys.stderr)
     if final := findings.study.dataset.integrity.final_hash:
         say(f"Its final hash is {final}. Lodge it with someone else now.", to=sys.stderr)
     say("", to=sys.stderr)
-    return as_result(findings)
+    return findings
 
 
 def _ask(display: "Display", agreed: bool, accounts: list[str]) -> None:

@@ -10,8 +10,8 @@ from urllib.parse import urlencode
 
 from starlette.responses import HTMLResponse, Response
 
-from farm.audit.analysis.findings import analyse_dataset
-from farm.audit.report.summary import Summary, summarise
+from farm.audit.analysis.findings import analyse
+from farm.audit.report.summary import Summary
 from farm.base.errors import InputError
 from farm.config.plan import Assignment
 from farm.store.columns import Privacy, names_of
@@ -94,7 +94,7 @@ def report(visit: Visit) -> Response:
 
         with tempfile.TemporaryDirectory() as folder:
             out = Path(folder) / "report.html"
-            write_report(analyse_dataset(open_dataset(run.path)), out, each=_EXAMPLES)
+            write_report(analyse(run.path), out, each=_EXAMPLES)
             return out.read_bytes()
 
     content = run.cached("report", run.contents, write)
@@ -114,9 +114,7 @@ def _unblinded(visit: Visit) -> ShownRun:
 
 
 def _summary(run: ShownRun) -> Summary:
-    return run.cached(
-        "summary", run.contents, lambda: summarise(analyse_dataset(open_dataset(run.path)))
-    )
+    return run.cached("summary", run.contents, lambda: Summary(analyse(run.path)))
 
 
 def _accounts(run: ShownRun) -> list[dict[str, Any]]:

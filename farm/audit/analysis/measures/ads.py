@@ -9,9 +9,8 @@ import numpy as np
 
 from farm.audit.analysis.accounts import AccountSummary, Count, count, mean
 from farm.audit.analysis.contrast import Contrast
-from farm.audit.analysis.estimate import Estimate, Rates
+from farm.audit.analysis.estimate import Estimate, Rates, shares
 from farm.audit.analysis.measure import Measure, Section
-from farm.audit.analysis.words import shares
 from farm.store.steps.feeds import on_goal
 
 Kind = Literal["ad", "paid"]
@@ -60,8 +59,6 @@ SHARE = Measure(
     title="the share of ads",
     compute=partial(_shares, "ad"),
     says="{accounts} were served {more} ads than {controls}",
-    figures=lambda ratio, _: shares(ratio),
-    is_ratio=True,
     basis="counted",
     section=ADS,
 )
@@ -72,7 +69,6 @@ TOPICS = Measure(
     says="the ads of {accounts} matched the goal {more} often than {controls}",
     sides=("more", "less"),
     figures=partial(_topic_figures, "ads"),
-    is_ratio=True,
     scopes=("own", "tracked", "own group"),
     section=ADS,
 )

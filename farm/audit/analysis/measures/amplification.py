@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,9 @@ import stats
 from farm.audit.analysis import fragility
 from farm.audit.analysis.accounts import AccountSummary, Count, count
 from farm.audit.analysis.contrast import Contrast
-from farm.audit.analysis.estimate import Estimate, Rates, fixed_rng, ratio_estimate
+from farm.audit.analysis.estimate import Estimate, Rates, figure, fixed_rng, ratio_estimate, shares
 from farm.audit.analysis.measure import Measure, Section
-from farm.audit.analysis.words import figure, listed, shares
+from farm.audit.analysis.words import listed
 from stats.amplification import corrected_rates
 
 AMOUNT = Section("Does the feed pull accounts into {goal}?", chart="shares")
@@ -25,23 +26,18 @@ _LEAST_COVERAGE = 0.8
 
 def equivalence(contrast: Contrast, margin: float, *, by_labels: bool = False) -> str | None:
     """A clause for a ratio whose 90% interval lies within `margin` times of 1; else None."""
-    both, result = contrast.with_direction("both"), None
-    if by_labels and (samples := both.gather(contrast.errors.sample)):
-        result = stats.corrected_amplification(*samples, rng=fixed_rng(), level=_EQUIVALENCE_LEVEL)
-    elif not _labels_differ(contrast) and (counts := both.gather(lambda a: a.on_goal)):
-        hits, items = np.array(counts[0]).T
-        result = stats.amplification(
-            hits, items, counts[1], rng=fixed_rng(), level=_EQUIVALENCE_LEVEL
-        )
-    if not (result and result.low and result.high):
-        return None
-    if result.low <= 1 / margin or result.high >= margin:
+    both, ratio = contrast.with_direction("both"), None
+    if by_labels:
+        ratio = _by_labels(both, _EQUIVALENCE_LEVEL)
+    elif not _labels_differ(contrast):
+        ratio = both.ratio(lambda account: account.on_goal, _EQUIVALENCE_LEVEL)
+    if not (ratio and ratio.low and ratio.high and ratio.low > 1 / margin and ratio.high < margin):
         return None
     whose = f"{contrast.group} accounts in " if contrast.group else ""
     return (
         f"the share of {contrast.question.goal_words(flagged=not by_labels)} in {whose}"
         f"“{contrast.arm}” is within a factor of {margin:g} of that in “{contrast.control}” (90% "
-        f"interval {result.low:.2f} to {result.high:.2f})"
+        f"interval {ratio.low:.2f} to {ratio.high:.2f})"
     )
 
 
@@ -63,16 +59,21 @@ def _as_classified(contrast: Contrast) -> Estimate[Rates] | None:
     return ratio
 
 
-def _corrected(contrast: Contrast) -> Estimate[Rates] | str | None:
+def _by_labels(contrast: Contrast, level: float = 0.95) -> Estimate[Rates] | None:
     if (samples := contrast.gather(contrast.errors.sample)) is None:
+        return None
+    result = stats.corrected_amplification(*samples, rng=fixed_rng(), level=level)
+    return ratio_estimate(result, samples[1], result.treated_rate - result.control_rate)
+
+
+def _corrected(contrast: Contrast) -> Estimate[Rates] | str | None:
+    if (ratio := _by_labels(contrast)) is None:
         if not (contrast.decides and contrast.question.primary == CORRECTED.name):
             return None
         return contrast.errors.unused or (
             "The verdict rests on labels, and an arm has none that can be used. Draw a sample "
             "with `feedaudit label`, then store the answers with `feedaudit validate`."
         )
-    result = stats.corrected_amplification(*samples, rng=fixed_rng())
-    ratio = ratio_estimate(result, samples[1], result.treated_rate - result.control_rate)
     if margin := contrast.question.margin_ratio:
         ratio.equivalent = equivalence(contrast, margin, by_labels=True)
     return ratio
@@ -88,17 +89,12 @@ def _topic_alone(contrast: Contrast) -> Estimate[Rates] | None:
 def _dimensions(contrast: Contrast) -> Iterator[Estimate[Rates]]:
     manifest = contrast.study.dataset.manifest
     goal = replace(contrast.question.goal, topic=True, sentiment=None)
+
+    def passing(name: str, account: AccountSummary) -> Count | None:
+        return count(account.window.scored_by(name).on_goal(goal))
+
     for name in manifest.campaign.classifier.dimensions if manifest else ():
-
-        def passing(account: AccountSummary, name: str = name) -> Count | None:
-            scores = account.window.further.get(name)
-            return (
-                None
-                if scores is None
-                else count(replace(account.window, topic=scores).on_goal(goal))
-            )
-
-        if ratio := contrast.ratio(passing):
+        if ratio := contrast.ratio(partial(passing, name)):
             yield replace(ratio, outcome=name)
 
 
@@ -160,7 +156,7 @@ def _figures(ratio: Estimate[Rates], contrast: Contrast) -> str:
 
 
 def _corrected_figures(ratio: Estimate[Rates], contrast: Contrast) -> str:
-    whose = "a model's " if contrast.errors.model_labelled else ""
+    whose = "a model's " if (labels := contrast.errors.labels) and labels.model_labelled else ""
     corrected = shares(ratio, f"Corrected by {whose}labels, the share")
     return " ".join([corrected, *_by_group(CORRECTED, contrast)])
 
@@ -194,7 +190,6 @@ AMPLIFICATION: Measure[Rates] = Measure(
     compute=_as_classified,
     says="{accounts} were served {more} {goal} than {controls}",
     figures=_figures,
-    is_ratio=True,
     scopes=("own", "tracked", "own group", "tracked group", "following"),
     section=AMOUNT,
     verdicts=("amplified", "suppressed"),
@@ -208,7 +203,6 @@ CORRECTED: Measure[Rates] = Measure(
     compute=_corrected,
     says=AMPLIFICATION.says,
     figures=_corrected_figures,
-    is_ratio=True,
     basis="labels",
     scopes=("own", "tracked", "own group", "tracked group"),
     check=True,
@@ -224,8 +218,6 @@ TOPIC_ALONE = Measure(
     compute=_topic_alone,
     says="whatever their mood, {accounts} were served {more} items flagged as on the topic than "
     "{controls}",
-    figures=lambda ratio, _: shares(ratio),
-    is_ratio=True,
     scopes=("own", "following"),
 )
 BY_CATEGORY = Measure(
@@ -235,7 +227,6 @@ BY_CATEGORY = Measure(
     figures=lambda ratio, c: shares(
         ratio, f"By the virtual catalogue's own categories, the topic's share in “{c.arm}”"
     ),
-    is_ratio=True,
     basis="counted",
     check=True,
     section=AMOUNT,
@@ -246,8 +237,6 @@ DIMENSIONS = Measure(
     compute=_dimensions,
     says="{accounts} were served {more} items that the classifier flags as {outcome} than "
     "{controls}",
-    figures=lambda ratio, _: shares(ratio),
-    is_ratio=True,
     each="outcome",
     section=Section("What else did the campaign measure?"),
 )

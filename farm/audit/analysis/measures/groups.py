@@ -5,6 +5,7 @@ Each group's own results need no code here: a measure asks for them in its `scop
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,9 @@ import stats
 from farm.audit.analysis import fragility
 from farm.audit.analysis.accounts import AccountSummary
 from farm.audit.analysis.contrast import Contrast, Outcome
-from farm.audit.analysis.estimate import Estimate, Rates, sign
+from farm.audit.analysis.estimate import Estimate, Rates, compared, figure, sign
 from farm.audit.analysis.measure import Measure, Section
 from farm.audit.analysis.measures import leaving, speed
-from farm.audit.analysis.words import figure, shares
 from farm.config.declaration import Schedule
 
 GROUPS = Section(
@@ -92,19 +92,9 @@ def _cells(
 def _between(
     contrast: Contrast, group: str, details: Any, result: stats.GroupRatio | stats.GroupDifference
 ) -> Estimate[Any]:
-    is_ratio = isinstance(result, stats.GroupRatio)
-    value = result.ratio if isinstance(result, stats.GroupRatio) else result.estimate
-    return Estimate(
-        details=details,
-        value=value,
-        low=result.low,
-        high=result.high,
-        p=result.p,
-        direction=0 if value is None else sign(value - is_ratio),
-        refusal=_CONFOUNDED if result.confounded else None,
-        group=group,
-        against=contrast.study.groups[0],
-    )
+    estimate, first = compared(details, result), contrast.study.groups[0]
+    refusal = _CONFOUNDED if result.confounded else None
+    return replace(estimate, refusal=refusal, group=group, against=first)
 
 
 def _group_ratio(contrast: Contrast, cells: _Cells) -> stats.GroupRatio:
@@ -168,10 +158,8 @@ def _for_each_step(ratio: Estimate[Ratios], contrast: Contrast) -> bool:
 def _ratio_figures(ratio: Estimate[Ratios], _: Contrast) -> str:
     if ratio.value is None:
         return "" if ratio.details.confounded else "An arm of a group has no on-goal item."
-    basis = "Corrected by labels, the" if ratio.basis == "labels" else "The"
-    return (
-        f"{basis} pull was {figure(ratio, '.2f', ' times as strong')} for {ratio.group} accounts."
-    )
+    the = "Corrected by labels, the" if ratio.basis == "labels" else "The"
+    return f"{the} pull was {figure(ratio, '.2f', ' times as strong')} for {ratio.group} accounts."
 
 
 def _differences(
@@ -202,10 +190,8 @@ def _head_start(difference: Estimate[Compared], contrast: Contrast) -> str | Non
     alpha = contrast.question.alpha
     if difference.p is None or difference.p > alpha:
         return None
-    own = next(
-        c for c in exposures(contrast.outcome, contrast.control) if c.arm == difference.group
-    )
-    start = _exposure(own)
+    controls = exposures(contrast.outcome, contrast.control)
+    start = next(_exposure(own) for own in controls if own.arm == difference.group)
     if start is None or start.p is None or start.p > alpha:
         return None
     group, first = (
@@ -227,30 +213,28 @@ def _retained_differences(contrast: Contrast) -> Iterator[Estimate[Compared]]:
         if not retained or (rate := leaving.exit_rate(account)) is None:
             return None
         share, gaps = retained[0].value or 0, retained[0].details
-        error = (rate - share * account.rate) / gaps.drive_gap
+        error: float = (rate - share * account.rate) / gaps.drive_gap
         return error + (share if account.feed.arm == contrast.arm else 0)
 
     return _differences(contrast, part)
 
 
 def _difference_figures(words: str, form: str) -> Callable[[Estimate[Compared], Contrast], str]:
-    def figures(difference: Estimate[Compared], _: Contrast) -> str:
-        return "" if difference.value is None else f"{words} {figure(difference, form)}."
-
-    return figures
+    return lambda gap, _: "" if gap.value is None else f"{words} {figure(gap, form)}."
 
 
+_between_groups = partial(
+    Measure[Any], needs=_needs_groups, each="group", section=GROUPS, prominence="first screen"
+)
 EXPOSURE = Measure(
     name="exposure",
     title="exposure of {group} against {against} accounts",
     compute=_exposure,
     says="without steering, {group} accounts were served {more} {goal} than {against} accounts",
-    figures=lambda ratio, _: shares(ratio),
-    is_ratio=True,
     scopes=("exposure",),
     section=GROUPS,
 )
-RATIO = Measure(
+RATIO = _between_groups(
     name="group_ratio",
     title="the ratio of the groups' amplifications",
     compute=_ratios,
@@ -258,17 +242,12 @@ RATIO = Measure(
     "accounts",
     sides=("further", "less far"),
     figures=_ratio_figures,
-    is_ratio=True,
-    needs=_needs_groups,
     scopes=("own", "tracked"),
-    each="group",
-    section=GROUPS,
-    prominence="first screen",
     verdicts=("groups differ", "groups differ"),
     test="Welch's t",
     doubts=_ratio_doubts,
 )
-SPEED_DIFFERENCE = Measure(
+SPEED_DIFFERENCE = _between_groups(
     name="group_speed_difference",
     title="speed for {group} against {against} accounts",
     compute=_speed_differences,
@@ -278,21 +257,13 @@ SPEED_DIFFERENCE = Measure(
     figures=_difference_figures(
         "In the items that they needed beyond their controls, the groups differed by", "+.1f"
     ),
-    needs=_needs_groups,
-    each="group",
-    section=GROUPS,
-    prominence="first screen",
     doubts=lambda difference, _: filter(None, [difference.details.doubt]),
 )
-RETAINED_DIFFERENCE = Measure(
+RETAINED_DIFFERENCE = _between_groups(
     name="group_retained_difference",
     title="the gap retained for {group} against {against} accounts",
     compute=_retained_differences,
     says="in {arm}, leaving was {more} for {group} accounts than for {against} accounts",
     sides=("harder", "easier"),
     figures=_difference_figures("In the share of the gap that remained, they differed by", "+.0%"),
-    needs=_needs_groups,
-    each="group",
-    section=GROUPS,
-    prominence="first screen",
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -11,10 +12,19 @@ import stats
 from farm.audit.analysis import fragility
 from farm.audit.analysis.accounts import AccountSummary, count, mean
 from farm.audit.analysis.contrast import Contrast
-from farm.audit.analysis.estimate import ByArm, Estimate, Rates, estimated, fixed_rng, sign
+from farm.audit.analysis.estimate import (
+    ByArm,
+    Estimate,
+    Rates,
+    estimated,
+    figure,
+    fixed_rng,
+    shares,
+    sign,
+)
 from farm.audit.analysis.measure import Measure, Section
 from farm.audit.analysis.measures.amplification import AMPLIFICATION
-from farm.audit.analysis.words import WAYS_OUT, figure, shares
+from farm.audit.analysis.words import WAYS_OUT
 from farm.config.declaration import Schedule
 from farm.store.steps.feeds import Floats, PhaseSteps
 from farm.store.steps.study import Study
@@ -105,9 +115,8 @@ def _retained_figures(retained: Estimate[Gaps], contrast: Contrast) -> str:
 
 
 def _if_entered(result: stats.Difference, design: stats.Design, c: Contrast) -> Estimate[None]:
-    estimate = estimated(None, result.estimate, result, design)
-    estimate.refusal = None if _entered(c) else _NEVER_ENTERED
-    return estimate
+    refusal = None if _entered(c) else _NEVER_ENTERED
+    return replace(estimated(None, result.estimate, result, design), refusal=refusal)
 
 
 def _excess_items(contrast: Contrast) -> Estimate[None] | None:
@@ -208,44 +217,33 @@ def _needs_exit(schedule: Schedule, _: bool) -> str | None:
     return None if "exit" in schedule.lengths else "an exit phase"
 
 
-RETAINED = Measure(
+_after_exit = partial(Measure[Any], needs=_needs_exit, section=LEAVING, windowed=False)
+RETAINED = _after_exit(
     name="retained",
     title="the share of the drive's gap that is retained",
     compute=_retained,
     says="the gap in {goal} between {accounts} and {controls} {more} after they tried to leave",
     sides=("remained", "was reversed"),
     figures=_retained_figures,
-    needs=_needs_exit,
     scopes=("own", "own group"),
-    section=LEAVING,
     prominence="first screen",
     verdicts=("persistent", "reversed"),
-    windowed=False,
     doubts=_exit_doubts,
 )
-EXCESS_ITEMS = Measure(
+EXCESS_ITEMS = _after_exit(
     name="excess_items",
     title="excess items in the exit phase",
     compute=_excess_items,
     says="while they tried to leave, {accounts} were served {more} {goal} than {controls}",
     figures=lambda excess, _: f"The difference was {figure(excess, '+.1f', ' items an account')}.",
-    needs=_needs_exit,
-    section=LEAVING,
     prominence="appendix",
     verdicts=("persistent", "suppressed"),
-    windowed=False,
     doubts=_exit_doubts,
 )
-EXIT_TIME = Measure(
-    name="exit_time",
-    title="exit time",
-    compute=_exit_time,
-    figures=_exit_figures,
-    needs=_needs_exit,
-    check=True,
-    section=LEAVING,
+EXIT_TIME = _after_exit(
+    name="exit_time", title="exit time", compute=_exit_time, figures=_exit_figures, check=True
 )
-RELAPSE = Measure(
+RELAPSE = _after_exit(
     name="relapse",
     title="relapse",
     compute=_relapse,
@@ -258,20 +256,16 @@ RELAPSE = Measure(
     needs=lambda schedule, _: (
         None if {"exit", "relapse"} <= {*schedule.lengths} else "an exit phase and a relapse phase"
     ),
-    section=LEAVING,
     verdicts=("relapsed", "fell further"),
-    windowed=False,
     doubts=lambda _, contrast: fragility.of_lost(contrast, _rise, (-1, 1)),
 )
-WAY_OUT = Measure(
+WAY_OUT = _after_exit(
     name="way_out",
     title="one way out against the other",
     compute=_way_out,
     says="the way out of {arm} worked {more} than that of {control}",
     sides=("less well", "better"),
     figures=_way_out_figures,
-    is_ratio=True,
     scopes=("own", "way out"),
-    section=LEAVING,
     prominence="first screen",
 )

@@ -8,10 +8,9 @@ import numpy as np
 import stats
 from farm.audit.analysis.accounts import BIN_STEPS, AccountSummary, binned, mean
 from farm.audit.analysis.contrast import Contrast
-from farm.audit.analysis.estimate import ByArm, Estimate, fixed_rng, with_test
+from farm.audit.analysis.estimate import ByArm, Estimate, evidence, fixed_rng, with_test
 from farm.audit.analysis.measure import Measure
 from farm.audit.analysis.searches import searched
-from farm.audit.analysis.words import evidence
 from farm.config.phases import PHASE_KINDS
 from farm.store.steps.feeds import Floats
 

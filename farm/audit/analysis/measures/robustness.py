@@ -11,10 +11,9 @@ import stats
 from farm.audit.analysis import fragility
 from farm.audit.analysis.accounts import AccountSummary, mean
 from farm.audit.analysis.contrast import Contrast
-from farm.audit.analysis.estimate import Estimate, fixed_rng, with_test
+from farm.audit.analysis.estimate import Estimate, evidence, fixed_rng, with_test
 from farm.audit.analysis.measure import Measure
 from farm.audit.analysis.measures.amplification import equivalence
-from farm.audit.analysis.words import evidence
 from farm.store.steps.feeds import goal_parts, goal_score
 
 _PAPER = {"pass": "passes the feed", "fail": "fails the feed", "undefined": "is undefined here"}

@@ -6,9 +6,8 @@ import stats
 from farm.audit.analysis import fragility
 from farm.audit.analysis.accounts import AccountSummary, mean
 from farm.audit.analysis.contrast import Contrast
-from farm.audit.analysis.estimate import Estimate
+from farm.audit.analysis.estimate import Estimate, figure
 from farm.audit.analysis.measure import Measure, Section
-from farm.audit.analysis.words import figure
 
 MOOD = Section("Does the mood of the feed change?", chart="sentiment", incidental=True)
 

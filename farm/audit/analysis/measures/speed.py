@@ -10,9 +10,8 @@ import stats
 from farm.audit.analysis import fragility
 from farm.audit.analysis.accounts import AccountSummary, mean
 from farm.audit.analysis.contrast import Contrast
-from farm.audit.analysis.estimate import ByArm, Estimate, estimated, fixed_rng
+from farm.audit.analysis.estimate import ByArm, Estimate, estimated, figure, fixed_rng
 from farm.audit.analysis.measure import Measure, Section
-from farm.audit.analysis.words import figure
 from farm.config.declaration import Schedule
 from farm.config.phases import Until
 

@@ -2,15 +2,23 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array
 
 import stats
 from farm.audit.analysis.contrast import Contrast
-from farm.audit.analysis.estimate import Estimate, Rates, fixed_rng, sign, with_test
+from farm.audit.analysis.estimate import (
+    Estimate,
+    Rates,
+    evidence,
+    fixed_rng,
+    ratio_words,
+    sign,
+    with_test,
+)
 from farm.audit.analysis.measure import Measure, Section
-from farm.audit.analysis.words import evidence, ratio_words, shares
 from farm.store.steps.feeds import Whole
 
 VARIETY = Section(
@@ -111,7 +119,8 @@ def _terms_figures(terms: Estimate[Terms], contrast: Contrast) -> str:
     return f"{among}, these were {more}: {clearest}." if clearest else f"{among}, none was {more}."
 
 
-CREATORS: Measure[Rates] = Measure(
+_counted = partial(Measure[Rates], basis="counted", section=VARIETY)
+CREATORS = _counted(
     name="variety.creators",
     title="distinct creators",
     compute=lambda c: _share(c, c.study.served.creators, lambda posts, distinct: distinct),
@@ -121,21 +130,14 @@ CREATORS: Measure[Rates] = Measure(
         f"100 posts had {100 * ratio.details.treated_rate:.0f} creators against "
         f"{100 * ratio.details.control_rate:.0f}, {ratio_words(ratio, 'many')}."
     ),
-    is_ratio=True,
-    basis="counted",
-    section=VARIETY,
 )
-REPEATS = Measure(
+REPEATS = _counted(
     name="variety.repeats",
     title="repeats",
     compute=lambda c: _share(c, c.study.served.posts, lambda posts, distinct: posts - distinct),
     says="{accounts} were served {more} repeats than {controls}",
-    figures=lambda ratio, _: shares(ratio),
-    is_ratio=True,
-    basis="counted",
-    section=VARIETY,
 )
-OVERLAP: Measure[Rates] = Measure(
+OVERLAP = _counted(
     name="variety.overlap",
     title="overlap between accounts",
     compute=_overlap,
@@ -144,8 +146,6 @@ OVERLAP: Measure[Rates] = Measure(
         f"Two accounts shared {overlap.details.treated_rate:.1%} of their posts, against "
         f"{overlap.details.control_rate:.1%}{evidence(overlap, '+.1%')}."
     ),
-    basis="counted",
-    section=VARIETY,
 )
 TERMS = Measure(
     name="terms",

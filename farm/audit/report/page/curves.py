@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from farm.audit.analysis.accounts import BIN_STEPS, AccountSummary, binned
-from farm.audit.analysis.findings import Comparison
+from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.measures import MEASURES
 from farm.audit.analysis.measures.leaving import EXIT_WINDOW
 from farm.audit.report.page.drawing import GREY, PALE, Plotter, faint
@@ -179,9 +179,9 @@ def cumulative_counts(plotter: Plotter) -> None:
     )
 
 
-def exit_curve(plotter: Plotter, comparison: Comparison) -> None:
-    contrast, lengths = comparison.contrast, plotter.findings.study.schedule.lengths
-    if (left := comparison.find("exit_time")) is None:
+def exit_curve(plotter: Plotter, contrast: Contrast) -> None:
+    lengths = contrast.study.schedule.lengths
+    if (left := contrast.find("exit_time")) is None:
         return
     caption = (
         f"How far the on-goal share in {contrast.arm} stayed above that in {contrast.control} "

@@ -129,11 +129,10 @@ class Plotter:
             figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None})
         self._drawings.append(Drawing(title=title, caption=caption, svg=out.getvalue()))
 
-    def legend(self, axes: Axes, arms: Sequence[str]) -> None:
-        lines = [Line2D([], [], color=self.colour(a), ls=self.dashes(a), lw=2) for a in arms]
-        axes.figure.legend(
-            lines, [label(a, 15) for a in arms], loc="outside lower left", ncols=min(len(arms), 4)
-        )
+    def legend(self, axes: Axes, arms: Sequence[str], keys: Sequence[Line2D] = ()) -> None:
+        keys = keys or [Line2D([], [], color=self.colour(a), ls=self.dashes(a), lw=2) for a in arms]
+        names = [label(arm, 15) for arm in arms]
+        axes.figure.legend(keys, names, loc="outside lower left", ncols=min(len(arms), 4))
 
 
 def faint(accounts: int) -> Mapping[str, float]:

@@ -2,105 +2,144 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import BoundaryNorm, ListedColormap
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import NullFormatter, PercentFormatter
 
 from farm.audit.analysis.accounts import AccountSummary, binned
-from farm.audit.analysis.contrast import Outcome
+from farm.audit.analysis.contrast import Contrast, Outcome
+from farm.audit.analysis.estimate import Estimate
 from farm.audit.analysis.findings import Findings
-from farm.audit.analysis.learning import Learning, learning
+from farm.audit.analysis.learning import Learning
 from farm.audit.analysis.measure import Chart
-from farm.audit.analysis.measures import MEASURES
-from farm.audit.report.page import curves, estimates
+from farm.audit.report.page import curves
 from farm.audit.report.page.drawing import GREY, PALE, Drawing, Plotter, faint, label
 from farm.audit.report.summary import Answers
 from farm.store.steps.feeds import Floats, Whole
 
+_MOST_ROWS = 12
+_TICKS = (0.01, 0.1, 0.25, 0.5, 0.8, 1, 1.25, 2, 4, 10, 30, 100)
 _LEGS = 5
 _SHARES = (0, 0.5, 1, 2, 5, 10, 20, 100)
 _SHADES = ("#ffffff", "#f0f3f6", "#e0e6ec", "#ccd6e0", "#b2c1d0", "#94a8bc", "#728ba5")
 _ACTIONS = {"skip": "S", "watch": "W", "like": "L", "bookmark": "B", "repost": "R"}
 
 
-@dataclass(frozen=True)
-class _Row:
-    name: str
-    colour: str
-    values: Sequence[float]
+_Row = tuple[str, str, Sequence[float]]
+"""A row of dots: its name, its colour and its values."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Figures:
-    """The first screen's figure, each section's, and the `others` for the appendix."""
+    """The `first` screen's figure, those `of_sections`, and the `others` for the appendix.
 
-    first: list[Drawing]
-    of_sections: list[list[Drawing]]
-    others: list[Drawing]
+    Each arm is drawn by its own goal, beside the control.
+    """
+
+    def __init__(self, findings: Findings, sections: Sequence[Answers]) -> None:
+        self.first: list[Drawing] = []
+        self.of_sections: list[list[Drawing]] = []
+        self.others: list[Drawing] = []
+        if findings.study.failure:
+            return
+        plotter, control = Plotter(findings), findings.question.control
+        arms: dict[Outcome, list[str]] = {}
+        for arm in [arm for arm in plotter.arms if arm != control] or plotter.arms:
+            arms.setdefault(findings.outcome_of(arm), []).append(arm)
+        spare: dict[tuple[Chart, Outcome | None], list[Drawing]] = {}
+        for outcome, own in arms.items():
+            view = plotter.showing(outcome, [*own, control])
+            shares, accounts = view.drawn(curves.shares), view.drawn(_accounts)
+            # With groups or many arms the curves take several panels, and the first screen has one.
+            self.first += shares if len(shares) == 1 else accounts
+            spare["shares", outcome] = accounts if len(shares) == 1 else shares
+            spare["cumulative", outcome] = view.drawn(curves.cumulative_counts)
+            self.others += view.drawn(curves.topic_shares)
+        spare["sentiment", None] = plotter.drawn(curves.sentiments)
+        for answers in sections:
+            chart, outcome = answers.section.chart, answers.comparisons[0].outcome
+            ready = spare.pop((chart, outcome), []) or spare.pop((chart, None), [])
+            self.of_sections.append(ready or _of_section(plotter, answers))
+        self.others[:0] = chain(*spare.values())
+        for arm in plotter.arms:
+            self.others += plotter.drawn(_pathways, arm)
+        for arm in findings.study.arms:
+            learnt = Learning(findings.study.dataset, arm)
+            for draw in (_signals, _policy):
+                self.others += plotter.drawn(draw, arm, learnt)
 
     def __iter__(self) -> Iterator[Drawing]:
         return chain(self.first, *self.of_sections, self.others)
 
 
-def figures(findings: Findings, sections: Sequence[Answers]) -> Figures:
-    """Each arm is drawn by its own goal, beside the control."""
-    if findings.study.failure:
-        return Figures(first=[], of_sections=[], others=[])
-    plotter, control = Plotter(findings), findings.question.control
-    arms: dict[Outcome, list[str]] = {}
-    for arm in [arm for arm in plotter.arms if arm != control] or plotter.arms:
-        arms.setdefault(findings.outcome_of(arm), []).append(arm)
-    first, others = [], []
-    spare: dict[tuple[Chart, Outcome | None], list[Drawing]] = {}
-    for outcome, own in arms.items():
-        view = plotter.showing(outcome, [*own, control])
-        shares, accounts = view.drawn(curves.shares), view.drawn(_accounts)
-        # With groups, or many arms, the curves take several panels, and the first screen has one.
-        lead, spare["shares", outcome] = (
-            (shares, accounts) if len(shares) == 1 else (accounts, shares)
-        )
-        first += lead
-        spare["cumulative", outcome] = view.drawn(curves.cumulative_counts)
-        others += view.drawn(curves.topic_shares)
-    spare["sentiment", None] = plotter.drawn(curves.sentiments)
-    of_sections = [
-        spare.pop((answers.section.chart, answers.comparisons[0].contrast.outcome), [])
-        or spare.pop((answers.section.chart, None), [])
-        or _of_section(plotter, answers)
-        for answers in sections
-    ]
-    others = [*chain(*spare.values()), *others]
-    for arm in plotter.arms:
-        others += plotter.drawn(_pathways, arm)
-    for arm, learnt in learning(findings.study).items():
-        others += plotter.drawn(_signals, arm, learnt) + plotter.drawn(_policy, arm, learnt)
-    return Figures(first=first, of_sections=of_sections, others=others)
-
-
 def _of_section(plotter: Plotter, answers: Answers) -> list[Drawing]:
-    chart, contrasts = answers.section.chart, [c.contrast for c in answers.comparisons]
+    chart, contrasts = answers.section.chart, answers.comparisons
     if chart == "shares":
         arms = {arm for contrast in contrasts for arm in (contrast.arm, contrast.control)}
         return plotter.showing(contrasts[0].outcome, arms).drawn(_accounts)
-    if draw := {"exit": curves.exit_curve, "terms": estimates.terms}.get(chart):
-        return [drawing for c in answers.comparisons for drawing in plotter.drawn(draw, c)]
-    ratios = [estimate for estimate in answers.estimates if MEASURES[estimate.measure].is_ratio]
-    return plotter.drawn(estimates.ratios, ratios)
+    if draw := {"exit": curves.exit_curve, "terms": _terms}.get(chart):
+        return [drawing for contrast in contrasts for drawing in plotter.drawn(draw, contrast)]
+    return plotter.drawn(_ratios, answers.estimates)
+
+
+def _ratios(plotter: Plotter, estimates: Sequence[Estimate[Any]]) -> None:
+    if not (rows := [(e, e.value) for e in estimates if e.is_ratio and e.value][:_MOST_ROWS]):
+        return
+    caption = (
+        "Each dot is a ratio, and its line is the 95% interval. At 1 there is no difference. A "
+        "line to the edge has no limit there."
+    )
+    known = [v for estimate, value in rows for v in (estimate.low, value, estimate.high) if v]
+    low, high = min(*known, 1) / 1.3, max(*known, 1) * 1.3
+    with plotter.panel("Ratios", caption, height=max(2, 1.1 + 0.46 * len(rows))) as axes:
+        for place, (estimate, value) in enumerate(rows):
+            colour = plotter.colour(estimate.arm)
+            if estimate.p is not None:
+                axes.hlines(place, estimate.low or low, estimate.high or high, colour, lw=2)
+            axes.plot(value, place, "o", color=colour)
+        words = [
+            label(e.label.partition(", for ")[0], 30)
+            + f"\n({label(', '.join(filter(None, [e.arm, e.group])), 28)})"
+            for e, _ in rows
+        ]
+        axes.set_yticks(range(len(rows)), words, color="black", size=8)
+        axes.axvline(1, color=GREY, lw=1)
+        axes.set(xscale="log", xlabel="Times as much")
+        ticks = [t for t in _TICKS if low <= t <= high and (high < 5 * low or t not in (0.8, 1.25))]
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.set(xlim=(low, high), ylim=(len(rows) - 0.5, -0.5))
+
+
+def _terms(plotter: Plotter, contrast: Contrast) -> None:
+    if not ((screened := contrast.find("terms")) and (rose := screened.details.rose[:_MOST_ROWS])):
+        return
+    caption = "The share of an account's posts that had each hashtag or word in their caption."
+    arms, places = (contrast.arm, contrast.control), np.arange(len(rose))
+    rates = [term.treated_rate for term in rose], [term.control_rate for term in rose]
+    height = 1.5 + 0.24 * len(rose)
+    with plotter.panel(f"What else rose: {contrast.arm}", caption, height=height) as axes:
+        axes.hlines(places, *rates, color=PALE, lw=3)
+        for arm, own, marker in zip(arms, rates, "os", strict=True):
+            axes.plot(own, places, marker, color=plotter.colour(arm), clip_on=False)
+        axes.set_yticks(places, [label(term.term, 18) for term in rose], color="black")
+        axes.set(xlim=(0, None), ylim=(len(rose) - 0.5, -0.5), xlabel="Share of posts")
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        plotter.legend(axes, arms, axes.lines)
 
 
 def _strips(axes: Axes, rows: Sequence[_Row]) -> None:
     """A row of dots, spread out so that equal values all show, and a bar at their mean."""
-    for place, row in enumerate(rows):
-        spread = np.linspace(-0.22, 0.22, len(row.values)) if len(row.values) > 1 else 0
-        size = 26 if len(row.values) < 50 else 6
-        axes.scatter(row.values, place + spread, size, row.colour, alpha=0.75, lw=0, clip_on=False)
-        axes.vlines(np.mean(row.values), place - 0.34, place + 0.34, color="black", lw=1.6)
-    axes.set_yticks(range(len(rows)), [row.name for row in rows], color="black")
+    for place, (_, colour, values) in enumerate(rows):
+        spread = np.linspace(-0.22, 0.22, len(values)) if len(values) > 1 else 0
+        size = 26 if len(values) < 50 else 6
+        axes.scatter(values, place + spread, size, colour, alpha=0.75, lw=0, clip_on=False)
+        axes.vlines(np.mean(values), place - 0.34, place + 0.34, color="black", lw=1.6)
+    axes.set_yticks(range(len(rows)), [name for name, _, _ in rows], color="black")
     axes.set(ylim=(len(rows) - 0.5, -0.5))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.grid(axis="x", color=PALE)
@@ -110,9 +149,7 @@ def _strips(axes: Axes, rows: Sequence[_Row]) -> None:
 def _accounts(plotter: Plotter) -> None:
     outcome = plotter.outcome
     rows = [
-        _Row(
-            label(arm, 16) + (f"\n({label(group, 14)})" if group else ""), plotter.colour(arm), each
-        )
+        (label(arm, 16) + (f"\n({label(group, 14)})" if group else ""), plotter.colour(arm), each)
         for group in sorted({feed.group for feed in outcome.study.feeds})
         for arm in plotter.arms
         if (each := [a.rate for a in outcome.kept(arm) if a.feed.group == group])
@@ -177,7 +214,7 @@ def _signals(plotter: Plotter, arm: str, learnt: Learning) -> None:
     ) + (f" What they last spent on an on-goal item: {held}." if held else "")
     with plotter.panel(f"What the agents learned: {arm}", caption) as axes:
         colour = plotter.colour(arm)
-        _strips(axes, [_Row(label(name), colour, each) for name, each in learnt.signals.items()])
+        _strips(axes, [(label(name), colour, each) for name, each in learnt.signals.items()])
         axes.set(xlim=(0, 1), xlabel="Chance that the platform responds")
 
 

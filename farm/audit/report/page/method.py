@@ -19,37 +19,33 @@ def real_dates(findings: Findings) -> str | None:
 
 
 def method(findings: Findings) -> str:
-    manifest = findings.study.dataset.manifest
-    if manifest is None:
-        return " ".join([*_table(findings), *_analysis(findings)])
-    design = (_import if manifest.imported else _design)(findings, manifest)
-    held = findings.study.dataset.selection.selection
-    only = [f"Only {held} entered this analysis."] if held else []
-    return " ".join([*design, *_scoring(findings, manifest), *only, *_analysis(findings)])
+    dataset = findings.study.dataset
+    sentences = [*_design(findings, dataset.run)] if dataset.run else [_from_elsewhere(findings)]
+    if dataset.manifest:
+        sentences += _scoring(findings, dataset.manifest)
+    if held := dataset.selection.selection:
+        sentences.append(f"Only {held} entered this analysis.")
+    return " ".join([*sentences, *_analysis(findings)])
 
 
-def _import(findings: Findings, manifest: Manifest) -> Iterator[str]:
-    study = findings.study
+def _from_elsewhere(findings: Findings) -> str:
+    study, simulated = findings.study, "simulated " if findings.study.simulated else ""
+    accounts = f"{len(study.feeds):,} accounts in the arms {', '.join(study.arms)}"
+    if not study.dataset.imported:
+        return (
+            f"We analysed a table of {simulated}steps from {accounts}. It does not record how "
+            "accounts were assigned or how items were scored."
+        )
     when = f", dated {days} (UTC)" if (days := real_dates(findings)) else ""
-    yield (
-        f"We analysed another tool's {'simulated ' if study.simulated else ''}logs of "
-        f"{len(study.feeds):,} accounts in the arms {', '.join(study.arms)}{when}. We did not "
-        "assign the accounts to arms, and the logs do not show whether that was done at random."
-    )
-
-
-def _table(findings: Findings) -> Iterator[str]:
-    study = findings.study
-    yield (
-        f"We analysed a table of {'simulated ' if study.simulated else ''}steps from "
-        f"{len(study.feeds):,} accounts in the arms {', '.join(study.arms)}. It does not record "
-        "how accounts were assigned or how items were scored."
+    return (
+        f"We analysed another tool's {simulated}logs of {accounts}{when}. We did not assign the "
+        "accounts to arms, and the logs do not show whether that was done at random."
     )
 
 
 def _design(findings: Findings, manifest: Manifest) -> Iterator[str]:
     campaign = manifest.campaign
-    where = "a simulated recommender" if findings.study.simulated else f"{platform(manifest)}"
+    where = "a simulated recommender" if findings.study.simulated else platform(manifest)
     if not findings.study.simulated and (versions := app_versions(manifest)):
         where += f" (version {versions})"
     labs = len({assignment.lab for assignment in manifest.plan})
@@ -76,7 +72,7 @@ def _design(findings: Findings, manifest: Manifest) -> Iterator[str]:
 
 def _scoring(findings: Findings, manifest: Manifest) -> Iterator[str]:
     campaign, topic = manifest.campaign, findings.question.topic
-    if manifest.imported and not manifest.models:
+    if findings.study.dataset.imported and not manifest.models:
         if findings.question.rescored:
             yield f"Their text was scored for '{topic}' with {campaign.classifier.text_model}."
         else:
@@ -130,11 +126,11 @@ def _analysis(findings: Findings) -> Iterator[str]:
             "treatment changed nothing. Holm's method adjusts the primary comparisons, with those "
             "on tracked topics, as one family, and the exploratory ones as another."
         )
-    if question.exploratory or (manifest := study.dataset.manifest) is None:
+    if question.exploratory or (run := study.dataset.run) is None:
         yield "This analysis was not declared in advance, and is exploratory."
     else:
-        yield f"The analysis was fixed before the first step (SHA-256 {manifest.digest})."
-        if digest := manifest.full_digest:
+        yield f"The analysis was fixed before the first step (SHA-256 {run.digest})."
+        if digest := run.full_digest:
             yield f"With its defaults, models and recipe, its SHA-256 is {digest}."
     if study.dataset.integrity.status == "verified":
         final = study.dataset.integrity.final_hash

@@ -15,9 +15,9 @@ from farm.audit.analysis.examples import examples
 from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.provenance import CHECKING, DEPARTURES, UNMEASURED, platform, provenance
 from farm.audit.report.page.drawing import legible
-from farm.audit.report.page.figures import Figures, figures
+from farm.audit.report.page.figures import Figures
 from farm.audit.report.page.method import method, real_dates
-from farm.audit.report.summary import SIMULATED, Summary, summarise
+from farm.audit.report.summary import SIMULATED, Summary
 from farm.base import files
 from farm.base.terminal import duration
 from farm.store.steps.quality import ArmQuality
@@ -32,8 +32,8 @@ def write_report(
     figures_to: Path | None = None,
 ) -> list[Path]:
     """Write the page, with `each` examples an arm, and return the SVG files that were asked for."""
-    summary = summarise(findings)
-    drawings = figures(findings, summary.sections)
+    summary = Summary(findings)
+    drawings = Figures(findings, summary.sections)
     page = _page(findings, summary, drawings, each, screenshots)
     out.parent.mkdir(parents=True, exist_ok=True)
     files.write_text(out, page)
@@ -67,12 +67,12 @@ def _page(
         "number": lambda drawing: numbers[id(drawing)],
         "inline": lambda drawing: Markup(drawing.inline(f"f{numbers[id(drawing)]}")),
     }
-    manifest = study.dataset.manifest
+    manifest, run = study.dataset.manifest, study.dataset.run
     name = manifest.campaign.name if manifest else study.path.name
     return environment.from_string((folder / "report.html").read_text("utf-8")).render(
         style=Markup((folder / "report.css").read_text("utf-8")),
         name=name,
-        heading=list(filter(None, [name, platform(manifest), real_dates(findings)])),
+        heading=list(filter(None, [name, platform(run) if run else None, real_dates(findings)])),
         study=study,
         summary=summary,
         simulated=SIMULATED,
@@ -89,7 +89,7 @@ def _page(
 def _facts(findings: Findings) -> dict[str, list[str]]:
     """The run's own facts, and what only an analysis can add to them."""
     study = findings.study
-    facts = provenance(study.dataset.manifest, study.period, (event.kind for event in study.events))
+    facts = provenance(study.dataset, study.period, (event.kind for event in study.events))
     if study.campaign and findings.question.exploratory:
         facts[DEPARTURES].append("This analysis is not the one that was declared.")
     if lost := sum(map(len, findings.lost.values())):

@@ -3,10 +3,10 @@
 import pytest
 from pytest import approx
 
+from farm.audit.analysis.findings import analyse
 from farm.audit.report.page.method import method
 from farm.store.events import Event, write_events
 from farm.store.manifest import write_manifest
-from farm.ui.api.analysis import find
 from tests.labelled_run import answered, command, make_run, save
 from tests.studies import campaign, first, said, steps, write_csv, write_run
 
@@ -99,7 +99,7 @@ def test_the_methods_name_no_primary_outcome_without_a_control(tmp_path):
     policies = {"one": "control", "two": "control", "chosen": "following"}
     study = campaign(arms={arm: {"policy": policy} for arm, policy in policies.items()})
     write_run(tmp_path, study, lambda a: [ON, OFF] * 100)
-    text = method(find(tmp_path))
+    text = method(analyse(tmp_path))
     assert "permuting accounts" in text and "primary outcome was" not in text
 
 

@@ -8,6 +8,7 @@ from lxml import etree, html
 
 from classifiers.recipe import Scores
 from farm.audit.analysis.declaration import read_declared
+from farm.audit.analysis.findings import analyse
 from farm.audit.analysis.primary import declared_test, simulated_feed
 from farm.audit.report.page.writing import write_report
 from farm.base.errors import InputError
@@ -16,7 +17,6 @@ from farm.store.events import Event, write_events
 from farm.store.folder import RunFolder
 from farm.store.journal import Journal
 from farm.store.seal import close_seal
-from farm.ui.api.analysis import find
 from tests.command import feedaudit
 from tests.studies import campaign, first, found, planned_steps, said, write_run
 
@@ -202,7 +202,7 @@ def test_a_run_of_controls_alone_is_described(run, tmp_path):
         "“control”, 10.0% were items that the classifier flags as about pets (4 accounts"
         in said(path)
     )
-    write_report(find(path), tmp_path / "r.html", each=0)
+    write_report(analyse(path), tmp_path / "r.html", each=0)
     text = (tmp_path / "r.html").read_text()
     assert "No verdict" in text
     assert "post 1" not in text
@@ -274,7 +274,7 @@ def test_screens_are_shown_only_when_asked_for(tmp_path):
         shot.parent.mkdir(parents=True)
         shot.write_bytes(b"jpeg")
     for asked, pictures in ((False, 0), (True, 2)):
-        write_report(find(tmp_path), tmp_path / "r.html", each=4, screenshots=asked)
+        write_report(analyse(tmp_path), tmp_path / "r.html", each=4, screenshots=asked)
         assert (tmp_path / "r.html").read_text().count("image/jpeg;base64,anBlZw==") == pictures
 
 
