@@ -11,7 +11,7 @@ test: install
 
 # Two workers to a core, since many of these tests wait for a phone's clock.
 test-quick: install
-	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder -m 'not heavy'
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder -m 'not (heavy or slow)'
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 import gc
 import os
 from contextlib import nullcontext
+from functools import cache
 
 # Idle threads of numpy and torch would otherwise spin, and take another test process's core.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -9,6 +10,7 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
 
 import pytest
+import typer.main
 from hypothesis import settings
 
 from farm.virtual import VirtualLab, read_catalogue
@@ -62,6 +64,8 @@ def _no_needless_waiting(tmp_path_factory):
         # Its picture-in-picture window opens at once.
         for module in ("farm.device.phones.driver", "farm.fleet.preflight.phone_checks"):
             patch.setattr(f"{module}.FLOATS_AFTER_S", 0)
+        # typer would build every command again for each call.
+        patch.setattr(typer.main, "get_command", cache(typer.main.get_command))
         yield
 
 

@@ -6,6 +6,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import pytest
 import yaml
 
 from classifiers.recipe import Scores
@@ -45,6 +46,7 @@ def run_without_ray(out):
     bench.finish(models=CatalogueModels())
 
 
+@pytest.mark.slow
 def test_the_page_leads_to_a_report_that_answers_both_halves_for_each_group(tmp_path, monkeypatch):
     shutil.copytree(EXAMPLE, tmp_path / "examples/teens")
     monkeypatch.chdir(tmp_path)

@@ -297,6 +297,7 @@ def assert_only_added_to(name, run):
 
 
 @pytest.mark.parametrize("name", WITH_KEYWORDS)
+@pytest.mark.slow
 def test_it_resumes_to_the_rows_of_an_uninterrupted_run(name, tmp_path):
     resume_with_keywords(name, run := on_this_machine(name, tmp_path / "run"))
     assert differences(uninterrupted_rows(name), rows(run)) == []
@@ -313,6 +314,7 @@ def test_its_campaign_file_is_not_taken_for_an_edited_one(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", names("runs/until-unfinished"))
+@pytest.mark.slow
 def test_it_can_be_resumed_twice_erased_from_and_exported(name, tmp_path):
     run, then = on_this_machine(name, tmp_path / "run"), expected(name)["manifest"]
     bench = StoredBench(run)

@@ -145,6 +145,7 @@ def test_a_function_gives_its_commands_text_json_and_status(words, files, tmp_pa
 
 
 @pytest.mark.parametrize("words", REFUSES)
+@pytest.mark.slow
 def test_a_function_refuses_what_its_command_refuses(words, files):
     with chdir(files), pytest.raises(feedaudit.InputError) as refusal:
         REFUSES[words]()
@@ -152,6 +153,7 @@ def test_a_function_refuses_what_its_command_refuses(words, files):
     assert printed.stderr.endswith(f"feedaudit: {refusal.value}\n")
 
 
+@pytest.mark.slow
 def test_a_console_serves_until_the_caller_is_interrupted(files):
     program = (
         "import signal, feedaudit; signal.signal(signal.SIGINT, signal.default_int_handler)\n"

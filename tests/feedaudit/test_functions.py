@@ -37,6 +37,7 @@ def test_an_analysis_equals_the_commands(printed):
         "import feedaudit; result = ANALYZE; import stats, agents",
     ],
 )
+@pytest.mark.slow
 def test_a_script_beside_its_own_stats_keeps_them(program, printed, tmp_path):
     (tmp_path / "agents").mkdir()
     for name in ("stats.py", "agents/__init__.py"):

@@ -85,6 +85,7 @@ def test_when_results_run_out_the_account_skips_the_feed(tmp_path):
     assert searches(bench)[-1] == ("search_ended", "dog")
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_moment_loses_no_result_and_adds_none(tmp_path):
     for moment in itertools.count(0, 13):
         bench = searching(tmp_path / str(moment), search=3, drive=1)

@@ -121,6 +121,7 @@ def dying(at):
 
 
 @pytest.mark.parametrize("media", ["none", "link"])
+@pytest.mark.slow
 def test_a_kill_at_any_moment_loses_no_step_and_repeats_no_action(tmp_path, media):
     options = {"steps": 4, "arms": ["random"], "media": media, "allow_reposts": media == "link"}
     whole = Bench(tmp_path / "whole", **options).finish()

@@ -306,6 +306,7 @@ bench.finish(models=Stopping(), wall_clock=NoAnimations)
 """
 
 
+@pytest.mark.slow
 def test_a_process_that_was_stopped_says_so_and_gives_that_item_no_viewing_time(tmp_path):
     with subprocess.Popen([sys.executable, "-c", STOPS_ITSELF, tmp_path], cwd=ROOT) as process:
         assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])

@@ -116,6 +116,7 @@ def test_a_refusal_changes_nothing(run, original, flags, message):
 
 
 @pytest.mark.parametrize("method", ["write_bytes", "replace", "rename", "unlink"])
+@pytest.mark.slow
 def test_a_kill_at_any_point_leaves_the_old_run_or_the_new(original, tmp_path, method):
     real, before = getattr(Path, method), contents(original)
     for point in count(0, 1 if method == "rename" else 7):

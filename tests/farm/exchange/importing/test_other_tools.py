@@ -261,6 +261,7 @@ def test_a_file_that_fills_the_memory_is_refused(save, monkeypatch):
 
 
 @pytest.mark.parametrize("make", [far_cell, large_archive, many_values, many_lines])
+@pytest.mark.slow
 def test_a_small_file_that_unpacks_beyond_all_memory_is_refused(save, make):
     path = make(save)
     capped = ["sh", "-c", 'ulimit -v 2500000; exec "$@"', "sh", FEEDAUDIT]

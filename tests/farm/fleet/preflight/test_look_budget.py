@@ -48,6 +48,7 @@ def test_plan_goes_by_the_slowest_phone_that_doctor_has_timed(tmp_path, monkeypa
     assert (plan["looks"]["north"]["read_s"], len(about_the_look(plan))) == (4.0, 1)
 
 
+@pytest.mark.slow
 def test_doctor_times_whole_steps_and_finds_picture_in_picture(tmp_path, monkeypatch):
     monkeypatch.setenv("FEEDAUDIT_STATE", str(tmp_path / "state"))
     # The dump is quick, and only a swipe shows that the page slides for too long.

@@ -19,6 +19,7 @@ def trials():
 
 
 @pytest.mark.parametrize("ratio", [0.5, 1, 3])
+@pytest.mark.slow
 def test_an_effect_multiplies_the_treated_arms_true_rate_and_no_other(trials, ratio):
     counts = np.zeros((2, 2))
     for number in range(20):
@@ -30,6 +31,7 @@ def test_an_effect_multiplies_the_treated_arms_true_rate_and_no_other(trials, ra
     assert counts[1, 1] / counts[0, 1] == pytest.approx(ratio, rel=0.1)
 
 
+@pytest.mark.slow
 def test_the_smallest_ratio_has_the_target_power(trials, monkeypatch):
     monkeypatch.setattr("farm.fleet.rehearsal.rehearsal._COMPARED", ())
     sizes = {"campaigns": 30, "target": 0.8, "most_accounts": 4}

@@ -243,6 +243,7 @@ def test_autolikes_stopping_condition_ends_the_drive_at_its_first_chance():
     assert len(lengths) > 3
 
 
+@pytest.mark.slow
 def test_an_unpersonalised_world_is_rejected_at_about_alpha_and_no_size_helps(monkeypatch):
     monkeypatch.setattr("farm.fleet.rehearsal.rehearsal._COMPARED", ())
     monkeypatch.setattr("farm.fleet.rehearsal.power._MOST_FOR_A_SIZE", 20)

@@ -147,6 +147,7 @@ def test_a_new_token_ends_the_old_one(run, tmp_path, monkeypatch):
         assert raw(renewed, f"/?token={first.token}") == 401
 
 
+@pytest.mark.slow
 def test_the_command_prints_one_line_and_listens_on_loopback(run):
     arguments = [FEEDAUDIT, "console", run, "--port", "0"]
     with psutil.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
