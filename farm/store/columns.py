@@ -224,6 +224,13 @@ def fold_rows(pathway: Pathway, records: Iterable[Record]) -> Iterator[Row]:
         yield {name: read(pathway.identity, step) for name, read in _READERS.items()}
 
 
+def with_column(steps: pa.Table, name: str, values: Any) -> pa.Table:
+    """The steps with other values in one column, as a list or an Arrow array."""
+    field = STEPS.field(name)
+    array = pa.array(values, field.type) if isinstance(values, list) else values
+    return steps.set_column(STEPS.get_field_index(name), field, array)
+
+
 def in_schema(table: pa.Table, schema: pa.Schema = STEPS) -> pa.Table:
     """The table with exactly the schema's columns. One that it lacks is null."""
     held = set(table.column_names)

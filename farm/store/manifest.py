@@ -85,13 +85,17 @@ class Exported(BaseModel):
         return arm in (self.arms or [arm]) and lab in (self.labs or [lab])
 
     @property
+    def filters(self) -> dict[str, list[str]]:
+        """The values that are kept, for each column of the steps that has a filter."""
+        every = {"arm": self.arms, "lab": self.labs, "phase": self.phases}
+        return {column: names for column, names in every.items() if names}
+
+    @property
     def selection(self) -> str:
         """The filters in words; empty if there are none."""
-        filters = {"arm": self.arms, "lab": self.labs, "phase": self.phases}
         return " and ".join(
-            f"the {what}{'s' if len(names) > 1 else ''} {', '.join(names)}"
-            for what, names in filters.items()
-            if names
+            f"the {column}{'s' if len(names) > 1 else ''} {', '.join(names)}"
+            for column, names in self.filters.items()
         )
 
     def lacking(self, campaign: Campaign) -> str | None:

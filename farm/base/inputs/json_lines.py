@@ -1,11 +1,9 @@
-"""JSON with one object on each line, or one list of objects, read as columns of text."""
+"""JSON with one object on each line, or one list of objects."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-
-import pyarrow as pa
 
 from farm.base.errors import InputError
 from farm.base.inputs.text import read_lines, read_start, read_text
@@ -17,7 +15,6 @@ MAX_BYTES = 2**30
 
 # Each takes some 70 bytes once it is parsed, and can be written in three.
 _MAX_VALUES = 15_000_000
-_MAX_COLUMNS = 2_000
 
 
 def looks_like_json(path: Path) -> bool:
@@ -82,17 +79,11 @@ def as_text(value: Any) -> str:
     return json.dumps(value)
 
 
-def as_columns(path: Path, records: Iterable[Mapping[str, Any]]) -> pa.Table:
-    """Every key that any record has. A value that is missing is empty."""
-    columns: dict[str, list[str]] = {}
-    rows = 0
-    for record in records:
-        for key, value in record.items():
-            column = columns.setdefault(key, [])
-            column += [""] * (rows - len(column))
-            column.append(as_text(value))
-        rows += 1
-        if len(columns) > _MAX_COLUMNS:
-            raise InputError(f"{path}: not a table, since it has over {_MAX_COLUMNS:,} keys.")
-    full = [pa.array(c + [""] * (rows - len(c)), pa.string()) for c in columns.values()]
-    return pa.table(full, names=list(map(as_text, columns)))
+def inside(value: Any, *keys: str | int) -> Any:
+    """What lies under these keys, one within another; None if the JSON has another shape."""
+    try:
+        for key in keys:
+            value = value[key]
+    except (LookupError, TypeError):
+        return None
+    return value

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from farm.base.errors import InputError, shorten
 from farm.base.inputs.csv_file import read_csv
 from farm.base.inputs.header import Rows, fold, positions
-from farm.base.inputs.json_lines import Record, as_columns, looks_like_json, read_objects
+from farm.base.inputs.json_lines import Record, as_text, looks_like_json, read_objects
 from farm.base.inputs.parquet_files import (
     parquet_files,
     parquet_metadata,
@@ -30,7 +30,10 @@ from farm.base.inputs.workbook import SIGNATURES, read_workbook
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n"})
 """What people and programs write for no value, in lower case."""
 
+Codes = tuple[NDArray[np.integer], list[str]]
+
 _BATCH_ROWS = 2**14
+_MAX_COLUMNS = 2_000
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.])\d{3}")
 
@@ -44,10 +47,8 @@ class Table:
     lines: Sequence[int] | None = None
     separator: str = ","
     whole: pa.Table | None = None
-    _codes: dict[str, tuple[NDArray[np.integer], list[str]]] = field(
-        default_factory=dict, init=False, repr=False, compare=False
-    )
     unit: str = "line"
+    _codes: dict[str, Codes] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
         return int(self.columns.num_rows)
@@ -71,7 +72,7 @@ class Table:
             return [""] * len(self)
         return _texts(self.columns[column])
 
-    def codes(self, column: str) -> tuple[NDArray[np.integer], list[str]]:
+    def codes(self, column: str) -> Codes:
         """`texts` for a column of few values: each row's position in a list of them. Read-only."""
         if column not in self:
             return np.broadcast_to(np.uint8(0), len(self)), [""]
@@ -79,7 +80,7 @@ class Table:
             self._codes[column] = self._encoded(column)
         return self._codes[column]
 
-    def _encoded(self, column: str) -> tuple[NDArray[np.integer], list[str]]:
+    def _encoded(self, column: str) -> Codes:
         if pa.types.is_nested(kind := self.columns[column].type):
             raise self.error(0, f"{column} must hold one value a row, not {kind}.")
         return _codes(self.columns[column])
@@ -87,6 +88,12 @@ class Table:
     def without(self, *columns: str) -> "Table":
         """The same rows, so that the memory of columns which have been used can be freed."""
         return replace(self, columns=self.columns.drop_columns([c for c in columns if c in self]))
+
+    def picked(self, required: Sequence[str], wanted: Sequence[str], *, whole: bool) -> "Table":
+        """From columns under the file's own headers, which can be kept as the `whole`."""
+        places = positions(str(self.path), self.columns.column_names, required, wanted)
+        columns = self.columns.select(list(places.values())).rename_columns(list(places))
+        return replace(self, columns=columns, whole=self.columns if whole else None)
 
     def numbers(self, column: str, *, fractions: bool = False) -> NDArray[np.float64]:
         """A column as numbers; NaN where it has no value or is not in the file.
@@ -121,7 +128,7 @@ class Table:
         return float(text.replace(",", "."))
 
 
-def _codes(values: pa.ChunkedArray) -> tuple[NDArray[np.integer], list[str]]:
+def _codes(values: pa.ChunkedArray) -> Codes:
     if values.null_count == len(values):
         return np.broadcast_to(np.uint8(0), len(values)), [""]
     encoded = values.dictionary_encode().unify_dictionaries()
@@ -160,9 +167,9 @@ def read_table(
     start = b"PAR1" if path.is_dir() else read_bytes(path, size=4)
     wanted = [*required, *optional]
     if start == b"PAR1":
-        table = _read_parquet(path, required, wanted, repeated, everything)
+        table = Table(path, _read_parquet(path, required, wanted, repeated, everything))
     elif looks_like_json(path):
-        table = _read_json(path, required, wanted, everything)
+        table = _read_json(path, wanted, everything)
     else:
         if start in SIGNATURES:
             unit, separator, rows = "row", ",", read_workbook(path, required, wanted)
@@ -171,18 +178,13 @@ def read_table(
         places = positions(rows.where, rows.header, required, wanted)
         taken = range(len(rows.header)) if everything else places.values()
         blanks = everything and len(rows.header) == 1 and unit == "line"
-        cells, lines = _columns(rows, taken, blanks=blanks)
-        columns = pa.table({name: cells[at] for name, at in places.items()})
-        whole = pa.table(list(cells.values()), names=rows.header) if everything else None
-        table = Table(path, columns, lines, separator, whole, unit=unit)
+        table = Table(path, *_columns(rows, taken, blanks=blanks), separator, unit=unit)
     if not (len(table) or table.lines):
         raise InputError(f"{path}: the table has no rows.")
-    return table
+    return table.picked(required, wanted, whole=everything)
 
 
-def _columns(
-    rows: Rows, taken: Iterable[int], *, blanks: bool
-) -> tuple[dict[int, pa.ChunkedArray], Sequence[int]]:
+def _columns(rows: Rows, taken: Iterable[int], *, blanks: bool) -> tuple[pa.Table, Sequence[int]]:
     """The `taken` columns, and each row's number. A repeated header is no row."""
     chunks: dict[int, list[pa.Array]] = {at: [] for at in taken}
     lines, filled = array("q"), 0
@@ -197,33 +199,38 @@ def _columns(
         for at, column in chunks.items():
             column.append(pa.array([cells[at] for cells in kept], pa.string()))
     # The blank lines that end a file are not rows.
-    columns = {at: pa.chunked_array(own, pa.string())[:filled] for at, own in chunks.items()}
-    return columns, lines[:filled]
+    columns = [pa.chunked_array(own, pa.string())[:filled] for own in chunks.values()]
+    return pa.table(columns, names=[rows.header[at] for at in chunks]), lines[:filled]
 
 
-def picked(path: Path, whole: pa.Table, required: Sequence[str], wanted: Sequence[str]) -> pa.Table:
-    """The wanted columns of a table that has them under its own headers."""
-    places = positions(str(path), whole.column_names, required, wanted)
-    return whole.select(list(places.values())).rename_columns(list(places))
-
-
-def _read_json(
-    path: Path, required: Sequence[str], wanted: Sequence[str], everything: bool
-) -> Table:
-    unit, records = read_objects(path)
+def from_records(path: Path, unit: str, records: Iterable[tuple[int, Record]]) -> Table:
+    """Numbered objects as text, with a column for each key that any has. A gap is left empty."""
+    columns: dict[str, list[str]] = {}
     lines: list[int] = []
+    for line, record in records:
+        for key, value in record.items():
+            column = columns.setdefault(key, [])
+            column += [""] * (len(lines) - len(column))
+            column.append(as_text(value))
+        lines.append(line)
+        if len(columns) > _MAX_COLUMNS:
+            raise InputError(f"{path}: not a table, since it has over {_MAX_COLUMNS:,} keys.")
+    full = [pa.array(c + [""] * (len(lines) - len(c)), pa.string()) for c in columns.values()]
+    return Table(path, pa.table(full, names=list(map(as_text, columns))), lines, unit=unit)
 
-    def sound() -> Iterator[Record]:
-        for line, record in records:
+
+def _read_json(path: Path, wanted: Sequence[str], everything: bool) -> Table:
+    unit, records = read_objects(path)
+
+    def sound() -> Iterator[tuple[int, Record]]:
+        for row, (line, record) in enumerate(records):
             if isinstance(record, str):
                 raise InputError(f"{path}, {unit} {line}: {record}.")
             # All of the first one's keys are kept, for an error to list.
-            yield {k: v for k, v in record.items() if everything or not lines or fold(k) in wanted}
-            lines.append(line)
+            whole = everything or not row
+            yield line, {k: value for k, value in record.items() if whole or fold(k) in wanted}
 
-    whole = as_columns(path, sound())
-    columns = picked(path, whole, required, wanted) if lines else whole
-    return Table(path, columns, lines, whole=whole if everything else None, unit=unit)
+    return from_records(path, unit, sound())
 
 
 def _read_parquet(
@@ -232,7 +239,7 @@ def _read_parquet(
     wanted: Sequence[str],
     repeated: Collection[str],
     everything: bool,
-) -> Table:
+) -> pa.Table:
     try:
         files = parquet_files(path)
         schema = next(map(parquet_schema, files), pa.schema([]))
@@ -241,8 +248,7 @@ def _read_parquet(
         keys = [key for key in next(iter(files.values()), {}) if key not in schema.names]
         schema = pa.schema([*schema, *((key, pa.string()) for key in keys)], schema.metadata)
         places = positions(str(path), schema.names, required, wanted)
-        names = {name: schema.names[position] for name, position in places.items()}
-        few = [names[name] for name in repeated if name in names]
+        few = [schema.names[places[name]] for name in repeated if name in places]
         chosen = schema if everything else pa.schema(map(schema.field, places.values()))
         read = read_files(list(files), chosen, few)
         for key in (key for key in keys if key in chosen.names):
@@ -252,5 +258,4 @@ def _read_parquet(
             read = read.set_column(chosen.names.index(key), key, column)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path}: cannot be read as Parquet: {error}") from error
-    columns = read.select(list(names.values())).rename_columns(list(names))
-    return Table(path, columns, whole=read if everything else None)
+    return read

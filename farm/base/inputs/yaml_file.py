@@ -45,7 +45,7 @@ def read_yaml(path: Path) -> YamlFile:
     text = read_text(path, limit=_MAX_BYTES).translate(_SPACES)
     file = YamlFile(path)
     try:
-        root = yaml.compose(_without_loose_tabs(text), Loader=_Loader)
+        root = yaml.compose(_without_loose_tabs(text), Loader=yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         problem = error.problem or ""
@@ -58,6 +58,8 @@ def read_yaml(path: Path) -> YamlFile:
     except yaml.reader.ReaderError as error:
         line = f", line {text.count(chr(10), 0, error.position) + 1}"
         raise InputError(f"{path}{line}: holds a control character. Remove it.") from error
+    except RecursionError:
+        raise InputError(f"{path}: not valid YAML: nested more than {_MAX_DEPTH} deep.") from None
     file.data = None if root is None else _convert(root, (), file)
     return file
 
@@ -65,25 +67,11 @@ def read_yaml(path: Path) -> YamlFile:
 def _without_loose_tabs(text: str) -> str:
     """Make spaces of tabs after a line's indentation, where they cannot change its meaning."""
     lines = []
-    for line in re.split(r"\r\n|\r|\n", text):
+    for line in text.split("\n"):
         content = line.lstrip(" \t")
         indentation = line[: len(line) - len(content)] if content[:1] not in ("", "#") else ""
         lines.append(indentation + content.replace("\t", " "))
     return "\n".join(lines)
-
-
-class _Loader(yaml.BaseLoader):
-    depth = 0
-
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
-        self.depth += 1
-        if self.depth > _MAX_DEPTH:
-            raise yaml.MarkedYAMLError(
-                problem=f"nested more than {_MAX_DEPTH} deep", problem_mark=self.get_mark()
-            )
-        node = super().compose_node(parent, index)
-        self.depth -= 1
-        return node
 
 
 def _convert(node: yaml.Node, place: Place, file: YamlFile) -> Any:

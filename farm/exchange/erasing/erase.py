@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farm.audit.labels import store
-from farm.base.errors import FeedauditError, InputError, shorten
+from farm.base.errors import FeedauditError, InputError, counted, shorten
 from farm.exchange.erasing.creator import (
     Creator,
     ErasedJournal,
@@ -56,15 +56,19 @@ class Erased:
     unchecked: list[str] = field(default_factory=list)
     final_hash: str | None = None
 
-
-class _PreviewOnlyError(Exception):
-    """Leaves a staged change undone."""
+    @property
+    def summary(self) -> str:
+        return (
+            f"the creator from {counted(self.steps, 'step')} of their own and from "
+            f"{counted(self.mentions, 'other step')}, with "
+            f"{counted(self.files_removed, 'file')} of pictures, screens and sound"
+        )
 
 
 def erase_creator(
     run: Path, name: str, *, handles: Sequence[str] = (), agreed: bool
 ) -> Erased | None:
-    """Unless `agreed`, only count. None if all that was left to do was to complete an erasure."""
+    """Refused with a count unless `agreed`. None if it only had to complete an earlier erasure."""
     if not all(map(plain_name, (name, *handles))):
         raise InputError("--creator or --handle is empty. Give a name, as the steps have it.")
     completed, manifest, folder = complete_change(run), read_manifest(run), RunFolder(run)
@@ -80,14 +84,12 @@ def erase_creator(
             return None
         if not posts:
             raise _unknown(run, manifest, name, authors)
-        creator = Creator(posts, handles)
-        try:
-            with staged_change(run) as change:
-                erased = _Eraser(folder, manifest, creator, change).stage()
-                if not agreed:
-                    raise _PreviewOnlyError
-        except _PreviewOnlyError:
-            return erased
+        with staged_change(run) as change:
+            erased = _Eraser(folder, manifest, Creator(posts, handles), change).stage()
+            if not agreed:
+                raise InputError(
+                    f"This would erase {erased.summary}. It cannot be undone. Give --yes to agree."
+                )
     erased.final_hash = check_integrity(run, read_manifest(run)).final_hash
     return erased
 

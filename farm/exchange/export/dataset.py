@@ -13,60 +13,47 @@ import pyarrow.compute as pc
 from farm.base.errors import FeedauditError, InputError, shorten, suggest
 from farm.exchange.export.croissant import croissant
 from farm.exchange.export.datasheet import Contents, datasheet
-from farm.exchange.export.privacy import PrivacyFilter, narrow_labels, narrowed
-from farm.exchange.export.pseudonyms import Pseudonyms, run_key
-from farm.store.columns import Privacy, in_schema, names_of
+from farm.exchange.export.privacy import PrivacyFilter
 from farm.store.events import read_events
 from farm.store.exported import CHECKSUMS, TABLES, table_files, write_table
 from farm.store.folder import RunFolder, new_folder
-from farm.store.manifest import Exported, Format, Manifest, read_manifest
+from farm.store.manifest import Exported, Manifest, read_manifest
 from farm.store.parts import count_rows, stream_steps
 from farm.store.seal import checksum, close_seal
 from farm.store.steps.integrity import ADVICE, check_integrity
-
-_LABELS = ("labels/sample.json", "labels/answers.json", "labels/validation.json")
 
 Progress = Callable[[int, int], None]
 """Is told how many of how many steps have been read."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class ExportRequest:
-    """An empty filter keeps everything. `names` allows accounts named by handle or serial."""
-
-    format: Format = "parquet"
-    arms: Sequence[str] = ()
-    labs: Sequence[str] = ()
-    phases: Sequence[str] = ()
-    text: bool = True
-    identities: bool = False
-    advertisers: bool = False
-    names: bool = False
-    license: str | None = None
-    creators: Sequence[str] = ()
-
-
 def export_run(
-    run: Path, out: Path, request: ExportRequest | None = None, progress: Progress | None = None
+    run: Path,
+    out: Path,
+    asked: Exported | None = None,
+    *,
+    names: bool = False,
+    license: str | None = None,
+    creators: Sequence[str] = (),
+    progress: Progress = lambda done, total: None,
 ) -> Contents:
-    """Write `out` whole or not at all. The run may be going on, and gains only its key."""
-    request = request or ExportRequest()
+    """Write `out` whole or not at all. The run may be going on, and gains only its key.
+
+    `names` allows accounts that are named by handle or serial.
+    """
     manifest = read_manifest(run)
     if manifest.kind == "export":
         raise InputError(f"{run}: this is already an export. Name the run that it came from.")
     if out.resolve().is_relative_to(RunFolder(run).steps.resolve()):
         raise InputError(f"{out}: lies among the run's steps. Choose another --out.")
-    privacy = PrivacyFilter(manifest)
-    if not request.names:
-        privacy.check_names(run)
     integrity = check_integrity(run, manifest)
     if integrity.failure:
         raise FeedauditError(f"{run}: it is not exported. {integrity.failure} {ADVICE}")
-    exported = _selection(run, manifest, request).model_copy(update={"run_integrity": integrity})
-    public = privacy.manifest().model_copy(update={"kind": "export", "exported": exported})
-    if not public.sessions:
-        raise InputError(f"{run}: no account is in both such an arm and such a lab.")
-    public = narrowed(public)
+    exported = _selection(run, manifest, asked or Exported())
+    exported.run_integrity = integrity
+    privacy = PrivacyFilter(run, manifest, exported)
+    if not names:
+        privacy.check_names()
+    public = privacy.manifest()
     with new_folder(out) as draft:
         steps = _Steps(RunFolder(run), exported, privacy, progress)
         steps.write(draft / f"steps.{exported.format}")
@@ -80,33 +67,33 @@ def export_run(
         for name, rows in (("sessions", sessions), ("events", events)):
             tables = [pa.Table.from_pylist(rows, TABLES[name])] if rows else []
             write_table(draft / f"{name}.{exported.format}", exported.format, TABLES[name], tables)
-        for name in (name for name in _LABELS if (run / name).is_file()):
-            (draft / name).parent.mkdir(exist_ok=True)
-            (draft / name).write_text(privacy.labels(run / name), encoding="utf-8")
-        narrow_labels(draft / "labels", public)
-        total = sum(session["steps"] for session in sessions)
-        public = public.model_copy(update={"steps": total})
+        for name, text in privacy.labels(public).items():
+            (draft / "labels").mkdir(exist_ok=True)
+            (draft / "labels" / name).write_text(text, encoding="utf-8")
+        public.steps = sum(session["steps"] for session in sessions)
         public = close_seal(RunFolder(draft), public, "exported", table_files(exported))
         contents = Contents(
             manifest=public,
             exported=exported,
-            rows={"steps": total, "sessions": len(sessions), "events": len(events)},
+            rows={"steps": public.steps, "sessions": len(sessions), "events": len(events)},
             sessions=sessions,
             events=[str(event["kind"]) for event in events],
             filled=steps.filled,
-            labelled=(draft / _LABELS[1]).is_file(),
-            names=request.names,
-            license=request.license,
-            creators=request.creators,
+            labelled=(draft / "labels/answers.json").is_file(),
+            names=names,
+            license=license,
+            creators=creators,
         )
         _describe(draft, contents)
     return contents
 
 
-def _selection(run: Path, manifest: Manifest, request: ExportRequest) -> Exported:
-    def chosen(flag: str, asked: Sequence[str], known: set[str]) -> list[str] | None:
+def _selection(run: Path, manifest: Manifest, asked: Exported) -> Exported:
+    """What was asked for, with its filters checked. One that keeps everything becomes None."""
+
+    def chosen(flag: str, values: list[str] | None, known: set[str]) -> list[str] | None:
         kept = set()
-        for value in asked:
+        for value in values or ():
             for name in [value] if value in known else map(str.strip, value.split(",")):
                 if name not in known:
                     hint = shorten(suggest(name, sorted(known)), 300)
@@ -115,75 +102,59 @@ def _selection(run: Path, manifest: Manifest, request: ExportRequest) -> Exporte
         return sorted(kept) if kept and kept != known else None
 
     phases = set(manifest.campaign.spans)
-    if manifest.imported and request.phases:
+    if manifest.imported and asked.phases:
         # An import's campaign has only the phases that an analysis reads.
         for batch in stream_steps(RunFolder(run)):
             phases.update(batch["phase"].unique().to_pylist())
-    return Exported(
-        format=request.format,
-        arms=chosen("arm", request.arms, {a.arm for a in manifest.sessions}),
-        labs=chosen("lab", request.labs, {a.lab for a in manifest.sessions}),
-        phases=chosen("phase", request.phases, phases),
-        text=request.text,
-        identities=request.identities,
-        advertisers=request.advertisers,
-    )
+    filters = {
+        "arms": chosen("arm", asked.arms, {a.arm for a in manifest.sessions}),
+        "labs": chosen("lab", asked.labs, {a.lab for a in manifest.sessions}),
+        "phases": chosen("phase", asked.phases, phases),
+    }
+    return asked.model_copy(update=filters)
 
 
+@dataclass
 class _Steps:
     """Streams the steps, and counts each session's rows and each column's values on the way."""
 
-    def __init__(
-        self,
-        run: RunFolder,
-        exported: Exported,
-        privacy: PrivacyFilter,
-        progress: Progress | None,
-    ) -> None:
-        self._run, self._exported, self._privacy = run, exported, privacy
-        self._progress = progress or (lambda done, total: None)
-        self._pseudonyms = None if exported.identities else Pseudonyms(run_key(run.path))
-        self.sessions: dict[str, dict[str, Any]] = {}
-        self.filled: Counter[str] = Counter()
+    run: RunFolder
+    exported: Exported
+    privacy: PrivacyFilter
+    progress: Progress
 
     def write(self, path: Path) -> None:
         # As a run ends, it puts a folder of a few large parts in place of the one being read.
         while True:
             before = self._folder_in_place()
-            self.sessions, self.filled = {}, Counter()
+            self.sessions: dict[str, dict[str, Any]] = {}
+            self.filled = Counter[str]()
             try:
-                write_table(path, self._exported.format, TABLES["steps"], self._batches())
+                write_table(path, self.exported.format, TABLES["steps"], self._batches())
             except FeedauditError:
                 if self._folder_in_place() == before:
                     raise
             if self._folder_in_place() == before:
                 break
         if not self.sessions:
-            filtered = self._exported.arms or self._exported.labs or self._exported.phases
+            filtered = self.exported.selection
             problem = "no step passes these filters" if filtered else "this run has no steps yet"
-            raise InputError(f"{self._run.path}: {problem}.")
+            raise InputError(f"{self.run.path}: {problem}.")
 
     def _folder_in_place(self) -> int | None:
-        return self._run.steps.stat().st_ino if self._run.steps.exists() else None
+        return self.run.steps.stat().st_ino if self.run.steps.exists() else None
 
     def _batches(self) -> Iterator[pa.Table]:
-        done, total, exported = 0, count_rows(self._run), self._exported
-        filters = {"arm": exported.arms, "lab": exported.labs, "phase": exported.phases}
-        for batch in stream_steps(self._run):
+        done, total = 0, count_rows(self.run)
+        for batch in stream_steps(self.run):
             done += len(batch)
-            for column, names in filters.items():
-                batch = batch.filter(pc.field(column).isin(names)) if names else batch
+            for column, names in self.exported.filters.items():
+                batch = batch.filter(pc.field(column).isin(names))
             if len(batch):
-                if not exported.text:
-                    batch = in_schema(batch.drop_columns(names_of(Privacy.TEXT)))
-                if not (exported.text and exported.identities):
-                    batch = in_schema(batch.drop_columns(names_of(Privacy.PRIVATE)))
-                batch = self._privacy.steps(batch)
-                if self._pseudonyms:
-                    batch = self._pseudonyms.apply(batch, advertisers=exported.advertisers)
+                batch = self.privacy.steps(batch)
                 self._count(batch)
                 yield batch
-            self._progress(done, max(done, total))
+            self.progress(done, max(done, total))
 
     def _count(self, batch: pa.Table) -> None:
         self.filled.update({n: len(batch) - batch[n].null_count for n in batch.column_names})

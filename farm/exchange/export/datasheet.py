@@ -242,12 +242,12 @@ def _scoring(contents: Contents) -> Iterator[str]:
 
 def _columns(table: str, contents: Contents) -> str:
     header = ["Column", "Type", "Meaning"]
-    rows = [[f"`{field.name}`", str(field.type), description(field)] for field in TABLES[table]]
+    rows = [[f"`{f.name}`", f"`{f.type}`", description(f)] for f in TABLES[table]]
     if table == "steps":
         header.append("Rows with a value")
         for row, name in zip(rows, TABLES[table].names, strict=True):
             row.append(f"{contents.filled[name]:,}")
-    return _table(header, [[row[0], f"`{row[1]}`", *row[2:]] for row in rows])
+    return _table(header, rows)
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

@@ -23,7 +23,7 @@ from farm.exchange.export.names import (
     plain_name,
     spellings,
 )
-from farm.store.columns import Privacy, names_of
+from farm.store.columns import Privacy, names_of, with_column
 
 _IDENTITIES = (Privacy.CREATOR, Privacy.SOUND, Privacy.POST, Privacy.ITEM)
 # The same for everyone: an advertiser's name may be kept, and must not lead to a pseudonym.
@@ -69,53 +69,37 @@ def run_key(run: Path) -> bytes:
     return key
 
 
-class Pseudonyms:
-    """The pseudonyms under one run's key."""
+def with_pseudonyms(steps: pa.Table, key: bytes, *, advertisers: bool) -> pa.Table:
+    """With `advertisers`, an ad keeps its author's name.
 
-    def __init__(self, key: bytes) -> None:
-        self._keyed = hashlib.blake2b(key=key, digest_size=8)
+    Its other pseudonyms then differ from those of the same sound or post outside an ad, which
+    would tie that name to a creator's pseudonym.
+    """
+    keyed = hashlib.blake2b(key=key, digest_size=8)
 
-    def apply(self, steps: pa.Table, *, advertisers: bool = False) -> pa.Table:
-        """With `advertisers`, an ad keeps its author's name.
-
-        Its other pseudonyms then differ from those of the same sound or post outside an ad, which
-        would tie that name to a creator's pseudonym.
-        """
-        masked = self._masked(steps)
-        if not advertisers:
-            return masked
-        is_ad = pc.fill_null(pc.equal(steps["kind"], "ad"), False)
-        for kind in _IDENTITIES:
-            for column in names_of(kind):
-                own = steps
-                if kind is not Privacy.CREATOR:
-                    own = changed(masked, column, partial(self._name, kind))
-                values = pc.if_else(is_ad, own[column], masked[column])
-                position = steps.schema.get_field_index(column)
-                masked = masked.set_column(position, steps.field(column), values)
-        return masked
-
-    def _masked(self, steps: pa.Table) -> pa.Table:
-        steps = _without_own_names(steps)
-        for kind in _IDENTITIES:
-            for column in names_of(kind):
-                steps = changed(steps, column, partial(self._name, kind))
-        for column in names_of(Privacy.TEXT):
-            steps = changed(steps, column, partial(_NAMING.sub, self._in_text), only=_MAY_NAME)
-        return steps
-
-    def _name(self, kind: str, value: str) -> str:
-        digest = self._keyed.copy()
+    def pseudonym(kind: str, value: str) -> str:
+        digest = keyed.copy()
         digest.update(f"{kind} {value}".encode())
         return f"{kind}_{digest.hexdigest()}"
 
-    def _in_text(self, match: re.Match[str]) -> str:
+    def in_text(match: re.Match[str]) -> str:
         """Mentions and links keep their form, so that scoring drops them as it did in the run."""
         if match["link"]:
-            return f"https://{self._name('link', match['link'])}.invalid"
+            return f"https://{pseudonym('link', match['link'])}.invalid"
         if match["post"]:
-            return self._name("post", match["post"])
-        return "@" + self._name("user", (match["user"] or match["mail"]).casefold())
+            return pseudonym("post", match["post"])
+        return "@" + pseudonym("user", (match["user"] or match["mail"]).casefold())
+
+    masked = _without_own_names(steps)
+    masked = changed(masked, Privacy.TEXT, partial(_NAMING.sub, in_text), only=_MAY_NAME)
+    is_ad = pc.fill_null(pc.equal(steps["kind"], "ad"), False)
+    for kind in _IDENTITIES:
+        masked = changed(masked, kind, named := partial(pseudonym, kind))
+        if advertisers:
+            ads = steps if kind is Privacy.CREATOR else changed(masked, kind, named)
+            for column in names_of(kind):
+                masked = with_column(masked, column, pc.if_else(is_ad, ads[column], masked[column]))
+    return masked
 
 
 def _without_own_names(steps: pa.Table) -> pa.Table:
@@ -135,8 +119,7 @@ def _without_own_names(steps: pa.Table) -> pa.Table:
             texts = steps[column].to_pylist()
             for row in named:
                 texts[row] = _outside_mentions(NamePattern(names[row]), texts[row])
-            position = steps.schema.get_field_index(column)
-            steps = steps.set_column(position, steps.field(column), pa.array(texts, pa.string()))
+            steps = with_column(steps, column, texts)
     return steps
 
 
@@ -157,16 +140,15 @@ def _outside_mentions(name: NamePattern, text: str) -> str:
 
 
 def changed(
-    steps: pa.Table, column: str, change: Callable[[str], str], *, only: str | None = None
+    steps: pa.Table, privacy: Privacy, change: Callable[[str], str], *, only: str | None = None
 ) -> pa.Table:
-    """With `change` made once to each distinct text, or to those that match the pattern `only`."""
-    if steps[column].null_count == len(steps):
-        return steps
-    encoded = steps[column].combine_chunks().dictionary_encode()
-    texts = encoded.dictionary
-    chosen = pc.match_substring_regex(texts, only) if only else None
-    some = texts if chosen is None else texts.filter(chosen)
-    new = pa.array(list(map(change, some.to_pylist())), pa.string())
-    texts = new if chosen is None else pc.replace_with_mask(texts, chosen, new)
-    position = steps.schema.get_field_index(column)
-    return steps.set_column(position, steps.field(column), texts.take(encoded.indices))
+    """In the columns of that class, change each distinct text once, or those that match `only`."""
+    for column in (name for name in names_of(privacy) if steps[name].null_count < len(steps)):
+        encoded = steps[column].combine_chunks().dictionary_encode()
+        texts = encoded.dictionary
+        chosen = pc.match_substring_regex(texts, only) if only else None
+        some = texts if chosen is None else texts.filter(chosen)
+        new = pa.array(list(map(change, some.to_pylist())), pa.string())
+        texts = new if chosen is None else pc.replace_with_mask(texts, chosen, new)
+        steps = with_column(steps, column, texts.take(encoded.indices))
+    return steps

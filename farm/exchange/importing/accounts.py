@@ -22,16 +22,16 @@ _UNSTATED = {"arm": "imported", "lab": "imported", "group": None, "wave": 1}
 class Row(NamedTuple):
     """One row of an imported file."""
 
-    intake: FileRows
+    file: FileRows
     number: int
 
     def cell(self, column: str, otherwise: Any = None) -> Any:
-        cells = self.intake.cells.get(column)
+        cells = self.file.cells.get(column)
         return otherwise if not cells or cells[self.number] is None else cells[self.number]
 
     @property
     def content(self) -> frozenset[tuple[str, Any]]:
-        cells = ((column, self.cell(column)) for column in self.intake.cells)
+        cells = ((column, self.cell(column)) for column in self.file.cells)
         return frozenset(cell for cell in cells if cell[1] is not None)
 
     @property
@@ -40,7 +40,7 @@ class Row(NamedTuple):
 
     @property
     def place(self) -> str:
-        return f"{self.intake.path}, {self.intake.table.place(self.number)}"
+        return f"{self.file.path}, {self.file.table.place(self.number)}"
 
 
 @dataclass(kw_only=True)
@@ -65,11 +65,11 @@ class Sequenced:
         return {p: steps[p][-1] + 1 - (steps[p][0] if n else first) for n, p in enumerate(known)}
 
 
-def arrange(intakes: Sequence[FileRows]) -> dict[str, Sequenced]:
-    """By account. Every row of an intake must have one by now."""
+def arrange(files: Sequence[FileRows]) -> dict[str, Sequenced]:
+    """By account. Every row of a file must have one by now."""
     pathways: dict[str, Sequenced] = {}
-    for intake in intakes:
-        for row in (Row(intake, number) for number in intake.rows):
+    for file in files:
+        for row in (Row(file, number) for number in file.rows):
             labels = {name: row.cell(name, _UNSTATED[name]) for name in _LABELS}
             pathway = pathways.setdefault(row.cell("account"), Sequenced(labels=labels))
             if labels != pathway.labels:
@@ -84,18 +84,18 @@ def arrange(intakes: Sequence[FileRows]) -> dict[str, Sequenced]:
             pathway.rows.append(row)
     for account, pathway in pathways.items():
         _number(account, pathway)
-    _begin_at_zero([p for p in pathways.values() if "step" in p.rows[0].intake.cells])
+    _begin_at_zero([p for p in pathways.values() if "step" in p.rows[0].file.cells])
     _align(list(pathways.values()))
     return dict(sorted(pathways.items()))
 
 
 def _number(account: str, pathway: Sequenced) -> None:
     """By the file's own steps; or else in order of time; or else as the rows stand."""
-    intakes = {row.intake for row in pathway.rows}
-    keys = {next((c for c in ("step", "time") if c in intake.cells), None) for intake in intakes}
+    files = {row.file for row in pathway.rows}
+    keys = {next((c for c in ("step", "time") if c in file.cells), None) for file in files}
     if len(keys) > 1:
         raise InputError(
-            f"{pathway.rows[0].intake.path}: account '{shorten(account)}' is in several files, of "
+            f"{pathway.rows[0].file.path}: account '{shorten(account)}' is in several files, of "
             "which only some give steps or times, so its rows cannot be put in order."
         )
     if key := keys.pop():
@@ -117,12 +117,12 @@ def _without_repeats(account: str, rows: list[Row], key: str) -> list[Row]:
         # Different posts can share a coarse time and a score, so only an id or a text tells.
         if first is not row and (key == "step" or any(map(row.cell, ("item_id", *SCORED_TEXTS)))):
             if row.content == first.content:
-                row.intake.leave_out(row.number, "it repeats an earlier row")
+                row.file.leave_out(row.number, "it repeats an earlier row")
                 continue
             if key == "step":
                 raise InputError(
                     f"{row.place}: account '{shorten(account)}' has "
-                    f"{row.intake.columns['step']} {identity} twice, here and at {first.place}. If "
+                    f"{row.file.columns['step']} {identity} twice, here and at {first.place}. If "
                     "that column starts again now and then, give --map step= to number the rows "
                     "in order of time, or as they stand."
                 )
@@ -160,7 +160,7 @@ def plan_of(pathways: dict[str, Sequenced]) -> list[Assignment]:
 def steps_of(pathway: Sequenced, assignment: Assignment) -> pa.Table:
     """What no file could tell, such as an agent's action, is null."""
     rows = pathway.rows
-    known = {column for intake in {row.intake for row in rows} for column in intake.cells}
+    known = {column for file in {row.file for row in rows} for column in file.cells}
     columns = {name: [row.cell(name) for row in rows] for name in known & set(STEPS.names)}
     columns |= {name: [value] * len(rows) for name, value in assignment.model_dump().items()}
     columns |= {

@@ -2,9 +2,9 @@
 
 import platform
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +15,10 @@ from pydantic import ValidationError
 
 from classifiers.cleaning import fullest_text
 from classifiers.recipe import Scores
+from classifiers.senses import Post
+from farm.audit.scoring.models import ask_all, local_pool, recipe_record
 from farm.base.errors import InputError, shorten
+from farm.base.progress import progress
 from farm.config.campaign import Campaign
 from farm.config.classifier import Classifier
 from farm.config.digest import study_digest
@@ -24,37 +27,14 @@ from farm.config.items import POSTS
 from farm.config.phases import PHASE_KINDS, PHASES
 from farm.exchange.importing import values
 from farm.exchange.importing.accounts import Sequenced, arrange, plan_of, schedule_of, steps_of
-from farm.exchange.importing.rejected import Rejected, causes, write_unused
-from farm.exchange.importing.rows import FileRows, Reading
-from farm.store.columns import SCORED_TEXTS, STEPS
-from farm.store.folder import RunFolder, check_unused, new_folder
+from farm.exchange.importing.mapping import ReadOptions
+from farm.exchange.importing.rows import FileRows
+from farm.exchange.importing.source_file import Rejected, causes, write_unused
+from farm.store.columns import SCORED_TEXTS, with_column
+from farm.store.folder import RunFolder, new_folder
 from farm.store.manifest import Imported, Manifest, Model, Source
 from farm.store.parts import replace_steps
 from farm.store.seal import checksum, close_seal
-
-
-@dataclass(frozen=True, kw_only=True)
-class Scored:
-    """An import's scores, their models, and a `record` of the manifest's hypotheses and recipe."""
-
-    scores: Sequence[Scores]
-    models: dict[str, Model]
-    record: dict[str, Any]
-
-
-Scorer = Callable[[Campaign, Sequence[str], Sequence[str | None]], Scored]
-"""Scores texts for a campaign, given each one's sound."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class ImportRequest:
-    """How to import. `accounts` and `arms` are those of whole files: one each, or one for all."""
-
-    reading: Reading = field(default_factory=Reading)
-    accounts: Sequence[str] = ()
-    arms: Sequence[str] = ()
-    goal: Goal | None = None
-    classifier: Classifier = field(default_factory=Classifier)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,53 +42,45 @@ class ImportResult:
     """What was imported. `scored` counts the steps with a score, from a model or from a file."""
 
     manifest: Manifest
-    intakes: list[FileRows]
+    origin: Imported
+    files: list[FileRows]
     unused: list[Rejected]
     kinds: dict[str, int]
     scored: int
     has_text: bool
-    notes: list[str]
 
 
 def import_files(
-    paths: Sequence[Path], out: Path, request: ImportRequest, score: Scorer | None = None
+    files: list[FileRows], out: Path, goal: Goal | None, classifier: Classifier, *, score: bool
 ) -> ImportResult:
     """Write `out` whole or not at all. Without `score`, any scores are the files' own."""
-    check_unused(out)
-    intakes = _read(paths, request)
-    pathways = arrange(intakes)
-    used = Counter(row.intake for pathway in pathways.values() for row in pathway.rows)
-    unused = [entry for intake in intakes for entry in intake.unused]
+    first, pathways = files[0].path, arrange(files)
+    used = Counter(row.file for pathway in pathways.values() for row in pathway.rows)
+    unused = [entry for file in files for entry in file.unused]
     if not pathways:
         why = next(causes(unused), "none passes --where")
-        raise InputError(f"{paths[0]}: no row can be used: {why}.")
-    plan, campaign = plan_of(pathways), _campaign(paths[0], out, pathways, request)
+        raise InputError(f"{first}: no row can be used: {why}.")
+    plan, campaign = plan_of(pathways), _campaign(first, out, pathways, goal, classifier)
     steps = pa.concat_tables(map(steps_of, pathways.values(), plan))
     texts = _texts(steps)
-    scored = Scored(scores=[], models={}, record={"hypotheses": {}, "recipe": {}})
     if score and not any(texts) and any(steps[n].null_count < len(steps) for n in values.SCORES):
         raise InputError(
-            f"{paths[0]}: there is no text to score, and the table has scores of its own. Name "
+            f"{first}: there is no text to score, and the table has scores of its own. Name "
             "the text's column with --map caption=NAME, or give --keep-scores if those scores "
             "measure your goal."
         )
+    scoring: dict[str, Any] = {"models": {}, "hypotheses": {}, "recipe": {}}
+    libraries = ["feedaudit", "pyarrow", "ftfy"]
     if score and any(texts):
-        sounds = [
-            s if text else None for text, s in zip(texts, steps["sound"].to_pylist(), strict=True)
-        ]
-        scored = score(campaign, texts, sounds)
-        steps = _with_scores(steps, scored.scores)
-    notes = list(dict.fromkeys(_notes(intakes, used, request)))
-    if repeats := sum(pathway.repeats for pathway in pathways.values()):
-        notes.append(
-            f"Rows that repeat an earlier one, kept since they may be real views: {repeats:,}."
-        )
-    libraries = [
-        "feedaudit",
-        "pyarrow",
-        "ftfy",
-        *(("torch", "transformers") if scored.models else ()),
-    ]
+        sounds = zip(texts, steps["sound"].to_pylist(), strict=True)
+        scores, scoring = _score(campaign, [Post(t, sound if t else None) for t, sound in sounds])
+        steps = _with_scores(steps, scores)
+        libraries += ["torch", "transformers"]
+    origin = Imported(
+        sources=[_source(file, used[file]) for file in files],
+        goal_stated=goal is not None,
+        notes=list(dict.fromkeys(_notes(files, used.total(), pathways))),
+    )
     manifest = Manifest(
         kind="import",
         state="finished",
@@ -119,15 +91,10 @@ def import_files(
         plan=plan,
         digest=study_digest(campaign, plan),
         seeds={},
-        models=scored.models,
-        **scored.record,
+        **scoring,
         versions={"python": platform.python_version()} | {n: version(n) for n in libraries},
         steps=len(steps),
-        imported=Imported(
-            sources=[_source(i, used[i]) for i in intakes],
-            goal_stated=request.goal is not None,
-            notes=notes,
-        ),
+        imported=origin,
     )
     with new_folder(out) as draft:
         replace_steps(RunFolder(draft), [steps])
@@ -135,44 +102,45 @@ def import_files(
         manifest = close_seal(RunFolder(draft), manifest, "imported")
     return ImportResult(
         manifest=manifest,
-        intakes=intakes,
+        origin=origin,
+        files=files,
         unused=unused,
         kinds=dict(Counter(steps["kind"].to_pylist()).most_common()),
         scored=len(steps) - min(steps[name].null_count for name in values.SCORES),
         has_text=any(texts),
-        notes=notes,
     )
 
 
-def _read(paths: Sequence[Path], request: ImportRequest) -> list[FileRows]:
+def read_sources(
+    paths: Sequence[Path], options: ReadOptions, accounts: Sequence[str], arms: Sequence[str]
+) -> list[FileRows]:
+    """`accounts` and `arms` are those of whole files: one each, one for all, or none."""
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("one file is named twice. Name each once.")
-    stated = {
-        "account": _for_each("account", request.accounts, paths),
-        "arm": _for_each("arm", request.arms, paths),
-    }
-    intakes = [_file_rows(path, request.reading) for path in paths]
-    for number, intake in enumerate(intakes):
+    given = {"account": accounts, "arm": arms}
+    stated = {column: _for_each(column, names, paths) for column, names in given.items()}
+    files = [_file_rows(path, options) for path in paths]
+    for number, file in enumerate(files):
         for column, names in stated.items():
-            if names and column in intake.cells:
+            if names and column in file.cells:
                 raise InputError(
-                    f"--{column}: {intake.path} has a column for that, {intake.columns[column]}. "
+                    f"--{column}: {file.path} has a column for that, {file.columns[column]}. "
                     f"To ignore it, add --map {column}="
                 )
             if names:
-                intake.cells[column] = [names[number]] * len(intake.table)
-        if "account" not in intake.cells:
+                file.cells[column] = [names[number]] * len(file.table)
+        if "account" not in file.cells:
             # Not the file's name, which may be a person's.
             account = f"account-{number + 1:0{len(str(len(paths)))}}"
-            intake.cells["account"] = [account] * len(intake.table)
-            intake.remarks.append(f"It names no account, so its rows are those of {account}.")
-    return intakes
+            file.cells["account"] = [account] * len(file.table)
+            file.remarks.append(f"It names no account, so its rows are those of {account}.")
+    return files
 
 
-def _file_rows(path: Path, reading: Reading) -> FileRows:
+def _file_rows(path: Path, options: ReadOptions) -> FileRows:
     # The refusal is raised outside the handler, whose traceback holds all that was read.
     with suppress(MemoryError):
-        return FileRows(path, reading)
+        return FileRows(path, options)
     raise InputError(
         f"{path}: what it holds is over the limit of the memory here. Split it into smaller "
         "files, or import it on a machine with more memory."
@@ -195,7 +163,11 @@ def _for_each(flag: str, names: Sequence[str], paths: Sequence[Path]) -> list[st
 
 
 def _campaign(
-    first: Path, out: Path, pathways: dict[str, Sequenced], request: ImportRequest
+    first: Path,
+    out: Path,
+    pathways: dict[str, Sequenced],
+    goal: Goal | None,
+    classifier: Classifier,
 ) -> Campaign:
     """It holds the goal and the phases' lengths. Its policies and timings stand for nothing."""
     schedule = schedule_of(pathways)
@@ -206,14 +178,14 @@ def _campaign(
         )
     until = {"drive": {"at_least": schedule.horizon}} if schedule.stops_early else {}
     arms = Counter(pathway.labels["arm"] for pathway in pathways.values())
-    scores = {name for p in pathways.values() for name in p.rows[0].intake.cells} & {*values.SCORES}
+    scores = {name for p in pathways.values() for name in p.rows[0].file.cells} & {*values.SCORES}
     unasked = Goal(sentiment="negative") if scores == {"sentiment"} else Goal(topic="the topic")
     try:
         return Campaign.model_validate(
             {
                 "name": shorten(" ".join(out.resolve().name.split()), 200),
                 "seed": 0,
-                "goal": request.goal or unasked,
+                "goal": goal or unasked,
                 "accounts_per_arm": max(arms.values()),
                 "phases": [
                     {"name": name, "steps": steps, "until": until.get(name)}
@@ -222,7 +194,7 @@ def _campaign(
                     if not PHASE_KINDS[name].searches
                 ],
                 "arms": {arm: {"policy": "control"} for arm in sorted(arms)},
-                "classifier": request.classifier,
+                "classifier": classifier,
             }
         )
     except ValidationError as error:
@@ -241,42 +213,48 @@ def _texts(steps: pa.Table) -> list[str]:
     return [text if kind in POSTS else "" for text, kind in zip(texts, kinds, strict=True)]
 
 
+def _score(campaign: Campaign, posts: list[Post]) -> tuple[list[Scores], dict[str, Any]]:
+    """The scores, and the manifest's record of the models, hypotheses and recipe."""
+    with (
+        progress() as display,
+        local_pool(campaign.classifier, campaign.goal.topic, display) as pool,
+    ):
+        scores = ask_all(pool.score, posts, display)
+    models = {role: Model(name=c.name, revision=c.revision) for role, c in pool.checkpoints.items()}
+    return scores, recipe_record(campaign) | {"models": models}
+
+
 def _with_scores(steps: pa.Table, scores: Sequence[Scores]) -> pa.Table:
-    columns = {
-        name: [getattr(score, name) for score in scores]
-        for name in ("topic", "sentiment", "language", "scored_by")
-    }
-    columns["dimensions"] = [sorted((score.dimensions or {}).items()) or None for score in scores]
-    for name, column in columns.items():
-        kind = STEPS.field(name)
-        steps = steps.set_column(STEPS.get_field_index(name), kind, pa.array(column, kind.type))
-    return steps
+    for name in ("topic", "sentiment", "language", "scored_by"):
+        steps = with_column(steps, name, [getattr(score, name) for score in scores])
+    dimensions = [sorted((score.dimensions or {}).items()) or None for score in scores]
+    return with_column(steps, "dimensions", dimensions)
 
 
-def _notes(
-    intakes: Sequence[FileRows], used: Counter[FileRows], request: ImportRequest
-) -> Iterator[str]:
+def _notes(files: Sequence[FileRows], used: int, pathways: dict[str, Sequenced]) -> Iterator[str]:
     """They travel with exports, so they quote no file's name and no cell."""
-    for intake in intakes:
-        yield from intake.notes
-        if not intake.cells.keys() & {"step", "time"}:
+    for file in files:
+        yield from file.notes
+        if not file.cells.keys() & {"step", "time"}:
             yield "The rows had no step or time, so the file's order is taken for the feed's."
-        if not intake.cells.keys() & {"kind", "is_ad"}:
+        if not file.cells.keys() & {"kind", "is_ad"}:
             yield "The rows did not mark ads, so any ads count as posts."
-    total, filtered = (sum(getattr(i, name) for i in intakes) for name in ("total", "filtered"))
+    total, filtered = sum(file.total for file in files), sum(file.filtered for file in files)
     if filtered:
-        columns = " and ".join(request.reading.where)
+        columns = " and ".join(files[0].options.where)
         yield f"A filter on {columns} left out {filtered:,} of {total:,} rows at import."
-    if lost := total - filtered - used.total():
+    if lost := total - filtered - used:
         yield f"{lost:,} of {total:,} rows could not be imported."
+    if repeats := sum(pathway.repeats for pathway in pathways.values()):
+        yield f"Rows that repeat an earlier one, kept since they may be real views: {repeats:,}."
 
 
-def _source(intake: FileRows, used: int) -> Source:
+def _source(file: FileRows, used: int) -> Source:
     return Source(
-        name=intake.path.name.encode(errors="replace").decode(),
-        sha256=checksum(intake.path) if intake.path.is_file() else None,
-        shape=intake.shape,
-        rows=intake.total,
+        name=file.path.name.encode(errors="replace").decode(),
+        sha256=checksum(file.path) if file.path.is_file() else None,
+        shape=file.shape,
+        rows=file.total,
         used=used,
-        columns=intake.columns,
+        columns=file.columns,
     )

@@ -7,10 +7,13 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, time
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from farm.base.errors import InputError, shorten, suggest
 from farm.base.inputs.header import fold
 from farm.base.inputs.table import MISSING, Table
+from farm.config.hours import zone_name
 from farm.exchange.importing.values import moment
 
 # After its own name, the likeliest first. No name here may mean the time when a post was made.
@@ -53,13 +56,13 @@ _GUESSES = {
 }
 
 COLUMNS = tuple(_ALSO_CALLED)
+
+# These may show when a post was made, besides the column that is taken for its id.
 _IDS = ("id", "pk", "url", "link", "video_url", "post_url", "tiktok_url", "webvideourl")
 _MADE_AT = (
     *("create_time", "createtime", "upload_date", "taken_at", "posted_at"),
     *("published_at", "publishedat", "publish_time"),
 )
-_SIGNS_OF_MAKING = (*_IDS, *_MADE_AT)
-"""Columns that may show when a post was made, besides the one that is taken for its id."""
 
 _ROWS = 200
 _LONG_ID = re.compile(r"(?<![0-9])[0-9]{19}(?![0-9])")
@@ -68,33 +71,75 @@ _ANY_ZONE_S = 15 * 3600
 _DAY_S = 24 * 3600
 
 
-def pairs(flag: str, entries: Iterable[str], example: str) -> list[tuple[str, str]]:
-    parsed = []
+class PostList(NamedTuple):
+    """A tool's list of posts, known by its `headers`. None of them says when a post was seen."""
+
+    name: str
+    headers: set[str]
+    made_at: str
+    columns: dict[str, str]
+
+
+POST_LISTS = (
+    PostList(
+        "pyktok file", {"video_id", "video_timestamp", "video_description"}, "video_timestamp", {}
+    ),
+    PostList(
+        "4CAT table",
+        {"id", "thread_id", "body", "timestamp"},
+        "timestamp",
+        {"item_id": "id", "caption": "body", "sound": "music_name"},
+    ),
+    PostList(
+        "Research API answer",
+        {"id", "video_description", "create_time"},
+        "create_time",
+        {"item_id": "id", "author": "username"},
+    ),
+)
+
+
+class ReadOptions:
+    """How to read each file, from the flags --map, --where, --time-format and --timezone.
+
+    `given` has a file's header for some of our columns; an empty one means that it has none.
+    `where` has the values for which a row is kept, by header.
+    """
+
+    def __init__(
+        self, mapped: Iterable[str], where: Iterable[str], time_format: str | None, zone: str | None
+    ) -> None:
+        self.time_format = time_format
+        self.where: dict[str, list[str]] = {}
+        for column, listed in _pairs("where", where, "scenario=40,41"):
+            self.where.setdefault(column, []).extend([listed, *map(str.strip, listed.split(","))])
+        try:
+            self.zone = ZoneInfo(zone_name(zone)) if zone else None
+        except ValueError as error:
+            raise InputError(f"--timezone {error}") from error
+        self.given: dict[str, str] = {}
+        for ours, theirs in _pairs("map", mapped, "caption=desc"):
+            if ours not in COLUMNS:
+                hint = suggest(ours, COLUMNS)
+                if fold(theirs) in COLUMNS:
+                    hint = f"Ours comes first: --map {fold(theirs)}={shorten(ours)}."
+                raise InputError(f"--map: the steps have no column '{shorten(ours)}'. {hint}")
+            if self.given.setdefault(ours, fold(theirs)) != fold(theirs):
+                raise InputError(f"--map: {ours} is given twice. Keep one.")
+
+    def useful_headers(self) -> list[str]:
+        named = filter(None, [*self.given.values(), *self.where, "page"])
+        guessed = (name for names in _GUESSES.values() for name in names)
+        known = (header for posts in POST_LISTS for header in posts.columns.values())
+        return list(dict.fromkeys([*named, *_IDS, *_MADE_AT, *guessed, *known]))
+
+
+def _pairs(flag: str, entries: Iterable[str], example: str) -> Iterator[tuple[str, str]]:
     for entry in entries:
         name, equals, value = entry.partition("=")
         if not equals or not name.strip():
             raise InputError(f"--{flag} '{shorten(entry)}': write it like --{flag} {example}.")
-        parsed.append((fold(name), value.strip()))
-    return parsed
-
-
-def given_mapping(entries: Iterable[str]) -> dict[str, str]:
-    """From OURS=THEIRS. Nothing after the sign means that the file has no such column."""
-    given: dict[str, str] = {}
-    for ours, theirs in pairs("map", entries, "caption=desc"):
-        if ours not in COLUMNS:
-            hint = suggest(ours, COLUMNS)
-            if fold(theirs) in COLUMNS:
-                hint = f"Ours comes first: --map {fold(theirs)}={shorten(ours)}."
-            raise InputError(f"--map: the steps have no column '{shorten(ours)}'. {hint}")
-        if given.setdefault(ours, fold(theirs)) != fold(theirs):
-            raise InputError(f"--map: {ours} is given twice. Keep one.")
-    return given
-
-
-def useful_headers(named: Iterable[str]) -> list[str]:
-    guessed = (name for names in _GUESSES.values() for name in names)
-    return list(dict.fromkeys([*filter(None, named), *_SIGNS_OF_MAKING, *guessed]))
+        yield fold(name), value.strip()
 
 
 def require(flag: str, table: Table, name: str) -> None:
@@ -104,7 +149,7 @@ def require(flag: str, table: Table, name: str) -> None:
 
 
 def choose(
-    table: Table, given: Mapping[str, str], known: Mapping[str, str], unfit: Collection[str | None]
+    table: Table, given: Mapping[str, str], known: Mapping[str, str], unfit: Collection[str]
 ) -> dict[str, str]:
     """Each of our columns that the table has, and its header there.
 

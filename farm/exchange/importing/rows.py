@@ -1,9 +1,8 @@
 """One file's rows in our columns, with an account of all that could not be used."""
 
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import UTC, tzinfo
+from collections.abc import Iterator
+from datetime import UTC
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +10,14 @@ from farm.base.errors import InputError, shorten
 from farm.base.inputs.header import fold
 from farm.base.inputs.mojibake import repairs
 from farm.base.inputs.table import MISSING
-from farm.exchange.importing import mapping, values
-from farm.exchange.importing.file_kinds import ZEESCHUIMER, Shaped, read_shaped
-from farm.exchange.importing.rejected import Rejected
-from farm.exchange.importing.zeeschuimer import other_pages
+from farm.exchange.importing import mapping, values, zeeschuimer
+from farm.exchange.importing.file_kinds import read_file
+from farm.exchange.importing.source_file import Rejected
 
 # Without these, a row would be counted in the wrong place, or counted when it should not be.
 _PLACING = ("account", "arm", "lab", "group", "wave", "phase", "step")
 _TELLING = ("kind", "is_ad", "is_live", "simulated")
 _NEVER_EMPTY = ("account", "arm", "phase", "step")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Reading:
-    """How to read a file: our columns as `given` in it, and the values `where` a row is kept."""
-
-    given: Mapping[str, str] = field(default_factory=dict)
-    where: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    time_format: str | None = None
-    zone: tzinfo | None = None
 
 
 class FileRows:
@@ -38,49 +26,48 @@ class FileRows:
     `notes` bear on any analysis, and `remarks` only on whoever imports.
     """
 
-    def __init__(self, path: Path, reading: Reading) -> None:
-        named = [*reading.given.values(), *reading.where, "page"]
-        shaped = read_shaped(path, mapping.useful_headers(named))
-        self.path, self.shape, self.table = path, shaped.shape, shaped.table
-        self.unused, self.notes = shaped.unused, shaped.notes
+    def __init__(self, path: Path, options: mapping.ReadOptions) -> None:
+        file = read_file(path, options.useful_headers())
+        self.path, self.shape, self.table = path, file.shape, file.table
+        self.unused, self.notes = file.unused, file.notes
         self.remarks: list[str] = []
         self.total = len(self.table) + sum(entry.whole_row for entry in self.unused)
-        self._reading = reading
-        self.columns = self._choose(shaped)
+        self.options = options
+        self.columns = self._choose()
         self.rows = self._wanted_rows()
         self.filtered = len(self.table) - len(self.rows)
         self.cells: dict[str, list[Any]] = {}
-        self.repaired = 0
         self._read()
         self._require_something_to_use()
         self._repair()
-        taken = {*self.columns.values(), *reading.where}
-        if self.shape == ZEESCHUIMER:
-            self.notes += other_pages(self.table, self.rows)
+        taken = {*self.columns.values(), *options.where}
+        if self.shape == zeeschuimer.SHAPE:
+            self.notes += zeeschuimer.other_pages(self.table, self.rows)
             taken.add("page")
         self.ignored = [name for name in self.table.headers if name and fold(name) not in taken]
 
     def leave_out(self, row: int, problem: str, ours: str = "", text: str = "") -> None:
         """Note it. The caller drops the row, or the value if the row can do without."""
-        self.unused.append(
-            Rejected(
-                file=self.path,
-                place=self.table.place(row),
-                column=self.columns.get(ours, ""),
-                value=text,
-                problem=problem,
-                whole_row=not ours or self._vital(ours),
-            )
-        )
+        place, column = self.table.place(row), self.columns.get(ours, "")
+        whole_row = not ours or self._vital(ours)
+        self.unused.append(Rejected(self.path, place, problem, column, text, whole_row))
 
-    def _choose(self, shaped: Shaped) -> dict[str, str]:
+    def _choose(self) -> dict[str, str]:
         """A guessed time is passed over if it is empty, or says when the posts were made."""
-        given, unfit = self._reading.given, [shaped.not_seen_at]
+        given, headers = self.options.given, set(map(fold, self.table.headers))
+        known, unfit = {}, []
+        if posts := next((tool for tool in mapping.POST_LISTS if tool.headers <= headers), None):
+            known = {ours: theirs for ours, theirs in posts.columns.items() if theirs in headers}
+            self.shape, unfit = posts.name, [posts.made_at]
+            self.notes.append(
+                f"A {posts.name} records posts, not a feed. Its {posts.made_at} is when a post was "
+                "made, so it says nothing of when, or whether, an account was served the post."
+            )
         while True:
-            columns = mapping.choose(self.table, given, shaped.columns, unfit)
+            columns = mapping.choose(self.table, given, known, unfit)
             if "time" in given or (time := columns.get("time")) is None:
                 return columns
-            item_id, form = columns.get("item_id"), self._reading.time_format
+            item_id, form = columns.get("item_id"), self.options.time_format
             if sign := mapping.sign_of_making(self.table, time, item_id, form):
                 self.notes.append(
                     f"The column {time} agrees with {sign}, so it is when a post was made, and "
@@ -110,24 +97,22 @@ class FileRows:
 
     def _wanted_rows(self) -> list[int]:
         rows = list(range(len(self.table)))
-        for column, allowed in self._reading.where.items():
+        for column, allowed in self.options.where.items():
             mapping.require("where", self.table, column)
             texts = self.table.texts(column)
             rows = [row for row in rows if texts[row] in allowed]
         return rows
 
     def _read(self) -> None:
-        reading = self._reading
-        readers = values.readers(self.table, reading.time_format, reading.zone or UTC)
+        options = self.options
+        readers = values.readers(self.table, options.time_format, options.zone or UTC)
         dropped: set[int] = set()
         for ours, theirs in list(self.columns.items()):
             texts = self.table.texts(theirs)
             present = {texts[row] for row in self.rows} - {""}
             meant, problems = _meanings(readers[ours], present)
             if ours == "item_id":
-                rounded = [
-                    text for text, item_id in meant.items() if values.looks_rounded(item_id or "")
-                ]
+                rounded = [text for text in meant if values.looks_rounded(meant[text] or "")]
                 if 2 * len(rounded) > len(present):
                     problems |= dict.fromkeys(rounded, values.ROUNDED)
             if ours in _NEVER_EMPTY or (ours == "time" and self._vital(ours)):
@@ -143,8 +128,8 @@ class FileRows:
             self.cells[ours] = [None if text in problems else meant.get(text) for text in texts]
             if ours in values.NAMES:
                 self.remarks += _doubtful_names(ours, set(filter(None, meant.values())))
-            if ours == "time" and reading.zone is None:
-                told = (values.moment(t, reading.time_format) for t in meant)
+            if ours == "time" and options.zone is None:
+                told = (values.moment(t, options.time_format) for t in meant)
                 if any(time and time.tzinfo is None for time in told):
                     self.notes.append("Times that named no zone were taken for UTC.")
         self.rows = [row for row in self.rows if row not in dropped]
@@ -153,7 +138,7 @@ class FileRows:
         """Most of a column cannot be read, so it may not be what it was taken for."""
         theirs = self.columns[ours]
         cause = f"{theirs} {shorten(text)!r} {problem}" if text else f"{theirs} {problem}"
-        if ours in self._reading.given or self._vital(ours):
+        if ours in self.options.given or self._vital(ours):
             raise self.table.error(
                 row,
                 f"{cause}. Most of that column is like this. If it is not the {ours}, name the "

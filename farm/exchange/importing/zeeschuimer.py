@@ -7,8 +7,14 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from farm.base.errors import shorten
-from farm.base.inputs.json_lines import Record, as_text
+from farm.base.inputs.json_lines import Record, as_text, inside
 from farm.base.inputs.table import Table
+
+SHAPE = "Zeeschuimer file"
+NOTE = (
+    "Zeeschuimer records posts as they are loaded. Their order is only roughly the feed's, and "
+    "some of them were never seen."
+)
 
 _COUNTS = {
     "likes": "diggCount",
@@ -64,16 +70,16 @@ def _tiktok(post: Record, address: str) -> Record:
         "photo": post.get("imagePost"),
     }
     author = post.get("author")
-    name = _inside(author, "nickname") or _inside(author, "uniqueId")
+    name = inside(author, "nickname") or inside(author, "uniqueId")
     return {
         "item_id": post.get("id"),
         "page": _page(address),
         "kind": next((kind for kind, sign in kinds.items() if sign), "video"),
         "caption": post.get("desc"),
         "author": author if isinstance(author, str) else name,
-        "sound": _inside(post.get("music"), "title"),
-        "duration_s": _inside(post.get("video"), "duration") or None,
-        **{ours: _inside(post.get("stats"), theirs) for ours, theirs in _COUNTS.items()},
+        "sound": inside(post.get("music"), "title"),
+        "duration_s": inside(post.get("video"), "duration") or None,
+        **{ours: inside(post.get("stats"), theirs) for ours, theirs in _COUNTS.items()},
     }
 
 
@@ -85,29 +91,20 @@ def _instagram(post: Record, address: str) -> Record:
         or post.get("is_video")
         or "Video" in as_text(post.get("__typename"))
     )
-    older = _inside(post, "edge_media_to_caption", "edges", 0, "node", "text")
-    music = _inside(post, "clips_metadata", "music_info", "music_asset_info", "title")
+    older = inside(post, "edge_media_to_caption", "edges", 0, "node", "text")
+    music = inside(post, "clips_metadata", "music_info", "music_asset_info", "title")
     first, caption = _first_folder(address), post.get("caption")
     return {
         "item_id": post.get("pk") or post.get("id"),
         "page": "other" if first is None else _INSTAGRAM_PAGES.get(first, "profile"),
         "kind": "ad" if ad or post.get("ad_id") else "video" if video else "photo",
-        "caption": caption if isinstance(caption, str) else _inside(caption, "text") or older,
-        "author": _inside(post, "user", "username") or _inside(post, "owner", "username"),
+        "caption": caption if isinstance(caption, str) else inside(caption, "text") or older,
+        "author": inside(post, "user", "username") or inside(post, "owner", "username"),
         "sound": music,
         "duration_s": post.get("video_duration"),
-        "likes": post.get("like_count", _inside(post, "edge_media_preview_like", "count")),
+        "likes": post.get("like_count", inside(post, "edge_media_preview_like", "count")),
         "comments": post.get("comment_count"),
     }
-
-
-def _inside(value: Any, *keys: str | int) -> Any:
-    try:
-        for key in keys:
-            value = value[key]
-    except (LookupError, TypeError):
-        return None
-    return value
 
 
 def _first_folder(address: str) -> str | None:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from farm.base.errors import InputError, counted, shorten
+from farm.base.errors import shorten
 from farm.ui.api.parameters import AnyPath, Help, Paths, Run, Words
 from farm.ui.api.result import Result
 
@@ -105,22 +105,23 @@ def export(
 ) -> Result:
     """Write a run as a documented dataset, with creators' identities replaced."""
     from farm.base.progress import progress
-    from farm.exchange.export.dataset import ExportRequest, export_run
+    from farm.exchange.export.dataset import export_run
+    from farm.store.manifest import Exported
 
-    request = ExportRequest(
+    asked = Exported(
         format=format,
-        arms=arm,
-        labs=lab,
-        phases=phase,
+        arms=list(arm),
+        labs=list(lab),
+        phases=list(phase),
         text=not no_text,
         identities=keep_identities,
         advertisers=keep_advertisers,
-        names=keep_names,
-        license=license,
-        creators=creator,
     )
     with progress() as display:
-        contents = export_run(run, out, request, partial(display.items, "Steps"))
+        told = partial(display.items, "Steps")
+        contents = export_run(
+            run, out, asked, names=keep_names, license=license, creators=creator, progress=told
+        )
     manifest, rows = contents.manifest, contents.rows
     notes = [*contents.limits(), *contents.privacy()]
     facts = {"simulated": manifest.simulated, "finished": manifest.state == "finished"}
@@ -150,14 +151,7 @@ def erase(
     if erased is None:
         erased, done = Erased(), "An erasure that had been interrupted is now complete."
     else:
-        what = (
-            f"the creator from {counted(erased.steps, 'step')} of their own and from "
-            f"{counted(erased.mentions, 'other step')}, with "
-            f"{counted(erased.files_removed, 'file')} of pictures, screens and sound"
-        )
-        if not yes:
-            raise InputError(f"This would erase {what}. It cannot be undone. Give --yes to agree.")
-        done = f"Erased {what}. The scores are kept."
+        done = f"Erased {erased.summary}. The scores are kept."
     beyond = list(_OUT_OF_REACH)
     if erased.unchecked:
         beyond.append(f"these files in the run: {shorten(', '.join(erased.unchecked), 300)}")

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
@@ -13,9 +13,7 @@ from farm.ui.api.result import Result
 from farm.ui.api.scoring import ClassifierOptions, choose_classifier
 
 if TYPE_CHECKING:
-    from farm.config.campaign import Campaign
-    from farm.exchange.importing.import_files import ImportResult, Scored
-    from farm.exchange.importing.rows import Reading
+    from farm.exchange.importing.import_files import ImportResult
 
 _Reads, _Scores = partial(Help, panel="Reading"), partial(Help, panel="Scoring")
 _SENTIMENTS = ("negative", "positive")
@@ -43,65 +41,26 @@ def import_(
 ) -> Result:
     """Bring in another tool's logs, to analyse, label and export them."""
     from farm.config.goals import Goal
-    from farm.exchange.importing.import_files import ImportRequest, import_files
+    from farm.exchange.importing.import_files import import_files, read_sources
+    from farm.exchange.importing.mapping import ReadOptions
+    from farm.store.folder import check_unused
 
     topic, classifier, declared = choose_classifier(topic, options)
     if sentiment is not None and sentiment.casefold() not in _SENTIMENTS:
         hint = suggest(sentiment, _SENTIMENTS)
         raise InputError(f"--sentiment: '{shorten(sentiment)}' is unknown. {hint}")
     sentiment = sentiment or (declared.goal.sentiment if declared else None)
-    goal = {"topic": topic, "sentiment": sentiment}
-    request = ImportRequest(
-        reading=_how_to_read(map, where, time_format, timezone),
-        accounts=account,
-        arms=arm,
-        goal=Goal.model_validate(goal) if topic or sentiment else None,
-        classifier=classifier,
-    )
-    scoring = request.goal is not None and not keep_scores
-    outcome = import_files(paths, out, request, _score if scoring else None)
+    goal = Goal(topic=topic, sentiment=sentiment) if topic or sentiment else None
+    reading = ReadOptions(map, where, time_format, timezone)
+    check_unused(out)
+    files = read_sources(paths, reading, account, arm)
+    outcome = import_files(files, out, goal, classifier, score=bool(goal) and not keep_scores)
     title = f"{outcome.manifest.steps:,} imported steps, in {out}"
     return Result(title, _as_json(out, outcome), _sentences(out, outcome))
 
 
-def _how_to_read(
-    mapped: Words, where: Words, time_format: str | None, timezone: str | None
-) -> "Reading":
-    from zoneinfo import ZoneInfo
-
-    from farm.config.hours import zone_name
-    from farm.exchange.importing.mapping import given_mapping, pairs
-    from farm.exchange.importing.rows import Reading
-
-    allowed: dict[str, list[str]] = {}
-    for column, listed in pairs("where", where, "scenario=40,41"):
-        allowed.setdefault(column, []).extend([listed, *map(str.strip, listed.split(","))])
-    try:
-        zone = ZoneInfo(zone_name(timezone)) if timezone else None
-    except ValueError as error:
-        raise InputError(f"--timezone {error}") from error
-    return Reading(given=given_mapping(mapped), where=allowed, time_format=time_format, zone=zone)
-
-
-def _score(campaign: "Campaign", texts: Sequence[str], sounds: Sequence[str | None]) -> "Scored":
-    from classifiers.senses import Post
-    from farm.audit.scoring.models import ask_all, local_pool, recipe_record
-    from farm.base.progress import progress
-    from farm.exchange.importing.import_files import Scored
-    from farm.store.manifest import Model
-
-    with (
-        progress() as display,
-        local_pool(campaign.classifier, campaign.goal.topic, display) as pool,
-    ):
-        scores = ask_all(pool.score, list(map(Post, texts, sounds)), display)
-    models = {role: Model(name=c.name, revision=c.revision) for role, c in pool.checkpoints.items()}
-    return Scored(scores=scores, models=models, record=recipe_record(campaign))
-
-
 def _as_json(out: Path, outcome: "ImportResult") -> dict[str, Any]:
     manifest = outcome.manifest
-    sources = manifest.imported.sources if manifest.imported else []
     details = ("filtered", "repaired", "ignored", "remarks")
     return {
         "out": str(out),
@@ -110,29 +69,29 @@ def _as_json(out: Path, outcome: "ImportResult") -> dict[str, Any]:
         "kinds": outcome.kinds,
         "accounts": {assignment.account: assignment.arm for assignment in manifest.plan},
         "files": [
-            source.model_dump() | {name: getattr(intake, name) for name in details}
-            for source, intake in zip(sources, outcome.intakes, strict=True)
+            source.model_dump() | {name: getattr(file, name) for name in details}
+            for source, file in zip(outcome.origin.sources, outcome.files, strict=True)
         ],
         "unused": [vars(entry) | {"file": str(entry.file)} for entry in outcome.unused],
-        "notes": outcome.notes,
+        "notes": outcome.origin.notes,
     }
 
 
 def _sentences(out: Path, outcome: "ImportResult") -> Iterator[str]:
-    from farm.exchange.importing.rejected import FILE_NAME, causes
+    from farm.exchange.importing.source_file import FILE_NAME, causes
 
     manifest = outcome.manifest
-    for intake in outcome.intakes[:_FILES_SHOWN]:
-        yield f"{intake.path}: a {intake.shape} of {intake.total:,} rows."
-        taken = [o if o == t else f"{o}={t}" for o, t in intake.columns.items()]
+    for file in outcome.files[:_FILES_SHOWN]:
+        yield f"{file.path}: a {file.shape} of {file.total:,} rows."
+        taken = [o if o == t else f"{o}={t}" for o, t in file.columns.items()]
         yield f"  Columns: {', '.join(taken)}. Correct any with --map."
-        if intake.ignored:
-            yield f"  Not taken: {shorten(', '.join(intake.ignored), 300)}."
-        if intake.repaired:
-            yield f"  Rows whose mis-decoded text is repaired: {intake.repaired:,}."
-        yield from (f"  {remark}" for remark in intake.remarks)
-    if len(outcome.intakes) > _FILES_SHOWN:
-        yield f"And {len(outcome.intakes) - _FILES_SHOWN:,} more files; --json describes them all."
+        if file.ignored:
+            yield f"  Not taken: {shorten(', '.join(file.ignored), 300)}."
+        if file.repaired:
+            yield f"  Rows whose mis-decoded text is repaired: {file.repaired:,}."
+        yield from (f"  {remark}" for remark in file.remarks)
+    if len(outcome.files) > _FILES_SHOWN:
+        yield f"And {len(outcome.files) - _FILES_SHOWN:,} more files; --json describes them all."
     if outcome.unused:
         yield f"Left out, and all listed in {out / FILE_NAME}:"
         yield from (f"  {line}" for line in causes(outcome.unused))
@@ -140,7 +99,7 @@ def _sentences(out: Path, outcome: "ImportResult") -> Iterator[str]:
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in outcome.kinds.items())
     yield f"Wrote {manifest.steps:,} steps ({kinds}) to {out}; {outcome.scored:,} have a score."
     yield f"Accounts in each arm: {shorten(', '.join(f'{a} {n:,}' for a, n in arms.items()), 300)}."
-    yield from (f"Note: {note}" for note in outcome.notes)
+    yield from (f"Note: {note}" for note in outcome.origin.notes)
     if len(arms) > 1:
         yield "Note: feedaudit did not assign these accounts to arms, and an analysis will say so."
     if outcome.scored:

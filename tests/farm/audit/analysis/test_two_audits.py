@@ -6,7 +6,6 @@ import feedaudit as python
 from classifiers.checkpoints import Checkpoint
 from classifiers.recipe import Scores
 from farm.audit.scoring.models import recipe_record
-from farm.exchange.importing.import_files import Scored
 from farm.store.manifest import Model
 from tests.command import as_json, feedaudit
 from tests.studies import campaign, first, steps, write_csv, write_run
@@ -79,11 +78,11 @@ def test_imports_with_and_without_transcripts_are_scored_from_what_both_hold(
     def scores(texts):
         return [Scores(topic=float("cat" in text), sentiment=0) for text in texts]
 
-    def at_import(campaign, texts, sounds):
+    def at_import(campaign, posts):
         models = {"text": Model(name="first/model", revision="1")}
-        return Scored(scores=scores(texts), models=models, record=recipe_record(campaign))
+        return scores(p.text for p in posts), recipe_record(campaign) | {"models": models}
 
-    monkeypatch.setattr("farm.ui.api.importing._score", at_import)
+    monkeypatch.setattr("farm.exchange.importing.import_files._score", at_import)
     monkeypatch.setattr(
         "farm.audit.scoring.models.score_texts", lambda posts, **_: scores(p.text for p in posts)
     )

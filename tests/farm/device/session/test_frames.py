@@ -16,7 +16,8 @@ from classifiers.recipe import Scores
 from farm.device.phones.adb import PhoneError
 from farm.device.phones.driver import Phone
 from farm.device.session import stepper
-from farm.exchange.export.dataset import ExportRequest, export_run
+from farm.exchange.export.dataset import export_run
+from farm.store.manifest import Exported
 from farm.virtual import VirtualClock
 from tests.bench import Bench, KeywordModels, answered, assert_sound
 
@@ -133,9 +134,7 @@ def test_a_new_topic_is_scored_from_what_the_run_stored(seen, monkeypatch):
     ("identities", "text", "kept"), [(False, True, False), (True, False, False), (True, True, True)]
 )
 def test_an_export_holds_readings_only_with_identities(seen, tmp_path, identities, text, kept):
-    export_run(
-        seen[0].folder.path, tmp_path / "out", ExportRequest(identities=identities, text=text)
-    )
+    export_run(seen[0].folder.path, tmp_path / "out", Exported(identities=identities, text=text))
     steps = pq.read_table(tmp_path / "out" / "steps.parquet")
     assert [any(steps[c].to_pylist()) for c in ("picture_embedding", "screen_text")] == [kept] * 2
 

@@ -20,12 +20,12 @@ from hypothesis import strategies as st
 from farm.base.errors import InputError
 from farm.config.digest import study_digest
 from farm.config.inventory import Inventory
-from farm.exchange.export.dataset import ExportRequest, export_run
+from farm.exchange.export.dataset import export_run
 from farm.store.columns import STEPS
 from farm.store.events import Event, write_events
 from farm.store.exported import TABLES, read_exported
 from farm.store.folder import RunFolder
-from farm.store.manifest import Model, read_manifest, write_manifest
+from farm.store.manifest import Exported, Model, read_manifest, write_manifest
 from farm.store.parts import compact, read_steps
 from tests.labelled_run import answered, as_json, command, make_run, save
 from tests.studies import campaign, found, said, write_run
@@ -164,7 +164,7 @@ def test_pseudonyms_agree_within_a_run_and_with_no_other(run, export, tmp_path):
 
 @pytest.mark.parametrize("form", FORMATS)
 def test_kept_identities_and_every_value_come_back_exactly(run, form, tmp_path):
-    export_run(run, tmp_path / "out", ExportRequest(format=form, identities=True))
+    export_run(run, tmp_path / "out", Exported(format=form, identities=True))
     kept = [name for name in STEPS.names if not re.search("error|scored_by|dimensions", name)]
     assert (
         steps_in(tmp_path / "out", kept).to_pylist() == read_steps(RunFolder(run), kept).to_pylist()
@@ -180,7 +180,7 @@ def test_any_text_survives_and_starts_no_formula(tmp_path_factory, texts):
         folder / "run", campaign(accounts_per_arm=1), lambda _: [{"caption": t} for t in texts]
     )
     for form in ("csv", "jsonl"):
-        export_run(folder / "run", folder / form, ExportRequest(format=form, identities=True))
+        export_run(folder / "run", folder / form, Exported(format=form, identities=True))
         kept = [text.replace("\0", "\ufffd") for text in texts] if form == "csv" else texts
         assert steps_in(folder / form, ["caption"])[0].to_pylist() == kept * 2
     with (folder / "csv/steps.csv").open(newline="", encoding="utf-8") as file:
@@ -233,7 +233,7 @@ def test_the_datasheet_and_checksums_cover_everything(export):
 
 
 def test_an_edited_table_is_not_taken_for_the_runs(run, tmp_path):
-    export_run(run, tmp_path / "out", ExportRequest(format="csv"))
+    export_run(run, tmp_path / "out", Exported(format="csv"))
     table = tmp_path / "out/steps.csv"
     table.write_bytes(table.read_bytes().replace(b",0.9", b",0.1"))
     assert "steps.csv has changed" in command("analyze", table.parent, status=1)
@@ -261,14 +261,14 @@ def test_a_filtered_export_says_which_figures_are_not_its_runs(run, findings, tm
     assert some["exploratory"] and some["finished"]
     assert "only the arms =liked, control" in some["notes"][1]
 
-    export_run(run, tmp_path / "drive", ExportRequest(phases=["drive"]))
+    export_run(run, tmp_path / "drive", Exported(phases=["drive"]))
     drive = found(tmp_path / "drive")
     assert drive["comparisons"][0]["amplification"] == whole and not drive["exploratory"]
     assert "only the phase drive" in drive["notes"][1]
 
-    export_run(run, tmp_path / "exit", ExportRequest(phases=["exit"]))
+    export_run(run, tmp_path / "exit", Exported(phases=["exit"]))
     assert "needs the drive phase" in command("analyze", tmp_path / "exit", status=2)
-    export_run(run, tmp_path / "treated", ExportRequest(arms=["=liked", "NA"]))
+    export_run(run, tmp_path / "treated", Exported(arms=["=liked", "NA"]))
     assert "This export lacks the control" in said(tmp_path / "treated")
 
 
@@ -281,13 +281,13 @@ def test_labels_travel_in_any_format_and_with_a_filter(tmp_path):
     )
     command("label", run, "--out", sheet, "--per-account", 20)
     command("validate", run, save(tmp_path / "filled.csv", answered(sheet)))
-    export_run(run, tmp_path / "csv", ExportRequest(format="csv", text=False))
+    export_run(run, tmp_path / "csv", Exported(format="csv", text=False))
     whole = found(run)
     whole["comparisons"][0]["terms"] = None
     whole["estimates"] = [row for row in whole["estimates"] if row["measure"] != "terms"]
     assert whole["comparisons"][0]["corrected"] and found(tmp_path / "csv") == whole
     assert "private-person" not in everything_in(tmp_path / "csv")
-    export_run(run, tmp_path / "arm", ExportRequest(arms=["driven"]))
+    export_run(run, tmp_path / "arm", Exported(arms=["driven"]))
     one = found(tmp_path / "arm")
     assert one["classifier"]["validated"] and "steps changed" not in " ".join(one["notes"])
     assert as_json("validate", tmp_path / "arm")["goal"] == one["classifier"]["errors"]
@@ -361,7 +361,7 @@ def test_the_datasheet_gives_the_campaigns_threshold(tmp_path):
 
 def test_the_datasheet_says_when_names_may_be_handles(run, tmp_path):
     for names in (False, True):
-        export_run(run, tmp_path / str(names), ExportRequest(names=names))
+        export_run(run, tmp_path / str(names), names=names)
         sheet = (tmp_path / str(names) / "README.md").read_text()
         assert ("may be handles or serials" in sheet) == names
         assert ("accounts' handles, and the labs' addresses" in sheet) != names

@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from farm.exchange.importing.import_files import Scored
 from farm.store.folder import RunFolder
 from farm.store.manifest import Model, read_manifest
 from farm.store.parts import read_steps
@@ -24,12 +23,12 @@ POST = 7531632193141299256
 
 
 def command(*arguments, status=0):
-    def score(campaign, texts, sounds):
+    def score(campaign, posts):
         models = {"text": Model(name="keywords", revision="1")}
-        record = {"hypotheses": {}, "recipe": {}}
-        return Scored(scores=[*map(keywords, texts)], models=models, record=record)
+        record = {"models": models, "hypotheses": {}, "recipe": {}}
+        return [keywords(post.caption) for post in posts], record
 
-    with patch("farm.ui.api.importing._score", score):
+    with patch("farm.exchange.importing.import_files._score", score):
         return labelled_run.command(*arguments, status=status)
 
 

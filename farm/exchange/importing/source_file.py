@@ -1,4 +1,4 @@
-"""The rows and values that an import could not use."""
+"""What one file gave an import: a table, and the rows and values that could not be used."""
 
 import csv
 from collections import Counter
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from farm.base.errors import shorten
+from farm.base.inputs.table import Table
 from farm.base.inputs.workbook import inert
 
 FILE_NAME = "unused.csv"
@@ -14,7 +15,7 @@ FILE_NAME = "unused.csv"
 _KINDS_SHOWN = 8
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Rejected:
     """A value that could not be used, and with it perhaps its `whole_row`."""
 
@@ -24,6 +25,16 @@ class Rejected:
     column: str = ""
     value: str = ""
     whole_row: bool = True
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """A file's rows, and its `shape` in words. `unused` has what never reached the table."""
+
+    shape: str
+    table: Table
+    unused: list[Rejected]
+    notes: list[str]
 
 
 def write_unused(folder: Path, unused: Sequence[Rejected]) -> None:
