@@ -1,20 +1,17 @@
-"""The page that tells an export's reader what it holds, made from the schema and the manifest.
-
-Its headings follow Gebru et al., "Datasheets for Datasets".
-"""
+"""What an export holds, and the page that tells its reader so."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import jinja2
 import numpy as np
 import pyarrow as pa
 
 from farm.audit.analysis.provenance import provenance
-from farm.store.exported import CHECKSUMS, TABLES
-from farm.store.manifest import Exported, Integrity, Manifest
+from farm.store.exported import TABLES
+from farm.store.manifest import Exported, Manifest
 from farm.store.steps.dataset import Dataset
 
 ROWS = {
@@ -22,18 +19,6 @@ ROWS = {
     "sessions": "One row for each account.",
     "events": "One row for each thing that happened to a session besides its steps.",
 }
-
-_READING = {
-    "parquet": 'pandas.read_parquet("steps.parquet")',
-    "csv": 'pandas.read_csv("steps.csv", dtype={"item_id": str, "account": str})',
-    "jsonl": 'pandas.read_json("steps.jsonl", lines=True, dtype=False, precise_float=True)',
-}
-_CSV = (
-    'The CSV files are UTF-8. An empty cell is a missing value, and `""` is empty text. So that '
-    "no cell runs as a formula, an apostrophe is put before text that begins with `=`, `+`, `-` "
-    "or `@`, and likewise after a semicolon, tab or line break. Control characters other than "
-    "those become U+FFFD. A spreadsheet that saves the file again rounds long ids and scores."
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,136 +110,27 @@ def description(field: pa.Field) -> str:
 
 
 def datasheet(contents: Contents) -> str:
-    manifest, form = contents.manifest, contents.exported.format
-    source = "import" if manifest.imported else "run"
-    files = [(f"`{n}.{form}`", f"{ROWS[n]} Rows: {contents.rows[n]:,}.") for n in TABLES]
-    files.append(("`manifest.json`", "The campaign, plan, seeds, models and versions."))
-    if contents.labelled:
-        files.append(("`labels/`", "A labelled sample, to check the scores."))
-    files.append(("`seal.json`", "The checksums by which feedaudit tests the tables and manifest."))
-    files.append(("`croissant.json`", "This description, as Croissant 1.0."))
-    files.append((f"`{CHECKSUMS}`", f"Checksums. Test them with `sha256sum -c {CHECKSUMS}`."))
-    parts = [
-        f"# {_plain(manifest.campaign.name)}",
-        _plain(contents.summary),
-        *(_plain(line).replace("\\`", "`") for line in contents.limits()),
-        "## About this audit",
-        _table(("Question", "Answer"), _about(contents)),
-        "## Composition",
-        _table(("File", "Holds"), files),
-        _arms(contents),
-        "## Collection",
-        *map(_plain, _collection(contents)),
-        *map(_plain, _integrity(contents.exported.run_integrity or Integrity(), source)),
-        "## Scoring",
-        *map(_plain, _scoring(contents)),
-        "## Privacy",
-        *contents.privacy(),
-        "The labs' addresses and folders are left out."
-        if contents.names
-        else "Phones' serials, accounts' handles, and the labs' addresses and folders are "
-        "left out.",
-        "## Uses",
-        "The account is the unit of analysis: one account's steps are not independent, so a test "
-        "over items overstates the evidence. Ads and cards are among the steps; see `kind`. A "
-        "missing value is null, never 0. Do not try to identify the people behind the posts.",
-        f"`feedaudit analyze .` gives the findings. In Python: `{_READING[form]}`.",
-        _CSV if form == "csv" else "",
-        "## Distribution",
-        f"Made by {_plain(', '.join(contents.creators))}." if contents.creators else "",
-        f"Licence: {_plain(contents.license or 'none stated')}. Posts remain their creators' own.",
-        "## Columns",
-    ]
-    for name in TABLES:
-        parts += [f"### {name}", _columns(name, contents)]
-    return "\n\n".join(filter(None, parts)) + "\n"
-
-
-def _about(contents: Contents) -> list[tuple[str, str]]:
+    manifest = contents.manifest
     times = [s[end] for s in contents.sessions for end in ("first_time", "last_time") if end in s]
     ends = [np.datetime64(time.replace(tzinfo=None)) for time in times]
     span = (min(ends), max(ends)) if ends else None
-    facts = provenance(Dataset(manifest=contents.manifest), span, contents.events)
-    return [
-        (name, _plain(" ".join(lines) or "None was recorded.").replace("\\`", ""))
-        for name, lines in facts.items()
-    ]
-
-
-def _arms(contents: Contents) -> str:
-    accounts, steps = Counter[str](), Counter[str]()
-    for session in contents.sessions:
-        accounts[session["arm"]] += 1
-        steps[session["arm"]] += session["steps"]
-    arms, imported = contents.manifest.campaign.arms, contents.manifest.imported
-    rows = [
-        (_plain(arm), "unknown" if imported else _plain(arms[arm].policy), n, f"{steps[arm]:,}")
-        for arm, n in sorted(accounts.items())
-    ]
-    return _table(("Arm", "Policy", "Accounts", "Steps"), rows)
-
-
-def _collection(contents: Contents) -> Iterator[str]:
-    manifest, campaign = contents.manifest, contents.manifest.campaign
-    if manifest.imported:
-        for source in manifest.imported.sources:
-            digest = f" with SHA-256 {source.sha256}" if source.sha256 else ""
-            taken = f"{source.used:,} of {source.rows:,} rows were taken"
-            yield f"From a {source.shape}{digest}, {taken}."
-        yield from manifest.imported.notes
-        return
-    phases = ", then ".join(f"{phase.name} ({phase.steps:,} steps)" for phase in campaign.phases)
-    yield (
-        f"feedaudit {manifest.versions.get('feedaudit', '')} drove one research account on each "
-        f"phone, through these phases: {phases}."
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        finalize=lambda value: value if hasattr(value, "__html__") else _plain(str(value)),
     )
-    if manifest.full_digest not in (None, manifest.digest):
-        yield f"With its defaults, models and recipe, the study's digest is {manifest.full_digest}."
-
-
-def _integrity(integrity: Integrity, source: str) -> Iterator[str]:
-    if integrity.status == "verified":
-        yield f"Before the export, the steps were checked against what the {source} recorded."
-    if integrity.final_hash:
-        yield f"The {source}'s final hash is {integrity.final_hash}."
-    yield from integrity.notes
-
-
-def _scoring(contents: Contents) -> Iterator[str]:
-    manifest = contents.manifest
-    if not manifest.models:
-        yield "No model is recorded as having scored these steps."
-        return
-    models = dict.fromkeys(f"{m.name} (revision {m.revision})" for m in manifest.models.values())
-    yield (
-        f"Scores are estimates by {', '.join(models)}. Each lies from 0 to 1, and passes at "
-        f"{manifest.campaign.analysis.threshold:g}."
+    pages.filters |= {"plain": _plain, "thousands": "{:,}".format, "description": description}
+    return pages.get_template("datasheet.md").render(
+        contents=contents,
+        manifest=manifest,
+        about=provenance(Dataset(manifest=manifest), span, contents.events),
+        models=dict.fromkeys(f"{m.name} (revision {m.revision})" for m in manifest.models.values()),
+        TABLES=TABLES,
+        ROWS=ROWS,
     )
-    for name, hypothesis in manifest.hypotheses.items():
-        yield (
-            manifest.campaign.classifier.fitted(name) or f"The hypothesis for {name}: {hypothesis}"
-        )
-    if contents.labelled:
-        yield "A sample was labelled, and feedaudit validate gives the error rates from it."
-    else:
-        yield "The scores have not been checked against labels."
-
-
-def _columns(table: str, contents: Contents) -> str:
-    header = ["Column", "Type", "Meaning"]
-    rows = [[f"`{f.name}`", f"`{f.type}`", description(f)] for f in TABLES[table]]
-    if table == "steps":
-        header.append("Rows with a value")
-        for row, name in zip(rows, TABLES[table].names, strict=True):
-            row.append(f"{contents.filled[name]:,}")
-    return _table(header, rows)
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
 def _plain(text: str) -> str:
-    """A user's names stay text where the page is shown as Markdown."""
+    """A user's names stay text where the page is shown as Markdown, unless marked `safe`."""
     return re.sub(r"([\\`*_\[\]<>|&#])", r"\\\1", " ".join(text.split()))
