@@ -3,13 +3,12 @@
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel, Field
 
 from farm.audit.labels import store
-from farm.audit.labels.sheet import Sheet, SheetRow
+from farm.audit.labels.sheet import Sheet
 from farm.audit.labels.store import Answer, Label, Question, Stored, stored_labels
 from farm.base.errors import InputError
 
@@ -39,21 +38,36 @@ class Roster(Stored):
     definitions: str = ""
     labellers: list[Labeller] = Field(default_factory=list)
 
+    def numbered(self, number: int) -> Labeller:
+        for labeller in self.labellers:
+            if labeller.number == number:
+                return labeller
+        raise InputError("There is no such labeller. Perhaps the sample was drawn again.")
 
-@dataclass(frozen=True, kw_only=True)
+
 class Turn:
     """Where a labeller stands. There is no `row` once every item is answered or skipped.
 
     `given` has their answers to that row so far. `last` names what an undo would take back.
     """
 
-    row: SheetRow | None
-    question: Question | None
-    given: dict[Question, Answer]
-    done: int
-    skipped: int
-    total: int
-    last: str
+    def __init__(self, sheet: Sheet, labeller: Labeller, labels: list[Label]) -> None:
+        own = [label for label in labels if label.labeller == labeller.number]
+        given: dict[str, dict[Question, Answer]] = {}
+        for label in own:
+            given.setdefault(label.item, {})[label.question] = label.answer
+        rows = sheet.rows
+        if labeller.unlabelled:
+            taken = {label.item for label in labels if label.modality == "both"} - given.keys()
+            rows = [row for row in rows if row.item not in taken]
+        unanswered = [row for row in rows if set(sheet.questions) - given.get(row.item, {}).keys()]
+        due = [row for row in unanswered if row.item not in labeller.skipped]
+        # Everyone goes through the sheet's random order, so that any beginning is a random sample.
+        self.row = due[0] if due else None
+        self.given = given.get(due[0].item, {}) if due else {}
+        self.question = next(q for q in sheet.questions if q not in self.given) if due else None
+        self.total, self.done = len(rows), len(rows) - len(unanswered)
+        self.skipped, self.last = len(unanswered) - len(due), _last(labeller, own)
 
 
 def read_roster(run: Path) -> Roster:
@@ -79,30 +93,6 @@ def add_labeller(run: Path, *, unlabelled: bool) -> None:
         roster.labellers.append(Labeller(number=number, key=key, unlabelled=unlabelled))
 
 
-def next_turn(sheet: Sheet, labeller: Labeller, labels: list[Label]) -> Turn:
-    """Everyone goes through the sheet's random order, so that any beginning is a random sample."""
-    own = [label for label in labels if label.labeller == labeller.number]
-    given: dict[str, dict[Question, Answer]] = {}
-    for label in own:
-        given.setdefault(label.item, {})[label.question] = label.answer
-    rows = sheet.rows
-    if labeller.unlabelled:
-        taken = {label.item for label in labels if label.modality == "both"} - given.keys()
-        rows = [row for row in rows if row.item not in taken]
-    unanswered = [row for row in rows if set(sheet.questions) - given.get(row.item, {}).keys()]
-    due = [row for row in unanswered if row.item not in labeller.skipped]
-    answered = given.get(due[0].item, {}) if due else {}
-    return Turn(
-        row=due[0] if due else None,
-        question=next(q for q in sheet.questions if q not in answered) if due else None,
-        given=answered,
-        done=len(rows) - len(unanswered),
-        skipped=len(unanswered) - len(due),
-        total=len(rows),
-        last=_last(labeller, own),
-    )
-
-
 def _last(labeller: Labeller, own: list[Label]) -> str:
     item, answers = next(reversed(labeller.skipped.items()), ("", -1))
     if answers >= len(own):
@@ -113,33 +103,24 @@ def _last(labeller: Labeller, own: list[Label]) -> str:
 def answer(run: Path, label: Label) -> None:
     """An answer that is there already stays, so a form that is sent twice does no harm."""
     with store.lock(run):
-        labels = stored_labels(run)
+        answers = store.read_answers(run)
         place = (label.labeller, label.item, label.question)
-        if not any((other.labeller, other.item, other.question) == place for other in labels):
-            _replace_labels(run, [*labels, label])
+        if not any((old.labeller, old.item, old.question) == place for old in answers.labels):
+            answers.labels.append(label)
+            store.write_answers(run, answers)
 
 
 def skip(run: Path, number: int, item: str) -> None:
     with changing_roster(run) as roster:
         answers = sum(label.labeller == number for label in stored_labels(run))
-        numbered(roster, number).skipped.setdefault(item, answers)
+        roster.numbered(number).skipped.setdefault(item, answers)
 
 
 def undo(run: Path, number: int, last: str) -> None:
     """Take back the latest answer or skip, if it is still the one that `last` names."""
     with changing_roster(run) as roster:
-        labeller, labels = numbered(roster, number), stored_labels(run)
-        own = [label for label in labels if label.labeller == number]
+        labeller, answers = roster.numbered(number), store.read_answers(run)
+        own = [label for label in answers.labels if label.labeller == number]
         if last and last == _last(labeller, own) and labeller.skipped.pop(last, None) is None:
-            _replace_labels(run, [label for label in labels if label is not own[-1]])
-
-
-def numbered(roster: Roster, number: int) -> Labeller:
-    for labeller in roster.labellers:
-        if labeller.number == number:
-            return labeller
-    raise InputError("There is no such labeller. Perhaps the sample was drawn again.")
-
-
-def _replace_labels(run: Path, labels: list[Label]) -> None:
-    store.write_answers(run, store.read_answers(run).model_copy(update={"labels": labels}))
+            answers.labels.remove(own[-1])
+            store.write_answers(run, answers)

@@ -1,41 +1,48 @@
 """The posts that a sample is drawn from: those that the analysis counts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from farm.audit.labels.store import Sample, read_sample
+from farm.audit.labels.store import QUESTIONS, Sample, read_sample
 from farm.base.inputs.table import Table
 from farm.store.columns import SCORED_TEXTS
 from farm.store.manifest import Manifest
-from farm.store.steps.dataset import Dataset, open_dataset
+from farm.store.steps.dataset import open_dataset
 from farm.store.steps.feeds import goal_score
 from farm.store.steps.study import Study, read_study
 from stats.design import Floats
 
 
-@dataclass(frozen=True, kw_only=True)
 class Posts:
     """The scored posts in every account's window, in order of session and step.
 
     `rows` gives each account's positions here, and `first` the step at which its window begins.
     `window` is where the campaign planned it. `row` is each post's place in the dataset.
+    `columns` are read into `table`.
     """
 
-    dataset: Dataset
-    manifest: Manifest
-    table: Table
-    window: tuple[int, int]
-    first: dict[str, int]
-    rows: dict[str, NDArray[np.intp]]
-    row: NDArray[np.int64]
-    step: NDArray[np.int64]
-    scores: dict[str, Floats]
+    def __init__(self, study: Study, manifest: Manifest, columns: Sequence[str] = ()) -> None:
+        self.dataset, self.manifest = study.dataset, manifest
+        goal, (phase, steps) = manifest.campaign.agent_goal(), study.schedule.window
+        sessions = {assignment.account: assignment.session_id for assignment in manifest.sessions}
+        self.rows, self.first, windows, total = {}, {}, [], 0
+        for feed in sorted(study.feeds, key=lambda feed: sessions[feed.account]):
+            window = feed.window(study.schedule)
+            windows.append(window := window.chosen(np.isfinite(window.on_goal(goal))))
+            if len(window):
+                self.rows[feed.account] = np.arange(total, total := total + len(window))
+                self.first[feed.account] = window.start + steps.start
+        start = manifest.campaign.spans[phase].start
+        self.window = (start + steps.start, start + steps.stop)
+        self.row = np.hstack([window.row for window in windows])
+        self.step = np.hstack([window.start + window.at for window in windows])
+        self.scores = {part: np.hstack([w.scores[part] for w in windows]) for part in QUESTIONS}
+        unread = Table(study.path, pa.table({}))
+        self.table = self.dataset.take(columns, self.row) if columns else unread
 
     def __len__(self) -> int:
         return len(self.step)
@@ -93,33 +100,4 @@ def read_posts(path: Path, manifest: Manifest, *columns: str) -> Posts:
     # An export has pseudonyms for sounds, which tell a labeller or a model nothing.
     sound = () if manifest.exported else ("sound",)
     wanted = list(dict.fromkeys((*SCORED_TEXTS, *sound, *columns)))
-    return window_posts(read_study(dataset), manifest, wanted)
-
-
-def window_posts(study: Study, manifest: Manifest, columns: Sequence[str] = ()) -> Posts:
-    """`columns` are read into `table`."""
-    goal, (phase, steps) = manifest.campaign.agent_goal(), study.schedule.window
-    sessions = {assignment.account: assignment.session_id for assignment in manifest.sessions}
-    windows, rows, total = {}, {}, 0
-    for feed in sorted(study.feeds, key=lambda feed: sessions[feed.account]):
-        window = feed.window(study.schedule)
-        windows[feed.account] = window = window.chosen(np.isfinite(window.on_goal(goal)))
-        if len(window):
-            rows[feed.account] = np.arange(total, total := total + len(window))
-    row = np.hstack([window.row for window in windows.values()])
-    table = study.dataset.take(columns, row) if columns else Table(study.path, pa.table({}))
-    start = manifest.campaign.spans[phase].start
-    return Posts(
-        dataset=study.dataset,
-        manifest=manifest,
-        table=table,
-        window=(start + steps.start, start + steps.stop),
-        first={account: window.start + steps.start for account, window in windows.items()},
-        rows=rows,
-        row=row,
-        step=np.hstack([window.start + window.at for window in windows.values()]),
-        scores={
-            part: np.hstack([window.scores[part] for window in windows.values()])
-            for part in ("topic", "sentiment")
-        },
-    )
+    return Posts(read_study(dataset), manifest, wanted)

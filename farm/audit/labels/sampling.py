@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from agents import Goal
 from farm.audit.labels import store
-from farm.audit.labels.posts import Posts, window_posts
+from farm.audit.labels.posts import Posts
 from farm.audit.labels.votes import LabelledScores, part_truths
 from farm.base.errors import shorten
 from farm.store.steps.feeds import goal_score, goal_truth
@@ -173,8 +173,8 @@ def read_labels(study: Study) -> RunLabels | str | None:
     if store.read_sample(path, manifest) is None:
         return f"{store.FOLDER}/{store.SAMPLE}, which says what was labelled, is missing"
     stored = replace(study, feeds=study.stored_feeds or study.feeds)
-    drawn_from = window_posts(replace(stored, schedule=manifest.campaign.schedule), manifest)
-    posts = window_posts(stored, manifest)
+    drawn_from = Posts(replace(stored, schedule=manifest.campaign.schedule), manifest)
+    posts = Posts(stored, manifest)
     scores = posts.scores_in(study) if study.stored_feeds else posts.scores
     return RunLabels(answers, posts, drawn_from, scores)
 

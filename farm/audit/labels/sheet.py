@@ -128,11 +128,8 @@ class Sheet:
 def check_free(out: Path) -> None:
     if out.suffix.lower() not in (".xlsx", ".csv"):
         raise InputError(f"--out: {out} must end in .xlsx or .csv.")
-    if not out.absolute().parent.is_dir():
-        raise InputError(f"--out: there is no folder {out.parent}.")
     for path in (out, *beside(out)):
-        if path.exists():
-            raise InputError(f"{path}: exists, and is left as it is. Choose another --out.")
+        files.check_new(path)
 
 
 def beside(out: Path) -> tuple[Path, ...]:

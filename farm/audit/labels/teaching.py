@@ -15,9 +15,8 @@ from classifiers.teaching import FEWEST_OF_A_CLASS, Taught
 from farm.audit.labels.active_learning import DistinctPosts
 from farm.audit.labels.answers import WHO, LabelReader, named_columns, usual_columns
 from farm.audit.labels.votes import truths
-from farm.audit.scoring.classify import read_media
+from farm.audit.scoring.classify import Selection, read_inputs, read_media
 from farm.audit.scoring.models import ask_all, local_pool, pool_for
-from farm.audit.scoring.sources import Selection, read_inputs
 from farm.base import files
 from farm.base.errors import InputError, shorten
 from farm.base.inputs.header import fold
@@ -43,7 +42,7 @@ _FEW = 20
 _NUMBERS = re.compile(r"\[[-+\d.,e\s]+\]")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass
 class TrainingSet:
     """Posts, each with its label (1 for on topic, 0 for other, NaN for none) and any creator."""
 
@@ -51,18 +50,16 @@ class TrainingSet:
     posts: list[Post]
     labels: Floats
     creators: list[str]
-    model_labelled: bool
     notes: list[str]
+    model_labelled: bool = False
 
 
 def table_training_set(
     path: Path,
     label_columns: Sequence[str],
     selection: Selection,
-    *,
     topic: str,
     classifier: Classifier,
-    model_labelled: bool,
     display: Display,
 ) -> TrainingSet:
     """Several label columns vote. A row with no answer, an unsure one or a tie is unlabelled."""
@@ -82,7 +79,7 @@ def table_training_set(
     reader.add(table, columns, {row: (item, "both") for row, item in enumerate(ids)})
     labels = truths(reader.labels, "on_topic", ids)
     rows = _rows(path, labels, _MOST_UNLABELLED_PICTURES if selection.picture_column else None)
-    every = read_inputs([path], selection).entries
+    _, every = read_inputs([path], selection)
     entries = [every[row] for row in rows]
     if any(entry.files for entry in entries):
         embedder = classifier.without_other_scores().model_copy(update={"mode": "similarity"})
@@ -94,19 +91,11 @@ def table_training_set(
         for row, error in failed[:1]
     ]
     creators = table.texts(next((name for name in _CREATORS if name in table), _CREATORS[0]))
-    return TrainingSet(
-        source=path,
-        posts=[entry.post for entry in entries],
-        labels=labels[rows],
-        creators=[creators[row] for row in rows],
-        model_labelled=model_labelled,
-        notes=notes,
-    )
+    posts = [entry.post for entry in entries]
+    return TrainingSet(path, posts, labels[rows], [creators[row] for row in rows], notes)
 
 
-def run_training_set(
-    path: Path, sheets: Sequence[Path], *, topic: str, model_labelled: bool
-) -> TrainingSet:
+def run_training_set(path: Path, sheets: Sequence[Path], topic: str) -> TrainingSet:
     """From the labels stored with the run, and from `sheets` of its sample or of useful posts."""
     manifest = read_manifest(path)
     if topic.casefold() != (asked := manifest.campaign.goal.topic or "").casefold():
@@ -120,15 +109,10 @@ def run_training_set(
             f"{path}: no post has a label. Draw some with `feedaudit label`, and name the "
             "filled-in sheets after the run."
         )
-    rows, creators = _rows(path, labels, None), run.window.texts("author")
-    return TrainingSet(
-        source=path,
-        posts=[run.posts[row] for row in rows],
-        labels=labels[rows],
-        creators=[creators[row] for row in run.rows[rows]],
-        model_labelled=model_labelled or run.model_labelled,
-        notes=["SIMULATED: these posts are from a virtual lab."] if manifest.simulated else [],
-    )
+    rows, authors = _rows(path, labels, None), run.window.texts("author")
+    posts, creators = [run.posts[row] for row in rows], [authors[row] for row in run.rows[rows]]
+    notes = ["SIMULATED: these posts are from a virtual lab."] if manifest.simulated else []
+    return TrainingSet(path, posts, labels[rows], creators, notes, run.model_labelled)
 
 
 def _rows(path: Path, labels: Floats, most_unlabelled: int | None) -> list[int]:

@@ -12,10 +12,16 @@ from classifiers.recipe import Scores, scorers
 from classifiers.senses import Post
 from farm.audit.labels.bias import ProbeSet, groupings, proxies
 from farm.audit.labels.items import Items
-from farm.audit.labels.modalities import compare_labellers, compare_modalities
 from farm.audit.labels.results import Part, Validation
 from farm.audit.labels.store import ALL_QUESTIONS, MODALITIES, QUESTIONS
-from farm.audit.labels.votes import LabelledScores, distinct, part_truths, truths
+from farm.audit.labels.votes import (
+    LabelledScores,
+    compare_labellers,
+    compare_modalities,
+    distinct,
+    part_truths,
+    truths,
+)
 from farm.base.errors import InputError
 from farm.config import seeds
 from farm.store.steps.feeds import goal_score, goal_truth

@@ -153,7 +153,7 @@ def validate(
     from farm.audit.labels.results import Validation, sentences
     from farm.audit.scoring.models import recipe_of, score_texts
     from farm.base.progress import progress
-    from farm.store.manifest import read_manifest
+    from farm.store.manifest import FILE_NAME, read_manifest
 
     if threshold is not None and not 0 < threshold < 1:
         raise InputError(f"--threshold must lie between 0 and 1, not {threshold:g}.")
@@ -168,21 +168,15 @@ def validate(
         _refuse("needs a model, and --stored-scores loads none", probes=probes, **models)
     probe_set = None if no_probes or stored_scores else read_probes(probes)
     first, *sheets = paths
-    is_run = (first.is_dir() and not any(first.glob("*.parquet"))) or (
-        first / "manifest.json"
-    ).exists()
-    if misplaced := [path for path in sheets if (path / "manifest.json").exists()]:
+    # A folder of Parquet files is a table, unless it is an export.
+    is_run = first.is_dir() and ((first / FILE_NAME).exists() or not any(first.glob("*.parquet")))
+    if misplaced := [path for path in sheets if (path / FILE_NAME).exists()]:
         raise InputError(f"{misplaced[0]}: name one run first, and its sheets after it.")
 
     if is_run:
-        _refuse(
-            "is for tables. A run is validated with its own goal and classifier",
-            topic=topic,
-            topic_label=topic_label,
-            sentiment_label=sentiment_label,
-            column=column,
-            **options,
-        )
+        reason = "is for tables. A run is validated with its own goal and classifier"
+        _refuse(reason, topic=topic, topic_label=topic_label, sentiment_label=sentiment_label)
+        _refuse(reason, column=column, **options)
         if not creators:
             _refuse("needs --creators with a run: a table of each author's groups", group=group)
         if not sheets:

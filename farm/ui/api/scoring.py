@@ -112,8 +112,7 @@ def classify(
 ) -> Result:
     """Score a table of posts, or media files, for topic and sentiment."""
     from classifiers.senses import SENSES
-    from farm.audit.scoring.classify import classify_files
-    from farm.audit.scoring.sources import Selection
+    from farm.audit.scoring.classify import Selection, classify_files
     from farm.base.progress import progress
 
     own = {"dimension": dimension, "speech_model": speech_model, "picture_model": picture_model}
@@ -160,7 +159,8 @@ def teach(
     """Fit a detector of one topic to your labels, and compare it with the stock recipe."""
     from classifiers.senses import SENSES
     from farm.audit.labels import teaching
-    from farm.audit.scoring.sources import Selection
+    from farm.audit.labels.teaching import run_training_set, table_training_set
+    from farm.audit.scoring.classify import Selection
     from farm.base.progress import progress
     from farm.config.classifier import read_detector
     from farm.store.manifest import read_manifest
@@ -192,19 +192,10 @@ def teach(
     selection = Selection(columns=column, picture_column=picture_column, senses=senses)
     with progress() as display:
         if is_run:
-            given = teaching.run_training_set(
-                first, sheets, topic=topic, model_labelled=model_labelled
-            )
+            given = run_training_set(first, sheets, topic)
         else:
-            given = teaching.table_training_set(
-                first,
-                topic_label,
-                selection,
-                topic=topic,
-                classifier=classifier,
-                model_labelled=model_labelled,
-                display=display,
-            )
+            given = table_training_set(first, topic_label, selection, topic, classifier, display)
+        given.model_labelled |= model_labelled
         taught = teaching.teach(given, out, topic=topic, classifier=classifier, display=display)
     return Result(f"A detector of {topic}, in {out}", asdict(taught), teaching.sentences(taught))
 

@@ -1,15 +1,23 @@
-"""The buttons. Each gives the order that a command gives, and none touches a phone."""
+"""The pages of the rack and of one phone, and their buttons.
+
+Each button gives the order that a command gives, and none touches a phone.
+"""
 
 import subprocess
 import threading
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
 
+from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from farm.base.errors import InputError
 from farm.fleet.cluster.auto_resume import FEEDAUDIT
 from farm.fleet.run import control
-from farm.ui.console.pages import Visit, go_to, page, route
-from farm.ui.console.rack import read_rack
+from farm.store.orders import read_order_log
+from farm.ui.console.pages import Console, Visit, go_to, page
+from farm.ui.console.rack import STATES, read_rack
 from farm.ui.console.runs import NotFoundError, ShownRun
 
 ACTIONS = {
@@ -24,11 +32,49 @@ ACTIONS = {
 
 _STARTING = threading.Lock()
 
+_ORDERS_SHOWN = 20
+_live_page = partial(page, states=STATES, actions=ACTIONS, every_s=2)
+
+
+def rack_page(console: Console) -> Response:
+    racks = [read_rack(run) for run in console.runs.values()]
+    phones = sum(len(lab.tiles) for rack in racks for lab in rack.labs)
+    in_need = sum(len(rack.in_need) for rack in racks)
+    # A larger rack takes longer to draw, so it is drawn less often.
+    every_s = max(2, phones // 150)
+    return _live_page("rack", racks=racks, note=console.note, in_need=in_need, every_s=every_s)
+
+
+def phone_page(visit: Visit) -> Response:
+    run, rack = visit.run, read_rack(visit.run)
+    if (tile := rack.accounts.get(visit.part("session"))) is None:
+        raise NotFoundError(rack.problem or "This run has no such phone.")
+    others = [t for t in rack.accounts.values() if (t.lab, t.serial) == (tile.lab, tile.serial)]
+    own = [order for order in read_order_log(run.path) if tile.session_id in order.sessions]
+    orders = [(datetime.fromtimestamp(o.time).astimezone(), o) for o in own[::-1][:_ORDERS_SHOWN]]
+    return _live_page("phone", run=run, rack=rack, tile=tile, others=others, orders=orders)
+
+
+def evidence(visit: Visit) -> Response:
+    """A picture from the run's evidence. Until the run is finished, only a held phone's screen."""
+    run, name = visit.run, f"evidence/{visit.part('session')}/{visit.part('name')}"
+    run.session(visit.part("session"))
+    if not run.finished:
+        tile = read_rack(run).accounts.get(visit.part("session"))
+        if tile is None or tile.screen != name:
+            raise NotFoundError("There is no such picture.")
+    with suppress(OSError, ValueError, RuntimeError):
+        # A link in someone else's run could lead anywhere.
+        file = (run.path / name).resolve(strict=True)
+        if file.is_relative_to(run.path / "evidence") and file.suffix == ".jpg" and file.is_file():
+            return Response(file.read_bytes(), media_type="image/jpeg")
+    raise NotFoundError("There is no such picture.")
+
 
 def confirmation(visit: Visit) -> Response:
     action, session_id = _offered(visit)
     if not ACTIONS[action].endswith("…"):
-        return page("problem", 405, text="Use the page's buttons for this.", home="/")
+        raise HTTPException(405)
     assignment = visit.run.session(session_id) if session_id else None
     account = assignment and assignment.model_dump(include={"account", "serial", "session_id"})
     return page("confirm", run=visit.run, phone=account)
@@ -46,7 +92,7 @@ def obey(visit: Visit) -> Response:
     elif action == "stop":
         run.told_to_stop = control.ask_to_stop(run.path, "console")
     elif action == "try-again" and not sessions:
-        tiles = read_rack(run, blind=visit.console.blind).accounts.values()
+        tiles = read_rack(run).accounts.values()
         if held := [run.session(tile.session_id) for tile in tiles if action in tile.actions]:
             control.carry_on(run.path, held, "console")
     elif sessions or control.is_live(run.path):
@@ -62,7 +108,7 @@ def _offered(visit: Visit) -> tuple[str, str | None]:
     action, session_id = visit.part("action"), visit.request.path_params.get("session")
     if action not in ACTIONS:
         raise NotFoundError("There is no such page.")
-    rack = read_rack(visit.run, blind=visit.console.blind)
+    rack = read_rack(visit.run)
     if session_id and session_id not in rack.accounts:
         raise NotFoundError(rack.problem or "This run has no such phone.")
     if action not in (rack.accounts[session_id].actions if session_id else rack.actions):
@@ -98,10 +144,3 @@ def _start(run: ShownRun) -> None:
         if not run.starting:
             run.starting, run.start_error = True, ""
             threading.Thread(target=start, daemon=True).start()
-
-
-ROUTES = [
-    route(method, path, answer)
-    for path in ("/runs/{run}/orders/{action}", "/runs/{run}/phones/{session}/orders/{action}")
-    for method, answer in (("GET", confirmation), ("POST", obey))
-]

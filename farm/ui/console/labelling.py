@@ -1,7 +1,6 @@
 """Labelling: the page that gives out links, and the pages that a link opens."""
 
 import shlex
-from dataclasses import dataclass
 
 from starlette.responses import Response
 
@@ -13,7 +12,7 @@ from farm.audit.labels.sheet import Sheet, blind_picture, question_words
 from farm.audit.labels.store import Label, read_sample
 from farm.base.errors import InputError
 from farm.ui.console.access import LABELLER
-from farm.ui.console.pages import Visit, go_to, page, route
+from farm.ui.console.pages import Visit, go_to, page
 from farm.ui.console.runs import NotFoundError, ShownRun
 
 _MOST_DEFINITIONS = 100_000
@@ -23,12 +22,9 @@ def labellers_page(visit: Visit) -> Response:
     run, key = visit.run, visit.console.key
     sample, roster = read_sample(run.path, run.manifest), labellers.read_roster(run.path)
     sheet, labels = _sheet(run) if sample else None, store.stored_labels(run.path)
+    link = f"{visit.request.base_url}label?token="
     rows = [
-        (
-            one,
-            labellers.next_turn(sheet, one, labels),
-            f"{visit.request.base_url}label?token={key.signed('token', f'{LABELLER}-{one.key}')}",
-        )
+        (one, Turn(sheet, one, labels), link + key.signed("token", f"{LABELLER}-{one.key}"))
         for one in roster.labellers
         if sheet
     ]
@@ -72,7 +68,7 @@ def add(visit: Visit) -> Response:
 
 def switch_link(visit: Visit) -> Response:
     with labellers.changing_roster(visit.run.path) as roster:
-        labellers.numbered(roster, int(visit.part("number"))).revoked = "off" in visit.fields
+        roster.numbered(int(visit.part("number"))).revoked = "off" in visit.fields
     return go_to(f"{visit.run.url}/labels")
 
 
@@ -85,57 +81,36 @@ def _sheet(run: ShownRun) -> Sheet:
     return run.cached("sheet", stamp, lambda: draw_sheet(run.path, run.manifest, request)[1])
 
 
-@dataclass(frozen=True)
-class _Holder:
-    """The labeller whose link made a request. Their pages never name the run."""
-
-    run: ShownRun
-    labeller: Labeller
-    sheet: Sheet
-
-    @classmethod
-    def of(cls, visit: Visit) -> "_Holder":
-        key = visit.request.state.subject.removeprefix(f"{LABELLER}-")
-        for run in visit.console.runs.values():
-            for labeller in labellers.read_roster(run.path).labellers:
-                if labeller.key == key and not labeller.revoked:
-                    return cls(run, labeller, _sheet(run))
-        raise NotFoundError("This link no longer works. Your answers are saved.")
-
-    def turn(self) -> Turn:
-        labels = store.stored_labels(self.run.path)
-        return labellers.next_turn(self.sheet, self.labeller, labels)
+def _holder(visit: Visit) -> tuple[ShownRun, Labeller]:
+    """The labeller whose link made this request, and their run."""
+    key = visit.request.state.subject.removeprefix(f"{LABELLER}-")
+    for run in visit.console.runs.values():
+        for labeller in labellers.read_roster(run.path).labellers:
+            if labeller.key == key and not labeller.revoked:
+                return run, labeller
+    raise NotFoundError("This link no longer works. Your answers are saved.")
 
 
-def welcome(visit: Visit) -> Response:
-    """The warning and the codebook come before any post."""
-    holder = _Holder.of(visit)
-    return page("welcome", labeller=holder.labeller, sheet=holder.sheet, turn=holder.turn())
-
-
-def item(visit: Visit) -> Response:
-    holder = _Holder.of(visit)
-    topic = holder.run.manifest.campaign.goal.topic
-    return page(
-        "item",
-        labeller=holder.labeller,
-        sheet=holder.sheet,
-        turn=holder.turn(),
-        asked={question: question_words(question, topic) for question in holder.sheet.questions},
-    )
+def labelling_page(template: str, visit: Visit) -> Response:
+    """The `welcome`, which comes before any post, or the next `item`. Neither names the run."""
+    run, labeller = _holder(visit)
+    sheet, topic = _sheet(run), run.manifest.campaign.goal.topic
+    turn = Turn(sheet, labeller, store.stored_labels(run.path))
+    asked = {question: question_words(question, topic) for question in sheet.questions}
+    return page(template, labeller=labeller, sheet=sheet, turn=turn, asked=asked)
 
 
 def act(visit: Visit) -> Response:
-    holder, fields = _Holder.of(visit), visit.fields
-    path, number, choice = holder.run.path, holder.labeller.number, fields.get("choice")
-    code = next((row.item for row in holder.sheet.rows if row.item == fields.get("item")), None)
-    question = next((q for q in holder.sheet.questions if q == fields.get("question")), None)
+    (run, labeller), fields = _holder(visit), visit.fields
+    path, number, sheet, choice = run.path, labeller.number, _sheet(run), fields.get("choice")
+    code = next((row.item for row in sheet.rows if row.item == fields.get("item")), None)
+    question = next((q for q in sheet.questions if q == fields.get("question")), None)
     answer = next((word for word in store.ANSWER_WORDS if word == choice), None)
     if choice == "undo":
         labellers.undo(path, number, fields.get("last", ""))
     elif choice == "skipped":
         with labellers.changing_roster(path) as roster:
-            labellers.numbered(roster, number).skipped.clear()
+            roster.numbered(number).skipped.clear()
     elif choice == "skip" and code:
         labellers.skip(path, number, code)
     elif code and question and answer:
@@ -147,19 +122,7 @@ def act(visit: Visit) -> Response:
 
 
 def picture(visit: Visit) -> Response:
-    for row in _Holder.of(visit).sheet.rows:
+    for row in _sheet(_holder(visit)[0]).rows:
         if row.item == visit.part("code") and (content := blind_picture(row)):
             return Response(content, media_type="image/jpeg")
     raise NotFoundError("There is no such picture.")
-
-
-ROUTES = [
-    route("GET", "/runs/{run}/labels", labellers_page),
-    route("POST", "/runs/{run}/labels/sample", draw),
-    route("POST", "/runs/{run}/labels/labellers", add),
-    route("POST", "/runs/{run}/labels/labellers/{number:int}", switch_link),
-    route("GET", "/label", welcome),
-    route("GET", "/label/item", item),
-    route("POST", "/label/item", act),
-    route("GET", "/label/pictures/{code}", picture),
-]

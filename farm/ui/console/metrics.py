@@ -1,13 +1,14 @@
 """`/metrics`, for Prometheus. It tells no more than the rack's page, and never an arm."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from starlette.responses import Response
 
-from farm.ui.console.pages import Visit, route
+from farm.ui.console.pages import Visit
 from farm.ui.console.rack import STATES, Rack, read_rack
 
 _RUN_STATES = ("running", "paused", "interrupted", "unresponsive", "unreadable", "finished")
@@ -29,13 +30,13 @@ _GAUGES = {
 _Sample = tuple[str, dict[str, str], float | None]
 
 
+@dataclass(frozen=True)
 class _Racks(Collector):
-    def __init__(self, racks: Iterable[Rack]) -> None:
-        self._racks = racks
+    racks: list[Rack]
 
     def collect(self) -> Iterable[GaugeMetricFamily]:
         gauges = {name: GaugeMetricFamily(f"feedaudit_{name}", t) for name, t in _GAUGES.items()}
-        for rack in self._racks:
+        for rack in self.racks:
             for name, labels, value in _samples(rack):
                 if value is not None:
                     gauge = gauges[name]
@@ -66,9 +67,5 @@ def _samples(rack: Rack) -> Iterator[_Sample]:
 
 
 def metrics(visit: Visit) -> Response:
-    registry, console = CollectorRegistry(), visit.console
-    registry.register(_Racks([read_rack(r, blind=console.blind) for r in console.runs.values()]))
-    return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
-
-
-ROUTES = [route("GET", "/metrics", metrics)]
+    racks = _Racks([read_rack(run) for run in visit.console.runs.values()])
+    return Response(generate_latest(racks), media_type=CONTENT_TYPE_LATEST)

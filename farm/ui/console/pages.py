@@ -1,6 +1,6 @@
 """What all pages share: the console's settings, templates, and reading a form."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl
@@ -28,14 +28,13 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters |= {"duration": duration, "count": "{:,}".format}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Console:
-    """A `blind` console hides the arms of an unfinished run. The `note` stands above the rack."""
+    """What one console shows. The `note` stands above the rack."""
 
     runs: dict[str, ShownRun]
     key: Key
-    blind: bool = True
-    note: str = ""
+    note: str
 
 
 @dataclass(frozen=True)
@@ -68,8 +67,7 @@ def route(method: str, path: str, answer: Callable[[Visit], Response]) -> Route:
         fields = await _form(request) if method == "POST" else dict(request.query_params)
         return await run_in_threadpool(answer, Visit(request, fields))
 
-    handler: Callable[[Request], Awaitable[Response]] = endpoint
-    return Route(path, handler, methods=[method])
+    return Route(path, endpoint, methods=[method])
 
 
 async def _form(request: Request) -> dict[str, str]:

@@ -17,7 +17,7 @@ from farm.config.plan import Assignment
 from farm.store.columns import Privacy, names_of
 from farm.store.steps.dataset import open_dataset
 from farm.store.steps.pathway import Item, account_items
-from farm.ui.console.pages import Visit, page, route
+from farm.ui.console.pages import Visit, page
 from farm.ui.console.runs import ShownRun
 
 _A_PAGE = 100
@@ -110,7 +110,7 @@ def _finished(visit: Visit) -> ShownRun:
 
 
 def _unblinded(visit: Visit) -> ShownRun:
-    return _finished(visit) if visit.console.blind else visit.run
+    return _finished(visit) if visit.run.blind else visit.run
 
 
 def _summary(run: ShownRun) -> Summary:
@@ -171,11 +171,3 @@ def _strips(items: Sequence[Item]) -> dict[str, list[tuple[int, Item]]]:
     """For each score, the items that have it, with their places in the strip."""
     scored = {n: [(at, i) for at, i in enumerate(items) if i[n] is not None] for n in _SCORES}
     return {name: bars for name, bars in scored.items() if bars}
-
-
-ROUTES = [
-    route("GET", "/runs/{run}/results", results_page),
-    route("GET", "/runs/{run}/pathways", accounts_page),
-    route("GET", "/runs/{run}/pathways/{session}", pathway_page),
-    route("GET", "/runs/{run}/report", report),
-]

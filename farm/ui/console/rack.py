@@ -19,7 +19,6 @@ from farm.fleet.run.status import overview
 from farm.store.manifest import FILE_NAME, Manifest
 from farm.store.orders import Orders, read_orders
 from farm.ui.console import advice
-from farm.ui.console.advice import Advice
 from farm.ui.console.runs import ShownRun
 
 Phone = dict[str, Any]
@@ -40,48 +39,67 @@ STATES = {
 """Each state's sign and words."""
 
 _OVER = ("finished", "withdrawn")
-_AS_REPORTED = ("session_id", "serial", "account", "handle", "lab", "group", "wave", "cause")
+_NO_PARKING_NOTE = (None, "unparked", "stalled", "skip_only")
 _IN_STEP = ("working", "parked", "pausing", "paused", "not_running")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Tile:
-    """One account on its phone. `done` is at most its steps, and `screen` is a path in the run."""
+    """One account on its phone. `done` is at most its steps, and `screen` is a path in the run.
 
-    session_id: str
-    serial: str
-    account: str
-    lab: str
-    handle: str | None
-    group: str | None
-    wave: int
-    arm: str | None
-    state: str
-    done: int
-    progress: str
-    last_step: str
-    percent: float | None
-    celsius: float | None
-    unparked: bool
-    cause: str | None
-    advice: Advice | None
-    reason: str | None
-    held_for: str | None
-    screen: str | None
-    actions: list[str]
+    It is blind if it has a `bound`: the earliest last step of the phones in its state.
+    """
+
+    def __init__(
+        self, phone: Phone, manifest: Manifest, actions: list[str], bound: float | None
+    ) -> None:
+        now, planned, blind = time.time(), manifest.campaign.steps, bound is not None
+        state, cause, steps, last = (phone[k] for k in ("shown", "cause", "steps", "last_step_at"))
+        self.state, self.cause, self.actions = state, cause, actions
+        self.session_id, self.serial, self.lab = phone["session_id"], phone["serial"], phone["lab"]
+        self.account, self.handle = phone["account"], phone["handle"]
+        self.group, self.wave = phone["group"], phone["wave"]
+        self.percent, self.celsius = phone["battery_percent"], phone["battery_celsius"]
+        self.arm = None if blind else phone["arm"]
+
+        self.done, self.progress = steps, f"{steps:,} of {planned:,} steps"
+        self.last_step = f"{duration(now - last)} ago" if last and state not in _OVER else ""
+        if blind and state == "finished":
+            # An account may finish early because it has reached its goal.
+            self.done, self.progress = planned, "No steps left"
+        elif blind and steps:
+            self.done = done = (steps - 1) // BLOCK_STEPS * BLOCK_STEPS
+            self.progress = f"Step {done + 1:,}–{min(done + BLOCK_STEPS, planned):,} of {planned:,}"
+        if bound and last and state in _IN_STEP:
+            self.last_step = f"< {_at_most(now - bound)} ago"
+
+        self.advice = todo = advice.PHONES.get(cause, advice.OTHER) if cause else None
+        self.unparked = phone["unparked"] and cause not in _NO_PARKING_NOTE
+        self.reason = phone["reason"] if todo and (todo.quoted or not blind) else None
+        # A virtual lab's holds are timed by its own clock.
+        timed = todo and phone["since"] and manifest.lab(self.lab).real_time
+        self.held_for = duration(now - phone["since"]) if timed else None
+        self.screen = next((f for f in phone["files"] if todo and f.endswith(".jpg")), None)
 
 
-@dataclass(frozen=True, kw_only=True)
 class LabRack:
-    """`tiles` has each phone's present account, with those that need a person first."""
+    """One lab. `tiles` has each phone's present account, with those that need a person first."""
 
-    name: str
-    tiles: list[Tile]
-    steps: int
-    waits_for: str | None
-    waiting: str
-    hours: str
-    seconds_left: float | None
+    def __init__(
+        self, manifest: Manifest, phones: list[Phone], tiles: list[Tile], status: dict[str, Any]
+    ) -> None:
+        present: dict[str, Tile] = {}
+        for tile in sorted(tiles, key=lambda tile: tile.wave):
+            if tile.serial not in present or present[tile.serial].state in _OVER:
+                present[tile.serial] = tile
+        self.tiles = sorted(present.values(), key=lambda t: (t.state != "needs_person", t.serial))
+        self.name, self.steps = tiles[0].lab, sum(phone["steps"] for phone in phones)
+        self.seconds_left = _seconds_left(phones, manifest.campaign.steps)
+        hours = manifest.lab(self.name).active_hours()
+        self.hours, self.waiting = hours.upcoming(time.time()), ""
+        self.waits_for: str | None = status.get("waits_for")
+        if self.waits_for:
+            until = f", until {hours.local(status['until'])}" if status["until"] else ""
+            self.waiting = f"{advice.LABS.get(self.waits_for, 'Parked')}{until}."
 
     @property
     def counts(self) -> dict[str, int]:
@@ -95,13 +113,12 @@ class LabRack:
 
 @dataclass(frozen=True, kw_only=True)
 class Rack:
-    """The run's `state` is that of `status`, or `unreadable`, for which there is a `problem`."""
+    """A run's labs. Its `state` is that of `status`, or `unreadable`, with a `problem`."""
 
     run: ShownRun
     state: str
     problem: str = ""
     manifest: Manifest | None = None
-    blind: bool = True
     healthy: bool = False
     labs: list[LabRack] = field(default_factory=list)
     accounts: dict[str, Tile] = field(default_factory=dict)
@@ -119,49 +136,54 @@ class Rack:
         return max((lab.seconds_left for lab in self.labs if lab.seconds_left), default=None)
 
 
-def read_rack(run: ShownRun, *, blind: bool) -> Rack:
+def read_rack(run: ShownRun) -> Rack:
     """It is read at most once a second, however many pages are open."""
     try:
         moment = None if run.finished else int(time.time())
         stamp = (moment, run.stamp(FILE_NAME, "orders.json"), run.starting, run.stopping)
-        return run.cached("rack", stamp, lambda: _rack(run, blind and not run.finished))
+        return run.cached("rack", stamp, lambda: _rack(run))
     except (FeedauditError, OSError) as error:
         return Rack(run=run, state="unreadable", problem=str(error))
 
 
-def _rack(run: ShownRun, blind: bool) -> Rack:
-    manifest = run.manifest
+def _rack(run: ShownRun) -> Rack:
+    manifest, blind = run.manifest, run.blind
     if manifest.kind != "run":
         state = "finished" if run.finished else "interrupted"
-        return Rack(run=run, state=state, manifest=manifest, blind=blind, healthy=True)
-    found, orders = overview(run.path, manifest), read_orders(run.path)
+        return Rack(run=run, state=state, manifest=manifest, healthy=True)
+    status, orders = overview(run.path, manifest), read_orders(run.path)
     plan = {assignment.session_id: assignment for assignment in manifest.sessions}
     members = defaultdict(list)
-    for phone in found["phones"]:
-        waits_for = found["labs"].get(phone["lab"], {}).get("waits_for")
-        cause = _cause(phone, found["state"])
+    for phone in status["phones"]:
+        waits_for = status["labs"].get(phone["lab"], {}).get("waits_for")
+        cause = _cause(phone, status["state"])
         state = _state(phone, cause, orders, waits_for)
         planned = plan[phone["session_id"]]
         own = {"cause": cause, "shown": state, "group": planned.group, "handle": planned.handle}
         members[phone["lab"]].append(phone | own)
     labs, accounts = [], dict[str, Tile]()
     for name, phones in members.items():
-        tiles = _tiles(phones, manifest, found["state"], orders, blind)
+        bounds, tiles = dict[str, float](), []
+        for phone in phones if blind else ():
+            state, last = phone["shown"], phone["last_step_at"] or math.inf
+            bounds[state] = min(bounds.get(state, last), last)
+        for phone in phones:
+            actions = _phone_actions(phone, status["state"], orders)
+            tiles.append(Tile(phone, manifest, actions, bounds.get(phone["shown"])))
         accounts |= {tile.session_id: tile for tile in tiles}
-        labs.append(_lab(manifest, name, phones, tiles, found["labs"].get(name, {})))
+        labs.append(LabRack(manifest, phones, tiles, status["labs"].get(name, {})))
     labs.sort(key=lambda lab: not (lab.hindered or "needs_person" in lab.counts))
-    actions = _run_actions(found["state"], manifest, orders, accounts)
+    actions = _run_actions(status["state"], manifest, orders, accounts)
     return Rack(
         run=run,
-        state=found["state"],
-        problem=advice.RUNS.get(found["state"], ""),
+        state=status["state"],
+        problem=advice.RUNS.get(status["state"], ""),
         manifest=manifest,
-        blind=blind,
-        healthy=found["healthy"],
+        healthy=status["healthy"],
         labs=labs,
         accounts=accounts,
-        waiting=found["pool"]["waiting"],
-        late=found["pool"]["late"],
+        waiting=status["pool"]["waiting"],
+        late=status["pool"]["late"],
         free_bytes=shutil.disk_usage(run.path).free,
         actions=[] if run.starting or run.stopping else actions,
     )
@@ -186,54 +208,6 @@ def _state(phone: Phone, cause: str | None, orders: Orders, waits_for: str | Non
     if state not in ("starting", "running", "parked"):
         return state
     return "pausing" if orders.idles(phone["session_id"]) else "parked" if waits_for else "working"
-
-
-def _tile(phone: Phone, manifest: Manifest, actions: list[str], bound: float | None) -> Tile:
-    """The tile is blind if it has a `bound`: the earliest last step of the phones in its state."""
-    now, planned, blind = time.time(), manifest.campaign.steps, bound is not None
-    state, cause, steps, last = (phone[key] for key in ("shown", "cause", "steps", "last_step_at"))
-    done, progress = steps, f"{steps:,} of {planned:,} steps"
-    last_step = f"{duration(now - last)} ago" if last and state not in _OVER else ""
-    if blind and state == "finished":
-        # An account may finish early because it has reached its goal.
-        done, progress = planned, "No steps left"
-    elif blind and steps:
-        done = (steps - 1) // BLOCK_STEPS * BLOCK_STEPS
-        progress = f"Step {done + 1:,}–{min(done + BLOCK_STEPS, planned):,} of {planned:,}"
-    if bound and last and state in _IN_STEP:
-        last_step = f"< {_at_most(now - bound)} ago"
-    todo = advice.PHONES.get(cause, advice.OTHER) if cause else None
-    # A virtual lab's holds are timed by its own clock.
-    timed = todo and phone["since"] and manifest.lab(phone["lab"]).real_time
-    return Tile(
-        **{key: phone[key] for key in _AS_REPORTED},
-        arm=None if blind else phone["arm"],
-        state=state,
-        done=done,
-        progress=progress,
-        last_step=last_step,
-        percent=phone["battery_percent"],
-        celsius=phone["battery_celsius"],
-        unparked=phone["unparked"] and cause not in (None, "unparked", "stalled", "skip_only"),
-        advice=todo,
-        reason=phone["reason"] if todo and (todo.quoted or not blind) else None,
-        held_for=duration(now - phone["since"]) if timed else None,
-        screen=next((file for file in phone["files"] if todo and file.endswith(".jpg")), None),
-        actions=actions,
-    )
-
-
-def _tiles(
-    phones: Sequence[Phone], manifest: Manifest, run_state: str, orders: Orders, blind: bool
-) -> list[Tile]:
-    bounds: dict[str, float] = {}
-    for phone in phones if blind else ():
-        state, last = phone["shown"], phone["last_step_at"] or math.inf
-        bounds[state] = min(bounds.get(state, last), last)
-    return [
-        _tile(phone, manifest, _phone_actions(phone, run_state, orders), bounds.get(phone["shown"]))
-        for phone in phones
-    ]
 
 
 def _at_most(seconds: float) -> str:
@@ -265,28 +239,6 @@ def _run_actions(
         return ["resume", "stop"]
     again = ["try-again"] if any("try-again" in tile.actions for tile in accounts.values()) else []
     return [*again, "pause", "stop"]
-
-
-def _lab(
-    manifest: Manifest, name: str, phones: Sequence[Phone], tiles: list[Tile], own: dict[str, Any]
-) -> LabRack:
-    present: dict[str, Tile] = {}
-    for tile in sorted(tiles, key=lambda tile: tile.wave):
-        if tile.serial not in present or present[tile.serial].state in _OVER:
-            present[tile.serial] = tile
-    hours, waiting = manifest.lab(name).active_hours(), ""
-    if waits_for := own.get("waits_for"):
-        until = f", until {hours.local(own['until'])}" if own["until"] else ""
-        waiting = f"{advice.LABS.get(waits_for, 'Parked')}{until}."
-    return LabRack(
-        name=name,
-        tiles=sorted(present.values(), key=lambda t: (t.state != "needs_person", t.serial)),
-        steps=sum(phone["steps"] for phone in phones),
-        waits_for=waits_for,
-        waiting=waiting,
-        hours=hours.upcoming(time.time()),
-        seconds_left=_seconds_left(phones, manifest.campaign.steps),
-    )
 
 
 def _seconds_left(phones: Sequence[Phone], planned: int) -> float | None:

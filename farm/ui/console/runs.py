@@ -3,6 +3,8 @@
 import re
 import threading
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,8 +26,9 @@ class ShownRun:
     `start_error` is why the last one did not.
     """
 
-    def __init__(self, path: Path, name: str) -> None:
+    def __init__(self, path: Path, name: str, *, hide_arms: bool) -> None:
         self.path, self.name, self.url = path.absolute(), name, f"/runs/{name}"
+        self._hide_arms = hide_arms
         self.starting, self.start_error = False, ""
         self.told_to_stop: psutil.Process | None = None
         self._kept: dict[str, tuple[Hashable, Any]] = {}
@@ -38,6 +41,11 @@ class ShownRun:
     @property
     def finished(self) -> bool:
         return self.manifest.state == "finished"
+
+    @property
+    def blind(self) -> bool:
+        """Whether its arms and results are hidden. They never are once it is finished."""
+        return self._hide_arms and not self.finished
 
     @property
     def negative(self) -> bool:
@@ -76,11 +84,9 @@ class ShownRun:
         """A value that changes whenever one of these files of the run does."""
         stamps = []
         for name in names:
-            try:
+            with suppress(OSError):
                 status = (self.path / name).stat()
                 stamps.append((name, status.st_ino, status.st_ctime_ns, status.st_size))
-            except OSError:
-                continue
         return tuple(stamps)
 
     def cached(self, what: str, stamp: Hashable, compute: Callable[[], T]) -> T:
@@ -96,14 +102,12 @@ class NotFoundError(InputError):
     """An address names something that is not there."""
 
 
-def name_runs(paths: Sequence[Path]) -> dict[str, ShownRun]:
+def name_runs(paths: Sequence[Path], *, hide_arms: bool) -> dict[str, ShownRun]:
     """Each run under its folder's name, numbered where two have the same."""
     runs: dict[str, ShownRun] = {}
     for path in dict.fromkeys(path.resolve() for path in paths):
-        name = stem = "-".join(re.findall(r"[A-Za-z0-9_]+", path.name)) or "run"
-        number = 1
-        while name in runs:
-            number += 1
-            name = f"{stem}-{number}"
-        runs[name] = ShownRun(path, name)
+        stem = "-".join(re.findall(r"[A-Za-z0-9_]+", path.name)) or "run"
+        names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+        name = next(name for name in names if name not in runs)
+        runs[name] = ShownRun(path, name, hide_arms=hide_arms)
     return runs

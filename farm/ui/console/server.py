@@ -6,6 +6,7 @@ import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import uvicorn
@@ -20,14 +21,36 @@ from starlette.staticfiles import StaticFiles
 from farm.base import error_log
 from farm.base.errors import FeedauditError, InputError
 from farm.base.host import state_folder
-from farm.ui.console import controls, labelling, metrics, pathways, watching
+from farm.ui.console import controls, labelling, metrics, pathways
 from farm.ui.console.access import OPERATOR, Guard, Key, own_names
-from farm.ui.console.pages import Console, page
+from farm.ui.console.pages import Console, page, route
 from farm.ui.console.runs import NotFoundError, name_runs
 
 USUAL_PORT = 8787
 
-_PARTS = (watching, controls, pathways, labelling, metrics)
+_ROUTES = [
+    Mount("/static", StaticFiles(packages=[("farm.ui.console", "static")])),
+    route("GET", "/", lambda visit: controls.rack_page(visit.console)),
+    route("GET", "/metrics", metrics.metrics),
+    route("GET", "/runs/{run}/phones/{session}", controls.phone_page),
+    route("GET", "/runs/{run}/evidence/{session}/{name}", controls.evidence),
+    route("GET", "/runs/{run}/orders/{action}", controls.confirmation),
+    route("POST", "/runs/{run}/orders/{action}", controls.obey),
+    route("GET", "/runs/{run}/phones/{session}/orders/{action}", controls.confirmation),
+    route("POST", "/runs/{run}/phones/{session}/orders/{action}", controls.obey),
+    route("GET", "/runs/{run}/results", pathways.results_page),
+    route("GET", "/runs/{run}/pathways", pathways.accounts_page),
+    route("GET", "/runs/{run}/pathways/{session}", pathways.pathway_page),
+    route("GET", "/runs/{run}/report", pathways.report),
+    route("GET", "/runs/{run}/labels", labelling.labellers_page),
+    route("POST", "/runs/{run}/labels/sample", labelling.draw),
+    route("POST", "/runs/{run}/labels/labellers", labelling.add),
+    route("POST", "/runs/{run}/labels/labellers/{number:int}", labelling.switch_link),
+    route("GET", "/label", partial(labelling.labelling_page, "welcome")),
+    route("GET", "/label/item", partial(labelling.labelling_page, "item")),
+    route("POST", "/label/item", labelling.act),
+    route("GET", "/label/pictures/{code}", labelling.picture),
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,10 +70,13 @@ def serving(runs: Sequence[Path], settings: Settings) -> Iterator[str]:
     """Serve from a thread for the length of the block. Yields the address, with its token."""
     with _listen(settings.host, settings.port) as listener:
         key = Key(state_folder() / "console", renew=settings.new_token)
-        console = Console(runs=name_runs(runs), key=key, blind=settings.blind, note=settings.note)
-        application = _application(console, own_names(settings.host, settings.names))
+        console = Console(name_runs(runs, hide_arms=settings.blind), key, settings.note)
+        guard = Middleware(Guard, key=key, names=own_names(settings.host, settings.names))
+        handlers = dict.fromkeys((HTTPException, FeedauditError, OSError, Exception), _explain)
+        application = Starlette(routes=_ROUTES, middleware=[guard], exception_handlers=handlers)
+        application.state.console = console
         # Now, so that the first page is as quick as the later ones.
-        watching.rack_page(console)
+        controls.rack_page(console)
         config = uvicorn.Config(
             application,
             # A log of requests would hold the tokens.
@@ -86,19 +112,6 @@ def _listen(host: str, port: int | None) -> socket.socket:
         if port is not None:
             raise InputError(f"--port: {port} is in use on {host}. Choose another.") from error
         return _listen(host, 0)
-
-
-def _application(console: Console, names: Collection[str]) -> Starlette:
-    static = Mount("/static", StaticFiles(packages=[("farm.ui.console", "static")]))
-    application = Starlette(
-        routes=[static, *(route for part in _PARTS for route in part.ROUTES)],
-        middleware=[Middleware(Guard, key=console.key, names=names)],
-        exception_handlers=dict.fromkeys(
-            (HTTPException, FeedauditError, OSError, Exception), _explain
-        ),
-    )
-    application.state.console = console
-    return application
 
 
 def _explain(request: Request, error: Exception) -> Response:

@@ -80,7 +80,7 @@ def test_useful_posts_teach_but_never_enter_the_runs_labels(tmp_path):
     rows = answered(tmp_path / "u.csv")
     sheet = save(tmp_path / "done.csv", rows)
     assert len(rows) == 30 and not (run / "labels").exists()
-    given = run_training_set(run, [sheet], topic="pets", model_labelled=True)
+    given = run_training_set(run, [sheet], "pets")
     taught = zip(given.posts, given.labels, strict=True)
     labelled = [(is_pet(post.text), said) for post, said in taught if np.isfinite(said)]
     assert len(labelled) == 30 and all(pet == said for pet, said in labelled)

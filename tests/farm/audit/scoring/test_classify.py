@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from farm.audit.scoring.sources import Selection, check_destination, read_inputs, write_result
+from farm.audit.scoring.classify import Selection, check_destination, read_inputs, write_result
 from farm.base.errors import InputError
 from tests.classifiers.test_pictures import enormous, film, saved, sign
 from tests.command import ROOT, SMALL_TEXT_MODEL, as_json, feedaudit
@@ -51,12 +51,12 @@ def test_tables_of_different_shapes_are_joined_and_parquet_keeps_text_exactly(tm
     pq.write_table(
         pa.table({"id": [2], "title": ["x" * 100_001], "speech": [None]}), tmp_path / "b.pq"
     )
-    found = read_inputs(
+    columns, entries = read_inputs(
         [tmp_path / "a.csv", tmp_path / "b.pq"], Selection(columns=["Title", "speech"])
     )
-    assert [entry.text for entry in found.entries] == ["@sam hi two\nlines", None]
-    assert "over 100000 characters" in found.entries[1].error
-    write_result(tmp_path / "out.parquet", found.columns, {"topic": pa.array([0.5, None])})
+    assert [entry.text for entry in entries] == ["@sam hi two\nlines", None]
+    assert "over 100000 characters" in entries[1].error
+    write_result(tmp_path / "out.parquet", columns, {"topic": pa.array([0.5, None])})
     first, second = pq.read_table(tmp_path / "out.parquet").to_pylist()
     assert (first["title"], first["topic"], second["id"]) == ("@sam hi", 0.5, "2")
 
@@ -64,11 +64,11 @@ def test_tables_of_different_shapes_are_joined_and_parquet_keeps_text_exactly(tm
 def test_an_enormous_or_undecodable_cell_fails_alone(tmp_path):
     (tmp_path / "a.csv").write_text(f"caption\n{'word ' * 60_000}\nwas \ufffd already\n", "utf-8")
     pq.write_table(pa.table({"caption": [b"\xff\xfe", "süß".encode()]}), tmp_path / "b.parquet")
-    found = read_inputs(
+    _, entries = read_inputs(
         [tmp_path / "a.csv", tmp_path / "b.parquet"], Selection(columns=["caption"])
     )
-    assert [entry.text for entry in found.entries] == [None, "was \ufffd already", None, "süß"]
-    assert found.entries[2].error == "row 1 is not valid text"
+    assert [entry.text for entry in entries] == [None, "was \ufffd already", None, "süß"]
+    assert entries[2].error == "row 1 is not valid text"
 
 
 @pytest.mark.parametrize(
