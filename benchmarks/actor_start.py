@@ -39,7 +39,7 @@ def measure(folder):
         collector = RemoteCollector(bench.folder, [a.session_id for a in bench.plan])
         pool = instant_pool(folder, bench.manifest)
         sessions = [
-            RemoteSession(spec, pool.handle(), RemoteClient(collector, spec.assignment.session_id))
+            RemoteSession(spec, pool, RemoteClient(collector, spec.assignment.session_id))
             for spec in session_specs(bench.folder, bench.manifest, profiles, labs)
         ]
         found = [call.result() for call in [session.call(used) for session in sessions]]

@@ -25,7 +25,7 @@ from transformers import (
     SiglipVisionModel,
 )
 
-from classifiers.batching import Batcher, Budget
+from classifiers.batching import Batcher
 from classifiers.cache import Cache
 from classifiers.decoding import Decoder
 from classifiers.engine import Engine, devices
@@ -52,7 +52,7 @@ async def in_flight(engine, items, callers, cache):
     async def worker(pairs):
         return entailment(await asyncio.to_thread(engine.run, pairs))
 
-    batcher = Batcher([worker], cache, Budget(*BATCH_TOKENS["gpu"], seconds=1))
+    batcher = Batcher([worker], cache, *BATCH_TOKENS["gpu"], seconds=1)
     waiting, scores = iter(enumerate(items)), {}
 
     async def caller():

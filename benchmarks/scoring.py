@@ -23,7 +23,7 @@ from classifiers import clean
 from classifiers.checkpoints import fetch
 from classifiers.detector import Detector, Head, TaughtWith
 from classifiers.known import BART, ENGLISH_SIMILARITY, PICTURE, SIGLIP
-from classifiers.pictures import open_picture
+from classifiers.media import open_picture
 from classifiers.recipe import Recipe
 from classifiers.senses import Post
 from farm.base.inputs.table import read_table

@@ -17,8 +17,8 @@ import whisper
 from timing import Stopwatch
 from whisper.normalizers import EnglishTextNormalizer
 
-from classifiers.audio import SAMPLE_RATE, decode
 from classifiers.checkpoints import fetch, speech_model_name
+from classifiers.media import SAMPLE_RATE, decode
 from classifiers.speech import SpeechModel, load_whisper
 from farm.base.inputs.table import read_table
 

@@ -142,13 +142,16 @@ def prepare(folder, sessions, steps):
 
 def instant_pool(folder, manifest):
     from farm.fleet.actors.pool import Pool
+    from farm.fleet.actors.workers import PoolSpec
 
     campaign = manifest.campaign
-    instant = {"text": lambda *_: ("cpu", lambda batch: [[0.1, 0.1]] * len(batch))}
     models = campaign.classifier.text_models(campaign.goal.topic)
     checkpoints = {role: Checkpoint(name, "stand-in", folder) for role, name in models.items()}
-    with patch.object(Pool, "loaders", instant):
-        return Pool(checkpoints, recipe_of(manifest), folder / "cache")
+
+    def instant(*_):
+        return "cpu", lambda batch: [[0.1, 0.1]] * len(batch)
+
+    return Pool(PoolSpec(checkpoints, recipe_of(manifest), folder / "cache", load=instant))
 
 
 def run(folder, manifest, usage):

@@ -21,15 +21,6 @@ _LINGER_S = 0.002
 _BETWEEN_BATCHES_S = 0.015
 
 
-@dataclass(frozen=True)
-class Budget:
-    """The size of a batch: what a worker has lately done in `seconds`, from `least` to `most`."""
-
-    least: float
-    most: float
-    seconds: float
-
-
 @dataclass
 class _Job(Generic[Request]):
     request: Request
@@ -44,13 +35,22 @@ class Batcher(Generic[Request]):
 
     So batches grow with the load. Nothing is computed twice: a request is answered from the cache,
     or joins the same request in flight. Urgent requests never share a batch with the others, and go
-    first. The budget bounds how long they wait for a batch that has already begun.
+    first. The budget bounds how long they wait for a batch that has already begun: it is the cost
+    that a worker has lately done in `seconds`, from `least` to `most`.
     """
 
-    def __init__(self, workers: Sequence[Worker[Request]], cache: Cache, budget: Budget) -> None:
+    def __init__(
+        self,
+        workers: Sequence[Worker[Request]],
+        cache: Cache,
+        least: int,
+        most: int,
+        seconds: float,
+    ) -> None:
         self._idle = list(workers)
         self._cache = cache
-        self._budget, self._allowed = budget, budget.least
+        self._least, self._most, self._seconds = least, most, seconds
+        self._allowed: float = least
         self._unanswered: dict[str, _Job[Request]] = {}
         self._queue: list[tuple[bool, float, int, str, _Job[Request]]] = []
         self._order = itertools.count()
@@ -116,6 +116,6 @@ class Batcher(Generic[Request]):
 
     def _adapt(self, cost: float, seconds: float) -> None:
         # A small batch is slow for its size, and says little about a full one.
-        if cost >= self._allowed / 2 or seconds > self._budget.seconds:
-            fits = cost * self._budget.seconds / max(seconds, 1e-6)
-            self._allowed = min(max(fits, self._budget.least), self._budget.most)
+        if cost >= self._allowed / 2 or seconds > self._seconds:
+            fits = cost * self._seconds / max(seconds, 1e-6)
+            self._allowed = min(max(fits, self._least), self._most)

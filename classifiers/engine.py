@@ -13,8 +13,7 @@ from torch import Tensor
 
 from classifiers.errors import ModelError
 from classifiers.gpu_card import driver_needed, installed_driver
-from classifiers.networks import Network, packed
-from classifiers.packing import TokenLayout
+from classifiers.packing import Network, TokenLayout, packed
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -1,7 +1,8 @@
-"""The models in this process, for work that involves no phones."""
+"""The models in this process: loading one, and a pool for work that involves no phones."""
 
 import asyncio
 import os
+import pkgutil
 import threading
 from collections import deque
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
@@ -10,24 +11,40 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from classifiers.batching import Worker
 from classifiers.cache import Cache
 from classifiers.checkpoints import Checkpoint
 from classifiers.detector import Role
 from classifiers.embeddings import Vector
-from classifiers.media_service import Media, MediaService
 from classifiers.recipe import Recipe, Scores
-from classifiers.senses import SENSES, Post
-from classifiers.service import Embedded, TextService
+from classifiers.senses import SENSES, Media, Post
+from classifiers.service import TEXT, Embedded, ModelService
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Loaded = tuple[str, Callable[[list[Any]], list[Any]]]
+"""A worker's device, and the function that answers a batch there."""
 
 _BATCH_S = 5
 
 
+def load_model(
+    kind: str, checkpoints: Mapping[str, Checkpoint], threads: int | None, device: str | None = None
+) -> Loaded:
+    """The text models, or a sense's reader. With no `device`, it takes the first."""
+    if kind == TEXT:
+        from classifiers.engine import device_for
+        from classifiers.nli import TextModels
+
+        device = device_for(device, threads)
+        return device, TextModels(checkpoints, device).answer
+    SENSES[kind].check_installed()
+    make = pkgutil.resolve_name(SENSES[kind].reader)
+    reader = make(checkpoints.get(kind), device=device, threads=threads)
+    return reader.device, reader.read
+
+
 class LocalPool:
-    """A thread for each GPU, or one for the CPU, behind the same services as a run's pool.
+    """A thread for each GPU, or one for the CPU, behind the same service as a run's pool.
 
     Use it as a context manager, which lets the batches that have begun reach the cache.
     """
@@ -35,65 +52,56 @@ class LocalPool:
     def __init__(
         self, checkpoints: Mapping[str, Checkpoint], recipe: Recipe, cache_folder: Path
     ) -> None:
+        from classifiers.engine import devices
+
         self.checkpoints, self.recipe = checkpoints, recipe
         self._cache = Cache(cache_folder)
-        from classifiers.engine import devices
-        from classifiers.nli import TextModels
+        self._threads = {device: ThreadPoolExecutor(1) for device in devices()}
+        self.device = "cpu" if "cpu" in self._threads else "gpu"
+        threads = None if "OMP_NUM_THREADS" in os.environ else _cores()
+        # A sense's model is loaded when the cache first lacks a file.
+        load = cache(lambda kind, device: load_model(kind, checkpoints, threads, device)[1])
+        for device in self._threads:
+            load(TEXT, device)
 
-        places = self._places = devices()
-        self.device = "cpu" if places == ["cpu"] else "gpu"
-        threads = self._torch_threads = None if "OMP_NUM_THREADS" in os.environ else _cores()
-        self._threads = [ThreadPoolExecutor(1) for _ in places]
-        texts = [TextModels(checkpoints, device=place, threads=threads) for place in places]
-        self._text = TextService(
-            self._workers([models.answer for models in texts]),
-            recipe,
-            checkpoints,
-            cache=self._cache,
-            device=self.device,
-            batch_s=_BATCH_S,
+        def work(kind: str, device: str, batch: list[Any]) -> asyncio.Future[list[Any]]:
+            thread = self._threads[device]
+            return self._loop.run_in_executor(thread, lambda: load(kind, device)(batch))
+
+        workers = {
+            kind: [partial(work, kind, device) for device in self._threads]
+            for kind in (TEXT, *SENSES)
+        }
+        self._service = ModelService(
+            workers, recipe, checkpoints, cache=self._cache, device=self.device, batch_s=_BATCH_S
         )
-        self._media: dict[str, MediaService] = {}
-        self._loop = asyncio.new_event_loop()
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._loop = self._runner.get_loop()
         # Once one failure has been reported, nobody asks about the others.
         self._loop.set_exception_handler(lambda _loop, _context: None)
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
-    def _workers(self, functions: list[Callable[[list[Any]], list[Any]]]) -> list[Worker[Any]]:
-        def worker(thread: ThreadPoolExecutor, function: Any) -> Worker[Any]:
-            return lambda batch: self._loop.run_in_executor(thread, function, batch)
-
-        return [worker(*pair) for pair in zip(self._threads, functions, strict=True)]
+    def _serve(self) -> None:
+        with self._runner:
+            self._loop.run_forever()
 
     def use(self, recipe: Recipe) -> None:
         """Go on by another recipe for the same models, once all scores asked for have come."""
-        self.recipe = self._text.recipe = recipe
+        self.recipe = self._service.recipe = recipe
 
     def score(self, post: Post, *, urgent: bool = False) -> Future[Scores]:
-        return self._submit(self._text.score(post, urgent=urgent))
+        return self._submit(self._service.score(post, urgent=urgent))
 
     def embed(self, post: Post) -> Future[Embedded]:
-        return self._submit(self._text.embed(post))
+        return self._submit(self._service.embed(post))
 
     def topic_direction(self, role: Role, topic: str) -> Future[Vector]:
-        return self._submit(self._text.topic_direction(role, topic))
+        return self._submit(self._service.topic_direction(role, topic))
 
     def read(self, sense: str, media: Media) -> Future[str]:
-        """See `MediaService.read`. A sense's model is loaded when the cache first lacks a file."""
-        if sense not in self._media:
-            SENSES[sense].check_installed()
-            checkpoint = self.checkpoints.get(sense)
-            load = cache(partial(SENSES[sense].load, checkpoint, threads=self._torch_threads))
-
-            def read(place: str, batch: list[Media]) -> list[Any]:
-                return load(device=place).read(batch)
-
-            workers = self._workers([partial(read, place) for place in self._places])
-            self._media[sense] = MediaService(
-                SENSES[sense], workers, checkpoint, cache=self._cache, device=self.device
-            )
-        return self._submit(self._media[sense].read(media))
+        SENSES[sense].check_installed()
+        return self._submit(self._service.read(sense, media))
 
     def _submit(self, call: Coroutine[Any, Any, Result]) -> Future[Result]:
         return asyncio.run_coroutine_threadsafe(call, self._loop)
@@ -102,21 +110,11 @@ class LocalPool:
         return self
 
     def __exit__(self, *_error: object) -> None:
-        for thread in self._threads:
+        for thread in self._threads.values():
             thread.shutdown(cancel_futures=True)
-        asyncio.run_coroutine_threadsafe(_cancel_the_rest(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._loop.call_soon_threadsafe(self._loop.call_later, 0.01, self._loop.stop)
         self._thread.join()
-        self._loop.close()
         self._cache.close()
-
-
-async def _cancel_the_rest() -> None:
-    await asyncio.sleep(0.01)
-    while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def _cores() -> int:

@@ -13,7 +13,7 @@ from torch.nn.functional import normalize
 
 from classifiers import three_way
 from classifiers.checkpoints import Checkpoint
-from classifiers.engine import Encoded, Engine, device_for
+from classifiers.engine import Encoded, Engine
 from classifiers.errors import ModelError, loading
 from classifiers.known import KNOWN, MULTILINGUAL, known
 from classifiers.service import Answer, ModelQuestion
@@ -37,8 +37,10 @@ class _TextModel:
 
     _LOADER: ClassVar[Any] = transformers.AutoModel
     _CONFIG: ClassVar[dict[str, Any]] = {}
+    _UNUSED_WEIGHTS: ClassVar[tuple[str, ...]] = ()
+    _IF_UNFIT: ClassVar[str]
 
-    def __init__(self, checkpoint: Checkpoint, device: str = "cpu", **engine: Any) -> None:
+    def __init__(self, checkpoint: Checkpoint, device: str = "cpu") -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         self._name = checkpoint.name
@@ -51,20 +53,18 @@ class _TextModel:
                 checkpoint.folder, dtype=torch.float32, output_loading_info=True, **self._CONFIG
             )
             # Missing weights would be filled at random, and a missing vocabulary left empty.
-            missing = [key for key in report["missing_keys"] if self._needs(key)]
-            self._check(model.config, complete=not missing and len(self._tokenizer) >= 100)
+            missing = [k for k in report["missing_keys"] if not k.startswith(self._UNUSED_WEIGHTS)]
+            if missing or len(self._tokenizer) < 100 or not self._fits(checkpoint, model.config):
+                raise ModelError(f"model '{self._name}' {self._IF_UNFIT}")
             model.config.use_cache = False
             positions = getattr(model.config, "max_position_embeddings", _MAX_TOKENS)
             if "roberta" in model.config.model_type or model.config.model_type == "mpnet":
                 positions -= 2
             self._limit = min(self._tokenizer.model_max_length, positions, _MAX_TOKENS)
             probe = self._encode(*zip(*_PROBE, strict=True))
-            self.engine = Engine(model, probe, device=device, name=self._name, **engine)
+            self.engine = Engine(model, probe, device=device, name=self._name)
 
-    def _needs(self, weight: str) -> bool:
-        return True
-
-    def _check(self, config: Any, *, complete: bool) -> None:
+    def _fits(self, checkpoint: Checkpoint, config: Any) -> bool:
         raise NotImplementedError
 
     def _answer(self, encoded: list[Encoded], pairs: list[Pair]) -> list[Tensor]:
@@ -114,24 +114,24 @@ class EntailmentModel(_TextModel):
     """
 
     _LOADER = transformers.AutoModelForSequenceClassification
+    _IF_UNFIT = (
+        "cannot be loaded: it is not a complete entailment (NLI) model with a tokenizer and a "
+        "label 'entailment'"
+    )
 
     def _read(self, pairs: Sequence[Pair]) -> list[Encoded]:
         return self._encode(*zip(*pairs, strict=True))
 
-    def _check(self, config: Any, *, complete: bool) -> None:
-        def find(*prefixes: str) -> list[int]:
+    def _fits(self, checkpoint: Checkpoint, config: Any) -> bool:
+        def find(*prefixes: str) -> int | None:
             labels = config.id2label.items()
-            return [int(i) for i, label in labels if label.lower().startswith(prefixes)][:1]
+            return next((int(i) for i, label in labels if label.lower().startswith(prefixes)), None)
 
         # Found by name, since models order them differently.
-        labels = find("contradict", "not_entail", "non_entail", "not entail") + find("entail")
-        if len(labels) != 2 or not complete:
-            raise ModelError(
-                f"model '{self._name}' cannot be loaded: it is not a complete entailment "
-                "(NLI) model with a tokenizer and a label 'entailment'"
-            )
-        self._no, self._yes = labels
+        self._no = find("contradict", "not_entail", "non_entail", "not entail")
+        self._yes = find("entail")
         self._rest = [label for label in range(config.num_labels) if label != self._yes]
+        return None not in (self._no, self._yes)
 
     def _answer(self, encoded: list[Encoded], pairs: list[Pair]) -> list[Tensor]:
         logits = self.engine.run(encoded).double()
@@ -145,23 +145,19 @@ class SimilarityModel(_TextModel):
     If one of the two is empty, it answers with the other's embedding.
     """
 
-    def __init__(self, checkpoint: Checkpoint, device: str = "cpu", **engine: Any) -> None:
+    _UNUSED_WEIGHTS = ("pooler.",)
+    _IF_UNFIT = "cannot be loaded: it is not a complete sentence-transformers model"
+
+    def __init__(self, checkpoint: Checkpoint, device: str = "cpu") -> None:
         self._settings = checkpoint.folder / "sentence_bert_config.json"
-        super().__init__(checkpoint, device, **engine)
+        super().__init__(checkpoint, device)
         trained_on = json.loads(self._settings.read_bytes()).get("max_seq_length") or self._limit
         self._limit = min(self._limit, trained_on)
         self._background = torch.stack([self._meaning(t) for t in _BACKGROUND]).mean(dim=0)
         self._topics: dict[str, Tensor] = {}
 
-    def _needs(self, weight: str) -> bool:
-        return not weight.startswith("pooler.")
-
-    def _check(self, config: Any, *, complete: bool) -> None:
-        if not complete or not self._settings.is_file():
-            raise ModelError(
-                f"model '{self._name}' cannot be loaded: it is not a complete "
-                "sentence-transformers model"
-            )
+    def _fits(self, checkpoint: Checkpoint, config: Any) -> bool:
+        return self._settings.is_file()
 
     def _meaning(self, topic: str) -> Tensor:
         phrases = self.engine.run(self._encode([p.format(topic) for p in _PHRASINGS]))
@@ -187,17 +183,12 @@ class ThreeWayModel(_TextModel):
     """
 
     _CONFIG: ClassVar = {"num_hidden_layers": max(three_way.LAYERS), "output_hidden_states": True}
+    _IF_UNFIT = (
+        f"cannot give three_way sentiment, whose weights fit only a complete copy of {MULTILINGUAL}"
+    )
 
-    def __init__(self, checkpoint: Checkpoint, device: str = "cpu", **engine: Any) -> None:
-        self._is_own = known(str(checkpoint.folder.absolute())) is KNOWN[MULTILINGUAL]
-        super().__init__(checkpoint, device, **engine)
-
-    def _check(self, config: Any, *, complete: bool) -> None:
-        if not (complete and self._is_own):
-            raise ModelError(
-                f"model '{self._name}' cannot give three_way sentiment, whose weights fit only a "
-                f"complete copy of {MULTILINGUAL}"
-            )
+    def _fits(self, checkpoint: Checkpoint, config: Any) -> bool:
+        return known(str(checkpoint.folder.absolute())) is KNOWN[MULTILINGUAL]
 
     def _answer(self, encoded: list[Encoded], pairs: list[Pair]) -> list[Tensor]:
         means = self.engine.run(encoded).double()
@@ -220,17 +211,8 @@ _KINDS: dict[str, Callable[[Checkpoint, str], Any]] = {
 class TextModels:
     """A worker's text models, by role. For "picture", it is the half that reads phrases."""
 
-    def __init__(
-        self,
-        checkpoints: Mapping[str, Checkpoint],
-        *,
-        device: str | None = None,
-        threads: int | None = None,
-    ) -> None:
-        self.device = device_for(device, threads)
-        self._models = {
-            role: _KINDS[role](c, self.device) for role, c in checkpoints.items() if role in _KINDS
-        }
+    def __init__(self, checkpoints: Mapping[str, Checkpoint], device: str) -> None:
+        self._models = {r: _KINDS[r](c, device) for r, c in checkpoints.items() if r in _KINDS}
 
     def answer(self, questions: Sequence[ModelQuestion]) -> list[Answer]:
         pairs: dict[str, list[Pair]] = defaultdict(list)

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from PIL import Image
 
 from classifiers.errors import MediaError, loading
-from classifiers.pictures import frames
+from classifiers.media import frames
+from classifiers.senses import Media
 
 # Words meant to be read on a phone are still clear at this size, and the time grows with it.
 _LONGEST_SIDE = 640
@@ -38,11 +38,11 @@ class ScreenTextModel:
                 }
             )
 
-    def read(self, files: Sequence[bytes | Path]) -> list[str | MediaError]:
+    def read(self, files: Sequence[Media]) -> list[str | MediaError]:
         """Each file's words from top to bottom: empty if it has none, or the reason for failure."""
         return [self._read(media) for media in files]
 
-    def _read(self, media: bytes | Path) -> str | MediaError:
+    def _read(self, media: Media) -> str | MediaError:
         try:
             lines = [line for frame in frames(media) for line in self._lines(frame)]
         except MediaError as error:

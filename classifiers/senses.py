@@ -4,31 +4,23 @@ A campaign's `senses`, the pool's workers, the cache, the journal, the columns, 
 `doctor`, `classify`, `teach` and rescoring all follow from the entries here.
 """
 
-import pkgutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
-from classifiers.checkpoints import Checkpoint
-from classifiers.errors import MediaError, ModelError
+from classifiers.errors import ModelError
 
 Capture = Literal["sound", "frame"]
 """What a phone can take from a post, besides the text that every dump has."""
 
+Media = bytes | Path
+
 CAPTION = "caption"
 """Every run has this sense. The screen gives its text, so no model has to read it first."""
-
-
-class Reader(Protocol):
-    """A sense's model, once it is loaded."""
-
-    device: str
-
-    def read(self, files: Sequence[bytes | Path]) -> list[str | MediaError]:
-        """Each file's reading, which is empty if there is nothing in it for this sense."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +32,9 @@ class Sense:
 
     name: str
     captures: Capture
-    # A `Reader` as "module:Class". It is imported only to be run, since it may load torch.
+    # A class, as "module:Class", which is imported only to be run since it may load torch. It takes
+    # a checkpoint, `device` and `threads`, and has a `device`. Its `read(files)` gives each file's
+    # reading, which is empty if there is nothing in it for this sense, or else a MediaError.
     reader: str
     # The weights that the reader is given, unless a campaign chooses them or it has its own.
     model: str | None = None
@@ -70,7 +64,7 @@ class Sense:
     def uses_gpu(self) -> bool:
         return self.gpu_batch is not None
 
-    @property
+    @cached_property
     def identity(self) -> str:
         """All that changes a reading, besides the file and the checkpoint."""
         package = f", {self.package} {version(self.package)}" if self.package else ""
@@ -82,14 +76,6 @@ class Sense:
                 f"the sense {self.name} is an optional part. Install it with "
                 f"`pip install 'feedaudit[{self.extra}]'`."
             )
-
-    def load(
-        self, checkpoint: Checkpoint | None, *, device: str | None = None, threads: int | None
-    ) -> Reader:
-        self.check_installed()
-        make = pkgutil.resolve_name(self.reader)
-        reader: Reader = make(checkpoint, device=device, threads=threads)
-        return reader
 
 
 SPEECH = Sense(

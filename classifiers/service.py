@@ -1,31 +1,37 @@
-"""Cleaning, cache and batching in front of the text models' workers, wherever those run."""
+"""Cleaning, cache and batching in front of the models' workers, wherever those run."""
 
 import asyncio
 import copy
+import hashlib
 import re
+import stat
 import time
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from classifiers import three_way
-from classifiers.batching import Batcher, Budget, Worker
+from classifiers.batching import Batcher, Worker
 from classifiers.cache import Cache, key
 from classifiers.checkpoints import Checkpoint
 from classifiers.cleaning import as_words, clean
 from classifiers.detector import ROLES, Role, Senses
 from classifiers.embeddings import Vector, unit, unpack
-from classifiers.errors import ModelError
+from classifiers.errors import MediaError, ModelError
 from classifiers.language import detect
 from classifiers.recipe import SENTIMENT, TOPIC, Recipe, Scores, Wording, probability
-from classifiers.senses import Post
+from classifiers.senses import SENSES, Media, Post
 
 T = TypeVar("T")
 Answer = list[float] | list[str]
 """A model's numbers, or the pieces to ask about in place of a text that is too long."""
 
+TEXT = "text"
+"""The kind of worker that scores. Each other kind reads for the sense whose name it has."""
+
+MAX_MEDIA_BYTES = 4 * 2**30
 BATCH_TOKENS = {"cpu": (160, 4096), "gpu": (4096, 32768)}
 """The least and the most that a batch of text is allowed."""
 
@@ -97,12 +103,30 @@ async def _all(*calls: Awaitable[T]) -> list[T]:
     return [await calls[0]] if len(calls) == 1 else await asyncio.gather(*calls)
 
 
-class TextService:
-    """Scores a post's words and picture by a recipe. A batch is sized to take about `batch_s`."""
+def _digest(media: Media) -> tuple[str, int]:
+    if isinstance(media, bytes):
+        return hashlib.sha256(media).hexdigest(), len(media)
+    try:
+        if not stat.S_ISREG((facts := media.stat()).st_mode):
+            raise MediaError("the media cannot be read: it is not a file")
+        if facts.st_size > MAX_MEDIA_BYTES:
+            raise MediaError(f"the media is larger than the limit of {MAX_MEDIA_BYTES >> 30} GB")
+        with media.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest(), facts.st_size
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise MediaError(f"the media cannot be read: {reason}") from error
+
+
+class ModelService:
+    """Reads files for the senses, and scores posts by a recipe, with `workers` of each kind.
+
+    A batch of text is sized to take about `batch_s`.
+    """
 
     def __init__(
         self,
-        workers: Sequence[Worker[ModelQuestion]],
+        workers: Mapping[str, Sequence[Worker[Any]]],
         recipe: Recipe,
         checkpoints: Mapping[str, Checkpoint],
         *,
@@ -110,11 +134,25 @@ class TextService:
         device: str = "cpu",
         batch_s: float = 1,
     ) -> None:
-        self._batcher = Batcher(workers, cache, Budget(*BATCH_TOKENS[device], seconds=batch_s))
+        self._batchers = {TEXT: Batcher(workers[TEXT], cache, *BATCH_TOKENS[device], batch_s)}
+        for sense in map(SENSES.__getitem__, workers.keys() - {TEXT}):
+            size = (device == "gpu" and sense.gpu_batch) or sense.cpu_batch
+            self._batchers[sense.name] = Batcher(workers[sense.name], cache, size, size, seconds=1)
         self.recipe = recipe
         self._names = {role: checkpoint.name for role, checkpoint in checkpoints.items()}
         self._models = {role: c.identity(device) for role, c in checkpoints.items()}
         self._among_pictures: dict[str, Vector] = {}
+
+    async def read(self, sense: str, media: Media) -> str:
+        """Words, or a packed embedding. Empty if the file has nothing for this sense.
+
+        A file that cannot be read raises MediaError, and fails alone.
+        """
+        since, model = time.monotonic(), (sense, self._models.get(sense), SENSES[sense].identity)
+        digest, size = await asyncio.to_thread(_digest, media)
+        # Large files go in smaller batches: they are long, and a batch is held in memory.
+        cost, batcher = max(1, size / 2**22), self._batchers[sense]
+        return str(await batcher.submit(key(model, digest), media, cost=cost, since=since))
 
     async def score(self, post: Post, *, urgent: bool = False) -> Scores:
         """`urgent` means that a phone waits.
@@ -127,7 +165,7 @@ class TextService:
         topics = {n: s.topic for n, s in zip(further, others, strict=True) if s.topic is not None}
         return replace(own, dimensions=(own.dimensions or {}) | topics) if topics else own
 
-    def _with_recipe(self, recipe: Recipe) -> "TextService":
+    def _with_recipe(self, recipe: Recipe) -> Self:
         """A service that shares this one's batches and cache."""
         other = copy.copy(self)
         other.recipe = recipe
@@ -289,7 +327,7 @@ class TextService:
     def _submit(self, question: ModelQuestion, asking: _Asking) -> asyncio.Future[Any]:
         role, text, hypothesis = question
         tokens = (len(text.encode()) + len(hypothesis)) / 4 + 4
-        return self._batcher.submit(
+        return self._batchers[TEXT].submit(
             key(role == "similarity", self._models[role], hypothesis, text),
             question,
             cost=tokens * _COSTS[role],

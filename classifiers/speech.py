@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import torch
 import whisper
 from safetensors.torch import load_file
 
-from classifiers.audio import SAMPLE_RATE, decode
 from classifiers.checkpoints import Checkpoint
 from classifiers.decoding import Decoder, Heard
 from classifiers.engine import device_for, halving, prepare
 from classifiers.errors import MediaError, loading
+from classifiers.media import SAMPLE_RATE, decode
+from classifiers.senses import Media
 from classifiers.voice import VoiceDetector
 
 # Hugging Face's names for the weights, and openai-whisper's. Applied in this order.
@@ -112,7 +112,7 @@ class SpeechModel:
                 raise ValueError("it is not a Whisper model") from error
         prepare(self.device)
 
-    def read(self, files: Sequence[bytes | Path]) -> list[str | MediaError]:
+    def read(self, files: Sequence[Media]) -> list[str | MediaError]:
         """What is said in each media file: empty if nobody speaks, or the reason for failure."""
         # FFmpeg lets go of the interpreter, so clips are decoded side by side.
         with ThreadPoolExecutor(torch.get_num_threads()) as threads:
@@ -129,7 +129,7 @@ class SpeechModel:
                 clip.take(readings[id(clip)], tokenizer.timestamp_begin)
         return [tokenizer.decode(c.words).strip() if isinstance(c, _Clip) else c for c in opened]
 
-    def _open(self, media: bytes | Path) -> _Clip | MediaError:
+    def _open(self, media: Media) -> _Clip | MediaError:
         try:
             audio = torch.from_numpy(decode(media)).to(self.device)
         except MediaError as error:

@@ -64,7 +64,7 @@ def teach(
         rows = [row for row, post in enumerate(posts) if set(roles) <= post.embeddings.keys()]
         if min((labels[rows] == answer).sum() for answer in (0, 1)) < FEWEST_OF_A_CLASS:
             continue
-        own = [Embedded(_text(posts[r], roles), _only(posts[r], roles)) for r in rows]
+        own = [_seen_by(roles, posts[row]) for row in rows]
         # Thousands of small products: on a busy machine, threads would mostly wait for each other.
         with threadpool_limits(1, "blas"):
             one = _teach_head(senses, own, labels[rows], [creators[r] for r in rows], directions)
@@ -82,12 +82,9 @@ def cut_at(scores: Vector, weights: Vector, share: float) -> float:
     return float(np.interp(1 - share, below, scores[order]))
 
 
-def _text(post: Embedded, roles: Sequence[Role]) -> str | None:
-    return post.text if "similarity" in roles else None
-
-
-def _only(post: Embedded, roles: Sequence[Role]) -> dict[Role, Vector]:
-    return {role: post.embeddings[role] for role in roles}
+def _seen_by(roles: Sequence[Role], post: Embedded) -> Embedded:
+    text = post.text if "similarity" in roles else None
+    return Embedded(text, {role: post.embeddings[role] for role in roles})
 
 
 def _teach_head(

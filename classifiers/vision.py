@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,9 @@ from classifiers.checkpoints import Checkpoint
 from classifiers.embeddings import pack, unit
 from classifiers.engine import device_for, halving, prepare
 from classifiers.errors import MediaError, ModelError, loading
+from classifiers.media import frames
 from classifiers.packing import dense
-from classifiers.pictures import frames
+from classifiers.senses import Media
 
 # A CPU slows once a batch outgrows its cache.
 _A_BATCH = {"cpu": 4, "cuda": 64}
@@ -78,7 +78,7 @@ class PictureModel:
                 layer.forward = dense(layer)
                 del layer.weight
 
-    def read(self, files: Sequence[bytes | Path]) -> list[str | MediaError]:
+    def read(self, files: Sequence[Media]) -> list[str | MediaError]:
         """Each file's packed embedding: empty if it shows nothing, or the reason for failure."""
         opened = [self._open(media) for media in files]
         pixels = [frame for own in opened if isinstance(own, list) for frame in own]
@@ -89,7 +89,7 @@ class PictureModel:
 
         return [mean(own) if isinstance(own, list) else own for own in opened]
 
-    def _open(self, media: bytes | Path) -> list[Tensor] | MediaError:
+    def _open(self, media: Media) -> list[Tensor] | MediaError:
         try:
             pictures = frames(media)
         except MediaError as error:

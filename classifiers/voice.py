@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from classifiers.audio import SAMPLE_RATE
+from classifiers.media import SAMPLE_RATE
 
 CHUNK = 512
 """The samples that each chance of a voice stands for."""

@@ -42,7 +42,7 @@ def picture_of(post: VirtualPost) -> Image.Image:
 
 def _from_file(path: str) -> Image.Image:
     # Imported here, since it loads the video decoder.
-    from classifiers.pictures import open_picture
+    from classifiers.media import open_picture
 
     try:
         picture = open_picture(Path(path))

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from classifiers import MediaError, clean
-from classifiers.batching import Batcher, Budget
+from classifiers.batching import Batcher
 from classifiers.cache import Cache
 from classifiers.checkpoints import Checkpoint, fetch
 from classifiers.cleaning import as_words
@@ -19,7 +19,7 @@ from classifiers.known import BART, MULTILINGUAL, SMALL
 from classifiers.language import detect
 from classifiers.recipe import Recipe, Scores
 from classifiers.senses import Post
-from classifiers.service import TextService
+from classifiers.service import ModelService
 from farm.audit.scoring.models import recipe_of, recipe_record
 from farm.base.errors import InputError
 from farm.config.campaign import read_campaign
@@ -108,7 +108,9 @@ def score(folder, texts, *, topic="pets", odds=None, revision="1", sound=None, *
     models = {r: Checkpoint(n, revision, Path()) for r, n in classifier.text_models(topic).items()}
 
     async def ask():
-        service = TextService([worker], classifier.recipe_for(topic), models, cache=Cache(folder))
+        service = ModelService(
+            {"text": [worker]}, classifier.recipe_for(topic), models, cache=Cache(folder)
+        )
         asking = [service.score(Post(t, sound), urgent=t.startswith("now")) for t in texts]
         return await asyncio.gather(*asking, return_exceptions=True)
 
@@ -124,7 +126,7 @@ def test_a_tracked_topic_gets_the_score_that_it_would_get_as_the_goal(tmp_path):
         names = Classifier().text_models("any")
         models = {role: Checkpoint(name, "1", Path()) for role, name in names.items()}
         recipe = recipe_of(Manifest.model_construct(**recipe_record(study)))
-        service = TextService([worker], recipe, models, cache=Cache(tmp_path))
+        service = ModelService({"text": [worker]}, recipe, models, cache=Cache(tmp_path))
         return asyncio.run(service.score(Post(ENGLISH)))
 
     own = {"thresholds": {"topic": 0.9}, "phrasings": ["dogs"], "dimensions": {"calm": "Calm."}}
@@ -181,7 +183,7 @@ def test_batches_keep_to_the_budget_and_the_deadlines_and_a_failure_is_not_cache
         return [MediaError("corrupt") if request == "c" else request for request in requests]
 
     async def ask():
-        batcher = Batcher([worker], Cache(tmp_path), Budget(10, 10, seconds=1))
+        batcher = Batcher([worker], Cache(tmp_path), 10, 10, seconds=1)
         waits = [("d", 4, 4), ("a", 4, 1), ("huge", 50, 5), ("c", 4, 3), ("b", 4, 2)]
         calls = [batcher.submit(name, name, cost=cost, since=since) for name, cost, since in waits]
         return await asyncio.gather(*calls, return_exceptions=True)

@@ -7,9 +7,10 @@ import av
 import numpy as np
 import pytest
 
-from classifiers import MediaError, ModelError, audio
+from classifiers import MediaError, ModelError
 from classifiers.checkpoints import fetch
 from classifiers.known import MULTILINGUAL
+from classifiers.media import SAMPLE_RATE, decode
 from classifiers.recipe import probability
 from tests.command import ROOT, SMALL_TEXT_MODEL
 
@@ -211,7 +212,7 @@ def test_whisper_hears_speech_invents_nothing_and_a_corrupt_file_fails_alone(spe
 
 
 def test_a_long_clip_is_heard_to_its_end_and_an_endless_one_is_refused(speech, monkeypatch):
-    cake = audio.decode(CLIPS / "04.ogg")
+    cake = decode(CLIPS / "04.ogg")
     clip = wav(np.concatenate([cake, chord(45), cake]))
     assert speech.read([clip])[0].lower().count("cake") == 2
     monkeypatch.setattr(audio, "MAX_MINUTES", 0.5)
@@ -223,9 +224,9 @@ def test_a_full_window_gives_the_words_of_whispers_own_transcribe():
 
     from classifiers.speech import SpeechModel, load_whisper
 
-    checkpoint, said = fetch("openai/whisper-tiny"), audio.decode(CLIPS / "04.ogg")
+    checkpoint, said = fetch("openai/whisper-tiny"), decode(CLIPS / "04.ogg")
     clip = wav(said + chord(20)[: len(said)] / 5)
-    expected = whisper.transcribe(load_whisper(checkpoint), audio.decode(clip), fp16=False)["text"]
+    expected = whisper.transcribe(load_whisper(checkpoint), decode(clip), fp16=False)["text"]
     assert SpeechModel(checkpoint, short_windows=False).read([clip]) == [expected.strip()]
 
 
@@ -234,7 +235,7 @@ def test_the_voice_detector_is_sileros_and_passes_over_a_lone_syllable():
 
     from classifiers.voice import VoiceDetector
 
-    detector, said = VoiceDetector("cpu"), torch.from_numpy(audio.decode(CLIPS / "04.ogg"))
+    detector, said = VoiceDetector("cpu"), torch.from_numpy(decode(CLIPS / "04.ogg"))
     import silero_vad
 
     expected = silero_vad.load_silero_vad().audio_forward(said, 16000)[0].tolist()

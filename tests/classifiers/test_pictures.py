@@ -9,7 +9,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from classifiers import MediaError
-from classifiers.pictures import frames
+from classifiers.media import frames
 from tests.command import ROOT
 
 

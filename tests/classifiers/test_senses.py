@@ -16,7 +16,7 @@ from classifiers.embeddings import pack, unit
 from classifiers.known import BART, PICTURE, SIGLIP
 from classifiers.recipe import Scores, log_odds
 from classifiers.senses import Post
-from classifiers.service import Embedded, TextService
+from classifiers.service import Embedded, ModelService
 from classifiers.teaching import teach
 from farm.base.errors import InputError
 from farm.config.campaign import read_campaign
@@ -47,7 +47,7 @@ def score(tmp_path):
         models = {role: Checkpoint(name, "1", Path()) for role, name in names.items()}
         recipe = classifier.recipe_for("pets", pictures=True)
         return asyncio.run(
-            TextService([worker], recipe, models, cache=Cache(tmp_path)).score(
+            ModelService({"text": [worker]}, recipe, models, cache=Cache(tmp_path)).score(
                 Post(text, None, readings)
             )
         )

@@ -61,7 +61,7 @@ class VirtualRecorder:
         self._client, self._serial = Client(address), serial
 
     def record(self, seconds: int, to: Path) -> None:
-        from classifiers.audio import decode
+        from classifiers.media import decode
 
         with self._client.make_connection() as connection:
             connection.send_command(f"host-serial:{self._serial}:{AUDIO_SERVICE}")

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from farm.base import error_log
 from farm.base.files import take_lock
-from farm.fleet.actors.calls import RESTARTING, start_actor
-from farm.fleet.actors.hosts import placed_on
+from farm.fleet.actors.calls import RESTARTING, placed_on, start_actor
 from farm.store.folder import RunFolder
 from farm.store.journal import Mark, as_lines
 from farm.store.records import Record, files_of

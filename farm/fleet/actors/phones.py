@@ -22,9 +22,8 @@ from farm.device.session.scoring import Models
 from farm.device.session.session import Session
 from farm.device.session.spec import SessionSpec
 from farm.device.session.status import SessionState
-from farm.fleet.actors.calls import RESTARTING, start_actor
+from farm.fleet.actors.calls import RESTARTING, placed_on, start_actor
 from farm.fleet.actors.collector import RemoteClient
-from farm.fleet.actors.hosts import placed_on
 from farm.fleet.cluster.orphaned_phones import register, unregister
 from farm.store.folder import RunFolder
 

@@ -5,9 +5,10 @@ item is always that of a model that had just been seen to work.
 """
 
 import asyncio
+import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,66 +18,71 @@ from ray.exceptions import RayError, RayTaskError
 
 from classifiers import ClassifierError, ModelError
 from classifiers.checkpoints import Checkpoint, fetch
+from classifiers.local import Loaded, load_model
+from classifiers.recipe import Recipe
+from classifiers.senses import SENSES, Capture, Sense
+from classifiers.service import TEXT, ModelQuestion, harmless_questions
 from farm.base import error_log
 from farm.base.errors import FeedauditError, SetAsideError
 from farm.base.host import Memo
 from farm.fleet.actors.calls import Actor, plain, start_actor
 
-Loader = Callable[[dict[str, Checkpoint], int], tuple[str, Callable[[Any], list[Any]]]]
-"""Given checkpoints and a number of threads, returns the device and what answers a batch."""
-
 # How often in a row an item must fail alone. A death may be someone's kill -9, or a lost host.
 _RAISES, _DEATHS = 2, 5
 _FAILED_LOADS, _DEATHS_LOADING = 3, 8
 _SET_ASIDE_IN_A_ROW = 5
+_FRAME_NICENESS = 10
 _PING_S = 2
+_BATCH_LIMIT_S: dict[Capture | None, float] = {None: 600, "frame": 600, "sound": 3600}
+
+
+@dataclass(frozen=True)
+class PoolSpec:
+    """A run's models, and all else that a dispatcher needs when Ray starts or restarts it."""
+
+    checkpoints: Mapping[str, Checkpoint]
+    recipe: Recipe
+    cache_folder: Path
+    senses: Sequence[Sense] = ()
+    workers_per_gpu: int = 1
+    batch_s: float = 1
+    real_time: bool = False
+    run: Path | None = None
+    load: Callable[[str, Mapping[str, Checkpoint], int], Loaded] = load_model
+    # A session has the requests of at most two blocks of steps in the pool.
+    most_requests: int = 50_000
+    most_media_bytes: int = 2**30
 
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerSpec:
     """One kind of worker. With `fetches`, it may be on a host without the driver's files."""
 
-    loader: Loader
+    kind: str
     checkpoints: dict[str, Checkpoint]
     copies: int
     threads: int
     options: dict[str, Any]
     fetches: bool
-    shares_cores: bool
-    niceness: int = 0
 
 
 class _Worker:
-    def __init__(self, spec: WorkerSpec, run: Path | None) -> None:
-        error_log.start(run)
-        self._spec = spec
-
-    def load(self) -> str:
-        spec, checkpoints = self._spec, self._spec.checkpoints
-        if spec.shares_cores:
+    def load(self, pool: PoolSpec, spec: WorkerSpec) -> str:
+        error_log.start(pool.run)
+        checkpoints = spec.checkpoints
+        frame_senses = [sense.name for sense in pool.senses if sense.captures == "frame"]
+        if frame_senses:
             # Otherwise torch's idle threads spin, on cores that the other workers need.
             os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         if spec.fetches:
             checkpoints = {r: fetch(c.name, revision=c.revision) for r, c in checkpoints.items()}
-        device, self._answer = spec.loader(checkpoints, spec.threads)
-        os.nice(spec.niceness)
+        device, self._answer = pool.load(spec.kind, checkpoints, spec.threads)
+        # A caption has a deadline, so frames get the processor time that is left over.
+        os.nice(_FRAME_NICENESS if pool.real_time and spec.kind in frame_senses else 0)
         return "cpu" if device == "cpu" else "gpu"
 
     def run(self, batch: list[Any]) -> list[Any]:
         return list(self._answer(batch)) if batch else []
-
-
-@dataclass(frozen=True)
-class ModelJob:
-    """One kind of work. `note` gives an item's model, and its set-aside note in `notes`."""
-
-    name: str
-    spec: WorkerSpec
-    run: Path | None
-    harmless: list[Any]
-    note: Callable[[Any], tuple[str, Memo]]
-    notes: Path
-    batch_limit_s: float
 
 
 @dataclass(frozen=True)
@@ -98,14 +104,17 @@ class _Failure:
 
 
 class Workers:
-    """One model's workers, made inside an event loop.
+    """One kind's workers, made inside an event loop. `run` takes a batch for each of them."""
 
-    `run` is a `classifiers.batching.Worker`, for `size` callers.
-    """
+    def __init__(self, pool: PoolSpec, spec: WorkerSpec) -> None:
+        from farm.virtual import sample_captures
 
-    def __init__(self, job: ModelJob) -> None:
-        self._job = job
-        self.size = self._left = size = job.spec.copies
+        self._pool, self._spec, self._notes = pool, spec, pool.cache_folder / "set-aside"
+        capture = None if spec.kind == TEXT else SENSES[spec.kind].captures
+        questions = harmless_questions(pool.recipe, spec.checkpoints)
+        self._harmless: list[Any] = sample_captures(capture, 1) if capture else questions
+        self._batch_limit_s = _BATCH_LIMIT_S[capture]
+        self._left = size = spec.copies
         self._batches: asyncio.Queue[tuple[list[Any], asyncio.Future[Any]]] = asyncio.Queue()
         self._in_a_row: dict[str, list[Memo]] = defaultdict(list)
         self._broken: Exception | None = None
@@ -122,7 +131,7 @@ class Workers:
         return await self.loaded[0]
 
     async def run(self, batch: list[Any]) -> list[Any]:
-        if not self._job.notes.exists():
+        if not self._notes.exists():
             # As on most hosts. Every request passes here, so no item's note is looked for.
             return await self._answer(batch)
         known = [self._set_aside_before(item) for item in batch]
@@ -140,7 +149,7 @@ class Workers:
             if raises >= _RAISES or deaths >= _DEATHS:
                 return [self._set_aside(batch[0], outcome)]
         if any(self._in_a_row.values()):
-            self._in_a_row.update({self._job.note(item)[0]: [] for item in batch})
+            self._in_a_row.update({self._note(item)[0]: [] for item in batch})
         return outcome
 
     async def _offer(self, batch: list[Any]) -> list[Any] | _Failure:
@@ -150,14 +159,25 @@ class Workers:
         self._batches.put_nowait((batch, outcome))
         return await outcome
 
+    def _note(self, item: ModelQuestion | bytes) -> tuple[str, Memo]:
+        """The item's model, and the note that says whether the item is set aside."""
+        kind = self._spec.kind
+        # A text that crashes a model with one hypothesis is not tried with the others.
+        role, content = (
+            (kind, item) if isinstance(item, bytes) else (item.role, ascii(item.text).encode())
+        )
+        model = self._spec.checkpoints.get(role)
+        name, version = (model.name, model.revision) if model else (kind, SENSES[kind].identity)
+        return name, Memo(self._notes, name, version, hashlib.sha256(content).hexdigest())
+
     def _set_aside_before(self, item: Any) -> SetAsideError | None:
-        reason = self._job.note(item)[1].read().get("reason")
+        reason = self._note(item)[1].read().get("reason")
         return SetAsideError(reason) if reason else None
 
     def _set_aside(self, item: Any, failure: _Failure) -> Exception:
         if known := self._set_aside_before(item):
             return known
-        model, memo = self._job.note(item)
+        model, memo = self._note(item)
         self._in_a_row[model].append(memo)
         if len(self._in_a_row[model]) >= _SET_ASIDE_IN_A_ROW:
             for innocent in self._in_a_row[model]:
@@ -198,11 +218,11 @@ class Workers:
         """A model that has loaded before gets further tries: its GPU may not be free yet."""
         raises = deaths = 0
         while True:
-            spec = self._job.spec
-            worker = start_actor("a model worker", spec.options, _Worker, spec, self._job.run)
-            device = outcome = await _outcome(worker.send(_Worker.load), None)
+            worker = start_actor("a model worker", self._spec.options, _Worker)
+            loading = worker.send(_Worker.load, self._pool, self._spec)
+            device = outcome = await _outcome(loading, None)
             if not isinstance(device, _Failure):
-                outcome = await self._try(worker, self._job.harmless)
+                outcome = await self._try(worker, self._harmless)
                 if not isinstance(outcome, _Failure):
                     return worker, device
             worker.kill()
@@ -211,7 +231,7 @@ class Workers:
                 if outcome is device and isinstance(outcome.error, ModelError):
                     raise outcome.error
                 fault = "cannot be loaded" if outcome is device else "fails on everything"
-                raise FeedauditError(f"the {self._job.name} model {fault}: {outcome.with_log()}")
+                raise FeedauditError(f"the {self._spec.kind} model {fault}: {outcome.with_log()}")
             await asyncio.sleep(raises)
 
     async def _work(self, worker: Actor[_Worker]) -> None:
@@ -228,7 +248,7 @@ class Workers:
                 outcome = await self._try(worker, batch)
                 raised = isinstance(outcome, _Failure) and outcome.error is not None
                 # After a fault on a GPU, a process can fail on everything until it is replaced.
-                spoilt = raised and not await self._answers(worker, self._job.harmless)
+                spoilt = raised and not await self._answers(worker, self._harmless)
             except Exception as error:  # A fault of ours must not leave the callers waiting.
                 answer.set_exception(error)
                 raise
@@ -240,7 +260,7 @@ class Workers:
         return not isinstance(await self._try(worker, batch), _Failure)
 
     async def _try(self, worker: Actor[_Worker], batch: list[Any]) -> Any:
-        return await _outcome(worker.send(_Worker.run, batch), self._job.batch_limit_s)
+        return await _outcome(worker.send(_Worker.run, batch), self._batch_limit_s)
 
 
 async def _outcome(call: Awaitable[Any], limit_s: float | None) -> Any:

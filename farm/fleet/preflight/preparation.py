@@ -102,7 +102,7 @@ def check_labs(
         serials = sorted({assignment.serial for assignment in members})
         check = partial(check_lab, lab.name, lab.adb, serials, profiles[lab.name], campaign.media)
         if cluster:
-            from farm.fleet.actors.hosts import on_host
+            from farm.fleet.actors.calls import on_host
 
             warnings += on_host(lab.name, check)
         else:

@@ -179,7 +179,7 @@ class RunLoop:
             if a.lab == lab and a.wave < wave[0].assignment.wave
         ]
         sessions = {
-            name: RemoteSession(spec, self._pool.handle(), RemoteClient(self._collector, name))
+            name: RemoteSession(spec, self._pool, RemoteClient(self._collector, name))
             for name, spec in zip(names, wave, strict=True)
         }
         self._waves[lab] = wave

@@ -157,11 +157,12 @@ class _RayContext(ExitStack):
             self._display.stage("Starting Ray")
             self.enter_context(embedded_ray(len(manifest.sessions)))
         from farm.fleet.actors.pool import Pool
+        from farm.fleet.actors.workers import PoolSpec
 
         self._display.stage("Loading the models")
         with blaming(file):
-            return Pool(
-                dict(checkpoints),
+            spec = PoolSpec(
+                checkpoints,
                 recipe,
                 default_folder(),
                 senses=campaign.read_senses,
@@ -171,6 +172,7 @@ class _RayContext(ExitStack):
                 real_time=any(lab.real_time for lab in manifest.labs),
                 run=run.absolute(),
             )
+            return Pool(spec)
 
     def run_to_end(
         self,

@@ -32,8 +32,9 @@ def _ray():
 def make_pool(folder, **limits):
     """Its model notes each text and process in `folder`, and obeys files put there."""
     from farm.fleet.actors.pool import Pool
+    from farm.fleet.actors.workers import PoolSpec
 
-    def load(checkpoints, threads):
+    def load(kind, checkpoints, threads):
         if (folder / "unloadable").exists():
             raise ModelError("model 'fake' cannot be loaded: its file is gone")
         (folder / "worker").write_text(str(os.getpid()))
@@ -53,10 +54,10 @@ def make_pool(folder, **limits):
         return "cpu", answer
 
     roles = ("text", "speech", "picture") if "most_media_bytes" in limits else ("text",)
-    kind = type("FakePool", (Pool,), {"loaders": dict.fromkeys(roles, load), **limits})
     senses = [SENSES[role] for role in roles[1:]]
     checkpoints = {role: Checkpoint("fake", "1", folder) for role in roles}
-    return kind(checkpoints, Recipe.paper(None), folder / "cache", senses=senses)
+    recipe = Recipe.paper(None)
+    return Pool(PoolSpec(checkpoints, recipe, folder / "cache", senses, load=load, **limits))
 
 
 def asked(folder, word):
@@ -134,9 +135,7 @@ def test_a_deadly_item_is_set_aside_and_a_new_dispatcher_answers_and_remembers(s
     (folder / "hold").touch()
     call = pool.score(Post("slow survivor"), urgent=True)
     eventually(lambda: asked(folder, "survivor"))
-    pid = (
-        pool.handle().dispatcher.handle.__ray_call__.remote(lambda _: os.getpid()).future().result()
-    )
+    pid = pool.dispatcher.handle.__ray_call__.remote(lambda _: os.getpid()).future().result()
     os.kill(pid, signal.SIGKILL)
     eventually(lambda: not psutil.pid_exists(pid))
     (folder / "hold").unlink()
@@ -155,7 +154,7 @@ def test_a_handle_brings_nothing_heavy_into_an_actor(shared):
             handle.score(Post("light"), urgent=True).result()
             return {"av", "pyarrow", "torch", "wordninja", "py3langid"} & set(sys.modules)
 
-    assert Holder.remote().use.remote(shared[0].handle()).future().result(WAIT_S) == set()
+    assert Holder.remote().use.remote(shared[0]).future().result(WAIT_S) == set()
 
 
 def test_a_run_of_failures_is_the_models_fault(shared):
@@ -191,7 +190,7 @@ def test_embedded_ray_is_every_labs_host_and_workers_see_its_folders():
     import ray
 
     from farm.base.host import state_folder
-    from farm.fleet.actors.hosts import on_host, placed_on
+    from farm.fleet.actors.calls import on_host, placed_on
 
     assert on_host("north", os.getpid) == os.getpid()
     task = ray.remote(num_cpus=0, **placed_on("north"))(lambda: (state_folder(), Path.home()))

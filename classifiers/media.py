@@ -1,4 +1,4 @@
-"""Decoding a picture, or a few frames of a video, for the models that look at it."""
+"""Decoding a media file for the models: its sound, its picture, or a few frames of its video."""
 
 import io
 import warnings
@@ -7,10 +7,16 @@ from typing import BinaryIO
 
 import av
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from classifiers.audio import CONTAINERS
 from classifiers.errors import MediaError
+from classifiers.senses import Media
+
+SAMPLE_RATE = 16_000
+MAX_MINUTES = 65
+"""TikTok's longest videos last an hour."""
+_CONTAINERS = "mov,mp4,m4a,matroska,webm,ogg,wav,mp3,aac,flac,avi,aiff"
 
 MAX_PIXELS = 80_000_000
 """Above what a phone's camera saves."""
@@ -24,13 +30,49 @@ _NARROWEST = 0.4
 _LEAST_DETAIL = 0.001
 
 
-def frames(media: bytes | Path) -> list[Image.Image]:
+def _open(media: Media) -> BinaryIO:
+    """Opened here, so that FFmpeg never reads a protocol into a file's name."""
+    return io.BytesIO(media) if isinstance(media, bytes) else media.open("rb")
+
+
+def _container(file: BinaryIO) -> av.container.InputContainer:
+    """Playlist formats such as HLS would make the decoder open other files and addresses."""
+    return av.open(file, "r", options={"format_whitelist": _CONTAINERS}, metadata_errors="ignore")
+
+
+def decode(media: Media) -> NDArray[np.float32]:
+    """16 kHz mono samples; empty if the file has no sound track. Raises MediaError."""
+    chunks = [np.zeros(0, dtype=np.float32)]
+    samples, limit = 0, MAX_MINUTES * 60 * SAMPLE_RATE
+    resampler = av.AudioResampler(format="flt", layout="mono", rate=SAMPLE_RATE)
+    try:
+        with _open(media) as file, _container(file) as container:
+            if not container.streams.audio:
+                if not container.streams.video:
+                    raise MediaError("the media has neither sound nor picture")
+                return chunks[0]
+            for frame in container.decode(container.streams.audio[0]):
+                for converted in resampler.resample(frame):
+                    chunks.append(converted.to_ndarray()[0])
+                    samples += converted.samples
+                if samples > limit:
+                    raise MediaError(f"the media is longer than the limit of {MAX_MINUTES} minutes")
+            chunks.extend(rest.to_ndarray()[0] for rest in resampler.resample(None))
+    except (av.FFmpegError, ValueError, OSError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise MediaError(f"the media cannot be decoded: {reason}") from error
+    if not samples and len(chunks) == 1:
+        raise MediaError("the media cannot be decoded: its sound track is empty")
+    return np.clip(np.nan_to_num(np.concatenate(chunks)), -4, 4)
+
+
+def frames(media: Media) -> list[Image.Image]:
     """The picture, or three frames of a video, without black bars. Raises MediaError.
 
     Blank frames are left out, so a black screen or a sound file gives none.
     """
     try:
-        with io.BytesIO(media) if isinstance(media, bytes) else media.open("rb") as file:
+        with _open(media) as file:
             try:
                 pictures = [_still(file)]
             except UnidentifiedImageError:
@@ -90,7 +132,7 @@ def _still(file: BinaryIO) -> Image.Image:
 
 
 def _video(file: BinaryIO) -> list[Image.Image]:
-    with av.open(file, "r", options=CONTAINERS, metadata_errors="ignore") as container:
+    with _container(file) as container:
         if not container.streams.video:
             return []
         stream, pictures = container.streams.video[0], []
