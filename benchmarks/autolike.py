@@ -13,8 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from farm.config.campaign import read_campaign
-from farm.fleet.rehearsal.assumptions import Options
-from farm.fleet.rehearsal.rehearsal import prepare
+from farm.fleet.rehearsal.assumptions import Options, prepare
 
 EXAMPLES = Path(__file__).parents[1] / "examples/autolike"
 NAMES = ("pets", "sports", "sad", "sad-pets", "sad-cats", "sad-weather", "sad-mental-health")

@@ -50,8 +50,9 @@ def simulate(platform, content, seed, goal, arms, steps, accounts):
     )
     lab = {"name": "lab", "virtual": {"phones": accounts * len(arms)}}
     plan = make_plan(campaign, Inventory.model_validate({"labs": [lab]}), source="benchmark")
-    _, scores = content.classify(ERRORS, ERRORS, seeds.stream(seed, "scores"))
-    return campaign, run_lab(campaign, plan, platform.reseeded(seed), scores)
+    rng = seeds.stream(seed, "scores")
+    scores = content.by_id(*(content.judge(part, ERRORS, rng) for part in ("topic", "sentiment")))
+    return campaign, run_lab(campaign, plan, {None: (platform.reseeded(seed), scores)})
 
 
 def measure(world, name, steps=(200,), topics=TOPICS, sentiment=None, steer="in"):

@@ -16,9 +16,8 @@ import numpy as np
 import pandas as pd
 
 from farm.audit.analysis.primary import declared_test, simulated_feed
-from farm.fleet.rehearsal.assumptions import Options
+from farm.fleet.rehearsal.assumptions import Options, prepare
 from farm.fleet.rehearsal.power import Tally
-from farm.fleet.rehearsal.rehearsal import prepare
 from tests.studies import campaign
 
 STUDIES, TARGET = 1100, 0.8
@@ -48,9 +47,7 @@ def rehearsed():
 
 
 def power(study, post, topics, rng):
-    plan = (
-        prepare(study, None, Options(world="default")).fleet.lab_waves(study, as_run=True)[0].plan
-    )
+    plan = prepare(study, None, Options(world="default")).fleet.plan(study)
     rejected, steps = 0, study.steps
     for number in range(STUDIES):
         topic, nearby = topics[number % len(topics)]

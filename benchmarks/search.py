@@ -11,11 +11,8 @@ from pathlib import Path
 
 from farm.config.campaign import Campaign, read_campaign
 from farm.config.inventory import read_inventory
-from farm.fleet.rehearsal.assumptions import Options, assume
-from farm.fleet.rehearsal.fleet import Fleet
+from farm.fleet.rehearsal.assumptions import Options, prepare
 from farm.fleet.rehearsal.power import Tally, rate
-from farm.fleet.rehearsal.rehearsal import prepare
-from farm.fleet.rehearsal.trials import Trials
 
 TEENS = Path(__file__).parents[1] / "examples/teens"
 ERRORS = {"usual": {}, "no": {"sensitivity": 1, "false_positive_rate": 0}}
@@ -40,8 +37,7 @@ def flagship(*, alike):
     inventory = read_inventory(TEENS / "inventory.yaml")
     if alike:
         inventory.labs[0].virtual.world.by_attribute.clear()
-    fleet = Fleet(campaign, inventory, "inventory.yaml", None)
-    return Trials(campaign, fleet, assume(campaign, fleet.labs, Options()))
+    return prepare(campaign, inventory, Options())
 
 
 def row(name, trials, campaigns):

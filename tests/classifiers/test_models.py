@@ -10,7 +10,7 @@ import pytest
 from classifiers import MediaError, ModelError
 from classifiers.checkpoints import fetch
 from classifiers.known import MULTILINGUAL
-from classifiers.media import SAMPLE_RATE, decode
+from classifiers.media import decode
 from classifiers.recipe import probability
 from tests.command import ROOT, SMALL_TEXT_MODEL
 
@@ -215,7 +215,7 @@ def test_a_long_clip_is_heard_to_its_end_and_an_endless_one_is_refused(speech, m
     cake = decode(CLIPS / "04.ogg")
     clip = wav(np.concatenate([cake, chord(45), cake]))
     assert speech.read([clip])[0].lower().count("cake") == 2
-    monkeypatch.setattr(audio, "MAX_MINUTES", 0.5)
+    monkeypatch.setattr("classifiers.media.MAX_MINUTES", 0.5)
     assert "longer than the limit" in str(speech.read([clip])[0])
 
 

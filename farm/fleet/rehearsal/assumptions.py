@@ -1,7 +1,7 @@
 """What a rehearsal takes for granted: each lab's world and posts, and the classifier's errors."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agents import Goal
@@ -12,9 +12,18 @@ from farm.base.errors import InputError, shorten, suggest
 from farm.base.inputs.form import fill
 from farm.base.inputs.yaml_file import read_yaml
 from farm.config.campaign import Campaign
-from farm.config.inventory import Lab
+from farm.config.inventory import Inventory
 from farm.config.worlds import WORLDS, WorldSettings, world_settings
-from farm.fleet.rehearsal.content import Content, Errors, categories_by_size, with_base_rate
+from farm.fleet.rehearsal.content import (
+    Content,
+    Errors,
+    StockedWorld,
+    categories_by_size,
+    goal_holders,
+    with_base_rate,
+)
+from farm.fleet.rehearsal.fleet import Fleet
+from farm.fleet.rehearsal.trials import Trials
 from farm.virtual import Platform, read_catalogue, world_definition
 
 REAL_LAB_WORLD = "measured"
@@ -40,40 +49,7 @@ class Options:
     clustering: float | None = None
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class StockedWorld:
-    """A world with its posts. `null` is the same platform with personalisation off.
-
-    `own` has the content and null platform of each arm with a goal of its own, and `further` the
-    content by each further topic. `typed` is what some queries are taken to mean here.
-    """
-
-    world: WorldSettings
-    content: Content
-    platform: Platform
-    null: Platform
-    own: Mapping[str, tuple[Content, Platform]]
-    further: Mapping[str, Content]
-    typed: Mapping[str, str]
-
-    def as_typed(self, campaign: Campaign) -> Campaign:
-        arms = {
-            name: arm.model_copy(update={"queries": [self.typed.get(q, q) for q in arm.queries]})
-            for name, arm in campaign.arms.items()
-        }
-        return campaign.model_copy(update={"arms": arms})
-
-
-@dataclass(frozen=True, kw_only=True)
-class Assumptions:
-    """What a rehearsal assumes: `worlds` by lab, `errors` by part of the goal, and `notes`."""
-
-    worlds: Mapping[str, StockedWorld]
-    errors: Mapping[str, Errors]
-    notes: list[str] = field(default_factory=list)
-
-
-def read_world(given: str) -> WorldSettings:
+def _read_world(given: str) -> WorldSettings:
     """A world's name, or a YAML file with the keys that an inventory's `world` takes."""
     name = given.strip().casefold()
     if name in WORLDS:
@@ -83,7 +59,12 @@ def read_world(given: str) -> WorldSettings:
     raise InputError(f"--world: unknown world '{shorten(given)}'. {suggest(name, WORLDS)}")
 
 
-def assume(campaign: Campaign, labs: list[Lab], options: Options) -> Assumptions:
+def prepare(
+    campaign: Campaign, inventory: Inventory | None, options: Options, source: str = ""
+) -> Trials:
+    """`source` names the inventory's file."""
+    chosen = _read_world(options.world) if options.world else None
+    fleet = Fleet(campaign, inventory, source, chosen)
     notes: list[str] = []
     errors = _errors(campaign, options, notes)
     if options.base_rate is not None:
@@ -94,16 +75,15 @@ def assume(campaign: Campaign, labs: list[Lab], options: Options) -> Assumptions
             )
         if campaign.goal.topic is None:
             raise InputError("--base-rate is the share of a topic, and this goal has none.")
-    chosen = read_world(options.world) if options.world else None
     made: dict[tuple[str, Path | None], StockedWorld] = {}
     worlds = {}
-    for lab in labs:
+    for lab in fleet.labs:
         world = chosen or world_settings(lab.virtual.world if lab.virtual else REAL_LAB_WORLD)
         catalogue = lab.virtual.catalogue if lab.virtual else None
         if (key := (world.model_dump_json(), catalogue)) not in made:
             made[key] = _stocked_world(campaign, world, catalogue, options.base_rate, notes)
         worlds[lab.name] = made[key]
-    return Assumptions(worlds=worlds, errors=errors, notes=list(dict.fromkeys(notes)))
+    return Trials(campaign, fleet, worlds, errors, list(dict.fromkeys(notes)))
 
 
 def _stocked_world(
@@ -139,7 +119,6 @@ def _stocked_world(
         neighbours = min(round(world.neighbours * len(catalogue) / size), _MOST_NEIGHBOURS)
         world = world.model_copy(update={"neighbours": neighbours})
     platform = Platform(world_definition(world, catalogue), catalogue, 0)
-    content = Content(platform, campaign.agent_goal(), category, world.negative_moods)
     goals = [*map(campaign.goal_of, [None, *campaign.arms]), *campaign.track.values()]
     moods = [mood for mood in world.negative_moods if any(p.mood == mood for p in catalogue)]
     if any(goal.sentiment for goal in goals) and not moods:
@@ -148,22 +127,19 @@ def _stocked_world(
             f"({', '.join(world.negative_moods)}), so a sentiment cannot be rehearsed. Add a mood "
             "column, or set the world's negative_moods."
         )
-    if not content.base_rate:
-        raise InputError(f"{path or 'the catalogue'}: no post is on goal.")
     if not world.follows and any(arm.feed == "following" for arm in campaign.arms.values()):
         notes.append("In this world accounts follow nobody, so a following arm sees nothing.")
     null = world.unpersonalised()
     without = (
         platform if null == world else Platform(world_definition(null, catalogue), catalogue, 0)
     )
-    own, further = {}, {}
-    for name, arm in campaign.arms.items():
-        if arm.goal:
-            aimed_at = categories.get(campaign.score_of(arm.goal))
-            aimed = Content(platform, campaign.agent_goal(name), aimed_at, world.negative_moods)
-            if not aimed.base_rate:
-                raise InputError(f"{path or 'the catalogue'}: no post is on the goal of '{name}'.")
-            own[name] = aimed, without.tracking(aimed.is_on_goal)
+    contents, further = {}, {}
+    for arm in goal_holders(campaign):
+        aimed_at = categories.get(campaign.score_of(campaign.goal_of(arm)))
+        contents[arm] = Content(platform, campaign.agent_goal(arm), aimed_at, world.negative_moods)
+        if not contents[arm].base_rate:
+            goal = f"the goal of '{arm}'" if arm else "goal"
+            raise InputError(f"{path or 'the catalogue'}: no post is on {goal}.")
     for name, other in campaign.further_topics.items():
         further[name] = Content(platform, Goal(topic=True), categories[name], ())
         if categories[name] != other.casefold():
@@ -178,10 +154,9 @@ def _stocked_world(
         )
     return StockedWorld(
         world=world,
-        content=content,
         platform=platform,
-        null=without.tracking(content.is_on_goal),
-        own=own,
+        contents=contents,
+        nulls={arm: without.tracking(content.is_on_goal) for arm, content in contents.items()},
         further=further,
         typed=typed,
     )
@@ -217,15 +192,6 @@ def _stand_in_queries(
     return typed
 
 
-def _read_validation(path: Path) -> Validation:
-    if stored := read_stored(Validation, path / FOLDER / VALIDATION if path.is_dir() else path):
-        return stored
-    raise InputError(
-        f"{path}: no stored error rates. Name a run on which `feedaudit validate` was used, or "
-        "the file from its --out."
-    )
-
-
 def _errors(campaign: Campaign, options: Options, notes: list[str]) -> dict[str, Errors]:
     stated = {
         "sensitivity": options.sensitivity,
@@ -253,7 +219,13 @@ def _errors(campaign: Campaign, options: Options, notes: list[str]) -> dict[str,
             )
         return errors
 
-    measured = _read_validation(options.rates)
+    path = options.rates
+    measured = read_stored(Validation, path / FOLDER / VALIDATION if path.is_dir() else path)
+    if measured is None:
+        raise InputError(
+            f"{path}: no stored error rates. Name a run on which `feedaudit validate` was used, or "
+            "the file from its --out."
+        )
     parts = [part for part in errors if getattr(campaign.goal, part)]
     usable = {name: part.errors for name, part in measured.parts.items()}
     usable = {name: e for name, e in usable.items() if e.sensitivity and e.false_positive_rate}

@@ -8,8 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents import Goal
+from classifiers.recipe import SENTIMENT, TOPIC
 from farm.base.errors import InputError
+from farm.config import seeds
+from farm.config.campaign import Campaign
 from farm.config.items import POSTS
+from farm.config.worlds import WorldSettings
 from farm.store.steps.feeds import on_goal
 from farm.virtual import Platform, VirtualPost
 from stats.design import Floats
@@ -61,14 +65,15 @@ class Content:
     ) -> None:
         catalogue, self._shares = platform.catalogue, platform.shares()
         self._ids = [post.item_id for post in catalogue]
-        self._has_topic = goal.topic
         self._position = {item_id: i for i, item_id in enumerate(self._ids)}
         self._category = np.unique([post.category for post in catalogue], return_inverse=True)[1]
-        self._topic = np.array([post.category == category for post in catalogue])
-        self._negative = np.array([post.mood in negative_moods for post in catalogue])
+        self._truth = {
+            TOPIC: np.array([post.category == category for post in catalogue]),
+            SENTIMENT: np.array([post.mood in negative_moods for post in catalogue]),
+        }
         self.is_post = np.array([post.kind in POSTS for post in catalogue])
         self._scorable = self.is_post & [bool(post.caption.strip()) for post in catalogue]
-        truth = {"topic": self._topic.astype(float), "sentiment": self._negative.astype(float)}
+        truth = {part: own.astype(float) for part, own in self._truth.items()}
         self.on_goal = self.is_post & (on_goal(truth, goal) == 1)
         self._totals = {
             wanted: np.cumsum(self._shares * (self.is_post & (self.on_goal == wanted)))
@@ -90,30 +95,60 @@ class Content:
     def positions(self, posts: Sequence[VirtualPost]) -> NDArray[np.intp]:
         return np.array([self._position[post.item_id] for post in posts], dtype=np.intp)
 
-    def classify(
-        self, topic: Errors, sentiment: Errors, rng: np.random.Generator
-    ) -> tuple[Floats, ScoreTable]:
-        """Scores of 0 or 1, as an array (NaN for none) and by id.
+    def judge(self, part: str, errors: Errors, rng: np.random.Generator) -> Floats:
+        """Each item's score for the topic or the sentiment: 0, 1, or NaN for none.
 
         A model makes the same mistake each time it meets a post, so errors belong to posts.
         """
-        judged = self.judge_topic(topic, rng), self._judge(self._negative, sentiment, rng)
-        scores = np.column_stack(judged)
-        if not self._has_topic:
-            scores[:, 0] = np.nan
-        return scores, self.by_id(scores)
-
-    def judge_topic(self, errors: Errors, rng: np.random.Generator) -> Floats:
-        return self._judge(self._topic, errors, rng)
-
-    def by_id(self, scores: Floats) -> ScoreTable:
-        """From a row of topic and sentiment for each item."""
-        kinds = (np.nan_to_num(scores, nan=2) @ (3, 1)).astype(int).tolist()
-        return dict(zip(self._ids, [_PAIRS[kind] for kind in kinds], strict=True))
-
-    def _judge(self, truth: NDArray[np.bool_], errors: Errors, rng: np.random.Generator) -> Floats:
-        scores = errors.judge(truth, self._category, self._shares, rng)
+        scores = errors.judge(self._truth[part], self._category, self._shares, rng)
         return np.where(self._scorable, scores, np.nan)
+
+    def by_id(self, topic: Floats, sentiment: Floats) -> ScoreTable:
+        kinds = 3 * np.nan_to_num(topic, nan=2) + np.nan_to_num(sentiment, nan=2)
+        return dict(zip(self._ids, [_PAIRS[k] for k in kinds.astype(int).tolist()], strict=True))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class StockedWorld:
+    """A world with its posts.
+
+    `contents` has the truth by the campaign's goal, under None, and by each arm's own. `nulls` has
+    the platform with personalisation off, which tracks that goal. `further` is the truth by each
+    further topic, and `typed` what some queries are taken to mean here.
+    """
+
+    world: WorldSettings
+    platform: Platform
+    contents: Mapping[str | None, Content]
+    nulls: Mapping[str | None, Platform]
+    further: Mapping[str, Content]
+    typed: Mapping[str, str]
+
+    def as_typed(self, campaign: Campaign) -> Campaign:
+        arms = {
+            name: arm.model_copy(update={"queries": [self.typed.get(q, q) for q in arm.queries]})
+            for name, arm in campaign.arms.items()
+        }
+        return campaign.model_copy(update={"arms": arms})
+
+    def classify(
+        self, campaign: Campaign, errors: Mapping[str, Errors]
+    ) -> tuple[dict[str, Floats], dict[str | None, ScoreTable]]:
+        """One trial's scores by dimension, and the table that the agents of each goal read."""
+        rng, content = seeds.stream(campaign.seed, "scores"), self.contents[None]
+        scores = {part: content.judge(part, errors[part], rng) for part in (TOPIC, SENTIMENT)}
+        scores |= {name: c.judge(TOPIC, errors[TOPIC], rng) for name, c in self.further.items()}
+        unscored, tables = np.full(len(scores[TOPIC]), np.nan), {}
+        scores[TOPIC] = scores[TOPIC] if campaign.goal.topic else unscored
+        for arm in goal_holders(campaign):
+            topic = campaign.score_of(campaign.goal_of(arm))
+            tables[arm] = content.by_id(scores[topic] if topic else unscored, scores[SENTIMENT])
+        return scores, tables
+
+
+def goal_holders(campaign: Campaign) -> list[str | None]:
+    """None for the campaign itself, and each arm that has a goal of its own."""
+    return [None, *(name for name, arm in campaign.arms.items() if arm.goal)]
 
 
 def categories_by_size(catalogue: Sequence[VirtualPost]) -> list[str]:

@@ -126,7 +126,8 @@ class Timing:
     def add(self, trial: list[SimulatedSteps]) -> None:
         labs: dict[str, dict[int, list[Blocks]]] = defaultdict(lambda: defaultdict(list))
         for session in trial:
-            labs[session.lab_wave.lab][session.lab_wave.wave].append(_blocks(session.account))
+            own = session.account.assignment
+            labs[own.lab][own.wave].append(_blocks(session.account))
         self._trials.append({lab: list(waves.values()) for lab, waves in labs.items()})
 
     def days(self, campaign: Campaign) -> float:

@@ -2,8 +2,8 @@
 
 import itertools
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 
 from farm.base.errors import InputError
 from farm.config.campaign import Campaign
@@ -11,16 +11,6 @@ from farm.config.inventory import AccountEntry, Inventory, Lab, PhoneEntry
 from farm.config.plan import Assignment, lab_seeds, make_plan
 from farm.config.seeds import derive
 from farm.config.worlds import WorldSettings
-
-
-@dataclass(frozen=True, kw_only=True)
-class LabWave:
-    """One lab in one wave. `seed` is its platform's."""
-
-    lab: str
-    wave: int
-    seed: int
-    plan: list[Assignment]
 
 
 class Fleet:
@@ -60,26 +50,21 @@ class Fleet:
         return campaign.accounts_per_arm * len(campaign.arms) * self._groups
 
     def waves_by_lab(self, campaign: Campaign) -> Counter[str]:
-        return Counter(lab_wave.lab for lab_wave in self.lab_waves(campaign, as_run=True))
+        return Counter(lab for lab, _ in {(a.lab, a.wave): None for a in self.plan(campaign)})
 
-    def lab_waves(self, campaign: Campaign, *, as_run: bool) -> list[LabWave]:
-        """With `as_run`, a virtual lab has the seed that `feedaudit run` would give it."""
-        plan = self._plan(campaign)
+    def waves(self, campaign: Campaign, *, as_run: bool) -> Iterator[tuple[list[Assignment], int]]:
+        """The accounts of each lab in each wave, and their platform's seed.
+
+        With `as_run`, a virtual lab has the seed that `feedaudit run` would give it.
+        """
+        plan, waves = self.plan(campaign), defaultdict(list)
         seeds = lab_seeds(campaign, self._inventory, plan) if self._inventory and as_run else {}
-        parts = defaultdict(list)
         for assignment in plan:
-            parts[assignment.lab, assignment.wave].append(assignment)
-        return [
-            LabWave(
-                lab=lab,
-                wave=wave,
-                seed=seeds.get(f"lab:{lab}", derive(campaign.seed, "lab", lab)),
-                plan=part,
-            )
-            for (lab, wave), part in parts.items()
-        ]
+            waves[assignment.lab, assignment.wave].append(assignment)
+        for (lab, _), wave in waves.items():
+            yield wave, seeds.get(f"lab:{lab}", derive(campaign.seed, "lab", lab))
 
-    def _plan(self, campaign: Campaign) -> list[Assignment]:
+    def plan(self, campaign: Campaign) -> list[Assignment]:
         have = sum(len(lab.roster()) for lab in self.labs) or self.accounts(campaign)
         times = -(-self.accounts(campaign) // have)
         while times <= self.accounts(campaign):

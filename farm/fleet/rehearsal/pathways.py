@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents import SKIP, Action, Bundle, Observation
+from classifiers.recipe import SENTIMENT, TOPIC
 from farm.audit.analysis.primary import simulated_feed
 from farm.config.campaign import BLOCK_STEPS, Campaign
 from farm.config.items import POSTS
@@ -21,7 +22,6 @@ from farm.config.profile import FRESH_START
 from farm.device.session.agent import Agent, lab_news
 from farm.device.session.caps import ENGAGEMENTS
 from farm.fleet.rehearsal.content import Content, ScoreTable
-from farm.fleet.rehearsal.fleet import LabWave
 from farm.store.steps.feeds import AccountSteps
 from farm.virtual import Platform, VirtualPost
 from stats.design import Floats
@@ -58,11 +58,12 @@ class SimulatedSession:
         self._campaign, self._scores = campaign, scores
         self._feed = platform.account(assignment.device, assignment.attributes)
         self._following = campaign.arms[assignment.arm].feed == "following"
-        self._offers = _offers(
-            bookmarks=campaign.profile().has("bookmark"),
-            reposts=campaign.allow_reposts,
-            not_interested=self.agent.way_out != "skip",
-        )
+        optional = {
+            Action.BOOKMARK: campaign.profile().has("bookmark"),
+            Action.REPOST: campaign.allow_reposts,
+            Action.NOT_INTERESTED: self.agent.way_out != "skip",
+        }
+        self._offers = _offers(*filter(optional.get, optional))
         self._searches = bool(campaign.arms[assignment.arm].queries)
         self._results: dict[str, Iterator[VirtualPost]] = {}
         self._waiting: VirtualPost | None = None
@@ -129,20 +130,17 @@ class SimulatedSession:
         self.chances.append(self._feed.chance)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class SimulatedSteps:
     """An account's steps, as the positions in `content` of what it was `shown`.
 
-    `content` is by the arm's goal. Each item has a row of `item_scores`, and a score for each of
-    the `further` topics. `seed` is the trial's.
+    `content` is by the arm's goal. `item_scores` are by dimension. `seed` is the trial's.
     """
 
     account: SimulatedSession
-    lab_wave: LabWave
     seed: int
     content: Content
-    item_scores: Floats
-    further: Mapping[str, Floats]
+    item_scores: Mapping[str, Floats]
     shown: NDArray[np.intp]
 
     @property
@@ -157,32 +155,23 @@ class SimulatedSteps:
         """Whether each step truly was, whatever its scores."""
         return np.asarray(self.content.on_goal[self.shown] & self.post)
 
-    @property
-    def scores(self) -> Floats:
-        return np.asarray(self.item_scores[self.shown])
-
     @functools.cached_property
     def feed(self) -> AccountSteps:
-        account, (topic, sentiment) = self.account, self.scores.T
+        scores = {name: own[self.shown] for name, own in self.item_scores.items()}
         return simulated_feed(
-            account.assignment,
-            phase=account.phases,
+            self.account.assignment,
+            phase=self.account.phases,
             post=self.post,
-            topic=topic,
-            sentiment=sentiment,
-            further={name: scores[self.shown] for name, scores in self.further.items()},
+            topic=scores.pop(TOPIC),
+            sentiment=scores.pop(SENTIMENT),
+            further=scores,
         )
 
 
 @functools.cache
-def _offers(*, bookmarks: bool, reposts: bool, not_interested: bool) -> frozenset[Action]:
+def _offers(*optional: Action) -> frozenset[Action]:
     """What a post that was never touched offers."""
-    optional = {
-        Action.BOOKMARK: bookmarks,
-        Action.REPOST: reposts,
-        Action.NOT_INTERESTED: not_interested,
-    }
-    return frozenset({Action.SKIP, _WATCH, Action.LIKE, *filter(optional.get, optional)})
+    return frozenset({Action.SKIP, _WATCH, Action.LIKE, *optional})
 
 
 def engagements(actions: Iterable[Bundle]) -> int:
@@ -193,18 +182,13 @@ def engagements(actions: Iterable[Bundle]) -> int:
 def run_lab(
     campaign: Campaign,
     plan: Sequence[Assignment],
-    platform: Platform,
-    scores: ScoreTable,
-    own: Mapping[str, tuple[Platform, ScoreTable]] | None = None,
+    by_goal: Mapping[str | None, tuple[Platform, ScoreTable]],
 ) -> list[SimulatedSession]:
     """Take accounts that share a lab through the campaign, block by block.
 
-    An arm with a goal of its own has its `own` scores, and a platform that tracks that goal.
+    `by_goal` has the platform and the scores under None, and others for an arm with its own goal.
     """
-    accounts = [
-        SimulatedSession(campaign, assignment, *(own or {}).get(assignment.arm, (platform, scores)))
-        for assignment in plan
-    ]
+    accounts = [SimulatedSession(campaign, a, *by_goal.get(a.arm, by_goal[None])) for a in plan]
     for _ in range(0, campaign.steps, BLOCK_STEPS):
         news = lab_news([account.agent.report() for account in accounts])
         for account in accounts:

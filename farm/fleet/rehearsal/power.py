@@ -5,6 +5,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -43,6 +44,15 @@ class Tally:
 
     def power(self, key: Key) -> stats.Rate:
         return rate(sum(d.estimate.rejected for d in self.decisions.get(key, ())), self.trials)
+
+    def control(self, key: Key) -> str:
+        return self.decisions[key][0].estimate.control or ""
+
+    def average(self, key: Key, figure: str, how: Callable[[list[float]], float]) -> float | None:
+        """Over the trials whose decision has this figure, such as "rates.arm"."""
+        values = map(attrgetter(figure), self.decisions[key])
+        finite = [value for value in values if value is not None and math.isfinite(value)]
+        return how(finite) if finite else None
 
     def refusal(self, key: Key) -> str | None:
         """Why there was no verdict, if that was so in most trials."""

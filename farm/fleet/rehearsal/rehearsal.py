@@ -1,23 +1,17 @@
 """A whole rehearsal: power, false positives, the accounts needed, time, and learning curves."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from operator import attrgetter
-from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
 import stats
 from farm.base.errors import InputError
 from farm.config.arms import Arm
-from farm.config.campaign import Campaign
-from farm.config.inventory import read_inventory
 from farm.config.policy_file import Direction
-from farm.fleet.rehearsal.assumptions import Options, assume, kinder_than_real, read_world
+from farm.fleet.rehearsal.assumptions import kinder_than_real
 from farm.fleet.rehearsal.content import Errors
 from farm.fleet.rehearsal.curves import Curve, CurveSums, Timing
-from farm.fleet.rehearsal.fleet import Fleet
 from farm.fleet.rehearsal.power import Key, RatioSearch, SizeSearch, Tally, rate
 from farm.fleet.rehearsal.trials import RATIO_OUTCOMES, Trials, with_effect
 
@@ -65,7 +59,7 @@ class ContrastPower:
     most_tried: int | None
     true_ratio: float | None
     smallest_ratio: float | None
-    power_without_search: stats.Rate | None = None
+    power_without_search: stats.Rate | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,12 +97,6 @@ class Rehearsal:
     notes: list[str]
 
 
-def prepare(campaign: Campaign, inventory: Path | None, options: Options) -> Trials:
-    world = read_world(options.world) if options.world else None
-    fleet = Fleet(campaign, read_inventory(inventory) if inventory else None, str(inventory), world)
-    return Trials(campaign, fleet, assume(campaign, fleet.labs, options))
-
-
 def rehearse(
     trials: Trials,
     *,
@@ -118,7 +106,7 @@ def rehearse(
     effect: float | None = None,
     say: Callable[[str], None] = lambda _: None,
 ) -> Rehearsal:
-    campaign, fleet, assumptions = trials.campaign, trials.fleet, trials.assumptions
+    campaign, fleet, worlds = trials.campaign, trials.fleet, trials.worlds
     steps = fleet.accounts(campaign) * campaign.steps
     _check_size(steps, campaigns)
     most_accounts = min(most_accounts, _MOST_STEPS_AT_ONCE * campaign.accounts_per_arm // steps)
@@ -147,26 +135,41 @@ def rehearse(
 
     shares = {curve.name: curve.share for curve in curves}
     null, stated, ratios = _without_personalisation(trials, tally, campaigns, effect, say)
-    if effect:
-        tally, tested = stated, replace(trials, null=True, effect=effect)
-    else:
-        tested = trials
+    tally = stated if effect else tally
+    tested = replace(trials, null=True, effect=effect) if effect else trials
     search = SizeSearch(tested, tally, target=target, most=most_accounts, say=say)
-    contrasts = []
-    for key in list(tally.decisions):
-        treated, control = shares[key[0]], shares[tally.decisions[key][0].estimate.control or ""]
+    # More accounts cannot help a shared learner, which stays one unit.
+    pooled = {name for name, arm in campaign.arms.items() if arm.pool}
+    scalable = [key for key in tally.decisions if not pooled & {key[0], tally.control(key)}]
+    needed = {key: search.needed(key) for key in scalable}
+    unsearched = None if effect else _without_search(trials, campaigns, say)
+
+    def contrast(key: Key) -> ContrastPower:
+        (arm, group), accounts = key, needed.get(key)
+        treated, control = shares[arm], shares[tally.control(key)]
         # The control's curve follows the campaign's goal, and no other.
-        comparable = key[1] is None and not campaign.arms[key[0]].goal
-        true = treated / control if treated and control and comparable else None
-        smallest = ratios.smallest(key, target)
-        contrasts.append(_contrast(campaign, key, tally, search, size, effect or true, smallest))
-    if not effect and (unsearched := _without_search(trials, campaigns, say)):
-        contrasts = [
-            replace(contrast, power_without_search=unsearched.power(key))
-            for key, contrast in zip(tally.decisions, contrasts, strict=True)
-        ]
+        comparable = group is None and not campaign.arms[arm].goal
+        return ContrastPower(
+            arm=arm,
+            control=tally.control(key),
+            group=group,
+            outcome=tally.decisions[key][0].estimate.measure,
+            power=tally.power(key),
+            estimate=tally.average(key, "estimate.value", median),
+            treated_rate=tally.average(key, "rates.arm", fmean),
+            control_rate=tally.average(key, "rates.control", fmean),
+            refusal=tally.refusal(key),
+            needed=size(accounts) if accounts else None,
+            power_at_needed=search.tallies[accounts].power(key) if accounts else None,
+            most_tried=search.sizes[-1] if key in needed else None,
+            true_ratio=effect
+            or (treated / control if treated and control and comparable else None),
+            smallest_ratio=ratios.smallest(key, target),
+            power_without_search=unsearched.power(key) if unsearched else None,
+        )
+
+    contrasts = list(map(contrast, tally.decisions))
     say("Comparing policies")
-    worlds = assumptions.worlds
     return Rehearsal(
         campaign=campaign.name,
         campaigns=campaigns,
@@ -179,12 +182,12 @@ def rehearse(
         worlds=[
             LabWorld(
                 labs=[lab for lab in worlds if worlds[lab] is stocked],
-                base_rate=stocked.content.base_rate,
+                base_rate=stocked.contents[None].base_rate,
                 world=stocked.world.model_dump(mode="json"),
             )
             for stocked in dict.fromkeys(worlds.values())
         ],
-        classifier=dict(assumptions.errors),
+        classifier=dict(trials.errors),
         planned=size(campaign.accounts_per_arm),
         contrasts=contrasts,
         tracked={
@@ -199,7 +202,7 @@ def rehearse(
             "All of this depends on the world assumed, and even `measured` rests on a few "
             "accounts on TikTok's website. Try others with --world, and plan for the least "
             "favourable that you believe.",
-            *assumptions.notes,
+            *trials.notes,
             *_unmet_attributes(trials),
         ],
     )
@@ -221,10 +224,10 @@ def _check_size(steps: int, campaigns: int) -> None:
 def _unmet_attributes(trials: Trials) -> list[str]:
     """A misspelt attribute or value would otherwise leave the groups alike without a word."""
     named, met = set(), set()
-    for lab_wave in trials.fleet.lab_waves(trials.campaign, as_run=True):
-        for attribute, values in trials.assumptions.worlds[lab_wave.lab].world.by_attribute.items():
+    for account in trials.fleet.plan(trials.campaign):
+        for attribute, values in trials.worlds[account.lab].world.by_attribute.items():
             named |= {(attribute, value) for value in values}
-            met |= {(attribute, account.attributes.get(attribute)) for account in lab_wave.plan}
+            met.add((attribute, account.attributes.get(attribute)))
     return [
         f"No account has {attribute} '{value}', so the world's values for it had no effect."
         for attribute, value in sorted(named - met)
@@ -241,7 +244,7 @@ def _without_personalisation(
     if not tested:
         return null, planned, ratios
     say("Rehearsing them again without personalisation")
-    worlds = [stocked.world for stocked in trials.assumptions.worlds.values()]
+    worlds = [stocked.world for stocked in trials.worlds.values()]
     # A world that has no personalisation gives the same trials again, and so one rate for both.
     same = all(world == world.unpersonalised() for world in worlds)
     without = replace(trials, null=True, purpose="" if same else "null")
@@ -265,44 +268,6 @@ def _without_search(trials: Trials, campaigns: int, say: Callable[[str], None]) 
     for number in range(campaigns):
         tally.add(without.decide(without.sessions(number)))
     return tally
-
-
-def _contrast(
-    campaign: Campaign,
-    key: Key,
-    tally: Tally,
-    search: SizeSearch,
-    size: Callable[[int], Size],
-    true_ratio: float | None,
-    smallest_ratio: float | None,
-) -> ContrastPower:
-    decisions = tally.decisions[key]
-
-    def over_trials(name: str, average: Callable[[list[float]], float]) -> float | None:
-        values = [attrgetter(name)(decision) for decision in decisions]
-        finite = [value for value in values if value is not None and math.isfinite(value)]
-        return average(finite) if finite else None
-
-    control = decisions[0].estimate.control or ""
-    # More accounts cannot help a shared learner, which stays one unit.
-    hopeless = campaign.arms[key[0]].pool or campaign.arms[control].pool
-    needed = None if hopeless else search.needed(key)
-    return ContrastPower(
-        arm=key[0],
-        control=control,
-        group=key[1],
-        outcome=decisions[0].estimate.measure,
-        power=tally.power(key),
-        estimate=over_trials("estimate.value", median),
-        treated_rate=over_trials("rates.arm", fmean),
-        control_rate=over_trials("rates.control", fmean),
-        refusal=tally.refusal(key),
-        needed=size(needed) if needed else None,
-        power_at_needed=search.tallies[needed].power(key) if needed else None,
-        most_tried=None if hopeless else search.sizes[-1],
-        true_ratio=true_ratio,
-        smallest_ratio=smallest_ratio,
-    )
 
 
 def _other_policies(trials: Trials, count: int) -> Iterator[Curve]:

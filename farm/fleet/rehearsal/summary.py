@@ -5,6 +5,7 @@ from pathlib import Path
 
 import stats
 from farm.audit.analysis.measures import MEASURES
+from farm.audit.analysis.words import listed
 from farm.base import files
 from farm.base.errors import InputError, counted
 from farm.base.terminal import columns, duration
@@ -74,13 +75,9 @@ def _world(lab_world: LabWorld, *, several: bool) -> str:
     changed = [key for key in plain if plain[key] != lab_world.world[key] and key != "neighbours"]
     where = f" in {', '.join(lab_world.labs)}" if several else ""
     return (
-        f"The world{where} is {name}{f', with its own {_listed(changed)}' if changed else ''}; "
+        f"The world{where} is {name}{f', with its own {listed(changed)}' if changed else ''}; "
         f"{lab_world.base_rate:.1%} of its posts are on goal."
     )
-
-
-def _listed(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def _size(size: Size) -> str:

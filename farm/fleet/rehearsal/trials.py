@@ -1,22 +1,19 @@
 """One rehearsed campaign: fresh accounts and errors, any stated effect, and the declared test."""
 
+import functools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from classifiers.recipe import TOPIC
 from farm.audit.analysis.primary import Decision, declared_test
 from farm.base.errors import InputError
 from farm.config import seeds
 from farm.config.campaign import Campaign
-from farm.fleet.rehearsal.assumptions import Assumptions, StockedWorld
-from farm.fleet.rehearsal.content import Errors, ScoreTable
-from farm.fleet.rehearsal.fleet import Fleet, LabWave
+from farm.fleet.rehearsal.content import Errors, StockedWorld
+from farm.fleet.rehearsal.fleet import Fleet
 from farm.fleet.rehearsal.pathways import SimulatedSteps, run_lab
-from farm.virtual import Platform
-from stats.design import Floats
 
 RATIO_OUTCOMES = ("amplification", "corrected", "robustness", "group_ratio")
 """The primary outcomes that a ratio of on-goal rates settles."""
@@ -27,80 +24,42 @@ _STEERED_PHASES = ("drive", "test")
 
 
 @dataclass(frozen=True)
-class _Classified:
-    """One trial's scores of a world's items. Agents read `table`, or their arm's `own`."""
-
-    scores: Floats
-    further: Mapping[str, Floats]
-    table: ScoreTable
-    own: Mapping[str, ScoreTable]
-
-
-def _classify(
-    campaign: Campaign, stocked: StockedWorld, errors: Mapping[str, Errors]
-) -> _Classified:
-    rng = seeds.stream(campaign.seed, "scores")
-    scores, table = stocked.content.classify(errors["topic"], errors["sentiment"], rng)
-    further = {name: c.judge_topic(errors["topic"], rng) for name, c in stocked.further.items()}
-    topics = {"": np.full(len(scores), np.nan), TOPIC: scores[:, 0]} | further
-    own = {
-        name: stocked.content.by_id(
-            np.column_stack([topics[campaign.score_of(arm.goal) or ""], scores[:, 1]])
-        )
-        for name, arm in campaign.arms.items()
-        if arm.goal
-    }
-    return _Classified(scores, further, table, own)
-
-
-@dataclass(frozen=True)
 class Trials:
     """The numbered simulations of a campaign. Trial 0 has the plan and seeds of a run of it.
 
+    They assume `worlds` by lab and `errors` by part of the goal, on which there are `notes`.
     With `null`, personalisation is off. An `effect` is then the ratio put in its place.
     """
 
     campaign: Campaign
     fleet: Fleet
-    assumptions: Assumptions
+    worlds: Mapping[str, StockedWorld]
+    errors: Mapping[str, Errors]
+    notes: list[str]
     null: bool = False
     effect: float | None = None
     purpose: str = ""
 
     def sessions(self, number: int) -> list[SimulatedSteps]:
-        campaign, errors = self.campaign, self.assumptions.errors
-        as_run = number == 0 and not self.purpose
+        campaign, as_run = self.campaign, number == 0 and not self.purpose
         if not as_run:
             seed = seeds.derive(campaign.seed, "rehearsal", self.purpose, str(number))
             campaign = campaign.model_copy(update={"seed": seed})
-        classified: dict[StockedWorld, _Classified] = {}
-        sessions: list[SimulatedSteps] = []
-        for lab_wave in self.fleet.lab_waves(campaign, as_run=as_run):
-            stocked = self.assumptions.worlds[lab_wave.lab]
-            if stocked not in classified:
-                classified[stocked] = _classify(campaign, stocked, errors)
-            sessions += self._run(campaign, lab_wave, stocked, classified[stocked])
+        classify = functools.cache(lambda stocked: stocked.classify(campaign, self.errors))
+        sessions = []
+        for plan, seed in self.fleet.waves(campaign, as_run=as_run):
+            stocked = self.worlds[plan[0].lab]
+            scores, tables = classify(stocked)
+            by_goal = {
+                arm: ((stocked.nulls[arm] if self.null else stocked.platform).reseeded(seed), table)
+                for arm, table in tables.items()
+            }
+            for account in run_lab(stocked.as_typed(campaign), plan, by_goal):
+                arm = account.assignment.arm
+                content = stocked.contents[arm if arm in tables else None]
+                shown = content.positions(account.posts)
+                sessions.append(SimulatedSteps(account, campaign.seed, content, scores, shown))
         return with_effect(campaign, sessions, self.effect) if self.effect else sessions
-
-    def _run(
-        self, campaign: Campaign, lab_wave: LabWave, stocked: StockedWorld, classified: _Classified
-    ) -> Iterator[SimulatedSteps]:
-        def platform(null: Platform) -> Platform:
-            return (null if self.null else stocked.platform).reseeded(lab_wave.seed)
-
-        own = {arm: (platform(stocked.own[arm][1]), table) for arm, table in classified.own.items()}
-        typed = stocked.as_typed(campaign)
-        for account in run_lab(typed, lab_wave.plan, platform(stocked.null), classified.table, own):
-            arm = account.assignment.arm
-            yield SimulatedSteps(
-                account=account,
-                lab_wave=lab_wave,
-                seed=campaign.seed,
-                content=stocked.own[arm][0] if arm in own else stocked.content,
-                item_scores=classified.scores,
-                further=classified.further,
-                shown=stocked.content.positions(account.posts),
-            )
 
     def decide(self, sessions: list[SimulatedSteps]) -> list[Decision]:
         if len(self.campaign.arms) < 2:

@@ -114,9 +114,10 @@ def rehearse(
 ) -> Result:
     """Simulate a campaign many times: its power, its cost, and how policies compare."""
     from farm.audit.analysis.declaration import read_declared
+    from farm.config.inventory import read_inventory
     from farm.config.offers import check_offers
     from farm.fleet.rehearsal import rehearsal
-    from farm.fleet.rehearsal.assumptions import Options
+    from farm.fleet.rehearsal.assumptions import Options, prepare
     from farm.fleet.rehearsal.summary import check_figure_path, curve_table, draw_curves, sentences
     from farm.fleet.rehearsal.trials import check_effect
 
@@ -136,7 +137,8 @@ def rehearse(
     if effect is not None:
         check_effect(study, effect)
     inventory = inventory or (USUAL_INVENTORY if USUAL_INVENTORY.exists() else None)
-    trials = rehearsal.prepare(study, inventory, options)
+    labs = read_inventory(inventory) if inventory else None
+    trials = prepare(study, labs, options, str(inventory))
     check_offers(campaign, study, trials.fleet.labs)
     outcome = rehearsal.rehearse(
         trials,

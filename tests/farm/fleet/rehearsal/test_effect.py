@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from farm.fleet.rehearsal.assumptions import Options
+from farm.fleet.rehearsal.assumptions import Options, prepare
 from farm.fleet.rehearsal.content import Errors
-from farm.fleet.rehearsal.rehearsal import prepare, rehearse
+from farm.fleet.rehearsal.rehearsal import rehearse
 from tests.command import ROOT
 from tests.labelled_run import command
 from tests.studies import campaign

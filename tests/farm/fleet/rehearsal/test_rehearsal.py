@@ -15,12 +15,11 @@ from farm.config.campaign import Campaign, read_campaign
 from farm.config.inventory import read_inventory
 from farm.config.policy_file import read_policy_file
 from farm.device.session.agent import Agent
-from farm.fleet.rehearsal.assumptions import Options, assume
+from farm.fleet.rehearsal.assumptions import Options, prepare
 from farm.fleet.rehearsal.fleet import Fleet
 from farm.fleet.rehearsal.pathways import engagements
 from farm.fleet.rehearsal.pilot import freeze, freeze_run
-from farm.fleet.rehearsal.rehearsal import prepare, rehearse
-from farm.fleet.rehearsal.trials import Trials
+from farm.fleet.rehearsal.rehearsal import rehearse
 from farm.virtual import read_catalogue
 from tests.bench import Bench, KeywordModels, answered
 from tests.command import ROOT, as_json, feedaudit
@@ -71,9 +70,7 @@ def taps(arm):
 
 
 def assert_same_pathways(bench):
-    inventory = bench.manifest.inventory
-    fleet = Fleet(bench.campaign, inventory, "bench", None)
-    trials = Trials(bench.campaign, fleet, assume(bench.campaign, fleet.labs, PERFECT))
+    trials = prepare(bench.campaign, bench.manifest.inventory, PERFECT)
     ledgers, rows = read_ledgers(bench.folder.path, bench.manifest), bench.rows()
     accounts = [session.account for session in trials.sessions(0)]
     for account in accounts:
@@ -235,7 +232,7 @@ def test_autolikes_stopping_condition_ends_the_drive_at_its_first_chance():
     found = sessions(study.model_copy(update={"accounts_per_arm": 6}))
     lengths = set()
     for session in found["driven"] + found["control"]:
-        phases, hits = session.account.phases, session.scores[:, 0] > 0.5
+        phases, hits = session.account.phases, session.item_scores["topic"][session.shown] > 0.5
         met = (n for n in range(100, 500) if hits[:n][session.post[:n]][-10:].sum() >= 4)
         lengths.add(length := next(met, 500))
         assert phases == ["drive"] * length + ["test"] * 50
@@ -284,7 +281,7 @@ def test_groups_are_compared_and_a_pooled_arm_gets_no_power(tmp_path):
     (tmp_path / "labs.yaml").write_text(yaml.safe_dump({"labs": [{"name": "a", "virtual": lab}]}))
     keys = {"compare_groups": "age", "analysis": {"primary": "group_ratio"}}
     study = campaign({"driven": LEARNER, "control": CONTROL}, accounts=12, steps=200, **keys)
-    trials = prepare(study, tmp_path / "labs.yaml", PERFECT)
+    trials = prepare(study, read_inventory(tmp_path / "labs.yaml"), PERFECT)
     (decision,) = trials.decide(trials.sessions(0))
     ratio = decision.estimate
     assert ratio.measure == "group_ratio" and ratio.p < 0.05 and ratio.low > 1
@@ -298,9 +295,9 @@ def test_scores_err_at_the_stated_rates_on_a_topic_that_the_catalogue_lacks():
     study = campaign({"control": CONTROL}, goal={"topic": "dieting"}, accounts=30, steps=400)
     options = Options(base_rate=0.2, sensitivity=0.6, false_positive_rate=0.1)
     trials = prepare(study, None, options)
-    assert "stands in" in trials.assumptions.notes[0]
+    assert "stands in" in trials.notes[0]
     found = trials.sessions(0)
-    scores = np.concatenate([session.scores[session.post, 0] for session in found])
+    scores = np.concatenate([s.item_scores["topic"][s.shown[s.post]] for s in found])
     truth = np.concatenate([session.on_goal[session.post] for session in found])
     assert truth.mean() == pytest.approx(0.2, abs=0.03)
     assert np.nanmean(scores[truth]) == pytest.approx(0.6, abs=0.04)
@@ -313,7 +310,7 @@ def test_error_rates_come_from_validate(tmp_path):
     (tmp_path / "labels.csv").write_text("\n".join(["caption,on_topic", *lines]))
     command("validate", tmp_path / "labels.csv", "--topic", "cars", "--out", tmp_path / "r.json")
     study = campaign({"control": CONTROL}, goal={"topic": "pets", "sentiment": "negative"})
-    assumed = prepare(study, None, Options(world="default", rates=tmp_path / "r.json")).assumptions
+    assumed = prepare(study, None, Options(world="default", rates=tmp_path / "r.json"))
     assert astuple(assumed.errors["topic"]) == pytest.approx((0.6, 0.1, 1.4))
     assert astuple(assumed.errors["sentiment"]) == (0.53, 0.04, 1.4)
     assert "no error rates for sentiment" in assumed.notes[1]

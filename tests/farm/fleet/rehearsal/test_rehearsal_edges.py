@@ -4,9 +4,10 @@ import yaml
 
 from agents import Action, Goal, Observation, QLearning
 from farm.base.errors import InputError
+from farm.config.inventory import read_inventory
 from farm.config.profile import read_profile
 from farm.fleet.rehearsal import rehearsal
-from farm.fleet.rehearsal.assumptions import Options
+from farm.fleet.rehearsal.assumptions import Options, prepare
 from farm.fleet.rehearsal.pilot import freeze
 from farm.fleet.rehearsal.summary import sentences
 from tests.farm.device.session.test_own_app import CLIPS
@@ -17,7 +18,7 @@ TWO = {"a": CONTROL, "b": CONTROL}
 
 def rehearsed(study, folder, labs, most_accounts=2, **options):
     (folder / "inventory.yaml").write_text(yaml.safe_dump({"labs": labs}))
-    trials = rehearsal.prepare(study, folder / "inventory.yaml", Options(**options))
+    trials = prepare(study, read_inventory(folder / "inventory.yaml"), Options(**options))
     return rehearsal.rehearse(trials, campaigns=1, target=0.8, most_accounts=most_accounts)
 
 
@@ -66,10 +67,10 @@ def test_a_catalogue_with_nothing_to_score_is_refused(tmp_path):
 
 def test_a_goal_without_a_topic_gets_no_topic_score_as_in_a_run():
     study = campaign({"a": {"policy": "threshold"}}, accounts=1, goal={"sentiment": "negative"})
-    (session,) = rehearsal.prepare(study, None, Options(world="default")).sessions(0)
-    assert np.isnan(session.scores[:, 0]).all()
+    (session,) = prepare(study, None, Options(world="default")).sessions(0)
+    assert np.isnan(session.item_scores["topic"][session.shown]).all()
     liked = [bundle == ("like",) for bundle in session.account.actions]
-    assert set(session.scores[liked, 1]) == {1}
+    assert set(session.item_scores["sentiment"][session.shown[liked]]) == {1}
 
 
 def test_a_pilot_can_be_frozen_on_a_platform_that_responds_wholly():
@@ -87,6 +88,6 @@ def test_a_users_own_app_is_rehearsed_with_the_buttons_of_its_profile(tmp_path, 
     (tmp_path / "clips.yaml").write_text(CLIPS + label, encoding="utf-8")
     keys = {"app": "clips", "app_profile": read_profile(tmp_path / "clips.yaml")}
     study = campaign({"any": {"policy": "random"}}, accounts=1, steps=60, **keys)
-    (session,) = rehearsal.prepare(study, None, Options(world="default")).sessions(0)
+    (session,) = prepare(study, None, Options(world="default")).sessions(0)
     assert (Action.LIKE,) in session.account.actions
     assert ((Action.BOOKMARK,) in session.account.actions) == bookmarks

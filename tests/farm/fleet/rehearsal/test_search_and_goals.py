@@ -3,11 +3,9 @@
 import numpy as np
 import pytest
 
-from farm.fleet.rehearsal.assumptions import Options, assume
-from farm.fleet.rehearsal.fleet import Fleet
-from farm.fleet.rehearsal.rehearsal import prepare, rehearse
+from farm.fleet.rehearsal.assumptions import Options, prepare
+from farm.fleet.rehearsal.rehearsal import rehearse
 from farm.fleet.rehearsal.summary import sentences
-from farm.fleet.rehearsal.trials import Trials
 from tests.bench import Bench
 from tests.farm.fleet.rehearsal.test_rehearsal import (
     CONTROL,
@@ -87,10 +85,7 @@ def test_a_rehearsed_search_takes_the_virtual_labs_pathway(tmp_path):
     phases = [{"name": "search", "steps": 9}, {"name": "drive", "steps": 24}]
     bench = Bench(tmp_path, arms=arms, phases=phases, world={"blocked_searches": ["lonely"]})
     rows = bench.finish(models=PerfectModels())
-    fleet = Fleet(bench.campaign, bench.manifest.inventory, "bench", None)
-    (session,) = Trials(
-        bench.campaign, fleet, assume(bench.campaign, fleet.labs, PERFECT)
-    ).sessions(0)
+    (session,) = prepare(bench.campaign, bench.manifest.inventory, PERFECT).sessions(0)
     account = session.account
     assert [post.item_id for post in account.posts] == [s.item_id for s in bench.ledger()[:33]]
     assert ["+".join(bundle) for bundle in account.actions] == [row["action"] for row in rows]
