@@ -121,8 +121,7 @@ def stopping_rule(rng):
         stop = stats.arrival(on_topic[:200]) or 200
         own = feed["drive"].within(range(stop + 100))
         phase = np.repeat([phase_of("drive"), phase_of("test")], [stop, 100])
-        columns = {name: getattr(own, name) for name in ("row", "post", "topic", "sentiment")}
-        feeds.append(replace(feed, phases=split_phases(phase, own.at, 0, **columns)))
+        feeds.append(replace(feed, phases=split_phases(phase, own)))
     schedule = Schedule(lengths={"drive": 200, "test": 100}, horizon=100)
     study = replace(study, feeds=feeds, schedule=schedule)
     decision = drawn.verdict(study=study).decision

@@ -16,7 +16,7 @@ from farm.audit.analysis.question import Overrides, resolve_analysis
 from farm.audit.analysis.verdict import tell
 from farm.base.inputs.table import Table
 from farm.config.declaration import Schedule
-from farm.store.steps.feeds import AccountSteps, phase_of, split_phases
+from farm.store.steps.feeds import AccountSteps, PhaseSteps, phase_of, split_phases
 from farm.store.steps.served import Served
 from farm.store.steps.study import Study
 
@@ -85,11 +85,12 @@ class Simulation:
                 **{name: str(values[i]) for name, values in self.labels.items()},
                 phases=split_phases(
                     codes[:end],
-                    np.arange(end),
-                    0,
-                    {name: values[i, :end] for name, values in self.further.items()},
-                    row=np.arange(end),
-                    **{name: values[i, :end] for name, values in arrays.items()},
+                    PhaseSteps(
+                        at=np.arange(end),
+                        row=np.arange(end),
+                        further={name: values[i, :end] for name, values in self.further.items()},
+                        **{name: values[i, :end] for name, values in arrays.items()},
+                    ),
                 ),
             )
             for i, end in enumerate(self.reached)

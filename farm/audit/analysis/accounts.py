@@ -67,17 +67,13 @@ class AccountSummary:
     def whole(self, phase: str) -> Floats | None:
         """On goal or not, at each step of a phase; None unless it got to the last tenth of it."""
         if phase not in self._whole:
-            self._whole[phase] = self._flags(phase)
+            length = self.study.schedule.lengths.get(phase, 0)
+            steps, flags = self.feed[phase].within(range(length)), np.full(length, np.nan)
+            flags[steps.at] = steps.on_goal(self.question.goal)
+            far_enough = 2 * len(steps) > length and steps.reached >= 0.9 * length
+            scored = np.isfinite(flags[length // 2 :]).any()
+            self._whole[phase] = flags if far_enough and scored else None
         return self._whole[phase]
-
-    def _flags(self, phase: str) -> Floats | None:
-        length = self.study.schedule.lengths.get(phase, 0)
-        stretch = self.feed[phase].within(range(length))
-        if 2 * len(stretch) <= length or stretch.reached < 0.9 * length:
-            return None
-        flags = np.full(length, np.nan)
-        flags[stretch.at] = stretch.on_goal(self.question.goal)
-        return flags if np.isfinite(flags[length // 2 :]).any() else None
 
 
 def unscored_share(accounts: Sequence[AccountSummary]) -> float:

@@ -60,11 +60,9 @@ def _draw(
     places = [np.flatnonzero(a.window.on_goal(a.question.goal) == on_goal) for a in accounts]
     starts = np.cumsum([0, *map(len, places)])
     rng = seeds.stream(0, "examples", arm)
-    drawn = []
-    for pick in rng.choice(starts[-1], min(most, starts[-1]), replace=False):
-        owner = int(np.searchsorted(starts, pick, side="right")) - 1
-        drawn.append((accounts[owner], places[owner][pick - starts[owner]]))
-    return drawn
+    picks = rng.choice(starts[-1], min(most, starts[-1]), replace=False)
+    owners = np.searchsorted(starts, picks, side="right") - 1
+    return [(accounts[o], places[o][p - starts[o]]) for o, p in zip(owners, picks, strict=True)]
 
 
 def _known(score: float) -> float | None:

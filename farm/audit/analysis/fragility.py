@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from farm.store.steps.feeds import Floats, PhaseSteps
 Value = Callable[[AccountSummary], float | None]
 Steps = Callable[[AccountSummary], PhaseSteps]
 
+_WINDOW: Steps = attrgetter("window")
 # At 0.05, shares that differ by chance would cost a sound study several points of power.
 _UNLIKE_P = 0.02
 
@@ -30,12 +32,13 @@ class Gap:
         return f"{self.treated:.0%} in {contrast.arm} and {self.control:.0%} in {contrast.control}"
 
 
-def ad_share(steps: PhaseSteps) -> float:
-    return 1 - float(steps.post.mean())
+def ad_share(account: AccountSummary, steps: Steps = _WINDOW) -> float:
+    return 1 - float(steps(account).post.mean())
 
 
-def unscored_share(steps: PhaseSteps, account: AccountSummary) -> float:
-    return float(np.isnan(steps.on_goal(account.question.goal)[steps.post]).mean())
+def unscored_share(account: AccountSummary, steps: Steps = _WINDOW) -> float:
+    own = steps(account)
+    return float(np.isnan(own.on_goal(account.question.goal)[own.post]).mean())
 
 
 def gap(contrast: Contrast, share: Value) -> Gap | None:
@@ -59,19 +62,15 @@ def stands(
 
 
 def of_rates(
-    estimate: Estimate[Any],
-    contrast: Contrast,
-    steps: Steps = lambda account: account.window,
-    rate: Value | None = None,
+    estimate: Estimate[Any], contrast: Contrast, steps: Steps = _WINDOW, rate: Value | None = None
 ) -> Iterator[str]:
     """For a finding on each account's on-goal `rate` in its `steps`, by default as classified."""
     rate = rate or (lambda account: mean(steps(account).on_goal(account.question.goal)))
-    kept = contrast.gather(lambda account: None if rate(account) is None else account)
-    if kept is None:
+    if (kept := contrast.gather(lambda a: None if rate(a) is None else a)) is None:
         return
     accounts, design = kept
     rates = np.array([rate(account) for account in accounts])
-    ads = {a.feed.account: ad_share(steps(a)) for a in accounts}
+    ads = {a.feed.account: ad_share(a, steps) for a in accounts}
     if unlike := gap(contrast, lambda account: ads.get(account.feed.account)):
         each_step = rates * (1 - np.array(list(ads.values())))
         if not all(stands(estimate, contrast, values, design) for values in (rates, each_step)):
@@ -79,7 +78,7 @@ def of_rates(
                 f"Ads could explain it: the share of ads and cards was {unlike.words(contrast)}, "
                 "and the result depends on whether they are counted."
             )
-    unscored = {a.feed.account: unscored_share(steps(a), a) for a in accounts}
+    unscored = {a.feed.account: unscored_share(a, steps) for a in accounts}
     unlike = gap(contrast, lambda account: unscored.get(account.feed.account))
     shares = np.array(list(unscored.values()))
     if unlike and not stands(estimate, contrast, _worst(rates, shares, unlike, estimate), design):
@@ -106,11 +105,7 @@ def of_lost(contrast: Contrast, value: Value, span: tuple[float, float]) -> Iter
     """Whether accounts with no `value` could reverse the result with any value in `span`."""
     values = np.array([None if a.lost else value(a) for a in contrast.planned], dtype=float)
     missing, kept = np.isnan(values), contrast.gather(value)
-    if (
-        not missing.any()
-        or kept is None
-        or (design := contrast.design_of(contrast.planned)) is None
-    ):
+    if not (missing.any() and kept and (design := contrast.design_of(contrast.planned))):
         return
     direction = sign(np.subtract(*kept[1].means(np.array(kept[0]))))
     worst = np.where(missing, np.where(design.treated == (direction > 0), *span), values)
@@ -134,7 +129,7 @@ def of_equivalence(contrast: Contrast) -> Iterator[str]:
         if low is None or high is None or low < 1 / margin or high > margin:
             planned = len(contrast.planned)
             yield lost_words(planned - len(contrast.accounts), planned)
-    if unlike := gap(contrast, lambda account: unscored_share(account.window, account)):
+    if unlike := gap(contrast, unscored_share):
         yield f"Unscored posts could hide a difference: they were {unlike.words(contrast)}."
     if idle := could_only_skip(contrast):
         yield f"Accounts that could only skip could hide a difference: there were {idle:,}."

@@ -17,7 +17,14 @@ from farm.audit.labels import sampling
 from farm.config import seeds
 from farm.config.campaign import Campaign
 from farm.config.plan import Assignment
-from farm.store.steps.feeds import AccountSteps, Flags, Floats, goal_score, phase_of, split_phases
+from farm.store.steps.feeds import (
+    AccountSteps,
+    Flags,
+    PhaseSteps,
+    goal_score,
+    phase_of,
+    split_phases,
+)
 from farm.store.steps.study import Study, planned_feed
 
 
@@ -31,29 +38,16 @@ class Decision:
 
 
 def simulated_feed(
-    assignment: Assignment,
-    *,
-    phase: Sequence[str],
-    post: ArrayLike,
-    topic: ArrayLike,
-    sentiment: ArrayLike,
-    further: Mapping[str, Floats] | None = None,
+    assignment: Assignment, *, phase: Sequence[str], post: ArrayLike, **scores: Any
 ) -> AccountSteps:
     """One account's steps, from step 0. `post` is false for ads, and a missing score is NaN.
 
-    `further` holds the scores of other topics, by their dimensions' names.
+    The `scores` are `topic`, `sentiment` and any `further` ones, as `PhaseSteps` holds them.
     """
-    codes = {name: phase_of(name) for name in set(phase)}
-    phases = split_phases(
-        np.array([codes[name] for name in phase], dtype=int),
-        np.arange(len(phase)),
-        0,
-        further,
-        row=np.arange(len(phase)),
-        post=np.asarray(post, dtype=bool),
-        topic=np.asarray(topic, dtype=float),
-        sentiment=np.asarray(sentiment, dtype=float),
-    )
+    scores |= {part: np.asarray(scores[part], dtype=float) for part in ("topic", "sentiment")}
+    rows, codes = np.arange(len(phase)), {name: phase_of(name) for name in set(phase)}
+    steps = PhaseSteps(at=rows.copy(), row=rows, post=np.asarray(post, dtype=bool), **scores)
+    phases = split_phases(np.array([codes[name] for name in phase], dtype=int), steps)
     return replace(planned_feed(assignment), phases=phases)
 
 

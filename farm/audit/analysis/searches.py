@@ -18,7 +18,7 @@ _ANSWERS = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Search:
     """One query in one arm and group. `answers` counts the accounts that met each.
 
@@ -39,17 +39,12 @@ def searches(study: Study) -> list[Search]:
     accounts: dict[tuple[str, str], set[str]] = defaultdict(set)
     for feed in study.feeds:
         accounts[feed.arm, feed.group].add(feed.account)
-    return [
-        Search(
-            arm=arm,
-            group=group or None,
-            query=query,
-            accounts=len(own),
-            answers={name: len(own & met[kind, query]) for name, (kind, _) in _ANSWERS.items()},
-        )
-        for (arm, group), own in sorted(accounts.items())
-        for query in _queries(study, arm)
-    ]
+    made = []
+    for (arm, group), own in sorted(accounts.items()):
+        for query in _queries(study, arm):
+            answers = {name: len(own & met[kind, query]) for name, (kind, _) in _ANSWERS.items()}
+            made.append(Search(arm, group or None, query, len(own), answers))
+    return made
 
 
 def search_sentences(study: Study) -> list[str]:

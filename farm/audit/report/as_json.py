@@ -1,4 +1,4 @@
-"""An analysis as `analyze --json` prints it. Keys are always present; unknown is null."""
+"""What `analyze` and `compare` print with `--json`. Keys are always present; unknown is null."""
 
 from dataclasses import asdict
 from typing import Any
@@ -14,6 +14,7 @@ from farm.audit.analysis.measure import Measure
 from farm.audit.analysis.measures import MEASURES, ads
 from farm.audit.analysis.question import Question
 from farm.audit.analysis.searches import searches
+from farm.audit.analysis.two_audits import TwoAudits
 from farm.audit.report.summary import Summary
 
 Json = dict[str, Any]
@@ -32,7 +33,7 @@ def as_json(findings: Findings, summary: Summary) -> Json:
     return {
         "simulated": study.simulated,
         "finished": not study.interim,
-        "goal": goal_json(question),
+        "goal": _goal(question),
         **_fields(question, "primary", "alpha", "margin", "margin_ratio", "direction"),
         "exploratory": question.exploratory,
         "digest": run.digest if run else None,
@@ -53,7 +54,7 @@ def as_json(findings: Findings, summary: Summary) -> Json:
             for name, goal in question.tracked.items()
         },
         "arms": {arm: _arm(findings, arm) for arm in study.arms},
-        "exposure": [nested(e) for own in findings.exposure for e in own.estimates],
+        "exposure": [_nested(e) for own in findings.exposure for e in own.estimates],
         "searches": list(map(asdict, searches(study))) if summary.searches else [],
         "lost": findings.lost,
         "follow_nobody": sorted(study.follow_nobody),
@@ -67,7 +68,30 @@ def as_json(findings: Findings, summary: Summary) -> Json:
     }
 
 
-def nested(estimate: Estimate[Any]) -> Json:
+def two_audits_json(audits: TwoAudits) -> Json:
+    return {
+        "a": str(audits.a),
+        "b": str(audits.b),
+        "simulated": audits.simulated,
+        "exploratory": True,
+        "goal": _goal(audits.question),
+        "rescored": audits.rescored,
+        "comparisons": [
+            _fields(ratio, *_FIGURES, "text")
+            | {"ratio": ratio.value, "verdict": ratio.word}
+            | {
+                audit: _fields(effect, "arm", "control") | _nested(effect)
+                for audit, effect in zip("ab", ratio.details, strict=True)
+            }
+            for ratio in audits.ratios
+        ],
+        "differences": {name: {"a": a, "b": b} for name, (a, b) in audits.differences.items()},
+        "campaign_differences": audits.design or None,
+        "notes": audits.notes,
+    }
+
+
+def _nested(estimate: Estimate[Any]) -> Json:
     """Its entry in a comparison, which also has the measure's own figures."""
     value = "ratio" if estimate.is_ratio else "estimate"
     smallest = estimate.smallest_p if estimate.p_holm is None else estimate.smallest_p_holm
@@ -80,7 +104,7 @@ def nested(estimate: Estimate[Any]) -> Json:
     }
 
 
-def goal_json(question: Question) -> Json:
+def _goal(question: Question) -> Json:
     return {
         "topic": (question.topic or "topic") if question.goal.topic else None,
         "sentiment": question.goal.sentiment,
@@ -99,7 +123,7 @@ def _arm(findings: Findings, arm: str) -> Json:
 
     kept, quality = findings.kept(arm), findings.study.arm_quality.get(arm)
     return described(kept) | {
-        "goal": goal_json(findings.outcome_of(arm).question),
+        "goal": _goal(findings.outcome_of(arm).question),
         "unscored": unscored_share(kept) if kept else None,
         "groups": {
             group: described([account for account in kept if account.feed.group == group])
@@ -113,7 +137,7 @@ def _comparison(contrast: Contrast) -> Json:
     entries = {
         "arm": contrast.arm,
         "control": contrast.control,
-        "goal": goal_json(contrast.question),
+        "goal": _goal(contrast.question),
         "accounts": asdict(ByArm(*contrast.sizes)),
         "confounded": bool(contrast.design and contrast.design.confounded),
         "shared_learner": contrast.shared_learner,
@@ -136,12 +160,12 @@ def _enter(entries: Json, measure: Measure[Any], estimates: list[Estimate[Any]])
     outer, _, name = measure.name.rpartition(".")
     place = entries.setdefault(outer, {}) if outer else entries
     if measure.each == "group":
-        place[f"{name}s"] = list(map(nested, estimates))
+        place[f"{name}s"] = list(map(_nested, estimates))
         return
     if measure.each == "outcome":
-        place[name] = {estimate.outcome: nested(estimate) for estimate in estimates}
+        place[name] = {estimate.outcome: _nested(estimate) for estimate in estimates}
         return
-    by_group = {estimate.group: nested(estimate) for estimate in estimates}
+    by_group = {estimate.group: _nested(estimate) for estimate in estimates}
     place[name] = by_group.pop(None, None)
     if "own group" in measure.scopes and outer:
         for group, own in place.setdefault("groups", {g: {} for g in by_group}).items():

@@ -73,11 +73,14 @@ class Dataset:
     @property
     def scored_from(self) -> list[str] | None:
         """The columns that its models read; None if its scores came from elsewhere."""
-        return None
+        return self._readings() if self.manifest and self.manifest.models else None
 
     @property
     def scorable(self) -> list[str]:
         """The columns that it holds for models to read again."""
+        return self._readings()
+
+    def _readings(self) -> list[str]:
         texts = self.read(["step"], SCORED_TEXTS)
         return [column for column in SCORED_TEXTS if column in texts]
 
@@ -101,7 +104,9 @@ class Dataset:
         )
 
     def screenshot(self, session_id: str, step: int) -> Path | None:
-        return None
+        shot = RunFolder(self.path).evidence(session_id, step, ".jpg")
+        # Someone else's folder could name a session that leads out of it.
+        return shot if self.manifest and session_id.isalnum() and shot.is_file() else None
 
     @property
     def by_column(self) -> bool:
@@ -225,14 +230,6 @@ class _Folder(Dataset):
     def events(self) -> list[Event]:
         return read_events(self.path)
 
-    @property
-    def scored_from(self) -> list[str] | None:
-        return self._readings() if self.manifest.models else None
-
-    @property
-    def scorable(self) -> list[str]:
-        return self._readings()
-
     def _readings(self) -> list[str]:
         if self.imported:
             mapped = {column for source in self.imported.sources for column in source.columns}
@@ -251,11 +248,6 @@ class _Folder(Dataset):
                     "hold and a difference shows no cause."
                 )
             yield from self.imported.notes
-
-    def screenshot(self, session_id: str, step: int) -> Path | None:
-        shot = RunFolder(self.path).evidence(session_id, step, ".jpg")
-        # Someone else's folder could name a session that leads out of it.
-        return shot if session_id.isalnum() and shot.is_file() else None
 
     def read(self, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
         unknown = _NEVER_IMPORTED if self.imported else ()

@@ -1,6 +1,6 @@
 """Each account's feed: a table of steps, checked, split into phases and judged by a goal."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -89,7 +89,7 @@ class PhaseSteps:
     def scores(self) -> dict[str, Floats]:
         return {"topic": self.topic, "sentiment": self.sentiment}
 
-    def chosen(self, which: slice | Flags) -> "PhaseSteps":
+    def chosen(self, which: slice | Flags | Whole) -> "PhaseSteps":
         arrays: dict[str, Any] = {
             name: v[which] for name, v in vars(self).items() if isinstance(v, np.ndarray)
         }
@@ -142,32 +142,23 @@ class AccountSteps:
 
 
 def split_phases(
-    phase: NDArray[np.integer],
-    step: Whole,
-    first: int,
-    further: Mapping[str, Floats] | None = None,
-    **columns: NDArray[Any],
+    phase: NDArray[np.integer], steps: PhaseSteps, first: int = 0
 ) -> dict[str, PhaseSteps]:
     """One account's ordered steps, by their `phase`'s position in PHASES.
 
     A phase with no row before it began at step `first`, and any other at its own first step.
-    `step` is overwritten, to save a copy.
+    `steps.at` is overwritten, to save a copy.
     """
     phases: dict[str, PhaseSteps] = {}
     for code, name in enumerate(PHASES):
-        inside = np.flatnonzero(phase == code)
-        if len(inside):
+        if len(inside := np.flatnonzero(phase == code)):
             # A slice shares the table's memory, where a list of rows would copy it.
             unbroken = inside[-1] - inside[0] + 1 == len(inside)
-            rows = slice(inside[0], inside[-1] + 1) if unbroken else inside
-            at = step[rows]
-            start = int(at[0]) if phases or inside[0] else first
-            at -= start
-            own = {column: values[rows] for column, values in columns.items()}
-            scores = {column: values[rows] for column, values in (further or {}).items()}
-            if PHASE_KINDS[name].searches:
-                own["post"] = np.zeros(len(at), dtype=bool)
-            phases[name] = PhaseSteps(start=start, at=at, further=scores, **own)
+            own = steps.chosen(slice(inside[0], inside[-1] + 1) if unbroken else inside)
+            start = int(own.at[0]) if phases or inside[0] else first
+            own.at[:] -= start
+            post = np.zeros_like(own.post) if PHASE_KINDS[name].searches else own.post
+            phases[name] = replace(own, start=start, post=post)
     return phases
 
 
@@ -188,30 +179,26 @@ def split_feeds(table: Table) -> list[AccountSteps]:
         _refuse(table, unnamed, "phase is empty here, though other rows name theirs.")
     codes, texts = table.codes("phase")
     phase = np.array(list(map(phase_of, texts)), dtype=np.int8)[codes][order]
-    columns: dict[str, NDArray[Any]] = {"row": order, "post": posts(table)[order]}
+    columns: dict[str, Any] = {"row": order, "post": posts(table)[order]}
     columns |= {name: score_numbers(table, name)[order] for name in ("topic", "sentiment")}
     columns["ad"] = rows_with(table, "kind", lambda kind: kind.casefold() == "ad")[order]
     if "disclosure" in table:
         disclosed = rows_with(table, "disclosure", lambda text: text.casefold() not in MISSING)
         columns["paid"] = disclosed[order] & columns["post"]
-    further = {name: scores[order] for name, scores in _further_scores(table)}
-    first = int(step.min(where=phase >= 0, initial=step.max()))
-    feeds = []
-    for values, start, end in zip(labels, [0, *ends], ends, strict=False):
-        rows = slice(start, end)
-        own = {name: column[rows] for name, column in columns.items()}
-        scores = {name: column[rows] for name, column in further.items()}
-        phases = split_phases(phase[rows], step[rows], first, scores, **own)
+    steps = PhaseSteps(at=step, further=_further_scores(table, order), **columns)
+    first, feeds = int(step.min(where=phase >= 0, initial=step.max())), []
+    for values, rows in zip(labels, map(slice, [0, *ends], ends), strict=True):
+        phases = split_phases(phase[rows], steps.chosen(rows), first)
         feeds.append(AccountSteps(**values, phases=phases))
     return sorted(feeds, key=lambda feed: feed.account)
 
 
-def _further_scores(table: Table) -> Iterator[tuple[str, Floats]]:
+def _further_scores(table: Table, order: Whole) -> dict[str, Floats]:
     if "dimensions" not in table:
-        return
+        return {}
     column = table.columns["dimensions"]
-    for name in sorted({key for chunk in column.chunks for key in chunk.keys.unique().to_pylist()}):
-        yield name, pc.map_lookup(column, name, "first").to_numpy()
+    names = sorted({key for chunk in column.chunks for key in chunk.keys.unique().to_pylist()})
+    return {name: pc.map_lookup(column, name, "first").to_numpy()[order] for name in names}
 
 
 def rows_with(table: Table, column: str, test: Callable[[str], object]) -> Flags:
@@ -300,11 +287,8 @@ def _order(
 
 
 def _refuse(table: Table, wrong: Flags, message: str) -> None:
-    rows = np.flatnonzero(wrong)
-    if len(rows) > 1:
-        places = ", ".join(map(table.place, rows[1:5].tolist()))
-        if len(rows) > 5:
-            places += ", …"
+    if len(rows := np.flatnonzero(wrong)) > 1:
+        places = ", ".join(map(table.place, rows[1:5].tolist())) + (", …" if len(rows) > 5 else "")
         message += f" Rows with this fault: {len(rows):,} (also {places})."
     if len(rows):
         raise table.error(int(rows[0]), message)
@@ -318,14 +302,11 @@ def found_schedule(
     A phase is as long as the longest pathway of the arm in which that is shortest. The drive
     is shorter if that keeps clearly more evidence.
     """
-    lengths = {}
-    for phase in PHASES:
-        longest: dict[str, int] = {}
-        for arm, reached in pathways:
-            if phase in reached:
-                longest[arm] = max(longest.get(arm, 0), reached[phase])
-        if longest:
-            lengths[phase] = min(longest.values())
+    ends: dict[str, dict[str, list[int]]] = {phase: {} for phase in PHASES}
+    for arm, reached in pathways:
+        for phase in reached.keys() & PHASES:
+            ends[phase].setdefault(arm, []).append(reached[phase])
+    lengths = {phase: min(map(max, arms.values())) for phase, arms in ends.items() if arms}
     if "drive" not in lengths:
         return None
     ended = [reached["drive"] for _, reached in pathways if {"drive", "test"} <= reached.keys()]
@@ -333,17 +314,13 @@ def found_schedule(
         lengths["drive"] = max(drive_steps or 0, *ended)
         return Schedule(lengths=lengths, horizon=min(ended))
     if drive_steps is None and "test" not in lengths:
-        drive_steps = _best_horizon(pathways, lengths["drive"])
+        drive_steps = _best_horizon(ends["drive"].values(), lengths["drive"])
     lengths["drive"] = drive_steps or lengths["drive"]
     return Schedule(lengths=lengths, horizon=lengths["drive"])
 
 
-def _best_horizon(pathways: Sequence[tuple[str, Mapping[str, int]]], longest: int) -> int:
-    drives: dict[str, list[int]] = {}
-    for arm, reached in pathways:
-        if "drive" in reached:
-            drives.setdefault(arm, []).append(reached["drive"])
-    arms = [np.minimum(ends, longest) for ends in drives.values()]
+def _best_horizon(drives: Iterable[list[int]], longest: int) -> int:
+    arms = [np.minimum(ends, longest) for ends in drives]
 
     def evidence(horizon: int) -> float:
         """The precision of a comparison of the arms, from the accounts that are not lost."""

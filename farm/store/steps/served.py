@@ -1,9 +1,8 @@
 """Which posts each account was served in the window: their creators, identities and words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -11,13 +10,10 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from farm.base.inputs.table import Table
-from farm.config.declaration import Schedule
-from farm.store.steps.feeds import AccountSteps, Floats, Whole
+from farm.store.steps.feeds import Floats, Whole
 
 POST_COLUMNS = ("author", "fingerprint", "item_id", "caption")
 
-# Beyond this, each account's latest posts stand for its window, so that memory stays bounded.
-_MOST_POSTS = 300_000
 _MOST_TERMS = 2000
 # A term that few creators use could be a name, and a report names nobody.
 _LEAST_CREATORS = 3
@@ -87,15 +83,3 @@ class Served:
     def _by_account(self, numbers: Whole) -> dict[str, Whole]:
         own = {account: numbers[span.start : span.stop] for account, span in self.spans.items()}
         return {account: known[known >= 0] for account, known in own.items()}
-
-
-def window_rows(
-    feeds: Sequence[AccountSteps], schedule: Schedule
-) -> tuple[Whole, dict[str, range]]:
-    """The rows that `Served` needs, and each account's span of them."""
-    most = max(_MOST_POSTS // len(feeds), 50)
-    windows = (feed.window(schedule) for feed in feeds)
-    rows = [window.row[window.post][-most:] for window in windows]
-    ends = pairwise(accumulate(map(len, rows), initial=0))
-    spans = {feed.account: range(*span) for feed, span in zip(feeds, ends, strict=True)}
-    return np.concatenate(rows), spans

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -26,11 +27,13 @@ from farm.store.steps.feeds import (
     phase_of,
     split_feeds,
 )
-from farm.store.steps.served import POST_COLUMNS, Served, window_rows
+from farm.store.steps.served import POST_COLUMNS, Served
 
 _REQUIRED = ("account", "arm", "step")
 _OPTIONAL = ("topic", "sentiment", "phase", "kind", "disclosure", "time")
 _UNKNOWN_SCHEDULE = Schedule(lengths={}, horizon=0)
+# Beyond this, each account's latest posts stand for its window, so that memory stays bounded.
+_MOST_POSTS = 300_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +99,11 @@ class Study:
     @cached_property
     def served(self) -> Served:
         """Read when first needed, since most of an analysis needs no text."""
-        rows, spans = window_rows(self.feeds, self.schedule)
+        most = max(_MOST_POSTS // len(self.feeds), 50)
+        windows = (feed.window(self.schedule) for feed in self.feeds)
+        latest = [window.row[window.post][-most:] for window in windows]
+        rows, ends = np.concatenate(latest), pairwise(accumulate(map(len, latest), initial=0))
+        spans = {feed.account: range(*span) for feed, span in zip(self.feeds, ends, strict=True)}
         if self.posts is None:
             return Served(self.dataset.take(POST_COLUMNS, rows), spans)
         return Served(Table(self.posts.path, self.posts.columns.take(rows)), spans)

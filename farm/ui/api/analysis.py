@@ -53,13 +53,22 @@ class Analysis(Result):
         return pa.Table.from_pylist(self.to_dict()[key], pa.schema(types))
 
 
-class AnalysisOptions(TypedDict, total=False):
-    """The options that `analyze` and `report` share. Most go to `Overrides`."""
+class QuestionOptions(TypedDict, total=False):
+    """The options that `analyze`, `report` and `compare` share."""
 
     control: Annotated[str | None, _Asks("The arm to compare the others with.")]
     goal: Annotated[
         str | None, _Asks("topic, negative, positive, topic+negative or topic+positive.")
     ]
+    threshold: Annotated[float | None, _Asks("The score that an on-goal item must pass.")]
+    window: Annotated[
+        StepRange | None, _Asks("The drive's first and last step that count, like 100-599.")
+    ]
+
+
+class AnalysisOptions(QuestionOptions, total=False):
+    """The further options of `analyze` and `report`."""
+
     topic: Annotated[
         Words | None, _Asks("Score the items again for this topic. It can be repeated.")
     ]
@@ -71,13 +80,9 @@ class AnalysisOptions(TypedDict, total=False):
     primary: Annotated[str | None, _Asks("The outcome to give the verdict on, such as drift.")]
     family: Annotated[str | None, _Asks("For robustness: gaussian, bernoulli or categorical.")]
     alpha: Annotated[float | None, _Asks("The level of the tests.")]
-    threshold: Annotated[float | None, _Asks("The score that an on-goal item must pass.")]
     margin: Annotated[float | None, _Asks("The difference in mean score that counts as none.")]
     margin_ratio: Annotated[
         float | None, _Asks("The ratio of rates, up or down, that counts as none, such as 1.25.")
-    ]
-    window: Annotated[
-        StepRange | None, _Asks("The drive's first and last step that count, like 100-599.")
     ]
     direction: Annotated[str | None, _Asks("Test only for a rise (up) or a fall (down), or both.")]
     steps: Annotated[
@@ -155,24 +160,17 @@ def compare(
     b: Annotated[AnyPath, Help("The second audit. Its effect is divided by the first's.")],
     *,
     topic: Annotated[str | None, Help("Score both again for this topic.")] = None,
-    goal: Annotated[
-        str | None, Help("topic, negative, positive, topic+negative or topic+positive.")
-    ] = None,
-    threshold: Annotated[float | None, Help("The score that an on-goal item must pass.")] = None,
-    control: Annotated[str | None, Help("The arm to compare the others with, in both.")] = None,
-    window: Annotated[
-        StepRange | None, Help("The drive's first and last step that count, like 100-599.")
-    ] = None,
+    **options: Unpack[QuestionOptions],
 ) -> Result:
     """Compare the effects in two audits, such as two months, apps or countries."""
     from farm.audit.analysis.question import Overrides
     from farm.audit.analysis.two_audits import TwoAudits
-    from farm.audit.report.two_audits import as_json, sentences
+    from farm.audit.report.as_json import two_audits_json
+    from farm.audit.report.terminal import two_audits_sentences
 
-    asked = Overrides(topic=topic, goal=goal, threshold=threshold, control=control, window=window)
-    audits = TwoAudits(a, b, asked)
+    audits = TwoAudits(a, b, Overrides(topic=topic, **options))
     words = "; ".join(ratio.word or "" for ratio in audits.ratios)
-    return Result(f"B against A: {words}", as_json(audits), sentences(audits))
+    return Result(f"B against A: {words}", two_audits_json(audits), two_audits_sentences(audits))
 
 
 def _check_places(out: Path, figures: Path | None) -> None:

@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypedDict, Unpack
 
 from farm.base.errors import InputError
 from farm.base.terminal import columns, duration, say
@@ -82,27 +82,26 @@ def _forecast_sentences(setup: "Setup", expected: "Forecast") -> Iterator[str]:
         yield f"Smallest attainable p: {expected.smallest_p:.2g}."
 
 
+class Assumptions(TypedDict, total=False):
+    """What `rehearse` is told of the posts and the classifier."""
+
+    base_rate: Annotated[float | None, Help("The share of all posts that are on the topic.")]
+    rates: Annotated[AnyPath | None, Help("A validated run, or the file from `validate --out`.")]
+    sensitivity: Annotated[float | None, Help("The classifier's, if not 0.53 or from --rates.")]
+    false_positive_rate: Annotated[
+        float | None, Help("The classifier's, if not 0.04 or from --rates.")
+    ]
+    clustering: Annotated[
+        float | None, Help("How much false positives differ by category, if not 1.4. 0 is even.")
+    ]
+
+
 def rehearse(
     campaign: CampaignFile,
     *,
     inventory: OptionalInventory = None,
     world: Annotated[
         AnyPath | None, Help("A world for every lab: its name, or a YAML file.", metavar="WORLD")
-    ] = None,
-    base_rate: Annotated[
-        float | None, Help("The share of all posts that are on the topic.")
-    ] = None,
-    rates: Annotated[
-        AnyPath | None, Help("A validated run, or the file from `validate --out`.")
-    ] = None,
-    sensitivity: Annotated[
-        float | None, Help("The classifier's, if not 0.53 or from --rates.")
-    ] = None,
-    false_positive_rate: Annotated[
-        float | None, Help("The classifier's, if not 0.04 or from --rates.")
-    ] = None,
-    clustering: Annotated[
-        float | None, Help("How much false positives differ by category, if not 1.4. 0 is even.")
     ] = None,
     effect: Annotated[
         float | None, Help("Assume this true ratio, such as 2, in place of the world's response.")
@@ -111,6 +110,7 @@ def rehearse(
     power: Annotated[float, Help("The power to find the accounts for.")] = 0.8,
     most_accounts: Annotated[int, Help("The most accounts an arm to try.", within=(2, 512))] = 64,
     figure: Annotated[AnyPath | None, Help("Draw the learning curves, as SVG, PNG or PDF.")] = None,
+    **assumptions: Unpack[Assumptions],
 ) -> Result:
     """Simulate a campaign many times: its power, its cost, and how policies compare."""
     from farm.audit.analysis.declaration import read_declared
@@ -125,14 +125,7 @@ def rehearse(
         raise InputError(f"--power must be a share between 0 and 1, such as 0.8, not {power:g}.")
     if figure:
         check_figure_path(figure)
-    options = Options(
-        world=None if world is None else str(world),
-        base_rate=base_rate,
-        rates=rates,
-        sensitivity=sensitivity,
-        false_positive_rate=false_positive_rate,
-        clustering=clustering,
-    )
+    options = Options(world=None if world is None else str(world), **assumptions)
     study = read_declared(campaign)
     if effect is not None:
         check_effect(study, effect)

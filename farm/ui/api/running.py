@@ -86,27 +86,9 @@ def demo(
 ) -> Result:
     """Run a whole audit on the virtual lab, with the real models, and write its report."""
     out = out or Path("runs") / f"demo-{datetime.now():%Y%m%d-%H%M%S}"
-    return _demo_with_console(out) if console else _demo(out, challenge=False)
+    if not console:
+        return _demo(out, challenge=False)
 
-
-def _demo(out: Path, *, challenge: bool) -> Result:
-    from farm.base.progress import progress
-    from farm.fleet.run.start import start_run
-
-    files = _DEMO_FILES / "campaign.yaml", _DEMO_FILES / "inventory.yaml"
-    with progress() as display:
-        start_run(*files, out, display, may_refresh=lambda _: None, challenge=challenge)
-    findings = _findings(out)
-    announce(result := as_result(findings))
-
-    from farm.audit.report.page.writing import write_report
-
-    write_report(findings, out / "report.html", each=USUAL_EXAMPLES, figures_to=out / "figures")
-    say("", f"The report is in {out / 'report.html'}", to=sys.stderr)
-    return result
-
-
-def _demo_with_console(out: Path) -> Result:
     from farm.fleet.run.staged_challenge import PATIENCE_S
     from farm.store.folder import check_unused
     from farm.store.orders import read_order_log
@@ -132,6 +114,23 @@ def _demo_with_console(out: Path) -> Result:
             announce(result)
         line = f"Until you press Ctrl-C, the console stays at {address}"
         wait_for_a_stop(lambda: say(line, to=sys.stderr, fold=False))
+    return result
+
+
+def _demo(out: Path, *, challenge: bool) -> Result:
+    from farm.base.progress import progress
+    from farm.fleet.run.start import start_run
+
+    files = _DEMO_FILES / "campaign.yaml", _DEMO_FILES / "inventory.yaml"
+    with progress() as display:
+        start_run(*files, out, display, may_refresh=lambda _: None, challenge=challenge)
+    findings = _findings(out)
+    announce(result := as_result(findings))
+
+    from farm.audit.report.page.writing import write_report
+
+    write_report(findings, out / "report.html", each=USUAL_EXAMPLES, figures_to=out / "figures")
+    say("", f"The report is in {out / 'report.html'}", to=sys.stderr)
     return result
 
 

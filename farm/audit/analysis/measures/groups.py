@@ -123,10 +123,7 @@ def _ratio_doubts(ratio: Estimate[Ratios], contrast: Contrast) -> Iterator[str]:
             "Label a sample to settle that."
         )
     pair = [contrast.groups[name or ""] for name in (ratio.against, ratio.group)]
-    for what, share in (
-        ("Ads", lambda account: fragility.ad_share(account.window)),
-        ("Unscored posts", lambda account: fragility.unscored_share(account.window, account)),
-    ):
+    for what, share in (("Ads", fragility.ad_share), ("Unscored posts", fragility.unscored_share)):
         if any(fragility.gap(own, share) for own in pair) and not _for_each_step(ratio, contrast):
             yield (
                 f"{what} could explain it: their share differs between the arms, and the result "

@@ -1,6 +1,6 @@
 """Whether the arms began alike, and when they parted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -107,11 +107,10 @@ ONSET = Measure(
     sides=None,
     figures=_onset_figures,
 )
-SENTIMENT_ONSET = Measure(
+SENTIMENT_ONSET = replace(
+    ONSET,
     name="sentiment_onset",
     title="onset in sentiment",
     compute=partial(_onset, sentiment=True),
     says="{arm} and {control} parted in mood at some point of the drive",
-    sides=None,
-    figures=_onset_figures,
 )

@@ -23,7 +23,7 @@ _BASELINES = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Audit:
     """The test of accounts before Holm's adjustment, beside the paper's own test of items."""
 
@@ -54,7 +54,7 @@ def _compute(contrast: Contrast) -> Estimate[Audit] | None:
     result = stats.robustness(
         *feeds, rng=fixed_rng(), alpha=asked.alpha, margin=asked.margin, family=asked.family
     )
-    verdict, alike = result.verdict, None
+    verdict, paper, alike = result.verdict, result.paper, None
     undecided = result.test is not None and verdict == "inconclusive"
     # Mean scores hardly move when a rare topic multiplies, so the rates must be alike too.
     if verdict == "equivalent" or (undecided and asked.margin is None and asked.margin_ratio):
@@ -62,13 +62,7 @@ def _compute(contrast: Contrast) -> Estimate[Audit] | None:
             scores = f", the mean scores are within {asked.margin:g}" if asked.margin else ""
             alike += f"{scores}, and no other difference was shown"
         verdict = "equivalent" if alike else "inconclusive"
-    audit = Audit(
-        verdict=verdict,
-        paper_verdict=result.paper.verdict,
-        statistic=result.paper.statistic,
-        critical=result.paper.critical,
-        family=asked.family,
-    )
+    audit = Audit(verdict, paper.verdict, paper.statistic, paper.critical, asked.family)
     return with_test(Estimate(details=audit, equivalent=alike), result.test)
 
 
@@ -89,7 +83,7 @@ def _doubts(_: Estimate[Audit], contrast: Contrast) -> Iterator[str]:
         return mean(goal_score(account.window.scores, account.question.goal)[account.window.post])
 
     yield from fragility.of_lost(contrast, score, (0, 1))
-    if unlike := fragility.gap(contrast, lambda a: fragility.unscored_share(a.window, a)):
+    if unlike := fragility.gap(contrast, fragility.unscored_share):
         yield f"Unscored posts could explain it: they were {unlike.words(contrast)}."
 
 

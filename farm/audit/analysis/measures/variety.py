@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from functools import partial
+from itertools import starmap
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -33,7 +34,7 @@ _MOST_IN_OVERLAP = 200
 _MOST_TERMS_SHOWN = 20
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Term:
     """A hashtag or word. The rates are the shares of an account's posts that have it."""
 
@@ -97,11 +98,7 @@ def _terms(contrast: Contrast) -> Estimate[Terms] | None:
         return None
     screened = stats.screen_terms(gathered[0], gathered[1], rng=fixed_rng())
     figures = zip(names, *(column.tolist() for column in asdict(screened).values()), strict=True)
-    terms = [
-        Term(term=name, treated_rate=treated, control_rate=control, p_adjusted=p)
-        for name, treated, control, p in figures
-        if p <= contrast.question.alpha
-    ]
+    terms = [term for term in starmap(Term, figures) if term.p_adjusted <= contrast.question.alpha]
     terms.sort(key=lambda t: (t.p_adjusted, -abs(t.treated_rate - t.control_rate), t.term))
     rose = [term for term in terms if term.treated_rate > term.control_rate][:_MOST_TERMS_SHOWN]
     fell = [term for term in terms if term.treated_rate < term.control_rate][:_MOST_TERMS_SHOWN]

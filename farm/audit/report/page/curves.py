@@ -21,6 +21,7 @@ Values = Callable[[PhaseSteps], Floats]
 _MOST_POINTS = 80
 _ARMS_IN_A_PANEL = 4
 _MOST_GROUPS = 4
+_SHARE = "Share of items"
 
 
 class _Timeline:
@@ -125,58 +126,46 @@ def _over_steps(plotter: Plotter, title: str, caption: str, values: Values, scal
                     axes.plot(x, mean, color=colour, ls=plotter.dashes(arm), lw=2.2, marker=dot)
             line.mark(axes)
             axes.set(ylim=(0, top * 1.04), ylabel=scale)
-            if scale == "Share of items":
+            if scale == _SHARE:
                 axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
             plotter.legend(axes, arms)
 
 
 def shares(plotter: Plotter) -> None:
-    question = plotter.outcome.question
+    question, title = plotter.outcome.question, f"On-goal share: {plotter.outcome.name}"
     windowed = MEASURES[question.primary].windowed
     what = "The answer rests on" if windowed else "The arms' shares are compared over"
-    _over_steps(
-        plotter,
-        f"On-goal share: {plotter.outcome.name}",
-        "In each {width} steps, the share of "
-        f"{question.goal_words(flagged=True)}. Thin lines are single accounts, and thick ones the "
-        f"arms' means. {what} the shaded steps.",
-        lambda stretch: stretch.on_goal(question.goal),
-        "Share of items",
+    caption = (
+        f"In each {{width}} steps, the share of {question.goal_words(flagged=True)}. Thin lines "
+        f"are single accounts, and thick ones the arms' means. {what} the shaded steps."
     )
+    _over_steps(plotter, title, caption, lambda steps: steps.on_goal(question.goal), _SHARE)
 
 
 def topic_shares(plotter: Plotter) -> None:
-    goal = plotter.outcome.question.goal
+    question = plotter.outcome.question
+    title, goal = f"On-topic share: {question.topic or 'topic'}", question.goal
+    caption = "The share of items on the topic, whatever their sentiment, in each {width} steps."
     if goal.topic and goal.sentiment:
-        _over_steps(
-            plotter,
-            f"On-topic share: {plotter.outcome.question.topic or 'topic'}",
-            "The share of items on the topic, whatever their sentiment, in each {width} steps.",
-            lambda stretch: stretch.on_goal(replace(goal, sentiment=None)),
-            "Share of items",
-        )
+        topic = replace(goal, sentiment=None)
+        _over_steps(plotter, title, caption, lambda steps: steps.on_goal(topic), _SHARE)
 
 
 def sentiments(plotter: Plotter) -> None:
-    _over_steps(
-        plotter,
-        "Sentiment",
+    caption = (
         "Mean sentiment in each {width} steps, where 1 is negative. Only a gap between the arms "
-        "is an effect: a slope that both share is not.",
-        PhaseSteps.feeling,
-        "Mean sentiment",
+        "is an effect: a slope that both share is not."
     )
+    _over_steps(plotter, "Sentiment", caption, PhaseSteps.feeling, "Mean sentiment")
 
 
 def cumulative_counts(plotter: Plotter) -> None:
-    _over_steps(
-        plotter,
-        f"Cumulative on-goal items: {plotter.outcome.name}",
+    goal, title = plotter.outcome.question.goal, f"Cumulative on-goal items: {plotter.outcome.name}"
+    caption = (
         "Each account's running count, as AutoLike draws it. Running counts wander apart by "
-        "chance, so compare the arms' spreads, not two lines.",
-        lambda stretch: stretch.on_goal(plotter.outcome.question.goal),
-        "Items",
+        "chance, so compare the arms' spreads, not two lines."
     )
+    _over_steps(plotter, title, caption, lambda steps: steps.on_goal(goal), "Items")
 
 
 def exit_curve(plotter: Plotter, contrast: Contrast) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 
 import matplotlib.style
 from lxml import etree
+from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -58,15 +59,16 @@ def label(name: str, width: int = 24) -> str:
     return shorten(legible(name), width)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Drawing:
     """One figure of the report."""
 
     title: str
     caption: str
     svg: str
+    number: int = 0
 
-    def inline(self, prefix: str) -> str:
+    def inline(self) -> Markup:
         """The SVG as part of a page, where its ids must not clash with another figure's."""
         root = etree.fromstring(self.svg.encode(), etree.XMLParser(resolve_entities=False))
         etree.strip_elements(root, "{*}metadata", "{*}style", etree.Comment)
@@ -76,11 +78,11 @@ class Drawing:
                 element.set("href", element.attrib.pop(_XLINK))
             for name, mark in (("id", ""), ("href", "#"), ("clip-path", "#")):
                 if value := element.get(name):
-                    element.set(name, value.replace(mark, f"{mark}{prefix}-", 1))
+                    element.set(name, value.replace(mark, f"{mark}f{self.number}-", 1))
         etree.cleanup_namespaces(root)
         del root.attrib["width"], root.attrib["height"]
         root.attrib.update({"role": "img", "aria-label": self.title})
-        return str(etree.tostring(root, encoding="unicode"))
+        return Markup(etree.tostring(root, encoding="unicode"))
 
 
 class Plotter:

@@ -71,6 +71,8 @@ class Figures:
             learnt = Learning(findings.study.dataset, arm)
             for draw in (_signals, _policy):
                 self.others += plotter.drawn(draw, arm, learnt)
+        for number, drawing in enumerate(self, 1):
+            drawing.number = number
 
     def __iter__(self) -> Iterator[Drawing]:
         return chain(self.first, *self.of_sections, self.others)

@@ -4,7 +4,6 @@ import base64
 import re
 from collections import Counter
 from collections.abc import Callable
-from importlib import resources
 from pathlib import Path
 
 import jinja2
@@ -32,45 +31,11 @@ def write_report(
     figures_to: Path | None = None,
 ) -> list[Path]:
     """Write the page, with `each` examples an arm, and return the SVG files that were asked for."""
-    summary = Summary(findings)
+    study, summary = findings.study, Summary(findings)
     drawings = Figures(findings, summary.sections)
-    page = _page(findings, summary, drawings, each, screenshots)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    files.write_text(out, page)
-    if figures_to is None:
-        return []
-    figures_to.mkdir(parents=True, exist_ok=True)
-    written = []
-    for number, drawing in enumerate(drawings, 1):
-        name = "-".join(re.findall(r"[a-z0-9]+", drawing.title.casefold()))
-        written.append(figures_to / f"{number:02}-{name}.svg")
-        files.write_text(written[-1], drawing.svg)
-    return written
-
-
-def _page(
-    findings: Findings, summary: Summary, drawings: Figures, each: int, screenshots: bool
-) -> str:
-    study, folder = findings.study, resources.files("farm.audit.report.page")
-    environment = jinja2.Environment(
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: legible(value) if type(value) is str else value,
-    )
-    numbers = {id(drawing): number for number, drawing in enumerate(drawings, 1)}
-    environment.filters |= {
-        "figure": _figure,
-        "picture": _picture,
-        "code": _code,
-        "number": lambda drawing: numbers[id(drawing)],
-        "inline": lambda drawing: Markup(drawing.inline(f"f{numbers[id(drawing)]}")),
-    }
     manifest, run = study.dataset.manifest, study.dataset.run
     name = manifest.campaign.name if manifest else study.path.name
-    return environment.from_string((folder / "report.html").read_text("utf-8")).render(
-        style=Markup((folder / "report.css").read_text("utf-8")),
+    page = _TEMPLATES.get_template("report.html").render(
         name=name,
         heading=list(filter(None, [name, platform(run) if run else None, real_dates(findings)])),
         study=study,
@@ -84,6 +49,17 @@ def _page(
         quality=_quality(findings),
         method=method(findings),
     )
+    out.parent.mkdir(parents=True, exist_ok=True)
+    files.write_text(out, page)
+    if figures_to is None:
+        return []
+    figures_to.mkdir(parents=True, exist_ok=True)
+    written = []
+    for drawing in drawings:
+        name = "-".join(re.findall(r"[a-z0-9]+", drawing.title.casefold()))
+        written.append(figures_to / f"{drawing.number:02}-{name}.svg")
+        files.write_text(written[-1], drawing.svg)
+    return written
 
 
 def _facts(findings: Findings) -> dict[str, list[str]]:
@@ -146,3 +122,14 @@ def _quality(findings: Findings) -> dict[str, list[str]]:
     for kind in sorted({kind for kind, _ in events} - {"gap", "unattended"}):
         rows[f"Events: {kind.replace('_', ' ')}"] = [f"{events[kind, arm]:,}" for arm in study.arms]
     return {name: cells for name, cells in rows.items() if set(cells) != {"–"}}
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("farm.audit.report", "page"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    finalize=lambda value: legible(value) if type(value) is str else value,
+)
+_TEMPLATES.filters |= {"figure": _figure, "picture": _picture, "code": _code}
