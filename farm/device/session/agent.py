@@ -149,13 +149,10 @@ class Agent:
                 )
         self._checkpoint = self._since = None
 
-    def state(self) -> dict[str, Any]:
-        return self.policy.state()
-
     def snapshot(self) -> dict[str, Any]:
         """All that the records so far add up to. Call after `restore`."""
         return {
-            "policy": self.state(),
+            "policy": self.policy.state(),
             "progress": self.progress.snapshot(),
             "tally": self._tally[:],
         }

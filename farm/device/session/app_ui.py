@@ -1,16 +1,21 @@
 """Looking at the screen, and getting the feed onto it."""
 
+import hashlib
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
+from farm.base import files
 from farm.device.phones.adb import PhoneError, TimedOutError
 from farm.device.phones.driver import Phone
+from farm.device.phones.hierarchy import Point
+from farm.device.phones.item import Item
 from farm.device.phones.screen import DETAILS, Feed, Screen
 from farm.device.session.clock import Clock
-from farm.device.session.journal import SessionJournal
-from farm.device.session.position import Position
-from farm.store.records import Opened
+from farm.device.session.journal import PlainState, SessionJournal
+from farm.store.folder import RunFolder
+from farm.store.records import Block, Hashes, Opened, Record
 
 PAUSE_S = 0.5
 SLIDE_S = 0.5
@@ -26,6 +31,7 @@ _READ_ATTEMPTS = 3
 # A screen that is the same for this many looks is no longer on its way to another.
 _SETTLED = 3
 _MOST_GESTURES = 4
+_AT_THE_SCREEN = ("opened", "seen", "intent", "tap", "swipe", "left")
 
 
 class BlockedError(Exception):
@@ -49,9 +55,56 @@ class StoppedError(Exception):
     """The run is stopping, and the step cannot be finished in time."""
 
 
+@dataclass
+class Position(PlainState):
+    """Where a session has got to in its blocks and on its screen.
+
+    `block` is the latest begun. The app may still be in front unless `watched_until` is None.
+    It is `blind` if an item may have come up, or played, while nobody was looking. An item that
+    has come up and is no step yet has played for `played_s`, and has the fingerprint `upcoming`
+    if it was read.
+    """
+
+    block: Block | None = None
+    watched_until: float | None = None
+    blind: bool = False
+    last_time: float | None = None
+    upcoming: str | None = None
+    played_s: float = 0.0
+    playing_since: float | None = None
+
+    def observe(self, record: Record) -> None:
+        now = self.last_time = record["time"]
+        if record["type"] in _AT_THE_SCREEN:
+            self.watched_until = now
+        match record["type"]:
+            case "block":
+                self.block = record
+            case "opened":
+                self.playing_since = now
+            case "parked":
+                if self.playing_since is not None:
+                    self.played_s += now - self.playing_since
+                self.watched_until = self.playing_since = None
+                self.blind |= record["blind"]
+            case "seen" | "swipe":
+                self.blind, self.upcoming, self.played_s = False, None, 0.0
+                self.playing_since = now if record["type"] == "swipe" else None
+            case "left" if "next" in record:
+                self.upcoming = record["next"]["fingerprint"]
+                self.playing_since = record["next"]["shown"]
+
+    def played_before(self, fingerprint: str) -> float | None:
+        """For how long the item that the app has opened on had played. None if that is unknown."""
+        if self.blind or (self.upcoming is None and self.played_s):
+            return None
+        return self.played_s if fingerprint == self.upcoming else 0.0
+
+
 class AppUI:
     """The app on one phone's screen, and how long its item has been there.
 
+    It also holds the clock, the journal and the run's folder, for all that acts on that screen.
     `screen` is the latest look, and `look_s` how long it took.
 
     Its item came up at `shown_at`, or, if not `timed`, at some unknown moment before that. It had
@@ -60,7 +113,11 @@ class AppUI:
     `accepts_results`, an opened result of a search counts as the feed.
     """
 
-    def __init__(self, phone: Phone, clock: Clock, journal: SessionJournal, feed: Feed) -> None:
+    def __init__(
+        self, phone: Phone, clock: Clock, journal: SessionJournal, folder: RunFolder, feed: Feed
+    ) -> None:
+        self.phone, self.clock, self.journal = phone, clock, journal
+        self.folder, self._feed = folder, feed
         self.screen = Screen(name="unknown")
         self.shown_at = self.readable_at = self.played_s = 0.0
         self.timed = True
@@ -68,8 +125,17 @@ class AppUI:
         self.look_s = self.gesture_s = self.clock_moved_s = 0.0
         self.stop_now = threading.Event()
         self._slide_s = SLIDE_S
-        self.phone = phone
-        self._clock, self._journal, self._feed = clock, journal, feed
+
+    @property
+    def item(self) -> Item:
+        """Like `language`, only for a look that has found the feed."""
+        assert self.screen.item is not None
+        return self.screen.item
+
+    @property
+    def language(self) -> str:
+        assert self.screen.language is not None
+        return self.screen.language
 
     def launch(self) -> float:
         """Return the earliest time at which anything can have begun to play."""
@@ -77,42 +143,41 @@ class AppUI:
         opened: Opened = {"type": "opened"}
         if self.clock_moved_s:
             opened["clock_moved_s"] = self.clock_moved_s
-        self._journal.write(opened)
+        self.journal.write(opened)
         self.clock_moved_s = 0.0
-        began = self._clock.now()
-        self._journal.sync()
+        began = self.clock.now()
+        self.journal.sync()
         self.phone.open_app()
         return began
 
     def open_feed(self, position: Position) -> None:
         began = self.launch()
-        item = self.find_feed(opening=True).item
-        assert item is not None
-        played_s = position.played_before(item.fingerprint)
-        at_once = self._clock.now() - self.look_s - began <= DOUBT_S
+        self.find_feed(opening=True)
+        played_s = position.played_before(self.item.fingerprint)
+        at_once = self.clock.now() - self.look_s - began <= DOUBT_S
         self.came_up(timed=at_once and played_s is not None)
         self.played_s = played_s or 0.0
-        if not at_once and (step := self._journal.pathway.on_screen):
-            self._journal.write({"type": "untimed", "step": step.number})
+        if not at_once and (step := self.journal.pathway.on_screen):
+            self.journal.write({"type": "untimed", "step": step.number})
 
     def came_up(self, *, timed: bool) -> None:
         """The latest look is the first at its item."""
-        self.shown_at = self.readable_at = self._clock.now() - self.look_s
+        self.shown_at = self.readable_at = self.clock.now() - self.look_s
         self.timed, self.played_s = timed, 0.0
 
     def slides_in(self, *, timed: bool) -> None:
         """A gesture has just moved the feed on. Wait, since a dump would now show two pages."""
-        self.shown_at = self.readable_at = self._clock.now()
+        self.shown_at = self.readable_at = self.clock.now()
         self.timed, self.played_s = timed, 0.0
-        self._clock.wait_for_animation(self._slide_s)
+        self.clock.wait_for_animation(self._slide_s)
         self._slide_s = max(self._slide_s - _SHORTER_S, SLIDE_S)
 
     def find_feed(self, *, opening: bool = False, feed: Feed | None = None) -> Screen:
         """Look until the feed shows, clearing away what is known to be harmless."""
         feed = feed or self._feed
         previous, same, gestures = None, 0, 0
-        looks, give_up_at = 0, self._clock.now() + _SECONDS_FOR_FEED
-        while looks < _LOOKS_FOR_FEED or self._clock.now() < give_up_at:
+        looks, give_up_at = 0, self.clock.now() + _SECONDS_FOR_FEED
+        while looks < _LOOKS_FOR_FEED or self.clock.now() < give_up_at:
             if looks >= _SETTLED and self.stop_now.is_set():
                 raise StoppedError
             screen, looks = self.look(), looks + 1
@@ -132,30 +197,30 @@ class AppUI:
             way_back = self._way_back(screen, same, feed) if gestures < _MOST_GESTURES else None
             if way_back:
                 self.gesture(way_back)
-                self._clock.wait_for_animation(SLIDE_S)
-                self.readable_at = self._clock.now()
+                self.clock.wait_for_animation(SLIDE_S)
+                self.readable_at = self.clock.now()
                 previous, gestures = None, gestures + 1
             else:
-                self._clock.sleep_until(self._clock.now() + PAUSE_S - self.look_s)
+                self.clock.sleep_until(self.clock.now() + PAUSE_S - self.look_s)
         raise self.stopped_by(screen)
 
     def look(self) -> Screen:
         timed_out = False
         for attempts_left in reversed(range(_READ_ATTEMPTS)):
-            began = self._clock.now()
+            began = self.clock.now()
             try:
                 self.screen = self.phone.look()
                 break
             except PhoneError as error:
                 if not attempts_left:
                     raise
-                self._journal.note_failure(error)
+                self.journal.note_failure(error)
                 self.phone.restart_server()
                 # The whole lab waits for this block, so a server that hangs gets no third try.
                 if timed_out and isinstance(error, TimedOutError):
                     raise BlockedError("quarantine", str(error).rstrip(".")) from error
                 timed_out = isinstance(error, TimedOutError)
-        self.look_s = self._clock.now() - began
+        self.look_s = self.clock.now() - began
         return self.screen
 
     def look_until(self, ready: Callable[[Screen], object], looks: int) -> bool:
@@ -171,38 +236,57 @@ class AppUI:
 
         It landed, if at all, within the last `gesture_s`.
         """
-        self._journal.sync()
-        began = self._clock.now()
+        self.journal.sync()
+        began = self.clock.now()
         try:
             gesture()
         except PhoneError as error:
-            self._journal.note_failure(error)
+            self.journal.note_failure(error)
             # A gesture stuck in the server could otherwise land on the next item.
             self.phone.restart_server()
             return False
         finally:
-            self.gesture_s = self._clock.now() - began
+            self.gesture_s = self.clock.now() - began
         return True
 
+    def tap(self, point: Point) -> bool:
+        return self.gesture(partial(self.phone.tap, point))
+
+    def keep(self, screen: Screen, step: int | None = None) -> Hashes:
+        """Store its dump and a screenshot, for a `step` or as a screen that stopped one."""
+        run, whose, record = self.folder, self.journal.session_id, self.journal.length
+        stem = run.stop_screen(whose, record) if step is None else run.evidence(whose, step, "")
+        contents = {stem.with_suffix(".xml"): screen.dump.encode("utf-8", "replace")}
+        try:
+            contents[stem.with_suffix(".jpg")] = self.phone.screenshot()
+        except PhoneError as error:
+            self.journal.note_failure(error)
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        hashes = {}
+        for path, content in contents.items():
+            files.write_bytes(path, content)
+            hashes[path.relative_to(run.path).as_posix()] = hashlib.sha256(content).hexdigest()
+        return hashes
+
     def wait_until(self, time: float) -> None:
-        self._clock.sleep_until(time, self.stop_now)
+        self.clock.sleep_until(time, self.stop_now)
         if self.stop_now.is_set():
-            self.stop_if_told(time - self._clock.now())
-            self._clock.sleep_until(time)
+            self.stop_if_told(time - self.clock.now())
+            self.clock.sleep_until(time)
 
     def stop_if_told(self, left_s: float) -> None:
         if self.stop_now.is_set() and left_s > _SHORT_WAIT_S:
             raise StoppedError
 
     def pause(self) -> None:
-        self._clock.sleep_until(self._clock.now() + PAUSE_S)
+        self.clock.sleep_until(self.clock.now() + PAUSE_S)
 
     def _way_back(self, screen: Screen, same: int, feed: Feed) -> Callable[[], None] | None:
         buttons = screen.buttons
         if screen.item is not None:
             return partial(self.phone.tap, buttons[feed]) if feed in buttons else None
         if screen.detail == "harmless" and same == 2:
-            self._journal.write({"type": "event", "kind": "dialog", "detail": screen.prompt or ""})
+            self.journal.note("dialog", screen.prompt or "")
             return partial(self.phone.tap, buttons["dismiss"])
         if screen.detail == "other_tab" and same == 2 and "for_you" in buttons:
             return partial(self.phone.tap, buttons["for_you"])

@@ -8,8 +8,6 @@ from farm.device.phones.adb import PhoneError
 from farm.device.phones.item import Item
 from farm.device.phones.screen import Screen
 from farm.device.session.app_ui import PAUSE_S, SLIDE_S, AppUI, BlockedError
-from farm.device.session.clock import Clock
-from farm.device.session.journal import SessionJournal
 from farm.store.pathway import Step
 
 _LOOKS_TO_CONFIRM = 4
@@ -31,11 +29,7 @@ class StuckError(BlockedError):
 
 def _marks(item: Item) -> dict[str, float | str]:
     """What tells apart two items with the same author, caption and sound."""
-    marks: dict[str, float | str | None] = {
-        **item.counts,
-        "duration_s": item.duration_s,
-        "card": item.card,
-    }
+    marks = item.counts | {"duration_s": item.duration_s, "card": item.card}
     return {name: mark for name, mark in marks.items() if mark is not None}
 
 
@@ -68,8 +62,8 @@ def _is_alike(old: float | str, new: float | str) -> bool:
 class Gestures:
     """A step's taps and swipes, each journalled first and confirmed afterwards."""
 
-    def __init__(self, ui: AppUI, clock: Clock, journal: SessionJournal) -> None:
-        self._ui, self._phone, self._clock, self._journal = ui, ui.phone, clock, journal
+    def __init__(self, ui: AppUI) -> None:
+        self._ui, self._phone, self._clock, self._journal = ui, ui.phone, ui.clock, ui.journal
         self._clipboard: str | None = None
         self._took_s: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_REMEMBERED))
 
@@ -113,8 +107,7 @@ class Gestures:
 
     def dismiss(self, step: Step) -> bool:
         """Tap "not interested", which removes the item. Return whether it has gone."""
-        action, item = "not_interested", self._ui.screen.item
-        assert item is not None
+        action, item = "not_interested", self._ui.item
         if action not in step.taps:
             if action in self._open_sheet(step, "options").buttons:
                 self._announce_leaving(step, item)
@@ -129,19 +122,17 @@ class Gestures:
         """A second swipe would lose an item, so one follows only when looks show none landed."""
         for _ in range(_SWIPE_ATTEMPTS):
             screen = self._ui.screen
-            assert screen.item is not None and screen.swipe is not None
-            self._announce_leaving(step, screen.item)
-            if self._left_after(
-                step, "swipe", self._ui.gesture(partial(self._phone.swipe, *screen.swipe))
-            ):
+            assert screen.swipe is not None
+            self._announce_leaving(step, self._ui.item)
+            acknowledged = self._ui.gesture(partial(self._phone.swipe, *screen.swipe))
+            if self._left_after(step, "swipe", acknowledged):
                 return
         raise StuckError("unknown", "its feed does not move when swiped", self._ui.screen)
 
     def back_out(self, step: Step) -> None:
         """Leave a search's last result by Back, since a swipe would show one more."""
         ui = self._ui
-        assert ui.screen.item is not None
-        self._announce_leaving(step, ui.screen.item)
+        self._announce_leaving(step, ui.item)
         prompt = ui.gesture(self._phone.back) and ui.gesture_s <= _USUAL_S + _DOUBT_S
         ui.slides_in(timed=False)
         if shows(ui.look(), step) or not prompt:
@@ -188,7 +179,7 @@ class Gestures:
 
     def _tap(self, step: Step, button: str) -> bool:
         self._journal.write({"type": "tap", "step": step.number, "action": button})
-        return self._ui.gesture(partial(self._phone.tap, self._ui.screen.buttons[button]))
+        return self._ui.tap(self._ui.screen.buttons[button])
 
     def _open_sheet(self, step: Step, button: str) -> Screen:
         """The sheet once it has stopped moving, for contacts lie just above its buttons.
@@ -197,7 +188,7 @@ class Gestures:
         """
         ui = self._ui
         if place := ui.screen.buttons.get(button):
-            ui.gesture(partial(self._phone.tap, place))
+            ui.tap(place)
             self._clock.wait_for_animation(SLIDE_S)
             for _ in range(_LOOKS_TO_CONFIRM):
                 if (first := ui.look()).detail == "sheet" and ui.look() == first:

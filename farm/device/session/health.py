@@ -1,7 +1,9 @@
 """Whether a phone is fit to go on, and what it may safely do."""
 
+from pathlib import Path
 from typing import Any
 
+from farm.base.host import Memo
 from farm.config.items import POSTS
 from farm.config.plan import Assignment
 from farm.config.profile import MARKERS
@@ -9,9 +11,7 @@ from farm.device.phones.confirmed_markers import ConfirmedMarkers, may_engage
 from farm.device.phones.driver import Phone
 from farm.device.phones.item import Item
 from farm.device.session.app_ui import BlockedError
-from farm.device.session.history import note_history
 from farm.device.session.journal import SessionJournal
-from farm.device.session.spec import Site
 from farm.store.records import CheckUp, Markers, Record
 
 # A phone rests from the first figure of a pair until it is back at the second.
@@ -27,9 +27,9 @@ def readable(item: Item | None) -> bool:
 class Health:
     """A phone's battery, app version and confirmed markers, as last checked."""
 
-    def __init__(self, phone: Phone, site: Site, assignment: Assignment) -> None:
-        self._phone, self._state, self._assignment = phone, site.state, assignment
-        self._confirmed = ConfirmedMarkers(site.state, phone.profile) if site.state else None
+    def __init__(self, phone: Phone, state: Path | None, assignment: Assignment) -> None:
+        self._phone, self._state, self._assignment = phone, state, assignment
+        self._confirmed = ConfirmedMarkers(state, phone.profile) if state else None
         self._check_up: CheckUp | None = None
         self._markers: Markers | None = None
         self._looked_up = False
@@ -62,7 +62,7 @@ class Health:
         battery, version = self._phone.battery(), self._phone.app_version()
         last = self._check_up["serial"] if self._check_up else None
         if self._state and last != self._phone.serial:
-            note_history(journal, self._state, self._phone.profile.app, self._assignment, last)
+            self._note_history(journal, self._state, last)
         journal.write(
             {
                 "type": "health",
@@ -111,3 +111,21 @@ class Health:
         """False once so many items had no caption that the app must have changed."""
         self._unreadable = 0 if readable(item) else self._unreadable + 1
         return self._confirmed is None or self._unreadable < _UNREADABLE_IN_A_ROW
+
+    def _note_history(self, journal: SessionJournal, state: Path, last_serial: str | None) -> None:
+        """The app may know a phone by its earlier accounts, and an account by its earlier phone.
+
+        `last_serial` is the phone that this session was last on, if it has begun.
+        """
+        app, own = self._phone.profile.app, self._assignment
+        name, on_phone = own.handle or own.account, Memo(state / "accounts", app, own.serial)
+        accounts = on_phone.read()
+        if earlier := [label for other, label in accounts.items() if other != name]:
+            journal.note("earlier_accounts", ", ".join(earlier))
+        on_phone.write(accounts | {name: own.account})
+        if own.handle:
+            of_account = Memo(state / "phones", app, own.handle)
+            last_serial = last_serial or of_account.read().get("serial")
+            of_account.write({"serial": own.serial})
+        if last_serial not in (None, own.serial):
+            journal.note("moved", f"{last_serial} to {own.serial}")

@@ -3,20 +3,15 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from farm.device.phones.adb import PhoneError, UnreachableError
-from farm.device.phones.driver import Phone
 from farm.device.phones.screen import Screen
-from farm.device.session import evidence
-from farm.device.session.app_ui import DOUBT_S, BlockedError, CrashedError
+from farm.device.session.app_ui import DOUBT_S, AppUI, BlockedError, CrashedError, Position
 from farm.device.session.caps import Allowance
-from farm.device.session.clock import Clock, seconds_since
+from farm.device.session.clock import seconds_since
 from farm.device.session.health import readable
-from farm.device.session.journal import SessionJournal
 from farm.device.session.navigation import shown_handle
-from farm.device.session.position import Position
-from farm.device.session.spec import Site
 from farm.device.session.status import PATIENCE_DAYS, Hold
 from farm.store.records import Parked
 
@@ -30,28 +25,25 @@ _ABANDONED_S = {True: 30, False: 600}
 _HANDS_OFF_S = 60
 
 
-@dataclass(kw_only=True)
 class Holds:
     """The care of one phone between its steps.
 
     `identified` says that the account with this `handle` is known to be signed in.
     """
 
-    phone: Phone
-    clock: Clock
-    journal: SessionJournal
-    site: Site
-    position: Position
-    allowance: Allowance
-    handle: str | None
-    identified: bool
-    hold: Hold | None = None
-    _unchanged: tuple[Screen, float] | None = field(default=None, init=False)
-    _unreachable: bool = field(default=False, init=False)
+    def __init__(
+        self, ui: AppUI, position: Position, allowance: Allowance, handle: str | None
+    ) -> None:
+        self._ui, self._phone, self._clock, self._journal = ui, ui.phone, ui.clock, ui.journal
+        self._position, self._allowance = position, allowance
+        self.handle, self.identified = handle, handle is None
+        self.hold: Hold | None = None
+        self._unchanged: tuple[Screen, float] | None = None
+        self._unreachable = False
 
     @property
     def unparked(self) -> bool:
-        return self.position.watched_until is not None
+        return self._position.watched_until is not None
 
     def retry(self, attempt: Callable[[], None], stop: threading.Event) -> None:
         """Failed calls get a few more tries, each after a longer wait, and then quarantine."""
@@ -67,13 +59,13 @@ class Holds:
                 self._put_on_hold(error)
                 return
             except PhoneError as error:
-                self.journal.note_failure(error)
-                self.phone.close()
+                self._journal.note_failure(error)
+                self._phone.close()
                 # The whole lab waits for this block, so a phone that hangs is left out at once.
                 self._unreachable = isinstance(error, UnreachableError)
                 if self._unreachable:
                     wait_s = None
-                self.clock.sleep_until(self.clock.now() + (wait_s or 0), stop)
+                self._clock.sleep_until(self._clock.now() + (wait_s or 0), stop)
                 # On hold, a phone that could not be parked is tried until it is.
                 if wait_s is None or (stop.is_set() and self.unparked):
                     self._put_on_hold(BlockedError("quarantine", str(error).rstrip(".")))
@@ -91,7 +83,7 @@ class Holds:
         self._park({"type": "parked", "blind": blind})
 
     def park_unattended(self) -> None:
-        seconds = seconds_since(self.clock, self.position.watched_until)
+        seconds = seconds_since(self._clock, self._position.watched_until)
         blind = self.unparked and seconds != 0
         self._park({"type": "parked", "blind": blind, "unattended_s": seconds})
 
@@ -99,19 +91,19 @@ class Holds:
         """While on hold, see whether a person has cleared the screen. Opens nothing."""
         try:
             if self.hold and self._unreachable:
-                if not self.phone.answers():
+                if not self._phone.answers():
                     return
-                self._unreachable, self.hold = False, replace(self.hold, retry_at=self.clock.now())
+                self._unreachable, self.hold = False, replace(self.hold, retry_at=self._clock.now())
             if self.unparked:
                 self.park_unattended()
             elif self.hold and self.hold.kind not in _UNSEEN:
                 self._watch_for_a_person(self.hold)
         except PhoneError:
-            self.phone.close()
+            self._phone.close()
 
     def try_again(self) -> None:
         if self.hold:
-            now = self.clock.now()
+            now = self._clock.now()
             self.hold = replace(self.hold, retry_at=now, give_up_at=now + PATIENCE_DAYS * 86400)
 
     def move(self, seconds: float) -> None:
@@ -122,43 +114,41 @@ class Holds:
 
     def release(self) -> None:
         self.hold = None
-        if self.journal.pathway.hold:
-            self.journal.write({"type": "released"})
+        if self._journal.pathway.hold:
+            self._journal.write({"type": "released"})
 
     def _park(self, record: Parked) -> None:
-        began, may_play = self.clock.now(), self.unparked or record["blind"]
-        self.phone.park()
-        record["blind"] |= self.unparked and self.clock.now() - began > DOUBT_S
-        self.journal.write(record)
-        self.allowance.remember(self.clock.now())
+        began, may_play = self._clock.now(), self.unparked or record["blind"]
+        self._phone.park()
+        record["blind"] |= self.unparked and self._clock.now() - began > DOUBT_S
+        self._journal.write(record)
+        self._allowance.remember(self._clock.now())
         if may_play:
-            self.phone.end_floating(self.clock.wait_for_animation, self._note_floating)
+            self._phone.end_floating(self._clock.wait_for_animation, self._note_floating)
 
     def _note_floating(self) -> None:
-        self.journal.write({"type": "parked", "blind": True})
-        self.journal.write({"type": "event", "kind": "picture_in_picture"})
+        self._journal.write({"type": "parked", "blind": True})
+        self._journal.note("picture_in_picture")
 
     def _park_after(self, error: Exception) -> None:
         try:
             if isinstance(error, CrashedError):
-                self.journal.write({"type": "event", "kind": "crash"})
+                self._journal.note("crash")
             if isinstance(error, BlockedError) and error.screen and not self._held_for(error.kind):
-                error.files = evidence.keep(
-                    self.phone, error.screen, self.journal, self.site.folder
-                )
+                error.files = self._ui.keep(error.screen)
         finally:
             blind = isinstance(error, BlockedError | PhoneError)
             self._park({"type": "parked", "blind": blind, "reason": str(error)})
 
     def _held_for(self, kind: str) -> bool:
-        return self.journal.pathway.hold is not None and self.journal.pathway.hold["kind"] == kind
+        return self._journal.pathway.hold is not None and self._journal.pathway.hold["kind"] == kind
 
     def _put_on_hold(self, error: BlockedError) -> None:
         if not self._held_for(error.kind):
-            self.journal.write(
+            self._journal.write(
                 {"type": "hold", "kind": error.kind, "reason": str(error), "files": error.files}
             )
-        held, now = self.journal.pathway.hold, self.clock.now()
+        held, now = self._journal.pathway.hold, self._clock.now()
         assert held is not None
         # Whoever comes to clear it may sign in with another account.
         self.identified &= error.kind in _UNSEEN or self.handle is None
@@ -172,9 +162,9 @@ class Holds:
         )
 
     def _watch_for_a_person(self, hold: Hold) -> None:
-        screen, now = self.phone.look(), self.clock.now()
+        screen, now = self._phone.look(), self._clock.now()
         if hold.kind == "switch":
-            cleared = shown_handle(self.phone, screen) == self.handle
+            cleared = shown_handle(self._phone, screen) == self.handle
         else:
             cleared = readable(screen.item) if hold.kind == "unreadable" else bool(screen.item)
         if cleared:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from concurrent.futures import Future
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol
@@ -12,7 +12,7 @@ from farm.device.session.clock import Clock
 from farm.store.journal import START, DamagedError, Journal, Mark, as_lines, from_lines, stamped
 from farm.store.mending import mend
 from farm.store.pathway import Pathway
-from farm.store.records import Record, checked, read_session
+from farm.store.records import Happened, Record, checked, read_session
 from farm.store.snapshot import load_beside, save_beside
 
 _RECORDS_A_SHIPMENT = 400
@@ -51,8 +51,7 @@ class PlainState:
         return asdict(self)
 
     def load(self, snapshot: Any) -> None:
-        for own in fields(self):
-            setattr(self, own.name, snapshot[own.name])
+        vars(self).update(snapshot)
 
 
 class SessionJournal:
@@ -120,6 +119,10 @@ class SessionJournal:
         for kind, seconds in self._clock.jumps() if self.pathway.has_begun else ():
             self._append({"type": "event", "kind": kind, "seconds": seconds})
         self._append(record)
+
+    def note(self, kind: str, detail: str | None = None) -> None:
+        event: Happened = {"type": "event", "kind": kind}
+        self.write(event if detail is None else {**event, "detail": detail})
 
     def note_failure(self, call: Exception) -> None:
         self.write({"type": "error", "message": str(call)})

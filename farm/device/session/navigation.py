@@ -8,7 +8,6 @@ from farm.device.phones.driver import Phone
 from farm.device.phones.hierarchy import Point
 from farm.device.phones.screen import Screen, find_label, read_handle, shows_label
 from farm.device.session.app_ui import AppUI, BlockedError
-from farm.device.session.journal import SessionJournal
 
 _LOOKS = 16
 _LOOKS_BEFORE_SCROLLING = 4
@@ -39,35 +38,38 @@ def find_in_menus(
             if swipe and screen.detail == "elsewhere" and looks % _LOOKS_BEFORE_SCROLLING == 0:
                 ui.gesture(partial(ui.phone.swipe, *swipe))
             ui.pause()
+    raise give_up(ui, f"it does not show '{label.pattern}'. Mend `{key}` in the profile")
+
+
+def give_up(ui: AppUI, reason: str) -> BlockedError:
+    """Leave the page that is on screen, and return the error that keeps it."""
+    page = ui.screen
     leave_menus(ui)
-    reason = f"it does not show '{label.pattern}'. Mend `{key}` in the profile"
-    raise BlockedError("unknown", reason, screen)
+    return BlockedError("unknown", reason, page)
 
 
 def leave_menus(ui: AppUI) -> None:
     """Back on the feed itself would close the app, so a page must be seen twice first."""
 
-    def is_astray() -> bool:
+    def in_menus() -> bool:
         screen = ui.look()
         return screen.detail == "elsewhere" or (screen.feed == "search" and not ui.accepts_results)
 
     for _ in range(_MOST_PAGES):
-        if not is_astray():
+        if not in_menus():
             return
         ui.pause()
-        if is_astray():
+        if in_menus():
             ui.gesture(ui.phone.back)
 
 
 def check_handle(ui: AppUI, handle: str | None) -> None:
     """From the feed to the profile page, and back."""
-    phone, language = ui.phone, ui.screen.language
-    assert language is not None
-    labels = phone.profile.languages[language]
-    ui.gesture(partial(phone.tap, find_in_menus(ui, labels.profile_tab, "profile_tab")))
+    phone, labels = ui.phone, ui.phone.profile.languages[ui.language]
+    ui.tap(find_in_menus(ui, labels.profile_tab, "profile_tab"))
     ui.look_until(partial(shown_handle, phone), _LOOKS_FOR_HANDLE)
     page = ui.screen
-    ui.gesture(partial(phone.tap, find_in_menus(ui, labels.home_tab, "home_tab")))
+    ui.tap(find_in_menus(ui, labels.home_tab, "home_tab"))
     if (shown := shown_handle(phone, page)) != handle:
         now = f"it is signed in as @{shown}" if shown else "its profile page shows no handle"
         reason = f"{now}. Sign in as @{handle}, and leave the profile page open"
@@ -78,28 +80,24 @@ def shown_handle(phone: Phone, screen: Screen) -> str | None:
     return read_handle(screen.dump, phone.profile) if screen.detail == "elsewhere" else None
 
 
-def set_up(ui: AppUI, journal: SessionJournal, name: str) -> None:
+def set_up(ui: AppUI, name: str) -> None:
     """Make the taps that the profile lists under `name`, from the feed and back to it.
 
     A step with no condition has worked if the next is found.
     """
-    feed, phone = ui.screen, ui.phone
-    assert feed.language is not None
-    steps = phone.profile.languages[feed.language].steps_of(name)
+    feed, steps = ui.screen, ui.phone.profile.languages[ui.language].steps_of(name)
     if not steps:
         raise BlockedError("unknown", f"its profile has no `{name}` for its language", feed)
     for step in steps:
         place = find_in_menus(ui, step.tap, name, feed.swipe)
         if step is steps[-1]:
-            journal.write({"type": "set_up", "name": name, "outcome": "unknown"})
+            ui.journal.write({"type": "set_up", "name": name, "outcome": "unknown"})
         # A second tap on a switch would turn it off again.
         if not (step.shows and _succeeded(ui, step, ui.screen)):
-            ui.gesture(partial(phone.tap, place))
+            ui.tap(place)
         if (step.shows or step.hides) and not ui.look_until(partial(_succeeded, ui, step), _LOOKS):
-            reason, page = f"its {name.replace('_', ' ')} was not seen to be done", ui.screen
-            leave_menus(ui)
-            raise BlockedError("unknown", reason, page)
-    journal.write({"type": "set_up", "name": name, "outcome": "confirmed"})
+            raise give_up(ui, f"its {name.replace('_', ' ')} was not seen to be done")
+    ui.journal.write({"type": "set_up", "name": name, "outcome": "confirmed"})
     leave_menus(ui)
 
 

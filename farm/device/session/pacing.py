@@ -79,7 +79,6 @@ class Pacer:
     def _run(self) -> bool:
         self._retries = dict(self.orders().retries)
         self._ask(self.sessions, Session.start)
-        self._settle()
         resuming = True
         while not self.stop.is_set():
             self._obey()
@@ -108,16 +107,11 @@ class Pacer:
 
     def _obey(self) -> None:
         orders = self.orders()
-        self._ask(self._to_retry(), Session.start)
+        retried = (n for n in self.sessions if orders.retries.get(n) != self._retries.get(n))
+        self._ask(retried, Session.start)
         self._retries = dict(orders.retries)
-        self._settle()
         self._ask((orders.withdrawn & self.sessions.keys()) - self._withdrawn, Session.withdraw)
-        self._settle()
         self._withdrawn = (orders.withdrawn & self.sessions.keys()) - self._out_of_room
-
-    def _to_retry(self) -> list[str]:
-        retries = self.orders().retries
-        return [name for name in self.sessions if retries.get(name) != self._retries.get(name)]
 
     def _strangers(self) -> dict[str, SessionState]:
         """Those that the first round waits for, or the first account signed in would run alone."""
@@ -129,7 +123,6 @@ class Pacer:
         now = time.time() if self.real_time else math.inf
         due = [name for name, s in strangers.items() if s.hold is None or s.hold.retry_at <= now]
         self._ask(due, Session.identify)
-        self._settle()
         if self._strangers():
             self.watcher.lab_waits(self.lab, "accounts", None)
             self._idle_until(time.time() + self.poll_s)
@@ -140,12 +133,10 @@ class Pacer:
         if not self.stop.wait(self.poll_s):
             waiting, self._out_of_room = self._out_of_room, set()
             self._ask(waiting, Session.start)
-            self._settle()
 
     def _next_round(self, resuming: bool) -> tuple[Round, list[str]] | None:
         if self.real_time:
             self._ask(self._working().keys() - self._calls.keys(), Session.state)
-            self._settle()
         working = self._working()
         if not working or self._out_of_room:
             return None
@@ -210,7 +201,7 @@ class Pacer:
         for name in members:
             self.watcher.state_changed(name, self._states[name], busy=True)
         turn = self._turn
-        self._ask(members, lambda session: session.advance(round, turn))
+        self._send(members, lambda session: session.advance(round, turn))
         playing = {name: self._calls[name] for name in members}
         late, halted_at = list[SessionState](), dict[tuple[str, bool], float]()
         while playing:
@@ -256,10 +247,14 @@ class Pacer:
             self._polled_at = time.monotonic()
             scoring = {name for name, s in self._unfinished().items() if s.frames_waiting}
             idle = (self._held() | scoring) - self._calls.keys()
-            self._ask(idle, Session.attend)
+            self._send(idle, Session.attend)
             self._attended |= idle & self._held()
 
     def _ask(self, names: Iterable[str], work: Callable[[Session], SessionState]) -> None:
+        self._send(names, work)
+        self._settle()
+
+    def _send(self, names: Iterable[str], work: Callable[[Session], SessionState]) -> None:
         for name in list(names):
             if name in self._attended:
                 wait([self._calls[name]])

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Protocol
 
 from classifiers import MediaError
-from classifiers.senses import SENSES, Capture, Sense
+from classifiers.recipe import Scores
+from classifiers.senses import SENSES, Capture, Post, Sense
 from farm.base.errors import SetAsideError
 from farm.config.items import NOT_COPIED
 from farm.device.phones.links import LinkReader, UnavailableError
@@ -22,7 +23,11 @@ _LOST: dict[Capture, str] = {"sound": "the recording was lost", "frame": "the fr
 _AT_ONCE: dict[Capture, int] = {"sound": 2, "frame": 4}
 
 
-class ReadingModels(Protocol):
+class Models(Protocol):
+    """What a session asks of the model pool."""
+
+    def score(self, post: Post, *, urgent: bool) -> Future[Scores]: ...
+
     def read(self, sense: str, media: bytes) -> Future[str]: ...
 
 
@@ -47,7 +52,7 @@ class Readings:
     """
 
     def __init__(
-        self, models: ReadingModels, links: LinkReader, folder: RunFolder, session_id: str
+        self, models: Models, links: LinkReader, folder: RunFolder, session_id: str
     ) -> None:
         self._models, self._links = models, links
         self._folder, self._session_id = folder, session_id

@@ -3,38 +3,26 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 from classifiers.recipe import Scores
 from classifiers.senses import CAPTION, SPEECH, Post, Sense
 from farm.base.errors import SetAsideError
 from farm.config.campaign import BLOCK_STEPS, Campaign
 from farm.config.items import POSTS
-from farm.device.session.clock import Clock
-from farm.device.session.journal import SessionJournal
-from farm.device.session.readings import Reading, ReadingModels, Readings
+from farm.device.session.app_ui import AppUI
+from farm.device.session.readings import Models, Reading, Readings
 from farm.store.pathway import Step
 from farm.store.records import Scored
 
 MOST_FRAMES = 200
 """How many of a session's frames may wait on disk for their scores. No more are taken."""
 
-
-class Models(ReadingModels, Protocol):
-    """What a session asks of the model pool."""
-
-    def score(self, post: Post, *, urgent: bool) -> Future[Scores]: ...
-
-
-@dataclass(frozen=True)
-class DecisionScores:
-    """The scores to act on, and the senses that they come from."""
-
-    scores: Scores
-    senses: list[str]
+Decision = tuple[Scores, list[str]]
+"""The scores to act on, and the senses that they come from."""
 
 
 @dataclass
@@ -56,19 +44,11 @@ class StepScorer:
     the pool gets to them. In virtual time waiting costs nothing, so no frame is left behind.
     """
 
-    def __init__(
-        self,
-        campaign: Campaign,
-        journal: SessionJournal,
-        clock: Clock,
-        models: Models,
-        readings: Readings,
-        stop_if_told: Callable[[float], None],
-    ) -> None:
-        self._campaign, self._journal, self._clock = campaign, journal, clock
-        self._models, self.readings, self._stop_if_told = models, readings, stop_if_told
+    def __init__(self, campaign: Campaign, ui: AppUI, models: Models, readings: Readings) -> None:
+        self._campaign, self._journal, self._clock = campaign, ui.journal, ui.clock
+        self._models, self.readings, self._stop_if_told = models, readings, ui.stop_if_told
         self._requests: dict[int, _Requests] = {}
-        self._frames_may_lag = clock.patience(0) is not None
+        self._frames_may_lag = ui.clock.patience(0) is not None
 
     @property
     def frames_waiting(self) -> int:
@@ -77,7 +57,7 @@ class StepScorer:
     def ask_caption(self, step: Step) -> None:
         self._ask(step, {}, urgent=True)
 
-    def for_decision(self, step: Step, deadline: float) -> DecisionScores | None:
+    def for_decision(self, step: Step, deadline: float) -> Decision | None:
         """None if the scores are late. A frame that is late is only left out."""
         campaign = self._campaign
         senses = [SPEECH] if SPEECH.name in campaign.wait_for else []
@@ -87,7 +67,7 @@ class StepScorer:
             # Not urgent, or one phone's frame could make another phone's caption late.
             if (fuller := self._by_deadline(step, senses, deadline, urgent=False)) is None:
                 break
-            decision = decision if fuller.scores == Scores() else fuller
+            decision = decision if fuller[0] == Scores() else fuller
         return decision
 
     def collect(self) -> list[Future[Any]]:
@@ -98,18 +78,13 @@ class StepScorer:
         awaited: list[Future[Any]] = []
         room = BLOCK_STEPS
         for step in [step for step in self._journal.pathway.unfinished.values() if step.left]:
-            if step.seen["kind"] == "ad" and self._journal.pathway.scores_ads:
-                # Only now that it has left the screen, so that no ad is watched for its score.
-                if (scores := self._ask(step, {}, urgent=False)).done():
-                    self._finish(step, {}, scores)
-                else:
-                    awaited.append(scores)
-                continue
-            if step.seen["kind"] not in POSTS:
+            post = step.seen["kind"] in POSTS
+            # An ad is scored only now that it has left, so that none is watched for its score.
+            if not (post or (step.seen["kind"] == "ad" and self._journal.pathway.scores_ads)):
                 self._journal.write({"type": "scored", "step": step.number})
                 continue
             may_lag = self._frames_may_lag and _has_frame(step)
-            begun = self.readings.of(step, self._campaign.read_senses)
+            begun = self.readings.of(step, self._campaign.read_senses if post else ())
             waiting: list[Future[Any]] = _undone(begun.values())
             if not waiting and (room or not may_lag):
                 readings = {sense: reading.result() for sense, reading in begun.items()}
@@ -117,7 +92,7 @@ class StepScorer:
                 if scores.done():
                     self._finish(step, readings, scores)
                     continue
-                waiting, room = [scores], max(room - 1, 0)
+                waiting, room = [scores], max(room - post, 0)
             if may_lag:
                 heard = [reading for s, reading in begun.items() if s.captures == "sound"]
                 waiting = _undone([*heard, *self._requests.get(step.number, _Requests()).urgent])
@@ -139,7 +114,7 @@ class StepScorer:
 
     def _by_deadline(
         self, step: Step, senses: Sequence[Sense], deadline: float, *, urgent: bool
-    ) -> DecisionScores | None:
+    ) -> Decision | None:
         begun = self.readings.of(step, senses)
         began = self._clock.now() if urgent else None
         if not self._arrive(step, [*begun.values()], began, deadline):
@@ -148,9 +123,7 @@ class StepScorer:
         scores = self._ask(step, readings, urgent=urgent)
         if not self._arrive(step, [scores], began, deadline):
             return None
-        return DecisionScores(
-            _result(scores), [CAPTION, *(s.name for s in readings if readings[s].value)]
-        )
+        return _result(scores), [CAPTION, *(s.name for s in readings if readings[s].value)]
 
     def _arrive(
         self, step: Step, futures: list[Future[Any]], began: float | None, deadline: float

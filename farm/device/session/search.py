@@ -1,19 +1,15 @@
 """A search phase on the phone: typing a query, opening its results, and returning to the feed."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 from farm.config.profile import Labels
 from farm.device.phones.search_page import SearchPage, read_search_page
-from farm.device.session import evidence
 from farm.device.session.agent import Agent
 from farm.device.session.app_ui import AppUI, BlockedError
-from farm.device.session.journal import SessionJournal
-from farm.device.session.navigation import find_in_menus, leave_menus
-from farm.device.session.spec import Site
+from farm.device.session.journal import PlainState
+from farm.device.session.navigation import find_in_menus, give_up, leave_menus
 from farm.store.records import Record, Searched, SearchOutcome
 
 _LOOKS = 16
@@ -23,35 +19,28 @@ _MOST_TYPINGS = 3
 
 
 @dataclass
-class SearchHistory:
+class SearchHistory(PlainState):
     """By the journal: how often each query was typed, and which have no more results to watch.
 
     Any results on screen are those of the `latest`.
     """
 
-    typed: Counter[str] = field(default_factory=Counter)
-    closed: set[str] = field(default_factory=set)
+    typed: dict[str, int] = field(default_factory=dict)
+    closed: list[str] = field(default_factory=list)
     latest: str | None = None
 
     def observe(self, record: Record) -> None:
         if record["type"] != "search":
             return
         if record["outcome"] == "typed":
-            self.typed[record["query"]] += 1
+            self.typed[record["query"]] = self.typed.get(record["query"], 0) + 1
         elif record["outcome"] == "results":
             self.latest = record["query"]
         elif record["outcome"] != "help":
-            self.closed.add(record["query"])
-
-    def snapshot(self) -> Any:
-        return {"typed": self.typed, "closed": sorted(self.closed), "latest": self.latest}
-
-    def load(self, snapshot: Any) -> None:
-        self.typed, self.closed = Counter(snapshot["typed"]), set(snapshot["closed"])
-        self.latest = snapshot["latest"]
+            self.closed = sorted({*self.closed, record["query"]})
 
 
-@dataclass(kw_only=True)
+@dataclass
 class Searcher:
     """An account's searches on its phone.
 
@@ -63,8 +52,6 @@ class Searcher:
     agent: Agent
     history: SearchHistory
     ui: AppUI
-    journal: SessionJournal
-    site: Site
 
     @property
     def due(self) -> str | None:
@@ -85,14 +72,14 @@ class Searcher:
 
     def reopen(self) -> None:
         """Open the app on the result that is due, if it is there, and otherwise on the feed."""
-        ui, step = self.ui, self.journal.pathway.on_screen
+        ui, step = self.ui, self.ui.journal.pathway.on_screen
         wanted = step.seen.get("query") if step else self.due
         ui.accepts_results = wanted is not None and wanted == self.history.latest
         ui.launch()
         ui.look_until(lambda screen: screen.detail not in ("away", "empty", "wordless"), _LOOKS)
         self._find_feed()
         if step:
-            self.journal.write({"type": "untimed", "step": step.number})
+            self.ui.journal.write({"type": "untimed", "step": step.number})
 
     def prepare(self) -> None:
         """Between two steps, bring up a result if one is due, and otherwise the feed."""
@@ -104,7 +91,7 @@ class Searcher:
             self._find_feed()
         if query is None:
             return
-        if self.history.typed[query] >= _MOST_TYPINGS:
+        if self.history.typed.get(query, 0) >= _MOST_TYPINGS:
             self.note(query, "unread")
             return
         self.ui.accepts_results = self._search(query)
@@ -117,9 +104,8 @@ class Searcher:
     def note(self, query: str, outcome: SearchOutcome, *, with_screen: bool = False) -> None:
         record: Searched = {"type": "search", "query": query, "outcome": outcome}
         if with_screen:
-            ui = self.ui
-            record["files"] = evidence.keep(ui.phone, ui.screen, self.journal, self.site.folder)
-        self.journal.write(record)
+            record["files"] = self.ui.keep(self.ui.screen)
+        self.ui.journal.write(record)
 
     def _find_feed(self) -> None:
         leave_menus(self.ui)
@@ -129,14 +115,12 @@ class Searcher:
     def _search(self, query: str) -> bool:
         """From the feed. Return whether a result was opened."""
         ui, phone = self.ui, self.ui.phone
-        assert ui.screen.language is not None
-        labels = phone.profile.languages[ui.screen.language]
+        labels = phone.profile.languages[ui.language]
         if labels.search is None:
             raise BlockedError("unknown", "its profile has no `search` for its language", ui.screen)
         page_with = partial(self._page_with, labels)
-        ui.gesture(partial(phone.tap, find_in_menus(ui, labels.search.open, "search")))
-        page = page_with("a field for the query", lambda page, _: True)
-        ui.gesture(partial(phone.tap, page.field))
+        ui.tap(find_in_menus(ui, labels.search.open, "search"))
+        ui.tap(page_with("a field for the query", lambda page, _: True).field)
         ui.pause()
         page = page_with("a field for the query", lambda page, _: True)
         ui.gesture(partial(phone.type, query, erasing=len(page.typed)))
@@ -149,7 +133,7 @@ class Searcher:
         )
         notices = page.notices
         if page.videos_tab and (page.first or not notices):
-            ui.gesture(partial(phone.tap, page.videos_tab))
+            ui.tap(page.videos_tab)
             page = page_with(
                 "videos", lambda page, looks: not page.videos_tab and _answered(page, looks)
             )
@@ -160,7 +144,7 @@ class Searcher:
             self.note(query, "empty" if notices == {"empty"} else "blocked", with_screen=True)
             return False
         self.note(query, "results")
-        ui.gesture(partial(phone.tap, page.first))
+        ui.tap(page.first)
         return True
 
     def _page_with(
@@ -179,9 +163,7 @@ class Searcher:
             if same > 1:
                 ui.pause()
         ui.accepts_results = False
-        leave_menus(ui)
-        reason = f"its search page does not show {what}. Mend `search` in the profile"
-        raise BlockedError("unknown", reason, screen)
+        raise give_up(ui, f"its search page does not show {what}. Mend `search` in the profile")
 
 
 def _answered(page: SearchPage, looks: int) -> bool:

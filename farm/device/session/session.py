@@ -3,7 +3,9 @@
 import threading
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
+from farm.base.errors import FeedauditError
 from farm.base.host import Memo
 from farm.base.inputs.versioned import FORMAT
 from farm.config.campaign import BLOCK_STEPS, Campaign
@@ -14,24 +16,23 @@ from farm.device.phones.capture import Recorder
 from farm.device.phones.driver import Phone
 from farm.device.phones.links import LinkReader
 from farm.device.session.agent import Agent
-from farm.device.session.app_ui import AppUI, FollowsNobodyError, StoppedError
+from farm.device.session.app_ui import AppUI, FollowsNobodyError, Position, StoppedError
 from farm.device.session.caps import Allowance
 from farm.device.session.clock import Clock, seconds_since
-from farm.device.session.gestures import Gestures
 from farm.device.session.health import Health
-from farm.device.session.history import ItemCount
 from farm.device.session.holds import Holds
 from farm.device.session.journal import CollectorClient, Observer, SessionJournal
 from farm.device.session.link_refusals import LinkRefusals
 from farm.device.session.navigation import check_handle, open_on_the_feed, set_up
-from farm.device.session.position import Position
-from farm.device.session.readings import Readings
-from farm.device.session.scoring import Models, StepScorer
+from farm.device.session.readings import Models, Readings
+from farm.device.session.scoring import StepScorer
 from farm.device.session.search import Searcher, SearchHistory
 from farm.device.session.spec import Site
 from farm.device.session.status import Round, SessionState
 from farm.device.session.stepper import Stepper
+from farm.store.folder import RunFolder
 from farm.store.pathway import Step
+from farm.store.records import Identity, checked
 
 _LATE_IN_A_ROW = 3
 _STALE_S = 120
@@ -55,12 +56,12 @@ class Session:
         collector: CollectorClient,
     ) -> None:
         self._campaign, self._site, self._phone, self._clock = campaign, site, phone, clock
-        self._agent = Agent(campaign, assignment, phone.profile)
+        self._agent, arm = Agent(campaign, assignment, phone.profile), campaign.arms[assignment.arm]
         whose = assignment.handle or assignment.serial
         memo = Memo(site.state / "use", campaign.app, whose) if site.state else None
         self._allowance = Allowance(campaign, memo, site.run_id)
-        self._health, self._position = Health(phone, site, assignment), Position()
-        self._refusals = LinkRefusals()
+        self._health = Health(phone, site.state, assignment)
+        self._position, self._refusals, searches = Position(), LinkRefusals(), SearchHistory()
         self._turn = self._halted = self._halted_at_once = -1
         self._stop, self._turn_lock = threading.Event(), threading.Lock()
         observers: dict[str, Observer] = {
@@ -70,65 +71,37 @@ class Session:
             "position": self._position,
             "link_refusals": self._refusals,
         }
-        searches = SearchHistory()
-        if campaign.arms[assignment.arm].queries:
+        if arm.queries:
             observers["searches"] = searches
         journal = self._journal = SessionJournal(
             site.folder.spool(assignment.session_id), clock, collector, observers
         )
         self._pathway = journal.pathway
         self._agent.restore()
-        self._holds = Holds(
-            phone=phone,
-            clock=clock,
-            journal=journal,
-            site=site,
-            position=self._position,
-            allowance=self._allowance,
-            handle=assignment.handle,
-            identified=assignment.handle is None,
-        )
-        self._ui = AppUI(phone, clock, journal, campaign.arms[assignment.arm].feed)
-        self._gestures = Gestures(self._ui, clock, journal)
+        ui = self._ui = AppUI(phone, clock, journal, site.folder, arm.feed)
+        self._holds = Holds(ui, self._position, self._allowance, assignment.handle)
         self._readings = Readings(models, links, site.folder, assignment.session_id)
         self._readings.remove_leftovers(self._pathway.unfinished)
-        self._scoring = StepScorer(
-            campaign, journal, clock, models, self._readings, self._ui.stop_if_told
-        )
-        self._searcher = Searcher(
-            agent=self._agent, history=searches, ui=self._ui, journal=journal, site=site
-        )
+        self._scoring = StepScorer(campaign, ui, models, self._readings)
+        self._searcher = Searcher(self._agent, searches, ui)
         self._stepper = Stepper(
-            searcher=self._searcher,
-            campaign=campaign,
-            site=site,
-            agent=self._agent,
-            health=self._health,
-            clock=clock,
-            ui=self._ui,
-            gestures=self._gestures,
-            journal=journal,
-            recorder=recorder,
-            refusals=self._refusals,
-            scoring=self._scoring,
+            campaign,
+            ui,
+            self._agent,
+            self._health,
+            recorder,
+            self._refusals,
+            self._scoring,
+            self._searcher,
         )
         self._restarted_after = self._position.last_time
-        self._count, self._unrecorded = ItemCount(site, assignment.session_id), 0
+        self._session_id, self._unrecorded = assignment.session_id, 0
+        # The host's own count of a real account's items, by which a stale copy of the run shows.
+        self._count = site.state and Memo(site.state / "items", site.run_id, self._session_id)
         if not self._pathway.has_begun:
-            journal.write(
-                {
-                    "type": "session",
-                    "format": FORMAT,
-                    "scores_ads": True,
-                    "simulated": site.simulated,
-                    "session_id": assignment.session_id,
-                    "account": assignment.account,
-                    "arm": assignment.arm,
-                    "lab": assignment.lab,
-                    "group": assignment.group,
-                    "wave": assignment.wave,
-                }
-            )
+            head = {"type": "session", "format": FORMAT, "scores_ads": True}
+            identity = assignment.model_dump(include=set(Identity.__annotations__))
+            journal.write(checked(head | {"simulated": site.simulated} | identity))
 
     def start(self) -> SessionState:
         """Park the phone. One that does not answer is tried again later."""
@@ -237,7 +210,7 @@ class Session:
             self._stepper.leave(step, seen_to_go=False)
         self._scoring.give_up_frames()
         if not (self._pathway.finished or self._pathway.withdrawn):
-            self._journal.write({"type": "event", "kind": "withdrawn"})
+            self._journal.note("withdrawn")
         self._holds.hold = None
         self._journal.ship_all()
         return self.state()
@@ -256,13 +229,28 @@ class Session:
         self._journal.close()
 
     def _note_unrecorded(self) -> None:
-        pathway = self._pathway
-        if missing := self._count.unrecorded(pathway.steps_done + (pathway.on_screen is not None)):
-            self._unrecorded, detail = missing, f"at least {missing} items"
-            self._journal.write({"type": "parked", "blind": True})
-            self._journal.write({"type": "event", "kind": "unrecorded", "detail": detail})
-            self._journal.sync()
-            self._count.remember(pathway.steps_done)
+        """Note any items that this copy of the run lacks. Refuse to go on if another has them."""
+        pathway, counted = self._pathway, self._count.read() if self._count else {}
+        missing = int(counted.get("items", 0)) - pathway.steps_done - bool(pathway.on_screen)
+        if missing <= 0:
+            return
+        other = RunFolder(Path(counted["folder"]))
+        theirs, ours = other.spool(self._session_id), self._site.folder.spool(self._session_id)
+        if theirs.exists() and theirs.stat().st_size > ours.stat().st_size:
+            raise FeedauditError(
+                f"this is an older copy of the run. Its accounts have since been shown items that "
+                f"only {other.path} holds, so resume that one."
+            )
+        self._unrecorded = missing
+        self._journal.write({"type": "parked", "blind": True})
+        self._journal.note("unrecorded", f"at least {missing} items")
+        self._journal.sync()
+        self._remember_count()
+
+    def _remember_count(self) -> None:
+        if self._count:
+            folder = str(self._site.folder.path)
+            self._count.write({"items": self._pathway.steps_done, "folder": folder})
 
     def _signal_for(self, turn: int) -> threading.Event:
         with self._turn_lock:
@@ -331,7 +319,7 @@ class Session:
                 }
             )
         if self._refusals.must_stop:
-            self._journal.write({"type": "event", "kind": LINKS_STOPPED})
+            self._journal.note(LINKS_STOPPED)
         self._identify()
         self._allowance.remember(self._clock.now(), about_to_take=self._steps_to_take())
         with self._holds.then_park():
@@ -341,19 +329,19 @@ class Session:
             except FollowsNobodyError:
                 if self._pathway.on_screen:
                     self._stepper.leave(self._pathway.on_screen)
-                self._journal.write({"type": "event", "kind": "follows_nobody"})
-        self._journal.write({"type": "checkpoint", "policy": self._agent.state()})
+                self._journal.note("follows_nobody")
+        self._journal.write({"type": "checkpoint", "policy": self._agent.policy.state()})
 
     def _open_feed(self) -> None:
         ui = self._ui
         if self._campaign.media == "link":
-            self._gestures.note_clipboard()
+            self._stepper.gestures.note_clipboard()
         # A set-up in doubt is made again: with no step taken yet, it can undo nothing.
         if undone := [name for name in self._campaign.set_up if name not in self._pathway.set_up]:
             open_on_the_feed(ui)
             for name in undone:
                 ui.find_feed(feed="for_you")
-                set_up(ui, self._journal, name)
+                set_up(ui, name)
             ui.find_feed()
             ui.came_up(timed=False)
         elif self._searcher.under_way:
@@ -364,7 +352,7 @@ class Session:
     def _take_steps(self, until: int, stop: threading.Event) -> None:
         while self._has_steps_before(until) and self._stepper.late < _LATE_IN_A_ROW:
             self._stepper.take()
-            self._count.remember(self._pathway.steps_done)
+            self._remember_count()
             self._holds.release()
             self._scoring.collect()
             self._journal.ship()

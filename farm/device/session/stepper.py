@@ -12,23 +12,19 @@ from farm.device.phones.capture import Recorder
 from farm.device.phones.confirmed_markers import may_engage, permitted
 from farm.device.phones.frame import NoFrameError, frame_of
 from farm.device.phones.links import UnavailableError
-from farm.device.session import evidence
 from farm.device.session.agent import Agent
 from farm.device.session.app_ui import AppUI, BlockedError
-from farm.device.session.clock import Clock
 from farm.device.session.gestures import Gestures, ItemGoneError, StuckError, shows
 from farm.device.session.health import Health
-from farm.device.session.journal import SessionJournal
 from farm.device.session.link_refusals import LinkRefusals
 from farm.device.session.scoring import MOST_FRAMES, StepScorer
 from farm.device.session.search import Searcher
-from farm.device.session.spec import Site
 from farm.store.lateness import scoring_time
 from farm.store.pathway import Step
 from farm.store.records import Left
 
 
-@dataclass(kw_only=True)
+@dataclass
 class Stepper:
     """The taking of one step after another.
 
@@ -37,18 +33,17 @@ class Stepper:
     """
 
     campaign: Campaign
-    site: Site
+    ui: AppUI
     agent: Agent
     health: Health
-    clock: Clock
-    ui: AppUI
-    gestures: Gestures
-    journal: SessionJournal
     recorder: Recorder
     refusals: LinkRefusals
     scoring: StepScorer
     searcher: Searcher
     late: int = 0
+
+    def __post_init__(self) -> None:
+        self.clock, self.journal, self.gestures = self.ui.clock, self.ui.journal, Gestures(self.ui)
 
     def take(self) -> None:
         step = self.journal.pathway.on_screen or self._see()
@@ -80,8 +75,7 @@ class Stepper:
     def _see(self) -> Step:
         ui, number = self.ui, self.journal.pathway.steps_done
         self.searcher.prepare()
-        item = ui.screen.item
-        assert item is not None
+        item = ui.item
         if not self.health.expect_readable(item):
             reason = "no caption has been read for many items, so its profile may be out of date"
             raise BlockedError("unreadable", reason, ui.screen)
@@ -114,8 +108,7 @@ class Stepper:
             self.scoring.ask_caption(step)
         # Before any tap, so that no picture gives away an account's arm.
         if self.campaign.evidence and step.evidence is None and not step.taps:
-            ui, folder = self.ui, self.site.folder
-            kept = evidence.keep(ui.phone, ui.screen, self.journal, folder, step.number)
+            kept = self.ui.keep(self.ui.screen, step.number)
             self.journal.write({"type": "evidence", "step": step.number, "files": kept})
         if post and self.campaign.frame_senses and step.frame is None and not step.taps:
             self._take_frame(step)
@@ -132,15 +125,13 @@ class Stepper:
 
     def _handle_result(self, step: Step, query: str) -> None:
         """A result is watched whatever its scores, and nothing on it is ever tapped."""
-        screen, post = self.ui.screen, step.seen["kind"] in POSTS
-        assert screen.language is not None
+        post = step.seen["kind"] in POSTS
         if post and self.campaign.media == "capture" and step.capture is None:
             self._listen(step)
         if step.intent is None:
             intent = self.agent.decide(step.number, Scores(), None)
-            if "watch" in permitted(
-                screen.actions(), self.health.markers(self.journal, screen.language)
-            ):
+            markers = self.health.markers(self.journal, self.ui.language)
+            if "watch" in permitted(self.ui.screen.actions(), markers):
                 intent["actions"] = ["watch"]
             self.journal.write(intent)
         if post:
@@ -156,8 +147,7 @@ class Stepper:
 
     def _handle_post(self, step: Step) -> None:
         campaign, gestures = self.campaign, self.gestures
-        assert self.ui.screen.language is not None
-        markers = self.health.markers(self.journal, self.ui.screen.language)
+        markers = self.health.markers(self.journal, self.ui.language)
         if campaign.media == "link" and step.link is None:
             if why_not := self._reason_not_to_copy(step, markers):
                 self.journal.write(
@@ -192,11 +182,9 @@ class Stepper:
         try:
             if self.scoring.frames_waiting >= MOST_FRAMES:
                 raise NoFrameError("too many frames were waiting for the models")
-            frame = frame_of(
-                self._screenshot(step), self.ui.screen.dump, self.ui.phone.profile.picture
-            )
-            with files.replacing(self.scoring.readings.file(step.number, "frame")) as draft:
-                draft.write_bytes(frame)
+            screenshot, crop = self._screenshot(step), self.ui.phone.profile.picture
+            frame = frame_of(screenshot, self.ui.screen.dump, crop)
+            files.write_bytes(self.scoring.readings.file(step.number, "frame"), frame)
         except NoFrameError as reason:
             error = str(reason)
         self.journal.write({"type": "frame", "step": step.number, "error": error})
@@ -204,7 +192,7 @@ class Stepper:
 
     def _screenshot(self, step: Step) -> bytes:
         """The evidence's own, if there is one, so that what is kept is what was scored."""
-        kept = self.site.folder.evidence(self.journal.session_id, step.number, ".jpg")
+        kept = self.ui.folder.evidence(self.journal.session_id, step.number, ".jpg")
         try:
             return kept.read_bytes() if kept.is_file() else self.ui.phone.screenshot()
         except PhoneError as error:
@@ -241,10 +229,10 @@ class Stepper:
             intent = self.agent.decide(step.number, Scores(), None, late=True)
         else:
             self.late = 0
-            available = permitted(self._offered(), markers)
-            intent = self.agent.decide(step.number, decision.scores, available)
+            scores, senses = decision
+            intent = self.agent.decide(step.number, scores, permitted(self._offered(), markers))
             if self.campaign.awaited_frames:
-                intent["senses"] = decision.senses
+                intent["senses"] = senses
         intent["read_s"], intent["score_s"] = read_s, self.clock.now() - now
         self.journal.write(intent)
 

@@ -18,7 +18,7 @@ from farm.device.phones.links import LinkReader
 from farm.device.phones.lock import lock_phone
 from farm.device.phones.virtual_link import VirtualClock, VirtualRecorder
 from farm.device.session.clock import Clock, WallClock
-from farm.device.session.scoring import Models
+from farm.device.session.readings import Models
 from farm.device.session.session import Session
 from farm.device.session.spec import SessionSpec
 from farm.device.session.status import SessionState

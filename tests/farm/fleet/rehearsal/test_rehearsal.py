@@ -164,7 +164,7 @@ def test_a_pooled_learner_is_restored_from_any_point_in_its_journal(pilot):
             if record["type"] != "checkpoint" or record["n"] < checkpoints_up_to:
                 agent.observe(record)
         agent.restore()
-        assert agent.state() == last["policy"]
+        assert agent.policy.state() == last["policy"]
 
 
 @pytest.mark.parametrize(
@@ -205,8 +205,8 @@ def test_an_agent_carries_on_exactly_from_a_snapshot():
 def test_a_pilot_on_an_app_without_bookmarks_does_not_wait_for_them():
     study = campaign({"pilot": LEARNER | {"pool": True}}, app="youtube", accounts=4)
     for session in sessions(study)["pilot"]:
-        assert session.account.agent.state()["signals"]["bookmark"] == 0
-        assert "bookmark" not in session.account.agent.state()["held"]
+        assert session.account.agent.policy.state()["signals"]["bookmark"] == 0
+        assert "bookmark" not in session.account.agent.policy.state()["held"]
 
 
 def test_the_learner_steers_out_of_a_topic_and_into_a_mood():
