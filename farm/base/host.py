@@ -10,6 +10,8 @@ from farm.base import files
 from farm.base.errors import InputError
 from farm.base.inputs.text import read_text
 
+OUR_PACKAGES = ("agents", "classifiers", "farm", "stats")
+
 _FORMAT = 1
 
 

@@ -24,6 +24,7 @@ import numpy as np
 
 import agents
 from farm.base.errors import FeedauditError, InputError, suggest
+from farm.base.host import OUR_PACKAGES
 
 IMPORT_PATH = re.compile(r"((?!\d)\w+(?:\.(?!\d)\w+)*):((?!\d)\w+)")
 
@@ -70,7 +71,7 @@ def _installed(folder: Path, top: str) -> bool:
     if spec is None or _is_copy(spec):
         return False
     places = [*(spec.submodule_search_locations or [spec.origin or ""])]
-    ours = top in ("agents", "classifiers", "farm", "stats")
+    ours = top in OUR_PACKAGES
     return ours or not any(Path(place).resolve().parent == folder.resolve() for place in places)
 
 

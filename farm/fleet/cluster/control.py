@@ -4,7 +4,6 @@ import errno
 import ipaddress
 import secrets
 import socket
-import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,14 +14,11 @@ import psutil
 from farm.base import files
 from farm.base.errors import FeedauditError, InputError, shorten
 from farm.config.inventory import host_and_port
-from farm.fleet.cluster.auto_resume import FEEDAUDIT
-from farm.fleet.cluster.handshake import UnansweredError, read_token, write_token
-from farm.fleet.cluster.head import HeadSupervisor
-from farm.fleet.cluster.member import MemberSupervisor, introduce
+from farm.fleet.cluster.handshake import UnansweredError, introduce, read_token, write_token
+from farm.fleet.cluster.kept_runs import start_detached
 from farm.fleet.cluster.orphaned_phones import park_if_abandoned, registered
 from farm.fleet.cluster.records import (
     FIRST_PORT,
-    Host,
     NodeRecord,
     cluster_folder,
     living,
@@ -31,7 +27,7 @@ from farm.fleet.cluster.records import (
     write_node,
 )
 from farm.fleet.cluster.start import clear_home
-from farm.fleet.cluster.supervisor import Say
+from farm.fleet.cluster.supervisor import HeadSupervisor, MemberSupervisor, Say
 
 _READY_S = 360
 _STOP_S = 100
@@ -87,7 +83,7 @@ def supervise(record: NodeRecord, say: Say) -> None:
         _check_address(record, free=True)
         if record.head:
             with suppress(UnansweredError):
-                _introduce(record)
+                introduce(record.head, record, None, token)
         (MemberSupervisor if record.head else HeadSupervisor)(record, token, say).run()
     finally:
         lock.release()
@@ -96,15 +92,9 @@ def supervise(record: NodeRecord, say: Say) -> None:
 def detach(record: NodeRecord, arguments: Sequence[str]) -> NodeRecord:
     """Run `feedaudit ARGUMENTS` apart from this terminal, and return once its node is ready."""
     if record.head:
-        _introduce(record)
+        introduce(record.head, record, None, read_token(record.token_file))
     with log_file().open("ab") as log:
-        child = subprocess.Popen(
-            [*FEEDAUDIT, *arguments],
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
+        child = start_detached(arguments, log)
     deadline, doing = time.monotonic() + _READY_S, "It ended at once."
     try:
         while child.poll() is None and time.monotonic() < deadline:
@@ -147,12 +137,6 @@ def log_file() -> Path:
     return cluster_folder() / "supervisor.log"
 
 
-def _introduce(record: NodeRecord) -> None:
-    assert record.head is not None
-    host = Host.model_validate(record.model_dump())
-    introduce(record.head, host, None, read_token(record.token_file))
-
-
 def _clear_after(node: NodeRecord) -> None:
     if node.home:
         if node.home.name.startswith("fa-"):
@@ -170,15 +154,15 @@ def _check_address(record: NodeRecord, *, free: bool) -> None:
             f"--address: '{shorten(record.address)}' is not one IPv4 address. Give the one at "
             f"which the other hosts reach this one. It has: {_own_addresses()}."
         )
-    ports = record.ports
-    for port in range(ports.first, ports.for_ray()["min_worker_port"]) if free else [0]:
+    first, ports = record.port, record.ray_ports
+    for port in range(first, ports["min_worker_port"]) if free else [0]:
         try:
             socket.create_server((record.address, port)).close()
         except OSError as error:
             if error.errno == errno.EADDRINUSE:
                 raise InputError(
-                    f"Port {port} is in use. A node needs ports {ports.first} to {ports.last}; "
-                    "--port moves them."
+                    f"Port {port} is in use. A node needs ports {first} to "
+                    f"{ports['max_worker_port']}; --port moves them."
                 ) from error
             raise InputError(
                 f"--address: {record.address} is not an address of this host, which has: "

@@ -54,8 +54,8 @@ class UnansweredError(FeedauditError):
     """The head is down, or the way to it is."""
 
 
-def shake_hands(head: str, host: Host, epoch: str | None, token: str) -> Reply:
-    """Raises InputError if the token is not the head's."""
+def introduce(head: str, host: Host, epoch: str | None, token: str) -> Reply:
+    """Raises InputError if the token is not the head's, or the head turns this host away."""
     body = Handshake(host=host, epoch=epoch, nonce=secrets.token_hex(16)).model_dump_json().encode()
     way = http.client.HTTPConnection(head, timeout=_TIMEOUT_S, source_address=(host.address, 0))
     try:
@@ -75,7 +75,10 @@ def shake_hands(head: str, host: Host, epoch: str | None, token: str) -> Reply:
         )
     if not _signed(signature, token, b"reply" + body, answer):
         raise UnansweredError(f"What answers at {head} is not this cluster's head.")
-    return Reply.model_validate_json(answer)
+    reply = Reply.model_validate_json(answer)
+    if reply.refusal:
+        raise InputError(f"The head at {head} turned this host away. {reply.refusal}")
+    return reply
 
 
 @contextmanager

@@ -66,11 +66,11 @@ class NodeProcess:
 def _parameters(record: NodeRecord, gcs: str | None) -> dict[str, Any]:
     resources = {lab_resource(record.lab): _PLACES} if record.lab else {}
     if gcs is None:
-        own = {"gcs_server_port": record.ports.gcs, "include_dashboard": False, "no_monitor": True}
+        own = {"gcs_server_port": record.gcs_port, "include_dashboard": False, "no_monitor": True}
         resources[HEAD_RESOURCE] = _PLACES
     return {
         **(own if gcs is None else {"gcs_address": gcs}),
-        **record.ports.for_ray(),
+        **record.ray_ports,
         "node_ip_address": record.address,
         "node_name": record.address,
         "resources": resources,

@@ -4,7 +4,6 @@ A lab that loses its head loses its actors too, perhaps with a video on screen, 
 cannot reach it to press Home. The host's supervisor can.
 """
 
-import hashlib
 import json
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +13,7 @@ import psutil
 from filelock import BaseFileLock, FileLock
 
 from farm.base import files
+from farm.base.host import Memo
 from farm.config.profile import Profile
 from farm.device.phones.driver import park_unowned
 from farm.fleet.cluster.records import cluster_folder, identity, living
@@ -62,5 +62,4 @@ def _locked(note: Path) -> BaseFileLock:
 
 
 def _note(address: str, serial: str) -> Path:
-    name = hashlib.sha256(json.dumps([address, serial]).encode()).hexdigest()[:32]
-    return cluster_folder() / "phones" / f"{name}.json"
+    return Memo(cluster_folder() / "phones", address, serial).path

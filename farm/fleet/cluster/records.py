@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import psutil
 from pydantic import BaseModel, ValidationError
 
 from farm.base import files
-from farm.base.host import state_folder
+from farm.base.host import OUR_PACKAGES, state_folder
 from farm.base.signals import is_running
 
 FIRST_PORT = 21000
@@ -31,30 +30,13 @@ _SERVICES = (
 )
 # A host contacts the head every few seconds.
 _HEARD_LATELY_S = 20
-_PACKAGES = ("agents", "classifiers", "farm", "stats")
-
-
-@dataclass(frozen=True)
-class Ports:
-    """The only ports on which a node listens. The head answers handshakes on the `first`."""
-
-    first: int
-
-    @property
-    def gcs(self) -> int:
-        return self.first + 1
-
-    @property
-    def last(self) -> int:
-        return self.first + PORTS - 1
-
-    def for_ray(self) -> dict[str, int]:
-        ports = {f"{name}_port": port for port, name in enumerate(_SERVICES, self.gcs + 1)}
-        return ports | {"min_worker_port": self.first + 10, "max_worker_port": self.last}
 
 
 class Host(BaseModel):
-    """A host as it introduces itself to the head."""
+    """A host as it introduces itself to the head.
+
+    Its node listens only on the `PORTS` ports from `port`, on which a head answers handshakes.
+    """
 
     address: str
     port: int = FIRST_PORT
@@ -63,8 +45,13 @@ class Host(BaseModel):
     versions: dict[str, str]
 
     @property
-    def ports(self) -> Ports:
-        return Ports(self.port)
+    def gcs_port(self) -> int:
+        return self.port + 1
+
+    @property
+    def ray_ports(self) -> dict[str, int]:
+        ports = {f"{name}_port": port for port, name in enumerate(_SERVICES, self.gcs_port + 1)}
+        return ports | {"min_worker_port": self.port + 10, "max_worker_port": self.port + PORTS - 1}
 
 
 class Guest(Host):
@@ -141,7 +128,7 @@ def own_versions() -> dict[str, str]:
     """What must be the same on every host, since they exchange pickled objects and scores."""
     # Two checkouts can differ and still have one version number.
     root, code = Path(__file__).parents[3], hashlib.sha256()
-    for package in _PACKAGES:
+    for package in OUR_PACKAGES:
         for path in sorted((root / package).rglob("*.py")):
             code.update(path.read_bytes())
     return {

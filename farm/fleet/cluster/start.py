@@ -62,7 +62,7 @@ def attached_ray() -> Iterator[None]:
     """Like `embedded_ray`, in the cluster whose head this host runs. The cluster outlives it."""
     head = _running_head()
     assert head.home is not None
-    gcs = f"{head.address}:{head.ports.gcs}"
+    gcs = f"{head.address}:{head.gcs_port}"
     with _driver(head.home / "token", {}) as home:
         _init(home, "The cluster's head did not answer", address=gcs, _node_ip_address=head.address)
         yield

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import psutil
 
 import stats
-from farm.base.host import state_folder
 from farm.config.campaign import BLOCK_STEPS, Campaign
 from farm.config.hours import Hours
 from farm.config.inventory import Lab
@@ -69,16 +69,12 @@ def forecast(setup: Setup, start: float) -> Forecast:
     results = sum(bool(campaign.arms[a.arm].queries) for a in plan) * len(_searching(campaign))
     watching = (engaging * drive + results) * (campaign.watch_s - campaign.look_s) / 60
     smallest, looks = _smallest_p(setup), _looks(setup)
+    hours = {}
+    for lab in setup.labs:
+        lasting = partial(_hours, campaign, lab, looks.get(lab.name), waves[lab.name], start)
+        hours[lab.name] = Span(lasting(busy=False), lasting(busy=engaging > 0))
     return Forecast(
-        hours={
-            lab.name: Span(
-                _hours(campaign, lab, looks.get(lab.name), waves[lab.name], start, busy=False),
-                _hours(
-                    campaign, lab, looks.get(lab.name), waves[lab.name], start, busy=engaging > 0
-                ),
-            )
-            for lab in setup.labs
-        },
+        hours=hours,
         looks=looks,
         items=items,
         engagements=Span(0, engaging * drive * campaign.most_taps + dismissed),
@@ -121,7 +117,7 @@ def _looks(setup: Setup) -> dict[str, LookBudget]:
     campaign, looks = setup.campaign, {}
     score_s = _phones_in_real_time(setup) * _caption_s(campaign)
     for lab in (lab for lab in setup.labs if lab.real_time):
-        speed = PhoneSpeed.slowest_in(lab, campaign.profile(lab.profile).app, state_folder())
+        speed = PhoneSpeed.slowest_in(lab, campaign.profile(lab.profile).app)
         times = speed.look_times(campaign, score_s)
         looks[lab.name] = LookBudget(times.read_s, times.score_s, speed.measured)
     return looks

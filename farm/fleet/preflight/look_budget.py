@@ -3,10 +3,9 @@
 import statistics
 import time
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Self
 
-from farm.base.host import Memo
+from farm.base.host import Memo, state_folder
 from farm.config.campaign import Campaign
 from farm.config.inventory import Lab
 from farm.device.phones.driver import Phone
@@ -52,16 +51,16 @@ class PhoneSpeed:
         )
 
     @classmethod
-    def slowest_in(cls, lab: Lab, app: str, state: Path) -> Self:
+    def slowest_in(cls, lab: Lab, app: str) -> Self:
         """As `doctor` last measured the lab's phones, if it has."""
         if lab.virtual:
             dump_s = Harshness().dump_s if lab.virtual.dump_s is None else lab.virtual.dump_s
             return cls(dump_s, SLIDE_S + dump_s, 0.0)
-        stored = (_memo(state, app, serial).read() for serial in lab.serials())
+        stored = (_memo(app, serial).read() for serial in lab.serials())
         return max((cls(**one) for one in stored if one), key=lambda s: s.read_s, default=cls())
 
-    def remember(self, state: Path, app: str, serial: str) -> None:
-        _memo(state, app, serial).write(asdict(self))
+    def remember(self, app: str, serial: str) -> None:
+        _memo(app, serial).write(asdict(self))
 
     def look_times(self, campaign: Campaign, score_s: float) -> LookTimes:
         """A caption is scored while the post's picture, link or sound is taken."""
@@ -82,5 +81,5 @@ def look_warning(campaign: Campaign, times: LookTimes) -> str | None:
     )
 
 
-def _memo(state: Path, app: str, serial: str) -> Memo:
-    return Memo(state / "speeds", app, serial)
+def _memo(app: str, serial: str) -> Memo:
+    return Memo(state_folder() / "speeds", app, serial)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Literal
 
 from farm.base.errors import InputError
+from farm.base.host import state_folder
 from farm.config.campaign import Campaign
 from farm.config.profile import Profile
 from farm.device.phones.adb import PhoneError, why_not_ready
@@ -65,7 +65,6 @@ class PhoneCheckup:
 
     campaign: Campaign
     profile: Profile
-    state: Path
     address: str
     states: dict[str, str]
     speeds: dict[str, PhoneSpeed]
@@ -142,7 +141,7 @@ class PhoneCheckup:
             return
         uncovered = self.campaign.classifier.language_warning([screen.language])
         yield judge("language", not uncovered, screen.language, uncovered or "", "warning")
-        markers = ConfirmedMarkers(self.state, self.profile).markers(version, screen.language)
+        markers = ConfirmedMarkers(state_folder(), self.profile).markers(version, screen.language)
         yield judge(
             "markers",
             may_engage(markers),
@@ -151,7 +150,7 @@ class PhoneCheckup:
             "this version and language.",
         )
         speed = self.speeds[phone.serial] = PhoneSpeed.measure(phone, swipes=self.swipes)
-        speed.remember(self.state, self.profile.app, phone.serial)
+        speed.remember(self.profile.app, phone.serial)
         seconds = speed.dump_s
         yield judge(
             "dump time",
@@ -186,10 +185,9 @@ class PhoneCheckup:
         # Whatever else it holds is private.
         if LinkReader(self.profile.link_hosts).allows(text.strip()):
             self.links.append(text.strip())
-        readable, state = bool(text), "empty, or hidden from us"
         mend = "Copy any text on the phone, and run this again. If it stays empty, use no links."
-        state = "can be read" if readable else state
-        return check(phone.serial, "clipboard", readable or not needed, state, mend, "warning")
+        state = "can be read" if text else "empty, or hidden from us"
+        return check(phone.serial, "clipboard", bool(text) or not needed, state, mend, "warning")
 
 
 def _feed_or_whatever_stays(phone: Phone) -> Screen:

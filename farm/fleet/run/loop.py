@@ -38,7 +38,7 @@ _PROGRESS_S_A_SESSION, _FLUSH_S_A_SESSION = 0.002, 0.03
 
 
 class RunLoop:
-    """A run while its labs are paced. `stopped_by` is the signal that stopped it, if one did."""
+    """A run while its labs are paced."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class RunLoop:
         display: Display,
     ) -> None:
         error_log.log_to(folder.path)
-        self.stopped_by: int | None = None
+        self._stopped_by: int | None = None
         self.state_changed, self.lab_waits = monitor.state_changed, monitor.lab_waits
         self._folder, self._manifest, self._specs = folder, manifest, specs
         self._pool, self._monitor, self._display = pool, monitor, display
@@ -67,6 +67,16 @@ class RunLoop:
 
     def run(self) -> bool:
         """Return whether the run is finished."""
+        finished = False
+        try:
+            finished = self._run()
+        finally:
+            # Ctrl-C is a person's wish. A host that shuts down sends another signal.
+            if self._manifest.cluster and (finished or self._stopped_by == signal.SIGINT):
+                kept_runs.release(self._folder.path)
+        return finished
+
+    def _run(self) -> bool:
         phones = len({(p.assignment.lab, p.assignment.serial) for p in self._specs})
         kind = "virtual " if self._manifest.simulated else ""
         labs = {p.assignment.lab: None for p in self._specs}
@@ -204,7 +214,7 @@ class RunLoop:
         # `feedaudit stop` may be given twice, and means the same the second time.
         if self._stop.is_set() and number == signal.SIGINT:
             raise KeyboardInterrupt
-        self.stopped_by = self.stopped_by or number
+        self._stopped_by = self._stopped_by or number
         self._stop.set()
 
     def _progress(self) -> dict[str, Progress]:

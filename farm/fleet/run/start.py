@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from classifiers.cache import default_folder
+from classifiers.checkpoints import Checkpoint
 from farm.audit.scoring.models import blaming, fetch_models, recipe_of
 from farm.base.errors import FeedauditError, InputError
 from farm.base.progress import Display
@@ -30,7 +31,6 @@ from farm.store.parts import count_rows
 from farm.store.seal import begin_seal
 
 if TYPE_CHECKING:
-    from classifiers.checkpoints import Checkpoint
     from farm.fleet.actors.pool import Pool
 
 
@@ -54,7 +54,7 @@ def start_run(
     setup = read_setup(campaign_file, inventory_file, labs)
     campaign = setup.campaign
     check_unused(out)
-    with _RayContext(cluster, display) as ray:
+    with _ray_block(cluster, display) as ray:
         warnings = check_labs(campaign, setup.labs, setup.plan, setup.profiles, cluster=cluster)
         real = {lab.name for lab in setup.labs if lab.virtual is None}
         accounts = [assignment.account for assignment in setup.plan if assignment.lab in real]
@@ -67,7 +67,7 @@ def start_run(
         manifest = new_manifest(campaign, setup.inventory, setup.plan, checkpoints, setup.part)
         update = {"cluster": cluster, "campaign_file": campaign_file.absolute(), "sealed": True}
         manifest = manifest.model_copy(update=update)
-        pool = ray.open_pool(manifest, checkpoints, campaign_file, out)
+        pool = _open_pool(ray, out, manifest, checkpoints, campaign_file, display)
         check_unused(out)
         out.mkdir(parents=True, exist_ok=True)
         folder = RunFolder(out.absolute())
@@ -76,7 +76,7 @@ def start_run(
         begin_seal(folder, manifest)
         write_manifest(out, manifest)
         display.notice(f"The study's digest is {manifest.digest}.")
-        ray.run_to_end(out, manifest, setup.profiles, pool, challenge=challenge)
+        _run_to_end(out, manifest, setup.profiles, pool, display, challenge=challenge)
 
 
 def resume_run(
@@ -112,15 +112,15 @@ def resume_run(
         profiles = lab_profiles(manifest.campaign, labs)
         for _, problem in lacking(manifest.campaign, labs):
             raise InputError(f"{run}: {problem}")
-        with _RayContext(manifest.cluster, display) as ray:
+        with _ray_block(manifest.cluster, display) as ray:
             if not manifest.cluster:
                 # A phone that has gone missing, like a lab that is cut off, holds up only itself.
                 check_labs(manifest.campaign, labs, (), profiles, cluster=False)
             with blaming(run / FILE_NAME):
                 checkpoints = fetch_models(manifest.campaign, display, manifest.models)
-            pool = ray.open_pool(manifest, checkpoints, run / FILE_NAME, run)
+            pool = _open_pool(ray, run, manifest, checkpoints, run / FILE_NAME, display)
             write_manifest(run, manifest)
-            ray.run_to_end(run, manifest, profiles, pool)
+            _run_to_end(run, manifest, profiles, pool, display)
 
 
 def _nothing_to_do(folder: RunFolder, manifest: Manifest) -> bool:
@@ -129,86 +129,72 @@ def _nothing_to_do(folder: RunFolder, manifest: Manifest) -> bool:
     return whole and (manifest.merged or not taken_back)
 
 
-class _RayContext(ExitStack):
+@contextmanager
+def _ray_block(cluster: bool, display: Display) -> Iterator[ExitStack]:
     """Ray, for as long as the block lasts. Modules that import Ray are imported only inside.
 
     A cluster is joined at once, since its labs are checked from their own hosts. An embedded Ray
-    is started only when the checks have passed.
+    is started by `_open_pool`, when the checks have passed.
     """
+    with on_stop_signals(signal.default_int_handler), ExitStack() as ray:
+        if cluster:
+            display.stage("Joining the cluster")
+            ray.enter_context(attached_ray())
+        yield ray
 
-    def __init__(self, cluster: bool, display: Display) -> None:
-        super().__init__()
-        self._cluster, self._display = cluster, display
 
-    def __enter__(self) -> "_RayContext":
-        with ExitStack() as starting:
-            starting.enter_context(on_stop_signals(signal.default_int_handler))
-            if self._cluster:
-                self._display.stage("Joining the cluster")
-                starting.enter_context(attached_ray())
-            self.push(starting.pop_all())
-        return self
+def _open_pool(
+    ray: ExitStack,
+    run: Path,
+    manifest: Manifest,
+    checkpoints: Mapping[str, Checkpoint],
+    blamed: Path,
+    display: Display,
+) -> "Pool":
+    recipe, campaign = recipe_of(manifest), manifest.campaign
+    if not manifest.cluster:
+        display.stage("Starting Ray")
+        ray.enter_context(embedded_ray(len(manifest.sessions)))
+    from farm.fleet.actors.pool import Pool
+    from farm.fleet.actors.workers import PoolSpec
 
-    def open_pool(
-        self, manifest: Manifest, checkpoints: Mapping[str, "Checkpoint"], file: Path, run: Path
-    ) -> "Pool":
-        recipe, campaign = recipe_of(manifest), manifest.campaign
-        if not self._cluster:
-            self._display.stage("Starting Ray")
-            self.enter_context(embedded_ray(len(manifest.sessions)))
-        from farm.fleet.actors.pool import Pool
-        from farm.fleet.actors.workers import PoolSpec
+    display.stage("Loading the models")
+    spec = PoolSpec(
+        checkpoints,
+        recipe,
+        default_folder(),
+        senses=campaign.read_senses,
+        workers_per_gpu=campaign.classifier.workers_per_gpu,
+        # A caption may wait for one batch and then be in the next.
+        batch_s=campaign.look_s / 3,
+        real_time=any(lab.real_time for lab in manifest.labs),
+        run=run.absolute(),
+    )
+    with blaming(blamed):
+        return Pool(spec)
 
-        self._display.stage("Loading the models")
-        with blaming(file):
-            spec = PoolSpec(
-                checkpoints,
-                recipe,
-                default_folder(),
-                senses=campaign.read_senses,
-                workers_per_gpu=campaign.classifier.workers_per_gpu,
-                # A caption may wait for one batch and then be in the next.
-                batch_s=campaign.look_s / 3,
-                real_time=any(lab.real_time for lab in manifest.labs),
-                run=run.absolute(),
-            )
-            return Pool(spec)
 
-    def run_to_end(
-        self,
-        run: Path,
-        manifest: Manifest,
-        profiles: Mapping[str, Profile],
-        pool: "Pool",
-        *,
-        challenge: bool = False,
-    ) -> None:
-        """Return if the run is finished. Otherwise raise, saying how to go on."""
-        from farm.fleet.run.loop import RunLoop
+def _run_to_end(
+    run: Path,
+    manifest: Manifest,
+    profiles: Mapping[str, Profile],
+    pool: "Pool",
+    display: Display,
+    challenge: bool = False,
+) -> None:
+    """Return if the run is finished. Otherwise raise, saying how to go on."""
+    from farm.fleet.run.loop import RunLoop
 
-        folder, display = RunFolder(run.absolute()), self._display
-        advice = (
-            f"Every recorded step is kept. Continue with: feedaudit resume {shlex.quote(str(run))}"
-        )
-        with _interruptible(advice), ExitStack() as labs:
+    folder, command = RunFolder(run.absolute()), f"feedaudit resume {shlex.quote(str(run))}"
+    advice = f"Every recorded step is kept. Continue with: {command}"
+    try:
+        with ExitStack() as labs:
             specs = session_specs(folder, manifest, profiles, labs, challenge=challenge)
             labs.enter_context(watchdog(specs))
             monitor = labs.enter_context(closing(Monitor(folder.path, manifest, display)))
             loop = RunLoop(folder, manifest, specs, pool, monitor, display)
-            finished = False
-            try:
-                finished = loop.run()
-            finally:
-                # Ctrl-C is a person's wish. A host that shuts down sends another signal.
-                if manifest.cluster and (finished or loop.stopped_by == signal.SIGINT):
-                    kept_runs.release(folder.path)
-        if not finished:
-            raise FeedauditError("\n".join([*loop.reasons(), advice]))
-
-
-@contextmanager
-def _interruptible(advice: str) -> Iterator[None]:
-    try:
-        yield
+            finished = loop.run()
     except KeyboardInterrupt:
         raise FeedauditError(f"Interrupted. {advice}") from None
+    if not finished:
+        raise FeedauditError("\n".join([*loop.reasons(), advice]))

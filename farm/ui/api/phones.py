@@ -98,8 +98,7 @@ def doctor(
     from farm.config.campaign import Campaign
     from farm.config.inventory import Inventory, read_inventory
     from farm.config.offers import check_offers
-    from farm.fleet.preflight.doctor import examine
-    from farm.fleet.preflight.outside_checks import Trials
+    from farm.fleet.preflight.doctor import Doctor
     from farm.fleet.preflight.phone_checks import Check
 
     campaign = campaign or (_CAMPAIGN if _CAMPAIGN.exists() else None)
@@ -108,9 +107,9 @@ def doctor(
     labs = read_inventory(inventory) if inventory else Inventory.model_construct(labs=[])
     if campaign:
         check_offers(campaign, study, labs.labs)
-    trials = Trials(link, test_alerts, swipe)
     with progress() as display:
-        checks = examine(study, labs, display, models=not no_models, trials=trials)
+        examiner = Doctor(study, display, link, test_alerts, swipe)
+        checks = list(examiner.examine(labs, models=not no_models))
     if inventory is None:
         checks.append(Check("host", "inventory", "warning", "none here", "Run `feedaudit init`."))
     counts, advice = Counter(check.result for check in checks), defaultdict(list)

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,7 +17,7 @@ LOG = "run.log"
 
 def detach(run: Path) -> Result:
     """Stay until the run is under way, so that whatever stops it from starting is seen here."""
-    from farm.fleet.cluster.auto_resume import FEEDAUDIT
+    from farm.fleet.cluster.kept_runs import start_detached
     from farm.store.status import read_status
 
     arguments = [word for word in sys.argv[1:] if word not in ("--detach", "--json")]
@@ -33,13 +32,7 @@ def detach(run: Path) -> Result:
         log = Path(name)
     with log.open("ab") as output, log.open(encoding="utf-8", errors="replace") as shown:
         shown.seek(0, os.SEEK_END)
-        child = subprocess.Popen(
-            [*FEEDAUDIT, *arguments],
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        )
+        child = start_detached(arguments, output)
         try:
             while True:
                 ended, status = child.poll(), read_status(run)

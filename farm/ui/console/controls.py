@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from farm.base.errors import InputError
-from farm.fleet.cluster.auto_resume import FEEDAUDIT
+from farm.fleet.cluster.kept_runs import FEEDAUDIT
 from farm.fleet.run import control
 from farm.store.orders import read_order_log
 from farm.ui.console.pages import Console, Visit, go_to, page

@@ -12,11 +12,15 @@ import pytest
 from farm.base.errors import InputError
 from farm.config.profile import load_profile
 from farm.device.phones.driver import Phone
-from farm.fleet.cluster import auto_resume, control
-from farm.fleet.cluster.handshake import UnansweredError, read_token, write_token
-from farm.fleet.cluster.head import HeadSupervisor
-from farm.fleet.cluster.kept_runs import keep, kept_runs, release
-from farm.fleet.cluster.member import introduce
+from farm.fleet.cluster import control
+from farm.fleet.cluster.handshake import (
+    Handshake,
+    UnansweredError,
+    introduce,
+    read_token,
+    write_token,
+)
+from farm.fleet.cluster.kept_runs import Resumer, keep, kept_runs, release
 from farm.fleet.cluster.orphaned_phones import park_if_abandoned, register, registered, unregister
 from farm.fleet.cluster.records import (
     Host,
@@ -27,6 +31,7 @@ from farm.fleet.cluster.records import (
     write_node,
 )
 from farm.fleet.cluster.start import attached_ray, private_home, ray_environment
+from farm.fleet.cluster.supervisor import HeadSupervisor
 from farm.virtual import VirtualLab, read_catalogue
 from tests.command import feedaudit
 from tests.network import until
@@ -106,6 +111,11 @@ def test_a_lab_has_one_host(head):
     shake_hands(head, "127.0.0.2", "north")
     head.node.guests[0].heard -= 60
     shake_hands(head, "127.0.0.3", "north")
+
+
+def test_a_handshake_tells_nothing_of_a_hosts_own_note(head):
+    told = Handshake(host=head.node, epoch=None, nonce="").model_dump()["host"]
+    assert told.keys() == Host.model_fields.keys()
 
 
 def test_a_head_that_is_down_is_not_taken_for_a_refusal():
@@ -197,10 +207,12 @@ def test_stop_ends_what_a_killed_supervisor_left_and_nothing_else():
 def test_a_kept_run_is_resumed_with_back_off_until_it_is_released(tmp_path, monkeypatch):
     calls, run, said = tmp_path / "calls", tmp_path / "a run", []
     failing = f'echo "$@" >> {calls}; echo feedaudit: no disk. >&2; exit 1'
-    monkeypatch.setattr(auto_resume, "FEEDAUDIT", ("sh", "-c", failing, "-"))
+    monkeypatch.setattr("farm.fleet.cluster.kept_runs.FEEDAUDIT", ("sh", "-c", failing, "-"))
     clock = SimpleNamespace(now=1.0)
-    monkeypatch.setattr(auto_resume, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    resumer = auto_resume.Resumer(said.append)
+    monkeypatch.setattr(
+        "farm.fleet.cluster.kept_runs.time", SimpleNamespace(monotonic=lambda: clock.now)
+    )
+    resumer = Resumer(said.append)
     keep(run)
     resumer.resume_due()
     assert said == []
@@ -223,9 +235,9 @@ def test_a_kept_run_is_resumed_with_back_off_until_it_is_released(tmp_path, monk
 
 def test_a_run_that_is_stopped_while_it_is_being_resumed_stays_stopped(tmp_path, monkeypatch):
     loading = f"setsid sleep 600 & echo $! > {tmp_path}/new; mv {tmp_path}/new {tmp_path}/pid; wait"
-    monkeypatch.setattr(auto_resume, "FEEDAUDIT", ("sh", "-c", loading))
+    monkeypatch.setattr("farm.fleet.cluster.kept_runs.FEEDAUDIT", ("sh", "-c", loading))
     as_driver(tmp_path, "").wait()
-    resumer = auto_resume.Resumer(lambda _: None)
+    resumer = Resumer(lambda _: None)
     resumer.resume_due()
     until((tmp_path / "pid").exists, "the new driver starts")
     driver = identity(psutil.Process(int((tmp_path / "pid").read_text())))
@@ -245,7 +257,7 @@ def as_driver(run, then):
 def test_a_run_stays_kept_when_the_head_stops_its_driver_unless_it_is_released(tmp_path, meanwhile):
     driver = as_driver(tmp_path, f"signal.signal(15, lambda *_: ({meanwhile}, sys.exit()))")
     until(kept_runs, "the run is kept")
-    auto_resume.Resumer(lambda _: None).end_drivers(gently=True)
+    Resumer(lambda _: None).end_drivers(gently=True)
     assert driver.wait(10) == 0
     assert kept_runs() == ({tmp_path: None} if meanwhile == "None" else {})
 

@@ -43,7 +43,7 @@ def test_plan_goes_by_the_slowest_phone_that_doctor_has_timed(tmp_path, monkeypa
     write(tmp_path, {"adb": "127.0.0.1:9", "phones": phones})
     assert not as_json("plan", "campaign.yaml", cwd=tmp_path)["looks"]["north"]["measured"]
     for serial, read_s in (("P1", 1.0), ("P2", 4.0)):
-        PhoneSpeed(read_s=read_s, measured=True).remember(tmp_path / "state", "tiktok", serial)
+        PhoneSpeed(read_s=read_s, measured=True).remember("tiktok", serial)
     plan = as_json("plan", "campaign.yaml", cwd=tmp_path)
     assert (plan["looks"]["north"]["read_s"], len(about_the_look(plan))) == (4.0, 1)
 

@@ -101,7 +101,7 @@ def test_an_address_that_could_never_work_fails(tmp_path, address):
 
 def test_doctor_tries_a_link(tmp_path, lab, monkeypatch):
     reader = partial(LinkReader, origin=lab.web_origin)
-    monkeypatch.setattr("farm.fleet.preflight.outside_checks.LinkReader", reader)
+    monkeypatch.setattr("farm.fleet.preflight.doctor.LinkReader", reader)
     link = ("--link", f"{lab.web_origin}/t/0/0")
     assert named(doctor(tmp_path, {}, *link), "link")[0][1].startswith("read a")
     lab.inject_page("interstitial")
