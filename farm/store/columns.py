@@ -36,7 +36,7 @@ class Privacy(StrEnum):
 
 @dataclass(frozen=True)
 class Column:
-    """One column. `source` is "record.key" in the journal, or a function of the step's records.
+    """One column. `source` is "record.key" or "record.key.part", or a function of the step.
 
     A new column must be null for a journal that was written before it, as it is in old Parquet.
     """
@@ -52,11 +52,13 @@ class Column:
         source = self.source
         if not isinstance(source, str):
             return lambda session, step: source(step)
-        record, key = source.split(".")
+        record, key, *part = source.split(".")
         if key not in DECLARATIONS[record].__annotations__:
             raise LookupError(f"column {self.name}: a '{record}' record has no key '{key}'")
         if record == "session":
             return lambda session, step: session.get(key)
+        if part:
+            return lambda session, step: (_value(step, record, key) or {}).get(part[0])
         if pa.types.is_map(self.type):
             return lambda session, step: sorted((_value(step, record, key) or {}).items()) or None
         return lambda session, step: _value(step, record, key)
@@ -91,18 +93,11 @@ def _value(step: Step, record: str, key: str) -> Any:
     return (getattr(step, record) or {}).get(key)
 
 
-def _count(name: str) -> Callable[[Step], int | None]:
-    return lambda step: step.seen["counts"].get(name)
-
-
 def _sense_columns(sense: Sense) -> tuple[Column, Column]:
-    def stored(name: str) -> Callable[[Step], Any]:
-        return lambda step: (_value(step, "scored", "readings") or {}).get(name)
-
     value, error = sense.column, sense.error_column
     return (
-        Column(value, _STRING, Privacy(sense.privacy), stored(value), sense.meaning),
-        Column(error, _STRING, Privacy.ERROR, stored(error), sense.error_meaning),
+        Column(value, _STRING, Privacy(sense.privacy), f"scored.readings.{value}", sense.meaning),
+        Column(error, _STRING, Privacy.ERROR, f"scored.readings.{error}", sense.error_meaning),
     )
 
 
@@ -149,13 +144,13 @@ COLUMNS = (
            "Whether the screen cut the caption short."),
     Column("duration_s", _NUMBER, Privacy.OPEN, "seen.duration_s",
            "The post's length, where the screen gives it."),
-    Column("likes", _INTEGER, Privacy.OPEN, _count("likes"),
+    Column("likes", _INTEGER, Privacy.OPEN, "seen.counts.likes",
            "The count on screen, which the app rounds. Null if it shows none."),
-    Column("comments", _INTEGER, Privacy.OPEN, _count("comments"),
+    Column("comments", _INTEGER, Privacy.OPEN, "seen.counts.comments",
            "The count of comments on screen."),
-    Column("bookmarks", _INTEGER, Privacy.OPEN, _count("bookmarks"),
+    Column("bookmarks", _INTEGER, Privacy.OPEN, "seen.counts.bookmarks",
            "The count of bookmarks on screen."),
-    Column("shares", _INTEGER, Privacy.OPEN, _count("shares"),
+    Column("shares", _INTEGER, Privacy.OPEN, "seen.counts.shares",
            "The count of shares on screen."),
     Column("full_caption", _STRING, Privacy.TEXT, "scored.full_caption",
            "The whole caption. Null unless a link gave it."),

@@ -31,7 +31,7 @@ class Step:
     evidence: records.Evidence | None = None
     link: records.Link | None = None
     capture: records.Capture | None = None
-    frame: records.Frame | None = None
+    frame: records.Capture | None = None
     intent: records.Intent | None = None
     taps: dict[str, str | None] = field(default_factory=dict)
     swipe: records.Swipe | None = None
@@ -94,24 +94,15 @@ class Step:
             setattr(self, record["type"], record)
 
     def snapshot(self) -> dict[str, Any]:
-        return {
-            "seen": self.seen,
-            "records": [one for kind in records.ONE_A_STEP if (one := getattr(self, kind))],
-            "timed": self.timed,
-            "taps": self.taps,
-            "parked_s": self.parked_s,
-            "interrupted": self.interrupted,
-            "lost_sight": self.lost_sight,
-        }
+        state = dict(vars(self))
+        held = [record for kind in records.ONE_A_STEP if (record := state.pop(kind))]
+        return state | {"records": held}
 
     @classmethod
     def load(cls, snapshot: dict[str, Any]) -> Self:
-        step = cls(snapshot["seen"], timed=snapshot["timed"], taps=snapshot["taps"])
-        for record in snapshot["records"]:
-            step.keep(record)
-        step.parked_s, step.interrupted = snapshot["parked_s"], snapshot["interrupted"]
-        step.lost_sight = snapshot["lost_sight"]
-        return step
+        state = dict(snapshot)
+        held = {record["type"]: record for record in state.pop("records")}
+        return cls(**state, **held)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,37 +167,20 @@ class Pathway:
         )
 
     def snapshot(self) -> dict[str, Any]:
-        return {
-            "session": self._began,
+        return {_snapshot_key(name): value for name, value in vars(self).items()} | {
             "unfinished": [step.snapshot() for step in self.unfinished.values()],
             "on_screen": self.on_screen and self.on_screen.number,
-            "steps_left": self.steps_done,
-            "parked_at": self.parked_at,
-            "app_versions": self.app_versions,
             "events": [asdict(event) for event in self.events],
-            "hold": self.hold,
-            "set_up": self.set_up,
-            "feed_ended": self.feed_ended,
-            "finished": self.finished,
-            "withdrawn": self.withdrawn,
-            "late": self._late,
             "lateness": self.lateness and [self.lateness.read_s, self.lateness.score_s],
-            "next_is_timed": self._next_is_timed,
-            "lasting": self._lasting,
         }
 
     def load(self, snapshot: dict[str, Any]) -> None:
-        self._began, self.steps_done = snapshot["session"], snapshot["steps_left"]
+        for name in vars(self):
+            setattr(self, name, snapshot[_snapshot_key(name)])
         self.unfinished = {step.number: step for step in map(Step.load, snapshot["unfinished"])}
         self.on_screen = self.unfinished.get(snapshot["on_screen"])
-        self.parked_at, self.app_versions = snapshot["parked_at"], snapshot["app_versions"]
         self.events = [Event(**event) for event in snapshot["events"]]
-        self.hold, self.set_up = snapshot["hold"], snapshot["set_up"]
-        self.feed_ended, self.finished = snapshot["feed_ended"], snapshot["finished"]
-        self.withdrawn = snapshot["withdrawn"]
-        self._late, self._lasting = snapshot["late"], snapshot["lasting"]
         self.lateness = snapshot["lateness"] and LookTimes(*snapshot["lateness"])
-        self._next_is_timed = snapshot["next_is_timed"]
 
     def admits(self, record: Record) -> bool:
         """Whether the record can follow those before it. A session writes no other."""
@@ -331,3 +305,7 @@ class Pathway:
             return None
         self.lateness = step.lateness() or self.lateness
         return self.unfinished.pop(step.number)
+
+
+def _snapshot_key(attribute: str) -> str:
+    return {"_began": "session", "steps_done": "steps_left"}.get(attribute, attribute.lstrip("_"))

@@ -1,6 +1,6 @@
 """The records of a session's journal, each declared once for its writers and its readers.
 
-Stored journals must stay readable: a new key is `NotRequired`, or has a step in `migrate.records`.
+Stored journals must stay readable: a new key is `NotRequired`, or has a step in `migrate`.
 """
 
 from collections.abc import Iterator
@@ -114,14 +114,9 @@ class Link(_OfStep):
 
 
 class Capture(_OfStep):
-    type: Literal["capture"]
-    error: str | None
+    """A post's sound, or its frame. `error` says why it is not on disk."""
 
-
-class Frame(_OfStep):
-    """`error` says why the post has no frame on disk."""
-
-    type: Literal["frame"]
+    type: Literal["capture", "frame"]
     error: str | None
 
 
@@ -242,9 +237,7 @@ class Moment(_Record):
     type: Literal["released", "finished"]
 
 
-StepRecord = (
-    Evidence | Link | Capture | Frame | Intent | Tap | TapOutcome | Swipe | Untimed | Left | Scored
-)
+StepRecord = Evidence | Link | Capture | Intent | Tap | TapOutcome | Swipe | Untimed | Left | Scored
 """Each belongs to a step that a `Seen` has begun."""
 
 _EventRecord = CheckUp | Markers | Held | SetUp | Searched | Happened | Opened | Moment
@@ -269,16 +262,13 @@ def is_of_a_step(record: Record) -> TypeGuard[StepRecord]:
 
 
 def files_of(record: Record) -> Hashes:
-    if record["type"] == "search":
-        return record.get("files", {})
-    return record["files"] if record["type"] == "evidence" or record["type"] == "hold" else {}
+    return cast(Hashes, record.get("files", {}))
 
 
 def checked(record: Any) -> Record:
     """The record itself. Raises pydantic's error unless it is as its type declares."""
     _ADAPTER.validate_python(record, strict=True)
-    declared: Record = record
-    return declared
+    return cast(Record, record)
 
 
 def read_session(path: Path, mark: Mark = START, *, as_written: bool = False) -> Iterator[Record]:

@@ -13,7 +13,7 @@ from typing import Any
 from farm.base import files
 from farm.store.journal import START, Mark
 
-# Raise it with any change to what a `snapshot()` method returns.
+# Raise it with any change to what a `snapshot()` returns, such as a new attribute of `Pathway`.
 _VERSION = 5
 
 

@@ -11,6 +11,7 @@ from typing import get_args
 
 import pyarrow as pa
 
+from farm.audit.labels import store
 from farm.base.errors import InputError, shorten
 from farm.base.inputs.text import read_text
 from farm.config.arms import Arm
@@ -25,7 +26,6 @@ from farm.store.orders import OrderKind
 # Any other event's detail may quote a screen or an error, and so name a phone or its owner,
 # or may name the accounts of another study.
 _HARMLESS_DETAILS = ("app_changed", *get_args(OrderKind), "set_up", "searched", "search_")
-_LABELS = ("sample.json", "answers.json", "validation.json")
 _PLAIN_WORD = re.compile(r"[A-Za-z]+[,:.]?|\d{1,5}")
 
 
@@ -72,22 +72,25 @@ class PrivacyFilter:
 
     def labels(self, public: Manifest) -> dict[str, str]:
         """The files of labels by name, for the export with that manifest."""
-        paths = (self._run / "labels" / name for name in _LABELS)
+        names = (store.SAMPLE, store.ANSWERS, store.VALIDATION)
+        paths = (self._run / store.FOLDER / name for name in names)
         texts = {path.name: self._portable(path) for path in paths if path.is_file()}
-        if not (self._exported.narrows and "sample.json" in texts):
+        if not (self._exported.narrows and store.SAMPLE in texts):
             return texts
         # The validation covers every account, so it goes.
-        kept = {"sample.json": (sample := json.loads(texts["sample.json"]))}
+        kept = {store.SAMPLE: (sample := json.loads(texts[store.SAMPLE]))}
         held = {assignment.account for assignment in public.sessions}
         sample["accounts"] = {name: own for name, own in sample["accounts"].items() if name in held}
-        if "answers.json" in texts:
+        if store.ANSWERS in texts:
             codes = {drawn["code"] for own in sample["accounts"].values() for drawn in own["drawn"]}
-            kept["answers.json"] = answers = json.loads(texts["answers.json"])
+            kept[store.ANSWERS] = answers = json.loads(texts[store.ANSWERS])
             answers["labels"] = [label for label in answers["labels"] if label["item"] in codes]
         return {name: json.dumps(stored, indent=1) for name, stored in kept.items()}
 
     def _portable(self, path: Path) -> str:
         """A file's text, without the folders of the models that it names."""
+        # What a later format holds is unknown, so nothing could be taken out of it.
+        store.read_stored(store.Stored, path)
         text, manifest = read_text(path, limit=2**28), self._manifest
         models = [model.name for model in manifest.models.values()]
         for model in (manifest.campaign.classifier.text_model, *models):

@@ -249,6 +249,8 @@ def later(name):
         (later("orders.json"), "status .", 2),
         (later(".staged/remove.json"), "analyze .", 2),
         (later("labels/sample.json"), "label . --out sheet.csv", 2),
+        (later("labels/sample.json"), "export . --out ../out --arm control", 2),
+        (later("labels/answers.json"), "export . --out ../out", 2),
         (later("detector.json"), "analyze . --detector detector.json", 2),
         (later("app.yaml"), "plan campaign.yaml", 2),
         (later_journal, "verify .", 1),
@@ -271,3 +273,13 @@ def test_speech_in_an_old_scored_record_joins_the_other_readings():
     assert upgrade_record(old) == upgrade_record(new) == new
     assert upgrade_record(head | speech) == head | {"readings": speech}
     assert upgrade_record(head) == head and "transcript" in old
+
+
+@pytest.mark.parametrize("file", ["manifest.json", "seal.json"])
+@pytest.mark.parametrize("making", ["import", "export"])
+def test_a_later_import_or_export_is_refused_too(finished, tmp_path, making, file):
+    source = finished / "steps" if making == "import" else finished
+    command(making, source, "--out", folder := tmp_path / making)
+    edit(folder / file, lambda stored: stored.update(format=3))
+    for words in (["analyze"], ["verify"], ["report", "--out", tmp_path / "page.html"]):
+        assert "Upgrade feedaudit" in command(*words, folder, status=2)

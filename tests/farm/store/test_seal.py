@@ -104,6 +104,16 @@ def imported(run, tmp_path):
     return tmp_path / "in"
 
 
+def assert_no_figures(folder):
+    assert "The integrity check failed" in command("analyze", folder, status=1)
+    findings = json.loads(command("analyze", folder, "--json", status=1))
+    assert (findings["integrity"], findings["estimates"]) == ("failed", [])
+    command("report", folder, "--out", page := folder.with_name("page.html"), status=1)
+    assert "failed their integrity check" in page.read_text()
+    assert "<figure" not in page.read_text() and "<table" not in page.read_text()
+    assert "NOT OK" in command("verify", folder, status=1)
+
+
 def edit_topic(folder):
     campaign = json.loads((folder / "manifest.json").read_text())["campaign"]
     edit_manifest(folder, campaign=campaign | {"goal": {"topic": "war", "sentiment": None}})
@@ -122,8 +132,7 @@ def test_an_import_is_sealed_as_a_run_is(imported, edit):
     assert as_json("analyze", imported)["integrity"] == "verified"
     assert as_json("verify", imported)["final_hash"] == integrity(imported).final_hash
     edit(imported)
-    assert "The integrity check failed" in command("analyze", imported, status=1)
-    assert "NOT OK" in command("verify", imported, status=1)
+    assert_no_figures(imported)
 
 
 @pytest.mark.parametrize("only", [(), ("--arm", "control")])
@@ -132,6 +141,7 @@ def test_an_imports_export_is_sealed_too(imported, tmp_path, only):
     assert integrity(out) == integrity(imported)
     assert as_json("verify", out)["ok"]
     edit_topic(out)
+    assert_no_figures(out)
     assert "manifest.json has changed" in command("verify", out, status=1)
     (out / "seal.json").unlink()
     assert "seal.json is missing" in integrity(out).failure
