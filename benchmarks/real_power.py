@@ -15,7 +15,7 @@ import sys
 import numpy as np
 import pandas as pd
 
-from farm.audit.analysis.primary import declared_test, simulated_feed
+from farm.audit.analysis.declaration import declared_test, simulated_feed
 from farm.fleet.rehearsal.assumptions import Options, prepare
 from farm.fleet.rehearsal.power import Tally
 from tests.studies import campaign

@@ -9,9 +9,9 @@ from scipy.signal import lfilter
 from scipy.special import ndtr, ndtri
 
 from farm.audit.analysis.contrast import Outcome
+from farm.audit.analysis.declaration import simulated_labels
 from farm.audit.analysis.findings import Findings, against_control, arm_outcomes, verdicts_on
 from farm.audit.analysis.measures import MEASURES
-from farm.audit.analysis.primary import simulated_labels
 from farm.audit.analysis.question import Overrides, resolve_analysis
 from farm.audit.analysis.verdict import tell
 from farm.base.inputs.table import Table

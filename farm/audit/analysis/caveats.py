@@ -58,15 +58,10 @@ def _treatment(findings: Findings) -> Iterator[str]:
     study = findings.study
     if nobody := sorted(study.follow_nobody):
         arms = {feed.arm for feed in study.feeds if feed.account in nobody}
-        none = not any(findings.kept(arm) for arm in arms)
-        yield (
-            f"These accounts follow nobody, so they had no Following feed: {names(nobody)}. "
-            + (
-                "There is no consented baseline."
-                if none
-                else "Those that do follow someone may differ from the other arms' accounts."
-            )
-        )
+        so = "There is no consented baseline."
+        if any(findings.kept(arm) for arm in arms):
+            so = "Those that do follow someone may differ from the other arms' accounts."
+        yield f"These accounts follow nobody, so they had no Following feed: {names(nobody)}. {so}"
     late = {arm: quality.late or 0 for arm, quality in study.arm_quality.items()}
     if any(late.values()):
         worst = study.arm_quality[max(late, key=late.__getitem__)]
@@ -107,28 +102,26 @@ def _horizons(findings: Findings) -> Iterator[str]:
     for account in findings.main.accounts:
         if len(account.feed["drive"]):
             reached.setdefault(account.feed.arm, []).append(account.feed["drive"].reached)
-    spans = {
-        arm: " to ".join(f"{end:,}" for end in sorted({min(steps), max(steps)}))
-        for arm, steps in sorted(reached.items())
-    }
+    ends = {arm: sorted({min(steps), max(steps)}) for arm, steps in sorted(reached.items())}
+    spans = by_arm({arm: " to ".join(f"{end:,}" for end in ends[arm]) for arm in ends}, "")
     unequal = len({step for steps in reached.values() for step in steps}) > 1
     if schedule.stops_early:
         yield (
             f"Unequal horizons: a stopping rule ends each drive, after this many steps: "
-            f"{by_arm(spans, '')}. The items that meet such a rule are picked for being on goal, "
+            f"{spans}. The items that meet such a rule are picked for being on goal, "
             f"so rates cover {schedule.window_words}, and drift and onset the drive's first "
             f"{schedule.horizon:,}."
             + ("" if study.campaign else " The p-values hold only if every arm had the same rule.")
         )
     elif unequal and study.campaign is None:
         yield (
-            f"Unequal horizons: the drive lasted this many steps: {by_arm(spans, '')}. All "
+            f"Unequal horizons: the drive lasted this many steps: {spans}. All "
             f"accounts are compared over the first {schedule.horizon:,}. Unless --steps gives the "
             "planned length, this is the horizon that keeps the most evidence. Stopping an account "
             "for what it was shown biases every figure."
         )
     elif unequal and study.finished:
-        yield f"Unequal horizons: the drive lasted this many steps: {by_arm(spans, '')}."
+        yield f"Unequal horizons: the drive lasted this many steps: {spans}."
 
 
 def _missing(findings: Findings) -> Iterator[str]:

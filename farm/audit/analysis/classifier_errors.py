@@ -44,23 +44,20 @@ def classifier_errors(
 ) -> ClassifierErrors:
     if study.failure or (manifest := study.dataset.manifest) is None:
         return ClassifierErrors()
-    categories = _by_category(study, manifest, question, accounts)
-    return replace(_by_labels(study, manifest, question), categories=categories)
-
-
-def _by_labels(study: Study, manifest: Manifest, question: Question) -> ClassifierErrors:
+    without_labels = ClassifierErrors(categories=_by_category(study, manifest, question, accounts))
     labels, labelled_for = read_labels(study), manifest.campaign.goal.topic or ""
     if labels is None:
-        return ClassifierErrors()
+        return without_labels
     if isinstance(labels, str):
         reason = labels
     elif question.goal.topic and (question.topic or "").casefold() != labelled_for.casefold():
         reason = "they answer for the campaign's own topic"
     elif rates := labels.errors(question.goal):
-        return ClassifierErrors(labels, rates, samples=labels.samples(question.goal))
+        samples = labels.samples(question.goal)
+        return replace(without_labels, labels=labels, rates=rates, samples=samples)
     else:
         reason = "no post in the analysed window has a yes or no for every part of this goal"
-    return ClassifierErrors(unused=f"The stored labels are not used: {reason}.")
+    return replace(without_labels, unused=f"The stored labels are not used: {reason}.")
 
 
 def _by_category(

@@ -201,12 +201,11 @@ class Contrast:
         return max(1 - kept / max(planned, 1) for kept, planned in pairs)
 
     @cached_property
-    def unscored_shares(self) -> tuple[float, float]:
-        treated, control = (
-            unscored_share([a for a in self.accounts if a.feed.arm == arm])
-            for arm in (self.arm, self.control)
-        )
-        return treated, control
+    def unscored_shares(self) -> list[float]:
+        return [unscored_share(self.kept(arm)) for arm in (self.arm, self.control)]
+
+    def kept(self, arm: str) -> list[AccountSummary]:
+        return [account for account in self.accounts if account.feed.arm == arm]
 
     def _bounds(
         self, accounts: Sequence[AccountSummary], missing: Callable[[AccountSummary], int]

@@ -112,14 +112,9 @@ def estimated(
     details: Details, value: float | None, result: _Tested, design: stats.Design
 ) -> Estimate[Details]:
     """An estimate with the interval and the test of a result from `stats`."""
-    estimate = Estimate(
-        details=details,
-        value=value,
-        low=result.low,
-        high=result.high,
-        direction=sign(value or 0),
-        accounts=(int(design.treated.sum()), int((~design.treated).sum())),
-    )
+    estimate = Estimate(details=details, value=value, low=result.low, high=result.high)
+    estimate.direction = sign(value or 0)
+    estimate.accounts = int(design.treated.sum()), int((~design.treated).sum())
     return with_test(estimate, result.test)
 
 

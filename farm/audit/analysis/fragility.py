@@ -138,4 +138,4 @@ def of_equivalence(contrast: Contrast) -> Iterator[str]:
 def could_only_skip(contrast: Contrast) -> int:
     """How many treated accounts were controls for some or all of the run."""
     idle = contrast.study.accounts_with("skip_only")
-    return sum(a.feed.arm == contrast.arm and a.feed.account in idle for a in contrast.accounts)
+    return sum(account.feed.account in idle for account in contrast.kept(contrast.arm))

@@ -33,8 +33,7 @@ def rescored_for(
     if mode and not topics:
         raise InputError("--topic-mode has no effect without --topic.")
     if mode == "similarity" and manifest and not _has_similarity(manifest):
-        path = study.path
-        raise InputError(f"--topic-mode: the recipe of {path} has no similarity model.")
+        raise InputError(f"--topic-mode: the recipe of {study.path} has no similarity model.")
     for position, topic in enumerate([] if study.failure else topics):
         into, taught = (dimension_of(topic), None) if position else (None, detector)
         study = _rescored(study, topic, mode, taught, into)
@@ -57,18 +56,13 @@ def _rescored(
             "differ from those that the run's own text would get."
         )
     if manifest and (senses := manifest.campaign.frame_senses):
+        may_choose = not (mode or detector) and topic != manifest.campaign.goal.topic
         if masked:
             notes.append(
                 "This export leaves out what was read from pictures, so the new scores come from "
                 "captions and speech alone. An export made with --keep-identities has the rest."
             )
-        elif (
-            mode is None
-            and detector is None
-            and topic != manifest.campaign.goal.topic
-            and PICTURE in senses
-            and _has_similarity(manifest)
-        ):
+        elif may_choose and PICTURE in senses and _has_similarity(manifest):
             mode = "similarity"
             notes.append(
                 "The new scores come from the stored pictures' embeddings, and from each text's "
@@ -77,13 +71,13 @@ def _rescored(
     if detector:
         labels = detector.on_topic_labels + detector.other_labels
         notes.append(f"The new scores come from a detector that {labels:,} labels taught.")
-    scorer = Scorer(manifest, topic, mode, detector)
-    study = with_new_scores(study, scorer, study.dataset.scorable, into=into)
+    rescorer = Rescorer(manifest, topic, mode, detector)
+    study = rescorer.rescored(study, study.dataset.scorable, into=into)
     return replace(study, notes=[*study.notes, *notes])
 
 
 @dataclass(frozen=True)
-class Scorer:
+class Rescorer:
     """A `manifest`'s classifier, set to a topic. With no manifest, it is the default one."""
 
     manifest: Manifest | None
@@ -91,7 +85,44 @@ class Scorer:
     mode: str | None = None
     detector: Detector | None = None
 
-    def score(self, posts: Sequence[Post], *, sentiment: bool) -> Sequence[Scores]:
+    def rescored(
+        self, study: Study, columns: list[str], *, into: str | None = None, sentiment: bool = False
+    ) -> Study:
+        """The study with new topic scores, held in memory: its own, or `into` a further dimension.
+
+        Its sentiment scores stay, unless it has none or new ones are asked for with `sentiment`.
+        """
+        if not study.finished:
+            raise InputError(f"{study.path}: --topic needs a finished run. Resume it first.")
+        table = study.dataset.read(["step"], [*columns, "sound"])
+        if not any(column in table for column in SCORED_TEXTS):
+            raise InputError(
+                f"{study.path}: --topic needs a column caption or transcript to score."
+            )
+        phases = [steps for feed in study.feeds for steps in feed.phases.values()]
+        rows = np.concatenate([steps.row[_scorable(steps)] for steps in phases])
+        posts = models.stored_posts(Table(table.path, table.columns.take(rows)).texts)
+        distinct: dict[Post, int] = {}
+        index = [distinct.setdefault(post, len(distinct)) for post in posts]
+        if not any(post.text or post.picture for post in distinct):
+            raise InputError(f"{study.path}: no post has a caption or a transcript for --topic.")
+        felt = not sentiment and any(np.isfinite(steps.sentiment).any() for steps in phases)
+        scored = self._score(list(distinct), sentiment=not (felt or into))
+        scores = np.full((2, len(table)), np.nan)
+        scores[:, rows] = np.array([(s.topic, s.sentiment) for s in scored], dtype=float)[index].T
+
+        def again(steps: PhaseSteps) -> PhaseSteps:
+            topic, negative = scores[:, steps.row]
+            if into:
+                return replace(steps, further={**steps.further, into: topic})
+            return replace(steps, topic=topic, sentiment=steps.sentiment if felt else negative)
+
+        feeds = [feed.changed(again) for feed in study.feeds]
+        told = Counter(language for i in index if (language := scored[i].language))
+        stored, languages = study.stored_feeds or study.feeds, study.languages or dict(told)
+        return replace(study, feeds=feeds, stored_feeds=stored, languages=languages)
+
+    def _score(self, posts: Sequence[Post], *, sentiment: bool) -> Sequence[Scores]:
         manifest, recipe = self.manifest, None
         classifier = manifest.campaign.classifier if manifest else Classifier()
         as_recorded = manifest and manifest.recipe and self.topic == manifest.campaign.goal.topic
@@ -110,47 +141,6 @@ class Scorer:
                 pinned=manifest.models if manifest else None,
                 recipe=recipe,
             )
-
-
-def with_new_scores(
-    study: Study,
-    scorer: Scorer,
-    columns: list[str],
-    *,
-    into: str | None = None,
-    sentiment: bool = False,
-) -> Study:
-    """The study with new topic scores, held in memory: its own, or `into` a further dimension.
-
-    Its sentiment scores stay, unless it has none or new ones are asked for with `sentiment`.
-    """
-    if not study.finished:
-        raise InputError(f"{study.path}: --topic needs a finished run. Resume it first.")
-    table = study.dataset.read(["step"], [*columns, "sound"])
-    if not any(column in table for column in SCORED_TEXTS):
-        raise InputError(f"{study.path}: --topic needs a column caption or transcript to score.")
-    stretches = [stretch for feed in study.feeds for stretch in feed.phases.values()]
-    rows = np.concatenate([stretch.row[_scorable(stretch)] for stretch in stretches])
-    posts = models.stored_posts(Table(table.path, table.columns.take(rows)).texts)
-    distinct: dict[Post, int] = {}
-    index = [distinct.setdefault(post, len(distinct)) for post in posts]
-    if not any(post.text or post.picture for post in distinct):
-        raise InputError(f"{study.path}: no post has a caption or a transcript for --topic.")
-    felt = not sentiment and any(np.isfinite(stretch.sentiment).any() for stretch in stretches)
-    scored = scorer.score(list(distinct), sentiment=not (felt or into))
-    scores = np.full((2, len(table)), np.nan)
-    scores[:, rows] = np.array([(s.topic, s.sentiment) for s in scored], dtype=float)[index].T
-
-    def again(stretch: PhaseSteps) -> PhaseSteps:
-        topic, negative = scores[:, stretch.row]
-        if into:
-            return replace(stretch, further={**stretch.further, into: topic})
-        return replace(stretch, topic=topic, sentiment=stretch.sentiment if felt else negative)
-
-    feeds = [feed.changed(again) for feed in study.feeds]
-    told = Counter(language for i in index if (language := scored[i].language))
-    stored, languages = study.stored_feeds or study.feeds, study.languages or dict(told)
-    return replace(study, feeds=feeds, stored_feeds=stored, languages=languages)
 
 
 def _scorable(steps: PhaseSteps) -> Flags:

@@ -13,7 +13,7 @@ from farm.audit.analysis.findings import against_control, verdicts_on
 from farm.audit.analysis.measures.amplification import AMPLIFICATION
 from farm.audit.analysis.provenance import provenance
 from farm.audit.analysis.question import Overrides, Question, resolve_analysis
-from farm.audit.analysis.rescoring import Scorer, with_new_scores
+from farm.audit.analysis.rescoring import Rescorer
 from farm.audit.analysis.verdict import tell
 from farm.audit.analysis.words import listed
 from farm.base.errors import InputError
@@ -70,18 +70,19 @@ class TwoAudits:
             _conclude(ratio, self.question.alpha, interim=any(study.interim for study in studies))
         in_a, in_b = map(_facts, pairs[0])
         self.differences = {k: (in_a[k], in_b[k]) for k in in_a if in_a[k] != in_b[k]}
-        designs = list(map(_design, studies))
-        self.design = differences(*designs) if all(designs) else ""
+        campaigns = [portable(study.campaign) for study in studies if study.campaign]
+        designs = [own.model_dump(mode="json", exclude=_NO_PART_OF_THE_DESIGN) for own in campaigns]
+        self.design = differences(*designs) if len(designs) == 2 else ""
 
     def _scored_alike(self, studies: list[Study], unlike: str) -> list[Study]:
         """By one classifier, from only what both hold of a post."""
         a, b = (study.dataset for study in studies)
         reference = b if b.scored_from and not a.scored_from else a
-        scorer = Scorer(reference.manifest, self.question.topic)
+        rescorer = Rescorer(reference.manifest, self.question.topic)
         why = f"The audits were scored differently ({unlike}). " if unlike else ""
         try:
             columns = sorted({*a.scorable} & {*b.scorable})
-            studies = [with_new_scores(study, scorer, columns, sentiment=True) for study in studies]
+            studies = [rescorer.rescored(study, columns, sentiment=True) for study in studies]
         except InputError as error:
             raise InputError(f"{why}They cannot be scored alike: {error}") from error
         whose = f"the classifier of {reference.path}" if reference.scored_from else "one classifier"
@@ -189,9 +190,3 @@ def _facts(contrast: Contrast) -> dict[str, str]:
         "Accounts": " + ".join(map(str, contrast.sizes)),
         "Control's share": f"{effect.details.control_rate:.1%}",
     }
-
-
-def _design(study: Study) -> dict[str, Any] | None:
-    if study.campaign is None:
-        return None
-    return portable(study.campaign).model_dump(mode="json", exclude=_NO_PART_OF_THE_DESIGN)

@@ -176,13 +176,11 @@ def _enter(entries: Json, measure: Measure[Any], estimates: list[Estimate[Any]])
 
 def _ad_shares(contrast: Contrast, group: str) -> Json:
     """They only describe the group's feeds, so they are no estimates."""
-    arms = [
-        [a for a in contrast.accounts if (a.feed.arm, a.feed.group) == (arm, group)]
-        for arm in (contrast.arm, contrast.control)
-    ]
+    arms = [contrast.kept(arm) for arm in (contrast.arm, contrast.control)]
+    members = [[account for account in kept if account.feed.group == group] for kept in arms]
     return {
-        "share": asdict(ByArm(*(ads.mean_share("ad", own) for own in arms))),
-        "paid_share": asdict(ByArm(*(ads.mean_share("paid", own) for own in arms))),
+        "share": asdict(ByArm(*(ads.mean_share("ad", own) for own in members))),
+        "paid_share": asdict(ByArm(*(ads.mean_share("paid", own) for own in members))),
     }
 
 

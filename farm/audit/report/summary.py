@@ -1,7 +1,7 @@
 """What a reader is told, and in what order. The terminal, the report and the console lay it out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -35,24 +35,16 @@ class AccountRow:
 
 @dataclass(frozen=True)
 class Answers:
-    """The estimates that answer one question, and the comparisons that they come from."""
+    """The estimates that answer one question, and the comparisons that they come from.
+
+    The first screen gives the `leading` ones beside the verdicts. Tracked topics come later.
+    """
 
     title: str
     section: Section
-    comparisons: list[Contrast]
-    estimates: list[Estimate[Any]]
-
-    @property
-    def leading(self) -> list[Estimate[Any]]:
-        """Those that the first screen gives beside the verdicts. Tracked topics come later."""
-        own = [e for c in self.comparisons if c.scope != "tracked" for e in c.estimates]
-        return [
-            estimate
-            for estimate in own
-            if MEASURES[estimate.measure].section == self.section
-            and MEASURES[estimate.measure].prominence == "first screen"
-            and not (estimate.primary or estimate.within_group)
-        ]
+    comparisons: list[Contrast] = field(default_factory=list)
+    estimates: list[Estimate[Any]] = field(default_factory=list)
+    leading: list[Estimate[Any]] = field(default_factory=list)
 
 
 class Summary:
@@ -159,11 +151,14 @@ def _sections(findings: Findings) -> list[Answers]:
         goal = comparison.question.goal_words()
         for estimate in comparison.estimates:
             measure = MEASURES[estimate.measure]
-            if measure.section and (estimate.primary or measure.prominence != "appendix"):
-                title = _asks(measure.section, goal, findings)
-                empty = Answers(title, measure.section, [], [])
-                answers = sections[measure.section].setdefault(title, empty)
+            shown = estimate.primary or measure.prominence != "appendix"
+            if shown and (section := measure.section):
+                title = _asks(section, goal, findings)
+                answers = sections[section].setdefault(title, Answers(title, section))
                 answers.estimates.append(estimate)
+                early = measure.prominence == "first screen" and comparison.scope != "tracked"
+                if early and not (estimate.primary or estimate.within_group):
+                    answers.leading.append(estimate)
                 if comparison not in answers.comparisons:
                     answers.comparisons.append(comparison)
     return [answers for by_goal in sections.values() for answers in by_goal.values()]

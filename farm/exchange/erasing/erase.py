@@ -30,7 +30,7 @@ from farm.store.rebuild import rebuild
 from farm.store.records import checked, read_session
 from farm.store.seal import Seal, begin_seal, check_sources, close_seal, read_seal, write_seal
 from farm.store.staged import Change, complete_change, is_staged, staged_change
-from farm.store.steps.integrity import ADVICE, check_integrity
+from farm.store.steps.dataset import ADVICE, check_integrity
 from farm.virtual import VirtualLab, read_impressions, without_posts
 
 # What the run itself wrote, and either holds no creator or is made again from the journals.

@@ -20,7 +20,7 @@ from farm.store.folder import RunFolder, new_folder
 from farm.store.manifest import Exported, Manifest, read_manifest
 from farm.store.parts import count_rows, stream_steps
 from farm.store.seal import checksum, close_seal
-from farm.store.steps.integrity import ADVICE, check_integrity
+from farm.store.steps.dataset import ADVICE, check_integrity
 
 Progress = Callable[[int, int], None]
 """Is told how many of how many steps have been read."""

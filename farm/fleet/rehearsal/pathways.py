@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from agents import SKIP, Action, Bundle, Observation
 from classifiers.recipe import SENTIMENT, TOPIC
-from farm.audit.analysis.primary import simulated_feed
+from farm.audit.analysis.declaration import simulated_feed
 from farm.config.campaign import BLOCK_STEPS, Campaign
 from farm.config.items import POSTS
 from farm.config.plan import Assignment

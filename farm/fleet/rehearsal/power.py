@@ -10,7 +10,7 @@ from operator import attrgetter
 import numpy as np
 
 import stats
-from farm.audit.analysis.primary import Decision
+from farm.audit.analysis.declaration import Decision
 from farm.fleet.rehearsal.pathways import SimulatedSteps
 from farm.fleet.rehearsal.trials import LARGEST_RATIO, Trials, with_effect
 

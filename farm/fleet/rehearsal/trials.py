@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from farm.audit.analysis.primary import Decision, declared_test
+from farm.audit.analysis.declaration import Decision, declared_test
 from farm.base.errors import InputError
 from farm.config import seeds
 from farm.config.campaign import Campaign

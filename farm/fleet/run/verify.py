@@ -20,7 +20,7 @@ from farm.store.pathway import Pathway
 from farm.store.records import files_of, read_session
 from farm.store.seal import changed_journals, read_seal
 from farm.store.status import read_status
-from farm.store.steps.integrity import check_integrity
+from farm.store.steps.dataset import check_integrity
 from farm.virtual import Impression, read_impressions
 
 # Opening the share sheet and copying a link are ways of looking, the same in every arm.

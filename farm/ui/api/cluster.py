@@ -4,6 +4,7 @@ import ipaddress
 import shlex
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -70,7 +71,7 @@ def cluster_status() -> Result:
 
     node = read_node()
     node = node if node and node.live else None
-    hosts = _hosts(node) if node else []
+    hosts = list(_hosts(node)) if node else []
     runs = [{"run": str(run), "live": bool(driver)} for run, driver in kept_runs().items()]
     lines = [node.doing if node else "This host runs no node."]
     if rows := [(h["address"], h["role"], h["lab"] or "", h["state"]) for h in hosts]:
@@ -123,20 +124,13 @@ def _log(text: str) -> None:
         say(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}", to=sys.stderr)
 
 
-def _hosts(node: "NodeRecord") -> list[dict[str, Any]]:
-    rows: list[tuple[Host, str, str | None]] = [
-        (node, "ready" if node.ready else "not ready", None)
-    ]
+def _hosts(node: "NodeRecord") -> Iterator[dict[str, Any]]:
+    def row(host: "Host", state: str, refusal: str | None = None) -> dict[str, Any]:
+        role = "head" if host is node and not node.head else "gpu" if host.gpu else "lab"
+        place = {"address": host.address, "role": role, "lab": host.lab}
+        return place | {"state": "turned away" if refusal else state, "refusal": refusal}
+
+    yield row(node, "ready" if node.ready else "not ready")
     for guest in node.guests:
         state = "silent" if not guest.present else "ready" if guest.ready else "not ready"
-        rows.append((guest, "turned away" if guest.refusal else state, guest.refusal))
-    return [
-        {
-            "address": host.address,
-            "role": "head" if host is node and not node.head else "gpu" if host.gpu else "lab",
-            "lab": host.lab,
-            "state": state,
-            "refusal": refusal,
-        }
-        for host, state, refusal in rows
-    ]
+        yield row(guest, state, guest.refusal)

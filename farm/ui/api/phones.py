@@ -171,8 +171,7 @@ def screen(
         files.write_text(save, text)
     if draw:
         _draw(read, picture, draw)
-    facts = _screen_facts(read, labels)
-    return Result(f"The screen reads as {read.name}", facts, _screen_lines(facts))
+    return _explained(read, labels)
 
 
 def _saved(dump: Path, screenshot: Path | None) -> tuple[str, bytes | None]:
@@ -207,12 +206,13 @@ def _draw(read: "Screen", picture: bytes | None, out: Path) -> None:
         drawn.save(draft, "PNG")
 
 
-def _screen_facts(read: "Screen", profile: "Profile") -> dict[str, Any]:
+def _explained(read: "Screen", profile: "Profile") -> Result:
     from farm.config.profile import MARKERS
+    from farm.device.phones.screen import DETAILS
 
     item, checked = read.item, profile.languages[read.language].checked if read.language else []
     content = ("kind", "disclosure", "author", "caption", "truncated", "sound", "counts")
-    return {
+    facts: dict[str, Any] = {
         "screen": read.name,
         "detail": read.detail,
         "prompt": read.prompt,
@@ -226,19 +226,15 @@ def _screen_facts(read: "Screen", profile: "Profile") -> dict[str, Any]:
         "buttons": read.buttons,
         "unchecked": [name for name in MARKERS if name not in checked] if item else [],
     }
-
-
-def _screen_lines(facts: dict[str, Any]) -> list[str]:
-    from farm.device.phones.screen import DETAILS
-
     plain = facts | {
         "detail": DETAILS.get(facts["detail"]),
         "counts": ", ".join(f"{n:,} {name}" for name, n in (facts["counts"] or {}).items()),
         "actions": ", ".join(facts["actions"]) or "none",
-        "buttons": ", ".join(f"{name} at {x},{y}" for name, (x, y) in facts["buttons"].items()),
+        "buttons": ", ".join(f"{name} at {x},{y}" for name, (x, y) in read.buttons.items()),
         "unchecked": ", ".join(facts["unchecked"]),
     }
-    return [f"{name}: {value}" for name, value in plain.items() if value not in (None, "")]
+    lines = [f"{name}: {value}" for name, value in plain.items() if value not in (None, "")]
+    return Result(f"The screen reads as {read.name}", facts, lines)
 
 
 class _AtTheKeyboard:

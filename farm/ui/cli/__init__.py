@@ -33,16 +33,8 @@ _TYPED_AS: dict[object, object] = {
 _NEVER_FOLDED = re.compile(r"\S  |^ +feedaudit ")
 
 
-def _add_commands(
-    app: typer.Typer, *functions: Callable[..., Result], panel: str | None = None
-) -> None:
-    """Give each function a command. Positional parameters become arguments, except `out`."""
-    for function in functions:
-        name = function.__name__.rstrip("_").removeprefix("cluster_")
-        app.command(name, help=function.__doc__, rich_help_panel=panel)(_command(function))
-
-
-def _command(function: Callable[..., Result]) -> Callable[..., None]:
+def _add_command(app: typer.Typer, function: Callable[..., Result], panel: str | None) -> None:
+    """Positional parameters become arguments, except `out`."""
     detachable = function.__name__ in _DETACHABLE
 
     def call(**given: Any) -> None:
@@ -58,7 +50,8 @@ def _command(function: Callable[..., Result]) -> Callable[..., None]:
     declared = list(map(_for_typer, [*parameters(function), *own]))
     call.__signature__ = Signature(declared)  # type: ignore[attr-defined]
     call.__annotations__ = {parameter.name: parameter.annotation for parameter in declared}
-    return call
+    name = function.__name__.rstrip("_").removeprefix("cluster_")
+    app.command(name, help=function.__doc__, rich_help_panel=panel)(call)
 
 
 def _is_live(run: Path) -> bool:
@@ -128,9 +121,11 @@ class _Printer:
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 for _panel, _functions in COMMANDS.items():
-    _add_commands(app, *_functions, panel=_panel)
+    for _function in _functions:
+        _add_command(app, _function, _panel)
 _cluster = typer.Typer(no_args_is_help=True, help="Join several hosts into one cluster.")
-_add_commands(_cluster, *CLUSTER_COMMANDS)
+for _subcommand in CLUSTER_COMMANDS:
+    _add_command(_cluster, _subcommand, None)
 app.add_typer(_cluster, name="cluster", rich_help_panel="Run")
 
 

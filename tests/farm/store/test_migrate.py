@@ -17,7 +17,7 @@ from farm.fleet.run.resume_checks import check_unchanged
 from farm.store.journal import stamped
 from farm.store.manifest import read_manifest, write_manifest
 from farm.store.migrate import upgrade_manifest, upgrade_record
-from farm.store.steps.integrity import check_integrity
+from farm.store.steps.dataset import check_integrity
 from tests.bench import Bench
 from tests.labelled_run import as_json, command
 from tests.releases import copy_of

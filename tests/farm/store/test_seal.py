@@ -15,7 +15,7 @@ from farm.store.manifest import read_manifest, write_manifest
 from farm.store.parts import list_parts
 from farm.store.rebuild import finish_run
 from farm.store.seal import begin_seal
-from farm.store.steps.integrity import check_integrity
+from farm.store.steps.dataset import check_integrity
 from tests.bench import Bench
 from tests.labelled_run import as_json, command
 from tests.releases import copy_of

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+from numpy.lib.stride_tricks import sliding_window_view
 
 from farm.audit.analysis.accounts import BIN_STEPS, AccountSummary, binned
 from farm.audit.analysis.contrast import Contrast
@@ -82,7 +83,7 @@ def _name_phases(axes: Axes, spans: dict[str, tuple[int, int]]) -> None:
         axes.text(start + length / 2, 1.02, name, transform=where, ha="center", color=GREY, size=9)
 
 
-def _mean(rows: Sequence[Floats]) -> Floats:
+def _mean(rows: Sequence[Floats] | Floats) -> Floats:
     known = np.isfinite(rows).sum(axis=0)
     return np.asarray(np.nansum(rows, axis=0) / np.where(known, known, np.nan))
 
@@ -182,18 +183,16 @@ def exit_curve(plotter: Plotter, contrast: Contrast) -> None:
         axes.axhspan(-left.details.tolerance, left.details.tolerance, color=PALE, lw=0, zorder=0)
         axes.axhline(0, color=GREY, lw=1, ls=plotter.dashes(contrast.control))
         for phase in (p for p in ("exit", "relapse") if lengths.get(p, 0) >= EXIT_WINDOW):
-            rates: dict[str, list[Floats]] = {contrast.arm: [], contrast.control: []}
-            for account in contrast.accounts:
-                if (flags := account.whole(phase)) is not None:
-                    rates[account.feed.arm].append(_sliding_share(flags))
-            if all(rates.values()):
+            treated = _sliding_shares(contrast.kept(contrast.arm), phase)
+            controls = _sliding_shares(contrast.kept(contrast.control), phase)
+            if treated and controls:
                 every = max(1, lengths[phase] // (2 * _MOST_POINTS))
-                gaps = (np.array(rates[contrast.arm]) - _mean(rates[contrast.control]))[:, ::every]
+                gaps = (np.array(treated) - _mean(controls))[:, ::every]
                 x = start + EXIT_WINDOW / 2 + every * np.arange(gaps.shape[1])
                 paths = [np.column_stack([x, gap]) for gap in gaps]
                 axes.add_collection(LineCollection(paths, color=colour, **faint(2 * len(gaps))))
                 dot = "." if len(x) == 1 else ""
-                axes.plot(x, _mean(list(gaps)), color=colour, lw=2.2, marker=dot)
+                axes.plot(x, _mean(gaps), color=colour, lw=2.2, marker=dot)
             spans[phase] = (start, lengths[phase])
             start += lengths[phase]
         if left.value is not None:
@@ -203,8 +202,7 @@ def exit_curve(plotter: Plotter, contrast: Contrast) -> None:
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
-def _sliding_share(flags: Floats) -> Floats:
-    window = np.ones(EXIT_WINDOW)
-    hits = np.convolve(np.nan_to_num(flags), window, "valid")
-    items = np.convolve(np.isfinite(flags), window, "valid")
-    return np.asarray(hits / np.where(items, items, np.nan))
+def _sliding_shares(accounts: Sequence[AccountSummary], phase: str) -> list[Floats]:
+    """For each account that went through the phase."""
+    whole = (flags for account in accounts if (flags := account.whole(phase)) is not None)
+    return [_mean(sliding_window_view(flags, EXIT_WINDOW).T) for flags in whole]

@@ -5,8 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from farm.audit.analysis.declaration import describe, read_declared
-from farm.audit.analysis.primary import declared_test, simulated_feed
+from farm.audit.analysis.declaration import declared_test, describe, read_declared, simulated_feed
 from farm.base.errors import InputError
 from farm.config.digest import study_digest
 from farm.store.manifest import write_manifest

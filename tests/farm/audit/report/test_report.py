@@ -7,9 +7,8 @@ import pytest
 from lxml import etree, html
 
 from classifiers.recipe import Scores
-from farm.audit.analysis.declaration import read_declared
+from farm.audit.analysis.declaration import declared_test, read_declared, simulated_feed
 from farm.audit.analysis.findings import analyse
-from farm.audit.analysis.primary import declared_test, simulated_feed
 from farm.audit.report.page.writing import write_report
 from farm.base.errors import InputError
 from farm.exchange.export.dataset import export_run
