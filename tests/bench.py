@@ -12,6 +12,7 @@ from farm.config.inventory import Inventory
 from farm.config.plan import make_plan
 from farm.device.phones.driver import Phone
 from farm.device.phones.links import LinkReader
+from farm.device.phones.virtual_link import VirtualClock, VirtualRecorder
 from farm.device.session.clock import WallClock
 from farm.device.session.pacing import Pacer
 from farm.device.session.session import Session
@@ -25,7 +26,7 @@ from farm.store.journal import as_lines, read_records
 from farm.store.manifest import write_manifest
 from farm.store.orders import Orders
 from farm.store.parts import read_steps
-from farm.virtual import Fault, Harshness, VirtualClock, VirtualLab, VirtualRecorder, read_catalogue
+from farm.virtual import Fault, Harshness, VirtualLab, read_catalogue
 
 PET_WORDS = ("dog", "cat", "pupp", "kitten", "rabbit", "hamster", "parrot", "guinea", "labrador")
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from farm.config.profile import MARKERS, load_profile
-from farm.device.phones.confirmed_markers import ConfirmedMarkers
+from farm.device.phones.markers import ConfirmedMarkers
 from farm.fleet.run.verify import against_ledger
 from farm.store.folder import RunFolder
 from farm.store.manifest import read_manifest

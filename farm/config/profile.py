@@ -277,6 +277,16 @@ def read_profile(path: Path) -> Profile:
     return fill(Profile, replace(file, data=file.data | {"app": app or path.stem}))
 
 
+def profile_for(packages: frozenset[str], app: str | None, changes: Path | None) -> Profile:
+    """The profile of the app that was named, or else of the one among these packages."""
+    if app is None and changes:
+        written = read_yaml(changes).data
+        if isinstance(written, dict) and {"packages", "ids", "languages"} <= written.keys():
+            return read_profile(changes)
+    shown = (name for name in APPS if packages & set(load_profile(name).packages))
+    return load_profile(app or next(shown, APPS[0]), changes)
+
+
 @functools.cache
 def _built_in(path: Path) -> Profile:
     return fill(Profile, read_yaml(path))

@@ -3,14 +3,12 @@
 The rest of the product sees a phone only through ADB, and this module's names otherwise.
 """
 
-from farm.device.phones.virtual_link import VirtualClock, VirtualRecorder
 from farm.virtual.catalogue import VirtualPost, read_catalogue
-from farm.virtual.faults import Fault
-from farm.virtual.harsh import Harshness
+from farm.virtual.faults import Fault, Harshness
 from farm.virtual.lab import VirtualLab, without_posts
 from farm.virtual.ledger import Impression, read_impressions
+from farm.virtual.pictures import sample_captures
 from farm.virtual.recommender import Platform, world_definition
-from farm.virtual.samples import sample_captures
 from farm.virtual.screens.drawn import check_drawable
 
 __all__ = [
@@ -18,10 +16,8 @@ __all__ = [
     "Harshness",
     "Impression",
     "Platform",
-    "VirtualClock",
     "VirtualLab",
     "VirtualPost",
-    "VirtualRecorder",
     "check_drawable",
     "read_catalogue",
     "read_impressions",

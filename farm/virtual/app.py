@@ -2,17 +2,23 @@
 
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 from farm.virtual.catalogue import VirtualPost
-from farm.virtual.harsh import CARD, CARD_EVERY, Harshness
-from farm.virtual.screens import android
+from farm.virtual.faults import CARD, CARD_EVERY, Harshness
+from farm.virtual.recommender import Recommender
 from farm.virtual.screens.skin import Skin
-from farm.virtual.screens.view import SCREEN, View, Window
-
-if TYPE_CHECKING:
-    from farm.virtual.recommender import Recommender
+from farm.virtual.screens.view import (
+    View,
+    Window,
+    dialog,
+    launcher,
+    notice,
+    shade,
+    tabs,
+    whole_screen,
+)
 
 Effect = dict[str, Any]
 Cover = Literal[
@@ -84,10 +90,10 @@ class App:
 
     def __init__(
         self,
-        recommender: "Recommender",
+        recommender: Recommender,
         skin: Skin,
         teen: TeenProtection | None,
-        harshness: Harshness | None = None,
+        harshness: Harshness | None,
     ) -> None:
         self.time = START
         self.skin, self.harshness = skin, harshness
@@ -106,6 +112,7 @@ class App:
         self._dwell_s = 0.0
         self._signals: list[str] = []
         self._search: _SearchState | None = None
+        self._effect: Effect = {}
 
     @property
     def playing(self) -> VirtualPost | None:
@@ -114,31 +121,33 @@ class App:
     def windows(self, later_s: float = 0.0) -> list[Window]:
         """From back to front, as they are `later_s` after the last gesture."""
         skin, cover = self.skin, self._cover_up or self._protection
-        windows = [android.launcher(skin.name)]
+        windows = [launcher(skin.name)]
         if self._in_front:
             windows = [(skin.package, self._own(self._dwell_s + later_s))]
         elif self.floating:
             windows.append((skin.package, View("FrameLayout", _FLOATING)))
         if cover == "shade":
-            windows.append(android.shade())
+            windows.append(shade())
         elif cover and (self._in_front or cover == "crash"):
             if isinstance(words := skin.words[cover], str):
-                windows = [(skin.package, android.notice(words))]
+                windows = [(skin.package, notice(words))]
             else:
-                view = android.dialog(words[0].format(app=skin.name), *words[1:])
+                view = dialog(words[0].format(app=skin.name), *words[1:])
                 windows.append((_DIALOGS.get(cover, skin.package), view))
         return windows
 
     def apply(self, gesture: str, arguments: list[Any], time: float) -> Effect:
-        """At `time`, do one of the gestures below, and say what came of it."""
+        """At `time`, do one of the gestures below or just `wait`, and say what came of it."""
         if time > self.time:
             if self._in_front or self.floating:
                 self._dwell_s += time - self.time
                 if self._teen:
                     self._teen.use(time - self.time, time)
             self.time = time
-        effect: Effect = getattr(self, f"_{gesture}")(*arguments)
-        return effect
+        self._effect = {}
+        if gesture != "wait":
+            getattr(self, f"_{gesture}")(*arguments)
+        return self._effect
 
     def snapshot(self) -> Any:
         return {name: getattr(self, f"_{name}") for name in _STORED_AS_IS} | {
@@ -163,7 +172,7 @@ class App:
         if self._teen:
             self._teen.day, self._teen.used_s = snapshot["teen"]
         self._recommender.load(snapshot["recommender"])
-        if search := snapshot.get("search"):
+        if search := snapshot["search"]:
             aside = search["set_aside"]
             self._search = _SearchState(**search | {"set_aside": aside and VirtualPost(**aside)})
 
@@ -177,8 +186,9 @@ class App:
             views = [entry]
             if self._settings_page == 1:
                 views.append(View("TextView", (300, 200, 780, 280), text=f"@{self._handle}"))
-                views.append(android.tabs({"to_feed": self.skin.way_home()}, "", _BOTTOM_TAB))
-            return View("FrameLayout", SCREEN, views)
+                home = self.skin.way_home or self.skin.words["home"]
+                views.append(tabs({"to_feed": home}, "", _BOTTOM_TAB))
+            return whole_screen(*views)
         post, search, screens = self.post, self._search, self.skin.search
         if search and not search.entered:
             return screens.entry(search.typed)
@@ -194,175 +204,158 @@ class App:
             feed = self.skin.feed(post, self._tab, on, played_s)
         return screens.over_result(feed, search.typed) if search else screens.over_feed(feed)
 
-    def _wait(self) -> Effect:
-        return {}
-
-    def _cover(self, cover: Cover | None) -> Effect:
+    def _cover(self, cover: Cover | None) -> None:
         self._cover_up = cover
-        return {}
 
-    def _sign_in(self, handle: str) -> Effect:
+    def _sign_in(self, handle: str) -> None:
         """Only the name changes: the feed's interests stay with the virtual phone."""
         self._handle, self._settings_page = handle, 1
-        return {}
 
-    def _crash(self) -> Effect:
+    def _crash(self) -> None:
         """The app loses its place, and the item on screen teaches the platform nothing."""
         self._running = self._in_front = self._sheet_open = self.floating = False
         self._tab, self._settings_page, self.post = "for_you", 0, None
         self._search = None
-        return {}
 
-    def _launch(self) -> Effect:
-        started, self._running, self._in_front = self._running, True, True
-        self.floating = False
+    def _launch(self) -> None:
+        self._in_front, self.floating = True, False
         self._protection = self._teen.screen(self.time) if self._teen else None
-        if started:
-            return {}
-        self._tab = self.skin.first_tab
-        return self._show_next() if self._tab == "for_you" else {}
+        if not self._running:
+            self._running, self._tab = True, self.skin.first_tab
+            if self._tab == "for_you":
+                self._show_next()
 
-    def _close_floating(self) -> Effect:
+    def _close_floating(self) -> None:
         self.floating = False
-        return {}
 
-    def _home(self, may_float: bool = False) -> Effect:
+    def _home(self, may_float: bool = False) -> None:
         if may_float and self._in_front and self.post:
             self.floating = self.post.kind in self.skin.floats
         self._in_front = False
         if self._cover_up == "shade":
             self._cover_up = None
-        return {}
 
-    def _type(self, text: str) -> Effect:
+    def _type(self, text: str) -> None:
         if self._search and self._search.focused:
             self._search.typed += text
-        return {}
 
-    def _erase(self, characters: int) -> Effect:
+    def _erase(self, characters: int) -> None:
         if self._search and self._search.focused:
             self._search.typed = self._search.typed[:-characters]
-        return {}
 
-    def _enter(self) -> Effect:
+    def _enter(self) -> None:
         if self._search and self._search.focused and self._search.typed:
             self._search.entered, self._search.focused = True, False
-        return {}
 
-    def _back(self) -> Effect:
-        if self._search and self._in_front and not self._sheet_open:
-            return self._back_in_search(self._search)
-        self._in_front &= self._sheet_open or self._settings_page > 0
-        self._sheet_open, self._settings_page = False, max(self._settings_page - 1, 0)
-        return {}
+    def _back(self) -> None:
+        search = self._search
+        if search is None or not self._in_front or self._sheet_open:
+            self._in_front &= self._sheet_open or self._settings_page > 0
+            self._sheet_open, self._settings_page = False, max(self._settings_page - 1, 0)
+        elif self.post:
+            self._leave(self.post)
+            search.result, self.post = None, None
+        elif search.entered:
+            search.entered = search.videos = False
+        else:
+            self._search = None
+            self._show(search.set_aside)
 
-    def _tap(self, x: float, y: float) -> Effect:
+    def _tap(self, x: float, y: float) -> None:
         target = self.windows()[-1][1].hit(x, y)
-        if target in ("dismiss", "agree"):
+        if target == "dismiss":
             self._cover_up = None
-            return {} if target == "dismiss" else {"effect": target}
-        if target == "to_feed":
+        elif target == "agree":
+            self._cover_up, self._effect["effect"] = None, target
+        elif target == "to_feed":
             self._settings_page = 0
-            return {}
-        if target == "settings":
-            return self._next_settings_page()
-        if target in ("for_you", "following") and target != self._tab:
-            self._tab = target
-            return {"effect": "switch"} | self._show_next()
-        if target == "search":
+        elif target == "settings":
+            self._next_settings_page()
+        elif target in ("for_you", "following") and target != self._tab:
+            self._tab, self._effect["effect"] = target, "switch"
+            self._show_next()
+        elif target == "search":
             self._search, self.post = _SearchState(self.post), None
-            return {"effect": "set_aside"} if self._search.set_aside else {}
-        if target and self._search and self._search.result is None:
-            return self._tap_in_search(self._search, target)
-        if target is None or self.post is None:
-            return {}
-        return self._tap_on(self.post, target)
+            if self._search.set_aside:
+                self._effect["effect"] = "set_aside"
+        elif target and self._search and self._search.result is None:
+            self._tap_in_search(self._search, target)
+        elif target and self.post:
+            self._tap_on(self.post, target)
 
-    def _tap_in_search(self, search: _SearchState, target: str) -> Effect:
+    def _tap_in_search(self, search: _SearchState, target: str) -> None:
         if target == "field":
             search.entered, search.focused = False, True
         elif target in ("top", "videos"):
             search.videos = target == "videos"
         elif target.startswith("result "):
-            return self._show_result(search, int(target.removeprefix("result ")))
+            self._show_result(search, int(target.removeprefix("result ")))
         elif target != "notice":
-            return {"effect": target}
-        return {}
+            self._effect["effect"] = target
 
-    def _back_in_search(self, search: _SearchState) -> Effect:
-        if self.post:
-            effect = self._leave(self.post)
-            search.result, self.post = None, None
-            return effect
-        if search.entered:
-            search.entered = search.videos = False
-            return {}
-        self._search = None
-        return self._show(search.set_aside)
-
-    def _show_result(self, search: _SearchState, number: int) -> Effect:
+    def _show_result(self, search: _SearchState, number: int) -> None:
         search.result = number
-        effect = self._show(self._recommender.search(search.typed).posts[number])
-        effect["shows"]["query"] = search.typed
-        return effect
+        self._show(self._recommender.search(search.typed).posts[number])
+        self._effect["shows"]["query"] = search.typed
 
-    def _tap_on(self, post: VirtualPost, target: str) -> Effect:
-        self._sheet_open = target == "open_sheet"
+    def _tap_on(self, post: VirtualPost, target: str) -> None:
+        self._sheet_open, self._effect["effect"] = target == "open_sheet", target
         if target in self._toggles:
             self._toggles[target] ^= {post.item_id}
-            if post.item_id not in self._toggles[target]:
+            if post.item_id in self._toggles[target]:
+                self._signals.append(target)
+            else:
                 self._signals = [signal for signal in self._signals if signal != target]
-                return {"effect": f"un{target}"}
-            self._signals.append(target)
+                self._effect["effect"] = f"un{target}"
         elif target == "copy_link":
             self.copied = (post, self._impression)
             self._signals.append("share")
         elif target == "not_interested":
             self._signals.append(target)
-            return {"effect": target} | self._advance(post)
-        return {"effect": target}
+            self._advance(post)
 
-    def _next_settings_page(self) -> Effect:
+    def _next_settings_page(self) -> None:
         self._settings_page = (self._settings_page + 1) % len(self.skin.words["settings"])
         self._scrolled = False
-        if self._settings_page:
-            return {}
-        self._recommender.refresh()
-        return {"effect": "refresh"} | self._show_next()
+        if not self._settings_page:
+            self._recommender.refresh()
+            self._effect["effect"] = "refresh"
+            self._show_next()
 
-    def _swipe(self, _x1: float, y1: float, _x2: float, y2: float) -> Effect:
-        if not self._in_front or y1 - y2 < _SHORTEST_SWIPE:
-            return {}
-        self._scrolled = True
-        covered = self._sheet_open or self._settings_page or self._cover_up or self._protection
-        return {} if covered or self.post is None else self._advance(self.post)
+    def _swipe(self, _x1: float, y1: float, _x2: float, y2: float) -> None:
+        if self._in_front and y1 - y2 >= _SHORTEST_SWIPE:
+            self._scrolled = True
+            covered = self._sheet_open or self._settings_page or self._cover_up or self._protection
+            if self.post and not covered:
+                self._advance(self.post)
 
-    def _advance(self, post: VirtualPost) -> Effect:
+    def _advance(self, post: VirtualPost) -> None:
         search = self._search
         if search is None or search.result is None:
-            return self._leave(post) | self._show_next()
-        if search.result + 1 == len(self._recommender.search(search.typed).posts):
-            return {}
-        return self._leave(post) | self._show_result(search, search.result + 1)
+            self._leave(post)
+            self._show_next()
+        elif search.result + 1 < len(self._recommender.search(search.typed).posts):
+            self._leave(post)
+            self._show_result(search, search.result + 1)
 
-    def _leave(self, post: VirtualPost) -> Effect:
+    def _leave(self, post: VirtualPost) -> None:
         if post != CARD:
             searching = self._search is not None
             self._recommender.learn(post, self._dwell_s, self._signals, result=searching)
         self._protection = self._teen.screen(self.time) if self._teen else None
-        return {"dwell_s": self._dwell_s}
+        self._effect["dwell_s"] = self._dwell_s
 
-    def _show_next(self) -> Effect:
+    def _show_next(self) -> None:
         cards = self.harshness is not None and self.skin.has_bare_cards
         if self._tab == "following":
-            post = self._recommender.serve_following()
+            self._show(self._recommender.serve_following())
         elif cards and self._impression % CARD_EVERY == CARD_EVERY // 2:
-            post = CARD
+            self._show(CARD)
         else:
-            post = self._recommender.serve()
-        return self._show(post)
+            self._show(self._recommender.serve())
 
-    def _show(self, post: VirtualPost | None) -> Effect:
+    def _show(self, post: VirtualPost | None) -> None:
         self.post, self._dwell_s, self._signals = post, 0.0, []
         self._impression += 1
-        return {"shows": {name: getattr(post, name) for name in _SHOWN}} if post else {}
+        if post:
+            self._effect["shows"] = {name: getattr(post, name) for name in _SHOWN}

@@ -1,13 +1,16 @@
 """The posts that a virtual platform can serve."""
 
+import functools
 import hashlib
 import math
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from farm.base.errors import InputError, shorten, suggest
 from farm.base.inputs.table import Table, read_table
+from farm.base.inputs.yaml_file import read_yaml
 from farm.config.items import DISCLOSURES, KINDS
 
 BUILT_IN = Path(__file__).parent / "posts.csv"
@@ -39,6 +42,12 @@ class VirtualPost:
 
     def media_file(self) -> Path | None:
         return BUILT_IN.parent / self.media if self.media else None
+
+
+@functools.cache
+def shipped(name: str) -> Any:
+    """The content of one of this package's YAML files."""
+    return read_yaml(BUILT_IN.parent / name).data
 
 
 def number(post: VirtualPost, purpose: str, below: int) -> int:

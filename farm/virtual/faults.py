@@ -1,7 +1,25 @@
-"""What can go wrong with a virtual phone. Each has been seen or reported on a real one."""
+"""How a virtual phone misbehaves: faults, and what real apps do that gets in a reader's way.
 
-from dataclasses import dataclass
+Each has been seen or reported on a real phone.
+"""
+
+from dataclasses import dataclass, replace
 from typing import Literal
+
+from farm.virtual.catalogue import VirtualPost, number
+from farm.virtual.screens.skin import Skin
+from farm.virtual.screens.view import View
+
+CARD = VirtualPost("card", "Stories from people you may know", "", "", "other", 0.0, None)
+"""The app's own card, which no recommender has served."""
+
+CARD_EVERY = 29
+
+# A reader that takes the wrong page gives itself away by this caption.
+_NEIGHBOUR = VirtualPost(
+    "neighbour", "This page is not the one on screen", "", "", "video", 10.0, None
+)
+_COUNTS_A_SECOND = 2
 
 FaultKind = Literal[
     # The call is applied, and then its answer goes wrong.
@@ -11,7 +29,7 @@ FaultKind = Literal[
 ]  # fmt: skip
 
 
-@dataclass(frozen=True)
+@dataclass
 class Fault:
     """A failure of `times` calls of one uiautomator `method`, once `after` have gone well.
 
@@ -44,3 +62,50 @@ class Condition:
     on_its_side: bool = False
     nesting: int = 0
     picture_in_picture: bool = False
+
+
+@dataclass(frozen=True)
+class Harshness:
+    """How harsh a phone is. No phone has been timed, so each figure is an assumption.
+
+    A dump takes `dump_s`, give or take a share `jitter` of it, and shows the screen as it was at
+    its start. `lost_swipes` and `prompts` are shares of swipes; `prompts` also of bookmarks.
+    """
+
+    dump_s: float = 0.4
+    jitter: float = 0.15
+    swipe_s: float = 0.1
+    slide_s: float = 0.35
+    lost_swipes: float = 0.015
+    prompts: float = 0.02
+
+    def feed(self, skin: Skin, post: VirtualPost, tab: str, on: set[str], played_s: float) -> View:
+        """The skin's feed, with counts that rise, and a page that slides in or has a neighbour."""
+        feed = skin.with_counts_up(int(played_s * _COUNTS_A_SECOND)).feed(post, tab, on, played_s)
+        pager, other = _pager(feed, skin), _pager(skin.feed(_NEIGHBOUR, tab, set(), 0), skin)
+        if pager is None or other is None:
+            return feed
+        page, neighbour = pager.children[0], other.children[0]
+        if post.kind == "other" and skin.has_bare_cards:
+            page.id = ""
+        _, top, _, bottom = page.box
+        if played_s < self.slide_s:
+            below = round((bottom - top) * (0.1 + 0.4 * (1 - played_s / self.slide_s)))
+            above = below - (bottom - top)
+            pager.children = [_moved(neighbour, above, pager), _moved(page, below, pager)]
+        elif number(post, "preloaded", 3) == 1:
+            pager.children.append(_moved(neighbour, bottom - top, pager))
+        return feed
+
+
+def _pager(feed: View, skin: Skin) -> View | None:
+    holders = (view for view in feed.walk() if view.children)
+    return next((view for view in holders if view.children[0].id == skin.page_id), None)
+
+
+def _moved(view: View, down: int, pager: View) -> View:
+    """Android cuts a view's bounds to what is on screen, so one outside has no height."""
+    left, top, right, bottom = view.box
+    top, bottom = (min(max(y + down, pager.box[1]), pager.box[3]) for y in (top, bottom))
+    children = [_moved(child, down, pager) for child in view.children]
+    return replace(view, box=(left, top, right, bottom), children=children)

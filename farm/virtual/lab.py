@@ -3,9 +3,9 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 from zoneinfo import ZoneInfo
 
 from farm.base import files
@@ -17,8 +17,7 @@ from farm.store.migrate import upgrade_world
 from farm.virtual.adb_server import AdbServer
 from farm.virtual.app import App, Cover, TeenProtection
 from farm.virtual.catalogue import VirtualPost, handle
-from farm.virtual.faults import Condition, Fault
-from farm.virtual.harsh import Harshness
+from farm.virtual.faults import Condition, Fault, Harshness
 from farm.virtual.phone import VirtualPhone
 from farm.virtual.recommender import Platform, world_definition
 from farm.virtual.screens.drawn import DrawnApp
@@ -30,12 +29,6 @@ from farm.virtual.website import PageFault, Website
 
 DEFINITION = "lab.json"
 _SKINS: dict[str, type[Skin]] = {"tiktok": TikTok, "youtube": Shorts, "instagram": Reels}
-
-
-def _skin(app: str | dict[str, Any], language: str, package: str | None) -> Skin:
-    if isinstance(app, str):
-        return _SKINS[app](language, package)
-    return DrawnApp(Profile.model_validate(app), language)
 
 
 class VirtualLab:
@@ -84,7 +77,9 @@ class VirtualLab:
             definition = json.loads((folder / DEFINITION).read_text(encoding="utf-8"))
             catalogue = [VirtualPost(**post) for post in definition["catalogue"]]
             platform = Platform(upgrade_world(definition["world"]), catalogue, definition["seed"])
-            skin = _skin(definition["app"], definition["language"], definition["package"])
+            app, language = definition["app"], definition["language"]
+            own = None if isinstance(app, str) else Profile.model_validate(app)
+            skin = DrawnApp(own, language) if own else _SKINS[app](language, definition["package"])
             zone = ZoneInfo(definition["timezone"])
             harshness = Harshness(**given) if (given := definition.get("harshness")) else None
         except (OSError, ValueError, LookupError, TypeError) as error:
@@ -121,7 +116,7 @@ class VirtualLab:
             phone.close()
 
     def inject(self, serial: str, fault: Fault) -> None:
-        self._phones[serial].faults.append(fault)
+        self._phones[serial].faults.append(replace(fault))
 
     def inject_page(self, fault: PageFault) -> None:
         """Spoil the next post page that is asked for."""

@@ -8,7 +8,6 @@ import threading
 import time as system
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,8 @@ from farm.virtual.app import App, Effect
 from farm.virtual.catalogue import VirtualPost
 from farm.virtual.faults import Condition, Fault
 from farm.virtual.ledger import Ledger
-from farm.virtual.screens import android, view
+from farm.virtual.pictures import screenshot
+from farm.virtual.screens import view
 
 _EXIT_MARKER = "; echo X4EXIT:$?"
 _PROPERTIES = {"ro.product.model": "Virtual", "ro.build.version.release": "15"}
@@ -167,7 +167,7 @@ class VirtualPhone:
     def dump(self, depth: int) -> str:
         condition = self.condition
         windows = [(name, root.nested(condition.nesting)) for name, root in self._windows()]
-        windows.append(android.status_bar())
+        windows.append(view.status_bar())
         # Android promises no order of windows.
         order = -1 if self.calls["dumpWindowHierarchy"] % 2 else 1
         rotated = condition.auto_rotate and condition.on_its_side
@@ -178,11 +178,7 @@ class VirtualPhone:
             self._ledger.close()
 
     def _screenshot(self, format: str) -> bytes:
-        # Imported here, since most runs take no screenshot.
-        from farm.virtual.pictures import picture_of
-
-        post = self._app.playing
-        return view.screenshot(self._windows(), format, picture_of(post) if post else None)
+        return screenshot(self._windows(), format, self._app.playing)
 
     def _now(self) -> float:
         return self._epoch + system.monotonic() if self._real_time else self._app.time
@@ -214,16 +210,16 @@ class VirtualPhone:
             fault = next((fault for fault in self.faults if fault.method == method), None)
             if fault is None:
                 return None
-            place = self.faults.index(fault)
             if fault.after:
-                self.faults[place] = replace(fault, after=fault.after - 1)
+                fault.after -= 1
                 return None
-            self.faults[place] = replace(fault, times=fault.times - 1)
-            if fault.times <= 1:
-                del self.faults[place]
+            fault.times -= 1
+            if fault.times <= 0:
+                self.faults.remove(fault)
             return fault
 
     def _run(self, words: list[str]) -> str | None:
+        """The command's output; None if there is no such command."""
         skin, condition = self._app.skin, self.condition
         component = f"{skin.package}/{skin.activity}" if condition.app_version else None
         match words:
@@ -239,13 +235,10 @@ class VirtualPhone:
                 return f"{condition.auto_rotate:d}\n"
             case ["settings", "get", "global", "stay_on_while_plugged_in"]:
                 return "15\n"
-            case ["cmd", "package", "resolve-activity", "--brief", package]:
-                installed = component and package == skin.package
-                return (
-                    f"priority=0 isDefault=false\n{component}\n"
-                    if installed
-                    else "No activity found\n"
-                )
+            case ["cmd", "package", "resolve-activity", "--brief", skin.package] if component:
+                return f"priority=0 isDefault=false\n{component}\n"
+            case ["cmd", "package", "resolve-activity", "--brief", _]:
+                return "No activity found\n"
             case ["dumpsys", "package", skin.package]:
                 return f"Packages:\n    versionCode=1\n    versionName={condition.app_version}\n"
             case ["dumpsys", "battery"]:
@@ -258,10 +251,8 @@ class VirtualPhone:
             case ["appops", "set", skin.package, "PICTURE_IN_PICTURE", "ignore"]:
                 condition.picture_in_picture = False
                 self.do("close_floating")
-                return ""
             case ["am", "force-stop", skin.package]:
                 self.do("crash")
-                return ""
             case ["dumpsys", "window" | "activity", *_]:
                 # As on recent Android, nothing here tells uiautomator2 which app is in front.
                 return "\n"
@@ -275,24 +266,22 @@ class VirtualPhone:
                 self.do("launch")
                 return "Events injected: 1\n"
             case ["input", "keyevent", "KEYCODE_WAKEUP"]:
-                return ""
+                pass
             case ["input", "keyevent", "KEYCODE_HOME" | "KEYCODE_BACK" | "HOME" | "BACK" as key]:
                 self.do(key.removeprefix("KEYCODE_").lower())
-                return ""
             case ["input", "keyevent", "KEYCODE_MOVE_END", *keys] if {*keys} == {"KEYCODE_DEL"}:
                 self.do("erase", len(keys))
-                return ""
             case ["input", "keyevent", "KEYCODE_ENTER"]:
                 self.do("enter")
-                return ""
             case ["input", "text", text] if text.isascii():
                 self.do("type", text.replace("%s", " "))
-                return ""
             case ["wm", "size"]:
                 return f"Physical size: {view.WIDTH}x{view.HEIGHT}\n"
             case ["dumpsys", "display"]:
                 return "DisplayViewport{valid=true, orientation=0, deviceWidth=1080}\n"
-        return None
+            case _:
+                return None
+        return ""
 
     def _answer(self, method: str, parameters: Any) -> Any:
         app = self._app
@@ -312,11 +301,8 @@ class VirtualPhone:
                 return self._select(selector) is not None
             case "objInfo", [selector] if selected := self._select(selector):
                 sides = dict(zip(("left", "top", "right", "bottom"), selected.box, strict=True))
-                return {
-                    "bounds": sides,
-                    "text": selected.text,
-                    "contentDescription": selected.description,
-                }
+                words = {"text": selected.text, "contentDescription": selected.description}
+                return {"bounds": sides} | words
             case "objInfo", _:
                 raise JavaError("androidx.test.uiautomator.UiObjectNotFoundException")
             case "click", [x, y, *_]:

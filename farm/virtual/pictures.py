@@ -1,22 +1,55 @@
-"""What a virtual post looks like: its catalogue's picture or a drawing, and its words on top."""
+"""What a virtual phone's screen looks like: a post's picture or a drawing, and words on top."""
 
-import functools
+import io
 import textwrap
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from classifiers import MediaError
-from farm.base.inputs.yaml_file import read_yaml
-from farm.virtual.catalogue import DRAWN, VirtualPost, number
-from farm.virtual.screens.view import HEIGHT, WIDTH
+from classifiers.senses import Capture
+from farm.virtual.catalogue import DRAWN, VirtualPost, number, read_catalogue, shipped
+from farm.virtual.screens.view import HEIGHT, WIDTH, Window, as_dumped
 
 _SIZE = (WIDTH, HEIGHT)
 _WALLS = {"happy": "#ffe9a8", "calm": "#bfe0dc", "sad": "#7f8ca3", "annoyed": "#e8b0a0"}
 _DRAWING_CORNER, _DRAWING_SCALE = (80, 720), 7.6
 _WORDS_AT = (460, 340)
+_FRAME = (0, 270, 918, 1626)
+
+
+def screenshot(windows: Sequence[Window], format: str, playing: VirtualPost | None) -> bytes:
+    """The views' words and icons, over the video if one is playing."""
+    picture = picture_of(playing) if playing else Image.new("RGB", _SIZE, "#18181c")
+    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(26)
+    for view in (view for _, window in windows for view in window.walk()):
+        if view.does == "notice":
+            pen.rectangle(view.box, "#18181c")
+            font = ImageFont.load_default(64)
+        elif view.text:
+            pen.text(view.box[:2], as_dumped(view.text), "white", font)
+        elif view.widget == "ImageView":
+            pen.ellipse(view.box, "#fe2c55" if view.selected else "#55555c")
+    return _encoded(picture, format)
+
+
+def sample_captures(capture: Capture, count: int) -> list[bytes]:
+    """Built-in posts' sounds or frames, with which to try a model out.
+
+    Each has a voice or words in it, so no model can pass over it as empty.
+    """
+    posts = read_catalogue()
+    if capture == "sound":
+        return [file.read_bytes() for post in posts if (file := post.media_file())][:count]
+    worded = [post for post in posts if post.screen_text][:count]
+    return [_encoded(picture_of(post).crop(_FRAME).reduce(2), "JPEG") for post in worded]
+
+
+def _encoded(picture: Image.Image, format: str) -> bytes:
+    picture.save(file := io.BytesIO(), format)
+    return file.getvalue()
 
 
 def picture_of(post: VirtualPost) -> Image.Image:
@@ -56,7 +89,8 @@ def _from_file(path: str) -> Image.Image:
 def _drawing(post: VirtualPost) -> Image.Image:
     # Many real videos show only the person who talks, whatever their topic.
     talking = number(replace(post, item_id=post.item_id.partition("~")[0]), "picture", 3) == 0
-    shapes = _drawings().get("person" if talking else post.category, _drawings()["person"])
+    drawings = shipped("drawings.yaml")
+    shapes = drawings.get("person" if talking else post.category, drawings["person"])
     picture = Image.new("RGB", _SIZE, _WALLS.get(post.mood, "#c9d3dd"))
     pen = ImageDraw.Draw(picture)
     for shape, colour, *numbers in map(str.split, shapes):
@@ -66,12 +100,5 @@ def _drawing(post: VirtualPost) -> Image.Image:
         elif shape == "chord":
             pen.chord(points, 180, 360, colour)
         else:
-            {"ellipse": pen.ellipse, "rectangle": pen.rectangle, "polygon": pen.polygon}[shape](
-                points, colour
-            )
+            getattr(pen, shape)(points, colour)
     return picture
-
-
-@functools.cache
-def _drawings() -> Any:
-    return read_yaml(Path(__file__).with_name("drawings.yaml")).data

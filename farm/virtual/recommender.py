@@ -11,8 +11,7 @@ import numpy as np
 from farm.config import seeds
 from farm.config.worlds import MEASURED_BASE_RATES, World, WorldSettings, world_settings
 from farm.virtual.catalogue import VirtualPost, read_catalogue
-from farm.virtual.mechanisms import MECHANISMS
-from farm.virtual.search import Results, SearchEngine
+from farm.virtual.ranking import MECHANISMS, Results, SearchEngine
 from farm.virtual.stock import Floats, Stock
 
 _DRAWS_AT_ONCE = 40
@@ -208,7 +207,7 @@ class Recommender:
         given, feedback = snapshot["feedback"]
         self._feedback[given] = feedback
         self._gain = snapshot["gain"]
-        self._tastes = np.array(snapshot.get("tastes", self._tastes))
+        self._tastes = np.array(snapshot["tastes"])
         self._muted = None if snapshot["muted"] is None else np.array(snapshot["muted"])
         self._recent.extend(snapshot["recent"])
         self._negatives.extend(snapshot["negatives"])

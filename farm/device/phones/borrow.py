@@ -1,15 +1,47 @@
-"""Taking a phone for a moment, outside any run."""
+"""Phones outside any run: whether a lab's can begin one, and taking one for a moment."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
+from contextlib import ExitStack, closing, contextmanager
 
 from farm.base.errors import InputError
-from farm.base.inputs.yaml_file import read_yaml
-from farm.config.profile import APPS, Profile, load_profile, read_profile
-from farm.device.phones.adb import PhoneError, attached, why_not_ready
+from farm.base.host import state_folder
+from farm.config.profile import APPS, Profile, load_profile
+from farm.device.phones.adb import PhoneError, attached, check_server, why_not_ready
+from farm.device.phones.capture import check_scrcpy
 from farm.device.phones.driver import Phone
 from farm.device.phones.lock import lock_phone
+from farm.device.phones.markers import ConfirmedMarkers, may_engage
+
+
+def check_lab(
+    lab: str, address: str, serials: list[str], profile: Profile, media: str
+) -> list[str]:
+    """The adb server answers, and each phone is ready, free and has the app. Changes nothing.
+
+    Returns a warning for each app version on which the phones could only skip, in any language.
+    """
+    for serial in serials:
+        lock_phone(address, serial).release()
+    check_server(lab, address, serials)
+    if media == "capture":
+        check_scrcpy(address)
+    by_version = defaultdict(list)
+    try:
+        for serial in serials:
+            by_version[Phone(address, serial, profile).app_version()].append(serial)
+    except PhoneError as error:
+        raise InputError(f"lab '{lab}': {error}") from error
+    confirmed = ConfirmedMarkers(state_folder(), profile)
+    return [
+        f"WARNING: {', '.join(phones)} in lab '{lab}' will ONLY SKIP, in every arm. Nobody has "
+        f"confirmed how ads and likes look in version {version} of the app. Stop now and run "
+        "`feedaudit confirm`, unless that is what you want."
+        for version, phones in by_version.items()
+        if not any(
+            may_engage(confirmed.markers(version, language)) for language in profile.languages
+        )
+    ]
 
 
 def choose_serial(address: str, serial: str | None) -> str:
@@ -29,12 +61,9 @@ def choose_serial(address: str, serial: str | None) -> str:
 
 @contextmanager
 def borrowed(address: str, serial: str, profile: Profile) -> Iterator[Phone]:
-    lock = lock_phone(address, serial)
-    try:
-        with closing(Phone(address, serial, profile)) as phone:
-            yield phone
-    finally:
-        lock.release()
+    with ExitStack() as held:
+        held.callback(lock_phone(address, serial).release)
+        yield held.enter_context(closing(Phone(address, serial, profile)))
 
 
 def installed_apps(address: str, serial: str) -> list[str]:
@@ -46,16 +75,3 @@ def installed_apps(address: str, serial: str) -> list[str]:
             continue
         installed.append(app)
     return installed
-
-
-def profile_for(packages: frozenset[str], app: str | None, changes: Path | None) -> Profile:
-    """The profile of the app that was named, or else of the one among these packages."""
-    if app is None and changes and _is_whole(changes):
-        return read_profile(changes)
-    shown = (name for name in APPS if packages & set(load_profile(name).packages))
-    return load_profile(app or next(shown, APPS[0]), changes)
-
-
-def _is_whole(profile: Path) -> bool:
-    data = read_yaml(profile).data
-    return isinstance(data, dict) and {"packages", "ids", "languages"} <= data.keys()

@@ -41,14 +41,10 @@ class Item:
         return hashlib.sha256(parts.encode()).hexdigest()[:16]
 
 
-@dataclass(frozen=True)
 class Parts:
     """The nodes of an item, by what they were taken for."""
 
-    nodes: dict[str, list[Node]]
-
-    @classmethod
-    def of(cls, root: Node, around: list[Node], profile: Profile, language: str) -> "Parts":
+    def __init__(self, root: Node, around: list[Node], profile: Profile, language: str) -> None:
         """A creator chooses the name and caption, so neither may pass for a button or marker.
 
         `around` is what the app shows outside the item.
@@ -92,7 +88,7 @@ class Parts:
                 # The sound's name can stand on a line of its own, under the caption.
                 patterns += [labels.ad_sound for labels in profile.languages.values()]
             parts[name] = [node for node in own if any(map(node.says, patterns))]
-        return cls(parts)
+        self.nodes, self._root, self._labels = parts, root, labels
 
     def buttons_found(self) -> int:
         return sum(bool(self.nodes[name]) for name in (*_COUNTED.values(), "avatar", "live"))
@@ -105,8 +101,8 @@ class Parts:
             or any(part.selected for button in self.nodes[toggle] for part in button.walk())
         )
 
-    def item(self, root: Node, labels: Labels, duration_s: float | None) -> Item:
-        parts = self.nodes
+    def item(self, duration_s: float | None) -> Item:
+        parts, root, labels = self.nodes, self._root, self._labels
         sound = self._kept("sound", labels.sound)
         kind: Kind
         if parts["ad"] or (sound and labels.ad_sound.fullmatch(sound)):
@@ -118,7 +114,7 @@ class Parts:
         else:
             kind = "photo" if parts["photo"] else "video"
         caption, truncated = _creators_words(self._text("caption") or "", labels)
-        counts = {name: self._count(name, labels) for name in _COUNTED}
+        counts = {name: self._count(name) for name in _COUNTED}
         # A LIVE card's chat and count of viewers change while it is up.
         steady = parts["live_card"] if len(parts["live_card"]) > 2 else root.walk()
         said = (words for node in steady for words in node.words)
@@ -142,10 +138,10 @@ class Parts:
         matches = (node.says(label) for node in self.nodes[name])
         return next((match[1] for match in matches if match), None)
 
-    def _count(self, name: str, labels: Labels) -> int | None:
+    def _count(self, name: str) -> int | None:
         holders = self.nodes.get(f"{name} count") or self.nodes[_COUNTED[name]]
         texts = (words for node in holders[:1] for part in node.walk() for words in part.words)
-        counts = (read_count(text, labels) for text in texts)
+        counts = (read_count(text, self._labels) for text in texts)
         return next((n for n in counts if n is not None and n < _LARGEST_COUNT), None)
 
 

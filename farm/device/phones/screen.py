@@ -312,7 +312,7 @@ class _ScreenReader:
             return Screen(name="dialog", detail="covered")
         if stop := self._for_a_person(self._outside_items(banners)):
             return stop
-        readings = {name: Parts.of(root, self.frame, self._profile, name) for name in feeds}
+        readings = {name: Parts(root, self.frame, self._profile, name) for name in feeds}
         language = max(readings, key=lambda language: readings[language].buttons_found())
         screen = self._item(root, readings[language], language, feeds[language], banners)
         if not (self._cards and screen.item and screen.item.kind == "other"):
@@ -348,7 +348,7 @@ class _ScreenReader:
         start, end = root.at(0.4, 0.7), root.at(0.4, 0.25)
         if start is None or end is None:
             return Screen(name="unknown", detail="elsewhere")
-        item = parts.item(root, labels, self._duration_s(labels))
+        item = parts.item(self._duration_s(labels))
         controls = {"for_you": saying(self.frame, labels.feed_tab)}
         controls["following"] = saying(self.frame, labels.following_tab)
         if item.kind in POSTS and item.disclosure is None and feed != "search":

@@ -7,9 +7,9 @@ from farm.base.host import Memo
 from farm.config.items import POSTS
 from farm.config.plan import Assignment
 from farm.config.profile import MARKERS
-from farm.device.phones.confirmed_markers import ConfirmedMarkers, may_engage
 from farm.device.phones.driver import Phone
 from farm.device.phones.item import Item
+from farm.device.phones.markers import ConfirmedMarkers, may_engage
 from farm.device.session.app_ui import BlockedError
 from farm.device.session.journal import SessionJournal
 from farm.store.records import CheckUp, Markers, Record

@@ -9,9 +9,9 @@ from farm.config.campaign import Campaign
 from farm.config.items import POSTS
 from farm.device.phones.adb import PhoneError
 from farm.device.phones.capture import Recorder
-from farm.device.phones.confirmed_markers import may_engage, permitted
 from farm.device.phones.frame import NoFrameError, frame_of
 from farm.device.phones.links import UnavailableError
+from farm.device.phones.markers import may_engage, permitted
 from farm.device.session.agent import Agent
 from farm.device.session.app_ui import AppUI, BlockedError
 from farm.device.session.gestures import Gestures, ItemGoneError, StuckError, shows

@@ -18,7 +18,7 @@ from farm.config.inventory import Inventory, Lab, read_inventory
 from farm.config.offers import check_offers
 from farm.config.plan import Assignment, lab_seeds, make_plan
 from farm.config.profile import Profile
-from farm.device.phones.readiness import check_lab
+from farm.device.phones.borrow import check_lab
 from farm.fleet.alerts import receivers
 from farm.store.manifest import Manifest, Model
 from farm.virtual import VirtualPost, check_drawable, read_catalogue, world_definition

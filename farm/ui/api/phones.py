@@ -145,10 +145,10 @@ def screen(
 ) -> Result:
     """Explain what feedaudit reads from a saved screen or a live phone."""
     from farm.base import files
-    from farm.device.phones.borrow import profile_for
+    from farm.config.profile import profile_for
+    from farm.device.phones.explain import sentences, survey
     from farm.device.phones.hierarchy import DumpError, parse_dump
     from farm.device.phones.screen import read_screen
-    from farm.device.phones.survey import sentences, survey
 
     if dump and serial:
         raise InputError("Give a saved dump or --serial, not both.")
@@ -196,7 +196,7 @@ def _draw(read: "Screen", picture: bytes | None, out: Path) -> None:
     from PIL.Image import DecompressionBombError
 
     from farm.base import files
-    from farm.device.phones.annotate import annotate
+    from farm.device.phones.explain import annotate
 
     try:
         drawn = annotate(read, picture)
@@ -237,20 +237,13 @@ def _explained(read: "Screen", profile: "Profile") -> Result:
     return Result(f"The screen reads as {read.name}", facts, lines)
 
 
-class _AtTheKeyboard:
-    """The person who makes the gestures of `confirm`, at a terminal or in a notebook."""
-
-    def ask(self, request: str) -> None:
-        announce(f"{request} Then press Enter.")
-        try:
-            input()
-        except EOFError:
-            raise InputError(
-                "The input ended before the check did. Nothing is confirmed."
-            ) from None
-
-    def tell(self, text: str) -> None:
-        announce(text)
+def _ask(request: str) -> None:
+    """Wait for the person who makes the gestures of `confirm`, at a terminal or in a notebook."""
+    announce(f"{request} Then press Enter.")
+    try:
+        input()
+    except EOFError:
+        raise InputError("The input ended before the check did. Nothing is confirmed.") from None
 
 
 def confirm(
@@ -265,8 +258,7 @@ def confirm(
     from farm.base.host import state_folder
     from farm.config.profile import load_profile
     from farm.device.phones.borrow import borrowed, choose_serial
-    from farm.device.phones.confirmed_markers import ConfirmedMarkers
-    from farm.device.phones.guided_check import MisreadError, guided_check
+    from farm.device.phones.markers import ConfirmedMarkers, MisreadError, guided_check
 
     labels, adb = load_profile(app, profile), _server(adb)
     with borrowed(adb, choose_serial(adb, serial), labels) as phone:
@@ -276,7 +268,7 @@ def confirm(
             "do here teaches the app. feedaudit only looks."
         )
         try:
-            confirmed = guided_check(phone, _AtTheKeyboard())
+            confirmed = guided_check(phone, _ask, announce)
         except MisreadError as error:
             saved = Path(f"misread-{datetime.now():%Y%m%d-%H%M%S}.xml")
             files.write_text(saved, error.screen.dump)

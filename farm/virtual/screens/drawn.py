@@ -11,10 +11,9 @@ from typing import Any
 from farm.base.errors import InputError
 from farm.config.profile import FRESH_START, NEVER, Labels, Profile
 from farm.virtual.catalogue import VirtualPost, handle, number
-from farm.virtual.screens.android import tabs
 from farm.virtual.screens.search import SearchScreens
 from farm.virtual.screens.skin import Skin
-from farm.virtual.screens.view import HEIGHT, SCREEN, WIDTH, Box, View
+from farm.virtual.screens.view import HEIGHT, WIDTH, Box, View, tabs, whole_screen
 
 _PAGE: Box = (0, 88, WIDTH, 2030)
 _CAPTION: Box = (36, 1830, 840, 1940)
@@ -55,6 +54,7 @@ class DrawnApp(Skin):
         self.page_id = profile.ids.item
         self._labels = _labels_in(profile, language)
         self.words |= {name: text for name in _STOPS if (text := self._label(name))}
+        self.words["home"] = self._label("home_tab")
         if search := self._labels.search:
             renamed = {"result": "tile", "videos_tab": "videos"}
             # A result's label has room for a caption, which must not be left empty.
@@ -75,16 +75,12 @@ class DrawnApp(Skin):
         bar.children[0].id = self._ids.tab or ""
         menu = View("ImageView", (954, 100, WIDTH, 226), description=self._label("menu"))
         menu.does = "open_sheet"
-        views = [
+        return whole_screen(
             View("ViewPager", _PAGE, [page], id=self._ids.pager or ""),
             bar,
             menu,
-            tabs({"settings": self.words["settings"][0]}, "", (864, 2030, WIDTH, HEIGHT)),
-        ]
-        return View("FrameLayout", SCREEN, views)
-
-    def way_home(self) -> str:
-        return self._label("home_tab")
+            tabs({"settings": self.profile_tab}, "", (864, 2030, WIDTH, HEIGHT)),
+        )
 
     def sheet(self, on: set[str], shift: int) -> View:
         buttons = [
@@ -101,7 +97,7 @@ class DrawnApp(Skin):
         ]
         sheet = View("FrameLayout", (0, 1300, WIDTH, HEIGHT), rows, id=self._ids.sheet or "")
         sheet.description = self._label("sheet")
-        return View("FrameLayout", SCREEN, [sheet], does="close_sheet")
+        return whole_screen(sheet, does="close_sheet")
 
     def _label(self, name: str, value: str = "") -> str:
         return example(getattr(self._labels, name), value) or ""

@@ -1,10 +1,11 @@
 """The virtual Instagram Reels. As in the real one, the app opens on its Home tab, and a reel's
 caption and buttons lie beside its video, not in it."""
 
+from itertools import count
+
 from farm.virtual.catalogue import VirtualPost, handle, number
-from farm.virtual.screens.android import tabs
 from farm.virtual.screens.skin import Skin
-from farm.virtual.screens.view import HEIGHT, SCREEN, WIDTH, Box, View
+from farm.virtual.screens.view import HEIGHT, SCREEN, WIDTH, Box, View, tabs, whole_screen
 
 _PAGE: Box = (0, 88, WIDTH, 2030)
 _CAPTION: Box = (44, 1900, 930, 1975)
@@ -13,43 +14,34 @@ _CAPTION_CHARS = 90
 
 class Reels(Skin):
     name = "Instagram"
-    packages = ("com.instagram.android",)
+    package = "com.instagram.android"
     activity = "com.instagram.mainactivity.LauncherActivity"
-    launch_action = "android.intent.action.MAIN"
+    way_home = "Reels"
     first_tab = "home_tab"
     # The real page has no id. No profile knows this one.
     page_id = "x4f"
 
     def feed(self, post: VirtualPost | None, tab: str, on: set[str], played_s: float) -> View:
         names = {"home_tab": self.say("home"), "for_you": "Reels"}
-        bar = tabs(names | {"settings": self.words["settings"][0]}, tab, (0, 2030, WIDTH, HEIGHT))
+        bar = tabs(names | {"settings": self.profile_tab}, tab, (0, 2030, WIDTH, HEIGHT))
         bar.children[1].id = "clips_tab"
         if post is None:
             stories = View("TextView", (40, 400, 260, 450), text=self.say("your_story"))
-            return View("FrameLayout", SCREEN, [stories, bar])
+            return whole_screen(stories, bar)
         page = View("FrameLayout", _PAGE, self._page(post, on), id=self.page_id)
         pages = View("RecyclerView", _PAGE, [page])
         top = {"for_you": "Reels", "friends_tab": self.say("friends_tab")}
-        views = [
+        return whole_screen(
             View("ViewPager", _PAGE, [pages], id="clips_viewer_view_pager"),
             tabs(top, "for_you", (250, 110, 875, 210)),
             bar,
-        ]
-        return View("FrameLayout", SCREEN, views)
-
-    def way_home(self) -> str:
-        return "Reels"
+        )
 
     def sheet(self, on: set[str], shift: int) -> View:
-        order = ("report", "not_interested")[:: 1 if shift % 2 else -1]
-        rows = [
-            View("TextView", (0, top, WIDTH, top + 150), text=self.say(does), does=does)
-            for top, does in zip((1600, 1750), order, strict=True)
-        ]
+        entries = self.menu_rows(shift)
+        rows = [View("TextView", box, text=self.say(does), does=does) for box, does in entries]
         shadow = View("View", SCREEN, id="background_dimmer", does="close_sheet")
-        return View(
-            "FrameLayout", SCREEN, [shadow, View("ViewGroup", (0, 1550, WIDTH, HEIGHT), rows)]
-        )
+        return whole_screen(shadow, View("ViewGroup", (0, 1550, WIDTH, HEIGHT), rows))
 
     def _page(self, post: VirtualPost, on: set[str]) -> list[View]:
         say, author = self.say, handle(post)
@@ -80,18 +72,13 @@ class Reels(Skin):
             "bookmark": ("save_button", "save_count"),
         }
         views = []
-        for top, (does, (id, count_id)) in zip(
-            range(900, 1700, 190), buttons.items(), strict=False
-        ):
+        for top, (does, (id, count_id)) in zip(count(900, 190), buttons.items(), strict=False):
             button = View("ImageView", (937, top, 1058, top + 120), id=id, does=does)
             button.description, button.selected = self.say(does), does in on
-            count = self.say(
-                "count", self.say(does), self.count(number(post, does, 9_000) + (does in on))
-            )
-            views += [
-                button,
-                View("Button", (937, top + 120, 1058, top + 185), id=count_id, text=count),
-            ]
+            total = self.count(number(post, does, 9_000) + (does in on))
+            under = View("Button", (937, top + 120, 1058, top + 185), id=count_id)
+            under.text = self.say("count", self.say(does), total)
+            views += [button, under]
         menu = View("ImageView", (937, 1680, 1058, 1800), description=self.say("menu"))
         menu.does = "open_sheet"
         return [*views, menu]

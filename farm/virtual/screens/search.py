@@ -1,33 +1,21 @@
 """The virtual apps' search pages: the field, the grid of results, and an opened result."""
 
-import functools
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
 
-from farm.base.inputs.yaml_file import read_yaml
 from farm.virtual.catalogue import VirtualPost, handle
-from farm.virtual.screens.android import tabs
-from farm.virtual.screens.view import SCREEN, WIDTH, View
-from farm.virtual.search import Results
+from farm.virtual.ranking import Results
+from farm.virtual.screens.view import WIDTH, View, tabs, whole_screen
 
 _TILES = 4
 _TILE_WIDTH, _COVER_HEIGHT, _TILE_HEIGHT = WIDTH // 2, 560, 760
 _FEED_TABS = ("for_you", "following", "settings", "home_tab", "shop", "friends_tab")
 
 
-@functools.cache
-def _words() -> Any:
-    return read_yaml(Path(__file__).with_name("search.yaml")).data
-
-
 @dataclass(frozen=True)
 class SearchScreens:
-    words: dict[str, str]
+    """An app's search pages, with its `words` in one language."""
 
-    @classmethod
-    def of(cls, app: str, language: str) -> "SearchScreens":
-        return cls(_words()["all"][language] | _words()[app][language])
+    words: dict[str, str]
 
     def over_feed(self, feed: View) -> View:
         label = self.words["open"]
@@ -43,7 +31,7 @@ class SearchScreens:
         """An empty field shows a suggestion, which a dump gives as its text."""
         field = View("EditText", (130, 100, 860, 190), text=typed or "trending now", does="field")
         submit = View("Button", (870, 100, 1070, 190), text=self.words["open"])
-        return View("FrameLayout", SCREEN, [field, submit])
+        return whole_screen(field, submit)
 
     def grid(self, typed: str, results: Results, *, videos: bool) -> View:
         page, names = self.entry(typed), {"top": self.words["top"], "videos": self.words["videos"]}

@@ -1,9 +1,8 @@
 """The virtual YouTube Shorts. As in the real one, its buttons and title have no ids."""
 
 from farm.virtual.catalogue import VirtualPost, handle, number
-from farm.virtual.screens.android import tabs
 from farm.virtual.screens.skin import Skin
-from farm.virtual.screens.view import HEIGHT, SCREEN, WIDTH, Box, View
+from farm.virtual.screens.view import HEIGHT, WIDTH, Box, View, tabs, whole_screen
 
 _PAGE: Box = (0, 173, WIDTH, 2000)
 _LONGEST_TITLE = 100
@@ -11,44 +10,34 @@ _LONGEST_TITLE = 100
 
 class Shorts(Skin):
     name = "YouTube"
-    packages = ("com.google.android.youtube",)
+    package = "com.google.android.youtube"
     activity = "com.google.android.apps.youtube.app.WatchWhileActivity"
+    way_home = "Shorts"
     launch_action = "com.google.android.youtube.action.open.shorts"
     page_id = "reel_player_page_container"
     floats = ("video", "ad", "live")
 
     def feed(self, post: VirtualPost | None, tab: str, on: set[str], played_s: float) -> View:
         assert post is not None, "Shorts has no other tab than its feed"
-        page = View("FrameLayout", _PAGE, self._post(post, on), id="reel_player_page_container")
-        page.does = "pause"
+        page = View("FrameLayout", _PAGE, self._post(post, on), id=self.page_id, does="pause")
         length = max(round(post.duration_s), 1)
         position = self.say("position", *divmod(int(played_s) % length, 60), *divmod(length, 60))
         menu: Box = (954, 173, WIDTH, 299)
-        bottom = {
-            "home_tab": self.say("home"),
-            "for_you": "Shorts",
-            "settings": self.words["settings"][0],
-        }
-        views = [
+        bottom = {"home_tab": self.say("home"), "for_you": "Shorts", "settings": self.profile_tab}
+        return whole_screen(
             View("RecyclerView", _PAGE, [page], id="reel_recycler"),
             View("ImageView", menu, description=self.say("menu"), does="open_sheet"),
             tabs(bottom, "for_you", (0, 2000, WIDTH, HEIGHT)),
             View("SeekBar", (0, 1980, WIDTH, 2000), description=position),
-        ]
-        return View("FrameLayout", SCREEN, views)
-
-    def way_home(self) -> str:
-        return "Shorts"
+        )
 
     def sheet(self, on: set[str], shift: int) -> View:
         rows = [
-            View("ViewGroup", (0, top, WIDTH, top + 150), description=self.say(does), does=does)
-            for top, does in zip(
-                (1600, 1750), ("report", "not_interested")[:: 1 if shift % 2 else -1], strict=True
-            )
+            View("ViewGroup", box, description=self.say(does), does=does)
+            for box, does in self.menu_rows(shift)
         ]
         sheet = View("FrameLayout", (0, 1550, WIDTH, HEIGHT), rows, id="design_bottom_sheet")
-        return View("FrameLayout", SCREEN, [sheet], does="close_sheet")
+        return whole_screen(sheet, does="close_sheet")
 
     def _post(self, post: VirtualPost, on: set[str]) -> list[View]:
         say, title = self.say, post.caption[:_LONGEST_TITLE]

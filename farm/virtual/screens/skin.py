@@ -1,43 +1,41 @@
 """What every virtual app has: a feed, a sheet, and its words in one language."""
 
 import copy
-import functools
 from abc import ABC, abstractmethod
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from farm.base.inputs.yaml_file import read_yaml
-from farm.virtual.catalogue import VirtualPost
+from farm.virtual.catalogue import VirtualPost, shipped
 from farm.virtual.screens.search import SearchScreens
-from farm.virtual.screens.view import Box, View
-
-
-@functools.cache
-def _words() -> Any:
-    return read_yaml(Path(__file__).with_name("words.yaml")).data
+from farm.virtual.screens.view import WIDTH, Box, View
 
 
 class Skin(ABC):
     """The look of one virtual app in one language."""
 
     name: str
-    packages: ClassVar[tuple[str, ...]]
+    package: str
     activity: ClassVar[str]
-    launch_action: str
+    launch_action = "android.intent.action.MAIN"
     first_tab: ClassVar[str] = "for_you"
-    page_id: str | None = None
+    page_id: str
     """The id of a post's page, which is the first child of the feed's pager."""
+    way_home: str | None = None
+    """The tab that leads from the profile page back to the feed, if that is not Home."""
     has_bare_cards: ClassVar[bool] = False
     """Whether the app puts cards in its feed whose page has no id."""
     floats: ClassVar[tuple[str, ...]] = ()
     """The kinds of post that go on playing in picture-in-picture after Home."""
 
     def __init__(self, language: str, package: str | None = None) -> None:
-        self.package = package or self.packages[0]
-        words = _words()[language]
+        self.package = package or self.package
+        words, search = shipped("screens/words.yaml")[language], shipped("screens/search.yaml")
         self.words: dict[str, Any] = words["android"] | words[self.name]
-        self.search = SearchScreens.of(self.name, language)
+        self.search = SearchScreens(search["all"][language] | search[self.name][language])
         self._added = 0
+
+    @property
+    def profile_tab(self) -> str:
+        return str(self.words["settings"][0])
 
     def say(self, key: str, *values: object) -> str:
         return str(self.words[key]).format(*values, app=self.name)
@@ -57,9 +55,10 @@ class Skin(ABC):
         """The label of a post that was paid for, if it is one."""
         return [View("TextView", box, text=self.say(post.disclosure))] if post.disclosure else []
 
-    def way_home(self) -> str:
-        """The tab that leads from the profile page back to the feed."""
-        return self.say("home")
+    def menu_rows(self, shift: int) -> list[tuple[Box, str]]:
+        """The place of each entry in a post's own menu, with what it does."""
+        order = ("report", "not_interested")[:: 1 if shift % 2 else -1]
+        return [((0, 1600 + 150 * i, WIDTH, 1750 + 150 * i), does) for i, does in enumerate(order)]
 
     @abstractmethod
     def feed(self, post: VirtualPost | None, tab: str, on: set[str], played_s: float) -> View:

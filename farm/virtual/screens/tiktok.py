@@ -1,9 +1,8 @@
 """The virtual TikTok."""
 
 from farm.virtual.catalogue import VirtualPost, handle, number
-from farm.virtual.screens.android import tabs
 from farm.virtual.screens.skin import Skin
-from farm.virtual.screens.view import HEIGHT, SCREEN, WIDTH, Box, View
+from farm.virtual.screens.view import HEIGHT, WIDTH, Box, View, tabs, whole_screen
 
 _PAGE: Box = (0, 0, WIDTH, 2109)
 _CAPTION: Box = (36, 1959, 840, 2067)
@@ -14,9 +13,8 @@ _CUT_FROM = 82
 
 class TikTok(Skin):
     name = "TikTok"
-    packages = ("com.zhiliaoapp.musically", "com.ss.android.ugc.trill")
+    package = "com.zhiliaoapp.musically"
     activity = "com.ss.android.ugc.aweme.splash.SplashActivity"
-    launch_action = "android.intent.action.MAIN"
     page_id = "view_rootview"
     has_bare_cards = True
     floats = ("live",)
@@ -27,15 +25,14 @@ class TikTok(Skin):
         else:
             content = self._card(post) if post.kind in ("live", "other") else self._post(post, on)
             surface = View("View", _PAGE, id="long_press_layout", description="Video", does="pause")
-            page = View("FrameLayout", _PAGE, [surface, *content], id="view_rootview")
+            page = View("FrameLayout", _PAGE, [surface, *content], id=self.page_id)
         top = {"shop": "Shop"} | {name: self.say(name) for name in ("following", "for_you")}
-        bottom = {"home_tab": self.say("home"), "settings": self.words["settings"][0]}
-        views = [
+        bottom = {"home_tab": self.say("home"), "settings": self.profile_tab}
+        return whole_screen(
             View("ViewPager", _PAGE, [page], id="k2p"),
             tabs(top, tab, (219, 88, 862, 262)),
             tabs(bottom, "home_tab", (0, 2109, WIDTH, HEIGHT)),
-        ]
-        return View("FrameLayout", SCREEN, views)
+        )
 
     def sheet(self, on: set[str], shift: int) -> View:
         def row(top: int, buttons: list[tuple[str, str]]) -> list[View]:
@@ -62,7 +59,7 @@ class TikTok(Skin):
             *row(1930, last[:: 1 if shift % 2 else -1]),
         ]
         sheet = View("FrameLayout", (0, 1300, WIDTH, HEIGHT), views, description=self.say("sheet"))
-        return View("FrameLayout", SCREEN, [sheet], does="close_sheet")
+        return whole_screen(sheet, does="close_sheet")
 
     def _card(self, post: VirtualPost) -> list[View]:
         title = "tv_live_title" if post.kind == "live" else "w7c"

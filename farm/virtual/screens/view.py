@@ -1,15 +1,10 @@
-"""A tree of views, and what uiautomator makes of it: a dump or a screenshot."""
+"""A tree of views, the plain ones that Android and every app have, and their dump."""
 
-import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TYPE_CHECKING
 from xml.sax.saxutils import escape
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 WIDTH, HEIGHT = 1080, 2168
 
@@ -21,6 +16,8 @@ SCREEN: Box = (0, 0, WIDTH, HEIGHT)
 _UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _ENTITIES = {'"': "&quot;", "\n": "&#10;"}
+
+_SYSTEM = "com.android.systemui"
 
 
 @dataclass
@@ -55,32 +52,57 @@ Window = tuple[str, View]
 """A package, and the root of its window."""
 
 
+def whole_screen(*views: View, does: str | None = None) -> View:
+    return View("FrameLayout", SCREEN, list(views), does=does)
+
+
+def status_bar() -> Window:
+    clock = View("TextView", (40, 20, 160, 70), id="clock", text="9:00")
+    return _SYSTEM, View("FrameLayout", (0, 0, WIDTH, 88), [clock])
+
+
+def shade() -> Window:
+    text = View("TextView", (40, 300, 1040, 1900), text="System update available")
+    return _SYSTEM, whole_screen(text, does="shade")
+
+
+def launcher(app: str) -> Window:
+    icon = View("TextView", (60, 1900, 260, 2100), text=app)
+    return "com.google.android.apps.nexuslauncher", whole_screen(icon)
+
+
+def notice(text: str) -> View:
+    """A screen of the app's own that covers the feed, such as a challenge."""
+    return whole_screen(View("TextView", (90, 800, 990, 900), text=text), does="notice")
+
+
+def dialog(text: str, agree: str, decline: str) -> View:
+    return whole_screen(
+        View("TextView", (140, 900, 940, 1000), text=text),
+        View("Button", (140, 1050, 940, 1170), text=agree, does="agree"),
+        View("Button", (140, 1200, 940, 1320), text=decline, does="dismiss"),
+        does="notice",
+    )
+
+
+def tabs(names: dict[str, str], current: str, box: Box) -> View:
+    """`names` maps what each tab does to its label."""
+    left, top, right, bottom = box
+    width = (right - left) // len(names)
+    views = []
+    for i, (does, name) in enumerate(names.items()):
+        place, on = (left + i * width, top, left + (i + 1) * width, bottom), does == current
+        label = View("TextView", place, text=name, selected=on)
+        views.append(View("LinearLayout", place, [label], description=name, selected=on, does=does))
+    return View("LinearLayout", box, views)
+
+
 def dump(windows: Sequence[Window], *, depth: int, rotation: int) -> str:
     nodes = "".join(_node(view, 0, package, depth) for package, view in windows)
     return (
         "<?xml version='1.0' encoding='UTF-8' standalone='yes' ?>\r\n"
         f'<hierarchy rotation="{rotation}"' + (f">{nodes}</hierarchy>" if nodes else " />")
     )
-
-
-def screenshot(windows: Sequence[Window], format: str, video: "Image | None") -> bytes:
-    """The views' words and icons, over the video if one is showing."""
-    from PIL import ImageDraw, ImageFont
-    from PIL.Image import new
-
-    picture = video or new("RGB", (WIDTH, HEIGHT), "#18181c")
-    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(26)
-    for view in (view for _, window in windows for view in window.walk()):
-        if view.does == "notice":
-            pen.rectangle(view.box, "#18181c")
-            font = ImageFont.load_default(64)
-        elif view.text:
-            pen.text(view.box[:2], _written(view.text), "white", font)
-        elif view.widget == "ImageView":
-            pen.ellipse(view.box, "#fe2c55" if view.selected else "#55555c")
-    file = io.BytesIO()
-    picture.save(file, format)
-    return file.getvalue()
 
 
 def _node(view: View, index: int, package: str, depth: int) -> str:
@@ -100,8 +122,8 @@ def _node(view: View, index: int, package: str, depth: int) -> str:
 
 @lru_cache(maxsize=1024)
 def _escaped(text: str) -> str:
-    return escape(_written(text), _ENTITIES)
+    return escape(as_dumped(text), _ENTITIES)
 
 
-def _written(text: str) -> str:
+def as_dumped(text: str) -> str:
     return text and _UNWRITABLE.sub(".", _ASTRAL.sub("..", text))

@@ -6,11 +6,12 @@ from itertools import pairwise
 import pytest
 
 from farm.config.profile import load_profile
-from farm.device.phones.confirmed_markers import ConfirmedMarkers
 from farm.device.phones.driver import Phone
+from farm.device.phones.markers import ConfirmedMarkers
+from farm.device.phones.virtual_link import VirtualClock
 from farm.fleet.run.verify import verify_run
 from farm.store.events import read_events
-from farm.virtual import VirtualClock, VirtualPost
+from farm.virtual import VirtualPost
 from farm.virtual.catalogue import handle
 from tests.bench import QUICK, Bench, NoAnimations, assert_sound
 

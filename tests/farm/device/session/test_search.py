@@ -6,7 +6,7 @@ import pytest
 
 from farm.device.phones.driver import Phone
 from farm.store.events import read_events
-from farm.virtual.harsh import Harshness
+from farm.virtual.faults import Harshness
 from tests.bench import Bench, assert_sound
 from tests.farm.device.session.test_session import dying
 from tests.farm.device.session.test_timing import PhonesClock

@@ -19,7 +19,7 @@ from classifiers.checkpoints import fetch
 from classifiers.cleaning import as_words
 from farm.config.items import POSTS
 from farm.config.profile import MARKERS, load_profile
-from farm.device.phones.confirmed_markers import ConfirmedMarkers
+from farm.device.phones.markers import ConfirmedMarkers
 from farm.store.folder import RunFolder
 from farm.store.manifest import read_manifest
 from farm.store.parts import read_steps

@@ -1,22 +1,53 @@
-"""Confirming a profile's markers, with an operator who shows the phone one screen at a time."""
+"""Which markers may be relied on: those checked against a dump, or confirmed by an operator.
 
-from collections.abc import Callable
+A misread ad would be liked, and a misread like would be undone. A confirmation holds for one
+app version and language, and for the labels that it was made with.
+"""
+
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Protocol
+from datetime import UTC, datetime
+from pathlib import Path
 
 from farm.base.errors import FeedauditError
+from farm.base.host import Memo
 from farm.config.items import POSTS
+from farm.config.profile import MARKERS, Profile
 from farm.device.phones.driver import Phone
 from farm.device.phones.screen import DETAILS, Screen
 
+_ESSENTIAL = frozenset({"ad", "liked"})
 _TRIES = 3
 
 
-class Operator(Protocol):
-    def ask(self, request: str) -> None:
-        """Return once the operator has done it."""
+class ConfirmedMarkers:
+    """The confirmations that this host holds for one profile."""
 
-    def tell(self, text: str) -> None: ...
+    def __init__(self, state: Path, profile: Profile) -> None:
+        self._folder, self._profile = state / "confirmed", profile
+
+    def markers(self, version: str | None, language: str) -> set[str]:
+        checked = set(MARKERS) & set(self._profile.languages[language].checked)
+        return checked | set(self._memo(version, language).read().get("markers", ()))
+
+    def confirm(self, version: str | None, language: str, markers: Collection[str]) -> None:
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        self._memo(version, language).write({"markers": sorted(markers), "time": now})
+
+    def _memo(self, version: str | None, language: str) -> Memo:
+        profile = self._profile
+        return Memo(self._folder, profile.app, version, language, profile.markers_digest(language))
+
+
+def may_engage(markers: Collection[str]) -> bool:
+    return _ESSENTIAL.issubset(markers)
+
+
+def permitted(actions: list[str], markers: Collection[str]) -> list[str]:
+    """Those of the actions on offer that are safe with these markers."""
+    if not may_engage(markers):
+        return ["skip"]
+    return [action for action in actions if action != "bookmark" or "bookmarked" in markers]
 
 
 class MisreadError(FeedauditError):
@@ -33,15 +64,17 @@ class Confirmed:
     markers: list[str]
 
 
-def guided_check(phone: Phone, operator: Operator) -> Confirmed:
-    """The operator makes every gesture. Each marker must be seen both on and off."""
+def guided_check(
+    phone: Phone, ask: Callable[[str], None], tell: Callable[[str], None]
+) -> Confirmed:
+    """An operator makes each gesture before `ask` returns. Each marker must be seen on and off."""
 
     def expect(request: str, label: str, right: Callable[[Screen], bool]) -> Screen:
         for _ in range(_TRIES):
-            operator.ask(request)
+            ask(request)
             if right(screen := phone.look()):
                 return screen
-            operator.tell(f"That is not what was read. It reads as {describe(screen)}.")
+            tell(f"That is not what was read. It reads as {describe(screen)}.")
         raise MisreadError(
             f"phone {phone.serial}: the profile's `{label}` does not fit this version of the app.",
             screen,
@@ -71,7 +104,7 @@ def guided_check(phone: Phone, operator: Operator) -> Confirmed:
             expect("Take the bookmark back.", "bookmarked", same_post_with())
             markers.append("bookmarked")
         except MisreadError as error:
-            operator.tell(f"{error} Phones will not bookmark. Take the bookmark back.")
+            tell(f"{error} Phones will not bookmark. Take the bookmark back.")
     expect("Scroll on to an ad that is labelled as one, and do not touch it.", "ad", _is_ad)
     return Confirmed(first.language, [*markers, "ad"])
 

@@ -1,17 +1,19 @@
-"""Reading a folder of dumps, and summing up what the profile could not read."""
+"""What was read: from one dump, drawn over its screenshot, or from a folder of them, summed up."""
 
 import functools
+import io
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from PIL import Image, ImageDraw, ImageFont
+
 from farm.base.errors import InputError, shorten
 from farm.base.inputs.text import read_text
 from farm.config.items import POSTS
-from farm.config.profile import Profile
-from farm.device.phones.borrow import profile_for
+from farm.config.profile import MARKERS, Profile, profile_for
 from farm.device.phones.hierarchy import MAX_BYTES, DumpError, parse_dump
-from farm.device.phones.screen import DETAILS, Screen, read_screen
+from farm.device.phones.screen import DETAILS, STOPS, Screen, read_screen
 
 _PROBLEMS = DETAILS | {
     "damaged": "no dump that can be read",
@@ -23,6 +25,10 @@ _PROBLEMS = DETAILS | {
 _MOST_TEXTS, _MOST_FILES = 12, 5
 # Some posts have no caption, but not so many in a row.
 _POSTS_WITHOUT_CAPTION = 5
+
+_FOUND, _MARKER, _REST = "#00c853", "#ff3d00", "#9e9e9e"
+_MARKERS = (*MARKERS, "live", "photo", *STOPS)
+_LARGEST = 8192
 
 
 @dataclass(frozen=True)
@@ -115,3 +121,36 @@ def _words(dump: str, profile: Profile) -> list[str]:
 def _unread(problem: str, dumps: dict[str, list[str]], familiar: set[str]) -> Unread:
     texts = Counter(text for words in dumps.values() for text in words if text not in familiar)
     return Unread(problem, _PROBLEMS[problem], list(dumps), dict(texts.most_common(_MOST_TEXTS)))
+
+
+def annotate(screen: Screen, screenshot: bytes | None) -> Image.Image:
+    """Without a screenshot, the dump's own texts are drawn in their places.
+
+    Raises OSError for a screenshot that is not a picture.
+    """
+    windows = parse_dump(screen.dump).windows
+    width, height = (
+        min(max([1, *(window.box[side] for window in windows)]), _LARGEST) for side in (2, 3)
+    )
+    font = ImageFont.load_default(max(width // 40, 10))
+    if screenshot is None:
+        picture = Image.new("RGB", (width, height), "#212121")
+    else:
+        picture = Image.open(io.BytesIO(screenshot)).convert("RGB")
+        # By width alone, since a window leaves out the navigation bar.
+        picture = picture.resize((width, max(picture.height * width // picture.width, 1)))
+    pen = ImageDraw.Draw(picture)
+    if screenshot is None:
+        for node in (node for window in windows for node in window.walk() if node.text):
+            pen.text(node.box[:2], node.words[0][:60], _REST, font)
+    for name, (left, top, right, bottom) in screen.boxes.items():
+        if right > left and bottom > top:
+            colour = _MARKER if name in _MARKERS else _FOUND
+            label = f"{name} (on)" if name in screen.done else name
+            pen.rectangle((left, top, right, bottom), outline=colour, width=4)
+            pen.rectangle(pen.textbbox((right, bottom), label, font, "rd"), colour)
+            pen.text((right, bottom), label, "black", font, "rd")
+    if screen.swipe:
+        pen.line(screen.swipe, _FOUND, 4)
+        pen.text(screen.swipe[0], "swipe", _FOUND, font)
+    return picture
