@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from types import MappingProxyType
 
 from agents.autolike import AutoLike
-from agents.frozen import Frozen, Lesson
 from agents.goal import Goal
 from agents.policy import SKIP, Action, Bundle, Observation, Policy
-from agents.qlearning import QLearning
+from agents.qlearning import Frozen, Lesson, QLearning
 from agents.rules import Control, Random, RandomLikes, Threshold
 
 __all__ = [

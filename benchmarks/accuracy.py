@@ -62,7 +62,7 @@ def score(classifier, groups, dimension):
         for topic, texts, *own in groups:
             recipe = only((own[0] if own else classifier).recipe_for(topic))
             languages = {code: only(wording) for code, wording in recipe.languages.items()}
-            pool.use(recipe.model_copy(update={"languages": languages}))
+            pool.service.recipe = recipe.model_copy(update={"languages": languages})
             yield [call.result() for call in [pool.score(Post(text)) for text in texts]]
 
 

@@ -81,7 +81,7 @@ if __name__ == "__main__":
         )
         posts, kinds = zip(*((post, kind) for post, kind in embedded if post.text), strict=True)
         for seed, topic in enumerate(options.topics.split(",")):
-            pool.use(stock.recipe_for(topic))
+            pool.service.recipe = stock.recipe_for(topic)
             own = sample(captions[(part == 3) & (category == topic)], 100, seed)
             texts = own + sample(captions[(part == 3) & (category != topic)], options.others, seed)
             truth, unseen = (

@@ -100,7 +100,9 @@ def text(device, options):
         found = np.array(watch.time("batched", asyncio.run, batched))
     expected = np.array(watch.time("one by one", one_by_one))
     error = np.abs(found - expected).max()
-    print(f"\nBART, {len(items)} items, {options.in_flight} in flight, packed: {engine.packed}")
+    print(
+        f"\nBART, {len(items)} items, {options.in_flight} in flight, packed: {bool(engine.network)}"
+    )
     print(*(watch.line(name, "one by one") for name in watch.wall), sep="\n")
     print(
         f"largest difference from single precision {error:.1e}; scores vary by {expected.std():.2f}"

@@ -50,7 +50,7 @@ if __name__ == "__main__":
             ways["all three"] = captions, pictures, words
         found = {way: [] for way in ways}
         for topic in sorted(set(topics)):
-            pool.use(classifier.recipe_for(topic, pictures=True))
+            pool.service.recipe = classifier.recipe_for(topic, pictures=True)
             for way, columns in ways.items():
                 posts = zip(*columns, strict=True)
                 calls = (

@@ -74,7 +74,7 @@ def flagged(run, rows, topics):
     ways = ([Post(post.caption, post.sound) for post in both], both)
     with progress() as display, local_pool(classifier, goal, display, senses=["picture"]) as pool:
         for topic in (topic for topic in topics if topic != goal):
-            pool.use(classifier.recipe_for(topic, pictures=True))
+            pool.service.recipe = classifier.recipe_for(topic, pictures=True)
             scores = [[s.topic for s in ask_all(pool.score, way, display)] for way in ways]
             yield topic, passing(scores)
 

@@ -87,7 +87,10 @@ def _download(name: str, revision: str | None, progress: DownloadProgress | None
     from huggingface_hub import hf_hub_download, list_repo_files
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    try:
+    advice = (
+        " Check its name on huggingface.co and this machine's connection, or name a local folder."
+    )
+    with loading(name, advice):
         files = list_repo_files(name, revision=revision)
         weights = next((file for file in WEIGHTS if file in files), None)
         if weights is None or "config.json" not in files:
@@ -97,13 +100,6 @@ def _download(name: str, revision: str | None, progress: DownloadProgress | None
                 hf_hub_download(name, file, revision=revision, tqdm_class=_bar(None))
         # Weights come last, so that their presence shows a finished download.
         path = hf_hub_download(name, weights, revision=revision, tqdm_class=_bar(progress))
-    except ModelError:
-        raise
-    except Exception as error:  # The hub client's errors have no common root.
-        raise ModelError(
-            f"{ModelError.caused_by(name, error)} Check its name on huggingface.co and this "
-            "machine's connection, or name a local folder."
-        ) from error
     return Path(path).parent
 
 

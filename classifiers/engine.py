@@ -110,10 +110,10 @@ class Engine:
         self._padded = device != "cpu" if padded is None else padded
         self._budget = _BATCH_TOKENS[torch.device(device).type]
         self._model = model.to(device, torch.float16 if half else torch.float32).eval()
-        self._network: Network | None = None
+        self.network: Network | None = None
         prepare(device)
         if problem := self._pack(probe, tolerance=0.05 if half else 2e-4):
-            self._network = None
+            self.network = None
             _log.warning("%s runs more slowly, without the packed pass: %s.", name, problem)
             return
         self._model = None
@@ -128,8 +128,8 @@ class Engine:
         expected = self.run(probe)
         try:
             with torch.inference_mode():
-                self._network = packed(self._model)
-            if self._network is None:
+                self.network = packed(self._model)
+            if self.network is None:
                 return f"there is none for {self._model.config.model_type} models"
             agrees = torch.allclose(self.run(probe), expected, atol=tolerance)
         except torch.OutOfMemoryError:
@@ -138,10 +138,6 @@ class Engine:
             # A variant of a known architecture may lack a part, and torch a private operator.
             return f"{type(error).__name__}: {error}"
         return None if agrees else "its results differ from the model's own"
-
-    @property
-    def packed(self) -> bool:
-        return self._network is not None
 
     def run(self, texts: Sequence[Encoded]) -> Tensor:
         rows: dict[int, Tensor] = {}
@@ -158,7 +154,7 @@ class Engine:
             length = lengths[index]
             tokens = length * (len(batch) + 1) if self._padded else tokens + length
             if batch and (
-                tokens > self._budget or (length != lengths[batch[0]] and not self.packed)
+                tokens > self._budget or (length != lengths[batch[0]] and not self.network)
             ):
                 yield batch
                 batch, tokens = [], length
@@ -170,11 +166,11 @@ class Engine:
             torch.tensor([token for text in texts for token in text[part]], device=self._device)
             for part in (0, 1)
         )
-        if self._network:
+        if self.network:
             layout = TokenLayout(
                 [len(text[0]) for text in texts], self._device, padded=self._padded
             )
-            rows = self._network(ids, types, layout)
+            rows = self.network(ids, types, layout)
         else:
             inputs = {"input_ids": ids} | ({"token_type_ids": types} if types.any() else {})
             output = self._model(**{name: t.view(len(texts), -1) for name, t in inputs.items()})

@@ -72,7 +72,7 @@ class LocalPool:
             kind: [partial(work, kind, device) for device in self._threads]
             for kind in (TEXT, *SENSES)
         }
-        self._service = ModelService(
+        self.service = ModelService(
             workers, recipe, checkpoints, cache=self._cache, device=self.device, batch_s=_BATCH_S
         )
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
@@ -86,22 +86,18 @@ class LocalPool:
         with self._runner:
             self._loop.run_forever()
 
-    def use(self, recipe: Recipe) -> None:
-        """Go on by another recipe for the same models, once all scores asked for have come."""
-        self.recipe = self._service.recipe = recipe
-
     def score(self, post: Post, *, urgent: bool = False) -> Future[Scores]:
-        return self._submit(self._service.score(post, urgent=urgent))
+        return self._submit(self.service.score(post, urgent=urgent))
 
     def embed(self, post: Post) -> Future[Embedded]:
-        return self._submit(self._service.embed(post))
+        return self._submit(self.service.embed(post))
 
     def topic_direction(self, role: Role, topic: str) -> Future[Vector]:
-        return self._submit(self._service.topic_direction(role, topic))
+        return self._submit(self.service.topic_direction(role, topic))
 
     def read(self, sense: str, media: Media) -> Future[str]:
         SENSES[sense].check_installed()
-        return self._submit(self._service.read(sense, media))
+        return self._submit(self.service.read(sense, media))
 
     def _submit(self, call: Coroutine[Any, Any, Result]) -> Future[Result]:
         return asyncio.run_coroutine_threadsafe(call, self._loop)

@@ -1,14 +1,13 @@
 """Cleaning, cache and batching in front of the models' workers, wherever those run."""
 
 import asyncio
-import copy
 import hashlib
 import re
 import stat
 import time
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -36,13 +35,7 @@ BATCH_TOKENS = {"cpu": (160, 4096), "gpu": (4096, 32768)}
 """The least and the most that a batch of text is allowed."""
 
 # What a token costs, beside one in the main model.
-_COSTS = {
-    "text": 1.0,
-    "small": 0.08,
-    "similarity": 0.04,
-    "sentiment": 0.2,
-    "picture": 2.0,
-}
+_COSTS = {"text": 1.0, "small": 0.08, "similarity": 0.04, "sentiment": 0.2, "picture": 2.0}
 _UNTITLED = re.compile(
     r"(?i)\W*(original (sound|audio)|originalton|son original|sonido original|som original)\b"
 )
@@ -77,6 +70,7 @@ class _Asking:
     text: str
     picture: Vector | None
     language: str | None
+    recipe: Recipe
     wording: Wording
     urgent: bool
     since: float
@@ -84,6 +78,21 @@ class _Asking:
 
 _Decided = tuple[float, list[str]]
 """Log-odds, and the roles of the models that gave them."""
+
+
+def _asking(post: Post, recipe: Recipe, urgent: bool = False) -> _Asking:
+    text: str | None = post.text
+    told = detect(post.text)
+    language = told or recipe.language
+    wording = recipe.languages.get(language, recipe)
+    if recipe.sound_title and post.sound and not _UNTITLED.match(post.sound):
+        text = f"{text} {post.sound}"
+    if recipe.name == "paper":
+        text = clean(text, topic=wording.subjects.get(TOPIC), stock=wording.stock_hashtags)
+    else:
+        text = as_words(text, stock=wording.stock_hashtags, english=language == "en")
+    seen = unpack(post.picture) if post.picture and recipe.picture else None
+    return _Asking(text or "", seen, told, recipe, wording, urgent, time.monotonic())
 
 
 def load_word_lists() -> None:
@@ -160,16 +169,10 @@ class ModelService:
         With no words a post has only a topic score, and with no picture either it has none.
         """
         further = self.recipe.further or {}
-        services = [self, *map(self._with_recipe, further.values())]
-        own, *others = await _all(*(s._scores(s._asking(post, urgent)) for s in services))
+        recipes = [self.recipe, *further.values()]
+        own, *others = await _all(*(self._scores(_asking(post, r, urgent)) for r in recipes))
         topics = {n: s.topic for n, s in zip(further, others, strict=True) if s.topic is not None}
         return replace(own, dimensions=(own.dimensions or {}) | topics) if topics else own
-
-    def _with_recipe(self, recipe: Recipe) -> Self:
-        """A service that shares this one's batches and cache."""
-        other = copy.copy(self)
-        other.recipe = recipe
-        return other
 
     async def _scores(self, asking: _Asking) -> Scores:
         names = [
@@ -193,11 +196,11 @@ class ModelService:
 
     async def embed(self, post: Post) -> Embedded:
         """A post as a detector sees it."""
-        return await self._embedded(self._asking(post))
+        return await self._embedded(_asking(post, self.recipe))
 
     async def topic_direction(self, role: Role, topic: str) -> Vector:
         """What sets a topic apart among this model's embeddings."""
-        return await self._direction(role, topic, self._asking(Post(None)))
+        return await self._direction(role, topic, _asking(Post(None), self.recipe))
 
     async def embed_topics(self) -> None:
         """Place every topic among pictures now, so that no caption has to wait behind that."""
@@ -206,34 +209,21 @@ class ModelService:
             for topic in (t for wording in recipe.wordings for t in wording.subjects.values()):
                 await self.topic_direction("picture", topic)
 
-    def _asking(self, post: Post, urgent: bool = False) -> _Asking:
-        text: str | None = post.text
-        recipe, told = self.recipe, detect(post.text)
-        language = told or recipe.language
-        wording = recipe.languages.get(language, recipe)
-        if recipe.sound_title and post.sound and not _UNTITLED.match(post.sound):
-            text = f"{text} {post.sound}"
-        if recipe.name == "paper":
-            text = clean(text, topic=wording.subjects.get(TOPIC), stock=wording.stock_hashtags)
-        else:
-            text = as_words(text, stock=wording.stock_hashtags, english=language == "en")
-        seen = unpack(post.picture) if post.picture and recipe.picture else None
-        return _Asking(text or "", seen, told, wording, urgent, time.monotonic())
-
     async def _dimension(self, asking: _Asking, dimension: str) -> _Decided:
         shift = asking.wording.shifts.get(dimension, 0)
         if dimension == TOPIC:
             odds, roles = await self._topic(asking)
-        elif dimension == SENTIMENT and self.recipe.three_way:
-            odds, roles = await self._three_way(asking, self.recipe.three_way)
+        elif dimension == SENTIMENT and (weights := asking.recipe.three_way):
+            pieces = await self._ask(ModelQuestion("sentiment", asking.text, weights), asking)
+            odds, roles = three_way.negative_log_odds(np.mean(pieces, axis=0)), ["sentiment"]
         else:
             odds, roles = await self._entailed(asking, dimension)
         return odds + shift, roles
 
     async def _topic(self, asking: _Asking) -> _Decided:
         """A detector answers for the senses that taught it, and the stock recipe for the rest."""
-        heads = self.recipe.detector.heads if self.recipe.detector else {}
-        seen, scale = asking.picture, self.recipe.picture
+        heads = asking.recipe.detector.heads if asking.recipe.detector else {}
+        seen, scale = asking.picture, asking.recipe.picture
         senses: Senses = "text" if seen is None else "both" if asking.text else "picture"
         if head := heads.get(senses):
             text, embeddings = await self._embedded(asking)
@@ -250,12 +240,8 @@ class ModelService:
         evidence = max(float(seen @ direction) for direction in directions)
         return scale.log_odds(evidence, of_words), [*roles, "picture"]
 
-    async def _three_way(self, asking: _Asking, weights: str) -> _Decided:
-        pieces = await self._ask(ModelQuestion("sentiment", asking.text, weights), asking)
-        return three_way.negative_log_odds(np.mean(pieces, axis=0)), ["sentiment"]
-
     async def _entailed(self, asking: _Asking, dimension: str) -> _Decided:
-        recipe, wording = self.recipe, asking.wording
+        recipe, wording = asking.recipe, asking.wording
         language = asking.language or recipe.language
         fast = "small" in recipe.scales and language not in recipe.never_fast
         for role in ("small", "text") if fast else ("text",):
@@ -280,7 +266,7 @@ class ModelService:
         if role == "similarity":
             return np.array((await self._ask(ModelQuestion(role, "", topic), asking))[0])
         if topic not in self._among_pictures:
-            scale = self.recipe.picture
+            scale = asking.recipe.picture
             assert scale
             phrases = [scale.phrase.format(words) for words in (topic, *scale.background)]
             own, *usual = await _all(*(self._embedding(role, p, asking) for p in phrases))
@@ -288,7 +274,7 @@ class ModelService:
         return self._among_pictures[topic]
 
     async def _log_odds(self, asking: _Asking, role: str, dimension: str, phrasing: str) -> float:
-        scale, wording = self.recipe.scale(role, dimension), asking.wording
+        scale, wording = asking.recipe.scale(role, dimension), asking.wording
         weights = {role: scale.slope, "similarity": scale.similarity}
         weights["small"] = weights.get("small", 0) + scale.small
 

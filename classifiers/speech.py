@@ -1,6 +1,7 @@
-"""Transcripts from OpenAI's Whisper. Loads torch."""
+"""Transcripts from OpenAI's Whisper, behind Silero's voice detector. Loads torch."""
 
 import json
+import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ from typing import Any
 import torch
 import whisper
 from safetensors.torch import load_file
+from torch import Tensor
+from torch.nn import functional
 
 from classifiers.checkpoints import Checkpoint
 from classifiers.decoding import Decoder, Heard
@@ -17,7 +20,15 @@ from classifiers.engine import device_for, halving, prepare
 from classifiers.errors import MediaError, loading
 from classifiers.media import SAMPLE_RATE, decode
 from classifiers.senses import Media
-from classifiers.voice import VoiceDetector
+
+CHUNK = 512
+"""The samples that each chance of a voice stands for."""
+
+_CONTEXT = 64
+_CHUNKS_A_BATCH = 4096
+_CLEAR, _CLEAR_CHUNKS = 0.9, 10
+_NEAR = 2 * SAMPLE_RATE
+_STRIDES = (1, 2, 2, 1)
 
 # Hugging Face's names for the weights, and openai-whisper's. Applied in this order.
 _RENAMES = (
@@ -48,6 +59,69 @@ _MARGIN = 100
 # Whisper never saw a short window in training, so a reading from one must be this sure to stand.
 _SURE = -0.5
 _WINDOWS_A_BATCH = {"cpu": 8, "cuda": 32}
+
+
+class VoiceDetector:
+    """Silero's network, which finds the stretches of a clip in which someone speaks.
+
+    Its own function calls it once for every 32 ms, which would hold a GPU to about a clip a second.
+    Only the network's memory depends on the chunk before, so here all the rest is one batch.
+    """
+
+    def __init__(self, device: str) -> None:
+        threads = torch.get_num_threads()
+        import silero_vad
+
+        # Importing silero_vad drops torch to one thread.
+        torch.set_num_threads(threads)
+        with warnings.catch_warnings(action="ignore"):
+            stored = silero_vad.load_silero_vad().state_dict()
+        self._weights = {name.removeprefix("_model."): w.to(device) for name, w in stored.items()}
+        self._memory = torch.nn.LSTM(128, 128, device=device).requires_grad_(False)
+        names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+        self._memory.load_state_dict({f"{n}_l0": self._weights[f"decoder.rnn.{n}"] for n in names})
+        self._device, self._stretches = device, silero_vad.get_speech_timestamps_from_probs
+
+    @torch.inference_mode()  # type: ignore[untyped-decorator]
+    def chances(self, audio: Tensor) -> list[float]:
+        """The chance of a voice in each chunk."""
+        if not len(audio):
+            return []
+        padded = functional.pad(audio.to(self._device), (_CONTEXT, -len(audio) % CHUNK))
+        weights, state, chances = self._weights, None, []
+        for chunks in padded.unfold(0, _CONTEXT + CHUNK, CHUNK).split(_CHUNKS_A_BATCH):
+            rows = functional.pad(chunks[:, None], (0, _CONTEXT), mode="reflect")
+            waves = functional.conv1d(rows, weights["stft.forward_basis_buffer"], stride=128)
+            rows = torch.hypot(*waves.chunk(2, dim=1))
+            for layer, stride in enumerate(_STRIDES):
+                own = (weights[f"encoder.{layer}.reparam_conv.{p}"] for p in ("weight", "bias"))
+                rows = functional.conv1d(rows, *own, stride=stride, padding=1).relu()
+            rows, state = self._memory(rows[:, :, 0], state)
+            last = (weights[f"decoder.decoder.2.{part}"] for part in ("weight", "bias"))
+            chances += (
+                functional.conv1d(rows.relu()[:, :, None], *last).sigmoid().flatten().tolist()
+            )
+        return chances
+
+    def find(self, audio: Tensor) -> list[tuple[int, int]]:
+        """The first and last sample of each stretch of voice.
+
+        A bark or a note can pass for a syllable, and Whisper would make words of it. So a stretch
+        counts only if it is clearly a voice for some time, or lies near one that is.
+        """
+        chances = self.chances(audio)
+        stretches = self._stretches(
+            chances, sampling_rate=SAMPLE_RATE, audio_length_samples=len(audio)
+        )
+        spans = [(part["start"], part["end"]) for part in stretches]
+        clear = [
+            (start - _NEAR, end + _NEAR)
+            for start, end in spans
+            if sum(c > _CLEAR for c in chances[start // CHUNK : end // CHUNK + 1]) >= _CLEAR_CHUNKS
+        ]
+        return [
+            (start, end) for start, end in spans if any(a < end and start < b for a, b in clear)
+        ]
 
 
 @dataclass
@@ -95,15 +169,9 @@ class SpeechModel:
     """Whisper behind a voice detector, because Whisper invents text on silence and music."""
 
     def __init__(
-        self,
-        checkpoint: Checkpoint,
-        *,
-        device: str | None = None,
-        threads: int | None = None,
-        short_windows: bool = True,
+        self, checkpoint: Checkpoint, *, device: str | None = None, threads: int | None = None
     ) -> None:
         self.device = device_for(device, threads)
-        self._short_windows = short_windows and self.device == "cpu"
         self._detector = VoiceDetector(self.device)
         with loading(checkpoint.name):
             try:
@@ -121,7 +189,7 @@ class SpeechModel:
         tokenizer = self._decoder.tokenizer
         while clips := [clip for clip in clips if clip.has_more()]:
             short = [c for c in clips if c.mel.shape[1] - c.seek <= _SHORT_CLIP]
-            tried = self._read(short if self._short_windows else [], _SHORT_WINDOW)
+            tried = self._read(short if self.device == "cpu" else [], _SHORT_WINDOW)
             sure = {id(c): r for c, r in tried if r.confidence > _SURE and not r.repetitive}
             rest = self._read([clip for clip in clips if id(clip) not in sure], _WINDOW)
             readings = sure | {id(clip): reading for clip, reading in rest}

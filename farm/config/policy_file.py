@@ -7,8 +7,7 @@ import yaml
 from pydantic import Field, model_validator
 
 import agents
-from agents.planning import NAMES
-from agents.response import SIGNALS
+from agents.response import NAMES, SIGNALS
 from farm.base.inputs.form import Form, FormError, Name, fill, one_of
 from farm.base.inputs.yaml_file import read_yaml
 

@@ -47,12 +47,18 @@ def receivers(lab: Lab) -> list[Receiver]:
 class Alerts:
     """A run's alerts, sent from a thread of their own so that a slow receiver holds up no phone."""
 
-    def __init__(self, failed: Callable[[str], None]) -> None:
-        self._failed = failed
+    def __init__(self, campaign: str, failed: Callable[[str], None]) -> None:
+        self._campaign, self._failed = campaign, failed
         self._thread = ThreadPoolExecutor(max_workers=1)
         self._sending: list[Future[None]] = []
 
-    def send(self, lab: Lab, message: Message) -> None:
+    def send(self, lab: Lab, cause: str, text: str, **facts: Any) -> None:
+        message = {
+            "text": text,
+            "campaign": self._campaign,
+            "cause": cause,
+            "lab": lab.name,
+        } | facts
         for receiver in receivers(lab):
             sent = self._thread.submit(self._deliver, lab.name, receiver, message)
             sent.add_done_callback(error_log.record_failure)

@@ -59,7 +59,7 @@ def test_each_architecture_gives_its_own_logits(kind, as_on_a_gpu):
 
     model, texts, expected = random_model(kind)
     engine = Engine(model, texts[:1], device="cpu", padded=as_on_a_gpu)
-    assert engine.packed == (kind != "electra")
+    assert bool(engine.network) == (kind != "electra")
     assert engine.run(texts).numpy() == pytest.approx(expected, abs=1e-4)
 
 
@@ -68,11 +68,11 @@ def test_half_precision_is_close_and_an_odd_variant_runs_as_it_is(caplog):
 
     model, texts, expected = random_model("roberta")
     engine = Engine(model, texts[:1], device="cpu", half=True, padded=True)
-    assert engine.packed
+    assert engine.network
     assert engine.run(texts).numpy() == pytest.approx(expected, abs=0.03)
     model, texts, expected = random_model("deberta-v2", pos_att_type=["c2p"])
     engine = Engine(model, texts[:2], device="cpu")
-    assert not engine.packed and "without the packed pass" in caplog.text
+    assert not engine.network and "without the packed pass" in caplog.text
     assert engine.run(texts).numpy() == pytest.approx(expected, abs=1e-4)
 
 
@@ -87,7 +87,7 @@ def test_a_bare_encoder_gives_the_mean_token_of_each_layer(attention):
         states = [model.base_model(torch.tensor([ids])).hidden_states[1:] for ids, _ in texts]
     expected = np.array([[layer[0].mean(dim=0) for layer in own] for own in states])
     engine = Engine(model.base_model, texts[:2], device="cpu")
-    assert engine.packed == ("p2c" in attention)
+    assert bool(engine.network) == ("p2c" in attention)
     assert engine.run(texts).numpy() == pytest.approx(expected, abs=1e-4)
 
 
@@ -219,7 +219,7 @@ def test_a_long_clip_is_heard_to_its_end_and_an_endless_one_is_refused(speech, m
     assert "longer than the limit" in str(speech.read([clip])[0])
 
 
-def test_a_full_window_gives_the_words_of_whispers_own_transcribe():
+def test_a_full_window_gives_the_words_of_whispers_own_transcribe(monkeypatch):
     import whisper
 
     from classifiers.speech import SpeechModel, load_whisper
@@ -227,13 +227,14 @@ def test_a_full_window_gives_the_words_of_whispers_own_transcribe():
     checkpoint, said = fetch("openai/whisper-tiny"), decode(CLIPS / "04.ogg")
     clip = wav(said + chord(20)[: len(said)] / 5)
     expected = whisper.transcribe(load_whisper(checkpoint), decode(clip), fp16=False)["text"]
-    assert SpeechModel(checkpoint, short_windows=False).read([clip]) == [expected.strip()]
+    monkeypatch.setattr("classifiers.speech._SHORT_CLIP", 0)
+    assert SpeechModel(checkpoint).read([clip]) == [expected.strip()]
 
 
 def test_the_voice_detector_is_sileros_and_passes_over_a_lone_syllable():
     import torch
 
-    from classifiers.voice import VoiceDetector
+    from classifiers.speech import VoiceDetector
 
     detector, said = VoiceDetector("cpu"), torch.from_numpy(decode(CLIPS / "04.ogg"))
     import silero_vad

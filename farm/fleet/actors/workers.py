@@ -241,23 +241,20 @@ class Workers:
                 async with asyncio.timeout(_PING_S):
                     batch, answer = await self._batches.get()
             except TimeoutError:
-                if not await self._answers(worker, []):
+                if isinstance(await self._try(worker, []), _Failure):
                     return
                 continue
             try:
                 outcome = await self._try(worker, batch)
                 raised = isinstance(outcome, _Failure) and outcome.error is not None
                 # After a fault on a GPU, a process can fail on everything until it is replaced.
-                spoilt = raised and not await self._answers(worker, self._harmless)
+                spoilt = raised and isinstance(await self._try(worker, self._harmless), _Failure)
             except Exception as error:  # A fault of ours must not leave the callers waiting.
                 answer.set_exception(error)
                 raise
             answer.set_result(_Failure() if spoilt else outcome)
             if spoilt or (isinstance(outcome, _Failure) and not raised):
                 return
-
-    async def _answers(self, worker: Actor[_Worker], batch: list[Any]) -> bool:
-        return not isinstance(await self._try(worker, batch), _Failure)
 
     async def _try(self, worker: Actor[_Worker], batch: list[Any]) -> Any:
         return await _outcome(worker.send(_Worker.run, batch), self._batch_limit_s)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from filelock import BaseFileLock, FileLock
+from filelock import FileLock
 
 from farm.base import files
 from farm.base.host import Memo
@@ -33,7 +33,8 @@ def register(address: str, serial: str, profile: Profile) -> None:
         "profile": profile.model_dump_json(),
     }
     note.parent.mkdir(parents=True, exist_ok=True)
-    with _locked(note):
+    # So that Home is never pressed while a new actor makes a gesture.
+    with FileLock(note.with_suffix(".lock")):
         files.write_text(note, json.dumps(stored))
 
 
@@ -47,18 +48,13 @@ def registered() -> list[Path]:
 
 def park_if_abandoned(note: Path, say: Callable[[str], None]) -> None:
     """A phone that does not answer keeps its note, to be tried again."""
-    with suppress(OSError, ValueError, LookupError), _locked(note):
+    with suppress(OSError, ValueError, LookupError), FileLock(note.with_suffix(".lock")):
         stored = json.loads(note.read_bytes())
         if living(stored["owner"]) is None:
             profile = Profile.model_validate_json(stored["profile"])
             if park_unowned(stored["address"], stored["serial"], profile):
                 note.unlink()
                 say(f"Parked phone {stored['serial']}, whose actor is gone.")
-
-
-def _locked(note: Path) -> BaseFileLock:
-    """So that Home is never pressed while a new actor makes a gesture."""
-    return FileLock(note.with_suffix(".lock"))
 
 
 def _note(address: str, serial: str) -> Path:

@@ -23,8 +23,7 @@ from farm.device.phones.capture import check_scrcpy
 from farm.device.phones.links import LinkReader, UnavailableError
 from farm.device.session.scoring import MOST_FRAMES
 from farm.fleet.alerts import receivers
-from farm.fleet.preflight.forecast import pool_warning
-from farm.fleet.preflight.look_budget import PhoneSpeed
+from farm.fleet.preflight.forecast import PhoneSpeed, pool_warning
 from farm.fleet.preflight.phone_checks import Check, PhoneCheckup, check, failed, step_time
 
 _HOST = "host"

@@ -1,7 +1,6 @@
 """An inventory of the phones that are attached, written for a person to edit."""
 
 import json
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -49,20 +48,19 @@ def survey(address: str) -> Rack:
 
 
 def inventory_text(rack: Rack, profile: Path) -> str:
-    return "\n".join(_lines(rack, profile)) + "\n" if rack.models else _VIRTUAL
-
-
-def _lines(rack: Rack, profile: Path) -> Iterator[str]:
-    yield "labs:"
-    yield "  - name: lab"
-    yield f"    adb: {rack.address}"
-    yield f"    timezone: {rack.timezone or 'UTC'}"
-    yield "    # hours: 08:00-22:00           # park the phones outside these hours"
-    yield "    # alerts: [$FEEDAUDIT_ALERTS]  # your Slack, Discord, Teams or ntfy address"
-    yield f"    # profile: {profile}        # when the app changes, mend its labels there"
-    yield "    # `account` is your own label. It appears in exports, so do not use the handle."
-    yield "    phones:"
+    text = f"""\
+labs:
+  - name: lab
+    adb: {rack.address}
+    timezone: {rack.timezone or "UTC"}
+    # hours: 08:00-22:00           # park the phones outside these hours
+    # alerts: [$FEEDAUDIT_ALERTS]  # your Slack, Discord, Teams or ntfy address
+    # profile: {profile}        # when the app changes, mend its labels there
+    # `account` is your own label. It appears in exports, so do not use the handle.
+    phones:
+"""
     for number, (serial, model) in enumerate(rack.models.items(), 1):
         # As JSON, since a phone chooses these texts and a quote in one must not end it.
         comment = f"  # {json.dumps(model)[1:-1]}" if model else ""
-        yield f"      - {{serial: {json.dumps(serial)}, account: a{number:02}}}{comment}"
+        text += f"      - {{serial: {json.dumps(serial)}, account: a{number:02}}}{comment}\n"
+    return text if rack.models else _VIRTUAL

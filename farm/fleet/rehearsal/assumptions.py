@@ -28,6 +28,7 @@ from farm.virtual import Platform, read_catalogue, world_definition
 
 REAL_LAB_WORLD = "measured"
 
+_RATES = ("sensitivity", "false_positive_rate")
 _UNKNOWN_BASE_RATE = 0.05
 _MOST_NEIGHBOURS = 200
 _MOST_CLUSTERING = 5
@@ -67,14 +68,9 @@ def prepare(
     fleet = Fleet(campaign, inventory, source, chosen)
     notes: list[str] = []
     errors = _errors(campaign, options, notes)
-    if options.base_rate is not None:
-        if not 0.001 <= options.base_rate <= 0.9:
-            raise InputError(
-                f"--base-rate must be a share from 0.001 to 0.9, such as 0.05, not "
-                f"{options.base_rate:g}."
-            )
-        if campaign.goal.topic is None:
-            raise InputError("--base-rate is the share of a topic, and this goal has none.")
+    _check_share("base_rate", options.base_rate, 0.001, 0.9, such_as=0.05)
+    if options.base_rate is not None and campaign.goal.topic is None:
+        raise InputError("--base-rate is the share of a topic, and this goal has none.")
     made: dict[tuple[str, Path | None], StockedWorld] = {}
     worlds = {}
     for lab in fleet.labs:
@@ -84,6 +80,12 @@ def prepare(
             made[key] = _stocked_world(campaign, world, catalogue, options.base_rate, notes)
         worlds[lab.name] = made[key]
     return Trials(campaign, fleet, worlds, errors, list(dict.fromkeys(notes)))
+
+
+def _check_share(option: str, share: float | None, low: float, high: float, such_as: float) -> None:
+    if share is not None and not low <= share <= high:
+        wanted = f"a share from {low} to {high}, such as {such_as}"
+        raise InputError(f"--{option.replace('_', '-')} must be {wanted}, not {share:g}.")
 
 
 def _stocked_world(
@@ -193,15 +195,9 @@ def _stand_in_queries(
 
 
 def _errors(campaign: Campaign, options: Options, notes: list[str]) -> dict[str, Errors]:
-    stated = {
-        "sensitivity": options.sensitivity,
-        "false_positive_rate": options.false_positive_rate,
-    }
-    given = {name: rate for name, rate in stated.items() if rate is not None}
+    given = {name: rate for name in _RATES if (rate := getattr(options, name)) is not None}
     for name, rate in given.items():
-        if not 0 <= rate <= 1:
-            flag = name.replace("_", "-")
-            raise InputError(f"--{flag} must be a share from 0 to 1, such as 0.5, not {rate:g}.")
+        _check_share(name, rate, 0, 1, such_as=0.5)
     base = Errors()
     if (clustering := options.clustering) is not None:
         if not (clustering == 0 or 0.01 <= clustering <= _MOST_CLUSTERING):
@@ -234,10 +230,10 @@ def _errors(campaign: Campaign, options: Options, notes: list[str]) -> dict[str,
     for part in errors:
         if part_errors := usable.get(part):
             errors[part] = replace(
-                base, **{name: getattr(part_errors, name).estimate for name in stated} | given
+                base, **{name: getattr(part_errors, name).estimate for name in _RATES} | given
             )
             kind = "model-labelled" if measured.model_labelled else "labelled"
-            rates = [name.replace("_", " ") for name in stated if name not in given]
+            rates = [name.replace("_", " ") for name in _RATES if name not in given]
             if part in parts and rates:
                 what = f"{rates[0]} was" if given else "error rates were"
                 notes.append(f"The {part} {what} measured on {part_errors.items} {kind} posts.")

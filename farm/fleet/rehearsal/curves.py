@@ -60,31 +60,25 @@ class CurveSums:
         self._accounts = 0
         self._spent = np.zeros(4)
         # A trial's accounts share the classifier's errors, so a trial is the unit for errors.
-        self._posts: list[np.ndarray] = []
-        self._on_goal: list[np.ndarray] = []
+        self._trials: list[np.ndarray] = []
 
     def add(self, trial: list[SimulatedSteps]) -> None:
-        posts, on_goal = np.zeros((2, self._bins + 1))
+        self._trials.append(np.zeros((2, self._bins + 1)))
         for session in trial:
             account = session.account
             if account.assignment.arm != self._name:
                 continue
             bins = np.arange(len(account.posts)) // self._width
-            posts[:-1] += np.bincount(bins, session.post, self._bins)
-            on_goal[:-1] += np.bincount(bins, session.on_goal, self._bins)
             window = session.feed.window(self._schedule).row
-            posts[-1] += session.post[window].sum()
-            on_goal[-1] += session.on_goal[window].sum()
+            for sums, steps in zip(self._trials[-1], (session.on_goal, session.post), strict=True):
+                sums += [*np.bincount(bins, steps, self._bins), steps[window].sum()]
             taps = engagements(account.actions)
             watches = sum(Action.WATCH in bundle for bundle in account.actions)
             self._spent += (len(account.posts), taps, watches, sum(account.dwells_s) / 60)
             self._accounts += 1
-        self._posts.append(posts)
-        self._on_goal.append(on_goal)
 
     def curve(self) -> Curve:
-        columns = zip(np.transpose(self._on_goal), np.transpose(self._posts), strict=True)
-        *bins, (share, error) = [_share(on_goal, posts) for on_goal, posts in columns]
+        *bins, (share, error) = [_share(*column) for column in np.transpose(self._trials)]
         steps, taps, watches, minutes = (self._spent / self._accounts).tolist()
         return Curve(
             name=self._name,

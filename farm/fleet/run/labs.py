@@ -1,17 +1,26 @@
 """Where each session's phone is. Virtual labs are made and started here."""
 
 import hashlib
-from collections.abc import Mapping
-from contextlib import ExitStack
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from farm.base import files
 from farm.base.host import state_folder
 from farm.config.profile import Profile
 from farm.device.session.spec import SessionSpec, Site
-from farm.fleet.run.staged_challenge import staged_challenge
 from farm.store.folder import RunFolder
-from farm.store.manifest import Manifest
+from farm.store.manifest import Manifest, read_run
+from farm.store.orders import read_orders
+from farm.store.status import PhoneStatus, read_status
 from farm.virtual import Harshness, VirtualLab, VirtualPost
+
+PATIENCE_S = 90
+"""The demo's challenge is solved after this long, or as soon as someone says to try again."""
+
+_AFTER_STEPS = 5
 
 
 def create_virtual_labs(
@@ -81,3 +90,42 @@ def session_specs(
             for assignment in members
         ]
     return specs
+
+
+@contextmanager
+def staged_challenge(run: Path, lab: VirtualLab) -> Iterator[None]:
+    """For the demo: a challenge on one phone, and a stand-in for the person who solves it.
+
+    The challenge is gone at the end of the block, so that the run can always be resumed.
+    """
+    first, over = read_run(run).sessions[0], threading.Event()
+
+    def phone() -> PhoneStatus | None:
+        status = read_status(run)
+        return status.phones[0] if status else None
+
+    def wait_until(condition: Callable[[], object]) -> bool:
+        while not (condition() or over.wait(0.2)):
+            pass
+        return not over.is_set()
+
+    def play() -> None:
+        if not wait_until(lambda: (now := phone()) and now.steps >= _AFTER_STEPS):
+            return
+        tries = read_orders(run).retries
+        lab.cover(first.serial, "challenge")
+        wait_until(lambda: (now := phone()) and now.cause)
+        due = time.monotonic() + PATIENCE_S
+        wait_until(lambda: read_orders(run).retries != tries or time.monotonic() > due)
+        lab.cover(first.serial, None)
+        # A held phone is parked, and goes on once a person has opened the app.
+        if not over.wait(3) and (now := phone()) and now.cause:
+            lab.by_hand(first.serial, "launch")
+
+    thread = threading.Thread(target=play, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()

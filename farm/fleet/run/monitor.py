@@ -57,11 +57,9 @@ class Monitor:
         # When each phone's present run of steps began, and at which step.
         self._running_since: dict[str, tuple[float, int]] = {}
         self._counted: set[str] = set()
-        self._told_of_unrecorded: set[str] = set()
-        self._late_causes: set[tuple[str, str]] = set()
-        self._told_of_frames: set[str] = set()
+        self._told: set[tuple[str, ...]] = set()
         self._written, self._written_at = "", -math.inf
-        self._alerts = Alerts(display.notice)
+        self._alerts = Alerts(manifest.campaign.name, display.notice)
         self._lock = threading.Lock()
 
     def state_changed(self, session_id: str, session: SessionState, *, busy: bool) -> None:
@@ -98,8 +96,7 @@ class Monitor:
                 self._notify(phone, f"rests: {hold.reason}.")
         elif before.cause and not hold:
             self._notify(phone, "carries on.")
-        if phone.frames_waiting >= MOST_FRAMES and session_id not in self._told_of_frames:
-            self._told_of_frames.add(session_id)
+        if phone.frames_waiting >= MOST_FRAMES and self._is_news("frames", session_id):
             self._notify(
                 phone,
                 f"has {MOST_FRAMES} frames waiting for the models, which cannot keep up. Until "
@@ -110,8 +107,7 @@ class Monitor:
             self._alert_lab(
                 phone.lab, LINKS_STOPPED, f"{news} Its posts are now scored without speech."
             )
-        if session.unrecorded and session_id not in self._told_of_unrecorded:
-            self._told_of_unrecorded.add(session_id)
+        if session.unrecorded and self._is_news("unrecorded", session_id):
             self._alert(
                 phone,
                 "unrecorded",
@@ -205,14 +201,13 @@ class Monitor:
     def _note_late(self, phone: PhoneStatus, times: LookTimes) -> None:
         phone.late_cause, phone.late_reason = times.cause, times.explain()
         phone.look_s_needed = times.look_s
-        if (phone.lab, times.cause) not in self._late_causes:
-            self._late_causes.add((phone.lab, times.cause))
+        if self._is_news("late", phone.lab, times.cause):
             self._notify(phone, f"skipped a late item: {times.explain()}.")
 
-    def _alert_lab(self, lab: str, cause: str, news: str) -> None:
-        self._display.notice(text := f"Lab '{lab}' {news}")
-        message = {"text": text, "campaign": self._campaign.name, "cause": cause, "lab": lab}
-        self._alerts.send(self._labs[lab], message)
+    def _is_news(self, *subject: str) -> bool:
+        told = subject in self._told
+        self._told.add(subject)
+        return not told
 
     def _notify(self, phone: PhoneStatus, news: str) -> str:
         text = f"Phone {phone.serial} (account {phone.account}, lab '{phone.lab}') {news}"
@@ -220,10 +215,9 @@ class Monitor:
         return text
 
     def _alert(self, phone: PhoneStatus, cause: str, news: str) -> None:
-        message = {
-            "text": self._notify(phone, news),
-            "campaign": self._campaign.name,
-            "cause": cause,
-        }
-        facts = phone.model_dump(include={"lab", "serial", "account", "steps", "files"})
-        self._alerts.send(self._labs[phone.lab], message | facts)
+        facts = phone.model_dump(include={"serial", "account", "steps", "files"})
+        self._alerts.send(self._labs[phone.lab], cause, self._notify(phone, news), **facts)
+
+    def _alert_lab(self, lab: str, cause: str, news: str) -> None:
+        self._display.notice(text := f"Lab '{lab}' {news}")
+        self._alerts.send(self._labs[lab], cause, text)

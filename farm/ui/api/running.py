@@ -89,7 +89,7 @@ def demo(
     if not console:
         return _demo(out, challenge=False)
 
-    from farm.fleet.run.staged_challenge import PATIENCE_S
+    from farm.fleet.run.labs import PATIENCE_S
     from farm.store.folder import check_unused
     from farm.store.orders import read_order_log
     from farm.ui.console.server import Settings, serving

@@ -30,7 +30,7 @@ def status(
     run: Run, *, watch: Annotated[bool, Help("Keep showing it until the run ends.")] = False
 ) -> Result:
     """Show each phone's state and progress, the pool's queue, and what needs a person."""
-    from farm.fleet.run.status import overview
+    from farm.fleet.run.control import overview
 
     while True:
         facts = overview(run)

@@ -15,7 +15,7 @@ from typing import Any
 from farm.base.errors import FeedauditError
 from farm.base.terminal import duration
 from farm.config.campaign import BLOCK_STEPS
-from farm.fleet.run.status import overview
+from farm.fleet.run.control import overview
 from farm.store.manifest import FILE_NAME, Manifest
 from farm.store.orders import Orders, read_orders
 from farm.ui.console import advice

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from farm.fleet.preflight.look_budget import PhoneSpeed
+from farm.fleet.preflight.forecast import PhoneSpeed
 from farm.virtual import Harshness, VirtualLab, read_catalogue, read_impressions
 from tests.command import as_json
 

@@ -53,11 +53,11 @@ def test_an_alert_arrives_in_the_services_own_form_even_as_the_run_ends(receiver
     address, posted = receiver
     lab = {"name": "a", "virtual": {"phones": 2}}
     addresses = [f"http://{address}/plain", f"ntfy://{address}/rack"]
-    alerts = Alerts(failed=pytest.fail)
+    alerts = Alerts("pets", failed=pytest.fail)
     message = {"text": "Phone P1 has stopped.", "campaign": "pets", "cause": "stopped"}
-    alerts.send(Lab.model_validate(lab | {"alerts": addresses}), message)
+    alerts.send(Lab.model_validate(lab | {"alerts": addresses}), "stopped", message["text"])
     alerts.close()
-    assert posted[0] == message
+    assert posted[0] == message | {"lab": "a"}
     assert (posted[1]["topic"], posted[1]["message"]) == ("rack", "Phone P1 has stopped.")
 
 

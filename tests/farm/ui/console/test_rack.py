@@ -8,7 +8,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from farm.device.phones.screen import STOPS
-from farm.fleet.run.status import overview
+from farm.fleet.run.control import overview
 from farm.store.events import read_events
 from farm.store.orders import Orders, read_order_log, read_orders
 from farm.store.status import LabStatus, read_status, write_status
