@@ -120,11 +120,11 @@ class Classifier(Form):
     languages: dict[Language, LanguageWording] = Field(default={})
     workers_per_gpu: int = Field(default=1, ge=1, le=16)
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _defaults_that_follow_from_other_keys(cls, data: Any) -> Any:
+    def _defaults_that_follow_from_other_keys(cls, data: Any, fill: Callable[[Any], Self]) -> Self:
         if not isinstance(data, dict):
-            return data
+            return fill(data)
         languages = data["languages"] if isinstance(data.get("languages"), dict) else {}
         derived = {}
         if any(
@@ -143,7 +143,11 @@ class Classifier(Form):
             or any(isinstance(own, dict) and SENTIMENT in own for own in hypotheses)
         ):
             derived["sentiment"] = "entailment"
-        return data | {key: value for key, value in derived.items() if data.get(key) is None}
+        derived = {key: value for key, value in derived.items() if data.get(key) is None}
+        classifier = fill(data | derived)
+        # A run records which keys its file left out, and these are among them.
+        classifier.model_fields_set.difference_update(derived)
+        return classifier
 
     @field_validator("detector", mode="before")
     @classmethod

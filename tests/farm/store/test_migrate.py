@@ -162,10 +162,11 @@ WRITTEN = {
 
 
 @pytest.fixture
-def begun(tmp_path, monkeypatch):
+def begun(tmp_path, monkeypatch, request):
     """A run's manifest, beside the files that it was made from."""
+    written = WRITTEN | getattr(request, "param", {})
     monkeypatch.chdir(tmp_path)
-    (file := tmp_path / "campaign.yaml").write_text(yaml.safe_dump(WRITTEN))
+    (file := tmp_path / "campaign.yaml").write_text(yaml.safe_dump(written))
     Path("inventory.yaml").write_text("labs: [{name: lab, virtual: {phones: 2}}]")
     setup = read_setup(file, Path("inventory.yaml"))
     manifest = new_manifest(setup.campaign, setup.inventory, setup.plan, {})
@@ -203,6 +204,24 @@ def test_a_later_default_does_not_disturb_a_run(begun, later_release):
     assert Campaign.model_validate(stored).compare_groups is None
     manifest = check_unchanged(begun, read_manifest(begun), as_planned=False)
     assert manifest.campaign.capture_s == 5
+
+
+@pytest.mark.parametrize(
+    "begun",
+    [
+        {"classifier": {"text_model": "someone/a-model"}},
+        {"classifier": {"text_model": "someone/a-model", "sentiment_model": "someone/another"}},
+        {"classifier": {"recipe": "paper"}},
+        {"classifier": {"language": "de"}},
+        {"classifier": {"languages": {"fr": {"hypotheses": {"sentiment": "C'est triste."}}}}},
+        {"name": None, "seed": None, "senses": ["caption", "picture"]},
+        {"phases": [{"name": "drive", "steps": 30, "until": {"at_least": 20}}]},
+    ],
+    indirect=True,
+)
+def test_a_default_that_follows_from_another_key_is_no_edit(begun):
+    manifest = read_manifest(begun)
+    assert check_unchanged(begun, manifest, as_planned=False).campaign == manifest.campaign
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def test_the_audit_reaches_a_simulated_verdict(folder, whole):
 
 def test_progress_is_plain_lines_with_no_noise(whole):
     stages = ("Finding", "Downloading", "Starting", "Loading", "Connecting", "Running")
-    expected = (*stages, "The digest", "Steps:")
+    expected = (*stages, "The study's digest", "Steps:")
     *lines, last = whole.stderr.strip().splitlines()
     assert json.loads(whole.stdout)["final_hash"] in last
     assert lines[-2:] == ["Steps: driven 560/560, control 560/560", "The run is in whole"]
@@ -81,7 +81,7 @@ def test_the_parquet_matches_the_ledger_and_holds_speech(folder, whole):
     heard = [row for row in steps(folder / "whole").to_pylist() if row["transcript"]]
     assert any("chocolate cake" in row["transcript"] for row in heard)
     manifest = json.loads((folder / "whole/manifest.json").read_text())
-    assert (manifest["format"], manifest["state"]) == (1, "finished")
+    assert (manifest["format"], manifest["state"]) == (2, "finished")
     assert len(manifest["models"]["speech"]["revision"]) == 40
     assert manifest["app_versions"]["s0001"] == ["1.0-virtual"]
 

@@ -6,8 +6,10 @@ import shutil
 import psutil
 import pytest
 
+from farm.config.digest import study_digest
 from farm.store.folder import RunFolder
 from farm.store.journal import stamped
+from farm.store.manifest import read_manifest, write_manifest
 from farm.store.parts import list_parts, read_steps
 from tests.chaos import Chaos, eventually, quick_campaign, real_time_lab
 from tests.command import as_json, feedaudit
@@ -118,6 +120,10 @@ def test_another_plan_or_another_run_of_a_lab_is_not_merged(
         (other / "seal.json").unlink()
         edited = "".join(f"{stamped(json.loads(line))}\n" for line in edited.splitlines())
     (other / file).write_text(edited)
+    # Another study has a digest of its own.
+    manifest = read_manifest(other)
+    digest = study_digest(manifest.campaign, manifest.plan)
+    write_manifest(other, manifest.model_copy(update={"digest": digest}))
     done = feedaudit("merge", parts / "south", other, "--out", tmp_path / "all", status=2)
     assert message in done.stderr
     assert not (tmp_path / "all").exists()
