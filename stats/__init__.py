@@ -3,12 +3,13 @@
 from stats.agreement import Agreement, agreement
 from stats.amplification import (
     Amplification,
+    Bounds,
     LabelledSample,
     amplification,
+    attrition_bounds,
     corrected_amplification,
 )
 from stats.barrier import Barrier, Episode, barrier_to_exit, revealed_preference
-from stats.checks import Balance, Bounds, attrition_bounds, balance
 from stats.design import Design, PermutationTest, holm
 from stats.difference import Difference, difference, trend
 from stats.error_rates import ErrorRates, Rate, error_rates
@@ -29,7 +30,7 @@ from stats.robustness import (
     paper_audits,
     robustness,
 )
-from stats.timing import Onset, TimeToGoal, arrival, onset, time_to_goal
+from stats.timing import Balance, Onset, TimeToGoal, arrival, balance, onset, time_to_goal
 from stats.variety import Overlap, Screening, overlap, screen_terms
 
 __all__ = [

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import betaincinv, stdtrit
 
 from stats.design import Design, Floats, PermutationTest
-from stats.inversion import Inversion, finite
+from stats.difference import Inversion, finite
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -203,3 +203,49 @@ def log_corrected(
 def _heaviest(samples: Sequence[LabelledSample]) -> float:
     """What one label of the heaviest weight adds to these accounts' mean rate."""
     return float(np.mean([np.max(s.weights) / np.sum(s.weights) for s in samples])) / len(samples)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bounds:
+    """The least and the most that each arm's mean rate could be. They hold no sampling error."""
+
+    treated: tuple[float, float]
+    control: tuple[float, float]
+
+    @property
+    def difference(self) -> tuple[float, float]:
+        return self.treated[0] - self.control[1], self.treated[1] - self.control[0]
+
+    @property
+    def ratio(self) -> tuple[float | None, float | None]:
+        """None is a limit at which control has no on-goal item."""
+        return (
+            self.treated[0] / self.control[1] if self.control[1] else None,
+            self.treated[1] / self.control[0] if self.control[0] else None,
+        )
+
+    @property
+    def sign_holds(self) -> bool:
+        """Whether the same arm has the higher rate, whatever the missing would have shown."""
+        low, high = self.difference
+        return low > 0 or high < 0
+
+
+def attrition_bounds(
+    hits: ArrayLike, items: ArrayLike, missing: ArrayLike, design: Design
+) -> Bounds:
+    """Worst-case bounds on the arms' mean rates, for a design that includes its lost accounts.
+
+    An account had `hits` among its scored `items`, and `missing` more that were not seen or not
+    scored. Each of those could have been on goal or off it. A lost account has no `items`, so
+    its rate could be anything from 0 to 1.
+    """
+    k, m = design.per_account(hits, "hits"), design.per_account(items, "items")
+    unknown = design.per_account(missing, "missing")
+    if (k < 0).any() or (k > m).any() or (unknown < 0).any():
+        raise ValueError("each account needs 0 <= hits <= items, and missing >= 0")
+    total = np.where(m > 0, m + unknown, 1)
+    least, most = k / total, np.where(m > 0, (k + unknown) / total, 1)
+    arms = (design.treated, ~design.treated)
+    treated, control = ((float(least[arm].mean()), float(most[arm].mean())) for arm in arms)
+    return Bounds(treated=treated, control=control)

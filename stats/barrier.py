@@ -108,9 +108,8 @@ def _episodes(c: Floats, above: Flags, below: Flags) -> tuple[Episode, ...]:
         if above[step]:
             start = step
         elif start is not None:
-            episodes.append(
-                Episode(start=start, end=step, barrier=float(c[start : step + 1].sum()))
-            )
+            barrier = float(c[start : step + 1].sum())
+            episodes.append(Episode(start=start, end=step, barrier=barrier))
             start = None
     if start is not None:
         episodes.append(Episode(start=start, end=None, barrier=float(c[start:].sum())))

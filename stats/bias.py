@@ -1,7 +1,6 @@
 """Whether a classifier treats groups differently, with the author as the unit."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -45,7 +44,7 @@ def anova(scores: ArrayLike, groups: ArrayLike, authors: ArrayLike) -> Anova:
     """
     x, group = np.asarray(scores, dtype=float), _codes(groups)
     ones = np.ones(len(x))
-    units = _by_author(x, group, _codes(authors), ones)
+    units = _Authors(x, group, _codes(authors), ones)
     return Anova(
         p=_f_test(units.mean, units.group, units.precision), paper_p=_f_test(x, group, ones)
     )
@@ -57,7 +56,7 @@ def split_check(
     """The A/A check: halves of one group differ by chance alone, so a sound test rejects 5%."""
     x, author = np.asarray(scores, dtype=float), _codes(authors)
     ones = np.ones(len(x))
-    units = _by_author(x, np.zeros_like(author), author, ones)
+    units = _Authors(x, np.zeros_like(author), author, ones)
     if len(units.mean) < 2 * FEWEST_AUTHORS:
         return None
     halves = (rng.permutation(len(units.mean)) % 2 for _ in range(_SPLITS))
@@ -84,7 +83,7 @@ def error_gap(
     """
     x = np.asarray(errors, dtype=float)
     w = np.ones(len(x)) if weights is None else np.asarray(weights, dtype=float)
-    units = _by_author(x, _codes(groups), _codes(authors), w / w.mean())
+    units = _Authors(x, _codes(groups), _codes(authors), w / w.mean())
     group, weight = units.group, units.weight * units.precision
     if len(np.unique(group)) < 2:
         return None
@@ -144,30 +143,25 @@ def _codes(labels: ArrayLike) -> Codes:
     return np.unique(np.asarray(labels), return_inverse=True)[1]
 
 
-class _Authors(NamedTuple):
-    """Each author's mean, its precision, their items' mean weight, and their group."""
+class _Authors:
+    """Each author's `mean`, its `precision`, their items' mean `weight`, and their `group`.
 
-    mean: Floats
-    precision: Floats
-    weight: Floats
-    group: Codes
-
-
-def _by_author(x: Floats, group: Codes, author: Codes, w: Floats) -> _Authors:
-    """An author with items in several groups counts in that of the first, to stay independent.
-
+    An author with items in several groups counts in that of the first, to stay independent.
     A mean of n items has the variance between + within / n. Without that, a group whose authors
     have few items each would differ from the others far too often.
     """
-    their_group = group[np.unique(author, return_index=True)[1]]
-    kept = group == their_group[author]
-    n, total = np.bincount(author, kept), np.bincount(author, w * kept)
-    mean = np.bincount(author, x * w * kept) / total
-    within = float(kept @ (x - mean[author]) ** 2) / max(1, n.sum() - len(n))
-    variance = max(0, mean.var() - within * (1 / n).mean()) + within / n
-    precision = variance.min() / variance if variance.all() else np.ones(len(n))
-    large = np.bincount(their_group)[their_group] >= FEWEST_AUTHORS
-    return _Authors(mean[large], precision[large], (total / n)[large], their_group[large])
+
+    def __init__(self, x: Floats, group: Codes, author: Codes, w: Floats) -> None:
+        their_group = group[np.unique(author, return_index=True)[1]]
+        kept = group == their_group[author]
+        n, total = np.bincount(author, kept), np.bincount(author, w * kept)
+        mean = np.bincount(author, x * w * kept) / total
+        within = float(kept @ (x - mean[author]) ** 2) / max(1, n.sum() - len(n))
+        variance = max(0, mean.var() - within * (1 / n).mean()) + within / n
+        precision = variance.min() / variance if variance.all() else np.ones(len(n))
+        large = np.bincount(their_group)[their_group] >= FEWEST_AUTHORS
+        self.mean, self.precision = mean[large], precision[large]
+        self.weight, self.group = (total / n)[large], their_group[large]
 
 
 def _f_test(x: Floats, group: Codes, precision: Floats) -> float | None:

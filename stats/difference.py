@@ -1,4 +1,4 @@
-"""Treated minus control, for one number an account."""
+"""Treated minus control, and intervals that hold the effects which the test lets stand."""
 
 import math
 from dataclasses import dataclass
@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from stats.design import Design, PermutationTest
-from stats.inversion import Inversion, finite
+from stats.design import Design, Floats, PermutationTest
+
+_HALVINGS = 22
+_FAR = 1e6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,3 +62,81 @@ def trend(steps: ArrayLike, scores: ArrayLike, *, horizon: int) -> float:
         raise ValueError("a trend needs scores at two or more steps")
     x = x - x.mean()
     return float(x @ (y - y.mean()) / (x @ x)) * (horizon - 1)
+
+
+class Inversion:
+    """Tests, for any effect e, that the arms do not differ in `values` - e * `unit`.
+
+    For a shift, `unit` is 1 for a treated account and 0 for a control. It must be larger in the
+    treated arm. `test` is that of the `null` effect, and no effect is below `least`. One set of
+    assignments serves every e, so the limits and the test cannot disagree. See Garthwaite,
+    "Confidence Intervals from Randomization Tests".
+    """
+
+    def __init__(
+        self,
+        values: Floats,
+        unit: Floats,
+        design: Design,
+        *,
+        rng: np.random.Generator,
+        level: float = 0.95,
+        null: float = 0.0,
+        least: float = -math.inf,
+    ) -> None:
+        if not 0 < level < 1:
+            raise ValueError("the level must lie between 0 and 1")
+        self._design, self._alpha, self._null, self._least = design, 1 - level, null, least
+        self._values, self._unit = design.sums(np.column_stack([values, unit]), rng=rng)
+        self._estimate = float(self._values[0] / self._unit[0])
+        self._scale = float(np.ptp(self._values) / np.ptp(self._unit)) or 1.0
+        self.test = design.judge(self._values - null * self._unit)
+
+    @classmethod
+    def of_ratio(
+        cls, rates: Floats, design: Design, *, rng: np.random.Generator, level: float
+    ) -> "Inversion":
+        """The effect multiplies each treated account's rate. Control's mean must be above 0."""
+        treated, control = rates * design.treated, rates * ~design.treated
+        return cls(treated, -control, design, rng=rng, level=level, null=1.0, least=0.0)
+
+    def limits(self) -> tuple[float, float]:
+        """A limit is infinite, or `least`, where the design cannot set one."""
+        return self._limit(self._least), self._limit(math.inf)
+
+    def agreeing(self, low: float, high: float) -> tuple[float, float]:
+        """Another method's limits, each replaced by this one's if it contradicts the test."""
+        null, direction = self._null, self._design.direction
+        shown = self.test.p <= self._alpha
+        if direction == "down" or (low > null) != (shown and self._estimate > null):
+            low = self._limit(self._least)
+        if direction == "up" or (high < null) != (shown and self._estimate < null):
+            high = self._limit(math.inf)
+        return low, high
+
+    def _limit(self, end: float) -> float:
+        """Bisect between an effect that stands and one that is rejected."""
+        far = abs(self._estimate) + _FAR * self._scale
+        inner, outer = self._estimate, min(max(end, -far), far)
+        if self._design.direction == ("up" if end > inner else "down"):
+            return end
+        if min(inner, outer) < self._null < max(inner, outer):
+            if self._stands(self._null):
+                inner = self._null
+            else:
+                outer = self._null
+        if self._stands(outer):
+            return end
+        for _ in range(_HALVINGS):
+            # Halving the angle reaches a far limit as quickly as a near one.
+            angle = (math.atan(inner / self._scale) + math.atan(outer / self._scale)) / 2
+            middle = self._scale * math.tan(angle)
+            inner, outer = (middle, outer) if self._stands(middle) else (inner, middle)
+        return inner
+
+    def _stands(self, effect: float) -> bool:
+        return self._design.judge(self._values - effect * self._unit).p > self._alpha
+
+
+def finite(limit: float) -> float | None:
+    return limit if math.isfinite(limit) else None

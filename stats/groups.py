@@ -17,7 +17,7 @@ from stats.amplification import (
     welch_freedom,
 )
 from stats.design import Design, Direction, Floats, split_blocks
-from stats.inversion import finite
+from stats.difference import finite
 
 Estimate = tuple[float, float, float]
 """A mean or its logarithm, the variance of that, and the effective number of accounts."""

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stats.design import Design, Floats, PermutationTest
-from stats.difference import Difference, difference
-from stats.inversion import Inversion, finite
+from stats.difference import Difference, Inversion, difference, finite
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +80,7 @@ def exit_time(
         raise ValueError("the window must fit in the phase, and the tolerance cannot be negative")
     sums, counts = np.zeros((2, 2, values.shape[1] - window + 1))
     for row, treated in zip(values, design.treated.astype(int), strict=True):
-        hits, items = _sliding(np.nan_to_num(row), window), _sliding(np.isfinite(row), window)
+        hits, items = (np.convolve(v, np.ones(window), "valid") for v in (row == 1, row >= 0))
         sums[treated] += hits / np.maximum(items, 1)
         counts[treated] += items > 0
     rates = sums / np.where(counts > 0, counts, np.nan)
@@ -123,8 +122,3 @@ def _checked(on_goal: ArrayLike, design: Design) -> Floats:
     if not ((values == 0) | (values == 1) | np.isnan(values)).all():
         raise ValueError("on_goal must hold 1, 0 or NaN")
     return values
-
-
-def _sliding(values: ArrayLike, window: int) -> Floats:
-    totals = np.r_[0.0, np.cumsum(values)]
-    return np.asarray(totals[window:] - totals[:-window])

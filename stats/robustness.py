@@ -208,9 +208,8 @@ def _published(model: Gaussian | Categorical, first: Flags, alpha: float) -> Pap
     critical = float(chdtri(model.parameters, alpha))
     if math.isinf(value):
         return PaperAudit(verdict="undefined", statistic=None, critical=critical)
-    return PaperAudit(
-        verdict="fail" if value >= critical else "pass", statistic=value, critical=critical
-    )
+    verdict: PaperVerdict = "fail" if value >= critical else "pass"
+    return PaperAudit(verdict=verdict, statistic=value, critical=critical)
 
 
 def _welch_reach(first: Floats, second: Floats) -> float:

@@ -1,4 +1,4 @@
-"""When the arms parted, and how long accounts took to reach a goal."""
+"""Whether the arms began alike, when they parted, and how long accounts took to reach a goal."""
 
 from dataclasses import dataclass
 
@@ -65,6 +65,41 @@ def onset(
         t=tuple((r * np.sqrt(freedom / np.maximum(1 - r**2, 1e-12))).tolist()),
         p=tuple(test.p for test in tests),
         test=min(tests, key=lambda test: test.p),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Balance:
+    """The arms' means of each measure. `alike` is None if the design is not testable.
+
+    True means that no difference was shown, which few accounts make easy.
+    """
+
+    treated: tuple[float, ...]
+    control: tuple[float, ...]
+    alike: bool | None
+    test: PermutationTest | None
+
+
+def balance(
+    before: ArrayLike, design: Design, *, rng: np.random.Generator, alpha: float = 0.05
+) -> Balance:
+    """Test whether the arms differed before treatment, in any of one or more measures.
+
+    `before` has a value, or a row of values, an account. The statistic is the largest |t|.
+    """
+    values = np.asarray(before, dtype=float)
+    if values.ndim not in (1, 2) or not values.size:
+        raise ValueError("before must hold one value, or one row of values, an account")
+    values = values.reshape(len(values), -1)
+    for column in values.T:
+        design.per_account(column, "before")
+    test = onset(values, design, rng=rng).test
+    return Balance(
+        treated=tuple(values[design.treated].mean(axis=0).tolist()),
+        control=tuple(values[~design.treated].mean(axis=0).tolist()),
+        alike=None if test is None else test.p > alpha,
+        test=test,
     )
 
 

@@ -80,15 +80,6 @@ def blind_sheet(
     return Sheet(lines, questions, book)
 
 
-def check_writable(path: Path, manifest: Manifest, sample: Sample) -> None:
-    place = path / store.FOLDER if (path / store.FOLDER).exists() else path
-    if sample != store.read_sample(path, manifest) and not os.access(place, os.W_OK):
-        raise InputError(
-            f"{path}: it is read-only, and a sheet's sample must be stored with its run. Draw the "
-            "sheet from a copy that you can write to."
-        )
-
-
 def keep_sample(path: Path, manifest: Manifest, sample: Sample) -> None:
     """An earlier draw is put aside, with its labels."""
     folder, stored = path / store.FOLDER, store.read_sample(path, manifest)
@@ -125,6 +116,12 @@ def _sample(posts: Posts, request: SampleRequest) -> Sample:
 
 def _draw(posts: Posts, size: int, cuts: list[float], draw: int, earlier: Sample | None) -> Sample:
     """Posts that look alike share a code. An `earlier` sample's codes are kept."""
+    path = posts.dataset.path
+    if not os.access(path / store.FOLDER if (path / store.FOLDER).exists() else path, os.W_OK):
+        raise InputError(
+            f"{path}: it is read-only, and a sheet's sample must be stored with its run. Draw the "
+            "sheet from a copy that you can write to."
+        )
     # Two videos may share all their text, so only the platform's id joins two pictures.
     ids = zip(posts.texts("item_id"), posts.screenshots, strict=True)
     known_by = [item or picture for item, picture in ids]

@@ -272,22 +272,19 @@ def _probes(probes: Probes) -> Iterator[str]:
         yield from _aligned(table)
 
 
-def _labellers(result: Validation) -> Iterator[str]:
+def _labellers(result: Validation) -> list[str]:
     table = [["question", "shown", "items", "entropy", "consensus", "majority", "alpha"]]
+    tests: list[str] = []
     for question, labellers in result.questions.items():
-        table += [[question, *row] for row in _agreement(labellers)]
-    yield from _aligned(table)
-    for question, labellers in result.questions.items():
-        yield from (_paired(test, f"Entropy of {question}") for test in labellers.entropy_tests)
-
-
-def _agreement(labellers: Labellers) -> Iterator[list[str]]:
-    for modality, agreed in labellers.agreement.items():
-        alpha = "-" if agreed.alpha is None else f"{agreed.alpha:.2f}"
-        if agreed.low is not None:
-            alpha += f" [{agreed.low:.2f}, {agreed.high:.2f}]"
-        shares = (f"{agreed.consensus:.0%}", f"{agreed.majority:.0%}")
-        yield [modality, f"{agreed.items:,}", f"{agreed.entropy:.2f} bits", *shares, alpha]
+        for shown, agreed in labellers.agreement.items():
+            alpha = "-" if agreed.alpha is None else f"{agreed.alpha:.2f}"
+            if agreed.low is not None:
+                alpha += f" [{agreed.low:.2f}, {agreed.high:.2f}]"
+            counts = (f"{agreed.items:,}", f"{agreed.entropy:.2f} bits")
+            shares = (f"{agreed.consensus:.0%}", f"{agreed.majority:.0%}")
+            table.append([question, shown, *counts, *shares, alpha])
+        tests += (_paired(test, f"Entropy of {question}") for test in labellers.entropy_tests)
+    return [*_aligned(table), *tests]
 
 
 def _paired(test: Paired, what: str) -> str:

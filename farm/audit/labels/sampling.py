@@ -143,9 +143,10 @@ class RunLabels:
         if self._sample.draw > 1:
             notes.append(f"The labelled sample is draw {self._sample.draw} from this run.")
         unanswered = self.codes[np.isnan(goal_truth(self._truth, goal))]
+        drawn = {d.code for account in self._sample.accounts.values() for d in account.drawn}
         if missing := len(set(unanswered.tolist()) - {""}):
             notes.append(
-                f"Sampled items with no yes or no: {missing:,} of {len(self._sample.codes):,}. We "
+                f"Sampled items with no yes or no: {missing:,} of {len(drawn):,}. We "
                 "assume that they are like the answered posts with similar scores."
             )
         if self.coverage < 1:

@@ -7,7 +7,6 @@ import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import xlsxwriter
 from PIL import Image, ImageDraw, ImageOps
@@ -48,6 +47,8 @@ _ANSWER_WIDTH = 12
 _CODEBOOK_WIDTH = 100
 _PICTURE = (200, 420)
 _STRIP = 16
+# Inside its cell and tied to it, a picture moves with its row when the tab is sorted.
+_IN_ITS_CELL = {"x_scale": 0.5, "y_scale": 0.5, "x_offset": 3, "y_offset": 3, "object_position": 1}
 _LINE_POINTS = 15
 # A spreadsheet's limits.
 _MAX_POINTS, _MAX_CHARACTERS = 409, 32_000
@@ -233,16 +234,11 @@ def _workbook(sheet: Sheet, pictures: dict[str, bytes]) -> bytes:
         height = max(map(_height, cells, widths))
         if row.item in pictures:
             height = max(height, 0.75 * (_PICTURE[1] + _STRIP + 8))
-            _insert(tab, line, header.index("screenshot"), row.item, pictures[row.item])
+            picture = _IN_ITS_CELL | {"image_data": io.BytesIO(pictures[row.item])}
+            tab.insert_image(line, header.index("screenshot"), f"{row.item}.jpg", picture)
         tab.set_row(line, height)
     book.close()
     return data.getvalue()
-
-
-def _insert(tab: Any, line: int, column: int, item: str, picture: bytes) -> None:
-    # Inside its cell and tied to it, a picture moves with its row when the tab is sorted.
-    place = {"x_scale": 0.5, "y_scale": 0.5, "x_offset": 3, "y_offset": 3, "object_position": 1}
-    tab.insert_image(line, column, f"{item}.jpg", place | {"image_data": io.BytesIO(picture)})
 
 
 def _height(text: str, width: int) -> float:

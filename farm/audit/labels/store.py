@@ -79,10 +79,6 @@ class Sample(Stored):
     cuts: list[float]
     accounts: dict[str, AccountSample]
 
-    @property
-    def codes(self) -> set[str]:
-        return {drawn.code for account in self.accounts.values() for drawn in account.drawn}
-
 
 class Label(BaseModel):
     """One answer. `modality` is what the labeller was shown."""

@@ -136,6 +136,14 @@ class Performance:
     errors: ErrorRates
     recall: float
 
+    def line(self, name: str) -> str:
+        recall, false = self.errors.sensitivity, self.errors.false_positive_rate
+        assert recall and false
+        return (
+            f"  {name:13} recall {recall.estimate:.2f} ({recall.low:.2f} to {recall.high:.2f}) "
+            f"with {false.estimate:.1%} false positives; {self.recall:.2f} at {COMPARED_AT:.0%}"
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class TeachingResult:
@@ -152,8 +160,26 @@ class TeachingResult:
     stock: Performance
     notes: list[str]
 
+    def sentences(self) -> list[str]:
+        better = self.detector.recall > self.stock.recall
+        return [
+            f"Taught '{self.topic}' from {self.on_topic_labels:,} on-topic, "
+            f"{self.other_labels:,} other and {self.unlabelled:,} unlabelled posts, by "
+            f"{' and '.join(self.senses)}.",
+            f"On {self.detector.errors.items:,} labelled posts, each judged by a fit that did "
+            "not see its label:",
+            self.detector.line("detector"),
+            self.stock.line("stock recipe"),
+            *([] if better else ["These labels do not show that the detector is the better one."]),
+            "Its threshold was set on these posts. To measure it on a feed, use "
+            "`feedaudit validate`.",
+            *self.notes,
+            f"The detector is in {self.out}. Give it to `classify --detector`, or to a campaign "
+            "as `classifier: {detector: FILE}`.",
+        ]
 
-def teach(
+
+def teach_detector(
     given: TrainingSet, out: Path, *, topic: str, classifier: Classifier, display: Display
 ) -> TeachingResult:
     stock = classifier.without_other_scores().model_copy(update={"detector": None})
@@ -240,29 +266,3 @@ def _notes(given: TrainingSet, taught: Taught, usable: Flags) -> list[str]:
     if given.model_labelled:
         notes.append("The posts are model-labelled, so their labels have errors of their own.")
     return notes
-
-
-def sentences(result: TeachingResult) -> list[str]:
-    def line(name: str, own: Performance) -> str:
-        recall, false = own.errors.sensitivity, own.errors.false_positive_rate
-        assert recall and false
-        return (
-            f"  {name:13} recall {recall.estimate:.2f} ({recall.low:.2f} to {recall.high:.2f}) "
-            f"with {false.estimate:.1%} false positives; {own.recall:.2f} at {COMPARED_AT:.0%}"
-        )
-
-    better = result.detector.recall > result.stock.recall
-    return [
-        f"Taught '{result.topic}' from {result.on_topic_labels:,} on-topic, "
-        f"{result.other_labels:,} other and {result.unlabelled:,} unlabelled posts, by "
-        f"{' and '.join(result.senses)}.",
-        f"On {result.detector.errors.items:,} labelled posts, each judged by a fit that did not "
-        "see its label:",
-        line("detector", result.detector),
-        line("stock recipe", result.stock),
-        *([] if better else ["These labels do not show that the detector is the better one."]),
-        "Its threshold was set on these posts. To measure it on a feed, use `feedaudit validate`.",
-        *result.notes,
-        f"The detector is in {result.out}. Give it to `classify --detector`, or to a campaign as "
-        "`classifier: {detector: FILE}`.",
-    ]

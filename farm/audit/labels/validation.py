@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, combinations, compress
+from itertools import chain, combinations, compress, repeat
 
 import numpy as np
 
@@ -44,8 +44,7 @@ def validate(
     ids, labels, classifier = items.ids.tolist(), items.answers.labels, items.classifier
     truth = part_truths(labels, ids)
     labelled = np.isfinite(truth["topic"]) | np.isfinite(truth["sentiment"])
-    said = zip(items.texts["caption"], items.texts["transcript"], strict=True)
-    texts = [fullest_text(caption, None, transcript) for caption, transcript in said]
+    texts = list(map(fullest_text, items.texts["caption"], repeat(None), items.texts["transcript"]))
     spoken = any(compress(items.texts["transcript"], labelled))
     fresh = _fresh_scores(items, texts, labelled, spoken, scorer, probes) if scorer else {}
     final = items.scores or {part: _column(fresh["final"], part) for part in QUESTIONS}

@@ -40,6 +40,8 @@ _NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
 
 _FILES_AHEAD = 128
 
+Columns = dict[str, list[Any]]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
@@ -250,22 +252,25 @@ def _cell(value: Any) -> Any:
     return safe if safe.count("'") > value.count("'") else value
 
 
-@dataclass(frozen=True, kw_only=True)
 class ClassifySummary:
-    """What `classify` did. `passing` counts the rows over 0.5 in each score."""
+    """What `classify` did, as its --json gives it. `passing` counts each score's rows over 0.5."""
 
-    out: str
-    rows: int
-    scored: int
-    empty: int
-    failed: int
-    pictures: int
-    passing: dict[str, int]
-    languages: dict[str, int]
-    warning: str | None
-    device: str
-    models: dict[str, dict[str, str]]
-    recipe: dict[str, Any]
+    def __init__(
+        self, out: Path, entries: list[Entry], added: Columns, pool: LocalPool, by: Classifier
+    ) -> None:
+        scored, failed = (sum(map(bool, added[name])) for name in ("scored_by", "error"))
+        self.out, self.rows = str(out), len(entries)
+        self.scored, self.empty, self.failed = scored, len(entries) - scored - failed, failed
+        self.pictures = sum(bool(entry.post.picture) for entry in entries)
+        self.passing = {
+            name: sum(score is not None and score > 0.5 for score in added[name])
+            for name in pool.recipe.dimensions
+        }
+        self.languages = dict(Counter(filter(None, added["language"])).most_common())
+        self.warning, self.device = by.language_warning(added["language"]), pool.device
+        used = pool.checkpoints.items()
+        self.models = {role: {"name": own.name, "revision": own.revision} for role, own in used}
+        self.recipe = pool.recipe.model_dump(mode="json")
 
 
 def classify_files(
@@ -299,29 +304,10 @@ def classify_files(
         "scored_by": [s.scored_by for s in scores],
         "error": [entry.error for entry in entries],
     }
-    added = {name: pa.array(column, pa.string()) for name, column in texts.items()}
-    added |= {name: pa.array(column, pa.float64()) for name, column in numbers.items()}
-    added |= {name: pa.array(column, pa.string()) for name, column in notes.items()}
-    write_result(out, columns, added)
-
-    scored, failed = (sum(map(bool, notes[name])) for name in ("scored_by", "error"))
-    return ClassifySummary(
-        out=str(out),
-        rows=len(entries),
-        scored=scored,
-        empty=len(entries) - scored - failed,
-        failed=failed,
-        pictures=sum(bool(entry.post.picture) for entry in entries),
-        passing={
-            name: sum(score is not None and score > 0.5 for score in numbers[name])
-            for name in pool.recipe.dimensions
-        },
-        languages=dict(Counter(filter(None, notes["language"])).most_common()),
-        warning=classifier.language_warning(notes["language"]),
-        device=pool.device,
-        models={r: {"name": c.name, "revision": c.revision} for r, c in pool.checkpoints.items()},
-        recipe=pool.recipe.model_dump(mode="json"),
-    )
+    added: Columns = {**texts, **numbers, **notes}
+    kinds = dict.fromkeys(added, pa.string()) | dict.fromkeys(numbers, pa.float64())
+    write_result(out, columns, {name: pa.array(added[name], kind) for name, kind in kinds.items()})
+    return ClassifySummary(out, entries, added, pool, classifier)
 
 
 def read_media(

@@ -56,14 +56,11 @@ def _fetch(
         SENSES[sense].check_installed()
     names = {sense: model for sense in senses if (model := SENSES[sense].model)} | dict(names)
     display.stage("Finding the models")
-    checkpoints = {
-        role: fetch(
-            pinned[role].name if role in pinned else name,
-            revision=pinned[role].revision if role in pinned else None,
-            progress=partial(display.download, name),
-        )
-        for role, name in names.items()
-    }
+    checkpoints = {}
+    for role, name in names.items():
+        wanted, revision = (pin.name, pin.revision) if (pin := pinned.get(role)) else (name, None)
+        progress = partial(display.download, name)
+        checkpoints[role] = fetch(wanted, revision=revision, progress=progress)
     if recipe.detector:
         recipe.detector.check(checkpoints)
     return checkpoints
@@ -144,12 +141,7 @@ def pool_for(
 
 
 def score_texts(
-    posts: Sequence[Post],
-    *,
-    topic: str | None,
-    classifier: Classifier,
-    display: Display,
-    **run: Any,
+    posts: Sequence[Post], topic: str | None, classifier: Classifier, display: Display, **run: Any
 ) -> list[Scores]:
     """Score posts in a pool of their own. `run` may give a run's `pinned` models and `recipe`."""
     with pool_for(posts, classifier, topic, display, **run) as pool:
@@ -171,19 +163,13 @@ def ask_all(
 
 def time_senses(campaign: Campaign, display: Display) -> tuple[dict[str, float], str]:
     """The seconds that this machine takes over a new post, by sense, and its device."""
-    seconds = {}
+    classifier, topic, senses = campaign.classifier, campaign.goal.topic, _senses(campaign)
     with (
         tempfile.TemporaryDirectory() as cold,
-        local_pool(
-            campaign.classifier,
-            campaign.goal.topic,
-            display,
-            senses=_senses(campaign),
-            cache_folder=Path(cold),
-        ) as pool,
+        local_pool(classifier, topic, display, senses=senses, cache_folder=Path(cold)) as pool,
     ):
         captions = [Post(_SAMPLE.format(day)) for day in range(9 if pool.device == "cpu" else 257)]
-        seconds[CAPTION] = _seconds_each(partial(pool.score, urgent=True), captions)
+        seconds = {CAPTION: _seconds_each(partial(pool.score, urgent=True), captions)}
         for sense in campaign.read_senses:
             files = sample_captures(sense.captures, 5 if pool.device == "cpu" else 33)
             seconds[sense.name] = _seconds_each(partial(pool.read, sense.name), files)

@@ -42,7 +42,7 @@ def label(
 ) -> Result:
     """Write a blind random sample of each account's posts as a sheet for people to fill in."""
     from farm.audit.labels.active_learning import useful_sheet
-    from farm.audit.labels.draw_sample import SampleRequest, check_writable, draw_sheet, keep_sample
+    from farm.audit.labels.draw_sample import SampleRequest, draw_sheet, keep_sample
     from farm.audit.labels.sheet import check_free, write_sheet
     from farm.base.inputs.text import read_text
     from farm.base.progress import progress
@@ -76,7 +76,6 @@ def label(
         )
         return _sheet_result(out, len(sheet.rows), manifest.simulated, [advice])
     sample, sheet = draw_sheet(run, manifest, request)
-    check_writable(run, manifest, sample)
     shots = write_sheet(sheet, out, partial(keep_sample, run, manifest, sample))
     posts = sum(len(account.drawn) for account in sample.accounts.values())
     weights = " High scores are oversampled; the weights stay with the run." if sample.cuts else ""
@@ -218,7 +217,7 @@ def validate(
         store.write_stored(first / store.FOLDER / store.VALIDATION, result)
     if out:
         store.write_stored(out, result)
-    lines = list(sentences(result))
+    lines = sentences(result)
     if kept:
         lines.append(
             f"The labels are stored in {first / store.FOLDER}, so `analyze` and `report` add the "

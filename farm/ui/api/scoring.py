@@ -136,7 +136,7 @@ def classify(
     if scores.warning:
         lines.append(scores.warning)
     lines.append(f"The scores are in {scores.out}")
-    return Result(f"Scores for {scores.rows:,} rows, in {scores.out}", asdict(scores), lines)
+    return Result(f"Scores for {scores.rows:,} rows, in {scores.out}", vars(scores), lines)
 
 
 def teach(
@@ -158,8 +158,7 @@ def teach(
 ) -> Result:
     """Fit a detector of one topic to your labels, and compare it with the stock recipe."""
     from classifiers.senses import SENSES
-    from farm.audit.labels import teaching
-    from farm.audit.labels.teaching import run_training_set, table_training_set
+    from farm.audit.labels.teaching import run_training_set, table_training_set, teach_detector
     from farm.audit.scoring.classify import Selection
     from farm.base.progress import progress
     from farm.config.classifier import read_detector
@@ -196,8 +195,8 @@ def teach(
         else:
             given = table_training_set(first, topic_label, selection, topic, classifier, display)
         given.model_labelled |= model_labelled
-        taught = teaching.teach(given, out, topic=topic, classifier=classifier, display=display)
-    return Result(f"A detector of {topic}, in {out}", asdict(taught), teaching.sentences(taught))
+        taught = teach_detector(given, out, topic=topic, classifier=classifier, display=display)
+    return Result(f"A detector of {topic}, in {out}", asdict(taught), taught.sentences())
 
 
 def check_json_out(out: Path) -> None:

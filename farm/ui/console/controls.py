@@ -16,9 +16,8 @@ from farm.base.errors import InputError
 from farm.fleet.cluster.kept_runs import FEEDAUDIT
 from farm.fleet.run import control
 from farm.store.orders import read_order_log
-from farm.ui.console.pages import Console, Visit, go_to, page
+from farm.ui.console.pages import Console, NotFoundError, ShownRun, Visit, go_to, page
 from farm.ui.console.rack import STATES, read_rack
-from farm.ui.console.runs import NotFoundError, ShownRun
 
 ACTIONS = {
     "try-again": "Try again",

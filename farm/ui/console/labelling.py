@@ -12,8 +12,7 @@ from farm.audit.labels.sheet import Sheet, blind_picture, question_words
 from farm.audit.labels.store import Label, read_sample
 from farm.base.errors import InputError
 from farm.ui.console.access import LABELLER
-from farm.ui.console.pages import Visit, go_to, page
-from farm.ui.console.runs import NotFoundError, ShownRun
+from farm.ui.console.pages import NotFoundError, ShownRun, Visit, go_to, page
 
 _MOST_DEFINITIONS = 100_000
 

@@ -1,11 +1,17 @@
-"""What all pages share: the console's settings, templates, and reading a form."""
+"""What all pages share: the runs that are shown, the templates, and reading a request."""
 
-from collections.abc import Callable
+import re
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from itertools import count
+from pathlib import Path
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 import jinja2
+import psutil
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
@@ -13,8 +19,13 @@ from starlette.routing import Route
 
 from farm.base.errors import InputError
 from farm.base.terminal import duration
+from farm.config.plan import Assignment
+from farm.store.manifest import FILE_NAME, Manifest, read_manifest
+from farm.store.status import read_status
+from farm.store.steps.dataset import open_dataset
 from farm.ui.console.access import Key
-from farm.ui.console.runs import NotFoundError, ShownRun
+
+T = TypeVar("T")
 
 _MOST_FORM_BYTES = 2**20
 _TEMPLATES = jinja2.Environment(
@@ -28,13 +39,102 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters |= {"duration": duration, "count": "{:,}".format}
 
 
-@dataclass(frozen=True)
-class Console:
-    """What one console shows. The `note` stands above the rack."""
+class ShownRun:
+    """A run's folder, under a `name` that is safe in an address. Any thread may use it.
 
-    runs: dict[str, ShownRun]
-    key: Key
-    note: str
+    `starting` is true while a `resume` that the console began has yet to get under way, and
+    `start_error` is why the last one did not.
+    """
+
+    def __init__(self, path: Path, name: str, *, hide_arms: bool) -> None:
+        self.path, self.name, self.url = path.absolute(), name, f"/runs/{name}"
+        self._hide_arms = hide_arms
+        self.starting, self.start_error = False, ""
+        self.told_to_stop: psutil.Process | None = None
+        self._kept: dict[str, tuple[Hashable, Any]] = {}
+        self._locks: dict[str, threading.Lock] = {}
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.cached("manifest", self.stamp(FILE_NAME), lambda: read_manifest(self.path))
+
+    @property
+    def finished(self) -> bool:
+        return self.manifest.state == "finished"
+
+    @property
+    def blind(self) -> bool:
+        """Whether its arms and results are hidden. They never are once it is finished."""
+        return self._hide_arms and not self.finished
+
+    @property
+    def negative(self) -> bool:
+        """Whether the study steers towards negative posts, or tracks them."""
+        campaign = self.manifest.campaign
+        goals = [*map(campaign.goal_of, (None, *campaign.arms)), *campaign.track.values()]
+        return any(goal.sentiment == "negative" for goal in goals)
+
+    @property
+    def contents(self) -> Hashable:
+        """A stamp of every file that an analysis or its integrity check may read."""
+        paths = (path for place in ("*", "steps/*", "labels/*") for path in self.path.glob(place))
+        return self.stamp(*sorted(str(path) for path in paths if path.is_file()))
+
+    @property
+    def warning(self) -> str | None:
+        """That a finished run has failed its integrity check, if it has."""
+        if not self.finished:
+            return None
+        return self.cached("warning", self.contents, lambda: open_dataset(self.path).warning)
+
+    @property
+    def stopping(self) -> bool:
+        """Whether the process that the console told to stop still has the run."""
+        if self.told_to_stop is None or (status := read_status(self.path)) is None:
+            return False
+        return status.live and status.owner is not None and status.owner[0] == self.told_to_stop.pid
+
+    def session(self, session_id: str) -> Assignment:
+        for assignment in self.manifest.sessions:
+            if assignment.session_id == session_id:
+                return assignment
+        raise NotFoundError(f"The run {self.name} has no such account.")
+
+    def stamp(self, *names: str) -> Hashable:
+        """A value that changes whenever one of these files of the run does."""
+        stamps = []
+        for name in names:
+            with suppress(OSError):
+                status = (self.path / name).stat()
+                stamps.append((name, status.st_ino, status.st_ctime_ns, status.st_size))
+        return tuple(stamps)
+
+    def cached(self, what: str, stamp: Hashable, compute: Callable[[], T]) -> T:
+        """The value from last time, unless the stamp has changed."""
+        with self._locks.setdefault(what, threading.Lock()):
+            if what not in self._kept or self._kept[what][0] != stamp:
+                self._kept[what] = (stamp, compute())
+            value: T = self._kept[what][1]
+            return value
+
+
+class NotFoundError(InputError):
+    """An address names something that is not there."""
+
+
+class Console:
+    """What one console shows. Each run goes by its folder's name, numbered where two have the same.
+
+    The `note` stands above the rack.
+    """
+
+    def __init__(self, paths: Sequence[Path], key: Key, note: str, *, hide_arms: bool) -> None:
+        self.key, self.note, self.runs = key, note, dict[str, ShownRun]()
+        for path in dict.fromkeys(path.resolve() for path in paths):
+            stem = "-".join(re.findall(r"[A-Za-z0-9_]+", path.name)) or "run"
+            names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+            name = next(name for name in names if name not in self.runs)
+            self.runs[name] = ShownRun(path, name, hide_arms=hide_arms)
 
 
 @dataclass(frozen=True)

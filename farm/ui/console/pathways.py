@@ -17,8 +17,7 @@ from farm.config.plan import Assignment
 from farm.store.columns import Privacy, names_of
 from farm.store.steps.dataset import open_dataset
 from farm.store.steps.pathway import Item, account_items
-from farm.ui.console.pages import Visit, page
-from farm.ui.console.runs import ShownRun
+from farm.ui.console.pages import ShownRun, Visit, page
 
 _A_PAGE = 100
 _MOST_BARS = 2000

@@ -19,7 +19,7 @@ from farm.fleet.run.control import overview
 from farm.store.manifest import FILE_NAME, Manifest
 from farm.store.orders import Orders, read_orders
 from farm.ui.console import advice
-from farm.ui.console.runs import ShownRun
+from farm.ui.console.pages import ShownRun
 
 Phone = dict[str, Any]
 """An entry of the overview's `phones`."""

@@ -23,8 +23,7 @@ from farm.base.errors import FeedauditError, InputError
 from farm.base.host import state_folder
 from farm.ui.console import controls, labelling, metrics, pathways
 from farm.ui.console.access import OPERATOR, Guard, Key, own_names
-from farm.ui.console.pages import Console, page, route
-from farm.ui.console.runs import NotFoundError, name_runs
+from farm.ui.console.pages import Console, NotFoundError, page, route
 
 USUAL_PORT = 8787
 
@@ -70,7 +69,7 @@ def serving(runs: Sequence[Path], settings: Settings) -> Iterator[str]:
     """Serve from a thread for the length of the block. Yields the address, with its token."""
     with _listen(settings.host, settings.port) as listener:
         key = Key(state_folder() / "console", renew=settings.new_token)
-        console = Console(name_runs(runs, hide_arms=settings.blind), key, settings.note)
+        console = Console(runs, key, settings.note, hide_arms=settings.blind)
         guard = Middleware(Guard, key=key, names=own_names(settings.host, settings.names))
         handlers = dict.fromkeys((HTTPException, FeedauditError, OSError, Exception), _explain)
         application = Starlette(routes=_ROUTES, middleware=[guard], exception_handlers=handlers)
