@@ -11,7 +11,15 @@ from farm.base import files
 from farm.store.columns import Row, fold_rows
 from farm.store.events import Event, write_events
 from farm.store.folder import RunFolder
-from farm.store.journal import START, DamagedError, Journal, Mark, from_lines
+from farm.store.journal import (
+    START,
+    DamagedError,
+    Journal,
+    Mark,
+    from_lines,
+    read_snapshot,
+    write_snapshot,
+)
 from farm.store.manifest import read_manifest
 from farm.store.mending import cut_at_damage, mend, read_copy
 from farm.store.migrate import upgrade_record
@@ -21,7 +29,6 @@ from farm.store.parts import add_part, as_table, list_parts, read_steps
 from farm.store.pathway import Pathway, Progress
 from farm.store.records import Record, read_session
 from farm.store.seal import begin_seal, replacing_sealed
-from farm.store.snapshot import read_snapshot, write_snapshot
 
 # Rows wait as Python objects, then as Arrow tables, then go into a part of their own accord.
 _ROWS_A_TABLE = 2_000

@@ -1,10 +1,15 @@
-"""An append-only file of numbered JSON records, one a line."""
+"""An append-only file of numbered JSON records, one a line, and snapshots of what they sum to.
+
+A snapshot only saves reading from the start. It is passed over if it is missing, fails its
+checksum, or is of another version or another journal.
+"""
 
 import hashlib
 import json
 import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +23,8 @@ _MEND = "`feedaudit verify --rebuild` mends a session's journal from its other c
 _ENDING = b',"crc":"%08x"}'
 _ENDING_BYTES = len(_ENDING % 0)
 _LIKE_AN_ENDING = re.compile(rb',"[^"]{3}":"[0-9a-f]{8}"\}')
+# Raise it with any change to what a `snapshot()` returns, such as a new attribute of `Pathway`.
+_SNAPSHOT_VERSION = 5
 
 
 class DamagedError(FeedauditError):
@@ -171,3 +178,33 @@ class Journal:
             raise
         self._size += len(data)
         self.length += len(lines)
+
+
+def _snapshot(state: Any) -> dict[str, Any]:
+    checksum = hashlib.sha256(json.dumps(state).encode()).hexdigest()
+    return {"version": _SNAPSHOT_VERSION, "sha256": checksum, "state": state}
+
+
+def write_snapshot(path: Path, state: Any) -> None:
+    with suppress(OSError):
+        files.write_text(path, json.dumps(_snapshot(state)))
+
+
+def read_snapshot(path: Path) -> Any:
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        stored = json.loads(path.read_bytes())
+        if stored == _snapshot(stored["state"]):
+            return stored["state"]
+    return None
+
+
+def save_beside(journal: Path, mark: Mark, state: Any) -> None:
+    write_snapshot(journal.with_suffix(".snapshot"), {"mark": mark, "state": state})
+
+
+def load_beside(journal: Path) -> tuple[Mark, Any]:
+    """The mark to read on from, and the state there; None if that is the start."""
+    stored = read_snapshot(journal.with_suffix(".snapshot"))
+    if stored and (mark := Mark(*stored["mark"])).is_in(journal):
+        return mark, stored["state"]
+    return START, None

@@ -15,7 +15,7 @@ from farm.config.campaign import Campaign
 from farm.config.digest import json_digest, resolved_study
 from farm.config.inventory import Inventory, Lab
 from farm.config.plan import Assignment
-from farm.store.migrate import scoring_is_as_declared, upgrade_manifest, upgrade_study
+from farm.store.migrate import declared_study, scoring_is_as_declared, upgrade_manifest
 from farm.store.pathway import Progress
 from farm.store.staged import complete_change
 
@@ -211,27 +211,12 @@ class Manifest(BaseModel):
         # An export of some accounts lacks the others' part of the plan. Its seal covers it.
         if self.exported and self.exported.narrows:
             return
-        if not self._gives_its_digest():
-            yield "the manifest's campaign or plan has been edited since the run began"
-        elif self.declared and not scoring_is_as_declared(self.model_dump(mode="json")):
-            yield SCORING_EDITED
-
-    def _gives_its_digest(self) -> bool:
         study = resolved_study(self.campaign, self.plan)
-        if self.declared is None:
-            return json_digest(study) == self.digest
-        if not self.declared.study or json_digest(self.declared.study) != self.digest:
-            return False
-        try:
-            then = upgrade_study(
-                self.declared.study, self.declared.format, imported=bool(self.imported)
-            )
-            profile = {"app_profile": self.campaign.app_profile}
-            campaign = Campaign.model_validate(then["campaign"] | profile)
-            plan = [Assignment(**assignment, serial="") for assignment in then["plan"]]
-        except (ValueError, LookupError, TypeError):
-            return False
-        return resolved_study(campaign, plan) == study
+        stored = self.declared and self.model_dump(mode="json")
+        if not (study == declared_study(stored) if stored else json_digest(study) == self.digest):
+            yield "the manifest's campaign or plan has been edited since the run began"
+        elif stored and not scoring_is_as_declared(stored):
+            yield SCORING_EDITED
 
     def updated(self, progress: Mapping[str, Progress]) -> Self:
         finished = all(p.finished or p.withdrawn for p in progress.values())

@@ -117,14 +117,6 @@ def _joined(manifests: list[Manifest]) -> Manifest:
     )
 
 
-def _copy_files(source: Path, target: Path) -> None:
-    """Without their permissions, or a read-only part would make the merge read-only."""
-    for file in filter(Path.is_file, source.rglob("*")):
-        copy = target / file.relative_to(source)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, copy)
-
-
 def _copy(
     source: RunFolder, part: Manifest, sessions: set[str], target: RunFolder, merged: Manifest
 ) -> None:
@@ -137,8 +129,11 @@ def _copy(
         for lab in {a.lab for a in part.sessions if a.session_id in sessions}
     ]
     for ours, theirs in folders:
-        if ours.is_dir():
-            _copy_files(ours, theirs)
+        # Without their permissions, or a read-only part would make the merge read-only.
+        for file in filter(Path.is_file, ours.rglob("*")):
+            copy = theirs / file.relative_to(ours)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
     add_orders(target.path, read_order_log(source.path))
     # The journals come last, since a repeated merge goes by them.
     for session_id in sessions:

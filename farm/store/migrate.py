@@ -13,7 +13,9 @@ from copy import deepcopy
 from typing import Any
 
 from farm.base.inputs.versioned import FORMAT, Json
-from farm.config.digest import json_digest, left_out, portable_model, study_json
+from farm.config.campaign import Campaign
+from farm.config.digest import json_digest, left_out, portable_model, resolved_study, study_json
+from farm.config.plan import Assignment
 
 Defaults = Mapping[str, Json]
 """Each part's defaults, by its place. `*` is every entry, and a part follows what holds it."""
@@ -114,10 +116,8 @@ def upgrade_manifest(stored: Json) -> Json:
     return stored | {"declared": stored.get("declared") or declared}
 
 
-def upgrade_study(study: Json, format: int, *, imported: bool) -> Json:
-    """A `campaign` and a `plan` of that format, with every key that they have today."""
-    if format > 1:
-        return study
+def _study_from_format_1(study: Json, *, imported: bool) -> Json:
+    """A `campaign` and a `plan`, with every key that they have today."""
     campaign = current_keys(_filled(study["campaign"], _CAMPAIGN_1))
     campaign.setdefault("wait_for", [])
     # The window was the drive's second half. An import's drive can be lengthened with --steps.
@@ -148,6 +148,21 @@ def upgrade_world(world: Json) -> Json:
     return _WORLD_1 | world
 
 
+def declared_study(manifest: Json) -> Json | None:
+    """The study that another release declared, in today's keys. None unless it gives the digest."""
+    study, format = manifest["declared"]["study"], manifest["declared"]["format"]
+    if not study or json_digest(study) != manifest["digest"]:
+        return None
+    try:
+        if format == 1:
+            study = _study_from_format_1(study, imported=bool(manifest["imported"]))
+        profile = {"app_profile": manifest["campaign"]["app_profile"]}
+        campaign = Campaign.model_validate(study["campaign"] | profile)
+        return resolved_study(campaign, [Assignment(**one, serial="") for one in study["plan"]])
+    except (ValueError, LookupError, TypeError):
+        return None
+
+
 def scoring_is_as_declared(manifest: Json) -> bool:
     """Format 1 kept a copy of a run's models and recipe under a second digest, and not its seal."""
     settings, full_digest = (manifest["declared"][key] for key in ("settings", "full_digest"))
@@ -168,7 +183,7 @@ def _from_format_1(stored: Json) -> Json:
         "campaign": _stripped(study["campaign"], _CAMPAIGN_1),
         "plan": _stripped(study["plan"], _PLAN_1),
     }
-    manifest = stored | upgrade_study(stored, 1, imported=bool(stored.get("imported")))
+    manifest = stored | _study_from_format_1(stored, imported=bool(stored.get("imported")))
     manifest["format"] = FORMAT
     manifest["declared"] = {key: stored.get(key) for key in ("format", "settings", "full_digest")}
     manifest["declared"]["study"] = study

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from farm.base.errors import FeedauditError
-from farm.store.journal import Journal, read_records
-from farm.store.snapshot import load_beside, save_beside
+from farm.store.journal import Journal, load_beside, read_records, save_beside
 from farm.virtual.app import App, Effect
 
 _RECORDS_A_SNAPSHOT = 200

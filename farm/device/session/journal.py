@@ -9,11 +9,20 @@ from typing import Any, Protocol
 
 from farm.base.errors import FeedauditError
 from farm.device.session.clock import Clock
-from farm.store.journal import START, DamagedError, Journal, Mark, as_lines, from_lines, stamped
+from farm.store.journal import (
+    START,
+    DamagedError,
+    Journal,
+    Mark,
+    as_lines,
+    from_lines,
+    load_beside,
+    save_beside,
+    stamped,
+)
 from farm.store.mending import mend
 from farm.store.pathway import Pathway
 from farm.store.records import Happened, Record, checked, read_session
-from farm.store.snapshot import load_beside, save_beside
 
 _RECORDS_A_SHIPMENT = 400
 

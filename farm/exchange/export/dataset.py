@@ -11,15 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farm.base.errors import FeedauditError, InputError, shorten, suggest
-from farm.exchange.export.croissant import croissant
-from farm.exchange.export.datasheet import Contents, datasheet
+from farm.exchange.export.datasheet import Contents, describe
 from farm.exchange.export.privacy import PrivacyFilter
 from farm.store.events import read_events
-from farm.store.exported import CHECKSUMS, TABLES, table_files, write_table
+from farm.store.exported import TABLES, table_files, write_table
 from farm.store.folder import RunFolder, new_folder
 from farm.store.manifest import Exported, Manifest, read_manifest
 from farm.store.parts import count_rows, stream_steps
-from farm.store.seal import checksum, close_seal
+from farm.store.seal import close_seal
 from farm.store.steps.dataset import ADVICE, check_integrity
 
 Progress = Callable[[int, int], None]
@@ -84,7 +83,7 @@ def export_run(
             license=license,
             creators=creators,
         )
-        _describe(draft, contents)
+        describe(draft, contents)
     return contents
 
 
@@ -178,11 +177,3 @@ def _sessions(manifest: Manifest, counted: dict[str, dict[str, Any]]) -> list[di
         | counted.get(assignment.session_id, {"steps": 0})
         for assignment in manifest.sessions
     ]
-
-
-def _describe(draft: Path, contents: Contents) -> None:
-    (draft / "README.md").write_text(datasheet(contents), encoding="utf-8")
-    (draft / "croissant.json").write_text(croissant(draft, contents), encoding="utf-8")
-    paths = sorted(path for path in draft.rglob("*") if path.is_file())
-    lines = [f"{checksum(path)}  {path.relative_to(draft).as_posix()}\n" for path in paths]
-    (draft / CHECKSUMS).write_text("".join(lines), encoding="utf-8")

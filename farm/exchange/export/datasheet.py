@@ -1,8 +1,14 @@
-"""What an export holds, and the page that tells its reader so."""
+"""What an export says of itself: a datasheet for people, and metadata for data repositories.
 
+The metadata is MLCommons' Croissant 1.0.
+"""
+
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -10,15 +16,42 @@ import numpy as np
 import pyarrow as pa
 
 from farm.audit.analysis.provenance import provenance
-from farm.store.exported import TABLES
+from farm.store.exported import CHECKSUMS, TABLES
 from farm.store.manifest import Exported, Manifest
+from farm.store.seal import checksum
 from farm.store.steps.dataset import Dataset
 
-ROWS = {
+_ROWS = {
     "steps": "One row for each item that an account was shown.",
     "sessions": "One row for each account.",
     "events": "One row for each thing that happened to a session besides its steps.",
 }
+_SPECIFICATION = "http://mlcommons.org/croissant/"
+_TERMS = (
+    "citeAs column equivalentProperty extract field fileProperty fileObject fileSet format "
+    "includes isLiveDataset jsonPath key md5 parentField path recordSet references regex repeated "
+    "replace samplingRate separator source subField transform"
+)
+# Written out in full, so that reading the metadata needs no network.
+_CONTEXT = {
+    "@language": "en",
+    "@vocab": "https://schema.org/",
+    "sc": "https://schema.org/",
+    "cr": _SPECIFICATION,
+    "rai": f"{_SPECIFICATION}RAI/",
+    "dct": "http://purl.org/dc/terms/",
+    "conformsTo": "dct:conformsTo",
+    "dataType": {"@id": "cr:dataType", "@type": "@vocab"},
+    **{term: {"@id": f"cr:{term}", "@type": "@json"} for term in ("data", "examples")},
+    **{term: f"cr:{term}" for term in _TERMS.split()},
+}
+_MEDIA_TYPES = {
+    "parquet": "application/x-parquet",
+    "csv": "text/csv",
+    "jsonl": "application/jsonlines",
+}
+_TYPES = {pa.int64(): "sc:Integer", pa.float64(): "sc:Float", pa.bool_(): "sc:Boolean"}
+_KEYS = {"steps": ("session_id", "step"), "sessions": ("session_id",)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,11 +138,20 @@ class Contents:
             yield "The manifest holds the detector, with single words of the posts that taught it."
 
 
-def description(field: pa.Field) -> str:
+def describe(draft: Path, contents: Contents) -> None:
+    """Add the datasheet, the metadata, and then the checksums of all files."""
+    (draft / "README.md").write_text(_datasheet(contents), encoding="utf-8")
+    (draft / "croissant.json").write_text(_croissant(draft, contents), encoding="utf-8")
+    paths = sorted(path for path in draft.rglob("*") if path.is_file())
+    lines = [f"{checksum(path)}  {path.relative_to(draft).as_posix()}\n" for path in paths]
+    (draft / CHECKSUMS).write_text("".join(lines), encoding="utf-8")
+
+
+def _description(field: pa.Field) -> str:
     return str(field.metadata[b"description"].decode())
 
 
-def datasheet(contents: Contents) -> str:
+def _datasheet(contents: Contents) -> str:
     manifest = contents.manifest
     times = [s[end] for s in contents.sessions for end in ("first_time", "last_time") if end in s]
     ends = [np.datetime64(time.replace(tzinfo=None)) for time in times]
@@ -120,17 +162,79 @@ def datasheet(contents: Contents) -> str:
         trim_blocks=True,
         finalize=lambda value: value if hasattr(value, "__html__") else _plain(str(value)),
     )
-    pages.filters |= {"plain": _plain, "thousands": "{:,}".format, "description": description}
+    pages.filters |= {"plain": _plain, "thousands": "{:,}".format, "description": _description}
     return pages.get_template("datasheet.md").render(
         contents=contents,
         manifest=manifest,
         about=provenance(Dataset(manifest=manifest), span, contents.events),
         models=dict.fromkeys(f"{m.name} (revision {m.revision})" for m in manifest.models.values()),
         TABLES=TABLES,
-        ROWS=ROWS,
+        ROWS=_ROWS,
     )
 
 
 def _plain(text: str) -> str:
     """A user's names stay text where the page is shown as Markdown, unless marked `safe`."""
     return re.sub(r"([\\`*_\[\]<>|&#])", r"\\\1", " ".join(text.split()))
+
+
+def _croissant(folder: Path, contents: Contents) -> str:
+    manifest, form = contents.manifest, contents.exported.format
+    limits = list(contents.limits())
+    creators = [{"@type": "sc:Organization", "name": name} for name in contents.creators]
+    metadata = {
+        "@context": _CONTEXT,
+        "@type": "sc:Dataset",
+        "conformsTo": f"{_SPECIFICATION}1.0",
+        "name": re.sub(r"[^A-Za-z0-9_.-]+", "-", manifest.campaign.name).strip("-") or "audit",
+        "description": " ".join([contents.summary, *limits]),
+        "version": "1.0.0",
+        "dateCreated": f"{manifest.created:%Y-%m-%d}",
+        "datePublished": f"{datetime.now(UTC):%Y-%m-%d}",
+        "creator": creators,
+        "license": contents.license,
+        "keywords": [
+            "recommender audit",
+            "short video",
+            *(["simulated"] if manifest.simulated else []),
+        ],
+        "rai:dataLimitations": limits,
+        "rai:personalSensitiveInformation": list(contents.privacy()),
+        "distribution": [_file(folder / f"{name}.{form}", _MEDIA_TYPES[form]) for name in TABLES],
+        "recordSet": [_records(name, f"{name}.{form}") for name in TABLES],
+    }
+    stated = {key: value for key, value in metadata.items() if value}
+    return json.dumps(stated, indent=2, ensure_ascii=False) + "\n"
+
+
+def _file(path: Path, media_type: str) -> dict[str, Any]:
+    return {
+        "@type": "cr:FileObject",
+        "@id": path.name,
+        "name": path.name,
+        "contentUrl": path.name,
+        "contentSize": f"{path.stat().st_size} B",
+        "encodingFormat": media_type,
+        "sha256": checksum(path),
+    }
+
+
+def _records(table: str, file: str) -> dict[str, Any]:
+    fields = [
+        {
+            "@type": "cr:Field",
+            "@id": f"{table}/{field.name}",
+            "name": field.name,
+            "description": _description(field),
+            "dataType": "sc:DateTime"
+            if pa.types.is_timestamp(field.type)
+            else _TYPES.get(field.type, "sc:Text"),
+            "source": {"fileObject": {"@id": file}, "extract": {"column": field.name}},
+        }
+        for field in TABLES[table]
+        # Croissant has no type for a map.
+        if not pa.types.is_map(field.type)
+    ]
+    key = {"key": [{"@id": f"{table}/{name}"} for name in _KEYS[table]]} if table in _KEYS else {}
+    about = {"@type": "cr:RecordSet", "@id": table, "name": table, "description": _ROWS[table]}
+    return about | key | {"field": fields}

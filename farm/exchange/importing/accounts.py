@@ -15,7 +15,6 @@ from farm.exchange.importing.rows import FileRows
 from farm.store.columns import SCORED_TEXTS, STEPS
 from farm.store.steps.feeds import found_schedule
 
-_LABELS = ("arm", "lab", "group", "wave")
 _UNSTATED = {"arm": "imported", "lab": "imported", "group": None, "wave": 1}
 
 
@@ -44,7 +43,7 @@ class Row(NamedTuple):
 
 
 @dataclass(kw_only=True)
-class Sequenced:
+class AccountRows:
     """One account's rows, in order, and the step of each. `repeats` of them equal earlier ones."""
 
     labels: dict[str, Any]
@@ -65,15 +64,15 @@ class Sequenced:
         return {p: steps[p][-1] + 1 - (steps[p][0] if n else first) for n, p in enumerate(known)}
 
 
-def arrange(files: Sequence[FileRows]) -> dict[str, Sequenced]:
+def arrange(files: Sequence[FileRows]) -> dict[str, AccountRows]:
     """By account. Every row of a file must have one by now."""
-    pathways: dict[str, Sequenced] = {}
+    pathways: dict[str, AccountRows] = {}
     for file in files:
         for row in (Row(file, number) for number in file.rows):
-            labels = {name: row.cell(name, _UNSTATED[name]) for name in _LABELS}
-            pathway = pathways.setdefault(row.cell("account"), Sequenced(labels=labels))
+            labels = {name: row.cell(name, unstated) for name, unstated in _UNSTATED.items()}
+            pathway = pathways.setdefault(row.cell("account"), AccountRows(labels=labels))
             if labels != pathway.labels:
-                name = next(name for name in _LABELS if labels[name] != pathway.labels[name])
+                name = next(name for name in labels if labels[name] != pathway.labels[name])
                 raise InputError(
                     f"{row.place}: account '{shorten(row.cell('account'))}' is in {name} "
                     f"'{labels[name]}' here, and in '{pathway.labels[name]}' at "
@@ -84,12 +83,11 @@ def arrange(files: Sequence[FileRows]) -> dict[str, Sequenced]:
             pathway.rows.append(row)
     for account, pathway in pathways.items():
         _number(account, pathway)
-    _begin_at_zero([p for p in pathways.values() if "step" in p.rows[0].file.cells])
     _align(list(pathways.values()))
     return dict(sorted(pathways.items()))
 
 
-def _number(account: str, pathway: Sequenced) -> None:
+def _number(account: str, pathway: AccountRows) -> None:
     """By the file's own steps; or else in order of time; or else as the rows stand."""
     files = {row.file for row in pathway.rows}
     keys = {next((c for c in ("step", "time") if c in file.cells), None) for file in files}
@@ -130,34 +128,32 @@ def _without_repeats(account: str, rows: list[Row], key: str) -> list[Row]:
     return kept
 
 
-def _begin_at_zero(pathways: Sequence[Sequenced]) -> None:
-    """All by the same amount, since an account that begins later has missed some steps."""
-    first = min((pathway.steps[0] for pathway in pathways), default=0)
-    for pathway in pathways:
+def _align(pathways: Sequence[AccountRows]) -> None:
+    # The files' own steps all move alike, since an account that begins later has missed some.
+    numbered = [pathway for pathway in pathways if "step" in pathway.rows[0].file.cells]
+    first = min((pathway.steps[0] for pathway in numbered), default=0)
+    for pathway in numbered:
         pathway.steps = [step - first for step in pathway.steps]
-
-
-def _align(pathways: Sequence[Sequenced]) -> None:
-    """An analysis counts all accounts from one step, so warm-ups must all end at the same one."""
+    # An analysis counts all accounts from one step, so warm-ups must all end at the same one.
     leads = [0 if p.rows[0].phase in PHASES else next(p.known_steps(), 0) for p in pathways]
     longest = max(leads, default=0)
     for pathway, lead in zip(pathways, leads, strict=True):
         pathway.steps = [step + longest - lead for step in pathway.steps]
 
 
-def schedule_of(pathways: dict[str, Sequenced]) -> Schedule | None:
+def schedule_of(pathways: dict[str, AccountRows]) -> Schedule | None:
     first = min((step for p in pathways.values() for step in p.known_steps()), default=0)
     return found_schedule([(p.labels["arm"], p.reached(first)) for p in pathways.values()])
 
 
-def plan_of(pathways: dict[str, Sequenced]) -> list[Assignment]:
+def plan_of(pathways: dict[str, AccountRows]) -> list[Assignment]:
     return [
         Assignment(session_id=f"s{number:04}", account=account, serial="", seed=0, **pathway.labels)
         for number, (account, pathway) in enumerate(pathways.items(), 1)
     ]
 
 
-def steps_of(pathway: Sequenced, assignment: Assignment) -> pa.Table:
+def steps_of(pathway: AccountRows, assignment: Assignment) -> pa.Table:
     """What no file could tell, such as an agent's action, is null."""
     rows = pathway.rows
     known = {column for file in {row.file for row in rows} for column in file.cells}

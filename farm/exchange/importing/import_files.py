@@ -26,7 +26,7 @@ from farm.config.goals import Goal
 from farm.config.items import POSTS
 from farm.config.phases import PHASE_KINDS, PHASES
 from farm.exchange.importing import values
-from farm.exchange.importing.accounts import Sequenced, arrange, plan_of, schedule_of, steps_of
+from farm.exchange.importing.accounts import AccountRows, arrange, plan_of, schedule_of, steps_of
 from farm.exchange.importing.mapping import ReadOptions
 from farm.exchange.importing.rows import FileRows
 from farm.exchange.importing.source_file import Rejected, causes, write_unused
@@ -165,7 +165,7 @@ def _for_each(flag: str, names: Sequence[str], paths: Sequence[Path]) -> list[st
 def _campaign(
     first: Path,
     out: Path,
-    pathways: dict[str, Sequenced],
+    pathways: dict[str, AccountRows],
     goal: Goal | None,
     classifier: Classifier,
 ) -> Campaign:
@@ -231,7 +231,7 @@ def _with_scores(steps: pa.Table, scores: Sequence[Scores]) -> pa.Table:
     return with_column(steps, "dimensions", dimensions)
 
 
-def _notes(files: Sequence[FileRows], used: int, pathways: dict[str, Sequenced]) -> Iterator[str]:
+def _notes(files: Sequence[FileRows], used: int, pathways: dict[str, AccountRows]) -> Iterator[str]:
     """They travel with exports, so they quote no file's name and no cell."""
     for file in files:
         yield from file.notes

@@ -8,7 +8,6 @@ from typing import Any
 
 from farm.base.errors import InputError, shorten
 from farm.base.inputs.header import fold
-from farm.base.inputs.mojibake import repairs
 from farm.base.inputs.table import MISSING
 from farm.exchange.importing import mapping, values, zeeschuimer
 from farm.exchange.importing.file_kinds import read_file
@@ -152,7 +151,7 @@ class FileRows:
 
     def _repair(self) -> None:
         columns = [self.cells[ours] for ours in values.TEXTS if ours in self.cells]
-        mended = repairs(column[row] or "" for column in columns for row in self.rows)
+        mended = values.repairs(column[row] or "" for column in columns for row in self.rows)
         self.repaired = sum(any(column[row] in mended for column in columns) for row in self.rows)
         for column in columns:
             column[:] = [mended.get(text, text) for text in column]

@@ -1,12 +1,15 @@
-"""What one cell of another tool's table means. A ValueError says what is wrong with it."""
+"""What the cells of another tool's table mean. A ValueError says what is wrong with one."""
 
 import math
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import partial
 from typing import Any
+
+import ftfy
 
 from farm.base.inputs.table import MISSING, Table
 from farm.config.items import KINDS
@@ -141,3 +144,18 @@ def moment(text: str, time_format: str | None) -> datetime | None:
 
 def _in_utc(when: datetime, zone: tzinfo) -> datetime:
     return (when if when.tzinfo else when.replace(tzinfo=zone)).astimezone(UTC)
+
+
+def repairs(texts: Iterable[str]) -> dict[str, str]:
+    """Those of a file's texts that were once read in the wrong encoding, each as it was meant."""
+    meant = {text: ftfy.fix_encoding(text) for text in set(texts) if not text.isascii()}
+    # ftfy overlooks emoji and Cyrillic read as MacRoman: a quarter of one published audit's texts.
+    undone = {}
+    for text in meant:
+        with suppress(UnicodeError):
+            undone[text] = text.encode("mac-roman").decode()
+    # Two letters can spell a character by chance. Three hardly do, and four never.
+    plain = any(max(own) > "\u07ff" or own == meant[text] for text, own in undone.items())
+    usual = plain and 2 * len(undone) > len(meant)
+    meant |= {t: ftfy.fix_encoding(u) for t, u in undone.items() if usual or max(u) > "\uffff"}
+    return {text: fixed for text, fixed in meant.items() if fixed != text}
