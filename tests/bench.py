@@ -10,10 +10,10 @@ from farm.audit.analysis.classifier_errors import read_ledgers
 from farm.config.campaign import Campaign
 from farm.config.inventory import Inventory
 from farm.config.plan import make_plan
+from farm.device.phones.capture import VirtualRecorder
 from farm.device.phones.driver import Phone
 from farm.device.phones.links import LinkReader
-from farm.device.phones.virtual_link import VirtualClock, VirtualRecorder
-from farm.device.session.clock import WallClock
+from farm.device.session.clock import VirtualClock, WallClock
 from farm.device.session.pacing import Pacer
 from farm.device.session.session import Session
 from farm.device.session.spec import Site

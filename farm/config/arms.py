@@ -1,7 +1,8 @@
-"""A campaign's arms: which feed each reads, and by which policy it acts."""
+"""A campaign's arms: which feed each reads, what it searches for, and by which policy it acts."""
 
 import inspect
 import re
+import unicodedata
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
@@ -26,7 +27,6 @@ from farm.config import own_policy
 from farm.config.goals import Goal, scorable
 from farm.config.phases import WayOut
 from farm.config.policy_file import Direction, PolicyFile, read_policy_file
-from farm.config.queries import Queries
 
 _SIGNALS = ("watch", "like", "bookmark", "repost")
 _NOT_STEERING = ("control", "following", "random", "random_likes")
@@ -39,6 +39,13 @@ _ONLY_FOR = {
 _GIVEN_TO_ALL = ("goal", "rng")
 _GIVEN_TO_OURS = (*_GIVEN_TO_ALL, "bundle", "watch_s", "bookmarks")
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+
+_LONGEST_QUERY = 100
+_LINK = re.compile(r"://|\bwww\.|\w\.[a-z]{2,}/|\.(?:com|org|net|be|me|ly|tv)\b|\d{12}", re.I)
+# The apps find an account by its handle without the at sign, too.
+_HANDLE = re.compile(r"@|_|\w\.\w")
+# Android's `input text` types only ASCII, and reads % as the start of a code.
+_UNTYPEABLE = re.compile(r"[^A-Za-z0-9 #'&,.?!-]")
 
 
 def _policy(value: Any) -> str:
@@ -54,13 +61,45 @@ def _policy(value: Any) -> str:
     return name
 
 
-def _listed(bundle: Any) -> Any:
-    return re.split(r"\s*[+,]\s*|\s+and\s+", bundle.strip()) if isinstance(bundle, str) else bundle
+def _topic_words(given: str) -> str:
+    query = " ".join(unicodedata.normalize("NFKC", given).replace("’", "'").split())
+    quoted = f"the query '{shorten(given)}'"
+    for pattern, what in ((_LINK, "a link or a post's id"), (_HANDLE, "a handle")):
+        if pattern.search(query):
+            raise FormError(
+                f"{quoted} looks like {what}. A search may name a topic, never a creator or a post."
+            )
+    if untypeable := _UNTYPEABLE.search(query):
+        raise FormError(
+            f"a phone cannot type '{untypeable[0]}' in {quoted}. Use the letters A to Z without "
+            "accents, digits, spaces and # ' & , . ? ! -"
+        )
+    if not re.search("[A-Za-z]", query):
+        raise FormError(f"{quoted} has no word in it.")
+    if len(query) > _LONGEST_QUERY:
+        raise FormError(f"{quoted} is longer than {_LONGEST_QUERY} characters.")
+    return query
 
 
-_Bundle = Annotated[
-    list[Annotated[str, one_of("action", _SIGNALS)]], Field(min_length=1), BeforeValidator(_listed)
-]
+def _distinct(queries: list[str]) -> list[str]:
+    typed = [query.casefold() for query in queries]
+    for number, query in enumerate(typed):
+        if query in typed[:number]:
+            raise FormError(f"the query '{queries[number]}' is listed twice.", number)
+    return queries
+
+
+def _split_at(separator: str) -> BeforeValidator:
+    """A list may also be written as one text."""
+    return BeforeValidator(
+        lambda given: re.split(separator, given.strip()) if isinstance(given, str) else given
+    )
+
+
+_Signals = list[Annotated[str, one_of("action", _SIGNALS)]]
+_Bundle = Annotated[_Signals, Field(min_length=1), _split_at(r"\s*[+,]\s*|\s+and\s+")]
+_Query = Annotated[Name, AfterValidator(_topic_words)]
+_Queries = Annotated[list[_Query], _split_at(","), AfterValidator(_distinct)]
 
 
 class Arm(Form):
@@ -73,7 +112,7 @@ class Arm(Form):
     policy: Annotated[str, BeforeValidator(_policy)]
     steer: Direction = "in"
     goal: Annotated[Goal, AfterValidator(scorable)] | None = None
-    queries: Queries = Field(default_factory=list)
+    queries: _Queries = Field(default_factory=list)
     exit_by: WayOut | None = None
     bundle: _Bundle | None = None
     rate_of: Name | None = None

@@ -129,16 +129,13 @@ class Campaign(Form):
 
     @model_validator(mode="before")
     @classmethod
-    def _named_after_its_file(cls, data: Any, info: ValidationInfo) -> Any:
-        if isinstance(data, dict) and data.get("name") is None:
-            return data | {"name": (info.context or {}).get("name", "campaign")}
-        return data
-
-    @model_validator(mode="before")
-    @classmethod
-    def _read_own_profile(cls, data: Any, info: ValidationInfo) -> Any:
-        app = data.get("app") if isinstance(data, dict) else None
-        if not (info.context and isinstance(app, str) and names_a_file(app)):
+    def _from_its_file(cls, data: Any, info: ValidationInfo) -> Any:
+        """The file gives a campaign its name, and the folder in which a profile is looked for."""
+        if not isinstance(data, dict):
+            return data
+        if data.get("name") is None:
+            data = data | {"name": (info.context or {}).get("name", "campaign")}
+        if not (info.context and isinstance(app := data.get("app"), str) and names_a_file(app)):
             return data
         try:
             profile = read_profile(beside(info.context["folder"], app))

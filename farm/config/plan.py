@@ -12,6 +12,9 @@ from farm.config import seeds
 from farm.config.campaign import Campaign
 from farm.config.inventory import AccountEntry, Inventory, Lab
 
+_Sets = dict[str | None, list[list[AccountEntry]]]
+"""Each group's sets of accounts. A set holds one account for each arm."""
+
 
 class Assignment(BaseModel):
     """One account's part in a run. `seed` drives its policy."""
@@ -54,37 +57,30 @@ def make_plan(campaign: Campaign, inventory: Inventory, *, source: str) -> list[
     """
     rosters = {lab.name: allotted(campaign, lab, source) for lab in inventory.labs}
     arms = sorted(campaign.arms)
-    sets: dict[str, dict[str | None, list[list[AccountEntry]]]] = {name: {} for name in rosters}
+    sets: dict[str, _Sets] = {name: {} for name in rosters}
     # A lab with fewer phones than arms could not run them at the same time.
     usable = {lab.name: len(lab.serials()) >= len(arms) for lab in inventory.labs}
     for group, labs in _strata(campaign, rosters, source).items():
         for name, count in _spread(campaign, labs, usable, group, source).items():
-            order = seeds.stream(campaign.seed, "plan", name, group or "").permutation(
-                len(labs[name])
-            )
-            drawn = [labs[name][i] for i in order]
+            rng = seeds.stream(campaign.seed, "plan", name, group or "")
+            drawn = [labs[name][i] for i in rng.permutation(len(labs[name]))]
             sets[name][group] = [drawn[i * len(arms) : (i + 1) * len(arms)] for i in range(count)]
-    seated = [
-        (lab.name, seat)
-        for lab in sorted(inventory.labs, key=lambda lab: lab.name)
-        for seat in sorted(
-            _seats(campaign, lab, sets[lab.name]),
-            key=lambda seat: (seat.wave, seat.account.account),
-        )
-    ]
-    return [
-        Assignment(
-            session_id=f"s{number:04}",
-            **seat.account.model_dump(),
-            arm=arms[seat.arm],
-            lab=lab,
-            group=seat.group,
-            wave=seat.wave,
-            serial=seat.serial,
-            seed=seeds.derive(campaign.seed, "policy", seat.account.account),
-        )
-        for number, (lab, seat) in enumerate(seated, 1)
-    ]
+    plan: list[Assignment] = []
+    for lab in sorted(inventory.labs, key=lambda lab: lab.name):
+        seats = _seats(campaign, lab, sets[lab.name])
+        for seat in sorted(seats, key=lambda seat: (seat.wave, seat.account.account)):
+            assignment = Assignment(
+                session_id=f"s{len(plan) + 1:04}",
+                **seat.account.model_dump(),
+                arm=arms[seat.arm],
+                lab=lab.name,
+                group=seat.group,
+                wave=seat.wave,
+                serial=seat.serial,
+                seed=seeds.derive(campaign.seed, "policy", seat.account.account),
+            )
+            plan.append(assignment)
+    return plan
 
 
 def allotted(campaign: Campaign, lab: Lab, source: str) -> list[AccountEntry]:
@@ -107,9 +103,7 @@ def allotted(campaign: Campaign, lab: Lab, source: str) -> list[AccountEntry]:
     return accounts
 
 
-def _seats(
-    campaign: Campaign, lab: Lab, sets: dict[str | None, list[list[AccountEntry]]]
-) -> list[_Seat]:
+def _seats(campaign: Campaign, lab: Lab, sets: _Sets) -> list[_Seat]:
     if lab.has_roster:
         rng = seeds.stream(campaign.seed, "waves", lab.name)
         return _seat_in_waves(sets, sorted(lab.serials()), rng)
@@ -122,12 +116,8 @@ def _seats(
     ]
 
 
-def _seat_in_waves(
-    sets: dict[str | None, list[list[AccountEntry]]], serials: list[str], rng: np.random.Generator
-) -> list[_Seat]:
-    """`sets` are each group's, and hold one account an arm.
-
-    A wave takes whole sets, from the groups in turn. Within a wave, each account gets the phone
+def _seat_in_waves(sets: _Sets, serials: list[str], rng: np.random.Generator) -> list[_Seat]:
+    """A wave takes whole sets, from the groups in turn. Within a wave, each account gets the phone
     that has least often had its arm and its group, so that no phone stands for either.
     """
     from scipy.optimize import linear_sum_assignment

@@ -95,11 +95,6 @@ class SetUpStep(Form):
     shows: Pattern[str] | None = None
     hides: Pattern[str] | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _label_alone(cls, step: Any) -> Any:
-        return {"tap": step} if isinstance(step, str) else step
-
 
 def _ends_with_a_condition(steps: list[SetUpStep]) -> list[SetUpStep]:
     if not (steps[-1].shows or steps[-1].hides):
@@ -111,9 +106,9 @@ def _ends_with_a_condition(steps: list[SetUpStep]) -> list[SetUpStep]:
     return steps
 
 
-SetUp = Annotated[
-    list[SetUpStep], Field(min_length=1, max_length=30), AfterValidator(_ends_with_a_condition)
-]
+_LabelAlone = BeforeValidator(lambda step: {"tap": step} if isinstance(step, str) else step)
+_Steps = Annotated[list[Annotated[SetUpStep, _LabelAlone]], Field(min_length=1, max_length=30)]
+SetUp = Annotated[_Steps, AfterValidator(_ends_with_a_condition)]
 
 
 class SearchLabels(Form):

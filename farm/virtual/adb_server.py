@@ -9,7 +9,8 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from farm.device.phones.virtual_link import AUDIO_SERVICE, CLOCK_SERVICE
+from farm.device.phones.capture import AUDIO_SERVICE
+from farm.device.session.clock import CLOCK_SERVICE
 from farm.virtual.phone import JavaError, VirtualPhone
 from farm.virtual.serving import LoopbackServer
 

@@ -16,8 +16,7 @@ import numpy as np
 from farm.base.errors import InputError
 from farm.config.items import POSTS
 from farm.config.worlds import WorldSettings
-from farm.virtual.catalogue import VirtualPost
-from farm.virtual.stock import Floats, Stock
+from farm.virtual.catalogue import Floats, Stock, VirtualPost
 
 Mechanism = Callable[[Floats], Floats]
 
@@ -137,8 +136,7 @@ class Collaborative:
         viewer = np.linalg.solve(
             self._gram + (factors.T * extra) @ factors, np.maximum(confidence, 0) @ factors
         )
-        ranking: Floats = self._pull * (self._factors @ viewer)
-        return ranking
+        return self._pull * (self._factors @ viewer)
 
 
 MECHANISMS: dict[str, Callable[[WorldSettings, Stock], Mechanism]] = {
@@ -202,8 +200,7 @@ class SearchEngine:
         score = np.zeros(count)
         for stem in sorted(stems & self._holding.keys()):
             score[self._holding[stem]] += np.log1p(count / len(self._holding[stem]))
-        relevance: Floats = np.where(self._playable & (score > 0), np.exp(score - score.max()), 0)
-        return relevance
+        return np.where(self._playable & (score > 0), np.exp(score - score.max()), 0)
 
 
 def _named(phrase: str, stems: set[str]) -> bool:

@@ -10,9 +10,8 @@ import numpy as np
 
 from farm.config import seeds
 from farm.config.worlds import MEASURED_BASE_RATES, World, WorldSettings, world_settings
-from farm.virtual.catalogue import VirtualPost, read_catalogue
+from farm.virtual.catalogue import Floats, Stock, VirtualPost, read_catalogue
 from farm.virtual.ranking import MECHANISMS, Results, SearchEngine
-from farm.virtual.stock import Floats, Stock
 
 _DRAWS_AT_ONCE = 40
 _RESCALE_ABOVE = 1e100

@@ -209,13 +209,3 @@ def why_not_ready(address: str, serial: str, states: dict[str, str]) -> str | No
         if Device(Client(address, timeout=5), serial=serial).shell(["echo", "ready"]) == "ready":
             return None
     return f"phone {serial} is listed at {address}, but does not answer. {_MEND['offline']}."
-
-
-def check_server(lab: str, address: str, serials: list[str]) -> None:
-    """Make sure that the server has these phones ready. Changes nothing on any of them."""
-    try:
-        states = attached(address)
-    except InputError as error:
-        raise InputError(f"lab '{lab}': {error}") from error
-    if problems := [why for s in serials if (why := why_not_ready(address, s, states))]:
-        raise InputError("\n".join(f"lab '{lab}': {problem}" for problem in problems))

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from farm.base.errors import InputError
 from farm.base.host import state_folder
 from farm.config.profile import APPS, Profile, load_profile
-from farm.device.phones.adb import PhoneError, attached, check_server, why_not_ready
+from farm.device.phones.adb import PhoneError, attached, why_not_ready
 from farm.device.phones.capture import check_scrcpy
 from farm.device.phones.driver import Phone
 from farm.device.phones.lock import lock_phone
@@ -23,7 +23,12 @@ def check_lab(
     """
     for serial in serials:
         lock_phone(address, serial).release()
-    check_server(lab, address, serials)
+    try:
+        states = attached(address)
+    except InputError as error:
+        raise InputError(f"lab '{lab}': {error}") from error
+    if problems := [why for s in serials if (why := why_not_ready(address, s, states))]:
+        raise InputError("\n".join(f"lab '{lab}': {problem}" for problem in problems))
     if media == "capture":
         check_scrcpy(address)
     by_version = defaultdict(list)
@@ -69,9 +74,7 @@ def borrowed(address: str, serial: str, profile: Profile) -> Iterator[Phone]:
 def installed_apps(address: str, serial: str) -> list[str]:
     installed = []
     for app in APPS:
-        try:
+        with suppress(PhoneError):
             Phone(address, serial, load_profile(app)).package()
-        except PhoneError:
-            continue
-        installed.append(app)
+            installed.append(app)
     return installed

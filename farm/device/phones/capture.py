@@ -1,26 +1,44 @@
-"""Recording what a phone plays, with a scrcpy that the user has installed."""
+"""Capturing a post: its sound, with a scrcpy that the user has installed, and its frame."""
 
+import base64
 import functools
+import io
 import os
 import re
 import shutil
 import signal
 import socket
 import subprocess
+import wave
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
 from filelock import BaseFileLock
+from PIL import Image, ImageStat
 
 from farm.base.errors import InputError
+from farm.config.profile import Crop
 from farm.device.phones.adb import Client
+from farm.device.phones.hierarchy import Box, parse_dump
 from farm.device.phones.links import UnavailableError
 from farm.device.phones.lock import lock_scrcpy_port
 
+AUDIO_SERVICE = "virtual-audio"
+"""A virtual lab answers `host-serial:SERIAL:virtual-audio` with its item's sound, in base 64."""
+
+_RATE = 16_000
 _OLDEST = (2, 5)
 _START_UP_S = 5
 _WAV_HEADER_BYTES = 100
+
+_MOST_PIXELS = 40_000_000
+_LONGEST_SIDE = 800
+_JPEG_QUALITY = 90
+# A labelled view that is larger than this share of the frame is the video itself.
+_LARGEST_LABEL = 1 / 3
+# Compression leaves about this much noise in a plain picture.
+_BLANK_LEVELS = 24
 
 
 class Recorder(Protocol):
@@ -71,6 +89,28 @@ class Scrcpy:
             raise UnavailableError(f"scrcpy recorded nothing: {last[:200]}")
 
 
+class VirtualRecorder:
+    """Hears the first seconds of the post's media file, or silence where it has none."""
+
+    def __init__(self, address: str, serial: str) -> None:
+        self._client, self._serial = Client(address), serial
+
+    def record(self, seconds: int, to: Path) -> None:
+        from classifiers.media import decode
+
+        with self._client.make_connection() as connection:
+            connection.send_command(f"host-serial:{self._serial}:{AUDIO_SERVICE}")
+            connection.check_okay()
+            media = base64.b64decode(connection.read_until_close(encoding=None))
+        heard = b""
+        if media:
+            samples = decode(media)[: seconds * _RATE].clip(-1, 1)
+            heard = (samples * 32767).astype("<i2").tobytes()
+        with wave.open(str(to), "wb") as file:
+            file.setparams((1, 2, _RATE, 0, "NONE", ""))
+            file.writeframes(heard.ljust(2 * seconds * _RATE, b"\0"))
+
+
 def check_scrcpy(address: str) -> None:
     """Make sure that scrcpy can record, and that its adb will leave the lab's server alone."""
     scrcpy = re.search(r"scrcpy (\d+)\.(\d+)", _output("scrcpy", "--version"))
@@ -95,3 +135,52 @@ def _output(program: str, argument: str) -> str:
             done = subprocess.run([path, argument], capture_output=True, timeout=10, check=False)
             return done.stdout.decode(errors="replace")
     return ""
+
+
+class NoFrameError(Exception):
+    """A screenshot shows nothing of its post."""
+
+
+def frame_of(screenshot: bytes, dump: str, crop: Crop) -> bytes:
+    """A JPEG of the part inside `crop`, with each label that the dump has there painted over.
+
+    Those must go, or models would read the caption twice, and a red heart would give an arm away.
+    """
+    try:
+        with Image.open(io.BytesIO(screenshot)) as whole:
+            width, height = whole.size
+            if width * height > _MOST_PIXELS:
+                raise NoFrameError("the screenshot is too large")
+            area = crop.box(width, height)
+            frame = whole.convert("RGB").crop(area)
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise NoFrameError("the screenshot cannot be decoded") from error
+    labels = _labels(dump, area)
+    video = Image.new("1", frame.size, 1)
+    for box in labels:
+        video.paste(0, box)
+    seen = ImageStat.Stat(frame, video)
+    if all(most - least < _BLANK_LEVELS for least, most in seen.extrema):
+        raise NoFrameError("the frame is black or blank")
+    for box in labels:
+        frame.paste(tuple(round(level) for level in seen.mean), box)
+    frame.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    file = io.BytesIO()
+    frame.save(file, "JPEG", quality=_JPEG_QUALITY)
+    return file.getvalue()
+
+
+def _labels(dump: str, area: Box) -> list[Box]:
+    """Where the app shows words of its own, measured from the area's corner.
+
+    A button that only reaches in from the side has its icon outside, and is left alone.
+    """
+    left, top, right, bottom = area
+    boxes = (n.box for window in parse_dump(dump).windows for n in window.walk() if n.words)
+    return [
+        (x1 - left, y1 - top, x2 - left, y2 - top)
+        for x1, y1, x2, y2 in boxes
+        if left < (x1 + x2) / 2 < right
+        and max(y1, top) < min(y2, bottom)
+        and 0 < (x2 - x1) * (y2 - y1) < _LARGEST_LABEL * (right - left) * (bottom - top)
+    ]

@@ -12,7 +12,6 @@ from farm.config.campaign import Campaign
 from farm.config.phases import Itinerary
 from farm.config.plan import Assignment
 from farm.config.profile import Profile
-from farm.config.queries import query_at
 from farm.store.records import Block, Checkpoint, Intent, News, Record
 
 _LIKE, _NOT_INTERESTED = Action.LIKE, Action.NOT_INTERESTED
@@ -69,10 +68,11 @@ class Agent:
     @property
     def query(self) -> str | None:
         """The query of which the next item should be a result; None if it should be the feed's."""
-        phase = self.progress.upcoming()
-        if phase is None or not phase.kind.searches:
+        phase, queries = self.progress.upcoming(), self._arm.queries
+        if not (phase and phase.kind.searches and queries):
             return None
-        return query_at(self._arm.queries, self.progress.taken(phase), phase.steps)
+        # The queries share the phase's steps evenly.
+        return queries[self.progress.taken(phase) * len(queries) // phase.steps]
 
     def report(self) -> News:
         """What this account tells its lab between two blocks."""

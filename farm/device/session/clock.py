@@ -3,8 +3,14 @@
 import threading
 import time as system
 import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Protocol
+
+from farm.base.errors import FeedauditError
+from farm.device.phones.adb import Client
+
+CLOCK_SERVICE = "virtual-clock"
+"""A virtual lab lets time pass on `host-serial:SERIAL:virtual-clock:TIME`, and answers with it."""
 
 # Linux's CLOCK_MONOTONIC stands still while the host sleeps, and a phone plays on meanwhile.
 _STEADY = getattr(system, "CLOCK_BOOTTIME", system.CLOCK_MONOTONIC)
@@ -13,29 +19,35 @@ _SHORTEST_SLEEP_S = 2.0
 _SMALLEST_STEP_S = 1.0
 
 
-class Clock(Protocol):
-    """A session's time: its host's, or a virtual phone's."""
+class Clock(ABC):
+    """A session's time: its host's, or a virtual phone's. The defaults suit virtual time."""
 
+    @abstractmethod
     def now(self) -> float:
         """Seconds since the Unix epoch. Only `align` can make it jump."""
 
+    @abstractmethod
     def sleep_until(self, time: float, stop: threading.Event | None = None) -> None:
         """Return at `time`, or sooner if `stop` is set."""
 
     def patience(self, deadline: float) -> float | None:
         """How many real seconds may pass before the deadline; None for any number."""
+        return None
 
     def wait_for_animation(self, seconds: float) -> None:
         """Sleep, unless this clock belongs to a phone on which nothing takes time to move."""
+        return
 
     def jumps(self) -> list[tuple[str, float]]:
         """Each `host_slept` and `clock_step` since the last call, with its seconds."""
+        return []
 
     def align(self) -> float:
         """Agree with the host's clock again, and return the step that this one has made, if any.
 
         Call it only while nothing is being timed.
         """
+        return 0
 
 
 def seconds_since(clock: Clock, time: float | None) -> float | None:
@@ -44,7 +56,7 @@ def seconds_since(clock: Clock, time: float | None) -> float | None:
     return seconds if seconds is not None and seconds >= 0 else None
 
 
-class WallClock:
+class WallClock(Clock):
     """The host's time, counted on by a monotonic clock so that a step changes no viewing time.
 
     A thread reads both twice a second, to notice when this process did not run.
@@ -107,3 +119,27 @@ def _repeat(compare: "weakref.WeakMethod[Callable[[], None]]") -> None:
         method()
         del method
         system.sleep(_EVERY_S)
+
+
+class VirtualClock(Clock):
+    """A virtual phone's time. It passes only when the session waits, so no score is late."""
+
+    def __init__(self, address: str, serial: str) -> None:
+        self._client = Client(address)
+        self._serial = serial
+        self._now = self._pass_until(0.0)
+
+    def now(self) -> float:
+        return self._now
+
+    def sleep_until(self, time: float, stop: threading.Event | None = None) -> None:
+        if time > self._now:
+            self._now = self._pass_until(time)
+
+    def _pass_until(self, time: float) -> float:
+        try:
+            return float(self._client.ask(f"host-serial:{self._serial}:{CLOCK_SERVICE}:{time!r}"))
+        except Exception as error:  # As in the driver: adbutils lets socket errors through.
+            raise FeedauditError(
+                f"phone {self._serial}: its lab does not answer ({error})."
+            ) from error

@@ -8,8 +8,7 @@ from farm.base import files
 from farm.config.campaign import Campaign
 from farm.config.items import POSTS
 from farm.device.phones.adb import PhoneError
-from farm.device.phones.capture import Recorder
-from farm.device.phones.frame import NoFrameError, frame_of
+from farm.device.phones.capture import NoFrameError, Recorder, frame_of
 from farm.device.phones.links import UnavailableError
 from farm.device.phones.markers import may_engage, permitted
 from farm.device.session.agent import Agent

@@ -12,13 +12,12 @@ from farm.base.errors import FeedauditError
 from farm.base.files import take_lock
 from farm.base.host import state_folder
 from farm.device.phones.adb import PhoneError
-from farm.device.phones.capture import Recorder, Scrcpy
+from farm.device.phones.capture import Recorder, Scrcpy, VirtualRecorder
 from farm.device.phones.driver import Phone
 from farm.device.phones.links import LinkReader
 from farm.device.phones.lock import lock_phone
-from farm.device.phones.virtual_link import VirtualClock, VirtualRecorder
-from farm.device.session.clock import Clock, WallClock
-from farm.device.session.readings import Models
+from farm.device.session.clock import Clock, VirtualClock, WallClock
+from farm.device.session.scoring import Models
 from farm.device.session.session import Session
 from farm.device.session.spec import SessionSpec
 from farm.device.session.status import SessionState

@@ -13,8 +13,8 @@ from farm.config.campaign import Campaign
 from farm.config.profile import Profile
 from farm.device.phones.adb import PhoneError, why_not_ready
 from farm.device.phones.borrow import borrowed
+from farm.device.phones.capture import NoFrameError, frame_of
 from farm.device.phones.driver import FLOATS_AFTER_S, Phone
-from farm.device.phones.frame import NoFrameError, frame_of
 from farm.device.phones.links import LinkReader
 from farm.device.phones.markers import ConfirmedMarkers, describe, may_engage
 from farm.device.phones.screen import Screen

@@ -7,7 +7,7 @@ from PIL import Image
 
 from farm.base.errors import InputError
 from farm.config.profile import Crop, load_profile
-from farm.device.phones.frame import NoFrameError, frame_of
+from farm.device.phones.capture import NoFrameError, frame_of
 
 LABEL = (100, 300, 300, 340)
 DUMP = (

@@ -9,7 +9,8 @@ import pytest
 
 from farm.base.errors import InputError
 from farm.config.profile import load_profile
-from farm.device.phones.adb import Client, PhoneError, check_server
+from farm.device.phones.adb import Client, PhoneError
+from farm.device.phones.borrow import check_lab
 from farm.device.phones.driver import Phone
 from farm.device.phones.lock import lock_phone
 from farm.virtual import Fault, VirtualLab
@@ -172,13 +173,13 @@ def test_an_unreachable_server_does_not_make_us_start_one(tmp_path, monkeypatch,
     ],
 )
 def test_a_phone_that_is_not_ready_is_named_with_its_cure(lab, link, message, monkeypatch):
-    check_server("north", lab.adb_address, ["P1"])
+    check_lab("north", lab.adb_address, ["P1"], load_profile("tiktok"), "none")
     lab.condition("P1").link = link
     monkeypatch.setattr(
         "farm.device.phones.adb.Client", lambda address, **_: Client(address, timeout=1)
     )
     with pytest.raises(InputError, match=f"lab 'north': phone {message}"):
-        check_server("north", lab.adb_address, ["P1"])
+        check_lab("north", lab.adb_address, ["P1"], load_profile("tiktok"), "none")
 
 
 def test_a_phone_has_one_owner(lab):

@@ -15,8 +15,8 @@ from classifiers import MediaError
 from classifiers.recipe import Scores
 from farm.device.phones.adb import PhoneError
 from farm.device.phones.driver import Phone
-from farm.device.phones.virtual_link import VirtualClock
 from farm.device.session import stepper
+from farm.device.session.clock import VirtualClock
 from farm.exchange.export.dataset import export_run
 from farm.store.manifest import Exported
 from tests.bench import Bench, KeywordModels, answered, assert_sound

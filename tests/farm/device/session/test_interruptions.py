@@ -8,7 +8,7 @@ import pytest
 from farm.config.profile import load_profile
 from farm.device.phones.driver import Phone
 from farm.device.phones.markers import ConfirmedMarkers
-from farm.device.phones.virtual_link import VirtualClock
+from farm.device.session.clock import VirtualClock
 from farm.fleet.run.verify import verify_run
 from farm.store.events import read_events
 from farm.virtual import VirtualPost

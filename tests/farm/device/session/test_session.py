@@ -9,7 +9,7 @@ import pytest
 from classifiers import MediaError
 from farm.base.errors import FeedauditError
 from farm.device.phones.driver import Phone
-from farm.device.phones.virtual_link import VirtualClock
+from farm.device.session.clock import VirtualClock
 from farm.device.session.status import Round
 from farm.virtual import Fault, VirtualLab
 from tests.bench import Bench, KeywordModels, NoAnimations, assert_sound
