@@ -17,6 +17,7 @@ _SECONDS_TO_CONFIRM = 2
 # nobody knows when.
 _DOUBT_S, _USUAL_S, _REMEMBERED = 0.45, 0.1, 20
 _COUNTS = ("likes", "comments", "bookmarks", "shares")
+_NAME_OR_DIGIT = re.compile(r"([A-Za-z_]{4}\d+)|\d")
 
 
 class ItemGoneError(Exception):
@@ -53,9 +54,9 @@ def _of_another_post(counts: list[tuple[float, float]]) -> bool:
 
 
 def _is_alike(old: float | str, new: float | str) -> bool:
-    """The numbers on a card, such as a countdown, may change while it is up."""
+    """The numbers on a card, such as a countdown, may change. Those in a name do not."""
     if isinstance(old, str) and isinstance(new, str):
-        return re.sub(r"\d", "", old) == re.sub(r"\d", "", new)
+        return _NAME_OR_DIGIT.sub(r"\1", old) == _NAME_OR_DIGIT.sub(r"\1", new)
     return old == new
 
 

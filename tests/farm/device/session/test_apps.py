@@ -1,6 +1,7 @@
 """Each app in each language, from the drawn screen to the ledger."""
 
 from contextlib import closing
+from itertools import pairwise
 
 import pytest
 
@@ -141,3 +142,14 @@ def test_a_bad_profile_names_line_and_cause(tmp_path, text, message):
     (tmp_path / "mine.yaml").write_text(text)
     with pytest.raises(InputError, match=rf"mine\.yaml, {message}"):
         load_profile("tiktok", tmp_path / "mine.yaml")
+
+
+def test_two_cards_whose_creators_differ_only_in_a_number_are_two_steps(tmp_path):
+    rows = [f"{n},a dog,pets,{'live' if n % 4 else 'video'}" for n in range(12)]
+    (tmp_path / "posts.csv").write_text("\n".join(["item_id,caption,category,kind", *rows]))
+    bench = Bench(
+        tmp_path / "run", steps=12, arms=["control"], app="instagram", posts=tmp_path / "posts.csv"
+    )
+    kinds = [row["kind"] for row in bench.finish()]
+    assert_sound(bench)
+    assert ("other", "other") in pairwise(kinds)
