@@ -134,6 +134,11 @@ def _path(folder: Path, written: str) -> str | None:
     return str(folder / written.replace("\\", "/")) if written else None
 
 
+@functools.lru_cache(maxsize=1024)
+def _uploads(post: VirtualPost, count: int) -> tuple[VirtualPost, ...]:
+    return post, *(replace(post, item_id=f"{post.item_id}~{n}") for n in range(2, count + 1))
+
+
 class Stock:
     """A catalogue that a lab's accounts draw from, each post by its position in `posts`.
 
@@ -144,11 +149,8 @@ class Stock:
     def __init__(self, catalogue: Sequence[VirtualPost], least_posts: int) -> None:
         self.ads = [post for post in catalogue if post.kind == "ad"]
         self.posts = [post for post in catalogue if post.kind != "ad"]
-        again = range(2, math.ceil(least_posts / len(self.posts)) + 1)
-        self.uploads = [
-            [post, *(replace(post, item_id=f"{post.item_id}~{n}") for n in again)]
-            for post in self.posts
-        ]
+        each = math.ceil(least_posts / len(self.posts))
+        self.uploads = [_uploads(post, each) for post in self.posts]
         self.position = {post.item_id: i for i, same in enumerate(self.uploads) for post in same}
         self.categories = _numbered(post.category for post in self.posts)
         self.moods = _numbered(post.mood for post in self.posts)

@@ -81,6 +81,7 @@ def figures_in(text):
 
 
 @pytest.mark.parametrize("seed", range(len(TRAITS)))
+@pytest.mark.slow
 def test_all_four_places_give_the_same_word_caveats_and_figures(tmp_path, seed):
     has = drawn_study(run := tmp_path / "run", seed)
     result = feedaudit.analyze(run, details=True)
