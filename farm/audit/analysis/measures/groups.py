@@ -170,10 +170,10 @@ def _differences(
 
 
 def _speed_differences(contrast: Contrast) -> Iterator[Estimate[Compared]]:
-    times = {a.feed.account: speed.first_met(speed.EARLY, a) for a in contrast.accounts}
-    planned = contrast.study.schedule.horizon
-    horizon = speed.seen_horizon(contrast.accounts, list(times.values()), planned)
-    for difference in _differences(contrast, lambda a: min(times[a.feed.account], horizon)):
+    met = [speed.first_met(speed.EARLY, account) for account in contrast.accounts]
+    values, *_ = speed.counted(contrast.accounts, met, contrast.study.schedule.horizon)
+    times = {a.feed.account: value for a, value in zip(contrast.accounts, values, strict=True)}
+    for difference in _differences(contrast, lambda account: times[account.feed.account]):
         difference.details = replace(difference.details, doubt=_head_start(difference, contrast))
         yield difference
 

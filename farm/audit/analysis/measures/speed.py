@@ -34,6 +34,7 @@ class Times:
     arrived: ByArm[int]
     minutes: ByArm[float | None]
     horizon: int
+    cut_short: int
     rule: str
 
 
@@ -71,13 +72,22 @@ def _autolike_or_stop(account: AccountSummary) -> float:
     return _stopped_at(account) if stops else first_met(AUTOLIKE, account)
 
 
-def seen_horizon(accounts: list[AccountSummary], times: list[float], planned: int) -> int:
-    """The steps for which it is known of every account whether it had arrived.
+def counted(
+    accounts: list[AccountSummary], times: list[float], planned: int
+) -> tuple[list[float], int, int]:
+    """Each account's time, the most steps that any counts as, and how many were cut short.
 
-    To count an account that was cut short at the planned length would claim more than was seen.
+    An account that was cut short while it waited counts as the mean of those that waited longer.
+    That mean is over both arms, so it favours neither.
     """
-    waiting = (a for a, time in zip(accounts, times, strict=True) if np.isinf(time))
-    return max(min([planned, *(account.feed["drive"].reached for account in waiting)]), 1)
+    waiting = np.isinf(times)
+    seen = np.where(waiting, [account.feed["drive"].reached for account in accounts], times)
+    seen = seen.clip(1, planned)
+    values, horizon = seen.copy(), int(seen.max()) if waiting.any() else planned
+    short = waiting & (seen < horizon)
+    for step in np.unique(seen[short])[::-1]:
+        values[short & (seen == step)] = values[seen > step].mean()
+    return values.tolist(), horizon, int(short.sum())
 
 
 def _minutes(account: AccountSummary, steps: float) -> float:
@@ -94,8 +104,8 @@ def _times(
     if (gathered := contrast.gather(arrival)) is None:
         return None
     times, design = gathered
-    horizon = seen_horizon(contrast.accounts, times, planned)
-    result = stats.time_to_goal(times, design, horizon=horizon, rng=fixed_rng())
+    values, horizon, cut_short = counted(contrast.accounts, times, planned)
+    result = stats.time_to_goal(values, design, horizon=horizon, rng=fixed_rng())
     minutes, arrived = np.array(list(map(_minutes, contrast.accounts, times))), np.isfinite(times)
     words = "whatever made an account stop early"
     if rule:
@@ -107,6 +117,7 @@ def _times(
         arrived=ByArm(int(arrived[design.treated].sum()), int(arrived[~design.treated].sum())),
         minutes=ByArm(mean(minutes[design.treated]), mean(minutes[~design.treated])),
         horizon=horizon,
+        cut_short=cut_short,
         rule=words,
     )
     return estimated(details, result.difference.estimate, result.difference, design)
@@ -133,6 +144,11 @@ def _figures(speed: Estimate[Times], contrast: Contrast) -> str:
     ]
     if times.arrived != ByArm(treated, controls):
         sentences.append(f"An account that had not met it by then counts as {times.horizon:,}.")
+    if times.cut_short:
+        sentences.append(
+            "An account that was cut short before that counts as the average of those that waited "
+            f"longer. This applies to {times.cut_short:,} of the {treated + controls:,} accounts."
+        )
     if contrast.uneven:
         sentences.append("These averages compare accounts within the same lab, group and wave.")
     arms = (contrast.arm, times.minutes.arm), (contrast.control, times.minutes.control)

@@ -132,7 +132,7 @@ def test_starting_points_are_a_doubt_only_if_they_point_that_way(tmp_path, teen_
 @pytest.mark.parametrize("state", ["unfinished", "finished"])
 def test_speed_counts_no_more_steps_than_were_seen(tmp_path, state):
     def pathway(assignment):
-        cut = state == "unfinished" or number(assignment) < 4
+        cut = state == "unfinished" or assignment.arm == "control"
         return every(50 if assignment.arm == "driven" else 5, 160 if cut else 200)
 
     manifest = write_run(tmp_path, campaign(), pathway)
@@ -141,6 +141,20 @@ def test_speed_counts_no_more_steps_than_were_seen(tmp_path, state):
     text = said(tmp_path)
     assert "counts as 160" in text and "check" not in text.partition("Note:")[0]
     assert ("The study is not complete" in text) == (state == "unfinished")
+
+
+def test_one_account_that_is_cut_short_does_not_hide_later_arrivals(tmp_path):
+    """Eight arrive at step 168, and seven wait to the end. The short one counts as their mean."""
+    rows = [
+        {"account": f"a{n}", "arm": arm, "step": step} | (ON if n < 8 and step >= 160 else OFF)
+        for n, arm in enumerate(["driven"] * 8 + ["control"] * 8)
+        for step in range(152 if n == 15 else 200)
+    ]
+    table = write_csv(tmp_path / "steps.csv", rows)
+    speed, short = first(table)["speed"], (8 * 168 + 7 * 200) / 15
+    assert speed["means"] == {"arm": 168, "control": pytest.approx((7 * 200 + short) / 8)}
+    assert (speed["arrived"], speed["cut_short"]) == ({"arm": 8, "control": 0}, 1)
+    assert speed["p"] < 0.001 and "applies to 1 of the 16 accounts" in said(table)
 
 
 def test_the_first_screen_says_what_the_arms_did_and_answers_speed_and_exit(tmp_path):
