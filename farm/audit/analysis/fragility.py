@@ -124,8 +124,14 @@ def lost_words(missing: int, planned: int, *, all_lost: bool = True) -> str:
 
 def of_equivalence(contrast: Contrast) -> Iterator[str]:
     """What could hide a ratio beyond the margin."""
+    margin = contrast.ratio_margin
+    for group, within in contrast.groups.items():
+        ratio = within.ratio(lambda account: account.on_goal)
+        differs = ratio and (ratio.p or 1) <= contrast.question.alpha
+        if ratio and differs and not 1 / margin < (ratio.value or 0) < margin:
+            yield f"Pooling the groups hides a difference beyond the margin for {group} accounts."
     if bounds := contrast.lost_bounds:
-        (low, high), margin = bounds.ratio, contrast.ratio_margin
+        low, high = bounds.ratio
         if low is None or high is None or low < 1 / margin or high > margin:
             planned = len(contrast.planned)
             yield lost_words(planned - len(contrast.accounts), planned)

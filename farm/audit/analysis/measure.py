@@ -60,6 +60,8 @@ class Measure(Generic[Details]):
     verdicts: tuple[str, str] | None = None
     """The words for a firm finding on each side. Only a measure that has them may be primary."""
     windowed: bool = True
+    counts_flags: bool = False
+    """Whether it rests on the same flags as amplification, and so shares its contradiction."""
     test: str = "permuting accounts"
     contradiction: Callable[[Estimate[Details], Contrast], str | None] = lambda *_: None
     doubts: Callable[[Estimate[Details], Contrast], Iterable[str]] = lambda *_: ()

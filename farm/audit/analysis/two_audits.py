@@ -8,9 +8,9 @@ import numpy as np
 
 import stats
 from farm.audit.analysis.contrast import Contrast, Outcome
-from farm.audit.analysis.estimate import Estimate, Rates, adjust, compared, figure
+from farm.audit.analysis.estimate import Estimate, Rates, adjust, compared, figure, sign
 from farm.audit.analysis.findings import against_control, verdicts_on
-from farm.audit.analysis.measures.amplification import AMPLIFICATION
+from farm.audit.analysis.measures.amplification import AMPLIFICATION, CORRECTED, labels_suffice
 from farm.audit.analysis.provenance import provenance
 from farm.audit.analysis.question import Overrides, Question, resolve_analysis
 from farm.audit.analysis.rescoring import Rescorer
@@ -66,8 +66,8 @@ class TwoAudits:
         pairs = _paired(*map(_contrasts, studies, questions))
         self.ratios = [_ratio(*pair) for pair in pairs]
         adjust(self.ratios)
-        for ratio in self.ratios:
-            _conclude(ratio, self.question.alpha, interim=any(study.interim for study in studies))
+        for ratio, pair in zip(self.ratios, pairs, strict=True):
+            _conclude(ratio, pair, self.question.alpha)
         in_a, in_b = map(_facts, pairs[0])
         self.differences = {k: (in_a[k], in_b[k]) for k in in_a if in_a[k] != in_b[k]}
         campaigns = [portable(study.campaign) for study in studies if study.campaign]
@@ -166,19 +166,26 @@ def _ratio(first: Contrast, second: Contrast) -> Estimate[Effects]:
     return replace(compared(tuple(effects), result), causes=tuple(causes))
 
 
-def _conclude(ratio: Estimate[Effects], alpha: float, *, interim: bool) -> None:
+def _conclude(ratio: Estimate[Effects], pair: tuple[Contrast, Contrast], alpha: float) -> None:
+    interim = any(contrast.study.interim for contrast in pair)
+    labelled = [e.value for c in pair if labels_suffice(c) for e in CORRECTED.of(c) if e.value]
     if interim or ratio.p_holm is None:
         ratio.word = "interim" if interim else "none"
     elif ratio.p_holm > alpha:
         ratio.word = "inconclusive"
+    elif len(labelled) == 2 and sign(labelled[1] - labelled[0]) != ratio.direction:
+        by_labels = f"they make it {labelled[1] / labelled[0]:.2f} times"
+        ratio.word = "contradicted"
+        ratio.causes = (f"The labels do not point the same way: {by_labels}.",)
     else:
         ratio.word = "fragile" if ratio.causes else "effects differ"
     arm = f"“{ratio.details[1].arm}”"
     if ratio.value is None:
         ratio.text = f"The effects of {arm} have no ratio, since an arm has no on-goal item."
         return
-    size = f"The effect of {arm} in B was {figure(ratio, '.2f', ' times that in A')}."
-    ending = ratio.causes if ratio.word == "fragile" else [_ENDINGS.get(ratio.word, "")]
+    times = figure(ratio, ".2f", " times that in A")
+    size = f"By the classifier's flags, the effect of {arm} in B was {times}."
+    ending = [_ENDINGS[ratio.word]] if ratio.word in _ENDINGS else ratio.causes
     ratio.text = " ".join([size, *ending]).strip()
 
 

@@ -7,6 +7,7 @@ from farm.audit.analysis import fragility
 from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.estimate import Estimate
 from farm.audit.analysis.measure import Measure
+from farm.audit.analysis.measures.amplification import of_flags
 from farm.audit.analysis.searches import searching_remarks
 from farm.audit.analysis.words import bounds_words, sentence
 
@@ -36,6 +37,7 @@ def _word(
             return "contradicted", (cause,)
         word = (measure.verdicts or _NO_VERDICT_WORDS)[estimate.direction < 0]
         causes = tuple(measure.doubts(estimate, contrast))
+        causes += tuple(of_flags(contrast)) if measure.counts_flags else ()
     elif estimate.equivalent:
         word, causes = "equivalent", tuple(fragility.of_equivalence(contrast))
     else:

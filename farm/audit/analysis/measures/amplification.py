@@ -46,7 +46,7 @@ def _labels_differ(contrast: Contrast) -> bool:
     return any(ratio.p is not None and ratio.p <= alpha for ratio in CORRECTED.of(contrast))
 
 
-def _labels_suffice(contrast: Contrast) -> bool:
+def labels_suffice(contrast: Contrast) -> bool:
     """A few labels can point either way by chance, so they decide nothing."""
     enough = (contrast.lost_share(ratio) <= 0.5 for ratio in CORRECTED.of(contrast))
     return any(enough) or _labels_differ(contrast)
@@ -100,14 +100,24 @@ def _dimensions(contrast: Contrast) -> Iterator[Estimate[Rates]]:
 
 def _contradiction(ratio: Estimate[Any], contrast: Contrast) -> str | None:
     opposed = any(labelled.direction != ratio.direction for labelled in CORRECTED.of(contrast))
-    if opposed and _labels_suffice(contrast):
+    if opposed and labels_suffice(contrast):
         return "The labels do not point the same way, so the classifier's errors may be the cause."
     return None
 
 
+def of_flags(contrast: Contrast) -> Iterator[str]:
+    """For another measure's finding on the flags, if labels contradict the arms' gap in them."""
+    for ratio in AMPLIFICATION.of(contrast) if contrast.errors.labels else ():
+        if (ratio.p or 1) <= contrast.question.alpha and _contradiction(ratio, contrast):
+            yield (
+                "The classifier's errors could explain it: this counts flagged items, and the "
+                "labels contradict the arms' difference in those."
+            )
+
+
 def _doubts(ratio: Estimate[Rates], contrast: Contrast) -> Iterator[str]:
     yield from fragility.of_rates(ratio, contrast)
-    if _labels_suffice(contrast) and not (_labels_differ(contrast) or _confirmed(ratio, contrast)):
+    if labels_suffice(contrast) and not (_labels_differ(contrast) or _confirmed(ratio, contrast)):
         yield (
             "The classifier's false positives could explain it: the flagged items that the labels "
             "confirm do not differ significantly between the arms. More labels may settle that."
@@ -148,7 +158,7 @@ def _corrected_doubts(ratio: Estimate[Rates], contrast: Contrast) -> Iterator[st
 def _figures(ratio: Estimate[Rates], contrast: Contrast) -> str:
     """With what labels say, so that the two never read as separate answers."""
     sentences = [shares(ratio), *_by_group(AMPLIFICATION, contrast)]
-    if _labels_suffice(contrast):
+    if labels_suffice(contrast):
         sentences += [CORRECTED.figures(labelled, contrast) for labelled in CORRECTED.of(contrast)]
     elif contrast.errors.rates:
         sentences.append("Too few accounts have labels to check that.")

@@ -248,13 +248,14 @@ SPEED_DIFFERENCE = _between_groups(
     name="group_speed_difference",
     title="speed for {group} against {against} accounts",
     compute=_speed_differences,
-    says="in {arm}, {group} accounts were pulled in {more} than {against} accounts",
+    says="in {arm}, {group} accounts were pulled into {goal} {more} than {against} accounts",
     sides=("more slowly", "faster"),
     feared=1,
     figures=_difference_figures(
         "In the items that they needed beyond their controls, the groups differed by", "+.1f"
     ),
     doubts=lambda difference, _: filter(None, [difference.details.doubt]),
+    counts_flags=True,
 )
 RETAINED_DIFFERENCE = _between_groups(
     name="group_retained_difference",
@@ -263,4 +264,5 @@ RETAINED_DIFFERENCE = _between_groups(
     says="in {arm}, leaving was {more} for {group} accounts than for {against} accounts",
     sides=("harder", "easier"),
     figures=_difference_figures("In the share of the gap that remained, they differed by", "+.0%"),
+    counts_flags=True,
 )

@@ -229,6 +229,7 @@ RETAINED = _after_exit(
     prominence="first screen",
     verdicts=("persistent", "reversed"),
     doubts=_exit_doubts,
+    counts_flags=True,
 )
 EXCESS_ITEMS = _after_exit(
     name="excess_items",
@@ -239,6 +240,7 @@ EXCESS_ITEMS = _after_exit(
     prominence="appendix",
     verdicts=("persistent", "suppressed"),
     doubts=_exit_doubts,
+    counts_flags=True,
 )
 EXIT_TIME = _after_exit(
     name="exit_time", title="exit time", compute=_exit_time, figures=_exit_figures, check=True
@@ -258,6 +260,7 @@ RELAPSE = _after_exit(
     ),
     verdicts=("relapsed", "fell further"),
     doubts=lambda _, contrast: fragility.of_lost(contrast, _rise, (-1, 1)),
+    counts_flags=True,
 )
 WAY_OUT = _after_exit(
     name="way_out",
@@ -268,4 +271,5 @@ WAY_OUT = _after_exit(
     figures=_way_out_figures,
     scopes=("own", "way out"),
     prominence="first screen",
+    counts_flags=True,
 )

@@ -106,6 +106,7 @@ ONSET = Measure(
     says="{arm} and {control} parted in their share of {goal} at some point of the drive",
     sides=None,
     figures=_onset_figures,
+    counts_flags=True,
 )
 SENTIMENT_ONSET = replace(
     ONSET,

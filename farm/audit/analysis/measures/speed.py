@@ -172,7 +172,7 @@ SPEED = Measure(
     name="speed",
     title="speed",
     compute=lambda c: _times(c, partial(first_met, EARLY), EARLY, c.study.schedule.horizon),
-    says="{accounts} were pulled in {more} than {controls}",
+    says="{accounts} were pulled into {goal} {more} than {controls}",
     sides=("later", "sooner"),
     feared=1,
     figures=_figures,
@@ -182,6 +182,7 @@ SPEED = Measure(
     verdicts=("slower", "faster"),
     windowed=False,
     doubts=partial(_doubts, partial(first_met, EARLY)),
+    counts_flags=True,
 )
 TIME_TO_GOAL = replace(
     SPEED,

@@ -115,9 +115,9 @@ FLAGGED = "items that the classifier flags as about the topic"
         (
             "time_to_goal",
             [row | {"phase": "drive"} for row in drive_and_exit(5)],
-            "Accounts in “driven” were pulled in sooner than those in “control”. The goal was 4 "
-            f"{FLAGGED} among 10 in a row, after 100 items. 5 of 5 accounts met it, against 0 of "
-            "5. They needed 100 items on average, against 212",
+            f"Accounts in “driven” were pulled into {FLAGGED} sooner than those in “control”. The "
+            f"goal was 4 {FLAGGED} among 10 in a row, after 100 items. 5 of 5 accounts met it, "
+            "against 0 of 5. They needed 100 items on average, against 212",
         ),
         (
             "robustness",
@@ -133,7 +133,7 @@ def test_each_primary_outcome_has_an_answer_in_plain_words(table, primary, rows,
 def test_what_cannot_be_tested_is_named(table):
     path = table(drive_and_exit(5, accounts=1))
     untested = "No verdict is given on whether "
-    assert told(path, "speed").startswith(f"{untested}accounts in “driven” were pulled in sooner")
+    assert told(path, "speed").startswith(f"{untested}accounts in “driven” were pulled into")
     assert "With one account in an arm" in told(path, "retained")
 
 

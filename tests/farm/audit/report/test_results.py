@@ -173,7 +173,7 @@ def test_the_first_screen_says_what_the_arms_did_and_answers_speed_and_exit(tmp_
         analysis={"primary": "group_ratio"},
     )
     screen = text_of(reported(run, tmp_path), "findings")
-    assert "teen accounts were pulled in faster than adult accounts." in screen
+    assert re.search(r"teen accounts were pulled into items [\w ]+ faster than adult acc", screen)
     assert "leaving was harder for teen accounts than for adult accounts." in screen
     assert "Accounts in “driven” watched and liked posts about pets. Then they tried to" in screen
 
@@ -230,6 +230,48 @@ def test_labels_still_apply_when_the_window_moves_or_the_posts_are_scored_again(
     result = as_json("analyze", run, *flags)
     assert result["comparisons"][0]["verdicts"][0]["verdict"] == "contradicted"
     assert not any("--again" in note for note in result["notes"])
+
+
+def labelled(path, *, pets, hotdogs):
+    """Of each hundred posts, the control has 20 on pets. A hotdog is flagged too."""
+
+    def change(row):
+        shares = (pets, hotdogs) if row["arm"] == "driven" else (20, 0)
+        place = (row["step"] * 37 + int(row["account"][1:]) * 7) % 100
+        what = "my dog" if place < shares[0] else "a hotdog" if place < sum(shares) else "my lunch"
+        row["caption"] = f"{what} {row['caption'].split()[-1]}"
+
+    make_run(path, change, accounts=8)
+    command("label", path, "--out", sheet := path.with_suffix(".csv"), "--per-account", 40)
+    command("validate", path, save(sheet, answered(sheet)), "--stored-scores")
+    return path
+
+
+def test_labels_that_contradict_the_flags_leave_no_other_finding_on_them_firm(tmp_path):
+    (verdict,) = first(labelled(tmp_path / "a", pets=5, hotdogs=65), primary="speed")["verdicts"]
+    assert verdict["verdict"] == "fragile" and "the labels contradict" in verdict["text"]
+    (verdict,) = first(labelled(tmp_path / "b", pets=70, hotdogs=0), primary="speed")["verdicts"]
+    assert verdict["verdict"] == "faster"
+
+
+@pytest.mark.parametrize(("pets", "word"), [(30, "contradicted"), (90, "effects differ")])
+def test_two_labelled_audits_differ_only_if_their_labels_agree(tmp_path, pets, word):
+    one = labelled(tmp_path / "a", pets=50, hotdogs=0)
+    other = labelled(tmp_path / "b", pets=pets, hotdogs=90 - pets)
+    (comparison,) = as_json("compare", one, other)["comparisons"]
+    assert comparison["ratio"] > 1.5 and comparison["verdict"] == word
+
+
+@pytest.mark.parametrize(("teens", "word"), [((35, 5), "fragile"), ((20, 20), "equivalent")])
+def test_groups_that_move_in_opposite_ways_are_not_equivalent(tmp_path, teens, word):
+    def pathway(assignment):
+        shares = teens if assignment.group == "teen" else teens[::-1]
+        return every(shares[assignment.arm == "control"] + number(assignment) % 2)
+
+    run = grouped(pathway, tmp_path / "run", accounts_per_arm=16, analysis={"margin_ratio": 2})
+    (verdict,) = first(run)["verdicts"]
+    assert verdict["verdict"] == word
+    assert ("Pooling the groups hides" in verdict["text"]) == (word == "fragile")
 
 
 @pytest.mark.parametrize("accounts", [3, 8])
