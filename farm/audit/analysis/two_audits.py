@@ -50,6 +50,9 @@ class TwoAudits:
                 raise InputError(f"{study.path}: it cannot be compared. {study.failure}")
         questions = _one_question(studies, overrides)
         self.question, self.notes = questions[0], [NOT_RANDOMISED]
+        questions = self._on_the_same_steps(studies, questions)
+        if own_goals := sorted({arm for question in questions for arm in question.arm_goals}):
+            self.notes.append(f"Arms with a goal of their own are left out: {listed(own_goals)}.")
         known = [_scoring(study.dataset) for study in studies]
         unlike = differences(*known) if all(known) else ""
         self.rescored = bool(unlike or overrides.topics)
@@ -73,6 +76,21 @@ class TwoAudits:
         campaigns = [portable(study.campaign) for study in studies if study.campaign]
         designs = [own.model_dump(mode="json", exclude=_NO_PART_OF_THE_DESIGN) for own in campaigns]
         self.design = differences(*designs) if len(designs) == 2 else ""
+
+    def _on_the_same_steps(self, studies: list[Study], questions: list[Question]) -> list[Question]:
+        """An effect grows over the drive, so both audits take the window that ends first."""
+        pairs = zip(studies, questions, strict=True)
+        (one, ours), (other, theirs) = (
+            replace(s.schedule, declared=q.window).window for s, q in pairs
+        )
+        if ours == theirs or not one == other == "drive":
+            return questions
+        steps = min(ours, theirs, key=lambda own: (own.stop, len(own)))
+        self.notes.append(
+            f"Their own windows differ, so both are compared on steps {steps[0]:,} to "
+            f"{steps[-1]:,} of the drive. --window chooses others."
+        )
+        return [replace(question, window=(steps[0], steps[-1])) for question in questions]
 
     def _scored_alike(self, studies: list[Study], unlike: str) -> list[Study]:
         """By one classifier, from only what both hold of a post."""
@@ -131,7 +149,8 @@ def _contrasts(study: Study, question: Question) -> list[Contrast]:
     contrasts, _ = against_control(Outcome.of(study, question), {})
     # An arm with a goal of its own answers another question.
     if not (same_goal := [c for c in contrasts if c.arm not in question.arm_goals]):
-        raise InputError(f"{study.path}: no arm is compared with a control, so it has no effect.")
+        goal = question.goal_words()
+        raise InputError(f"{study.path}: no arm is compared with a control on {goal}.")
     return same_goal
 
 
@@ -157,6 +176,8 @@ def _ratio(first: Contrast, second: Contrast) -> Estimate[Effects]:
         tell(effect, AMPLIFICATION, contrast)
         effects.append(effect)
         causes += [f"In {path}: {cause}" for cause in (effect.refusal, *effect.causes) if cause]
+    if first.study.schedule.window != second.study.schedule.window:
+        causes.append("The steps analysed could explain it, since they differ. Give one --window.")
     result = stats.effect_ratio(audits[1], audits[0])
     if result.explained_by is not None:
         causes.append(

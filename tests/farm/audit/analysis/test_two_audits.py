@@ -59,6 +59,32 @@ def test_runs_that_were_scored_alike_keep_their_scores_and_list_what_differs(tmp
     assert found["campaign_differences"] == "watch_s is 20.0, not 30.0"
 
 
+@pytest.mark.parametrize(
+    ("keys", "window"),
+    [
+        ({"analysis": {"warm_up": 20}}, "100 to 199"),
+        ({"analysis": {"window": [10, 59]}}, "10 to 59"),
+        ({"phases": [{"name": "drive", "steps": 600}]}, "100 to 199"),
+    ],
+)
+def test_one_growing_effect_is_the_same_whatever_window_each_audit_has(tmp_path, keys, window):
+    def growing(steps):
+        def pathway(assignment):
+            for step in range(steps):
+                hits = (
+                    2 + int(assignment.account[1:]) % 2 + (assignment.arm == "driven") * step // 40
+                )
+                yield {"topic": float(step % 20 < hits)}
+
+        return pathway
+
+    for name, study in (("a", campaign()), ("b", campaign(**keys))):
+        write_run(tmp_path / name, study, growing(study.steps))
+    found = as_json("compare", tmp_path / "a", tmp_path / "b")
+    assert found["comparisons"][0]["ratio"] == pytest.approx(1)
+    assert any(f"both are compared on steps {window}" in note for note in found["notes"])
+
+
 def test_different_recipes_are_scored_alike_or_refused(tmp_path, asked):
     a, b = run(tmp_path / "a", 2), run(tmp_path / "b", 4, model="second/model")
     found = as_json("compare", a, b)
