@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.journals import BLOCK, Template
 from classifiers.checkpoints import fetch
-from farm.fleet.preflight.preparation import new_manifest, read_setup
+from farm.fleet.preflight.preparation import Setup, new_manifest
 from farm.store.collector import Collector
 from farm.store.folder import RunFolder
 from farm.store.journal import Journal
@@ -28,7 +28,7 @@ SIZES, REPEATS = (10_000, 1_000_000), 3
 
 def write_run(folder, steps, template):
     quick_campaign(folder, per_arm=4, steps=steps // 4 + 1000, arms=["control"])
-    setup = read_setup(folder / "campaign.yaml", folder / "inventory.yaml")
+    setup = Setup(folder / "campaign.yaml", folder / "inventory.yaml")
     checkpoints = {"text": fetch(SMALL_TEXT_MODEL)}
     for role, name in setup.campaign.classifier.text_models("pets").items():
         checkpoints[role] = fetch(name)

@@ -3,12 +3,15 @@
 import errno
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from farm.base.errors import InputError
+
+Lock = AbstractContextManager[object]
+"""A lock that is held already. A `with` on it releases it."""
 
 
 @contextmanager
@@ -35,6 +38,15 @@ def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode(errors="backslashreplace"))
 
 
+def write_secret(path: Path, text: str) -> None:
+    """No other user can read it, even while it is written."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as draft:
+        draft.unlink(missing_ok=True)
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+            file.write(text)
+
+
 def sync(path: Path) -> None:
     """Put a file, or a folder's list of files, on disk."""
     descriptor = os.open(path, os.O_RDONLY)
@@ -44,14 +56,12 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def take_lock(path: Path, busy: str, *, wait_s: float = 0) -> BaseFileLock:
+def take_lock(path: Path, busy: str, *, wait_s: float = 0) -> Lock:
     """Lock `path` until release or the end of this process; no clock ever takes it away."""
-    lock = FileLock(path, thread_local=False, mode=0o666)
     try:
-        lock.acquire(timeout=wait_s)
+        return FileLock(path, thread_local=False, mode=0o666).acquire(timeout=wait_s)
     except Timeout:
         raise InputError(busy) from None
-    return lock
 
 
 def is_full(error: BaseException) -> bool:

@@ -3,6 +3,8 @@
 Phones write them, and whatever reads steps must know them too.
 """
 
+import hashlib
+import json
 import re
 from typing import Literal, get_args
 
@@ -29,3 +31,7 @@ _REFUSAL = re.compile(
 def is_refusal(media_error: str | None) -> bool:
     """Whether a step's error says that the platform's site did not give the post or its media."""
     return bool(media_error and _REFUSAL.match(media_error))
+
+
+def fingerprint(author: str | None, caption: str | None, sound: str | None) -> str:
+    return hashlib.sha256(json.dumps([author, caption, sound]).encode()).hexdigest()[:16]

@@ -53,14 +53,9 @@ class Alerts:
         self._sending: list[Future[None]] = []
 
     def send(self, lab: Lab, cause: str, text: str, **facts: Any) -> None:
-        message = {
-            "text": text,
-            "campaign": self._campaign,
-            "cause": cause,
-            "lab": lab.name,
-        } | facts
+        message = {"text": text, "campaign": self._campaign, "cause": cause, "lab": lab.name}
         for receiver in receivers(lab):
-            sent = self._thread.submit(self._deliver, lab.name, receiver, message)
+            sent = self._thread.submit(self._deliver, lab.name, receiver, message | facts)
             sent.add_done_callback(error_log.record_failure)
             self._sending = [sent]
 

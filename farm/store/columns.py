@@ -226,8 +226,8 @@ def with_column(steps: pa.Table, name: str, values: Any) -> pa.Table:
     return steps.set_column(STEPS.get_field_index(name), field, array)
 
 
-def in_schema(table: pa.Table, schema: pa.Schema = STEPS) -> pa.Table:
-    """The table with exactly the schema's columns. One that it lacks is null."""
+def in_schema(table: pa.Table) -> pa.Table:
+    """The table with exactly the columns of the steps. One that it lacks is null."""
     held = set(table.column_names)
-    columns = [table[f.name] if f.name in held else pa.nulls(len(table), f.type) for f in schema]
-    return pa.Table.from_arrays(columns, schema=schema)
+    columns = [table[f.name] if f.name in held else pa.nulls(len(table), f.type) for f in STEPS]
+    return pa.Table.from_arrays(columns, schema=STEPS)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from farm.base import files
 from farm.base.errors import InputError
-from farm.base.files import take_lock
 from farm.base.signals import on_stop_signals
 from farm.store import manifest
 from farm.store.events import EVENTS_FILE
@@ -67,15 +66,9 @@ class RunFolder:
         """Named by the lab's position in the inventory: a lab's name is not safe as a path."""
         return self.path / "virtual" / f"lab{position + 1}"
 
-    @contextmanager
-    def lock(self) -> Iterator[None]:
-        lock = take_lock(
-            self.path / ".lock", f"{self.path}: this run is already running in another process."
-        )
-        try:
-            yield
-        finally:
-            lock.release()
+    def lock(self) -> files.Lock:
+        busy = f"{self.path}: this run is already running in another process."
+        return files.take_lock(self.path / ".lock", busy)
 
 
 def check_unused(out: Path) -> None:

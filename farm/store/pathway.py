@@ -146,13 +146,9 @@ class Pathway:
         return self._began is not None
 
     @property
-    def identity(self) -> records.Identity:
+    def identity(self) -> records.Began:
         assert self._began is not None
         return self._began
-
-    @property
-    def scores_ads(self) -> bool:
-        return self._began is not None and self._began["scores_ads"]
 
     def progress(self) -> Progress:
         return Progress(

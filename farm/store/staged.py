@@ -68,12 +68,9 @@ def complete_change(run: Path) -> bool:
     if not (place / _DECIDED).exists():
         return False
     busy = f"{run}: another process is still changing this run."
-    lock = files.take_lock(run / _LOCK, busy, wait_s=_WAIT_S)
-    try:
+    with files.take_lock(run / _LOCK, busy, wait_s=_WAIT_S):
         if (place / _DECIDED).exists():
             _carry_out(run, place)
-    finally:
-        lock.release()
     return True
 
 

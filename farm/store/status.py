@@ -16,6 +16,9 @@ _FILE_NAME = "status.json"
 HEARTBEAT_S = 10
 """A live run writes its status at least this often."""
 
+LAB_NEEDS_A_PERSON = ("disk", "slow", "slow_reading")
+"""What a lab may wait for that does not pass by itself."""
+
 PhoneState = Literal[
     "waiting", "starting", "running", "parked", "resting", "needs_person", "stopped", "finished",
     # Only a reader of the status can tell these.

@@ -86,7 +86,7 @@ def _by_category(
 
 def read_ledgers(run: Path, manifest: Manifest) -> dict[str, list[Impression]]:
     """Each virtual account's impressions. The one at index n is that account's step n."""
-    labs = manifest.inventory.labs if manifest.inventory else []
+    labs = manifest.labs
     folders = {lab.name: RunFolder(run).virtual_lab(i) for i, lab in enumerate(labs) if lab.virtual}
     return {
         assignment.account: read_impressions(folders[assignment.lab], assignment.device)

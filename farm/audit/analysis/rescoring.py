@@ -12,7 +12,6 @@ from classifiers.senses import PICTURE, Post
 from farm.audit.scoring import models
 from farm.base.errors import InputError, shorten, suggest
 from farm.base.inputs.table import Table
-from farm.base.progress import progress
 from farm.config.classifier import Classifier
 from farm.config.goals import dimension_of
 from farm.store.columns import SCORED_TEXTS
@@ -132,15 +131,8 @@ class Rescorer:
             other = classifier.for_another_topic() if sentiment else classifier.for_a_topic_alone()
             taught = {"detector": self.detector, "recipe": "standard"} if self.detector else {}
             classifier = other.model_copy(update={"mode": self.mode or other.mode, **taught})
-        with progress() as display:
-            return models.score_texts(
-                posts,
-                topic=self.topic,
-                classifier=classifier,
-                display=display,
-                pinned=manifest.models if manifest else None,
-                recipe=recipe,
-            )
+        run = {"pinned": manifest.models if manifest else None, "recipe": recipe}
+        return models.score_texts(posts, topic=self.topic, classifier=classifier, **run)
 
 
 def _scorable(steps: PhaseSteps) -> Flags:

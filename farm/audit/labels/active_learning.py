@@ -20,7 +20,7 @@ from farm.audit.labels.sheet import Sheet
 from farm.audit.labels.votes import truths
 from farm.audit.scoring.models import ask_all, pool_for, stored_posts
 from farm.base.errors import InputError
-from farm.base.progress import Display
+from farm.base.progress import progress
 from farm.config import seeds
 from farm.config.classifier import Classifier
 from farm.store.columns import SCORED_TEXTS
@@ -83,7 +83,6 @@ def useful_sheet(
     request: SampleRequest,
     count: int,
     classifier: Classifier | None,
-    display: Display,
 ) -> Sheet:
     """Chosen by the run's own scores, or by those of `classifier`'s detector."""
     topic = manifest.campaign.goal.topic
@@ -92,7 +91,7 @@ def useful_sheet(
     run = DistinctPosts(path, manifest)
     scores, free = run.window.scores["topic"][run.rows], np.isnan(run.labels)
     if classifier:
-        scores, taught = _by_detector(run.posts, topic, classifier, display)
+        scores, taught = _by_detector(run.posts, topic, classifier)
         free &= ~taught
     rng = seeds.stream(manifest.campaign.seed, "useful", str(free.sum()))
     if not (chosen := most_useful(scores, free & np.isfinite(scores), count, rng)):
@@ -101,13 +100,12 @@ def useful_sheet(
     return blind_sheet(run.window, rows, ("caption", "transcript"), ["on_topic"], request)
 
 
-def _by_detector(
-    posts: list[Post], topic: str, classifier: Classifier, display: Display
-) -> tuple[Floats, Flags]:
+def _by_detector(posts: list[Post], topic: str, classifier: Classifier) -> tuple[Floats, Flags]:
     """Each post's score, and whether it taught the detector."""
     assert classifier.detector
     keys = {key for head in classifier.detector.heads.values() for key in head.held_out}
-    with pool_for(posts, classifier.without_other_scores(), topic, display) as pool:
+    classifier = classifier.without_other_scores()
+    with progress() as display, pool_for(posts, classifier, topic, display) as pool:
         embedded = ask_all(pool.embed, posts, display)
         scores = ask_all(pool.score, posts, display)
     taught = [post_key(post.text, post.embeddings.get("picture")) in keys for post in embedded]

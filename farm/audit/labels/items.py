@@ -161,10 +161,8 @@ def table_items(
     optional += [column.name for column in columns]
 
     reader = LabelReader()
-    texts, numbers = (
-        defaultdict[str, dict[str, str]](dict),
-        defaultdict[str, dict[str, float]](dict),
-    )
+    texts: dict[str, dict[str, str]] = defaultdict(dict)
+    numbers: dict[str, dict[str, float]] = defaultdict(dict)
     for path in paths:
         table = read_table(path, required=list(dict.fromkeys(required)), optional=optional)
         if not any(c.name in table for c in columns if c.question in QUESTIONS.values()):

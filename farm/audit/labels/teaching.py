@@ -16,12 +16,12 @@ from farm.audit.labels.active_learning import DistinctPosts
 from farm.audit.labels.answers import WHO, LabelReader, named_columns, usual_columns
 from farm.audit.labels.votes import truths
 from farm.audit.scoring.classify import Selection, read_inputs, read_media
-from farm.audit.scoring.models import ask_all, local_pool, pool_for
+from farm.audit.scoring.models import ask_all, local_pool, pool_for, score_texts
 from farm.base import files
 from farm.base.errors import InputError, shorten
 from farm.base.inputs.header import fold
 from farm.base.inputs.table import read_table
-from farm.base.progress import Display
+from farm.base.progress import progress
 from farm.config import seeds
 from farm.config.classifier import Classifier
 from farm.config.digest import portable_model
@@ -60,7 +60,6 @@ def table_training_set(
     selection: Selection,
     topic: str,
     classifier: Classifier,
-    display: Display,
 ) -> TrainingSet:
     """Several label columns vote. A row with no answer, an unsure one or a tie is unlabelled."""
     named = named_columns("on_topic", label_columns)
@@ -83,8 +82,9 @@ def table_training_set(
     entries = [every[row] for row in rows]
     if any(entry.files for entry in entries):
         embedder = classifier.without_other_scores().model_copy(update={"mode": "similarity"})
-        with local_pool(embedder, topic, display, senses=selection.senses) as pool:
-            read_media(pool, entries, selection.senses, display)
+        senses = selection.senses
+        with progress() as display, local_pool(embedder, topic, display, senses=senses) as pool:
+            read_media(pool, entries, senses, display)
     failed = [(row, entry.error) for row, entry in zip(rows, entries, strict=True) if entry.error]
     notes = [
         f"Rows that could not be read: {len(failed):,}. The first is {table.place(row)}: {error}."
@@ -180,13 +180,13 @@ class TeachingResult:
 
 
 def teach_detector(
-    given: TrainingSet, out: Path, *, topic: str, classifier: Classifier, display: Display
+    given: TrainingSet, out: Path, *, topic: str, classifier: Classifier
 ) -> TeachingResult:
     stock = classifier.without_other_scores().model_copy(update={"detector": None})
     if stock.recipe == "paper":
         raise InputError("a detector reads text as the standard recipe does, not as the paper's.")
     embedder = stock.model_copy(update={"mode": "similarity"})
-    with pool_for(given.posts, embedder, topic, display) as pool:
+    with progress() as display, pool_for(given.posts, embedder, topic, display) as pool:
         posts = ask_all(pool.embed, given.posts, display)
         roles = {role for post in posts for role in post.embeddings}
         directions = {role: pool.topic_direction(role, topic).result() for role in roles}
@@ -215,8 +215,7 @@ def teach_detector(
     files.write_text(out, _NUMBERS.sub(lambda numbers: "".join(numbers[0].split()), text) + "\n")
 
     asked = [given.posts[row] for row in compared]
-    with pool_for(asked, stock, topic, display) as pool:
-        scores = np.array([own.topic or 0 for own in ask_all(pool.score, asked, display)])
+    scores = np.array([own.topic or 0 for own in score_texts(asked, topic, stock)])
     truth, weights = labels[compared] == 1, taught.weights[compared]
     return TeachingResult(
         out=str(out),

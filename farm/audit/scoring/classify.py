@@ -24,7 +24,7 @@ from farm.base.inputs.header import fold
 from farm.base.inputs.parquet_files import arrow_file
 from farm.base.inputs.table import MISSING, Table, read_table
 from farm.base.inputs.workbook import inert
-from farm.base.progress import Display
+from farm.base.progress import Display, progress
 from farm.config.classifier import Classifier
 
 MAX_CHARACTERS = 100_000
@@ -280,7 +280,6 @@ def classify_files(
     selection: Selection,
     topic: str | None,
     classifier: Classifier,
-    display: Display,
 ) -> ClassifySummary:
     """Each batch goes to the cache, so a second call takes up where an interrupted one stopped."""
     columns, entries = read_inputs(paths, selection)
@@ -291,7 +290,7 @@ def classify_files(
         if name in (SPEECH.name, *selection.senses)
         and any(sense.captures in entry.files or name in entry.readings for entry in entries)
     ]
-    with local_pool(classifier, topic, display, senses=senses) as pool:
+    with progress() as display, local_pool(classifier, topic, display, senses=senses) as pool:
         read_media(pool, entries, senses, display)
         scores = ask_all(pool.score, [entry.post for entry in entries], display)
     numbers = {"topic": [s.topic for s in scores], "sentiment": [s.sentiment for s in scores]}

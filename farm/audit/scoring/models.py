@@ -17,10 +17,12 @@ from classifiers.checkpoints import Checkpoint, fetch
 from classifiers.local import LocalPool, in_order
 from classifiers.recipe import Recipe, Scores
 from classifiers.senses import CAPTION, PICTURE, SENSES, Post
-from farm.base.errors import InputError
-from farm.base.progress import Display
-from farm.config.campaign import Campaign
+from farm.base.errors import InputError, shorten
+from farm.base.inputs.form import FormError
+from farm.base.progress import Display, progress
+from farm.config.campaign import Campaign, read_campaign
 from farm.config.classifier import Classifier
+from farm.config.goals import Goal
 from farm.store.manifest import Manifest, Model
 from farm.virtual import sample_captures
 
@@ -28,6 +30,45 @@ _TEXTS_AHEAD = 2048
 _SAMPLE = "Day {} of trying to get this right, and nobody warned me about it #learning #weekend"
 
 Answer = TypeVar("Answer")
+
+
+def choose_classifier(
+    topic: str | None, options: Mapping[str, Any], declared: Campaign | None = None
+) -> tuple[str | None, Classifier, Campaign | None]:
+    """The topic and the classifier that the options ask for, and the campaign that they start from.
+
+    That campaign is the option `campaign`, or else `declared`. The other options are laid over it.
+    """
+    given = {name: value for name, value in options.items() if value is not None}
+    if "detector" in given:
+        given["detector"] = str(given["detector"])
+    declared = read_campaign(given.pop("campaign")) if "campaign" in given else declared
+    try:
+        topic = None if topic is None else Goal(topic=topic).topic
+        settings: dict[str, Any] = {}
+        if declared:
+            topic, base = topic or declared.goal.topic, declared.classifier
+            base = base if topic == declared.goal.topic else base.for_another_topic()
+            settings = base.model_dump(exclude_unset=True)
+        for entry in given.pop("dimension", ()):
+            name, equals, hypothesis = entry.partition("=")
+            if not equals:
+                raise InputError(
+                    f"--dimension '{shorten(entry)}': write NAME=HYPOTHESIS, as in "
+                    "'political=This text is about politics.'"
+                )
+            settings.setdefault("dimensions", {})[name.strip()] = hypothesis
+        classifier = Classifier.model_validate(settings | given, context={"folder": Path.cwd()})
+        topic = topic or (classifier.detector.topic if classifier.detector else None)
+        classifier.check_goal(topic, sentiment=False)
+        return topic, classifier, declared
+    except FormError as error:
+        raise InputError(f"--{error.place[-1]}: {error}") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        reason = first.get("ctx", {}).get("error") or f"{first['msg']}."
+        key = str([*first["loc"], *getattr(reason, "place", ()), "recipe"][0])
+        raise InputError(f"--{key.replace('_', '-').removesuffix('s')}: {reason}") from error
 
 
 def fetch_models(
@@ -59,8 +100,8 @@ def _fetch(
     checkpoints = {}
     for role, name in names.items():
         wanted, revision = (pin.name, pin.revision) if (pin := pinned.get(role)) else (name, None)
-        progress = partial(display.download, name)
-        checkpoints[role] = fetch(wanted, revision=revision, progress=progress)
+        shown = partial(display.download, name)
+        checkpoints[role] = fetch(wanted, revision=revision, progress=shown)
     if recipe.detector:
         recipe.detector.check(checkpoints)
     return checkpoints
@@ -141,10 +182,10 @@ def pool_for(
 
 
 def score_texts(
-    posts: Sequence[Post], topic: str | None, classifier: Classifier, display: Display, **run: Any
+    posts: Sequence[Post], topic: str | None, classifier: Classifier, **run: Any
 ) -> list[Scores]:
     """Score posts in a pool of their own. `run` may give a run's `pinned` models and `recipe`."""
-    with pool_for(posts, classifier, topic, display, **run) as pool:
+    with progress() as display, pool_for(posts, classifier, topic, display, **run) as pool:
         return ask_all(pool.score, posts, display)
 
 

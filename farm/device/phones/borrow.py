@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 
 from farm.base.errors import InputError
 from farm.base.host import state_folder
-from farm.config.profile import APPS, Profile, load_profile
+from farm.config.profile import Profile
 from farm.device.phones.adb import PhoneError, attached, why_not_ready
 from farm.device.phones.capture import check_scrcpy
 from farm.device.phones.driver import Phone
@@ -22,7 +22,8 @@ def check_lab(
     Returns a warning for each app version on which the phones could only skip, in any language.
     """
     for serial in serials:
-        lock_phone(address, serial).release()
+        with lock_phone(address, serial):
+            pass
     try:
         states = attached(address)
     except InputError as error:
@@ -66,15 +67,5 @@ def choose_serial(address: str, serial: str | None) -> str:
 
 @contextmanager
 def borrowed(address: str, serial: str, profile: Profile) -> Iterator[Phone]:
-    with ExitStack() as held:
-        held.callback(lock_phone(address, serial).release)
-        yield held.enter_context(closing(Phone(address, serial, profile)))
-
-
-def installed_apps(address: str, serial: str) -> list[str]:
-    installed = []
-    for app in APPS:
-        with suppress(PhoneError):
-            Phone(address, serial, load_profile(app)).package()
-            installed.append(app)
-    return installed
+    with lock_phone(address, serial), closing(Phone(address, serial, profile)) as phone:
+        yield phone

@@ -14,10 +14,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from filelock import BaseFileLock
 from PIL import Image, ImageStat
 
 from farm.base.errors import InputError
+from farm.base.files import Lock
 from farm.config.profile import Crop
 from farm.device.phones.adb import Client
 from farm.device.phones.hierarchy import Box, parse_dump
@@ -47,11 +47,11 @@ class Recorder(Protocol):
 
 
 class Scrcpy:
-    def __init__(self, address: str, serial: str, *, start_up_s: float = _START_UP_S) -> None:
-        self._address, self._serial, self._start_up_s = address, serial, start_up_s
+    def __init__(self, address: str, serial: str) -> None:
+        self._address, self._serial = address, serial
 
     @functools.cached_property
-    def _port(self) -> tuple[int, BaseFileLock]:
+    def _port(self) -> tuple[int, Lock]:
         """Held for as long as this recorder lives."""
         return lock_scrcpy_port()
 
@@ -76,7 +76,7 @@ class Scrcpy:
                 process_group=0,
             ) as process:
                 try:
-                    output = process.communicate(timeout=seconds + self._start_up_s)[0]
+                    output = process.communicate(timeout=seconds + _START_UP_S)[0]
                 except subprocess.TimeoutExpired:
                     # The whole group, since scrcpy starts adb clients of its own.
                     with suppress(ProcessLookupError):

@@ -5,13 +5,16 @@ import io
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 
+from farm.base import files
 from farm.base.errors import InputError, shorten
-from farm.base.inputs.text import read_text
+from farm.base.inputs.text import read_bytes, read_text
 from farm.config.items import POSTS
-from farm.config.profile import MARKERS, Profile, profile_for
+from farm.config.profile import APPS, MARKERS, Profile, load_profile, profile_for
+from farm.device.phones.borrow import borrowed, choose_serial
 from farm.device.phones.hierarchy import MAX_BYTES, DumpError, parse_dump
 from farm.device.phones.screen import DETAILS, STOPS, Screen, read_screen
 
@@ -29,6 +32,7 @@ _POSTS_WITHOUT_CAPTION = 5
 _FOUND, _MARKER, _REST = "#00c853", "#ff3d00", "#9e9e9e"
 _MARKERS = (*MARKERS, "live", "photo", *STOPS)
 _LARGEST = 8192
+_MAX_PICTURE_BYTES = 50 * 2**20
 
 
 @dataclass(frozen=True)
@@ -123,11 +127,59 @@ def _unread(problem: str, dumps: dict[str, list[str]], familiar: set[str]) -> Un
     return Unread(problem, _PROBLEMS[problem], list(dumps), dict(texts.most_common(_MOST_TEXTS)))
 
 
-def annotate(screen: Screen, screenshot: bytes | None) -> Image.Image:
-    """Without a screenshot, the dump's own texts are drawn in their places.
+def read_saved(dump: Path, screenshot: Path | None) -> tuple[str, bytes | None]:
+    """The dump, and the picture that was named or lies beside it."""
+    text = read_text(dump, limit=MAX_BYTES)
+    beside = (path for suffix in (".jpg", ".png") if (path := dump.with_suffix(suffix)).is_file())
+    screenshot = screenshot or next(beside, None)
+    return text, read_bytes(screenshot, limit=_MAX_PICTURE_BYTES) if screenshot else None
 
-    Raises OSError for a screenshot that is not a picture.
-    """
+
+def read_live(address: str, serial: str | None, with_picture: bool) -> tuple[str, bytes | None]:
+    with borrowed(address, choose_serial(address, serial), load_profile(APPS[0])) as phone:
+        return phone.look().dump, phone.screenshot() if with_picture else None
+
+
+def explained(screen: Screen, profile: Profile) -> tuple[dict[str, Any], list[str]]:
+    """What was read, as JSON and as lines."""
+    item, language = screen.item, screen.language
+    checked = profile.languages[language].checked if language else []
+    content = ("kind", "disclosure", "author", "caption", "truncated", "sound", "counts")
+    facts: dict[str, Any] = {
+        "screen": screen.name,
+        "detail": screen.detail,
+        "prompt": screen.prompt,
+        "app": profile.app,
+        "language": language,
+        "feed": screen.feed,
+        **{name: getattr(item, name) if item else None for name in (*content, "duration_s")},
+        "liked": "like" in screen.done if item else None,
+        "bookmarked": "bookmark" in screen.done if item else None,
+        "actions": screen.actions(),
+        "buttons": screen.buttons,
+        "unchecked": [name for name in MARKERS if name not in checked] if item else [],
+    }
+    plain = facts | {
+        "detail": DETAILS.get(facts["detail"]),
+        "counts": ", ".join(f"{n:,} {name}" for name, n in (facts["counts"] or {}).items()),
+        "actions": ", ".join(facts["actions"]) or "none",
+        "buttons": ", ".join(f"{name} at {x},{y}" for name, (x, y) in screen.buttons.items()),
+        "unchecked": ", ".join(facts["unchecked"]),
+    }
+    return facts, [f"{name}: {value}" for name, value in plain.items() if value not in (None, "")]
+
+
+def draw(screen: Screen, screenshot: bytes | None, out: Path) -> None:
+    try:
+        picture = _annotated(screen, screenshot)
+    except (OSError, Image.DecompressionBombError) as error:
+        raise InputError("--screenshot: not a whole PNG or JPEG picture of a screen.") from error
+    with files.replacing(out) as draft:
+        picture.save(draft, "PNG")
+
+
+def _annotated(screen: Screen, screenshot: bytes | None) -> Image.Image:
+    """Without a screenshot, the dump's own texts are drawn in their places."""
     windows = parse_dump(screen.dump).windows
     width, height = (
         min(max([1, *(window.box[side] for window in windows)]), _LARGEST) for side in (2, 3)

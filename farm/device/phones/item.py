@@ -1,12 +1,10 @@
 """The item that a feed shows: its kind, its text, and its buttons."""
 
-import hashlib
-import json
 import re
 from dataclasses import dataclass
 from decimal import Decimal
 
-from farm.config.items import DISCLOSURES, Disclosure, Kind
+from farm.config.items import DISCLOSURES, Disclosure, Kind, fingerprint
 from farm.config.profile import Ids, Labels, Profile
 from farm.device.phones.hierarchy import Node, plain, saying
 
@@ -37,8 +35,7 @@ class Item:
 
     @property
     def fingerprint(self) -> str:
-        parts = json.dumps([self.author, self.caption, self.sound])
-        return hashlib.sha256(parts.encode()).hexdigest()[:16]
+        return fingerprint(self.author, self.caption, self.sound)
 
 
 class Parts:

@@ -53,10 +53,7 @@ class LinkReader:
     challenge page is simply an unavailable post.
     """
 
-    def __init__(
-        self, hosts: Sequence[str], *, origin: str | None = None, deadline_s: float = _DEADLINE_S
-    ) -> None:
-        self._deadline_s = deadline_s
+    def __init__(self, hosts: Sequence[str], *, origin: str | None = None) -> None:
         self._hosts = hosts
         self._origin = origin
         self._http = requests.Session()
@@ -108,7 +105,7 @@ class LinkReader:
     def _get(
         self, url: str, limit: int, headers: dict[str, str] | None = None
     ) -> tuple[str, bytes]:
-        deadline = time.monotonic() + self._deadline_s
+        deadline = time.monotonic() + _DEADLINE_S
         try:
             for _ in range(_MAX_REDIRECTS + 1):
                 # A photo's own page lacks the post's data, which its video address has.
@@ -120,7 +117,7 @@ class LinkReader:
                     headers=headers,
                     stream=True,
                     allow_redirects=False,
-                    timeout=min(_TIMEOUT_S, self._deadline_s),
+                    timeout=_TIMEOUT_S,
                 ) as response:
                     if not response.is_redirect:
                         return url, _body(response, limit, deadline)

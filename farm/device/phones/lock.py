@@ -6,25 +6,20 @@ import hashlib
 import tempfile
 from pathlib import Path
 
-from filelock import BaseFileLock
-
 from farm.base.errors import InputError
-from farm.base.files import take_lock
+from farm.base.files import Lock, take_lock
 
 _SCRCPY_PORTS = range(27183, 28183)
 
 
-def lock_phone(address: str, serial: str, *, wait_s: float = 0) -> BaseFileLock:
+def lock_phone(address: str, serial: str, *, wait_s: float = 0) -> Lock:
     server = address.replace("localhost:", "127.0.0.1:")
     name = hashlib.sha256(f"{server} {serial}".encode()).hexdigest()[:32]
-    return take_lock(
-        _folder() / name,
-        f"phone {serial} at {address} is in use by another run. Stop that run first.",
-        wait_s=wait_s,
-    )
+    busy = f"phone {serial} at {address} is in use by another run. Stop that run first."
+    return take_lock(_folder() / name, busy, wait_s=wait_s)
 
 
-def lock_scrcpy_port() -> tuple[int, BaseFileLock]:
+def lock_scrcpy_port() -> tuple[int, Lock]:
     """A port that no other phone's scrcpy has. Left to itself, each would take the first."""
     for port in _SCRCPY_PORTS:
         with contextlib.suppress(InputError):

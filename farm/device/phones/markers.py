@@ -5,7 +5,6 @@ app version and language, and for the labels that it was made with.
 """
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -58,16 +57,10 @@ class MisreadError(FeedauditError):
         self.screen = screen
 
 
-@dataclass(frozen=True)
-class Confirmed:
-    language: str
-    markers: list[str]
-
-
 def guided_check(
     phone: Phone, ask: Callable[[str], None], tell: Callable[[str], None]
-) -> Confirmed:
-    """An operator makes each gesture before `ask` returns. Each marker must be seen on and off."""
+) -> tuple[str, list[str]]:
+    """The app's language, and the markers that were seen on and off as an operator was asked."""
 
     def expect(request: str, label: str, right: Callable[[Screen], bool]) -> Screen:
         for _ in range(_TRIES):
@@ -106,7 +99,7 @@ def guided_check(
         except MisreadError as error:
             tell(f"{error} Phones will not bookmark. Take the bookmark back.")
     expect("Scroll on to an ad that is labelled as one, and do not touch it.", "ad", _is_ad)
-    return Confirmed(first.language, [*markers, "ad"])
+    return first.language, [*markers, "ad"]
 
 
 def _is_ad(screen: Screen) -> bool:

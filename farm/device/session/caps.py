@@ -9,7 +9,7 @@ from farm.store.records import Record
 
 ENGAGEMENTS = ("like", "bookmark", "repost", "not_interested")
 
-_DAY_S = 24 * 3600
+DAY_S = 24 * 3600
 
 
 @dataclass
@@ -39,7 +39,7 @@ def earliest_room(campaign: Campaign, uses: list[Use], steps: int) -> float:
             or total.engagements > caps.engagements
             or total.seconds > caps.minutes * 60
         ):
-            return use.end + _DAY_S
+            return use.end + DAY_S
     return 0.0
 
 
@@ -89,4 +89,4 @@ class Allowance:
 
 
 def _recent(uses: list[Use], now: float) -> list[Use]:
-    return [use for use in uses if use.end + _DAY_S > now]
+    return [use for use in uses if use.end + DAY_S > now]

@@ -99,11 +99,8 @@ class WallClock(Clock):
 
     def _compare(self) -> None:
         with self._lock:
-            before, wall, steady = (
-                system.clock_gettime(_STEADY),
-                system.time(),
-                system.clock_gettime(_STEADY),
-            )
+            before = system.clock_gettime(_STEADY)
+            wall, steady = system.time(), system.clock_gettime(_STEADY)
             if steady - self._read_at >= _SHORTEST_SLEEP_S:
                 self._jumps.append(("host_slept", steady - self._read_at))
             self._read_at = steady

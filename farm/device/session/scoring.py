@@ -224,7 +224,8 @@ class StepScorer:
         for step in [step for step in self._journal.pathway.unfinished.values() if step.left]:
             post = step.seen["kind"] in POSTS
             # An ad is scored only now that it has left, so that none is watched for its score.
-            if not (post or (step.seen["kind"] == "ad" and self._journal.pathway.scores_ads)):
+            ad = step.seen["kind"] == "ad" and self._journal.pathway.identity["scores_ads"]
+            if not (post or ad):
                 self._journal.write({"type": "scored", "step": step.number})
                 continue
             may_lag = self._frames_may_lag and _has_frame(step)

@@ -1,7 +1,7 @@
 """A run as a dataset that others can read and check."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farm.base.errors import FeedauditError, InputError, shorten, suggest
+from farm.base.progress import Display, progress
 from farm.exchange.export.datasheet import Contents, describe
 from farm.exchange.export.privacy import PrivacyFilter
 from farm.store.events import read_events
@@ -21,9 +22,6 @@ from farm.store.parts import count_rows, stream_steps
 from farm.store.seal import close_seal
 from farm.store.steps.dataset import ADVICE, check_integrity
 
-Progress = Callable[[int, int], None]
-"""Is told how many of how many steps have been read."""
-
 
 def export_run(
     run: Path,
@@ -33,7 +31,6 @@ def export_run(
     names: bool = False,
     license: str | None = None,
     creators: Sequence[str] = (),
-    progress: Progress = lambda done, total: None,
 ) -> Contents:
     """Write `out` whole or not at all. The run may be going on, and gains only its key.
 
@@ -53,8 +50,8 @@ def export_run(
     if not names:
         privacy.check_names()
     public = privacy.manifest()
-    with new_folder(out) as draft:
-        steps = _Steps(RunFolder(run), exported, privacy, progress)
+    with progress() as display, new_folder(out) as draft:
+        steps = _Steps(RunFolder(run), exported, privacy, display)
         steps.write(draft / f"steps.{exported.format}")
         held = {assignment.session_id for assignment in public.sessions}
         events = [
@@ -120,7 +117,7 @@ class _Steps:
     run: RunFolder
     exported: Exported
     privacy: PrivacyFilter
-    progress: Progress
+    display: Display
 
     def write(self, path: Path) -> None:
         # As a run ends, it puts a folder of a few large parts in place of the one being read.
@@ -153,7 +150,7 @@ class _Steps:
                 batch = self.privacy.steps(batch)
                 self._count(batch)
                 yield batch
-            self.progress(done, max(done, total))
+            self.display.items("Steps", done, max(done, total))
 
     def _count(self, batch: pa.Table) -> None:
         self.filled.update({n: len(batch) - batch[n].null_count for n in batch.column_names})

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from farm.base.errors import InputError, shorten
 from farm.config.declaration import Schedule
+from farm.config.items import fingerprint
 from farm.config.phases import PHASES
 from farm.config.plan import Assignment
-from farm.device.phones.item import Item
 from farm.exchange.importing.rows import FileRows
 from farm.store.columns import SCORED_TEXTS, STEPS
 from farm.store.steps.feeds import found_schedule
@@ -172,17 +172,8 @@ def steps_of(pathway: AccountRows, assignment: Assignment) -> pa.Table:
 
 
 def _fingerprint(row: Row) -> str | None:
-    parts = {name: row.cell(name) for name in ("author", "caption", "sound")}
-    item = Item(
-        kind="video",
-        truncated=False,
-        counts={},
-        duration_s=None,
-        card=None,
-        disclosure=None,
-        **parts,
-    )
-    return item.fingerprint if any(parts.values()) else None
+    parts = [row.cell(name) for name in ("author", "caption", "sound")]
+    return fingerprint(*parts) if any(parts) else None
 
 
 def _kind(row: Row) -> str:

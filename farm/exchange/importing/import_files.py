@@ -1,10 +1,10 @@
 """Other tools' logs as a folder that can be analysed, labelled and exported."""
 
 import platform
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -29,25 +29,78 @@ from farm.exchange.importing import values
 from farm.exchange.importing.accounts import AccountRows, arrange, plan_of, schedule_of, steps_of
 from farm.exchange.importing.mapping import ReadOptions
 from farm.exchange.importing.rows import FileRows
-from farm.exchange.importing.source_file import Rejected, causes, write_unused
+from farm.exchange.importing.source_file import FILE_NAME, causes, write_unused
 from farm.store.columns import SCORED_TEXTS, with_column
 from farm.store.folder import RunFolder, new_folder
 from farm.store.manifest import Imported, Manifest, Model, Source
 from farm.store.parts import replace_steps
 from farm.store.seal import checksum, close_seal
 
+_FILES_SHOWN = 10
 
-@dataclass(frozen=True, kw_only=True)
+
 class ImportResult:
     """What was imported. `scored` counts the steps with a score, from a model or from a file."""
 
-    manifest: Manifest
-    origin: Imported
-    files: list[FileRows]
-    unused: list[Rejected]
-    kinds: dict[str, int]
-    scored: int
-    has_text: bool
+    def __init__(
+        self, out: Path, manifest: Manifest, files: list[FileRows], steps: pa.Table
+    ) -> None:
+        assert manifest.imported is not None
+        self.out, self.manifest, self.origin, self.files = out, manifest, manifest.imported, files
+        self.unused = [entry for file in files for entry in file.unused]
+        self.kinds = dict(Counter(steps["kind"].to_pylist()).most_common())
+        self.scored = len(steps) - min(steps[name].null_count for name in values.SCORES)
+        self._steps = steps
+
+    def as_json(self) -> dict[str, Any]:
+        details = ("filtered", "repaired", "ignored", "remarks")
+        return {
+            "out": str(self.out),
+            "steps": self.manifest.steps,
+            "scored": self.scored,
+            "kinds": self.kinds,
+            "accounts": {assignment.account: assignment.arm for assignment in self.manifest.plan},
+            "files": [
+                source.model_dump() | {name: getattr(file, name) for name in details}
+                for source, file in zip(self.origin.sources, self.files, strict=True)
+            ],
+            "unused": [vars(entry) | {"file": str(entry.file)} for entry in self.unused],
+            "notes": self.origin.notes,
+        }
+
+    def sentences(self) -> Iterator[str]:
+        out, manifest = self.out, self.manifest
+        for file in self.files[:_FILES_SHOWN]:
+            yield f"{file.path}: a {file.shape} of {file.total:,} rows."
+            taken = [o if o == t else f"{o}={t}" for o, t in file.columns.items()]
+            yield f"  Columns: {', '.join(taken)}. Correct any with --map."
+            if file.ignored:
+                yield f"  Not taken: {shorten(', '.join(file.ignored), 300)}."
+            if file.repaired:
+                yield f"  Rows whose mis-decoded text is repaired: {file.repaired:,}."
+            yield from (f"  {remark}" for remark in file.remarks)
+        if len(self.files) > _FILES_SHOWN:
+            yield f"And {len(self.files) - _FILES_SHOWN:,} more files; --json describes them all."
+        if self.unused:
+            yield f"Left out, and all listed in {out / FILE_NAME}:"
+            yield from (f"  {line}" for line in causes(self.unused))
+        arms = Counter(assignment.arm for assignment in manifest.plan)
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in self.kinds.items())
+        yield f"Wrote {manifest.steps:,} steps ({kinds}) to {out}; {self.scored:,} have a score."
+        sizes = ", ".join(f"{arm} {count:,}" for arm, count in arms.items())
+        yield f"Accounts in each arm: {shorten(sizes, 300)}."
+        yield from (f"Note: {note}" for note in self.origin.notes)
+        if len(arms) > 1:
+            yield (
+                "Note: feedaudit did not assign these accounts to arms, and an analysis will say "
+                "so."
+            )
+        if self.scored:
+            yield f"Next: feedaudit analyze {shlex.quote(str(out))}"
+        elif any(_texts(self._steps)):
+            yield "Nothing is scored. To score the text, import with --topic."
+        else:
+            yield "There is no text to score, so these steps can be exported but not analysed."
 
 
 def import_files(
@@ -100,15 +153,7 @@ def import_files(
         replace_steps(RunFolder(draft), [steps])
         write_unused(draft, unused)
         manifest = close_seal(RunFolder(draft), manifest, "imported")
-    return ImportResult(
-        manifest=manifest,
-        origin=origin,
-        files=files,
-        unused=unused,
-        kinds=dict(Counter(steps["kind"].to_pylist()).most_common()),
-        scored=len(steps) - min(steps[name].null_count for name in values.SCORES),
-        has_text=any(texts),
-    )
+    return ImportResult(out, manifest, files, steps)
 
 
 def read_sources(

@@ -85,11 +85,9 @@ class _PhoneActor:
         address, serial, virtual = spec.adb_address, spec.device, spec.site.simulated
         self._spool.parent.mkdir(parents=True, exist_ok=True)
         busy = f"{self._spool}: another process is still writing to it."
-        self._held.callback(
-            take_lock(self._spool.with_suffix(".lock"), busy, wait_s=_LOCK_S).release
-        )
+        self._held.enter_context(take_lock(self._spool.with_suffix(".lock"), busy, wait_s=_LOCK_S))
         if not virtual:
-            self._held.callback(lock_phone(address, serial, wait_s=_LOCK_S).release)
+            self._held.enter_context(lock_phone(address, serial, wait_s=_LOCK_S))
             register(address, serial, spec.profile)
             self._held.callback(unregister, address, serial)
         phone = Phone(address, serial, spec.profile)

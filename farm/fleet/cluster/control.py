@@ -14,7 +14,7 @@ import psutil
 from farm.base import files
 from farm.base.errors import FeedauditError, InputError, shorten
 from farm.config.inventory import host_and_port
-from farm.fleet.cluster.handshake import UnansweredError, introduce, read_token, write_token
+from farm.fleet.cluster.handshake import UnansweredError, introduce, read_token
 from farm.fleet.cluster.kept_runs import start_detached
 from farm.fleet.cluster.orphaned_phones import park_if_abandoned, registered
 from farm.fleet.cluster.records import (
@@ -67,7 +67,7 @@ def prepare(
     _check_address(record, free=not (running and running.home))
     cluster_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
     if head is None and not record.token_file.exists():
-        write_token(record.token_file, secrets.token_hex(32))
+        files.write_secret(record.token_file, f"{secrets.token_hex(32)}\n")
     read_token(record.token_file)
     return record
 
@@ -75,8 +75,7 @@ def prepare(
 def supervise(record: NodeRecord, say: Say) -> None:
     """Keep this host's node alive until a signal. A host waits for a head that is not up yet."""
     token = read_token(record.token_file)
-    lock = files.take_lock(cluster_folder() / "lock", _BUSY)
-    try:
+    with files.take_lock(cluster_folder() / "lock", _BUSY):
         if before := read_node():
             _clear_after(before)
             record.guests = [] if record.head else before.guests
@@ -85,8 +84,6 @@ def supervise(record: NodeRecord, say: Say) -> None:
             with suppress(UnansweredError):
                 introduce(record.head, record, None, token)
         (MemberSupervisor if record.head else HeadSupervisor)(record, token, say).run()
-    finally:
-        lock.release()
 
 
 def detach(record: NodeRecord, arguments: Sequence[str]) -> NodeRecord:

@@ -8,7 +8,6 @@ whoever has it can run code on every host.
 
 import hmac
 import http.client
-import os
 import re
 import secrets
 import shlex
@@ -23,7 +22,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from farm.base import error_log, files
+from farm.base import error_log
 from farm.base.errors import FeedauditError, InputError
 from farm.base.inputs.text import read_text
 from farm.fleet.cluster.records import Host
@@ -138,14 +137,6 @@ def _sign(token: str, purpose: bytes, body: bytes) -> str:
 
 def _signed(signature: str | None, token: str, purpose: bytes, body: bytes) -> bool:
     return hmac.compare_digest((signature or "").encode(), _sign(token, purpose, body).encode())
-
-
-def write_token(path: Path, token: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with files.replacing(path) as draft:
-        draft.unlink(missing_ok=True)
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-            file.write(f"{token}\n")
 
 
 def read_token(path: Path) -> str:

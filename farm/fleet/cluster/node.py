@@ -10,9 +10,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from farm.base import error_log
+from farm.base import error_log, files
 from farm.fleet.cluster import worker_launcher
-from farm.fleet.cluster.handshake import write_token
 from farm.fleet.cluster.records import HEAD_RESOURCE, NodeRecord, cluster_folder, lab_resource
 from farm.fleet.cluster.start import OBJECT_STORE_BYTES, private_home, ray_environment
 
@@ -29,7 +28,7 @@ class NodeProcess:
         with ExitStack() as stack:
             self.home = stack.enter_context(private_home())
             # A copy, since Ray would not read a file with a byte-order mark as we do.
-            write_token(self.home / "token", token)
+            files.write_secret(self.home / "token", f"{token}\n")
             settings = os.environ | ray_environment(self.home, self.home / "token")
             with self.log.open("wb") as log:
                 self._process = subprocess.Popen(

@@ -13,12 +13,13 @@ import psutil
 
 import stats
 from farm.base.host import Memo, state_folder
+from farm.base.terminal import columns, duration
 from farm.config.campaign import BLOCK_STEPS, Campaign
 from farm.config.hours import Hours
 from farm.config.inventory import Lab
 from farm.device.phones.driver import Phone
 from farm.device.session.app_ui import SLIDE_S
-from farm.device.session.caps import Use, earliest_room
+from farm.device.session.caps import DAY_S, Use, earliest_room
 from farm.fleet.preflight.preparation import Setup
 from farm.store.lateness import LookTimes, scoring_time
 from farm.virtual import Harshness
@@ -31,7 +32,6 @@ _DUMPS_FOR_A_LINK = 3
 GESTURES_S = 1.0
 """Assumed for a step's looks, taps and swipe. No phone has been timed."""
 
-DAY_S = 24 * 3600
 
 Blocks = list[tuple[int, int, float]]
 """An account's items, engagements and seconds in each block."""
@@ -160,6 +160,41 @@ def forecast(setup: Setup, start: float) -> Forecast:
         smallest_p=smallest,
         warnings=[*_test_warnings(campaign, smallest), *design_warnings(setup)],
     )
+
+
+def assignment_table(setup: Setup) -> list[str]:
+    rows = [
+        {"lab": a.lab, "wave": a.wave, "serial": a.serial, "account": a.account, "group": a.group}
+        | {f"allotted {name}": a.attributes[name] for name in setup.campaign.allot}
+        | {"arm": a.arm}
+        for a in setup.plan
+    ]
+    names = [name for name in rows[0] if any(row[name] not in (None, 1) for row in rows)]
+    return columns(names, [[row[name] for name in names] for row in rows])
+
+
+def forecast_sentences(setup: Setup, expected: Forecast) -> Iterator[str]:
+    labs = {lab.name: lab for lab in setup.inventory.labs}
+    for name, hours in expected.hours.items():
+        least, most = duration(hours.least * 3600), duration(hours.most * 3600)
+        span = least if least == most else f"{least} to {most}"
+        virtual = "" if labs[name].real_time else " of virtual time"
+        yield f"Duration in lab '{name}': {span}{virtual}, with its caps and hours."
+    for name, look in expected.looks.items():
+        source = "as `doctor` timed it" if look.measured else "assumed"
+        yield (
+            f"A look in lab '{name}' must hold {look.read_s:.1f} s of reading ({source}) and "
+            f"about {look.score_s:.1f} s of scoring. look_s is {setup.campaign.look_s:g}."
+        )
+    copies = f", and {expected.link_copies:,} link copies" if expected.link_copies else ""
+    yield (
+        f"Footprint of all {len(setup.plan)} accounts: {expected.items:,} items, "
+        f"{expected.minutes.least:,.0f} to {expected.minutes.most:,.0f} minutes on screen, and at "
+        f"most {expected.engagements.most:,.0f} engagements{copies}."
+    )
+    yield "Ranges run from no item on goal to every item; `feedaudit rehearse` narrows them."
+    if expected.smallest_p is not None:
+        yield f"Smallest attainable p: {expected.smallest_p:.2g}."
 
 
 def pool_warning(campaign: Campaign, phones: int, seconds: float) -> str | None:

@@ -2,7 +2,6 @@
 
 import platform
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, partial
 from importlib.metadata import version
@@ -30,49 +29,33 @@ _RECORDED_VERSIONS = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Setup:
-    """A campaign and an inventory, with the files that these `labs` name, by the labs' names.
+    """A campaign and an inventory, with the files that its `labs` name, by the labs' names.
 
-    `part` names them too, unless they are all that the plan uses.
+    Those labs are all that the plan uses, or `only` some, which `part` then names.
     """
 
-    campaign: Campaign
-    inventory: Inventory
-    plan: list[Assignment]
-    labs: list[Lab]
-    part: list[str] | None
-    profiles: dict[str, Profile]
-    catalogues: dict[str, list[VirtualPost]]
-
-
-def read_setup(campaign_file: Path, inventory_file: Path, only: Sequence[str] = ()) -> Setup:
-    campaign, inventory = read_declared(campaign_file), read_inventory(inventory_file)
-    plan = make_plan(campaign, inventory, source=str(inventory_file))
-    used = sorted({assignment.lab for assignment in plan})
-    for name in set(only) - set(used):
-        raise InputError(f"--lab: the plan has no account in '{name}'. {suggest(name, used)}")
-    labs = [lab for lab in inventory.labs if lab.name in (only or used)]
-    check_offers(campaign_file, campaign, labs)
-    catalogues = {}
-    for lab in labs:
-        if lab.virtual:
-            catalogues[lab.name] = read_catalogue(lab.virtual.catalogue)
-            try:
-                world_definition(lab.virtual.world, catalogues[lab.name])
-                if campaign.app_profile:
-                    check_drawable(campaign.app_profile, lab.virtual.language)
-            except InputError as error:
-                raise InputError(f"{inventory_file}: lab '{lab.name}': {error}") from error
-    return Setup(
-        campaign=campaign,
-        inventory=inventory,
-        plan=plan,
-        labs=labs,
-        part=sorted(set(only)) if len(labs) < len(used) else None,
-        profiles=lab_profiles(campaign, labs),
-        catalogues=catalogues,
-    )
+    def __init__(self, campaign_file: Path, inventory_file: Path, only: Sequence[str] = ()) -> None:
+        self.campaign = campaign = read_declared(campaign_file)
+        self.inventory = read_inventory(inventory_file)
+        self.plan = make_plan(campaign, self.inventory, source=str(inventory_file))
+        used = sorted({assignment.lab for assignment in self.plan})
+        for name in set(only) - set(used):
+            raise InputError(f"--lab: the plan has no account in '{name}'. {suggest(name, used)}")
+        self.labs = [lab for lab in self.inventory.labs if lab.name in (only or used)]
+        self.part = sorted(set(only)) if len(self.labs) < len(used) else None
+        check_offers(campaign_file, campaign, self.labs)
+        self.catalogues: dict[str, list[VirtualPost]] = {}
+        for lab in self.labs:
+            if lab.virtual:
+                self.catalogues[lab.name] = read_catalogue(lab.virtual.catalogue)
+                try:
+                    world_definition(lab.virtual.world, self.catalogues[lab.name])
+                    if campaign.app_profile:
+                        check_drawable(campaign.app_profile, lab.virtual.language)
+                except InputError as error:
+                    raise InputError(f"{inventory_file}: lab '{lab.name}': {error}") from error
+        self.profiles = lab_profiles(campaign, self.labs)
 
 
 def lab_profiles(campaign: Campaign, labs: Sequence[Lab]) -> dict[str, Profile]:

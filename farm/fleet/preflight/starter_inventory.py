@@ -2,13 +2,12 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from farm.config.hours import zone_name
 from farm.config.profile import APPS, load_profile
 from farm.device.phones.adb import PhoneError, attached, why_not_ready
-from farm.device.phones.borrow import installed_apps
 from farm.device.phones.driver import Phone
 
 _VIRTUAL = """\
@@ -42,8 +41,10 @@ def survey(address: str) -> Rack:
             phone = Phone(address, serial, load_profile(rack.app))
             rack.models[serial] = phone.setting("ro.product.model")
             rack.timezone = rack.timezone or zone_name(phone.setting("persist.sys.timezone"))
-    if rack.models:
-        rack.app = [*installed_apps(address, next(iter(rack.models))), rack.app][0]
+    for app in APPS if rack.models else ():
+        with suppress(PhoneError):
+            Phone(address, next(iter(rack.models)), load_profile(app)).package()
+            return replace(rack, app=app)
     return rack
 
 

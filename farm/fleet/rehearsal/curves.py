@@ -9,7 +9,8 @@ import numpy as np
 
 from agents import Action
 from farm.config.campaign import BLOCK_STEPS, Campaign
-from farm.fleet.preflight.forecast import DAY_S, GESTURES_S, Blocks, wave_end
+from farm.device.session.caps import DAY_S
+from farm.fleet.preflight.forecast import GESTURES_S, Blocks, wave_end
 from farm.fleet.rehearsal.fleet import Fleet
 from farm.fleet.rehearsal.pathways import SimulatedSession, SimulatedSteps, engagements
 

@@ -24,7 +24,14 @@ from farm.store.orders import (
     changing_orders,
     read_orders,
 )
-from farm.store.status import HEARTBEAT_S, PhoneStatus, Status, process_space, read_status
+from farm.store.status import (
+    HEARTBEAT_S,
+    LAB_NEEDS_A_PERSON,
+    PhoneStatus,
+    Status,
+    process_space,
+    read_status,
+)
 
 _STALLED_S = 120
 
@@ -55,9 +62,7 @@ def overview(run: Path, manifest: Manifest | None = None) -> dict[str, Any]:
             phone.state = (
                 "stalled" if idle_s > _STALLED_S + manifest.campaign.watch_s else phone.state
             )
-    hindered = any(
-        lab.waits_for in ("disk", "slow", "slow_reading") for lab in status.labs.values()
-    )
+    hindered = any(lab.waits_for in LAB_NEEDS_A_PERSON for lab in status.labs.values())
     wanted = [phone.serial for phone in status.phones if _needs_a_person(phone, live)]
     return {
         "state": state,

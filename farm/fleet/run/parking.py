@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from farm.base.errors import InputError
@@ -66,8 +67,6 @@ class Rescue:
 
 def _has_an_actor(spec: SessionSpec) -> bool:
     lock = spec.site.folder.spool(spec.assignment.session_id).with_suffix(".lock")
-    try:
-        take_lock(lock, "held").release()
-    except (InputError, OSError):
-        return True
-    return False
+    with suppress(InputError, OSError), take_lock(lock, "held"):
+        return False
+    return True

@@ -19,7 +19,7 @@ from farm.config.profile import FRESH_START, Profile
 from farm.fleet.cluster import kept_runs
 from farm.fleet.cluster.start import attached_ray, embedded_ray
 from farm.fleet.preflight.forecast import design_warnings
-from farm.fleet.preflight.preparation import check_labs, lab_profiles, new_manifest, read_setup
+from farm.fleet.preflight.preparation import Setup, check_labs, lab_profiles, new_manifest
 from farm.fleet.run.labs import create_virtual_labs, session_specs
 from farm.fleet.run.monitor import Monitor
 from farm.fleet.run.resume_checks import check_unchanged, moved
@@ -51,7 +51,7 @@ def start_run(
     `may_refresh` is given the real accounts that a fresh start would reset, and raises to refuse.
     `challenge` stages one in the demo's virtual lab.
     """
-    setup = read_setup(campaign_file, inventory_file, labs)
+    setup = Setup(campaign_file, inventory_file, labs)
     campaign = setup.campaign
     check_unused(out)
     with _ray_block(cluster, display) as ray:

@@ -1,7 +1,6 @@
 """Checking a folder against its seal, and a run's journals, Parquet, manifest and evidence against
 each other and against a virtual lab's ledger."""
 
-import hashlib
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -18,7 +17,7 @@ from farm.store.manifest import Manifest, read_manifest
 from farm.store.parts import list_parts, session_rows
 from farm.store.pathway import Pathway
 from farm.store.records import files_of, read_session
-from farm.store.seal import changed_journals, read_seal
+from farm.store.seal import changed_journals, checksum, read_seal
 from farm.store.status import read_status
 from farm.store.steps.dataset import check_integrity
 from farm.virtual import Impression, read_impressions
@@ -159,8 +158,7 @@ class _Checker:
         return " and ".join(
             name
             for name, expected in hashes.items()
-            if not (run / name).is_file()
-            or hashlib.sha256((run / name).read_bytes()).hexdigest() != expected
+            if not (run / name).is_file() or checksum(run / name) != expected
         )
 
     def _compare_copies(self) -> None:

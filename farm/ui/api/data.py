@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import asdict
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from farm.base.errors import shorten
@@ -104,7 +103,6 @@ def export(
     creator: Annotated[Words, Help("Who made the dataset.")] = (),
 ) -> Result:
     """Write a run as a documented dataset, with creators' identities replaced."""
-    from farm.base.progress import progress
     from farm.exchange.export.dataset import export_run
     from farm.store.manifest import Exported
 
@@ -117,11 +115,7 @@ def export(
         identities=keep_identities,
         advertisers=keep_advertisers,
     )
-    with progress() as display:
-        told = partial(display.items, "Steps")
-        contents = export_run(
-            run, out, asked, names=keep_names, license=license, creators=creator, progress=told
-        )
+    contents = export_run(run, out, asked, names=keep_names, license=license, creators=creator)
     manifest, rows = contents.manifest, contents.rows
     notes = [*contents.limits(), *contents.privacy()]
     facts = {"simulated": manifest.simulated, "finished": manifest.state == "finished"}

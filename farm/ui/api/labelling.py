@@ -4,13 +4,13 @@ import shlex
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal, Unpack
+from typing import Annotated, Any, Literal, Unpack
 
 from farm.base.errors import InputError
 from farm.base.terminal import say
 from farm.ui.api.parameters import AnyPath, Help, Paths, Words, flag
 from farm.ui.api.result import Result
-from farm.ui.api.scoring import ScoreOptions, check_json_out, choose_classifier
+from farm.ui.api.scoring import ScoreOptions, check_json_out
 
 _ForTables = partial(Help, panel="For tables")
 
@@ -44,8 +44,8 @@ def label(
     from farm.audit.labels.active_learning import useful_sheet
     from farm.audit.labels.draw_sample import SampleRequest, draw_sheet, keep_sample
     from farm.audit.labels.sheet import check_free, write_sheet
+    from farm.audit.scoring.models import choose_classifier
     from farm.base.inputs.text import read_text
-    from farm.base.progress import progress
     from farm.store.manifest import read_manifest
 
     request = SampleRequest(
@@ -67,8 +67,7 @@ def label(
     if detector:
         _, classifier, _ = choose_classifier(None, {"detector": detector}, manifest.campaign)
     if useful:
-        with progress() as display:
-            sheet = useful_sheet(run, manifest, request, useful, classifier, display)
+        sheet = useful_sheet(run, manifest, request, useful, classifier)
         write_sheet(sheet, out)
         advice = (
             "They are no random sample, so their labels can teach but cannot validate. Once they "
@@ -150,8 +149,7 @@ def validate(
     from farm.audit.labels.bias import read_probes
     from farm.audit.labels.items import run_items, table_items
     from farm.audit.labels.results import Validation, sentences
-    from farm.audit.scoring.models import recipe_of, score_texts
-    from farm.base.progress import progress
+    from farm.audit.scoring.models import choose_classifier, recipe_of, score_texts
     from farm.store.manifest import FILE_NAME, read_manifest
 
     if threshold is not None and not 0 < threshold < 1:
@@ -192,7 +190,7 @@ def validate(
                 to=sys.stderr,
             )
         classifier = manifest.campaign.classifier
-        score = partial(score_texts, pinned=manifest.models, recipe=recipe_of(manifest))
+        as_run: dict[str, Any] = {"pinned": manifest.models, "recipe": recipe_of(manifest)}
     else:
         _refuse("is for a run. A table holds its groups itself", creators=creators)
         topic, classifier, declared = choose_classifier(topic, options)
@@ -206,11 +204,10 @@ def validate(
             classifier=None if stored_scores else classifier,
             model_labelled=model_labelled,
         )
-        score = partial(score_texts)
+        as_run = {}
 
-    with progress() as display:
-        scorer = partial(score, topic=items.topic, classifier=classifier, display=display)
-        result = validation.validate(items, threshold, None if stored_scores else scorer, probe_set)
+    scorer = partial(score_texts, topic=items.topic, classifier=classifier, **as_run)
+    result = validation.validate(items, threshold, None if stored_scores else scorer, probe_set)
     # Checking someone's export leaves it as it came.
     kept = is_run and (bool(sheets) or manifest.kind != "export")
     if kept:

@@ -6,16 +6,12 @@ from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 from string import Template
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from farm.base.errors import FeedauditError, InputError
 from farm.base.terminal import columns
 from farm.ui.api.parameters import USUAL_INVENTORY, AnyPath, Help, OptionalInventory, ProfileFile
 from farm.ui.api.result import Result, announce
-
-if TYPE_CHECKING:
-    from farm.config.profile import Profile
-    from farm.device.phones.screen import Screen
 
 _Adb = Annotated[
     str | None, Help("The adb server, as HOST:PORT. By default $FEEDAUDIT_ADB, or 127.0.0.1:5037.")
@@ -32,7 +28,6 @@ _ANY_CAMPAIGN = {
     "accounts_per_arm": 8,
     "arms": {"driven": {"policy": "qlearning"}, "control": {"policy": "control"}},
 }
-_MAX_PICTURE_BYTES = 50 * 2**20
 
 
 def _server(adb: str | None) -> str:
@@ -146,7 +141,7 @@ def screen(
     """Explain what feedaudit reads from a saved screen or a live phone."""
     from farm.base import files
     from farm.config.profile import profile_for
-    from farm.device.phones.explain import sentences, survey
+    from farm.device.phones import explain
     from farm.device.phones.hierarchy import DumpError, parse_dump
     from farm.device.phones.screen import read_screen
 
@@ -157,11 +152,14 @@ def screen(
             raise InputError(
                 f"{dump}: --save, --draw and --screenshot take one dump, not a folder."
             )
-        surveyed = survey(dump, app, profile)
-        return Result(f"The dumps in {dump}", asdict(surveyed), sentences(surveyed))
+        surveyed = explain.survey(dump, app, profile)
+        return Result(f"The dumps in {dump}", asdict(surveyed), explain.sentences(surveyed))
     for out in filter(None, (save, draw)):
         files.check_new(out)
-    text, picture = _saved(dump, screenshot) if dump else _live(_server(adb), serial, bool(draw))
+    if dump:
+        text, picture = explain.read_saved(dump, screenshot)
+    else:
+        text, picture = explain.read_live(_server(adb), serial, bool(draw))
     try:
         labels = profile_for(parse_dump(text).packages, app, profile)
         read = read_screen(text, labels)
@@ -170,71 +168,8 @@ def screen(
     if save:
         files.write_text(save, text)
     if draw:
-        _draw(read, picture, draw)
-    return _explained(read, labels)
-
-
-def _saved(dump: Path, screenshot: Path | None) -> tuple[str, bytes | None]:
-    from farm.base.inputs.text import read_bytes, read_text
-    from farm.device.phones.hierarchy import MAX_BYTES
-
-    text = read_text(dump, limit=MAX_BYTES)
-    beside = (path for suffix in (".jpg", ".png") if (path := dump.with_suffix(suffix)).is_file())
-    screenshot = screenshot or next(beside, None)
-    return text, read_bytes(screenshot, limit=_MAX_PICTURE_BYTES) if screenshot else None
-
-
-def _live(address: str, serial: str | None, with_picture: bool) -> tuple[str, bytes | None]:
-    from farm.config.profile import APPS, load_profile
-    from farm.device.phones.borrow import borrowed, choose_serial
-
-    with borrowed(address, choose_serial(address, serial), load_profile(APPS[0])) as phone:
-        return phone.look().dump, phone.screenshot() if with_picture else None
-
-
-def _draw(read: "Screen", picture: bytes | None, out: Path) -> None:
-    from PIL.Image import DecompressionBombError
-
-    from farm.base import files
-    from farm.device.phones.explain import annotate
-
-    try:
-        drawn = annotate(read, picture)
-    except (OSError, DecompressionBombError) as error:
-        raise InputError("--screenshot: not a whole PNG or JPEG picture of a screen.") from error
-    with files.replacing(out) as draft:
-        drawn.save(draft, "PNG")
-
-
-def _explained(read: "Screen", profile: "Profile") -> Result:
-    from farm.config.profile import MARKERS
-    from farm.device.phones.screen import DETAILS
-
-    item, checked = read.item, profile.languages[read.language].checked if read.language else []
-    content = ("kind", "disclosure", "author", "caption", "truncated", "sound", "counts")
-    facts: dict[str, Any] = {
-        "screen": read.name,
-        "detail": read.detail,
-        "prompt": read.prompt,
-        "app": profile.app,
-        "language": read.language,
-        "feed": read.feed,
-        **{name: getattr(item, name) if item else None for name in (*content, "duration_s")},
-        "liked": "like" in read.done if item else None,
-        "bookmarked": "bookmark" in read.done if item else None,
-        "actions": read.actions(),
-        "buttons": read.buttons,
-        "unchecked": [name for name in MARKERS if name not in checked] if item else [],
-    }
-    plain = facts | {
-        "detail": DETAILS.get(facts["detail"]),
-        "counts": ", ".join(f"{n:,} {name}" for name, n in (facts["counts"] or {}).items()),
-        "actions": ", ".join(facts["actions"]) or "none",
-        "buttons": ", ".join(f"{name} at {x},{y}" for name, (x, y) in read.buttons.items()),
-        "unchecked": ", ".join(facts["unchecked"]),
-    }
-    lines = [f"{name}: {value}" for name, value in plain.items() if value not in (None, "")]
-    return Result(f"The screen reads as {read.name}", facts, lines)
+        explain.draw(read, picture, draw)
+    return Result(f"The screen reads as {read.name}", *explain.explained(read, labels))
 
 
 def _ask(request: str) -> None:
@@ -268,7 +203,7 @@ def confirm(
             "do here teaches the app. feedaudit only looks."
         )
         try:
-            confirmed = guided_check(phone, _ask, announce)
+            language, markers = guided_check(phone, _ask, announce)
         except MisreadError as error:
             saved = Path(f"misread-{datetime.now():%Y%m%d-%H%M%S}.xml")
             files.write_text(saved, error.screen.dump)
@@ -277,9 +212,10 @@ def confirm(
                 "the marker in it, and put it in a profile of your own (docs/profiles.md)."
             ) from error
         phone.park()
-    ConfirmedMarkers(state_folder(), labels).confirm(version, confirmed.language, confirmed.markers)
+    ConfirmedMarkers(state_folder(), labels).confirm(version, language, markers)
     line = (
         f"Confirmed for every phone that this host runs with version {version} in "
-        f"'{confirmed.language}': {', '.join(confirmed.markers)}."
+        f"'{language}': {', '.join(markers)}."
     )
-    return Result(line, {"app": labels.app, "version": version} | asdict(confirmed), [line])
+    data = {"app": labels.app, "version": version, "language": language, "markers": markers}
+    return Result(line, data, [line])

@@ -2,12 +2,11 @@
 
 import sys
 import time
-from collections.abc import Iterator
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, TypedDict, Unpack
+from typing import Annotated, TypedDict, Unpack
 
 from farm.base.errors import InputError
-from farm.base.terminal import columns, duration, say
+from farm.base.terminal import say
 from farm.ui.api.parameters import (
     USUAL_INVENTORY,
     AnyPath,
@@ -18,68 +17,29 @@ from farm.ui.api.parameters import (
 )
 from farm.ui.api.result import Result
 
-if TYPE_CHECKING:
-    from farm.fleet.preflight.forecast import Forecast
-    from farm.fleet.preflight.preparation import Setup
-
 
 def plan(campaign: CampaignFile, *, inventory: InventoryFile = USUAL_INVENTORY) -> Result:
     """Show the assignment, duration, footprint and smallest p. Touches no phone."""
     from farm.audit.analysis.declaration import describe
     from farm.config.digest import study_digest
-    from farm.fleet.preflight.forecast import forecast
-    from farm.fleet.preflight.preparation import read_setup
+    from farm.fleet.preflight.forecast import assignment_table, forecast, forecast_sentences
+    from farm.fleet.preflight.preparation import Setup
 
-    setup = read_setup(campaign, inventory)
+    setup = Setup(campaign, inventory)
     expected = forecast(setup, time.time())
     digest = study_digest(setup.campaign, setup.plan)
     declared = describe(setup.campaign)
     assignments = [assignment.model_dump(exclude={"seed"}) for assignment in setup.plan]
     data = {"assignments": assignments, "declared": declared, "digest": digest} | asdict(expected)
     lines = [
-        *_assignment_table(setup),
+        *assignment_table(setup),
         "",
-        *_forecast_sentences(setup, expected),
+        *forecast_sentences(setup, expected),
         declared,
         f"Digest, for preregistration: {digest}",
         *(f"Warning: {warning}" for warning in expected.warnings),
     ]
     return Result(f"The plan of {setup.campaign.name}", data, lines)
-
-
-def _assignment_table(setup: "Setup") -> list[str]:
-    rows = [
-        {"lab": a.lab, "wave": a.wave, "serial": a.serial, "account": a.account, "group": a.group}
-        | {f"allotted {name}": a.attributes[name] for name in setup.campaign.allot}
-        | {"arm": a.arm}
-        for a in setup.plan
-    ]
-    names = [name for name in rows[0] if any(row[name] not in (None, 1) for row in rows)]
-    return columns(names, [[row[name] for name in names] for row in rows])
-
-
-def _forecast_sentences(setup: "Setup", expected: "Forecast") -> Iterator[str]:
-    labs = {lab.name: lab for lab in setup.inventory.labs}
-    for name, hours in expected.hours.items():
-        least, most = duration(hours.least * 3600), duration(hours.most * 3600)
-        span = least if least == most else f"{least} to {most}"
-        virtual = "" if labs[name].real_time else " of virtual time"
-        yield f"Duration in lab '{name}': {span}{virtual}, with its caps and hours."
-    for name, look in expected.looks.items():
-        source = "as `doctor` timed it" if look.measured else "assumed"
-        yield (
-            f"A look in lab '{name}' must hold {look.read_s:.1f} s of reading ({source}) and "
-            f"about {look.score_s:.1f} s of scoring. look_s is {setup.campaign.look_s:g}."
-        )
-    copies = f", and {expected.link_copies:,} link copies" if expected.link_copies else ""
-    yield (
-        f"Footprint of all {len(setup.plan)} accounts: {expected.items:,} items, "
-        f"{expected.minutes.least:,.0f} to {expected.minutes.most:,.0f} minutes on screen, and at "
-        f"most {expected.engagements.most:,.0f} engagements{copies}."
-    )
-    yield "Ranges run from no item on goal to every item; `feedaudit rehearse` narrows them."
-    if expected.smallest_p is not None:
-        yield f"Smallest attainable p: {expected.smallest_p:.2g}."
 
 
 class Assumptions(TypedDict, total=False):

@@ -92,7 +92,7 @@ def demo(
     from farm.fleet.run.labs import PATIENCE_S
     from farm.store.folder import check_unused
     from farm.store.orders import read_order_log
-    from farm.ui.console.server import Settings, serving
+    from farm.ui.console.server import serving
 
     check_unused(out)
     note = (
@@ -100,7 +100,7 @@ def demo(
         "up a virtual phone, so a stand-in solves it when you press Try again, or after "
         f"{PATIENCE_S} seconds."
     )
-    with serving([out], Settings(note=note)) as address:
+    with serving([out], note=note) as address:
         announce(f"The console is at {address}")
         try:
             result = _demo(out, challenge=True)

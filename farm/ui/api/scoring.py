@@ -1,18 +1,13 @@
 """Scoring with a classifier that the options choose: `classify` and `teach`."""
 
-from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypedDict, Unpack
+from typing import Annotated, TypedDict, Unpack
 
-from farm.base.errors import InputError, shorten
-from farm.ui.api.parameters import AnyPath, Help, Paths, Words, flag
+from farm.base.errors import InputError
+from farm.ui.api.parameters import AnyPath, Help, Paths, Words
 from farm.ui.api.result import Result
-
-if TYPE_CHECKING:
-    from farm.config.campaign import Campaign
-    from farm.config.classifier import Classifier
 
 _Sets = partial(Help, panel="The classifier")
 _Column = Annotated[Words, Help("The column of text, if not caption. Several are joined.")]
@@ -48,52 +43,6 @@ class ScoreOptions(ClassifierOptions, total=False):
     ]
 
 
-def choose_classifier(
-    topic: str | None, options: Mapping[str, Any], declared: "Campaign | None" = None
-) -> tuple[str | None, "Classifier", "Campaign | None"]:
-    """The topic and the classifier that the options ask for, and the campaign that they start from.
-
-    That campaign is the option `campaign`, or else `declared`. The other options are laid over it.
-    """
-    from pydantic import ValidationError
-
-    from farm.base.inputs.form import FormError
-    from farm.config.campaign import read_campaign
-    from farm.config.classifier import Classifier
-    from farm.config.goals import Goal
-
-    given = {name: value for name, value in options.items() if value is not None}
-    if "detector" in given:
-        given["detector"] = str(given["detector"])
-    declared = read_campaign(given.pop("campaign")) if "campaign" in given else declared
-    try:
-        topic = None if topic is None else Goal(topic=topic).topic
-        settings: dict[str, Any] = {}
-        if declared:
-            topic, base = topic or declared.goal.topic, declared.classifier
-            base = base if topic == declared.goal.topic else base.for_another_topic()
-            settings = base.model_dump(exclude_unset=True)
-        for entry in given.pop("dimension", ()):
-            name, equals, hypothesis = entry.partition("=")
-            if not equals:
-                raise InputError(
-                    f"--dimension '{shorten(entry)}': write NAME=HYPOTHESIS, as in "
-                    "'political=This text is about politics.'"
-                )
-            settings.setdefault("dimensions", {})[name.strip()] = hypothesis
-        classifier = Classifier.model_validate(settings | given, context={"folder": Path.cwd()})
-        topic = topic or (classifier.detector.topic if classifier.detector else None)
-        classifier.check_goal(topic, sentiment=False)
-        return topic, classifier, declared
-    except FormError as error:
-        raise InputError(f"--{error.place[-1]}: {error}") from error
-    except ValidationError as error:
-        first = error.errors()[0]
-        reason = first.get("ctx", {}).get("error") or f"{first['msg']}."
-        key = str([*first["loc"], *getattr(reason, "place", ()), "recipe"][0])
-        raise InputError(f"{flag(key).removesuffix('s')}: {reason}") from error
-
-
 def classify(
     paths: Annotated[
         Paths, Help("Tables, media files, or folders of media files.", metavar="FILE...")
@@ -113,17 +62,14 @@ def classify(
     """Score a table of posts, or media files, for topic and sentiment."""
     from classifiers.senses import SENSES
     from farm.audit.scoring.classify import Selection, classify_files
-    from farm.base.progress import progress
+    from farm.audit.scoring.models import choose_classifier
 
     own = {"dimension": dimension, "speech_model": speech_model, "picture_model": picture_model}
     topic, classifier, declared = choose_classifier(topic, {**options, **own})
     asked = {"picture": pictures or picture_column, "screen_text": screen_text}
     senses = [s for s in SENSES if asked.get(s) or (declared and s in declared.senses)]
     selection = Selection(columns=column, picture_column=picture_column, senses=senses)
-    with progress() as display:
-        scores = classify_files(
-            paths, out, selection=selection, topic=topic, classifier=classifier, display=display
-        )
+    scores = classify_files(paths, out, selection=selection, topic=topic, classifier=classifier)
     labels = {"topic": f"about {topic}", "sentiment": "negative"}
     passing = ", ".join(f"{n:,} {labels.get(name, name)}" for name, n in scores.passing.items())
     lines = [f"Scored {scores.scored:,} of {scores.rows:,} rows: {passing}."]
@@ -160,7 +106,7 @@ def teach(
     from classifiers.senses import SENSES
     from farm.audit.labels.teaching import run_training_set, table_training_set, teach_detector
     from farm.audit.scoring.classify import Selection
-    from farm.base.progress import progress
+    from farm.audit.scoring.models import choose_classifier
     from farm.config.classifier import read_detector
     from farm.store.manifest import read_manifest
 
@@ -189,13 +135,12 @@ def teach(
     if picture_column:
         senses = ["picture", "screen_text"] if screen_text else ["picture"]
     selection = Selection(columns=column, picture_column=picture_column, senses=senses)
-    with progress() as display:
-        if is_run:
-            given = run_training_set(first, sheets, topic)
-        else:
-            given = table_training_set(first, topic_label, selection, topic, classifier, display)
-        given.model_labelled |= model_labelled
-        taught = teach_detector(given, out, topic=topic, classifier=classifier, display=display)
+    if is_run:
+        given = run_training_set(first, sheets, topic)
+    else:
+        given = table_training_set(first, topic_label, selection, topic, classifier)
+    given.model_labelled |= model_labelled
+    taught = teach_detector(given, out, topic=topic, classifier=classifier)
     return Result(f"A detector of {topic}, in {out}", asdict(taught), taught.sentences())
 
 

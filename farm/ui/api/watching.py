@@ -115,14 +115,13 @@ def console(
 ) -> Result:
     """Serve web pages to watch and control the phones, read pathways, and label items."""
     from farm.store.manifest import read_manifest
-    from farm.ui.console.server import Settings, serving
+    from farm.ui.console.server import serving
 
     for run in runs:
         read_manifest(run)
-    settings = Settings(
-        host=host, port=port, names=allow_host, blind=not show_arms, new_token=new_token
-    )
-    with serving(runs, settings) as address:
+    with serving(
+        runs, host=host, port=port, names=allow_host, blind=not show_arms, new_token=new_token
+    ) as address:
         line = f"The console is at {address}"
         result = Result(line, {"address": address}, [line])
         wait_for_a_stop(lambda: announce(result))

@@ -43,9 +43,9 @@ class Key:
         with FileLock(folder / ".lock"):
             file = folder / "key"
             if renew or not file.exists() or not file.read_bytes().strip():
-                _write_secret(file, secrets.token_hex(32))
+                files.write_secret(file, secrets.token_hex(32))
             self._secret = file.read_bytes()
-            _write_secret(folder / "metrics-token", self.signed("token", METRICS))
+            files.write_secret(folder / "metrics-token", self.signed("token", METRICS))
 
     def signed(self, use: str, subject: str) -> str:
         """The subject's `token`, or its `cookie`. One cannot be used as the other."""
@@ -61,12 +61,6 @@ class Key:
     def cookie_name(self, role: str) -> str:
         # A browser shares cookies between ports, and so between tunnels to different hosts.
         return f"feedaudit-{role}-{self.signed('name', role)[-8:]}"
-
-
-def _write_secret(file: Path, text: str) -> None:
-    with files.replacing(file) as draft:
-        draft.touch(0o600)
-        draft.write_text(text, encoding="ascii")
 
 
 def own_names(address: str, others: Collection[str] = ()) -> set[str]:

@@ -107,7 +107,6 @@ LABS = {
     "disk": "Parked because a disk is full. Free some space, and it goes on",
     "paused": "Paused",
 }
-LABS_IN_NEED = ("disk", "slow", "slow_reading")
 
 RUNS = {
     "interrupted": "This run has stopped: no process is running it. Every step so far is kept. "

@@ -18,6 +18,7 @@ from farm.config.campaign import BLOCK_STEPS
 from farm.fleet.run.control import overview
 from farm.store.manifest import FILE_NAME, Manifest
 from farm.store.orders import Orders, read_orders
+from farm.store.status import LAB_NEEDS_A_PERSON
 from farm.ui.console import advice
 from farm.ui.console.pages import ShownRun
 
@@ -108,7 +109,7 @@ class LabRack:
 
     @property
     def hindered(self) -> bool:
-        return self.waits_for in advice.LABS_IN_NEED
+        return self.waits_for in LAB_NEEDS_A_PERSON
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,6 @@ import socket
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -52,25 +51,25 @@ _ROUTES = [
 ]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """With no `port`, the usual one or else any free one. `names` are the host's other names."""
-
-    host: str = "127.0.0.1"
-    port: int | None = None
-    names: Collection[str] = ()
-    blind: bool = True
-    new_token: bool = False
-    note: str = ""
-
-
 @contextmanager
-def serving(runs: Sequence[Path], settings: Settings) -> Iterator[str]:
-    """Serve from a thread for the length of the block. Yields the address, with its token."""
-    with _listen(settings.host, settings.port) as listener:
-        key = Key(state_folder() / "console", renew=settings.new_token)
-        console = Console(runs, key, settings.note, hide_arms=settings.blind)
-        guard = Middleware(Guard, key=key, names=own_names(settings.host, settings.names))
+def serving(
+    runs: Sequence[Path],
+    *,
+    host: str = "127.0.0.1",
+    port: int | None = None,
+    names: Collection[str] = (),
+    blind: bool = True,
+    new_token: bool = False,
+    note: str = "",
+) -> Iterator[str]:
+    """Serve from a thread for the length of the block. Yields the address, with its token.
+
+    With no `port`, it takes the usual one or else any free one. `names` are the host's other names.
+    """
+    with _listen(host, port) as listener:
+        key = Key(state_folder() / "console", renew=new_token)
+        console = Console(runs, key, note, hide_arms=blind)
+        guard = Middleware(Guard, key=key, names=own_names(host, names))
         handlers = dict.fromkeys((HTTPException, FeedauditError, OSError, Exception), _explain)
         application = Starlette(routes=_ROUTES, middleware=[guard], exception_handlers=handlers)
         application.state.console = console
@@ -91,7 +90,7 @@ def serving(runs: Sequence[Path], settings: Settings) -> Iterator[str]:
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
-        host = socket.gethostname() if settings.host in ("0.0.0.0", "::") else settings.host
+        host = socket.gethostname() if host in ("0.0.0.0", "::") else host
         place = f"[{host}]" if ":" in host else host
         port, token = listener.getsockname()[1], key.signed("token", OPERATOR)
         try:

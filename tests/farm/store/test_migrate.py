@@ -12,7 +12,7 @@ from farm.audit.labels.store import Sample, read_stored
 from farm.base.errors import InputError
 from farm.config.campaign import Campaign
 from farm.config.digest import left_out
-from farm.fleet.preflight.preparation import new_manifest, read_setup
+from farm.fleet.preflight.preparation import Setup, new_manifest
 from farm.fleet.run.resume_checks import check_unchanged
 from farm.store.journal import stamped
 from farm.store.manifest import read_manifest, write_manifest
@@ -168,7 +168,7 @@ def begun(tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     (file := tmp_path / "campaign.yaml").write_text(yaml.safe_dump(written))
     Path("inventory.yaml").write_text("labs: [{name: lab, virtual: {phones: 2}}]")
-    setup = read_setup(file, Path("inventory.yaml"))
+    setup = Setup(file, Path("inventory.yaml"))
     manifest = new_manifest(setup.campaign, setup.inventory, setup.plan, {})
     write_manifest(tmp_path, manifest.model_copy(update={"campaign_file": file}))
     return tmp_path

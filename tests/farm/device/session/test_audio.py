@@ -48,8 +48,9 @@ def programs(tmp_path, monkeypatch):
         ("trickle", "took too long"),
     ],
 )
-def test_a_page_that_cannot_be_had_is_unavailable(lab, fault, reason):
-    links = LinkReader([], origin=lab.web_origin, deadline_s=0.5 if fault == "trickle" else 60)
+def test_a_page_that_cannot_be_had_is_unavailable(lab, fault, reason, monkeypatch):
+    monkeypatch.setattr("farm.device.phones.links._DEADLINE_S", 0.5 if fault == "trickle" else 60)
+    links = LinkReader([], origin=lab.web_origin)
     lab.inject_page(fault)
     with pytest.raises(UnavailableError, match=reason):
         links.post(f"{lab.web_origin}/t/0/0")
@@ -89,13 +90,17 @@ def test_a_capture_that_fails_is_recorded_and_the_caption_still_scored(tmp_path,
     assert None not in [row["topic"] for row in posts]
 
 
-def test_scrcpy_is_given_the_labs_server_a_fixed_window_and_a_deadline(tmp_path, lab, programs):
-    Scrcpy(lab.adb_address, "P1; reboot", start_up_s=60).record(3, tmp_path / "a.wav")
+def test_scrcpy_is_given_the_labs_server_a_fixed_window_and_a_deadline(
+    tmp_path, lab, programs, monkeypatch
+):
+    monkeypatch.setattr("farm.device.phones.capture._START_UP_S", 60)
+    Scrcpy(lab.adb_address, "P1; reboot").record(3, tmp_path / "a.wav")
     server, *words = json.loads((tmp_path / "a.wav").read_text())
     assert server == f"tcp:{lab.adb_address}"
     assert {"--serial=P1; reboot", "--time-limit=3", "--no-control", "--require-audio"} < {*words}
+    monkeypatch.setattr("farm.device.phones.capture._START_UP_S", 0.2)
     with pytest.raises(UnavailableError, match="did not finish in time"):
-        Scrcpy(lab.adb_address, "STUCK", start_up_s=0.2).record(0, tmp_path / "b.wav")
+        Scrcpy(lab.adb_address, "STUCK").record(0, tmp_path / "b.wav")
 
 
 def test_an_old_scrcpy_or_an_adb_that_would_restart_the_server_is_refused(
@@ -113,13 +118,15 @@ def test_an_old_scrcpy_or_an_adb_that_would_restart_the_server_is_refused(
     check_scrcpy(lab.adb_address)
 
 
-def test_each_phones_scrcpy_keeps_a_port_of_its_own(tmp_path, lab, programs):
+def test_each_phones_scrcpy_keeps_a_port_of_its_own(tmp_path, lab, programs, monkeypatch):
+    monkeypatch.setattr("farm.device.phones.capture._START_UP_S", 60)
+
     def port(recorder):
         recorder.record(1, tmp_path / "a.wav")
         words = json.loads((tmp_path / "a.wav").read_text())
         return next(word for word in words if word.startswith("--port="))
 
-    first, second = (Scrcpy(lab.adb_address, serial, start_up_s=60) for serial in ("P1", "P2"))
+    first, second = (Scrcpy(lab.adb_address, serial) for serial in ("P1", "P2"))
     assert port(first) == port(first) != port(second)
 
 

@@ -5,7 +5,7 @@ import yaml
 
 from farm.base.errors import InputError
 from farm.config.profile import APPS, built_in_file, read_profile
-from farm.fleet.preflight.preparation import read_setup
+from farm.fleet.preflight.preparation import Setup
 from farm.fleet.run.resume_checks import check_unchanged
 from farm.store.manifest import read_run
 from farm.virtual import Harshness
@@ -44,7 +44,7 @@ def folder(tmp_path):
 
 
 def set_up(folder):
-    return read_setup(folder / "campaign.yaml", folder / "inventory.yaml")
+    return Setup(folder / "campaign.yaml", folder / "inventory.yaml")
 
 
 @pytest.mark.parametrize("like", [None, *APPS])

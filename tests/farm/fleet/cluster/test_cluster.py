@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from farm.base.errors import InputError
+from farm.base.files import write_secret
 from farm.config.profile import load_profile
 from farm.device.phones.driver import Phone
 from farm.fleet.cluster import control
@@ -18,7 +19,6 @@ from farm.fleet.cluster.handshake import (
     UnansweredError,
     introduce,
     read_token,
-    write_token,
 )
 from farm.fleet.cluster.kept_runs import Resumer, keep, kept_runs, release
 from farm.fleet.cluster.orphaned_phones import park_if_abandoned, register, registered, unregister
@@ -80,7 +80,7 @@ def cluster(*arguments):
 
 
 def test_a_host_with_the_wrong_token_is_told_so_and_starts_nothing(head, tmp_path):
-    write_token(wrong := tmp_path / "wrong", TOKEN)
+    write_secret(wrong := tmp_path / "wrong", TOKEN)
     options = ("--address", "127.0.0.2", "--lab", "north", "--token-file", wrong)
     for detach in ([], ["--detach"]):
         words = ("cluster", "join", head.at, *options, "--port", free_ports(), *detach)
@@ -135,7 +135,7 @@ def test_the_token_is_made_once_and_for_its_owner_alone():
     path.chmod(0o644)
     with pytest.raises(InputError, match="chmod 600"):
         record()
-    write_token(path, "hunter2")
+    write_secret(path, "hunter2")
     with pytest.raises(InputError, match="not a token") as caught:
         record()
     assert "hunter2" not in str(caught.value)

@@ -43,7 +43,7 @@ def test_once_ray_is_gone_a_dead_actors_phone_is_parked_first_and_then_the_rest(
     monkeypatch.setattr(parking, "time", clock)
     with ExitStack() as actor:
         lock = specs[1].site.folder.spool("s0002").with_suffix(".lock")
-        actor.callback(take_lock(lock, "held").release)
+        actor.enter_context(take_lock(lock, "held"))
         rescue = parking.Rescue(threading.Event(), lambda: specs, ray_is_gone=lambda: True)
         rescue.start()
         eventually(lambda: len(rescue.parked) == 2)

@@ -14,7 +14,7 @@ from farm.fleet.run.monitor import Monitor
 from farm.store.manifest import read_manifest, write_manifest
 from farm.store.orders import read_orders
 from farm.store.status import Status, hold_live, write_status
-from farm.ui.console.server import Settings, serving
+from farm.ui.console.server import serving
 from tests.bench import Bench
 from tests.labelled_run import make_run
 
@@ -54,7 +54,7 @@ class Client(requests.Session):
 
 @contextmanager
 def console(*runs, **settings):
-    with serving(runs, Settings(**{"port": 0} | settings)) as address, Client(address) as client:
+    with serving(runs, **{"port": 0} | settings) as address, Client(address) as client:
         yield client
 
 
