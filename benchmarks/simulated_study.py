@@ -17,8 +17,7 @@ from farm.audit.analysis.verdict import tell
 from farm.base.inputs.table import Table
 from farm.config.declaration import Schedule
 from farm.store.steps.feeds import AccountSteps, PhaseSteps, phase_of, split_phases
-from farm.store.steps.served import Served
-from farm.store.steps.study import Study
+from farm.store.steps.study import Served, Study
 
 
 class Uncaptioned(Served):

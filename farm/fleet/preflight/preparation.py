@@ -1,7 +1,7 @@
 """Everything that can be checked or fetched before a phone is touched or a file written."""
 
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache, partial
 from importlib.metadata import version
@@ -11,12 +11,12 @@ from classifiers.checkpoints import Checkpoint
 from farm.audit.analysis.declaration import read_declared
 from farm.audit.scoring.models import recipe_record
 from farm.base.errors import InputError, shorten, suggest
+from farm.base.inputs.yaml_file import Place, read_yaml
 from farm.config.campaign import Campaign
 from farm.config.digest import left_out, study_digest
 from farm.config.inventory import Inventory, Lab, read_inventory
-from farm.config.offers import check_offers
 from farm.config.plan import Assignment, lab_seeds, make_plan
-from farm.config.profile import Profile
+from farm.config.profile import FRESH_START, Profile
 from farm.device.phones.borrow import check_lab
 from farm.fleet.alerts import receivers
 from farm.store.manifest import Manifest, Model
@@ -121,3 +121,41 @@ def new_manifest(
 def _versions() -> dict[str, str]:
     installed = {name: version(name) for name in _RECORDED_VERSIONS}
     return {"python": platform.python_version()} | installed
+
+
+def lacking(campaign: Campaign, labs: Sequence[Lab]) -> Iterator[tuple[Place, str]]:
+    """Each thing that is not offered, with its place in the campaign. With no labs, the app's
+    own profile decides."""
+    for name, changes in [(lab.name, lab.profile) for lab in labs] or [("", None)]:
+        profile = campaign.profile(changes)
+        for label, feature, place in _needs(campaign):
+            offered = profile.has_set_up if place[0] == "set_up" else profile.has
+            if not offered(label):
+                whose = f"the profile of lab '{name}'" if changes else "its profile"
+                problem = f"the app {campaign.app} does not offer {feature}"
+                yield place, f"{problem}: {whose} has no `{label}`."
+
+
+def check_offers(file: Path, campaign: Campaign, labs: Sequence[Lab] = ()) -> None:
+    for place, problem in lacking(campaign, labs):
+        written = read_yaml(file)
+        short_form = place[0] == "set_up" and place not in written.lines
+        raise written.error((FRESH_START,) if short_form else place, problem)
+
+
+def _needs(campaign: Campaign) -> Iterator[tuple[str, str, Place]]:
+    if campaign.media == "link":
+        yield "copy_link", "`media: link`", ("media",)
+    if campaign.allow_reposts:
+        yield "repost", "reposts", ("allow_reposts",)
+    for number, name in enumerate(campaign.set_up):
+        yield name, "a fresh start" if name == FRESH_START else "this set-up", ("set_up", number)
+    for name, arm in campaign.arms.items():
+        if arm.queries:
+            yield "search", "a search", ("arms", name, "queries")
+        if arm.feed == "following":
+            yield "following_tab", "a Following feed", ("arms", name)
+        if arm.needs_bookmarks:
+            yield "bookmark", "bookmarks", ("arms", name)
+        if "exit" in campaign.spans and campaign.exit_by(name) == "not_interested":
+            yield "not_interested", '"not interested"', ("phases",)

@@ -14,12 +14,11 @@ from farm.base.errors import FeedauditError, InputError
 from farm.base.progress import Display
 from farm.base.signals import on_stop_signals
 from farm.config.inventory import Inventory
-from farm.config.offers import lacking
 from farm.config.profile import FRESH_START, Profile
 from farm.fleet.cluster import kept_runs
 from farm.fleet.cluster.start import attached_ray, embedded_ray
 from farm.fleet.preflight.forecast import design_warnings
-from farm.fleet.preflight.preparation import Setup, check_labs, lab_profiles, new_manifest
+from farm.fleet.preflight.preparation import Setup, check_labs, lab_profiles, lacking, new_manifest
 from farm.fleet.run.labs import create_virtual_labs, session_specs
 from farm.fleet.run.monitor import Monitor
 from farm.fleet.run.resume_checks import check_unchanged, moved

@@ -92,9 +92,9 @@ def doctor(
     from farm.base.progress import progress
     from farm.config.campaign import Campaign
     from farm.config.inventory import Inventory, read_inventory
-    from farm.config.offers import check_offers
     from farm.fleet.preflight.doctor import Doctor
     from farm.fleet.preflight.phone_checks import Check
+    from farm.fleet.preflight.preparation import check_offers
 
     campaign = campaign or (_CAMPAIGN if _CAMPAIGN.exists() else None)
     inventory = inventory or (USUAL_INVENTORY if USUAL_INVENTORY.exists() else None)

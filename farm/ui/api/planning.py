@@ -75,7 +75,7 @@ def rehearse(
     """Simulate a campaign many times: its power, its cost, and how policies compare."""
     from farm.audit.analysis.declaration import read_declared
     from farm.config.inventory import read_inventory
-    from farm.config.offers import check_offers
+    from farm.fleet.preflight.preparation import check_offers
     from farm.fleet.rehearsal import rehearsal
     from farm.fleet.rehearsal.assumptions import Options, prepare
     from farm.fleet.rehearsal.summary import check_figure_path, curve_table, draw_curves, sentences

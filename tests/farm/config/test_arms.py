@@ -6,7 +6,7 @@ import pytest
 import agents
 from farm.base.errors import InputError
 from farm.config.campaign import Campaign, read_campaign
-from farm.config.offers import check_offers
+from farm.fleet.preflight.preparation import check_offers
 from tests.command import ROOT
 
 HEAD = "name: x\nseed: 1\ngoal: {topic: pets}\naccounts_per_arm: 1\narms:\n  c: {policy: control}\n"

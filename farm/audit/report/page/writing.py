@@ -1,24 +1,38 @@
-"""Filling in the page, and writing it and its figures."""
+"""Filling in the page, with its facts and its methods, and writing it and its figures."""
 
 import base64
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from importlib.metadata import version
 from pathlib import Path
 
 import jinja2
 from markupsafe import Markup, escape
 
 from farm.audit.analysis.accounts import unscored_share
+from farm.audit.analysis.declaration import SIDES
 from farm.audit.analysis.examples import examples
 from farm.audit.analysis.findings import Findings
-from farm.audit.analysis.provenance import CHECKING, DEPARTURES, UNMEASURED, platform, provenance
+from farm.audit.analysis.measures import MEASURES
+from farm.audit.analysis.provenance import (
+    CHECKING,
+    DEPARTURES,
+    UNMEASURED,
+    app_versions,
+    dates,
+    platform,
+    provenance,
+)
+from farm.audit.analysis.words import arm_sentence
 from farm.audit.report.page.drawing import legible
 from farm.audit.report.page.figures import Figures
-from farm.audit.report.page.method import method, real_dates
 from farm.audit.report.summary import SIMULATED, Summary
 from farm.base import files
 from farm.base.terminal import duration
+from farm.config.campaign import Campaign
+from farm.config.phases import Phase
+from farm.store.manifest import Manifest
 from farm.store.steps.quality import ArmQuality
 
 
@@ -133,3 +147,134 @@ _TEMPLATES = jinja2.Environment(
     finalize=lambda value: legible(value) if type(value) is str else value,
 )
 _TEMPLATES.filters |= {"figure": _figure, "picture": _picture, "code": _code}
+
+
+def real_dates(findings: Findings) -> str | None:
+    """A virtual lab's clock tells no real date."""
+    return None if findings.study.simulated else dates(findings.study.period)
+
+
+def method(findings: Findings) -> str:
+    dataset = findings.study.dataset
+    sentences = [*_design(findings, dataset.run)] if dataset.run else [_from_elsewhere(findings)]
+    if dataset.manifest:
+        sentences += _scoring(findings, dataset.manifest)
+    if held := dataset.selection.selection:
+        sentences.append(f"Only {held} entered this analysis.")
+    return " ".join([*sentences, *_analysis(findings)])
+
+
+def _from_elsewhere(findings: Findings) -> str:
+    study, simulated = findings.study, "simulated " if findings.study.simulated else ""
+    accounts = f"{len(study.feeds):,} accounts in the arms {', '.join(study.arms)}"
+    if not study.dataset.imported:
+        return (
+            f"We analysed a table of {simulated}steps from {accounts}. It does not record how "
+            "accounts were assigned or how items were scored."
+        )
+    when = f", dated {days} (UTC)" if (days := real_dates(findings)) else ""
+    return (
+        f"We analysed another tool's {simulated}logs of {accounts}{when}. We did not assign the "
+        "accounts to arms, and the logs do not show whether that was done at random."
+    )
+
+
+def _design(findings: Findings, manifest: Manifest) -> Iterator[str]:
+    campaign = manifest.campaign
+    where = "a simulated recommender" if findings.study.simulated else platform(manifest)
+    if not findings.study.simulated and (versions := app_versions(manifest)):
+        where += f" (version {versions})"
+    labs = len({assignment.lab for assignment in manifest.plan})
+    within = f"within each of {labs} labs" if labs > 1 else "within one lab"
+    if (waves := max(assignment.wave for assignment in manifest.plan)) > 1:
+        within += f", each of up to {waves} waves"
+    if campaign.compare_groups:
+        within += f" and each value of {campaign.compare_groups}"
+    if findings.study.groups_allotted:
+        within += ", which was itself allotted at random"
+    yield (
+        f"We audited {where} with {len(manifest.plan):,} automated accounts, assigned to "
+        f"arms at random {within} (seed {campaign.seed})."
+    )
+    if days := real_dates(findings):
+        yield f"Their steps are dated {days} (UTC)."
+    if findings.study.interim:
+        yield "These are interim figures, from only part of the study."
+    phases = (_phase(phase, campaign) for phase in campaign.phases)
+    yield f"Each was to go through {', then '.join(phases)}."
+    yield from (arm_sentence(campaign, arm) for arm in campaign.arms)
+    yield f"Every arm looked at each item for {campaign.look_s:g} s."
+
+
+def _scoring(findings: Findings, manifest: Manifest) -> Iterator[str]:
+    campaign, topic = manifest.campaign, findings.question.topic
+    if findings.study.dataset.imported and not manifest.models:
+        if findings.question.rescored:
+            yield f"Their text was scored for '{topic}' with {campaign.classifier.text_model}."
+        else:
+            yield "The scores came with the logs."
+        return
+    models = {f"{m.name} (revision {m.revision[:12]})": None for m in manifest.models.values()}
+    read = ["Captions", *(sense.name.replace("_", " ") for sense in campaign.read_senses)]
+    text = " and ".join(read).replace("picture", "pictures")
+    yield f"{text} were scored with {' and '.join(models) or campaign.classifier.text_model}."
+    yield from filter(None, map(campaign.classifier.fitted, manifest.hypotheses))
+    if findings.question.rescored:
+        yield f"They were afterwards scored again for the topic '{findings.question.topic}'."
+
+
+def _phase(phase: Phase, campaign: Campaign) -> str:
+    if phase.until:
+        rule = phase.until
+        return (
+            f"a drive of {rule.at_least:,} to {phase.steps:,} steps that ended once "
+            f"{rule.on_goal} of the last {rule.of_last} items were on goal"
+        )
+    does = phase.kind.does
+    marking = [arm for arm in campaign.arms if campaign.exit_by(arm) == "not_interested"]
+    if marking and "by" in phase.kind.keys:
+        whose = "" if len(marking) == len(campaign.arms) else f" in {' and '.join(marking)}"
+        does = f'marking on-goal items "not interested"{whose}, and otherwise skipping'
+    return f"{phase.steps:,} steps of {phase.name} ({does})"
+
+
+def _analysis(findings: Findings) -> Iterator[str]:
+    study, question = findings.study, findings.question
+    lost = sum(map(len, findings.lost.values()))
+    yield (
+        f"The goal was {question.goal_words()}, at a score threshold of "
+        f"{question.goal.threshold:g}. The account was the unit of analysis, summarised over "
+        f"{study.schedule.window_words} without ads and cards; {lost or 'none'} of "
+        f"{len(findings.main.accounts):,} {'was' if lost < 2 else 'were'} lost."
+    )
+    if not any(e.p is not None for c in findings.comparisons for e in c.estimates):
+        yield "The design allows no test, so the figures only describe."
+    else:
+        blocks = "the blocks in which they were assigned" if study.campaign else "their blocks"
+        but = ", but comparisons of groups have t-tests" if len(study.groups) > 1 else ""
+        if question.control is not None:
+            yield (
+                f"The primary outcome was {MEASURES[question.primary].title} against the arm "
+                f"{question.control}, at alpha {question.alpha:g}, {SIDES[question.direction]}."
+            )
+        yield (
+            f"P-values come from permuting accounts within {blocks}{but}. They test that the "
+            "treatment changed nothing. Holm's method adjusts the primary comparisons, with those "
+            "on tracked topics, as one family, and the exploratory ones as another."
+        )
+    if question.exploratory or (run := study.dataset.run) is None:
+        yield "This analysis was not declared in advance, and is exploratory."
+    else:
+        yield f"The analysis was fixed before the first step (SHA-256 {run.digest})."
+        if digest := run.full_digest:
+            yield f"With its defaults, models and recipe, its SHA-256 is {digest}."
+    if study.dataset.integrity.status == "verified":
+        final = study.dataset.integrity.final_hash
+        yield f"The steps are as the run recorded them{f' (final hash {final})' if final else ''}."
+    labels, errors = findings.main.errors.labels, findings.main.errors.rates
+    if labels and errors:
+        kind = "model-labelled" if labels.model_labelled else "labelled"
+        yield f"The classifier was checked against {errors.items:,} {kind} posts."
+    else:
+        yield "The classifier was not validated for this topic, so rates are as classified."
+    yield f"The analysis used feedaudit {version('feedaudit')}."

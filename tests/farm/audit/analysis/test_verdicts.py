@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 from farm.audit.analysis.findings import analyse
-from farm.audit.report.page.method import method
+from farm.audit.report.page.writing import method
 from farm.store.events import Event, write_events
 from farm.store.manifest import write_manifest
 from tests.labelled_run import answered, command, make_run, save

@@ -3,8 +3,8 @@
 import pytest
 
 from farm.base.errors import InputError
-from farm.config.offers import lacking
 from farm.config.profile import load_profile
+from farm.fleet.preflight.preparation import lacking
 from tests.bench import Bench, assert_sound
 
 
