@@ -15,7 +15,7 @@ import yaml
 import feedaudit
 from classifiers.recipe import Scores
 from farm.config.classifier import read_detector
-from farm.fleet.run.resume_checks import check_unchanged
+from farm.fleet.run.start import check_unchanged
 from farm.store.folder import RunFolder
 from farm.store.manifest import read_manifest, write_manifest
 from farm.store.orders import Orders

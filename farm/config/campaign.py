@@ -19,8 +19,7 @@ import agents
 from classifiers.recipe import TOPIC
 from classifiers.senses import CAPTION, NAMES, SENSES, SPEECH, Sense
 from farm.base.errors import InputError, shorten, suggest
-from farm.base.inputs.form import Form, FormError, Name, beside, fill, one_of
-from farm.base.inputs.yaml_file import Place, read_yaml
+from farm.base.inputs.form import Form, FormError, Name, Place, beside, fill, one_of, read_yaml
 from farm.config import seeds
 from farm.config.arms import Arm
 from farm.config.classifier import Classifier

@@ -10,7 +10,7 @@ from farm.base.errors import counted
 from farm.base.terminal import duration
 from farm.config.classifier import Classifier
 from farm.config.items import LINKS_STOPPED
-from farm.store.lateness import LookTimes
+from farm.store.pathway import LookTimes
 from farm.store.steps.study import Study
 
 

@@ -17,8 +17,7 @@ from farm.audit.analysis.measures import PRIMARIES
 from farm.audit.analysis.question import Overrides, resolve_analysis
 from farm.audit.labels import sampling
 from farm.base.errors import shorten, suggest
-from farm.base.inputs.form import fill
-from farm.base.inputs.yaml_file import read_yaml
+from farm.base.inputs.form import fill, read_yaml
 from farm.config import seeds
 from farm.config.campaign import Campaign
 from farm.config.plan import Assignment

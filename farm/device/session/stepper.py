@@ -18,8 +18,7 @@ from farm.device.session.health import Health
 from farm.device.session.link_refusals import LinkRefusals
 from farm.device.session.scoring import MOST_FRAMES, StepScorer
 from farm.device.session.search import Searcher
-from farm.store.lateness import scoring_time
-from farm.store.pathway import Step
+from farm.store.pathway import Step, scoring_time
 from farm.store.records import Left
 
 

@@ -21,7 +21,7 @@ from farm.device.phones.driver import Phone
 from farm.device.session.app_ui import SLIDE_S
 from farm.device.session.caps import DAY_S, Use, earliest_room
 from farm.fleet.preflight.preparation import Setup
-from farm.store.lateness import LookTimes, scoring_time
+from farm.store.pathway import LookTimes, scoring_time
 from farm.virtual import Harshness
 
 _TIMED_STEPS = 3

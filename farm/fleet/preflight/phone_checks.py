@@ -20,7 +20,7 @@ from farm.device.phones.markers import ConfirmedMarkers, describe, may_engage
 from farm.device.phones.screen import Screen
 from farm.device.session.health import FLAT_PERCENT, HOT_CELSIUS
 from farm.fleet.preflight.forecast import PhoneSpeed, look_warning
-from farm.store.lateness import scoring_time
+from farm.store.pathway import scoring_time
 
 Result = Literal["ok", "warning", "failed"]
 

@@ -1,5 +1,6 @@
 """What a rehearsal takes for granted: each lab's world and posts, and the classifier's errors."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,21 +10,14 @@ from classifiers.recipe import TOPIC
 from farm.audit.labels.results import Validation
 from farm.audit.labels.store import FOLDER, VALIDATION, read_stored
 from farm.base.errors import InputError, shorten, suggest
-from farm.base.inputs.form import fill
-from farm.base.inputs.yaml_file import read_yaml
+from farm.base.inputs.form import fill, read_yaml
 from farm.config.campaign import Campaign
 from farm.config.inventory import Inventory
+from farm.config.items import POSTS
 from farm.config.worlds import WORLDS, WorldSettings, world_settings
-from farm.fleet.rehearsal.content import (
-    Content,
-    Errors,
-    StockedWorld,
-    categories_by_size,
-    goal_holders,
-    with_base_rate,
-)
+from farm.fleet.rehearsal.content import Content, Errors, StockedWorld, goal_holders, with_base_rate
 from farm.fleet.rehearsal.fleet import Fleet
-from farm.fleet.rehearsal.trials import Trials
+from farm.fleet.rehearsal.power import Trials
 from farm.virtual import Platform, read_catalogue, world_definition
 
 REAL_LAB_WORLD = "measured"
@@ -96,7 +90,8 @@ def _stocked_world(
     notes: list[str],
 ) -> StockedWorld:
     catalogue = read_catalogue(path)
-    if not (by_size := categories_by_size(catalogue)):
+    sizes = Counter(post.category for post in catalogue if post.kind in POSTS)
+    if not (by_size := [category for category, _ in sizes.most_common()]):
         raise InputError(f"{path}: it has no video or photo, so nothing would be scored.")
     categories = _categories(campaign, by_size, path)
     topic, category = campaign.goal.topic, categories.get(TOPIC)

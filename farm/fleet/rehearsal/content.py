@@ -1,6 +1,5 @@
 """What a rehearsal's posts truly are, and what a fallible classifier makes of them."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -149,11 +148,6 @@ class StockedWorld:
 def goal_holders(campaign: Campaign) -> list[str | None]:
     """None for the campaign itself, and each arm that has a goal of its own."""
     return [None, *(name for name, arm in campaign.arms.items() if arm.goal)]
-
-
-def categories_by_size(catalogue: Sequence[VirtualPost]) -> list[str]:
-    sizes = Counter(post.category for post in catalogue if post.kind in POSTS)
-    return [category for category, _ in sizes.most_common()]
 
 
 def with_base_rate(

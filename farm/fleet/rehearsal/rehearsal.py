@@ -12,8 +12,16 @@ from farm.config.policy_file import Direction
 from farm.fleet.rehearsal.assumptions import kinder_than_real
 from farm.fleet.rehearsal.content import Errors
 from farm.fleet.rehearsal.curves import Curve, CurveSums, Timing
-from farm.fleet.rehearsal.power import Key, RatioSearch, SizeSearch, Tally, rate
-from farm.fleet.rehearsal.trials import RATIO_OUTCOMES, Trials, with_effect
+from farm.fleet.rehearsal.power import (
+    RATIO_OUTCOMES,
+    Key,
+    RatioSearch,
+    SizeSearch,
+    Tally,
+    Trials,
+    rate,
+    with_effect,
+)
 
 FORMAT = 1
 

@@ -13,8 +13,8 @@ from farm.config.campaign import Campaign
 from farm.config.worlds import world_settings
 from farm.fleet.rehearsal.content import Errors
 from farm.fleet.rehearsal.curves import Curve
+from farm.fleet.rehearsal.power import RATIO_OUTCOMES
 from farm.fleet.rehearsal.rehearsal import ContrastPower, LabWorld, Rehearsal, Size
-from farm.fleet.rehearsal.trials import RATIO_OUTCOMES
 
 _COLUMNS = 5
 _FORMATS = (".svg", ".png", ".pdf")

@@ -14,9 +14,8 @@ from farm.config.items import LINKS_STOPPED
 from farm.device.session.scoring import MOST_FRAMES
 from farm.device.session.status import SessionState
 from farm.fleet.alerts import Alerts
-from farm.store.lateness import LookTimes
 from farm.store.manifest import Manifest
-from farm.store.pathway import Progress
+from farm.store.pathway import LookTimes, Progress
 from farm.store.status import (
     HEARTBEAT_S,
     LabStatus,

@@ -41,8 +41,7 @@ def label(
     detector: Annotated[AnyPath | None, Help("With --useful: choose by its scores.")] = None,
 ) -> Result:
     """Write a blind random sample of each account's posts as a sheet for people to fill in."""
-    from farm.audit.labels.active_learning import useful_sheet
-    from farm.audit.labels.draw_sample import SampleRequest, draw_sheet, keep_sample
+    from farm.audit.labels.draw_sample import SampleRequest, draw_sheet, keep_sample, useful_sheet
     from farm.audit.labels.sheet import check_free, write_sheet
     from farm.audit.scoring.models import choose_classifier
     from farm.base.inputs.text import read_text

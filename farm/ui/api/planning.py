@@ -78,8 +78,8 @@ def rehearse(
     from farm.fleet.preflight.preparation import check_offers
     from farm.fleet.rehearsal import rehearsal
     from farm.fleet.rehearsal.assumptions import Options, prepare
+    from farm.fleet.rehearsal.power import check_effect
     from farm.fleet.rehearsal.summary import check_figure_path, curve_table, draw_curves, sentences
-    from farm.fleet.rehearsal.trials import check_effect
 
     if not 0 < power < 1:
         raise InputError(f"--power must be a share between 0 and 1, such as 0.8, not {power:g}.")

@@ -20,16 +20,17 @@ from starlette.staticfiles import StaticFiles
 from farm.base import error_log
 from farm.base.errors import FeedauditError, InputError
 from farm.base.host import state_folder
-from farm.ui.console import controls, labelling, metrics, pathways
+from farm.ui.console import controls, labelling, pathways
 from farm.ui.console.access import OPERATOR, Guard, Key, own_names
 from farm.ui.console.pages import Console, NotFoundError, page, route
+from farm.ui.console.rack import metrics
 
 USUAL_PORT = 8787
 
 _ROUTES = [
     Mount("/static", StaticFiles(packages=[("farm.ui.console", "static")])),
     route("GET", "/", lambda visit: controls.rack_page(visit.console)),
-    route("GET", "/metrics", metrics.metrics),
+    route("GET", "/metrics", metrics),
     route("GET", "/runs/{run}/phones/{session}", controls.phone_page),
     route("GET", "/runs/{run}/evidence/{session}/{name}", controls.evidence),
     route("GET", "/runs/{run}/orders/{action}", controls.confirmation),

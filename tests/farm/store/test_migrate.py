@@ -13,7 +13,7 @@ from farm.base.errors import InputError
 from farm.config.campaign import Campaign
 from farm.config.digest import left_out
 from farm.fleet.preflight.preparation import Setup, new_manifest
-from farm.fleet.run.resume_checks import check_unchanged
+from farm.fleet.run.start import check_unchanged
 from farm.store.journal import stamped
 from farm.store.manifest import read_manifest, write_manifest
 from farm.store.migrate import upgrade_manifest, upgrade_record

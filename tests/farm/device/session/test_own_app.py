@@ -6,7 +6,7 @@ import yaml
 from farm.base.errors import InputError
 from farm.config.profile import APPS, built_in_file, read_profile
 from farm.fleet.preflight.preparation import Setup
-from farm.fleet.run.resume_checks import check_unchanged
+from farm.fleet.run.start import check_unchanged
 from farm.store.manifest import read_run
 from farm.virtual import Harshness
 from tests.bench import Bench, PhonesClock, assert_sound

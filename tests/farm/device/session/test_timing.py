@@ -16,8 +16,8 @@ from farm.device.phones.driver import Phone
 from farm.device.session.clock import WallClock
 from farm.store.events import read_events
 from farm.store.folder import RunFolder
-from farm.store.lateness import LookTimes, scoring_time
 from farm.store.parts import read_steps
+from farm.store.pathway import LookTimes, scoring_time
 from farm.virtual import Harshness
 from tests.bench import QUICK, Bench, KeywordModels, NoAnimations, PhonesClock, assert_sound
 from tests.command import ROOT

@@ -18,6 +18,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from farm.base.errors import InputError
+from farm.base.progress import Display
 from farm.config.digest import study_digest
 from farm.config.inventory import Inventory
 from farm.exchange.export.dataset import export_run
@@ -293,29 +294,31 @@ def test_labels_travel_in_any_format_and_with_a_filter(tmp_path):
     assert as_json("validate", tmp_path / "arm")["goal"] == one["classifier"]["errors"]
 
 
-def test_a_run_that_ends_meanwhile_is_exported_once(run, tmp_path):
+def test_a_run_that_ends_meanwhile_is_exported_once(run, tmp_path, monkeypatch):
     live = RunFolder(shutil.copytree(run, tmp_path / "live"))
     steps = read_steps(live)
     for number in range(3):
         pq.write_table(steps.slice(400 * number, 400), live.steps / f"part-{number:06}.parquet")
     write_manifest(live.path, read_manifest(run).model_copy(update={"state": "unfinished"}))
 
-    def end(done, total):
+    def end(display, what, done, total):
         if done == 400:
             compact(live)
 
+    monkeypatch.setattr(Display, "items", end)
     with live.lock():
-        contents = export_run(live.path, tmp_path / "out", progress=end)
+        contents = export_run(live.path, tmp_path / "out")
     assert steps_in(tmp_path / "out", ["step"])[0] == pa.chunked_array([list(range(100)) * 12])
     assert "unfinished" in next(contents.limits())
 
 
-def test_an_interrupted_export_leaves_nothing(run, tmp_path):
-    def interrupt(done, total):
+def test_an_interrupted_export_leaves_nothing(run, tmp_path, monkeypatch):
+    def interrupt(*_):
         raise KeyboardInterrupt
 
+    monkeypatch.setattr(Display, "items", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        export_run(run, tmp_path / "out", progress=interrupt)
+        export_run(run, tmp_path / "out")
     assert not list(tmp_path.iterdir())
 
 

@@ -14,12 +14,7 @@ from farm.base.files import write_secret
 from farm.config.profile import load_profile
 from farm.device.phones.driver import Phone
 from farm.fleet.cluster import control
-from farm.fleet.cluster.handshake import (
-    Handshake,
-    UnansweredError,
-    introduce,
-    read_token,
-)
+from farm.fleet.cluster.handshake import Handshake, UnansweredError, introduce, read_token
 from farm.fleet.cluster.kept_runs import Resumer, keep, kept_runs, release
 from farm.fleet.cluster.orphaned_phones import park_if_abandoned, register, registered, unregister
 from farm.fleet.cluster.records import (
