@@ -12,6 +12,7 @@ import pyarrow as pa
 from farm.base import files
 from farm.base.errors import FeedauditError, InputError
 from farm.base.inputs.parquet_files import parquet_metadata
+from farm.base.inputs.versioned import Json
 from farm.config.digest import differences, resolved_study
 from farm.config.inventory import Inventory
 from farm.store.columns import fold_rows
@@ -121,17 +122,21 @@ def _check_one_study(manifests: dict[Path, Manifest]) -> None:
             raise InputError(f"{run}: {problem}. Nothing was merged.")
     (first, reference), *others = manifests.items()
     for run, manifest in others:
-        changed = differences(
-            reference.model_dump(mode="json", include=_SHARED),
-            manifest.model_dump(mode="json", include=_SHARED),
-        )
         # Parts that two releases began have two digests, and may be one study all the same.
-        ours, theirs = (resolved_study(one.campaign, one.plan) for one in (reference, manifest))
-        if changed or ours != theirs:
+        ours, theirs = _as_shared(reference), _as_shared(manifest)
+        if ours != theirs:
+            changed = differences(ours | {"plan": None}, theirs | {"plan": None})
             raise InputError(
                 f"{run} is not a part of the same study as {first}: "
                 f"{changed or 'its plan has other labs, accounts or arms'}. Nothing was merged."
             )
+
+
+def _as_shared(manifest: Manifest) -> Json:
+    """What parts must agree on. Two warm-ups that give one window are alike."""
+    shared = manifest.model_dump(mode="json", include=_SHARED)
+    shared["campaign"]["analysis"]["warm_up"] = manifest.campaign.schedule.window[1].start
+    return shared | {"plan": resolved_study(manifest.campaign, manifest.plan)["plan"]}
 
 
 def _longest_journals(manifests: dict[Path, Manifest]) -> dict[str, Path]:

@@ -96,11 +96,6 @@ class Estimate(Generic[Details]):
         """Whether it is about one group by itself."""
         return bool(self.group and not self.against)
 
-    @property
-    def deciding_p(self) -> float | None:
-        """The one p that a reader is given: the adjusted one, if it is in a family."""
-        return self.p if self.p_holm is None else self.p_holm
-
 
 def with_test(estimate: Estimate[Details], test: stats.PermutationTest | None) -> Estimate[Details]:
     if test:
@@ -156,10 +151,11 @@ def adjust(family: Iterable[Estimate[Details]]) -> None:
 
 
 def evidence(estimate: Estimate[Any], form: str | None = None) -> str:
-    """The interval and the p-value, in brackets. `form` formats a value that has an interval."""
+    """The interval, if there is a `form` for it, and the adjusted p. A check has no such p."""
     parts = [] if form is None else [_interval_words(estimate, form)]
-    if (p := estimate.deciding_p) is not None:
-        parts.append(f"{'' if p == estimate.p else 'adjusted '}p = {_p_figure(p)}")
+    if (p := estimate.p_holm) is not None:
+        alone = estimate.primary and p == estimate.p
+        parts.append(f"{'' if alone else 'adjusted '}p = {_p_figure(p)}")
     return f" ({', '.join(parts)})" if parts else ""
 
 

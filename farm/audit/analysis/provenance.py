@@ -54,8 +54,8 @@ _EVENTS = {
     "host_slept": "the host slept",
     "clock_step": "the host's clock was set",
     "picture_in_picture": "a post played on in picture-in-picture",
-    "pause": "a person paused a phone",
-    "stop": "a person stopped a phone",
+    "pause": "a phone was paused by a person's order",
+    "stop": "a phone was stopped by a person's order",
     "dialog": "a prompt was declined",
     "follows_nobody": "an account had no Following feed",
 }

@@ -184,7 +184,7 @@ def _ratio(first: Contrast, second: Contrast) -> Estimate[Effects]:
             "The classifier's false positives could explain it: a false-positive rate of "
             f"{result.explained_by:.1%} hides more of the effect where the topic is rarer."
         )
-    return replace(compared(tuple(effects), result), causes=tuple(causes))
+    return replace(compared(tuple(effects), result), causes=tuple(causes), primary=True)
 
 
 def _conclude(ratio: Estimate[Effects], pair: tuple[Contrast, Contrast], alpha: float) -> None:

@@ -46,7 +46,7 @@ def _word(
 
 
 def _significant(estimate: Estimate[Any], contrast: Contrast) -> bool:
-    return estimate.deciding_p is not None and estimate.deciding_p <= contrast.question.alpha
+    return estimate.p_holm is not None and estimate.p_holm <= contrast.question.alpha
 
 
 def _refusal(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) -> str | None:

@@ -11,7 +11,7 @@ import yaml
 from farm.audit.labels.store import Sample, read_stored
 from farm.base.errors import InputError
 from farm.config.campaign import Campaign
-from farm.config.digest import left_out
+from farm.config.digest import left_out, study_digest
 from farm.fleet.preflight.preparation import Setup, new_manifest
 from farm.fleet.run.start import check_unchanged
 from farm.store.journal import stamped
@@ -239,6 +239,18 @@ def test_a_key_that_is_added_or_removed_is_an_edit(begun, change, difference):
     (begun / "campaign.yaml").write_text(yaml.safe_dump(edited))
     with pytest.raises(InputError, match=f"has changed since the run began: {difference}"):
         check_unchanged(begun, read_manifest(begun), as_planned=False)
+
+
+@pytest.mark.parametrize(("warm_up", "status"), [(100, 0), (2, 2)])
+def test_parts_that_two_releases_began_merge_if_their_windows_agree(tmp_path, warm_up, status):
+    north, south = (copy_of(f"698c638/runs/{lab}", tmp_path / lab) for lab in ("north", "south"))
+    manifest = read_manifest(south)
+    analysis = manifest.campaign.analysis.model_copy(update={"warm_up": warm_up})
+    study = manifest.campaign.model_copy(update={"analysis": analysis})
+    today = {"campaign": study, "declared": None, "digest": study_digest(study, manifest.plan)}
+    write_manifest(south, manifest.model_copy(update=today))
+    printed = command("merge", north, south, "--out", whole := tmp_path / "whole", status=status)
+    assert "warm_up is 2" in printed if status else as_json("verify", whole)["ok"]
 
 
 def later_journal(run):

@@ -266,7 +266,7 @@ def _analysis(findings: Findings) -> Iterator[str]:
         yield "This analysis was not declared in advance, and is exploratory."
     else:
         yield f"The analysis was fixed before the first step (SHA-256 {run.digest})."
-        if digest := run.full_digest:
+        if (digest := run.full_digest) not in (None, run.digest):
             yield f"With its defaults, models and recipe, its SHA-256 is {digest}."
     if study.dataset.integrity.status == "verified":
         final = study.dataset.integrity.final_hash
