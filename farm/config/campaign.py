@@ -23,10 +23,9 @@ from farm.base.inputs.form import Form, FormError, Name, Place, beside, fill, on
 from farm.config import seeds
 from farm.config.arms import Arm
 from farm.config.classifier import Classifier
-from farm.config.declaration import Analysis, Schedule
 from farm.config.goals import Goal, dimension_of, scorable
 from farm.config.own_policy import check_resumable
-from farm.config.phases import Phase, WayOut, check_order
+from farm.config.phases import Analysis, Phase, Schedule, WayOut, check_order
 from farm.config.profile import (
     APPS,
     FRESH_START,

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from farm.audit.analysis.accounts import AccountSummary, mean
-from farm.audit.analysis.classifier_errors import ClassifierErrors
-from farm.audit.analysis.contrast import Outcome
+from farm.audit.analysis.contrast import ClassifierErrors, Outcome
 from farm.audit.analysis.estimate import ByArm, Estimate
 from farm.audit.analysis.findings import against_control, arm_outcomes, verdicts_on
 from farm.audit.analysis.measures import PRIMARIES

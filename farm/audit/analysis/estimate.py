@@ -79,7 +79,7 @@ class Estimate(Generic[Details]):
     p_holm: float | None = None
     smallest_p_holm: float | None = None
 
-    # `farm.audit.analysis.verdict` judges it, and puts it into words.
+    # `farm.audit.analysis.findings` judges it, and puts it into words.
     word: str | None = None
     """The verdict. A check has none."""
     causes: tuple[str, ...] = ()
