@@ -26,8 +26,8 @@ from simulated_study import arms_of, by_arm, simulate
 
 import stats
 from farm.config.campaign import Campaign
+from farm.config.declaration import Schedule
 from farm.config.goals import Goal, dimension_of
-from farm.config.phases import Schedule
 from farm.store.manifest import Integrity
 from farm.store.steps.feeds import phase_of, split_phases
 

@@ -10,11 +10,12 @@ from scipy.special import ndtr, ndtri
 
 from farm.audit.analysis.contrast import Outcome
 from farm.audit.analysis.declaration import simulated_labels
-from farm.audit.analysis.findings import Findings, against_control, arm_outcomes, tell, verdicts_on
+from farm.audit.analysis.findings import Findings, against_control, arm_outcomes, verdicts_on
 from farm.audit.analysis.measures import MEASURES
 from farm.audit.analysis.question import Overrides, resolve_analysis
+from farm.audit.analysis.verdict import tell
 from farm.base.inputs.table import Table
-from farm.config.phases import Schedule
+from farm.config.declaration import Schedule
 from farm.store.steps.feeds import AccountSteps, PhaseSteps, phase_of, split_phases
 from farm.store.steps.study import Served, Study
 

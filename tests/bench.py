@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from classifiers import clean
 from classifiers.recipe import Scores
-from farm.audit.analysis.contrast import read_ledgers
+from farm.audit.analysis.classifier_errors import read_ledgers
 from farm.config.campaign import Campaign
 from farm.config.inventory import Inventory
 from farm.config.plan import make_plan
@@ -16,7 +16,7 @@ from farm.device.phones.links import LinkReader
 from farm.device.session.clock import VirtualClock, WallClock
 from farm.device.session.pacing import Pacer
 from farm.device.session.session import Session
-from farm.device.session.status import Site
+from farm.device.session.spec import Site
 from farm.fleet.preflight.preparation import new_manifest
 from farm.fleet.run.verify import verify_run
 from farm.store.collector import Collector

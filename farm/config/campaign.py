@@ -19,13 +19,15 @@ import agents
 from classifiers.recipe import TOPIC
 from classifiers.senses import CAPTION, NAMES, SENSES, SPEECH, Sense
 from farm.base.errors import InputError, shorten, suggest
-from farm.base.inputs.form import Form, FormError, Name, Place, beside, fill, one_of, read_yaml
+from farm.base.inputs.form import Form, FormError, Name, beside, fill, one_of
+from farm.base.inputs.yaml_file import Place, read_yaml
 from farm.config import seeds
 from farm.config.arms import Arm
 from farm.config.classifier import Classifier
+from farm.config.declaration import Analysis, Schedule
 from farm.config.goals import Goal, dimension_of, scorable
 from farm.config.own_policy import check_resumable
-from farm.config.phases import Analysis, Phase, Schedule, WayOut, check_order
+from farm.config.phases import Phase, WayOut, check_order
 from farm.config.profile import (
     APPS,
     FRESH_START,

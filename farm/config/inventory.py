@@ -6,7 +6,8 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from farm.base.inputs.form import Form, FormError, Name, beside, fill, one_of, read_yaml
+from farm.base.inputs.form import Form, FormError, Name, beside, fill, one_of
+from farm.base.inputs.yaml_file import read_yaml
 from farm.config.campaign import Seed
 from farm.config.hours import Hours, parse_span, zone_name
 from farm.config.worlds import World

@@ -8,7 +8,8 @@ from pydantic import Field, model_validator
 
 import agents
 from agents.response import NAMES, SIGNALS
-from farm.base.inputs.form import Form, FormError, Name, fill, one_of, read_yaml
+from farm.base.inputs.form import Form, FormError, Name, fill, one_of
+from farm.base.inputs.yaml_file import read_yaml
 
 FORMAT = 1
 

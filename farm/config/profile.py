@@ -11,7 +11,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from farm.base.errors import InputError, shorten, suggest
-from farm.base.inputs.form import Form, FormError, Name, YamlFile, fill, one_of, read_yaml
+from farm.base.inputs.form import Form, FormError, Name, fill, one_of
+from farm.base.inputs.yaml_file import YamlFile, read_yaml
 
 APPS = ("tiktok", "youtube", "instagram")
 

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.base.errors import InputError, shorten, suggest
-from farm.base.inputs.form import read_yaml
 from farm.base.inputs.table import Table, read_table
+from farm.base.inputs.yaml_file import read_yaml
 from farm.config.items import DISCLOSURES, KINDS
 
 BUILT_IN = Path(__file__).parent / "posts.csv"

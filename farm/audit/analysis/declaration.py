@@ -9,14 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from farm.audit.analysis.accounts import AccountSummary, mean
-from farm.audit.analysis.contrast import ClassifierErrors, Outcome
+from farm.audit.analysis.classifier_errors import ClassifierErrors
+from farm.audit.analysis.contrast import Outcome
 from farm.audit.analysis.estimate import ByArm, Estimate
 from farm.audit.analysis.findings import against_control, arm_outcomes, verdicts_on
 from farm.audit.analysis.measures import PRIMARIES
 from farm.audit.analysis.question import Overrides, resolve_analysis
 from farm.audit.labels import sampling
 from farm.base.errors import shorten, suggest
-from farm.base.inputs.form import fill, read_yaml
+from farm.base.inputs.form import fill
+from farm.base.inputs.yaml_file import read_yaml
 from farm.config import seeds
 from farm.config.campaign import Campaign
 from farm.config.plan import Assignment

@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal
 
 from farm.audit.analysis.contrast import Contrast, Scope
 from farm.audit.analysis.estimate import Basis, Details, Estimate, shares
-from farm.config.phases import Schedule
+from farm.config.declaration import Schedule
 
 Chart = Literal["estimates", "shares", "cumulative", "exit", "sentiment", "terms"]
 

@@ -10,8 +10,8 @@ import numpy as np
 
 import agents
 from farm.base.errors import InputError, shorten, suggest
+from farm.config.declaration import DIRECTIONS, FAMILIES, Analysis, Direction, Family, Window
 from farm.config.goals import Goal, dimension_of
-from farm.config.phases import DIRECTIONS, FAMILIES, Analysis, Direction, Family, Window
 from farm.store.steps.study import Study
 
 GOALS = ("topic", "negative", "positive", "topic+negative", "topic+positive")

@@ -9,11 +9,12 @@ import numpy as np
 import stats
 from farm.audit.analysis.contrast import Contrast, Outcome
 from farm.audit.analysis.estimate import Estimate, Rates, adjust, compared, figure, sign
-from farm.audit.analysis.findings import against_control, tell, verdicts_on
+from farm.audit.analysis.findings import against_control, verdicts_on
 from farm.audit.analysis.measures.amplification import AMPLIFICATION, CORRECTED, labels_suffice
 from farm.audit.analysis.provenance import provenance
 from farm.audit.analysis.question import Overrides, Question, resolve_analysis
 from farm.audit.analysis.rescoring import Rescorer
+from farm.audit.analysis.verdict import tell
 from farm.audit.analysis.words import listed
 from farm.base.errors import InputError
 from farm.config.digest import differences, portable, portable_model

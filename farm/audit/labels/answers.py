@@ -7,8 +7,8 @@ from pathlib import Path
 
 from farm.audit.labels.store import ALL_QUESTIONS, CODE, Answer, Label, Modality, Question
 from farm.base.errors import InputError, shorten
+from farm.base.inputs.header import fold
 from farm.base.inputs.table import MISSING, Table, read_table
-from farm.base.inputs.workbook import fold
 
 _MAX_COLUMNS = 99
 _UNSURE = ("unsure", "?", "not sure", "unclear", "maybe")

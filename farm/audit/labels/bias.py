@@ -15,7 +15,8 @@ from pydantic import Field, model_validator
 from farm.audit.labels.results import Group, Grouping, GroupPair, Probe, Probes, Test, adjust
 from farm.audit.labels.votes import LabelledScores, Texts
 from farm.base.errors import InputError
-from farm.base.inputs.form import Form, FormError, Name, fill, read_yaml
+from farm.base.inputs.form import Form, FormError, Name, fill
+from farm.base.inputs.yaml_file import read_yaml
 from stats.bias import FEWEST_AUTHORS, Codes, anova, error_gap, sign_flip, split_check
 from stats.design import Flags, Floats
 

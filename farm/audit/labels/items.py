@@ -16,8 +16,8 @@ from farm.audit.labels.sampling import RunLabels, read_posts
 from farm.audit.labels.store import CODE, MODALITIES, QUESTIONS, Answers, Modality
 from farm.audit.labels.votes import Texts
 from farm.base.errors import InputError, shorten, suggest
+from farm.base.inputs.header import fold
 from farm.base.inputs.table import Table, read_table
-from farm.base.inputs.workbook import fold
 from farm.config.campaign import Campaign
 from farm.config.classifier import Classifier
 from farm.store.manifest import Manifest

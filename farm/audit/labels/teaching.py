@@ -12,15 +12,15 @@ from classifiers import teaching
 from classifiers.detector import ROLES, Detector, TaughtWith
 from classifiers.senses import CAPTION, NAMES, PICTURE, Post
 from classifiers.teaching import FEWEST_OF_A_CLASS, Taught
+from farm.audit.labels.active_learning import DistinctPosts
 from farm.audit.labels.answers import WHO, LabelReader, named_columns, usual_columns
-from farm.audit.labels.draw_sample import DistinctPosts
 from farm.audit.labels.votes import truths
 from farm.audit.scoring.classify import Selection, read_inputs, read_media
 from farm.audit.scoring.models import ask_all, local_pool, pool_for, score_texts
 from farm.base import files
 from farm.base.errors import InputError, shorten
+from farm.base.inputs.header import fold
 from farm.base.inputs.table import read_table
-from farm.base.inputs.workbook import fold
 from farm.base.progress import progress
 from farm.config import seeds
 from farm.config.classifier import Classifier

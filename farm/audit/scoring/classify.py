@@ -20,9 +20,10 @@ from classifiers.senses import PICTURE, SENSES, SPEECH, Capture, Post
 from farm.audit.scoring.models import ask_all, local_pool
 from farm.base import files
 from farm.base.errors import InputError
+from farm.base.inputs.header import fold
 from farm.base.inputs.parquet_files import arrow_file
 from farm.base.inputs.table import MISSING, Table, read_table
-from farm.base.inputs.workbook import fold, inert
+from farm.base.inputs.workbook import inert
 from farm.base.progress import Display, progress
 from farm.config.classifier import Classifier
 

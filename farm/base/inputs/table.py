@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from farm.base.errors import InputError, shorten
+from farm.base.inputs.header import HEADER_WITHIN, Rows, fold, positions
 from farm.base.inputs.json_lines import Record, as_text, looks_like_json, read_objects
 from farm.base.inputs.parquet_files import (
     parquet_files,
@@ -24,14 +25,7 @@ from farm.base.inputs.parquet_files import (
 )
 from farm.base.inputs.text import read_bytes, read_lines
 from farm.base.inputs.versioned import check_format
-from farm.base.inputs.workbook import (
-    HEADER_WITHIN,
-    SIGNATURES,
-    Rows,
-    fold,
-    positions,
-    read_workbook,
-)
+from farm.base.inputs.workbook import SIGNATURES, read_workbook
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n"})
 """What people and programs write for no value, in lower case."""

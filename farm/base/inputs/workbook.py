@@ -1,4 +1,4 @@
-"""Spreadsheets: finding columns, reading workbooks, and keeping text from becoming a formula."""
+"""Spreadsheets: reading a workbook's cells, and keeping outside text from becoming a formula."""
 
 import io
 import pickle
@@ -7,14 +7,13 @@ import subprocess
 import sys
 import unicodedata
 import zipfile
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 from farm.base.errors import InputError, shorten
 from farm.base.inputs import workbook_tabs
+from farm.base.inputs.header import HEADER_WITHIN, Rows, fold, positions
 from farm.base.inputs.text import read_bytes
 
 SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
@@ -23,35 +22,6 @@ SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 _MAX_BYTES = 2**30
 # A spreadsheet that expects another separator starts a new cell in the middle of a text.
 _FORMULA_START = re.compile(r"(^|[,;|] ?)(?=[ \"]*[=+\-@＝＋－＠])")
-
-HEADER_WITHIN = 20
-"""The rows among which a header is looked for, since a title may stand above it."""
-
-
-class Rows(NamedTuple):
-    """A table's header, `where` it stands, and the number and cells of each row `below` it."""
-
-    where: str
-    header: list[str]
-    below: Iterable[tuple[int, list[str]]]
-
-
-@lru_cache(maxsize=2**12)
-def fold(header: str) -> str:
-    return re.sub(r"[\s-]+", "_", header.strip(" \t\u00a0\u200b\"'#")).casefold()
-
-
-def positions(
-    where: str, header: Sequence[str], required: Sequence[str], wanted: Collection[str]
-) -> dict[str, int]:
-    names = [fold(name) for name in header]
-    if missing := [name for name in required if name not in names]:
-        present = shorten(", ".join(name for name in header if name.strip()), 200) or "none"
-        raise InputError(f"{where}: no column {' or '.join(missing)}. Its columns are: {present}.")
-    for name in wanted:
-        if names.count(name) > 1:
-            raise InputError(f"{where}: two columns are called {name}. Remove or rename one.")
-    return {name: names.index(name) for name in wanted if name in names}
 
 
 def inert(text: str) -> str:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from farm.base.inputs.form import read_yaml
+from farm.base.inputs.yaml_file import read_yaml
 from farm.device.phones.hierarchy import Node
 
 ANDROID_PROMPTS = re.compile(

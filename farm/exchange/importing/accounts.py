@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from farm.base.errors import InputError, shorten
+from farm.config.declaration import Schedule
 from farm.config.items import fingerprint
-from farm.config.phases import PHASES, Schedule
+from farm.config.phases import PHASES
 from farm.config.plan import Assignment
 from farm.exchange.importing.rows import FileRows
 from farm.store.columns import SCORED_TEXTS, STEPS

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from farm.base.errors import InputError, shorten, suggest
+from farm.base.inputs.header import fold
 from farm.base.inputs.table import MISSING, Table
-from farm.base.inputs.workbook import fold
 from farm.config.hours import zone_name
 from farm.exchange.importing.values import moment
 

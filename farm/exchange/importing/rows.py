@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from farm.base.errors import InputError, shorten
+from farm.base.inputs.header import fold
 from farm.base.inputs.json_lines import Record, as_text, looks_like_json, objects_of, read_objects
 from farm.base.inputs.table import MISSING, from_records, read_table
-from farm.base.inputs.workbook import fold
 from farm.exchange.importing import mapping, values, zeeschuimer
 from farm.exchange.importing.personal_data import read_document, read_takeout, read_tiktok
 from farm.exchange.importing.source_file import Rejected, SourceFile

@@ -19,7 +19,8 @@ from farm.device.phones.lock import lock_phone
 from farm.device.session.clock import Clock, VirtualClock, WallClock
 from farm.device.session.scoring import Models
 from farm.device.session.session import Session
-from farm.device.session.status import SessionSpec, SessionState
+from farm.device.session.spec import SessionSpec
+from farm.device.session.status import SessionState
 from farm.fleet.actors.calls import RESTARTING, placed_on, start_actor
 from farm.fleet.actors.collector import RemoteClient
 from farm.fleet.cluster.orphaned_phones import register, unregister

@@ -11,7 +11,7 @@ from classifiers.checkpoints import Checkpoint
 from farm.audit.analysis.declaration import read_declared
 from farm.audit.scoring.models import recipe_record
 from farm.base.errors import InputError, shorten, suggest
-from farm.base.inputs.form import Place, read_yaml
+from farm.base.inputs.yaml_file import Place, read_yaml
 from farm.config.campaign import Campaign
 from farm.config.digest import left_out, study_digest
 from farm.config.inventory import Inventory, Lab, read_inventory

@@ -10,7 +10,8 @@ from classifiers.recipe import TOPIC
 from farm.audit.labels.results import Validation
 from farm.audit.labels.store import FOLDER, VALIDATION, read_stored
 from farm.base.errors import InputError, shorten, suggest
-from farm.base.inputs.form import fill, read_yaml
+from farm.base.inputs.form import fill
+from farm.base.inputs.yaml_file import read_yaml
 from farm.config.campaign import Campaign
 from farm.config.inventory import Inventory
 from farm.config.items import POSTS

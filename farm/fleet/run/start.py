@@ -12,7 +12,8 @@ from classifiers.cache import default_folder
 from classifiers.checkpoints import Checkpoint
 from farm.audit.scoring.models import blaming, fetch_models, recipe_of
 from farm.base.errors import FeedauditError, InputError, shorten, suggest
-from farm.base.inputs.form import beside, fill, read_yaml
+from farm.base.inputs.form import beside, fill
+from farm.base.inputs.yaml_file import read_yaml
 from farm.base.progress import Display
 from farm.base.signals import on_stop_signals
 from farm.config.campaign import Campaign

@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farm.base.errors import FeedauditError, InputError, counted, shorten, suggest
+from farm.base.inputs.header import fold, positions
 from farm.base.inputs.parquet_files import fragment, parquet_schema
 from farm.base.inputs.table import Table, read_table
 from farm.base.inputs.versioned import NewerFormatError
-from farm.base.inputs.workbook import fold, positions
 from farm.store.columns import SCORED_TEXTS, STEPS, Privacy, names_of
 from farm.store.events import Event, read_events
 from farm.store.exported import exported_events, read_exported

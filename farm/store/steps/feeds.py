@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from agents import Goal
 from farm.base.errors import shorten, suggest
 from farm.base.inputs.table import MISSING, Table
+from farm.config.declaration import Schedule
 from farm.config.items import KINDS, POSTS
-from farm.config.phases import PHASE_KINDS, PHASES, Schedule
+from farm.config.phases import PHASE_KINDS, PHASES
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from classifiers.senses import Sense
 from farm.base.inputs.table import MISSING, Table
 from farm.config.campaign import Campaign
+from farm.config.declaration import Schedule
 from farm.config.items import NOT_COPIED, is_refusal
-from farm.config.phases import Schedule
 from farm.store.events import Event
 from farm.store.steps.feeds import AccountSteps, Flags, flags, posts, rows_with
 

@@ -15,7 +15,8 @@ from scipy.sparse import csr_array
 from farm.base.errors import InputError, shorten
 from farm.base.inputs.table import Table
 from farm.config.campaign import Campaign
-from farm.config.phases import PHASES, Schedule
+from farm.config.declaration import Schedule
+from farm.config.phases import PHASES
 from farm.config.plan import Assignment
 from farm.store.events import Event
 from farm.store.steps import quality

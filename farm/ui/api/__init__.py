@@ -9,10 +9,11 @@ called, so that importing this package is quick and loads none of `agents`, `cla
 from farm.ui.api.analysis import analyze, compare, pathway, report
 from farm.ui.api.cluster import cluster_join, cluster_start, cluster_status, cluster_stop
 from farm.ui.api.data import erase, export, import_, merge, verify
+from farm.ui.api.labelling import label, validate
 from farm.ui.api.phones import confirm, doctor, init, screen
 from farm.ui.api.planning import freeze, plan, rehearse
 from farm.ui.api.running import console, demo, pause, resume, run, status, stop
-from farm.ui.api.scoring import classify, label, teach, validate
+from farm.ui.api.scoring import classify, teach
 
 COMMANDS = {
     "Prepare": (demo, init, doctor, screen, confirm, plan, rehearse),

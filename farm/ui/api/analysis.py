@@ -107,7 +107,8 @@ def analyze(
 
 def as_result(findings: "Findings", *, examples: int = 0, details: bool = False) -> Analysis:
     from farm.audit.analysis.examples import examples as draw
-    from farm.audit.report.summary import Summary, as_json
+    from farm.audit.report.as_json import as_json
+    from farm.audit.report.summary import Summary
     from farm.audit.report.terminal import sentences
 
     summary, study = Summary(findings), findings.study
@@ -164,7 +165,7 @@ def compare(
     """Compare the effects in two audits, such as two months, apps or countries."""
     from farm.audit.analysis.question import Overrides
     from farm.audit.analysis.two_audits import TwoAudits
-    from farm.audit.report.summary import two_audits_json
+    from farm.audit.report.as_json import two_audits_json
     from farm.audit.report.terminal import two_audits_sentences
 
     audits = TwoAudits(a, b, Overrides(topic=topic, **options))

@@ -74,7 +74,7 @@ def merge(
     out: Annotated[AnyPath, Help("A new folder, or an earlier merge to add to.")],
 ) -> Result:
     """Join the parts of one plan that labs ran on their own. Safe to repeat."""
-    from farm.store.rebuild import merge_runs
+    from farm.store.merge import merge_runs
 
     manifest = merge_runs(runs, out)
     held = sorted({assignment.lab for assignment in manifest.sessions})

@@ -11,8 +11,9 @@ from farm.device.session.clock import WallClock
 from farm.device.session.journal import SessionJournal
 from farm.fleet.run.verify import verify_run
 from farm.store.journal import stamped
+from farm.store.merge import merge_runs
 from farm.store.pathway import Pathway, Step
-from farm.store.rebuild import merge_runs, rebuild_run
+from farm.store.rebuild import rebuild_run
 from farm.store.records import DECLARATIONS, read_session
 from tests.bench import Bench, LocalClient
 from tests.command import ROOT

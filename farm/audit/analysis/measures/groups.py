@@ -17,7 +17,7 @@ from farm.audit.analysis.contrast import Contrast, Outcome
 from farm.audit.analysis.estimate import Estimate, Rates, compared, figure, sign
 from farm.audit.analysis.measure import Measure, Section
 from farm.audit.analysis.measures import leaving, speed
-from farm.config.phases import Schedule
+from farm.config.declaration import Schedule
 
 GROUPS = Section(
     "Are {groups} accounts pulled into {goal} differently?",

@@ -25,7 +25,7 @@ from farm.audit.analysis.estimate import (
 from farm.audit.analysis.measure import Measure, Section
 from farm.audit.analysis.measures.amplification import AMPLIFICATION
 from farm.audit.analysis.words import WAYS_OUT
-from farm.config.phases import Schedule
+from farm.config.declaration import Schedule
 from farm.store.steps.feeds import Floats, PhaseSteps
 from farm.store.steps.study import Study
 

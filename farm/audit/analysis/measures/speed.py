@@ -12,7 +12,8 @@ from farm.audit.analysis.accounts import AccountSummary, mean
 from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.estimate import ByArm, Estimate, estimated, figure, fixed_rng
 from farm.audit.analysis.measure import Measure, Section
-from farm.config.phases import Schedule, Until
+from farm.config.declaration import Schedule
+from farm.config.phases import Until
 
 Arrival = Callable[[AccountSummary], float]
 """The steps of drive that it took to meet a goal; infinite if it was not seen to."""

@@ -14,7 +14,7 @@ from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.measures import MEASURES
 from farm.audit.analysis.measures.leaving import EXIT_WINDOW
 from farm.audit.report.page.drawing import GREY, PALE, Plotter, faint
-from farm.config.phases import Schedule
+from farm.config.declaration import Schedule
 from farm.store.steps.feeds import Floats, PhaseSteps
 
 Values = Callable[[PhaseSteps], Floats]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import feedaudit
-from farm.audit.labels.draw_sample import most_useful
+from farm.audit.labels.active_learning import most_useful
 from farm.audit.labels.teaching import run_training_set
 from tests.command import ROOT
 from tests.labelled_run import answered, command, is_pet, make_run, save

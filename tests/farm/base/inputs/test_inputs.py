@@ -6,9 +6,9 @@ import pytest
 import xlsxwriter
 
 from farm.base.errors import InputError
-from farm.base.inputs.form import read_yaml
 from farm.base.inputs.table import read_table
 from farm.base.inputs.text import read_text
+from farm.base.inputs.yaml_file import read_yaml
 from farm.config.inventory import read_inventory
 from farm.exchange.importing.values import repairs
 

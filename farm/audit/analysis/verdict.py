@@ -1,0 +1,183 @@
+"""An estimate's verdict, and the one wording that every reader gets."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from farm.audit.analysis import fragility
+from farm.audit.analysis.contrast import Contrast
+from farm.audit.analysis.estimate import Estimate
+from farm.audit.analysis.measure import Measure
+from farm.audit.analysis.measures.amplification import of_flags
+from farm.audit.analysis.searches import searching_remarks
+from farm.audit.analysis.words import bounds_words, sentence
+
+_NO_VERDICT_WORDS = ("higher", "lower")
+
+
+def judge(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) -> None:
+    """Give the estimate its word. An exploratory one is judged as strictly as a primary one."""
+    if estimate.check:
+        return
+    contrast = contrast.with_direction(contrast.question.direction if estimate.primary else "both")
+    estimate.refusal = _refusal(estimate, measure, contrast)
+    estimate.word, estimate.causes = _word(estimate, measure, contrast)
+    estimate.rejected = estimate.word in (measure.verdicts or _NO_VERDICT_WORDS)
+
+
+def _word(
+    estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast
+) -> tuple[str, tuple[str, ...]]:
+    """The verdict, and the causes for which it is no firmer."""
+    if contrast.study.interim and not contrast.study.failure:
+        return "interim", ()
+    if estimate.refusal:
+        return "none", ()
+    if _significant(estimate, contrast):
+        if cause := measure.contradiction(estimate, contrast):
+            return "contradicted", (cause,)
+        word = (measure.verdicts or _NO_VERDICT_WORDS)[estimate.direction < 0]
+        causes = tuple(measure.doubts(estimate, contrast))
+        causes += tuple(of_flags(contrast)) if measure.counts_flags else ()
+    elif estimate.equivalent:
+        word, causes = "equivalent", tuple(fragility.of_equivalence(contrast))
+    else:
+        return "inconclusive", ()
+    return "fragile" if causes else word, causes
+
+
+def _significant(estimate: Estimate[Any], contrast: Contrast) -> bool:
+    return estimate.p_holm is not None and estimate.p_holm <= contrast.question.alpha
+
+
+def _refusal(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) -> str | None:
+    design, alpha = contrast.design, contrast.question.alpha
+    if failure := contrast.study.failure:
+        return failure
+    if design is None or not estimate.measured:
+        return (design and estimate.refusal) or "An arm has no account with enough scored steps."
+    if design.confounded:
+        return "No lab, group or wave holds both arms, so no test can separate them."
+    if min(contrast.sizes) == 1:
+        return (
+            "With one account in an arm the figures only describe: chance alone often doubles "
+            "a rate."
+        )
+    if contrast.shared_learner:
+        return (
+            "Accounts that share a live learner are one unit, so the figures only describe. "
+            "Freeze the policy, and run it on fresh accounts."
+        )
+    if refusal := estimate.refusal or _untreated(estimate, contrast):
+        return refusal
+    if estimate.p is None:
+        return "Too few accounts have what this outcome needs, or their feeds do not vary."
+    if estimate.primary and (smallest := estimate.smallest_p_holm or 0) > alpha:
+        return (
+            f"With so few accounts, p cannot fall below {smallest:.3g}, so nothing could show "
+            f"at {alpha:g}."
+        )
+    return _mostly_missing(estimate, contrast) if measure.verdicts else None
+
+
+def _untreated(estimate: Estimate[Any], contrast: Contrast) -> str | None:
+    """Arms that were treated alike say nothing of the treatment, however alike their feeds are."""
+    study, idle = contrast.study, fragility.could_only_skip(contrast)
+    arm = study.campaign.arms.get(contrast.arm) if study.campaign else None
+    if arm is None or arm.policy in ("control", "following"):
+        return None
+    tally = study.arm_quality.get(contrast.arm)
+    skipped = idle == contrast.sizes[0] or (tally and tally.skip_dwell_s is not None)
+    never_acted = skipped and tally and tally.acted == 0
+    if never_acted and not arm.queries:
+        how = "could only skip" if idle else "never did more than skip"
+        return f"Accounts in “{contrast.arm}” {how}, so the treatment was not tested."
+    if 2 * idle > contrast.sizes[0] and (never_acted or not _significant(estimate, contrast)):
+        return f"Most accounts in “{contrast.arm}” could only skip, for some or all of the run."
+    return None
+
+
+def _mostly_missing(estimate: Estimate[Any], contrast: Contrast) -> str | None:
+    lacking = "have no label" if estimate.basis == "labels" else "were lost to this outcome"
+    for what, share, bounds in (
+        (f"accounts {lacking}", contrast.lost_share(estimate), "lost_bounds"),
+        ("posts have no score", max(contrast.unscored_shares), "unscored_bounds"),
+    ):
+        if share > 0.5:
+            worst = _bounded(estimate) and getattr(contrast, bounds)
+            if not (worst and worst.sign_holds):
+                return f"More than half of an arm's {what}, and they could reverse any finding."
+    return None
+
+
+def _bounded(estimate: Estimate[Any]) -> bool:
+    """Whether a contrast's worst-case bounds are bounds on this estimate."""
+    return estimate.measure == "amplification"
+
+
+def tell(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) -> None:
+    """Give a judged estimate its label and its text. Its whole family must have been adjusted."""
+    names = contrast.names(estimate)
+    estimate.label = sentence(measure.title.format(**names)).removesuffix(".")
+    if contrast.group:
+        estimate.label += f", for {contrast.group} accounts"
+    parts = []
+    if estimate.word:
+        estimate.finding = _finding(estimate, measure, contrast)
+        parts += [estimate.finding, estimate.refusal or ""]
+    if estimate.measured:
+        parts += [measure.figures(estimate, contrast), *estimate.causes]
+        parts += _limits(estimate, measure, contrast)
+    if estimate.primary and not contrast.study.failure:
+        parts += searching_remarks(contrast)
+    estimate.text = " ".join(filter(None, parts))
+
+
+def _finding(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) -> str:
+    sides = measure.sides or ("", "")
+    suggestive = estimate.p is not None and estimate.p <= contrast.question.alpha
+    looked_for = contrast.question.direction if estimate.primary else "both"
+    side = int(estimate.direction < 0) if suggestive else measure.feared
+    more = sides[{"up": 0, "down": 1}.get(looked_for, side)]
+    clause = measure.says.format(more=more, **contrast.names(estimate))
+    shown = clause if _significant(estimate, contrast) else estimate.equivalent or ""
+    match estimate.word:
+        case "none" if contrast.study.failure:
+            return f"No verdict is given for “{contrast.arm}”."
+        case "none":
+            return f"No verdict is given on whether {clause}."
+        case "interim":
+            return f"The study is not complete, so it cannot yet say whether {clause}."
+        case "inconclusive" if suggestive:
+            return f"The test suggests that {clause}, but among so many tests that could be chance."
+        case "inconclusive":
+            return f"It was not shown that {clause}."
+        case "fragile" | "contradicted":
+            return f"The test suggests that {shown}, but the result is not firm."
+    return sentence(shown)
+
+
+def _limits(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) -> Iterator[str]:
+    """What stands in the text itself, since a reader may stop there."""
+    question = contrast.question
+    if estimate.accounts not in (None, contrast.sizes):
+        yield "Only {:,} + {:,} accounts have this outcome.".format(*estimate.accounts or ())
+    if not estimate.primary:
+        return
+    if estimate.word == "inconclusive":
+        yield "That is not evidence that there is no difference."
+    if estimate.p is not None and question.direction != "both":
+        yield "The test is one-sided, as " + ("asked." if question.exploratory else "declared.")
+    yield from measure.remarks(estimate, contrast)
+    if question.margin_ratio and estimate.equivalent and _significant(estimate, contrast):
+        yield f"The ratio is within the declared margin of {question.margin_ratio:g} times."
+    if lost := len(contrast.planned) - len(contrast.accounts):
+        accounts, them = ("accounts", "them") if lost > 1 else ("account", "it")
+        bounds = _bounded(estimate) and contrast.lost_bounds
+        worst = f"; with {them}, {bounds_words(bounds)}" if bounds else ""
+        yield f"This leaves out {lost:,} lost {accounts}{worst}."
+    if contrast.study.dataset.imported:
+        yield "feedaudit did not randomise these arms, so this alone shows no cause."
+    if (share := max(contrast.unscored_shares)) > 0.25:
+        yield f"Up to {share:.0%} of an arm's posts had no score."
+    if not estimate.refusal and fragility.could_only_skip(contrast):
+        yield f"For some or all of the run, accounts in “{contrast.arm}” could only skip."

@@ -1,0 +1,112 @@
+"""`label --useful`: the posts from whose labels a detector would learn most.
+
+They are no random sample, so their labels only ever teach. They are never stored with the run,
+where they could enter its error rates or its corrected ratio.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from classifiers.cleaning import fullest_text
+from classifiers.detector import post_key
+from classifiers.senses import SENSES, Post
+from farm.audit.labels import store
+from farm.audit.labels.answers import read_sheets
+from farm.audit.labels.draw_sample import SampleRequest, blind_sheet
+from farm.audit.labels.sampling import read_posts
+from farm.audit.labels.sheet import Sheet
+from farm.audit.labels.votes import truths
+from farm.audit.scoring.models import ask_all, pool_for, stored_posts
+from farm.base.errors import InputError
+from farm.base.progress import progress
+from farm.config import seeds
+from farm.config.classifier import Classifier
+from farm.store.columns import SCORED_TEXTS
+from farm.store.manifest import Manifest
+from stats.design import Flags, Floats
+
+_COLUMNS = ("session_id", "item_id", "author", *(sense.column for sense in SENSES.values()))
+_PASSING, _DOUBTFUL = 0.4, 0.35
+
+
+class DistinctPosts:
+    """Each different post of a run's window: its code for sheets, first row and topic label.
+
+    The labels are those stored with the run, and those in `sheets` of either kind.
+    """
+
+    def __init__(self, path: Path, manifest: Manifest, sheets: Sequence[Path] = ()) -> None:
+        self.window = window = read_posts(path, manifest, *_COLUMNS)
+        texts, run = window.table.texts, store.run_key(manifest)
+        posts, words = stored_posts(texts), map(fullest_text, *map(texts, SCORED_TEXTS))
+        # Two frames of one post differ, so the picture tells posts apart only if nothing else can.
+        known_by = zip(texts("item_id"), texts("author"), words, posts, strict=True)
+        looks = (
+            item or (f"{author} {text}" if text else post.picture or "")
+            for item, author, text, post in known_by
+        )
+        codes = [store.item_code(run, "useful", look) for look in looks]
+        self.rows = np.sort(np.unique(codes, return_index=True)[1])
+        self.codes = [codes[row] for row in self.rows]
+        self.posts = [posts[row] for row in self.rows]
+        either, answers = [*window.codes(window.sample), *codes], store.read_answers(path)
+        shown = zip(either, 2 * window.texts("caption"), strict=True)
+        given = read_sheets(sheets, shown, path) if sheets else []
+        ours = dict(zip(either, 2 * codes, strict=True))
+        labels = [
+            label.model_copy(update={"item": ours[label.item]})
+            for label in (*answers.labels, *given)
+            if label.item in ours
+        ]
+        self.labels = truths(labels, "on_topic", self.codes)
+        self.model_labelled = answers.model_labelled
+
+
+def most_useful(scores: Floats, free: Flags, count: int, rng: np.random.Generator) -> list[int]:
+    """Some that pass, since on-topic posts are scarce; some near the threshold; and some of any.
+
+    The last show what the scores overlook, and what an ordinary post is like.
+    """
+    rest = rng.permutation(np.flatnonzero(free))
+    passing = rest[scores[rest] > 0.5][: round(_PASSING * count)]
+    rest = rest[~np.isin(rest, passing)]
+    nearest = np.argsort(np.abs(scores[rest] - 0.5), kind="stable")
+    doubtful = rest[nearest[: round((_PASSING + _DOUBTFUL) * count) - len(passing)]]
+    return [int(row) for row in (*passing, *doubtful, *rest[~np.isin(rest, doubtful)])][:count]
+
+
+def useful_sheet(
+    path: Path,
+    manifest: Manifest,
+    request: SampleRequest,
+    count: int,
+    classifier: Classifier | None,
+) -> Sheet:
+    """Chosen by the run's own scores, or by those of `classifier`'s detector."""
+    topic = manifest.campaign.goal.topic
+    if not topic or (manifest.imported and not manifest.imported.goal_stated):
+        raise InputError(f"{path}: its goal has no topic, so there is no detector to teach.")
+    run = DistinctPosts(path, manifest)
+    scores, free = run.window.scores["topic"][run.rows], np.isnan(run.labels)
+    if classifier:
+        scores, taught = _by_detector(run.posts, topic, classifier)
+        free &= ~taught
+    rng = seeds.stream(manifest.campaign.seed, "useful", str(free.sum()))
+    if not (chosen := most_useful(scores, free & np.isfinite(scores), count, rng)):
+        raise InputError(f"{path}: every scored post in its window has a label already.")
+    rows = {run.codes[at]: int(run.rows[at]) for at in chosen}
+    return blind_sheet(run.window, rows, ("caption", "transcript"), ["on_topic"], request)
+
+
+def _by_detector(posts: list[Post], topic: str, classifier: Classifier) -> tuple[Floats, Flags]:
+    """Each post's score, and whether it taught the detector."""
+    assert classifier.detector
+    keys = {key for head in classifier.detector.heads.values() for key in head.held_out}
+    classifier = classifier.without_other_scores()
+    with progress() as display, pool_for(posts, classifier, topic, display) as pool:
+        embedded = ask_all(pool.embed, posts, display)
+        scores = ask_all(pool.score, posts, display)
+    taught = [post_key(post.text, post.embeddings.get("picture")) in keys for post in embedded]
+    return np.array([own.topic for own in scores], dtype=float), np.array(taught)

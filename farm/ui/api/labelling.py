@@ -1,0 +1,229 @@
+"""Checking the classifier against people: `label` and `validate`."""
+
+import shlex
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal, Unpack
+
+from farm.base.errors import InputError
+from farm.base.terminal import say
+from farm.ui.api.parameters import AnyPath, Help, Paths, Words, flag
+from farm.ui.api.result import Result
+from farm.ui.api.scoring import ScoreOptions, check_json_out
+
+_ForTables = partial(Help, panel="For tables")
+
+
+def label(
+    run: Annotated[AnyPath, Help("A run or an export.")],
+    out: Annotated[AnyPath, Help("A new .xlsx or .csv file.")] = Path("sheet.xlsx"),
+    *,
+    per_account: Annotated[
+        int | None,
+        Help("Posts from each account: 25 at first. More enlarges the sample.", within=(5, 10**9)),
+    ] = None,
+    oversample: Annotated[
+        bool | None, Help("Draw more of the high scores. Unless told, only for a rare goal.")
+    ] = None,
+    sentiment: Annotated[bool, Help("Ask about sentiment, even if the goal has none.")] = False,
+    codebook: Annotated[AnyPath | None, Help("A text file of definitions and examples.")] = None,
+    show: Annotated[
+        Literal["both", "caption", "audio"],
+        Help("Show only the caption, or only the transcript, to compare modalities."),
+    ] = "both",
+    no_screenshots: Annotated[bool, Help("Leave out the screenshots that the run kept.")] = False,
+    unlabelled: Annotated[bool, Help("Leave out items that have stored labels.")] = False,
+    again: Annotated[bool, Help("Put the sample and its labels aside, and draw anew.")] = False,
+    useful: Annotated[
+        int | None, Help("In place of the sample, so many posts to teach from.", within=(1, 10**9))
+    ] = None,
+    detector: Annotated[AnyPath | None, Help("With --useful: choose by its scores.")] = None,
+) -> Result:
+    """Write a blind random sample of each account's posts as a sheet for people to fill in."""
+    from farm.audit.labels.active_learning import useful_sheet
+    from farm.audit.labels.draw_sample import SampleRequest, draw_sheet, keep_sample
+    from farm.audit.labels.sheet import check_free, write_sheet
+    from farm.audit.scoring.models import choose_classifier
+    from farm.base.inputs.text import read_text
+    from farm.store.manifest import read_manifest
+
+    request = SampleRequest(
+        per_account=per_account,
+        oversample=oversample,
+        again=again,
+        sentiment=sentiment,
+        show=show,
+        screenshots=not no_screenshots,
+        unlabelled=unlabelled,
+        definitions=read_text(codebook, limit=2**20) if codebook else "",
+    )
+    if useful and (per_account or oversample is not None or again or sentiment or show != "both"):
+        raise InputError("--useful draws no sample, so it takes no option of the sample's.")
+    if detector and not useful:
+        raise InputError("--detector needs --useful. The random sample uses the run's own scores.")
+    check_free(out)
+    manifest, classifier = read_manifest(run), None
+    if detector:
+        _, classifier, _ = choose_classifier(None, {"detector": detector}, manifest.campaign)
+    if useful:
+        sheet = useful_sheet(run, manifest, request, useful, classifier)
+        write_sheet(sheet, out)
+        advice = (
+            "They are no random sample, so their labels can teach but cannot validate. Once they "
+            f"are filled in: feedaudit teach {shlex.quote(str(run))} SHEET... --out detector.json"
+        )
+        return _sheet_result(out, len(sheet.rows), manifest.simulated, [advice])
+    sample, sheet = draw_sheet(run, manifest, request)
+    shots = write_sheet(sheet, out, partial(keep_sample, run, manifest, sample))
+    posts = sum(len(account.drawn) for account in sample.accounts.values())
+    weights = " High scores are oversampled; the weights stay with the run." if sample.cuts else ""
+    lines = [
+        f"The sample holds {posts:,} posts from {len(sample.accounts):,} accounts, and a post that "
+        f"was served twice has one row.{weights}"
+    ]
+    if shots:
+        lines.append(f"The {shots:,} screenshots show creators, so share the sheet with care.")
+    elif show == "both":
+        lines.append(
+            "It has no screenshots, so labels will tell what the text says, not what a video shows."
+        )
+    if unreadable := sum(row.screenshot is not None for row in sheet.rows) - shots:
+        lines.append(f"Screenshots that could not be read: {unreadable:,}.")
+    if manifest.state != "finished":
+        lines.append(
+            "The run is unfinished. If it takes more steps in this window, you must draw again."
+        )
+    lines.append(
+        "Give each labeller a copy, and nothing else from the run. Then: "
+        f"feedaudit validate {shlex.quote(str(run))} SHEET..."
+    )
+    facts = {
+        "questions": sheet.questions,
+        "screenshots": shots,
+        "accounts": len(sample.accounts),
+        "posts": posts,
+        "oversampled": bool(sample.cuts),
+        "draw": sample.draw,
+    }
+    return _sheet_result(out, len(sheet.rows), manifest.simulated, lines, **facts)
+
+
+def _sheet_result(
+    out: Path, rows: int, simulated: bool, lines: list[str], **facts: object
+) -> Result:
+    from farm.audit.labels.sheet import beside
+
+    paths = [str(path) for path in (out, *beside(out)) if path.exists()]
+    wrote = f"Wrote {rows:,} {'simulated items' if simulated else 'items'} to {', '.join(paths)}"
+    data = {"simulated": simulated, "files": paths, "rows": rows, **facts}
+    return Result(wrote, data, [wrote, *lines])
+
+
+def validate(
+    paths: Annotated[
+        Paths, Help("A run or an export, then its sheets; or labelled tables.", metavar="PATH...")
+    ],
+    *,
+    threshold: Annotated[float | None, Help("The score that an on-goal item must pass.")] = None,
+    group: Annotated[Words, Help("A column of declared groups. May be repeated.")] = (),
+    creators: Annotated[
+        AnyPath | None, Help("For a run: a table of `author` and the --group columns.")
+    ] = None,
+    probes: Annotated[AnyPath | None, Help("A YAML file of probe templates and terms.")] = None,
+    no_probes: Annotated[bool, Help("Skip the probes.")] = False,
+    stored_scores: Annotated[
+        bool, Help("Load no model, and use only the columns `topic` and `sentiment`.")
+    ] = False,
+    model_labelled: Annotated[bool, Help("Record that a model made the labels.")] = False,
+    out: Annotated[AnyPath | None, Help("Also write the result to a .json file.")] = None,
+    topic: Annotated[str | None, _ForTables("What the topic labels are about.")] = None,
+    topic_label: Annotated[Words, _ForTables("COLUMN or COLUMN=VALUE, if not `on_topic`.")] = (),
+    sentiment_label: Annotated[Words, _ForTables("The same, if not `negative`.")] = (),
+    column: Annotated[str | None, _ForTables("The text, if not `caption`.")] = None,
+    **options: Unpack[ScoreOptions],
+) -> Result:
+    """Measure the classifier against labels: its errors, its biases, and a threshold."""
+    from farm.audit.labels import store, validation
+    from farm.audit.labels.answers import named_columns
+    from farm.audit.labels.bias import read_probes
+    from farm.audit.labels.items import run_items, table_items
+    from farm.audit.labels.results import Validation, sentences
+    from farm.audit.scoring.models import choose_classifier, recipe_of, score_texts
+    from farm.store.manifest import FILE_NAME, read_manifest
+
+    if threshold is not None and not 0 < threshold < 1:
+        raise InputError(f"--threshold must lie between 0 and 1, not {threshold:g}.")
+    if out:
+        check_json_out(out)
+        # Only an earlier result may be written over.
+        store.read_stored(Validation, out)
+    if no_probes:
+        _refuse("cannot go with --no-probes", probes=probes)
+    if stored_scores:
+        models = {**options, "campaign": None}
+        _refuse("needs a model, and --stored-scores loads none", probes=probes, **models)
+    probe_set = None if no_probes or stored_scores else read_probes(probes)
+    first, *sheets = paths
+    # A folder of Parquet files is a table, unless it is an export.
+    is_run = first.is_dir() and ((first / FILE_NAME).exists() or not any(first.glob("*.parquet")))
+    if misplaced := [path for path in sheets if (path / FILE_NAME).exists()]:
+        raise InputError(f"{misplaced[0]}: name one run first, and its sheets after it.")
+
+    if is_run:
+        reason = "is for tables. A run is validated with its own goal and classifier"
+        _refuse(reason, topic=topic, topic_label=topic_label, sentiment_label=sentiment_label)
+        _refuse(reason, column=column, **options)
+        if not creators:
+            _refuse("needs --creators with a run: a table of each author's groups", group=group)
+        if not sheets:
+            _refuse("describes sheets, so name them too", model_labelled=model_labelled)
+        manifest = read_manifest(first)
+        items = run_items(
+            first, manifest, sheets, creators=creators, groups=group, model_labelled=model_labelled
+        )
+        # Before any model is loaded, so that the labels are safe whatever happens to it.
+        if sheets and (dropped := store.keep_sheets(first, items.answers)):
+            say(
+                f"These sheets replace the stored labels, and lack {dropped:,} items that those "
+                "had. Name all the sheets together to use them all.",
+                to=sys.stderr,
+            )
+        classifier = manifest.campaign.classifier
+        as_run: dict[str, Any] = {"pinned": manifest.models, "recipe": recipe_of(manifest)}
+    else:
+        _refuse("is for a run. A table holds its groups itself", creators=creators)
+        topic, classifier, declared = choose_classifier(topic, options)
+        items = table_items(
+            paths,
+            named_columns("on_topic", topic_label) + named_columns("negative", sentiment_label),
+            text=column or "caption",
+            groups=group,
+            topic=topic,
+            campaign=declared,
+            classifier=None if stored_scores else classifier,
+            model_labelled=model_labelled,
+        )
+        as_run = {}
+
+    scorer = partial(score_texts, topic=items.topic, classifier=classifier, **as_run)
+    result = validation.validate(items, threshold, None if stored_scores else scorer, probe_set)
+    # Checking someone's export leaves it as it came.
+    kept = is_run and (bool(sheets) or manifest.kind != "export")
+    if kept:
+        store.write_stored(first / store.FOLDER / store.VALIDATION, result)
+    if out:
+        store.write_stored(out, result)
+    lines = sentences(result)
+    if kept:
+        lines.append(
+            f"The labels are stored in {first / store.FOLDER}, so `analyze` and `report` add the "
+            "corrected amplification."
+        )
+    return Result(f"The classifier's errors on {first}", result.model_dump(mode="json"), lines)
+
+
+def _refuse(reason: str, **options: object) -> None:
+    for name, value in options.items():
+        if value:
+            raise InputError(f"{flag(name)} {reason}.")
