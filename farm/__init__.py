@@ -1,3 +1,1 @@
-"""Everything that touches a phone, Ray or a run folder. Its interface is the command line."""
-
-__all__: list[str] = []
+"""Everything that touches a phone, Ray or a run folder. Users reach it through `feedaudit`."""

@@ -14,9 +14,9 @@ from farm.device.phones.capture import VirtualRecorder
 from farm.device.phones.driver import Phone
 from farm.device.phones.links import LinkReader
 from farm.device.session.clock import VirtualClock, WallClock
+from farm.device.session.messages import Site
 from farm.device.session.pacing import Pacer
 from farm.device.session.session import Session
-from farm.device.session.spec import Site
 from farm.fleet.preflight.preparation import new_manifest
 from farm.fleet.run.verify import verify_run
 from farm.store.collector import Collector

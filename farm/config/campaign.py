@@ -120,6 +120,7 @@ class Campaign(Form):
     evidence: bool = False
     # A fresh start cannot be undone, and not every app offers one.
     set_up: Annotated[list[Name], AfterValidator(_once_each)] = Field(default=[], max_length=50)
+    # A longer look makes a skip more like a watch. `plan` and `doctor` say if a host needs one.
     look_s: float = Field(default=3, gt=0, le=600)
     watch_s: float = Field(default=30, gt=0, le=600)
     caps: Caps = Caps()

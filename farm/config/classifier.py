@@ -369,8 +369,5 @@ class Classifier(Form):
         if asked and self._similarity_model() and (model := known(self.text_model)):
             shifts[TOPIC] = shifts.get(TOPIC, 0) + model.translated.get(code, 0)
         return Wording(
-            hypotheses=hypotheses,
-            subjects=subjects,
-            shifts=shifts,
-            stock_hashtags=tuple(stock),
+            hypotheses=hypotheses, subjects=subjects, shifts=shifts, stock_hashtags=tuple(stock)
         )

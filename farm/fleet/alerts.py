@@ -13,9 +13,8 @@ import requests
 
 from farm.base import error_log
 from farm.base.errors import InputError
+from farm.base.inputs.versioned import Json
 from farm.config.inventory import Lab
-
-Message = dict[str, Any]
 
 _TIMEOUT_S = 5
 _WAITS_S = (0, 1, 4)
@@ -35,7 +34,7 @@ class Receiver:
     """
 
     name: str
-    send: Callable[[Message], str | None]
+    send: Callable[[Json], str | None]
     mistyped: bool = False
 
 
@@ -64,7 +63,7 @@ class Alerts:
         wait(self._sending, timeout=_LAST_ALERTS_S)
         self._thread.shutdown(cancel_futures=True)
 
-    def _deliver(self, lab: str, receiver: Receiver, message: Message) -> None:
+    def _deliver(self, lab: str, receiver: Receiver, message: Json) -> None:
         for wait_s in _WAITS_S:
             time.sleep(wait_s)
             if (problem := receiver.send(message)) is None:
@@ -72,7 +71,7 @@ class Alerts:
         self._failed(f"The {receiver.name} of lab '{lab}' could not be told ({problem}).")
 
 
-def _post(address: str, message: Message) -> str | None:
+def _post(address: str, message: Json) -> str | None:
     try:
         with requests.post(
             address, json=message, timeout=_TIMEOUT_S, allow_redirects=False, stream=True
@@ -99,7 +98,7 @@ def _receiver(lab: Lab, number: int, written: str) -> Receiver:
             "an http or https address, as from Slack, Discord or Teams, or one like ntfy://TOPIC."
         )
 
-    def send(message: Message) -> str | None:
+    def send(message: Json) -> str | None:
         title = f"feedaudit: {message['campaign']}"
         sent = services.notify(message["text"], title, body_format=apprise.NotifyFormat.TEXT)
         return None if sent else "it did not answer, or refused the message"

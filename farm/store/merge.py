@@ -100,8 +100,9 @@ def _whole_records(journal: Path) -> bytes:
 
 
 def _joined(manifests: list[Manifest]) -> Manifest:
-    """Each lab is described as the part that ran it has it: serials and addresses may differ."""
-    first = manifests[0]
+    """The first part's declaration, with each lab's serials and addresses as its part has them."""
+    # Labels are tied to its digest and its time, so adding a part changes neither.
+    first = manifests[0] if manifests[0].merged else min(manifests, key=lambda part: part.created)
     sessions = {a.session_id: a for manifest in manifests for a in manifest.sessions}
     ran = {a.lab: manifest for manifest in manifests for a in manifest.sessions}
     labs = [ran.get(lab.name, first).lab(lab.name) for lab in first.labs]
@@ -111,8 +112,6 @@ def _joined(manifests: list[Manifest]) -> Manifest:
             "state": "unfinished",
             "cluster": False,
             "campaign_file": None,
-            # Labels are tied to it, so adding a part does not change it.
-            "created": first.created if first.merged else min(m.created for m in manifests),
             "simulated": any(manifest.simulated for manifest in manifests),
             "inventory": Inventory.model_construct(labs=labs),
             "plan": [sessions.get(a.session_id, a) for a in first.plan],

@@ -16,14 +16,36 @@ _FILE_NAME = "status.json"
 HEARTBEAT_S = 10
 """A live run writes its status at least this often."""
 
-LAB_NEEDS_A_PERSON = ("disk", "slow", "slow_reading")
-"""What a lab may wait for that does not pass by itself."""
+LAB_WAITS = {
+    "caps": "is parked because an account has reached a daily cap",
+    "hours": "is parked outside its hours",
+    "scores": "is parked until late scores have caught up",
+    "slow": "is parked because scoring is too slow for look_s",
+    "reading": "is parked for a moment, because a phone was read too slowly for look_s",
+    "slow_reading": "is parked because a phone keeps being read too slowly for look_s",
+    "accounts": "waits until every account of its wave is signed in, paused or given up",
+    "disk": "is parked because a disk is full",
+    "paused": "is paused",
+}
+LAB_NEEDS_A_PERSON = {
+    "disk": "Free some space, and it goes on.",
+    "slow": "It tries less and less often. Give the models more of a processor, or stop the run.",
+    "slow_reading": "It tries less and less often. `feedaudit status` names the phone, and the "
+    "look_s that would do. Pause that phone, or begin a new run with that look_s.",
+}
+"""What to do about each wait that does not pass by itself."""
 
 PhoneState = Literal[
     "waiting", "starting", "running", "parked", "resting", "needs_person", "stopped", "finished",
     # Only a reader of the status can tell these.
     "paused", "stalled", "withdrawn",
 ]  # fmt: skip
+
+
+def wait_words(reason: str, until: str | None) -> str:
+    """Why a lab waits, and what to do. It follows the lab's name."""
+    ending = f", until {until}" if until else ""
+    return f"{LAB_WAITS[reason]}{ending}. {LAB_NEEDS_A_PERSON.get(reason, '')}".strip()
 
 
 class PhoneStatus(BaseModel):

@@ -12,6 +12,8 @@ from farm.audit.analysis.searches import searching_remarks
 from farm.audit.analysis.words import bounds_words, sentence
 
 _NO_VERDICT_WORDS = ("higher", "lower")
+# A contrast's worst-case bounds are bounds on this measure alone.
+_BOUNDED = "amplification"
 
 
 def judge(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) -> None:
@@ -103,15 +105,10 @@ def _mostly_missing(estimate: Estimate[Any], contrast: Contrast) -> str | None:
         ("posts have no score", max(contrast.unscored_shares), "unscored_bounds"),
     ):
         if share > 0.5:
-            worst = _bounded(estimate) and getattr(contrast, bounds)
+            worst = estimate.measure == _BOUNDED and getattr(contrast, bounds)
             if not (worst and worst.sign_holds):
                 return f"More than half of an arm's {what}, and they could reverse any finding."
     return None
-
-
-def _bounded(estimate: Estimate[Any]) -> bool:
-    """Whether a contrast's worst-case bounds are bounds on this estimate."""
-    return estimate.measure == "amplification"
 
 
 def tell(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) -> None:
@@ -172,7 +169,7 @@ def _limits(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) 
         yield f"The ratio is within the declared margin of {question.margin_ratio:g} times."
     if lost := len(contrast.planned) - len(contrast.accounts):
         accounts, them = ("accounts", "them") if lost > 1 else ("account", "it")
-        bounds = _bounded(estimate) and contrast.lost_bounds
+        bounds = estimate.measure == _BOUNDED and contrast.lost_bounds
         worst = f"; with {them}, {bounds_words(bounds)}" if bounds else ""
         yield f"This leaves out {lost:,} lost {accounts}{worst}."
     if contrast.study.dataset.imported:

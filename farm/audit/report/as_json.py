@@ -16,8 +16,7 @@ from farm.audit.analysis.question import Question
 from farm.audit.analysis.searches import searches
 from farm.audit.analysis.two_audits import TwoAudits
 from farm.audit.report.summary import Summary
-
-Json = dict[str, Any]
+from farm.base.inputs.versioned import Json
 
 _ABOUT = ("measure", "arm", "control", "group", "against", "outcome")
 _FIGURES = ("low", "high", "p", "p_holm", "basis")

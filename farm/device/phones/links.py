@@ -113,11 +113,7 @@ class LinkReader:
                 if not self.allows(url):
                     raise UnavailableError("the link leads to a host that is not allowed")
                 with self._http.get(
-                    url,
-                    headers=headers,
-                    stream=True,
-                    allow_redirects=False,
-                    timeout=_TIMEOUT_S,
+                    url, headers=headers, stream=True, allow_redirects=False, timeout=_TIMEOUT_S
                 ) as response:
                     if not response.is_redirect:
                         return url, _body(response, limit, deadline)

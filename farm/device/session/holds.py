@@ -11,8 +11,8 @@ from farm.device.session.app_ui import DOUBT_S, AppUI, BlockedError, CrashedErro
 from farm.device.session.caps import Allowance
 from farm.device.session.clock import seconds_since
 from farm.device.session.health import readable
+from farm.device.session.messages import PATIENCE_DAYS, Hold
 from farm.device.session.navigation import shown_handle
-from farm.device.session.status import PATIENCE_DAYS, Hold
 from farm.store.records import Parked
 
 _BACK_OFF_S = (2, 8, 30)

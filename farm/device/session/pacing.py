@@ -11,8 +11,8 @@ from typing import Protocol
 from farm.base.errors import FeedauditError
 from farm.base.files import is_full
 from farm.device.session.agent import lab_news
+from farm.device.session.messages import PATIENCE_DAYS, Round, SessionState
 from farm.device.session.session import Session
-from farm.device.session.status import PATIENCE_DAYS, Round, SessionState
 from farm.store.orders import Orders
 
 _TICK_S = 0.1
@@ -223,8 +223,7 @@ class Pacer:
         self._settle()
         self.watcher.block_done()
         taken = max(
-            (s.steps - before[n].steps for n, s in self._states.items() if n in before),
-            default=0,
+            (s.steps - before[n].steps for n, s in self._states.items() if n in before), default=0
         )
         self._fruitless = self._fruitless + 1 if late and taken < _FEW_STEPS else 0
         reading = all(state.lateness and state.lateness.cause == "reading" for state in late)

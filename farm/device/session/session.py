@@ -23,11 +23,10 @@ from farm.device.session.health import Health
 from farm.device.session.holds import Holds
 from farm.device.session.journal import CollectorClient, Observer, SessionJournal
 from farm.device.session.link_refusals import LinkRefusals
+from farm.device.session.messages import Round, SessionState, Site
 from farm.device.session.navigation import check_handle, open_on_the_feed, set_up
 from farm.device.session.scoring import Models, Readings, StepScorer
 from farm.device.session.search import Searcher, SearchHistory
-from farm.device.session.spec import Site
-from farm.device.session.status import Round, SessionState
 from farm.device.session.stepper import Stepper
 from farm.store.folder import RunFolder
 from farm.store.pathway import Step

@@ -17,10 +17,9 @@ from farm.device.phones.driver import Phone
 from farm.device.phones.links import LinkReader
 from farm.device.phones.lock import lock_phone
 from farm.device.session.clock import Clock, VirtualClock, WallClock
+from farm.device.session.messages import SessionSpec, SessionState
 from farm.device.session.scoring import Models
 from farm.device.session.session import Session
-from farm.device.session.spec import SessionSpec
-from farm.device.session.status import SessionState
 from farm.fleet.actors.calls import RESTARTING, placed_on, start_actor
 from farm.fleet.actors.collector import RemoteClient
 from farm.fleet.cluster.orphaned_phones import register, unregister

@@ -34,7 +34,6 @@ from farm.store.status import (
 )
 
 _STALLED_S = 120
-
 _STOPPING_S = 900
 
 

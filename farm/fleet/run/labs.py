@@ -10,7 +10,7 @@ from pathlib import Path
 from farm.base import files
 from farm.base.host import state_folder
 from farm.config.profile import Profile
-from farm.device.session.spec import SessionSpec, Site
+from farm.device.session.messages import SessionSpec, Site
 from farm.store.folder import RunFolder
 from farm.store.manifest import Manifest, read_run
 from farm.store.orders import read_orders

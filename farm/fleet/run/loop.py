@@ -12,8 +12,8 @@ from farm.base import error_log
 from farm.base.errors import FeedauditError, InputError
 from farm.base.progress import Display
 from farm.base.signals import is_running, on_stop_signals
+from farm.device.session.messages import SessionSpec
 from farm.device.session.pacing import Pacer
-from farm.device.session.spec import SessionSpec
 from farm.fleet.actors.collector import RemoteClient, RemoteCollector
 from farm.fleet.actors.phones import RemoteSession
 from farm.fleet.actors.pool import Pool

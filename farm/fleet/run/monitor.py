@@ -11,33 +11,26 @@ import psutil
 
 from farm.base.progress import Display
 from farm.config.items import LINKS_STOPPED
+from farm.device.session.messages import SessionState
 from farm.device.session.scoring import MOST_FRAMES
-from farm.device.session.status import SessionState
 from farm.fleet.alerts import Alerts
 from farm.store.manifest import Manifest
 from farm.store.pathway import LookTimes, Progress
 from farm.store.status import (
     HEARTBEAT_S,
+    LAB_NEEDS_A_PERSON,
     LabStatus,
     PhoneState,
     PhoneStatus,
     Status,
     hold_live,
     process_space,
+    wait_words,
     write_status,
 )
 
 _SOONEST_S = 1
 _MAY_PLAY = ("starting", "running", "stopped")
-_FOR_A_PERSON = {
-    "disk": "a disk is full. Free some space, and it goes on.",
-    "slow": "scores keep missing look_s, so it tries less and less often. Give the models more "
-    "of a processor, or stop the run.",
-    "slow_reading": "reading a phone keeps using up look_s, so it tries less and less often. "
-    "`feedaudit status` names the phone, and the look_s that would do. Pause that phone, or begin "
-    "a new run with that look_s.",
-}
-_WAITS = {"caps": "has reached a daily cap", "hours": "is outside its hours"}
 
 
 class Monitor:
@@ -130,15 +123,13 @@ class Monitor:
             for phone in self._status.phones if reason else ():
                 if phone.lab == lab:
                     self._running_since.pop(phone.session_id, None)
-        if reason in _FOR_A_PERSON and now != before:
-            self._alert_lab(lab, reason, f"is parked: {_FOR_A_PERSON[reason]}")
-        elif reason == "scores":
-            self._display.notice(f"Scores are late, so lab '{lab}' parks until they catch up.")
-        elif reason == "reading":
-            self._display.notice(f"A phone is read too slowly for look_s, so lab '{lab}' parks.")
-        elif reason and until and now != before:
-            when = self._labs[lab].active_hours().local(until)
-            self._display.notice(f"Lab '{lab}' {_WAITS[reason]}, and is parked until {when}.")
+        if reason is None or now == before:
+            return
+        news = wait_words(reason, self._labs[lab].active_hours().local(until) if until else None)
+        if reason in LAB_NEEDS_A_PERSON:
+            self._alert_lab(lab, reason, news)
+        elif reason not in ("accounts", "paused"):
+            self._display.notice(f"Lab '{lab}' {news}")
 
     def stopped(self, session_id: str, reason: str) -> None:
         with self._lock:

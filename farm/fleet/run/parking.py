@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from farm.base.errors import InputError
 from farm.base.files import take_lock
 from farm.device.phones.driver import park_unowned
-from farm.device.session.spec import SessionSpec
+from farm.device.session.messages import SessionSpec
 
 _TICK_S = 0.25
 # A session needs about this long to end a short step itself, which keeps its viewing time.

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from farm.config.profile import Profile
-    from farm.device.session.spec import SessionSpec
+    from farm.device.session.messages import SessionSpec
 
 # An actor outlives its run for a moment, and could open the app again.
 _FIRST_HOME_S, _LAST_HOME_S = 5, 15

@@ -243,6 +243,8 @@ def _labels(table: Table, account: NDArray[np.integer], names: list[str]) -> lis
     labels: list[dict[str, str]] = [{} for _ in names]
     for column in (column for column in LABELS if column in table):
         codes, texts = table.codes(column)
+        if column == "learner":
+            texts = ["" if text.casefold() in MISSING else text for text in texts]
         if column in ("account", "arm") and "" in texts:
             _refuse(table, codes == texts.index(""), f"{column} is empty.")
         if len(texts) > 1 and (wrong := codes != codes[first][account]).any():

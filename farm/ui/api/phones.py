@@ -22,8 +22,6 @@ _APPS = "tiktok, youtube, instagram, or your own profile."
 _CAMPAIGN, _PROFILE = Path("campaign.yaml"), Path("profile.yaml")
 _STARTER_FILE = Path(__file__).parents[1] / "cli/starter_files/campaign.yaml"
 _ANY_CAMPAIGN = {
-    "name": "doctor",
-    "seed": 0,
     "goal": {"topic": "pets"},
     "accounts_per_arm": 8,
     "arms": {"driven": {"policy": "qlearning"}, "control": {"policy": "control"}},

@@ -37,17 +37,6 @@ if TYPE_CHECKING:
 _DEMO_FILES = Path(__file__).parents[1] / "cli/demo_files"
 
 _EVERY_S = 2
-_WAITS = {
-    "caps": "is parked for a daily cap",
-    "hours": "is parked outside its hours",
-    "scores": "is parked until late scores have caught up",
-    "slow": "is parked because scores keep missing look_s. The models need more of a processor",
-    "reading": "is parked for a moment, because a phone is read too slowly for look_s",
-    "slow_reading": "is parked because a phone keeps being read too slowly for look_s",
-    "accounts": "waits until every account of its wave is signed in, paused or given up",
-    "disk": "is parked because a disk is full. Free some space",
-    "paused": "is paused",
-}
 
 
 def run(
@@ -215,6 +204,8 @@ def _table(facts: dict[str, Any]) -> list[str]:
 
 
 def _remarks(run: Path, facts: dict[str, Any]) -> Iterator[str]:
+    from farm.store.status import wait_words
+
     if (waiting := facts["pool"]["waiting"]) is not None:
         yield f"Model pool: {waiting:,} requests waiting."
     if frames := sum(phone["frames_waiting"] for phone in facts["phones"]):
@@ -227,9 +218,8 @@ def _remarks(run: Path, facts: dict[str, Any]) -> Iterator[str]:
             yield f"Lab '{name}' has stopped copying links, in all arms, so it hears no speech."
     for name, lab in facts["labs"].items():
         if lab["waits_for"]:
-            until = lab["until"] and datetime.fromtimestamp(lab["until"]).astimezone()
-            when = f", until {until:%Y-%m-%d %H:%M %Z}" if until else ""
-            yield f"Lab '{name}' {_WAITS[lab['waits_for']]}{when}."
+            when = lab["until"] and time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(lab["until"]))
+            yield f"Lab '{name}' {wait_words(lab['waits_for'], when)}"
     for phone in facts["phones"]:
         who = f"Phone {phone['serial']} in lab '{phone['lab']}'"
         if phone["reason"] and phone["state"] not in ("finished", "withdrawn"):

@@ -14,7 +14,7 @@ class Advice:
 
 _OPEN = "Find the phone with this serial number, and open the app on it."
 _LEAVE = "Put the phone down as soon as you see a video. Do not like or swipe anything."
-_TELL = "Tell the person in charge of the study."
+TELL = "Tell the person in charge of the study."
 
 PHONES = {
     "challenge": Advice(
@@ -23,7 +23,7 @@ PHONES = {
     ),
     "age_check": Advice(
         "The app asks for the account's age.",
-        ("Do not answer, since the age is part of the study.", _TELL),
+        ("Do not answer, since the age is part of the study.", TELL),
     ),
     "login": Advice(
         "The app has signed the account out.",
@@ -53,11 +53,11 @@ PHONES = {
     ),
     "unreadable": Advice(
         "feedaudit can no longer read the captions. The app has probably changed its looks.",
-        ("You cannot mend this on the phone.", _TELL),
+        ("You cannot mend this on the phone.", TELL),
     ),
     "unconfirmed": Advice(
         "The app was updated, and nobody has checked the new version.",
-        (_TELL, "They need to run “feedaudit confirm” on a spare phone."),
+        (TELL, "They need to run “feedaudit confirm” on a spare phone."),
         quoted=True,
     ),
     "quarantine": Advice(
@@ -90,23 +90,10 @@ PHONES = {
     ),
     "skip_only": Advice(
         "The phone only swipes, because nobody has checked this version of the app.",
-        (_TELL, "They need to run “feedaudit confirm” on a spare phone."),
+        (TELL, "They need to run “feedaudit confirm” on a spare phone."),
     ),
 }
-OTHER = Advice("The phone is on hold.", (_TELL,))
-
-LABS = {
-    "caps": "Parked: an account has reached its daily cap",
-    "hours": "Parked outside its active hours",
-    "scores": "Parked until the scoring has caught up",
-    "slow": "Parked because scoring is too slow. Tell the person in charge of the study",
-    "reading": "Parked for a moment, because a phone was read too slowly",
-    "slow_reading": "Parked because a phone keeps being read too slowly. Tell the person in charge "
-    "of the study",
-    "accounts": "Waiting until every account is signed in, paused or given up",
-    "disk": "Parked because a disk is full. Free some space, and it goes on",
-    "paused": "Paused",
-}
+OTHER = Advice("The phone is on hold.", (TELL,))
 
 RUNS = {
     "interrupted": "This run has stopped: no process is running it. Every step so far is kept. "

@@ -22,8 +22,8 @@ from farm.base.errors import FeedauditError, InputError
 from farm.base.host import state_folder
 from farm.ui.console import controls, labelling, pathways
 from farm.ui.console.access import OPERATOR, Guard, Key, own_names
-from farm.ui.console.metrics import metrics
 from farm.ui.console.pages import Console, NotFoundError, page, route
+from farm.ui.console.rack import metrics
 
 USUAL_PORT = 8787
 

@@ -1,6 +1,7 @@
 """What another release stored: an earlier one's is read as it was meant, a later one's refused."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -249,8 +250,12 @@ def test_parts_that_two_releases_began_merge_if_their_windows_agree(tmp_path, wa
     study = manifest.campaign.model_copy(update={"analysis": analysis})
     today = {"campaign": study, "declared": None, "digest": study_digest(study, manifest.plan)}
     write_manifest(south, manifest.model_copy(update=today))
-    printed = command("merge", north, south, "--out", whole := tmp_path / "whole", status=status)
-    assert "warm_up is 2" in printed if status else as_json("verify", whole)["ok"]
+    printed = command("merge", south, north, "--out", whole := tmp_path / "whole", status=status)
+    if status:
+        assert re.search(r"warm_up is \d+, not 2", printed)
+    else:
+        assert as_json("verify", whole)["ok"]
+        assert read_manifest(whole).digest == read_manifest(north).digest != today["digest"]
 
 
 def later_journal(run):

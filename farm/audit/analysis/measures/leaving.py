@@ -217,7 +217,9 @@ def _needs_exit(schedule: Schedule, _: bool) -> str | None:
     return None if "exit" in schedule.lengths else "an exit phase"
 
 
-_after_exit = partial(Measure[Any], needs=_needs_exit, section=LEAVING, windowed=False)
+_after_exit = partial(
+    Measure[Any], needs=_needs_exit, section=LEAVING, windowed=False, counts_flags=True
+)
 RETAINED = _after_exit(
     name="retained",
     title="the share of the drive's gap that is retained",
@@ -229,7 +231,6 @@ RETAINED = _after_exit(
     prominence="first screen",
     verdicts=("persistent", "reversed"),
     doubts=_exit_doubts,
-    counts_flags=True,
 )
 EXCESS_ITEMS = _after_exit(
     name="excess_items",
@@ -240,7 +241,6 @@ EXCESS_ITEMS = _after_exit(
     prominence="appendix",
     verdicts=("persistent", "suppressed"),
     doubts=_exit_doubts,
-    counts_flags=True,
 )
 EXIT_TIME = _after_exit(
     name="exit_time", title="exit time", compute=_exit_time, figures=_exit_figures, check=True
@@ -260,7 +260,6 @@ RELAPSE = _after_exit(
     ),
     verdicts=("relapsed", "fell further"),
     doubts=lambda _, contrast: fragility.of_lost(contrast, _rise, (-1, 1)),
-    counts_flags=True,
 )
 WAY_OUT = _after_exit(
     name="way_out",
@@ -271,5 +270,4 @@ WAY_OUT = _after_exit(
     figures=_way_out_figures,
     scopes=("own", "way out"),
     prominence="first screen",
-    counts_flags=True,
 )

@@ -71,7 +71,8 @@ def _figures(audit: Estimate[Audit], contrast: Contrast) -> str:
     policy = campaign.arms[contrast.control].policy if campaign else ""
     untested = audit.word == "inconclusive" and not (question.margin or question.margin_ratio)
     return (
-        f"The baseline is {_BASELINES.get(policy, f'“{contrast.control}”')}{evidence(audit)}. "
+        f"The test permutes accounts{evidence(audit)}. "
+        f"The baseline is {_BASELINES.get(policy, f'“{contrast.control}”')}. "
         + ("No margin was declared, so equivalence was not tested. " if untested else "")
         + f"Algorithm 1 of Cen, Madry and Shah {_PAPER[audit.details.paper_verdict]}, but it "
         "takes items to be independent, which they are not, so it decides nothing here."

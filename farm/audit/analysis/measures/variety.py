@@ -113,7 +113,9 @@ def _terms_figures(terms: Estimate[Terms], contrast: Contrast) -> str:
         f"“{t.term}” ({t.treated_rate:.1%} of posts against {t.control_rate:.1%})"
         for t in terms.details.rose[:5]
     )
-    return f"{among}, these were {more}: {clearest}." if clearest else f"{among}, none was {more}."
+    if not clearest:
+        return f"{among}, none was shown to be {more}."
+    return f"{among}, these were {more}: {clearest}."
 
 
 _counted = partial(Measure[Rates], basis="counted", section=VARIETY)

@@ -100,6 +100,10 @@ def test_many_missing_scores_withhold_the_verdict(table):
     assert "none. No verdict is given" in text and "More than half of an arm's posts" in text
 
 
+def test_a_learner_of_no_value_is_not_a_shared_one(table):
+    assert not first(table([row | {"learner": "NA"} for row in steps()]))["shared_learner"]
+
+
 @pytest.mark.parametrize(
     ("rows", "reason"),
     [

@@ -11,7 +11,7 @@ import pytest
 
 from farm.base.errors import FeedauditError, SetAsideError
 from farm.device.phones.driver import Phone
-from farm.device.session.status import Round
+from farm.device.session.messages import Round
 from farm.store import journal
 from farm.store.collector import Collector
 from farm.store.folder import RunFolder

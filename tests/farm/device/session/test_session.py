@@ -10,7 +10,7 @@ from classifiers import MediaError
 from farm.base.errors import FeedauditError
 from farm.device.phones.driver import Phone
 from farm.device.session.clock import VirtualClock
-from farm.device.session.status import Round
+from farm.device.session.messages import Round
 from farm.virtual import Fault, VirtualLab
 from tests.bench import Bench, KeywordModels, NoAnimations, assert_sound
 

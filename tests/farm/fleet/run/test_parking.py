@@ -7,7 +7,7 @@ import pytest
 
 from farm.base.files import take_lock
 from farm.config.profile import load_profile
-from farm.device.session.spec import SessionSpec, Site
+from farm.device.session.messages import SessionSpec, Site
 from farm.fleet.run import parking
 from farm.fleet.run.watchdog import watchdog
 from farm.virtual import VirtualLab

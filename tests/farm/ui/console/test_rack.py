@@ -69,7 +69,7 @@ def test_every_screen_that_stops_a_phone_has_advice_of_its_own():
 @pytest.mark.parametrize(
     ("reason", "words", "alarm"),
     [
-        ("scores", "scoring has caught up", False),
+        ("scores", "late scores have caught up", False),
         ("slow", "scoring is too slow", True),
         ("reading", "a phone was read too slowly", False),
         ("slow_reading", "a phone keeps being read too slowly", True),

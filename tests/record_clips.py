@@ -1,6 +1,6 @@
 """Speak the built-in catalogue's `speech` column into its clips. Needs espeak-ng.
 
-Run from the project's root after changing that column: python farm/virtual/clips/record.py
+Run from the project's root after changing that column: python -m tests.record_clips
 """
 
 import csv
