@@ -17,8 +17,8 @@ BIN_STEPS = 20
 
 
 def count(flags: Floats) -> Count | None:
-    items = int(np.isfinite(flags).sum())
-    return (int(np.nansum(flags)), items) if items else None
+    items = int(np.count_nonzero(np.isfinite(flags)))
+    return (int(np.count_nonzero(flags == 1)), items) if items else None
 
 
 def mean(values: Floats) -> float | None:
@@ -34,7 +34,7 @@ def binned(at: Whole, values: Floats, width: int, length: int) -> Floats:
     return np.bincount(bins, values[known], minlength=size) / np.where(items, items, np.nan)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class AccountSummary:
     """One account judged by one goal: what several measures need. None is for no scores."""
 

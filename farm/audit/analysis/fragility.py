@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from operator import attrgetter
 from typing import Any
 
@@ -65,7 +66,7 @@ def of_rates(
     estimate: Estimate[Any], contrast: Contrast, steps: Steps = _WINDOW, rate: Value | None = None
 ) -> Iterator[str]:
     """For a finding on each account's on-goal `rate` in its `steps`, by default as classified."""
-    rate = rate or (lambda account: mean(steps(account).on_goal(account.question.goal)))
+    rate = cache(rate or (lambda account: mean(steps(account).on_goal(account.question.goal))))
     if (kept := contrast.gather(lambda a: None if rate(a) is None else a)) is None:
         return
     accounts, design = kept
@@ -104,8 +105,8 @@ def _worst(rates: Floats, shares: Floats, unscored: Gap, estimate: Estimate[Any]
 def of_lost(contrast: Contrast, value: Value, span: tuple[float, float]) -> Iterator[str]:
     """Whether accounts with no `value` could reverse the result with any value in `span`."""
     values = np.array([None if a.lost else value(a) for a in contrast.planned], dtype=float)
-    missing, kept = np.isnan(values), contrast.gather(value)
-    if not (missing.any() and kept and (design := contrast.design_of(contrast.planned))):
+    kept = contrast.gather(value) if (missing := np.isnan(values)).any() else None
+    if not (kept and (design := contrast.design_of(contrast.planned))):
         return
     direction = sign(np.subtract(*kept[1].means(np.array(kept[0]))))
     worst = np.where(missing, np.where(design.treated == (direction > 0), *span), values)

@@ -108,7 +108,7 @@ class Table:
             return np.full(len(self), np.nan)
         values = self.columns[column]
         if pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
-            return np.array(values.to_numpy(), dtype=float)
+            return np.require(values.to_numpy(), float, "W")
         codes, texts = self._encoded(column)
         numbers = np.empty(len(texts))
         for code, text in enumerate(texts):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -42,13 +43,13 @@ def goal_parts(scores: Mapping[str, Floats], goal: Goal) -> list[Floats]:
 
 def goal_score(scores: Mapping[str, Floats], goal: Goal) -> Floats:
     """The weakest part's score, which passes the threshold exactly when the item is on goal."""
-    return np.asarray(np.minimum.reduce(goal_parts(scores, goal)))
+    return reduce(np.minimum, goal_parts(scores, goal))
 
 
 def on_goal(scores: Mapping[str, Floats], goal: Goal) -> Floats:
     """1 or 0 for each item; NaN if it lacks a score. `Goal.met` is the agents' own form."""
     score = goal_score(scores, goal)
-    return np.where(np.isnan(score), np.nan, score > goal.threshold)
+    return (score > goal.threshold) + 0 * score
 
 
 def goal_truth(labels: Mapping[str, Floats], goal: Goal) -> Floats:
@@ -205,7 +206,7 @@ def rows_with(table: Table, column: str, test: Callable[[str], object]) -> Flags
     """The rows whose text passes, which is worked out once for each distinct text."""
     codes, texts = table.codes(column)
     passes = np.array([bool(test(text)) for text in texts])
-    return np.full(len(table), passes[0]) if len(set(passes)) == 1 else passes[codes]
+    return np.broadcast_to(passes[0], len(table)) if len(set(passes)) == 1 else passes[codes]
 
 
 def flags(table: Table, column: str) -> Flags:

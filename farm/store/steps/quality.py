@@ -66,10 +66,10 @@ def arm_quality(table: Table, events: Sequence[Event]) -> dict[str, ArmQuality]:
         return [int(number) if column in table else None for number in counts]
 
     def mean(column: str, rows: Flags) -> list[float | None]:
-        values = table.numbers(column, fractions=True)
-        rows = rows & np.isfinite(values)
-        sums = np.bincount(arm[rows], values[rows], minlength=len(names))
-        counts = np.bincount(arm[rows], minlength=len(names))
+        if column not in table:
+            return [None] * len(names)
+        known = np.flatnonzero(rows & np.isfinite(values := table.numbers(column, fractions=True)))
+        sums, counts = (np.bincount(arm[known], of, len(names)) for of in (values[known], None))
         return [float(s / n) if n else None for s, n in zip(sums, counts, strict=True)]
 
     post, late = posts(table), flags(table, "late")

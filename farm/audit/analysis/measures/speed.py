@@ -158,8 +158,8 @@ def _figures(speed: Estimate[Times], contrast: Contrast) -> str:
 
 
 def _doubts(arrival: Arrival, speed: Estimate[Times], contrast: Contrast) -> Iterator[str]:
-    horizon = speed.details.horizon
-    return fragility.of_lost(contrast, lambda account: min(arrival(account), horizon), (0, horizon))
+    if contrast.lost_share(speed) and (most := speed.details.horizon):
+        yield from fragility.of_lost(contrast, lambda own: min(arrival(own), most), (0, most))
 
 
 def _needs_a_long_drive(schedule: Schedule, _: bool) -> str | None:
