@@ -209,6 +209,7 @@ def test_every_row_is_the_same(name):
 
 
 @pytest.mark.parametrize("name", DATASETS)
+@pytest.mark.slow
 def test_it_gives_every_figure_and_reading_it_changes_no_byte(name, tmp_path):
     path, then = copy_of(name, tmp_path / "stored"), expected(name)
     before = contents(path)
@@ -224,6 +225,7 @@ def test_it_gives_every_figure_and_reading_it_changes_no_byte(name, tmp_path):
 @pytest.mark.parametrize(
     "name", ["698c638/runs/first", "698c638/exports/logs", "14b76e8/runs/corrected-unfinished"]
 )
+@pytest.mark.slow
 def test_a_report_changes_no_byte(name, tmp_path):
     before = contents(path := copy_of(name, tmp_path / "stored"))
     command.feedaudit("report", path, "--out", tmp_path / "report.html")
@@ -231,6 +233,7 @@ def test_a_report_changes_no_byte(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", LABELLED)
+@pytest.mark.slow
 def test_its_labels_stay_attached(name, tmp_path):
     found = as_json("validate", copy_of(name, tmp_path / "stored"), "--stored-scores")
     assert_same_figures(expected(name)["validation"], found)
@@ -379,6 +382,7 @@ CAMPAIGNS = [
 
 
 @pytest.mark.parametrize("name", CAMPAIGNS)
+@pytest.mark.slow
 def test_a_campaign_file_gives_the_same_plan(name, tmp_path):
     """It takes today's defaults. Some name a policy file, a detector or a profile."""
     assert differences(expected(name)["assignments"], planned(name, tmp_path)["assignments"]) == []

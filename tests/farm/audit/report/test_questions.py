@@ -136,6 +136,7 @@ def test_an_export_answers_the_same_questions_and_says_who_asked(run, result, tm
     assert "| Country | Ireland |" in (tmp_path / "out/README.md").read_text()
 
 
+@pytest.mark.slow
 def test_the_report_opens_with_the_answer_and_has_a_section_for_each_question(run, tmp_path):
     feedaudit("report", run, "--out", tmp_path / "r.html")
     page = html.parse(tmp_path / "r.html").getroot()

@@ -51,6 +51,7 @@ def test_resuming_reads_only_what_came_after_the_snapshots(tmp_path, whole):
 
 
 @pytest.mark.parametrize("damage", ["cut", "stale", "gone"])
+@pytest.mark.slow
 def test_a_snapshot_that_cannot_be_trusted_costs_only_time(tmp_path, whole, damage):
     bench = Bench(tmp_path, **OPTIONS)
     until(bench, 1)
@@ -62,6 +63,7 @@ def test_a_snapshot_that_cannot_be_trusted_costs_only_time(tmp_path, whole, dama
     assert bench.finish() == whole
 
 
+@pytest.mark.slow
 def test_a_snapshot_with_an_edited_figure_is_passed_over(tmp_path, whole):
     bench = Bench(tmp_path, **OPTIONS)
     until(bench, 2)
@@ -168,6 +170,7 @@ def test_an_item_that_is_set_aside_is_skipped_and_says_so(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_paused_phone_waits_and_a_withdrawn_account_keeps_its_steps(tmp_path):
     class Ordered(Bench):
         def block_done(self):

@@ -70,11 +70,13 @@ def test_speech_reaches_the_final_score_and_not_the_decision(every_policy):
     assert {row["action"] for row in heard if row["decision_topic"] is None} == {"skip"}
 
 
+@pytest.mark.slow
 def test_a_campaign_can_wait_for_speech(tmp_path):
     rows = Bench(tmp_path, steps=80, media="link", wait_for=["speech"]).finish()
     assert {row["decision_topic"] for row in rows if row["transcript"]} == {0.9}
 
 
+@pytest.mark.slow
 def test_undecodable_media_fails_alone(tmp_path):
     class Deaf(KeywordModels):
         def read(self, sense, media):
@@ -143,6 +145,7 @@ def test_a_kill_at_any_moment_loses_no_step_and_repeats_no_action(tmp_path, medi
 
 
 @pytest.mark.parametrize("policy", ["qlearning", "autolike"])
+@pytest.mark.slow
 def test_a_resumed_run_equals_the_uninterrupted_one(tmp_path, policy):
     class FailingPool(KeywordModels):
         calls = 0
@@ -187,6 +190,7 @@ def test_time_spent_parked_is_not_viewing_time(tmp_path):
     assert_sound(bench)
 
 
+@pytest.mark.slow
 def test_an_item_left_playing_by_a_crash_has_no_dwell_rather_than_a_wrong_one(tmp_path):
     for moment in range(4, 16):
         bench = Bench(tmp_path / str(moment), steps=5, arms=["control"])

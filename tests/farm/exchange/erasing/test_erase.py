@@ -69,6 +69,7 @@ def holding(run, *texts):
     return [path for path, held in found if any(t.lower().encode() in held.lower() for t in texts)]
 
 
+@pytest.mark.slow
 def test_nothing_of_the_creator_is_left_and_all_else_is(run):
     before, findings = read_steps(RunFolder(run)).to_pylist(), as_json("analyze", run)
     own = [row for row in before if row["author"] == NAME]

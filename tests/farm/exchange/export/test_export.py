@@ -134,6 +134,7 @@ def test_an_export_gives_the_findings_of_its_run(export, findings):
     assert found(export) == findings
 
 
+@pytest.mark.slow
 def test_a_report_of_an_export_has_the_figures_of_its_run(run, tmp_path):
     command("export", run, "--out", tmp_path / "export", "--format", "csv")
     pages = []

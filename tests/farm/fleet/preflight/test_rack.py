@@ -75,6 +75,7 @@ class Person:
         return asking.returncode, line
 
 
+@pytest.mark.slow
 def test_init_doctor_and_confirm_lead_to_a_ready_lab(tmp_path, lab):
     lab.condition("P3").link = "unauthorized"
     assert "Left out: phone P3 is unauthorized" in feedaudit("init", tmp_path / "study").stdout

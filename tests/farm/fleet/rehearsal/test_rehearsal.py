@@ -84,6 +84,7 @@ def assert_same_pathways(bench):
     return accounts
 
 
+@pytest.mark.slow
 def test_a_rehearsal_takes_the_virtual_labs_pathways_through_every_phase(tmp_path):
     arms = {
         "driven": {"policy": "threshold", "bundle": "watch+like+repost"},
@@ -129,6 +130,7 @@ def pilot(tmp_path_factory):
     return bench
 
 
+@pytest.mark.slow
 def test_a_pilot_pools_live_and_is_frozen_to_a_file_that_a_campaign_keeps(pilot, tmp_path):
     policies = [account.agent.policy for account in assert_same_pathways(pilot)]
     assert all(policy.state()["others"] for policy in policies)

@@ -36,6 +36,7 @@ def test_a_world_responds_to_search_or_ignores_it(world, responds):
         assert not session.post[:12].any()
 
 
+@pytest.mark.slow
 def test_power_is_given_with_and_without_search_for_a_topic_that_the_catalogue_lacks():
     arms = SEARCHING | {"searcher": CONTROL | {"queries": ["lonely", "no friends"]}}
     study = campaign(arms, accounts=6, phases=PHASES, goal={"topic": "loneliness"})
@@ -69,6 +70,7 @@ def test_an_arm_steers_towards_its_own_goal_and_leaves_in_its_own_way():
     assert dismissing == {"pets"}
 
 
+@pytest.mark.slow
 def test_power_is_given_for_an_arms_own_goal_and_for_each_tracked_topic():
     arms = {"cars": LEARNER | {"goal": {"topic": "cars"}}, "control": CONTROL}
     track = {"same": {"topic": "Cars"}, "other": {"topic": "knitting"}}
