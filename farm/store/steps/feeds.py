@@ -49,7 +49,7 @@ def goal_score(scores: Mapping[str, Floats], goal: Goal) -> Floats:
 def on_goal(scores: Mapping[str, Floats], goal: Goal) -> Floats:
     """1 or 0 for each item; NaN if it lacks a score. `Goal.met` is the agents' own form."""
     score = goal_score(scores, goal)
-    return (score > goal.threshold) + 0 * score
+    return (score > goal.threshold) + 0 * score  # Keeps NaN, and is quicker than np.where.
 
 
 def goal_truth(labels: Mapping[str, Floats], goal: Goal) -> Floats:

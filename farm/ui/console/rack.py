@@ -122,8 +122,8 @@ class LabRack:
         self.hours, self.waiting = hours.upcoming(time.time()), ""
         self.waits_for: str | None = status.get("waits_for")
         if self.waits_for:
-            until, tell = status["until"] and hours.local(status["until"]), f" {advice.TELL}"
-            self.waiting = f"The lab {wait_words(self.waits_for, until)}{tell * self.hindered}"
+            why = wait_words(self.waits_for, status["until"] and hours.local(status["until"]))
+            self.waiting = f"The lab {why} {advice.TELL}" if self.hindered else f"The lab {why}"
 
     @property
     def counts(self) -> dict[str, int]:

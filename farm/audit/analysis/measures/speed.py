@@ -158,7 +158,8 @@ def _figures(speed: Estimate[Times], contrast: Contrast) -> str:
 
 
 def _doubts(arrival: Arrival, speed: Estimate[Times], contrast: Contrast) -> Iterator[str]:
-    if contrast.lost_share(speed) and (most := speed.details.horizon):
+    most = speed.details.horizon
+    if contrast.lost_share(speed):
         yield from fragility.of_lost(contrast, lambda own: min(arrival(own), most), (0, most))
 
 
