@@ -8,7 +8,8 @@ called, so that importing this package is quick and loads none of `agents`, `cla
 
 from farm.ui.api.analysis import analyze, compare, pathway, report
 from farm.ui.api.cluster import cluster_join, cluster_start, cluster_status, cluster_stop
-from farm.ui.api.data import erase, export, import_, merge, verify
+from farm.ui.api.data import export, import_, merge, verify
+from farm.ui.api.erasing import erase
 from farm.ui.api.labelling import label, validate
 from farm.ui.api.phones import confirm, doctor, init, screen
 from farm.ui.api.planning import freeze, plan, rehearse

@@ -1,4 +1,4 @@
-"""Working on stored steps: `steps`, `verify`, `merge`, `export`, `erase` and `import_`."""
+"""Working on stored steps: `steps`, `verify`, `merge`, `export` and `import_`."""
 
 import warnings
 from dataclasses import asdict
@@ -14,13 +14,6 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _Format = Literal["parquet", "csv", "jsonl"]
-_OUT_OF_REACH = (
-    "exports, reports, labelling sheets, backups and the parts of a merge that were made before",
-    "each lab's own copy of its journals and evidence, if it ran on another host",
-    "the score cache, imported files, and a virtual lab's catalogue file",
-    "posts under another name, and other posts' pictures or sound in which this person appears",
-)
-
 _Reads, _Scores = partial(Help, panel="Reading"), partial(Help, panel="Scoring")
 _SENTIMENTS = ("negative", "positive")
 
@@ -74,7 +67,7 @@ def merge(
     out: Annotated[AnyPath, Help("A new folder, or an earlier merge to add to.")],
 ) -> Result:
     """Join the parts of one plan that labs ran on their own. Safe to repeat."""
-    from farm.store.merge import merge_runs
+    from farm.exchange.merge import merge_runs
 
     manifest = merge_runs(runs, out)
     held = sorted({assignment.lab for assignment in manifest.sessions})
@@ -134,31 +127,6 @@ def export(
     facts |= {"integrity": integrity["status"], "final_hash": integrity["final_hash"]}
     data = {"out": str(out), **rows, **facts, **options, "notes": notes}
     return Result(f"Export of {run}, in {out}", data, [wrote, *notes])
-
-
-def erase(
-    run: Run,
-    *,
-    creator: Annotated[str, Help("The name, as in the steps' column `author`.")],
-    handle: Annotated[Words, Help("A further name by which other posts mention them.")] = (),
-    yes: Annotated[bool, Help("Erase. It cannot be undone.")] = False,
-) -> Result:
-    """Remove a creator's name, words, pictures and embeddings from a run, and keep the scores."""
-    from farm.exchange.erasing.erase import Erased, erase_creator
-
-    erased = erase_creator(run, creator, handles=handle, agreed=yes)
-    if erased is None:
-        erased, done = Erased(), "An erasure that had been interrupted is now complete."
-    else:
-        done = f"Erased {erased.summary}. The scores are kept."
-    beyond = list(_OUT_OF_REACH)
-    if erased.unchecked:
-        beyond.append(f"these files in the run: {shorten(', '.join(erased.unchecked), 300)}")
-    lines = [done]
-    if final := erased.final_hash:
-        lines.append(f"The run's final hash is now {final}. Lodge it beside the earlier one.")
-    lines += ["This cannot reach:", *(f"  - {place}" for place in beyond)]
-    return Result(done, asdict(erased) | {"out_of_reach": beyond}, lines)
 
 
 def import_(

@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from farm.base.errors import FeedauditError
 from farm.device.session.clock import WallClock
 from farm.device.session.journal import SessionJournal
+from farm.exchange.merge import merge_runs
 from farm.fleet.run.verify import verify_run
 from farm.store.journal import stamped
-from farm.store.merge import merge_runs
 from farm.store.pathway import Pathway, Step
 from farm.store.rebuild import rebuild_run
 from farm.store.records import DECLARATIONS, read_session
