@@ -1,10 +1,11 @@
 """A detector of one topic, taught from labels: weights on embeddings, as readable JSON."""
 
 import hashlib
+import json
 import math
 import re
-from collections.abc import Mapping
-from typing import Annotated, Literal, Self
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -25,6 +26,7 @@ ROLES: dict[Senses, tuple[Role, ...]] = {
 """The models whose embeddings a head weighs, by what a post has."""
 
 _Number = Annotated[float, Field(ge=-1e6, le=1e6)]
+_NUMBERS = re.compile(r"\[[-+\d.,e\s]+\]")
 
 
 class _DetectorPart(BaseModel):
@@ -53,7 +55,7 @@ class Head(_DetectorPart):
 
     bias: _Number
     words: dict[str, _Number] = {}
-    weights: dict[Role, Annotated[list[_Number], Field(min_length=1, max_length=8192)]]
+    weights: dict[Role, Annotated[list[_Number], Field(max_length=8192)]]
     held_out: dict[str, _Number] = {}
 
     def log_odds(self, embeddings: Mapping[Role, Vector], text: str | None) -> float:
@@ -67,7 +69,10 @@ class Head(_DetectorPart):
 
 
 class Detector(_DetectorPart):
-    """A classifier of one topic, with a head for each set of senses that taught it."""
+    """A classifier of one topic, with a head for each set of senses that taught it.
+
+    Once something has been taken out of it, `original` is the fingerprint that it had.
+    """
 
     format: Literal[1] = 1
     topic: Annotated[str, Field(min_length=1, max_length=200)]
@@ -76,6 +81,7 @@ class Detector(_DetectorPart):
     model_labelled: bool = False
     models: dict[Role, TaughtWith]
     heads: Annotated[dict[Senses, Head], Field(min_length=1)]
+    original: str | None = Field(default=None, exclude_if=lambda value: value is None)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -87,8 +93,50 @@ class Detector(_DetectorPart):
     def is_for(self, topic: str | None) -> bool:
         return (topic or "").casefold() == self.topic.casefold()
 
+    @property
+    def words(self) -> set[str]:
+        return {word for head in self.heads.values() for word in head.words}
+
+    @property
+    def is_withheld(self) -> bool:
+        return not all(own for head in self.heads.values() for own in head.weights.values())
+
+    def without(self, words: Collection[str]) -> Self:
+        """Without these words, and without the keys that would confirm a guess at a taught post."""
+        heads = {
+            senses: Head(
+                bias=head.bias,
+                words={word: weight for word, weight in head.words.items() if word not in words},
+                weights=head.weights,
+            )
+            for senses, head in self.heads.items()
+        }
+        return self._with_heads(heads)
+
+    def withheld(self) -> Self:
+        """Only its description. Even the weights are sums of the taught posts' embeddings."""
+        heads = {
+            senses: Head(bias=0, weights={role: [] for role in head.weights})
+            for senses, head in self.heads.items()
+        }
+        return self._with_heads(heads)
+
+    def _with_heads(self, heads: dict[Senses, Head]) -> Self:
+        original = fingerprint(self.model_dump(mode="json"))
+        return self.model_copy(update={"heads": heads, "original": original})
+
+    def text(self) -> str:
+        """What its file holds, with each list of weights on one line."""
+        text = json.dumps(self.model_dump(mode="json"), indent=1, ensure_ascii=False)
+        return _NUMBERS.sub(lambda numbers: "".join(numbers[0].split()), text) + "\n"
+
     def check(self, checkpoints: Mapping[str, Checkpoint]) -> None:
         """Weights mean nothing on another model's embeddings."""
+        if self.is_withheld:
+            raise ModelError(
+                "an export does not hold its detector's weights. Give the detector's own file "
+                "with --detector."
+            )
         for role, taught in self.models.items():
             own = checkpoints.get(role)
             if own and own.revision != taught.revision and _digest(own) != taught.weights_sha256:
@@ -97,6 +145,12 @@ class Detector(_DetectorPart):
                     f"{taught.revision[:12]}), and cannot be used with {own.name} (revision "
                     f"{own.revision[:12]}). Name that model as {role}_model, or teach it again."
                 )
+
+
+def fingerprint(detector: Mapping[str, Any]) -> str:
+    """The SHA-256 of a detector's JSON as it was taught, whatever has been taken out since."""
+    text = json.dumps(detector, sort_keys=True, separators=(",", ":"))
+    return detector.get("original") or hashlib.sha256(text.encode()).hexdigest()
 
 
 def words_of(text: str | None) -> set[str]:

@@ -152,7 +152,7 @@ class Classifier(Form):
     @field_validator("detector", mode="before")
     @classmethod
     def _read_detector(cls, given: Any, info: ValidationInfo) -> Any:
-        """Its contents become part of the campaign, so the digest and the manifest hold them."""
+        """Its contents become part of the campaign, so the manifest holds them."""
         if not isinstance(given, str) or info.context is None:
             return given
         try:
@@ -204,7 +204,9 @@ class Classifier(Form):
             )
         if score == TOPIC and self.detector:
             labels = self.detector.on_topic_labels + self.detector.other_labels
-            return f"The topic scores used a detector that was taught with {labels:,} labels."
+            said = f"The topic scores used a detector that was taught with {labels:,} labels."
+            erased = self.detector.original and not self.detector.is_withheld
+            return f"{said} An erasure has changed it since." if erased else said
         return None
 
     def for_another_topic(self) -> "Classifier":

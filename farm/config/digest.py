@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from classifiers.detector import fingerprint
 from farm.base.errors import shorten
 from farm.base.inputs.versioned import Json
 from farm.config.campaign import Campaign
@@ -21,7 +22,22 @@ def study_digest(campaign: Campaign, plan: Sequence[Assignment]) -> str:
 
 
 def resolved_study(campaign: Campaign, plan: Sequence[Assignment]) -> Json:
-    return study_json(campaign.model_dump(mode="json"), [a.model_dump(mode="json") for a in plan])
+    assignments = [assignment.model_dump(mode="json") for assignment in plan]
+    return study_json(campaign_json(campaign.model_dump(mode="json")), assignments)
+
+
+def campaign_json(campaign: Json) -> Json:
+    """What identifies a campaign."""
+    return campaign | {"classifier": fingerprinted(campaign["classifier"])}
+
+
+def fingerprinted(holder: Json) -> Json:
+    """A classifier or a recipe, with its detector's fingerprint in place of the detector.
+
+    So digests still hold when the words of real posts have been taken out of the detector.
+    """
+    detector = holder.get("detector")
+    return holder | {"detector": fingerprint(detector)} if isinstance(detector, dict) else holder
 
 
 def study_json(campaign: Json, plan: Sequence[Json]) -> Json:

@@ -9,7 +9,7 @@ from pathlib import Path
 from farm.base import files
 from farm.base.errors import InputError
 from farm.base.inputs.versioned import Json
-from farm.config.digest import differences, resolved_study
+from farm.config.digest import campaign_json, differences, fingerprinted, resolved_study
 from farm.config.inventory import Inventory
 from farm.store.folder import RunFolder, check_unused, new_folder
 from farm.store.manifest import FILE_NAME, Manifest, read_run, write_manifest
@@ -71,6 +71,8 @@ def _as_shared(manifest: Manifest) -> Json:
     """What parts must agree on. Two warm-ups that give one window are alike."""
     shared = manifest.model_dump(mode="json", include=_SHARED)
     shared["campaign"]["analysis"]["warm_up"] = manifest.campaign.schedule.window[1].start
+    shared["campaign"] = campaign_json(shared["campaign"])
+    shared["recipe"] = fingerprinted(shared["recipe"])
     return shared | {"plan": resolved_study(manifest.campaign, manifest.plan)["plan"]}
 
 

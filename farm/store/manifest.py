@@ -8,14 +8,20 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from classifiers.detector import Detector
 from farm.base import files
 from farm.base.errors import InputError
 from farm.base.inputs.versioned import FORMAT, Json, read_versioned
 from farm.config.campaign import Campaign
-from farm.config.digest import json_digest, resolved_study
+from farm.config.digest import fingerprinted, json_digest, resolved_study
 from farm.config.inventory import Inventory, Lab
 from farm.config.plan import Assignment
-from farm.store.migrate import declared_study, scoring_is_as_declared, upgrade_manifest
+from farm.store.migrate import (
+    declared_by_fingerprint,
+    declared_study,
+    scoring_is_as_declared,
+    upgrade_manifest,
+)
 from farm.store.pathway import Progress
 from farm.store.staged import complete_change
 
@@ -122,13 +128,14 @@ class Declared(BaseModel):
     """A study as the release that began it spelt it out, which is what its digest is of.
 
     An export of some accounts has no `study`. Only format 1 had `settings`, and a `full_digest` of
-    them that is not the digest.
+    them that is not the digest. `restated` stands in for both once the detector has been taken out.
     """
 
     format: int
     study: Json | None
     settings: Json | None = None
     full_digest: str | None = None
+    restated: str | None = None
 
 
 class Manifest(BaseModel):
@@ -204,7 +211,18 @@ class Manifest(BaseModel):
     def scoring_hash(self) -> str:
         """Of all besides the campaign that decides a score."""
         models = {role: [model.name, model.revision] for role, model in self.models.items()}
-        return json_digest([models, self.hypotheses, self.recipe])
+        return json_digest([models, self.hypotheses, fingerprinted(self.recipe)])
+
+    def with_detector(self, detector: Detector) -> Self:
+        """With what is left of its own detector, in every place. Its digests and seal hold."""
+        classifier = self.campaign.classifier.model_copy(update={"detector": detector})
+        changed = self.model_copy(deep=True)
+        changed.campaign = self.campaign.model_copy(update={"classifier": classifier})
+        if "detector" in self.recipe:
+            changed.recipe["detector"] = detector.model_dump(mode="json")
+        if self.declared:
+            changed.declared = Declared(**declared_by_fingerprint(self.model_dump(mode="json")))
+        return changed
 
     def changed_declaration(self) -> Iterator[str]:
         """What no longer gives the digest that the study began with."""

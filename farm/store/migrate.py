@@ -14,7 +14,15 @@ from typing import Any
 
 from farm.base.inputs.versioned import FORMAT, Json
 from farm.config.campaign import Campaign
-from farm.config.digest import json_digest, left_out, portable_model, resolved_study, study_json
+from farm.config.digest import (
+    campaign_json,
+    fingerprinted,
+    json_digest,
+    left_out,
+    portable_model,
+    resolved_study,
+    study_json,
+)
 from farm.config.plan import Assignment
 
 Defaults = Mapping[str, Json]
@@ -111,7 +119,7 @@ def upgrade_manifest(stored: Json) -> Json:
     """The manifest in today's format. Its `declared` holds what the digest was taken over."""
     if stored["format"] == 1:
         return _from_format_1(stored)
-    study = study_json(stored["campaign"], stored["plan"])
+    study = study_json(campaign_json(stored["campaign"]), stored["plan"])
     declared = {"format": FORMAT, "study": study, "full_digest": stored["digest"]}
     return stored | {"declared": stored.get("declared") or declared}
 
@@ -151,13 +159,17 @@ def upgrade_world(world: Json) -> Json:
 def declared_study(manifest: Json) -> Json | None:
     """The study that another release declared, in today's keys. None unless it gives the digest."""
     study, format = manifest["declared"]["study"], manifest["declared"]["format"]
-    if not study or json_digest(study) != manifest["digest"]:
+    if not study or not (json_digest(study) == manifest["digest"] or _is_restated(manifest)):
         return None
     try:
         if format == 1:
             study = _study_from_format_1(study, imported=bool(manifest["imported"]))
         profile = {"app_profile": manifest["campaign"]["app_profile"]}
-        campaign = Campaign.model_validate(study["campaign"] | profile)
+        declared, own = study["campaign"]["classifier"], manifest["campaign"]["classifier"]
+        if fingerprinted(declared)["detector"] != fingerprinted(own)["detector"]:
+            return None
+        classifier = {"classifier": declared | {"detector": own["detector"]}}
+        campaign = Campaign.model_validate(study["campaign"] | profile | classifier)
         return resolved_study(campaign, [Assignment(**one, serial="") for one in study["plan"]])
     except (ValueError, LookupError, TypeError):
         return None
@@ -168,12 +180,43 @@ def scoring_is_as_declared(manifest: Json) -> bool:
     settings, full_digest = (manifest["declared"][key] for key in ("settings", "full_digest"))
     if settings is None and full_digest in (None, manifest["digest"]):
         return True
-    now = {key: manifest[key] for key in ("digest", "hypotheses", "recipe")}
+    if not settings or not (json_digest(settings) == full_digest or _is_restated(manifest)):
+        return False
+    then = settings | {"recipe": fingerprinted(settings.get("recipe", {}))}
+    now = {key: manifest[key] for key in ("digest", "hypotheses")}
+    now["recipe"] = fingerprinted(manifest["recipe"])
     now["models"] = {
         role: [portable_model(model["name"]), model["revision"]]
         for role, model in manifest["models"].items()
     }
-    return bool(json_digest(settings) == full_digest and settings | now == settings)
+    return bool(then | now == then)
+
+
+def declared_by_fingerprint(manifest: Json) -> Json:
+    """The manifest's `declared`, with the detector's fingerprint in place of each copy of it.
+
+    Format 1 took its digests over the whole detector, so they cannot be worked out any more.
+    `restated` then stands in for them. A declaration that had been edited does not get one.
+    """
+    declared: Json = deepcopy(manifest["declared"])
+    detector = fingerprinted(manifest["campaign"]["classifier"])["detector"]
+    for place in ("study.campaign.classifier", "settings.campaign.classifier", "settings.recipe"):
+        for holder in _parts(declared, place):
+            holder["detector"] = detector
+    if declared == manifest["declared"]:
+        return declared
+    sound = declared_study(manifest) and scoring_is_as_declared(manifest)
+    return declared | {"restated": _restatement(manifest["digest"], declared) if sound else None}
+
+
+def _restatement(digest: str, declared: Json) -> str:
+    return json_digest([digest, *(declared[key] for key in ("study", "settings", "full_digest"))])
+
+
+def _is_restated(manifest: Json) -> bool:
+    declared = manifest["declared"]
+    possible = declared["format"] == 1 and manifest["campaign"]["classifier"]["detector"]
+    return bool(possible and declared["restated"] == _restatement(manifest["digest"], declared))
 
 
 def _from_format_1(stored: Json) -> Json:

@@ -109,6 +109,11 @@ def provenance(
         "writes a dataset that others can analyse.",
         f"The plan and the declared analysis have the SHA-256 digest {run.digest}.",
     ]
+    if run.declared and run.declared.restated:
+        facts[CHECKING].append(
+            "That digest was checked before posts' words were taken out of the detector, and "
+            "cannot be worked out from what is left."
+        )
     return facts
 
 

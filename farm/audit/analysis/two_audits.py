@@ -17,7 +17,7 @@ from farm.audit.analysis.rescoring import Rescorer
 from farm.audit.analysis.verdict import tell
 from farm.audit.analysis.words import listed
 from farm.base.errors import InputError
-from farm.config.digest import differences, portable, portable_model
+from farm.config.digest import differences, fingerprinted, portable, portable_model
 from farm.store.steps.dataset import Dataset, open_dataset
 from farm.store.steps.study import Study, read_study
 
@@ -140,7 +140,7 @@ def _scoring(dataset: Dataset) -> dict[str, Any] | None:
             for name, text in manifest.hypotheses.items()
             if name not in manifest.campaign.classifier.dimensions
         },
-        "recipe": {key: value for key, value in manifest.recipe.items() if key != "further"},
+        "recipe": fingerprinted(manifest.recipe) | {"further": None},
         "what was read": ", ".join(sorted(dataset.scored_from)),
     }
 

@@ -1,7 +1,5 @@
 """`teach`: a detector fitted to the labelled posts of a table or a run, and its errors."""
 
-import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,7 +37,6 @@ COMPARED_AT = 0.05
 # The stock recipe takes a third of a second over each.
 _MOST_COMPARED = 500
 _FEW = 20
-_NUMBERS = re.compile(r"\[[-+\d.,e\s]+\]")
 
 
 @dataclass
@@ -211,8 +208,7 @@ def teach_detector(
         },
         heads=taught.heads,
     )
-    text = json.dumps(detector.model_dump(mode="json"), indent=1, ensure_ascii=False)
-    files.write_text(out, _NUMBERS.sub(lambda numbers: "".join(numbers[0].split()), text) + "\n")
+    files.write_text(out, detector.text())
 
     asked = [given.posts[row] for row in compared]
     scores = np.array([own.topic or 0 for own in score_texts(asked, topic, stock)])

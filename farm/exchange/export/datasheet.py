@@ -135,7 +135,7 @@ class Contents:
         if any(arm.own for arm in self.manifest.campaign.arms.values()):
             yield "The manifest holds the settings of the campaign's own policies, and their code."
         if self.manifest.campaign.classifier.detector:
-            yield "The manifest holds the detector, with single words of the posts that taught it."
+            yield "The detector's words and weights are left out, since real posts taught it."
 
 
 def describe(draft: Path, contents: Contents) -> None:

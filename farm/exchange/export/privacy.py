@@ -134,6 +134,8 @@ class PrivacyFilter:
 
     def manifest(self) -> Manifest:
         public = self._manifest.model_copy(deep=True)
+        if detector := public.campaign.classifier.detector:
+            public = public.with_detector(detector.withheld())
         public.kind, public.exported = "export", self._exported
         if not public.sessions:
             raise InputError(f"{self._run}: no account is in both such an arm and such a lab.")

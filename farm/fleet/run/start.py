@@ -17,7 +17,7 @@ from farm.base.inputs.yaml_file import read_yaml
 from farm.base.progress import Display
 from farm.base.signals import on_stop_signals
 from farm.config.campaign import Campaign
-from farm.config.digest import differences
+from farm.config.digest import campaign_json, differences
 from farm.config.inventory import Inventory
 from farm.config.profile import FRESH_START, Profile, names_a_file
 from farm.fleet.cluster import kept_runs
@@ -214,7 +214,7 @@ def check_unchanged(run: Path, manifest: Manifest, *, as_planned: bool) -> Manif
     if file and file.is_file() and (edits or not as_planned):
         today = _read_again(file, manifest)
         campaign = campaign.model_copy(update={"app_profile": today.app_profile})
-        stored, written = (c.model_dump(mode="json") for c in (campaign, today))
+        stored, written = (campaign_json(c.model_dump(mode="json")) for c in (campaign, today))
         changed = differences(written, stored) if edits else differences(stored, written)
     if edits:
         raise InputError(
