@@ -1,0 +1,470 @@
+"""A small workspace, and working calls of every command in it: all real but Ray and the models.
+
+    workspace = Workspace.make(folder)
+    for call in CALLS:
+        done = workspace.copy(elsewhere).prepare(call).call(call)
+
+A new command is called with the arguments that its parameters' names suggest. It needs an entry in
+`VARIANTS` only if those do not work, or if an option makes it change other files.
+"""
+
+import hashlib
+import re
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from dataclasses import dataclass, field, replace
+from inspect import Parameter
+from io import StringIO
+from pathlib import Path
+from types import SimpleNamespace
+from typing import get_args
+
+import numpy as np
+import pytest
+import yaml
+
+from classifiers.checkpoints import Checkpoint
+from classifiers.local import LocalPool
+from classifiers.service import TEXT
+from farm.ui.api import CLUSTER_COMMANDS, COMMANDS
+from farm.ui.api.parameters import flag, parameters
+from farm.virtual import VirtualLab, catalogue, read_catalogue
+from tests.command import in_this_process
+from tests.farm.fleet.preflight.test_rack import Person
+from tests.farm.ui.console.harness import Client
+from tests.labelled_run import read_sheet, save
+from tests.releases import copy_of
+
+CAPTIONS = (
+    *("my dog opens the fridge", "soup for a cold day", "the dog sleeps", "a long walk"),
+    *("a dog in the snow", "fresh bread", "our dog is sad", "rain again"),
+)
+"""A caption with "dog" in it is on the topic, for the stand-in models and for the labeller."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """A command line, to be given in the workspace.
+
+    `before` has command lines, or functions of the workspace, which prepare for it. `around` is a
+    context manager of the workspace and the patches, and `visit` is given a console's address.
+    """
+
+    line: str
+    before: Sequence[str | Callable] = ()
+    around: Callable | None = None
+    visit: Callable[[str], None] = lambda address: None
+    status: int = 0
+    name: str = ""
+
+    @property
+    def command(self):
+        return re.match(r"(cluster )?\S+", self.line)[0]
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A folder that holds a user's files, and the host's `state` and `cache` too.
+
+    campaign.yaml, inventory.yaml, posts.csv   a study of four accounts in two virtual labs
+    short/                                     a study of two accounts and two steps
+    run/, north/, south/                       the study's run with evidence, and its parts
+    unfinished/                                the short study's run, before its first step
+    sheet.csv, filled.csv, second.csv          the run's sheet, and two labellers' answers
+    table.csv, dump.xml                        another tool's labelled steps, and a screen
+    """
+
+    path: Path
+    creators: Sequence[str] = ()
+    readings: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def make(cls, path, *, captions=CAPTIONS, creators=(), readings=None, campaign=None, lab=None):
+        """The `creators` take turns to make the posts. `readings` has what each sense reads in any
+        post. `campaign` and `lab` are further keys of the campaign and of each lab."""
+        workspace = cls(path, creators, readings or {})
+        (path / "short").mkdir(parents=True)
+        (path / "model").mkdir()
+        for name in ("config.json", "model.safetensors"):
+            (path / "model" / name).write_text("{}")
+        _write_posts(path / "posts.csv", captions)
+        usual = {"evidence": True, "media": "link"}
+        _write_study(path, ["north", "south"], 10, usual | (campaign or {}), lab or {})
+        short = {key: value for key, value in (campaign or {}).items() if key != "senses"}
+        _write_study(path / "short", ["north"], 2, short, lab or {})
+        workspace.do("run campaign.yaml --out run")
+        for part in ("north", "south"):
+            workspace.do(f"run campaign.yaml --out {part} --lab {part}")
+        workspace.call(Call(f"run {_SHORT} --out unfinished", around=_interrupted, status=1))
+        workspace.do("label run --out sheet.csv --per-account 5")
+        for name in ("filled.csv", "second.csv"):
+            fill(path / "sheet.csv", path / name)
+        _write_table(path / "table.csv", captions, creators or ["maker1", "maker2", "maker3"])
+        shutil.copy(min((path / "run/evidence").rglob("*.xml")), path / "dump.xml")
+        return workspace
+
+    def copy(self, path):
+        return replace(self, path=shutil.copytree(self.path, path))
+
+    def prepare(self, call):
+        for step in call.before:
+            self.do(step) if isinstance(step, str) else step(self)
+        return self
+
+    def do(self, line):
+        return self.call(Call(line))
+
+    def call(self, call):
+        """What the command printed. It must end as it usually does."""
+        done = self.attempt(call)
+        assert done.returncode == call.status, f"feedaudit {call.line}\n{done.stdout}{done.stderr}"
+        return done
+
+    def attempt(self, call):
+        words = [self._name(word) for word in shlex.split(call.line)]
+        with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
+            patch.setenv("FEEDAUDIT_STATE", str(self.path / "state"))
+            patch.setenv("FEEDAUDIT_CACHE", str(self.path / "cache"))
+            patch.setenv("FEEDAUDIT_ADB", "127.0.0.1:0")
+            patch.setattr("farm.ui.api.running._DEMO_FILES", self.path / "short")
+            patch.setattr(
+                "farm.ui.api.running.wait_for_a_stop", lambda tell: call.visit(_address(tell))
+            )
+            _without_models(patch, self.path / "model", self.readings)
+            _without_ray(patch)
+            _name_creators(patch, self.creators)
+            if call.around:
+                stack.enter_context(call.around(self, patch))
+            return in_this_process(words, self.path)
+
+    def _name(self, word):
+        """CREATOR is whoever made the post with the first caption."""
+        if word != "CREATOR":
+            return word
+        if self.creators:
+            return self.creators[0]
+        first = read_catalogue(self.path / "posts.csv")[0]
+        return catalogue.handle(first).replace("creator", "Creator ")
+
+
+def fill(sheet, filled):
+    rows = read_sheet(sheet)
+    return save(filled, [row | {"on_topic": _yes_or_no(row["caption"])} for row in rows])
+
+
+def _yes_or_no(caption):
+    return "yes" if "dog" in caption else "no"
+
+
+def _write_posts(path, captions):
+    clip = next(post.media_file() for post in read_catalogue() if post.media)
+    rows = [
+        {
+            "item_id": 7 * 10**18 + number,
+            "caption": caption,
+            "category": "pets" if "dog" in caption else "food",
+            "media": clip,
+        }
+        for number, caption in enumerate(captions)
+    ]
+    save(path, rows)
+
+
+def _write_study(folder, labs, steps, campaign_keys, lab_keys):
+    campaign = {
+        "name": "study",
+        "seed": 3,
+        "goal": {"topic": "pets"},
+        "accounts_per_arm": len(labs),
+        "phases": [{"name": "drive", "steps": steps}],
+        "arms": {"driven": {"policy": "qlearning"}, "control": {"policy": "control"}},
+    }
+    posts = "../posts.csv" if folder.name == "short" else "posts.csv"
+    virtual = {"phones": 2, "catalogue": posts}
+    inventory = {"labs": [{"name": name, "virtual": dict(virtual)} | lab_keys for name in labs]}
+    (folder / "campaign.yaml").write_text(yaml.safe_dump(campaign | campaign_keys, sort_keys=False))
+    (folder / "inventory.yaml").write_text(yaml.safe_dump(inventory))
+
+
+def _write_table(path, captions, creators):
+    rows = [
+        {
+            "account": f"{arm}{number}",
+            "arm": arm,
+            "step": step,
+            "author": creators[step % len(creators)],
+            "caption": caption,
+            "topic": 0.9 if "dog" in caption else 0.1,
+            "on_topic": _yes_or_no(caption),
+        }
+        for arm in ("driven", "control")
+        for number in range(2)
+        for step, caption in enumerate(captions)
+    ]
+    save(path, rows)
+
+
+def _address(tell):
+    with redirect_stdout(StringIO()) as printed:
+        tell()
+    return re.search(r"http\S+", printed.getvalue())[0]
+
+
+def _name_creators(patch, creators):
+    usual = catalogue.handle
+
+    def handle(post):
+        ours = post.item_id.startswith("7000000000") and post.item_id[:19].isdecimal()
+        return creators[int(post.item_id[10:19]) % len(creators)] if ours else usual(post)
+
+    for name, module in list(sys.modules.items()) if creators else ():
+        if name.startswith("farm.") and getattr(module, "handle", None) is usual:
+            patch.setattr(module, "handle", handle)
+
+
+# Stand-ins for the models. The service in front of them and its cache are real.
+
+
+def _embedding(text):
+    noise = np.frombuffer(hashlib.sha256(text.encode()).digest()[:7], np.int8) / 500
+    vector = np.array([1 if "dog" in text or text == "pets" else -1, *noise])
+    return vector / np.linalg.norm(vector)
+
+
+def _answer(question):
+    role, text, hypothesis = question
+    if role == "sentiment":
+        return [0.0, 0.0, 0.0]
+    if role not in ("similarity", "picture"):
+        return [8.0 if ("dog" if "pets" in hypothesis else "sad") in text else -8.0] * 2
+    if text and hypothesis:
+        return [float(_embedding(text) @ _embedding(hypothesis)) / 2]
+    return _embedding(text or hypothesis).tolist()
+
+
+def _without_models(patch, folder, readings):
+    def load_model(kind, *_):
+        read = _answer if kind == TEXT else lambda media: readings.get(kind, "")
+        return "cpu", lambda batch: list(map(read, batch))
+
+    def fetch(name, *, revision=None, progress=None):
+        return Checkpoint(name, revision or "0" * 40, folder)
+
+    engine = SimpleNamespace(devices=lambda: ["cpu"], gpu_problem=lambda: None)
+    patch.setitem(sys.modules, "classifiers.engine", engine)
+    patch.setattr("classifiers.local.load_model", load_model)
+    patch.setattr("farm.audit.scoring.models.fetch", fetch)
+
+
+# Stand-ins for Ray. The actors' own classes are real, and run in threads.
+
+
+class _Actor:
+    def __init__(self, options, instance):
+        self.instance, self.threads = instance, ThreadPoolExecutor(options["max_concurrency"])
+
+    def call(self, method, *arguments):
+        return self.threads.submit(method, self.instance, *arguments)
+
+    def kill(self):
+        self.threads.shutdown()
+        # Its locks end with it.
+        vars(self.instance).clear()
+
+
+class _Pool(LocalPool):
+    def waiting(self):
+        answer = Future()
+        answer.set_result(0)
+        return answer
+
+
+def _without_ray(patch):
+    ray = ExitStack()
+
+    def start_actor(name, options, kind, *arguments):
+        actor = _Actor(options, kind(*arguments))
+        ray.callback(actor.kill)
+        return actor
+
+    def pool(spec):
+        return ray.enter_context(_Pool(spec.checkpoints, spec.recipe, spec.cache_folder))
+
+    patch.setattr("farm.fleet.run.start.embedded_ray", lambda phones: ray)
+    patch.setattr("farm.fleet.actors.pool.Pool", pool)
+    patch.setattr("farm.fleet.actors.phones.start_actor", start_actor)
+    patch.setattr("farm.fleet.actors.collector.start_actor", start_actor)
+    patch.setattr("farm.fleet.actors.collector._NICENESS", 0)
+    patch.setattr("farm.fleet.run.loop.own_ray_processes", list)
+    # A cluster's node is Ray itself, so these commands go only as far as its start.
+    patch.setattr("farm.fleet.cluster.control.supervise", lambda record, say: None)
+    patch.setattr("farm.fleet.cluster.control._check_address", lambda record, free: None)
+
+
+# What some calls need around them.
+
+
+@contextmanager
+def _interrupted(workspace, patch):
+    def press_ctrl_c(loop):
+        loop._progress()
+        raise KeyboardInterrupt
+
+    patch.setattr("farm.fleet.run.loop.RunLoop.run", press_ctrl_c)
+    yield
+
+
+@contextmanager
+def _phone(workspace, patch):
+    """One phone with its app open, and a person who does what `confirm` asks."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, posts = Path(name), read_catalogue(workspace.path / "posts.csv")
+        VirtualLab.create(folder, serials=["P1"], world="default", seed=1, catalogue=posts)
+        with VirtualLab(folder) as lab:
+            lab.by_hand("P1", "launch")
+            patch.setenv("FEEDAUDIT_ADB", lab.adb_address)
+            patch.setattr("farm.ui.api.phones._ask", Person(lab, "P1").do)
+            yield
+
+
+def _press(client, url, button, **fields):
+    """Send the page's form that has such a button, as a browser would."""
+    pressed = client.page(url).xpath(f"//button[{button}]")[0]
+    form = next(pressed.iterancestors("form"))
+    own = {pressed.get("name"): pressed.get("value")} if pressed.get("name") else {}
+    client.submit(form.action or url, **dict(form.form_values()) | own | fields)
+
+
+def _add_a_labeller(address):
+    with Client(address) as operator:
+        _press(operator, "/runs/run/labels", ".='Add a labeller'")
+
+
+def _answer_an_item(address):
+    with Client(address) as operator:
+        link = operator.page("/runs/run/labels").xpath("//input[@readonly]/@value")[-1]
+    with Client(link) as labeller:
+        _press(labeller, "/label/item", "@value='yes'")
+
+
+def _draw_the_sample(address):
+    with Client(address) as operator:
+        operator.submit("/runs/north/labels/sample", per_account=5, definitions="A pet is tame.")
+
+
+def _released(name, as_name="old"):
+    return lambda workspace: copy_of(name, workspace.path / as_name)
+
+
+def _without(*names):
+    def remove(workspace):
+        for name in names:
+            (workspace.path / name).unlink()
+
+    return remove
+
+
+_SHORT = "short/campaign.yaml --inventory short/inventory.yaml"
+_CONSOLE = "console run --port 0"
+_LABELLER = Call(_CONSOLE, visit=_add_a_labeller)
+_VALIDATE = "validate run filled.csv"
+_TEACH = "teach table.csv --topic pets --out detector.json"
+_CLASSIFY = "classify table.csv --topic pets --out scores.csv"
+_PAUSE = "pause unfinished --phone north-01"
+_REHEARSE = "rehearse short/campaign.yaml --campaigns 2 --most-accounts 2"
+_ERASE = "erase run --creator CREATOR --yes"
+_TOKEN = "cluster start --address 127.0.0.1"
+
+VARIANTS = {
+    "init": Call("init new"),
+    "screen": Call("screen dump.xml"),
+    "screen a phone": Call("screen --save new.xml --draw new.png", around=_phone),
+    "confirm": Call("confirm", around=_phone),
+    "rehearse": Call(f"{_REHEARSE} --figure curves.svg"),
+    "demo": Call("demo --out new"),
+    "run": Call(f"run {_SHORT} --out new"),
+    "resume": Call("resume unfinished"),
+    "pause": Call(_PAUSE),
+    "stop a phone": Call("stop unfinished --phone north-02", [_PAUSE]),
+    "console": Call(_CONSOLE),
+    "console with a new token": Call(f"{_CONSOLE} --new-token", [_CONSOLE]),
+    "console draws a sample": Call("console north --port 0", visit=_draw_the_sample),
+    "console adds a labeller": replace(_LABELLER, before=[_CONSOLE]),
+    "console takes an answer": Call(
+        _CONSOLE, [_VALIDATE, lambda workspace: workspace.call(_LABELLER)], visit=_answer_an_item
+    ),
+    "verify and rebuild": Call("verify north --rebuild"),
+    "verify and mend": Call("verify north --rebuild", [_without("north/journals/s0001.jsonl")]),
+    "verify a released run": Call("verify old --rebuild", [_released("698c638/runs/north")]),
+    "merge onto a merge": Call("merge north south --out new", ["merge north --out new"]),
+    "merge released runs": Call(
+        "merge old older --out new",
+        [_released("14b76e8/runs/north"), _released("14b76e8/runs/south", "older")],
+    ),
+    "freeze": Call("freeze old --out new.yaml", [_released("698c638/runs/pilot")]),
+    "classify over its output": Call(_CLASSIFY, [_CLASSIFY.replace("pets", "food")]),
+    "label": Call("label north"),
+    "label as CSV": Call("label north --out new.csv"),
+    "label more": Call("label run --out new.csv --per-account 6", [_VALIDATE]),
+    "label again": Call("label run --out new.xlsx --again", [_VALIDATE]),
+    "label to teach": Call("label run --out new.csv --useful 3"),
+    "validate": Call(_VALIDATE),
+    "validate a second sheet": Call("validate run second.csv --out rates.json", [_VALIDATE]),
+    "validate a table": Call("validate table.csv --topic pets --out rates.json"),
+    "teach": Call(_TEACH),
+    "teach over its output": Call("teach run --out detector.json", [_VALIDATE, _TEACH]),
+    "report with figures": Call("report run --out new.html --figures figures"),
+    "report over its output": Call("report run --out new.html", ["report north --out new.html"]),
+    "export as CSV": Call("export run --out new --format csv", [_VALIDATE]),
+    "erase": Call("erase run --creator CREATOR", status=2),
+    "erase for good": Call(_ERASE, [_VALIDATE]),
+    "cluster join": Call("cluster join 127.0.0.1 --address 127.0.0.1 --lab north", [_TOKEN]),
+}
+"""Further calls. One that has a command's name replaces the call that its signature suggests."""
+
+_BY_NAME = {
+    "run": "run",
+    "path": "run",
+    "a": "run",
+    "b": "north",
+    "runs": "north south",
+    "paths": "table.csv",
+    "campaign": "campaign.yaml",
+    "account": "north-01",
+    "creator": "CREATOR",
+    "address": "127.0.0.1",
+}
+
+
+def _new_output(help):
+    """A file of the first kind that the option's help names, or else a folder."""
+    kind = re.search(r"\.([a-z]+)\b|\b(HTML) file", help.text)
+    return f"new.{(kind[1] or kind[2]).lower()}" if kind else "new"
+
+
+def suggested_call(function):
+    """A parameter of an unknown name is left out, so the call fails and says which it lacks."""
+    words = [function.__name__.rstrip("_").replace("cluster_", "cluster ")]
+    for parameter in parameters(function):
+        name = parameter.name
+        if parameter.default is not Parameter.empty:
+            continue
+        if name == "out":
+            words += ["--out", _new_output(get_args(parameter.annotation)[1])]
+        elif name in _BY_NAME:
+            words += [flag(name)] * (parameter.kind is Parameter.KEYWORD_ONLY) + [_BY_NAME[name]]
+    return Call(" ".join(words))
+
+
+def _calls():
+    functions = [*(one for group in COMMANDS.values() for one in group), *CLUSTER_COMMANDS]
+    suggested = {call.command: call for call in map(suggested_call, functions)}
+    return [replace(call, name=name) for name, call in (suggested | VARIANTS).items()]
+
+
+CALLS = _calls()
