@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -33,7 +34,9 @@ from classifiers.known import (
 from classifiers.language import LANGUAGES, PHRASES, language_code
 from classifiers.recipe import SENTIMENT, TOPIC, Recipe, Scale, Wording, log_odds, probability
 from farm.base.errors import InputError, shorten, suggest
+from farm.base.inputs import limits
 from farm.base.inputs.form import Form, FormError, Name, beside, one_of
+from farm.base.inputs.json_lines import read_json
 from farm.base.inputs.versioned import read_versioned
 
 _UNCOVERED_SHARE = 0.2
@@ -71,7 +74,9 @@ def _full_name(name: str, info: ValidationInfo) -> str:
 
 
 def read_detector(path: Path) -> Detector:
-    return read_versioned(Detector, path, newest=FORMAT, what="a detector from `feedaudit teach`")
+    read = partial(read_json, limit=limits.DETECTOR_BYTES, values=limits.DETECTOR_VALUES)
+    what = "a detector from `feedaudit teach`"
+    return read_versioned(Detector, path, newest=FORMAT, what=what, read=read)
 
 
 _Recipe = Literal["standard", "paper"]

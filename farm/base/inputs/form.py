@@ -29,6 +29,17 @@ class FormError(ValueError):
         self.place: Place = place
 
 
+class _UnknownWordError(FormError):
+    """It looks for a near match only when it is shown: a file may have thousands of these."""
+
+    def __init__(self, what: str, word: str, known: Iterable[str], *place: str) -> None:
+        super().__init__(f"unknown {what} '{shorten(word)}'.", *place)
+        self._word, self._known = shorten(word.strip()), known
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} {suggest(self._word, self._known)}"
+
+
 class Form(BaseModel):
     """A part of a file that users write. Unknown keys are errors; an empty value is no value."""
 
@@ -52,9 +63,10 @@ class Form(BaseModel):
             problem = f"format {shorten(stated)} is newer than this feedaudit. Upgrade feedaudit."
             raise FormError(problem, "format")
         for key in data:
+            if key in cls.REPLACED:
+                raise FormError(f"unknown key '{key}'. {cls.REPLACED[key]}", key)
             if key not in fields:
-                hint = cls.REPLACED.get(key) or suggest(key, fields)
-                raise FormError(f"unknown key '{shorten(key)}'. {hint}", key)
+                raise _UnknownWordError("key", key, fields, key)
         # Where None is a value, it is kept, or a stored one would turn into a later default.
         return {
             key: value
@@ -84,7 +96,7 @@ def one_of(what: str, choices: Iterable[str]) -> BeforeValidator:
     def check(value: Any) -> str:
         word = str(value).strip().casefold()
         if word not in known:
-            raise FormError(f"unknown {what} '{shorten(str(value))}'. {suggest(word, known)}")
+            raise _UnknownWordError(what, str(value), known)
         return word
 
     return BeforeValidator(check)

@@ -1,20 +1,18 @@
 """JSON with one object on each line, or one list of objects."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from farm.base.errors import InputError
+from farm.base.inputs import limits
 from farm.base.inputs.text import read_lines, read_start, read_text
 
 Record = dict[str, Any]
 
-MAX_BYTES = 2**30
-"""For a document, which is parsed whole."""
-
-# Each takes some 70 bytes once it is parsed, and can be written in three.
-_MAX_VALUES = 15_000_000
+_SECOND_OBJECT = re.compile(r".*+\n(?:[ \t]*+\n)*+\ufeff?\{")
 
 
 def looks_like_json(path: Path) -> bool:
@@ -27,26 +25,34 @@ def is_one_document(path: Path) -> bool:
     """As against JSON Lines, where the second line begins an object as the first does."""
     if not looks_like_json(path):
         return False
-    lines = (line for line in read_lines(path, errors="replace") if line.strip())
-    return next(lines).lstrip().startswith("[") or not next(lines, "").startswith("{")
+    # A document may be one line of any length, so a table's limits do not apply to it.
+    start = read_start(path, limits.LINE_BYTES).lstrip()
+    return start.startswith("[") or not _SECOND_OBJECT.match(start)
 
 
-def parse(text: str) -> Any:
-    """Raises ValueError. Whole numbers stay exact however long they are."""
-    if len(text) > _MAX_VALUES and sum(map(text.count, ",[{")) > _MAX_VALUES:
-        raise ValueError(f"over the limit of {_MAX_VALUES:,} values. Save it as JSON Lines")
+def parse(text: str, where: Path | str, most: int = limits.JSON_VALUES) -> Any:
+    """Raises ValueError for what is not JSON. Whole numbers stay exact however long they are."""
+    if len(text) > most:
+        limits.check(where, sum(map(text.count, ",[{")), most, "values")
     try:
         return json.loads(text, strict=False)
     except RecursionError:
         raise ValueError("nested too deeply") from None
 
 
-def read_objects(path: Path) -> tuple[str, Iterator[tuple[int, Record | str]]]:
+def read_json(path: Path, limit: int = limits.JSON_BYTES, values: int = limits.JSON_VALUES) -> Any:
+    """One document. Raises ValueError for what is not JSON."""
+    return parse(read_text(path, limit=limit), path, values)
+
+
+def read_objects(
+    path: Path, most_rows: int = limits.ROWS
+) -> tuple[str, Iterator[tuple[int, Record | str]]]:
     """What the places are called, and each place with its object or with what is wrong there."""
     if not read_start(path).lstrip().startswith("["):
-        return "line", _lines(path)
+        return "line", _lines(path, most_rows)
     try:
-        entries = parse(read_text(path, limit=MAX_BYTES))
+        entries = read_json(path)
     except ValueError as error:
         raise InputError(f"{path}: not valid JSON: {error}.") from error
     return "entry", objects_of(entries)
@@ -57,11 +63,11 @@ def objects_of(document: Any) -> Iterator[tuple[int, Record | str]]:
     return ((number, _object(entry)) for number, entry in enumerate(entries, 1))
 
 
-def _lines(path: Path) -> Iterator[tuple[int, Record | str]]:
-    for number, line in enumerate(read_lines(path, errors="surrogateescape"), 1):
+def _lines(path: Path, most: int) -> Iterator[tuple[int, Record | str]]:
+    for number, line in enumerate(read_lines(path, errors="surrogateescape", most=most), 1):
         if line.strip():
             try:
-                yield number, _object(parse(line.encode().decode()))
+                yield number, _object(parse(line.encode().decode(), f"{path}, line {number}"))
             except UnicodeError:
                 yield number, "not valid UTF-8 text"
             except ValueError:

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from farm.base.errors import InputError, shorten
+from farm.base.inputs import limits
 from farm.base.inputs.header import HEADER_WITHIN, Rows, fold, positions
 from farm.base.inputs.json_lines import Record, as_text, looks_like_json, read_objects
 from farm.base.inputs.parquet_files import (
@@ -23,7 +24,7 @@ from farm.base.inputs.parquet_files import (
     parquet_schema,
     read_files,
 )
-from farm.base.inputs.text import read_bytes, read_lines
+from farm.base.inputs.text import first_bytes, read_lines
 from farm.base.inputs.versioned import check_format
 from farm.base.inputs.workbook import SIGNATURES, read_workbook
 
@@ -32,13 +33,13 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n"}
 
 Codes = tuple[NDArray[np.integer], list[str]]
 
-_BATCH_ROWS = 2**14
-_MAX_COLUMNS = 2_000
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_BATCH_CELLS = 2**18
+_NUMBER = re.compile(r"[+-]?(\d++[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.])\d{3}")
 
 _SEPARATORS = ",;\t|"
-_SPACES_AFTER_LAST_QUOTE = re.compile(r'(?<=")[ \t]+(?=\n|\Z)')
+_QUOTED = re.compile(r'"[^"]*"?')
+_SPACES_AFTER_LAST_QUOTE = re.compile(r'(?<=")[ \t]++(?=\n|\Z)')
 
 
 @dataclass(frozen=True)
@@ -160,6 +161,7 @@ def read_table(
     repeated: Collection[str] = (),
     everything: bool = False,
     lenient: bool = False,
+    most_rows: int = limits.ROWS,
 ) -> Table:
     """Read the named columns. Headers match whatever their case, spaces or hyphens.
 
@@ -167,21 +169,22 @@ def read_table(
     With `everything`, the table's `whole` has all columns under the file's own headers, and a
     file of one column keeps its blank rows. With `lenient`, damaged UTF-8 becomes U+FFFD.
     """
-    start = b"PAR1" if path.is_dir() else read_bytes(path, size=4)
+    start = b"PAR1" if path.is_dir() else first_bytes(path, 4)
     wanted = [*required, *optional]
     if start == b"PAR1":
-        table = Table(path, _read_parquet(path, required, wanted, repeated, everything))
+        table = Table(path, _read_parquet(path, required, wanted, repeated, everything, most_rows))
     elif looks_like_json(path):
-        table = _read_json(path, wanted, everything)
+        table = _read_json(path, wanted, everything, most_rows)
     else:
         if start in SIGNATURES:
             unit, separator, rows = "row", ",", read_workbook(path, required, wanted)
         else:
-            unit, (separator, rows) = "line", read_csv(path, wanted, lenient=lenient)
+            unit, (separator, rows) = "line", _read_csv(path, wanted, lenient, most_rows)
         places = positions(rows.where, rows.header, required, wanted)
         taken = range(len(rows.header)) if everything else places.values()
         blanks = everything and len(rows.header) == 1 and unit == "line"
         table = Table(path, *_columns(rows, taken, blanks=blanks), separator, unit=unit)
+    limits.check(path, len(table), most_rows, "rows")
     if not (len(table) or table.lines):
         raise InputError(f"{path}: the table has no rows.")
     return table.picked(required, wanted, whole=everything)
@@ -192,7 +195,7 @@ def _columns(rows: Rows, taken: Iterable[int], *, blanks: bool) -> tuple[pa.Tabl
     chunks: dict[int, list[pa.Array]] = {at: [] for at in taken}
     lines, filled = array("q"), 0
     below = (row for row in rows.below if row[1] != rows.header)
-    while batch := list(islice(below, _BATCH_ROWS)):
+    while batch := list(islice(below, _BATCH_CELLS // len(rows.header) + 1)):
         kept = []
         for line, cells in batch:
             if (said := "".join(cells).strip()) or blanks:
@@ -206,29 +209,43 @@ def _columns(rows: Rows, taken: Iterable[int], *, blanks: bool) -> tuple[pa.Tabl
     return pa.table(columns, names=[rows.header[at] for at in chunks]), lines[:filled]
 
 
+def _check_gaps(path: Path, unit: str, number: int, given: int, cells: int) -> None:
+    """A table holds a cell for every row and column, also where its file gives none."""
+    if cells > limits.SPARSE_CELLS and cells > 10 * given:
+        raise InputError(
+            f"{path}, {unit} {number}: over the limit of {limits.SPARSE_CELLS:,} cells for a table "
+            "whose rows lack nine in ten of its columns. Remove the columns that few rows have."
+        )
+
+
 def from_records(path: Path, unit: str, records: Iterable[tuple[int, Record]]) -> Table:
     """Numbered objects as text, with a column for each key that any has. A gap is left empty."""
     columns: dict[str, list[str]] = {}
     lines: list[int] = []
+    given = 0
     for line, record in records:
         for key, value in record.items():
-            column = columns.setdefault(key, [])
+            if (column := columns.get(key)) is None:
+                column = columns[key] = []
+                limits.check(f"{path}, {unit} {line}", len(columns), limits.KEYS, "keys")
+                _check_gaps(path, unit, line, given, len(columns) * len(lines))
             column += [""] * (len(lines) - len(column))
             column.append(as_text(value))
         lines.append(line)
-        if len(columns) > _MAX_COLUMNS:
-            raise InputError(f"{path}: not a table, since it has over {_MAX_COLUMNS:,} keys.")
+        given += len(record)
+        _check_gaps(path, unit, line, given, len(columns) * len(lines))
     full = [pa.array(c + [""] * (len(lines) - len(c)), pa.string()) for c in columns.values()]
     return Table(path, pa.table(full, names=list(map(as_text, columns))), lines, unit=unit)
 
 
-def _read_json(path: Path, wanted: Sequence[str], everything: bool) -> Table:
-    unit, records = read_objects(path)
+def _read_json(path: Path, wanted: Sequence[str], everything: bool, most: int) -> Table:
+    unit, records = read_objects(path, most)
 
     def sound() -> Iterator[tuple[int, Record]]:
         for row, (line, record) in enumerate(records):
             if isinstance(record, str):
                 raise InputError(f"{path}, {unit} {line}: {record}.")
+            limits.check(f"{path}, {unit} {line}", len(record), limits.KEYS, "keys")
             # All of the first one's keys are kept, for an error to list.
             whole = everything or not row
             yield line, {k: value for k, value in record.items() if whole or fold(k) in wanted}
@@ -242,10 +259,14 @@ def _read_parquet(
     wanted: Sequence[str],
     repeated: Collection[str],
     everything: bool,
+    most: int,
 ) -> pa.Table:
     try:
         files = parquet_files(path)
+        rows = [parquet_metadata(file).num_rows for file in files]
+        limits.check(path, sum(rows), most, "rows")
         schema = next(map(parquet_schema, files), pa.schema([]))
+        limits.check(path, len(schema), limits.COLUMNS, "columns")
         if (stated := (schema.metadata or {}).get(b"feedaudit.format", b"")).isdigit():
             check_format(path, int(stated))
         keys = [key for key in next(iter(files.values()), {}) if key not in schema.names]
@@ -255,7 +276,6 @@ def _read_parquet(
         chosen = schema if everything else pa.schema(map(schema.field, places.values()))
         read = read_files(list(files), chosen, few)
         for key in (key for key in keys if key in chosen.names):
-            rows = [parquet_metadata(file).num_rows for file in files]
             values = pa.array([own.get(key) for own in files.values()])
             column = values.take(np.repeat(np.arange(len(files)), rows))
             read = read.set_column(chosen.names.index(key), key, column)
@@ -264,11 +284,11 @@ def _read_parquet(
     return read
 
 
-def read_csv(path: Path, wanted: Collection[str], *, lenient: bool) -> tuple[str, Rows]:
+def _read_csv(path: Path, wanted: Collection[str], lenient: bool, most: int) -> tuple[str, Rows]:
     """The separator and the rows. The header is the early line that names most of `wanted`."""
-    lines = read_lines(path, errors="replace" if lenient else "strict")
+    lines = read_lines(path, errors="replace" if lenient else "strict", most=most)
     first = list(islice(lines, HEADER_WITHIN))
-    if not "".join(first).strip():
+    if all(map(str.isspace, filter(None, first))):
         raise InputError(f"{path}: the file is empty.")
     separator, number, header = max(
         (
@@ -281,8 +301,10 @@ def read_csv(path: Path, wanted: Collection[str], *, lenient: bool) -> tuple[str
         ),
         key=lambda candidate: len({fold(cell) for cell in candidate[2]} & {*wanted}),
     )
+    where = f"{path}, line {number}"
+    limits.check(where, first[number - 1].count(separator) + 1, limits.COLUMNS, "columns")
     below = _rows(path, chain(first[number:], lines), number, header, separator)
-    return separator, Rows(f"{path}, line {number}", header, below)
+    return separator, Rows(where, header, below)
 
 
 def _rows(
@@ -293,11 +315,14 @@ def _rows(
     def texts() -> Iterator[str]:
         nonlocal last
         for last in lines:
+            if len(last) > limits.MB:
+                cells = _QUOTED.sub("", last).count(separator)
+                limits.check(f"{path}, line {line}", cells, limits.COLUMNS, "columns")
             yield _SPACES_AFTER_LAST_QUOTE.sub("", last) if '"' in last else last
 
     # Strict, because a quote left open would swallow the rows below it without a word.
     reader = csv.reader(texts(), delimiter=separator, skipinitialspace=True, strict=True)
-    line, narrowest = above + 1, None
+    line, narrowest, given, due = above + 1, None, 0, 0
     try:
         for cells in reader:
             if len(cells) > width and "".join(cells[width:]).strip():
@@ -305,13 +330,16 @@ def _rows(
                     f"{path}, line {line}: {len(cells)} cells under {width} columns. Put "
                     f"double quotes around text that holds {separator!r}."
                 )
+            given, due = given + len(cells), due + width * bool(cells)
+            if len(cells) < width:
+                _check_gaps(path, "line", line, given, due)
             if (not narrowest or len(cells) < narrowest) and "".join(cells).strip():
                 if narrowest and not last.endswith("\n"):
                     raise InputError(
                         f"{path}, line {line}: the file ends in the middle of this row."
                     )
                 narrowest = len(cells)
-            yield line, cells + [""] * (width - len(cells))
+            yield line, cells and cells + [""] * (width - len(cells))
             line = above + reader.line_num + 1
     except csv.Error as error:
         raise InputError(

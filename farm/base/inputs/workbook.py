@@ -12,14 +12,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from farm.base.errors import InputError, shorten
-from farm.base.inputs import workbook_tabs
+from farm.base.inputs import limits, workbook_tabs
 from farm.base.inputs.header import HEADER_WITHIN, Rows, fold, positions
 from farm.base.inputs.text import read_bytes
 
 SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 """How an xlsx or ods file begins, and an xls file."""
 
-_MAX_BYTES = 2**30
 # A spreadsheet that expects another separator starts a new cell in the middle of a text.
 _FORMULA_START = re.compile(r"(^|[,;|] ?)(?=[ \"]*[=+\-@＝＋－＠])")
 
@@ -56,16 +55,17 @@ def read_workbook(path: Path, required: Sequence[str], wanted: Sequence[str]) ->
 
 
 def _read_tabs(path: Path) -> dict[str, list[list[str]]]:
-    data = read_bytes(path, limit=_MAX_BYTES)
+    data = read_bytes(path, limit=limits.WORKBOOK_BYTES)
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
-            raise InputError(f"{path}: over {_MAX_BYTES // 2**20} MB unpacked. Save it as CSV.")
-    program = [sys.executable, "-P", workbook_tabs.__file__]
+        if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
+            most = limits.in_words(limits.WORKBOOK_BYTES)
+            raise InputError(f"{path}: over the limit of {most} unpacked. Save it as CSV.")
+    program = [sys.executable, "-P", workbook_tabs.__file__, str(limits.WORKBOOK_CELLS)]
     done = subprocess.run(program, input=data, capture_output=True, check=False)
     if done.returncode and re.search(b"(?i)memory|capacity", done.stderr):
         raise InputError(
-            f"{path}: its tabs reach over the limit of {workbook_tabs.MAX_CELLS:,} cells. Delete "
-            "any stray cell far from the table, or save it as CSV."
+            f"{path}: its tabs reach over the limit of {limits.WORKBOOK_CELLS:,} cells, or hold "
+            "too much text. Delete any stray cell far from the table, or save it as CSV."
         )
     tabs: dict[str, list[list[str]]] | str = (
         "damaged" if done.returncode else pickle.loads(done.stdout)

@@ -11,18 +11,16 @@ import sys
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-MAX_CELLS = 20_000_000
-
-_MAX_MEMORY = 1536 * 2**20
+_MAX_MEMORY = 2**30
 
 
-def _tabs(data: bytes) -> dict[str, list[list[str]]]:
+def _tabs(data: bytes, most_cells: int) -> dict[str, list[list[str]]]:
     """Each tab's rows from the first. A formula gives its last result."""
     book, tabs, cells = CalamineWorkbook.from_filelike(io.BytesIO(data)), {}, 0
     for name in book.sheet_names:
         tab = book.get_sheet_by_name(name)
         row, column = tab.end or (0, 0)
-        if (cells := cells + (row + 1) * (column + 1)) > MAX_CELLS:
+        if (cells := cells + (row + 1) * (column + 1)) > most_cells:
             raise MemoryError
         tabs[name] = [list(map(_text, row)) for row in tab.to_python(skip_empty_area=False)]
     return tabs
@@ -41,6 +39,6 @@ if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_AS, (most, most))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     try:
-        pickle.dump(_tabs(sys.stdin.buffer.read()), sys.stdout.buffer)
+        pickle.dump(_tabs(sys.stdin.buffer.read(), int(sys.argv[1])), sys.stdout.buffer)
     except CalamineError as error:
         pickle.dump(str(error), sys.stdout.buffer)

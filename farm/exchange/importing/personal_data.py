@@ -12,21 +12,20 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from farm.base.errors import InputError
-from farm.base.inputs.json_lines import MAX_BYTES, Record, as_text, inside, is_one_document, parse
+from farm.base.inputs import limits
+from farm.base.inputs.json_lines import Record, as_text, inside, is_one_document, parse
 from farm.base.inputs.table import from_records
-from farm.base.inputs.text import read_bytes, read_start, read_text
+from farm.base.inputs.text import first_bytes, read_start, read_text
 from farm.exchange.importing.source_file import Rejected, SourceFile
 from farm.exchange.importing.values import moment
 
-_MAX_UNPACKED = 128 * 2**20
 _JSON = re.compile(r"user_data.*\.json|watch-history\.json")
 _VIEWS_AS_TEXT = re.compile(r"(?:video )?(?:browsing|watch) history\.txt")
 _LIKES_AS_TEXT = "like list.txt"
-_ENTRY = re.compile(r"^Date: *(.*?)\s*\n(?:(?:Video ?)?Link: *(.*?)\s*$)?", re.MULTILINE)
+_ENTRY = re.compile(r"^Date:(.*)\n(?:[ \t\r]*+\n)*+(?:(?:Video ?)?Link:(.*))?", re.MULTILINE)
 _WORKBOOK = {"workbook.xml", "workbook.bin", "content.xml"}
 _ASK_FOR_JSON = "Ask Google Takeout for it again, and choose JSON as the format of the history."
 
-_MOST_VIEWS = 1_000_000
 _SECTIONS = ("activity", "your activity", "likes and favorites")
 _VIEWS = ("video browsing history", "watch history")
 _POST_ID = re.compile(r"/(?P<kind>video|photo|v)/(?P<id>\d{6,20})(?!\d)")
@@ -63,11 +62,11 @@ def read_document(path: Path) -> Any:
     try:
         if path.is_dir():
             files = {file: file.name for file in sorted(path.rglob("*")) if file.is_file()}
-            return _among(path, files, lambda file: read_text(file, limit=MAX_BYTES))
-        if read_bytes(path, size=4) == b"PK\3\4":
+            return _among(path, files, lambda file: read_text(file, limit=limits.JSON_BYTES))
+        if first_bytes(path, 4) == b"PK\3\4":
             return _zipped(path)
         if is_one_document(path):
-            return parse(read_text(path, limit=MAX_BYTES))
+            return parse(read_text(path, limit=limits.JSON_BYTES), path)
     except ValueError as error:
         raise InputError(f"{path}: not valid JSON, or cut short: {error}.") from error
     start = read_start(path).lstrip()
@@ -76,14 +75,17 @@ def read_document(path: Path) -> Any:
     if not ((first := _ENTRY.match(start + "\n")) and first[2]):
         return None
     _refuse_other_lists(path)
-    return _as_json(path, read_text(path, limit=MAX_BYTES), None)
+    return _as_json(path, read_text(path, limit=limits.JSON_BYTES), None)
 
 
 def _zipped(path: Path) -> Any:
     def unpacked(member: zipfile.ZipInfo) -> str:
-        if member.file_size > _MAX_UNPACKED:
-            limit = _MAX_UNPACKED // 2**20
-            raise InputError(f"{path}: over the limit of {limit} MB unpacked. Unzip it first.")
+        if member.file_size > limits.ZIPPED_BYTES:
+            limit = limits.in_words(limits.ZIPPED_BYTES)
+            raise InputError(f"{path}: over the limit of {limit} unpacked. Unzip it first.")
+        # Python unpacks the other kinds without any limit.
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise InputError(f"{path}: it is not packed in the usual way. Unzip it first.")
         # Unlike read(), this unpacks no more than the archive claims to hold.
         with archive.open(member) as file:
             return file.read(member.file_size).decode("utf-8-sig", "replace")
@@ -112,7 +114,7 @@ def _among(path: Path, names: dict[Any, str], read: Any) -> Any:
     if len(histories := documents or views) > 1:
         raise InputError(f"{path}: holds {len(histories)} data exports. Give each on its own.")
     if documents:
-        return parse(read(documents[0]))
+        return parse(read(documents[0]), path)
     if views:
         return _as_json(path, read(views[0]), read(likes[0]) if likes else None)
     if named("watch-history.html"):
@@ -122,9 +124,12 @@ def _among(path: Path, names: dict[Any, str], read: Any) -> Any:
 
 def _as_json(path: Path, views: str, likes: str | None) -> dict[str, Any]:
     def entries(text: str) -> list[dict[str, str]]:
-        return [{"Date": date, "Link": link} for date, link in _ENTRY.findall(text + "\n")]
+        limits.check(path, text.count("Date:"), limits.VIEWS, "views")
+        return [
+            {"Date": date.strip(), "Link": link.strip()}
+            for date, link in _ENTRY.findall(text + "\n")
+        ]
 
-    _check_views(path, views.count("Date:"))
     activity = {"Watch History": {"VideoList": entries(views)}}
     if likes is not None:
         activity["Like List"] = {"ItemFavoriteList": entries(likes)}
@@ -146,7 +151,7 @@ def read_tiktok(path: Path, data: Any) -> SourceFile | None:
             f"{path}: this TikTok data export has no watch history. It may have been cleared or "
             "paused, or left out of the request."
         )
-    _check_views(path, len(seen))
+    limits.check(path, len(seen), limits.VIEWS, "views")
     unused: list[Rejected] = []
     views = dict(_entries(path, seen, "view", unused))
     # TikTok lists the newest first, which settles the order of views in the same second.
@@ -176,11 +181,6 @@ def _refuse_other_lists(path: Path) -> None:
     """On its own, a list of likes looks just like a list of views."""
     if _OTHER_LISTS.match(path.name):
         raise InputError(f"{path}: by its name, this lists no views. Give the whole export.")
-
-
-def _check_views(path: Path, count: int) -> None:
-    if count > _MOST_VIEWS:
-        raise InputError(f"{path}: its {count:,} views are over the limit of {_MOST_VIEWS:,}.")
 
 
 def _is_a_view(entry: Any) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from farm.base.errors import InputError, shorten
+from farm.base.inputs import limits
 from farm.base.inputs.header import fold
 from farm.base.inputs.json_lines import Record, as_text, looks_like_json, objects_of, read_objects
 from farm.base.inputs.table import MISSING, from_records, read_table
@@ -197,6 +198,7 @@ def read_file(path: Path, wanted: Sequence[str]) -> SourceFile:
     else:
         table = read_table(path, required=(), optional=wanted, everything=True, lenient=True)
         return SourceFile("table", table, [], [])
+    limits.check(path, len(file.table) + len(file.unused), limits.ROWS, "rows")
     if not len(file.table):
         first = "".join(f" The first: {row.place}, {row.problem}." for row in file.unused[:1])
         raise InputError(f"{path}: this {file.shape} has no row that can be used.{first}")

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farm.base.errors import FeedauditError, InputError, counted, shorten, suggest
+from farm.base.inputs import limits
 from farm.base.inputs.header import fold, positions
-from farm.base.inputs.parquet_files import fragment, parquet_schema
+from farm.base.inputs.parquet_files import check_expansion, fragment, parquet_schema
 from farm.base.inputs.table import Table, read_table
 from farm.base.inputs.versioned import NewerFormatError
 from farm.store.columns import SCORED_TEXTS, STEPS, Privacy, names_of
@@ -38,6 +39,8 @@ ADVICE = (
     "`feedaudit verify` shows what differs, and with `--rebuild` it makes a run's steps and events "
     "again from its journals. An import or an export must be made again."
 )
+
+_read_steps_file = partial(read_table, most_rows=limits.STEP_ROWS)
 
 _ATTEMPTS, _PAUSE_S = 20, 0.1
 _SEALED_AGAIN = {
@@ -133,7 +136,7 @@ class Dataset:
     def read(self, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
         """These columns of all steps. A run only adds rows at the end, so each keeps its place."""
         repeated = _FEW_VALUES + _FLAGS
-        return read_table(self.path, required=required, optional=optional, repeated=repeated)
+        return _read_steps_file(self.path, required=required, optional=optional, repeated=repeated)
 
     def take(self, columns: Sequence[str], rows: Whole) -> Table:
         """Some steps, by their places in what `read` gives.
@@ -146,7 +149,9 @@ class Dataset:
         places = positions(str(self.path), schema.names, [], columns)
         if not places or not len(rows):
             return Table(self.path, pa.table({"row": rows}))
-        options = {"columns": [schema.names[at] for at in places.values()], "batch_readahead": 1}
+        names = [schema.names[at] for at in places.values()]
+        options = {"columns": names, "batch_readahead": 1}
+        check_expansion(files, names)
         order, start, pieces = np.argsort(rows), 0, []
         for file in files:
             with fragment(file) as part:
@@ -181,7 +186,7 @@ class Dataset:
         return rows.select(self._chosen(columns, rows.column_names))
 
     def _everything(self) -> Table:
-        return read_table(self.path, required=["step"], optional=_SCORES, everything=True)
+        return _read_steps_file(self.path, required=["step"], optional=_SCORES, everything=True)
 
     def _parquet_files(self) -> list[Path]:
         if self.path.is_dir():

@@ -65,7 +65,7 @@ def file(tmp_path):
         ("seed: 7", "seed: 7\nsenses: [picture]", "line 3: every run reads the caption"),
         ("seed: 7", "seed: 7\nsenses: [caption, speech]", "line 3: the sense speech needs"),
         ("seed: 7", "seed: " + "[" * 5000, "nested more than 20 deep"),
-        ("seed: 7", "seed: &loop [*loop]", "expands to more than"),
+        ("seed: 7", "seed: &loop [*loop]", "stands for nothing above"),
         ("seed: 7", "seed: 7\nmedia: capture", "line 3: `media: capture` listens for capture_s"),
         ("seed: 7", "seed: 7\napp: tikok", "line 3: unknown app 'tikok'. Did you mean 'tiktok'"),
         ("seed: 7", "seed: 7\ncaps: {minutes: 5}", "line 3: a block of 20 steps can take 10 min"),

@@ -116,7 +116,7 @@ def test_a_name_is_the_same_however_its_accent_is_stored(tmp_path):
     [
         ("a: 1\nb: 2\na: 3", "line 3: 'a' is given twice, here and on line 1"),
         ("[" * 10_000, "nested more than"),
-        ("a: &a [*a]", "expands to more than"),
+        ("a: &a [*a]", "stands for nothing above"),
     ],
 )
 def test_yaml_that_repeats_or_never_ends_is_refused(tmp_path, text, message):
