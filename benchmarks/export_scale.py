@@ -1,6 +1,6 @@
 """The memory and time of `feedaudit export` for a run of 10,000,000 steps.
 
-    python benchmarks/export_scale.py [parquet] [csv] [jsonl] [--steps N]
+    python benchmarks/export_scale.py [parquet] [csv] [jsonl] [--steps N] [--text]
 
 The baseline streams the same parts into one Parquet file with Arrow, and changes nothing. Every
 post differs from every other, which is the most work for pseudonyms. pandas and DuckDB then read
@@ -35,7 +35,7 @@ frames = {
 }[form]()
 database = duckdb.connect(config={"autoinstall_known_extensions": False})
 database.sql("set enable_progress_bar = false")
-rows = database.sql(f"select count(caption) from '{file}'").fetchall()[0][0]
+rows = database.sql(f"select count(author) from '{file}'").fetchall()[0][0]
 errors = mlcroissant.Dataset(f"{folder}/croissant.json").metadata.issues.errors
 print(f"pandas {sum(map(len, frames)):,} rows, DuckDB {rows:,}, Croissant errors {len(errors)}")
 """
@@ -86,6 +86,7 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("forms", nargs="*", default=["parquet", "csv", "jsonl"])
     parser.add_argument("--steps", type=int, default=10_000_000)
+    parser.add_argument("--text", action="store_true")
     options = parser.parse_args()
     feedaudit = Path(sys.executable).with_name("feedaudit")
     with tempfile.TemporaryDirectory() as scratch:
@@ -98,7 +99,8 @@ def main():
         print(f"{options.steps:,} steps")
         print(f"baseline: {peak:.2f} GB, {base:.0f} s of CPU, {wall:.0f} s", flush=True)
         for form in options.forms:
-            _, wall, cpu, peak = measure(feedaudit, "export", run, "--out", out, "--format", form)
+            flags = ["--format", form, "--text" if options.text else "--no-text"]
+            _, wall, cpu, peak = measure(feedaudit, "export", run, "--out", out, *flags)
             size = (out / f"steps.{form}").stat().st_size / 1e9
             print(
                 f"{form}: {peak:.2f} GB, {cpu:.0f} s of CPU ({cpu / base:.1f} times the baseline), "

@@ -7,9 +7,9 @@ PAGE = ROOT / "docs/columns.md"
 
 _IN_AN_EXPORT = {
     Privacy.OPEN: "",
-    Privacy.TEXT: "masked, or left out",
+    Privacy.TEXT: "left out, or masked",
     Privacy.PRIVATE: "left out",
-    Privacy.ERROR: "shortened",
+    Privacy.ERROR: "only its kind",
     Privacy.MODEL: "without its folder",
     **dict.fromkeys((Privacy.CREATOR, Privacy.SOUND, Privacy.POST, Privacy.ITEM), "a pseudonym"),
 }

@@ -23,9 +23,9 @@ class Privacy(StrEnum):
     """What a column could give away, and so what an export does with it."""
 
     OPEN = "open"  # Exported as it is.
-    TEXT = "text"  # A post's words: mentions and links are masked, and `--no-text` drops it.
+    TEXT = "text"  # A post's words: left out, or with `--text` masked.
     PRIVATE = "private"  # Cannot be masked, so it needs `--keep-identities`, and text as well.
-    ERROR = "error"  # Cut before the first word that could be an address, a path or a name.
+    ERROR = "error"  # Only its kind is kept: its words could hold an address or a name.
     MODEL = "model"  # A model's name, which loses its folder.
     # Each of these becomes a pseudonym that begins with the word given here.
     CREATOR = "creator"

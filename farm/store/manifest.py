@@ -77,7 +77,7 @@ class Exported(BaseModel):
     arms: list[str] | None = None
     labs: list[str] | None = None
     phases: list[str] | None = None
-    text: bool = True
+    text: bool = False
     identities: bool = False
     advertisers: bool = False
     run_integrity: Integrity | None = None

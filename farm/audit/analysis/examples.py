@@ -1,16 +1,14 @@
 """Items drawn at random from the window, to show as examples."""
 
-import re
-
 import numpy as np
 
 from farm.audit.analysis.accounts import AccountSummary
 from farm.audit.analysis.findings import Findings
 from farm.config import seeds
 from farm.store.columns import SCORED_TEXTS
+from farm.store.masking import Masking
 
-_COLUMNS = (*SCORED_TEXTS, "session_id")
-_MENTION = re.compile(r"(?<!\w)@\w(?:[\w.]*\w)?")
+_COLUMNS = (*SCORED_TEXTS, "session_id", "author", "sound")
 # Feeds repeat themselves, so more are drawn than are shown.
 _DRAWN_FOR_EACH = 20
 
@@ -18,13 +16,15 @@ _DRAWN_FOR_EACH = 20
 class Example:
     """One item that an account was shown, `at` a place in its window. `cells` are its _COLUMNS."""
 
-    def __init__(self, account: AccountSummary, at: int, on_goal: bool, *cells: str) -> None:
-        (caption, whole, said, session), window = cells, account.window
+    def __init__(
+        self, account: AccountSummary, at: int, on_goal: bool, masking: Masking, *cells: str
+    ) -> None:
+        (caption, whole, said, session, author, sound), window = cells, account.window
         self.arm, self.account = account.feed.arm, account.feed.account
         self.step = window.start + int(window.at[at])
         self.on_goal = on_goal
-        self.caption = _MENTION.sub("@…", whole or caption)
-        self.transcript = _MENTION.sub("@…", said)
+        self.caption = masking.text(whole or caption, author, sound)
+        self.transcript = masking.text(said, author, sound)
         self.topic, self.sentiment = _known(window.topic[at]), _known(window.sentiment[at])
         self.screenshot = account.study.dataset.screenshot(session, self.step)
 
@@ -32,7 +32,7 @@ class Example:
 def examples(findings: Findings, each: int) -> list[Example]:
     """For each arm, up to `each` on-goal items of the window and half as many others.
 
-    They are drawn at random, so that nobody has picked them. Mentions of people are masked.
+    They are drawn at random, so that nobody has picked them. Their text is masked as in an export.
     """
     study = findings.study
     if study.failure:
@@ -45,8 +45,9 @@ def examples(findings: Findings, each: int) -> list[Example]:
     rows = np.array([a.window.row[i] for own in drawn.values() for a, i in own], dtype=np.int64)
     table = study.dataset.take(_COLUMNS, rows)
     cells, shown = zip(*map(table.texts, _COLUMNS), strict=True), []
+    masking = Masking(study.dataset)
     for (_, on_goal, wanted), own in drawn.items():
-        items = (Example(account, at, on_goal, *next(cells)) for account, at in own)
+        items = (Example(account, at, on_goal, masking, *next(cells)) for account, at in own)
         distinct = {(e.caption, e.transcript): e for e in items if e.caption or e.transcript}
         shown += list(distinct.values())[:wanted]
     return shown

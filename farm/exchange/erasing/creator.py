@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from farm.exchange.export.names import NamePattern, plain_name, spellings, squashed
 from farm.store.columns import COLUMNS, Privacy, names_of
 from farm.store.folder import RunFolder
 from farm.store.journal import stamped
+from farm.store.names import NamePattern, plain_name, spellings, squashed
 from farm.store.records import checked, read_session
 
 MASK = "[erased]"

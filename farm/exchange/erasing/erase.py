@@ -18,11 +18,11 @@ from farm.exchange.erasing.creator import (
     erase_journal,
     stem,
 )
-from farm.exchange.export.names import plain_name, squashed
 from farm.store.columns import Row
 from farm.store.folder import RunFolder
 from farm.store.manifest import FILE_NAME, Erasure, Manifest, read_manifest
 from farm.store.mending import DAMAGED
+from farm.store.names import plain_name, squashed
 from farm.store.orders import add_orders, read_order_log
 from farm.store.parts import as_table, count_rows, replace_steps, stream_steps
 from farm.store.pathway import Pathway

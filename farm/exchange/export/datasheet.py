@@ -120,7 +120,7 @@ class Contents:
         else:
             yield (
                 "Captions and transcripts are left out, since text can identify a post. A post's "
-                "time, length and counts may still narrow it down."
+                "scores, time, length and counts may still narrow it down."
             )
         if frames := [f"`{sense.column}`" for sense in self.manifest.campaign.frame_senses]:
             kept = self.exported.text and self.exported.identities

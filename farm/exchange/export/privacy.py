@@ -6,12 +6,11 @@ import json
 import os
 import re
 import secrets
-import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
-from itertools import count, takewhile
+from functools import cache, cached_property, partial
+from itertools import count
 from pathlib import Path
 from typing import get_args
 
@@ -24,46 +23,25 @@ from farm.base.errors import InputError, shorten
 from farm.base.inputs.text import read_bytes, read_text
 from farm.config.arms import Arm
 from farm.config.digest import portable, portable_model
+from farm.config.items import NOT_COPIED, is_refusal
 from farm.config.plan import Assignment
-from farm.exchange.export.names import (
-    NamePattern,
-    all_bare_letters,
-    bare_letters,
-    plain_name,
-    spellings,
-)
 from farm.store.columns import Privacy, in_schema, names_of, with_column
 from farm.store.events import Event
 from farm.store.manifest import Exported, Manifest
+from farm.store.masking import Masking
 from farm.store.orders import OrderKind
+from farm.store.steps.dataset import open_dataset
 
 # Any other event's detail may quote a screen or an error, and so name a phone or its owner,
 # or may name the accounts of another study.
-_HARMLESS_DETAILS = ("app_changed", *get_args(OrderKind), "set_up", "searched", "search_")
-_PLAIN_WORD = re.compile(r"[A-Za-z]+[,:.]?|\d{1,5}")
-
+_HARMLESS_DETAILS = ("app_changed", *get_args(OrderKind))
 _IDENTITIES = (Privacy.CREATOR, Privacy.SOUND, Privacy.POST, Privacy.ITEM)
-# The same for everyone: an advertiser's name may be kept, and must not lead to a pseudonym.
-_OWN_NAME = "[creator]"
 _KEY_FILE = "export.key"
-# `\w` lacks the combining marks and joiners that many scripts write within a word. Those past the
-# first plane are slow to test, so they are looked for only after an at sign.
-_MARKS = [char for char in map(chr, range(0x20000)) if unicodedata.category(char)[0] == "M"]
-_WORD = r"\w\u200c\u200d" + "".join(mark for mark in _MARKS if mark <= "\uffff")
-_HANDLE = _WORD + "".join(mark for mark in _MARKS if mark > "\uffff")
-_NAMING = re.compile(
-    r"(?P<link>(?:https?://|www\.)\S+|(?<![\w.@-])(?:[a-z0-9-]+\.)+[a-z]{2,6}/\S+)"
-    rf"|(?P<mail>(?<![{_WORD}.+-])[{_WORD}.+-]+@(?:[a-z0-9-]+\.)+[a-z]{{2,}}\b)"
-    rf"|[@＠](?P<user>[{_HANDLE}.]*[{_HANDLE}])"
-    r"|(?P<post>(?<!\d)\d{19}(?!\d))",
-    re.IGNORECASE,
-)
-# Arrow finds the few texts that could hold any of those far faster than `re` reads them all.
-_MAY_NAME = r"(?i)[@＠/]|www\.|\d{19}"
+_FOLDER_OF_A_MODEL = re.compile(r"(^|: | \+ )/(?:(?! \+ |; ).)*/")
 
 
 class PrivacyFilter:
-    """A filter that takes one run's phones, handles, hosts and folders out of what is exported."""
+    """A filter that takes out of one run all that its export must not tell."""
 
     def __init__(self, run: Path, manifest: Manifest, exported: Exported) -> None:
         self._run, self._manifest, self._exported = run, manifest, exported
@@ -71,7 +49,8 @@ class PrivacyFilter:
         known = [serial for lab in labs for serial in lab.serials()]
         known += [account.handle or "" for lab in labs for account in lab.roster()]
         self._private = {name.casefold() for name in known if name}
-        self._hosts = {lab.adb.rpartition(":")[0].casefold() for lab in labs if lab.adb}
+        queries = (query for arm in manifest.campaign.arms.values() for query in arm.queries)
+        self._declared = {*queries, *manifest.campaign.set_up}
 
     def check_names(self) -> None:
         """The digest and the labels' sample rest on accounts' names, so none can be replaced."""
@@ -90,18 +69,62 @@ class PrivacyFilter:
             steps = in_schema(steps.drop_columns(names_of(Privacy.TEXT)))
         if not (exported.text and exported.identities):
             steps = in_schema(steps.drop_columns(names_of(Privacy.PRIVATE)))
-        steps = changed(steps, Privacy.ERROR, self._opening_words)
-        steps = changed(steps, Privacy.MODEL, portable_model)
-        if exported.identities:
-            return steps
-        return with_pseudonyms(steps, self._key, advertisers=exported.advertisers)
+        steps = changed(steps, Privacy.ERROR, _kind_of_error)
+        steps = changed(steps, Privacy.MODEL, partial(_FOLDER_OF_A_MODEL.sub, r"\1./"))
+        if not exported.identities:
+            return self._with_pseudonyms(self._masked(steps))
+        # A fingerprint would confirm a guess at the caption.
+        return steps if exported.text else self._replaced(steps, Privacy.ITEM)
+
+    def _masked(self, steps: pa.Table) -> pa.Table:
+        for column in names_of(Privacy.TEXT):
+            if steps[column].null_count < len(steps):
+                mask = cache(self._masking.text)
+                posts = zip(
+                    *(steps[n].to_pylist() for n in (column, "author", "sound")), strict=True
+                )
+                steps = with_column(steps, column, [post[0] and mask(*post) for post in posts])
+        return steps
 
     @cached_property
-    def _key(self) -> bytes:
-        return run_key(self._run)
+    def _masking(self) -> Masking:
+        return Masking(open_dataset(self._run), self._in_text)
+
+    def _in_text(self, kind: str, written: str) -> str:
+        """Mentions and links keep their form, so that scoring drops them as it did in the run."""
+        name = self._pseudonym(kind, written.casefold() if kind == "user" else written)
+        return {"user": f"@{name}", "link": f"https://{name}.invalid"}.get(kind, name)
+
+    def _with_pseudonyms(self, steps: pa.Table) -> pa.Table:
+        """With `advertisers`, an ad keeps its author's name.
+
+        Its other pseudonyms then differ from those of the same sound or post outside an ad, which
+        would tie that name to a creator's pseudonym.
+        """
+        masked, is_ad = steps, pc.fill_null(pc.equal(steps["kind"], "ad"), False)
+        for kind in _IDENTITIES:
+            masked = self._replaced(masked, kind)
+            if self._exported.advertisers:
+                ads = steps if kind is Privacy.CREATOR else self._replaced(masked, kind)
+                for name in names_of(kind):
+                    masked = with_column(masked, name, pc.if_else(is_ad, ads[name], masked[name]))
+        return masked
+
+    def _replaced(self, steps: pa.Table, kind: Privacy) -> pa.Table:
+        return changed(steps, kind, partial(self._pseudonym, kind))
+
+    def _pseudonym(self, kind: str, value: str) -> str:
+        digest = self._keyed.copy()
+        digest.update(f"{kind} {value}".encode())
+        return f"{kind}_{digest.hexdigest()}"
+
+    @cached_property
+    def _keyed(self) -> hashlib.blake2b:
+        return hashlib.blake2b(key=run_key(self._run), digest_size=8)
 
     def event(self, event: Event) -> Event:
-        return event if event.kind.startswith(_HARMLESS_DETAILS) else replace(event, detail=None)
+        harmless = event.kind in _HARMLESS_DETAILS or event.detail in self._declared
+        return event if harmless else replace(event, detail=None)
 
     def labels(self, public: Manifest) -> dict[str, str]:
         """The files of labels by name, for the export with that manifest."""
@@ -143,24 +166,22 @@ class PrivacyFilter:
         public.campaign = portable(public.campaign)
         public.plan = [a.model_copy(update={"serial": "", "handle": None}) for a in public.plan]
         for source in public.imported.sources if public.imported else ():
-            source.name = None
+            # A file's checksum would confirm a guess at its text, or at whose file it is.
+            source.name, source.sha256 = None, source.sha256 if self._exported.text else None
         for model in public.models.values():
             model.name = portable_model(model.name)
         if self._exported.narrows:
             _narrow(public)
         return public
 
-    def _opening_words(self, error: str) -> str:
-        """An error up to its first word that could be an address, a path, an id or a name."""
 
-        def harmless(word: str) -> bool:
-            bare = word.rstrip(",:.").casefold()
-            known = bare in self._private or bare in self._hosts
-            return bool(_PLAIN_WORD.fullmatch(word)) and not known
-
-        words = error.split()
-        kept = list(takewhile(harmless, words))
-        return " ".join(kept if kept == words else [*kept, "…"])
+def _kind_of_error(error: str) -> str:
+    """All that an analysis asks of an error. Its own words could quote a post, a path or a host."""
+    if error.startswith(NOT_COPIED):
+        return NOT_COPIED
+    if status := re.fullmatch(r"HTTP \d{3}", error):
+        return status[0]
+    return "the request failed" if is_refusal(error) else error and "an error"
 
 
 def _narrow(manifest: Manifest) -> None:
@@ -226,86 +247,10 @@ def run_key(run: Path) -> bytes:
     return key
 
 
-def with_pseudonyms(steps: pa.Table, key: bytes, *, advertisers: bool) -> pa.Table:
-    """With `advertisers`, an ad keeps its author's name.
-
-    Its other pseudonyms then differ from those of the same sound or post outside an ad, which
-    would tie that name to a creator's pseudonym.
-    """
-    keyed = hashlib.blake2b(key=key, digest_size=8)
-
-    def pseudonym(kind: str, value: str) -> str:
-        digest = keyed.copy()
-        digest.update(f"{kind} {value}".encode())
-        return f"{kind}_{digest.hexdigest()}"
-
-    def in_text(match: re.Match[str]) -> str:
-        """Mentions and links keep their form, so that scoring drops them as it did in the run."""
-        if match["link"]:
-            return f"https://{pseudonym('link', match['link'])}.invalid"
-        if match["post"]:
-            return pseudonym("post", match["post"])
-        return "@" + pseudonym("user", (match["user"] or match["mail"]).casefold())
-
-    masked = _without_own_names(steps)
-    masked = changed(masked, Privacy.TEXT, partial(_NAMING.sub, in_text), only=_MAY_NAME)
-    is_ad = pc.fill_null(pc.equal(steps["kind"], "ad"), False)
-    for kind in _IDENTITIES:
-        masked = changed(masked, kind, named := partial(pseudonym, kind))
-        if advertisers:
-            ads = steps if kind is Privacy.CREATOR else changed(masked, kind, named)
-            for column in names_of(kind):
-                masked = with_column(masked, column, pc.if_else(is_ad, ads[column], masked[column]))
-    return masked
-
-
-def _without_own_names(steps: pa.Table) -> pa.Table:
-    """A creator's name in their own text would undo the pseudonym beside it."""
-    authors, sounds = steps["author"].to_pylist(), steps["sound"].to_pylist()
-    names = list(map(_names_of, authors, sounds))
-    for column in names_of(Privacy.TEXT):
-        if steps[column].null_count == len(steps):
-            continue
-        letters = all_bare_letters(steps[column])
-        named = [
-            row
-            for row, (text, own) in enumerate(zip(letters, names, strict=True))
-            if text is not None and any(core in text for core in own.values())
-        ]
-        if named:
-            texts = steps[column].to_pylist()
-            for row in named:
-                texts[row] = _outside_mentions(NamePattern(names[row]), texts[row])
-            steps = with_column(steps, column, texts)
-    return steps
-
-
-@lru_cache(maxsize=2**16)
-def _names_of(author: str | None, sound: str | None) -> dict[str, str]:
-    """Each spelling, with its letters alone."""
-    forms = spellings(author, sound) if author and plain_name(author) else ()
-    return {name: bare_letters(name) for name in forms}
-
-
-def _outside_mentions(name: NamePattern, text: str) -> str:
-    """Mentions and links get pseudonyms of their own, which must agree between posts."""
-    parts, end = [], 0
-    for match in _NAMING.finditer(text):
-        parts += [name.sub(_OWN_NAME, text[end : match.start()]), match[0]]
-        end = match.end()
-    return "".join([*parts, name.sub(_OWN_NAME, text[end:])])
-
-
-def changed(
-    steps: pa.Table, privacy: Privacy, change: Callable[[str], str], *, only: str | None = None
-) -> pa.Table:
-    """In the columns of that class, change each distinct text once, or those that match `only`."""
+def changed(steps: pa.Table, privacy: Privacy, change: Callable[[str], str]) -> pa.Table:
+    """In the columns of that class, change each distinct text once."""
     for column in (name for name in names_of(privacy) if steps[name].null_count < len(steps)):
         encoded = steps[column].combine_chunks().dictionary_encode()
-        texts = encoded.dictionary
-        chosen = pc.match_substring_regex(texts, only) if only else None
-        some = texts if chosen is None else texts.filter(chosen)
-        new = pa.array(list(map(change, some.to_pylist())), pa.string())
-        texts = new if chosen is None else pc.replace_with_mask(texts, chosen, new)
+        texts = pa.array(list(map(change, encoded.dictionary.to_pylist())), pa.string())
         steps = with_column(steps, column, texts.take(encoded.indices))
     return steps

@@ -307,7 +307,7 @@ class _Export(_Folder):
     @property
     def scorable(self) -> list[str]:
         if not self.selection.text:
-            raise InputError(f"{self.path}: it was exported with --no-text, so it has no text.")
+            raise InputError(f"{self.path}: it has no text. Export its run again with --text.")
         left_out = [] if self.selection.identities else names_of(Privacy.PRIVATE)
         return [column for column in self._readings() if column not in left_out]
 

@@ -19,6 +19,7 @@ from farm.config.declaration import Schedule
 from farm.config.phases import PHASES
 from farm.config.plan import Assignment
 from farm.store.events import Event
+from farm.store.names import is_everyday_word
 from farm.store.steps import quality
 from farm.store.steps.dataset import Dataset
 from farm.store.steps.feeds import (
@@ -41,7 +42,8 @@ _MOST_POSTS = 300_000
 POST_COLUMNS = ("author", "fingerprint", "item_id", "caption")
 
 _MOST_TERMS = 2000
-# A term that few creators use could be a name, and a report names nobody.
+# A term that few creators use could be a name, and a report names nobody. Where no creator
+# is known, each distinct caption counts as one.
 _LEAST_CREATORS = 3
 _LEAST_POSTS = 5
 # Mentions, links and addresses, also where an export has put pseudonyms in their place.
@@ -83,10 +85,15 @@ class Served:
         posts = has.sum(axis=0)
         usable = pc.match_substring_regex(coded.dictionary, _TERM).to_numpy(zero_copy_only=False)
         usable &= posts >= _LEAST_POSTS
-        if (creators := self._numbered("author")).max(initial=-1) >= 0:
-            rows, terms = has.nonzero()
-            by = (np.ones(len(rows), dtype=bool), (creators[rows] + 1, terms))
-            usable &= csr_array(by, shape=(len(creators) + 1, shape[1])).sum(0) >= _LEAST_CREATORS
+        if (creators := self._numbered("author")).max(initial=-1) < 0:
+            creators = self._numbered("caption")
+        rows, terms = has.nonzero()
+        by = (np.ones(len(rows), dtype=bool), (creators[rows] + 1, terms))
+        usable &= csr_array(by, shape=(len(creators) + 1, shape[1])).sum(0) >= _LEAST_CREATORS
+        letters = _letters(coded.dictionary)
+        named = pc.is_in(letters, _letters(self._text("author").unique()))
+        for term in np.flatnonzero(usable & named.to_numpy(zero_copy_only=False)):
+            usable[term] = is_everyday_word(letters[term].as_py())
         kept = np.flatnonzero(usable)
         names = np.array(coded.dictionary.take(kept).to_pylist(), dtype=str)
         order = np.lexsort((names, -posts[kept]))[:_MOST_TERMS]
@@ -109,6 +116,11 @@ class Served:
     def _by_account(self, numbers: Whole) -> dict[str, Whole]:
         own = {account: numbers[span.start : span.stop] for account, span in self.spans.items()}
         return {account: known[known >= 0] for account, known in own.items()}
+
+
+def _letters(texts: pa.Array) -> pa.Array:
+    lowered = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
+    return pc.replace_substring_regex(lowered, r"[^\pL\pM\pN]", "")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,15 @@ if TYPE_CHECKING:
 Source = Annotated[AnyPath, Help("A run, an import, an export, or one table of steps.")]
 """From Python, also an Arrow table or a pandas frame."""
 
-USUAL_EXAMPLES = 8
+_USUAL_EXAMPLES = 8
+_Examples = Annotated[
+    int,
+    Help(
+        f"Quote this many on-goal posts of each arm, or with no number {_USUAL_EXAMPLES}.",
+        within=(0, 100),
+        alone=_USUAL_EXAMPLES,
+    ),
+]
 _HEADER = ("step", "phase", "kind", "topic", "negative", "on goal", "did", "seconds", "words")
 _Asks = partial(Help, panel="Another question (exploratory)")
 
@@ -93,9 +101,7 @@ class AnalysisOptions(QuestionOptions, total=False):
 def analyze(
     path: Source,
     *,
-    examples: Annotated[
-        int, Help("Also show this many on-goal items of each arm.", within=(0, 100))
-    ] = 0,
+    examples: _Examples = 0,
     details: Annotated[bool, Help("List every measure, with its interval and p.")] = False,
     **options: Unpack[AnalysisOptions],
 ) -> Analysis:
@@ -131,10 +137,8 @@ def report(
     out: Annotated[AnyPath, Help("The HTML file to write.")],
     *,
     figures: Annotated[AnyPath | None, Help("A folder to write each figure to, as SVG.")] = None,
-    examples: Annotated[
-        int, Help("How many on-goal items to show for each arm.", within=(0, 100))
-    ] = USUAL_EXAMPLES,
-    screenshots: Annotated[bool, Help("Show the examples' screens, which name creators.")] = False,
+    examples: _Examples = 0,
+    screenshots: Annotated[bool, Help("Show examples with screens, which name creators.")] = False,
     **options: Unpack[AnalysisOptions],
 ) -> Analysis:
     """Write the findings, figures and methods as one self-contained HTML file."""
@@ -144,6 +148,7 @@ def report(
     from farm.audit.report.page.writing import write_report
 
     findings = analyse(path, **options)
+    examples = examples or (_USUAL_EXAMPLES if screenshots else 0)
     drawn = write_report(findings, out, each=examples, screenshots=screenshots, figures_to=figures)
     lines = [f"The report is in {out}"]
     if drawn:

@@ -89,7 +89,8 @@ def export(
     arm: Annotated[Words, Help("Only these arms.")] = (),
     lab: Annotated[Words, Help("Only these labs.")] = (),
     phase: Annotated[Words, Help("Only these phases.")] = (),
-    no_text: Annotated[bool, Help("Leave out captions and transcripts.")] = False,
+    text: Annotated[bool, Help("Include captions and transcripts, with names masked.")] = False,
+    no_text: Annotated[bool, Help("Leave them out, which is the default.")] = False,
     keep_identities: Annotated[
         bool, Help("Keep creators' names, mentions, links and ids.")
     ] = False,
@@ -100,16 +101,18 @@ def export(
     ] = None,
     creator: Annotated[Words, Help("Who made the dataset.")] = (),
 ) -> Result:
-    """Write a run as a documented dataset, with creators' identities replaced."""
+    """Write a run as a documented dataset, without posts' text or creators' names."""
     from farm.exchange.export.dataset import export_run
     from farm.store.manifest import Exported
 
+    if text and no_text:
+        raise InputError("Give either --text or --no-text.")
     asked = Exported(
         format=format,
         arms=list(arm),
         labs=list(lab),
         phases=list(phase),
-        text=not no_text,
+        text=text,
         identities=keep_identities,
         advertisers=keep_advertisers,
     )

@@ -27,7 +27,8 @@ StepRange = str | Sequence[int]
 class Help:
     """A parameter's line in `--help`.
 
-    `aliases` are further flags for it. `within` is the least and the most of a whole number.
+    `aliases` are further flags for it. `within` is the least and the most of a whole number,
+    and `alone` is the number that its flag means by itself, as True does from Python.
     """
 
     text: str
@@ -36,6 +37,7 @@ class Help:
     metavar: str | None = None
     panel: str | None = None
     within: tuple[int, int] | None = None
+    alone: int | None = None
 
     def __repr__(self) -> str:
         return repr(self.text)
@@ -87,6 +89,8 @@ def bind(function: Callable[..., T], /, *arguments: Any, **options: Any) -> Call
 def _converted(name: str, value: Any, annotation: object) -> Any:
     kind, help = get_args(annotation)
     kinds, is_single = alternatives(kind), isinstance(value, str | PathLike)
+    if help.alone and value is True:
+        return help.alone
     if help.within:
         least, most = help.within
         if isinstance(value, float) or value not in range(least, most + 1):

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from farm.base.errors import FeedauditError, InputError, shorten
 from farm.base.terminal import columns, duration, say
-from farm.ui.api.analysis import USUAL_EXAMPLES, as_result
+from farm.ui.api.analysis import as_result
 from farm.ui.api.parameters import (
     USUAL_INVENTORY,
     AnyPath,
@@ -138,7 +138,7 @@ def _demo(out: Path, *, challenge: bool) -> Result:
 
     from farm.audit.report.page.writing import write_report
 
-    write_report(findings, out / "report.html", each=USUAL_EXAMPLES, figures_to=out / "figures")
+    write_report(findings, out / "report.html", figures_to=out / "figures")
     say("", f"The report is in {out / 'report.html'}", to=sys.stderr)
     return result
 

@@ -6,10 +6,12 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from inspect import Parameter, Signature
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, NoReturn, get_args
 
 import typer
+from typer.core import TyperCommand
 
 from farm.base import error_log
 from farm.base.errors import InputError
@@ -31,6 +33,7 @@ _TYPED_AS: dict[object, object] = {
 """What the command line gives for a parameter that allows one of these types, in this order."""
 # A table's row, or a command to copy.
 _NEVER_FOLDED = re.compile(r"\S  |^ +feedaudit ")
+_NUMBER = re.compile(r"-?\d+")
 
 
 def _add_command(app: typer.Typer, function: Callable[..., Result], panel: str | None) -> None:
@@ -51,7 +54,18 @@ def _add_command(app: typer.Typer, function: Callable[..., Result], panel: str |
     call.__signature__ = Signature(declared)  # type: ignore[attr-defined]
     call.__annotations__ = {parameter.name: parameter.annotation for parameter in declared}
     name = function.__name__.rstrip("_").removeprefix("cluster_")
-    app.command(name, help=function.__doc__, rich_help_panel=panel)(call)
+    helps = {flag(one.name): get_args(one.annotation)[1] for one in parameters(function)}
+
+    class Command(TyperCommand):
+        def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+            """typer has no option whose number may be left out."""
+            words = []
+            for word, following in pairwise([*args, ""]):
+                alone = word in helps and not _NUMBER.fullmatch(following) and helps[word].alone
+                words.append(f"{word}={alone}" if alone else word)
+            return super().parse_args(ctx, words)
+
+    app.command(name, cls=Command, help=function.__doc__, rich_help_panel=panel)(call)
 
 
 def _is_live(run: Path) -> bool:

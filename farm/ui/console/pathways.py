@@ -21,7 +21,6 @@ from farm.ui.console.pages import ShownRun, Visit, page
 
 _A_PAGE = 100
 _MOST_BARS = 2000
-_EXAMPLES = 8
 _CHOICES = ("phase", "kind", "action")
 _SCORES = ("topic", "sentiment")
 _WORDS = (*names_of(Privacy.TEXT), "author", "sound")
@@ -93,7 +92,7 @@ def report(visit: Visit) -> Response:
 
         with tempfile.TemporaryDirectory() as folder:
             out = Path(folder) / "report.html"
-            write_report(analyse(run.path), out, each=_EXAMPLES)
+            write_report(analyse(run.path), out)
             return out.read_bytes()
 
     content = run.cached("report", run.contents, write)

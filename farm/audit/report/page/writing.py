@@ -40,7 +40,7 @@ def write_report(
     findings: Findings,
     out: Path,
     *,
-    each: int,
+    each: int = 0,
     screenshots: bool = False,
     figures_to: Path | None = None,
 ) -> list[Path]:

@@ -90,7 +90,7 @@ def test_useful_posts_teach_but_never_enter_the_runs_labels(tmp_path):
 
 def test_useful_posts_can_be_drawn_from_an_export(tmp_path):
     make_run(run := tmp_path / "run", accounts=2)
-    command("export", run, "--out", tmp_path / "export", "--format", "csv")
+    command("export", run, "--out", tmp_path / "export", "--format", "csv", "--text")
     command("label", tmp_path / "export", "--useful", 10, "--out", tmp_path / "u.csv")
     assert len(answered(tmp_path / "u.csv")) == 10
 

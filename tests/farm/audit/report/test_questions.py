@@ -130,7 +130,7 @@ def test_variety_is_counted_for_each_account(tmp_path):
 
 @pytest.mark.parametrize("form", ["csv", "jsonl"])
 def test_an_export_answers_the_same_questions_and_says_who_asked(run, result, tmp_path, form):
-    feedaudit("export", run, "--out", tmp_path / "out", "--format", form)
+    feedaudit("export", run, "--out", tmp_path / "out", "--format", form, "--text")
     again = found(tmp_path / "out")
     assert (again["tracked"], again["comparisons"]) == (result["tracked"], result["comparisons"])
     assert "| Country | Ireland |" in (tmp_path / "out/README.md").read_text()

@@ -11,7 +11,6 @@ from farm.audit.analysis.declaration import declared_test, read_declared, simula
 from farm.audit.analysis.findings import analyse
 from farm.audit.report.page.writing import write_report
 from farm.base.errors import InputError
-from farm.exchange.export.dataset import export_run
 from farm.store.events import Event, write_events
 from farm.store.folder import RunFolder
 from farm.store.journal import Journal
@@ -209,7 +208,7 @@ def test_a_run_of_controls_alone_is_described(run, tmp_path):
 
 def test_an_export_gives_the_findings_of_its_run(run, tmp_path):
     path = run(phases=PHASES)
-    export_run(path, tmp_path / "export")
+    feedaudit("export", path, "--out", tmp_path / "export", "--text")
     assert found(tmp_path / "export") == found(path)
 
 
@@ -227,7 +226,15 @@ def reported(tmp_path_factory):
             )
         journal.close()
     close_seal(RunFolder(folder), manifest, "finished")
-    feedaudit("report", folder, "--out", folder / "out/r.html", "--figures", folder / "figures")
+    feedaudit(
+        "report",
+        folder,
+        "--out",
+        folder / "out/r.html",
+        "--figures",
+        folder / "figures",
+        "--examples",
+    )
     return folder, html.parse(folder / "out/r.html").getroot(), manifest
 
 
@@ -254,6 +261,7 @@ def test_the_report_holds_findings_figures_examples_quality_and_methods(reported
 def test_outside_text_stays_text_and_the_page_asks_for_nothing(reported):
     folder, page, _ = reported
     shown = HOSTILE.replace("\x1b", "\\x1b").replace("\u202e", "\\u202e").replace("someone", "…")
+    shown = shown.replace("http://127.0.0.1:1')", "[link]")
     assert {words.text for words in page.xpath("//p[@class='words']")} == {shown}
     assert page.findtext(".//header/p").startswith("Feed audit: <i>pets")
     assert not page.xpath("//script | //img | //image | //iframe | //*[@src]")

@@ -108,7 +108,9 @@ def run(tmp_path_factory):
 @pytest.fixture(scope="module", params=FORMATS)
 def export(run, request):
     out = run.with_name(request.param)
-    command("export", run, "--out", out, "--format", request.param, "--license", "CC-BY-4.0")
+    command(
+        "export", run, "--out", out, "--format", request.param, "--text", "--license", "CC-BY-4.0"
+    )
     return out
 
 
@@ -139,7 +141,7 @@ def test_a_report_of_an_export_has_the_figures_of_its_run(run, tmp_path):
     command("export", run, "--out", tmp_path / "export", "--format", "csv")
     pages = []
     for source in (run, tmp_path / "export"):
-        command("report", source, "--out", tmp_path / "page.html", "--examples", 0)
+        command("report", source, "--out", tmp_path / "page.html")
         page = (tmp_path / "page.html").read_text()
         pages.append(re.findall(r"<t[dh][ >].*?</t[dh]>", page, re.S))
     assert len(pages[0]) > 50 and pages[0] == pages[1]
@@ -149,7 +151,7 @@ def test_nothing_private_leaves(run, export):
     text = everything_in(export)
     key = (run / "export.key").read_text()
     assert not re.findall(f"(?i)secret|SERIAL\\d|private-person|10\\.9\\.8|{POST[:15]}|{key}", text)
-    assert "scrcpy recorded nothing: …" in text and "1.0 to 1.1" in text
+    assert "an error" in text and "1.0 to 1.1" in text
     manifest = read_manifest(export)
     assert manifest.digest == study_digest(manifest.campaign, manifest.plan)
 
@@ -166,7 +168,7 @@ def test_pseudonyms_agree_within_a_run_and_with_no_other(run, export, tmp_path):
 
 @pytest.mark.parametrize("form", FORMATS)
 def test_kept_identities_and_every_value_come_back_exactly(run, form, tmp_path):
-    export_run(run, tmp_path / "out", Exported(format=form, identities=True))
+    export_run(run, tmp_path / "out", Exported(format=form, text=True, identities=True))
     kept = [name for name in STEPS.names if not re.search("error|scored_by|dimensions", name)]
     assert (
         steps_in(tmp_path / "out", kept).to_pylist() == read_steps(RunFolder(run), kept).to_pylist()
@@ -182,7 +184,7 @@ def test_any_text_survives_and_starts_no_formula(tmp_path_factory, texts):
         folder / "run", campaign(accounts_per_arm=1), lambda _: [{"caption": t} for t in texts]
     )
     for form in ("csv", "jsonl"):
-        export_run(folder / "run", folder / form, Exported(format=form, identities=True))
+        export_run(folder / "run", folder / form, Exported(format=form, text=True, identities=True))
         kept = [text.replace("\0", "\ufffd") for text in texts] if form == "csv" else texts
         assert steps_in(folder / form, ["caption"])[0].to_pylist() == kept * 2
     with (folder / "csv/steps.csv").open(newline="", encoding="utf-8") as file:
@@ -243,11 +245,12 @@ def test_an_edited_table_is_not_taken_for_the_runs(run, tmp_path):
     assert "steps.csv has changed" in command("analyze", table.parent, status=1)
 
 
-def test_no_text_leaves_the_numbers(run, findings, tmp_path):
-    command("export", run, "--out", tmp_path / "out", "--no-text")
-    assert not re.search("my dog|spoken words", everything_in(tmp_path / "out"))
+@pytest.mark.parametrize("flags", [[], ["--no-text"], ["--keep-identities"]])
+def test_no_text_leaves_the_numbers(run, findings, tmp_path, flags):
+    command("export", run, "--out", tmp_path / "out", *flags)
+    assert not re.search(r"my dog|spoken words|secret\d", everything_in(tmp_path / "out"))
     assert found(tmp_path / "out") == findings
-    assert "--no-text" in command("analyze", tmp_path / "out", "--topic", "cars", status=2)
+    assert "with --text" in command("analyze", tmp_path / "out", "--topic", "cars", status=2)
 
 
 def test_a_filtered_export_says_which_figures_are_not_its_runs(run, findings, tmp_path):
@@ -348,7 +351,7 @@ def test_a_name_with_combining_marks_is_replaced_whole(tmp_path, name):
     write_run(
         tmp_path / "run", campaign(accounts_per_arm=1), lambda _: [{"caption": f"hi {name}."}]
     )
-    export_run(tmp_path / "run", tmp_path / "out")
+    export_run(tmp_path / "run", tmp_path / "out", Exported(text=True))
     caption = steps_in(tmp_path / "out", ["caption"])[0][0].as_py()
     assert re.fullmatch(r"hi @user_[0-9a-f]{16}\.", caption)
 
@@ -376,6 +379,7 @@ def test_bad_requests_are_refused_with_nothing_written(run, export, tmp_path):
     assert "Did you mean 'control'" in command(
         "export", run, "--out", out, "--arm", "contrl", status=2
     )
+    assert "either" in command("export", run, "--out", out, "--text", "--no-text", status=2)
     assert "already an export" in command("export", export, "--out", out, status=2)
     assert "left as it is" in command("export", run, "--out", export, status=2)
     assert "among the run's steps" in command("export", run, "--out", run / "steps/x", status=2)

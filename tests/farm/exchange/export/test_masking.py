@@ -1,15 +1,18 @@
 import os
+import re
 import shutil
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from lxml import html
 
+import feedaudit
 from farm.base.inputs.table import read_table
 from farm.store.manifest import read_manifest, write_manifest
 from tests.bench import Bench
 from tests.labelled_run import RATES, answered, as_json, command, make_run, save
-from tests.studies import steps, write_csv
+from tests.studies import campaign, first, steps, write_csv, write_run
 
 POSTS = [
     (
@@ -26,7 +29,15 @@ POSTS = [
     ("Tom & O'Hara", "#tomandohara Tom&O’Hara", "#[creator] [creator]"),
     ("Weiß Yıldız", "#WEISSYILDIZ #weißyıldız", "#[creator] #[creator]"),
     ("robinfern_official", "#robinfern, officially", "#[creator], officially"),
-    ("Lee", "with Jo Real", "with Jo Real"),
+    ("Lee", "with Jo Real, #miraoakfans and Sam", "with [creator], #[creator]fans and Sam"),
+    ("Kitten", "a kitten", "a [creator]"),
+    ("Justin", "a kitten, Mira Oaks", "a kitten, Mira Oaks"),
+    ("Lee", "just in time", "just in time"),
+    (
+        "Lee",
+        "on 2026-01-15, 1.2.2025, 2019-2024: 2 500 000",
+        "on 2026-01-15, 1.2.2025, 2019-2024: 2 500 000",
+    ),
 ]
 
 
@@ -39,11 +50,55 @@ def test_a_creators_own_name_is_masked_and_csv_has_no_control_characters(tmp_pat
             row["caption"] = "a\x00b\x1b[2J\tc"
 
     make_run(tmp_path / "run", change, accounts=1)
-    command("export", tmp_path / "run", "--out", tmp_path / "out")
+    command("export", tmp_path / "run", "--out", tmp_path / "out", "--text")
     captions = pq.read_table(tmp_path / "out/steps.parquet")["caption"].to_pylist()
     assert captions[: len(POSTS)] == [masked for *_, masked in POSTS]
-    command("export", tmp_path / "run", "--out", tmp_path / "csv", "--format", "csv")
+    command("export", tmp_path / "run", "--out", tmp_path / "csv", "--format", "csv", "--text")
     assert "a\ufffdb\ufffd[2J\tc" in (tmp_path / "csv/steps.csv").read_text()
+
+
+NAMING = {
+    "by@jane77": "by@…",
+    "＠wide99, @jane-doe.": "@…, @….",
+    "jane.d+x@mail.example.org jane＠exämple.de": "@… @…",
+    "see https://a.example/jane, janedoe.com or linktr.ee/jane": "see [link] [link] or [link]",
+    "call +49 (0)30 1234-567 or 555-0199!": "call [phone] or [phone]!",
+    "０９０１２３４５６７８": "[phone]",
+    "part 7531632193141299256": "part [post]",
+    "thanks @Quilla Marsh and quilla_marsh": "thanks @…[creator] and [creator]",
+}
+
+
+def test_a_report_and_an_export_mask_the_same_things_and_only_when_asked_for_text(tmp_path):
+    rows = [{"caption": caption, "author": "Lee", "topic": 0.9} for caption in NAMING]
+    rows = [{"author": "Quilla Marsh", "topic": 0.1}] * len(rows) + rows
+    study = campaign(accounts_per_arm=1, phases=[{"name": "drive", "steps": len(rows)}])
+    write_run(run := tmp_path / "run", study, lambda _: rows)
+    command("export", run, "--out", tmp_path / "out", "--text")
+    exported = pq.read_table(tmp_path / "out/steps.parquet")["caption"].drop_null().to_pylist()
+    plain = [re.sub(r"(?:https://)?(\w+)_\w{16}(\.invalid)?", r"[\1]", one) for one in exported]
+    assert {text.replace("@[user]", "@…") for text in plain} == set(NAMING.values())
+    shown = feedaudit.analyze(run, examples=True).to_dict()["examples"]
+    assert {example["caption"] for example in shown} == set(NAMING.values())
+    for flags, quoted in ([], set()), (["--examples"], set(NAMING.values())):
+        command("report", *flags, run, "--out", tmp_path / "report.html")
+        page = html.parse(tmp_path / "report.html")
+        assert set(page.xpath("//p[@class='words']/text()")) == quoted
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_the_terms_that_rose_hold_no_creators_name_and_no_single_post(tmp_path, named):
+    def pathway(assignment):
+        for step in range(40):
+            words = f"#kitten #quillamarsh n{step}" if step % 2 else "one viral remark"
+            author = ["Quilla Marsh", "Kitten", "Lee"][step % 3] if step % 2 else "Lee"
+            caption = "lunch" if assignment.arm == "control" else words
+            yield {"caption": caption, "author": author if named else None, "topic": 0.1}
+
+    study = campaign(accounts_per_arm=6, phases=[{"name": "drive", "steps": 40}])
+    write_run(tmp_path, study, pathway)
+    rose = {term["term"] for term in first(tmp_path)["terms"]["rose"]}
+    assert rose == ({"#kitten"} if named else {"#kitten", "#quillamarsh"})
 
 
 def test_a_filtered_export_names_nothing_that_it_leaves_out(tmp_path):
@@ -100,7 +155,7 @@ def test_a_path_is_only_a_path(plain, tmp_path, monkeypatch, name):
     shutil.copytree(plain[0], f"{name}/run")
     assert as_json("analyze", f"{name}/run")["comparisons"] == plain[1]
     form = "csv" if "=" in name else "parquet"
-    command("export", f"{name}/run", "--out", f"{name}/out", "--format", form)
+    command("export", f"{name}/run", "--out", f"{name}/out", "--format", form, "--text")
     assert as_json("analyze", f"{name}/out")["comparisons"] == plain[1]
     table = as_json("analyze", f"{name}/run/steps")["comparisons"]
     assert table[0]["amplification"] == plain[1][0]["amplification"]

@@ -31,7 +31,7 @@ def test_the_filters_and_the_shares_agree_with_the_steps(run, exported, tmp_path
     posts = [row for row in rows if row["kind"] == "video"]
     on_goal = [row["step"] for row in posts if row["topic"] > 0.5]
     if exported:
-        feedaudit.export(run, run := tmp_path / "run")
+        feedaudit.export(run, run := tmp_path / "run", text=True)
     with console(run) as client:
         assert steps_shown(client) == list(range(160))
         assert steps_shown(client, "?goal=on") == on_goal

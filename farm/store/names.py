@@ -4,12 +4,14 @@ import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
-from functools import cache
-from itertools import accumulate
+from functools import cache, lru_cache
+from itertools import accumulate, chain
 
-import pyarrow as pa
-import pyarrow.compute as pc
+MARKS = [char for char in map(chr, range(0x20000)) if unicodedata.category(char)[0] == "M"]
+WORD = r"\w\u200c\u200d" + "".join(mark for mark in MARKS if mark <= "\uffff")
+"""For a character class. `\\w` lacks the marks and joiners that many scripts write in a word."""
 
+_WORD_OR_HASHTAG = re.compile(f"(#?)([{WORD}]+)")
 # Under this many characters, a name matches only as a whole word, or "Al" would be in "always".
 _SHORT_NAME = 6
 _OFFICIAL = re.compile(r"(?i)[\s._]*off?i[cz]i[ae]l+e?$")
@@ -52,30 +54,69 @@ class NamePattern:
         self._pattern = re.compile("|".join(map(_pattern, longest_first)) or "(?!)")
 
     def sub(self, mask: str, text: str) -> str:
+        edges = [0, *chain.from_iterable(self.spans(text)), len(text)]
+        return mask.join(
+            text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)
+        )
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """Where each name starts and ends in the text."""
         matches = list(self._pattern.finditer(_folded(text)))
         if not matches:
-            return text
+            return []
         starts = list(accumulate((len(_fold(char)) for char in text), initial=0))
-        kept, end = [], 0
-        for match in matches:
-            kept.append(text[end : bisect_right(starts, match.start()) - 1])
-            # A mark that follows the last letter goes with it.
-            end = bisect_right(starts, starts[bisect_left(starts, match.end())]) - 1
-        return mask.join([*kept, text[end:]])
+        # A mark that follows the last letter goes with it.
+        return [
+            (
+                bisect_right(starts, match.start()) - 1,
+                bisect_right(starts, starts[bisect_left(starts, match.end())]) - 1,
+            )
+            for match in matches
+        ]
 
 
-def bare_letters(name: str) -> str:
-    """What `all_bare_letters` must hold for a text that has this name in it."""
-    letters = _folded(_letters(name))
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", letters)))
+class KnownNames:
+    """Many names, of which a text holds few. This finds them far faster than a pattern for each.
+
+    A short name or an everyday word says nothing in somebody else's post, so it is not found.
+    """
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = {name for name in map(_bare, names) if len(name) >= _SHORT_NAME}
+        self._lengths: dict[str, set[int]] = {}
+        for name in self._names:
+            self._lengths.setdefault(name[:_SHORT_NAME], set()).add(len(name))
+
+    def possibly_in(self, text: str, own: Iterable[str]) -> frozenset[str]:
+        """Those that the text may hold, and any of the `own` names, however plain."""
+        words = _words(text)
+        letters = "".join(word for _, word in words)
+        starts = list(accumulate((len(word) for _, word in words), initial=0))
+        names = {name for name in own if _bare(name) in letters}
+        for start, (hashtag, _) in zip(starts, words, strict=False):
+            for length in self._lengths.get(letters[start : start + _SHORT_NAME], ()):
+                name = letters[start : start + length]
+                whole = name in self._names and (hashtag or start + length in starts)
+                if whole and not is_everyday_word(name):
+                    names.add(name)
+        return frozenset(names)
 
 
-def all_bare_letters(texts: pa.ChunkedArray) -> list[str | None]:
-    """Few texts hold a name, and these show which far faster than a pattern for each name."""
-    texts = pc.utf8_lower(pc.utf8_normalize(texts, "NFKD"))
-    for letter in "ßςı":
-        texts = pc.replace_substring(texts, letter, _fold(letter))
-    return list(pc.replace_substring_regex(texts, r"[^\pL\pN]", "").to_pylist())
+def is_everyday_word(word: str) -> bool:
+    """By a list of English words."""
+    import wordninja
+
+    return word in wordninja.DEFAULT_LANGUAGE_MODEL._wordcost
+
+
+def _words(text: str) -> list[tuple[str, str]]:
+    """Each word, after its `#` if it has one."""
+    return _WORD_OR_HASHTAG.findall(_folded(text).replace("_", " "))
+
+
+@lru_cache(maxsize=2**16)
+def _bare(name: str) -> str:
+    return "".join(word for _, word in _words(name))
 
 
 @cache
