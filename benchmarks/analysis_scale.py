@@ -51,9 +51,8 @@ def write(folder, rows, forms):
     from farm.config.plan import make_plan
     from farm.fleet.preflight.preparation import new_manifest
     from farm.store.columns import STEPS
-    from farm.store.folder import RunFolder
     from farm.store.parts import WRITING
-    from farm.store.seal import close_seal
+    from tests.studies import seal_as_it_is
 
     steps, rng = rows // ACCOUNTS, np.random.default_rng(0)
     campaign = Campaign(
@@ -117,7 +116,7 @@ def write(folder, rows, forms):
             file = folder / f"run/steps/part-{number:06}.parquet"
             pq.write_table(pa.table(whole, schema=STEPS), file, **WRITING)
         finished = manifest.model_copy(update={"state": "finished", "steps": rows})
-        close_seal(RunFolder(folder / "run"), finished, "finished")
+        seal_as_it_is(folder / "run", finished)
 
 
 def measure(*command):

@@ -51,6 +51,7 @@ def write_run(folder, rows):
     from farm.store.manifest import read_manifest
     from farm.store.parts import read_steps, replace_steps
     from farm.store.seal import close_seal
+    from farm.store.staged import staged_change
 
     write(folder, ACCOUNTS * BLOCK, ["run"])
     run, rng = RunFolder(folder / "run"), np.random.default_rng(0)
@@ -78,8 +79,9 @@ def write_run(folder, rows):
             arrays = [columns.get(name, block[name]) for name in block.column_names]
             yield pa.table(arrays, schema=block.schema)
 
-    replace_steps(run, blocks())
-    close_seal(run, read_manifest(run.path).model_copy(update={"steps": rows}), "rebuilt")
+    with staged_change(run.path) as change:
+        replace_steps(change, blocks())
+        close_seal(change, read_manifest(run.path).model_copy(update={"steps": rows}), "rebuilt")
 
 
 def main():

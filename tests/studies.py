@@ -12,6 +12,8 @@ from farm.config.plan import make_plan
 from farm.fleet.preflight.preparation import new_manifest
 from farm.store.columns import STEPS
 from farm.store.manifest import write_manifest
+from farm.store.seal import close_seal
+from farm.store.staged import staged_change
 
 VECTOR = {"driven": [14, 18, 11, 17], "control": [5, 3, 7, 5]}
 
@@ -49,6 +51,13 @@ def campaign(**keys):
 
 def planned_steps(study):
     return [phase.name for phase in study.phases for _ in range(phase.steps)]
+
+
+def seal_as_it_is(run, manifest):
+    """For steps that a test has written itself."""
+    (run / "seal.json").unlink(missing_ok=True)
+    with staged_change(run) as change:
+        close_seal(change, manifest, "finished")
 
 
 def write_run(path, study, pathway, models=None):

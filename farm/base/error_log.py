@@ -15,6 +15,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from farm.base import files
 from farm.base.errors import FeedauditError, shorten
 from farm.base.host import state_folder
 
@@ -56,9 +57,9 @@ def record(error: BaseException | None) -> Path | None:
         log = folder / FILE_NAME
         with suppress(OSError):
             if (log, text) not in _written:
-                folder.mkdir(parents=True, exist_ok=True)
+                files.make_folder(folder)
                 # One write in append mode, so that the entries of two processes never mix.
-                with log.open("ab", buffering=0) as file:
+                with files.open_private(log, "ab") as file:
                     file.write(entry.encode(errors="backslashreplace"))
                 _written.add((log, text))
             return log

@@ -41,6 +41,6 @@ class Memo:
             raise InputError(f"{self.path}: damaged ({error}). Delete it.") from error
 
     def write(self, value: dict[str, Any]) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
+        files.make_folder(self.path.parent)
         stored = {"format": _FORMAT, "key": self._key, "value": value}
         files.write_text(self.path, json.dumps(stored, indent=1))

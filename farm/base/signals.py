@@ -1,6 +1,7 @@
 """The signals that stop a process (Ctrl-C, kill, a closed terminal), and whether it still runs."""
 
 import signal
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
@@ -12,8 +13,12 @@ Handler = Callable[[int, FrameType | None], object] | signal.Handlers
 
 @contextmanager
 def on_stop_signals(handler: Handler | None) -> Iterator[None]:
-    """Use `handler` inside the block (None changes nothing), and restore the old ones after."""
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    """Use `handler` inside the block (None changes nothing), and restore the old ones after.
+
+    Only the main thread gets signals, so in any other this does nothing.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if is_main else ()
     before = {number: signal.getsignal(number) for number in numbers}
     try:
         for number in numbers:

@@ -11,13 +11,15 @@ from farm.base.errors import InputError
 from farm.base.inputs.versioned import Json
 from farm.config.digest import campaign_json, differences, fingerprinted, resolved_study
 from farm.config.inventory import Inventory
-from farm.store.folder import RunFolder, check_unused, new_folder
-from farm.store.manifest import FILE_NAME, Manifest, read_run, write_manifest
+from farm.store.folder import RunFolder
+from farm.store.manifest import FILE_NAME, Manifest, read_run
 from farm.store.mending import read_copy, whole_journal
 from farm.store.migrate_folders import check_copies_agree
 from farm.store.orders import add_orders, read_order_log
+from farm.store.outputs import check_unused, new_folder
 from farm.store.rebuild import rebuild
 from farm.store.seal import check_sources
+from farm.store.staged import staged_change
 
 _SHARED = {"campaign", "models", "hypotheses", "recipe"}
 
@@ -43,12 +45,12 @@ def merge_runs(runs: Sequence[Path], out: Path) -> Manifest:
                 check_copies_agree(RunFolder(run), assignment.session_id)
         journals = _longest_journals(known)
         manifest = _joined(list(known.values()))
-        target = out if merged else held.enter_context(new_folder(out))
-        write_manifest(target, manifest)
+        change = held.enter_context(staged_change(out) if merged else new_folder(out))
+        add_orders(change.draft, read_order_log(out))
         for run, part in parts.items():
             taken = {session_id for session_id, source in journals.items() if source == run}
-            _copy(RunFolder(run), part, taken, RunFolder(target), manifest)
-        return rebuild(RunFolder(target), manifest, "merged")
+            _copy(RunFolder(run), part, taken, RunFolder(change.draft), manifest)
+        return rebuild(change, manifest, "merged")
 
 
 def _check_one_study(manifests: dict[Path, Manifest]) -> None:

@@ -1,7 +1,6 @@
 """Stores the records that sessions ship, and derives the Parquet from them."""
 
 from collections.abc import Iterable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -25,10 +24,11 @@ from farm.store.mending import cut_at_damage, mend, read_copy
 from farm.store.migrate import upgrade_record
 from farm.store.migrate_folders import upgrade_parts
 from farm.store.orders import order_events
-from farm.store.parts import add_part, as_table, list_parts, read_steps
+from farm.store.parts import add_part, as_table, list_parts, read_steps, replace_steps
 from farm.store.pathway import Pathway, Progress
 from farm.store.records import Record, read_session
-from farm.store.seal import begin_seal, replacing_sealed
+from farm.store.seal import seal_change, sealed_change
+from farm.store.staged import complete_changes, staged_change
 
 # Rows wait as Python objects, then as Arrow tables, then go into a part of their own accord.
 _ROWS_A_TABLE = 2_000
@@ -48,12 +48,13 @@ class Collector:
         self._rows: list[Row] = []
         self._tables: list[pa.Table] = []
         self._events: list[Event] | None = None
-        folder.steps.mkdir(exist_ok=True)
+        complete_changes(folder.path, copied=True)
         upgrade_parts(folder)
         if not list_parts(folder):
-            begin_seal(folder)
-            # An empty part gives readers the schema from the first moment.
-            add_part(folder, 0, [])
+            with staged_change(folder.path) as change:
+                # An empty part gives readers the schema from the first moment.
+                replace_steps(change, [])
+                seal_change(change)
         parts = list_parts(folder)
         self._parts, self._next_part = len(parts), int(parts[-1].stem.removeprefix("part-")) + 1
         covered, marks = self._load_snapshot(parts)
@@ -79,7 +80,7 @@ class Collector:
         journal, records = self._journals[session_id], from_lines(lines)
         for name, content in (evidence or {}).items():
             file = self._folder.evidence(session_id, 0, "").with_name(Path(name).name)
-            file.parent.mkdir(parents=True, exist_ok=True)
+            files.make_folder(file.parent)
             files.write_bytes(file, content)
         if records and records[0]["n"] <= journal.length <= records[-1]["n"]:
             known = journal.length - records[0]["n"]
@@ -110,20 +111,25 @@ class Collector:
 
     def flush(self) -> None:
         """Write the finished rows as a new part, which then never changes."""
-        if self._rows or self._tables:
-            for journal in self._journals.values():
-                journal.sync()
-            add_part(self._folder, self._next_part, [*self._tables, as_table(self._rows)])
+        events = [event for pathway in self._pathways.values() for event in pathway.events]
+        events += order_events(self._folder.path)
+        has_rows = bool(self._rows or self._tables)
+        if not has_rows and events == self._events:
+            return
+        with sealed_change(self._folder) as change:
+            if events != self._events:
+                write_events(change.draft, events)
+            if has_rows:
+                for journal in self._journals.values():
+                    journal.sync()
+                add_part(change, self._next_part, [*self._tables, as_table(self._rows)])
+        self._events = events
+        if has_rows:
             self._rows, self._tables = [], []
             self._parts, self._next_part = self._parts + 1, self._next_part + 1
             # Rows whose records have yet to come again would be forgotten by a snapshot.
             if not self._written:
                 self._save_snapshot()
-        events = [event for pathway in self._pathways.values() for event in pathway.events]
-        events += order_events(self._folder.path)
-        if events != self._events:
-            write_events(self._folder.path, events, partial(replacing_sealed, self._folder))
-            self._events = events
 
     def progress(self) -> dict[str, Progress]:
         return {session_id: pathway.progress() for session_id, pathway in self._pathways.items()}

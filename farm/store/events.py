@@ -1,8 +1,7 @@
 """What happened to a session besides its steps: screens that stopped it, gaps, and changes."""
 
 import json
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -27,14 +26,9 @@ class Event:
     seconds: float | None = None
 
 
-def write_events(
-    folder: Path,
-    events: Iterable[Event],
-    replacing: Callable[[Path], AbstractContextManager[Path]] = files.replacing,
-) -> None:
+def write_events(folder: Path, events: Iterable[Event]) -> None:
     ordered = sorted(events, key=lambda event: (event.session_id, event.time))
-    with replacing(folder / EVENTS_FILE) as draft:
-        draft.write_text(json.dumps([asdict(e) for e in ordered], indent=1), encoding="utf-8")
+    files.write_text(folder / EVENTS_FILE, json.dumps([asdict(e) for e in ordered], indent=1))
 
 
 def read_events(folder: Path) -> list[Event]:

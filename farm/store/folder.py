@@ -1,17 +1,13 @@
-"""Where things are in a run's folder, and making a folder that appears whole or not at all."""
+"""Where things are in a run's folder, and the locks by which commands take turns."""
 
-import signal
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from farm.base import files
-from farm.base.errors import InputError
-from farm.base.signals import on_stop_signals
-from farm.store import manifest
 from farm.store.events import EVENTS_FILE
+
+_LABELS_WAIT_S = 30
 
 
 @dataclass(frozen=True)
@@ -67,38 +63,10 @@ class RunFolder:
         return self.path / "virtual" / f"lab{position + 1}"
 
     def lock(self) -> files.Lock:
-        busy = f"{self.path}: this run is already running in another process."
-        return files.take_lock(self.path / ".lock", busy)
+        """Held by the command that collects the steps, or rewrites them."""
+        return files.take_turn(self.path / ".lock", f"{self.path}: this run is in use", wait_s=0)
 
-
-def check_unused(out: Path) -> None:
-    """Refuse an output folder that holds anything, or that could not be made."""
-    if (out / manifest.FILE_NAME).exists():
-        raise InputError(
-            f"{out}: already holds a run or an export, which is left as it is. Choose another "
-            f"--out, or continue an unfinished run with `feedaudit resume {out}`."
-        )
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out}: exists and is not an empty folder. Choose another --out.")
-    parent = next(folder for folder in out.absolute().parents if folder.exists())
-    if not parent.is_dir():
-        raise InputError(f"{out}: cannot be made, since {parent} is a file. Choose another --out.")
-
-
-@contextmanager
-def new_folder(out: Path) -> Iterator[Path]:
-    """Yield a folder to fill, which becomes `out` by rename once all of it is on disk."""
-    check_unused(out)
-    out = out.resolve()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        on_stop_signals(signal.default_int_handler),
-        tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name[:100]}-") as scratch,
-    ):
-        draft = Path(scratch) / "draft"
-        draft.mkdir()
-        yield draft
-        for path in (*draft.rglob("*"), draft):
-            files.sync(path)
-        draft.rename(out)
-        files.sync(out.parent)
+    def labels_lock(self) -> files.Lock:
+        """Held from reading the labels to changing them. Take it after `lock`, if both."""
+        busy = f"{self.path}: its labels are being changed"
+        return files.take_turn(self.path / ".labels.lock", busy, wait_s=_LABELS_WAIT_S)

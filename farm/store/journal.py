@@ -125,7 +125,7 @@ class Journal:
         self._synced_size: int | None = None
         self._mark = mark
         new = not path.exists()
-        path.parent.mkdir(parents=True, exist_ok=True)
+        files.make_folder(path.parent)
         self._open().truncate(self._size)
         if new:
             files.sync(path.parent)
@@ -162,7 +162,7 @@ class Journal:
 
     def _open(self) -> FileIO:
         if self._file is None:
-            self._file = self._path.open("ab", buffering=0)
+            self._file = files.open_private(self._path, "ab")
         return self._file
 
     def write_lines(self, lines: Sequence[str]) -> None:

@@ -21,9 +21,10 @@ from farm.store.migrate import (
     declared_study,
     scoring_is_as_declared,
     upgrade_manifest,
+    upgrade_staged,
 )
 from farm.store.pathway import Progress
-from farm.store.staged import complete_change
+from farm.store.staged import complete_changes
 
 Format = Literal["parquet", "csv", "jsonl"]
 FILE_NAME = "manifest.json"
@@ -263,7 +264,8 @@ def read_run(folder: Path) -> Manifest:
 
 
 def read_manifest(folder: Path) -> Manifest:
-    complete_change(folder)
+    upgrade_staged(folder)
+    complete_changes(folder, copied=True)
     path = folder / FILE_NAME
     if not path.is_file():
         problem = f"it has no {FILE_NAME}" if folder.is_dir() else "there is no such folder"

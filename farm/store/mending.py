@@ -59,7 +59,7 @@ def mend_both(folder: RunFolder, session_id: str) -> None:
     with suppress(DamagedError):
         mend(spool, read_copy(journal))
         if (whole := whole_journal(journal, read_copy(spool))) != read_copy(journal):
-            journal.parent.mkdir(exist_ok=True)
+            files.make_folder(journal.parent)
             files.write_bytes(journal, whole)
 
 

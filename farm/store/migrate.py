@@ -8,8 +8,10 @@ The tables of defaults are frozen. A key that is added to the campaign needs a v
 under which a stored run behaves as it did.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from copy import deepcopy
+from pathlib import Path
 from typing import Any
 
 from farm.base.inputs.versioned import FORMAT, Json
@@ -24,6 +26,7 @@ from farm.config.digest import (
     study_json,
 )
 from farm.config.plan import Assignment
+from farm.store.staged import DECIDED, DRAFT, PREFIX
 
 Defaults = Mapping[str, Json]
 """Each part's defaults, by its place. `*` is every entry, and a part follows what holds it."""
@@ -280,3 +283,22 @@ def upgrade_record(record: Json) -> Json:
             speech = {key: record.pop(key) for key in _SPEECH_KEYS_1 if key in record}
             return record | {"readings": speech | readings} if speech else record
     return record
+
+
+def upgrade_seal(seal: Json, present: Callable[[], Mapping[str, str]]) -> Json:
+    """Format 1 noted the `next` checksums before a change, and a kill left either state."""
+    upcoming = seal.get("next")
+    return seal | {"files": upcoming} if upcoming and upcoming == present() else seal
+
+
+def upgrade_staged(run: Path) -> None:
+    """Format 1 staged an erasure in one fixed place, and replaced steps/ as a whole."""
+    place = run / ".staged"
+    if place.is_symlink() or not place.is_dir() or not (run / "manifest.json").exists():
+        return
+    with suppress(FileNotFoundError):
+        if (place / DECIDED).exists() and (place / DRAFT / "steps").exists():
+            (run / "steps").rename(place / "old-steps")
+    # One that was not decided does no harm in a run that cannot be written to.
+    with suppress(FileNotFoundError if (place / DECIDED).exists() else OSError):
+        place.rename(run / f"{PREFIX}1")

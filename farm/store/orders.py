@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
-from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from farm.base import files
@@ -16,7 +15,7 @@ from farm.base.inputs.versioned import FORMAT, read_versioned
 from farm.store.events import Event
 
 _ORDERS_FILE = "orders.json"
-_LOG_FILE = "order-log.jsonl"
+LOG_FILE = "order-log.jsonl"
 
 OrderKind = Literal["pause", "resume", "try_again", "stop", "give_up"]
 Source = Literal["command", "console"]
@@ -44,7 +43,7 @@ def read_orders(run: Path) -> Orders:
 
 @contextmanager
 def changing_orders(run: Path) -> Iterator[Orders]:
-    with FileLock(run / ".orders.lock"):
+    with files.take_lock(run / ".orders.lock", f"{run}: another order is being given.", wait_s=-1):
         before, orders = read_orders(run), read_orders(run)
         yield orders
         if orders != before:
@@ -79,7 +78,7 @@ def read_order_log(run: Path) -> list[Order]:
     """A damaged line is passed over: it must never keep a person from stopping the phones."""
     orders = []
     with suppress(FileNotFoundError):
-        for line in (run / _LOG_FILE).read_bytes().splitlines():
+        for line in (run / LOG_FILE).read_bytes().splitlines():
             with suppress(ValidationError):
                 orders.append(Order.model_validate_json(line))
     return orders
@@ -87,7 +86,7 @@ def read_order_log(run: Path) -> list[Order]:
 
 def add_orders(run: Path, orders: Iterable[Order]) -> None:
     """Those that it has already are not added again."""
-    file, known = run / _LOG_FILE, read_order_log(run)
+    file, known = run / LOG_FILE, read_order_log(run)
     if lines := [order.model_dump_json().encode() for order in orders if order not in known]:
         earlier = file.read_bytes().splitlines() if file.exists() else []
         files.write_bytes(file, b"\n".join([*earlier, *lines, b""]))

@@ -1,8 +1,7 @@
 """The Parquet parts under a run's `steps/`."""
 
-import shutil
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import accumulate, chain, islice
 from pathlib import Path
 
@@ -10,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from farm.base import files
 from farm.base.errors import FeedauditError
 from farm.base.inputs.parquet_files import arrow_file, parquet_metadata, read_files
 from farm.store.columns import STEPS, Row, in_schema
 from farm.store.folder import RunFolder
-from farm.store.seal import changed_files, changing, read_seal, replacing_sealed
+from farm.store.seal import Seal, changed_files, read_seal, sealed_change
+from farm.store.staged import Change, complete_changes
 
 WRITING = {"compression": "zstd", "write_page_checksum": True}
 """How every Parquet file is written."""
@@ -55,21 +54,44 @@ def in_groups(tables: Iterable[pa.Table], schema: pa.Schema = STEPS) -> Iterator
     yield pa.concat_tables(waiting)
 
 
-def add_part(folder: RunFolder, number: int, tables: Sequence[pa.Table]) -> None:
-    """It appears by rename, so no reader sees half of it."""
-    with replacing_sealed(folder, _part(folder.steps, number)) as draft:
-        write_parquet(draft, in_groups(tables))
+def add_part(change: Change, number: int, tables: Sequence[pa.Table]) -> None:
+    part = _part(RunFolder(change.folder).steps, number)
+    write_parquet(change.drafted(part), in_groups(tables))
+
+
+class RewrittenError(FeedauditError):
+    """What was read may be partly of the old steps, and partly of the new."""
+
+
+def first_part(folder: RunFolder) -> tuple[int, int] | None:
+    """Stays the same while parts are added, and changes when the steps are written anew."""
+    complete_changes(folder.path)
+    with suppress(FileNotFoundError):
+        status = _part(folder.steps, 0).stat()
+        return status.st_ino, status.st_mtime_ns
+    return None
 
 
 @contextmanager
-def _reading(folder: RunFolder) -> Iterator[None]:
+def reading(folder: RunFolder, first: tuple[int, int] | None) -> Iterator[None]:
+    """Readers hold no lock, so that none can hold a run up. They check the `first_part` after."""
     try:
         yield
     except (pa.ArrowException, OSError) as error:
+        _check_not_rewritten(folder, first)
         raise FeedauditError(
             f"{folder.steps}: damaged, and cannot be read ({error}). `feedaudit verify --rebuild` "
             "makes it again from the journals."
         ) from error
+    _check_not_rewritten(folder, first)
+
+
+def _check_not_rewritten(folder: RunFolder, first: tuple[int, int] | None) -> None:
+    if first is not None and first_part(folder) != first:
+        raise RewrittenError(
+            f"{folder.path}: another command wrote its steps anew while they were being read. "
+            "Nothing is lost. Give this command again."
+        )
 
 
 def read_parts(
@@ -82,7 +104,7 @@ def read_parts(
 ) -> pa.Table:
     """The rows in the order in which they were written."""
     schema = pa.schema(map(STEPS.field, columns), STEPS.metadata)
-    with _reading(folder):
+    with reading(folder, first_part(folder)):
         return read_files(list_parts(folder) if parts is None else parts, schema, repeated, where)
 
 
@@ -98,7 +120,7 @@ def read_steps(
 
 
 def count_rows(folder: RunFolder) -> int:
-    with _reading(folder):
+    with reading(folder, first_part(folder)):
         return sum(parquet_metadata(part).num_rows for part in list_parts(folder))
 
 
@@ -120,7 +142,7 @@ def session_rows(
 
 def stream_steps(folder: RunFolder) -> Iterator[pa.Table]:
     """The rows written so far, some at a time, in the order in which they were written."""
-    with _reading(folder):
+    with reading(folder, first_part(folder)):
         for part in list_parts(folder):
             with arrow_file(part) as source:
                 file = pq.ParquetFile(source, page_checksum_verification=True)
@@ -128,29 +150,20 @@ def stream_steps(folder: RunFolder) -> Iterator[pa.Table]:
                     yield in_schema(pa.Table.from_batches([batch]))
 
 
-def replace_steps(folder: RunFolder, tables: Iterable[pa.Table]) -> None:
+def replace_steps(change: Change, tables: Iterable[pa.Table]) -> None:
     """Put a few large parts in place of all that there are. Never while the run goes on."""
-    new, old = folder.path / ".steps-new", folder.path / ".steps-old"
-    for leftover in (new, old):
-        shutil.rmtree(leftover, ignore_errors=True)
-    new.mkdir()
-    try:
-        for number, first in enumerate(groups := in_groups(tables)):
-            write_parquet(_part(new, number), chain([first], islice(groups, _GROUPS_A_PART - 1)))
-            files.sync(_part(new, number))
-        folder.collector_snapshot.unlink(missing_ok=True)
-        drafts = {folder.steps / part.name: part for part in sorted(new.iterdir())}
-        with changing(folder, drafts, all_parts=True):
-            if folder.steps.exists():
-                folder.steps.rename(old)
-            new.rename(folder.steps)
-            files.sync(folder.path)
-    finally:
-        shutil.rmtree(new, ignore_errors=True)
-    shutil.rmtree(old, ignore_errors=True)
+    folder = RunFolder(change.folder)
+    for number, first in enumerate(groups := in_groups(tables)):
+        part = change.drafted(_part(folder.steps, number))
+        write_parquet(part, chain([first], islice(groups, _GROUPS_A_PART - 1)))
+    # A part that is lost must leave the seal too.
+    sealed = [folder.path / name for name in (read_seal(folder) or Seal()).files]
+    lost = [path for path in sealed if path.parent == folder.steps and not path.exists()]
+    change.removed.update(list_parts(folder), lost, [folder.collector_snapshot])
 
 
 def compact(folder: RunFolder) -> None:
     """Parts that are not as sealed are left alone, since joining them would seal them anew."""
     if (seal := read_seal(folder)) is None or not changed_files(folder, seal):
-        replace_steps(folder, stream_steps(folder))
+        with sealed_change(folder) as change:
+            replace_steps(change, stream_steps(folder))

@@ -1,27 +1,28 @@
 """The seal of a run, an import or an export: the SHA-256 of each file that an analysis reads.
 
-A change is noted before it is made, so a crash leaves the files in one of two sealed states.
+A file and its checksum change together, in one staged change.
 """
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
-from farm.base import files
 from farm.base.errors import FeedauditError
 from farm.base.inputs.versioned import FORMAT, read_versioned
 from farm.config.digest import json_digest
 from farm.store.folder import RunFolder
 from farm.store.manifest import FILE_NAME, SCORING_EDITED, Manifest, write_manifest
 from farm.store.mending import read_copy
+from farm.store.migrate import upgrade_seal
 from farm.store.records import Hashes
+from farm.store.staged import Change, staged_change
 
 Reason = Literal["finished", "merged", "rebuilt", "erased", "imported", "exported"]
 
@@ -43,14 +44,13 @@ class Closing(BaseModel):
 class Seal(BaseModel):
     """A folder's checksums so far, and each time that it was closed.
 
-    While a change is being made, the files may be as in `files` or as in `next`. `scoring` is the
-    manifest's `scoring_hash`, since the manifest as a whole changes until the run ends.
+    `scoring` is the manifest's `scoring_hash`, since the manifest as a whole changes until the run
+    ends.
     """
 
     format: int = FORMAT
     scoring: str | None = None
     files: Hashes = {}
-    next: Hashes | None = None
     closings: list[Closing] = []
 
 
@@ -69,26 +69,20 @@ def _checksum(path: Path, inode: int, changed: int, size: int) -> str:
 def read_seal(folder: RunFolder) -> Seal | None:
     if not folder.seal.exists():
         return None
-    return read_versioned(Seal, folder.seal, what="a seal")
+    upgrade = partial(upgrade_seal, present=partial(present_files, folder))
+    return read_versioned(Seal, folder.seal, what="a seal", upgrade=upgrade)
 
 
-def write_seal(folder: RunFolder, seal: Seal, **changes: object) -> None:
+def write_seal(change: Change, seal: Seal, **changes: object) -> None:
     seal = seal.model_copy(update=changes | {"format": FORMAT})
-    files.write_text(folder.seal, seal.model_dump_json(indent=1) + "\n")
+    change.write(RunFolder(change.folder).seal, f"{seal.model_dump_json(indent=1)}\n".encode())
 
 
 def present_files(folder: RunFolder, tables: Iterable[str] = ()) -> Hashes:
     """The steps and events: a run's or an import's, and an export's `tables` by their names."""
-    paths = [*sorted(folder.steps.glob("*.parquet")), folder.events]
+    paths = [*sorted(folder.steps.glob("[!.]*.parquet")), folder.events]
     paths += [folder.path / name for name in tables if "/" not in name]
     return {_name(folder, path): checksum(path) for path in paths if path.is_file()}
-
-
-def begin_seal(folder: RunFolder, manifest: Manifest | None = None) -> None:
-    """Take the files as they are. Only for a writer that makes all of them from the journals."""
-    seal = read_seal(folder) or Seal()
-    scoring = manifest.scoring_hash if manifest else seal.scoring
-    write_seal(folder, seal, scoring=scoring, files=present_files(folder), next=None)
 
 
 def changed_scoring(seal: Seal | None, manifest: Manifest) -> list[str]:
@@ -97,8 +91,7 @@ def changed_scoring(seal: Seal | None, manifest: Manifest) -> list[str]:
 
 def changed_files(folder: RunFolder, seal: Seal) -> list[str]:
     """What is not as sealed, as clauses such as "events.json is missing"."""
-    present = present_files(folder)
-    return [] if present == seal.next else changed_hashes(seal.files, present)
+    return changed_hashes(seal.files, present_files(folder))
 
 
 def changed_hashes(sealed: Hashes, present: Hashes) -> list[str]:
@@ -147,54 +140,49 @@ def check_sources(
         )
 
 
-@contextmanager
-def changing(
-    folder: RunFolder, new: Mapping[Path, Path], *, all_parts: bool = False
-) -> Iterator[None]:
-    """Seal the change that the block makes: each path in `new` gets its draft's content.
+def seal_change(change: Change, manifest: Manifest | None = None) -> Seal:
+    """Put the steps and events that the change writes and removes in the seal, and no others.
 
-    With `all_parts`, no other part remains. A folder that has no seal does not get one here.
+    Where there is no seal yet, it begins with the files as they are.
     """
-    if (seal := read_seal(folder)) is None:
-        yield
-        return
-    now = seal.next if seal.next and present_files(folder) == seal.next else seal.files
-    kept = {n: value for n, value in now.items() if not (all_parts and n.endswith(".parquet"))}
-    after = kept | {_name(folder, path): checksum(draft) for path, draft in new.items()}
-    write_seal(folder, seal, files=now, next=after)
-    yield
-    write_seal(folder, seal, files=after, next=None)
+    folder, draft = RunFolder(change.folder), RunFolder(change.draft)
+    seal = read_seal(draft) or read_seal(folder) or Seal(files=present_files(folder))
+    kept = {n: value for n, value in seal.files.items() if folder.path / n not in change.removed}
+    seal.files = kept | present_files(draft)
+    seal.scoring = manifest.scoring_hash if manifest else seal.scoring
+    write_seal(change, seal)
+    return seal
 
 
 @contextmanager
-def replacing_sealed(folder: RunFolder, path: Path) -> Iterator[Path]:
-    """`files.replacing`, for a file that the seal covers."""
-    with ExitStack() as sealed, files.replacing(path) as draft:
-        yield draft
-        sealed.enter_context(changing(folder, {path: draft}))
+def sealed_change(folder: RunFolder) -> Iterator[Change]:
+    """A change to the steps or events of an open run. One that has no seal does not get one."""
+    with staged_change(folder.path) as change:
+        yield change
+        if folder.seal.exists():
+            seal_change(change)
 
 
 def close_seal(
-    folder: RunFolder, manifest: Manifest, reason: Reason, tables: Iterable[str] = ()
+    change: Change, manifest: Manifest, reason: Reason, tables: Iterable[str] = ()
 ) -> Manifest:
-    """Write the manifest. If it is `closed`, seal it, with the journals or an export's `tables`."""
-    manifest, seal = manifest.model_copy(update={"sealed": True}), read_seal(folder) or Seal()
+    """Seal the change, and write the manifest. If that is `closed`, the seal gets a closing, which
+    also covers the journals or an export's `tables`."""
+    manifest, folder = manifest.model_copy(update={"sealed": True}), RunFolder(change.folder)
+    seal = seal_change(change, manifest)
     if manifest.closed:
-        journals = [folder.journal(assignment.session_id) for assignment in manifest.sessions]
+        journals = (folder.journal(assignment.session_id) for assignment in manifest.sessions)
+        current = {_name(folder, path): change.current(path) for path in journals}
         closing = Closing(
             time=datetime.now(UTC),
             reason=reason,
             manifest=json_digest(manifest.model_dump(mode="json")),
-            files=present_files(folder, tables),
-            journals={
-                _name(folder, path): (path.stat().st_size, checksum(path))
-                for path in filter(Path.exists, journals)
-            },
+            files=seal.files | present_files(RunFolder(change.draft), tables),
+            journals={n: (p.stat().st_size, checksum(p)) for n, p in current.items() if p.exists()},
         )
         if not seal.closings or seal.closings[-1].final_hash != closing.final_hash:
-            closings = [*seal.closings, closing]
-            write_seal(folder, seal, files=closing.files, next=None, closings=closings)
-    write_manifest(folder.path, manifest)
+            write_seal(change, seal, files=closing.files, closings=[*seal.closings, closing])
+    write_manifest(change.draft, manifest)
     return manifest
 
 

@@ -139,7 +139,7 @@ def hold_live(run: Path, pid: int) -> BinaryIO:
     """
     for leftover in run.glob(".live-*"):
         leftover.unlink(missing_ok=True)
-    file = _live_lock(run, pid).open("wb")
+    file = files.open_private(_live_lock(run, pid), "wb")
     fcntl.flock(file, fcntl.LOCK_EX)
     return file
 

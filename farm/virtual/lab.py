@@ -69,7 +69,7 @@ class VirtualLab:
             "world": world_definition(world, catalogue),
             "catalogue": [vars(post) for post in catalogue],
         }
-        folder.mkdir(parents=True, exist_ok=True)
+        files.make_folder(folder)
         files.write_text(folder / DEFINITION, json.dumps(definition))
 
     def __init__(self, folder: Path) -> None:

@@ -130,7 +130,8 @@ def check_free(out: Path) -> None:
     if out.suffix.lower() not in (".xlsx", ".csv"):
         raise InputError(f"--out: {out} must end in .xlsx or .csv.")
     for path in (out, *beside(out)):
-        files.check_new(path)
+        if path.exists() or not path.absolute().parent.is_dir():
+            raise InputError(f"{path}: exists already, or there is no folder for it.")
 
 
 def beside(out: Path) -> tuple[Path, ...]:

@@ -15,7 +15,6 @@ from farm.audit.labels.answers import WHO, LabelReader, named_columns, usual_col
 from farm.audit.labels.votes import truths
 from farm.audit.scoring.classify import Selection, read_inputs, read_media
 from farm.audit.scoring.models import ask_all, local_pool, pool_for, score_texts
-from farm.base import files
 from farm.base.errors import InputError, shorten
 from farm.base.inputs.header import fold
 from farm.base.inputs.table import read_table
@@ -24,6 +23,7 @@ from farm.config import seeds
 from farm.config.classifier import Classifier
 from farm.config.digest import portable_model
 from farm.store.manifest import read_manifest
+from farm.store.outputs import OutputFile
 from stats.design import Flags, Floats
 from stats.error_rates import ErrorRates, error_rates
 
@@ -177,7 +177,7 @@ class TeachingResult:
 
 
 def teach_detector(
-    given: TrainingSet, out: Path, *, topic: str, classifier: Classifier
+    given: TrainingSet, out: OutputFile, *, topic: str, classifier: Classifier
 ) -> TeachingResult:
     stock = classifier.without_other_scores().model_copy(update={"detector": None})
     if stock.recipe == "paper":
@@ -208,13 +208,13 @@ def teach_detector(
         },
         heads=taught.heads,
     )
-    files.write_text(out, detector.text())
+    out.write_text(detector.text())
 
     asked = [given.posts[row] for row in compared]
     scores = np.array([own.topic or 0 for own in score_texts(asked, topic, stock)])
     truth, weights = labels[compared] == 1, taught.weights[compared]
     return TeachingResult(
-        out=str(out),
+        out=str(out.path),
         topic=topic,
         on_topic_labels=detector.on_topic_labels,
         other_labels=detector.other_labels,

@@ -18,7 +18,6 @@ from classifiers.embeddings import is_packed
 from classifiers.local import LocalPool, in_order
 from classifiers.senses import PICTURE, SENSES, SPEECH, Capture, Post
 from farm.audit.scoring.models import ask_all, local_pool
-from farm.base import files
 from farm.base.errors import InputError
 from farm.base.inputs.header import fold
 from farm.base.inputs.parquet_files import arrow_file
@@ -26,6 +25,7 @@ from farm.base.inputs.table import MISSING, Table, read_table
 from farm.base.inputs.workbook import inert
 from farm.base.progress import Display, progress
 from farm.config.classifier import Classifier
+from farm.store.outputs import OutputFile
 
 MAX_CHARACTERS = 100_000
 """More than is said in an hour."""
@@ -211,37 +211,20 @@ def _beside(table: pa.Table, new: Sequence[str]) -> pa.Table:
     return table.rename_columns(names)
 
 
-def check_destination(out: Path, inputs: Sequence[Path]) -> None:
-    """Refuse now what would otherwise fail after hours of scoring."""
-    if out.suffix.lower() not in (*_SEPARATORS, ".parquet"):
-        raise InputError(f"--out {out}: name a file that ends in .csv, .tsv or .parquet.")
-    if out.is_dir():
-        raise InputError(f"--out {out}: this is a folder. Name a file.")
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise InputError(f"--out {out}: this would overwrite the input. Name another file.")
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"--out {out}: its folder cannot be made: {error.strerror}.") from error
-    if not os.access(out.parent, os.W_OK):
-        raise InputError(f"--out {out}: its folder cannot be written to.")
-
-
 def write_result(out: Path, inputs: pa.Table, added: dict[str, pa.Array]) -> None:
     table = _beside(inputs, list(added))
     for name, column in added.items():
         table = table.append_column(name, column)
-    with files.replacing(out) as draft:
-        if out.suffix.lower() == ".parquet":
-            with arrow_file(draft, "wb") as stored:
-                pq.write_table(table.replace_schema_metadata(), stored)
-            return
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file, delimiter=_SEPARATORS[out.suffix.lower()])
-            writer.writerow(map(_cell, table.column_names))
-            for batch in table.to_batches(2**14):
-                columns = (map(_cell, column.to_pylist()) for column in batch.columns)
-                writer.writerows(zip(*columns, strict=True))
+    if out.suffix.lower() == ".parquet":
+        with arrow_file(out, "wb") as stored:
+            pq.write_table(table.replace_schema_metadata(), stored)
+        return
+    with out.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter=_SEPARATORS[out.suffix.lower()])
+        writer.writerow(map(_cell, table.column_names))
+        for batch in table.to_batches(2**14):
+            columns = (map(_cell, column.to_pylist()) for column in batch.columns)
+            writer.writerows(zip(*columns, strict=True))
 
 
 def _cell(value: Any) -> Any:
@@ -275,7 +258,7 @@ class ClassifySummary:
 
 def classify_files(
     paths: Sequence[Path],
-    out: Path,
+    out: OutputFile,
     *,
     selection: Selection,
     topic: str | None,
@@ -283,7 +266,6 @@ def classify_files(
 ) -> ClassifySummary:
     """Each batch goes to the cache, so a second call takes up where an interrupted one stopped."""
     columns, entries = read_inputs(paths, selection)
-    check_destination(out, paths)
     senses = [
         name
         for name, sense in SENSES.items()
@@ -305,8 +287,9 @@ def classify_files(
     }
     added: Columns = {**texts, **numbers, **notes}
     kinds = dict.fromkeys(added, pa.string()) | dict.fromkeys(numbers, pa.float64())
-    write_result(out, columns, {name: pa.array(added[name], kind) for name, kind in kinds.items()})
-    return ClassifySummary(out, entries, added, pool, classifier)
+    with out.writing() as draft:
+        write_result(draft, columns, {n: pa.array(added[n], kind) for n, kind in kinds.items()})
+    return ClassifySummary(out.path, entries, added, pool, classifier)
 
 
 def read_media(

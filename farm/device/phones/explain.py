@@ -9,7 +9,6 @@ from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 
-from farm.base import files
 from farm.base.errors import InputError, shorten
 from farm.base.inputs.text import read_bytes, read_text
 from farm.config.items import POSTS
@@ -174,8 +173,7 @@ def draw(screen: Screen, screenshot: bytes | None, out: Path) -> None:
         picture = _annotated(screen, screenshot)
     except (OSError, Image.DecompressionBombError) as error:
         raise InputError("--screenshot: not a whole PNG or JPEG picture of a screen.") from error
-    with files.replacing(out) as draft:
-        picture.save(draft, "PNG")
+    picture.save(out, "PNG")
 
 
 def _annotated(screen: Screen, screenshot: bytes | None) -> Image.Image:

@@ -261,7 +261,7 @@ class AppUI:
             contents[stem.with_suffix(".jpg")] = self.phone.screenshot()
         except PhoneError as error:
             self.journal.note_failure(error)
-        stem.parent.mkdir(parents=True, exist_ok=True)
+        files.make_folder(stem.parent)
         hashes = {}
         for path, content in contents.items():
             files.write_bytes(path, content)

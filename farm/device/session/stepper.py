@@ -207,10 +207,11 @@ class Stepper:
 
     def _listen(self, step: Step) -> None:
         file = self.scoring.readings.file(step.number, "sound")
-        file.parent.mkdir(parents=True, exist_ok=True)
+        files.make_folder(file.parent)
         error = None
         try:
             self.recorder.record(self.campaign.capture_s, file)
+            file.chmod(files.folder_mode(file.parent) & 0o666)
         except UnavailableError as reason:
             error = str(reason)
         self.journal.write({"type": "capture", "step": step.number, "error": error})

@@ -23,13 +23,12 @@ from farm.store.folder import RunFolder
 from farm.store.manifest import FILE_NAME, Erasure, Manifest, read_manifest
 from farm.store.mending import DAMAGED
 from farm.store.names import plain_name, squashed
-from farm.store.orders import add_orders, read_order_log
 from farm.store.parts import as_table, count_rows, replace_steps, stream_steps
 from farm.store.pathway import Pathway
 from farm.store.rebuild import rebuild
 from farm.store.records import checked, read_session
-from farm.store.seal import Seal, begin_seal, check_sources, close_seal, read_seal, write_seal
-from farm.store.staged import Change, complete_change, is_staged, staged_change
+from farm.store.seal import check_sources, close_seal, read_seal, write_seal
+from farm.store.staged import Change, complete_changes, is_staged, staged_change
 from farm.store.steps.dataset import ADVICE, check_integrity
 from farm.virtual import VirtualLab, read_impressions, without_posts
 
@@ -71,7 +70,11 @@ def erase_creator(
     """Refused with a count unless `agreed`. None if it only had to complete an earlier erasure."""
     if not all(map(plain_name, (name, *handles))):
         raise InputError("--creator or --handle is empty. Give a name, as the steps have it.")
-    completed, manifest, folder = complete_change(run), read_manifest(run), RunFolder(run)
+    completed, manifest, folder = (
+        complete_changes(run, copied=True),
+        read_manifest(run),
+        RunFolder(run),
+    )
     if manifest.kind == "export":
         raise InputError(f"{run}: this is an export. Erase from its run, and export that again.")
     with folder.lock():
@@ -137,8 +140,8 @@ class _Eraser:
 
     def stage(self) -> Erased:
         # An unfinished run's earlier closings are of journals that will no longer be there.
-        if (seal := read_seal(self.folder)) and self.manifest.closed:
-            write_seal(RunFolder(self.change.draft), Seal(closings=seal.closings))
+        if (seal := read_seal(self.folder)) and not self.manifest.closed:
+            write_seal(self.change, seal, closings=[])
         if any(_journals(self.folder, self.manifest)):
             self._from_journals()
         else:
@@ -163,14 +166,11 @@ class _Eraser:
                     self.erased.mentions += not own and rows[-1] != row
                 yield as_table(rows)
 
-        replace_steps(draft := RunFolder(self.change.draft), tables())
-        if self.folder.events.exists():
-            self.change.write(self.folder.events, self.folder.events.read_bytes())
-        begin_seal(draft, self.manifest)
-        close_seal(draft, self._recorded(), "erased")
+        replace_steps(self.change, tables())
+        close_seal(self.change, self._recorded(), "erased")
 
     def _from_journals(self) -> None:
-        folder, draft = self.folder, RunFolder(self.change.draft)
+        folder = self.folder
         screens = dumps_that_show(folder, self.creator)
         own: dict[str, set[int]] = {}
         touched: dict[str, set[int]] = {}
@@ -185,8 +185,7 @@ class _Eraser:
         self.erased.mentions = sum(len(touched[name] - own[name]) for name in own)
         self._remove_pictures(screens, touched)
         self._virtual_labs(own)
-        add_orders(draft.path, read_order_log(folder.path))
-        rebuild(draft, self._recorded(), "erased", at_least=count_rows(folder))
+        rebuild(self.change, self._recorded(), "erased", at_least=count_rows(folder))
 
     def _check_resumable(self, name: str, journal: ErasedJournal) -> None:
         (assignment,) = (a for a in self.manifest.sessions if a.session_id == name)

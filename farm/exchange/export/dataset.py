@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,9 +17,10 @@ from farm.exchange.export.datasheet import Contents, describe
 from farm.exchange.export.privacy import PrivacyFilter
 from farm.store.events import read_events
 from farm.store.exported import TABLES, table_files, write_table
-from farm.store.folder import RunFolder, new_folder
-from farm.store.manifest import Exported, Manifest, read_manifest
-from farm.store.parts import count_rows, stream_steps
+from farm.store.folder import RunFolder
+from farm.store.manifest import Erasure, Exported, Manifest, read_manifest
+from farm.store.outputs import check_unused, new_folder
+from farm.store.parts import RewrittenError, count_rows, stream_steps
 from farm.store.seal import close_seal
 from farm.store.steps.dataset import ADVICE, check_integrity
 
@@ -39,8 +41,7 @@ def export_run(
     manifest = read_manifest(run)
     if manifest.kind == "export":
         raise InputError(f"{run}: this is already an export. Name the run that it came from.")
-    if out.resolve().is_relative_to(RunFolder(run).steps.resolve()):
-        raise InputError(f"{out}: lies among the run's steps. Choose another --out.")
+    check_unused(out)
     integrity = check_integrity(run, manifest)
     if integrity.failure:
         raise FeedauditError(f"{run}: it is not exported. {integrity.failure} {ADVICE}")
@@ -50,8 +51,11 @@ def export_run(
     if not names:
         privacy.check_names()
     public = privacy.manifest()
-    with progress() as display, new_folder(out) as draft:
-        steps = _Steps(RunFolder(run), exported, privacy, display)
+    with progress() as display, new_folder(out) as change:
+        draft, steps = (
+            change.draft,
+            _Steps(RunFolder(run), exported, privacy, display, manifest.erasures),
+        )
         steps.write(draft / f"steps.{exported.format}")
         held = {assignment.session_id for assignment in public.sessions}
         events = [
@@ -67,7 +71,7 @@ def export_run(
             (draft / "labels").mkdir(exist_ok=True)
             (draft / "labels" / name).write_text(text, encoding="utf-8")
         public.steps = sum(session["steps"] for session in sessions)
-        public = close_seal(RunFolder(draft), public, "exported", table_files(exported))
+        public = close_seal(change, public, "exported", table_files(exported))
         contents = Contents(
             manifest=public,
             exported=exported,
@@ -118,27 +122,22 @@ class _Steps:
     exported: Exported
     privacy: PrivacyFilter
     display: Display
+    erasures: list[Erasure]
 
     def write(self, path: Path) -> None:
-        # As a run ends, it puts a folder of a few large parts in place of the one being read.
+        # As a run ends, it puts a few large parts in place of those being read.
         while True:
-            before = self._folder_in_place()
             self.sessions: dict[str, dict[str, Any]] = {}
             self.filled = Counter[str]()
-            try:
+            with suppress(RewrittenError):
                 write_table(path, self.exported.format, TABLES["steps"], self._batches())
-            except FeedauditError:
-                if self._folder_in_place() == before:
-                    raise
-            if self._folder_in_place() == before:
                 break
+            if read_manifest(self.run.path).erasures != self.erasures:
+                raise FeedauditError(f"{self.run.path}: a creator was erased. Export it again.")
         if not self.sessions:
             filtered = self.exported.selection
             problem = "no step passes these filters" if filtered else "this run has no steps yet"
             raise InputError(f"{self.run.path}: {problem}.")
-
-    def _folder_in_place(self) -> int | None:
-        return self.run.steps.stat().st_ino if self.run.steps.exists() else None
 
     def _batches(self) -> Iterator[pa.Table]:
         done, total = 0, count_rows(self.run)

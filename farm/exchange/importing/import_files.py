@@ -31,8 +31,8 @@ from farm.exchange.importing.mapping import ReadOptions
 from farm.exchange.importing.rows import FileRows
 from farm.exchange.importing.source_file import FILE_NAME, causes, write_unused
 from farm.store.columns import SCORED_TEXTS, with_column
-from farm.store.folder import RunFolder, new_folder
 from farm.store.manifest import Imported, Manifest, Model, Source
+from farm.store.outputs import new_folder
 from farm.store.parts import replace_steps
 from farm.store.seal import checksum, close_seal
 
@@ -149,10 +149,10 @@ def import_files(
         steps=len(steps),
         imported=origin,
     )
-    with new_folder(out) as draft:
-        replace_steps(RunFolder(draft), [steps])
-        write_unused(draft, unused)
-        manifest = close_seal(RunFolder(draft), manifest, "imported")
+    with new_folder(out) as change:
+        replace_steps(change, [steps])
+        write_unused(change.draft, unused)
+        manifest = close_seal(change, manifest, "imported")
     return ImportResult(out, manifest, files, steps)
 
 

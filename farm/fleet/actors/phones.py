@@ -7,9 +7,8 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from farm.base import error_log
+from farm.base import error_log, files
 from farm.base.errors import FeedauditError
-from farm.base.files import take_lock
 from farm.base.host import state_folder
 from farm.device.phones.adb import PhoneError
 from farm.device.phones.capture import Recorder, Scrcpy, VirtualRecorder
@@ -82,9 +81,11 @@ class _PhoneActor:
     def _open(self, *, start: bool) -> Session:
         spec = self._spec
         address, serial, virtual = spec.adb_address, spec.device, spec.site.simulated
-        self._spool.parent.mkdir(parents=True, exist_ok=True)
+        files.make_folder(self._spool.parent)
         busy = f"{self._spool}: another process is still writing to it."
-        self._held.enter_context(take_lock(self._spool.with_suffix(".lock"), busy, wait_s=_LOCK_S))
+        self._held.enter_context(
+            files.take_lock(self._spool.with_suffix(".lock"), busy, wait_s=_LOCK_S)
+        )
         if not virtual:
             self._held.enter_context(lock_phone(address, serial, wait_s=_LOCK_S))
             register(address, serial, spec.profile)
@@ -119,8 +120,8 @@ class _PhoneActor:
 def _count_start(file: Path) -> int | None:
     """How many actors before this one died without answering a call: a byte each."""
     with suppress(OSError):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with file.open("ab") as starts:
+        files.make_folder(file.parent)
+        with files.open_private(file, "ab") as starts:
             before = starts.tell()
             starts.write(b".")
         return before

@@ -65,7 +65,7 @@ def prepare(
         token_file=(token_file or cluster_folder() / "token").expanduser().absolute(),
     )
     _check_address(record, free=not (running and running.home))
-    cluster_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
+    files.make_folder(cluster_folder())
     if head is None and not record.token_file.exists():
         files.write_secret(record.token_file, f"{secrets.token_hex(32)}\n")
     read_token(record.token_file)
@@ -90,7 +90,7 @@ def detach(record: NodeRecord, arguments: Sequence[str]) -> NodeRecord:
     """Run `feedaudit ARGUMENTS` apart from this terminal, and return once its node is ready."""
     if record.head:
         introduce(record.head, record, None, read_token(record.token_file))
-    with log_file().open("ab") as log:
+    with files.open_private(log_file(), "ab") as log:
         child = start_detached(arguments, log)
     deadline, doing = time.monotonic() + _READY_S, "It ended at once."
     try:

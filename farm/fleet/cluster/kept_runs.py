@@ -30,7 +30,7 @@ _PARKING_S = 60
 def keep(run: Path) -> None:
     """Have `run` resumed until `release`. The caller is taken to be its driver."""
     note, owner = _note(run), identity(psutil.Process())
-    note.parent.mkdir(parents=True, exist_ok=True)
+    files.make_folder(note.parent)
     files.write_text(note, json.dumps({"format": 1, "run": str(run.resolve()), "owner": owner}))
 
 
@@ -154,7 +154,7 @@ class Resumer:
     def _resume(self, run: Path, attempt: _Attempt) -> None:
         self._say(f"Resuming {run}.")
         attempt.began = time.monotonic()
-        with _output(run).open("wb") as output:
+        with files.open_private(_output(run), "wb") as output:
             arguments = ["resume", str(run), "--detach", "--as-planned", "--keep-paused"]
             attempt.command = start_detached(arguments, output)
 

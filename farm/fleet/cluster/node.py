@@ -30,7 +30,7 @@ class NodeProcess:
             # A copy, since Ray would not read a file with a byte-order mark as we do.
             files.write_secret(self.home / "token", f"{token}\n")
             settings = os.environ | ray_environment(self.home, self.home / "token")
-            with self.log.open("wb") as log:
+            with files.open_private(self.log, "wb") as log:
                 self._process = subprocess.Popen(
                     [sys.executable, "-m", __name__, json.dumps(_parameters(record, gcs))],
                     cwd=self.home,

@@ -32,7 +32,7 @@ def register(address: str, serial: str, profile: Profile) -> None:
         "serial": serial,
         "profile": profile.model_dump_json(),
     }
-    note.parent.mkdir(parents=True, exist_ok=True)
+    files.make_folder(note.parent)
     # So that Home is never pressed while a new actor makes a gesture.
     with FileLock(note.with_suffix(".lock")):
         files.write_text(note, json.dumps(stored))

@@ -6,8 +6,7 @@ from pathlib import Path
 import stats
 from farm.audit.analysis.measures import MEASURES
 from farm.audit.analysis.words import listed
-from farm.base import files
-from farm.base.errors import InputError, counted
+from farm.base.errors import counted
 from farm.base.terminal import columns, duration
 from farm.config.campaign import Campaign
 from farm.config.worlds import world_settings
@@ -145,13 +144,6 @@ def label(curve: Curve) -> str:
     return curve.name if curve.in_campaign else f"({curve.name})"
 
 
-def check_figure_path(path: Path) -> None:
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(f"{path}: a figure's name must end in {', '.join(_FORMATS)}.")
-    if path.is_dir() or not path.absolute().parent.is_dir():
-        raise InputError(f"{path}: cannot be written. Name a file in a folder that exists.")
-
-
 def draw_curves(outcome: Rehearsal, path: Path) -> None:
     from matplotlib.figure import Figure
     from matplotlib.ticker import PercentFormatter
@@ -176,5 +168,4 @@ def draw_curves(outcome: Rehearsal, path: Path) -> None:
     names = [label(curve) for curve in outcome.curves]
     for text in figure.legend(lines, names, loc="outside right upper", frameon=False).get_texts():
         text.set_parse_math(False)
-    with files.replacing(path) as draft:
-        figure.savefig(draft, format=path.suffix.lower()[1:], dpi=150)
+    figure.savefig(path, dpi=150)

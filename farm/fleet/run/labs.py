@@ -68,7 +68,7 @@ def session_specs(
                 virtual_labs.enter_context(staged_challenge(folder.path, virtual))
         # The journals name each profile that was used by its digest.
         if not (copy := folder.profile(profile.digest())).exists():
-            copy.parent.mkdir(exist_ok=True)
+            files.make_folder(copy.parent)
             files.write_text(copy, profile.model_dump_json(indent=1))
         site = Site(
             folder=folder,

@@ -27,12 +27,13 @@ from farm.fleet.preflight.preparation import Setup, check_labs, lab_profiles, la
 from farm.fleet.run.labs import create_virtual_labs, session_specs
 from farm.fleet.run.monitor import Monitor
 from farm.fleet.run.watchdog import watchdog
-from farm.store.folder import RunFolder, check_unused
+from farm.store.folder import RunFolder
 from farm.store.manifest import FILE_NAME, Manifest, read_run, write_manifest
 from farm.store.migrate import current_keys
 from farm.store.orders import read_orders
+from farm.store.outputs import check_unused, new_folder
 from farm.store.parts import count_rows
-from farm.store.seal import begin_seal, changed_scoring, read_seal
+from farm.store.seal import changed_scoring, read_seal, seal_change
 
 if TYPE_CHECKING:
     from farm.fleet.actors.pool import Pool
@@ -72,13 +73,11 @@ def start_run(
         update = {"cluster": cluster, "campaign_file": campaign_file.absolute(), "sealed": True}
         manifest = manifest.model_copy(update=update)
         pool = _open_pool(ray, out, manifest, checkpoints, campaign_file, display)
-        check_unused(out)
-        out.mkdir(parents=True, exist_ok=True)
-        folder = RunFolder(out.absolute())
-        ray.enter_context(folder.lock())
-        create_virtual_labs(folder, manifest, setup.catalogues)
-        begin_seal(folder, manifest)
-        write_manifest(out, manifest)
+        with new_folder(out) as change:
+            create_virtual_labs(RunFolder(change.draft), manifest, setup.catalogues)
+            seal_change(change, manifest)
+            write_manifest(change.draft, manifest)
+        ray.enter_context(RunFolder(out.absolute()).lock())
         display.notice(f"The study's digest is {manifest.digest}.")
         _run_to_end(out, manifest, setup.profiles, pool, display, challenge=challenge)
 

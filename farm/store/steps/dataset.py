@@ -1,6 +1,5 @@
 """A run, an import, an export, a file or a table in memory, opened as one thing and checked."""
 
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
@@ -24,8 +23,9 @@ from farm.store.exported import exported_events, read_exported
 from farm.store.folder import RunFolder
 from farm.store.manifest import Exported, Integrity, Manifest, read_manifest
 from farm.store.migrate_folders import check_without_seal
-from farm.store.parts import list_parts, read_parts, read_steps
+from farm.store.parts import first_part, list_parts, read_parts, read_steps, reading
 from farm.store.seal import Seal, changed_files, changed_scoring, changed_since_closing, read_seal
+from farm.store.staged import complete_changes
 from farm.store.steps.feeds import LABELS, Whole, score_numbers, step_numbers
 
 _FEW_VALUES = (*LABELS, "phase", "kind", "disclosure", "language", "action", "applied", "outcome")
@@ -42,7 +42,7 @@ ADVICE = (
 
 _read_steps_file = partial(read_table, most_rows=limits.STEP_ROWS)
 
-_ATTEMPTS, _PAUSE_S = 20, 0.1
+_ATTEMPTS = 20
 _SEALED_AGAIN = {
     "finished": "when it had been resumed",
     "merged": "when a part was merged into it",
@@ -190,7 +190,7 @@ class Dataset:
 
     def _parquet_files(self) -> list[Path]:
         if self.path.is_dir():
-            return sorted(self.path.glob("*.parquet"))
+            return sorted(self.path.glob("[!.]*.parquet"))
         return [self.path] if self.path.suffix == ".parquet" and self.path.is_file() else []
 
     def _chosen(self, asked: Sequence[str], known: list[str]) -> list[str]:
@@ -248,9 +248,22 @@ class _Folder(Dataset):
 
     manifest: Manifest
 
+    def __init__(self, path: Path, manifest: Manifest) -> None:
+        super().__init__(path, manifest)
+        self._unchanged = partial(reading, RunFolder(path), first_part(RunFolder(path)))
+
+    @cached_property
+    def integrity(self) -> Integrity:
+        with self._unchanged():
+            return check_integrity(self.path, self.manifest)
+
     @cached_property
     def events(self) -> list[Event]:
         return read_events(self.path)
+
+    def take(self, columns: Sequence[str], rows: Whole) -> Table:
+        with self._unchanged():
+            return super().take(columns, rows)
 
     def _readings(self) -> list[str]:
         if self.imported:
@@ -277,7 +290,9 @@ class _Folder(Dataset):
 
     def _read(self, columns: list[str]) -> Table:
         folder = RunFolder(self.path)
-        if not len(rows := read_parts(folder, columns, repeated=_FEW_VALUES)):
+        with self._unchanged():
+            rows = read_parts(folder, columns, repeated=_FEW_VALUES)
+        if not len(rows):
             raise InputError(f"{self.path}: this run has no steps yet.")
         return Table(folder.steps, rows)
 
@@ -389,12 +404,13 @@ def _against_seal(folder: RunFolder, manifest: Manifest) -> Integrity:
 
 def _while_it_may_change(folder: RunFolder) -> list[str]:
     """A run that is going on may write between our reading its seal and its files."""
-    changed = ["its files kept changing while they were checked"]
+    before = None
     for _ in range(_ATTEMPTS):
+        complete_changes(folder.path)
         seal = read_seal(folder) or Seal()
         with suppress(FileNotFoundError):
             changed = changed_files(folder, seal)
-            if not changed or (seal.next is None and read_seal(folder) == seal):
-                break
-        time.sleep(_PAUSE_S)
-    return changed
+            if not changed or (seal, changed) == before:
+                return changed
+            before = seal, changed
+    return ["its files kept changing while they were checked"]

@@ -1,12 +1,11 @@
 """Reading what an audit found: `analyze`, `report`, `compare` and `pathway`."""
 
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict, Unpack
 
-from farm.base.errors import InputError, counted, shorten
+from farm.base.errors import counted, shorten
 from farm.base.terminal import columns
-from farm.ui.api.parameters import AnyPath, Help, StepRange, Words
+from farm.ui.api.parameters import AnyPath, Force, Help, StepRange, Words
 from farm.ui.api.result import Result
 
 if TYPE_CHECKING:
@@ -139,17 +138,17 @@ def report(
     figures: Annotated[AnyPath | None, Help("A folder to write each figure to, as SVG.")] = None,
     examples: _Examples = 0,
     screenshots: Annotated[bool, Help("Show examples with screens, which name creators.")] = False,
+    force: Force = False,
     **options: Unpack[AnalysisOptions],
 ) -> Analysis:
     """Write the findings, figures and methods as one self-contained HTML file."""
-    _check_places(out, figures)
-
     from farm.audit.analysis.findings import analyse
-    from farm.audit.report.page.writing import write_report
+    from farm.audit.report.page.writing import ReportFiles, write_report
 
+    places = ReportFiles(out, figures, force=force)
     findings = analyse(path, **options)
     examples = examples or (_USUAL_EXAMPLES if screenshots else 0)
-    drawn = write_report(findings, out, each=examples, screenshots=screenshots, figures_to=figures)
+    drawn = write_report(findings, places, each=examples, screenshots=screenshots)
     lines = [f"The report is in {out}"]
     if drawn:
         lines.append(f"Its {len(drawn)} figures are in {figures}")
@@ -176,16 +175,6 @@ def compare(
     audits = TwoAudits(a, b, Overrides(topic=topic, **options))
     words = "; ".join(ratio.word or "" for ratio in audits.ratios)
     return Result(f"B against A: {words}", two_audits_json(audits), two_audits_sentences(audits))
-
-
-def _check_places(out: Path, figures: Path | None) -> None:
-    # The ending also keeps a slip from writing over the steps or the manifest.
-    if out.suffix.casefold() not in (".html", ".htm") or out.is_dir():
-        raise InputError(f"--out: {out} must be a file whose name ends in .html.")
-    for flag, folder in (("--out", out.parent), ("--figures", figures or out.parent)):
-        nearest = next(p for p in (folder.absolute(), *folder.absolute().parents) if p.exists())
-        if not nearest.is_dir():
-            raise InputError(f"{flag}: {nearest} is a file, where a folder is needed.")
 
 
 def pathway(path: Source, *, account: Annotated[str, Help("The account's name.")]) -> Result:

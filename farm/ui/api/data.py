@@ -156,7 +156,7 @@ def import_(
     from farm.config.goals import Goal
     from farm.exchange.importing.import_files import import_files, read_sources
     from farm.exchange.importing.mapping import ReadOptions
-    from farm.store.folder import check_unused
+    from farm.store.outputs import check_unused
 
     topic, classifier, declared = choose_classifier(topic, options)
     if sentiment is not None and sentiment.casefold() not in _SENTIMENTS:

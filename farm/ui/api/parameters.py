@@ -1,5 +1,6 @@
 """The types of the functions' parameters, and the one place where arguments are converted."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
@@ -10,6 +11,7 @@ from types import UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from farm.base.errors import InputError, shorten, suggest
+from farm.base.named_paths import named_paths
 
 T = TypeVar("T")
 
@@ -49,6 +51,7 @@ InventoryFile = Annotated[AnyPath, Help("The inventory file.")]
 OptionalInventory = Annotated[
     AnyPath | None, Help("The inventory file. By default inventory.yaml, if there is one.")
 ]
+Force = Annotated[bool, Help("Replace a file that may hold somebody's work.")]
 Phones = Annotated[Words, Help("Only this serial or account. May be repeated.")]
 ProfileFile = Annotated[AnyPath | None, Help("A file with your changes to the app's profile.")]
 
@@ -83,7 +86,17 @@ def bind(function: Callable[..., T], /, *arguments: Any, **options: Any) -> Call
     signature(function).bind(*arguments, **options)
     given = dict(zip(annotations, arguments, strict=False)) | options
     converted = {n: _converted(n, v, annotations[n]) for n, v in given.items() if v is not None}
-    return partial(function, **converted)
+    return partial(_call, function, converted)
+
+
+def _call(function: Callable[..., T], arguments: dict[str, Any]) -> T:
+    listed = {n: value if isinstance(value, list) else [value] for n, value in arguments.items()}
+    paths = {n: [one for one in values if isinstance(one, Path)] for n, values in listed.items()}
+    before = named_paths.set(paths)
+    try:
+        return function(**arguments)
+    finally:
+        named_paths.reset(before)
 
 
 def _converted(name: str, value: Any, annotation: object) -> Any:
@@ -103,8 +116,13 @@ def _converted(name: str, value: Any, annotation: object) -> Any:
     if Words in kinds:
         return [value] if is_single else list(value)
     if Sequence[Path] in kinds:
-        if not (paths := [Path(value)] if is_single else list(map(Path, value))):
+        if not (paths := [as_path(value)] if is_single else list(map(as_path, value))):
             raise InputError(f"{name}: name at least one path.")
         return paths
     # Anything else in a path's place is a table in memory.
-    return Path(value) if Path in kinds and is_single else value
+    return as_path(value) if Path in kinds and is_single else value
+
+
+def as_path(value: str | PathLike[str]) -> Path:
+    """No shell has expanded `~` in a call from Python, or in `--out=~/report.html`."""
+    return Path(os.path.expanduser(value))  # noqa: PTH111

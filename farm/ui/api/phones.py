@@ -10,7 +10,14 @@ from typing import Annotated
 
 from farm.base.errors import FeedauditError, InputError
 from farm.base.terminal import columns
-from farm.ui.api.parameters import USUAL_INVENTORY, AnyPath, Help, OptionalInventory, ProfileFile
+from farm.ui.api.parameters import (
+    USUAL_INVENTORY,
+    AnyPath,
+    Force,
+    Help,
+    OptionalInventory,
+    ProfileFile,
+)
 from farm.ui.api.result import Result, announce
 
 _Adb = Annotated[
@@ -33,30 +40,31 @@ def _server(adb: str | None) -> str:
 
 
 def init(
-    folder: Annotated[AnyPath, Help("Where to write the files.")] = Path(), *, adb: _Adb = None
+    folder: Annotated[AnyPath, Help("Where to write the files.")] = Path(),
+    *,
+    adb: _Adb = None,
+    force: Force = False,
 ) -> Result:
     """Write an inventory of the attached phones, a campaign, and a copy of the app's profile."""
     import secrets
 
-    from farm.base import files
     from farm.config.profile import built_in_file
     from farm.fleet.preflight.starter_inventory import Rack, inventory_text, survey
+    from farm.store.outputs import Output
 
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: not a folder.")
     campaign, inventory, profile = folder / _CAMPAIGN, folder / USUAL_INVENTORY, folder / _PROFILE
-    for path in filter(Path.exists, (campaign, inventory, profile)):
-        raise InputError(f"{path}: exists already. Name another folder.")
+    output = Output(folder, [campaign.name, inventory.name, profile.name], None, "folder", force)
+    output.check()
     try:
         rack = survey(_server(adb))
     except InputError as error:
         rack = Rack(_server(adb), problems=[str(error)])
     accounts = max(len(rack.models) // 2, 1) if rack.models else 8
     values = {"seed": secrets.randbelow(10**6), "app": rack.app, "accounts": accounts}
-    folder.mkdir(parents=True, exist_ok=True)
-    files.write_text(inventory, inventory_text(rack, _PROFILE))
-    files.write_text(campaign, Template(_STARTER_FILE.read_text()).substitute(values))
-    files.write_text(profile, built_in_file(rack.app).read_text(encoding="utf-8"))
+    with output.writing() as draft:
+        (draft / USUAL_INVENTORY).write_text(inventory_text(rack, _PROFILE), "utf-8")
+        (draft / _CAMPAIGN).write_text(Template(_STARTER_FILE.read_text()).substitute(values))
+        (draft / _PROFILE).write_bytes(built_in_file(rack.app).read_bytes())
     lab = f"{len(rack.models)} phones" if rack.models else "a virtual lab, as no phone is ready"
     wrote = f"Wrote {inventory} with {lab}, {campaign} and {profile}."
     lines = [
@@ -130,18 +138,19 @@ def screen(
     profile: ProfileFile = None,
     serial: _Serial = None,
     adb: _Adb = None,
-    save: Annotated[AnyPath | None, Help("A new file for the phone's dump.")] = None,
-    draw: Annotated[AnyPath | None, Help("A new PNG file that shows what was found.")] = None,
+    save: Annotated[AnyPath | None, Help("A file for the phone's dump.")] = None,
+    draw: Annotated[AnyPath | None, Help("A PNG file that shows what was found.")] = None,
     screenshot: Annotated[
         AnyPath | None, Help("The picture to draw a saved dump on, if not the one beside it.")
     ] = None,
+    force: Force = False,
 ) -> Result:
     """Explain what feedaudit reads from a saved screen or a live phone."""
-    from farm.base import files
     from farm.config.profile import profile_for
     from farm.device.phones import explain
     from farm.device.phones.hierarchy import DumpError, parse_dump
     from farm.device.phones.screen import read_screen
+    from farm.store.outputs import OutputFile
 
     if dump and serial:
         raise InputError("Give a saved dump or --serial, not both.")
@@ -152,8 +161,9 @@ def screen(
             )
         surveyed = explain.survey(dump, app, profile)
         return Result(f"The dumps in {dump}", asdict(surveyed), explain.sentences(surveyed))
-    for out in filter(None, (save, draw)):
-        files.check_new(out)
+    # A phone may never show that screen again.
+    saved = save and OutputFile(save, None, force=force, option="save")
+    drawn = draw and OutputFile(draw, "screen", (".png",), force=force, option="draw")
     if dump:
         text, picture = explain.read_saved(dump, screenshot)
     else:
@@ -163,10 +173,11 @@ def screen(
         read = read_screen(text, labels)
     except DumpError as error:
         raise InputError(f"{dump}: not a hierarchy dump: {error}.") from error
-    if save:
-        files.write_text(save, text)
-    if draw:
-        explain.draw(read, picture, draw)
+    if saved:
+        saved.write_text(text)
+    if drawn:
+        with drawn.writing() as draft:
+            explain.draw(read, picture, draft)
     return Result(f"The screen reads as {read.name}", *explain.explained(read, labels))
 
 

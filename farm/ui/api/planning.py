@@ -11,6 +11,7 @@ from farm.ui.api.parameters import (
     USUAL_INVENTORY,
     AnyPath,
     CampaignFile,
+    Force,
     Help,
     InventoryFile,
     OptionalInventory,
@@ -70,6 +71,7 @@ def rehearse(
     power: Annotated[float, Help("The power to find the accounts for.")] = 0.8,
     most_accounts: Annotated[int, Help("The most accounts an arm to try.", within=(2, 512))] = 64,
     figure: Annotated[AnyPath | None, Help("Draw the learning curves, as SVG, PNG or PDF.")] = None,
+    force: Force = False,
     **assumptions: Unpack[Assumptions],
 ) -> Result:
     """Simulate a campaign many times: its power, its cost, and how policies compare."""
@@ -79,12 +81,13 @@ def rehearse(
     from farm.fleet.rehearsal import rehearsal
     from farm.fleet.rehearsal.assumptions import Options, prepare
     from farm.fleet.rehearsal.power import check_effect
-    from farm.fleet.rehearsal.summary import check_figure_path, curve_table, draw_curves, sentences
+    from farm.fleet.rehearsal.summary import curve_table, draw_curves, sentences
+    from farm.store.outputs import OutputFile
 
     if not 0 < power < 1:
         raise InputError(f"--power must be a share between 0 and 1, such as 0.8, not {power:g}.")
-    if figure:
-        check_figure_path(figure)
+    endings = (".svg", ".png", ".pdf")
+    drawn = figure and OutputFile(figure, "curves", endings, force=force, option="figure")
     options = Options(world=None if world is None else str(world), **assumptions)
     study = read_declared(campaign)
     if effect is not None:
@@ -101,8 +104,9 @@ def rehearse(
         effect=effect,
         say=lambda stage: say(f"{stage}...", to=sys.stderr),
     )
-    if figure:
-        draw_curves(outcome, figure)
+    if drawn:
+        with drawn.writing() as draft:
+            draw_curves(outcome, draft)
     lines = [
         *sentences(outcome, study),
         "",
@@ -117,14 +121,16 @@ def freeze(
     out: Annotated[AnyPath, Help("The policy file to write, such as policy.yaml.")],
     *,
     arm: Annotated[str | None, Help("The arm, if several were learning.")] = None,
+    force: Force = False,
 ) -> Result:
     """Pool what a pilot's accounts learnt into a policy file for later campaigns."""
-    from farm.base import files
     from farm.fleet.rehearsal.pilot import freeze_run, sentences
+    from farm.store.outputs import OutputFile
 
-    files.check_new(out)
+    # Campaigns name the file, and would change with it.
+    output = OutputFile(out, None, force=force)
     frozen, manifest = freeze_run(run, arm)
-    files.write_text(out, frozen.text())
+    output.write_text(frozen.text())
     finished = manifest.state == "finished"
     lines = [] if finished else ["The pilot is unfinished, so this is what it has learnt so far."]
     lines += [*sentences(frozen), "", f"Name it in an arm: {{policy: qlearning, frozen: {out}}}"]

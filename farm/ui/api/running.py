@@ -99,8 +99,8 @@ def demo(
         return _demo(out, challenge=False)
 
     from farm.fleet.run.labs import PATIENCE_S
-    from farm.store.folder import check_unused
     from farm.store.orders import read_order_log
+    from farm.store.outputs import check_unused
     from farm.ui.console.server import serving
 
     check_unused(out)
@@ -136,9 +136,9 @@ def _demo(out: Path, *, challenge: bool) -> Result:
     findings = _findings(out)
     announce(result := as_result(findings))
 
-    from farm.audit.report.page.writing import write_report
+    from farm.audit.report.page.writing import ReportFiles, write_report
 
-    write_report(findings, out / "report.html", figures_to=out / "figures")
+    write_report(findings, ReportFiles(out / "report.html", out / "figures"))
     say("", f"The report is in {out / 'report.html'}", to=sys.stderr)
     return result
 

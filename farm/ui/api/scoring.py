@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, TypedDict, Unpack
 
 from farm.base.errors import InputError
-from farm.ui.api.parameters import AnyPath, Help, Paths, Words
+from farm.ui.api.parameters import AnyPath, Force, Help, Paths, Words
 from farm.ui.api.result import Result
 
 _Sets = partial(Help, panel="The classifier")
@@ -57,19 +57,22 @@ def classify(
     dimension: Annotated[Words, _Sets("A further score.", metavar="NAME=HYPOTHESIS")] = (),
     speech_model: Annotated[str | None, _Sets("A Whisper size or folder.")] = None,
     picture_model: _PictureModel = None,
+    force: Force = False,
     **options: Unpack[ScoreOptions],
 ) -> Result:
     """Score a table of posts, or media files, for topic and sentiment."""
     from classifiers.senses import SENSES
     from farm.audit.scoring.classify import Selection, classify_files
     from farm.audit.scoring.models import choose_classifier
+    from farm.store.outputs import OutputFile
 
+    output = OutputFile(out, "scores", (".csv", ".tsv", ".parquet"), force=force)
     own = {"dimension": dimension, "speech_model": speech_model, "picture_model": picture_model}
     topic, classifier, declared = choose_classifier(topic, {**options, **own})
     asked = {"picture": pictures or picture_column, "screen_text": screen_text}
     senses = [s for s in SENSES if asked.get(s) or (declared and s in declared.senses)]
     selection = Selection(columns=column, picture_column=picture_column, senses=senses)
-    scores = classify_files(paths, out, selection=selection, topic=topic, classifier=classifier)
+    scores = classify_files(paths, output, selection=selection, topic=topic, classifier=classifier)
     labels = {"topic": f"about {topic}", "sentiment": "negative"}
     passing = ", ".join(f"{n:,} {labels.get(name, name)}" for name, n in scores.passing.items())
     lines = [f"Scored {scores.scored:,} of {scores.rows:,} rows: {passing}."]
@@ -100,6 +103,7 @@ def teach(
     screen_text: _ScreenText = False,
     model_labelled: Annotated[bool, Help("Record that a model made the labels.")] = False,
     picture_model: _PictureModel = None,
+    force: Force = False,
     **options: Unpack[ClassifierOptions],
 ) -> Result:
     """Fit a detector of one topic to your labels, and compare it with the stock recipe."""
@@ -107,16 +111,11 @@ def teach(
     from farm.audit.labels.teaching import run_training_set, table_training_set, teach_detector
     from farm.audit.scoring.classify import Selection
     from farm.audit.scoring.models import choose_classifier
-    from farm.config.classifier import read_detector
     from farm.store.manifest import read_manifest
+    from farm.store.outputs import OutputFile
 
     first, *sheets = paths
-    check_json_out(out)
-    if out.exists():
-        try:
-            read_detector(out)
-        except InputError:
-            raise InputError(f"--out: {out} exists and is no detector. Name another.") from None
+    output = OutputFile(out, "detector", (".json",), force=force)
     is_run = (first / "manifest.json").is_file()
     if is_run and (column or picture_column or screen_text):
         raise InputError("a run is taught from all its senses, so name no column or --screen-text.")
@@ -140,7 +139,7 @@ def teach(
     else:
         given = table_training_set(first, topic_label, selection, topic, classifier)
     given.model_labelled |= model_labelled
-    taught = teach_detector(given, out, topic=topic, classifier=classifier)
+    taught = teach_detector(given, output, topic=topic, classifier=classifier)
     return Result(f"A detector of {topic}, in {out}", asdict(taught), taught.sentences())
 
 

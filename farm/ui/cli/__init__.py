@@ -17,7 +17,7 @@ from farm.base import error_log
 from farm.base.errors import InputError
 from farm.base.terminal import say
 from farm.ui.api import CLUSTER_COMMANDS, COMMANDS
-from farm.ui.api.parameters import Help, Words, alternatives, bind, flag, parameters
+from farm.ui.api.parameters import Help, Words, alternatives, as_path, bind, flag, parameters
 from farm.ui.api.result import Result, listener
 from farm.ui.cli.detach import detach
 
@@ -43,8 +43,9 @@ def _add_command(app: typer.Typer, function: Callable[..., Result], panel: str |
     def call(**given: Any) -> None:
         printer = _Printer(as_json=given.pop("json"), watching=given.get("watch", False))
         # A live run is resumed by a message to it, which needs no process of its own.
-        if detachable and given.pop("detach") and not ("run" in given and _is_live(given["run"])):
-            printer.show(detach(given.get("run") or given["out"]))
+        run = detachable and given.pop("detach") and as_path(given.get("run") or given["out"])
+        if run and not ("run" in given and _is_live(run)):
+            printer.show(detach(run))
         elif not printer.follow(bind(function, **given)):
             raise typer.Exit(1)
 

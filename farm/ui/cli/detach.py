@@ -9,6 +9,7 @@ from pathlib import Path
 
 import typer
 
+from farm.base import files
 from farm.base.terminal import say
 from farm.ui.api.result import Result
 
@@ -30,7 +31,10 @@ def detach(run: Path) -> Result:
         descriptor, name = tempfile.mkstemp(".log", ".starting-", near)
         os.close(descriptor)
         log = Path(name)
-    with log.open("ab") as output, log.open(encoding="utf-8", errors="replace") as shown:
+    with (
+        files.open_private(log, "ab") as output,
+        log.open(encoding="utf-8", errors="replace") as shown,
+    ):
         shown.seek(0, os.SEEK_END)
         child = start_detached(arguments, output)
         try:

@@ -88,11 +88,11 @@ def report(visit: Visit) -> Response:
     run = _unblinded(visit)
 
     def write() -> bytes:
-        from farm.audit.report.page.writing import write_report
+        from farm.audit.report.page.writing import ReportFiles, write_report
 
         with tempfile.TemporaryDirectory() as folder:
             out = Path(folder) / "report.html"
-            write_report(analyse(run.path), out)
+            write_report(analyse(run.path), ReportFiles(out))
             return out.read_bytes()
 
     content = run.cached("report", run.contents, write)

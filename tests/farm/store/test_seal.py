@@ -14,7 +14,8 @@ from farm.store.journal import as_lines, stamped
 from farm.store.manifest import read_manifest, write_manifest
 from farm.store.parts import list_parts
 from farm.store.rebuild import finish_run
-from farm.store.seal import begin_seal
+from farm.store.seal import seal_change
+from farm.store.staged import staged_change
 from farm.store.steps.dataset import check_integrity
 from tests.bench import Bench
 from tests.labelled_run import as_json, command
@@ -28,7 +29,8 @@ def bench(tmp_path_factory):
     bench = Bench(place / "run", arms=["threshold", "control"], accounts_per_arm=2)
     bench.finish()
     bench.finished = read_manifest(place / "run")
-    begin_seal(bench.folder, bench.manifest)
+    with staged_change(bench.folder.path) as change:
+        seal_change(change, bench.manifest)
     write_manifest(place / "run", bench.manifest.model_copy(update={"sealed": True}))
     finish_run(RunFolder(shutil.copytree(place / "run", place / "sealed")), bench.finished)
     return bench

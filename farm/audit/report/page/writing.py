@@ -3,7 +3,7 @@
 import base64
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
 
@@ -33,16 +33,34 @@ from farm.base.terminal import duration
 from farm.config.campaign import Campaign
 from farm.config.phases import Phase
 from farm.store.manifest import Manifest
+from farm.store.outputs import Output, OutputFile
 from farm.store.steps.quality import ArmQuality
 
 
+class ReportFiles:
+    """Where a report and its `figures` go. Both places are checked at once."""
+
+    def __init__(self, page: Path, figures: Path | None = None, *, force: bool = False) -> None:
+        self.page = OutputFile(page, "report", (".html", ".htm"), force=force)
+        self.figures = None
+        if figures:
+            self.figures = Output(figures, ["[0-9][0-9]-*.svg"], "figure", "figures", force)
+            self.figures.check()
+
+    def write(self, page: str, drawings: Mapping[str, str]) -> list[Path]:
+        """Return the figures' files. Nothing appears until all of it is on disk."""
+        with self.page.writing() as draft:
+            draft.write_bytes(files.encoded(page))
+            if self.figures is None:
+                return []
+            with self.figures.writing() as folder:
+                for name, svg in drawings.items():
+                    (folder / name).write_bytes(files.encoded(svg))
+        return [self.figures.folder / name for name in drawings]
+
+
 def write_report(
-    findings: Findings,
-    out: Path,
-    *,
-    each: int = 0,
-    screenshots: bool = False,
-    figures_to: Path | None = None,
+    findings: Findings, places: ReportFiles, *, each: int = 0, screenshots: bool = False
 ) -> list[Path]:
     """Write the page, with `each` examples an arm, and return the SVG files that were asked for."""
     study, summary = findings.study, Summary(findings)
@@ -63,17 +81,11 @@ def write_report(
         quality=_quality(findings),
         method=method(findings),
     )
-    out.parent.mkdir(parents=True, exist_ok=True)
-    files.write_text(out, page)
-    if figures_to is None:
-        return []
-    figures_to.mkdir(parents=True, exist_ok=True)
-    written = []
-    for drawing in drawings:
-        name = "-".join(re.findall(r"[a-z0-9]+", drawing.title.casefold()))
-        written.append(figures_to / f"{drawing.number:02}-{name}.svg")
-        files.write_text(written[-1], drawing.svg)
-    return written
+    named = {
+        f"{one.number:02}-{'-'.join(re.findall('[a-z0-9]+', one.title.casefold()))}.svg": one.svg
+        for one in drawings
+    }
+    return places.write(page, named)
 
 
 def _facts(findings: Findings) -> dict[str, list[str]]:

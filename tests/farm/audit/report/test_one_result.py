@@ -10,9 +10,8 @@ from lxml import html
 
 import feedaudit
 from farm.store.folder import RunFolder
-from farm.store.seal import begin_seal, close_seal
 from tests.farm.ui.console.harness import console
-from tests.studies import campaign, write_run
+from tests.studies import campaign, seal_as_it_is, write_run
 
 TRAITS = ("unfinished", "edited", "grouped", "partly scored", "own goal", "tracked", "exit", "lost")
 
@@ -57,8 +56,7 @@ def drawn_study(path, seed):
     manifest, folder = write_run(path, campaign(**keys), pathway), RunFolder(path)
     state = "unfinished" if "unfinished" in has else "finished"
     folder.seal.unlink(missing_ok=True)
-    begin_seal(folder)
-    close_seal(folder, manifest.model_copy(update={"state": state}), "finished")
+    seal_as_it_is(folder.path, manifest.model_copy(update={"state": state}))
     if "edited" in has:
         (part,) = folder.steps.iterdir()
         rows = pq.read_table(part)

@@ -9,14 +9,13 @@ from lxml import etree, html
 from classifiers.recipe import Scores
 from farm.audit.analysis.declaration import declared_test, read_declared, simulated_feed
 from farm.audit.analysis.findings import analyse
-from farm.audit.report.page.writing import write_report
+from farm.audit.report.page.writing import ReportFiles, write_report
 from farm.base.errors import InputError
 from farm.store.events import Event, write_events
 from farm.store.folder import RunFolder
 from farm.store.journal import Journal
-from farm.store.seal import close_seal
 from tests.command import feedaudit
-from tests.studies import campaign, first, found, planned_steps, said, write_run
+from tests.studies import campaign, first, found, planned_steps, said, seal_as_it_is, write_run
 
 PHASES = [
     {"name": name, "steps": steps}
@@ -200,7 +199,7 @@ def test_a_run_of_controls_alone_is_described(run, tmp_path):
         "“control”, 10.0% were items that the classifier flags as about pets (4 accounts"
         in said(path)
     )
-    write_report(analyse(path), tmp_path / "r.html", each=0)
+    write_report(analyse(path), ReportFiles(tmp_path / "r.html"), each=0)
     text = (tmp_path / "r.html").read_text()
     assert "No verdict" in text
     assert "post 1" not in text
@@ -225,16 +224,9 @@ def reported(tmp_path_factory):
                 {"type": "checkpoint", "policy": {"signals": {"like": 0.2}, "held": held}}
             )
         journal.close()
-    close_seal(RunFolder(folder), manifest, "finished")
-    feedaudit(
-        "report",
-        folder,
-        "--out",
-        folder / "out/r.html",
-        "--figures",
-        folder / "figures",
-        "--examples",
-    )
+    seal_as_it_is(folder, manifest)
+    places = ("--out", folder / "out/r.html", "--figures", folder / "figures")
+    feedaudit("report", folder, *places, "--examples")
     return folder, html.parse(folder / "out/r.html").getroot(), manifest
 
 
@@ -281,7 +273,7 @@ def test_screens_are_shown_only_when_asked_for(tmp_path):
         shot.parent.mkdir(parents=True)
         shot.write_bytes(b"jpeg")
     for asked, pictures in ((False, 0), (True, 2)):
-        write_report(analyse(tmp_path), tmp_path / "r.html", each=4, screenshots=asked)
+        write_report(analyse(tmp_path), ReportFiles(tmp_path / "r.html"), each=4, screenshots=asked)
         assert (tmp_path / "r.html").read_text().count("image/jpeg;base64,anBlZw==") == pictures
 
 

@@ -5,8 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from farm.audit.scoring.classify import Selection, check_destination, read_inputs, write_result
-from farm.base.errors import InputError
+from farm.audit.scoring.classify import Selection, read_inputs, write_result
 from tests.classifiers.test_pictures import enormous, film, saved, sign
 from tests.command import ROOT, SMALL_TEXT_MODEL, as_json, feedaudit
 
@@ -69,16 +68,6 @@ def test_an_enormous_or_undecodable_cell_fails_alone(tmp_path):
     )
     assert [entry.text for entry in entries] == [None, "was \ufffd already", None, "süß"]
     assert entries[2].error == "row 1 is not valid text"
-
-
-@pytest.mark.parametrize(
-    ("out", "message"),
-    [("a.csv", "overwrite the input"), ("b.txt", "ends in"), ("a.csv/b.csv", "made")],
-)
-def test_a_destination_that_cannot_work_is_refused_beforehand(tmp_path, out, message):
-    (tmp_path / "a.csv").write_text("caption\nhi\n")
-    with pytest.raises(InputError, match=message):
-        check_destination(tmp_path / out, [tmp_path / "a.csv"])
 
 
 @pytest.mark.parametrize(

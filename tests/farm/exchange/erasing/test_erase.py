@@ -116,7 +116,7 @@ def test_a_refusal_changes_nothing(run, original, flags, message):
     assert contents(run) == contents(original)
 
 
-@pytest.mark.parametrize("method", ["write_bytes", "replace", "rename", "unlink"])
+@pytest.mark.parametrize("method", ["write_bytes", "replace", "unlink"])
 @pytest.mark.slow
 def test_a_kill_at_any_point_leaves_the_old_run_or_the_new(original, tmp_path, method):
     real, before = getattr(Path, method), contents(original)

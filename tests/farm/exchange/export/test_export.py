@@ -382,7 +382,7 @@ def test_bad_requests_are_refused_with_nothing_written(run, export, tmp_path):
     assert "either" in command("export", run, "--out", out, "--text", "--no-text", status=2)
     assert "already an export" in command("export", export, "--out", out, status=2)
     assert "left as it is" in command("export", run, "--out", export, status=2)
-    assert "among the run's steps" in command("export", run, "--out", run / "steps/x", status=2)
+    assert "among the data of" in command("export", run, "--out", run / "steps/x", status=2)
     assert not list(tmp_path.iterdir())
 
 

@@ -149,7 +149,9 @@ def plain(tmp_path_factory):
     return run, as_json("analyze", run)["comparisons"]
 
 
-@pytest.mark.parametrize("name", ["kind=ad/topic=pets", "a-05T10:30", os.fsdecode(b"caf\xe9"), "~"])
+@pytest.mark.parametrize(
+    "name", ["kind=ad/topic=pets", "a-05T10:30", os.fsdecode(b"caf\xe9"), "a/~"]
+)
 def test_a_path_is_only_a_path(plain, tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(plain[0], f"{name}/run")

@@ -4,11 +4,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import feedaudit
-from farm.store.folder import RunFolder
 from farm.store.manifest import read_manifest
-from farm.store.seal import close_seal
 from tests.farm.ui.console.harness import HOSTILE, console, finished_run
-from tests.studies import campaign, write_run
+from tests.studies import campaign, seal_as_it_is, write_run
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +108,7 @@ def test_a_long_pathway_shows_each_steps_own_score_and_what_was_really_done(tmp_
 
 def test_steps_that_are_replaced_while_it_serves_show_the_failure(tmp_path):
     run = finished_run(tmp_path / "run")
-    close_seal(RunFolder(run), read_manifest(run), "finished")
+    seal_as_it_is(run, read_manifest(run))
     urls = [
         "/",
         *(f"/runs/run/{name}" for name in ("report", "results", "pathways", "pathways/s0001")),
