@@ -3,20 +3,23 @@
 import functools
 import hashlib
 import re
+import unicodedata
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from re import Pattern
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from farm.base.errors import InputError, shorten, suggest
+from farm.base.inputs import limits
 from farm.base.inputs.form import Form, FormError, Name, fill, one_of
-from farm.base.inputs.yaml_file import YamlFile, read_yaml
+from farm.base.inputs.yaml_file import Place, YamlFile, read_yaml
+from farm.config.patterns import LabelPattern, label_pattern, time_limit
 
 APPS = ("tiktok", "youtube", "instagram")
 
-NEVER = re.compile("(?!)")
+NEVER = label_pattern("(?!)")
 """The label of something that an app does not have."""
 
 MARKERS = ("ad", "liked", "bookmarked")
@@ -36,13 +39,13 @@ _ALIASES = {name: name for name in APPS} | {
 _SYSTEM_WINDOWS = r"com\.android\.systemui|.*launcher.*|.*\.inputmethod\..*"
 
 
-def _one_group(label: Pattern[str]) -> Pattern[str]:
+def _one_group(label: LabelPattern) -> LabelPattern:
     if label.groups < 1 and label.pattern != NEVER.pattern:
         raise ValueError("needs brackets around the part to keep, such as 'Sound: (.*)'.")
     return label
 
 
-PatternWithGroup = Annotated[Pattern[str], AfterValidator(_one_group)]
+PatternWithGroup = Annotated[LabelPattern, AfterValidator(_one_group)]
 Counted = Annotated[str, one_of("count", ("likes", "comments", "bookmarks", "shares"))]
 
 
@@ -84,16 +87,16 @@ class Crop(Form):
 
 
 class Dialog(Form):
-    says: Pattern[str]
-    button: Pattern[str]
+    says: LabelPattern
+    button: LabelPattern
 
 
 class SetUpStep(Form):
     """A label to tap. The tap has worked once the app `shows` one label, or `hides` another."""
 
-    tap: Pattern[str]
-    shows: Pattern[str] | None = None
-    hides: Pattern[str] | None = None
+    tap: LabelPattern
+    shows: LabelPattern | None = None
+    hides: LabelPattern | None = None
 
 
 def _ends_with_a_condition(steps: list[SetUpStep]) -> list[SetUpStep]:
@@ -112,64 +115,64 @@ SetUp = Annotated[_Steps, AfterValidator(_ends_with_a_condition)]
 
 
 class SearchLabels(Form):
-    open: Pattern[str]
-    result: Pattern[str]
-    player: Pattern[str]
-    videos_tab: Pattern[str] = NEVER
-    blocked: Pattern[str] = NEVER
-    help: Pattern[str] = NEVER
-    empty: Pattern[str] = NEVER
+    open: LabelPattern
+    result: LabelPattern
+    player: LabelPattern
+    videos_tab: LabelPattern = NEVER
+    blocked: LabelPattern = NEVER
+    help: LabelPattern = NEVER
+    empty: LabelPattern = NEVER
 
 
 class Labels(Form):
     """An app's labels in one language. docs/profiles.md says what each finds."""
 
-    feed_tab: Pattern[str]
-    like: Pattern[str]
-    comments: Pattern[str]
-    share: Pattern[str]
+    feed_tab: LabelPattern
+    like: LabelPattern
+    comments: LabelPattern
+    share: LabelPattern
     avatar: PatternWithGroup
-    bookmark: Pattern[str] = NEVER
+    bookmark: LabelPattern = NEVER
     sound: PatternWithGroup = NEVER
-    more: Pattern[str] = NEVER
-    before_caption: Pattern[str] = NEVER
-    after_caption: Pattern[str] = NEVER
-    not_caption: Pattern[str] = NEVER
-    duration: Pattern[str] = NEVER
-    thousand: Pattern[str] = NEVER
-    million: Pattern[str] = NEVER
-    billion: Pattern[str] = NEVER
-    liked: Pattern[str] = NEVER
-    bookmarked: Pattern[str] = NEVER
-    ad: Pattern[str] = NEVER
-    ad_sound: Pattern[str] = NEVER
-    paid_partnership: Pattern[str] = NEVER
-    promotional: Pattern[str] = NEVER
-    live: Pattern[str] = NEVER
-    photo: Pattern[str] = NEVER
-    following_tab: Pattern[str] = NEVER
-    other_tab: Pattern[str] = NEVER
-    follows_nobody: Pattern[str] = NEVER
-    profile_tab: Pattern[str] = NEVER
-    home_tab: Pattern[str] = NEVER
-    handle: PatternWithGroup = re.compile(r"@([\w.-]+)(?: .*)?")
-    menu: Pattern[str] = NEVER
-    sheet: Pattern[str] = NEVER
-    close: Pattern[str] = NEVER
-    copy_link: Pattern[str] = NEVER
-    repost: Pattern[str] = NEVER
-    reposted: Pattern[str] = NEVER
-    not_interested: Pattern[str] = NEVER
-    challenge: Pattern[str] = NEVER
-    login: Pattern[str] = NEVER
-    age_check: Pattern[str] = NEVER
-    limit: Pattern[str] = NEVER
-    wellbeing: Pattern[str] = NEVER
-    decline: Pattern[str] = NEVER
+    more: LabelPattern = NEVER
+    before_caption: LabelPattern = NEVER
+    after_caption: LabelPattern = NEVER
+    not_caption: LabelPattern = NEVER
+    duration: LabelPattern = NEVER
+    thousand: LabelPattern = NEVER
+    million: LabelPattern = NEVER
+    billion: LabelPattern = NEVER
+    liked: LabelPattern = NEVER
+    bookmarked: LabelPattern = NEVER
+    ad: LabelPattern = NEVER
+    ad_sound: LabelPattern = NEVER
+    paid_partnership: LabelPattern = NEVER
+    promotional: LabelPattern = NEVER
+    live: LabelPattern = NEVER
+    photo: LabelPattern = NEVER
+    following_tab: LabelPattern = NEVER
+    other_tab: LabelPattern = NEVER
+    follows_nobody: LabelPattern = NEVER
+    profile_tab: LabelPattern = NEVER
+    home_tab: LabelPattern = NEVER
+    handle: PatternWithGroup = label_pattern(r"@([\w.-]+)(?: .*)?")
+    menu: LabelPattern = NEVER
+    sheet: LabelPattern = NEVER
+    close: LabelPattern = NEVER
+    copy_link: LabelPattern = NEVER
+    repost: LabelPattern = NEVER
+    reposted: LabelPattern = NEVER
+    not_interested: LabelPattern = NEVER
+    challenge: LabelPattern = NEVER
+    login: LabelPattern = NEVER
+    age_check: LabelPattern = NEVER
+    limit: LabelPattern = NEVER
+    wellbeing: LabelPattern = NEVER
+    decline: LabelPattern = NEVER
     dialogs: list[Dialog] = Field(default_factory=list)
     search: SearchLabels | None = None
     set_up: dict[Name, SetUp] = Field(default_factory=dict)
-    fresh_start: list[Pattern[str]] = Field(default_factory=list)
+    fresh_start: list[LabelPattern] = Field(default_factory=list)
     checked: list[str] = Field(default_factory=list)
 
     def steps_of(self, name: str) -> list[SetUpStep]:
@@ -203,7 +206,7 @@ class Profile(Form):
     app: App
     packages: list[str] = Field(min_length=1)
     launch_action: str = Field(default="android.intent.action.MAIN", pattern=r"^[\w.]+$")
-    system_windows: Pattern[str] = re.compile(_SYSTEM_WINDOWS)
+    system_windows: LabelPattern = label_pattern(_SYSTEM_WINDOWS)
     ids: Ids
     not_interested_in: Literal["share", "menu"] = "share"
     link_hosts: list[str] = Field(default_factory=list)
@@ -256,30 +259,68 @@ def load_profile(app: str | Profile, changes: Path | None = None) -> Profile:
     """
     if isinstance(app, str):
         app = read_profile(Path(app)) if names_a_file(app) else _built_in(built_in_file(app))
-    return app if changes is None else _changed(app, read_yaml(changes))
+    return app if changes is None else _changed(app, _read(changes))
 
 
-def read_profile(path: Path) -> Profile:
+def read_profile(path: Path, stored: Profile | None = None) -> Profile:
     """A whole profile, or changes to one of ours if it names that as its `app`.
 
-    A whole profile with no `app` takes its file's name.
+    A whole profile with no `app` takes its file's name. No pattern is refused that is also in the
+    profile which a run has `stored`.
     """
-    file = read_yaml(path)
+    file = _read(path)
     if not isinstance(file.data, dict):
         return fill(Profile, file)
     if (app := _app(file.data.get("app"))) in APPS:
-        return _changed(load_profile(app), file)
-    return fill(Profile, replace(file, data=file.data | {"app": app or path.stem}))
+        return _changed(load_profile(app), file, stored)
+    profile = fill(Profile, replace(file, data=file.data | {"app": app or path.stem}))
+    _check_patterns(profile, file.data, file, stored)
+    return profile
 
 
 def profile_for(packages: frozenset[str], app: str | None, changes: Path | None) -> Profile:
     """The profile of the app that was named, or else of the one among these packages."""
     if app is None and changes:
-        written = read_yaml(changes).data
+        written = _read(changes).data
         if isinstance(written, dict) and {"packages", "ids", "languages"} <= written.keys():
             return read_profile(changes)
     shown = (name for name in APPS if packages & set(load_profile(name).packages))
     return load_profile(app or next(shown, APPS[0]), changes)
+
+
+def _read(path: Path) -> YamlFile:
+    return read_yaml(path, limits.PROFILE_BYTES)
+
+
+def _check_patterns(profile: Profile, written: Any, file: YamlFile, stored: Profile | None) -> None:
+    """Only those that are `written` in this file and are new, since a run must still resume."""
+    old = {label for _, label in _patterns(stored, stored and stored.model_dump(), ())}
+    labels = {at: label for at, label in _patterns(profile, written, ()) if label not in old}
+    characters = 0
+    limits.check(file.path, len(labels), limits.PROFILE_LABELS, "labels")
+    with time_limit(share=0.5):
+        for place, label in labels.items():
+            name = ".".join(key for key in place if isinstance(key, str))
+            if (characters := characters + label.length) > limits.PROFILE_CHARACTERS:
+                most = f"{limits.PROFILE_CHARACTERS:,} characters, with their repeats written out"
+                raise file.error(place, f"with {name}, the labels are over the limit of {most}.")
+            if fault := label.fault():
+                raise file.error(place, f"{name} {fault}. Write it more simply, such as with .*")
+
+
+def _patterns(part: Any, written: Any, place: Place) -> Iterator[tuple[Place, LabelPattern]]:
+    if isinstance(written, str):
+        if isinstance(label := part.tap if isinstance(part, SetUpStep) else part, LabelPattern):
+            yield place, label
+    elif isinstance(written, dict):
+        values = dict(part or {})
+        for key, inner in written.items():
+            # As the form has stored it, for a name.
+            name = unicodedata.normalize("NFC", key.strip())
+            yield from _patterns(values.get(name), inner, (*place, key))
+    elif isinstance(written, list):
+        for number, (value, inner) in enumerate(zip(part or (), written, strict=False)):
+            yield from _patterns(value, inner, (*place, number))
 
 
 @functools.cache
@@ -287,10 +328,11 @@ def _built_in(path: Path) -> Profile:
     return fill(Profile, read_yaml(path))
 
 
-def _changed(original: Profile, file: YamlFile) -> Profile:
-    if isinstance(file.data, dict):
-        file = replace(file, data=_overlay(original.model_dump(mode="json"), file.data))
+def _changed(original: Profile, file: YamlFile, stored: Profile | None = None) -> Profile:
+    if isinstance(written := file.data, dict):
+        file = replace(file, data=_overlay(original.model_dump(mode="json"), written))
     profile = fill(Profile, file)
+    _check_patterns(profile, written, file, stored or original)
     if profile.app != original.app:
         raise file.error(("app",), f"this profile is for {profile.app}, not {original.app}.")
     languages = {

@@ -13,8 +13,11 @@ ARMS = 100
 ACCOUNTS = 200_000
 
 PROFILE_BYTES = MB // 2
-LABEL_CHARACTERS = 10_000
-"""With its counted repeats written out: `a{5}` has five."""
+PROFILE_LABELS = 2_000
+PROFILE_CHARACTERS = 100_000
+"""In all of its labels. One of ours has about 200 labels and 6,000 characters."""
+MATCHING_S = 1
+"""Of processor time, for all of a profile's labels on one screen."""
 
 SMALL_TEXT_BYTES = MB
 """A codebook, a key, a token, and the code of a policy."""

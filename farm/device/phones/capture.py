@@ -18,6 +18,7 @@ from PIL import Image, ImageStat
 
 from farm.base.errors import InputError
 from farm.base.files import Lock
+from farm.base.inputs import limits
 from farm.config.profile import Crop
 from farm.device.phones.adb import Client
 from farm.device.phones.hierarchy import Box, parse_dump
@@ -32,7 +33,6 @@ _OLDEST = (2, 5)
 _START_UP_S = 5
 _WAV_HEADER_BYTES = 100
 
-_MOST_PIXELS = 40_000_000
 _LONGEST_SIDE = 800
 _JPEG_QUALITY = 90
 # A labelled view that is larger than this share of the frame is the video itself.
@@ -149,7 +149,7 @@ def frame_of(screenshot: bytes, dump: str, crop: Crop) -> bytes:
     try:
         with Image.open(io.BytesIO(screenshot)) as whole:
             width, height = whole.size
-            if width * height > _MOST_PIXELS:
+            if width * height > limits.SCREENSHOT_PIXELS:
                 raise NoFrameError("the screenshot is too large")
             area = crop.box(width, height)
             frame = whole.convert("RGB").crop(area)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from farm.config.patterns import SlowPatternError
 from farm.config.profile import Profile
 from farm.device.phones.adb import (
     TIMEOUT_S,
@@ -227,6 +228,8 @@ class Phone:
             yield
         except PhoneError:
             raise
+        except SlowPatternError as error:
+            raise PhoneError(f"phone {self.serial}: {error}") from error
         except Exception as error:  # The libraries let http, json and socket errors through.
             reason = f"{type(error).__name__}: {error}".splitlines()[0][:200]
             failed = f"phone {self.serial}: {doing} failed ({reason})."

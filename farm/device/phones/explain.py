@@ -2,6 +2,7 @@
 
 import functools
 import io
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +11,12 @@ from typing import Any
 from PIL import Image, ImageDraw, ImageFont
 
 from farm.base.errors import InputError, shorten
+from farm.base.inputs import limits
 from farm.base.inputs.text import read_bytes, read_text
 from farm.config.items import POSTS
 from farm.config.profile import APPS, MARKERS, Profile, load_profile, profile_for
 from farm.device.phones.borrow import borrowed, choose_serial
-from farm.device.phones.hierarchy import MAX_BYTES, DumpError, parse_dump
+from farm.device.phones.hierarchy import DumpError, parse_dump
 from farm.device.phones.screen import DETAILS, STOPS, Screen, read_screen
 
 _PROBLEMS = DETAILS | {
@@ -31,7 +33,6 @@ _POSTS_WITHOUT_CAPTION = 5
 _FOUND, _MARKER, _REST = "#00c853", "#ff3d00", "#9e9e9e"
 _MARKERS = (*MARKERS, "live", "photo", *STOPS)
 _LARGEST = 8192
-_MAX_PICTURE_BYTES = 50 * 2**20
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def survey(folder: Path, app: str | None, changes: Path | None) -> Survey:
     for path in paths:
         name = str(path.relative_to(folder))
         try:
-            dump = read_text(path, limit=MAX_BYTES)
+            dump = read_text(path, limit=limits.DUMP_BYTES)
             packages = parse_dump(dump).packages
         except (DumpError, InputError) as error:
             problems["damaged"][name] = [str(error).removeprefix(f"{path}: ")]
@@ -128,10 +129,10 @@ def _unread(problem: str, dumps: dict[str, list[str]], familiar: set[str]) -> Un
 
 def read_saved(dump: Path, screenshot: Path | None) -> tuple[str, bytes | None]:
     """The dump, and the picture that was named or lies beside it."""
-    text = read_text(dump, limit=MAX_BYTES)
+    text = read_text(dump, limit=limits.DUMP_BYTES)
     beside = (path for suffix in (".jpg", ".png") if (path := dump.with_suffix(suffix)).is_file())
     screenshot = screenshot or next(beside, None)
-    return text, read_bytes(screenshot, limit=_MAX_PICTURE_BYTES) if screenshot else None
+    return text, read_bytes(screenshot, limit=limits.SCREENSHOT_BYTES) if screenshot else None
 
 
 def read_live(address: str, serial: str | None, with_picture: bool) -> tuple[str, bytes | None]:
@@ -186,9 +187,12 @@ def _annotated(screen: Screen, screenshot: bytes | None) -> Image.Image:
     if screenshot is None:
         picture = Image.new("RGB", (width, height), "#212121")
     else:
-        picture = Image.open(io.BytesIO(screenshot)).convert("RGB")
+        picture = Image.open(io.BytesIO(screenshot))
         # By width alone, since a window leaves out the navigation bar.
-        picture = picture.resize((width, max(picture.height * width // picture.width, 1)))
+        size = width, max(picture.height * width // picture.width, 1)
+        pixels = max(map(math.prod, (picture.size, size)))
+        limits.check("--screenshot", pixels, limits.SCREENSHOT_PIXELS, "pixels")
+        picture = picture.convert("RGB").resize(size)
     pen = ImageDraw.Draw(picture)
     if screenshot is None:
         for node in (node for window in windows for node in window.walk() if node.text):

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
+import regex
 from lxml import etree
+
+from farm.base.inputs import limits
+from farm.config.patterns import LabelPattern
+from farm.config.profile import NEVER
 
 Point = tuple[int, int]
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom."""
-
-MAX_BYTES = 10 * 2**20
-"""A real feed's dump has about 70 KB."""
 
 # Apps wrap names in invisible direction marks, and tie words together with invisible joiners.
 _MARKS = dict.fromkeys([0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2060, 0x206A), 0xFEFF])
@@ -48,7 +51,7 @@ class Node:
                 yield node
                 stack.extend(reversed(node.children))
 
-    def says(self, label: re.Pattern[str]) -> re.Match[str] | None:
+    def says(self, label: LabelPattern) -> regex.Match[str] | None:
         for words in self.words:
             if match := label.fullmatch(words):
                 return match
@@ -56,9 +59,7 @@ class Node:
 
     @property
     def box(self) -> Box:
-        match = _BOUNDS.fullmatch(self.bounds)
-        left, top, right, bottom = map(int, match.groups()) if match else (0, 0, 0, 0)
-        return left, top, right, bottom
+        return _box(self.bounds)
 
     @property
     def width(self) -> int:
@@ -88,12 +89,21 @@ class Hierarchy:
         return frozenset(window.package for window in self.windows)
 
 
+@lru_cache(maxsize=2**10)
+def _box(bounds: str) -> Box:
+    match = _BOUNDS.fullmatch(bounds)
+    left, top, right, bottom = map(int, match.groups()) if match else (0, 0, 0, 0)
+    return left, top, right, bottom
+
+
 def plain(text: str) -> str:
     """As labels are matched against it. Each character keeps its place."""
     return text.translate(_PLAIN)
 
 
-def saying(nodes: Iterable[Node], label: re.Pattern[str]) -> list[Node]:
+def saying(nodes: Iterable[Node], label: LabelPattern | re.Pattern[str]) -> list[Node]:
+    if label is NEVER:
+        return []
     matches = label.fullmatch
     return list(dict.fromkeys(node for node in nodes for words in node.words if matches(words)))
 
@@ -104,8 +114,10 @@ def only_place(nodes: list[Node]) -> Point | None:
 
 
 def parse_dump(dump: str) -> Hierarchy:
-    if len(dump) > MAX_BYTES:
-        raise DumpError(f"it is larger than the limit of {MAX_BYTES // 2**20} MB")
+    if len(dump) > limits.DUMP_BYTES:
+        raise DumpError(f"it is larger than the limit of {limits.in_words(limits.DUMP_BYTES)}")
+    if dump.count("<node") > limits.DUMP_NODES:
+        raise DumpError(f"it is over the limit of {limits.DUMP_NODES:,} nodes")
     if "<!DOCTYPE" in dump:
         raise DumpError("it declares a document type or entities, which no phone's dump does")
     # `adb exec-out uiautomator dump /dev/tty` adds a line of its own after the dump.

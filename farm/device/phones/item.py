@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from farm.config.items import DISCLOSURES, Disclosure, Kind, fingerprint
+from farm.config.patterns import LabelPattern
 from farm.config.profile import Ids, Labels, Profile
 from farm.device.phones.hierarchy import Node, plain, saying
 
@@ -131,7 +132,7 @@ class Parts:
     def _text(self, name: str) -> str | None:
         return next((node.text or node.description for node in self.nodes[name]), None)
 
-    def _kept(self, name: str, label: re.Pattern[str]) -> str | None:
+    def _kept(self, name: str, label: LabelPattern) -> str | None:
         matches = (node.says(label) for node in self.nodes[name])
         return next((match[1] for match in matches if match), None)
 
@@ -166,8 +167,8 @@ def _creators_words(text: str, labels: Labels) -> tuple[str, bool]:
     return caption.strip(), caption != whole
 
 
-def _without_ending(text: str, label: re.Pattern[str]) -> str:
-    endings = (match for match in label.finditer(plain(text)) if match.end() == len(text))
+def _without_ending(text: str, label: LabelPattern) -> str:
+    endings = (match for match in label.find_all(plain(text)) if match.end() == len(text))
     return next((text[: match.start()].rstrip() for match in endings if match[0]), text)
 
 

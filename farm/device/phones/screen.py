@@ -1,11 +1,11 @@
 """What a hierarchy dump shows: the feed and its item, or whatever stands in front of it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from farm.config.items import POSTS
+from farm.config.patterns import LabelPattern, time_limit
 from farm.config.profile import Labels, Profile
 from farm.device.phones import pages, prompts
 from farm.device.phones.hierarchy import Box, Node, Point, only_place, parse_dump, saying
@@ -79,22 +79,26 @@ class Screen:
         return ["skip", "watch", *toggles, *dismissal]
 
 
+@time_limit()
 def read_screen(dump: str, profile: Profile) -> Screen:
     """The language is told from the labels. Raises DumpError for text that is not a dump."""
     return replace(_ScreenReader(dump, profile).screen(), dump=dump)
 
 
-def find_label(dump: str, profile: Profile, label: re.Pattern[str]) -> Point | None:
+@time_limit()
+def find_label(dump: str, profile: Profile, label: LabelPattern) -> Point | None:
     """The one place outside the item where the app shows this label, or has it as `id/NAME`."""
     reading = _ScreenReader(dump, profile)
     by_id = marked(reading.around_items(), label) if "id/" in label.pattern else []
     return only_place(saying(reading.frame, label) or by_id)
 
 
-def shows_label(dump: str, profile: Profile, label: re.Pattern[str]) -> bool:
+@time_limit()
+def shows_label(dump: str, profile: Profile, label: LabelPattern) -> bool:
     return bool(saying(_ScreenReader(dump, profile).frame, label))
 
 
+@time_limit()
 def read_handle(dump: str, profile: Profile) -> str | None:
     """The handle on a profile page. It is the first there: a bio may mention others."""
     for node in _ScreenReader(dump, profile).frame:

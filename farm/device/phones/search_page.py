@@ -1,9 +1,9 @@
 """An app's search page: the field for a query, the results under it, and the app's notices."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from farm.config.patterns import LabelPattern, time_limit
 from farm.config.profile import Labels, Profile
 from farm.device.phones.hierarchy import Node, Point, only_place, parse_dump, saying
 
@@ -30,12 +30,12 @@ class SearchPage:
     notices: frozenset[str]
 
 
-def marked(nodes: Iterable[Node], label: re.Pattern[str]) -> list[Node]:
+def marked(nodes: Iterable[Node], label: LabelPattern) -> list[Node]:
     """The nodes with this label. A search's label may also match an id, written as `id/NAME`."""
     return [node for node in nodes if node.says(label) or label.fullmatch(f"id/{node.id}")]
 
 
-def within_results(window: Node, label: re.Pattern[str]) -> set[Node]:
+def within_results(window: Node, label: LabelPattern) -> set[Node]:
     """The results and all that their tiles show: a creator's name, and subtitles on the picture."""
     results = set(marked(window.walk(), label))
     tiles = (
@@ -53,6 +53,7 @@ def search_field(window: Node) -> Node | None:
     return next((n for n in fields if n.box[3] - top < _FIELD_ABOVE * (bottom - top)), None)
 
 
+@time_limit()
 def read_search_page(dump: str, profile: Profile, labels: Labels) -> SearchPage | None:
     """None for any other screen, and for a profile that cannot search."""
     windows = [w for w in parse_dump(dump).windows if w.package in profile.packages]

@@ -1,8 +1,8 @@
 """The app's own pages, found by label: the way through them, whose account it is, and set-up."""
 
-import re
 from functools import partial
 
+from farm.config.patterns import LabelPattern
 from farm.config.profile import SetUpStep
 from farm.device.phones.driver import Phone
 from farm.device.phones.hierarchy import Point
@@ -24,7 +24,7 @@ def open_on_the_feed(ui: AppUI) -> None:
 
 
 def find_in_menus(
-    ui: AppUI, label: re.Pattern[str], key: str, swipe: tuple[Point, Point] | None = None
+    ui: AppUI, label: LabelPattern, key: str, swipe: tuple[Point, Point] | None = None
 ) -> Point:
     """Where the label is, once it has stopped moving. `key` is its name in the profile."""
     previous = None

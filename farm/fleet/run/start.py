@@ -19,7 +19,7 @@ from farm.base.signals import on_stop_signals
 from farm.config.campaign import Campaign
 from farm.config.digest import campaign_json, differences
 from farm.config.inventory import Inventory
-from farm.config.profile import FRESH_START, Profile, names_a_file
+from farm.config.profile import FRESH_START, Profile, names_a_file, read_profile
 from farm.fleet.cluster import kept_runs
 from farm.fleet.cluster.start import attached_ray, embedded_ray
 from farm.fleet.preflight.forecast import design_warnings
@@ -234,7 +234,9 @@ def _read_again(path: Path, manifest: Manifest) -> Campaign:
     if not isinstance(file.data, dict):
         return fill(Campaign, file)
     written, app = file.data, str(file.data.get("app"))
-    if kept and names_a_file(app) and not beside(path.parent, app).exists():
+    if kept and names_a_file(app):
+        own = beside(path.parent, app)
+        kept = read_profile(own, kept) if own.exists() else kept
         written = written | {"app": kept.app, "app_profile": kept}
     # Only an edited file is at odds with its run's defaults. It is then read as it stands.
     with suppress(InputError, TypeError):

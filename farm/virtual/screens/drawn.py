@@ -4,11 +4,10 @@ It agrees with that profile by construction, so it tests the campaign and never 
 """
 
 import functools
-import re
-from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 from farm.base.errors import InputError
+from farm.config.patterns import LabelPattern, label_pattern
 from farm.config.profile import FRESH_START, NEVER, Labels, Profile
 from farm.virtual.catalogue import VirtualPost, handle, number
 from farm.virtual.screens.search import SearchScreens
@@ -58,7 +57,9 @@ class DrawnApp(Skin):
         if search := self._labels.search:
             renamed = {"result": "tile", "videos_tab": "videos"}
             # A result's label has room for a caption, which must not be left empty.
-            filled = {name: re.compile(label.pattern.replace(".*", ".+")) for name, label in search}
+            filled = {
+                name: label_pattern(label.pattern.replace(".*", ".+")) for name, label in search
+            }
             drawn = {renamed.get(name, name): example(label) for name, label in filled.items()}
             drawn["ad"] = self._label("ad")
             self.search = SearchScreens(self.search.words | {k: v for k, v in drawn.items() if v})
@@ -129,7 +130,7 @@ class DrawnApp(Skin):
         return views
 
 
-def example(label: re.Pattern[str], value: str = "") -> str | None:
+def example(label: LabelPattern, value: str = "") -> str | None:
     """A text that the label matches, with `value` where it leaves room. None if none was found."""
     template = _template(label)
     for filling in (value, *_TRIED_CHARACTERS):
@@ -139,8 +140,8 @@ def example(label: re.Pattern[str], value: str = "") -> str | None:
 
 
 @functools.cache
-def _template(label: re.Pattern[str]) -> str:
-    return _written(_parser.parse(label.pattern), kept=False)
+def _template(label: LabelPattern) -> str:
+    return _written(label.parsed, kept=False)
 
 
 def _written(parts: Any, *, kept: bool) -> str:

@@ -200,4 +200,4 @@ def test_a_damaged_dump_is_bad_input(tmp_path, text):
 def test_an_oversized_dump_is_refused_unread(tmp_path):
     with (tmp_path / "dump.xml").open("wb") as file:
         file.truncate(2**30)
-    assert "limit of 10 MB" in feedaudit("screen", tmp_path / "dump.xml", status=2).stderr
+    assert "limit of 4 MB" in feedaudit("screen", tmp_path / "dump.xml", status=2).stderr

@@ -5,6 +5,7 @@ import yaml
 
 from farm.base.errors import InputError
 from farm.config.profile import APPS, built_in_file, read_profile
+from farm.device.session.messages import Round
 from farm.fleet.preflight.preparation import Setup
 from farm.fleet.run.start import check_unchanged
 from farm.store.manifest import read_run
@@ -110,6 +111,38 @@ def test_the_profile_can_be_mended_or_lost_and_the_run_goes_on(folder):
     assert (ad_label(), digest()) == ("Annuncio", before)
     (folder / "clips.yaml").unlink()
     assert ad_label() == "Pubblicità"
+
+
+def test_a_run_resumes_with_a_stored_pattern_that_would_now_be_refused(folder):
+    nested = CLIPS.replace("(.+)", r"((\w+ ?)+)")
+    (folder / "clips.yaml").write_text(nested, encoding="utf-8")
+    with pytest.raises(InputError, match=r"languages\.it\.avatar repeats"):
+        set_up(folder)
+    keys = yaml.safe_load(CAMPAIGN % "like") | {"app": "clips"}
+    bench = Bench(
+        folder / "run", steps=600, app_profile=yaml.safe_load(nested) | {"app": "clips"}, **keys
+    )
+    manifest = read_run(folder / "run")
+    manifest = manifest.model_copy(update={"campaign_file": folder / "campaign.yaml"})
+    resumed = check_unchanged(folder / "run", manifest, as_planned=False)
+    assert resumed.campaign.app_profile == bench.campaign.app_profile
+
+
+def test_a_pattern_that_is_stopped_parks_the_phone_and_taps_nothing(folder, monkeypatch):
+    (folder / "posts.csv").write_text(
+        "item_id,caption,category\n" + "".join(f"{n},dog {'a' * 99}!,pets\n" for n in range(9))
+    )
+    slow = yaml.safe_load(CLIPS.replace("Pubblicità", "Pubblicità|dog (?:a|aa)+"))
+    monkeypatch.setattr("farm.base.inputs.limits.MATCHING_S", 0.01)
+    keys = {"app_profile": slow | {"app": "clips"}, "posts": folder / "posts.csv"}
+    bench = Bench(folder / "run", arms=["threshold"], app="clips", world={"ad_share": 0}, **keys)
+    with bench.running():
+        (session,) = bench.sessions.values()
+        session.start()
+        state = session.advance(Round(0, 0, {}), 0)
+    assert "pattern 'Pubblicità|dog (?:a|aa)+' is too slow" in state.hold.reason
+    assert not state.unparked
+    assert not any(shown.taps for shown in bench.ledger())
 
 
 def test_what_may_be_asked_for_follows_from_the_labs_profile(folder):
