@@ -128,11 +128,12 @@ def test_a_run_resumes_with_a_stored_pattern_that_would_now_be_refused(folder):
     assert resumed.campaign.app_profile == bench.campaign.app_profile
 
 
+@pytest.mark.slow
 def test_a_pattern_that_is_stopped_parks_the_phone_and_taps_nothing(folder, monkeypatch):
     (folder / "posts.csv").write_text(
         "item_id,caption,category\n" + "".join(f"{n},dog {'a' * 99}!,pets\n" for n in range(9))
     )
-    slow = yaml.safe_load(CLIPS.replace("Pubblicità", "Pubblicità|dog (?:a|aa)+"))
+    slow = yaml.safe_load(CLIPS + "    not_caption: 'dog (?:a|aa)+'")
     monkeypatch.setattr("farm.base.inputs.limits.MATCHING_S", 0.01)
     keys = {"app_profile": slow | {"app": "clips"}, "posts": folder / "posts.csv"}
     bench = Bench(folder / "run", arms=["threshold"], app="clips", world={"ad_share": 0}, **keys)
@@ -140,7 +141,7 @@ def test_a_pattern_that_is_stopped_parks_the_phone_and_taps_nothing(folder, monk
         (session,) = bench.sessions.values()
         session.start()
         state = session.advance(Round(0, 0, {}), 0)
-    assert "pattern 'Pubblicità|dog (?:a|aa)+' is too slow" in state.hold.reason
+    assert "pattern 'dog (?:a|aa)+' is too slow" in state.hold.reason
     assert not state.unparked
     assert not any(shown.taps for shown in bench.ledger())
 
