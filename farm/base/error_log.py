@@ -18,6 +18,7 @@ from typing import Any
 from farm.base import files
 from farm.base.errors import FeedauditError, shorten
 from farm.base.host import state_folder
+from farm.base.redaction import redacted
 
 FILE_NAME = "errors.log"
 
@@ -39,8 +40,8 @@ def is_run(folder: Path) -> bool:
 def explain(error: BaseException) -> str:
     """The error's message. For an unexpected error, one line that says where its traceback is."""
     if _expected(error):
-        return str(error)
-    summary = shorten(f"{type(error).__name__}: {error}".rstrip(".: "), 200)
+        return redacted(str(error))
+    summary = shorten(redacted(f"{type(error).__name__}: {error}").rstrip(".: "), 200)
     if log := record(error):
         return f"unexpected {summary}. Its traceback is in {log}."
     return f"unexpected {summary}. Its traceback could not be written to {FILE_NAME}."
@@ -50,7 +51,7 @@ def record(error: BaseException | None) -> Path | None:
     """Log an unexpected error, once in each process. Return the log, if it holds the error."""
     if error is None or _expected(error):
         return None
-    text = "".join(traceback.format_exception(error))
+    text = redacted("".join(traceback.format_exception(error)))
     now = datetime.now(UTC).isoformat(timespec="seconds")
     entry = f"{now}, process {os.getpid()} on {socket.gethostname()}\n{text}\n"
     for folder in [_run, state_folder()] if _run and is_run(_run) else [state_folder()]:

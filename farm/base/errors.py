@@ -3,9 +3,14 @@
 import difflib
 from collections.abc import Iterable
 
+from farm.base.redaction import redacted
+
 
 class FeedauditError(Exception):
     """Something went wrong, and the message says what, where, and what to do."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(redacted(message))
 
 
 class InputError(FeedauditError):

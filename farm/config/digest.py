@@ -82,6 +82,10 @@ def left_out(whole: Json, stated: Json) -> list[str]:
     return [place for place, _, value in _unequal(whole, stated) if value is _ABSENT]
 
 
+def changed_places(before: Json, now: Json) -> list[str]:
+    return [place for place, _, _ in _unequal(before, now)]
+
+
 def differences(before: Any, now: Any) -> str:
     """How two JSON values differ; empty if they do not."""
     clauses = [

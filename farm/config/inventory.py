@@ -6,14 +6,25 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
+from farm.base.errors import InputError
 from farm.base.inputs.form import Form, FormError, Name, beside, fill, one_of
 from farm.base.inputs.yaml_file import read_yaml
+from farm.base.redaction import HIDDEN
 from farm.config.campaign import Seed
 from farm.config.hours import Hours, parse_span, zone_name
 from farm.config.worlds import World
 
 LANGUAGES = ("en", "fr", "de", "es")
 """Those in which a virtual lab can draw its app."""
+
+IN_THE_INVENTORY = "(in the inventory)"
+"""What a run stores in place of an alert's address."""
+
+VARIABLE = re.compile(r"\$([A-Za-z_][A-Za-z0-9_]*)")
+"""An alert whose address is in the environment."""
+
+# An address or a token that has slipped under the wrong key.
+_QUOTED_SECRET = re.compile(r"(?<!\w)'[^']*?(?:://|\w@|\.\w+/|[\w-]{24})[^']*'")
 
 
 def host_and_port(address: str) -> str:
@@ -89,7 +100,9 @@ class Lab(Form):
     profile: File | None = None
     timezone: Annotated[str, AfterValidator(zone_name)] | None = None
     hours: _Span | None = None
-    alerts: Annotated[list[str], Field(max_length=50), _OneOrSeveral] = Field(default_factory=list)
+    alerts: Annotated[list[str], Field(max_length=50), _OneOrSeveral] = Field(
+        default_factory=list, repr=False
+    )
 
     @model_validator(mode="after")
     def _real_or_virtual(self) -> Self:
@@ -109,6 +122,10 @@ class Lab(Form):
         if self.hours and not self.timezone:
             raise FormError("hours needs the lab's `timezone`, such as Europe/Berlin.", "hours")
         return self
+
+    def without_secrets(self) -> Self:
+        alerts = [one if VARIABLE.fullmatch(one) else IN_THE_INVENTORY for one in self.alerts]
+        return self.model_copy(update={"alerts": alerts})
 
     @property
     def real_time(self) -> bool:
@@ -174,6 +191,13 @@ class Inventory(Form):
                 claim("serial", phone.serial, holder, i, "phones", j, "serial")
         return self
 
+    def without_secrets(self) -> Self:
+        return self.model_copy(update={"labs": [lab.without_secrets() for lab in self.labs]})
+
 
 def read_inventory(path: Path) -> Inventory:
-    return fill(Inventory, read_yaml(path))
+    try:
+        return fill(Inventory, read_yaml(path))
+    except InputError as error:
+        # Without its cause, which would quote the file in a traceback.
+        raise InputError(_QUOTED_SECRET.sub(f"'{HIDDEN}'", str(error))) from None

@@ -7,14 +7,17 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import requests
+from urllib3.exceptions import HTTPError
 
 from farm.base import error_log
 from farm.base.errors import InputError
 from farm.base.inputs.versioned import Json
-from farm.config.inventory import Lab
+from farm.config.inventory import IN_THE_INVENTORY, VARIABLE, Inventory, Lab, read_inventory
+from farm.store.manifest import Manifest
 
 _TIMEOUT_S = 5
 _WAITS_S = (0, 1, 4)
@@ -43,18 +46,64 @@ def receivers(lab: Lab) -> list[Receiver]:
     return [_receiver(lab, number, written) for number, written in enumerate(lab.alerts, 1)]
 
 
-class Alerts:
-    """A run's alerts, sent from a thread of their own so that a slow receiver holds up no phone."""
+def with_alerts_from(file: Path, manifest: Manifest) -> Manifest:
+    """The manifest of a run whose alerts now come from this inventory."""
+    labs = []
+    for lab in manifest.labs:
+        if any(assignment.lab == lab.name for assignment in manifest.sessions):
+            receivers(written := _lab_in(file, lab.name))
+            lab = lab.model_copy(update={"alerts": written.alerts})
+        labs.append(lab.without_secrets())
+    inventory = Inventory.model_construct(labs=labs)
+    return manifest.model_copy(update={"inventory": inventory, "inventory_file": file.absolute()})
 
-    def __init__(self, campaign: str, failed: Callable[[str], None]) -> None:
-        self._campaign, self._failed = campaign, failed
+
+def _lab_in(file: Path | None, name: str) -> Lab:
+    for lab in read_inventory(file).labs if file else ():
+        if lab.name == name:
+            return lab
+    raise InputError(f"{file or 'its inventory'}: it has no lab '{name}'.")
+
+
+class Alerts:
+    """A run's alerts, sent from a thread of their own so that a slow receiver holds up no phone.
+
+    An address that cannot be found does not stop a run. `missing` says so, for each such lab.
+    """
+
+    def __init__(self, manifest: Manifest, failed: Callable[[str], None]) -> None:
+        self._campaign, self._failed = manifest.campaign.name, failed
         self._thread = ThreadPoolExecutor(max_workers=1)
         self._sending: list[Future[None]] = []
+        self._receivers: dict[str, list[Receiver]] = {}
+        self.missing: dict[str, str] = {}
+        for name in dict.fromkeys(assignment.lab for assignment in manifest.sessions):
+            if manifest.lab(name).alerts:
+                self._find(manifest.lab(name), manifest.inventory_file)
 
-    def send(self, lab: Lab, cause: str, text: str, **facts: Any) -> None:
-        message = {"text": text, "campaign": self._campaign, "cause": cause, "lab": lab.name}
-        for receiver in receivers(lab):
-            sent = self._thread.submit(self._deliver, lab.name, receiver, message | facts)
+    def _find(self, lab: Lab, file: Path | None) -> None:
+        found, problem = self._receivers.setdefault(lab.name, []), ""
+        try:
+            lab = _lab_in(file, lab.name) if IN_THE_INVENTORY in lab.alerts else lab
+        except InputError as error:
+            problem = str(error)
+        for number, written in enumerate(lab.alerts, 1):
+            try:
+                found.append(_receiver(lab, number, written))
+            except InputError as error:
+                problem = problem or str(error)
+        if problem or not found:
+            self.missing[lab.name] = (
+                f"Lab '{lab.name}' will send {'only some of its' if found else 'no'} alerts: "
+                f"{problem or f'{file} no longer lists any.'} To mend that, stop the run and "
+                "resume it with the variable set, or with --inventory FILE."
+            )
+            self._failed(f"Warning: {self.missing[lab.name]}")
+
+    def send(self, lab: str, cause: str, text: str, **facts: Any) -> None:
+        message = {"text": text, "campaign": self._campaign, "cause": cause, "lab": lab}
+        for receiver in self._receivers.get(lab, ()):
+            sent = self._thread.submit(self._deliver, lab, receiver, message | facts)
             sent.add_done_callback(error_log.record_failure)
             self._sending = [sent]
 
@@ -77,15 +126,15 @@ def _post(address: str, message: Json) -> str | None:
             address, json=message, timeout=_TIMEOUT_S, allow_redirects=False, stream=True
         ) as response:
             return None if response.status_code < 300 else f"HTTP {response.status_code}"
-    except requests.RequestException as error:
+    except (requests.RequestException, HTTPError, ValueError) as error:
         return type(error).__name__
 
 
 def _receiver(lab: Lab, number: int, written: str) -> Receiver:
     import apprise
 
-    variable = written.startswith("$")
-    address = os.environ.get(written[1:], "").strip() if variable else written
+    variable = VARIABLE.fullmatch(written)
+    address = os.environ.get(variable[1], "").strip() if variable else written
     # With no picture of its own, a message makes the receiver fetch nothing from elsewhere.
     asset = apprise.AppriseAsset(app_id="feedaudit", image_url_mask="", image_url_logo="")
     services = apprise.Apprise(asset=asset)
@@ -95,7 +144,7 @@ def _receiver(lab: Lab, number: int, written: str) -> Receiver:
         what = f"the variable {written}" if variable else f"entry {number}"
         raise InputError(
             f"lab '{lab.name}': {what} of its alerts holds no address of a known service. Give "
-            "an http or https address, as from Slack, Discord or Teams, or one like ntfy://TOPIC."
+            "an http or https address, as from Slack, Discord or Teams, or any of Apprise's."
         )
 
     def send(message: Json) -> str | None:

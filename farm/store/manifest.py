@@ -12,13 +12,14 @@ from classifiers.detector import Detector
 from farm.base import files
 from farm.base.errors import InputError
 from farm.base.inputs.versioned import FORMAT, Json, read_versioned
+from farm.base.redaction import without_credentials
 from farm.config.campaign import Campaign
 from farm.config.digest import fingerprinted, json_digest, resolved_study
 from farm.config.inventory import Inventory, Lab
 from farm.config.plan import Assignment
 from farm.store.migrate import (
-    declared_by_fingerprint,
     declared_study,
+    public_declaration,
     scoring_is_as_declared,
     upgrade_manifest,
     upgrade_staged,
@@ -129,7 +130,7 @@ class Declared(BaseModel):
     """A study as the release that began it spelt it out, which is what its digest is of.
 
     An export of some accounts has no `study`. Only format 1 had `settings`, and a `full_digest` of
-    them that is not the digest. `restated` stands in for both once the detector has been taken out.
+    them that is not the digest. `restated` stands in for both once something has been taken out.
     """
 
     format: int
@@ -149,7 +150,7 @@ class Manifest(BaseModel):
 
     The `campaign` has every key, and `defaulted` names those that its file left out. If another
     release began the study, `declared` keeps it in that release's keys. A folder that is `sealed`
-    must have a seal.
+    must have a seal. Alerts' addresses are secret, so they stay in the `inventory_file`.
     """
 
     # Every phone's actor imports this module, and none reads a manifest.
@@ -179,6 +180,7 @@ class Manifest(BaseModel):
     merged: bool = False
     cluster: bool = False
     campaign_file: Path | None = None
+    inventory_file: Path | None = None
     app_versions: dict[str, list[str]] = {}
     imported: Imported | None = None
     exported: Exported | None = None
@@ -221,8 +223,18 @@ class Manifest(BaseModel):
         changed.campaign = self.campaign.model_copy(update={"classifier": classifier})
         if "detector" in self.recipe:
             changed.recipe["detector"] = detector.model_dump(mode="json")
+        return self._restated_as(changed)
+
+    def without_credentials(self) -> Self:
+        """A campaign that holds any is refused, but a stored one may."""
+        stored = self.campaign.model_dump(mode="json")
+        if (public := without_credentials(stored)) == stored:
+            return self
+        return self._restated_as(self.model_copy(update={"campaign": Campaign(**public)}))
+
+    def _restated_as(self, changed: Self) -> Self:
         if self.declared:
-            changed.declared = Declared(**declared_by_fingerprint(self.model_dump(mode="json")))
+            changed.declared = Declared(**public_declaration(self.model_dump(mode="json")))
         return changed
 
     def changed_declaration(self) -> Iterator[str]:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from farm.base.inputs.versioned import FORMAT, Json
+from farm.base.redaction import without_credentials
 from farm.config.campaign import Campaign
 from farm.config.digest import (
     campaign_json,
@@ -195,17 +196,21 @@ def scoring_is_as_declared(manifest: Json) -> bool:
     return bool(then | now == then)
 
 
-def declared_by_fingerprint(manifest: Json) -> Json:
-    """The manifest's `declared`, with the detector's fingerprint in place of each copy of it.
+def public_declaration(manifest: Json) -> Json:
+    """The manifest's `declared`, with a fingerprint in place of each copy of the detector, and in
+    an export without credentials.
 
-    Format 1 took its digests over the whole detector, so they cannot be worked out any more.
-    `restated` then stands in for them. A declaration that had been edited does not get one.
+    Format 1 took its digests over all of that, so they cannot be worked out any more. `restated`
+    then stands in for them. A declaration that had been edited does not get one.
     """
     declared: Json = deepcopy(manifest["declared"])
     detector = fingerprinted(manifest["campaign"]["classifier"])["detector"]
     for place in ("study.campaign.classifier", "settings.campaign.classifier", "settings.recipe"):
-        for holder in _parts(declared, place):
+        for holder in _parts(declared, place) if detector else ():
             holder["detector"] = detector
+    for holder in (declared["study"], declared["settings"]) if manifest["exported"] else ():
+        if holder and "campaign" in holder:
+            holder["campaign"] = without_credentials(holder["campaign"])
     if declared == manifest["declared"]:
         return declared
     sound = declared_study(manifest) and scoring_is_as_declared(manifest)
@@ -218,7 +223,8 @@ def _restatement(digest: str, declared: Json) -> str:
 
 def _is_restated(manifest: Json) -> bool:
     declared = manifest["declared"]
-    possible = declared["format"] == 1 and manifest["campaign"]["classifier"]["detector"]
+    changeable = manifest["exported"] or manifest["campaign"]["classifier"]["detector"]
+    possible = declared["format"] == 1 and changeable
     return bool(possible and declared["restated"] == _restatement(manifest["digest"], declared))
 
 

@@ -98,6 +98,7 @@ class Status(BaseModel):
 
     `owner` is the process id and start time of the process that conducts the run, in its
     `process_space`. The run is `live` if that process held its lock when this was read.
+    `alerts_missing` has a sentence for each lab whose alerts' addresses could not be found.
     """
 
     format: int = FORMAT
@@ -106,6 +107,7 @@ class Status(BaseModel):
     live: bool = Field(default=False, exclude=True)
     written_at: float = 0.0
     pool_waiting: int = 0
+    alerts_missing: dict[str, str] = {}
     labs: dict[str, LabStatus]
     phones: list[PhoneStatus]
 

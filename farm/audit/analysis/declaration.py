@@ -19,8 +19,10 @@ from farm.audit.labels import sampling
 from farm.base.errors import shorten, suggest
 from farm.base.inputs.form import fill
 from farm.base.inputs.yaml_file import read_yaml
+from farm.base.redaction import without_credentials
 from farm.config import seeds
 from farm.config.campaign import Campaign
+from farm.config.digest import changed_places
 from farm.config.plan import Assignment
 from farm.store.steps.feeds import (
     AccountSteps,
@@ -38,6 +40,13 @@ SIDES = {"both": "two-sided", "up": "one-sided, for a rise", "down": "one-sided,
 def read_declared(path: Path) -> Campaign:
     """A campaign that is to be carried out, and so must be able to give its primary outcome."""
     campaign = fill(Campaign, file := read_yaml(path))
+    stored = campaign.model_dump(mode="json")
+    for secret in changed_places(stored, without_credentials(stored)):
+        raise file.error(
+            tuple(secret.split(".")),
+            f"{secret} holds a password or a token, and a campaign is stored with its run and "
+            "published. Remove it. Your own policy can read it from an environment variable.",
+        )
     name, place = campaign.analysis.primary, ("analysis", "primary")
     if name not in PRIMARIES:
         raise file.error(place, f"unknown outcome '{shorten(name)}'. {suggest(name, PRIMARIES)}")

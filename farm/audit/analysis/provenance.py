@@ -11,6 +11,7 @@ import numpy as np
 from farm.audit.analysis.declaration import describe
 from farm.audit.analysis.words import names, sentence
 from farm.base.errors import counted
+from farm.base.redaction import without_credentials
 from farm.config.campaign import About, Campaign
 from farm.store.manifest import Manifest
 from farm.store.steps.dataset import Dataset
@@ -111,15 +112,19 @@ def provenance(
     ]
     if run.declared and run.declared.restated:
         facts[CHECKING].append(
-            "That digest was checked before posts' words were taken out of the detector, and "
+            "That digest was checked before private words were taken out of the campaign, and "
             "cannot be worked out from what is left."
         )
     return facts
 
 
+def _about(run: Manifest) -> About:
+    return About(**without_credentials(dict(run.campaign.about or About())))
+
+
 def _recorded(run: Manifest) -> dict[str, list[str | None]]:
     """What a run says under these headings, with None for what it does not."""
-    about = run.campaign.about or About()
+    about = _about(run)
     zones = names(sorted({lab.timezone for lab in run.labs if lab.timezone}))
     clocks = zones and f"{UNSTATED} The labs' clocks were set to {zones}."
     return {
@@ -140,8 +145,8 @@ def _recorded(run: Manifest) -> dict[str, list[str | None]]:
 
 
 def _departures(run: Manifest, events: Counter[str]) -> Iterator[str]:
-    if (about := run.campaign.about) and about.departures:
-        yield about.departures
+    if departures := _about(run).departures:
+        yield departures
     if run.state != "finished":
         yield "The run is unfinished."
     if run.part:

@@ -25,6 +25,7 @@ from farm.base.inputs.table import MISSING, Table, read_table
 from farm.base.inputs.workbook import inert
 from farm.base.progress import Display, progress
 from farm.config.classifier import Classifier
+from farm.config.digest import fingerprinted
 from farm.store.outputs import OutputFile
 
 MAX_CHARACTERS = 100_000
@@ -253,7 +254,7 @@ class ClassifySummary:
         self.warning, self.device = by.language_warning(added["language"]), pool.device
         used = pool.checkpoints.items()
         self.models = {role: {"name": own.name, "revision": own.revision} for role, own in used}
-        self.recipe = pool.recipe.model_dump(mode="json")
+        self.recipe = fingerprinted(pool.recipe.model_dump(mode="json"))
 
 
 def classify_files(

@@ -157,12 +157,14 @@ class PrivacyFilter:
 
     def manifest(self) -> Manifest:
         public = self._manifest.model_copy(deep=True)
+        public.kind, public.exported = "export", self._exported
         if detector := public.campaign.classifier.detector:
             public = public.with_detector(detector.withheld())
-        public.kind, public.exported = "export", self._exported
+        public = public.without_credentials()
         if not public.sessions:
             raise InputError(f"{self._run}: no account is in both such an arm and such a lab.")
-        public.inventory, public.campaign_file, public.defaulted = None, None, []
+        public.inventory = public.inventory_file = public.campaign_file = None
+        public.defaulted = []
         public.campaign = portable(public.campaign)
         public.plan = [a.model_copy(update={"serial": "", "handle": None}) for a in public.plan]
         for source in public.imported.sources if public.imported else ():

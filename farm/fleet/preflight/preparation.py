@@ -18,7 +18,6 @@ from farm.config.inventory import Inventory, Lab, read_inventory
 from farm.config.plan import Assignment, lab_seeds, make_plan
 from farm.config.profile import FRESH_START, Profile
 from farm.device.phones.borrow import check_lab
-from farm.fleet.alerts import receivers
 from farm.store.manifest import Manifest, Model
 from farm.virtual import VirtualPost, check_drawable, read_catalogue, world_definition
 
@@ -73,7 +72,6 @@ def check_labs(
     """Raise if a lab is not ready for these accounts, and return any warnings."""
     warnings = []
     for lab in labs:
-        receivers(lab)
         if lab.adb is None:
             continue
         members = [assignment for assignment in plan if assignment.lab == lab.name]
@@ -105,7 +103,7 @@ def new_manifest(
         simulated=bool(labs),
         created=datetime.now(UTC),
         campaign=campaign,
-        inventory=inventory,
+        inventory=inventory.without_secrets(),
         plan=plan,
         seeds={"campaign": campaign.seed} | labs,
         models={role: Model(name=c.name, revision=c.revision) for role, c in checkpoints.items()},

@@ -73,7 +73,11 @@ def overview(run: Path, manifest: Manifest | None = None) -> dict[str, Any]:
             "waiting": status.pool_waiting if live else None,
             "late": sum(phone.late for phone in status.phones),
         },
-        "labs": {name: lab.model_dump() for name, lab in status.labs.items() if live},
+        "labs": {
+            name: lab.model_dump() | {"alerts_missing": status.alerts_missing.get(name)}
+            for name, lab in status.labs.items()
+            if live
+        },
         "phones": [
             phone.model_dump(exclude={"state_since"}) | ({} if live else {"seconds_left": None})
             for phone in status.phones

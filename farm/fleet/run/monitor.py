@@ -51,7 +51,8 @@ class Monitor:
         self._counted: set[str] = set()
         self._told: set[tuple[str, ...]] = set()
         self._written, self._written_at = "", -math.inf
-        self._alerts = Alerts(manifest.campaign.name, display.notice)
+        self._alerts = Alerts(manifest, display.notice)
+        self._status.alerts_missing = self._alerts.missing
         self._lock = threading.Lock()
 
     def state_changed(self, session_id: str, session: SessionState, *, busy: bool) -> None:
@@ -206,8 +207,8 @@ class Monitor:
 
     def _alert(self, phone: PhoneStatus, cause: str, news: str) -> None:
         facts = phone.model_dump(include={"serial", "account", "steps", "files"})
-        self._alerts.send(self._labs[phone.lab], cause, self._notify(phone, news), **facts)
+        self._alerts.send(phone.lab, cause, self._notify(phone, news), **facts)
 
     def _alert_lab(self, lab: str, cause: str, news: str) -> None:
         self._display.notice(text := f"Lab '{lab}' {news}")
-        self._alerts.send(self._labs[lab], cause, text)
+        self._alerts.send(lab, cause, text)

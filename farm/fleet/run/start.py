@@ -20,6 +20,7 @@ from farm.config.campaign import Campaign
 from farm.config.digest import campaign_json, differences
 from farm.config.inventory import Inventory
 from farm.config.profile import FRESH_START, Profile, names_a_file, read_profile
+from farm.fleet.alerts import receivers, with_alerts_from
 from farm.fleet.cluster import kept_runs
 from farm.fleet.cluster.start import attached_ray, embedded_ray
 from farm.fleet.preflight.forecast import design_warnings
@@ -58,6 +59,8 @@ def start_run(
     """
     setup = Setup(campaign_file, inventory_file, labs)
     campaign = setup.campaign
+    for lab in setup.labs:
+        receivers(lab)
     check_unused(out)
     with _ray_block(cluster, display) as ray:
         warnings = check_labs(campaign, setup.labs, setup.plan, setup.profiles, cluster=cluster)
@@ -72,6 +75,7 @@ def start_run(
         manifest = new_manifest(campaign, setup.inventory, setup.plan, checkpoints, setup.part)
         update = {"cluster": cluster, "campaign_file": campaign_file.absolute(), "sealed": True}
         manifest = manifest.model_copy(update=update)
+        manifest.inventory_file = inventory_file.absolute()
         pool = _open_pool(ray, out, manifest, checkpoints, campaign_file, display)
         with new_folder(out) as change:
             create_virtual_labs(RunFolder(change.draft), manifest, setup.catalogues)
@@ -88,6 +92,7 @@ def resume_run(
     *,
     as_planned: bool = False,
     profile: Path | None = None,
+    inventory: Path | None = None,
     moves: Sequence[str] = (),
 ) -> None:
     """Continue from the journals, with the campaign, plan and models of the manifest.
@@ -106,6 +111,8 @@ def resume_run(
             raise InputError(f"{run}: a merge has no phones. Resume its parts, and merge again.")
         manifest = check_unchanged(run, manifest, as_planned=as_planned)
         manifest = moved(manifest, moves).model_copy(update={"state": "unfinished"})
+        if inventory:
+            manifest = with_alerts_from(inventory, manifest)
         if profile:
             mended = [
                 lab.model_copy(update={"profile": profile.absolute()}) for lab in manifest.labs

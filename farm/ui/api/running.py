@@ -63,6 +63,7 @@ def resume(
     *,
     phone: Phones = (),
     profile: ProfileFile = None,
+    inventory: Annotated[AnyPath | None, Help("Take the labs' alerts from this file.")] = None,
     move: Annotated[Words, Help("An account is on another phone.", metavar="ACCOUNT=SERIAL")] = (),
     as_planned: Annotated[bool, Help("Go on although the campaign file has changed.")] = False,
     keep_paused: Annotated[bool, Help("Leave paused whatever a person paused.")] = False,
@@ -72,7 +73,7 @@ def resume(
 
     sessions = control.find_sessions(run, phone)
     if control.is_live(run):
-        if profile or move or keep_paused or not control.carry_on(run, sessions):
+        if profile or inventory or move or keep_paused or not control.carry_on(run, sessions):
             raise InputError(f"{run}: this run is already running in another process.")
         accounts = [assignment.account for assignment in sessions]
         news = f"{', '.join(accounts) or run} will carry on."
@@ -84,7 +85,9 @@ def resume(
     if not keep_paused:
         control.carry_on(run, sessions)
     with progress() as display:
-        resume_run(run, display, as_planned=as_planned, profile=profile, moves=move)
+        resume_run(
+            run, display, as_planned=as_planned, profile=profile, inventory=inventory, moves=move
+        )
     return as_result(_findings(run))
 
 
@@ -220,6 +223,8 @@ def _remarks(run: Path, facts: dict[str, Any]) -> Iterator[str]:
         if lab["waits_for"]:
             when = lab["until"] and time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(lab["until"]))
             yield f"Lab '{name}' {wait_words(lab['waits_for'], when)}"
+        if lab["alerts_missing"]:
+            yield lab["alerts_missing"]
     for phone in facts["phones"]:
         who = f"Phone {phone['serial']} in lab '{phone['lab']}'"
         if phone["reason"] and phone["state"] not in ("finished", "withdrawn"):

@@ -15,6 +15,7 @@ from typer.core import TyperCommand
 
 from farm.base import error_log
 from farm.base.errors import InputError
+from farm.base.redaction import redacted
 from farm.base.terminal import say
 from farm.ui.api import CLUSTER_COMMANDS, COMMANDS
 from farm.ui.api.parameters import Help, Words, alternatives, as_path, bind, flag, parameters
@@ -170,7 +171,7 @@ def main() -> None:
         _fail(str(error), 2)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        _fail(f"{place}{error.strerror or error}.", 1)
+        _fail(redacted(f"{place}{error.strerror or error}."), 1)
     except Exception as error:
         _fail(error_log.explain(error), 1)
     except SystemExit as ending:

@@ -36,20 +36,33 @@ _HEADERS = {
 
 
 class Key:
-    """The host's secret. Every token is signed with it, so tokens outlast a restart."""
+    """The host's secret. Every token is signed with it, so tokens outlast a restart.
+
+    It is read at each use, so that renewing it reaches every console that is running.
+    """
 
     def __init__(self, folder: Path, *, renew: bool = False) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
+        self._file = folder / "key"
+        self._store(renew=renew)
+
+    def _store(self, *, renew: bool) -> None:
+        folder = self._file.parent
+        files.make_folder(folder, private=True)
         with FileLock(folder / ".lock"):
-            file = folder / "key"
-            if renew or not file.exists() or not file.read_bytes().strip():
-                files.write_secret(file, secrets.token_hex(32))
-            self._secret = file.read_bytes()
+            if renew or not self._stored():
+                files.write_secret(self._file, secrets.token_hex(32))
             files.write_secret(folder / "metrics-token", self.signed("token", METRICS))
+
+    def _stored(self) -> bytes | None:
+        with suppress(FileNotFoundError):
+            return secret if (secret := self._file.read_bytes()).strip() else None
+        return None
 
     def signed(self, use: str, subject: str) -> str:
         """The subject's `token`, or its `cookie`. One cannot be used as the other."""
-        signature = hmac.new(self._secret, f"{use} {subject}".encode(), hashlib.sha256)
+        while (secret := self._stored()) is None:
+            self._store(renew=False)
+        signature = hmac.new(secret, f"{use} {subject}".encode(), hashlib.sha256)
         return f"{subject}-{signature.hexdigest()[:40]}"
 
     def subject(self, use: str, text: str) -> str | None:

@@ -120,6 +120,7 @@ class LabRack:
         self.seconds_left = _seconds_left(phones, manifest.campaign.steps)
         hours = manifest.lab(self.name).active_hours()
         self.hours, self.waiting = hours.upcoming(time.time()), ""
+        self.alerts_missing: str | None = status.get("alerts_missing")
         self.waits_for: str | None = status.get("waits_for")
         if self.waits_for:
             why = wait_words(self.waits_for, status["until"] and hours.local(status["until"]))

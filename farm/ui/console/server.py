@@ -67,8 +67,9 @@ def serving(
 
     With no `port`, it takes the usual one or else any free one. `names` are the host's other names.
     """
+    # First, so that tokens are revoked even if the console that took them holds the port.
+    key = Key(state_folder() / "console", renew=new_token)
     with _listen(host, port) as listener:
-        key = Key(state_folder() / "console", renew=new_token)
         console = Console(runs, key, note, hide_arms=blind)
         guard = Middleware(Guard, key=key, names=own_names(host, names))
         handlers = dict.fromkeys((HTTPException, FeedauditError, OSError, Exception), _explain)

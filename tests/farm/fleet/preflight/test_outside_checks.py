@@ -7,12 +7,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from farm.config.inventory import Lab
 from farm.config.profile import load_profile
 from farm.device.phones.adb import PhoneError
 from farm.device.phones.driver import Phone
 from farm.device.phones.links import LinkReader
 from farm.fleet.alerts import Alerts
+from tests.bench import Bench
 from tests.labelled_run import command
 
 
@@ -49,15 +49,20 @@ def named(checks, name):
     return [(check["result"], check["found"]) for check in checks if check["name"] == name]
 
 
-def test_an_alert_arrives_in_the_services_own_form_even_as_the_run_ends(receiver):
+def manifest_with(folder, alerts):
+    lab = {"name": "lab", "virtual": {"phones": 1}, "alerts": alerts}
+    (file := folder / "inventory.yaml").write_text(json.dumps({"labs": [lab]}))
+    return Bench(folder / "run", lab=lab).manifest.model_copy(update={"inventory_file": file})
+
+
+def test_an_alert_arrives_in_the_services_own_form_even_as_the_run_ends(receiver, tmp_path):
     address, posted = receiver
-    lab = {"name": "a", "virtual": {"phones": 2}}
     addresses = [f"http://{address}/plain", f"ntfy://{address}/rack"]
-    alerts = Alerts("pets", failed=pytest.fail)
-    message = {"text": "Phone P1 has stopped.", "campaign": "pets", "cause": "stopped"}
-    alerts.send(Lab.model_validate(lab | {"alerts": addresses}), "stopped", message["text"])
+    alerts = Alerts(manifest_with(tmp_path, addresses), failed=pytest.fail)
+    message = {"text": "Phone P1 has stopped.", "campaign": "bench", "cause": "stopped"}
+    alerts.send("lab", "stopped", message["text"])
     alerts.close()
-    assert posted[0] == message | {"lab": "a"}
+    assert posted[0] == message | {"lab": "lab"}
     assert (posted[1]["topic"], posted[1]["message"]) == ("rack", "Phone P1 has stopped.")
 
 

@@ -142,9 +142,17 @@ def test_no_page_may_load_anything_from_elsewhere(client, path):
 
 def test_a_new_token_ends_the_old_one(run, tmp_path, monkeypatch):
     monkeypatch.setenv("FEEDAUDIT_STATE", str(tmp_path))
-    with console(run) as first, console(run) as again, console(run, new_token=True) as renewed:
+    with console(run) as first, console(run) as again:
         assert first.token == again.token
-        assert raw(renewed, f"/?token={first.token}") == 401
+        metrics = f"/metrics?token={(tmp_path / 'console/metrics-token').read_text()}"
+        assert (first.get("/").status_code, raw(first, metrics)) == (200, 200)
+        with console(run, new_token=True) as renewed:
+            for running in (first, renewed):
+                assert raw(running, f"/?token={first.token}") == raw(running, metrics) == 401
+                assert raw(running, f"/?token={renewed.token}") == 303
+            assert first.get("/").status_code == 401
+            (tmp_path / "console/key").write_text("")
+            assert renewed.get("/").status_code == 401
 
 
 @pytest.mark.slow
