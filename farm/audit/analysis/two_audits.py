@@ -44,8 +44,8 @@ class TwoAudits:
     """Two audits compared: `ratios` for each pair of arms, and the facts that are `differences`."""
 
     def __init__(self, a: Path, b: Path, overrides: Overrides) -> None:
-        self.a, self.b = a, b
         studies = [read_study(open_dataset(path)) for path in (a, b)]
+        self.a, self.b = (study.path for study in studies)
         for study in studies:
             if study.failure:
                 raise InputError(f"{study.path}: it cannot be compared. {study.failure}")

@@ -222,8 +222,8 @@ class _InMemory(Dataset):
         for name, at in places.items():
             try:
                 arrays[name] = pa.table({name: columns[at][1]})[name]
-            except pa.ArrowException as error:
-                problem = f"the column {name} mixes kinds of value ({error})."
+            except (pa.ArrowException, OverflowError, UnicodeError) as error:
+                problem = f"the column {name} mixes kinds of value, or has a bad one ({error})."
                 raise InputError(f"{self.path}: {problem}") from error
         if not len(table := pa.table(arrays)):
             raise InputError(f"{self.path}: the table has no rows.")

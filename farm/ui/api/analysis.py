@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
     from farm.audit.analysis.findings import Findings
 
-Source = Annotated[AnyPath, Help("A run, an import, an export, or one table of steps.")]
+Source = Annotated[
+    AnyPath, Help("A run, an import, an export, or one table of steps.", tables=True)
+]
 """From Python, also an Arrow table or a pandas frame."""
 
 _USUAL_EXAMPLES = 8
@@ -160,8 +162,10 @@ def report(
 
 
 def compare(
-    a: Annotated[AnyPath, Help("The first audit: a run, an export or one table.")],
-    b: Annotated[AnyPath, Help("The second audit. Its effect is divided by the first's.")],
+    a: Annotated[AnyPath, Help("The first audit: a run, an export or one table.", tables=True)],
+    b: Annotated[
+        AnyPath, Help("The second audit. Its effect is divided by the first's.", tables=True)
+    ],
     *,
     topic: Annotated[str | None, Help("Score both again for this topic.")] = None,
     **options: Unpack[QuestionOptions],

@@ -19,7 +19,7 @@ _SENTIMENTS = ("negative", "positive")
 
 
 def steps(
-    path: Annotated[AnyPath, Help("A run, an import, an export or one table.")],
+    path: Annotated[AnyPath, Help("A run, an import, an export or one table.", tables=True)],
     columns: Annotated[Words, Help("Only these columns.")] = (),
 ) -> "pa.Table":
     """The steps of a run, an import, an export or one table, with one row for each item.

@@ -1,10 +1,12 @@
 """The types of the functions' parameters, and the one place where arguments are converted."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from inspect import Parameter, signature
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from types import UnionType
@@ -30,7 +32,8 @@ class Help:
     """A parameter's line in `--help`.
 
     `aliases` are further flags for it. `within` is the least and the most of a whole number,
-    and `alone` is the number that its flag means by itself, as True does from Python.
+    and `alone` is the number that its flag means by itself, as True does from Python. With
+    `tables`, Python may give a table in memory in place of a path.
     """
 
     text: str
@@ -40,6 +43,7 @@ class Help:
     panel: str | None = None
     within: tuple[int, int] | None = None
     alone: int | None = None
+    tables: bool = False
 
     def __repr__(self) -> str:
         return repr(self.text)
@@ -83,9 +87,12 @@ def bind(function: Callable[..., T], /, *arguments: Any, **options: Any) -> Call
     annotations = {parameter.name: parameter.annotation for parameter in parameters(function)}
     for name in options.keys() - annotations:
         raise InputError(f"'{name}' is no option of this function. {suggest(name, annotations)}")
-    signature(function).bind(*arguments, **options)
     given = dict(zip(annotations, arguments, strict=False)) | options
     converted = {n: _converted(n, v, annotations[n]) for n, v in given.items() if v is not None}
+    signature(function).bind(*arguments, **options)
+    for name, parameter in signature(function).parameters.items():
+        if name in given.keys() - converted.keys() and parameter.default is Parameter.empty:
+            raise InputError(f"{name} is needed, and is None.")
     return partial(_call, function, converted)
 
 
@@ -101,26 +108,71 @@ def _call(function: Callable[..., T], arguments: dict[str, Any]) -> T:
 
 def _converted(name: str, value: Any, annotation: object) -> Any:
     kind, help = get_args(annotation)
-    kinds, is_single = alternatives(kind), isinstance(value, str | PathLike)
+    kinds, value = alternatives(kind), _plain(value)
     if help.alone and value is True:
         return help.alone
-    if help.within:
-        least, most = help.within
-        if isinstance(value, float) or value not in range(least, most + 1):
-            raise InputError(
-                f"{flag(name)} must be a whole number from {least:,} to {most:,}, not {value!r}."
-            )
-    if get_origin(kind) is Literal and value not in get_args(kind):
-        hint = suggest(str(value), get_args(kind))
-        raise InputError(f"{flag(name)}: '{shorten(str(value))}' is unknown. {hint}")
-    if Words in kinds:
-        return [value] if is_single else list(value)
+    if Path in kinds:
+        return value if help.tables and _is_table(value) else _path(name, value)
     if Sequence[Path] in kinds:
-        if not (paths := [as_path(value)] if is_single else list(map(as_path, value))):
+        if not (paths := [_path(name, one) for one in _listed(value)]):
             raise InputError(f"{name}: name at least one path.")
         return paths
-    # Anything else in a path's place is a table in memory.
-    return as_path(value) if Path in kinds and is_single else value
+    if Words in kinds:
+        return [_scalar(name, one, str) for one in _listed(value)]
+    if Sequence[int] in kinds and not isinstance(value, str):
+        return [_scalar(name, one, int) for one in _listed(value)]
+    if get_origin(kind) is Literal:
+        if (word := _scalar(name, value, str)) not in get_args(kind):
+            hint = suggest(word, get_args(kind))
+            raise InputError(f"{flag(name)}: '{shorten(word)}' is unknown. {hint}")
+        return word
+    if help.within:
+        least, most = help.within
+        if type(value) is not int or not least <= value <= most:
+            raise InputError(
+                f"{flag(name)} must be a whole number from {least:,} to {most:,}, not "
+                f"{_described(value)}."
+            )
+    return _scalar(name, value, kinds[0])
+
+
+def _plain(value: Any) -> Any:
+    """Python's own value for one of numpy's."""
+    return value.item() if getattr(value, "ndim", None) == 0 else value
+
+
+def _is_table(value: Any) -> bool:
+    return hasattr(value, "columns")
+
+
+def _listed(value: Any) -> list[Any]:
+    several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+    return list(map(_plain, value)) if several and not _is_table(value) else [value]
+
+
+def _path(name: str, value: Any) -> Path:
+    if _is_table(value):
+        raise InputError(f"{name} must be a path. Save the table as Parquet or CSV, and name that.")
+    text = os.fsdecode(value) if isinstance(value, str | bytes | PathLike) else ""
+    if not text or "\0" in text:
+        raise InputError(f"{name} must be a path, not {_described(value)}.")
+    return as_path(text)
+
+
+def _scalar(name: str, value: Any, kind: Any) -> Any:
+    """As the command line would take it. So a number is also a name, such as that of the arm 0."""
+    if kind is bool and isinstance(value, int) and value in (0, 1):
+        return bool(value)
+    if kind is not bool and isinstance(value, str | Real | PathLike):
+        with suppress(ValueError):
+            return kind(os.fspath(value) if isinstance(value, PathLike) else str(value))
+    wanted = {bool: "True or False", int: "a whole number", float: "a number", str: "text"}[kind]
+    raise InputError(f"{flag(name)} must be {wanted}, not {_described(value)}.")
+
+
+def _described(value: Any) -> str:
+    simple = value is None or isinstance(value, str | Real)
+    return shorten(repr(value)) if simple else f"a {type(value).__name__}"
 
 
 def as_path(value: str | PathLike[str]) -> Path:
