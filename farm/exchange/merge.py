@@ -46,10 +46,10 @@ def merge_runs(runs: Sequence[Path], out: Path) -> Manifest:
         journals = _longest_journals(known)
         manifest = _joined(list(known.values()))
         change = held.enter_context(staged_change(out) if merged else new_folder(out))
-        add_orders(change.draft, read_order_log(out))
         for run, part in parts.items():
             taken = {session_id for session_id, source in journals.items() if source == run}
             _copy(RunFolder(run), part, taken, RunFolder(change.draft), manifest)
+            add_orders(change, read_order_log(run))
         return rebuild(change, manifest, "merged")
 
 
@@ -143,7 +143,6 @@ def _copy(
             copy = theirs / file.relative_to(ours)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
-    add_orders(target.path, read_order_log(source.path))
     # The journals come last, since a repeated merge goes by them.
     for session_id in sessions:
         target.journal(session_id).parent.mkdir(exist_ok=True)

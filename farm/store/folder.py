@@ -1,11 +1,13 @@
 """Where things are in a run's folder, and the locks by which commands take turns."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from farm.base import files
 from farm.store.events import EVENTS_FILE
+from farm.store.staged import complete_changes
 
 _LABELS_WAIT_S = 30
 
@@ -64,9 +66,16 @@ class RunFolder:
 
     def lock(self) -> files.Lock:
         """Held by the command that collects the steps, or rewrites them."""
-        return files.take_turn(self.path / ".lock", f"{self.path}: this run is in use", wait_s=0)
+        return self._take_turn(".lock", "this run is in use", wait_s=0)
 
     def labels_lock(self) -> files.Lock:
         """Held from reading the labels to changing them. Take it after `lock`, if both."""
-        busy = f"{self.path}: its labels are being changed"
-        return files.take_turn(self.path / ".labels.lock", busy, wait_s=_LABELS_WAIT_S)
+        return self._take_turn(".labels.lock", "its labels are being changed", _LABELS_WAIT_S)
+
+    def _take_turn(self, name: str, busy: str, wait_s: float) -> files.Lock:
+        with ExitStack() as held:
+            lock = files.take_turn(self.path / name, f"{self.path}: {busy}", wait_s=wait_s)
+            held.enter_context(lock)
+            # Whoever had the lock last may have died with a change half made.
+            complete_changes(self.path, copied=True)
+            return held.pop_all()

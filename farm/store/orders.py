@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from farm.base import files
 from farm.base.inputs.versioned import FORMAT, read_versioned
 from farm.store.events import Event
+from farm.store.staged import Change, complete_changes, staged_change
 
 _ORDERS_FILE = "orders.json"
 LOG_FILE = "order-log.jsonl"
@@ -39,15 +40,6 @@ def read_orders(run: Path) -> Orders:
         return Orders()
     what = "a run's orders, so delete it and give them again"
     return read_versioned(Orders, run / _ORDERS_FILE, what=what)
-
-
-@contextmanager
-def changing_orders(run: Path) -> Iterator[Orders]:
-    with files.take_lock(run / ".orders.lock", f"{run}: another order is being given.", wait_s=-1):
-        before, orders = read_orders(run), read_orders(run)
-        yield orders
-        if orders != before:
-            files.write_text(run / _ORDERS_FILE, orders.model_dump_json(indent=1))
 
 
 class Reached(BaseModel):
@@ -84,12 +76,27 @@ def read_order_log(run: Path) -> list[Order]:
     return orders
 
 
-def add_orders(run: Path, orders: Iterable[Order]) -> None:
-    """Those that it has already are not added again."""
-    file, known = run / LOG_FILE, read_order_log(run)
+@contextmanager
+def changing_orders(run: Path) -> Iterator[tuple[Orders, list[Order]]]:
+    """The orders in force, to change, and a list for those to log. Both are stored together."""
+    with files.take_lock(run / ".orders.lock", f"{run}: another order is being given.", wait_s=60):
+        complete_changes(run, copied=True)
+        before, orders, given = read_orders(run), read_orders(run), list[Order]()
+        yield orders, given
+        if orders != before or given:
+            with staged_change(run) as change:
+                if orders != before:
+                    change.write(run / _ORDERS_FILE, orders.model_dump_json(indent=1).encode())
+                add_orders(change, given)
+
+
+def add_orders(change: Change, orders: Iterable[Order]) -> None:
+    """Those that the log has already are not added again."""
+    file = change.current(change.folder / LOG_FILE)
+    known = read_order_log(file.parent)
     if lines := [order.model_dump_json().encode() for order in orders if order not in known]:
         earlier = file.read_bytes().splitlines() if file.exists() else []
-        files.write_bytes(file, b"\n".join([*earlier, *lines, b""]))
+        change.write(change.folder / LOG_FILE, b"\n".join([*earlier, *lines, b""]))
 
 
 def order_events(run: Path) -> list[Event]:

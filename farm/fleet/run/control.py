@@ -20,7 +20,6 @@ from farm.store.orders import (
     OrderKind,
     Reached,
     Source,
-    add_orders,
     changing_orders,
     read_orders,
 )
@@ -133,18 +132,18 @@ def pause(run: Path, sessions: Sequence[Assignment], source: Source = "command")
     """With no `sessions`, the whole run."""
     if read_run(run).state == "finished" or not (sessions or is_live(run)):
         raise InputError(f"{run}: this run is not running, so there is nothing to pause.")
-    with changing_orders(run) as orders:
+    with changing_orders(run) as (orders, log):
         orders.all_paused |= not sessions
         orders.paused |= {assignment.session_id for assignment in sessions}
-        _record(run, "pause", sessions, source)
+        log.append(_order(run, "pause", sessions, source))
 
 
 def withdraw(run: Path, sessions: Sequence[Assignment], source: Source = "command") -> None:
     if read_run(run).state == "finished":
         raise InputError(f"{run}: this run is finished, so there is nothing to stop.")
-    with changing_orders(run) as orders:
+    with changing_orders(run) as (orders, log):
         orders.withdrawn |= {assignment.session_id for assignment in sessions}
-        _record(run, "give_up", sessions, source)
+        log.append(_order(run, "give_up", sessions, source))
 
 
 def carry_on(run: Path, sessions: Sequence[Assignment], source: Source = "command") -> bool:
@@ -153,19 +152,19 @@ def carry_on(run: Path, sessions: Sequence[Assignment], source: Source = "comman
     Returns whether that is any news to a live run.
     """
     unfinished, live = read_run(run).state != "finished", is_live(run)
-    with changing_orders(run) as orders:
+    with changing_orders(run) as (orders, log):
         if not sessions:
             news = orders.all_paused or bool(orders.paused)
             if unfinished and (news or not live):
-                _record(run, "resume", [], source)
+                log.append(_order(run, "resume", [], source))
             orders.all_paused, orders.paused = False, set()
             return news
         if live:
             _check_can_rejoin(run, sessions, all_paused=orders.all_paused)
         if any(orders.idles(assignment.session_id) for assignment in sessions):
-            _record(run, "resume", sessions, source)
+            log.append(_order(run, "resume", sessions, source))
         elif unfinished:
-            _record(run, "try_again", sessions, source)
+            log.append(_order(run, "try_again", sessions, source))
         orders.all_paused = False
         for name in (assignment.session_id for assignment in sessions):
             orders.paused.discard(name)
@@ -187,8 +186,8 @@ def _check_can_rejoin(run: Path, sessions: Sequence[Assignment], *, all_paused: 
             )
 
 
-def _record(run: Path, kind: OrderKind, sessions: Sequence[Assignment], source: Source) -> None:
-    """An order to the whole run reaches the accounts that are under way. Hold the orders' lock."""
+def _order(run: Path, kind: OrderKind, sessions: Sequence[Assignment], source: Source) -> Order:
+    """An order to the whole run reaches the accounts that are under way."""
     status = read_status(run) or Status.before_anything(read_run(run))
     under_way = (p for p in status.phones if p.state not in ("waiting", "finished"))
     names = {one.session_id for one in sessions or under_way}
@@ -198,8 +197,7 @@ def _record(run: Path, kind: OrderKind, sessions: Sequence[Assignment], source: 
         if phone.session_id in names
     }
     whole = not sessions
-    order = Order(time=time.time(), kind=kind, source=source, whole_run=whole, sessions=reached)
-    add_orders(run, [order])
+    return Order(time=time.time(), kind=kind, source=source, whole_run=whole, sessions=reached)
 
 
 def ask_to_stop(run: Path, source: Source = "command") -> psutil.Process | None:
@@ -217,8 +215,8 @@ def ask_to_stop(run: Path, source: Source = "command") -> psutil.Process | None:
     try:
         process = psutil.Process(status.owner[0])
         # A run must be stoppable on a full disk.
-        with suppress(OSError), changing_orders(run):
-            _record(run, "stop", [], source)
+        with suppress(OSError), changing_orders(run) as (_, log):
+            log.append(_order(run, "stop", [], source))
         process.terminate()
     except psutil.AccessDenied:
         raise FeedauditError(f"{run}: it is another user's run, so ask them.") from None

@@ -1,10 +1,8 @@
 """A finished run's results, its accounts, one account's pathway, and the report."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
@@ -12,6 +10,7 @@ from starlette.responses import HTMLResponse, Response
 
 from farm.audit.analysis.findings import analyse
 from farm.audit.report.summary import Summary
+from farm.base import files
 from farm.base.errors import InputError
 from farm.config.plan import Assignment
 from farm.store.columns import Privacy, names_of
@@ -88,12 +87,9 @@ def report(visit: Visit) -> Response:
     run = _unblinded(visit)
 
     def write() -> bytes:
-        from farm.audit.report.page.writing import ReportFiles, write_report
+        from farm.audit.report.page.writing import render_report
 
-        with tempfile.TemporaryDirectory() as folder:
-            out = Path(folder) / "report.html"
-            write_report(analyse(run.path), ReportFiles(out))
-            return out.read_bytes()
+        return files.encoded(render_report(analyse(run.path))[0])
 
     content = run.cached("report", run.contents, write)
     return HTMLResponse(content, headers={"Content-Security-Policy": _REPORT_POLICY})

@@ -63,6 +63,13 @@ def write_report(
     findings: Findings, places: ReportFiles, *, each: int = 0, screenshots: bool = False
 ) -> list[Path]:
     """Write the page, with `each` examples an arm, and return the SVG files that were asked for."""
+    return places.write(*render_report(findings, each=each, screenshots=screenshots))
+
+
+def render_report(
+    findings: Findings, *, each: int = 0, screenshots: bool = False
+) -> tuple[str, dict[str, str]]:
+    """The page, and each figure's SVG under a name for its file."""
     study, summary = findings.study, Summary(findings)
     drawings = Figures(findings, summary.sections)
     manifest, run = study.dataset.manifest, study.dataset.run
@@ -85,7 +92,7 @@ def write_report(
         f"{one.number:02}-{'-'.join(re.findall('[a-z0-9]+', one.title.casefold()))}.svg": one.svg
         for one in drawings
     }
-    return places.write(page, named)
+    return page, named
 
 
 def _facts(findings: Findings) -> dict[str, list[str]]:
