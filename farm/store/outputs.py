@@ -145,12 +145,13 @@ def new_folder(out: Path, replaced: Iterable[Path] | None = None) -> Iterator[Ch
 
     A folder that exists is filled where it is, so it may be a mount point or the working folder.
     """
-    check_unused(out) if replaced is None else _check_folder(out, "out")
+    if replaced is None:
+        check_unused(out)
     with _change_in(out, private=False) as change:
+        change.removed.update(replaced or ())
         yield change
         if replaced is None:
             _check_empty(out, [change.draft.parent.name])
-        change.removed.update(replaced or ())
 
 
 @contextmanager

@@ -146,7 +146,8 @@ def seal_change(change: Change, manifest: Manifest | None = None) -> Seal:
     Where there is no seal yet, it begins with the files as they are.
     """
     folder, draft = RunFolder(change.folder), RunFolder(change.draft)
-    seal = read_seal(draft) or read_seal(folder) or Seal(files=present_files(folder))
+    stored = change.current(folder.seal).parent
+    seal = read_seal(RunFolder(stored)) or Seal(files=present_files(folder))
     kept = {n: value for n, value in seal.files.items() if folder.path / n not in change.removed}
     seal.files = kept | present_files(draft)
     seal.scoring = manifest.scoring_hash if manifest else seal.scoring

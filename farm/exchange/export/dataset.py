@@ -16,12 +16,13 @@ from farm.base.progress import Display, progress
 from farm.exchange.export.datasheet import Contents, describe
 from farm.exchange.export.privacy import PrivacyFilter
 from farm.store.events import read_events
-from farm.store.exported import TABLES, table_files, write_table
+from farm.store.exported import CHECKSUMS, TABLES, table_files, write_table
 from farm.store.folder import RunFolder
-from farm.store.manifest import Erasure, Exported, Manifest, read_manifest
+from farm.store.manifest import FILE_NAME, Erasure, Exported, Manifest, read_manifest
 from farm.store.outputs import check_unused, new_folder
 from farm.store.parts import RewrittenError, count_rows, stream_steps
 from farm.store.seal import close_seal
+from farm.store.staged import complete_changes
 from farm.store.steps.dataset import ADVICE, check_integrity
 
 
@@ -33,15 +34,16 @@ def export_run(
     names: bool = False,
     license: str | None = None,
     creators: Sequence[str] = (),
+    force: bool = False,
 ) -> Contents:
     """Write `out` whole or not at all. The run may be going on, and gains only its key.
 
-    `names` allows accounts that are named by handle or serial.
+    `names` allows accounts that are named by handle or serial. `force` replaces an export.
     """
     manifest = read_manifest(run)
     if manifest.kind == "export":
         raise InputError(f"{run}: this is already an export. Name the run that it came from.")
-    check_unused(out)
+    earlier = _earlier_export(out, force=force)
     integrity = check_integrity(run, manifest)
     if integrity.failure:
         raise FeedauditError(f"{run}: it is not exported. {integrity.failure} {ADVICE}")
@@ -51,11 +53,9 @@ def export_run(
     if not names:
         privacy.check_names()
     public = privacy.manifest()
-    with progress() as display, new_folder(out) as change:
-        draft, steps = (
-            change.draft,
-            _Steps(RunFolder(run), exported, privacy, display, manifest.erasures),
-        )
+    with progress() as display, new_folder(out, earlier) as change:
+        draft = change.draft
+        steps = _Steps(RunFolder(run), exported, privacy, display, manifest.erasures)
         steps.write(draft / f"steps.{exported.format}")
         held = {assignment.session_id for assignment in public.sessions}
         events = [
@@ -86,6 +86,25 @@ def export_run(
         )
         describe(draft, contents)
     return contents
+
+
+def _earlier_export(out: Path, *, force: bool) -> list[Path] | None:
+    """The files to replace; None for a folder that is unused. Others beside them are kept."""
+    complete_changes(out, copied=True)
+    if not ((out / CHECKSUMS).exists() and (out / FILE_NAME).exists()):
+        check_unused(out)
+        return None
+    if not (force and (exported := read_manifest(out).exported)):
+        raise InputError(
+            f"{out}: already holds an export, which others may have cited or labelled. Choose "
+            "another --out, or give --force to replace it."
+        )
+    labels = filter(Path.is_file, (out / "labels").rglob("*"))
+    return [
+        *(out / Path(name).name for name in table_files(exported)),
+        RunFolder(out).seal,
+        *labels,
+    ]
 
 
 def _selection(run: Path, manifest: Manifest, asked: Exported) -> Exported:

@@ -100,6 +100,7 @@ def export(
         str | None, Help("The dataset's licence, or its URL.", aliases=("--licence",))
     ] = None,
     creator: Annotated[Words, Help("Who made the dataset.")] = (),
+    force: Annotated[bool, Help("Replace an earlier export, with any labels in it.")] = False,
 ) -> Result:
     """Write a run as a documented dataset, without posts' text or creators' names."""
     from farm.exchange.export.dataset import export_run
@@ -116,7 +117,9 @@ def export(
         identities=keep_identities,
         advertisers=keep_advertisers,
     )
-    contents = export_run(run, out, asked, names=keep_names, license=license, creators=creator)
+    contents = export_run(
+        run, out, asked, names=keep_names, license=license, creators=creator, force=force
+    )
     manifest, rows = contents.manifest, contents.rows
     notes = [*contents.limits(), *contents.privacy()]
     facts = {"simulated": manifest.simulated, "finished": manifest.state == "finished"}
