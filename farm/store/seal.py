@@ -132,7 +132,8 @@ def check_sources(
     changed = changed_scoring(seal, manifest)
     for closing in seal.closings[-1:]:
         changed += changed_journals(folder, closing, read)
-        changed += changed_manifest(folder, closing) if manifest.state == "finished" else []
+        if manifest.sealed and manifest.state == "finished":
+            changed += changed_manifest(folder, closing)
     if changed:
         raise FeedauditError(
             f"{folder.path}: since this run was sealed, {'; '.join(changed[:3])}. The run is left "

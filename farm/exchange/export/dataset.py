@@ -96,8 +96,8 @@ def _earlier_export(out: Path, *, force: bool) -> list[Path] | None:
         return None
     if not (force and (exported := read_manifest(out).exported)):
         raise InputError(
-            f"{out}: already holds an export, which others may have cited or labelled. Choose "
-            "another --out, or give --force to replace it."
+            f"{out}: already holds an export, which is left as it is. Choose another "
+            "--out, or give --force to replace it."
         )
     labels = filter(Path.is_file, (out / "labels").rglob("*"))
     return [

@@ -115,3 +115,12 @@ def test_a_seal_that_format_1_left_between_two_states_holds_for_either(tmp_path,
     assert open_dataset(run).integrity.status == "verified"
     last.unlink()
     assert open_dataset(run).integrity.status == "failed"
+
+
+def test_a_rebuild_that_format_1_left_between_seal_and_manifest_can_be_repeated(tmp_path):
+    copy_of("698c638/runs/north", run := tmp_path / "run")
+    before = (run / "manifest.json").read_bytes()
+    feedaudit.verify(run, rebuild=True)
+    (run / "manifest.json").write_bytes(before)
+    assert open_dataset(run).integrity.status == "verified"
+    assert feedaudit.verify(run, rebuild=True).to_dict()["final_hash"]
