@@ -1,6 +1,7 @@
 """One file's rows in our columns, whatever its kind, and an account of all that went unused."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC
@@ -13,7 +14,7 @@ from farm.base.inputs import limits
 from farm.base.inputs.header import fold
 from farm.base.inputs.json_lines import Record, as_text, looks_like_json, objects_of, read_objects
 from farm.base.inputs.table import MISSING, from_records, read_table
-from farm.exchange.importing import mapping, values, zeeschuimer
+from farm.exchange.importing import local_times, mapping, values, zeeschuimer
 from farm.exchange.importing.personal_data import read_document, read_takeout, read_tiktok
 from farm.exchange.importing.source_file import Rejected, SourceFile
 
@@ -45,6 +46,7 @@ class FileRows:
         self.cells: dict[str, list[Any]] = {}
         self._read()
         self._require_something_to_use()
+        self._place_times()
         self._repair()
         taken = {*self.columns.values(), *options.where}
         if self.shape == zeeschuimer.SHAPE:
@@ -111,7 +113,7 @@ class FileRows:
 
     def _read(self) -> None:
         options = self.options
-        readers = values.readers(self.table, options.time_format, options.zone or UTC)
+        readers = values.readers(self.table, options.time_format)
         dropped: set[int] = set()
         for ours, theirs in list(self.columns.items()):
             texts = self.table.texts(theirs)
@@ -134,11 +136,26 @@ class FileRows:
             self.cells[ours] = [None if text in problems else meant.get(text) for text in texts]
             if ours in values.NAMES:
                 self.remarks += _doubtful_names(ours, set(filter(None, meant.values())))
-            if ours == "time" and options.zone is None:
-                told = (values.moment(t, options.time_format) for t in meant)
-                if any(time and time.tzinfo is None for time in told):
-                    self.notes.append("Times that named no zone were taken for UTC.")
         self.rows = [row for row in self.rows if row not in dropped]
+
+    def _place_times(self) -> None:
+        """In UTC. Around a change of the clocks, that takes each account's rows in their order."""
+        if (times := self.cells.get("time")) is None:
+            return
+        timed = [row for row in self.rows if times[row]]
+        if self.options.zone is None and any(times[row].tzinfo is None for row in timed):
+            self.notes.append("Times that named no zone were taken for UTC.")
+        if steps := self.cells.get("step"):
+            timed.sort(key=steps.__getitem__)
+        accounts, rows_of = self.cells.get("account"), defaultdict(list)
+        for row in timed:
+            rows_of[accounts[row] if accounts else None].append(row)
+        for rows in rows_of.values():
+            placed, unclear = local_times.in_utc([times[r] for r in rows], self.options.zone or UTC)
+            for row, time in zip(rows, placed, strict=True):
+                times[row] = time
+            if unclear and local_times.CLOCK_CHANGE_NOTE not in self.notes:
+                self.notes.append(local_times.CLOCK_CHANGE_NOTE)
 
     def _give_up(self, ours: str, row: int, text: str, problem: str) -> None:
         """Most of a column cannot be read, so it may not be what it was taken for."""

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -33,7 +33,7 @@ _LONGEST_POST_S = 3600
 _LONGEST_NAME = 200
 
 
-def readers(table: Table, time_format: str | None, zone: tzinfo) -> dict[str, Reader]:
+def readers(table: Table, time_format: str | None) -> dict[str, Reader]:
     """For each of our columns, what reads a cell that is not empty."""
     count = partial(_whole, table)
     return {
@@ -45,7 +45,7 @@ def readers(table: Table, time_format: str | None, zone: tzinfo) -> dict[str, Re
         **dict.fromkeys(("step", "wave", "likes", "comments", "bookmarks", "shares"), count),
         "phase": lambda text: name(text).casefold(),
         "language": lambda text: None if text.casefold() in MISSING else name(text),
-        "time": lambda text: (when := moment(text, time_format)) and _in_utc(when, zone),
+        "time": partial(moment, time_format=time_format),
         "item_id": _item_id,
         "kind": _kind,
         "duration_s": partial(
@@ -140,10 +140,6 @@ def moment(text: str, time_format: str | None) -> datetime | None:
     if not 2000 <= when.year < 2200:
         raise ValueError("is not a time in this century")
     return when
-
-
-def _in_utc(when: datetime, zone: tzinfo) -> datetime:
-    return (when if when.tzinfo else when.replace(tzinfo=zone)).astimezone(UTC)
 
 
 def repairs(texts: Iterable[str]) -> dict[str, str]:
