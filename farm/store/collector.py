@@ -109,6 +109,9 @@ class Collector:
         later = list(read_session(path, since, as_written=True)) if since.is_in(path) else []
         return later, journal.mark()
 
+    def end_of(self, session_id: str) -> Mark:
+        return self._journals[session_id].mark()
+
     def flush(self) -> None:
         """Write the finished rows as a new part, which then never changes."""
         events = [event for pathway in self._pathways.values() for event in pathway.events]

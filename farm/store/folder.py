@@ -10,6 +10,7 @@ from farm.store.events import EVENTS_FILE
 from farm.store.staged import complete_changes
 
 _LABELS_WAIT_S = 30
+_COLLECTOR_WAIT_S = 120
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,11 @@ class RunFolder:
     def lock(self) -> files.Lock:
         """Held by the command that collects the steps, or rewrites them."""
         return self._take_turn(".lock", "this run is in use", wait_s=0)
+
+    def collector_lock(self) -> files.Lock:
+        """The collector of a run that was killed may take a moment to follow it."""
+        busy = f"{self.path}: another collector is still writing to it."
+        return files.take_lock(self.path / ".collector.lock", busy, wait_s=_COLLECTOR_WAIT_S)
 
     def labels_lock(self) -> files.Lock:
         """Held from reading the labels to changing them. Take it after `lock`, if both."""

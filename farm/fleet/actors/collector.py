@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from farm.base import error_log
-from farm.base.files import take_lock
 from farm.fleet.actors.calls import RESTARTING, placed_on, start_actor
 from farm.store.folder import RunFolder
 from farm.store.journal import Mark, as_lines
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 
-_LOCK_S = 120
 # A score has a deadline. A record is safe in its lab's spool, and can wait.
 _NICENESS = 5
 
@@ -53,10 +51,7 @@ class _CollectorActor:
         # Imported here so that phone actors, which hold a handle, do not load pyarrow.
         from farm.store.collector import Collector
 
-        # The collector of a run that was killed may take a moment to follow it.
-        busy = f"{self._folder.path}: another collector is still writing to it."
-        lock_file = self._folder.path / ".collector.lock"
-        self._lock = self._lock or take_lock(lock_file, busy, wait_s=_LOCK_S)
+        self._lock = self._lock or self._folder.collector_lock()
         return Collector(self._folder, self._session_ids)
 
 

@@ -293,7 +293,10 @@ class _Folder(Dataset):
         with self._unchanged():
             rows = read_parts(folder, columns, repeated=_FEW_VALUES)
         if not len(rows):
-            raise InputError(f"{self.path}: this run has no steps yet.")
+            raise InputError(
+                f"{self.path}: this run has no steps yet. If it was killed, `feedaudit stop` "
+                "gathers those in its journals."
+            )
         return Table(folder.steps, rows)
 
     def steps(self, columns: Sequence[str] = (), account: str | None = None) -> pa.Table:

@@ -7,13 +7,13 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from farm.base.errors import FeedauditError, InputError, shorten
+from farm.base.errors import FeedauditError, InputError, counted, shorten
 from farm.base.terminal import columns, duration, say
 from farm.ui.api.analysis import as_result
 from farm.ui.api.parameters import (
@@ -52,7 +52,7 @@ def run(
     from farm.base.progress import progress
     from farm.fleet.run.start import start_run
 
-    with progress() as display:
+    with _keeping_steps(out), progress() as display:
         ask = partial(_ask, display, yes)
         start_run(campaign, inventory, out, display, may_refresh=ask, labs=lab, cluster=cluster)
     return as_result(_findings(out))
@@ -84,7 +84,7 @@ def resume(
 
     if not keep_paused:
         control.carry_on(run, sessions)
-    with progress() as display:
+    with _keeping_steps(run), progress() as display:
         resume_run(
             run, display, as_planned=as_planned, profile=profile, inventory=inventory, moves=move
         )
@@ -134,7 +134,7 @@ def _demo(out: Path, *, challenge: bool) -> Result:
     from farm.fleet.run.start import start_run
 
     files = _DEMO_FILES / "campaign.yaml", _DEMO_FILES / "inventory.yaml"
-    with progress() as display:
+    with _keeping_steps(out), progress() as display:
         start_run(*files, out, display, may_refresh=lambda _: None, challenge=challenge)
     findings = _findings(out)
     announce(result := as_result(findings))
@@ -144,6 +144,33 @@ def _demo(out: Path, *, challenge: bool) -> Result:
     write_report(findings, ReportFiles(out / "report.html", out / "figures"))
     say("", f"The report is in {out / 'report.html'}", to=sys.stderr)
     return result
+
+
+@contextmanager
+def _keeping_steps(run: Path) -> Iterator[None]:
+    """A run that ends unfinished may have had no time to write its last rows."""
+    try:
+        yield
+    except InputError:
+        raise
+    except FeedauditError:
+        _gather_steps(run)
+        raise
+
+
+def _gather_steps(run: Path) -> list[str]:
+    """Put a stopped run's steps where an analysis reads them, and say how many they are."""
+    from farm.store.catch_up import catch_up
+    from farm.store.manifest import read_run
+
+    try:
+        if (manifest := read_run(run)).state == "finished" or manifest.merged:
+            return []
+        ready, unscored = catch_up(run)
+    except (FeedauditError, OSError) as error:
+        return [f"Its last steps may be only in its journals: {error}"]
+    waiting = f" Another {unscored:,} wait for their scores until it is resumed." * bool(unscored)
+    return [f"It has {counted(ready, 'step')}.{waiting}"]
 
 
 def _findings(run: Path) -> "Findings":
@@ -314,10 +341,10 @@ def stop(run: Run, *, phone: Phones = ()) -> Result:
             "Its steps are kept. `feedaudit resume --phone` takes it back.",
         ]
     elif stopped := control.stop(run):
-        lines = ["Stopped. `feedaudit resume` continues it."]
+        lines = ["Stopped. `feedaudit resume` continues it.", *_gather_steps(run)]
         if unparked := control.unparked(run):
             lines.append(f"Press Home on {', '.join(unparked)}: it could not be parked.")
     else:
-        lines = [f"{run} was not running."]
+        lines = [f"{run} was not running.", *_gather_steps(run)]
     data = {"stopped": stopped, "unparked": unparked, "given_up": [a.account for a in sessions]}
     return Result(lines[0], data, lines)
