@@ -16,7 +16,9 @@ _CREATOR = "[creator]"
 _HANDLE = WORD + "".join(mark for mark in MARKS if mark > "\uffff")
 _DOMAIN = r"(?<![\w.@-])(?:[a-z0-9-]+\.)+"
 _NAMING = re.compile(
-    rf"(?P<mail>(?<![{WORD}.+-])[{WORD}.+-]+[@＠﹫](?:[{WORD}-]+\.)+[^\W\d_]{{2,}}\b)"
+    rf"(?P<mail>(?<![{WORD}.+-])[{WORD}.+-]+[@＠﹫](?:[{WORD}-]+\.)+[^\W\d_]{{2,}}\b"
+    # A screen may cut a caption short in the middle of an address.
+    r"|(?<![a-z0-9_.+#-])[a-z0-9_.+-]{3,64}[@＠﹫][\w.-]*(?=…|$))"
     rf'|(?P<link>(?:https?://|www\.)[^\s<>"]+|{_DOMAIN}(?:[a-z]{{2,6}}/\S+|(?:com|net|org|io|tv)\b))'
     rf"|[@＠﹫](?P<user>[{_HANDLE}.-]*[{_HANDLE}])"
     r"|(?P<post>(?<!\d)\d{19}(?!\d))"

@@ -18,7 +18,7 @@ from farm.audit.analysis.verdict import tell
 from farm.audit.analysis.words import listed
 from farm.base.errors import InputError
 from farm.base.redaction import without_credentials
-from farm.config.digest import differences, fingerprinted, portable, portable_model
+from farm.config.digest import campaign_json, differences, fingerprinted, portable, portable_model
 from farm.store.steps.dataset import Dataset, open_dataset
 from farm.store.steps.study import Study, read_study
 
@@ -75,8 +75,9 @@ class TwoAudits:
         in_a, in_b = map(_facts, pairs[0])
         self.differences = {k: (in_a[k], in_b[k]) for k in in_a if in_a[k] != in_b[k]}
         campaigns = [portable(study.campaign) for study in studies if study.campaign]
-        designs = [own.model_dump(mode="json", exclude=_NO_PART_OF_THE_DESIGN) for own in campaigns]
-        self.design = differences(*map(without_credentials, designs)) if len(designs) == 2 else ""
+        stored = (own.model_dump(mode="json", exclude=_NO_PART_OF_THE_DESIGN) for own in campaigns)
+        designs = [without_credentials(campaign_json(own)) for own in stored]
+        self.design = differences(*designs) if len(designs) == 2 else ""
 
     def _on_the_same_steps(self, studies: list[Study], questions: list[Question]) -> list[Question]:
         """An effect grows over the drive, so both audits take the window that ends first."""

@@ -3,11 +3,9 @@ whatever its filters leave out."""
 
 import hashlib
 import json
-import os
 import re
 import secrets
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import count
@@ -36,7 +34,7 @@ from farm.store.steps.dataset import open_dataset
 # or may name the accounts of another study.
 _HARMLESS_DETAILS = ("app_changed", *get_args(OrderKind))
 _IDENTITIES = (Privacy.CREATOR, Privacy.SOUND, Privacy.POST, Privacy.ITEM)
-_KEY_FILE = "export.key"
+_KEY_FILE, _KEY_LOCK, _WAIT_S = "export.key", ".export.lock", 30
 _FOLDER_OF_A_MODEL = re.compile(r"(^|: | \+ )/(?:(?! \+ |; ).)*/")
 
 
@@ -229,20 +227,15 @@ def run_key(run: Path) -> bytes:
     """The run's own secret. It stays behind, so exports of one run agree and none can be undone."""
     path = run / _KEY_FILE
     if not path.exists():
-        draft = run / f".{_KEY_FILE}.{os.getpid()}"
         try:
-            draft.touch(mode=0o600)
-            draft.write_text(secrets.token_hex(32))
-            files.sync(draft)
+            with files.take_lock(run / _KEY_LOCK, f"{path}: it is being made.", wait_s=_WAIT_S):
+                if not path.exists():
+                    files.write_text(path, secrets.token_hex(32))
         except OSError as error:
             raise InputError(
                 f"{path}: the key to the pseudonyms cannot be stored ({error.strerror}). Export "
                 "from a copy of the run that you can write to."
             ) from error
-        # A link fails if another export has just made the key. Not every disk has links.
-        with suppress(OSError):
-            os.link(draft, path)
-        draft.unlink() if path.exists() else draft.rename(path)
     key = read_bytes(path, limit=2**20).strip()
     if not re.fullmatch(rb"[0-9a-f]{64}", key):
         raise InputError(f"{path}: damaged. Restore it, or remove it to get new pseudonyms.")

@@ -58,7 +58,7 @@ def test_a_creators_own_name_is_masked_and_csv_has_no_control_characters(tmp_pat
 
 
 NAMING = {
-    "by@jane77": "by@…",
+    "by@jane77 or mail jane.doe@gma": "by@… or mail @…",
     "＠wide99, @jane-doe.": "@…, @….",
     "jane.d+x@mail.example.org jane＠exämple.de": "@… @…",
     "see https://a.example/jane, janedoe.com or linktr.ee/jane": "see [link] [link] or [link]",
