@@ -39,6 +39,7 @@ class DistinctPosts:
 
     def __init__(self, path: Path, manifest: Manifest, sheets: Sequence[Path] = ()) -> None:
         self.window = window = read_posts(path, manifest, *_COLUMNS)
+        window.dataset.check_text()
         texts, run = window.table.texts, store.run_key(manifest)
         posts, words = stored_posts(texts), map(fullest_text, *map(texts, SCORED_TEXTS))
         # Two frames of one post differ, so the picture tells posts apart only if nothing else can.

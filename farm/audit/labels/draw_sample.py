@@ -45,6 +45,7 @@ def draw_sheet(path: Path, manifest: Manifest, request: SampleRequest) -> tuple[
             "it with --topic or --sentiment, and --keep-scores if the table has scores of its own."
         )
     posts = read_posts(path, manifest, "session_id", "arm", "item_id")
+    posts.dataset.check_text()
     if not len(posts):
         window = manifest.campaign.schedule.window_words
         raise InputError(f"{path}: no scored post yet in {window}, from which the sample comes.")

@@ -21,7 +21,7 @@ from farm.store.folder import RunFolder
 from farm.store.manifest import FILE_NAME, Erasure, Exported, Manifest, read_manifest
 from farm.store.outputs import check_unused, new_folder
 from farm.store.parts import RewrittenError, count_rows, stream_steps
-from farm.store.seal import close_seal
+from farm.store.seal import Seal, close_seal, write_seal
 from farm.store.staged import complete_changes
 from farm.store.steps.dataset import ADVICE, check_integrity
 
@@ -68,9 +68,10 @@ def export_run(
             tables = [pa.Table.from_pylist(rows, TABLES[name])] if rows else []
             write_table(draft / f"{name}.{exported.format}", exported.format, TABLES[name], tables)
         for name, text in privacy.labels(public).items():
-            (draft / "labels").mkdir(exist_ok=True)
-            (draft / "labels" / name).write_text(text, encoding="utf-8")
+            change.write(out / "labels" / name, text.encode())
         public.steps = sum(session["steps"] for session in sessions)
+        # An export that this one replaces leaves no hash behind.
+        write_seal(change, Seal())
         public = close_seal(change, public, "exported", table_files(exported))
         contents = Contents(
             manifest=public,

@@ -79,7 +79,7 @@ class Dataset:
         has_goal = self.imported is None or self.imported.goal_stated
         self.stated = manifest.campaign if manifest and has_goal else None
         """The campaign that states the goal. An import has one if it was given a topic or mood."""
-        self.selection = (manifest and manifest.exported) or Exported(identities=True)
+        self.selection = (manifest and manifest.exported) or Exported(text=True, identities=True)
         """Which of the collected steps it holds, and in what form."""
 
     @cached_property
@@ -114,6 +114,10 @@ class Dataset:
         """For work whose results would outlast the steps' repair."""
         if failure := self.integrity.failure:
             raise FeedauditError(f"{self.path}: its steps cannot be used. {failure} {ADVICE}")
+
+    def check_text(self) -> None:
+        if not self.selection.text:
+            raise InputError(f"{self.path}: it has no text. Export its run again with --text.")
 
     def caveats(self) -> Iterator[str]:
         """What a reader of its figures must know about where they come from."""
@@ -324,8 +328,7 @@ class _Export(_Folder):
 
     @property
     def scorable(self) -> list[str]:
-        if not self.selection.text:
-            raise InputError(f"{self.path}: it has no text. Export its run again with --text.")
+        self.check_text()
         left_out = [] if self.selection.identities else names_of(Privacy.PRIVATE)
         return [column for column in self._readings() if column not in left_out]
 

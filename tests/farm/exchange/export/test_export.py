@@ -386,6 +386,21 @@ def test_bad_requests_are_refused_with_nothing_written(run, export, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_an_export_that_replaces_one_with_text_keeps_nothing_of_it(run, tmp_path):
+    command("export", run, "--out", tmp_path, "--format", "csv", "--text")
+    before = hashlib.sha256((tmp_path / "steps.csv").read_bytes()).hexdigest()
+    command("export", run, "--out", tmp_path, "--force")
+    assert not re.search(f"my dog|{before}", everything_in(tmp_path))
+    assert as_json("verify", tmp_path)["ok"]
+
+
+def test_an_export_without_text_gives_no_blank_sheet(run, tmp_path):
+    export_run(run, tmp_path / "out")
+    for flags in ([], ["--useful", 5]):
+        said = command("label", tmp_path / "out", "--out", tmp_path / "s.csv", *flags, status=2)
+        assert "with --text" in said
+
+
 def test_advertisers_can_be_named_without_naming_creators(tmp_path):
     rows = [
         {"kind": "ad", "author": "Acme", "sound": "jingle"},
