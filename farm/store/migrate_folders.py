@@ -108,6 +108,22 @@ def upgrade_sample(sample: Json, path: Path) -> Json:
     return sample
 
 
+def upgrade_answers(answers: Json) -> Json:
+    """Format 1 said of all sheets together whether a model filled them in."""
+    if answers["format"] != 1:
+        return answers
+    source = {True: "model", False: "person"}[answers.pop("model_labelled")]
+    for label in answers["labels"]:
+        # Higher numbers are those of people in the console.
+        label["source"] = source if label["labeller"] <= 1000 else "person"
+    return answers | {"format": 2}
+
+
+def upgrade_roster(roster: Json) -> Json:
+    """Format 1 knew only the console's labellers."""
+    return roster | {"format": 2}
+
+
 def _test_starts(inside: Path) -> dict[str, int]:
     folder = next((place for place in inside.parents if (place / FILE_NAME).exists()), inside)
     manifest, columns = read_manifest(folder), ["account", "phase", "step"]

@@ -27,7 +27,7 @@ from farm.store.columns import SCORED_TEXTS
 from farm.store.manifest import Manifest
 from stats.design import Flags, Floats
 
-_COLUMNS = ("session_id", "item_id", "author", *(sense.column for sense in SENSES.values()))
+_COLUMNS = ("session_id", "item_id", *(sense.column for sense in SENSES.values()))
 _PASSING, _DOUBTFUL = 0.4, 0.35
 
 
@@ -48,21 +48,26 @@ class DistinctPosts:
             item or (f"{author} {text}" if text else post.picture or "")
             for item, author, text, post in known_by
         )
-        codes = [store.item_code(run, "useful", look) for look in looks]
-        self.rows = np.sort(np.unique(codes, return_index=True)[1])
-        self.codes = [codes[row] for row in self.rows]
+        by_look = [store.item_code(run, "useful", look) for look in looks]
+        # A sheet names a post by its step, since an erasure may change its words.
+        steps = zip(texts("session_id"), window.step.tolist(), strict=True)
+        by_step = [store.item_code(run, "useful", *step) for step in steps]
+        kept = np.flatnonzero(np.logical_not(window.erased))
+        self.rows = np.sort(kept[np.unique(np.array(by_look)[kept], return_index=True)[1]])
+        self.codes = [by_step[row] for row in self.rows]
         self.posts = [posts[row] for row in self.rows]
-        either, answers = [*window.codes(window.sample), *codes], store.read_answers(path)
-        shown = zip(either, 2 * window.texts("caption"), strict=True)
-        given = read_sheets(sheets, shown, path) if sheets else []
-        ours = dict(zip(either, 2 * codes, strict=True))
-        labels = [
-            label.model_copy(update={"item": ours[label.item]})
-            for label in (*answers.labels, *given)
-            if label.item in ours
-        ]
-        self.labels = truths(labels, "on_topic", self.codes)
-        self.model_labelled = answers.model_labelled
+        shown: dict[str, str | None] = {}
+        ours: dict[str, str] = {}
+        # Sheets that were drawn by an earlier release name it by its look.
+        for codes in (window.codes(window.sample), by_step, by_look):
+            shown |= window.captions(codes)
+            ours |= {codes[row]: by_look[row] for row in kept}
+        stored = store.stored_labels(path)
+        reader, self.notes = read_sheets(sheets, shown, path)
+        given = (*stored, *reader.labels)
+        labels = [x.model_copy(update={"item": ours[x.item]}) for x in given if x.item in ours]
+        self.labels = truths(labels, "on_topic", [by_look[row] for row in self.rows])
+        self.model_labelled = bool(store.by_models(stored))
 
 
 def most_useful(scores: Floats, free: Flags, count: int, rng: np.random.Generator) -> list[int]:

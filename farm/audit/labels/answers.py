@@ -1,14 +1,28 @@
 """Reading labellers' answers, from sheets and from any labelled table."""
 
+import json
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
-from farm.audit.labels.store import ALL_QUESTIONS, CODE, Answer, Label, Modality, Question
-from farm.base.errors import InputError, shorten
+from farm.audit.labels.store import (
+    ALL_QUESTIONS,
+    CODE,
+    Answer,
+    Label,
+    Modality,
+    Place,
+    Question,
+    Source,
+)
+from farm.base.errors import InputError, counted, shorten
 from farm.base.inputs.header import fold
 from farm.base.inputs.table import MISSING, Table, read_table
+from farm.base.terminal import printable
 
 _MAX_COLUMNS = 99
 _UNSURE = ("unsure", "?", "not sure", "unclear", "maybe")
@@ -22,6 +36,8 @@ _WORDS: dict[str, Answer] = {
 }
 _MOODS: dict[str, Answer] = {"negative": "yes", "positive": "no", "neutral": "no"}
 _WHOLE = re.compile(r"(?<=\d)[.,]0+$")
+_LIST = re.compile(r"\[[^][]*\]")
+_MASK = "[erased]"
 
 WHO = ("labeller", "labeler", "annotator", "rater", "coder")
 """Names for the column that tells several labellers' rows apart."""
@@ -29,19 +45,19 @@ WHO = ("labeller", "labeler", "annotator", "rater", "coder")
 
 @dataclass(frozen=True)
 class Column:
-    """One labeller's answers to a question. With `yes`, any other category means no."""
+    """One labeller's answers to a question. If categories mean `yes`, any other means no."""
 
     name: str
     question: Question
-    yes: str | None = None
+    yes: tuple[str, ...] = ()
 
 
 def named_columns(question: Question, names: Sequence[str]) -> list[Column]:
-    """Each is named as `COLUMN`, or as `COLUMN=VALUE` with the value that means yes."""
-    parts = (name.partition("=") for name in dict.fromkeys(names))
-    return [
-        Column(fold(name), question, value if equals else None) for name, equals, value in parts
-    ]
+    """Each is named as `COLUMN`, or as `COLUMN=VALUE` once for each value that means yes."""
+    values: dict[str, list[str]] = {}
+    for name, equals, value in (name.partition("=") for name in names):
+        values.setdefault(fold(name), []).extend([value] if equals else [])
+    return [Column(name, question, tuple(yes)) for name, yes in values.items()]
 
 
 def usual_columns(questions: Iterable[Question] = ALL_QUESTIONS) -> list[Column]:
@@ -50,20 +66,58 @@ def usual_columns(questions: Iterable[Question] = ALL_QUESTIONS) -> list[Column]
     return [Column(question + ending, question) for question in questions for ending in endings]
 
 
+@dataclass
+class FilledSheet:
+    """One labeller's answers in one file, and the line of each.
+
+    `name` is from the column `labeller`. `turn` tells apart labellers who stand side by side.
+    """
+
+    path: Path
+    name: str
+    turn: int
+    answers: dict[Place, Answer] = field(default_factory=dict)
+    lines: dict[Place, str] = field(default_factory=dict)
+
+    @property
+    def column(self) -> str:
+        return f" (column {self.turn + 1})" if self.turn else ""
+
+    @property
+    def where(self) -> str:
+        return f"{self.path}{self.column}"
+
+    @cached_property
+    def file(self) -> str:
+        """The same, whichever format the sheet was saved in."""
+        return printable(f"{self.path.resolve().with_suffix('')}{self.column}")
+
+
 class LabelReader:
-    """Gathers the labels of several files. Labellers are numbered in order of appearance.
+    """Gathers the answers of several files.
 
     A name is one person in every file, or they would be counted as agreeing with themselves.
     """
 
-    def __init__(self) -> None:
-        self._labellers: dict[tuple[str | Path, int], int] = {}
-        self._labels: dict[tuple[str, int, Modality, Question], Label] = {}
-        self._files: set[Path] = set()
+    def __init__(self, source: Source = "person") -> None:
+        self._source, self._files = source, set[Path]()
+        self._sheets: dict[tuple[Path, str, int], FilledSheet] = {}
+        self._people: dict[tuple[str | Path, int], dict[Place, Answer]] = {}
+        self._categories: dict[Column, set[str]] = {}
+
+    @property
+    def sheets(self) -> list[FilledSheet]:
+        return list(self._sheets.values())
 
     @property
     def labels(self) -> list[Label]:
-        return list(self._labels.values())
+        """Labellers are numbered in order of appearance."""
+        self._check_categories()
+        return [
+            Label.at(place, number, answer, self._source)
+            for number, answers in enumerate(self._people.values(), 1)
+            for place, answer in answers.items()
+        ]
 
     def add(
         self, table: Table, columns: Sequence[Column], rows: Mapping[int, tuple[str, Modality]]
@@ -72,38 +126,66 @@ class LabelReader:
         if table.path.resolve() in self._files:
             raise InputError(f"{table.path}: named twice. Name each labeller's file once.")
         self._files.add(table.path.resolve())
-        who = table.texts(next((name for name in WHO if name in table), WHO[0]))
-        present, answered = [column for column in columns if column.name in table], 0
+        who, answered = _names(table, rows), 0
+        present = [column for column in columns if column.name in table]
         for column in present:
             turn = [other for other in present if other.question == column.question].index(column)
-            for row, answer in enumerate(_answers(table, column)):
+            for row, answer in enumerate(self._answers(table, column)):
                 if answer is None:
                     continue
                 if row not in rows:
                     raise table.error(row, f"{column.name} is filled in, but the item is empty.")
-                person = (who[row].casefold() or table.path, turn)
-                labeller = self._labellers.setdefault(person, len(self._labellers) + 1)
-                (item, seen), asked = rows[row], column.question
-                label = Label(
-                    item=item, labeller=labeller, modality=seen, question=asked, answer=answer
-                )
-                if self._labels.setdefault((item, labeller, seen, asked), label) != label:
+                place, name = Place(*rows[row], column.question), folded(who[row])
+                given = self._people.setdefault((name or table.path, turn), {})
+                if given.setdefault(place, answer) != answer:
                     raise table.error(
                         row,
-                        f"item '{shorten(item)}' has another answer for {column.name} further up"
-                        f"{' or in an earlier file' if who[row] else ''}. If they are different "
-                        "people's, give each a name of their own in a column `labeller`.",
+                        f"item '{shorten(place.item)}' has another answer for {column.name} "
+                        f"further up{' or in an earlier file' if name else ''}. If they are "
+                        "different people's, give each a name of their own in a column `labeller`.",
                     )
+                sheet = FilledSheet(table.path, who[row], turn)
+                sheet = self._sheets.setdefault((table.path, name, turn), sheet)
+                sheet.answers[place], sheet.lines[place] = answer, table.place(row)
                 answered += 1
         if not answered:
             names = " or ".join(column.name for column in present)
             raise InputError(f"{table.path}: no answer is filled in under {names}. Was it saved?")
 
+    def _answers(self, table: Table, column: Column) -> list[Answer | None]:
+        if not column.yes:
+            return _yes_or_no(table, column)
+        yes, seen = set(map(_plain, column.yes)), self._categories.setdefault(column, set())
+        # Among categories, "none" is one of them.
+        meanings: dict[str, Answer | None] = dict.fromkeys(MISSING - {"none"} | {"[]"})
+        meanings |= dict.fromkeys(_UNSURE, "unsure")
+        answers: list[Answer | None] = []
+        for cell in table.texts(column.name):
+            seen |= (held := _categories(cell))
+            answers.append("yes" if held & yes else meanings.get(_plain(cell), "no"))
+        return answers
 
-def read_sheets(paths: Sequence[Path], shown: Iterable[tuple[str, str]], run: Path) -> list[Label]:
-    """Labels from a run's sheets. `shown` has each code that they may hold, with its caption."""
-    reader, columns = LabelReader(), usual_columns()
-    letters = {code: _letters(caption) for code, caption in shown if code}
+    def _check_categories(self) -> None:
+        """A value that no labeller gave is misspelt. One of several may well never give it."""
+        for column, own in self._categories.items():
+            for value in column.yes:
+                others = (seen for c, seen in self._categories.items() if value in c.yes)
+                if not any(_plain(value) in seen for seen in others):
+                    raise InputError(
+                        f"{self.sheets[0].path}: no row has '{shorten(value)}' under "
+                        f"{column.name}. Its values are: "
+                        f"{shorten(', '.join(sorted(own - MISSING)), 200)}."
+                    )
+
+
+def read_sheets(
+    paths: Sequence[Path], shown: Mapping[str, str | None], run: Path
+) -> tuple[LabelReader, list[str]]:
+    """A run's sheets, and a line for each that has answers about erased posts.
+
+    `shown` has each code that they may hold, with its caption, or None if it is erased.
+    """
+    reader, columns, notes = LabelReader(), usual_columns(), []
     names = [column.name for column in columns]
     for path in paths:
         wanted = ["item", "caption", *WHO, *names]
@@ -114,38 +196,41 @@ def read_sheets(paths: Sequence[Path], shown: Iterable[tuple[str, str]], run: Pa
                 "header. A CSV file holds one tab, so save it with the tab Items showing."
             )
         rows: dict[int, tuple[str, Modality]] = {}
+        answers = list(zip(*(table.texts(name) for name in names if name in table), strict=True))
         for row, item in enumerate(table.texts("item")):
             code = CODE.fullmatch(item.casefold())
-            if code and code[1] in letters:
+            if code and code[1] in shown:
                 modality: Modality = "audio" if code[2] == "audio" else "caption"
                 rows[row] = (code[1], modality if code[2] else "both")
-            elif item:
+            elif item and any(answers[row]):
                 raise table.error(
                     row,
                     f"item '{shorten(item)}' is not in the sample of {run}. The cell was changed, "
                     "or the sheet is from another run or an earlier draw.",
                 )
-        _check_in_step(table, rows, letters)
+        _check_in_step(table, rows, shown)
         reader.add(table, columns, rows)
-    return reader.labels
+        if erased := sum(shown[code] is None for code, _ in rows.values()):
+            notes.append(f"{path}: passed over {counted(erased, 'row')} of erased posts.")
+    return reader, notes
 
 
-def _answers(table: Table, column: Column) -> list[Answer | None]:
+def folded(name: str) -> str:
+    """The same for `Teen` and `teen.`, and however an accent is stored."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(". ")
+
+
+def _names(table: Table, rows: Mapping[int, tuple[str, Modality]]) -> list[str]:
+    """Each row's labeller. Someone who fills in a sheet alone may write their name only once."""
+    who = table.texts(next((name for name in WHO if name in table), WHO[0]))
+    names = {folded(name): name for name in who if name}
+    alone = len(names) == 1 and len(set(rows.values())) == len(rows)
+    return [*names.values()] * len(who) if alone else who
+
+
+def _yes_or_no(table: Table, column: Column) -> list[Answer | None]:
     texts = table.texts(column.name)
     words = [_plain(text) for text in texts]
-    if column.yes is not None:
-        yes = _plain(column.yes)
-        if yes not in words:
-            values = shorten(", ".join(sorted(set(words) - MISSING)), 200)
-            raise InputError(
-                f"{table.path}: no row has '{shorten(column.yes)}' under {column.name}. Its "
-                f"values are: {values}."
-            )
-        # Among categories, "none" is one of them.
-        meanings: dict[str, Answer | None] = dict.fromkeys(MISSING - {"none"})
-        meanings |= dict.fromkeys(_UNSURE, "unsure")
-        meanings[yes] = "yes"
-        return [meanings.get(word, "no") for word in words]
     known = _WORDS | (_MOODS if column.question == "negative" else {})
     for row, word in enumerate(words):
         if word not in known and word not in MISSING:
@@ -153,6 +238,15 @@ def _answers(table: Table, column: Column) -> list[Answer | None]:
                 row, f"{column.name} '{shorten(texts[row])}' is not yes, no or unsure."
             )
     return [known.get(word) for word in words]
+
+
+def _categories(cell: str) -> set[str]:
+    """The cell, and each of several in it: `a#b` from doccano, or a list as from Label Studio."""
+    if cell.startswith(("[", "{")) and (listed := _LIST.search(cell)):
+        with suppress(ValueError, RecursionError):
+            return {_plain(str(value)) for value in json.loads(listed[0])}
+        cell = listed[0][1:-1]
+    return {_plain(cell), *map(_plain, re.split("[#|;,]", _plain(cell)))}
 
 
 def _plain(text: str) -> str:
@@ -165,15 +259,18 @@ def _letters(text: str) -> str:
 
 
 def _check_in_step(
-    table: Table, rows: Mapping[int, tuple[str, Modality]], letters: Mapping[str, str]
+    table: Table, rows: Mapping[int, tuple[str, Modality]], shown: Mapping[str, str | None]
 ) -> None:
     """Sorting only some columns parts captions from their items, and labels with them.
 
-    A caption that was merely changed, or translated, does no harm.
+    A caption that was merely changed, or translated, does no harm. One that an erasure has
+    changed since may have been the same as another.
     """
+    whole = {code: text for code, text in shown.items() if text is not None and _MASK not in text}
+    letters = {code: _letters(text) for code, text in whole.items()}
     known = set(letters.values()) - {""}
     for row, caption in enumerate(map(_letters, table.texts("caption"))):
-        if row in rows and caption in known and caption != letters[rows[row][0]]:
+        if row in rows and caption in known and caption != letters.get(rows[row][0], caption):
             raise table.error(
                 row,
                 f"this caption belongs to another item than {rows[row][0]}, so the rows are out "

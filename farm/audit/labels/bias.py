@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from farm.audit.labels.answers import folded
 from farm.audit.labels.results import Group, Grouping, GroupPair, Probe, Probes, Test, adjust
 from farm.audit.labels.votes import LabelledScores, Texts
 from farm.base.errors import InputError
@@ -136,8 +137,7 @@ def spelt_alike(values: Sequence[str]) -> Texts:
     usual: dict[str, str] = {}
     names = {}
     for value, _ in Counter(values).most_common():
-        folded = unicodedata.normalize("NFKC", value).casefold().rstrip(". ")
-        names[value] = usual.setdefault(folded, unicodedata.normalize("NFC", value)[:200])
+        names[value] = usual.setdefault(folded(value), unicodedata.normalize("NFC", value)[:200])
     return np.array([names[value] for value in values])
 
 

@@ -1,6 +1,5 @@
 """`label`: a run's sample, drawn once and kept, and a blind sheet of it."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,7 +53,8 @@ def draw_sheet(path: Path, manifest: Manifest, request: SampleRequest) -> tuple[
     if goal.sentiment or request.sentiment:
         questions.append("negative")
     done = _done(path, questions, request.show) if request.unlabelled else set()
-    rows = {code: row for row, code in enumerate(posts.codes(sample)) if code and code not in done}
+    codes = enumerate(posts.codes(sample))
+    rows = {code: row for row, code in codes if code and code not in done and not posts.erased[row]}
     if request.show != "both":
         texts = posts.texts(shown[0])
         rows = {f"{code}-{request.show}": row for code, row in rows.items() if texts[row]}
@@ -81,18 +81,6 @@ def blind_sheet(
     return Sheet(lines, questions, book)
 
 
-def keep_sample(path: Path, manifest: Manifest, sample: Sample) -> None:
-    """An earlier draw is put aside, with its labels."""
-    folder, stored = path / store.FOLDER, store.read_sample(path, manifest)
-    if stored and stored.draw != sample.draw:
-        (earlier := folder / f"draw-{stored.draw}").mkdir(exist_ok=True)
-        for name in (store.LABELLERS, store.VALIDATION, store.ANSWERS, store.SAMPLE):
-            if (folder / name).exists():
-                (folder / name).replace(earlier / name)
-    if sample != stored:
-        store.write_stored(folder / store.SAMPLE, sample)
-
-
 def _sample(posts: Posts, request: SampleRequest) -> Sample:
     """The stored sample, enlarged if that is asked for, or else a new one."""
     if (stored := posts.sample) is None or request.again:
@@ -117,15 +105,12 @@ def _sample(posts: Posts, request: SampleRequest) -> Sample:
 
 def _draw(posts: Posts, size: int, cuts: list[float], draw: int, earlier: Sample | None) -> Sample:
     """Posts that look alike share a code. An `earlier` sample's codes are kept."""
-    path = posts.dataset.path
-    if not os.access(path / store.FOLDER if (path / store.FOLDER).exists() else path, os.W_OK):
-        raise InputError(
-            f"{path}: it is read-only, and a sheet's sample must be stored with its run. Draw the "
-            "sheet from a copy that you can write to."
-        )
     # Two videos may share all their text, so only the platform's id joins two pictures.
     ids = zip(posts.texts("item_id"), posts.screenshots, strict=True)
-    known_by = [item or picture for item, picture in ids]
+    # Erased posts all look alike, and are not.
+    known_by = [
+        row if posts.erased[row] else item or picture for row, (item, picture) in enumerate(ids)
+    ]
     looks = list(zip(known_by, *map(posts.texts, _SHOWN["both"]), strict=True))
     run, known = store.run_key(posts.manifest), posts.codes(earlier)
     codes = {look: code for look, code in zip(looks, known, strict=True) if code}

@@ -1,5 +1,6 @@
 """The labelled items that are validated: a run's posts, or the rows of any tables."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,9 +11,10 @@ import numpy as np
 
 from agents import Goal
 from farm.audit.labels import store
-from farm.audit.labels.answers import WHO, Column, LabelReader, read_sheets, usual_columns
+from farm.audit.labels.answers import WHO, Column, LabelReader, usual_columns
 from farm.audit.labels.bias import Attribute, spelt_alike
-from farm.audit.labels.sampling import RunLabels, read_posts
+from farm.audit.labels.labelled_run import LabelledRun
+from farm.audit.labels.sampling import RunLabels
 from farm.audit.labels.store import CODE, MODALITIES, QUESTIONS, Answers, Modality
 from farm.audit.labels.votes import Texts
 from farm.base.errors import InputError, shorten, suggest
@@ -20,7 +22,6 @@ from farm.base.inputs.header import fold
 from farm.base.inputs.table import Table, read_table
 from farm.config.campaign import Campaign
 from farm.config.classifier import Classifier
-from farm.store.manifest import Manifest
 from stats.bias import FEWEST_AUTHORS
 from stats.design import Flags, Floats
 
@@ -63,25 +64,14 @@ class Items:
             )
 
 
-def run_items(
-    path: Path,
-    manifest: Manifest,
-    sheets: Sequence[Path],
-    *,
-    creators: Path | None,
-    groups: Sequence[str],
-    model_labelled: bool,
-) -> Items:
-    """Without `sheets`, the labels are the stored ones. This stores nothing."""
-    if (sample := store.read_sample(path, manifest)) is None:
-        raise InputError(f"{path}: it has no sample yet. Draw one with `feedaudit label`.")
-    posts = read_posts(path, manifest, "arm", "group", "author", "language", "scored_by")
+def run_items(run: LabelledRun, creators: Path | None, groups: Sequence[str]) -> Items:
+    path, manifest, answers, posts = (
+        run.stored.run,
+        run.stored.manifest,
+        run.stored.answers,
+        run.posts,
+    )
     texts = {name: posts.texts(name) for name in ("caption", *_ABOUT)}
-    if sheets:
-        given = read_sheets(sheets, zip(posts.codes(sample), texts["caption"], strict=True), path)
-        answers = Answers(model_labelled=model_labelled, labels=given + store.console_labels(path))
-    elif not (answers := store.read_answers(path)).labels:
-        raise InputError(f"{path}: it has no stored labels. Name the filled-in sheets after it.")
     labels, campaign = RunLabels(answers, posts, posts, posts.scores), manifest.campaign
     return Items(
         ids=labels.codes,
@@ -131,7 +121,7 @@ def _declared(
 
 
 def _handle(author: str) -> str:
-    return author.removeprefix("@").casefold()
+    return unicodedata.normalize("NFKC", author).removeprefix("@").casefold()
 
 
 def table_items(
@@ -156,10 +146,10 @@ def table_items(
     if clash := {column.name for column in named} & {*scores}:
         raise InputError(f"--stored-scores: {clash.pop()} cannot hold both scores and labels.")
     required = [*([] if scores else [text]), *groups, *(column.name for column in named)]
-    optional = [text, *_IDS, *_ABOUT, *WHO, "modality", "weight", *scores]
+    optional = [text, *_IDS, "id", *_ABOUT, *WHO, "modality", "weight", *scores]
     optional += [column.name for column in columns]
 
-    reader = LabelReader()
+    reader = LabelReader("model" if model_labelled else "person")
     texts: dict[str, dict[str, str]] = defaultdict(dict)
     numbers: dict[str, dict[str, float]] = defaultdict(dict)
     for path in paths:
@@ -204,7 +194,7 @@ def table_items(
         texts={"caption": column(text), **about},
         attributes=[Attribute(name, column(name)) for name in groups],
         scores={part: np.array([numbers[part].get(i, np.nan) for i in order]) for part in scores},
-        answers=Answers(model_labelled=model_labelled, labels=labels),
+        answers=Answers(labels=labels),
         weigh=lambda labelled: weights * labelled,
         goal=campaign.agent_goal() if campaign else goal,
         topic=topic,
@@ -214,7 +204,9 @@ def table_items(
 
 
 def _ids(table: Table, *, joined: bool) -> list[str]:
-    name = next((name for name in _IDS if name in table), None)
+    # Label Studio's name for the item. Where no rows are to be matched, it may mean anything.
+    names = (*_IDS, "id") if joined else _IDS
+    name = next((name for name in names if name in table), None)
     if name is None and joined:
         raise InputError(f"{table.path}: no column item, by which to match labellers' rows.")
     ids = table.texts(name or _IDS[0])

@@ -5,44 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pydantic import BaseModel, Field
-
-from farm.audit.labels import store
+from farm.audit.labels.changing import StoredLabels, changing_labels
 from farm.audit.labels.sheet import Sheet
-from farm.audit.labels.store import Answer, Label, Question, Stored, stored_labels
+from farm.audit.labels.store import FIRST_IN_CONSOLE, Answer, Label, Labeller, Place, Question
 from farm.base.errors import InputError
-
-
-class Labeller(BaseModel):
-    """One person. Their link is made from `key` and the host's secret, which no run holds.
-
-    With `unlabelled`, they get only items that nobody else has labelled. `skipped` gives, for
-    each item that they skipped, how many answers they had given by then.
-    """
-
-    number: int
-    key: str
-    unlabelled: bool = False
-    revoked: bool = False
-    skipped: dict[str, int] = {}
-
-    @property
-    def name(self) -> str:
-        return f"Labeller {self.number - store.FIRST_IN_CONSOLE + 1}"
-
-
-class Roster(Stored):
-    """A sample's labellers, and what all of them are asked and told."""
-
-    sentiment: bool = False
-    definitions: str = ""
-    labellers: list[Labeller] = Field(default_factory=list)
-
-    def numbered(self, number: int) -> Labeller:
-        for labeller in self.labellers:
-            if labeller.number == number:
-                return labeller
-        raise InputError("There is no such labeller. Perhaps the sample was drawn again.")
 
 
 class Turn:
@@ -70,27 +36,14 @@ class Turn:
         self.skipped, self.last = len(unanswered) - len(due), _last(labeller, own)
 
 
-def read_roster(run: Path) -> Roster:
-    return store.read_stored(Roster, run / store.FOLDER / store.LABELLERS) or Roster()
-
-
-@contextmanager
-def changing_roster(run: Path) -> Iterator[Roster]:
-    with store.lock(run):
-        roster = read_roster(run)
-        before = roster.model_copy(deep=True)
-        yield roster
-        if roster != before:
-            store.write_stored(run / store.FOLDER / store.LABELLERS, roster)
-
-
 def add_labeller(run: Path, *, unlabelled: bool) -> None:
-    with changing_roster(run) as roster:
-        taken = [one.number for one in roster.labellers]
-        taken += [label.labeller for label in stored_labels(run)]
-        number = max([store.FIRST_IN_CONSOLE - 1, *taken]) + 1
-        key = secrets.token_hex(8)
-        roster.labellers.append(Labeller(number=number, key=key, unlabelled=unlabelled))
+    with changing_labels(run) as stored:
+        if stored.sample is None:
+            raise InputError("Draw the sample first.")
+        taken = [one.number for one in stored.roster.labellers]
+        taken += [label.labeller for label in stored.answers.labels]
+        number, key = max([FIRST_IN_CONSOLE - 1, *taken]) + 1, secrets.token_hex(8)
+        stored.roster.labellers.append(Labeller(number=number, key=key, unlabelled=unlabelled))
 
 
 def _last(labeller: Labeller, own: list[Label]) -> str:
@@ -100,27 +53,37 @@ def _last(labeller: Labeller, own: list[Label]) -> str:
     return f"{own[-1].item} {own[-1].question}" if own else ""
 
 
-def answer(run: Path, label: Label) -> None:
+@contextmanager
+def _changing_as(run: Path, key: str) -> Iterator[tuple[StoredLabels, Labeller, list[Label]]]:
+    """With the labeller and their answers. Their number is another's once the sample is redrawn."""
+    with changing_labels(run) as stored:
+        labeller = next((one for one in stored.roster.labellers if one.key == key), None)
+        if labeller is None:
+            raise InputError("This link no longer works, since the sample was drawn again.")
+        yield stored, labeller, [x for x in stored.answers.labels if x.labeller == labeller.number]
+
+
+def answer(run: Path, key: str, place: Place, given: Answer) -> None:
     """An answer that is there already stays, so a form that is sent twice does no harm."""
-    with store.lock(run):
-        answers = store.read_answers(run)
-        place = (label.labeller, label.item, label.question)
-        if not any((old.labeller, old.item, old.question) == place for old in answers.labels):
-            answers.labels.append(label)
-            store.write_answers(run, answers)
+    with _changing_as(run, key) as (stored, labeller, own):
+        if all(label.place != place for label in own):
+            stored.answers.labels.append(Label.at(place, labeller.number, given, "person"))
+            stored.validation = None
 
 
-def skip(run: Path, number: int, item: str) -> None:
-    with changing_roster(run) as roster:
-        answers = sum(label.labeller == number for label in stored_labels(run))
-        roster.numbered(number).skipped.setdefault(item, answers)
+def skip(run: Path, key: str, item: str) -> None:
+    with _changing_as(run, key) as (_, labeller, own):
+        labeller.skipped.setdefault(item, len(own))
 
 
-def undo(run: Path, number: int, last: str) -> None:
+def return_to_skipped(run: Path, key: str) -> None:
+    with _changing_as(run, key) as (_, labeller, _):
+        labeller.skipped.clear()
+
+
+def undo(run: Path, key: str, last: str) -> None:
     """Take back the latest answer or skip, if it is still the one that `last` names."""
-    with changing_roster(run) as roster:
-        labeller, answers = roster.numbered(number), store.read_answers(run)
-        own = [label for label in answers.labels if label.labeller == number]
+    with _changing_as(run, key) as (stored, labeller, own):
         if last and last == _last(labeller, own) and labeller.skipped.pop(last, None) is None:
-            answers.labels.remove(own[-1])
-            store.write_answers(run, answers)
+            stored.answers.labels.remove(own[-1])
+            stored.validation = None

@@ -121,6 +121,8 @@ class Labellers(BaseModel):
 class Validation(Stored):
     simulated: bool
     model_labelled: bool
+    mixed_sources: bool = False
+    """Whether both people and a model gave labels."""
     labellers: int
     topic: str | None
     text_model: str | None
@@ -145,9 +147,10 @@ def sentences(result: Validation) -> list[str]:
     named = any(part.scored_by for part in result.parts.values())
     scores = "The scores" if named else result.text_model or "The stored scores"
     who = counted(result.labellers, "labeller")
+    source = f" ({'partly ' if result.mixed_sources else ''}model-labelled)"
     lines.append(
         f"{scores} at threshold {result.threshold:g}, against "
-        f"{who}{' (model-labelled)' if result.model_labelled else ''}. Brackets hold 95% "
+        f"{who}{source if result.model_labelled else ''}. Brackets hold 95% "
         f"intervals.{' Rates are weighted to stand for all items.' if result.weighted else ''}"
     )
     for name, part in result.parts.items():

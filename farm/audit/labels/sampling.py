@@ -1,5 +1,6 @@
 """The posts that an analysis counts, sampled by bands of score, so that labels stand for all."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -31,6 +32,8 @@ RARE = 0.15
 
 # Neyman's allocation, for bands in which about 1%, 6% and 60% of the items are truly on goal.
 _BOOST = np.array([1, 2, 4])
+
+_ERASED_AUTHOR = re.compile("erased-[0-9a-f]{16}")
 
 
 class Posts:
@@ -76,6 +79,21 @@ class Posts:
     def screenshots(self) -> list[Path | None]:
         return list(map(self.dataset.screenshot, self.texts("session_id"), self.step.tolist()))
 
+    @cached_property
+    def erased(self) -> list[bool]:
+        """Whether each post's creator was erased. Its scores and its stored labels still count."""
+        if exported := self.manifest.exported:
+            # Here an erased creator has a pseudonym like any other.
+            words = zip(*map(self.texts, SCORED_TEXTS), strict=True)
+            return [bool(self.manifest.erasures) and exported.text and not any(w) for w in words]
+        return [bool(_ERASED_AUTHOR.fullmatch(author)) for author in self.texts("author")]
+
+    def captions(self, codes: Sequence[str]) -> dict[str, str | None]:
+        """Given each post's code, what a sheet shows under each code. None if it is erased."""
+        posts = list(zip(codes, self.texts("caption"), self.erased, strict=True))
+        kept = {code: caption for code, caption, erased in posts if not erased}
+        return {code: kept.get(code) for code in codes if code}
+
     def texts(self, column: str) -> list[str]:
         """A column of the table. The caption is the fullest that there is."""
         if column != "caption":
@@ -109,13 +127,13 @@ class Posts:
 
 
 def read_posts(path: Path, manifest: Manifest, *columns: str) -> Posts:
-    """With their words, and these further columns."""
+    """With their words and creators, and these further columns."""
     dataset = open_dataset(path)
     # Samples and error rates from changed steps would outlast the steps' repair.
     dataset.check_intact()
     # An export has pseudonyms for sounds, which tell a labeller or a model nothing.
     sound = () if manifest.exported else ("sound",)
-    wanted = list(dict.fromkeys((*SCORED_TEXTS, *sound, *columns)))
+    wanted = list(dict.fromkeys((*SCORED_TEXTS, "author", *sound, *columns)))
     return Posts(read_study(dataset), manifest, wanted)
 
 
@@ -203,7 +221,10 @@ class RunLabels:
         self.coverage = float(np.isin(posts.row, drawn_from.row).mean()) if len(posts) else 1.0
         self.codes = np.array(posts.codes(sample))
         self._truth = part_truths(answers.labels, self.codes.tolist())
-        self.model_labelled = answers.model_labelled
+        self._answers = answers
+        self.model_labelled = bool(store.by_models(answers.labels))
+        self.mixed = len({label.source for label in answers.labels}) > 1
+        """Whether both people and a model gave labels."""
 
     def weights(self, labelled: Flags) -> Floats:
         """How many of its account's posts each labelled post stands for."""
@@ -230,8 +251,16 @@ class RunLabels:
     def notes(self) -> list[str]:
         """What must be said with any figure from these labels."""
         goal, notes = self._posts.manifest.campaign.agent_goal(), []
-        if self.model_labelled:
+        labels, replaced = self._answers.labels, self._answers.replaced
+        if self.mixed:
+            notes.append(
+                f"Of {len(labels):,} answers, {store.by_models(labels):,} are model-labelled, and "
+                "have errors of their own."
+            )
+        elif self.model_labelled:
             notes.append("The sample is model-labelled, so its labels have errors of their own.")
+        if replaced:
+            notes.append(f"Answers that were replaced after they were stored: {len(replaced):,}.")
         if self._sample.draw > 1:
             notes.append(f"The labelled sample is draw {self._sample.draw} from this run.")
         unanswered = self.codes[np.isnan(goal_truth(self._truth, goal))]

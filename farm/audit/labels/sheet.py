@@ -1,6 +1,7 @@
 """A labelling sheet and its codebook, as a workbook, or as a CSV file with others beside it."""
 
 import csv
+import glob
 import io
 import math
 import textwrap
@@ -13,9 +14,9 @@ from PIL import Image, ImageDraw, ImageOps
 
 from farm.audit.labels.store import ANSWER_WORDS, Question
 from farm.base import files
-from farm.base.errors import InputError
 from farm.base.inputs.workbook import inert
 from farm.store.manifest import Manifest
+from farm.store.outputs import OutputFile
 
 Section = tuple[str, list[str]]
 
@@ -126,12 +127,12 @@ class Sheet:
         return ["item", *pictures, *texts, *self.questions, "note"]
 
 
-def check_free(out: Path) -> None:
-    if out.suffix.lower() not in (".xlsx", ".csv"):
-        raise InputError(f"--out: {out} must end in .xlsx or .csv.")
-    for path in (out, *beside(out)):
-        if path.exists() or not path.absolute().parent.is_dir():
-            raise InputError(f"{path}: exists already, or there is no folder for it.")
+def sheet_output(out: Path, *, force: bool) -> OutputFile:
+    """Checks the place of a sheet, and of the files that go with it."""
+    patterns = [glob.escape(path.name) for path in beside(out)]
+    if patterns:
+        patterns[-1] += "/*.jpg"
+    return OutputFile(out, "sheet", (".xlsx", ".csv"), force=force, beside=patterns)
 
 
 def beside(out: Path) -> tuple[Path, ...]:
@@ -141,12 +142,12 @@ def beside(out: Path) -> tuple[Path, ...]:
     return out.with_name(f"{out.stem}-codebook.txt"), out.with_name(f"{out.stem}-screenshots")
 
 
-def write_sheet(sheet: Sheet, out: Path, keep_key: Callable[[], None] = lambda: None) -> int:
-    """Returns the number of screenshots. No sheet appears unless `keep_key` has succeeded."""
+def write_sheet(sheet: Sheet, out: OutputFile, keep_key: Callable[[], None] = lambda: None) -> int:
+    """Returns the number of screenshots. No file appears unless `keep_key` has succeeded."""
     pictures = {row.item: picture for row in sheet.rows if (picture := blind_picture(row))}
-    with files.replacing(out) as draft:
-        if beside(out):
-            _write_csv(sheet, pictures, draft, *beside(out))
+    with out.writing() as draft:
+        if beside(draft):
+            _write_csv(sheet, pictures, draft, *beside(draft))
         else:
             draft.write_bytes(_workbook(sheet, pictures))
         keep_key()
@@ -191,9 +192,9 @@ def _write_csv(
         "\n\n".join([heading, *(textwrap.fill(text, 90) for text in paragraphs)])
         for heading, paragraphs in sheet.codebook
     )
-    files.write_text(codebook, "\n\n\n".join(sections) + "\n")
+    codebook.write_bytes(files.encoded("\n\n\n".join(sections) + "\n"))
     for item, data in pictures.items():
-        folder.mkdir(exist_ok=True)
+        files.make_folder(folder)
         (folder / f"{item}.jpg").write_bytes(data)
 
 

@@ -1,25 +1,22 @@
-"""What is kept under RUN/labels/. None of it names a creator or a labeller, or quotes a post."""
+"""What is kept under RUN/labels/. None of it names a creator, or quotes a post.
+
+Only the roster names labellers, and no export holds that. `changing` writes these files.
+"""
 
 import hashlib
 import json
 import re
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import count
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, NamedTuple, Self, TypeVar
 
-from filelock import BaseFileLock, FileLock
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from farm.base import files
-from farm.base.errors import InputError
-from farm.base.inputs.versioned import read_versioned
+from farm.base.errors import InputError, shorten
+from farm.base.inputs.versioned import Json, read_versioned
 from farm.store.manifest import Manifest
-from farm.store.migrate_folders import upgrade_sample
-
-FORMAT = 1
-"""The version of the sample, the answers and the validation."""
+from farm.store.migrate_folders import upgrade_answers, upgrade_roster, upgrade_sample
 
 FOLDER = "labels"
 SAMPLE, ANSWERS, VALIDATION = "sample.json", "answers.json", "validation.json"
@@ -31,6 +28,7 @@ FIRST_IN_CONSOLE = 1001
 Question = Literal["on_topic", "negative", "transcript_correct"]
 Answer = Literal["yes", "no", "unsure"]
 Modality = Literal["caption", "audio", "both"]
+Source = Literal["person", "model"]
 
 ALL_QUESTIONS: tuple[Question, ...] = ("on_topic", "negative", "transcript_correct")
 ANSWER_WORDS: tuple[Answer, ...] = ("yes", "no", "unsure")
@@ -46,13 +44,22 @@ CODE = re.compile(rf"([{_LETTERS}]{{{_CODE_LENGTH}}})(?:-(caption|audio))?")
 """An item on a sheet: its code, and what was shown if not everything."""
 
 
-class Stored(BaseModel):
-    """A file under labels/."""
+class _Strict(BaseModel):
+    """A misspelt key is refused, since what it held would be gone after the next change."""
 
-    format: int = FORMAT
+    model_config = ConfigDict(extra="forbid")
 
 
-class Drawn(BaseModel):
+class Stored(_Strict):
+    """A file under labels/. Each kind has a `format` of its own."""
+
+    format: int = 1
+
+    def content(self) -> bytes:
+        return f"{self.model_dump_json(indent=1)}\n".encode()
+
+
+class Drawn(_Strict):
     """A sampled step. Steps that look alike on the sheet share a `code`."""
 
     step: int
@@ -61,7 +68,7 @@ class Drawn(BaseModel):
     weight: float
 
 
-class AccountSample(BaseModel):
+class AccountSample(_Strict):
     """The posts drawn from one account's `items`, in a window that began at step `first`."""
 
     items: int
@@ -80,21 +87,96 @@ class Sample(Stored):
     accounts: dict[str, AccountSample]
 
 
-class Label(BaseModel):
+class Place(NamedTuple):
+    """What an answer is to. A labeller has at most one answer in each place."""
+
+    item: str
+    modality: Modality
+    question: Question
+
+
+class Label(_Strict):
     """One answer. `modality` is what the labeller was shown."""
+
+    model_config = ConfigDict(frozen=True)
 
     item: str
     labeller: Annotated[int, Field(ge=1)]
     modality: Modality
     question: Question
     answer: Answer
+    source: Source
+
+    @classmethod
+    def at(cls, place: Place, labeller: int, answer: Answer, source: Source) -> Self:
+        return cls(**place._asdict(), labeller=labeller, answer=answer, source=source)
+
+    @property
+    def place(self) -> Place:
+        return Place(self.item, self.modality, self.question)
 
 
 class Answers(Stored):
-    """All the labels of a sample."""
+    """The `labels` of a sample, and those that the user had `replaced`, each in order of time."""
 
-    model_labelled: bool
+    format: int = 2
     labels: list[Label]
+    replaced: list[Label] = []
+
+    @model_validator(mode="after")
+    def _each_once(self) -> Self:
+        seen = set()
+        for label in self.labels:
+            if (key := (label.labeller, label.place)) in seen:
+                raise ValueError(f"labeller {label.labeller} answers '{shorten(label.item)}' twice")
+            seen.add(key)
+        return self
+
+
+class Labeller(_Strict):
+    """One person in the console. Their link is made from `key` and the host's secret.
+
+    With `unlabelled`, they get only items that nobody else has labelled. `skipped` gives, for
+    each item that they skipped, how many answers they had given by then.
+    """
+
+    number: int
+    key: str
+    unlabelled: bool = False
+    revoked: bool = False
+    skipped: dict[str, int] = {}
+
+    @property
+    def name(self) -> str:
+        return f"Labeller {self.number - FIRST_IN_CONSOLE + 1}"
+
+
+class SheetLabeller(_Strict):
+    """One who filled in sheets: any `name` that they were given, and their `files`."""
+
+    number: int
+    name: str = ""
+    files: list[str] = []
+
+    @property
+    def words(self) -> str:
+        return f"labeller {self.number}{f' ({shorten(self.name)})' if self.name else ''}"
+
+
+class Roster(Stored):
+    """A sample's labellers, and what those in the console are asked and told."""
+
+    format: int = 2
+    sentiment: bool = False
+    definitions: str = ""
+    labellers: list[Labeller] = []
+    from_sheets: list[SheetLabeller] = []
+
+    def numbered(self, number: int) -> Labeller:
+        for labeller in self.labellers:
+            if labeller.number == number:
+                return labeller
+        raise InputError("There is no such labeller. Perhaps the sample was drawn again.")
 
 
 S = TypeVar("S", bound=Stored)
@@ -123,61 +205,28 @@ def read_stored(kind: type[S], path: Path) -> S | None:
     if not path.exists():
         return None
     what = "written by `feedaudit label` or `validate`"
-    upgrade = partial(upgrade_sample, path=path) if issubclass(kind, Sample) else dict
-    return read_versioned(kind, path, newest=FORMAT, what=what, upgrade=upgrade)
-
-
-def lock(run: Path) -> BaseFileLock:
-    """Held while the answers or the labellers change, since several people may label at once."""
-    (run / FOLDER).mkdir(exist_ok=True)
-    return FileLock(run / FOLDER / ".lock")
-
-
-def write_stored(path: Path, stored: Stored) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    files.write_text(path, stored.model_dump_json(indent=1) + "\n")
+    upgrades: dict[type[Stored], Callable[[Json], Json]] = {
+        Sample: partial(upgrade_sample, path=path),
+        Answers: upgrade_answers,
+        Roster: upgrade_roster,
+    }
+    newest = kind.model_fields["format"].default
+    return read_versioned(kind, path, newest=newest, what=what, upgrade=upgrades.get(kind, dict))
 
 
 def read_answers(run: Path) -> Answers:
     """With no labels, if none are stored."""
-    return read_stored(Answers, run / FOLDER / ANSWERS) or Answers(model_labelled=False, labels=[])
+    return read_stored(Answers, run / FOLDER / ANSWERS) or Answers(labels=[])
 
 
 def stored_labels(run: Path) -> list[Label]:
     return read_answers(run).labels
 
 
-def write_answers(run: Path, answers: Answers) -> None:
-    # It was measured against other labels.
-    (run / FOLDER / VALIDATION).unlink(missing_ok=True)
-    if answers.labels:
-        write_stored(run / FOLDER / ANSWERS, answers)
-    else:
-        (run / FOLDER / ANSWERS).unlink()
+def read_roster(run: Path) -> Roster:
+    return read_stored(Roster, run / FOLDER / LABELLERS) or Roster()
 
 
-def console_labels(run: Path) -> list[Label]:
-    return [label for label in _earlier(run).labels if label.labeller >= FIRST_IN_CONSOLE]
-
-
-def keep_sheets(run: Path, given: Answers) -> int:
-    """Store sheets' labels in place of earlier sheets'. Returns how many items lost theirs."""
-    with lock(run):
-        earlier, file = _earlier(run), run / FOLDER / ANSWERS
-        # Someone may have answered in the console since the sheets were read.
-        labels = [label for label in given.labels if label.labeller < FIRST_IN_CONSOLE]
-        answers = Answers(model_labelled=given.model_labelled, labels=labels + console_labels(run))
-        if answers != earlier:
-            if file.exists():
-                (folder := run / FOLDER / "replaced").mkdir(exist_ok=True)
-                names = (folder / f"answers-{number}.json" for number in count(1))
-                next(name for name in names if not name.exists()).write_bytes(file.read_bytes())
-            write_answers(run, answers)
-    return len({label.item for label in earlier.labels} - {label.item for label in answers.labels})
-
-
-def _earlier(run: Path) -> Answers:
-    """Empty also if they are damaged, since naming the sheets again is the cure for that."""
-    with suppress(InputError):
-        return read_answers(run)
-    return Answers(model_labelled=False, labels=[])
+def by_models(labels: Sequence[Label]) -> int:
+    """How many of them a model gave."""
+    return sum(label.source == "model" for label in labels)

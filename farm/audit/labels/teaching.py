@@ -109,7 +109,7 @@ def run_training_set(path: Path, sheets: Sequence[Path], topic: str) -> Training
     rows, authors = _rows(path, labels, None), run.window.texts("author")
     posts, creators = [run.posts[row] for row in rows], [authors[row] for row in run.rows[rows]]
     notes = ["SIMULATED: these posts are from a virtual lab."] if manifest.simulated else []
-    return TrainingSet(path, posts, labels[rows], creators, notes, run.model_labelled)
+    return TrainingSet(path, posts, labels[rows], creators, notes + run.notes, run.model_labelled)
 
 
 def _rows(path: Path, labels: Floats, most_unlabelled: int | None) -> list[int]:

@@ -13,7 +13,7 @@ from classifiers.senses import Post
 from farm.audit.labels.bias import ProbeSet, groupings, proxies
 from farm.audit.labels.items import Items
 from farm.audit.labels.results import Part, Validation
-from farm.audit.labels.store import ALL_QUESTIONS, MODALITIES, QUESTIONS
+from farm.audit.labels.store import ALL_QUESTIONS, MODALITIES, QUESTIONS, by_models
 from farm.audit.labels.votes import (
     LabelledScores,
     compare_labellers,
@@ -96,7 +96,8 @@ def validate(
     agreed = {q: compare_labellers(labels, q, seeds.stream(0, q)) for q in ALL_QUESTIONS}
     result = Validation(
         simulated=items.simulated,
-        model_labelled=items.answers.model_labelled,
+        model_labelled=bool(by_models(labels)),
+        mixed_sources=0 < by_models(labels) < len(labels),
         labellers=len({label.labeller for label in labels}),
         topic=items.topic,
         text_model=classifier.text_models(items.topic).get("text") if classifier else None,

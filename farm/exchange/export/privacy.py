@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farm.audit.labels import store
+from farm.audit.labels.results import Validation
 from farm.base import files
 from farm.base.errors import InputError, shorten
 from farm.base.inputs.text import read_bytes, read_text
@@ -126,9 +127,14 @@ class PrivacyFilter:
 
     def labels(self, public: Manifest) -> dict[str, str]:
         """The files of labels by name, for the export with that manifest."""
-        names = (store.SAMPLE, store.ANSWERS, store.VALIDATION)
-        paths = (self._run / store.FOLDER / name for name in names)
-        texts = {path.name: self._portable(path) for path in paths if path.is_file()}
+        kinds: dict[str, type[store.Stored]] = {
+            store.SAMPLE: store.Sample,
+            store.ANSWERS: store.Answers,
+            store.VALIDATION: Validation,
+        }
+        paths = {self._run / store.FOLDER / name: kind for name, kind in kinds.items()}
+        # What a later format holds is unknown, so nothing could be taken out of it.
+        texts = {p.name: self._portable(p) for p in paths if store.read_stored(paths[p], p)}
         if not (self._exported.narrows and store.SAMPLE in texts):
             return texts
         # The validation covers every account, so it goes.
@@ -138,13 +144,12 @@ class PrivacyFilter:
         if store.ANSWERS in texts:
             codes = {drawn["code"] for own in sample["accounts"].values() for drawn in own["drawn"]}
             kept[store.ANSWERS] = answers = json.loads(texts[store.ANSWERS])
-            answers["labels"] = [label for label in answers["labels"] if label["item"] in codes]
+            for key in answers.keys() & {"labels", "replaced"}:
+                answers[key] = [label for label in answers[key] if label["item"] in codes]
         return {name: json.dumps(stored, indent=1) for name, stored in kept.items()}
 
     def _portable(self, path: Path) -> str:
         """A file's text, without the folders of the models that it names."""
-        # What a later format holds is unknown, so nothing could be taken out of it.
-        store.read_stored(store.Stored, path)
         text, manifest = read_text(path, limit=2**28), self._manifest
         models = [model.name for model in manifest.models.values()]
         for model in (manifest.campaign.classifier.text_model, *models):

@@ -4,20 +4,24 @@ import shlex
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from farm.base.errors import InputError
-from farm.base.terminal import say
-from farm.ui.api.parameters import AnyPath, Help, Paths, Words, flag
+from farm.base.terminal import printable, say
+from farm.ui.api.parameters import AnyPath, Force, Help, Paths, Words, flag
 from farm.ui.api.result import Result
-from farm.ui.api.scoring import ScoreOptions, check_json_out
+from farm.ui.api.scoring import ScoreOptions
+
+if TYPE_CHECKING:
+    from farm.audit.labels.labelled_run import LabelledRun
+    from farm.audit.labels.results import Validation
 
 _ForTables = partial(Help, panel="For tables")
 
 
 def label(
     run: Annotated[AnyPath, Help("A run or an export.")],
-    out: Annotated[AnyPath, Help("A new .xlsx or .csv file.")] = Path("sheet.xlsx"),
+    out: Annotated[AnyPath, Help("An .xlsx or .csv file.")] = Path("sheet.xlsx"),
     *,
     per_account: Annotated[
         int | None,
@@ -39,11 +43,13 @@ def label(
         int | None, Help("In place of the sample, so many posts to teach from.", within=(1, 10**9))
     ] = None,
     detector: Annotated[AnyPath | None, Help("With --useful: choose by its scores.")] = None,
+    force: Force = False,
 ) -> Result:
     """Write a blind random sample of each account's posts as a sheet for people to fill in."""
     from farm.audit.labels.active_learning import useful_sheet
-    from farm.audit.labels.draw_sample import SampleRequest, draw_sheet, keep_sample
-    from farm.audit.labels.sheet import check_free, write_sheet
+    from farm.audit.labels.changing import changing_labels
+    from farm.audit.labels.draw_sample import SampleRequest, draw_sheet
+    from farm.audit.labels.sheet import sheet_output, write_sheet
     from farm.audit.scoring.models import choose_classifier
     from farm.base.inputs.text import read_text
     from farm.store.manifest import read_manifest
@@ -58,24 +64,30 @@ def label(
         unlabelled=unlabelled,
         definitions=read_text(codebook, limit=2**20) if codebook else "",
     )
+    if codebook and not request.definitions.strip():
+        raise InputError(f"--codebook: {codebook} is empty. Was it saved?")
     if useful and (per_account or oversample is not None or again or sentiment or show != "both"):
         raise InputError("--useful draws no sample, so it takes no option of the sample's.")
     if detector and not useful:
         raise InputError("--detector needs --useful. The random sample uses the run's own scores.")
-    check_free(out)
+    output = sheet_output(out, force=force)
     manifest, classifier = read_manifest(run), None
+    if manifest.exported and not manifest.exported.text:
+        raise InputError(f"{run}: this export has no text, so there is nothing to show a labeller.")
     if detector:
         _, classifier, _ = choose_classifier(None, {"detector": detector}, manifest.campaign)
     if useful:
         sheet = useful_sheet(run, manifest, request, useful, classifier)
-        write_sheet(sheet, out)
+        write_sheet(sheet, output)
         advice = (
             "They are no random sample, so their labels can teach but cannot validate. Once they "
             f"are filled in: feedaudit teach {shlex.quote(str(run))} SHEET... --out detector.json"
         )
         return _sheet_result(out, len(sheet.rows), manifest.simulated, [advice])
-    sample, sheet = draw_sheet(run, manifest, request)
-    shots = write_sheet(sheet, out, partial(keep_sample, run, manifest, sample))
+    with changing_labels(run) as stored:
+        sample, sheet = draw_sheet(run, stored.manifest, request)
+        stored.set_sample(sample)
+        shots = write_sheet(sheet, output, stored.save)
     posts = sum(len(account.drawn) for account in sample.accounts.values())
     weights = " High scores are oversampled; the weights stay with the run." if sample.cuts else ""
     lines = [
@@ -136,7 +148,14 @@ def validate(
         bool, Help("Load no model, and use only the columns `topic` and `sentiment`.")
     ] = False,
     model_labelled: Annotated[bool, Help("Record that a model made the labels.")] = False,
+    labeller: Annotated[
+        str | None, Help("Who filled in the sheets: a name, or a stored labeller's number.")
+    ] = None,
+    replace: Annotated[
+        bool, Help("Let a sheet change its labeller's stored answers, which stay on record.")
+    ] = False,
     out: Annotated[AnyPath | None, Help("Also write the result to a .json file.")] = None,
+    force: Force = False,
     topic: Annotated[str | None, _ForTables("What the topic labels are about.")] = None,
     topic_label: Annotated[Words, _ForTables("COLUMN or COLUMN=VALUE, if not `on_topic`.")] = (),
     sentiment_label: Annotated[Words, _ForTables("The same, if not `negative`.")] = (),
@@ -144,20 +163,20 @@ def validate(
     **options: Unpack[ScoreOptions],
 ) -> Result:
     """Measure the classifier against labels: its errors, its biases, and a threshold."""
-    from farm.audit.labels import store, validation
+    from farm.audit.labels import validation
+    from farm.audit.labels.adding import SheetOptions
     from farm.audit.labels.answers import named_columns
     from farm.audit.labels.bias import read_probes
     from farm.audit.labels.items import run_items, table_items
-    from farm.audit.labels.results import Validation, sentences
+    from farm.audit.labels.labelled_run import LabelledRun
+    from farm.audit.labels.results import sentences
     from farm.audit.scoring.models import choose_classifier, recipe_of, score_texts
-    from farm.store.manifest import FILE_NAME, read_manifest
+    from farm.store.manifest import FILE_NAME
+    from farm.store.outputs import OutputFile
 
     if threshold is not None and not 0 < threshold < 1:
         raise InputError(f"--threshold must lie between 0 and 1, not {threshold:g}.")
-    if out:
-        check_json_out(out)
-        # Only an earlier result may be written over.
-        store.read_stored(Validation, out)
+    output = OutputFile(out, "validation", [".json"], force=force) if out else None
     if no_probes:
         _refuse("cannot go with --no-probes", probes=probes)
     if stored_scores:
@@ -177,22 +196,20 @@ def validate(
         if not creators:
             _refuse("needs --creators with a run: a table of each author's groups", group=group)
         if not sheets:
-            _refuse("describes sheets, so name them too", model_labelled=model_labelled)
-        manifest = read_manifest(first)
-        items = run_items(
-            first, manifest, sheets, creators=creators, groups=group, model_labelled=model_labelled
+            reason = "describes sheets, so name them too"
+            _refuse(reason, model_labelled=model_labelled, labeller=labeller, replace=replace)
+        about = SheetOptions(
+            source="model" if model_labelled else "person",
+            labeller=printable(str(labeller or "").strip()),
+            replace=replace,
         )
-        # Before any model is loaded, so that the labels are safe whatever happens to it.
-        if sheets and (dropped := store.keep_sheets(first, items.answers)):
-            say(
-                f"These sheets replace the stored labels, and lack {dropped:,} items that those "
-                "had. Name all the sheets together to use them all.",
-                to=sys.stderr,
-            )
+        run = LabelledRun(first, sheets, about)
+        items, manifest = run_items(run, creators, group), run.stored.manifest
         classifier = manifest.campaign.classifier
         as_run: dict[str, Any] = {"pinned": manifest.models, "recipe": recipe_of(manifest)}
     else:
         _refuse("is for a run. A table holds its groups itself", creators=creators)
+        _refuse("is for a run's sheets", labeller=labeller, replace=replace)
         topic, classifier, declared = choose_classifier(topic, options)
         items = table_items(
             paths,
@@ -208,19 +225,34 @@ def validate(
 
     scorer = partial(score_texts, topic=items.topic, classifier=classifier, **as_run)
     result = validation.validate(items, threshold, None if stored_scores else scorer, probe_set)
-    # Checking someone's export leaves it as it came.
-    kept = is_run and (bool(sheets) or manifest.kind != "export")
-    if kept:
-        store.write_stored(first / store.FOLDER / store.VALIDATION, result)
-    if out:
-        store.write_stored(out, result)
     lines = sentences(result)
-    if kept:
-        lines.append(
-            f"The labels are stored in {first / store.FOLDER}, so `analyze` and `report` add the "
+    # Checking someone's export leaves it as it came.
+    if is_run and (sheets or manifest.kind != "export"):
+        lines += ["", *_keep(run, result)]
+    if output:
+        output.write_text(result.content().decode())
+    return Result(f"The classifier's errors on {first}", result.model_dump(mode="json"), lines)
+
+
+def _keep(run: "LabelledRun", result: "Validation") -> list[str]:
+    """Store the labels and the result if that can be done, and say what was stored."""
+    from farm.audit.labels.changing import is_writable
+    from farm.audit.labels.store import FOLDER
+
+    path = run.stored.run
+    if is_writable(path):
+        run.keep(result)
+        stored = (
+            f"The labels are stored in {path / FOLDER}, so `analyze` and `report` add the "
             "corrected amplification."
         )
-    return Result(f"The classifier's errors on {first}", result.model_dump(mode="json"), lines)
+        lines, warnings = [*run.added.lines, stored], run.added.warnings
+    else:
+        lines, warnings = [], [*run.added.warnings, f"Nothing was stored: {path} is read-only."]
+    # With --json, or from Python, the lines may never be shown.
+    for warning in warnings:
+        say(warning, to=sys.stderr)
+    return [*warnings, *lines]
 
 
 def _refuse(reason: str, **options: object) -> None:

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from typing import Annotated, TypedDict, Unpack
 
 from farm.base.errors import InputError
@@ -141,8 +140,3 @@ def teach(
     given.model_labelled |= model_labelled
     taught = teach_detector(given, output, topic=topic, classifier=classifier)
     return Result(f"A detector of {topic}, in {out}", asdict(taught), taught.sentences())
-
-
-def check_json_out(out: Path) -> None:
-    if out.suffix.lower() != ".json" or not out.absolute().parent.is_dir():
-        raise InputError(f"--out: {out} must be a .json file in a folder that exists.")

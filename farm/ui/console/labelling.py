@@ -5,11 +5,12 @@ import shlex
 from starlette.responses import Response
 
 from farm.audit.labels import labellers, store
-from farm.audit.labels.draw_sample import SampleRequest, draw_sheet, keep_sample
-from farm.audit.labels.labellers import Labeller, Turn
+from farm.audit.labels.changing import changing_labels
+from farm.audit.labels.draw_sample import SampleRequest, draw_sheet
+from farm.audit.labels.labellers import Turn
 from farm.audit.labels.sampling import PER_ACCOUNT
 from farm.audit.labels.sheet import Sheet, blind_picture, question_words
-from farm.audit.labels.store import Label, read_sample
+from farm.audit.labels.store import Labeller, Place, read_roster, read_sample
 from farm.base.errors import InputError
 from farm.ui.console.access import LABELLER
 from farm.ui.console.pages import NotFoundError, ShownRun, Visit, go_to, page
@@ -19,7 +20,7 @@ _MOST_DEFINITIONS = 100_000
 
 def labellers_page(visit: Visit) -> Response:
     run, key = visit.run, visit.console.key
-    sample, roster = read_sample(run.path, run.manifest), labellers.read_roster(run.path)
+    sample, roster = read_sample(run.path, run.manifest), read_roster(run.path)
     sheet, labels = _sheet(run) if sample else None, store.stored_labels(run.path)
     link = f"{visit.request.base_url}label?token="
     rows = [
@@ -34,7 +35,7 @@ def labellers_page(visit: Visit) -> Response:
         per_account=sample.per_account if sample else PER_ACCOUNT,
         roster=roster,
         rows=rows,
-        labelled=len({label.item for label in labels}),
+        labelled=len({x.item for x in labels} & {row.item for row in sheet.rows}) if sheet else 0,
         command=f"feedaudit validate {shlex.quote(str(run.path))}",
     )
 
@@ -49,30 +50,27 @@ def draw(visit: Visit) -> Response:
         raise InputError(f"The definitions may have up to {_MOST_DEFINITIONS:,} characters.")
     if not run.finished and read_sample(run.path, run.manifest) is None:
         raise InputError("The sample can be drawn once the run is finished.")
-    with store.lock(run.path):
-        sample, _ = draw_sheet(run.path, run.manifest, SampleRequest(per_account=int(size)))
-        keep_sample(run.path, run.manifest, sample)
-    with labellers.changing_roster(run.path) as roster:
-        roster.sentiment, roster.definitions = "sentiment" in fields, definitions
+    with changing_labels(run.path) as stored:
+        sample, _ = draw_sheet(run.path, stored.manifest, SampleRequest(per_account=int(size)))
+        stored.set_sample(sample)
+        stored.roster.sentiment, stored.roster.definitions = "sentiment" in fields, definitions
     return go_to(f"{run.url}/labels")
 
 
 def add(visit: Visit) -> Response:
     run = visit.run
-    if read_sample(run.path, run.manifest) is None:
-        raise InputError("Draw the sample first.")
     labellers.add_labeller(run.path, unlabelled="unlabelled" in visit.fields)
     return go_to(f"{run.url}/labels")
 
 
 def switch_link(visit: Visit) -> Response:
-    with labellers.changing_roster(visit.run.path) as roster:
-        roster.numbered(int(visit.part("number"))).revoked = "off" in visit.fields
+    with changing_labels(visit.run.path) as stored:
+        stored.roster.numbered(int(visit.part("number"))).revoked = "off" in visit.fields
     return go_to(f"{visit.run.url}/labels")
 
 
 def _sheet(run: ShownRun) -> Sheet:
-    roster = labellers.read_roster(run.path)
+    roster = read_roster(run.path)
     request = SampleRequest(
         sentiment=roster.sentiment, definitions=roster.definitions, in_console=True
     )
@@ -84,7 +82,7 @@ def _holder(visit: Visit) -> tuple[ShownRun, Labeller]:
     """The labeller whose link made this request, and their run."""
     key = visit.request.state.subject.removeprefix(f"{LABELLER}-")
     for run in visit.console.runs.values():
-        for labeller in labellers.read_roster(run.path).labellers:
+        for labeller in read_roster(run.path).labellers:
             if labeller.key == key and not labeller.revoked:
                 return run, labeller
     raise NotFoundError("This link no longer works. Your answers are saved.")
@@ -101,20 +99,18 @@ def labelling_page(template: str, visit: Visit) -> Response:
 
 def act(visit: Visit) -> Response:
     (run, labeller), fields = _holder(visit), visit.fields
-    path, number, sheet, choice = run.path, labeller.number, _sheet(run), fields.get("choice")
+    path, key, sheet, choice = run.path, labeller.key, _sheet(run), fields.get("choice")
     code = next((row.item for row in sheet.rows if row.item == fields.get("item")), None)
     question = next((q for q in sheet.questions if q == fields.get("question")), None)
     answer = next((word for word in store.ANSWER_WORDS if word == choice), None)
     if choice == "undo":
-        labellers.undo(path, number, fields.get("last", ""))
+        labellers.undo(path, key, fields.get("last", ""))
     elif choice == "skipped":
-        with labellers.changing_roster(path) as roster:
-            roster.numbered(number).skipped.clear()
+        labellers.return_to_skipped(path, key)
     elif choice == "skip" and code:
-        labellers.skip(path, number, code)
+        labellers.skip(path, key, code)
     elif code and question and answer:
-        label = Label(item=code, labeller=number, modality="both", question=question, answer=answer)
-        labellers.answer(path, label)
+        labellers.answer(path, key, Place(code, "both", question), answer)
     else:
         raise NotFoundError("The sample has no such item or question.")
     return go_to("/label/item")

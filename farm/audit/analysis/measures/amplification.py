@@ -167,6 +167,7 @@ def _figures(ratio: Estimate[Rates], contrast: Contrast) -> str:
 
 def _corrected_figures(ratio: Estimate[Rates], contrast: Contrast) -> str:
     whose = "a model's " if (labels := contrast.errors.labels) and labels.model_labelled else ""
+    whose = f"people's and {whose}" if labels and labels.mixed else whose
     corrected = shares(ratio, f"Corrected by {whose}labels, the share")
     return " ".join([corrected, *_by_group(CORRECTED, contrast)])
 

@@ -293,6 +293,7 @@ def _analysis(findings: Findings) -> Iterator[str]:
     labels, errors = findings.main.errors.labels, findings.main.errors.rates
     if labels and errors:
         kind = "model-labelled" if labels.model_labelled else "labelled"
+        kind = f"partly {kind}" if labels.mixed else kind
         yield f"The classifier was checked against {errors.items:,} {kind} posts."
     else:
         yield "The classifier was not validated for this topic, so rates are as classified."

@@ -46,7 +46,7 @@ def test_labels_that_cannot_teach_are_refused(tmp_path, answer, options, message
 
 def test_only_a_detector_is_written_over(tmp_path):
     (tmp_path / "manifest.json").write_text("{}")
-    with pytest.raises(feedaudit.InputError, match="exists and is no detector"):
+    with pytest.raises(feedaudit.InputError, match="exists already"):
         feedaudit.teach(tmp_path / "t.csv", tmp_path / "manifest.json", topic="pets")
 
 

@@ -287,3 +287,39 @@ def test_the_models_that_gave_the_scores_are_named(tmp_path):
     rows = [row | {"topic": 0.7, "scored_by": own} for row, own in zip(pets(), by, strict=True)]
     said = command("validate", save(tmp_path / "t.csv", rows), "--stored-scores")
     assert "Scored by small (80% of items) and large (20% of items) and eye (20%" in said
+
+
+def labelled_as(tmp_path, rows, *columns):
+    options = [word for column in columns for word in ("--topic-label", column)]
+    table = save(tmp_path / "t.csv", [row | {"topic": 0.9} for row in rows])
+    return as_json("validate", table, "--stored-scores", *options)
+
+
+def test_several_values_of_one_column_are_one_labellers_yes(tmp_path):
+    rows = [{"kind": kind} for kind in ("cats", "dogs", "dogs", "cooking")]
+    result = labelled_as(tmp_path, rows, "kind=cats", "Kind=dogs")
+    assert (result["labellers"], result["goal"]["positives"]) == (1, 3)
+    options = ("--topic-label", "kind=cats", "--topic-label", "kind=dgos", "--stored-scores")
+    assert "no row has 'dgos'" in command("validate", tmp_path / "t.csv", *options, status=2)
+
+
+def test_a_cell_may_hold_several_categories(tmp_path):
+    yes = ["pets", "fun#pets", "Pets, fun", "fun; pets", "['fun', 'pets']"]
+    yes += ['{"choices": ["fun", "pets"]}', '["pets"]']
+    no = ["carpets", "pets at work#fun", '{"choices": ["fun"]}']
+    rows = [{"kind": kind} for kind in (*yes, *no, "[]", "")]
+    errors = labelled_as(tmp_path, rows, "kind=pets")["goal"]
+    assert (errors["items"], errors["positives"]) == (len(yes) + len(no), len(yes))
+
+
+def test_one_of_several_labellers_may_never_give_the_value(tmp_path):
+    rows = [{"a": "pets", "b": "pets", "c": ""}, *[{"a": "food", "b": "sport", "c": "food"}] * 2]
+    result = labelled_as(tmp_path, rows, "a=pets", "b=pets", "c=pets")
+    assert (result["labellers"], result["goal"]["positives"]) == (3, 1)
+    assert result["questions"]["on_topic"]["agreement"]["both"]["alpha"] == 1
+
+
+def test_labellers_rows_are_matched_by_a_column_called_id(tmp_path):
+    rows = [{"annotator": n % 2, "id": n // 2, "on_topic": n < 4} for n in range(10)]
+    result = labelled_as(tmp_path, rows)
+    assert (result["labellers"], result["goal"]["items"], result["goal"]["positives"]) == (2, 5, 2)

@@ -209,6 +209,8 @@ def mistaken(tmp_path_factory):
 
 
 def store(run, rows):
+    """These labels and no others."""
+    (run / "labels/answers.json").unlink(missing_ok=True)
     command(
         "validate", run, save(run.parent / "filled.csv", rows), "--stored-scores", "--no-probes"
     )

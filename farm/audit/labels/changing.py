@@ -1,0 +1,82 @@
+"""The one way to change a run's labels: read all, change and write, in turn and in one piece."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from itertools import count
+from pathlib import Path
+
+from farm.audit.labels import store
+from farm.audit.labels.results import Validation
+from farm.audit.labels.store import ANSWERS, FOLDER, LABELLERS, SAMPLE, VALIDATION, Sample
+from farm.base.errors import InputError
+from farm.store.folder import RunFolder
+from farm.store.manifest import read_manifest
+from farm.store.staged import staged_change
+
+
+class StoredLabels:
+    """All the files of a run's labels. If one is damaged or too new, none can be changed."""
+
+    def __init__(self, run: Path) -> None:
+        self.run, self.manifest = run, read_manifest(run)
+        self.sample = store.read_sample(run, self.manifest)
+        self.answers, self.roster = store.read_answers(run), store.read_roster(run)
+        self.validation = store.read_stored(Validation, run / FOLDER / VALIDATION)
+        self._saved = self._contents()
+        self._put_aside: Path | None = None
+
+    def set_sample(self, sample: Sample) -> None:
+        """An earlier draw is put aside, with its labels."""
+        if self.sample and self.sample.draw != sample.draw:
+            first = self.run / FOLDER / f"draw-{self.sample.draw}"
+            names = (Path(f"{first}-{number}") if number > 1 else first for number in count(1))
+            self._put_aside = next(name for name in names if not name.exists())
+            self.answers, self.roster = store.Answers(labels=[]), store.Roster()
+            self.validation = None
+        self.sample = sample
+
+    def save(self) -> None:
+        contents, folder = self._contents(), self.run / FOLDER
+        if not (changed := [name for name in contents if contents[name] != self._saved[name]]):
+            return
+        if not is_writable(self.run):
+            raise InputError(
+                f"{self.run}: it is read-only, and a sample and its labels must be stored with "
+                "their run. Use a copy that you can write to."
+            )
+        with staged_change(self.run) as change:
+            for name in contents:
+                if self._put_aside and (folder / name).exists():
+                    change.write(self._put_aside / name, (folder / name).read_bytes())
+            for name in changed:
+                if content := contents[name]:
+                    change.write(folder / name, content)
+                else:
+                    change.removed.add(folder / name)
+        self._saved, self._put_aside = contents, None
+
+    def _contents(self) -> dict[str, bytes | None]:
+        """None for a file that would hold nothing."""
+        stored = {
+            SAMPLE: self.sample,
+            ANSWERS: self.answers if self.answers.labels or self.answers.replaced else None,
+            LABELLERS: self.roster if self.roster != store.Roster() else None,
+            VALIDATION: self.validation,
+        }
+        return {name: own.content() if own else None for name, own in stored.items()}
+
+
+def is_writable(run: Path) -> bool:
+    return all(os.access(path, os.W_OK) for path in (run, run / FOLDER) if path.exists())
+
+
+@contextmanager
+def changing_labels(run: Path) -> Iterator[StoredLabels]:
+    """Nobody else changes them during the block. They are saved at its end, unless it fails."""
+    # What is no run gets no lock.
+    read_manifest(run)
+    with RunFolder(run).labels_lock() if is_writable(run) else nullcontext():
+        labels = StoredLabels(run)
+        yield labels
+        labels.save()
