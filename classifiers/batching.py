@@ -25,6 +25,7 @@ _BETWEEN_BATCHES_S = 0.015
 class _Job(Generic[Request]):
     request: Request
     cost: float
+    sources: Sequence[str]
     callers: list[asyncio.Future[Any]] = field(default_factory=list)
     urgent: bool = False
     taken: bool = False
@@ -57,16 +58,26 @@ class Batcher(Generic[Request]):
         self._tasks: set[asyncio.Task[None]] = set()
 
     def submit(
-        self, key: str, request: Request, *, cost: float, since: float, urgent: bool = False
+        self,
+        key: str,
+        request: Request,
+        *,
+        cost: float,
+        since: float,
+        urgent: bool = False,
+        sources: Sequence[str] = (),
     ) -> asyncio.Future[Any]:
-        """`since` is when the caller began to wait, so a follow-up keeps its place in the queue."""
+        """`since` is when the caller began to wait, so a follow-up keeps its place in the queue.
+
+        `sources` are the texts of the post that the request was made from.
+        """
         answer = asyncio.get_running_loop().create_future()
         job = known = self._unanswered.get(key)
         if job is None:
             if (cached := self._cache.get(key)) is not None:
                 answer.set_result(cached)
                 return answer
-            job = self._unanswered[key] = _Job(request, cost)
+            job = self._unanswered[key] = _Job(request, cost, sources)
         job.callers.append(answer)
         if known is None or (urgent and not job.urgent):
             job.urgent = urgent
@@ -87,7 +98,8 @@ class Batcher(Generic[Request]):
             try:
                 answers = await worker([job.request for job in batch.values()])
                 results = dict(zip(batch, answers, strict=True))
-                self._cache.put({k: a for k, a in results.items() if not isinstance(a, Exception)})
+                sound = {k: a for k, a in results.items() if not isinstance(a, Exception)}
+                self._cache.put(sound, {key: job.sources for key, job in batch.items()})
                 self._adapt(sum(job.cost for job in batch.values()), time.monotonic() - began)
             except Exception as error:  # Whatever it is, the callers must hear of it.
                 results = dict.fromkeys(batch, error)

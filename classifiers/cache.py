@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,13 @@ from classifiers.errors import ClassifierError
 
 # A change to the table, or to how a result is computed, takes a new file name.
 _FILE = "scores-2.sqlite"
+SET_ASIDE = "set-aside"
+"""The folder of notes on items that crash a model."""
+
+_TABLES = """
+CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS sources (key TEXT PRIMARY KEY, texts TEXT) WITHOUT ROWID;
+"""
 
 
 def default_folder() -> Path:
@@ -28,17 +35,18 @@ def key(*parts: object) -> str:
 
 
 class Cache:
-    """JSON values by key. For use from one thread; several processes may share the file."""
+    """JSON values by key. For use from one thread; several processes may share the file.
+
+    Beside a result are the digests of the texts that it came from, so that it can be erased.
+    """
 
     def __init__(self, folder: Path) -> None:
         try:
-            folder.mkdir(parents=True, exist_ok=True)
+            _make_private(folder)
             self._database = sqlite3.connect(folder / _FILE, timeout=30, check_same_thread=False)
             self._database.execute("PRAGMA journal_mode = WAL")
             self._database.execute("PRAGMA synchronous = NORMAL")
-            self._database.execute(
-                "CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, value) WITHOUT ROWID"
-            )
+            self._database.executescript(_TABLES)
         except (OSError, sqlite3.Error) as error:
             raise ClassifierError(
                 f"{folder / _FILE}: the score cache cannot be opened ({error}). Delete it, or "
@@ -54,13 +62,74 @@ class Cache:
                 return json.loads(value)
         return None
 
-    def put(self, results: Mapping[str, Any]) -> None:
+    def put(self, results: Mapping[str, Any], sources: Mapping[str, Iterable[str]] = {}) -> None:
         # A cache that is full or busy costs time later; it must not cost these results.
         with contextlib.suppress(sqlite3.DatabaseError), self._database:
             self._database.executemany(
                 "INSERT OR REPLACE INTO results VALUES (?, ?)",
                 [(key, json.dumps(result)) for key, result in results.items()],
             )
+            self._database.executemany(
+                "INSERT OR REPLACE INTO sources VALUES (?, ?)",
+                [(key, " ".join(map(_digest, sources.get(key, ())))) for key in results],
+            )
 
     def close(self) -> None:
         self._database.close()
+
+
+def erase_from_cache(
+    folder: Path, texts: Collection[str], names_them: Callable[[str], bool], *, agreed: bool
+) -> int:
+    """Count the results that are these texts, come from them, or hold words that `names_them`.
+
+    If `agreed`, no byte of those stays in the files. Scores of unknown texts go as well.
+    """
+    path, digests, keys = folder / _FILE, set(map(_digest, texts)), []
+    if not path.exists():
+        return 0
+    try:
+        with contextlib.closing(sqlite3.connect(path, timeout=30)) as database:
+            # A preview must not add the table.
+            known = database.execute("SELECT 1 FROM sqlite_master WHERE name = 'sources'")
+            join = "LEFT JOIN sources USING (key)" if known.fetchall() else ", (SELECT NULL texts)"
+            for key, value, sources in database.execute(
+                f"SELECT key, value, texts FROM results {join}"
+            ):
+                if value.startswith('"'):
+                    words = json.loads(value)
+                    keys += [(key,)] * (words in texts or names_them(words))
+                elif sources is None or digests.intersection(sources.split()):
+                    keys.append((key,))
+            if agreed:
+                database.executescript(_TABLES)
+                with database:
+                    database.executemany("DELETE FROM results WHERE key = ?", keys)
+                    database.executemany("DELETE FROM sources WHERE key = ?", keys)
+                # Deleted rows stay in free pages, and in the log, until both are written anew.
+                database.execute("VACUUM")
+                if database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    raise sqlite3.OperationalError("another process keeps reading it")
+    except (sqlite3.Error, ValueError, TypeError, AttributeError) as error:
+        raise ClassifierError(
+            f"{path}: the score cache cannot be cleared ({error}). Try again, or delete the "
+            f"folder {folder}."
+        ) from error
+    for note in (folder / SET_ASIDE).glob("*.json") if agreed else ():
+        note.unlink()
+    return len(keys)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
+
+
+def _make_private(folder: Path) -> None:
+    """SQLite gives its other files the permissions of the first."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    (folder / _FILE).touch(0o600)
+    own = [*folder.glob("scores-*.sqlite*"), *folder.glob(SET_ASIDE)]
+    # A folder that also holds other things, such as /tmp, is not ours to close.
+    for path in [*own, folder] if set(folder.iterdir()) <= set(own) else own:
+        with contextlib.suppress(PermissionError, FileNotFoundError):
+            path.chmod(0o700 if path.is_dir() else 0o600)

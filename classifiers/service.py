@@ -64,7 +64,8 @@ class Embedded(NamedTuple):
 class _Asking:
     """A post that is being scored.
 
-    `text` is cleaned, and empty if the post has no words. `language` is None unless told.
+    `text` is cleaned, and empty if the post has no words. `sources` are its parts as they came.
+    `language` is None unless told.
     """
 
     text: str
@@ -74,6 +75,7 @@ class _Asking:
     wording: Wording
     urgent: bool
     since: float
+    sources: list[str]
 
 
 _Decided = tuple[float, list[str]]
@@ -82,17 +84,19 @@ _Decided = tuple[float, list[str]]
 
 def _asking(post: Post, recipe: Recipe, urgent: bool = False) -> _Asking:
     text: str | None = post.text
+    sources = [source for source in (post.caption, *post.readings.values()) if source]
     told = detect(post.text)
     language = told or recipe.language
     wording = recipe.languages.get(language, recipe)
     if recipe.sound_title and post.sound and not _UNTITLED.match(post.sound):
         text = f"{text} {post.sound}"
+        sources.append(post.sound)
     if recipe.name == "paper":
         text = clean(text, topic=wording.subjects.get(TOPIC), stock=wording.stock_hashtags)
     else:
         text = as_words(text, stock=wording.stock_hashtags, english=language == "en")
     seen = unpack(post.picture) if post.picture and recipe.picture else None
-    return _Asking(text or "", seen, told, recipe, wording, urgent, time.monotonic())
+    return _Asking(text or "", seen, told, recipe, wording, urgent, time.monotonic(), sources)
 
 
 def load_word_lists() -> None:
@@ -319,4 +323,5 @@ class ModelService:
             cost=tokens * _COSTS[role],
             since=asking.since,
             urgent=asking.urgent,
+            sources=asking.sources if text else (),
         )

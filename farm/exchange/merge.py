@@ -2,15 +2,18 @@
 
 import os
 import shutil
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 
-from farm.base import files
 from farm.base.errors import InputError
 from farm.base.inputs.versioned import Json
 from farm.config.digest import campaign_json, differences, fingerprinted, resolved_study
 from farm.config.inventory import Inventory
+from farm.config.plan import Assignment
+from farm.exchange.erasing.carrying import CarriedErasures
 from farm.store.folder import RunFolder
 from farm.store.manifest import FILE_NAME, Manifest, read_run
 from farm.store.mending import read_copy, whole_journal
@@ -19,37 +22,39 @@ from farm.store.orders import add_orders, read_order_log
 from farm.store.outputs import check_unused, new_folder
 from farm.store.rebuild import rebuild
 from farm.store.seal import check_sources
-from farm.store.staged import staged_change
+from farm.store.staged import Change, complete_changes, staged_change
 
 _SHARED = {"campaign", "models", "hypotheses", "recipe"}
 
 
 def merge_runs(runs: Sequence[Path], out: Path) -> Manifest:
     """`out` is new, or an earlier merge of the same plan. The parts are left as they are."""
-    merged = read_run(out) if (out / FILE_NAME).exists() else None
-    if merged is None:
+    complete_changes(out, copied=True)
+    if not (merged := (out / FILE_NAME).exists()):
         check_unused(out)
-    elif not merged.merged:
+    elif not read_run(out).merged:
         raise InputError(f"{out}: holds a run that is not a merge. Choose another --out.")
     parts = {run.resolve(): read_run(run) for run in runs if run.resolve() != out.resolve()}
-    known = ({out: merged} if merged else {}) | parts
+    every = [out, *parts] if merged else list(parts)
     with ExitStack() as held:
-        for run in known:
+        for run in every:
             # Nothing can run in a part that cannot be written to, such as an archived one.
             if os.access(run, os.W_OK) or run == out:
                 held.enter_context(RunFolder(run).lock())
+        # Another command may have changed one before its lock was ours.
+        known = {run: read_run(run) for run in every}
         _check_one_study(known)
         for run, manifest in known.items():
             check_sources(RunFolder(run), manifest, _whole_records)
             for assignment in manifest.sessions:
                 check_copies_agree(RunFolder(run), assignment.session_id)
-        journals = _longest_journals(known)
-        manifest = _joined(list(known.values()))
+        manifest, erasures = _joined(list(known.values())), CarriedErasures(known)
         change = held.enter_context(staged_change(out) if merged else new_folder(out))
-        for run, part in parts.items():
-            taken = {session_id for session_id, source in journals.items() if source == run}
-            _copy(RunFolder(run), part, taken, RunFolder(change.draft), manifest)
-            add_orders(change, read_order_log(run))
+        sources = _join_journals(change, known, erasures)
+        for run in parts:
+            _copy(RunFolder(run), known[run], sources, change, manifest)
+        if any(part.erasures for part in known.values()):
+            return erasures.close(change, manifest, {*chain(*sources.values())})
         return rebuild(change, manifest, "merged")
 
 
@@ -78,23 +83,38 @@ def _as_shared(manifest: Manifest) -> Json:
     return shared | {"plan": resolved_study(manifest.campaign, manifest.plan)["plan"]}
 
 
-def _longest_journals(manifests: dict[Path, Manifest]) -> dict[str, Path]:
-    """The run to take each session from. A copy of a part from earlier on does no harm."""
-    sources: dict[str, Path] = {}
+def _join_journals(
+    change: Change, manifests: dict[Path, Manifest], erasures: CarriedErasures
+) -> dict[str, list[Path]]:
+    """Return the runs that each session's records came from, of which the last has the most.
+
+    A longer copy only adds its further records, so a copy from earlier on does no harm.
+    """
+    holders: dict[str, list[tuple[Path, Assignment]]] = defaultdict(list)
     for run, manifest in manifests.items():
         for assignment in manifest.sessions:
-            name = assignment.session_id
-            pair = (sources.setdefault(name, run), run)
-            contents = {one: _whole_records(RunFolder(one).journal(name)) for one in pair}
-            shorter, longer = sorted(pair, key=lambda one: len(contents[one]))
-            if not contents[longer].startswith(contents[shorter]):
+            holders[assignment.session_id].append((run, assignment))
+    erased, sources = any(manifest.erasures for manifest in manifests.values()), {}
+    for name, ((first, assignment), *others) in holders.items():
+        lines, sources[name] = _lines(first, name), [first]
+        for run, _ in others:
+            own = _lines(run, name)
+            same = own[: len(lines)] == lines[: len(own)]
+            if not (same or (erased and erasures.explain(lines, own))):
                 raise InputError(
-                    f"{pair[0]} and {pair[1]} hold two different runs of account "
+                    f"{sources[name][-1]} and {run} hold two different runs of account "
                     f"'{assignment.account}' in lab '{assignment.lab}'. Merge only one of them."
                 )
-            if len(contents[longer]) > len(contents[shorter]):
-                sources[name] = longer
+            if len(own) > len(lines):
+                lines += own[len(lines) :]
+                sources[name].append(run)
+        if sources[name] != [change.folder]:
+            change.write(RunFolder(change.folder).journal(name), b"".join(lines))
     return sources
+
+
+def _lines(run: Path, session_id: str) -> list[bytes]:
+    return _whole_records(RunFolder(run).journal(session_id)).splitlines(keepends=True)
 
 
 def _whole_records(journal: Path) -> bytes:
@@ -116,9 +136,8 @@ def _joined(manifests: list[Manifest]) -> Manifest:
             "state": "unfinished",
             "cluster": False,
             "campaign_file": None,
-            "inventory_file": None,
             "simulated": any(manifest.simulated for manifest in manifests),
-            "inventory": Inventory.model_construct(labs=labs).without_secrets(),
+            "inventory": Inventory.model_construct(labs=labs),
             "plan": [sessions.get(a.session_id, a) for a in first.plan],
             "seeds": {k: seed for manifest in manifests for k, seed in manifest.seeds.items()},
             "part": sorted(ran) if len(sessions) < len(first.plan) else None,
@@ -127,23 +146,20 @@ def _joined(manifests: list[Manifest]) -> Manifest:
 
 
 def _copy(
-    source: RunFolder, part: Manifest, sessions: set[str], target: RunFolder, merged: Manifest
+    part: RunFolder, own: Manifest, sources: dict[str, list[Path]], change: Change, merged: Manifest
 ) -> None:
-    folders = [(source.profile("").parent, target.profile("").parent)]
+    target = RunFolder(change.folder)
+    sessions = [a for a in own.sessions if part.path in sources[a.session_id]]
+    folders = [(part.profile("").parent, target.profile("").parent)]
     folders += [
-        (source.evidence(s, 0, "").parent, target.evidence(s, 0, "").parent) for s in sessions
+        (part.evidence(a.session_id, 0, "").parent, target.evidence(a.session_id, 0, "").parent)
+        for a in sessions
     ]
     folders += [
-        (source.virtual_lab(part.position(lab)), target.virtual_lab(merged.position(lab)))
-        for lab in {a.lab for a in part.sessions if a.session_id in sessions}
+        (part.virtual_lab(own.position(lab)), target.virtual_lab(merged.position(lab)))
+        for lab in {a.lab for a in sessions if sources[a.session_id][-1] == part.path}
     ]
     for ours, theirs in folders:
-        # Without their permissions, or a read-only part would make the merge read-only.
         for file in filter(Path.is_file, ours.rglob("*")):
-            copy = theirs / file.relative_to(ours)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copy)
-    # The journals come last, since a repeated merge goes by them.
-    for session_id in sessions:
-        target.journal(session_id).parent.mkdir(exist_ok=True)
-        files.write_bytes(target.journal(session_id), _whole_records(source.journal(session_id)))
+            shutil.copyfile(file, change.drafted(theirs / file.relative_to(ours)))
+    add_orders(change, read_order_log(part.path))

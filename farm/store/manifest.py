@@ -120,10 +120,14 @@ class Model(BaseModel):
 
 
 class Erasure(BaseModel):
-    """That a creator was erased from so many steps. It does not say who."""
+    """That a creator was erased from so many steps. It does not say who.
+
+    It is `partial` if steps came later to which it could not be applied.
+    """
 
     time: datetime
     steps: int
+    partial: bool = False
 
 
 class Declared(BaseModel):

@@ -25,7 +25,7 @@ from farm.store.staged import Change, complete_changes, is_staged, staged_change
 
 _OWN_FOLDERS = ("steps", "journals", "spool", "evidence", "profiles", "virtual", "labels")
 _OWN_FILES = re.compile(
-    r"(manifest|seal|events|orders|status|croissant)\.json|order-log\.jsonl|(errors|run)\.log"
+    r"(manifest|seal|erased|events|orders|status|croissant)\.json|order-log\.jsonl|(errors|run)\.log"
     r"|(steps|sessions|events)\.(parquet|csv|jsonl)|unused\.csv|readme\.md|sha256sums|.*\.key|\..*"
 )
 # A new disk has the first, and a folder that was opened on a Mac has the second.

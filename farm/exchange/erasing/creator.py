@@ -1,151 +1,210 @@
-"""One creator's traces in rows, journals and dumps, and what takes the place of each."""
+"""The traces of erased creators in a run's rows and records, and what takes the place of each."""
 
-import hashlib
-import html
 import re
-import secrets
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
-from farm.store.columns import COLUMNS, Privacy, names_of
-from farm.store.folder import RunFolder
-from farm.store.journal import stamped
-from farm.store.names import NamePattern, plain_name, spellings, squashed
-from farm.store.records import checked, read_session
+from classifiers.detector import words_of
+from farm.exchange.erasing.erased_list import STAND_IN, ErasedCreator
+from farm.exchange.erasing.mentions import HANDLE_AND_NAME, MASK, Mention, Mentions, finder, masked
+from farm.exchange.erasing.spellings import Spelling, fold, fold_name, is_ordinary, spellings_of
+from farm.store.columns import COLUMNS, Privacy
+from farm.store.manifest import Manifest
 
-MASK = "[erased]"
-
-# With fewer plain words, the same caption under another name is no copy: "#fyp", "wait for it".
-_WORDS_OF_A_COPY = 4
+Values = Mapping[str, Any]
+"""A row, a journal's record, or a part of one."""
 
 _PRIVACY = {column.name: column.privacy for column in COLUMNS}
 """By column. A journal's key has its column's name, apart from those below."""
 _PRIVACY |= {"url": Privacy.POST, "card": Privacy.TEXT}
 _PRIVACY |= dict.fromkeys(("error", "reason", "detail", "message"), Privacy.ERROR)
+_NESTED = ("readings", "marks", "next")
+_POSTED = [
+    name
+    for name, privacy in _PRIVACY.items()
+    if privacy in (Privacy.TEXT, Privacy.SOUND, Privacy.PRIVATE)
+]
 
-_READABLE = (Privacy.TEXT, Privacy.SOUND, Privacy.ERROR, Privacy.PRIVATE)
-_SHOWN_IN_A_DUMP = re.compile(r'\b(?:text|content-desc|hint)="([^"]+)"')
+# Shorter texts are everyone's: "#fyp", "wait for it".
+_OPENING = 20
+_LINK_OR_ID = re.compile(r"\S*(?:://|@|\w\.\w+/)\S*|\d{15,}")
 
 
-class Creator:
-    """A person to erase, known by their `posts`, as rows or records, and any further `handles`."""
+def without_erasable(record: Values) -> dict[str, Any]:
+    """What no erasure changes, by which two copies of a record are known to be one."""
+    return {
+        key: value
+        for key, value in record.items()
+        if value is not None
+        and key not in (*_NESTED, "files", "crc")
+        and _PRIVACY.get(key, Privacy.OPEN) in (Privacy.OPEN, Privacy.MODEL)
+    }
 
-    def __init__(self, posts: Iterable[Mapping[str, Any]], handles: Iterable[str] = ()) -> None:
-        names, words, written = set[str](), set[str](), set(handles)
-        self._items = set[str | None]()
-        for post in posts:
-            names.add(post["author"])
-            self._items.add(post.get("fingerprint"))
-            words.update(filter(None, map(post.get, names_of(Privacy.TEXT))))
-            written |= spellings(post["author"], post.get("sound"))
-        self._names, self._named = set(map(plain_name, names)), NamePattern(written)
-        own = sorted(filter(_is_distinctive, words), key=len, reverse=True)
-        self._copied = re.compile("|".join(map(re.escape, own))) if own else None
-        # It is never stored, so no replacement can be traced back.
-        self._key = secrets.token_bytes(32)
+
+class Creators:
+    """All whom a run has erased, or is to erase. `survey` must see its posts before anything else.
+
+    `aliases` give the stand-in that a folded name, a fingerprint or another stand-in already has
+    in some copy of the run. `recorded` are erasures whose names are known only by their hashes.
+    """
+
+    def __init__(
+        self, manifest: Manifest, recorded: Sequence[ErasedCreator], aliases: Mapping[str, str] = {}
+    ) -> None:
+        self.listed = [one.model_copy(deep=True) for one in recorded]
+        self.authors = Counter[str]()
+        """How many steps each has, by the name that is stored."""
+        self.texts = set[str]()
+        """All that the creators posted, and each text of others that named them."""
+        self.replaced: dict[str, str] = {}
+        """What has become of each of those that no step has any more."""
+        self.sought = list(recorded)
+        """Those whose hashes are tried on every text, which is slow."""
+        self._manifest, self._aliases = manifest, aliases
+        self._spellings: dict[str, Spelling] = {}
+        self._fingerprints: dict[str, str] = {}
+        self._by_opening: dict[str, list[str]] = defaultdict(list)
+        self._lost_words, self._kept_words = set[str](), set[str]()
+        self._of = lru_cache(None)(self._listed_as)
+        self.mentions = lru_cache(2**16)(self._mentions_in)
+
+    def add(self, name: str, handles: Iterable[str] = (), *, bare: bool = False) -> ErasedCreator:
+        """Someone who was erased before keeps their place in the list."""
+        if (one := self._listed_as(name)) is None:
+            self.listed.append(one := ErasedCreator())
+            one.name = one.new_stand_in(fold_name(name), self._manifest.digest)
+            one.author = self._aliases.get(fold_name(name), one.name)
+        for written in (name, *handles):
+            self._add_spellings(one, written, bare=bare)
+        return one
+
+    def _add_spellings(self, one: ErasedCreator, name: str, *, bare: bool) -> None:
+        for text, spelling in spellings_of(name).items():
+            own = Spelling(spelling.sure | {"bare"}, spelling.guessed) if bare else spelling
+            self._spellings[text] = one.add(text, own)
+            if own.sure - {"handle"}:
+                self._lost_words |= words_of(text) | words_of(name)
+
+    def _listed_as(self, author: str) -> ErasedCreator | None:
+        name = fold_name(author)
+        return next((one for one in self.listed if one.hashed(name) == one.name), None)
+
+    def has_name(self, name: str) -> bool:
+        return self._of(name) is not None
 
     def made(self, author: str | None) -> bool:
-        return plain_name(author) in self._names
+        """Also if the name has its stand-in already, since a step may have gone on since then."""
+        return bool(author and (STAND_IN.fullmatch(author) or self._of(author)))
 
-    def has_handle(self, handle: str) -> bool:
-        return squashed(handle) in map(squashed, self._names)
+    def stand_in(self, author: str) -> str:
+        erased = one.author if (one := self._of(author)) else author
+        return self._aliases.get(erased, erased)
 
-    def masked(self, text: str) -> str:
-        return self._named.sub(MASK, self._copied.sub(MASK, text) if self._copied else text)
+    def survey(self, posts: Iterable[tuple[str | None, Values]]) -> None:
+        """Take in each row, or each record that has a post's words, with that post's author."""
+        others_texts, sounds = set[int](), set[str]()
+        for author, post in posts:
+            texts = list(filter(None, map({**post, **post.get("readings", {})}.get, _POSTED)))
+            self.authors.update([author] if author and "author" in post else [])
+            sounds.update(filter(None, [post.get("sound")]))
+            if author and self.made(author):
+                self.texts.update(texts)
+                if seen := post.get("fingerprint"):
+                    self._fingerprints[seen] = self._new_fingerprint(author, seen)
+            else:
+                others_texts.update(map(hash, texts))
+        self.replaced = {text: MASK for text in self.texts if hash(text) not in others_texts}
+        for text in self.texts:
+            self._by_opening[text[:_OPENING]] += [text] * _is_more_than_a_phrase(text)
+        for credit in filter(None, (HANDLE_AND_NAME.search(fold(sound)) for sound in sounds)):
+            if one := self._of(credit[2]):
+                self._add_spellings(one, credit[1], bare=False)
+        others = {fold_name(author) for author in self.authors if not self.made(author)}
+        finders = [finder(self._spellings), *(one.find for one in self.sought)]
+        classifier = self._manifest.campaign.classifier
+        english = {classifier.language, *classifier.languages} == {"en"}
+        self._mentions = Mentions(finders, others, english=english)
 
-    def appears_in(self, text: str) -> bool:
-        return self.masked(text) != text
+    def _new_fingerprint(self, author: str, fingerprint: str) -> str:
+        """Alike for like posts, so that counts of repeats stay the same."""
+        one = self._of(author)
+        if one and not (fingerprint in self._aliases or STAND_IN.fullmatch(fingerprint)):
+            fingerprint = one.new_stand_in(fingerprint, self._manifest.digest)
+        return self._aliases.get(fingerprint, fingerprint)
 
-    def replacement(self, value: str) -> str:
-        """Alike for like values, so that counts of creators and of repeats stay the same."""
-        return "erased-" + hashlib.blake2b(value.encode(), key=self._key, digest_size=8).hexdigest()
+    def _mentions_in(self, text: str, sound: bool = False, posted: bool = True) -> list[Mention]:
+        return self._mentions.find(text, sound=sound, posted=posted)
 
-    def without(self, values: dict[str, Any], *, own: bool) -> dict[str, Any]:
-        """A row or a record without the creator. It is `own` if it is of one of their posts."""
-        return {key: self._value(key, value, own) for key, value in values.items()}
+    def named_in(self, text: str, *, sound: bool = False, posted: bool = False) -> bool:
+        return any(mention.sure for mention in self.mentions(text, sound, posted))
 
-    def _value(self, key: str, value: Any, own: bool) -> Any:
-        if key in ("readings", "marks", "next"):
-            kept = self.without(value, own=own)
+    def show_in(self, text: str) -> bool:
+        """Whether a line of ours names them, or quotes the opening of a text that is erased."""
+        openings = (text[start : start + _OPENING] for start in range(len(text) - _OPENING + 1))
+        quoted = (own for opening in openings for own in self._by_opening.get(opening, ()))
+        return self.named_in(text) or any(own in self.replaced for own in quoted)
+
+    def words_to_forget(self) -> set[str]:
+        """Those of their names, and any unusual word that only they used."""
+        theirs = {word for text in self.replaced for word in words_of(text)} - self._kept_words
+        return self._lost_words - self._kept_words | {w for w in theirs if not is_ordinary(w)}
+
+    def without(self, values: Values, *, own: bool, named: bool = False) -> dict[str, Any]:
+        """A row or a record without them. Its post is their `own`, or has `named` them already."""
+        named = named or any(
+            self.named_in(text, sound=key == "sound", posted=True) for key, text in posted(values)
+        )
+        return {key: self._value(key, value, own, named) for key, value in values.items()}
+
+    def _value(self, key: str, value: Any, own: bool, named: bool) -> Any:
+        if key in _NESTED:
+            kept = self.without(value, own=own, named=named)
             return {name: part for name, part in kept.items() if part is not None}
         privacy = _PRIVACY.get(key, Privacy.OPEN)
         if not isinstance(value, str) or privacy in (Privacy.OPEN, Privacy.MODEL):
             return value
         if privacy is Privacy.ITEM:
             # A step's records also name the item that came next.
-            return self.replacement(value) if value in self._items else value
-        if not own:
-            readable = privacy in _READABLE and not key.endswith("_embedding")
-            return self.masked(value) if readable else value
-        if privacy is Privacy.CREATOR:
-            return self.replacement(plain_name(value))
-        # That there was an error stays known. Its words may quote the post's link.
-        return MASK if privacy is Privacy.ERROR else None
+            return self._fingerprints.get(value, value)
+        if privacy is Privacy.ERROR:
+            # The kind of error stays known, since an analysis counts it.
+            error = _LINK_OR_ID.sub(MASK, value) if own else value
+            return masked(error, self.mentions(error, False, False))
+        if own:
+            return self.stand_in(value) if privacy is Privacy.CREATOR else None
+        return self._of_another(key, value, named) if _is_readable(key) else value
+
+    def _of_another(self, key: str, text: str, named: bool) -> str:
+        """Like words in another's post are taken for theirs only if that post names them."""
+        copies = self._copies(text) if named and key != "sound" else ()
+        new = masked(text, [*self.mentions(text, key == "sound", True), *copies])
+        if new != text:
+            self.texts.add(text)
+            self.replaced[text] = new
+        self._kept_words |= words_of(new)
+        return new
+
+    def _copies(self, text: str) -> Iterator[Mention]:
+        for start in range(len(text) - _OPENING + 1):
+            for own in self._by_opening.get(text[start : start + _OPENING], ()):
+                if text.startswith(own, start):
+                    yield Mention(start, start + len(own), sure=True)
 
 
-def _is_distinctive(text: str) -> bool:
-    words = [word for word in text.split() if word[0] not in "#@"]
-    # Some scripts put no space between words.
-    return len(words) >= _WORDS_OF_A_COPY or len("".join(words)) >= 5 * _WORDS_OF_A_COPY
+def posted(values: Values) -> Iterator[tuple[str, str]]:
+    """The texts of a row or a record that a creator wrote or said, by their keys."""
+    for key, value in values.items():
+        if key in _NESTED:
+            yield from posted(value)
+        elif value and _is_readable(key):
+            yield key, value
 
 
-@dataclass
-class ErasedJournal:
-    """A journal without a creator. `own` are their steps, and `touched` also those that name them.
-
-    `evidence` holds the paths, in the run and without their endings, of the screens that must go.
-    """
-
-    records: list[dict[str, Any]] = field(default_factory=list)
-    own: set[int] = field(default_factory=set)
-    touched: set[int] = field(default_factory=set)
-    evidence: set[str] = field(default_factory=set)
-
-    def content(self) -> bytes:
-        return "".join(f"{line}\n" for line in map(stamped, self.records)).encode()
+def _is_readable(key: str) -> bool:
+    return key in _POSTED and not key.endswith("_embedding")
 
 
-def dumps_that_show(folder: RunFolder, creator: Creator) -> set[str]:
-    """A dump also holds the posts before and after the one on screen."""
-    stems = set()
-    for dump in (folder.path / "evidence").rglob("*.xml"):
-        shown = _SHOWN_IN_A_DUMP.findall(dump.read_text(encoding="utf-8", errors="replace"))
-        if creator.appears_in(html.unescape("\n".join(shown))):
-            stems.add(stem(dump.relative_to(folder.path).as_posix()))
-    return stems
-
-
-def stem(name: str) -> str:
-    return name.rpartition(".")[0]
-
-
-def erase_journal(path: Path, creator: Creator, dumps: set[str]) -> ErasedJournal:
-    records: list[dict[str, Any]] = [dict(record) for record in read_session(path)]
-    erased = ErasedJournal()
-    erased.own = {r["step"] for r in records if r["type"] == "seen" and creator.made(r["author"])}
-    for record in records:
-        new = creator.without(record, own=record.get("step") in erased.own)
-        if "step" in record and new | {"next": None} != record | {"next": None}:
-            erased.touched.add(record["step"])
-        erased.records.append(_without_absent_keys(new))
-    latest = -1
-    for record in erased.records:
-        latest = record["step"] if record["type"] == "seen" else latest
-        if "files" in record:
-            # A screen that stopped the phone may lie over the last post seen, or over the next.
-            steps = {record["step"]} if "step" in record else {latest, latest + 1}
-            stems = set(map(stem, record["files"]))
-            if steps & erased.touched or stems & dumps:
-                erased.evidence |= stems
-                record["files"] = {}
-    return erased
-
-
-def _without_absent_keys(record: dict[str, Any]) -> dict[str, Any]:
-    """In `scored`, what a post lacks is left out, since some of its keys cannot be null."""
-    if record["type"] == "scored":
-        record = {key: value for key, value in record.items() if value is not None}
-    checked(record)
-    return record
+def _is_more_than_a_phrase(text: str) -> bool:
+    return len(" ".join(word for word in text.split() if word[0] not in "#@")) >= _OPENING

@@ -17,6 +17,7 @@ from typing import Any
 from ray.exceptions import RayError, RayTaskError
 
 from classifiers import ClassifierError, ModelError
+from classifiers.cache import SET_ASIDE
 from classifiers.checkpoints import Checkpoint, fetch
 from classifiers.local import Loaded, load_model
 from classifiers.recipe import Recipe
@@ -109,7 +110,7 @@ class Workers:
     def __init__(self, pool: PoolSpec, spec: WorkerSpec) -> None:
         from farm.virtual import sample_captures
 
-        self._pool, self._spec, self._notes = pool, spec, pool.cache_folder / "set-aside"
+        self._pool, self._spec, self._notes = pool, spec, pool.cache_folder / SET_ASIDE
         capture = None if spec.kind == TEXT else SENSES[spec.kind].captures
         questions = harmless_questions(pool.recipe, spec.checkpoints)
         self._harmless: list[Any] = sample_captures(capture, 1) if capture else questions

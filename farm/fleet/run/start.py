@@ -20,6 +20,7 @@ from farm.config.campaign import Campaign
 from farm.config.digest import campaign_json, differences
 from farm.config.inventory import Inventory
 from farm.config.profile import FRESH_START, Profile, names_a_file, read_profile
+from farm.exchange.erasing.erase import erase_again
 from farm.fleet.alerts import receivers, with_alerts_from
 from farm.fleet.cluster import kept_runs
 from farm.fleet.cluster.start import attached_ray, embedded_ray
@@ -105,6 +106,7 @@ def resume_run(
         manifest = read_run(run)
         if _nothing_to_do(folder, manifest):
             kept_runs.release(folder.path)
+            erase_again(folder.path, has_grown=False)
             display.notice(f"{run} is already finished.")
             return
         if manifest.merged:
@@ -208,6 +210,7 @@ def _run_to_end(
         raise FeedauditError(f"Interrupted. {advice}") from None
     if not finished:
         raise FeedauditError("\n".join([*loop.reasons(), advice]))
+    erase_again(folder.path, has_grown=True)
 
 
 def check_unchanged(run: Path, manifest: Manifest, *, as_planned: bool) -> Manifest:

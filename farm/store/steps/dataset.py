@@ -383,6 +383,8 @@ def check_integrity(path: Path, manifest: Manifest | None) -> Integrity:
     integrity.notes += [
         f"On {erasure.time:%Y-%m-%d}, a creator's name, words and pictures were erased from "
         f"{counted(erasure.steps, 'step')}. The scores were kept."
+        + " It could not be applied to steps that were added afterwards."
+        * erasure.partial
         for erasure in manifest.erasures
     ]
     return (manifest.exported and manifest.exported.run_integrity) or integrity

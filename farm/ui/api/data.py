@@ -77,6 +77,8 @@ def merge(
         lines.append(f"Not merged yet: {', '.join(missing)}.")
     if manifest.state != "finished":
         lines.append("A part is unfinished. Resume it in its lab, and merge it again.")
+    if any(erasure.partial for erasure in manifest.erasures):
+        lines.append("An earlier erasure kept no list, so some steps lack it. Run `erase` again.")
     data = {"steps": manifest.steps, "state": manifest.state, "labs": held, "missing": missing}
     return Result(lines[0], data, lines)
 

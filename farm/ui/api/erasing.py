@@ -1,16 +1,20 @@
 """Removing a creator from a run: `erase`."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from farm.base.errors import shorten
+from farm.base.errors import InputError, counted, shorten
 from farm.ui.api.parameters import Help, Run, Words
-from farm.ui.api.result import Result
+from farm.ui.api.result import Result, announce
+
+if TYPE_CHECKING:
+    from farm.exchange.erasing.findings import Erased
 
 _OUT_OF_REACH = (
-    "exports, reports, labelling sheets, backups and the parts of a merge that were made before",
-    "each lab's own copy of its journals and evidence, if it ran on another host",
-    "the score cache, imported files, and a virtual lab's catalogue file",
+    "exports, backups, the parts of a merge, and reports, sheets and detectors outside the run",
+    "another host's copy of the journals, the evidence and the score cache",
+    "imported files, a virtual lab's catalogue file, and errors.log in the host's state folder",
     "posts under another name, and other posts' pictures or sound in which this person appears",
 )
 
@@ -20,21 +24,58 @@ def erase(
     *,
     creator: Annotated[str, Help("The name, as in the steps' column `author`.")],
     handle: Annotated[Words, Help("A further name by which other posts mention them.")] = (),
+    bare_name: Annotated[
+        bool, Help("Also erase the name where it has no @, and may be an ordinary word.")
+    ] = False,
+    preview: Annotated[bool, Help("Only show what would be erased.")] = False,
     yes: Annotated[bool, Help("Erase. It cannot be undone.")] = False,
 ) -> Result:
     """Remove a creator's name, words, pictures and embeddings from a run, and keep the scores."""
-    from farm.exchange.erasing.erase import Erased, erase_creator
+    from farm.exchange.erasing.erase import erase_creator
 
-    erased = erase_creator(run, creator, handles=handle, agreed=yes)
-    if erased is None:
-        erased, done = Erased(), "An erasure that had been interrupted is now complete."
+    agreed = yes and not preview
+    erased = erase_creator(run, creator, handles=handle, bare=bare_name, agreed=agreed)
+    summary = (
+        f"the creator from {counted(erased.steps, 'step')} of their own and from "
+        f"{counted(erased.mentions, 'other step')}, with "
+        f"{counted(erased.files_removed, 'file')} of pictures, screens and sound"
+    )
+    if not erased.finds_anything:
+        title = "The creator has been erased already, and no step has anything more of theirs."
     else:
-        done = f"Erased {erased.summary}. The scores are kept."
+        title = (
+            f"Erased {summary}. The scores are kept." if agreed else f"This would erase {summary}."
+        )
+    if agreed:
+        # What was just erased must not live on in a script's log.
+        erased.examples |= {"steps": [], "mentions": []}
     beyond = list(_OUT_OF_REACH)
     if erased.unchecked:
         beyond.append(f"these files in the run: {shorten(', '.join(erased.unchecked), 300)}")
-    lines = [done]
-    if final := erased.final_hash:
-        lines.append(f"The run's final hash is now {final}. Lodge it beside the earlier one.")
-    lines += ["This cannot reach:", *(f"  - {place}" for place in beyond)]
-    return Result(done, asdict(erased) | {"out_of_reach": beyond}, lines)
+    lines = [title, *_details(erased), "This cannot reach:", *(f"  - {place}" for place in beyond)]
+    result = Result(title, {"erased": agreed} | asdict(erased) | {"out_of_reach": beyond}, lines)
+    if agreed or preview:
+        return result
+    announce(result)
+    refusal = InputError(f"Nothing was changed. {title} It cannot be undone. Give --yes to agree.")
+    refusal.add_note(f"{result}\nWith `preview=True`, this is returned.")
+    raise refusal
+
+
+def _details(erased: "Erased") -> Iterator[str]:
+    headings = {
+        "steps": "Their own posts, such as:",
+        "mentions": "Mentions in other posts, such as:",
+        "doubtful": f"Left as they are: {counted(erased.doubtful, 'step')} where the name may be "
+        "an ordinary word. --bare-name erases it there too. For example:",
+    }
+    for kind, heading in headings.items():
+        if erased.examples[kind]:
+            yield heading
+            yield from (f"  - {example}" for example in erased.examples[kind])
+    if erased.edited:
+        yield f"Other files that hold them: {shorten(', '.join(erased.edited), 300)}."
+    if erased.cache_entries:
+        yield f"In the score cache: {counted(erased.cache_entries, 'result')}."
+    if erased.final_hash:
+        yield f"The run's final hash is now {erased.final_hash}. Lodge it beside the earlier one."

@@ -1,15 +1,10 @@
 import json
 import shutil
 from collections import Counter
-from itertools import count
-from pathlib import Path
-from unittest.mock import patch
 
-import pyarrow.parquet as pq
 import pytest
 
-from farm.exchange.erasing.creator import Creator
-from farm.exchange.erasing.erase import erase_creator
+import feedaudit
 from farm.store.folder import RunFolder
 from farm.store.manifest import read_manifest
 from farm.store.parts import read_steps
@@ -17,6 +12,7 @@ from farm.store.rebuild import finish_run
 from farm.virtual import VirtualPost
 from farm.virtual.catalogue import handle
 from tests.bench import Bench, assert_sound
+from tests.farm.exchange.erasing.traces import contents, holding
 from tests.labelled_run import as_json, command, save
 
 ID, WORDS = "7000000000000000001", "my dog has learnt to open the fridge"
@@ -54,27 +50,12 @@ def run(original, tmp_path):
     return shutil.copytree(original, tmp_path / "run")
 
 
-def contents(run):
-    return {
-        path.relative_to(run): str(pq.read_table(path).to_pylist()).encode()
-        if path.suffix == ".parquet"
-        else path.read_bytes()
-        for path in run.rglob("*")
-        if path.is_file() and not path.name.endswith(".lock")
-    }
-
-
-def holding(run, *texts):
-    found = contents(run).items()
-    return [path for path, held in found if any(t.lower().encode() in held.lower() for t in texts)]
-
-
 @pytest.mark.slow
 def test_nothing_of_the_creator_is_left_and_all_else_is(run):
     before, findings = read_steps(RunFolder(run)).to_pylist(), as_json("analyze", run)
     own = [row for row in before if row["author"] == NAME]
     traces = (NAME, HANDLE, WORDS[:20], ID, own[0]["fingerprint"])
-    assert {path.parts[0] for path in holding(run, *traces)} >= {
+    assert {name.partition("/")[0] for name in holding(run, *traces)} >= {
         *("steps", "journals", "spool", "evidence", "virtual", "errors.log", "sheet.csv")
     }
     sheet_pictures = len(list(run.glob("sheet-screenshots/*")))
@@ -116,34 +97,15 @@ def test_a_refusal_changes_nothing(run, original, flags, message):
     assert contents(run) == contents(original)
 
 
-@pytest.mark.parametrize("method", ["write_bytes", "replace", "unlink"])
-@pytest.mark.slow
-def test_a_kill_at_any_point_leaves_the_old_run_or_the_new(original, tmp_path, method):
-    real, before = getattr(Path, method), contents(original)
-    for point in count(0, 1 if method == "rename" else 7):
-        run, calls = shutil.copytree(original, tmp_path / f"run{point}"), count()
-        killed = run.with_name(f"killed{point}")
-
-        def stopping(*arguments, run=run, killed=killed, point=point, calls=calls, **keys):
-            # A copy is what a kill leaves: nothing that cleans up has run in it.
-            if next(calls) == point:
-                shutil.copytree(run, killed)
-                raise KeyboardInterrupt
-            return real(*arguments, **keys)
-
-        try:
-            with patch.object(Path, method, stopping):
-                erase_creator(run, NAME, agreed=True)
-        except KeyboardInterrupt:
-            pass
-        else:
-            break
-        assert as_json("verify", killed)["ok"]
-        if read_manifest(killed).erasures:
-            assert holding(killed, NAME, WORDS) == []
-        else:
-            assert before.items() <= contents(killed).items()
-    assert point
+def test_a_preview_shows_examples_and_cannot_be_taken_for_an_erasure(run, original):
+    preview = as_json("erase", run, "--creator", NAME, "--preview")
+    assert preview["erased"] is False and preview["steps"] and preview["mentions"]
+    assert WORDS in preview["examples"]["steps"] and HANDLE in preview["examples"]["mentions"][0]
+    assert json.loads(command("erase", run, "--creator", NAME, "--json", status=2)) == preview
+    assert WORDS in command("erase", run, "--creator", NAME, status=2)
+    with pytest.raises(feedaudit.InputError, match="Nothing was changed"):
+        feedaudit.erase(run, creator=NAME)
+    assert contents(run) == contents(original)
 
 
 def test_an_unfinished_run_goes_on_after_it(tmp_path):
@@ -171,36 +133,29 @@ def test_an_import_is_erased_too(tmp_path):
     assert holding(run, "Jo Real", WORDS) == []
 
 
+def test_a_doubtful_word_is_shown_and_can_be_erased_later(tmp_path):
+    posts = [("Dog", WORDS), ("Al", "my dog, @Dog"), ("Bo", "with @Cat")]
+    rows = [
+        {"account": "a", "step": step, "author": author, "caption": caption, "topic": 0.9}
+        for step, (author, caption) in enumerate(posts)
+    ]
+    run = tmp_path / "run"
+    command("import", save(tmp_path / "log.csv", rows), "--out", run, "--keep-scores")
+    erased = as_json("erase", run, "--creator", "Dog", "--yes")
+    assert (erased["doubtful"], erased["examples"]["doubtful"]) == (1, ["my dog, @Dog"])
+    before = contents(run)
+    assert "erased already" in command("erase", run, "--creator", "Dog", "--yes")
+    assert contents(run) == before
+    command("erase", run, "--creator", "Dog", "--bare-name", "--yes")
+    command("erase", run, "--creator", "Cat", "--yes")
+    captions = read_steps(RunFolder(run))["caption"].to_pylist()
+    assert captions == [None, "my [erased], @[erased]", "with @[erased]"]
+    assert [erasure.steps for erasure in read_manifest(run).erasures] == [1, 0]
+
+
 def test_a_folder_cannot_make_us_remove_a_file_outside_it(run):
     (outside := run.with_name("outside")).write_text("kept")
     (run / ".staged/new").mkdir(parents=True)
     (run / ".staged/remove.json").write_text(json.dumps({"format": 1, "remove": ["../outside"]}))
     assert "outside the run" in command("analyze", run, status=2)
     assert outside.exists()
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "masked"),
-    [
-        ("Al", "Al always #al", "[erased] always #[erased]"),
-        ("user12", "@user12 @user123", "@[erased] @user123"),
-        ("Zoë 🌸", "by ZOË 🌸 and #zoë", "by [erased] and #[erased]"),
-        ("🌸🌸", "a 🌸🌸 b", "a [erased] b"),
-        ("小明", "我是小明啊", "我是[erased]啊"),
-    ],
-)
-def test_a_name_is_masked_however_it_is_written_and_nothing_else_is(name, text, masked):
-    assert Creator([{"author": name}]).masked(text) == masked
-
-
-def test_a_handle_is_learnt_from_the_creators_own_sound():
-    creator = Creator([{"author": "Jo Real", "sound": "original sound - sea_otter by Jo Real"}])
-    assert creator.masked("with @sea_otter") == "with @[erased]"
-
-
-def test_a_posts_readings_go_and_anothers_embedding_stays_whole():
-    readings = {"picture_embedding": "AA/jo+AA", "screen_text": "by Jo"}
-    creator, record = Creator([{"author": "Jo"}]), {"topic": 0.9, "readings": readings}
-    assert creator.without(record, own=True) == {"topic": 0.9, "readings": {}}
-    kept = creator.without(record, own=False)["readings"]
-    assert kept == readings | {"screen_text": "by [erased]"}

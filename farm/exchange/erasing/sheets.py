@@ -1,0 +1,173 @@
+"""Taking posts out of a labelling sheet, so that its items and any answers on it stay."""
+
+import csv
+import io
+import posixpath
+import zipfile
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field
+
+from lxml import etree
+
+from farm.audit.labels.store import CODE
+from farm.base.inputs.workbook import inert
+from farm.exchange.erasing.creator import Creators
+from farm.exchange.erasing.mentions import MASK, masked
+
+_TEXT_COLUMNS = ("caption", "transcript", "sound")
+_MOST_BYTES_UNPACKED = 2**30
+_STRINGS = "xl/sharedStrings.xml"
+
+
+@dataclass
+class SheetEdit:
+    """New `cells` by row and column, and the `items`, by row, whose pictures must go."""
+
+    cells: dict[tuple[int, int], str] = field(default_factory=dict)
+    items: dict[int, str] = field(default_factory=dict)
+
+
+class SheetEraser:
+    """`own` are the codes of the erased posts, and `touched` those of any whose pictures must go.
+
+    Its methods give None for a file that is no sheet of ours.
+    """
+
+    def __init__(self, creators: Creators, own: Set[str], touched: Set[str]) -> None:
+        self._creators, self._own, self._touched = creators, own, touched
+        self._replaced = {inert(old): inert(new) for old, new in creators.replaced.items()}
+
+    def _cell(self, code: str, column: str, text: str) -> str:
+        if text and code in self._own:
+            return MASK
+        mentions = self._creators.mentions(text, column == "sound", True)
+        return self._replaced.get(text) or masked(text, mentions)
+
+    def _edit(self, rows: Sequence[Mapping[int, str]]) -> SheetEdit | None:
+        headers = (row for row in rows[:3] if {"item", "note"} <= set(row.values()))
+        columns = {name: column for column, name in next(headers, {}).items()}
+        items = [CODE.fullmatch(row.get(columns.get("item", -1), "")) for row in rows]
+        if not (any(items) and columns.keys() & {"on_topic", "negative"}):
+            return None
+        edit = SheetEdit()
+        for line, (row, item) in enumerate(zip(rows, items, strict=True)):
+            if item is None:
+                continue
+            for name in columns.keys() & _TEXT_COLUMNS:
+                text = row.get(columns[name], "")
+                if (new := self._cell(item[1], name, text)) != text:
+                    edit.cells[line, columns[name]], edit.items[line] = new, item[0]
+            if item[1] in self._touched:
+                edit.items[line] = item[0]
+        return edit
+
+    def csv_file(self, content: bytes) -> tuple[bytes, list[str]] | None:
+        """The new content, and the items whose pictures beside it must go."""
+        for separator in ",;\t":
+            try:
+                text = content.decode("utf-8-sig")
+                rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=separator))
+            except (UnicodeDecodeError, csv.Error):
+                return None
+            if edit := self._edit([dict(enumerate(row)) for row in rows]):
+                for (line, column), cell in edit.cells.items():
+                    rows[line][column] = cell
+                csv.writer(written := io.StringIO(), delimiter=separator).writerows(rows)
+                new = written.getvalue().encode("utf-8-sig") if edit.cells else content
+                return new, list(edit.items.values())
+        return None
+
+    def workbook(self, content: bytes) -> bytes | None:
+        try:
+            book = _Workbook(content)
+            edits = {tab: edit for tab in book.tabs if (edit := self._edit(book.rows(tab)))}
+            for tab, edit in edits.items():
+                book.apply(tab, edit)
+        except (zipfile.BadZipFile, etree.XMLSyntaxError, LookupError, ValueError):
+            return None
+        if not edits:
+            return None
+        return book.content() if book.changed else content
+
+
+class _Workbook:
+    """An xlsx file's own parts, so that all else in it stays as its last program saved it."""
+
+    def __init__(self, content: bytes) -> None:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES_UNPACKED:
+                raise ValueError("larger than any sheet")
+            self._parts = {name: archive.read(name) for name in archive.namelist()}
+        self.changed = False
+        self._trees: dict[str, etree._Element] = {}
+        self._strings = self._tree(_STRINGS).findall("{*}si")
+        self.tabs = [name for name in self._parts if posixpath.dirname(name) == "xl/worksheets"]
+
+    def _tree(self, name: str) -> etree._Element:
+        if name not in self._trees:
+            parser = etree.XMLParser(resolve_entities=False)
+            self._trees[name] = etree.fromstring(self._parts[name], parser)
+        return self._trees[name]
+
+    def _cells(self, tab: str) -> dict[tuple[int, int], etree._Element]:
+        """For each cell with text, the element that holds the number of its string."""
+        cells = {}
+        for number in self._tree(tab).iterfind(".//{*}c[@t='s']/{*}v"):
+            place = number.getparent().get("r")
+            letters = place.rstrip("0123456789")
+            cells[int(place.removeprefix(letters)) - 1, int(letters, 36)] = number
+        return cells
+
+    def rows(self, tab: str) -> list[dict[int, str]]:
+        cells = self._cells(tab)
+        rows: list[dict[int, str]] = [{} for _ in range(max(cells, default=(0, 0))[0] + 1)]
+        for (line, column), number in cells.items():
+            rows[line][column] = "".join(self._strings[int(number.text)].itertext())
+        return rows
+
+    def apply(self, tab: str, edit: SheetEdit) -> None:
+        cells, table = self._cells(tab), self._tree(_STRINGS)
+        self.changed |= bool(edit.cells)
+        for place, text in edit.cells.items():
+            # Cells with like texts share a string, so each that changes gets a new one.
+            cells[place].text = str(len(self._strings))
+            self._strings.append(string := etree.SubElement(table, self._strings[0].tag))
+            etree.SubElement(string, string.tag.removesuffix("si") + "t").text = text
+        for _, drawing in self._links(tab, "drawing").values():
+            self._remove_pictures(drawing, edit.items.keys())
+
+    def _links(self, part: str, kind: str) -> dict[str, tuple[etree._Element, str]]:
+        """The part's links to others of a kind, by their ids, each with the other's name."""
+        folder, name = posixpath.split(part)
+        links = f"{folder}/_rels/{name}.rels"
+        return {
+            link.get("Id"): (link, posixpath.normpath(posixpath.join(folder, link.get("Target"))))
+            for link in (self._tree(links) if links in self._parts else ())
+            if link.get("Type").endswith(f"/{kind}")
+        }
+
+    def _remove_pictures(self, drawing: str, lines: Set[int]) -> None:
+        anchors = self._tree(drawing)
+        for anchor in list(anchors):
+            if int(anchor.findtext("{*}from/{*}row") or -1) in lines:
+                anchors.remove(anchor)
+                self.changed = True
+        shown = {id for picture in anchors.iterfind(".//{*}blip") for id in picture.values()}
+        for id, (link, picture) in self._links(drawing, "image").items():
+            if id not in shown:
+                link.getparent().remove(link)
+                del self._parts[picture]
+
+    def content(self) -> bytes:
+        used = {int(number.text) for tab in self.tabs for number in self._cells(tab).values()}
+        for number in set(range(len(self._strings))) - used:
+            self._strings[number].clear()
+        self._tree(_STRINGS).attrib.clear()
+        with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, part in self._parts.items():
+                tree = self._trees.get(name)
+                edited = tree is not None and etree.tostring(
+                    tree, encoding="UTF-8", standalone=True
+                )
+                archive.writestr(name, edited or part)
+        return data.getvalue()
