@@ -19,6 +19,7 @@ import agents
 from classifiers.recipe import TOPIC
 from classifiers.senses import CAPTION, NAMES, SENSES, SPEECH, Sense
 from farm.base.errors import InputError, shorten, suggest
+from farm.base.inputs import limits
 from farm.base.inputs.form import Form, FormError, Name, beside, fill, one_of
 from farm.base.inputs.yaml_file import Place, read_yaml
 from farm.config import seeds
@@ -230,6 +231,8 @@ class Campaign(Form):
 
     def _check_as_a_file(self) -> None:
         """Never for a manifest: this runs users' code, and an export may leave arms out."""
+        if len(self.arms) > limits.ARMS:
+            raise FormError(f"over the limit of {limits.ARMS} arms.", "arms")
         for number, phase in enumerate(self.phases):
             if phase.kind.searches and not any(arm.queries for arm in self.arms.values()):
                 raise FormError("a search phase needs an arm with `queries`.", "phases", number)

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from farm.base.errors import InputError
+from farm.base.inputs import limits
 from farm.base.inputs.form import Form, FormError, Name, beside, fill, one_of
 from farm.base.inputs.yaml_file import read_yaml
 from farm.base.redaction import HIDDEN
@@ -166,6 +167,9 @@ class Inventory(Form):
 
     @model_validator(mode="after")
     def _nothing_repeated(self) -> Self:
+        virtual = (lab.virtual for lab in self.labs if lab.virtual)
+        if sum(max(own.accounts or 0, own.phones) for own in virtual) > limits.ACCOUNTS:
+            raise FormError(f"over the limit of {limits.ACCOUNTS:,} accounts.", "labs")
         first: dict[tuple[str, str], str] = {}
 
         def claim(what: str, value: str, holder: str, *place: str | int) -> None:

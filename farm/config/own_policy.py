@@ -25,10 +25,10 @@ import numpy as np
 import agents
 from farm.base.errors import FeedauditError, InputError, suggest
 from farm.base.host import OUR_PACKAGES
+from farm.base.inputs import limits
 
 IMPORT_PATH = re.compile(r"((?!\d)\w+(?:\.(?!\d)\w+)*):((?!\d)\w+)")
 
-_MOST_BYTES = 2**20
 _FOLDER = "feedaudit-policy-"
 _INSIDE = re.compile(rf".*{_FOLDER}\w+.")
 _LOCK = threading.Lock()
@@ -48,13 +48,14 @@ def sources_beside(folder: Path, module: str) -> dict[str, str]:
         wanted.append(name.rpartition(".")[0])
         if (file := _file(folder, name)) is None or file in sources:
             continue
-        if (folder / file).stat().st_size > _MOST_BYTES:
-            raise InputError(f"{file} is over 1 MB. Install the policy as a package instead.")
+        if (folder / file).stat().st_size > limits.SMALL_TEXT_BYTES:
+            most = limits.in_words(limits.SMALL_TEXT_BYTES)
+            raise InputError(f"{file} is over the limit of {most}. Install it as a package.")
         try:
             with tokenize.open(folder / file) as stream:
                 sources[file] = stream.read()
             wanted += _imports(ast.parse(sources[file], file), file.split("/")[:-1])
-        except (SyntaxError, ValueError) as error:
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise InputError(f"{file} is not valid Python: {error}.") from error
     return dict(sorted(sources.items()))
 

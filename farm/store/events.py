@@ -7,6 +7,7 @@ from pathlib import Path
 
 from farm.base import files
 from farm.base.errors import InputError
+from farm.base.inputs import limits
 from farm.base.inputs.text import read_text
 
 EVENTS_FILE = "events.json"
@@ -37,8 +38,8 @@ def read_events(folder: Path) -> list[Event]:
     if not path.exists():
         return []
     try:
-        return [Event(**event) for event in json.loads(read_text(path, limit=2**30))]
-    except (ValueError, TypeError) as error:
+        return [Event(**event) for event in json.loads(read_text(path, limit=limits.RECORD_BYTES))]
+    except (ValueError, TypeError, RecursionError) as error:
         raise InputError(
             f"{path}: damaged ({error}). `verify --rebuild` makes it again."
         ) from error

@@ -11,6 +11,7 @@ import pyarrow.csv as arrow_csv
 import pyarrow.json as arrow_json
 
 from farm.base.errors import InputError
+from farm.base.inputs import limits
 from farm.base.inputs.parquet_files import arrow_file, read_files
 from farm.base.inputs.table import Table
 from farm.store.columns import STEPS
@@ -144,7 +145,7 @@ def _read_json_lines(path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     plain = pa.schema([field for field in schema if field not in maps])
     options = arrow_json.ParseOptions(explicit_schema=plain, unexpected_field_behavior="ignore")
     with path.open("rb") as file:
-        while block := file.read(_BLOCK_BYTES) + file.readline():
+        while block := file.read(_BLOCK_BYTES) + file.readline(limits.LINE_BYTES):
             whole = arrow_json.ReadOptions(block_size=len(block))
             table = arrow_json.read_json(pa.BufferReader(block), whole, options)
             for field in maps:

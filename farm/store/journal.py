@@ -10,12 +10,15 @@ import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from io import FileIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from farm.base import files
-from farm.base.errors import FeedauditError
+from farm.base.errors import FeedauditError, InputError
+from farm.base.inputs import limits
+from farm.base.inputs.text import check_file, long_line, read_bytes
 
 _TAIL_BYTES = 512
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
@@ -67,7 +70,7 @@ def parse(line: bytes) -> dict[str, Any] | None:
     """The record on a line without its end; None if it is damaged. A ledger's has no checksum."""
     try:
         record = json.loads(line)
-    except ValueError:
+    except (ValueError, RecursionError):
         return None
     if not (isinstance(record, dict) and isinstance(record.get("n"), int)):
         return None
@@ -86,6 +89,7 @@ def damaged(path: Path, number: int, fault: str, advice: str = _MEND) -> Damaged
 def _tail(path: Path, size: int) -> str:
     if not size or not path.exists():
         return ""
+    check_file(path, limits.JOURNAL_BYTES)
     with path.open("rb") as file:
         file.seek(start := max(size - _TAIL_BYTES, 0))
         return hashlib.sha256(file.read(size - start)).hexdigest()[:16]
@@ -100,9 +104,13 @@ def read_records(path: Path, mark: Mark = START) -> Iterator[dict[str, Any]]:
 def _read(path: Path, mark: Mark) -> Iterator[tuple[dict[str, Any], int]]:
     if not path.exists():
         return
+    check_file(path, limits.JOURNAL_BYTES)
     with path.open("rb") as file:
         file.seek(mark.size)
-        for number, line in enumerate(file, mark.records):
+        lines = iter(partial(file.readline, limits.LINE_BYTES + 1), b"")
+        for number, line in enumerate(lines, mark.records):
+            if len(line) > limits.LINE_BYTES:
+                raise long_line(path, number + 1)
             # A line that is whole and then goes on has had its line end damaged.
             if not (line.endswith(b"\n") or has_checksum(line[:-1])):
                 return
@@ -191,8 +199,8 @@ def write_snapshot(path: Path, state: Any) -> None:
 
 
 def read_snapshot(path: Path) -> Any:
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        stored = json.loads(path.read_bytes())
+    with suppress(InputError, ValueError, LookupError, TypeError, RecursionError):
+        stored = json.loads(read_bytes(path, limit=limits.RECORD_BYTES))
         if stored == _snapshot(stored["state"]):
             return stored["state"]
     return None

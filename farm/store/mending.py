@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from farm.base import files
+from farm.base.inputs import limits
+from farm.base.inputs.text import read_bytes
 from farm.store.folder import RunFolder
 from farm.store.journal import DamagedError, damaged, has_checksum, parse
 
@@ -73,7 +75,7 @@ def cut_at_damage(path: Path) -> None:
 
 
 def read_copy(path: Path) -> bytes:
-    return path.read_bytes() if path.exists() else b""
+    return read_bytes(path, limit=limits.JOURNAL_BYTES) if path.exists() else b""
 
 
 def _replace(path: Path, before: bytes, after: bytes) -> None:

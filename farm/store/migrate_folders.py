@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from farm.base.inputs import limits
 from farm.base.inputs.parquet_files import parquet_schema
 from farm.base.inputs.text import read_text
 from farm.base.inputs.versioned import Json
@@ -44,7 +45,7 @@ def _against_checksums(folder: RunFolder, tables: list[str]) -> list[str]:
     if not (folder.path / CHECKSUMS).exists():
         return [f"{CHECKSUMS} is missing"]
     names = [FILE_NAME, folder.seal.name, *tables]
-    lines = read_text(folder.path / CHECKSUMS, limit=2**20)
+    lines = read_text(folder.path / CHECKSUMS, limit=limits.SMALL_TEXT_BYTES)
     listed = {line[66:]: line[:64] for line in lines.splitlines() if line[66:] in names}
     return changed_hashes(listed, present_files(folder, names))
 

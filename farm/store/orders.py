@@ -11,6 +11,8 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from farm.base import files
+from farm.base.inputs import limits
+from farm.base.inputs.text import read_bytes
 from farm.base.inputs.versioned import FORMAT, read_versioned
 from farm.store.events import Event
 from farm.store.staged import Change, complete_changes, staged_change
@@ -69,11 +71,14 @@ class Order(BaseModel):
 def read_order_log(run: Path) -> list[Order]:
     """A damaged line is passed over: it must never keep a person from stopping the phones."""
     orders = []
-    with suppress(FileNotFoundError):
-        for line in (run / LOG_FILE).read_bytes().splitlines():
-            with suppress(ValidationError):
-                orders.append(Order.model_validate_json(line))
+    for line in _logged(run / LOG_FILE):
+        with suppress(ValidationError):
+            orders.append(Order.model_validate_json(line))
     return orders
+
+
+def _logged(file: Path) -> list[bytes]:
+    return read_bytes(file, limit=limits.RECORD_BYTES).splitlines() if file.exists() else []
 
 
 @contextmanager
@@ -95,7 +100,7 @@ def add_orders(change: Change, orders: Iterable[Order]) -> None:
     file = change.current(change.folder / LOG_FILE)
     known = read_order_log(file.parent)
     if lines := [order.model_dump_json().encode() for order in orders if order not in known]:
-        earlier = file.read_bytes().splitlines() if file.exists() else []
+        earlier = _logged(file)
         change.write(change.folder / LOG_FILE, b"\n".join([*earlier, *lines, b""]))
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from farm.base.errors import FeedauditError
-from farm.base.inputs.parquet_files import arrow_file, parquet_metadata, read_files
+from farm.base.inputs.parquet_files import arrow_file, check_expansion, parquet_metadata, read_files
 from farm.store.columns import STEPS, Row, in_schema
 from farm.store.folder import RunFolder
 from farm.store.seal import Seal, changed_files, read_seal, sealed_change
@@ -143,7 +143,8 @@ def session_rows(
 def stream_steps(folder: RunFolder) -> Iterator[pa.Table]:
     """The rows written so far, some at a time, in the order in which they were written."""
     with reading(folder, first_part(folder)):
-        for part in list_parts(folder):
+        check_expansion(parts := list_parts(folder), STEPS.names)
+        for part in parts:
             with arrow_file(part) as source:
                 file = pq.ParquetFile(source, page_checksum_verification=True)
                 for batch in file.iter_batches(_GROUP_ROWS):

@@ -8,6 +8,9 @@ from typing import BinaryIO, Literal, Self
 from pydantic import BaseModel, Field, ValidationError
 
 from farm.base import files
+from farm.base.errors import InputError
+from farm.base.inputs import limits
+from farm.base.inputs.text import read_bytes
 from farm.base.inputs.versioned import FORMAT
 from farm.store.manifest import Manifest
 
@@ -127,8 +130,8 @@ def write_status(run: Path, status: Status) -> None:
 def read_status(run: Path) -> Status | None:
     """None if there is none to be had: it is a convenience, and the journals are the record."""
     try:
-        status = Status.model_validate_json((run / _FILE_NAME).read_bytes())
-    except (OSError, ValidationError):
+        status = Status.model_validate_json(read_bytes(run / _FILE_NAME, limit=limits.JSON_BYTES))
+    except (InputError, ValidationError):
         return None
     status.live = status.owner is not None and _is_held(run, status.owner[0])
     return status

@@ -10,6 +10,8 @@ from zoneinfo import ZoneInfo
 
 from farm.base import files
 from farm.base.errors import InputError
+from farm.base.inputs import limits
+from farm.base.inputs.text import read_bytes
 from farm.config.profile import Profile
 from farm.config.worlds import World
 from farm.store.journal import as_lines, read_records
@@ -74,7 +76,7 @@ class VirtualLab:
 
     def __init__(self, folder: Path) -> None:
         try:
-            definition = json.loads((folder / DEFINITION).read_text(encoding="utf-8"))
+            definition = json.loads(read_bytes(folder / DEFINITION, limit=limits.RECORD_BYTES))
             catalogue = [VirtualPost(**post) for post in definition["catalogue"]]
             platform = Platform(upgrade_world(definition["world"]), catalogue, definition["seed"])
             app, language = definition["app"], definition["language"]
@@ -156,7 +158,7 @@ def without_posts(
     lose their words and pictures, and the others' words are `masked`. If `new_id` changes their
     ids, no phone of the lab can be started again.
     """
-    definition = json.loads((folder / DEFINITION).read_text(encoding="utf-8"))
+    definition = json.loads(read_bytes(folder / DEFINITION, limit=limits.RECORD_BYTES))
     contents, ids = {item_id.partition("~")[0] for item_id in shown} | set(shown), set(shown)
     for post in definition["catalogue"]:
         if made(handle(VirtualPost(**post))):

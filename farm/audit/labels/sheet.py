@@ -14,6 +14,7 @@ from PIL import Image, ImageDraw, ImageOps
 
 from farm.audit.labels.store import ANSWER_WORDS, Question
 from farm.base import files
+from farm.base.inputs import limits
 from farm.base.inputs.workbook import inert
 from farm.store.manifest import Manifest
 from farm.store.outputs import OutputFile
@@ -160,6 +161,8 @@ def blind_picture(row: SheetRow) -> bytes | None:
         return None
     try:
         with Image.open(row.screenshot) as original:
+            if original.width * original.height > limits.SCREENSHOT_PIXELS:
+                return None
             small = ImageOps.contain(original.convert("RGB"), (2 * _PICTURE[0], 2 * _PICTURE[1]))
     except (OSError, ValueError, Image.DecompressionBombError):
         return None

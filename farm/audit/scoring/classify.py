@@ -19,6 +19,7 @@ from classifiers.local import LocalPool, in_order
 from classifiers.senses import PICTURE, SENSES, SPEECH, Capture, Post
 from farm.audit.scoring.models import ask_all, local_pool
 from farm.base.errors import InputError
+from farm.base.inputs import limits
 from farm.base.inputs.header import fold
 from farm.base.inputs.parquet_files import arrow_file
 from farm.base.inputs.table import MISSING, Table, read_table
@@ -131,7 +132,7 @@ def _read_rows(path: Path, selection: Selection, *, named: bool) -> tuple[pa.Tab
     required = [*(columns if selection.columns or not pictures else ()), *pictures]
     optional = [*columns, "sound", *stored.values()]
     # One enormous cell must fail alone, where the reader would refuse the file.
-    usual = csv.field_size_limit(2**30)
+    usual = csv.field_size_limit(limits.LINE_BYTES)
     try:
         table = read_table(
             path, required=required, optional=optional, everything=True, lenient=True

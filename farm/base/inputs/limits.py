@@ -56,6 +56,8 @@ SCREENSHOT_BYTES = 50 * MB
 SCREENSHOT_PIXELS = 40_000_000
 
 JOURNAL_BYTES = 4096 * MB
+RECORD_BYTES = 1024 * MB
+"""The other files that grow with a run: its events, orders, snapshots and virtual labs."""
 
 
 def in_words(size: int) -> str:

@@ -33,7 +33,7 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n"}
 
 Codes = tuple[NDArray[np.integer], list[str]]
 
-_BATCH_CELLS = 2**18
+_BATCH_ROWS, _BATCH_CELLS = 2**14, 2**22
 _NUMBER = re.compile(r"[+-]?(\d++[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.])\d{3}")
 
@@ -195,7 +195,7 @@ def _columns(rows: Rows, taken: Iterable[int], *, blanks: bool) -> tuple[pa.Tabl
     chunks: dict[int, list[pa.Array]] = {at: [] for at in taken}
     lines, filled = array("q"), 0
     below = (row for row in rows.below if row[1] != rows.header)
-    while batch := list(islice(below, _BATCH_CELLS // len(rows.header) + 1)):
+    while batch := list(islice(below, min(_BATCH_ROWS, _BATCH_CELLS // len(rows.header)))):
         kept = []
         for line, cells in batch:
             if (said := "".join(cells).strip()) or blanks:
@@ -224,16 +224,15 @@ def from_records(path: Path, unit: str, records: Iterable[tuple[int, Record]]) -
     lines: list[int] = []
     given = 0
     for line, record in records:
+        given, width = given + len(record), len(columns) + len(record.keys() - columns.keys())
+        if width > len(columns):
+            limits.check(f"{path}, {unit} {line}", width, limits.KEYS, "keys")
+        _check_gaps(path, unit, line, given, width * (len(lines) + 1))
         for key, value in record.items():
-            if (column := columns.get(key)) is None:
-                column = columns[key] = []
-                limits.check(f"{path}, {unit} {line}", len(columns), limits.KEYS, "keys")
-                _check_gaps(path, unit, line, given, len(columns) * len(lines))
+            column = columns.setdefault(key, [])
             column += [""] * (len(lines) - len(column))
             column.append(as_text(value))
         lines.append(line)
-        given += len(record)
-        _check_gaps(path, unit, line, given, len(columns) * len(lines))
     full = [pa.array(c + [""] * (len(lines) - len(c)), pa.string()) for c in columns.values()]
     return Table(path, pa.table(full, names=list(map(as_text, columns))), lines, unit=unit)
 

@@ -19,6 +19,7 @@ from farm.audit.labels import store
 from farm.audit.labels.results import Validation
 from farm.base import files
 from farm.base.errors import InputError, shorten
+from farm.base.inputs import limits
 from farm.base.inputs.text import read_bytes, read_text
 from farm.config.arms import Arm
 from farm.config.digest import portable, portable_model
@@ -150,7 +151,7 @@ class PrivacyFilter:
 
     def _portable(self, path: Path) -> str:
         """A file's text, without the folders of the models that it names."""
-        text, manifest = read_text(path, limit=2**28), self._manifest
+        text, manifest = read_text(path, limit=limits.JSON_BYTES), self._manifest
         models = [model.name for model in manifest.models.values()]
         for model in (manifest.campaign.classifier.text_model, *models):
             for escaped in (True, False):
@@ -241,7 +242,7 @@ def run_key(run: Path) -> bytes:
                 f"{path}: the key to the pseudonyms cannot be stored ({error.strerror}). Export "
                 "from a copy of the run that you can write to."
             ) from error
-    key = read_bytes(path, limit=2**20).strip()
+    key = read_bytes(path, limit=limits.SMALL_TEXT_BYTES).strip()
     if not re.fullmatch(rb"[0-9a-f]{64}", key):
         raise InputError(f"{path}: damaged. Restore it, or remove it to get new pseudonyms.")
     return key

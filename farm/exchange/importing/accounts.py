@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from farm.base.errors import InputError, shorten
+from farm.base.inputs import limits
 from farm.config.declaration import Schedule
 from farm.config.items import fingerprint
 from farm.config.phases import PHASES
@@ -81,6 +82,7 @@ def arrange(files: Sequence[FileRows]) -> dict[str, AccountRows]:
                     f"--map {name}=NAME."
                 )
             pathway.rows.append(row)
+    limits.check(files[0].path, len(pathways), limits.ACCOUNTS, "accounts")
     for account, pathway in pathways.items():
         _number(account, pathway)
     _align(list(pathways.values()))

@@ -24,6 +24,7 @@ from pydantic import BaseModel
 
 from farm.base import error_log
 from farm.base.errors import FeedauditError, InputError
+from farm.base.inputs import limits
 from farm.base.inputs.text import read_text
 from farm.fleet.cluster.records import Host
 
@@ -148,7 +149,7 @@ def read_token(path: Path) -> str:
             f"{place}: there is no such token file, and no host joins without the token. Copy "
             "the file that `feedaudit cluster start` named on the head, for example with scp -p."
         )
-    token = read_text(path, limit=2**20).strip()
+    token = read_text(path, limit=limits.SMALL_TEXT_BYTES).strip()
     if path.stat().st_mode & 0o077:
         raise InputError(
             f"{path}: other users can read or change this token. "

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from farm.base.errors import InputError
+from farm.base.inputs import limits
 from farm.base.terminal import printable, say
 from farm.ui.api.parameters import AnyPath, Force, Help, Paths, Words, flag
 from farm.ui.api.result import Result
@@ -62,7 +63,7 @@ def label(
         show=show,
         screenshots=not no_screenshots,
         unlabelled=unlabelled,
-        definitions=read_text(codebook, limit=2**20) if codebook else "",
+        definitions=read_text(codebook, limit=limits.SMALL_TEXT_BYTES) if codebook else "",
     )
     if codebook and not request.definitions.strip():
         raise InputError(f"--codebook: {codebook} is empty. Was it saved?")

@@ -13,6 +13,8 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from farm.base.errors import InputError
+from farm.base.inputs import limits
+from farm.base.inputs.text import read_bytes
 from farm.fleet.cluster.kept_runs import FEEDAUDIT
 from farm.fleet.run import control
 from farm.store.orders import read_order_log
@@ -66,7 +68,9 @@ def evidence(visit: Visit) -> Response:
         # A link in someone else's run could lead anywhere.
         file = (run.path / name).resolve(strict=True)
         if file.is_relative_to(run.path / "evidence") and file.suffix == ".jpg" and file.is_file():
-            return Response(file.read_bytes(), media_type="image/jpeg")
+            return Response(
+                read_bytes(file, limit=limits.SCREENSHOT_BYTES), media_type="image/jpeg"
+            )
     raise NotFoundError("There is no such picture.")
 
 

@@ -29,6 +29,8 @@ from farm.audit.report.page.drawing import legible
 from farm.audit.report.page.figures import Figures
 from farm.audit.report.summary import SIMULATED, Summary
 from farm.base import files
+from farm.base.inputs import limits
+from farm.base.inputs.text import read_bytes
 from farm.base.terminal import duration
 from farm.config.campaign import Campaign
 from farm.config.phases import Phase
@@ -122,7 +124,8 @@ def _figure(value: float | None, form: str = ",") -> str:
 
 
 def _picture(path: Path) -> str:
-    return "data:image/jpeg;base64," + base64.b64encode(path.read_bytes()).decode()
+    screenshot = read_bytes(path, limit=limits.SCREENSHOT_BYTES)
+    return "data:image/jpeg;base64," + base64.b64encode(screenshot).decode()
 
 
 def _quality(findings: Findings) -> dict[str, list[str]]:
