@@ -8,6 +8,7 @@ CHECKOUT has its own `.venv`, and erases a run that it wrote itself. Start-up is
 """
 
 import argparse
+import hashlib
 import json
 import os
 import random
@@ -15,6 +16,8 @@ import subprocess
 import sys
 import tempfile
 import time
+import zlib
+from importlib import import_module
 from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
@@ -38,12 +41,14 @@ def dump(shown):
     return f"<hierarchy>{''.join(nodes)}</hierarchy>".encode()
 
 
+def stamped(record):
+    """A journal's line. The two releases keep their own function in different modules."""
+    start = json.dumps({key: record[key] for key in record if key != "crc"})[:-1]
+    return f'{start},"crc":"{zlib.crc32(start.encode()):08x}"}}'
+
+
 def write_run(run, steps):
     """One real step of a virtual phone gives the records, which are repeated with new posts."""
-    import hashlib
-
-    import feedaudit
-    from farm.store.journal import stamped
     from tests.bench import Bench
 
     bench = Bench(run, steps=4, arms=["control"], accounts_per_arm=ACCOUNTS, evidence=True)
@@ -72,18 +77,20 @@ def write_run(run, steps):
         for path in (bench.folder.journal(session), bench.folder.spool(session)):
             path.write_text(lines)
     (run / "seal.json").unlink()
-    feedaudit.verify(run, rebuild=True)
+    verify = [Path(sys.executable).with_name("feedaudit"), "verify", run, "--rebuild"]
+    # It fails, since the virtual phones' own ledgers lack these steps.
+    subprocess.run(verify, capture_output=True, check=False)
 
 
 def measure(steps):
-    import feedaudit
-
+    (module,) = Path("farm").glob("**/erasing/erase.py")
+    erase_creator = import_module(".".join(module.with_suffix("").parts)).erase_creator
     with tempfile.TemporaryDirectory() as scratch:
         os.environ |= {"FEEDAUDIT_CACHE": f"{scratch}/cache", "FEEDAUDIT_STATE": f"{scratch}/state"}
         for size in (100, steps):
             write_run(run := Path(scratch) / str(size), size)
             wall, cpu = time.perf_counter(), time.process_time()
-            erased = feedaudit.erase(run, creator=NAME, yes=True).to_dict()
+            erased = vars(erase_creator(run, NAME, agreed=True))
         took = {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
         print(json.dumps(erased | took))
 

@@ -1,27 +1,23 @@
 """Taking erased creators out of a run's files, as part of one change to its folder."""
 
-import html
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from pydantic import ValidationError
 
 from classifiers.cache import default_folder, erase_from_cache
-from classifiers.detector import Detector
 from classifiers.errors import ClassifierError
-from farm.audit.labels import store
 from farm.base.errors import FeedauditError, InputError
 from farm.exchange.erasing import erased_list
 from farm.exchange.erasing.creator import Creators, Values
 from farm.exchange.erasing.dumps import DumpReader
 from farm.exchange.erasing.findings import Erased
-from farm.exchange.erasing.mentions import MASK, masked
-from farm.exchange.erasing.sheets import SheetEraser
+from farm.exchange.erasing.mentions import masked
+from farm.exchange.erasing.outputs import OutputEraser
+from farm.exchange.erasing.sheets import SheetEraser, item_codes
 from farm.store.folder import RunFolder
 from farm.store.journal import stamped
 from farm.store.manifest import FILE_NAME, Erasure, Manifest
@@ -47,8 +43,6 @@ _DISPENSABLE = re.compile(
     r"|\.(manifest|events|status)\.json\.tmp|errors\.log|status\.json"
 )
 _LINKED_FOLDERS = ("evidence/*/*", "journals/*", "spool/*", "virtual/*/*")
-_LOG = "run.log"
-_LARGEST_OUTPUT = 2**28
 
 
 def stem(name: str) -> str:
@@ -72,7 +66,9 @@ class Eraser:
             if (copies := self._copies(assignment.session_id))
         }
         # The steps, by session, that are theirs, that change, and that may name them.
-        self._own, self._touched, self._doubtful = (defaultdict[str, set[int]](set) for _ in "123")
+        self._own: dict[str, set[int]] = defaultdict(set)
+        self._touched: dict[str, set[int]] = defaultdict(set)
+        self._doubtful: dict[str, set[int]] = defaultdict(set)
         self.erased = Erased()
         creators.survey(self._posts())
 
@@ -156,18 +152,18 @@ class Eraser:
         return {name: run / name for name in sorted(names)}
 
     def _copies(self, session_id: str) -> list[Path]:
+        """The longer first. After a crash, that may be either."""
         places = self._folder.journal(session_id), self._folder.spool(session_id)
-        return [path for path in places if self._change.current(path).exists()]
+        sizes = {p: now.stat().st_size for p in places if (now := self._change.current(p)).exists()}
+        return sorted(sizes, key=lambda path: -sizes[path])
 
     def _posts(self) -> Iterator[tuple[str | None, Values]]:
         if not self._journals:
             for steps in stream_steps(self._folder):
                 yield from ((row["author"], row) for row in steps.to_pylist())
-        for copies in self._journals.values():
-            # After a crash, either copy may be the longer.
-            longer = max(map(self._change.current, copies), key=lambda path: path.stat().st_size)
+        for longer, *_ in self._journals.values():
             authors: dict[int, str | None] = {}
-            for record in read_session(longer):
+            for record in read_session(self._change.current(longer)):
                 if record["type"] == "seen":
                     authors[record["step"]] = record["author"]
                 if record["type"] == "seen" or record["type"] == "scored":
@@ -180,16 +176,18 @@ class Eraser:
             if is_dump and reader.shows_them(self._change.current(path)):
                 yield stem(name)
 
-    def _erased_values(self, session_id: str, values: Values) -> dict[str, Any]:
+    def _erased_values(self, session_id: str, values: Values, named: set[int]) -> dict[str, Any]:
+        """`named` has the steps that earlier records of the same copy have changed."""
         creators, step = self._creators, values.get("step")
         if step is None:
             return creators.without(values, own=False)
         if creators.made(values.get("author")):
             self._own[session_id].add(step)
-        own, touched = step in self._own[session_id], self._touched[session_id]
-        new = creators.without(values, own=own, named=step in touched)
+        own = step in self._own[session_id]
+        new = creators.without(values, own=own, named=step in named)
         if new | {"next": None} != {**values, "next": None}:
-            touched.add(step)
+            named.add(step)
+            self._touched[session_id].add(step)
         if self.erased.add_examples(creators, values, own=own):
             self._doubtful[session_id].add(step)
         return new
@@ -198,7 +196,7 @@ class Eraser:
         """An import has no journals."""
         for steps in stream_steps(self._folder):
             rows = steps.to_pylist()
-            yield as_table([self._erased_values(row["session_id"], row) for row in rows])
+            yield as_table([self._erased_values(row["session_id"], row, set()) for row in rows])
 
     def _erase_journals(self, session_id: str, copies: list[Path]) -> None:
         done: dict[bytes, bytes] = {}
@@ -211,8 +209,8 @@ class Eraser:
 
     def _erased_journal(self, session_id: str, path: Path, content: bytes) -> bytes:
         """A record that does not change keeps its bytes."""
-        before = list(read_session(self._change.current(path)))
-        after = [self._erased_values(session_id, record) for record in before]
+        before, named = list(read_session(self._change.current(path))), set[int]()
+        after = [self._erased_values(session_id, record, named) for record in before]
         touched, latest, lines = self._touched[session_id], -1, []
         for old, new, line in zip(before, after, content.split(b"\n"), strict=False):
             latest = new["step"] if new["type"] == "seen" else latest
@@ -301,75 +299,24 @@ class Eraser:
             ) from error
 
     def _other_files(self, files: dict[str, Path]) -> None:
-        self._sheets = SheetEraser(
-            self._creators, self._codes(self._own), self._codes(self._touched)
-        )
-        inner = tuple(n.removesuffix(FILE_NAME) for n in files if n.endswith(f"/{FILE_NAME}"))
+        run, erased = self._folder.path, self.erased
+        codes = (item_codes(run, self._manifest, steps) for steps in (self._own, self._touched))
+        outputs = OutputEraser(self._creators, SheetEraser(self._creators, *codes), self._words)
+        exports = tuple(n.removesuffix(FILE_NAME) for n in files if n.endswith(f"/{FILE_NAME}"))
+        unknown = []
         for name, path in files.items():
             if _DISPENSABLE.fullmatch(name):
                 self._remove(path)
-            elif _OWN.fullmatch(name) or path in self._change.removed:
+            elif _OWN.fullmatch(name):
                 continue
-            elif name.startswith(inner) or path.is_symlink() or not self._erase_output(path, name):
-                self.erased.unchecked.append(name)
-        gone = self._change.removed
-        self.erased.unchecked = [name for name in self.erased.unchecked if files[name] not in gone]
-
-    def _codes(self, steps: dict[str, set[int]]) -> set[str]:
-        """The items on any sheet that stand for some of these steps, and for no others."""
-        run, others = store.run_key(self._manifest), set[str]()
-        codes = {store.item_code(run, "useful", s, step) for s in steps for step in steps[s]}
-        sessions = {a.account: a.session_id for a in self._manifest.sessions}
-        for file in (self._folder.path / store.FOLDER).rglob(store.SAMPLE):
-            sample = store.read_stored(store.Sample, file)
-            for account, own in sample.accounts.items() if sample else ():
-                chosen = steps.get(sessions.get(account, ""), ())
-                for drawn in own.drawn:
-                    (codes if drawn.step in chosen else others).add(drawn.code)
-        return codes - others
-
-    def _erase_output(self, path: Path, name: str) -> bool:
-        """Return whether it is a sheet, a detector, a report or a log that feedaudit wrote."""
-        ending, source = path.suffix.lower(), self._change.current(path)
-        if ending not in (".csv", ".xlsx", ".json", ".html") and name != _LOG:
-            return False
-        try:
-            content = source.read_bytes() if source.stat().st_size < _LARGEST_OUTPUT else b""
-        except OSError:
-            return False
-        if (new := self._erased_output(path, ending, content)) is None:
-            return False
-        if new != content:
-            self._write(path, new) if new else self._remove(path)
-            self.erased.edited.append(name)
-        return True
-
-    def _erased_output(self, path: Path, ending: str, content: bytes) -> bytes | None:
-        """Empty if the file must go, and None if it is not ours."""
-        shows = self._creators.show_in
-        match ending:
-            case ".xlsx":
-                return self._sheets.workbook(content)
-            case ".csv" if sheet := self._sheets.csv_file(content):
-                pictures = (
-                    path.with_name(f"{path.stem}-screenshots") / f"{i}.jpg" for i in sheet[1]
-                )
-                for picture in filter(Path.exists, pictures):
-                    self._remove(picture)
-                    self.erased.files_removed += 1
-                return sheet[0]
-            case ".json":
-                with suppress(ValidationError):
-                    detector = Detector.model_validate_json(content)
-                    left = detector.without(self._words)
-                    return content if left.heads == detector.heads else left.text().encode()
-            case ".html" if b"<title>Feed audit" in content[:2000]:
-                texts = re.split("<[^>]*>", content.decode(errors="replace"))
-                # An example may be a picture, or a text that masking has changed.
-                quotes = b"<article>" in content or any(map(shows, map(html.unescape, texts)))
-                return b"" if quotes and self._creators.texts else content
-            case ".log" if content:
-                lines = content.splitlines(keepends=True)
-                mask = f"{MASK}\n".encode()
-                return b"".join(mask if shows(x.decode(errors="replace")) else x for x in lines)
-        return None
+            elif name.startswith(exports) or not (contents := outputs.contents(path)):
+                unknown.append(name)
+            elif (new := contents[1]) != contents[0]:
+                self._write(path, new) if new else self._remove(path)
+                erased.edited.append(name)
+        for name in unknown:
+            if outputs.is_erased_picture(files[name]):
+                self._remove(files[name])
+                erased.files_removed += 1
+            else:
+                erased.unchecked.append(name)

@@ -6,25 +6,41 @@ import posixpath
 import zipfile
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from lxml import etree
 
-from farm.audit.labels.store import CODE
+from farm.audit.labels import store
 from farm.base.inputs.workbook import inert
 from farm.exchange.erasing.creator import Creators
 from farm.exchange.erasing.mentions import MASK, masked
+from farm.store.manifest import Manifest
 
 _TEXT_COLUMNS = ("caption", "transcript", "sound")
 _MOST_BYTES_UNPACKED = 2**30
 _STRINGS = "xl/sharedStrings.xml"
 
 
+def item_codes(run: Path, manifest: Manifest, steps: Mapping[str, Set[int]]) -> set[str]:
+    """The items on any sheet that stand for some of these steps, by session, and for no others."""
+    key, others = store.run_key(manifest), set[str]()
+    codes = {store.item_code(key, "useful", name, step) for name in steps for step in steps[name]}
+    sessions = {assignment.account: assignment.session_id for assignment in manifest.sessions}
+    for file in (run / store.FOLDER).rglob(store.SAMPLE):
+        sample = store.read_stored(store.Sample, file)
+        for account, own in sample.accounts.items() if sample else ():
+            chosen = steps.get(sessions.get(account, ""), ())
+            for drawn in own.drawn:
+                (codes if drawn.step in chosen else others).add(drawn.code)
+    return codes - others
+
+
 @dataclass
 class SheetEdit:
-    """New `cells` by row and column, and the `items`, by row, whose pictures must go."""
+    """New `cells` by row and column, and the `lines` whose pictures must go."""
 
     cells: dict[tuple[int, int], str] = field(default_factory=dict)
-    items: dict[int, str] = field(default_factory=dict)
+    lines: set[int] = field(default_factory=set)
 
 
 class SheetEraser:
@@ -34,7 +50,7 @@ class SheetEraser:
     """
 
     def __init__(self, creators: Creators, own: Set[str], touched: Set[str]) -> None:
-        self._creators, self._own, self._touched = creators, own, touched
+        self._creators, self._own, self.touched = creators, own, set(touched)
         self._replaced = {inert(old): inert(new) for old, new in creators.replaced.items()}
 
     def _cell(self, code: str, column: str, text: str) -> str:
@@ -46,7 +62,7 @@ class SheetEraser:
     def _edit(self, rows: Sequence[Mapping[int, str]]) -> SheetEdit | None:
         headers = (row for row in rows[:3] if {"item", "note"} <= set(row.values()))
         columns = {name: column for column, name in next(headers, {}).items()}
-        items = [CODE.fullmatch(row.get(columns.get("item", -1), "")) for row in rows]
+        items = [store.CODE.fullmatch(row.get(columns.get("item", -1), "")) for row in rows]
         if not (any(items) and columns.keys() & {"on_topic", "negative"}):
             return None
         edit = SheetEdit()
@@ -56,13 +72,13 @@ class SheetEraser:
             for name in columns.keys() & _TEXT_COLUMNS:
                 text = row.get(columns[name], "")
                 if (new := self._cell(item[1], name, text)) != text:
-                    edit.cells[line, columns[name]], edit.items[line] = new, item[0]
-            if item[1] in self._touched:
-                edit.items[line] = item[0]
+                    edit.cells[line, columns[name]] = new
+                    self.touched.add(item[1])
+            if item[1] in self.touched:
+                edit.lines.add(line)
         return edit
 
-    def csv_file(self, content: bytes) -> tuple[bytes, list[str]] | None:
-        """The new content, and the items whose pictures beside it must go."""
+    def csv_file(self, content: bytes) -> bytes | None:
         for separator in ",;\t":
             try:
                 text = content.decode("utf-8-sig")
@@ -73,8 +89,7 @@ class SheetEraser:
                 for (line, column), cell in edit.cells.items():
                     rows[line][column] = cell
                 csv.writer(written := io.StringIO(), delimiter=separator).writerows(rows)
-                new = written.getvalue().encode("utf-8-sig") if edit.cells else content
-                return new, list(edit.items.values())
+                return written.getvalue().encode("utf-8-sig") if edit.cells else content
         return None
 
     def workbook(self, content: bytes) -> bytes | None:
@@ -134,7 +149,7 @@ class _Workbook:
             self._strings.append(string := etree.SubElement(table, self._strings[0].tag))
             etree.SubElement(string, string.tag.removesuffix("si") + "t").text = text
         for _, drawing in self._links(tab, "drawing").values():
-            self._remove_pictures(drawing, edit.items.keys())
+            self._remove_pictures(drawing, edit.lines)
 
     def _links(self, part: str, kind: str) -> dict[str, tuple[etree._Element, str]]:
         """The part's links to others of a kind, by their ids, each with the other's name."""
