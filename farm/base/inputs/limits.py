@@ -22,7 +22,7 @@ MATCHING_S = 1
 SMALL_TEXT_BYTES = MB
 """A codebook, a key, a token, and the code of a policy."""
 
-# Taught with 100,000 labels in each sense, a detector has about 12 MB and 500,000 values.
+# Each of a detector's three heads has a value for each label, and one for each common word.
 DETECTOR_BYTES = 32 * MB
 DETECTOR_VALUES = 1_000_000
 

@@ -14,7 +14,6 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from farm.base.errors import InputError
@@ -42,8 +41,11 @@ def parquet_schema(path: Path) -> pa.Schema:
 
 
 @contextmanager
-def fragment(path: Path, repeated: Collection[str] = ()) -> Iterator[ds.ParquetFileFragment]:
+def fragment(path: Path, repeated: Collection[str] = ()) -> Iterator[Any]:
     """One file to scan. The `repeated` columns are read as dictionaries."""
+    # It loads pandas if that is installed, which would hold up every command.
+    import pyarrow.dataset as ds
+
     form = ds.ParquetFileFormat(dictionary_columns=list(repeated), page_checksum_verification=True)
     with arrow_file(path) as file:
         yield form.make_fragment(file)

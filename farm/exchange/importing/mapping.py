@@ -4,7 +4,7 @@ A column that says when posts were made is never taken for the time at which the
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, time
 from typing import NamedTuple
@@ -13,8 +13,8 @@ from zoneinfo import ZoneInfo
 from farm.base.errors import InputError, shorten, suggest
 from farm.base.inputs.header import fold
 from farm.base.inputs.table import MISSING, Table
+from farm.base.inputs.times import time_reader
 from farm.config.hours import zone_name
-from farm.exchange.importing.values import moment
 
 # After its own name, the likeliest first. No name here may mean the time when a post was made.
 _ALSO_CALLED = {
@@ -185,21 +185,26 @@ def sign_of_making(
     def cells(name: str) -> Sequence[str]:
         return table.texts(name)[:_ROWS] if name in table else ()
 
-    times = [_time(text, time_format) for text in cells(header)]
+    def first_times(name: str) -> list[datetime | None]:
+        column = table.texts(name) if name in table else []
+        readers = [time_reader(column, form) for form in (time_format, None)]
+        return [_time(text, readers) for text in column[:_ROWS]]
+
+    times = first_times(header)
     for name in (item_id or "", *_IDS):
         for made in zip(*map(_times_in_id, cells(name)), strict=True):
             if _agree(times, made):
                 return "the time inside each post's id"
     for name in _MADE_AT:
-        if _agree(times, [_time(text, time_format) for text in cells(name)]):
+        if _agree(times, first_times(name)):
             return f"the column {name}"
     return None
 
 
-def _time(text: str, time_format: str | None) -> datetime | None:
-    for form in (time_format, None):
+def _time(text: str, readers: Sequence[Callable[[str], datetime | None]]) -> datetime | None:
+    for read in readers:
         with suppress(ValueError):
-            when = moment(text, form)
+            when = read(text)
             return when and when.replace(tzinfo=when.tzinfo or UTC)
     return None
 

@@ -16,8 +16,8 @@ from farm.base.inputs import limits
 from farm.base.inputs.json_lines import Record, as_text, inside, is_one_document, parse
 from farm.base.inputs.table import from_records
 from farm.base.inputs.text import first_bytes, read_start, read_text
+from farm.base.inputs.times import moment
 from farm.exchange.importing.source_file import Rejected, SourceFile
-from farm.exchange.importing.values import moment
 
 _JSON = re.compile(r"user_data.*\.json|watch-history\.json")
 _VIEWS_AS_TEXT = re.compile(r"(?:video )?(?:browsing|watch) history\.txt")

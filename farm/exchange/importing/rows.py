@@ -14,6 +14,7 @@ from farm.base.inputs import limits
 from farm.base.inputs.header import fold
 from farm.base.inputs.json_lines import Record, as_text, looks_like_json, objects_of, read_objects
 from farm.base.inputs.table import MISSING, from_records, read_table
+from farm.base.inputs.times import time_reader
 from farm.exchange.importing import local_times, mapping, values, zeeschuimer
 from farm.exchange.importing.personal_data import read_document, read_takeout, read_tiktok
 from farm.exchange.importing.source_file import Rejected, SourceFile
@@ -112,8 +113,10 @@ class FileRows:
         return rows
 
     def _read(self) -> None:
-        options = self.options
-        readers = values.readers(self.table, options.time_format)
+        times = self.table.texts(self.columns["time"]) if "time" in self.columns else []
+        readers = values.readers(self.table) | {
+            "time": time_reader(times, self.options.time_format)
+        }
         dropped: set[int] = set()
         for ours, theirs in list(self.columns.items()):
             texts = self.table.texts(theirs)

@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -26,15 +25,12 @@ _FALSE = ("false", "f", "no", "n", "0", "0.0", "falsch", "faux", "falso", "nein"
 _NO_TEXT = ("NA", "#N/A", "NaN", "nan", "NULL", "null", "\\N")
 _OTHER_KINDS = {"image": "photo", "carousel": "photo", "advert": "ad", "livestream": "live"}
 _AS_FLOAT = re.compile(r"\d[.,]?\d*[eE]\+?\d\d|\d{16,}[.,]\d*")
-_COMPACT_TIME = re.compile(r"(\d{8})[-_ T]?(\d{6})")
-_YEAR_FIRST = re.compile(r"(\d{4})[/.](\d\d)[/.](\d\d)")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LONGEST_POST_S = 3600
 _LONGEST_NAME = 200
 
 
-def readers(table: Table, time_format: str | None) -> dict[str, Reader]:
-    """For each of our columns, what reads a cell that is not empty."""
+def readers(table: Table) -> dict[str, Reader]:
+    """For each of our columns but the time, what reads a cell that is not empty."""
     count = partial(_whole, table)
     return {
         **dict.fromkeys(NAMES, name),
@@ -45,7 +41,6 @@ def readers(table: Table, time_format: str | None) -> dict[str, Reader]:
         **dict.fromkeys(("step", "wave", "likes", "comments", "bookmarks", "shares"), count),
         "phase": lambda text: name(text).casefold(),
         "language": lambda text: None if text.casefold() in MISSING else name(text),
-        "time": partial(moment, time_format=time_format),
         "item_id": _item_id,
         "kind": _kind,
         "duration_s": partial(
@@ -113,33 +108,6 @@ def _item_id(text: str) -> str | None:
 def looks_rounded(item_id: str) -> bool:
     """A spreadsheet keeps 15 digits. One real id in some thousands ends like that too."""
     return item_id.isdecimal() and len(item_id) > 17 and not item_id[15:].strip("0")
-
-
-def moment(text: str, time_format: str | None) -> datetime | None:
-    """With no zone unless the text gives one."""
-    if text.casefold() in MISSING:
-        return None
-    try:
-        if time_format:
-            when = datetime.strptime(text, time_format)
-        elif compact := _COMPACT_TIME.fullmatch(text):
-            when = datetime.fromisoformat("T".join(compact.groups()))
-        elif unix := re.fullmatch(r"(\d{10})(\d{3}|\d{6}|\d{9})?(?:[.,](\d*))?", text):
-            micro = ((unix[2] or "") + (unix[3] or "")).ljust(6, "0")[:6]
-            when = _EPOCH + timedelta(seconds=int(unix[1]), microseconds=int(micro))
-        else:
-            iso = re.sub(r" ?(UTC|GMT)$", "Z", _YEAR_FIRST.sub(r"\1-\2-\3", text))
-            when = datetime.fromisoformat(iso)
-    except (ValueError, re.error):
-        if time_format:
-            raise ValueError("does not fit --time-format") from None
-        raise ValueError(
-            "is not a year-first or Unix time. Say how it is written, like "
-            "--time-format '%d/%m/%Y %H:%M'"
-        ) from None
-    if not 2000 <= when.year < 2200:
-        raise ValueError("is not a time in this century")
-    return when
 
 
 def repairs(texts: Iterable[str]) -> dict[str, str]:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from classifiers.senses import Sense
 from farm.base.inputs.table import MISSING, Table
+from farm.base.inputs.times import time_reader
 from farm.config.campaign import Campaign
 from farm.config.declaration import Schedule
 from farm.config.items import NOT_COPIED, is_refusal
@@ -29,6 +30,7 @@ QUALITY_COLUMNS = (
 )
 # Some posts always begin in black.
 _NOTABLE_SHARE = 0.02
+_SPREADSHEET_ROWS = 2**20
 _SAME_HOURS_S = 2 * 3600
 
 
@@ -154,17 +156,25 @@ def unread_frames(table: Table, senses: list[Sense]) -> Iterator[str]:
 
 
 def with_times(table: Table) -> Table:
-    """The table with a `time` that is written as year-first text made into timestamps."""
+    """The table with a `time` that is written as text made into timestamps, if it can be read."""
     if "time" not in table or _timed(table) or pa.types.is_nested(table.columns["time"].type):
         return table
+    with suppress(ValueError):
+        columns = table.columns.drop_columns(["time"]).append_column("time", _timestamps(table))
+        return replace(table, columns=columns)
+    return table
+
+
+def _timestamps(table: Table) -> pa.Array | pa.ChunkedArray:
     text = pc.utf8_trim_whitespace(table.columns["time"].cast(pa.string()))
     text = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(sorted(MISSING))), None, text)
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
-            times = text.cast(pa.timestamp("ns", zone))
-            columns = table.columns.drop_columns(["time"]).append_column("time", times)
-            return replace(table, columns=columns)
-    return table
+            return text.cast(pa.timestamp("ns", zone))
+    if len(table) > _SPREADSHEET_ROWS:
+        raise ValueError("too many times to read one by one")
+    texts = table.texts("time")
+    return pa.array(map(time_reader(texts, None), texts), pa.timestamp("ns"))
 
 
 def _timed(table: Table) -> bool:

@@ -111,8 +111,13 @@ def _converted(name: str, value: Any, annotation: object) -> Any:
     kinds, value = alternatives(kind), _plain(value)
     if help.alone and value is True:
         return help.alone
+    if help.tables and not isinstance(value, str | bytes | PathLike):
+        if not _is_table(value):
+            problem = f"Give a path, an Arrow table or a pandas frame, not {_described(value)}."
+            raise InputError(f"{name}: {problem}")
+        return value
     if Path in kinds:
-        return value if help.tables and _is_table(value) else _path(name, value)
+        return _path(name, value)
     if Sequence[Path] in kinds:
         if not (paths := [_path(name, one) for one in _listed(value)]):
             raise InputError(f"{name}: name at least one path.")

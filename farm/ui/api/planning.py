@@ -21,12 +21,14 @@ from farm.ui.api.result import Result
 
 def plan(campaign: CampaignFile, *, inventory: InventoryFile = USUAL_INVENTORY) -> Result:
     """Show the assignment, duration, footprint and smallest p. Touches no phone."""
-    from farm.audit.analysis.declaration import describe
-    from farm.config.digest import study_digest
-    from farm.fleet.preflight.forecast import assignment_table, forecast, forecast_sentences
     from farm.fleet.preflight.preparation import Setup
 
     setup = Setup(campaign, inventory)
+
+    from farm.audit.analysis.declaration import describe
+    from farm.config.digest import study_digest
+    from farm.fleet.preflight.forecast import assignment_table, forecast, forecast_sentences
+
     expected = forecast(setup, time.time())
     digest = study_digest(setup.campaign, setup.plan)
     declared = describe(setup.campaign)
