@@ -17,7 +17,7 @@ _SECRET_VARIABLE = re.compile(rf"(?i).*(?:{_SECRET_NAME}|(?<!no_)proxy)")
 _SHORTEST_SECRET = 8
 # A value that begins with { or $ is filled in by a program.
 _CREDENTIAL = re.compile(
-    r"(?i)(?<=://)[^\s/@{$]+(?=@)"
+    r"(?i)(?<=://)(?:[^\s/@{$:]*:[^\s/@{$]+|[\w-]{16,})(?=@)"
     rf"|(?P<key>[?&]\w{{0,30}}(?:{_SECRET_NAME}|sig|signature)=)[\w%.~+/=-]{{6,}}"
     r"|(?P<hook>hooks\.slack\.com/\w+/|discord(?:app)?\.com/api/webhooks/)[\w/-]+"
 )

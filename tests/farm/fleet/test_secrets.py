@@ -159,7 +159,7 @@ def test_no_error_or_log_holds_a_secret(tmp_path, monkeypatch, text, kind):
 )
 def test_a_campaign_with_a_secret_is_refused(desk, address):
     write_inventory(desk.path / "inventory.yaml", [])
-    for cited, status in ((address, 2), ("https://osf.invalid/@me/plan?version=2", 0)):
+    for cited, status in ((address, 2), ("ssh://git@osf.invalid/@me/plan?version=2", 0)):
         campaign = CAMPAIGN | {"about": {"preregistration": cited}}
         (desk.path / "campaign.yaml").write_text(yaml.safe_dump(campaign))
         printed = desk.call(Call("plan campaign.yaml", status=status)).stderr
