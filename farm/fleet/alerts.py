@@ -1,5 +1,6 @@
 """Telling a lab's people that a phone needs them: by a plain webhook, and in their chat apps."""
 
+import logging
 import os
 import re
 import time
@@ -133,6 +134,8 @@ def _post(address: str, message: Json) -> str | None:
 def _receiver(lab: Lab, number: int, written: str) -> Receiver:
     import apprise
 
+    # Its messages quote addresses, and would reach the log of any program that calls us.
+    logging.getLogger("apprise").propagate = False
     variable = VARIABLE.fullmatch(written)
     address = os.environ.get(variable[1], "").strip() if variable else written
     # With no picture of its own, a message makes the receiver fetch nothing from elsewhere.

@@ -5,7 +5,7 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from itertools import accumulate, chain
+from itertools import accumulate
 
 MARKS = [char for char in map(chr, range(0x20000)) if unicodedata.category(char)[0] == "M"]
 WORD = r"\w\u200c\u200d" + "".join(mark for mark in MARKS if mark <= "\uffff")
@@ -52,12 +52,6 @@ class NamePattern:
         every = {form for name in names for form in (name.removeprefix("@"), plain_name(name))}
         longest_first = sorted(filter(_folded, every), key=lambda name: (-len(name), name))
         self._pattern = re.compile("|".join(map(_pattern, longest_first)) or "(?!)")
-
-    def sub(self, mask: str, text: str) -> str:
-        edges = [0, *chain.from_iterable(self.spans(text)), len(text)]
-        return mask.join(
-            text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)
-        )
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         """Where each name starts and ends in the text."""

@@ -90,7 +90,7 @@ def test_alerts_are_found_again_on_resume_or_said_to_be_missing(desk, receiver, 
 
 
 @pytest.mark.slow
-def test_an_older_run_still_alerts_and_passes_no_address_on(desk, receiver):  # noqa: F811
+def test_an_older_run_still_alerts_and_passes_no_address_on(desk, receiver, caplog):  # noqa: F811
     (address, posted), run = receiver, copy_of("698c638/runs/pilot-unfinished", desk.path / "run")
     stored = json.loads((run / "manifest.json").read_text())
     (lab,) = stored["inventory"]["labs"]
@@ -98,7 +98,7 @@ def test_an_older_run_still_alerts_and_passes_no_address_on(desk, receiver):  # 
     (run / "manifest.json").write_text(json.dumps(stored))
     for _ in range(2):
         until_a_phone_stops(desk, "resume run")
-    assert len(posted) == 2
+    assert len(posted) == 2 and SECRET not in caplog.text
     for line in ("export run --out data", "merge run --out merged", "report run --out r.html"):
         assert SECRET not in desk.do(f"{line} --json").stdout
     assert holding_the_secret(desk.path) == [run / "manifest.json"]
