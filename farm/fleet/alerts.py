@@ -135,7 +135,7 @@ def _receiver(lab: Lab, number: int, written: str) -> Receiver:
     import apprise
 
     # Its messages quote addresses, and would reach the log of any program that calls us.
-    logging.getLogger("apprise").propagate = False
+    logging.getLogger("apprise").disabled = True
     variable = VARIABLE.fullmatch(written)
     address = os.environ.get(variable[1], "").strip() if variable else written
     # With no picture of its own, a message makes the receiver fetch nothing from elsewhere.
