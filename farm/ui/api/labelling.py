@@ -73,8 +73,6 @@ def label(
         raise InputError("--detector needs --useful. The random sample uses the run's own scores.")
     output = sheet_output(out, force=force)
     manifest, classifier = read_manifest(run), None
-    if manifest.exported and not manifest.exported.text:
-        raise InputError(f"{run}: this export has no text, so there is nothing to show a labeller.")
     if detector:
         _, classifier, _ = choose_classifier(None, {"detector": detector}, manifest.campaign)
     if useful:

@@ -464,4 +464,3 @@ def test_an_export_of_one_arm_holds_no_replaced_answer_of_another(run, rows):
     export_run(run, Path("export"), Exported(arms=["driven"], text=False))
     answers = json.loads(Path("export/labels/answers.json").read_text())
     assert len(answers["labels"]) == len(answers["replaced"]) == 20
-    assert "no text" in command("label", "export", status=2)
