@@ -95,8 +95,8 @@ class Lab(Form):
 
     name: Name
     adb: _Address | None = None
-    phones: list[PhoneEntry] = Field(default_factory=list)
-    accounts: list[AccountEntry] = Field(default_factory=list)
+    phones: list[PhoneEntry] = Field(default_factory=list, fail_fast=True)
+    accounts: list[AccountEntry] = Field(default_factory=list, fail_fast=True)
     virtual: Virtual | None = None
     profile: File | None = None
     timezone: Annotated[str, AfterValidator(zone_name)] | None = None
@@ -163,7 +163,7 @@ class Lab(Form):
 class Inventory(Form):
     """The labs in which a campaign can run."""
 
-    labs: list[Lab] = Field(min_length=1)
+    labs: list[Lab] = Field(min_length=1, fail_fast=True)
 
     @model_validator(mode="after")
     def _nothing_repeated(self) -> Self:
@@ -201,7 +201,7 @@ class Inventory(Form):
 
 def read_inventory(path: Path) -> Inventory:
     try:
-        return fill(Inventory, read_yaml(path))
+        return fill(Inventory, read_yaml(path, values=limits.INVENTORY_VALUES))
     except InputError as error:
         # Without its cause, which would quote the file in a traceback.
         raise InputError(_QUOTED_SECRET.sub(f"'{HIDDEN}'", str(error))) from None

@@ -121,17 +121,20 @@ class LabelPattern:
 
     @cached_property
     def length(self) -> int:
-        """Its characters, with counted repeats written out: `a{5}` has five."""
-        return _length(self.parsed)
+        """Its characters, with classes and counted repeats written out: `a{5}` has five."""
+        return _length(self.parsed) + len(self._respelt) - len(self.pattern)
+
+    @cached_property
+    def _respelt(self) -> str:
+        in_ascii = self.parsed.state.flags & re.ASCII
+        return self.pattern if in_ascii else _TOKEN.sub(_spelt, self.pattern)
 
     @cached_property
     def _compiled(self) -> regex.Pattern[str]:
         # The library writes counted repeats out, and cannot be stopped while it does.
         if self.length > limits.PROFILE_CHARACTERS:
             raise SlowPatternError(f"the profile's pattern '{shorten(self.pattern)}' is too long.")
-        in_ascii = self.parsed.state.flags & re.ASCII
-        spelt = self.pattern if in_ascii else _TOKEN.sub(_spelt, self.pattern)
-        return regex.compile(spelt, regex.VERSION0)
+        return regex.compile(self._respelt, regex.VERSION0)
 
     def fault(self) -> str | None:
         """Why it is likely to be stopped on some screen, if that can be told beforehand."""

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from farm.base.errors import shorten, suggest
+from farm.base.inputs import limits
 from farm.base.inputs.form import Form, FormError, Name, one_of
 
 _NO_TAPS = {"like": 0, "bookmark": 0, "repost": 0, "share": 0}
@@ -126,6 +127,9 @@ class WorldSettings(Form):
 
     @model_validator(mode="after")
     def _valid_for_every_attribute(self) -> Self:
+        if sum(map(len, self.by_attribute.values())) > limits.WORLD_VARIANTS:
+            problem = f"by_attribute is over the limit of {limits.WORLD_VARIANTS:,} values."
+            raise FormError(problem, "by_attribute")
         for attribute, values in self.by_attribute.items():
             for value, changes in values.items():
                 place = ("by_attribute", attribute, value)

@@ -7,10 +7,13 @@ from farm.base.errors import InputError
 MB = 2**20
 
 YAML_BYTES = 4 * MB
-YAML_VALUES = 200_000
+YAML_VALUES = 20_000
+INVENTORY_VALUES = 200_000
 YAML_LEVELS = 20
 ARMS = 100
 ACCOUNTS = 200_000
+WORLD_VARIANTS = 1_000
+"""The values under a world's `by_attribute`."""
 
 PROFILE_BYTES = MB // 2
 PROFILE_LABELS = 2_000
@@ -45,7 +48,7 @@ PARQUET_RATIO = 1_000
 """Parquet may unpack to `PARQUET_BYTES`, or to so many times its size."""
 
 WORKBOOK_BYTES = 512 * MB
-WORKBOOK_CELLS = 20_000_000
+WORKBOOK_CELLS = 10_000_000
 
 ZIPPED_BYTES = 128 * MB
 VIEWS = 1_000_000

@@ -43,15 +43,17 @@ class YamlFile:
         return InputError(f"{self.path}{line}: {message}")
 
 
-def read_yaml(path: Path, limit: int = limits.YAML_BYTES) -> YamlFile:
-    """It may have `limit` bytes, with its aliases written out."""
+def read_yaml(
+    path: Path, limit: int = limits.YAML_BYTES, values: int = limits.YAML_VALUES
+) -> YamlFile:
+    """It may have `limit` bytes and so many `values`, with its aliases written out."""
     text = read_text(path, limit=limit).translate(_SPACES)
     text = _LOOSE_TABS.sub(_as_spaces, text) if "\t" in text else text
     if control := yaml.reader.Reader.NON_PRINTABLE.search(text):
         number = text.count("\n", 0, control.start()) + 1
         raise InputError(f"{path}, line {number}: holds a control character. Remove it.")
     try:
-        return _Builder(path, text, limit).build()
+        return _Builder(path, text, limit, values).build()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         problem = error.problem or ""
@@ -81,8 +83,8 @@ class _Anchored(NamedTuple):
 class _Builder:
     """Builds the values as the parser meets them, and so stops as soon as a limit is passed."""
 
-    def __init__(self, path: Path, text: str, limit: int) -> None:
-        self._file, self._limit = YamlFile(path), limit
+    def __init__(self, path: Path, text: str, limit: int, values: int) -> None:
+        self._file, self._limit, self._most_values = YamlFile(path), limit, values
         self._next: Callable[[], Any] = yaml.CBaseLoader(text).get_event
         self._anchors: dict[str, _Anchored] = {}
         self._values = self._characters = self._deepest = 0
@@ -153,8 +155,8 @@ class _Builder:
             self._deepest = level
         if level > limits.YAML_LEVELS:
             raise self._error(event, f"{_TOO_DEEP}.")
-        if self._values > limits.YAML_VALUES:
-            raise self._error(event, f"over the limit of {limits.YAML_VALUES:,} values.")
+        if self._values > self._most_values:
+            raise self._error(event, f"over the limit of {self._most_values:,} values.")
         if self._characters > self._limit:
             most = limits.in_words(self._limit)
             raise self._error(event, f"its aliases expand to over the limit of {most}.")

@@ -11,6 +11,7 @@ from classifiers.checkpoints import Checkpoint
 from farm.audit.analysis.declaration import read_declared
 from farm.audit.scoring.models import recipe_record
 from farm.base.errors import InputError, shorten, suggest
+from farm.base.inputs import limits
 from farm.base.inputs.yaml_file import Place, read_yaml
 from farm.config.campaign import Campaign
 from farm.config.digest import left_out, study_digest
@@ -136,7 +137,7 @@ def lacking(campaign: Campaign, labs: Sequence[Lab]) -> Iterator[tuple[Place, st
 
 def check_offers(file: Path, campaign: Campaign, labs: Sequence[Lab] = ()) -> None:
     for place, problem in lacking(campaign, labs):
-        written = read_yaml(file)
+        written = read_yaml(file, values=limits.INVENTORY_VALUES)
         short_form = place[0] == "set_up" and place not in written.lines
         raise written.error((FRESH_START,) if short_form else place, problem)
 

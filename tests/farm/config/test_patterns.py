@@ -57,6 +57,7 @@ def test_a_pattern_means_what_it_means_to_re(pattern, texts):
         (r"(?:x|(\d+,?){1,50})!", "repeats a part that repeats itself"),
         ("By (a|aa)+ profile", "takes too long"),
         ("((a{99}){99}){99}", "over the limit of 100,000 characters"),
+        pytest.param(r"(a)" + r"\b" * 2_000, "over the limit of 100,000", id="boundaries"),
         ("(a", "valid regular expression"),
     ],
 )

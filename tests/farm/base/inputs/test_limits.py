@@ -30,8 +30,8 @@ from tests.farm.device.phones.dumps import tiktok, tiktok_post, view, written
 from tests.releases import stored
 
 STATED = {
-    "any YAML": "YAML_BYTES YAML_VALUES YAML_LEVELS",
-    "campaign; inventory or import": "ARMS ACCOUNTS",
+    "any YAML, with its aliases written out": "YAML_BYTES YAML_LEVELS YAML_VALUES INVENTORY_VALUES",
+    "campaign; inventory or import; world": "ARMS ACCOUNTS WORLD_VARIANTS",
     "profile": "PROFILE_BYTES PROFILE_LABELS PROFILE_CHARACTERS MATCHING_S",
     "codebook, key, token, a policy's module": "SMALL_TEXT_BYTES",
     "detector": "DETECTOR_BYTES DETECTOR_VALUES",
@@ -133,10 +133,9 @@ def test_no_file_of_another_persons_run_can_be_endless(tmp_path):
     ],
     ids=["flat", "aliases of lists", "aliases of text", "aliases in depth"],
 )
-def test_yaml_is_refused_where_it_passes_a_limit(file, monkeypatch, text, message):
-    monkeypatch.setattr(limits, "YAML_VALUES", 2_000)
+def test_yaml_is_refused_where_it_passes_a_limit(file, text, message):
     with pytest.raises(InputError, match=message):
-        read_yaml(file(text))
+        read_yaml(file(text), values=2_000)
 
 
 def test_aliases_and_merges_give_what_they_stand_for(file):
@@ -155,6 +154,11 @@ def test_a_few_lines_cannot_ask_for_endless_work(file):
     labs = [{"name": f"l{n}", "virtual": {"phones": 1, "accounts": 100_000}} for n in range(900)]
     with pytest.raises(InputError, match="over the limit of 200,000 accounts"):
         read_inventory(file(json.dumps({"labs": labs})))
+    world = {"by_attribute": {"age": {str(age): {} for age in range(1_001)}}}
+    with pytest.raises(InputError, match="by_attribute is over the limit"):
+        read_inventory(
+            file(json.dumps({"labs": [{"name": "a", "virtual": {"phones": 1, "world": world}}]}))
+        )
     arms = ", ".join(f"a{n}: {{policy: random}}" for n in range(100))
     with pytest.raises(InputError, match="line 3: over the limit of 100 arms"):
         read_campaign(file(CAMPAIGN.replace("arms: {", f"arms: {{{arms}, ")))
