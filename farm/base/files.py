@@ -16,7 +16,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from farm.base.errors import InputError, shorten
+from farm.base.errors import InputError
 
 PRIVATE = 0o700
 
@@ -122,14 +122,18 @@ def take_turn(path: Path, busy: str, *, wait_s: float) -> Lock:
     try:
         held.enter_context(take_lock(path, busy, wait_s=wait_s))
     except InputError:
-        holder = shorten(path.read_text(errors="replace"), 200) or "another process"
-        raise InputError(f"{busy}: {holder}. Try again when that has ended.") from None
+        raise InputError(f"{busy}: {lock_holder(path)}. Try again when that has ended.") from None
     command = " ".join([Path(sys.argv[0]).name, *sys.argv[1:2]])
     # The note is a courtesy, and must not keep anyone from a run on a full disk.
     with suppress(OSError):
         path.write_bytes(encoded(f"`{command}`, process {os.getpid()} on {socket.gethostname()}"))
         held.callback(_forget_holder, path)
     return held
+
+
+def lock_holder(path: Path) -> str:
+    with path.open(errors="replace") as note:
+        return note.read(200) or "another process"
 
 
 def _forget_holder(path: Path) -> None:

@@ -65,9 +65,13 @@ class RunFolder:
         """Named by the lab's position in the inventory: a lab's name is not safe as a path."""
         return self.path / "virtual" / f"lab{position + 1}"
 
+    @property
+    def lock_file(self) -> Path:
+        return self.path / ".lock"
+
     def lock(self) -> files.Lock:
         """Held by the command that collects the steps, or rewrites them."""
-        return self._take_turn(".lock", "this run is in use", wait_s=0)
+        return self._take_turn(self.lock_file, "this run is in use", wait_s=0)
 
     def collector_lock(self) -> files.Lock:
         """The collector of a run that was killed may take a moment to follow it."""
@@ -76,11 +80,12 @@ class RunFolder:
 
     def labels_lock(self) -> files.Lock:
         """Held from reading the labels to changing them. Take it after `lock`, if both."""
-        return self._take_turn(".labels.lock", "its labels are being changed", _LABELS_WAIT_S)
+        file = self.path / ".labels.lock"
+        return self._take_turn(file, "its labels are being changed", _LABELS_WAIT_S)
 
-    def _take_turn(self, name: str, busy: str, wait_s: float) -> files.Lock:
+    def _take_turn(self, file: Path, busy: str, wait_s: float) -> files.Lock:
         with ExitStack() as held:
-            lock = files.take_turn(self.path / name, f"{self.path}: {busy}", wait_s=wait_s)
+            lock = files.take_turn(file, f"{self.path}: {busy}", wait_s=wait_s)
             held.enter_context(lock)
             # Whoever had the lock last may have died with a change half made.
             complete_changes(self.path, copied=True)

@@ -69,12 +69,15 @@ def resume(
     keep_paused: Annotated[bool, Help("Leave paused whatever a person paused.")] = False,
 ) -> Result:
     """Continue an interrupted or paused run, or one phone, with the agents' learning intact."""
+    from farm.base import files
     from farm.fleet.run import control
+    from farm.store.folder import RunFolder
 
     sessions = control.find_sessions(run, phone)
     if control.is_live(run):
         if profile or inventory or move or keep_paused or not control.carry_on(run, sessions):
-            raise InputError(f"{run}: this run is already running in another process.")
+            holder = files.lock_holder(RunFolder(run).lock_file)
+            raise InputError(f"{run}: this run is already running: {holder}.")
         accounts = [assignment.account for assignment in sessions]
         news = f"{', '.join(accounts) or run} will carry on."
         return Result(news, {"resumed": accounts or "all"}, [news])

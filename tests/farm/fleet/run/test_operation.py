@@ -43,7 +43,7 @@ def test_a_detached_run_is_paused_resumed_and_stopped_from_outside(tmp_path, mon
         driver = psutil.Process(as_json(*arguments, cwd=tmp_path)["pid"])
         try:
             eventually(lambda: min(lab.calls(serial)["swipe"] for serial in ("P1", "P2")) > 2)
-            assert "in use: `" in feedaudit("resume", run, status=2).stderr
+            assert "already running: `" in feedaudit("resume", run, status=2).stderr
             feedaudit("pause", run)
             found = eventually(lambda: phones_are("paused", "paused"))
             assert (found["state"], found["healthy"]) == ("paused", True)
