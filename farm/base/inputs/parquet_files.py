@@ -22,6 +22,7 @@ from farm.base.inputs.text import check_file
 
 # About what a row takes in an analysis, and a value in Arrow, besides their text.
 _ROW_BYTES, _VALUE_BYTES = 100, 8
+_ROWS_A_LOOK = 2**12
 
 
 def arrow_file(path: Path, mode: str = "rb") -> pa.NativeFile:
@@ -111,7 +112,7 @@ def _unpacked_sizes(path: Path, columns: Collection[str], *, exact: bool) -> Ite
                 elif not exact and chunk.total_uncompressed_size < _ROW_BYTES:
                     yield chunk.num_values * chunk.total_uncompressed_size
                 else:
-                    batches = file.iter_batches(2**16 if exact else 1, [group], [name], False)
+                    batches = file.iter_batches(_ROWS_A_LOOK, [group], [name], False)
                     for texts in (_leaf(batch.column(0)) for batch in batches):
                         lengths = pc.binary_length(texts.dictionary)
                         if not exact and len(lengths):
