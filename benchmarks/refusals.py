@@ -3,11 +3,12 @@
     python -m benchmarks.refusals [CHECKOUT]
 
 Each command runs with its address space capped at 8 GB, and at 1 GB. CHECKOUT is another version
-to set beside this one. A command is ended after 30 s.
+to set beside this one. A command is ended after 20 s.
 """
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -17,8 +18,9 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-PATIENCE_S = 30
+PATIENCE_S = 20
 CAP_KB = 2**20
+CAUSES = re.compile(r"limit of \d|expands to more|repeats a part|pipe or a device")
 PROGRAM = """
 import importlib, tomllib, sys
 sys.path.insert(0, root := sys.argv.pop(1))
@@ -81,7 +83,7 @@ def measure(checkout, words, cap):
         seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
         timer.cancel()
         said.seek(0)
-        refused = process.returncode == 2 and "memory here" not in said.read()
+        refused = process.returncode == 2 and CAUSES.search(" ".join(said.read().split()))
     outcome = "refused" if refused else "ended by us" if seconds >= PATIENCE_S else "not refused"
     return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024, outcome
 
