@@ -76,6 +76,12 @@ def replacing(path: Path, *, shared: bool = True) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def discard_drafts(folder: Path) -> None:
+    """Remove what `replacing` left when its process was killed."""
+    for draft in folder.glob(".*.tmp"):
+        draft.unlink(missing_ok=True)
+
+
 def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as draft:
         draft.write_bytes(content)

@@ -69,6 +69,11 @@ class RunFolder:
     def lock_file(self) -> Path:
         return self.path / ".lock"
 
+    def discard_drafts(self) -> None:
+        """Remove the half-written files of a collection that was killed. Hold the `lock`."""
+        for place in (self.steps, self.path / "journals", self.path / "spool"):
+            files.discard_drafts(place)
+
     def lock(self) -> files.Lock:
         """Held by the command that collects the steps, or rewrites them."""
         return self._take_turn(self.lock_file, "this run is in use", wait_s=0)

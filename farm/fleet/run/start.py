@@ -104,6 +104,7 @@ def resume_run(
     read_run(run)
     with folder.lock():
         manifest = read_run(run)
+        folder.discard_drafts()
         if _nothing_to_do(folder, manifest):
             kept_runs.release(folder.path)
             erase_again(folder.path, has_grown=False)
