@@ -31,6 +31,7 @@ import yaml
 from classifiers.checkpoints import Checkpoint
 from classifiers.local import LocalPool
 from classifiers.service import TEXT
+from farm.fleet.run.parking import Rescue
 from farm.ui.api import CLUSTER_COMMANDS, COMMANDS
 from farm.ui.api.parameters import flag, parameters
 from farm.virtual import VirtualLab, catalogue, read_catalogue
@@ -45,6 +46,8 @@ CAPTIONS = (
     *("a dog in the snow", "fresh bread", "our dog is sad", "rain again"),
 )
 """A caption with "dog" in it is on the topic, for the stand-in models and for the labeller."""
+
+_ARMS = {"driven": {"policy": "qlearning"}, "control": {"policy": "control"}}
 
 
 @dataclass(frozen=True)
@@ -72,9 +75,9 @@ class Workspace:
     """A folder that holds a user's files, and the host's `state` and `cache` too.
 
     campaign.yaml, inventory.yaml, posts.csv   a study of four accounts in two virtual labs
-    short/                                     a study of two accounts and two steps
+    short/                                     a study of one account and one step
     run/, north/, south/                       the study's run with evidence, and its parts
-    unfinished/                                the short study's run, before its first step
+    unfinished/                                the short study's run, stopped before its end
     sheet.csv, filled.csv, second.csv          the run's sheet, and two labellers' answers
     table.csv, dump.xml                        another tool's labelled steps, and a screen
     """
@@ -84,7 +87,17 @@ class Workspace:
     readings: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def make(cls, path, *, captions=CAPTIONS, creators=(), readings=None, campaign=None, lab=None):
+    def make(
+        cls,
+        path,
+        *,
+        captions=CAPTIONS,
+        creators=(),
+        readings=None,
+        campaign=None,
+        lab=None,
+        steps=10,
+    ):
         """The `creators` take turns to make the posts. `readings` has what each sense reads in any
         post. `campaign` and `lab` are further keys of the campaign and of each lab."""
         workspace = cls(path, creators, readings or {})
@@ -94,9 +107,10 @@ class Workspace:
             (path / "model" / name).write_text("{}")
         _write_posts(path / "posts.csv", captions)
         usual = {"evidence": True, "media": "link"}
-        _write_study(path, ["north", "south"], 10, usual | (campaign or {}), lab or {})
+        _write_study(path, ["north", "south"], steps, usual | (campaign or {}), lab or {})
         short = {key: value for key, value in (campaign or {}).items() if key != "senses"}
-        _write_study(path / "short", ["north"], 2, short, lab or {})
+        one_arm = {"arms": {"driven": _ARMS["driven"]}}
+        _write_study(path / "short", ["north"], 1, short | one_arm, lab or {})
         workspace.do("run campaign.yaml --out run")
         for part in ("north", "south"):
             workspace.do(f"run campaign.yaml --out {part} --lab {part}")
@@ -182,12 +196,13 @@ def _write_study(folder, labs, steps, campaign_keys, lab_keys):
         "goal": {"topic": "pets"},
         "accounts_per_arm": len(labs),
         "phases": [{"name": "drive", "steps": steps}],
-        "arms": {"driven": {"policy": "qlearning"}, "control": {"policy": "control"}},
+        "arms": _ARMS,
     }
     posts = "../posts.csv" if folder.name == "short" else "posts.csv"
-    virtual = {"phones": 2, "catalogue": posts}
+    campaign |= campaign_keys
+    virtual = {"phones": len(campaign["arms"]), "catalogue": posts}
     inventory = {"labs": [{"name": name, "virtual": dict(virtual)} | lab_keys for name in labs]}
-    (folder / "campaign.yaml").write_text(yaml.safe_dump(campaign | campaign_keys, sort_keys=False))
+    (folder / "campaign.yaml").write_text(yaml.safe_dump(campaign, sort_keys=False))
     (folder / "inventory.yaml").write_text(yaml.safe_dump(inventory))
 
 
@@ -292,6 +307,11 @@ def _without_ray(patch):
         ray.callback(actor.kill)
         return actor
 
+    def rescue(stop, *others, **options):
+        # The threads of a run's loop end with its process.
+        ray.callback(stop.set)
+        return Rescue(stop, *others, **options)
+
     def pool(spec):
         return ray.enter_context(_Pool(spec.checkpoints, spec.recipe, spec.cache_folder))
 
@@ -300,6 +320,7 @@ def _without_ray(patch):
     patch.setattr("farm.fleet.actors.phones.start_actor", start_actor)
     patch.setattr("farm.fleet.actors.collector.start_actor", start_actor)
     patch.setattr("farm.fleet.actors.collector._NICENESS", 0)
+    patch.setattr("farm.fleet.run.loop.Rescue", rescue)
     patch.setattr("farm.fleet.run.loop.own_ray_processes", list)
     # A cluster's node is Ray itself, so these commands go only as far as its start.
     patch.setattr("farm.fleet.cluster.control.supervise", lambda record, say: None)
@@ -312,10 +333,9 @@ def _without_ray(patch):
 @contextmanager
 def _interrupted(workspace, patch):
     def press_ctrl_c(loop):
-        loop._progress()
         raise KeyboardInterrupt
 
-    patch.setattr("farm.fleet.run.loop.RunLoop.run", press_ctrl_c)
+    patch.setattr("farm.fleet.run.loop.RunLoop._finish", press_ctrl_c)
     yield
 
 
@@ -372,25 +392,27 @@ def _without(*names):
 _SHORT = "short/campaign.yaml --inventory short/inventory.yaml"
 _CONSOLE = "console run --port 0"
 _LABELLER = Call(_CONSOLE, visit=_add_a_labeller)
-_VALIDATE = "validate run filled.csv"
+_VALIDATE = "validate run filled.csv --no-probes"
 _TEACH = "teach table.csv --topic pets --out detector.json"
 _CLASSIFY = "classify table.csv --topic pets --out scores.csv"
-_PAUSE = "pause unfinished --phone north-01"
-_REHEARSE = "rehearse short/campaign.yaml --campaigns 2 --most-accounts 2"
+_PAUSE = "pause unfinished --phone VIRTUAL0001"
+_REHEARSE = "rehearse campaign.yaml --campaigns 2 --most-accounts 2"
 _ERASE = "erase run --creator CREATOR --yes"
+_REBUILD = "verify north --rebuild"
 _TOKEN = "cluster start --address 127.0.0.1"
 
 VARIANTS = {
     "init": Call("init new"),
     "screen": Call("screen dump.xml"),
-    "screen a phone": Call("screen --save new.xml --draw new.png", around=_phone),
+    "screen a phone": Call("screen --save new.xml", around=_phone),
+    "screen and draw": Call("screen --draw new.png", around=_phone),
     "confirm": Call("confirm", around=_phone),
     "rehearse": Call(f"{_REHEARSE} --figure curves.svg"),
     "demo": Call("demo --out new"),
     "run": Call(f"run {_SHORT} --out new"),
     "resume": Call("resume unfinished"),
     "pause": Call(_PAUSE),
-    "stop a phone": Call("stop unfinished --phone north-02", [_PAUSE]),
+    "stop a phone": Call("stop unfinished --phone VIRTUAL0001", [_PAUSE]),
     "console": Call(_CONSOLE),
     "console with a new token": Call(f"{_CONSOLE} --new-token", [_CONSOLE]),
     "console draws a sample": Call("console north --port 0", visit=_draw_the_sample),
@@ -398,8 +420,8 @@ VARIANTS = {
     "console takes an answer": Call(
         _CONSOLE, [_VALIDATE, lambda workspace: workspace.call(_LABELLER)], visit=_answer_an_item
     ),
-    "verify and rebuild": Call("verify north --rebuild"),
-    "verify and mend": Call("verify north --rebuild", [_without("north/journals/s0001.jsonl")]),
+    "verify and rebuild": Call(_REBUILD),
+    "verify and mend": Call(_REBUILD, [_REBUILD, _without("north/journals/s0001.jsonl")]),
     "verify a released run": Call("verify old --rebuild", [_released("698c638/runs/north")]),
     "merge onto a merge": Call("merge north south --out new", ["merge north --out new"]),
     "merge released runs": Call(
@@ -414,8 +436,10 @@ VARIANTS = {
     "label again": Call("label run --out new.xlsx --again", [_VALIDATE]),
     "label to teach": Call("label run --out new.csv --useful 3"),
     "validate": Call(_VALIDATE),
-    "validate a second sheet": Call("validate run second.csv --out rates.json", [_VALIDATE]),
-    "validate a table": Call("validate table.csv --topic pets --out rates.json"),
+    "validate a second sheet": Call(
+        "validate run second.csv --no-probes --out rates.json", [_VALIDATE]
+    ),
+    "validate a table": Call("validate table.csv --topic pets --no-probes --out rates.json"),
     "teach": Call(_TEACH),
     "teach over its output": Call("teach run --out detector.json", [_VALIDATE, _TEACH]),
     "report with figures": Call("report run --out new.html --figures figures"),
