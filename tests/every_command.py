@@ -404,8 +404,7 @@ _TOKEN = "cluster start --address 127.0.0.1"
 VARIANTS = {
     "init": Call("init new"),
     "screen": Call("screen dump.xml"),
-    "screen a phone": Call("screen --save new.xml", around=_phone),
-    "screen and draw": Call("screen --draw new.png", around=_phone),
+    "screen a phone": Call("screen --save new.xml --draw new.png", around=_phone),
     "confirm": Call("confirm", around=_phone),
     "rehearse": Call(f"{_REHEARSE} --figure curves.svg"),
     "demo": Call("demo --out new"),

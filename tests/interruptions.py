@@ -226,7 +226,7 @@ class Trial:
         for run in self._touched(left):
             if self._verify(run) not in (self.old_verdicts.get(run), 0):
                 yield f"`verify {run}` fails"
-        states = [self.new] if succeeded else [self.old, self.new, self._between]
+        states = [self.new] if succeeded else [self.old, self.new]
         yield from (f"after `verify`, {fault}" for fault in self._not_whole(*states))
 
         self._restore(left)
@@ -236,11 +236,6 @@ class Trial:
             return
         yield from (f"after the same command, {f}" for f in self._not_whole(self.new, self.twice))
         yield from self._leftovers()
-
-    @property
-    def _between(self):
-        """`validate` stores people's answers first, so that they are safe whatever a model does."""
-        return {name: one for name, one in self.new.items() if "labels/validation" not in name}
 
     def _faults_in_resuming(self, left, succeeded):
         [run] = self.runs

@@ -1,6 +1,7 @@
 """The manifest: everything that defines a run, fixed before its first step."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
@@ -30,6 +31,10 @@ from farm.store.staged import complete_changes
 Format = Literal["parquet", "csv", "jsonl"]
 FILE_NAME = "manifest.json"
 SCORING_EDITED = "the manifest's models or recipe have been edited since the run began"
+
+
+MASK, STAND_IN = "[erased]", re.compile(r"erased-[0-9a-f]{16}")
+"""What an erasure leaves in place of a mention, and of a name or a fingerprint."""
 
 
 class Source(BaseModel):

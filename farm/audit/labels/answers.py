@@ -23,6 +23,7 @@ from farm.base.errors import InputError, counted, shorten
 from farm.base.inputs.header import fold
 from farm.base.inputs.table import MISSING, Table, read_table
 from farm.base.terminal import printable
+from farm.store.manifest import MASK
 
 _MAX_COLUMNS = 99
 _UNSURE = ("unsure", "?", "not sure", "unclear", "maybe")
@@ -37,7 +38,6 @@ _WORDS: dict[str, Answer] = {
 _MOODS: dict[str, Answer] = {"negative": "yes", "positive": "no", "neutral": "no"}
 _WHOLE = re.compile(r"(?<=\d)[.,]0+$")
 _LIST = re.compile(r"\[[^][]*\]")
-_MASK = "[erased]"
 
 WHO = ("labeller", "labeler", "annotator", "rater", "coder")
 """Names for the column that tells several labellers' rows apart."""
@@ -266,7 +266,7 @@ def _check_in_step(
     A caption that was merely changed, or translated, does no harm. One that an erasure has
     changed since may have been the same as another.
     """
-    whole = {code: text for code, text in shown.items() if text is not None and _MASK not in text}
+    whole = {code: text for code, text in shown.items() if text is not None and MASK not in text}
     letters = {code: _letters(text) for code, text in whole.items()}
     known = set(letters.values()) - {""}
     for row, caption in enumerate(map(_letters, table.texts("caption"))):

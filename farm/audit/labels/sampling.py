@@ -1,6 +1,5 @@
 """The posts that an analysis counts, sampled by bands of score, so that labels stand for all."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -17,7 +16,7 @@ from farm.audit.labels.votes import LabelledScores, part_truths
 from farm.base.errors import shorten
 from farm.base.inputs.table import Table
 from farm.store.columns import SCORED_TEXTS
-from farm.store.manifest import Manifest
+from farm.store.manifest import STAND_IN, Manifest
 from farm.store.steps.dataset import open_dataset
 from farm.store.steps.feeds import goal_score, goal_truth
 from farm.store.steps.study import Study, read_study
@@ -32,8 +31,6 @@ RARE = 0.15
 
 # Neyman's allocation, for bands in which about 1%, 6% and 60% of the items are truly on goal.
 _BOOST = np.array([1, 2, 4])
-
-_ERASED_AUTHOR = re.compile("erased-[0-9a-f]{16}")
 
 
 class Posts:
@@ -86,7 +83,7 @@ class Posts:
             # Here an erased creator has a pseudonym like any other.
             words = zip(*map(self.texts, SCORED_TEXTS), strict=True)
             return [bool(self.manifest.erasures) and exported.text and not any(w) for w in words]
-        return [bool(_ERASED_AUTHOR.fullmatch(author)) for author in self.texts("author")]
+        return [bool(STAND_IN.fullmatch(author)) for author in self.texts("author")]
 
     def captions(self, codes: Sequence[str]) -> dict[str, str | None]:
         """Given each post's code, what a sheet shows under each code. None if it is erased."""

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from farm.exchange.erasing.creator import Creators, Values, without_erasable
 from farm.exchange.erasing.erase import as_carried
-from farm.exchange.erasing.erased_list import STAND_IN, ErasedCreator, read_erased
+from farm.exchange.erasing.erased_list import ErasedCreator, read_erased
 from farm.exchange.erasing.eraser import Eraser, stem
 from farm.exchange.erasing.spellings import fold_name
-from farm.store.manifest import Manifest
+from farm.store.manifest import STAND_IN, Manifest
 from farm.store.migrate import upgrade_record
 from farm.store.staged import Change
 

@@ -7,11 +7,11 @@ from functools import lru_cache
 from typing import Any
 
 from classifiers.detector import words_of
-from farm.exchange.erasing.erased_list import STAND_IN, ErasedCreator
-from farm.exchange.erasing.mentions import HANDLE_AND_NAME, MASK, Mention, Mentions, finder, masked
+from farm.exchange.erasing.erased_list import ErasedCreator
+from farm.exchange.erasing.mentions import HANDLE_AND_NAME, Mention, Mentions, finder, masked
 from farm.exchange.erasing.spellings import Spelling, fold, fold_name, is_ordinary, spellings_of
 from farm.store.columns import COLUMNS, Privacy
-from farm.store.manifest import Manifest
+from farm.store.manifest import MASK, STAND_IN, Manifest
 
 Values = Mapping[str, Any]
 """A row, a journal's record, or a part of one."""

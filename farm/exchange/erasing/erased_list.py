@@ -18,8 +18,6 @@ from farm.config.digest import json_digest
 from farm.exchange.erasing.spellings import Spelling
 
 FILE_NAME = "erased.json"
-STAND_IN = re.compile(r"erased-[0-9a-f]{16}")
-"""What takes the place of a name, a fingerprint or an id."""
 
 _WORD_OR_SIGN = re.compile(r"#\w+|[a-z0-9]+|\S")
 

@@ -20,7 +20,7 @@ from farm.exchange.erasing.outputs import OutputEraser
 from farm.exchange.erasing.sheets import SheetEraser, item_codes
 from farm.store.folder import RunFolder
 from farm.store.journal import stamped
-from farm.store.manifest import FILE_NAME, Erasure, Manifest
+from farm.store.manifest import FILE_NAME, STAND_IN, Erasure, Manifest
 from farm.store.parts import as_table, count_rows, replace_steps, stream_steps
 from farm.store.pathway import Pathway
 from farm.store.rebuild import rebuild
@@ -272,7 +272,7 @@ class Eraser:
 
         def new_id(item_id: str) -> str:
             # An unfinished lab replays its ledgers, so it needs the ids that it made up.
-            keep = self._may_replay() or erased_list.STAND_IN.fullmatch(item_id)
+            keep = self._may_replay() or STAND_IN.fullmatch(item_id)
             return item_id if keep else new_ids.hashed(item_id)
 
         for place in places.values() if not self._preview else ():

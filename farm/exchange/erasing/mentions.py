@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from classifiers.language import detect
 from farm.exchange.erasing.spellings import Spelling, fold, fold_letter
-
-MASK = "[erased]"
+from farm.store.manifest import MASK
 
 Finder = Callable[[str], Iterable[tuple[int, int, Spelling]]]
 """Gives the start and end of each spelling in a folded text."""

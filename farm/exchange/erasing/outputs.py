@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from classifiers.detector import Detector
 from farm.audit.labels.store import CODE
 from farm.exchange.erasing.creator import Creators
-from farm.exchange.erasing.mentions import MASK
 from farm.exchange.erasing.sheets import SheetEraser
+from farm.store.manifest import MASK
 
 _ENDINGS = (".csv", ".xlsx", ".json", ".html")
 _LOG = "run.log"

@@ -13,8 +13,8 @@ from lxml import etree
 from farm.audit.labels import store
 from farm.base.inputs.workbook import inert
 from farm.exchange.erasing.creator import Creators
-from farm.exchange.erasing.mentions import MASK, masked
-from farm.store.manifest import Manifest
+from farm.exchange.erasing.mentions import masked
+from farm.store.manifest import MASK, Manifest
 
 _TEXT_COLUMNS = ("caption", "transcript", "sound")
 _MOST_BYTES_UNPACKED = 2**30

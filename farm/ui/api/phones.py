@@ -173,11 +173,12 @@ def screen(
         read = read_screen(text, labels)
     except DumpError as error:
         raise InputError(f"{dump}: not a hierarchy dump: {error}.") from error
-    if saved:
-        saved.write_text(text)
     if drawn:
         with drawn.writing() as draft:
             explain.draw(read, picture, draft)
+    # Last, since a dump that is there would keep an interrupted command from being repeated.
+    if saved:
+        saved.write_text(text)
     return Result(f"The screen reads as {read.name}", *explain.explained(read, labels))
 
 
