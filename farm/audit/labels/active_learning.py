@@ -13,7 +13,9 @@ from classifiers.cleaning import fullest_text
 from classifiers.detector import post_key
 from classifiers.senses import SENSES, Post
 from farm.audit.labels import store
-from farm.audit.labels.answers import read_sheets
+from farm.audit.labels.adding import SheetOptions, add_sheets
+from farm.audit.labels.answers import FilledSheet, read_sheets
+from farm.audit.labels.changing import StoredLabels
 from farm.audit.labels.draw_sample import SampleRequest, blind_sheet
 from farm.audit.labels.sampling import read_posts
 from farm.audit.labels.sheet import Sheet
@@ -62,12 +64,21 @@ class DistinctPosts:
         for codes in (window.codes(window.sample), by_step, by_look):
             shown |= window.captions(codes)
             ours |= {codes[row]: by_look[row] for row in kept}
-        stored = store.stored_labels(path)
         reader, self.notes = read_sheets(sheets, shown, path)
-        given = (*stored, *reader.labels)
+        given = _with_stored(path, reader.sheets, erased=shown.keys() - ours.keys())
         labels = [x.model_copy(update={"item": ours[x.item]}) for x in given if x.item in ours]
         self.labels = truths(labels, "on_topic", [by_look[row] for row in self.rows])
-        self.model_labelled = bool(store.by_models(stored))
+        self.model_labelled = bool(store.by_models(given))
+
+
+def _with_stored(path: Path, sheets: Sequence[FilledSheet], erased: set[str]) -> list[store.Label]:
+    """A sheet that is stored already gets no second vote. Nothing is saved."""
+    stored = StoredLabels(path)
+    try:
+        add_sheets(stored, sheets, erased, SheetOptions())
+    except InputError as error:
+        raise InputError(f"{error} Those are options of `validate`, so run that first.") from None
+    return stored.answers.labels
 
 
 def most_useful(scores: Floats, free: Flags, count: int, rng: np.random.Generator) -> list[int]:

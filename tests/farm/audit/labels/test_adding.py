@@ -458,6 +458,17 @@ def test_useful_posts_from_before_an_erasure_still_teach(imported):
     assert given.notes == ["filled.csv: passed over 4 rows of erased posts."]
 
 
+def test_a_stored_sheet_gets_no_second_vote_when_it_teaches(run, rows):
+    first = sheet("first.csv", rows)
+    give(first, sheet("second.csv", flipped(rows, 0, 1, 2)))
+    before = label_files(run)
+    for sheets in ([], [first]):
+        assert (run_training_set(run, sheets, "pets").labels >= 0).sum() == 37
+    with pytest.raises(InputError, match=r"change 1 answer of theirs.*`validate`"):
+        run_training_set(run, [sheet(first, flipped(rows, 5))], "pets")
+    assert label_files(run) == before
+
+
 def test_an_export_of_one_arm_holds_no_replaced_answer_of_another(run, rows):
     give(sheet("first.csv", rows))
     give(sheet("first.csv", flipped(rows, *range(40))), "--replace")
