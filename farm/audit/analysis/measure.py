@@ -56,6 +56,8 @@ class Measure(Generic[Details]):
     section: Section | None = None
     prominence: Literal["first screen", "section", "appendix"] = "section"
     """How early a reader meets it, unless it is the primary outcome."""
+    quotes: bool = False
+    """Whether its figures hold words from posts. A report then gives it only with examples."""
 
     verdicts: tuple[str, str] | None = None
     """The words for a firm finding on each side. Only a measure that has them may be primary."""

@@ -53,9 +53,11 @@ class Summary:
     `label` stands before each verdict's word. Without `verdicts`, `no_verdict` says why, and the
     arms have `descriptions`. `every_estimate` has them all, under the heading of each comparison.
     Steps that failed their integrity check give the failure, and nothing that rests on them.
+    Without `quotes`, it holds no word from a post.
     """
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: Findings, *, quotes: bool = True) -> None:
+        told = {name for name, measure in MEASURES.items() if quotes or not measure.quotes}
         study, sound = findings.study, not findings.study.failure
         campaign = study.campaign if sound else None
         self.question, self.label = _main_question(findings), _label(findings)
@@ -64,8 +66,8 @@ class Summary:
         self.descriptions = [] if self.verdicts else list(_descriptions(findings))
         self.arms = [arm_sentence(campaign, arm) for arm in campaign.arms] if campaign else []
         self.scope = list(_scope(findings)) if sound else []
-        self.sections = _sections(findings) if sound else []
-        self.every_estimate = list(_by_comparison(findings)) if sound else []
+        self.sections = _sections(findings, told) if sound else []
+        self.every_estimate = list(_by_comparison(findings, told)) if sound else []
         self.searches = search_sentences(study) if sound else []
         self.chief_caveats, self.further_caveats = caveats(findings)
         self.caveats = self.chief_caveats + self.further_caveats
@@ -142,7 +144,7 @@ def _scope(findings: Findings) -> Iterator[str]:
         )
 
 
-def _sections(findings: Findings) -> list[Answers]:
+def _sections(findings: Findings, told: set[str]) -> list[Answers]:
     """One for each question and goal that the study can speak to, in the order of the measures."""
     sections: dict[Section, dict[str, Answers]] = {
         measure.section: {} for measure in MEASURES.values() if measure.section
@@ -152,7 +154,7 @@ def _sections(findings: Findings) -> list[Answers]:
         for estimate in comparison.estimates:
             measure = MEASURES[estimate.measure]
             shown = estimate.primary or measure.prominence != "appendix"
-            if shown and (section := measure.section):
+            if shown and measure.name in told and (section := measure.section):
                 title = _asks(section, goal, findings)
                 answers = sections[section].setdefault(title, Answers(title, section))
                 answers.estimates.append(estimate)
@@ -164,12 +166,13 @@ def _sections(findings: Findings) -> list[Answers]:
     return [answers for by_goal in sections.values() for answers in by_goal.values()]
 
 
-def _by_comparison(findings: Findings) -> Iterator[tuple[str, list[Estimate[Any]]]]:
+def _by_comparison(findings: Findings, told: set[str]) -> Iterator[tuple[str, list[Estimate[Any]]]]:
     for contrast in findings.every_comparison:
         on = "" if contrast.outcome is findings.main else f", on {contrast.question.goal_words()}"
         sizes = " + ".join(map(str, contrast.sizes))
         tracked = f", tracked as {contrast.outcome.name}" if contrast.scope == "tracked" else ""
+        estimates = (estimate for estimate in contrast.estimates if estimate.measure in told)
         yield (
             f"{contrast.arm} against {contrast.control}{on}{tracked} ({sizes} accounts)",
-            sorted(contrast.estimates, key=lambda estimate: not estimate.primary),
+            sorted(estimates, key=lambda estimate: not estimate.primary),
         )

@@ -42,8 +42,8 @@ _MOST_POSTS = 300_000
 POST_COLUMNS = ("author", "fingerprint", "item_id", "caption")
 
 _MOST_TERMS = 2000
-# A term that few creators use could be a name, and a report names nobody. Where no creator
-# is known, each distinct caption counts as one.
+# A term that few creators use could be a name. Where no creator is known, each distinct caption
+# counts as one.
 _LEAST_CREATORS = 3
 _LEAST_POSTS = 5
 # Mentions, links and addresses, also where an export has put pseudonyms in their place.

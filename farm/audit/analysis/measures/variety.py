@@ -153,6 +153,7 @@ TERMS = Measure(
     figures=_terms_figures,
     basis="counted",
     check=True,
+    quotes=True,
     section=Section(
         "What else rose?",
         chart="terms",

@@ -72,7 +72,7 @@ def render_report(
     findings: Findings, *, each: int = 0, screenshots: bool = False
 ) -> tuple[str, dict[str, str]]:
     """The page, and each figure's SVG under a name for its file."""
-    study, summary = findings.study, Summary(findings)
+    study, summary = findings.study, Summary(findings, quotes=bool(each))
     drawings = Figures(findings, summary.sections)
     manifest, run = study.dataset.manifest, study.dataset.run
     name = manifest.campaign.name if manifest else study.path.name

@@ -99,6 +99,10 @@ def test_the_terms_that_rose_hold_no_creators_name_and_no_single_post(tmp_path, 
     write_run(tmp_path, study, pathway)
     rose = {term["term"] for term in first(tmp_path)["terms"]["rose"]}
     assert rose == ({"#kitten"} if named else {"#kitten", "#quillamarsh"})
+    for examples in (0, 1):
+        feedaudit.report(tmp_path, tmp_path / "report.html", examples=examples)
+        page = (tmp_path / "report.html").read_text()
+        assert ("kitten" in page, "What else rose" in page) == (bool(examples), bool(examples))
 
 
 def test_a_filtered_export_names_nothing_that_it_leaves_out(tmp_path):
