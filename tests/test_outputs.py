@@ -131,11 +131,23 @@ def test_a_file_that_appears_during_the_work_is_kept(work, monkeypatch):
 @pytest.mark.slow
 def test_figures_replace_earlier_figures_and_nothing_else(work):
     work.do("report run --out new.html --figures .")
-    first = min(Path().glob("*.svg"))
-    shutil.copy(first, "99-gone.svg")
+    first, *_, last = sorted(Path().glob("*.svg"))
     Path("logo.svg").write_text("<svg/>")
-    work.do("report run --out new.html --figures .")
-    assert first.exists() and Path("logo.svg").exists() and not Path("99-gone.svg").exists()
+    shutil.copy(first, "01-for-the-paper.svg")
+    assert "01-for-the-paper.svg" in refused(work, "report run --out new.html --figures .")
+    work.do("report table.csv --out new.html --figures . --force")
+    assert Path("logo.svg").exists() and Path("01-for-the-paper.svg").exists()
+    assert not last.exists()
+
+
+def test_python_is_told_in_words_what_it_may_not_open(work, monkeypatch):
+    (work.path / "run/.lock").unlink()
+    (work.path / "run/.lock").mkdir()
+    with pytest.raises(feedaudit.FeedauditError, match=r"\.lock: Is a directory"):
+        feedaudit.verify("run", rebuild=True)
+    monkeypatch.setattr(os, "access", lambda path, mode: Path(path).name != "run")
+    with pytest.raises(feedaudit.InputError, match="private until its owner shares it"):
+        feedaudit.analyze("run")
 
 
 def test_force_replaces_an_export_whole_and_never_a_run(work):

@@ -21,6 +21,11 @@ class SetAsideError(FeedauditError):
     """One item keeps crashing a model that works on others, so it gets no score."""
 
 
+def in_words(error: OSError) -> str:
+    place = f"{error.filename}: " if error.filename else ""
+    return redacted(f"{place}{error.strerror or error}.")
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """The near match for a misspelt word, or else the list to choose from."""
     choices = list(known)

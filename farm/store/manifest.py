@@ -1,6 +1,7 @@
 """The manifest: everything that defines a run, fixed before its first step."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
@@ -285,6 +286,11 @@ def read_run(folder: Path) -> Manifest:
 
 
 def read_manifest(folder: Path) -> Manifest:
+    if folder.is_dir() and not os.access(folder, os.X_OK):
+        raise InputError(
+            f"{folder}: you may not open it. A run is private until its owner shares it, as "
+            "docs/files.md explains."
+        )
     upgrade_staged(folder)
     complete_changes(folder, copied=True)
     path = folder / FILE_NAME

@@ -90,9 +90,13 @@ class Output:
             receipt.touch(0o600)
 
     def _receipt(self, path: Path) -> Path:
-        """An empty file, whose name says that this user wrote this content as this kind."""
+        """An empty file, whose name says that this user wrote this content as this kind.
+
+        It covers the file's name too, since a copy under another name is the user's own.
+        """
+        start = files.encoded(f"{self.kind}:{path.name}/")
         with path.open("rb") as file:
-            digest = hashlib.file_digest(file, lambda: hashlib.sha256(f"{self.kind}:".encode()))
+            digest = hashlib.file_digest(file, lambda: hashlib.sha256(start))
         return state_folder() / "outputs" / digest.hexdigest()
 
 

@@ -78,7 +78,13 @@ def staged_change(folder: Path, *, private: bool = False) -> Iterator[Change]:
     with _new_place(folder, mode) as place:
         change = Change(folder, place / DRAFT)
         change.draft.mkdir()
-        yield change
+        try:
+            yield change
+        except OSError as error:
+            # A write that finds the disk full names no file.
+            if files.is_full(error) and not error.filename:
+                error.filename = str(folder)
+            raise
         for path in (*change.draft.rglob("*"), change.draft):
             path.chmod(mode if path.is_dir() else mode & 0o666)
             files.sync(path)

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
-from farm.base.errors import InputError, shorten, suggest
+from farm.base.errors import FeedauditError, InputError, in_words, shorten, suggest
 from farm.base.named_paths import named_paths
 
 T = TypeVar("T")
@@ -102,6 +102,8 @@ def _call(function: Callable[..., T], arguments: dict[str, Any]) -> T:
     before = named_paths.set(paths)
     try:
         return function(**arguments)
+    except OSError as error:
+        raise FeedauditError(in_words(error)) from error
     finally:
         named_paths.reset(before)
 

@@ -14,8 +14,7 @@ import typer
 from typer.core import TyperCommand
 
 from farm.base import error_log
-from farm.base.errors import InputError
-from farm.base.redaction import redacted
+from farm.base.errors import InputError, in_words
 from farm.base.terminal import say
 from farm.ui.api import CLUSTER_COMMANDS, COMMANDS
 from farm.ui.api.parameters import Help, Words, alternatives, as_path, bind, flag, parameters
@@ -170,8 +169,7 @@ def main() -> None:
     except InputError as error:
         _fail(str(error), 2)
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        _fail(redacted(f"{place}{error.strerror or error}."), 1)
+        _fail(in_words(error), 1)
     except Exception as error:
         _fail(error_log.explain(error), 1)
     except SystemExit as ending:
