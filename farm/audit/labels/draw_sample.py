@@ -82,12 +82,12 @@ def blind_sheet(
 
 
 def _sample(posts: Posts, request: SampleRequest) -> Sample:
-    """The stored sample, enlarged if that is asked for, or else a new one."""
+    """The stored sample, enlarged if that is asked for or accounts were added, or a new one."""
     if (stored := posts.sample) is None or request.again:
         size, cuts = request.per_account or sampling.PER_ACCOUNT, _cuts(posts, request.oversample)
         return _draw(posts, size, cuts, stored.draw + 1 if stored else 1, earlier=None)
     size, problem = request.per_account or stored.per_account, None
-    if posts.outgrown(stored):
+    if (outgrown := posts.outgrown(stored)) & stored.accounts.keys():
         problem = "was drawn before the run's latest steps, or from another window"
     elif size < stored.per_account:
         problem = f"has {stored.per_account} posts an account, and can only grow"
@@ -98,7 +98,7 @@ def _sample(posts: Posts, request: SampleRequest) -> Sample:
             f"{posts.dataset.path}: its stored sample {problem}. --again draws a new one, which "
             "earlier sheets will not match."
         )
-    if size == stored.per_account:
+    if size == stored.per_account and not outgrown:
         return stored
     return _draw(posts, size, stored.cuts, stored.draw, earlier=stored)
 

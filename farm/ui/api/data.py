@@ -67,6 +67,7 @@ def merge(
     out: Annotated[AnyPath, Help("A new folder, or an earlier merge to add to.")],
 ) -> Result:
     """Join the parts of one plan that labs ran on their own. Safe to repeat."""
+    from farm.audit.labels.store import ANSWERS, FOLDER
     from farm.exchange.merge import merge_runs
 
     manifest = merge_runs(runs, out)
@@ -79,6 +80,10 @@ def merge(
         lines.append("A part is unfinished. Resume it in its lab, and merge it again.")
     if any(erasure.partial for erasure in manifest.erasures):
         lines.append("An earlier erasure kept no list, so some steps lack it. Run `erase` again.")
+    if labelled := [
+        str(r) for r in runs if not r.samefile(out) and (r / FOLDER / ANSWERS).exists()
+    ]:
+        lines.append(f"The labels of {', '.join(labelled)} stay there. A merge has its own sample.")
     data = {"steps": manifest.steps, "state": manifest.state, "labs": held, "missing": missing}
     return Result(lines[0], data, lines)
 
