@@ -21,6 +21,8 @@ from farm.store.outputs import OutputFile
 
 Section = tuple[str, list[str]]
 
+FIRST_HEADING = "Before you begin"
+
 _WARNING = (
     "Content warning: these posts are unfiltered, and may show or describe self-harm, eating "
     "disorders, violence, hate or sex."
@@ -84,7 +86,7 @@ def codebook(
         "contact their makers.",
     ]
     sections = [
-        ("Before you begin", before),
+        (FIRST_HEADING, before),
         ("How to answer", _IN_CONSOLE) if in_console else ("How to fill in the sheet", _ON_A_SHEET),
     ]
     if "on_topic" in questions:

@@ -107,7 +107,7 @@ class Creators:
         others_texts, sounds = set[int](), set[str]()
         for author, post in posts:
             texts = list(filter(None, map({**post, **post.get("readings", {})}.get, _POSTED)))
-            self.authors.update([author] if author and "author" in post else [])
+            self.authors.update(filter(None, [post.get("author")]))
             sounds.update(filter(None, [post.get("sound")]))
             if author and self.made(author):
                 self.texts.update(texts)

@@ -1,5 +1,6 @@
 """Taking erased creators out of a run's files, as part of one change to its folder."""
 
+import os
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
@@ -33,8 +34,9 @@ _SCREEN = re.compile(r"evidence/\w+/(\d{6,}|stop-\d+)\.(xml|jpg)|spool/\w+-\d{6,
 # What the run itself wrote, and either holds no creator or is dealt with by its kind.
 _OWN = re.compile(
     r"(manifest|seal|events|orders|erased)\.json|order-log\.jsonl|export\.key|(.*/)?\.?\w*\.lock"
-    r"|\..*\.lock|steps/part-\d+\.parquet|(journals|spool)/s\d+\.jsonl|(profiles|labels)/.*\.json"
-    rf"|virtual/lab\d+/[^/]*\.jsonl?|.*-codebook\.txt|{_SCREEN.pattern}"
+    r"|\..*\.lock|steps/part-\d+\.parquet|(journals|spool)/s\d+\.jsonl|profiles/.*\.json"
+    r"|labels/((draw-[\d-]+|replaced)/)*(sample|answers(-\d+)?|validation)\.json"
+    rf"|virtual/lab\d+/[^/]*\.jsonl?|{_SCREEN.pattern}"
 )
 # Snapshots only save time, and a crash or damage left the rest. Errors may quote part of a text.
 _DISPENSABLE = re.compile(
@@ -47,6 +49,10 @@ _LINKED_FOLDERS = ("evidence/*/*", "journals/*", "spool/*", "virtual/*/*")
 
 def stem(name: str) -> str:
     return name.rpartition(".")[0]
+
+
+def _is_closed(path: Path) -> bool:
+    return os.path.isdir(path) and not os.access(path, os.R_OK | os.X_OK)  # noqa: PTH112
 
 
 class Eraser:
@@ -69,6 +75,7 @@ class Eraser:
         self._own: dict[str, set[int]] = defaultdict(set)
         self._touched: dict[str, set[int]] = defaultdict(set)
         self._doubtful: dict[str, set[int]] = defaultdict(set)
+        self._authors_by_id = {} if self._journals else dict(self._imported_ids())
         self.erased = Erased()
         creators.survey(self._posts())
 
@@ -140,14 +147,17 @@ class Eraser:
         self._change.removed.add(path)
 
     def _files(self) -> dict[str, Path]:
-        """By their names in the run. One of its folders may be a link to another disk."""
+        """By their names in the run, with any folder that is closed to us.
+
+        One of its folders may be a link to another disk.
+        """
         run, draft = self._folder.path, self._change.draft
         names = {
             path.relative_to(top).as_posix()
             for top in (run, draft)
             for pattern in ("**/*", *_LINKED_FOLDERS)
             for path in top.glob(pattern)
-            if not is_staged(top, path) and path.is_file()
+            if not is_staged(top, path) and (os.path.isfile(path) or _is_closed(path))  # noqa: PTH113
         }
         return {name: run / name for name in sorted(names)}
 
@@ -157,10 +167,20 @@ class Eraser:
         sizes = {p: now.stat().st_size for p in places if (now := self._change.current(p)).exists()}
         return sorted(sizes, key=lambda path: -sizes[path])
 
+    def _imported_ids(self) -> Iterator[tuple[str, str]]:
+        for steps in stream_steps(self._folder):
+            for row in steps.select(["item_id", "author"]).to_pylist():
+                if row["item_id"] and self._creators.made(row["author"]):
+                    yield row["item_id"], row["author"]
+
+    def _author(self, values: Values) -> str | None:
+        """Another tool may have logged a post's author in only some of its rows."""
+        return values.get("author") or self._authors_by_id.get(values.get("item_id", ""))
+
     def _posts(self) -> Iterator[tuple[str | None, Values]]:
         if not self._journals:
             for steps in stream_steps(self._folder):
-                yield from ((row["author"], row) for row in steps.to_pylist())
+                yield from ((self._author(row), row) for row in steps.to_pylist())
         for longer, *_ in self._journals.values():
             authors: dict[int, str | None] = {}
             for record in read_session(self._change.current(longer)):
@@ -181,7 +201,7 @@ class Eraser:
         creators, step = self._creators, values.get("step")
         if step is None:
             return creators.without(values, own=False)
-        if creators.made(values.get("author")):
+        if creators.made(self._author(values)):
             self._own[session_id].add(step)
         own = step in self._own[session_id]
         new = creators.without(values, own=own, named=step in named)
@@ -309,11 +329,17 @@ class Eraser:
                 self._remove(path)
             elif _OWN.fullmatch(name):
                 continue
-            elif name.startswith(exports) or not (contents := outputs.contents(path)):
+            elif name.startswith(exports) or not (edit := outputs.edit(path)):
                 unknown.append(name)
-            elif (new := contents[1]) != contents[0]:
-                self._write(path, new) if new else self._remove(path)
-                erased.edited.append(name)
+            else:
+                if not edit.new:
+                    self._remove(path)
+                    erased.removed.append(name)
+                elif edit.new != edit.old:
+                    self._write(path, edit.new)
+                    erased.edited.append(name)
+                if edit.in_remarks:
+                    unknown.append(name)
         for name in unknown:
             if outputs.is_erased_picture(files[name]):
                 self._remove(files[name])

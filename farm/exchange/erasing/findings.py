@@ -15,8 +15,8 @@ class Erased:
     """What an erasure removes: the creator's `steps`, and the other steps that are `mentions`.
 
     `doubtful` steps have the name where it may be an ordinary word, and are left as they are.
-    `edited` names the sheets, detectors, logs and reports that change or go. `unchecked` names the
-    files in the folder that are not the run's own.
+    `edited` names the sheets, detectors and logs that change, and `removed` the reports that go.
+    `unchecked` names the files that are not the run's own, or in which a user wrote of the creator.
     """
 
     steps: int = 0
@@ -25,6 +25,7 @@ class Erased:
     files_removed: int = 0
     cache_entries: int = 0
     edited: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
     examples: dict[str, list[str]] = field(
         default_factory=lambda: {"steps": [], "mentions": [], "doubtful": []}
@@ -33,7 +34,7 @@ class Erased:
 
     @property
     def finds_anything(self) -> bool:
-        return bool(self.steps or self.mentions or self.files_removed or self.edited)
+        return any((self.steps, self.mentions, self.files_removed, self.edited, self.removed))
 
     def add_examples(self, creators: Creators, values: Values, *, own: bool) -> bool:
         """From a row or a record. Return whether it has a doubtful word."""

@@ -1,22 +1,38 @@
 """The sheets, detectors, reports and logs that feedaudit wrote, wherever they lie in a run."""
 
+import csv
 import html
+import io
+import json
 import re
 from collections.abc import Set
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from classifiers.detector import Detector
-from farm.audit.labels.store import CODE
+from farm.audit.labels.sheet import FIRST_HEADING
+from farm.audit.labels.store import CODE, LABELLERS
 from farm.exchange.erasing.creator import Creators
 from farm.exchange.erasing.sheets import SheetEraser
+from farm.exchange.importing.source_file import UNUSED_COLUMNS
 from farm.store.manifest import MASK
 
-_ENDINGS = (".csv", ".xlsx", ".json", ".html")
-_LOG = "run.log"
+_ENDINGS = (".csv", ".xlsx", ".json", ".html", "-codebook.txt", "run.log")
 _MOST_BYTES = 2**28
+
+
+class Edit(NamedTuple):
+    """What a file holds, and must hold: nothing, if it must go.
+
+    Users' notes and definitions are never changed, and the creator may stay `in_remarks`.
+    """
+
+    old: bytes
+    new: bytes
+    in_remarks: bool
 
 
 class OutputEraser:
@@ -25,17 +41,19 @@ class OutputEraser:
     def __init__(self, creators: Creators, sheets: SheetEraser, words: Set[str]) -> None:
         self._creators, self._sheets, self._words = creators, sheets, words
 
-    def contents(self, path: Path) -> tuple[bytes, bytes] | None:
-        """What the file holds, and must hold: nothing, if it must go. None if it is not ours."""
-        ending = path.suffix.lower()
-        if path.is_symlink() or not (ending in _ENDINGS or path.name == _LOG):
+    def edit(self, path: Path) -> Edit | None:
+        """None if the file is not ours."""
+        if path.is_symlink() or not path.name.lower().endswith(_ENDINGS):
             return None
         try:
             content = path.read_bytes() if path.stat().st_size < _MOST_BYTES else b""
         except OSError:
             return None
-        new = self._erased(ending, content) if content else None
-        return None if new is None else (content, new)
+        remarks: list[str] = []
+        if not content or (new := self._erased(path, content, remarks)) is None:
+            return None
+        unwrapped = (" ".join(remark.split()) for remark in set(remarks))
+        return Edit(content, new, any(map(self._creators.show_in, unwrapped)))
 
     def is_erased_picture(self, path: Path) -> bool:
         """A CSV sheet has its pictures beside it, named by item. Ask once the sheets are done."""
@@ -43,13 +61,22 @@ class OutputEraser:
         beside_a_sheet = path.parent.name.endswith("-screenshots")
         return bool(item and beside_a_sheet and item[1] in self._sheets.touched)
 
-    def _erased(self, ending: str, content: bytes) -> bytes | None:
+    def _erased(self, path: Path, content: bytes, remarks: list[str]) -> bytes | None:
         shows = self._creators.show_in
-        match ending:
+        match path.suffix.lower():
             case ".xlsx":
-                return self._sheets.workbook(content)
+                return self._sheets.workbook(content, remarks)
+            case ".csv" if content.startswith(",".join(UNUSED_COLUMNS).encode("utf-8-sig")):
+                return self._unused(content)
             case ".csv":
-                return self._sheets.csv_file(content)
+                return self._sheets.csv_file(content, remarks)
+            case ".txt" if content.startswith(FIRST_HEADING.encode()):
+                remarks.append(content.decode(errors="replace"))
+                return content
+            case ".json" if path.name == LABELLERS:
+                with suppress(ValueError, LookupError, TypeError):
+                    remarks.append(json.loads(content)["definitions"])
+                    return content
             case ".json":
                 with suppress(ValidationError):
                     detector = Detector.model_validate_json(content)
@@ -60,7 +87,18 @@ class OutputEraser:
                 # An example may be a picture, or a text that masking has changed.
                 quotes = b"<article>" in content or any(map(shows, map(html.unescape, texts)))
                 return b"" if quotes and self._creators.texts else content
-            case ".log":
+            case ".log" if path.name == "run.log":
                 lines, mask = content.splitlines(keepends=True), f"{MASK}\n".encode()
                 return b"".join(mask if shows(x.decode(errors="replace")) else x for x in lines)
         return None
+
+    def _unused(self, content: bytes) -> bytes:
+        """An import's list of the values that it could not use."""
+        creators, text = self._creators, content.decode("utf-8-sig", "surrogateescape")
+        rows, at = list(csv.reader(io.StringIO(text, newline=""))), UNUSED_COLUMNS.index("value")
+        full = (row for row in rows[1:] if len(row) > at)
+        shown = [row for row in full if creators.has_name(row[at]) or creators.show_in(row[at])]
+        for row in shown:
+            row[at] = MASK
+        csv.writer(written := io.StringIO()).writerows(rows)
+        return written.getvalue().encode("utf-8-sig", "surrogateescape") if shown else content

@@ -11,12 +11,14 @@ from pathlib import Path
 from lxml import etree
 
 from farm.audit.labels import store
+from farm.base.inputs.header import fold
 from farm.base.inputs.workbook import inert
 from farm.exchange.erasing.creator import Creators
 from farm.exchange.erasing.mentions import masked
 from farm.store.manifest import MASK, Manifest
 
 _TEXT_COLUMNS = ("caption", "transcript", "sound")
+_TOP = 20
 _MOST_BYTES_UNPACKED = 2**30
 _STRINGS = "xl/sharedStrings.xml"
 
@@ -46,7 +48,8 @@ class SheetEdit:
 class SheetEraser:
     """`own` are the codes of the erased posts, and `touched` those of any whose pictures must go.
 
-    Its methods give None for a file that is no sheet of ours.
+    Its methods give None for a file that is no sheet of ours. They add to `remarks` the cells that
+    are left alone, such as notes and the codebook.
     """
 
     def __init__(self, creators: Creators, own: Set[str], touched: Set[str]) -> None:
@@ -59,10 +62,13 @@ class SheetEraser:
         mentions = self._creators.mentions(text, column == "sound", True)
         return self._replaced.get(text) or masked(text, mentions)
 
-    def _edit(self, rows: Sequence[Mapping[int, str]]) -> SheetEdit | None:
-        headers = (row for row in rows[:3] if {"item", "note"} <= set(row.values()))
-        columns = {name: column for column, name in next(headers, {}).items()}
-        items = [store.CODE.fullmatch(row.get(columns.get("item", -1), "")) for row in rows]
+    def _edit(self, rows: Sequence[Mapping[int, str]], remarks: list[str]) -> SheetEdit | None:
+        headers = ({fold(name): column for column, name in row.items()} for row in rows[:_TOP])
+        columns = next((header for header in headers if {"item", "note"} <= header.keys()), {})
+        items = [store.CODE.fullmatch(row.get(columns.get("item", -1), "").lower()) for row in rows]
+        posted = {columns.get(name) for name in _TEXT_COLUMNS}
+        for row, item in zip(rows, items, strict=True):
+            remarks += (cell for column, cell in row.items() if not (item and column in posted))
         if not (any(items) and columns.keys() & {"on_topic", "negative"}):
             return None
         edit = SheetEdit()
@@ -78,24 +84,25 @@ class SheetEraser:
                 edit.lines.add(line)
         return edit
 
-    def csv_file(self, content: bytes) -> bytes | None:
+    def csv_file(self, content: bytes, remarks: list[str]) -> bytes | None:
         for separator in ",;\t":
             try:
                 text = content.decode("utf-8-sig")
                 rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=separator))
             except (UnicodeDecodeError, csv.Error):
                 return None
-            if edit := self._edit([dict(enumerate(row)) for row in rows]):
+            remarks.clear()
+            if edit := self._edit([dict(enumerate(row)) for row in rows], remarks):
                 for (line, column), cell in edit.cells.items():
                     rows[line][column] = cell
                 csv.writer(written := io.StringIO(), delimiter=separator).writerows(rows)
                 return written.getvalue().encode("utf-8-sig") if edit.cells else content
         return None
 
-    def workbook(self, content: bytes) -> bytes | None:
+    def workbook(self, content: bytes, remarks: list[str]) -> bytes | None:
         try:
             book = _Workbook(content)
-            edits = {tab: edit for tab in book.tabs if (edit := self._edit(book.rows(tab)))}
+            edits = {tab: e for tab in book.tabs if (e := self._edit(book.rows(tab), remarks))}
             for tab, edit in edits.items():
                 book.apply(tab, edit)
         except (zipfile.BadZipFile, etree.XMLSyntaxError, LookupError, ValueError):

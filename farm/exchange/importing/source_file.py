@@ -11,6 +11,7 @@ from farm.base.inputs.table import Table
 from farm.base.inputs.workbook import inert
 
 FILE_NAME = "unused.csv"
+UNUSED_COLUMNS = ("file", "place", "left_out", "column", "value", "problem")
 
 _KINDS_SHOWN = 8
 
@@ -40,7 +41,7 @@ class SourceFile:
 def write_unused(folder: Path, unused: Sequence[Rejected]) -> None:
     with (folder / FILE_NAME).open("w", newline="", encoding="utf-8-sig") as file:
         writer = csv.writer(file)
-        writer.writerow(("file", "place", "left_out", "column", "value", "problem"))
+        writer.writerow(UNUSED_COLUMNS)
         for entry in unused:
             what = "row" if entry.whole_row else "value"
             value = shorten(entry.value, 200)

@@ -52,7 +52,12 @@ def erase(
     beyond = list(_OUT_OF_REACH)
     if erased.unchecked:
         beyond.append(f"these files in the run: {shorten(', '.join(erased.unchecked), 300)}")
-    lines = [title, *_details(erased), "This cannot reach:", *(f"  - {place}" for place in beyond)]
+    lines = [
+        title,
+        *_details(erased, agreed),
+        "This cannot reach:",
+        *(f"  - {place}" for place in beyond),
+    ]
     result = Result(title, {"erased": agreed} | asdict(erased) | {"out_of_reach": beyond}, lines)
     if agreed or preview:
         return result
@@ -62,7 +67,7 @@ def erase(
     raise refusal
 
 
-def _details(erased: "Erased") -> Iterator[str]:
+def _details(erased: "Erased", agreed: bool) -> Iterator[str]:
     headings = {
         "steps": "Their own posts, such as:",
         "mentions": "Mentions in other posts, such as:",
@@ -73,8 +78,10 @@ def _details(erased: "Erased") -> Iterator[str]:
         if erased.examples[kind]:
             yield heading
             yield from (f"  - {example}" for example in erased.examples[kind])
-    if erased.edited:
-        yield f"Other files that hold them: {shorten(', '.join(erased.edited), 300)}."
+    for what, names in (("edited", erased.edited), ("removed", erased.removed)):
+        if names:
+            were = "were" if agreed else "would be"
+            yield f"Other files that {were} {what}: {shorten(', '.join(names), 300)}."
     if erased.cache_entries:
         yield f"In the score cache: {counted(erased.cache_entries, 'result')}."
     if erased.final_hash:

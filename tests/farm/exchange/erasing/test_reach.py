@@ -1,21 +1,24 @@
 """An erasure where it meets the cache, sheets, detectors, merges and resumed runs."""
 
 import json
+import os
 import shutil
 import sqlite3
 import stat
 import zipfile
 from collections import Counter
 from contextlib import closing, nullcontext
+from pathlib import Path
 
 import pytest
 
 import feedaudit
 from classifiers.cache import Cache, erase_from_cache
+from farm.audit.labels.store import stored_labels
 from farm.config.classifier import read_detector
 from farm.store.journal import read_records
 from farm.store.manifest import read_manifest, write_manifest
-from tests.every_command import CAPTIONS, Call, Workspace
+from tests.every_command import CAPTIONS, Call, Workspace, fill
 from tests.farm.exchange.erasing.traces import contents, holding
 from tests.labelled_run import read_sheet, save
 from tests.releases import copy_of
@@ -106,6 +109,8 @@ def test_sheets_in_the_run_lose_the_posts_and_their_answers_still_count(here):
     assert holding(run, *TRACES) == []
     assert {"book.xlsx", "blank.csv", "filled.csv"} <= set(erased["edited"])
     assert [report.name for report in run.glob("*.html")] == ["plain.html"]
+    assert erased["removed"] == ["quoting.html"]
+    assert not [name for name in erased["unchecked"] if not name.endswith(".jpg")]
     assert pictures(run / "book.xlsx") == shown - len(touched)
     assert len(list(run.glob("blank-screenshots/*"))) == shown - len(touched)
     after = read_sheet(run / "filled.csv")
@@ -121,6 +126,53 @@ def test_sheets_in_the_run_lose_the_posts_and_their_answers_still_count(here):
         assert len({label["item"] for label in labels}) == len(before) - own
     here.do("label run --out later.csv")
     assert len(read_sheet(here.path / "later.csv")) == len(before) - own < len(before)
+
+
+def test_what_people_wrote_of_them_is_named_and_left(here, monkeypatch):
+    run = here.path / "run"
+    (here.path / "rules.txt").write_text(f"{'A long rule. ' * 6}Such as: {WORDS}")
+    for name in ("book.xlsx", "blank.csv"):
+        here.do(f"label run --out run/{name} --codebook rules.txt")
+    first, *others = read_sheet(here.path / "filled.csv")
+    save(run / "noted.csv", [first | {"note": f"like @{HANDLE}"}, *others])
+    save(run / "capitals.csv", [{key.title(): row[key] for key in row} for row in others])
+    for name in ("my-codebook.txt", "labels/mine/notes.json", "closed/sheet.csv"):
+        (run / name).parent.mkdir(exist_ok=True)
+        (run / name).write_text(f'"{NAME}"')
+    monkeypatch.setattr(os, "access", lambda path, mode: Path(path).name != "closed")
+    named = set(as_json(here, f"erase run {ERASE}")["unchecked"])
+    left = {"book.xlsx", "blank-codebook.txt", "noted.csv", "my-codebook.txt", "closed/sheet.csv"}
+    assert set(holding(run, *TRACES)) == left | {"labels/mine/notes.json"} <= named
+    assert "closed" in named and not named & {"blank.csv", "capitals.csv"}
+
+
+def test_an_import_loses_their_post_where_its_author_is_blank_or_unusable(tmp_path):
+    own = {"author": NAME, "item_id": "71", "caption": WORDS}
+    other = {"author": "", "item_id": "72", "caption": "soup"}
+    posts = [own, own | {"author": ""}, other, other | {"topic": WORDS}, other | {"topic": "high"}]
+    table = [{"account": "a", "step": n, "topic": 0.1} | post for n, post in enumerate(posts)]
+    run = tmp_path / "import"
+    feedaudit.import_(save(tmp_path / "logs.csv", table), out=run, topic="pets", keep_scores=True)
+    assert "unused.csv" in holding(run, *TRACES)
+    assert feedaudit.erase(run, creator=NAME, yes=True).to_dict()["steps"] == 2
+    assert holding(run, *TRACES) == [] and holding(run, "high") == ["unused.csv"]
+    assert feedaudit.steps(run)["caption"].to_pylist()[:3] == [None, None, "soup"]
+
+
+def test_a_merge_says_where_labels_stay_and_its_sample_grows_with_a_lab(here):
+    for run in ("north", "study"):
+        here.do("merge north --out study")
+        here.do(f"label {run} --out {run}.csv --per-account 5")
+        fill(here.path / f"{run}.csv", here.path / f"{run}-filled.csv")
+        here.do(f"validate {run} {run}-filled.csv")
+    said = " ".join(here.do("merge north south --out study").stdout.split())
+    assert "The labels of north stay there" in said
+    before = stored_labels(here.path / "study")
+    here.do("label study --out rest.csv --unlabelled")
+    fill(here.path / "rest.csv", here.path / "rest-filled.csv")
+    here.do("validate study rest-filled.csv")
+    assert set(before) < set(stored_labels(here.path / "study"))
+    assert "leaves out accounts" not in " ".join(here.do("analyze study").stdout.split())
 
 
 def test_a_detector_forgets_them_in_the_manifest_and_in_its_file(here):
