@@ -19,6 +19,8 @@ from tests import command
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
+# It goes first: `embedded_ray` refuses a process that has imported Ray, as the stand-ins do.
+STARTS_RAY = "test_pool"
 SLOWEST = (
     *("test_end_to_end", "test_operation", "test_cluster_campaign"),
     *("test_session", "test_faults", "test_durability", "test_rehearsal"),
@@ -38,8 +40,8 @@ def pytest_collection():
 
 
 def pytest_collection_modifyitems(items):
-    """The slowest files go first, so that no core is left with one of them at the end."""
-    items.sort(key=lambda item: item.path.stem not in SLOWEST)
+    """The slowest files go early, so that no core is left with one of them at the end."""
+    items.sort(key=lambda item: (item.path.stem != STARTS_RAY, item.path.stem not in SLOWEST))
 
 
 @pytest.hookimpl(tryfirst=True)
