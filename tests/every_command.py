@@ -8,30 +8,22 @@ A new command is called with the arguments that its parameters' names suggest. I
 `VARIANTS` only if those do not work, or if an option makes it change other files.
 """
 
-import hashlib
 import re
 import shlex
 import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass, field, replace
 from inspect import Parameter
 from io import StringIO
 from pathlib import Path
-from types import SimpleNamespace
 from typing import get_args
 
-import numpy as np
 import pytest
 import yaml
 
-from classifiers.checkpoints import Checkpoint
-from classifiers.local import LocalPool
-from classifiers.service import TEXT
-from farm.fleet.run.parking import Rescue
 from farm.ui.api import CLUSTER_COMMANDS, COMMANDS
 from farm.ui.api.parameters import flag, parameters
 from farm.virtual import VirtualLab, catalogue, read_catalogue
@@ -40,6 +32,7 @@ from tests.farm.fleet.preflight.test_rack import Person
 from tests.farm.ui.console.harness import Client
 from tests.labelled_run import read_sheet, save
 from tests.releases import copy_of
+from tests.stand_ins import without_models, without_ray
 
 CAPTIONS = (
     *("my dog opens the fridge", "soup for a cold day", "the dog sleeps", "a long walk"),
@@ -149,8 +142,8 @@ class Workspace:
             patch.setattr(
                 "farm.ui.api.running.wait_for_a_stop", lambda tell: call.visit(_address(tell))
             )
-            _without_models(patch, self.path / "model", self.readings)
-            _without_ray(patch)
+            without_models(patch, self.path / "model", self.readings)
+            without_ray(patch)
             _name_creators(patch, self.creators)
             if call.around:
                 stack.enter_context(call.around(self, patch))
@@ -240,91 +233,6 @@ def _name_creators(patch, creators):
     for name, module in list(sys.modules.items()) if creators else ():
         if name.startswith("farm.") and getattr(module, "handle", None) is usual:
             patch.setattr(module, "handle", handle)
-
-
-# Stand-ins for the models. The service in front of them and its cache are real.
-
-
-def _embedding(text):
-    noise = np.frombuffer(hashlib.sha256(text.encode()).digest()[:7], np.int8) / 500
-    vector = np.array([1 if "dog" in text or text == "pets" else -1, *noise])
-    return vector / np.linalg.norm(vector)
-
-
-def _answer(question):
-    role, text, hypothesis = question
-    if role == "sentiment":
-        return [0.0, 0.0, 0.0]
-    if role not in ("similarity", "picture"):
-        return [8.0 if ("dog" if "pets" in hypothesis else "sad") in text else -8.0] * 2
-    if text and hypothesis:
-        return [float(_embedding(text) @ _embedding(hypothesis)) / 2]
-    return _embedding(text or hypothesis).tolist()
-
-
-def _without_models(patch, folder, readings):
-    def load_model(kind, *_):
-        read = _answer if kind == TEXT else lambda media: readings.get(kind, "")
-        return "cpu", lambda batch: list(map(read, batch))
-
-    def fetch(name, *, revision=None, progress=None):
-        return Checkpoint(name, revision or "0" * 40, folder)
-
-    engine = SimpleNamespace(devices=lambda: ["cpu"], gpu_problem=lambda: None)
-    patch.setitem(sys.modules, "classifiers.engine", engine)
-    patch.setattr("classifiers.local.load_model", load_model)
-    patch.setattr("farm.audit.scoring.models.fetch", fetch)
-
-
-# Stand-ins for Ray. The actors' own classes are real, and run in threads.
-
-
-class _Actor:
-    def __init__(self, options, instance):
-        self.instance, self.threads = instance, ThreadPoolExecutor(options["max_concurrency"])
-
-    def call(self, method, *arguments):
-        return self.threads.submit(method, self.instance, *arguments)
-
-    def kill(self):
-        self.threads.shutdown()
-        # Its locks end with it.
-        vars(self.instance).clear()
-
-
-class _Pool(LocalPool):
-    def waiting(self):
-        answer = Future()
-        answer.set_result(0)
-        return answer
-
-
-def _without_ray(patch):
-    ray = ExitStack()
-
-    def start_actor(name, options, kind, *arguments):
-        actor = _Actor(options, kind(*arguments))
-        ray.callback(actor.kill)
-        return actor
-
-    def rescue(stop, *others, **options):
-        # The threads of a run's loop end with its process.
-        ray.callback(stop.set)
-        return Rescue(stop, *others, **options)
-
-    def pool(spec):
-        return ray.enter_context(_Pool(spec.checkpoints, spec.recipe, spec.cache_folder))
-
-    patch.setattr("farm.fleet.run.start.embedded_ray", lambda phones: ray)
-    patch.setattr("farm.fleet.actors.pool.Pool", pool)
-    patch.setattr("farm.fleet.actors.phones.start_actor", start_actor)
-    patch.setattr("farm.fleet.actors.collector.start_actor", start_actor)
-    patch.setattr("farm.fleet.actors.collector._NICENESS", 0)
-    patch.setattr("farm.fleet.run.loop.Rescue", rescue)
-    patch.setattr("farm.fleet.run.loop.own_ray_processes", list)
-    # A cluster's node is Ray itself, so these commands go only as far as its start.
-    patch.setattr("farm.fleet.cluster.control.supervise", lambda record, say: None)
-    patch.setattr("farm.fleet.cluster.control._check_address", lambda record, free: None)
 
 
 # What some calls need around them.
