@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache, lru_cache
 from itertools import accumulate
 
@@ -97,10 +97,15 @@ class KnownNames:
 
 
 def is_everyday_word(word: str) -> bool:
-    """By a list of English words."""
+    return word in english_words()
+
+
+def english_words() -> Collection[str]:
+    """From the most frequent."""
     import wordninja
 
-    return word in wordninja.DEFAULT_LANGUAGE_MODEL._wordcost
+    words: Collection[str] = wordninja.DEFAULT_LANGUAGE_MODEL._wordcost
+    return words
 
 
 def _words(text: str) -> list[tuple[str, str]]:

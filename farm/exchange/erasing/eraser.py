@@ -22,7 +22,7 @@ from farm.exchange.erasing.sheets import SheetEraser, item_codes
 from farm.store.folder import RunFolder
 from farm.store.journal import stamped
 from farm.store.manifest import FILE_NAME, STAND_IN, Erasure, Manifest
-from farm.store.parts import as_table, count_rows, replace_steps, stream_steps
+from farm.store.parts import as_table, count_rows, read_parts, replace_steps, stream_steps
 from farm.store.pathway import Pathway
 from farm.store.rebuild import rebuild
 from farm.store.records import checked, read_session
@@ -168,8 +168,8 @@ class Eraser:
         return sorted(sizes, key=lambda path: -sizes[path])
 
     def _imported_ids(self) -> Iterator[tuple[str, str]]:
-        for steps in stream_steps(self._folder):
-            for row in steps.select(["item_id", "author"]).to_pylist():
+        for steps in read_parts(self._folder, ["item_id", "author"]).to_batches():
+            for row in steps.to_pylist():
                 if row["item_id"] and self._creators.made(row["author"]):
                     yield row["item_id"], row["author"]
 

@@ -11,14 +11,13 @@ from pathlib import Path
 from lxml import etree
 
 from farm.audit.labels import store
-from farm.base.inputs.header import fold
+from farm.base.inputs.header import HEADER_WITHIN, fold
 from farm.base.inputs.workbook import inert
 from farm.exchange.erasing.creator import Creators
 from farm.exchange.erasing.mentions import masked
 from farm.store.manifest import MASK, Manifest
 
 _TEXT_COLUMNS = ("caption", "transcript", "sound")
-_TOP = 20
 _MOST_BYTES_UNPACKED = 2**30
 _STRINGS = "xl/sharedStrings.xml"
 
@@ -63,7 +62,8 @@ class SheetEraser:
         return self._replaced.get(text) or masked(text, mentions)
 
     def _edit(self, rows: Sequence[Mapping[int, str]], remarks: list[str]) -> SheetEdit | None:
-        headers = ({fold(name): column for column, name in row.items()} for row in rows[:_TOP])
+        first = rows[:HEADER_WITHIN]
+        headers = ({fold(name): column for column, name in row.items()} for row in first)
         columns = next((header for header in headers if {"item", "note"} <= header.keys()), {})
         items = [store.CODE.fullmatch(row.get(columns.get("item", -1), "").lower()) for row in rows]
         posted = {columns.get(name) for name in _TEXT_COLUMNS}

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Literal
 
 from classifiers.cleaning import clean
+from farm.store.names import english_words, is_everyday_word
 
 Place = Literal["handle", "anywhere", "english", "capitals", "hashtag", "bare"]
 """Where a spelling is taken for the person.
@@ -105,7 +106,7 @@ def _sure_without_a_sign(spelling: str) -> set[Place]:
 
 def is_ordinary(word: str) -> bool:
     """Whether English has this folded word."""
-    return word in _ranks() or word in _NEWER_THAN_THE_WORD_LIST or clean(f"#{word}") is None
+    return is_everyday_word(word) or word in _NEWER_THAN_THE_WORD_LIST or clean(f"#{word}") is None
 
 
 def _is_common(word: str) -> bool:
@@ -123,10 +124,7 @@ def _is_a_phrase(letters: str) -> bool:
 
 @cache
 def _ranks() -> dict[str, int]:
-    """English words, from the most frequent."""
-    import wordninja
-
-    return {word: rank for rank, word in enumerate(wordninja.DEFAULT_LANGUAGE_MODEL._wordcost)}
+    return {word: rank for rank, word in enumerate(english_words())}
 
 
 def _without_accents(folded: str) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 
 from farm.base.errors import InputError
 from farm.base.inputs import limits
-from farm.base.inputs.json_lines import Record, as_text, inside, is_one_document, parse
+from farm.base.inputs.json_lines import Record, as_text, inside, is_one_document, parse, read_json
 from farm.base.inputs.table import from_records
 from farm.base.inputs.text import first_bytes, read_start, read_text
 from farm.base.inputs.times import moment
@@ -66,7 +66,7 @@ def read_document(path: Path) -> Any:
         if first_bytes(path, 4) == b"PK\3\4":
             return _zipped(path)
         if is_one_document(path):
-            return parse(read_text(path, limit=limits.JSON_BYTES), path)
+            return read_json(path)
     except ValueError as error:
         raise InputError(f"{path}: not valid JSON, or cut short: {error}.") from error
     start = read_start(path).lstrip()

@@ -256,7 +256,7 @@ def many_lines(save):
 
 def test_a_file_that_fills_the_memory_is_refused(save, monkeypatch):
     path = save("t.json", VIEWS)
-    monkeypatch.setattr("farm.exchange.importing.personal_data.parse", lambda *_: bytes(2**60))
+    monkeypatch.setattr("farm.exchange.importing.personal_data.read_json", lambda *_: bytes(2**60))
     assert "over the limit of the memory" in refused(path)
 
 
