@@ -14,6 +14,7 @@ import ray
 from ray.exceptions import RayActorError, RayError, RayTaskError
 
 from farm.base.errors import FeedauditError, InputError
+from farm.fleet.cluster.gate import GATE
 from farm.fleet.cluster.records import (
     HEAD_RESOURCE,
     differences,
@@ -49,7 +50,8 @@ class Actor(Generic[T]):
     ) -> Future[R]: ...
 
     def call(self, method: Callable[..., Any], *a: Any, **k: Any) -> Future[Any]:
-        return future(self.send(method, *a, **k), self.name)
+        with GATE.passing():
+            return future(self.send(method, *a, **k), self.name)
 
     def send(
         self, method: Callable[Concatenate[T, P], R], *a: P.args, **k: P.kwargs
@@ -59,14 +61,16 @@ class Actor(Generic[T]):
         return reference
 
     def kill(self) -> None:
-        ray.kill(self.handle)
+        with GATE.passing():
+            ray.kill(self.handle)
 
 
 def start_actor(
     name: str, options: dict[str, Any], kind: Callable[P, T], *a: P.args, **k: P.kwargs
 ) -> Actor[T]:
     """Our actors mostly wait, or count their own threads, so they reserve no CPU."""
-    return Actor(name, ray.remote(num_cpus=0, **options)(kind).remote(*a, **k))
+    with GATE.passing():
+        return Actor(name, ray.remote(num_cpus=0, **options)(kind).remote(*a, **k))
 
 
 def plain(error: BaseException, actor: str) -> BaseException:

@@ -32,6 +32,7 @@ from farm.base.errors import FeedauditError, InputError
 from farm.base.host import state_folder
 from farm.base.signals import is_running, on_stop_signals
 from farm.fleet.cluster import worker_launcher
+from farm.fleet.cluster.gate import GATE
 from farm.fleet.cluster.records import NodeRecord, differences, own_versions, read_node
 
 OBJECT_STORE_BYTES = 512 * 2**20
@@ -78,6 +79,7 @@ def _driver(token_file: Path | None, own: Mapping[str, str]) -> Iterator[Path]:
         settings = {**ray_environment(home, token_file), **own, **_QUIET}
         before = {name: os.environ.get(name) for name in settings}
         _set_environment(settings)
+        GATE.open()
         try:
             yield home
         finally:
@@ -88,6 +90,7 @@ def _driver(token_file: Path | None, own: Mapping[str, str]) -> Iterator[Path]:
 
 
 def _leave_ray(ray: Any) -> None:
+    GATE.shut(_SHUTDOWN_S)
     if in_cluster() or len(own_ray_processes()) == len(_VITAL):
         ray.shutdown()
         return

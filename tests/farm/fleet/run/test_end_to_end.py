@@ -204,6 +204,7 @@ def test_a_second_ctrl_c_does_not_wait_for_the_step(tmp_path, north):
         os.killpg(process.pid, signal.SIGINT)
         assert process.wait(timeout=120) == 1
         eventually(lambda: alive(family) == [], within_s=60)
+        assert process.stderr.read().endswith("Continue with: feedaudit resume run\n")
     assert [made[-1] for made in gestures(tmp_path)] == ["home", "home"]
 
 
