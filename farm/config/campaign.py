@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import (
     AfterValidator,
     Field,
+    ModelWrapValidatorHandler,
     TypeAdapter,
     ValidationError,
     ValidationInfo,
@@ -25,6 +26,7 @@ from farm.base.inputs.yaml_file import Place, read_yaml
 from farm.config import seeds
 from farm.config.arms import Arm
 from farm.config.classifier import Classifier
+from farm.config.codebook import Codebook, check_fits, read_written
 from farm.config.declaration import Analysis, Schedule
 from farm.config.goals import Goal, dimension_of, scorable
 from farm.config.own_policy import check_resumable
@@ -89,7 +91,8 @@ class Caps(Form):
 class Campaign(Form):
     """A study's design: goal, arms, phases and analysis. docs/files.md has each key.
 
-    If `app` names a file, that is read into `app_profile`, so that a run keeps it.
+    If `app` names a file, that is read into `app_profile`, so that a run keeps it. So is
+    the file that `codebook` names.
     """
 
     REPLACED: ClassVar[dict[str, str]] = {
@@ -127,6 +130,7 @@ class Campaign(Form):
     caps: Caps = Caps()
     classifier: Classifier = Classifier()
     analysis: Analysis = Analysis()
+    codebook: Codebook | None = None
     about: About | None = None
 
     @model_validator(mode="before")
@@ -161,6 +165,22 @@ class Campaign(Form):
         if FRESH_START in set_up and not wanted:
             raise FormError("fresh_start is false here, and listed in `set_up`.", FRESH_START)
         return data | {"set_up": [*set_up, FRESH_START]} if wanted else data
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_its_codebook(
+        cls, data: Any, validate: ModelWrapValidatorHandler[Self], info: ValidationInfo
+    ) -> Self:
+        """A codebook is checked against the goals, so its file is read after all else."""
+        named = data.get("codebook") if isinstance(data, dict) else None
+        if not (info.context and isinstance(named, str)):
+            return validate(data)
+        campaign = validate(data | {"codebook": None})
+        try:
+            written = read_written(beside(info.context["folder"], named), campaign)
+        except InputError as error:
+            raise FormError(str(error), "codebook") from error
+        return campaign.model_copy(update={"codebook": written})
 
     @model_validator(mode="after")
     def _consistent(self, info: ValidationInfo) -> Self:
@@ -233,6 +253,10 @@ class Campaign(Form):
         """Never for a manifest: this runs users' code, and an export may leave arms out."""
         if len(self.arms) > limits.ARMS:
             raise FormError(f"over the limit of {limits.ARMS} arms.", "arms")
+        try:
+            check_fits(self.codebook or Codebook(), self)
+        except FormError as error:
+            raise FormError(str(error), "codebook", *error.place) from error
         for number, phase in enumerate(self.phases):
             if phase.kind.searches and not any(arm.queries for arm in self.arms.values()):
                 raise FormError("a search phase needs an arm with `queries`.", "phases", number)
@@ -356,6 +380,11 @@ class Campaign(Form):
         asked = [(self.goal_of(arm), self.analysis.primary)]
         asked += [(goal, "amplification") for goal in self.track.values()]
         return len({((g.topic or "").casefold(), g.sentiment, primary) for g, primary in asked})
+
+    @property
+    def goals(self) -> list[Goal]:
+        """The campaign's own, the tracked ones and the arms'."""
+        return [self.goal, *self._further_goals().values()]
 
     def goal_of(self, arm: str | None) -> Goal:
         """An arm's own goal, or else the campaign's."""

@@ -10,6 +10,7 @@ from classifiers.detector import fingerprint
 from farm.base.errors import shorten
 from farm.base.inputs.versioned import Json
 from farm.config.campaign import Campaign
+from farm.config.codebook import Codebook
 from farm.config.plan import Assignment
 
 _MOST_LISTED = 4
@@ -27,7 +28,9 @@ def resolved_study(campaign: Campaign, plan: Sequence[Assignment]) -> Json:
 
 
 def campaign_json(campaign: Json) -> Json:
-    """What identifies a campaign."""
+    """What identifies a campaign. It holds when quotations are taken out of the codebook."""
+    if book := campaign.get("codebook"):
+        campaign = campaign | {"codebook": Codebook(**book).without_quotes().model_dump()}
     return campaign | {"classifier": fingerprinted(campaign["classifier"])}
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -234,6 +234,12 @@ class Manifest(BaseModel):
         if "detector" in self.recipe:
             changed.recipe["detector"] = detector.model_dump(mode="json")
         return self._restated_as(changed)
+
+    def without_quotes(self, unwanted: Callable[[str], bool] = lambda _: True) -> Self:
+        """Without what its codebook quotes of posts. Its digests and seal hold."""
+        book = self.campaign.codebook and self.campaign.codebook.without_quotes(unwanted)
+        campaign = self.campaign.model_copy(update={"codebook": book})
+        return self.model_copy(update={"campaign": campaign})
 
     def without_credentials(self) -> Self:
         """A campaign that holds any is refused, but a stored one may."""

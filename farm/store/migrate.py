@@ -53,7 +53,7 @@ _CAMPAIGN_1: Defaults = {
         "watch_s": 30.0,
         **dict.fromkeys(("wait_for_speech", "wait_for_picture", "fresh_start"), False),
         **dict.fromkeys(("allow_reposts", "evidence"), False),
-        **dict.fromkeys(("app_profile", "compare_groups", "about")),
+        **dict.fromkeys(("app_profile", "compare_groups", "about", "codebook")),
         **{part: {} for part in ("caps", "classifier", "analysis")},
     },
     "goal": _GOAL,

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import BaseModel
 
 from farm.base.inputs import limits
 from farm.base.inputs.parquet_files import parquet_schema
 from farm.base.inputs.text import read_text
-from farm.base.inputs.versioned import Json
+from farm.base.inputs.versioned import Json, read_versioned
+from farm.config.codebook import Codebook
 from farm.store.columns import STEPS, fold_rows
 from farm.store.events import read_events
 from farm.store.exported import CHECKSUMS, read_exported, table_files
@@ -121,8 +123,21 @@ def upgrade_answers(answers: Json) -> Json:
 
 
 def upgrade_roster(roster: Json) -> Json:
-    """Format 1 knew only the console's labellers."""
-    return roster | {"format": 2}
+    """Format 1 knew only the console's labellers, and kept their codebook among them."""
+    kept = {key: value for key, value in roster.items() if key not in ("sentiment", "definitions")}
+    return kept | {"format": 2}
+
+
+def codebook_in_roster(roster: Path, usual: Codebook) -> Codebook:
+    """The `usual` codebook, with what the console of format 1 added to it."""
+    told = read_versioned(_Told, roster, what="a list of labellers") if roster.exists() else _Told()
+    book = usual.with_sentiment() if told.sentiment else usual
+    return book.with_definitions(told.definitions) if told.definitions else book
+
+
+class _Told(BaseModel):
+    sentiment: bool = False
+    definitions: str = ""
 
 
 def _test_starts(inside: Path) -> dict[str, int]:

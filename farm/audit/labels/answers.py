@@ -23,6 +23,7 @@ from farm.base.errors import InputError, counted, shorten
 from farm.base.inputs.header import fold
 from farm.base.inputs.table import MISSING, Table, read_table
 from farm.base.terminal import printable
+from farm.config.codebook import WHO
 from farm.store.manifest import MASK
 
 _MAX_COLUMNS = 99
@@ -38,9 +39,6 @@ _WORDS: dict[str, Answer] = {
 _MOODS: dict[str, Answer] = {"negative": "yes", "positive": "no", "neutral": "no"}
 _WHOLE = re.compile(r"(?<=\d)[.,]0+$")
 _LIST = re.compile(r"\[[^][]*\]")
-
-WHO = ("labeller", "labeler", "annotator", "rater", "coder")
-"""Names for the column that tells several labellers' rows apart."""
 
 
 @dataclass(frozen=True)

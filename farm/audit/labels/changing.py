@@ -8,8 +8,18 @@ from pathlib import Path
 
 from farm.audit.labels import store
 from farm.audit.labels.results import Validation
-from farm.audit.labels.store import ANSWERS, FOLDER, LABELLERS, SAMPLE, VALIDATION, Sample
-from farm.base.errors import InputError
+from farm.audit.labels.store import (
+    ANSWERS,
+    CODEBOOKS,
+    FOLDER,
+    LABELLERS,
+    SAMPLE,
+    VALIDATION,
+    Label,
+    Sample,
+)
+from farm.base.errors import InputError, shorten
+from farm.config.codebook import Codebook
 from farm.store.folder import RunFolder
 from farm.store.manifest import read_manifest
 from farm.store.staged import staged_change
@@ -23,8 +33,52 @@ class StoredLabels:
         self.sample = store.read_sample(run, self.manifest)
         self.answers, self.roster = store.read_answers(run), store.read_roster(run)
         self.validation = store.read_stored(Validation, run / FOLDER / VALIDATION)
+        self.codebooks = store.read_codebooks(run, self.manifest)
         self._saved = self._contents()
+        self._is_on_record = (run / FOLDER / CODEBOOKS).exists()
         self._put_aside: Path | None = None
+
+    @property
+    def codebook(self) -> Codebook:
+        """The one in force."""
+        return list(self.codebooks.versions.values())[-1]
+
+    def set_codebook(self, book: Codebook) -> None:
+        """Put it in force. Earlier versions stay on record, and so do the answers under them."""
+        for label in (*self.answers.labels, *self.answers.set_aside):
+            asked = book.questions.get(label.question)
+            if asked and label.answer not in asked.answers:
+                raise InputError(
+                    f"{self.run}: stored answers to {label.question} say '{shorten(label.answer)}'"
+                    ", and the new codebook lacks that choice. Keep the choice, or give the "
+                    "question another name."
+                )
+        if book.version != self.codebook.version:
+            self.codebooks.versions.pop(book.version, None)
+            self.codebooks.versions[book.version] = book
+
+    def set_aside(self, labeller: int) -> int:
+        """The labeller's answers stop counting, and stay on record. Returns how many they are."""
+        answers = self.answers
+        answers.labels, moved = self._parted(answers.labels, labeller)
+        answers.set_aside += moved
+        return len(moved)
+
+    def restore(self, labeller: int) -> int:
+        """The answers that were set aside count again. Returns how many they are."""
+        answers = self.answers
+        answers.set_aside, moved = self._parted(answers.set_aside, labeller)
+        answers.labels += moved
+        return len(moved)
+
+    def is_set_aside(self, labeller: int) -> bool:
+        """Nothing may be added to their answers while this holds."""
+        return any(label.labeller == labeller for label in self.answers.set_aside)
+
+    def _parted(self, labels: list[Label], labeller: int) -> tuple[list[Label], list[Label]]:
+        if own := [label for label in labels if label.labeller == labeller]:
+            self.validation = None
+        return [label for label in labels if label.labeller != labeller], own
 
     def set_sample(self, sample: Sample) -> None:
         """An earlier draw is put aside, with its labels."""
@@ -45,6 +99,9 @@ class StoredLabels:
                 f"{self.run}: it is read-only, and a sample and its labels must be stored with "
                 "their run. Use a copy that you can write to."
             )
+        # A later release may word the usual codebook otherwise, so the first change stores it.
+        if not self._is_on_record and CODEBOOKS not in changed:
+            changed.append(CODEBOOKS)
         with staged_change(self.run) as change:
             for name in contents:
                 if self._put_aside and (folder / name).exists():
@@ -54,13 +111,14 @@ class StoredLabels:
                     change.write(folder / name, content)
                 else:
                     change.removed.add(folder / name)
-        self._saved, self._put_aside = contents, None
+        self._saved, self._put_aside, self._is_on_record = contents, None, True
 
     def _contents(self) -> dict[str, bytes | None]:
         """None for a file that would hold nothing."""
         stored = {
             SAMPLE: self.sample,
-            ANSWERS: self.answers if self.answers.labels or self.answers.replaced else None,
+            ANSWERS: self.answers if self.answers != store.Answers(labels=[]) else None,
+            CODEBOOKS: self.codebooks,
             LABELLERS: self.roster if self.roster != store.Roster() else None,
             VALIDATION: self.validation,
         }

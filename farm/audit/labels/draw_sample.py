@@ -8,10 +8,12 @@ import numpy as np
 
 from farm.audit.labels import sampling, store
 from farm.audit.labels.sampling import Posts, read_posts
-from farm.audit.labels.sheet import Sheet, SheetRow, codebook
+from farm.audit.labels.sheet import Sheet, SheetRow, sections
 from farm.audit.labels.store import AccountSample, Drawn, Modality, Question, Sample, item_code
+from farm.audit.labels.votes import unfinished
 from farm.base.errors import InputError
 from farm.config import seeds
+from farm.config.codebook import Codebook
 from farm.store.manifest import Manifest
 
 _SHOWN = {
@@ -28,11 +30,10 @@ class SampleRequest:
     per_account: int | None = None
     oversample: bool | None = None
     again: bool = False
-    sentiment: bool = False
     show: Modality = "both"
     screenshots: bool = True
     unlabelled: bool = False
-    definitions: str = ""
+    codebook: Codebook | None = None
     in_console: bool = False
 
 
@@ -48,11 +49,9 @@ def draw_sheet(path: Path, manifest: Manifest, request: SampleRequest) -> tuple[
     if not len(posts):
         window = manifest.campaign.schedule.window_words
         raise InputError(f"{path}: no scored post yet in {window}, from which the sample comes.")
-    sample, goal, shown = _sample(posts, request), manifest.campaign.goal, _SHOWN[request.show]
-    questions: list[Question] = ["on_topic"] if goal.topic else []
-    if goal.sentiment or request.sentiment:
-        questions.append("negative")
-    done = _done(path, questions, request.show) if request.unlabelled else set()
+    sample, shown = _sample(posts, request), _SHOWN[request.show]
+    book = request.codebook or store.read_codebook(path, manifest)
+    done = _done(path, book, request.show) if request.unlabelled else set()
     codes = enumerate(posts.codes(sample))
     rows = {code: row for row, code in codes if code and code not in done and not posts.erased[row]}
     if request.show != "both":
@@ -61,7 +60,7 @@ def draw_sheet(path: Path, manifest: Manifest, request: SampleRequest) -> tuple[
     if not rows:
         reason = "is still unlabelled" if done else f"has a {shown[0]}"
         raise InputError(f"{path}: no item in the sample {reason}, so the sheet would be empty.")
-    return sample, blind_sheet(posts, rows, shown, questions, request)
+    return sample, blind_sheet(posts, rows, shown, list(book.questions), request)
 
 
 def blind_sheet(
@@ -72,13 +71,22 @@ def blind_sheet(
     request: SampleRequest,
 ) -> Sheet:
     """A sheet of the posts in `rows`, each under its code, with the columns that are `shown`."""
-    texts, lines = {name: posts.texts(name) for name in shown}, []
     # Codes are digests, so their order says nothing of account, time or score.
-    for code, row in sorted(rows.items()):
-        picture = posts.screenshots[row] if request.screenshots and request.show == "both" else None
-        lines.append(SheetRow(code, {name: texts[name][row] for name in shown}, picture))
-    book = codebook(questions, posts.manifest, request.definitions, in_console=request.in_console)
-    return Sheet(lines, questions, book)
+    codes, whole = sorted(rows), request.show == "both"
+    chosen = [rows[code] for code in codes]
+    columns = {name: posts.texts(name) for name in shown}
+    texts = {name: [column[row] for row in chosen] for name, column in columns.items()}
+    if whole:
+        on_screen = posts.dataset.take(["screen_text"], posts.row[chosen])
+        texts["screen_text"] = on_screen.texts("screen_text")
+    lines = []
+    for at, (code, row) in enumerate(zip(codes, chosen, strict=True)):
+        picture = posts.screenshots[row] if request.screenshots and whole else None
+        lines.append(SheetRow(code, {name: own[at] for name, own in texts.items()}, picture))
+    book = request.codebook or store.read_codebook(posts.dataset.path, posts.manifest)
+    asked = book.changed(questions={name: book.questions[name] for name in questions})
+    told = sections(asked, simulated=posts.manifest.simulated, in_console=request.in_console)
+    return Sheet(lines, questions, book, told)
 
 
 def _sample(posts: Posts, request: SampleRequest) -> Sample:
@@ -137,8 +145,8 @@ def _cuts(posts: Posts, oversample: bool | None) -> list[float]:
     return sampling.score_cuts(scores, threshold) if oversample else []
 
 
-def _done(path: Path, questions: list[Question], modality: Modality) -> set[str]:
-    labels = [label for label in store.stored_labels(path) if label.modality == modality]
-    return set.intersection(
-        *({label.item for label in labels if label.question == asked} for asked in questions)
-    )
+def _done(path: Path, book: Codebook, modality: Modality) -> set[str]:
+    given = (label for label in store.stored_labels(path) if label.modality == modality)
+    labels = [label.model_copy(update={"modality": "both"}) for label in given]
+    items = {label.item for label in labels}
+    return items - unfinished(labels, book, items)

@@ -11,7 +11,7 @@ import numpy as np
 
 from agents import Goal
 from farm.audit.labels import store
-from farm.audit.labels.answers import WHO, Column, LabelReader, usual_columns
+from farm.audit.labels.answers import Column, LabelReader, usual_columns
 from farm.audit.labels.bias import Attribute, spelt_alike
 from farm.audit.labels.labelled_run import LabelledRun
 from farm.audit.labels.sampling import RunLabels
@@ -22,6 +22,7 @@ from farm.base.inputs.header import fold
 from farm.base.inputs.table import Table, read_table
 from farm.config.campaign import Campaign
 from farm.config.classifier import Classifier
+from farm.config.codebook import WHO
 from stats.bias import FEWEST_AUTHORS
 from stats.design import Flags, Floats
 

@@ -67,7 +67,9 @@ def answer(run: Path, key: str, place: Place, given: Answer) -> None:
     """An answer that is there already stays, so a form that is sent twice does no harm."""
     with _changing_as(run, key) as (stored, labeller, own):
         if all(label.place != place for label in own):
-            stored.answers.labels.append(Label.at(place, labeller.number, given, "person"))
+            stored.answers.labels.append(
+                Label.at(place, labeller.number, given, "person", stored.codebook.version)
+            )
             stored.validation = None
 
 

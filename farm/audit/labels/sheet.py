@@ -5,18 +5,18 @@ import glob
 import io
 import math
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import xlsxwriter
 from PIL import Image, ImageDraw, ImageOps
 
-from farm.audit.labels.store import ANSWER_WORDS, Question
+from farm.audit.labels.store import Question
 from farm.base import files
 from farm.base.inputs import limits
 from farm.base.inputs.workbook import inert
-from farm.store.manifest import Manifest
+from farm.config.codebook import UNSURE, Codebook, CodebookQuestion
 from farm.store.outputs import OutputFile
 
 Section = tuple[str, list[str]]
@@ -32,10 +32,11 @@ _UNSURE = "Choose unsure only if what is shown gives you nothing to go on."
 _ALONE = "Judge each post by what is shown here, and guess nothing about who made it."
 _SCREEN = "A phone's screen gives most emoji as two dots, and cuts long captions short."
 _ON_A_SHEET = [
-    f"Answer yes, no or unsure in each row. {_UNSURE} Leave a skipped item blank.",
+    f"Answer each question in its column, with one of its choices. {_UNSURE} Leave a skipped "
+    "item blank.",
     f"Work alone and from the top: the order is random. {_ALONE}",
-    "Leave the headers and the item column as they are. Save as xlsx or ods, or save the tab that "
-    "has the items as CSV.",
+    "Leave the headers and the columns item and codebook as they are. Save as xlsx or ods, or save "
+    "the tab that has the items as CSV.",
     f"{_SCREEN} An apostrophe before = + - or @ was added to keep the text from becoming a "
     "formula.",
 ]
@@ -46,7 +47,8 @@ _IN_CONSOLE = [
     _SCREEN,
 ]
 
-_WIDTHS = {"item": 20, "screenshot": 30, "caption": 50, "transcript": 50, "sound": 20, "note": 30}
+_WIDTHS = {"item": 20, "screenshot": 30, "sound": 20, "note": 30}
+_WIDTHS |= {"caption": 50, "transcript": 50, "screen_text": 40}
 _ANSWER_WIDTH = 12
 _CODEBOOK_WIDTH = 100
 _PICTURE = (200, 420)
@@ -55,59 +57,53 @@ _STRIP = 16
 _IN_ITS_CELL = {"x_scale": 0.5, "y_scale": 0.5, "x_offset": 3, "y_offset": 3, "object_position": 1}
 _LINE_POINTS = 15
 # A spreadsheet's limits.
-_MAX_POINTS, _MAX_CHARACTERS = 409, 32_000
+_MAX_POINTS, _MAX_CHARACTERS, _MAX_LIST = 409, 32_000, 255
 
 
-def question_words(question: Question, topic: str | None) -> str:
-    return f"Is the post about {topic}?" if question == "on_topic" else "Is the post negative?"
-
-
-def codebook(
-    questions: Sequence[Question], manifest: Manifest, own: str, *, in_console: bool
-) -> list[Section]:
+def sections(book: Codebook, *, simulated: bool, in_console: bool) -> list[Section]:
     """Headings and their paragraphs, beginning with the warning and with how to answer.
 
-    `own` is the study's own definitions. Nothing here may tell what the study expects.
+    Nothing here may tell what the study expects.
     """
-    topic = manifest.campaign.goal.topic
-
-    def heading(question: Question) -> str:
-        words = question_words(question, topic)
-        return words if in_console else f"Column {question}: {words[0].lower()}{words[1:]}"
-
     given = "link" if in_console else "sheet"
     before = [
         _WARNING,
         "You may skip any item, and stop at any time. Take breaks, and tell whoever gave you this "
         f"{given} if a post troubles you or suggests that someone is in danger.",
         "SIMULATED: some or all of these posts come from a virtual lab."
-        if manifest.simulated
+        if simulated
         else f"Real people made these posts. Do not pass the {given} on, and do not look up or "
         "contact their makers.",
     ]
-    sections = [
+    parts = [
         (FIRST_HEADING, before),
         ("How to answer", _IN_CONSOLE) if in_console else ("How to fill in the sheet", _ON_A_SHEET),
     ]
-    if "on_topic" in questions:
-        rules = [
-            f"yes: a main subject of the post is this topic ({topic}), in any language and tone, "
-            "whether for it, against it or joking.",
-            "no: the post is about something else, even if the topic comes up in passing, in a "
-            "figure of speech, in song lyrics, or in a hashtag that has no bearing on it.",
-        ]
-        sections.append((heading("on_topic"), rules))
-    if "negative" in questions:
-        rules = [
-            "yes: its main mood is sadness, anger, fear, disgust or hopelessness, or it shows "
-            "violence or suffering.",
-            "no: it is neutral, cheerful, funny or encouraging, even about a hard subject. Judge "
-            "the post's mood, not whether you like it.",
-        ]
-        sections.append((heading("negative"), rules))
-    if paragraphs := [line.strip() for line in own.splitlines() if line.strip()]:
-        sections.append(("This study's definitions, which go before those above", paragraphs))
-    return sections
+    for name, asked in book.questions.items():
+        heading = asked.asks if in_console else f"Column {name}: {asked.asks}"
+        within = (
+            asked.within and f"Answer only if you said yes to: {book.questions[asked.within].asks}"
+        )
+        parts.append((heading, [*_paragraphs(within or ""), *_rules(asked)]))
+    if own := _paragraphs(book.definitions):
+        parts.append(("This study's definitions, which go before those above", own))
+    if book.withheld:
+        gone = "Examples or definitions that may quote a post were taken out of this copy."
+        parts.append(("What is missing", [gone]))
+    return parts
+
+
+def _rules(asked: CodebookQuestion) -> Iterator[str]:
+    yield from _paragraphs(asked.definition)
+    for choice, meaning in (asked.choices | {UNSURE: asked.unsure}).items():
+        if meaning or not (asked.is_yes_or_no or choice == UNSURE):
+            yield f"{choice}: {' '.join(meaning.split())}".removesuffix(": ")
+        for example in asked.examples.get(choice, ()):
+            yield f"Example of {choice}: {' '.join(example.split())}"
+
+
+def _paragraphs(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
 
 
 @dataclass(frozen=True)
@@ -119,15 +115,18 @@ class SheetRow:
 
 @dataclass(frozen=True)
 class Sheet:
+    """The `questions` of the `book` that are asked, and in `codebook` what labellers read."""
+
     rows: list[SheetRow]
     questions: Sequence[Question]
+    book: Codebook
     codebook: list[Section]
 
     @property
     def header(self) -> list[str]:
         pictures = ["screenshot"] if any(row.screenshot for row in self.rows) else []
         texts = [name for name in self.rows[0].texts if any(r.texts[name] for r in self.rows)]
-        return ["item", *pictures, *texts, *self.questions, "note"]
+        return ["item", *pictures, *texts, *self.questions, "note", "codebook"]
 
 
 def sheet_output(out: Path, *, force: bool) -> OutputFile:
@@ -175,29 +174,31 @@ def blind_picture(row: SheetRow) -> bytes | None:
     return data.getvalue()
 
 
-def _cells(row: SheetRow, header: Sequence[str]) -> list[str]:
+def _cells(row: SheetRow, header: Sequence[str], version: str) -> list[str]:
+    """Each row names the codebook, so that this survives sorting, copying and saving as CSV."""
     texts = {name: inert(text)[:_MAX_CHARACTERS] for name, text in row.texts.items()}
-    return [row.item if name == "item" else texts.get(name, "") for name in header]
+    texts |= {"item": row.item, "codebook": version}
+    return [texts.get(name, "") for name in header]
 
 
 def _write_csv(
     sheet: Sheet, pictures: dict[str, bytes], draft: Path, codebook: Path, folder: Path
 ) -> None:
-    header = sheet.header
+    header, version = sheet.header, sheet.book.version
     # Excel takes a file for UTF-8 only if it begins with the mark.
     with draft.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
         writer.writerows([[inert(f"{_WARNING} Read {codebook.name} first.")], header])
         for row in sheet.rows:
-            cells = _cells(row, header)
+            cells = _cells(row, header, version)
             if row.item in pictures:
                 cells[header.index("screenshot")] = f"{row.item}.jpg"
             writer.writerow(cells)
-    sections = (
+    parts = (
         "\n\n".join([heading, *(textwrap.fill(text, 90) for text in paragraphs)])
         for heading, paragraphs in sheet.codebook
     )
-    codebook.write_bytes(files.encoded("\n\n\n".join(sections) + "\n"))
+    codebook.write_bytes(files.encoded("\n\n\n".join(parts) + "\n"))
     for item, data in pictures.items():
         files.make_folder(folder)
         (folder / f"{item}.jpg").write_bytes(data)
@@ -222,17 +223,20 @@ def _workbook(sheet: Sheet, pictures: dict[str, bytes]) -> bytes:
             line += 1
         line += 1
 
-    tab, header = book.add_worksheet("Items"), sheet.header
+    tab, header, version = book.add_worksheet("Items"), sheet.header, sheet.book.version
     widths = [_WIDTHS.get(name, _ANSWER_WIDTH) for name in header]
     tab.freeze_panes(1, 1)
     for column, name in enumerate(header):
         tab.set_column(column, column, widths[column])
         tab.write_string(0, column, name, bold)
         if name in sheet.questions:
-            choice = {"validate": "list", "source": list(ANSWER_WORDS), "error_type": "warning"}
-            tab.data_validation(1, column, len(sheet.rows), column, choice)
+            answers = list(sheet.book.questions[name].answers)
+            tab.set_column(column, column, max(_ANSWER_WIDTH, 2 + max(map(len, [name, *answers]))))
+            if len(",".join(answers)) <= _MAX_LIST:
+                choice = {"validate": "list", "source": answers, "error_type": "warning"}
+                tab.data_validation(1, column, len(sheet.rows), column, choice)
     for line, row in enumerate(sheet.rows, 1):
-        cells = _cells(row, header)
+        cells = _cells(row, header, version)
         for column, (name, cell) in enumerate(zip(header, cells, strict=True)):
             if cell:
                 tab.write_string(line, column, cell, plain)

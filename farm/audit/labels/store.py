@@ -1,10 +1,8 @@
-"""What is kept under RUN/labels/. None of it names a creator, or quotes a post.
+"""What is kept under RUN/labels/. Only a codebook's examples may name a creator or quote a post.
 
 Only the roster names labellers, and no export holds that. `changing` writes these files.
 """
 
-import hashlib
-import json
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -15,32 +13,48 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from farm.base.errors import InputError, shorten
 from farm.base.inputs.versioned import Json, read_versioned
+from farm.config.codebook import (
+    LETTERS,
+    NEGATIVE,
+    ON_TOPIC,
+    UNSURE,
+    YES_OR_NO,
+    Codebook,
+    completed,
+    letter_code,
+)
 from farm.store.manifest import Manifest
-from farm.store.migrate_folders import upgrade_answers, upgrade_roster, upgrade_sample
+from farm.store.migrate_folders import (
+    codebook_in_roster,
+    upgrade_answers,
+    upgrade_roster,
+    upgrade_sample,
+)
 
 FOLDER = "labels"
 SAMPLE, ANSWERS, VALIDATION = "sample.json", "answers.json", "validation.json"
-LABELLERS = "labellers.json"
+LABELLERS, CODEBOOKS = "labellers.json", "codebooks.json"
 
 FIRST_IN_CONSOLE = 1001
 """Labellers in the console are numbered from here, and those of sheets from 1."""
 
-Question = Literal["on_topic", "negative", "transcript_correct"]
-Answer = Literal["yes", "no", "unsure"]
+Question = str
+"""The name of one of the codebook's questions."""
+Answer = str
+"""One of a question's choices, or `unsure`."""
 Modality = Literal["caption", "audio", "both"]
-Source = Literal["person", "model"]
+Source = Literal["person", "model", "virtual_lab"]
 
-ALL_QUESTIONS: tuple[Question, ...] = ("on_topic", "negative", "transcript_correct")
-ANSWER_WORDS: tuple[Answer, ...] = ("yes", "no", "unsure")
+ALL_QUESTIONS = (ON_TOPIC, NEGATIVE, "transcript_correct")
+"""Those of yes or no that any labelled table may answer, without a codebook."""
+ANSWER_WORDS = (*YES_OR_NO, UNSURE)
 MODALITIES: tuple[Modality, ...] = ("caption", "audio", "both")
-QUESTIONS: dict[str, Question] = {"topic": "on_topic", "sentiment": "negative"}
+QUESTIONS: dict[str, Question] = {"topic": ON_TOPIC, "sentiment": NEGATIVE}
 """The question that checks each score."""
 
-# Consonants alone: no spreadsheet takes them for a number, a date or a word to correct.
-_LETTERS = "bcdfghjkmnpqrstvwxz"
 _CODE_LENGTH = 10
 
-CODE = re.compile(rf"([{_LETTERS}]{{{_CODE_LENGTH}}})(?:-(caption|audio))?")
+CODE = re.compile(rf"([{LETTERS}]{{{_CODE_LENGTH}}})(?:-(caption|audio))?")
 """An item on a sheet: its code, and what was shown if not everything."""
 
 
@@ -96,7 +110,10 @@ class Place(NamedTuple):
 
 
 class Label(_Strict):
-    """One answer. `modality` is what the labeller was shown."""
+    """One answer. `modality` is what the labeller was shown.
+
+    `codebook` is the version under which it was given, if that is known.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -106,10 +123,25 @@ class Label(_Strict):
     question: Question
     answer: Answer
     source: Source
+    codebook: str | None = None
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if self.question in ALL_QUESTIONS and self.answer not in ANSWER_WORDS:
+            raise ValueError(f"the answer '{shorten(self.answer)}' is not yes, no or unsure")
+        return self
 
     @classmethod
-    def at(cls, place: Place, labeller: int, answer: Answer, source: Source) -> Self:
-        return cls(**place._asdict(), labeller=labeller, answer=answer, source=source)
+    def at(
+        cls,
+        place: Place,
+        labeller: int,
+        answer: Answer,
+        source: Source,
+        codebook_version: str | None = None,
+    ) -> Self:
+        given = {"labeller": labeller, "answer": answer, "source": source}
+        return cls.model_validate(place._asdict() | given | {"codebook": codebook_version})
 
     @property
     def place(self) -> Place:
@@ -117,19 +149,36 @@ class Label(_Strict):
 
 
 class Answers(Stored):
-    """The `labels` of a sample, and those that the user had `replaced`, each in order of time."""
+    """The `labels` of a sample, and those that the user had `replaced`, each in order of time.
+
+    Those of a labeller who was `set_aside` do not count, until they are restored.
+    """
 
     format: int = 2
     labels: list[Label]
     replaced: list[Label] = []
+    set_aside: list[Label] = []
 
     @model_validator(mode="after")
     def _each_once(self) -> Self:
         seen = set()
-        for label in self.labels:
+        for label in (*self.labels, *self.set_aside):
             if (key := (label.labeller, label.place)) in seen:
                 raise ValueError(f"labeller {label.labeller} answers '{shorten(label.item)}' twice")
             seen.add(key)
+        return self
+
+
+class Codebooks(Stored):
+    """Every version of the codebook that labellers were given. The last is in force."""
+
+    versions: dict[str, Codebook] = {}
+
+    @model_validator(mode="after")
+    def _unedited(self) -> Self:
+        for version, book in self.versions.items():
+            if book.version != version:
+                raise ValueError(f"version {shorten(version)} was edited")
         return self
 
 
@@ -164,11 +213,9 @@ class SheetLabeller(_Strict):
 
 
 class Roster(Stored):
-    """A sample's labellers, and what those in the console are asked and told."""
+    """A sample's labellers."""
 
     format: int = 2
-    sentiment: bool = False
-    definitions: str = ""
     labellers: list[Labeller] = []
     from_sheets: list[SheetLabeller] = []
 
@@ -183,9 +230,7 @@ S = TypeVar("S", bound=Stored)
 
 
 def item_code(*parts: str | int) -> str:
-    number = int.from_bytes(hashlib.sha256(json.dumps(parts).encode()).digest())
-    base = len(_LETTERS)
-    return "".join(_LETTERS[number // base**place % base] for place in range(_CODE_LENGTH))
+    return letter_code(parts, _CODE_LENGTH)
 
 
 def run_key(manifest: Manifest) -> str:
@@ -225,6 +270,20 @@ def stored_labels(run: Path) -> list[Label]:
 
 def read_roster(run: Path) -> Roster:
     return read_stored(Roster, run / FOLDER / LABELLERS) or Roster()
+
+
+def read_codebooks(run: Path, manifest: Manifest) -> Codebooks:
+    """Until one is stored, that of the campaign, or else that of its goals."""
+    if (stored := read_stored(Codebooks, run / FOLDER / CODEBOOKS)) and stored.versions:
+        return stored
+    usual = completed(manifest.campaign.codebook, manifest.campaign)
+    book = codebook_in_roster(run / FOLDER / LABELLERS, usual)
+    return Codebooks(versions={book.version: book})
+
+
+def read_codebook(run: Path, manifest: Manifest) -> Codebook:
+    """The one in force."""
+    return list(read_codebooks(run, manifest).versions.values())[-1]
 
 
 def by_models(labels: Sequence[Label]) -> int:

@@ -11,7 +11,7 @@ from classifiers.detector import ROLES, Detector, TaughtWith
 from classifiers.senses import CAPTION, NAMES, PICTURE, Post
 from classifiers.teaching import FEWEST_OF_A_CLASS, Taught
 from farm.audit.labels.active_learning import DistinctPosts
-from farm.audit.labels.answers import WHO, LabelReader, named_columns, usual_columns
+from farm.audit.labels.answers import LabelReader, named_columns, usual_columns
 from farm.audit.labels.votes import truths
 from farm.audit.scoring.classify import Selection, read_inputs, read_media
 from farm.audit.scoring.models import ask_all, local_pool, pool_for, score_texts
@@ -21,6 +21,7 @@ from farm.base.inputs.table import read_table
 from farm.base.progress import progress
 from farm.config import seeds
 from farm.config.classifier import Classifier
+from farm.config.codebook import WHO
 from farm.config.digest import portable_model
 from farm.store.manifest import read_manifest
 from farm.store.outputs import OutputFile

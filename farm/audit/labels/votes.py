@@ -1,14 +1,24 @@
 """From the labellers' answers to each item's truth, their agreement, and a score's errors."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from farm.audit.labels.results import Labellers, ModalityRow, Paired, adjust
-from farm.audit.labels.store import ANSWER_WORDS, MODALITIES, QUESTIONS, Label, Modality, Question
+from farm.audit.labels.store import (
+    ALL_QUESTIONS,
+    ANSWER_WORDS,
+    MODALITIES,
+    QUESTIONS,
+    Answer,
+    Label,
+    Modality,
+    Question,
+)
+from farm.config.codebook import YES_OR_NO, Codebook
 from stats import agreement
 from stats.agreement import entropies
 from stats.bias import Codes, sign_flip
@@ -16,28 +26,56 @@ from stats.design import Flags, Floats
 from stats.error_rates import ErrorRates, error_rates
 
 Texts = NDArray[np.str_]
+Votes = Counter[Answer]
 
 
-def tally(labels: Iterable[Label], question: Question, modality: Modality) -> dict[str, list[int]]:
-    """Each item's count of yes, no and unsure."""
-    votes: dict[str, list[int]] = defaultdict(lambda: [0] * len(ANSWER_WORDS))
+def tally(labels: Iterable[Label], question: Question, modality: Modality) -> dict[str, Votes]:
+    """Each item's count of each answer."""
+    votes: dict[str, Votes] = defaultdict(Counter)
     for label in labels:
-        if (label.question, label.modality) == (question, modality):
-            votes[label.item][ANSWER_WORDS.index(label.answer)] += 1
+        if label.question == question and label.modality == modality:
+            votes[label.item][label.answer] += 1
     return dict(votes)
 
 
-def truths(labels: Iterable[Label], question: Question, items: Sequence[str]) -> Floats:
-    """1 or 0 by the vote of those who saw the whole item; NaN if none said yes or no.
+def truths(
+    labels: Sequence[Label],
+    question: Question,
+    items: Sequence[str],
+    choice: Answer = "yes",
+    *,
+    codebook: Codebook | None = None,
+) -> Floats:
+    """1 if most of those who saw the whole item gave this `choice`, and 0 if most gave another.
 
-    A tie is 0.5. Leaving ties out would remove the hard items, and flatter the classifier.
+    It is NaN if nobody gave a definite answer. Choices that tie share the 1: leaving ties out
+    would remove the hard items, and flatter the classifier. A question of the user's own needs the
+    `codebook`. If it is asked within another, it is 0 wherever the answer to that one is no.
     """
-    decided = {
-        item: (1 + np.sign(yes - no)) / 2
-        for item, (yes, no, _) in tally(labels, question, "both").items()
-        if yes or no
-    }
-    return np.array([decided.get(item, np.nan) for item in items], dtype=float)
+    asked = codebook.questions.get(question) if codebook else None
+    if not (codebook or question in ALL_QUESTIONS or question.startswith("about_")):
+        raise ValueError(f"the question {question} needs its codebook")
+    decided, choices = {}, asked.choices if asked else YES_OR_NO
+    for item, votes in tally(labels, question, "both").items():
+        if most := max(votes[one] for one in choices):
+            decided[item] = (votes[choice] == most) / sum(votes[one] == most for one in choices)
+    own = np.array([decided.get(item, np.nan) for item in items], dtype=float)
+    if not (asked and asked.within):
+        return own
+    outer = truths(labels, asked.within, items, codebook=codebook)
+    return np.where(outer == 0, 0, outer * own)
+
+
+def unfinished(labels: Sequence[Label], codebook: Codebook, items: Iterable[str]) -> set[str]:
+    """The items that lack an answer to some question that applies to them. `unsure` is one."""
+    lacking, every = set[str](), list(items)
+    for name, asked in codebook.questions.items():
+        due: Iterable[str] = every
+        if asked.within:
+            due = compress(every, truths(labels, asked.within, every, codebook=codebook) > 0)
+        given, answers = tally(labels, name, "both"), set(asked.answers)
+        lacking.update(item for item in due if answers.isdisjoint(given.get(item, ())))
+    return lacking
 
 
 def part_truths(labels: Sequence[Label], items: Sequence[str]) -> dict[str, Floats]:
@@ -103,7 +141,9 @@ def compare_labellers(
     """None unless some item has two answers. `unsure` is an answer like the others."""
     agreements, bits = {}, {}
     for modality in MODALITIES:
-        votes = {item: v for item, v in tally(labels, question, modality).items() if sum(v) > 1}
+        given = tally(labels, question, modality)
+        words = [*ANSWER_WORDS, *sorted(set().union(*given.values()) - {*ANSWER_WORDS})]
+        votes = {item: [v[word] for word in words] for item, v in given.items() if v.total() > 1}
         if votes and (agreed := agreement(list(votes.values()), rng=rng)):
             agreements[modality] = agreed
             bits[modality] = dict(zip(votes, entropies(list(votes.values())), strict=True))

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from classifiers.detector import Detector
-from farm.audit.labels.sheet import FIRST_HEADING
-from farm.audit.labels.store import CODE, LABELLERS
+from farm.audit.labels.sheet import FIRST_HEADING, sections
+from farm.audit.labels.store import CODE, CODEBOOKS, LABELLERS, Codebooks
 from farm.exchange.erasing.creator import Creators
 from farm.exchange.erasing.sheets import SheetEraser
 from farm.exchange.importing.source_file import UNUSED_COLUMNS
@@ -74,9 +74,22 @@ class OutputEraser:
                 remarks.append(content.decode(errors="replace"))
                 return content
             case ".json" if path.name == LABELLERS:
-                with suppress(ValueError, LookupError, TypeError):
-                    remarks.append(json.loads(content)["definitions"])
+                with suppress(ValueError, AttributeError):
+                    remarks.append(json.loads(content).get("definitions", ""))
                     return content
+            case ".json" if path.name == CODEBOOKS:
+                with suppress(ValidationError):
+                    stored = Codebooks.model_validate_json(content)
+                    kept = {v: book.without_quotes(shows) for v, book in stored.versions.items()}
+                    for book in kept.values():
+                        remarks += (
+                            text
+                            for _, lines in sections(book, simulated=False, in_console=False)
+                            for text in lines
+                        )
+                    return (
+                        content if kept == stored.versions else Codebooks(versions=kept).content()
+                    )
             case ".json":
                 with suppress(ValidationError):
                     detector = Detector.model_validate_json(content)

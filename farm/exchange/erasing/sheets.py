@@ -13,11 +13,11 @@ from lxml import etree
 from farm.audit.labels import store
 from farm.base.inputs.header import HEADER_WITHIN, fold
 from farm.base.inputs.workbook import inert
+from farm.config.codebook import POST_COLUMNS
 from farm.exchange.erasing.creator import Creators
 from farm.exchange.erasing.mentions import masked
 from farm.store.manifest import MASK, Manifest
 
-_TEXT_COLUMNS = ("caption", "transcript", "sound")
 _MOST_BYTES_UNPACKED = 2**30
 _STRINGS = "xl/sharedStrings.xml"
 
@@ -66,7 +66,7 @@ class SheetEraser:
         headers = ({fold(name): column for column, name in row.items()} for row in first)
         columns = next((header for header in headers if {"item", "note"} <= header.keys()), {})
         items = [store.CODE.fullmatch(row.get(columns.get("item", -1), "").lower()) for row in rows]
-        posted = {columns.get(name) for name in _TEXT_COLUMNS}
+        posted = {columns.get(name) for name in POST_COLUMNS}
         for row, item in zip(rows, items, strict=True):
             remarks += (cell for column, cell in row.items() if not (item and column in posted))
         if not (any(items) and columns.keys() & {"on_topic", "negative"}):
@@ -75,7 +75,7 @@ class SheetEraser:
         for line, (row, item) in enumerate(zip(rows, items, strict=True)):
             if item is None:
                 continue
-            for name in columns.keys() & _TEXT_COLUMNS:
+            for name in columns.keys() & POST_COLUMNS:
                 text = row.get(columns[name], "")
                 if (new := self._cell(item[1], name, text)) != text:
                     edit.cells[line, columns[name]] = new

@@ -136,6 +136,10 @@ class PrivacyFilter:
         paths = {self._run / store.FOLDER / name: kind for name, kind in kinds.items()}
         # What a later format holds is unknown, so nothing could be taken out of it.
         texts = {p.name: self._portable(p) for p in paths if store.read_stored(paths[p], p)}
+        if texts:
+            books = store.read_codebooks(self._run, self._manifest).versions
+            shown = {v: book.without_quotes(self._hides_quote) for v, book in books.items()}
+            texts[store.CODEBOOKS] = store.Codebooks(versions=shown).content().decode()
         if not (self._exported.narrows and store.SAMPLE in texts):
             return texts
         # The validation covers every account, so it goes.
@@ -145,9 +149,14 @@ class PrivacyFilter:
         if store.ANSWERS in texts:
             codes = {drawn["code"] for own in sample["accounts"].values() for drawn in own["drawn"]}
             kept[store.ANSWERS] = answers = json.loads(texts[store.ANSWERS])
-            for key in answers.keys() & {"labels", "replaced"}:
+            for key in answers.keys() & {"labels", "replaced", "set_aside"}:
                 answers[key] = [label for label in answers[key] if label["item"] in codes]
-        return {name: json.dumps(stored, indent=1) for name, stored in kept.items()}
+        narrowed = {name: json.dumps(stored, indent=1) for name, stored in kept.items()}
+        return narrowed | {store.CODEBOOKS: texts[store.CODEBOOKS]}
+
+    def _hides_quote(self, _: str) -> bool:
+        """A codebook's examples may be from anywhere, so the names in them cannot be masked."""
+        return not (self._exported.text and self._exported.identities)
 
     def _portable(self, path: Path) -> str:
         """A file's text, without the folders of the models that it names."""
@@ -164,7 +173,7 @@ class PrivacyFilter:
         public.kind, public.exported = "export", self._exported
         if detector := public.campaign.classifier.detector:
             public = public.with_detector(detector.withheld())
-        public = public.without_credentials()
+        public = public.without_credentials().without_quotes(self._hides_quote)
         if not public.sessions:
             raise InputError(f"{self._run}: no account is in both such an arm and such a lab.")
         public.inventory = public.inventory_file = public.campaign_file = None

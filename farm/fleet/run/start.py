@@ -249,6 +249,10 @@ def _read_again(path: Path, manifest: Manifest) -> Campaign:
         own = beside(path.parent, app)
         kept = read_profile(own, kept) if own.exists() else kept
         written = written | {"app": kept.app, "app_profile": kept}
+    book = written.get("codebook")
+    if isinstance(book, str) and not beside(path.parent, book).exists():
+        stored_book = manifest.campaign.codebook
+        written = written | {"codebook": stored_book and stored_book.model_dump()}
     # Only an edited file is at odds with its run's defaults. It is then read as it stands.
     with suppress(InputError, TypeError):
         written, stored = current_keys(written), manifest.campaign.model_dump(mode="json")

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from farm.base.errors import InputError
-from farm.base.inputs import limits
 from farm.base.terminal import printable, say
 from farm.ui.api.parameters import AnyPath, Force, Help, Paths, Words, flag
 from farm.ui.api.result import Result
@@ -32,7 +31,9 @@ def label(
         bool | None, Help("Draw more of the high scores. Unless told, only for a rare goal.")
     ] = None,
     sentiment: Annotated[bool, Help("Ask about sentiment, even if the goal has none.")] = False,
-    codebook: Annotated[AnyPath | None, Help("A text file of definitions and examples.")] = None,
+    codebook: Annotated[
+        AnyPath | None, Help("A YAML codebook, or a text file of definitions.")
+    ] = None,
     show: Annotated[
         Literal["both", "caption", "audio"],
         Help("Show only the caption, or only the transcript, to compare modalities."),
@@ -49,35 +50,38 @@ def label(
     """Write a blind random sample of each account's posts as a sheet for people to fill in."""
     from farm.audit.labels.active_learning import useful_sheet
     from farm.audit.labels.changing import changing_labels
+    from farm.audit.labels.codebook_file import codebook_from
     from farm.audit.labels.draw_sample import SampleRequest, draw_sheet
     from farm.audit.labels.sheet import sheet_output, write_sheet
+    from farm.audit.labels.store import read_codebook
     from farm.audit.scoring.models import choose_classifier
-    from farm.base.inputs.text import read_text
     from farm.store.manifest import read_manifest
 
+    manifest, classifier = read_manifest(run), None
+    book = read_codebook(run, manifest)
+    book = codebook_from(codebook, book, manifest.campaign) if codebook else book
+    book = book.with_sentiment() if sentiment else book
     request = SampleRequest(
         per_account=per_account,
         oversample=oversample,
         again=again,
-        sentiment=sentiment,
         show=show,
         screenshots=not no_screenshots,
         unlabelled=unlabelled,
-        definitions=read_text(codebook, limit=limits.SMALL_TEXT_BYTES) if codebook else "",
+        codebook=book,
     )
-    if codebook and not request.definitions.strip():
-        raise InputError(f"--codebook: {codebook} is empty. Was it saved?")
     if useful and (per_account or oversample is not None or again or sentiment or show != "both"):
         raise InputError("--useful draws no sample, so it takes no option of the sample's.")
     if detector and not useful:
         raise InputError("--detector needs --useful. The random sample uses the run's own scores.")
     output = sheet_output(out, force=force)
-    manifest, classifier = read_manifest(run), None
     if detector:
         _, classifier, _ = choose_classifier(None, {"detector": detector}, manifest.campaign)
     if useful:
         sheet = useful_sheet(run, manifest, request, useful, classifier)
-        write_sheet(sheet, output)
+        with changing_labels(run) as stored:
+            stored.set_codebook(book)
+            write_sheet(sheet, output, stored.save)
         advice = (
             "They are no random sample, so their labels can teach but cannot validate. Once they "
             f"are filled in: feedaudit teach {shlex.quote(str(run))} SHEET... --out detector.json"
@@ -86,6 +90,7 @@ def label(
     with changing_labels(run) as stored:
         sample, sheet = draw_sheet(run, stored.manifest, request)
         stored.set_sample(sample)
+        stored.set_codebook(book)
         shots = write_sheet(sheet, output, stored.save)
     posts = sum(len(account.drawn) for account in sample.accounts.values())
     weights = " High scores are oversampled; the weights stay with the run." if sample.cuts else ""

@@ -9,7 +9,7 @@ from farm.audit.labels.changing import changing_labels
 from farm.audit.labels.draw_sample import SampleRequest, draw_sheet
 from farm.audit.labels.labellers import Turn
 from farm.audit.labels.sampling import PER_ACCOUNT
-from farm.audit.labels.sheet import Sheet, blind_picture, question_words
+from farm.audit.labels.sheet import Sheet, blind_picture
 from farm.audit.labels.store import Labeller, Place, read_roster, read_sample
 from farm.base.errors import InputError
 from farm.ui.console.access import LABELLER
@@ -33,7 +33,7 @@ def labellers_page(visit: Visit) -> Response:
         run=run,
         sheet=sheet,
         per_account=sample.per_account if sample else PER_ACCOUNT,
-        roster=roster,
+        book=store.read_codebook(run.path, run.manifest),
         rows=rows,
         labelled=len({x.item for x in labels} & {row.item for row in sheet.rows}) if sheet else 0,
         command=f"feedaudit validate {shlex.quote(str(run.path))}",
@@ -53,7 +53,8 @@ def draw(visit: Visit) -> Response:
     with changing_labels(run.path) as stored:
         sample, _ = draw_sheet(run.path, stored.manifest, SampleRequest(per_account=int(size)))
         stored.set_sample(sample)
-        stored.roster.sentiment, stored.roster.definitions = "sentiment" in fields, definitions
+        book = stored.codebook.with_definitions(definitions)
+        stored.set_codebook(book.with_sentiment() if "sentiment" in fields else book)
     return go_to(f"{run.url}/labels")
 
 
@@ -70,10 +71,7 @@ def switch_link(visit: Visit) -> Response:
 
 
 def _sheet(run: ShownRun) -> Sheet:
-    roster = read_roster(run.path)
-    request = SampleRequest(
-        sentiment=roster.sentiment, definitions=roster.definitions, in_console=True
-    )
+    request = SampleRequest(codebook=store.read_codebook(run.path, run.manifest), in_console=True)
     stamp = (request, run.stamp("manifest.json", f"{store.FOLDER}/{store.SAMPLE}"))
     return run.cached("sheet", stamp, lambda: draw_sheet(run.path, run.manifest, request)[1])
 
@@ -91,9 +89,9 @@ def _holder(visit: Visit) -> tuple[ShownRun, Labeller]:
 def labelling_page(template: str, visit: Visit) -> Response:
     """The `welcome`, which comes before any post, or the next `item`. Neither names the run."""
     run, labeller = _holder(visit)
-    sheet, topic = _sheet(run), run.manifest.campaign.goal.topic
+    sheet = _sheet(run)
     turn = Turn(sheet, labeller, store.stored_labels(run.path))
-    asked = {question: question_words(question, topic) for question in sheet.questions}
+    asked = {question: sheet.book.questions[question].asks for question in sheet.questions}
     return page(template, labeller=labeller, sheet=sheet, turn=turn, asked=asked)
 
 

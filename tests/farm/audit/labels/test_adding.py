@@ -205,7 +205,7 @@ def as_workbook(name, rows):
 def with_title_and_empty_rows(name, rows):
     lines = sheet(name, rows, separator=";").read_text().splitlines()
     Path(name).write_text(
-        "\r\n".join(["My labels;;;", "", *lines[:9], ";;;", *lines[9:], "Done;;;"])
+        "\r\n".join(["My labels;;;", "", *lines[:9], ";;;", *lines[9:], "Done;;;;"])
     )
     return name
 
@@ -272,7 +272,7 @@ def test_a_misspelt_item_in_the_stored_answers_is_refused(run, rows):
 def test_one_faulty_sheet_among_several_stores_nothing(run, rows):
     bad = sheet("bad.csv", [*rows[:5], rows[5] | {"on_topic": "yess"}])
     give(sheet("good.csv", rows), bad, status=2)
-    assert list(label_files(run)) == [run / "labels/sample.json"]
+    assert {path.name for path in label_files(run)} == {"sample.json", "codebooks.json"}
 
 
 def test_drawing_again_keeps_all_that_it_puts_aside(run, rows):
@@ -283,7 +283,7 @@ def test_drawing_again_keeps_all_that_it_puts_aside(run, rows):
     (run / "labels/draw-1").mkdir()
     (run / "labels/draw-1/answers.json").write_text("kept")
     command("label", run, "--again")
-    assert len(before) == 4 and not stored_labels(run)
+    assert len(before) == 5 and not stored_labels(run)
     for path, content in before.items():
         assert (run / "labels/draw-1-2" / path.name).read_bytes() == content
     assert (run / "labels/draw-1/answers.json").read_text() == "kept"

@@ -62,7 +62,7 @@ def test_the_sheet_is_a_blind_sample_of_each_accounts_window(run, original, tmp_
     steps = {path: path.read_bytes() for path in run.glob("steps/*")}
     assert as_json("label", run)["rows"] == 200
     rows, posts = read_sheet(tmp_path / "sheet.xlsx"), {r["caption"]: r for r in original[1]}
-    assert list(rows[0]) == ["item", "caption", "on_topic", "note"]
+    assert list(rows[0]) == ["item", "caption", "on_topic", "note", "codebook"]
     accounts = [posts[row["caption"]]["account"] for row in rows]
     assert set(Counter(accounts).values()) == {25}
     assert len(set(accounts[:25])) > 5
@@ -91,7 +91,7 @@ def test_labels_undo_the_classifiers_dilution(run, original):
     assert analysed["comparisons"][0]["corrected"]["ratio"] == found.ratio
     command("export", run, "--out", "export")
     stored = [path.read_text() for path in run.parent.glob("export/labels/*")]
-    assert len(stored) == 3 and not re.search("maker|hotdog|filled", "".join(stored))
+    assert len(stored) == 4 and not re.search("maker|hotdog|filled", "".join(stored))
     assert corrected(run.parent / "export") == found
     assert as_json("validate", "export")["goal"] == errors
 
@@ -190,7 +190,7 @@ def test_a_damaged_sheet_is_refused_and_stores_nothing(run, tmp_path, edit, mess
     command("label", run, "--out", "sheet.csv")
     edit(rows := answered(tmp_path / "sheet.csv"))
     assert message in command("validate", run, save(tmp_path / "bad.csv", rows), status=2)
-    assert [path.name for path in (run / "labels").iterdir()] == ["sample.json"]
+    assert not (run / "labels/answers.json").exists()
 
 
 def test_an_unfinished_sheet_counts_and_says_what_it_lacks(run, original, tmp_path):
