@@ -117,6 +117,8 @@ class Bench:
                 "seed": 3,
                 "goal": {"topic": "pets"},
                 "accounts_per_arm": 1,
+                # Drawing a screen takes longer than the rest of a step.
+                "keep_pictures": False,
                 "phases": [{"name": "drive", "steps": steps}],
                 "arms": arms
                 if isinstance(arms, dict)

@@ -120,6 +120,8 @@ class Campaign(Form):
     capture_s: int = Field(default=5, ge=1, le=300)
     wait_for: _Senses = Field(default=[])
     allow_reposts: bool = False
+    # Labels decide the verdict, and many captions do not say what their post is about.
+    keep_pictures: bool = True
     # Screenshots hold creators' faces and names, and lengthen an ad's time on screen.
     evidence: bool = False
     # A fresh start cannot be undone, and not every app offers one.

@@ -70,18 +70,12 @@ class Collector:
             self._journals[session_id].close()
             self._fold(session_id, read_session(path, mark))
 
-    def store(
-        self, session_id: str, lines: list[str], evidence: Mapping[str, bytes] | None = None
-    ) -> int:
+    def store(self, session_id: str, lines: list[str]) -> int:
         """Return how many of the session's records it now holds. `sync` puts them on disk.
 
         They come as lines, since encoding is work that the sessions can share and this cannot.
         """
         journal, records = self._journals[session_id], from_lines(lines)
-        for name, content in (evidence or {}).items():
-            file = self._folder.evidence(session_id, 0, "").with_name(Path(name).name)
-            files.make_folder(file.parent)
-            files.write_bytes(file, content)
         if records and records[0]["n"] <= journal.length <= records[-1]["n"]:
             known = journal.length - records[0]["n"]
             try:
@@ -93,8 +87,15 @@ class Collector:
                 self.flush()
         return journal.length
 
+    def store_evidence(self, session_id: str, evidence: Mapping[str, bytes]) -> None:
+        """Files from another host, before the records that name them. As `sync`, it may overlap."""
+        for name, content in evidence.items():
+            file = self._folder.evidence(session_id, 0, "").with_name(Path(name).name)
+            files.make_folder(file.parent)
+            files.write_bytes(file, content)
+
     def sync(self, session_id: str) -> None:
-        """Unlike the other methods, this may run beside any call."""
+        """Unlike most methods, this may run beside any call."""
         self._journals[session_id].sync()
 
     def stored(self, session_id: str, since: Mark) -> tuple[list[Record], Mark]:

@@ -155,6 +155,8 @@ COLUMNS = (
     Column("full_caption", _STRING, Privacy.TEXT, "scored.full_caption",
            "The whole caption. Null unless a link gave it."),
     *(column for sense in SENSES.values() for column in _sense_columns(sense)),
+    Column("no_picture", _STRING, Privacy.OPEN, "evidence.no_picture",
+           "With `keep_pictures`: why the post has no picture."),
     Column("topic", _NUMBER, Privacy.OPEN, "scored.topic",
            "The final topic score, 0 to 1, from every sense that the post gave."),
     Column("sentiment", _NUMBER, Privacy.OPEN, "scored.sentiment",

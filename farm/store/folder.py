@@ -9,6 +9,9 @@ from farm.base import files
 from farm.store.events import EVENTS_FILE
 from farm.store.staged import complete_changes
 
+PICTURE = ".small.jpg"
+"""The ending of a post's kept picture, among the evidence."""
+
 _LABELS_WAIT_S = 30
 _COLLECTOR_WAIT_S = 120
 
@@ -44,7 +47,7 @@ class RunFolder:
         return self.path / "spool" / f"{session_id}.jsonl"
 
     def evidence(self, session_id: str, step: int, suffix: str) -> Path:
-        """A step's screenshot (`.jpg`) or dump (`.xml`), in a run that keeps evidence."""
+        """A step's PICTURE, its whole screenshot (`.jpg`) or its dump (`.xml`), if it is kept."""
         return self.path / "evidence" / session_id / f"{step:06}{suffix}"
 
     def stop_screen(self, session_id: str, record: int) -> Path:

@@ -103,8 +103,11 @@ class Seen(_OfStep):
 
 
 class Evidence(_OfStep):
+    """What was kept of a step's screen. `no_picture` says why a post's picture was not."""
+
     type: Literal["evidence"]
     files: Hashes
+    no_picture: NotRequired[str]
 
 
 class Link(_OfStep):

@@ -4,6 +4,7 @@ import io
 import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, lru_cache
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
@@ -17,22 +18,52 @@ _SIZE = (WIDTH, HEIGHT)
 _WALLS = {"happy": "#ffe9a8", "calm": "#bfe0dc", "sad": "#7f8ca3", "annoyed": "#e8b0a0"}
 _DRAWING_CORNER, _DRAWING_SCALE = (80, 720), 7.6
 _WORDS_AT = (460, 340)
+_BAND_HEIGHT = 380
 _FRAME = (0, 270, 918, 1626)
+_PEN, _font = ImageDraw.Draw(Image.new("L", (1, 1))), cache(ImageFont.load_default)
 
 
 def screenshot(windows: Sequence[Window], format: str, playing: VirtualPost | None) -> bytes:
     """The views' words and icons, over the video if one is playing."""
     picture = picture_of(playing) if playing else Image.new("RGB", _SIZE, "#18181c")
-    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(26)
+    pen, size = ImageDraw.Draw(picture), 26
     for view in (view for _, window in windows for view in window.walk()):
         if view.does == "notice":
             pen.rectangle(view.box, "#18181c")
-            font = ImageFont.load_default(64)
+            size = 64
         elif view.text:
-            pen.text(view.box[:2], as_dumped(view.text), "white", font)
+            picture.paste("white", view.box[:2], _lettering(as_dumped(view.text), size))
         elif view.widget == "ImageView":
             pen.ellipse(view.box, "#fe2c55" if view.selected else "#55555c")
     return _encoded(picture, format)
+
+
+# A run takes a screenshot of every post, and most of its time would go to drawing letters.
+@lru_cache(maxsize=256)
+def _lettering(text: str, size: int) -> Image.Image:
+    """A mask of a view's text."""
+    _, _, width, height = _PEN.textbbox((0, 0), text, _font(size))
+    mask = Image.new("L", (min(int(width), WIDTH), min(int(height), HEIGHT)))
+    ImageDraw.Draw(mask).text((0, 0), text, "white", _font(size))
+    return mask
+
+
+@lru_cache(maxsize=128)
+def _outlined(words: str) -> Image.Image:
+    """A post's own words, on a clear band as wide as the screen."""
+    band = Image.new("LA", (WIDTH, _BAND_HEIGHT))
+    ImageDraw.Draw(band).multiline_text(
+        (_WORDS_AT[0], 0),
+        textwrap.fill(words, 24, max_lines=4),
+        "white",
+        _font(68),
+        anchor="ma",
+        align="center",
+        spacing=14,
+        stroke_width=5,
+        stroke_fill="black",
+    )
+    return band
 
 
 def sample_captures(capture: Capture, count: int) -> list[bytes]:
@@ -59,17 +90,8 @@ def picture_of(post: VirtualPost) -> Image.Image:
     else:
         picture = _drawing(post) if post.picture == DRAWN else _from_file(post.picture)
     if post.screen_text:
-        ImageDraw.Draw(picture).multiline_text(
-            _WORDS_AT,
-            textwrap.fill(post.screen_text, 24, max_lines=4),
-            "white",
-            ImageFont.load_default(68),
-            anchor="ma",
-            align="center",
-            spacing=14,
-            stroke_width=5,
-            stroke_fill="black",
-        )
+        words = _outlined(post.screen_text)
+        picture.paste(words, (0, _WORDS_AT[1]), words)
     return picture
 
 

@@ -26,7 +26,7 @@ class Example:
         self.caption = masking.text(whole or caption, author, sound)
         self.transcript = masking.text(said, author, sound)
         self.topic, self.sentiment = _known(window.topic[at]), _known(window.sentiment[at])
-        self.screenshot = account.study.dataset.screenshot(session, self.step)
+        self.screenshot = account.study.dataset.screenshot(session, self.step, whole=True)
 
 
 def examples(findings: Findings, each: int) -> list[Example]:

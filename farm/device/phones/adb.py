@@ -6,10 +6,12 @@ share an on-phone server that another program started.
 """
 
 import atexit
+import math
 import re
 import socket
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import adbutils
@@ -94,9 +96,25 @@ class Client(adbutils.AdbClient):
         super().__init__(host, int(port))
         self.timeout = timeout
         self._version: int | None = None
+        self._deadline = math.inf
 
     def make_connection(self, timeout: float | None = None) -> adbutils.AdbConnection:
-        return _TimedConnection(self.host, self.port, self.timeout)
+        if (left := self._deadline - time.monotonic()) <= 0:
+            raise TimeoutError("timed out")
+        return _TimedConnection(self.host, self.port, min(self.timeout, left))
+
+    @contextmanager
+    def within(self, seconds: float, late: str) -> Iterator[None]:
+        """The calls in this block have `seconds` in all. After that, it ends with TimedOutError."""
+        self._deadline = time.monotonic() + seconds
+        try:
+            yield
+        except Exception as error:  # The libraries wrap a time-out in several ways.
+            if time.monotonic() < self._deadline:
+                raise
+            raise TimedOutError(late) from error
+        finally:
+            self._deadline = math.inf
 
     def server_version(self) -> int:
         # The stock client asks again, on a connection of its own, before every call.

@@ -3,6 +3,7 @@
 import base64
 import functools
 import io
+import math
 import os
 import re
 import shutil
@@ -35,6 +36,9 @@ _WAV_HEADER_BYTES = 100
 
 _LONGEST_SIDE = 800
 _JPEG_QUALITY = 90
+# The longer side of a kept picture. Half of a usual phone's frame lies in this range, and a JPEG
+# is decoded at half its size for less than it costs to shrink it.
+_SMALL_SIDE, _SMALL_QUALITY = (600, 700), 30
 # A labelled view that is larger than this share of the frame is the video itself.
 _LARGEST_LABEL = 1 / 3
 # Compression leaves about this much noise in a plain picture.
@@ -141,10 +145,11 @@ class NoFrameError(Exception):
     """A screenshot shows nothing of its post."""
 
 
-def frame_of(screenshot: bytes, dump: str, crop: Crop) -> bytes:
+def frame_of(screenshot: bytes, dump: str, crop: Crop, *, small: bool = False) -> bytes:
     """A JPEG of the part inside `crop`, with each label that the dump has there painted over.
 
     Those must go, or models would read the caption twice, and a red heart would give an arm away.
+    A `small` one is the picture that a run keeps for its labellers.
     """
     try:
         with Image.open(io.BytesIO(screenshot)) as whole:
@@ -152,10 +157,13 @@ def frame_of(screenshot: bytes, dump: str, crop: Crop) -> bytes:
             if width * height > limits.SCREENSHOT_PIXELS:
                 raise NoFrameError("the screenshot is too large")
             area = crop.box(width, height)
-            frame = whole.convert("RGB").crop(area)
+            if small:
+                times = max(area[2] - area[0], area[3] - area[1], _SMALL_SIDE[0]) / _SMALL_SIDE[0]
+                whole.draft("RGB", (math.ceil(width / times), math.ceil(height / times)))
+            frame, scale = whole.crop(crop.box(*whole.size)).convert("RGB"), whole.width / width
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise NoFrameError("the screenshot cannot be decoded") from error
-    labels = _labels(dump, area)
+    labels = [_scaled(box, scale) for box in _labels(dump, area)]
     video = Image.new("1", frame.size, 1)
     for box in labels:
         video.paste(0, box)
@@ -164,10 +172,15 @@ def frame_of(screenshot: bytes, dump: str, crop: Crop) -> bytes:
         raise NoFrameError("the frame is black or blank")
     for box in labels:
         frame.paste(tuple(round(level) for level in seen.mean), box)
-    frame.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    file = io.BytesIO()
-    frame.save(file, "JPEG", quality=_JPEG_QUALITY)
+    side, quality = (_SMALL_SIDE[1], _SMALL_QUALITY) if small else (_LONGEST_SIDE, _JPEG_QUALITY)
+    frame.thumbnail((side, side))
+    frame.save(file := io.BytesIO(), "JPEG", quality=quality, optimize=small)
     return file.getvalue()
+
+
+def _scaled(box: Box, scale: float) -> Box:
+    left, top, right, bottom = (side * scale for side in box)
+    return math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
 
 
 def _labels(dump: str, area: Box) -> list[Box]:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -50,7 +51,8 @@ class Phone:
     ) -> None:
         self.serial = serial
         self.profile = profile
-        self._device = Device(Client(address, timeout=timeout), serial=serial)
+        self._client = Client(address, timeout=timeout)
+        self._device = Device(self._client, serial=serial)
         self._prompt_device = Device(Client(address, timeout=min(timeout, _HOME_S)), serial=serial)
         self._probed_device = Device(Client(address, timeout=min(timeout, _PROBE_S)), serial=serial)
         self._silent_at: float | None = None
@@ -165,9 +167,10 @@ class Phone:
             dump = self._server().jsonrpc_call("dumpWindowHierarchy", [False, _DUMP_DEPTH])
             return read_screen(dump or "<hierarchy/>", self.profile)
 
-    def screenshot(self) -> bytes:
-        """A JPEG of the whole screen."""
-        with self._calling("taking a screenshot"):
+    def screenshot(self, within_s: float = math.inf) -> bytes:
+        """A JPEG of the whole screen. The on-phone server ignores any scale that it is given."""
+        late = f"phone {self.serial}: a screenshot took over {within_s:.1f} s."
+        with self._calling("taking a screenshot"), self._client.within(within_s, late):
             if data := self._server().jsonrpc_call("takeScreenshot", [1, _JPEG_QUALITY]):
                 return base64.b64decode(data)
             # Unless told otherwise, adbutils answers a failure with a black picture.

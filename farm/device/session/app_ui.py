@@ -1,10 +1,12 @@
 """Looking at the screen, and getting the feed onto it."""
 
 import hashlib
+import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from farm.base import files
 from farm.device.phones.adb import PhoneError, TimedOutError
@@ -99,6 +101,12 @@ class Position(PlainState):
         if self.blind or (self.upcoming is None and self.played_s):
             return None
         return self.played_s if fingerprint == self.upcoming else 0.0
+
+
+def whole_screen(screen: Screen, screenshot: bytes | None) -> dict[str, bytes]:
+    """The files that show a screen, by their endings."""
+    dump = {".xml": screen.dump.encode("utf-8", "replace")}
+    return dump | {".jpg": screenshot} if screenshot else dump
 
 
 class AppUI:
@@ -252,20 +260,26 @@ class AppUI:
     def tap(self, point: Point) -> bool:
         return self.gesture(partial(self.phone.tap, point))
 
-    def keep(self, screen: Screen, step: int | None = None) -> Hashes:
-        """Store its dump and a screenshot, for a `step` or as a screen that stopped one."""
-        run, whose, record = self.folder, self.journal.session_id, self.journal.length
-        stem = run.stop_screen(whose, record) if step is None else run.evidence(whose, step, "")
-        contents = {stem.with_suffix(".xml"): screen.dump.encode("utf-8", "replace")}
+    def screenshot(self, within_s: float = math.inf) -> bytes | None:
         try:
-            contents[stem.with_suffix(".jpg")] = self.phone.screenshot()
+            return self.phone.screenshot(within_s)
         except PhoneError as error:
             self.journal.note_failure(error)
-        files.make_folder(stem.parent)
+            return None
+
+    def keep(self, screen: Screen) -> Hashes:
+        """Store the dump and a screenshot of a screen that stopped the phone."""
+        stem = self.folder.stop_screen(self.journal.session_id, self.journal.length)
+        return self.store(stem, whole_screen(screen, self.screenshot()))
+
+    def store(self, stem: Path, contents: dict[str, bytes]) -> Hashes:
+        """Write each content to the file with its ending."""
         hashes = {}
-        for path, content in contents.items():
-            files.write_bytes(path, content)
-            hashes[path.relative_to(run.path).as_posix()] = hashlib.sha256(content).hexdigest()
+        for suffix, content in contents.items():
+            files.make_folder(stem.parent)
+            files.write_bytes(path := stem.with_suffix(suffix), content)
+            name = path.relative_to(self.folder.path).as_posix()
+            hashes[name] = hashlib.sha256(content).hexdigest()
         return hashes
 
     def wait_until(self, time: float) -> None:

@@ -1,25 +1,34 @@
 """One step: look, score, decide, act, confirm, swipe."""
 
+import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
 
 from classifiers.recipe import Scores
 from farm.base import files
 from farm.config.campaign import Campaign
 from farm.config.items import POSTS
-from farm.device.phones.adb import PhoneError
 from farm.device.phones.capture import NoFrameError, Recorder, frame_of
 from farm.device.phones.links import UnavailableError
 from farm.device.phones.markers import may_engage, permitted
 from farm.device.session.agent import Agent
-from farm.device.session.app_ui import AppUI, BlockedError
+from farm.device.session.app_ui import AppUI, BlockedError, whole_screen
 from farm.device.session.gestures import Gestures, ItemGoneError, StuckError, shows
 from farm.device.session.health import Health
 from farm.device.session.link_refusals import LinkRefusals
 from farm.device.session.scoring import MOST_FRAMES, StepScorer
 from farm.device.session.search import Searcher
+from farm.store.folder import PICTURE
 from farm.store.pathway import Step, scoring_time
-from farm.store.records import Left
+from farm.store.records import Evidence, Left
+
+# Of what is left of a look. The rest is for storing the picture.
+_SCREENSHOT_SHARE = 0.9
+# The link or the sound is taken after the picture, and within the same look.
+_SCREENSHOT_BEFORE_SOUND_S = 2.0
 
 
 @dataclass
@@ -105,11 +114,8 @@ class Stepper:
         if post:
             self.scoring.ask_caption(step)
         # Before any tap, so that no picture gives away an account's arm.
-        if self.campaign.evidence and step.evidence is None and not step.taps:
-            kept = self.ui.keep(self.ui.screen, step.number)
-            self.journal.write({"type": "evidence", "step": step.number, "files": kept})
-        if post and self.campaign.frame_senses and step.frame is None and not step.taps:
-            self._take_frame(step)
+        if not step.taps:
+            self._photograph(step, post=post)
         if query := step.seen.get("query"):
             self._handle_result(step, query)
             return
@@ -175,27 +181,61 @@ class Stepper:
             self.gestures.return_to(step)
             self._keep_on_screen(step, self.campaign.watch_s)
 
-    def _take_frame(self, step: Step) -> None:
+    def _photograph(self, step: Step, *, post: bool) -> None:
+        """One screenshot gives the evidence, the kept picture and the frame that models read."""
+        campaign, screenshot = self.campaign, cache(partial(self._screenshot, step))
+        picture = post and campaign.keep_pictures
+        if (picture or campaign.evidence) and step.evidence is None:
+            record: Evidence = {"type": "evidence", "step": step.number, "files": {}}
+            contents = whole_screen(self.ui.screen, screenshot()) if campaign.evidence else {}
+            if picture:
+                try:
+                    contents[PICTURE] = self._frame(screenshot(), small=True)
+                except NoFrameError as reason:
+                    record["no_picture"] = str(reason)
+            record["files"] = self.ui.store(self._evidence(step, ""), contents)
+            self.journal.write(record)
+        if post and campaign.frame_senses and step.frame is None:
+            self._take_frame(step, screenshot)
+
+    def _take_frame(self, step: Step, screenshot: Callable[[], bytes | None]) -> None:
         error = None
         try:
             if self.scoring.frames_waiting >= MOST_FRAMES:
                 raise NoFrameError("too many frames were waiting for the models")
-            screenshot, crop = self._screenshot(step), self.ui.phone.profile.picture
-            frame = frame_of(screenshot, self.ui.screen.dump, crop)
+            frame = self._frame(screenshot(), small=False)
             files.write_bytes(self.scoring.readings.file(step.number, "frame"), frame)
         except NoFrameError as reason:
             error = str(reason)
         self.journal.write({"type": "frame", "step": step.number, "error": error})
         self.scoring.readings.of(step, self.campaign.frame_senses)
 
-    def _screenshot(self, step: Step) -> bytes:
-        """The evidence's own, if there is one, so that what is kept is what was scored."""
-        kept = self.ui.folder.evidence(self.journal.session_id, step.number, ".jpg")
-        try:
-            return kept.read_bytes() if kept.is_file() else self.ui.phone.screenshot()
-        except PhoneError as error:
-            self.journal.note_failure(error)
-            raise NoFrameError("the screenshot failed") from error
+    def _frame(self, screenshot: bytes | None, *, small: bool) -> bytes:
+        if screenshot is None:
+            raise NoFrameError("the screenshot failed")
+        return frame_of(screenshot, self.ui.screen.dump, self.ui.phone.profile.picture, small=small)
+
+    def _evidence(self, step: Step, suffix: str) -> Path:
+        return self.ui.folder.evidence(self.journal.session_id, step.number, suffix)
+
+    def _screenshot(self, step: Step) -> bytes | None:
+        """One that is only for the kept picture is given up before the look ends."""
+        campaign = self.campaign
+        # An earlier process kept this one, and what is scored must be what is kept.
+        if step.evidence and (kept := self._evidence(step, ".jpg")).is_file():
+            return kept.read_bytes()
+        left_s = self.clock.patience(self._end_of_look(step, self.clock.now()))
+        if left_s is None or campaign.evidence or campaign.frame_senses:
+            return self.ui.screenshot()
+        if left_s == 0:
+            raise NoFrameError("reading the screen took the whole look")
+        most_s = math.inf if campaign.media == "none" else _SCREENSHOT_BEFORE_SOUND_S
+        return self.ui.screenshot(min(_SCREENSHOT_SHARE * left_s, most_s))
+
+    def _end_of_look(self, step: Step, now: float) -> float:
+        look_s, read_s = self.campaign.look_s, now - self.ui.readable_at
+        # An interruption has used up the look, so a step that is taken up again gets a new one.
+        return now + (look_s if step.interrupted else scoring_time(look_s, read_s))
 
     def _reason_not_to_copy(self, step: Step, markers: list[str]) -> str | None:
         """A copy takes taps, and may count as a share."""
@@ -219,10 +259,7 @@ class Stepper:
     def _decide(self, step: Step, markers: list[str]) -> None:
         now = self.clock.now()
         read_s = now - self.ui.readable_at
-        # An interruption has used up the look, so a step that is taken up again gets a new one.
-        look_s = self.campaign.look_s
-        left_s = look_s if step.interrupted else scoring_time(look_s, read_s)
-        decision = self.scoring.for_decision(step, now + left_s)
+        decision = self.scoring.for_decision(step, self._end_of_look(step, now))
         if decision is None:
             self.late += 1
             intent = self.agent.decide(step.number, Scores(), None, late=True)

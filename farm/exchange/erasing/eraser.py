@@ -30,7 +30,9 @@ from farm.store.seal import Reason, close_seal, read_seal, write_seal
 from farm.store.staged import Change, is_staged
 from farm.virtual import VirtualLab, read_impressions, without_posts
 
-_SCREEN = re.compile(r"evidence/\w+/(\d{6,}|stop-\d+)\.(xml|jpg)|spool/\w+-\d{6,}\.(wav|jpg)")
+_SCREEN = re.compile(
+    r"evidence/\w+/(\d{6,}|stop-\d+)\.(xml|jpg|small\.jpg)|spool/\w+-\d{6,}\.(wav|jpg)"
+)
 # What the run itself wrote, and either holds no creator or is dealt with by its kind.
 _OWN = re.compile(
     r"(manifest|seal|events|orders|erased)\.json|order-log\.jsonl|export\.key|(.*/)?\.?\w*\.lock"
@@ -48,7 +50,7 @@ _LINKED_FOLDERS = ("evidence/*/*", "journals/*", "spool/*", "virtual/*/*")
 
 
 def stem(name: str) -> str:
-    return name.rpartition(".")[0]
+    return name.partition(".")[0]
 
 
 def _is_closed(path: Path) -> bool:

@@ -4,13 +4,15 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from farm.base import error_log
 from farm.fleet.actors.calls import RESTARTING, placed_on, start_actor
-from farm.store.folder import RunFolder
+from farm.store.folder import PICTURE, RunFolder
 from farm.store.journal import Mark, as_lines
 from farm.store.records import Record, files_of
 
@@ -42,7 +44,10 @@ class _CollectorActor:
         return answer
 
     def store(self, session_id: str, lines: list[str], files: dict[str, bytes]) -> int:
-        collector, held = self.call(lambda c: (c, c.store(session_id, lines, files)))
+        if files:
+            # Each post brings a picture, and other sessions need not wait while it is written.
+            self.call(lambda c: c).store_evidence(session_id, files)
+        collector, held = self.call(lambda c: (c, c.store(session_id, lines)))
         # Records are acknowledged only once on disk, but other sessions need not wait for it.
         collector.sync(session_id)
         return held
@@ -73,10 +78,15 @@ class RemoteCollector:
         return self._actor.call(_CollectorActor.store, session_id, lines, files)
 
 
+def _remove_once_stored(pictures: list[Path], shipment: Future[int]) -> None:
+    for picture in pictures if shipment.exception() is None else ():
+        picture.unlink(missing_ok=True)
+
+
 @dataclass(frozen=True)
 class RemoteClient:
     """One session's way to the collector. From another host, it also sends the evidence that is
-    under `spool`."""
+    under `spool`. Posts' pictures are moved, since `erase` does not reach that host."""
 
     collector: RemoteCollector
     session_id: str
@@ -85,8 +95,14 @@ class RemoteClient:
     def store(self, records: list[Record]) -> Future[int]:
         names = [name for record in records for name in files_of(record)]
         there = [self.spool / name for name in names] if self.spool else []
-        evidence = {path.name: path.read_bytes() for path in there if path.is_file()}
-        return self.collector.store(self.session_id, as_lines(records), evidence)
+        evidence = {}
+        for path in there:
+            with suppress(FileNotFoundError):
+                evidence[path.name] = path.read_bytes()
+        shipment = self.collector.store(self.session_id, as_lines(records), evidence)
+        if pictures := [path for path in there if path.name.endswith(PICTURE)]:
+            shipment.add_done_callback(partial(_remove_once_stored, pictures))
+        return shipment
 
     def stored(self, since: Mark) -> tuple[list[Record], Mark]:
         session_id = self.session_id

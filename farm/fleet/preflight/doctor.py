@@ -23,13 +23,10 @@ from farm.device.phones.capture import check_scrcpy
 from farm.device.phones.links import LinkReader, UnavailableError
 from farm.device.session.scoring import MOST_FRAMES
 from farm.fleet.alerts import receivers
-from farm.fleet.preflight.forecast import PhoneSpeed, pool_warning
+from farm.fleet.preflight.forecast import DiskSpace, PhoneSpeed, pool_warning
 from farm.fleet.preflight.phone_checks import Check, PhoneCheckup, check, failed, step_time
 
 _HOST = "host"
-# Two journals and the Parquet; and, on a real phone, a screenshot and a dump.
-_STEP_BYTES, _EVIDENCE_BYTES = 5_000, 400_000
-_FRAME_BYTES, _COPIES_OF_A_READING = 100_000, 3
 _SPARE_BYTES = 10**9
 
 
@@ -153,14 +150,10 @@ def _packages() -> Check:
 
 
 def _disk(campaign: Campaign, accounts: int) -> Check:
-    free = shutil.disk_usage(Path.cwd()).free
-    step_bytes = _STEP_BYTES + (_EVIDENCE_BYTES if campaign.evidence else 0)
-    step_bytes += _COPIES_OF_A_READING * sum(s.reading_bytes for s in campaign.read_senses)
-    backlog = MOST_FRAMES * _FRAME_BYTES if campaign.frame_senses else 0
-    needed = accounts * (campaign.steps * step_bytes + backlog)
-    room = f"{free / 1e9:,.1f} GB free here, and the run needs about {needed / 1e6:,.0f} MB"
+    free, needed = shutil.disk_usage(Path.cwd()).free, DiskSpace.of(campaign, accounts)
+    room = f"{free / 1e9:,.1f} GB free here, and the run needs {needed}"
     mend = "Free some space, or give `run` an --out on another disk."
-    return check(_HOST, "disk", free > needed + _SPARE_BYTES, room, mend)
+    return check(_HOST, "disk", free > needed.total + _SPARE_BYTES, room, mend)
 
 
 def _link(subject: str, profile: Profile, links: Sequence[str]) -> Check:

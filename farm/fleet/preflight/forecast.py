@@ -1,5 +1,6 @@
 """What a study will take, whether its looks are long enough, and what it could show."""
 
+import math
 import statistics
 import time
 from collections import Counter
@@ -20,6 +21,7 @@ from farm.config.inventory import Lab
 from farm.device.phones.driver import Phone
 from farm.device.session.app_ui import SLIDE_S
 from farm.device.session.caps import DAY_S, Use, earliest_room
+from farm.device.session.scoring import MOST_FRAMES
 from farm.fleet.preflight.preparation import Setup
 from farm.store.pathway import LookTimes, scoring_time
 from farm.virtual import Harshness
@@ -28,6 +30,9 @@ _TIMED_STEPS = 3
 _MOST_DUMPS = 4
 # Two to see that the share sheet has come to rest, and one to see that it has gone.
 _DUMPS_FOR_A_LINK = 3
+# Two journals and the Parquet; a real post's picture, in whole blocks; a screenshot and a dump.
+_STEP_BYTES, _PICTURE_BYTES, _EVIDENCE_BYTES = 5_000, 22_000, 400_000
+_FRAME_BYTES, _COPIES_OF_A_READING = 100_000, 3
 
 GESTURES_S = 1.0
 """Assumed for a step's looks, taps and swipe. No phone has been timed."""
@@ -85,7 +90,8 @@ class PhoneSpeed:
 
     def look_times(self, campaign: Campaign, score_s: float) -> LookTimes:
         """A caption is scored while the post's picture, link or sound is taken."""
-        taking_s = self.screenshot_s if campaign.evidence or campaign.frame_senses else 0.0
+        photographs = campaign.keep_pictures or campaign.evidence or campaign.frame_senses
+        taking_s = self.screenshot_s if photographs else 0.0
         if campaign.media == "link":
             taking_s += SLIDE_S + _DUMPS_FOR_A_LINK * self.dump_s
         elif campaign.media == "capture":
@@ -96,10 +102,33 @@ class PhoneSpeed:
 def look_warning(campaign: Campaign, times: LookTimes) -> str | None:
     if times.score_s <= scoring_time(campaign.look_s, times.read_s):
         return None
+    no_room = campaign.keep_pictures and scoring_time(campaign.look_s, times.read_s) < 0
     return (
         f"With `look_s: {campaign.look_s:g}`, posts will be late or stay on screen for longer, "
-        f"because {times.explain()}."
+        f"because {times.explain()}.{' Posts may also get no picture.' if no_room else ''}"
     )
+
+
+@dataclass(frozen=True)
+class DiskSpace:
+    """The bytes that a run will take: its `total`, and the part that is posts' `pictures`."""
+
+    total: int
+    pictures: int
+
+    @classmethod
+    def of(cls, campaign: Campaign, accounts: int) -> Self:
+        steps = accounts * campaign.steps
+        step_bytes = _STEP_BYTES + (_EVIDENCE_BYTES if campaign.evidence else 0)
+        step_bytes += _COPIES_OF_A_READING * sum(s.reading_bytes for s in campaign.read_senses)
+        backlog = accounts * MOST_FRAMES * _FRAME_BYTES if campaign.frame_senses else 0
+        pictures = steps * _PICTURE_BYTES if campaign.keep_pictures else 0
+        return cls(steps * step_bytes + backlog + pictures, pictures)
+
+    def __str__(self) -> str:
+        total, pictures = (f"{math.ceil(size / 1e6):,} MB" for size in (self.total, self.pictures))
+        share = f", of which {pictures} are posts' pictures (`keep_pictures`)"
+        return f"about {total}{share if self.pictures else ''}"
 
 
 def _memo(app: str, serial: str) -> Memo:
@@ -131,6 +160,7 @@ class Forecast:
     engagements: Span
     minutes: Span
     link_copies: int
+    disk_bytes: DiskSpace
     smallest_p: float | None
     warnings: list[str]
 
@@ -157,6 +187,7 @@ def forecast(setup: Setup, start: float) -> Forecast:
         engagements=Span(0, engaging * drive * campaign.most_taps + dismissed),
         minutes=Span(looking, looking + watching),
         link_copies=items if campaign.media == "link" else 0,
+        disk_bytes=DiskSpace.of(campaign, len(plan)),
         smallest_p=smallest,
         warnings=[*_test_warnings(campaign, smallest), *design_warnings(setup)],
     )
@@ -193,6 +224,7 @@ def forecast_sentences(setup: Setup, expected: Forecast) -> Iterator[str]:
         f"most {expected.engagements.most:,.0f} engagements{copies}."
     )
     yield "Ranges run from no item on goal to every item; `feedaudit rehearse` narrows them."
+    yield f"Disk space: {expected.disk_bytes}."
     if expected.smallest_p is not None:
         yield f"Smallest attainable p: {expected.smallest_p:.2g}."
 

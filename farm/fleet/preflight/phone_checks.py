@@ -159,7 +159,7 @@ class PhoneCheckup:
             "close other apps, or try another cable.",
             "warning",
         )
-        if self.campaign.frame_senses:
+        if self.campaign.keep_pictures or self.campaign.frame_senses:
             yield self._frame(phone, screen, seconds)
 
     def _frame(self, phone: Phone, screen: Screen, dump_s: float) -> Check:

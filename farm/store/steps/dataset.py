@@ -20,7 +20,7 @@ from farm.base.inputs.versioned import NewerFormatError
 from farm.store.columns import SCORED_TEXTS, STEPS, Privacy, names_of
 from farm.store.events import Event, read_events
 from farm.store.exported import exported_events, read_exported
-from farm.store.folder import RunFolder
+from farm.store.folder import PICTURE, RunFolder
 from farm.store.manifest import Exported, Integrity, Manifest, read_manifest
 from farm.store.migrate_folders import check_without_seal
 from farm.store.parts import first_part, list_parts, read_parts, read_steps, reading
@@ -127,10 +127,14 @@ class Dataset:
             "each lab, group and wave."
         )
 
-    def screenshot(self, session_id: str, step: int) -> Path | None:
-        shot = RunFolder(self.path).evidence(session_id, step, ".jpg")
+    def screenshot(self, session_id: str, step: int, *, whole: bool = False) -> Path | None:
+        """The post's kept picture, or else its `whole` screen, which only `evidence` keeps."""
         # Someone else's folder could name a session that leads out of it.
-        return shot if self.manifest and session_id.isalnum() and shot.is_file() else None
+        if not (self.manifest and session_id.isalnum()):
+            return None
+        suffixes = (".jpg",) if whole else (PICTURE, ".jpg")
+        places = (RunFolder(self.path).evidence(session_id, step, suffix) for suffix in suffixes)
+        return next(filter(Path.is_file, places), None)
 
     @property
     def by_column(self) -> bool:

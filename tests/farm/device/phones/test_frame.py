@@ -1,6 +1,7 @@
 """Cutting a post's frame out of a screenshot."""
 
 import io
+import re
 
 import pytest
 from PIL import Image
@@ -31,6 +32,17 @@ def test_the_apps_buttons_are_cropped_and_its_labels_painted_over():
     frame = Image.open(io.BytesIO(frame_of(screenshot("blue"), DUMP, Crop())))
     (_, most_red), _, (_, most_blue) = frame.getextrema()
     assert most_red < 60 < 200 < most_blue
+
+
+@pytest.mark.parametrize("times", [1.8, 2.7, 3.6])
+def test_a_small_picture_of_any_screen_has_about_one_size_and_no_label(times):
+    size = round(400 * times), round(800 * times)
+    Image.open(io.BytesIO(screenshot("blue"))).resize(size).save(file := io.BytesIO(), "JPEG")
+    dump = re.sub(r"\d+(?=[,\]])", lambda number: str(round(int(number[0]) * times)), DUMP)
+    picture = Image.open(io.BytesIO(frame_of(file.getvalue(), dump, Crop(), small=True)))
+    (_, most_red), _, (_, most_blue) = picture.getextrema()
+    assert most_red < 90 < 200 < most_blue
+    assert 600 <= picture.height <= 700
 
 
 def test_a_label_over_a_black_video_is_no_frame():

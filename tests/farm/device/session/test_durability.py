@@ -233,7 +233,7 @@ def test_verify_checks_the_manifest_and_both_journals_and_can_rebuild(tmp_path):
 
 
 def test_the_collector_takes_no_evidence_outside_its_sessions_folder(tmp_path):
-    Collector(RunFolder(tmp_path), ["s0001"]).store("s0001", [], {"../../000001.jpg": b"x"})
+    Collector(RunFolder(tmp_path), ["s0001"]).store_evidence("s0001", {"../../000001.jpg": b"x"})
     assert [path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.jpg")] == [
         "evidence/s0001/000001.jpg"
     ]

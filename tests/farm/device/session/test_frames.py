@@ -160,7 +160,7 @@ def test_a_failed_screenshot_or_model_costs_only_that_reading(catalogue, tmp_pat
     class Flaky(Phone):
         taken = 0
 
-        def screenshot(self):
+        def screenshot(self, within_s):
             self.taken += 1
             if self.taken == 2:
                 raise PhoneError("no screenshot")
