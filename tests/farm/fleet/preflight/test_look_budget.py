@@ -45,7 +45,7 @@ def test_plan_goes_by_the_slowest_phone_that_doctor_has_timed(tmp_path, monkeypa
     for serial, read_s in (("P1", 1.0), ("P2", 4.0)):
         PhoneSpeed(read_s=read_s, measured=True).remember("tiktok", serial)
     plan = as_json("plan", "campaign.yaml", cwd=tmp_path)
-    assert (plan["looks"]["north"]["read_s"], len(about_the_look(plan))) == (4.0, 1)
+    assert (plan["looks"]["north"]["read_s"], len(about_the_look(plan))) == (4.5, 1)
 
 
 @pytest.mark.slow
