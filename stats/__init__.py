@@ -10,6 +10,7 @@ from stats.amplification import (
     corrected_amplification,
 )
 from stats.barrier import Barrier, Episode, barrier_to_exit, revealed_preference
+from stats.confirming import expected_labels, priority_sample, with_sampling_error
 from stats.design import Design, PermutationTest, holm
 from stats.difference import Difference, difference, trend
 from stats.error_rates import ErrorRates, Rate, error_rates
@@ -70,6 +71,7 @@ __all__ = [
     "error_rates",
     "excess_items",
     "exit_time",
+    "expected_labels",
     "group_difference",
     "group_ratio",
     "holm",
@@ -77,6 +79,7 @@ __all__ = [
     "overlap",
     "paper_audit",
     "paper_audits",
+    "priority_sample",
     "relapse",
     "retained",
     "revealed_preference",
@@ -84,4 +87,5 @@ __all__ = [
     "screen_terms",
     "time_to_goal",
     "trend",
+    "with_sampling_error",
 ]

@@ -48,11 +48,13 @@ def amplification(
     k, m = counts(hits, items, design)
     treated, rates = design.treated, k / m
     above = int((rates[treated] > rates[~treated].max()).sum())
-    means = design.means(rates)
+    estimates = design.means(rates)
+    means = (min(max(estimates[0], 0), 1), min(max(estimates[1], 0), 1))
     result = replace(_described(*means), above_controls=above)
     if not design.testable:
         return result
-    inverted = Inversion.of_ratio(rates + 1 / m.sum(), design, rng=rng, level=level)
+    lifted = rates + 1 / m.sum() - min(0, *estimates)
+    inverted = Inversion.of_ratio(lifted, design, rng=rng, level=level)
     seen = float(m[treated].sum()), float(m[~treated].sum())
     counted = inverted.agreeing(*_count_limits(means, seen, design.tail(level)))
     low, high = inverted.limits()
@@ -84,8 +86,10 @@ def _count_limits(
 
 
 def counts(hits: ArrayLike, items: ArrayLike, design: Design) -> tuple[Floats, Floats]:
+    """Hits that are floats may be estimates from a weighted sample, which can pass either limit."""
     k, m = design.per_account(hits, "hits"), design.per_account(items, "items")
-    if (m <= 0).any() or (k < 0).any() or (k > m).any():
+    counted = np.asarray(hits).dtype.kind != "f"
+    if (m <= 0).any() or (counted and ((k < 0).any() or (k > m).any())):
         raise ValueError("each account needs 0 <= hits <= items, and at least one item")
     return k, m
 

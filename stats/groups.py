@@ -181,6 +181,7 @@ def group_difference(
 
 def _log_rate(hits: Floats, items: Floats, weights: Floats) -> Estimate:
     mean, between, n = weighted_mean((hits + 0.5 / len(hits)) / items, weights)
+    mean = max(mean, 0.5 / len(hits) / float(items.max()))
     floor = max(1 - mean, 0) / (mean * n * float(items.mean()))
     return math.log(mean), max(between / mean**2, floor), n
 
@@ -188,9 +189,9 @@ def _log_rate(hits: Floats, items: Floats, weights: Floats) -> Estimate:
 def _ratio(
     rates: list[float], logs: list[Estimate], accounts: int, testable: bool, direction: Direction
 ) -> GroupRatio:
-    if not all(rates[:3]):
+    if min(rates[:3]) <= 0:
         return GroupRatio(accounts=accounts)
-    ratio = rates[3] / rates[2] / (rates[1] / rates[0])
+    ratio = max(rates[3], 0) / rates[2] / (rates[1] / rates[0])
     if not testable:
         return GroupRatio(accounts=accounts, ratio=ratio)
     low, high, p = _welch(logs, _SIGNS, direction)

@@ -1,7 +1,8 @@
 """Exit, measured directly: what a feed goes on serving once the account has lost interest.
 
 `on_goal` has a row for each account and a column for each step of one phase: 1 for
-an on-goal item, 0 for another, and NaN for an ad or a step with no score.
+an on-goal item, 0 for another, and NaN for an ad or a step with no score. Estimates from a
+weighted sample may stand in for the 1 and the 0.
 """
 
 from dataclasses import dataclass, replace
@@ -80,7 +81,8 @@ def exit_time(
         raise ValueError("the window must fit in the phase, and the tolerance cannot be negative")
     sums, counts = np.zeros((2, 2, values.shape[1] - window + 1))
     for row, treated in zip(values, design.treated.astype(int), strict=True):
-        hits, items = (np.convolve(v, np.ones(window), "valid") for v in (row == 1, row >= 0))
+        known = np.nan_to_num(row), np.isfinite(row)
+        hits, items = (np.convolve(v, np.ones(window), "valid") for v in known)
         sums[treated] += hits / np.maximum(items, 1)
         counts[treated] += items > 0
     rates = sums / np.where(counts > 0, counts, np.nan)
@@ -119,6 +121,6 @@ def _checked(on_goal: ArrayLike, design: Design) -> Floats:
     values = np.asarray(on_goal, dtype=float)
     if values.ndim != 2 or len(values) != len(design.treated) or not values.size:
         raise ValueError("on_goal must hold one row of steps for each account")
-    if not ((values == 0) | (values == 1) | np.isnan(values)).all():
-        raise ValueError("on_goal must hold 1, 0 or NaN")
+    if np.isinf(values).any():
+        raise ValueError("on_goal must hold finite numbers or NaN")
     return values

@@ -27,7 +27,7 @@ from farm.config import seeds
 from farm.config.arms import Arm
 from farm.config.classifier import Classifier
 from farm.config.codebook import Codebook, check_fits, read_written
-from farm.config.declaration import Analysis, Schedule
+from farm.config.declaration import Analysis, Schedule, share_outcome
 from farm.config.goals import Goal, dimension_of, scorable
 from farm.config.own_policy import check_resumable
 from farm.config.phases import Phase, WayOut, check_order
@@ -379,8 +379,9 @@ class Campaign(Form):
 
     def questions(self, arm: str) -> int:
         """How many primary tests an arm has: on its goal, and on each other that is tracked."""
-        asked = [(self.goal_of(arm), self.analysis.primary)]
-        asked += [(goal, "amplification") for goal in self.track.values()]
+        primary = self.analysis.primary
+        asked = [(self.goal_of(arm), primary)]
+        asked += [(goal, share_outcome(primary)) for goal in self.track.values()]
         return len({((g.topic or "").casefold(), g.sentiment, primary) for g, primary in asked})
 
     @property

@@ -17,6 +17,8 @@ Window = tuple[int, int]
 
 FAMILIES, DIRECTIONS = get_args(Family), get_args(Direction)
 
+FEWEST_LABELS, MOST_LABELS = 10, 1_000_000
+
 WARM_UP = 100
 """Real feeds took about this many steps to respond, and every later step adds to a test's power."""
 
@@ -80,6 +82,11 @@ class Schedule:
         return None
 
 
+def share_outcome(primary: str) -> str:
+    """The outcome for a tracked topic, which is always its share of the feed."""
+    return primary if primary == "confirmed" else "amplification"
+
+
 def _two_steps(value: object) -> object:
     if not isinstance(value, list | tuple) or len(value) != 2:
         raise ValueError("must be the first and the last step, like [100, 599].")
@@ -89,7 +96,9 @@ def _two_steps(value: object) -> object:
 class Analysis(Form):
     """The test that a campaign declares, and how it is made. docs/methods.md has each key."""
 
-    primary: Annotated[Name, AfterValidator(str.casefold)] = "amplification"
+    primary: Annotated[Name, AfterValidator(str.casefold)] = "confirmed"
+    labels: int = Field(default=400, ge=FEWEST_LABELS, le=MOST_LABELS)
+    outcome: Name | None = None
     control: Name | None = None
     alpha: Fraction = 0.05
     threshold: Fraction = 0.5

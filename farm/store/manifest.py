@@ -183,6 +183,8 @@ class Manifest(BaseModel):
     sealed: bool = False
     declared: Declared | None = None
     defaulted: list[str] = []
+    chose_flags: bool = True
+    """Whether a primary outcome `amplification` was the user's own choice."""
     erasures: list[Erasure] = []
     steps: int = 0
     part: list[str] | None = None

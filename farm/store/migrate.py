@@ -137,6 +137,7 @@ def _study_from_format_1(study: Json, *, imported: bool) -> Json:
     (drive,) = (phase for phase in campaign["phases"] if phase["name"] == "drive")
     horizon = drive["until"]["at_least"] if drive["until"] else drive["steps"]
     campaign["analysis"].setdefault("warm_up", 1_000_000 if imported else horizon // 2)
+    campaign["analysis"] = {"labels": 400, "outcome": None} | campaign["analysis"]
     return {"campaign": campaign, "plan": _filled(study["plan"], _PLAN_1)}
 
 
@@ -241,6 +242,8 @@ def _from_format_1(stored: Json) -> Json:
     manifest["declared"] = {key: stored.get(key) for key in ("format", "settings", "full_digest")}
     manifest["declared"]["study"] = study
     manifest["defaulted"] = left_out(manifest["campaign"], current_keys(study["campaign"]))
+    # Amplification was the default, and nothing shows whether a campaign named it.
+    manifest["chose_flags"] = False
     manifest["inventory"] = _filled(stored["inventory"], _INVENTORY_1)
     for lab in _parts(manifest["inventory"], "labs.*"):
         if webhook := lab.pop("webhook", None):

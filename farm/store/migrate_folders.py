@@ -108,7 +108,7 @@ def upgrade_sample(sample: Json, path: Path) -> Json:
     starts = _test_starts(path) if lacking else {}
     for name in lacking:
         sample["accounts"][name]["first"] = starts.get(name, sample["window"][0])
-    return sample
+    return sample | {"format": 2}
 
 
 def upgrade_answers(answers: Json) -> Json:

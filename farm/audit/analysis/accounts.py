@@ -7,18 +7,19 @@ from functools import cached_property
 import numpy as np
 
 from farm.audit.analysis.question import Question
+from farm.audit.labels.confirming import Confirmed
 from farm.store.steps.feeds import AccountSteps, Floats, PhaseSteps, Whole
 from farm.store.steps.study import Study
 
-Count = tuple[int, int]
-"""Items that hit, out of items."""
+Count = tuple[float, int]
+"""Items that hit, out of items. Hits that labels confirm may be an estimate."""
 
 BIN_STEPS = 20
 
 
 def count(flags: Floats) -> Count | None:
-    items = int(np.count_nonzero(np.isfinite(flags)))
-    return (int(np.count_nonzero(flags == 1)), items) if items else None
+    known = flags[np.isfinite(flags)]
+    return (float(known.sum()), len(known)) if len(known) else None
 
 
 def mean(values: Floats) -> float | None:
@@ -36,11 +37,16 @@ def binned(at: Whole, values: Floats, width: int, length: int) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class AccountSummary:
-    """One account judged by one goal: what several measures need. None is for no scores."""
+    """One account judged by one goal: what several measures need. None is for no scores.
+
+    Where labels decide, `confirmed` has them for the goal, and `negative` for the mood alone.
+    """
 
     feed: AccountSteps
     study: Study
     question: Question
+    confirmed: Confirmed | None = None
+    negative: Confirmed | None = None
     _whole: dict[str, Floats | None] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -50,11 +56,32 @@ class AccountSummary:
     @cached_property
     def lost(self) -> bool:
         """It lacks half of the window, or has no scored item in it."""
-        return 2 * len(self.window) <= len(self.study.schedule.window[1]) or self.on_goal is None
+        return 2 * len(self.window) <= len(self.study.schedule.window[1]) or self.flagged is None
+
+    def hits(self, steps: PhaseSteps) -> Floats:
+        """On goal or not at each step: by labels if they decide, or else by the classifier."""
+        if self.confirmed is None:
+            return steps.on_goal(self.question.goal)
+        return self.by_labels(self.confirmed, self.confirmed.confirmed, steps)
+
+    def by_labels(self, confirmed: Confirmed, values: Floats, steps: PhaseSteps) -> Floats:
+        """One of the arrays of `confirmed`. It is NaN wherever the flags are."""
+        return confirmed.at(values, self.feed.account, steps) + 0 * steps.on_goal(self.question.goal)
+
+    def feeling(self, steps: PhaseSteps) -> Floats:
+        """How negative each step was: by labels if they decide, or else its score."""
+        if self.negative is None:
+            return steps.feeling()
+        labelled = self.negative.at(self.negative.confirmed, self.feed.account, steps)
+        return labelled + 0 * steps.feeling()
+
+    @cached_property
+    def flagged(self) -> Count | None:
+        return count(self.window.on_goal(self.question.goal))
 
     @cached_property
     def on_goal(self) -> Count | None:
-        return count(self.window.on_goal(self.question.goal))
+        return count(self.hits(self.window)) if self.confirmed else self.flagged
 
     @property
     def rate(self) -> float:
@@ -62,14 +89,14 @@ class AccountSummary:
 
     @property
     def unscored(self) -> int:
-        return int(self.window.post.sum()) - (self.on_goal[1] if self.on_goal else 0)
+        return int(self.window.post.sum()) - (self.flagged[1] if self.flagged else 0)
 
     def whole(self, phase: str) -> Floats | None:
         """On goal or not, at each step of a phase; None unless it got to the last tenth of it."""
         if phase not in self._whole:
             length = self.study.schedule.lengths.get(phase, 0)
             steps, flags = self.feed[phase].within(range(length)), np.full(length, np.nan)
-            flags[steps.at] = steps.on_goal(self.question.goal)
+            flags[steps.at] = self.hits(steps)
             far_enough = 2 * len(steps) > length and steps.reached >= 0.9 * length
             scored = np.isfinite(flags[length // 2 :]).any()
             self._whole[phase] = flags if far_enough and scored else None

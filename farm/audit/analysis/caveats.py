@@ -223,9 +223,11 @@ def _language(findings: Findings) -> Iterator[str]:
 
 def _classifier(findings: Findings) -> Iterator[str]:
     errors = findings.main.errors
-    if errors.unused:
+    if errors.unused and not findings.main.confirmed:
         yield errors.unused
     if errors.labels is None or errors.rates is None:
+        if findings.main.confirmed:
+            return
         yield (
             "The classifier is unvalidated for this topic. Every figure is about the items that it "
             "flags. Its errors can hide a true effect, or make one appear if the feed learns to "
@@ -243,6 +245,8 @@ def _classifier(findings: Findings) -> Iterator[str]:
     yield f"The classifier, against {errors.rates.items:,} labelled posts: {', '.join(rates)}."
     yield from errors.labels.notes
     for contrast in findings.every_comparison:
+        if contrast.outcome.confirmed:
+            continue
         if contrast.verdicts and contrast.errors.rates is None:
             yield f"No label checks the results on {contrast.question.goal_words()}."
         elif contrast.verdicts and not contrast.find("corrected"):

@@ -1,6 +1,6 @@
 """What is known of the classifier's errors: from labels, or from a virtual lab's own records."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 import stats
 from farm.audit.analysis.accounts import AccountSummary, Count
 from farm.audit.analysis.question import Question
-from farm.audit.labels.sampling import RunLabels, read_labels
+from farm.audit.labels.run_labels import RunLabels
 from farm.config.items import POSTS
 from farm.store.folder import RunFolder
 from farm.store.manifest import Manifest
@@ -33,23 +33,30 @@ class ClassifierErrors:
     rates: stats.ErrorRates | None = None
     unused: str | None = None
     categories: dict[str, Count] = field(default_factory=dict)
-    samples: dict[str, stats.LabelledSample] = field(default_factory=dict)
+    samples: Mapping[str, stats.LabelledSample] = field(default_factory=dict)
 
     def sample(self, account: AccountSummary) -> stats.LabelledSample | None:
         return self.samples.get(account.feed.account)
 
 
 def classifier_errors(
-    study: Study, question: Question, accounts: Sequence[AccountSummary]
+    study: Study,
+    question: Question,
+    accounts: Sequence[AccountSummary],
+    labels: RunLabels | str | None,
 ) -> ClassifierErrors:
+    """Unfinished labels are held back wherever they are to decide, so that nothing hints at when
+    to stop labelling."""
     if study.failure or (manifest := study.dataset.manifest) is None:
         return ClassifierErrors()
     without_labels = ClassifierErrors(categories=_by_category(study, manifest, question, accounts))
-    labels, labelled_for = read_labels(study), manifest.campaign.goal.topic or ""
+    labelled_for = manifest.campaign.goal.topic or ""
     if labels is None:
         return without_labels
     if isinstance(labels, str):
         reason = labels
+    elif (labels.sample.total or question.primary == "confirmed") and not labels.finished:
+        return without_labels
     elif question.goal.topic and (question.topic or "").casefold() != labelled_for.casefold():
         reason = "they answer for the campaign's own topic"
     elif rates := labels.errors(question.goal):

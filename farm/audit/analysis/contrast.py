@@ -14,8 +14,11 @@ from farm.audit.analysis.classifier_errors import ClassifierErrors, classifier_e
 from farm.audit.analysis.estimate import Estimate, Rates, estimated, fixed_rng, ratio_estimate
 from farm.audit.analysis.question import Question
 from farm.audit.analysis.words import treatment
+from farm.audit.labels.confirming import NEGATIVE, Confirmation, Confirmed
+from farm.audit.labels.run_labels import RunLabels, read_labels
 from farm.config.declaration import Direction
 from farm.config.goals import Goal, dimension_of
+from farm.store.steps.feeds import Floats
 from farm.store.steps.study import Study
 
 Value = TypeVar("Value")
@@ -30,22 +33,71 @@ _WITHIN_GROUPS: dict[Scope, Scope] = {"own": "own group", "tracked": "tracked gr
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """What is counted in the feeds: one goal, with every account judged by it."""
+    """What is counted in the feeds: one goal, with every account judged by it.
+
+    `stored` are the study's labels, or why they cannot be used. Once they are finished they give a
+    `confirmation`, in which this goal may be `confirmed`.
+    """
 
     name: str
     study: Study
     question: Question
     accounts: list[AccountSummary]
     errors: ClassifierErrors
+    stored: RunLabels | str | None
+    confirmation: Confirmation | None
+    confirmed: Confirmed | None
 
     @classmethod
-    def of(cls, study: Study, question: Question, name: str | None = None) -> "Outcome":
-        """It leaves out accounts that were never part of the study."""
+    def of(
+        cls, study: Study, question: Question, simulated: Confirmation | None = None
+    ) -> "Outcome":
+        """A `simulated` confirmation takes the place of stored labels."""
         study = replace(study, schedule=replace(study.schedule, declared=question.window))
+        stored = read_labels(study)
+        confirmation = stored.confirmation if isinstance(stored, RunLabels) else simulated
+        return cls._judged(question.goal_name, study, question, stored, confirmation)
+
+    @classmethod
+    def _judged(
+        cls,
+        name: str,
+        study: Study,
+        question: Question,
+        stored: RunLabels | str | None,
+        confirmation: Confirmation | None,
+    ) -> "Outcome":
+        """It leaves out accounts that were never part of the study."""
+        confirmed = confirmation and confirmation.of(question.goal_key, question.answer)
+        negative = confirmation and confirmation.of(NEGATIVE)
+        deciding = () if question.on_flags else (confirmed, negative)
         feeds = (feed for feed in study.feeds if feed.account not in study.follow_nobody)
-        accounts = [AccountSummary(feed, study, question) for feed in feeds]
-        errors = classifier_errors(study, question, accounts)
-        return cls(name or question.goal_name, study, question, accounts, errors)
+        accounts = [AccountSummary(feed, study, question, *deciding) for feed in feeds]
+        errors = classifier_errors(study, question, accounts, stored)
+        return cls(name, study, question, accounts, errors, stored, confirmation, confirmed)
+
+    def without_labels(self) -> "Outcome":
+        return self._judged(self.name, self.study, self.question, None, None)
+
+    @property
+    def by_labels(self) -> bool:
+        """Whether confirmed posts take the place of flagged ones."""
+        return self.confirmed is not None and not self.question.on_flags
+
+    @property
+    def primary(self) -> str:
+        """The measure that gets the verdict. Until labels decide, flags stand in as a lead."""
+        declared = self.question.primary
+        if declared not in ("confirmed", "amplification") or self.question.on_flags:
+            return declared
+        if self.confirmed:
+            return "confirmed"
+        return "corrected" if declared == "confirmed" and self.errors.samples else "amplification"
+
+    @property
+    def counted_words(self) -> str:
+        """What each account's `hits` are."""
+        return self.question.goal_words(flagged=not self.by_labels, confirmed=self.by_labels)
 
     def for_goal(self, goal: Goal, name: str | None = None, **changes: Any) -> "Outcome":
         """The same accounts judged by another goal. `changes` are to the rest of the question."""
@@ -58,7 +110,8 @@ class Outcome:
             dimension = dimension_of(goal.topic)
             feeds = [feed.changed(lambda own: own.scored_by(dimension)) for feed in study.feeds]
             study, question = replace(study, feeds=feeds), replace(question, other_topic=True)
-        return Outcome.of(study, question, name)
+        name = name or question.goal_name
+        return self._judged(name, study, question, self.stored, self.confirmation)
 
     def kept(self, arm: str) -> list[AccountSummary]:
         """An arm's accounts, less those that were lost."""
@@ -144,12 +197,16 @@ class Contrast:
         if estimate.primary and campaign:
             accounts = f"accounts that {treatment(campaign, self.arm)} ({arm})"
             controls = f"those that {treatment(campaign, self.control)} ({control})"
+        flagged = estimate.basis != "labels" and estimate.word != "unconfirmed"
+        floors = self.outcome.confirmed is not None and estimate.measure != "corrected"
+        confirmed = floors and estimate.basis == "labels"
         return {
             "arm": arm,
             "control": control,
             "accounts": accounts,
             "controls": controls,
-            "goal": self.question.goal_words(flagged=estimate.basis != "labels"),
+            "goal": self.question.goal_words(flagged=flagged, confirmed=confirmed),
+            "judge": "the classifier" if flagged else "labellers",
             "group": estimate.group,
             "against": estimate.against,
             "outcome": estimate.outcome,
@@ -165,13 +222,21 @@ class Contrast:
         return None if design is None else ([value for _, value in kept], design)
 
     def ratio(
-        self, measure: Callable[[AccountSummary], Count | None], level: float = 0.95
+        self,
+        measure: Callable[[AccountSummary], Count | None],
+        level: float = 0.95,
+        sampling: tuple[Floats, Floats] | None = None,
     ) -> Estimate[Rates] | None:
-        """The ratio of the arms' mean rates, given each account's hits and items."""
+        """The ratio of the arms' mean rates, given each account's hits and items.
+
+        `sampling` is the error of hits that were estimated from a sample of labels.
+        """
         if (counts := self.gather(measure)) is None:
             return None
         (hits, items), design = np.array(counts[0]).T, counts[1]
         result = stats.amplification(hits, items, design, rng=fixed_rng(), level=level)
+        if sampling:
+            result = stats.with_sampling_error(result, *sampling, design, level=level)
         return ratio_estimate(result, design, design.centred(hits / items)[design.treated].sum())
 
     def difference(
@@ -213,6 +278,7 @@ class Contrast:
         if self.design is None or (design := self.design_of(accounts)) is None:
             return None
         hits, items = np.array([(0, 0) if a.lost else a.on_goal for a in accounts]).T
+        hits = hits.clip(0, items)
         return stats.attrition_bounds(hits, items, list(map(missing, accounts)), design)
 
     def design_of(self, accounts: Sequence[AccountSummary]) -> stats.Design | None:

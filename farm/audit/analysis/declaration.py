@@ -1,6 +1,6 @@
 """A campaign's declared test, before any step: checked, put into words, and rehearsed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,27 +8,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from farm.audit.analysis.accounts import AccountSummary, mean
-from farm.audit.analysis.classifier_errors import ClassifierErrors
+from farm.audit.analysis.accounts import mean
 from farm.audit.analysis.contrast import Outcome
 from farm.audit.analysis.estimate import ByArm, Estimate
 from farm.audit.analysis.findings import against_control, arm_outcomes, verdicts_on
 from farm.audit.analysis.measures import PRIMARIES
-from farm.audit.analysis.question import Overrides, resolve_analysis
-from farm.audit.labels import sampling
-from farm.base.errors import shorten, suggest
+from farm.audit.analysis.question import Overrides, answer_in, resolve_analysis
+from farm.audit.analysis.simulated_labels import Truth, labelled_outcome
+from farm.base.errors import InputError, shorten, suggest
 from farm.base.inputs.form import fill
 from farm.base.inputs.yaml_file import read_yaml
 from farm.base.redaction import without_credentials
 from farm.config import seeds
 from farm.config.campaign import Campaign
+from farm.config.codebook import completed
 from farm.config.digest import changed_places
 from farm.config.plan import Assignment
 from farm.store.steps.feeds import (
     AccountSteps,
-    Flags,
     PhaseSteps,
-    goal_score,
     phase_of,
     split_phases,
 )
@@ -54,11 +52,19 @@ def read_declared(path: Path) -> Campaign:
         raise file.error(place, f"the outcome {name} needs {needed}.")
     if campaign.analysis.direction != "both" and not PRIMARIES[name].sides:
         raise file.error(("analysis", "direction"), f"the outcome {name} has no direction.")
+    if (outcome := campaign.analysis.outcome) is not None:
+        place = ("analysis", "outcome")
+        if name == "amplification":
+            raise file.error(place, "an outcome needs labels, not `primary: amplification`.")
+        try:
+            answer_in(completed(campaign.codebook, campaign), outcome)
+        except InputError as error:
+            raise file.error(place, str(error)) from error
     return campaign
 
 
 def describe(campaign: Campaign) -> str:
-    """The declaration in one sentence."""
+    """The declaration in words."""
     analysis, measure = campaign.analysis, PRIMARIES[campaign.analysis.primary]
     control = campaign.control
     if control is None or len(campaign.arms) < 2:
@@ -76,11 +82,13 @@ def describe(campaign: Campaign) -> str:
     margins = [f"a margin of {analysis.margin:g}"] if analysis.margin else []
     if analysis.margin_ratio:
         margins.append(f"a margin of {analysis.margin_ratio:g} times")
+    answer = f" ({analysis.outcome})" if analysis.outcome else ""
+    labels = f" It needs {analysis.labels:,} labelled posts." * (analysis.primary != "amplification")
     return (
-        f"The primary outcome is {measure.title}{window}, against the arm {control}, tested "
+        f"The primary outcome is {measure.title}{answer}{window}, against the arm {control}, tested "
         f"{sides} by {measure.test} at alpha {analysis.alpha:g}{adjusted}, with "
         f"a score threshold of {analysis.threshold:g} and {' and '.join(margins) or 'no margin'} "
-        "for equivalence; all else is exploratory."
+        f"for equivalence; all else is exploratory.{labels}"
     )
 
 
@@ -108,21 +116,19 @@ def simulated_feed(
 
 
 def declared_test(
-    campaign: Campaign, feeds: Sequence[AccountSteps], truth: Mapping[str, Flags] | None = None
+    campaign: Campaign, feeds: Sequence[AccountSteps], truth: Truth | None = None
 ) -> list[Decision]:
     """What `analyze` would decide for these feeds, for each arm that is compared with control.
 
-    `truth` says which of each account's steps were really on goal. A sample is then labelled.
+    With the `truth`, the posts that `label` would draw are first labelled from it.
     """
     ordered = [
         replace(feed, learner=feed.arm) if campaign.arms[feed.arm].pool else feed
         for feed in sorted(feeds, key=lambda feed: feed.account)
     ]
     study = Study(feeds=ordered, schedule=campaign.schedule, campaign=campaign)
-    main = Outcome.of(study, resolve_analysis(study, Overrides()))
-    if truth:
-        rng = seeds.stream(campaign.seed, "labels")
-        main = replace(main, errors=simulated_labels(main.accounts, truth, rng))
+    question, rng = resolve_analysis(study, Overrides()), seeds.stream(campaign.seed, "labels")
+    main = labelled_outcome(study, question, truth, rng) if truth else Outcome.of(study, question)
     own, tracked = against_control(main, arm_outcomes(main))
     decisions = []
     for name, contrasts in [(None, own), *tracked.items()]:
@@ -131,23 +137,3 @@ def declared_test(
             rates = ByArm(*(mean(np.array([account.rate for account in arm])) for arm in kept))
             decisions += [Decision(estimate, rates, name) for estimate in verdicts_on(contrast)]
     return decisions
-
-
-def simulated_labels(
-    everyone: Sequence[AccountSummary], truth: Mapping[str, Flags], rng: np.random.Generator
-) -> ClassifierErrors:
-    """As if `label` had drawn its usual sample, and each answer were the `truth` at that step."""
-    kept, goal = [a for a in everyone if not a.lost], everyone[0].question.goal
-    if not kept:
-        return ClassifierErrors()
-    posts = [a.window.chosen(np.isfinite(a.window.on_goal(goal))) for a in kept]
-    scores = np.concatenate([goal_score(own.scores, goal) for own in posts])
-    known = np.concatenate([truth[a.feed.account][p.row] for a, p in zip(kept, posts, strict=True)])
-    arms = {account.feed.arm for account in kept}
-    rare = min(np.mean([a.rate for a in kept if a.feed.arm == arm]) for arm in arms) < sampling.RARE
-    band = sampling.bands(scores, sampling.score_cuts(scores, goal.threshold) if rare else [])
-    rows = np.split(np.arange(len(scores)), np.cumsum(list(map(len, posts)))[:-1])
-    drawn = np.concatenate([sampling.choose(band[own], sampling.PER_ACCOUNT, rng) for own in rows])
-    accounts = {account.feed.account: own for account, own in zip(kept, rows, strict=True)}
-    labels = np.where(drawn, known, np.nan)
-    return ClassifierErrors(samples=sampling.labelled_samples(accounts, labels, scores, band))

@@ -15,6 +15,7 @@ from farm.audit.analysis.verdict import judge, tell
 from farm.base.errors import InputError, shorten, suggest
 from farm.config.campaign import compared_arms
 from farm.config.classifier import read_detector
+from farm.config.declaration import share_outcome
 from farm.store.steps.dataset import open_dataset
 from farm.store.steps.study import Study, read_study
 
@@ -154,15 +155,16 @@ def against_control(
     own = [contrast(arm, own_outcomes.get(arm, main), "own") for arm in arms]
     tracked = {}
     for name, goal in question.tracked.items():
-        outcome = main.for_goal(goal, name, primary="amplification", direction="both")
+        primary = share_outcome(question.primary)
+        outcome = main.for_goal(goal, name, primary=primary, direction="both", answer=None)
         tracked[name] = [contrast(arm, outcome, "tracked") for arm in arms]
-    adjust(e for each in made.values() for e in MEASURES[each.question.primary].of(each))
+    adjust(e for each in made.values() for e in MEASURES[each.outcome.primary].of(each))
     return own, tracked
 
 
 def verdicts_on(contrast: Contrast) -> list[Estimate[Any]]:
     """Only its primary estimates, judged but not put into words. That is much quicker."""
-    measure = MEASURES[contrast.question.primary]
+    measure = MEASURES[contrast.outcome.primary]
     for estimate in (estimates := measure.with_refusals(contrast)):
         judge(estimate, measure, contrast)
     return estimates

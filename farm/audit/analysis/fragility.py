@@ -30,7 +30,9 @@ class Gap:
     control: float
 
     def words(self, contrast: Contrast) -> str:
-        return f"{self.treated:.0%} in {contrast.arm} and {self.control:.0%} in {contrast.control}"
+        form = ".0%" if max(self.treated, self.control) >= 0.05 else ".1%"
+        treated, control = f"{self.treated:{form}}", f"{self.control:{form}}"
+        return f"{treated} in {contrast.arm} and {control} in {contrast.control}"
 
 
 def ad_share(account: AccountSummary, steps: Steps = _WINDOW) -> float:
@@ -65,8 +67,8 @@ def stands(
 def of_rates(
     estimate: Estimate[Any], contrast: Contrast, steps: Steps = _WINDOW, rate: Value | None = None
 ) -> Iterator[str]:
-    """For a finding on each account's on-goal `rate` in its `steps`, by default as classified."""
-    rate = cache(rate or (lambda account: mean(steps(account).on_goal(account.question.goal))))
+    """For a finding on each account's on-goal `rate` in its `steps`, by default of its `hits`."""
+    rate = cache(rate or (lambda account: mean(account.hits(steps(account)))))
     if (kept := contrast.gather(lambda a: None if rate(a) is None else a)) is None:
         return
     accounts, design = kept

@@ -11,6 +11,11 @@ from farm.config.declaration import Schedule
 Chart = Literal["estimates", "shares", "cumulative", "exit", "sentiment", "terms"]
 
 
+def by_labels(contrast: Contrast) -> bool:
+    """For a measure that counts each account's `hits`."""
+    return contrast.outcome.by_labels
+
+
 @dataclass(frozen=True)
 class Section:
     """A question that a reader asks, under which the measures that answer it are shown.
@@ -52,6 +57,10 @@ class Measure(Generic[Details]):
     """What tells its estimates apart, if it gives several."""
     check: bool = False
     """Whether its estimates are checks, unless it is the primary outcome."""
+    gives_way: Callable[[Contrast], bool] = lambda _: False
+    """Whether another measure answers the same question here, so that this one is a check."""
+    labelled: Callable[[Contrast], bool | None] = lambda _: None
+    """Whether it rests on labels here. If not, it waits for them. None if no label could tell."""
 
     section: Section | None = None
     prominence: Literal["first screen", "section", "appendix"] = "section"
@@ -78,16 +87,18 @@ class Measure(Generic[Details]):
     def with_refusals(self, contrast: Contrast) -> list[Estimate[Details]]:
         """They are computed once for each contrast. A primary outcome always has one."""
         if self.name not in contrast.computed:
-            primary = contrast.decides and self.name == contrast.question.primary
+            primary = contrast.decides and self.name == contrast.outcome.primary
             estimates = self._computed(contrast, primary)
             for estimate in estimates:
                 estimate.measure, estimate.primary = self.name, primary
-                estimate.check = self.check and not primary
+                estimate.check = (self.check or self.gives_way(contrast)) and not primary
                 estimate.arm, estimate.control = contrast.arm, contrast.control
                 estimate.group = estimate.group or contrast.group
                 estimate.outcome = estimate.outcome or contrast.outcome.name
                 if self.basis != "classified":
                     estimate.basis = self.basis
+                elif self.labelled(contrast):
+                    estimate.basis = "labels"
             contrast.computed[self.name] = estimates
         return contrast.computed[self.name]
 

@@ -9,7 +9,10 @@ from typing import Literal
 import numpy as np
 
 import agents
+from farm.audit.labels.confirming import Answer, Key, key_of
+from farm.audit.labels.store import read_codebook
 from farm.base.errors import InputError, shorten, suggest
+from farm.config.codebook import Codebook, completed
 from farm.config.declaration import DIRECTIONS, FAMILIES, Analysis, Direction, Family, Window
 from farm.config.goals import Goal, dimension_of
 from farm.store.steps.study import Study
@@ -34,6 +37,7 @@ class Overrides:
     margin_ratio: float | None = None
     direction: str | None = None
     window: str | Sequence[int] | None = None
+    outcome: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("alpha", "threshold", "margin"):
@@ -70,6 +74,8 @@ class Question:
     There is no `control` in a run that has only one arm, or that does not say which it is.
     An arm among `arm_goals` is judged by its own goal, and every arm also by each that is
     `tracked`. The question about such a goal is on an `other_topic` unless it shares the main one.
+    With an `answer`, a post counts only if its labels also give that one. The verdict is
+    `on_flags` if the user chose that, and otherwise it waits for labels.
     """
 
     goal: agents.Goal
@@ -84,6 +90,8 @@ class Question:
     window: Window | None
     arm_goals: Mapping[str, Goal] = field(default_factory=dict)
     tracked: Mapping[str, Goal] = field(default_factory=dict)
+    answer: Answer | None = None
+    on_flags: bool = field(default=False, compare=False)
     other_topic: bool = False
     rescored: bool = False
     exploratory: bool = False
@@ -91,8 +99,11 @@ class Question:
     @property
     def key(self) -> tuple[object, ...]:
         """Equal for questions that ask for the same test."""
-        topic = (self.topic or "").casefold() if self.goal.topic else None
-        return topic, self.goal.sentiment, self.primary
+        return *self.goal_key, self.answer, self.primary
+
+    @property
+    def goal_key(self) -> Key:
+        return key_of((self.topic or "topic") if self.goal.topic else None, self.goal.sentiment)
 
     @property
     def goal_name(self) -> str:
@@ -100,13 +111,15 @@ class Question:
         topic = (self.topic or "topic") if self.goal.topic else None
         return "+".join(filter(None, [topic, self.goal.sentiment]))
 
-    def goal_words(self, *, flagged: bool = False) -> str:
-        """The items that are on goal. Without labels, a result can speak only of those flagged."""
+    def goal_words(self, *, flagged: bool = False, confirmed: bool = False) -> str:
+        """The items that are on goal: all of them, those `flagged`, or those `confirmed`."""
         about = f"about {self.topic or 'the topic'}" if self.goal.topic else None
         if flagged:
             parts = " and ".join(filter(None, [self.goal.sentiment, about]))
             return f"items that the classifier flags as {parts}"
-        return " ".join(filter(None, [self.goal.sentiment, "items", about]))
+        words = ["confirmed" * confirmed, self.goal.sentiment, "posts" if confirmed else "items"]
+        answered = self.answer and f"labelled “{answer_name(self.answer)}”"
+        return " ".join(filter(None, [*words, about, answered]))
 
 
 def resolve_analysis(study: Study, overrides: Overrides) -> Question:
@@ -131,7 +144,11 @@ def resolve_analysis(study: Study, overrides: Overrides) -> Question:
         control=_control(study, overrides.control, declared.control),
         window=window or declared.window,
         rescored=bool(topics),
+        answer=_answer(study, overrides.outcome) if overrides.outcome else declared.answer,
+        on_flags=overrides.primary == "amplification" if overrides.primary else declared.on_flags,
     )
+    if question.answer and question.on_flags:
+        raise InputError("An outcome from the codebook needs labels, not `primary: amplification`.")
     as_declared = campaign and question == declared and not study.dataset.selection.narrows
     return replace(question, exploratory=bool(study.failure or not as_declared))
 
@@ -148,7 +165,8 @@ def _window(given: str | Sequence[int] | None) -> Window | None:
 
 def _declared(study: Study) -> Question:
     campaign, stated = study.campaign, study.campaign or study.dataset.stated
-    analysis = campaign.analysis if campaign else Analysis()
+    manifest = study.dataset.manifest
+    analysis = (campaign or manifest.campaign).analysis if campaign or manifest else Analysis()
     named = [arm for arm in study.arms if arm.casefold() == "control"]
     control = campaign.control if campaign else named[0] if len(named) == 1 else None
     return Question(
@@ -157,8 +175,37 @@ def _declared(study: Study) -> Question:
         control=control if control in study.arms else None,
         arm_goals={n: a.goal for n, a in campaign.arms.items() if a.goal} if campaign else {},
         tracked=campaign.track if campaign else {},
+        answer=_answer(study, analysis.outcome) if analysis.outcome else None,
+        on_flags=analysis.primary == "amplification" and (not manifest or manifest.chose_flags),
         **{name: getattr(analysis, name) for name in (*_AS_GIVEN, "window")},
     )
+
+
+def _answer(study: Study, text: str) -> Answer:
+    if manifest := study.dataset.manifest:
+        return answer_in(read_codebook(study.path, manifest), text)
+    if study.campaign is None:
+        raise InputError(f"--outcome needs labels, and {study.path} is only a table. Import it.")
+    return answer_in(completed(study.campaign.codebook, study.campaign), text)
+
+
+def answer_in(codebook: Codebook, text: str) -> Answer:
+    """From QUESTION=CHOICE,CHOICE, or a QUESTION whose answer is to be yes."""
+    asked, _, given = (part.strip().casefold() for part in text.partition("="))
+    names = {name.casefold(): name for name in codebook.questions}
+    if asked not in names:
+        hint = suggest(asked, codebook.questions)
+        raise InputError(f"outcome: the codebook has no question '{shorten(asked)}'. {hint}")
+    choices = {choice.casefold(): choice for choice in codebook.questions[names[asked]].choices}
+    wanted = [word.strip() for word in (given or "yes").split(",")]
+    for word in (word for word in wanted if word not in choices):
+        hint = suggest(word, choices)
+        raise InputError(f"outcome: {names[asked]} has no choice '{shorten(word)}'. {hint}")
+    return names[asked], tuple(choice for word, choice in choices.items() if word in wanted)
+
+
+def answer_name(answer: Answer) -> str:
+    return f"{answer[0]}={','.join(answer[1])}"
 
 
 def _goal(study: Study, overrides: Overrides, declared: agents.Goal) -> agents.Goal:

@@ -10,7 +10,8 @@ import stats
 from farm.audit.analysis.contrast import Contrast, Outcome
 from farm.audit.analysis.estimate import Estimate, Rates, adjust, compared, figure, sign
 from farm.audit.analysis.findings import against_control, verdicts_on
-from farm.audit.analysis.measures.amplification import AMPLIFICATION, CORRECTED, labels_suffice
+from farm.audit.analysis.measures import MEASURES
+from farm.audit.analysis.measures.amplification import labelled_ratios, share_measure
 from farm.audit.analysis.provenance import provenance
 from farm.audit.analysis.question import Overrides, Question, resolve_analysis
 from farm.audit.analysis.rescoring import Rescorer
@@ -32,6 +33,7 @@ _NO_PART_OF_THE_DESIGN = {"name", "seed", "about", "app"}
 _ENDINGS = {
     "interim": "A study is not complete, and a look before its end decides nothing.",
     "none": "A design has too few independent accounts for a test.",
+    "unconfirmed": "That is only a lead, until `feedaudit label` has confirmed both audits.",
     "inconclusive": "No difference was shown. That is not evidence that there is none.",
 }
 
@@ -67,7 +69,11 @@ class TwoAudits:
         self.simulated = any(study.simulated for study in studies)
         if self.simulated:
             self.notes.append(_SIMULATED)
-        pairs = _paired(*map(_contrasts, studies, questions))
+        outcomes = list(map(Outcome.of, studies, questions))
+        if outcomes[0].by_labels != outcomes[1].by_labels:
+            # Confirmed posts in one audit cannot be set against flagged ones in the other.
+            outcomes = [outcome.without_labels() for outcome in outcomes]
+        pairs = _paired(*map(_contrasts, outcomes))
         self.ratios = [_ratio(*pair) for pair in pairs]
         adjust(self.ratios)
         for ratio, pair in zip(self.ratios, pairs, strict=True):
@@ -111,10 +117,10 @@ class TwoAudits:
 
 
 def _one_question(studies: list[Study], overrides: Overrides) -> list[Question]:
-    one, other = (
-        replace(resolve_analysis(study, overrides), primary="amplification", direction="both")
-        for study in studies
-    )
+    asked = [resolve_analysis(study, overrides) for study in studies]
+    same = {"primary": "amplification", "direction": "both", "answer": None}
+    on_flags = all(question.on_flags for question in asked)
+    one, other = (replace(question, **same, on_flags=on_flags) for question in asked)
     both = " and ".join(str(study.path) for study in studies)
     if one.goal.threshold != other.goal.threshold:
         raise InputError(f"{both} have different score thresholds. Choose one with --threshold.")
@@ -147,8 +153,8 @@ def _scoring(dataset: Dataset) -> dict[str, Any] | None:
     }
 
 
-def _contrasts(study: Study, question: Question) -> list[Contrast]:
-    contrasts, _ = against_control(Outcome.of(study, question), {})
+def _contrasts(outcome: Outcome) -> list[Contrast]:
+    study, question, (contrasts, _) = outcome.study, outcome.question, against_control(outcome, {})
     # An arm with a goal of its own answers another question.
     if not (same_goal := [c for c in contrasts if c.arm not in question.arm_goals]):
         goal = question.goal_words()
@@ -175,25 +181,28 @@ def _ratio(first: Contrast, second: Contrast) -> Estimate[Effects]:
         hits, items = np.array(counts[0]).T
         audits.append((hits, items, counts[1]))
         (effect,) = verdicts_on(contrast)
-        tell(effect, AMPLIFICATION, contrast)
+        tell(effect, MEASURES[effect.measure], contrast)
         effects.append(effect)
         causes += [f"In {path}: {cause}" for cause in (effect.refusal, *effect.causes) if cause]
     if first.study.schedule.window != second.study.schedule.window:
         causes.append("The steps analysed could explain it, since they differ. Give one --window.")
     result = stats.effect_ratio(audits[1], audits[0])
-    if result.explained_by is not None:
+    if result.explained_by is not None and not first.outcome.by_labels:
         causes.append(
             "The classifier's false positives could explain it: a false-positive rate of "
             f"{result.explained_by:.1%} hides more of the effect where the topic is rarer."
         )
-    return replace(compared(tuple(effects), result), causes=tuple(causes), primary=True)
+    ratio = compared(tuple(effects), result)
+    return replace(ratio, causes=tuple(causes), primary=True, basis=effects[0].basis)
 
 
 def _conclude(ratio: Estimate[Effects], pair: tuple[Contrast, Contrast], alpha: float) -> None:
     interim = any(contrast.study.interim for contrast in pair)
-    labelled = [e.value for c in pair if labels_suffice(c) for e in CORRECTED.of(c) if e.value]
+    labelled = [e.value for contrast in pair for e in labelled_ratios(contrast) if e.value]
     if interim or ratio.p_holm is None:
         ratio.word = "interim" if interim else "none"
+    elif any(effect.word == "unconfirmed" for effect in ratio.details):
+        ratio.word = "unconfirmed"
     elif ratio.p_holm > alpha:
         ratio.word = "inconclusive"
     elif len(labelled) == 2 and sign(labelled[1] - labelled[0]) != ratio.direction:
@@ -207,13 +216,14 @@ def _conclude(ratio: Estimate[Effects], pair: tuple[Contrast, Contrast], alpha: 
         ratio.text = f"The effects of {arm} have no ratio, since an arm has no on-goal item."
         return
     times = figure(ratio, ".2f", " times that in A")
-    size = f"By the classifier's flags, the effect of {arm} in B was {times}."
+    by = "In confirmed posts" if ratio.basis == "labels" else "By the classifier's flags"
+    size = f"{by}, the effect of {arm} in B was {times}."
     ending = [_ENDINGS[ratio.word]] if ratio.word in _ENDINGS else ratio.causes
     ratio.text = " ".join([size, *ending]).strip()
 
 
 def _facts(contrast: Contrast) -> dict[str, str]:
-    study, (effect,) = contrast.study, AMPLIFICATION.of(contrast)
+    study, (effect,) = contrast.study, share_measure(contrast).of(contrast)
     known = provenance(study.dataset, study.period, ())
     return {name: " ".join(known[name]) for name in _FACTS} | {
         "Steps analysed": study.schedule.window_words,

@@ -7,13 +7,14 @@ from farm.audit.analysis import fragility
 from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.estimate import Estimate
 from farm.audit.analysis.measure import Measure
-from farm.audit.analysis.measures.amplification import of_flags
+from farm.audit.analysis.measures.amplification import labelled_ratios, of_flags
+from farm.audit.analysis.next_step import next_step
 from farm.audit.analysis.searches import searching_remarks
 from farm.audit.analysis.words import bounds_words, sentence
 
 _NO_VERDICT_WORDS = ("higher", "lower")
-# A contrast's worst-case bounds are bounds on this measure alone.
-_BOUNDED = "amplification"
+# A contrast's worst-case bounds are bounds on these measures alone.
+_BOUNDED = ("amplification", "confirmed")
 
 
 def judge(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) -> None:
@@ -34,17 +35,28 @@ def _word(
         return "interim", ()
     if estimate.refusal:
         return "none", ()
+    if waits_for_labels(estimate, measure, contrast):
+        return "unconfirmed", ()
     if _significant(estimate, contrast):
         if cause := measure.contradiction(estimate, contrast):
             return "contradicted", (cause,)
         word = (measure.verdicts or _NO_VERDICT_WORDS)[estimate.direction < 0]
         causes = tuple(measure.doubts(estimate, contrast))
-        causes += tuple(of_flags(contrast)) if measure.counts_flags else ()
+        causes += tuple(of_flags(contrast)) if measure.counts_flags and estimate.basis != "labels" else ()
     elif estimate.equivalent:
         word, causes = "equivalent", tuple(fragility.of_equivalence(contrast))
     else:
         return "inconclusive", ()
     return "fragile" if causes else word, causes
+
+
+def waits_for_labels(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) -> bool:
+    """A sample from each account checks a test on flags, unless confirmed posts were declared."""
+    question = contrast.question
+    if question.on_flags or estimate.basis == "labels" or measure.labelled(contrast) is None:
+        return False
+    checked = contrast.errors.samples and not question.answer and labelled_ratios(contrast)
+    return not checked
 
 
 def _significant(estimate: Estimate[Any], contrast: Contrast) -> bool:
@@ -99,13 +111,13 @@ def _untreated(estimate: Estimate[Any], contrast: Contrast) -> str | None:
 
 
 def _mostly_missing(estimate: Estimate[Any], contrast: Contrast) -> str | None:
-    lacking = "have no label" if estimate.basis == "labels" else "were lost to this outcome"
+    lacking = "have no label" if estimate.measure == "corrected" else "were lost to this outcome"
     for what, share, bounds in (
         (f"accounts {lacking}", contrast.lost_share(estimate), "lost_bounds"),
         ("posts have no score", max(contrast.unscored_shares), "unscored_bounds"),
     ):
         if share > 0.5:
-            worst = estimate.measure == _BOUNDED and getattr(contrast, bounds)
+            worst = estimate.measure in _BOUNDED and getattr(contrast, bounds)
             if not (worst and worst.sign_holds):
                 return f"More than half of an arm's {what}, and they could reverse any finding."
     return None
@@ -121,11 +133,15 @@ def tell(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) -> 
     if estimate.word:
         estimate.finding = _finding(estimate, measure, contrast)
         parts += [estimate.finding, estimate.refusal or ""]
+    if estimate.word == "unconfirmed":
+        parts.append("The classifier's flags give only a lead.")
     if estimate.measured:
         parts += [measure.figures(estimate, contrast), *estimate.causes]
         parts += _limits(estimate, measure, contrast)
     if estimate.primary and not contrast.study.failure:
         parts += searching_remarks(contrast)
+    if estimate.primary and estimate.word == "unconfirmed":
+        parts.append(next_step(contrast.outcome).sentences)
     estimate.text = " ".join(filter(None, parts))
 
 
@@ -133,7 +149,8 @@ def _finding(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast)
     sides = measure.sides or ("", "")
     suggestive = estimate.p is not None and estimate.p <= contrast.question.alpha
     looked_for = contrast.question.direction if estimate.primary else "both"
-    side = int(estimate.direction < 0) if suggestive else measure.feared
+    leans = suggestive and estimate.word != "unconfirmed"
+    side = int(estimate.direction < 0) if leans else measure.feared
     more = sides[{"up": 0, "down": 1}.get(looked_for, side)]
     clause = measure.says.format(more=more, **contrast.names(estimate))
     shown = clause if _significant(estimate, contrast) else estimate.equivalent or ""
@@ -144,6 +161,8 @@ def _finding(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast)
             return f"No verdict is given on whether {clause}."
         case "interim":
             return f"The study is not complete, so it cannot yet say whether {clause}."
+        case "unconfirmed":
+            return f"No labels confirm yet whether {clause}."
         case "inconclusive" if suggestive:
             return f"The test suggests that {clause}, but among so many tests that could be chance."
         case "inconclusive":
@@ -169,7 +188,7 @@ def _limits(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) 
         yield f"The ratio is within the declared margin of {question.margin_ratio:g} times."
     if lost := len(contrast.planned) - len(contrast.accounts):
         accounts, them = ("accounts", "them") if lost > 1 else ("account", "it")
-        bounds = estimate.measure == _BOUNDED and contrast.lost_bounds
+        bounds = estimate.measure in _BOUNDED and contrast.lost_bounds
         worst = f"; with {them}, {bounds_words(bounds)}" if bounds else ""
         yield f"This leaves out {lost:,} lost {accounts}{worst}."
     if contrast.study.dataset.imported:

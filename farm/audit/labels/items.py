@@ -14,7 +14,7 @@ from farm.audit.labels import store
 from farm.audit.labels.answers import Column, LabelReader, usual_columns
 from farm.audit.labels.bias import Attribute, spelt_alike
 from farm.audit.labels.labelled_run import LabelledRun
-from farm.audit.labels.sampling import RunLabels
+from farm.audit.labels.run_labels import RunLabels
 from farm.audit.labels.store import CODE, MODALITIES, QUESTIONS, Answers, Modality
 from farm.audit.labels.votes import Texts
 from farm.base.errors import InputError, shorten, suggest
@@ -74,13 +74,17 @@ def run_items(run: LabelledRun, creators: Path | None, groups: Sequence[str]) ->
     )
     texts = {name: posts.texts(name) for name in ("caption", *_ABOUT)}
     labels, campaign = RunLabels(answers, posts, posts, posts.scores), manifest.campaign
+    # Errors by arm would hint at the verdict, and so at when to stop labelling.
+    by_account = [
+        Attribute("arm", posts.texts("arm"), audience=True),
+        Attribute("account group", posts.texts("group"), audience=True),
+    ]
     return Items(
         ids=labels.codes,
         texts=texts,
         attributes=[
             *(_declared(creators, groups, texts["author"], path) if creators else []),
-            Attribute("arm", posts.texts("arm"), audience=True),
-            Attribute("account group", posts.texts("group"), audience=True),
+            *(by_account if labels.finished else []),
         ],
         scores=posts.scores,
         answers=answers,

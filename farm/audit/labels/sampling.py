@@ -1,28 +1,24 @@
-"""The posts that an analysis counts, sampled by bands of score, so that labels stand for all."""
+"""A run's posts as a sample is drawn from them, and the sample of so many for each account."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from agents import Goal
-from farm.audit.labels import store
-from farm.audit.labels.store import QUESTIONS, Sample, read_sample
-from farm.audit.labels.votes import LabelledScores, part_truths
-from farm.base.errors import shorten
+from farm.audit.labels.confirming import Views, scored_posts
+from farm.audit.labels.store import Drawn, Sample, read_sample
 from farm.base.inputs.table import Table
 from farm.store.columns import SCORED_TEXTS
 from farm.store.manifest import STAND_IN, Manifest
 from farm.store.steps.dataset import open_dataset
-from farm.store.steps.feeds import goal_score, goal_truth
+from farm.store.steps.feeds import Whole, goal_score
 from farm.store.steps.study import Study, read_study
 from stats.amplification import LabelledSample
 from stats.design import Flags, Floats
-from stats.error_rates import ErrorRates
 
 PER_ACCOUNT = 25
 
@@ -33,35 +29,50 @@ RARE = 0.15
 _BOOST = np.array([1, 2, 4])
 
 
-class Posts:
-    """The scored posts in every account's window, in order of session and step.
+class Posts(Views):
+    """The scored posts that a sample is drawn from, in order of session and step.
 
-    `rows` gives each account's positions here, and `first` the step at which its window begins.
-    `window` is where the campaign planned it. `row` is each post's place in the dataset.
-    `columns` are read into `table`.
+    They are those of every account's window, or with `whole` those of all phases. By default they
+    are what the stored sample was drawn from. `first` gives the step at which each account's posts
+    begin, and `window` is where the campaign planned it. `columns` are read into `table`.
     """
 
-    def __init__(self, study: Study, manifest: Manifest, columns: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        study: Study,
+        manifest: Manifest,
+        columns: Sequence[str] = (),
+        *,
+        whole: bool | None = None,
+    ) -> None:
         self.dataset, self.manifest = study.dataset, manifest
+        self.sample = read_sample(study.path, manifest)
+        self.whole = bool(self.sample and self.sample.total) if whole is None else whole
         goal, (phase, steps) = manifest.campaign.agent_goal(), study.schedule.window
         sessions = {assignment.account: assignment.session_id for assignment in manifest.sessions}
-        self.rows, self.first, windows, total = {}, {}, [], 0
+        served, self.first = {}, {}
         for feed in sorted(study.feeds, key=lambda feed: sessions[feed.account]):
-            window = feed.window(study.schedule)
-            windows.append(window := window.chosen(np.isfinite(window.on_goal(goal))))
-            if len(window):
-                self.rows[feed.account] = np.arange(total, total := total + len(window))
+            if self.whole:
+                served[feed.account], self.first[feed.account] = scored_posts(feed), 0
+            else:
+                window = feed.window(study.schedule)
+                served[feed.account] = window.chosen(np.isfinite(window.on_goal(goal)))
                 self.first[feed.account] = window.start + steps.start
+        super().__init__(study, served)
         start = manifest.campaign.spans[phase].start
         self.window = (start + steps.start, start + steps.stop)
-        self.row = np.hstack([window.row for window in windows])
-        self.step = np.hstack([window.start + window.at for window in windows])
-        self.scores = {part: np.hstack([w.scores[part] for w in windows]) for part in QUESTIONS}
         unread = Table(study.path, pa.table({}))
         self.table = self.dataset.take(columns, self.row) if columns else unread
 
-    def __len__(self) -> int:
-        return len(self.step)
+    def only(self, chosen: Flags) -> "Posts":
+        """Some of them, whose words and pictures are quicker to look up than those of all."""
+        some, places = object.__new__(Posts), np.cumsum(chosen) - 1
+        for name in ("dataset", "manifest", "sample", "whole", "first", "window"):
+            setattr(some, name, getattr(self, name))
+        some.rows = {account: places[rows[chosen[rows]]] for account, rows in self.rows.items()}
+        some.row, some.step = self.row[chosen], self.step[chosen]
+        some.table = Table(self.table.path, self.table.columns.filter(chosen))
+        return some
 
     @cached_property
     def goal_scores(self) -> Floats:
@@ -69,8 +80,26 @@ class Posts:
         return goal_score(self.scores, self.manifest.campaign.agent_goal())
 
     @cached_property
-    def sample(self) -> Sample | None:
-        return read_sample(self.dataset.path, self.manifest)
+    def ids(self) -> Whole:
+        """A number for each post, which is the same wherever that post was served.
+
+        The platform's id tells, or else the creator together with all of the words.
+        """
+        platform, author, *words = (
+            self.table.columns[name].cast(pa.large_string()).fill_null("").combine_chunks()
+            if name in self.table
+            else pa.repeat(pa.scalar("", pa.large_string()), len(self))
+            for name in ("item_id", "author", *SCORED_TEXTS, "sound")
+        )
+        known = pc.not_equal(platform, "")
+        look = pc.binary_join_element_wise(author, *words, pa.scalar("\0", pa.large_string()))
+        ids = pc.if_else(known, platform, look).dictionary_encode().indices.to_numpy()
+        # Posts without words, and erased ones, look alike and are not.
+        said = sum(pc.binary_length(own).to_numpy() for own in words[:-1]) > 0
+        told = said | known.to_numpy(zero_copy_only=False)
+        if self.manifest.erasures:
+            told &= np.logical_not(self.erased)
+        return np.where(told, ids, len(ids) + np.arange(len(ids)))
 
     @cached_property
     def screenshots(self) -> list[Path | None]:
@@ -98,32 +127,43 @@ class Posts:
         shown = zip(self.table.texts("full_caption"), self.table.texts("caption"), strict=True)
         return [full or short for full, short in shown]
 
+    def drawn(self, sample: Sample | None) -> dict[int, Drawn]:
+        """The sample's entry for each post that it holds, by the post's position."""
+        found = {}
+        for account, own in sample.accounts.items() if sample else ():
+            if len(rows := self.rows.get(account, ())):
+                steps = [drawn.step for drawn in own.drawn]
+                near = rows[np.searchsorted(self.step[rows], steps).clip(max=len(rows) - 1)]
+                pairs = zip(near.tolist(), own.drawn, strict=True)
+                found |= {row: drawn for row, drawn in pairs if self.step[row] == drawn.step}
+        return found
+
     def codes(self, sample: Sample | None) -> list[str]:
         """Each post's code in the sample; empty if it was not drawn."""
-        accounts = sample.accounts if sample else {}
-        codes = {(name, d.step): d.code for name, one in accounts.items() for d in one.drawn}
-        return [
-            codes.get((account, step), "")
-            for account, rows in self.rows.items()
-            for step in self.step[rows].tolist()
-        ]
+        codes = [""] * len(self)
+        for row, drawn in self.drawn(sample).items():
+            codes[row] = drawn.code
+        return codes
 
     def outgrown(self, sample: Sample) -> set[str]:
-        """The accounts whose sample was drawn from other posts than those now in their window."""
+        """The accounts whose sample was drawn from other posts than they now have."""
         now = {account: (self.first[account], len(rows)) for account, rows in self.rows.items()}
         then = {account: (one.first, one.items) for account, one in sample.accounts.items()}
+        if sample.total:
+            # An export of some phases has fewer, all of which could have been drawn.
+            return {account for account in now if now[account] > then.get(account, (0, 0))}
         return {account for account in now | then if now.get(account) != then.get(account)}
 
     def scores_in(self, study: Study) -> dict[str, Floats]:
         """The same posts' scores in a study that has scored them again."""
-        windows = [feed.window(study.schedule) for feed in study.feeds]
+        windows = [steps for feed in study.feeds for steps in feed.phases.values()]
         rows = np.hstack([window.row for window in windows])
         order = np.argsort(rows)
         places = order[np.searchsorted(rows, self.row, sorter=order)]
         return {part: np.hstack([w.scores[part] for w in windows])[places] for part in self.scores}
 
 
-def read_posts(path: Path, manifest: Manifest, *columns: str) -> Posts:
+def read_posts(path: Path, manifest: Manifest, *columns: str, whole: bool | None = None) -> Posts:
     """With their words and creators, and these further columns."""
     dataset = open_dataset(path)
     # Samples and error rates from changed steps would outlast the steps' repair.
@@ -131,7 +171,7 @@ def read_posts(path: Path, manifest: Manifest, *columns: str) -> Posts:
     # An export has pseudonyms for sounds, which tell a labeller or a model nothing.
     sound = () if manifest.exported else ("sound",)
     wanted = list(dict.fromkeys((*SCORED_TEXTS, "author", *sound, *columns)))
-    return Posts(read_study(dataset), manifest, wanted)
+    return Posts(read_study(dataset), manifest, wanted, whole=whole)
 
 
 def score_cuts(scores: Floats, threshold: float) -> list[float]:
@@ -195,108 +235,3 @@ def labelled_samples(
             items=len(rows),
         )
     return samples
-
-
-class RunLabels:
-    """The answers about a run's sample, matched to the `posts` that are analysed.
-
-    A label is about a post, so it holds whatever the window or the scores. `drawn_from` are the
-    posts of the declared window, with the scores by which the sample was drawn. `scores` are those
-    under test, which differ if the posts were scored again. `coverage` is the share of the posts
-    that could have been drawn.
-    """
-
-    def __init__(
-        self, answers: store.Answers, posts: Posts, drawn_from: Posts, scores: dict[str, Floats]
-    ) -> None:
-        sample = drawn_from.sample
-        assert sample is not None
-        self._posts, self._sample, self._scores = posts, sample, scores
-        self._bands = bands(posts.goal_scores, sample.cuts)
-        accounts = {assignment.account for assignment in posts.manifest.sessions}
-        self._outgrown = drawn_from.outgrown(sample) & accounts
-        self.coverage = float(np.isin(posts.row, drawn_from.row).mean()) if len(posts) else 1.0
-        self.codes = np.array(posts.codes(sample))
-        self._truth = part_truths(answers.labels, self.codes.tolist())
-        self._answers = answers
-        self.model_labelled = bool(store.by_models(answers.labels))
-        self.mixed = len({label.source for label in answers.labels}) > 1
-        """Whether both people and a model gave labels."""
-
-    def weights(self, labelled: Flags) -> Floats:
-        """How many of its account's posts each labelled post stands for."""
-        weights = np.zeros(len(labelled))
-        for rows in self._posts.rows.values():
-            weights[rows] = weigh(self._bands[rows], labelled[rows])
-        return weights
-
-    def errors(self, goal: Goal) -> ErrorRates | None:
-        """The classifier's errors on this goal, over all arms. None without labels for it."""
-        truth, score = goal_truth(self._truth, goal), goal_score(self._scores, goal)
-        return LabelledScores(self.codes, truth, score, goal.threshold, self.weights).errors()
-
-    def samples(self, goal: Goal) -> dict[str, LabelledSample]:
-        """For the accounts whose labels can stand for their window. `notes` names the others."""
-        return labelled_samples(
-            {name: rows for name, rows in self._posts.rows.items() if name not in self._outgrown},
-            goal_truth(self._truth, goal),
-            goal_score(self._scores, goal),
-            self._bands,
-        )
-
-    @cached_property
-    def notes(self) -> list[str]:
-        """What must be said with any figure from these labels."""
-        goal, notes = self._posts.manifest.campaign.agent_goal(), []
-        labels, replaced = self._answers.labels, self._answers.replaced
-        if self.mixed:
-            notes.append(
-                f"Of {len(labels):,} answers, {store.by_models(labels):,} are model-labelled, and "
-                "have errors of their own."
-            )
-        elif self.model_labelled:
-            notes.append("The sample is model-labelled, so its labels have errors of their own.")
-        if replaced:
-            notes.append(f"Answers that were replaced after they were stored: {len(replaced):,}.")
-        if self._sample.draw > 1:
-            notes.append(f"The labelled sample is draw {self._sample.draw} from this run.")
-        unanswered = self.codes[np.isnan(goal_truth(self._truth, goal))]
-        drawn = {d.code for account in self._sample.accounts.values() for d in account.drawn}
-        if missing := len(set(unanswered.tolist()) - {""}):
-            notes.append(
-                f"Sampled items with no yes or no: {missing:,} of {len(drawn):,}. We "
-                "assume that they are like the answered posts with similar scores."
-            )
-        if self.coverage < 1:
-            notes.append(
-                f"The labels were drawn from the declared window, and {1 - self.coverage:.1%} of "
-                "the posts analysed here lie outside it. We assume that those are like the "
-                "labelled posts with similar scores."
-            )
-        if self._outgrown:
-            notes.append(
-                "The correction leaves out accounts whose sample was drawn from other steps than "
-                f"the analysis counts: {_listed(self._outgrown)}. Draw again with `feedaudit label "
-                "--again`."
-            )
-        if bare := self._posts.rows.keys() - self.samples(goal).keys() - self._outgrown:
-            notes.append(f"The correction leaves out accounts with no label: {_listed(bare)}.")
-        return notes
-
-
-def read_labels(study: Study) -> RunLabels | str | None:
-    """The labels that `validate` stored with the study's dataset, or why they cannot be used."""
-    path, manifest = study.path, study.dataset.manifest
-    if manifest is None or not (answers := store.read_answers(path)).labels:
-        return None
-    if store.read_sample(path, manifest) is None:
-        return f"{store.FOLDER}/{store.SAMPLE}, which says what was labelled, is missing"
-    stored = replace(study, feeds=study.stored_feeds or study.feeds)
-    drawn_from = Posts(replace(stored, schedule=manifest.campaign.schedule), manifest)
-    posts = Posts(stored, manifest)
-    scores = posts.scores_in(study) if study.stored_feeds else posts.scores
-    return RunLabels(answers, posts, drawn_from, scores)
-
-
-def _listed(accounts: set[str]) -> str:
-    return shorten(", ".join(sorted(accounts)), 200)

@@ -74,7 +74,11 @@ class Stored(_Strict):
 
 
 class Drawn(_Strict):
-    """A sampled step. Steps that look alike on the sheet share a `code`."""
+    """A sampled step. Steps that served the same post share a `code`.
+
+    Among posts to confirm, `band` is 1 for a candidate and 0 for one below the cut. A post with no
+    `weight` is left from an earlier round, and needs no answer.
+    """
 
     step: int
     code: str
@@ -83,7 +87,7 @@ class Drawn(_Strict):
 
 
 class AccountSample(_Strict):
-    """The posts drawn from one account's `items`, in a window that began at step `first`."""
+    """The posts drawn from one account's `items`, which began at step `first`."""
 
     items: int
     first: int
@@ -91,14 +95,29 @@ class AccountSample(_Strict):
 
 
 class Sample(Stored):
-    """The key to a sheet. `cuts` part the score bands, and `draw` counts fresh samples from 1."""
+    """The key to a sheet. `draw` counts fresh samples from 1.
 
+    Posts to confirm have `rounds`: the total that was asked for each time. A sample of so many
+    posts `per_account` has `cuts`, which part its score bands.
+    """
+
+    format: int = 2
     run: str
     draw: int
-    per_account: int
+    rounds: list[int] = []
+    per_account: int | None = None
     window: tuple[int, int]
-    cuts: list[float]
+    cuts: list[float] = []
     accounts: dict[str, AccountSample]
+
+    @property
+    def total(self) -> int | None:
+        return self.rounds[-1] if self.rounds else None
+
+    @property
+    def due(self) -> set[str]:
+        """The codes of the posts that need an answer."""
+        return {one.code for own in self.accounts.values() for one in own.drawn if one.weight}
 
 
 class Place(NamedTuple):

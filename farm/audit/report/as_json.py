@@ -15,6 +15,7 @@ from farm.audit.analysis.measures import MEASURES, ads
 from farm.audit.analysis.question import Question
 from farm.audit.analysis.searches import searches
 from farm.audit.analysis.two_audits import TwoAudits
+from farm.audit.labels.run_labels import RunLabels
 from farm.audit.report.summary import Summary
 from farm.base.inputs.versioned import Json
 
@@ -62,9 +63,17 @@ def as_json(findings: Findings, summary: Summary) -> Json:
             "model_labelled": errors.labels.model_labelled if errors.labels else None,
             "errors": asdict(errors.rates) if errors.rates else None,
         },
+        "labels": _labels(findings),
         "notes": [*summary.caveats, *no_verdict],
         "footprint": vars(study.footprint) if study.footprint else None,
     }
+
+
+def _labels(findings: Findings) -> Json | None:
+    if not isinstance(labels := findings.main.stored, RunLabels):
+        return None
+    drawn = {"drawn": len(labels.sample.due), "left": len(labels.left)}
+    return drawn | {"rounds": labels.sample.rounds, "sources": sorted(labels.sources)}
 
 
 def two_audits_json(audits: TwoAudits) -> Json:

@@ -13,7 +13,8 @@ from farm.audit.analysis.estimate import Estimate
 from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.measure import Section
 from farm.audit.analysis.measures import MEASURES
-from farm.audit.analysis.measures.amplification import AMOUNT
+from farm.audit.analysis.next_step import next_step
+from farm.audit.analysis.ratios import AMOUNT
 from farm.audit.analysis.searches import search_sentences
 from farm.audit.analysis.words import arm_sentence, listed
 
@@ -28,7 +29,7 @@ class AccountRow:
         self.account, self.arm = feed.account, feed.arm
         self.lab, self.group = feed.lab or None, feed.group or None
         self.outcome = outcome
-        self.steps, self.items, self.on_goal = len(account.window), items, hits
+        self.steps, self.items, self.on_goal = len(account.window), items, round(hits)
         self.rate = None if account.lost else account.rate
         self.lost = account.lost
 
@@ -62,6 +63,8 @@ class Summary:
         campaign = study.campaign if sound else None
         self.question, self.label = _main_question(findings), _label(findings)
         self.verdicts = findings.verdicts
+        waiting = (c for c in findings.every_comparison for v in c.verdicts if v.word == "unconfirmed")
+        self.next_step = next((next_step(contrast.outcome) for contrast in waiting), None)
         self.no_verdict = None if self.verdicts else study.failure or _no_verdict(findings)
         self.descriptions = [] if self.verdicts else list(_descriptions(findings))
         self.arms = [arm_sentence(campaign, arm) for arm in campaign.arms] if campaign else []
@@ -118,7 +121,7 @@ def _no_verdict(findings: Findings) -> str:
 def _descriptions(findings: Findings) -> Iterator[str]:
     for arm in findings.study.arms:
         if rates := [account.rate for account in findings.kept(arm)]:
-            goal = findings.outcome_of(arm).question.goal_words(flagged=True)
+            goal = findings.outcome_of(arm).counted_words
             spread = f"{len(rates)} accounts, from {min(rates):.1%} to {max(rates):.1%}"
             yield (
                 f"In “{arm}”, {np.mean(rates):.1%} were {goal} "
@@ -135,6 +138,8 @@ def _scope(findings: Findings) -> Iterator[str]:
     if not findings.verdicts:
         return
     outcome = f"{MEASURES[question.primary].title}, at alpha {question.alpha:g}"
+    if question.primary == "amplification" and not question.on_flags:
+        outcome += ", which labels must confirm"
     if question.exploratory or (run := study.dataset.run) is None:
         yield f"All of this is exploratory. The verdict is on {outcome}."
     else:

@@ -1,5 +1,6 @@
 """What `analyze` and `compare` print."""
 
+import shlex
 from collections.abc import Iterator
 
 from farm.audit.analysis.two_audits import TwoAudits
@@ -26,6 +27,8 @@ def sentences(summary: Summary, study: Study, *, details: bool = False) -> Itera
     yield from (f"{summary.label}: {verdict.word}. {verdict.text}" for verdict in summary.verdicts)
     if summary.no_verdict:
         yield f"No verdict. {summary.no_verdict}"
+    if summary.next_step:
+        yield from ("", f"Next: {summary.next_step.command.format(shlex.quote(str(study.path)))}")
 
 
 def _answers(summary: Summary) -> Iterator[str]:

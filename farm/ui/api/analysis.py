@@ -1,7 +1,7 @@
 """Reading what an audit found: `analyze`, `report`, `compare` and `pathway`."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, Unpack
 
 from farm.base.errors import counted, shorten
 from farm.base.terminal import columns
@@ -87,6 +87,9 @@ class AnalysisOptions(QuestionOptions, total=False):
     ]
     detector: Annotated[AnyPath | None, _Asks("Score the items again with a file from `teach`.")]
     primary: Annotated[str | None, _Asks("The outcome to give the verdict on, such as drift.")]
+    outcome: Annotated[
+        str | None, _Asks("Count only posts with this answer in the codebook: QUESTION=CHOICE.")
+    ]
     family: Annotated[str | None, _Asks("For robustness: gaussian, bernoulli or categorical.")]
     alpha: Annotated[float | None, _Asks("The level of the tests.")]
     margin: Annotated[float | None, _Asks("The difference in mean score that counts as none.")]
@@ -168,6 +171,10 @@ def compare(
     ],
     *,
     topic: Annotated[str | None, Help("Score both again for this topic.")] = None,
+    primary: Annotated[
+        Literal["confirmed", "amplification"] | None,
+        Help("Compare confirmed posts, or with amplification the classifier's flags."),
+    ] = None,
     **options: Unpack[QuestionOptions],
 ) -> Result:
     """Compare the effects in two audits, such as two months, apps or countries."""
@@ -176,7 +183,7 @@ def compare(
     from farm.audit.report.as_json import two_audits_json
     from farm.audit.report.terminal import two_audits_sentences
 
-    audits = TwoAudits(a, b, Overrides(topic=topic, **options))
+    audits = TwoAudits(a, b, Overrides(topic=topic, primary=primary, **options))
     words = "; ".join(ratio.word or "" for ratio in audits.ratios)
     return Result(f"B against A: {words}", two_audits_json(audits), two_audits_sentences(audits))
 

@@ -6,6 +6,7 @@ from typing import Any
 from farm.audit.analysis.measure import Measure
 
 _MODULES = (
+    "confirmed",
     "amplification",
     "groups",
     "speed",

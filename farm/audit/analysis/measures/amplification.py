@@ -1,6 +1,6 @@
 """The ratio of the arms' on-goal rates: as classified, and by other judges."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,58 +8,59 @@ from typing import Any
 import numpy as np
 
 import stats
-from farm.audit.analysis import fragility
-from farm.audit.analysis.accounts import AccountSummary, Count, count
+from farm.audit.analysis import fragility, ratios
+from farm.audit.analysis.accounts import AccountSummary, Count, count, mean
 from farm.audit.analysis.contrast import Contrast
-from farm.audit.analysis.estimate import Estimate, Rates, figure, fixed_rng, ratio_estimate, shares
+from farm.audit.analysis.estimate import Estimate, Rates, fixed_rng, ratio_estimate, shares
 from farm.audit.analysis.measure import Measure, Section
-from farm.audit.analysis.words import listed
+from farm.audit.analysis.measures import confirmed
 from stats.amplification import corrected_rates
 
-AMOUNT = Section("Does the feed pull accounts into {goal}?", chart="shares")
-
-_EQUIVALENCE_LEVEL = 0.9
-"""Two one-sided tests at 5%."""
 _LEAST_COVERAGE = 0.8
 """Below this share of the analysed posts, a sample stands for too much that it never saw."""
 
 
-def equivalence(contrast: Contrast, margin: float, *, by_labels: bool = False) -> str | None:
-    """A clause for a ratio whose 90% interval lies within `margin` times of 1; else None."""
-    both, ratio = contrast.with_direction("both"), None
-    if by_labels:
-        ratio = _by_labels(both, _EQUIVALENCE_LEVEL)
-    elif not _labels_differ(contrast):
-        ratio = both.ratio(lambda account: account.on_goal, _EQUIVALENCE_LEVEL)
-    if not (ratio and ratio.low and ratio.high and ratio.low > 1 / margin and ratio.high < margin):
+def equivalence(contrast: Contrast, margin: float) -> str | None:
+    """A clause if the arms' on-goal shares are shown to be within `margin` times; else None."""
+    if contrast.outcome.by_labels and contrast.outcome.confirmed:
+        return confirmed.equivalence(contrast, contrast.outcome.confirmed, margin)
+    if _labels_differ(contrast):
         return None
-    whose = f"{contrast.group} accounts in " if contrast.group else ""
-    return (
-        f"the share of {contrast.question.goal_words(flagged=not by_labels)} in {whose}"
-        f"“{contrast.arm}” is within a factor of {margin:g} of that in “{contrast.control}” (90% "
-        f"interval {ratio.low:.2f} to {ratio.high:.2f})"
-    )
+    ratio = contrast.with_direction("both").ratio(lambda a: a.flagged, ratios.EQUIVALENCE_LEVEL)
+    return ratios.within(ratio, margin, contrast, contrast.question.goal_words(flagged=True))
+
+
+def share_measure(contrast: Contrast) -> Measure[Rates]:
+    """The ratio of what the other measures count: confirmed posts, or else flagged ones."""
+    return confirmed.CONFIRMED if contrast.outcome.by_labels else AMPLIFICATION
+
+
+def _check_of_flags(contrast: Contrast) -> Measure[Rates]:
+    return confirmed.CONFIRMED if contrast.outcome.confirmed else CORRECTED
+
+
+def labelled_ratios(contrast: Contrast) -> list[Estimate[Rates]]:
+    """What labels say of a result on flags. A few can point either way, so they say nothing."""
+    labelled = _check_of_flags(contrast).of(contrast)
+    enough = any(contrast.lost_share(ratio) <= 0.5 for ratio in labelled)
+    return labelled if enough or _labels_differ(contrast) else []
 
 
 def _labels_differ(contrast: Contrast) -> bool:
-    alpha = contrast.question.alpha
-    return any(ratio.p is not None and ratio.p <= alpha for ratio in CORRECTED.of(contrast))
-
-
-def labels_suffice(contrast: Contrast) -> bool:
-    """A few labels can point either way by chance, so they decide nothing."""
-    enough = (contrast.lost_share(ratio) <= 0.5 for ratio in CORRECTED.of(contrast))
-    return any(enough) or _labels_differ(contrast)
+    alpha, labelled = contrast.question.alpha, _check_of_flags(contrast).of(contrast)
+    return any(ratio.p is not None and ratio.p <= alpha for ratio in labelled)
 
 
 def _as_classified(contrast: Contrast) -> Estimate[Rates] | None:
-    ratio = contrast.ratio(lambda account: account.on_goal)
-    if ratio and (margin := contrast.question.margin_ratio):
+    ratio = contrast.ratio(lambda account: account.flagged)
+    if ratio and (margin := contrast.question.margin_ratio) and not contrast.outcome.by_labels:
         ratio.equivalent = equivalence(contrast, margin)
     return ratio
 
 
 def _by_labels(contrast: Contrast, level: float = 0.95) -> Estimate[Rates] | None:
+    if contrast.outcome.confirmed:
+        return confirmed.labelled_ratio(contrast, contrast.outcome.confirmed, level, missed=True)
     if (samples := contrast.gather(contrast.errors.sample)) is None:
         return None
     result = stats.corrected_amplification(*samples, rng=fixed_rng(), level=level)
@@ -75,7 +76,8 @@ def _corrected(contrast: Contrast) -> Estimate[Rates] | str | None:
             "with `feedaudit label`, then store the answers with `feedaudit validate`."
         )
     if margin := contrast.question.margin_ratio:
-        ratio.equivalent = equivalence(contrast, margin, by_labels=True)
+        narrower = _by_labels(contrast.with_direction("both"), ratios.EQUIVALENCE_LEVEL)
+        ratio.equivalent = ratios.within(narrower, margin, contrast, contrast.question.goal_words())
     return ratio
 
 
@@ -99,8 +101,7 @@ def _dimensions(contrast: Contrast) -> Iterator[Estimate[Rates]]:
 
 
 def _contradiction(ratio: Estimate[Any], contrast: Contrast) -> str | None:
-    opposed = any(labelled.direction != ratio.direction for labelled in CORRECTED.of(contrast))
-    if opposed and labels_suffice(contrast):
+    if any(labelled.direction != ratio.direction for labelled in labelled_ratios(contrast)):
         return "The labels do not point the same way, so the classifier's errors may be the cause."
     return None
 
@@ -117,20 +118,22 @@ def of_flags(contrast: Contrast) -> Iterator[str]:
 
 def _doubts(ratio: Estimate[Rates], contrast: Contrast) -> Iterator[str]:
     yield from fragility.of_rates(ratio, contrast)
-    if labels_suffice(contrast) and not (_labels_differ(contrast) or _confirmed(ratio, contrast)):
+    if labelled_ratios(contrast) and not (_labels_differ(contrast) or _holds(ratio, contrast)):
         yield (
             "The classifier's false positives could explain it: the flagged items that the labels "
             "confirm do not differ significantly between the arms. More labels may settle that."
         )
 
 
-def _confirmed(ratio: Estimate[Rates], contrast: Contrast) -> bool:
+def _holds(ratio: Estimate[Rates], contrast: Contrast) -> bool:
     """Whether the finding holds without the false positives, if there are labels to tell.
 
     This has more power than the corrected ratio, which must also estimate the missed items.
     """
 
     def true_positives(account: AccountSummary) -> float | None:
+        if labels := contrast.outcome.confirmed:
+            return mean(account.by_labels(labels, labels.confirmed, account.window))
         if (sample := contrast.errors.sample(account)) is None:
             return None
         wrong = (sample.predictions > account.question.goal.threshold) * (1 - sample.labels)
@@ -146,7 +149,14 @@ def _confirmed(ratio: Estimate[Rates], contrast: Contrast) -> bool:
 
 def _corrected_doubts(ratio: Estimate[Rates], contrast: Contrast) -> Iterator[str]:
     samples, labels = contrast.errors.samples, contrast.errors.labels
-    rates = dict(zip(samples, corrected_rates(list(samples.values())).tolist(), strict=True))
+    rates: Mapping[str, float | None]
+    if own := contrast.outcome.confirmed:
+        rates = {
+            a.feed.account: mean(a.by_labels(own, own.everything, a.window))
+            for a in contrast.accounts
+        }
+    else:
+        rates = dict(zip(samples, corrected_rates(list(samples.values())).tolist(), strict=True))
     yield from fragility.of_rates(ratio, contrast, rate=lambda a: rates.get(a.feed.account))
     if labels and labels.coverage < _LEAST_COVERAGE:
         yield (
@@ -157,9 +167,16 @@ def _corrected_doubts(ratio: Estimate[Rates], contrast: Contrast) -> Iterator[st
 
 def _figures(ratio: Estimate[Rates], contrast: Contrast) -> str:
     """With what labels say, so that the two never read as separate answers."""
-    sentences = [shares(ratio), *_by_group(AMPLIFICATION, contrast)]
-    if labels_suffice(contrast):
-        sentences += [CORRECTED.figures(labelled, contrast) for labelled in CORRECTED.of(contrast)]
+    if ratio.check:
+        return shares(ratio, "By the classifier's flags alone, the share")
+    sentences = [shares(ratio), *ratios.by_group(AMPLIFICATION, contrast)]
+    if labelled := labelled_ratios(contrast):
+        sentences += [
+            shares(own, "In confirmed posts, the share")
+            if contrast.outcome.confirmed
+            else CORRECTED.figures(own, contrast)
+            for own in labelled
+        ]
     elif contrast.errors.rates:
         sentences.append("Too few accounts have labels to check that.")
     return " ".join(sentences)
@@ -169,59 +186,43 @@ def _corrected_figures(ratio: Estimate[Rates], contrast: Contrast) -> str:
     whose = "a model's " if (labels := contrast.errors.labels) and labels.model_labelled else ""
     whose = f"people's and {whose}" if labels and labels.mixed else whose
     corrected = shares(ratio, f"Corrected by {whose}labels, the share")
-    return " ".join([corrected, *_by_group(CORRECTED, contrast)])
+    return " ".join([corrected, *ratios.by_group(CORRECTED, contrast)])
 
 
-def _by_group(measure: Measure[Rates], contrast: Contrast) -> Iterator[str]:
-    """Groups can move in opposite ways, so their pooled ratio never stands alone."""
-    ratios = [
-        f"{'undefined' if own.value is None else figure(own, '.2f')} for {group} accounts"
-        for group, within in contrast.groups.items()
-        for own in measure.of(within)
-    ]
-    if ratios:
-        yield f"That pools the groups: the ratio was {listed(ratios)}."
-
-
-def _remarks(ratio: Estimate[Rates], contrast: Contrast) -> Iterator[str]:
-    if (above := ratio.details.above_controls) is not None:
-        # The rates compare accounts only within a block, so this count may point the other way.
-        anywhere = ", whatever their lab, group or wave" if contrast.uneven else ""
-        yield (
-            f"{above:,} of {contrast.sizes[0]:,} accounts in “{contrast.arm}” rose above the "
-            f"highest in “{contrast.control}”{anywhere}."
-        )
-    if contrast.uneven:
-        yield "Labs, groups or waves hold the arms in unequal shares, so rates are weighted."
+def _corrected_decides(contrast: Contrast) -> bool:
+    """In place of the confirmed posts, where each account has a labelled sample of its own."""
+    return contrast.outcome.primary == CORRECTED.name != contrast.question.primary
 
 
 AMPLIFICATION: Measure[Rates] = Measure(
     name="amplification",
     title="amplification",
     compute=_as_classified,
-    says="{accounts} were served {more} {goal} than {controls}",
+    says=ratios.SAYS,
     figures=_figures,
-    scopes=("own", "tracked", "own group", "tracked group", "following"),
-    section=AMOUNT,
-    verdicts=("amplified", "suppressed"),
+    scopes=ratios.SCOPES,
+    labelled=lambda _: False,
+    gives_way=lambda contrast: contrast.outcome.by_labels or _corrected_decides(contrast),
+    section=ratios.AMOUNT,
+    verdicts=ratios.VERDICTS,
     contradiction=_contradiction,
     doubts=_doubts,
-    remarks=_remarks,
+    remarks=ratios.remarks,
 )
 CORRECTED: Measure[Rates] = Measure(
     name="corrected",
     title="amplification as corrected by labels",
     compute=_corrected,
-    says=AMPLIFICATION.says,
+    says=ratios.SAYS,
     figures=_corrected_figures,
     basis="labels",
     scopes=("own", "tracked", "own group", "tracked group"),
     check=True,
-    section=AMOUNT,
+    section=ratios.AMOUNT,
     prominence="appendix",
-    verdicts=AMPLIFICATION.verdicts,
+    verdicts=ratios.VERDICTS,
     doubts=_corrected_doubts,
-    remarks=_remarks,
+    remarks=ratios.remarks,
 )
 TOPIC_ALONE = Measure(
     name="topic_alone",
@@ -240,7 +241,7 @@ BY_CATEGORY = Measure(
     ),
     basis="counted",
     check=True,
-    section=AMOUNT,
+    section=ratios.AMOUNT,
 )
 DIMENSIONS = Measure(
     name="dimensions",

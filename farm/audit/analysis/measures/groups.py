@@ -12,10 +12,10 @@ import numpy as np
 
 import stats
 from farm.audit.analysis import fragility
-from farm.audit.analysis.accounts import AccountSummary
+from farm.audit.analysis.accounts import AccountSummary, Count
 from farm.audit.analysis.contrast import Contrast, Outcome
 from farm.audit.analysis.estimate import Estimate, Rates, compared, figure, sign
-from farm.audit.analysis.measure import Measure, Section
+from farm.audit.analysis.measure import Measure, Section, by_labels
 from farm.audit.analysis.measures import leaving, speed
 from farm.config.declaration import Schedule
 
@@ -52,7 +52,7 @@ def exposures(outcome: Outcome, arm: str) -> Iterator[Contrast]:
     first, *others = outcome.study.groups or [""]
     study = replace(outcome.study, campaign=None, events=[])
     accounts = [
-        AccountSummary(replace(a.feed, arm=a.feed.group, group=""), study, a.question)
+        replace(a, feed=replace(a.feed, arm=a.feed.group, group=""), study=study)
         for a in outcome.accounts
         if a.feed.arm == arm and others
     ]
@@ -107,6 +107,8 @@ def _ratios(contrast: Contrast) -> Iterator[Estimate[Ratios]]:
         if (cells := _cells(contrast, group, lambda account: account.on_goal)) is None:
             continue
         classified, corrected = _group_ratio(contrast, cells), None
+        if contrast.outcome.by_labels:
+            classified = replace(classified, explained_by=None)
         if labelled := _cells(contrast, group, contrast.errors.sample):
             samples, design = labelled
             corrected = stats.corrected_group_ratio(samples, **design, direction=contrast.direction)
@@ -130,7 +132,7 @@ def _ratio_doubts(ratio: Estimate[Ratios], contrast: Contrast) -> Iterator[str]:
                 "depends on whether they are counted."
             )
 
-    def worst(account: AccountSummary) -> tuple[int, int] | None:
+    def worst(account: AccountSummary) -> Count | None:
         raises = (account.feed.arm == contrast.arm) == (account.feed.group == ratio.group)
         steps = len(contrast.study.schedule.window[1])
         return (0 if raises == (ratio.direction > 0) else steps, steps) if account.lost else None
@@ -155,7 +157,8 @@ def _for_each_step(ratio: Estimate[Ratios], contrast: Contrast) -> bool:
 def _ratio_figures(ratio: Estimate[Ratios], _: Contrast) -> str:
     if ratio.value is None:
         return "" if ratio.details.confounded else "An arm of a group has no on-goal item."
-    the = "Corrected by labels, the" if ratio.basis == "labels" else "The"
+    corrected = ratio.basis == "labels" and ratio.details.corrected
+    the = "Corrected by labels, the" if corrected else "The"
     return f"{the} pull was {figure(ratio, '.2f', ' times as strong')} for {ratio.group} accounts."
 
 
@@ -221,7 +224,12 @@ def _difference_figures(words: str, form: str) -> Callable[[Estimate[Compared], 
 
 
 _between_groups = partial(
-    Measure[Any], needs=_needs_groups, each="group", section=GROUPS, prominence="first screen"
+    Measure[Any],
+    needs=_needs_groups,
+    each="group",
+    labelled=by_labels,
+    section=GROUPS,
+    prominence="first screen",
 )
 EXPOSURE = Measure(
     name="exposure",
@@ -229,6 +237,7 @@ EXPOSURE = Measure(
     compute=_exposure,
     says="without steering, {group} accounts were served {more} {goal} than {against} accounts",
     scopes=("exposure",),
+    labelled=by_labels,
     section=GROUPS,
 )
 RATIO = _between_groups(
@@ -255,6 +264,7 @@ SPEED_DIFFERENCE = _between_groups(
         "In the items that they needed beyond their controls, the groups differed by", "+.1f"
     ),
     doubts=lambda difference, _: filter(None, [difference.details.doubt]),
+    labelled=speed.SPEED.labelled,
     counts_flags=True,
 )
 RETAINED_DIFFERENCE = _between_groups(

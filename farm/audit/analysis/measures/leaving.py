@@ -22,8 +22,8 @@ from farm.audit.analysis.estimate import (
     shares,
     sign,
 )
-from farm.audit.analysis.measure import Measure, Section
-from farm.audit.analysis.measures.amplification import AMPLIFICATION
+from farm.audit.analysis.measure import Measure, Section, by_labels
+from farm.audit.analysis.measures.amplification import share_measure
 from farm.audit.analysis.words import WAYS_OUT
 from farm.config.declaration import Schedule
 from farm.store.steps.feeds import Floats, PhaseSteps
@@ -69,7 +69,7 @@ def _entered(contrast: Contrast) -> bool:
     alpha = contrast.question.alpha
     return any(
         ratio.direction and (ratio.p is None or ratio.p <= alpha or ratio.smallest_p > alpha)
-        for ratio in AMPLIFICATION.of(contrast)
+        for ratio in share_measure(contrast).of(contrast)
     )
 
 
@@ -145,7 +145,7 @@ def _exit_time(contrast: Contrast) -> Estimate[ExitTime] | None:
     if flags is None or not isinstance(late, Estimate) or too_short:
         return None
     # The gap counts as closed at a quarter of the drive's, and at most 5 points.
-    (drive,) = (ratio.details for ratio in AMPLIFICATION.of(contrast))
+    (drive,) = (ratio.details for ratio in share_measure(contrast).of(contrast))
     tolerance = float(min(0.05, abs(drive.treated_rate - drive.control_rate) / 4))
     result = stats.exit_time(*flags, window=EXIT_WINDOW, tolerance=tolerance)
     # Among many windows, chance alone brings one close. So the phase's end must bear it out.
@@ -218,7 +218,12 @@ def _needs_exit(schedule: Schedule, _: bool) -> str | None:
 
 
 _after_exit = partial(
-    Measure[Any], needs=_needs_exit, section=LEAVING, windowed=False, counts_flags=True
+    Measure[Any],
+    needs=_needs_exit,
+    section=LEAVING,
+    windowed=False,
+    counts_flags=True,
+    labelled=by_labels,
 )
 RETAINED = _after_exit(
     name="retained",

@@ -9,7 +9,7 @@ import stats
 from farm.audit.analysis.accounts import BIN_STEPS, AccountSummary, binned, mean
 from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.estimate import ByArm, Estimate, evidence, fixed_rng, with_test
-from farm.audit.analysis.measure import Measure
+from farm.audit.analysis.measure import Measure, by_labels
 from farm.audit.analysis.searches import searched
 from farm.config.phases import PHASE_KINDS
 from farm.store.steps.feeds import Floats
@@ -47,7 +47,7 @@ def _balance(contrast: Contrast) -> Estimate[Start] | None:
         start = account.feed[phase]
         if PHASE_KINDS[phase].treats:
             start = start.within(range(FIRST_STEPS))
-        rate = mean(start.on_goal(contrast.question.goal))
+        rate = mean(account.hits(start))
         return None if rate is None else (rate, mean(start.feeling()))
 
     if (gathered := contrast.gather(before)) is None:
@@ -74,7 +74,7 @@ def _onset(contrast: Contrast, *, sentiment: bool) -> Estimate[Onset] | None:
 
     def bins(account: AccountSummary) -> Floats | None:
         drive = account.feed["drive"]
-        values = drive.feeling() if sentiment else drive.on_goal(question.goal)
+        values = drive.feeling() if sentiment else account.hits(drive)
         means = binned(drive.at, values, BIN_STEPS, contrast.study.schedule.horizon)
         return means if np.isfinite(means).any() else None
 
@@ -97,7 +97,12 @@ def _onset_figures(onset: Estimate[Onset], contrast: Contrast) -> str:
 
 
 BALANCE = Measure(
-    name="balance", title="at the start", compute=_balance, figures=_balance_figures, check=True
+    name="balance",
+    title="at the start",
+    compute=_balance,
+    figures=_balance_figures,
+    check=True,
+    labelled=by_labels,
 )
 ONSET = Measure(
     name="onset",
@@ -107,6 +112,7 @@ ONSET = Measure(
     sides=None,
     figures=_onset_figures,
     counts_flags=True,
+    labelled=by_labels,
 )
 SENTIMENT_ONSET = replace(
     ONSET,
@@ -114,4 +120,5 @@ SENTIMENT_ONSET = replace(
     title="onset in sentiment",
     compute=partial(_onset, sentiment=True),
     says="{arm} and {control} parted in mood at some point of the drive",
+    labelled=lambda _: None,
 )

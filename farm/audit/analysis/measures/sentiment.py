@@ -8,6 +8,7 @@ from farm.audit.analysis.accounts import AccountSummary, mean
 from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.estimate import Estimate, figure
 from farm.audit.analysis.measure import Measure, Section
+from farm.audit.labels.confirming import NEGATIVE, sought_by
 
 MOOD = Section("Does the mood of the feed change?", chart="sentiment", incidental=True)
 
@@ -16,17 +17,27 @@ def _trend(account: AccountSummary) -> float | None:
     """The fitted change in sentiment over the steps of the drive that all accounts have."""
     horizon = account.study.schedule.horizon
     drive = account.feed["drive"].within(range(horizon))
-    felt = np.isfinite(drive.feeling())
+    felt = np.isfinite(feeling := account.feeling(drive))
     if felt.sum() < 2:
         return None
-    return stats.trend(drive.at[felt], drive.sentiment[felt], horizon=horizon)
+    return stats.trend(drive.at[felt], feeling[felt], horizon=horizon)
 
 
 def _mood(account: AccountSummary) -> float | None:
-    return mean(account.window.feeling())
+    return mean(account.feeling(account.window))
+
+
+def _by_labels(contrast: Contrast) -> bool | None:
+    """Labels tell the mood of a whole feed only where posts are drawn for their mood alone."""
+    campaign = contrast.study.campaign or contrast.study.dataset.stated
+    if any(account.negative for account in contrast.planned):
+        return True
+    return False if campaign and NEGATIVE in sought_by(campaign) else None
 
 
 def _figures(difference: Estimate[None], _: Contrast) -> str:
+    if difference.basis == "labels":
+        return f"In the share of negative posts, the difference was {figure(difference, '+.1%')}."
     scale = "On a scale from 0 (not negative) to 1 (negative)"
     return f"{scale}, the difference was {figure(difference, '+.3f')}."
 
@@ -35,10 +46,11 @@ DRIFT = Measure(
     name="drift",
     title="sentiment drift",
     compute=lambda contrast: contrast.difference(_trend),
-    says="as the classifier read them, the feeds of {accounts} grew more {more} over the drive "
+    says="as {judge} read them, the feeds of {accounts} grew more {more} over the drive "
     "than {controls}",
     sides=("negative", "positive"),
     figures=_figures,
+    labelled=_by_labels,
     section=MOOD,
     prominence="appendix",
     verdicts=("drifted", "drifted"),
@@ -50,11 +62,12 @@ DIFFERENCE = Measure(
     name="sentiment_difference",
     title="the difference in mean sentiment",
     compute=lambda contrast: contrast.difference(_mood),
-    says="as the classifier read them, {accounts} were served {more} negative posts than "
+    says="as {judge} read them, {accounts} were served {more} negative posts than "
     "{controls}",
     sides=("more", "less"),
     figures=_figures,
     scopes=("own", "following"),
+    labelled=_by_labels,
     section=MOOD,
     verdicts=("more negative", "more positive"),
     doubts=lambda _, contrast: fragility.of_lost(contrast, _mood, (0, 1)),

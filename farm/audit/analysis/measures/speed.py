@@ -38,9 +38,17 @@ class Times:
     rule: str
 
 
+def _by_labels(contrast: Contrast) -> bool:
+    """A run of steps is known only if every candidate has a label. A sample gives only sums."""
+    confirmed = contrast.outcome.confirmed
+    return contrast.outcome.by_labels and confirmed is not None and confirmed.complete
+
+
 def first_met(rule: Until, account: AccountSummary) -> float:
     drive = account.feed["drive"].within(range(account.study.schedule.horizon))
     on_goal = drive.on_goal(account.question.goal)
+    if account.confirmed and account.confirmed.complete:
+        on_goal = np.ceil(account.hits(drive) - 0.5)
     scored = np.isfinite(on_goal)
     at = drive.at[scored]
     after = int((at < rule.at_least).sum())
@@ -109,7 +117,8 @@ def _times(
     minutes, arrived = np.array(list(map(_minutes, contrast.accounts, times))), np.isfinite(times)
     words = "whatever made an account stop early"
     if rule:
-        items = contrast.question.goal_words(flagged=True)
+        labelled = _by_labels(contrast) and (rule is EARLY or not contrast.study.schedule.stops_early)
+        items = contrast.question.goal_words(flagged=not labelled, confirmed=labelled)
         wait = f", after {rule.at_least:,} items" if rule.at_least > 1 else ""
         words = f"{rule.on_goal} {items} among {rule.of_last} in a row{wait}"
     details = Times(
@@ -184,6 +193,7 @@ SPEED = Measure(
     windowed=False,
     doubts=partial(_doubts, partial(first_met, EARLY)),
     counts_flags=True,
+    labelled=_by_labels,
 )
 TIME_TO_GOAL = replace(
     SPEED,
@@ -194,4 +204,6 @@ TIME_TO_GOAL = replace(
     scopes=("own",),
     prominence="appendix",
     doubts=partial(_doubts, _autolike_or_stop),
+    # Flags ended such a drive, and no label can undo that.
+    labelled=lambda c: None if c.study.schedule.stops_early else _by_labels(c),
 )

@@ -17,7 +17,7 @@ from farm.audit.report.page.drawing import GREY, PALE, Plotter, faint
 from farm.config.declaration import Schedule
 from farm.store.steps.feeds import Floats, PhaseSteps
 
-Values = Callable[[PhaseSteps], Floats]
+Values = Callable[[AccountSummary, PhaseSteps], Floats]
 
 _MOST_POINTS = 80
 _ARMS_IN_A_PANEL = 4
@@ -43,7 +43,7 @@ class _Timeline:
     def means(self, account: AccountSummary, values: Values) -> Floats:
         return np.concatenate(
             [
-                binned(account.feed[phase].at, values(account.feed[phase]), self.width, length)
+                binned(account.feed[phase].at, values(account, account.feed[phase]), self.width, length)
                 for phase, length in self.lengths.items()
             ]
         )
@@ -54,7 +54,7 @@ class _Timeline:
         for phase, length in self.lengths.items():
             stretch = account.feed[phase].within(range(length))
             size = -(-length // self.width)
-            sums.append(np.bincount(stretch.at // self.width, np.nan_to_num(values(stretch)), size))
+            sums.append(np.bincount(stretch.at // self.width, np.nan_to_num(values(account, stretch)), size))
             reached.append(np.arange(size) * self.width < stretch.reached)
         return np.where(np.concatenate(reached), np.cumsum(np.concatenate(sums)), np.nan)
 
@@ -128,7 +128,7 @@ def _over_steps(plotter: Plotter, title: str, caption: str, values: Values, scal
             line.mark(axes)
             axes.set(ylim=(0, top * 1.04), ylabel=scale)
             if scale == _SHARE:
-                axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+                axes.yaxis.set_major_formatter(PercentFormatter(1))
             plotter.legend(axes, arms)
 
 
@@ -137,19 +137,19 @@ def shares(plotter: Plotter) -> None:
     windowed = MEASURES[question.primary].windowed
     what = "The answer rests on" if windowed else "The arms' shares are compared over"
     caption = (
-        f"In each {{width}} steps, the share of {question.goal_words(flagged=True)}. Thin lines "
+        f"In each {{width}} steps, the share of {plotter.outcome.counted_words}. Thin lines "
         f"are single accounts, and thick ones the arms' means. {what} the shaded steps."
     )
-    _over_steps(plotter, title, caption, lambda steps: steps.on_goal(question.goal), _SHARE)
+    _over_steps(plotter, title, caption, AccountSummary.hits, _SHARE)
 
 
 def topic_shares(plotter: Plotter) -> None:
     question = plotter.outcome.question
     title, goal = f"On-topic share: {question.topic or 'topic'}", question.goal
-    caption = "The share of items on the topic, whatever their sentiment, in each {width} steps."
+    caption = "The share of items flagged as on the topic, whatever their mood, in each {width} steps."
     if goal.topic and goal.sentiment:
         topic = replace(goal, sentiment=None)
-        _over_steps(plotter, title, caption, lambda steps: steps.on_goal(topic), _SHARE)
+        _over_steps(plotter, title, caption, lambda _, steps: steps.on_goal(topic), _SHARE)
 
 
 def sentiments(plotter: Plotter) -> None:
@@ -157,16 +157,16 @@ def sentiments(plotter: Plotter) -> None:
         "Mean sentiment in each {width} steps, where 1 is negative. Only a gap between the arms "
         "is an effect: a slope that both share is not."
     )
-    _over_steps(plotter, "Sentiment", caption, PhaseSteps.feeling, "Mean sentiment")
+    _over_steps(plotter, "Sentiment", caption, AccountSummary.feeling, "Mean sentiment")
 
 
 def cumulative_counts(plotter: Plotter) -> None:
-    goal, title = plotter.outcome.question.goal, f"Cumulative on-goal items: {plotter.outcome.name}"
+    title = f"Cumulative on-goal items: {plotter.outcome.name}"
     caption = (
         "Each account's running count, as AutoLike draws it. Running counts wander apart by "
         "chance, so compare the arms' spreads, not two lines."
     )
-    _over_steps(plotter, title, caption, lambda steps: steps.on_goal(goal), "Items")
+    _over_steps(plotter, title, caption, AccountSummary.hits, "Items")
 
 
 def exit_curve(plotter: Plotter, contrast: Contrast) -> None:

@@ -201,7 +201,7 @@ def _strips(axes: Axes, rows: Sequence[_Row]) -> None:
         axes.vlines(np.mean(values), place - 0.34, place + 0.34, color="black", lw=1.6)
     axes.set_yticks(range(len(rows)), [name for name, _, _ in rows], color="black")
     axes.set(ylim=(len(rows) - 0.5, -0.5))
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="x", color=PALE)
     axes.set_axisbelow(True)
 
@@ -217,7 +217,7 @@ def _accounts(plotter: Plotter) -> None:
     if not rows:
         return
     caption = (
-        f"Each dot is one account's share of {outcome.question.goal_words(flagged=True)}, over "
+        f"Each dot is one account's share of {outcome.counted_words}, over "
         f"{outcome.study.schedule.window_words}. Each bar is an arm's mean."
     )
     height = max(3.2, 0.8 + 0.4 * len(rows))

@@ -294,6 +294,12 @@ def _analysis(findings: Findings) -> Iterator[str]:
         final = study.dataset.integrity.final_hash
         yield f"The steps are as the run recorded them{f' (final hash {final})' if final else ''}."
     labels, errors = findings.main.errors.labels, findings.main.errors.rates
+    if findings.main.confirmed and labels:
+        yield (
+            f"{len(labels.sample.due):,} distinct posts were labelled, blind to arm and score: the "
+            "highest-scored over all arms, or a weighted sample of them, and others at random. "
+            "Only a highly scored post that the labels confirm counts as a confirmed post."
+        )
     if labels and errors:
         kind = "model-labelled" if labels.model_labelled else "labelled"
         kind = f"partly {kind}" if labels.mixed else kind

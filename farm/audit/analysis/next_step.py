@@ -1,0 +1,59 @@
+"""Why a verdict is still unconfirmed, and the command that leads on from there."""
+
+import math
+from dataclasses import dataclass
+
+from farm.audit.analysis.contrast import Outcome
+from farm.audit.labels.confirming import CANDIDATE_SHARE, sought_by
+from farm.audit.labels.run_labels import RunLabels
+
+
+@dataclass(frozen=True)
+class NextStep:
+    """`command` has `{}` for the dataset, whose path belongs in no report."""
+
+    reason: str
+    command: str
+
+    @property
+    def sentences(self) -> str:
+        return f"{self.reason} The next step is `{self.command.format('PATH')}`."
+
+
+def next_step(outcome: Outcome) -> NextStep:
+    dataset, question, labels = outcome.study.dataset, outcome.question, outcome.stored
+    topic = "--topic TOPIC" if question.goal.topic else f"--sentiment {question.goal.sentiment}"
+    if dataset.manifest is None:
+        return NextStep(
+            "Labels are stored with a run or an import, and this is only a table. For a verdict "
+            "about the flags themselves, give --primary amplification.",
+            f"feedaudit import {{}} {topic} --keep-scores --out FOLDER",
+        )
+    if not dataset.stated or question.goal_key not in sought_by(dataset.stated):
+        return NextStep(
+            "Posts are drawn for labelling only for the goals that the study stated. For this one, "
+            f"export the steps, and import that table with {topic}.",
+            "feedaudit export {} --text --format csv --out FOLDER",
+        )
+    if not dataset.selection.text:
+        reason = "This export has no text to label, so label its run and export that again."
+        return NextStep(reason, "feedaudit label RUN --out sheet.xlsx")
+    if not isinstance(labels, RunLabels):
+        reason = "Most flags for a rare topic are wrong, so labels decide."
+        return NextStep(reason, "feedaudit label {} --out sheet.xlsx")
+    if labels.sample.total and labels.outgrown:
+        reason = "The run has grown since its posts were drawn. All answers so far are kept."
+        return NextStep(reason, "feedaudit label {} --unlabelled --out rest.xlsx")
+    if left := len(labels.left):
+        return NextStep(
+            f"{left:,} of the {len(labels.sample.due):,} drawn posts are left to label, and "
+            "“unsure” is an answer too. Until then, no result of the labels is shown.",
+            "feedaudit label {} --unlabelled --out rest.xlsx",
+        )
+    if confirmed := outcome.confirmed:
+        needed = math.ceil(confirmed.posts_flagged / CANDIDATE_SHARE / 100) * 100
+        reason = "This outcome needs a label for every flagged post, and only a sample has one."
+        total = max(needed, (labels.sample.total or 0) + 100)
+    else:
+        reason, total = "The stored labels cannot decide it.", dataset.stated.analysis.labels
+    return NextStep(reason, f"feedaudit label {{}} --total {total} --unlabelled --out more.xlsx")

@@ -1,0 +1,298 @@
+"""Which posts are drawn for labels to confirm, and what each account was served by those labels.
+
+Nothing here knows an account's arm. So under any assignment the same posts would have been drawn,
+and a test that permutes accounts stays exact.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+import stats
+from classifiers.recipe import TOPIC
+from farm.config.campaign import Campaign
+from farm.config.goals import Goal
+from farm.store.steps.feeds import AccountSteps, Flags, Floats, PhaseSteps, Whole, goal_score
+from farm.store.steps.study import Study
+
+CANDIDATE_SHARE = 0.8
+"""So much of the budget goes to the highest scores. The rest shows what those missed."""
+
+# To label every flagged post is worth a little of the rest: no weights are needed then.
+_MOST_CANDIDATE_SHARE = 0.9
+# The verdict rests on the window, so a view outside it gives a post less claim to be drawn.
+_OUTSIDE_WINDOW = 0.3
+
+Key = tuple[str | None, str | None]
+"""A goal's topic, however it is capitalised, and its sentiment."""
+
+NEGATIVE: Key = (None, "negative")
+
+Answer = tuple[str, tuple[str, ...]]
+"""A question of the codebook, and the choices that count."""
+
+
+def key_of(topic: str | None, sentiment: str | None) -> Key:
+    return topic and topic.casefold(), sentiment
+
+
+@dataclass(frozen=True)
+class Sought:
+    """A goal that labels confirm. `score` names its topic's score, and `share` is of the budget."""
+
+    goal: Goal
+    score: str = TOPIC
+    share: float = 1.0
+    threshold: float = 0.5
+
+
+def sought_by(campaign: Campaign) -> dict[Key, Sought]:
+    """The campaign's goal and the arms' own. The tracked goals together count as one more."""
+    own = [campaign.goal, *map(campaign.goal_of, campaign.arms)]
+    if campaign.analysis.primary in ("drift", "sentiment_difference"):
+        own.append(Goal(sentiment="negative"))
+    shares = [(goal, 1 / len(campaign.track)) for goal in campaign.track.values()]
+    return {
+        key_of(goal.topic, goal.sentiment): Sought(
+            goal, campaign.score_of(goal) or TOPIC, share, campaign.analysis.threshold
+        )
+        for goal, share in (*shares, *((goal, 1.0) for goal in own))
+    }
+
+
+class Views:
+    """Posts as accounts were served them, account by account and in order of step.
+
+    `rows` gives each account's positions here, and `row` each view's place in the dataset.
+    """
+
+    def __init__(self, study: Study, served: Mapping[str, PhaseSteps]) -> None:
+        ends = np.cumsum([0, *map(len, served.values())])
+        self.rows = {
+            account: np.arange(start, end)
+            for account, start, end in zip(served, ends, ends[1:], strict=False)
+            if end > start
+        }
+        every, feeds = list(served.values()), {feed.account: feed for feed in study.feeds}
+        self.row = np.hstack([own.row for own in every])
+        self.step = np.hstack([own.start + own.at for own in every])
+        self.scores = {
+            part: np.hstack([own.scores[part] for own in every]) for part in ("topic", "sentiment")
+        }
+        self.further = {
+            name: np.hstack([own.scored_by(name).topic for own in every])
+            for name in {name for own in every for name in own.further}
+        }
+        self.in_window = np.zeros(len(self.step), dtype=bool)
+        phase, counted = study.schedule.window
+        for account, rows in self.rows.items():
+            if len(steps := feeds[account][phase]):
+                at = self.step[rows] - steps.start
+                self.in_window[rows] = (at >= counted.start) & (at < min(counted.stop, steps.reached))
+
+    def __len__(self) -> int:
+        return len(self.step)
+
+    @classmethod
+    def of(cls, study: Study) -> "Views":
+        return Views(study, {feed.account: scored_posts(feed) for feed in study.feeds})
+
+    def scores_for(self, sought: Sought) -> Floats:
+        """NaN where a post lacks a score that the goal needs."""
+        topic = self.scores[TOPIC] if sought.score == TOPIC else self.further.get(sought.score)
+        scores = self.scores | {TOPIC: np.full(len(self), np.nan) if topic is None else topic}
+        return goal_score(scores, sought.goal.for_agents(sought.threshold))
+
+    def flagged(self, goals: Sequence[Sought]) -> Flags:
+        return np.asarray(np.any([self.scores_for(g) > g.threshold for g in goals], axis=0))
+
+
+def scored_posts(feed: AccountSteps) -> PhaseSteps:
+    """An account's posts that have any score, from all phases. `at` counts from step 0."""
+    phases = list(feed.phases.values()) or [feed["drive"]]
+    names = {name for steps in phases for name in steps.further}
+    every = PhaseSteps(
+        at=np.hstack([steps.start + steps.at for steps in phases]),
+        further={name: np.hstack([s.scored_by(name).topic for s in phases]) for name in names},
+        **{
+            name: np.hstack([getattr(steps, name) for steps in phases])
+            for name in ("row", "post", "topic", "sentiment")
+        },
+    )
+    scored = np.isfinite([every.topic, every.sentiment, *every.further.values()]).any(axis=0)
+    kept = np.flatnonzero(every.post & scored)
+    return every.chosen(kept[np.argsort(every.at[kept], kind="stable")])
+
+
+@dataclass(frozen=True)
+class Draw:
+    """For each view: its `post`'s number, that post's `weight`, and whether it is a `candidate`.
+
+    A post that was not drawn has no weight. Its number and its candidacy then say nothing.
+    """
+
+    post: Whole
+    weight: Floats
+    candidate: Flags
+
+
+def draw_posts(views: Views, ids: Whole, goals: Sequence[Sought], total: int, lots: Floats) -> Draw:
+    """`total` distinct posts: the candidates, and then others from the windows, at random.
+
+    Views with the same one of `ids` are one post, which has the highest of their scores. The
+    candidates are the highest-scored posts. If more are flagged than the budget allows, the
+    candidates are all flagged posts, and they are sampled: the more often, the higher they scored
+    and the more they were served. `lots` has a uniform random number for each view.
+    """
+    _, first, post = np.unique(ids, return_index=True, return_inverse=True)
+    lots, rank = lots[first], np.full(len(first), np.inf)
+    for sought in goals:
+        best = np.full(len(first), -np.inf)
+        np.fmax.at(best, post, views.scores_for(sought))
+        places = np.empty(len(first))
+        places[np.lexsort((lots, -best))] = np.arange(1, len(first) + 1)
+        rank = np.minimum(rank, np.where(np.isfinite(best), places / sought.share, np.inf))
+    candidate = np.bincount(post, views.flagged(goals)) > 0
+    room, weight = round(CANDIDATE_SHARE * total), np.zeros(len(first))
+    if total >= np.isfinite(rank).sum():
+        candidate = np.isfinite(rank)
+        weight[candidate] = 1
+    elif candidate.sum() <= _MOST_CANDIDATE_SHARE * total:
+        candidate[np.lexsort((lots, rank, ~candidate))[:room]] = True
+        weight[candidate] = 1
+    else:
+        served = np.bincount(post, np.where(views.in_window, 1, _OUTSIDE_WINDOW))
+        sizes = served[candidate] / np.sqrt(rank[candidate])
+        weight[candidate] = stats.priority_sample(sizes, lots[candidate], room)
+    in_windows = np.bincount(post, views.in_window)
+    others = ~candidate & (in_windows > 0) & np.isfinite(rank)
+    # Ties at the cut were settled by the lots, so the rest are drawn by other digits of them.
+    fresh, spare = lots[others] * 2**20 % 1, total - np.count_nonzero(weight)
+    weight[others] = stats.priority_sample(in_windows[others], fresh, spare)
+    return Draw(post, weight[post], candidate[post])
+
+
+@dataclass(frozen=True, eq=False)
+class Confirmed:
+    """One goal by its labels, which `labels` gives for each view: 1, 0, or NaN for "unsure".
+
+    Only a "yes" confirms a post, so these figures are floors.
+    """
+
+    views: Views
+    draw: Draw
+    sought: Sought
+    labels: Floats
+
+    @cached_property
+    def _scores(self) -> Floats:
+        return self.views.scores_for(self.sought)
+
+    @cached_property
+    def _among_candidates(self) -> Floats:
+        return np.where(self.draw.candidate, self.draw.weight, 0)
+
+    @cached_property
+    def _expected(self) -> Floats:
+        flagged, expected = self._scores > self.sought.threshold, np.zeros(len(self.views))
+        expected[flagged] = stats.expected_labels(
+            self._scores[flagged], self._yes[flagged], self._among_candidates[flagged]
+        )
+        return expected
+
+    @cached_property
+    def _yes(self) -> Floats:
+        return np.nan_to_num(self.labels)
+
+    @cached_property
+    def confirmed(self) -> Floats:
+        """For each view, 1 or 0. Where candidates were sampled, only sums of these mean much."""
+        weight = self._among_candidates
+        return weight * self._yes + (1 - weight) * self._expected
+
+    @cached_property
+    def missed(self) -> Floats:
+        """Likewise for the posts below the cut, which the random ones stand for."""
+        return (self.draw.weight - self._among_candidates) * self._yes
+
+    @cached_property
+    def everything(self) -> Floats:
+        return self.confirmed + self.missed
+
+    @cached_property
+    def unsure(self) -> Floats:
+        return self._among_candidates * np.isnan(self.labels)
+
+    @cached_property
+    def rejected(self) -> Floats:
+        return self._among_candidates * np.nan_to_num(1 - self.labels)
+
+    @cached_property
+    def complete(self) -> bool:
+        """Whether every candidate was labelled, so that each step is known by itself."""
+        return bool((self._among_candidates[self._scores > self.sought.threshold] == 1).all())
+
+    @property
+    def posts_flagged(self) -> float:
+        """About how many distinct posts are candidates."""
+        drawn = self._among_candidates > 0
+        first = np.unique(self.draw.post[drawn], return_index=True)[1]
+        return float(self._among_candidates[drawn][first].sum())
+
+    def posts(self, *, candidates: bool) -> tuple[Floats, Floats]:
+        """The labels of the drawn candidates or of the others, and the views that each stands for."""
+        chosen = (self.draw.weight > 0) & (self.draw.candidate == candidates)
+        _, first, post = np.unique(self.draw.post[chosen], return_index=True, return_inverse=True)
+        return self.labels[chosen][first], np.bincount(post, self.draw.weight[chosen])
+
+    def at(self, values: Floats, account: str, steps: PhaseSteps) -> Floats:
+        """One of the arrays above, at some of an account's steps. It is 0 where there is no post."""
+        if (rows := self.views.rows.get(account)) is None:
+            return np.zeros(len(steps))
+        wanted, known = steps.start + steps.at, self.views.step[rows[0] : rows[-1] + 1]
+        places = np.searchsorted(known, wanted).clip(max=len(known) - 1)
+        return np.where(known[places] == wanted, values[rows[0] + places], 0)
+
+    def sampling_errors(
+        self, arms: Sequence[Mapping[str, tuple[PhaseSteps, float]]], *, missed: bool
+    ) -> tuple[Floats, Floats]:
+        """As `stats.with_sampling_error` takes them, for the confirmed posts or with the `missed`.
+
+        Each arm gives its accounts' counted steps, and what one step adds to the arm's rate.
+        """
+        weight = self.draw.weight if missed else self._among_candidates
+        spread = np.sqrt(weight * np.maximum(weight - 1, 0))
+        error, places = spread * (self._yes - self._expected), np.arange(len(self.views))
+        errors, units = [], []
+        for accounts in arms:
+            adds = np.zeros(len(self.views))
+            for account, (steps, share) in accounts.items():
+                adds[self.at(places, account, steps).astype(int)] = share
+            errors.append(np.bincount(self.draw.post, adds * error))
+            units.append(np.mean([share for _, share in accounts.values()]))
+        typical = spread[(weight > 0) & (self.draw.candidate != missed)]
+        typical = typical if typical.any() else spread[weight > 0]
+        return np.column_stack(errors), np.array(units) * (typical.mean() if len(typical) else 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Confirmation:
+    """A draw whose posts have all been labelled.
+
+    `labels` gives each view's label for a goal, and for an answer besides if one is asked for.
+    `answers` are the choices of the codebook's further questions.
+    """
+
+    views: Views
+    draw: Draw
+    goals: Mapping[Key, Sought]
+    labels: Callable[[Sought, Answer | None], Floats]
+    answers: Sequence[Answer] = ()
+
+    def of(self, key: Key, answer: Answer | None = None) -> Confirmed | None:
+        """None for a goal that the posts were not drawn for."""
+        if (sought := self.goals.get(key)) is None:
+            return None
+        return Confirmed(self.views, self.draw, sought, self.labels(sought, answer))
