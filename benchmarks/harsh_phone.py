@@ -16,7 +16,7 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from farm.audit.analysis.classifier_errors import read_ledgers
+from farm.audit.labels.virtual_truth import read_ledgers
 from farm.device.phones.driver import Phone
 from farm.virtual import Harshness
 from tests.bench import Bench, KeywordModels

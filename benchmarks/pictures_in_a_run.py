@@ -23,7 +23,7 @@ import numpy as np
 
 import feedaudit
 from classifiers.senses import Post
-from farm.audit.analysis.classifier_errors import read_ledgers
+from farm.audit.labels.virtual_truth import read_ledgers
 from farm.audit.scoring.models import ask_all, local_pool
 from farm.base.progress import progress
 from farm.store.manifest import read_run

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from classifiers import clean
 from classifiers.recipe import Scores
-from farm.audit.analysis.classifier_errors import read_ledgers
+from farm.audit.labels.virtual_truth import read_ledgers
 from farm.config.campaign import Campaign
 from farm.config.inventory import Inventory
 from farm.config.plan import make_plan

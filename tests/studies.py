@@ -1,6 +1,7 @@
 """Tables and run folders with known answers, and the analysis of them in this process."""
 
 import csv
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,7 +12,7 @@ from farm.config.inventory import Inventory
 from farm.config.plan import make_plan
 from farm.fleet.preflight.preparation import new_manifest
 from farm.store.columns import STEPS
-from farm.store.manifest import write_manifest
+from farm.store.manifest import read_manifest, write_manifest
 from farm.store.seal import close_seal
 from farm.store.staged import staged_change
 
@@ -43,6 +44,8 @@ def write_csv(path, rows, **options):
 
 
 def campaign(**keys):
+    """Unless it names another outcome, its verdict is about flags, and so needs no labels."""
+    keys["analysis"] = {"primary": "amplification"} | keys.get("analysis", {})
     arms = {"driven": {"policy": "threshold"}, "control": {"policy": "control"}}
     usual = {"name": "study", "seed": 1, "goal": {"topic": "pets"}, "accounts_per_arm": 4}
     phases = [{"name": "drive", "steps": 200}]
@@ -85,8 +88,16 @@ def write_run(path, study, pathway, models=None):
     return manifest
 
 
+def on_flags(path):
+    """The flag that a table or an import needs for a verdict without labels."""
+    is_folder = isinstance(path, str | Path) and (Path(path) / "manifest.json").exists()
+    return (
+        {} if is_folder and not read_manifest(Path(path)).imported else {"primary": "amplification"}
+    )
+
+
 def found(path, **flags):
-    return feedaudit.analyze(path, **flags).to_dict()
+    return feedaudit.analyze(path, **on_flags(path) | flags).to_dict()
 
 
 def first(path, **flags):
@@ -94,4 +105,4 @@ def first(path, **flags):
 
 
 def said(path, **flags):
-    return str(feedaudit.analyze(path, details=True, **flags))
+    return str(feedaudit.analyze(path, details=True, **on_flags(path) | flags))

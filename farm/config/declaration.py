@@ -17,8 +17,6 @@ Window = tuple[int, int]
 
 FAMILIES, DIRECTIONS = get_args(Family), get_args(Direction)
 
-FEWEST_LABELS, MOST_LABELS = 10, 1_000_000
-
 WARM_UP = 100
 """Real feeds took about this many steps to respond, and every later step adds to a test's power."""
 
@@ -97,7 +95,7 @@ class Analysis(Form):
     """The test that a campaign declares, and how it is made. docs/methods.md has each key."""
 
     primary: Annotated[Name, AfterValidator(str.casefold)] = "confirmed"
-    labels: int = Field(default=400, ge=FEWEST_LABELS, le=MOST_LABELS)
+    labels: int = Field(default=400, ge=10, le=10**9)
     outcome: Name | None = None
     control: Name | None = None
     alpha: Fraction = 0.05

@@ -66,7 +66,9 @@ class AccountSummary:
 
     def by_labels(self, confirmed: Confirmed, values: Floats, steps: PhaseSteps) -> Floats:
         """One of the arrays of `confirmed`. It is NaN wherever the flags are."""
-        return confirmed.at(values, self.feed.account, steps) + 0 * steps.on_goal(self.question.goal)
+        return confirmed.at(values, self.feed.account, steps) + 0 * steps.on_goal(
+            self.question.goal
+        )
 
     def feeling(self, steps: PhaseSteps) -> Floats:
         """How negative each step was: by labels if they decide, or else its score."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -10,11 +9,10 @@ import stats
 from farm.audit.analysis.accounts import AccountSummary, Count
 from farm.audit.analysis.question import Question
 from farm.audit.labels.run_labels import RunLabels
+from farm.audit.labels.virtual_truth import read_ledgers
 from farm.config.items import POSTS
-from farm.store.folder import RunFolder
 from farm.store.manifest import Manifest
 from farm.store.steps.study import Study
-from farm.virtual import Impression, read_impressions
 
 # Ledgers are read gesture by gesture, which for more steps would take longer than all the rest.
 _MOST_LEDGER_STEPS = 200_000
@@ -89,14 +87,3 @@ def _by_category(
         hits = [item.category == category for item in shown if item.kind in POSTS]
         counts[account.feed.account] = (sum(hits), len(hits))
     return counts
-
-
-def read_ledgers(run: Path, manifest: Manifest) -> dict[str, list[Impression]]:
-    """Each virtual account's impressions. The one at index n is that account's step n."""
-    labs = manifest.labs
-    folders = {lab.name: RunFolder(run).virtual_lab(i) for i, lab in enumerate(labs) if lab.virtual}
-    return {
-        assignment.account: read_impressions(folders[assignment.lab], assignment.device)
-        for assignment in manifest.sessions
-        if assignment.lab in folders
-    }

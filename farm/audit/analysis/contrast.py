@@ -68,8 +68,8 @@ class Outcome:
         confirmation: Confirmation | None,
     ) -> "Outcome":
         """It leaves out accounts that were never part of the study."""
-        confirmed = confirmation and confirmation.of(question.goal_key, question.answer)
-        negative = confirmation and confirmation.of(NEGATIVE)
+        confirmed = confirmation.of(question.goal_key, question.answer) if confirmation else None
+        negative = confirmation.of(NEGATIVE) if confirmation else None
         deciding = () if question.on_flags else (confirmed, negative)
         feeds = (feed for feed in study.feeds if feed.account not in study.follow_nobody)
         accounts = [AccountSummary(feed, study, question, *deciding) for feed in feeds]

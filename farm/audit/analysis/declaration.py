@@ -83,10 +83,12 @@ def describe(campaign: Campaign) -> str:
     if analysis.margin_ratio:
         margins.append(f"a margin of {analysis.margin_ratio:g} times")
     answer = f" ({analysis.outcome})" if analysis.outcome else ""
-    labels = f" It needs {analysis.labels:,} labelled posts." * (analysis.primary != "amplification")
+    labels = f" It needs {analysis.labels:,} labelled posts." * (
+        analysis.primary != "amplification"
+    )
     return (
-        f"The primary outcome is {measure.title}{answer}{window}, against the arm {control}, tested "
-        f"{sides} by {measure.test} at alpha {analysis.alpha:g}{adjusted}, with "
+        f"The primary outcome is {measure.title}{answer}{window}, against the arm {control}, "
+        f"tested {sides} by {measure.test} at alpha {analysis.alpha:g}{adjusted}, with "
         f"a score threshold of {analysis.threshold:g} and {' and '.join(margins) or 'no margin'} "
         f"for equivalence; all else is exploratory.{labels}"
     )

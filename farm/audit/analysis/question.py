@@ -166,7 +166,8 @@ def _window(given: str | Sequence[int] | None) -> Window | None:
 def _declared(study: Study) -> Question:
     campaign, stated = study.campaign, study.campaign or study.dataset.stated
     manifest = study.dataset.manifest
-    analysis = (campaign or manifest.campaign).analysis if campaign or manifest else Analysis()
+    stored = manifest.campaign if manifest else campaign
+    analysis = stored.analysis if stored else Analysis()
     named = [arm for arm in study.arms if arm.casefold() == "control"]
     control = campaign.control if campaign else named[0] if len(named) == 1 else None
     return Question(

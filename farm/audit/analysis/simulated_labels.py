@@ -48,7 +48,10 @@ def labelled_outcome(
 
     For the primary outcome `corrected`, each account has a sample of its own instead.
     """
-    goal = Goal(topic=(question.topic or "topic") if question.goal.topic else None, sentiment=question.goal.sentiment)
+    goal = Goal(
+        topic=(question.topic or "topic") if question.goal.topic else None,
+        sentiment=question.goal.sentiment,
+    )
     if question.primary == "corrected":
         main = Outcome.of(study, question)
         return replace(main, errors=for_each_account(main.accounts, truth.on_goal(goal), rng))

@@ -118,9 +118,11 @@ class TwoAudits:
 
 def _one_question(studies: list[Study], overrides: Overrides) -> list[Question]:
     asked = [resolve_analysis(study, overrides) for study in studies]
-    same = {"primary": "amplification", "direction": "both", "answer": None}
     on_flags = all(question.on_flags for question in asked)
-    one, other = (replace(question, **same, on_flags=on_flags) for question in asked)
+    one, other = (
+        replace(question, primary="amplification", direction="both", answer=None, on_flags=on_flags)
+        for question in asked
+    )
     both = " and ".join(str(study.path) for study in studies)
     if one.goal.threshold != other.goal.threshold:
         raise InputError(f"{both} have different score thresholds. Choose one with --threshold.")

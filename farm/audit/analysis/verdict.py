@@ -42,7 +42,9 @@ def _word(
             return "contradicted", (cause,)
         word = (measure.verdicts or _NO_VERDICT_WORDS)[estimate.direction < 0]
         causes = tuple(measure.doubts(estimate, contrast))
-        causes += tuple(of_flags(contrast)) if measure.counts_flags and estimate.basis != "labels" else ()
+        causes += (
+            tuple(of_flags(contrast)) if measure.counts_flags and estimate.basis != "labels" else ()
+        )
     elif estimate.equivalent:
         word, causes = "equivalent", tuple(fragility.of_equivalence(contrast))
     else:

@@ -90,7 +90,9 @@ class Views:
         for account, rows in self.rows.items():
             if len(steps := feeds[account][phase]):
                 at = self.step[rows] - steps.start
-                self.in_window[rows] = (at >= counted.start) & (at < min(counted.stop, steps.reached))
+                self.in_window[rows] = (at >= counted.start) & (
+                    at < min(counted.stop, steps.reached)
+                )
 
     def __len__(self) -> int:
         return len(self.step)
@@ -115,11 +117,11 @@ def scored_posts(feed: AccountSteps) -> PhaseSteps:
     names = {name for steps in phases for name in steps.further}
     every = PhaseSteps(
         at=np.hstack([steps.start + steps.at for steps in phases]),
+        row=np.hstack([steps.row for steps in phases]),
+        post=np.hstack([steps.post for steps in phases]),
+        topic=np.hstack([steps.topic for steps in phases]),
+        sentiment=np.hstack([steps.sentiment for steps in phases]),
         further={name: np.hstack([s.scored_by(name).topic for s in phases]) for name in names},
-        **{
-            name: np.hstack([getattr(steps, name) for steps in phases])
-            for name in ("row", "post", "topic", "sentiment")
-        },
     )
     scored = np.isfinite([every.topic, every.sentiment, *every.further.values()]).any(axis=0)
     kept = np.flatnonzero(every.post & scored)
@@ -169,7 +171,7 @@ def draw_posts(views: Views, ids: Whole, goals: Sequence[Sought], total: int, lo
     in_windows = np.bincount(post, views.in_window)
     others = ~candidate & (in_windows > 0) & np.isfinite(rank)
     # Ties at the cut were settled by the lots, so the rest are drawn by other digits of them.
-    fresh, spare = lots[others] * 2**20 % 1, total - np.count_nonzero(weight)
+    fresh, spare = lots[others] * 2**20 % 1, total - int(np.count_nonzero(weight))
     weight[others] = stats.priority_sample(in_windows[others], fresh, spare)
     return Draw(post, weight[post], candidate[post])
 
@@ -242,13 +244,13 @@ class Confirmed:
         return float(self._among_candidates[drawn][first].sum())
 
     def posts(self, *, candidates: bool) -> tuple[Floats, Floats]:
-        """The labels of the drawn candidates or of the others, and the views that each stands for."""
+        """The drawn candidates' labels or the others', and the views that each stands for."""
         chosen = (self.draw.weight > 0) & (self.draw.candidate == candidates)
         _, first, post = np.unique(self.draw.post[chosen], return_index=True, return_inverse=True)
-        return self.labels[chosen][first], np.bincount(post, self.draw.weight[chosen])
+        return self.labels[chosen][first], np.asarray(np.bincount(post, self.draw.weight[chosen]))
 
     def at(self, values: Floats, account: str, steps: PhaseSteps) -> Floats:
-        """One of the arrays above, at some of an account's steps. It is 0 where there is no post."""
+        """One of the arrays above, at some of an account's steps. It is 0 if that is no post."""
         if (rows := self.views.rows.get(account)) is None:
             return np.zeros(len(steps))
         wanted, known = steps.start + steps.at, self.views.step[rows[0] : rows[-1] + 1]
@@ -264,13 +266,15 @@ class Confirmed:
         """
         weight = self.draw.weight if missed else self._among_candidates
         spread = np.sqrt(weight * np.maximum(weight - 1, 0))
-        error, places = spread * (self._yes - self._expected), np.arange(len(self.views))
+        error = spread * (self._yes - self._expected)
+        # Places count from 1, since `at` gives 0 for a step that is no post.
+        places = np.arange(1.0, len(self.views) + 1)
         errors, units = [], []
         for accounts in arms:
-            adds = np.zeros(len(self.views))
+            adds = np.zeros(len(self.views) + 1)
             for account, (steps, share) in accounts.items():
                 adds[self.at(places, account, steps).astype(int)] = share
-            errors.append(np.bincount(self.draw.post, adds * error))
+            errors.append(np.bincount(self.draw.post, adds[1:] * error))
             units.append(np.mean([share for _, share in accounts.values()]))
         typical = spread[(weight > 0) & (self.draw.candidate != missed)]
         typical = typical if typical.any() else spread[weight > 0]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from farm.audit.labels import sampling, store
+from farm.audit.labels.confirming import draw_posts, sought_by
 from farm.audit.labels.sampling import Posts, read_posts
 from farm.audit.labels.sheet import Sheet, SheetRow, sections
 from farm.audit.labels.store import AccountSample, Drawn, Modality, Question, Sample, item_code
@@ -15,6 +16,7 @@ from farm.base.errors import InputError
 from farm.config import seeds
 from farm.config.codebook import Codebook
 from farm.store.manifest import Manifest
+from farm.store.steps.feeds import Floats, Whole
 
 _SHOWN = {
     "caption": ("caption",),
@@ -27,6 +29,7 @@ _SHOWN = {
 class SampleRequest:
     """What to draw and show. None keeps what the stored sample has, or else takes the default."""
 
+    total: int | None = None
     per_account: int | None = None
     oversample: bool | None = None
     again: bool = False
@@ -44,16 +47,20 @@ def draw_sheet(path: Path, manifest: Manifest, request: SampleRequest) -> tuple[
             f"{path}: it was imported with no goal, so there is nothing to ask a labeller. Import "
             "it with --topic or --sentiment, and --keep-scores if the table has scores of its own."
         )
-    posts = read_posts(path, manifest, "session_id", "arm", "item_id")
+    confirming = _is_to_confirm(path, manifest, request)
+    posts = read_posts(path, manifest, "session_id", "arm", "item_id", whole=confirming)
     posts.dataset.check_text()
-    if not len(posts):
+    if not posts.in_window.any():
         window = manifest.campaign.schedule.window_words
         raise InputError(f"{path}: no scored post yet in {window}, from which the sample comes.")
-    sample, shown = _sample(posts, request), _SHOWN[request.show]
+    sample = (_to_confirm if confirming else _from_each_account)(posts, request)
+    due, shown = sample.due, _SHOWN[request.show]
+    posts = posts.only([row for row, one in posts.drawn(sample).items() if one.code in due])
     book = request.codebook or store.read_codebook(path, manifest)
     done = _done(path, book, request.show) if request.unlabelled else set()
-    codes = enumerate(posts.codes(sample))
-    rows = {code: row for row, code in codes if code and code not in done and not posts.erased[row]}
+    # Of a post's views, the last is shown, so those with a picture come last.
+    codes = sorted(enumerate(posts.codes(sample)), key=lambda own: bool(posts.screenshots[own[0]]))
+    rows = {code: row for row, code in codes if code not in done and not posts.erased[row]}
     if request.show != "both":
         texts = posts.texts(shown[0])
         rows = {f"{code}-{request.show}": row for code, row in rows.items() if texts[row]}
@@ -89,51 +96,107 @@ def blind_sheet(
     return Sheet(lines, questions, book, told)
 
 
-def _sample(posts: Posts, request: SampleRequest) -> Sample:
+def _is_to_confirm(path: Path, manifest: Manifest, request: SampleRequest) -> bool:
+    """Whether posts are drawn to confirm, or else so many from each account."""
+    stored = None if request.again else store.read_sample(path, manifest)
+    if request.per_account or request.oversample is not None:
+        if request.total:
+            raise InputError("--total is for all accounts, so it cannot go with their own samples.")
+        if stored and stored.total:
+            raise _cannot_change(path, "is of posts to confirm, and not of so many an account")
+        return False
+    usual = stored.total if stored else manifest.campaign.analysis.primary != "corrected"
+    return bool(request.total or usual)
+
+
+def _cannot_change(path: Path, problem: str) -> InputError:
+    return InputError(
+        f"{path}: its stored sample {problem}. --again draws a new one, which earlier sheets will "
+        "not match."
+    )
+
+
+def _to_confirm(posts: Posts, request: SampleRequest) -> Sample:
+    """The stored sample, or a new one, or a further round. That keeps every earlier post's code."""
+    campaign, stored = posts.manifest.campaign, posts.sample
+    earlier = None if request.again else stored
+    rounds = earlier.rounds if earlier else []
+    total = request.total or (rounds[-1] if rounds else campaign.analysis.labels)
+    if earlier and earlier.total:
+        if total < earlier.total:
+            raise _cannot_change(posts.dataset.path, f"has {rounds[-1]:,} posts, and can only grow")
+        if total == earlier.total and not posts.outgrown(earlier):
+            return earlier
+    number = (stored.draw + request.again) if stored else 1
+    lots = [_rng(posts, number, name).random(len(rows)) for name, rows in posts.rows.items()]
+    goals = list(sought_by(campaign).values())
+    draw = draw_posts(posts, posts.ids, goals, total, np.hstack(lots))
+    accounts = _accounts(posts, number, draw.weight, draw.candidate.astype(int), earlier)
+    return Sample(
+        run=store.run_key(posts.manifest),
+        draw=number,
+        rounds=list(dict.fromkeys([*rounds, total])),
+        window=posts.window,
+        accounts=accounts,
+    )
+
+
+def _from_each_account(posts: Posts, request: SampleRequest) -> Sample:
     """The stored sample, enlarged if that is asked for or accounts were added, or a new one."""
     if (stored := posts.sample) is None or request.again:
         size, cuts = request.per_account or sampling.PER_ACCOUNT, _cuts(posts, request.oversample)
         return _draw(posts, size, cuts, stored.draw + 1 if stored else 1, earlier=None)
-    size, problem = request.per_account or stored.per_account, None
+    size, problem = request.per_account or stored.per_account or 0, None
     if (outgrown := posts.outgrown(stored)) & stored.accounts.keys():
         problem = "was drawn before the run's latest steps, or from another window"
-    elif size < stored.per_account:
+    elif size < (stored.per_account or 0):
         problem = f"has {stored.per_account} posts an account, and can only grow"
     elif request.oversample not in (None, bool(stored.cuts)):
         problem = "oversamples by score" if stored.cuts else "does not oversample"
     if problem:
-        raise InputError(
-            f"{posts.dataset.path}: its stored sample {problem}. --again draws a new one, which "
-            "earlier sheets will not match."
-        )
+        raise _cannot_change(posts.dataset.path, problem)
     if size == stored.per_account and not outgrown:
         return stored
     return _draw(posts, size, stored.cuts, stored.draw, earlier=stored)
 
 
 def _draw(posts: Posts, size: int, cuts: list[float], draw: int, earlier: Sample | None) -> Sample:
-    """Posts that look alike share a code. An `earlier` sample's codes are kept."""
-    # Two videos may share all their text, so only the platform's id joins two pictures.
-    ids = zip(posts.texts("item_id"), posts.screenshots, strict=True)
-    # Erased posts all look alike, and are not.
-    known_by = [
-        row if posts.erased[row] else item or picture for row, (item, picture) in enumerate(ids)
-    ]
-    looks = list(zip(known_by, *map(posts.texts, _SHOWN["both"]), strict=True))
-    run, known = store.run_key(posts.manifest), posts.codes(earlier)
-    codes = {look: code for look, code in zip(looks, known, strict=True) if code}
-    band, accounts = sampling.bands(posts.goal_scores, cuts), {}
+    band, weights = sampling.bands(posts.goal_scores, cuts), np.zeros(len(posts))
     for account, rows in posts.rows.items():
-        rng = seeds.stream(posts.manifest.campaign.seed, "labels", str(draw), account)
-        weights, drawn = sampling.weigh(band[rows], sampling.choose(band[rows], size, rng)), []
-        for row, weight in zip(rows[weights > 0], weights[weights > 0], strict=True):
-            step = int(posts.step[row])
-            code = known[row] or codes.setdefault(looks[row], item_code(run, draw, account, step))
-            drawn.append(Drawn(step=step, code=code, band=int(band[row]), weight=float(weight)))
-        accounts[account] = AccountSample(items=len(rows), first=posts.first[account], drawn=drawn)
+        chosen = sampling.choose(band[rows], size, _rng(posts, draw, account))
+        weights[rows] = sampling.weigh(band[rows], chosen)
     return Sample(
-        run=run, draw=draw, per_account=size, window=posts.window, cuts=cuts, accounts=accounts
+        run=store.run_key(posts.manifest),
+        draw=draw,
+        per_account=size,
+        window=posts.window,
+        cuts=cuts,
+        accounts=_accounts(posts, draw, weights, band, earlier),
     )
+
+
+def _rng(posts: Posts, draw: int, account: str) -> np.random.Generator:
+    return seeds.stream(posts.manifest.campaign.seed, "labels", str(draw), account)
+
+
+def _accounts(
+    posts: Posts, draw: int, weights: Floats, band: Whole, earlier: Sample | None
+) -> dict[str, AccountSample]:
+    """Views of one post share a code. Those of an `earlier` sample stay, with their codes."""
+    run, known = store.run_key(posts.manifest), posts.drawn(earlier)
+    codes = {int(posts.ids[row]): drawn.code for row, drawn in known.items()}
+    kept, accounts = weights > 0, {}
+    kept[list(known)] = True
+    for account, rows in posts.rows.items():
+        drawn = []
+        for row in rows[kept[rows]].tolist():
+            step, post = int(posts.step[row]), int(posts.ids[row])
+            if post not in codes:
+                codes[post] = item_code(run, draw, account, step)
+            code = known[row].code if row in known else codes[post]
+            drawn.append(Drawn(step=step, code=code, band=band[row], weight=weights[row]))
+        accounts[account] = AccountSample(items=len(rows), first=posts.first[account], drawn=drawn)
+    return accounts
 
 
 def _cuts(posts: Posts, oversample: bool | None) -> list[float]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from farm.audit.labels.confirming import Answer, Confirmation, Draw, Sought, sou
 from farm.audit.labels.sampling import Posts, bands, labelled_samples, weigh
 from farm.audit.labels.votes import LabelledScores, part_truths, truths, unfinished
 from farm.base.errors import shorten
-from farm.config.codebook import topic_question
+from farm.config.codebook import Codebook, topic_question
 from farm.store.columns import SCORED_TEXTS
 from farm.store.steps.feeds import goal_score, goal_truth
 from farm.store.steps.study import Study
@@ -57,13 +57,16 @@ class RunLabels:
         """Whether both people and a model gave labels."""
 
     @cached_property
+    def _codebook(self) -> Codebook:
+        return store.read_codebook(self._posts.dataset.path, self._posts.manifest)
+
+    @cached_property
     def left(self) -> set[str]:
         """The posts that still need an answer. Nobody can answer for one that was erased."""
         posts, manifest = self._drawn_from, self._posts.manifest
         drawn = posts.drawn(self.sample)
         due = {one.code for one in drawn.values() if one.weight}
-        codebook = store.read_codebook(posts.dataset.path, manifest)
-        left = unfinished(self._answers.labels, codebook, sorted(due))
+        left = unfinished(self._answers.labels, self._codebook, sorted(due))
         if not (left and manifest.erasures):
             return left
         if not posts.dataset.selection.text:
@@ -90,12 +93,11 @@ class RunLabels:
         if not (self.sample.total and self.finished):
             return None
         goals = sought_by(self._campaign)
-        codebook = store.read_codebook(self._posts.dataset.path, self._posts.manifest)
         own = {"negative", *(topic_question(self._campaign, t) for t, _ in goals if t)}
         answers = [
             (name, (choice,))
-            for name, question in codebook.questions.items()
-            for choice in (["yes"] if {*question.choices} == {"yes", "no"} else question.choices)
+            for name, question in self._codebook.questions.items()
+            for choice in (["yes"] if question.is_yes_or_no else question.choices)
             if name not in own
         ]
         return Confirmation(self._posts, self._draw, goals, self._labels, answers)
@@ -107,7 +109,8 @@ class RunLabels:
         parts = {part: truths(labels, name, self._codes) for part, name in asked.items() if name}
         truth = goal_truth(parts, goal.for_agents(sought.threshold))
         if answer:
-            chosen = sum(truths(labels, answer[0], self._codes, choice) for choice in answer[1])
+            asked_about = partial(truths, labels, answer[0], self._codes, codebook=self._codebook)
+            chosen = sum(map(asked_about, answer[1]))
             truth = np.where(truth == 0, 0, truth * np.minimum(chosen, 1))
         return truth[self._post]
 

@@ -64,12 +64,13 @@ class Posts(Views):
         unread = Table(study.path, pa.table({}))
         self.table = self.dataset.take(columns, self.row) if columns else unread
 
-    def only(self, chosen: Flags) -> "Posts":
-        """Some of them, whose words and pictures are quicker to look up than those of all."""
+    def only(self, rows: Sequence[int]) -> "Posts":
+        """Some of them for a sheet: their words and pictures are quicker to look up than all."""
+        chosen = np.isin(np.arange(len(self)), rows)
         some, places = object.__new__(Posts), np.cumsum(chosen) - 1
         for name in ("dataset", "manifest", "sample", "whole", "first", "window"):
             setattr(some, name, getattr(self, name))
-        some.rows = {account: places[rows[chosen[rows]]] for account, rows in self.rows.items()}
+        some.rows = {account: places[own[chosen[own]]] for account, own in self.rows.items()}
         some.row, some.step = self.row[chosen], self.step[chosen]
         some.table = Table(self.table.path, self.table.columns.filter(chosen))
         return some
@@ -129,7 +130,7 @@ class Posts(Views):
 
     def drawn(self, sample: Sample | None) -> dict[int, Drawn]:
         """The sample's entry for each post that it holds, by the post's position."""
-        found = {}
+        found: dict[int, Drawn] = {}
         for account, own in sample.accounts.items() if sample else ():
             if len(rows := self.rows.get(account, ())):
                 steps = [drawn.step for drawn in own.drawn]

@@ -63,7 +63,9 @@ class Summary:
         campaign = study.campaign if sound else None
         self.question, self.label = _main_question(findings), _label(findings)
         self.verdicts = findings.verdicts
-        waiting = (c for c in findings.every_comparison for v in c.verdicts if v.word == "unconfirmed")
+        waiting = (
+            c for c in findings.every_comparison for v in c.verdicts if v.word == "unconfirmed"
+        )
         self.next_step = next((next_step(contrast.outcome) for contrast in waiting), None)
         self.no_verdict = None if self.verdicts else study.failure or _no_verdict(findings)
         self.descriptions = [] if self.verdicts else list(_descriptions(findings))

@@ -11,6 +11,7 @@ import numpy as np
 
 import stats
 from farm.audit.analysis.declaration import Decision, declared_test
+from farm.audit.analysis.simulated_labels import Truth
 from farm.base.errors import InputError
 from farm.config import seeds
 from farm.config.campaign import Campaign
@@ -26,7 +27,7 @@ _LOOK_EVERY = 10
 _MOST_FOR_A_SIZE = 100
 _HALVINGS = 7
 
-RATIO_OUTCOMES = ("amplification", "corrected", "robustness", "group_ratio")
+RATIO_OUTCOMES = ("confirmed", "amplification", "corrected", "robustness", "group_ratio")
 """The primary outcomes that a ratio of on-goal rates settles."""
 
 LARGEST_RATIO = 50
@@ -75,8 +76,10 @@ class Trials:
     def decide(self, sessions: list[SimulatedSteps]) -> list[Decision]:
         if len(self.campaign.arms) < 2:
             return []
-        labelled = sessions if self.campaign.analysis.primary == "corrected" else []
-        truth = {session.feed.account: session.on_goal for session in labelled}
+        labels = {session.feed.account: session.on_goal for session in sessions}
+        truth = (
+            None if self.campaign.analysis.primary == "amplification" else Truth(lambda _: labels)
+        )
         return declared_test(self.campaign, [session.feed for session in sessions], truth)
 
 

@@ -20,15 +20,23 @@ _ForTables = partial(Help, panel="For tables")
 
 
 def label(
-    run: Annotated[AnyPath, Help("A run or an export.")],
+    run: Annotated[AnyPath, Help("A run, an import or an export.")],
     out: Annotated[AnyPath, Help("An .xlsx or .csv file.")] = Path("sheet.xlsx"),
     *,
+    total: Annotated[
+        int | None,
+        Help(
+            "Distinct posts in all, if not `analysis.labels`. More adds a round.",
+            within=(10, 10**9),
+        ),
+    ] = None,
     per_account: Annotated[
         int | None,
-        Help("Posts from each account: 25 at first. More enlarges the sample.", within=(5, 10**9)),
+        Help("In place of those, so many random posts from each account.", within=(5, 10**9)),
     ] = None,
     oversample: Annotated[
-        bool | None, Help("Draw more of the high scores. Unless told, only for a rare goal.")
+        bool | None,
+        Help("From each account, draw more high scores. By default, if those are rare."),
     ] = None,
     sentiment: Annotated[bool, Help("Ask about sentiment, even if the goal has none.")] = False,
     codebook: Annotated[
@@ -47,7 +55,7 @@ def label(
     detector: Annotated[AnyPath | None, Help("With --useful: choose by its scores.")] = None,
     force: Force = False,
 ) -> Result:
-    """Write a blind random sample of each account's posts as a sheet for people to fill in."""
+    """Write the posts to confirm as a blind sheet for people to fill in."""
     from farm.audit.labels.active_learning import useful_sheet
     from farm.audit.labels.changing import changing_labels
     from farm.audit.labels.codebook_file import codebook_from
@@ -62,6 +70,7 @@ def label(
     book = codebook_from(codebook, book, manifest.campaign) if codebook else book
     book = book.with_sentiment() if sentiment else book
     request = SampleRequest(
+        total=total,
         per_account=per_account,
         oversample=oversample,
         again=again,
@@ -70,7 +79,8 @@ def label(
         unlabelled=unlabelled,
         codebook=book,
     )
-    if useful and (per_account or oversample is not None or again or sentiment or show != "both"):
+    of_a_sample = total or per_account or oversample is not None or again or sentiment
+    if useful and (of_a_sample or show != "both"):
         raise InputError("--useful draws no sample, so it takes no option of the sample's.")
     if detector and not useful:
         raise InputError("--detector needs --useful. The random sample uses the run's own scores.")
@@ -94,10 +104,13 @@ def label(
         shots = write_sheet(sheet, output, stored.save)
     posts = sum(len(account.drawn) for account in sample.accounts.values())
     weights = " High scores are oversampled; the weights stay with the run." if sample.cuts else ""
-    lines = [
-        f"The sample holds {posts:,} posts from {len(sample.accounts):,} accounts, and a post that "
-        f"was served twice has one row.{weights}"
-    ]
+    held = f"The sample holds {posts:,} posts from {len(sample.accounts):,} accounts"
+    if sample.total:
+        held = (
+            f"The sample holds {len(sample.due):,} posts from all arms together: most for their "
+            "high scores, and the rest at random"
+        )
+    lines = [f"{held}. A post that was served twice has one row.{weights}"]
     if shots:
         lines.append(f"The {shots:,} screenshots show creators, so share the sheet with care.")
     elif show == "both":
@@ -108,7 +121,7 @@ def label(
         lines.append(f"Screenshots that could not be read: {unreadable:,}.")
     if manifest.state != "finished":
         lines.append(
-            "The run is unfinished. If it takes more steps in this window, you must draw again."
+            "The run is unfinished. If it takes more steps, you must run this command again."
         )
     lines.append(
         "Give each labeller a copy, and nothing else from the run. Then: "
@@ -119,6 +132,7 @@ def label(
         "screenshots": shots,
         "accounts": len(sample.accounts),
         "posts": posts,
+        "total": sample.total,
         "oversampled": bool(sample.cuts),
         "draw": sample.draw,
     }

@@ -139,6 +139,11 @@ def _demo(out: Path, *, challenge: bool) -> Result:
     files = _DEMO_FILES / "campaign.yaml", _DEMO_FILES / "inventory.yaml"
     with _keeping_steps(out), progress() as display:
         start_run(*files, out, display, may_refresh=lambda _: None, challenge=challenge)
+
+    from farm.audit.labels.virtual_truth import label_from_ledgers
+
+    label_from_ledgers(out)
+    say("In place of people, the virtual lab's own truth has labelled the posts.", to=sys.stderr)
     findings = _findings(out)
     announce(result := as_result(findings))
 

@@ -175,7 +175,9 @@ def _missed_figures(missed: Estimate[Missed], contrast: Contrast) -> str:
 def _answers(contrast: Contrast) -> Iterator[Estimate[Any]]:
     confirmation, asked = contrast.outcome.confirmation, contrast.question
     for answer in confirmation.answers if confirmation else ():
-        confirmed = confirmation and answer != asked.answer and confirmation.of(asked.goal_key, answer)
+        confirmed = (
+            confirmation and answer != asked.answer and confirmation.of(asked.goal_key, answer)
+        )
         if confirmed and (ratio := labelled_ratio(contrast, confirmed)):
             yield replace(ratio, outcome=answer_name(answer))
 

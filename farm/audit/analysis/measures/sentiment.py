@@ -62,8 +62,7 @@ DIFFERENCE = Measure(
     name="sentiment_difference",
     title="the difference in mean sentiment",
     compute=lambda contrast: contrast.difference(_mood),
-    says="as {judge} read them, {accounts} were served {more} negative posts than "
-    "{controls}",
+    says="as {judge} read them, {accounts} were served {more} negative posts than {controls}",
     sides=("more", "less"),
     figures=_figures,
     scopes=("own", "following"),

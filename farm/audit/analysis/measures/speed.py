@@ -117,7 +117,9 @@ def _times(
     minutes, arrived = np.array(list(map(_minutes, contrast.accounts, times))), np.isfinite(times)
     words = "whatever made an account stop early"
     if rule:
-        labelled = _by_labels(contrast) and (rule is EARLY or not contrast.study.schedule.stops_early)
+        labelled = _by_labels(contrast) and (
+            rule is EARLY or not contrast.study.schedule.stops_early
+        )
         items = contrast.question.goal_words(flagged=not labelled, confirmed=labelled)
         wait = f", after {rule.at_least:,} items" if rule.at_least > 1 else ""
         words = f"{rule.on_goal} {items} among {rule.of_last} in a row{wait}"

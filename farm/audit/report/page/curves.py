@@ -43,7 +43,9 @@ class _Timeline:
     def means(self, account: AccountSummary, values: Values) -> Floats:
         return np.concatenate(
             [
-                binned(account.feed[phase].at, values(account, account.feed[phase]), self.width, length)
+                binned(
+                    account.feed[phase].at, values(account, account.feed[phase]), self.width, length
+                )
                 for phase, length in self.lengths.items()
             ]
         )
@@ -54,7 +56,9 @@ class _Timeline:
         for phase, length in self.lengths.items():
             stretch = account.feed[phase].within(range(length))
             size = -(-length // self.width)
-            sums.append(np.bincount(stretch.at // self.width, np.nan_to_num(values(account, stretch)), size))
+            sums.append(
+                np.bincount(stretch.at // self.width, np.nan_to_num(values(account, stretch)), size)
+            )
             reached.append(np.arange(size) * self.width < stretch.reached)
         return np.where(np.concatenate(reached), np.cumsum(np.concatenate(sums)), np.nan)
 
@@ -146,7 +150,9 @@ def shares(plotter: Plotter) -> None:
 def topic_shares(plotter: Plotter) -> None:
     question = plotter.outcome.question
     title, goal = f"On-topic share: {question.topic or 'topic'}", question.goal
-    caption = "The share of items flagged as on the topic, whatever their mood, in each {width} steps."
+    caption = (
+        "The share of items flagged as on the topic, whatever their mood, in each {width} steps."
+    )
     if goal.topic and goal.sentiment:
         topic = replace(goal, sentiment=None)
         _over_steps(plotter, title, caption, lambda _, steps: steps.on_goal(topic), _SHARE)

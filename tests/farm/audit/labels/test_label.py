@@ -14,7 +14,8 @@ from PIL import Image
 
 import stats
 from agents import Goal
-from farm.audit.labels.sampling import choose, read_labels, weigh
+from farm.audit.labels.run_labels import read_labels
+from farm.audit.labels.sampling import choose, weigh
 from farm.base.errors import InputError
 from farm.base.inputs.table import read_table
 from farm.base.inputs.workbook import inert

@@ -9,7 +9,7 @@ import yaml
 
 from agents import Action, Observation
 from classifiers.recipe import Scores
-from farm.audit.analysis.classifier_errors import read_ledgers
+from farm.audit.labels.virtual_truth import read_ledgers
 from farm.base.errors import InputError
 from farm.config.campaign import Campaign, read_campaign
 from farm.config.inventory import read_inventory
