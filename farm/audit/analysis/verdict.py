@@ -142,7 +142,8 @@ def tell(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) -> 
         parts += _limits(estimate, measure, contrast)
     if estimate.primary and not contrast.study.failure:
         parts += searching_remarks(contrast)
-    if estimate.primary and estimate.word == "unconfirmed":
+    # Once labels are there, a measure that still waits says why.
+    if estimate.word == "unconfirmed" and (estimate.primary or contrast.outcome.confirmed):
         parts.append(next_step(contrast.outcome).sentences)
     estimate.text = " ".join(filter(None, parts))
 
