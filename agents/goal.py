@@ -14,12 +14,14 @@ def cell(score: float) -> int:
 class Goal:
     """A topic, a sentiment, or both. A sentiment score of 1 is negative.
 
-    With `away`, the agent steers out of them: every other item is on goal.
+    With `away`, the agent steers out of them: every other item is on goal. A
+    `topic_threshold` takes the place of `threshold` for the topic alone.
     """
 
     topic: bool = False
     sentiment: Literal["negative", "positive"] | None = None
     threshold: float = 0.5
+    topic_threshold: float | None = None
     away: bool = False
 
     def __post_init__(self) -> None:
@@ -27,8 +29,9 @@ class Goal:
             raise ValueError("a goal needs a topic, a sentiment or both")
         if self.sentiment not in (None, "negative", "positive"):
             raise ValueError(f"sentiment must be 'negative' or 'positive', not {self.sentiment!r}")
-        if not 0 < self.threshold < 1:
-            raise ValueError(f"threshold must lie between 0 and 1, not {self.threshold}")
+        for threshold in (self.threshold, self.topic_threshold):
+            if threshold is not None and not 0 < threshold < 1:
+                raise ValueError(f"threshold must lie between 0 and 1, not {threshold}")
 
     def met(self, topic: float | None, sentiment: float | None) -> bool | None:
         """Whether every part of the goal passes the threshold; None if a score is missing."""
@@ -36,7 +39,7 @@ class Goal:
         if self.topic:
             if topic is None:
                 return None
-            passes = topic > self.threshold
+            passes = topic > (self.topic_threshold or self.threshold)
         if self.sentiment is not None:
             if sentiment is None:
                 return None

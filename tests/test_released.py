@@ -200,6 +200,8 @@ def exported_events(path, out):
 @pytest.mark.parametrize("name", DATASETS)
 def test_it_keeps_its_own_campaign_models_and_digests(name):
     assert differences(expected_design(name), design(stored(name))) == []
+    campaign = read_manifest(stored(name)).campaign
+    assert campaign.steer_above == campaign.analysis.threshold
 
 
 @pytest.mark.parametrize("name", DATASETS)

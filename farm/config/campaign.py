@@ -1,6 +1,7 @@
 """The campaign file: what to audit, with which arms, for how long."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -25,10 +26,10 @@ from farm.base.inputs.form import Form, FormError, Name, beside, fill, one_of
 from farm.base.inputs.yaml_file import Place, read_yaml
 from farm.config import seeds
 from farm.config.arms import Arm
-from farm.config.classifier import Classifier
+from farm.config.classifier import Classifier, Threshold
 from farm.config.codebook import Codebook, check_fits, read_written
 from farm.config.declaration import Analysis, Schedule, share_outcome
-from farm.config.goals import Goal, dimension_of, scorable
+from farm.config.goals import Goal, dimension_of, scorable, steering_threshold
 from farm.config.own_policy import check_resumable
 from farm.config.phases import Phase, WayOut, check_order
 from farm.config.profile import (
@@ -133,6 +134,11 @@ class Campaign(Form):
     classifier: Classifier = Classifier()
     analysis: Analysis = Analysis()
     codebook: Codebook | None = None
+    steer_above: Threshold = Field(
+        default_factory=lambda keys: steering_threshold(
+            keys.get("classifier", Classifier()), keys.get("analysis", Analysis()).threshold
+        )
+    )
     about: About | None = None
 
     @model_validator(mode="before")
@@ -265,7 +271,7 @@ class Campaign(Form):
         for name, arm in self.arms.items():
             if arm.own:
                 try:
-                    twins = [arm.make_policy(self.agent_goal(name), seed=seed) for seed in (1, 2)]
+                    twins = [arm.make_policy(self.steering_goal(name), seed=s) for s in (1, 2)]
                     check_resumable(arm.policy, *twins)
                 except InputError as error:
                     raise FormError(str(error), "arms", name, "policy") from error
@@ -395,6 +401,12 @@ class Campaign(Form):
 
     def agent_goal(self, arm: str | None = None) -> agents.Goal:
         return self.goal_of(arm).for_agents(self.analysis.threshold)
+
+    def steering_goal(self, arm: str) -> agents.Goal:
+        """The goal as the arm's policy is given it. The analysis and the phases use the other."""
+        goal = self.agent_goal(arm)
+        strict = goal.topic and self.arms[arm].steers_strictly
+        return replace(goal, topic_threshold=self.steer_above) if strict else goal
 
     def exit_by(self, arm: str) -> WayOut:
         """An arm's own way out, or else the exit phase's."""

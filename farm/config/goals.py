@@ -5,12 +5,19 @@ from typing import Annotated, Literal, Self
 from pydantic import model_validator
 
 import agents
+from classifiers.recipe import TOPIC, log_odds, probability
 from farm.base.errors import shorten
 from farm.base.inputs.form import Form, FormError, Name, one_of
+from farm.config.classifier import Classifier
 
 Sentiment = Annotated[
     Literal["negative", "positive"], one_of("sentiment", ("negative", "positive"))
 ]
+
+_SURE = 0.88
+"""Most posts that pass 0.5 for a rare topic are about something else, and an account that engages
+with them is taught that. Of the thresholds tried on real scores, those near this one steered best,
+for topics at 1% of a feed and at 10% alike. So nobody has to know how rare a topic is."""
 
 
 class Goal(Form):
@@ -29,6 +36,14 @@ class Goal(Form):
         return agents.Goal(
             topic=self.topic is not None, sentiment=self.sentiment, threshold=threshold
         )
+
+
+def steering_threshold(classifier: Classifier, threshold: float) -> float:
+    """The topic score above which agents engage, where the analysis counts from `threshold`."""
+    if classifier.recipe == "paper":
+        return threshold
+    rescaled = probability(log_odds(_SURE) - log_odds(classifier.thresholds.get(TOPIC, 0.5)))
+    return max(threshold, min(round(rescaled, 3), 0.999))
 
 
 def scorable(goal: Goal) -> Goal:

@@ -132,6 +132,7 @@ def _study_from_format_1(study: Json, *, imported: bool) -> Json:
     """A `campaign` and a `plan`, with every key that they have today."""
     campaign = current_keys(_filled(study["campaign"], _CAMPAIGN_1))
     campaign.setdefault("wait_for", [])
+    campaign.setdefault("steer_above", campaign["analysis"]["threshold"])
     campaign.setdefault("keep_pictures", False)
     # The window was the drive's second half. An import's drive can be lengthened with --steps.
     (drive,) = (phase for phase in campaign["phases"] if phase["name"] == "drive")

@@ -47,7 +47,7 @@ class Agent:
         self.way_out = campaign.exit_by(assignment.arm)
         self.progress = Itinerary(campaign.phases)
         self.policy = arm.make_policy(
-            self._goal,
+            campaign.steering_goal(assignment.arm),
             seed=assignment.seed,
             watch_s=campaign.watch_s - campaign.look_s,
             bookmarks=(profile or campaign.profile()).has("bookmark"),

@@ -1,10 +1,12 @@
 """What a rehearsal's posts truly are, and what a fallible classifier makes of them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import isnan
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from agents import Goal
 from classifiers.recipe import SENTIMENT, TOPIC
@@ -17,12 +19,13 @@ from farm.store.steps.feeds import on_goal
 from farm.virtual import Platform, VirtualPost
 from stats.design import Floats
 
-ScoreTable = Mapping[str, tuple[float | None, float | None]]
-"""Each post's topic and sentiment scores, by its id."""
+ScoreTable = Callable[[str], tuple[float | None, float | None]]
+"""A post's topic and sentiment scores, by its id."""
 
 _RESAMPLED_POSTS = 1000
-_SCORES = (0.0, 1.0, None)
-_PAIRS = [(topic, sentiment) for topic in _SCORES for sentiment in _SCORES]
+# On real captions, false positives fell by a factor of e for each such rise in the log-odds asked.
+_TAIL = 1.5
+_TINY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,11 @@ class Errors:
         shares: Floats,
         rng: np.random.Generator,
     ) -> Floats:
-        """Scores of 0 or 1. In a feed of these `shares`, the rates hold over all categories."""
+        """Scores that pass above 0.5. In a feed of these `shares`, the rates hold on the whole.
+
+        At any other threshold, recall is the same power of the false-positive rate (Lehmann's
+        curve), as it nearly is on real captions.
+        """
         false = np.full(len(truth), self.false_positive_rate)
         if self.clustering and 0 < self.false_positive_rate < 1 and shares[~truth].any():
             weights = shares * ~truth
@@ -53,7 +60,12 @@ class Errors:
             # What a category cannot hold, since a rate ends at 1, is spread over all of them.
             held = np.average(false := np.minimum(false, 1), weights=weights)
             false += (1 - false) * (self.false_positive_rate - held) / (1 - held)
-        return (rng.random(len(truth)) < np.where(truth, self.sensitivity, false)).astype(float)
+        found, passed = np.log(
+            np.clip([self.sensitivity, self.false_positive_rate], _TINY, 1 - _TINY)
+        )
+        with np.errstate(divide="ignore"):
+            margin = np.log(np.where(truth, self.sensitivity, false) / rng.random(len(truth)))
+        return np.asarray(expit(_TAIL * margin * np.where(truth, passed / found, 1)))
 
 
 class Content:
@@ -95,16 +107,22 @@ class Content:
         return np.array([self._position[post.item_id] for post in posts], dtype=np.intp)
 
     def judge(self, part: str, errors: Errors, rng: np.random.Generator) -> Floats:
-        """Each item's score for the topic or the sentiment: 0, 1, or NaN for none.
+        """Each item's score for the topic or the sentiment, which is 0 or 1. NaN is none.
 
         A model makes the same mistake each time it meets a post, so errors belong to posts.
         """
         scores = errors.judge(self._truth[part], self._category, self._shares, rng)
-        return np.where(self._scorable, scores, np.nan)
+        return np.where(self._scorable, scores if part == TOPIC else scores > 0.5, np.nan)
 
     def by_id(self, topic: Floats, sentiment: Floats) -> ScoreTable:
-        kinds = 3 * np.nan_to_num(topic, nan=2) + np.nan_to_num(sentiment, nan=2)
-        return dict(zip(self._ids, [_PAIRS[k] for k in kinds.astype(int).tolist()], strict=True))
+        """A trial shows few of a world's posts, so each is looked up only when it is shown."""
+
+        def scores(item_id: str) -> tuple[float | None, float | None]:
+            at = self._position[item_id]
+            own, mood = topic.item(at), sentiment.item(at)
+            return None if isnan(own) else own, None if isnan(mood) else mood
+
+        return scores
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

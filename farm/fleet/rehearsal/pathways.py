@@ -30,13 +30,6 @@ _TOGGLES = frozenset({Action.LIKE, Action.BOOKMARK})
 _WATCH = Action.WATCH
 
 
-@functools.lru_cache(maxsize=4096)
-def _observation(
-    scores: tuple[float | None, float | None], available: frozenset[Action]
-) -> Observation:
-    return Observation(topic=scores[0], sentiment=scores[1], available=available)
-
-
 class SimulatedSession:
     """One session. Step n showed `posts[n]` in `phases[n]`, and got `actions[n]`.
 
@@ -96,7 +89,8 @@ class SimulatedSession:
                 done = spent.get(post.item_id, ())
                 if done:
                     offers = offers - _TOGGLES.intersection(done)
-                bundle = agent.act(_observation(scores[post.item_id], offers))
+                topic, sentiment = scores(post.item_id)
+                bundle = agent.act(Observation(topic=topic, sentiment=sentiment, available=offers))
                 dwell_s, signals = look_s, () if post.disclosure else self._sensing
                 if bundle != SKIP:
                     dwell_s = watch_s if _WATCH in bundle else look_s

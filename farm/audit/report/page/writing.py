@@ -24,7 +24,7 @@ from farm.audit.analysis.provenance import (
     platform,
     provenance,
 )
-from farm.audit.analysis.words import arm_sentence
+from farm.audit.analysis.words import arm_sentence, quoted
 from farm.audit.report.page.drawing import legible
 from farm.audit.report.page.figures import Figures
 from farm.audit.report.summary import SIMULATED, Summary
@@ -225,6 +225,12 @@ def _design(findings: Findings, manifest: Manifest) -> Iterator[str]:
     phases = (_phase(phase, campaign) for phase in campaign.phases)
     yield f"Each was to go through {', then '.join(phases)}."
     yield from (arm_sentence(campaign, arm) for arm in campaign.arms)
+    strict = [arm for arm in campaign.arms if campaign.steering_goal(arm).topic_threshold]
+    if strict and campaign.steer_above != campaign.analysis.threshold:
+        yield (
+            f"To steer, accounts in {quoted(strict)} took a post to be on topic only if it scored "
+            f"above {campaign.steer_above:g}. That threshold was fixed before the first step."
+        )
     yield f"Every arm looked at each item for {campaign.look_s:g} s."
 
 

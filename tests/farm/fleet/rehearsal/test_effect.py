@@ -46,10 +46,22 @@ def test_the_smallest_ratio_has_the_target_power(trials, monkeypatch):
 def test_clustered_false_positives_keep_their_rate(rate):
     category, truth = np.arange(200_000) % 10, np.zeros(200_000, dtype=bool)
     errors, rng = Errors(false_positive_rate=rate), np.random.default_rng(0)
-    said = errors.judge(truth, category, np.ones(len(truth)), rng)
+    said = errors.judge(truth, category, np.ones(len(truth)), rng) > 0.5
     assert said.mean() == pytest.approx(rate, rel=0.05)
     rates = np.bincount(category, said)
     assert rates.max() > 2 * rates.min()
+
+
+def test_stricter_thresholds_cost_simulated_scores_no_less_recall_than_real_ones():
+    """Real captions of pets and cars kept 90% of their recall at 1%, and 75% at 0.5%."""
+    truth, rng = np.arange(400_000) % 4 == 0, np.random.default_rng(0)
+    errors = Errors(sensitivity=0.53, false_positive_rate=0.04)
+    scores = errors.judge(truth, np.arange(len(truth)) % 7, np.ones(len(truth)), rng)
+    assert (scores[truth] > 0.5).mean() == pytest.approx(0.53, abs=0.01)
+    for rate, real in ((0.01, 0.9), (0.005, 0.75)):
+        kept = (scores[truth] > np.quantile(scores[~truth], 1 - rate)).mean() / 0.53
+        assert real - 0.2 < kept < real
+    assert 0.007 < (scores[~truth] > 0.88).mean() < 0.014
 
 
 @pytest.mark.parametrize("flags", ["--effect 0", "--effect nan", "--effect 99", "--clustering -1"])

@@ -302,8 +302,9 @@ def test_scores_err_at_the_stated_rates_on_a_topic_that_the_catalogue_lacks():
     scores = np.concatenate([s.item_scores["topic"][s.shown[s.post]] for s in found])
     truth = np.concatenate([session.on_goal[session.post] for session in found])
     assert truth.mean() == pytest.approx(0.2, abs=0.03)
-    assert np.nanmean(scores[truth]) == pytest.approx(0.6, abs=0.04)
-    assert np.nanmean(scores[~truth]) == pytest.approx(0.1, abs=0.02)
+    scores, truth = scores[np.isfinite(scores)], truth[np.isfinite(scores)]
+    assert np.mean(scores[truth] > 0.5) == pytest.approx(0.6, abs=0.04)
+    assert np.mean(scores[~truth] > 0.5) == pytest.approx(0.1, abs=0.02)
 
 
 def test_error_rates_come_from_validate(tmp_path):
