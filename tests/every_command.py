@@ -270,19 +270,20 @@ def _press(client, url, button, **fields):
 
 def _add_a_labeller(address):
     with Client(address) as operator:
-        _press(operator, "/runs/run/labels", ".='Add a labeller'")
+        _press(operator, "/runs/run/labels", ".='Add a labeller'", every_post="on")
 
 
 def _answer_an_item(address):
     with Client(address) as operator:
         link = operator.page("/runs/run/labels").xpath("//input[@readonly]/@value")[-1]
     with Client(link) as labeller:
-        _press(labeller, "/label/item", "@value='yes'")
+        _press(labeller, labeller.item, "@value='yes'")
 
 
 def _draw_the_sample(address):
     with Client(address) as operator:
-        operator.submit("/runs/north/labels/sample", per_account=5, definitions="A pet is tame.")
+        operator.submit("/runs/north/labels/sample", per_account=5)
+        _press(operator, "/runs/north/labels/codebook", ".='Save'", definitions="A pet is tame.")
 
 
 def _released(name, as_name="old"):

@@ -124,6 +124,9 @@ def upgrade_answers(answers: Json) -> Json:
 
 def upgrade_roster(roster: Json) -> Json:
     """Format 1 knew only the console's labellers, and kept their codebook among them."""
+    if roster["format"] == 1:
+        for labeller in roster.get("labellers", []):
+            labeller["every_post"] = not labeller.pop("unlabelled", False)
     kept = {key: value for key, value in roster.items() if key not in ("sentiment", "definitions")}
     return kept | {"format": 2}
 

@@ -81,12 +81,13 @@ class StoredLabels:
         return [label for label in labels if label.labeller != labeller], own
 
     def set_sample(self, sample: Sample) -> None:
-        """An earlier draw is put aside, with its labels."""
+        """An earlier draw is put aside, with its labels. The links of labellers go on working."""
         if self.sample and self.sample.draw != sample.draw:
             first = self.run / FOLDER / f"draw-{self.sample.draw}"
             names = (Path(f"{first}-{number}") if number > 1 else first for number in count(1))
             self._put_aside = next(name for name in names if not name.exists())
-            self.answers, self.roster = store.Answers(labels=[]), store.Roster()
+            kept = [x.afresh(revoked=self.is_set_aside(x.number)) for x in self.roster.labellers]
+            self.answers, self.roster = store.Answers(labels=[]), store.Roster(labellers=kept)
             self.validation = None
         self.sample = sample
 

@@ -41,8 +41,8 @@ _ON_A_SHEET = [
     "formula.",
 ]
 _IN_CONSOLE = [
-    f"Press Y for yes, N for no or U for unsure. {_UNSURE} S skips an item, and Z takes back your "
-    "last answer.",
+    f"Press an answer's button, or the key that is shown on it. {_UNSURE} S skips a post, and Z "
+    "takes back your last answer.",
     f"Work alone. The order is random. {_ALONE}",
     _SCREEN,
 ]

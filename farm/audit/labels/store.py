@@ -204,19 +204,28 @@ class Codebooks(Stored):
 class Labeller(_Strict):
     """One person in the console. Their link is made from `key` and the host's secret.
 
-    With `unlabelled`, they get only items that nobody else has labelled. `skipped` gives, for
-    each item that they skipped, how many answers they had given by then.
+    They share the posts with the others, unless they are to label `every_post`. The `operator` is
+    whoever runs the console. `skipped` gives, for each item that they skipped, how many answers
+    they had given by then. `undone` has the questions of each item whose answers they took back.
     """
 
     number: int
     key: str
-    unlabelled: bool = False
+    name: str = ""
+    operator: bool = False
+    every_post: bool = False
     revoked: bool = False
     skipped: dict[str, int] = {}
+    undone: dict[str, list[str]] = {}
 
     @property
-    def name(self) -> str:
-        return f"Labeller {self.number - FIRST_IN_CONSOLE + 1}"
+    def title(self) -> str:
+        return self.name or f"Labeller {self.number - FIRST_IN_CONSOLE + 1}"
+
+    def afresh(self, *, revoked: bool) -> Self:
+        """The same person and link, for a new draw."""
+        fresh = {"skipped": {}, "undone": {}, "revoked": revoked or self.revoked}
+        return self.model_copy(update=fresh)
 
 
 class SheetLabeller(_Strict):
@@ -242,7 +251,7 @@ class Roster(Stored):
         for labeller in self.labellers:
             if labeller.number == number:
                 return labeller
-        raise InputError("There is no such labeller. Perhaps the sample was drawn again.")
+        raise InputError("There is no such labeller.")
 
 
 S = TypeVar("S", bound=Stored)

@@ -66,16 +66,25 @@ def truths(
     return np.where(outer == 0, 0, outer * own)
 
 
-def unfinished(labels: Sequence[Label], codebook: Codebook, items: Iterable[str]) -> set[str]:
-    """The items that lack an answer to some question that applies to them. `unsure` is one."""
-    lacking, every = set[str](), list(items)
+def unanswered(
+    labels: Sequence[Label], codebook: Codebook, items: Iterable[str]
+) -> dict[str, list[Question]]:
+    """For each unfinished item, the questions that apply and lack an answer. `unsure` is one."""
+    lacking, every = dict[str, list[Question]](), list(items)
     for name, asked in codebook.questions.items():
         due: Iterable[str] = every
         if asked.within:
             due = compress(every, truths(labels, asked.within, every, codebook=codebook) > 0)
         given, answers = tally(labels, name, "both"), set(asked.answers)
-        lacking.update(item for item in due if answers.isdisjoint(given.get(item, ())))
+        for item in due:
+            if answers.isdisjoint(given.get(item, ())):
+                lacking.setdefault(item, []).append(name)
     return lacking
+
+
+def unfinished(labels: Sequence[Label], codebook: Codebook, items: Iterable[str]) -> set[str]:
+    """The items that lack an answer to some question that applies to them."""
+    return set(unanswered(labels, codebook, items))
 
 
 def part_truths(labels: Sequence[Label], items: Sequence[str]) -> dict[str, Floats]:

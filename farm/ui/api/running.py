@@ -295,6 +295,13 @@ def console(
     ] = None,
     host: Annotated[str, Help("The address to listen on. Traffic is not encrypted.")] = "127.0.0.1",
     allow_host: Annotated[Words, Help("A further name by which browsers reach this host.")] = (),
+    label_at: Annotated[
+        str | None, Help("An https address for labellers on other computers. Only labelling opens.")
+    ] = None,
+    certificate: Annotated[
+        AnyPath | None, Help("Serve --label-at with this PEM file. Without it, a proxy must.")
+    ] = None,
+    certificate_key: Annotated[AnyPath | None, Help("Its key, if that is a separate file.")] = None,
     show_arms: Annotated[bool, Help("Show the arms of unfinished runs, as status does.")] = False,
     new_token: Annotated[bool, Help("End every token and link that was given out.")] = False,
 ) -> Result:
@@ -305,7 +312,14 @@ def console(
     for run in runs:
         read_manifest(run)
     with serving(
-        runs, host=host, port=port, names=allow_host, blind=not show_arms, new_token=new_token
+        runs,
+        host=host,
+        port=port,
+        names=allow_host,
+        blind=not show_arms,
+        new_token=new_token,
+        label_at=label_at,
+        certificate=[path for path in (certificate, certificate_key) if path],
     ) as address:
         line = f"The console is at {address}"
         result = Result(line, {"address": address}, [line])

@@ -22,7 +22,7 @@ OPERATOR, METRICS, LABELLER = "console", "metrics", "label"
 """The roles. A subject is a role, followed by whatever tells its holders apart."""
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_COOKIE_S = 30 * 86400
+_COOKIE_PREFIX, _COOKIE_S = "feedaudit-", 30 * 86400
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
@@ -71,9 +71,14 @@ class Key:
         genuine = text.isascii() and hmac.compare_digest(text, self.signed(use, subject))
         return subject if genuine else None
 
-    def cookie_name(self, role: str) -> str:
+    def cookie_name(self, subject: str) -> str:
         # A browser shares cookies between ports, and so between tunnels to different hosts.
-        return f"feedaudit-{role}-{self.signed('name', role)[-8:]}"
+        return f"{_COOKIE_PREFIX}{self.signed('name', subject)[-12:]}"
+
+
+def is_loopback(address: str) -> bool:
+    """Whether a web address leads only to the computer on which it is opened."""
+    return urlsplit(address).hostname in _LOOPBACK
 
 
 def own_names(address: str, others: Collection[str] = ()) -> set[str]:
@@ -86,11 +91,15 @@ def own_names(address: str, others: Collection[str] = ()) -> set[str]:
 
 
 class Guard(BaseHTTPMiddleware):
-    """Lets a request through only with a right to its path, and notes `request.state.subject`."""
+    """Lets a request through only with a right to its path.
 
-    def __init__(self, app: ASGIApp, key: Key, names: Collection[str]) -> None:
+    It notes in `request.state` the `subject` who has that right, and whether the browser is also
+    the `operator`'s. Only labelling opens at `label_at`, whatever the token.
+    """
+
+    def __init__(self, app: ASGIApp, key: Key, names: Collection[str], label_at: str) -> None:
         super().__init__(app)
-        self._key, self._names = key, names
+        self._key, self._names, self._label_host = key, names, urlsplit(label_at).netloc
 
     async def dispatch(self, request: Request, call_next: RequestResponseEndpoint) -> Response:
         response = self._check_sender(request) or self._check_token(request)
@@ -102,12 +111,18 @@ class Guard(BaseHTTPMiddleware):
             response.headers.setdefault(name, value)
         return response
 
+    def _is_outside(self, request: Request) -> bool:
+        """Whether it came to the labellers' address: to our own port for them, or by a proxy."""
+        host = request.headers.get("host", "").casefold()
+        return request.scope["scheme"] == "https" or bool(host and host == self._label_host)
+
     def _check_sender(self, request: Request) -> Response | None:
         host, name = request.headers.get("host", "").casefold(), None
         with suppress(ValueError):
             # Any port will do, since a tunnel may use another.
             name = urlsplit(f"//{host}").hostname
-        if name not in self._names or not set(host).isdisjoint("@/?#"):
+        known = name in self._names or self._is_outside(request)
+        if not known or not set(host).isdisjoint("@/?#"):
             return _refusal(403, "The console is not known by this name. See --allow-host.")
         origin = request.headers.get("origin", f"http://{host}").casefold()
         elsewhere = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
@@ -125,14 +140,20 @@ class Guard(BaseHTTPMiddleware):
         elif scheme.casefold() == "bearer":
             offered = [self._key.subject("token", bearer.strip())]
         else:
-            cookies = (request.cookies.get(self._key.cookie_name(r)) for r in (OPERATOR, LABELLER))
-            offered = [self._key.subject("cookie", cookie) for cookie in cookies if cookie]
+            cookies = (v for name, v in request.cookies.items() if name.startswith(_COOKIE_PREFIX))
+            offered = [self._key.subject("cookie", cookie) for cookie in cookies]
         if not any(offered):
-            return _refusal(401, "Open the whole address that you were given, with its token.")
-        subject = next((one for one in offered if one and _may_open(_role(one), path)), None)
+            return _refusal(
+                401,
+                "Open the whole address that you were given, with its token. If you did, that "
+                "link has been ended, so ask for a new one.",
+            )
+        if self._is_outside(request):
+            offered = [one for one in offered if one and one.startswith(f"{LABELLER}-")]
+        subject = next((one for one in offered if one and _may_open(one, path)), None)
         if subject is None:
-            return _refusal(403, "Your link does not open this page.")
-        request.state.subject = subject
+            return _refusal(403, "Your link does not open this page. Ask for a new link.")
+        request.state.subject, request.state.operator = subject, OPERATOR in offered
         if token is not None and request.method == "GET" and path != "/metrics":
             return self._exchange(request, subject)
         return None
@@ -144,25 +165,25 @@ class Guard(BaseHTTPMiddleware):
         query = request.url.remove_query_params("token").query
         response = RedirectResponse(f"{path}?{query}" if query else path, 303)
         response.set_cookie(
-            self._key.cookie_name(_role(subject)),
+            self._key.cookie_name(subject),
             self._key.signed("cookie", subject),
             max_age=_COOKIE_S,
             httponly=True,
+            secure=self._is_outside(request),
             # A strict cookie would be withheld from a link that is opened in mail or chat.
             samesite="lax",
         )
         return response
 
 
-def _role(subject: str) -> str:
-    return subject.partition("-")[0]
-
-
-def _may_open(role: str, path: str) -> bool:
-    section = path.removeprefix("/").partition("/")[0]
-    if role == OPERATOR:
-        return section != "label"
-    return section in ("label", "static") if role == LABELLER else path == "/metrics"
+def _may_open(subject: str, path: str) -> bool:
+    """A labeller's pages have their subject in the address, so that tabs are never confused."""
+    section, _, rest = path.removeprefix("/").partition("/")
+    if subject == OPERATOR:
+        return section != LABELLER
+    if subject == METRICS:
+        return path == "/metrics"
+    return section == "static" or subject == f"{section}-{rest.partition('/')[0]}"
 
 
 def _refusal(status: int, text: str) -> Response:

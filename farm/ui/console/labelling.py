@@ -1,121 +1,124 @@
-"""Labelling: the page that gives out links, and the pages that a link opens."""
+"""The page that leads from a finished run to its verdict: the draw, the labellers, what is left."""
 
-import shlex
+from collections.abc import Callable, Iterator
+from functools import wraps
+from typing import Any
 
 from starlette.responses import Response
 
-from farm.audit.labels import labellers, store
+from farm.audit.labels import labellers
 from farm.audit.labels.changing import changing_labels
 from farm.audit.labels.draw_sample import SampleRequest, draw_sheet
-from farm.audit.labels.labellers import Turn
+from farm.audit.labels.labellers import Work
 from farm.audit.labels.sampling import PER_ACCOUNT
-from farm.audit.labels.sheet import Sheet, blind_picture
-from farm.audit.labels.store import Labeller, Place, read_roster, read_sample
+from farm.audit.labels.store import Labeller, read_codebook, read_sample
 from farm.base.errors import InputError
-from farm.ui.console.access import LABELLER
-from farm.ui.console.pages import NotFoundError, ShownRun, Visit, go_to, page
+from farm.ui.console.access import LABELLER, is_loopback
+from farm.ui.console.answering import link_name, sheet_of, work_of
+from farm.ui.console.pages import Visit, go_to, page
 
-_MOST_DEFINITIONS = 100_000
 
-
-def labellers_page(visit: Visit) -> Response:
-    run, key = visit.run, visit.console.key
-    sample, roster = read_sample(run.path, run.manifest), read_roster(run.path)
-    sheet, labels = _sheet(run) if sample else None, store.stored_labels(run.path)
-    link = f"{visit.request.base_url}label?token="
-    rows = [
-        (one, Turn(sheet, one, labels), link + key.signed("token", f"{LABELLER}-{one.key}"))
-        for one in roster.labellers
-        if sheet
-    ]
+def labellers_page(visit: Visit, problem: str = "") -> Response:
+    """With a `problem`, the form that was refused keeps what was typed into it."""
+    run = visit.run
+    sample = read_sample(run.path, run.manifest)
+    work = work_of(run) if sample else None
+    address = visit.console.label_at or str(visit.request.base_url).removesuffix("/")
     return page(
         "labellers",
+        409 if problem else 200,
         run=run,
-        sheet=sheet,
+        problem=problem,
+        typed=visit.fields if problem else {},
+        work=work,
+        rows=list(_rows(visit, work)) if work else [],
+        book=read_codebook(run.path, run.manifest),
+        address=address,
+        only_here=is_loopback(address),
+        unencrypted=address.startswith("http:"),
+        one_in=labellers.ONE_IN,
         per_account=sample.per_account if sample else PER_ACCOUNT,
-        book=store.read_codebook(run.path, run.manifest),
-        rows=rows,
-        labelled=len({x.item for x in labels} & {row.item for row in sheet.rows}) if sheet else 0,
-        command=f"feedaudit validate {shlex.quote(str(run.path))}",
     )
 
 
-def draw(visit: Visit) -> Response:
-    """Draw the sample as `label` does, or enlarge it, and keep what labellers are told."""
-    run, fields = visit.run, visit.fields
-    size, definitions = fields.get("per_account", "").strip(), fields.get("definitions", "")
+def _rows(visit: Visit, work: Work) -> Iterator[dict[str, Any]]:
+    """Everyone who has a link or an answer. Only posts are counted, since answers could tell."""
+    people = {one.number: one for one in work.roster.labellers}
+    names = {one.number: one.name or ", ".join(one.files) for one in work.roster.from_sheets}
+    labels = [*work.answers.labels, *work.answers.set_aside]
+    for number in sorted({*people, *(label.labeller for label in labels)}):
+        person, own = people.get(number), [x for x in labels if x.labeller == number]
+        yield {
+            "number": number,
+            "person": person,
+            "title": person.title if person else names.get(number) or f"Labeller {number}",
+            "link": person and _link(visit, person),
+            "posts": len({label.item for label in own}),
+            "sources": {label.source for label in own},
+            "set_aside": number in work.set_aside,
+        }
+
+
+def _link(visit: Visit, labeller: Labeller) -> str:
+    name = link_name(visit.run, labeller)
+    return f"/label/{name}?token={visit.console.key.signed('token', f'{LABELLER}-{name}')}"
+
+
+def _form(change: Callable[[Visit], str | None]) -> Callable[[Visit], Response]:
+    """A form of this page. It leads back here, unless `change` returns another address."""
+
+    @wraps(change)
+    def answer(visit: Visit) -> Response:
+        try:
+            return go_to(change(visit) or f"{visit.run.url}/labels")
+        except InputError as error:
+            return labellers_page(visit, str(error))
+
+    return answer
+
+
+@_form
+def draw(visit: Visit) -> None:
+    """Draw the sample as `label` does, or enlarge it."""
+    run, size = visit.run, visit.fields.get("per_account", "").strip()
     if not (size.isdecimal() and len(size) < 8 and int(size) >= 5):
         raise InputError("The posts from each account must be a whole number, 5 or more.")
-    if len(definitions) > _MOST_DEFINITIONS:
-        raise InputError(f"The definitions may have up to {_MOST_DEFINITIONS:,} characters.")
     if not run.finished and read_sample(run.path, run.manifest) is None:
         raise InputError("The sample can be drawn once the run is finished.")
     with changing_labels(run.path) as stored:
         sample, _ = draw_sheet(run.path, stored.manifest, SampleRequest(per_account=int(size)))
         stored.set_sample(sample)
-        book = stored.codebook.with_definitions(definitions)
-        stored.set_codebook(book.with_sentiment() if "sentiment" in fields else book)
-    return go_to(f"{run.url}/labels")
 
 
-def add(visit: Visit) -> Response:
-    run = visit.run
-    labellers.add_labeller(run.path, unlabelled="unlabelled" in visit.fields)
-    return go_to(f"{run.url}/labels")
+@_form
+def add(visit: Visit) -> str | None:
+    fields, myself = visit.fields, "myself" in visit.fields
+    labeller = labellers.add_labeller(
+        visit.run.path, fields.get("name", ""), every_post="every_post" in fields, operator=myself
+    )
+    return _link(visit, labeller) if myself else None
 
 
-def switch_link(visit: Visit) -> Response:
+@_form
+def change(visit: Visit) -> None:
+    action, number = visit.fields.get("action"), int(visit.part("number"))
     with changing_labels(visit.run.path) as stored:
-        stored.roster.numbered(int(visit.part("number"))).revoked = "off" in visit.fields
-    return go_to(f"{visit.run.url}/labels")
+        if action == "set-aside":
+            stored.set_aside(number)
+        elif action == "restore":
+            stored.restore(number)
+        elif action == "rename":
+            name = visit.fields.get("new_name", "")
+            labellers.rename(stored.roster, stored.roster.numbered(number), name)
+        else:
+            stored.roster.numbered(number).revoked = action != "on"
 
 
-def _sheet(run: ShownRun) -> Sheet:
-    request = SampleRequest(codebook=store.read_codebook(run.path, run.manifest), in_console=True)
-    stamp = (request, run.stamp("manifest.json", f"{store.FOLDER}/{store.SAMPLE}"))
-    return run.cached("sheet", stamp, lambda: draw_sheet(run.path, run.manifest, request)[1])
-
-
-def _holder(visit: Visit) -> tuple[ShownRun, Labeller]:
-    """The labeller whose link made this request, and their run."""
-    key = visit.request.state.subject.removeprefix(f"{LABELLER}-")
-    for run in visit.console.runs.values():
-        for labeller in read_roster(run.path).labellers:
-            if labeller.key == key and not labeller.revoked:
-                return run, labeller
-    raise NotFoundError("This link no longer works. Your answers are saved.")
-
-
-def labelling_page(template: str, visit: Visit) -> Response:
-    """The `welcome`, which comes before any post, or the next `item`. Neither names the run."""
-    run, labeller = _holder(visit)
-    sheet = _sheet(run)
-    turn = Turn(sheet, labeller, store.stored_labels(run.path))
-    asked = {question: sheet.book.questions[question].asks for question in sheet.questions}
-    return page(template, labeller=labeller, sheet=sheet, turn=turn, asked=asked)
-
-
-def act(visit: Visit) -> Response:
-    (run, labeller), fields = _holder(visit), visit.fields
-    path, key, sheet, choice = run.path, labeller.key, _sheet(run), fields.get("choice")
-    code = next((row.item for row in sheet.rows if row.item == fields.get("item")), None)
-    question = next((q for q in sheet.questions if q == fields.get("question")), None)
-    answer = next((word for word in store.ANSWER_WORDS if word == choice), None)
-    if choice == "undo":
-        labellers.undo(path, key, fields.get("last", ""))
-    elif choice == "skipped":
-        labellers.return_to_skipped(path, key)
-    elif choice == "skip" and code:
-        labellers.skip(path, key, code)
-    elif code and question and answer:
-        labellers.answer(path, key, Place(code, "both", question), answer)
-    else:
-        raise NotFoundError("The sample has no such item or question.")
-    return go_to("/label/item")
-
-
-def picture(visit: Visit) -> Response:
-    for row in _sheet(_holder(visit)[0]).rows:
-        if row.item == visit.part("code") and (content := blind_picture(row)):
-            return Response(content, media_type="image/jpeg")
-    raise NotFoundError("There is no such picture.")
+@_form
+def settle_skipped(visit: Visit) -> None:
+    """Count the posts that were skipped as `unsure`, once no others are left."""
+    sheet = sheet_of(visit.run)
+    with changing_labels(visit.run.path) as stored:
+        if (work := Work(sheet, stored.roster, stored.answers)).only_skipped_are_left:
+            stored.answers.labels += work.unsure_for_skipped()
+            stored.validation = None

@@ -77,7 +77,19 @@ class ShownRun:
     @property
     def contents(self) -> Hashable:
         """A stamp of every file that an analysis or its integrity check may read."""
-        paths = (path for place in ("*", "steps/*", "labels/*") for path in self.path.glob(place))
+        return self.data, self.labels
+
+    @property
+    def data(self) -> Hashable:
+        """The part of that stamp that labelling leaves alone."""
+        return self._stamp_of("[!.]*", "steps/*")
+
+    @property
+    def labels(self) -> Hashable:
+        return self._stamp_of("labels/*")
+
+    def _stamp_of(self, *patterns: str) -> Hashable:
+        paths = (path for pattern in patterns for path in self.path.glob(pattern))
         return self.stamp(*sorted(str(path) for path in paths if path.is_file()))
 
     @property
@@ -85,7 +97,7 @@ class ShownRun:
         """That a finished run has failed its integrity check, if it has."""
         if not self.finished:
             return None
-        return self.cached("warning", self.contents, lambda: open_dataset(self.path).warning)
+        return self.cached("warning", self.data, lambda: open_dataset(self.path).warning)
 
     @property
     def stopping(self) -> bool:
@@ -125,11 +137,13 @@ class NotFoundError(InputError):
 class Console:
     """What one console shows. Each run goes by its folder's name, numbered where two have the same.
 
-    The `note` stands above the rack.
+    The `note` stands above the rack. `label_at` is the address for labellers' links, if any.
     """
 
-    def __init__(self, paths: Sequence[Path], key: Key, note: str, *, hide_arms: bool) -> None:
-        self.key, self.note, self.runs = key, note, dict[str, ShownRun]()
+    def __init__(
+        self, paths: Sequence[Path], key: Key, note: str, *, hide_arms: bool, label_at: str
+    ) -> None:
+        self.key, self.note, self.label_at, self.runs = key, note, label_at, dict[str, ShownRun]()
         for path in dict.fromkeys(path.resolve() for path in paths):
             stem = "-".join(re.findall(r"[A-Za-z0-9_]+", path.name)) or "run"
             names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))

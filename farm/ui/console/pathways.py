@@ -44,7 +44,7 @@ def accounts_page(visit: Visit) -> Response:
 def pathway_page(visit: Visit) -> Response:
     run, fields = _finished(visit), visit.fields
     assignment = run.session(visit.part("session"))
-    stamp = (assignment.account, run.contents)
+    stamp = (assignment.account, run.data)
     items = run.cached("pathway", stamp, lambda: _items(run, assignment))
     filters = {name: fields[name] for name in ("goal", *_CHOICES, "text") if fields.get(name)}
     chosen = [item for item in items if _passes(item, filters)]

@@ -1,5 +1,4 @@
-// Keeps a live page up to date, raises notifications, and gives labelling its keys.
-// Every page works without it, except for those three.
+// Keeps a live page up to date, raises notifications, and keeps drafts. Every page works without it.
 
 const main = document.getElementById("main");
 const PATIENCE_MS = 10000;
@@ -89,23 +88,27 @@ function offerNotifications(button) {
   show();
 }
 
-function useKeys(form) {
-  // A key that is pressed before the next item is shown must not answer it, or this one again.
-  let sent = false;
-  form.addEventListener("submit", (event) => (sent ? event.preventDefault() : (sent = true)));
-  window.addEventListener("pageshow", () => (sent = false));
-  document.addEventListener("keydown", (event) => {
-    if (event.repeat || event.altKey || ((event.ctrlKey || event.metaKey) && event.key !== "z")) return;
-    for (const button of form.querySelectorAll("[aria-keyshortcuts]")) {
-      const keys = button.getAttribute("aria-keyshortcuts").toLowerCase().split(" ");
-      if (keys.includes(event.key.toLowerCase())) {
-        event.preventDefault();
-        button.click();
-      }
-    }
-  });
+// What is typed and not yet sent outlasts a visit to another page.
+function keepDraft(form) {
+  const key = `${form.getAttribute("action")} ${form.dataset.draft}`;
+  const fields = [...form.elements].filter((field) => field.name && field.type !== "hidden");
+  const part = (field) => (field.type === "checkbox" ? "checked" : "value");
+  const draft = JSON.parse(sessionStorage.getItem(key));
+  for (const field of fields) {
+    if (draft?.[field.name] === undefined) continue;
+    field[part(field)] = draft[field.name];
+    if (draft[field.name]) field.closest("details")?.setAttribute("open", "");
+  }
+  document.getElementById("draft").hidden = !draft;
+  const keep = () => {
+    const typed = fields.map((field) => [field.name, field[part(field)]]);
+    sessionStorage.setItem(key, JSON.stringify(Object.fromEntries(typed)));
+  };
+  if (document.getElementById("problem")) keep();
+  form.addEventListener("input", keep);
+  form.addEventListener("submit", () => sessionStorage.removeItem(key));
 }
 
 if (main.dataset.every) follow();
+document.querySelectorAll("[data-draft]").forEach(keepDraft);
 document.querySelectorAll("#notify").forEach(offerNotifications);
-document.querySelectorAll("[data-keys]").forEach(useKeys);

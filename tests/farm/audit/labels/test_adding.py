@@ -70,7 +70,7 @@ def label_files(run):
 
 def console_answer(run, item, answer="yes"):
     if not read_roster(run).labellers:
-        labellers.add_labeller(run, unlabelled=False)
+        labellers.add_labeller(run)
     key = read_roster(run).labellers[0].key
     labellers.answer(run, key, Place(item, "both", "on_topic"), answer)
 
@@ -258,7 +258,7 @@ def test_a_stored_file_that_cannot_be_read_stops_every_change(run, rows, name, o
     assert f"{name}.json" in said and message in said
     assert message in command("label", run, "--again", status=2)
     with pytest.raises(InputError, match=message):
-        labellers.add_labeller(run, unlabelled=False)
+        labellers.add_labeller(run)
     assert label_files(run) == before and not Path("sheet.xlsx").exists()
 
 
@@ -287,7 +287,6 @@ def test_drawing_again_keeps_all_that_it_puts_aside(run, rows):
     for path, content in before.items():
         assert (run / "labels/draw-1-2" / path.name).read_bytes() == content
     assert (run / "labels/draw-1/answers.json").read_text() == "kept"
-    labellers.add_labeller(run, unlabelled=False)
     with pytest.raises(InputError, match="drawn again"):
         labellers.answer(run, key, Place(rows[1]["item"], "both", "on_topic"), "yes")
 
@@ -324,7 +323,7 @@ def test_a_sheet_is_not_stored_under_a_sample_that_was_drawn_meanwhile(run, rows
 
 
 def test_commands_and_the_console_take_turns(run, rows):
-    labellers.add_labeller(run, unlabelled=False)
+    labellers.add_labeller(run)
     parts = [sheet(f"{n}.csv", rows[n::4]) for n in range(4)]
     with ThreadPoolExecutor(8) as threads:
         jobs = [threads.submit(api.validate, [run, part], stored_scores=True) for part in parts]
@@ -375,6 +374,8 @@ def test_no_sequence_of_commands_loses_an_answer(run, rows, seed):
                 assert status == 2 and label_files(run) == files
                 refused, given = refused + 1, []
         now = stored_labels(run)
+        if kind == "console":
+            before = [x for x in before if x in now or x != read_answers(run).replaced[-1]]
         assert now[: len(before)] == before
         held = [{(x.item, x.answer) for x in now if x.labeller == n} for n in counts(run)]
         for _, own in given:

@@ -24,12 +24,13 @@ _HELD = []
 
 
 class Client(requests.Session):
-    """Holds the cookie that it got for the token in `link`."""
+    """Holds the cookie that it got for the token in `link`. A labeller answers at `item`."""
 
-    def __init__(self, link):
+    def __init__(self, link, **options):
         super().__init__()
         self.trust_env, self.link, self.token = False, link, link.partition("token=")[2]
-        self.first = self.get(link)
+        self.item = f"{link.partition('?')[0]}/item"
+        self.first = self.get(link, **options)
 
     def request(self, method, url, *arguments, **options):
         return super().request(method, urljoin(self.link, url), *arguments, **options)

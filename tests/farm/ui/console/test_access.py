@@ -1,7 +1,9 @@
 """Who is let in, and what they can reach."""
 
 import http.client
+import shutil
 import signal
+import socket
 import stat
 import subprocess
 from urllib.parse import urlsplit
@@ -10,6 +12,7 @@ import psutil
 import pytest
 import requests
 
+from farm.base.errors import InputError
 from farm.base.host import state_folder
 from tests.command import FEEDAUDIT, feedaudit
 from tests.farm.ui.console.harness import Client, console, finished_run
@@ -78,7 +81,9 @@ def test_a_labellers_link_opens_labelling_and_nothing_else(client):
     for path in ("/runs/run/orders/pause", "/runs/run/labels/labellers"):
         assert labeller.post(path).status_code == 403
     bearer = f"Bearer {labeller.token}"
-    assert raw(client, "/label/../runs/run/pathways", Authorization=bearer) == 404
+    own = urlsplit(labeller.link).path
+    assert raw(client, f"{own}/../../runs/run/pathways", Authorization=bearer) == 404
+    assert labeller.get(Client(client.new_labeller()).item).status_code == 403
     assert raw(client, "/static/../templates/rack.html", Authorization=bearer) == 404
     assert raw(client, f"/?token=console-{labeller.token.rpartition('-')[2]}") == 401
 
@@ -112,6 +117,46 @@ def test_a_tunnel_may_use_another_port_and_an_allowed_name(run):
     with console(run, names=["Rack.example.org"]) as client:
         for host in ("localhost:9", "rack.example.org"):
             assert raw(client, "/", Host=host, Authorization=f"Bearer {client.token}") == 200
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="no openssl on PATH")
+def test_labellers_elsewhere_get_an_encrypted_address_that_opens_nothing_else(run, tmp_path):
+    pem, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=labels -addext"
+    more = ["subjectAltName=IP:127.0.0.1", "-out", pem, "-keyout", key]
+    subprocess.run([*request.split(), *more], check=True, capture_output=True)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"https://127.0.0.1:{free.getsockname()[1]}"
+    with console(run, label_at=address, certificate=[pem, key]) as client:
+        link = client.new_labeller()
+        assert link.startswith(f"{address}/label/")
+        labeller = Client(link, verify=pem)
+        labeller.verify = str(pem)
+        assert "Secure" in labeller.first.history[0].headers["set-cookie"]
+        fields = dict(labeller.page(labeller.item).forms[0].fields, choice="no")
+        saved = labeller.post(labeller.item, fields, headers={"Origin": address})
+        assert "You have labelled 1." in saved.text
+        for host in ({}, {"Host": urlsplit(client.link).netloc}):
+            assert labeller.get(f"/?token={client.token}", headers=host).status_code == 403
+    with (
+        pytest.raises(InputError, match="Give the certificate and then its key"),
+        console(run, label_at=address, certificate=[pem]),
+    ):
+        pass
+
+
+def test_a_proxy_may_serve_the_labellers_address(run):
+    with console(run, label_at="https://Label.example.org/") as client:
+        link = urlsplit(client.new_labeller())
+        assert (link.scheme, link.netloc) == ("https", "label.example.org")
+        assert raw(client, f"{link.path}?{link.query}", Host=link.netloc) == 303
+        assert raw(client, f"/?token={client.token}", Host=link.netloc) == 403
+
+
+@pytest.mark.parametrize("address", ["http://a.example", "a.example", "https://a.example:99999"])
+def test_the_labellers_address_must_be_an_encrypted_one(run, address):
+    with pytest.raises(InputError, match="must be like https://"), console(run, label_at=address):
+        pass
 
 
 @pytest.mark.parametrize(

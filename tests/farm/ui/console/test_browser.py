@@ -8,11 +8,12 @@ from playwright.sync_api import expect
 
 from farm.audit.labels.store import stored_labels
 from farm.store.events import read_events
+from farm.store.folder import RunFolder
 from farm.store.status import read_status
 from tests.chaos import eventually
 from tests.farm.ui.console.browser import CHROMIUM, chromium
 from tests.farm.ui.console.harness import ARMS, HOSTILE, LiveBench, console, finished_run
-from tests.labelled_run import as_json, is_pet
+from tests.labelled_run import make_run
 
 pytestmark = [
     pytest.mark.heavy,
@@ -26,6 +27,10 @@ window.Notification = class {
   static permission = "granted";
   constructor(title, options) { notified.push(options.body); }
 };
+"""
+CYRILLIC_Y_TWICE = """
+for (const wait of [0, 150]) setTimeout(() => document.body.dispatchEvent(
+  new KeyboardEvent("keydown", { key: "\\u043d", code: "KeyY", bubbles: true })), wait);
 """
 
 
@@ -139,29 +144,50 @@ def test_a_negative_pathway_is_blurred_until_asked_for(page, tmp_path):
         expect(page.locator("body")).to_contain_text("Verdict")
 
 
-def test_twenty_items_are_labelled_by_keyboard_across_a_restart(page, tmp_path):
-    run, pets = finished_run(tmp_path / "run", accounts=3), []
+def begin(page, link):
+    page.goto(link)
+    expect(page.locator("main")).to_contain_text("Content warning")
+    press(page, "link", "Begin labelling Enter")
 
-    def key(letter):
-        with page.expect_navigation():
-            page.keyboard.press(letter)
 
-    def label(count):
-        for _ in range(count):
-            pets.append(is_pet(page.locator(".words").inner_text()))
-            key("y" if pets[-1] else "n")
+def has_labelled(page, count):
+    expect(page.locator("#count")).to_contain_text(f"You have labelled {count}.")
 
+
+def test_no_answer_is_lost_doubled_or_given_to_another_labeller(page, tmp_path):
+    def long_posts(row):
+        row["caption"] += " and so on" * 300
+
+    def stored():
+        return [(label.labeller, label.answer) for label in stored_labels(run)]
+
+    make_run(run := tmp_path / "run", long_posts, accounts=2)
+    yes, other = page.get_by_role("button", name="Yes"), page.context.new_page()
     with console(run) as client:
-        page.goto(link := client.new_labeller())
-        expect(page.locator("main")).to_contain_text("Content warning")
-        press(page, "link", "Begin labelling Enter")
-        label(12)
-        key("u")
-        key("z")
+        begin(page, link := client.new_labeller())
+        begin(other, client.new_labeller())
+        page.bring_to_front()
+        for height in (0, 1500):
+            page.evaluate(f"scrollTo(0, {height})")
+            expect(yes).to_be_in_viewport(ratio=1)
+        # Two presses that the browser takes for one double click, and two that it does not.
+        box = yes.bounding_box()
+        page.mouse.dblclick(box["x"] + 9, box["y"] + 9, delay=200)
+        has_labelled(page, 1)
+        expect(page.locator("#last")).to_contain_text("Saved: yes")
+        assert page.evaluate("scrollY") == 0
+        page.evaluate(CYRILLIC_Y_TWICE)
+        has_labelled(page, 2)
+        page.keyboard.press("z")
+        has_labelled(page, 1)
+        assert stored() == [(1001, "yes")]
+
+        with RunFolder(run).labels_lock():
+            page.keyboard.press("u")
+            expect(page.get_by_role("alert")).to_contain_text("taking long")
+        has_labelled(page, 2)
+    page.keyboard.press("n")
+    expect(page.get_by_role("alert")).to_contain_text("may not be saved yet")
     with console(run, port=urlsplit(link).port):
-        page.reload()
-        expect(page.locator("#count")).to_contain_text("12 of 30 labelled")
-        label(8)
-    found = as_json("validate", run, "--stored-scores")
-    assert (found["goal"]["items"], found["labellers"]) == (20, 1)
-    assert [label.answer == "yes" for label in stored_labels(run)] == pets
+        has_labelled(page, 3)
+    assert stored() == [(1001, "yes"), (1001, "unsure"), (1001, "no")]
