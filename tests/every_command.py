@@ -282,7 +282,7 @@ def _answer_an_item(address):
 
 def _draw_the_sample(address):
     with Client(address) as operator:
-        operator.submit("/runs/north/labels/sample", per_account=5)
+        operator.submit("/runs/north/labels/sample", total=20)
         _press(operator, "/runs/north/labels/codebook", ".='Save'", definitions="A pet is tame.")
 
 

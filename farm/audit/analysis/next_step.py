@@ -10,10 +10,14 @@ from farm.audit.labels.run_labels import RunLabels
 
 @dataclass(frozen=True)
 class NextStep:
-    """`command` has `{}` for the dataset, whose path belongs in no report."""
+    """`command` has `{}` for the dataset, whose path belongs in no report.
+
+    `total` is the number of posts to draw, if more are needed.
+    """
 
     reason: str
     command: str
+    total: int | None = None
 
     @property
     def sentences(self) -> str:
@@ -56,4 +60,6 @@ def next_step(outcome: Outcome) -> NextStep:
         total = max(needed, (labels.sample.total or 0) + 100)
     else:
         reason, total = "The stored labels cannot decide it.", dataset.stated.analysis.labels
-    return NextStep(reason, f"feedaudit label {{}} --total {total} --unlabelled --out more.xlsx")
+    return NextStep(
+        reason, f"feedaudit label {{}} --total {total} --unlabelled --out more.xlsx", total
+    )

@@ -128,10 +128,9 @@ def _act(run: ShownRun, labeller: Labeller, fields: Mapping[str, str]) -> str:
             return "not-undone"
     elif action == "see-skipped":
         labellers.return_to_skipped(path, key)
-    elif all(row.item != item for row in sheet.rows):
-        return "gone"
     elif action == "skip":
-        labellers.skip(path, key, item)
+        if any(row.item == item for row in sheet.rows):
+            labellers.skip(path, key, item)
     else:
         place = Place(item, "both", fields.get("question", ""))
         if labellers.answer(path, key, place, fields.get("choice", ""), version):

@@ -18,6 +18,7 @@ from farm.base.inputs.text import read_bytes
 from farm.fleet.cluster.kept_runs import FEEDAUDIT
 from farm.fleet.run import control
 from farm.store.orders import read_order_log
+from farm.ui.console.labelling import awaits_labels
 from farm.ui.console.pages import Console, NotFoundError, ShownRun, Visit, go_to, page
 from farm.ui.console.rack import STATES, read_rack
 
@@ -43,7 +44,15 @@ def rack_page(console: Console) -> Response:
     in_need = sum(len(rack.in_need) for rack in racks)
     # A larger rack takes longer to draw, so it is drawn less often.
     every_s = max(2, phones // 150)
-    return _live_page("rack", racks=racks, note=console.note, in_need=in_need, every_s=every_s)
+    waiting = [rack.run for rack in racks if rack.state == "finished" and awaits_labels(rack.run)]
+    return _live_page(
+        "rack",
+        racks=racks,
+        note=console.note,
+        in_need=in_need,
+        unconfirmed=waiting,
+        every_s=every_s,
+    )
 
 
 def phone_page(visit: Visit) -> Response:

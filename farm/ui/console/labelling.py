@@ -11,34 +11,65 @@ from farm.audit.labels.changing import changing_labels
 from farm.audit.labels.draw_sample import SampleRequest, draw_sheet
 from farm.audit.labels.labellers import Work
 from farm.audit.labels.sampling import PER_ACCOUNT
-from farm.audit.labels.store import Labeller, read_codebook, read_sample
-from farm.base.errors import InputError
+from farm.audit.labels.store import Labeller, read_codebook, read_sample, stored_labels
+from farm.audit.labels.votes import unfinished
+from farm.base.errors import FeedauditError, InputError
+from farm.store.manifest import FILE_NAME
 from farm.ui.console.access import LABELLER, is_loopback
 from farm.ui.console.answering import link_name, sheet_of, work_of
-from farm.ui.console.pages import Visit, go_to, page
+from farm.ui.console.pages import ShownRun, Visit, go_to, page
+from farm.ui.console.pathways import summary_of
 
 
 def labellers_page(visit: Visit, problem: str = "") -> Response:
     """With a `problem`, the form that was refused keeps what was typed into it."""
-    run = visit.run
-    sample = read_sample(run.path, run.manifest)
-    work = work_of(run) if sample else None
+    run, work, typed = visit.run, None, visit.fields if problem else {}
+    sample, analysis = read_sample(run.path, run.manifest), run.manifest.campaign.analysis
+    try:
+        work = work_of(run) if sample else None
+    except InputError as error:
+        problem = problem or str(error)
+    # The analysis waits until labelling is over, since it is slow.
+    step = summary_of(run).next_step if work and not work.left and not run.blind else None
+    total = sample and sample.total
     address = visit.console.label_at or str(visit.request.base_url).removesuffix("/")
     return page(
         "labellers",
-        409 if problem else 200,
+        409 if typed else 200,
         run=run,
         problem=problem,
-        typed=visit.fields if problem else {},
+        typed=typed,
+        sample=sample,
         work=work,
+        next_step=step,
         rows=list(_rows(visit, work)) if work else [],
         book=read_codebook(run.path, run.manifest),
         address=address,
         only_here=is_loopback(address),
-        unencrypted=address.startswith("http:"),
         one_in=labellers.ONE_IN,
-        per_account=sample.per_account if sample else PER_ACCOUNT,
+        by_account=analysis.primary == "corrected" and not total,
+        per_account=(sample and sample.per_account) or PER_ACCOUNT,
+        total=(step and step.total) or (total or 0) + analysis.labels,
     )
+
+
+def awaits_labels(run: ShownRun) -> bool:
+    """Whether the posts to confirm have yet to be drawn or labelled. It needs no analysis."""
+
+    def check() -> bool:
+        manifest, sample = run.manifest, read_sample(run.path, run.manifest)
+        if manifest.campaign.analysis.primary == "amplification" and manifest.chose_flags:
+            return False
+        if sample is None:
+            return not manifest.imported or manifest.imported.goal_stated
+        left = unfinished(stored_labels(run.path), read_codebook(run.path, manifest), sample.due)
+        return bool(sample.total and left and (not manifest.erasures or work_of(run).left))
+
+    try:
+        return run.cached("awaits", (run.stamp(FILE_NAME), run.labels), check)
+    except (FeedauditError, OSError):
+        # The labelling page says what is wrong.
+        return False
 
 
 def _rows(visit: Visit, work: Work) -> Iterator[dict[str, Any]]:
@@ -79,14 +110,19 @@ def _form(change: Callable[[Visit], str | None]) -> Callable[[Visit], Response]:
 
 @_form
 def draw(visit: Visit) -> None:
-    """Draw the sample as `label` does, or enlarge it."""
-    run, size = visit.run, visit.fields.get("per_account", "").strip()
-    if not (size.isdecimal() and len(size) < 8 and int(size) >= 5):
-        raise InputError("The posts from each account must be a whole number, 5 or more.")
-    if not run.finished and read_sample(run.path, run.manifest) is None:
-        raise InputError("The sample can be drawn once the run is finished.")
+    """Draw the posts as `label` does, or add a round."""
+    run, by_account = visit.run, "per_account" in visit.fields
+    size = visit.fields.get("per_account" if by_account else "total", "").strip()
+    least = 5 if by_account else 10
+    if not (size.isdecimal() and len(size) < 10 and int(size) >= least):
+        raise InputError(f"The number of posts must be a whole number, {least} or more.")
+    request = SampleRequest(per_account=int(size)) if by_account else SampleRequest(total=int(size))
     with changing_labels(run.path) as stored:
-        sample, _ = draw_sheet(run.path, stored.manifest, SampleRequest(per_account=int(size)))
+        if not (run.finished or stored.sample):
+            raise InputError("The posts can be drawn once the run is finished.")
+        if stored.sample and int(size) < (drawn := stored.sample.total or 0):
+            raise InputError(f"{drawn:,} posts are drawn already, and that number can only grow.")
+        sample, _ = draw_sheet(run.path, stored.manifest, request)
         stored.set_sample(sample)
 
 

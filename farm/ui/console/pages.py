@@ -190,7 +190,7 @@ async def _form(request: Request) -> dict[str, str]:
         body += chunk
         if len(body) > _MOST_FORM_BYTES:
             raise InputError("This form holds more than 1 MB. Nothing was changed.")
-    return dict(parse_qsl(body.decode(errors="replace")))
+    return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
 
 
 def page(template: str, status: int = 200, **values: Any) -> Response:

@@ -28,7 +28,7 @@ _REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; 
 
 
 def results_page(visit: Visit) -> Response:
-    return page("results", run=visit.run, summary=_summary(_unblinded(visit)))
+    return page("results", run=visit.run, summary=summary_of(_unblinded(visit)))
 
 
 def accounts_page(visit: Visit) -> Response:
@@ -107,7 +107,7 @@ def _unblinded(visit: Visit) -> ShownRun:
     return _finished(visit) if visit.run.blind else visit.run
 
 
-def _summary(run: ShownRun) -> Summary:
+def summary_of(run: ShownRun) -> Summary:
     return run.cached("summary", run.contents, lambda: Summary(analyse(run.path)))
 
 
@@ -116,7 +116,7 @@ def _accounts(run: ShownRun) -> list[dict[str, Any]]:
     analysed = {}
     # Steps that cannot be analysed, such as an import with no scores, can still be read.
     with suppress(InputError):
-        analysed = {row.account: vars(row) for row in _summary(run).accounts}
+        analysed = {row.account: vars(row) for row in summary_of(run).accounts}
     blank = {"outcome": None, "rate": None, "lost": False}
     accounts = sorted(run.manifest.sessions, key=lambda one: (one.arm, one.account))
     return [vars(one) | blank | analysed.get(one.account, {}) for one in accounts]

@@ -445,9 +445,9 @@ def test_an_open_console_stops_showing_an_erased_post(imported):
     with console(imported) as client:
         client.submit("/runs/run/labels/sample", per_account=25)
         labeller = Client(client.new_labeller())
-        assert labeller.page("/label/item").find(".//progress").get("max") == "40"
+        assert "At most 40 more" in labeller.get(labeller.item).text
         erase(imported)
-        assert labeller.page("/label/item").find(".//progress").get("max") == "36"
+        assert "At most 36 more" in labeller.get(labeller.item).text
 
 
 def test_useful_posts_from_before_an_erasure_still_teach(imported):

@@ -69,6 +69,13 @@ def finished_run(path, **keys):
     return path
 
 
+def rare_pets(row):
+    """For `make_run`: a driven account sees four pets, a control one, and each a hotdog."""
+    pets = (100, 110, 120, 130) if row["arm"] == "driven" else (100,)
+    subject = "my dog" if row["step"] in pets else "a hotdog" if row["step"] == 140 else "my lunch"
+    row["caption"] = f"{subject} {row['caption'].split()[-1]}"
+
+
 def report_status(run, *, owner=None, age_s=0, **phones):
     """Write a live run's status. Each keyword is a session, with what is special about it.
 

@@ -12,8 +12,8 @@ from farm.store.folder import RunFolder
 from farm.store.status import read_status
 from tests.chaos import eventually
 from tests.farm.ui.console.browser import CHROMIUM, chromium
-from tests.farm.ui.console.harness import ARMS, HOSTILE, LiveBench, console, finished_run
-from tests.labelled_run import make_run
+from tests.farm.ui.console.harness import ARMS, HOSTILE, LiveBench, console, finished_run, rare_pets
+from tests.labelled_run import as_json, is_pet, make_run
 
 pytestmark = [
     pytest.mark.heavy,
@@ -191,3 +191,33 @@ def test_no_answer_is_lost_doubled_or_given_to_another_labeller(page, tmp_path):
     with console(run, port=urlsplit(link).port):
         has_labelled(page, 3)
     assert stored() == [(1001, "yes"), (1001, "unsure"), (1001, "no")]
+
+
+def test_a_finished_run_gets_its_verdict_in_the_browser_alone(page, tmp_path):
+    make_run(run := tmp_path / "run", rare_pets, analysis={"primary": "confirmed", "labels": 10})
+    definitions, edit = (
+        page.get_by_label("Further definitions"),
+        "Edit the questions and definitions",
+    )
+    with console(run) as client:
+        page.goto(client.link)
+        expect(page.locator("main")).to_contain_text("unconfirmed")
+        press(page, "link", "Label the posts")
+        press(page, "link", edit)
+        definitions.fill("A pet is tame.")
+        press(page, "link", "Back")
+        press(page, "button", "Draw the posts")
+        press(page, "link", edit)
+        expect(definitions).to_have_value("A pet is tame.")
+        press(page, "button", "Save")
+        press(page, "button", "Label the posts myself")
+        press(page, "link", "Begin labelling Enter")
+        expect(page.locator("aside")).to_contain_text("A pet is tame.")
+        for count in range(1, 11):
+            page.keyboard.press("y" if is_pet(page.locator(".words").inner_text()) else "n")
+            has_labelled(page, count)
+        press(page, "link", "Go on to the study")
+        press(page, "link", "See the verdict")
+        word = as_json("analyze", run)["comparisons"][0]["verdicts"][0]["verdict"]
+        expect(page.locator(".verdict b")).to_contain_text(word)
+    assert word != "unconfirmed"

@@ -10,8 +10,8 @@ from PIL import Image
 
 from farm.audit.labels.store import read_answers, read_codebook, read_roster, stored_labels
 from farm.store.manifest import read_manifest
-from tests.farm.ui.console.harness import Client, console, finished_run
-from tests.labelled_run import answered, as_json, command, is_pet, read_sheet, save
+from tests.farm.ui.console.harness import Client, console, finished_run, rare_pets
+from tests.labelled_run import answered, as_json, command, is_pet, make_run, read_sheet, save
 
 CODEBOOK = "/runs/run/labels/codebook"
 STANCE = {
@@ -295,3 +295,44 @@ def test_a_labeller_is_set_aside_and_restored_and_so_is_a_sheet(run, tmp_path):
         assert "Ada" in text_of(client, "/runs/run/labels", "labeller-1")
         assert [act(1, "set-aside"), act(1001, "restore"), act(1, "restore")] == [20, 17, 0]
         assert careless.get(careless.item).status_code == 200
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["run", "import"])
+def test_the_console_alone_leads_from_unconfirmed_to_a_verdict(tmp_path, kind):
+    def verdicts(*, report=False):
+        shown = client.page("/runs/run/results").find_class("verdict")[0]
+        word = shown.findtext("b").split()[-1]
+        assert ("unconfirmed" in client.get("/").text) == (word == "unconfirmed.")
+        if report:
+            sentence = shown.find("b").tail.split(". ")[0].strip()
+            assert sentence in client.page("/runs/run/report").text_content()
+        return word
+
+    run, analysis = tmp_path / "run", {"primary": "confirmed", "labels": 30}
+    rows = make_run(run if kind == "run" else tmp_path / "source", rare_pets, analysis=analysis)
+    if kind == "import":
+        columns = ("account", "arm", "step", "caption", "topic")
+        table = save(tmp_path / "log.csv", [{name: row[name] for name in columns} for row in rows])
+        command("import", table, "--out", run, "--keep-scores", "--topic", "pets")
+    with console(run) as client:
+        assert verdicts() == "unconfirmed."
+        offered = client.page("/runs/run/labels").forms[0].fields["total"]
+        assert offered == ("30" if kind == "run" else "400")
+        client.submit("/runs/run/labels/sample", total=30)
+        labeller = Client(client.new_labeller())
+        first = [press(labeller) for _ in range(29)]
+        assert verdicts(report=kind == "run") == "unconfirmed."
+        first += finish(labeller)
+        assert verdicts(report=True) == "amplified."
+        assert "See the verdict" in client.get("/runs/run/labels").text
+
+        refused = client.post("/runs/run/labels/sample", {"total": 20})
+        assert refused.status_code == 409 and "can only grow" in refused.text
+        client.submit("/runs/run/labels/sample", total=40)
+        assert verdicts() == "unconfirmed."
+        second = finish(labeller)
+        assert 10 <= len(second) <= 16 and not {*first} & {*second}
+        assert verdicts() == "amplified."
+        client.submit("/runs/run/labels/labellers/1001", action="set-aside")
+        assert verdicts() == "unconfirmed."
