@@ -117,7 +117,7 @@ def _question_name(text: str) -> str:
 
 
 def _as_list(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
+    return [given] if given is None or isinstance(given, str) else given
 
 
 def _example(given: Any) -> Any:
@@ -145,7 +145,7 @@ class CodebookQuestion(Form):
         default=dict.fromkeys(YES_OR_NO, ""), max_length=_MOST_CHOICES
     )
     unsure: Prose = ""
-    examples: Annotated[dict[_Choice, _Examples], _keyed(_choice, choice_key, [])] = Field(
+    examples: Annotated[dict[_Choice, _Examples], _keyed(_choice, choice_key, None)] = Field(
         default={}
     )
 
@@ -304,7 +304,10 @@ def read_written(path: Path, campaign: Goals) -> Codebook:
     try:
         check_fits(written, campaign)
     except FormError as error:
-        raise file.error(error.place, str(error)) from error
+        typed = {fold(str(place[1])): place[1] for place in file.lines if len(place) == 2}
+        raise file.error(
+            tuple(typed.get(str(part), part) for part in error.place), str(error)
+        ) from error
     return written
 
 

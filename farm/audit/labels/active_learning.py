@@ -64,7 +64,7 @@ class DistinctPosts:
         for codes in (window.codes(window.sample), by_step, by_look):
             shown |= window.captions(codes)
             ours |= {codes[row]: by_look[row] for row in kept}
-        reader, self.notes = read_sheets(sheets, shown, path)
+        reader, self.notes = read_sheets(sheets, shown, path, store.read_codebooks(path, manifest))
         given = _with_stored(path, reader.sheets, erased=shown.keys() - ours.keys())
         labels = [x.model_copy(update={"item": ours[x.item]}) for x in given if x.item in ours]
         self.labels = truths(labels, "on_topic", [by_look[row] for row in self.rows])

@@ -53,12 +53,13 @@ class _Adder:
     ) -> None:
         self.stored, self.erased, self.options, self.added = stored, erased, options, Added()
         self.given: dict[int, dict[Place, Label]] = defaultdict(dict)
-        for label in stored.answers.labels:
+        every = [*stored.answers.labels, *stored.answers.set_aside]
+        for label in every:
             if label.item not in erased:
                 self.given[label.labeller][label.place] = label
         self.in_console = {labeller.number for labeller in stored.roster.labellers}
         # An export has answers, and no roster.
-        numbers = {label.labeller for label in stored.answers.labels} - self.in_console
+        numbers = {label.labeller for label in every} - self.in_console
         self.known = {number: SheetLabeller(number=number) for number in sorted(numbers)}
         self.known |= {labeller.number: labeller for labeller in stored.roster.from_sheets}
         self.claimed: set[int] = set()
@@ -72,6 +73,9 @@ class _Adder:
         labeller, told = self._owner(sheet)
         own, source = self.given[labeller.number], self._source(sheet, labeller)
         changed = [at for at in answers if at in own and own[at].answer != answers[at]]
+        if self.stored.is_set_aside(labeller.number):
+            self._pass_over(sheet, labeller, is_new=bool(changed or answers.keys() - own.keys()))
+            return
         if changed and not self.options.replace:
             raise self._changed(sheet, labeller, changed)
         if own and not told and sheet.file not in labeller.files:
@@ -79,9 +83,12 @@ class _Adder:
                 f"{sheet.where} counts as a sheet of {labeller.words}, whose stored answers it "
                 "repeats. If another person filled it in, give it again with --labeller NAME."
             )
-        due = {at: label.answer for at, label in own.items()} | answers
-        labels = [Label.at(at, labeller.number, answer, source) for at, answer in due.items()]
-        labels = [label for label in labels if label != own.get(label.place)]
+        # An answer that is repeated stays under the codebook with which it was first given.
+        due = {at: label.model_copy(update={"source": source}) for at, label in own.items()}
+        for at, answer in answers.items():
+            if at not in own or own[at].answer != answer:
+                due[at] = Label.at(at, labeller.number, answer, source, sheet.versions[at])
+        labels = [label for at, label in due.items() if label != own.get(at)]
         replaced = [own[label.place] for label in labels if label.place in own]
         again = ", who gave this file before" if sheet.file in labeller.files else ""
         self.added.lines.append(
@@ -93,6 +100,17 @@ class _Adder:
             self._store(labels, replaced)
         if labels or (self._name(sheet) and not labeller.name):
             self._remember(labeller, self._name(sheet), sheet.file)
+        self.claimed.add(labeller.number)
+
+    def _pass_over(self, sheet: FilledSheet, labeller: SheetLabeller, *, is_new: bool) -> None:
+        said = f"{sheet.where} is from {labeller.words}, whose answers are set aside"
+        if is_new:
+            raise InputError(
+                f"{said}, so nothing was stored. To count them all again, add --restore "
+                f"{labeller.number}. To count only this sheet, give it another name with "
+                "--labeller NAME."
+            )
+        self.added.warnings.append(f"{said}, so it does not count.")
         self.claimed.add(labeller.number)
 
     def _store(self, labels: list[Label], replaced: list[Label]) -> None:
@@ -129,7 +147,7 @@ class _Adder:
             candidates = [
                 one
                 for one in candidates
-                if not one.name
+                if not (one.name or self.stored.is_set_aside(one.number))
                 and (not one.files or _same_name(sheet, one))
                 and self._holds_all(sheet, one)
             ]

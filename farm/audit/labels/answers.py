@@ -3,16 +3,18 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from farm.audit.labels.store import (
     ALL_QUESTIONS,
+    ANSWER_WORDS,
     CODE,
     Answer,
+    Codebooks,
     Label,
     Modality,
     Place,
@@ -23,7 +25,7 @@ from farm.base.errors import InputError, counted, shorten
 from farm.base.inputs.header import fold
 from farm.base.inputs.table import MISSING, Table, read_table
 from farm.base.terminal import printable
-from farm.config.codebook import WHO
+from farm.config.codebook import UNSURE, WHO, YES_OR_NO, choice_key
 from farm.store.manifest import MASK
 
 _MAX_COLUMNS = 99
@@ -43,11 +45,16 @@ _LIST = re.compile(r"\[[^][]*\]")
 
 @dataclass(frozen=True)
 class Column:
-    """One labeller's answers to a question. If categories mean `yes`, any other means no."""
+    """One labeller's answers to a question. If categories mean `yes`, any other means no.
+
+    A question that is `within` another has no answer where that one has a no.
+    """
 
     name: str
     question: Question
     yes: tuple[str, ...] = ()
+    allowed: tuple[Answer, ...] = ANSWER_WORDS
+    within: Question | None = None
 
 
 def named_columns(question: Question, names: Sequence[str]) -> list[Column]:
@@ -64,9 +71,21 @@ def usual_columns(questions: Iterable[Question] = ALL_QUESTIONS) -> list[Column]
     return [Column(question + ending, question) for question in questions for ending in endings]
 
 
+def sheet_columns(books: Codebooks) -> list[Column]:
+    """Those of the questions of every version, since a sheet may be from any."""
+    allowed, in_force = books.answers, books.in_force.questions
+    allowed |= dict.fromkeys(ALL_QUESTIONS, ANSWER_WORDS)
+    within = {name: asked.within for name, asked in in_force.items()}
+    return [
+        replace(column, allowed=allowed[column.question], within=within.get(column.question))
+        for column in usual_columns(allowed)
+        if column.name == column.question or column.name not in allowed
+    ]
+
+
 @dataclass
 class FilledSheet:
-    """One labeller's answers in one file, and the line of each.
+    """One labeller's answers in one file, and the line and the codebook's version of each.
 
     `name` is from the column `labeller`. `turn` tells apart labellers who stand side by side.
     """
@@ -76,6 +95,7 @@ class FilledSheet:
     turn: int
     answers: dict[Place, Answer] = field(default_factory=dict)
     lines: dict[Place, str] = field(default_factory=dict)
+    versions: dict[Place, str | None] = field(default_factory=dict)
 
     @property
     def column(self) -> str:
@@ -118,7 +138,11 @@ class LabelReader:
         ]
 
     def add(
-        self, table: Table, columns: Sequence[Column], rows: Mapping[int, tuple[str, Modality]]
+        self,
+        table: Table,
+        columns: Sequence[Column],
+        rows: Mapping[int, tuple[str, Modality]],
+        versions: Sequence[str | None] = (),
     ) -> None:
         """Take in a file. `rows` gives the item and modality of each row that has them."""
         if table.path.resolve() in self._files:
@@ -126,9 +150,14 @@ class LabelReader:
         self._files.add(table.path.resolve())
         who, answered = _names(table, rows), 0
         present = [column for column in columns if column.name in table]
+        ruled_out: dict[tuple[Question | None, int], set[int]] = {}
         for column in present:
             turn = [other for other in present if other.question == column.question].index(column)
-            for row, answer in enumerate(self._answers(table, column)):
+            outside = ruled_out.get((column.within, turn), set())
+            answers = self._answers(table, column, outside)
+            denied = {row for row, answer in enumerate(answers) if answer == "no"}
+            ruled_out[column.question, turn] = outside | denied
+            for row, answer in enumerate(answers):
                 if answer is None:
                     continue
                 if row not in rows:
@@ -145,14 +174,17 @@ class LabelReader:
                 sheet = FilledSheet(table.path, who[row], turn)
                 sheet = self._sheets.setdefault((table.path, name, turn), sheet)
                 sheet.answers[place], sheet.lines[place] = answer, table.place(row)
+                sheet.versions[place] = versions[row] if versions else None
                 answered += 1
         if not answered:
             names = " or ".join(column.name for column in present)
             raise InputError(f"{table.path}: no answer is filled in under {names}. Was it saved?")
 
-    def _answers(self, table: Table, column: Column) -> list[Answer | None]:
+    def _answers(
+        self, table: Table, column: Column, outside: Collection[int]
+    ) -> list[Answer | None]:
         if not column.yes:
-            return _yes_or_no(table, column)
+            return _chosen(table, column, outside)
         yes, seen = set(map(_plain, column.yes)), self._categories.setdefault(column, set())
         # Among categories, "none" is one of them.
         meanings: dict[str, Answer | None] = dict.fromkeys(MISSING - {"none"} | {"[]"})
@@ -177,20 +209,21 @@ class LabelReader:
 
 
 def read_sheets(
-    paths: Sequence[Path], shown: Mapping[str, str | None], run: Path
+    paths: Sequence[Path], shown: Mapping[str, str | None], run: Path, books: Codebooks
 ) -> tuple[LabelReader, list[str]]:
-    """A run's sheets, and a line for each that has answers about erased posts.
+    """A run's sheets, and lines on what in them does not count.
 
     `shown` has each code that they may hold, with its caption, or None if it is erased.
     """
-    reader, columns, notes = LabelReader(), usual_columns(), []
+    reader, columns, notes = LabelReader(), sheet_columns(books), []
     names = [column.name for column in columns]
+    asked = " or ".join(books.in_force.questions)
     for path in paths:
-        wanted = ["item", "caption", *WHO, *names]
+        wanted = ["item", "caption", "codebook", *WHO, *names]
         table = read_table(path, required=[], optional=wanted, lenient=True, everything=True)
         if "item" not in table or not any(name in table for name in names):
             raise InputError(
-                f"{path}: a sheet needs the column item, and on_topic or negative. Restore its "
+                f"{path}: a sheet needs the column item, and {shorten(asked, 200)}. Restore its "
                 "header. A CSV file holds one tab, so save it with the tab Items showing."
             )
         rows: dict[int, tuple[str, Modality]] = {}
@@ -207,10 +240,40 @@ def read_sheets(
                     "or the sheet is from another run or an earlier draw.",
                 )
         _check_in_step(table, rows, shown)
-        reader.add(table, columns, rows)
+        versions = _versions(table, rows, books, run)
+        reader.add(table, columns, rows, versions)
+        if earlier := set(versions) - {None, books.in_force.version}:
+            notes.append(
+                f"{path}: it was written with an earlier codebook ({min(map(str, earlier))}), "
+                "and its answers are recorded under that."
+            )
         if erased := sum(shown[code] is None for code, _ in rows.values()):
             notes.append(f"{path}: passed over {counted(erased, 'row')} of erased posts.")
+    for sheet in reader.sheets:
+        now = books.in_force.questions
+        given = ((now.get(at.question), answer) for at, answer in sheet.answers.items())
+        if stale := sum(bool(own and answer not in own.answers) for own, answer in given):
+            notes.append(
+                f"{sheet.where}: it has {counted(stale, 'answer')} with a choice that the codebook "
+                "no longer has. Such an answer is kept, but does not count."
+            )
     return reader, notes
+
+
+def _versions(table: Table, rows: Iterable[int], books: Codebooks, run: Path) -> list[str | None]:
+    """Each row's codebook. A sheet from an earlier release, or without that column, names none."""
+    cells = [cell.casefold() for cell in table.texts("codebook")]
+    for row in rows:
+        if cells[row] and cells[row] not in books.versions:
+            raise table.error(
+                row,
+                f"codebook '{shorten(cells[row])}' is not on record in {run}. The cell was "
+                "changed, or the sheet was written from a copy of the run. Give that codebook to "
+                "`feedaudit label --codebook`, or else empty the column.",
+            )
+    named = books.versions.keys() & cells
+    only = named.pop() if len(named) == 1 else None
+    return [cell if cell in books.versions else only for cell in cells]
 
 
 def folded(name: str) -> str:
@@ -226,16 +289,44 @@ def _names(table: Table, rows: Mapping[int, tuple[str, Modality]]) -> list[str]:
     return [*names.values()] * len(who) if alone else who
 
 
-def _yes_or_no(table: Table, column: Column) -> list[Answer | None]:
+def _chosen(table: Table, column: Column, outside: Collection[int]) -> list[Answer | None]:
+    """Whatever stands in the rows `outside` the question is passed over."""
     texts = table.texts(column.name)
-    words = [_plain(text) for text in texts]
-    known = _WORDS | (_MOODS if column.question == "negative" else {})
-    for row, word in enumerate(words):
-        if word not in known and word not in MISSING:
-            raise table.error(
-                row, f"{column.name} '{shorten(texts[row])}' is not yes, no or unsure."
-            )
-    return [known.get(word) for word in words]
+    meanings: dict[str, Answer | None] = {"": None}
+    for row, text in enumerate(texts):
+        if text not in meanings and row not in outside:
+            fitting = _meanings(_plain(text), column)
+            if len(fitting) != 1:
+                choices = ", ".join(one for one in column.allowed if one != UNSURE)
+                raise table.error(
+                    row, f"{column.name} '{shorten(text)}' is not {choices} or {UNSURE}."
+                )
+            meanings[text] = fitting[0]
+    return [None if row in outside else meanings[text] for row, text in enumerate(texts)]
+
+
+def _meanings(word: str, column: Column) -> Sequence[Answer | None]:
+    """The answers that a cell could stand for. A choice's own name goes before all else."""
+    keys, key = {choice_key(one): one for one in column.allowed}, choice_key(word)
+    if key in keys:
+        return [keys[key]]
+    if word in MISSING:
+        return [None]
+    if column.allowed == ANSWER_WORDS:
+        known = _WORDS | (_MOODS if column.question == "negative" else {})
+        return [known[word]] if word in known else []
+    # A spreadsheet that does not save as UTF-8 loses the letters outside ASCII.
+    lost = re.compile("".join("[^ -~]" if c in "?\ufffd" else re.escape(c) for c in key[:99]))
+    fitting = {one for own, one in keys.items() if lost.fullmatch(own)}
+    usual = _WORDS.get(word)
+    if not word.isdecimal() and word not in YES_OR_NO:
+        fitting |= {one for own, one in keys.items() if own.startswith(key)}
+    if usual and usual in column.allowed:
+        fitting.add(usual)
+    elif usual:
+        # Its writer may have meant yes or no.
+        return []
+    return list(fitting)
 
 
 def _categories(cell: str) -> set[str]:

@@ -41,13 +41,14 @@ class StoredLabels:
     @property
     def codebook(self) -> Codebook:
         """The one in force."""
-        return list(self.codebooks.versions.values())[-1]
+        return self.codebooks.in_force
 
     def set_codebook(self, book: Codebook) -> None:
         """Put it in force. Earlier versions stay on record, and so do the answers under them."""
         for label in (*self.answers.labels, *self.answers.set_aside):
-            asked = book.questions.get(label.question)
-            if asked and label.answer not in asked.answers:
+            now, asked = (one.questions.get(label.question) for one in (self.codebook, book))
+            counts = now is None or label.answer in now.answers
+            if counts and asked and label.answer not in asked.answers:
                 raise InputError(
                     f"{self.run}: stored answers to {label.question} say '{shorten(label.answer)}'"
                     ", and the new codebook lacks that choice. Keep the choice, or give the "

@@ -55,14 +55,11 @@ class Items:
     pictures: bool = False
     simulated: bool = False
 
-    def __post_init__(self) -> None:
-        """Refuse what cannot be validated, before anything is stored or a model is loaded."""
+    @property
+    def can_be_measured(self) -> bool:
+        """Whether any item has a label that checks a score."""
         whole = (x for x in self.answers.labels if x.modality == "both" and x.answer != "unsure")
-        if not any(label.question in QUESTIONS.values() for label in whole):
-            raise InputError(
-                "No item has a yes or no from a labeller who was shown all of it. Labels made from "
-                "the caption or the audio alone are compared with those, and cannot replace them."
-            )
+        return any(label.question in QUESTIONS.values() for label in whole)
 
 
 def run_items(run: LabelledRun, creators: Path | None, groups: Sequence[str]) -> Items:

@@ -1,62 +1,156 @@
-"""A run as `validate` sees it: its posts and stored labels, and the sheets that add to those."""
+"""A run as `validate` sees it: its posts and stored labels, and the changes that the user asks."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from farm.audit.labels import store
-from farm.audit.labels.adding import SheetOptions, add_sheets
-from farm.audit.labels.answers import read_sheets
+from farm.audit.labels.adding import Added, SheetOptions, add_sheets
+from farm.audit.labels.answers import folded, read_sheets
 from farm.audit.labels.changing import StoredLabels, changing_labels
 from farm.audit.labels.results import Validation
 from farm.audit.labels.sampling import read_posts
-from farm.audit.labels.store import Answers, Sample
-from farm.base.errors import InputError, shorten
+from farm.audit.labels.store import ALL_QUESTIONS, Answer, Label, Place, Sample
+from farm.audit.labels.votes import unfinished
+from farm.base.errors import InputError, counted, shorten
 
 
 class LabelledRun:
-    """A run's sample and labels, with those of `sheets` added. Only `keep` stores anything."""
+    """A run's sample and labels, with those of `sheets` added. Only `save` and `keep` store any.
 
-    def __init__(self, path: Path, sheets: Sequence[Path], options: SheetOptions) -> None:
+    `set_aside` and `restore` name labellers, or give their numbers.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        sheets: Sequence[Path],
+        options: SheetOptions,
+        set_aside: Sequence[str] = (),
+        restore: Sequence[str] = (),
+    ) -> None:
         self.stored = stored = StoredLabels(path)
         if stored.sample is None:
             raise InputError(f"{path}: it has no sample yet. Draw one with `feedaudit label`.")
-        _check_sampled(stored.answers, stored.sample, path)
-        if not (sheets or stored.answers.labels):
+        _check_stored(stored, stored.sample)
+        if not (sheets or stored.answers.labels or stored.answers.set_aside):
             raise InputError(
                 f"{path}: it has no stored labels. Name the filled-in sheets after it."
             )
         self.posts = read_posts(path, stored.manifest, "arm", "group", "language", "scored_by")
         shown = self.posts.captions(self.posts.codes(stored.sample))
-        reader, self._passed_over = read_sheets(sheets, shown, path)
-        erased = {code for code, caption in shown.items() if caption is None}
-        self._add = partial(add_sheets, sheets=reader.sheets, erased=erased, options=options)
-        self.added, self._draw = self._add(stored), stored.sample.draw
-        self.added.warnings += self._passed_over
+        self._reader, self._notes = read_sheets(sheets, shown, path, stored.codebooks)
+        self._erased = {code for code, caption in shown.items() if caption is None}
+        self._due = shown.keys() - self._erased
+        self._options, self._set_aside, self._restore = options, set_aside, restore
+        self.added, self._draw = self._change(stored), stored.sample.draw
 
-    def keep(self, result: Validation) -> None:
-        """The sheets are added afresh, since others may have answered while the models ran."""
+    @property
+    def left(self) -> int:
+        """How many posts still need an answer."""
+        return len(unfinished(self.stored.answers.labels, self.stored.codebook, self._due))
+
+    @property
+    def compares_modalities(self) -> bool:
+        """Whether one of the sheets showed only captions, or only transcripts."""
+        return any(at.modality != "both" for sheet in self._reader.sheets for at in sheet.answers)
+
+    def save(self) -> None:
+        """The changes are made afresh, since others may have answered while the run was read."""
         with changing_labels(self.stored.run) as now:
             if now.sample is None or now.sample.draw != self._draw:
                 raise InputError(
                     f"{now.run}: its sample was drawn again meanwhile, so nothing was stored."
                 )
-            self.added = self._add(now)
-            self.added.warnings += self._passed_over
+            self.added, self.stored = self._change(now), now
+
+    def keep(self, result: Validation) -> None:
+        """Store the result, unless the answers have changed since it was worked out."""
+        with changing_labels(self.stored.run) as now:
             if now.answers == self.stored.answers:
                 now.validation = result
             else:
                 self.added.warnings.append(
-                    "Other answers arrived meanwhile. They are stored too, but this result is "
-                    "without them, so validate again."
+                    "The stored answers changed meanwhile. This result is from before that, so "
+                    "validate again."
                 )
 
-
-def _check_sampled(answers: Answers, sample: Sample, run: Path) -> None:
-    codes = {drawn.code for account in sample.accounts.values() for drawn in account.drawn}
-    for position, label in enumerate(answers.labels):
-        if label.item not in codes:
-            raise InputError(
-                f"{run / store.FOLDER / store.ANSWERS}: damaged at labels.{position}.item: "
-                f"'{shorten(label.item)}' is not in the sample."
+    def labellers(self) -> Iterator[str]:
+        """A line for each, from which a careless one can be told. It says nothing of any arm."""
+        answers, names = self.stored.answers, _names(self.stored)
+        given: dict[Place, Counter[Answer]] = defaultdict(Counter)
+        own: dict[int, list[Label]] = defaultdict(list)
+        for label in answers.labels:
+            given[label.place][label.answer] += 1
+            own[label.labeller].append(label)
+        aside = Counter(label.labeller for label in answers.set_aside)
+        for number, labels in sorted(own.items()):
+            shared = [label for label in labels if given[label.place].total() > 1]
+            alone = sum(given[label.place][label.answer] == 1 for label in shared)
+            compared = (
+                f" Of {len(shared):,} that can be compared, no one else agrees with {alone:,}."
             )
+            who = _words(number, names)
+            yield f"Labeller {who}: {counted(len(labels), 'answer')}.{compared if shared else ''}"
+        for number, count in sorted(aside.items()):
+            yield (
+                f"Labeller {_words(number, names)}: {counted(count, 'answer')}, set aside. "
+                f"`--restore {number}` makes them count again."
+            )
+
+    def _change(self, stored: StoredLabels) -> Added:
+        moved = []
+        for name in self._restore:
+            number = _numbered(stored, name, "--restore")
+            moved.append(
+                f"Restored {counted(stored.restore(number), 'answer')} of labeller {name}."
+            )
+        added = add_sheets(stored, self._reader.sheets, self._erased, self._options)
+        for name in self._set_aside:
+            count = stored.set_aside(_numbered(stored, name, "--set-aside"))
+            moved.append(f"Set aside {counted(count, 'answer')} of labeller {name}.")
+        return Added([*added.lines, *moved], [*added.warnings, *self._notes])
+
+
+def _names(stored: StoredLabels) -> dict[int, str]:
+    """Everyone who has answers. The name is empty if they have none."""
+    answers, roster = stored.answers, stored.roster
+    names = {one.number: one.name for one in roster.labellers}
+    names |= {one.number: one.name for one in roster.from_sheets}
+    numbers = {label.labeller for label in (*answers.labels, *answers.set_aside)}
+    return {number: names.get(number, "") for number in sorted(numbers)}
+
+
+def _words(number: int, names: dict[int, str]) -> str:
+    return f"{number} ({shorten(names[number])})" if names[number] else str(number)
+
+
+def _numbered(stored: StoredLabels, wanted: str, option: str) -> int:
+    names = _names(stored)
+    meant = [n for n, name in names.items() if folded(wanted) in (str(n), folded(name) or None)]
+    if len(meant) != 1:
+        problem = "several labellers are called" if meant else "no stored answer is from"
+        known = ", ".join(_words(number, names) for number in meant or names)
+        raise InputError(
+            f"{option}: {problem} '{shorten(wanted)}'. Give one of these: {shorten(known, 400)}."
+        )
+    return meant[0]
+
+
+def _check_stored(stored: StoredLabels, sample: Sample) -> None:
+    codes = {drawn.code for account in sample.accounts.values() for drawn in account.drawn}
+    asked = stored.codebooks.answers
+    for position, label in enumerate(stored.answers.labels):
+        if label.item not in codes:
+            key, problem = "item", "is not in the sample"
+        elif label.question in ALL_QUESTIONS:
+            continue
+        elif label.answer not in asked.get(label.question, ()):
+            key = "answer" if label.question in asked else "question"
+            problem = f"is in no codebook of {store.CODEBOOKS}"
+        else:
+            continue
+        raise InputError(
+            f"{stored.run / store.FOLDER / store.ANSWERS}: damaged at labels.{position}.{key}: "
+            f"'{shorten(getattr(label, key))}' {problem}."
+        )

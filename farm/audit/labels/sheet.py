@@ -6,7 +6,8 @@ import io
 import math
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import cycle
 from pathlib import Path
 
 import xlsxwriter
@@ -14,6 +15,7 @@ from PIL import Image, ImageDraw, ImageOps
 
 from farm.audit.labels.store import Question
 from farm.base import files
+from farm.base.errors import InputError, counted
 from farm.base.inputs import limits
 from farm.base.inputs.workbook import inert
 from farm.config.codebook import UNSURE, Codebook, CodebookQuestion
@@ -129,6 +131,31 @@ class Sheet:
         return ["item", *pictures, *texts, *self.questions, "note", "codebook"]
 
 
+def divided(sheet: Sheet, labellers: int, overlap: int) -> list[Sheet]:
+    """A share for each labeller. `overlap` percent of the rows go to two, each pair in turn.
+
+    The rows are in random order, so no labeller's habits fall on one arm.
+    """
+    if len(sheet.rows) < labellers:
+        raise InputError(f"--labellers: the sheet has only {counted(len(sheet.rows), 'post')}.")
+    shares: list[list[int]] = [[] for _ in range(labellers)]
+    pairs = cycle(
+        (a, (a + gap) % labellers) for gap in range(1, labellers) for a in range(labellers)
+    )
+    for_two = {n for n in range(len(sheet.rows)) if labellers > 1 and n * overlap % 100 < overlap}
+    for number, pair in zip(sorted(for_two), pairs, strict=False):
+        for one in pair:
+            shares[one].append(number)
+    for number in sorted({*range(len(sheet.rows))} - for_two):
+        min(shares, key=len).append(number)
+    return [replace(sheet, rows=[sheet.rows[n] for n in sorted(share)]) for share in shares]
+
+
+def sheet_paths(out: Path, labellers: int) -> list[Path]:
+    numbered = (out.with_stem(f"{out.stem}-{number}") for number in range(1, labellers + 1))
+    return list(numbered) if labellers > 1 and out.name else [out]
+
+
 def sheet_output(out: Path, *, force: bool) -> OutputFile:
     """Checks the place of a sheet, and of the files that go with it."""
     patterns = [glob.escape(path.name) for path in beside(out)]
@@ -144,8 +171,8 @@ def beside(out: Path) -> tuple[Path, ...]:
     return out.with_name(f"{out.stem}-codebook.txt"), out.with_name(f"{out.stem}-screenshots")
 
 
-def write_sheet(sheet: Sheet, out: OutputFile, keep_key: Callable[[], None] = lambda: None) -> int:
-    """Returns the number of screenshots. No file appears unless `keep_key` has succeeded."""
+def write_sheet(sheet: Sheet, out: OutputFile, keep_key: Callable[[], None]) -> set[str]:
+    """Returns the items with a picture. No file appears unless `keep_key` has succeeded."""
     pictures = {row.item: picture for row in sheet.rows if (picture := blind_picture(row))}
     with out.writing() as draft:
         if beside(draft):
@@ -153,7 +180,7 @@ def write_sheet(sheet: Sheet, out: OutputFile, keep_key: Callable[[], None] = la
         else:
             draft.write_bytes(_workbook(sheet, pictures))
         keep_key()
-    return len(pictures)
+    return set(pictures)
 
 
 def blind_picture(row: SheetRow) -> bytes | None:

@@ -200,6 +200,19 @@ class Codebooks(Stored):
                 raise ValueError(f"version {shorten(version)} was edited")
         return self
 
+    @property
+    def in_force(self) -> Codebook:
+        return list(self.versions.values())[-1]
+
+    @property
+    def answers(self) -> dict[Question, tuple[Answer, ...]]:
+        """What any version allows for each question. Those in force come first, in their order."""
+        known: dict[Question, tuple[Answer, ...]] = {}
+        for book in reversed(self.versions.values()):
+            for name, asked in book.questions.items():
+                known[name] = tuple(dict.fromkeys((*known.get(name, ()), *asked.answers)))
+        return known
+
 
 class Labeller(_Strict):
     """One person in the console. Their link is made from `key` and the host's secret.
@@ -311,7 +324,7 @@ def read_codebooks(run: Path, manifest: Manifest) -> Codebooks:
 
 def read_codebook(run: Path, manifest: Manifest) -> Codebook:
     """The one in force."""
-    return list(read_codebooks(run, manifest).versions.values())[-1]
+    return read_codebooks(run, manifest).in_force
 
 
 def by_models(labels: Sequence[Label]) -> int:

@@ -40,6 +40,11 @@ def validate(
     items: Items, threshold: float | None, scorer: Scorer | None, probes: ProbeSet | None
 ) -> Validation:
     """Without a `scorer` the items must have scores, and there are no probes or modalities."""
+    if not items.can_be_measured:
+        raise InputError(
+            "No item has a yes or no from a labeller who was shown all of it. Labels made from "
+            "the caption or the audio alone are compared with those, and cannot replace them."
+        )
     goal = replace(items.goal, threshold=threshold or items.goal.threshold)
     ids, labels, classifier = items.ids.tolist(), items.answers.labels, items.classifier
     truth = part_truths(labels, ids)
@@ -93,7 +98,8 @@ def validate(
         raise InputError("No labelled item has a score: their text is empty, or holds no word.")
 
     on_goal = (goal_truth(truth, goal), goal_score(final, goal), goal.threshold)
-    agreed = {q: compare_labellers(labels, q, seeds.stream(0, q)) for q in ALL_QUESTIONS}
+    asked = dict.fromkeys([*ALL_QUESTIONS, *sorted({label.question for label in labels})])
+    agreed = {q: compare_labellers(labels, q, seeds.stream(0, q)) for q in asked}
     result = Validation(
         simulated=items.simulated,
         model_labelled=bool(by_models(labels)),
@@ -178,13 +184,14 @@ def _notes(items: Items, result: Validation, unscored: int) -> Iterator[str]:
         if part.auc is not None and part.auc < 0.4:
             yield f"The {name} score runs against the labels. Check that yes, or 1, is {question}."
         labellers = result.questions.get(question)
-        agreed = labellers.agreement.get("both") if labellers else None
-        if agreed is None:
+        if not (labellers and "both" in labellers.agreement):
             yield f"No item has two labels for {question}, so the labellers' own error is unknown."
-        elif agreed.alpha is not None and agreed.alpha < _RELIABLE:
+    for question, labellers in result.questions.items():
+        agreed = labellers.agreement.get("both")
+        if agreed and agreed.alpha is not None and agreed.alpha < _RELIABLE:
             yield (
                 f"The labellers agree poorly on {question} (alpha {agreed.alpha:.2f}). Sharpen the "
-                "codebook before relying on these rates."
+                "codebook before relying on their answers."
             )
     for first, second in _copies(items):
         yield f"Labellers {first} and {second} never differ. Check that one is not a copy."

@@ -146,6 +146,11 @@ class Creators:
         quoted = (own for opening in openings for own in self._by_opening.get(opening, ()))
         return self.named_in(text) or any(own in self.replaced for own in quoted)
 
+    def are_quoted_by(self, example: str) -> bool:
+        """An example of a post may also be a short text of theirs, or any part of a longer one."""
+        is_part = _is_more_than_a_phrase(example) and any(example in own for own in self.replaced)
+        return is_part or example in self.replaced or self.show_in(example)
+
     def words_to_forget(self) -> set[str]:
         """Those of their names, and any unusual word that only they used."""
         theirs = {word for text in self.replaced for word in words_of(text)} - self._kept_words

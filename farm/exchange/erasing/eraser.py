@@ -116,7 +116,7 @@ class Eraser:
         change, manifest = self._change, self._recorded()
         if detector := manifest.campaign.classifier.detector:
             manifest = manifest.with_detector(detector.without(self._words))
-        manifest = manifest.without_quotes(self._creators.show_in)
+        manifest = manifest.without_quotes(self._creators.are_quoted_by)
         if not self._journals:
             return close_seal(change, manifest, reason)
         manifest = rebuild(change, manifest, reason, at_least=count_rows(self._folder))

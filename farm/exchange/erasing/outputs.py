@@ -79,17 +79,7 @@ class OutputEraser:
                     return content
             case ".json" if path.name == CODEBOOKS:
                 with suppress(ValidationError):
-                    stored = Codebooks.model_validate_json(content)
-                    kept = {v: book.without_quotes(shows) for v, book in stored.versions.items()}
-                    for book in kept.values():
-                        remarks += (
-                            text
-                            for _, lines in sections(book, simulated=False, in_console=False)
-                            for text in lines
-                        )
-                    return (
-                        content if kept == stored.versions else Codebooks(versions=kept).content()
-                    )
+                    return self._codebooks(content, remarks)
             case ".json":
                 with suppress(ValidationError):
                     detector = Detector.model_validate_json(content)
@@ -104,6 +94,15 @@ class OutputEraser:
                 lines, mask = content.splitlines(keepends=True), f"{MASK}\n".encode()
                 return b"".join(mask if shows(x.decode(errors="replace")) else x for x in lines)
         return None
+
+    def _codebooks(self, content: bytes, remarks: list[str]) -> bytes:
+        """Its examples and free text can go. Its questions make its version, so they must stay."""
+        stored, theirs = Codebooks.model_validate_json(content), self._creators.are_quoted_by
+        kept = Codebooks(versions={v: b.without_quotes(theirs) for v, b in stored.versions.items()})
+        for book in kept.versions.values():
+            for heading, paragraphs in sections(book, simulated=False, in_console=False):
+                remarks += [heading, *paragraphs]
+        return content if kept == stored else kept.content()
 
     def _unused(self, content: bytes) -> bytes:
         """An import's list of the values that it could not use."""

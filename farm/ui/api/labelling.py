@@ -2,19 +2,26 @@
 
 import shlex
 import sys
+from collections.abc import Iterator
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
-from farm.base.errors import InputError
+from farm.base.errors import FeedauditError, InputError, counted
 from farm.base.terminal import printable, say
 from farm.ui.api.parameters import AnyPath, Force, Help, Paths, Words, flag
 from farm.ui.api.result import Result
 from farm.ui.api.scoring import ScoreOptions
 
 if TYPE_CHECKING:
+    from farm.audit.labels.changing import StoredLabels
     from farm.audit.labels.labelled_run import LabelledRun
     from farm.audit.labels.results import Validation
+    from farm.audit.labels.sheet import Sheet
+    from farm.audit.labels.store import Sample
+    from farm.config.codebook import Codebook
+    from farm.store.outputs import OutputFile
 
 _ForTables = partial(Help, panel="For tables")
 
@@ -48,6 +55,12 @@ def label(
     ] = "both",
     no_screenshots: Annotated[bool, Help("Leave out the screenshots that the run kept.")] = False,
     unlabelled: Annotated[bool, Help("Leave out items that have stored labels.")] = False,
+    labellers: Annotated[
+        int, Help("Divide the posts among so many sheets, one for each person.", within=(1, 100))
+    ] = 1,
+    overlap: Annotated[
+        int, Help("The percentage of those posts that two people label.", within=(0, 100))
+    ] = 10,
     again: Annotated[bool, Help("Put the sample and its labels aside, and draw anew.")] = False,
     useful: Annotated[
         int | None, Help("In place of the sample, so many posts to teach from.", within=(1, 10**9))
@@ -58,17 +71,15 @@ def label(
     """Write the posts to confirm as a blind sheet for people to fill in."""
     from farm.audit.labels.active_learning import useful_sheet
     from farm.audit.labels.changing import changing_labels
-    from farm.audit.labels.codebook_file import codebook_from
+    from farm.audit.labels.codebook_file import choose_codebook
     from farm.audit.labels.draw_sample import SampleRequest, draw_sheet
-    from farm.audit.labels.sheet import sheet_output, write_sheet
-    from farm.audit.labels.store import read_codebook
+    from farm.audit.labels.sheet import divided, sheet_output, sheet_paths, write_sheet
+    from farm.audit.labels.store import read_codebooks
     from farm.audit.scoring.models import choose_classifier
     from farm.store.manifest import read_manifest
 
     manifest, classifier = read_manifest(run), None
-    book = read_codebook(run, manifest)
-    book = codebook_from(codebook, book, manifest.campaign) if codebook else book
-    book = book.with_sentiment() if sentiment else book
+    book = choose_codebook(read_codebooks(run, manifest), manifest, codebook, sentiment=sentiment)
     request = SampleRequest(
         total=total,
         per_account=per_account,
@@ -84,24 +95,30 @@ def label(
         raise InputError("--useful draws no sample, so it takes no option of the sample's.")
     if detector and not useful:
         raise InputError("--detector needs --useful. The random sample uses the run's own scores.")
-    output = sheet_output(out, force=force)
+    outputs = [sheet_output(path, force=force) for path in sheet_paths(out, labellers)]
+
+    def write(sheet: "Sheet", stored: "StoredLabels") -> int:
+        """Returns the number of posts with a picture."""
+        stored.set_codebook(book)
+        shares = zip(divided(sheet, labellers, overlap), outputs, strict=True)
+        return len(set().union(*(write_sheet(*share, stored.save) for share in shares)))
+
     if detector:
         _, classifier, _ = choose_classifier(None, {"detector": detector}, manifest.campaign)
     if useful:
         sheet = useful_sheet(run, manifest, request, useful, classifier)
         with changing_labels(run) as stored:
-            stored.set_codebook(book)
-            write_sheet(sheet, output, stored.save)
+            write(sheet, stored)
         advice = (
             "They are no random sample, so their labels can teach but cannot validate. Once they "
             f"are filled in: feedaudit teach {shlex.quote(str(run))} SHEET... --out detector.json"
         )
-        return _sheet_result(out, len(sheet.rows), manifest.simulated, [advice])
+        return _sheet_result(outputs, len(sheet.rows), manifest.simulated, [advice])
     with changing_labels(run) as stored:
         sample, sheet = draw_sheet(run, stored.manifest, request)
+        changes = list(_changes(stored, sample, book))
         stored.set_sample(sample)
-        stored.set_codebook(book)
-        shots = write_sheet(sheet, output, stored.save)
+        shots = write(sheet, stored)
     posts = sum(len(account.drawn) for account in sample.accounts.values())
     weights = " High scores are oversampled; the weights stay with the run." if sample.cuts else ""
     held = f"The sample holds {posts:,} posts from {len(sample.accounts):,} accounts"
@@ -123,12 +140,17 @@ def label(
         lines.append(
             "The run is unfinished. If it takes more steps, you must run this command again."
         )
-    lines.append(
-        "Give each labeller a copy, and nothing else from the run. Then: "
-        f"feedaudit validate {shlex.quote(str(run))} SHEET..."
-    )
+    each = "Have the sheet filled in. Give labellers nothing else from the run."
+    if labellers > 1:
+        each = (
+            f"Give each labeller one of the sheets, and nothing else from the run. {overlap}% of "
+            "the posts are on two sheets, to show how well labellers agree."
+        )
+    command = shlex.join(["feedaudit", "validate", str(run), *(str(o.path) for o in outputs)])
+    lines += [*changes, f"{each} Then: {command}"]
     facts = {
         "questions": sheet.questions,
+        "codebook": book.version,
         "screenshots": shots,
         "accounts": len(sample.accounts),
         "posts": posts,
@@ -136,15 +158,34 @@ def label(
         "oversampled": bool(sample.cuts),
         "draw": sample.draw,
     }
-    return _sheet_result(out, len(sheet.rows), manifest.simulated, lines, **facts)
+    return _sheet_result(outputs, len(sheet.rows), manifest.simulated, lines, **facts)
+
+
+def _changes(stored: "StoredLabels", sample: "Sample", book: "Codebook") -> Iterator[str]:
+    """What a new sample or codebook means for the work that was done so far."""
+    answers = counted(len(stored.answers.labels), "stored answer")
+    if stored.sample and stored.sample.draw != sample.draw:
+        yield (
+            f"The earlier sample was put aside, with its {answers}. Its sheets can no longer be "
+            "given to `validate`."
+        )
+        if stored.roster.labellers:
+            yield "The labellers' links in the console no longer work. Give out new ones."
+    elif stored.sample and book.version != stored.codebook.version:
+        yield (
+            f"The codebook has changed, also in the console. We keep the {answers}, and still "
+            "take sheets that were written before."
+        )
 
 
 def _sheet_result(
-    out: Path, rows: int, simulated: bool, lines: list[str], **facts: object
+    outputs: list["OutputFile"], rows: int, simulated: bool, lines: list[str], **facts: object
 ) -> Result:
     from farm.audit.labels.sheet import beside
 
-    paths = [str(path) for path in (out, *beside(out)) if path.exists()]
+    paths = [
+        str(path) for out in outputs for path in (out.path, *beside(out.path)) if path.exists()
+    ]
     wrote = f"Wrote {rows:,} {'simulated items' if simulated else 'items'} to {', '.join(paths)}"
     data = {"simulated": simulated, "files": paths, "rows": rows, **facts}
     return Result(wrote, data, [wrote, *lines])
@@ -172,6 +213,10 @@ def validate(
     replace: Annotated[
         bool, Help("Let a sheet change its labeller's stored answers, which stay on record.")
     ] = False,
+    set_aside: Annotated[
+        Words, Help("A labeller's name or number. Their answers stay on record, but do not count.")
+    ] = (),
+    restore: Annotated[Words, Help("The same, to make their answers count again.")] = (),
     out: Annotated[AnyPath | None, Help("Also write the result to a .json file.")] = None,
     force: Force = False,
     topic: Annotated[str | None, _ForTables("What the topic labels are about.")] = None,
@@ -180,11 +225,12 @@ def validate(
     column: Annotated[str | None, _ForTables("The text, if not `caption`.")] = None,
     **options: Unpack[ScoreOptions],
 ) -> Result:
-    """Measure the classifier against labels: its errors, its biases, and a threshold."""
+    """Store the answers of filled-in sheets, and measure the classifier against labels."""
     from farm.audit.labels import validation
     from farm.audit.labels.adding import SheetOptions
     from farm.audit.labels.answers import named_columns
     from farm.audit.labels.bias import read_probes
+    from farm.audit.labels.changing import is_writable
     from farm.audit.labels.items import run_items, table_items
     from farm.audit.labels.labelled_run import LabelledRun
     from farm.audit.labels.results import sentences
@@ -221,13 +267,18 @@ def validate(
             labeller=printable(str(labeller or "").strip()),
             replace=replace,
         )
-        run = LabelledRun(first, sheets, about)
+        run = LabelledRun(first, sheets, about, [*map(str, set_aside)], [*map(str, restore)])
+        # The answers are stored first, so that nothing that fails later can lose them.
+        if (changing := bool(sheets or set_aside or restore)) and is_writable(first):
+            run.save()
         items, manifest = run_items(run, creators, group), run.stored.manifest
+        stored_scores |= changing and not (probes or run.compares_modalities)
         classifier = manifest.campaign.classifier
         as_run: dict[str, Any] = {"pinned": manifest.models, "recipe": recipe_of(manifest)}
     else:
         _refuse("is for a run. A table holds its groups itself", creators=creators)
         _refuse("is for a run's sheets", labeller=labeller, replace=replace)
+        _refuse("is for a run", set_aside=set_aside, restore=restore)
         topic, classifier, declared = choose_classifier(topic, options)
         items = table_items(
             paths,
@@ -239,38 +290,69 @@ def validate(
             classifier=None if stored_scores else classifier,
             model_labelled=model_labelled,
         )
-        as_run = {}
+        as_run, changing = {}, False
 
     scorer = partial(score_texts, topic=items.topic, classifier=classifier, **as_run)
-    result = validation.validate(items, threshold, None if stored_scores else scorer, probe_set)
-    lines = sentences(result)
-    # Checking someone's export leaves it as it came.
-    if is_run and (sheets or manifest.kind != "export"):
-        lines += ["", *_keep(run, result)]
-    if output:
+    scoring = (None, None) if stored_scores else (scorer, probe_set)
+    data: dict[str, Any] = {"simulated": items.simulated}
+    try:
+        result = validation.validate(items, threshold, *scoring)
+        data, lines = result.model_dump(mode="json"), sentences(result)
+    except FeedauditError as error:
+        if not changing:
+            raise
+        result, lines = None, [f"The classifier was not measured. {error}"]
+        say(lines[0], to=sys.stderr)
+    if is_run:
+        # Checking someone's export leaves it as it came.
+        lines += ["", *_keep(run, result)] if changing or manifest.kind != "export" else []
+        lines += ["", *run.labellers(), "", *_next_step(run, sheets, loaded=not stored_scores)]
+        data["left"] = run.left
+    if output and result:
         output.write_text(result.content().decode())
-    return Result(f"The classifier's errors on {first}", result.model_dump(mode="json"), lines)
+    ok = bool(result) or not (output or probes)
+    return Result(f"The classifier's errors on {first}", data, lines, ok=ok)
 
 
-def _keep(run: "LabelledRun", result: "Validation") -> list[str]:
-    """Store the labels and the result if that can be done, and say what was stored."""
+def _keep(run: "LabelledRun", result: "Validation | None") -> list[str]:
+    """Store the result if that can be done, and say what was stored."""
     from farm.audit.labels.changing import is_writable
     from farm.audit.labels.store import FOLDER
 
-    path = run.stored.run
-    if is_writable(path):
-        run.keep(result)
-        stored = (
-            f"The labels are stored in {path / FOLDER}, so `analyze` and `report` add the "
-            "corrected amplification."
-        )
-        lines, warnings = [*run.added.lines, stored], run.added.warnings
+    path, warnings, lines = run.stored.run, run.added.warnings, []
+    if not is_writable(path):
+        warnings.append(f"Nothing was stored: {path} is read-only.")
     else:
-        lines, warnings = [], [*run.added.warnings, f"Nothing was stored: {path} is read-only."]
+        if result:
+            run.keep(result)
+        lines = [*run.added.lines, f"The labels are stored in {path / FOLDER}."]
     # With --json, or from Python, the lines may never be shown.
     for warning in warnings:
         say(warning, to=sys.stderr)
     return [*warnings, *lines]
+
+
+def _next_step(run: "LabelledRun", sheets: list[Path], *, loaded: bool) -> Iterator[str]:
+    from farm.audit.labels.changing import is_writable
+
+    path = shlex.quote(str(run.stored.run))
+    if sheets and not is_writable(run.stored.run):
+        yield "Give the sheets again, with a copy of the run that you can write to."
+        return
+    if sheets and not loaded:
+        yield f"No model was loaded. `feedaudit validate {path}` also runs the identity probes."
+    if not (left := run.left):
+        yield f"Every post has its answers. Next: feedaudit analyze {path}"
+        return
+    ending = ".csv" if sheets and sheets[0].suffix.lower() == ".csv" else ".xlsx"
+    # A name of its own, so that it is not taken for another person's sheet.
+    used = {Path(file).name for one in run.stored.roster.from_sheets for file in one.files}
+    names = (f"rest{n}" if n > 1 else "rest" for n in count(1))
+    name = next(name for name in names if name not in used and not Path(name + ending).exists())
+    yield (
+        f"{counted(left, 'post')} still {'needs' if left == 1 else 'need'} an answer. For a sheet "
+        f"of what is left: feedaudit label {path} --unlabelled --out {name}{ending}"
+    )
 
 
 def _refuse(reason: str, **options: object) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shlex
 import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ from unittest.mock import patch
 import pytest
 import xlsxwriter
 
-from farm.audit.labels import labellers, validation
+from farm.audit.labels import labelled_run, labellers, validation
 from farm.audit.labels.store import Place, read_answers, read_roster, stored_labels
 from farm.audit.labels.teaching import run_training_set
 from farm.base.errors import InputError
@@ -179,6 +180,83 @@ def test_each_label_keeps_its_own_source(run, rows):
     assert [label.labeller for label in stored_labels(run) if label.source == "person"] == [1001]
 
 
+def test_a_careless_labeller_is_set_aside_on_record_and_can_be_restored(run, rows):
+    alone = as_json("validate", run, sheet("first.csv", rows))
+    said = give(sheet("hasty.csv", flipped(rows, *range(15))), "--labeller", "Hasty Hal")
+    assert (
+        "2 (Hasty Hal): 40 answers. Of 40 that can be compared, no one else agrees with 15" in said
+    )
+    both = stored_labels(run)
+    assert "1, 2 (Hasty Hal)" in give("--set-aside", "Hal", status=2)
+    assert as_json("validate", run, "--set-aside", "hasty hal")["goal"] == alone["goal"]
+    assert counts(run) == {1: 40} and read_answers(run).set_aside == both[40:]
+    assert "are set aside, so it does not count" in give("first.csv", "hasty.csv")
+    assert "--restore 2" in give(sheet("hasty.csv", rows), "--replace", status=2)
+    give(sheet("third.csv", flipped(rows, 39)))
+    assert counts(run) == {1: 40, 3: 40}
+    assert "Restored 40 answers" in give("--restore", 2)
+    assert set(both) <= set(stored_labels(run)) and not read_answers(run).set_aside
+
+
+def test_trial_answers_make_room_for_the_real_ones_in_the_same_file(run, rows):
+    give(sheet("sheet.csv", flipped(rows[:5], 0, 1)))
+    console_answer(run, rows[0]["item"])
+    assert "40 posts still need an answer" in give("--set-aside", 1, "--set-aside", 1001)
+    assert "--labeller NAME" in give(sheet("sheet.csv", rows), status=2)
+    give("sheet.csv", "--labeller", "Ana")
+    assert "0 new answers from labeller 2 (Ana)" in give("sheet.csv")
+    assert counts(run) == {2: 40} and len(read_answers(run).set_aside) == 6
+
+
+def printed_command(said):
+    return shlex.split(" ".join(said.split()).rpartition(": feedaudit ")[2])
+
+
+def test_each_step_ends_with_the_next_command(run, rows):
+    said = give(sheet("first.csv", rows[:28]))
+    assert "12 posts still need an answer" in said
+    words = printed_command(command(*printed_command(said)))
+    assert words == ["validate", "run", "rest.csv"]
+    rest = answered(Path("rest.csv"))
+    assert [row["item"] for row in rest] == [row["item"] for row in rows[28:]]
+    sheet("rest.csv", rest[:-1])
+    assert printed_command(command(*words))[-1] == "rest2.csv"
+    sheet("rest.csv", rest)
+    assert printed_command(command(*words)) == ["analyze", "run"]
+
+
+@pytest.mark.parametrize(("people", "overlap"), [(2, 10), (3, 25), (4, 0), (3, 100), (40, 10)])
+def test_labellers_divide_the_posts_with_an_overlap(run, rows, people, overlap):
+    options = ("--labellers", people, "--overlap", overlap, "--out", "s.csv")
+    words = printed_command(command("label", "run", *options))
+    shares = [answered(Path(name)) for name in words[2:]]
+    times = Counter(row["item"] for share in shares for row in share)
+    assert len(shares) == people and times.keys() == {row["item"] for row in rows}
+    assert sum(times.values()) == 40 + 40 * overlap // 100 and max(times.values()) <= 2
+    assert max(map(len, shares)) - min(map(len, shares)) <= 1
+    for name, share in zip(words[2:], shares, strict=True):
+        sheet(name, share)
+    give(words[-1])
+    result = as_json(*words)
+    assert result["left"] == 0 and sorted(counts(run).values()) == sorted(map(len, shares))
+    agreed = result["questions"].get("on_topic", {"agreement": {"both": {"items": 0}}})
+    assert agreed["agreement"]["both"]["items"] == 40 * overlap // 100
+
+
+def test_answers_are_stored_without_a_model_and_whatever_they_are(run, rows):
+    def broken(*_, **__):
+        raise InputError("model 'm' cannot be loaded")
+
+    with patch("farm.audit.scoring.models.score_texts", broken):
+        unsure = sheet("unsure.csv", [row | {"on_topic": "unsure"} for row in rows[:9]])
+        assert api.validate([run, unsure]).to_dict()["left"] == 31
+        assert api.validate([run, sheet("first.csv", rows[:20])]).to_dict()["goal"]["items"] == 20
+        stock = Path(validation.__file__).with_name("probes.yaml")
+        result = api.validate([run, sheet("second.csv", rows[20:])], probes=stock)
+    assert not result.ok and "cannot be loaded" in str(result) and "analyze" in str(result)
+    assert counts(run) == {1: 9, 2: 20, 3: 20}
+
+
 def test_a_released_run_takes_more_sheets_and_its_console_labels_are_peoples(tmp_path):
     run = copy_of("14b76e8/runs/corrected", tmp_path / "run")
     before, old = stored_labels(run), stored("14b76e8/sheets/runs-corrected-1.csv")
@@ -282,7 +360,8 @@ def test_drawing_again_keeps_all_that_it_puts_aside(run, rows):
     key, before = read_roster(run).labellers[0].key, label_files(run)
     (run / "labels/draw-1").mkdir()
     (run / "labels/draw-1/answers.json").write_text("kept")
-    command("label", run, "--again")
+    said = " ".join(command("label", run, "--again").split())
+    assert "with its 41 stored answers" in said and "links in the console" in said
     assert len(before) == 5 and not stored_labels(run)
     for path, content in before.items():
         assert (run / "labels/draw-1-2" / path.name).read_bytes() == content
@@ -304,10 +383,10 @@ def test_a_read_only_run_gives_its_result_and_stores_nothing(run, rows, tmp_path
     assert sorted(run.rglob("*")) == before and not Path("sheet.xlsx").exists()
 
 
-def meanwhile(action):
+def meanwhile(action, module=validation, step="validate"):
     """Do something between `validate`'s reading and its writing."""
-    measure = validation.validate
-    return patch.object(validation, "validate", lambda *given: (action(), measure(*given))[1])
+    then = getattr(module, step)
+    return patch.object(module, step, lambda *given: (action(), then(*given))[1])
 
 
 def test_an_answer_that_arrives_while_validate_works_is_kept(run, rows):
@@ -317,7 +396,9 @@ def test_an_answer_that_arrives_while_validate_works_is_kept(run, rows):
 
 
 def test_a_sheet_is_not_stored_under_a_sample_that_was_drawn_meanwhile(run, rows):
-    with meanwhile(lambda: api.label(run, Path("new.csv"), again=True)):
+    with meanwhile(
+        lambda: api.label(run, Path("new.csv"), again=True), labelled_run, "read_sheets"
+    ):
         assert "drawn again meanwhile" in give(sheet("first.csv", rows), status=2)
     assert not stored_labels(run)
 

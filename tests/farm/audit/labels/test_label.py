@@ -86,7 +86,7 @@ def test_labels_undo_the_classifiers_dilution(run, original):
     assert errors["false_positive_rate"]["low"] < 0.2 < errors["false_positive_rate"]["high"]
     assert json.loads((run / "labels/validation.json").read_text())["goal"] == errors
     assert corrected(run, Goal(topic=True, sentiment="negative")) is None
-    assert as_json("validate", run) == result
+    assert as_json("validate", run, "--stored-scores") == result
     analysed = as_json("analyze", run)
     assert analysed["classifier"]["errors"] == errors
     assert analysed["comparisons"][0]["corrected"]["ratio"] == found.ratio
@@ -183,7 +183,7 @@ def test_no_separator_makes_a_formula_of_inert_text(text):
         (lambda rows: rows[0].update(caption=rows[9]["caption"]), "line 2: this caption belongs"),
         (lambda rows: rows.append(rows[0] | {"on_topic": "?"}), "has another answer"),
         (lambda rows: [row.update(on_topic="") for row in rows], "no answer is filled in"),
-        (lambda rows: [row.update(on_topic="unsure") for row in rows], "No item has a yes or no"),
+        (lambda rows: rows[2].update(codebook="bcd"), "line 4: codebook 'bcd' is not on record"),
         (lambda rows: [row.pop("on_topic") for row in rows], "needs the column item, and on_topic"),
     ],
 )
