@@ -14,7 +14,6 @@ from farm.audit.labels import store
 from farm.audit.labels.answers import Column, LabelReader, usual_columns
 from farm.audit.labels.bias import Attribute, spelt_alike
 from farm.audit.labels.labelled_run import LabelledRun
-from farm.audit.labels.run_labels import RunLabels
 from farm.audit.labels.store import CODE, MODALITIES, QUESTIONS, Answers, Modality
 from farm.audit.labels.votes import Texts
 from farm.base.errors import InputError, shorten, suggest
@@ -70,7 +69,7 @@ def run_items(run: LabelledRun, creators: Path | None, groups: Sequence[str]) ->
         run.posts,
     )
     texts = {name: posts.texts(name) for name in ("caption", *_ABOUT)}
-    labels, campaign = RunLabels(answers, posts, posts, posts.scores), manifest.campaign
+    labels, campaign = run.labels, manifest.campaign
     # Errors by arm would hint at the verdict, and so at when to stop labelling.
     by_account = [
         Attribute("arm", posts.texts("arm"), audience=True),

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from farm.audit.labels import store
@@ -9,9 +10,9 @@ from farm.audit.labels.adding import Added, SheetOptions, add_sheets
 from farm.audit.labels.answers import folded, read_sheets
 from farm.audit.labels.changing import StoredLabels, changing_labels
 from farm.audit.labels.results import Validation
+from farm.audit.labels.run_labels import RunLabels
 from farm.audit.labels.sampling import read_posts
 from farm.audit.labels.store import ALL_QUESTIONS, Answer, Label, Place, Sample
-from farm.audit.labels.votes import unfinished
 from farm.base.errors import InputError, counted, shorten
 
 
@@ -41,14 +42,13 @@ class LabelledRun:
         shown = self.posts.captions(self.posts.codes(stored.sample))
         self._reader, self._notes = read_sheets(sheets, shown, path, stored.codebooks)
         self._erased = {code for code, caption in shown.items() if caption is None}
-        self._due = shown.keys() - self._erased
         self._options, self._set_aside, self._restore = options, set_aside, restore
         self.added, self._draw = self._change(stored), stored.sample.draw
 
-    @property
-    def left(self) -> int:
-        """How many posts still need an answer."""
-        return len(unfinished(self.stored.answers.labels, self.stored.codebook, self._due))
+    @cached_property
+    def labels(self) -> RunLabels:
+        """Ask only after `save`, which may find further answers."""
+        return RunLabels(self.stored.answers, self.posts, self.posts, self.posts.scores)
 
     @property
     def compares_modalities(self) -> bool:

@@ -11,7 +11,7 @@ from farm.audit.labels import store
 from farm.audit.labels.confirming import Answer, Confirmation, Draw, Sought, sought_by
 from farm.audit.labels.sampling import Posts, bands, labelled_samples, weigh
 from farm.audit.labels.votes import LabelledScores, part_truths, truths, unfinished
-from farm.base.errors import shorten
+from farm.base.errors import counted, shorten
 from farm.config.codebook import Codebook, topic_question
 from farm.store.columns import SCORED_TEXTS
 from farm.store.steps.feeds import goal_score, goal_truth
@@ -159,6 +159,13 @@ class RunLabels:
             )
         if replaced:
             notes.append(f"Answers that were replaced after they were stored: {len(replaced):,}.")
+        if aside := self._answers.set_aside:
+            who = counted(len({label.labeller for label in aside}), "labeller")
+            notes.append(
+                f"Answers that were set aside, and do not count: {len(aside):,}, of {who}."
+            )
+        if len(versions := {label.codebook for label in labels} - {None}) > 1:
+            notes.append(f"The answers were given under {len(versions)} versions of the codebook.")
         if self.sample.draw > 1:
             notes.append(f"The labelled sample is draw {self.sample.draw} from this run.")
         return notes if self.sample.total else [*notes, *self._notes_on_accounts()]

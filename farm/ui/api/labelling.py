@@ -307,7 +307,7 @@ def validate(
         # Checking someone's export leaves it as it came.
         lines += ["", *_keep(run, result)] if changing or manifest.kind != "export" else []
         lines += ["", *run.labellers(), "", *_next_step(run, sheets, loaded=not stored_scores)]
-        data["left"] = run.left
+        data["left"] = len(run.labels.left)
     if output and result:
         output.write_text(result.content().decode())
     ok = bool(result) or not (output or probes)
@@ -341,7 +341,7 @@ def _next_step(run: "LabelledRun", sheets: list[Path], *, loaded: bool) -> Itera
         return
     if sheets and not loaded:
         yield f"No model was loaded. `feedaudit validate {path}` also runs the identity probes."
-    if not (left := run.left):
+    if not (left := len(run.labels.left)):
         yield f"Every post has its answers. Next: feedaudit analyze {path}"
         return
     ending = ".csv" if sheets and sheets[0].suffix.lower() == ".csv" else ".xlsx"

@@ -190,6 +190,7 @@ def test_a_careless_labeller_is_set_aside_on_record_and_can_be_restored(run, row
     assert "1, 2 (Hasty Hal)" in give("--set-aside", "Hal", status=2)
     assert as_json("validate", run, "--set-aside", "hasty hal")["goal"] == alone["goal"]
     assert counts(run) == {1: 40} and read_answers(run).set_aside == both[40:]
+    assert "do not count: 40, of 1 labeller." in " ".join(as_json("analyze", run)["notes"])
     assert "are set aside, so it does not count" in give("first.csv", "hasty.csv")
     assert "--restore 2" in give(sheet("hasty.csv", rows), "--replace", status=2)
     give(sheet("third.csv", flipped(rows, 39)))

@@ -16,6 +16,7 @@ from farm.config.campaign import read_campaign
 from farm.config.codebook import completed, topic_question
 from farm.fleet.run.start import check_unchanged
 from farm.store.manifest import read_manifest
+from farm.store.steps.dataset import check_integrity
 from tests.labelled_run import answered, as_json, command, make_run, read_sheet, save
 from tests.releases import copy_of
 from tests.studies import campaign
@@ -246,6 +247,7 @@ def test_each_answer_is_recorded_under_the_codebook_of_its_sheet(run):
     assert "earlier codebook" in command("validate", run, save(Path("a.csv"), rows[:20]))
     assert as_json("validate", run, save(Path("a.csv"), filled()))["left"] == 0
     topics = [x.codebook for x in stored_labels(run) if x.question == "on_topic"]
+    assert "under 2 versions of the codebook" in " ".join(as_json("analyze", run)["notes"])
     assert topics == [first] * 20 + [second] * 20
     assert list(read_codebooks(run, read_manifest(run)).versions) == [first, second]
 
@@ -333,6 +335,7 @@ def test_an_erasure_takes_their_posts_out_of_every_version(quoting):
     book = in_force("run")
     assert (book.version, book.definitions) == (quoting.version, "Fish count.")
     assert book.questions["on_topic"].examples == {"yes": ["my hamster sleeps all day"]}
-    assert as_json("verify", "run")["ok"] and read_manifest(Path("run")).digest == digest
+    manifest = read_manifest(Path("run"))
+    assert check_integrity(Path("run"), manifest).status == "verified" and manifest.digest == digest
     label("--codebook", "codebook.yaml")
     assert "tulips" not in Path("sheet-codebook.txt").read_text() and not holding("run", "tulips")
