@@ -161,9 +161,7 @@ class RunLabels:
             notes.append(f"Answers that were replaced after they were stored: {len(replaced):,}.")
         if aside := self._answers.set_aside:
             who = counted(len({label.labeller for label in aside}), "labeller")
-            notes.append(
-                f"Answers that were set aside, and do not count: {len(aside):,}, of {who}."
-            )
+            notes.append(f"Answers that are set aside, and do not count: {len(aside):,}, of {who}.")
         if len(versions := {label.codebook for label in labels} - {None}) > 1:
             notes.append(f"The answers were given under {len(versions)} versions of the codebook.")
         if self.sample.draw > 1:

@@ -28,7 +28,7 @@ from farm.store.outputs import OutputFile
 from stats.design import Flags, Floats
 from stats.error_rates import ErrorRates, error_rates
 
-_CREATORS = ("creator", "author")
+_CREATORS, _IDS = ("creator", "author"), ("item", "item_id", "id")
 # More would change little, and a picture takes a hundred times as long as a caption.
 _MOST_UNLABELLED, _MOST_UNLABELLED_PICTURES = 5000, 300
 
@@ -63,7 +63,7 @@ def table_training_set(
     named = named_columns("on_topic", label_columns)
     columns = named or usual_columns(["on_topic"])
     required, names = [column.name for column in named], [column.name for column in columns]
-    optional = [*names, *_CREATORS, *WHO]
+    optional = [*names, *_CREATORS, *WHO, *_IDS]
     table = read_table(path, required=required, optional=optional, everything=True, lenient=True)
     if not any(name in table for name in names):
         raise InputError(
@@ -72,10 +72,16 @@ def table_training_set(
         )
     if clash := set(names) & set(map(fold, selection.columns)):
         raise InputError(f"--topic-label: {clash.pop()} cannot hold both the text and its labels.")
-    ids, reader = list(map(str, range(len(table)))), LabelReader()
+    # Several labellers' rows about one item are one post.
+    joined = [name for name in _IDS if name in table and any(who in table for who in WHO)]
+    given = table.texts(joined[0]) if joined else [""] * len(table)
+    ids, reader = [item or table.place(row) for row, item in enumerate(given)], LabelReader()
     reader.add(table, columns, {row: (item, "both") for row, item in enumerate(ids)})
     labels = truths(reader.labels, "on_topic", ids)
-    rows = _rows(path, labels, _MOST_UNLABELLED_PICTURES if selection.picture_column else None)
+    first = np.sort(np.unique(ids, return_index=True)[1])
+    most = _MOST_UNLABELLED_PICTURES if selection.picture_column else None
+    rows = first[_rows(path, votes := labels[first], most)].tolist()
+    labels[first] = votes
     _, every = read_inputs([path], selection)
     entries = [every[row] for row in rows]
     if any(entry.files for entry in entries):

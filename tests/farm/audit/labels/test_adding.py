@@ -15,8 +15,10 @@ import xlsxwriter
 
 from farm.audit.labels import labelled_run, labellers, validation
 from farm.audit.labels.store import Place, read_answers, read_roster, stored_labels
-from farm.audit.labels.teaching import run_training_set
+from farm.audit.labels.teaching import run_training_set, table_training_set
+from farm.audit.scoring.classify import Selection
 from farm.base.errors import InputError
+from farm.config.classifier import Classifier
 from farm.exchange.export.dataset import export_run
 from farm.store.manifest import Exported
 from farm.ui import api
@@ -325,7 +327,7 @@ def test_two_forms_of_one_file_are_one_labeller(run, rows):
         ("validation", '"parts"', '"prats"', "damaged"),
         ("labellers", '"format": 2', '"format": 3', "Upgrade feedaudit"),
         ("labellers", '"from_sheets"', '"from_shets"', "damaged"),
-        ("sample", '"format": 1', '"format": 2', "Upgrade feedaudit"),
+        ("sample", '"format": 2', '"format": 3', "Upgrade feedaudit"),
     ],
 )
 def test_a_stored_file_that_cannot_be_read_stops_every_change(run, rows, name, old, new, message):
@@ -496,7 +498,7 @@ def erase(run):
 
 
 def test_a_sheet_from_before_an_erasure_counts_for_every_other_post(imported):
-    command("label", imported, "--out", "blank.csv")
+    command("label", imported, "--per-account", 25, "--out", "blank.csv")
     rows = answered(Path("blank.csv"))
     give(sheet("first.csv", rows))
     before = as_json("analyze", imported)["comparisons"][0]["corrected"]
@@ -512,9 +514,11 @@ def test_a_sheet_from_before_an_erasure_counts_for_every_other_post(imported):
     assert "out of step" in give(sheet("sorted.csv", swapped), status=2)
 
 
-@pytest.mark.parametrize("options", [[], ["--again"], ["--useful", 99], ["--show", "caption"]])
+@pytest.mark.parametrize(
+    "options", [[], ["--again", "--per-account", 25], ["--useful", 99], ["--show", "caption"]]
+)
 def test_an_erased_post_is_put_to_no_labeller(imported, options):
-    command("label", imported, "--out", "before.csv")
+    command("label", imported, "--per-account", 25, "--out", "before.csv")
     erase(imported)
     export_run(imported, Path("export"), Exported(text=True))
     for place in (imported, "export"):
@@ -558,3 +562,15 @@ def test_an_export_of_one_arm_holds_no_replaced_answer_of_another(run, rows):
     export_run(run, Path("export"), Exported(arms=["driven"], text=False))
     answers = json.loads(Path("export/labels/answers.json").read_text())
     assert len(answers["labels"]) == len(answers["replaced"]) == 20
+
+
+def test_several_labellers_rows_teach_as_one_post(run):
+    votes = [["yes", "yes", "no"]] * 4 + [["no", "no"]] * 5 + [["yes", "no"]]
+    rows = [
+        {"id": item, "annotator": who, "on_topic": answer, "caption": f"post {item}"}
+        for item, answers in enumerate(votes)
+        for who, answer in enumerate(answers)
+    ]
+    given = table_training_set(sheet("studio.csv", rows), [], Selection(), "pets", Classifier())
+    assert given.labels[:9].tolist() == [1] * 4 + [0] * 5 and not given.labels[9] >= 0
+    assert [post.text for post in given.posts] == [f"post {item}" for item in range(10)]

@@ -26,6 +26,7 @@ from farm.store.steps.study import read_study
 from tests.labelled_run import RATES, answered, as_json, command, is_pet, make_run, read_sheet, save
 
 WINDOW = range(80, 160)
+EACH = ("--per-account", 25)
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +46,7 @@ def sample(run):
 
 
 def labelled(run, *options):
-    command("label", run, *options)
+    command("label", run, *(options or EACH))
     return save(run.parent / "filled.csv", answered(run.parent / "sheet.xlsx"))
 
 
@@ -61,7 +62,7 @@ def corrected(run, goal=None):
 
 def test_the_sheet_is_a_blind_sample_of_each_accounts_window(run, original, tmp_path):
     steps = {path: path.read_bytes() for path in run.glob("steps/*")}
-    assert as_json("label", run)["rows"] == 200
+    assert as_json("label", run, *EACH)["rows"] == 200
     rows, posts = read_sheet(tmp_path / "sheet.xlsx"), {r["caption"]: r for r in original[1]}
     assert list(rows[0]) == ["item", "caption", "on_topic", "note", "codebook"]
     accounts = [posts[row["caption"]]["account"] for row in rows]
@@ -135,7 +136,7 @@ def test_a_sample_grows_without_losing_labels_and_is_never_redrawn_quietly(run, 
     second = save(tmp_path / "second.csv", answered(tmp_path / "more.csv"))
     assert as_json("validate", run, second, "--stored-scores")["goal"]["items"] == 240
 
-    command("label", run, "--again", "--out", "again.csv")
+    command("label", run, "--again", *EACH, "--out", "again.csv")
     assert (run / "labels/draw-1/answers.json").exists()
     assert read_labels(read_study(open_dataset(run))) is None
     assert "line 2: item" in command("validate", run, first, status=2)
@@ -195,7 +196,7 @@ def test_a_damaged_sheet_is_refused_and_stores_nothing(run, tmp_path, edit, mess
 
 
 def test_an_unfinished_sheet_counts_and_says_what_it_lacks(run, original, tmp_path):
-    command("label", run)
+    command("label", run, *EACH)
     absent = original[1][0]["account"]
     theirs = {row["caption"] for row in original[1] if row["account"] == absent}
     rows = sorted(answered(tmp_path / "sheet.xlsx"), key=lambda row: row["caption"][-9:])
@@ -207,9 +208,13 @@ def test_an_unfinished_sheet_counts_and_says_what_it_lacks(run, original, tmp_pa
 
 
 def test_screenshots_go_with_their_items_and_repeats_share_a_row(tmp_path, monkeypatch):
+    def alike(row):
+        """One account is served the same post throughout."""
+        row.update(caption="my dog", author=f"a{row['step'] * (row['session_id'] == 's0001')}")
+
     monkeypatch.chdir(tmp_path)
-    make_run(tmp_path / "run", lambda row: row.update(caption="my dog"), accounts=1)
-    assert as_json("label", "run", "--out", "text.csv")["rows"] == 1
+    make_run(tmp_path / "run", alike, accounts=1)
+    assert as_json("label", "run", *EACH, "--out", "text.csv")["rows"] == 26
     for step in WINDOW:
         path = RunFolder(tmp_path / "run").evidence("s0001", step, ".jpg")
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -293,7 +298,7 @@ def test_labels_of_a_run_that_has_since_grown_are_not_used(run):
     (run / "labels/sample.json").write_text(json.dumps(stored))
     assert corrected(run) is None
     assert "before the run's latest steps" in command("label", run, "--out", "b.csv", status=2)
-    (run / "labels/sample.json").write_text(json.dumps(stored | {"format": 2}))
+    (run / "labels/sample.json").write_text(json.dumps(stored | {"format": 3}))
     assert "Upgrade feedaudit" in command("validate", run, status=2)
 
 
