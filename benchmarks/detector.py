@@ -49,7 +49,7 @@ def taught_head(posts, on_topic, direction, seed):
     own = sample(np.flatnonzero(on_topic), ON_TOPIC, seed)
     labels = np.full(len(posts), np.nan)
     labels[own], labels[sample(np.flatnonzero(~on_topic), LABELS - len(own), seed)] = 1, 0
-    return teach(posts, labels, [""] * len(posts), {"similarity": direction}).heads["text"]
+    return teach(posts, labels, [""] * len(posts), {"similarity": direction}, 0.01).heads["text"]
 
 
 def recalls(scores, truth, seed):

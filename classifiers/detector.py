@@ -71,7 +71,9 @@ class Head(_DetectorPart):
 class Detector(_DetectorPart):
     """A classifier of one topic, with a head for each set of senses that taught it.
 
-    Once something has been taken out of it, `original` is the fingerprint that it had.
+    `passes` is the share of posts that it passed in the feed for which its threshold was chosen.
+    Earlier releases chose for no feed. Once something has been taken out of it, `original` is the
+    fingerprint that it had.
     """
 
     format: Literal[1] = 1
@@ -81,6 +83,7 @@ class Detector(_DetectorPart):
     model_labelled: bool = False
     models: dict[Role, TaughtWith]
     heads: Annotated[dict[Senses, Head], Field(min_length=1)]
+    passes: float | None = Field(default=None, exclude_if=lambda value: value is None)
     original: str | None = Field(default=None, exclude_if=lambda value: value is None)
 
     @model_validator(mode="after")

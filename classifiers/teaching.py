@@ -22,13 +22,12 @@ from classifiers.embeddings import Vector, unit
 from classifiers.service import Embedded
 
 FEWEST_OF_A_CLASS = 2
-FALSE_POSITIVES = 0.04
-"""The share of other posts that a detector lets pass, as the standard recipe does."""
 
 Flags = NDArray[np.bool_]
 
 _FOLDS, _FEWEST_CREATORS = 10, 3
 _PENALTY = 0.3
+_RESAMPLES = 400
 _ZERO_SHOT: dict[Role, float] = {"similarity": 10, "picture": 15}
 _NEIGHBOURS = 40
 _WORD_SCALE = 2
@@ -36,13 +35,69 @@ _LEAST_WORD_WEIGHT = 0.01
 _BANDS = (0.7, 0.9, 0.97)
 
 
+@dataclass(frozen=True)
+class Feed:
+    """How much of a study's feed each post stands for: in `size`, and in `on_topic` posts.
+
+    Where labels are a sample of the posts, every post has a size, and those labelled on topic also
+    stand for the on-topic posts among the unlabelled. So a rare false positive is still counted.
+    """
+
+    size: Vector
+    on_topic: Vector
+
+    @classmethod
+    def at(cls, base_rate: float, labels: Vector, weights: Vector) -> "Feed":
+        """A feed with this share on topic, made of the labelled posts alone."""
+        yes, no = (weights * (labels == answer) for answer in (1, 0))
+        on_topic = base_rate * yes / yes.sum()
+        return cls(on_topic + (1 - base_rate) * no / no.sum(), on_topic)
+
+    def part(self, rows: Sequence[int]) -> "Feed":
+        return Feed(self.size[rows], self.on_topic[rows])
+
+    def _above(self, scores: Vector) -> tuple[Vector, Vector, Vector]:
+        """Each score from the highest down, and the size and on-topic posts that reach it."""
+        counted = self.size > 0
+        levels, place = np.unique(-scores[counted], return_inverse=True)
+        size, found = (np.bincount(place, own[counted]) for own in (self.size, self.on_topic))
+        return -levels, size.cumsum(), found.cumsum()
+
+    def best_cut(self, scores: Vector) -> float:
+        """The score above which recall times precision is highest.
+
+        A test of the posts that pass has the most power there. The rarer the topic, the higher.
+        """
+        levels, size, found = self._above(scores)
+        best = int(np.argmax(np.minimum(found, size) / np.sqrt(size)))
+        return float(np.append(levels, levels[-1] - 1)[best : best + 2].mean())
+
+    def average_precision(self, scores: Vector) -> float:
+        """How well the scores rank this feed, at any threshold: 1 if its topic comes first."""
+        _, size, found = self._above(scores)
+        if not (len(found) and found[-1]):
+            return 0.0
+        return float(np.diff(found, prepend=0) @ np.minimum(found / size, 1) / found[-1])
+
+    def beats(self, ours: Vector, theirs: Vector, creators: Sequence[str]) -> float:
+        """The share of resamples of the creators in which `ours` ranks the feed better."""
+        rng, wins = np.random.default_rng(0), 0
+        names = [creator or f" {row}" for row, creator in enumerate(creators)]
+        creator = np.unique(names, return_inverse=True)[1]
+        for _ in range(_RESAMPLES):
+            times = rng.poisson(size=creator.max() + 1)[creator]
+            feed = Feed(self.size * times, self.on_topic * times)
+            wins += feed.average_precision(ours) > feed.average_precision(theirs)
+        return wins / _RESAMPLES
+
+
 @dataclass(frozen=True, kw_only=True)
 class Taught:
     """A detector's heads, and how they did on the posts that taught them.
 
-    `held_out` has each labelled post's cross-validated log-odds, and NaN for the others. `weights`
-    has how many other posts each labelled one stands for. `by_creator` says whether the labels were
-    spread over enough creators to keep each creator within one fold.
+    `held_out` has each post's log-odds from a fit that never saw its label. `weights` guesses how
+    many other posts each labelled one stands for. `by_creator` says whether the labels were spread
+    over enough creators to keep each creator within one fold.
     """
 
     heads: dict[Senses, Head]
@@ -56,8 +111,12 @@ def teach(
     labels: Vector,
     creators: Sequence[str],
     directions: Mapping[Role, Vector],
+    study: Feed | float,
 ) -> Taught:
-    """A head for each set of senses that enough labelled posts have. A label is 1, 0 or NaN."""
+    """A head for each set of senses that enough labelled posts have. A label is 1, 0 or NaN.
+
+    Its threshold is the best for the `study`: its feed, or only the share of that on topic.
+    """
     heads: dict[Senses, Head] = {}
     held_out, weights, by_creator = np.full(len(posts), np.nan), np.ones(len(posts)), True
     for senses, roles in ROLES.items():
@@ -65,21 +124,15 @@ def teach(
         if min((labels[rows] == answer).sum() for answer in (0, 1)) < FEWEST_OF_A_CLASS:
             continue
         own = [_seen_by(roles, posts[row]) for row in rows]
+        feed, theirs = study.part(rows) if isinstance(study, Feed) else study, labels[rows]
         # Thousands of small products: on a busy machine, threads would mostly wait for each other.
         with threadpool_limits(1, "blas"):
-            one = _teach_head(senses, own, labels[rows], [creators[r] for r in rows], directions)
+            one = _teach_head(senses, own, theirs, [creators[r] for r in rows], directions, feed)
         heads |= one.heads
         # A post is scored by the head for all the senses that it has, which comes last.
         held_out[rows], weights[rows] = one.held_out, one.weights
         by_creator &= one.by_creator
     return Taught(heads=heads, held_out=held_out, weights=weights, by_creator=by_creator)
-
-
-def cut_at(scores: Vector, weights: Vector, share: float) -> float:
-    """The score that this share of the weight lies above."""
-    order = np.argsort(scores)
-    below = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum()
-    return float(np.interp(1 - share, below, scores[order]))
 
 
 def _seen_by(roles: Sequence[Role], post: Embedded) -> Embedded:
@@ -93,6 +146,7 @@ def _teach_head(
     labels: Vector,
     creators: list[str],
     directions: Mapping[Role, Vector],
+    study: Feed | float,
 ) -> Taught:
     roles, rows = ROLES[senses], np.flatnonzero(np.isfinite(labels))
     parts = [np.array([post.embeddings[role] for post in posts]) for role in roles]
@@ -102,7 +156,7 @@ def _teach_head(
         [_zero_shot(role, own, directions[role]) for role, own in zip(roles, parts, strict=True)]
     )
     vocabulary, rarity, counts = _words(posts, rows)
-    features, truth = (embeddings[rows], counts * rarity), labels[rows] == 1
+    features, truth = (embeddings[rows], (counts * rarity).tocsr()[rows]), labels[rows] == 1
     keys = [post_key(posts[row].text, posts[row].embeddings.get("picture")) for row in rows]
     fold, by_creator = _folds(keys, [creators[row] for row in rows], truth)
 
@@ -114,8 +168,10 @@ def _teach_head(
     for number in np.unique(fold):
         held_out[fold == number] = fitted(fold != number)[3][fold == number]
     weights = _weights(embeddings @ start, labels)
-    cut = cut_at(held_out[~truth], weights[rows][~truth], FALSE_POSITIVES)
     dense, words, bias, seen = fitted(np.ones(len(rows), dtype=bool))
+    scores = embeddings @ dense + counts @ (words * rarity) + bias
+    scores[rows] = held_out
+    cut = (study if isinstance(study, Feed) else Feed.at(study, labels, weights)).best_cut(scores)
     by_role = np.split(dense.round(4), np.cumsum([own.shape[1] for own in parts])[:-1])
     by_word = zip(vocabulary, (words * rarity).round(3).tolist(), strict=True)
     head = Head(
@@ -128,9 +184,9 @@ def _teach_head(
         weights={role: own.tolist() for role, own in zip(roles, by_role, strict=True)},
         held_out=dict(sorted(zip(keys, (held_out - seen).round(3).tolist(), strict=True))),
     )
-    scores = np.full(len(posts), np.nan)
-    scores[rows] = held_out - cut
-    return Taught(heads={senses: head}, held_out=scores, weights=weights, by_creator=by_creator)
+    return Taught(
+        heads={senses: head}, held_out=scores - cut, weights=weights, by_creator=by_creator
+    )
 
 
 def _zero_shot(role: Role, embeddings: Vector, direction: Vector) -> Vector:
@@ -152,10 +208,10 @@ def _words(
     posts_with = Counter(word for own in set(map(frozenset, said)) for word in own)
     vocabulary = sorted({word for row in rows for word in said[row] if posts_with[word] > 1})
     column = {word: number for number, word in enumerate(vocabulary)}
-    counts = sparse.dok_array((len(rows), len(vocabulary)))
-    for number, row in enumerate(rows):
-        for word in said[row] & column.keys():
-            counts[number, column[word]] = len(said[row]) ** -0.5
+    counts = sparse.dok_array((len(posts), len(vocabulary)))
+    for row, own in enumerate(said):
+        for word in own & column.keys():
+            counts[row, column[word]] = len(own) ** -0.5
     rarity = np.log([len(posts) / posts_with[word] for word in vocabulary]) / np.log(len(posts))
     return vocabulary, _WORD_SCALE * rarity, sparse.csr_array(counts)
 

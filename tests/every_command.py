@@ -302,7 +302,7 @@ _SHORT = "short/campaign.yaml --inventory short/inventory.yaml"
 _CONSOLE = "console run --port 0"
 _LABELLER = Call(_CONSOLE, visit=_add_a_labeller)
 _VALIDATE = "validate run filled.csv --no-probes"
-_TEACH = "teach table.csv --topic pets --out detector.json"
+_TEACH = "teach table.csv --topic pets --keep --out detector.json"
 _CLASSIFY = "classify table.csv --topic pets --out scores.csv"
 _PAUSE = "pause unfinished --phone VIRTUAL0001"
 _REHEARSE = "rehearse campaign.yaml --campaigns 2 --most-accounts 2"
@@ -349,7 +349,7 @@ VARIANTS = {
     ),
     "validate a table": Call("validate table.csv --topic pets --no-probes --out rates.json"),
     "teach": Call(_TEACH),
-    "teach over its output": Call("teach run --out detector.json", [_VALIDATE, _TEACH]),
+    "teach over its output": Call("teach run --keep --out detector.json", [_VALIDATE, _TEACH]),
     "report with figures": Call("report run --out new.html --figures figures"),
     "report over its output": Call("report run --out new.html", ["report north --out new.html"]),
     "export as CSV": Call("export run --out new --format csv", [_VALIDATE]),

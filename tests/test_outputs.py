@@ -80,7 +80,7 @@ def test_somebodys_file_is_replaced_only_by_force(work, call, named):
         "classify table.csv --topic pets --out new.csv",
         "report run --out new.html",
         "label north --out new.csv",
-        "teach table.csv --topic pets --out new.json",
+        "teach table.csv --keep --topic pets --out new.json",
         "validate table.csv --topic pets --out new.json",
     ],
 )

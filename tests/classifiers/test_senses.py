@@ -111,7 +111,8 @@ def feed(seed, size=600):
 
 def taught(posts, truth, creators=None):
     labels = np.where(np.arange(len(posts)) < 150, truth, np.nan)
-    return teach(posts, labels, creators or [""] * len(posts), {"similarity": np.eye(40)[0]})
+    creators = creators or [""] * len(posts)
+    return teach(posts, labels, creators, {"similarity": np.eye(40)[0]}, 0.1)
 
 
 def odds(head, posts):

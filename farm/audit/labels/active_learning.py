@@ -31,6 +31,7 @@ from stats.design import Flags, Floats
 
 _COLUMNS = ("session_id", "item_id", *(sense.column for sense in SENSES.values()))
 _PASSING, _DOUBTFUL = 0.4, 0.35
+_NEARLY_ALL = 0.9
 
 
 class DistinctPosts:
@@ -69,6 +70,31 @@ class DistinctPosts:
         labels = [x.model_copy(update={"item": ours[x.item]}) for x in given if x.item in ours]
         self.labels = truths(labels, "on_topic", [by_look[row] for row in self.rows])
         self.model_labelled = bool(store.by_models(given))
+        self.scores = np.nan_to_num(window.scores["topic"][self.rows])
+        drawn = window.drawn(sample) if (sample := window.sample) and sample.total else {}
+        self._threshold = manifest.campaign.analysis.threshold
+        by_post = {by_look[row]: one for row, one in drawn.items() if one.weight}
+        self._drawn = [by_post.get(by_look[row]) for row in self.rows]
+
+    def weights(self, labelled: Flags) -> Floats:
+        """How many posts each labelled one stands for.
+
+        That is its weight in the sample of posts to confirm, if nearly all of those have a label.
+        Any other sample also goes by the scores, so there it stands for the posts nearest in rank.
+        """
+        weights = np.array([one.weight if one else 0.0 for one in self._drawn])
+        if weights @ labelled > _NEARLY_ALL * weights.sum():
+            # The random posts came from the window, and here stand for those outside it too.
+            pairs = zip(self._drawn, self.scores > self._threshold, strict=True)
+            band = np.array([int(one.band if one else flagged) for one, flagged in pairs])
+            weights *= (np.bincount(band) / np.maximum(np.bincount(band, weights), 1))[band]
+            return np.asarray(np.maximum(weights, 1) * labelled)
+        ties = seeds.stream(0, "ties").random(len(labelled))
+        order = np.lexsort((ties, self.scores))
+        ranks = np.flatnonzero(labelled[order])
+        weights[:] = 0
+        weights[order[ranks]] = np.diff([-0.5, *(ranks[1:] + ranks[:-1]) / 2, len(order) - 0.5])
+        return weights
 
 
 def _with_stored(path: Path, sheets: Sequence[FilledSheet], erased: set[str]) -> list[store.Label]:

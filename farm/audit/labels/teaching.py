@@ -9,7 +9,7 @@ import numpy as np
 from classifiers import teaching
 from classifiers.detector import ROLES, Detector, TaughtWith
 from classifiers.senses import CAPTION, NAMES, PICTURE, Post
-from classifiers.teaching import FEWEST_OF_A_CLASS, Taught
+from classifiers.teaching import FEWEST_OF_A_CLASS, Feed, Taught
 from farm.audit.labels.active_learning import DistinctPosts
 from farm.audit.labels.answers import LabelReader, named_columns, usual_columns
 from farm.audit.labels.votes import truths
@@ -26,14 +26,16 @@ from farm.config.digest import portable_model
 from farm.store.manifest import read_manifest
 from farm.store.outputs import OutputFile
 from stats.design import Flags, Floats
-from stats.error_rates import ErrorRates, error_rates
 
 _CREATORS, _IDS = ("creator", "author"), ("item", "item_id", "id")
 # More would change little, and a picture takes a hundred times as long as a caption.
 _MOST_UNLABELLED, _MOST_UNLABELLED_PICTURES = 5000, 300
 
-COMPARED_AT = 0.05
-"""The false-positive rate at which the recalls are compared."""
+# A table's labels are often picked by hand, so their share says nothing of a feed. A threshold that
+# is too strict costs a common topic little, and one that is too loose ruins a rare one.
+_RARE = 0.01
+# A detector is kept if it ranks better in this share of resamples.
+_CLEARLY = 0.9
 
 # The stock recipe takes a third of a second over each.
 _MOST_COMPARED = 500
@@ -42,7 +44,10 @@ _FEW = 20
 
 @dataclass
 class TrainingSet:
-    """Posts, each with its label (1 for on topic, 0 for other, NaN for none) and any creator."""
+    """Posts, each with its label (1 for on topic, 0 for other, NaN for none) and any creator.
+
+    A run's posts stand for its `feed`, and have the `scores` that a detector would replace.
+    """
 
     source: Path
     posts: list[Post]
@@ -50,6 +55,8 @@ class TrainingSet:
     creators: list[str]
     notes: list[str]
     model_labelled: bool = False
+    feed: Feed | None = None
+    scores: Floats | None = None
 
 
 def table_training_set(
@@ -116,7 +123,14 @@ def run_training_set(path: Path, sheets: Sequence[Path], topic: str) -> Training
     rows, authors = _rows(path, labels, None), run.window.texts("author")
     posts, creators = [run.posts[row] for row in rows], [authors[row] for row in run.rows[rows]]
     notes = ["SIMULATED: these posts are from a virtual lab."] if manifest.simulated else []
-    return TrainingSet(path, posts, labels[rows], creators, notes + run.notes, run.model_labelled)
+    labelled = np.isfinite(labels)
+    # Only some of the unlabelled posts are read.
+    size = np.where(labelled, 1, (~labelled).sum() / max((~labelled[rows]).sum(), 1))
+    feed = Feed(size, run.weights(labelled) * (labels == 1)).part(rows)
+    notes += run.notes
+    return TrainingSet(
+        path, posts, labels[rows], creators, notes, run.model_labelled, feed, run.scores[rows]
+    )
 
 
 def _rows(path: Path, labels: Floats, most_unlabelled: int | None) -> list[int]:
@@ -135,74 +149,121 @@ def _rows(path: Path, labels: Floats, most_unlabelled: int | None) -> list[int]:
 
 @dataclass(frozen=True, kw_only=True)
 class Performance:
-    """`errors` are at the threshold of 0.5, and `recall` at `COMPARED_AT`."""
+    """In the study's feed: the share of posts that pass, and how many of those are right."""
 
-    errors: ErrorRates
+    passes: float
     recall: float
+    precision: float
+    average_precision: float
+
+    @classmethod
+    def of(cls, scores: Floats, feed: Feed) -> "Performance":
+        """Scores pass above 0."""
+        passing, found = float(feed.size @ (scores > 0)), float(feed.on_topic @ (scores > 0))
+        return cls(
+            passes=passing / float(feed.size.sum()),
+            recall=found / float(feed.on_topic.sum()),
+            precision=min(found / passing, 1) if passing else 0,
+            average_precision=feed.average_precision(scores),
+        )
 
     def line(self, name: str) -> str:
-        recall, false = self.errors.sensitivity, self.errors.false_positive_rate
-        assert recall and false
         return (
-            f"  {name:13} recall {recall.estimate:.2f} ({recall.low:.2f} to {recall.high:.2f}) "
-            f"with {false.estimate:.1%} false positives; {self.recall:.2f} at {COMPARED_AT:.0%}"
+            f"  {name:13} passes {self.passes:.1%} of posts: recall {self.recall:.2f}, precision "
+            f"{self.precision:.2f}; average precision {self.average_precision:.2f}"
         )
 
 
 @dataclass(frozen=True, kw_only=True)
 class TeachingResult:
-    """What `teach` did. The detector is cross-validated on the same posts as the stock recipe."""
+    """What `teach` did. `out` is None if the detector was not kept.
 
-    out: str
+    It is cross-validated on the same posts as `stock`, the scores that it `replaces`, in a feed
+    with `base_rate` on topic. `better_in` is the share of resamples in which it ranks them better.
+    """
+
+    out: str | None
     topic: str
     on_topic_labels: int
     other_labels: int
     unlabelled: int
     senses: list[str]
     by_creator: bool
+    base_rate: float
     detector: Performance
+    replaces: str
     stock: Performance
+    better_in: float
     notes: list[str]
 
     def sentences(self) -> list[str]:
-        better = self.detector.recall > self.stock.recall
+        verdict = f"The detector ranks posts better in {self.better_in:.0%} of resamples"
+        if self.better_in < _CLEARLY:
+            verdict += f". It takes {_CLEARLY:.0%} to show that it is the better one"
+        ending = (
+            f"The detector is in {self.out}. Give it to `classify --detector`, or to a campaign "
+            "as `classifier: {detector: FILE}`."
+            if self.out
+            else f"Nothing was written. Go on with the {self.replaces}, or label more posts."
+        )
         return [
             f"Taught '{self.topic}' from {self.on_topic_labels:,} on-topic, "
             f"{self.other_labels:,} other and {self.unlabelled:,} unlabelled posts, by "
             f"{' and '.join(self.senses)}.",
-            f"On {self.detector.errors.items:,} labelled posts, each judged by a fit that did "
-            "not see its label:",
+            f"In a feed with {self.base_rate:.1%} on topic, where no post is scored by a fit that "
+            "saw its label:",
             self.detector.line("detector"),
-            self.stock.line("stock recipe"),
-            *([] if better else ["These labels do not show that the detector is the better one."]),
-            "Its threshold was set on these posts. To measure it on a feed, use "
-            "`feedaudit validate`.",
+            self.stock.line(self.replaces),
+            f"{verdict}.",
+            "Its threshold was chosen on these posts, so its recall and precision may be a little "
+            "too high.",
             *self.notes,
-            f"The detector is in {self.out}. Give it to `classify --detector`, or to a campaign "
-            "as `classifier: {detector: FILE}`.",
+            ending,
         ]
 
 
 def teach_detector(
-    given: TrainingSet, out: OutputFile, *, topic: str, classifier: Classifier
+    given: TrainingSet,
+    out: OutputFile,
+    *,
+    topic: str,
+    classifier: Classifier,
+    base_rate: float | None = None,
+    keep: bool = False,
 ) -> TeachingResult:
-    stock = classifier.without_other_scores().model_copy(update={"detector": None})
-    if stock.recipe == "paper":
+    """`base_rate` is that of a table's study. With `keep`, a detector that is no better is kept."""
+    current = classifier.without_other_scores()
+    if current.recipe == "paper":
         raise InputError("a detector reads text as the standard recipe does, not as the paper's.")
-    embedder = stock.model_copy(update={"mode": "similarity"})
+    embedder = current.model_copy(update={"mode": "similarity", "detector": None})
     with progress() as display, pool_for(given.posts, embedder, topic, display) as pool:
         posts = ask_all(pool.embed, given.posts, display)
         roles = {role for post in posts for role in post.embeddings}
         directions = {role: pool.topic_direction(role, topic).result() for role in roles}
     usable = np.array([bool(post.embeddings) for post in posts])
-    labels = np.where(usable, given.labels, np.nan)
-    taught = teaching.teach(posts, labels, given.creators, directions)
-    compared = _compared(taught.held_out, labels)
-    if len(set(labels[compared])) < 2:
+    labels, assumed = np.where(usable, given.labels, np.nan), base_rate or _RARE
+    taught = teaching.teach(posts, labels, given.creators, directions, given.feed or assumed)
+    rows = _compared(taught.held_out, labels)
+    if len(set(labels[rows])) < 2:
         raise InputError(
             f"{given.source}: fewer than {FEWEST_OF_A_CLASS} posts of a class have both a label "
             "and words or a picture to learn from. Label more posts."
         )
+    notes = [*given.notes, *_notes(given, taught, usable)]
+    if given.feed and given.scores is not None:
+        rows, replaces = list(range(len(posts))), "run's scores"
+        feed, scores = given.feed, given.scores
+    else:
+        replaces = "old detector" if current.detector else "stock recipe"
+        feed = Feed.at(assumed, labels[rows], taught.weights[rows])
+        asked = [given.posts[row] for row in rows]
+        scores = np.array([own.topic or 0 for own in score_texts(asked, topic, current)])
+        if base_rate is None:
+            notes.append("If the topic is more common in your study's feed, give --base-rate.")
+    # A post that no head can score never passes.
+    held_out = np.nan_to_num(taught.held_out[rows], nan=-np.inf)
+    ours = Performance.of(held_out, feed)
+    better_in = feed.beats(held_out, scores, [given.creators[row] for row in rows])
     roles = {role for own in taught.heads for role in ROLES[own]}
     detector = Detector(
         topic=topic,
@@ -214,23 +275,24 @@ def teach_detector(
             for role in sorted(roles)
         },
         heads=taught.heads,
+        passes=round(ours.passes, 6),
     )
-    out.write_text(detector.text())
-
-    asked = [given.posts[row] for row in compared]
-    scores = np.array([own.topic or 0 for own in score_texts(asked, topic, stock)])
-    truth, weights = labels[compared] == 1, taught.weights[compared]
+    if keep := keep or better_in >= _CLEARLY:
+        out.write_text(detector.text())
     return TeachingResult(
-        out=str(out.path),
+        out=str(out.path) if keep else None,
         topic=topic,
         on_topic_labels=detector.on_topic_labels,
         other_labels=detector.other_labels,
         unlabelled=int((usable & np.isnan(labels)).sum()),
         senses=_senses(given.posts, taught),
         by_creator=taught.by_creator,
-        detector=_performance(taught.held_out[compared], truth, weights),
-        stock=_performance(scores - 0.5, truth, weights),
-        notes=[*given.notes, *_notes(given, taught, usable)],
+        base_rate=float(feed.on_topic.sum() / feed.size.sum()),
+        detector=ours,
+        replaces=replaces,
+        stock=Performance.of(scores - 0.5, feed),
+        better_in=better_in,
+        notes=notes,
     )
 
 
@@ -238,13 +300,6 @@ def _compared(held_out: Floats, labels: Floats) -> list[int]:
     rows = seeds.stream(0, "teach").permutation(np.flatnonzero(np.isfinite(held_out)))
     each = (rows[labels[rows] == answer][: _MOST_COMPARED // 2] for answer in (0, 1))
     return sorted(int(row) for own in each for row in own)
-
-
-def _performance(scores: Floats, truth: Flags, weights: Floats) -> Performance:
-    """Scores pass above 0."""
-    cut = teaching.cut_at(scores[~truth], weights[~truth], COMPARED_AT)
-    errors = error_rates(truth, scores > 0, weights=weights)
-    return Performance(errors=errors, recall=float((scores[truth] > cut).mean()))
 
 
 def _senses(posts: Sequence[Post], taught: Taught) -> list[str]:

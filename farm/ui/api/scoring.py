@@ -101,11 +101,15 @@ def teach(
     picture_column: _PictureColumn = None,
     screen_text: _ScreenText = False,
     model_labelled: Annotated[bool, Help("Record that a model made the labels.")] = False,
+    base_rate: Annotated[
+        float | None, Help("For a table: the topic's share of your study's feed, if not 0.01.")
+    ] = None,
+    keep: Annotated[bool, Help("Write the detector even if it is no better.")] = False,
     picture_model: _PictureModel = None,
     force: Force = False,
     **options: Unpack[ClassifierOptions],
 ) -> Result:
-    """Fit a detector of one topic to your labels, and compare it with the stock recipe."""
+    """Fit a detector of one topic to your labels, and keep it if it ranks posts better."""
     from classifiers.senses import SENSES
     from farm.audit.labels.teaching import run_training_set, table_training_set, teach_detector
     from farm.audit.scoring.classify import Selection
@@ -120,6 +124,10 @@ def teach(
         raise InputError("a run is taught from all its senses, so name no column or --screen-text.")
     if is_run and list(topic_label) not in ([], ["on_topic"]):
         raise InputError("--topic-label: a run's labels are in the column on_topic of its sheets.")
+    if is_run and base_rate is not None:
+        raise InputError("--base-rate is for a table. A run's labels show how rare its topic is.")
+    if base_rate is not None and not 0.001 <= base_rate <= 0.9:
+        raise InputError(f"--base-rate must be a share from 0.001 to 0.9, not {base_rate:g}.")
     if sheets and not is_run:
         raise InputError(f"{first}: name one table, or a run and then its sheets.")
     declared = read_manifest(first).campaign if is_run else None
@@ -138,5 +146,8 @@ def teach(
     else:
         given = table_training_set(first, topic_label, selection, topic, classifier)
     given.model_labelled |= model_labelled
-    taught = teach_detector(given, output, topic=topic, classifier=classifier)
-    return Result(f"A detector of {topic}, in {out}", asdict(taught), taught.sentences())
+    taught = teach_detector(
+        given, output, topic=topic, classifier=classifier, base_rate=base_rate, keep=keep
+    )
+    title = f"A detector of {topic}, in {out}" if taught.out else f"No better detector of {topic}"
+    return Result(title, asdict(taught), taught.sentences())

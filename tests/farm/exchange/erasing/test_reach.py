@@ -179,7 +179,7 @@ def test_a_detector_forgets_them_in_the_manifest_and_in_its_file(here):
     texts = [f"{start} {end}" for start in CAPTIONS for end in (f"follow {NAME}", "so nice", WORDS)]
     labelled = [{"caption": text, "on_topic": "no" if "nice" in text else "yes"} for text in texts]
     save(here.path / "labelled.csv", labelled)
-    here.do("teach labelled.csv --topic pets --out detector.json")
+    here.do("teach labelled.csv --keep --topic pets --out detector.json")
     taught, campaign = read_detector(here.path / "detector.json"), here.path / "campaign.yaml"
     campaign.write_text(campaign.read_text() + "classifier: {detector: detector.json}\n")
     for lab in ("north", "south"):
