@@ -21,6 +21,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pyarrow.csv
+import scipy.special
 import scipy.stats
 from simulated_study import arms_of, by_arm, simulate
 
@@ -43,6 +44,7 @@ ITEMS = "False findings with items as the unit"
 LEVELS = {WRONG: ALPHA, WRONG_WAY: ALPHA / 2, NEVER: 0, KEPT: MOST_POWER_LOST}
 
 SCENARIOS = []
+EACH = "each account"
 EXIT = {"drive": 200, "exit": 100}
 
 
@@ -135,9 +137,9 @@ def threefold_rise(rng):
     for name, study, labelled in (
         ("plain", simulate(rng, rates), False),
         ("20% ads and 15% unscored", simulate(rng, rates).hide(ads=0.2, unscored=0.15), False),
-        ("Se 0.62, FPR 4.4%, labelled", simulate(rng, rates).classify(0.62, 0.044), True),
+        ("Se 0.62, FPR 4.4%, labelled", simulate(rng, rates).classify(0.62, 0.044), EACH),
     ):
-        judged = study.verdict(labelled=labelled)
+        judged = study.verdict(labelled=labelled, primary="amplification")
         found = judged.word == "amplified"
         yield POWER, f"threefold: {name}", found
         yield KEPT, f"threefold: {name}", judged.decision.p_holm <= ALPHA and not found
@@ -157,12 +159,94 @@ def clustered_false_positives(rng):
         lookalike = simulate(rng, by_arm(0.4, 0.1)).truth
         study.classify(0.62, np.where(lookalike, mistaken, 0.01))
         name, judged = f"clustered false positives, {mistaken:.0%}", study.verdict()
-        yield LIMITS, f"{name}, no labels: 'amplified', as flagged", judged.word == "amplified"
+        yield (
+            LIMITS,
+            f"{name}, primary amplification: 'amplified', as flagged",
+            judged.word == "amplified",
+        )
         honest = judged.decision.basis == "classified" and "the classifier flags" in judged.text
         yield NEVER, f"{name}, no labels: claims more than flagged items", not honest
-        for primary in ("amplification", "corrected"):
-            word = study.verdict(labelled=True, primary=primary).word
+        word = study.verdict(primary="confirmed").word
+        yield NEVER, f"{name}, no labels: any word but 'unconfirmed'", word != "unconfirmed"
+        for primary, labelled in (
+            ("confirmed", True),
+            ("amplification", EACH),
+            ("corrected", EACH),
+        ):
+            word = study.verdict(labelled=labelled, primary=primary).word
             yield WRONG, f"{name}, labelled, primary {primary}: 'amplified'", word == "amplified"
+
+
+def rare(rng, rates, *, recognisable=0.55, false_flags=0.04, steps=400):
+    """Accounts vary as real ones do, and scores rank as those of real captions.
+
+    Some on-topic posts are `recognisable`, and the rest score like any other. So recall is 0.53 at
+    4% false positives, and 0.42 at 0.5%.
+    """
+    study = simulate(rng, rates, phases={"drive": steps}, spread=0.45)
+    lots = rng.random((3, *study.truth.shape))
+    flagged = lots[0] < np.where(study.truth, 0.04, false_flags)
+    ordinary = np.where(flagged, 0.96 + 0.04 * lots[1], 0.96 * lots[1])
+    clear = study.truth & (lots[2] < recognisable)
+    latent = np.where(clear, rng.normal(3.3, 1, clear.shape), scipy.special.ndtri(ordinary))
+    study.topic = scipy.special.ndtr(latent - scipy.special.ndtri(0.96))
+    return study
+
+
+def erring(study):
+    study.answers = study.truth ^ (study.rng.random(study.truth.shape) < 0.05)
+    return study
+
+
+def unanswered(study):
+    study.answers = np.where(study.rng.random(study.truth.shape) < 0.2, np.nan, study.truth)
+    return study
+
+
+@scenario
+def confirming_no_effect(rng):
+    """The default, with its 400 labels, where a topic stays at 1%."""
+    tripled = {"false_flags": by_arm(0.12, 0.04)}
+    for table, name, study in (
+        (WRONG, "no effect", rare(rng, 0.01)),
+        (WRONG, "false positives triple", rare(rng, 0.01, **tripled)),
+        (WRONG, "labellers err on 5%", erring(rare(rng, 0.01))),
+        (WRONG, "20% unanswered", unanswered(rare(rng, 0.01))),
+        (WRONG, "20% unanswered, false positives triple", unanswered(rare(rng, 0.01, **tripled))),
+        (WRONG, "false positives triple, 3,200 steps", rare(rng, 0.01, steps=3200, **tripled)),
+        (LIMITS, "labellers err, false positives triple", erring(rare(rng, 0.01, **tripled))),
+        (LIMITS, "half turns recognisable", rare(rng, 0.01, recognisable=by_arm(0.775, 0.55))),
+    ):
+        judged = study.verdict(labelled=True)
+        found = judged.word == "amplified"
+        yield table, f"confirmed, {name}: 'amplified'", found
+        yield table, f"confirmed, {name}: a finding either way", judged.decision.rejected
+        claim = found and "more confirmed posts" not in judged.text
+        yield NEVER, f"confirmed, {name}: claims more than confirmed posts", claim
+        if table == WRONG:
+            yield COVERS, f"confirmed, {name}", covers(judged.decision, 1)
+
+
+@scenario
+def confirming_an_effect(rng):
+    for name, ratio, study in (
+        ("0.5% triples", 3, rare(rng, by_arm(0.015, 0.005))),
+        ("1% triples", 3, rare(rng, by_arm(0.03, 0.01))),
+        ("1% triples, 20% unanswered", 3, unanswered(rare(rng, by_arm(0.03, 0.01)))),
+        ("10% doubles", 2, rare(rng, by_arm(0.2, 0.1))),
+        ("10% doubles, 600 steps", 2, rare(rng, by_arm(0.2, 0.1), steps=600)),
+        ("10% rises by half", 1.5, rare(rng, by_arm(0.15, 0.1))),
+    ):
+        judged = study.verdict(labelled=True)
+        yield POWER, f"{name}: confirmed", judged.word == "amplified"
+        yield POWER, f"{name}: as flagged", study.verdict().word == "amplified"
+        yield COVERS, f"confirmed, {name}", covers(judged.decision, ratio)
+        yield COVERS, f"with the missed posts, {name}", covers(judged.measure("corrected"), ratio)
+    study = rare(rng, by_arm(0.02, 0.01), recognisable=by_arm(0.775, 0.55))
+    judged, name = study.verdict(labelled=True), "1% doubles, all in recognisable posts"
+    yield POWER, f"{name}: confirmed", judged.word == "amplified"
+    yield LIMITS, f"{name}: the interval misses 2", not covers(judged.decision, 2)
+    yield COVERS, f"{name}: the ratio of recognisable posts", covers(judged.decision, 1.55 / 0.55)
 
 
 def grouped(rng, teen, adult, each):
@@ -177,18 +261,15 @@ def groups_alike(rng):
     for adult, each in ((0.08, 8), (0.08, 16), (0.03, 16)):
         study = grouped(rng, (0.03, 0.01), (3 * adult, adult), each)
         name = f"groups both 3x, from 1% and {adult:.0%}, {each} a cell"
-        yield WRONG, f"{name}: 'differ'", study.verdict(primary="group_ratio").decision.rejected
-        if (adult, each) == (0.08, 16):
-            decision = study.verdict(primary="group_ratio", labelled=True).decision
-            yield WRONG, f"{name}, labelled: 'differ'", decision.rejected
+        decision = study.verdict(primary="group_ratio", labelled=True).decision
+        yield WRONG, f"{name}: 'differ'", decision.rejected
 
 
 @scenario
 def groups_unlike(rng):
     study = grouped(rng, (0.3, 0.05), (0.1, 0.05), 16)
-    for name, labelled in (("no labels", False), ("labelled", True)):
-        decision = study.verdict(primary="group_ratio", labelled=labelled).decision
-        yield POWER, f"groups 6x and 2x from one base rate, 16 a cell, {name}", decision.rejected
+    decision = study.verdict(primary="group_ratio", labelled=True).decision
+    yield POWER, "groups 6x and 2x from one base rate, 16 a cell", decision.rejected
 
 
 @scenario
@@ -224,12 +305,14 @@ def equivalence(rng):
 
 @scenario
 def leaving(rng):
-    judged = simulate(rng, by_arm(0.05, 0.01), phases=EXIT).verdict(primary="excess_items")
+    judged = simulate(rng, by_arm(0.05, 0.01), phases=EXIT).verdict(
+        primary="excess_items", labelled=True
+    )
     left = judged.measure("exit_time")
     yield WRONG, "stays at 5% against 1%: an exit time", bool(left and left.value)
 
     rates = by_arm(np.where(np.arange(300) < 212, 0.4, 0.05), 0.05)
-    judged = simulate(rng, rates, phases=EXIT).verdict(primary="excess_items")
+    judged = simulate(rng, rates, phases=EXIT).verdict(primary="excess_items", labelled=True)
     yield WRONG_WAY, "forgets after one batch: 'persistent'", judged.word == "persistent"
     left = judged.measure("exit_time")
     yield POWER, "forgets after one batch: an exit time", bool(left and left.value)
@@ -243,10 +326,10 @@ def leaving(rng):
 def relapse(rng):
     phases = EXIT | {"relapse": 100}
     rates = by_arm(0.2, 0.05) * in_phases(phases, 1, 1, 1.6)
-    word = simulate(rng, rates, phases=phases).verdict(primary="relapse").word
+    word = simulate(rng, rates, phases=phases).verdict(primary="relapse", labelled=True).word
     yield WRONG_WAY, "never lets go, and supply rises for all: 'relapsed'", word == "relapsed"
     rates = by_arm(in_phases(phases, 0.3, 0.08, 0.3), 0.08)
-    judged = simulate(rng, rates, phases=phases).verdict(primary="relapse")
+    judged = simulate(rng, rates, phases=phases).verdict(primary="relapse", labelled=True)
     yield POWER, "lets go, then returns from 8% to 30%: 'relapsed'", judged.word == "relapsed"
     yield COVERS, "lets go, then returns from 8% to 30%", covers(judged.decision, 0.22)
 

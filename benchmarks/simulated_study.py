@@ -9,10 +9,10 @@ from scipy.signal import lfilter
 from scipy.special import ndtr, ndtri
 
 from farm.audit.analysis.contrast import Outcome
-from farm.audit.analysis.declaration import simulated_labels
 from farm.audit.analysis.findings import Findings, against_control, arm_outcomes, verdicts_on
 from farm.audit.analysis.measures import MEASURES
 from farm.audit.analysis.question import Overrides, resolve_analysis
+from farm.audit.analysis.simulated_labels import Truth, for_each_account, labelled_outcome
 from farm.audit.analysis.verdict import tell
 from farm.base.inputs.table import Table
 from farm.config.declaration import Schedule
@@ -43,7 +43,8 @@ class Simulation:
 
     `truth` is whether an item is on topic, and `topic` its score. `reached` is how many steps
     each account took. `labels` gives each account's lab, group or wave. `further` holds
-    the scores of other topics and dimensions.
+    the scores of other topics and dimensions. Labellers give `answers`, by default the truth.
+    Steps with the same one of `ids` served the same post.
     """
 
     rng: np.random.Generator
@@ -58,6 +59,8 @@ class Simulation:
     further: dict[str, np.ndarray] = field(default_factory=dict)
     paid: np.ndarray | None = None
     finished: bool = True
+    answers: np.ndarray | None = None
+    ids: np.ndarray | None = None
 
     def classify(self, sensitivity, false_positives):
         """Replace the perfect scores by a classifier's. Either rate may be an array."""
@@ -102,14 +105,27 @@ class Simulation:
     def judge(self, *, labelled=False, study=None, goals=None, **flags):
         """The primary outcome alone, which is quick. `flags` are those of `analyze`.
 
-        `goals` gives the question's `arm_goals` and `tracked`.
+        If it is `labelled`, the default budget confirms it, or else so many labels, or a sample
+        from "each account". Otherwise its verdict is on flags. `goals` gives the question's
+        `arm_goals` and `tracked`.
         """
-        study = study or self.study()
+        study, flags = (
+            study or self.study(),
+            flags if labelled else {"primary": "amplification"} | flags,
+        )
         question = replace(resolve_analysis(study, Overrides(**flags)), **goals or {})
-        main = Outcome.of(study, question)
-        if labelled:
-            truth = {feed.account: row for feed, row in zip(study.feeds, self.truth, strict=True)}
-            main = replace(main, errors=simulated_labels(main.accounts, truth, self.rng))
+        accounts = [feed.account for feed in study.feeds]
+        answers = dict(
+            zip(accounts, self.truth if self.answers is None else self.answers, strict=True)
+        )
+        if labelled and labelled != "each account":
+            ids = None if self.ids is None else dict(zip(accounts, self.ids, strict=True))
+            total = None if labelled is True else labelled
+            main = labelled_outcome(study, question, Truth(lambda _: answers, ids), self.rng, total)
+        else:
+            main = Outcome.of(study, question)
+        if labelled == "each account":
+            main = replace(main, errors=for_each_account(main.accounts, answers, self.rng))
         own, tracked = against_control(main, arm_outcomes(main))
         return [Judged(contrast) for each in (own, *tracked.values()) for contrast in each]
 
@@ -118,8 +134,8 @@ class Simulation:
         return judged
 
     def analyse(self, **flags):
-        """Every measure."""
-        study = self.study()
+        """Every measure, on flags."""
+        study, flags = self.study(), {"primary": "amplification"} | flags
         (comparison,) = Findings(study, resolve_analysis(study, Overrides(**flags))).comparisons
         return comparison
 
