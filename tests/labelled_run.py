@@ -90,3 +90,12 @@ def save(path, rows, *, encoding="utf-8", separator=","):
         writer.writeheader()
         writer.writerows(rows)
     return path
+
+
+def confirm(run, *options, truth=lambda row: is_pet(row["caption"]), sheet=None):
+    """Draw the posts to confirm, with `label`'s options, and answer each row by its `truth`."""
+    sheet = sheet or run.with_name(f"{run.name}-to-confirm.csv")
+    command("label", run, "--out", sheet, "--no-screenshots", "--force", *options)
+    rows = [row | {"on_topic": "yes" if truth(row) else "no"} for row in answered(sheet)]
+    command("validate", run, save(sheet, rows), "--stored-scores")
+    return run

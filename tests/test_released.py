@@ -14,6 +14,7 @@ import yaml
 
 import feedaudit
 from classifiers.recipe import Scores
+from farm.audit.labels.store import read_answers
 from farm.config.classifier import read_detector
 from farm.fleet.run.start import check_unchanged
 from farm.store.folder import RunFolder
@@ -23,6 +24,7 @@ from farm.store.rebuild import finish_run
 from tests import command
 from tests.bench import Bench, KeywordModels, answered
 from tests.command import as_json
+from tests.labelled_run import confirm
 from tests.releases import copy_of, names, stored
 
 # Sentences may be reworded, so these keys are left out. Every other value is compared.
@@ -176,6 +178,30 @@ def corrected(name):
     return pinned
 
 
+def waiting_for_labels(name, analysis):
+    """With today's word where no labels check a test that counts flags. No figure changes."""
+    phases = expected(name)["manifest"]["campaign"]["phases"]
+    # A drive with `until` was ended by the flags themselves, so no label can tell otherwise.
+    if name in LABELLED or any(phase["until"] for phase in phases):
+        return analysis
+    for own in (analysis, *analysis["tracked"].values()):
+        for verdict in verdicts(own):
+            if verdict["outcome"] != "robustness" and verdict["verdict"] not in ("none", "interim"):
+                verdict |= {"verdict": "unconfirmed", "rejected": False}
+    return analysis
+
+
+def verdicts(analysis):
+    return [verdict for own in analysis["comparisons"] for verdict in own["verdicts"]]
+
+
+def assert_same_analysis(name, key, path):
+    """A run that declared amplification gives its pinned word too, once the user asks for that."""
+    assert_same_figures(waiting_for_labels(name, corrected(name)[key]), as_json("analyze", path))
+    if (then := corrected(name)[key])["primary"] == "amplification":
+        assert_same_figures(then, as_json("analyze", path, "--primary", "amplification"))
+
+
 def null_if_blank(entry):
     """A measure that could not be worked out was an object with no figure in it."""
     figures = {key: value for key, value in entry.items() if key not in WORDS_OF_A_BLANK}
@@ -215,7 +241,7 @@ def test_every_row_is_the_same(name):
 def test_it_gives_every_figure_and_reading_it_changes_no_byte(name, tmp_path):
     path, then = copy_of(name, tmp_path / "stored"), expected(name)
     before = contents(path)
-    assert_same_figures(corrected(name)["analysis"], as_json("analyze", path))
+    assert_same_analysis(name, "analysis", path)
     if name in RUNS:
         assert differences(then["verification"], as_json("verify", path)) == []
         assert as_json("status", path)["state"] == then["state"]
@@ -247,6 +273,52 @@ def test_its_sheets_are_still_accepted(name, tmp_path):
     path = copy_of(name, tmp_path / "stored")
     found = as_json("validate", path, *sheets, "--stored-scores", "--model-labelled")
     assert_same_figures(expected(name)["validation"], found)
+
+
+def by_keywords(row):
+    text = f"{row['caption']} {row.get('transcript') or ''}".lower()
+    return any(word in text for word in WORDS["pets"])
+
+
+def labelled_anew(name, path, sheet):
+    """Answer the posts to confirm. A sample from each account keeps every answer that it had."""
+    earlier = read_answers(path).labels
+    assert bool(earlier) == (name in LABELLED)
+    options = ["--total", 400, "--unlabelled"] if earlier else []
+    confirm(path, *options, truth=by_keywords, sheet=sheet)
+    now = read_answers(path)
+    assert [label for label in earlier if label not in now.labels] == [] and not now.replaced
+
+
+def assert_confirmed(name, path):
+    """The verdict is by the labels, and the declared test and the flags' figures are as ever."""
+    then, now = corrected(name)["analysis"], as_json("analyze", path)
+    assert (now["labels"]["rounds"], now["labels"]["left"]) == ([400], 0)
+    (verdict,) = verdicts(now)
+    assert verdict["basis"] == "labels"
+    assert verdict["verdict"] not in ("unconfirmed", "interim", "none")
+    declared = ("primary", "exploratory", "digest", "window")
+    assert_same_figures({key: then[key] for key in declared}, now)
+    flags = {key: then["comparisons"][0]["amplification"][key] for key in ("ratio", "low", "high")}
+    assert_same_figures(flags, now["comparisons"][0]["amplification"])
+    by_labels = ("verdicts", "confirmed", "missed", "corrected")
+    return {key: now["comparisons"][0][key] for key in by_labels}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [*names("runs/defaults"), *names("runs/corrected"), *names("runs/groups"), *names("imports/*/")],
+)
+@pytest.mark.slow
+def test_it_can_be_confirmed_and_so_can_its_export(name, tmp_path):
+    path = copy_of(name, tmp_path / "stored")
+    command.feedaudit("export", path, "--text", "--out", before := tmp_path / "before")
+    for own in (path, before):
+        labelled_anew(name, own, own.with_suffix(".csv"))
+    command.feedaudit("export", path, "--out", after := tmp_path / "after")
+    found = assert_confirmed(name, path)
+    for export in (before, after):
+        assert_same_figures(found, assert_confirmed(name, export))
 
 
 @pytest.mark.parametrize(
@@ -307,7 +379,7 @@ def test_it_resumes_to_the_rows_of_an_uninterrupted_run(name, tmp_path):
     resume_with_keywords(name, run := on_this_machine(name, tmp_path / "run"))
     assert differences(uninterrupted_rows(name), rows(run)) == []
     assert_only_added_to(name, run)
-    assert_same_figures(corrected(name)["resumed"], as_json("analyze", run))
+    assert_same_analysis(name, "resumed", run)
 
 
 @pytest.mark.parametrize("name", names("runs/*-unfinished"))
