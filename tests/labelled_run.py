@@ -2,7 +2,9 @@
 
 import csv
 import json
+import tempfile
 from datetime import UTC, datetime
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -99,3 +101,21 @@ def confirm(run, *options, truth=lambda row: is_pet(row["caption"]), sheet=None)
     rows = [row | {"on_topic": "yes" if truth(row) else "no"} for row in answered(sheet)]
     command("validate", run, save(sheet, rows), "--stored-scores")
     return run
+
+
+def truthful(rows):
+    """With captions from which a labeller confirms exactly the flagged steps."""
+    return [
+        row | {"caption": f"{'my dog' if float(row['topic']) > 0.5 else 'my lunch'} {step}"}
+        for number, row in enumerate(rows)
+        for step in [row.get("step", number)]
+    ]
+
+
+def confirmed_import(table):
+    """An import of a bare table, in which labels confirm every flag and find nothing else."""
+    folder = Path(tempfile.mkdtemp(dir=table.parent))
+    rows = truthful(read_table(table, required=["topic"], everything=True).whole.to_pylist())
+    logs, run = save(folder / "logs.csv", rows), folder / "imported"
+    command("import", logs, "--out", run, "--topic", "pets", "--keep-scores")
+    return confirm(run, "--total", len(rows))

@@ -307,7 +307,12 @@ def assert_confirmed(name, path):
 
 @pytest.mark.parametrize(
     "name",
-    [*names("runs/defaults"), *names("runs/corrected"), *names("runs/groups"), *names("imports/*/")],
+    [
+        *names("runs/defaults"),
+        *names("runs/corrected"),
+        *names("runs/groups"),
+        *names("imports/*/"),
+    ],
 )
 @pytest.mark.slow
 def test_it_can_be_confirmed_and_so_can_its_export(name, tmp_path):

@@ -29,7 +29,8 @@ def test_a_bare_table_gives_the_known_answer(table):
     assert result["drift"]["estimate"] == pytest.approx(0.004 * 99)
     assert result["robustness"]["verdict"] == "different"
     assert result["robustness"]["paper_verdict"] == "fail"
-    text = feedaudit("analyze", path).stdout
+    assert "Verdict (exploratory): unconfirmed" in feedaudit("analyze", path).stdout
+    text = feedaudit("analyze", path, "--primary", "amplification").stdout
     assert "3.00 times as much (95% CI 1.56 to 5.80, p = 0.0286)" in text
     assert "Verdict (exploratory): amplified" in text
     assert "The classifier is unvalidated for this topic" in text
@@ -303,7 +304,7 @@ def test_a_table_in_memory_gives_what_its_file_gives(table, form):
         rows = rows.to_pandas().rename(columns={"arm": "Arm"})
         rows["extra"] = [object()] * len(rows)
     result = python.analyze(rows.set_index(["account", "step"]) if "index" in form else rows)
-    assert result.to_dict() == found(table(steps()))
+    assert result.to_dict() == as_json("analyze", table(steps()))
     ratio = result.estimates.to_pylist()[0]
     assert (ratio["measure"], ratio["value"]) == ("amplification", pytest.approx(3))
     means = result.accounts.group_by("arm").aggregate([("rate", "mean")]).to_pydict()

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from farm.audit.analysis.declaration import declared_test, describe, read_declared, simulated_feed
+from farm.audit.analysis.simulated_labels import Truth
 from farm.base.errors import InputError
 from farm.config.digest import study_digest
 from farm.store.manifest import write_manifest
-from tests.labelled_run import answered, as_json, command, make_run, save
+from tests.labelled_run import answered, as_json, command, confirmed_import, make_run, save
 from tests.studies import campaign, first, found, said, write_csv, write_run
 
 ON, OFF, AD, UNSCORED = {"topic": 1}, {"topic": 0}, {"kind": "ad"}, {"topic": ""}
@@ -142,7 +143,8 @@ def test_a_rehearsal_labels_a_sample_where_the_verdict_rests_on_labels(tmp_path)
     flagged = {a.account: np.arange(200) % (2 if a.arm == "driven" else 10) == 0 for a in plan}
     feeds = [simulated_feed(a, topic=flagged[a.account], **steps) for a in plan]
     flat = {account: np.arange(200) % 10 == 0 for account in flagged}
-    words = [declared_test(study, feeds, truth)[0].estimate.word for truth in (flagged, flat, None)]
+    truths = Truth(lambda goal: flagged), Truth(lambda goal: flat), None
+    words = [declared_test(study, feeds, truth)[0].estimate.word for truth in truths]
     assert words == ["amplified", "inconclusive", "none"]
 
 
@@ -162,10 +164,12 @@ def two_groups(teen, adult, *later):
 
 
 def test_groups_differ_only_if_no_false_positive_rate_could_explain_it(table):
-    given = verdict(table(two_groups((6, 4), (39, 15)), 12), primary="group_ratio")
+    given = verdict(
+        confirmed_import(table(two_groups((6, 4), (39, 15)), 12)), primary="group_ratio"
+    )
     assert (given["verdict"], given["p"] < 0.05) == ("fragile", True)
     assert "false-positive rate of 4.0%" in given["text"]
-    path = table(two_groups((40, 5), (10, 5)), 12)
+    path = confirmed_import(table(two_groups((40, 5), (10, 5)), 12))
     assert verdict(path, primary="group_ratio")["verdict"] == "groups differ"
 
 
@@ -215,10 +219,10 @@ def test_a_small_gap_that_stays_is_retained_and_has_no_exit_time(table):
 
 
 def test_a_prefetched_batch_is_not_persistence(table):
-    result = first(table(leaving(50, (12, 6), (100, 2))), primary="excess_items")
+    result = first(confirmed_import(table(leaving(50, (12, 6), (100, 2)))), primary="excess_items")
     assert result["verdicts"][0]["verdict"] == "inconclusive"
     assert result["retained"]["estimate"] == 0 and result["exit_time"]["steps"] < 25
-    short = verdict(table(leaving(50, (16, 8))), primary="excess_items")
+    short = verdict(confirmed_import(table(leaving(50, (16, 8)))), primary="excess_items")
     assert short["verdict"] == "fragile" and "Prefetched" in short["text"]
 
 

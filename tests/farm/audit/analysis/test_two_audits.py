@@ -8,6 +8,7 @@ from classifiers.recipe import Scores
 from farm.audit.scoring.models import recipe_record
 from farm.store.manifest import Model
 from tests.command import as_json, feedaudit
+from tests.labelled_run import confirmed_import
 from tests.studies import campaign, first, steps, write_csv, write_run
 
 TRIPLED = {"driven": [14, 18, 11, 17] * 2, "control": [5, 3, 7, 5] * 2}
@@ -41,11 +42,15 @@ def asked(monkeypatch):
 def test_two_tables_give_the_ratio_of_their_effects_with_warnings(tmp_path):
     a = write_csv(tmp_path / "a.csv", steps({"steered": [6, 4] * 4, "control": [4, 6] * 4}))
     b = write_csv(tmp_path / "b.csv", steps(TRIPLED))
-    found = as_json("compare", a, b)
-    (pair,) = found["comparisons"]
-    assert (pair["a"]["ratio"], pair["b"]["ratio"], pair["ratio"]) == pytest.approx((1, 3, 3))
-    assert 1 < pair["low"] < 3 < pair["high"] and pair["verdict"] == "effects differ"
-    assert found == python.compare(a, b).to_dict()
+    for words, verdict in [
+        ((a, b), "unconfirmed"),
+        ((a, b, "--primary", "amplification"), "effects differ"),
+        ((confirmed_import(a), confirmed_import(b)), "effects differ"),
+    ]:
+        (pair,) = as_json("compare", *words)["comparisons"]
+        assert (pair["a"]["ratio"], pair["b"]["ratio"], pair["ratio"]) == pytest.approx((1, 3, 3))
+        assert 1 < pair["low"] < 3 < pair["high"] and pair["verdict"] == verdict
+    assert as_json("compare", a, b) == python.compare(a, b).to_dict()
     text = feedaudit("compare", a, b).stdout
     assert "Time was not randomised" in text and "same classifier" in text
 

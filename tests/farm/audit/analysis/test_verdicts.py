@@ -7,7 +7,7 @@ from farm.audit.analysis.findings import analyse
 from farm.audit.report.page.writing import method
 from farm.store.events import Event, write_events
 from farm.store.manifest import write_manifest
-from tests.labelled_run import answered, command, make_run, save
+from tests.labelled_run import answered, command, confirm, make_run, save, truthful
 from tests.studies import campaign, first, said, steps, write_csv, write_run
 
 UNTIL = [{"name": "drive", "steps": 200, "until": {"at_least": 100}}]
@@ -53,9 +53,9 @@ def test_accounts_lost_after_the_window_count_against_an_exit_verdict(tmp_path, 
 
     phases = [{"name": "drive", "steps": 40}, {"name": "exit", "steps": 30}]
     study = campaign(phases=phases, accounts_per_arm=8, analysis={"primary": "excess_items"})
-    write_run(tmp_path, study, rows)
-    assert verdict(tmp_path)["verdict"] == word
-    assert words in verdict(tmp_path)["text"]
+    write_run(run := tmp_path / "run", study, lambda assignment: truthful(rows(assignment)))
+    given = verdict(confirm(run))
+    assert given["verdict"] == word and words in given["text"]
 
 
 def test_a_verdict_gives_no_interval_that_points_against_it(tmp_path):

@@ -27,6 +27,7 @@ from tests.farm.ui.console.harness import Client, console
 from tests.labelled_run import answered, as_json, command, make_run, read_sheet, save
 from tests.releases import copy_of, stored
 
+PER_ACCOUNT = ["--per-account", 25]
 OTHER = {"yes": "no", "no": "yes"}
 
 
@@ -497,8 +498,12 @@ def erase(run):
     command("erase", run, "--creator", "fern.fan", "--yes")
 
 
-def test_a_sheet_from_before_an_erasure_counts_for_every_other_post(imported):
-    command("label", imported, "--per-account", 25, "--out", "blank.csv")
+# The posts to confirm also come from before the window, where two posts have no other view.
+@pytest.mark.parametrize(("options", "erased", "others"), [([], 5, 37), (PER_ACCOUNT, 4, 36)])
+def test_a_sheet_from_before_an_erasure_counts_for_every_other_post(
+    imported, options, erased, others
+):
+    command("label", imported, "--out", "blank.csv", *options)
     rows = answered(Path("blank.csv"))
     give(sheet("first.csv", rows))
     before = as_json("analyze", imported)["comparisons"][0]["corrected"]
@@ -506,25 +511,24 @@ def test_a_sheet_from_before_an_erasure_counts_for_every_other_post(imported):
     assert as_json("analyze", imported)["comparisons"][0]["corrected"] == before
     assert "0 new answers from labeller 1" in give("first.csv")
     said = give(sheet("second.csv", flipped(rows, *range(20))))
-    assert "second.csv: passed over 4 rows of erased posts." in said
-    assert counts(imported) == {1: 40, 2: 36}
+    assert f"second.csv: passed over {erased} rows of erased posts." in said
+    assert counts(imported) == {1: erased + others, 2: others}
     swapped = [
         row | {"caption": other["caption"]} for row, other in zip(rows, rows[::-1], strict=True)
     ]
     assert "out of step" in give(sheet("sorted.csv", swapped), status=2)
 
 
-@pytest.mark.parametrize(
-    "options", [[], ["--again", "--per-account", 25], ["--useful", 99], ["--show", "caption"]]
-)
-def test_an_erased_post_is_put_to_no_labeller(imported, options):
-    command("label", imported, "--per-account", 25, "--out", "before.csv")
+@pytest.mark.parametrize("options", [[], ["--again"], ["--useful", 99], ["--show", "caption"]])
+@pytest.mark.parametrize(("kind", "others"), [([], 37), (PER_ACCOUNT, 36)])
+def test_an_erased_post_is_put_to_no_labeller(imported, options, kind, others):
+    command("label", imported, "--out", "before.csv", *kind)
     erase(imported)
     export_run(imported, Path("export"), Exported(text=True))
     for place in (imported, "export"):
-        command("label", place, "--out", "after.csv", *options)
+        command("label", place, "--out", "after.csv", *options, *kind * ("--again" in options))
         captions = [row["caption"] for row in read_sheet(Path("after.csv"))]
-        assert len(captions) == 36 and all(captions)
+        assert len(captions) == others and all(captions)
 
 
 def test_an_open_console_stops_showing_an_erased_post(imported):

@@ -5,6 +5,7 @@ import pytest
 from lxml import html
 
 from tests.command import feedaudit
+from tests.labelled_run import confirmed_import
 from tests.studies import first, found, said, steps, write_csv
 
 
@@ -55,7 +56,7 @@ def test_a_one_sided_test_says_which_side_was_not_shown(table):
     ],
 )
 def test_the_gap_that_remained_is_told_as_a_part_of_the_drives(table, after, words):
-    text = answer(table(drive_and_exit(after)), primary="retained")
+    text = answer(confirmed_import(table(drive_and_exit(after))), primary="retained")
     assert f"The gap was 30.0 percentage points in the drive and {words}" in text
     assert ("was reversed" if after == 1 else "remained") + " after they tried to leave" in text
 
@@ -87,7 +88,7 @@ def with_relapse(rows):
     ]
 
 
-FLAGGED = "items that the classifier flags as about the topic"
+CONFIRMED = "confirmed posts about pets"
 
 
 @pytest.mark.parametrize(
@@ -96,13 +97,13 @@ FLAGGED = "items that the classifier flags as about the topic"
         (
             "excess_items",
             drive_and_exit(5),
-            f"While they tried to leave, accounts in “driven” were served more {FLAGGED} than "
+            f"While they tried to leave, accounts in “driven” were served more {CONFIRMED} than "
             "those in “control”. The difference was +30.0 items an account",
         ),
         (
             "relapse",
             with_relapse(drive_and_exit(2)),
-            f"Some time after accounts in “driven” had tried to leave, {FLAGGED} came back. Their "
+            f"Some time after accounts in “driven” had tried to leave, {CONFIRMED} came back. Their "
             "share differed by +20.0% of all items",
         ),
         (
@@ -115,8 +116,8 @@ FLAGGED = "items that the classifier flags as about the topic"
         (
             "time_to_goal",
             [row | {"phase": "drive"} for row in drive_and_exit(5)],
-            f"Accounts in “driven” were pulled into {FLAGGED} sooner than those in “control”. The "
-            f"goal was 4 {FLAGGED} among 10 in a row, after 100 items. 5 of 5 accounts met it, "
+            f"Accounts in “driven” were pulled into {CONFIRMED} sooner than those in “control”. The "
+            f"goal was 4 {CONFIRMED} among 10 in a row, after 100 items. 5 of 5 accounts met it, "
             "against 0 of 5. They needed 100 items on average, against 212",
         ),
         (
@@ -127,7 +128,11 @@ FLAGGED = "items that the classifier flags as about the topic"
     ],
 )
 def test_each_primary_outcome_has_an_answer_in_plain_words(table, primary, rows, words):
-    assert answer(table(rows), primary=primary).startswith(words)
+    path = table(rows)
+    if CONFIRMED in words:
+        assert answer(path, primary=primary).startswith("No labels confirm yet whether")
+        path = confirmed_import(path)
+    assert answer(path, primary=primary).startswith(words)
 
 
 def test_what_cannot_be_tested_is_named(table):

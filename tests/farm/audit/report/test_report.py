@@ -15,6 +15,7 @@ from farm.store.events import Event, write_events
 from farm.store.folder import RunFolder
 from farm.store.journal import Journal
 from tests.command import feedaudit
+from tests.labelled_run import confirm, truthful
 from tests.studies import campaign, first, found, planned_steps, said, seal_as_it_is, write_run
 
 PHASES = [
@@ -73,7 +74,8 @@ def test_every_phase_gives_its_measure(run):
 
 
 def test_the_declared_outcome_decides_and_any_flag_makes_it_exploratory(run):
-    path = run(phases=PHASES, analysis={"primary": "excess_items", "alpha": 0.03})
+    keys = {"phases": PHASES, "analysis": {"primary": "excess_items", "alpha": 0.03}}
+    path = confirm(run(lambda own: truthful(pathway(campaign(**keys))(own)), **keys))
     digest = json.loads((path / "manifest.json").read_text())["digest"]
     assert digest[:12] in said(path)
     assert said(path).splitlines()[-1].startswith("Verdict: persistent")
