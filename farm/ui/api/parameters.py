@@ -128,9 +128,9 @@ def _converted(name: str, value: Any, annotation: object) -> Any:
         return [_scalar(name, one, str) for one in _listed(value)]
     if Sequence[int] in kinds and not isinstance(value, str):
         return [_scalar(name, one, int) for one in _listed(value)]
-    if get_origin(kind) is Literal:
-        if (word := _scalar(name, value, str)) not in get_args(kind):
-            hint = suggest(word, get_args(kind))
+    if get_origin(kinds[0]) is Literal:
+        if (word := _scalar(name, value, str)) not in get_args(kinds[0]):
+            hint = suggest(word, get_args(kinds[0]))
             raise InputError(f"{flag(name)}: '{shorten(word)}' is unknown. {hint}")
         return word
     if help.within:

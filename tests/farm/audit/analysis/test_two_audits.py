@@ -6,6 +6,7 @@ import feedaudit as python
 from classifiers.checkpoints import Checkpoint
 from classifiers.recipe import Scores
 from farm.audit.scoring.models import recipe_record
+from farm.base.errors import InputError
 from farm.store.manifest import Model
 from tests.command import as_json, feedaudit
 from tests.labelled_run import confirmed_import
@@ -51,6 +52,8 @@ def test_two_tables_give_the_ratio_of_their_effects_with_warnings(tmp_path):
         assert (pair["a"]["ratio"], pair["b"]["ratio"], pair["ratio"]) == pytest.approx((1, 3, 3))
         assert 1 < pair["low"] < 3 < pair["high"] and pair["verdict"] == verdict
     assert as_json("compare", a, b) == python.compare(a, b).to_dict()
+    with pytest.raises(InputError, match="Did you mean 'confirmed'"):
+        python.compare(a, b, primary="confrimed")
     text = feedaudit("compare", a, b).stdout
     assert "Time was not randomised" in text and "same classifier" in text
 
