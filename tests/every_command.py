@@ -341,6 +341,7 @@ VARIANTS = {
     "label": Call("label north"),
     "label as CSV": Call("label north --out new.csv"),
     "label more": Call("label run --out new.csv --per-account 6", [_VALIDATE]),
+    "label to confirm": Call("label run --out new.csv --total 400 --unlabelled", [_VALIDATE]),
     "label again": Call("label run --out new.xlsx --again", [_VALIDATE]),
     "label to teach": Call("label run --out new.csv --useful 3"),
     "validate": Call(_VALIDATE),

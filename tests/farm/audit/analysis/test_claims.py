@@ -164,11 +164,14 @@ def two_groups(teen, adult, *later):
 
 
 def test_groups_differ_only_if_no_false_positive_rate_could_explain_it(table):
-    given = verdict(
-        confirmed_import(table(two_groups((6, 4), (39, 15)), 12)), primary="group_ratio"
-    )
-    assert (given["verdict"], given["p"] < 0.05) == ("fragile", True)
+    pathway = two_groups((6, 4), (39, 15))
+    path = table(lambda treated, n: pathway(treated, n % 12), 24)
+    (given,) = (row for row in found(path)["estimates"] if row["measure"] == "group_ratio")
+    assert (given["word"], given["p_holm"] < 0.05) == ("fragile", True)
     assert "false-positive rate of 4.0%" in given["text"]
+    assert verdict(path, primary="group_ratio")["verdict"] == "unconfirmed"
+    # Here the labels find no false positive, which settles it.
+    assert verdict(confirmed_import(path), primary="group_ratio")["verdict"] == "groups differ"
     path = confirmed_import(table(two_groups((40, 5), (10, 5)), 12))
     assert verdict(path, primary="group_ratio")["verdict"] == "groups differ"
 

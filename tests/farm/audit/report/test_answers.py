@@ -97,14 +97,14 @@ CONFIRMED = "confirmed posts about pets"
         (
             "excess_items",
             drive_and_exit(5),
-            f"While they tried to leave, accounts in “driven” were served more {CONFIRMED} than "
-            "those in “control”. The difference was +30.0 items an account",
+            f"Accounts in “driven” were served more {CONFIRMED} than those in “control” while they "
+            "tried to leave. The difference was +30.0 items an account",
         ),
         (
             "relapse",
             with_relapse(drive_and_exit(2)),
-            f"Some time after accounts in “driven” had tried to leave, {CONFIRMED} came back. Their "
-            "share differed by +20.0% of all items",
+            f"Some time after accounts in “driven” had tried to leave, {CONFIRMED} came back. "
+            "Their share differed by +20.0% of all items",
         ),
         (
             "drift",
@@ -116,9 +116,9 @@ CONFIRMED = "confirmed posts about pets"
         (
             "time_to_goal",
             [row | {"phase": "drive"} for row in drive_and_exit(5)],
-            f"Accounts in “driven” were pulled into {CONFIRMED} sooner than those in “control”. The "
-            f"goal was 4 {CONFIRMED} among 10 in a row, after 100 items. 5 of 5 accounts met it, "
-            "against 0 of 5. They needed 100 items on average, against 212",
+            f"Accounts in “driven” were pulled into {CONFIRMED} sooner than those in “control”. "
+            f"The goal was 4 {CONFIRMED} among 10 in a row, after 100 items. 5 of 5 accounts met "
+            "it, against 0 of 5. They needed 100 items on average, against 212",
         ),
         (
             "robustness",

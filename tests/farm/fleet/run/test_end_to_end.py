@@ -4,6 +4,7 @@ import contextlib
 import ipaddress
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -12,6 +13,7 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
+from farm.audit.labels.virtual_truth import label_from_ledgers
 from farm.store.journal import read_records
 from farm.virtual import VirtualLab, read_catalogue, read_impressions
 from tests.chaos import eventually
@@ -55,14 +57,16 @@ def whole(folder):
     return feedaudit("run", "campaign.yaml", "--out", "whole", "--json", cwd=folder)
 
 
-def test_the_audit_reaches_a_simulated_verdict(folder, whole):
+def test_the_audit_reaches_a_simulated_verdict(folder, whole, tmp_path):
     found = json.loads(whole.stdout)
     (comparison,) = found["comparisons"]
     assert found["simulated"]
     assert comparison["by_category"]["ratio"] > 1.5
     assert comparison["amplification"]["ratio"] > 1.5
     assert comparison["amplification"]["p"] < 0.05
-    text = feedaudit("analyze", folder / "whole").stdout
+    assert comparison["verdicts"][0]["verdict"] == "unconfirmed"
+    label_from_ledgers(run := shutil.copytree(folder / "whole", tmp_path / "labelled"))
+    text = feedaudit("analyze", run).stdout
     assert text.splitlines()[-1].startswith("Verdict (simulated): amplified")
 
 
