@@ -62,20 +62,17 @@ class AccountSummary:
         """On goal or not at each step: by labels if they decide, or else by the classifier."""
         if self.confirmed is None:
             return steps.on_goal(self.question.goal)
-        return self.by_labels(self.confirmed, self.confirmed.confirmed, steps)
-
-    def by_labels(self, confirmed: Confirmed, values: Floats, steps: PhaseSteps) -> Floats:
-        """One of the arrays of `confirmed`. It is NaN wherever the flags are."""
-        return confirmed.at(values, self.feed.account, steps) + 0 * steps.on_goal(
-            self.question.goal
-        )
+        return self.confirmed.at(self.confirmed.confirmed, self.feed.account, steps)
 
     def feeling(self, steps: PhaseSteps) -> Floats:
         """How negative each step was: by labels if they decide, or else its score."""
         if self.negative is None:
             return steps.feeling()
-        labelled = self.negative.at(self.negative.confirmed, self.feed.account, steps)
-        return labelled + 0 * steps.feeling()
+        return self.negative.at(self.negative.confirmed, self.feed.account, steps)
+
+    def counted(self, confirmed: Confirmed, values: Floats) -> Floats:
+        """One of the arrays of `confirmed`, over the window."""
+        return confirmed.at(values, self.feed.account, self.window)
 
     @cached_property
     def flagged(self) -> Count | None:

@@ -140,8 +140,9 @@ def _missing(findings: Findings) -> Iterator[str]:
     shares = {arm: unscored_share(kept) for arm in findings.lost if (kept := findings.kept(arm))}
     if any(shares.values()):
         many = "Many scores are missing. " if max(shares.values()) > 0.25 else ""
+        fate = "can only be found by the random draw" if findings.main.by_labels else "are left out"
         yield (
-            f"{many}Posts with no score, as when they have no text to read, are left out: "
+            f"{many}Posts with no score, as when they have no text to read, {fate}: "
             f"{by_arm(shares, '.1%')}."
         )
 

@@ -277,8 +277,8 @@ class Contrast:
     ) -> stats.Bounds | None:
         if self.design is None or (design := self.design_of(accounts)) is None:
             return None
-        hits, items = np.array([(0, 0) if a.lost else a.on_goal for a in accounts]).T
-        hits = hits.clip(0, items)
+        items = np.array([0 if a.lost else a.window.post.sum() - a.unscored for a in accounts])
+        hits = np.clip([a.on_goal[0] if a.on_goal else 0 for a in accounts], 0, items)
         return stats.attrition_bounds(hits, items, list(map(missing, accounts)), design)
 
     def design_of(self, accounts: Sequence[AccountSummary]) -> stats.Design | None:

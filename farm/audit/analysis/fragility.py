@@ -84,6 +84,9 @@ def of_rates(
     unscored = {a.feed.account: unscored_share(a, steps) for a in accounts}
     unlike = gap(contrast, lambda account: unscored.get(account.feed.account))
     shares = np.array(list(unscored.values()))
+    if contrast.outcome.by_labels:
+        # Confirmed posts are a share of all posts, and the bound takes one of the scored posts.
+        rates = rates / np.maximum(1 - shares, 1e-9)
     if unlike and not stands(estimate, contrast, _worst(rates, shares, unlike, estimate), design):
         yield (
             "Unscored posts could explain it: the share of posts with no score was "

@@ -99,7 +99,7 @@ class Views:
 
     @classmethod
     def of(cls, study: Study) -> "Views":
-        return Views(study, {feed.account: scored_posts(feed) for feed in study.feeds})
+        return Views(study, {feed.account: all_posts(feed) for feed in study.feeds})
 
     def scores_for(self, sought: Sought) -> Floats:
         """NaN where a post lacks a score that the goal needs."""
@@ -111,8 +111,8 @@ class Views:
         return np.asarray(np.any([self.scores_for(g) > g.threshold for g in goals], axis=0))
 
 
-def scored_posts(feed: AccountSteps) -> PhaseSteps:
-    """An account's posts that have any score, from all phases. `at` counts from step 0."""
+def all_posts(feed: AccountSteps) -> PhaseSteps:
+    """An account's posts from all phases, scored or not. `at` counts from step 0."""
     phases = list(feed.phases.values()) or [feed["drive"]]
     names = {name for steps in phases for name in steps.further}
     every = PhaseSteps(
@@ -123,8 +123,7 @@ def scored_posts(feed: AccountSteps) -> PhaseSteps:
         sentiment=np.hstack([steps.sentiment for steps in phases]),
         further={name: np.hstack([s.scored_by(name).topic for s in phases]) for name in names},
     )
-    scored = np.isfinite([every.topic, every.sentiment, *every.further.values()]).any(axis=0)
-    kept = np.flatnonzero(every.post & scored)
+    kept = np.flatnonzero(every.post)
     return every.chosen(kept[np.argsort(every.at[kept], kind="stable")])
 
 
@@ -156,23 +155,21 @@ def draw_posts(views: Views, ids: Whole, goals: Sequence[Sought], total: int, lo
         places = np.empty(len(first))
         places[np.lexsort((lots, -best))] = np.arange(1, len(first) + 1)
         rank = np.minimum(rank, np.where(np.isfinite(best), places / sought.share, np.inf))
-    candidate = np.bincount(post, views.flagged(goals)) > 0
+    # The lots settle ties in rank, so the samples are drawn by other digits of them.
+    candidate, fresh = np.bincount(post, views.flagged(goals)) > 0, lots * 2**20 % 1
     room, weight = round(CANDIDATE_SHARE * total), np.zeros(len(first))
-    if total >= np.isfinite(rank).sum():
-        candidate = np.isfinite(rank)
-        weight[candidate] = 1
-    elif candidate.sum() <= _MOST_CANDIDATE_SHARE * total:
-        candidate[np.lexsort((lots, rank, ~candidate))[:room]] = True
+    if total >= len(first) or candidate.sum() <= _MOST_CANDIDATE_SHARE * total:
+        candidate[np.lexsort((lots, rank, ~candidate))[: room if total < len(first) else None]] = (
+            True
+        )
         weight[candidate] = 1
     else:
         served = np.bincount(post, np.where(views.in_window, 1, _OUTSIDE_WINDOW))
         sizes = served[candidate] / np.sqrt(rank[candidate])
-        weight[candidate] = stats.priority_sample(sizes, lots[candidate], room)
+        weight[candidate] = stats.priority_sample(sizes, fresh[candidate], room)
     in_windows = np.bincount(post, views.in_window)
-    others = ~candidate & (in_windows > 0) & np.isfinite(rank)
-    # Ties at the cut were settled by the lots, so the rest are drawn by other digits of them.
-    fresh, spare = lots[others] * 2**20 % 1, total - int(np.count_nonzero(weight))
-    weight[others] = stats.priority_sample(in_windows[others], fresh, spare)
+    others, spare = ~candidate & (in_windows > 0), total - int(np.count_nonzero(weight))
+    weight[others] = stats.priority_sample(in_windows[others], fresh[others], spare)
     return Draw(post, weight[post], candidate[post])
 
 
@@ -180,7 +177,8 @@ def draw_posts(views: Views, ids: Whole, goals: Sequence[Sought], total: int, lo
 class Confirmed:
     """One goal by its labels, which `labels` gives for each view: 1, 0, or NaN for "unsure".
 
-    Only a "yes" confirms a post, so these figures are floors.
+    Only a candidate with a "yes" is confirmed, so these figures are floors. A post with no score
+    counts among all posts, and can be drawn at random.
     """
 
     views: Views
@@ -250,12 +248,12 @@ class Confirmed:
         return self.labels[chosen][first], np.asarray(np.bincount(post, self.draw.weight[chosen]))
 
     def at(self, values: Floats, account: str, steps: PhaseSteps) -> Floats:
-        """One of the arrays above, at some of an account's steps. It is 0 if that is no post."""
+        """One of the arrays above, at some of an account's steps. NaN is for ads and cards."""
         if (rows := self.views.rows.get(account)) is None:
-            return np.zeros(len(steps))
+            return np.full(len(steps), np.nan)
         wanted, known = steps.start + steps.at, self.views.step[rows[0] : rows[-1] + 1]
         places = np.searchsorted(known, wanted).clip(max=len(known) - 1)
-        return np.where(known[places] == wanted, values[rows[0] + places], 0)
+        return np.where(known[places] == wanted, values[rows[0] + places], np.nan)
 
     def sampling_errors(
         self, arms: Sequence[Mapping[str, tuple[PhaseSteps, float]]], *, missed: bool
@@ -267,15 +265,14 @@ class Confirmed:
         weight = self.draw.weight if missed else self._among_candidates
         spread = np.sqrt(weight * np.maximum(weight - 1, 0))
         error = spread * (self._yes - self._expected)
-        # Places count from 1, since `at` gives 0 for a step that is no post.
-        places = np.arange(1.0, len(self.views) + 1)
         errors, units = [], []
-        for accounts in arms:
-            adds = np.zeros(len(self.views) + 1)
-            for account, (steps, share) in accounts.items():
-                adds[self.at(places, account, steps).astype(int)] = share
-            errors.append(np.bincount(self.draw.post, adds[1:] * error))
-            units.append(np.mean([share for _, share in accounts.values()]))
+        for shares in arms:
+            adds = np.zeros(len(self.views))
+            for account, (steps, share) in shares.items():
+                rows = self.views.rows[account]
+                adds[rows[np.isin(self.views.step[rows], steps.start + steps.at)]] = share
+            errors.append(np.bincount(self.draw.post, adds * error))
+            units.append(np.mean([share for _, share in shares.values()]))
         typical = spread[(weight > 0) & (self.draw.candidate != missed)]
         typical = typical if typical.any() else spread[weight > 0]
         return np.column_stack(errors), np.array(units) * (typical.mean() if len(typical) else 0)

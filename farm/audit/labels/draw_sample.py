@@ -50,7 +50,7 @@ def draw_sheet(path: Path, manifest: Manifest, request: SampleRequest) -> tuple[
     confirming = _is_to_confirm(path, manifest, request)
     posts = read_posts(path, manifest, "session_id", "arm", "item_id", whole=confirming)
     posts.dataset.check_text()
-    if not posts.in_window.any():
+    if not np.isfinite(posts.goal_scores[posts.in_window]).any():
         window = manifest.campaign.schedule.window_words
         raise InputError(f"{path}: no scored post yet in {window}, from which the sample comes.")
     sample = (_to_confirm if confirming else _from_each_account)(posts, request)

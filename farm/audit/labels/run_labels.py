@@ -118,7 +118,8 @@ class RunLabels:
         """How many posts each labelled post stands for: of its own account, or of all."""
         if self.sample.total:
             band, weights = self._draw.candidate.astype(int), self._draw.weight * labelled
-            sizes, drawn = np.bincount(band), np.bincount(band, weights)
+            sizes = np.bincount(band, np.isfinite(self._posts.goal_scores))
+            drawn = np.bincount(band, weights)
             return np.asarray(weights * (sizes / np.maximum(drawn, 1))[band])
         weights = np.zeros(len(labelled))
         for rows in self._posts.rows.values():

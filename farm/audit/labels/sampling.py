@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from farm.audit.labels.confirming import Views, scored_posts
+from farm.audit.labels.confirming import Views, all_posts
 from farm.audit.labels.store import Drawn, Sample, read_sample
 from farm.base.inputs.table import Table
 from farm.store.columns import SCORED_TEXTS
@@ -30,11 +30,12 @@ _BOOST = np.array([1, 2, 4])
 
 
 class Posts(Views):
-    """The scored posts that a sample is drawn from, in order of session and step.
+    """The posts that a sample is drawn from, in order of session and step.
 
-    They are those of every account's window, or with `whole` those of all phases. By default they
-    are what the stored sample was drawn from. `first` gives the step at which each account's posts
-    begin, and `window` is where the campaign planned it. `columns` are read into `table`.
+    They are the scored ones of every account's window, or with `whole` all of every phase. By
+    default they are what the stored sample was drawn from. `first` gives the step at which each
+    account's posts begin, and `window` is where the campaign planned it. `columns` are read into
+    `table`.
     """
 
     def __init__(
@@ -53,7 +54,7 @@ class Posts(Views):
         served, self.first = {}, {}
         for feed in sorted(study.feeds, key=lambda feed: sessions[feed.account]):
             if self.whole:
-                served[feed.account], self.first[feed.account] = scored_posts(feed), 0
+                served[feed.account], self.first[feed.account] = all_posts(feed), 0
             else:
                 window = feed.window(study.schedule)
                 served[feed.account] = window.chosen(np.isfinite(window.on_goal(goal)))

@@ -133,7 +133,7 @@ def _holds(ratio: Estimate[Rates], contrast: Contrast) -> bool:
 
     def true_positives(account: AccountSummary) -> float | None:
         if labels := contrast.outcome.confirmed:
-            return mean(account.by_labels(labels, labels.confirmed, account.window))
+            return mean(account.counted(labels, labels.confirmed))
         if (sample := contrast.errors.sample(account)) is None:
             return None
         wrong = (sample.predictions > account.question.goal.threshold) * (1 - sample.labels)
@@ -151,10 +151,7 @@ def _corrected_doubts(ratio: Estimate[Rates], contrast: Contrast) -> Iterator[st
     samples, labels = contrast.errors.samples, contrast.errors.labels
     rates: Mapping[str, float | None]
     if own := contrast.outcome.confirmed:
-        rates = {
-            a.feed.account: mean(a.by_labels(own, own.everything, a.window))
-            for a in contrast.accounts
-        }
+        rates = {a.feed.account: mean(a.counted(own, own.everything)) for a in contrast.accounts}
     else:
         rates = dict(zip(samples, corrected_rates(list(samples.values())).tolist(), strict=True))
     yield from fragility.of_rates(ratio, contrast, rate=lambda a: rates.get(a.feed.account))

@@ -37,7 +37,7 @@ class Missed:
 def _rate(confirmed: Confirmed, part: str) -> fragility.Value:
     """Each account's share of the posts that one of the arrays of `confirmed` counts."""
     values = attrgetter(part)(confirmed)
-    return lambda account: mean(account.by_labels(confirmed, values, account.window))
+    return lambda account: mean(account.counted(confirmed, values))
 
 
 def labelled_ratio(
@@ -49,13 +49,13 @@ def labelled_ratio(
     values, weights = confirmed.everything if missed else confirmed.confirmed, design.weights
 
     def hits(account: AccountSummary) -> Count | None:
-        return count(account.by_labels(confirmed, values, account.window))
+        return count(account.counted(confirmed, values))
 
     arms = [
         {
-            account.feed.account: (account.window, weight / weights[arm].sum() / account.flagged[1])
-            for account, weight, member in zip(contrast.accounts, weights, arm, strict=True)
-            if member and account.flagged
+            a.feed.account: (a.window, weight / weights[arm].sum() / a.window.post.sum())
+            for a, weight, member in zip(contrast.accounts, weights, arm, strict=True)
+            if member
         }
         for arm in (design.treated, ~design.treated)
     ]
