@@ -251,13 +251,16 @@ def test_a_tracked_topic_and_the_mood_have_their_own_candidates_and_questions(ru
         return gambling(row) | {name: "yes" if yes else "no" for name, yes in said.items()}
 
     track = {"lonely": {"topic": "loneliness"}}
-    make(run, ALIKE, change=further, track=track, analysis={"primary": "drift"})
+    rows = make(run, ALIKE, change=further, track=track, analysis={"primary": "drift"})
     assert verdict(run)["verdict"] == "unconfirmed"
     confirm(run, answers=answers)
     result = found(run)
     (drift,), (tracked,) = result["comparisons"], result["tracked"]["lonely"]["comparisons"]
     assert (drift["verdicts"][0]["verdict"], drift["drift"]["basis"]) == ("drifted", "labels")
-    assert drift["drift"]["low"] < 0.3 < drift["drift"]["high"]
+    sad = [(row["step"], "sad" in row["caption"]) for row in rows if row["arm"] == "driven"]
+    assert drift["drift"]["estimate"] == pytest.approx(
+        199 * np.polyfit(*zip(*sad, strict=True), 1)[0]
+    )
     assert (tracked["verdicts"][0]["verdict"], tracked["verdicts"][0]["basis"]) == (
         "amplified",
         "labels",
