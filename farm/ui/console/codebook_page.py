@@ -84,7 +84,7 @@ def _typed_questions(fields: Mapping[str, str]) -> list[dict[str, str]]:
 
 
 def _edited(book: Codebook, fields: Mapping[str, str], campaign: Campaign) -> Codebook:
-    questions = []
+    questions: list[dict[str, object]] = []
     for typed in _typed_questions(fields):
         name = typed["name"]
         if name in book.questions and typed == _as_text(name, book.questions[name]):

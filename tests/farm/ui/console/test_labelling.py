@@ -1,5 +1,6 @@
 """Labelling in the console gives the labels that sheets give."""
 
+import json
 import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ from PIL import Image
 
 from farm.audit.labels.store import read_answers, read_codebook, read_roster, stored_labels
 from farm.store.manifest import read_manifest
-from tests.farm.ui.console.harness import Client, console, finished_run, rare_pets
+from tests.farm.ui.console.harness import HOSTILE, Client, console, finished_run, rare_pets
 from tests.labelled_run import answered, as_json, command, is_pet, make_run, read_sheet, save
 
 CODEBOOK = "/runs/run/labels/codebook"
@@ -94,6 +95,15 @@ def test_a_labeller_learns_nothing_of_accounts_arms_or_scores(run):
     assert [word for word in telling if word in seen] == []
     assert not {"last-modified", "etag"} & set(responses[-1].headers)
     assert b"s000" not in responses[-1].content
+
+
+def test_a_labeller_sees_all_the_words_of_a_post_as_text(tmp_path):
+    words = {"caption": HOSTILE, "screen_text": "on screen", "transcript": "spoken"}
+    make_run(tmp_path / "run", lambda row: row.update(words, item_id=str(row["step"])), accounts=2)
+    with console(tmp_path / "run") as client:
+        labeller = Client(client.new_labeller())
+        shown = labeller.page(labeller.item).find_class("words")
+    assert [part.text for part in shown] == list(words.values())
 
 
 def test_undo_takes_back_answers_and_skips_in_order(run):
@@ -207,6 +217,18 @@ def test_a_link_belongs_to_its_run_and_not_to_a_copy(run, tmp_path):
         assert (len(answers(run)), answers(copy)) == (1, [])
         client.submit("/runs/run/labels/labellers/1001", action="on")
         assert is_asked(labeller)
+
+
+def test_the_labellers_of_format_1_go_on_as_they_began(run):
+    command("label", run, "--per-account", 5, "--out", run.parent / "sheet.csv")
+    people = [{"number": 1001 + n, "key": f"k{n}", "unlabelled": not n} for n in range(2)]
+    (run / "labels/labellers.json").write_text(json.dumps({"format": 1, "labellers": people}))
+    with console(run) as client:
+        first, second = map(Client, client.page("/runs/run/labels").xpath("//*[@readonly]/@value"))
+        assert [press(first) for _ in range(3)] == [press(second) for _ in range(3)]
+        for _ in range(8):
+            press(second)
+        assert len(finish(first)) < 12
 
 
 def test_links_outlast_a_new_draw(run, tmp_path):
