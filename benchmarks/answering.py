@@ -1,4 +1,4 @@
-"""The time that the console takes to store an answer and give the next post.
+"""The processor time that the console takes to store an answer and give the next post.
 
     python -m benchmarks.answering
 
@@ -36,17 +36,17 @@ def measure(run, posts):
             ]
         page, times, plain = labeller.page(labeller.item), [], []
         for _ in range(ANSWERS):
-            began = time.perf_counter()
+            began = time.process_time()
             page = labeller.submit(labeller.item, **page.forms[0].fields, choice="no")
-            times.append(time.perf_counter() - began)
-            began = time.perf_counter()
+            times.append(time.process_time() - began)
+            began = time.process_time()
             answers = json.loads((run / "labels/answers.json").read_text())
             files.write_text(run.parent / "plain.json", json.dumps(answers, indent=1))
-            plain.append(time.perf_counter() - began)
+            plain.append(time.process_time() - began)
     ours, baseline = statistics.median(times), statistics.median(plain)
     print(
         f"{posts:,} posts: {1000 * ours:.0f} ms an answer, {ours / baseline:.1f} times the "
-        f"baseline of {1000 * baseline:.0f} ms; load average {os.getloadavg()[0]:.1f}"
+        f"baseline of {1000 * baseline:.0f} ms"
     )
 
 

@@ -283,6 +283,10 @@ def _answer_an_item(address):
 def _draw_the_sample(address):
     with Client(address) as operator:
         operator.submit("/runs/north/labels/sample", total=20)
+
+
+def _edit_the_codebook(address):
+    with Client(address) as operator:
         _press(operator, "/runs/north/labels/codebook", ".='Save'", definitions="A pet is tame.")
 
 
@@ -324,6 +328,7 @@ VARIANTS = {
     "console": Call(_CONSOLE),
     "console with a new token": Call(f"{_CONSOLE} --new-token", [_CONSOLE]),
     "console draws a sample": Call("console north --port 0", visit=_draw_the_sample),
+    "console edits the codebook": Call("console north --port 0", visit=_edit_the_codebook),
     "console adds a labeller": replace(_LABELLER, before=[_CONSOLE]),
     "console takes an answer": Call(
         _CONSOLE, [_VALIDATE, lambda workspace: workspace.call(_LABELLER)], visit=_answer_an_item

@@ -25,6 +25,7 @@ def labellers_page(visit: Visit, problem: str = "") -> Response:
     """With a `problem`, the form that was refused keeps what was typed into it."""
     run, work, typed = visit.run, None, visit.fields if problem else {}
     sample, analysis = read_sample(run.path, run.manifest), run.manifest.campaign.analysis
+    status = 409 if problem else 200
     try:
         work = work_of(run) if sample else None
     except InputError as error:
@@ -35,7 +36,7 @@ def labellers_page(visit: Visit, problem: str = "") -> Response:
     address = visit.console.label_at or str(visit.request.base_url).removesuffix("/")
     return page(
         "labellers",
-        409 if typed else 200,
+        status,
         run=run,
         problem=problem,
         typed=typed,
