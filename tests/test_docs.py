@@ -9,6 +9,7 @@ import yaml
 
 from farm.base.inputs.form import Form
 from farm.config.campaign import read_campaign
+from farm.config.codebook import read_written
 from farm.config.inventory import Lab, read_inventory
 from farm.config.policy_file import PolicyFile
 from farm.config.profile import load_profile, read_profile
@@ -57,6 +58,8 @@ def test_a_yaml_example_is_valid(text, tmp_path):
         Lab.model_validate({"name": "lab", "virtual": {"phones": 2}} | example)
     elif "packages" in example:
         read_profile(file)
+    elif "questions" in example:
+        read_written(file, read_campaign(stored("698c638/examples/pets.yaml")))
     elif "languages" in example:
         load_profile("tiktok", file)
     else:
@@ -123,7 +126,7 @@ def test_the_manual_names_every_key_of_the_files_that_users_write():
     assert len(forms) > 10
     keys = {field.alias or name for form in forms for name, field in form.model_fields.items()}
     # feedaudit writes these itself.
-    keys -= {*PolicyFile.model_fields, "sources", "app_profile"}
+    keys -= {*PolicyFile.model_fields, "sources", "app_profile", "withheld"}
     assert sorted(keys - words) == []
 
 

@@ -49,6 +49,11 @@ def letter_code(value: object, length: int) -> str:
     return "".join(LETTERS[number // base**place % base] for place in range(length))
 
 
+def _digest(value: object, length: int) -> str:
+    """The same however an editor has stored the accents."""
+    return letter_code(unicodedata.normalize("NFC", json.dumps(value, ensure_ascii=False)), length)
+
+
 def choice_key(text: str) -> str:
     """The same for `Self-harm`, `self harm.` and `self_harm`, and however an accent is stored."""
     words = unicodedata.normalize("NFKC", text).casefold().rstrip(". ")
@@ -190,7 +195,7 @@ class Codebook(Form):
 
     @property
     def version(self) -> str:
-        return letter_code(self.without_quotes().model_dump(exclude_defaults=True), 8)
+        return _digest(self.without_quotes().model_dump(exclude_defaults=True), 8)
 
     def changed(self, **fields: Any) -> "Codebook":
         return Codebook(**{name: getattr(self, name) for name in Codebook.model_fields} | fields)
@@ -199,7 +204,7 @@ class Codebook(Form):
         text = "\n".join(text.strip().splitlines())
         if text == self.definitions:
             return self
-        withheld = self.withheld and letter_code([self.withheld, text], 48)
+        withheld = self.withheld and _digest([self.withheld, text], 48)
         return self.changed(definitions=text, withheld=withheld)
 
     def with_sentiment(self) -> "Codebook":
@@ -217,7 +222,7 @@ class Codebook(Form):
         left = self.changed(definitions="\n".join(lines), questions=questions)
         if (quotes := self._quotes()) == left._quotes():
             return left
-        return left.changed(withheld=self.withheld or letter_code(quotes, 48))
+        return left.changed(withheld=self.withheld or _digest(quotes, 48))
 
     def _quotes(self) -> list[object]:
         examples = ((n, c, own) for n, q in self.questions.items() for c, own in q.examples.items())

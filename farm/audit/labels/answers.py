@@ -262,7 +262,7 @@ def read_sheets(
 
 def _versions(table: Table, rows: Iterable[int], books: Codebooks, run: Path) -> list[str | None]:
     """Each row's codebook. A sheet from an earlier release, or without that column, names none."""
-    cells = [cell.casefold() for cell in table.texts("codebook")]
+    cells = [folded(cell) for cell in table.texts("codebook")]
     for row in rows:
         if cells[row] and cells[row] not in books.versions:
             raise table.error(

@@ -87,9 +87,7 @@ class LabelledRun:
         for number, labels in sorted(own.items()):
             shared = [label for label in labels if given[label.place].total() > 1]
             alone = sum(given[label.place][label.answer] == 1 for label in shared)
-            compared = (
-                f" Of {len(shared):,} that can be compared, no one else agrees with {alone:,}."
-            )
+            compared = f" Others disagree on {alone:,} of the {len(shared):,} that they share."
             who = _words(number, names)
             yield f"Labeller {who}: {counted(len(labels), 'answer')}.{compared if shared else ''}"
         for number, count in sorted(aside.items()):
@@ -115,7 +113,7 @@ class LabelledRun:
 def _names(stored: StoredLabels) -> dict[int, str]:
     """Everyone who has answers. The name is empty if they have none."""
     answers, roster = stored.answers, stored.roster
-    names = {one.number: one.name for one in roster.labellers}
+    names = {one.number: one.title for one in roster.labellers}
     names |= {one.number: one.name for one in roster.from_sheets}
     numbers = {label.labeller for label in (*answers.labels, *answers.set_aside)}
     return {number: names.get(number, "") for number in sorted(numbers)}

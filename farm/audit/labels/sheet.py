@@ -97,9 +97,11 @@ def sections(book: Codebook, *, simulated: bool, in_console: bool) -> list[Secti
 
 def _rules(asked: CodebookQuestion) -> Iterator[str]:
     yield from _paragraphs(asked.definition)
+    if not all(asked.choices.values()):
+        yield f"The choices are {', '.join(asked.choices)} and {UNSURE}."
     for choice, meaning in (asked.choices | {UNSURE: asked.unsure}).items():
-        if meaning or not (asked.is_yes_or_no or choice == UNSURE):
-            yield f"{choice}: {' '.join(meaning.split())}".removesuffix(": ")
+        if meaning:
+            yield f"{choice}: {' '.join(meaning.split())}"
         for example in asked.examples.get(choice, ()):
             yield f"Example of {choice}: {' '.join(example.split())}"
 

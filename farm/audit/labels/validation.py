@@ -180,7 +180,7 @@ def _notes(items: Items, result: Validation, unscored: int) -> Iterator[str]:
         question, errors = QUESTIONS[name], part.errors
         if (fewest := min(errors.positives, errors.items - errors.positives)) < _FEW:
             rarer = "yes" if fewest == errors.positives else "no"
-            yield f"Few items have {rarer} for {question} ({fewest:g}), so label more."
+            yield f"Few items have {rarer} for {question} ({fewest:g}), so the rates are imprecise."
         if part.auc is not None and part.auc < 0.4:
             yield f"The {name} score runs against the labels. Check that yes, or 1, is {question}."
         labellers = result.questions.get(question)

@@ -170,7 +170,7 @@ def _changes(stored: "StoredLabels", sample: "Sample", book: "Codebook") -> Iter
             "given to `validate`."
         )
         if stored.roster.labellers:
-            yield "The labellers' links in the console no longer work. Give out new ones."
+            yield "The labellers' links in the console now show the new posts, from the start."
     elif stored.sample and book.version != stored.codebook.version:
         yield (
             f"The codebook has changed, also in the console. We keep the {answers}, and still "

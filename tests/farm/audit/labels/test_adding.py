@@ -186,9 +186,7 @@ def test_each_label_keeps_its_own_source(run, rows):
 def test_a_careless_labeller_is_set_aside_on_record_and_can_be_restored(run, rows):
     alone = as_json("validate", run, sheet("first.csv", rows))
     said = give(sheet("hasty.csv", flipped(rows, *range(15))), "--labeller", "Hasty Hal")
-    assert (
-        "2 (Hasty Hal): 40 answers. Of 40 that can be compared, no one else agrees with 15" in said
-    )
+    assert "2 (Hasty Hal): 40 answers. Others disagree on 15 of the 40" in said
     both = stored_labels(run)
     assert "1, 2 (Hasty Hal)" in give("--set-aside", "Hal", status=2)
     assert as_json("validate", run, "--set-aside", "hasty hal")["goal"] == alone["goal"]
