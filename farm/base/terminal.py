@@ -1,5 +1,6 @@
 """Printing. Captions, names and other outside text reach the terminal only through `printable`."""
 
+import shlex
 import shutil
 import sys
 import textwrap
@@ -30,6 +31,11 @@ def say(*lines: str, to: TextIO | None = None, fold: bool = True) -> None:
                 break_on_hyphens=False,
             )
         print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def next_line(*words: object) -> str:
+    """The last line of a command's output, with the command that leads on from there."""
+    return f"Next: feedaudit {shlex.join(map(str, words))}"
 
 
 def columns(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:

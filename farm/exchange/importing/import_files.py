@@ -1,7 +1,6 @@
 """Other tools' logs as a folder that can be analysed, labelled and exported."""
 
 import platform
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -19,6 +18,7 @@ from classifiers.senses import Post
 from farm.audit.scoring.models import ask_all, local_pool, recipe_record
 from farm.base.errors import InputError, shorten
 from farm.base.progress import progress
+from farm.base.terminal import next_line
 from farm.config.campaign import Campaign
 from farm.config.classifier import Classifier
 from farm.config.digest import study_digest
@@ -96,7 +96,7 @@ class ImportResult:
                 "so."
             )
         if self.scored:
-            yield f"Next: feedaudit analyze {shlex.quote(str(out))}"
+            yield next_line("analyze", out)
         elif any(_texts(self._steps)):
             yield "Nothing is scored. To score the text, import with --topic."
         else:

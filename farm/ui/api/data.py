@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
 from farm.base.errors import InputError, shorten, suggest
+from farm.base.terminal import next_line
 from farm.ui.api.parameters import AnyPath, Help, Paths, Run, Words
 from farm.ui.api.result import Result
 from farm.ui.api.scoring import ClassifierOptions
@@ -84,6 +85,8 @@ def merge(
         str(r) for r in runs if not r.samefile(out) and (r / FOLDER / ANSWERS).exists()
     ]:
         lines.append(f"The labels of {', '.join(labelled)} stay there. A merge has its own sample.")
+    if manifest.state == "finished" and not missing:
+        lines.append(next_line("analyze", out))
     data = {"steps": manifest.steps, "state": manifest.state, "labs": held, "missing": missing}
     return Result(lines[0], data, lines)
 

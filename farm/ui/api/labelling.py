@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from farm.base.errors import FeedauditError, InputError, counted
-from farm.base.terminal import printable, say
+from farm.base.terminal import next_line, printable, say
 from farm.ui.api.parameters import AnyPath, Force, Help, Paths, Words, flag
 from farm.ui.api.result import Result
 from farm.ui.api.scoring import ScoreOptions
@@ -146,8 +146,7 @@ def label(
             f"Give each labeller one of the sheets, and nothing else from the run. {overlap}% of "
             "the posts are on two sheets, to show how well labellers agree."
         )
-    command = shlex.join(["feedaudit", "validate", str(run), *(str(o.path) for o in outputs)])
-    lines += [*changes, f"{each} Then: {command}"]
+    lines += [*changes, each, next_line("validate", run, *(output.path for output in outputs))]
     facts = {
         "questions": sheet.questions,
         "codebook": book.version,
@@ -342,17 +341,15 @@ def _next_step(run: "LabelledRun", sheets: list[Path], *, loaded: bool) -> Itera
     if sheets and not loaded:
         yield f"No model was loaded. `feedaudit validate {path}` also runs the identity probes."
     if not (left := len(run.labels.left)):
-        yield f"Every post has its answers. Next: feedaudit analyze {path}"
+        yield from ("Every post has its answers.", next_line("analyze", run.stored.run))
         return
     ending = ".csv" if sheets and sheets[0].suffix.lower() == ".csv" else ".xlsx"
     # A name of its own, so that it is not taken for another person's sheet.
     used = {Path(file).name for one in run.stored.roster.from_sheets for file in one.files}
     names = (f"rest{n}" if n > 1 else "rest" for n in count(1))
     name = next(name for name in names if name not in used and not Path(name + ending).exists())
-    yield (
-        f"{counted(left, 'post')} still {'needs' if left == 1 else 'need'} an answer. For a sheet "
-        f"of what is left: feedaudit label {path} --unlabelled --out {name}{ending}"
-    )
+    yield f"{counted(left, 'post')} still {'needs' if left == 1 else 'need'} an answer."
+    yield next_line("label", run.stored.run, "--unlabelled", "--out", name + ending)
 
 
 def _refuse(reason: str, **options: object) -> None:

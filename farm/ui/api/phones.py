@@ -74,7 +74,9 @@ def init(
         "  feedaudit doctor",
         *([f"  feedaudit confirm --app {rack.app}"] if rack.models else []),
         f"  feedaudit plan {_CAMPAIGN}",
+        f"  feedaudit rehearse {_CAMPAIGN}",
         f"  feedaudit run {_CAMPAIGN} --out runs/first",
+        "After the run you label some posts, which decide the verdict. It prints that command.",
     ]
     data = {"campaign": str(campaign), "inventory": str(inventory), "profile": str(profile)}
     return Result(wrote, data | {"phones": list(rack.models), "left_out": rack.problems}, lines)

@@ -3,10 +3,12 @@
 import sys
 import time
 from dataclasses import asdict
+from itertools import count
+from pathlib import Path
 from typing import Annotated, TypedDict, Unpack
 
 from farm.base.errors import InputError
-from farm.base.terminal import say
+from farm.base.terminal import next_line, say
 from farm.ui.api.parameters import (
     USUAL_INVENTORY,
     AnyPath,
@@ -41,8 +43,21 @@ def plan(campaign: CampaignFile, *, inventory: InventoryFile = USUAL_INVENTORY) 
         declared,
         f"Digest, for preregistration: {digest}",
         *(f"Warning: {warning}" for warning in expected.warnings),
+        next_line("rehearse", *_named(campaign, inventory)),
     ]
     return Result(f"The plan of {setup.campaign.name}", data, lines)
+
+
+def _named(campaign: Path, inventory: Path) -> list[object]:
+    return [campaign] if inventory == USUAL_INVENTORY else [campaign, "--inventory", inventory]
+
+
+def _how_to_run(campaign: Path, inventory: Path | None) -> str:
+    if inventory is None:
+        return "To run it you need an inventory of phones. `feedaudit init FOLDER` writes one."
+    folders = (Path("runs", "first" if number == 1 else str(number)) for number in count(1))
+    out = next(folder for folder in folders if not folder.exists())
+    return next_line("run", *_named(campaign, inventory), "--out", out)
 
 
 class Assumptions(TypedDict, total=False):
@@ -114,6 +129,8 @@ def rehearse(
         "",
         "Posts truly on goal, and what one account spends. Policies in brackets are not arms.",
         *curve_table(outcome.curves),
+        "",
+        _how_to_run(campaign, inventory),
     ]
     return Result(f"Rehearsal of {study.name}, {campaigns:,} times", asdict(outcome), lines)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from farm.base.errors import FeedauditError, InputError, counted, shorten
-from farm.base.terminal import columns, duration, say
+from farm.base.terminal import columns, duration, next_line, say
 from farm.ui.api.analysis import as_result
 from farm.ui.api.parameters import (
     USUAL_INVENTORY,
@@ -285,6 +285,8 @@ def _remarks(run: Path, facts: dict[str, Any]) -> Iterator[str]:
         yield "No process is running it. Continue it with `feedaudit resume`."
     if facts["state"] == "unresponsive":
         yield "Its process has stopped reporting, so all this is out of date. Is the disk full?"
+    if facts["state"] == "finished":
+        yield next_line("analyze", run)
 
 
 def console(

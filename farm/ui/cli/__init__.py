@@ -32,7 +32,7 @@ _TYPED_AS: dict[object, object] = {
 }
 """What the command line gives for a parameter that allows one of these types, in this order."""
 # A table's row, or a command to copy.
-_NEVER_FOLDED = re.compile(r"\S  |^ +feedaudit ")
+_NEVER_FOLDED = re.compile(r"\S  |^(Next:)? +feedaudit ")
 _NUMBER = re.compile(r"-?\d+")
 
 

@@ -8,12 +8,15 @@ app: $app                    # tiktok, youtube, instagram, or your own profile
 goal: {topic: pets}          # any phrase; add or use `sentiment: negative` for a mood
 
 # With fewer than 4 accounts an arm, no result can reach p < 0.05.
-# `feedaudit rehearse campaign.yaml` shows how many you need, and the smallest effect they can find.
+# `feedaudit rehearse campaign.yaml` shows how many you need, and what effect they can find.
 accounts_per_arm: $accounts
 
 arms:
   driven: {policy: qlearning}   # engages with what is on goal, and skips the rest
   control: {policy: control}    # skips everything
 
-# If only a rise matters to you, say so now. That needs fewer accounts, but cannot find a fall.
-# analysis: {direction: up}
+analysis:
+  # After the run, people label this many posts. The verdict counts only those that they confirm.
+  labels: 400
+  # If only a rise matters to you, say so now. That needs fewer accounts, but cannot find a fall.
+  # direction: up
