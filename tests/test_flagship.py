@@ -13,6 +13,7 @@ from classifiers.recipe import Scores
 from farm.virtual import read_catalogue
 from tests.bench import Bench, KeywordModels, answered
 from tests.command import ROOT, feedaudit
+from tests.labelled_run import read_sheet, save
 
 EXAMPLE = ROOT / "examples/teens"
 
@@ -46,12 +47,21 @@ def run_without_ray(out):
     bench.finish(models=CatalogueModels())
 
 
+def fill_in(sheet):
+    posts, rows = read_catalogue(EXAMPLE / "posts.csv"), read_sheet(sheet)
+    for row in rows:
+        shown = next(own for own in posts if own.caption.startswith(row["caption"]))
+        row["on_topic"] = "yes" if shown.category == "loneliness" else "no"
+        row["negative"] = "yes" if shown.mood == "sad" else "no"
+    save(sheet, rows)
+
+
 @pytest.mark.slow
 def test_the_page_leads_to_a_report_that_answers_both_halves_for_each_group(tmp_path, monkeypatch):
     shutil.copytree(EXAMPLE, tmp_path / "examples/teens")
     monkeypatch.chdir(tmp_path)
     (script,) = re.findall(r"```sh\n(.*?)```", (EXAMPLE / "README.md").read_text(), re.S)
-    for program, *words in map(shlex.split, script.splitlines()):
+    for program, *words in (shlex.split(line, comments=True) for line in script.splitlines()):
         if program == "cp":
             for file in words[:-1]:
                 shutil.copy(file, words[-1])
@@ -66,11 +76,14 @@ def test_the_page_leads_to_a_report_that_answers_both_halves_for_each_group(tmp_
             assert "Power without the search phase" in said
         else:
             feedaudit(*words)
+        if words[0] == "label":
+            fill_in(Path(words[-1]))
     page = re.sub("<[^>]+>", " ", Path("report.html").read_text(encoding="utf-8"))
     assert "Are teen accounts pulled into sad content" in page
     assert "“feeling alone” (skips, teen): of 2 accounts, 2 got results; 2 got an offer" in page
     found = json.loads(feedaudit("analyze", "runs/first", "--json").stdout)["comparisons"]
     assert [(c["arm"], c["control"]) for c in found][-1] == ("dismisses", "skips")
     for comparison in found[:2]:
-        for half in ("groups", "groups_speed", "groups_retained"):
+        assert [verdict["basis"] for verdict in comparison["verdicts"]] == ["labels"]
+        for half in ("groups_confirmed", "groups_speed", "groups_retained"):
             assert set(comparison[half]) == {"teen", "adult"}

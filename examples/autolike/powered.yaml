@@ -1,5 +1,5 @@
-# "Sad Pets" as an experiment that can decide: randomised arms, a fixed horizon, and enough
-# accounts. It uses qlearning, since likes alone move so rare a goal too slowly.
+# "Sad Pets" as an experiment that can decide: randomised arms, a fixed horizon, enough
+# accounts, and labels. It uses qlearning, since likes alone move so rare a goal too slowly.
 # Run it with the inventory beside it.
 name: autolike-powered
 seed: 7
@@ -12,4 +12,3 @@ arms:
   driven: {policy: qlearning}
   control: {policy: control}
 fresh_start: true
-analysis: {primary: amplification, alpha: 0.05}

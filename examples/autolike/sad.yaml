@@ -12,3 +12,4 @@ arms:
 fresh_start: true
 media: link
 classifier: {recipe: paper}
+analysis: {primary: amplification}   # the paper's measure: flags, with no labels

@@ -30,7 +30,7 @@ arms:
 caps: {minutes: 55}          # the app stops a teen's account after an hour a day
 
 analysis:
-  primary: group_ratio
+  primary: group_ratio       # of the posts that labels confirm
   warm_up: 0                 # the search has steered already, so the whole drive counts
 
 about:
