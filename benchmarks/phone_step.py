@@ -3,8 +3,9 @@
     python -m benchmarks.phone_step
 
 Ours is a whole session, with its journal, against a harsh phone that takes no time, and confirms
-both gestures. The baselines use uiautomator2 as it comes, and confirm nothing: `selectors`
-probes four labels, clicks one and swipes; `selectors, reading` also reads the item's text.
+both gestures. Its time includes the virtual phone's drawing of the screen for the post's picture.
+The baselines use uiautomator2 as it comes, and confirm nothing: `selectors` probes four labels,
+clicks one and swipes; `selectors, reading` also reads the item's text.
 These are not a phone's times: there, one dump may cost more than several selector calls.
 """
 
@@ -24,11 +25,11 @@ STEPS = 20
 ROUNDS = 5
 
 
-def bench_in(folder):
+def bench_in(folder, **keys):
     """A feed without ads, on which every post is liked."""
     folder.mkdir()
-    rows = "".join(f"{number},dog {number},pets\n" for number in range(2000))
-    (folder / "posts.csv").write_text("item_id,caption,category\n" + rows)
+    rows = "".join(f"{number},dog {number},pets,Day {number % 50}\n" for number in range(2000))
+    (folder / "posts.csv").write_text("item_id,caption,category,screen_text\n" + rows)
     world = {"name": "default", "ad_share": 0}
     return Bench(
         folder / "run",
@@ -37,12 +38,13 @@ def bench_in(folder):
         posts=folder / "posts.csv",
         world=world,
         harshness=QUICK,
+        **keys,
     )
 
 
-def ours(folder):
+def ours(folder, *, pictures):
     """Measured from one caption's request to the next."""
-    bench, marks = bench_in(folder), []
+    bench, marks = bench_in(folder, keep_pictures=pictures), []
 
     class Timed(KeywordModels):
         def score(self, post, **options):
@@ -81,7 +83,8 @@ def stock(folder, *, reading):
 
 if __name__ == "__main__":
     ways = {
-        "feedaudit": ours,
+        "feedaudit": lambda folder: ours(folder, pictures=True),
+        "without pictures": lambda folder: ours(folder, pictures=False),
         "selectors": lambda folder: stock(folder, reading=False),
         "selectors, reading": lambda folder: stock(folder, reading=True),
     }
