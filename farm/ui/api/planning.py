@@ -22,7 +22,7 @@ from farm.ui.api.result import Result
 
 
 def plan(campaign: CampaignFile, *, inventory: InventoryFile = USUAL_INVENTORY) -> Result:
-    """Show the assignment, duration, footprint and smallest p. Touches no phone."""
+    """Show the assignment, duration, footprint, disk space and smallest p. Touches no phone."""
     from farm.fleet.preflight.preparation import Setup
 
     setup = Setup(campaign, inventory)

@@ -15,6 +15,7 @@ from farm.store.folder import PICTURE, RunFolder
 from farm.store.manifest import read_manifest
 from farm.store.rebuild import finish_run
 from farm.store.steps.dataset import open_dataset
+from tests import releases
 from tests.bench import QUICK, Bench, NoAnimations, assert_sound
 from tests.labelled_run import as_json, command
 
@@ -146,6 +147,11 @@ def test_a_run_that_dies_while_it_takes_a_picture_takes_it_when_resumed(tmp_path
     assert len(before) == 2 and before.items() < pictures(tmp_path).items()
     assert pictures(tmp_path).keys() == post_steps(rows)
     assert_sound(bench)
+
+
+def test_a_stored_run_from_before_pictures_keeps_none():
+    runs = list(map(releases.stored, releases.names("runs/*")))
+    assert runs and not any(read_manifest(run).campaign.keep_pictures for run in runs)
 
 
 def test_a_labs_host_keeps_a_picture_only_until_the_collector_has_it(tmp_path):

@@ -20,7 +20,7 @@ from classifiers.cleaning import as_words
 from farm.config.items import POSTS
 from farm.config.profile import MARKERS, load_profile
 from farm.device.phones.markers import ConfirmedMarkers
-from farm.store.folder import RunFolder
+from farm.store.folder import PICTURE, RunFolder
 from farm.store.manifest import read_manifest
 from farm.store.parts import read_steps
 from farm.store.status import read_status
@@ -171,7 +171,10 @@ def test_a_campaign_outlasts_a_cut_off_lab_and_a_restarted_head(tmp_path):
         worded = [row for row in rows if row["kind"] in POSTS and as_words(row["caption"])]
         assert worded
         assert [row for row in worded if row["sentiment"] is None] == []
+        # `verify` has found each picture on the head, and `erase` reaches no other host.
+        assert list(run.glob(f"evidence/*/*{PICTURE}"))
         for lab in (north, south):
+            assert not list(lab.state.rglob(f"*{PICTURE}"))
             for serial in serials(lab):
                 own = sorted((r for r in rows if r["account"] == serial.lower()), key=by_step)
                 assert_as_in_ledger(own, read_impressions(lab.folder / "rack", serial))
