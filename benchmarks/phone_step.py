@@ -42,13 +42,17 @@ def bench_in(folder, **keys):
     )
 
 
+def mark(lab, serial):
+    return time.perf_counter(), lab.calls(serial)["operations"], time.process_time()
+
+
 def ours(folder, *, pictures):
     """Measured from one caption's request to the next."""
     bench, marks = bench_in(folder, keep_pictures=pictures), []
 
     class Timed(KeywordModels):
         def score(self, post, **options):
-            marks.append((time.perf_counter(), bench.lab.calls(bench.serial)["operations"]))
+            marks.append(mark(bench.lab, bench.serial))
             return super().score(post, **options)
 
     rows = bench.finish(models=Timed())
@@ -65,7 +69,7 @@ def stock(folder, *, reading):
         phone = uiautomator2.connect(client.device(bench.serial))
         lab.by_hand(bench.serial, "launch")
         for _ in range(STEPS // 4):
-            marks.append((time.perf_counter(), lab.calls(bench.serial)["operations"]))
+            marks.append(mark(lab, bench.serial))
             for label in ("Ad", "Sponsored", "Tap to watch LIVE"):
                 assert not phone(text=label).exists()
             assert phone(description="Like").exists()
@@ -88,15 +92,17 @@ if __name__ == "__main__":
         "selectors": lambda folder: stock(folder, reading=False),
         "selectors, reading": lambda folder: stock(folder, reading=True),
     }
-    seconds, operations = {name: [] for name in ways}, {name: [] for name in ways}
+    seconds, operations, cpu = ({name: [] for name in ways} for _ in range(3))
     with tempfile.TemporaryDirectory() as scratch:
         for round in range(ROUNDS):
             for name, way in ways.items():
                 for before, after in itertools.pairwise(way(Path(scratch) / f"{name}{round}")):
                     seconds[name].append(after[0] - before[0])
                     operations[name].append(after[1] - before[1])
+                    cpu[name].append(after[2] - before[2])
     mine = statistics.median(seconds["feedaudit"])
-    print(f"{'':20}operations  median ms  feedaudit's share")
+    print(f"{'':20}operations  median ms  CPU ms  feedaudit's share")
     for name in ways:
         median, usual = statistics.median(seconds[name]), statistics.median_low(operations[name])
-        print(f"{name:20}{usual:10}{median * 1000:11.1f}  {mine / median:.3f}")
+        busy = statistics.median(cpu[name])
+        print(f"{name:20}{usual:10}{median * 1000:11.1f}{busy * 1000:8.1f}  {mine / median:.3f}")

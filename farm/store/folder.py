@@ -16,6 +16,10 @@ _LABELS_WAIT_S = 30
 _COLLECTOR_WAIT_S = 120
 
 
+def step_file(step: int, suffix: str) -> str:
+    return f"{step:06}{suffix}"
+
+
 @dataclass(frozen=True)
 class RunFolder:
     """The folder of a run, an import or an export, and the places of its files."""
@@ -48,7 +52,7 @@ class RunFolder:
 
     def evidence(self, session_id: str, step: int, suffix: str) -> Path:
         """A step's PICTURE, its whole screenshot (`.jpg`) or its dump (`.xml`), if it is kept."""
-        return self.path / "evidence" / session_id / f"{step:06}{suffix}"
+        return self.path / "evidence" / session_id / step_file(step, suffix)
 
     def stop_screen(self, session_id: str, record: int) -> Path:
         """What a phone showed when it stopped, named by the journal's length at the time."""

@@ -1,9 +1,9 @@
 """A run, an import, an export, a file or a table in memory, opened as one thing and checked."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from farm.base.inputs.versioned import NewerFormatError
 from farm.store.columns import SCORED_TEXTS, STEPS, Privacy, names_of
 from farm.store.events import Event, read_events
 from farm.store.exported import exported_events, read_exported
-from farm.store.folder import PICTURE, RunFolder
+from farm.store.folder import PICTURE, RunFolder, step_file
 from farm.store.manifest import Exported, Integrity, Manifest, read_manifest
 from farm.store.migrate_folders import check_without_seal
 from farm.store.parts import first_part, list_parts, read_parts, read_steps, reading
@@ -56,7 +56,7 @@ def open_dataset(source: Any) -> "Dataset":
 
     A folder of Parquet parts, such as a run's `steps/`, is one table.
     """
-    if not isinstance(source, str | PathLike):
+    if not isinstance(source, str | os.PathLike):
         return _InMemory(source)
     path = Path(source)
     if not path.is_dir() or any(path.glob("part-*.parquet")):
@@ -129,12 +129,23 @@ class Dataset:
 
     def screenshot(self, session_id: str, step: int, *, whole: bool = False) -> Path | None:
         """The post's kept picture, or else its `whole` screen, which only `evidence` keeps."""
-        # Someone else's folder could name a session that leads out of it.
-        if not (self.manifest and session_id.isalnum()):
-            return None
-        suffixes = (".jpg",) if whole else (PICTURE, ".jpg")
-        places = (RunFolder(self.path).evidence(session_id, step, suffix) for suffix in suffixes)
-        return next(filter(Path.is_file, places), None)
+        if session_id not in self._evidence:
+            folder, names = RunFolder(self.path).evidence(session_id, 0, "").parent, set()
+            # Someone else's folder could name a session that leads out of it.
+            if self.manifest and session_id.isalnum():
+                with suppress(OSError), os.scandir(folder) as entries:
+                    names = {entry.name for entry in entries if entry.is_file()}
+            self._evidence[session_id] = folder, names
+        folder, names = self._evidence[session_id]
+        for suffix in (".jpg",) if whole else (PICTURE, ".jpg"):
+            if (name := step_file(step, suffix)) in names:
+                return folder / name
+        return None
+
+    @cached_property
+    def _evidence(self) -> dict[str, tuple[Path, set[str]]]:
+        """Each session's folder and its files. It is listed once, as a draw asks for every step."""
+        return {}
 
     @property
     def by_column(self) -> bool:
