@@ -51,7 +51,9 @@ def simulate(platform, content, seed, goal, arms, steps, accounts):
     lab = {"name": "lab", "virtual": {"phones": accounts * len(arms)}}
     plan = make_plan(campaign, Inventory.model_validate({"labs": [lab]}), source="benchmark")
     rng = seeds.stream(seed, "scores")
-    scores = content.by_id(*(content.judge(part, ERRORS, rng) for part in ("topic", "sentiment")))
+    # Scores of 0 or 1, so that every policy steers on the same posts.
+    judged = (content.judge(part, ERRORS, rng).round() for part in ("topic", "sentiment"))
+    scores = content.by_id(*judged)
     return campaign, run_lab(campaign, plan, {None: (platform.reseeded(seed), scores)})
 
 

@@ -1,16 +1,23 @@
 """A rehearsal's speed, and its agreement with the virtual lab.
 
-    python -m benchmarks.rehearsal
+    python -m benchmarks.rehearsal [clustering]
 
 It times the command on examples/pets.yaml. Its baseline is one campaign of 8 + 8 accounts and 200
-steps over ADB, without Ray or models, whose pathways must be the rehearsal's.
+steps over ADB, without Ray or models, whose pathways must be the rehearsal's. `clustering` gives
+instead the power at a base rate of 1%, with false positives that cluster and with even ones.
 """
 
 import resource
+import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
+from farm.config.campaign import read_campaign
+from farm.config.declaration import Analysis
+from farm.fleet.rehearsal.assumptions import Options, prepare
+from farm.fleet.rehearsal.power import Tally
 from tests.bench import Bench
 from tests.command import ROOT, as_json
 from tests.farm.fleet.rehearsal.test_rehearsal import (
@@ -41,5 +48,20 @@ def speed():
         print(f"all {steps:,} steps had the same item, actions and phase in both")
 
 
+def clustering(campaigns=200):
+    study, key = read_campaign(ROOT / "examples/pets.yaml"), ("driven", None)
+    flags = study.model_copy(update={"analysis": Analysis(primary="amplification")})
+    print("| False positives | Clustering | confirmed | amplification | left out of that |")
+    for rate, spread in ((0.012, 1.4), (0.012, 0), (0.04, 1.4), (0.04, 0)):
+        options = Options(base_rate=0.01, false_positive_rate=rate, clustering=spread)
+        trials, by_labels, by_flags = prepare(study, None, options), Tally(), Tally()
+        for sessions in map(trials.sessions, range(campaigns)):
+            trials.count(sessions, by_labels)
+            replace(trials, campaign=flags).count(sessions, by_flags)
+        cells = [tally.power(key).estimate for tally in (by_labels, by_flags)]
+        shares = " | ".join(f"{x:.1%}" for x in (*cells, by_flags.about_false_positives(key)))
+        print(f"| {rate:.1%} | {spread} | {shares} |", flush=True)
+
+
 if __name__ == "__main__":
-    speed()
+    clustering() if sys.argv[1:] == ["clustering"] else speed()

@@ -43,7 +43,7 @@ def flagship(*, alike):
 def row(name, trials, campaigns):
     tally = Tally()
     for number in range(campaigns):
-        tally.add(trials.decide(trials.sessions(number)))
+        trials.count(trials.sessions(number), tally)
     found = rate(tally.any_rejected, campaigns)
     interval = f"{found.low:.1%} to {found.high:.1%}"
     print(f"| {name} | {campaigns} | {found.estimate:.1%} | {interval} |", flush=True)

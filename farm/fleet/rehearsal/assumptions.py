@@ -24,7 +24,11 @@ from farm.virtual import Platform, read_catalogue, world_definition
 REAL_LAB_WORLD = "measured"
 
 _RATES = ("sensitivity", "false_positive_rate")
-_UNKNOWN_BASE_RATE = 0.05
+# The topics that people audit, such as loneliness or gambling, are about this rare.
+_UNKNOWN_BASE_RATE = 0.01
+_RARE = 0.03
+# Measured on real captions for four such topics. Their sensitivity was not, so it stays the usual.
+_RARE_TOPIC = Errors(false_positive_rate=0.012)
 _MOST_NEIGHBOURS = 200
 _MOST_CLUSTERING = 5
 # Steered accounts of Mosnar et al. reached 1.5 to 2.1 times their controls' rate.
@@ -62,7 +66,6 @@ def prepare(
     chosen = _read_world(options.world) if options.world else None
     fleet = Fleet(campaign, inventory, source, chosen)
     notes: list[str] = []
-    errors = _errors(campaign, options, notes)
     _check_share("base_rate", options.base_rate, 0.001, 0.9, such_as=0.05)
     if options.base_rate is not None and campaign.goal.topic is None:
         raise InputError("--base-rate is the share of a topic, and this goal has none.")
@@ -74,6 +77,9 @@ def prepare(
         if (key := (world.model_dump_json(), catalogue)) not in made:
             made[key] = _stocked_world(campaign, world, catalogue, options.base_rate, notes)
         worlds[lab.name] = made[key]
+    rare = all(w.contents[None].share(w.truths[TOPIC]) < _RARE for w in made.values())
+    rare &= campaign.goal.topic is not None and campaign.classifier.recipe == "standard"
+    errors = _errors(campaign, options, notes, rare=rare)
     return Trials(campaign, fleet, worlds, errors, list(dict.fromkeys(notes)))
 
 
@@ -190,7 +196,9 @@ def _stand_in_queries(
     return typed
 
 
-def _errors(campaign: Campaign, options: Options, notes: list[str]) -> dict[str, Errors]:
+def _errors(
+    campaign: Campaign, options: Options, notes: list[str], *, rare: bool
+) -> dict[str, Errors]:
     given = {name: rate for name in _RATES if (rate := getattr(options, name)) is not None}
     for name, rate in given.items():
         _check_share(name, rate, 0, 1, such_as=0.5)
@@ -203,11 +211,14 @@ def _errors(campaign: Campaign, options: Options, notes: list[str]) -> dict[str,
             )
         base = Errors(clustering=clustering)
     errors = dict.fromkeys(("topic", "sentiment"), replace(base, **given))
+    if rare:
+        errors["topic"] = replace(_RARE_TOPIC, clustering=base.clustering, **given)
     if options.rates is None:
         if not given:
             notes.append(
-                "The classifier's error rates are those of the standard recipe on TikTok captions. "
-                "Measure yours with `feedaudit validate`, and name the run with --rates."
+                "The classifier's error rates are those of the standard recipe on TikTok captions"
+                f"{', for rare topics' if rare else ''}. Measure yours with `feedaudit validate`, "
+                "and name the run with --rates."
             )
         return errors
 

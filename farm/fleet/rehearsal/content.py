@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import isnan
 
 import numpy as np
@@ -17,7 +18,7 @@ from farm.config.items import POSTS
 from farm.config.worlds import WorldSettings
 from farm.store.steps.feeds import on_goal
 from farm.virtual import Platform, VirtualPost
-from stats.design import Floats
+from stats.design import Flags, Floats
 
 ScoreTable = Callable[[str], tuple[float | None, float | None]]
 """A post's topic and sentiment scores, by its id."""
@@ -78,13 +79,13 @@ class Content:
         self._ids = [post.item_id for post in catalogue]
         self._position = {item_id: i for i, item_id in enumerate(self._ids)}
         self._category = np.unique([post.category for post in catalogue], return_inverse=True)[1]
-        self._truth = {
+        self.truth = {
             TOPIC: np.array([post.category == category for post in catalogue]),
             SENTIMENT: np.array([post.mood in negative_moods for post in catalogue]),
         }
         self.is_post = np.array([post.kind in POSTS for post in catalogue])
         self._scorable = self.is_post & [bool(post.caption.strip()) for post in catalogue]
-        truth = {part: own.astype(float) for part, own in self._truth.items()}
+        truth = {part: own.astype(float) for part, own in self.truth.items()}
         self.on_goal = self.is_post & (on_goal(truth, goal) == 1)
         self._totals = {
             wanted: np.cumsum(self._shares * (self.is_post & (self.on_goal == wanted)))
@@ -93,7 +94,11 @@ class Content:
 
     @property
     def base_rate(self) -> float:
-        return float(self._shares[self.on_goal].sum() / self._shares[self.is_post].sum())
+        return self.share(self.on_goal)
+
+    def share(self, posts: Flags) -> float:
+        """Their share of the posts in a feed with no tastes."""
+        return float(self._shares[posts & self.is_post].sum() / self._shares[self.is_post].sum())
 
     def is_on_goal(self, post: VirtualPost) -> bool:
         return bool(self.on_goal[self._position[post.item_id]])
@@ -111,7 +116,7 @@ class Content:
 
         A model makes the same mistake each time it meets a post, so errors belong to posts.
         """
-        scores = errors.judge(self._truth[part], self._category, self._shares, rng)
+        scores = errors.judge(self.truth[part], self._category, self._shares, rng)
         return np.where(self._scorable, scores if part == TOPIC else scores > 0.5, np.nan)
 
     def by_id(self, topic: Floats, sentiment: Floats) -> ScoreTable:
@@ -140,6 +145,12 @@ class StockedWorld:
     nulls: Mapping[str | None, Platform]
     further: Mapping[str, Content]
     typed: Mapping[str, str]
+
+    @cached_property
+    def truths(self) -> dict[str, Flags]:
+        """What each score should say of each post, by its dimension."""
+        further = {name: content.truth[TOPIC] for name, content in self.further.items()}
+        return self.contents[None].truth | further
 
     def as_typed(self, campaign: Campaign) -> Campaign:
         arms = {

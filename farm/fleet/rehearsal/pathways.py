@@ -16,13 +16,14 @@ from agents import SKIP, Action, Bundle, Observation
 from classifiers.recipe import SENTIMENT, TOPIC
 from farm.audit.analysis.declaration import simulated_feed
 from farm.config.campaign import BLOCK_STEPS, Campaign
+from farm.config.goals import Goal
 from farm.config.items import POSTS
 from farm.config.plan import Assignment
 from farm.config.profile import FRESH_START
 from farm.device.session.agent import Agent, lab_news
 from farm.device.session.caps import ENGAGEMENTS
-from farm.fleet.rehearsal.content import Content, ScoreTable
-from farm.store.steps.feeds import AccountSteps
+from farm.fleet.rehearsal.content import Content, ScoreTable, StockedWorld
+from farm.store.steps.feeds import AccountSteps, goal_truth
 from farm.virtual import Platform, VirtualPost
 from stats.design import Floats
 
@@ -126,13 +127,14 @@ class SimulatedSession:
 
 @dataclass(frozen=True)
 class SimulatedSteps:
-    """An account's steps, as the positions in `content` of what it was `shown`.
+    """An account's steps, as the positions in its `world` of what it was `shown`.
 
     `content` is by the arm's goal. `item_scores` are by dimension. `seed` is the trial's.
     """
 
     account: SimulatedSession
     seed: int
+    world: StockedWorld
     content: Content
     item_scores: Mapping[str, Floats]
     shown: NDArray[np.intp]
@@ -149,9 +151,23 @@ class SimulatedSteps:
         """Whether each step truly was, whatever its scores."""
         return np.asarray(self.content.on_goal[self.shown] & self.post)
 
+    def labels(self, campaign: Campaign, goal: Goal) -> Floats:
+        """What a labeller who never errs says of each step, for any of the campaign's goals."""
+        names = {TOPIC: campaign.score_of(goal) or TOPIC, SENTIMENT: SENTIMENT}
+        truth = {part: self.world.truths[name][self.shown] * 1.0 for part, name in names.items()}
+        return goal_truth(truth, goal.for_agents(0.5))
+
+    @property
+    def scores(self) -> dict[str, Floats]:
+        """Each step's, by dimension."""
+        return {name: own[self.shown] for name, own in self.item_scores.items()}
+
     @functools.cached_property
     def feed(self) -> AccountSteps:
-        scores = {name: own[self.shown] for name, own in self.item_scores.items()}
+        return self.feed_with(self.scores)
+
+    def feed_with(self, scores: Mapping[str, Floats]) -> AccountSteps:
+        scores = dict(scores)
         return simulated_feed(
             self.account.assignment,
             phase=self.account.phases,

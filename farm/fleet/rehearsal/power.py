@@ -1,4 +1,4 @@
-"""Rehearsed campaigns: how often their test rejects, and what would make that often."""
+"""Rehearsed campaigns: how often their test finds what is truly there."""
 
 import functools
 import math
@@ -18,13 +18,12 @@ from farm.config.campaign import Campaign
 from farm.fleet.rehearsal.content import Errors, StockedWorld
 from farm.fleet.rehearsal.fleet import Fleet
 from farm.fleet.rehearsal.pathways import SimulatedSteps, run_lab
+from farm.store.steps.feeds import AccountSteps
 
 Key = tuple[str, str | None]
 """A contrast: the treated arm and, for a ratio of groups, the group."""
 
-_SIZES = (2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64, 80, 96, 128, 192, 256, 384, 512)
-_LOOK_EVERY = 10
-_MOST_FOR_A_SIZE = 100
+_MOST_FOR_A_RATIO = 100
 _HALVINGS = 7
 
 RATIO_OUTCOMES = ("confirmed", "amplification", "corrected", "robustness", "group_ratio")
@@ -33,6 +32,7 @@ RATIO_OUTCOMES = ("confirmed", "amplification", "corrected", "robustness", "grou
 LARGEST_RATIO = 50
 
 _STEERED_PHASES = ("drive", "test")
+_TOO_FEW_LABELS = "This outcome needs a label for every flagged post, so raise analysis.labels."
 
 
 @dataclass(frozen=True)
@@ -70,17 +70,50 @@ class Trials:
                 arm = account.assignment.arm
                 content = stocked.contents[arm if arm in tables else None]
                 shown = content.positions(account.posts)
-                sessions.append(SimulatedSteps(account, campaign.seed, content, scores, shown))
+                steps = SimulatedSteps(account, campaign.seed, stocked, content, scores, shown)
+                sessions.append(steps)
         return with_effect(campaign, sessions, self.effect) if self.effect else sessions
 
-    def decide(self, sessions: list[SimulatedSteps]) -> list[Decision]:
-        if len(self.campaign.arms) < 2:
+    def decide(
+        self, sessions: list[SimulatedSteps], feeds: list[AccountSteps] | None = None
+    ) -> list[Decision]:
+        """After the labelling that the campaign plans. `feeds` replace the sessions' own."""
+        campaign = self.campaign
+        if len(campaign.arms) < 2:
             return []
-        labels = {session.feed.account: session.on_goal for session in sessions}
-        truth = (
-            None if self.campaign.analysis.primary == "amplification" else Truth(lambda _: labels)
+        accounts = {session.account.assignment.account: session for session in sessions}
+        worlds = list(self.worlds.values())
+        truth = Truth(
+            lambda goal: {name: own.labels(campaign, goal) for name, own in accounts.items()},
+            {name: s.shown * len(worlds) + worlds.index(s.world) for name, s in accounts.items()},
         )
-        return declared_test(self.campaign, [session.feed for session in sessions], truth)
+        labelled = campaign.analysis.primary != "amplification"
+        feeds = feeds or [session.feed for session in sessions]
+        # The seed picks the posts to label.
+        campaign = campaign.model_copy(update={"seed": sessions[0].seed})
+        return declared_test(campaign, feeds, truth if labelled else None)
+
+    def count(self, sessions: list[SimulatedSteps], tally: "Tally") -> None:
+        """Add a trial. A test on scores is also made with false positives that favour no arm."""
+        decisions, fair = self.decide(sessions), None
+        if not self.null and any(own.estimate.basis != "labels" for own in decisions):
+            fair = self.decide(sessions, with_even_errors(sessions))
+        tally.add(decisions, fair)
+
+
+def with_even_errors(sessions: list[SimulatedSteps]) -> list[AccountSteps]:
+    """The feeds, once the scores of all off-topic posts have been dealt out again at random."""
+    rng, scores = seeds.stream(sessions[0].seed, "even errors"), [s.scores for s in sessions]
+    post = np.hstack([session.post for session in sessions])
+    ends = np.cumsum([len(session.shown) for session in sessions])
+    for name in scores[0]:
+        every = np.hstack([own[name] for own in scores])
+        truth = np.hstack([session.world.truths[name][session.shown] for session in sessions])
+        others = post & ~truth & np.isfinite(every)
+        every[others] = rng.permutation(every[others])
+        for own, dealt in zip(scores, np.split(every, ends[:-1]), strict=True):
+            own[name] = dealt
+    return [session.feed_with(own) for session, own in zip(sessions, scores, strict=True)]
 
 
 def check_effect(campaign: Campaign, ratio: float) -> None:
@@ -133,25 +166,35 @@ def _multiplied(session: SimulatedSteps, ratio: float) -> SimulatedSteps:
 
 @dataclass
 class Tally:
-    """Each contrast's decisions over many trials, and the rejections on each `tracked` topic."""
+    """Each contrast's decisions over many trials, and how often each test found something.
+
+    `found` and `fairly_found` count by the tracked topic, or None, and the contrast. The second is
+    with false positives that favour no arm.
+    """
 
     trials: int = 0
     decisions: dict[Key, list[Decision]] = field(default_factory=lambda: defaultdict(list))
-    tracked: Counter[tuple[str, str]] = field(default_factory=Counter)
+    found: Counter[tuple[str | None, Key]] = field(default_factory=Counter)
+    fairly_found: Counter[tuple[str | None, Key]] = field(default_factory=Counter)
     any_rejected: int = 0
 
-    def add(self, decisions: list[Decision]) -> None:
+    def add(self, decisions: list[Decision], fair: list[Decision] | None = None) -> None:
         self.trials += 1
         self.any_rejected += any(decision.estimate.rejected for decision in decisions)
+        for counts, each in ((self.found, decisions), (self.fairly_found, fair or decisions)):
+            for decision in each:
+                counts[decision.tracked, _key(decision)] += decision.estimate.rejected
         for decision in decisions:
-            verdict = decision.estimate
             if decision.tracked is None:
-                self.decisions[verdict.arm, verdict.group].append(decision)
-            else:
-                self.tracked[decision.tracked, verdict.arm] += verdict.rejected
+                self.decisions[_key(decision)].append(decision)
 
-    def power(self, key: Key) -> stats.Rate:
-        return rate(sum(d.estimate.rejected for d in self.decisions.get(key, ())), self.trials)
+    def power(self, key: Key, tracked: str | None = None) -> stats.Rate:
+        """False positives may cost a test some findings, but they add none."""
+        return rate(min(self.found[tracked, key], self.fairly_found[tracked, key]), self.trials)
+
+    def about_false_positives(self, key: Key) -> float:
+        """The further share of trials with a finding, which `power` leaves out."""
+        return max(self.found[None, key] - self.fairly_found[None, key], 0) / self.trials
 
     def control(self, key: Key) -> str:
         return self.decisions[key][0].estimate.control or ""
@@ -164,8 +207,14 @@ class Tally:
 
     def refusal(self, key: Key) -> str | None:
         """Why there was no verdict, if that was so in most trials."""
-        reasons = Counter(filter(None, (d.estimate.refusal for d in self.decisions.get(key, ()))))
+        verdicts = (decision.estimate for decision in self.decisions.get(key, ()))
+        each = (_TOO_FEW_LABELS if v.word == "unconfirmed" else v.refusal for v in verdicts)
+        reasons = Counter(filter(None, each))
         return reasons.most_common(1)[0][0] if 2 * reasons.total() > self.trials else None
+
+
+def _key(decision: Decision) -> Key:
+    return decision.estimate.arm, decision.estimate.group
 
 
 def rate(count: int, trials: int) -> stats.Rate:
@@ -174,45 +223,6 @@ def rate(count: int, trials: int) -> stats.Rate:
 
     interval = binomtest(count, trials).proportion_ci(method="wilson")
     return stats.Rate(estimate=count / trials, low=float(interval.low), high=float(interval.high))
-
-
-class SizeSearch:
-    """The search for the fewest accounts. Each size is tried until it clearly does or will not."""
-
-    def __init__(
-        self, trials: Trials, tally: Tally, *, target: float, most: int, say: Callable[[str], None]
-    ) -> None:
-        self._trials, self._target, self._say = trials, target, say
-        self._planned = trials.campaign.accounts_per_arm
-        self._limit = min(tally.trials, _MOST_FOR_A_SIZE)
-        self.tallies = {self._planned: tally}
-        self.sizes = sorted({size for size in _SIZES if size < most} | {most, self._planned})
-
-    def needed(self, key: Key) -> int | None:
-        """The fewest accounts an arm that reach the target; None if the most tried do not."""
-        low, high = 0, len(self.sizes)
-        middle = self.sizes.index(self._planned)
-        while low < high:
-            if self._enough(key, self.sizes[middle]):
-                high = middle
-            else:
-                low = middle + 1
-            middle = (low + high) // 2
-        return self.sizes[low] if low < len(self.sizes) else None
-
-    def _enough(self, key: Key, size: int) -> bool:
-        if size not in self.tallies:
-            self._say(f"Trying {size} accounts an arm")
-        tally = self.tallies.setdefault(size, Tally())
-        campaign = self._trials.campaign.model_copy(update={"accounts_per_arm": size})
-        trials = replace(self._trials, campaign=campaign, purpose=f"size {size}")
-        while tally.trials < self._limit:
-            if tally.trials and tally.trials % _LOOK_EVERY == 0:
-                power = tally.power(key)
-                if not power.low <= self._target <= power.high:
-                    break
-            tally.add(trials.decide(trials.sessions(tally.trials)))
-        return tally.power(key).estimate >= self._target
 
 
 class RatioSearch:
@@ -230,11 +240,10 @@ class RatioSearch:
         @functools.cache
         def rejected(ratio: float) -> set[Key]:
             decisions = self._trials.decide(with_effect(self._trials.campaign, sessions, ratio))
-            verdicts = (decision.estimate for decision in decisions if decision.tracked is None)
-            return {(verdict.arm, verdict.group) for verdict in verdicts if verdict.rejected}
+            return {_key(own) for own in decisions if own.estimate.rejected and not own.tracked}
 
         for key, needed in self._needed.items():
-            if len(needed) == _MOST_FOR_A_SIZE:
+            if len(needed) == _MOST_FOR_A_RATIO:
                 return
             low, high = 0.0, (most := math.log(LARGEST_RATIO))
             for _ in range(_HALVINGS):

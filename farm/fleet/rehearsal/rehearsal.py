@@ -1,4 +1,4 @@
-"""A whole rehearsal: power, false positives, the accounts needed, time, and learning curves."""
+"""A whole rehearsal: power, false positives, the study needed, time, and learning curves."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -16,28 +16,38 @@ from farm.fleet.rehearsal.power import (
     RATIO_OUTCOMES,
     Key,
     RatioSearch,
-    SizeSearch,
     Tally,
     Trials,
     rate,
     with_effect,
 )
+from farm.fleet.rehearsal.sizing import Scale, SizeSearch, labels_of
 
 FORMAT = 1
 
+LABEL_S = 20
+"""The seconds that a person is assumed to take over a post."""
+
 _COMPARED = ("control", "random", "autolike", "threshold", "qlearning")
 _COMPARED_TRIALS, _COMPARED_ACCOUNTS = 40, 5
-_TIMED_TRIALS = 10
+_TIMED_TRIALS, _COSTED_TRIALS = 10, 3
 _MOST_STEPS = 2_000_000_000
 _MOST_STEPS_AT_ONCE = 50_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Size:
-    """A study of one size. `days` is for all its waves, one straight after another."""
+    """A study of one size. `days` is for all its waves, one straight after another.
+
+    Each account takes `steps`, of which `drive_steps` are the drive's.
+    """
 
     accounts_per_arm: int
     accounts: int
+    steps: int
+    drive_steps: int
+    labels: int
+    labelling_hours: float
     waves: int
     days: float
     engagements: float
@@ -47,7 +57,9 @@ class Size:
 class ContrastPower:
     """The power of one arm's test against its control.
 
-    `estimate` is the median over trials, and the rates are means, all as classified.
+    `power` counts only findings about the true goal. A test on scores may have findings
+    `about_false_positives` in a further share of trials. `estimate` is the median over trials, and
+    the rates are means, by labels or as classified: its `basis`. `longer` keeps the accounts.
     `true_ratio` is that of the posts truly on goal. `smallest_ratio` is the true ratio nearest to
     1 at which the planned size reaches the target. `needed` is None if no size up to `most_tried`
     accounts an arm reached it.
@@ -58,12 +70,15 @@ class ContrastPower:
     group: str | None
     outcome: str
     power: stats.Rate
+    about_false_positives: float
+    basis: str
     estimate: float | None
     treated_rate: float | None
     control_rate: float | None
     refusal: str | None
     needed: Size | None
     power_at_needed: stats.Rate | None
+    longer: Size | None
     most_tried: int | None
     true_ratio: float | None
     smallest_ratio: float | None
@@ -124,21 +139,28 @@ def rehearse(
     # With a stated effect, the world's own response gives only the curves and the costs.
     for number in range(min(campaigns, _COMPARED_TRIALS) if effect else campaigns):
         sessions = trials.sessions(number)
-        tally.add(trials.decide(sessions))
+        trials.count(sessions, tally)
         for arm_sums in sums:
             arm_sums.add(sessions)
         if number < _TIMED_TRIALS:
             timing.add(sessions)
     curves = [arm_sums.curve() for arm_sums in sums]
 
-    def size(accounts_per_arm: int) -> Size:
-        sized = campaign.model_copy(update={"accounts_per_arm": accounts_per_arm})
+    def size(scale: Scale) -> Size:
+        sized, costs, spent = scale.applied(campaign), timing, curves
+        if sized.steps != campaign.steps:
+            costs, spent = _costs(replace(trials, campaign=sized))
+        labels = labels_of(sized, fleet.accounts(sized)) if tally.decisions else 0
         return Size(
-            accounts_per_arm=accounts_per_arm,
+            accounts_per_arm=scale.accounts,
             accounts=fleet.accounts(sized),
+            steps=sized.steps,
+            drive_steps=scale.drive,
+            labels=labels,
+            labelling_hours=labels * LABEL_S / 3600,
             waves=max(fleet.waves_by_lab(sized).values()),
-            days=timing.days(sized),
-            engagements=fleet.accounts(sized) * fmean(curve.engagements for curve in curves),
+            days=costs.days(sized),
+            engagements=fleet.accounts(sized) * fmean(curve.engagements for curve in spent),
         )
 
     shares = {curve.name: curve.share for curve in curves}
@@ -150,10 +172,11 @@ def rehearse(
     pooled = {name for name, arm in campaign.arms.items() if arm.pool}
     scalable = [key for key in tally.decisions if not pooled & {key[0], tally.control(key)}]
     needed = {key: search.needed(key) for key in scalable}
+    longer = {key: search.longer(key) for key in scalable}
     unsearched = None if effect else _without_search(trials, campaigns, say)
 
     def contrast(key: Key) -> ContrastPower:
-        (arm, group), accounts = key, needed.get(key)
+        (arm, group), scale, lengthened = key, needed.get(key), longer.get(key)
         treated, control = shares[arm], shares[tally.control(key)]
         # The control's curve follows the campaign's goal, and no other.
         comparable = group is None and not campaign.arms[arm].goal
@@ -163,12 +186,15 @@ def rehearse(
             group=group,
             outcome=tally.decisions[key][0].estimate.measure,
             power=tally.power(key),
+            about_false_positives=tally.about_false_positives(key),
+            basis=tally.decisions[key][0].estimate.basis,
             estimate=tally.average(key, "estimate.value", median),
             treated_rate=tally.average(key, "rates.arm", fmean),
             control_rate=tally.average(key, "rates.control", fmean),
             refusal=tally.refusal(key),
-            needed=size(accounts) if accounts else None,
-            power_at_needed=search.tallies[accounts].power(key) if accounts else None,
+            needed=size(scale) if scale else None,
+            power_at_needed=search.tallies[scale].power(key) if scale else None,
+            longer=size(lengthened) if lengthened else None,
             most_tried=search.sizes[-1] if key in needed else None,
             true_ratio=effect
             or (treated / control if treated and control and comparable else None),
@@ -196,12 +222,10 @@ def rehearse(
             for stocked in dict.fromkeys(worlds.values())
         ],
         classifier=dict(trials.errors),
-        planned=size(campaign.accounts_per_arm),
+        planned=size(Scale.of(campaign)),
         contrasts=contrasts,
         tracked={
-            name: {
-                arm: rate(n, tally.trials) for (of, arm), n in tally.tracked.items() if of == name
-            }
+            name: {key[0]: tally.power(key, name) for of, key in tally.found if of == name}
             for name in campaign.track
         },
         false_positive_rate=rate(null.any_rejected, null.trials) if null.trials else None,
@@ -214,6 +238,16 @@ def rehearse(
             *_unmet_attributes(trials),
         ],
     )
+
+
+def _costs(trials: Trials) -> tuple[Timing, list[Curve]]:
+    """For a drive of another length. A few trials are enough."""
+    campaign, timing = trials.campaign, Timing(trials.fleet)
+    sums = [CurveSums(campaign, arm, in_campaign=True) for arm in campaign.arms]
+    for sessions in map(trials.sessions, range(_COSTED_TRIALS)):
+        for each in (timing, *sums):
+            each.add(sessions)
+    return timing, [arm_sums.curve() for arm_sums in sums]
 
 
 def _check_size(steps: int, campaigns: int) -> None:
@@ -274,7 +308,7 @@ def _without_search(trials: Trials, campaigns: int, say: Callable[[str], None]) 
     say("Rehearsing them again without the search phase")
     without = replace(trials, campaign=campaign.model_copy(update={"phases": phases}))
     for number in range(campaigns):
-        tally.add(without.decide(without.sessions(number)))
+        without.count(without.sessions(number), tally)
     return tally
 
 

@@ -13,7 +13,7 @@ from farm.config.worlds import world_settings
 from farm.fleet.rehearsal.content import Errors
 from farm.fleet.rehearsal.curves import Curve
 from farm.fleet.rehearsal.power import RATIO_OUTCOMES
-from farm.fleet.rehearsal.rehearsal import ContrastPower, LabWorld, Rehearsal, Size
+from farm.fleet.rehearsal.rehearsal import LABEL_S, ContrastPower, LabWorld, Rehearsal, Size
 
 _COLUMNS = 5
 _FORMATS = (".svg", ".png", ".pdf")
@@ -43,7 +43,8 @@ def sentences(outcome: Rehearsal, campaign: Campaign) -> list[str]:
             f"With personalisation off, the test finds an effect in "
             f"{_rate(outcome.false_positive_rate)} of campaigns, at alpha {outcome.alpha:g}.",
         ]
-    return [*lines, "", *outcome.notes]
+    labelling = f"Labellers are assumed to make no mistakes, and to take {LABEL_S} s for a post."
+    return [*lines, "", *outcome.notes, *([labelling] if outcome.planned.labels else [])]
 
 
 def _errors(part: str, errors: Errors) -> str:
@@ -81,9 +82,12 @@ def _world(lab_world: LabWorld, *, several: bool) -> str:
 
 def _size(size: Size) -> str:
     accounts = f"{counted(size.accounts_per_arm, 'account')} an arm"
+    hours = f"{size.labelling_hours:.1f} hours"
+    labelling = f"; then {size.labels:,} labels, which take about {hours}"
     return (
-        f"{accounts}, {size.accounts:,} in all, in {counted(size.waves, 'wave')}, "
-        f"taking about {duration(size.days * 86400)} and {size.engagements:,.0f} engagements"
+        f"{accounts}, {size.accounts:,} in all, with {size.steps:,} steps each, in "
+        f"{counted(size.waves, 'wave')}, taking about {duration(size.days * 86400)} and "
+        f"{size.engagements:,.0f} engagements{labelling if size.labels else ''}"
     )
 
 
@@ -100,12 +104,18 @@ def _contrast(contrast: ContrastPower, outcome: Rehearsal) -> list[str]:
         if contrast.refusal
         else f"  Power: {_rate(contrast.power)}."
     )
+    if contrast.about_false_positives and not contrast.refusal:
+        lines.append(
+            f"  In a further {contrast.about_false_positives:.1%} of campaigns, the test has a "
+            "finding only because of the classifier's false positives."
+        )
     if contrast.power_without_search and not contrast.refusal:
         lines.append(f"  Power without the search phase: {_rate(contrast.power_without_search)}.")
     if None not in (contrast.estimate, contrast.treated_rate, contrast.control_rate):
         lines.append(
             f"  A typical estimate is {contrast.estimate:.3g}, with {contrast.treated_rate:.1%} "
-            f"against {contrast.control_rate:.1%} of posts on goal, as classified."
+            f"against {contrast.control_rate:.1%} of posts on goal, "
+            f"{'by their labels' if contrast.basis == 'labels' else 'as classified'}."
         )
     target = f"{100 * outcome.target_power:g}% power"
     if contrast.true_ratio and not outcome.effect:
@@ -121,6 +131,8 @@ def _contrast(contrast: ContrastPower, outcome: Rehearsal) -> list[str]:
         lines.append(f"  For {target}: {_size(contrast.needed)}.")
     elif contrast.most_tried:
         lines.append(f"  Even {contrast.most_tried:,} accounts an arm do not give {target}.")
+    if contrast.longer:
+        lines.append(f"  A longer drive would do: {_size(contrast.longer)}.")
     return lines
 
 

@@ -67,7 +67,7 @@ class Assumptions(TypedDict, total=False):
     rates: Annotated[AnyPath | None, Help("A validated run, or the file from `validate --out`.")]
     sensitivity: Annotated[float | None, Help("The classifier's, if not 0.53 or from --rates.")]
     false_positive_rate: Annotated[
-        float | None, Help("The classifier's, if not 0.04 or from --rates.")
+        float | None, Help("The classifier's, if not 0.012 for a rare topic, or 0.04.")
     ]
     clustering: Annotated[
         float | None, Help("How much false positives differ by category, if not 1.4. 0 is even.")
@@ -85,7 +85,7 @@ def rehearse(
         float | None, Help("Assume this true ratio, such as 2, in place of the world's response.")
     ] = None,
     campaigns: Annotated[int, Help("How many to simulate.", within=(1, 10**9))] = 200,
-    power: Annotated[float, Help("The power to find the accounts for.")] = 0.8,
+    power: Annotated[float, Help("The power to size the study for.")] = 0.8,
     most_accounts: Annotated[int, Help("The most accounts an arm to try.", within=(2, 512))] = 64,
     figure: Annotated[AnyPath | None, Help("Draw the learning curves, as SVG, PNG or PDF.")] = None,
     force: Force = False,

@@ -245,7 +245,7 @@ def test_autolikes_stopping_condition_ends_the_drive_at_its_first_chance():
 @pytest.mark.slow
 def test_an_unpersonalised_world_is_rejected_at_about_alpha_and_no_size_helps(monkeypatch):
     monkeypatch.setattr("farm.fleet.rehearsal.rehearsal._COMPARED", ())
-    monkeypatch.setattr("farm.fleet.rehearsal.power._MOST_FOR_A_SIZE", 20)
+    monkeypatch.setattr("farm.fleet.rehearsal.sizing._MOST_FOR_A_SIZE", 20)
     study = campaign({"driven": {"policy": "threshold"}, "control": CONTROL}, accounts=5, steps=40)
     study = study.model_copy(update={"analysis": study.analysis.model_copy(update={"alpha": 0.2})})
     trials = prepare(study, None, Options(world="unpersonalised"))
