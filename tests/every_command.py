@@ -138,7 +138,7 @@ class Workspace:
             patch.setenv("FEEDAUDIT_STATE", str(self.path / "state"))
             patch.setenv("FEEDAUDIT_CACHE", str(self.path / "cache"))
             patch.setenv("FEEDAUDIT_ADB", "127.0.0.1:0")
-            patch.setattr("farm.ui.api.running._DEMO_FILES", self.path / "short")
+            patch.setattr("farm.ui.api.running._DEMO_FILES", self.path)
             patch.setattr(
                 "farm.ui.api.running.wait_for_a_stop", lambda tell: call.visit(_address(tell))
             )

@@ -33,7 +33,9 @@ def already_run(workspace, patch):
 
 BY_NAME = {call.name: call for call in CALLS}
 # The demo collects its steps by the very call that `run` makes, so only the rest is tried here.
-BY_NAME["demo"] = replace(BY_NAME["demo"], before=[BY_NAME["run"].line], around=already_run)
+BY_NAME["demo"] = replace(
+    BY_NAME["demo"], before=["run campaign.yaml --out new"], around=already_run
+)
 
 REALLY_KILLED = ["verify and rebuild", "init"]
 """A fork for each point is slow. Set KILL_EVERY_CALL to have all calls killed in earnest."""
