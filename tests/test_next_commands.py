@@ -53,11 +53,12 @@ def test_from_init(tmp_path, monkeypatch):
     assert "People confirmed" in verdict
 
 
-def test_from_import(tmp_path, monkeypatch):
+@pytest.mark.parametrize("captions", [True, False])
+def test_from_import(tmp_path, monkeypatch, captions):
     monkeypatch.chdir(tmp_path)
     rows = [
-        {"account": f"{arm}{number}", "arm": arm, "caption": f"{what} {arm}{number} {step}"}
-        | {"topic": 0.1 if what == "my lunch" else 0.9}
+        {"account": f"{arm}{number}", "arm": arm, "topic": 0.1 if what == "my lunch" else 0.9}
+        | {"step": step, "caption": f"{what} {arm}{number} {step}" * captions}
         for arm, every in (("driven", 2), ("control", 10))
         for number in range(4)
         for step in range(40)
@@ -66,8 +67,11 @@ def test_from_import(tmp_path, monkeypatch):
     save(Path("logs.csv"), rows)
     arguments = ["logs.csv", "--topic", "pets", "--keep-scores", "--out", "their logs"]
     typed, verdict = follow(["import", *arguments])
-    assert typed == ["import", *LABELLING]
+    assert typed == ["import", *(LABELLING if captions else ["analyze", "analyze"])]
     assert verdict.startswith("Verdict (exploratory, imported): amplified.")
+    assert ("confirmed posts" if captions else "the classifier flags") in verdict
+    if not captions:
+        assert "no text" in feedaudit("label", "their logs", status=2).stderr
 
 
 def test_another_inventory_and_a_used_folder_are_allowed_for(tmp_path, monkeypatch):

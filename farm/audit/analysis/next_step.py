@@ -42,6 +42,9 @@ def next_step(outcome: Outcome) -> NextStep:
     if not dataset.selection.text:
         reason = "This export has no text to label, so label its run and export that again."
         return NextStep(reason, "feedaudit label RUN --out sheet.xlsx")
+    if dataset.imported and not dataset.has_text:
+        reason = "These logs have no text to label, so only the flags can have a verdict."
+        return NextStep(reason, "feedaudit analyze {} --primary amplification")
     if not isinstance(labels, RunLabels):
         reason = "Most flags for a rare topic are wrong, so labels decide."
         return NextStep(reason, "feedaudit label {} --out sheet.xlsx")

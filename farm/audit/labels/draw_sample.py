@@ -50,6 +50,11 @@ def draw_sheet(path: Path, manifest: Manifest, request: SampleRequest) -> tuple[
     confirming = _is_to_confirm(path, manifest, request)
     posts = read_posts(path, manifest, "session_id", "arm", "item_id", whole=confirming)
     posts.dataset.check_text()
+    if manifest.imported and not posts.dataset.has_text:
+        raise InputError(
+            f"{path}: its posts have no text, so a labeller would see nothing. Import their "
+            "captions too, or analyse the scores with --primary amplification."
+        )
     if not np.isfinite(posts.goal_scores[posts.in_window]).any():
         window = manifest.campaign.schedule.window_words
         raise InputError(f"{path}: no scored post yet in {window}, from which the sample comes.")

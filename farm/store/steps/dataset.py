@@ -100,6 +100,11 @@ class Dataset:
         """The columns that it holds for models to read again."""
         return self._readings()
 
+    @cached_property
+    def has_text(self) -> bool:
+        texts = self.read(["step"], SCORED_TEXTS).without("step").columns
+        return any(column.null_count < len(column) for column in texts.columns)
+
     def _readings(self) -> list[str]:
         texts = self.read(["step"], SCORED_TEXTS)
         return [column for column in SCORED_TEXTS if column in texts]
