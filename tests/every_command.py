@@ -349,7 +349,9 @@ VARIANTS = {
     "label to confirm": Call("label run --out new.csv --total 400 --unlabelled", [_VALIDATE]),
     "label again": Call("label run --out new.xlsx --again", [_VALIDATE]),
     "label to teach": Call("label run --out new.csv --useful 3"),
+    "label for two": Call("label north --labellers 2"),
     "validate": Call(_VALIDATE),
+    "validate and set aside": Call("validate run --set-aside 1", [_VALIDATE]),
     "validate a second sheet": Call(
         "validate run second.csv --no-probes --out rates.json", [_VALIDATE]
     ),

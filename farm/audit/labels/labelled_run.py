@@ -17,7 +17,7 @@ from farm.base.errors import InputError, counted, shorten
 
 
 class LabelledRun:
-    """A run's sample and labels, with those of `sheets` added. Only `save` and `keep` store any.
+    """A run's sample and labels, with those of `sheets` added. Only `keep` stores anything.
 
     `set_aside` and `restore` name labellers, or give their numbers.
     """
@@ -47,7 +47,6 @@ class LabelledRun:
 
     @cached_property
     def labels(self) -> RunLabels:
-        """Ask only after `save`, which may find further answers."""
         return RunLabels(self.stored.answers, self.posts, self.posts, self.posts.scores)
 
     @property
@@ -55,24 +54,20 @@ class LabelledRun:
         """Whether one of the sheets showed only captions, or only transcripts."""
         return any(at.modality != "both" for sheet in self._reader.sheets for at in sheet.answers)
 
-    def save(self) -> None:
-        """The changes are made afresh, since others may have answered while the run was read."""
+    def keep(self, result: Validation | None) -> None:
+        """The changes are made afresh, since others may have answered while the models ran."""
         with changing_labels(self.stored.run) as now:
             if now.sample is None or now.sample.draw != self._draw:
                 raise InputError(
                     f"{now.run}: its sample was drawn again meanwhile, so nothing was stored."
                 )
-            self.added, self.stored = self._change(now), now
-
-    def keep(self, result: Validation) -> None:
-        """Store the result, unless the answers have changed since it was worked out."""
-        with changing_labels(self.stored.run) as now:
+            self.added = self._change(now)
             if now.answers == self.stored.answers:
-                now.validation = result
+                now.validation = result or now.validation
             else:
                 self.added.warnings.append(
-                    "The stored answers changed meanwhile. This result is from before that, so "
-                    "validate again."
+                    "Other answers arrived meanwhile. They are stored too, but this result is "
+                    "without them, so validate again."
                 )
 
     def labellers(self) -> Iterator[str]:

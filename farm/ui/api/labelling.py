@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
+from farm.base import error_log
 from farm.base.errors import FeedauditError, InputError, counted
 from farm.base.terminal import next_line, printable, say
 from farm.ui.api.parameters import AnyPath, Force, Help, Paths, Words, flag
@@ -229,7 +230,6 @@ def validate(
     from farm.audit.labels.adding import SheetOptions
     from farm.audit.labels.answers import named_columns
     from farm.audit.labels.bias import read_probes
-    from farm.audit.labels.changing import is_writable
     from farm.audit.labels.items import run_items, table_items
     from farm.audit.labels.labelled_run import LabelledRun
     from farm.audit.labels.results import sentences
@@ -267,9 +267,7 @@ def validate(
             replace=replace,
         )
         run = LabelledRun(first, sheets, about, [*map(str, set_aside)], [*map(str, restore)])
-        # The answers are stored first, so that nothing that fails later can lose them.
-        if (changing := bool(sheets or set_aside or restore)) and is_writable(first):
-            run.save()
+        changing = bool(sheets or set_aside or restore)
         items, manifest = run_items(run, creators, group), run.stored.manifest
         stored_scores |= changing and not (probes or run.compares_modalities)
         classifier = manifest.campaign.classifier
@@ -294,13 +292,16 @@ def validate(
     scorer = partial(score_texts, topic=items.topic, classifier=classifier, **as_run)
     scoring = (None, None) if stored_scores else (scorer, probe_set)
     data: dict[str, Any] = {"simulated": items.simulated}
+    ok = True
     try:
         result = validation.validate(items, threshold, *scoring)
         data, lines = result.model_dump(mode="json"), sentences(result)
-    except FeedauditError as error:
+    except Exception as error:
+        # The answers must be stored, whatever is wrong with a model.
         if not changing:
             raise
-        result, lines = None, [f"The classifier was not measured. {error}"]
+        ok = isinstance(error, FeedauditError) and not (output or probes)
+        result, lines = None, [f"The classifier was not measured: {error_log.explain(error)}"]
         say(lines[0], to=sys.stderr)
     if is_run:
         # Checking someone's export leaves it as it came.
@@ -309,22 +310,20 @@ def validate(
         data["left"] = len(run.labels.left)
     if output and result:
         output.write_text(result.content().decode())
-    ok = bool(result) or not (output or probes)
     return Result(f"The classifier's errors on {first}", data, lines, ok=ok)
 
 
 def _keep(run: "LabelledRun", result: "Validation | None") -> list[str]:
-    """Store the result if that can be done, and say what was stored."""
+    """Store the labels and the result if that can be done, and say what was stored."""
     from farm.audit.labels.changing import is_writable
     from farm.audit.labels.store import FOLDER
 
-    path, warnings, lines = run.stored.run, run.added.warnings, []
-    if not is_writable(path):
-        warnings.append(f"Nothing was stored: {path} is read-only.")
-    else:
-        if result:
-            run.keep(result)
+    if is_writable(path := run.stored.run):
+        run.keep(result)
         lines = [*run.added.lines, f"The labels are stored in {path / FOLDER}."]
+        warnings = run.added.warnings
+    else:
+        lines, warnings = [], [*run.added.warnings, f"Nothing was stored: {path} is read-only."]
     # With --json, or from Python, the lines may never be shown.
     for warning in warnings:
         say(warning, to=sys.stderr)

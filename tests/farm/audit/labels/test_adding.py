@@ -13,7 +13,7 @@ from unittest.mock import patch
 import pytest
 import xlsxwriter
 
-from farm.audit.labels import labelled_run, labellers, validation
+from farm.audit.labels import labellers, validation
 from farm.audit.labels.store import Place, read_answers, read_roster, stored_labels
 from farm.audit.labels.teaching import run_training_set, table_training_set
 from farm.audit.scoring.classify import Selection
@@ -385,10 +385,10 @@ def test_a_read_only_run_gives_its_result_and_stores_nothing(run, rows, tmp_path
     assert sorted(run.rglob("*")) == before and not Path("sheet.xlsx").exists()
 
 
-def meanwhile(action, module=validation, step="validate"):
+def meanwhile(action):
     """Do something between `validate`'s reading and its writing."""
-    then = getattr(module, step)
-    return patch.object(module, step, lambda *given: (action(), then(*given))[1])
+    measure = validation.validate
+    return patch.object(validation, "validate", lambda *given: (action(), measure(*given))[1])
 
 
 def test_an_answer_that_arrives_while_validate_works_is_kept(run, rows):
@@ -398,9 +398,7 @@ def test_an_answer_that_arrives_while_validate_works_is_kept(run, rows):
 
 
 def test_a_sheet_is_not_stored_under_a_sample_that_was_drawn_meanwhile(run, rows):
-    with meanwhile(
-        lambda: api.label(run, Path("new.csv"), again=True), labelled_run, "read_sheets"
-    ):
+    with meanwhile(lambda: api.label(run, Path("new.csv"), again=True)):
         assert "drawn again meanwhile" in give(sheet("first.csv", rows), status=2)
     assert not stored_labels(run)
 
