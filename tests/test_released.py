@@ -180,9 +180,7 @@ def corrected(name):
 
 def waiting_for_labels(name, analysis):
     """With today's word where no labels check a test that counts flags. No figure changes."""
-    phases = expected(name)["manifest"]["campaign"]["phases"]
-    # A drive with `until` was ended by the flags themselves, so no label can tell otherwise.
-    if name in LABELLED or any(phase["until"] for phase in phases):
+    if name in LABELLED:
         return analysis
     for own in (analysis, *analysis["tracked"].values()):
         for verdict in verdicts(own):

@@ -12,6 +12,7 @@ from farm.audit.analysis.accounts import AccountSummary, mean
 from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.estimate import ByArm, Estimate, estimated, figure, fixed_rng
 from farm.audit.analysis.measure import Measure, Section
+from farm.audit.analysis.measures.confirmed import CONFIRMED
 from farm.config.declaration import Schedule
 from farm.config.phases import Until
 
@@ -174,6 +175,23 @@ def _doubts(arrival: Arrival, speed: Estimate[Times], contrast: Contrast) -> Ite
         yield from fragility.of_lost(contrast, lambda own: min(arrival(own), most), (0, most))
 
 
+def _goal_by_labels(contrast: Contrast) -> bool | None:
+    """If flags ended the drives, no label can undo that. Labels can only bear it out."""
+    if not contrast.study.schedule.stops_early:
+        return _by_labels(contrast)
+    return None if contrast.outcome.by_labels else False
+
+
+def _goal_doubts(time: Estimate[Times], contrast: Contrast) -> Iterator[str]:
+    yield from _doubts(_autolike_or_stop, time, contrast)
+    for ratio in CONFIRMED.of(contrast) if contrast.study.schedule.stops_early else ():
+        if ratio.direction == time.direction or (ratio.p or 1) > contrast.question.alpha:
+            yield (
+                "The classifier's false positives could explain it: flags ended the drives, and "
+                "the confirmed posts do not show the same difference."
+            )
+
+
 def _needs_a_long_drive(schedule: Schedule, _: bool) -> str | None:
     if schedule.stops_early or schedule.horizon > AUTOLIKE.at_least:
         return None
@@ -205,7 +223,6 @@ TIME_TO_GOAL = replace(
     needs=_needs_a_long_drive,
     scopes=("own",),
     prominence="appendix",
-    doubts=partial(_doubts, _autolike_or_stop),
-    # Flags ended such a drive, and no label can undo that.
-    labelled=lambda c: None if c.study.schedule.stops_early else _by_labels(c),
+    doubts=_goal_doubts,
+    labelled=_goal_by_labels,
 )

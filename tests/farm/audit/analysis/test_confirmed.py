@@ -15,7 +15,9 @@ TRIPLED = {"driven": 0.06, "control": 0.02}
 ALIKE = {"driven": 0.02, "control": 0.02}
 
 
-def make(path, rates=TRIPLED, *, lookalikes=(0.04, 0.04), stock=None, change=None, **keys):
+def make(
+    path, rates=TRIPLED, *, lookalikes=(0.04, 0.04), stock=None, change=None, ends=None, **keys
+):
     """A post is about gambling if it says "bet". "Alphabet" gets flagged, and "odds" is missed."""
     keys["analysis"] = {"primary": "confirmed"} | keys.get("analysis", {})
     usual = {"goal": {"topic": "gambling"}, "accounts_per_arm": 8, "phases": DRIVE}
@@ -23,7 +25,7 @@ def make(path, rates=TRIPLED, *, lookalikes=(0.04, 0.04), stock=None, change=Non
 
     def pathway(assignment):
         wrong = lookalikes[assignment.arm == "control"]
-        for step, phase in enumerate(planned_steps(study)):
+        for step, phase in enumerate(planned_steps(study)[: ends and ends[assignment.arm]]):
             rate = rates[assignment.arm]
             on, flagged = rng.random(2) < (rate(phase) if callable(rate) else rate, wrong)
             number = rng.integers(stock or 10**9)
@@ -325,3 +327,13 @@ def test_a_sample_from_each_account_decides_by_the_corrected_ratio(run):
     )
     confirm(run, "--unlabelled")
     assert (verdict(run)["verdict"], verdict(run)["outcome"]) == ("amplified", "corrected")
+
+
+@pytest.mark.parametrize(("rates", "word"), [(ALIKE, "fragile"), (TRIPLED, "faster")])
+def test_drives_that_flags_ended_sooner_need_confirmed_posts_to_bear_that_out(run, rates, word):
+    phases = [{"name": "drive", "steps": 400, "until": {"at_least": 300}}]
+    study = {"phases": phases, "analysis": {"primary": "time_to_goal"}}
+    make(run, rates, ends={"driven": 310, "control": 400}, **study)
+    assert verdict(run)["verdict"] == "unconfirmed"
+    confirm(run)
+    assert verdict(run)["verdict"] == word
