@@ -24,7 +24,7 @@ def rows(command, name=""):
             usage.append(word if parameter.required else f"[{word}]")
         elif parameter.required:
             usage.append(f"{parameter.opts[0]} {'PATH' if parameter.name == 'out' else '…'}")
-        else:
+        elif parameter.opts != ["--json"]:
             off = parameter.secondary_opts if parameter.default is True else []
             options.append((off or parameter.opts)[0])
     summary = command.help.partition("\n")[0]

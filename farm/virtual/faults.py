@@ -22,19 +22,31 @@ _NEIGHBOUR = VirtualPost(
 _COUNTS_A_SECOND = 2
 
 FaultKind = Literal[
-    # The call is applied, and then its answer goes wrong.
-    "error", "dead_object", "drop", "cut", "reset", "trickle", "offline", "crash",
-    # The call is not applied, or not at once.
-    "ignore", "denied", "not_connected", "server_dies", "stall", "slow", "empty",
-]  # fmt: skip
+    # The call is applied, and then:
+    "error",  # answered with an error on which uiautomator2 would resend it
+    "dead_object",  # likewise
+    "drop",  # never answered
+    "cut",  # half answered
+    "reset",  # its connection is reset
+    "trickle",  # answered without end
+    "offline",  # the phone drops off its hub
+    "crash",  # the app dies
+    # The call is not applied, or not at once:
+    "ignore",  # answered as usual
+    "empty",  # answered with nothing
+    "denied",  # answered with a security exception
+    "not_connected",  # until the server is restarted
+    "server_dies",  # likewise
+    "slow",  # applied late
+    "stall",  # applied only after the next call
+]
 
 
 @dataclass
 class Fault:
     """A failure of `times` calls of one uiautomator `method`, once `after` have gone well.
 
-    docs/virtual-lab.md describes each kind. `amount` is the seconds of `slow`, and the operations
-    that `offline` lasts for.
+    `amount` is the seconds of `slow`, and the operations that `offline` lasts for.
     """
 
     method: str
