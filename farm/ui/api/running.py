@@ -48,7 +48,7 @@ def run(
     lab: Annotated[Words, Help("Only this lab's part of the plan, to `merge` later.")] = (),
     cluster: Annotated[bool, Help("Use the cluster whose head is this host.")] = False,
 ) -> Result:
-    """Run a campaign through to its verdict."""
+    """Run a campaign, and say how to get its verdict."""
     from farm.base.progress import progress
     from farm.fleet.run.start import start_run
 
