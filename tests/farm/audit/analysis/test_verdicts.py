@@ -20,12 +20,14 @@ def verdict(path, **flags):
 
 def test_a_withdrawn_account_did_not_meet_the_stopping_rule(tmp_path):
     study = campaign(phases=UNTIL, analysis={"primary": "time_to_goal"})
-    manifest = write_run(tmp_path, study, lambda a: [OFF] * (120 if a.arm == "driven" else 200))
+    manifest = write_run(
+        tmp_path, study, lambda a: truthful([OFF] * (120 if a.arm == "driven" else 200))
+    )
     driven = [a.model_dump(include={"session_id", "account", "arm"}) for a in manifest.plan]
     driven = [who for who in driven if who["arm"] == "driven"]
     write_events(tmp_path, [Event(**who, step=120, time=0, kind="withdrawn") for who in driven])
     assert first(tmp_path)["time_to_goal"]["arrived"] == {"arm": 0, "control": 0}
-    assert verdict(tmp_path)["verdict"] == "inconclusive"
+    assert verdict(confirm(tmp_path))["verdict"] == "inconclusive"
     assert "CI" not in verdict(tmp_path)["text"]
 
 
