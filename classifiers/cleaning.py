@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import lru_cache
 from itertools import groupby
 
@@ -14,6 +14,14 @@ _STOCK = re.compile(
     r"f+y+p+\w*|fy|f+o+r+(?:y+o+u+|u+|you\w*|upage)|4(?:u|you)(?:page)?|(?:go)?viral\w*"
     r"|trend(?:ing)?|tiktok(?:viral)?|capcut\w*|xy[zbca]+|blowthisup|explore(?:page)?"
     r"|parati|pourtoi|f[uü]rdich"
+)
+# More of them, with their usual misspellings, and tags that are no word at all.
+_FILLER = re.compile(
+    r"f[pv]*y[pvy]*[シツ]?|fvp|[tp]y[pf]|fo[ur]*y[ou]*(?:page)?|foru(?:you)?(?:page)?|for|crzgf"
+    r"|(?=\w*x)(?=\w*z)[xyzabc]{4,}(?:fyp\w*)?|parati+|pourtoi+(?:page)?|pentrutine|xuhuong|rek"
+    r"|ke[sş]fet|(?:video|makethis|makeme|get)viral\w*|vira|vairal|blow(?:this|it)?up\w*|tiktokuni"
+    r"|tr[ae]a?nding\w*|dontletthisflop|makemefamous|unfre+z\w*|growmyaccount|1millionaudition\w*"
+    r"|creatorsearchinsights|template(?:capcut|foryou)|\d+[km]|[a-z]|\w*([a-z])\1{5}\w*"
 )
 # Cyrillic letters that pass for Latin ones, used to slip a stock tag past filters.
 _LOOK_ALIKES = str.maketrans("аеіорсухѕ", "aeiopcyxs")
@@ -60,6 +68,19 @@ def as_words(text: str | None, *, stock: Collection[str] = (), english: bool = T
 def prose(text: str) -> str:
     """The text without hashtags, mentions and links, which say little about its language."""
     return " ".join(_HASHTAG.sub(" ", _MENTION_OR_LINK.sub(" ", _SURROGATE.sub("", text))).split())
+
+
+def with_hashtags(text: str, keeps: Callable[[str], bool]) -> str:
+    """The text with only the hashtags that `keeps` accepts, and none that is mere filler."""
+
+    def keep(match: re.Match[str]) -> str:
+        return match[0] if not _FILLER.fullmatch(_fold(match[1])) and keeps(match[1]) else " "
+
+    return _HASHTAG.sub(keep, text)
+
+
+def hashtags(text: str) -> str:
+    return " ".join(match[0] for match in _HASHTAG.finditer(_MENTION_OR_LINK.sub(" ", text)))
 
 
 def fullest_text(caption: str | None, full_caption: str | None, transcript: str | None) -> str:

@@ -91,6 +91,8 @@ KNOWN = {
     ),
 }
 
+SIMILARITY_LANGUAGES = {model.similarity_model: model.languages for model in KNOWN.values()}
+
 
 def known(name: str) -> Known | None:
     """What is known of a model on the hub, or of its copy in a local folder."""

@@ -1,11 +1,15 @@
-"""Telling a text's language, and what to ask in it."""
+"""Telling a text's language, what a model can read of it, and what to ask in it."""
 
 import functools
 import re
+import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from classifiers.cleaning import prose
+import regex
+
+from classifiers.cleaning import hashtags, prose, with_hashtags
 
 # Dialects and small languages are left out: they take short captions from their neighbours.
 _NAMES = (
@@ -24,6 +28,10 @@ LANGUAGES = dict(sorted((entry[:2], entry[3:]) for entry in _NAMES.split(",")))
 
 _FEWEST_BYTES = 10
 _CONFIDENCE = 0.5
+_LONGEST = 2000
+# At these odds 86% of real captions in other languages are told from English, and 0.4% of English
+# ones are lost. `detect` needs more words, and would tell 73%.
+_FOREIGN_ODDS = 20
 _ALIASES = {name.casefold(): code for code, name in LANGUAGES.items()} | {
     "nb": "no",
     "fil": "tl",
@@ -68,11 +76,36 @@ def language_code(name: str) -> str:
 
 def detect(text: str) -> str | None:
     """The text's language. None if it has too few words, besides hashtags, to be sure."""
-    words = prose(text)[:2000]
+    words = prose(text)[:_LONGEST]
     if len("".join(filter(str.isalpha, words)).encode()) < _FEWEST_BYTES:
         return None
     code, confidence = _identifier().classify(words)
     return str(code) if confidence >= _CONFIDENCE else None
+
+
+def readable_part(text: str, languages: Collection[str]) -> str:
+    """What a model that knows these languages can read of a text. With none, it knows any.
+
+    Hashtags in Latin letters always stay: they are too short to tell their language, and captions
+    in every language have English ones.
+    """
+    if _is_foreign(prose(text), languages):
+        text = hashtags(text)
+    return with_hashtags(text, lambda tag: _is_latin(tag) or not _is_foreign(tag, languages))
+
+
+def _is_foreign(words: str, languages: Collection[str]) -> bool:
+    # Emoji and ornamental letters would pass for rare scripts.
+    plain = unicodedata.normalize("NFKC", words[:_LONGEST])
+    words = " ".join(regex.findall(r"\p{L}[\p{L}\p{M}'’]*", plain))
+    if not (languages and words):
+        return False
+    chances = dict(_identifier().rank(words))
+    return bool(max(chances.values()) > _FOREIGN_ODDS * max(map(chances.__getitem__, languages)))
+
+
+def _is_latin(tag: str) -> bool:
+    return bool(regex.search(r"\p{Latin}", unicodedata.normalize("NFKC", tag)))
 
 
 @functools.cache

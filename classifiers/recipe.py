@@ -100,6 +100,9 @@ class Recipe(Wording):
     topic in place of the scales, and `three_way` names the weights that give the sentiment in place
     of its hypothesis. Each of the `further` recipes gives the dimension of its name, as its own
     topic score.
+
+    A dimension in `reads` is scored only on the part of a text that is in those languages, or in
+    any if it names none, and without filler hashtags. Sentiment then needs words besides hashtags.
     """
 
     version: Literal[1] = 1
@@ -108,6 +111,7 @@ class Recipe(Wording):
     languages: dict[str, Wording] = {}
     scales: dict[str, dict[str, Scale]] = {}
     never_fast: tuple[str, ...] = ()
+    reads: dict[str, tuple[str, ...]] | None = None
     sound_title: bool = False
     picture: PictureScale | None = None
     detector: Detector | None = None

@@ -150,10 +150,14 @@ class Post:
         return hash((self.caption, self.sound, *self.readings.items()))
 
     @property
-    def text(self) -> str:
+    def words(self) -> list[str]:
         """The caption, and then the words of each sense."""
         words = (reading for name, reading in self.readings.items() if name != PICTURE.name)
-        return " ".join(filter(None, (self.caption, *words)))
+        return list(filter(None, (self.caption, *words)))
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.words)
 
     @property
     def picture(self) -> str | None:

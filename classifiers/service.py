@@ -15,11 +15,11 @@ from classifiers import three_way
 from classifiers.batching import Batcher, Worker
 from classifiers.cache import Cache, key
 from classifiers.checkpoints import Checkpoint
-from classifiers.cleaning import as_words, clean
+from classifiers.cleaning import as_words, clean, prose
 from classifiers.detector import ROLES, Role, Senses
 from classifiers.embeddings import Vector, unit, unpack
 from classifiers.errors import MediaError, ModelError
-from classifiers.language import detect
+from classifiers.language import detect, readable_part
 from classifiers.recipe import SENTIMENT, TOPIC, Recipe, Scores, Wording, probability
 from classifiers.senses import SENSES, Media, Post
 
@@ -65,7 +65,7 @@ class _Asking:
     """A post that is being scored.
 
     `text` is cleaned, and empty if the post has no words. `sources` are its parts as they came.
-    `language` is None unless told.
+    `words` are those of them that are text. `language` is None unless told.
     """
 
     text: str
@@ -76,6 +76,7 @@ class _Asking:
     urgent: bool
     since: float
     sources: list[str]
+    words: list[str]
 
 
 _Decided = tuple[float, list[str]]
@@ -83,20 +84,35 @@ _Decided = tuple[float, list[str]]
 
 
 def _asking(post: Post, recipe: Recipe, urgent: bool = False) -> _Asking:
-    text: str | None = post.text
+    words = post.words
     sources = [source for source in (post.caption, *post.readings.values()) if source]
     told = detect(post.text)
     language = told or recipe.language
     wording = recipe.languages.get(language, recipe)
     if recipe.sound_title and post.sound and not _UNTITLED.match(post.sound):
-        text = f"{text} {post.sound}"
+        words.append(post.sound)
         sources.append(post.sound)
+    text: str | None = " ".join(words)
     if recipe.name == "paper":
         text = clean(text, topic=wording.subjects.get(TOPIC), stock=wording.stock_hashtags)
     else:
         text = as_words(text, stock=wording.stock_hashtags, english=language == "en")
     seen = unpack(post.picture) if post.picture and recipe.picture else None
-    return _Asking(text or "", seen, told, recipe, wording, urgent, time.monotonic(), sources)
+    since = time.monotonic()
+    return _Asking(text or "", seen, told, recipe, wording, urgent, since, sources, words)
+
+
+def _readable(asking: _Asking, dimension: str) -> _Asking:
+    """The post, with only the text that this dimension's models can read."""
+    if (languages := (asking.recipe.reads or {}).get(dimension)) is None:
+        return asking
+    parts = [readable_part(part, languages) for part in asking.words]
+    if dimension == SENTIMENT and not any(map(str.isalpha, prose(" ".join(parts)))):
+        return replace(asking, text="")
+    language = asking.language or asking.recipe.language
+    english = language == "en" or bool(languages and language not in languages)
+    text = as_words(" ".join(parts), stock=asking.wording.stock_hashtags, english=english)
+    return replace(asking, text=text or "")
 
 
 def load_word_lists() -> None:
@@ -170,7 +186,7 @@ class ModelService:
     async def score(self, post: Post, *, urgent: bool = False) -> Scores:
         """`urgent` means that a phone waits.
 
-        With no words a post has only a topic score, and with no picture either it has none.
+        With nothing to read a post has only a topic score, and with no picture either it has none.
         """
         further = self.recipe.further or {}
         recipes = [self.recipe, *further.values()]
@@ -179,14 +195,15 @@ class ModelService:
         return replace(own, dimensions=(own.dimensions or {}) | topics) if topics else own
 
     async def _scores(self, asking: _Asking) -> Scores:
+        read = {name: _readable(asking, name) for name in asking.wording.dimensions}
         names = [
             name
-            for name in asking.wording.dimensions
-            if asking.text or (name == TOPIC and asking.picture is not None)
+            for name in read
+            if read[name].text or (name == TOPIC and asking.picture is not None)
         ]
         if not names:
-            return Scores()
-        decided = await _all(*(self._dimension(asking, name) for name in names))
+            return Scores(language=asking.language if asking.text else None)
+        decided = await _all(*(self._dimension(read[name], name) for name in names))
         scores = {name: probability(odds) for name, (odds, _) in zip(names, decided, strict=True)}
         models = [" + ".join(self._names.get(role, role) for role in own) for _, own in decided]
         each = (f"{name}: {model}" for name, model in zip(names, models, strict=True))

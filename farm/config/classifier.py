@@ -27,6 +27,7 @@ from classifiers.known import (
     PICTURE,
     SIGLIP,
     SIMILARITY_ALONE,
+    SIMILARITY_LANGUAGES,
     SMALL,
     UNCALIBRATED,
     known,
@@ -334,11 +335,27 @@ class Classifier(Form):
             },
             scales=scales,
             never_fast=tuple(sorted(never_fast)),
+            reads=self._reads(topic) if self.recipe == "standard" else None,
             sound_title=self.sound_title,
             picture=PICTURE if pictures else None,
             detector=self._detector_for(topic),
             three_way=three_way.WEIGHTS if self.sentiment == "three_way" else None,
         )
+
+    def _reads(self, topic: str | None) -> dict[str, tuple[str, ...]]:
+        """Each score's languages: its model's, and those that the campaign names."""
+        model = known(self.text_model)
+        scores = self._wording(topic, "en", LanguageWording()).dimensions
+        reads = dict.fromkeys(scores, model.languages if model else None)
+        if self.sentiment == "three_way":
+            reads[SENTIMENT] = KNOWN[MULTILINGUAL].languages
+        if topic and self.mode == "similarity":
+            reads[TOPIC] = SIMILARITY_LANGUAGES.get(self._similarity_model() or "")
+        if self._detector_for(topic):
+            # It was taught on whole texts, and its labels have shown what it can read.
+            del reads[TOPIC]
+        named = {self.language, *self.languages}
+        return {score: tuple(sorted(own | named)) if own else () for score, own in reads.items()}
 
     def _similarity_model(self) -> str | None:
         if self.recipe == "paper" or (self.similarity_model or "").casefold() == "none":
