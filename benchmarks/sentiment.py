@@ -1,127 +1,141 @@
-"""Negative against neutral and positive, on tweets that people labelled in four languages.
+"""How many of the captions that are called negative are so, and how many are found.
 
-    python benchmarks/sentiment.py FOLDER [--each 324] [--ways three_way,entailment]
-    python benchmarks/sentiment.py FOLDER --fit WEIGHTS.json
+    python benchmarks/sentiment.py CAPTIONS [--ways three_way,tweets,entailment]
+    python benchmarks/sentiment.py CAPTIONS --fit WEIGHTS.json
 
-FOLDER is `data/sentiment` of the repository cardiffnlp/xlm-t. `--fit` reads its `train` part
-and the evaluation its `val` part. The tweets have no authors by which to split them further.
+CAPTIONS has `caption`, `creator` and `negative`: 1, 0, or 0.5 for a borderline one. Fit and
+evaluate on different creators. A caption is negative if its words express or report sadness,
+anger, fear, a complaint or harm, other than as a joke.
+
+`--fit` moves the weights that were fitted to tweets. Give it captions both cut and whole. Real
+feeds have few of the quietly sad captions that audits look for, so it adds data/moods.csv, which
+is model-written and model-labelled.
 """
 
 import argparse
 import json
-import tempfile
+import zlib
 from pathlib import Path
 
 import numpy as np
-from accuracy import interval, passes, rates, sample
+from accuracy import on_a_phone, passes
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import expit
+from scipy.stats import binomtest
 
 from classifiers import three_way
+from classifiers.cache import default_folder
 from classifiers.checkpoints import fetch
-from classifiers.cleaning import as_words
 from classifiers.known import MULTILINGUAL
-from classifiers.language import detect
 from classifiers.local import LocalPool
+from classifiers.recipe import SENTIMENT
 from classifiers.senses import Post
+from classifiers.service import text_for
+from farm.base.inputs.table import read_table
 from farm.config.classifier import Classifier
 
-LANGUAGES = ("english", "german", "french", "spanish")
-NEGATIVE, NEUTRAL = 0, 1
+TWEETS = "three_way-1.json"
+# Each way's `sentiment`, and how it differs from today's recipe.
 WAYS = {
-    "three_way": {"sentiment": "three_way"},
-    "entailment": {"text_model": "multilingual", "sentiment": "entailment"},
+    "three_way": ("three_way", {}),
+    "tweets": ("three_way", {"three_way": TWEETS, "reads": None}),
+    "entailment": ("entailment", {"reads": None}),
 }
-FOLDS, PENALTY = 5, 2500
-# The cut between negative and the rest lets this share of neutral tweets pass, in cross-validation.
-NEUTRAL_PASSING = 0.22
+FOLDS, PENALTY = 5, 300
+# In cross-validation, this share of the real captions above the cut is clearly negative.
+PRECISION = 0.68
 
 
-def tweets(folder, language, part):
-    texts, labels = (
-        (folder / language / f"{part}_{name}.txt").read_text("utf-8").strip("\n").split("\n")
-        for name in ("text", "labels")
-    )
-    return list(zip(texts, map(int, labels), strict=True))
+def labelled(path):
+    table = read_table(path, required=["caption", "negative"])
+    return table.texts("caption"), np.array(table.texts("negative"), float), table.texts("creator")
 
 
-def regression(features, labels, penalty):
-    """Multinomial logistic regression: weights by class, and biases."""
-    truth = np.eye(3)[labels]
-
-    def loss(flat):
-        weights = flat[:-3].reshape(3, -1)
-        chances = log_softmax(features @ weights.T + flat[-3:], axis=1)
-        errors = np.exp(chances) - truth
-        slopes = np.append(errors.T @ features + penalty * weights, errors.sum(axis=0))
-        return penalty / 2 * (weights**2).sum() - (chances * truth).sum(), slopes
-
-    flat = minimize(loss, np.zeros(3 * features.shape[1] + 3), jac=True, method="L-BFGS-B").x
-    return flat[:-3].reshape(3, -1), flat[-3:]
-
-
-def cross_validated(features, labels):
-    """Each tweet's log-odds of negative, from weights that were fitted without it."""
-    fold, odds = np.arange(len(labels)) % FOLDS, np.zeros(len(labels))
-    for held in (fold == number for number in range(FOLDS)):
-        weights, bias = regression(features[~held], labels[~held], PENALTY)
-        odds[held] = list(map(three_way.negative_log_odds, features[held] @ weights.T + bias))
-    return odds
-
-
-def weights_file(features, labels):
+def correction(features, labels, prior):
+    """Logistic regression on top of the log-odds `prior`: what to add to weights and bias."""
     mean, spread = features.mean(axis=0), features.std(axis=0)
     standard = (features - mean) / spread
-    weights, bias = regression(standard, labels, PENALTY)
-    neutral = cross_validated(standard, labels)[labels == NEUTRAL]
-    bias[NEGATIVE] -= np.quantile(neutral, 1 - NEUTRAL_PASSING)
-    weights /= spread
+
+    def loss(flat):
+        weights, odds = flat[1:], prior + flat[0] + standard @ flat[1:]
+        errors = expit(odds) - labels
+        total = (np.logaddexp(0, odds) - labels * odds).sum() + PENALTY / 2 * weights @ weights
+        return total, np.append(errors.sum(), errors @ standard + PENALTY * weights)
+
+    flat = minimize(loss, np.zeros(len(mean) + 1), jac=True, method="L-BFGS-B").x
+    return flat[1:] / spread, flat[0] - flat[1:] / spread @ mean
+
+
+def fit(path, features_of):
+    recipe, rows = Classifier().recipe_for(None), []
+    for source in (path, Path(__file__).parent / "data/moods.csv"):
+        for caption, label, creator in zip(*labelled(source), strict=True):
+            fold = zlib.crc32(creator.encode()) % FOLDS if source == path else FOLDS
+            if text := text_for(Post(caption), recipe, SENTIMENT):
+                rows.append((text, label, fold))
+    texts, labels, folds = map(np.array, zip(*rows, strict=True))
+    features = np.array(features_of(texts.tolist()), float)
+    prior = np.array([three_way.negative_log_odds(three_way.logits(TWEETS, f)) for f in features])
+    odds = np.full(len(rows), -np.inf)
+    for held in (folds == fold for fold in range(FOLDS)):
+        weights, bias = correction(features[~held], labels[~held], prior[~held])
+        odds[held] = prior[held] + features[held] @ weights + bias
+    order = np.argsort(-odds)
+    precision = np.cumsum(labels[order] == 1) / np.arange(1, len(order) + 1)
+    cut = odds[order[np.flatnonzero(precision >= PRECISION)[-1]]]
+    weights, bias = correction(features, labels, prior)
+    matrix, biases = (part.copy() for part in three_way.read(TWEETS))
+    matrix[0] += weights
+    biases[0] += bias - cut + (matrix[0] - matrix[0].round(5)) @ features.mean(axis=0)
     parts = {
         "classes": ["negative", "neutral", "positive"],
-        "fitted_to": "the English, German, French and Spanish training tweets of Barbieri, "
-        "Espinosa Anke and Camacho-Collados, 'XLM-T', which people labelled",
-        "weights": weights.round(5).tolist(),
-        "bias": (bias - weights.round(5) @ mean).round(5).tolist(),
+        "fitted_to": f"{TWEETS}, and then model-labelled TikTok captions and model-written ones",
+        "weights": matrix.round(5).tolist(),
+        "bias": biases.round(5).tolist(),
     }
     return "{\n" + ",\n".join(f' "{k}": {json.dumps(v)}' for k, v in parts.items()) + "\n}\n"
 
 
-def fit(folder):
+def share(flags):
+    if not len(flags):
+        return "none"
+    low, high = binomtest(int(flags.sum()), len(flags)).proportion_ci(method="wilson")
+    return f"{flags.mean():.0%} of {len(flags)} ({low:.0%} to {high:.0%})"
+
+
+def report(name, said, labels):
+    print(
+        f"{name}: precision {share(labels[said] == 1)}, with borderline ones "
+        f"{share(labels[said] > 0)}; recall {share(said[labels == 1])}",
+        flush=True,
+    )
+
+
+def evaluate(path, way):
+    sentiment, changes = WAYS[way]
+    classifier, (captions, labels, _) = Classifier(sentiment=sentiment), labelled(path)
+    models = {role: fetch(name) for role, name in classifier.text_models(None).items()}
+    recipe = classifier.recipe_for(None).model_copy(update=changes)
+    with LocalPool(models, recipe, default_folder()) as pool:
+        for form, texts in (("on a phone", map(on_a_phone, captions)), ("whole", captions)):
+            calls = [pool.score(Post(text)) for text in texts]
+            report(f"{way}, {form}", passes([call.result() for call in calls], SENTIMENT), labels)
+
+
+def model_features(texts):
     from classifiers.nli import ThreeWayModel
 
-    raw = [tweet for language in LANGUAGES for tweet in tweets(folder, language, "train")]
-    cleaned = [(as_words(t, english=detect(t) in (None, "en")), label) for t, label in raw]
-    texts, labels = zip(*(tweet for tweet in cleaned if tweet[0]), strict=True)
-    features = ThreeWayModel(fetch(MULTILINGUAL)).answer([(text, "") for text in texts])
-    return weights_file(np.array(features), np.array(labels))
-
-
-def evaluate(folder, way, each, cache):
-    classifier, found, neutral = Classifier(**WAYS[way]), [], []
-    models = {role: fetch(name) for role, name in classifier.text_models(None).items()}
-    with LocalPool(models, classifier.recipe_for(None), cache) as pool:
-        for seed, language in enumerate(LANGUAGES):
-            texts, labels = zip(*sample(tweets(folder, language, "val"), each, 0), strict=True)
-            said = passes(
-                [call.result() for call in list(map(pool.score, map(Post, texts)))], "sentiment"
-            )
-            found.append(rates(said, np.equal(labels, NEGATIVE), seed)[:, 2])
-            neutral.append(said[np.equal(labels, NEUTRAL)].mean())
-            print(f"{way} {language}: F1 {found[-1][0]:.2f}, neutral {neutral[-1]:.0%}", flush=True)
-    f1 = interval(np.mean(found, axis=0), ".3f")
-    print(f"{way}: negative F1 {f1}; neutral read as negative {np.mean(neutral):.1%}", flush=True)
+    return ThreeWayModel(fetch(MULTILINGUAL)).answer([(text, "") for text in texts])
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--each", type=int, default=324, help="tweets in each language")
+    parser.add_argument("captions", type=Path)
     parser.add_argument("--ways", default=",".join(WAYS))
     parser.add_argument("--fit", type=Path, metavar="WEIGHTS.json")
     options = parser.parse_args()
     if options.fit:
-        options.fit.write_text(fit(options.folder), "utf-8")
+        options.fit.write_text(fit(options.captions, model_features), "utf-8")
     else:
-        with tempfile.TemporaryDirectory() as cold:
-            for way in options.ways.split(","):
-                evaluate(options.folder, way, options.each, Path(cold))
+        for way in options.ways.split(","):
+            evaluate(options.captions, way)

@@ -102,7 +102,8 @@ class Recipe(Wording):
     topic score.
 
     A dimension in `reads` is scored only on the part of a text that is in those languages, or in
-    any if it names none, and without filler hashtags. Sentiment then needs words besides hashtags.
+    any if it names none, and without filler hashtags. It needs a word, and for sentiment that must
+    be no hashtag.
     """
 
     version: Literal[1] = 1
@@ -115,7 +116,7 @@ class Recipe(Wording):
     sound_title: bool = False
     picture: PictureScale | None = None
     detector: Detector | None = None
-    three_way: Literal["three_way-1.json"] | None = None
+    three_way: Literal["three_way-1.json", "three_way-2.json"] | None = None
     further: dict[str, "Recipe"] | None = None
 
     @classmethod

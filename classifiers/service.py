@@ -112,7 +112,13 @@ def _readable(asking: _Asking, dimension: str) -> _Asking:
     language = asking.language or asking.recipe.language
     english = language == "en" or bool(languages and language not in languages)
     text = as_words(" ".join(parts), stock=asking.wording.stock_hashtags, english=english)
-    return replace(asking, text=text or "")
+    # A screen loses most emoji, and the similarity model knows none.
+    return replace(asking, text=text if text and any(map(str.isalpha, text)) else "")
+
+
+def text_for(post: Post, recipe: Recipe, dimension: str) -> str:
+    """What the models are given of a post for one score. Empty if they can read none of it."""
+    return _readable(_asking(post, recipe), dimension).text
 
 
 def load_word_lists() -> None:

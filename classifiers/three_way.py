@@ -1,4 +1,4 @@
-"""Sentiment among negative, neutral and positive, by weights fitted to people's labels.
+"""Sentiment among negative, neutral and positive, by weights that were fitted to labels.
 
 They weigh the mean token of a few layers of the multilingual entailment model. Its last layers
 add little to that, so they are not run. `benchmarks/sentiment.py --fit` makes the weights. A
@@ -14,13 +14,17 @@ import numpy as np
 
 from classifiers.embeddings import Vector
 
-WEIGHTS: Final = "three_way-1.json"
+WEIGHTS: Final = "three_way-2.json"
+FITTED_TO = {
+    "three_way-1.json": "tweets that people had labelled",
+    WEIGHTS: "tweets that people had labelled, and then to model-labelled captions",
+}
 LAYERS = (4, 7, 9)
 
 
 def logits(weights: str, features: Vector) -> Vector:
     """Of negative, neutral and positive, from the mean tokens of `LAYERS` laid end to end."""
-    matrix, bias = _read(weights)
+    matrix, bias = read(weights)
     return matrix @ features + bias
 
 
@@ -29,6 +33,6 @@ def negative_log_odds(logits: Vector) -> float:
 
 
 @cache
-def _read(name: str) -> tuple[Vector, Vector]:
+def read(name: str) -> tuple[Vector, Vector]:
     stored = json.loads((files("classifiers") / name).read_text("utf-8"))
     return np.array(stored["weights"]), np.array(stored["bias"])

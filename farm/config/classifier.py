@@ -110,8 +110,8 @@ class Classifier(Form):
     # `fast` recalls nearly as much, but mixes two models' scales, which thresholds and the bands
     # of a labelled sample take for one. `plan` and `doctor` say when a host needs it.
     mode: Annotated[_Mode, one_of("mode", get_args(_Mode))] = "exact"
-    # On texts that people labelled, entailment read half of the neutral ones as negative, and this
-    # a quarter. It is also five times as fast as BART, for a further download of 0.6 GB.
+    # Most of the real captions that entailment calls negative are not. This is also five times as
+    # fast as BART, for a further download of 0.6 GB.
     sentiment: Annotated[_Sentiment, one_of("sentiment", get_args(_Sentiment))] = "three_way"
     detector: Detector | None = None
     hypotheses: dict[Name, Name] = Field(default={})
@@ -201,12 +201,15 @@ class Classifier(Form):
                 *("classifier", "sentiment"),
             )
 
-    def fitted(self, score: str) -> str | None:
-        """A sentence for the methods, if this score comes from labels and asks no hypothesis."""
-        if score == SENTIMENT and self.sentiment == "three_way":
+    def fitted(self, score: str, weights: str | None) -> str | None:
+        """A sentence for the methods, if this score comes from labels and asks no hypothesis.
+
+        `weights` is the `three_way` of the recipe that gave the scores.
+        """
+        if score == SENTIMENT and weights in three_way.FITTED_TO:
             return (
                 "Sentiment was scored as negative against neutral and positive, by weights that "
-                f"were fitted to tweets that people had labelled ({three_way.WEIGHTS})."
+                f"were fitted to {three_way.FITTED_TO[weights]} ({weights})."
             )
         if score == TOPIC and self.detector:
             labels = self.detector.on_topic_labels + self.detector.other_labels
@@ -267,8 +270,8 @@ class Classifier(Form):
             return f"Check that the text model {self.text_model} covers {names}."
         helps = next(iter(missed)) in KNOWN[MULTILINGUAL].languages
         return (
-            f"The text model {self.text_model} does not cover {names}, so scores there cannot "
-            "be trusted. "
+            f"The text model {self.text_model} does not cover {names}, so scores there are "
+            "missing or cannot be trusted. "
             + ("Use `text_model: multilingual`." if helps else "Name a model that does.")
         )
 

@@ -19,7 +19,7 @@ from classifiers.known import BART, MULTILINGUAL, SMALL
 from classifiers.language import detect
 from classifiers.recipe import Recipe, Scores
 from classifiers.senses import Post
-from classifiers.service import ModelService
+from classifiers.service import ModelService, text_for
 from farm.audit.scoring.models import recipe_of, recipe_record
 from farm.base.errors import InputError
 from farm.config.campaign import read_campaign
@@ -251,6 +251,70 @@ def test_each_language_has_its_own_wording_and_threshold(tmp_path):
     assert {(GERMAN, german), ("süß", german), (ENGLISH, "This text is about pets.")} < asked(
         batches
     )
+
+
+UKRAINIAN = "Сьогодні ми з мамою печемо пиріг з яблуками"
+ROMANIAN = "Astăzi am fost cu familia la munte și a nins toată ziua"
+ARABIC = "صباح الخير يا أصدقاء هذا فطوري اليوم"
+
+
+@pytest.mark.parametrize(
+    ("caption", "for_topic", "for_sentiment"),
+    [
+        ("hard day #MentalHealth #fypppp", "hard day Mental Health", "hard day Mental Health"),
+        ("#catsoftiktok #fyp", "cats", ""),
+        ("#funny #school @sam 😭", "funny, school, 😭", ""),
+        ("#foundation #fpv #baby", "foundation, fpv, baby", ""),
+        ("✨ #xyzcba #paratiiiiiii #fouryou #blowup #100k #f #trendingsong", "", ""),
+        ("#рекомендации #смех #قران", "", ""),
+        (ROMANIAN, "", ""),
+        (f"{ROMANIAN} #dogsoftiktok", "dogs", ""),
+        (f"{UKRAINIAN} #cake #рецепт", "cake", f"{UKRAINIAN} cake, рецепт"),
+        (ARABIC, "", ARABIC),
+        ("Вот и мы", "", "Вот и мы"),
+        ("𝐬𝐨 𝐭𝐢𝐫𝐞𝐝 𝐨𝐟 𝐭𝐡𝐢𝐬", "so tired of this", "so tired of this"),
+        ("lol", "lol", "lol"),
+    ],
+)
+def test_each_model_is_given_only_what_it_can_read(caption, for_topic, for_sentiment):
+    recipe = Classifier().recipe_for("pets")
+    given = [text_for(Post(caption), recipe, name) for name in ("topic", "sentiment")]
+    assert given == [for_topic, for_sentiment]
+
+
+def test_what_cannot_be_read_is_missing_and_keeps_its_language(tmp_path):
+    texts = [UKRAINIAN, "#dog #funny", ENGLISH]
+    (foreign, tags, plain), _ = score(tmp_path, texts, recipe="standard")
+    assert foreign == Scores(language="uk")
+    assert (tags.topic, tags.sentiment) == (plain.topic, None) and plain.sentiment > 0.5
+
+
+def test_speech_is_read_beside_a_caption_that_cannot_be():
+    recipe = Classifier().recipe_for("pets")
+    for caption in (ROMANIAN, "#fyp"):
+        post = Post(caption, None, {"speech": ENGLISH})
+        assert {text_for(post, recipe, name) for name in recipe.dimensions} == {ENGLISH}
+
+
+@pytest.mark.parametrize(
+    "settings", [{"language": "ro"}, {"text_model": "someone/model"}, {"recipe": "paper"}]
+)
+def test_a_named_language_an_unknown_model_and_the_papers_recipe_read_on(settings):
+    recipe = Classifier(**settings).recipe_for("pets")
+    assert {text_for(Post(ROMANIAN), recipe, name) for name in recipe.dimensions} == {ROMANIAN}
+
+
+def test_a_run_that_began_by_reading_everything_goes_on_so():
+    stored = recipe_record(studies.campaign(goal={"topic": "pets"}))
+    del stored["recipe"]["reads"]
+    recipe = recipe_of(Manifest.model_construct(**stored))
+    for caption, text in ((ROMANIAN, ROMANIAN), ("#funny #blowup", "funny, blowup")):
+        assert {text_for(Post(caption), recipe, name) for name in recipe.dimensions} == {text}
+
+
+def test_the_methods_name_the_weights_that_a_run_was_scored_with():
+    old, new = (Classifier().fitted("sentiment", f"three_way-{n}.json") for n in (1, 2))
+    assert "model-labelled" in new and "model-labelled" not in old
 
 
 def test_another_topic_leaves_the_first_ones_wording_behind():

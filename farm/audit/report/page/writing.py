@@ -246,7 +246,8 @@ def _scoring(findings: Findings, manifest: Manifest) -> Iterator[str]:
     read = ["Captions", *(sense.name.replace("_", " ") for sense in campaign.read_senses)]
     text = " and ".join(read).replace("picture", "pictures")
     yield f"{text} were scored with {' and '.join(models) or campaign.classifier.text_model}."
-    yield from filter(None, map(campaign.classifier.fitted, manifest.hypotheses))
+    weights = manifest.recipe.get("three_way")
+    yield from filter(None, (campaign.classifier.fitted(n, weights) for n in manifest.hypotheses))
     if findings.question.rescored:
         yield f"They were afterwards scored again for the topic '{findings.question.topic}'."
 

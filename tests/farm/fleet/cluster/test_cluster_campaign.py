@@ -16,7 +16,7 @@ import pytest
 import yaml
 
 from classifiers.checkpoints import fetch
-from classifiers.cleaning import as_words
+from classifiers.cleaning import as_words, prose
 from farm.config.items import POSTS
 from farm.config.profile import MARKERS, load_profile
 from farm.device.phones.markers import ConfirmedMarkers
@@ -167,8 +167,9 @@ def test_a_campaign_outlasts_a_cut_off_lab_and_a_restarted_head(tmp_path):
         assert any(row["applied"] for row in rows) or not CUT_S
         late = Counter(row["lab"] for row in rows if row["late"])
         print(f"late: {dict(late)}; in doubt: {sum(row['outcome'] == 'unknown' for row in rows)}")
-        # Late or not, every post is scored in the end, unless it has only stock hashtags.
-        worded = [row for row in rows if row["kind"] in POSTS and as_words(row["caption"])]
+        # Late or not, every post is scored in the end, unless it has only hashtags.
+        posts = [row for row in rows if row["kind"] in POSTS]
+        worded = [row for row in posts if as_words(prose(row["caption"] or ""))]
         assert worded
         assert [row for row in worded if row["sentiment"] is None] == []
         # `verify` has found each picture on the head, and `erase` reaches no other host.
