@@ -337,3 +337,13 @@ def test_drives_that_flags_ended_sooner_need_confirmed_posts_to_bear_that_out(ru
     assert verdict(run)["verdict"] == "unconfirmed"
     confirm(run)
     assert verdict(run)["verdict"] == word
+
+
+def test_posts_that_no_model_could_read_are_drawn_and_do_not_move_the_ratio(tmp_path):
+    def unread(row, rng):
+        if row["arm"] == "driven" and row["caption"].startswith("soup") and rng.random() < 0.4:
+            row |= {"caption": f"#{row['caption']}", "topic": None, "sentiment": None}
+
+    make(run := tmp_path / "run", ALIKE, change=unread)
+    assert any(row["caption"].lstrip("'").startswith("#soup") for row in confirm(run))
+    assert verdict(run)["verdict"] == "inconclusive"
