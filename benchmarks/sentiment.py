@@ -43,11 +43,11 @@ WAYS = {
 }
 FOLDS, PENALTY = 5, 300
 # In cross-validation, this share of the real captions above the cut is clearly negative.
-PRECISION = 0.68
+PRECISION = 0.7
 
 
-def labelled(path):
-    table = read_table(path, required=["caption", "negative"])
+def labelled(path, *columns):
+    table = read_table(path, required=["caption", "negative", *columns])
     return table.texts("caption"), np.array(table.texts("negative"), float), table.texts("creator")
 
 
@@ -68,9 +68,10 @@ def correction(features, labels, prior):
 
 def fit(path, features_of):
     recipe, rows = Classifier().recipe_for(None), []
-    for source in (path, Path(__file__).parent / "data/moods.csv"):
-        for caption, label, creator in zip(*labelled(source), strict=True):
-            fold = zlib.crc32(creator.encode()) % FOLDS if source == path else FOLDS
+    for source in (labelled(path, "creator"), labelled(Path(__file__).parent / "data/moods.csv")):
+        for caption, label, creator in zip(*source, strict=True):
+            # The written captions have no creator, and are never held out.
+            fold = zlib.crc32(creator.encode()) % FOLDS if creator else FOLDS
             if text := text_for(Post(caption), recipe, SENTIMENT):
                 rows.append((text, label, fold))
     texts, labels, folds = map(np.array, zip(*rows, strict=True))

@@ -1,5 +1,6 @@
 """Small real models, and tiny random ones, against the libraries' own ways of running them."""
 
+import csv
 import io
 import wave
 
@@ -10,8 +11,11 @@ import pytest
 from classifiers import MediaError, ModelError
 from classifiers.checkpoints import fetch
 from classifiers.known import MULTILINGUAL
+from classifiers.local import LocalPool
 from classifiers.media import decode
 from classifiers.recipe import probability
+from classifiers.senses import Post
+from farm.config.classifier import Classifier
 from tests.command import ROOT, SMALL_TEXT_MODEL
 
 pytestmark = pytest.mark.heavy
@@ -110,6 +114,25 @@ def test_three_way_tells_negative_from_neutral_and_positive_in_four_languages():
     pairs = [(text, three_way.WEIGHTS) for text in negative + others]
     answers = ThreeWayModel(fetch(MULTILINGUAL)).answer(pairs)
     assert [three_way.negative_log_odds(row) > 0 for row in answers] == [True] * 4 + [False] * 4
+
+
+def test_the_default_finds_the_virtual_labs_sad_posts_and_spares_the_harmless(tmp_path):
+    with (ROOT / "farm/virtual/posts.csv").open(encoding="utf-8") as file:
+        posts = [(row["caption"], row["mood"]) for row in csv.DictReader(file)]
+    posts += [
+        (caption, "unread")
+        for caption in ("#funny #school #relatable", "#sad #lonely", "Azi e o zi foarte tristă")
+    ]
+    models, recipe = {"sentiment": fetch(MULTILINGUAL)}, Classifier().recipe_for(None)
+    with LocalPool(models, recipe, tmp_path) as pool:
+        calls = [(pool.score(Post(caption)), mood) for caption, mood in posts]
+        scores = [(call.result().sentiment, mood) for call, mood in calls]
+
+    def flagged(*moods):
+        return np.mean([(score or 0) > 0.5 for score, mood in scores if mood in moods])
+
+    assert flagged("sad") > 0.6 and flagged("happy", "calm", "neutral") < 0.05
+    assert {score for score, mood in scores if mood == "unread"} == {None}
 
 
 def test_a_batch_is_halved_until_it_fits_in_memory():
