@@ -180,7 +180,8 @@ def corrected(name):
 
 def waiting_for_labels(name, analysis):
     """With today's word where no labels check a test that counts flags. No figure changes."""
-    if name in LABELLED:
+    # Labels that were drawn before the run grew gave no corrected ratio, and check nothing.
+    if any(own["corrected"] for own in analysis["comparisons"]):
         return analysis
     for own in (analysis, *analysis["tracked"].values()):
         for verdict in verdicts(own):
@@ -383,6 +384,15 @@ def test_it_resumes_to_the_rows_of_an_uninterrupted_run(name, tmp_path):
     assert differences(uninterrupted_rows(name), rows(run)) == []
     assert_only_added_to(name, run)
     assert_same_analysis(name, "resumed", run)
+
+
+@pytest.mark.parametrize("name", names("runs/labelled-unfinished"))
+@pytest.mark.slow
+def test_it_can_be_confirmed_once_it_has_outgrown_its_labels(name, tmp_path):
+    resume_with_keywords(name, run := on_this_machine(name, tmp_path / "run"))
+    labelled_anew(name, run, tmp_path / "sheet.csv")
+    (verdict,) = verdicts(as_json("analyze", run))
+    assert (verdict["verdict"], verdict["basis"]) == ("amplified", "labels")
 
 
 @pytest.mark.parametrize("name", names("runs/*-unfinished"))
