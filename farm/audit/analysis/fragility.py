@@ -1,6 +1,6 @@
 """What, besides the treatment, could explain a result. Each cause is a sentence."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from operator import attrgetter
@@ -82,17 +82,28 @@ def of_rates(
                 "and the result depends on whether they are counted."
             )
     unscored = {a.feed.account: unscored_share(a, steps) for a in accounts}
-    unlike = gap(contrast, lambda account: unscored.get(account.feed.account))
-    shares = np.array(list(unscored.values()))
     if contrast.outcome.by_labels:
         # Confirmed posts are a share of all posts, and the bound takes one of the scored posts.
-        rates = rates / np.maximum(1 - shares, 1e-9)
+        rates = rates / np.maximum(1 - np.array(list(unscored.values())), 1e-9)
+    yield from of_unscored(estimate, contrast, rates, unscored, design)
+    yield from of_lost(contrast, rate, (0, 1))
+
+
+def of_unscored(
+    estimate: Estimate[Any],
+    contrast: Contrast,
+    rates: Floats,
+    unscored: Mapping[str, float],
+    design: stats.Design,
+) -> Iterator[str]:
+    """For a finding on `rates` from 0 to 1, which leave out each account's `unscored` share."""
+    unlike = gap(contrast, lambda account: unscored.get(account.feed.account))
+    shares = np.array(list(unscored.values()))
     if unlike and not stands(estimate, contrast, _worst(rates, shares, unlike, estimate), design):
         yield (
             "Unscored posts could explain it: the share of posts with no score was "
             f"{unlike.words(contrast)}, and the result depends on what the extra ones held."
         )
-    yield from of_lost(contrast, rate, (0, 1))
 
 
 def _worst(rates: Floats, shares: Floats, unscored: Gap, estimate: Estimate[Any]) -> Floats:

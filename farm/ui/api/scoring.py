@@ -76,7 +76,7 @@ def classify(
     passing = ", ".join(f"{n:,} {labels.get(name, name)}" for name, n in scores.passing.items())
     lines = [f"Scored {scores.scored:,} of {scores.rows:,} rows: {passing}."]
     if scores.empty:
-        lines.append(f"{scores.empty:,} had no words or picture to score.")
+        lines.append(f"{scores.empty:,} had no picture, and no words that the models can read.")
     if "picture" in senses:
         lines.append(f"{scores.pictures:,} had a picture that was not blank.")
     if scores.failed:

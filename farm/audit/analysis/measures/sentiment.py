@@ -1,5 +1,7 @@
 """How the mood of the arms' feeds differs, and how it changed over the drive."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 import stats
@@ -25,6 +27,19 @@ def _trend(account: AccountSummary) -> float | None:
 
 def _mood(account: AccountSummary) -> float | None:
     return mean(account.feeling(account.window))
+
+
+def _doubts(difference: Estimate[None], contrast: Contrast) -> Iterator[str]:
+    """Hashtags alone and unknown languages have no sentiment, and one arm may get more of them."""
+    if kept := contrast.gather(lambda account: None if _mood(account) is None else account):
+        accounts, design = kept
+        moods = np.array([_mood(account) for account in accounts])
+        unscored = {
+            a.feed.account: float(np.isnan(a.feeling(a.window)[a.window.post]).mean())
+            for a in accounts
+        }
+        yield from fragility.of_unscored(difference, contrast, moods, unscored, design)
+    yield from fragility.of_lost(contrast, _mood, (0, 1))
 
 
 def _by_labels(contrast: Contrast) -> bool | None:
@@ -69,5 +84,5 @@ DIFFERENCE = Measure(
     labelled=_by_labels,
     section=MOOD,
     verdicts=("more negative", "more positive"),
-    doubts=lambda _, contrast: fragility.of_lost(contrast, _mood, (0, 1)),
+    doubts=_doubts,
 )

@@ -82,6 +82,16 @@ def test_a_finding_is_fragile_if_uncounted_steps_could_explain_it(table, item, s
     assert all(text in given["text"] for text in given["causes"])
 
 
+@pytest.mark.parametrize(("unread", "word"), [((40, 5), "fragile"), ((20, 20), "more negative")])
+def test_a_mood_is_fragile_if_posts_with_no_sentiment_could_explain_it(table, unread, word):
+    def pathway(treated, n):
+        mood = OFF | {"sentiment": 0.2 + 0.05 * treated + n / 1000}
+        missing = unread[not treated]
+        return ([OFF | {"sentiment": ""}] * missing + [mood] * (100 - missing)) * 2
+
+    assert verdict(table(pathway), primary="sentiment_difference")["verdict"] == word
+
+
 @pytest.mark.parametrize(("hits", "word"), [(12, "fragile"), (60, "amplified")])
 def test_a_finding_is_fragile_if_a_lost_account_could_reverse_it(table, hits, word):
     def pathway(treated, n):
