@@ -349,6 +349,7 @@ class Classifier(Form):
         """Each score's languages: its model's, and those that the campaign names."""
         model = known(self.text_model)
         scores = self._wording(topic, "en", LanguageWording()).dimensions
+        reads: dict[str, frozenset[str] | None]
         reads = dict.fromkeys(scores, model.languages if model else None)
         if self.sentiment == "three_way":
             reads[SENTIMENT] = KNOWN[MULTILINGUAL].languages
