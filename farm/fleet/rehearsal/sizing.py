@@ -1,8 +1,11 @@
 """The search for a study that has enough power: its accounts, its steps and its labels."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+
+from scipy.special import ndtri
 
 from farm.audit.labels.sampling import PER_ACCOUNT
 from farm.config.campaign import Campaign
@@ -74,7 +77,8 @@ class SizeSearch:
                 high = middle
             else:
                 low = middle + 1
-            middle = (low + high) // 2
+            guess = self._guess(key, scales[middle])
+            middle = (low + high) // 2 if guess is None else min(max(guess, low), high - 1)
         if low == len(scales):
             return None
         ample = scales[low]
@@ -94,6 +98,14 @@ class SizeSearch:
         times = (n for n in _LONGER if n * planned.accounts <= self.sizes[-1])
         scales = (self._amply_labelled(drive=n * planned.drive) for n in times)
         return next((scale for scale in scales if self._enough(key, [scale])), None)
+
+    def _guess(self, key: Key, tried: Scale) -> int | None:
+        """Where in `sizes` a z-test would reach the target, if the power that was found can say."""
+        power, alpha = self.tallies[tried].power(key).estimate, self._trials.campaign.analysis.alpha
+        if not 2 * alpha < power < 1:
+            return None
+        wanted, reached = ndtri([self._target, power]) - ndtri(alpha / 2)
+        return bisect_left(self.sizes, tried.accounts * (wanted / reached) ** 2)
 
     def _amply_labelled(self, **changes: int) -> Scale:
         scale = replace(self._planned, **changes)
