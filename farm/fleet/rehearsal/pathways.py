@@ -154,7 +154,8 @@ class SimulatedSteps:
     def labels(self, campaign: Campaign, goal: Goal) -> Floats:
         """What a labeller who never errs says of each step, for any of the campaign's goals."""
         names = {TOPIC: campaign.score_of(goal) or TOPIC, SENTIMENT: SENTIMENT}
-        truth = {part: self.world.truths[name][self.shown] * 1.0 for part, name in names.items()}
+        truths = self.world.truths
+        truth = {part: truths[name][self.shown].astype(float) for part, name in names.items()}
         return goal_truth(truth, goal.for_agents(0.5))
 
     @property

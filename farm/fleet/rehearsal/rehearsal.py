@@ -245,8 +245,9 @@ def _costs(trials: Trials) -> tuple[Timing, list[Curve]]:
     campaign, timing = trials.campaign, Timing(trials.fleet)
     sums = [CurveSums(campaign, arm, in_campaign=True) for arm in campaign.arms]
     for sessions in map(trials.sessions, range(_COSTED_TRIALS)):
-        for each in (timing, *sums):
-            each.add(sessions)
+        timing.add(sessions)
+        for arm_sums in sums:
+            arm_sums.add(sessions)
     return timing, [arm_sums.curve() for arm_sums in sums]
 
 
