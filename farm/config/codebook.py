@@ -21,7 +21,7 @@ from farm.base.inputs import limits
 from farm.base.inputs.form import Form, FormError, fill
 from farm.base.inputs.header import fold
 from farm.base.inputs.yaml_file import read_yaml
-from farm.config.declaration import Analysis
+from farm.config.declaration import MOOD_OUTCOMES, Analysis
 from farm.config.goals import Goal
 
 ON_TOPIC, NEGATIVE, UNSURE = "on_topic", "negative", "unsure"
@@ -38,7 +38,6 @@ LETTERS = "bcdfghjkmnpqrstvwxz"
 
 _TAKEN = (*POST_COLUMNS, *WHO, "item", "screenshot", "note", "codebook", "transcript_correct")
 _MOST_QUESTIONS, _MOST_CHOICES, _LONGEST_CHOICE = 100, 30, 40
-_ASKS_ABOUT_MOOD = ("drift", "sentiment_difference")
 
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, max_length=10_000)]
 
@@ -279,7 +278,7 @@ def goal_questions(campaign: Goals) -> dict[str, CodebookQuestion]:
         if goal.topic and (name := topic_question(campaign, goal.topic)):
             questions.setdefault(name, _about(goal.topic))
     moody = any(goal.sentiment for goal in campaign.goals)
-    if moody or campaign.analysis.primary in _ASKS_ABOUT_MOOD:
+    if moody or campaign.analysis.primary in MOOD_OUTCOMES:
         questions[NEGATIVE] = _NEGATIVE
     return questions
 

@@ -17,6 +17,9 @@ Window = tuple[int, int]
 
 FAMILIES, DIRECTIONS = get_args(Family), get_args(Direction)
 
+MOOD_OUTCOMES = ("drift", "sentiment_difference")
+"""They are about all negative posts, whatever the goal."""
+
 WARM_UP = 100
 """Real feeds took about this many steps to respond, and every later step adds to a test's power."""
 

@@ -64,6 +64,12 @@ class AccountSummary:
             return steps.on_goal(self.question.goal)
         return self.confirmed.at(self.confirmed.confirmed, self.feed.account, steps)
 
+    def likely(self, steps: PhaseSteps) -> Floats:
+        """`hits` for a drawing: from 0 to 1, even where the candidates were only sampled."""
+        if self.confirmed is None:
+            return self.hits(steps)
+        return self.confirmed.at(self.confirmed.likely, self.feed.account, steps)
+
     def feeling(self, steps: PhaseSteps) -> Floats:
         """How negative each step was: by labels if they decide, or else its score."""
         if self.negative is None:

@@ -23,7 +23,7 @@ def caveats(findings: Findings) -> tuple[list[str], list[str]]:
     if dataset.integrity.status == "verified":
         chief.append("The steps are as they were recorded.")
     further = [*findings.study.notes, *dataset.integrity.notes]
-    for part in (_treatment, _horizons, _worst_cases, _design, _test):
+    for part in (_treatment, _horizons, _worst_cases, _design, _sampled, _test):
         further += part(findings)
     return list(dict.fromkeys(chief)), list(dict.fromkeys(further))
 
@@ -195,6 +195,15 @@ def _design(findings: Findings) -> Iterator[str]:
             yield "Groups are confounded with labs or waves, so no comparison of them is valid."
         elif min(held.values(), default=0) < len(groups):
             yield "Two groups are compared only in the labs and waves that hold both."
+
+
+def _sampled(findings: Findings) -> Iterator[str]:
+    if findings.main.by_labels and findings.main.confirmed and not findings.main.confirmed.complete:
+        yield (
+            "Only a sample of the flagged posts was labelled. So one account's share is a rough "
+            "estimate, which can even be below 0. In drawings, a flagged post with no label counts "
+            "as the average of those with similar scores, which can hide a difference."
+        )
 
 
 def _test(findings: Findings) -> Iterator[str]:

@@ -76,9 +76,6 @@ class Outcome:
         errors = classifier_errors(study, question, accounts, stored)
         return cls(name, study, question, accounts, errors, stored, confirmation, confirmed)
 
-    def without_labels(self) -> "Outcome":
-        return self._judged(self.name, self.study, self.question, None, None)
-
     @property
     def by_labels(self) -> bool:
         """Whether confirmed posts take the place of flagged ones."""

@@ -7,6 +7,7 @@ from farm.audit.analysis.findings import Findings
 from farm.config import seeds
 from farm.store.columns import SCORED_TEXTS
 from farm.store.masking import Masking
+from farm.store.steps.feeds import Floats
 
 _COLUMNS = (*SCORED_TEXTS, "session_id", "author", "sound")
 # Feeds repeat themselves, so more are drawn than are shown.
@@ -58,12 +59,19 @@ def _draw(
 ) -> list[tuple[AccountSummary, int]]:
     """Accounts, each with a place in its window."""
     accounts = findings.outcome_of(arm).kept(arm)
-    places = [np.flatnonzero(a.window.on_goal(a.question.goal) == on_goal) for a in accounts]
+    places = [np.flatnonzero(_judged(account) == on_goal) for account in accounts]
     starts = np.cumsum([0, *map(len, places)])
     rng = seeds.stream(0, "examples", arm)
     picks = rng.choice(starts[-1], min(most, starts[-1]), replace=False)
     owners = np.searchsorted(starts, picks, side="right") - 1
     return [(accounts[o], places[o][p - starts[o]]) for o, p in zip(owners, picks, strict=True)]
+
+
+def _judged(account: AccountSummary) -> Floats:
+    """Where labels decide, only a labelled post can be an example."""
+    if account.confirmed:
+        return account.counted(account.confirmed, account.confirmed.labels)
+    return account.hits(account.window)
 
 
 def _known(score: float) -> float | None:

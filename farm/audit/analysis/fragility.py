@@ -12,6 +12,7 @@ import stats
 from farm.audit.analysis.accounts import AccountSummary, mean
 from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.estimate import Estimate, fixed_rng, sign
+from farm.audit.labels.confirming import Confirmed
 from farm.store.steps.feeds import Floats, PhaseSteps
 
 Value = Callable[[AccountSummary], float | None]
@@ -44,14 +45,14 @@ def unscored_share(account: AccountSummary, steps: Steps = _WINDOW) -> float:
     return float(np.isnan(own.on_goal(account.question.goal)[own.post]).mean())
 
 
-def gap(contrast: Contrast, share: Value) -> Gap | None:
+def gap(contrast: Contrast, share: Value, level: float = _UNLIKE_P) -> Gap | None:
     """Shares that differ only by chance cannot mislead a test that permutes the accounts."""
     gathered = contrast.with_direction("both").gather(share)
     if gathered is None or not any(gathered[0]) or not gathered[1].testable:
         return None
     shares, design = np.array(gathered[0]), gathered[1]
     test, means = design.test_means(shares, rng=fixed_rng()), design.means(shares)
-    return Gap(*means) if test.p <= max(_UNLIKE_P, test.smallest_p) else None
+    return Gap(*means) if test.p <= max(level, test.smallest_p) else None
 
 
 def stands(
@@ -139,6 +140,25 @@ def lost_words(missing: int, planned: int, *, all_lost: bool = True) -> str:
     )
 
 
+def labelled_share(confirmed: Confirmed, values: Floats) -> Value:
+    """Each account's share of the posts that one of the arrays of `confirmed` counts."""
+    return lambda account: mean(account.counted(confirmed, values))
+
+
+def unconfirmed_gaps(contrast: Contrast) -> Iterator[tuple[str, Gap, Value]]:
+    """The posts that may be on goal and are not confirmed, wherever the arms differ in them."""
+    if (confirmed := contrast.outcome.confirmed) is None:
+        return
+    for which, values in (
+        ("Posts with no definite answer", confirmed.unsure),
+        ("Posts that the classifier missed", confirmed.missed),
+    ):
+        if unlike := gap(
+            contrast, share := labelled_share(confirmed, values), contrast.question.alpha
+        ):
+            yield which, unlike, share
+
+
 def of_equivalence(contrast: Contrast) -> Iterator[str]:
     """What could hide a ratio beyond the margin."""
     margin = contrast.ratio_margin
@@ -154,6 +174,8 @@ def of_equivalence(contrast: Contrast) -> Iterator[str]:
             yield lost_words(planned - len(contrast.accounts), planned)
     if unlike := gap(contrast, unscored_share):
         yield f"Unscored posts could hide a difference: they were {unlike.words(contrast)}."
+    for which, unlike, _ in unconfirmed_gaps(contrast):
+        yield f"{which} could hide a difference: they were {unlike.words(contrast)}."
     if idle := could_only_skip(contrast):
         yield f"Accounts that could only skip could hide a difference: there were {idle:,}."
 

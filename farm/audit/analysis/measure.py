@@ -95,9 +95,9 @@ class Measure(Generic[Details]):
                 estimate.arm, estimate.control = contrast.arm, contrast.control
                 estimate.group = estimate.group or contrast.group
                 estimate.outcome = estimate.outcome or contrast.outcome.name
-                if self.basis != "classified":
+                if self.basis != "classified" and estimate.measured:
                     estimate.basis = self.basis
-                elif self.labelled(contrast):
+                elif self.basis == "classified" and self.labelled(contrast):
                     estimate.basis = "labels"
             contrast.computed[self.name] = estimates
         return contrast.computed[self.name]

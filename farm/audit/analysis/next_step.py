@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 
 from farm.audit.analysis.contrast import Outcome
-from farm.audit.labels.confirming import CANDIDATE_SHARE, sought_by
+from farm.audit.labels.confirming import CANDIDATE_SHARE, NEGATIVE, sought_by
 from farm.audit.labels.run_labels import RunLabels
+from farm.config.declaration import MOOD_OUTCOMES
 
 
 @dataclass(frozen=True)
@@ -26,14 +27,17 @@ class NextStep:
 
 def next_step(outcome: Outcome) -> NextStep:
     dataset, question, labels = outcome.study.dataset, outcome.question, outcome.stored
-    topic = "--topic TOPIC" if question.goal.topic else f"--sentiment {question.goal.sentiment}"
+    goal = NEGATIVE if question.primary in MOOD_OUTCOMES else question.goal_key
+    topic = " ".join(
+        filter(None, [goal[0] and "--topic TOPIC", goal[1] and f"--sentiment {goal[1]}"])
+    )
     if dataset.manifest is None:
         return NextStep(
             "Labels are stored with a run or an import, and this is only a table. For a verdict "
             "about the flags themselves, give --primary amplification.",
             f"feedaudit import {{}} {topic} --keep-scores --out FOLDER",
         )
-    if not dataset.stated or question.goal_key not in sought_by(dataset.stated):
+    if not dataset.stated or goal not in sought_by(dataset.stated):
         return NextStep(
             "Posts are drawn for labelling only for the goals that the study stated. For this one, "
             f"export the steps, and import that table with {topic}.",
@@ -52,9 +56,11 @@ def next_step(outcome: Outcome) -> NextStep:
         reason = "The run has grown since its posts were drawn. All answers so far are kept."
         return NextStep(reason, "feedaudit label {} --unlabelled --out rest.xlsx")
     if left := len(labels.left):
+        verb = "is" if left == 1 else "are"
         return NextStep(
-            f"{left:,} of the {len(labels.sample.due):,} drawn posts are left to label, and "
-            "“unsure” is an answer too. Until then, no result of the labels is shown.",
+            f"{left:,} of the {len(labels.sample.due):,} drawn posts {verb} left to label, and "
+            "“unsure” is an answer too. Until `feedaudit validate` has stored them all, no result "
+            "of the labels is shown.",
             "feedaudit label {} --unlabelled --out rest.xlsx",
         )
     if confirmed := outcome.confirmed:

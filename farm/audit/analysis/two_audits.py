@@ -69,11 +69,7 @@ class TwoAudits:
         self.simulated = any(study.simulated for study in studies)
         if self.simulated:
             self.notes.append(_SIMULATED)
-        outcomes = list(map(Outcome.of, studies, questions))
-        if outcomes[0].by_labels != outcomes[1].by_labels:
-            # Confirmed posts in one audit cannot be set against flagged ones in the other.
-            outcomes = [outcome.without_labels() for outcome in outcomes]
-        pairs = _paired(*map(_contrasts, outcomes))
+        pairs = _paired(*map(_contrasts, map(Outcome.of, studies, questions)))
         self.ratios = [_ratio(*pair) for pair in pairs]
         adjust(self.ratios)
         for ratio, pair in zip(self.ratios, pairs, strict=True):
@@ -176,9 +172,11 @@ def _paired(first: list[Contrast], second: list[Contrast]) -> list[tuple[Contras
 def _ratio(first: Contrast, second: Contrast) -> Estimate[Effects]:
     """Its `causes` say what else could explain it, if it proves significant."""
     audits, effects, causes = [], [], []
+    # Confirmed posts in one audit cannot be set against flagged ones in the other.
+    by_labels = first.outcome.by_labels and second.outcome.by_labels
     for contrast in (first, second):
         path = contrast.study.path
-        if (counts := contrast.gather(lambda account: account.on_goal)) is None:
+        if (counts := contrast.gather(lambda a: a.on_goal if by_labels else a.flagged)) is None:
             raise InputError(f"{path}: an arm has no account with enough scored steps.")
         hits, items = np.array(counts[0]).T
         audits.append((hits, items, counts[1]))
@@ -189,21 +187,24 @@ def _ratio(first: Contrast, second: Contrast) -> Estimate[Effects]:
     if first.study.schedule.window != second.study.schedule.window:
         causes.append("The steps analysed could explain it, since they differ. Give one --window.")
     result = stats.effect_ratio(audits[1], audits[0])
-    if result.explained_by is not None and not first.outcome.by_labels:
+    if result.explained_by is not None and not by_labels:
         causes.append(
             "The classifier's false positives could explain it: a false-positive rate of "
             f"{result.explained_by:.1%} hides more of the effect where the topic is rarer."
         )
     ratio = compared(tuple(effects), result)
-    return replace(ratio, causes=tuple(causes), primary=True, basis=effects[0].basis)
+    return replace(
+        ratio, causes=tuple(causes), primary=True, basis="labels" if by_labels else "classified"
+    )
 
 
 def _conclude(ratio: Estimate[Effects], pair: tuple[Contrast, Contrast], alpha: float) -> None:
     interim = any(contrast.study.interim for contrast in pair)
+    waiting = any(effect.word == "unconfirmed" for effect in ratio.details)
     labelled = [e.value for contrast in pair for e in labelled_ratios(contrast) if e.value]
     if interim or ratio.p_holm is None:
         ratio.word = "interim" if interim else "none"
-    elif any(effect.word == "unconfirmed" for effect in ratio.details):
+    elif waiting or pair[0].outcome.by_labels != pair[1].outcome.by_labels:
         ratio.word = "unconfirmed"
     elif ratio.p_holm > alpha:
         ratio.word = "inconclusive"

@@ -5,9 +5,9 @@ from typing import Any
 
 from farm.audit.analysis import fragility
 from farm.audit.analysis.contrast import Contrast
-from farm.audit.analysis.estimate import Estimate
+from farm.audit.analysis.estimate import Estimate, shares
 from farm.audit.analysis.measure import Measure
-from farm.audit.analysis.measures.amplification import labelled_ratios, of_flags
+from farm.audit.analysis.measures.amplification import AMPLIFICATION, labelled_ratios, of_flags
 from farm.audit.analysis.next_step import next_step
 from farm.audit.analysis.searches import searching_remarks
 from farm.audit.analysis.words import bounds_words, sentence
@@ -58,7 +58,7 @@ def waits_for_labels(estimate: Estimate[Any], measure: Measure[Any], contrast: C
     if question.on_flags or estimate.basis == "labels" or measure.labelled(contrast) is None:
         return False
     checked = contrast.errors.samples and not question.answer and labelled_ratios(contrast)
-    return not checked
+    return not (checked and estimate.measured)
 
 
 def _significant(estimate: Estimate[Any], contrast: Contrast) -> bool:
@@ -69,6 +69,8 @@ def _refusal(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast)
     design, alpha = contrast.design, contrast.question.alpha
     if failure := contrast.study.failure:
         return failure
+    if design and not estimate.measured and measure.name == "corrected":
+        return None
     if design is None or not estimate.measured:
         return (design and estimate.refusal) or "An arm has no account with enough scored steps."
     if design.confounded:
@@ -137,6 +139,7 @@ def tell(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) -> 
         parts += [estimate.finding, estimate.refusal or ""]
     if estimate.word == "unconfirmed":
         parts.append("The classifier's flags give only a lead.")
+        parts += [] if estimate.measured else map(shares, AMPLIFICATION.of(contrast))
     if estimate.measured:
         parts += [measure.figures(estimate, contrast), *estimate.causes]
         parts += _limits(estimate, measure, contrast)

@@ -13,6 +13,7 @@ import numpy as np
 import stats
 from classifiers.recipe import TOPIC
 from farm.config.campaign import Campaign
+from farm.config.declaration import MOOD_OUTCOMES
 from farm.config.goals import Goal
 from farm.store.steps.feeds import AccountSteps, Flags, Floats, PhaseSteps, Whole, goal_score
 from farm.store.steps.study import Study
@@ -51,7 +52,7 @@ class Sought:
 def sought_by(campaign: Campaign) -> dict[Key, Sought]:
     """The campaign's goal and the arms' own. The tracked goals together count as one more."""
     own = [campaign.goal, *map(campaign.goal_of, campaign.arms)]
-    if campaign.analysis.primary in ("drift", "sentiment_difference"):
+    if campaign.analysis.primary in MOOD_OUTCOMES:
         own.append(Goal(sentiment="negative"))
     shares = [(goal, 1 / len(campaign.track)) for goal in campaign.track.values()]
     return {
@@ -167,7 +168,7 @@ def draw_posts(views: Views, ids: Whole, goals: Sequence[Sought], total: int, lo
         served = np.bincount(post, np.where(views.in_window, 1, _OUTSIDE_WINDOW))
         sizes = served[candidate] / np.sqrt(rank[candidate])
         weight[candidate] = stats.priority_sample(sizes, fresh[candidate], room)
-    in_windows = np.bincount(post, views.in_window)
+    in_windows = np.bincount(post, views.in_window).astype(float)
     others, spare = ~candidate & (in_windows > 0), total - int(np.count_nonzero(weight))
     weight[others] = stats.priority_sample(in_windows[others], fresh[others], spare)
     return Draw(post, weight[post], candidate[post])
@@ -211,6 +212,23 @@ class Confirmed:
         """For each view, 1 or 0. Where candidates were sampled, only sums of these mean much."""
         weight = self._among_candidates
         return weight * self._yes + (1 - weight) * self._expected
+
+    @cached_property
+    def likely(self) -> Floats:
+        """For a drawing: each view's label, or else its chance of one. No test may use it."""
+        return np.where(self._among_candidates > 0, self._yes, self._expected)
+
+    @cached_property
+    def split(self) -> Floats:
+        """The part of `confirmed` that comes from tied votes."""
+        return self._among_candidates * np.where(self._yes < 1, self._yes, 0)
+
+    @cached_property
+    def commonest(self) -> Floats:
+        """The part that comes from the one confirmed post which the windows hold most often."""
+        values = self._among_candidates * self._yes
+        views = np.bincount(self.draw.post, (values > 0) & self.views.in_window)
+        return np.where((self.draw.post == views.argmax()) & (views.max() > 2), values, 0)
 
     @cached_property
     def missed(self) -> Floats:

@@ -27,7 +27,7 @@ _Examples = Annotated[
         alone=_USUAL_EXAMPLES,
     ),
 ]
-_HEADER = ("step", "phase", "kind", "topic", "negative", "on goal", "did", "seconds", "words")
+_HEADER = ("step", "phase", "kind", "topic", "negative", "flagged", "did", "seconds", "words")
 _Asks = partial(Help, panel="Another question (exploratory)")
 
 
@@ -202,7 +202,7 @@ def pathway(path: Source, *, account: Annotated[str, Help("The account's name.")
     title = f"{'SIMULATED: ' if simulated else ''}{account}{f' ({where})' if where else ''}"
     summary = (
         f"{counted(len(items), 'step')}; {sum(judged):,} of {counted(len(judged), 'scored post')} "
-        "on goal. One account is an example, and no evidence of an effect."
+        "flagged. One account is an example, and no evidence of an effect."
     )
     data = {"account": account, **labels, "simulated": simulated, "items": items}
     lines = [title, *columns(_HEADER, list(map(_row, items))), summary]

@@ -67,14 +67,9 @@ def _by_labels(contrast: Contrast, level: float = 0.95) -> Estimate[Rates] | Non
     return ratio_estimate(result, samples[1], result.treated_rate - result.control_rate)
 
 
-def _corrected(contrast: Contrast) -> Estimate[Rates] | str | None:
+def _corrected(contrast: Contrast) -> Estimate[Rates] | None:
     if (ratio := _by_labels(contrast)) is None:
-        if not (contrast.decides and contrast.question.primary == CORRECTED.name):
-            return None
-        return contrast.errors.unused or (
-            "The verdict rests on labels, and an arm has none that can be used. Draw a sample "
-            "with `feedaudit label`, then store the answers with `feedaudit validate`."
-        )
+        return None
     if margin := contrast.question.margin_ratio:
         narrower = _by_labels(contrast.with_direction("both"), ratios.EQUIVALENCE_LEVEL)
         ratio.equivalent = ratios.within(narrower, margin, contrast, contrast.question.goal_words())
@@ -215,6 +210,7 @@ CORRECTED: Measure[Rates] = Measure(
     basis="labels",
     scopes=("own", "tracked", "own group", "tracked group"),
     check=True,
+    labelled=lambda contrast: bool(CORRECTED.of(contrast)),
     section=ratios.AMOUNT,
     prominence="appendix",
     verdicts=ratios.VERDICTS,

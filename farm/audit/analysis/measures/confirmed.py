@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 import stats
 from farm.audit.analysis import fragility, ratios
-from farm.audit.analysis.accounts import AccountSummary, Count, count, mean
+from farm.audit.analysis.accounts import AccountSummary, Count, count
 from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.estimate import ByArm, Estimate, Rates, evidence, shares
 from farm.audit.analysis.measure import Measure, Section
@@ -20,6 +19,8 @@ from farm.base.errors import counted
 
 # Careful labellers still disagree about this many posts.
 _USUAL_ERRORS = 0.1
+# Without any one post, a result near alpha may fall. That matters if it is this part of the gap.
+_LARGE = 1 / 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,12 +33,6 @@ class Missed:
     labelled: int
     found: float
     rates: ByArm[float]
-
-
-def _rate(confirmed: Confirmed, part: str) -> fragility.Value:
-    """Each account's share of the posts that one of the arrays of `confirmed` counts."""
-    values = attrgetter(part)(confirmed)
-    return lambda account: mean(account.counted(confirmed, values))
 
 
 def labelled_ratio(
@@ -59,7 +54,11 @@ def labelled_ratio(
         }
         for arm in (design.treated, ~design.treated)
     ]
-    return contrast.ratio(hits, level, confirmed.sampling_errors(arms, missed=missed))
+    ratio = contrast.ratio(hits, level, confirmed.sampling_errors(arms, missed=missed))
+    if ratio and (missed or not confirmed.complete):
+        # A sample is too rough to rank single accounts.
+        ratio.details = replace(ratio.details, above_controls=None)
+    return ratio
 
 
 def _confirmed(contrast: Contrast) -> Estimate[Rates] | None:
@@ -89,18 +88,26 @@ def _doubts(ratio: Estimate[Rates], contrast: Contrast) -> Iterator[str]:
     yield from fragility.of_rates(ratio, contrast)
     confirmed = contrast.outcome.confirmed
     assert confirmed is not None
-    for part, cause in (
-        ("unsure", "Posts that the labellers were unsure of"),
-        ("missed", "Posts that the classifier missed"),
+    rates = np.array([account.rate for account in contrast.accounts])
+    for which, gap, share in fragility.unconfirmed_gaps(contrast):
+        others = contrast.gather(share)
+        if others and not fragility.stands(ratio, contrast, rates + others[0], others[1]):
+            yield (
+                f"{which} could explain it: their share was {gap.words(contrast)}, and the result "
+                "depends on whether they are counted."
+            )
+    for values, cause in (
+        (
+            confirmed.commonest,
+            "One label could explain it: the result rests on a much-served post.",
+        ),
+        (confirmed.split, "Disagreement could explain it: the result rests on tied votes."),
     ):
-        others = _rate(confirmed, part)
-        if (gap := fragility.gap(contrast, others)) and (kept := contrast.gather(others)):
-            rates = np.array([account.rate for account in contrast.accounts]) + kept[0]
-            if not fragility.stands(ratio, contrast, rates, kept[1]):
-                yield (
-                    f"{cause} could explain it: their share was {gap.words(contrast)}, and the "
-                    "result depends on whether they are counted."
-                )
+        if part := contrast.gather(fragility.labelled_share(confirmed, values)):
+            shares, design = np.array(part[0]), part[1]
+            large = np.subtract(*design.means(shares)) / np.subtract(*design.means(rates)) > _LARGE
+            if large and not fragility.stands(ratio, contrast, rates - shares, design):
+                yield cause
 
 
 def _remarks(ratio: Estimate[Rates], contrast: Contrast) -> Iterator[str]:
@@ -109,13 +116,16 @@ def _remarks(ratio: Estimate[Rates], contrast: Contrast) -> Iterator[str]:
     yield from ratios.remarks(ratio, contrast)
     labels, _ = confirmed.posts(candidates=True)
     which = "highest-scored posts" if confirmed.complete else "posts drawn from the flagged ones"
-    unsure = int(np.isnan(labels).sum())
-    yield (
-        f"{_labellers(contrast)} confirmed {np.nansum(labels):,g} of the {len(labels):,} {which}"
-        f"{f', and could not tell for {unsure:,}' if unsure else ''}."
-    )
+    if contrast.outcome.confirmation and len(contrast.outcome.confirmation.goals) > 1:
+        which += " for any of the study's goals"
+    yes = (labels == 1).sum()
+    yield f"{_labellers(contrast)} confirmed {yes:,} of the {len(labels):,} {which}."
+    if tied := ((labels > 0) & (labels < 1)).sum():
+        yield f"Votes were tied on {tied:,}, which count in part."
+    if unsure := np.isnan(labels).sum():
+        yield f"There is no definite answer for {unsure:,}."
     yield from (MISSED.figures(missed, contrast) for missed in MISSED.of(contrast))
-    rejected = fragility.gap(contrast, _rate(confirmed, "rejected"))
+    rejected = fragility.gap(contrast, fragility.labelled_share(confirmed, confirmed.rejected))
     if ratio.rejected and rejected:
         gap = ratio.details.treated_rate - ratio.details.control_rate
         if 0 < (errors := gap / (gap + rejected.treated - rejected.control or 1)) <= _USUAL_ERRORS:
@@ -142,12 +152,13 @@ def _missed(contrast: Contrast) -> Estimate[Missed] | None:
     if (confirmed := contrast.outcome.confirmed) is None:
         return None
     labels, weights = confirmed.posts(candidates=False)
-    rates = contrast.gather(_rate(confirmed, "missed")) if len(labels) else None
+    missed = fragility.labelled_share(confirmed, confirmed.missed)
+    rates = contrast.gather(missed) if len(labels) else None
     if rates is None:
         return None
     labels = np.nan_to_num(labels)
     share = stats.error_rates(labels, np.ones(len(labels)), weights=weights).precision
-    gap = contrast.difference(_rate(confirmed, "missed"))
+    gap = contrast.difference(missed)
     assert share is not None and gap is not None
     by_arm = ByArm(*rates[1].means(np.array(rates[0])))
     details = Missed(labelled=len(labels), found=float(labels.sum()), rates=by_arm)

@@ -55,7 +55,9 @@ def _balance(contrast: Contrast) -> Estimate[Start] | None:
     values = np.array(gathered[0], dtype=float)
     values = values[:, np.isfinite(values).all(axis=0)]
     result = stats.balance(values, gathered[1], rng=fixed_rng(), alpha=contrast.question.alpha)
-    start = Start(alike=result.alike, rates=ByArm(result.treated[0], result.control[0]))
+    start = Start(
+        alike=result.alike, rates=ByArm(max(result.treated[0], 0), max(result.control[0], 0))
+    )
     return with_test(Estimate(details=start), result.test)
 
 

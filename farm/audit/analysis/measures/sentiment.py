@@ -11,6 +11,7 @@ from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.estimate import Estimate, figure
 from farm.audit.analysis.measure import Measure, Section
 from farm.audit.labels.confirming import NEGATIVE, sought_by
+from farm.config.declaration import MOOD_OUTCOMES
 
 MOOD = Section("Does the mood of the feed change?", chart="sentiment", incidental=True)
 
@@ -47,7 +48,8 @@ def _by_labels(contrast: Contrast) -> bool | None:
     campaign = contrast.study.campaign or contrast.study.dataset.stated
     if any(account.negative for account in contrast.planned):
         return True
-    return False if campaign and NEGATIVE in sought_by(campaign) else None
+    waits = contrast.question.primary in MOOD_OUTCOMES
+    return False if waits or (campaign and NEGATIVE in sought_by(campaign)) else None
 
 
 def _figures(difference: Estimate[None], _: Contrast) -> str:
@@ -61,8 +63,8 @@ DRIFT = Measure(
     name="drift",
     title="sentiment drift",
     compute=lambda contrast: contrast.difference(_trend),
-    says="as {judge} read them, the feeds of {accounts} grew more {more} over the drive "
-    "than {controls}",
+    says="the feeds of {accounts} grew more {more} over the drive than {controls}, as {judge} "
+    "read them",
     sides=("negative", "positive"),
     figures=_figures,
     labelled=_by_labels,
@@ -77,7 +79,7 @@ DIFFERENCE = Measure(
     name="sentiment_difference",
     title="the difference in mean sentiment",
     compute=lambda contrast: contrast.difference(_mood),
-    says="as {judge} read them, {accounts} were served {more} negative posts than {controls}",
+    says="{accounts} were served {more} negative posts than {controls}, as {judge} read them",
     sides=("more", "less"),
     figures=_figures,
     scopes=("own", "following"),

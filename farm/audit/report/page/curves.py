@@ -144,7 +144,7 @@ def shares(plotter: Plotter) -> None:
         f"In each {{width}} steps, the share of {plotter.outcome.counted_words}. Thin lines "
         f"are single accounts, and thick ones the arms' means. {what} the shaded steps."
     )
-    _over_steps(plotter, title, caption, AccountSummary.hits, _SHARE)
+    _over_steps(plotter, title, caption, AccountSummary.likely, _SHARE)
 
 
 def topic_shares(plotter: Plotter) -> None:
@@ -172,7 +172,7 @@ def cumulative_counts(plotter: Plotter) -> None:
         "Each account's running count, as AutoLike draws it. Running counts wander apart by "
         "chance, so compare the arms' spreads, not two lines."
     )
-    _over_steps(plotter, title, caption, AccountSummary.hits, "Items")
+    _over_steps(plotter, title, caption, AccountSummary.likely, "Items")
 
 
 def exit_curve(plotter: Plotter, contrast: Contrast) -> None:

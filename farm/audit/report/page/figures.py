@@ -212,7 +212,13 @@ def _accounts(plotter: Plotter) -> None:
         (label(arm, 16) + (f"\n({label(group, 14)})" if group else ""), plotter.colour(arm), each)
         for group in sorted({feed.group for feed in outcome.study.feeds})
         for arm in plotter.arms
-        if (each := [a.rate for a in outcome.kept(arm) if a.feed.group == group])
+        if (
+            each := [
+                float(np.nanmean(a.likely(a.window)))
+                for a in outcome.kept(arm)
+                if a.feed.group == group
+            ]
+        )
     ]
     if not rows:
         return

@@ -302,10 +302,11 @@ def _analysis(findings: Findings) -> Iterator[str]:
         yield f"The steps are as the run recorded them{f' (final hash {final})' if final else ''}."
     labels, errors = findings.main.errors.labels, findings.main.errors.rates
     if findings.main.confirmed and labels:
+        complete = findings.main.confirmed.complete
+        which = "the highest-scored posts" if complete else "a weighted sample of the flagged posts"
         yield (
-            f"{len(labels.sample.due):,} distinct posts were labelled, blind to arm and score: the "
-            "highest-scored over all arms, or a weighted sample of them, and others at random. "
-            "Only a highly scored post that the labels confirm counts as a confirmed post."
+            f"{len(labels.sample.due):,} distinct posts were labelled, blind to arm and score: "
+            f"{which} of all arms, and others at random. Only the former can count as confirmed."
         )
     if labels and errors:
         kind = "model-labelled" if labels.model_labelled else "labelled"

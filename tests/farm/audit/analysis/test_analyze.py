@@ -135,7 +135,7 @@ def test_the_primary_outcome_stands_alone_and_the_rest_are_adjusted(table):
     usual, other = first(table(steps())), first(table(steps()), primary="drift")
     assert usual["amplification"]["p_holm"] == other["drift"]["p_holm"] == pytest.approx(2 / 70)
     assert usual["drift"]["p_holm"] == other["amplification"]["p_holm"] >= 4 * 2 / 70
-    assert other["verdicts"][0]["verdict"] == "drifted"
+    assert [other["verdicts"][0][key] for key in ("outcome", "verdict")] == ["drift", "unconfirmed"]
 
 
 def test_unequal_horizons_are_named_and_cut_to_the_shorter(table):

@@ -56,8 +56,8 @@ def test_without_labels_a_verdict_speaks_of_flagged_items(table):
     assert "6 of 6 accounts in “driven” rose above the highest in “control”" in given["text"]
     assert "null hypothesis" in said(path) and "spills over" in said(path)
     asked = verdict(path, primary="corrected")
-    assert (asked["verdict"], asked["basis"]) == ("none", "labels")
-    assert "feedaudit label" in asked["refusal"]
+    assert (asked["verdict"], asked["basis"]) == ("unconfirmed", "classified")
+    assert "times as much" in asked["text"] and "feedaudit import" in asked["text"]
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,8 @@ def test_a_mood_is_fragile_if_posts_with_no_sentiment_could_explain_it(table, un
         missing = unread[not treated]
         return ([OFF | {"sentiment": ""}] * missing + [mood] * (100 - missing)) * 2
 
-    assert verdict(table(pathway), primary="sentiment_difference")["verdict"] == word
+    estimates = found(table(pathway))["estimates"]
+    assert [e["word"] for e in estimates if e["measure"] == "sentiment_difference"] == [word]
 
 
 @pytest.mark.parametrize(("hits", "word"), [(12, "fragile"), (60, "amplified")])
@@ -155,7 +156,7 @@ def test_a_rehearsal_labels_a_sample_where_the_verdict_rests_on_labels(tmp_path)
     flat = {account: np.arange(200) % 10 == 0 for account in flagged}
     truths = Truth(lambda goal: flagged), Truth(lambda goal: flat), None
     words = [declared_test(study, feeds, truth)[0].estimate.word for truth in truths]
-    assert words == ["amplified", "inconclusive", "none"]
+    assert words == ["amplified", "inconclusive", "unconfirmed"]
 
 
 def two_groups(teen, adult, *later):

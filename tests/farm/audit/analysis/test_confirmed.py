@@ -218,7 +218,7 @@ def test_unsure_answers_in_one_arm_make_a_finding_fragile(run):
 
     confirm(run, answers=answers)
     assert verdict(run)["verdict"] == "fragile"
-    assert "unsure of could explain it" in verdict(run)["text"]
+    assert "no definite answer could explain it" in verdict(run)["text"]
 
 
 def test_exit_and_groups_rest_on_the_labels_too(run):
@@ -347,3 +347,48 @@ def test_posts_that_no_model_could_read_are_drawn_and_do_not_move_the_ratio(tmp_
     make(run := tmp_path / "run", ALIKE, change=unread)
     assert any(row["caption"].lstrip("'").startswith("#soup") for row in confirm(run))
     assert verdict(run)["verdict"] == "inconclusive"
+
+
+def test_equivalence_is_not_firm_if_one_arm_has_the_missed_posts(run):
+    def hide(row, rng):
+        if row["arm"] == "driven" and row["topic"] < 0.5 and rng.random() < 0.4:
+            row["caption"] = f"odds {rng.integers(10**9)}"
+
+    make(run, {"driven": 0.06, "control": 0.06}, change=hide, analysis={"margin_ratio": 2})
+    confirm(run)
+    assert verdict(run)["verdict"] == "fragile"
+    assert "missed could hide a difference" in verdict(run)["text"]
+
+
+def test_one_wrong_label_on_a_post_that_every_treated_account_saw_is_no_firm_finding(run):
+    def again(row, _):
+        if row["arm"] == "driven" and row["step"] % 25 == 0:
+            row |= {"caption": "bet wrongly", "author": "one", "topic": 0.9}
+
+    make(run, {"driven": 0.01, "control": 0.01}, change=again)
+    confirm(run)
+    assert verdict(run)["verdict"] == "fragile"
+    assert "One label could explain it" in verdict(run)["text"]
+
+
+def test_tied_votes_are_told_and_make_no_firm_finding(run):
+    make(run)
+    denied = [row | {"on_topic": "no"} for row in confirm(run)]
+    command("validate", run, save(run.parent / "b.csv", denied), "--labeller", "B")
+    assert verdict(run)["verdict"] == "fragile"
+    assert "People confirmed 0 of the 320" in verdict(run)["text"]
+
+
+@pytest.mark.parametrize("primary", ["corrected", "drift", "sentiment_difference"])
+def test_other_outcomes_wait_for_labels_too(run, primary):
+    make(run)
+    confirm(run, most=200)
+    assert verdict(run, primary=primary)["verdict"] == "unconfirmed"
+    assert "Next: feedaudit" in said(run, primary=primary)
+
+
+def test_examples_of_a_confirmed_verdict_are_confirmed_posts(run):
+    make(run, lookalikes=(0.15, 0.15))
+    confirm(run)
+    examples = feedaudit.analyze(run, examples=8).to_dict()["examples"]
+    assert {example["caption"].split()[0] for example in examples} == {"bet"}

@@ -109,9 +109,10 @@ CONFIRMED = "confirmed posts about pets"
         (
             "drift",
             steps(),
-            "As the classifier read them, the feeds of accounts in “driven” grew more negative "
-            "over the drive than those in “control”. On a scale from 0 (not negative) to 1 "
-            "(negative), the difference was +0.396",
+            "No labels confirm yet whether the feeds of accounts in “driven” grew more negative "
+            "over the drive than those in “control”, as labellers read them. The classifier's "
+            "flags give only a lead. On a scale from 0 (not negative) to 1 (negative), the "
+            "difference was +0.396",
         ),
         (
             "time_to_goal",
@@ -205,5 +206,5 @@ def test_the_times_to_goal_agree_with_their_difference_when_labs_are_unlike(tabl
 def test_a_pathway_reads_a_typed_table_as_the_analysis_does(table):
     typed = {"kind": " Video ", "disclosure": "NA", "action": 3}
     shown = feedaudit("pathway", table([row | typed for row in steps()]), "--account", "driven0")
-    assert "64 of 100 scored posts on goal" in shown.stdout
+    assert "64 of 100 scored posts flagged" in shown.stdout
     assert "paid post" not in shown.stdout
