@@ -50,6 +50,8 @@ def read_versioned(
             raise InputError(f"{path}: damaged in {count:,} places, or not {what}.") from None
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
-        raise InputError(f"{path}: damaged at {shorten(place, 200)}: {first['msg']}.") from error
+        where = f" at {shorten(place, 200)}" if place else ""
+        cause = first["msg"].removeprefix("Value error, ")
+        raise InputError(f"{path}: damaged{where}: {cause}.") from error
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path}: damaged, or not {what} ({error}).") from error

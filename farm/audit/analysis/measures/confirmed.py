@@ -116,7 +116,9 @@ def _remarks(ratio: Estimate[Rates], contrast: Contrast) -> Iterator[str]:
     yield from ratios.remarks(ratio, contrast)
     labels, _ = confirmed.posts(candidates=True)
     which = "highest-scored posts" if confirmed.complete else "posts drawn from the flagged ones"
-    if contrast.outcome.confirmation and len(contrast.outcome.confirmation.goals) > 1:
+    if confirmed.complete and confirmed.draw.candidate.all():
+        which = "distinct posts"
+    elif contrast.outcome.confirmation and len(contrast.outcome.confirmation.goals) > 1:
         which += " for any of the study's goals"
     yes = (labels == 1).sum()
     yield f"{_labellers(contrast)} confirmed {yes:,} of the {len(labels):,} {which}."
