@@ -9,7 +9,6 @@ from PIL import Image
 
 import feedaudit
 from farm.device.phones.driver import Phone
-from farm.fleet.actors.collector import RemoteClient
 from farm.fleet.run.verify import verify_run
 from farm.store.folder import PICTURE, RunFolder
 from farm.store.manifest import read_manifest
@@ -155,6 +154,9 @@ def test_a_stored_run_from_before_pictures_keeps_none():
 
 
 def test_a_labs_host_keeps_a_picture_only_until_the_collector_has_it(tmp_path):
+    # This imports Ray, which must not happen before the tests that start it have run.
+    from farm.fleet.actors.collector import RemoteClient
+
     class Collector:
         def store(self, session_id, lines, files):
             sent.append((files, Future()))
