@@ -97,9 +97,8 @@ def test_the_profile_can_be_mended_or_lost_and_the_run_goes_on(folder):
         return as_json("plan", *files)["digest"]
 
     before, campaign = digest(), set_up(folder).campaign
-    Bench(
-        folder / "run", steps=campaign.phases[0].steps, **campaign.model_dump(exclude_defaults=True)
-    )
+    keys = campaign.model_dump(exclude_defaults=True) | {"keep_pictures": True}
+    Bench(folder / "run", steps=campaign.phases[0].steps, **keys)
     manifest = read_run(folder / "run")
     manifest = manifest.model_copy(update={"campaign_file": folder / "campaign.yaml"})
 
@@ -118,7 +117,7 @@ def test_a_run_resumes_with_a_stored_pattern_that_would_now_be_refused(folder):
     (folder / "clips.yaml").write_text(nested, encoding="utf-8")
     with pytest.raises(InputError, match=r"languages\.it\.avatar repeats"):
         set_up(folder)
-    keys = yaml.safe_load(CAMPAIGN % "like") | {"app": "clips"}
+    keys = yaml.safe_load(CAMPAIGN % "like") | {"app": "clips", "keep_pictures": True}
     bench = Bench(
         folder / "run", steps=600, app_profile=yaml.safe_load(nested) | {"app": "clips"}, **keys
     )
