@@ -159,10 +159,10 @@ def draw_posts(views: Views, ids: Whole, goals: Sequence[Sought], total: int, lo
     # The lots settle ties in rank, so the samples are drawn by other digits of them.
     candidate, fresh = np.bincount(post, views.flagged(goals)) > 0, lots * 2**20 % 1
     room, weight = round(CANDIDATE_SHARE * total), np.zeros(len(first))
-    if total >= len(first) or candidate.sum() <= _MOST_CANDIDATE_SHARE * total:
-        candidate[np.lexsort((lots, rank, ~candidate))[: room if total < len(first) else None]] = (
-            True
-        )
+    if total >= len(first):
+        candidate[:], weight[:] = True, 1
+    elif candidate.sum() <= _MOST_CANDIDATE_SHARE * total:
+        candidate[np.lexsort((lots, rank, ~candidate))[:room]] = True
         weight[candidate] = 1
     else:
         served = np.bincount(post, np.where(views.in_window, 1, _OUTSIDE_WINDOW))

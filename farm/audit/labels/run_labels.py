@@ -103,14 +103,14 @@ class RunLabels:
         return Confirmation(self._posts, self._draw, goals, self._labels, answers)
 
     def _labels(self, sought: Sought, answer: Answer | None) -> Floats:
-        goal, labels = sought.goal, self._answers.labels
+        goal = sought.goal
+        votes = partial(truths, self._answers.labels, codebook=self._codebook)
         asked = {"topic": goal.topic and topic_question(self._campaign, goal.topic)}
         asked |= {"sentiment": "negative"}
-        parts = {part: truths(labels, name, self._codes) for part, name in asked.items() if name}
+        parts = {part: votes(name, self._codes) for part, name in asked.items() if name}
         truth = goal_truth(parts, goal.for_agents(sought.threshold))
         if answer:
-            asked_about = partial(truths, labels, answer[0], self._codes, codebook=self._codebook)
-            chosen = sum(map(asked_about, answer[1]))
+            chosen = sum(votes(answer[0], self._codes, choice) for choice in answer[1])
             truth = np.where(truth == 0, 0, truth * np.minimum(chosen, 1))
         return truth[self._post]
 

@@ -53,7 +53,7 @@ def truths(
     `codebook`. If it is asked within another, it is 0 wherever the answer to that one is no.
     """
     asked = codebook.questions.get(question) if codebook else None
-    if not (codebook or question in ALL_QUESTIONS or question.startswith("about_")):
+    if not (codebook or question in ALL_QUESTIONS):
         raise ValueError(f"the question {question} needs its codebook")
     decided, choices = {}, asked.choices if asked else YES_OR_NO
     for item, votes in tally(labels, question, "both").items():

@@ -1,6 +1,6 @@
 """The ratio of the arms' on-goal rates: as classified, and by other judges."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 
 import stats
 from farm.audit.analysis import fragility, ratios
-from farm.audit.analysis.accounts import AccountSummary, Count, count, mean
+from farm.audit.analysis.accounts import AccountSummary, Count, count
 from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.estimate import Estimate, Rates, fixed_rng, ratio_estimate, shares
 from farm.audit.analysis.measure import Measure, Section
@@ -128,7 +128,7 @@ def _holds(ratio: Estimate[Rates], contrast: Contrast) -> bool:
 
     def true_positives(account: AccountSummary) -> float | None:
         if labels := contrast.outcome.confirmed:
-            return mean(account.counted(labels, labels.confirmed))
+            return fragility.labelled_share(labels, labels.confirmed)(account)
         if (sample := contrast.errors.sample(account)) is None:
             return None
         wrong = (sample.predictions > account.question.goal.threshold) * (1 - sample.labels)
@@ -144,12 +144,12 @@ def _holds(ratio: Estimate[Rates], contrast: Contrast) -> bool:
 
 def _corrected_doubts(ratio: Estimate[Rates], contrast: Contrast) -> Iterator[str]:
     samples, labels = contrast.errors.samples, contrast.errors.labels
-    rates: Mapping[str, float | None]
     if own := contrast.outcome.confirmed:
-        rates = {a.feed.account: mean(a.counted(own, own.everything)) for a in contrast.accounts}
+        rate = fragility.labelled_share(own, own.everything)
+        yield from fragility.of_rates(ratio, contrast, rate=rate)
     else:
         rates = dict(zip(samples, corrected_rates(list(samples.values())).tolist(), strict=True))
-    yield from fragility.of_rates(ratio, contrast, rate=lambda a: rates.get(a.feed.account))
+        yield from fragility.of_rates(ratio, contrast, rate=lambda a: rates.get(a.feed.account))
     if labels and labels.coverage < _LEAST_COVERAGE:
         yield (
             f"The window could explain it: only {labels.coverage:.0%} of its posts could have "
