@@ -27,8 +27,13 @@ _SHOWN = {
 
 @dataclass(frozen=True, kw_only=True)
 class SampleRequest:
-    """What to draw and show. None keeps what the stored sample has, or else takes the default."""
+    """What to draw and show. None keeps what the stored sample has, or else takes the default.
 
+    A sheet `for_judge` has every drawn post, and with `everything` all posts are drawn.
+    """
+
+    for_judge: bool = False
+    everything: bool = False
     total: int | None = None
     per_account: int | None = None
     oversample: bool | None = None
@@ -104,6 +109,13 @@ def blind_sheet(
 def _is_to_confirm(path: Path, manifest: Manifest, request: SampleRequest) -> bool:
     """Whether posts are drawn to confirm, or else so many from each account."""
     stored = None if request.again else store.read_sample(path, manifest)
+    if request.for_judge:
+        if stored and not stored.total:
+            raise InputError(
+                f"{path}: its stored sample is of so many posts an account, and a judge reads the "
+                "posts to confirm. Draw those first, with `feedaudit label --again --total 400`."
+            )
+        return True
     if request.per_account or request.oversample is not None:
         if request.total:
             raise InputError("--total is for all accounts, so it cannot go with their own samples.")
@@ -127,20 +139,25 @@ def _to_confirm(posts: Posts, request: SampleRequest) -> Sample:
     earlier = None if request.again else stored
     rounds = earlier.rounds if earlier else []
     total = request.total or (rounds[-1] if rounds else campaign.analysis.labels)
+    everything = request.everything or bool(earlier and earlier.everything)
     if earlier and earlier.total:
         if total < earlier.total:
             raise _cannot_change(posts.dataset.path, f"has {rounds[-1]:,} posts, and can only grow")
-        if total == earlier.total and not posts.outgrown(earlier):
+        if (total, everything) == (earlier.total, earlier.everything) and not posts.outgrown(
+            earlier
+        ):
             return earlier
     number = (stored.draw + request.again) if stored else 1
     lots = [_rng(posts, number, name).random(len(rows)) for name, rows in posts.rows.items()]
     goals = list(sought_by(campaign).values())
     draw = draw_posts(posts, posts.ids, goals, total, np.hstack(lots))
-    accounts = _accounts(posts, number, draw.weight, draw.candidate.astype(int), earlier)
+    weight = np.ones(len(posts)) if everything else draw.weight
+    accounts = _accounts(posts, number, weight, draw.candidate.astype(int), earlier)
     return Sample(
         run=store.run_key(posts.manifest),
         draw=number,
         rounds=list(dict.fromkeys([*rounds, total])),
+        everything=everything,
         window=posts.window,
         accounts=accounts,
     )

@@ -97,14 +97,16 @@ class AccountSample(_Strict):
 class Sample(Stored):
     """The key to a sheet. `draw` counts fresh samples from 1.
 
-    Posts to confirm have `rounds`: the total that was asked for each time. A sample of so many
-    posts `per_account` has `cuts`, which part its score bands.
+    Posts to confirm have `rounds`: the total that was asked for each time. If a judge is to read
+    `everything`, that total only decides which posts are candidates. A sample of so many posts
+    `per_account` has `cuts`, which part its score bands.
     """
 
     format: int = 2
     run: str
     draw: int
     rounds: list[int] = []
+    everything: bool = False
     per_account: int | None = None
     window: tuple[int, int]
     cuts: list[float] = []
