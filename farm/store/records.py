@@ -49,6 +49,8 @@ class Began(_Record, Identity):
 
 
 class CheckUp(_Record):
+    """Written before the app is opened."""
+
     type: Literal["health"]
     serial: str
     app_version: str | None
@@ -58,6 +60,8 @@ class CheckUp(_Record):
 
 
 class Block(_Record):
+    """A block begins. `news` is what the lab's other accounts told this one."""
+
     type: Literal["block"]
     round: int
     start: float
@@ -75,6 +79,8 @@ class Parked(_Record):
 
 
 class Markers(_Record):
+    """Written when the markers that can be relied on change."""
+
     type: Literal["markers"]
     markers: list[str]
     language: str
@@ -82,7 +88,7 @@ class Markers(_Record):
 
 
 class Seen(_OfStep):
-    """`played_s` is how long the item had played before the phone was last parked."""
+    """`played_s` is its time before the last parking. It is `timed` if it was seen to come up."""
 
     type: Literal["seen"]
     phase: str | None
@@ -124,6 +130,8 @@ class Capture(_OfStep):
 
 
 class Intent(_OfStep):
+    """The scores that were acted on, the actions on offer, and those chosen."""
+
     type: Literal["intent"]
     late: bool
     topic: float | None
@@ -137,6 +145,8 @@ class Intent(_OfStep):
 
 
 class Tap(_OfStep):
+    """Written before the tap. Its `TapOutcome` follows once the screen has settled it."""
+
     type: Literal["tap"]
     action: str
 
@@ -148,12 +158,16 @@ class TapOutcome(_OfStep):
 
 
 class Swipe(_OfStep):
+    """Written before a swipe or "not interested". `Left` follows once another item is up."""
+
     type: Literal["swipe"]
     dwell_s: float | None
     marks: dict[str, float | str]
 
 
 class Untimed(_OfStep):
+    """It is no longer known for how long the item has played."""
+
     type: Literal["untimed"]
 
 
@@ -188,6 +202,8 @@ class Scored(_OfStep, total=False):
 
 
 class Checkpoint(_Record):
+    """All that the agent has learnt. Written after parking."""
+
     type: Literal["checkpoint"]
     policy: dict[str, Any]
 
@@ -225,6 +241,8 @@ class Happened(_Record):
 
 
 class FailedCall(_Record):
+    """A failed call that the session got past."""
+
     type: Literal["error"]
     message: str
 
