@@ -144,6 +144,7 @@ class Readings:
             if not step.link["url"]:
                 raise UnavailableError("no link was copied")
             post = self._links.post(step.link["url"])
+            # The clipboard may still have held the link of an earlier post.
             if not post.begins_like(step.seen["caption"]):
                 raise UnavailableError("the link leads to a post with another caption")
             reading = Reading(item_id=post.item_id, full_caption=post.caption)
