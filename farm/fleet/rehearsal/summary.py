@@ -16,7 +16,6 @@ from farm.fleet.rehearsal.power import RATIO_OUTCOMES
 from farm.fleet.rehearsal.rehearsal import LABEL_S, ContrastPower, LabWorld, Rehearsal, Size
 
 _COLUMNS = 5
-_FORMATS = (".svg", ".png", ".pdf")
 
 
 def sentences(outcome: Rehearsal, campaign: Campaign) -> list[str]:

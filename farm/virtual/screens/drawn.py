@@ -49,7 +49,7 @@ class DrawnApp(Skin):
     def __init__(self, profile: Profile, language: str) -> None:
         super().__init__(language, profile.packages[0])
         self.name, self.launch_action = profile.app, profile.launch_action
-        self._profile, self._ids = profile, profile.ids
+        self._ids = profile.ids
         self.page_id = profile.ids.item
         self._labels = _labels_in(profile, language)
         self.words |= {name: text for name in _STOPS if (text := self._label(name))}
