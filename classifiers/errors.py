@@ -12,6 +12,10 @@ class ModelError(ClassifierError):
     """A model cannot be found or loaded."""
 
 
+class JudgeError(ClassifierError):
+    """No request to a judge's server can succeed, as with a wrong model, path or key."""
+
+
 class MediaError(ClassifierError):
     """One item's media cannot be decoded."""
 

@@ -30,6 +30,7 @@ from farm.config.classifier import Classifier, Threshold
 from farm.config.codebook import Codebook, check_fits, read_written
 from farm.config.declaration import Analysis, Schedule, share_outcome
 from farm.config.goals import Goal, dimension_of, scorable, steering_threshold
+from farm.config.judge import JudgeSettings
 from farm.config.own_policy import check_resumable
 from farm.config.phases import Phase, WayOut, check_order
 from farm.config.profile import (
@@ -134,6 +135,7 @@ class Campaign(Form):
     classifier: Classifier = Classifier()
     analysis: Analysis = Analysis()
     codebook: Codebook | None = None
+    judge: JudgeSettings | None = None
     steer_above: Threshold = Field(
         default_factory=lambda keys: steering_threshold(
             keys.get("classifier", Classifier()), keys.get("analysis", Analysis()).threshold

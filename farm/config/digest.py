@@ -11,6 +11,7 @@ from farm.base.errors import shorten
 from farm.base.inputs.versioned import Json
 from farm.config.campaign import Campaign
 from farm.config.codebook import Codebook
+from farm.config.judge import JudgeSettings
 from farm.config.plan import Assignment
 
 _MOST_LISTED = 4
@@ -31,6 +32,8 @@ def campaign_json(campaign: Json) -> Json:
     """What identifies a campaign. It holds when quotations are taken out of the codebook."""
     if book := campaign.get("codebook"):
         campaign = campaign | {"codebook": Codebook(**book).without_quotes().model_dump()}
+    if judge := campaign.get("judge"):
+        campaign = campaign | {"judge": _portable_judge(judge["model"]).model_dump()}
     return campaign | {"classifier": fingerprinted(campaign["classifier"])}
 
 
@@ -66,9 +69,14 @@ def json_digest(value: Any) -> str:
 
 
 def portable(campaign: Campaign) -> Campaign:
-    """Without the places of local models, which differ between hosts and stay out of exports."""
+    """Without the places of models and servers, which differ by host and stay out of exports."""
     classifier = campaign.classifier.model_copy(update=_portable_models(dict(campaign.classifier)))
-    return campaign.model_copy(update={"classifier": classifier})
+    judge = campaign.judge and _portable_judge(campaign.judge.model)
+    return campaign.model_copy(update={"classifier": classifier, "judge": judge})
+
+
+def _portable_judge(model: str) -> JudgeSettings:
+    return JudgeSettings(model=portable_model(model))
 
 
 def _portable_models(classifier: Json) -> dict[str, str]:

@@ -19,6 +19,7 @@ from farm.base.signals import on_stop_signals
 from farm.config.campaign import Campaign
 from farm.config.digest import campaign_json, differences
 from farm.config.inventory import Inventory
+from farm.config.judge import note_named
 from farm.config.profile import FRESH_START, Profile, names_a_file, read_profile
 from farm.exchange.erasing.erase import erase_again
 from farm.fleet.alerts import receivers, with_alerts_from
@@ -63,6 +64,8 @@ def start_run(
     for lab in setup.labs:
         receivers(lab)
     check_unused(out)
+    if campaign.judge and campaign.judge.server:
+        note_named(campaign.judge.server)
     with _ray_block(cluster, display) as ray:
         warnings = check_labs(campaign, setup.labs, setup.plan, setup.profiles, cluster=cluster)
         real = {lab.name for lab in setup.labs if lab.virtual is None}

@@ -1,0 +1,23 @@
+"""The address of a judge's server."""
+
+import re
+from urllib.parse import urlsplit
+
+_EXAMPLE = "must be an address such as http://127.0.0.1:8000/v1."
+
+
+def server_address(text: str) -> str:
+    """The address in its usual form. A ValueError never repeats it, since it may hold a secret."""
+    if set("@?#") & set(text):
+        raise ValueError(
+            "must hold no password, no ? and no #. Put a key in the variable "
+            "FEEDAUDIT_JUDGE_API_KEY."
+        )
+    try:
+        parts = urlsplit(address := text.strip())
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        raise ValueError(_EXAMPLE) from None
+    if not (usable and re.fullmatch(r"[!-\[\]-~]+", address)):
+        raise ValueError(_EXAMPLE)
+    return parts.geturl().rstrip("/").removesuffix("/chat/completions")
