@@ -5,6 +5,16 @@ where a model is about to run.
 """
 
 from classifiers.cleaning import clean
-from classifiers.errors import ClassifierError, MediaError, ModelError
+from classifiers.errors import ClassifierError, MediaError, ModelError, ScorerError
+from classifiers.scorer import Content, Scorer, check_scorer
 
-__all__ = ["ClassifierError", "MediaError", "ModelError", "clean"]
+__all__ = [
+    "ClassifierError",
+    "Content",
+    "MediaError",
+    "ModelError",
+    "Scorer",
+    "ScorerError",
+    "check_scorer",
+    "clean",
+]

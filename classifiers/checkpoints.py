@@ -23,11 +23,15 @@ _SMALL_FILES = (".json", ".txt", ".model")
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A model on this machine. `revision` is its commit, or a local folder's digest."""
+    """A model on this machine. `revision` is its commit, or a local folder's digest.
+
+    A scorer that is code or keywords has no weights, and its fingerprint as its revision.
+    """
 
     name: str
     revision: str
     folder: Path
+    has_weights: bool = True
 
     @property
     def weights(self) -> Path:

@@ -31,6 +31,24 @@ _SHORT_WORDS = re.compile(r"(?i)\d+|[ai]|a[mnst]|[bhmw]e|[bm]y|[dgnst]o|i[fnst]|
 _DEBRIS = re.compile(r"(?<!\.)(?:\.\.)+(?!\.)|#|[\u200b-\u200d\ufe0f\ufffd]")
 _LONGEST_TAG = 100
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_LINK = re.compile(r"(?i)(?:https?://|\bwww\.)\S+|\b[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}/\S+")
+_MENTION = re.compile(r"[@＠]\w(?:[\w.]*\w)?")
+UNTITLED = re.compile(
+    r"(?i)\W*(original (sound|audio)|originalton|son original|sonido original|som original)\b"
+)
+"""A sound that the app has named after the post's creator."""
+# How the apps join a sound's title to its author, in the languages of their profiles.
+_SOUND_AUTHOR = re.compile(r"(?s)(?:(?:^|\s)(?:[-–—]|by|par|von|de|por)\s|[·•@]).*")
+
+
+def anonymous(text: str | None) -> str:
+    """The text with `@user` for each mention and `http` for each link, as tweet models expect."""
+    return _MENTION.sub("@user", _LINK.sub("http", _SURROGATE.sub("", text or ""))).strip()
+
+
+def sound_title(sound: str | None) -> str:
+    """A sound's title without its author, who may be the post's creator."""
+    return "" if not sound or UNTITLED.match(sound) else anonymous(_SOUND_AUTHOR.sub("", sound))
 
 
 def clean(text: str | None, *, topic: str | None = None, stock: Collection[str] = ()) -> str | None:

@@ -16,6 +16,10 @@ class JudgeError(ClassifierError):
     """No request to a judge's server can succeed, as with a wrong model, path or key."""
 
 
+class ScorerError(ClassifierError):
+    """A scorer does not give each post a score of its own from 0 to 1."""
+
+
 class MediaError(ClassifierError):
     """One item's media cannot be decoded."""
 

@@ -15,7 +15,7 @@ from classifiers.cache import Cache
 from classifiers.checkpoints import Checkpoint
 from classifiers.detector import Role
 from classifiers.embeddings import Vector
-from classifiers.recipe import Recipe, Scores
+from classifiers.recipe import SCORER, Recipe, Scores
 from classifiers.senses import SENSES, Media, Post
 from classifiers.service import TEXT, Embedded, ModelService
 
@@ -46,22 +46,31 @@ def load_model(
 class LocalPool:
     """A thread for each GPU, or one for the CPU, behind the same service as a run's pool.
 
-    Use it as a context manager, which lets the batches that have begun reach the cache.
+    Use it as a context manager, which lets the batches that have begun reach the cache. A recipe
+    with a scorer needs `load_scorer`, which takes the threads and the device.
     """
 
     def __init__(
-        self, checkpoints: Mapping[str, Checkpoint], recipe: Recipe, cache_folder: Path
+        self,
+        checkpoints: Mapping[str, Checkpoint],
+        recipe: Recipe,
+        cache_folder: Path,
+        load_scorer: Callable[[int | None, str], Loaded] | None = None,
     ) -> None:
-        from classifiers.engine import devices
-
         self.checkpoints, self.recipe = checkpoints, recipe
         self._cache = Cache(cache_folder)
-        self._threads = {device: ThreadPoolExecutor(1) for device in devices()}
+        self._threads = {device: ThreadPoolExecutor(1) for device in _devices(checkpoints)}
         self.device = "cpu" if "cpu" in self._threads else "gpu"
         threads = None if "OMP_NUM_THREADS" in os.environ else _cores()
-        # A sense's model is loaded when the cache first lacks a file.
-        load = cache(lambda kind, device: load_model(kind, checkpoints, threads, device)[1])
-        for device in self._threads:
+
+        # A scorer, like a sense's model, is loaded when the cache first lacks an answer.
+        @cache
+        def load(kind: str, device: str) -> Callable[[list[Any]], list[Any]]:
+            if kind == SCORER and load_scorer:
+                return load_scorer(threads, device)[1]
+            return load_model(kind, checkpoints, threads, device)[1]
+
+        for device in self._threads if checkpoints.keys() - {SCORER} else ():
             load(TEXT, device)
 
         def work(kind: str, device: str, batch: list[Any]) -> asyncio.Future[list[Any]]:
@@ -70,7 +79,7 @@ class LocalPool:
 
         workers = {
             kind: [partial(work, kind, device) for device in self._threads]
-            for kind in (TEXT, *SENSES)
+            for kind in (TEXT, SCORER, *SENSES)
         }
         self.service = ModelService(
             workers, recipe, checkpoints, cache=self._cache, device=self.device, batch_s=_BATCH_S
@@ -111,6 +120,15 @@ class LocalPool:
         self._loop.call_soon_threadsafe(self._loop.call_later, 0.01, self._loop.stop)
         self._thread.join()
         self._cache.close()
+
+
+def _devices(checkpoints: Mapping[str, Checkpoint]) -> list[str]:
+    """With no weights to load, torch is not imported."""
+    if not any(checkpoint.has_weights for checkpoint in checkpoints.values()):
+        return ["cpu"]
+    from classifiers.engine import devices
+
+    return devices()
 
 
 def _cores() -> int:

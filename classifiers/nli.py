@@ -32,7 +32,7 @@ _BACKGROUND = (
 _PHRASINGS = ("{}", "This text is about {}.", "a video about {}")
 
 
-class _TextModel:
+class TextModel:
     """A transformers model that answers pairs of a text and what is asked about it."""
 
     _LOADER: ClassVar[Any] = transformers.AutoModel
@@ -47,10 +47,14 @@ class _TextModel:
         with loading(checkpoint.name):
             # A caption that spells out "</s>" is text, not a control token.
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(
-                checkpoint.folder, split_special_tokens=True
+                checkpoint.folder, split_special_tokens=True, trust_remote_code=False
             )
             model, report = self._LOADER.from_pretrained(
-                checkpoint.folder, dtype=torch.float32, output_loading_info=True, **self._CONFIG
+                checkpoint.folder,
+                dtype=torch.float32,
+                output_loading_info=True,
+                trust_remote_code=False,
+                **self._CONFIG,
             )
             # Missing weights would be filled at random, and a missing vocabulary left empty.
             missing = [k for k in report["missing_keys"] if not k.startswith(self._UNUSED_WEIGHTS)]
@@ -107,7 +111,7 @@ class _TextModel:
         return [text[start:end].strip() for start, end in pairwise([0, *cuts, len(text)])]
 
 
-class EntailmentModel(_TextModel):
+class EntailmentModel(TextModel):
     """Answers with the log-odds of entailment against contradiction, and against the rest.
 
     The first give the score of transformers' zero-shot pipeline with `multi_label=True`.
@@ -139,7 +143,7 @@ class EntailmentModel(_TextModel):
         return list(logits[:, self._yes, None] - against)
 
 
-class SimilarityModel(_TextModel):
+class SimilarityModel(TextModel):
     """Answers (text, topic) with the cosine between a text and what sets the topic apart.
 
     If one of the two is empty, it answers with the other's embedding.
@@ -176,7 +180,7 @@ class SimilarityModel(_TextModel):
         return [answer(row, *pair) for row, pair in zip(rows, pairs, strict=True)]
 
 
-class ThreeWayModel(_TextModel):
+class ThreeWayModel(TextModel):
     """Answers (text, name of the weights) with the logits of negative, neutral and positive.
 
     With no name, it answers with the features that such weights are fitted to.

@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict
 from classifiers.detector import Detector
 
 TOPIC, SENTIMENT = "topic", "sentiment"
+SCORER = "scorer"
+"""The role of a `Scorer` among a run's models, and the kind of worker that runs it."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class Recipe(Wording):
     scales for "small" turn fast mode on, except in `never_fast` languages. A `detector` gives the
     topic in place of the scales, and `three_way` names the weights that give the sentiment in place
     of its hypothesis. Each of the `further` recipes gives the dimension of its name, as its own
-    topic score.
+    topic score. `scorer` is the fingerprint of a `Scorer` that gives the topic in place of all else.
 
     A dimension in `reads` is scored only on the part of a text that is in those languages, or in
     any if it names none, and without filler hashtags. It needs a word, and for sentiment that must
@@ -116,6 +118,7 @@ class Recipe(Wording):
     sound_title: bool = False
     picture: PictureScale | None = None
     detector: Detector | None = None
+    scorer: str | None = None
     three_way: Literal["three_way-1.json", "three_way-2.json"] | None = None
     further: dict[str, "Recipe"] | None = None
 

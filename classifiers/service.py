@@ -2,11 +2,10 @@
 
 import asyncio
 import hashlib
-import re
 import stat
 import time
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,12 +14,22 @@ from classifiers import three_way
 from classifiers.batching import Batcher, Worker
 from classifiers.cache import Cache, key
 from classifiers.checkpoints import Checkpoint
-from classifiers.cleaning import as_words, clean, prose
+from classifiers.cleaning import UNTITLED, as_words, clean, prose
 from classifiers.detector import ROLES, Role, Senses
 from classifiers.embeddings import Vector, unit, unpack
 from classifiers.errors import MediaError, ModelError
 from classifiers.language import detect, readable_part
-from classifiers.recipe import SENTIMENT, TOPIC, Recipe, Scores, Wording, probability
+from classifiers.recipe import (
+    SCORER,
+    SENTIMENT,
+    TOPIC,
+    Recipe,
+    Scores,
+    Wording,
+    log_odds,
+    probability,
+)
+from classifiers.scorer import Content
 from classifiers.senses import SENSES, Media, Post
 
 T = TypeVar("T")
@@ -28,7 +37,7 @@ Answer = list[float] | list[str]
 """A model's numbers, or the pieces to ask about in place of a text that is too long."""
 
 TEXT = "text"
-"""The kind of worker that scores. Each other kind reads for the sense whose name it has."""
+"""The kind of worker that scores. Each other kind but SCORER reads for the sense of its name."""
 
 MAX_MEDIA_BYTES = 4 * 2**30
 BATCH_TOKENS = {"cpu": (160, 4096), "gpu": (4096, 32768)}
@@ -36,9 +45,8 @@ BATCH_TOKENS = {"cpu": (160, 4096), "gpu": (4096, 32768)}
 
 # What a token costs, beside one in the main model.
 _COSTS = {"text": 1.0, "small": 0.08, "similarity": 0.04, "sentiment": 0.2, "picture": 2.0}
-_UNTITLED = re.compile(
-    r"(?i)\W*(original (sound|audio)|originalton|son original|sonido original|som original)\b"
-)
+# The least and the most posts in a batch for a scorer, whose speed is not known beforehand.
+_SCORER_BATCH = (8, 512)
 
 
 class ModelQuestion(NamedTuple):
@@ -77,6 +85,7 @@ class _Asking:
     since: float
     sources: list[str]
     words: list[str]
+    post: Post
 
 
 _Decided = tuple[float, list[str]]
@@ -89,7 +98,7 @@ def _asking(post: Post, recipe: Recipe, urgent: bool = False) -> _Asking:
     told = detect(post.text)
     language = told or recipe.language
     wording = recipe.languages.get(language, recipe)
-    if recipe.sound_title and post.sound and not _UNTITLED.match(post.sound):
+    if recipe.sound_title and post.sound and not UNTITLED.match(post.sound):
         words.append(post.sound)
         sources.append(post.sound)
     text: str | None = " ".join(words)
@@ -99,7 +108,7 @@ def _asking(post: Post, recipe: Recipe, urgent: bool = False) -> _Asking:
         text = as_words(text, stock=wording.stock_hashtags, english=language == "en")
     seen = unpack(post.picture) if post.picture and recipe.picture else None
     since = time.monotonic()
-    return _Asking(text or "", seen, told, recipe, wording, urgent, since, sources, words)
+    return _Asking(text or "", seen, told, recipe, wording, urgent, since, sources, words, post)
 
 
 def _readable(asking: _Asking, dimension: str) -> _Asking:
@@ -169,8 +178,12 @@ class ModelService:
         device: str = "cpu",
         batch_s: float = 1,
     ) -> None:
-        self._batchers = {TEXT: Batcher(workers[TEXT], cache, *BATCH_TOKENS[device], batch_s)}
-        for sense in map(SENSES.__getitem__, workers.keys() - {TEXT}):
+        sizes = {TEXT: BATCH_TOKENS[device], SCORER: _SCORER_BATCH}
+        self._batchers = {
+            kind: Batcher(workers[kind], cache, *sizes[kind], batch_s)
+            for kind in sizes.keys() & workers
+        }
+        for sense in map(SENSES.__getitem__, workers.keys() - sizes):
             size = (device == "gpu" and sense.gpu_batch) or sense.cpu_batch
             self._batchers[sense.name] = Batcher(workers[sense.name], cache, size, size, seconds=1)
         self.recipe = recipe
@@ -202,15 +215,14 @@ class ModelService:
 
     async def _scores(self, asking: _Asking) -> Scores:
         read = {name: _readable(asking, name) for name in asking.wording.dimensions}
-        names = [
-            name
-            for name in read
-            if read[name].text or (name == TOPIC and asking.picture is not None)
-        ]
+        has_topic = bool(TOPIC in read and read[TOPIC].text) or asking.picture is not None
+        if asking.recipe.scorer:
+            has_topic = bool(asking.post.text.strip())
+        names = [name for name in read if (has_topic if name == TOPIC else read[name].text)]
         if not names:
             return Scores(language=asking.language if asking.text else None)
         decided = await _all(*(self._dimension(read[name], name) for name in names))
-        scores = {name: probability(odds) for name, (odds, _) in zip(names, decided, strict=True)}
+        scores = {name: score for name, (score, _) in zip(names, decided, strict=True)}
         models = [" + ".join(self._names.get(role, role) for role in own) for _, own in decided]
         each = (f"{name}: {model}" for name, model in zip(names, models, strict=True))
         return Scores(
@@ -236,8 +248,13 @@ class ModelService:
             for topic in (t for wording in recipe.wordings for t in wording.subjects.values()):
                 await self.topic_direction("picture", topic)
 
-    async def _dimension(self, asking: _Asking, dimension: str) -> _Decided:
+    async def _dimension(self, asking: _Asking, dimension: str) -> tuple[float, list[str]]:
+        """A score, and the roles of the models that gave it."""
         shift = asking.wording.shifts.get(dimension, 0)
+        if dimension == TOPIC and asking.recipe.scorer:
+            score = await self._ask_scorer(asking)
+            moved = shift and 0 < score < 1
+            return probability(log_odds(score) + shift) if moved else score, [SCORER]
         if dimension == TOPIC:
             odds, roles = await self._topic(asking)
         elif dimension == SENTIMENT and (weights := asking.recipe.three_way):
@@ -245,7 +262,18 @@ class ModelService:
             odds, roles = three_way.negative_log_odds(np.mean(pieces, axis=0)), ["sentiment"]
         else:
             odds, roles = await self._entailed(asking, dimension)
-        return odds + shift, roles
+        return probability(odds + shift), roles
+
+    def _ask_scorer(self, asking: _Asking) -> asyncio.Future[float]:
+        content = Content.of(asking.post)
+        return self._batchers[SCORER].submit(
+            key(self._models[SCORER], asking.recipe.scorer, astuple(content)),
+            content,
+            cost=1,
+            since=asking.since,
+            urgent=asking.urgent,
+            sources=[*asking.sources, *filter(None, [asking.post.sound])],
+        )
 
     async def _topic(self, asking: _Asking) -> _Decided:
         """A detector answers for the senses that taught it, and the stock recipe for the rest."""

@@ -42,7 +42,7 @@ def _host_alone(address: re.Match[str]) -> str:
 
 
 def without_credentials(value: Any, place: tuple[str, ...] = ()) -> Any:
-    """A campaign's JSON without logins and tokens in addresses, or among a policy's settings.
+    """A campaign's JSON without logins and tokens in addresses, or among a class's settings.
 
     Other addresses stay whole, since a preregistration is cited by one.
     """
@@ -52,7 +52,7 @@ def without_credentials(value: Any, place: tuple[str, ...] = ()) -> Any:
         return [without_credentials(part, place) for part in value]
     if not isinstance(value, str):
         return value
-    in_settings = place[:1] == ("arms",) and place[2:3] == ("settings",)
+    in_settings = place[:1] in (("arms",), ("classifier",)) and place[2:3] == ("settings",)
     if in_settings and re.fullmatch(rf"(?i).*{_SECRET_NAME}", place[-1]):
         return value if value.startswith("$") else value and HIDDEN
     return _CREDENTIAL.sub(rf"\g<key>\g<hook>{HIDDEN}", value)

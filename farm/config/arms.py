@@ -1,6 +1,5 @@
 """A campaign's arms: which feed each reads, what it searches for, and by which policy it acts."""
 
-import inspect
 import re
 import unicodedata
 from dataclasses import replace
@@ -10,10 +9,7 @@ import numpy as np
 from pydantic import (
     AfterValidator,
     BeforeValidator,
-    ConfigDict,
     Field,
-    TypeAdapter,
-    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -21,9 +17,9 @@ from pydantic import (
 from pydantic_core import to_jsonable_python
 
 import agents
-from farm.base.errors import InputError, shorten, suggest
+from farm.base.errors import InputError, shorten
 from farm.base.inputs.form import Form, FormError, Name, beside, one_of
-from farm.config import own_policy
+from farm.config import own_code, own_policy
 from farm.config.goals import Goal, scorable
 from farm.config.phases import WayOut
 from farm.config.policy_file import Direction, PolicyFile, read_policy_file
@@ -38,7 +34,6 @@ _ONLY_FOR = {
 }
 _GIVEN_TO_ALL = ("goal", "rng")
 _GIVEN_TO_OURS = (*_GIVEN_TO_ALL, "bundle", "watch_s", "bookmarks")
-_NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
 _LONGEST_QUERY = 100
 _LINK = re.compile(r"://|\bwww\.|\w\.[a-z]{2,}/|\.(?:com|org|net|be|me|ly|tv)\b|\d{12}", re.I)
@@ -52,13 +47,12 @@ def _policy(value: Any) -> str:
     name = str(value).strip()
     if ":" not in name and "." not in name:
         return str(one_of("policy", [*agents.POLICIES, "following"]).func(name))  # type: ignore[call-arg]
-    name = re.sub(r"\.py:", ":", name).removeprefix("./").replace("/", ".")
-    if not own_policy.IMPORT_PATH.fullmatch(name):
+    if (path := own_code.import_path(name)) is None:
         raise FormError(
             f"unknown policy '{shorten(str(value))}'. Name your own as module:Class, and a "
             "policy file as {policy: qlearning, frozen: FILE}."
         )
-    return name
+    return path
 
 
 def _topic_words(given: str) -> str:
@@ -163,7 +157,7 @@ class Arm(Form):
         try:
             if self.own and info.context and not self.sources:
                 module = self.policy.partition(":")[0]
-                self.sources.update(own_policy.sources_beside(info.context["folder"], module))
+                self.sources.update(own_code.sources_beside(info.context["folder"], module))
             self.settings.update(to_jsonable_python(self._typed_settings()))
             if self.settings and not self.own:
                 self.make_policy(agents.Goal(topic=True), seed=1)
@@ -173,21 +167,8 @@ class Arm(Form):
 
     def _typed_settings(self) -> dict[str, Any]:
         """The settings as the policy's constructor takes them. Raises FormError."""
-        constructor = self._class()
-        if not self.settings:
-            return {}
-        try:
-            parameters = inspect.signature(constructor, eval_str=True).parameters
-        except Exception as error:
-            message = f"the annotations of {self.policy} cannot be read: {error}."
-            raise FormError(message, "settings") from error
         reserved = _GIVEN_TO_ALL if self.own else _GIVEN_TO_OURS
-        known = [n for n, p in parameters.items() if p.kind in _NAMED and n not in reserved]
-        for key in self.settings:
-            if key not in known:
-                hint = suggest(key, known) if known else f"{self.policy} has none."
-                raise FormError(f"unknown setting '{shorten(key)}'. {hint}", "settings", key)
-        return {key: _typed(parameters[key], value) for key, value in self.settings.items()}
+        return own_code.typed_settings(self._class(), self.policy, self.settings, reserved)
 
     @property
     def feed(self) -> Literal["for_you", "following"]:
@@ -242,28 +223,10 @@ class Arm(Form):
             policy = kind(goal, rng=rng, **given | self._typed_settings())
             return own_policy.Guarded(self.policy, policy) if self.own else policy
         except Exception as error:
-            message = own_policy.failure(self.policy, error) if self.own else f"{error}."
+            message = own_code.failure(f"policy {self.policy}", error) if self.own else f"{error}."
             raise InputError(message) from error
 
     def _class(self) -> type[agents.Policy]:
         if self.own:
-            return own_policy.policy_class(self.policy, self.sources)
+            return own_code.load_class(self.policy, self.sources, agents.Policy)  # type: ignore[type-abstract]
         return agents.POLICIES.get(self.policy, agents.Control)
-
-
-def _typed(parameter: inspect.Parameter, value: Any) -> Any:
-    key, kind, default = parameter.name, parameter.annotation, parameter.default
-    if kind is inspect.Parameter.empty:
-        kind = type(default) if isinstance(default, int | float) else Any
-        kind = int | float if kind is int else kind
-    try:
-        return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False)).validate_python(value)
-    except ValidationError as error:
-        problem = error.errors()[0]["msg"].removeprefix("Input ").partition(", unable")[0]
-        raise FormError(f"{key} {problem}.", "settings", key) from error
-    except Exception as error:
-        raise FormError(
-            f"{key} has a type that a campaign cannot give. Use numbers, text, or lists of them.",
-            "settings",
-            key,
-        ) from error

@@ -235,6 +235,13 @@ class Campaign(Form):
             raise FormError("the sense speech needs `media: link` or `capture`.")
         return _in_order([*senses, SPEECH.name]) if heard else senses
 
+    @field_validator("classifier")
+    @classmethod
+    def _sentiment_if_a_goal_has_one(cls, given: Classifier, info: ValidationInfo) -> Classifier:
+        arms, track = info.data.get("arms", {}), info.data.get("track", {})
+        goals = [info.data.get("goal"), *track.values(), *(arm.goal for arm in arms.values())]
+        return given.with_sentiment() if any(goal and goal.sentiment for goal in goals) else given
+
     def _check_arm(self, name: str) -> None:
         """Raise FormError if the arm needs what the rest of the campaign does not give."""
         arm, place = self.arms[name], ("arms", name)
@@ -408,7 +415,11 @@ class Campaign(Form):
         """The goal as the arm's policy is given it. The analysis and the phases use the other."""
         goal = self.agent_goal(arm)
         strict = goal.topic and self.arms[arm].steers_strictly
-        return replace(goal, topic_threshold=self.steer_above) if strict else goal
+        above = self.steer_above
+        if self.classifier.scorer and self.score_of(self.goal_of(arm)) != TOPIC:
+            # The stock models score this arm's topic, and `steer_above` is on the scorer's scale.
+            above = steering_threshold(self.classifier.for_another_topic(), self.analysis.threshold)
+        return replace(goal, topic_threshold=above) if strict else goal
 
     def exit_by(self, arm: str) -> WayOut:
         """An arm's own way out, or else the exit phase's."""

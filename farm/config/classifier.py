@@ -39,6 +39,7 @@ from farm.base.inputs import limits
 from farm.base.inputs.form import Form, FormError, Name, beside, one_of
 from farm.base.inputs.json_lines import read_json
 from farm.base.inputs.versioned import read_versioned
+from farm.config.scorer import ScorerChoice
 
 _UNCOVERED_SHARE = 0.2
 _FAST_UNSURE = 1.0
@@ -114,6 +115,7 @@ class Classifier(Form):
     # fast as BART, for a further download of 0.6 GB.
     sentiment: Annotated[_Sentiment, one_of("sentiment", get_args(_Sentiment))] = "three_way"
     detector: Detector | None = None
+    scorer: ScorerChoice | None = None
     hypotheses: dict[Name, Name] = Field(default={})
     phrasings: list[Name] = Field(default=[], max_length=20)
     dimensions: dict[Annotated[Name, AfterValidator(_dimension)], Name] = Field(
@@ -149,6 +151,12 @@ class Classifier(Form):
             or any(isinstance(own, dict) and SENTIMENT in own for own in hypotheses)
         ):
             derived["sentiment"] = "entailment"
+        # A scorer needs no stock model. `with_sentiment` undoes this for a goal that does.
+        asks = data.get("sentiment_model") or any(
+            isinstance(own, dict) and SENTIMENT in own for own in hypotheses
+        )
+        if data.get("scorer") and not asks:
+            derived["sentiment"] = "none"
         derived = {key: value for key, value in derived.items() if data.get(key) is None}
         classifier = fill(data | derived)
         # A run records which keys its file left out, and these are among them.
@@ -177,6 +185,13 @@ class Classifier(Form):
                     if name not in scores:
                         message = f"unknown score '{shorten(name)}'. {suggest(name, scores)}"
                         raise FormError(message, *place, key, name)
+        own_words = self.phrasings or any(TOPIC in part.hypotheses for _, part in parts)
+        if self.scorer and (self.detector or own_words):
+            raise FormError(
+                "a scorer gives the topic's score alone, so remove the topic's detector, phrasings "
+                "and hypotheses.",
+                "scorer",
+            )
         if self.recipe == "paper" and self.similarity_model:
             raise FormError("the paper's recipe has no similarity model.", "similarity_model")
         key = "detector" if self.detector else "mode"
@@ -186,8 +201,22 @@ class Classifier(Form):
             raise FormError(f"`{self.sentiment}` takes no hypothesis of your own.", "sentiment")
         return self
 
+    def with_sentiment(self) -> "Classifier":
+        """Beside a scorer, sentiment is scored only on request. This is that request."""
+        if not self.scorer or "sentiment" in self.model_fields_set:
+            return self
+        stock = Classifier.model_validate(self.model_dump(exclude_unset=True, exclude={"scorer"}))
+        classifier = self.model_copy(update={"sentiment": stock.sentiment})
+        classifier.model_fields_set.discard("sentiment")
+        return classifier
+
     def check_goal(self, topic: str | None, *, sentiment: bool) -> None:
         """Raise FormError if this classifier would not score what the goal asks for."""
+        if self.scorer and not topic:
+            raise FormError(
+                "a scorer gives the score of the goal's topic, so name that topic in the goal.",
+                *("classifier", "scorer"),
+            )
         if self.detector and not self.detector.is_for(topic):
             asked = f"'{shorten(topic)}'" if topic else "missing"
             raise FormError(
@@ -211,6 +240,8 @@ class Classifier(Form):
                 "Sentiment was scored as negative against neutral and positive, by weights that "
                 f"were fitted to {three_way.FITTED_TO[weights]} ({weights})."
             )
+        if score == TOPIC and self.scorer:
+            return self.scorer.described
         if score == TOPIC and self.detector:
             labels = self.detector.on_topic_labels + self.detector.other_labels
             said = f"The topic scores used a detector that was taught with {labels:,} labels."
@@ -219,7 +250,7 @@ class Classifier(Form):
         return None
 
     def for_another_topic(self) -> "Classifier":
-        """This classifier, less the detector, wordings and thresholds meant for its own topic."""
+        """This classifier, less the scorer, detector, wordings and thresholds of its own topic."""
         return self._for_another_topic(lambda score: score != TOPIC)
 
     def for_a_topic_alone(self) -> "Classifier":
@@ -238,6 +269,7 @@ class Classifier(Form):
             for code, part in self.languages.items()
         }
         others: dict[str, Any] = {"phrasings": [], "languages": languages, "detector": None}
+        others["scorer"] = None
         return self.model_copy(update=kept(self) | others)
 
     def without_other_scores(self) -> "Classifier":
@@ -255,6 +287,8 @@ class Classifier(Form):
 
     def language_warning(self, languages: Iterable[str | None] = ()) -> str | None:
         """A sentence, if over a fifth of these items or phones are in languages not covered."""
+        if self.scorer and not self.text_models(TOPIC):
+            return None
         counts = Counter(language_code(name) for name in filter(None, languages))
         model, counts = known(self.text_model), counts or Counter([self.language])
         missed = {
@@ -295,7 +329,7 @@ class Classifier(Form):
         names = {"text": self.text_model} if entailed else {}
         if entailed and (self.mode == "fast" or (TOPIC in entailed and scale and scale.small)):
             names["small"] = self.small_model
-        if topic and (similarity := self._similarity_model()):
+        if topic and not self.scorer and (similarity := self._similarity_model()):
             names["similarity"] = similarity
         if self.sentiment == "three_way":
             names["sentiment"] = self.sentiment_model
@@ -312,7 +346,8 @@ class Classifier(Form):
     def _entailed(self, topic: str | None) -> set[str]:
         """The scores about which the text model is asked."""
         detector, names = self._detector_for(topic), set(self.dimensions)
-        if topic and self.mode != "similarity" and not (detector and "text" in detector.heads):
+        taught = self.scorer or (detector and "text" in detector.heads)
+        if topic and self.mode != "similarity" and not taught:
             names.add(TOPIC)
         return names | {SENTIMENT} if self.sentiment == "entailment" else names
 
@@ -342,6 +377,7 @@ class Classifier(Form):
             sound_title=self.sound_title,
             picture=PICTURE if pictures else None,
             detector=self._detector_for(topic),
+            scorer=self.scorer.fingerprint(topic) if self.scorer else None,
             three_way=three_way.WEIGHTS if self.sentiment == "three_way" else None,
         )
 

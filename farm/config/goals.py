@@ -41,7 +41,9 @@ class Goal(Form):
 def steering_threshold(classifier: Classifier, threshold: float) -> float:
     """The topic score above which agents engage, where the analysis counts from `threshold`."""
     # `teach` has chosen a detector's own threshold for how rare its topic is.
-    if classifier.recipe == "paper" or (classifier.detector and classifier.detector.passes):
+    # Nothing is known of a scorer's scale, except that its scores pass at 0.5.
+    chosen = classifier.scorer or (classifier.detector and classifier.detector.passes)
+    if classifier.recipe == "paper" or chosen:
         return threshold
     rescaled = probability(log_odds(_SURE) - log_odds(classifier.thresholds.get(TOPIC, 0.5)))
     return max(threshold, min(round(rescaled, 3), 0.999))

@@ -135,6 +135,7 @@ def _study_from_format_1(study: Json, *, imported: bool) -> Json:
     campaign.setdefault("steer_above", campaign["analysis"]["threshold"])
     campaign.setdefault("keep_pictures", False)
     campaign.setdefault("judge", None)
+    campaign["classifier"].setdefault("scorer", None)
     # The window was the drive's second half. An import's drive can be lengthened with --steps.
     (drive,) = (phase for phase in campaign["phases"] if phase["name"] == "drive")
     horizon = drive["until"]["at_least"] if drive["until"] else drive["steps"]

@@ -1,10 +1,11 @@
 """Finding a campaign's models and its recipe, and scoring with them outside a run."""
 
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,14 +16,17 @@ from classifiers import ClassifierError, ModelError
 from classifiers.cache import default_folder
 from classifiers.checkpoints import Checkpoint, fetch
 from classifiers.local import LocalPool, in_order
-from classifiers.recipe import Recipe, Scores
+from classifiers.recipe import SCORER, TOPIC, Recipe, Scores
 from classifiers.senses import CAPTION, PICTURE, SENSES, Post
+from farm.audit.scoring.scorers import ScorerSpec, scorer_checkpoint
 from farm.base.errors import InputError, shorten
 from farm.base.inputs.form import FormError
 from farm.base.progress import Display, progress
+from farm.base.terminal import say
 from farm.config.campaign import Campaign, read_campaign
 from farm.config.classifier import Classifier
 from farm.config.goals import Goal
+from farm.config.scorer import ScorerChoice, scorer_options
 from farm.store.manifest import Manifest, Model
 from farm.virtual import sample_captures
 
@@ -40,6 +44,7 @@ def choose_classifier(
     That campaign is the option `campaign`, or else `declared`. The other options are laid over it.
     """
     given = {name: value for name, value in options.items() if value is not None}
+    given = scorer_options(given)
     if "detector" in given:
         given["detector"] = str(given["detector"])
     declared = read_campaign(given.pop("campaign")) if "campaign" in given else declared
@@ -48,8 +53,13 @@ def choose_classifier(
         settings: dict[str, Any] = {}
         if declared:
             topic, base = topic or declared.goal.topic, declared.classifier
-            base = base if topic == declared.goal.topic else base.for_another_topic()
-            settings = base.model_dump(exclude_unset=True)
+            own = topic == declared.goal.topic or declared.score_of(Goal(topic=topic)) == TOPIC
+            replaced = "scorer" in given or (base.scorer and "detector" in given)
+            if base.scorer and not (own or replaced):
+                say(base.scorer.not_for(declared.goal.topic, topic), to=sys.stderr)
+            base = base if own and not replaced else base.for_another_topic()
+            # As it is: read again, a scorer from someone's manifest would pass for the user's own.
+            settings = base.model_dump(exclude_unset=True) | {"scorer": base.scorer}
         for entry in given.pop("dimension", ()):
             name, equals, hypothesis = entry.partition("=")
             if not equals:
@@ -60,6 +70,9 @@ def choose_classifier(
             settings.setdefault("dimensions", {})[name.strip()] = hypothesis
         classifier = Classifier.model_validate(settings | given, context={"folder": Path.cwd()})
         topic = topic or (classifier.detector.topic if classifier.detector else None)
+        topic = topic or ("the topic" if classifier.scorer else None)
+        if declared and any(goal.sentiment for goal in declared.goals):
+            classifier = classifier.with_sentiment()
         classifier.check_goal(topic, sentiment=False)
         return topic, classifier, declared
     except FormError as error:
@@ -79,7 +92,8 @@ def fetch_models(
     for topic in campaign.further_topics.values():
         names |= campaign.classifier.for_a_topic_alone().text_models(topic)
     names |= {role: model.name for role, model in (pinned or {}).items()}
-    return _fetch(names, senses, recipe_for(campaign), display, pinned or {})
+    scorer = campaign.classifier.scorer
+    return _fetch(names, senses, recipe_for(campaign), display, pinned or {}, scorer)
 
 
 def _senses(campaign: Campaign) -> list[str]:
@@ -92,12 +106,16 @@ def _fetch(
     recipe: Recipe,
     display: Display,
     pinned: Mapping[str, Model],
+    scorer: ScorerChoice | None,
 ) -> dict[str, Checkpoint]:
     for sense in senses:
         SENSES[sense].check_installed()
     names = {sense: model for sense in senses if (model := SENSES[sense].model)} | dict(names)
     display.stage("Finding the models")
     checkpoints = {}
+    if scorer and recipe.scorer:
+        checkpoints[SCORER] = scorer_checkpoint(scorer, recipe.scorer, pinned.get(SCORER), display)
+    names.pop(SCORER, None)
     for role, name in names.items():
         wanted, revision = (pin.name, pin.revision) if (pin := pinned.get(role)) else (name, None)
         shown = partial(display.download, name)
@@ -152,9 +170,13 @@ def local_pool(
         if recipe and pinned:
             names |= {role: m.name for role, m in pinned.items() if role not in SENSES}
         recipe = recipe or classifier.recipe_for(topic, pictures=PICTURE.name in senses)
-        checkpoints = _fetch(names, senses, recipe, display, pinned or {})
+        checkpoints = _fetch(names, senses, recipe, display, pinned or {}, classifier.scorer)
         display.stage("Loading the models")
-        with LocalPool(checkpoints, recipe, cache_folder or default_folder()) as pool:
+        scorer, cache = ScorerSpec.of(classifier, topic), cache_folder or default_folder()
+        processes = ExitStack()
+        load = scorer and partial(scorer.load, checkpoints[SCORER], ending=processes)
+        # A scorer's process is ended first, so that the pool does not wait for one that hangs.
+        with LocalPool(checkpoints, recipe, cache, load) as pool, processes:
             yield pool
     except KeyboardInterrupt:
         display.notice("Stopping. The same command will go on from here.")

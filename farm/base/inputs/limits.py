@@ -23,7 +23,10 @@ MATCHING_S = 1
 """Of processor time, for all of a profile's labels on one screen."""
 
 SMALL_TEXT_BYTES = MB
-"""A codebook, a key, a token, and the code of a policy."""
+"""A codebook, a key, a token, a list of keywords, and the code of a policy or a scorer."""
+SCORER_BYTES = 512 * MB
+"""All the data files of a scorer, which travel to each of its workers."""
+KEYWORDS = 5_000
 
 # Each of a detector's three heads has a value for each label, and one for each common word.
 DETECTOR_BYTES = 32 * MB

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from classifiers.cache import default_folder
 from classifiers.checkpoints import Checkpoint
 from farm.audit.scoring.models import blaming, fetch_models, recipe_of
+from farm.audit.scoring.scorers import ScorerSpec
 from farm.base.errors import FeedauditError, InputError, shorten, suggest
 from farm.base.inputs.form import beside, fill
 from farm.base.inputs.yaml_file import read_yaml
@@ -21,6 +22,7 @@ from farm.config.digest import campaign_json, differences
 from farm.config.inventory import Inventory
 from farm.config.judge import note_named
 from farm.config.profile import FRESH_START, Profile, names_a_file, read_profile
+from farm.config.scorer import FROM_FILES
 from farm.exchange.erasing.erase import erase_again
 from farm.fleet.alerts import receivers, with_alerts_from
 from farm.fleet.cluster import kept_runs
@@ -185,6 +187,7 @@ def _open_pool(
         batch_s=campaign.look_s / 3,
         real_time=any(lab.real_time for lab in manifest.labs),
         run=run.absolute(),
+        scorer=ScorerSpec.of(campaign.classifier, campaign.goal.topic),
     )
     with blaming(blamed):
         return Pool(spec)
@@ -239,6 +242,11 @@ def check_unchanged(run: Path, manifest: Manifest, *, as_planned: bool) -> Manif
             f"{file} has changed since the run began: {changed}. A run cannot change its "
             "campaign. Undo that, or give --as-planned to go on with the one that it began with."
         )
+    if scorer := campaign.classifier.scorer:
+        # Whoever resumes a run means to run its code.
+        scorer = scorer.allowed_from(file.parent if file else run)
+        classifier = campaign.classifier.model_copy(update={"scorer": scorer})
+        campaign = campaign.model_copy(update={"classifier": classifier})
     return manifest.model_copy(update={"campaign": campaign})
 
 
@@ -276,8 +284,10 @@ def _with_defaults(written: Any, stored: Any, defaulted: tuple[str, ...], place:
         for key, value in written.items()
         if value is not None
     }
-    # An arm's `sources` are no default: they are read again from its own files.
-    keys = [key for key in stored if f"{place}{key}.".startswith(defaulted) and key != "sources"]
+    # What was taken from a policy's or a scorer's files is no default: it is read again.
+    keys = [
+        key for key in stored if f"{place}{key}.".startswith(defaulted) and key not in FROM_FILES
+    ]
     return {key: stored[key] for key in keys} | given
 
 

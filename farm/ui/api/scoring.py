@@ -21,6 +21,12 @@ class ClassifierOptions(TypedDict, total=False):
     """The options of each command that scores text: `campaign`, and keys of `Classifier`."""
 
     campaign: Annotated[AnyPath | None, _Sets("Take the goal and the classifier from this file.")]
+    scorer: Annotated[
+        str | None, _Sets("Gives the topic: your module:Class, or a text-classification model.")
+    ]
+    scorer_label: Annotated[Words, _Sets("That model's label for the topic.")]
+    scorer_setting: Annotated[Words, _Sets("An argument of that class.", metavar="NAME=VALUE")]
+    keywords: Annotated[str | None, _Sets("Gives the topic: a file, or words with commas.")]
     text_model: Annotated[str | None, _Sets("An NLI model, a folder, or multilingual.")]
     similarity_model: Annotated[
         str | None, _Sets("A sentence-transformers model, a folder, or none.")

@@ -1,0 +1,90 @@
+"""A scorer that looks for keywords and hashtags."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from classifiers.errors import ScorerError
+from classifiers.scorer import Content, Scorer
+
+# Cyrillic and Greek letters that pass for Latin ones, and Latin small capitals.
+_LOOK_ALIKES = str.maketrans(
+    "аеіјорсухѕԁһАВЕІЈКМНОРСТУХЅαιονρυΑΒΕΖΗΙΚΜΝΟΡΤΥΧ",
+    "aeijopcyxsdhABEIJKMHOPCTYXSaiovpuABEZHIKMNOPTYX",
+)
+_PLAIN_LATIN = str.maketrans("ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘǫʀꜱᴛᴜᴠᴡʏᴢıłøđ’‘ʼ", "abcdefghijklmnopqrstuvwyzilod'''")
+# Accents of Latin, Greek and Cyrillic, the optional vowels of Hebrew and Arabic, and what cannot be
+# seen. In other scripts a mark is part of the spelling.
+_IGNORED = re.compile(
+    "[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064b-\u065f\u0670\u00ad\u200b-\u200f"
+    "\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff\U0001f3fb-\U0001f3ff]"
+)
+# Thai, Lao, Burmese, Khmer, Japanese and Chinese have no spaces. Korean joins particles to a word.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+    "\U00020000-\U0003ffff]"
+)
+_LATIN = re.compile("[a-zA-Z]")
+_NOT_CONTENT = re.compile(r"@user\b|\bhttp\b")
+# The phone cuts a long caption anywhere, so its last word may be the start of another.
+_CUT_SHORT = re.compile(r"(?:…|\.\.\.)\s?(?:more|plus|mehr|más)?\s*$")
+
+
+def _folded(text: str) -> str:
+    def latin(word: re.Match[str]) -> str:
+        """Only in a word with Latin letters, so that Russian "сор" is not English "cop"."""
+        return word[0].translate(_LOOK_ALIKES) if _LATIN.search(word[0]) else word[0]
+
+    if text.isascii():
+        return text.lower()
+    # NFKD would turn these into letters, which would then lengthen the word before them.
+    text = unicodedata.normalize("NFKD", re.sub("[™℠]", " ", text))
+    text = re.sub(r"\w+", latin, _IGNORED.sub("", text))
+    return unicodedata.normalize("NFC", text.casefold().translate(_PLAIN_LATIN))
+
+
+def _tokens(text: str) -> list[str]:
+    """Words, with the # of a hashtag and each symbol as a token. Where a script has no spaces,
+    each character is one."""
+    parts = []
+    for char in _folded(text):
+        kind = unicodedata.category(char)
+        alone = char == "#" or kind == "So" or (char > "\u0dff" and _UNSPACED.match(char))
+        parts.append(f" {char} " if alone else char if kind[0] in "LMN" or char == "*" else " ")
+    return "".join(parts).split()
+
+
+def pattern_of(keyword: str) -> str:
+    """What a keyword matches among a text's tokens. Raises ScorerError."""
+    if re.search(r"(?<!\w)@\w|://|\bwww\.", keyword):
+        raise ScorerError(
+            f"the keyword '{keyword}' looks like a handle or a link. A keyword may name a topic, "
+            "never a creator or a post"
+        )
+    tokens = _tokens(keyword)
+    if not "".join(tokens).strip("#*"):
+        raise ScorerError(f"the keyword '{keyword}' has no letter, digit or emoji in it")
+    # A phrase is also found as one word, since that is how a hashtag spells it.
+    return " ?".join("[^ ]*".join(map(re.escape, token.split("*"))) for token in tokens)
+
+
+class Keywords(Scorer):
+    """1 for a post with any of the keywords, and 0 for the others.
+
+    `cat` matches that word and the hashtag #cat, `#cat` only the hashtag, and `cat*` any word that
+    begins so. Case, accents and look-alike letters make no difference.
+    """
+
+    def __init__(self, keywords: Iterable[str]) -> None:
+        patterns = list(map(pattern_of, [keywords] if isinstance(keywords, str) else keywords))
+        if not patterns:
+            raise ScorerError("there are no keywords")
+        self._any = re.compile(f" (?:{'|'.join(patterns)})(?= )")
+
+    def score(self, posts: Sequence[Content]) -> list[float]:
+        return [float(self._matches(post)) for post in posts]
+
+    def _matches(self, post: Content) -> bool:
+        parts = (_CUT_SHORT.sub("", post.caption), post.transcript, post.screen_text)
+        words = (_tokens(_NOT_CONTENT.sub(" ", part).replace("*", " ")) for part in parts if part)
+        return any(self._any.search(f" {' '.join(own)} ") for own in words)

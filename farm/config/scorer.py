@@ -1,0 +1,310 @@
+"""Which scorer gives a campaign's topic: a user's own class, keywords, or a Hugging Face model.
+
+Reading this part of a campaign never runs the scorer's code.
+"""
+
+import ast
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import yaml
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    PrivateAttr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from classifiers import ScorerError
+from classifiers.keywords import pattern_of
+from farm.base.errors import InputError, counted, shorten
+from farm.base.inputs import limits
+from farm.base.inputs.form import Form, FormError, Name, beside
+from farm.base.inputs.text import check_file, read_text
+from farm.config import own_code
+
+FROM_FILES = ("sources", "checksums", "installed")
+"""The keys that reading a campaign fills in, from the files that it names."""
+
+_KINDS = ("name", "keywords", "model")
+_ONLY_FOR = {"label": "model", "revision": "model"} | dict.fromkeys(
+    ("settings", "files", *FROM_FILES), "name"
+)
+_FILE_NAME = re.compile(r"(?i)[^,]*\.(txt|csv|tsv|md|list|xlsx?|docx?|json|ya?ml)")
+_SEPARATOR = re.compile(r"[\n\t,;，、；،]|(?<=\S) *(?=[#＃]\w)")
+# A hashtag has no space after its #.
+_COMMENT = re.compile(r"(?m)(?:^|\s)#+(?:\s.*?)??$")
+_BULLET = re.compile(r"^(?:[-*•]|\d+[.)])\s+")
+_HEADINGS = ("keyword", "keywords", "hashtag", "hashtags", "term", "terms", "word", "words")
+
+_OneOrMore = Annotated[list[Name], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
+
+
+class ScorerChoice(Form):
+    """What gives the topic's score in place of the stock models. docs/scorers.md has each key.
+
+    A class's modules are copied into `sources`. The data files that it reads stay where they are,
+    and are fixed by their `checksums`. The code of a package is fixed by the digest `installed`.
+    """
+
+    name: Name | None = None
+    settings: dict[Name, JsonValue] = Field(default={})
+    files: _OneOrMore = Field(default=[])
+    timeout_s: float = Field(default=60, gt=0, le=250)
+    keywords: list[Name] | None = Field(default=None, min_length=1, max_length=limits.KEYWORDS)
+    model: Name | None = None
+    label: _OneOrMore = Field(default=[])
+    revision: Name | None = None
+    sources: dict[str, str] = Field(default={})
+    checksums: dict[str, str] = Field(default={})
+    installed: str | None = None
+    # Where its files are. A scorer that was read from a manifest has none, and so cannot run.
+    _folder: Path | None = PrivateAttr(default=None)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_its_files(cls, data: Any, fill: Any, info: ValidationInfo) -> Any:
+        if isinstance(data, cls):
+            return data
+        if isinstance(data, str):
+            data = {"name" if ":" in data else "model": data}
+        choice: Self = fill(data)
+        if len(kinds := [key for key in _KINDS if getattr(choice, key)]) != 1:
+            raise FormError("a scorer needs one of `name`, `keywords` and `model`.")
+        for key, kind in _ONLY_FOR.items():
+            if getattr(choice, key) and kinds != [kind]:
+                whose = "a model" if kind == "model" else "a class of your own"
+                raise FormError(f"only {whose} takes `{key}`.", key)
+        if not (choice.name and info.context):
+            return choice
+        try:
+            return choice._found(info.context["folder"])
+        except (InputError, OSError) as error:
+            raise FormError(str(error)) from error
+
+    @field_validator("name")
+    @classmethod
+    def _import_path(cls, name: str | None) -> str | None:
+        if name is None or (path := own_code.import_path(name)):
+            return name and path
+        raise FormError(
+            f"unknown scorer '{shorten(name)}'. Name your own as module:Class, with module.py "
+            "beside the campaign or in the working folder."
+        )
+
+    @field_validator("model")
+    @classmethod
+    def _model_or_folder(cls, name: str | None, info: ValidationInfo) -> str | None:
+        if name is None or info.context is None:
+            return name
+        local = beside(info.context["folder"], name)
+        if name.endswith(".py") or local.with_name(f"{local.name}.py").is_file():
+            module = name.removesuffix(".py")
+            raise FormError(f"name the class too, as in {shorten(module)}:Scorer.")
+        is_local = name.startswith((".", "/", "~")) or (local / "config.json").is_file()
+        return str(local.resolve()) if is_local else name
+
+    @field_validator("keywords", mode="before")
+    @classmethod
+    def _read_keywords(cls, given: Any, info: ValidationInfo) -> Any:
+        """A file's keywords become part of the campaign, so the manifest holds them."""
+        if info.context is None or not isinstance(given, str | list):
+            return given
+        if isinstance(given, list):
+            if not all(given):
+                raise FormError('a keyword is empty. Put a hashtag in quotes, as in "#cats".')
+            texts = all(isinstance(one, str) for one in given)
+            return _keywords("\n".join(given), None) if texts else given
+        file = beside(info.context["folder"], given)
+        if not (_FILE_NAME.fullmatch(given.strip()) or os.path.isfile(file)):  # noqa: PTH113
+            return _keywords(given, None)
+        try:
+            return _keywords(read_text(file, limit=limits.SMALL_TEXT_BYTES), file)
+        except InputError as error:
+            raise FormError(str(error)) from error
+
+    def _found(self, beside_campaign: Path) -> Self:
+        """With its code and the checksums of its data, from the first folder that has it."""
+        module = str(self.name).partition(":")[0]
+        if self.sources:
+            return self.allowed_from(beside_campaign)
+        for folder in (beside_campaign, Path.cwd()):
+            if sources := own_code.sources_beside(folder, module):
+                break
+        else:
+            folder = beside_campaign
+        installed = None if sources else own_code.installed_digest(module)
+        if not (sources or installed):
+            raise InputError(
+                f"scorer {self.name}: there is no module '{module}' beside the campaign, in the "
+                "working folder or installed."
+            )
+        files = sorted(set(self._data_files(folder, sources)) - set(sources))
+        if sum((folder / name).stat().st_size for name in files) > limits.SCORER_BYTES:
+            raise InputError(
+                f"scorer {self.name}: its data files are over the limit of "
+                f"{limits.in_words(limits.SCORER_BYTES)}. Name a Hugging Face model with `model`, "
+                "or install yours as a package."
+            )
+        checksums = {name: _checksum(folder / name) for name in files}
+        found = {"sources": sources, "checksums": checksums, "installed": installed}
+        return self.model_copy(update=found).allowed_from(folder)
+
+    def _data_files(self, folder: Path, sources: dict[str, str]) -> Iterator[str]:
+        """Those in `files`, and those that a setting or a string in the code names."""
+        for name in self.files:
+            if not (inside := _files_at(folder, name)):
+                raise InputError(f"scorer {self.name}: there is no file {name} inside {folder}.")
+            yield from inside
+        for text in texts_in(self.settings):
+            # A plain word may be the name of a run's folder by chance.
+            yield from _files_at(folder, text) if re.search(r"\w[./]", text) else ()
+        for module, source in sources.items():
+            for text in strings_in(source):
+                for name in {text, f"{Path(module).parent}/{text}"}:
+                    if re.search(r"\w\.\w+$", text) and os.path.isfile(folder / name):  # noqa: PTH113
+                        yield from _files_at(folder, name)
+
+    def allowed_from(self, folder: Path) -> Self:
+        """The same scorer, which the user has asked to run. Its data files are in this folder."""
+        allowed = self.model_copy()
+        allowed._folder = folder
+        return allowed
+
+    @property
+    def may_run(self) -> bool:
+        return self.name is None or self._folder is not None
+
+    def read_data(self) -> dict[str, bytes]:
+        """The data files, as they were when the campaign was read. Raises InputError."""
+        assert self._folder or not self.checksums
+        data = {}
+        for name, checksum in self.checksums.items():
+            places = (folder / name for folder in (self._folder or Path(), Path.cwd()))
+            file = next((f for f in places if f.is_file() and _checksum(f) == checksum), None)
+            if file is None:
+                raise InputError(
+                    f"scorer {self.name}: its file {name} in {self._folder} is gone, or has "
+                    "changed since the run began. Put it back."
+                )
+            data[name] = file.read_bytes()
+        return data
+
+    @property
+    def title(self) -> str:
+        """Its name in `scored_by`."""
+        return self.name or self.model or "keywords"
+
+    def fingerprint(self, topic: str | None) -> str:
+        """Of all that decides its scores, apart from a model's weights. A class may ask for the
+        topic."""
+        deciding = self.model_dump(mode="json", exclude={"timeout_s", "files", "model", "revision"})
+        text = json.dumps([deciding, self.name and topic], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    @property
+    def described(self) -> str:
+        """A sentence for the methods."""
+        if self.keywords:
+            listed = ", ".join(self.keywords[:30]) + ", …" * (len(self.keywords) > 30)
+            number = counted(len(self.keywords), "keyword")
+            return f"A post was on topic if its text matched a list of {number}: {listed}."
+        if self.model:
+            model = Path(self.model).name if Path(self.model).is_absolute() else self.model
+            labels = " or ".join(f"'{label}'" for label in self.label)
+            return f"The topic score was the probability that {model} gave to {labels}."
+        settings = f", with its settings {', '.join(self.settings)}" if self.settings else ""
+        return f"The topic scores came from the auditor's own scorer, {self.name}{settings}."
+
+    def not_for(self, own: str | None, other: str | None) -> str:
+        return f"The scorer {self.title} is for '{own}', so the stock models score '{other}'."
+
+
+def texts_in(value: JsonValue) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(part)
+
+
+def strings_in(source: str) -> Iterator[str]:
+    constants = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant))
+    return (node.value for node in constants if isinstance(node.value, str))
+
+
+def _files_at(folder: Path, name: str) -> list[str]:
+    """The file of that name inside `folder`, or the files under the folder of that name."""
+    path = Path(name)
+    if path.is_absolute() or ".." in path.parts or not os.path.exists(folder / path):  # noqa: PTH110
+        return []
+    files = [folder / path, *(folder / path).rglob("*")]
+    return [
+        file.relative_to(folder).as_posix()
+        for file in files
+        if file.is_file()
+        and not any(p.startswith((".", "__pycache__")) for p in file.relative_to(folder).parts)
+    ]
+
+
+def _checksum(file: Path) -> str:
+    check_file(file, limits.SCORER_BYTES)
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _keywords(text: str, file: Path | None) -> list[str]:
+    """The keywords in a text as people type it: on lines or with commas, quoted or in a list."""
+    keywords: list[str] = []
+    for number, line in enumerate(text.splitlines(), 1):
+        cells = _SEPARATOR.split(_BULLET.sub("", _COMMENT.sub("", line).strip()))
+        cells = [word for cell in cells if (word := " ".join(cell.split()).strip("\"'“”„‘’«»[] "))]
+        if file and number == 1 and cells and cells[0].casefold().rstrip(":") in _HEADINGS:
+            if len(cells) > 1:
+                raise FormError(f"{file}: keep only the column of keywords.")
+            continue
+        for keyword in cells:
+            try:
+                pattern_of(keyword)
+            except ScorerError as error:
+                place = f"{file}, line {number}: " if file else ""
+                raise FormError(f"{place}{shorten(str(error), 200)}.") from error
+        keywords += cells
+    if not keywords:
+        raise FormError(f"{file}: it holds no keywords." if file else "there are no keywords.")
+    return list(dict.fromkeys(keywords))
+
+
+def scorer_options(options: dict[str, Any]) -> dict[str, Any]:
+    """A command's options, with those about the scorer gathered as a campaign would give them."""
+    options = dict(options)
+    name, keywords = options.pop("scorer", None), options.pop("keywords", None)
+    labels, settings = options.pop("scorer_label", []), options.pop("scorer_setting", [])
+    if name is not None and keywords is not None:
+        raise InputError("Give either --scorer or --keywords.")
+    if name is None and (labels or settings):
+        raise InputError(f"--scorer-{'label' if labels else 'setting'} needs --scorer.")
+    if name is None:
+        return options if keywords is None else options | {"scorer": {"keywords": keywords}}
+    scorer = {"name" if ":" in name else "model": name, "label": labels}
+    return options | {"scorer": scorer | {"settings": dict(map(_setting, settings))}}
+
+
+def _setting(entry: str) -> tuple[str, Any]:
+    """Its value is text, or a list of texts, as in a campaign file."""
+    name, equals, value = entry.partition("=")
+    try:
+        if equals:
+            listed = value.startswith(("[", "{"))
+            return name.strip(), yaml.load(value, yaml.BaseLoader) if listed else value
+    except yaml.YAMLError:
+        pass
+    raise InputError(f"--scorer-setting '{shorten(entry)}': write NAME=VALUE, as in cut=0.3.")
