@@ -32,7 +32,7 @@ _CUT_SHORT = re.compile(r"(?:…|\.\.\.)\s?(?:more|plus|mehr|más)?\s*$")
 
 def _folded(text: str) -> str:
     def latin(word: re.Match[str]) -> str:
-        """Only in a word with Latin letters, so that Russian "сор" is not English "cop"."""
+        """Only in a word with Latin letters, so that no Russian word passes for an English one."""
         return word[0].translate(_LOOK_ALIKES) if _LATIN.search(word[0]) else word[0]
 
     if text.isascii():

@@ -101,7 +101,7 @@ class Recipe(Wording):
     scales for "small" turn fast mode on, except in `never_fast` languages. A `detector` gives the
     topic in place of the scales, and `three_way` names the weights that give the sentiment in place
     of its hypothesis. Each of the `further` recipes gives the dimension of its name, as its own
-    topic score. `scorer` is the fingerprint of a `Scorer` that gives the topic in place of all else.
+    topic score. `scorer` is the fingerprint of a `Scorer` that gives the topic by itself.
 
     A dimension in `reads` is scored only on the part of a text that is in those languages, or in
     any if it names none, and without filler hashtags. It needs a word, and for sentiment that must

@@ -4,6 +4,7 @@ import hashlib
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -84,7 +85,8 @@ def without_ray(patch):
         return Rescue(stop, *others, **options)
 
     def pool(spec):
-        return ray.enter_context(_Pool(spec.checkpoints, spec.recipe, spec.cache_folder))
+        load = spec.scorer and partial(spec.scorer.load, spec.checkpoints["scorer"], ending=ray)
+        return ray.enter_context(_Pool(spec.checkpoints, spec.recipe, spec.cache_folder, load))
 
     patch.setattr("farm.fleet.run.start.embedded_ray", lambda phones: ray)
     patch.setattr("farm.fleet.actors.pool.Pool", pool)

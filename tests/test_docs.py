@@ -13,6 +13,7 @@ from farm.config.codebook import read_written
 from farm.config.inventory import Lab, read_inventory
 from farm.config.policy_file import PolicyFile
 from farm.config.profile import load_profile, read_profile
+from farm.config.scorer import FROM_FILES
 from farm.ui.cli import app
 from tests import command_page
 from tests.bench import Bench
@@ -126,7 +127,7 @@ def test_the_manual_names_every_key_of_the_files_that_users_write():
     assert len(forms) > 10
     keys = {field.alias or name for form in forms for name, field in form.model_fields.items()}
     # feedaudit writes these itself.
-    keys -= {*PolicyFile.model_fields, "sources", "app_profile", "withheld"}
+    keys -= {*PolicyFile.model_fields, *FROM_FILES, "app_profile", "withheld"}
     assert sorted(keys - words) == []
 
 

@@ -147,7 +147,7 @@ def _is_copy(spec: object) -> bool:
 
 
 def load_class(path: str, sources: Mapping[str, str], base: type[T]) -> type[T]:
-    """Import a subclass of `base`, with the copied `sources` in place. This runs the user's code."""
+    """Import a subclass of `base`, with its `sources` in place. This runs the user's code."""
     with _LOCK:
         _use(sources)
         return import_class(path, base)

@@ -161,7 +161,7 @@ def _make(choice: ScorerChoice, topic: str | None) -> Scorer:
     outside = [Path(text).expanduser() for text in named if re.match(r"~?/\w", text)]
 
     def refuse_other_files(event: str, arguments: tuple[Any, ...]) -> None:
-        """A model that is loaded from elsewhere would be in neither the digest nor the cache key."""
+        """A model from elsewhere would be in neither the digest nor the cache key."""
         if loading and event == "open" and isinstance(arguments[0], str | Path):
             file, reads = Path(arguments[0]), not arguments[2] & (os.O_WRONLY | os.O_RDWR)
             ours = any(map(file.is_relative_to, (Path.cwd(), *filter(None, sys.path))))

@@ -50,6 +50,11 @@ class ScorerSpec:
             )
         return cls(choice, topic, choice.read_data())
 
+    @property
+    def uses_gpu(self) -> bool:
+        """Whether its workers get a share of each card. A user's class may hold a model."""
+        return not self.choice.keywords
+
     def load(
         self,
         checkpoint: Checkpoint,
@@ -68,14 +73,14 @@ class ScorerSpec:
             device = device_for(device, threads)
             scorer = TextClassifier(checkpoint, choice.label or [""], device)
         elif choice.keywords:
-            device, scorer = "cpu", Keywords(choice.keywords)
+            scorer = Keywords(choice.keywords)
         else:
-            device, scorer = "cpu", ScorerProcess(choice, self.topic, self.data, threads)
+            scorer = ScorerProcess(choice, self.topic, self.data, threads)
             if ending is not None:
                 ending.callback(scorer.close)
             else:
                 scorer.start()
-        return device, partial(_answer, scorer)
+        return device or "cpu", partial(_answer, scorer)
 
 
 def _answer(scorer: Scorer, posts: list[Content]) -> list[Any]:

@@ -16,8 +16,8 @@ from typing import Any
 import ray
 
 from classifiers.cache import Cache
-from classifiers.recipe import Scores
-from classifiers.senses import PICTURE, SENSES, Post
+from classifiers.recipe import SCORER, Scores
+from classifiers.senses import PICTURE, Post
 from classifiers.service import TEXT, ModelService, load_word_lists
 from farm.base import error_log
 from farm.base.errors import FeedauditError
@@ -47,7 +47,7 @@ class Dispatcher:
         devices = []
         for kind, workers in self._workers.items():
             loaded_on = await asyncio.gather(*workers.loaded)
-            devices += loaded_on if kind == TEXT or SENSES[kind].uses_gpu else []
+            devices += loaded_on if kind == TEXT or self._spec.uses_gpu(kind) else []
         if len(set(devices)) > 1:
             raise FeedauditError(
                 "Some model workers can use their GPU and some cannot, so their scores would "
@@ -165,12 +165,12 @@ def _place(pool: PoolSpec) -> list[WorkerSpec]:
         copies = sum(int(host["GPU"]) for host in with_gpus) * per_gpu
         cores = min(int(host.get("CPU", 1) // (host["GPU"] * per_gpu)) for host in with_gpus)
         # Equal shares can be placed in any order; unequal ones could leave a worker waiting.
-        shares = (1 + sum(sense.uses_gpu for sense in pool.senses)) * per_gpu
+        shares = (1 + sum(map(pool.uses_gpu, pool.further_kinds))) * per_gpu
         options: dict[str, Any] = {"num_gpus": 10_000 // shares / 10_000}
     else:
         copies, cores, options = 1, own_cores, placed_on(None)
     # The picture model has a half that reads topics, which the text workers hold.
-    only_read = {sense.name for sense in pool.senses if sense != PICTURE}
+    only_read = set(pool.further_kinds) - {PICTURE.name}
     text = WorkerSpec(
         kind=TEXT,
         checkpoints={role: c for role, c in pool.checkpoints.items() if role not in only_read},
@@ -180,11 +180,12 @@ def _place(pool: PoolSpec) -> list[WorkerSpec]:
         fetches=bool(with_gpus) and in_cluster(),
     )
     workers = [text]
-    for sense in pool.senses:
-        own = {role: c for role, c in pool.checkpoints.items() if role == sense.name}
-        worker = replace(text, kind=sense.name, checkpoints=own, threads=max(1, cores // 2))
-        if not sense.uses_gpu:
-            many = min(max(1, own_cores // 2), _MOST_CPU_WORKERS)
+    for kind in pool.further_kinds:
+        own = {role: c for role, c in pool.checkpoints.items() if role == kind}
+        threads = max(1, cores if kind == SCORER else cores // 2)
+        worker = replace(text, kind=kind, checkpoints=own, threads=threads)
+        if not pool.uses_gpu(kind):
+            many = 1 if kind == SCORER else min(max(1, own_cores // 2), _MOST_CPU_WORKERS)
             worker = replace(worker, copies=many, threads=1, options=placed_on(None))
         workers.append(worker)
     return workers

@@ -20,11 +20,13 @@ from classifiers import ClassifierError, ModelError
 from classifiers.cache import SET_ASIDE
 from classifiers.checkpoints import Checkpoint, fetch
 from classifiers.local import Loaded, load_model
-from classifiers.recipe import Recipe
+from classifiers.recipe import SCORER, Recipe
+from classifiers.scorer import Content
 from classifiers.senses import SENSES, Capture, Sense
 from classifiers.service import TEXT, ModelQuestion, harmless_questions
+from farm.audit.scoring.scorers import ScorerSpec
 from farm.base import error_log
-from farm.base.errors import FeedauditError, SetAsideError
+from farm.base.errors import FeedauditError, InputError, SetAsideError
 from farm.base.host import Memo
 from farm.fleet.actors.calls import Actor, plain, start_actor
 
@@ -49,10 +51,19 @@ class PoolSpec:
     batch_s: float = 1
     real_time: bool = False
     run: Path | None = None
+    scorer: ScorerSpec | None = None
     load: Callable[[str, Mapping[str, Checkpoint], int], Loaded] = load_model
     # A session has the requests of at most two blocks of steps in the pool.
     most_requests: int = 50_000
     most_media_bytes: int = 2**30
+
+    @property
+    def further_kinds(self) -> list[str]:
+        """The kinds of worker besides TEXT."""
+        return [*(sense.name for sense in self.senses), *([SCORER] if self.scorer else [])]
+
+    def uses_gpu(self, kind: str) -> bool:
+        return self.scorer.uses_gpu if self.scorer and kind == SCORER else SENSES[kind].uses_gpu
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,8 +87,16 @@ class _Worker:
             # Otherwise torch's idle threads spin, on cores that the other workers need.
             os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         if spec.fetches:
-            checkpoints = {r: fetch(c.name, revision=c.revision) for r, c in checkpoints.items()}
-        device, self._answer = pool.load(spec.kind, checkpoints, spec.threads)
+            checkpoints = {
+                r: fetch(c.name, revision=c.revision) if c.has_weights else c
+                for r, c in checkpoints.items()
+            }
+        if pool.scorer and spec.kind == SCORER:
+            # Its device is the one that a text model would get here.
+            device = pool.load(TEXT, {}, spec.threads)[0] if "num_gpus" in spec.options else "cpu"
+            self._answer = pool.scorer.load(checkpoints[SCORER], spec.threads, device)[1]
+        else:
+            device, self._answer = pool.load(spec.kind, checkpoints, spec.threads)
         # A caption has a deadline, so frames get the processor time that is left over.
         os.nice(_FRAME_NICENESS if pool.real_time and spec.kind in frame_senses else 0)
         return "cpu" if device == "cpu" else "gpu"
@@ -111,8 +130,8 @@ class Workers:
         from farm.virtual import sample_captures
 
         self._pool, self._spec, self._notes = pool, spec, pool.cache_folder / SET_ASIDE
-        capture = None if spec.kind == TEXT else SENSES[spec.kind].captures
-        questions = harmless_questions(pool.recipe, spec.checkpoints)
+        capture = SENSES[spec.kind].captures if spec.kind in SENSES else None
+        questions = harmless_questions(pool.recipe, spec.checkpoints.keys() - {SCORER})
         self._harmless: list[Any] = sample_captures(capture, 1) if capture else questions
         self._batch_limit_s = _BATCH_LIMIT_S[capture]
         self._left = size = spec.copies
@@ -160,13 +179,12 @@ class Workers:
         self._batches.put_nowait((batch, outcome))
         return await outcome
 
-    def _note(self, item: ModelQuestion | bytes) -> tuple[str, Memo]:
+    def _note(self, item: ModelQuestion | Content | bytes) -> tuple[str, Memo]:
         """The item's model, and the note that says whether the item is set aside."""
         kind = self._spec.kind
         # A text that crashes a model with one hypothesis is not tried with the others.
-        role, content = (
-            (kind, item) if isinstance(item, bytes) else (item.role, ascii(item.text).encode())
-        )
+        role = item.role if isinstance(item, ModelQuestion) else kind
+        content = item if isinstance(item, bytes) else ascii(item.text).encode()
         model = self._spec.checkpoints.get(role)
         name, version = (model.name, model.revision) if model else (kind, SENSES[kind].identity)
         return name, Memo(self._notes, name, version, hashlib.sha256(content).hexdigest())
@@ -229,7 +247,7 @@ class Workers:
             worker.kill()
             raises, deaths = raises + bool(outcome.error), deaths + (not outcome.error)
             if raises >= (_FAILED_LOADS if patient else 1) or deaths >= _DEATHS_LOADING:
-                if outcome is device and isinstance(outcome.error, ModelError):
+                if outcome is device and isinstance(outcome.error, ModelError | InputError):
                     raise outcome.error
                 fault = "cannot be loaded" if outcome is device else "fails on everything"
                 raise FeedauditError(f"the {self._spec.kind} model {fault}: {outcome.with_log()}")
