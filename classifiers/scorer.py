@@ -31,7 +31,7 @@ class Content:
     @classmethod
     def of(cls, post: Post) -> Self:
         parts = (post.caption, post.readings.get(SPEECH.name), post.readings.get(SCREEN_TEXT.name))
-        return cls(*map(anonymous, parts), sound=sound_title(post.sound))
+        return cls(*map(anonymous, parts), sound_title(post.sound))
 
     @property
     def text(self) -> str:

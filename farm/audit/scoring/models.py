@@ -174,7 +174,7 @@ def local_pool(
         display.stage("Loading the models")
         scorer, cache = ScorerSpec.of(classifier, topic), cache_folder or default_folder()
         processes = ExitStack()
-        load = scorer and partial(scorer.load, checkpoints[SCORER], ending=processes)
+        load = partial(scorer.load, checkpoints[SCORER], ending=processes) if scorer else None
         # A scorer's process is ended first, so that the pool does not wait for one that hangs.
         with LocalPool(checkpoints, recipe, cache, load) as pool, processes:
             yield pool

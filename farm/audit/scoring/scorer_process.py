@@ -164,7 +164,7 @@ def _make(choice: ScorerChoice, topic: str | None) -> Scorer:
         """A model from elsewhere would be in neither the digest nor the cache key."""
         if loading and event == "open" and isinstance(arguments[0], str | Path):
             file, reads = Path(arguments[0]), not arguments[2] & (os.O_WRONLY | os.O_RDWR)
-            ours = any(map(file.is_relative_to, (Path.cwd(), *filter(None, sys.path))))
+            ours = any(file.is_relative_to(folder) for folder in sys.path if folder)
             if reads and not ours and any(map(file.is_relative_to, outside)) and file.is_file():
                 raise ScorerError(f"it reads {file}, which no digest covers. {_WITH_THE_CODE[:-1]}")
 
