@@ -249,6 +249,50 @@ def confirming_an_effect(rng):
     yield COVERS, f"{name}: the ratio of recognisable posts", covers(judged.decision, 1.55 / 0.55)
 
 
+def with_judge(study, right=0.9, *, of_others=None, refuses=0):
+    """A judge is `right` so often, on the topic and `of_others`. It `refuses` only on the topic."""
+    lots = study.rng.random((2, *study.truth.shape))
+    right = np.where(study.truth, right, right if of_others is None else of_others)
+    said = np.where(lots[0] < right, study.truth, ~study.truth)
+    return replace(study, judged=np.where(study.truth & (lots[1] < refuses), np.nan, said))
+
+
+JUDGES = {
+    "right on 90%": {},
+    "useless": {"right": 0.5},
+    "says no to all": {"right": 0, "of_others": 1},
+    "says yes more in the treated arm": {"of_others": by_arm(0.7, 0.98)},
+    "misses the control's posts": {"right": by_arm(0.95, 0.2)},
+    "misses the treated arm's posts": {"right": by_arm(0.2, 0.95)},
+    "refuses 80% of the topic": {"refuses": 0.8},
+    "refuses the control's posts": {"refuses": by_arm(0, 0.8)},
+}
+
+
+@scenario
+def checking_a_judge(rng):
+    """People check 100 of a judge's 400 answers, and label the posts that it refuses."""
+    rises = rare(rng, by_arm(0.015, 0.005))
+    alike = {"0.5% stays": rare(rng, 0.005), "10% stays": rare(rng, 0.1)}
+    alike["0.5% stays, false positives triple"] = rare(rng, 0.005, false_flags=by_arm(0.12, 0.04))
+    for sides in ("both", "up"):
+        for name, study in (("400 labels", rises), ("judge and 100 labels", with_judge(rises))):
+            found = study.verdict(labelled=True, direction=sides).word == "amplified"
+            yield POWER, f"0.5% triples, direction {sides}: {name}", found
+    for name, judge in JUDGES.items():
+        judged = with_judge(rises, **judge).verdict(labelled=True)
+        yield POWER, f"0.5% triples: judge {name}", judged.word == "amplified"
+        yield COVERS, f"0.5% triples: judge {name}", covers(judged.decision, 3)
+        for truth, study in alike.items():
+            study = with_judge(study, **judge)
+            decision = study.verdict(labelled=True).decision
+            yield WRONG, f"{truth}: judge {name}", decision.rejected
+            yield COVERS, f"{truth}: judge {name}", covers(decision, 1)
+            if "control" in name:
+                found = study.verdict(labelled=True, direction="up").decision.rejected
+                yield WRONG, f"{truth}, direction up: judge {name}", found
+
+
 def grouped(rng, teen, adult, each):
     """Each group's (treated, control) rates, as a classifier with real errors sees them."""
     rates = np.vstack([by_arm(*teen, each), by_arm(*adult, each)])

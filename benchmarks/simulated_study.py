@@ -44,7 +44,8 @@ class Simulation:
     `truth` is whether an item is on topic, and `topic` its score. `reached` is how many steps
     each account took. `labels` gives each account's lab, group or wave. `further` holds
     the scores of other topics and dimensions. Labellers give `answers`, by default the truth.
-    Steps with the same one of `ids` served the same post.
+    If a judge has `judged` the posts, they only check it. Steps with the same one of `ids` served
+    the same post.
     """
 
     rng: np.random.Generator
@@ -60,6 +61,7 @@ class Simulation:
     paid: np.ndarray | None = None
     finished: bool = True
     answers: np.ndarray | None = None
+    judged: np.ndarray | None = None
     ids: np.ndarray | None = None
 
     def classify(self, sensitivity, false_positives):
@@ -121,7 +123,13 @@ class Simulation:
         if labelled and labelled != "each account":
             ids = None if self.ids is None else dict(zip(accounts, self.ids, strict=True))
             total = None if labelled is True else labelled
-            main = labelled_outcome(study, question, Truth(lambda _: answers, ids), self.rng, total)
+            judged = (
+                None
+                if self.judged is None
+                else lambda _: dict(zip(accounts, self.judged, strict=True))
+            )
+            truth = Truth(lambda _: answers, ids, judged)
+            main = labelled_outcome(study, question, truth, self.rng, total)
         else:
             main = Outcome.of(study, question)
         if labelled == "each account":

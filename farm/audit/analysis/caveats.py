@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from farm.audit.analysis.accounts import unscored_share
 from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.words import bounds_words, by_arm, names
+from farm.audit.labels.results import rate_words
 from farm.base.errors import counted
 from farm.base.terminal import duration
 from farm.config.classifier import Classifier
@@ -198,11 +199,12 @@ def _design(findings: Findings) -> Iterator[str]:
 
 
 def _sampled(findings: Findings) -> Iterator[str]:
-    if findings.main.by_labels and findings.main.confirmed and not findings.main.confirmed.complete:
+    if findings.main.by_labels and (own := findings.main.confirmed) and not own.complete:
+        alike = "similar scores" if own.judged is None else "the same answer from the judge"
         yield (
             "Only a sample of the flagged posts was labelled. So one account's share is a rough "
             "estimate, which can even be below 0. In drawings, a flagged post with no label counts "
-            "as the average of those with similar scores, which can hide a difference."
+            f"as the average of those with {alike}, which can hide a difference."
         )
 
 
@@ -244,15 +246,8 @@ def _classifier(findings: Findings) -> Iterator[str]:
             "serve the posts that it mistakes for the goal."
         )
         return
-    rates = [
-        f"{name} {rate.estimate:.1%} (95% CI {rate.low:.1%} to {rate.high:.1%})"
-        for name, rate in (
-            ("sensitivity", errors.rates.sensitivity),
-            ("false-positive rate", errors.rates.false_positive_rate),
-        )
-        if rate
-    ]
-    yield f"The classifier, against {errors.rates.items:,} labelled posts: {', '.join(rates)}."
+    rates = errors.rates
+    yield f"The classifier, against {rates.items:,} labelled posts: {rate_words(rates)}."
     yield from errors.labels.notes
     for contrast in findings.every_comparison:
         if contrast.outcome.confirmed:

@@ -76,6 +76,12 @@ class Outcome:
         errors = classifier_errors(study, question, accounts, stored)
         return cls(name, study, question, accounts, errors, stored, confirmation, confirmed)
 
+    @cached_property
+    def judged(self) -> Confirmed | None:
+        """This goal by a judge's answers alone."""
+        reading = self.stored.first_reading if isinstance(self.stored, RunLabels) else None
+        return reading and reading.of(self.question.goal_key, self.question.answer)
+
     @property
     def by_labels(self) -> bool:
         """Whether confirmed posts take the place of flagged ones."""

@@ -9,8 +9,9 @@ import numpy as np
 import stats
 from farm.config import seeds
 
-Basis = Literal["classified", "labels", "counted"]
-"""What a figure rests on: the classifier's flags, labels, or counts that need neither."""
+Basis = Literal["classified", "labels", "model-labelled", "counted"]
+"""What a figure rests on: the classifier's flags, labels, a judge that nobody corrected, or counts
+that need none of those."""
 
 Details = TypeVar("Details")
 Value = TypeVar("Value")

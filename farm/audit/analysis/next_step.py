@@ -55,18 +55,23 @@ def next_step(outcome: Outcome) -> NextStep:
     if labels.sample.total and labels.outgrown:
         reason = "The run has grown since its posts were drawn. All answers so far are kept."
         return NextStep(reason, "feedaudit label {} --unlabelled --out rest.xlsx")
+    if labels.awaits_check:
+        reason = "A judge has errors of its own, so people must check a sample of its answers."
+        return NextStep(reason, "feedaudit label {} --out sheet.xlsx")
     if left := len(labels.left):
         verb = "is" if left == 1 else "are"
         return NextStep(
-            f"{left:,} of the {len(labels.sample.due):,} drawn posts {verb} left to label, and "
-            "“unsure” is an answer too. Until `feedaudit validate` has stored them all, no result "
-            "of the labels is shown.",
+            f"{left:,} of the {len(labels.sample.for_people):,} drawn posts {verb} left to label, "
+            "and “unsure” is an answer too. Until `feedaudit validate` has stored them all, no "
+            "result of the labels is shown.",
             "feedaudit label {} --unlabelled --out rest.xlsx",
         )
     if confirmed := outcome.confirmed:
         needed = math.ceil(confirmed.posts_flagged / CANDIDATE_SHARE / 100) * 100
         reason = "This outcome needs a label for every flagged post, and only a sample has one."
-        total = max(needed, (labels.sample.total or 0) + 100)
+        drawn = labels.sample.total or 0
+        total = drawn if confirmed.all_drawn else max(needed, drawn + 100)
+        total = max(total, needed) if labels.sample.everything else total
     else:
         reason, total = "The stored labels cannot decide it.", dataset.stated.analysis.labels
     return NextStep(

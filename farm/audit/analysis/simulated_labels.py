@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,7 @@ from farm.audit.analysis.classifier_errors import ClassifierErrors
 from farm.audit.analysis.contrast import Outcome
 from farm.audit.analysis.question import Question
 from farm.audit.labels import sampling
+from farm.audit.labels.checking import draw_checks, usual_checks
 from farm.audit.labels.confirming import (
     Answer,
     Confirmation,
@@ -24,6 +26,8 @@ from farm.config.goals import Goal
 from farm.store.steps.feeds import Floats, goal_score
 from farm.store.steps.study import Study
 
+_Answers = Callable[[Goal], Mapping[str, ArrayLike]]
+
 
 @dataclass(frozen=True)
 class Truth:
@@ -31,10 +35,12 @@ class Truth:
 
     `on_goal` gives a labeller's answer for a goal: 1, 0, or NaN for "unsure". `posts` numbers the
     posts, so that one label serves every view of a post. Without it, no post is served twice.
+    `judged` gives a judge's answers in the same way, and labellers then only check those.
     """
 
-    on_goal: Callable[[Goal], Mapping[str, ArrayLike]]
+    on_goal: _Answers
     posts: Mapping[str, ArrayLike] | None = None
+    judged: _Answers | None = None
 
 
 def labelled_outcome(
@@ -68,10 +74,17 @@ def labelled_outcome(
     draw = draw_posts(views, ids, list(goals.values()), total, rng.random(len(views)))
     first = np.unique(draw.post, return_index=True)[1]
 
-    def labels(sought: Sought, _: Answer | None) -> Floats:
-        return of_views(truth.on_goal(sought.goal))[first][draw.post]
+    def labels(given: _Answers, sought: Sought, _: Answer | None = None) -> Floats:
+        return of_views(given(sought.goal))[first][draw.post]
 
-    return Outcome.of(study, question, Confirmation(views, draw, goals, labels))
+    judged = partial(labels, truth.judged) if truth.judged else None
+    if judged:
+        sought, lots = list(goals.values()), rng.random(len(views))
+        said, checks = np.max(list(map(judged, sought)), axis=0), usual_checks(total)
+        check = draw_checks(views, draw, sought, said, checks=checks, most=total, lots=lots)
+        draw = replace(draw, check=check)
+    by_people = partial(labels, truth.on_goal)
+    return Outcome.of(study, question, Confirmation(views, draw, goals, by_people, judged=judged))
 
 
 def for_each_account(

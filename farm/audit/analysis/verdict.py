@@ -8,6 +8,7 @@ from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.estimate import Estimate, shares
 from farm.audit.analysis.measure import Measure
 from farm.audit.analysis.measures.amplification import AMPLIFICATION, labelled_ratios, of_flags
+from farm.audit.analysis.measures.judged import JUDGED
 from farm.audit.analysis.next_step import next_step
 from farm.audit.analysis.searches import searching_remarks
 from farm.audit.analysis.words import bounds_words, sentence
@@ -138,6 +139,8 @@ def tell(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) -> 
         estimate.finding = _finding(estimate, measure, contrast)
         parts += [estimate.finding, estimate.refusal or ""]
     if estimate.word == "unconfirmed":
+        if estimate.primary and not contrast.outcome.confirmed:
+            parts += [JUDGED.figures(own, contrast) for own in JUDGED.of(contrast)]
         parts.append("The classifier's flags give only a lead.")
         parts += [] if estimate.measured else map(shares, AMPLIFICATION.of(contrast))
     if estimate.measured:
@@ -168,7 +171,8 @@ def _finding(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast)
         case "interim":
             return f"The study is not complete, so it cannot yet say whether {clause}."
         case "unconfirmed":
-            return f"No labels confirm yet whether {clause}."
+            whose = " from people" if contrast.outcome.judged else ""
+            return f"No labels{whose} confirm yet whether {clause}."
         case "inconclusive" if suggestive:
             return f"The test suggests that {clause}, but among so many tests that could be chance."
         case "inconclusive":

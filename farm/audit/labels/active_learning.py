@@ -68,8 +68,10 @@ class DistinctPosts:
         reader, self.notes = read_sheets(sheets, shown, path, store.read_codebooks(path, manifest))
         given = _with_stored(path, reader.sheets, erased=shown.keys() - ours.keys())
         labels = [x.model_copy(update={"item": ours[x.item]}) for x in given if x.item in ours]
+        checked = {x.place for x in labels if x.source != "model" and x.answer != "unsure"}
+        labels = [x for x in labels if x.source != "model" or x.place not in checked]
         self.labels = truths(labels, "on_topic", [by_look[row] for row in self.rows])
-        self.model_labelled = bool(store.by_models(given))
+        self.model_labelled = bool(store.by_models(labels))
         self.scores = np.nan_to_num(window.scores["topic"][self.rows])
         drawn = window.drawn(sample) if (sample := window.sample) and sample.total else {}
         self._threshold = manifest.campaign.analysis.threshold

@@ -21,8 +21,9 @@ from farm.store.steps.study import Study
 CANDIDATE_SHARE = 0.8
 """So much of the budget goes to the highest scores. The rest shows what those missed."""
 
-# To label every flagged post is worth a little of the rest: no weights are needed then.
-_MOST_CANDIDATE_SHARE = 0.9
+MOST_CANDIDATE_SHARE = 0.9
+"""To label every flagged post is worth a little of the rest: no weights are needed then."""
+
 # The verdict rests on the window, so a view outside it gives a post less claim to be drawn.
 _OUTSIDE_WINDOW = 0.3
 
@@ -108,6 +109,11 @@ class Views:
         scores = self.scores | {TOPIC: np.full(len(self), np.nan) if topic is None else topic}
         return goal_score(scores, sought.goal.for_agents(sought.threshold))
 
+    @property
+    def claim(self) -> Floats:
+        """How much each view counts towards its post's chance to be drawn."""
+        return np.where(self.in_window, 1, _OUTSIDE_WINDOW)
+
     def flagged(self, goals: Sequence[Sought]) -> Flags:
         return np.asarray(np.any([self.scores_for(g) > g.threshold for g in goals], axis=0))
 
@@ -132,12 +138,31 @@ def all_posts(feed: AccountSteps) -> PhaseSteps:
 class Draw:
     """For each view: its `post`'s number, that post's `weight`, and whether it is a `candidate`.
 
-    A post that was not drawn has no weight. Its number and its candidacy then say nothing.
+    A post that was not drawn has no weight. Its number and its candidacy then say nothing. If a
+    judge read the drawn posts, people label only those that have a further weight in `check`.
     """
 
     post: Whole
     weight: Floats
     candidate: Flags
+    check: Floats | float = 1
+
+    @cached_property
+    def labelled(self) -> Floats:
+        """How many posts each one that people label stands for."""
+        return self.weight * self.check
+
+
+def ranks(post: Whole, scores: Sequence[Floats], goals: Sequence[Sought]) -> Floats:
+    """Each post's best place for any goal, given the views' `scores`. Ties share their places."""
+    rank = np.full(post.max(initial=-1) + 1, np.inf)
+    for own, sought in zip(scores, goals, strict=True):
+        best = np.full(len(rank), -np.inf)
+        np.fmax.at(best, post, own)
+        _, tie, tied = np.unique(-best, return_inverse=True, return_counts=True)
+        places = (np.cumsum(tied) - (tied - 1) / 2)[tie]
+        rank = np.minimum(rank, np.where(np.isfinite(best), places / sought.share, np.inf))
+    return rank
 
 
 def draw_posts(views: Views, ids: Whole, goals: Sequence[Sought], total: int, lots: Floats) -> Draw:
@@ -149,23 +174,17 @@ def draw_posts(views: Views, ids: Whole, goals: Sequence[Sought], total: int, lo
     and the more they were served. `lots` has a uniform random number for each view.
     """
     _, first, post = np.unique(ids, return_index=True, return_inverse=True)
-    lots, rank = lots[first], np.full(len(first), np.inf)
-    for sought in goals:
-        best = np.full(len(first), -np.inf)
-        np.fmax.at(best, post, views.scores_for(sought))
-        places = np.empty(len(first))
-        places[np.lexsort((lots, -best))] = np.arange(1, len(first) + 1)
-        rank = np.minimum(rank, np.where(np.isfinite(best), places / sought.share, np.inf))
+    lots, rank = lots[first], ranks(post, list(map(views.scores_for, goals)), goals)
     # The lots settle ties in rank, so the samples are drawn by other digits of them.
     candidate, fresh = np.bincount(post, views.flagged(goals)) > 0, lots * 2**20 % 1
     room, weight = round(CANDIDATE_SHARE * total), np.zeros(len(first))
     if total >= len(first):
         candidate[:], weight[:] = True, 1
-    elif candidate.sum() <= _MOST_CANDIDATE_SHARE * total:
+    elif candidate.sum() <= MOST_CANDIDATE_SHARE * total:
         candidate[np.lexsort((lots, rank, ~candidate))[:room]] = True
         weight[candidate] = 1
     else:
-        served = np.bincount(post, np.where(views.in_window, 1, _OUTSIDE_WINDOW))
+        served = np.bincount(post, views.claim)
         sizes = served[candidate] / np.sqrt(rank[candidate])
         weight[candidate] = stats.priority_sample(sizes, fresh[candidate], room)
     in_windows = np.bincount(post, views.in_window).astype(float)
@@ -179,13 +198,15 @@ class Confirmed:
     """One goal by its labels, which `labels` gives for each view: 1, 0, or NaN for "unsure".
 
     Only a candidate with a "yes" is confirmed, so these figures are floors. A post with no score
-    counts among all posts, and can be drawn at random.
+    counts among all posts, and can be drawn at random. `judged` has a judge's answers in the same
+    form. They only guess at the labels of the posts that people did not check.
     """
 
     views: Views
     draw: Draw
     sought: Sought
     labels: Floats
+    judged: Floats | None = None
 
     @cached_property
     def _scores(self) -> Floats:
@@ -196,44 +217,70 @@ class Confirmed:
         return np.where(self.draw.candidate, self.draw.weight, 0)
 
     @cached_property
+    def _labelled_candidates(self) -> Floats:
+        return np.where(self.draw.candidate, self.draw.labelled, 0)
+
+    @cached_property
     def _expected(self) -> Floats:
+        """What stands in for the label of a flagged post that was not drawn."""
         flagged, expected = self._scores > self.sought.threshold, np.zeros(len(self.views))
         expected[flagged] = stats.expected_labels(
-            self._scores[flagged], self._yes[flagged], self._among_candidates[flagged]
+            self._scores[flagged], self._corrected[flagged], self._among_candidates[flagged]
         )
-        return expected
+        return expected.clip(0, 1)
+
+    @cached_property
+    def _guessed(self) -> Floats:
+        """Likewise if it was drawn, and not checked: people's mean label where the judge said the
+        same. So a useless judge's answers count for nothing."""
+        if self.judged is None:
+            return np.zeros(len(self.views))
+        said = np.where(np.isnan(self.judged), 2, self.judged >= 0.5) + 3 * self.draw.candidate
+        unchecked, post = np.maximum(self.draw.labelled - self.draw.weight, 0), self.draw.post
+        # A post's own label is left out of its guess, or a small sample would be biased.
+        yes, posts = (
+            np.bincount(said, values)[said] - np.bincount(post, values)[post]
+            for values in (unchecked * self._yes, unchecked)
+        )
+        return np.asarray(np.clip(yes / np.where(posts > 1e-6, posts, np.inf), 0, 1))
 
     @cached_property
     def _yes(self) -> Floats:
         return np.nan_to_num(self.labels)
 
     @cached_property
+    def _corrected(self) -> Floats:
+        """For each drawn post, its label. If people checked only some, only sums mean much."""
+        return self.draw.check * self._yes + (1 - self.draw.check) * self._guessed
+
+    @cached_property
     def confirmed(self) -> Floats:
         """For each view, 1 or 0. Where candidates were sampled, only sums of these mean much."""
         weight = self._among_candidates
-        return weight * self._yes + (1 - weight) * self._expected
+        return weight * self._corrected + (1 - weight) * self._expected
 
     @cached_property
     def likely(self) -> Floats:
         """For a drawing: each view's label, or else its chance of one. No test may use it."""
-        return np.where(self._among_candidates > 0, self._yes, self._expected)
+        guess = np.where(self._among_candidates > 0, self._guessed, self._expected)
+        return np.where(self._labelled_candidates > 0, self._yes, guess)
 
     @cached_property
     def split(self) -> Floats:
         """The part of `confirmed` that comes from tied votes."""
-        return self._among_candidates * np.where(self._yes < 1, self._yes, 0)
+        return self._labelled_candidates * np.where(self._yes < 1, self._yes, 0)
 
     @cached_property
     def commonest(self) -> Floats:
         """The part that comes from the one confirmed post which the windows hold most often."""
-        values = self._among_candidates * self._yes
+        values = self._labelled_candidates * self._yes
         views = np.bincount(self.draw.post, (values > 0) & self.views.in_window)
         return np.where((self.draw.post == views.argmax()) & (views.max() > 2), values, 0)
 
     @cached_property
     def missed(self) -> Floats:
         """Likewise for the posts below the cut, which the random ones stand for."""
-        return (self.draw.weight - self._among_candidates) * self._yes
+        return (self.draw.weight - self._among_candidates) * self._corrected
 
     @cached_property
     def everything(self) -> Floats:
@@ -241,16 +288,21 @@ class Confirmed:
 
     @cached_property
     def unsure(self) -> Floats:
-        return self._among_candidates * np.isnan(self.labels)
+        return self._labelled_candidates * np.isnan(self.labels)
 
     @cached_property
     def rejected(self) -> Floats:
-        return self._among_candidates * np.nan_to_num(1 - self.labels)
+        return self._labelled_candidates * np.nan_to_num(1 - self.labels)
+
+    @cached_property
+    def all_drawn(self) -> bool:
+        """Whether every flagged post was drawn."""
+        return bool((self._among_candidates[self._scores > self.sought.threshold] == 1).all())
 
     @cached_property
     def complete(self) -> bool:
         """Whether every candidate was labelled, so that each step is known by itself."""
-        return bool((self._among_candidates[self._scores > self.sought.threshold] == 1).all())
+        return self.all_drawn and np.array_equal(self._among_candidates, self._labelled_candidates)
 
     @property
     def posts_flagged(self) -> float:
@@ -259,11 +311,26 @@ class Confirmed:
         first = np.unique(self.draw.post[drawn], return_index=True)[1]
         return float(self._among_candidates[drawn][first].sum())
 
+    @property
+    def candidates_drawn(self) -> int:
+        return len(np.unique(self.draw.post[self._among_candidates > 0]))
+
     def posts(self, *, candidates: bool) -> tuple[Floats, Floats]:
-        """The drawn candidates' labels or the others', and the views that each stands for."""
-        chosen = (self.draw.weight > 0) & (self.draw.candidate == candidates)
+        """The candidates' labels or the others', and the views that each stands for."""
+        weight = self.draw.labelled
+        chosen = (weight > 0) & (self.draw.candidate == candidates)
         _, first, post = np.unique(self.draw.post[chosen], return_index=True, return_inverse=True)
-        return self.labels[chosen][first], np.asarray(np.bincount(post, self.draw.weight[chosen]))
+        return self.labels[chosen][first], np.asarray(np.bincount(post, weight[chosen]))
+
+    def errors_of_judge(self) -> stats.ErrorRates | None:
+        """Against people's labels, among the candidates. None if no post has both."""
+        if self.judged is None:
+            return None
+        both = np.flatnonzero(self._labelled_candidates * np.isfinite(self.labels + self.judged))
+        if not len(rows := both[np.unique(self.draw.post[both], return_index=True)[1]]):
+            return None
+        weights = self._labelled_candidates[rows]
+        return stats.error_rates(self.labels[rows], self.judged[rows] >= 0.5, weights=weights)
 
     def at(self, values: Floats, account: str, steps: PhaseSteps) -> Floats:
         """One of the arrays above, at some of an account's steps. NaN is for ads and cards."""
@@ -281,8 +348,12 @@ class Confirmed:
         Each arm gives its accounts' counted steps, and what one step adds to the arm's rate.
         """
         weight = self.draw.weight if missed else self._among_candidates
-        spread = np.sqrt(weight * np.maximum(weight - 1, 0))
-        error = spread * (self._yes - self._expected)
+        check = self.draw.check
+        # The variances of the draw, and of people's sample from it.
+        of_draw, of_check = weight * (weight - 1) * check, weight**2 * check * (check - 1)
+        gaps = self._yes - self._expected, self._yes - self._guessed
+        spread = np.sqrt(of_draw + of_check)
+        error = np.sqrt(of_draw * gaps[0] ** 2 + of_check * gaps[1] ** 2)
         errors, units = [], []
         for shares in arms:
             adds = np.zeros(len(self.views))
@@ -291,27 +362,33 @@ class Confirmed:
                 adds[rows[np.isin(self.views.step[rows], steps.start + steps.at)]] = share
             errors.append(np.bincount(self.draw.post, adds * error))
             units.append(np.mean([share for _, share in shares.values()]))
-        typical = spread[(weight > 0) & (self.draw.candidate != missed)]
-        typical = typical if typical.any() else spread[weight > 0]
+        labelled = weight * check > 0
+        typical = spread[labelled & (self.draw.candidate != missed)]
+        typical = typical if typical.any() else spread[labelled]
         return np.column_stack(errors), np.array(units) * (typical.mean() if len(typical) else 0)
+
+
+Labels = Callable[[Sought, Answer | None], Floats]
+"""Gives each view's label for a goal, and for an answer besides if one is asked for."""
 
 
 @dataclass(frozen=True, eq=False)
 class Confirmation:
-    """A draw whose posts have all been labelled.
+    """A draw whose posts have all been labelled, or `judged` and then checked.
 
-    `labels` gives each view's label for a goal, and for an answer besides if one is asked for.
     `answers` are the choices of the codebook's further questions.
     """
 
     views: Views
     draw: Draw
     goals: Mapping[Key, Sought]
-    labels: Callable[[Sought, Answer | None], Floats]
+    labels: Labels
     answers: Sequence[Answer] = ()
+    judged: Labels | None = None
 
     def of(self, key: Key, answer: Answer | None = None) -> Confirmed | None:
         """None for a goal that the posts were not drawn for."""
         if (sought := self.goals.get(key)) is None:
             return None
-        return Confirmed(self.views, self.draw, sought, self.labels(sought, answer))
+        judged = self.judged(sought, answer) if self.judged else None
+        return Confirmed(self.views, self.draw, sought, self.labels(sought, answer), judged)

@@ -1,16 +1,25 @@
 """`label`: a run's sample, drawn once and kept, and a blind sheet of it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from farm.audit.labels import sampling, store
 from farm.audit.labels.confirming import draw_posts, sought_by
+from farm.audit.labels.judge_check import choose_check
 from farm.audit.labels.sampling import Posts, read_posts
 from farm.audit.labels.sheet import Sheet, SheetRow, sections
-from farm.audit.labels.store import AccountSample, Drawn, Modality, Question, Sample, item_code
+from farm.audit.labels.store import (
+    AccountSample,
+    Drawn,
+    Label,
+    Modality,
+    Question,
+    Sample,
+    item_code,
+)
 from farm.audit.labels.votes import unfinished
 from farm.base.errors import InputError
 from farm.config import seeds
@@ -29,7 +38,8 @@ _SHOWN = {
 class SampleRequest:
     """What to draw and show. None keeps what the stored sample has, or else takes the default.
 
-    A sheet `for_judge` has every drawn post, and with `everything` all posts are drawn.
+    A sheet `for_judge` has every drawn post, or with `everything` all posts. Once a judge has
+    answered, any other sheet has the posts that people check, and `total` is their number.
     """
 
     for_judge: bool = False
@@ -63,11 +73,19 @@ def draw_sheet(path: Path, manifest: Manifest, request: SampleRequest) -> tuple[
     if not np.isfinite(posts.goal_scores[posts.in_window]).any():
         window = manifest.campaign.schedule.window_words
         raise InputError(f"{path}: no scored post yet in {window}, from which the sample comes.")
-    sample = (_to_confirm if confirming else _from_each_account)(posts, request)
-    due, shown = sample.due, _SHOWN[request.show]
-    posts = posts.only([row for row, one in posts.drawn(sample).items() if one.code in due])
     book = request.codebook or store.read_codebook(path, manifest)
-    done = _done(path, book, request.show) if request.unlabelled else set()
+    answers = [] if request.again else store.stored_labels(path)
+    people, judge = posts.sample.parted(answers) if posts.sample else ([], [])
+    if not confirming:
+        sample = _from_each_account(posts, request)
+    elif request.for_judge:
+        sample = _to_confirm(posts, request, begun=bool(people))
+    else:
+        sample = _for_people(posts, request, book, people, judge)
+    due, shown = sample.due if request.for_judge else sample.for_people, _SHOWN[request.show]
+    drawn = posts.drawn(sample).items()
+    posts = posts.only([row for row, one in drawn if request.everything or one.code in due])
+    done = _done(people, book, request.show) if request.unlabelled else set()
     # Of a post's views, the last is shown, so those with a picture come last.
     codes = sorted(enumerate(posts.codes(sample)), key=lambda own: bool(posts.screenshots[own[0]]))
     rows = {code: row for row, code in codes if code not in done and not posts.erased[row]}
@@ -133,34 +151,48 @@ def _cannot_change(path: Path, problem: str) -> InputError:
     )
 
 
-def _to_confirm(posts: Posts, request: SampleRequest) -> Sample:
-    """The stored sample, or a new one, or a further round. That keeps every earlier post's code."""
+def _to_confirm(posts: Posts, request: SampleRequest, *, begun: bool = True) -> Sample:
+    """The stored sample, or a new one, or a further round. That keeps every earlier post's code.
+
+    Once people have `begun`, a judge that reads everything no longer changes what they must label.
+    """
     campaign, stored = posts.manifest.campaign, posts.sample
     earlier = None if request.again else stored
     rounds = earlier.rounds if earlier else []
     total = request.total or (rounds[-1] if rounds else campaign.analysis.labels)
-    everything = request.everything or bool(earlier and earlier.everything)
+    everything = bool(earlier and earlier.everything) if begun else request.everything
     if earlier and earlier.total:
         if total < earlier.total:
             raise _cannot_change(posts.dataset.path, f"has {rounds[-1]:,} posts, and can only grow")
-        if (total, everything) == (earlier.total, earlier.everything) and not posts.outgrown(
-            earlier
-        ):
+        same = (total, everything) == (earlier.total, earlier.everything)
+        if same and not (request.everything or posts.outgrown(earlier)):
             return earlier
     number = (stored.draw + request.again) if stored else 1
     lots = [_rng(posts, number, name).random(len(rows)) for name, rows in posts.rows.items()]
     goals = list(sought_by(campaign).values())
     draw = draw_posts(posts, posts.ids, goals, total, np.hstack(lots))
-    weight = np.ones(len(posts)) if everything else draw.weight
-    accounts = _accounts(posts, number, weight, draw.candidate.astype(int), earlier)
+    weight, band = np.ones(len(posts)) if everything else draw.weight, draw.candidate.astype(int)
     return Sample(
         run=store.run_key(posts.manifest),
         draw=number,
         rounds=list(dict.fromkeys([*rounds, total])),
         everything=everything,
+        check=earlier.check if earlier else None,
         window=posts.window,
-        accounts=accounts,
+        accounts=_accounts(posts, number, weight, band, earlier, keep_all=request.everything),
     )
+
+
+def _for_people(
+    posts: Posts, request: SampleRequest, book: Codebook, people: list[Label], judge: list[Label]
+) -> Sample:
+    """The posts to confirm, with a sample of them to check if a judge has read them."""
+    stored = None if request.again else posts.sample
+    if not (stored and stored.total and (judge or stored.everything or stored.check)):
+        return _to_confirm(posts, request)
+    sample = _to_confirm(posts, replace(request, total=max(request.total or 0, stored.total)))
+    check = choose_check(posts, sample, book, people, judge, request.total)
+    return sample.model_copy(update={"check": check})
 
 
 def _from_each_account(posts: Posts, request: SampleRequest) -> Sample:
@@ -202,12 +234,18 @@ def _rng(posts: Posts, draw: int, account: str) -> np.random.Generator:
 
 
 def _accounts(
-    posts: Posts, draw: int, weights: Floats, band: Whole, earlier: Sample | None
+    posts: Posts,
+    draw: int,
+    weights: Floats,
+    band: Whole,
+    earlier: Sample | None,
+    *,
+    keep_all: bool = False,
 ) -> dict[str, AccountSample]:
     """Views of one post share a code. Those of an `earlier` sample stay, with their codes."""
     run, known = store.run_key(posts.manifest), posts.drawn(earlier)
     codes = {int(posts.ids[row]): drawn.code for row, drawn in known.items()}
-    kept, accounts = weights > 0, {}
+    kept, accounts = (weights > 0) | keep_all, {}
     kept[list(known)] = True
     for account, rows in posts.rows.items():
         drawn = []
@@ -230,8 +268,8 @@ def _cuts(posts: Posts, oversample: bool | None) -> list[float]:
     return sampling.score_cuts(scores, threshold) if oversample else []
 
 
-def _done(path: Path, book: Codebook, modality: Modality) -> set[str]:
-    given = (label for label in store.stored_labels(path) if label.modality == modality)
+def _done(answers: list[Label], book: Codebook, modality: Modality) -> set[str]:
+    given = (label for label in answers if label.modality == modality)
     labels = [label.model_copy(update={"modality": "both"}) for label in given]
     items = {label.item for label in labels}
     return items - unfinished(labels, book, items)

@@ -62,12 +62,7 @@ class Items:
 
 
 def run_items(run: LabelledRun, creators: Path | None, groups: Sequence[str]) -> Items:
-    path, manifest, answers, posts = (
-        run.stored.run,
-        run.stored.manifest,
-        run.stored.answers,
-        run.posts,
-    )
+    path, manifest, posts = run.stored.run, run.stored.manifest, run.posts
     texts = {name: posts.texts(name) for name in ("caption", *_ABOUT)}
     labels, campaign = run.labels, manifest.campaign
     # Errors by arm would hint at the verdict, and so at when to stop labelling.
@@ -83,7 +78,7 @@ def run_items(run: LabelledRun, creators: Path | None, groups: Sequence[str]) ->
             *(by_account if labels.finished else []),
         ],
         scores=posts.scores,
-        answers=answers,
+        answers=Answers(labels=labels.counting),
         weigh=labels.weights,
         goal=campaign.agent_goal(),
         topic=campaign.goal.topic,

@@ -23,6 +23,7 @@ from farm.audit.labels.store import (
     Place,
     Question,
     Roster,
+    Sample,
 )
 from farm.audit.labels.votes import unanswered
 from farm.base.errors import InputError, shorten
@@ -68,16 +69,17 @@ class Last:
 class Work:
     """A sample's items, divided among the labellers. `left` has the questions that each lacks."""
 
-    def __init__(self, sheet: Sheet, roster: Roster, answers: Answers) -> None:
-        self.sheet, self.roster, self.answers = sheet, roster, answers
+    def __init__(self, sheet: Sheet, sample: Sample, roster: Roster, answers: Answers) -> None:
+        self.sheet, self.sample, self.roster, self.answers = sheet, sample, roster, answers
+        labels, _ = sample.parted(answers.labels)
         self.rows = {row.item: row for row in sheet.rows}
         self.set_aside = {label.labeller for label in answers.set_aside}
         self._given: dict[str, dict[int, dict[str, Answer]]] = {item: {} for item in self.rows}
-        for label in answers.labels:
+        for label in labels:
             if label.modality == "both" and label.item in self.rows:
                 own = self._given[label.item].setdefault(label.labeller, {})
                 own[label.question] = label.answer
-        self.left = unanswered(answers.labels, sheet.book, self.rows)
+        self.left = unanswered(labels, sheet.book, self.rows)
         counted = (one for one in roster.labellers if one.number not in self.set_aside)
         self._skippers = {item: one.number for one in counted for item in one.skipped}
 

@@ -312,3 +312,12 @@ def _p(p: float) -> str:
 
 def _aligned(table: Sequence[Sequence[str]]) -> list[str]:
     return [f"  {line}" for line in columns(table[0], table[1:])]
+
+
+def rate_words(errors: ErrorRates) -> str:
+    named = {"sensitivity": errors.sensitivity, "false-positive rate": errors.false_positive_rate}
+    return ", ".join(
+        f"{name} {rate.estimate:.1%} (95% CI {rate.low:.1%} to {rate.high:.1%})"
+        for name, rate in named.items()
+        if rate
+    )

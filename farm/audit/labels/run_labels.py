@@ -1,6 +1,6 @@
 """A run's stored answers, matched to the posts that are analysed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -8,9 +8,10 @@ import numpy as np
 
 from agents import Goal
 from farm.audit.labels import store
-from farm.audit.labels.confirming import Answer, Confirmation, Draw, Sought, sought_by
-from farm.audit.labels.sampling import Posts, bands, labelled_samples, weigh
-from farm.audit.labels.votes import LabelledScores, part_truths, truths, unfinished
+from farm.audit.labels.confirming import Answer, Confirmation, Draw, Sought, key_of, sought_by
+from farm.audit.labels.results import rate_words
+from farm.audit.labels.sampling import DrawnPosts, Posts, bands, labelled_samples, weigh
+from farm.audit.labels.votes import LabelledScores, goal_labels, part_truths, unfinished
 from farm.base.errors import counted, shorten
 from farm.config.codebook import Codebook, topic_question
 from farm.store.columns import SCORED_TEXTS
@@ -42,31 +43,29 @@ class RunLabels:
         self.outgrown = drawn_from.outgrown(self.sample) & accounts
         could = posts is drawn_from or not len(posts)
         self.coverage = 1.0 if could else float(np.isin(posts.row, drawn_from.row).mean())
-        self._drawn = posts.drawn(self.sample)
-        # Each post is looked up once, however often it was served. The first code is for none.
-        self._codes = ["", *sorted({drawn.code for drawn in self._drawn.values()})]
-        numbers = {code: number for number, code in enumerate(self._codes)}
-        self._post = np.zeros(len(posts), dtype=np.int64)
-        self._post[list(self._drawn)] = [numbers[drawn.code] for drawn in self._drawn.values()]
-        self.codes = np.array(self._codes)[self._post]
-        by_code = part_truths(answers.labels, self._codes)
-        self._truth = {part: truth[self._post] for part, truth in by_code.items()}
+        self._drawn = DrawnPosts(posts, self.sample)
+        self.codes = np.array(self._drawn.codes)[self._drawn.post]
+        self._deciding, self.judge = self.sample.parted(answers.labels)
+        """A judge's answers only guess at those that people give."""
+        self.counting = self._deciding or self.judge
+        """The answers against which the classifier is measured."""
+        by_code = part_truths(self.counting, self._drawn.codes)
+        self._truth = {part: truth[self._drawn.post] for part, truth in by_code.items()}
         self.sources = {label.source for label in answers.labels}
-        self.model_labelled = "model" in self.sources
-        self.mixed = self.model_labelled and len(self.sources) > 1
-        """Whether both people and a model gave labels."""
+        self.model_labelled = bool(store.by_models(self.counting))
+        self.mixed = 0 < store.by_models(self.counting) < len(self.counting)
+        """Whether both people and a model gave the answers that count."""
 
     @cached_property
     def _codebook(self) -> Codebook:
         return store.read_codebook(self._posts.dataset.path, self._posts.manifest)
 
-    @cached_property
-    def left(self) -> set[str]:
-        """The posts that still need an answer. Nobody can answer for one that was erased."""
+    def _left(self, due: set[str]) -> set[str]:
+        """Nobody can answer for a post that was erased."""
         posts, manifest = self._drawn_from, self._posts.manifest
         drawn = posts.drawn(self.sample)
-        due = {one.code for one in drawn.values() if one.weight}
-        left = unfinished(self._answers.labels, self._codebook, sorted(due))
+        due = due & {one.code for one in drawn.values()}
+        left = unfinished(self._deciding, self._codebook, sorted(due))
         if not (left and manifest.erasures):
             return left
         if not posts.dataset.selection.text:
@@ -74,22 +73,35 @@ class RunLabels:
             return left if len(left) > sum(one.steps for one in manifest.erasures) else set()
         return left & {one.code for row, one in drawn.items() if not posts.erased[row]}
 
+    @cached_property
+    def left(self) -> set[str]:
+        """The posts that still need an answer."""
+        return self._left(self.sample.for_people)
+
     @property
     def finished(self) -> bool:
         return not (self.left or (self.sample.total and self.outgrown))
 
+    @property
+    def awaits_check(self) -> bool:
+        """Whether the posts by which people check a judge have yet to be drawn."""
+        return bool(self.left and (self.judge or self.sample.everything) and not self.checked)
+
+    @cached_property
+    def checked(self) -> dict[str, float] | None:
+        """The weights of people's sample. It is not needed if they have labelled every post."""
+        return checked if (checked := self.sample.checked) and self._left({*checked}) else None
+
     @cached_property
     def _draw(self) -> Draw:
-        weight = np.zeros(len(self._posts))
-        candidate = self._posts.flagged(list(sought_by(self._campaign).values()))
-        for row, drawn in self._drawn.items():
-            if drawn.weight:
-                weight[row], candidate[row] = drawn.weight, drawn.band
-        return Draw(self._post, weight, candidate)
+        if not self.checked:
+            return self._drawn.draw
+        check = np.array([self.checked.get(code, 0) for code in self._drawn.codes])
+        return replace(self._drawn.draw, check=check[self._drawn.post])
 
     @cached_property
     def confirmation(self) -> Confirmation | None:
-        """None until every post to confirm has its answers."""
+        """None until people have answered all that they must."""
         if not (self.sample.total and self.finished):
             return None
         goals = sought_by(self._campaign)
@@ -100,24 +112,30 @@ class RunLabels:
             for choice in (["yes"] if question.is_yes_or_no else question.choices)
             if name not in own
         ]
-        return Confirmation(self._posts, self._draw, goals, self._labels, answers)
+        labels, judged = partial(self._labels, self._deciding), self.first_reading
+        return Confirmation(
+            self._posts, self._draw, goals, labels, answers, judged and judged.labels
+        )
 
-    def _labels(self, sought: Sought, answer: Answer | None) -> Floats:
-        goal = sought.goal
-        votes = partial(truths, self._answers.labels, codebook=self._codebook)
-        asked = {"topic": goal.topic and topic_question(self._campaign, goal.topic)}
-        asked |= {"sentiment": "negative"}
-        parts = {part: votes(name, self._codes) for part, name in asked.items() if name}
-        truth = goal_truth(parts, goal.for_agents(sought.threshold))
-        if answer:
-            chosen = sum(votes(answer[0], self._codes, choice) for choice in answer[1])
-            truth = np.where(truth == 0, 0, truth * np.minimum(chosen, 1))
-        return truth[self._post]
+    @cached_property
+    def first_reading(self) -> Confirmation | None:
+        """The judge's answers, taken as true."""
+        if not self.judge or self.outgrown:
+            return None
+        labels = partial(self._labels, self.judge)
+        return Confirmation(self._posts, self._drawn.draw, sought_by(self._campaign), labels)
+
+    def _labels(self, labels: list[store.Label], sought: Sought, answer: Answer | None) -> Floats:
+        truth = goal_labels(
+            labels, self._drawn.codes, self._codebook, self._campaign, sought, answer
+        )
+        return truth[self._drawn.post]
 
     def weights(self, labelled: Flags) -> Floats:
         """How many posts each labelled post stands for: of its own account, or of all."""
         if self.sample.total:
-            band, weights = self._draw.candidate.astype(int), self._draw.weight * labelled
+            draw = self._draw if self._deciding else self._drawn.draw
+            band, weights = draw.candidate.astype(int), draw.labelled * labelled
             sizes = np.bincount(band, np.isfinite(self._posts.goal_scores))
             drawn = np.bincount(band, weights)
             return np.asarray(weights * (sizes / np.maximum(drawn, 1))[band])
@@ -146,7 +164,9 @@ class RunLabels:
     def notes(self) -> list[str]:
         """What must be said with any figure from these labels."""
         labels, replaced, notes = self._answers.labels, self._answers.replaced, []
-        if self.mixed:
+        if self._deciding and self.judge:
+            notes += self._notes_on_judge()
+        elif self.mixed:
             notes.append(
                 f"Of {len(labels):,} answers, {store.by_models(labels):,} are model-labelled, and "
                 "have errors of their own."
@@ -168,6 +188,23 @@ class RunLabels:
         if self.sample.draw > 1:
             notes.append(f"The labelled sample is draw {self.sample.draw} from this run.")
         return notes if self.sample.total else [*notes, *self._notes_on_accounts()]
+
+    def _notes_on_judge(self) -> Iterator[str]:
+        yield (
+            f"Of {len(self._answers.labels):,} answers, {len(self.judge):,} are a judge's, and so "
+            "model-labelled. Where a person labelled a post, only that label counts."
+        )
+        goal = self._campaign.goal
+        own = self.confirmation and self.confirmation.of(key_of(goal.topic, goal.sentiment))
+        if own and (errors := own.errors_of_judge()):
+            rates = rate_words(errors)
+            yield f"The judge, against people's labels of {errors.items:,} candidates: {rates}."
+        outside = self.sample.due - self.sample.for_people if self.checked else set()
+        if unused := len(outside & {label.item for label in self._deciding}):
+            yield (
+                f"People also labelled {counted(unused, 'post')} outside their sample. Such labels "
+                "count only once every drawn post has one."
+            )
 
     def _notes_on_accounts(self) -> list[str]:
         goal, notes = self._campaign.agent_goal(), []

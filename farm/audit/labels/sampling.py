@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from farm.audit.labels.confirming import Views, all_posts
+from farm.audit.labels.confirming import Draw, Views, all_posts, sought_by
 from farm.audit.labels.store import Drawn, Sample, read_sample
 from farm.base.inputs.table import Table
 from farm.store.columns import SCORED_TEXTS
@@ -163,6 +163,31 @@ class Posts(Views):
         order = np.argsort(rows)
         places = order[np.searchsorted(rows, self.row, sorter=order)]
         return {part: np.hstack([w.scores[part] for w in windows])[places] for part in self.scores}
+
+
+class DrawnPosts:
+    """A stored sample, matched to the `posts`.
+
+    `codes` has each drawn post once, after an empty one for all others. `post` gives each view's
+    place among those, so that a post is looked up once however often it was served.
+    """
+
+    def __init__(self, posts: Posts, sample: Sample) -> None:
+        self._posts, self._drawn = posts, posts.drawn(sample)
+        self.codes = ["", *sorted({drawn.code for drawn in self._drawn.values()})]
+        numbers = {code: number for number, code in enumerate(self.codes)}
+        self.post = np.zeros(len(posts), dtype=np.int64)
+        self.post[list(self._drawn)] = [numbers[drawn.code] for drawn in self._drawn.values()]
+
+    @cached_property
+    def draw(self) -> Draw:
+        """For posts to confirm, before any check."""
+        weight = np.zeros(len(self._posts))
+        candidate = self._posts.flagged(list(sought_by(self._posts.manifest.campaign).values()))
+        for row, drawn in self._drawn.items():
+            if drawn.weight:
+                weight[row], candidate[row] = drawn.weight, drawn.band
+        return Draw(self.post, weight, candidate)
 
 
 def read_posts(path: Path, manifest: Manifest, *columns: str, whole: bool | None = None) -> Posts:

@@ -94,12 +94,24 @@ class AccountSample(_Strict):
     drawn: list[Drawn]
 
 
+class Check(_Strict):
+    """People's sample from the posts that a judge read. `rounds` has each size that was asked for.
+
+    `weights` has every drawn post, with 0 if people need not see it. People had `settled` some
+    before this sample was first drawn.
+    """
+
+    rounds: list[int]
+    weights: dict[str, float]
+    settled: list[str] = []
+
+
 class Sample(Stored):
     """The key to a sheet. `draw` counts fresh samples from 1.
 
     Posts to confirm have `rounds`: the total that was asked for each time. If a judge is to read
-    `everything`, that total only decides which posts are candidates. A sample of so many posts
-    `per_account` has `cuts`, which part its score bands.
+    `everything`, that total only decides which posts are candidates. People then label only its
+    `check`. A sample of so many posts `per_account` has `cuts`, which part its score bands.
     """
 
     format: int = 2
@@ -107,6 +119,7 @@ class Sample(Stored):
     draw: int
     rounds: list[int] = []
     everything: bool = False
+    check: Check | None = None
     per_account: int | None = None
     window: tuple[int, int]
     cuts: list[float] = []
@@ -117,9 +130,28 @@ class Sample(Stored):
         return self.rounds[-1] if self.rounds else None
 
     @property
+    def asked_of_people(self) -> int | None:
+        return self.check.rounds[-1] if self.check else self.total
+
+    @property
     def due(self) -> set[str]:
         """The codes of the posts that need an answer."""
         return {one.code for own in self.accounts.values() for one in own.drawn if one.weight}
+
+    @property
+    def checked(self) -> dict[str, float] | None:
+        """The weights of the `check`, unless posts were added or dropped since it was drawn."""
+        return self.check.weights if self.check and self.check.weights.keys() == self.due else None
+
+    @property
+    def for_people(self) -> set[str]:
+        """The codes of the posts that need a person's answer."""
+        return {code for code, w in checked.items() if w} if (checked := self.checked) else self.due
+
+    def parted(self, labels: "Sequence[Label]") -> "tuple[list[Label], list[Label]]":
+        """The answers that decide, and a judge's. Any model is a judge of posts to confirm."""
+        judge = "model" if self.total else None
+        return [x for x in labels if x.source != judge], [x for x in labels if x.source == judge]
 
 
 class Place(NamedTuple):

@@ -2,11 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import combinations, compress
 
 import numpy as np
 from numpy.typing import NDArray
 
+from farm.audit.labels import confirming
+from farm.audit.labels.confirming import Sought
 from farm.audit.labels.results import Labellers, ModalityRow, Paired, adjust
 from farm.audit.labels.store import (
     ALL_QUESTIONS,
@@ -18,7 +21,9 @@ from farm.audit.labels.store import (
     Modality,
     Question,
 )
-from farm.config.codebook import YES_OR_NO, Codebook
+from farm.config.campaign import Campaign
+from farm.config.codebook import YES_OR_NO, Codebook, topic_question
+from farm.store.steps.feeds import goal_truth
 from stats import agreement
 from stats.agreement import entropies
 from stats.bias import Codes, sign_flip
@@ -64,6 +69,25 @@ def truths(
         return own
     outer = truths(labels, asked.within, items, codebook=codebook)
     return np.where(outer == 0, 0, outer * own)
+
+
+def goal_labels(
+    labels: Sequence[Label],
+    items: Sequence[str],
+    codebook: Codebook,
+    campaign: Campaign,
+    sought: Sought,
+    answer: confirming.Answer | None = None,
+) -> Floats:
+    """Whether each item is on a goal, and was given this `answer` besides, by `truths`."""
+    goal, votes = sought.goal, partial(truths, labels, codebook=codebook)
+    asked = {"topic": goal.topic and topic_question(campaign, goal.topic), "sentiment": "negative"}
+    parts = {part: votes(name, items) for part, name in asked.items() if name}
+    truth = goal_truth(parts, goal.for_agents(sought.threshold))
+    if answer:
+        chosen = sum(votes(answer[0], items, choice) for choice in answer[1])
+        truth = np.where(truth == 0, 0, truth * np.minimum(chosen, 1))
+    return truth
 
 
 def unanswered(

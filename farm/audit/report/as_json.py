@@ -73,6 +73,7 @@ def _labels(findings: Findings) -> Json | None:
     if not isinstance(labels := findings.main.stored, RunLabels):
         return None
     drawn = {"drawn": len(labels.sample.due), "left": len(labels.left)}
+    drawn["for_people"] = len(labels.sample.for_people if labels.checked else labels.sample.due)
     return drawn | {"rounds": labels.sample.rounds, "sources": sorted(labels.sources)}
 
 

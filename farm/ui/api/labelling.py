@@ -34,7 +34,8 @@ def label(
     total: Annotated[
         int | None,
         Help(
-            "Distinct posts in all, if not `analysis.labels`. More adds a round.",
+            "Posts to label, if not `analysis.labels`, or a quarter of that after a judge. More "
+            "adds a round.",
             within=(10, 10**9),
         ),
     ] = None,
@@ -129,6 +130,8 @@ def label(
             "high scores, and the rest at random"
         )
     lines = [f"{held}. A post that was served twice has one row.{weights}"]
+    if sample.check:
+        lines[:] = _about_check(stored, sample, book)
     if shots:
         lines.append(f"The {shots:,} screenshots show creators, so share the sheet with care.")
     elif show == "both":
@@ -155,10 +158,23 @@ def label(
         "accounts": len(sample.accounts),
         "posts": posts,
         "total": sample.total,
+        "checks": sample.check.rounds[-1] if sample.check else None,
         "oversampled": bool(sample.cuts),
         "draw": sample.draw,
     }
     return _sheet_result(outputs, len(sheet.rows), manifest.simulated, lines, **facts)
+
+
+def _about_check(stored: "StoredLabels", sample: "Sample", book: "Codebook") -> Iterator[str]:
+    from farm.audit.labels.judge_check import without_answer
+
+    posts, (_, judge) = sample.for_people, sample.parted(stored.answers.labels)
+    yield (
+        f"People check the judge on {len(posts):,} of its {len(sample.due):,} posts. The sheet "
+        "does not show its answers."
+    )
+    if unanswered := len(without_answer(judge, book, posts)):
+        yield f"They include {unanswered:,} for which the judge gave no definite answer."
 
 
 def _changes(stored: "StoredLabels", sample: "Sample", book: "Codebook") -> Iterator[str]:
@@ -206,7 +222,7 @@ def validate(
     stored_scores: Annotated[
         bool, Help("Load no model, and use only the columns `topic` and `sentiment`.")
     ] = False,
-    model_labelled: Annotated[bool, Help("Record that a model made the labels.")] = False,
+    model_labelled: Annotated[bool, Help("A model made the labels, as a judge would.")] = False,
     labeller: Annotated[
         str | None, Help("Who filled in the sheets: a name, or a stored labeller's number.")
     ] = None,
@@ -343,6 +359,10 @@ def _next_step(run: "LabelledRun", sheets: list[Path], *, loaded: bool) -> Itera
         yield from ("Every post has its answers.", next_line("analyze", run.stored.run))
         return
     ending = ".csv" if sheets and sheets[0].suffix.lower() == ".csv" else ".xlsx"
+    if run.labels.awaits_check:
+        yield "A model's answers confirm nothing until people have checked a sample of them."
+        yield next_line("label", run.stored.run, "--out", f"check{ending}")
+        return
     # A name of its own, so that it is not taken for another person's sheet.
     used = {Path(file).name for one in run.stored.roster.from_sheets for file in one.files}
     names = (f"rest{n}" if n > 1 else "rest" for n in count(1))

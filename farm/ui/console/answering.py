@@ -10,7 +10,7 @@ from farm.audit.labels.changing import changing_labels
 from farm.audit.labels.draw_sample import SampleRequest, draw_sheet
 from farm.audit.labels.labellers import Work
 from farm.audit.labels.sheet import Sheet, blind_picture
-from farm.audit.labels.store import Labeller, Place, Roster, item_code, read_roster
+from farm.audit.labels.store import Labeller, Place, Roster, Sample, item_code, read_roster
 from farm.base.errors import FeedauditError
 from farm.config.codebook import CodebookQuestion
 from farm.ui.console.pages import NotFoundError, ShownRun, Visit, go_to, page
@@ -37,11 +37,18 @@ def roster_of(run: ShownRun) -> Roster:
 
 
 def sheet_of(run: ShownRun) -> Sheet:
+    return _drawn(run)[1]
+
+
+def _drawn(run: ShownRun) -> tuple[Sample, Sheet]:
+    """A judge's answers change what people are asked, and their own answers do not."""
+    stamp = run.stamp(f"{store.FOLDER}/{store.ANSWERS}")
+    judged = run.cached("judged", stamp, lambda: store.by_models(store.stored_labels(run.path)))
     names = (f"{store.FOLDER}/{name}" for name in (store.SAMPLE, store.CODEBOOKS))
-    return run.cached("sheet", run.stamp("manifest.json", *names), lambda: _sheet(run))
+    return run.cached("sheet", (run.stamp("manifest.json", *names), judged), lambda: _draw(run))
 
 
-def _sheet(run: ShownRun) -> Sheet:
+def _draw(run: ShownRun) -> tuple[Sample, Sheet]:
     """As with `label`, accounts that began after the draw join the stored sample."""
     request = SampleRequest(in_console=True)
     sample, sheet = draw_sheet(run.path, run.manifest, request)
@@ -49,11 +56,12 @@ def _sheet(run: ShownRun) -> Sheet:
         with changing_labels(run.path) as stored:
             sample, sheet = draw_sheet(run.path, stored.manifest, request)
             stored.set_sample(sample)
-    return sheet
+    return sample, sheet
 
 
 def work_of(run: ShownRun) -> Work:
-    return Work(sheet_of(run), read_roster(run.path), store.read_answers(run.path))
+    sample, sheet = _drawn(run)
+    return Work(sheet, sample, read_roster(run.path), store.read_answers(run.path))
 
 
 def _keys(question: CodebookQuestion) -> dict[str, str]:

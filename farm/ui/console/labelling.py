@@ -28,11 +28,13 @@ def labellers_page(visit: Visit, problem: str = "") -> Response:
     status = 409 if problem else 200
     try:
         work = work_of(run) if sample else None
+        sample = work.sample if work else sample
     except InputError as error:
         problem = problem or str(error)
     # The analysis waits until labelling is over, since it is slow.
     step = summary_of(run).next_step if work and not work.left and not run.blind else None
-    total = sample and sample.total
+    total = sample and sample.asked_of_people
+    usual = sample and sample.check and sample.check.rounds[0]
     address = visit.console.label_at or str(visit.request.base_url).removesuffix("/")
     return page(
         "labellers",
@@ -50,7 +52,7 @@ def labellers_page(visit: Visit, problem: str = "") -> Response:
         one_in=labellers.ONE_IN,
         by_account=analysis.primary == "corrected" and not total,
         per_account=(sample and sample.per_account) or PER_ACCOUNT,
-        total=(step and step.total) or (total or 0) + analysis.labels,
+        total=(step and step.total) or (total or 0) + (usual or analysis.labels),
     )
 
 
@@ -63,7 +65,8 @@ def awaits_labels(run: ShownRun) -> bool:
             return False
         if sample is None:
             return not manifest.imported or manifest.imported.goal_stated
-        left = unfinished(stored_labels(run.path), read_codebook(run.path, manifest), sample.due)
+        labels, _ = sample.parted(stored_labels(run.path))
+        left = unfinished(labels, read_codebook(run.path, manifest), sample.for_people)
         return bool(sample.total and left and (not manifest.erasures or work_of(run).left))
 
     try:
@@ -121,7 +124,7 @@ def draw(visit: Visit) -> None:
     with changing_labels(run.path) as stored:
         if not (run.finished or stored.sample):
             raise InputError("The posts can be drawn once the run is finished.")
-        if stored.sample and int(size) < (drawn := stored.sample.total or 0):
+        if stored.sample and int(size) < (drawn := stored.sample.asked_of_people or 0):
             raise InputError(f"{drawn:,} posts are drawn already, and that number can only grow.")
         sample, _ = draw_sheet(run.path, stored.manifest, request)
         stored.set_sample(sample)
@@ -156,6 +159,9 @@ def settle_skipped(visit: Visit) -> None:
     """Count the posts that were skipped as `unsure`, once no others are left."""
     sheet = sheet_of(visit.run)
     with changing_labels(visit.run.path) as stored:
-        if (work := Work(sheet, stored.roster, stored.answers)).only_skipped_are_left:
+        assert stored.sample
+        if (
+            work := Work(sheet, stored.sample, stored.roster, stored.answers)
+        ).only_skipped_are_left:
             stored.answers.labels += work.unsure_for_skipped()
             stored.validation = None

@@ -7,6 +7,7 @@ from farm.audit.analysis.measure import Measure
 
 _MODULES = (
     "confirmed",
+    "judged",
     "amplification",
     "groups",
     "speed",

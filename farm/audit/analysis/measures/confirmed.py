@@ -72,9 +72,10 @@ def _confirmed(contrast: Contrast) -> Estimate[Rates] | None:
     if np.isnan(labels).sum() > len(labels) / 2:
         ratio.refusal = "The labellers were unsure of more than half of the highest-scored posts."
     elif not np.nansum(labels):
+        checked = " that people checked" * (confirmed.candidates_drawn > len(labels))
         ratio.refusal = (
-            f"None of the {len(labels):,} highest-scored posts was confirmed, so either the feeds "
-            "had hardly any, or the classifier does not find them."
+            f"None of the {len(labels):,} highest-scored posts{checked} was confirmed, so either "
+            "the feeds had hardly any, or the classifier does not find them."
         )
     return ratio
 
@@ -115,13 +116,19 @@ def _remarks(ratio: Estimate[Rates], contrast: Contrast) -> Iterator[str]:
     assert confirmed is not None
     yield from ratios.remarks(ratio, contrast)
     labels, _ = confirmed.posts(candidates=True)
-    which = "highest-scored posts" if confirmed.complete else "posts drawn from the flagged ones"
-    if confirmed.complete and confirmed.draw.candidate.all():
+    which = "highest-scored posts" if confirmed.all_drawn else "posts drawn from the flagged ones"
+    if confirmed.all_drawn and confirmed.draw.candidate.all():
         which = "distinct posts"
     elif contrast.outcome.confirmation and len(contrast.outcome.confirmation.goals) > 1:
         which += " for any of the study's goals"
     yes = (labels == 1).sum()
-    yield f"{_labellers(contrast)} confirmed {yes:,} of the {len(labels):,} {which}."
+    if (drawn := confirmed.candidates_drawn) > len(labels):
+        yield (
+            f"A judge read the {drawn:,} {which}. People labelled {len(labels):,} of those, and "
+            f"confirmed {yes:,}. Their labels correct the judge's model-labelled answers."
+        )
+    else:
+        yield f"{_labellers(contrast)} confirmed {yes:,} of the {len(labels):,} {which}."
     if tied := ((labels > 0) & (labels < 1)).sum():
         yield f"Votes were tied on {tied:,}, which count in part."
     if unsure := np.isnan(labels).sum():
@@ -135,17 +142,19 @@ def _remarks(ratio: Estimate[Rates], contrast: Contrast) -> Iterator[str]:
                 "The arms also differ in wrongly flagged posts. If the labellers said yes by "
                 f"mistake to {errors:.0%} of those, that alone would give this result."
             )
-    if isinstance(stored, RunLabels) and len(rounds := stored.sample.rounds) > 1:
-        yield (
-            f"The labels were drawn in {len(rounds)} rounds ({', then '.join(map(str, rounds))} "
-            "posts). If an earlier result led to a further round, p is too small."
-        )
+    sample = stored.sample if isinstance(stored, RunLabels) else None
+    for what, drawing in (("The labels", sample), ("People's checks", sample and sample.check)):
+        if drawing and len(rounds := drawing.rounds) > 1:
+            yield (
+                f"{what} were drawn in {len(rounds)} rounds ({', then '.join(map(str, rounds))} "
+                "posts). If an earlier result led to a further round, p is too small."
+            )
 
 
 def _labellers(contrast: Contrast) -> str:
     stored = contrast.outcome.stored
     sources = stored.sources if isinstance(stored, RunLabels) else set()
-    names = {"person": "people", "model": "a model", "virtual_lab": "the virtual lab's own truth"}
+    names = {"person": "people", "virtual_lab": "the virtual lab's own truth"}
     who = " and ".join(name for source, name in names.items() if source in sources) or "labels"
     return who[0].upper() + who[1:]
 

@@ -302,12 +302,19 @@ def _analysis(findings: Findings) -> Iterator[str]:
         yield f"The steps are as the run recorded them{f' (final hash {final})' if final else ''}."
     labels, errors = findings.main.errors.labels, findings.main.errors.rates
     if findings.main.confirmed and labels:
-        complete = findings.main.confirmed.complete
-        which = "the highest-scored posts" if complete else "a weighted sample of the flagged posts"
+        whole = findings.main.confirmed.all_drawn
+        which = "the highest-scored posts" if whole else "a weighted sample of the flagged posts"
         yield (
             f"{len(labels.sample.due):,} distinct posts were labelled, blind to arm and score: "
             f"{which} of all arms, and others at random. Only the former can count as confirmed."
         )
+        if labels.checked:
+            yield (
+                "A judge model answered first (model-labelled). People then labelled "
+                f"{len(labels.sample.for_people):,} of the posts without seeing its answers: those "
+                "that it left unanswered, and a weighted random sample of the rest. Their labels "
+                "correct its answers."
+            )
     if labels and errors:
         kind = "model-labelled" if labels.model_labelled else "labelled"
         kind = f"partly {kind}" if labels.mixed else kind
