@@ -145,6 +145,7 @@ def test_the_classifier_is_measured_against_people_once_they_have_answered(run):
     assert not result["model_labelled"] and result["goal"]["precision"]["estimate"] < 0.7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("total", [100, 400])
 def test_over_many_samples_the_corrected_count_is_the_true_one_whatever_the_judge_says(run, total):
     rows = make(run)
@@ -155,7 +156,7 @@ def test_over_many_samples_the_corrected_count_is_the_true_one_whatever_the_judg
     treated[np.hstack([views.rows[f.account] for f in study.feeds if f.arm == "driven"])] = True
     said = np.where(treated, 1.0, 0.0)
     counts = []
-    for _ in range(200):
+    for _ in range(500):
         draw = draw_posts(views, np.arange(len(rows)), [sought], total, rng.random(len(rows)))
         lots = rng.random(len(rows))
         check = draw_checks(views, draw, [sought], said, checks=60, most=total, lots=lots)
@@ -163,4 +164,5 @@ def test_over_many_samples_the_corrected_count_is_the_true_one_whatever_the_judg
         draw = replace(draw, check=check)
         seen = np.where(check > 0, truth, np.nan)
         counts.append(np.bincount(treated, Confirmed(views, draw, sought, seen, said).confirmed))
-    assert np.mean(counts, axis=0) == pytest.approx(np.bincount(treated, truth), rel=0.06)
+    error = np.mean(counts, axis=0) - np.bincount(treated, truth)
+    assert (abs(error) < 3 * np.std(counts, axis=0) / np.sqrt(len(counts))).all()
