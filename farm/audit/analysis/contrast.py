@@ -80,7 +80,7 @@ class Outcome:
     def judged(self) -> Confirmed | None:
         """This goal by a judge's answers alone."""
         reading = self.stored.first_reading if isinstance(self.stored, RunLabels) else None
-        return reading and reading.of(self.question.goal_key, self.question.answer)
+        return reading.of(self.question.goal_key, self.question.answer) if reading else None
 
     @property
     def by_labels(self) -> bool:

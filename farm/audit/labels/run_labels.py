@@ -112,10 +112,9 @@ class RunLabels:
             for choice in (["yes"] if question.is_yes_or_no else question.choices)
             if name not in own
         ]
-        labels, judged = partial(self._labels, self._deciding), self.first_reading
-        return Confirmation(
-            self._posts, self._draw, goals, labels, answers, judged and judged.labels
-        )
+        labels = partial(self._labels, self._deciding)
+        judged = self.first_reading.labels if self.first_reading else None
+        return Confirmation(self._posts, self._draw, goals, labels, answers, judged)
 
     @cached_property
     def first_reading(self) -> Confirmation | None:
@@ -163,7 +162,7 @@ class RunLabels:
     @cached_property
     def notes(self) -> list[str]:
         """What must be said with any figure from these labels."""
-        labels, replaced, notes = self._answers.labels, self._answers.replaced, []
+        labels, replaced, notes = self._answers.labels, self._answers.replaced, list[str]()
         if self._deciding and self.judge:
             notes += self._notes_on_judge()
         elif self.mixed:
