@@ -30,6 +30,7 @@ from farm.virtual import VirtualLab, catalogue, read_catalogue
 from tests.command import in_this_process
 from tests.farm.fleet.preflight.test_rack import Person
 from tests.farm.ui.console.harness import Client
+from tests.judge_server import MODEL, JudgeServer
 from tests.labelled_run import read_sheet, save
 from tests.releases import copy_of
 from tests.stand_ins import without_models, without_ray
@@ -260,6 +261,18 @@ def _phone(workspace, patch):
             yield
 
 
+@contextmanager
+def _judge(workspace, patch):
+    """A server that quotes each post as it thinks, whichever address is named."""
+
+    def answer(request):
+        return f"<think>{request.post}</think>{_yes_or_no(request.post['caption'])}"
+
+    with JudgeServer(answer) as server:
+        patch.setattr("classifiers.judge.client.server_address", lambda _: server.url)
+        yield
+
+
 def _press(client, url, button, **fields):
     """Send the page's form that has such a button, as a browser would."""
     pressed = client.page(url).xpath(f"//button[{button}]")[0]
@@ -312,6 +325,9 @@ _PAUSE = "pause unfinished --phone VIRTUAL0001"
 _REHEARSE = "rehearse campaign.yaml --campaigns 2 --most-accounts 2"
 _ERASE = "erase run --creator CREATOR --yes"
 _REBUILD = "verify north --rebuild"
+_JUDGE = Call(
+    f"judge north --server http://127.0.0.1:1/v1 --model {MODEL} --parallel 1", around=_judge
+)
 _TOKEN = "cluster start --address 127.0.0.1"
 
 VARIANTS = {
@@ -343,6 +359,8 @@ VARIANTS = {
     ),
     "freeze": Call("freeze old --out new.yaml", [_released("698c638/runs/pilot")]),
     "classify over its output": Call(_CLASSIFY, [_CLASSIFY.replace("pets", "food")]),
+    "judge": _JUDGE,
+    "export what a judge read": Call("export north --out new", [lambda w: w.call(_JUDGE)]),
     "label": Call("label north"),
     "label as CSV": Call("label north --out new.csv"),
     "label more": Call("label run --out new.csv --per-account 6", [_VALIDATE]),

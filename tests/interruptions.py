@@ -37,7 +37,7 @@ _CHANCE = re.compile(
     rb"|\b[0-9a-f]{64}\b"  # the hash of a file with a time in it, which `verify` checks
     rb"|seed: \d+"
 )
-_NO_DATA = re.compile(r"^cache/|^state/outputs/|\.lock$|/status\.json$")
+_NO_DATA = re.compile(r"^cache/|^state/outputs/|\.lock$|/status\.json$|/judge\.jsonl$")
 _LOCK = re.compile(r"[./]lock$|/\.live-")
 _LINGERING_S = 1
 _NO_ROOM = re.compile(
@@ -65,7 +65,10 @@ def _meaning(suffix, content):
 
 
 def data_of(tree):
-    """Each file's meaning. Drafts, locks, receipts, a run's status and the cache are no data."""
+    """Each file's meaning. Drafts, locks, receipts, a run's status and the cache are no data.
+
+    Nor is a judge's log, which grows with each reply. The answers that it leads to are.
+    """
     return {
         name: _meaning(name.rpartition(".")[2], content)
         for name, (_, content) in tree.items()

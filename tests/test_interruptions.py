@@ -105,8 +105,8 @@ def test_an_unsafe_way_is_caught(workspace, tmp_path, monkeypatch, name, safe, u
 
 
 def test_a_new_command_is_called_with_what_its_signature_suggests():
-    def judge(
+    def grade(
         run: Run, out: Annotated[AnyPath, Help("A .json file.")], *, strict: bool = False
     ): ...
 
-    assert suggested_call(judge).line == "judge run --out new.json"
+    assert suggested_call(grade).line == "grade run --out new.json"

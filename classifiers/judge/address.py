@@ -3,7 +3,7 @@
 import re
 from urllib.parse import urlsplit
 
-_EXAMPLE = "must be an address such as http://127.0.0.1:8000/v1."
+_EXAMPLE = "must be a whole address, which begins with http or https and usually ends in /v1."
 
 
 def server_address(text: str) -> str:

@@ -42,6 +42,7 @@ _OPTIONAL = {
 _TOO_LONG = re.compile(r"context.(length|size|window)|maximum model length|takes at most|too long")
 _FILTERED = re.compile(r"content.(filter|policy|management)|moderation")
 _HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length", "user-agent")
+_TRIAL = Question("Is this a test?")
 _CONNECT_S = 5
 _SMALLEST_CONTEXT = 2048
 
@@ -65,6 +66,8 @@ class Judge:
         self.server, self.model, self.max_tokens = server_address(server), model, max_tokens
         self.rejected: set[str] = set()
         self._accepted: set[str] = set()
+        # No cache in front of the server can answer this one.
+        self._trial_text = {"caption": f"test {secrets.token_hex(4)}"}
         self._most_s = (timeout_s + _CONNECT_S) * (retries + 1) + 120 * retries
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not re.fullmatch(r"[!-~]*", self._key):
@@ -98,14 +101,22 @@ class Judge:
         asking = self._ask(question, content, self._most_s if within_s is None else within_s)
         return asyncio.run_coroutine_threadsafe(asking, self._loop)
 
+    def check(self) -> Reply:
+        """Raises JudgeError unless the server replies to a request that holds no post."""
+        reply = self.ask(_TRIAL, Content(self._trial_text))
+        if reply.cause is Cause.FAILED:
+            raise JudgeError(
+                f"the judge's server failed: {reply.text[:300]}. Check that it runs at this "
+                "address, and that it is not overloaded."
+            )
+        return reply
+
     def sees_pictures(self) -> bool:
         """Some servers drop a picture and say nothing. It then adds no tokens to a request."""
         Image.new("RGB", (64, 64), "grey").save(grey := io.BytesIO(), "JPEG")
-        question, texts = Question("Is there a picture?"), {"caption": secrets.token_hex(4)}
-        shown = self.ask(question, Content(texts, grey.getvalue()))
-        if shown.cause is Cause.FAILED or not (shown.picture and shown.prompt_tokens):
-            return PICTURE not in self.rejected
-        return self.ask(question, Content(texts)).prompt_tokens != shown.prompt_tokens
+        without = self.check().prompt_tokens
+        shown = self.ask(_TRIAL, Content(self._trial_text, grey.getvalue()))
+        return PICTURE not in self.rejected and not 0 < shown.prompt_tokens == without
 
     def close(self) -> None:
         """Gives up the requests that are under way."""

@@ -41,6 +41,8 @@ def merge_runs(runs: Sequence[Path], out: Path) -> Manifest:
             # Nothing can run in a part that cannot be written to, such as an archived one.
             if os.access(run, os.W_OK) or run == out:
                 held.enter_context(RunFolder(run).lock())
+        if merged:
+            held.enter_context(RunFolder(out).judge_lock())
         # Another command may have changed one before its lock was ours.
         known = {run: read_run(run) for run in every}
         _check_one_study(known)

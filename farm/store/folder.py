@@ -95,6 +95,10 @@ class RunFolder:
         file = self.path / ".labels.lock"
         return self._take_turn(file, "its labels are being changed", _LABELS_WAIT_S)
 
+    def judge_lock(self, wait_s: float = 0) -> files.Lock:
+        """Held while a judge is asked or posts are erased. Take it after `lock`, if both."""
+        return self._take_turn(self.path / ".judge.lock", "its judge's log is in use", wait_s)
+
     def _take_turn(self, file: Path, busy: str, wait_s: float) -> files.Lock:
         with ExitStack() as held:
             lock = files.take_turn(file, f"{self.path}: {busy}", wait_s=wait_s)

@@ -1,6 +1,6 @@
-"""What is kept under RUN/labels/. Only a codebook's examples may name a creator or quote a post.
+"""What is kept under RUN/labels/. Only a codebook's examples and a judge's log may quote a post.
 
-Only the roster names labellers, and no export holds that. `changing` writes these files.
+Only the roster names labellers. No export holds that, or the log. `changing` writes the others.
 """
 
 import re

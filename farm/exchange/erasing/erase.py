@@ -17,6 +17,8 @@ from farm.store.staged import Change, staged_change
 from farm.store.steps.dataset import ADVICE, check_integrity
 
 _EMPTY = "--creator or --handle is empty. Give a name, as the steps have it."
+# A run that ends while a judge reads it must still carry out its erasures.
+_JUDGE_WAIT_S = 7 * 86_400
 
 
 class _NothingToEraseError(Exception):
@@ -35,7 +37,10 @@ def erase_creator(
     if read_manifest(run).kind == "export":
         raise InputError(f"{run}: this is an export. Erase from its run, and export that again.")
     folder = RunFolder(run)
-    with folder.lock() if agreed else nullcontext():
+    with (
+        folder.lock() if agreed else nullcontext(),
+        folder.judge_lock() if agreed else nullcontext(),
+    ):
         manifest = read_manifest(run)
         if failure := check_integrity(run, manifest).failure:
             raise FeedauditError(f"{run}: nothing was erased. {failure} {ADVICE}")
@@ -69,7 +74,7 @@ def erase_again(run: Path, *, has_grown: bool) -> None:
         return
     noted = manifest.model_copy(update={"erasures": erasures})
     try:
-        with staged_change(run) as change:
+        with RunFolder(run).judge_lock(_JUDGE_WAIT_S), staged_change(run) as change:
             eraser = Eraser(change, noted, Creators(manifest, recorded))
             if not eraser.stage().finds_anything and noted == manifest:
                 raise _NothingToEraseError

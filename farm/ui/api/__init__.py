@@ -10,6 +10,7 @@ from farm.ui.api.analysis import analyze, compare, pathway, report
 from farm.ui.api.cluster import cluster_join, cluster_start, cluster_status, cluster_stop
 from farm.ui.api.data import export, import_, merge, verify
 from farm.ui.api.erasing import erase
+from farm.ui.api.judging import judge
 from farm.ui.api.labelling import label, validate
 from farm.ui.api.phones import confirm, doctor, init, screen
 from farm.ui.api.planning import freeze, plan, rehearse
@@ -19,7 +20,7 @@ from farm.ui.api.scoring import classify, teach
 COMMANDS = {
     "Prepare": (demo, init, doctor, screen, confirm, plan, rehearse),
     "Run": (run, status, console, pause, resume, stop, verify, merge, freeze),
-    "Score": (classify, label, validate, teach),
+    "Score": (classify, judge, label, validate, teach),
     "Conclude": (analyze, report, compare, pathway, export, erase, import_),
 }
 """The functions that are commands, under their headings in `feedaudit --help`."""

@@ -1,0 +1,1 @@
+"""`judge`: a language model answers the codebook, and each of its replies is kept."""
