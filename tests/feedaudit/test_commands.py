@@ -50,6 +50,7 @@ WORKS = {
     "verify study": lambda: feedaudit.verify("study"),
     "merge run --out whole": lambda: feedaudit.merge("run", "whole"),
     "freeze run --out policy.yaml": lambda: feedaudit.freeze("run", "policy.yaml"),
+    "judge study --estimate --all": lambda: feedaudit.judge("study", estimate=True, all=True),
     "label study --out s.csv --no-oversample": (
         lambda: feedaudit.label("study", "s.csv", oversample=False)
     ),

@@ -118,8 +118,8 @@ def judge(
     lines = list(_summary(data, asking))
     for other in aside:
         lines.append(
-            f"The answers of {shorten(other.name)} are set aside, since one judge counts at a "
-            "time. Name that model again to bring them back."
+            f"One model counts at a time, so the answers of {other.words} are set aside. They "
+            "stay on record."
         )
     lines += [
         "A model makes errors of its own, so people must check a sample before there is a verdict.",
@@ -207,6 +207,7 @@ def _counts(asking: "Asking") -> dict[str, Any]:
     return {
         "source": "model-labelled",
         "model": asking.model,
+        "served_as": sorted({reply.model for _, reply in replies} - {""}),
         "codebook": asking.sheet.book.version,
         "posts": len(asking.sheet.posts),
         "answered": len(replies),
@@ -220,8 +221,6 @@ def _counts(asking: "Asking") -> dict[str, Any]:
 
 
 def _summary(data: dict[str, Any], asking: "Asking") -> Iterator[str]:
-    from farm.base.redaction import redacted
-
     posts = counted(data["posts"], "simulated post" if data["simulated"] else "post")
     answered, unanswered = data["answered"], sum(data["unanswered"].values())
     yield (
@@ -234,8 +233,9 @@ def _summary(data: dict[str, Any], asking: "Asking") -> Iterator[str]:
         yield from (
             f"  {count:,}: {_CAUSES[cause]}." for cause, count in data["unanswered"].items()
         )
-    for error in list(asking.failures.values())[-1:]:
-        yield f"The server's last failure: {redacted(shorten(error, 200))}"
+    # llama.cpp answers with the model that it has loaded, whichever is asked for.
+    if set(data["served_as"]) - {asking.model}:
+        yield f"The server's own name for the model: {shorten(', '.join(data['served_as']), 200)}."
     if data["picture_unseen"]:
         yield f"Answers for which the model did not see the picture: {data['picture_unseen']:,}."
     if answered and not data["constrained"]:

@@ -11,7 +11,9 @@ from classifiers.judge.prompt import Content
 from classifiers.judge.reply import Cause, Reply
 from farm.audit.labels.judging.blinding import BlindPost, BlindSheet
 from farm.audit.labels.judging.log import ReplyLog
+from farm.base.errors import shorten
 from farm.base.progress import Display
+from farm.base.redaction import redacted
 from farm.config.digest import json_digest
 
 
@@ -77,6 +79,8 @@ class Asking:
             for future in sorted(wait(sent, None, FIRST_COMPLETED).done, key=_has_raised):
                 request, reply = sent.pop(future), future.result()
                 if reply.cause is Cause.FAILED:
+                    if not self.failures:
+                        display.notice(f"A request failed: {redacted(shorten(reply.text, 200))}")
                     self.failures[request.digest] = reply.text
                     failed_in_a_row += 1
                 else:

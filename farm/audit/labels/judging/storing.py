@@ -9,16 +9,17 @@ from farm.audit.labels.store import Label, Place, SheetLabeller
 
 
 def store_answers(stored: StoredLabels, asking: Asking) -> list[SheetLabeller]:
-    """One judge counts at a time, or a weak model would outvote a good one. Returns the others,
-    if this has set their answers aside.
+    """Returns the other models, whose answers this sets aside: a weak one could outvote it.
 
     An answer to a question that is now worded otherwise goes, and stays in the log.
     """
     sheet, before = asking.sheet, list(stored.answers.labels)
     own, version = _labeller(stored, asking.model).number, sheet.book.version
-    judges = (one for one in stored.roster.from_sheets if one.files == [log.NAME])
+    named = {one.number: one for one in stored.roster.from_sheets}
+    others = sorted({label.labeller for label in before if label.source == "model"} - {own})
     validation = stored.validation
-    aside = [one for one in judges if one.number != own and stored.set_aside(one.number)]
+    for number in others:
+        stored.set_aside(number)
     stored.restore(own)
     items = {post.row.item for post in sheet.posts}
     # Of a post that is no longer drawn, an answer stays while its codebook is in force.
@@ -37,7 +38,7 @@ def store_answers(stored: StoredLabels, asking: Asking) -> list[SheetLabeller]:
     stored.validation = validation if is_same else None
     stored.set_sample(sheet.sample)
     stored.set_codebook(sheet.book)
-    return aside
+    return [named.get(number, SheetLabeller(number=number)) for number in others]
 
 
 def _labeller(stored: StoredLabels, model: str) -> SheetLabeller:

@@ -238,7 +238,9 @@ def test_it_follows_the_codebook_and_asks_again_only_what_changed(run, server, t
 def test_one_judge_counts_at_a_time(run, server):
     command(*words(run, server))
     first, server.answer = answers_of(run), lambda _: "unsure"
-    assert f"The answers of {MODEL} are set aside" in command(*words(run, server, "--model", "b"))
+    printed = command(*words(run, server, "--model", "b"))
+    assert f"labeller 1 ({MODEL}) are set aside" in printed
+    assert f"The server's own name for the model: {MODEL}." in printed
     assert {(x.labeller, x.answer) for x in stored_labels(run)} == {(2, "unsure")}
     assert as_json(*words(run, server))["replies"] == 0
     assert answers_of(run) == first and len(read_answers(run).set_aside) == TOTAL
@@ -327,7 +329,7 @@ def test_no_export_holds_the_address_the_key_or_a_reply(tmp_path, server, monkey
     assert b"127.0.0.1" not in held and b"zqx" not in held
     command("verify", export)
     assert as_json(*words(export, server, "--model", "b"))["answered"] == TOTAL
-    assert len(stored_labels(export)) == 2 * TOTAL
+    assert [label.labeller for label in stored_labels(export)] == [2] * TOTAL
 
 
 def test_an_erasure_reaches_prompts_and_replies(run, server, tmp_path):
