@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from classifiers.errors import ModelError, loading
+from classifiers.precision import Precision, settled
 
 DownloadProgress = Callable[[int, int], None]
 """Called with the bytes fetched so far and the bytes in all."""
@@ -26,20 +27,24 @@ class Checkpoint:
     """A model on this machine. `revision` is its commit, or a local folder's digest.
 
     A scorer that is code or keywords has no weights, and its fingerprint as its revision.
+    `precision` is the one to run it in, if not the device's usual one.
     """
 
     name: str
     revision: str
     folder: Path
     has_weights: bool = True
+    precision: Precision | None = None
 
     @property
     def weights(self) -> Path:
         return next(self.folder / name for name in WEIGHTS if (self.folder / name).is_file())
 
     def identity(self, device: str) -> str:
-        """For the cache. A GPU works in half precision, so its results are kept apart."""
-        return f"{self.name}@{self.revision} on {device}"
+        """For the cache. The results of each device and precision are kept apart."""
+        precision = settled(self.precision, device)
+        unusual = "" if precision == settled(None, device) else f" in {precision}"
+        return f"{self.name}@{self.revision} on {device}{unusual}"
 
 
 def speech_model_name(name: str) -> str:

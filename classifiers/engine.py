@@ -13,7 +13,8 @@ from torch import Tensor
 
 from classifiers.errors import ModelError
 from classifiers.gpu_card import driver_needed, installed_driver
-from classifiers.packing import Network, TokenLayout, packed
+from classifiers.packing import Network, TokenLayout, dense, packed
+from classifiers.precision import Precision, settled
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,6 +23,7 @@ Encoded = tuple[list[int], list[int]]
 
 # A CPU is at full speed from a few hundred tokens, and slows once they outgrow its cache.
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
+_TOLERANCE = {torch.float32: 2e-4, torch.float16: 0.05, torch.bfloat16: 0.25}
 
 _log = logging.getLogger(__name__)
 
@@ -93,6 +95,9 @@ class Engine:
     An encoder that has `output_hidden_states` gives the mean token of each of its layers.
     The packed pass is used only if it agrees with the model's own on `probe`. Any other model
     runs as it is, on batches of one length, so there is no padding either way.
+
+    A lower `precision` holds for the products inside the layers, which are most of the work. Sums,
+    norms, attention and the head stay single, except that a GPU runs all of a model in float16.
     """
 
     def __init__(
@@ -102,18 +107,23 @@ class Engine:
         *,
         device: str,
         name: str = "this model",
-        half: bool | None = None,
+        precision: Precision | None = None,
         padded: bool | None = None,
     ) -> None:
-        half = device != "cpu" if half is None else half
+        kind = getattr(torch, settled(precision, device))
+        whole = kind if device != "cpu" and kind == torch.float16 else torch.float32
         self._device = device
         self._padded = device != "cpu" if padded is None else padded
         self._budget = _BATCH_TOKENS[torch.device(device).type]
-        self._model = model.to(device, torch.float16 if half else torch.float32).eval()
+        self._model = model.to(device, whole).eval()
         self.network: Network | None = None
         prepare(device)
-        if problem := self._pack(probe, tolerance=0.05 if half else 2e-4):
+        expected = self.run(probe)
+        products = [part.to(kind) for part in _inner_products(model)] if kind != whole else []
+        if problem := self._pack(probe, expected, _TOLERANCE[kind]):
             self.network = None
+            for part in products:
+                part.forward = dense(part)
             _log.warning("%s runs more slowly, without the packed pass: %s.", name, problem)
             return
         self._model = None
@@ -123,9 +133,8 @@ class Engine:
         for weights in {own for part in rest for own in part.parameters(recurse=False)}:
             weights.data = weights.data.clone()
 
-    def _pack(self, probe: Sequence[Encoded], tolerance: float) -> str | None:
+    def _pack(self, probe: Sequence[Encoded], expected: Tensor, tolerance: float) -> str | None:
         """Switch to the packed pass, or say why not. Running out of memory is an error."""
-        expected = self.run(probe)
         try:
             with torch.inference_mode():
                 self.network = packed(self._model)
@@ -181,6 +190,13 @@ class Engine:
             else:
                 rows = output.last_hidden_state.mean(dim=1)
         return list(rows.float().cpu())
+
+
+def _inner_products(model: Any) -> list[Any]:
+    """The linear layers inside the model's stacks of layers."""
+    stacks = [part for part in model.modules() if isinstance(part, torch.nn.ModuleList)]
+    inner = dict.fromkeys(part for stack in stacks for part in stack.modules())
+    return [part for part in inner if isinstance(part, torch.nn.Linear)]
 
 
 def prepare(device: str) -> None:

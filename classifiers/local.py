@@ -15,9 +15,10 @@ from classifiers.cache import Cache
 from classifiers.checkpoints import Checkpoint
 from classifiers.detector import Role
 from classifiers.embeddings import Vector
+from classifiers.precision import settled
 from classifiers.recipe import SCORER, Recipe, Scores
 from classifiers.senses import SENSES, Media, Post
-from classifiers.service import TEXT, Embedded, ModelService
+from classifiers.service import TEXT, Embedded, ModelService, as_run
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -57,10 +58,12 @@ class LocalPool:
         cache_folder: Path,
         load_scorer: Callable[[int | None, str], Loaded] | None = None,
     ) -> None:
-        self.checkpoints, self.recipe = checkpoints, recipe
         self._cache = Cache(cache_folder)
         self._threads = {device: ThreadPoolExecutor(1) for device in _devices(checkpoints)}
         self.device = "cpu" if "cpu" in self._threads else "gpu"
+        recipe = recipe.model_copy(update={"precision": settled(recipe.precision, self.device)})
+        checkpoints = as_run(checkpoints, recipe)
+        self.checkpoints, self.recipe = checkpoints, recipe
         threads = None if "OMP_NUM_THREADS" in os.environ else _cores()
 
         # A scorer, like a sense's model, is loaded when the cache first lacks an answer.

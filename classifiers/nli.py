@@ -66,7 +66,9 @@ class TextModel:
                 positions -= 2
             self._limit = min(self._tokenizer.model_max_length, positions, _MAX_TOKENS)
             probe = self._encode(*zip(*_PROBE, strict=True))
-            self.engine = Engine(model, probe, device=device, name=self._name)
+            self.engine = Engine(
+                model, probe, device=device, name=self._name, precision=checkpoint.precision
+            )
 
     def _fits(self, checkpoint: Checkpoint, config: Any) -> bool:
         raise NotImplementedError

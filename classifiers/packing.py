@@ -13,6 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from classifiers.precision import has_bfloat16
+
 Layer = Callable[[Tensor], Tensor]
 Bias = Callable[[Tensor, Tensor], Tensor]
 """From a block's queries and keys, what to add to its attention scores."""
@@ -24,7 +26,10 @@ _BERTS = ("bert", "roberta", "xlm-roberta")
 
 
 def dense(*modules: Any) -> Layer:
-    """Linear layers with one input, as one product whose outputs lie side by side."""
+    """Linear layers with one input, as one product whose outputs lie side by side.
+
+    It multiplies in the precision of their weights, and answers in that of its input.
+    """
     weight = torch.cat([module.weight.detach() for module in modules])
     biases = [getattr(module, "bias", None) for module in modules]
     bias = torch.cat(
@@ -33,14 +38,25 @@ def dense(*modules: Any) -> Layer:
             for module, own in zip(modules, biases, strict=True)
         ]
     )
-    plain = weight.device.type == "cpu" and weight.dtype == torch.float32
-    if not plain or not torch.backends.mkldnn.is_available():
-        return lambda rows: functional.linear(rows, weight, bias)
-    # oneDNN sums each row in one order however many rows there are, and lays the weights out
-    # once. The default kernel does neither.
-    kernels = torch.ops.mkldnn
-    laid_out = kernels._reorder_linear_weight(weight, 256)
-    return lambda rows: kernels._linear_pointwise(rows, laid_out, bias, "none", [], "")
+    kind = weight.dtype
+    if weight.device.type != "cpu" or (kind == torch.bfloat16 and has_bfloat16()):
+        product = _product(weight, bias)
+        return lambda rows: product(rows.to(kind)).to(rows.dtype)
+    # Those instructions take rounded numbers, add up in single precision, and round the sum.
+    # Without them this does the same, many times as fast as torch's own stand-in.
+    single = _product(weight.float(), bias.float())
+    return lambda rows: single(rows.to(kind).float()).to(kind).to(rows.dtype)
+
+
+def _product(weight: Tensor, bias: Tensor) -> Layer:
+    if weight.device.type == "cpu" and torch.backends.mkldnn.is_available():
+        # oneDNN sums each row in one order however many rows there are, and lays the weights out
+        # once. The default kernel does neither.
+        kernels = torch.ops.mkldnn
+        if weight.dtype == torch.float32 or kernels._is_mkldnn_bf16_supported():
+            laid_out = kernels._reorder_linear_weight(weight, 256)
+            return lambda rows: kernels._linear_pointwise(rows, laid_out, bias, "none", [], "")
+    return lambda rows: functional.linear(rows, weight, bias)
 
 
 @dataclass(frozen=True)
@@ -255,7 +271,7 @@ class _Deberta(_Bert):
         relative, heads = encoder.get_rel_embedding(), config.num_attention_heads
         positions = [
             [
-                projection(relative).view(len(relative), heads, -1).permute(1, 2, 0)
+                dense(projection)(relative).view(len(relative), heads, -1).permute(1, 2, 0)
                 for projection in (layer.attention.self.query_proj, layer.attention.self.key_proj)
             ]
             for layer in encoder.layer

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from classifiers.detector import Detector
+from classifiers.precision import Precision
 
 TOPIC, SENTIMENT = "topic", "sentiment"
 SCORER = "scorer"
@@ -106,6 +107,8 @@ class Recipe(Wording):
     A dimension in `reads` is scored only on the part of a text that is in those languages, or in
     any if it names none, and without filler hashtags. It needs a word, and for sentiment that must
     be no hashtag.
+
+    `precision` is that of the text models, also for `further`. A pool settles `auto`.
     """
 
     version: Literal[1] = 1
@@ -121,6 +124,7 @@ class Recipe(Wording):
     scorer: str | None = None
     three_way: Literal["three_way-1.json", "three_way-2.json"] | None = None
     further: dict[str, "Recipe"] | None = None
+    precision: Precision | None = None
 
     @classmethod
     def paper(cls, topic: str | None) -> "Recipe":

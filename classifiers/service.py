@@ -130,6 +130,17 @@ def text_for(post: Post, recipe: Recipe, dimension: str) -> str:
     return _readable(_asking(post, recipe), dimension).text
 
 
+def as_run(checkpoints: Mapping[str, Checkpoint], recipe: Recipe) -> dict[str, Checkpoint]:
+    """The text models get the recipe's precision.
+
+    The senses' models keep their usual one, since a detector knows a picture by its embedding.
+    """
+    return {
+        role: own if role in SENSES or not own.has_weights else replace(own, precision=recipe.precision)
+        for role, own in checkpoints.items()
+    }
+
+
 def load_word_lists() -> None:
     """They take a second to load, which the first phone should not wait for."""
     detect(as_words("loading the #wordlists") or "")
@@ -188,7 +199,7 @@ class ModelService:
             self._batchers[sense.name] = Batcher(workers[sense.name], cache, size, size, seconds=1)
         self.recipe = recipe
         self._names = {role: checkpoint.name for role, checkpoint in checkpoints.items()}
-        self._models = {role: c.identity(device) for role, c in checkpoints.items()}
+        self._models = {role: c.identity(device) for role, c in as_run(checkpoints, recipe).items()}
         self._among_pictures: dict[str, Vector] = {}
 
     async def read(self, sense: str, media: Media) -> str:

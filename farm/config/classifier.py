@@ -33,6 +33,7 @@ from classifiers.known import (
     known,
 )
 from classifiers.language import LANGUAGES, PHRASES, language_code
+from classifiers.precision import Precision
 from classifiers.recipe import SENTIMENT, TOPIC, Recipe, Scale, Wording, log_odds, probability
 from farm.base.errors import InputError, shorten, suggest
 from farm.base.inputs import limits
@@ -114,6 +115,7 @@ class Classifier(Form):
     # Most of the real captions that entailment calls negative are not. This is also five times as
     # fast as BART, for a further download of 0.6 GB.
     sentiment: Annotated[_Sentiment, one_of("sentiment", get_args(_Sentiment))] = "three_way"
+    precision: Annotated[Precision, one_of("precision", get_args(Precision))] = "auto"
     detector: Detector | None = None
     scorer: ScorerChoice | None = None
     hypotheses: dict[Name, Name] = Field(default={})
@@ -379,6 +381,7 @@ class Classifier(Form):
             detector=self._detector_for(topic),
             scorer=self.scorer.fingerprint(topic) if self.scorer else None,
             three_way=three_way.WEIGHTS if self.sentiment == "three_way" else None,
+            precision=self.precision,
         )
 
     def _reads(self, topic: str | None) -> dict[str, tuple[str, ...]]:
