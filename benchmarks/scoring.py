@@ -1,10 +1,13 @@
 """Each way of scoring beside one pipeline call an item, and beside the library's sorted batches.
 
-    python benchmarks/scoring.py TABLE [--captions 96] [--ways exact,detector] [--whole]
+    python benchmarks/scoring.py TABLE [--captions 96] [--ways default,detector] [--whole]
     python benchmarks/scoring.py TABLE --pictures 16
 
 TABLE needs a column `caption`, or `picture`. The items are distinct and every cache is cold, so
 nothing is gained from repeats. OMP_NUM_THREADS sets the threads for all alike.
+
+The pipeline always runs in float32. A processor with bfloat16 gets a row for each precision.
+`--bfloat16` adds that row on any other, where it shows the scores' error and not the speed.
 """
 
 import argparse
@@ -17,28 +20,35 @@ import torch
 from accuracy import on_a_phone, sample
 from detector import cold_pool, results
 from timing import Stopwatch
-from transformers import AutoModel, AutoProcessor, pipeline
+from transformers import (
+    AutoModel,
+    AutoModelForSequenceClassification,
+    AutoProcessor,
+    AutoTokenizer,
+    pipeline,
+)
 
-from classifiers import clean
+from classifiers import clean, three_way
 from classifiers.checkpoints import fetch
 from classifiers.detector import Detector, Head, TaughtWith
 from classifiers.known import BART, ENGLISH_SIMILARITY, PICTURE, SIGLIP
 from classifiers.media import open_picture
-from classifiers.recipe import Recipe
+from classifiers.precision import has_bfloat16
+from classifiers.recipe import SENTIMENT, TOPIC, Recipe, log_odds
 from classifiers.senses import Post
+from classifiers.service import text_for
 from farm.base.inputs.table import read_table
 from farm.config.classifier import Classifier
 
 WAYS = {
+    "default": {},
+    "exact": {"mode": "exact"},
     "paper": {"recipe": "paper"},
-    "exact": {"sentiment": "entailment"},
-    "fast": {"mode": "fast", "sentiment": "entailment"},
     "detector": {"sentiment": "none"},
-    "detector+three_way": {"sentiment": "three_way"},
 }
 TURN, BATCH = 32, 16
-# A detector is through a turn too soon to be timed, so it gets this many times the captions.
-MORE = {"detector": 16, "detector+three_way": 4}
+# These are through a turn too soon to be timed, so they get this many times the captions.
+MORE = {"default": 4, "detector": 16}
 
 
 def any_detector(topic):
@@ -62,15 +72,38 @@ def one_by_one(stock, topic, captions):
     return scores
 
 
-@torch.inference_mode()
-def sorted_batches(stock, topic, captions):
-    hypotheses = Recipe.paper(topic).hypotheses.values()
-    pairs = [(clean(caption, topic=topic), h) for caption in captions for h in hypotheses]
-    pairs.sort(key=lambda pair: len(stock.tokenizer(*pair)["input_ids"]))
-    for start in range(0, len(pairs), BATCH):
-        columns = map(list, zip(*pairs[start : start + BATCH], strict=True))
-        stock.model(**stock.tokenizer(*columns, padding=True, return_tensors="pt"))
-    return []
+class SortedBatches:
+    """The library's own models, given just what a classifier asks them. Cleaning is not timed."""
+
+    def __init__(self, classifier, topic, captions):
+        recipe, self.models = classifier.recipe_for(topic), []
+        kind = getattr(torch, classifier.precision)
+        for role, name in classifier.text_models(topic).items():
+            folder, entails = fetch(name).folder, role in ("text", "small")
+            layers = {"num_hidden_layers": max(three_way.LAYERS)} if role == "sentiment" else {}
+            loader = AutoModelForSequenceClassification if entails else AutoModel
+            scores = [SENTIMENT if role == "sentiment" else TOPIC]
+            scores += [SENTIMENT] if role == "text" and not recipe.three_way else []
+            asked = {
+                caption: [
+                    (text, recipe.hypotheses[score]) if entails else (text,)
+                    for score in scores
+                    if (text := text_for(Post(caption), recipe, score))
+                ]
+                for caption in captions
+            }
+            model = loader.from_pretrained(folder, dtype=kind, **layers)
+            self.models.append((model, AutoTokenizer.from_pretrained(folder), asked))
+
+    @torch.inference_mode()
+    def __call__(self, captions):
+        for model, tokenizer, asked in self.models:
+            texts = [text for caption in captions for text in asked[caption]]
+            texts.sort(key=lambda text: len(tokenizer(*text)["input_ids"]))
+            for start in range(0, len(texts), BATCH):
+                columns = map(list, zip(*texts[start : start + BATCH], strict=True))
+                model(**tokenizer(*columns, padding=True, return_tensors="pt"))
+        return []
 
 
 def time_text(stack, options):
@@ -78,31 +111,46 @@ def time_text(stack, options):
     shown = texts if options.whole else map(on_a_phone, texts)
     distinct = {clean(text, topic=topic): text for text in shown}
     captions = sample((text for key, text in distinct.items() if key), len(distinct), 0)
-    stock = pipeline("zero-shot-classification", model=str(fetch(options.model).folder))
-    ways = {"pipeline": partial(one_by_one, stock, topic)}
-    ways["sorted batches"] = partial(sorted_batches, stock, topic)
-    for name in options.ways.split(","):
-        detector = any_detector(topic) if name in MORE else None
-        classifier = Classifier(text_model=options.model, detector=detector, **WAYS[name])
+    warm_up = ["A caption to warm up with #firstcall"]
+    stock = pipeline("zero-shot-classification", model=str(fetch(BART).folder))
+    ways, more = {"pipeline": partial(one_by_one, stock, topic)}, {"pipeline": 1}
+    rows = [(name, name, "float32") for name in options.ways.split(",")]
+    rows += [("bfloat16", "default", "bfloat16")] if options.bfloat16 else []
+    for name, way, precision in rows:
+        detector = any_detector(topic) if way == "detector" else None
+        classifier = Classifier(detector=detector, precision=precision, **WAYS[way])
         ways[name] = partial(pooled, cold_pool(stack, classifier, topic))
+        more[name] = more[f"{name}, library"] = MORE.get(way, 1)
+        if not detector and (precision == "float32" or has_bfloat16()):
+            asked = warm_up + captions[: options.captions * more[name]]
+            ways[f"{name}, library"] = SortedBatches(classifier, topic, asked)
     for way in ways.values():
-        way(["A caption to warm up with #firstcall"])
+        way(warm_up)
     watch, found = Stopwatch(), {name: [] for name in ways}
     for start in range(0, options.captions, TURN):
         end = min(start + TURN, options.captions)
         for name, way in ways.items():
-            turn = captions[start * MORE.get(name, 1) : end * MORE.get(name, 1)]
+            turn = captions[start * more[name] : end * more[name]]
             found[name] += watch.time(name, way, turn, share=(end - start) / len(turn))
 
-    print(f"{options.captions} captions, 2 hypotheses, {torch.get_num_threads()} threads")
+    print(f"{options.captions} captions, topic and sentiment, {torch.get_num_threads()} threads")
     print(*(watch.line(name, "pipeline") for name in ways), sep="\n")
+    if not has_bfloat16():
+        print("This processor has no bfloat16, so its speed cannot be measured here.")
     if "paper" in ways:
         ours = [(scores.topic, scores.sentiment) for scores in found["paper"]]
         error = np.abs(np.subtract(ours, found["pipeline"])).max()
         print(f"largest difference from the pipeline's scores: {error:.1e}")
-    if "fast" in ways:
-        handed_on = np.mean([options.model in scores.scored_by for scores in found["fast"]])
-        print(f"fast mode asked the main model about {handed_on:.0%} of the captions")
+    for score in (TOPIC, SENTIMENT) if {"default", "bfloat16"} <= ways.keys() else ():
+        single, lower = (
+            np.array([log_odds(own) for s in found[name] if (own := getattr(s, score))])
+            for name in ("default", "bfloat16")
+        )
+        error, moved = np.abs(single - lower), np.sum((single > 0) != (lower > 0))
+        print(
+            f"bfloat16 moves the log-odds of {score} by {error.mean():.3f}, at most "
+            f"{error.max():.3f}, and {moved} of {len(single)} across the threshold"
+        )
 
 
 def time_pictures(stack, options):
@@ -152,8 +200,8 @@ if __name__ == "__main__":
     parser.add_argument("--pictures", type=int, help="time this many pictures in place of text")
     parser.add_argument("--ways", default=",".join(WAYS))
     parser.add_argument("--topic", default="pets")
-    parser.add_argument("--model", default=BART)
     parser.add_argument("--whole", action="store_true", help="not cut as a phone cuts them")
+    parser.add_argument("--bfloat16", action="store_true", default=has_bfloat16())
     options = parser.parse_args()
     with ExitStack() as stack:
         (time_pictures if options.pictures else time_text)(stack, options)

@@ -4,8 +4,10 @@ No linear layer sees padding. Each pass takes the weights of a transformers mode
 what that model computes.
 """
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate, groupby
 from typing import Any
 
@@ -23,6 +25,7 @@ Network = Callable[[Tensor, Tensor, "TokenLayout"], Tensor]
 """From token ids, token types and their layout to a row for each text."""
 
 _BERTS = ("bert", "roberta", "xlm-roberta")
+_warn_once = cache(logging.getLogger(__name__).warning)
 
 
 def dense(*modules: Any) -> Layer:
@@ -53,9 +56,12 @@ def _product(weight: Tensor, bias: Tensor) -> Layer:
         # oneDNN sums each row in one order however many rows there are, and lays the weights out
         # once. The default kernel does neither.
         kernels = torch.ops.mkldnn
-        if weight.dtype == torch.float32 or kernels._is_mkldnn_bf16_supported():
+        try:
             laid_out = kernels._reorder_linear_weight(weight, 256)
+            kernels._linear_pointwise(weight[:1], laid_out, bias, "none", [], "")
             return lambda rows: kernels._linear_pointwise(rows, laid_out, bias, "none", [], "")
+        except (AttributeError, RuntimeError):
+            _warn_once(f"torch's quickest kernel refuses {weight.dtype}, so the models are slower.")
     return lambda rows: functional.linear(rows, weight, bias)
 
 

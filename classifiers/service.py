@@ -135,10 +135,8 @@ def as_run(checkpoints: Mapping[str, Checkpoint], recipe: Recipe) -> dict[str, C
 
     The senses' models keep their usual one, since a detector knows a picture by its embedding.
     """
-    return {
-        role: own if role in SENSES or not own.has_weights else replace(own, precision=recipe.precision)
-        for role, own in checkpoints.items()
-    }
+    text = {r: c for r, c in checkpoints.items() if c.has_weights and r not in SENSES}
+    return {**checkpoints, **{r: replace(c, precision=recipe.precision) for r, c in text.items()}}
 
 
 def load_word_lists() -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from farm.base.errors import InputError
 from farm.base.inputs.versioned import Json
-from farm.config.digest import campaign_json, differences, fingerprinted, resolved_study
+from farm.config.digest import campaign_json, differences, resolved_study
 from farm.config.inventory import Inventory
 from farm.config.plan import Assignment
 from farm.exchange.erasing.carrying import CarriedErasures
@@ -24,7 +24,7 @@ from farm.store.rebuild import rebuild
 from farm.store.seal import check_sources
 from farm.store.staged import Change, complete_changes, staged_change
 
-_SHARED = {"campaign", "models", "hypotheses", "recipe"}
+_SHARED = {"campaign", "models", "hypotheses"}
 
 
 def merge_runs(runs: Sequence[Path], out: Path) -> Manifest:
@@ -81,7 +81,7 @@ def _as_shared(manifest: Manifest) -> Json:
     shared = manifest.model_dump(mode="json", include=_SHARED)
     shared["campaign"]["analysis"]["warm_up"] = manifest.campaign.schedule.window[1].start
     shared["campaign"] = campaign_json(shared["campaign"])
-    shared["recipe"] = fingerprinted(shared["recipe"])
+    shared["recipe"] = manifest.comparable_recipe
     return shared | {"plan": resolved_study(manifest.campaign, manifest.plan)["plan"]}
 
 

@@ -228,6 +228,11 @@ class Manifest(BaseModel):
         models = {role: [model.name, model.revision] for role, model in self.models.items()}
         return json_digest([models, self.hypotheses, fingerprinted(self.recipe)])
 
+    @property
+    def comparable_recipe(self) -> Json:
+        """The same for runs that were scored alike, also if one recorded no precision."""
+        return {"precision": "float32"} | fingerprinted(self.recipe)
+
     def with_detector(self, detector: Detector) -> Self:
         """With what is left of its own detector, in every place. Its digests and seal hold."""
         classifier = self.campaign.classifier.model_copy(update={"detector": detector})

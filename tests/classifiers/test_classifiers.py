@@ -117,6 +117,14 @@ def score(folder, texts, *, topic="pets", odds=None, revision="1", sound=None, *
     return asyncio.run(ask()), worker.batches
 
 
+def test_a_cache_that_was_filled_at_another_precision_is_not_used(tmp_path):
+    def asked(precision):
+        return bool(score(tmp_path, [ENGLISH], precision=precision)[1])
+
+    precisions = ("float32", "bfloat16", "float16")
+    assert all(map(asked, precisions)) and not any(map(asked, precisions))
+
+
 def test_a_tracked_topic_gets_the_score_that_it_would_get_as_the_goal(tmp_path):
     async def worker(questions):
         return [[len(question.hypothesis) / 10 - 2] * 2 for question in questions]

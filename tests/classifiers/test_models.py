@@ -67,11 +67,28 @@ def test_each_architecture_gives_its_own_logits(kind, as_on_a_gpu):
     assert engine.run(texts).numpy() == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize("kind", ARCHITECTURES)
+def test_bfloat16_is_packed_and_gives_the_same_with_and_without_its_instructions(kind, monkeypatch):
+    from classifiers.engine import Engine
+
+    logits = []
+    for has_them in (False, True):
+        monkeypatch.setattr("classifiers.packing.has_bfloat16", lambda has=has_them: has)
+        model, texts, expected = random_model(kind)
+        engine = Engine(model, texts[:1], device="cpu", precision="bfloat16")
+        assert bool(engine.network) == (kind != "electra")
+        logits.append(rows := engine.run(texts))
+        assert 1e-3 < np.abs(rows.numpy() - expected).max() < 0.1
+        # The head answers in single precision.
+        assert not rows.equal(rows.bfloat16().float())
+    assert logits[0].numpy() == pytest.approx(logits[1].numpy(), abs=0.01)
+
+
 def test_half_precision_is_close_and_an_odd_variant_runs_as_it_is(caplog):
     from classifiers.engine import Engine
 
     model, texts, expected = random_model("roberta")
-    engine = Engine(model, texts[:1], device="cpu", half=True, padded=True)
+    engine = Engine(model, texts[:1], device="cpu", precision="float16", padded=True)
     assert engine.network
     assert engine.run(texts).numpy() == pytest.approx(expected, abs=0.03)
     model, texts, expected = random_model("deberta-v2", pos_att_type=["c2p"])

@@ -131,6 +131,9 @@ class Rescorer:
             other = classifier.for_another_topic() if sentiment else classifier.for_a_topic_alone()
             taught = {"detector": self.detector, "recipe": "standard"} if self.detector else {}
             classifier = other.model_copy(update={"mode": self.mode or other.mode, **taught})
+            if manifest and manifest.recipe:
+                as_run = {"precision": manifest.recipe.get("precision")}
+                classifier = classifier.model_copy(update=as_run)
         run = {"pinned": manifest.models if manifest else None, "recipe": recipe}
         return models.score_texts(posts, topic=self.topic, classifier=classifier, **run)
 

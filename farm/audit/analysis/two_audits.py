@@ -19,7 +19,7 @@ from farm.audit.analysis.verdict import tell
 from farm.audit.analysis.words import listed
 from farm.base.errors import InputError
 from farm.base.redaction import without_credentials
-from farm.config.digest import campaign_json, differences, fingerprinted, portable, portable_model
+from farm.config.digest import campaign_json, differences, portable, portable_model
 from farm.store.steps.dataset import Dataset, open_dataset
 from farm.store.steps.study import Study, read_study
 
@@ -146,7 +146,7 @@ def _scoring(dataset: Dataset) -> dict[str, Any] | None:
             for name, text in manifest.hypotheses.items()
             if name not in manifest.campaign.classifier.dimensions
         },
-        "recipe": fingerprinted(manifest.recipe) | {"further": None},
+        "recipe": manifest.comparable_recipe | {"further": None},
         "what was read": ", ".join(sorted(dataset.scored_from)),
     }
 

@@ -129,7 +129,7 @@ def recipe_for(campaign: Campaign) -> Recipe:
     pictures = PICTURE in campaign.read_senses
     alone = campaign.classifier.for_a_topic_alone()
     further = {
-        name: alone.recipe_for(topic, pictures=pictures)
+        name: alone.recipe_for(topic, pictures=pictures).model_copy(update={"precision": None})
         for name, topic in campaign.further_topics.items()
     }
     recipe = campaign.classifier.recipe_for(campaign.goal.topic, pictures=pictures)
@@ -225,7 +225,7 @@ def ask_all(
 
 
 def time_senses(campaign: Campaign, display: Display) -> tuple[dict[str, float], str]:
-    """The seconds that this machine takes over a new post, by sense, and its device."""
+    """The seconds that this machine takes over a new post, by sense, and words for its device."""
     classifier, topic, senses = campaign.classifier, campaign.goal.topic, _senses(campaign)
     with (
         tempfile.TemporaryDirectory() as cold,
@@ -236,7 +236,7 @@ def time_senses(campaign: Campaign, display: Display) -> tuple[dict[str, float],
         for sense in campaign.read_senses:
             files = sample_captures(sense.captures, 5 if pool.device == "cpu" else 33)
             seconds[sense.name] = _seconds_each(partial(pool.read, sense.name), files)
-        return seconds, pool.device
+        return seconds, f"{pool.device.upper()}, in {pool.recipe.precision}"
 
 
 def _seconds_each(ask: Callable[[Any], Future[Any]], items: Sequence[Any]) -> float:

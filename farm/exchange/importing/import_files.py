@@ -266,7 +266,9 @@ def _score(campaign: Campaign, posts: list[Post]) -> tuple[list[Scores], dict[st
     ):
         scores = ask_all(pool.score, posts, display)
     models = {role: Model(name=c.name, revision=c.revision) for role, c in pool.checkpoints.items()}
-    return scores, recipe_record(campaign) | {"models": models}
+    record = recipe_record(campaign)
+    record["recipe"]["precision"] = pool.recipe.precision
+    return scores, record | {"models": models}
 
 
 def _with_scores(steps: pa.Table, scores: Sequence[Scores]) -> pa.Table:

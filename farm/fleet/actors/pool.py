@@ -16,6 +16,7 @@ from typing import Any
 import ray
 
 from classifiers.cache import Cache
+from classifiers.precision import settled
 from classifiers.recipe import SCORER, Scores
 from classifiers.senses import PICTURE, Post
 from classifiers.service import TEXT, ModelService, load_word_lists
@@ -117,6 +118,12 @@ class Pool:
     """
 
     def __init__(self, spec: PoolSpec) -> None:
+        if spec.recipe.precision == "auto":
+            # Once, so that every worker gets the same, whenever and wherever it starts. Without
+            # a GPU they run on the head, as this process does.
+            precision = settled("auto", "gpu" if ray.cluster_resources().get("GPU") else "cpu")
+            spec = replace(spec, recipe=spec.recipe.model_copy(update={"precision": precision}))
+        self.recipe = spec.recipe
         # Scoring twice does no harm, so Ray may send a dead dispatcher's calls to the next.
         options = RESTARTING | placed_on(None) | {"max_concurrency": 2 * spec.most_requests}
         self.dispatcher = start_actor("the model pool", options, Dispatcher, spec, _place(spec))

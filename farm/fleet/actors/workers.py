@@ -23,7 +23,7 @@ from classifiers.local import Loaded, load_model
 from classifiers.recipe import SCORER, Recipe
 from classifiers.scorer import Content
 from classifiers.senses import SENSES, Capture, Sense
-from classifiers.service import TEXT, ModelQuestion, harmless_questions
+from classifiers.service import TEXT, ModelQuestion, as_run, harmless_questions
 from farm.audit.scoring.scorers import ScorerSpec
 from farm.base import error_log
 from farm.base.errors import FeedauditError, InputError, SetAsideError
@@ -91,6 +91,7 @@ class _Worker:
                 r: fetch(c.name, revision=c.revision) if c.has_weights else c
                 for r, c in checkpoints.items()
             }
+        checkpoints = as_run(checkpoints, pool.recipe)
         if pool.scorer and spec.kind == SCORER:
             # Its device is the one that a text model would get here.
             device = pool.load(TEXT, {}, spec.threads)[0] if "num_gpus" in spec.options else "cpu"

@@ -119,7 +119,7 @@ class Doctor:
             return 0
         yield Check(_HOST, "models", "ok", ", ".join(names))
         late = pool_warning(campaign, phones, seconds[CAPTION])
-        speed = f"{seconds[CAPTION]:.3f} s a caption on the {device.upper()}"
+        speed = f"{seconds[CAPTION]:.3f} s a caption on the {device}"
         yield check(_HOST, "model speed", late is None, speed, late or "", "warning")
         for sense in campaign.read_senses:
             needed_s = phones * seconds[sense.name]

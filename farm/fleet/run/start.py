@@ -169,6 +169,7 @@ def _open_pool(
     blamed: Path,
     display: Display,
 ) -> "Pool":
+    """A new run's `manifest` gets its precision here, before it is first written."""
     recipe, campaign = recipe_of(manifest), manifest.campaign
     if not manifest.cluster:
         display.stage("Starting Ray")
@@ -176,6 +177,9 @@ def _open_pool(
     from farm.fleet.actors.pool import Pool
     from farm.fleet.actors.workers import PoolSpec
 
+    if recipe.precision == "auto" and manifest.part:
+        # Parts that run alone must agree without knowing each other's hosts.
+        recipe = recipe.model_copy(update={"precision": "float32"})
     display.stage("Loading the models")
     spec = PoolSpec(
         checkpoints,
@@ -190,7 +194,10 @@ def _open_pool(
         scorer=ScorerSpec.of(campaign.classifier, campaign.goal.topic),
     )
     with blaming(blamed):
-        return Pool(spec)
+        pool = Pool(spec)
+    if recipe.precision:
+        manifest.recipe["precision"] = pool.recipe.precision
+    return pool
 
 
 def _run_to_end(

@@ -36,6 +36,7 @@ class ClassifierOptions(TypedDict, total=False):
     mode: Annotated[
         str | None, _Sets("exact; fast for a small model first; similarity for no NLI model.")
     ]
+    precision: Annotated[str | None, _Sets("auto, float32, bfloat16 or float16.")]
     language: Annotated[str | None, _Sets("The texts' main language, such as de.")]
 
 

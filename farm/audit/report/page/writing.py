@@ -246,6 +246,8 @@ def _scoring(findings: Findings, manifest: Manifest) -> Iterator[str]:
     read = ["Captions", *(sense.name.replace("_", " ") for sense in campaign.read_senses)]
     text = " and ".join(read).replace("picture", "pictures")
     yield f"{text} were scored with {' and '.join(models) or campaign.classifier.text_model}."
+    if (precision := manifest.recipe.get("precision")) and campaign.classifier.text_models(topic):
+        yield f"The text models had the same precision for every arm: {precision}."
     weights = manifest.recipe.get("three_way")
     yield from filter(None, (campaign.classifier.fitted(n, weights) for n in manifest.hypotheses))
     if findings.question.rescored:

@@ -232,3 +232,19 @@ def test_a_fault_in_an_actor_brings_its_traceback_to_the_log(tmp_path):
     assert all(line.endswith(f"Its traceback is in {log}.") and "\n" not in line for line in lines)
     assert "in faulty" in log.read_text()
     assert "KeyError: 'in the constructor'" in log.read_text()
+
+
+def test_every_worker_gets_the_precision_that_the_pool_chose(tmp_path, monkeypatch):
+    from farm.fleet.actors.pool import Pool
+    from farm.fleet.actors.workers import PoolSpec
+
+    def load(kind, checkpoints, threads):
+        odds = 9.0 if checkpoints["text"].precision == "bfloat16" else -9.0
+        return "cpu", lambda batch: [[odds, odds]] * len(batch)
+
+    # Only this process sees such a processor.
+    monkeypatch.setattr("classifiers.precision.has_bfloat16", lambda: True)
+    recipe = Recipe.paper(None).model_copy(update={"precision": "auto"})
+    models = {"text": Checkpoint("fake", "1", tmp_path)}
+    pool = Pool(PoolSpec(models, recipe, tmp_path / "cache", load=load))
+    assert pool.recipe.precision == "bfloat16" and score(pool, "a walk") > 0.99
