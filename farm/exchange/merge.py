@@ -81,6 +81,8 @@ def _as_shared(manifest: Manifest) -> Json:
     shared = manifest.model_dump(mode="json", include=_SHARED)
     shared["campaign"]["analysis"]["warm_up"] = manifest.campaign.schedule.window[1].start
     shared["campaign"] = campaign_json(shared["campaign"])
+    # What counts is the precision that was used, which the recipe has.
+    del shared["campaign"]["classifier"]["precision"]
     shared["recipe"] = manifest.comparable_recipe
     return shared | {"plan": resolved_study(manifest.campaign, manifest.plan)["plan"]}
 

@@ -74,6 +74,8 @@ def test_a_pinned_precision_holds_on_any_host_and_in_a_part(study):
     with (study.path / "campaign.yaml").open("a") as file:
         file.write("classifier: {precision: bfloat16}\n")
     assert on("old", study, "run campaign.yaml --lab north --out own") == {"bfloat16"}
+    refused = study.call(Call("merge own south --out whole", status=2))
+    assert "recipe.precision is" in refused.stderr
 
 
 def test_tables_record_their_precision(study):
