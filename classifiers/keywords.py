@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from classifiers.errors import ScorerError
 from classifiers.scorer import Content, Scorer
@@ -26,8 +27,10 @@ _UNSPACED = re.compile(
 )
 _LATIN = re.compile("[a-zA-Z]")
 _NOT_CONTENT = re.compile(r"@user\b|\bhttp\b")
-# The phone cuts a long caption anywhere, so its last word may be the start of another.
-_CUT_SHORT = re.compile(r"(?:…|\.\.\.)\s?(?:more|plus|mehr|más)?\s*$")
+# What the app writes after a caption that it has cut short. Other tools' tables keep it.
+_CUT_SHORT = re.compile(r"(?:…|\.\.\.) ?(?:more|plus|mehr|más)$")
+# People hide a letter with a star, as in "s*d". Any other star is punctuation.
+_STARS = re.compile(r"(?<![\w*])\*+|\*+(?![\w*])")
 
 
 def _folded(text: str) -> str:
@@ -61,11 +64,17 @@ def pattern_of(keyword: str) -> str:
             f"the keyword '{keyword}' looks like a handle or a link. A keyword may name a topic, "
             "never a creator or a post"
         )
-    tokens = _tokens(keyword)
-    if not "".join(tokens).strip("#*"):
+    words = [tokens for word in keyword.split() if (tokens := _tokens(word))]
+    if not "".join(chain(*words)).strip("#*"):
         raise ScorerError(f"the keyword '{keyword}' has no letter, digit or emoji in it")
-    # A phrase is also found as one word, since that is how a hashtag spells it.
-    return " ?".join("[^ ]*".join(map(re.escape, token.split("*"))) for token in tokens)
+    phrase = " ".join(map(_joined, words))
+    # A hashtag runs a phrase together. Elsewhere, "the rapist" must not find "therapist".
+    hashtag = _joined(token for token in chain(*words) if token != "#")
+    return phrase if len(words) == 1 else f"{phrase}|# {hashtag}"
+
+
+def _joined(tokens: Iterable[str]) -> str:
+    return " ?".join("[^ ]*".join(map(re.escape, re.split(r"\*+", token))) for token in tokens)
 
 
 class Keywords(Scorer):
@@ -86,5 +95,5 @@ class Keywords(Scorer):
 
     def _matches(self, post: Content) -> bool:
         parts = (_CUT_SHORT.sub("", post.caption), post.transcript, post.screen_text)
-        words = (_tokens(_NOT_CONTENT.sub(" ", part).replace("*", " ")) for part in parts if part)
+        words = (_tokens(_STARS.sub(" ", _NOT_CONTENT.sub(" ", part))) for part in parts if part)
         return any(self._any.search(f" {' '.join(own)} ") for own in words)

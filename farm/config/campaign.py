@@ -1,6 +1,6 @@
 """The campaign file: what to audit, with which arms, for how long."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
@@ -19,7 +19,7 @@ from pydantic import (
 
 import agents
 from classifiers.recipe import TOPIC
-from classifiers.senses import CAPTION, NAMES, SENSES, SPEECH, Sense
+from classifiers.senses import CAPTION, NAMES, PICTURE, SENSES, SPEECH, Sense
 from farm.base.errors import InputError, shorten, suggest
 from farm.base.inputs import limits
 from farm.base.inputs.form import Form, FormError, Name, beside, fill, one_of
@@ -43,6 +43,7 @@ from farm.config.profile import (
     read_profile,
     unknown_app,
 )
+from farm.config.scorer import ScorerChoice
 
 BLOCK_STEPS = 20
 """A lab's phones park after this many steps, and start the next block together."""
@@ -334,6 +335,17 @@ class Campaign(Form):
                     *("caps", cap),
                 )
 
+    def with_scorer(self, scorer: ScorerChoice) -> Self:
+        classifier = self.classifier.model_copy(update={"scorer": scorer})
+        return self.model_copy(update={"classifier": classifier})
+
+    def scorer_limits(self) -> Iterator[str]:
+        """A sentence for each thing in the campaign that its scorer does not cover."""
+        if scorer := self.classifier.scorer:
+            yield from (scorer.not_for(self.goal.topic, t) for t in self.further_topics.values())
+            if PICTURE.name in self.senses:
+                yield "A scorer reads only words, so pictures do not count for its topic."
+
     def profile(self, changes: Path | None = None) -> Profile:
         """The app's profile, with a lab's `changes`."""
         return load_profile(self.app_profile or self.app, changes)
@@ -430,8 +442,10 @@ class Campaign(Form):
         """Where a run stores this goal's topic score: `topic`, or a name among the dimensions."""
         if goal.topic is None:
             return None
-        own = goal.topic.casefold() == (self.goal.topic or "").casefold()
-        return TOPIC if own else dimension_of(goal.topic)
+        return TOPIC if self.is_own_topic(goal.topic) else dimension_of(goal.topic)
+
+    def is_own_topic(self, topic: str | None) -> bool:
+        return (topic or "").casefold() == (self.goal.topic or "").casefold()
 
     @property
     def further_topics(self) -> dict[str, str]:

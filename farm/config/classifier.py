@@ -337,6 +337,10 @@ class Classifier(Form):
             names["sentiment"] = self.sentiment_model
         return names
 
+    def topic_model(self, topic: str | None) -> str | None:
+        """The name of the scorer, or else of the text model if that is used."""
+        return self.scorer.title if self.scorer else self.text_models(topic).get("text")
+
     def models(self, topic: str | None, senses: Collection[str] = ()) -> dict[str, str]:
         """The names of all the models that these senses need, by role."""
         readers = {"speech": speech_model_name(self.speech_model), "picture": self.picture_model}

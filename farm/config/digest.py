@@ -53,6 +53,8 @@ def study_json(campaign: Json, plan: Sequence[Json]) -> Json:
     again. So is the app's profile, which may have to be mended in mid-run.
     """
     classifier = campaign["classifier"] | _portable_models(campaign["classifier"])
+    if (scorer := classifier.get("scorer")) and scorer["model"]:
+        classifier["scorer"] = scorer | {"model": portable_model(scorer["model"])}
     return {
         "campaign": _without(campaign, "app_profile") | {"classifier": classifier},
         "plan": [_without(assignment, "serial", "handle") for assignment in plan],
@@ -71,6 +73,9 @@ def json_digest(value: Any) -> str:
 def portable(campaign: Campaign) -> Campaign:
     """Without the places of models and servers, which differ by host and stay out of exports."""
     classifier = campaign.classifier.model_copy(update=_portable_models(dict(campaign.classifier)))
+    if (scorer := classifier.scorer) and scorer.model:
+        scorer = scorer.model_copy(update={"model": portable_model(scorer.model)})
+        classifier = classifier.model_copy(update={"scorer": scorer})
     judge = campaign.judge and _portable_judge(campaign.judge.model)
     return campaign.model_copy(update={"classifier": classifier, "judge": judge})
 

@@ -214,6 +214,8 @@ def _typed(parameter: inspect.Parameter, value: Any) -> Any:
     if kind is inspect.Parameter.empty:
         kind = type(default) if isinstance(default, int | float) else Any
         kind = int | float if kind is int else kind
+        # One word in place of a list would be taken letter by letter.
+        kind = list[Any] if isinstance(default, list | tuple) else kind
     try:
         return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False)).validate_python(value)
     except ValidationError as error:

@@ -34,6 +34,9 @@ from farm.config import own_code
 FROM_FILES = ("sources", "checksums", "installed")
 """The keys that reading a campaign fills in, from the files that it names."""
 
+UNNAMED_TOPIC = "the topic"
+"""What a scorer's topic is called if a command is not told."""
+
 _KINDS = ("name", "keywords", "model")
 _ONLY_FOR = {"label": "model", "revision": "model"} | dict.fromkeys(
     ("settings", "files", *FROM_FILES), "name"
@@ -123,6 +126,8 @@ class ScorerChoice(Form):
                 raise FormError('a keyword is empty. Put a hashtag in quotes, as in "#cats".')
             texts = all(isinstance(one, str) for one in given)
             return _keywords("\n".join(given), None) if texts else given
+        if given.rstrip().endswith(","):
+            raise FormError("this ends in a comma. Put it in quotes if it has a hashtag.")
         file = beside(info.context["folder"], given)
         if not (_FILE_NAME.fullmatch(given.strip()) or os.path.isfile(file)):  # noqa: PTH113
             return _keywords(given, None)
@@ -180,20 +185,22 @@ class ScorerChoice(Form):
         return allowed
 
     @property
+    def folder(self) -> Path | None:
+        return self._folder
+
+    @property
     def may_run(self) -> bool:
         return self.name is None or self._folder is not None
 
     def read_data(self) -> dict[str, bytes]:
         """The data files, as they were when the campaign was read. Raises InputError."""
-        assert self._folder or not self.checksums
         data = {}
         for name, checksum in self.checksums.items():
-            places = (folder / name for folder in (self._folder or Path(), Path.cwd()))
-            file = next((f for f in places if f.is_file() and _checksum(f) == checksum), None)
-            if file is None:
+            assert self._folder
+            if not (file := self._folder / name).is_file() or _checksum(file) != checksum:
                 raise InputError(
-                    f"scorer {self.name}: its file {name} in {self._folder} is gone, or has "
-                    "changed since the run began. Put it back."
+                    f"scorer {self.name}: {file} is gone, or has changed since the run began. Put "
+                    "it back."
                 )
             data[name] = file.read_bytes()
         return data
@@ -224,8 +231,13 @@ class ScorerChoice(Form):
         settings = f", with its settings {', '.join(self.settings)}" if self.settings else ""
         return f"The topic scores came from the auditor's own scorer, {self.name}{settings}."
 
+    def is_mend_of(self, other: "ScorerChoice") -> bool:
+        """Whether the two are one class with the same settings, whatever its code and data."""
+        return bool(self.name) and (self.name, self.settings) == (other.name, other.settings)
+
     def not_for(self, own: str | None, other: str | None) -> str:
-        return f"The scorer {self.title} is for '{own}', so the stock models score '{other}'."
+        which = "The keywords are" if self.keywords else f"The scorer {self.title} is"
+        return f"{which} for '{own}', and '{other}' is left to the stock models."
 
 
 def texts_in(value: JsonValue) -> Iterator[str]:

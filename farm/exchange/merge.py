@@ -134,6 +134,7 @@ def _joined(manifests: list[Manifest]) -> Manifest:
     sessions = {a.session_id: a for manifest in manifests for a in manifest.sessions}
     ran = {a.lab: manifest for manifest in manifests for a in manifest.sessions}
     labs = [ran.get(lab.name, first).lab(lab.name) for lab in first.labs]
+    mends = {mend.time: mend for manifest in manifests for mend in manifest.scorer_mends}
     return first.model_copy(
         update={
             "merged": True,
@@ -141,6 +142,8 @@ def _joined(manifests: list[Manifest]) -> Manifest:
             "cluster": False,
             "campaign_file": None,
             "inventory_file": None,
+            "scorer_folder": None,
+            "scorer_mends": sorted(mends.values(), key=lambda mend: mend.time),
             "simulated": any(manifest.simulated for manifest in manifests),
             "inventory": Inventory.model_construct(labs=labs).without_secrets(),
             "plan": [sessions.get(a.session_id, a) for a in first.plan],

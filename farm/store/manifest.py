@@ -19,6 +19,7 @@ from farm.config.campaign import Campaign
 from farm.config.digest import fingerprinted, json_digest, resolved_study
 from farm.config.inventory import Inventory, Lab
 from farm.config.plan import Assignment
+from farm.config.scorer import ScorerChoice
 from farm.store.migrate import (
     declared_study,
     public_declaration,
@@ -136,6 +137,14 @@ class Erasure(BaseModel):
     partial: bool = False
 
 
+class ScorerMend(BaseModel):
+    """New code for a run's own scorer, which gave the `same_scores` as the old to so many steps."""
+
+    time: datetime
+    same_scores: int
+    scorer: ScorerChoice
+
+
 class Declared(BaseModel):
     """A study as the release that began it spelt it out, which is what its digest is of.
 
@@ -186,6 +195,7 @@ class Manifest(BaseModel):
     chose_flags: bool = True
     """Whether a primary outcome `amplification` was the user's own choice."""
     erasures: list[Erasure] = []
+    scorer_mends: list[ScorerMend] = []
     steps: int = 0
     part: list[str] | None = None
     withdrawn: list[str] = []
@@ -193,6 +203,7 @@ class Manifest(BaseModel):
     cluster: bool = False
     campaign_file: Path | None = None
     inventory_file: Path | None = None
+    scorer_folder: Path | None = None
     app_versions: dict[str, list[str]] = {}
     imported: Imported | None = None
     exported: Exported | None = None
@@ -217,6 +228,12 @@ class Manifest(BaseModel):
     def closed(self) -> bool:
         """Whether no step will be added here. That holds for the export of an unfinished run."""
         return self.state == "finished" or self.kind != "run"
+
+    @property
+    def latest_scorer(self) -> ScorerChoice | None:
+        return (
+            self.scorer_mends[-1].scorer if self.scorer_mends else self.campaign.classifier.scorer
+        )
 
     @property
     def full_digest(self) -> str | None:

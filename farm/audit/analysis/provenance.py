@@ -149,6 +149,11 @@ def _departures(run: Manifest, events: Counter[str]) -> Iterator[str]:
         yield departures
     if run.state != "finished":
         yield "The run is unfinished."
+    for mend in run.scorer_mends:
+        yield (
+            f"The code of the scorer was mended on {mend.time:%Y-%m-%d}. It then gave the same "
+            f"scores as before to all {mend.same_scores:,} steps that had one."
+        )
     if run.part:
         yield f"Only these labs are included: {names(run.part)}."
     for kind, number in sorted(events.items()):

@@ -40,7 +40,8 @@ def rescored_for(
 
 
 def _has_similarity(manifest: Manifest) -> bool:
-    classifier = manifest.campaign.classifier.model_copy(update={"mode": "similarity"})
+    stock = manifest.campaign.classifier.for_another_topic()
+    classifier = stock.model_copy(update={"mode": "similarity"})
     return "similarity" in classifier.text_models("any topic")
 
 
@@ -55,7 +56,7 @@ def _rescored(
             "differ from those that the run's own text would get."
         )
     if manifest and (senses := manifest.campaign.frame_senses):
-        may_choose = not (mode or detector) and topic != manifest.campaign.goal.topic
+        may_choose = not (mode or detector or manifest.campaign.is_own_topic(topic))
         if masked:
             notes.append(
                 "This export leaves out what was read from pictures, so the new scores come from "
@@ -67,6 +68,11 @@ def _rescored(
                 "The new scores come from the stored pictures' embeddings, and from each text's "
                 "similarity to the topic. `--topic-mode exact` reads texts with the slower model."
             )
+    if manifest and (scorer := manifest.campaign.classifier.scorer) and not detector:
+        if not manifest.campaign.is_own_topic(topic):
+            notes.append(scorer.not_for(manifest.campaign.goal.topic, topic))
+        elif mode:
+            notes.append(f"The new scores come from the stock models, and not from {scorer.title}.")
     if detector:
         labels = detector.on_topic_labels + detector.other_labels
         notes.append(f"The new scores come from a detector that {labels:,} labels taught.")
@@ -124,7 +130,7 @@ class Rescorer:
     def _score(self, posts: Sequence[Post], *, sentiment: bool) -> Sequence[Scores]:
         manifest, recipe = self.manifest, None
         classifier = manifest.campaign.classifier if manifest else Classifier()
-        as_recorded = manifest and manifest.recipe and self.topic == manifest.campaign.goal.topic
+        as_recorded = manifest and manifest.recipe and manifest.campaign.is_own_topic(self.topic)
         if manifest and as_recorded and not (self.mode or self.detector):
             recipe = models.recipe_of(manifest)
         else:

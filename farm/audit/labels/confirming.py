@@ -174,7 +174,8 @@ def draw_posts(views: Views, ids: Whole, goals: Sequence[Sought], total: int, lo
     and the more they were served. `lots` has a uniform random number for each view.
     """
     _, first, post = np.unique(ids, return_index=True, return_inverse=True)
-    lots, rank = lots[first], ranks(post, list(map(views.scores_for, goals)), goals)
+    scores = list(map(views.scores_for, goals))
+    lots, rank = lots[first], ranks(post, scores, goals)
     # The lots settle ties in rank, so the samples are drawn by other digits of them.
     candidate, fresh = np.bincount(post, views.flagged(goals)) > 0, lots * 2**20 % 1
     room, weight = round(CANDIDATE_SHARE * total), np.zeros(len(first))
@@ -182,6 +183,8 @@ def draw_posts(views: Views, ids: Whole, goals: Sequence[Sought], total: int, lo
         candidate[:], weight[:] = True, 1
     elif candidate.sum() <= MOST_CANDIDATE_SHARE * total:
         candidate[np.lexsort((lots, rank, ~candidate))[:room]] = True
+        # Nothing ranks the posts that keywords score 0, so those are better drawn at random.
+        candidate &= np.bincount(post, np.any(np.array(scores) != 0, axis=0)) > 0
         weight[candidate] = 1
     else:
         served = np.bincount(post, views.claim)

@@ -92,7 +92,7 @@ def table_training_set(
     _, every = read_inputs([path], selection)
     entries = [every[row] for row in rows]
     if any(entry.files for entry in entries):
-        embedder = classifier.without_other_scores().model_copy(update={"mode": "similarity"})
+        embedder = _embedder(classifier)
         senses = selection.senses
         with progress() as display, local_pool(embedder, topic, display, senses=senses) as pool:
             read_media(pool, entries, senses, display)
@@ -222,6 +222,11 @@ class TeachingResult:
         ]
 
 
+def _embedder(classifier: Classifier) -> Classifier:
+    update = {"mode": "similarity", "detector": None, "scorer": None}
+    return classifier.without_other_scores().model_copy(update=update)
+
+
 def teach_detector(
     given: TrainingSet,
     out: OutputFile,
@@ -235,7 +240,7 @@ def teach_detector(
     current = classifier.without_other_scores()
     if current.recipe == "paper":
         raise InputError("a detector reads text as the standard recipe does, not as the paper's.")
-    embedder = current.model_copy(update={"mode": "similarity", "detector": None})
+    embedder = _embedder(classifier)
     with progress() as display, pool_for(given.posts, embedder, topic, display) as pool:
         posts = ask_all(pool.embed, given.posts, display)
         roles = {role for post in posts for role in post.embeddings}
@@ -254,7 +259,8 @@ def teach_detector(
         rows, replaces = list(range(len(posts))), "run's scores"
         feed, scores = given.feed, given.scores
     else:
-        replaces = "old detector" if current.detector else "stock recipe"
+        old = "old detector" if current.detector else "stock recipe"
+        replaces = "scorer" if current.scorer else old
         feed = Feed.at(assumed, labels[rows], taught.weights[rows])
         asked = [given.posts[row] for row in rows]
         scores = np.array([own.topic or 0 for own in score_texts(asked, topic, current)])

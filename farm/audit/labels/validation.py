@@ -9,7 +9,7 @@ import numpy as np
 
 from classifiers.cleaning import fullest_text
 from classifiers.recipe import Scores, scorers
-from classifiers.senses import Post
+from classifiers.senses import SPEECH, Post
 from farm.audit.labels.bias import ProbeSet, groupings, proxies
 from farm.audit.labels.items import Items
 from farm.audit.labels.results import Part, Validation
@@ -28,16 +28,17 @@ from farm.store.steps.feeds import goal_score, goal_truth
 from stats.design import Flags, Floats
 from stats.error_rates import Rate, area_under_curve, suggest_threshold
 
-Scorer = Callable[[Sequence[Post]], list[Scores]]
+ScorePosts = Callable[[Sequence[Post]], list[Scores]]
 """Scores texts with the classifier under test. Starting it is slow, so it is called once."""
 
+_SCORED = ("caption", "sound", "transcript")
 _FEW = 30
 _RELIABLE = 0.667
 """The least alpha on which Krippendorff would rest even tentative conclusions."""
 
 
 def validate(
-    items: Items, threshold: float | None, scorer: Scorer | None, probes: ProbeSet | None
+    items: Items, threshold: float | None, scorer: ScorePosts | None, probes: ProbeSet | None
 ) -> Validation:
     """Without a `scorer` the items must have scores, and there are no probes or modalities."""
     if not items.can_be_measured:
@@ -51,7 +52,7 @@ def validate(
     labelled = np.isfinite(truth["topic"]) | np.isfinite(truth["sentiment"])
     texts = list(map(fullest_text, items.texts["caption"], repeat(None), items.texts["transcript"]))
     spoken = any(compress(items.texts["transcript"], labelled))
-    fresh = _fresh_scores(items, texts, labelled, spoken, scorer, probes) if scorer else {}
+    fresh = _fresh_scores(items, labelled, spoken, scorer, probes) if scorer else {}
     final = items.scores or {part: _column(fresh["final"], part) for part in QUESTIONS}
     languages, scored_by = items.texts["language"], items.texts["scored_by"]
     if scores := fresh.get("final"):
@@ -106,7 +107,7 @@ def validate(
         mixed_sources=0 < by_models(labels) < len(labels),
         labellers=len({label.labeller for label in labels}),
         topic=items.topic,
-        text_model=classifier.text_models(items.topic).get("text") if classifier else None,
+        text_model=classifier.topic_model(items.topic) if classifier else None,
         threshold=goal.threshold,
         weighted=weighted,
         goal=LabelledScores(items.ids, *on_goal, items.weigh).errors(),
@@ -124,22 +125,23 @@ def validate(
 
 def _fresh_scores(
     items: Items,
-    texts: list[str],
     rows: Flags,
     spoken: bool,
-    scorer: Scorer,
+    scorer: ScorePosts,
     probes: ProbeSet | None,
 ) -> dict[str, list[Scores]]:
     """Every score that validation needs and these rows lack: final, by modality, and probes."""
 
-    def posts(words: Sequence[str], sounds: Sequence[str]) -> list[Post | None]:
-        cells = zip(words, sounds, rows, strict=True)
-        return [Post(text, sound or None) if wanted else None for text, sound, wanted in cells]
+    def posts(*read: str) -> list[Post | None]:
+        columns = (items.texts[n] if n in read else repeat("") for n in _SCORED)
+        return [
+            Post(caption, sound or None, {SPEECH.name: said}) if wanted else None
+            for caption, sound, said, wanted in zip(*columns, rows, strict=False)
+        ]
 
-    jobs = {} if items.scores else {"final": posts(texts, items.texts["sound"])}
+    jobs = {} if items.scores else {"final": posts(*_SCORED)}
     if spoken:
-        jobs["caption"] = posts(items.texts["caption"], items.texts["sound"])
-        jobs["audio"] = posts(items.texts["transcript"], [""] * len(texts))
+        jobs["caption"], jobs["audio"] = posts("caption", "sound"), posts("transcript")
     if probes:
         jobs["probes"] = list(map(Post, probes.texts()))
     asked = list(dict.fromkeys(filter(None, chain(*jobs.values()))))

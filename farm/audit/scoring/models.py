@@ -16,7 +16,7 @@ from classifiers import ClassifierError, ModelError
 from classifiers.cache import default_folder
 from classifiers.checkpoints import Checkpoint, fetch
 from classifiers.local import LocalPool, in_order
-from classifiers.recipe import SCORER, TOPIC, Recipe, Scores
+from classifiers.recipe import SCORER, Recipe, Scores
 from classifiers.senses import CAPTION, PICTURE, SENSES, Post
 from farm.audit.scoring.scorers import ScorerSpec, scorer_checkpoint
 from farm.base.errors import InputError, shorten
@@ -26,12 +26,18 @@ from farm.base.terminal import say
 from farm.config.campaign import Campaign, read_campaign
 from farm.config.classifier import Classifier
 from farm.config.goals import Goal
-from farm.config.scorer import ScorerChoice, scorer_options
+from farm.config.scorer import UNNAMED_TOPIC, ScorerChoice, scorer_options
 from farm.store.manifest import Manifest, Model
 from farm.virtual import sample_captures
 
 _TEXTS_AHEAD = 2048
 _SAMPLE = "Day {} of trying to get this right, and nobody warned me about it #learning #weekend"
+
+_SCORER_FLAGS: dict[object, str] = {
+    "keywords": "--keywords",
+    "label": "--scorer-label",
+    "settings": "--scorer-setting",
+}
 
 Answer = TypeVar("Answer")
 
@@ -53,7 +59,7 @@ def choose_classifier(
         settings: dict[str, Any] = {}
         if declared:
             topic, base = topic or declared.goal.topic, declared.classifier
-            own = topic == declared.goal.topic or declared.score_of(Goal(topic=topic)) == TOPIC
+            own = declared.is_own_topic(topic)
             replaced = "scorer" in given or (base.scorer and "detector" in given)
             if base.scorer and not (own or replaced):
                 say(base.scorer.not_for(declared.goal.topic, topic), to=sys.stderr)
@@ -70,7 +76,7 @@ def choose_classifier(
             settings.setdefault("dimensions", {})[name.strip()] = hypothesis
         classifier = Classifier.model_validate(settings | given, context={"folder": Path.cwd()})
         topic = topic or (classifier.detector.topic if classifier.detector else None)
-        topic = topic or ("the topic" if classifier.scorer else None)
+        topic = topic or (UNNAMED_TOPIC if classifier.scorer else None)
         if declared and any(goal.sentiment for goal in declared.goals):
             classifier = classifier.with_sentiment()
         classifier.check_goal(topic, sentiment=False)
@@ -80,8 +86,30 @@ def choose_classifier(
     except ValidationError as error:
         first = error.errors()[0]
         reason = first.get("ctx", {}).get("error") or f"{first['msg']}."
-        key = str([*first["loc"], *getattr(reason, "place", ()), "recipe"][0])
+        place = [*first["loc"], *getattr(reason, "place", ()), "recipe"]
+        key = str(place[0])
+        if key == "scorer":
+            raise InputError(f"{_SCORER_FLAGS.get(place[1], '--scorer')}: {reason}") from error
         raise InputError(f"--{key.replace('_', '-').removesuffix('s')}: {reason}") from error
+
+
+def with_own_copy(manifest: Manifest, name: str | None) -> Classifier:
+    """A run's classifier. Its scorer may run if --scorer names the same code on this machine."""
+    campaign, stored = manifest.campaign, manifest.latest_scorer
+    if name is None:
+        return campaign.classifier
+    named, code = (
+        choose_classifier(None, {"scorer": name})[1].scorer,
+        {"name", "sources", "installed"},
+    )
+    if not (stored and named and named.folder) or (
+        named.model_dump(include=code) != stored.model_dump(include=code)
+    ):
+        raise InputError(
+            "--scorer: this is not the code that scored the run. To try another "
+            "scorer, validate a table of labelled posts."
+        )
+    return campaign.with_scorer(stored.allowed_from(named.folder)).classifier
 
 
 def fetch_models(
@@ -166,14 +194,13 @@ def local_pool(
 ) -> Iterator[LocalPool]:
     """The models in this process, scoring as a run with this classifier would."""
     try:
-        names = classifier.models(topic, senses)
+        scorer, names = ScorerSpec.of(classifier, topic), classifier.models(topic, senses)
         if recipe and pinned:
             names |= {role: m.name for role, m in pinned.items() if role not in SENSES}
         recipe = recipe or classifier.recipe_for(topic, pictures=PICTURE.name in senses)
         checkpoints = _fetch(names, senses, recipe, display, pinned or {}, classifier.scorer)
         display.stage("Loading the models")
-        scorer, cache = ScorerSpec.of(classifier, topic), cache_folder or default_folder()
-        processes = ExitStack()
+        cache, processes = cache_folder or default_folder(), ExitStack()
         load = partial(scorer.load, checkpoints[SCORER], ending=processes) if scorer else None
         # A scorer's process is ended first, so that the pool does not wait for one that hangs.
         with LocalPool(checkpoints, recipe, cache, load) as pool, processes:

@@ -61,7 +61,7 @@ class ScorerProcess(Scorer):
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _PROGRAM, _ROOT, str(theirs.fileno())],
-                env=os.environ | threads,
+                env=os.environ | threads | {"TMPDIR": self._folder.name},
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 # What it prints must not spoil the output of --json.

@@ -134,6 +134,11 @@ class Contents:
             yield "The names of accounts, arms, labs and groups are as they were imported."
         if any(arm.own for arm in self.manifest.campaign.arms.values()):
             yield "The manifest holds the settings of the campaign's own policies, and their code."
+        if (scorer := self.manifest.campaign.classifier.scorer) and scorer.name:
+            yield (
+                "The manifest holds the settings and the code of the campaign's own scorer. Of its "
+                "data files, it holds only the names and checksums."
+            )
         if self.manifest.campaign.classifier.detector:
             yield "The detector's words and weights are left out, since real posts taught it."
 

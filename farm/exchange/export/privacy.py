@@ -177,6 +177,7 @@ class PrivacyFilter:
         if not public.sessions:
             raise InputError(f"{self._run}: no account is in both such an arm and such a lab.")
         public.inventory = public.inventory_file = public.campaign_file = None
+        public.scorer_folder = None
         public.defaulted = []
         public.campaign = portable(public.campaign)
         public.plan = [a.model_copy(update={"serial": "", "handle": None}) for a in public.plan]

@@ -15,8 +15,9 @@ from pydantic import ValidationError
 from classifiers.cleaning import fullest_text
 from classifiers.recipe import Scores
 from classifiers.senses import Post
-from farm.audit.scoring.models import ask_all, local_pool, recipe_record
+from farm.audit.scoring.models import ask_all, local_pool, recipe_record, stored_posts
 from farm.base.errors import InputError, shorten
+from farm.base.inputs.table import Table
 from farm.base.progress import progress
 from farm.base.terminal import next_line
 from farm.config.campaign import Campaign
@@ -125,8 +126,8 @@ def import_files(
     scoring: dict[str, Any] = {"models": {}, "hypotheses": {}, "recipe": {}}
     libraries = ["feedaudit", "pyarrow", "ftfy"]
     if score and any(texts):
-        sounds = zip(texts, steps["sound"].to_pylist(), strict=True)
-        scores, scoring = _score(campaign, [Post(t, sound if t else None) for t, sound in sounds])
+        posts = zip(stored_posts(Table(first, steps).texts), texts, strict=True)
+        scores, scoring = _score(campaign, [post if text else Post(None) for post, text in posts])
         steps = _with_scores(steps, scores)
         libraries += ["torch", "transformers"]
     origin = Imported(

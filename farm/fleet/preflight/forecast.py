@@ -343,6 +343,10 @@ def design_warnings(setup: Setup) -> Iterator[str]:
         for name, look in _looks(setup).items():
             if late := look_warning(campaign, look):
                 yield f"Lab '{name}': {late} This is an estimate; `feedaudit doctor` measures it."
+    yield from campaign.scorer_limits()
+    scorer = campaign.classifier.scorer
+    if scorer and not scorer.keywords and _phones_in_real_time(setup):
+        yield f"The time that {scorer.title} takes is not known. `feedaudit doctor` measures it."
     control = campaign.control
     if control and _searching(campaign):
         yield from _search_warnings(campaign, control)

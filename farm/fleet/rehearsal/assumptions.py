@@ -220,6 +220,10 @@ def _errors(
                 f"{', for rare topics' if rare else ''}. Measure yours with `feedaudit validate`, "
                 "and name the run with --rates."
             )
+        if (scorer := campaign.classifier.scorer) and len(given) < len(_RATES):
+            notes.append(
+                f"A rehearsal does not run the scorer, so it knows nothing of {scorer.title}."
+            )
         return errors
 
     path = options.rates
@@ -248,7 +252,7 @@ def _errors(
             notes.append(f"{options.rates} has no error rates for {part}, so those are assumed.")
     for what, then, now in (
         ("topic", measured.topic, campaign.goal.topic),
-        ("model", measured.text_model, campaign.classifier.text_model),
+        ("model", measured.text_model, campaign.classifier.topic_model(campaign.goal.topic)),
         ("threshold", measured.threshold, campaign.analysis.threshold),
     ):
         if then and now and then != now:

@@ -3,7 +3,7 @@
 import shlex
 import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, chdir, closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,7 +22,7 @@ from farm.config.digest import campaign_json, differences
 from farm.config.inventory import Inventory
 from farm.config.judge import note_named
 from farm.config.profile import FRESH_START, Profile, names_a_file, read_profile
-from farm.config.scorer import FROM_FILES
+from farm.config.scorer import FROM_FILES, ScorerChoice
 from farm.exchange.erasing.erase import erase_again
 from farm.fleet.alerts import receivers, with_alerts_from
 from farm.fleet.cluster import kept_runs
@@ -31,6 +31,7 @@ from farm.fleet.preflight.forecast import design_warnings
 from farm.fleet.preflight.preparation import Setup, check_labs, lab_profiles, lacking, new_manifest
 from farm.fleet.run.labs import create_virtual_labs, session_specs
 from farm.fleet.run.monitor import Monitor
+from farm.fleet.run.scorer_mends import as_scored_now, with_mend
 from farm.fleet.run.watchdog import watchdog
 from farm.store.folder import RunFolder
 from farm.store.manifest import FILE_NAME, Manifest, read_run, write_manifest
@@ -82,6 +83,7 @@ def start_run(
         update = {"cluster": cluster, "campaign_file": campaign_file.absolute(), "sealed": True}
         manifest = manifest.model_copy(update=update)
         manifest.inventory_file = inventory_file.absolute()
+        manifest.scorer_folder = scorer.folder if (scorer := campaign.classifier.scorer) else None
         pool = _open_pool(ray, out, manifest, checkpoints, campaign_file, display)
         with new_folder(out) as change:
             create_virtual_labs(RunFolder(change.draft), manifest, setup.catalogues)
@@ -97,6 +99,7 @@ def resume_run(
     display: Display,
     *,
     as_planned: bool = False,
+    mend_scorer: bool = False,
     profile: Path | None = None,
     inventory: Path | None = None,
     moves: Sequence[str] = (),
@@ -117,6 +120,8 @@ def resume_run(
             return
         if manifest.merged:
             raise InputError(f"{run}: a merge has no phones. Resume its parts, and merge again.")
+        if mend_scorer:
+            manifest = with_mend(run, manifest, _mended_scorer(run, manifest), display)
         manifest = check_unchanged(run, manifest, as_planned=as_planned)
         manifest = moved(manifest, moves).model_copy(update={"state": "unfinished"})
         if inventory:
@@ -134,9 +139,10 @@ def resume_run(
             if not manifest.cluster:
                 # A phone that has gone missing, like a lab that is cut off, holds up only itself.
                 check_labs(manifest.campaign, labs, (), profiles, cluster=False)
+            scoring = as_scored_now(manifest)
             with blaming(run / FILE_NAME):
-                checkpoints = fetch_models(manifest.campaign, display, manifest.models)
-            pool = _open_pool(ray, run, manifest, checkpoints, run / FILE_NAME, display)
+                checkpoints = fetch_models(scoring.campaign, display, manifest.models)
+            pool = _open_pool(ray, run, scoring, checkpoints, run / FILE_NAME, display)
             write_manifest(run, manifest)
             _run_to_end(run, manifest, profiles, pool, display)
 
@@ -235,7 +241,15 @@ def check_unchanged(run: Path, manifest: Manifest, *, as_planned: bool) -> Manif
     file, changed, campaign = manifest.campaign_file, "", manifest.campaign
     edits = [*manifest.changed_declaration(), *changed_scoring(read_seal(RunFolder(run)), manifest)]
     if file and file.is_file() and (edits or not as_planned):
-        today = _read_again(file, manifest)
+        today, latest = _read_again(file, manifest), manifest.latest_scorer
+        began, now = campaign.classifier.scorer, today.classifier.scorer
+        if began and latest and now and now.is_mend_of(latest) and not edits:
+            if now.model_dump() != latest.model_dump():
+                raise InputError(
+                    f"The scorer {now.name} has changed since the run began. Give --as-planned to "
+                    "go on with the old one, or --mend-scorer if you have only mended a fault."
+                )
+            today = today.with_scorer(began)
         campaign = campaign.model_copy(update={"app_profile": today.app_profile})
         stored, written = (campaign_json(c.model_dump(mode="json")) for c in (campaign, today))
         changed = differences(written, stored) if edits else differences(stored, written)
@@ -249,16 +263,27 @@ def check_unchanged(run: Path, manifest: Manifest, *, as_planned: bool) -> Manif
             f"{file} has changed since the run began: {changed}. A run cannot change its "
             "campaign. Undo that, or give --as-planned to go on with the one that it began with."
         )
-    if scorer := campaign.classifier.scorer:
-        # Whoever resumes a run means to run its code.
-        scorer = scorer.allowed_from(file.parent if file else run)
-        classifier = campaign.classifier.model_copy(update={"scorer": scorer})
-        campaign = campaign.model_copy(update={"classifier": classifier})
     return manifest.model_copy(update={"campaign": campaign})
+
+
+def _mended_scorer(run: Path, manifest: Manifest) -> ScorerChoice:
+    if not ((latest := manifest.latest_scorer) and latest.name and manifest.campaign_file):
+        raise InputError(f"--mend-scorer: {run} has no scorer class of your own.")
+    now = _read_again(manifest.campaign_file, manifest).classifier.scorer
+    if not (now and now.is_mend_of(latest)):
+        raise InputError(f"--mend-scorer: keep the name {latest.name}, and its settings.")
+    return now
 
 
 def _read_again(path: Path, manifest: Manifest) -> Campaign:
     """The campaign file, with the keys and the defaults that held when the run began."""
+    # Its scorer may have been found in the working folder of that day.
+    folder = manifest.scorer_folder
+    with chdir(folder) if folder and folder.is_dir() else nullcontext():
+        return _with_its_defaults(path, manifest)
+
+
+def _with_its_defaults(path: Path, manifest: Manifest) -> Campaign:
     file, kept = read_yaml(path), manifest.campaign.app_profile
     if not isinstance(file.data, dict):
         return fill(Campaign, file)

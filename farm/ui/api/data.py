@@ -172,6 +172,8 @@ def import_(
     from farm.store.outputs import check_unused
 
     topic, classifier, declared = choose_classifier(topic, options)
+    if keep_scores and (options.get("scorer") or options.get("keywords")):
+        raise InputError("--keep-scores scores nothing, so it takes no --scorer or --keywords.")
     if sentiment is not None and sentiment.casefold() not in _SENTIMENTS:
         hint = suggest(sentiment, _SENTIMENTS)
         raise InputError(f"--sentiment: '{shorten(sentiment)}' is unknown. {hint}")

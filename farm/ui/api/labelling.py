@@ -249,7 +249,7 @@ def validate(
     from farm.audit.labels.items import run_items, table_items
     from farm.audit.labels.labelled_run import LabelledRun
     from farm.audit.labels.results import sentences
-    from farm.audit.scoring.models import choose_classifier, recipe_of, score_texts
+    from farm.audit.scoring.models import choose_classifier, recipe_of, score_texts, with_own_copy
     from farm.store.manifest import FILE_NAME
     from farm.store.outputs import OutputFile
 
@@ -271,7 +271,7 @@ def validate(
     if is_run:
         reason = "is for tables. A run is validated with its own goal and classifier"
         _refuse(reason, topic=topic, topic_label=topic_label, sentiment_label=sentiment_label)
-        _refuse(reason, column=column, **options)
+        _refuse(reason, column=column, **{**options, "scorer": None})
         if not creators:
             _refuse("needs --creators with a run: a table of each author's groups", group=group)
         if not sheets:
@@ -286,7 +286,13 @@ def validate(
         changing = bool(sheets or set_aside or restore)
         items, manifest = run_items(run, creators, group), run.stored.manifest
         stored_scores |= changing and not (probes or run.compares_modalities)
-        classifier = manifest.campaign.classifier
+        classifier = with_own_copy(manifest, options.get("scorer"))
+        if (chosen := classifier.scorer) and not chosen.may_run and not probes:
+            stored_scores = True
+            items.notes.append(
+                f"The code of {chosen.name} was not run, so there are no probes. To run your own "
+                f"copy of it, add --scorer {chosen.name}."
+            )
         as_run: dict[str, Any] = {"pinned": manifest.models, "recipe": recipe_of(manifest)}
     else:
         _refuse("is for a run. A table holds its groups itself", creators=creators)
@@ -304,6 +310,8 @@ def validate(
             model_labelled=model_labelled,
         )
         as_run, changing = {}, False
+        if any(label.question == "negative" for label in items.answers.labels):
+            classifier = classifier.with_sentiment()
 
     scorer = partial(score_texts, topic=items.topic, classifier=classifier, **as_run)
     scoring = (None, None) if stored_scores else (scorer, probe_set)
@@ -353,7 +361,8 @@ def _next_step(run: "LabelledRun", sheets: list[Path], *, loaded: bool) -> Itera
     if sheets and not is_writable(run.stored.run):
         yield "Give the sheets again, with a copy of the run that you can write to."
         return
-    if sheets and not loaded:
+    scorer = run.stored.manifest.campaign.classifier.scorer
+    if sheets and not loaded and (scorer is None or scorer.may_run):
         yield f"No model was loaded. `feedaudit validate {path}` also runs the identity probes."
     if not (left := len(run.labels.left)):
         yield from ("Every post has its answers.", next_line("analyze", run.stored.run))

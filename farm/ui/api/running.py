@@ -66,6 +66,9 @@ def resume(
     inventory: Annotated[AnyPath | None, Help("Take the labs' alerts from this file.")] = None,
     move: Annotated[Words, Help("An account is on another phone.", metavar="ACCOUNT=SERIAL")] = (),
     as_planned: Annotated[bool, Help("Go on although the campaign file has changed.")] = False,
+    mend_scorer: Annotated[
+        bool, Help("Take your scorer's new code, if it changes no stored score.")
+    ] = False,
     keep_paused: Annotated[bool, Help("Leave paused whatever a person paused.")] = False,
 ) -> Result:
     """Continue an interrupted or paused run, or one phone, with the agents' learning intact."""
@@ -75,7 +78,8 @@ def resume(
 
     sessions = control.find_sessions(run, phone)
     if control.is_live(run):
-        if profile or inventory or move or keep_paused or not control.carry_on(run, sessions):
+        anew = profile or inventory or move or keep_paused or mend_scorer
+        if anew or not control.carry_on(run, sessions):
             holder = files.lock_holder(RunFolder(run).lock_file)
             raise InputError(f"{run}: this run is already running: {holder}.")
         accounts = [assignment.account for assignment in sessions]
@@ -89,7 +93,13 @@ def resume(
         control.carry_on(run, sessions)
     with _keeping_steps(run), progress() as display:
         resume_run(
-            run, display, as_planned=as_planned, profile=profile, inventory=inventory, moves=move
+            run,
+            display,
+            as_planned=as_planned,
+            mend_scorer=mend_scorer,
+            profile=profile,
+            inventory=inventory,
+            moves=move,
         )
     return as_result(_findings(run))
 

@@ -84,7 +84,9 @@ def classify(
     lines = [f"Scored {scores.scored:,} of {scores.rows:,} rows: {passing}."]
     if scores.empty:
         lines.append(f"{scores.empty:,} had no picture, and no words that the models can read.")
-    if "picture" in senses:
+    if "picture" in senses and classifier.scorer:
+        lines.append("A scorer reads only words, so the pictures themselves did not count.")
+    elif "picture" in senses:
         lines.append(f"{scores.pictures:,} had a picture that was not blank.")
     if scores.failed:
         lines.append(f"{scores.failed:,} could not be read: see the column `error`.")
@@ -121,6 +123,7 @@ def teach(
     from farm.audit.labels.teaching import run_training_set, table_training_set, teach_detector
     from farm.audit.scoring.classify import Selection
     from farm.audit.scoring.models import choose_classifier
+    from farm.config.scorer import UNNAMED_TOPIC
     from farm.store.manifest import read_manifest
     from farm.store.outputs import OutputFile
 
@@ -141,7 +144,7 @@ def teach(
     topic, classifier, _ = choose_classifier(
         topic, {**options, "picture_model": picture_model}, declared
     )
-    if topic is None:
+    if topic is None or (classifier.scorer and topic == UNNAMED_TOPIC):
         raise InputError("say what the labels are about, with --topic.")
     # With no column of files, any readings that a table of steps holds are used.
     senses = list(SENSES)

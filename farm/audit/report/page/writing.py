@@ -225,11 +225,12 @@ def _design(findings: Findings, manifest: Manifest) -> Iterator[str]:
     phases = (_phase(phase, campaign) for phase in campaign.phases)
     yield f"Each was to go through {', then '.join(phases)}."
     yield from (arm_sentence(campaign, arm) for arm in campaign.arms)
-    strict = [arm for arm in campaign.arms if campaign.steering_goal(arm).topic_threshold]
-    if strict and campaign.steer_above != campaign.analysis.threshold:
+    cuts = {arm: campaign.steering_goal(arm).topic_threshold for arm in campaign.arms}
+    for above in sorted(set(filter(None, cuts.values())) - {campaign.analysis.threshold}):
+        strict = [arm for arm in cuts if cuts[arm] == above]
         yield (
             f"To steer, accounts in {quoted(strict)} took a post to be on topic only if it scored "
-            f"above {campaign.steer_above:g}. That threshold was fixed before the first step."
+            f"above {above:g}. That threshold was fixed before the first step."
         )
     yield f"Every arm looked at each item for {campaign.look_s:g} s."
 
@@ -250,8 +251,11 @@ def _scoring(findings: Findings, manifest: Manifest) -> Iterator[str]:
         yield f"The text models had the same precision for every arm: {precision}."
     weights = manifest.recipe.get("three_way")
     yield from filter(None, (campaign.classifier.fitted(n, weights) for n in manifest.hypotheses))
+    yield from campaign.scorer_limits()
     if findings.question.rescored:
         yield f"They were afterwards scored again for the topic '{findings.question.topic}'."
+        if (scorer := campaign.classifier.scorer) and not campaign.is_own_topic(topic):
+            yield scorer.not_for(campaign.goal.topic, topic)
 
 
 def _phase(phase: Phase, campaign: Campaign) -> str:
