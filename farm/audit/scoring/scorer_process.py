@@ -115,9 +115,10 @@ class ScorerProcess(Scorer):
         with suppress(OSError):
             last_words = Path(self._folder.name, _LAST_WORDS).read_text(errors="replace")
         what = f"scorer {self._choice.name}{own_code.own_line(_FRAME.findall(last_words))}"
-        if limit := re.match(r"Timeout \((.*)\)", last_words):
+        if limit := re.match(r"Timeout \((\d+):(\d+):([\d.]+)\)", last_words):
+            limit_s = 3600 * int(limit[1]) + 60 * int(limit[2]) + float(limit[3])
             return _HangError(
-                f"{what}: it gave no answer in {limit[1]} (h:mm:ss). If it is only slow, raise the "
+                f"{what}: it gave no answer in {limit_s:g} s. If it is only slow, raise the "
                 "scorer's `timeout_s`."
             )
         how = f"with status {status}" if status >= 0 else f"by signal {-status}"
