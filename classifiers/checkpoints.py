@@ -19,7 +19,7 @@ WHISPER_SIZES = (
     *("large", "large-v2", "large-v3", "large-v3-turbo"),
 )
 WEIGHTS = ("model.safetensors", "pytorch_model.bin")
-_SMALL_FILES = (".json", ".txt", ".model")
+_SMALL_FILES = (".json", ".txt", ".model", ".codes")
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ from farm.base.errors import InputError, counted, shorten
 from farm.base.inputs import limits
 from farm.base.inputs.form import Form, FormError, Name, beside
 from farm.base.inputs.text import check_file, read_text
+from farm.base.redaction import without_credentials
 from farm.config import own_code
 
 FROM_FILES = ("sources", "checksums", "installed")
@@ -160,6 +161,12 @@ class ScorerChoice(Form):
                 "or install yours as a package."
             )
         checksums = {name: _checksum(folder / name) for name in files}
+        stored = {"classifier": {"scorer": {"settings": self.settings, "sources": sources}}}
+        if without_credentials(stored) != stored:
+            raise InputError(
+                f"scorer {self.name}: its code or settings hold a password or a token, and they "
+                "are stored and published. Let it read that from an environment variable."
+            )
         found = {"sources": sources, "checksums": checksums, "installed": installed}
         return self.model_copy(update=found).allowed_from(folder)
 

@@ -210,5 +210,7 @@ def _answer(pipe: Connection, choice: ScorerChoice, topic: str | None) -> None:
             said = str(error) if isinstance(error, InputError) else own_code.failure(what, error)
             lacks_file = any(isinstance(e, FileNotFoundError) for e in (error, error.__cause__))
             answer = shorten(said, 500) + f" {_WITH_THE_CODE}" * lacks_file
+        if isinstance(answer, str) and scorer and not posts:
+            answer += " That was in its trial on made-up posts, some with an empty or odd caption."
         pipe.send(answer)
         posts = pipe.recv()

@@ -26,7 +26,7 @@ def command(*arguments, status=0):
     def score(campaign, posts):
         models = {"text": Model(name="keywords", revision="1")}
         record = {"models": models, "hypotheses": {}, "recipe": {}}
-        return [keywords(post.caption) for post in posts], record
+        return [keywords(post.text) for post in posts], record
 
     with patch("farm.exchange.importing.import_files._score", score):
         return labelled_run.command(*arguments, status=status)
