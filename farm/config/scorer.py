@@ -28,6 +28,7 @@ from classifiers.keywords import pattern_of
 from farm.base.errors import InputError, counted, shorten
 from farm.base.inputs import limits
 from farm.base.inputs.form import Form, FormError, Name, beside
+from farm.base.inputs.table import read_table
 from farm.base.inputs.text import check_file, read_text
 from farm.base.redaction import without_credentials
 from farm.config import own_code
@@ -133,7 +134,7 @@ class ScorerChoice(Form):
         if not (_FILE_NAME.fullmatch(given.strip()) or os.path.isfile(file)):  # noqa: PTH113
             return _keywords(given, None)
         try:
-            return _keywords(read_text(file, limit=limits.SMALL_TEXT_BYTES), file)
+            return _column(file) or _keywords(read_text(file, limit=limits.SMALL_TEXT_BYTES), file)
         except InputError as error:
             raise FormError(str(error)) from error
 
@@ -280,6 +281,19 @@ def _checksum(file: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def _column(file: Path) -> list[str] | None:
+    """The keywords in a table's column `keyword`. None for a plain list."""
+    if file.suffix.lower() not in (".csv", ".tsv", ".xlsx"):
+        return None
+    try:
+        cells = read_table(file, required=["keyword"]).texts("keyword")
+    except InputError:
+        if file.suffix.lower() == ".xlsx":
+            raise
+        return None
+    return _keywords("\n".join(cells), None)
+
+
 def _keywords(text: str, file: Path | None) -> list[str]:
     """The keywords in a text as people type it: on lines or with commas, quoted or in a list."""
     keywords: list[str] = []
@@ -288,7 +302,7 @@ def _keywords(text: str, file: Path | None) -> list[str]:
         cells = [word for cell in cells if (word := " ".join(cell.split()).strip("\"'“”„‘’«»[] "))]
         if file and number == 1 and cells and cells[0].casefold().rstrip(":") in _HEADINGS:
             if len(cells) > 1:
-                raise FormError(f"{file}: keep only the column of keywords.")
+                raise FormError(f"{file}: name the column of keywords `keyword`, in a .csv file.")
             continue
         for keyword in cells:
             try:

@@ -195,6 +195,11 @@ def test_a_wrong_campaign_is_explained(here, classifier, goal, said):
         campaign(here, classifier, goal)
 
 
+def test_keywords_can_be_a_column_of_a_table(here):
+    (here / "words.csv").write_text("My list\n\nKeyword;Note\ndog;not soup\n#cat;\n")
+    assert topics("--keywords", "words.csv") == [1, 0, "", 0]
+
+
 def test_the_digest_covers_code_settings_and_data_but_no_folder(here):
     def digest(folder, settings="{}"):
         chosen = f"{{scorer: {{name: 'mine:Scorer', files: data, settings: {settings}}}}}"
