@@ -30,8 +30,8 @@ class Content:
 
     @classmethod
     def of(cls, post: Post) -> Self:
-        parts = (post.caption, post.readings.get(SPEECH.name), post.readings.get(SCREEN_TEXT.name))
-        return cls(*map(anonymous, parts), sound_title(post.sound))
+        said, shown = (anonymous(post.readings.get(sense.name)) for sense in (SPEECH, SCREEN_TEXT))
+        return cls(anonymous(post.caption), said, shown, sound_title(post.sound))
 
     @property
     def text(self) -> str:
