@@ -34,9 +34,13 @@ def load_model(
     """The text models, or a sense's reader. With no `device`, it takes the first."""
     if kind == TEXT:
         from classifiers.engine import device_for
-        from classifiers.nli import TextModels
 
         device = device_for(device, threads)
+        if not checkpoints:
+            # A scorer does all the work, and transformers takes seconds to import.
+            return device, list
+        from classifiers.nli import TextModels
+
         return device, TextModels(checkpoints, device).answer
     SENSES[kind].check_installed()
     make = pkgutil.resolve_name(SENSES[kind].reader)
@@ -48,7 +52,7 @@ class LocalPool:
     """A thread for each GPU, or one for the CPU, behind the same service as a run's pool.
 
     Use it as a context manager, which lets the batches that have begun reach the cache. A recipe
-    with a scorer needs `load_scorer`, which takes the threads and the device.
+    with a scorer needs `load_scorer`, which takes its checkpoint, threads and device.
     """
 
     def __init__(
@@ -56,7 +60,7 @@ class LocalPool:
         checkpoints: Mapping[str, Checkpoint],
         recipe: Recipe,
         cache_folder: Path,
-        load_scorer: Callable[[int | None, str], Loaded] | None = None,
+        load_scorer: Callable[[Checkpoint, int | None, str], Loaded] | None = None,
     ) -> None:
         self._cache = Cache(cache_folder)
         self._threads = {device: ThreadPoolExecutor(1) for device in _devices(checkpoints)}
@@ -70,7 +74,7 @@ class LocalPool:
         @cache
         def load(kind: str, device: str) -> Callable[[list[Any]], list[Any]]:
             if kind == SCORER and load_scorer:
-                return load_scorer(threads, device)[1]
+                return load_scorer(checkpoints[SCORER], threads, device)[1]
             return load_model(kind, checkpoints, threads, device)[1]
 
         for device in self._threads if checkpoints.keys() - {SCORER} else ():

@@ -85,7 +85,7 @@ def without_ray(patch):
         return Rescue(stop, *others, **options)
 
     def pool(spec):
-        load = spec.scorer and partial(spec.scorer.load, spec.checkpoints["scorer"], ending=ray)
+        load = spec.scorer and partial(spec.scorer.load, ending=ray)
         return ray.enter_context(_Pool(spec.checkpoints, spec.recipe, spec.cache_folder, load))
 
     patch.setattr("farm.fleet.run.start.embedded_ray", lambda phones: ray)

@@ -201,7 +201,7 @@ def local_pool(
         checkpoints = _fetch(names, senses, recipe, display, pinned or {}, classifier.scorer)
         display.stage("Loading the models")
         cache, processes = cache_folder or default_folder(), ExitStack()
-        load = partial(scorer.load, checkpoints[SCORER], ending=processes) if scorer else None
+        load = partial(scorer.load, ending=processes) if scorer else None
         # A scorer's process is ended first, so that the pool does not wait for one that hangs.
         with LocalPool(checkpoints, recipe, cache, load) as pool, processes:
             yield pool
