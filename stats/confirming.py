@@ -51,12 +51,13 @@ def with_sampling_error(
     A test of accounts sees the noise of sampling only as far as accounts differ by it. It misses
     that of a post which many accounts saw, and that of a sample with no "yes" in it. `errors` has
     a row for each drawn post, with the standard error that it adds to the treated and to the
-    control rate. `unit` is that of one typical "yes", of which each arm gets half.
+    control rate. Of several such tables, the least sure counts. `unit` is that of one typical "yes", of which each arm gets half.
     """
     if result.test is None or not unit.all():
         return result
     rates = np.array([result.treated_rate, result.control_rate]) + unit / 2
-    variance = np.square(errors @ ([1, -1] / rates)).sum() + np.square(unit / rates).sum() / 2
+    variance = np.square(errors @ ([1, -1] / rates)).sum(axis=-1).max()
+    variance += np.square(unit / rates).sum() / 2
     centre, error = math.log(rates[0] / rates[1]), math.sqrt(variance)
     rise, fall = float(ndtr(-centre / error)), float(ndtr(centre / error))
     p = {"both": 2 * min(rise, fall), "up": rise, "down": fall}[design.direction]

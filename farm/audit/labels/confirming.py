@@ -354,21 +354,22 @@ class Confirmed:
         check = self.draw.check
         # The variances of the draw, and of people's sample from it.
         of_draw, of_check = weight * (weight - 1) * check, weight**2 * check * (check - 1)
-        gaps = self._yes - self._expected, self._yes - self._guessed
-        spread = np.sqrt(of_draw + of_check)
-        error = np.sqrt(of_draw * gaps[0] ** 2 + of_check * gaps[1] ** 2)
+        spread, drawing = np.sqrt(of_draw + of_check), of_draw * (self._yes - self._expected) ** 2
+        # An arm's sample may hold none of the judge's errors, so the usual ones are tried as well.
+        seen, usual = (self._yes - self._guessed) ** 2, self._guessed * (1 - self._guessed)
+        ways = [np.sqrt(drawing + of_check * wrong) for wrong in (seen, usual)]
         errors, units = [], []
         for shares in arms:
             adds = np.zeros(len(self.views))
             for account, (steps, share) in shares.items():
                 rows = self.views.rows[account]
                 adds[rows[np.isin(self.views.step[rows], steps.start + steps.at)]] = share
-            errors.append(np.bincount(self.draw.post, adds * error))
+            errors.append([np.bincount(self.draw.post, adds * error) for error in ways])
             units.append(np.mean([share for _, share in shares.values()]))
         labelled = weight * check > 0
         typical = spread[labelled & (self.draw.candidate != missed)]
         typical = typical if typical.any() else spread[labelled]
-        return np.column_stack(errors), np.array(units) * (typical.mean() if len(typical) else 0)
+        return np.stack(errors, axis=-1), np.array(units) * (typical.mean() if len(typical) else 0)
 
 
 Labels = Callable[[Sought, Answer | None], Floats]
