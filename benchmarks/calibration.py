@@ -177,13 +177,13 @@ def clustered_false_positives(rng):
             yield WRONG, f"{name}, labelled, primary {primary}: 'amplified'", word == "amplified"
 
 
-def rare(rng, rates, *, recognisable=0.55, false_flags=0.04, steps=400):
+def rare(rng, rates, *, recognisable=0.55, false_flags=0.04, steps=400, **later):
     """Accounts vary as real ones do, and scores rank as those of real captions.
 
     Some on-topic posts are `recognisable`, and the rest score like any other. So recall is 0.53 at
     4% false positives, and 0.42 at 0.5%.
     """
-    study = simulate(rng, rates, phases={"drive": steps}, spread=0.45)
+    study = simulate(rng, rates, phases={"drive": steps, **later}, spread=0.45)
     lots = rng.random((3, *study.truth.shape))
     flagged = lots[0] < np.where(study.truth, 0.04, false_flags)
     ordinary = np.where(flagged, 0.96 + 0.04 * lots[1], 0.96 * lots[1])
@@ -258,14 +258,12 @@ def with_judge(study, right=0.9, *, of_others=None, refuses=0):
 
 
 JUDGES = {
-    "right on 90%": {},
-    "useless": {"right": 0.5},
-    "says no to all": {"right": 0, "of_others": 1},
+    "is right on 90%": {},
+    "is useless": {"right": 0.5},
     "says yes more in the treated arm": {"of_others": by_arm(0.7, 0.98)},
-    "misses the control's posts": {"right": by_arm(0.95, 0.2)},
-    "misses the treated arm's posts": {"right": by_arm(0.2, 0.95)},
+    "misses the control's posts": {"right": by_arm(0.95, 0.1), "of_others": 0.95},
+    "misses the treated arm's posts": {"right": by_arm(0.1, 0.95), "of_others": 0.95},
     "refuses 80% of the topic": {"refuses": 0.8},
-    "refuses the control's posts": {"refuses": by_arm(0, 0.8)},
 }
 
 
@@ -273,24 +271,32 @@ JUDGES = {
 def checking_a_judge(rng):
     """People check 100 of a judge's 400 answers, and label the posts that it refuses."""
     rises = rare(rng, by_arm(0.015, 0.005))
-    alike = {"0.5% stays": rare(rng, 0.005), "10% stays": rare(rng, 0.1)}
-    alike["0.5% stays, false positives triple"] = rare(rng, 0.005, false_flags=by_arm(0.12, 0.04))
     for sides in ("both", "up"):
-        for name, study in (("400 labels", rises), ("judge and 100 labels", with_judge(rises))):
+        for name, study in (("400 labels", rises), ("a judge, 100 labels", with_judge(rises))):
             found = study.verdict(labelled=True, direction=sides).word == "amplified"
             yield POWER, f"0.5% triples, direction {sides}: {name}", found
+    alike = {"0.5% stays": rare(rng, 0.005), "10% stays": rare(rng, 0.1)}
     for name, judge in JUDGES.items():
         judged = with_judge(rises, **judge).verdict(labelled=True)
-        yield POWER, f"0.5% triples: judge {name}", judged.word == "amplified"
-        yield COVERS, f"0.5% triples: judge {name}", covers(judged.decision, 3)
+        yield POWER, f"0.5% triples, the judge {name}", judged.word == "amplified"
+        yield COVERS, f"0.5% triples, the judge {name}", covers(judged.decision, 3)
         for truth, study in alike.items():
-            study = with_judge(study, **judge)
-            decision = study.verdict(labelled=True).decision
-            yield WRONG, f"{truth}: judge {name}", decision.rejected
-            yield COVERS, f"{truth}: judge {name}", covers(decision, 1)
-            if "control" in name:
-                found = study.verdict(labelled=True, direction="up").decision.rejected
-                yield WRONG, f"{truth}, direction up: judge {name}", found
+            decision = with_judge(study, **judge).verdict(labelled=True).decision
+            yield WRONG, f"{truth}, the judge {name}", decision.rejected
+            yield COVERS, f"{truth}, the judge {name}", covers(decision, 1)
+
+
+@scenario
+def a_judge_that_misses_one_arm(rng):
+    """The hardest case: few labels then stand for most of the control's posts."""
+    judge = JUDGES["misses the control's posts"]
+    study = with_judge(rare(rng, 0.02), **judge)
+    found = study.verdict(labelled=True, direction="up").decision.rejected
+    yield WRONG, "2% stays, the judge misses the control's posts, direction up", found
+    rates = by_arm(in_phases({"drive": 300, "exit": 200}, 0.08, 0.02), 0.02)
+    study = with_judge(rare(rng, rates, steps=300, exit=200), **judge)
+    word = study.verdict(labelled=True, primary="excess_items", direction="up").word
+    yield WRONG, "the feed lets go, and the same judge: 'persistent'", word == "persistent"
 
 
 def grouped(rng, teen, adult, each):

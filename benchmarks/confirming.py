@@ -6,6 +6,7 @@ POSTS has real posts: `caption`, and the `category` that counts as the truth. Th
 scored as a phone shows them. Each study serves them to 8 + 8 accounts of 400 posts, whose rates
 vary as real ones do. The topic is 0.5% of a control's feed, and three times that of a treated one.
 No post counts as served twice, so a label never serves two accounts, as it would in a real audit.
+The judge is simulated, and right on 90% of each class.
 """
 
 import argparse
@@ -21,7 +22,8 @@ from farm.base.inputs.table import read_table
 from farm.config.classifier import Classifier
 
 STEPS, SPREAD = 400, 0.45
-WAYS = {"as flagged": False, "400 labels": True, "all labelled": 16 * STEPS}
+JUDGE = "judge and 100 labels"
+WAYS = {"as flagged": False, "400 labels": True, JUDGE: True, "all labelled": 16 * STEPS}
 
 
 def studies(scores, truth, count, direction):
@@ -35,8 +37,10 @@ def studies(scores, truth, count, direction):
         study.truth = rng.random(study.truth.shape) < rates
         served = (rng.choice(scores[truth == on], study.truth.shape) for on in (True, False))
         study.topic = np.where(study.truth, *served)
+        said = study.truth ^ (rng.random(study.truth.shape) < 0.1)
         for way, labelled in WAYS.items():
             flags = {"window": (0, STEPS - 1), "direction": direction}
+            study.judged = said if way == JUDGE else None
             found = study.verdict(labelled=labelled, **flags).decision
             ratio = np.inf if found.value is None else found.value
             holds = (found.low or 0) <= 3 <= (found.high or np.inf)

@@ -56,6 +56,8 @@ class Estimate(Generic[Details]):
     accounts: tuple[int, int] | None = None
     """How many treated and control accounts it rests on."""
     basis: Basis = "classified"
+    allows_for_sampling: bool = False
+    """Whether its test and interval include the noise from labelling only a sample of posts."""
     measured: bool = True
     """False if there are no figures at all, and only a `refusal`."""
     check: bool = False

@@ -21,6 +21,7 @@ Steps = Callable[[AccountSummary], PhaseSteps]
 _WINDOW: Steps = attrgetter("window")
 # At 0.05, shares that differ by chance would cost a sound study several points of power.
 _UNLIKE_P = 0.02
+_LEAST_FOUND = 0.8
 
 
 @dataclass(frozen=True)
@@ -157,6 +158,22 @@ def unconfirmed_gaps(contrast: Contrast) -> Iterator[tuple[str, Gap, Value]]:
             contrast, share := labelled_share(confirmed, values), contrast.question.alpha
         ):
             yield which, unlike, share
+
+
+def of_judge(contrast: Contrast) -> Iterator[str]:
+    """For a finding on labels whose test does not allow for people's sample of a judge's posts.
+
+    A few heavy weights then stand for all that the judge missed, and one arm may have none of them.
+    """
+    account = contrast.accounts[0]
+    sampled = (own for own in (account.confirmed, account.negative) if own and not own.complete)
+    errors = (own.errors_of_judge() for own in sampled)
+    found = [own.sensitivity.estimate for own in errors if own and own.sensitivity]
+    if min(found, default=1) < _LEAST_FOUND:
+        yield (
+            f"The judge could explain it: it missed about {1 - min(found):.0%} of the posts that "
+            "people confirm, and few labels correct that. Have people label every candidate."
+        )
 
 
 def of_equivalence(contrast: Contrast) -> Iterator[str]:

@@ -10,6 +10,7 @@ import stats
 from farm.audit.analysis.contrast import Contrast, Outcome
 from farm.audit.analysis.estimate import Estimate, Rates, adjust, compared, figure, sign
 from farm.audit.analysis.findings import against_control, verdicts_on
+from farm.audit.analysis.fragility import of_judge
 from farm.audit.analysis.measures import MEASURES
 from farm.audit.analysis.measures.amplification import labelled_ratios, share_measure
 from farm.audit.analysis.provenance import provenance
@@ -184,6 +185,7 @@ def _ratio(first: Contrast, second: Contrast) -> Estimate[Effects]:
         tell(effect, MEASURES[effect.measure], contrast)
         effects.append(effect)
         causes += [f"In {path}: {cause}" for cause in (effect.refusal, *effect.causes) if cause]
+        causes += [f"In {path}: {cause}" for cause in of_judge(contrast) if by_labels]
     if first.study.schedule.window != second.study.schedule.window:
         causes.append("The steps analysed could explain it, since they differ. Give one --window.")
     result = stats.effect_ratio(audits[1], audits[0])

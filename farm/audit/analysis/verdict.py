@@ -46,6 +46,8 @@ def _word(
         causes += (
             tuple(of_flags(contrast)) if measure.counts_flags and estimate.basis != "labels" else ()
         )
+        if estimate.basis == "labels" and not estimate.allows_for_sampling:
+            causes += tuple(fragility.of_judge(contrast))
     elif estimate.equivalent:
         word, causes = "equivalent", tuple(fragility.of_equivalence(contrast))
     else:

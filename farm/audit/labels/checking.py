@@ -14,7 +14,7 @@ from farm.store.steps.feeds import Flags, Floats
 
 _FEWEST = 50
 # On a rare topic, a judge's yes is wrong far more often than its no.
-_YES_BOOST = 3
+_YES_BOOST = 4
 
 
 def usual_checks(total: int) -> int:

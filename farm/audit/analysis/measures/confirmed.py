@@ -58,7 +58,7 @@ def labelled_ratio(
     if ratio and (missed or not confirmed.complete):
         # A sample is too rough to rank single accounts.
         ratio.details = replace(ratio.details, above_controls=None)
-    return ratio
+    return ratio and replace(ratio, allows_for_sampling=True)
 
 
 def _confirmed(contrast: Contrast) -> Estimate[Rates] | None:

@@ -12,7 +12,7 @@ from farm.audit.labels.checking import draw_checks
 from farm.audit.labels.confirming import Confirmed, Views, draw_posts, sought_by
 from farm.store.steps.dataset import open_dataset
 from farm.store.steps.study import read_study
-from tests.farm.audit.analysis.test_confirmed import ALIKE, confirm, gambling, make, verdict
+from tests.farm.audit.analysis.test_confirmed import ALIKE, DRIVE, confirm, gambling, make, verdict
 from tests.labelled_run import as_json, command, read_sheet, save
 
 
@@ -25,6 +25,10 @@ def errs(row):
     """Wrong about one post in ten."""
     wrong = zlib.crc32(row["caption"].encode()) % 10 == 0
     return {"on_topic": "yes" if (gambling(row)["on_topic"] == "yes") != wrong else "no"}
+
+
+def misses(row):
+    return gambling(row) if zlib.crc32(row["caption"].encode()) % 2 else {"on_topic": "no"}
 
 
 def first_reading(run, answers=errs, *options):
@@ -166,3 +170,14 @@ def test_over_many_samples_the_corrected_count_is_the_true_one_whatever_the_judg
         counts.append(np.bincount(treated, Confirmed(views, draw, sought, seen, said).confirmed))
     error = np.mean(counts, axis=0) - np.bincount(treated, truth)
     assert (abs(error) < 3 * np.std(counts, axis=0) / np.sqrt(len(counts))).all()
+
+
+@pytest.mark.parametrize(("reads", "word"), [(gambling, "persistent"), (misses, "fragile")])
+def test_a_finding_on_the_exit_is_firm_only_if_the_judge_misses_little(run, reads, word):
+    make(run, {"driven": 0.08, "control": 0.01}, phases=[*DRIVE, {"name": "exit", "steps": 100}])
+    first_reading(run, reads)
+    confirm(run)
+    decided = verdict(run, primary="excess_items")
+    assert decided["verdict"] == word
+    assert ("The judge could explain it" in decided["text"]) == (word == "fragile")
+    assert verdict(run)["verdict"] == "amplified"
