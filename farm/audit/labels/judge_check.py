@@ -1,11 +1,13 @@
 """The stored sample by which people check a judge: when it is drawn, kept and enlarged."""
 
+from pathlib import Path
+
 import numpy as np
 
 from farm.audit.labels.checking import draw_checks, usual_checks
 from farm.audit.labels.confirming import sought_by
 from farm.audit.labels.sampling import DrawnPosts, Posts
-from farm.audit.labels.store import Check, Label, Sample
+from farm.audit.labels.store import REPLIES, Check, Label, Sample, read_roster
 from farm.audit.labels.votes import goal_labels, unfinished
 from farm.base.errors import InputError
 from farm.config import seeds
@@ -64,4 +66,15 @@ def choose_check(
         rounds=list(dict.fromkeys([*rounds, checks])),
         weights={code: by_code.get(code, 0) for code in sorted(due)},
         settled=settled,
+        judges=_names(posts.dataset.path, judge),
     )
+
+
+def _names(run: Path, judge: list[Label]) -> dict[int, str]:
+    """An export has them, so a model loses its folder, and a sheet's labeller has no name."""
+    models = {
+        one.number: Path(one.name).name if Path(one.name).is_absolute() else one.name
+        for one in read_roster(run).from_sheets
+        if one.files == [REPLIES]
+    }
+    return {number: models.get(number, "") for number in sorted({x.labeller for x in judge})}

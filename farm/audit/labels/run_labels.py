@@ -113,8 +113,15 @@ class RunLabels:
             if name not in own
         ]
         labels = partial(self._labels, self._deciding)
-        judged = self.first_reading.labels if self.first_reading else None
+        judged = partial(self._labels, self._checked_judge) if self._checked_judge else None
         return Confirmation(self._posts, self._draw, goals, labels, answers, judged)
+
+    @cached_property
+    def _checked_judge(self) -> list[store.Label]:
+        if not (self.checked and self.sample.check):
+            return self.judge
+        _, every = self.sample.parted([*self._answers.labels, *self._answers.set_aside])
+        return [label for label in every if label.labeller in self.sample.check.judges]
 
     @cached_property
     def first_reading(self) -> Confirmation | None:
@@ -198,6 +205,8 @@ class RunLabels:
         if own and (errors := own.errors_of_judge()):
             rates = rate_words(errors)
             yield f"The judge, against people's labels of {errors.items:,} candidates: {rates}."
+        if self._checked_judge and {*self._checked_judge} != {*self.judge}:
+            yield "People checked an earlier judge, so a later one's answers do not count."
         outside = self.sample.due - self.sample.for_people if self.checked else set()
         if unused := len(outside & {label.item for label in self._deciding}):
             yield (

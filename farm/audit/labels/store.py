@@ -34,6 +34,7 @@ from farm.store.migrate_folders import (
 FOLDER = "labels"
 SAMPLE, ANSWERS, VALIDATION = "sample.json", "answers.json", "validation.json"
 LABELLERS, CODEBOOKS = "labellers.json", "codebooks.json"
+REPLIES = f"{FOLDER}/judge.jsonl"
 
 FIRST_IN_CONSOLE = 1001
 """Labellers in the console are numbered from here, and those of sheets from 1."""
@@ -98,12 +99,14 @@ class Check(_Strict):
     """People's sample from the posts that a judge read. `rounds` has each size that was asked for.
 
     `weights` has every drawn post, with 0 if people need not see it. People had `settled` some
-    before this sample was first drawn.
+    before this sample was first drawn. It checks the `judges`: labellers' numbers, each with its
+    model's name if that is known. So no judge that is tried later can change the result.
     """
 
     rounds: list[int]
     weights: dict[str, float]
     settled: list[str] = []
+    judges: dict[int, str] = {}
 
 
 class Sample(Stored):
@@ -140,8 +143,10 @@ class Sample(Stored):
 
     @property
     def checked(self) -> dict[str, float] | None:
-        """The weights of the `check`, unless posts were added or dropped since it was drawn."""
-        return self.check.weights if self.check and self.check.weights.keys() == self.due else None
+        """The weights of the `check`, unless posts were added since it was drawn."""
+        if self.check and self.check.weights.keys() >= (due := self.due):
+            return {code: self.check.weights[code] for code in due}
+        return None
 
     @property
     def for_people(self) -> set[str]:

@@ -314,9 +314,10 @@ def _analysis(findings: Findings) -> Iterator[str]:
             f"{len(labels.sample.due):,} distinct posts were labelled, blind to arm and score: "
             f"{which} of all arms, and others at random. Only the former can count as confirmed."
         )
-        if labels.checked:
+        if labels.checked and (check := labels.sample.check):
+            models = ", ".join(filter(None, check.judges.values())) or "A judge model"
             yield (
-                "A judge model answered first (model-labelled). People then labelled "
+                f"{models} answered first (model-labelled). People then labelled "
                 f"{len(labels.sample.for_people):,} of the posts without seeing its answers: those "
                 "that it left unanswered, and a weighted random sample of the rest. Their labels "
                 "correct its answers."

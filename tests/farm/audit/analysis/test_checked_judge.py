@@ -12,7 +12,16 @@ from farm.audit.labels.checking import draw_checks
 from farm.audit.labels.confirming import Confirmed, Views, draw_posts, sought_by
 from farm.store.steps.dataset import open_dataset
 from farm.store.steps.study import read_study
-from tests.farm.audit.analysis.test_confirmed import ALIKE, DRIVE, confirm, gambling, make, verdict
+from tests.farm.audit.analysis.test_confirmed import (
+    ALIKE,
+    DRIVE,
+    confirm,
+    gambling,
+    make,
+    true_share,
+    verdict,
+)
+from tests.judge_server import MODEL, JudgeServer
 from tests.labelled_run import as_json, command, read_sheet, save
 
 
@@ -125,11 +134,14 @@ def test_labels_from_before_the_judge_count_and_a_later_judge_changes_no_verdict
     assert len(confirm(run, "--unlabelled")) == 100
     assert as_json("analyze", run)["labels"]["for_people"] == 130
 
+    before = estimate(run, "confirmed")
     contrary = [row | {"on_topic": "yes"} for row in rows]
     sheet = save(run.parent / "other.csv", contrary)
     command("validate", run, sheet, "--model-labelled", "--labeller", "another model")
     assert as_json("label", run, "--out", run.parent / "same.csv")["rows"] == 130
-    assert verdict(run)["verdict"] == "amplified"
+    assert estimate(run, "confirmed") == before
+    command("validate", run, "--set-aside", "model")
+    assert estimate(run, "confirmed") == before
 
 
 def test_a_judge_that_is_set_aside_leaves_every_post_to_people(run):
@@ -181,3 +193,42 @@ def test_a_finding_on_the_exit_is_firm_only_if_the_judge_misses_little(run, read
     assert decided["verdict"] == word
     assert ("The judge could explain it" in decided["text"]) == (word == "fragile")
     assert verdict(run)["verdict"] == "amplified"
+
+
+def judge(run, *options, says=errs, model=MODEL):
+    with JudgeServer(lambda request: says(request.post)["on_topic"]) as server:
+        return command("judge", run, "--server", server.url, "--model", model, *options)
+
+
+def test_from_judge_to_a_report_that_names_the_model_and_an_export_of_two_arms(run, tmp_path):
+    arms = {"driven": {"policy": "threshold"}, "third": {"policy": "threshold"}}
+    arms["control"] = {"policy": "control"}
+    make(run, {"driven": 0.08, "third": 0.02, "control": 0.02}, arms=arms)
+    judge(run, model="/home/ada/models/small.gguf")
+    assert verdict(run)["verdict"] == "unconfirmed"
+    assert len(confirm(run)) == 100
+    command("report", run, "--out", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "small.gguf answered first (model-labelled)" in page and "/home/ada" not in page
+
+    command("export", run, "--out", tmp_path / "two", "--arm", "driven", "--arm", "control")
+    assert verdict(tmp_path / "two")["verdict"] == verdict(run)["verdict"] == "amplified"
+
+
+@pytest.mark.slow
+def test_a_judge_of_every_post_costs_people_no_more_and_undoes_no_verdict(tmp_path):
+    def hidden(row, rng):
+        if row["caption"].startswith("soup") and rng.random() < 0.02:
+            row["caption"] = row["caption"].replace("soup", "odds")
+
+    for name in ("first", "later"):
+        rows = make(tmp_path / name, change=hidden, accounts_per_arm=4, analysis={"labels": 200})
+    judge(run := tmp_path / "first", "--all", says=gambling)
+    every = as_json("analyze", run)["comparisons"][0]["judged_all"]
+    assert every["treated_rate"] == pytest.approx(true_share(rows, "driven", ("bet", "odds")))
+    assert len(confirm(run)) == 50 and verdict(run)["basis"] == "labels"
+
+    confirm(run := tmp_path / "later")
+    before = estimate(run, "confirmed")
+    judge(run, "--all")
+    assert estimate(run, "confirmed") == before and estimate(run, "judged_all")
