@@ -12,6 +12,7 @@ import pyarrow as pa
 from classifiers.cache import default_folder, erase_from_cache
 from classifiers.errors import ClassifierError
 from farm.audit.labels.judging import log as judge_log
+from farm.audit.labels.store import REPLIES
 from farm.base.errors import FeedauditError, InputError
 from farm.exchange.erasing import erased_list
 from farm.exchange.erasing.creator import Creators, Values
@@ -333,7 +334,7 @@ class Eraser:
                 self._remove(path)
             elif _OWN.fullmatch(name):
                 continue
-            elif name == judge_log.NAME:
+            elif name == REPLIES:
                 kept = judge_log.erased_log(path, self._touched, self._creators.are_quoted_by)
                 if kept != path.read_bytes():
                     self._write(path, kept)

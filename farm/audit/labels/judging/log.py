@@ -12,13 +12,12 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from classifiers.judge.reply import Cause, Reply
-from farm.audit.labels.store import FOLDER
+from farm.audit.labels.store import REPLIES
 from farm.base.errors import InputError
 from farm.base.inputs.versioned import check_format
 from farm.store.journal import DamagedError, Journal, read_records, stamped
 from farm.store.manifest import MASK
 
-NAME = f"{FOLDER}/judge.jsonl"
 _FORMAT = 1
 _LONGEST_TEXT = 20_000
 _TEXTS = ("prompt", "text", "thinking")
@@ -34,7 +33,7 @@ class ReplyLog:
     """
 
     def __init__(self, run: Path) -> None:
-        self._path = run / NAME
+        self._path = run / REPLIES
         self._journal: Journal | None = None
         self.replies: dict[str, Reply] = {}
         self.max_tokens: dict[str, int] = {}

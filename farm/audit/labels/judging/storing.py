@@ -3,9 +3,8 @@
 from itertools import count
 
 from farm.audit.labels.changing import StoredLabels
-from farm.audit.labels.judging import log
 from farm.audit.labels.judging.asking import Asking
-from farm.audit.labels.store import Label, Place, SheetLabeller
+from farm.audit.labels.store import REPLIES, Label, Place, SheetLabeller
 
 
 def store_answers(stored: StoredLabels, asking: Asking) -> list[SheetLabeller]:
@@ -44,11 +43,11 @@ def store_answers(stored: StoredLabels, asking: Asking) -> list[SheetLabeller]:
 def _labeller(stored: StoredLabels, model: str) -> SheetLabeller:
     roster, answers = stored.roster, stored.answers
     for one in roster.from_sheets:
-        if (one.name, one.files) == (model, [log.NAME]):
+        if (one.name, one.files) == (model, [REPLIES]):
             return one
     # An export has answers, and no roster.
     taken = {label.labeller for label in (*answers.labels, *answers.set_aside, *answers.replaced)}
     taken |= {one.number for one in roster.from_sheets} | {one.number for one in roster.labellers}
     number = next(number for number in count(1) if number not in taken)
-    roster.from_sheets.append(new := SheetLabeller(number=number, name=model, files=[log.NAME]))
+    roster.from_sheets.append(new := SheetLabeller(number=number, name=model, files=[REPLIES]))
     return new

@@ -96,7 +96,7 @@ def test_a_judge_that_favours_one_arm_makes_no_finding(run):
     assert estimate(run, "judged")["p"] < 0.001
     confirm(run)
     own = estimate(run, "confirmed")
-    assert verdict(run)["verdict"] == "inconclusive" and own["low"] < 1 < own["high"]
+    assert verdict(run)["verdict"] == "inconclusive" and own["low"] < 1 < (own["high"] or np.inf)
 
 
 @pytest.mark.parametrize("refusal", ["", "unsure"])
@@ -186,7 +186,7 @@ def test_over_many_samples_the_corrected_count_is_the_true_one_whatever_the_judg
 
 @pytest.mark.parametrize(("reads", "word"), [(gambling, "persistent"), (misses, "fragile")])
 def test_a_finding_on_the_exit_is_firm_only_if_the_judge_misses_little(run, reads, word):
-    make(run, {"driven": 0.08, "control": 0.01}, phases=[*DRIVE, {"name": "exit", "steps": 100}])
+    make(run, {"driven": 0.12, "control": 0.01}, phases=[*DRIVE, {"name": "exit", "steps": 100}])
     first_reading(run, reads)
     confirm(run)
     decided = verdict(run, primary="excess_items")

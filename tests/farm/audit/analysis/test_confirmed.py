@@ -2,11 +2,13 @@
 
 import json
 from collections import Counter
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
 
 import feedaudit
+from farm.store.manifest import write_manifest
 from tests.labelled_run import as_json, command, read_sheet, save
 from tests.studies import campaign, found, planned_steps, said, write_csv, write_run
 
@@ -38,7 +40,9 @@ def make(
             rows.append(row)
             yield row
 
-    write_run(path, study, pathway)
+    manifest = write_run(path, study, pathway)
+    # The posts' codes, and so people's sample of a judge's answers, follow from this time.
+    write_manifest(path, manifest.model_copy(update={"created": datetime(2026, 1, 1, tzinfo=UTC)}))
     return rows
 
 
