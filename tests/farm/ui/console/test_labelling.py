@@ -12,6 +12,7 @@ from PIL import Image
 from farm.audit.labels.store import read_answers, read_codebook, read_roster, stored_labels
 from farm.store.manifest import read_manifest
 from tests.farm.ui.console.harness import HOSTILE, Client, console, finished_run, rare_pets
+from tests.judge_server import MODEL, JudgeServer
 from tests.labelled_run import answered, as_json, command, is_pet, make_run, read_sheet, save
 
 CODEBOOK = "/runs/run/labels/codebook"
@@ -358,3 +359,22 @@ def test_the_console_alone_leads_from_unconfirmed_to_a_verdict(tmp_path, kind):
         assert verdicts() == "amplified."
         client.submit("/runs/run/labels/labellers/1001", action="set-aside")
         assert verdicts() == "unconfirmed."
+
+
+def test_after_a_judge_people_get_only_its_check_and_what_it_refused(tmp_path):
+    def reads(request):
+        caption = request.post["caption"]
+        return "Sorry, I cannot." if "hotdog" in caption else "yes" if is_pet(caption) else "no"
+
+    make_run(run := tmp_path / "run", rare_pets, analysis={"primary": "confirmed", "labels": 80})
+    with console(run) as client, JudgeServer(reads) as server:
+        client.submit("/runs/run/labels/sample", total=80)
+        labeller = Client(client.new_labeller())
+        assert text_of(client, "/runs/run/labels", "left").startswith("80 of 80")
+        command("judge", run, "--server", server.url, "--model", MODEL)
+        assert text_of(client, "/runs/run/labels", "left").startswith("58 of 58")
+        assert "unconfirmed" in client.get("/runs/run/results").text
+        assert len(finish(labeller)) == 58
+        assert "correct the judge" in client.get("/runs/run/results").text
+        client.submit("/runs/run/labels/sample", total=60)
+        assert len(finish(labeller)) == 10
