@@ -107,7 +107,7 @@ class Judge:
         if reply.cause is Cause.FAILED:
             raise JudgeError(
                 f"the judge's server failed: {reply.text[:300]}. Check that it runs at this "
-                "address, and that it is not overloaded."
+                f"address, has the model '{self.model}', and is not overloaded."
             )
         return reply
 

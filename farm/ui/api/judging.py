@@ -1,6 +1,7 @@
 """Letting a language model do the first reading: `judge`."""
 
 import signal
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -8,7 +9,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 from farm.base.errors import FeedauditError, InputError, counted, shorten
-from farm.base.terminal import next_line
+from farm.base.terminal import duration, next_line
 from farm.ui.api.parameters import AnyPath, Help
 from farm.ui.api.result import Result
 
@@ -88,7 +89,11 @@ def judge(
         before = StoredLabels(run)
         asking = prepare(before, log := ReplyLog(run))
         cost, simulated = asking.cost(), before.manifest.simulated
-        data = {"simulated": simulated, "posts": len(asking.sheet.posts), "estimate": asdict(cost)}
+        data: dict[str, Any] = {
+            "simulated": simulated,
+            "posts": len(asking.sheet.posts),
+            "estimate": asdict(cost),
+        }
         if estimate:
             return Result(
                 "The judge's tokens", data, [_in_words(cost, asking), "Nothing was sent."]
@@ -168,8 +173,17 @@ def _ask(
 
     try:
         with Judge(address, asking.model, timeout_s=timeout, max_tokens=max_tokens) as client:
+            began = time.monotonic()
             if not (sees := not cost.pictures or client.sees_pictures()):
                 display.notice("This model does not see pictures, so it judges by the text alone.")
+            # Most local servers take requests in turn, and those that wait must not time out.
+            seconds = time.monotonic() - began
+            if 2 * seconds * parallel > timeout and cost.pictures and sees and parallel > 1:
+                parallel = max(int(timeout / (2 * seconds)), 1)
+                display.notice(
+                    f"A trial with a picture took {duration(seconds)}, so the server gets only "
+                    f"{counted(parallel, 'request')} at once."
+                )
             asking.ask(client, display, parallel=parallel, sees_pictures=sees)
             if asking.failures and not asking.log.added:
                 client.check()

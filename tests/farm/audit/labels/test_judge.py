@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -285,6 +286,13 @@ def test_it_records_whether_the_model_saw_the_picture(run, server, how):
     assert sum(record.get("picture", False) for record in log_of(run)) == seen
     assert bool(picture := server.requests[-1].picture) == (how in ("sees", "drops"))
     assert not picture or "comment" not in Image.open(io.BytesIO(picture)).info
+
+
+def test_a_server_that_is_slow_with_pictures_gets_fewer_at_once(run, server, monkeypatch):
+    with_pictures(run)
+    clock = SimpleNamespace(monotonic=lambda: 20 * len(server.requests))
+    monkeypatch.setattr("farm.ui.api.judging.time", clock)
+    assert "took 40 s, so the server gets only 1 request" in command(*words(run, server))
 
 
 @pytest.mark.slow
