@@ -48,7 +48,7 @@ class Batcher(Generic[Request]):
         most: int,
         seconds: float,
     ) -> None:
-        self._idle = list(workers)
+        self._workers, self._busy = workers, set[int]()
         self._cache = cache
         self._least, self._most, self._seconds = least, most, seconds
         self._allowed: float = least
@@ -82,21 +82,31 @@ class Batcher(Generic[Request]):
         if known is None or (urgent and not job.urgent):
             job.urgent = urgent
             heapq.heappush(self._queue, (not urgent, since, next(self._order), key, job))
-            if self._idle:
-                task = asyncio.create_task(self._serve(self._idle.pop()))
-                self._tasks.add(task)
-                task.add_done_callback(self._tasks.discard)
+            self._wake()
         return answer
 
-    async def _serve(self, worker: Worker[Request]) -> None:
+    def set_workers(self, workers: Sequence[Worker[Request]]) -> None:
+        """Batches that have begun are finished by the earlier workers."""
+        self._workers = workers
+        self._wake()
+
+    def _wake(self) -> None:
+        idle = next((n for n in range(len(self._workers)) if n not in self._busy), None)
+        if self._queue and idle is not None:
+            self._busy.add(idle)
+            task = asyncio.create_task(self._serve(idle))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+
+    async def _serve(self, number: int) -> None:
         began = -math.inf
         while True:
             await asyncio.sleep(max(_LINGER_S, began + _BETWEEN_BATCHES_S - time.monotonic()))
-            if not (batch := self._take()):
+            if number >= len(self._workers) or not (batch := self._take()):
                 break
             began = time.monotonic()
             try:
-                answers = await worker([job.request for job in batch.values()])
+                answers = await self._workers[number]([job.request for job in batch.values()])
                 results = dict(zip(batch, answers, strict=True))
                 sound = {k: a for k, a in results.items() if not isinstance(a, Exception)}
                 self._cache.put(sound, {key: job.sources for key, job in batch.items()})
@@ -111,7 +121,8 @@ class Batcher(Generic[Request]):
                         answer.set_exception(result)
                     else:
                         answer.set_result(result)
-        self._idle.append(worker)
+        self._busy.remove(number)
+        self._wake()
 
     def _take(self) -> dict[str, _Job[Request]]:
         batch: dict[str, _Job[Request]] = {}

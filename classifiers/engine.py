@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from classifiers.errors import ModelError
-from classifiers.gpu_card import driver_needed, installed_driver
+from classifiers.errors import ModelError, out_of_memory
+from classifiers.gpu_card import driver_problem, installed_driver
 from classifiers.packing import Network, TokenLayout, dense, packed
 from classifiers.precision import Precision, settled
 
@@ -48,20 +48,14 @@ def gpu_problem() -> str | None:
         return None
     if (driver := installed_driver()) is None and not torch.cuda.is_available():
         return None
+    mend = "Install a build of torch that suits the card and its driver"
     if torch.version.cuda is None:
-        cause = "this torch is built for CPUs only"
+        problem = f"this torch is built for CPUs only. {mend}"
     elif torch.cuda.is_available():
-        cause = f"torch {torch.__version__} no longer supports so old a card"
+        problem = f"torch {torch.__version__} no longer supports so old a card. {mend}"
     else:
-        installed = f"this host has {driver}" if driver else "none is loaded here"
-        cause = (
-            f"this torch is built for CUDA {torch.version.cuda}, which needs "
-            f"{driver_needed(torch.version.cuda)}, and {installed}"
-        )
-    return (
-        f"This host has an NVIDIA card, but the models run on the CPU: {cause}. Install a build "
-        "of torch that suits the card and its driver, or a newer driver."
-    )
+        problem = driver_problem(driver, torch.version.cuda)
+    return f"This host has an NVIDIA card, but the models run on the CPU: {problem}."
 
 
 def _usable_gpus() -> list[int]:
@@ -77,10 +71,12 @@ def halving(work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item
     """Work on the items together, or in halves for as long as memory runs out."""
     try:
         return work(items)
-    except torch.OutOfMemoryError as error:
+    except (RuntimeError, MemoryError) as error:
+        if not out_of_memory(error):
+            raise
         if len(items) == 1:
             raise ModelError(
-                "the GPU has too little free memory for even one item. Lower workers_per_gpu, or "
+                "there is too little free memory for even one item. Lower workers_per_gpu, or "
                 "name a smaller model."
             ) from error
     # Only out here have the traceback, and the tensors that it holds, been let go.
@@ -141,9 +137,9 @@ class Engine:
             if self.network is None:
                 return f"there is none for {self._model.config.model_type} models"
             agrees = torch.allclose(self.run(probe), expected, atol=tolerance)
-        except torch.OutOfMemoryError:
-            raise
         except (AttributeError, TypeError, RuntimeError) as error:
+            if out_of_memory(error):
+                raise
             # A variant of a known architecture may lack a part, and torch a private operator.
             return f"{type(error).__name__}: {error}"
         return None if agrees else "its results differ from the model's own"

@@ -1,7 +1,11 @@
 """What can go wrong with a model or with one item."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+# Only torch's own allocator raises an error of its own kind. CUDA's libraries do not.
+_NO_MEMORY = re.compile(r"out of memory|_ALLOC_FAILED|can't allocate memory|too little free memory")
 
 
 class ClassifierError(Exception):
@@ -22,6 +26,12 @@ class ScorerError(ClassifierError):
 
 class MediaError(ClassifierError):
     """One item's media cannot be decoded."""
+
+
+def out_of_memory(error: BaseException | None) -> bool:
+    """Whether the error says more about what else is running than about the item."""
+    named = type(error).__name__.endswith("MemoryError")
+    return named or bool(_NO_MEMORY.search(str(error)))
 
 
 @contextmanager

@@ -200,6 +200,10 @@ class ModelService:
         self._models = {role: c.identity(device) for role, c in as_run(checkpoints, recipe).items()}
         self._among_pictures: dict[str, Vector] = {}
 
+    def set_workers(self, kind: str, workers: Sequence[Worker[Any]]) -> None:
+        """For workers that come and go."""
+        self._batchers[kind].set_workers(workers)
+
     async def read(self, sense: str, media: Media) -> str:
         """Words, or a packed embedding. Empty if the file has nothing for this sense.
 

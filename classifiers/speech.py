@@ -182,9 +182,7 @@ class SpeechModel:
 
     def read(self, files: Sequence[Media]) -> list[str | MediaError]:
         """What is said in each media file: empty if nobody speaks, or the reason for failure."""
-        # FFmpeg lets go of the interpreter, so clips are decoded side by side.
-        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
-            opened = list(threads.map(self._open, files))
+        opened = halving(self._open_all, files)
         clips = [clip for clip in opened if isinstance(clip, _Clip)]
         tokenizer = self._decoder.tokenizer
         while clips := [clip for clip in clips if clip.has_more()]:
@@ -196,6 +194,11 @@ class SpeechModel:
             for clip in clips:
                 clip.take(readings[id(clip)], tokenizer.timestamp_begin)
         return [tokenizer.decode(c.words).strip() if isinstance(c, _Clip) else c for c in opened]
+
+    def _open_all(self, files: Sequence[Media]) -> list[_Clip | MediaError]:
+        # FFmpeg lets go of the interpreter, so clips are decoded side by side.
+        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+            return list(threads.map(self._open, files))
 
     def _open(self, media: Media) -> _Clip | MediaError:
         try:

@@ -65,6 +65,8 @@ class _Actor:
 
 
 class _Pool(LocalPool):
+    idle_cards = ()
+
     def waiting(self):
         answer = Future()
         answer.set_result(0)

@@ -152,14 +152,17 @@ def test_the_default_finds_the_virtual_labs_sad_posts_and_spares_the_harmless(tm
     assert {score for score, mood in scores if mood == "unread"} == {None}
 
 
-def test_a_batch_is_halved_until_it_fits_in_memory():
+@pytest.mark.parametrize("said", [None, "CUDA error: out of memory", "cuFFT: CUFFT_ALLOC_FAILED"])
+def test_a_batch_is_halved_until_it_fits_in_memory(said):
     import torch
 
     from classifiers.engine import halving
 
+    error = RuntimeError(said) if said else torch.OutOfMemoryError
+
     def work(items):
         if sum(items) > 5:
-            raise torch.OutOfMemoryError
+            raise error
         return [-item for item in items]
 
     assert halving(work, [1, 2, 3, 4, 5]) == [-1, -2, -3, -4, -5]
@@ -251,6 +254,25 @@ def test_whisper_hears_speech_invents_nothing_and_a_corrupt_file_fails_alone(spe
     assert all(isinstance(error, MediaError) for error in heard[6:])
 
 
+def test_clips_that_do_not_fit_on_the_card_together_are_opened_apart(speech, monkeypatch):
+    import torch
+    import whisper
+
+    clips, spectrogram = [CLIPS / "04.ogg", CLIPS / "01.ogg"], whisper.log_mel_spectrogram
+    full = [True]
+
+    def crowded(*arguments, **options):
+        if full and full.pop():
+            raise torch.OutOfMemoryError
+        return spectrogram(*arguments, **options)
+
+    monkeypatch.setattr(whisper, "log_mel_spectrogram", crowded)
+    assert "chocolate cake" in speech.read(clips)[0].lower()
+    full.append(True)
+    with pytest.raises(ModelError, match="too little free memory"):
+        speech.read(clips[:1])
+
+
 def test_a_long_clip_is_heard_to_its_end_and_an_endless_one_is_refused(speech, monkeypatch):
     cake = decode(CLIPS / "04.ogg")
     clip = wav(np.concatenate([cake, chord(45), cake]))
@@ -315,3 +337,9 @@ def test_a_card_that_torch_cannot_use_is_named(monkeypatch, tmp_path):
     (tmp_path / "version").write_text("NVRM version: NVIDIA UNIX x86_64 Kernel Module  535.183.01")
     monkeypatch.setattr(torch.version, "cuda", "13.0")
     assert "needs driver 580.65 or later, and this host has 535.183.01" in engine.gpu_problem()
+    # After a reboot, in a service that may not load nvidia-uvm itself, the driver is not to blame.
+    (tmp_path / "version").write_text("NVRM version: NVIDIA UNIX x86_64 Kernel Module  580.105.08")
+    monkeypatch.setattr("classifiers.gpu_card._UVM", tmp_path / "nvidia-uvm")
+    assert "nvidia-uvm, which is missing. As root, run `nvidia-modprobe" in engine.gpu_problem()
+    (tmp_path / "nvidia-uvm").touch()
+    assert "CUDA 13.0 does not start with driver 580.105.08" in engine.gpu_problem()

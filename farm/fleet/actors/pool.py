@@ -6,12 +6,11 @@ Every phone's actor holds a handle to it, so this module imports nothing heavy.
 import asyncio
 import gc
 import threading
-import time
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
 
 import ray
 
@@ -22,14 +21,15 @@ from classifiers.senses import PICTURE, Post
 from classifiers.service import TEXT, ModelService, load_word_lists
 from farm.base import error_log
 from farm.base.errors import FeedauditError
+from farm.base.host import Memo
 from farm.fleet.actors.calls import RESTARTING, placed_on, start_actor
+from farm.fleet.actors.gpu_hosts import GpuHost, gpu_hosts, wait_for_free_gpus
 from farm.fleet.actors.workers import PoolSpec, Workers, WorkerSpec
 from farm.fleet.cluster.records import HEAD_RESOURCE
 from farm.fleet.cluster.start import in_cluster
 
 _ASK_AGAIN_S = 2
-
-_GPUS_FREED_S = 60
+_NEW_HOSTS_S = 2
 _MOST_CPU_WORKERS = 16
 
 
@@ -42,19 +42,25 @@ class Dispatcher:
         self._opening: asyncio.Task[None] | None = None
         self._requests = self._media_bytes = 0
 
-    async def device(self) -> str:
-        """Once every worker has loaded. A CPU build of torch cannot use a GPU that Ray sees."""
+    async def device(self) -> tuple[str, list[str]]:
+        """Once every worker has loaded. With it comes the reason for each card that lies idle."""
         await self._open()
-        devices = []
+        devices: set[str] = set()
         for kind, workers in self._workers.items():
-            loaded_on = await asyncio.gather(*workers.loaded)
-            devices += loaded_on if kind == TEXT or self._spec.uses_gpu(kind) else []
-        if len(set(devices)) > 1:
-            raise FeedauditError(
-                "Some model workers can use their GPU and some cannot, so their scores would "
-                "differ. Install a CUDA build of torch on every GPU host."
-            )
-        return devices[0]
+            await workers.all_loaded()
+            devices |= workers.devices if kind == TEXT or self._spec.uses_gpu(kind) else set()
+        idle = sorted(self._workers[TEXT].idle_cards)
+        if len(devices) > 1:
+            differ = "Some model workers can use their GPU and some cannot, so scores would differ."
+            raise FeedauditError("\n".join([differ, *idle]))
+        self._agreed().write({"device": (device := devices.pop())})
+        for workers in self._workers.values():
+            workers.insist_on(device)
+        return device, idle
+
+    def _agreed(self) -> Memo:
+        """For this dispatcher's successors, in the private home that ends with Ray."""
+        return Memo(Path.home() / "pools", ray.get_runtime_context().get_actor_id())
 
     async def waiting(self) -> int:
         return self._requests
@@ -97,18 +103,33 @@ class Dispatcher:
         spec = self._spec
         cache = Cache(spec.cache_folder)
         workers = self._workers = {own.kind: Workers(spec, own) for own in self._worker_specs}
+        if agreed := self._agreed().read().get("device"):
+            for own in workers.values():
+                own.insist_on(agreed)
+        if any(own.shares for own in self._worker_specs):
+            self._following = asyncio.create_task(self._follow_hosts())
         await asyncio.to_thread(load_word_lists)
         # Every phone would wait while the garbage collector went through them.
         gc.freeze()
         self._service = ModelService(
-            {kind: [own.run] * len(own.loaded) for kind, own in workers.items()},
+            {kind: [own.run] for kind, own in workers.items()},
             spec.recipe,
             spec.checkpoints,
             cache=cache,
             device=await workers[TEXT].first_device(),
             batch_s=spec.batch_s,
         )
+        for own in workers.values():
+            own.serve(self._service)
         await self._service.embed_topics()
+
+    async def _follow_hosts(self) -> None:
+        known: dict[str, GpuHost] = {}
+        while True:
+            known = {h.node_id: known.get(h.node_id, h) for h in await asyncio.to_thread(gpu_hosts)}
+            for workers in self._workers.values():
+                workers.place_on(known.values())
+            await asyncio.sleep(_NEW_HOSTS_S)
 
 
 class Pool:
@@ -127,7 +148,7 @@ class Pool:
         # Scoring twice does no harm, so Ray may send a dead dispatcher's calls to the next.
         options = RESTARTING | placed_on(None) | {"max_concurrency": 2 * spec.most_requests}
         self.dispatcher = start_actor("the model pool", options, Dispatcher, spec, _place(spec))
-        self.device = self.dispatcher.call(Dispatcher.device).result()
+        self.device, self.idle_cards = self.dispatcher.call(Dispatcher.device).result()
 
     def waiting(self) -> Future[int]:
         """How many requests the pool has taken and not yet answered."""
@@ -163,28 +184,20 @@ def _place(pool: PoolSpec) -> list[WorkerSpec]:
     So a clip or a frame never holds up a caption that a phone waits on. A sense that cannot use a
     GPU gets a worker for every second core of the head.
     """
-    # A host that has restarted its node is listed twice for a while.
-    hosts = {n["NodeManagerAddress"]: n["Resources"] for n in ray.nodes() if n["Alive"]}
-    head = next(h for h in hosts.values() if HEAD_RESOURCE in h or not in_cluster())
-    own_cores, per_gpu = int(head.get("CPU", 1)), pool.workers_per_gpu
-    if with_gpus := [host for host in hosts.values() if host.get("GPU")]:
-        _wait_for_gpus()
-        copies = sum(int(host["GPU"]) for host in with_gpus) * per_gpu
-        cores = min(int(host.get("CPU", 1) // (host["GPU"] * per_gpu)) for host in with_gpus)
-        # Equal shares can be placed in any order; unequal ones could leave a worker waiting.
-        shares = (1 + sum(map(pool.uses_gpu, pool.further_kinds))) * per_gpu
-        options: dict[str, Any] = {"num_gpus": 10_000 // shares / 10_000}
-    else:
-        copies, cores, options = 1, own_cores, placed_on(None)
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    cores = int(next(n for n in nodes if HEAD_RESOURCE in n or not in_cluster()).get("CPU", 1))
+    shares = 0
+    if gpu_hosts():
+        wait_for_free_gpus()
+        shares = (1 + sum(map(pool.uses_gpu, pool.further_kinds))) * pool.workers_per_gpu
     # The picture model has a half that reads topics, which the text workers hold.
     only_read = set(pool.further_kinds) - {PICTURE.name}
     text = WorkerSpec(
         kind=TEXT,
         checkpoints={role: c for role, c in pool.checkpoints.items() if role not in only_read},
-        copies=copies,
         threads=max(1, cores),
-        options=options,
-        fetches=bool(with_gpus) and in_cluster(),
+        shares=shares,
+        fetches=bool(shares) and in_cluster(),
     )
     workers = [text]
     for kind in pool.further_kinds:
@@ -192,19 +205,7 @@ def _place(pool: PoolSpec) -> list[WorkerSpec]:
         threads = max(1, cores if kind == SCORER else cores // 2)
         worker = replace(text, kind=kind, checkpoints=own, threads=threads)
         if not pool.uses_gpu(kind):
-            many = 1 if kind == SCORER else min(max(1, own_cores // 2), _MOST_CPU_WORKERS)
-            worker = replace(worker, copies=many, threads=1, options=placed_on(None))
+            many = 1 if kind == SCORER else min(max(1, cores // 2), _MOST_CPU_WORKERS)
+            worker = replace(worker, copies=many, threads=1, shares=0)
         workers.append(worker)
     return workers
-
-
-def _wait_for_gpus() -> None:
-    """A dead driver's workers soon let go. Behind a live one's, ours would wait in silence."""
-    deadline = time.monotonic() + _GPUS_FREED_S
-    while ray.available_resources().get("GPU", 0) < ray.cluster_resources().get("GPU", 0):
-        if time.monotonic() > deadline:
-            raise FeedauditError(
-                "Another run is using the cluster's GPUs, and a run takes them all. Wait for it, "
-                "or stop it. `feedaudit cluster status` names it."
-            )
-        time.sleep(0.5)

@@ -8,9 +8,9 @@ import asyncio
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,23 +19,27 @@ from ray.exceptions import RayError, RayTaskError
 from classifiers import ClassifierError, ModelError
 from classifiers.cache import SET_ASIDE
 from classifiers.checkpoints import Checkpoint, fetch
+from classifiers.errors import out_of_memory
 from classifiers.local import Loaded, load_model
 from classifiers.recipe import SCORER, Recipe
 from classifiers.scorer import Content
 from classifiers.senses import SENSES, Capture, Sense
-from classifiers.service import TEXT, ModelQuestion, as_run, harmless_questions
+from classifiers.service import TEXT, ModelQuestion, ModelService, as_run, harmless_questions
 from farm.audit.scoring.scorers import ScorerSpec
 from farm.base import error_log
 from farm.base.errors import FeedauditError, InputError, SetAsideError
 from farm.base.host import Memo
-from farm.fleet.actors.calls import Actor, plain, start_actor
+from farm.fleet.actors.calls import Actor, placed_on, plain, start_actor
+from farm.fleet.actors.gpu_hosts import GpuHost, use_card
 
-# How often in a row an item must fail alone. A death may be someone's kill -9, or a lost host.
+# How often in a row an item must fail alone. A death may be someone's kill -9, and memory may be
+# short because of another worker, so those two get more tries.
 _RAISES, _DEATHS = 2, 5
 _FAILED_LOADS, _DEATHS_LOADING = 3, 8
 _SET_ASIDE_IN_A_ROW = 5
 _FRAME_NICENESS = 10
 _PING_S = 2
+_HOST_ASKED_AFTER_S = 0.5
 _BATCH_LIMIT_S: dict[Capture | None, float] = {None: 600, "frame": 600, "sound": 3600}
 
 
@@ -68,19 +72,42 @@ class PoolSpec:
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerSpec:
-    """One kind of worker. With `fetches`, it may be on a host without the driver's files."""
+    """One kind of worker. With `fetches`, it may be on a host without the driver's files.
+
+    With `shares`, which counts the workers of all kinds on a card, it runs on every card.
+    Otherwise the head has `copies` of it.
+    """
 
     kind: str
     checkpoints: dict[str, Checkpoint]
-    copies: int
     threads: int
-    options: dict[str, Any]
+    shares: int
     fetches: bool
+    copies: int = 1
+
+
+@dataclass(frozen=True)
+class _Seat:
+    """Where one worker, and each that replaces it, runs. With no `host`, on the head's CPU."""
+
+    host: GpuHost | None
+    card: int
+    copy: int
+
+    async def answers(self) -> bool:
+        return self.host is None or await self.host.answers()
+
+
+class _WrongDeviceError(FeedauditError):
+    """A worker's scores would differ from those that the run has so far."""
 
 
 class _Worker:
-    def load(self, pool: PoolSpec, spec: WorkerSpec) -> str:
+    def load(self, pool: PoolSpec, spec: WorkerSpec, card: int) -> tuple[str, str | None]:
+        """The kind of device, and why the card lies idle if it does."""
         error_log.start(pool.run)
+        if spec.shares:
+            use_card(card)
         checkpoints = spec.checkpoints
         frame_senses = [sense.name for sense in pool.senses if sense.captures == "frame"]
         if frame_senses:
@@ -94,13 +121,17 @@ class _Worker:
         checkpoints = as_run(checkpoints, pool.recipe)
         if pool.scorer and spec.kind == SCORER:
             # Its device is the one that a text model would get here.
-            device = pool.load(TEXT, {}, spec.threads)[0] if "num_gpus" in spec.options else "cpu"
+            device = pool.load(TEXT, {}, spec.threads)[0] if spec.shares else "cpu"
             self._answer = pool.scorer.load(checkpoints[SCORER], spec.threads, device)[1]
         else:
             device, self._answer = pool.load(spec.kind, checkpoints, spec.threads)
         # A caption has a deadline, so frames get the processor time that is left over.
         os.nice(_FRAME_NICENESS if pool.real_time and spec.kind in frame_senses else 0)
-        return "cpu" if device == "cpu" else "gpu"
+        if device != "cpu" or not spec.shares:
+            return "cpu" if device == "cpu" else "gpu", None
+        from classifiers.engine import gpu_problem
+
+        return "cpu", gpu_problem() or "torch cannot use this host's card."
 
     def run(self, batch: list[Any]) -> list[Any]:
         return list(self._answer(batch)) if batch else []
@@ -135,21 +166,56 @@ class Workers:
         questions = harmless_questions(pool.recipe, spec.checkpoints.keys() - {SCORER})
         self._harmless: list[Any] = sample_captures(capture, 1) if capture else questions
         self._batch_limit_s = _BATCH_LIMIT_S[capture]
-        self._left = size = spec.copies
         self._batches: asyncio.Queue[tuple[list[Any], asyncio.Future[Any]]] = asyncio.Queue()
         self._in_a_row: dict[str, list[Memo]] = defaultdict(list)
         self._broken: Exception | None = None
-        loop = asyncio.get_running_loop()
-        self.loaded: list[asyncio.Future[str]] = [loop.create_future() for _ in range(size)]
-        """For each worker, its device or the reason why it never loaded."""
-        self._tasks = [asyncio.create_task(self._keep_running(loaded)) for loaded in self.loaded]
+        self._seats: dict[_Seat, asyncio.Task[None]] = {}
+        self._first: asyncio.Future[str] = asyncio.Future()
+        self._failed: list[Exception] = []
+        self._loading: set[_Seat] = set()
+        self._working: set[_Seat] = set()
+        self._service: ModelService | None = None
+        self._device: str | None = None
+        self.devices: set[str] = set()
+        self.idle_cards: set[str] = set()
+        if not spec.shares:
+            self._fill({_Seat(None, 0, copy) for copy in range(spec.copies)})
+
+    def place_on(self, hosts: Collection[GpuHost]) -> None:
+        """Keep workers on every card of these hosts and no others, if this kind uses cards."""
+        if self._spec.shares:
+            copies = range(self._pool.workers_per_gpu)
+            self._fill(
+                {_Seat(h, card, n) for h in hosts for card in range(h.cards) for n in copies}
+            )
+
+    def _fill(self, seats: set[_Seat]) -> None:
+        for gone in self._seats.keys() - seats:
+            self._seats.pop(gone).cancel()
+            self._loading.discard(gone)
+        for new in seats - self._seats.keys():
+            self._loading.add(new)
+            self._seats[new] = asyncio.create_task(self._keep_running(new))
+
+    def insist_on(self, device: str) -> None:
+        """From now on, a worker on a card gets no batch if it loads on any other device."""
+        self._device = device if self._spec.shares else None
+
+    def serve(self, service: ModelService | None) -> None:
+        """Have it make as many batches at once as there are workers, so that none must queue."""
+        self._service = service
+        if service:
+            service.set_workers(self._spec.kind, [self.run] * max(1, len(self._working)))
 
     async def first_device(self) -> str:
         """One worker is enough to go on with: another's host may be away."""
-        for loaded in asyncio.as_completed(self.loaded):
-            with suppress(Exception):
-                return await loaded
-        return await self.loaded[0]
+        return await self._first
+
+    async def all_loaded(self) -> None:
+        while self._loading:
+            await asyncio.sleep(0.02)
+        if self._failed:
+            raise self._failed[0]
 
     async def run(self, batch: list[Any]) -> list[Any]:
         if not self._notes.exists():
@@ -166,9 +232,12 @@ class Workers:
             if len(batch) > 1:
                 half = len(batch) // 2
                 return await self.run(batch[:half]) + await self.run(batch[half:])
-            raises, deaths = raises + bool(outcome.error), deaths + (not outcome.error)
+            crowded = out_of_memory(outcome.error)
+            own_fault = bool(outcome.error) and not crowded
+            raises, deaths = raises + own_fault, deaths + (not own_fault)
             if raises >= _RAISES or deaths >= _DEATHS:
                 return [self._set_aside(batch[0], outcome)]
+            await asyncio.sleep(deaths / 2 if crowded else 0)
         if any(self._in_a_row.values()):
             self._in_a_row.update({self._note(item)[0]: [] for item in batch})
         return outcome
@@ -188,7 +257,9 @@ class Workers:
         content = item if isinstance(item, bytes) else ascii(item.text).encode()
         model = self._spec.checkpoints.get(role)
         name, version = (model.name, model.revision) if model else (kind, SENSES[kind].identity)
-        return name, Memo(self._notes, name, version, hashlib.sha256(content).hexdigest())
+        # No later run goes by it: a lack of memory can look like any error, or like a crash.
+        run, digest = str(self._pool.run), hashlib.sha256(content).hexdigest()
+        return name, Memo(self._notes, name, version, run, digest)
 
     def _set_aside_before(self, item: Any) -> SetAsideError | None:
         reason = self._note(item)[1].read().get("reason")
@@ -208,53 +279,86 @@ class Workers:
             )
             return self._broken
         reason = f"model '{model}' keeps failing on this item: {failure}"
-        # A model's own error, such as a full GPU, says nothing of this item in another run.
-        if not isinstance(failure.error, ModelError):
+        # A model's own error, or a full GPU, says nothing of this item when it comes again.
+        if not (isinstance(failure.error, ModelError) or out_of_memory(failure.error)):
             with suppress(OSError):  # With a full disk, it is found out again next time.
                 memo.write({"reason": reason})
         return SetAsideError(reason)
 
-    async def _keep_running(self, loaded: asyncio.Future[str]) -> None:
+    async def _keep_running(self, seat: _Seat) -> None:
         """Keep one worker running, until no new one can load. The last to fail gives its reason."""
         try:
             while True:
-                worker, device = await self._start(patient=loaded.done())
-                if not loaded.done():
-                    loaded.set_result(device)
+                worker = await self._start(seat)
+                self._loading.discard(seat)
+                self._working.add(seat)
                 try:
-                    await self._work(worker)
+                    self.serve(self._service)
+                    await self._work(worker, seat)
                 finally:
+                    self._working.discard(seat)
+                    self.serve(self._service)
                     worker.kill()
+        except _WrongDeviceError as error:
+            # The run goes on, or waits, as if this card had not come.
+            self._loading.discard(seat)
+            error_log.record(RuntimeError(str(error)))
         except Exception as error:
-            if not loaded.done():
-                loaded.set_exception(error)
-            self._left -= 1
-            if not self._left:
+            self._failed.append(error)
+            if self._first.done():
+                error_log.record(RuntimeError(f"a model worker is given up: {error}"))
+            self._loading.discard(seat)
+            if sum(not task.done() for task in self._seats.values()) == 1:
                 self._broken = error
+                if not self._first.done():
+                    self._first.set_exception(error)
                 while True:
-                    (await self._batches.get())[1].set_exception(error)
+                    _settle((await self._batches.get())[1], error)
 
-    async def _start(self, *, patient: bool) -> tuple[Actor[_Worker], str]:
-        """A model that has loaded before gets further tries: its GPU may not be free yet."""
+    async def _start(self, seat: _Seat) -> Actor[_Worker]:
+        """Once the pool has begun, a model gets further tries: its GPU may not be free yet."""
+        spec, options, patient = self._spec, placed_on(None), self._first.done()
+        if host := seat.host:
+            cores = host.cores // (host.cards * self._pool.workers_per_gpu)
+            spec = replace(spec, threads=max(1, cores // 2 if spec.kind in SENSES else cores))
+            options = host.pinning(spec.shares)
         raises = deaths = 0
         while True:
-            worker = start_actor("a model worker", self._spec.options, _Worker)
-            loading = worker.send(_Worker.load, self._pool, self._spec)
-            device = outcome = await _outcome(loading, None)
-            if not isinstance(device, _Failure):
+            worker = start_actor("a model worker", options, _Worker)
+            loading = worker.send(_Worker.load, self._pool, spec, seat.card)
+            loaded = outcome = await _outcome(loading, None)
+            if not isinstance(loaded, _Failure):
                 outcome = await self._try(worker, self._harmless)
                 if not isinstance(outcome, _Failure):
-                    return worker, device
+                    self._admit(worker, seat, *loaded)
+                    return worker
             worker.kill()
+            if not await seat.answers():
+                await asyncio.sleep(_PING_S)
+                continue
             raises, deaths = raises + bool(outcome.error), deaths + (not outcome.error)
             if raises >= (_FAILED_LOADS if patient else 1) or deaths >= _DEATHS_LOADING:
-                if outcome is device and isinstance(outcome.error, ModelError | InputError):
+                if outcome is loaded and isinstance(outcome.error, ModelError | InputError):
                     raise outcome.error
-                fault = "cannot be loaded" if outcome is device else "fails on everything"
+                fault = "cannot be loaded" if outcome is loaded else "fails on everything"
                 raise FeedauditError(f"the {self._spec.kind} model {fault}: {outcome.with_log()}")
             await asyncio.sleep(raises)
 
-    async def _work(self, worker: Actor[_Worker]) -> None:
+    def _admit(self, worker: Actor[_Worker], seat: _Seat, device: str, idle: str | None) -> None:
+        address = seat.host.address if seat.host else "the head"
+        if self._device not in (None, device):
+            worker.kill()
+            raise _WrongDeviceError(
+                f"{address} gets no work, since the run's models are on the "
+                f"{str(self._device).upper()}. {idle or ''}".strip()
+            )
+        self.devices.add(device)
+        if idle:
+            self.idle_cards.add(f"{address}: {idle}")
+        if not self._first.done():
+            self._first.set_result(device)
+
+    async def _work(self, worker: Actor[_Worker], seat: _Seat) -> None:
         """Return when the worker must be replaced."""
         while True:
             try:
@@ -264,20 +368,52 @@ class Workers:
                 if isinstance(await self._try(worker, []), _Failure):
                     return
                 continue
+            if answer.done():
+                continue
+            if seat.host and seat.host.silent:
+                # This waits for the host, and so keeps its workers from taking turns at the batch.
+                self._batches.put_nowait((batch, answer))
+                if isinstance(await self._try(worker, []), _Failure):
+                    return
+                seat.host.silent = False
+                continue
             try:
-                outcome = await self._try(worker, batch)
+                outcome = await self._try_on_host(worker, seat, batch, answer)
                 raised = isinstance(outcome, _Failure) and outcome.error is not None
                 # After a fault on a GPU, a process can fail on everything until it is replaced.
                 spoilt = raised and isinstance(await self._try(worker, self._harmless), _Failure)
+                died = spoilt or (isinstance(outcome, _Failure) and not raised)
+                if died and not await seat.answers():
+                    return
+                _settle(answer, _Failure() if spoilt else outcome)
             except Exception as error:  # A fault of ours must not leave the callers waiting.
-                answer.set_exception(error)
+                _settle(answer, error)
                 raise
-            answer.set_result(_Failure() if spoilt else outcome)
-            if spoilt or (isinstance(outcome, _Failure) and not raised):
+            finally:
+                # A lost host is no fault of the batch.
+                if not answer.done():
+                    self._batches.put_nowait((batch, answer))
+            if died:
                 return
+
+    async def _try_on_host(
+        self, worker: Actor[_Worker], seat: _Seat, batch: list[Any], answer: asyncio.Future[Any]
+    ) -> Any:
+        """If the host falls silent meanwhile, the batch is also offered to the other workers."""
+        trying = asyncio.create_task(self._try(worker, batch))
+        while seat.host and (await asyncio.wait([trying], timeout=_HOST_ASKED_AFTER_S))[1]:
+            if not await seat.answers():
+                self._batches.put_nowait((batch, answer))
+                break
+        return await trying
 
     async def _try(self, worker: Actor[_Worker], batch: list[Any]) -> Any:
         return await _outcome(worker.send(_Worker.run, batch), self._batch_limit_s)
+
+
+def _settle(answer: asyncio.Future[Any], outcome: Any) -> None:
+    if not answer.done():
+        (answer.set_exception if isinstance(outcome, Exception) else answer.set_result)(outcome)
 
 
 async def _outcome(call: Awaitable[Any], limit_s: float | None) -> Any:

@@ -208,6 +208,8 @@ def ray_environment(home: Path, token_file: Path | None = None) -> dict[str, str
         "RAY_USAGE_STATS_ENABLED": "0",
         # At Ray's default of 15, anything else on the host would spoil the phones' timing.
         "RAY_worker_niceness": "0",
+        # Ray would give a model worker the fullest card that fits. The pool chooses one itself.
+        "RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1",
         # Nothing reads these, and every process would keep and send them.
         "RAY_task_events_report_interval_ms": "0",
         "RAY_enable_metrics_collection": "0",

@@ -162,7 +162,7 @@ class HeadSupervisor(Supervisor):
                 self._note_absences()
 
     def _hosts_on_their_way(self) -> bool:
-        """A run places its model workers once, so it is not resumed before the GPUs are back."""
+        """A run that finds no GPU stays on the CPU, so none is resumed before they are back."""
         waited_s = time.time() - self._ready_at
         for guest in self.record.guests:
             heard = guest.heard > self._ready_at

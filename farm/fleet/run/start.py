@@ -203,6 +203,8 @@ def _open_pool(
         pool = Pool(spec)
     if recipe.precision:
         manifest.recipe["precision"] = pool.recipe.precision
+    for problem in pool.idle_cards:
+        display.notice(f"Warning: {problem}")
     return pool
 
 

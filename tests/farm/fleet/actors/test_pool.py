@@ -47,6 +47,8 @@ def make_pool(folder, **limits):
                 time.sleep(0.02)
             if "deadly" in str(texts):
                 os._exit(1)
+            if "greedy" in str(texts) and len(asked(folder, "greedy")) <= 3:
+                raise RuntimeError("CUDA error: out of memory")
             if "awkward" in str(texts) or (folder / "broken").exists():
                 raise IndexError("index out of range")
             return [[1.0, 1.0]] * len(batch) if "text" in checkpoints else texts
@@ -85,6 +87,22 @@ def test_an_item_that_raises_is_set_aside_and_its_batch_is_scored(shared):
     assert len(asked(folder, "awkward")) >= 2
     with pytest.raises(SetAsideError):
         pool.read("speech", b"awkward").result(WAIT_S)
+
+
+def test_a_clip_outlasts_a_card_that_is_full_for_a_while(shared):
+    assert shared[0].read("speech", b"greedy").result(WAIT_S) == "greedy"
+
+
+def test_a_later_run_tries_an_item_that_was_set_aside(shared):
+    pool, folder = shared
+    with pytest.raises(SetAsideError):
+        score(pool, "awkward twice")
+    tries = len(asked(folder, "awkward twice"))
+    with pytest.raises(SetAsideError):
+        score(later := make_pool(folder, run=folder / "later"), "awkward twice")
+    later.dispatcher.kill()
+    assert len(asked(folder, "awkward twice")) > tries
+    assert score(pool, "harmless afterwards")
 
 
 def test_the_queue_is_counted_and_bounded(shared):
