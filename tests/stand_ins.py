@@ -3,13 +3,15 @@
 import hashlib
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 
+from classifiers.cache import Cache
 from classifiers.checkpoints import Checkpoint
+from classifiers.judge.steering import SteeringJudge
 from classifiers.local import LocalPool
 from classifiers.service import TEXT
 from farm.fleet.run.parking import Rescue
@@ -67,6 +69,9 @@ class _Actor:
 class _Pool(LocalPool):
     idle_cards = ()
 
+    def judge(self, *arguments):
+        return self._submit(self.steering.ask(*arguments))
+
     def waiting(self):
         answer = Future()
         answer.set_result(0)
@@ -88,7 +93,12 @@ def without_ray(patch):
 
     def pool(spec):
         load = spec.scorer and partial(spec.scorer.load, ending=ray)
-        return ray.enter_context(_Pool(spec.checkpoints, spec.recipe, spec.cache_folder, load))
+        local = ray.enter_context(_Pool(spec.checkpoints, spec.recipe, spec.cache_folder, load))
+        if spec.judge:
+            cache = ray.enter_context(closing(Cache(spec.cache_folder)))
+            judge = SteeringJudge(spec.judge, cache, spec.judge_key)
+            local.steering = ray.enter_context(closing(judge))
+        return local
 
     patch.setattr("farm.fleet.run.start.embedded_ray", lambda phones: ray)
     patch.setattr("farm.fleet.actors.pool.Pool", pool)

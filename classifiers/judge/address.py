@@ -3,6 +3,9 @@
 import re
 from urllib.parse import urlsplit
 
+KEY_VARIABLE = "FEEDAUDIT_JUDGE_API_KEY"
+"""Our own, because an OPENAI_API_KEY is meant for one company, and not for any server."""
+
 _EXAMPLE = "must be a whole address, which begins with http or https and usually ends in /v1."
 
 

@@ -18,12 +18,9 @@ import openai
 from PIL import Image
 
 from classifiers.errors import JudgeError
-from classifiers.judge.address import server_address
+from classifiers.judge.address import KEY_VARIABLE, server_address
 from classifiers.judge.prompt import DECLINE, Content, Question
 from classifiers.judge.reply import Cause, Reply, in_json, read_answer, without_thinking
-
-KEY_VARIABLE = "FEEDAUDIT_JUDGE_API_KEY"
-"""Our own, because an OPENAI_API_KEY is meant for one company, and not for any server."""
 
 MAX_TOKENS = 2048
 """Room for a model that thinks before it answers."""
@@ -62,6 +59,7 @@ class Judge:
         timeout_s: float = 120,
         retries: int = 2,
         max_tokens: int = MAX_TOKENS,
+        key: str | None = None,
     ) -> None:
         self.server, self.model, self.max_tokens = server_address(server), model, max_tokens
         self.rejected: set[str] = set()
@@ -69,7 +67,7 @@ class Judge:
         # No cache in front of the server can answer this one.
         self._trial_text = {"caption": f"test {secrets.token_hex(4)}"}
         self._most_s = (timeout_s + _CONNECT_S) * (retries + 1) + 120 * retries
-        self._key = os.environ.get(KEY_VARIABLE, "").strip()
+        self._key = (os.environ.get(KEY_VARIABLE, "") if key is None else key).strip()
         if not re.fullmatch(r"[!-~]*", self._key):
             raise JudgeError(f"{KEY_VARIABLE} holds a space or a character that no key has.")
         http = httpx2.AsyncClient(

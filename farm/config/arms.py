@@ -180,13 +180,18 @@ class Arm(Form):
         return ":" in self.policy
 
     @property
+    def steers(self) -> bool:
+        """Whether its policy goes by what a post is."""
+        return self.policy not in _NOT_STEERING
+
+    @property
     def steers_strictly(self) -> bool:
         """Whether the campaign's `steer_above` applies. AutoLike's two rules stay as published.
 
         Steering out engages below the threshold, so there a higher one would feed the topic.
         """
         published = self.policy == "autolike" or (self.policy == "threshold" and not self.bundle)
-        return self.steer == "in" and not published and self.policy not in _NOT_STEERING
+        return self.steer == "in" and not published and self.steers
 
     @property
     def needs_bookmarks(self) -> bool:

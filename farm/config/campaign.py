@@ -275,6 +275,11 @@ class Campaign(Form):
             check_fits(self.codebook or Codebook(), self)
         except FormError as error:
             raise FormError(str(error), "codebook", *error.place) from error
+        if self.classifier.judge_above and not (self.judge and self.judge.server):
+            problem = "a judge that steers needs `judge: {server: URL, model: NAME}`."
+            raise FormError(problem, "classifier")
+        if self.classifier.judge_above and not self.judged_arms:
+            raise FormError("no arm steers by a topic, so a judge has nothing to do.", "classifier")
         for number, phase in enumerate(self.phases):
             if phase.kind.searches and not any(arm.queries for arm in self.arms.values()):
                 raise FormError("a search phase needs an arm with `queries`.", "phases", number)
@@ -432,6 +437,20 @@ class Campaign(Form):
             # The stock models score this arm's topic, and `steer_above` is on the scorer's scale.
             above = steering_threshold(self.classifier.for_another_topic(), self.analysis.threshold)
         return replace(goal, topic_threshold=above) if strict else goal
+
+    @property
+    def judged_arms(self) -> list[str]:
+        """Those whose candidates go to a judge that steers."""
+        arms = self.arms if self.classifier.judge_above else {}
+        return [name for name, arm in arms.items() if arm.steers and self.goal_of(name).topic]
+
+    def candidate_goal(self, arm: str) -> agents.Goal | None:
+        """What a post must meet for the judge to be asked. All that the arm's own goal takes do."""
+        if arm not in self.judged_arms:
+            return None
+        goal = self.steering_goal(arm)
+        above = min(self.classifier.judge_above or 1, goal.topic_threshold or goal.threshold)
+        return replace(goal, topic_threshold=above)
 
     def exit_by(self, arm: str) -> WayOut:
         """An arm's own way out, or else the exit phase's."""

@@ -40,12 +40,14 @@ from farm.base.inputs import limits
 from farm.base.inputs.form import Form, FormError, Name, beside, one_of
 from farm.base.inputs.json_lines import read_json
 from farm.base.inputs.versioned import read_versioned
-from farm.config.scorer import ScorerChoice
+from farm.config.scorer import ScorerChoice, is_judge
 
 _UNCOVERED_SHARE = 0.2
 _FAST_UNSURE = 1.0
 _FAST_SHARE = 0.1
 """About how many of its scores the small model hands on."""
+_CANDIDATE = 0.5
+"""What `scorer: judge` gives `judge_above`: the judge sees the posts that would be flagged."""
 _EMBEDDING_S = 0.01
 _COLUMNS = (TOPIC, SENTIMENT, "language", "scored_by", "error", "file", "caption", "transcript")
 
@@ -118,6 +120,9 @@ class Classifier(Form):
     precision: Annotated[Precision, one_of("precision", get_args(Precision))] = "auto"
     detector: Detector | None = None
     scorer: ScorerChoice | None = None
+    # With it, a judge is asked about each post above this topic score, and decides what agents do.
+    # No stored score depends on that, so all arms are measured alike.
+    judge_above: Threshold | None = None
     hypotheses: dict[Name, Name] = Field(default={})
     phrasings: list[Name] = Field(default=[], max_length=20)
     dimensions: dict[Annotated[Name, AfterValidator(_dimension)], Name] = Field(
@@ -135,6 +140,9 @@ class Classifier(Form):
     def _defaults_that_follow_from_other_keys(cls, data: Any, fill: Callable[[Any], Self]) -> Self:
         if not isinstance(data, dict):
             return fill(data)
+        if is_judge(data.get("scorer")):
+            above = data.get("judge_above")
+            data = data | {"scorer": None, "judge_above": _CANDIDATE if above is None else above}
         languages = data["languages"] if isinstance(data.get("languages"), dict) else {}
         derived = {}
         if any(

@@ -248,6 +248,11 @@ class ScorerChoice(Form):
         return f"{which} for '{own}', and '{other}' is left to the stock models."
 
 
+def is_judge(scorer: object) -> bool:
+    """A judge only steers, so `scorer: judge` leaves the scores to the stock models."""
+    return isinstance(scorer, str) and scorer.strip().casefold() == "judge"
+
+
 def texts_in(value: JsonValue) -> Iterator[str]:
     if isinstance(value, str):
         yield value
@@ -323,6 +328,11 @@ def scorer_options(options: dict[str, Any]) -> dict[str, Any]:
     labels, settings = options.pop("scorer_label", []), options.pop("scorer_setting", [])
     if name is not None and keywords is not None:
         raise InputError("Give either --scorer or --keywords.")
+    if is_judge(name):
+        raise InputError(
+            "--scorer judge: as a scorer, a judge only steers a run. To have it read posts, "
+            "`import` them and use `feedaudit judge`."
+        )
     if name is None and (labels or settings):
         raise InputError(f"--scorer-{'label' if labels else 'setting'} needs --scorer.")
     if name is None:

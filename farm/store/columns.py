@@ -176,6 +176,9 @@ COLUMNS = (
     Column("decision_senses", _STRING, Privacy.OPEN,
            lambda step: "+".join(_value(step, "intent", "senses") or ()) or None,
            "With a frame in `wait_for`: the senses that arrived in time to decide, joined by `+`."),
+    Column("judged", _STRING, Privacy.OPEN, "intent.judged",
+           "A steering judge's `yes` or `no`, or else `unsure`, `refused`, `unclear`, `late` or "
+           "`failed`. Null if it was not asked."),
     Column("late", _FLAG, Privacy.OPEN,
            lambda step: step.intent is not None and step.intent["late"],
            "Whether the scores missed `look_s`, so that the item was skipped."),

@@ -3,9 +3,13 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from farm.store.names import MARKS, WORD, KnownNames, NamePattern, spellings
-from farm.store.steps.dataset import Dataset
+
+if TYPE_CHECKING:
+    # A phone's actor masks too, and has no room for pyarrow.
+    from farm.store.steps.dataset import Dataset
 
 Replace = Callable[[str, str], str]
 """From a kind ("user", "link", "post" or "phone") and what was written, to what stands for it."""
@@ -40,9 +44,11 @@ def _left_out(kind: str, written: str) -> str:
 class Masking:
     """Masks mentions, addresses, links, posts' ids, phone numbers and the dataset's creators."""
 
-    def __init__(self, dataset: Dataset, replace: Replace = _left_out) -> None:
-        table = dataset.read(["step"], ["author", "sound"])
-        posts = set(zip(table.texts("author"), table.texts("sound"), strict=True))
+    def __init__(self, dataset: "Dataset | None", replace: Replace = _left_out) -> None:
+        posts: set[tuple[str | None, str | None]] = set()
+        if dataset is not None:
+            table = dataset.read(["step"], ["author", "sound"])
+            posts = set(zip(table.texts("author"), table.texts("sound"), strict=True))
         self._known = KnownNames(name for post in posts for name in _spellings(*post))
         self._replace = replace
 

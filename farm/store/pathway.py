@@ -142,12 +142,13 @@ class Step:
 @dataclass(frozen=True, kw_only=True)
 class Progress:
     """How far a session has got. `late` counts the items whose scores missed their look, and
-    `lateness` is that of the latest."""
+    `lateness` is that of the latest. `judged` counts each outcome of asking a judge."""
 
     steps: int
     rows: int
     late: int
     lateness: LookTimes | None
+    judged: dict[str, int]
     finished: bool
     withdrawn: bool
     parked_at: float | None
@@ -172,6 +173,7 @@ class Pathway:
         self.withdrawn = False
         self.lateness: LookTimes | None = None
         self._late = 0
+        self._judged: dict[str, int] = {}
         self._next_is_timed = True
         self._lasting: dict[str, int] = {}
 
@@ -190,6 +192,7 @@ class Pathway:
             rows=self.steps_done - sum(step.left is not None for step in self.unfinished.values()),
             late=self._late,
             lateness=self.lateness,
+            judged=self._judged,
             finished=self.finished,
             withdrawn=self.withdrawn,
             parked_at=self.parked_at,
@@ -205,6 +208,7 @@ class Pathway:
         }
 
     def load(self, snapshot: dict[str, Any]) -> None:
+        snapshot = {"judged": {}} | snapshot
         for name in vars(self):
             setattr(self, name, snapshot[_snapshot_key(name)])
         self.unfinished = {step.number: step for step in map(Step.load, snapshot["unfinished"])}
@@ -327,6 +331,8 @@ class Pathway:
     def _apply_to_step(self, step: Step, record: StepRecord) -> Step | None:
         step.keep(record)
         self._late += record["type"] == "intent" and record["late"]
+        if record["type"] == "intent" and (said := record.get("judged")):
+            self._judged = self._judged | {said: self._judged.get(said, 0) + 1}
         self._next_is_timed |= record["type"] == "swipe"
         if record["type"] == "left":
             self.on_screen = None

@@ -130,7 +130,10 @@ class Capture(_OfStep):
 
 
 class Intent(_OfStep):
-    """The scores that were acted on, the actions on offer, and those chosen."""
+    """The scores that were acted on, the actions on offer, and those chosen.
+
+    A candidate for the judge has the outcome in `judged`, and the models' topic in `screened`.
+    """
 
     type: Literal["intent"]
     late: bool
@@ -140,6 +143,8 @@ class Intent(_OfStep):
     available: list[str] | None
     actions: list[str]
     senses: NotRequired[list[str]]
+    judged: NotRequired[str]
+    screened: NotRequired[float | None]
     read_s: NotRequired[float]
     score_s: NotRequired[float]
 

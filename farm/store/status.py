@@ -58,6 +58,7 @@ class PhoneStatus(BaseModel):
 
     `seconds_left` goes by the pace so far, and leaves out waits for caps and hours.
     `late_cause`, `late_reason` and `look_s_needed` describe the latest late item.
+    `judged` counts each outcome of asking a judge that steers.
     """
 
     session_id: str
@@ -70,6 +71,7 @@ class PhoneStatus(BaseModel):
     state_since: float = 0.0
     steps: int = 0
     late: int = 0
+    judged: dict[str, int] = {}
     late_cause: str | None = None
     late_reason: str | None = None
     look_s_needed: float | None = None

@@ -11,6 +11,7 @@ from farm.base.errors import counted
 from farm.base.terminal import duration
 from farm.config.classifier import Classifier
 from farm.config.items import LINKS_STOPPED
+from farm.config.judge import JUDGED_SCORES, judged_words
 from farm.store.pathway import LookTimes
 from farm.store.steps.study import Study
 
@@ -70,6 +71,13 @@ def _treatment(findings: Findings) -> Iterator[str]:
         if read_s is not None and score_s is not None:
             cause = f" On those items, {LookTimes(read_s, score_s).explain()}."
         yield f"Items skipped for late scores, which weakens a treatment: {by_arm(late)}.{cause}"
+    for arm, quality in study.arm_quality.items():
+        if silent := {said: n for said, n in quality.judged.items() if said not in JUDGED_SCORES}:
+            yield (
+                f"The judge that steered '{arm}' gave no yes or no for {sum(silent.values()):,} of "
+                f"{sum(quality.judged.values()):,} candidates ({judged_words(silent)}). There, the "
+                "classifier's own score decided."
+            )
     failed = {arm: (q.failed or 0) + (q.in_doubt or 0) for arm, q in study.arm_quality.items()}
     if any(count > 0.05 * study.arm_quality[arm].steps for arm, count in failed.items()):
         yield f"Many steps had an action that failed or is in doubt: {by_arm(failed)}."

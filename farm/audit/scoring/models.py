@@ -63,6 +63,8 @@ def choose_classifier(
             replaced = "scorer" in given or (base.scorer and "detector" in given)
             if base.scorer and not (own or replaced):
                 say(base.scorer.not_for(declared.goal.topic, topic), to=sys.stderr)
+            if base.judge_above and options.get("campaign"):
+                say("A judge only steers, so these are the models' own scores.", to=sys.stderr)
             base = base if own and not replaced else base.for_another_topic()
             # As it is: read again, a scorer from someone's manifest would pass for the user's own.
             settings = base.model_dump(exclude_unset=True) | {"scorer": base.scorer}

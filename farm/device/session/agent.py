@@ -9,6 +9,7 @@ from agents import SKIP, Action, Bundle, Observation
 from classifiers.recipe import TOPIC, Scores
 from farm.base.errors import FeedauditError
 from farm.config.campaign import Campaign
+from farm.config.judge import JUDGED_SCORES
 from farm.config.phases import Itinerary
 from farm.config.plan import Assignment
 from farm.config.profile import Profile
@@ -44,6 +45,8 @@ class Agent:
         self._arm = arm = campaign.arms[assignment.arm]
         self._goal = campaign.agent_goal(assignment.arm)
         self._topic_score = campaign.score_of(campaign.goal_of(assignment.arm))
+        self._candidates = campaign.candidate_goal(assignment.arm)
+        self.topic = campaign.goal_of(assignment.arm).topic
         self.way_out = campaign.exit_by(assignment.arm)
         self.progress = Itinerary(campaign.phases)
         self.policy = arm.make_policy(
@@ -88,23 +91,39 @@ class Agent:
         self._tally[2:] = 0, 0
         self._tell_policy(news)
 
-    def act(self, observation: Observation) -> Bundle:
+    def is_candidate(self, topic: float | None, sentiment: float | None) -> bool:
+        """Whether a judge is to be asked about the post last seen."""
+        goal = self._candidates
+        return bool(goal and self.progress.current.kind.steers and goal.met(topic, sentiment))
+
+    def topic_score(self, scores: Scores) -> float | None:
+        if self._topic_score == TOPIC:
+            return scores.topic
+        return (scores.dimensions or {}).get(self._topic_score or "")
+
+    def act(self, observation: Observation, judged: str | None = None) -> Bundle:
         """What to do with the post last seen."""
-        bundle = self._choose(observation)
+        topic = JUDGED_SCORES.get(judged or "")
+        bundle = self._choose(observation if topic is None else replace(observation, topic=topic))
         if self._counts:
             self._count(observation.topic, observation.sentiment, bundle)
         return bundle
 
     def decide(
-        self, step: int, scores: Scores, available: list[str] | None, *, late: bool = False
+        self,
+        step: int,
+        scores: Scores,
+        available: list[str] | None,
+        *,
+        late: bool = False,
+        judged: str | None = None,
     ) -> Intent:
         """The intent for the item on screen. An ad, a card or a late item has no `available`."""
-        topic, bundle = scores.topic, SKIP
-        if self._topic_score != TOPIC:
-            topic = (scores.dimensions or {}).get(self._topic_score or "")
+        screened = self.topic_score(scores)
+        topic, bundle = JUDGED_SCORES.get(judged or "", screened), SKIP
         if available is not None:
             bundle = self._choose(_observation(topic, scores.sentiment, available))
-        return {
+        intent: Intent = {
             "type": "intent",
             "step": step,
             "late": late,
@@ -114,6 +133,9 @@ class Agent:
             "available": available,
             "actions": [action.value for action in bundle],
         }
+        if judged:
+            intent["judged"], intent["screened"] = judged, screened
+        return intent
 
     def observe(self, record: Record) -> None:
         """Every record of the journal, stored or new. A `block` record holds the lab's `news`."""
@@ -128,7 +150,9 @@ class Agent:
             case "block":
                 self.hear(record["news"])
             case "intent" if record["available"] is not None:
-                self._count(record["topic"], record["sentiment"], record["actions"])
+                # A stopping rule must be the same for an arm that asks no judge.
+                topic = record.get("screened", record["topic"])
+                self._count(topic, record["sentiment"], record["actions"])
                 if self._since is not None and self.progress.current.kind.steers:
                     self._since.append(record)
 

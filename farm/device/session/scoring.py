@@ -11,14 +11,16 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from classifiers import MediaError
+from classifiers.judge.prompt import Content
 from classifiers.recipe import Scores
-from classifiers.senses import CAPTION, SENSES, SPEECH, Capture, Post, Sense
+from classifiers.senses import CAPTION, SCREEN_TEXT, SENSES, SPEECH, Capture, Post, Sense
 from farm.base.errors import SetAsideError
 from farm.config.campaign import BLOCK_STEPS, Campaign
 from farm.config.items import NOT_COPIED, POSTS
 from farm.device.phones.links import LinkReader, UnavailableError
 from farm.device.session.app_ui import AppUI
 from farm.store.folder import RunFolder
+from farm.store.masking import Masking
 from farm.store.pathway import Step
 from farm.store.records import Scored
 
@@ -40,6 +42,8 @@ class Models(Protocol):
     def score(self, post: Post, *, urgent: bool) -> Future[Scores]: ...
 
     def read(self, sense: str, media: bytes) -> Future[str]: ...
+
+    def judge(self, topic: str, content: Content, sources: list[str]) -> Future[str]: ...
 
 
 @dataclass(frozen=True)
@@ -215,6 +219,20 @@ class StepScorer:
             decision = decision if fuller[0] == Scores() else fuller
         return decision
 
+    def ask_judge(self, step: Step, topic: str, senses: list[str], deadline: float) -> str:
+        """What the judge says of the texts that these senses gave, or why it says nothing."""
+        read = [sense for sense in (SPEECH, SCREEN_TEXT) if sense.name in senses]
+        readings = {s: reading.result() for s, reading in self.readings.of(step, read).items()}
+        texts = {"caption": _post(step, readings).caption}
+        texts |= {sense.column: reading.value for sense, reading in readings.items()}
+        # No picture and no sound's title goes with them: either may show the creator's name.
+        mask = partial(Masking(None).text, author=step.seen["author"], sound=step.seen["sound"])
+        blind = Content({name: mask(text) for name, text in texts.items() if text})
+        said = self._models.judge(topic, blind, [text for text in texts.values() if text])
+        if not self._arrive(step, [said], None, deadline):
+            return "late"
+        return "failed" if said.exception() else said.result()
+
     def collect(self) -> list[Future[Any]]:
         """Journal the final scores that have arrived. Return what the next block must wait for.
 
@@ -291,9 +309,7 @@ class StepScorer:
 
     def _ask(self, step: Step, readings: dict[Sense, Reading], *, urgent: bool) -> Future[Scores]:
         """The same question is put once, so most steps' final scores are those decided on."""
-        whole = (reading.full_caption for reading in readings.values() if reading.full_caption)
-        values = {sense.name: reading.value for sense, reading in readings.items()}
-        post = Post(next(whole, step.seen["caption"]), step.seen["sound"], values)
+        post = _post(step, readings)
         requests = self._requests.setdefault(step.number, _Requests())
         if post not in requests.scores:
             requests.scores[post] = self._models.score(post, urgent=urgent)
@@ -309,6 +325,12 @@ class StepScorer:
         if step.capture or _has_frame(step):
             self._journal.sync()
         self.readings.forget(step)
+
+
+def _post(step: Step, readings: dict[Sense, Reading]) -> Post:
+    whole = (reading.full_caption for reading in readings.values() if reading.full_caption)
+    values = {sense.name: reading.value for sense, reading in readings.items()}
+    return Post(next(whole, step.seen["caption"]), step.seen["sound"], values)
 
 
 def _record(step: Step, readings: dict[Sense, Reading], scores: Future[Scores]) -> Scored:

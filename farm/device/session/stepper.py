@@ -29,6 +29,8 @@ from farm.store.records import Evidence, Left
 _SCREENSHOT_SHARE = 0.9
 # The link or the sound is taken after the picture, and within the same look.
 _SCREENSHOT_BEFORE_SOUND_S = 2.0
+# For deciding and for the journal, once a judge has been waited for in vain.
+_DECIDING_S = 0.05
 
 
 @dataclass
@@ -259,14 +261,20 @@ class Stepper:
     def _decide(self, step: Step, markers: list[str]) -> None:
         now = self.clock.now()
         read_s = now - self.ui.readable_at
-        decision = self.scoring.for_decision(step, self._end_of_look(step, now))
+        decision = self.scoring.for_decision(step, deadline := self._end_of_look(step, now))
         if decision is None:
             self.late += 1
             intent = self.agent.decide(step.number, Scores(), None, late=True)
         else:
             self.late = 0
             scores, senses = decision
-            intent = self.agent.decide(step.number, scores, permitted(self._offered(), markers))
+            agent, available, judged = self.agent, permitted(self._offered(), markers), None
+            if agent.topic and agent.is_candidate(agent.topic_score(scores), scores.sentiment):
+                # Never past the look, or a candidate would be watched for longer than other posts.
+                until = self.campaign.look_s - step.on_screen_s(0)
+                until = deadline if step.interrupted else min(deadline, until)
+                judged = self.scoring.ask_judge(step, agent.topic, senses, until - _DECIDING_S)
+            intent = agent.decide(step.number, scores, available, judged=judged)
             if self.campaign.awaited_frames:
                 intent["senses"] = senses
         intent["read_s"], intent["score_s"] = read_s, self.clock.now() - now

@@ -15,6 +15,8 @@ from pathlib import Path
 import ray
 
 from classifiers.cache import Cache
+from classifiers.judge.prompt import Content
+from classifiers.judge.steering import SteeringJudge
 from classifiers.precision import settled
 from classifiers.recipe import SCORER, Scores
 from classifiers.senses import PICTURE, Post
@@ -85,6 +87,11 @@ class Dispatcher:
             await self._open()
             return await self._service.read(sense, media)
 
+    async def judge(self, topic: str, content: Content, sources: list[str]) -> str:
+        """Asked from here, so only the head needs the server and its key."""
+        await self._open()
+        return await self._judge.ask(topic, content, sources)
+
     @contextmanager
     def _counted(self, size: int) -> Iterator[None]:
         self._requests += 1
@@ -109,6 +116,8 @@ class Dispatcher:
         if any(own.shares for own in self._worker_specs):
             self._following = asyncio.create_task(self._follow_hosts())
         await asyncio.to_thread(load_word_lists)
+        if spec.judge:
+            self._judge = await asyncio.to_thread(SteeringJudge, spec.judge, cache, spec.judge_key)
         # Every phone would wait while the garbage collector went through them.
         gc.freeze()
         self._service = ModelService(
@@ -156,6 +165,9 @@ class Pool:
 
     def score(self, post: Post, *, urgent: bool) -> Future[Scores]:
         return self.dispatcher.call(Dispatcher.score, post, urgent)
+
+    def judge(self, topic: str, content: Content, sources: list[str]) -> Future[str]:
+        return self.dispatcher.call(Dispatcher.judge, topic, content, sources)
 
     def read(self, sense: str, media: bytes) -> Future[str]:
         """While the pool has no room for more media, the file waits here."""

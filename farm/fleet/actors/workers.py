@@ -10,7 +10,7 @@ import os
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from classifiers import ClassifierError, ModelError
 from classifiers.cache import SET_ASIDE
 from classifiers.checkpoints import Checkpoint, fetch
 from classifiers.errors import out_of_memory
+from classifiers.judge.steering import JudgeSpec
 from classifiers.local import Loaded, load_model
 from classifiers.recipe import SCORER, Recipe
 from classifiers.scorer import Content
@@ -51,6 +52,8 @@ class PoolSpec:
     recipe: Recipe
     cache_folder: Path
     senses: Sequence[Sense] = ()
+    judge: JudgeSpec | None = None
+    judge_key: str = field(default="", repr=False)
     workers_per_gpu: int = 1
     batch_s: float = 1
     real_time: bool = False
@@ -325,7 +328,7 @@ class Workers:
         raises = deaths = 0
         while True:
             worker = start_actor("a model worker", options, _Worker)
-            loading = worker.send(_Worker.load, self._pool, spec, seat.card)
+            loading = worker.send(_Worker.load, replace(self._pool, judge_key=""), spec, seat.card)
             loaded = outcome = await _outcome(loading, None)
             if not isinstance(loaded, _Failure):
                 outcome = await self._try(worker, self._harmless)

@@ -25,6 +25,7 @@ from farm.device.session.scoring import MOST_FRAMES
 from farm.fleet.alerts import receivers
 from farm.fleet.preflight.forecast import DiskSpace, PhoneSpeed, pool_warning
 from farm.fleet.preflight.phone_checks import Check, PhoneCheckup, check, failed, step_time
+from farm.fleet.preflight.steering_judge import judge_problems
 
 _HOST = "host"
 _SPARE_BYTES = 10**9
@@ -47,6 +48,9 @@ class Doctor:
         groups = 2 if campaign.compare_groups else 1
         accounts = campaign.accounts_per_arm * len(campaign.arms) * groups
         yield from (_packages(), _disk(campaign, accounts), *_gpu(loads_torch=models))
+        if campaign.judged_arms:
+            self.display.stage("Trying the judge")
+            yield _judge(campaign)
         if self.link:
             yield _link(_HOST, campaign.profile(), [self.link.strip()])
         for lab in inventory.labs:
@@ -173,6 +177,12 @@ def _link(subject: str, profile: Profile, links: Sequence[str]) -> Check:
             return Check(subject, "link", "failed", str(error), mend)
     outcome = f"read a post and its {len(media):,} bytes of media" if media else "read a photo post"
     return check(subject, "link", bool(media), outcome, "Try a video's link as well.", "warning")
+
+
+def _judge(campaign: Campaign) -> Check:
+    fault, slow = judge_problems(campaign)
+    found, _, mend = (fault or "".join(slow) or "it answers in time").partition(". ")
+    return check(_HOST, "judge", not (fault or slow), found, mend, "failed" if fault else "warning")
 
 
 def _gpu(*, loads_torch: bool) -> Iterator[Check]:

@@ -23,6 +23,7 @@ from farm.device.session.app_ui import SLIDE_S
 from farm.device.session.caps import DAY_S, Use, earliest_room
 from farm.device.session.scoring import MOST_FRAMES
 from farm.fleet.preflight.preparation import Setup
+from farm.fleet.preflight.steering_judge import judge_problems
 from farm.store.pathway import LookTimes, scoring_time
 from farm.virtual import Harshness
 
@@ -189,7 +190,7 @@ def forecast(setup: Setup, start: float) -> Forecast:
         link_copies=items if campaign.media == "link" else 0,
         disk_bytes=DiskSpace.of(campaign, len(plan)),
         smallest_p=smallest,
-        warnings=[*_test_warnings(campaign, smallest), *design_warnings(setup)],
+        warnings=[*_test_warnings(campaign, smallest), *design_warnings(setup), *_judge(campaign)],
     )
 
 
@@ -331,6 +332,11 @@ def _test_warnings(campaign: Campaign, smallest_p: float | None) -> Iterator[str
             f"No result can reach alpha ({campaign.analysis.alpha:g}), since p cannot fall below "
             f"{smallest_p:.3g}. Use more accounts, or fewer arms, tracked topics or labs."
         )
+
+
+def _judge(campaign: Campaign) -> list[str]:
+    fault, slow = judge_problems(campaign)
+    return [f"{fault} Until then, `run` will not start."] if fault else slow
 
 
 def design_warnings(setup: Setup) -> Iterator[str]:

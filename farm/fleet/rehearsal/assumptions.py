@@ -16,7 +16,15 @@ from farm.config.campaign import Campaign
 from farm.config.inventory import Inventory
 from farm.config.items import POSTS
 from farm.config.worlds import WORLDS, WorldSettings, world_settings
-from farm.fleet.rehearsal.content import Content, Errors, StockedWorld, goal_holders, with_base_rate
+from farm.fleet.rehearsal.content import (
+    JUDGE_ANSWERS,
+    JUDGE_RIGHT,
+    Content,
+    Errors,
+    StockedWorld,
+    goal_holders,
+    with_base_rate,
+)
 from farm.fleet.rehearsal.fleet import Fleet
 from farm.fleet.rehearsal.power import Trials
 from farm.virtual import Platform, read_catalogue, world_definition
@@ -80,6 +88,12 @@ def prepare(
     rare = all(w.contents[None].share(w.truths[TOPIC]) < _RARE for w in made.values())
     rare &= campaign.goal.topic is not None and campaign.classifier.recipe == "standard"
     errors = _errors(campaign, options, notes, rare=rare)
+    if campaign.judged_arms:
+        notes.append(
+            f"The judge that steers is assumed to answer {JUDGE_ANSWERS:.0%} of candidates in "
+            f"time, and to be right in {JUDGE_RIGHT:.0%} of its answers. Nobody has measured that, "
+            "and no server was asked. Rehearse without the judge too, and plan for the worse."
+        )
     return Trials(campaign, fleet, worlds, errors, list(dict.fromkeys(notes)))
 
 

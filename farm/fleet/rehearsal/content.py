@@ -28,6 +28,22 @@ _RESAMPLED_POSTS = 1000
 _TAIL = 1.5
 _TINY = 1e-12
 
+JUDGE_ANSWERS, JUDGE_RIGHT = 0.9, 0.8
+"""The share of candidates that a steering judge is assumed to answer in time, and of those answers
+that are right. Published judges do better on posts at large, but candidates have already misled
+one model, and a judge that steers sees no picture."""
+
+
+@dataclass(frozen=True)
+class JudgedScores:
+    """A table of scores, with what a steering judge `says` of a post, by its id."""
+
+    scores: ScoreTable
+    says: Callable[[str], str]
+
+    def __call__(self, item_id: str) -> tuple[float | None, float | None]:
+        return self.scores(item_id)
+
 
 @dataclass(frozen=True)
 class Errors:
@@ -119,6 +135,12 @@ class Content:
         scores = errors.judge(self.truth[part], self._category, self._shares, rng)
         return np.where(self._scorable, scores if part == TOPIC else scores > 0.5, np.nan)
 
+    def steering_judge(self, rng: np.random.Generator) -> Callable[[str], str]:
+        """Like a model's, its mistakes and its silences belong to posts."""
+        right, answers = rng.random((2, len(self._ids))) < [[JUDGE_RIGHT], [JUDGE_ANSWERS]]
+        said = np.where(answers, np.where(self.truth[TOPIC] == right, "yes", "no"), "refused")
+        return lambda item_id: str(said[self._position[item_id]])
+
     def by_id(self, topic: Floats, sentiment: Floats) -> ScoreTable:
         """A trial shows few of a world's posts, so each is looked up only when it is shown."""
 
@@ -171,6 +193,9 @@ class StockedWorld:
         for arm in goal_holders(campaign):
             topic = campaign.score_of(campaign.goal_of(arm))
             tables[arm] = content.by_id(scores[topic] if topic else unscored, scores[SENTIMENT])
+            if campaign.judged_arms:
+                own = seeds.stream(campaign.seed, f"judge of {topic}")
+                tables[arm] = JudgedScores(tables[arm], self.contents[arm].steering_judge(own))
         return scores, tables
 
 

@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -29,6 +30,7 @@ from farm.store.status import (
     write_status,
 )
 
+_JUDGE_MISSES = 10
 _SOONEST_S = 1
 _MAY_PLAY = ("starting", "running", "stopped")
 
@@ -50,6 +52,7 @@ class Monitor:
         self._running_since: dict[str, tuple[float, int]] = {}
         self._counted: set[str] = set()
         self._told: set[tuple[str, ...]] = set()
+        self._judge_missed: Counter[str] = Counter()
         self._written, self._written_at = "", -math.inf
         self._alerts = Alerts(manifest, display.notice)
         self._status.alerts_missing = self._alerts.missing
@@ -143,6 +146,7 @@ class Monitor:
             for session_id, own in progress.items():
                 phone = self._phones[session_id]
                 phone.late, phone.state = own.late, "finished" if own.finished else phone.state
+                self._note_judged(phone, own.judged)
                 self._count(phone, own.steps)
                 if own.lateness:
                     self._note_late(phone, own.lateness)
@@ -188,6 +192,17 @@ class Monitor:
         phone.steps = max(phone.steps, steps)
         phone.seconds_left = None if phone.state == "finished" else phone.seconds_left
         self._counted.add(phone.session_id)
+
+    def _note_judged(self, phone: PhoneStatus, judged: dict[str, int]) -> None:
+        """Call before `_count`. An alert goes out each time that the judge falls silent."""
+        new, phone.judged = Counter(judged) - Counter(phone.judged), judged
+        if not new or phone.session_id not in self._counted:
+            return
+        missed, before = new["late"] + new["failed"], self._judge_missed[phone.lab]
+        self._judge_missed[phone.lab] = now = before + missed if missed == new.total() else 0
+        if before < _JUDGE_MISSES <= now:
+            news = f"has had no reply from the judge in time for {now} posts in a row. Until it "
+            self._alert_lab(phone.lab, "judge", f"{news}does, the models' own scores steer.")
 
     def _note_late(self, phone: PhoneStatus, times: LookTimes) -> None:
         phone.late_cause, phone.late_reason = times.cause, times.explain()

@@ -1,5 +1,6 @@
 """Starting a new run, and resuming one if only what may differ does."""
 
+import os
 import shlex
 import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from classifiers.cache import default_folder
 from classifiers.checkpoints import Checkpoint
+from classifiers.judge.address import KEY_VARIABLE
 from farm.audit.scoring.models import blaming, fetch_models, recipe_of
 from farm.audit.scoring.scorers import ScorerSpec
 from farm.base.errors import FeedauditError, InputError, shorten, suggest
@@ -29,6 +31,7 @@ from farm.fleet.cluster import kept_runs
 from farm.fleet.cluster.start import attached_ray, embedded_ray
 from farm.fleet.preflight.forecast import design_warnings
 from farm.fleet.preflight.preparation import Setup, check_labs, lab_profiles, lacking, new_manifest
+from farm.fleet.preflight.steering_judge import judge_spec, judge_warnings
 from farm.fleet.run.labs import create_virtual_labs, session_specs
 from farm.fleet.run.monitor import Monitor
 from farm.fleet.run.scorer_mends import as_scored_now, with_mend
@@ -70,6 +73,7 @@ def start_run(
     if campaign.judge and campaign.judge.server:
         note_named(campaign.judge.server)
     with _ray_block(cluster, display) as ray:
+        _try_judge(campaign, display)
         warnings = check_labs(campaign, setup.labs, setup.plan, setup.profiles, cluster=cluster)
         real = {lab.name for lab in setup.labs if lab.virtual is None}
         accounts = [assignment.account for assignment in setup.plan if assignment.lab in real]
@@ -135,6 +139,7 @@ def resume_run(
         profiles = lab_profiles(manifest.campaign, labs)
         for _, problem in lacking(manifest.campaign, labs):
             raise InputError(f"{run}: {problem}")
+        _try_judge(manifest.campaign, display)
         with _ray_block(manifest.cluster, display) as ray:
             if not manifest.cluster:
                 # A phone that has gone missing, like a lab that is cut off, holds up only itself.
@@ -145,6 +150,13 @@ def resume_run(
             pool = _open_pool(ray, run, scoring, checkpoints, run / FILE_NAME, display)
             write_manifest(run, manifest)
             _run_to_end(run, manifest, profiles, pool, display)
+
+
+def _try_judge(campaign: Campaign, display: Display) -> None:
+    if campaign.judged_arms:
+        display.stage("Trying the judge")
+        for warning in judge_warnings(campaign):
+            display.notice(f"Warning: {warning}")
 
 
 def _nothing_to_do(folder: RunFolder, manifest: Manifest) -> bool:
@@ -192,6 +204,9 @@ def _open_pool(
         recipe,
         default_folder(),
         senses=campaign.read_senses,
+        judge=judge_spec(campaign) if campaign.judged_arms else None,
+        # In a cluster, an actor has the supervisor's environment and not this command's.
+        judge_key=os.environ.get(KEY_VARIABLE, ""),
         workers_per_gpu=campaign.classifier.workers_per_gpu,
         # A caption may wait for one batch and then be in the next.
         batch_s=campaign.look_s / 3,
@@ -238,7 +253,8 @@ def _run_to_end(
 def check_unchanged(run: Path, manifest: Manifest, *, as_planned: bool) -> Manifest:
     """Whoever has edited the campaign expects it to take effect, and it never does.
 
-    Only the app's own profile may change: the manifest is returned with that read afresh.
+    Only the app's own profile and the judge's address may change: the manifest is returned with
+    those read afresh.
     """
     file, changed, campaign = manifest.campaign_file, "", manifest.campaign
     edits = [*manifest.changed_declaration(), *changed_scoring(read_seal(RunFolder(run)), manifest)]
@@ -253,6 +269,9 @@ def check_unchanged(run: Path, manifest: Manifest, *, as_planned: bool) -> Manif
                 )
             today = today.with_scorer(began)
         campaign = campaign.model_copy(update={"app_profile": today.app_profile})
+        if campaign.judge and today.judge:
+            judge = campaign.judge.model_copy(update={"server": today.judge.server})
+            campaign = campaign.model_copy(update={"judge": judge})
         stored, written = (campaign_json(c.model_dump(mode="json")) for c in (campaign, today))
         changed = differences(written, stored) if edits else differences(stored, written)
     if edits:

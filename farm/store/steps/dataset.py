@@ -28,7 +28,10 @@ from farm.store.seal import Seal, changed_files, changed_scoring, changed_since_
 from farm.store.staged import complete_changes
 from farm.store.steps.feeds import LABELS, Whole, score_numbers, step_numbers
 
-_FEW_VALUES = (*LABELS, "phase", "kind", "disclosure", "language", "action", "applied", "outcome")
+_FEW_VALUES = (
+    *(*LABELS, "phase", "kind", "disclosure", "language"),
+    *("judged", "action", "applied", "outcome"),
+)
 _FLAGS = ("simulated", "late")
 # Read as empty, they would be reported as no late scores and no failed actions.
 _NEVER_IMPORTED = ("late", "action", "outcome")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,7 @@ from farm.store.steps.feeds import AccountSteps, Flags, flags, posts, rows_with
 
 QUALITY_COLUMNS = (
     "late",
+    "judged",
     "action",
     "applied",
     "outcome",
@@ -41,6 +43,7 @@ class ArmQuality:
     It `acted` on a step of the feed if it did more than skip, and that did not fail.
     Every arm looks for the same time before it skips, so `skip_dwell_s` should not differ.
     `late_read_s` and `late_score_s` are the means of the late items' two parts of a look.
+    `judged` counts each outcome of asking a judge that steers.
     """
 
     steps: int
@@ -49,6 +52,7 @@ class ArmQuality:
     late: int | None
     late_read_s: float | None
     late_score_s: float | None
+    judged: dict[str, int]
     failed: int | None
     in_doubt: int | None
     links_refused: int | None
@@ -80,7 +84,11 @@ def arm_quality(table: Table, events: Sequence[Event]) -> dict[str, ArmQuality]:
     skipped = rows_with(table, "action", "skip".__eq__)
     failed = rows_with(table, "outcome", "failed".__eq__)
     acted = rows_with(table, "action", bool) & ~(skipped | failed | rows_with(table, "query", bool))
-    columns = {
+    judged: list[dict[str, int]] = [{} for _ in names]
+    for said in filter(None, table.codes("judged")[1]) if "judged" in table else ():
+        for code, number in enumerate(count("judged", rows_with(table, "judged", said.__eq__))):
+            judged[code] |= {said: number} if number else {}
+    columns: dict[str, Sequence[Any]] = {
         "acted": count("action", acted),
         "links_refused": count("media_error", refused),
         "other_media_errors": count("media_error", unheard & ~refused),
@@ -89,6 +97,7 @@ def arm_quality(table: Table, events: Sequence[Event]) -> dict[str, ArmQuality]:
         "late": count("late", late),
         "late_read_s": mean("read_s", late),
         "late_score_s": mean("score_s", late),
+        "judged": judged,
         "failed": count("outcome", failed),
         "in_doubt": count("outcome", rows_with(table, "outcome", "unknown".__eq__)),
         "dwell_s": mean("dwell_s", post),

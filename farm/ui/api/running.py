@@ -6,6 +6,7 @@
 import signal
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -252,8 +253,11 @@ def _table(facts: dict[str, Any]) -> list[str]:
 
 
 def _remarks(run: Path, facts: dict[str, Any]) -> Iterator[str]:
+    from farm.config.judge import judged_words
     from farm.store.status import wait_words
 
+    if judged := sum((Counter(phone["judged"]) for phone in facts["phones"]), Counter[str]()):
+        yield f"Candidates that went to the judge: {judged_words(judged)}."
     if (waiting := facts["pool"]["waiting"]) is not None:
         yield f"Model pool: {waiting:,} requests waiting."
     if frames := sum(phone["frames_waiting"] for phone in facts["phones"]):

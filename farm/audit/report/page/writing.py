@@ -33,6 +33,8 @@ from farm.base.inputs import limits
 from farm.base.inputs.text import read_bytes
 from farm.base.terminal import duration
 from farm.config.campaign import Campaign
+from farm.config.digest import portable_model
+from farm.config.judge import judged_words
 from farm.config.phases import Phase
 from farm.store.manifest import Manifest
 from farm.store.outputs import Output, OutputFile
@@ -225,12 +227,23 @@ def _design(findings: Findings, manifest: Manifest) -> Iterator[str]:
     phases = (_phase(phase, campaign) for phase in campaign.phases)
     yield f"Each was to go through {', then '.join(phases)}."
     yield from (arm_sentence(campaign, arm) for arm in campaign.arms)
+    if judged := campaign.judged_arms:
+        qualities = findings.study.arm_quality.values()
+        replies = sum((Counter(quality.judged) for quality in qualities), Counter[str]())
+        yield (
+            f"To steer, accounts in {quoted(judged)} asked a language model, "
+            f"{portable_model(campaign.judge.model) if campaign.judge else 'the judge'}, whether a "
+            f"post was on topic, if it scored above {campaign.classifier.judge_above:g}. The model "
+            f"saw only the post's text, and changed no stored score. Its replies: "
+            f"{judged_words(replies)}."
+        )
     cuts = {arm: campaign.steering_goal(arm).topic_threshold for arm in campaign.arms}
     for above in sorted(set(filter(None, cuts.values())) - {campaign.analysis.threshold}):
         strict = [arm for arm in cuts if cuts[arm] == above]
         yield (
-            f"To steer, accounts in {quoted(strict)} took a post to be on topic only if it scored "
-            f"above {above:g}. That threshold was fixed before the first step."
+            f"{'Without its yes or no' if judged else 'To steer'}, accounts in {quoted(strict)} "
+            f"took a post to be on topic only if it scored above {above:g}. That "
+            "threshold was fixed before the first step."
         )
     yield f"Every arm looked at each item for {campaign.look_s:g} s."
 

@@ -12,11 +12,14 @@ import pytest
 
 from classifiers import ModelError
 from classifiers.checkpoints import Checkpoint
+from classifiers.judge.prompt import Content, Question
+from classifiers.judge.steering import JudgeSpec
 from classifiers.recipe import Recipe
 from classifiers.senses import SENSES, Post
 from farm.base.errors import FeedauditError, SetAsideError
 from farm.fleet.cluster.start import embedded_ray
 from tests.chaos import eventually
+from tests.judge_server import HANG, MODEL, JudgeServer
 
 pytestmark = pytest.mark.heavy
 
@@ -170,7 +173,7 @@ def test_a_handle_brings_nothing_heavy_into_an_actor(shared):
     class Holder:
         def use(self, handle):
             handle.score(Post("light"), urgent=True).result()
-            return {"av", "pyarrow", "torch", "wordninja", "py3langid"} & set(sys.modules)
+            return {"av", "openai", "pyarrow", "torch", "wordninja", "py3langid"} & set(sys.modules)
 
     assert Holder.remote().use.remote(shared[0]).future().result(WAIT_S) == set()
 
@@ -195,6 +198,18 @@ def test_a_model_that_breaks_ends_in_an_error_with_nothing_set_aside(tmp_path):
         score(pool, "anything")
     assert "in answer" in Path(str(info.value).split("traceback is in ")[1][:-1]).read_text()
     assert not (tmp_path / "cache" / "set-aside").exists()
+
+
+def test_phones_that_meet_one_post_share_one_request_to_the_judge(tmp_path):
+    with JudgeServer(
+        lambda request: HANG if "hang" in request.post["caption"] else "yes"
+    ) as server:
+        spec = JudgeSpec(server.url, MODEL, {"pets": Question("Is it about pets?")}, within_s=5)
+        pool = make_pool(tmp_path, judge=spec, judge_key="the-drivers-key")
+        captions = ("hang", "dog", "hang", "dog")
+        calls = [pool.judge("pets", Content({"caption": text}), [text]) for text in captions]
+        assert [call.result(WAIT_S) for call in calls] == ["late", "yes", "late", "yes"]
+    assert [r.headers["authorization"] for r in server.requests] == ["Bearer the-drivers-key"] * 2
 
 
 def test_a_model_that_cannot_load_is_a_plain_error(tmp_path):
