@@ -67,7 +67,7 @@ class BlindSheet:
             post = BlindPost(replace(row, texts=texts), sessions[at], int(views.step[at]))
             self.posts.append(post)
         self.questions = {
-            name: _question(self.book, name, lambda quote: mask(quote, None, None))
+            name: question_for(self.book, name, lambda quote: mask(quote, None, None))
             for name in self.book.questions
         }
 
@@ -86,7 +86,7 @@ class BlindSheet:
             return None
 
 
-def _question(book: Codebook, name: str, mask: Callable[[str], str]) -> Question:
+def question_for(book: Codebook, name: str, mask: Callable[[str], str]) -> Question:
     asked = book.questions[name]
     instructions = [
         _ABOUT_THE_TEXT,
