@@ -49,6 +49,11 @@ class GpuHost:
             self.silent = True
         return not self.silent
 
+    async def is_lost(self) -> bool:
+        """A node that was started again answers at the same port as this one did."""
+        alive = await asyncio.to_thread(gpu_hosts)
+        return not (any(host.node_id == self.node_id for host in alive) and await self.answers())
+
 
 def gpu_hosts() -> list[GpuHost]:
     """Those that Ray takes to be alive."""

@@ -17,7 +17,7 @@ import ray
 from classifiers.cache import Cache
 from classifiers.judge.prompt import Content
 from classifiers.judge.steering import SteeringJudge
-from classifiers.precision import settled
+from classifiers.precision import Precision, settled
 from classifiers.recipe import SCORER, Scores
 from classifiers.senses import PICTURE, Post
 from classifiers.service import TEXT, ModelService, load_word_lists
@@ -148,12 +148,18 @@ class Pool:
     """
 
     def __init__(self, spec: PoolSpec) -> None:
-        if spec.recipe.precision == "auto":
-            # Once, so that every worker gets the same, whenever and wherever it starts. Without
-            # a GPU they run on the head, as this process does.
-            precision = settled("auto", "gpu" if ray.cluster_resources().get("GPU") else "cpu")
-            spec = replace(spec, recipe=spec.recipe.model_copy(update={"precision": precision}))
-        self.recipe = spec.recipe
+        # `auto` is settled once, so that every worker gets the same, whenever and wherever it
+        # starts. Without a GPU they run on the head, as this process does.
+        asked, expected = spec.recipe.precision, "gpu" if gpu_hosts() else "cpu"
+        self._start(spec, asked and settled(asked, expected))
+        if asked == "auto" and (expected, self.device) == ("gpu", "cpu"):
+            # torch cannot use the cards, and a CPU is very slow in their precision.
+            self.dispatcher.kill()
+            self._start(spec, "float32" if in_cluster() else settled(asked, "cpu"))
+
+    def _start(self, spec: PoolSpec, precision: Precision | None) -> None:
+        self.recipe = spec.recipe.model_copy(update={"precision": precision})
+        spec = replace(spec, recipe=self.recipe)
         # Scoring twice does no harm, so Ray may send a dead dispatcher's calls to the next.
         options = RESTARTING | placed_on(None) | {"max_concurrency": 2 * spec.most_requests}
         self.dispatcher = start_actor("the model pool", options, Dispatcher, spec, _place(spec))

@@ -97,8 +97,8 @@ class _Seat:
     card: int
     copy: int
 
-    async def answers(self) -> bool:
-        return self.host is None or await self.host.answers()
+    async def is_lost(self) -> bool:
+        return self.host is not None and await self.host.is_lost()
 
 
 class _WrongDeviceError(FeedauditError):
@@ -336,7 +336,7 @@ class Workers:
                     self._admit(worker, seat, *loaded)
                     return worker
             worker.kill()
-            if not await seat.answers():
+            if await seat.is_lost():
                 await asyncio.sleep(_PING_S)
                 continue
             raises, deaths = raises + bool(outcome.error), deaths + (not outcome.error)
@@ -386,7 +386,7 @@ class Workers:
                 # After a fault on a GPU, a process can fail on everything until it is replaced.
                 spoilt = raised and isinstance(await self._try(worker, self._harmless), _Failure)
                 died = spoilt or (isinstance(outcome, _Failure) and not raised)
-                if died and not await seat.answers():
+                if died and await seat.is_lost():
                     return
                 _settle(answer, _Failure() if spoilt else outcome)
             except Exception as error:  # A fault of ours must not leave the callers waiting.
@@ -405,7 +405,7 @@ class Workers:
         """If the host falls silent meanwhile, the batch is also offered to the other workers."""
         trying = asyncio.create_task(self._try(worker, batch))
         while seat.host and (await asyncio.wait([trying], timeout=_HOST_ASKED_AFTER_S))[1]:
-            if not await seat.answers():
+            if not await seat.host.answers():
                 self._batches.put_nowait((batch, answer))
                 break
         return await trying

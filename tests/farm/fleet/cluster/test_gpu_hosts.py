@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from classifiers.checkpoints import fetch
+from farm.config.campaign import BLOCK_STEPS
 from farm.store.folder import RunFolder
 from farm.store.parts import read_steps
 from farm.store.status import read_status
@@ -94,26 +95,27 @@ def test_losing_one_of_two_gpu_hosts_parks_no_lab(tmp_path):
         files = (head.folder / "c.yaml", "--inventory", head.folder / "i.yaml", "--out", run)
         driver = head.spawn(sys.executable, "-c", WITH_STAND_INS, "run", *files, "--cluster")
 
-        def homes():
-            return [gestures(head, serial).count("home") for serial in serials(head)]
+        def parkings():
+            """Beyond the one with which each block of steps ends."""
+            homes = [gestures(head, serial).count("home") for serial in serials(head)]
+            return [n - done // BLOCK_STEPS for n, done in zip(homes, swipes(head), strict=True)]
+
+        def has_parked():
+            return any(now > then for now, then in zip(parkings(), at_first, strict=True))
 
         def take_steps(count):
-            goal = max(swipes(head)) + count
-            until(
-                lambda: min(swipes(head)) >= goal or homes() != at_first or driver.poll(),
-                "the phones take steps",
-            )
+            goal = min(swipes(head)) + count
+            until(lambda: min(swipes(head)) >= goal or has_parked() or driver.poll(), "more steps")
             assert driver.poll() is None, driver.stderr.read()
-            assert homes() == at_first, "the lab has parked"
+            assert not has_parked()
 
         until(lambda: min(swipes(head)) or driver.poll(), "the run begins")
-        at_first = homes()
-        take_steps(0)
+        at_first = parkings()
         placed = {host: noted(host, "loaded") for host in cards}
 
         # Nobody is told of this, so Ray goes on for half a minute as if the host were there.
         net.cut(big)
-        take_steps(4)
+        take_steps(5)
         assert placed == {host: one_of_each(own) for host, own in cards.items()}
 
         # It comes back as a new node, with another card, and then has to do all the work.
@@ -124,13 +126,15 @@ def test_losing_one_of_two_gpu_hosts_parks_no_lab(tmp_path):
         finish(join(big, head, ["7"]))
         until(lambda: noted(big, "answered"), "the host that came back answers")
         small.power_off()
-        take_steps(4)
+        take_steps(5)
         assert noted(big, "loaded") == one_of_each(["7"])
 
         head.feedaudit("stop", run)
         until(lambda: not read_status(run).live, "the driver ends")
         rows = read_steps(RunFolder(run)).to_pylist()
         assert not any(row["score_error"] for row in rows)
+        assert not (run / "errors.log").exists()
+        print(f"{sum(row['late'] for row in rows)} of {len(rows)} steps were late")
         for serial in serials(head):
             own = sorted((row for row in rows if row["account"] == serial.lower()), key=by_step)
             shown = read_impressions(head.folder / "rack", serial)
