@@ -28,7 +28,6 @@ from classifiers.keywords import pattern_of
 from farm.base.errors import InputError, counted, shorten
 from farm.base.inputs import limits
 from farm.base.inputs.form import Form, FormError, Name, beside
-from farm.base.inputs.table import read_table
 from farm.base.inputs.text import check_file, read_text
 from farm.base.redaction import without_credentials
 from farm.config import own_code
@@ -290,6 +289,9 @@ def _column(file: Path) -> list[str] | None:
     """The keywords in a table's column `keyword`. None for a plain list."""
     if file.suffix.lower() not in (".csv", ".tsv", ".xlsx"):
         return None
+    # Every phone's actor imports this module, and has no room for pyarrow.
+    from farm.base.inputs.table import read_table
+
     try:
         cells = read_table(file, required=["keyword"]).texts("keyword")
     except InputError:

@@ -44,8 +44,8 @@ def make_pool(folder, **limits):
 
         def answer(batch):
             texts = [item.decode("latin-1") if type(item) is bytes else item.text for item in batch]
-            with (folder / "asked").open("a") as asked:
-                asked.writelines(f"{os.getpid()} {text[:40]!a}\n" for text in texts)
+            with (folder / "asked").open("a") as log:
+                log.writelines(f"{os.getpid()} {text[:40]!a}\n" for text in texts)
             while "slow" in str(texts) and (folder / "hold").exists():
                 time.sleep(0.02)
             if "deadly" in str(texts):
