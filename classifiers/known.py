@@ -16,6 +16,7 @@ MULTILINGUAL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 SMALL = "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
 SIGLIP = "google/siglip2-base-patch16-224"
 ENGLISH_SIMILARITY = "sentence-transformers/all-MiniLM-L6-v2"
+RETRIEVAL = "intfloat/e5-small-v2"
 ANY_SIMILARITY = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # Those in which it was trained on entailment.
 _MDEBERTA_LANGUAGES = (
@@ -48,6 +49,9 @@ def _topic(shift: float) -> Scale:
 
 UNCALIBRATED = _topic(-1)
 """For an unknown entailment model to which a campaign adds a similarity model."""
+
+LIGHT = Scale(against="rest", slope=0, small=0.3, similarity=6, retrieval=18, shift=-1)
+"""The topic's scale in light mode. As many unrelated captions pass 0.5 and 0.88 as with BART."""
 
 SIMILARITY_ALONE = {
     ENGLISH_SIMILARITY: Scale(slope=0, similarity=25, shift=-2.8),

@@ -210,6 +210,7 @@ _KINDS: dict[str, Callable[[Checkpoint, str], Any]] = {
     "small": EntailmentModel,
     "sentiment": ThreeWayModel,
     "similarity": SimilarityModel,
+    "retrieval": SimilarityModel,
     "picture": PhraseModel,
 }
 

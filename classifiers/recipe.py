@@ -35,7 +35,7 @@ class _RecipePart(BaseModel):
 class Scale(_RecipePart):
     """A score's log-odds: `slope` times those of entailment `against` another verdict, plus
     `small` times the small model's, plus `similarity` times the text's similarity to the topic,
-    plus `shift`.
+    plus `retrieval` times that in the retrieval model, plus `shift`.
 
     The defaults give the zero-shot pipeline's score. In fast mode, a small model is unsure
     where the result lies within `unsure` of zero.
@@ -45,6 +45,7 @@ class Scale(_RecipePart):
     slope: float = 1
     small: float = 0
     similarity: float = 0
+    retrieval: float | None = None
     shift: float = 0
     unsure: float = 2
 

@@ -44,7 +44,15 @@ BATCH_TOKENS = {"cpu": (160, 4096), "gpu": (4096, 32768)}
 """The least and the most that a batch of text is allowed."""
 
 # What a token costs, beside one in the main model.
-_COSTS = {"text": 1.0, "small": 0.08, "similarity": 0.04, "sentiment": 0.2, "picture": 2.0}
+_COSTS = {
+    "text": 1.0,
+    "small": 0.08,
+    "similarity": 0.04,
+    "retrieval": 0.06,
+    "sentiment": 0.2,
+    "picture": 2.0,
+}
+_BY_SIMILARITY = ("similarity", "retrieval")
 # The least and the most posts in a batch for a scorer, whose speed is not known beforehand.
 _SCORER_BATCH = (8, 512)
 
@@ -319,7 +327,7 @@ class ModelService:
             scale = recipe.scale(role, dimension)
             if abs(max(odds) + wording.shifts.get(dimension, 0)) >= scale.unsure:
                 break
-        return max(odds), [role if scale.slope else "similarity"]
+        return max(odds), [role if scale.slope else "small" if scale.small else "similarity"]
 
     async def _embedded(self, asking: _Asking) -> Embedded:
         vectors: dict[Role, Vector] = {} if asking.picture is None else {"picture": asking.picture}
@@ -343,15 +351,19 @@ class ModelService:
 
     async def _log_odds(self, asking: _Asking, role: str, dimension: str, phrasing: str) -> float:
         scale, wording = asking.recipe.scale(role, dimension), asking.wording
-        weights = {role: scale.slope, "similarity": scale.similarity}
+        weights = {
+            role: scale.slope,
+            "similarity": scale.similarity,
+            "retrieval": scale.retrieval or 0,
+        }
         weights["small"] = weights.get("small", 0) + scale.small
 
         def question(model: str) -> ModelQuestion:
-            asked = wording.subjects if model == "similarity" else wording.hypotheses
+            asked = wording.subjects if model in _BY_SIMILARITY else wording.hypotheses
             return ModelQuestion(model, asking.text, asked[phrasing])
 
         def term(model: str, pieces: list[list[float]]) -> float:
-            against_rest = scale.against == "rest" and model != "similarity"
+            against_rest = scale.against == "rest" and model not in _BY_SIMILARITY
             values = [numbers[against_rest] for numbers in pieces]
             # A mood belongs to the whole of a long text, but a topic can come up in any piece.
             whole = sum(values) / len(values) if dimension == SENTIMENT else max(values)
@@ -382,7 +394,7 @@ class ModelService:
         role, text, hypothesis = question
         tokens = (len(text.encode()) + len(hypothesis)) / 4 + 4
         return self._batchers[TEXT].submit(
-            key(role == "similarity", self._models[role], hypothesis, text),
+            key(role in _BY_SIMILARITY, self._models[role], hypothesis, text),
             question,
             cost=tokens * _COSTS[role],
             since=asking.since,

@@ -29,6 +29,8 @@ def _answer(question):
     role, text, hypothesis = question
     if role == "sentiment":
         return [0.0, 0.0, 0.0]
+    if role == "retrieval":
+        return [0.0]
     if role not in ("similarity", "picture"):
         return [8.0 if ("dog" if "pets" in hypothesis else "sad") in text else -8.0] * 2
     if text and hypothesis:

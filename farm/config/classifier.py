@@ -23,8 +23,10 @@ from classifiers.known import (
     BART,
     ENGLISH_SIMILARITY,
     KNOWN,
+    LIGHT,
     MULTILINGUAL,
     PICTURE,
+    RETRIEVAL,
     SIGLIP,
     SIMILARITY_ALONE,
     SIMILARITY_LANGUAGES,
@@ -49,6 +51,8 @@ _FAST_SHARE = 0.1
 _CANDIDATE = 0.5
 """What `scorer: judge` gives `judge_above`: the judge sees the posts that would be flagged."""
 _EMBEDDING_S = 0.01
+_TOPIC_ROLES = ("text", "small", "similarity")
+_BY_SIMILARITY = ("light", "similarity")
 _COLUMNS = (TOPIC, SENTIMENT, "language", "scored_by", "error", "file", "caption", "transcript")
 
 
@@ -85,7 +89,7 @@ def read_detector(path: Path) -> Detector:
 
 
 _Recipe = Literal["standard", "paper"]
-_Mode = Literal["exact", "fast", "similarity"]
+_Mode = Literal["light", "exact", "fast", "similarity"]
 _Sentiment = Literal["entailment", "three_way", "none"]
 Language = Annotated[str, BeforeValidator(_language)]
 Threshold = Annotated[float, Field(gt=0, lt=1)]
@@ -108,12 +112,13 @@ class Classifier(Form):
     speech_model: _Model = "small"
     similarity_model: _Model | None = None
     small_model: _Model = SMALL
+    retrieval_model: _Model = RETRIEVAL
     picture_model: _Model = SIGLIP
     sentiment_model: _Model = MULTILINGUAL
     recipe: Annotated[_Recipe, one_of("recipe", get_args(_Recipe))] = "standard"
-    # `fast` recalls nearly as much, but mixes two models' scales, which thresholds and the bands
-    # of a labelled sample take for one. `plan` and `doctor` say when a host needs it.
-    mode: Annotated[_Mode, one_of("mode", get_args(_Mode))] = "exact"
+    # `light` recalls as much as `exact` in a tenth of the time. Unlike `fast` it has one scale,
+    # as thresholds and the bands of a labelled sample assume.
+    mode: Annotated[_Mode, one_of("mode", get_args(_Mode))] = "light"
     # Most of the real captions that entailment calls negative are not. This is also five times as
     # fast as BART, for a further download of 0.6 GB.
     sentiment: Annotated[_Sentiment, one_of("sentiment", get_args(_Sentiment))] = "three_way"
@@ -152,12 +157,16 @@ class Classifier(Form):
         # Whoever names a model of their own, perhaps on a host that is offline, gets no second one.
         model = str(data.get("text_model") or BART).casefold()
         own_model = model not in (BART.casefold(), MULTILINGUAL.casefold(), "multilingual")
+        paper = str(data.get("recipe")).casefold() == "paper"
+        # Light mode's scale fits only its own English models.
+        if derived or paper or any(data.get(f"{role}_model") for role in _TOPIC_ROLES):
+            derived["mode"] = "exact"
         hypotheses = [
             p.get("hypotheses") for p in (data, *languages.values()) if isinstance(p, dict)
         ]
         if (
             (own_model and not data.get("sentiment_model"))
-            or str(data.get("recipe")).casefold() == "paper"
+            or paper
             or any(isinstance(own, dict) and SENTIMENT in own for own in hypotheses)
         ):
             derived["sentiment"] = "entailment"
@@ -205,8 +214,10 @@ class Classifier(Form):
         if self.recipe == "paper" and self.similarity_model:
             raise FormError("the paper's recipe has no similarity model.", "similarity_model")
         key = "detector" if self.detector else "mode"
-        if (self.detector or self.mode == "similarity") and not self._similarity_model():
+        if (self.detector or self.mode in _BY_SIMILARITY) and not self._similarity_model():
             raise FormError("this needs the standard recipe, with a similarity model.", key)
+        if self.mode == "light" and not self.is_english:
+            raise FormError("`light` reads only English. Leave this key out.", "mode")
         if self.sentiment != "entailment" and any(SENTIMENT in p.hypotheses for _, p in parts):
             raise FormError(f"`{self.sentiment}` takes no hypothesis of your own.", "sentiment")
         return self
@@ -290,6 +301,12 @@ class Classifier(Form):
         cut = min(max(cut, 1e-6), 1 - 1e-6)
         return probability(log_odds(cut) + log_odds(self.thresholds.get(score, 0.5)))
 
+    @property
+    def is_english(self) -> bool:
+        """Whether it names no other language, and no model that is known to read one."""
+        model = known(self.text_model)
+        return {self.language, *self.languages, *(model.languages if model else ())} == {"en"}
+
     def covers(self, language: str) -> bool | None:
         """Whether the text model was trained on a language or locale. None for an unknown model."""
         model = known(self.text_model)
@@ -313,8 +330,9 @@ class Classifier(Form):
         if model is None:
             return f"Check that the text model {self.text_model} covers {names}."
         helps = next(iter(missed)) in KNOWN[MULTILINGUAL].languages
+        name = self.small_model if self.mode == "light" else self.text_model
         return (
-            f"The text model {self.text_model} does not cover {names}, so scores there are "
+            f"The text model {name} does not cover {names}, so scores there are "
             "missing or cannot be trusted. "
             + ("Use `text_model: multilingual`." if helps else "Name a model that does.")
         )
@@ -325,10 +343,11 @@ class Classifier(Form):
         if main is None:
             return None
         pair_s = small.pair_s + _FAST_SHARE * main.pair_s if small else main.pair_s
-        entailed = self._entailed(topic)
-        hypotheses = self.recipe_for(topic).hypotheses
-        pairs = sum(key.partition(":")[0] in entailed for key in hypotheses)
+        entailed, recipe = self._entailed(topic), self.recipe_for(topic)
+        pairs = sum(key.partition(":")[0] in entailed for key in recipe.hypotheses)
         seconds = pairs * (pair_s if self.mode == "fast" else main.pair_s)
+        if self._is_light(topic):
+            seconds += len(recipe.phrasings(TOPIC)) * ((small or main).pair_s + _EMBEDDING_S)
         if self.sentiment == "three_way":
             seconds += KNOWN[MULTILINGUAL].pair_s
         return max(seconds, _EMBEDDING_S)
@@ -339,6 +358,8 @@ class Classifier(Form):
         names = {"text": self.text_model} if entailed else {}
         if entailed and (self.mode == "fast" or (TOPIC in entailed and scale and scale.small)):
             names["small"] = self.small_model
+        if self._is_light(topic):
+            names |= {"small": self.small_model, "retrieval": self.retrieval_model}
         if topic and not self.scorer and (similarity := self._similarity_model()):
             names["similarity"] = similarity
         if self.sentiment == "three_way":
@@ -346,8 +367,9 @@ class Classifier(Form):
         return names
 
     def topic_model(self, topic: str | None) -> str | None:
-        """The name of the scorer, or else of the text model if that is used."""
-        return self.scorer.title if self.scorer else self.text_models(topic).get("text")
+        """The name of the scorer, or else of the entailment model if one is used."""
+        role = "small" if self._is_light(topic) else "text"
+        return self.scorer.title if self.scorer else self.text_models(topic).get(role)
 
     def models(self, topic: str | None, senses: Collection[str] = ()) -> dict[str, str]:
         """The names of all the models that these senses need, by role."""
@@ -359,11 +381,17 @@ class Classifier(Form):
 
     def _entailed(self, topic: str | None) -> set[str]:
         """The scores about which the text model is asked."""
-        detector, names = self._detector_for(topic), set(self.dimensions)
-        taught = self.scorer or (detector and "text" in detector.heads)
-        if topic and self.mode != "similarity" and not taught:
+        names = set(self.dimensions)
+        if self._has_stock_topic(topic) and self.mode not in _BY_SIMILARITY:
             names.add(TOPIC)
         return names | {SENTIMENT} if self.sentiment == "entailment" else names
+
+    def _is_light(self, topic: str | None) -> bool:
+        return self.mode == "light" and self._has_stock_topic(topic)
+
+    def _has_stock_topic(self, topic: str | None) -> bool:
+        detector = self._detector_for(topic)
+        return bool(topic) and not (self.scorer or (detector and "text" in detector.heads))
 
     def recipe_for(self, topic: str | None, *, pictures: bool = False) -> Recipe:
         main = known(self.text_model)
@@ -406,6 +434,8 @@ class Classifier(Form):
             reads[SENTIMENT] = KNOWN[MULTILINGUAL].languages
         if topic and self.mode == "similarity":
             reads[TOPIC] = SIMILARITY_LANGUAGES.get(self._similarity_model() or "")
+        if self._is_light(topic):
+            reads[TOPIC] = frozenset({"en"})
         if self._detector_for(topic):
             # It was taught on whole texts, and its labels have shown what it can read.
             del reads[TOPIC]
@@ -416,11 +446,13 @@ class Classifier(Form):
         if self.recipe == "paper" or (self.similarity_model or "").casefold() == "none":
             return None
         model = known(self.text_model)
-        needed = ENGLISH_SIMILARITY if self.detector or self.mode == "similarity" else None
+        needed = ENGLISH_SIMILARITY if self.detector or self.mode in _BY_SIMILARITY else None
         return self.similarity_model or (model.similarity_model if model else needed)
 
     def _scales(self, name: str, topic: str | None) -> dict[str, Scale]:
         if topic and (similarity := self._similarity_model()):
+            if self.mode == "light":
+                return {TOPIC: LIGHT}
             if self.mode == "similarity":
                 usual = SIMILARITY_ALONE[ENGLISH_SIMILARITY]
                 return {TOPIC: SIMILARITY_ALONE.get(similarity, usual)}

@@ -139,6 +139,7 @@ def _study_from_format_1(study: Json, *, imported: bool) -> Json:
     # Its stored recipe names none, and so keeps each device's usual one.
     campaign["classifier"].setdefault("precision", "auto")
     campaign["classifier"].setdefault("judge_above", None)
+    campaign["classifier"].setdefault("retrieval_model", "intfloat/e5-small-v2")
     # The window was the drive's second half. An import's drive can be lengthened with --steps.
     (drive,) = (phase for phase in campaign["phases"] if phase["name"] == "drive")
     horizon = drive["until"]["at_least"] if drive["until"] else drive["steps"]

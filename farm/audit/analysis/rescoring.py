@@ -19,7 +19,7 @@ from farm.store.manifest import Manifest
 from farm.store.steps.feeds import Flags, PhaseSteps
 from farm.store.steps.study import Study
 
-MODES = ("exact", "fast", "similarity")
+MODES = ("light", "exact", "fast", "similarity")
 
 
 def rescored_for(
@@ -31,8 +31,10 @@ def rescored_for(
         raise InputError(f"--topic-mode: '{shorten(mode)}' is unknown. {suggest(mode, MODES)}")
     if mode and not topics:
         raise InputError("--topic-mode has no effect without --topic.")
-    if mode == "similarity" and manifest and not _has_similarity(manifest):
+    if mode in ("light", "similarity") and manifest and not _has_similarity(manifest):
         raise InputError(f"--topic-mode: the recipe of {study.path} has no similarity model.")
+    if mode == "light" and manifest and not manifest.campaign.classifier.is_english:
+        raise InputError(f"--topic-mode: `light` reads only English, and {study.path} has more.")
     for position, topic in enumerate([] if study.failure else topics):
         into, taught = (dimension_of(topic), None) if position else (None, detector)
         study = _rescored(study, topic, mode, taught, into)

@@ -165,7 +165,7 @@ def _helpers(items: Items, named: Collection[str]) -> list[str]:
     roles = items.classifier.text_models(items.topic) if items.classifier else {}
     if "detector" in named or not {roles.get("text"), roles.get("small")} & {*named}:
         return []
-    others = (roles[role] for role in ("small", "similarity") if role in roles)
+    others = (roles[role] for role in ("small", "similarity", "retrieval") if role in roles)
     return [name for name in others if name not in named]
 
 

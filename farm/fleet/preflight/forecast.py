@@ -235,11 +235,12 @@ def pool_warning(campaign: Campaign, phones: int, seconds: float) -> str | None:
     if not phones or phones * seconds <= campaign.look_s:
         return None
     needed = PhoneSpeed().look_times(campaign, phones * seconds).look_s
+    quicker = " or `classifier: {mode: fast}`" if campaign.classifier.mode == "exact" else ""
     return (
         f"The model pool cannot meet look_s: {phones} phones ask for a caption every "
         f"{campaign.look_s:g} s, and it needs {phones * seconds:.1f} s for them. Late items are "
-        f"skipped, and the lab keeps parking. Set look_s to {needed:g}, use a GPU "
-        "or `classifier: {mode: fast}`, or run fewer phones."
+        f"skipped, and the lab keeps parking. Set look_s to {needed:g}, use a GPU"
+        f"{quicker}, or run fewer phones."
     )
 
 

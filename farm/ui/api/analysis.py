@@ -83,7 +83,7 @@ class AnalysisOptions(QuestionOptions, total=False):
     ]
     topic_mode: Annotated[
         str | None,
-        _Asks("How --topic reads text: exact, fast or similarity, which a run with pictures uses."),
+        _Asks("How --topic reads text: light, exact, fast, or (with pictures) similarity."),
     ]
     detector: Annotated[AnyPath | None, _Asks("Score the items again with a file from `teach`.")]
     primary: Annotated[str | None, _Asks("The outcome to give the verdict on, such as drift.")]

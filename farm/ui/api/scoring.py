@@ -31,11 +31,10 @@ class ClassifierOptions(TypedDict, total=False):
     similarity_model: Annotated[
         str | None, _Sets("A sentence-transformers model, a folder, or none.")
     ]
-    small_model: Annotated[str | None, _Sets("The NLI model for second opinions and fast mode.")]
+    small_model: Annotated[str | None, _Sets("The NLI model for light and fast mode.")]
+    retrieval_model: Annotated[str | None, _Sets("A folder with light mode's E5 model.")]
     recipe: Annotated[str | None, _Sets("standard, or paper for AutoLike's.")]
-    mode: Annotated[
-        str | None, _Sets("exact; fast for a small model first; similarity for no NLI model.")
-    ]
+    mode: Annotated[str | None, _Sets("light; exact for the text model; fast; or similarity.")]
     precision: Annotated[str | None, _Sets("auto, float32, bfloat16 or float16.")]
     language: Annotated[str | None, _Sets("The texts' main language, such as de.")]
 

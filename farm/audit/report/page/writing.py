@@ -252,7 +252,8 @@ def _scoring(findings: Findings, manifest: Manifest) -> Iterator[str]:
     campaign, topic = manifest.campaign, findings.question.topic
     if findings.study.dataset.imported and not manifest.models:
         if findings.question.rescored:
-            yield f"Their text was scored for '{topic}' with {campaign.classifier.text_model}."
+            used = " and ".join(campaign.classifier.for_a_topic_alone().text_models(topic).values())
+            yield f"Their text was scored for '{topic}' with {used}."
         else:
             yield "The scores came with the logs."
         return
