@@ -4,8 +4,9 @@
     python benchmarks/accuracy.py POSTS --calibrate [--model NAME]
 
 POSTS has `caption` and `category`; COMMENTS has `caption` and `negative` (1 or 0). A topic gets
-up to 150 of its posts and as many others. A caption with no words counts as not on topic.
+up to 150 of its posts, and `--others`. A caption with no words counts as not on topic.
 A digest splits the other posts in two: `--calibrate` sees one half, the evaluation the other.
+Recall is also given where each topic's threshold lets the same share of other posts pass.
 """
 
 import argparse
@@ -30,7 +31,10 @@ CALIBRATION_TOPICS = (
     "science,dieting,weddings,anime,music"
 )
 CALIBRATION_RATE = 0.04
-WAYS = {"standard": {}, "fast": {"mode": "fast"}, "paper": {"recipe": "paper"}}
+WAYS = {mode: {"mode": mode} for mode in ("exact", "light", "fast")} | {
+    "paper": {"recipe": "paper"}
+}
+MATCHED = (0.04, 0.01, 0.005)
 DRAWS = 2000
 
 
@@ -82,16 +86,32 @@ def rates(passed, truth, seed):
     )
 
 
+def matched_recalls(scores, truth, seed):
+    """A column for each share in MATCHED, and rows as in `rates`."""
+    rng = np.random.default_rng(seed)
+    own, others = (
+        np.vstack([part, part[rng.integers(len(part), size=(DRAWS, len(part)))]])
+        for part in (scores[truth], scores[~truth])
+    )
+    cuts = np.quantile(others, 1 - np.array(MATCHED), axis=1)
+    return (own > cuts[:, :, None]).mean(axis=2).T
+
+
 def interval(column, form=".2f"):
     low, high = np.quantile(column[1:], [0.025, 0.975])
     return f"{column[0]:{form}} ({low:{form}} to {high:{form}})"
 
 
+def at_matched(columns, form):
+    pairs = zip(MATCHED, columns, strict=False)
+    return "  ".join(f"at {share:.1%} {interval(column, form)}" for share, column in pairs)
+
+
 def line(name, found):
-    recall, false, f1 = found.T
+    recall, false, f1, *matched = found.T
     return (
         f"  {name:10} recall {interval(recall)}  false positives {interval(false, '.1%')}"
-        f"  F1 {interval(f1)}"
+        f"  F1 {interval(f1)}  {at_matched(matched, '.2f')}"
     )
 
 
@@ -103,14 +123,16 @@ def evaluate(groups, truths, dimension, options):
         found, by_main = [], []
         for seed, scores in enumerate(score(classifier, groups, dimension)):
             # One seed for every way, so that their differences are paired.
-            found.append(rates(passes(scores, dimension), truths[seed], seed))
+            values = np.array([getattr(own, dimension) or 0 for own in scores])
+            at_threshold = rates(values > 0.5, truths[seed], seed)
+            found.append(np.hstack([at_threshold, matched_recalls(values, truths[seed], seed)]))
             by_main += [s.scored_by == classifier.text_model for s in scores if s.scored_by]
             print(line(groups[seed][0] or "all", found[-1]), flush=True)
         means[way] = np.mean(found, axis=0)
         print(f"{line('mean', means[way])}  main model {np.mean(by_main):.0%}", flush=True)
-    for way in set(means) - {"standard"} if "standard" in means else ():
-        recall, _, f1 = (means[way] - means["standard"]).T
-        print(f"{way} less standard: recall {interval(recall, '+.3f')}  F1 {interval(f1, '+.3f')}")
+    for way in set(means) - {"exact"} if "exact" in means else ():
+        recall, _, _, *matched = (means[way] - means["exact"]).T
+        print(f"{way} less exact: recall {interval(recall, '+.3f')}  {at_matched(matched, '+.3f')}")
 
 
 def calibrate(posts, options):
@@ -136,6 +158,7 @@ def main():
     parser.add_argument("--model", default=BART)
     parser.add_argument("--ways", default=",".join(WAYS))
     parser.add_argument("--half", type=int, default=1, help="0 draws other posts from the rest")
+    parser.add_argument("--others", type=int, help="for each topic, if not as many as its own")
     parser.add_argument("--calibrate", action="store_true")
     options = parser.parse_args()
     table = read_table(options.posts, required=["caption", "category"])
@@ -148,7 +171,7 @@ def main():
         own = sample((c for c, category in posts if category == topic), 150, topic)
         others = sample(
             (c for c, category in posts if category != topic and half(c) == options.half),
-            len(own),
+            options.others or len(own),
             topic,
         )
         groups.append((topic, [on_a_phone(caption) for caption in own + others]))

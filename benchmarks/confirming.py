@@ -52,7 +52,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("posts", type=Path)
     parser.add_argument("--topics", default="games,food,beauty,anime,music,sports")
-    parser.add_argument("--mode", default="exact")
+    parser.add_argument("--mode", default="light")
     parser.add_argument("--others", type=int, default=1_500, help="off-topic posts to score")
     parser.add_argument("--studies", type=int, default=400)
     given = parser.parse_args()

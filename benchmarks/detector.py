@@ -66,7 +66,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("posts", type=Path)
     parser.add_argument("--topics", default=TOPICS)
-    parser.add_argument("--mode", default="exact")
+    parser.add_argument("--mode", default="light")
     parser.add_argument("--others", type=int, default=400)
     options = parser.parse_args()
     table = read_table(options.posts, required=["caption", "category"], optional=["creator"])

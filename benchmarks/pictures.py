@@ -24,7 +24,7 @@ if __name__ == "__main__":
     parser.add_argument("covers", type=Path)
     parser.add_argument("--creators", help="only these, such as those that nothing was tuned on")
     parser.add_argument("--each", type=int, default=40, help="posts of each creator")
-    parser.add_argument("--mode", default="exact")
+    parser.add_argument("--mode", default="light")
     parser.add_argument("--screen-text", action="store_true")
     options = parser.parse_args()
     table = read_table(options.covers, required=["caption", "picture", "topic", "creator"])

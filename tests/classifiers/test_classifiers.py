@@ -131,7 +131,7 @@ def test_a_tracked_topic_gets_the_score_that_it_would_get_as_the_goal(tmp_path):
 
     def scores(topic, **keys):
         study = studies.campaign(goal={"topic": topic}, **keys)
-        names = Classifier().text_models("any")
+        names = Classifier(mode="exact").text_models("any") | Classifier().text_models("any")
         models = {role: Checkpoint(name, "1", Path()) for role, name in names.items()}
         recipe = recipe_of(Manifest.model_construct(**recipe_record(study)))
         service = ModelService({"text": [worker]}, recipe, models, cache=Cache(tmp_path))
@@ -222,11 +222,26 @@ def test_the_standard_recipe_weighs_two_more_models_unless_told_not_to(tmp_path)
     odds = {("text", "a"): 0, ("text", "b"): 0, ("similarity", "a"): 0.4, ("similarity", "b"): 0}
     odds |= {("small", "a"): 0, ("small", "b"): 0}
     odds |= {("text", "c"): 0, ("similarity", "c"): 0, ("small", "c"): 8}
-    (near, far, seconded), _ = score(tmp_path, ["a", "b", "c"], recipe="standard", odds=odds)
+    (near, far, seconded), _ = score(
+        tmp_path, ["a", "b", "c"], recipe="standard", mode="exact", odds=odds
+    )
     assert min(near.topic, seconded.topic) > 0.5 > far.topic
     assert near.sentiment == far.sentiment == 0.5
     (alone,), _ = score(tmp_path, ["a"], recipe="standard", similarity_model="none", odds=odds)
     assert alone.topic == 0.5
+
+
+def test_by_default_three_small_models_give_the_topic_and_bart_only_the_other_scores(tmp_path):
+    roles = ("small", "similarity", "retrieval")
+    odds = {(role, text): 0 for role in roles for text in "abcd"}
+    odds |= {("small", "a"): 8, ("similarity", "b"): 0.5, ("retrieval", "c"): 0.2}
+    (*found, none), batches = score(tmp_path, "abcd", recipe="standard", odds=odds)
+    assert min(own.topic for own in found) > 0.5 > none.topic
+    assert none.scored_by == f"topic: {SMALL}; sentiment: {BART}"
+    asked = {q.hypothesis for batch in batches for q in batch if q.role == "text"}
+    assert asked == {"This example is negative."}
+    assert BART not in Classifier().text_models("pets").values()
+    assert Classifier().seconds_per_caption(topic="pets") < 0.1
 
 
 def test_dimensions_phrasings_thresholds_and_the_sound(tmp_path):
@@ -379,6 +394,9 @@ def test_a_run_scores_by_the_recipe_in_its_manifest(tmp_path):
 @pytest.mark.parametrize(
     ("classifier", "message"),
     [
+        ("{mode: light, language: de}", "`light` reads only English"),
+        ("{mode: light, text_model: multilingual}", "`light` reads only English"),
+        ("{mode: light, recipe: paper}", "needs the standard recipe"),
         ("{mode: fsat}", "Did you mean 'fast'"),
         ("{language: klingon}", "unknown language 'klingon'"),
         ("{thresholds: {topik: 0.6}}", "Did you mean 'topic'"),

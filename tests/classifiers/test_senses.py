@@ -42,7 +42,7 @@ async def worker(questions):
 @pytest.fixture
 def score(tmp_path):
     def run(text, settings=None, **readings):
-        classifier = Classifier(**{"sentiment": "entailment"} | (settings or {}))
+        classifier = Classifier(**{"sentiment": "entailment", "mode": "exact"} | (settings or {}))
         names = classifier.models("pets", ["picture"])
         models = {role: Checkpoint(name, "1", Path()) for role, name in names.items()}
         recipe = classifier.recipe_for("pets", pictures=True)

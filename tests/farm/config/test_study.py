@@ -145,6 +145,21 @@ def test_the_default_sentiment_gives_way_to_a_model_or_wording_of_ones_own(
     assert campaign.classifier.sentiment == sentiment
 
 
+@pytest.mark.parametrize(
+    ("classifier", "mode"),
+    [
+        ("language: en, dimensions: {calm: It is calm.}", "light"),
+        ("language: de", "exact"),
+        ("text_model: facebook/bart-large-mnli", "exact"),
+        ("similarity_model: none", "exact"),
+        ("recipe: paper", "exact"),
+        ("small_model: someone/copy, mode: light", "light"),
+    ],
+)
+def test_light_mode_gives_way_to_another_language_or_model(file, classifier, mode):
+    assert read_campaign(file(f"{CAMPAIGN}classifier: {{{classifier}}}")).classifier.mode == mode
+
+
 def test_values_stay_as_typed(file):
     (lab,) = read_inventory(file(INVENTORY)).labs
     assert (lab.name, [phone.serial for phone in lab.phones]) == ("no", ["0123456", "1E5"])
