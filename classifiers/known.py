@@ -50,7 +50,7 @@ def _topic(shift: float) -> Scale:
 UNCALIBRATED = _topic(-1)
 """For an unknown entailment model to which a campaign adds a similarity model."""
 
-LIGHT = Scale(against="rest", slope=0, small=0.26, similarity=6.5, retrieval=19.5, shift=-1.2)
+LIGHT = Scale(against="rest", slope=0, small=0.3, similarity=7.5, retrieval=22.5, shift=-1.1)
 """The topic's scale in light mode. As many unrelated captions pass 0.5 and 0.88 as with BART."""
 
 SIMILARITY_ALONE = {
