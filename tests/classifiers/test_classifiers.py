@@ -408,3 +408,11 @@ def test_a_run_scores_by_the_recipe_in_its_manifest(tmp_path):
 def test_a_mistake_in_the_classifier_is_named(tmp_path, classifier, message):
     with pytest.raises(InputError, match=f"line 6.*{message}"):
         campaign(tmp_path, classifier)
+
+
+def test_a_model_on_the_command_line_is_asked_though_the_run_was_light():
+    from farm.audit.scoring.models import choose_classifier
+
+    study = studies.campaign(goal={"topic": "pets"}, classifier={"mode": "light"})
+    _, classifier, _ = choose_classifier(None, {"text_model": "multilingual"}, study)
+    assert classifier.text_models("pets")["text"] == MULTILINGUAL
