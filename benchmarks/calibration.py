@@ -297,6 +297,10 @@ def a_judge_that_misses_one_arm(rng):
     study = with_judge(rare(rng, rates, steps=300, exit=200), **judge)
     word = study.verdict(labelled=True, primary="excess_items", direction="up").word
     yield WRONG, "the feed lets go, and the same judge: 'persistent'", word == "persistent"
+    study = rare(rng, by_arm(0.08, 0.02), steps=300, exit=200)
+    for name, own in (("400 labels", study), ("a good judge, 100 labels", with_judge(study))):
+        word = own.verdict(labelled=True, primary="excess_items").word
+        yield POWER, f"the feed stays at 8% against 2% in the exit: {name}", word == "persistent"
 
 
 def grouped(rng, teen, adult, each):

@@ -165,15 +165,18 @@ def of_judge(contrast: Contrast) -> Iterator[str]:
 
     A few heavy weights then stand for all that the judge missed, and one arm may have none of them.
     """
-    account = contrast.accounts[0]
-    sampled = (own for own in (account.confirmed, account.negative) if own and not own.complete)
-    errors = (own.errors_of_judge() for own in sampled)
-    found = [own.sensitivity.estimate for own in errors if own and own.sensitivity]
-    if min(found, default=1) < _LEAST_FOUND:
-        yield (
-            f"The judge could explain it: it missed about {1 - min(found):.0%} of the posts that "
-            "people confirm, and few labels correct that. Have people label every candidate."
-        )
+    for arm in (contrast.control, contrast.arm):
+        accounts = contrast.kept(arm)
+        labels = (accounts[0].confirmed, accounts[0].negative) if accounts else ()
+        names = [account.feed.account for account in accounts]
+        errors = (own.errors_of_judge(names) for own in labels if own and not own.complete)
+        found = [own.sensitivity.estimate for own in errors if own and own.sensitivity]
+        if min(found, default=1) < _LEAST_FOUND:
+            yield (
+                f"The judge could explain it: in “{arm}” it missed about {1 - min(found):.0%} of "
+                "the posts that people confirm. Have people label every candidate."
+            )
+            return
 
 
 def of_equivalence(contrast: Contrast) -> Iterator[str]:

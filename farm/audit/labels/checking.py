@@ -13,7 +13,7 @@ from farm.audit.labels.confirming import MOST_CANDIDATE_SHARE, Draw, Sought, Vie
 from farm.store.steps.feeds import Flags, Floats
 
 _FEWEST = 50
-# On a rare topic, a judge's yes is wrong far more often than its no.
+# A rare yes is wrong far more often than a no. So it gets up to this many times the chance.
 _YES_BOOST = 4
 
 
@@ -47,7 +47,8 @@ def draw_checks(
     scores = [views.scores_for(sought)[drawn] for sought in goals]
     rank = np.minimum(ranks(post, scores, goals), len(first))
     stakes = np.bincount(post, (draw.weight * views.claim)[drawn])
-    sizes = stakes / np.sqrt(rank) * np.where(said > 0, _YES_BOOST, 1)
+    rarity = (said[candidate] == 0).sum() / max((said[candidate] > 0).sum(), 1)
+    sizes = stakes / np.sqrt(rank) * np.where(said > 0, np.clip(rarity, 1, _YES_BOOST), 1)
     if settled is not None:
         weight[settled[first]] = 1
     free = weight == 0

@@ -4,7 +4,7 @@ Nothing here knows an account's arm. So under any assignment the same posts woul
 and a test that permutes accounts stays exact.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -325,11 +325,13 @@ class Confirmed:
         _, first, post = np.unique(self.draw.post[chosen], return_index=True, return_inverse=True)
         return self.labels[chosen][first], np.asarray(np.bincount(post, weight[chosen]))
 
-    def errors_of_judge(self) -> stats.ErrorRates | None:
-        """Against people's labels, among the candidates. None if no post has both."""
+    def errors_of_judge(self, accounts: Iterable[str] | None = None) -> stats.ErrorRates | None:
+        """Against people's labels, among the candidates that these `accounts` saw, or any."""
         if self.judged is None:
             return None
         both = np.flatnonzero(self._labelled_candidates * np.isfinite(self.labels + self.judged))
+        if accounts is not None:
+            both = np.intersect1d(both, np.hstack([self.views.rows[name] for name in accounts]))
         if not len(rows := both[np.unique(self.draw.post[both], return_index=True)[1]]):
             return None
         weights = self._labelled_candidates[rows]
