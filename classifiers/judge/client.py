@@ -8,7 +8,8 @@ import re
 import secrets
 import ssl
 import threading
-from concurrent.futures import Future
+from collections.abc import Collection
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 from itertools import combinations
 from typing import Any, Self
@@ -40,7 +41,7 @@ _TOO_LONG = re.compile(r"context.(length|size|window)|maximum model length|takes
 _FILTERED = re.compile(r"content.(filter|policy|management)|moderation")
 _HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length", "user-agent")
 _TRIAL = Question("Is this a test?")
-_CONNECT_S = 5
+_CONNECT_S, _WAKE_S = 5, 0.2
 _SMALLEST_CONTEXT = 2048
 
 
@@ -90,7 +91,8 @@ class Judge:
 
     def ask(self, question: Question, content: Content, within_s: float | None = None) -> Reply:
         """Raises JudgeError if no request can succeed, as with a wrong model, path or key."""
-        return self.submit(question, content, within_s).result()
+        (done,) = first_done([self.submit(question, content, within_s)])
+        return done.result()
 
     def submit(
         self, question: Question, content: Content, within_s: float | None = None
@@ -111,9 +113,14 @@ class Judge:
 
     def sees_pictures(self) -> bool:
         """Some servers drop a picture and say nothing. It then adds no tokens to a request."""
-        Image.new("RGB", (64, 64), "grey").save(grey := io.BytesIO(), "JPEG")
+        Image.new("RGB", (72, 128), "grey").save(grey := io.BytesIO(), "JPEG")
         without = self.check().prompt_tokens
         shown = self.ask(_TRIAL, Content(self._trial_text, grey.getvalue()))
+        if shown.cause is Cause.FAILED:
+            raise JudgeError(
+                f"the judge's server takes text, but failed on a picture: {shown.text[:300]}. Give "
+                "--no-pictures, or a higher --timeout if it is slow."
+            )
         return PICTURE not in self.rejected and not 0 < shown.prompt_tokens == without
 
     def close(self) -> None:
@@ -273,6 +280,13 @@ class Judge:
     def _hidden(self, text: str) -> str:
         """A server may repeat a key. One as short as a word is a placeholder, and no secret."""
         return text.replace(self._key, f"${KEY_VARIABLE}") if len(self._key) > 5 else text
+
+
+def first_done(futures: Collection[Future[Reply]]) -> set[Future[Reply]]:
+    """It wakes often, since a Ctrl-C that another thread receives would not end a plain wait."""
+    while not (done := wait(futures, _WAKE_S, FIRST_COMPLETED).done) and futures:
+        pass
+    return done
 
 
 def _was_shortened(prompt: str, reply: Reply) -> bool:

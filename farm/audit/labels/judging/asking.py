@@ -2,11 +2,11 @@
 
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from classifiers.judge.client import Judge
+from classifiers.judge.client import Judge, first_done
 from classifiers.judge.prompt import Content
 from classifiers.judge.reply import Cause, Reply
 from farm.audit.labels.judging.blinding import BlindPost, BlindSheet
@@ -76,7 +76,7 @@ class Asking:
                         content = Content({})
                     sent[judge.submit(self.sheet.questions[due[0].question], content)] = due[0]
             # An error is raised last, so that the replies which came with it are kept.
-            for future in sorted(wait(sent, None, FIRST_COMPLETED).done, key=_has_raised):
+            for future in sorted(first_done(sent), key=_has_raised):
                 request, reply = sent.pop(future), future.result()
                 if reply.cause is Cause.FAILED:
                     if not self.failures:

@@ -288,6 +288,19 @@ def test_it_records_whether_the_model_saw_the_picture(run, server, how):
     assert not picture or "comment" not in Image.open(io.BytesIO(picture)).info
 
 
+def test_a_server_that_fails_on_any_picture_stops_it_before_any_post(run, server):
+    with_pictures(run)
+    server.answer = lambda request: error(500) if request.picture else "no"
+    assert "Give --no-pictures" in command(*words(run, server), status=1)
+    assert not asked(server)
+
+
+def test_ctrl_c_ends_a_wait_whichever_thread_receives_it(run, server):
+    server.answer = lambda _: signal.pthread_kill(threading.get_ident(), signal.SIGINT) or HANG
+    assert "Interrupted" in command(*words(run, server, "--parallel", 1), status=1)
+    assert len(server.requests) == 1
+
+
 def test_a_server_that_is_slow_with_pictures_gets_fewer_at_once(run, server, monkeypatch):
     with_pictures(run)
     clock = SimpleNamespace(monotonic=lambda: 20 * len(server.requests))
