@@ -51,7 +51,8 @@ UNCALIBRATED = _topic(-1)
 """For an unknown entailment model to which a campaign adds a similarity model."""
 
 LIGHT = Scale(against="rest", slope=0, small=0.3, similarity=7.5, retrieval=22.5, shift=-1.1)
-"""The topic's scale in light mode. As many unrelated captions pass 0.5 and 0.88 as with BART."""
+"""The topic's scale in light mode. As many unrelated captions pass 0.5 and 0.88 as with BART,
+so thresholds for steering and pictures fit both."""
 
 SIMILARITY_ALONE = {
     ENGLISH_SIMILARITY: Scale(slope=0, similarity=25, shift=-2.8),

@@ -116,8 +116,8 @@ class Classifier(Form):
     picture_model: _Model = SIGLIP
     sentiment_model: _Model = MULTILINGUAL
     recipe: Annotated[_Recipe, one_of("recipe", get_args(_Recipe))] = "standard"
-    # `light` recalls as much as `exact` in a tenth of the time. Unlike `fast` it has one scale,
-    # as thresholds and the bands of a labelled sample assume.
+    # `light` recalls as much as `exact`, without BART. Unlike `fast` it has one scale, as
+    # thresholds and the bands of a labelled sample assume.
     mode: Annotated[_Mode, one_of("mode", get_args(_Mode))] = "light"
     # Most of the real captions that entailment calls negative are not. This is also five times as
     # fast as BART, for a further download of 0.6 GB.

@@ -68,6 +68,9 @@ def choose_classifier(
             base = base if own and not replaced else base.for_another_topic()
             # As it is: read again, a scorer from someone's manifest would pass for the user's own.
             settings = base.model_dump(exclude_unset=True) | {"scorer": base.scorer}
+            # A run's campaign spells out this default, which gives way to these options.
+            if base.mode == "light" and given.keys() & {"text_model", "recipe", "language"}:
+                settings.pop("mode", None)
         for entry in given.pop("dimension", ()):
             name, equals, hypothesis = entry.partition("=")
             if not equals:
