@@ -51,7 +51,8 @@ def with_sampling_error(
     A test of accounts sees the noise of sampling only as far as accounts differ by it. It misses
     that of a post which many accounts saw, and that of a sample with no "yes" in it. `errors` has
     a row for each drawn post, with the standard error that it adds to the treated and to the
-    control rate. Of several such tables, the least sure counts. `unit` is that of one typical "yes", of which each arm gets half.
+    control rate. Of several such tables, the least sure counts. `unit` is that of one typical
+    "yes", of which each arm gets half.
     """
     if result.test is None or not unit.all():
         return result

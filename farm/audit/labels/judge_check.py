@@ -7,7 +7,7 @@ import numpy as np
 from farm.audit.labels.checking import draw_checks, usual_checks
 from farm.audit.labels.confirming import sought_by
 from farm.audit.labels.sampling import DrawnPosts, Posts
-from farm.audit.labels.store import REPLIES, Check, Label, Sample, read_roster
+from farm.audit.labels.store import REPLIES, JudgeCheck, Label, Sample, read_roster
 from farm.audit.labels.votes import goal_labels, unfinished
 from farm.base.errors import InputError
 from farm.config import seeds
@@ -26,7 +26,7 @@ def choose_check(
     people: list[Label],
     judge: list[Label],
     checks: int | None,
-) -> Check | None:
+) -> JudgeCheck | None:
     """It follows the judge's answers until people begin on it. After that it can only grow."""
     assert sample.total
     due, earlier = sample.due, sample.check
@@ -62,7 +62,7 @@ def choose_check(
     by_post = np.zeros(len(drawn.codes))
     np.maximum.at(by_post, drawn.post, weights)
     by_code = dict(zip(drawn.codes, by_post.tolist(), strict=True))
-    return Check(
+    return JudgeCheck(
         rounds=list(dict.fromkeys([*rounds, checks])),
         weights={code: by_code.get(code, 0) for code in sorted(due)},
         settled=settled,

@@ -95,7 +95,7 @@ class AccountSample(_Strict):
     drawn: list[Drawn]
 
 
-class Check(_Strict):
+class JudgeCheck(_Strict):
     """People's sample from the posts that a judge read. `rounds` has each size that was asked for.
 
     `weights` has every drawn post, with 0 if people need not see it. People had `settled` some
@@ -122,7 +122,7 @@ class Sample(Stored):
     draw: int
     rounds: list[int] = []
     everything: bool = False
-    check: Check | None = None
+    check: JudgeCheck | None = None
     per_account: int | None = None
     window: tuple[int, int]
     cuts: list[float] = []
