@@ -85,7 +85,7 @@ def draw_sheet(path: Path, manifest: Manifest, request: SampleRequest) -> tuple[
     due, shown = sample.due if request.for_judge else sample.for_people, _SHOWN[request.show]
     drawn = posts.drawn(sample).items()
     posts = posts.only([row for row, one in drawn if request.everything or one.code in due])
-    done = _done(people, book, request.show) if request.unlabelled else set()
+    done = _done(sample.parted(answers)[0], book, request.show) if request.unlabelled else set()
     # Of a post's views, the last is shown, so those with a picture come last.
     codes = sorted(enumerate(posts.codes(sample)), key=lambda own: bool(posts.screenshots[own[0]]))
     rows = {code: row for row, code in codes if code not in done and not posts.erased[row]}
