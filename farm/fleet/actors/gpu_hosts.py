@@ -50,9 +50,11 @@ class GpuHost:
         return not self.silent
 
     async def is_lost(self) -> bool:
-        """A node that was started again answers at the same port as this one did."""
+        """A node that is started again answers at the old one's port, and Ray lists both for a
+        while. Until then, a worker's death there says nothing of the model or the item."""
         alive = await asyncio.to_thread(gpu_hosts)
-        return not (any(host.node_id == self.node_id for host in alive) and await self.answers())
+        here = [host.node_id for host in alive if host.address == self.address]
+        return here != [self.node_id] or not await self.answers()
 
 
 def gpu_hosts() -> list[GpuHost]:

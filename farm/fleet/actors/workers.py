@@ -345,7 +345,8 @@ class Workers:
                     raise outcome.error
                 fault = "cannot be loaded" if outcome is loaded else "fails on everything"
                 raise FeedauditError(f"the {self._spec.kind} model {fault}: {outcome.with_log()}")
-            await asyncio.sleep(raises)
+            # Ray must have time to notice a host that has been started again.
+            await asyncio.sleep(raises + bool(seat.host))
 
     def _admit(self, worker: Actor[_Worker], seat: _Seat, device: str, idle: str | None) -> None:
         address = seat.host.address if seat.host else "the head"
