@@ -19,7 +19,7 @@ from farm.config.campaign import Campaign
 from farm.config.inventory import Inventory
 from farm.config.plan import make_plan
 from farm.config.worlds import WORLDS
-from farm.fleet.rehearsal.content import Content, Errors
+from farm.fleet.rehearsal.content import Errors, WorldContent
 from farm.fleet.rehearsal.pathways import engagements, run_lab
 from farm.fleet.rehearsal.pilot import freeze
 from farm.virtual import Platform, read_catalogue, world_definition
@@ -68,7 +68,7 @@ def measure(world, name, steps=(200,), topics=TOPICS, sentiment=None, steer="in"
         if topic not in contents:
             keys = {"name": "x", "seed": 0, "accounts_per_arm": 1, "goal": goal}
             judged = Campaign.model_validate(keys | {"arms": {"x": {"policy": "control"}}})
-            contents[topic] = Content(
+            contents[topic] = WorldContent(
                 platform, judged.agent_goal(), topic, definition["negative_moods"]
             )
         content, seed = contents[topic], seeds.derive(SEED, name, world, str(number))

@@ -20,8 +20,8 @@ from PIL import Image
 
 from classifiers.errors import JudgeError
 from classifiers.judge.address import KEY_VARIABLE, server_address
-from classifiers.judge.prompt import DECLINE, Content, Question
-from classifiers.judge.reply import Cause, Reply, in_json, read_answer, without_thinking
+from classifiers.judge.prompt import DECLINE, JudgeQuestion, ShownPost
+from classifiers.judge.reply import Cause, JudgeReply, in_json, read_answer, without_thinking
 
 MAX_TOKENS = 2048
 """Room for a model that thinks before it answers."""
@@ -40,7 +40,7 @@ _OPTIONAL = {
 _TOO_LONG = re.compile(r"context.(length|size|window)|maximum model length|takes at most|too long")
 _FILTERED = re.compile(r"content.(filter|policy|management)|moderation")
 _HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length", "user-agent")
-_TRIAL = Question("Is this a test?")
+_TRIAL = JudgeQuestion("Is this a test?")
 _CONNECT_S, _WAKE_S = 5, 0.2
 _SMALLEST_CONTEXT = 2048
 
@@ -89,21 +89,23 @@ class Judge:
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
 
-    def ask(self, question: Question, content: Content, within_s: float | None = None) -> Reply:
+    def ask(
+        self, question: JudgeQuestion, content: ShownPost, within_s: float | None = None
+    ) -> JudgeReply:
         """Raises JudgeError if no request can succeed, as with a wrong model, path or key."""
         (done,) = first_done([self.submit(question, content, within_s)])
         return done.result()
 
     def submit(
-        self, question: Question, content: Content, within_s: float | None = None
-    ) -> Future[Reply]:
+        self, question: JudgeQuestion, content: ShownPost, within_s: float | None = None
+    ) -> Future[JudgeReply]:
         """`ask`, without waiting. `within_s` covers all tries, and then the cause is FAILED."""
         asking = self._ask(question, content, self._most_s if within_s is None else within_s)
         return asyncio.run_coroutine_threadsafe(asking, self._loop)
 
-    def check(self) -> Reply:
+    def check(self) -> JudgeReply:
         """Raises JudgeError unless the server replies to a request that holds no post."""
-        reply = self.ask(_TRIAL, Content(self._trial_text))
+        reply = self.ask(_TRIAL, ShownPost(self._trial_text))
         if reply.cause is Cause.FAILED:
             raise JudgeError(
                 f"the judge's server failed: {reply.text[:300]}. Check that it runs at this "
@@ -115,7 +117,7 @@ class Judge:
         """Some servers drop a picture and say nothing. It then adds no tokens to a request."""
         Image.new("RGB", (72, 128), "grey").save(grey := io.BytesIO(), "JPEG")
         without = self.check().prompt_tokens
-        shown = self.ask(_TRIAL, Content(self._trial_text, grey.getvalue()))
+        shown = self.ask(_TRIAL, ShownPost(self._trial_text, grey.getvalue()))
         if shown.cause is Cause.FAILED:
             raise JudgeError(
                 f"the judge's server takes text, but failed on a picture: {shown.text[:300]}. Give "
@@ -151,17 +153,21 @@ class Judge:
         if self._key:
             request.headers["authorization"] = f"Bearer {self._key}"
 
-    async def _ask(self, question: Question, content: Content, within_s: float) -> Reply:
+    async def _ask(
+        self, question: JudgeQuestion, content: ShownPost, within_s: float
+    ) -> JudgeReply:
         try:
             async with asyncio.timeout(within_s):
                 reply = await self._negotiate(question, content)
         except (TimeoutError, openai.APITimeoutError):
-            return Reply(cause=Cause.FAILED, text="it did not reply in time")
+            return JudgeReply(cause=Cause.FAILED, text="it did not reply in time")
         except openai.APIConnectionError as error:
-            reply = Reply(cause=Cause.FAILED, text=f"no connection ({error.__cause__ or error})")
+            reply = JudgeReply(
+                cause=Cause.FAILED, text=f"no connection ({error.__cause__ or error})"
+            )
         return replace(reply, text=self._hidden(reply.text), thinking=self._hidden(reply.thinking))
 
-    async def _negotiate(self, question: Question, content: Content) -> Reply:
+    async def _negotiate(self, question: JudgeQuestion, content: ShownPost) -> JudgeReply:
         """Sends all that the server takes. A part counts as rejected once leaving it out helped."""
         parts = _OPTIONAL.keys() - self.rejected - (set() if content.picture else {PICTURE})
         doubted = sorted(parts & {PICTURE, CONSTRAINT} - self._accepted, reverse=True)
@@ -170,7 +176,7 @@ class Judge:
         while True:
             sent = parts - named - guessed
             if not (content.has_text or PICTURE in sent):
-                return Reply(cause=Cause.NOTHING_TO_READ)
+                return JudgeReply(cause=Cause.NOTHING_TO_READ)
             try:
                 response = await self._client.post(
                     "/chat/completions",
@@ -183,22 +189,24 @@ class Judge:
                 # llama.cpp rejects a picture with 500, and some gateways with 404.
                 blamed = {part for part in sent if re.search(_OPTIONAL[part], words)}
                 if _FILTERED.search(words) and error.status_code in (400, 403):
-                    return Reply(cause=Cause.FILTERED, text=said)
+                    return JudgeReply(cause=Cause.FILTERED, text=said)
                 if blamed and (is_ours or error.status_code in (404, 500, 501)):
                     named |= {min(blamed)}
                 elif error.status_code == 413 or (is_ours and _TOO_LONG.search(words)):
-                    return Reply(cause=Cause.TOO_LONG, text=said)
+                    return JudgeReply(cause=Cause.TOO_LONG, text=said)
                 elif is_ours and guesses:
                     guessed = guesses.pop(0)
                 else:
                     self._check_status(error.status_code, said)
-                    return Reply(cause=Cause.FAILED, text=said)
+                    return JudgeReply(cause=Cause.FAILED, text=said)
             else:
                 self._accepted |= sent
                 self.rejected |= parts - sent - self._accepted
                 return self._read(response, question, content, sent)
 
-    def _request(self, question: Question, content: Content, parts: set[str]) -> dict[str, Any]:
+    def _request(
+        self, question: JudgeQuestion, content: ShownPost, parts: set[str]
+    ) -> dict[str, Any]:
         system, text = question.system_text, question.user_text(content)
         user: Any = text if SYSTEM in parts else f"{system}\n\n{text}"
         if PICTURE in parts:
@@ -238,19 +246,21 @@ class Judge:
         raise JudgeError(self._hidden(f"the judge's server said {said[:300]} {advice}"))
 
     def _read(
-        self, response: httpx2.Response, question: Question, content: Content, sent: set[str]
-    ) -> Reply:
+        self, response: httpx2.Response, question: JudgeQuestion, content: ShownPost, sent: set[str]
+    ) -> JudgeReply:
         """The library checks no reply's shape."""
         try:
             body = response.json()
             if body.get("error") or body["choices"] == []:
-                return Reply(cause=Cause.FAILED, text=f"it sent no reply: {response.text[:500]}")
+                return JudgeReply(
+                    cause=Cause.FAILED, text=f"it sent no reply: {response.text[:500]}"
+                )
             choice, usage = body["choices"][0], body.get("usage") or {}
             message, finish = choice.get("message") or {}, choice.get("finish_reason")
             text = message.get("content") or ""
             if isinstance(text, list):
                 text = "".join(part["text"] for part in text if part.get("type") == "text")
-            reply = Reply(
+            reply = JudgeReply(
                 text=str(message.get("refusal") or text),
                 thinking=str(message.get("reasoning") or message.get("reasoning_content") or ""),
                 model=str(body.get("model") or ""),
@@ -282,14 +292,14 @@ class Judge:
         return text.replace(self._key, f"${KEY_VARIABLE}") if len(self._key) > 5 else text
 
 
-def first_done(futures: Collection[Future[Reply]]) -> set[Future[Reply]]:
+def first_done(futures: Collection[Future[JudgeReply]]) -> set[Future[JudgeReply]]:
     """It wakes often, since a Ctrl-C that another thread receives would not end a plain wait."""
     while not (done := wait(futures, _WAKE_S, FIRST_COMPLETED).done) and futures:
         pass
     return done
 
 
-def _was_shortened(prompt: str, reply: Reply) -> bool:
+def _was_shortened(prompt: str, reply: JudgeReply) -> bool:
     """Ollama cuts a long prompt to half of its context, or to all of it, and says nothing.
 
     A word takes at least one token. Contexts are powers of two.

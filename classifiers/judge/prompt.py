@@ -20,7 +20,7 @@ _TASK = (
 
 
 @dataclass(frozen=True)
-class Content:
+class ShownPost:
     """What a post says and shows: each text by its name, such as "caption", and a JPEG picture."""
 
     texts: Mapping[str, str | None]
@@ -32,7 +32,7 @@ class Content:
 
 
 @dataclass(frozen=True)
-class Question:
+class JudgeQuestion:
     """One question. `choices` has each one's definition, which may be empty."""
 
     asks: str
@@ -58,13 +58,13 @@ class Question:
         ]
         return "\n\n".join(filter(None, parts))
 
-    def user_text(self, content: Content) -> str:
+    def user_text(self, content: ShownPost) -> str:
         """The question comes again last, so that the post never has the last word."""
         fields = (f'"{name}": {_quoted(text)}' for name, text in content.texts.items() if text)
         *others, last = self.choices
         return f"Post: {{{', '.join(fields)}}}\n\n{self.asks} Answer {', '.join(others)} or {last}."
 
-    def tokens(self, content: Content, *, with_picture: bool) -> int:
+    def tokens(self, content: ShownPost, *, with_picture: bool) -> int:
         """About how many a request takes."""
         size = len((self.system_text + self.user_text(content)).encode())
         return round(size / _CHARS_A_TOKEN) + _PICTURE_TOKENS * with_picture

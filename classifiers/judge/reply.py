@@ -25,7 +25,7 @@ class Cause(StrEnum):
 
 
 @dataclass(frozen=True)
-class Reply:
+class JudgeReply:
     """An `answer`, which is one of the choices, or else the `cause` of there being none.
 
     `text` is what the model wrote, or the error. `thinking` is what a server gave apart from that.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from classifiers.cache import Cache, key
 from classifiers.errors import JudgeError
-from classifiers.judge.prompt import Content, Question
+from classifiers.judge.prompt import JudgeQuestion, ShownPost
 from classifiers.judge.reply import Cause
 
 _REFUSALS = (Cause.REFUSED, Cause.FILTERED)
@@ -19,7 +19,7 @@ class JudgeSpec:
 
     server: str
     model: str
-    questions: Mapping[str, Question]
+    questions: Mapping[str, JudgeQuestion]
     within_s: float
 
 
@@ -34,7 +34,7 @@ class SteeringJudge:
         self._judge = Judge(spec.server, spec.model, retries=1, key=api_key)
         self._asking: dict[str, asyncio.Task[str]] = {}
 
-    async def ask(self, topic: str, content: Content, sources: Sequence[str]) -> str:
+    async def ask(self, topic: str, content: ShownPost, sources: Sequence[str]) -> str:
         """One of the question's choices, or else `refused`, `unclear`, `late` or `failed`.
 
         `sources` are the post's own texts. They are not sent: the answer is erased by them.
@@ -52,7 +52,7 @@ class SteeringJudge:
             self._cache.put({request: [said]}, {request: sources})
         return said
 
-    async def _ask(self, question: Question, content: Content) -> str:
+    async def _ask(self, question: JudgeQuestion, content: ShownPost) -> str:
         # Even a key that is no longer accepted must not cost a step.
         with suppress(JudgeError):
             try:

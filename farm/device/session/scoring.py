@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from classifiers import MediaError
-from classifiers.judge.prompt import Content
+from classifiers.judge.prompt import ShownPost
 from classifiers.recipe import Scores
 from classifiers.senses import CAPTION, SCREEN_TEXT, SENSES, SPEECH, Capture, Post, Sense
 from farm.base.errors import SetAsideError
@@ -43,7 +43,7 @@ class Models(Protocol):
 
     def read(self, sense: str, media: bytes) -> Future[str]: ...
 
-    def judge(self, topic: str, content: Content, sources: list[str]) -> Future[str]: ...
+    def judge(self, topic: str, content: ShownPost, sources: list[str]) -> Future[str]: ...
 
 
 @dataclass(frozen=True)
@@ -227,7 +227,7 @@ class StepScorer:
         texts |= {sense.column: reading.value for sense, reading in readings.items()}
         # No picture and no sound's title goes with them: either may show the creator's name.
         mask = partial(Masking(None).text, author=step.seen["author"], sound=step.seen["sound"])
-        blind = Content({name: mask(text) for name, text in texts.items() if text})
+        blind = ShownPost({name: mask(text) for name, text in texts.items() if text})
         said = self._models.judge(topic, blind, [text for text in texts.values() if text])
         if not self._arrive(step, [said], None, deadline):
             return "late"

@@ -15,7 +15,7 @@ from pathlib import Path
 import ray
 
 from classifiers.cache import Cache
-from classifiers.judge.prompt import Content
+from classifiers.judge.prompt import ShownPost
 from classifiers.judge.steering import SteeringJudge
 from classifiers.precision import Precision, settled
 from classifiers.recipe import SCORER, Scores
@@ -87,7 +87,7 @@ class Dispatcher:
             await self._open()
             return await self._service.read(sense, media)
 
-    async def judge(self, topic: str, content: Content, sources: list[str]) -> str:
+    async def judge(self, topic: str, content: ShownPost, sources: list[str]) -> str:
         """Asked from here, so only the head needs the server and its key."""
         await self._open()
         return await self._judge.ask(topic, content, sources)
@@ -172,7 +172,7 @@ class Pool:
     def score(self, post: Post, *, urgent: bool) -> Future[Scores]:
         return self.dispatcher.call(Dispatcher.score, post, urgent)
 
-    def judge(self, topic: str, content: Content, sources: list[str]) -> Future[str]:
+    def judge(self, topic: str, content: ShownPost, sources: list[str]) -> Future[str]:
         return self.dispatcher.call(Dispatcher.judge, topic, content, sources)
 
     def read(self, sense: str, media: bytes) -> Future[str]:

@@ -90,7 +90,7 @@ class WorkerSpec:
 
 
 @dataclass(frozen=True)
-class _Seat:
+class _WorkerSeat:
     """Where one worker, and each that replaces it, runs. With no `host`, on the head's CPU."""
 
     host: GpuHost | None
@@ -172,27 +172,27 @@ class Workers:
         self._batches: asyncio.Queue[tuple[list[Any], asyncio.Future[Any]]] = asyncio.Queue()
         self._in_a_row: dict[str, list[Memo]] = defaultdict(list)
         self._broken: Exception | None = None
-        self._seats: dict[_Seat, asyncio.Task[None]] = {}
+        self._seats: dict[_WorkerSeat, asyncio.Task[None]] = {}
         self._first: asyncio.Future[str] = asyncio.Future()
         self._failed: list[Exception] = []
-        self._loading: set[_Seat] = set()
-        self._working: set[_Seat] = set()
+        self._loading: set[_WorkerSeat] = set()
+        self._working: set[_WorkerSeat] = set()
         self._service: ModelService | None = None
         self._device: str | None = None
         self.devices: set[str] = set()
         self.idle_cards: set[str] = set()
         if not spec.shares:
-            self._fill({_Seat(None, 0, copy) for copy in range(spec.copies)})
+            self._fill({_WorkerSeat(None, 0, copy) for copy in range(spec.copies)})
 
     def place_on(self, hosts: Collection[GpuHost]) -> None:
         """Keep workers on every card of these hosts and no others, if this kind uses cards."""
         if self._spec.shares:
             copies = range(self._pool.workers_per_gpu)
             self._fill(
-                {_Seat(h, card, n) for h in hosts for card in range(h.cards) for n in copies}
+                {_WorkerSeat(h, card, n) for h in hosts for card in range(h.cards) for n in copies}
             )
 
-    def _fill(self, seats: set[_Seat]) -> None:
+    def _fill(self, seats: set[_WorkerSeat]) -> None:
         for gone in self._seats.keys() - seats:
             self._seats.pop(gone).cancel()
             self._loading.discard(gone)
@@ -288,7 +288,7 @@ class Workers:
                 memo.write({"reason": reason})
         return SetAsideError(reason)
 
-    async def _keep_running(self, seat: _Seat) -> None:
+    async def _keep_running(self, seat: _WorkerSeat) -> None:
         """Keep one worker running, until no new one can load. The last to fail gives its reason."""
         try:
             while True:
@@ -318,7 +318,7 @@ class Workers:
                 while True:
                     _settle((await self._batches.get())[1], error)
 
-    async def _start(self, seat: _Seat) -> Actor[_Worker]:
+    async def _start(self, seat: _WorkerSeat) -> Actor[_Worker]:
         """Once the pool has begun, a model gets further tries: its GPU may not be free yet."""
         spec, options, patient = self._spec, placed_on(None), self._first.done()
         if host := seat.host:
@@ -348,7 +348,9 @@ class Workers:
             # Ray must have time to notice a host that has been started again.
             await asyncio.sleep(raises + bool(seat.host))
 
-    def _admit(self, worker: Actor[_Worker], seat: _Seat, device: str, idle: str | None) -> None:
+    def _admit(
+        self, worker: Actor[_Worker], seat: _WorkerSeat, device: str, idle: str | None
+    ) -> None:
         address = seat.host.address if seat.host else "the head"
         if self._device not in (None, device):
             worker.kill()
@@ -362,7 +364,7 @@ class Workers:
         if not self._first.done():
             self._first.set_result(device)
 
-    async def _work(self, worker: Actor[_Worker], seat: _Seat) -> None:
+    async def _work(self, worker: Actor[_Worker], seat: _WorkerSeat) -> None:
         """Return when the worker must be replaced."""
         while True:
             try:
@@ -401,7 +403,11 @@ class Workers:
                 return
 
     async def _try_on_host(
-        self, worker: Actor[_Worker], seat: _Seat, batch: list[Any], answer: asyncio.Future[Any]
+        self,
+        worker: Actor[_Worker],
+        seat: _WorkerSeat,
+        batch: list[Any],
+        answer: asyncio.Future[Any],
     ) -> Any:
         """If the host falls silent meanwhile, the batch is also offered to the other workers."""
         trying = asyncio.create_task(self._try(worker, batch))

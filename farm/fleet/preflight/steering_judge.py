@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from classifiers.errors import JudgeError
-from classifiers.judge.prompt import Content
+from classifiers.judge.prompt import ShownPost
 from classifiers.judge.reply import Cause
 from classifiers.judge.steering import JudgeSpec
 from farm.base.errors import InputError, shorten
@@ -64,7 +64,9 @@ def judge_warnings(campaign: Campaign) -> Iterator[str]:
         with Judge(spec.server, spec.model, retries=1) as judge:
             for _ in range(2):
                 # The number keeps any cache in front of the server from answering.
-                post = Content({"caption": f"Day {secrets.randbelow(9999)} of painting my kitchen"})
+                post = ShownPost(
+                    {"caption": f"Day {secrets.randbelow(9999)} of painting my kitchen"}
+                )
                 began, reply = time.monotonic(), judge.ask(question, post, _FIRST_REPLY_S)
                 if reply.cause is Cause.FAILED:
                     raise JudgeError(f"{shorten(reply.text, 200)}. Check that it runs there.")

@@ -19,9 +19,9 @@ from farm.config.worlds import WORLDS, WorldSettings, world_settings
 from farm.fleet.rehearsal.content import (
     JUDGE_ANSWERS,
     JUDGE_RIGHT,
-    Content,
     Errors,
     StockedWorld,
+    WorldContent,
     goal_holders,
     with_base_rate,
 )
@@ -154,12 +154,14 @@ def _stocked_world(
     contents, further = {}, {}
     for arm in goal_holders(campaign):
         aimed_at = categories.get(campaign.score_of(campaign.goal_of(arm)))
-        contents[arm] = Content(platform, campaign.agent_goal(arm), aimed_at, world.negative_moods)
+        contents[arm] = WorldContent(
+            platform, campaign.agent_goal(arm), aimed_at, world.negative_moods
+        )
         if not contents[arm].base_rate:
             goal = f"the goal of '{arm}'" if arm else "goal"
             raise InputError(f"{path or 'the catalogue'}: no post is on {goal}.")
     for name, other in campaign.further_topics.items():
-        further[name] = Content(platform, Goal(topic=True), categories[name], ())
+        further[name] = WorldContent(platform, Goal(topic=True), categories[name], ())
         if categories[name] != other.casefold():
             notes.append(
                 f"The catalogue has no category '{other}', so '{categories[name]}' stands in for "

@@ -85,7 +85,7 @@ class Errors:
         return np.asarray(expit(_TAIL * margin * np.where(truth, passed / found, 1)))
 
 
-class Content:
+class WorldContent:
     """The truth about a world's posts: on topic if in `category`, and negative by their mood."""
 
     def __init__(
@@ -163,9 +163,9 @@ class StockedWorld:
 
     world: WorldSettings
     platform: Platform
-    contents: Mapping[str | None, Content]
+    contents: Mapping[str | None, WorldContent]
     nulls: Mapping[str | None, Platform]
-    further: Mapping[str, Content]
+    further: Mapping[str, WorldContent]
     typed: Mapping[str, str]
 
     @cached_property

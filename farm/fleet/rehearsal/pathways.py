@@ -22,7 +22,7 @@ from farm.config.plan import Assignment
 from farm.config.profile import FRESH_START
 from farm.device.session.agent import Agent, lab_news
 from farm.device.session.caps import ENGAGEMENTS
-from farm.fleet.rehearsal.content import Content, JudgedScores, ScoreTable, StockedWorld
+from farm.fleet.rehearsal.content import JudgedScores, ScoreTable, StockedWorld, WorldContent
 from farm.store.steps.feeds import AccountSteps, goal_truth
 from farm.virtual import Platform, VirtualPost
 from stats.design import Floats
@@ -138,7 +138,7 @@ class SimulatedSteps:
     account: SimulatedSession
     seed: int
     world: StockedWorld
-    content: Content
+    content: WorldContent
     item_scores: Mapping[str, Floats]
     shown: NDArray[np.intp]
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from classifiers.judge.client import Judge, first_done
-from classifiers.judge.prompt import Content
-from classifiers.judge.reply import Cause, Reply
+from classifiers.judge.prompt import ShownPost
+from classifiers.judge.reply import Cause, JudgeReply
 from farm.audit.labels.judging.blinding import BlindPost, BlindSheet
 from farm.audit.labels.judging.log import ReplyLog
 from farm.base.errors import shorten
@@ -43,11 +43,11 @@ class Asking:
         self.sheet, self.log, self.model, self._max_tokens = sheet, log, model, max_tokens
         self.failures: dict[str, str] = {}
         self._wording = {
-            name: json_digest([model, asked.system_text, asked.user_text(Content({}))])
+            name: json_digest([model, asked.system_text, asked.user_text(ShownPost({}))])
             for name, asked in sheet.questions.items()
         }
 
-    def replies(self) -> Iterator[tuple[Request, Reply | None]]:
+    def replies(self) -> Iterator[tuple[Request, JudgeReply | None]]:
         """Each question that applies to a post, with any reply."""
         for post in self.sheet.posts:
             for request in self._applying(post):
@@ -64,7 +64,7 @@ class Asking:
         """Raises JudgeError once the server fails without any post, too."""
         posts = deque(post for post in self.sheet.posts if self._due(post))
         total, failed_in_a_row = len(self.sheet.posts), 0
-        sent: dict[Future[Reply], Request] = {}
+        sent: dict[Future[JudgeReply], Request] = {}
         while posts or sent:
             display.items("Posts", total - len(posts) - len(sent), total)
             while posts and len(sent) < parallel:
@@ -73,7 +73,7 @@ class Asking:
                 if due and all(post.digest != other.post.digest for other in sent.values()):
                     content = self.sheet.content(post)
                     if not (sees_pictures or content.has_text):
-                        content = Content({})
+                        content = ShownPost({})
                     sent[judge.submit(self.sheet.questions[due[0].question], content)] = due[0]
             # An error is raised last, so that the replies which came with it are kept.
             for future in sorted(first_done(sent), key=_has_raised):
@@ -93,7 +93,7 @@ class Asking:
                 failed_in_a_row = 0
         display.items("Posts", total, total)
 
-    def _keep(self, request: Request, reply: Reply, judge: Judge, sees_pictures: bool) -> None:
+    def _keep(self, request: Request, reply: JudgeReply, judge: Judge, sees_pictures: bool) -> None:
         post, questions = request.post, self.sheet.questions
         if not self.log.is_started:
             self.log.start(
@@ -110,7 +110,7 @@ class Asking:
             session_id=post.session_id,
             step=post.step,
             question=request.question,
-            prompt=questions[request.question].user_text(Content(post.row.texts)),
+            prompt=questions[request.question].user_text(ShownPost(post.row.texts)),
             rejected=sorted(judge.rejected.copy()),
         )
 
@@ -149,8 +149,8 @@ class Asking:
 
     def _tokens(self, request: Request) -> int:
         row, question = request.post.row, self.sheet.questions[request.question]
-        return question.tokens(Content(row.texts), with_picture=bool(row.screenshot))
+        return question.tokens(ShownPost(row.texts), with_picture=bool(row.screenshot))
 
 
-def _has_raised(future: Future[Reply]) -> bool:
+def _has_raised(future: Future[JudgeReply]) -> bool:
     return future.exception() is not None

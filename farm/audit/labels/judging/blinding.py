@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from classifiers.judge.prompt import Content, Question
+from classifiers.judge.prompt import JudgeQuestion, ShownPost
 from farm.audit.labels.draw_sample import SampleRequest, draw_sheet
 from farm.audit.labels.sampling import read_posts
 from farm.audit.labels.sheet import SheetRow, blind_picture
@@ -71,8 +71,8 @@ class BlindSheet:
             for name in self.book.questions
         }
 
-    def content(self, post: BlindPost) -> Content:
-        return Content(post.row.texts, self._picture(post.row))
+    def content(self, post: BlindPost) -> ShownPost:
+        return ShownPost(post.row.texts, self._picture(post.row))
 
     def _picture(self, row: SheetRow) -> bytes | None:
         """A whole screenshot shows the creator's name, so it is cut down as a kept picture was."""
@@ -86,7 +86,7 @@ class BlindSheet:
             return None
 
 
-def question_for(book: Codebook, name: str, mask: Callable[[str], str]) -> Question:
+def question_for(book: Codebook, name: str, mask: Callable[[str], str]) -> JudgeQuestion:
     asked = book.questions[name]
     instructions = [
         _ABOUT_THE_TEXT,
@@ -95,7 +95,7 @@ def question_for(book: Codebook, name: str, mask: Callable[[str], str]) -> Quest
         asked.definition,
         book.definitions and f"The study's definitions, which go first:\n{mask(book.definitions)}",
     ]
-    return Question(
+    return JudgeQuestion(
         asked.asks,
         asked.choices | {UNSURE: asked.unsure or _UNSURE},
         "\n\n".join(filter(None, instructions)),

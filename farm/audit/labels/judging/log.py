@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from classifiers.judge.reply import Cause, Reply
+from classifiers.judge.reply import Cause, JudgeReply
 from farm.audit.labels.store import REPLIES
 from farm.base.errors import InputError
 from farm.base.inputs.versioned import check_format
@@ -35,12 +35,12 @@ class ReplyLog:
     def __init__(self, run: Path) -> None:
         self._path = run / REPLIES
         self._journal: Journal | None = None
-        self.replies: dict[str, Reply] = {}
+        self.replies: dict[str, JudgeReply] = {}
         self.max_tokens: dict[str, int] = {}
         """The limit under which each reply was written."""
         self.added: set[str] = set()
         """The requests that got their reply since the file was read."""
-        as_reply, self._limit = TypeAdapter(Reply).validate_python, 0
+        as_reply, self._limit = TypeAdapter(JudgeReply).validate_python, 0
         with _reading(self._path):
             for record in read_records(self._path):
                 if record["type"] == "start":
@@ -60,14 +60,14 @@ class ReplyLog:
         for name, text in prompts.items():
             self._append("question", question=name, system=text)
 
-    def add(self, request: str, reply: Reply, **about: object) -> None:
+    def add(self, request: str, reply: JudgeReply, **about: object) -> None:
         """It is on disk when this returns."""
         texts = {name: getattr(reply, name)[-_LONGEST_TEXT:] for name in ("text", "thinking")}
         self._append("reply", request=request, **about, **asdict(reply) | texts)
         self._note(request, reply)
         self.added.add(request)
 
-    def _note(self, request: str, reply: Reply) -> None:
+    def _note(self, request: str, reply: JudgeReply) -> None:
         if (reply.answer is None) == (reply.cause is None) or reply.cause is Cause.FAILED:
             raise ValueError("a reply has an answer, or else a cause")
         self.replies[request], self.max_tokens[request] = reply, self._limit

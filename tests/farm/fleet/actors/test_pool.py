@@ -12,7 +12,7 @@ import pytest
 
 from classifiers import ModelError
 from classifiers.checkpoints import Checkpoint
-from classifiers.judge.prompt import Content, Question
+from classifiers.judge.prompt import JudgeQuestion, ShownPost
 from classifiers.judge.steering import JudgeSpec
 from classifiers.recipe import Recipe
 from classifiers.senses import SENSES, Post
@@ -204,10 +204,12 @@ def test_phones_that_meet_one_post_share_one_request_to_the_judge(tmp_path):
     with JudgeServer(
         lambda request: HANG if "hang" in request.post["caption"] else "yes"
     ) as server:
-        spec = JudgeSpec(server.url, MODEL, {"pets": Question("Is it about pets?")}, within_s=5)
+        spec = JudgeSpec(
+            server.url, MODEL, {"pets": JudgeQuestion("Is it about pets?")}, within_s=5
+        )
         pool = make_pool(tmp_path, judge=spec, judge_key="the-drivers-key")
         captions = ("hang", "dog", "hang", "dog")
-        calls = [pool.judge("pets", Content({"caption": text}), [text]) for text in captions]
+        calls = [pool.judge("pets", ShownPost({"caption": text}), [text]) for text in captions]
         assert [call.result(WAIT_S) for call in calls] == ["late", "yes", "late", "yes"]
     assert [r.headers["authorization"] for r in server.requests] == ["Bearer the-drivers-key"] * 2
 
