@@ -242,6 +242,13 @@ class ScorerChoice(Form):
         """Whether the two are one class with the same settings, whatever its code and data."""
         return bool(self.name) and (self.name, self.settings) == (other.name, other.settings)
 
+    def changes_from(self, other: "ScorerChoice") -> list[str]:
+        """The files of code or data in which the two differ."""
+        now, then = (
+            {**own.sources, **own.checksums, "its package": own.installed} for own in (self, other)
+        )
+        return sorted({name for name, _ in now.items() ^ then.items()})
+
     def not_for(self, own: str | None, other: str | None) -> str:
         which = "The keywords are" if self.keywords else f"The scorer {self.title} is"
         return f"{which} for '{own}', and '{other}' is left to the stock models."

@@ -138,9 +138,13 @@ class Erasure(BaseModel):
 
 
 class ScorerMend(BaseModel):
-    """New code for a run's own scorer, which gave the `same_scores` as the old to so many steps."""
+    """New code or data for a run's own scorer, which gave the `same_scores` to so many steps.
+
+    `after_step` is the furthest step of any account that had a score by then.
+    """
 
     time: datetime
+    after_step: int | None = None
     same_scores: int
     scorer: ScorerChoice
 

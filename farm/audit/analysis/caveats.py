@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from farm.audit.analysis.accounts import unscored_share
 from farm.audit.analysis.findings import Findings
+from farm.audit.analysis.provenance import scorer_changes
 from farm.audit.analysis.words import bounds_words, by_arm, names
 from farm.audit.labels.results import rate_words
 from farm.base.errors import counted
@@ -38,6 +39,8 @@ def _provenance(findings: Findings) -> Iterator[str]:
             yield f"{assigned}, but this test was chosen afterwards, so it is exploratory."
         else:
             yield f"{assigned}, and the test was fixed beforehand."
+    if run := study.dataset.run:
+        yield from scorer_changes(run)
     yield from study.dataset.caveats()
     if not study.finished:
         yield "The run is unfinished. These are interim figures, and no reason to stop early."

@@ -144,16 +144,25 @@ def _recorded(run: Manifest) -> dict[str, list[str | None]]:
     }
 
 
+def scorer_changes(run: Manifest) -> Iterator[str]:
+    declared = run.campaign.classifier.scorer
+    for mend in run.scorer_mends:
+        if declared and (files := mend.scorer.changes_from(declared)):
+            step = "" if mend.after_step is None else f", after step {mend.after_step:,}"
+            yield (
+                f"The scorer's code or data was changed during the run, on {mend.time:%Y-%m-%d}"
+                f"{step}: {names(files)}. It still gave the same scores to the "
+                f"{counted(mend.same_scores, 'post')} scored until then. It may score later posts "
+                "differently from the scorer that was declared."
+            )
+
+
 def _departures(run: Manifest, events: Counter[str]) -> Iterator[str]:
     if departures := _about(run).departures:
         yield departures
     if run.state != "finished":
         yield "The run is unfinished."
-    for mend in run.scorer_mends:
-        yield (
-            f"The code of the scorer was mended on {mend.time:%Y-%m-%d}. It then gave the same "
-            f"scores as before to all {mend.same_scores:,} steps that had one."
-        )
+    yield from scorer_changes(run)
     if run.part:
         yield f"Only these labs are included: {names(run.part)}."
     for kind, number in sorted(events.items()):

@@ -1,7 +1,7 @@
 """Going on with a run whose own scorer had a fault in its code.
 
-A mended scorer is taken only if it gives every score that the run has stored. So all steps are
-scored alike, and the study stays the one that its digest names.
+A mended scorer is taken only if it gives every score that the run has stored. It may still score
+later posts differently, so every analysis of the run tells of it.
 """
 
 from datetime import UTC, datetime
@@ -47,7 +47,11 @@ def with_mend(run: Path, manifest: Manifest, mended: ScorerChoice, display: Disp
             f"The mended {mended.name} changes {changed:,} of the run's {len(stored):,} scores, so "
             "it is another scorer. Mend only what failed, or start a new run."
         )
-    mend = ScorerMend(time=datetime.now(UTC), same_scores=len(stored), scorer=mended)
+    numbered = zip(steps["step"].to_pylist(), topics, strict=True)
+    last = max((step for step, topic in numbered if topic is not None), default=None)
+    mend = ScorerMend(
+        time=datetime.now(UTC), after_step=last, same_scores=len(stored), scorer=mended
+    )
     update = {"scorer_mends": [*manifest.scorer_mends, mend], "scorer_folder": mended.folder}
     return manifest.model_copy(update=update)
 

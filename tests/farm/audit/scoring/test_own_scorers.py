@@ -253,6 +253,8 @@ def test_a_run_keeps_its_steps_and_its_code_when_the_scorer_fails(tmp_path):
     for line in ("run campaign.yaml --out run", "resume run"):
         assert "scorer mine:Scorer (mine.py, line 7): AssertionError" in failing(workspace, line, 1)
     digest = read_manifest(tmp_path / "run").digest
+    so_far = read_steps(RunFolder(tmp_path / "run")).to_pylist()
+    scored = [row["step"] for row in so_far if row["topic"] is not None]
 
     (tmp_path / "mine.py").write_text(scorer("return [0.6] * len(posts)"))
     assert "has changed since the run began" in failing(workspace, "resume run", 2)
@@ -268,10 +270,24 @@ def test_a_run_keeps_its_steps_and_its_code_when_the_scorer_fails(tmp_path):
     assert any(row["caption"].endswith("7") for row in posts)
     assert all(row["topic"] == ("dog" in row["caption"]) for row in posts)
     assert read_manifest(tmp_path / "run").digest == digest
+    step = f", after step {max(scored)}" if scored else ""
+    caveat = rf"code or data was changed during the run, on [\d-]+{step}: mine\.py\."
+    workspace.do("export run --out shared")
+    for line in ("analyze run", "analyze run --json", "analyze shared"):
+        assert re.search(caveat, " ".join(workspace.do(line).stdout.split()))
     workspace.do("report run --out report.html")
     page = (tmp_path / "report.html").read_text()
     assert "own scorer, mine:Scorer" in page
-    assert "The code of the scorer was mended" in page
+    assert "code or data was changed during the run" in page
+
+
+def test_a_mend_names_a_changed_data_file(here):
+    (here / "mine.py").write_text(scorer(init="self.more = open('words.txt').read()"))
+    (here / "words.txt").write_text("stew")
+    declared = campaign(here, "{scorer: 'mine:Scorer'}").classifier.scorer
+    (here / "words.txt").write_text("stew bleach")
+    assert read_campaign(here / "c.yaml").classifier.scorer.changes_from(declared) == ["words.txt"]
+    assert declared.changes_from(declared) == []
 
 
 @pytest.mark.slow
