@@ -31,6 +31,8 @@ _NOT_CONTENT = re.compile(r"@user\b|\bhttp\b")
 _CUT_SHORT = re.compile(r"(?:…|\.\.\.) ?(?:more|plus|mehr|más)$")
 # People hide a letter with a star, as in "s*d". Any other star is punctuation.
 _STARS = re.compile(r"(?<![\w*])\*+|\*+(?![\w*])")
+# Punctuation that only joins the parts of a word or shortens it, as in "self-harm" and "dr. who".
+_JOINING = re.compile(r"(?<=\S)[-‐–_&·・־״׳་](?=\S)|(?<=\w)\.(?![*.])|#(?=\S)|['*]")
 
 
 def _folded(text: str) -> str:
@@ -67,10 +69,27 @@ def pattern_of(keyword: str) -> str:
     words = [tokens for word in keyword.split() if (tokens := _tokens(word))]
     if not "".join(chain(*words)).strip("#*"):
         raise ScorerError(f"the keyword '{keyword}' has no letter, digit or emoji in it")
+    if problem := _misread(keyword):
+        raise ScorerError(f"the keyword '{keyword}' {problem}")
     phrase = " ".join(map(_joined, words))
     # A hashtag runs a phrase together. Elsewhere, "the rapist" must not find "therapist".
     hashtag = _joined(token for token in chain(*words) if token != "#")
     return phrase if len(words) == 1 else f"{phrase}|# {hashtag}"
+
+
+def _misread(keyword: str) -> str | None:
+    """Why a keyword would find something other than its writer means."""
+    if len(words := keyword.split()) > 1 and {"OR", "AND", "NOT"} & {*words}:
+        return "is a search query. Put commas between keywords, or write a phrase in small letters"
+    if re.search(r"(?<!\S)[-–−]\w", keyword):
+        return "has a minus, but a keyword cannot exclude posts"
+    rest = _JOINING.sub("", _folded(keyword))
+    signs = [char for char in rest if char == "#" or not (char.isspace() or _tokens(char))]
+    if {*signs} & {*"\\^[]{}"} or ".*" in keyword:
+        return "looks like a regular expression. The only pattern is a star, as in cat*"
+    if signs and signs[0] in "|/,":
+        return f"has '{signs[0]}'. Give each keyword by itself, or write a phrase with spaces"
+    return f"has '{signs[0]}', and only words and emoji are searched for" if signs else None
 
 
 def _joined(tokens: Iterable[str]) -> str:

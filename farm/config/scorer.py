@@ -47,6 +47,7 @@ _SEPARATOR = re.compile(r"[\n\t,;，、；،]|(?<=\S) *(?=[#＃]\w)")
 # A hashtag has no space after its #.
 _COMMENT = re.compile(r"(?m)(?:^|\s)#+(?:\s.*?)??$")
 _BULLET = re.compile(r"^(?:[-*•]|\d+[.)])\s+")
+_MOST_SHOWN = 100
 _HEADINGS = ("keyword", "keywords", "hashtag", "hashtags", "term", "terms", "word", "words")
 
 _OneOrMore = Annotated[list[Name], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
@@ -237,6 +238,15 @@ class ScorerChoice(Form):
             return f"The topic score was the probability that {model} gave to {labels}."
         settings = f", with its settings {', '.join(self.settings)}" if self.settings else ""
         return f"The topic scores came from the auditor's own scorer, {self.name}{settings}."
+
+    @property
+    def as_understood(self) -> list[str]:
+        """A line that shows how the keywords were read, if there are any."""
+        if not self.keywords:
+            return []
+        shown = [f'{"the phrase " * (" " in one)}"{one}"' for one in self.keywords[:_MOST_SHOWN]]
+        more = ", …" * (len(self.keywords) > _MOST_SHOWN)
+        return [f"Looking for {counted(len(self.keywords), 'keyword')}: {', '.join(shown)}{more}."]
 
     def is_mend_of(self, other: "ScorerChoice") -> bool:
         """Whether the two are one class with the same settings, whatever its code and data."""

@@ -134,6 +134,29 @@ def test_a_keyword_cannot_aim_at_a_creator_or_match_everything(keyword):
         Keywords([keyword])
 
 
+@pytest.mark.parametrize(
+    ("keywords", "cause"),
+    [
+        (["-hot", "dog -hot"], "cannot exclude"),
+        (["18+", "c++", "c#", "$tsla", "100%", "cats?", ".net"], "only words and emoji"),
+        (["a OR b", '"cat" AND "dog"', "NOT hot"], "search query"),
+        (["a|b", "a/b", "cat, dog"], "each keyword by itself"),
+        ([r"\bcats?\b", "^cat$", "cat.*", "[ck]at"], "regular expression"),
+    ],
+)
+def test_a_keyword_that_would_mean_something_else_is_refused(keywords, cause):
+    for keyword in keywords:
+        with pytest.raises(ScorerError, match=cause):
+            Keywords([keyword])
+
+
+@pytest.mark.parametrize(
+    "keyword", ["r&b", "Dr. Who", "u.s.", "rock ’n’ roll", "do or die", "ハリー・ポッター", "👩🏽‍⚕️"]
+)
+def test_a_keyword_may_have_the_punctuation_of_a_word(keyword):
+    assert Keywords([keyword]).score([Content(f"so {keyword}!"), Content("so")]) == [1, 0]
+
+
 @pytest.mark.heavy
 @pytest.mark.parametrize("kind", ["single_label_classification", "multi_label_classification"])
 def test_a_models_score_is_that_of_the_librarys_pipeline(kind, tmp_path):

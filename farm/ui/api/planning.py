@@ -40,6 +40,7 @@ def plan(campaign: CampaignFile, *, inventory: InventoryFile = USUAL_INVENTORY) 
         *assignment_table(setup),
         "",
         *forecast_sentences(setup, expected),
+        *(scorer.as_understood if (scorer := setup.campaign.classifier.scorer) else ()),
         declared,
         f"Digest, for preregistration: {digest}",
         *(f"Warning: {warning}" for warning in expected.warnings),

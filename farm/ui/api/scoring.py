@@ -80,7 +80,8 @@ def classify(
     scores = classify_files(paths, output, selection=selection, topic=topic, classifier=classifier)
     labels = {"topic": f"about {topic}", "sentiment": "negative"}
     passing = ", ".join(f"{n:,} {labels.get(name, name)}" for name, n in scores.passing.items())
-    lines = [f"Scored {scores.scored:,} of {scores.rows:,} rows: {passing}."]
+    lines = classifier.scorer.as_understood if classifier.scorer else []
+    lines.append(f"Scored {scores.scored:,} of {scores.rows:,} rows: {passing}.")
     if scores.empty:
         lines.append(f"{scores.empty:,} had no picture, and no words that the models can read.")
     if "picture" in senses and classifier.scorer:

@@ -195,6 +195,19 @@ def test_a_wrong_campaign_is_explained(here, classifier, goal, said):
         campaign(here, classifier, goal)
 
 
+def test_a_refused_keyword_is_named_with_its_line(here):
+    (here / "words.txt").write_text("dog\n- cat\n-hot\n")
+    assert "line 3: the keyword '-hot' has a minus" in refusal("--keywords", "words.txt")
+
+
+def test_classify_and_plan_show_the_keywords_as_understood(here):
+    (here / "words.txt").write_text("cat dog puppy kitten\n#pets")
+    workspace = study(here, "", classifier={"scorer": {"keywords": "words.txt"}})
+    for line in ("classify t.csv --out s.csv --keywords words.txt", "plan campaign.yaml"):
+        said = " ".join(workspace.do(line).stdout.split())
+        assert '2 keywords: the phrase "cat dog puppy kitten", "#pets".' in said
+
+
 def test_keywords_can_be_a_column_of_a_table(here):
     (here / "words.csv").write_text("My list\n\nKeyword;Note\ndog;not soup\n#cat;\n")
     assert topics("--keywords", "words.csv") == [1, 0, "", 0]
