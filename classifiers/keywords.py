@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from classifiers.errors import ScorerError
-from classifiers.scorer import Content, Scorer
+from classifiers.scorer import NOT_CONTENT, Content, Scorer
 
 # Cyrillic and Greek letters that pass for Latin ones, and Latin small capitals.
 _LOOK_ALIKES = str.maketrans(
@@ -26,7 +26,6 @@ _UNSPACED = re.compile(
     "\U00020000-\U0003ffff]"
 )
 _LATIN = re.compile("[a-zA-Z]")
-_NOT_CONTENT = re.compile(r"@user\b|\bhttp\b")
 # What the app writes after a caption that it has cut short. Other tools' tables keep it.
 _CUT_SHORT = re.compile(r"(?:…|\.\.\.) ?(?:more|plus|mehr|más)$")
 # People hide a letter with a star, as in "s*d". Any other star is punctuation.
@@ -114,5 +113,5 @@ class Keywords(Scorer):
 
     def _matches(self, post: Content) -> bool:
         parts = (_CUT_SHORT.sub("", post.caption), post.transcript, post.screen_text)
-        words = (_tokens(_STARS.sub(" ", _NOT_CONTENT.sub(" ", part))) for part in parts if part)
+        words = (_tokens(_STARS.sub(" ", NOT_CONTENT.sub(" ", part))) for part in parts if part)
         return any(self._any.search(f" {' '.join(own)} ") for own in words)

@@ -14,6 +14,9 @@ from classifiers.senses import SCREEN_TEXT, SPEECH, Post
 # Half precision moves a model's score a little with the shape of its batch.
 _TOLERANCE = 0.02
 
+NOT_CONTENT = re.compile(r"@user\b|\bhttp\b")
+"""What stands for a mention or a link in a `Content`."""
+
 
 @dataclass(frozen=True)
 class Content:

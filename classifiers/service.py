@@ -240,12 +240,15 @@ class ModelService:
         if asking.recipe.scorer:
             has_topic = bool(asking.post.text.strip())
         names = [name for name in read if (has_topic if name == TOPIC else read[name].text)]
-        if not names:
+        answers = (
+            await _all(*(self._dimension(read[name], name) for name in names)) if names else []
+        )
+        decided = {name: own for name, own in zip(names, answers, strict=True) if own}
+        if not decided:
             return Scores(language=asking.language if asking.text else None)
-        decided = await _all(*(self._dimension(read[name], name) for name in names))
-        scores = {name: score for name, (score, _) in zip(names, decided, strict=True)}
-        models = [" + ".join(self._names.get(role, role) for role in own) for _, own in decided]
-        each = (f"{name}: {model}" for name, model in zip(names, models, strict=True))
+        scores = {name: score for name, (score, _) in decided.items()}
+        models = [" + ".join(self._names.get(r, r) for r in own) for _, own in decided.values()]
+        each = (f"{name}: {model}" for name, model in zip(decided, models, strict=True))
         return Scores(
             topic=scores.pop(TOPIC, None),
             sentiment=scores.pop(SENTIMENT, None),
@@ -269,11 +272,12 @@ class ModelService:
             for topic in (t for wording in recipe.wordings for t in wording.subjects.values()):
                 await self.topic_direction("picture", topic)
 
-    async def _dimension(self, asking: _Asking, dimension: str) -> tuple[float, list[str]]:
-        """A score, and the roles of the models that gave it."""
+    async def _dimension(self, asking: _Asking, dimension: str) -> tuple[float, list[str]] | None:
+        """A score, and the roles of the models that gave it. None if a scorer cannot read it."""
         shift = asking.wording.shifts.get(dimension, 0)
         if dimension == TOPIC and asking.recipe.scorer:
-            score = await self._ask_scorer(asking)
+            if (score := await self._ask_scorer(asking)) is None:
+                return None
             moved = shift and 0 < score < 1
             return probability(log_odds(score) + shift) if moved else score, [SCORER]
         if dimension == TOPIC:
@@ -285,7 +289,7 @@ class ModelService:
             odds, roles = await self._entailed(asking, dimension)
         return probability(odds + shift), roles
 
-    def _ask_scorer(self, asking: _Asking) -> asyncio.Future[float]:
+    def _ask_scorer(self, asking: _Asking) -> asyncio.Future[float | None]:
         content = Content.of(asking.post)
         return self._batchers[SCORER].submit(
             key(self._models[SCORER], asking.recipe.scorer, astuple(content)),

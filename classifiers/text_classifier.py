@@ -10,7 +10,7 @@ from classifiers.checkpoints import Checkpoint
 from classifiers.engine import Encoded
 from classifiers.errors import ModelError
 from classifiers.nli import Pair, TextModel
-from classifiers.scorer import Content, Scorer
+from classifiers.scorer import NOT_CONTENT, Content, Scorer
 
 
 class TextClassifier(TextModel, Scorer):
@@ -52,6 +52,16 @@ class TextClassifier(TextModel, Scorer):
 
     def score(self, posts: Sequence[Content]) -> list[float]:
         return self._highest([post.text for post in posts])
+
+    def score_readable(self, posts: Sequence[Content]) -> list[float | None]:
+        """None for a post in which the model knows no letter or digit: it could only guess."""
+        readable = [post for post in posts if self._can_read(post.text)]
+        scores = dict(zip(readable, self.score(readable), strict=True))
+        return [scores.get(post) for post in posts]
+
+    def _can_read(self, text: str) -> bool:
+        tokens = self._tokenizer(NOT_CONTENT.sub(" ", text), add_special_tokens=False)["input_ids"]
+        return any(map(str.isalnum, self._tokenizer.decode(tokens, skip_special_tokens=True)))
 
     def _highest(self, texts: Sequence[Any]) -> list[float]:
         answers = self.answer([(text, "") for text in texts]) if texts else []

@@ -201,6 +201,30 @@ def test_a_models_score_is_that_of_the_librarys_pipeline(kind, tmp_path):
 
 
 @pytest.mark.heavy
+def test_a_model_gives_no_score_to_what_it_cannot_read(tmp_path):
+    import transformers
+
+    from tests.command import in_this_process
+    from tests.labelled_run import save
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "cat", "user", "http", ".", "@", "🐶"]
+    (folder := tmp_path / "model").mkdir()
+    (folder / "vocab.txt").write_text("\n".join([*words, *map(str, range(100))]))
+    transformers.BertTokenizer.from_pretrained(folder).save_pretrained(folder)
+    sizes = {"hidden_size": 12, "intermediate_size": 12, "num_hidden_layers": 1}
+    transformers.BertForSequenceClassification(transformers.BertConfig(**sizes)).save_pretrained(
+        folder
+    )
+    captions = ["cat 🐶", "แมว cat", "7", "🐶", "......", "ฉันรักแมว.", "@anna https://a.org/1"]
+    save(tmp_path / "t.csv", [{"caption": caption} for caption in captions])
+    line = "classify t.csv --out s.csv --scorer ./model --scorer-label LABEL_1"
+    assert in_this_process(line.split(), tmp_path).returncode == 0
+    rows = list(csv.DictReader((tmp_path / "s.csv").read_text().splitlines()))
+    for column in ("topic", "scored_by"):
+        assert [bool(row[column]) for row in rows] == [True] * 3 + [False] * 4
+
+
+@pytest.mark.heavy
 def test_the_stock_models_are_a_scorer_too(tmp_path):
     from feedaudit.scorers import Stock
     from tests.command import in_this_process

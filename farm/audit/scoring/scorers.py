@@ -71,8 +71,8 @@ class ScorerSpec:
             from classifiers.text_classifier import TextClassifier
 
             device = device_for(device, threads)
-            scorer = TextClassifier(checkpoint, choice.label or [""], device)
-        elif choice.keywords:
+            return device, TextClassifier(checkpoint, choice.label or [""], device).score_readable
+        if choice.keywords:
             scorer = Keywords(choice.keywords)
         else:
             scorer = ScorerProcess(choice, self.topic, self.data, threads)
