@@ -72,7 +72,7 @@ class ScorerProcess(Scorer):
         self._ask((self._folder.name, self._choice, self._topic))
 
     def score(self, posts: Sequence[Content]) -> list[float]:
-        tries = 2
+        tries, first = 2, ""
         while not self._fault:
             try:
                 if self._process is None:
@@ -80,8 +80,10 @@ class ScorerProcess(Scorer):
                     self.start()
                 return self._ask(list(posts))
             except InputError as error:
+                # The new process may fail as early as its trial, which is not where it began.
+                first = first or str(error)
                 if (tries := tries - 1) == 0 or isinstance(error, _HangError):
-                    self._fault = InputError(str(error))
+                    self._fault = InputError(first)
         raise self._fault
 
     def close(self) -> None:

@@ -4,11 +4,14 @@ import csv
 import json
 import re
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import feedaudit as api
+from classifiers import Content
+from farm.audit.scoring.scorer_process import ScorerProcess
 from farm.base.errors import InputError
 from farm.config.campaign import read_campaign
 from farm.config.digest import study_digest
@@ -131,6 +134,18 @@ def test_a_fault_is_an_error_that_names_the_class(here, code, said):
     (here / "mine.py").write_text(code.replace("HERE", str(here)))
     campaign(here, "{scorer: {name: 'mine:Scorer', timeout_s: 0.5}}")
     assert re.search(f"scorer mine:Scorer{said}", refusal("--campaign", "c.yaml"))
+
+
+@pytest.mark.slow
+def test_a_failure_on_real_posts_is_not_blamed_on_the_trial(here):
+    (here / "mine.py").write_text(scorer(f"assert not os.path.exists({str(here / 'x')!r}); {DOGS}"))
+    choice = campaign(here, "{scorer: 'mine:Scorer'}").classifier.scorer
+    with closing(ScorerProcess(choice, "pets", {}, None)) as process:
+        assert process.score([Content("dog")]) == [1]
+        (here / "x").touch()
+        with pytest.raises(InputError, match="AssertionError") as caught:
+            process.score([Content("soup")])
+    assert "trial" not in str(caught.value)
 
 
 @pytest.mark.slow
