@@ -331,6 +331,10 @@ class Classifier(Form):
             return f"Check that the text model {self.text_model} covers {names}."
         helps = next(iter(missed)) in KNOWN[MULTILINGUAL].languages
         name = self.small_model if self.mode == "light" else self.text_model
+        if self.mode == "similarity" and "text" not in (used := self.text_models(TOPIC)):
+            name = used.get("similarity", name)
+            if name == self.similarity_model:
+                return f"Check that the similarity model {name} covers {names}."
         return (
             f"The text model {name} does not cover {names}, so scores there are "
             "missing or cannot be trusted. "

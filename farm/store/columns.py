@@ -166,7 +166,7 @@ COLUMNS = (
     Column("language", _STRING, Privacy.OPEN, "scored.language",
            "The language of the text behind the final scores, if it could be told."),
     Column("scored_by", _STRING, Privacy.MODEL, "scored.scored_by",
-           "The models that gave the final scores."),
+           "The main model behind each final score."),
     Column("dimensions", pa.map_(_STRING, _NUMBER), Privacy.OPEN, "scored.dimensions",
            "The final scores of any further declared hypotheses."),
     Column("decision_topic", _NUMBER, Privacy.OPEN, "intent.topic",

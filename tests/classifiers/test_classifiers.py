@@ -359,6 +359,8 @@ def test_a_language_that_the_model_does_not_cover_is_warned_of():
     assert "does not cover German (50%" in bart.language_warning(["en", "de", None])
     assert multilingual.language_warning(["en", "de"]) is None
     assert "German" in Classifier(text_model=BART, language="German").language_warning()
+    alone = Classifier(mode="similarity")
+    assert f"{alone.text_models('pets')['similarity']} does not" in alone.language_warning(["de"])
 
 
 @pytest.mark.heavy
