@@ -79,6 +79,8 @@ class ScorerChoice(Form):
     def _with_its_files(cls, data: Any, fill: Any, info: ValidationInfo) -> Any:
         if isinstance(data, cls):
             return data
+        if isinstance(data, list):
+            raise FormError("for a list of keywords, write `scorer: {keywords: [cat, dog]}`.")
         if isinstance(data, str):
             data = {"name" if ":" in data else "model": data}
         choice: Self = fill(data)
@@ -127,6 +129,8 @@ class ScorerChoice(Form):
             if not all(given):
                 raise FormError('a keyword is empty. Put a hashtag in quotes, as in "#cats".')
             texts = all(isinstance(one, str) for one in given)
+            if texts and (file_name := next(filter(_FILE_NAME.fullmatch, given), None)):
+                raise FormError(f"'{shorten(file_name)}' is a file. Name one file, and no list.")
             return _keywords("\n".join(given), None) if texts else given
         if given.rstrip().endswith(","):
             raise FormError("this ends in a comma. Put it in quotes if it has a hashtag.")
@@ -345,6 +349,8 @@ def scorer_options(options: dict[str, Any]) -> dict[str, Any]:
     options = dict(options)
     name, keywords = options.pop("scorer", None), options.pop("keywords", None)
     labels, settings = options.pop("scorer_label", []), options.pop("scorer_setting", [])
+    if keywords is not None and len(keywords) == 1:
+        [keywords] = keywords
     if name is not None and keywords is not None:
         raise InputError("Give either --scorer or --keywords.")
     if is_judge(name):

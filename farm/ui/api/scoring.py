@@ -26,7 +26,7 @@ class ClassifierOptions(TypedDict, total=False):
     ]
     scorer_label: Annotated[Words, _Sets("That model's label for the topic.")]
     scorer_setting: Annotated[Words, _Sets("An argument of that class.", metavar="NAME=VALUE")]
-    keywords: Annotated[str | None, _Sets("Gives the topic: a file, or words with commas.")]
+    keywords: Annotated[Words, _Sets("Gives the topic: a file, or words with commas.")]
     text_model: Annotated[str | None, _Sets("An NLI model, a folder, or multilingual.")]
     similarity_model: Annotated[
         str | None, _Sets("A sentence-transformers model, a folder, or none.")

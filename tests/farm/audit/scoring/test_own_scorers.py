@@ -198,6 +198,7 @@ def test_a_file_of_keywords_is_read_as_people_type_it(here, typed):
     [
         ("\n  scorer:\n    keywords:\n    - #cats\n    - dog", "{topic: a}", "hashtag in quotes"),
         ("\n  scorer:\n    keywords: dog, #cats", "{topic: a}", "in quotes if it has a hashtag"),
+        ("{scorer: [cat, dog]}", "{topic: a}", "for a list of keywords, write"),
         ("{scorer: {keywords: [a], model: b/c}}", "{topic: a}", "needs one of"),
         ("{scorer: {keywords: [a]}, phrasings: [b]}", "{topic: a}", "remove the topic's"),
         ("{scorer: {keywords: [a]}}", "{sentiment: negative}", "name that topic"),
@@ -221,6 +222,15 @@ def test_classify_and_plan_show_the_keywords_as_understood(here):
     for line in ("classify t.csv --out s.csv --keywords words.txt", "plan campaign.yaml"):
         said = " ".join(workspace.do(line).stdout.split())
         assert '2 keywords: the phrase "cat dog puppy kitten", "#pets".' in said
+
+
+def test_keywords_can_be_a_list_in_python(here):
+    assert api.classify("t.csv", "s.csv", keywords=["soup", "dog"]).to_dict()["passing"] == {
+        "topic": 2
+    }
+    for wrong, said in (([], "no keywords"), (["a.txt", "b.txt"], "Name one file")):
+        with pytest.raises(InputError, match=said):
+            api.classify("t.csv", "other.csv", keywords=wrong)
 
 
 def test_keywords_can_be_a_column_of_a_table(here):
