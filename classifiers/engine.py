@@ -120,7 +120,7 @@ class Engine:
             self.network = None
             for part in products:
                 part.forward = dense(part)
-            _log.warning("%s runs more slowly, without the packed pass: %s.", name, problem)
+            _log.warning("%s runs without feedaudit's speed-up: %s.", name, problem)
             return
         self._model = None
         # The packed pass has its own linear layers. Once the rest is copied too, the file of

@@ -217,7 +217,7 @@ class Classifier(Form):
         if (self.detector or self.mode in _BY_SIMILARITY) and not self._similarity_model():
             raise FormError("this needs the standard recipe, with a similarity model.", key)
         if self.mode == "light" and not self.is_english:
-            raise FormError("`light` reads only English. Leave this key out.", "mode")
+            raise FormError("`light` reads only English. Name no mode, or `exact`.", "mode")
         if self.sentiment != "entailment" and any(SENTIMENT in p.hypotheses for _, p in parts):
             raise FormError(f"`{self.sentiment}` takes no hypothesis of your own.", "sentiment")
         return self

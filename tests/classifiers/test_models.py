@@ -93,7 +93,7 @@ def test_half_precision_is_close_and_an_odd_variant_runs_as_it_is(caplog):
     assert engine.run(texts).numpy() == pytest.approx(expected, abs=0.03)
     model, texts, expected = random_model("deberta-v2", pos_att_type=["c2p"])
     engine = Engine(model, texts[:2], device="cpu")
-    assert not engine.network and "without the packed pass" in caplog.text
+    assert not engine.network and "without feedaudit's speed-up" in caplog.text
     assert engine.run(texts).numpy() == pytest.approx(expected, abs=1e-4)
 
 

@@ -31,7 +31,7 @@ _LAST_WORDS = ".traceback"
 _FRAME = re.compile(r'File "(.*)", line (\d+)')
 _WITH_THE_CODE = (
     "A scorer's data must lie beside its code. Name the file there in one string, such as "
-    '"data/model.pkl", or list it under `files`.'
+    '"data/model.pkl", or list it under `files` in a campaign.'
 )
 
 
