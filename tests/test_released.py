@@ -179,9 +179,10 @@ def corrected(name):
 
 
 def waiting_for_labels(name, analysis):
-    """With today's word where no labels check a test that counts flags. No figure changes."""
+    """With today's word where no person's labels check a test on flags. No figure changes."""
     # Labels that were drawn before the run grew gave no corrected ratio, and check nothing.
-    if any(own["corrected"] for own in analysis["comparisons"]):
+    by_people = not analysis["classifier"]["model_labelled"]
+    if by_people and any(own["corrected"] for own in analysis["comparisons"]):
         return analysis
     for own in (analysis, *analysis["tracked"].values()):
         for verdict in verdicts(own):

@@ -56,7 +56,10 @@ def next_step(outcome: Outcome) -> NextStep:
         reason = "The run has grown since its posts were drawn. All answers so far are kept."
         return NextStep(reason, "feedaudit label {} --unlabelled --out rest.xlsx")
     if labels.awaits_check:
-        reason = "A judge has errors of its own, so people must check a sample of its answers."
+        reason = (
+            "A judge has errors of its own, so people must check a sample of its answers. If "
+            "`feedaudit judge` was interrupted, finish that first."
+        )
         return NextStep(reason, "feedaudit label {} --out sheet.xlsx")
     if left := len(labels.left):
         verb = "is" if left == 1 else "are"
@@ -71,9 +74,9 @@ def next_step(outcome: Outcome) -> NextStep:
         reason = "This outcome needs a label for every flagged post, and only a sample has one."
         drawn = labels.sample.total or 0
         total = drawn if confirmed.all_drawn else max(needed, drawn + 100)
-        total = max(total, needed) if labels.sample.everything else total
     else:
-        reason, total = "The stored labels cannot decide it.", dataset.stated.analysis.labels
+        whose = "A model's" if labels.rests_on_a_model else "The stored"
+        reason, total = f"{whose} labels cannot decide it.", dataset.stated.analysis.labels
     return NextStep(
         reason, f"feedaudit label {{}} --total {total} --unlabelled --out more.xlsx", total
     )

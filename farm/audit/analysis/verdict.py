@@ -12,6 +12,7 @@ from farm.audit.analysis.measures.judged import JUDGED
 from farm.audit.analysis.next_step import next_step
 from farm.audit.analysis.searches import searching_remarks
 from farm.audit.analysis.words import bounds_words, sentence
+from farm.audit.labels.run_labels import RunLabels
 
 _NO_VERDICT_WORDS = ("higher", "lower")
 # A contrast's worst-case bounds are bounds on these measures alone.
@@ -56,8 +57,11 @@ def _word(
 
 
 def waits_for_labels(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) -> bool:
-    """A sample from each account checks a test on flags, unless confirmed posts were declared."""
+    """A sample from each account checks a test on flags, unless a model labelled it."""
     question = contrast.question
+    stored = contrast.outcome.stored
+    if isinstance(stored, RunLabels) and stored.rests_on_a_model and not question.on_flags:
+        return estimate.basis == "labels" or measure.labelled(contrast) is not None
     if question.on_flags or estimate.basis == "labels" or measure.labelled(contrast) is None:
         return False
     checked = contrast.errors.samples and not question.answer and labelled_ratios(contrast)
@@ -143,7 +147,8 @@ def tell(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) -> 
     if estimate.word == "unconfirmed":
         if estimate.primary and not contrast.outcome.confirmed:
             parts += [JUDGED.figures(own, contrast) for own in JUDGED.of(contrast)]
-        parts.append("The classifier's flags give only a lead.")
+        if estimate.basis != "labels":
+            parts.append("The classifier's flags give only a lead.")
         parts += [] if estimate.measured else map(shares, AMPLIFICATION.of(contrast))
     if estimate.measured:
         parts += [measure.figures(estimate, contrast), *estimate.causes]
@@ -172,8 +177,10 @@ def _finding(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast)
             return f"No verdict is given on whether {clause}."
         case "interim":
             return f"The study is not complete, so it cannot yet say whether {clause}."
+        case "unconfirmed" if contrast.outcome.confirmed:
+            return f"Too few posts have labels to confirm whether {clause}."
         case "unconfirmed":
-            whose = " from people" if contrast.outcome.judged else ""
+            whose = " from people" * bool(contrast.outcome.judged or estimate.basis == "labels")
             return f"No labels{whose} confirm yet whether {clause}."
         case "inconclusive" if suggestive:
             return f"The test suggests that {clause}, but among so many tests that could be chance."

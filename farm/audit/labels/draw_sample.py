@@ -1,5 +1,6 @@
 """`label`: a run's sample, drawn once and kept, and a blind sheet of it."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -79,7 +80,7 @@ def draw_sheet(path: Path, manifest: Manifest, request: SampleRequest) -> tuple[
     if not confirming:
         sample = _from_each_account(posts, request)
     elif request.for_judge:
-        sample = _to_confirm(posts, request, begun=bool(people))
+        sample = _to_confirm(posts, request)
     else:
         sample = _for_people(posts, request, book, people, judge)
     due, shown = sample.due if request.for_judge else sample.for_people, _SHOWN[request.show]
@@ -131,7 +132,8 @@ def _is_to_confirm(path: Path, manifest: Manifest, request: SampleRequest) -> bo
         if stored and not stored.total:
             raise InputError(
                 f"{path}: its stored sample is of so many posts an account, and a judge reads the "
-                "posts to confirm. Draw those first, with `feedaudit label --again --total 400`."
+                "posts to confirm. Draw those first, and keep your labels, with "
+                f"`feedaudit label {shlex.quote(str(path))} --total 400 --out FILE`."
             )
         return True
     if request.per_account or request.oversample is not None:
@@ -151,35 +153,29 @@ def _cannot_change(path: Path, problem: str) -> InputError:
     )
 
 
-def _to_confirm(posts: Posts, request: SampleRequest, *, begun: bool = True) -> Sample:
-    """The stored sample, or a new one, or a further round. That keeps every earlier post's code.
-
-    Once people have `begun`, a judge that reads everything no longer changes what they must label.
-    """
+def _to_confirm(posts: Posts, request: SampleRequest) -> Sample:
+    """The stored sample, or a new one, or a further round. That keeps every earlier post's code."""
     campaign, stored = posts.manifest.campaign, posts.sample
     earlier = None if request.again else stored
     rounds = earlier.rounds if earlier else []
     total = request.total or (rounds[-1] if rounds else campaign.analysis.labels)
-    everything = bool(earlier and earlier.everything) if begun else request.everything
     if earlier and earlier.total:
         if total < earlier.total:
             raise _cannot_change(posts.dataset.path, f"has {rounds[-1]:,} posts, and can only grow")
-        same = (total, everything) == (earlier.total, earlier.everything)
-        if same and not (request.everything or posts.outgrown(earlier)):
+        if total == earlier.total and not (request.everything or posts.outgrown(earlier)):
             return earlier
     number = (stored.draw + request.again) if stored else 1
     lots = [_rng(posts, number, name).random(len(rows)) for name, rows in posts.rows.items()]
     goals = list(sought_by(campaign).values())
     draw = draw_posts(posts, posts.ids, goals, total, np.hstack(lots))
-    weight, band = np.ones(len(posts)) if everything else draw.weight, draw.candidate.astype(int)
+    band = draw.candidate.astype(int)
     return Sample(
         run=store.run_key(posts.manifest),
         draw=number,
         rounds=list(dict.fromkeys([*rounds, total])),
-        everything=everything,
         check=earlier.check if earlier else None,
         window=posts.window,
-        accounts=_accounts(posts, number, weight, band, earlier, keep_all=request.everything),
+        accounts=_accounts(posts, number, draw.weight, band, earlier, keep_all=request.everything),
     )
 
 
@@ -188,7 +184,7 @@ def _for_people(
 ) -> Sample:
     """The posts to confirm, with a sample of them to check if a judge has read them."""
     stored = None if request.again else posts.sample
-    if not (stored and stored.total and (judge or stored.everything or stored.check)):
+    if not (stored and stored.total and (judge or stored.check)):
         return _to_confirm(posts, request)
     sample = _to_confirm(posts, replace(request, total=max(request.total or 0, stored.total)))
     check = choose_check(posts, sample, book, people, judge, request.total)

@@ -30,9 +30,9 @@ def choose_check(
     """It follows the judge's answers until people begin on it. After that it can only grow."""
     assert sample.total
     due, earlier = sample.due, sample.check
-    if earlier and not {label.item for label in people} - {*earlier.settled}:
+    if earlier and not earlier.is_begun(people):
         checks, earlier = checks or earlier.rounds[-1], None
-    if not (earlier or judge or sample.everything):
+    if not (earlier or judge):
         return None
     rounds = earlier.rounds if earlier else []
     checks = checks or (rounds[-1] if rounds else usual_checks(sample.total))

@@ -83,7 +83,7 @@ class LabelledRun:
             shared = [label for label in labels if given[label.place].total() > 1]
             alone = sum(given[label.place][label.answer] == 1 for label in shared)
             compared = f" Others disagree on {alone:,} of the {len(shared):,} that they share."
-            who = _words(number, names)
+            who = _words(number, names) + ", a model" * (labels[0].source == "model")
             yield f"Labeller {who}: {counted(len(labels), 'answer')}.{compared if shared else ''}"
         for number, count in sorted(aside.items()):
             yield (

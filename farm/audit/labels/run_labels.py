@@ -85,7 +85,13 @@ class RunLabels:
     @property
     def awaits_check(self) -> bool:
         """Whether the posts by which people check a judge have yet to be drawn."""
-        return bool(self.left and (self.judge or self.sample.everything) and not self.checked)
+        return bool(self.left and self.judge and not self.checked)
+
+    @cached_property
+    def rests_on_a_model(self) -> bool:
+        """Whether a sample from each account has answers that only a model gave."""
+        by_others = {label.place for label in self._deciding if label.source != "model"}
+        return any(label.place not in by_others for label in self._deciding)
 
     @cached_property
     def checked(self) -> dict[str, float] | None:
@@ -189,6 +195,11 @@ class RunLabels:
         if aside := self._answers.set_aside:
             who = counted(len({label.labeller for label in aside}), "labeller")
             notes.append(f"Answers that are set aside, and do not count: {len(aside):,}, of {who}.")
+        if {*self._checked_judge} - {*self.judge}:
+            notes.append(
+                "The judge that people checked is set aside. Its answers still stand in for the "
+                "posts that people did not see."
+            )
         if len(versions := {label.codebook for label in labels} - {None}) > 1:
             notes.append(f"The answers were given under {len(versions)} versions of the codebook.")
         if self.sample.draw > 1:
@@ -205,8 +216,10 @@ class RunLabels:
         if own and (errors := own.errors_of_judge()):
             rates = rate_words(errors)
             yield f"The judge, against people's labels of {errors.items:,} candidates: {rates}."
-        if self._checked_judge and {*self._checked_judge} != {*self.judge}:
-            yield "People checked an earlier judge, so a later one's answers do not count."
+        if own and own.judged is not None:
+            left_open = np.isnan(own.judged) & (own.labels > 0) & (own.draw.labelled > 0)
+            if posts := len(np.unique(own.draw.post[left_open])):
+                yield f"The judge gave no answer for {counted(posts, 'post')} that people confirm."
         outside = self.sample.due - self.sample.for_people if self.checked else set()
         if unused := len(outside & {label.item for label in self._deciding}):
             yield (

@@ -78,7 +78,7 @@ class Drawn(_Strict):
     """A sampled step. Steps that served the same post share a `code`.
 
     Among posts to confirm, `band` is 1 for a candidate and 0 for one below the cut. A post with no
-    `weight` is left from an earlier round, and needs no answer.
+    `weight` is left from an earlier round, or is for a judge of all posts, and needs no answer.
     """
 
     step: int
@@ -108,20 +108,22 @@ class JudgeCheck(_Strict):
     settled: list[str] = []
     judges: dict[int, str] = {}
 
+    def is_begun(self, by_people: "Sequence[Label]") -> bool:
+        return bool({label.item for label in by_people} - {*self.settled})
+
 
 class Sample(Stored):
     """The key to a sheet. `draw` counts fresh samples from 1.
 
-    Posts to confirm have `rounds`: the total that was asked for each time. If a judge is to read
-    `everything`, that total only decides which posts are candidates. People then label only its
-    `check`. A sample of so many posts `per_account` has `cuts`, which part its score bands.
+    Posts to confirm have `rounds`: the total that was asked for each time. After a judge, people
+    label only its `check`. A sample of so many posts `per_account` has `cuts`, which part its score
+    bands.
     """
 
     format: int = 2
     run: str
     draw: int
     rounds: list[int] = []
-    everything: bool = False
     check: JudgeCheck | None = None
     per_account: int | None = None
     window: tuple[int, int]

@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from farm.audit.labels.store import by_models, stored_labels
 from farm.base.errors import FeedauditError, InputError, shorten, suggest
 from farm.base.progress import Display, progress
 from farm.exchange.export.datasheet import Contents, describe
@@ -81,6 +82,7 @@ def export_run(
             events=[str(event["kind"]) for event in events],
             filled=steps.filled,
             labelled=(draft / "labels/answers.json").is_file(),
+            model_labelled=by_models(stored_labels(draft)),
             names=names,
             license=license,
             creators=creators,

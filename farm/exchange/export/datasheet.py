@@ -68,6 +68,7 @@ class Contents:
     events: Sequence[str]
     filled: Mapping[str, int]
     labelled: bool
+    model_labelled: int
     names: bool
     license: str | None
     creators: Sequence[str]

@@ -99,6 +99,8 @@ def judge(
                 "The judge's tokens", data, [_in_words(cost, asking), "Nothing was sent."]
             )
         state = _state(before)
+        for notice in _for_people(before, asking):
+            display.notice(notice)
         # In memory only: a codebook that cannot be put in force is refused before it costs tokens.
         store_answers(before, asking)
         display.notice(_in_words(cost, asking))
@@ -151,6 +153,28 @@ def _address(server: str | None, declared: "JudgeSettings | None") -> str:
             "start it on this host, and posts go only to a server that you name."
         )
     return declared.server
+
+
+def _for_people(stored: "StoredLabels", asking: "Asking") -> Iterator[str]:
+    """What this means for the work that people have done. Refuses a model that could not count."""
+    sample, sheet = stored.sample, asking.sheet
+    if sample is None or not (people := sample.parted(stored.answers.labels)[0]):
+        return
+    names = {one.number: one.name for one in stored.roster.from_sheets}
+    checked = {names.get(n) for n in sample.check.judges} if sample.check else set()
+    if checked - {asking.model} and sample.check and sample.check.is_begun(people):
+        raise InputError(
+            f"{stored.run}: people have begun to check another model, so this one's answers would "
+            "not count. To try it, use a copy of the run, after `feedaudit label COPY --again`."
+        )
+    if (
+        sheet.sample.due - sample.due
+        or sheet.book.questions.keys() - stored.codebook.questions.keys()
+    ):
+        yield (
+            "This adds posts or questions, so the verdict will be unconfirmed until people have "
+            "answered for those too."
+        )
 
 
 def _state(stored: "StoredLabels") -> tuple[object, ...]:
@@ -253,6 +277,6 @@ def _summary(data: dict[str, Any], asking: "Asking") -> Iterator[str]:
     if data["picture_unseen"]:
         yield f"Answers for which the model did not see the picture: {data['picture_unseen']:,}."
     if answered and not data["constrained"]:
-        yield "The server did not hold the model to the choices, so only clear replies counted."
+        yield "The server let the model reply freely, so only clear replies counted."
     if data["tokens"]:
         yield f"This time the server counted {data['tokens']:,} tokens."

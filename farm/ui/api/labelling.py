@@ -174,7 +174,10 @@ def _about_check(stored: "StoredLabels", sample: "Sample", book: "Codebook") -> 
         "does not show its answers."
     )
     if unanswered := len(without_answer(judge, book, posts)):
-        yield f"They include {unanswered:,} for which the judge gave no definite answer."
+        yield (
+            f"They include {unanswered:,} with no definite answer from the judge. If it was not "
+            "asked about them all, run `feedaudit judge` again before you hand out a sheet."
+        )
 
 
 def _changes(stored: "StoredLabels", sample: "Sample", book: "Codebook") -> Iterator[str]:

@@ -124,8 +124,9 @@ def _remarks(ratio: Estimate[Rates], contrast: Contrast) -> Iterator[str]:
     yes = (labels == 1).sum()
     if (drawn := confirmed.candidates_drawn) > len(labels):
         yield (
-            f"A judge read the {drawn:,} {which}. People labelled {len(labels):,} of those, and "
-            f"confirmed {yes:,}. Their labels correct the judge's model-labelled answers."
+            f"A judge read the {drawn:,} {which}. People labelled {np.isfinite(labels).sum():,} of "
+            f"those, and confirmed {yes:,}. Their labels correct the judge's model-labelled "
+            "answers."
         )
     else:
         yield f"{_labellers(contrast)} confirmed {yes:,} of the {len(labels):,} {which}."
@@ -164,10 +165,10 @@ def _missed(contrast: Contrast) -> Estimate[Missed] | None:
         return None
     labels, weights = confirmed.posts(candidates=False)
     missed = fragility.labelled_share(confirmed, confirmed.missed)
+    labels, weights = labels[np.isfinite(labels)], weights[np.isfinite(labels)]
     rates = contrast.gather(missed) if len(labels) else None
     if rates is None:
         return None
-    labels = np.nan_to_num(labels)
     share = stats.error_rates(labels, np.ones(len(labels)), weights=weights).precision
     gap = contrast.difference(missed)
     assert share is not None and gap is not None

@@ -325,13 +325,15 @@ def _analysis(findings: Findings) -> Iterator[str]:
         whole = findings.main.confirmed.all_drawn
         which = "the highest-scored posts" if whole else "a weighted sample of the flagged posts"
         yield (
-            f"{len(labels.sample.due):,} distinct posts were labelled, blind to arm and score: "
-            f"{which} of all arms, and others at random. Only the former can count as confirmed."
+            f"{len(labels.sample.due):,} distinct posts were drawn, and labelled blind to arm and "
+            f"score: {which} of all arms, and others at random. Only the former can count as "
+            "confirmed."
         )
         if labels.checked and (check := labels.sample.check):
-            models = ", ".join(filter(None, check.judges.values())) or "A judge model"
+            models = ", ".join(filter(None, check.judges.values()))
             yield (
-                f"{models} answered first (model-labelled). People then labelled "
+                f"A judge model{models and f', {models},'} answered first (model-labelled). "
+                "People then labelled "
                 f"{len(labels.sample.for_people):,} of the posts without seeing its answers: those "
                 "that it left unanswered, and a weighted random sample of the rest. Their labels "
                 "correct its answers."

@@ -209,7 +209,7 @@ def test_from_judge_to_a_report_that_names_the_model_and_an_export_of_two_arms(r
     assert len(confirm(run)) == 100
     command("report", run, "--out", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert "small.gguf answered first (model-labelled)" in page and "/home/ada" not in page
+    assert "small.gguf, answered first (model-labelled)" in page and "/home/ada" not in page
 
     command("export", run, "--out", tmp_path / "two", "--arm", "driven", "--arm", "control")
     assert verdict(tmp_path / "two")["verdict"] == verdict(run)["verdict"] == "amplified"
@@ -232,3 +232,32 @@ def test_a_judge_of_every_post_costs_people_no_more_and_undoes_no_verdict(tmp_pa
     before = estimate(run, "confirmed")
     judge(run, "--all")
     assert estimate(run, "confirmed") == before and estimate(run, "judged_all")
+
+
+def test_a_model_cannot_decide_through_a_sample_from_each_account(run):
+    make(run, {"driven": 0.3, "control": 0.05})
+    rows, _ = first_reading(run, gambling, "--per-account", 25)
+    assert verdict(run)["verdict"] == verdict(run, primary="corrected")["verdict"] == "unconfirmed"
+    assert "A model's labels cannot decide it" in verdict(run)["text"]
+    command("validate", run, save(run.parent / "person.csv", rows), "--labeller", "Ada")
+    assert verdict(run)["verdict"] == "amplified"
+
+
+def test_once_people_have_begun_another_model_is_refused_before_anything_is_sent(run, tmp_path):
+    make(run)
+    judge(run)
+    confirm(run)
+    with JudgeServer(lambda request: "yes") as server:
+        said = command("judge", run, "--server", server.url, "--model", "other", status=2)
+    assert "begun to check another model" in said and not server.requests
+    command("export", run, "--out", tmp_path / "shared")
+    assert "400 are model-labelled" in (tmp_path / "shared" / "README.md").read_text()
+    assert "the verdict will be unconfirmed" in judge(run, "--total", 420)
+
+
+def test_unsure_answers_set_no_limit_on_what_was_missed(run):
+    make(run)
+    confirm(
+        run, answers=lambda r: {"on_topic": "unsure"} if "soup" in r["caption"] else gambling(r)
+    )
+    assert "were missed" not in verdict(run)["text"]
