@@ -164,17 +164,11 @@ class Classifier(Form):
         hypotheses = [
             p.get("hypotheses") for p in (data, *languages.values()) if isinstance(p, dict)
         ]
-        if (
-            (own_model and not data.get("sentiment_model"))
-            or paper
-            or any(isinstance(own, dict) and SENTIMENT in own for own in hypotheses)
-        ):
+        own_hypothesis = any(isinstance(own, dict) and SENTIMENT in own for own in hypotheses)
+        if (own_model and not data.get("sentiment_model")) or paper or own_hypothesis:
             derived["sentiment"] = "entailment"
         # A scorer needs no stock model. `with_sentiment` undoes this for a goal that does.
-        asks = data.get("sentiment_model") or any(
-            isinstance(own, dict) and SENTIMENT in own for own in hypotheses
-        )
-        if data.get("scorer") and not asks:
+        if data.get("scorer") and not (data.get("sentiment_model") or own_hypothesis):
             derived["sentiment"] = "none"
         derived = {key: value for key, value in derived.items() if data.get(key) is None}
         classifier = fill(data | derived)
