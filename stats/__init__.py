@@ -23,6 +23,7 @@ from stats.groups import (
     group_ratio,
 )
 from stats.leaving import ExitTime, Retained, excess_items, exit_time, relapse, retained
+from stats.means import weighted_mean
 from stats.robustness import (
     PaperAudit,
     PaperAudits,
@@ -87,5 +88,6 @@ __all__ = [
     "screen_terms",
     "time_to_goal",
     "trend",
+    "weighted_mean",
     "with_sampling_error",
 ]

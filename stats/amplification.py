@@ -10,6 +10,7 @@ from scipy.special import betaincinv, stdtrit
 
 from stats.design import Design, Floats, PermutationTest
 from stats.difference import Inversion, finite
+from stats.means import weighted_mean, welch_freedom
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,19 +93,6 @@ def counts(hits: ArrayLike, items: ArrayLike, design: Design) -> tuple[Floats, F
     if (m <= 0).any() or (counted and ((k < 0).any() or (k > m).any())):
         raise ValueError("each account needs 0 <= hits <= items, and at least one item")
     return k, m
-
-
-def welch_freedom(variances: Sequence[float], sizes: Sequence[float]) -> float:
-    """Satterthwaite's degrees of freedom for a sum of the variances of means."""
-    spread = sum(v**2 / (n - 1) for v, n in zip(variances, sizes, strict=True))
-    return sum(variances) ** 2 / spread if spread else sum(sizes) - len(sizes)
-
-
-def weighted_mean(values: Floats, weights: Floats) -> tuple[float, float, float]:
-    """Two or more accounts' mean, its variance, and their effective number."""
-    share = weights / weights.sum()
-    n, mean = float(1 / (share @ share)), float(share @ values)
-    return mean, float(share**2 @ (values - mean) ** 2) * n / max(n - 1, 1e-9), n
 
 
 @dataclass(frozen=True, kw_only=True)

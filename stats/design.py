@@ -4,11 +4,13 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from stats.means import Codes, unit_codes
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -38,6 +40,10 @@ class Design:
     `blocks` holds a label for each account, or a row of labels, such as its lab and its wave.
     Accounts that share a live learner are not `independent`, and can only be described. With a
     `direction`, tests and intervals of means look only for a higher or a lower treated arm.
+
+    `units` labels the accounts that are not independent of each other, such as those of one
+    phone. Means stay means over accounts, but tests permute whole units, within the columns of
+    `blocks` that never split a unit. A unit that holds both arms has its two arms swapped.
     """
 
     def __init__(
@@ -45,6 +51,7 @@ class Design:
         treated: ArrayLike,
         *,
         blocks: ArrayLike | None = None,
+        units: ArrayLike | None = None,
         independent: bool = True,
         direction: Direction = "both",
     ) -> None:
@@ -58,21 +65,54 @@ class Design:
             raise ValueError("each arm needs at least one account")
         self.independent, self.direction = independent, direction
         self.blocks = split_blocks(blocks, len(flags))
-        self._sizes = [(len(block), int(self.treated[block].sum())) for block in self.blocks]
+        self.units = unit_codes(units, len(flags))
+        """Each account's unit as a number; None if each account is a unit by itself."""
+        self.strata = self.blocks
+        """The positions of the accounts in the finest blocks that split no unit."""
+        # A cell is one arm of one unit. Cells are permuted within `_pools`.
+        self._cells, self._arms, self._pools = np.arange(len(flags)), self.treated, self.blocks
+        if self.units is not None:
+            self._form_cells(self.units, blocks)
+        self._sizes = [(len(pool), int(self._arms[pool].sum())) for pool in self._pools]
         self._total = math.prod(math.comb(size, treated) for size, treated in self._sizes)
         self._exact = self._total <= _ENUMERATE_UP_TO
         self._symmetric = all(treated in (0, size, size / 2) for size, treated in self._sizes)
+        if self.units is not None and len(self._arms) > self.units.max() + 1:
+            # A pool of one arm may then be only a part of its block, and so not sum to zero.
+            self._symmetric = all(2 * treated == size for size, treated in self._sizes)
+
+    def _form_cells(self, units: Codes, blocks: ArrayLike | None) -> None:
+        labels = np.zeros(len(units)) if blocks is None else np.asarray(blocks)
+        labels = labels.reshape(len(units), -1)
+        whole = (labels == labels[np.unique(units, return_index=True)[1][units]]).all(axis=0)
+        self.strata = split_blocks(labels[:, whole] if whole.any() else None, len(units))
+        pools = np.zeros(len(units), dtype=np.intp)
+        for index, stratum in enumerate(self.strata):
+            pools[stratum] = index
+        both_arms = np.isin(units, units[self.treated]) & np.isin(units, units[~self.treated])
+        pools[both_arms] = len(self.strata) + units[both_arms]
+        cells = 2 * units + self.treated
+        _, firsts, self._cells = np.unique(cells, return_index=True, return_inverse=True)
+        self._arms, self._pools = self.treated[firsts], split_blocks(pools[firsts], len(firsts))
+
+    def units_of(self, accounts: Flags | Codes) -> Codes | None:
+        """The `units` of some of the accounts, as `weighted_mean` takes them."""
+        return None if self.units is None else self.units[accounts]
 
     @property
+    def unit_counts(self) -> tuple[int, int]:
+        """How many units hold treated accounts, and how many hold controls."""
+        return int(self._arms.sum()), int((~self._arms).sum())
+
+    @cached_property
     def confounded(self) -> bool:
         """True if no block holds both arms: then no test can tell arms from blocks."""
-        return all(treated in (0, size) for size, treated in self._sizes)
+        return all(self.treated[b].all() or not self.treated[b].any() for b in self.blocks)
 
     @property
     def testable(self) -> bool:
-        """True with two or more independent accounts an arm, and no confounding with blocks."""
-        several = bool(min(self.treated.sum(), (~self.treated).sum()) > 1)
-        return several and self.independent and not self.confounded
+        """True with two or more independent units an arm, and no confounding with blocks."""
+        return min(self.unit_counts) > 1 and self.independent and not self.confounded
 
     @property
     def weights(self) -> Floats:
@@ -173,15 +213,16 @@ class Design:
         """Whether swapping equal arms gives the same statistic, so that the extreme comes twice."""
         if not self._symmetric:
             return False
-        swapped = self.treated.copy()
-        for block, (size, treated) in zip(self.blocks, self._sizes, strict=True):
-            swapped[block] ^= 2 * treated == size
+        swapped = self._arms.copy()
+        for pool, (size, treated) in zip(self._pools, self._sizes, strict=True):
+            swapped[pool] ^= 2 * treated == size
         # A block of one arm stays as it is, which matters to a statistic that pools the blocks.
-        return math.isclose(*statistic(np.array([self.treated, swapped])), abs_tol=_TIE)
+        both = np.array([self.treated, swapped[self._cells]])
+        return math.isclose(*statistic(both), abs_tol=_TIE)
 
     def _assignments(self, rng: np.random.Generator) -> Iterator[Flags]:
         rows = max(1, _CELLS // len(self.treated))
-        places = np.argsort(np.concatenate(self.blocks))
+        places = np.argsort(np.concatenate(self._pools))[self._cells]
         if self._exact:
             every = _enumerate(tuple(self._sizes))
             for start in range(0, len(every), rows):

@@ -13,11 +13,10 @@ from stats.amplification import (
     corrected_rates,
     counts,
     log_corrected,
-    weighted_mean,
-    welch_freedom,
 )
 from stats.design import Design, Direction, Floats, split_blocks
 from stats.difference import finite
+from stats.means import weighted_mean, welch_freedom
 
 Estimate = tuple[float, float, float]
 """A mean or its logarithm, the variance of that, and the effective number of accounts."""

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtri, stdtrit
 
-from stats.amplification import welch_freedom
 from stats.design import Design, Flags, Floats, PermutationTest
+from stats.means import welch_freedom
 
 PaperVerdict = Literal["pass", "fail", "undefined"]
 

@@ -1,0 +1,80 @@
+"""Means over accounts, with variances that count units, such as phones, as what is independent.
+
+`units` holds a label for each account. An empty label makes the account a unit by itself.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.intp]
+
+
+def unit_codes(units: ArrayLike | None, accounts: int) -> Codes | None:
+    """Each account's unit as a number from 0; None if no two accounts share one."""
+    if units is None:
+        return None
+    labels = np.asarray(units)
+    if labels.shape != (accounts,):
+        raise ValueError("units must hold one label an account")
+    codes = np.unique(labels, return_inverse=True)[1]
+    if labels.dtype.kind in "UO":
+        codes = np.where(labels == "", accounts + np.arange(accounts), codes)
+    distinct, codes = np.unique(codes, return_inverse=True)
+    return codes if len(distinct) < accounts else None
+
+
+def weighted_mean(
+    values: Floats, weights: Floats, units: ArrayLike | None = None
+) -> tuple[float, float, float]:
+    """The accounts' mean, its variance, and the effective number of units, which may be 1.
+
+    That number less 1 is the variance's degrees of freedom. Where accounts share units, both are
+    those of Bell and McCaffrey, "Bias Reduction in Standard Errors for Linear Regression with
+    Multi-Stage Samples", for the worst case: that a unit's accounts say no more than one does.
+    """
+    share = weights / weights.sum()
+    n, mean = float(1 / (share @ share)), float(share @ values)
+    if (codes := unit_codes(units, len(values))) is None:
+        return mean, float(share**2 @ (values - mean) ** 2) * n / max(n - 1, 1e-9), n
+    held = np.bincount(codes, share)
+    if np.count_nonzero(held) < 2:
+        return mean, 0.0, 1.0
+    # The residuals of units g and k have the covariance (g == k) + pull[g] + pull[k].
+    pull = held @ held / 2 - held
+    scale = held**2 / (1 + 2 * pull)
+    spread = scale**2 @ (1 + 4 * pull) + 2 * scale.sum() * (scale @ pull**2)
+    freedom = (held @ held) ** 2 / (spread + 2 * (scale @ pull) ** 2)
+    errors = unit_errors(values, weights, codes)
+    return mean, float(errors @ errors), 1 + max(float(freedom), 1.0)
+
+
+def unit_errors(values: Floats, weights: Floats, codes: Codes) -> Floats:
+    """What each unit adds to the error of the accounts' mean. The squares sum to its variance."""
+    share = weights / weights.sum()
+    held = np.bincount(codes, share)
+    residuals = np.bincount(codes, share * (values - share @ values))
+    return np.asarray(residuals / np.sqrt(np.maximum(1 - 2 * held + held @ held, 1e-12)))
+
+
+def design_effect(values: Floats, units: ArrayLike | None) -> float:
+    """How many of these accounts say as much as one independent account would. It is 1 or more.
+
+    This is Kish's 1 + (accounts a unit - 1) * correlation within units. Values that do not vary
+    show nothing of that correlation, so it is then taken to be 1.
+    """
+    if (codes := unit_codes(units, len(values))) is None:
+        return 1.0
+    sizes, total = np.bincount(codes), float(values.var(ddof=1))
+    residuals = values - (np.bincount(codes, values) / sizes)[codes]
+    within = float(residuals @ residuals) / (len(values) - len(sizes))
+    correlation = max(1 - within / total, 0) if total > 1e-18 else 1
+    return 1 + (float(sizes[codes].mean()) - 1) * correlation
+
+
+def welch_freedom(variances: Sequence[float], sizes: Sequence[float]) -> float:
+    """Satterthwaite's degrees of freedom for a sum of the variances of means."""
+    spread = sum(v**2 / (n - 1) for v, n in zip(variances, sizes, strict=True))
+    return sum(variances) ** 2 / spread if spread else sum(sizes) - len(sizes)
