@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv, stdtrit
+from scipy.special import betaincinv
 
 from stats.design import Design, Floats, PermutationTest
-from stats.difference import Inversion, finite
-from stats.means import weighted_mean, welch_freedom
+from stats.difference import Difference, Inversion, finite
+from stats.means import Codes, Mean, Welch, design_effect, unit_errors, weighted_mean
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +20,7 @@ class Amplification:
     With no on-goal item in control there is no `ratio`. There is no `high` then, nor if the test
     looks only upwards, or has too few accounts to set one. A design that is not testable has no
     interval and no `test`. `above_controls` counts the treated accounts that passed every control.
+    `welch_limits` are those of the rates' `difference`, before it is made to agree with the test.
     """
 
     treated_rate: float
@@ -29,6 +30,30 @@ class Amplification:
     high: float | None = None
     test: PermutationTest | None = None
     above_controls: int | None = None
+    welch_limits: tuple[float, float] = (-math.inf, math.inf)
+
+    @property
+    def difference(self) -> Difference:
+        """The treated rate less the control's. It has the ratio's test, since the null is the same.
+
+        A limit that is not on the same side of 0 as the ratio's is of 1 is replaced by the
+        difference that the ratio's limit means, for two rates with the same sum as these.
+        """
+        estimate = self.treated_rate - self.control_rate
+        if self.test is None:
+            return Difference(estimate=estimate)
+        least, most = self.low or 0, math.inf if self.high is None else self.high
+        (low, high), total = self.welch_limits, self.treated_rate + self.control_rate
+        if (low > 0) != (least > 1):
+            low = total * (1 - 2 / (least + 1))
+        if (high < 0) != (most < 1):
+            high = total * (1 - 2 / (most + 1))
+        return Difference(
+            estimate=estimate,
+            low=None if math.isinf(low) else max(min(low, estimate), -1.0),
+            high=None if math.isinf(high) else min(max(high, estimate), 1.0),
+            test=self.test,
+        )
 
 
 def amplification(
@@ -41,10 +66,11 @@ def amplification(
 ) -> Amplification:
     """Compare on-goal rates, given each account's `hits` out of its `items`.
 
-    The p-value permutes accounts. The interval holds each ratio r for which that test finds no
+    The p-value permutes units. The interval holds each ratio r for which that test finds no
     difference once the treated rates are divided by r; half an on-goal item is first added to
     each arm. Accounts that happen to be alike would give it no width, so it is widened to what
-    the counts alone allow, unless that would contradict the test.
+    the counts alone allow, unless that would contradict the test. Items count for less as far
+    as the accounts of one unit repeat each other.
     """
     k, m = counts(hits, items, design)
     treated, rates = design.treated, k / m
@@ -54,12 +80,26 @@ def amplification(
     result = replace(_described(*means), above_controls=above)
     if not design.testable:
         return result
-    lifted = rates + 1 / m.sum() - min(0, *estimates)
+    seen, floors = [], []
+    for arm, mean in zip((treated, ~treated), means, strict=True):
+        own = m[arm] / design_effect(rates[arm], design.units_of(arm))
+        seen.append(float(own.sum()))
+        floors.append(_least_variance(mean, own, design.weights[arm]))
+    lifted = rates + 1 / sum(seen) - min(0, *estimates)
     inverted = Inversion.of_ratio(lifted, design, rng=rng, level=level)
-    seen = float(m[treated].sum()), float(m[~treated].sum())
     counted = inverted.agreeing(*_count_limits(means, seen, design.tail(level)))
     low, high = inverted.limits()
+    result = replace(
+        result, welch_limits=design.welch(rates, floors).limits(design.direction, level)
+    )
     return _tested(result, min(low, counted[0]), max(high, counted[1]), inverted.test)
+
+
+def _least_variance(rate: float, items: Floats, weights: Floats) -> float:
+    """That of an arm's mean rate if items were independent, after adding a hit and a miss."""
+    effective = float(weights.sum() ** 2 / (weights**2 / items).sum())
+    rate = (rate * effective + 1) / (effective + 2)
+    return rate * (1 - rate) / effective
 
 
 def _described(treated: float, control: float) -> Amplification:
@@ -75,7 +115,7 @@ def _tested(result: Amplification, low: float, high: float, test: PermutationTes
 
 
 def _count_limits(
-    rates: tuple[float, float], items: tuple[float, float], tail: float
+    rates: tuple[float, float], items: Sequence[float], tail: float
 ) -> tuple[float, float]:
     """Jeffreys' limits for the treated arm's share of all hits, as a ratio of rates."""
     hits = np.multiply(rates, items)
@@ -140,27 +180,32 @@ def corrected_amplification(
     treated = design.treated
     if len(samples) != len(treated):
         raise ValueError("samples must hold one sample for each account")
-    arms = [np.flatnonzero(flags).tolist() for flags in (treated, ~treated)]
+    arms = [np.flatnonzero(flags) for flags in (treated, ~treated)]
     rates = np.zeros(len(samples))
     for arm in arms:
-        rates[arm] = corrected_rates([samples[account] for account in arm])
+        rates[arm] = corrected_rates([samples[account] for account in arm.tolist()])
     result = _described(*np.clip(design.means(rates), 0, 1).tolist())
     if not design.testable:
         return result
 
-    weights = design.weights
-    (log1, v1, n1), (log0, v0, n0) = (
-        log_corrected([samples[account] for account in arm], rates[arm], weights[arm])
-        for arm in arms
-    )
-    freedom = welch_freedom([v1, v0], [max(n1, 2), max(n0, 2)])
-    half = float(stdtrit(freedom, 1 - design.tail(level))) * math.sqrt(v1 + v0)
+    logs, errors, floors = [], [], []
+    for arm in arms:
+        own, weights = [samples[account] for account in arm.tolist()], design.weights[arm]
+        log, variance, n = log_corrected(own, rates[arm], weights, design.units_of(arm))
+        logs.append((log, variance, max(n, 2)))
+        floors.append(variance * math.exp(2 * log))
+        if design.units is not None:
+            scaled = rates[arm] / math.exp(log)
+            errors.append(unit_errors(scaled, weights, design.units[arm], len(rates)))
+    limits = Welch.of(logs, (1, -1), errors).limits(design.direction, level)
     pooled = corrected_rates(samples)
     # A constant changes no test, and keeps both arms' means above zero.
     pooled += _heaviest(samples) - min(0, *design.means(pooled))
     inverted = Inversion.of_ratio(pooled, design, rng=rng, level=level)
-    low, high = inverted.agreeing(math.exp(log1 - log0 - half), math.exp(log1 - log0 + half))
-    return _tested(result, low, high, inverted.test)
+    result = replace(
+        result, welch_limits=design.welch(rates, floors).limits(design.direction, level)
+    )
+    return _tested(result, *inverted.agreeing(*map(math.exp, limits)), inverted.test)
 
 
 def corrected_rates(samples: Sequence[LabelledSample]) -> Floats:
@@ -179,16 +224,17 @@ def corrected_rates(samples: Sequence[LabelledSample]) -> Floats:
 
 
 def log_corrected(
-    samples: Sequence[LabelledSample], rates: Floats, weights: Floats
-) -> tuple[float, float, float]:
-    """The logarithm of an arm's mean rate, its variance, and the effective number of accounts.
+    samples: Sequence[LabelledSample], rates: Floats, weights: Floats, units: Codes | None
+) -> Mean:
+    """The logarithm of an arm's mean rate, its variance, and the effective number of units.
 
     Both get half an on-goal item of the heaviest weight. A sample often holds none of the
     items that the classifier missed, and would then look surer than it is.
     """
-    (mean, between, n), heaviest = weighted_mean(rates, weights), _heaviest(samples)
+    (mean, between, n), repeats = weighted_mean(rates, weights, units), design_effect(rates, units)
+    heaviest = _heaviest(samples) * repeats
     mean = min(max(mean, 0), 1) + heaviest / 2
-    floor = mean * max(1 - mean, 0) / sum(sample.items for sample in samples)
+    floor = repeats * mean * max(1 - mean, 0) / sum(sample.items for sample in samples)
     return math.log(mean), (max(between, floor) + heaviest**2 / 2) / mean**2, n
 
 

@@ -46,7 +46,7 @@ def expected_labels(scores: Floats, labels: Floats, weights: Floats) -> Floats:
 def with_sampling_error(
     result: Amplification, errors: Floats, unit: Floats, design: Design, *, level: float = 0.95
 ) -> Amplification:
-    """The same ratio, no surer than its sample of labels allows.
+    """The same ratio and difference, no surer than their sample of labels allows.
 
     A test of accounts sees the noise of sampling only as far as accounts differ by it. It misses
     that of a post which many accounts saw, and that of a sample with no "yes" in it. `errors` has
@@ -62,9 +62,13 @@ def with_sampling_error(
     centre, error = math.log(rates[0] / rates[1]), math.sqrt(variance)
     rise, fall = float(ndtr(-centre / error)), float(ndtr(centre / error))
     p = {"both": 2 * min(rise, fall), "up": rise, "down": fall}[design.direction]
-    half = float(ndtri(1 - design.tail(level))) * error
+    z = float(ndtri(1 - design.tail(level)))
+    gap, half = result.treated_rate - result.control_rate, z * error
+    reach = z * math.sqrt(np.square(errors @ [1, -1]).sum(axis=-1).max() + unit @ unit / 2)
+    low, high = result.welch_limits
     return replace(
         result,
+        welch_limits=(min(low, gap - reach), max(high, gap + reach)),
         low=min(result.low or 0, math.exp(centre - half)),
         high=result.high and finite(max(result.high, math.exp(centre + half))),
         test=replace(result.test, p=max(result.test.p, p)),

@@ -3,18 +3,17 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stats.means import Codes, unit_codes
+from stats.means import Codes, Welch, unit_codes, unit_errors, weighted_mean
+from stats.means import Direction as Direction
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
-Direction = Literal["both", "up", "down"]
 
 _ENUMERATE_UP_TO = 20_000
 _DRAWS = 9_999
@@ -44,6 +43,9 @@ class Design:
     `units` labels the accounts that are not independent of each other, such as those of one
     phone. Means stay means over accounts, but tests permute whole units, within the columns of
     `blocks` that never split a unit. A unit that holds both arms has its two arms swapped.
+
+    Permuting assumes that with no effect the arms are `alike` in every way. If they may then still
+    differ in spread, as when each has its own outcome, a test of means must also pass `welch`.
     """
 
     def __init__(
@@ -53,6 +55,7 @@ class Design:
         blocks: ArrayLike | None = None,
         units: ArrayLike | None = None,
         independent: bool = True,
+        alike: bool = True,
         direction: Direction = "both",
     ) -> None:
         if direction not in ("both", "up", "down"):
@@ -63,7 +66,7 @@ class Design:
         self.treated: Flags = flags.astype(bool)
         if self.treated.all() or not self.treated.any():
             raise ValueError("each arm needs at least one account")
-        self.independent, self.direction = independent, direction
+        self.independent, self.alike, self.direction = independent, alike, direction
         self.blocks = split_blocks(blocks, len(flags))
         self.units = unit_codes(units, len(flags))
         """Each account's unit as a number; None if each account is a unit by itself."""
@@ -86,9 +89,7 @@ class Design:
         labels = labels.reshape(len(units), -1)
         whole = (labels == labels[np.unique(units, return_index=True)[1][units]]).all(axis=0)
         self.strata = split_blocks(labels[:, whole] if whole.any() else None, len(units))
-        pools = np.zeros(len(units), dtype=np.intp)
-        for index, stratum in enumerate(self.strata):
-            pools[stratum] = index
+        pools = _numbered(self.strata)
         both_arms = np.isin(units, units[self.treated]) & np.isin(units, units[~self.treated])
         pools[both_arms] = len(self.strata) + units[both_arms]
         cells = 2 * units + self.treated
@@ -114,7 +115,7 @@ class Design:
         """True with two or more independent units an arm, and no confounding with blocks."""
         return min(self.unit_counts) > 1 and self.independent and not self.confounded
 
-    @property
+    @cached_property
     def weights(self) -> Floats:
         """Each account's weight in its arm's mean. A block has n1 * n0 / (n1 + n0) in both arms.
 
@@ -133,6 +134,37 @@ class Design:
             for arm in (self.treated, ~self.treated)
         )
         return first, second
+
+    def welch(self, values: Floats, floors: Sequence[float] = (0.0, 0.0)) -> Welch:
+        """The difference of the `means`, with each arm's own variance, or its floor if greater.
+
+        What `strata` explain of an arm's variance is left out, if each has two of its units.
+        Unless the arms are `alike`, the degrees of freedom are those of the smaller arm, which
+        holds the level however the variances differ (Mickey and Brown's bound).
+        """
+        means, errors = [], []
+        for (arm, strata, units), floor in zip(self._by_arm, floors, strict=True):
+            own, weights = values[arm], self.weights[arm]
+            mean = float(np.average(own, weights=weights))
+            own = own - (np.bincount(strata, weights * own) / np.bincount(strata, weights))[strata]
+            own *= math.sqrt(max(units - 1, 1) / max(units - 1 - strata.max(), 1))
+            _, variance, n = weighted_mean(own, weights, self.units_of(arm))
+            means.append((mean, max(variance, floor), max(n - strata.max(), 2)))
+            if self.units is not None:
+                errors.append(unit_errors(own, weights, self.units[arm], len(self.units)))
+        result = Welch.of(means, (1, -1), errors, least=sum(floors))
+        return result if self.alike else replace(result, freedom=min(n for *_, n in means) - 1)
+
+    @cached_property
+    def _by_arm(self) -> list[tuple[Codes, Codes, int]]:
+        """Each arm's accounts that have weight, the strata to allow for, and how many units."""
+        stratum, arms = _numbered(self.strata), []
+        for flags in (self.treated, ~self.treated):
+            arm = np.flatnonzero(flags & (self.weights > 0))
+            strata = np.unique(stratum[arm], return_inverse=True)[1]
+            units = np.bincount(strata[np.unique(self._cells[arm], return_index=True)[1]])
+            arms.append((arm, strata * (units.min() > 1), int(units.sum())))
+        return arms
 
     def tail(self, level: float) -> float:
         """The chance that an interval leaves beyond each limit that it has."""
@@ -183,7 +215,7 @@ class Design:
 
     def test_means(self, values: Floats, *, rng: np.random.Generator) -> PermutationTest:
         """Test the difference of the arms' `means`."""
-        return self.judge(self.sums(values[:, None], rng=rng)[0])
+        return self.judge(self.sums(values[:, None], rng=rng)[0], values)
 
     def sums(self, columns: Floats, *, rng: np.random.Generator) -> Floats:
         """For each column, the treated accounts' sum of centred values under each assignment.
@@ -194,11 +226,14 @@ class Design:
         assignments = itertools.chain([self.treated[None, :]], self._assignments(rng))
         return np.ascontiguousarray(np.vstack([rows @ centred for rows in assignments]).T)
 
-    def judge(self, sums: Floats) -> PermutationTest:
-        """The test of one row of `sums`."""
+    def judge(self, sums: Floats, values: Floats) -> PermutationTest:
+        """The test of the accounts' `values`, given their row of `sums`."""
         both = self.direction == "both"
         extremes = np.abs(sums) if both else sums if self.direction == "up" else -sums
-        return self._result(extremes[1:], float(extremes[0]), both and self._symmetric)
+        test = self._result(extremes[1:], float(extremes[0]), both and self._symmetric)
+        if self.alike or not self.testable:
+            return test
+        return replace(test, p=max(test.p, self.welch(values).p(self.direction)))
 
     def _result(self, null: Floats, value: float, mirrored: bool) -> PermutationTest:
         bar = value - _TIE * max(1.0, abs(value)) if math.isfinite(value) else value
@@ -250,6 +285,12 @@ def split_blocks(blocks: ArrayLike | None, accounts: int) -> list[NDArray[np.int
     columns = [np.unique(c, return_inverse=True)[1] for c in labels.reshape(accounts, -1).T]
     codes = np.unique(np.column_stack(columns), axis=0, return_inverse=True)[1].ravel()
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+
+
+def _numbered(blocks: Sequence[Codes]) -> Codes:
+    """Each account's block, as its place among the `blocks`."""
+    numbers = np.repeat(np.arange(len(blocks)), list(map(len, blocks)))
+    return numbers[np.argsort(np.concatenate(blocks))]
 
 
 def _draw(rows: int, size: int, treated: int, rng: np.random.Generator) -> Flags:

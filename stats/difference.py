@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
 from stats.design import Design, Floats, PermutationTest
+from stats.means import Welch
 
 _HALVINGS = 22
 _FAR = 1e6
@@ -29,8 +29,9 @@ class Difference:
 def difference(values: ArrayLike, design: Design, *, rng: np.random.Generator) -> Difference:
     """Regress the accounts' values on arm and block.
 
-    The interval uses t with accounts - blocks - 1 degrees of freedom. The p-value permutes
-    accounts. A limit that would contradict it is replaced by the test's own.
+    The interval uses t with accounts - blocks - 1 degrees of freedom. It is Welch's if accounts
+    share units, or the arms are not alike. The p-value permutes units. A limit that would
+    contradict it is replaced by the test's own.
     """
     y = design.per_account(values, "values")
     if design.confounded:
@@ -40,13 +41,14 @@ def difference(values: ArrayLike, design: Design, *, rng: np.random.Generator) -
     if not design.testable:
         return Difference(estimate=estimate)
     inverted = Inversion(y, design.treated.astype(float), design, rng=rng)
-    freedom = len(y) - len(design.blocks) - 1
-    if freedom < 1:
+    if design.units is not None or not design.alike:
+        t = design.welch(y)
+    elif (freedom := len(y) - len(design.blocks) - 1) < 1:
         return Difference(estimate=estimate, test=inverted.test)
-    residual = outcome - estimate * arm
-    error = math.sqrt(residual @ residual / freedom / (arm @ arm))
-    half = float(stdtrit(freedom, 1 - design.tail(0.95))) * error
-    low, high = inverted.agreeing(estimate - half, estimate + half)
+    else:
+        residual = outcome - estimate * arm
+        t = Welch(estimate, math.sqrt(residual @ residual / freedom / (arm @ arm)), freedom)
+    low, high = inverted.agreeing(*t.limits(design.direction))
     return Difference(estimate=estimate, low=finite(low), high=finite(high), test=inverted.test)
 
 
@@ -87,10 +89,11 @@ class Inversion:
         if not 0 < level < 1:
             raise ValueError("the level must lie between 0 and 1")
         self._design, self._alpha, self._null, self._least = design, 1 - level, null, least
+        self._accounts = values, unit
         self._values, self._unit = design.sums(np.column_stack([values, unit]), rng=rng)
         self._estimate = float(self._values[0] / self._unit[0])
         self._scale = float(np.ptp(self._values) / np.ptp(self._unit)) or 1.0
-        self.test = design.judge(self._values - null * self._unit)
+        self.test = self._test_of(null)
 
     @classmethod
     def of_ratio(
@@ -135,7 +138,11 @@ class Inversion:
         return inner
 
     def _stands(self, effect: float) -> bool:
-        return self._design.judge(self._values - effect * self._unit).p > self._alpha
+        return self._test_of(effect).p > self._alpha
+
+    def _test_of(self, effect: float) -> PermutationTest:
+        values, unit = self._accounts
+        return self._design.judge(self._values - effect * self._unit, values - effect * unit)
 
 
 def finite(limit: float) -> float | None:

@@ -6,20 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtr, stdtrit
 
-from stats.amplification import (
-    LabelledSample,
-    corrected_rates,
-    counts,
-    log_corrected,
-)
+from stats.amplification import LabelledSample, corrected_rates, counts, log_corrected
 from stats.design import Design, Direction, Floats, split_blocks
 from stats.difference import finite
-from stats.means import weighted_mean, welch_freedom
-
-Estimate = tuple[float, float, float]
-"""A mean or its logarithm, the variance of that, and the effective number of accounts."""
+from stats.means import Codes, Mean, Welch, design_effect, unit_errors, weighted_mean
 
 # Cells are the others' control and treated accounts, then the group's.
 _SIGNS = (1, -1, -1, 1)
@@ -32,7 +23,7 @@ class GroupRatio:
 
     It is `confounded`, and void, if no lab holds both arms of both groups. `accounts` counts
     those in the labs that do. There is no `ratio` if a control has no on-goal item, and no `p`
-    then, or with fewer than two accounts in an arm of a group. `explained_by` is a classifier's
+    then, or with fewer than two units in an arm of a group. `explained_by` is a classifier's
     false-positive rate that could make equal amplifications look like these, if there is one.
     """
 
@@ -72,11 +63,21 @@ class _Cells:
                 weights[lab] = 1 / (1 / sizes).sum() / sizes[cells[lab]]
         self.accounts = int((weights > 0).sum())
         members = [np.flatnonzero((cells == cell) & (weights > 0)) for cell in range(4)]
-        self.each = [(cell, weights[cell]) for cell in members]
-        self.testable = design.independent and min(map(len, members)) > 1
+        self.each = [(cell, weights[cell], design.units_of(cell)) for cell in members]
+        counts = (len(set(cell if units is None else units)) for cell, _, units in self.each)
+        self.testable, self._size = design.independent and min(counts) > 1, len(cells)
 
     def means(self, values: Floats) -> list[float]:
-        return [float(np.average(values[cell], weights=weights)) for cell, weights in self.each]
+        return [float(np.average(values[cell], weights=weights)) for cell, weights, _ in self.each]
+
+    def errors(self, values: Floats, logs: Sequence[Mean] = ()) -> list[Floats]:
+        """Each cell's `unit_errors`, if accounts share units. With `logs`, they are of those."""
+        scales = [math.exp(log) for log, _, _ in logs] or [1.0] * 4
+        return [
+            unit_errors(values[cell] / scale, weights, units, self._size)
+            for (cell, weights, units), scale in zip(self.each, scales, strict=True)
+            if units is not None
+        ]
 
 
 def group_ratio(
@@ -86,6 +87,7 @@ def group_ratio(
     in_group: ArrayLike,
     *,
     labs: ArrayLike | None = None,
+    units: ArrayLike | None = None,
     independent: bool = True,
     direction: Direction = "both",
 ) -> GroupRatio:
@@ -95,16 +97,17 @@ def group_ratio(
     The variance of ln A is the larger of var(y) / (n A^2) and (1 - A) / (A n mean(items)). The
     log of the ratio has the sum of the four, and is judged by Welch's t. Accounts are not
     permuted, since groups may differ in their base rates when their amplifications do not. Labs
-    are weighted so that a difference between them cannot pass for one between groups.
+    are weighted so that a difference between them cannot pass for one between groups. Where
+    accounts share `units`, the variances are those of `weighted_mean`.
     """
-    design = Design(treated, independent=independent, direction=direction)
+    design = Design(treated, units=units, independent=independent, direction=direction)
     k, m = counts(hits, items, design)
     cells = _Cells(design, in_group, labs)
     if not cells.accounts:
         return GroupRatio(accounts=0, confounded=True)
     rates = cells.means(k / m)
-    logs = [_log_rate(k[cell], m[cell], weights) for cell, weights in cells.each]
-    return _ratio(rates, logs, cells.accounts, cells.testable, direction)
+    logs = [_log_rate(k[cell], m[cell], weights, own) for cell, weights, own in cells.each]
+    return _ratio(rates, logs, cells.accounts, cells.testable, direction, cells.errors(k / m, logs))
 
 
 def corrected_group_ratio(
@@ -113,23 +116,25 @@ def corrected_group_ratio(
     in_group: ArrayLike,
     *,
     labs: ArrayLike | None = None,
+    units: ArrayLike | None = None,
     independent: bool = True,
     direction: Direction = "both",
 ) -> GroupRatio:
     """`group_ratio` for true rates, each estimated as in `corrected_amplification`."""
-    design = Design(treated, independent=independent, direction=direction)
+    design = Design(treated, units=units, independent=independent, direction=direction)
     if len(samples) != len(design.treated):
         raise ValueError("samples must hold one sample for each account")
     cells = _Cells(design, in_group, labs)
     if not cells.accounts:
         return GroupRatio(accounts=0, confounded=True)
     rates, logs = np.zeros(len(samples)), []
-    for cell, weights in cells.each:
+    for cell, weights, codes in cells.each:
         own = [samples[account] for account in cell.tolist()]
         rates[cell] = corrected_rates(own)
-        logs.append(log_corrected(own, rates[cell], weights))
+        logs.append(log_corrected(own, rates[cell], weights, codes))
     means = np.clip(cells.means(rates), 0, 1).tolist()
-    result = _ratio(means, logs, cells.accounts, cells.testable, direction)
+    errors = cells.errors(rates, logs)
+    result = _ratio(means, logs, cells.accounts, cells.testable, direction, errors)
     # Labels leave no false positives to explain it.
     return replace(result, explained_by=None)
 
@@ -151,7 +156,7 @@ def effect_ratio(
         weights = design.weights
         for arm in (~design.treated, design.treated):
             used = arm & (weights > 0)
-            logs.append(_log_rate(k[used], m[used], weights[used]))
+            logs.append(_log_rate(k[used], m[used], weights[used], design.units_of(used)))
     accounts = len(first[2].treated) + len(second[2].treated)
     testable = first[2].testable and second[2].testable and min(n for _, _, n in logs) > 1
     return _ratio(rates, logs, accounts, testable, "both")
@@ -163,65 +168,59 @@ def group_difference(
     in_group: ArrayLike,
     *,
     labs: ArrayLike | None = None,
+    units: ArrayLike | None = None,
     independent: bool = True,
 ) -> GroupDifference:
     """Compare the groups' effects on one number an account, by Welch's t on the four means."""
-    design = Design(treated, independent=independent)
+    design = Design(treated, units=units, independent=independent)
     y, cells = design.per_account(values, "values"), _Cells(design, in_group, labs)
     if not cells.accounts:
         return GroupDifference(accounts=0, confounded=True)
     estimate = float(np.dot(_SIGNS, cells.means(y)))
-    means = [weighted_mean(y[cell], weights) for cell, weights in cells.each]
+    means = [weighted_mean(y[cell], weights, own) for cell, weights, own in cells.each]
     if not cells.testable or sum(variance for _, variance, _ in means) < 1e-18:
         return GroupDifference(accounts=cells.accounts, estimate=estimate)
-    low, high, p = _welch(means, _SIGNS, "both")
+    t = Welch.of(means, _SIGNS, cells.errors(y))
+    (low, high), p = t.limits("both"), t.p("both")
     return GroupDifference(accounts=cells.accounts, estimate=estimate, low=low, high=high, p=p)
 
 
-def _log_rate(hits: Floats, items: Floats, weights: Floats) -> Estimate:
-    mean, between, n = weighted_mean((hits + 0.5 / len(hits)) / items, weights)
-    mean = max(mean, 0.5 / len(hits) / float(items.max()))
-    floor = max(1 - mean, 0) / (mean * n * float(items.mean()))
+def _log_rate(hits: Floats, items: Floats, weights: Floats, units: Codes | None = None) -> Mean:
+    repeats = design_effect(hits / items, units)
+    half = 0.5 * repeats / len(hits)
+    mean, between, n = weighted_mean((hits + half) / items, weights, units)
+    mean = max(mean, half / float(items.max()))
+    accounts = float(weights.sum() ** 2 / (weights @ weights)) / repeats
+    floor = max(1 - mean, 0) / (mean * accounts * float(items.mean()))
     return math.log(mean), max(between / mean**2, floor), n
 
 
 def _ratio(
-    rates: list[float], logs: list[Estimate], accounts: int, testable: bool, direction: Direction
+    rates: list[float],
+    logs: list[Mean],
+    accounts: int,
+    testable: bool,
+    direction: Direction,
+    errors: Sequence[Floats] = (),
 ) -> GroupRatio:
     if min(rates[:3]) <= 0:
         return GroupRatio(accounts=accounts)
     ratio = max(rates[3], 0) / rates[2] / (rates[1] / rates[0])
     if not testable:
         return GroupRatio(accounts=accounts, ratio=ratio)
-    low, high, p = _welch(logs, _SIGNS, direction)
+    t = Welch.of(logs, _SIGNS, errors)
+    low, high = t.limits(direction)
     return GroupRatio(
         accounts=accounts,
         ratio=ratio,
         low=math.exp(low) if ratio else 0.0,
         high=finite(math.exp(high)),
-        p=p,
+        p=t.p(direction),
         explained_by=_explaining(rates, logs),
     )
 
 
-def _welch(
-    estimates: Sequence[Estimate], signs: Sequence[int], direction: Direction
-) -> tuple[float, float, float]:
-    """The 95% limits and the p-value of a signed sum of independent estimates."""
-    means, variances, sizes = zip(*estimates, strict=True)
-    centre, error = float(np.dot(signs, means)), math.sqrt(sum(variances))
-    freedom = welch_freedom(variances, sizes)
-    half = float(stdtrit(freedom, 0.975 if direction == "both" else 0.95)) * error
-    below = float(stdtr(freedom, centre / error)) if error else 0.5
-    above = float(stdtr(freedom, -centre / error)) if error else 0.5
-    return {
-        "both": (centre - half, centre + half, 2 * min(below, above)),
-        "up": (centre - half, math.inf, above),
-        "down": (-math.inf, centre + half, below),
-    }[direction]
-
-
-def _explaining(rates: list[float], logs: list[Estimate]) -> float | None:
+def _explaining(rates: list[float], logs: list[Mean]) -> float | None:
     """The false-positive rate f, up to the lowest rate, that best makes the two ratios equal.
 
     Taking f from every rate moves a ratio away from 1, and the more so the lower its control
@@ -233,12 +232,12 @@ def _explaining(rates: list[float], logs: list[Estimate]) -> float | None:
     b0, b1, a0, a1 = rates
     further = max(a1, a0) * min(b1, b0) >= max(b1, b0) * min(a1, a0)
     if (a0 - b0 if further else b0 - a0) <= 1e-12:
-        order = _welch(logs[::2], (-1, 1), "down" if further else "up")[2]
+        order = Welch.of(logs[::2], (-1, 1)).p("down" if further else "up")
         means, variances, _ = zip(*logs, strict=True)
         clear = abs(np.dot(_SIGNS, means)) >= _UNSURE_ORDER_ERRORS * math.sqrt(sum(variances))
         if order <= 0.05 or clear:
             return None
-    others, group = (_welch(pair, (-1, 1), "both") for pair in (logs[:2], logs[2:]))
+    others, group = (Welch.of(pair, (-1, 1)).limits("both") for pair in (logs[:2], logs[2:]))
     if others[1] < 0 < group[0] or group[1] < 0 < others[0]:
         return None
     gap, lowest = (a1 - a0) - (b1 - b0), min(rates)

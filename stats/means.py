@@ -3,13 +3,20 @@
 `units` holds a label for each account. An empty label makes the account a unit by itself.
 """
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import stdtr, stdtrit
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]
+Direction = Literal["both", "up", "down"]
+Mean = tuple[float, float, float]
+"""A mean or its logarithm, the variance of that, and the effective number of units."""
 
 
 def unit_codes(units: ArrayLike | None, accounts: int) -> Codes | None:
@@ -26,9 +33,7 @@ def unit_codes(units: ArrayLike | None, accounts: int) -> Codes | None:
     return codes if len(distinct) < accounts else None
 
 
-def weighted_mean(
-    values: Floats, weights: Floats, units: ArrayLike | None = None
-) -> tuple[float, float, float]:
+def weighted_mean(values: Floats, weights: Floats, units: ArrayLike | None = None) -> Mean:
     """The accounts' mean, its variance, and the effective number of units, which may be 1.
 
     That number less 1 is the variance's degrees of freedom. Where accounts share units, both are
@@ -51,11 +56,11 @@ def weighted_mean(
     return mean, float(errors @ errors), 1 + max(float(freedom), 1.0)
 
 
-def unit_errors(values: Floats, weights: Floats, codes: Codes) -> Floats:
+def unit_errors(values: Floats, weights: Floats, codes: Codes, length: int = 0) -> Floats:
     """What each unit adds to the error of the accounts' mean. The squares sum to its variance."""
     share = weights / weights.sum()
-    held = np.bincount(codes, share)
-    residuals = np.bincount(codes, share * (values - share @ values))
+    held = np.bincount(codes, share, length)
+    residuals = np.bincount(codes, share * (values - share @ values), length)
     return np.asarray(residuals / np.sqrt(np.maximum(1 - 2 * held + held @ held, 1e-12)))
 
 
@@ -78,3 +83,44 @@ def welch_freedom(variances: Sequence[float], sizes: Sequence[float]) -> float:
     """Satterthwaite's degrees of freedom for a sum of the variances of means."""
     spread = sum(v**2 / (n - 1) for v, n in zip(variances, sizes, strict=True))
     return sum(variances) ** 2 / spread if spread else sum(sizes) - len(sizes)
+
+
+@dataclass(frozen=True)
+class Welch:
+    """An estimate and its standard error, judged by t with so many degrees of `freedom`."""
+
+    estimate: float
+    error: float
+    freedom: float
+
+    @classmethod
+    def of(
+        cls,
+        means: Sequence[Mean],
+        signs: Sequence[int],
+        errors: Sequence[Floats] = (),
+        least: float | None = None,
+    ) -> "Welch":
+        """A signed sum of means. Their `unit_errors` tell how far they share units.
+
+        Sharing may raise the variance. It lowers it only if given the `least` that it may be.
+        """
+        values, variances, sizes = zip(*means, strict=True)
+        variance, freedom = sum(variances), welch_freedom(variances, sizes)
+        if len(errors) and (np.count_nonzero(errors, axis=0) > 1).any():
+            covariance = np.square(np.dot(signs, errors)).sum() - np.square(errors).sum()
+            variance = max(variance + float(covariance), variance if least is None else least)
+            freedom = min(sizes) - 1
+        return cls(float(np.dot(signs, values)), math.sqrt(variance), freedom)
+
+    def limits(self, direction: Direction, level: float = 0.95) -> tuple[float, float]:
+        """A limit is infinite on the side to which a one-sided test looks."""
+        inside = (1 + level) / 2 if direction == "both" else level
+        half = float(stdtrit(self.freedom, inside)) * self.error
+        low = -math.inf if direction == "down" else self.estimate - half
+        return low, math.inf if direction == "up" else self.estimate + half
+
+    def p(self, direction: Direction) -> float:
+        t = self.estimate / max(self.error, 1e-12)
+        below, above = float(stdtr(self.freedom, t)), float(stdtr(self.freedom, -t))
+        return {"both": 2 * min(below, above), "up": above, "down": below}[direction]

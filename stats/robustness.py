@@ -11,10 +11,9 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import chdtri, stdtrit
+from scipy.special import chdtri
 
 from stats.design import Design, Flags, Floats, PermutationTest
-from stats.means import welch_freedom
 
 PaperVerdict = Literal["pass", "fail", "undefined"]
 
@@ -177,7 +176,7 @@ def robustness(
     margin: float | None = None,
     family: Family = "gaussian",
 ) -> Robustness:
-    """Pool each arm's `feeds` (one an account), take T, and permute whole accounts.
+    """Pool each arm's `feeds` (one an account), take T, and permute whole units.
 
     For counts, I is taken at the pooled estimate. The arms are `different` if that test rejects.
     Otherwise they are `equivalent` only if, for every score or category, the 90% Welch interval
@@ -194,10 +193,7 @@ def robustness(
     test = design.test(model.calibrated, rng=rng)
     if test.p <= alpha:
         return Robustness(verdict="different", paper=paper, test=test)
-    close = margin is not None and all(
-        _welch_reach(column[design.treated], column[~design.treated]) < margin
-        for column in model.means.T
-    )
+    close = margin is not None and all(_welch_reach(own, design) < margin for own in model.means.T)
     return Robustness(verdict="equivalent" if close else "inconclusive", paper=paper, test=test)
 
 
@@ -212,11 +208,10 @@ def _published(model: Gaussian | Categorical, first: Flags, alpha: float) -> Pap
     return PaperAudit(verdict=verdict, statistic=value, critical=critical)
 
 
-def _welch_reach(first: Floats, second: Floats) -> float:
+def _welch_reach(values: Floats, design: Design) -> float:
     """How far from zero the 90% Welch interval of the difference of means reaches."""
-    variances = [float(arm.var(ddof=1)) / len(arm) for arm in (first, second)]
-    t = float(stdtrit(welch_freedom(variances, [len(first), len(second)]), 0.95))
-    return abs(float(first.mean() - second.mean())) + t * math.sqrt(sum(variances))
+    whole = Design(design.treated, units=design.units)
+    return max(map(abs, whole.welch(values).limits("both", 0.9)))
 
 
 def _distance(shift: Floats, shares: Floats) -> Floats:

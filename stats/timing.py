@@ -59,7 +59,7 @@ def onset(
     scaled = values / np.where(size > 1e-12, size, np.inf)
     r = design.treated @ scaled
     tests = design.test_columns(scaled, rng=rng)
-    freedom = max(len(values) - len(design.blocks) - 1, 1)
+    freedom = max(sum(design.unit_counts) - len(design.strata) - 1, 1)
     return Onset(
         first=next((index for index, test in enumerate(tests) if test.p <= alpha), None),
         t=tuple((r * np.sqrt(freedom / np.maximum(1 - r**2, 1e-12))).tolist()),

@@ -20,19 +20,22 @@ class Overlap:
 def overlap(similarity: ArrayLike, design: Design, *, rng: np.random.Generator) -> Overlap:
     """Compare how alike the feeds within each arm are, given a similarity for each two accounts.
 
-    Pairs share accounts, so they are not independent. The test therefore permutes accounts, and
-    works out both arms' means again for each assignment. The diagonal is ignored.
+    Pairs share accounts, so they are not independent. The test therefore permutes units, and
+    works out both arms' means again for each assignment. Pairs within one unit are ignored.
     """
     pairs, treated = np.array(similarity, dtype=float), design.treated
     if pairs.shape != (len(treated),) * 2 or not np.isfinite(pairs).all():
         raise ValueError("similarity must hold one finite number for each two accounts")
-    if min(treated.sum(), (~treated).sum()) < 2:
-        raise ValueError("each arm needs two or more accounts")
-    np.fill_diagonal(pairs, 0)
+    if min(design.unit_counts) < 2:
+        raise ValueError("each arm needs two or more accounts, in two or more units")
+    units = np.arange(len(treated)) if design.units is None else design.units
+    pairs[units[:, None] == units] = 0
+    holds = None if design.units is None else np.eye(units.max() + 1)[units]
 
     def within(members: Flags) -> Floats:
         size = members.sum(axis=-1)
-        return np.asarray(((members @ pairs) * members).sum(axis=-1) / (size * (size - 1)))
+        ignored = size if holds is None else np.square(members @ holds).sum(axis=-1)
+        return np.asarray(((members @ pairs) * members).sum(axis=-1) / (size**2 - ignored))
 
     def gap(assignments: Flags) -> Floats:
         return np.abs(within(assignments) - within(~assignments))
