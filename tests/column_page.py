@@ -10,6 +10,7 @@ _IN_AN_EXPORT = {
     Privacy.TEXT: "left out, or masked",
     Privacy.PRIVATE: "left out",
     Privacy.ERROR: "only its kind",
+    Privacy.UNIT: "a number",
     Privacy.MODEL: "without its folder",
     **dict.fromkeys((Privacy.CREATOR, Privacy.SOUND, Privacy.POST, Privacy.ITEM), "a pseudonym"),
 }

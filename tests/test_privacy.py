@@ -246,7 +246,7 @@ def test_no_personal_column_is_shared(every_column, line, tmp_path, monkeypatch)
 def test_the_search_finds_each_column_that_was_asked_for(every_column, tmp_path):
     run, row, _ = every_column
     command("export", run, "--out", tmp_path, "--text", "--keep-identities")
-    kept = {row[c.name] for c in PERSONAL_COLUMNS if c.privacy is not Privacy.ERROR}
+    kept = {row[c.name] for c in PERSONAL_COLUMNS if c.privacy not in (Privacy.ERROR, Privacy.UNIT)}
     assert set(found(row.values(), contents_of(tmp_path))) == kept
 
 

@@ -49,15 +49,15 @@ def fingerprinted(holder: Json) -> Json:
 def study_json(campaign: Json, plan: Sequence[Json]) -> Json:
     """What a digest is taken over, from the JSON that a manifest stores.
 
-    Serials, handles and folders are left out, so that whoever holds an export can work it out
-    again. So is the app's profile, which may have to be mended in mid-run.
+    Serials, handles, units and folders are left out, so that whoever holds an export can work it
+    out again. So is the app's profile, which may have to be mended in mid-run.
     """
     classifier = campaign["classifier"] | _portable_models(campaign["classifier"])
     if (scorer := classifier.get("scorer")) and scorer["model"]:
         classifier["scorer"] = scorer | {"model": portable_model(scorer["model"])}
     return {
         "campaign": _without(campaign, "app_profile") | {"classifier": classifier},
-        "plan": [_without(assignment, "serial", "handle") for assignment in plan],
+        "plan": [_without(assignment, "serial", "handle", "unit") for assignment in plan],
     }
 
 

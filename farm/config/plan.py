@@ -17,7 +17,10 @@ _Sets = dict[str | None, list[list[AccountEntry]]]
 
 
 class Assignment(BaseModel):
-    """One account's part in a run. `seed` drives its policy."""
+    """One account's part in a run. `seed` drives its policy.
+
+    Only an import has a `unit`: accounts that share one, such as a phone, are not independent.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -27,6 +30,7 @@ class Assignment(BaseModel):
     lab: str
     group: str | None
     wave: int = 1
+    unit: str | None = None
     serial: str
     handle: str | None = None
     attributes: dict[str, str] = {}

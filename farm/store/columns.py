@@ -27,6 +27,7 @@ class Privacy(StrEnum):
     PRIVATE = "private"  # Cannot be masked, so it needs `--keep-identities`, and text as well.
     ERROR = "error"  # Only its kind is kept: its words could hold an address or a name.
     MODEL = "model"  # A model's name, which loses its folder.
+    UNIT = "unit"  # May be a phone's serial, so it becomes a number unless `--keep-names`.
     # Each of these becomes a pseudonym that begins with the word given here.
     CREATOR = "creator"
     SOUND = "sound"
@@ -93,6 +94,10 @@ def _value(step: Step, record: str, key: str) -> Any:
     return (getattr(step, record) or {}).get(key)
 
 
+def _only_imported(step: Step) -> None:
+    """No journal has such a value."""
+
+
 def _sense_columns(sense: Sense) -> tuple[Column, Column]:
     value, error = sense.column, sense.error_column
     return (
@@ -115,6 +120,8 @@ COLUMNS = (
            "The account's value of `compare_groups`, if the campaign has one."),
     Column("wave", _INTEGER, Privacy.OPEN, "session.wave",
            "From 1. A lab's waves use the same phones, one after another."),
+    Column("unit", _STRING, Privacy.UNIT, _only_imported,
+           "In an import: what is independent, such as the phone. Null if the account is."),
     Column("simulated", _FLAG, Privacy.OPEN, "session.simulated",
            "Whether the step was taken in a virtual lab."),
     Column("phase", _STRING, Privacy.OPEN, "seen.phase",
@@ -134,6 +141,8 @@ COLUMNS = (
            "`video`, `photo`, `ad`, `live` or `other`."),
     Column("disclosure", _STRING, Privacy.OPEN, "seen.disclosure",
            "`paid_partnership` or `promotional`, as the app marks it. It is never tapped."),
+    Column("category", _STRING, Privacy.OPEN, _only_imported,
+           "In an import: the category that the file gave the item."),
     Column("author", _STRING, Privacy.CREATOR, "seen.author",
            "The creator's display name."),
     Column("sound", _STRING, Privacy.SOUND, "seen.sound",

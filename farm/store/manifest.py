@@ -40,13 +40,17 @@ MASK, STAND_IN = "[erased]", re.compile(r"erased-[0-9a-f]{16}")
 
 
 class Source(BaseModel):
-    """One imported file. `columns` maps each of ours to the file's own. An export has no `name`."""
+    """One imported file. `columns` maps each of ours to the file's own. An export has no `name`.
+
+    Of its `rows`, those that were not `used` are counted in `left_out`, by their cause.
+    """
 
     name: str | None
     sha256: str | None
     shape: str
     rows: int
     used: int
+    left_out: dict[str, int] = {}
     columns: dict[str, str]
 
 

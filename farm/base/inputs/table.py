@@ -37,6 +37,8 @@ _BATCH_ROWS, _BATCH_CELLS = 2**14, 2**22
 _NUMBER = re.compile(r"[+-]?(\d++[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.])\d{3}")
 
+_WHOLE_AS_FLOAT = re.compile(r"(-?\d+)[.,]00?")
+
 _SEPARATORS = ",;\t|"
 _QUOTED = re.compile(r'"[^"]*"?')
 _SPACES_AFTER_LAST_QUOTE = re.compile(r'(?<=")[ \t]++(?=\n|\Z)')
@@ -130,6 +132,11 @@ class Table:
         if grouped and (grouped[1] == "," or self.separator == ";"):
             raise ValueError("could be a decimal or thousands. Write thousands with no mark")
         return float(text.replace(",", "."))
+
+
+def plain_code(text: str) -> str:
+    """A code such as 120, also where a spreadsheet or a column of floats made it 120.0."""
+    return whole[1] if (whole := _WHOLE_AS_FLOAT.fullmatch(text)) else text
 
 
 def _codes(values: pa.ChunkedArray) -> Codes:

@@ -20,6 +20,7 @@ _PRIVACY = {column.name: column.privacy for column in COLUMNS}
 """By column. A journal's key has its column's name, apart from those below."""
 _PRIVACY |= {"url": Privacy.POST, "card": Privacy.TEXT}
 _PRIVACY |= dict.fromkeys(("error", "reason", "detail", "message"), Privacy.ERROR)
+_PRIVACY["unit"] = Privacy.OPEN  # It names an account's phone, and never a creator.
 _NESTED = ("readings", "marks", "next")
 _POSTED = [
     name

@@ -52,6 +52,9 @@ class PrivacyFilter:
         queries = (query for arm in manifest.campaign.arms.values() for query in arm.queries)
         self._declared = {*queries, *manifest.campaign.set_up}
 
+        units = sorted({assignment.unit for assignment in manifest.plan if assignment.unit})
+        self._units = _numbered("unit", units)
+
     def check_names(self) -> None:
         """The digest and the labels' sample rest on accounts' names, so none can be replaced."""
         for assignment in self._manifest.plan:
@@ -69,6 +72,7 @@ class PrivacyFilter:
             steps = in_schema(steps.drop_columns(names_of(Privacy.TEXT)))
         if not (exported.text and exported.identities):
             steps = in_schema(steps.drop_columns(names_of(Privacy.PRIVATE)))
+        steps = changed(steps, Privacy.UNIT, self._units.get)
         steps = changed(steps, Privacy.ERROR, _kind_of_error)
         steps = changed(steps, Privacy.MODEL, partial(_FOLDER_OF_A_MODEL.sub, r"\1./"))
         if not exported.identities:
@@ -180,7 +184,12 @@ class PrivacyFilter:
         public.scorer_folder = None
         public.defaulted = []
         public.campaign = portable(public.campaign)
-        public.plan = [a.model_copy(update={"serial": "", "handle": None}) for a in public.plan]
+        public.plan = [
+            a.model_copy(
+                update={"serial": "", "handle": None, "unit": self._units.get(a.unit or "")}
+            )
+            for a in public.plan
+        ]
         for source in public.imported.sources if public.imported else ():
             # A file's checksum would confirm a guess at its text, or at whose file it is.
             source.name, source.sha256 = None, source.sha256 if self._exported.text else None
@@ -189,6 +198,11 @@ class PrivacyFilter:
         if self._exported.narrows:
             _narrow(public)
         return public
+
+
+def _numbered(kind: str, names: list[str]) -> dict[str, str]:
+    """New names in the same order, so that a test which draws at random gives the same figures."""
+    return {name: f"{kind}-{n:0{len(str(len(names)))}}" for n, name in enumerate(names, 1)}
 
 
 def _kind_of_error(error: str) -> str:
@@ -258,7 +272,7 @@ def run_key(run: Path) -> bytes:
     return key
 
 
-def changed(steps: pa.Table, privacy: Privacy, change: Callable[[str], str]) -> pa.Table:
+def changed(steps: pa.Table, privacy: Privacy, change: Callable[[str], str | None]) -> pa.Table:
     """In the columns of that class, change each distinct text once."""
     for column in (name for name in names_of(privacy) if steps[name].null_count < len(steps)):
         encoded = steps[column].combine_chunks().dictionary_encode()

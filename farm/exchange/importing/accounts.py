@@ -1,5 +1,7 @@
 """Imported rows sorted into accounts, numbered as steps, and described as a study."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -12,11 +14,15 @@ from farm.config.declaration import Schedule
 from farm.config.items import fingerprint
 from farm.config.phases import PHASES
 from farm.config.plan import Assignment
+from farm.exchange.importing import values
 from farm.exchange.importing.rows import FileRows
 from farm.store.columns import SCORED_TEXTS, STEPS
 from farm.store.steps.feeds import found_schedule
 
-_UNSTATED = {"arm": "imported", "lab": "imported", "group": None, "wave": 1}
+_UNSTATED = {"arm": "imported", "lab": "imported", "group": None, "wave": 1, "unit": None}
+# An account may have a few steps twice. More than these, and than this share, is no accident.
+_FEW_CLASHES, _CLASH_SHARE = 5, 0.1
+_REPEAT = "it repeats an earlier row"
 
 
 class Row(NamedTuple):
@@ -33,6 +39,11 @@ class Row(NamedTuple):
     def content(self) -> frozenset[tuple[str, Any]]:
         cells = ((column, self.cell(column)) for column in self.file.cells)
         return frozenset(cell for cell in cells if cell[1] is not None)
+
+    @property
+    def names_its_post(self) -> bool:
+        """Different posts can share a time, a score or a category. Only an id or a text tells."""
+        return any(map(self.cell, ("item_id", *SCORED_TEXTS)))
 
     @property
     def phase(self) -> str:
@@ -68,6 +79,8 @@ class AccountRows:
 def arrange(files: Sequence[FileRows]) -> dict[str, AccountRows]:
     """By account. Every row of a file must have one by now."""
     pathways: dict[str, AccountRows] = {}
+    for column in ("arm", "lab", "group", "unit"):
+        _spell_alike(files, column)
     for file in files:
         for row in (Row(file, number) for number in file.rows):
             labels = {name: row.cell(name, unstated) for name, unstated in _UNSTATED.items()}
@@ -76,17 +89,46 @@ def arrange(files: Sequence[FileRows]) -> dict[str, AccountRows]:
                 name = next(name for name in labels if labels[name] != pathway.labels[name])
                 raise InputError(
                     f"{row.place}: account '{shorten(row.cell('account'))}' is in {name} "
-                    f"'{labels[name]}' here, and in '{pathway.labels[name]}' at "
-                    f"{pathway.rows[0].place}. An account has one {name}. Give different accounts "
-                    f"different names, keep some rows with --where, or name the right column with "
-                    f"--map {name}=NAME."
+                    f"'{labels[name] or ''}' here, and in '{pathway.labels[name] or ''}' at "
+                    f"{pathway.rows[0].place}. An account has one {name}. Make the account from "
+                    "several columns, like --map account=device+week, keep some rows with --where, "
+                    f"or name the right column with --map {name}=NAME."
                 )
             pathway.rows.append(row)
     limits.check(files[0].path, len(pathways), limits.ACCOUNTS, "accounts")
     for account, pathway in pathways.items():
         _number(account, pathway)
     _align(list(pathways.values()))
+    _number_waves(list(pathways.values()))
     return dict(sorted(pathways.items()))
+
+
+def _spell_alike(files: Sequence[FileRows], column: str) -> None:
+    """Names that differ only in letter case or in spaces all get their commonest spelling."""
+    files = [file for file in files if column in file.cells]
+    counts = Counter(file.cells[column][row] for file in files for row in file.rows)
+    usual: dict[str, str] = {}
+    others = {}
+    for name in sorted(filter(None, counts), key=lambda name: (-counts[name], name)):
+        if (spelling := usual.setdefault(values.bare(name), name)) != name:
+            others[name] = spelling
+    for file in files if others else ():
+        met = sorted(others.keys() & set(file.cells[column]))
+        file.remarks += [f"The {column} '{name}' is taken for '{others[name]}'." for name in met]
+        file.cells[column] = [others.get(name, name) for name in file.cells[column]]
+
+
+def _number_waves(pathways: Sequence[AccountRows]) -> None:
+    """A wave is a number. Those made from several columns are counted in order, from 1."""
+
+    def in_order(wave: int | str) -> list[Any]:
+        return [int(p) if n % 2 else p for n, p in enumerate(re.split(r"(\d+)", str(wave)))]
+
+    waves = {pathway.labels["wave"] for pathway in pathways}
+    if any(isinstance(wave, str) for wave in waves):
+        numbers = {wave: n for n, wave in enumerate(sorted(waves, key=in_order), 1)}
+        for pathway in pathways:
+            pathway.labels["wave"] = numbers[pathway.labels["wave"]]
 
 
 def _number(account: str, pathway: AccountRows) -> None:
@@ -100,34 +142,52 @@ def _number(account: str, pathway: AccountRows) -> None:
         )
     if key := keys.pop():
         pathway.rows.sort(key=lambda row: row.cell(key))
-        pathway.rows = _without_repeats(account, pathway.rows, key)
+        once = _each_step_once if key == "step" else _each_view_once
+        pathway.rows = once(pathway.rows)
     if key != "step":
         pathway.repeats = len(pathway.rows) - len({row.content for row in pathway.rows})
     given = [row.cell("step") for row in pathway.rows] if key == "step" else None
     pathway.steps = given or list(range(len(pathway.rows)))
 
 
-def _without_repeats(account: str, rows: list[Row], key: str) -> list[Row]:
-    """Overlapping files repeat rows. One post at one time, or one step, is one row."""
+def _each_view_once(rows: list[Row]) -> list[Row]:
+    """Overlapping files repeat rows. One post at one time is one row, but not on one day."""
     kept: list[Row] = []
     met: dict[Any, Row] = {}
     for row in rows:
-        identity = row.cell(key) if key == "step" else row.content
-        first = met.setdefault(identity, row)
-        # Different posts can share a coarse time and a score, so only an id or a text tells.
-        if first is not row and (key == "step" or any(map(row.cell, ("item_id", *SCORED_TEXTS)))):
-            if row.content == first.content:
-                row.file.leave_out(row.number, "it repeats an earlier row")
-                continue
-            if key == "step":
-                raise InputError(
-                    f"{row.place}: account '{shorten(account)}' has "
-                    f"{row.file.columns['step']} {identity} twice, here and at {first.place}. If "
-                    "that column starts again now and then, give --map step= to number the rows "
-                    "in order of time, or as they stand."
-                )
-        kept.append(row)
+        first = met.setdefault(row.content, row)
+        second_view = row.file.dates_only and row.file is first.file
+        if first is not row and row.names_its_post and not second_view:
+            row.file.leave_out(row.number, _REPEAT)
+        else:
+            kept.append(row)
     return kept
+
+
+def _each_step_once(rows: list[Row]) -> list[Row]:
+    """The first row of each step, unless the steps start again wholesale."""
+    kept: dict[int, Row] = {}
+    again = [(r, first) for r in rows if (first := kept.setdefault(r.cell("step"), r)) is not r]
+    clashes = {row: first for row, first in again if row.content != first.content}
+    # Rows that name no post can be equal by chance, and then hide how many clash.
+    doubtful = sum(row in clashes or not row.names_its_post for row, _ in again) if clashes else 0
+    if doubtful > min(max(_FEW_CLASHES, _CLASH_SHARE * len(rows)), max(1, len(rows) / 4)):
+        row, first = next(iter(clashes.items()))
+        step = row.file.columns["step"]
+        raise InputError(
+            f"{row.place}: account '{shorten(row.cell('account'))}' has {step} {row.cell('step')} "
+            f"twice, here and at {first.place}. {len(again):,} of its {len(rows):,} rows repeat a "
+            f"step, so {step} seems to start again. If it does so each week or session, make the "
+            "account from both columns, like --map account=device+week. Or give --map step= to "
+            "number the rows in order of time, or as they stand."
+        )
+    for row, _ in again:
+        if row in clashes:
+            problem = "is that of an earlier row of its account"
+            row.file.leave_out(row.number, problem, "step", str(row.cell("step")))
+        else:
+            row.file.leave_out(row.number, _REPEAT)
+    return list(kept.values())
 
 
 def _align(pathways: Sequence[AccountRows]) -> None:

@@ -30,7 +30,7 @@ from farm.exchange.importing import values
 from farm.exchange.importing.accounts import AccountRows, arrange, plan_of, schedule_of, steps_of
 from farm.exchange.importing.mapping import ReadOptions
 from farm.exchange.importing.rows import FileRows
-from farm.exchange.importing.source_file import FILE_NAME, causes, write_unused
+from farm.exchange.importing.source_file import FILE_NAME, causes, rows_by_cause, write_unused
 from farm.store.columns import SCORED_TEXTS, with_column
 from farm.store.manifest import Imported, Manifest, Model, Source
 from farm.store.outputs import new_folder
@@ -51,6 +51,7 @@ class ImportResult:
         self.unused = [entry for file in files for entry in file.unused]
         self.kinds = dict(Counter(steps["kind"].to_pylist()).most_common())
         self.scored = len(steps) - min(steps[name].null_count for name in values.SCORES)
+        self.categories = dict(Counter(steps["category"].drop_null().to_pylist()).most_common())
         self._steps = steps
 
     def as_json(self) -> dict[str, Any]:
@@ -60,6 +61,7 @@ class ImportResult:
             "steps": self.manifest.steps,
             "scored": self.scored,
             "kinds": self.kinds,
+            "categories": self.categories,
             "accounts": {assignment.account: assignment.arm for assignment in self.manifest.plan},
             "files": [
                 source.model_dump() | {name: getattr(file, name) for name in details}
@@ -87,21 +89,34 @@ class ImportResult:
             yield from (f"  {line}" for line in causes(self.unused))
         arms = Counter(assignment.arm for assignment in manifest.plan)
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in self.kinds.items())
-        yield f"Wrote {manifest.steps:,} steps ({kinds}) to {out}; {self.scored:,} have a score."
+        have = f"{self.scored:,} have a score"
+        if self.categories:
+            have = f"{sum(self.categories.values()):,} have a category" + f", and {have}" * bool(
+                self.scored
+            )
+        yield f"Wrote {manifest.steps:,} steps ({kinds}) to {out}; {have}."
         sizes = ", ".join(f"{arm} {count:,}" for arm, count in arms.items())
         yield f"Accounts in each arm: {shorten(sizes, 300)}."
+        if units := {assignment.unit for assignment in manifest.plan} - {None}:
+            yield f"Independent units: {len(units):,}."
         yield from (f"Note: {note}" for note in self.origin.notes)
         if len(arms) > 1:
             yield (
                 "Note: feedaudit did not assign these accounts to arms, and an analysis will say "
                 "so."
             )
-        if self.scored:
+        if self.categories:
+            named = ", ".join(f"{name} {count:,}" for name, count in self.categories.items())
+            yield f"Steps in each category: {shorten(named, 300)}."
+        if self.scored or self.categories:
             yield next_line("analyze", out)
         elif any(_texts(self._steps)):
             yield "Nothing is scored. To score the text, import with --topic."
         else:
-            yield "There is no text to score, so these steps can be exported but not analysed."
+            yield (
+                "There is no text to score, so these steps can be exported but not analysed. If a "
+                "column says what each post is about, import with --map category=NAME."
+            )
 
 
 def import_files(
@@ -304,5 +319,6 @@ def _source(file: FileRows, used: int) -> Source:
         shape=file.shape,
         rows=file.total,
         used=used,
+        left_out=rows_by_cause(file.unused, file.filtered),
         columns=file.columns,
     )

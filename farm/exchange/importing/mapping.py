@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, time
+from itertools import combinations
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -24,14 +25,16 @@ _ALSO_CALLED = {
     "lab": "scenario site",
     "group": "",
     "wave": "",
+    "unit": "",
     "phase": "",
-    "step": "position feed_position order rank sequence seq",
+    "step": "position feed_position watch_index watch_order feed_index order rank sequence seq",
     "time": "seen_at watched_at viewed_at collected_at timestamp_collected timestamp datetime "
     "batch_time date",
     "item_id": "video_id post_id aweme_id tiktok_id youtube_id",
     "kind": "",
     "is_ad": "video_is_ad ad is_sponsored sponsored",
     "is_live": "live",
+    "category": "",
     "author": "author_name creator author_username author_unique_id uploader channel",
     "sound": "music music_title sound_title",
     "caption": "desc description video_description video_desc text title",
@@ -56,6 +59,8 @@ _GUESSES = {
 }
 
 COLUMNS = tuple(_ALSO_CALLED)
+JOINABLE = ("account", "arm", "lab", "group", "wave", "unit")
+"""Each of these can be made from several of a file's columns, as in account=device+week."""
 
 # These may show when a post was made, besides the column that is taken for its id.
 _IDS = ("id", "pk", "url", "link", "video_url", "post_url", "tiktok_url", "webvideourl")
@@ -118,6 +123,7 @@ class ReadOptions:
         except ValueError as error:
             raise InputError(f"--timezone {error}") from error
         self.given: dict[str, str] = {}
+        self._written: dict[str, str] = {}
         for ours, theirs in _pairs("map", mapped, "caption=desc"):
             if ours not in COLUMNS:
                 hint = suggest(ours, COLUMNS)
@@ -126,9 +132,33 @@ class ReadOptions:
                 raise InputError(f"--map: the steps have no column '{shorten(ours)}'. {hint}")
             if self.given.setdefault(ours, fold(theirs)) != fold(theirs):
                 raise InputError(f"--map: {ours} is given twice. Keep one.")
+            self._written[ours] = theirs
+
+    def sources(self, table: Table, ours: str) -> list[str]:
+        """The table's headers that `given` names for one of our columns.
+
+        A plus sign joins two of them, unless it belongs to a header.
+        """
+        pieces, headers = self._written[ours].split("+"), []
+        while pieces:
+            runs = ((n, fold("+".join(pieces[:n]))) for n in range(len(pieces), 0, -1))
+            taken, header = next((run for run in runs if run[1] in table), (1, fold(pieces[0])))
+            require("map", table, header)
+            headers.append(header)
+            del pieces[:taken]
+        if len(headers) > 1 and ours not in JOINABLE:
+            raise InputError(
+                f"--map: {ours} takes one column. Only {', '.join(JOINABLE)} can join several."
+            )
+        return headers
+
+    def _given_headers(self) -> Iterator[str]:
+        for pieces in (written.split("+") for written in self._written.values()):
+            for start, stop in combinations(range(len(pieces) + 1), 2):
+                yield fold("+".join(pieces[start:stop]))
 
     def useful_headers(self) -> list[str]:
-        named = filter(None, [*self.given.values(), *self.where, "page"])
+        named = filter(None, [*self._given_headers(), *self.where, "page"])
         guessed = (name for names in _GUESSES.values() for name in names)
         known = (header for posts in POST_LISTS for header in posts.columns.values())
         return list(dict.fromkeys([*named, *_IDS, *_MADE_AT, *guessed, *known]))
@@ -155,8 +185,6 @@ def choose(
 
     What is `given` comes first, then what is `known` of its shape. No `unfit` header is guessed.
     """
-    for theirs in filter(None, given.values()):
-        require("map", table, theirs)
     headers = {**{o: t for o, t in known.items() if t not in given.values()}, **given}
     for ours, names in _GUESSES.items():
         free = [n for n in names if n in table and n not in (*headers.values(), *unfit)]

@@ -4,7 +4,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import UTC
+from datetime import UTC, datetime
+from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,11 @@ from farm.exchange.importing.personal_data import read_document, read_takeout, r
 from farm.exchange.importing.source_file import Rejected, SourceFile
 
 # Without these, a row would be counted in the wrong place, or counted when it should not be.
-_PLACING = ("account", "arm", "lab", "group", "wave", "phase", "step")
+_PLACING = ("account", "arm", "lab", "group", "wave", "unit", "phase", "step")
 _TELLING = ("kind", "is_ad", "is_live", "simulated")
 _NEVER_EMPTY = ("account", "arm", "phase", "step")
+
+_MIDNIGHT = datetime.min.time()
 
 # An answer of the Research API has only the fields that were asked for.
 _API_FIELDS = dict.fromkeys(("id", "video_description", "create_time"))
@@ -41,15 +44,17 @@ class FileRows:
         self.remarks: list[str] = []
         self.total = len(self.table) + sum(entry.whole_row for entry in self.unused)
         self.options = options
+        self._sources = {o: options.sources(self.table, o) for o, t in options.given.items() if t}
         self.columns = self._choose()
         self.rows = self._wanted_rows()
         self.filtered = len(self.table) - len(self.rows)
         self.cells: dict[str, list[Any]] = {}
+        self.dates_only = False
         self._read()
         self._require_something_to_use()
         self._place_times()
         self._repair()
-        taken = {*self.columns.values(), *options.where}
+        taken = {*self.columns.values(), *options.where, *chain(*self._sources.values())}
         if self.shape == zeeschuimer.SHAPE:
             self.notes += zeeschuimer.other_pages(self.table, self.rows)
             taken.add("page")
@@ -63,7 +68,8 @@ class FileRows:
 
     def _choose(self) -> dict[str, str]:
         """A guessed time is passed over if it is empty, or says when the posts were made."""
-        given, headers = self.options.given, set(map(fold, self.table.headers))
+        given = self.options.given | {o: "+".join(own) for o, own in self._sources.items()}
+        headers = set(map(fold, self.table.headers))
         known, unfit = {}, []
         if posts := next((tool for tool in mapping.POST_LISTS if tool.headers <= headers), None):
             known = {ours: theirs for ours, theirs in posts.columns.items() if theirs in headers}
@@ -88,7 +94,7 @@ class FileRows:
 
     def _require_something_to_use(self) -> None:
         # An author or a sound alone gives nothing to score, or to tell two posts apart by.
-        useful = {"item_id", *values.TEXTS, *values.SCORES} - {"author", "sound"}
+        useful = {"item_id", "category", *values.TEXTS, *values.SCORES} - {"author", "sound"}
         columns = (self.cells[ours] for ours in useful & self.cells.keys())
         if any(cell is not None for column in columns for cell in column):
             return
@@ -96,8 +102,8 @@ class FileRows:
             return
         if self.rows or not self.columns.keys() & useful:
             raise InputError(
-                f"{self.path}: no column seems to hold a caption, a post's id or a score. Name "
-                f"one, like --map caption=NAME. Its columns are: "
+                f"{self.path}: no column seems to hold a caption, a category, a post's id or a "
+                "score. Name one, like --map caption=NAME or --map category=NAME. Its columns are: "
                 f"{shorten(', '.join(self.table.headers), 300)}."
             )
 
@@ -112,16 +118,27 @@ class FileRows:
             rows = [row for row in rows if texts[row] in allowed]
         return rows
 
+    def _joins(self, ours: str) -> bool:
+        return len(self._sources.get(ours, ())) > 1
+
+    def _texts(self, ours: str) -> list[str]:
+        if not self._joins(ours):
+            return self.table.texts(self.columns[ours])
+        join = cache(partial(values.joined, whole=ours in _NEVER_EMPTY))
+        return list(map(join, zip(*map(self.table.texts, self._sources[ours]), strict=True)))
+
     def _read(self) -> None:
         times = self.table.texts(self.columns["time"]) if "time" in self.columns else []
         readers = values.readers(self.table) | {
             "time": time_reader(times, self.options.time_format)
         }
         dropped: set[int] = set()
-        for ours, theirs in list(self.columns.items()):
-            texts = self.table.texts(theirs)
+        for ours in list(self.columns):
+            texts = self._texts(ours)
             present = {texts[row] for row in self.rows} - {""}
-            meant, problems = _meanings(readers[ours], present)
+            meant, problems = _meanings(
+                values.name if self._joins(ours) else readers[ours], present
+            )
             if ours == "item_id":
                 rounded = [text for text in meant if values.looks_rounded(meant[text] or "")]
                 if 2 * len(rounded) > len(present):
@@ -146,7 +163,11 @@ class FileRows:
         if (times := self.cells.get("time")) is None:
             return
         timed = [row for row in self.rows if times[row]]
-        if self.options.zone is None and any(times[row].tzinfo is None for row in timed):
+        self.dates_only = bool(timed) and all(times[row].time() == _MIDNIGHT for row in timed)
+        if self.dates_only:
+            order = "" if "step" in self.cells else " Within a day, rows keep the file's order."
+            self.notes.append(f"The times are dates, with no time of day.{order}")
+        elif self.options.zone is None and any(times[row].tzinfo is None for row in timed):
             self.notes.append("Times that named no zone were taken for UTC.")
         if steps := self.cells.get("step"):
             timed.sort(key=steps.__getitem__)
@@ -192,7 +213,8 @@ def _doubtful_names(ours: str, names: set[str]) -> Iterator[str]:
         if name.casefold() in MISSING:
             yield f"CHECK: the {ours} '{name}' may mean no value, and is taken for a name."
         bare = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-        if (other := first.setdefault(bare, name)) != name:
+        other = first.setdefault(bare, name)
+        if other != name and (ours == "account" or values.bare(other) != values.bare(name)):
             yield f"CHECK: '{other}' and '{name}' look alike, and are taken for two {ours}s."
 
 

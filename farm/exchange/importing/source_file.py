@@ -49,6 +49,14 @@ def write_unused(folder: Path, unused: Sequence[Rejected]) -> None:
             writer.writerow(map(inert, cells))
 
 
+def rows_by_cause(unused: Sequence[Rejected], filtered: int) -> dict[str, int]:
+    """How many rows each cause cost. It travels with exports, so it quotes no cell."""
+    stated = (f"{entry.column} {entry.problem}" for entry in unused if entry.whole_row)
+    counts = Counter(cause.partition(", but from '")[0].strip() for cause in stated)
+    counts["not chosen by --where"] = filtered
+    return dict((+counts).most_common())
+
+
 def causes(unused: Sequence[Rejected]) -> Iterator[str]:
     """A line for each of the commonest causes, with its first case."""
     keys = [(entry.whole_row, entry.column, entry.problem) for entry in unused]

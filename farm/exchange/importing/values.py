@@ -10,12 +10,12 @@ from typing import Any
 
 import ftfy
 
-from farm.base.inputs.table import MISSING, Table
+from farm.base.inputs.table import MISSING, Table, plain_code
 from farm.config.items import KINDS
 
 Reader = Callable[[str], Any]
 
-NAMES = ("account", "arm", "lab", "group")
+NAMES = ("account", "arm", "lab", "group", "unit")
 TEXTS = ("author", "sound", "caption", "full_caption", "transcript")
 SCORES = ("topic", "sentiment")
 
@@ -35,6 +35,8 @@ def readers(table: Table) -> dict[str, Reader]:
     return {
         **dict.fromkeys(NAMES, name),
         "account": lambda text: None if text.casefold() in MISSING else name(text),
+        "unit": lambda text: None if text.casefold() in MISSING else name(plain_code(text)),
+        "category": _category,
         **dict.fromkeys(TEXTS, lambda text: None if text in _NO_TEXT else text),
         **dict.fromkeys(SCORES, partial(_between, table, 1, "is outside 0 to 1")),
         **dict.fromkeys(("is_ad", "is_live", "liked", "simulated"), _flag),
@@ -56,6 +58,25 @@ def name(text: str) -> str:
     ):
         raise ValueError(f"is not one line of at most {_LONGEST_NAME} characters")
     return unicodedata.normalize("NFC", text)
+
+
+def bare(name: str) -> str:
+    """The same for two names that differ only in letter case or in spaces."""
+    return " ".join(name.casefold().split())
+
+
+def joined(parts: Iterable[str], *, whole: bool) -> str:
+    """One name from several cells, which no other cells give. Empty unless it has what it needs:
+    every part if it must be `whole`, or else one."""
+    known = ["" if part.casefold() in MISSING else plain_code(part) for part in parts]
+    if not (all if whole else any)(known):
+        return ""
+    return "+".join(part.replace("\\", "\\\\").replace("+", "\\+") for part in known)
+
+
+def _category(text: str) -> str | None:
+    # Where the categories are kinds of harm, "none" is one of them.
+    return None if text.casefold() in MISSING - {"none"} else name(plain_code(text))
 
 
 def _between(table: Table, most: float, problem: str, text: str) -> float | None:

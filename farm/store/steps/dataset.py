@@ -29,7 +29,7 @@ from farm.store.staged import complete_changes
 from farm.store.steps.feeds import LABELS, Whole, score_numbers, step_numbers
 
 _FEW_VALUES = (
-    *(*LABELS, "phase", "kind", "disclosure", "language"),
+    *(*LABELS, "phase", "kind", "disclosure", "category", "language"),
     *("judged", "action", "applied", "outcome"),
 )
 _FLAGS = ("simulated", "late")

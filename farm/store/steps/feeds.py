@@ -20,7 +20,7 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Whole = NDArray[np.int64]
 
-LABELS = ("account", "arm", "lab", "group", "wave", "learner")
+LABELS = ("account", "arm", "lab", "group", "wave", "learner", "unit")
 """The columns that hold one value for each account."""
 
 _TRUE = ("true", "t", "yes", "1", "1.0")
@@ -120,7 +120,7 @@ _EMPTY = PhaseSteps(
 
 @dataclass(frozen=True, kw_only=True)
 class AccountSteps:
-    """One account. Accounts with the same `learner`, unless it is empty, are one unit."""
+    """One account. Accounts with the same `learner` or `unit`, unless it is empty, are one unit."""
 
     account: str
     arm: str
@@ -128,6 +128,7 @@ class AccountSteps:
     group: str = ""
     wave: str = ""
     learner: str = ""
+    unit: str = ""
     phases: Mapping[str, PhaseSteps] = field(default_factory=dict)
 
     def __getitem__(self, phase: str) -> PhaseSteps:
@@ -244,7 +245,7 @@ def _labels(table: Table, account: NDArray[np.integer], names: list[str]) -> lis
     labels: list[dict[str, str]] = [{} for _ in names]
     for column in (column for column in LABELS if column in table):
         codes, texts = table.codes(column)
-        if column == "learner":
+        if column in ("learner", "unit"):
             texts = ["" if text.casefold() in MISSING else text for text in texts]
         if column in ("account", "arm") and "" in texts:
             _refuse(table, codes == texts.index(""), f"{column} is empty.")

@@ -296,6 +296,7 @@ def planned_feed(assignment: Assignment, campaign: Campaign | None = None) -> Ac
         group=assignment.group or "",
         wave=str(assignment.wave),
         learner=assignment.arm if pooled else "",
+        unit=assignment.unit or "",
     )
 
 

@@ -34,7 +34,7 @@ def plan(campaign: CampaignFile, *, inventory: InventoryFile = USUAL_INVENTORY) 
     expected = forecast(setup, time.time())
     digest = study_digest(setup.campaign, setup.plan)
     declared = describe(setup.campaign)
-    assignments = [assignment.model_dump(exclude={"seed"}) for assignment in setup.plan]
+    assignments = [assignment.model_dump(exclude={"seed", "unit"}) for assignment in setup.plan]
     data = {"assignments": assignments, "declared": declared, "digest": digest} | asdict(expected)
     lines = [
         *assignment_table(setup),

@@ -296,7 +296,7 @@ def test_a_day_first_time_needs_its_format(tmp_path, out):
         ("desc\nx", ["--map", "caption=descr"], "Did you mean 'desc'"),
         ("words\nx", ["--map", "words=caption"], "--map caption=words"),
         ("user,arm,text\na,x,1\na,y,2", [], "line 3: account 'a' is in arm 'y'"),
-        ("step,text\n0,x\n0,y", [], "step 0 twice"),
+        ("step,text\n0,x\n1,y\n0,z\n1,w", [], "step 0 twice"),
         ("step,text\n0,x\n1738149283,y", [], "do not make a study"),
         ("phase,text\nwarm-up,x", [], "no row has the phase 'drive'"),
         ("arm,text\nx,y", ["--arm", "z"], "has a column for that"),
