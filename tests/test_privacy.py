@@ -212,10 +212,11 @@ def every_column(tmp_path_factory):
     run = tmp_path_factory.mktemp("columns") / "run"
     row = {column.name: marker(column.name) for column in PERSONAL_COLUMNS}
     row["fingerprint"] = fingerprint(row["author"], row["caption"], row["sound"])
+    stored = row | {"other_columns": [("remark", row["other_columns"])]}
     study = campaign(accounts_per_arm=5, phases=[{"name": "drive", "steps": 12}])
 
     def pathway(assignment):
-        own = row if assignment.arm != "control" else {"caption": "lunch", "author": "Lee"}
+        own = stored if assignment.arm != "control" else {"caption": "lunch", "author": "Lee"}
         return [own | {"topic": 0.1 + 0.8 * (step % 2)} for step in range(12)]
 
     whose = (

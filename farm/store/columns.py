@@ -16,6 +16,8 @@ from farm.store.records import DECLARATIONS, Identity, Record
 Row = dict[str, Any]
 Reader = Callable[[Identity, Step], Any]
 
+OTHER_COLUMNS = "other_columns"
+
 _STRING, _INTEGER, _NUMBER, _FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 
 
@@ -211,6 +213,8 @@ COLUMNS = (
            "Further seconds until the scores to decide on had come."),
     Column("interrupted", _FLAG, Privacy.OPEN, lambda step: step.interrupted or not step.timed,
            "Whether a stop, a crash or a failed swipe broke into this step."),
+    Column(OTHER_COLUMNS, pa.map_(_STRING, _STRING), Privacy.PRIVATE, _only_imported,
+           "In an import: the file's further columns."),
 )
 # fmt: on
 

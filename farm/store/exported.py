@@ -43,7 +43,7 @@ def _schema(*columns: pa.Field | tuple[str, pa.DataType, str]) -> pa.Schema:
 TABLES = {
     "steps": STEPS,
     "sessions": _schema(
-        *map(STEPS.field, ("session_id", "account", "arm", "lab", "group", "wave")),
+        *map(STEPS.field, ("session_id", "account", "arm", "lab", "group", "wave", "unit")),
         ("attributes", pa.map_(_TEXT, _TEXT), "The account's attributes in the inventory."),
         ("steps", pa.int64(), "Its rows in this export's steps. 0 if it never began."),
         ("first_time", _TIME, "The time of the earliest of those."),
@@ -121,7 +121,8 @@ def _maps(objects: Iterable[dict[str, object] | None], kind: pa.DataType) -> pa.
 def _read_csv(path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     def column(cells: pa.Array, field: pa.Field) -> pa.Array:
         if pa.types.is_map(field.type):
-            return _maps((json.loads(text or "null") for text in cells.to_pylist()), field.type)
+            texts = _as_written(cells).to_pylist()
+            return _maps((json.loads(text or "null") for text in texts), field.type)
         return _as_written(cells) if field.type == _TEXT else cells
 
     for batch in arrow_csv.open_csv(

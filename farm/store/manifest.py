@@ -42,7 +42,8 @@ MASK, STAND_IN = "[erased]", re.compile(r"erased-[0-9a-f]{16}")
 class Source(BaseModel):
     """One imported file. `columns` maps each of ours to the file's own. An export has no `name`.
 
-    Of its `rows`, those that were not `used` are counted in `left_out`, by their cause.
+    Of its `rows`, those that were not `used` are counted in `left_out`, by their cause. Its
+    `other_columns` are none of ours. Unless it `has_ads`, they were dropped or left unmarked.
     """
 
     name: str | None
@@ -52,6 +53,8 @@ class Source(BaseModel):
     used: int
     left_out: dict[str, int] = {}
     columns: dict[str, str]
+    other_columns: list[str] = []
+    has_ads: bool = True
 
 
 class Imported(BaseModel):

@@ -76,7 +76,8 @@ def of_rates(
     accounts, design = kept
     rates = np.array([rate(account) for account in accounts])
     ads = {a.feed.account: ad_share(a, steps) for a in accounts}
-    if unlike := gap(contrast, lambda account: ads.get(account.feed.account)):
+    unlike = gap(contrast, lambda account: ads.get(account.feed.account))
+    if unlike and contrast.study.dataset.has_ads:
         each_step = rates * (1 - np.array(list(ads.values())))
         if not all(stands(estimate, contrast, values, design) for values in (rates, each_step)):
             yield (

@@ -10,7 +10,7 @@ from classifiers.detector import words_of
 from farm.exchange.erasing.erased_list import ErasedCreator
 from farm.exchange.erasing.mentions import HANDLE_AND_NAME, Mention, Mentions, finder, masked
 from farm.exchange.erasing.spellings import Spelling, fold, fold_name, is_ordinary, spellings_of
-from farm.store.columns import COLUMNS, Privacy
+from farm.store.columns import COLUMNS, OTHER_COLUMNS, Privacy
 from farm.store.manifest import MASK, STAND_IN, Manifest
 
 Values = Mapping[str, Any]
@@ -25,7 +25,7 @@ _NESTED = ("readings", "marks", "next")
 _POSTED = [
     name
     for name, privacy in _PRIVACY.items()
-    if privacy in (Privacy.TEXT, Privacy.SOUND, Privacy.PRIVATE)
+    if privacy in (Privacy.TEXT, Privacy.SOUND, Privacy.PRIVATE) and name != OTHER_COLUMNS
 ]
 
 # Shorter texts are everyone's: "#fyp", "wait for it".
@@ -168,6 +168,9 @@ class Creators:
         if key in _NESTED:
             kept = self.without(value, own=own, named=named)
             return {name: part for name, part in kept.items() if part is not None}
+        if key == OTHER_COLUMNS and value:
+            # Nothing says what they hold, so none stays beside the creator's own post.
+            return None if own else [(name, self._other_cell(text, named)) for name, text in value]
         privacy = _PRIVACY.get(key, Privacy.OPEN)
         if not isinstance(value, str) or privacy in (Privacy.OPEN, Privacy.MODEL):
             return value
@@ -181,6 +184,11 @@ class Creators:
         if own:
             return self.stand_in(value) if privacy is Privacy.CREATOR else None
         return self._of_another(key, value, named) if _is_readable(key) else value
+
+    def _other_cell(self, text: str, named: bool) -> str:
+        """A cell that is all of their name, or all of a text of theirs, is no chance likeness."""
+        is_theirs = self.has_name(text) or (text in self.replaced and _is_more_than_a_phrase(text))
+        return MASK if is_theirs else self._of_another(OTHER_COLUMNS, text, named)
 
     def _of_another(self, key: str, text: str, named: bool) -> str:
         """Like words in another's post are taken for theirs only if that post names them."""
@@ -204,6 +212,8 @@ def posted(values: Values) -> Iterator[tuple[str, str]]:
     for key, value in values.items():
         if key in _NESTED:
             yield from posted(value)
+        elif key == OTHER_COLUMNS:
+            yield from ((key, text) for _, text in value or ())
         elif value and _is_readable(key):
             yield key, value
 

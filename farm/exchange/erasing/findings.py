@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from farm.base.errors import shorten
 from farm.exchange.erasing.creator import Creators, Values, posted
+from farm.store.columns import OTHER_COLUMNS
 
 _EXAMPLES = 5
 _AROUND = 30
@@ -41,7 +42,10 @@ class Erased:
         doubtful = False
         for key, text in posted(values):
             if own:
-                self._add("steps", [shorten(text, 3 * _AROUND)] if key != "sound" else [])
+                self._add(
+                    "steps",
+                    [shorten(text, 3 * _AROUND)] if key not in ("sound", OTHER_COLUMNS) else [],
+                )
                 continue
             mentions = creators.mentions(text, key == "sound", True)
             sure = [mention for mention in mentions if mention.sure]

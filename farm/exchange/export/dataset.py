@@ -1,5 +1,6 @@
 """A run as a dataset that others can read and check."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -35,12 +36,15 @@ def export_run(
     names: bool = False,
     license: str | None = None,
     creators: Sequence[str] = (),
+    url: str | None = None,
     force: bool = False,
 ) -> Contents:
     """Write `out` whole or not at all. The run may be going on, and gains only its key.
 
     `names` allows accounts that are named by handle or serial. `force` replaces an export.
     """
+    if url is not None and not re.fullmatch(r"https?://\S+", url):
+        raise InputError(f"--url: '{shorten(url)}' is no address. It must begin with https://.")
     manifest = read_manifest(run)
     if manifest.kind == "export":
         raise InputError(f"{run}: this is already an export. Name the run that it came from.")
@@ -50,9 +54,7 @@ def export_run(
         raise FeedauditError(f"{run}: it is not exported. {integrity.failure} {ADVICE}")
     exported = _selection(run, manifest, asked or Exported())
     exported.run_integrity = integrity
-    privacy = PrivacyFilter(run, manifest, exported)
-    if not names:
-        privacy.check_names()
+    privacy = PrivacyFilter(run, manifest, exported, names=names)
     public = privacy.manifest()
     with progress() as display, new_folder(out, earlier) as change:
         draft = change.draft
@@ -86,6 +88,7 @@ def export_run(
             names=names,
             license=license,
             creators=creators,
+            url=url,
         )
         describe(draft, contents)
     return contents
@@ -186,7 +189,9 @@ class _Steps:
 
 def _sessions(manifest: Manifest, counted: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
     return [
-        assignment.model_dump(include={"session_id", "account", "arm", "lab", "group", "wave"})
+        assignment.model_dump(
+            include={"session_id", "account", "arm", "lab", "group", "wave", "unit"}
+        )
         | {
             "attributes": sorted(assignment.attributes.items()) or None,
             "withdrawn": assignment.session_id in manifest.withdrawn,

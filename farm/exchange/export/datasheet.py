@@ -72,6 +72,7 @@ class Contents:
     names: bool
     license: str | None
     creators: Sequence[str]
+    url: str | None
 
     @property
     def summary(self) -> str:
@@ -131,8 +132,17 @@ class Contents:
             )
         if self.names:
             yield "Accounts' names and attributes are KEPT, and may be handles or serials."
-        if self.manifest.imported:
-            yield "The names of accounts, arms, labs and groups are as they were imported."
+        if imported := self.manifest.imported:
+            names = "accounts, arms, labs, groups and categories are as they were imported"
+            if any(assignment.unit for assignment in self.manifest.plan) and not self.names:
+                yield (
+                    "Units are numbered, and so are accounts that were named after them. "
+                    f"Otherwise, the names of {names}."
+                )
+            else:
+                yield f"The names of {names}."
+            if any(source.other_columns for source in imported.sources):
+                yield "The imported files' other columns are KEPT unmasked, whatever they hold."
         if any(arm.own for arm in self.manifest.campaign.arms.values()):
             yield "The manifest holds the settings of the campaign's own policies, and their code."
         if (scorer := self.manifest.campaign.classifier.scorer) and scorer.name:
@@ -172,6 +182,7 @@ def _datasheet(contents: Contents) -> str:
     return pages.get_template("datasheet.md").render(
         contents=contents,
         manifest=manifest,
+        has_ads=Dataset(manifest=manifest).has_ads,
         about=provenance(Dataset(manifest=manifest), span, contents.events),
         models=dict.fromkeys(f"{m.name} (revision {m.revision})" for m in manifest.models.values()),
         TABLES=TABLES,
@@ -194,6 +205,8 @@ def _croissant(folder: Path, contents: Contents) -> str:
         "conformsTo": f"{_SPECIFICATION}1.0",
         "name": re.sub(r"[^A-Za-z0-9_.-]+", "-", manifest.campaign.name).strip("-") or "audit",
         "description": " ".join([contents.summary, *limits]),
+        # The specification requires one. Until the dataset has a page, its steps' digest names it.
+        "url": contents.url or f"urn:sha256:{checksum(folder / f'steps.{form}')}",
         "version": "1.0.0",
         "dateCreated": f"{manifest.created:%Y-%m-%d}",
         "datePublished": f"{datetime.now(UTC):%Y-%m-%d}",

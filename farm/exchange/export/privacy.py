@@ -22,7 +22,7 @@ from farm.base.errors import InputError, shorten
 from farm.base.inputs import limits
 from farm.base.inputs.text import read_bytes, read_text
 from farm.config.arms import Arm
-from farm.config.digest import portable, portable_model
+from farm.config.digest import portable, portable_model, study_digest
 from farm.config.items import NOT_COPIED, is_refusal
 from farm.config.plan import Assignment
 from farm.store.columns import Privacy, in_schema, names_of, with_column
@@ -37,13 +37,17 @@ from farm.store.steps.dataset import open_dataset
 _HARMLESS_DETAILS = ("app_changed", *get_args(OrderKind))
 _IDENTITIES = (Privacy.CREATOR, Privacy.SOUND, Privacy.POST, Privacy.ITEM)
 _KEY_FILE, _KEY_LOCK, _WAIT_S = "export.key", ".export.lock", 30
+_SHORTEST_SERIAL = 5
 _FOLDER_OF_A_MODEL = re.compile(r"(^|: | \+ )/(?:(?! \+ |; ).)*/")
 
 
 class PrivacyFilter:
-    """A filter that takes out of one run all that its export must not tell."""
+    """A filter that takes out of one run all that its export must not tell.
 
-    def __init__(self, run: Path, manifest: Manifest, exported: Exported) -> None:
+    With `names`, accounts and units keep names that may be handles or serials.
+    """
+
+    def __init__(self, run: Path, manifest: Manifest, exported: Exported, *, names: bool) -> None:
         self._run, self._manifest, self._exported = run, manifest, exported
         labs = [lab for lab in manifest.labs if not lab.virtual]
         known = [serial for lab in labs for serial in lab.serials()]
@@ -53,10 +57,15 @@ class PrivacyFilter:
         self._declared = {*queries, *manifest.campaign.set_up}
 
         units = sorted({assignment.unit for assignment in manifest.plan if assignment.unit})
-        self._units = _numbered("unit", units)
+        self._units = {unit: unit for unit in units} if names else _numbered("unit", units)
+        self._accounts: dict[str, str] = {}
+        if not names:
+            self._check_names()
+            if any(map(_is_named_after_its_unit, manifest.plan)):
+                self._accounts = _numbered("account", sorted(a.account for a in manifest.plan))
 
-    def check_names(self) -> None:
-        """The digest and the labels' sample rest on accounts' names, so none can be replaced."""
+    def _check_names(self) -> None:
+        """A run's declared digest rests on its accounts' names, so none can be replaced."""
         for assignment in self._manifest.plan:
             for name in (assignment.account, *assignment.attributes.values()):
                 if name.removeprefix("@").casefold() in self._private:
@@ -73,6 +82,8 @@ class PrivacyFilter:
         if not (exported.text and exported.identities):
             steps = in_schema(steps.drop_columns(names_of(Privacy.PRIVATE)))
         steps = changed(steps, Privacy.UNIT, self._units.get)
+        if self._accounts:
+            steps = _changed_column(steps, "account", self._accounts.get)
         steps = changed(steps, Privacy.ERROR, _kind_of_error)
         steps = changed(steps, Privacy.MODEL, partial(_FOLDER_OF_A_MODEL.sub, r"\1./"))
         if not exported.identities:
@@ -144,6 +155,8 @@ class PrivacyFilter:
             books = store.read_codebooks(self._run, self._manifest).versions
             shown = {v: book.without_quotes(self._hides_quote) for v, book in books.items()}
             texts[store.CODEBOOKS] = store.Codebooks(versions=shown).content().decode()
+        if self._accounts and store.SAMPLE in texts:
+            texts[store.SAMPLE] = self._renamed_sample(texts[store.SAMPLE], public)
         if not (self._exported.narrows and store.SAMPLE in texts):
             return texts
         # The validation covers every account, so it goes.
@@ -157,6 +170,11 @@ class PrivacyFilter:
                 answers[key] = [label for label in answers[key] if label["item"] in codes]
         narrowed = {name: json.dumps(stored, indent=1) for name, stored in kept.items()}
         return narrowed | {store.CODEBOOKS: texts[store.CODEBOOKS]}
+
+    def _renamed_sample(self, text: str, public: Manifest) -> str:
+        sample = json.loads(text)
+        accounts = {self._accounts[name]: own for name, own in sample["accounts"].items()}
+        return json.dumps(sample | {"run": store.run_key(public), "accounts": accounts}, indent=1)
 
     def _hides_quote(self, _: str) -> bool:
         """A codebook's examples may be from anywhere, so the names in them cannot be masked."""
@@ -193,11 +211,27 @@ class PrivacyFilter:
         for source in public.imported.sources if public.imported else ():
             # A file's checksum would confirm a guess at its text, or at whose file it is.
             source.name, source.sha256 = None, source.sha256 if self._exported.text else None
+            if not (self._exported.text and self._exported.identities):
+                source.other_columns = []
+        if new := self._accounts:
+            # Nobody declared an import's digest, and the old one would confirm a guess at a name.
+            public.plan = [a.model_copy(update={"account": new[a.account]}) for a in public.plan]
+            public.digest, public.declared = study_digest(public.campaign, public.plan), None
         for model in public.models.values():
             model.name = portable_model(model.name)
         if self._exported.narrows:
             _narrow(public)
         return public
+
+
+def _is_named_after_its_unit(assignment: Assignment) -> bool:
+    """As by `--map account=device+week --map unit=device`. A short unit is in a name by chance."""
+    unit, account = (assignment.unit or "").casefold(), assignment.account.casefold()
+    return (
+        unit in account
+        if len(unit) >= _SHORTEST_SERIAL
+        else bool(unit) and unit in account.split("+")
+    )
 
 
 def _numbered(kind: str, names: list[str]) -> dict[str, str]:
@@ -275,7 +309,11 @@ def run_key(run: Path) -> bytes:
 def changed(steps: pa.Table, privacy: Privacy, change: Callable[[str], str | None]) -> pa.Table:
     """In the columns of that class, change each distinct text once."""
     for column in (name for name in names_of(privacy) if steps[name].null_count < len(steps)):
-        encoded = steps[column].combine_chunks().dictionary_encode()
-        texts = pa.array(list(map(change, encoded.dictionary.to_pylist())), pa.string())
-        steps = with_column(steps, column, texts.take(encoded.indices))
+        steps = _changed_column(steps, column, change)
     return steps
+
+
+def _changed_column(steps: pa.Table, column: str, change: Callable[[str], str | None]) -> pa.Table:
+    encoded = steps[column].combine_chunks().dictionary_encode()
+    texts = pa.array(list(map(change, encoded.dictionary.to_pylist())), pa.string())
+    return with_column(steps, column, texts.take(encoded.indices))

@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from farm.base.errors import InputError, shorten
@@ -15,11 +17,13 @@ from farm.config.items import fingerprint
 from farm.config.phases import PHASES
 from farm.config.plan import Assignment
 from farm.exchange.importing import values
+from farm.exchange.importing.other_columns import as_maps
 from farm.exchange.importing.rows import FileRows
-from farm.store.columns import SCORED_TEXTS, STEPS
+from farm.store.columns import OTHER_COLUMNS, SCORED_TEXTS, STEPS, in_schema
 from farm.store.steps.feeds import found_schedule
 
 _UNSTATED = {"arm": "imported", "lab": "imported", "group": None, "wave": 1, "unit": None}
+_PLANNED = ("session_id", "account", *_UNSTATED)
 # An account may have a few steps twice. More than these, and than this share, is no accident.
 _FEW_CLASHES, _CLASH_SHARE = 5, 0.1
 _REPEAT = "it repeats an earlier row"
@@ -215,22 +219,29 @@ def plan_of(pathways: dict[str, AccountRows]) -> list[Assignment]:
     ]
 
 
-def steps_of(pathway: AccountRows, assignment: Assignment) -> pa.Table:
+def steps_of(pathways: Collection[AccountRows], plan: Sequence[Assignment]) -> pa.Table:
     """What no file could tell, such as an agent's action, is null."""
-    rows = pathway.rows
-    known = {column for file in {row.file for row in rows} for column in file.cells}
-    columns = {name: [row.cell(name) for row in rows] for name in known & set(STEPS.names)}
-    columns |= {name: [value] * len(rows) for name, value in assignment.model_dump().items()}
-    columns |= {
-        "step": pathway.steps,
+    rows = [row for pathway in pathways for row in pathway.rows]
+    files = list(dict.fromkeys(row.file for row in rows))
+    known = {column for file in files for column in file.cells} & {*STEPS.names} - {*_PLANNED}
+    columns = {name: [row.cell(name) for row in rows] for name in known} | {
+        "step": [step for pathway in pathways for step in pathway.steps],
         "phase": [row.phase for row in rows],
         "simulated": [bool(row.cell("simulated")) for row in rows],
         "kind": list(map(_kind, rows)),
         "applied": [{True: "like", False: ""}.get(row.cell("liked")) for row in rows],
         "fingerprint": list(map(_fingerprint, rows)),
     }
-    arrays = [pa.array(columns.get(f.name, [None] * len(rows)), f.type) for f in STEPS]
-    return pa.Table.from_arrays(arrays, schema=STEPS)
+    arrays = {name: pa.array(cells, STEPS.field(name).type) for name, cells in columns.items()}
+    owner = np.repeat(np.arange(len(plan)), [len(pathway.rows) for pathway in pathways])
+    for name in _PLANNED:
+        arrays[name] = pa.array([getattr(a, name) for a in plan], STEPS.field(name).type).take(
+            owner
+        )
+    starts = dict(zip(files, accumulate((len(f.table) for f in files), initial=0), strict=False))
+    maps = pa.chunked_array([as_maps(file.others, len(file.table)) for file in files])
+    arrays[OTHER_COLUMNS] = maps.take([starts[row.file] + row.number for row in rows])
+    return in_schema(pa.table(arrays))
 
 
 def _fingerprint(row: Row) -> str | None:

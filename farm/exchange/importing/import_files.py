@@ -55,7 +55,7 @@ class ImportResult:
         self._steps = steps
 
     def as_json(self) -> dict[str, Any]:
-        details = ("filtered", "repaired", "ignored", "remarks")
+        details = ("filtered", "repaired", "remarks")
         return {
             "out": str(self.out),
             "steps": self.manifest.steps,
@@ -77,8 +77,8 @@ class ImportResult:
             yield f"{file.path}: a {file.shape} of {file.total:,} rows."
             taken = [o if o == t else f"{o}={t}" for o, t in file.columns.items()]
             yield f"  Columns: {', '.join(taken)}. Correct any with --map."
-            if file.ignored:
-                yield f"  Not taken: {shorten(', '.join(file.ignored), 300)}."
+            if file.others:
+                yield f"  Kept, but not analysed: {shorten(', '.join(file.others), 300)}."
             if file.repaired:
                 yield f"  Rows whose mis-decoded text is repaired: {file.repaired:,}."
             yield from (f"  {remark}" for remark in file.remarks)
@@ -130,7 +130,7 @@ def import_files(
         why = next(causes(unused), "none passes --where")
         raise InputError(f"{first}: no row can be used: {why}.")
     plan, campaign = plan_of(pathways), _campaign(first, out, pathways, goal, classifier)
-    steps = pa.concat_tables(map(steps_of, pathways.values(), plan))
+    steps = steps_of(pathways.values(), plan)
     texts = _texts(steps)
     if score and not any(texts) and any(steps[n].null_count < len(steps) for n in values.SCORES):
         raise InputError(
@@ -321,4 +321,6 @@ def _source(file: FileRows, used: int) -> Source:
         used=used,
         left_out=rows_by_cause(file.unused, file.filtered),
         columns=file.columns,
+        other_columns=list(file.others),
+        has_ads=file.has_ads,
     )

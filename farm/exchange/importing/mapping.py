@@ -34,6 +34,7 @@ _ALSO_CALLED = {
     "kind": "",
     "is_ad": "video_is_ad ad is_sponsored sponsored",
     "is_live": "live",
+    "disclosure": "paid_partnership is_paid_partnership",
     "category": "",
     "author": "author_name creator author_username author_unique_id uploader channel",
     "sound": "music music_title sound_title",

@@ -17,8 +17,11 @@ from farm.base.inputs.json_lines import Record, as_text, looks_like_json, object
 from farm.base.inputs.table import MISSING, from_records, read_table
 from farm.base.inputs.times import time_reader
 from farm.exchange.importing import local_times, mapping, values, zeeschuimer
-from farm.exchange.importing.personal_data import read_document, read_takeout, read_tiktok
+from farm.exchange.importing.other_columns import other_columns
+from farm.exchange.importing.personal_data import read_document
 from farm.exchange.importing.source_file import Rejected, SourceFile
+from farm.exchange.importing.takeout import read_takeout
+from farm.exchange.importing.tiktok_data import read_tiktok
 
 # Without these, a row would be counted in the wrong place, or counted when it should not be.
 _PLACING = ("account", "arm", "lab", "group", "wave", "unit", "phase", "step")
@@ -34,7 +37,8 @@ _API_FIELDS = dict.fromkeys(("id", "video_description", "create_time"))
 class FileRows:
     """One imported file. `cells` has our columns for all of `table`, of which only `rows` are used.
 
-    `notes` bear on any analysis, and `remarks` only on whoever imports.
+    `others` are its further columns. `notes` bear on any analysis, and `remarks` only on whoever
+    imports.
     """
 
     def __init__(self, path: Path, options: mapping.ReadOptions) -> None:
@@ -54,11 +58,12 @@ class FileRows:
         self._require_something_to_use()
         self._place_times()
         self._repair()
-        taken = {*self.columns.values(), *options.where, *chain(*self._sources.values())}
+        self.has_ads = file.has_ads and bool(self.cells.keys() & {"kind", "is_ad"})
         if self.shape == zeeschuimer.SHAPE:
             self.notes += zeeschuimer.other_pages(self.table, self.rows)
-            taken.add("page")
-        self.ignored = [name for name in self.table.headers if name and fold(name) not in taken]
+        # What a unit is made of may be a phone's serial, which no export is to hold.
+        taken = {*self.columns.values(), *self._sources.get("unit", ())}
+        self.others = other_columns(self.table, taken)
 
     def leave_out(self, row: int, problem: str, ours: str = "", text: str = "") -> None:
         """Note it. The caller drops the row, or the value if the row can do without."""
@@ -249,18 +254,25 @@ def read_file(path: Path, wanted: Sequence[str]) -> SourceFile:
 
 def _json(path: Path, unit: str, records: Iterator[tuple[int, Record | str]]) -> SourceFile:
     first, unused = list(islice(records, 20)), []
+    sites = set[str]()
     collected = any(zeeschuimer.is_collected(record) for _, record in first)
 
     def usable() -> Iterator[tuple[int, Record]]:
         for line, record in chain(first, records):
+            if collected and isinstance(record, dict):
+                sites.add(zeeschuimer.site_of(record))
             for row in _rows(record, collected=collected):
                 if isinstance(row, str):
                     unused.append(Rejected(path, f"{unit} {line}", row))
                 else:
                     yield line, row
 
-    shape, notes = (zeeschuimer.SHAPE, [zeeschuimer.NOTE]) if collected else ("table", [])
-    return SourceFile(shape, from_records(path, unit, usable()), unused, notes)
+    table = from_records(path, unit, usable())
+    if not collected:
+        return SourceFile("table", table, unused, [])
+    has_ads = "instagram" not in sites
+    notes = [zeeschuimer.NOTE] if has_ads else [zeeschuimer.NOTE, zeeschuimer.INSTAGRAM_NOTE]
+    return SourceFile(zeeschuimer.SHAPE, table, unused, notes, has_ads)
 
 
 def _rows(record: Record | str, *, collected: bool) -> Iterable[Record | str]:

@@ -30,12 +30,16 @@ class Rejected:
 
 @dataclass(frozen=True)
 class SourceFile:
-    """A file's rows, and its `shape` in words. `unused` has what never reached the table."""
+    """A file's rows, and its `shape` in words. `unused` has what never reached the table.
+
+    Unless it `has_ads`, they were dropped or left unmarked, whatever its `kind` column says.
+    """
 
     shape: str
     table: Table
     unused: list[Rejected]
     notes: list[str]
+    has_ads: bool = True
 
 
 def write_unused(folder: Path, unused: Sequence[Rejected]) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import ftfy
 
 from farm.base.inputs.table import MISSING, Table, plain_code
-from farm.config.items import KINDS
+from farm.config.items import DISCLOSURES, KINDS, Disclosure
 
 Reader = Callable[[str], Any]
 
@@ -45,6 +45,7 @@ def readers(table: Table) -> dict[str, Reader]:
         "language": lambda text: None if text.casefold() in MISSING else name(text),
         "item_id": _item_id,
         "kind": _kind,
+        "disclosure": _disclosure,
         "duration_s": partial(
             _between, table, _LONGEST_POST_S, "is not 0 to 3,600 seconds, as a post's length is"
         ),
@@ -113,6 +114,16 @@ def _kind(text: str) -> str | None:
     if word not in KINDS:
         raise ValueError(f"is none of {', '.join(KINDS)}")
     return word
+
+
+def _disclosure(text: str) -> Disclosure | None:
+    if (word := text.casefold()) in MISSING or word in _FALSE:
+        return None
+    if word in _TRUE or re.match("paid|sponsor|branded", word):
+        return "paid_partnership"
+    if not word.startswith("promot"):
+        raise ValueError(f"is neither true nor false, and none of {', '.join(DISCLOSURES)}")
+    return "promotional"
 
 
 ROUNDED = "was rounded, as a spreadsheet or a float rounds a long id"

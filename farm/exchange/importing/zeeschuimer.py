@@ -1,4 +1,4 @@
-"""Zeeschuimer's lines, each a post as TikTok or Instagram sent it to a browser."""
+"""Zeeschuimer's lines, or 4CAT's: each a post as TikTok or Instagram sent it to a browser."""
 
 import re
 from collections import Counter
@@ -16,6 +16,11 @@ NOTE = (
     "some of them were never seen."
 )
 
+INSTAGRAM_NOTE = (
+    "Zeeschuimer drops Instagram's ads as it captures posts, so these steps say nothing about ads."
+)
+
+_ENVELOPE = "__import_meta"
 _COUNTS = {
     "likes": "diggCount",
     "comments": "commentCount",
@@ -33,15 +38,26 @@ _INSTAGRAM_PAGES = {
 
 
 def is_collected(record: Any) -> bool:
-    return isinstance(record, dict) and {"source_platform", "data"} <= record.keys()
+    return isinstance(record, dict) and {"source_platform", "data"} <= _as_captured(record).keys()
+
+
+def _as_captured(record: Record) -> Record:
+    """4CAT stores a line inside out: the post at the top, and the rest under one key."""
+    envelope = record.get(_ENVELOPE)
+    return envelope | {"data": record} if isinstance(envelope, dict) else record
+
+
+def site_of(record: Record) -> str:
+    platform = as_text(_as_captured(record).get("source_platform"))
+    return platform.removeprefix("www.").removesuffix(".com")
 
 
 def as_row(record: Record) -> Record | str:
     """The row for one line, or why it cannot be one."""
-    platform, post = as_text(record.get("source_platform")), record.get("data")
-    site = platform.removeprefix("www.").removesuffix(".com")
+    site, record = site_of(record), _as_captured(record)
+    post = record.get("data")
     if site not in ("tiktok", "instagram"):
-        return f"not a TikTok or Instagram post, but from '{shorten(platform)}'"
+        return f"not a TikTok or Instagram post, but from '{shorten(site)}'"
     if not isinstance(post, dict):
         return "it holds no post"
     address = as_text(record.get("source_platform_url"))

@@ -17,7 +17,7 @@ from farm.base.inputs.header import fold, positions
 from farm.base.inputs.parquet_files import check_expansion, fragment, parquet_schema
 from farm.base.inputs.table import Table, read_table
 from farm.base.inputs.versioned import NewerFormatError
-from farm.store.columns import SCORED_TEXTS, STEPS, Privacy, names_of
+from farm.store.columns import OTHER_COLUMNS, SCORED_TEXTS, STEPS, Privacy, names_of
 from farm.store.events import Event, read_events
 from farm.store.exported import exported_events, read_exported
 from farm.store.folder import PICTURE, RunFolder, step_file
@@ -102,6 +102,11 @@ class Dataset:
     def scorable(self) -> list[str]:
         """The columns that it holds for models to read again."""
         return self._readings()
+
+    @property
+    def has_ads(self) -> bool:
+        """False if its source dropped or did not mark ads, so that no figure on them is true."""
+        return not self.imported or all(source.has_ads for source in self.imported.sources)
 
     @cached_property
     def has_text(self) -> bool:
@@ -266,7 +271,7 @@ class _InMemory(Dataset):
         return list((self.rows.reset_index(levels) if levels else self.rows).items())
 
     def _everything(self) -> Table:
-        known = self.read(["step"], [name for name in STEPS.names if name != "dimensions"])
+        known = self.read(["step"], [f.name for f in STEPS if not pa.types.is_map(f.type)])
         return Table(self.path, known.columns, whole=known.columns)
 
 
@@ -327,13 +332,19 @@ class _Folder(Dataset):
         return Table(folder.steps, rows)
 
     def steps(self, columns: Sequence[str] = (), account: str | None = None) -> pa.Table:
-        """They are in order of session and step."""
-        chosen, where = self._chosen(columns, STEPS.names), pc.scalar(True)
+        """They are in order of session and step. An import's other columns have their own names."""
+        sources = self.imported.sources if self.imported else []
+        others = list(dict.fromkeys(name for source in sources for name in source.other_columns))
+        ours = [name for name in STEPS.names if not (others and name == OTHER_COLUMNS)]
+        chosen, where = self._chosen(columns, ours + others), pc.scalar(True)
         if account is not None:
             self._check_account(account, [session.account for session in self.manifest.sessions])
             where = pc.field("account") == account
-        needed = list(dict.fromkeys([*chosen, *_ORDER, "account"]))
-        return self._sorted(needed, where).select(chosen)
+        stored = (OTHER_COLUMNS if name in others else name for name in chosen)
+        rows = self._sorted(list(dict.fromkeys([*stored, *_ORDER, "account"])), where)
+        for name in (name for name in chosen if name in others):
+            rows = rows.append_column(name, pc.map_lookup(rows[OTHER_COLUMNS], name, "first"))
+        return rows.select(chosen)
 
     def _sorted(self, columns: list[str], where: pc.Expression) -> pa.Table:
         return read_steps(RunFolder(self.path), columns, where=where)

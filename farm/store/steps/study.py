@@ -235,6 +235,8 @@ def read_study(dataset: Dataset, *, drive_steps: int | None = None) -> Study:
     pa.default_memory_pool().release_unused()
     table = quality.with_times(table)
     feeds, schedule = split_feeds(table), study.schedule
+    if not dataset.has_ads:
+        feeds = [feed.changed(lambda steps: replace(steps, ad=None)) for feed in feeds]
     if planned:
         feeds = _as_planned(table, feeds, study.feeds)
     if not planned or drive_steps:

@@ -105,11 +105,12 @@ def export(
         bool, Help("Keep creators' names, mentions, links and ids.")
     ] = False,
     keep_advertisers: Annotated[bool, Help("Keep advertisers' names, but no creator's.")] = False,
-    keep_names: Annotated[bool, Help("Allow accounts named by handle or serial.")] = False,
+    keep_names: Annotated[bool, Help("Keep accounts and units named by handle or serial.")] = False,
     license: Annotated[
         str | None, Help("The dataset's licence, or its URL.", aliases=("--licence",))
     ] = None,
     creator: Annotated[Words, Help("Who made the dataset.")] = (),
+    url: Annotated[str | None, Help("The page where it will be published.")] = None,
     force: Annotated[bool, Help("Replace an earlier export, with any labels in it.")] = False,
 ) -> Result:
     """Write a run as a documented dataset, without posts' text or creators' names."""
@@ -128,7 +129,7 @@ def export(
         advertisers=keep_advertisers,
     )
     contents = export_run(
-        run, out, asked, names=keep_names, license=license, creators=creator, force=force
+        run, out, asked, names=keep_names, license=license, creators=creator, url=url, force=force
     )
     manifest, rows = contents.manifest, contents.rows
     notes = [*contents.limits(), *contents.privacy()]

@@ -153,6 +153,8 @@ def _quality(findings: Findings) -> dict[str, list[str]]:
         "Steps with a failed action": tallied(lambda q: share(q.failed, q.steps)),
         "Steps with an action in doubt": tallied(lambda q: share(q.in_doubt, q.steps)),
     }
+    if not study.dataset.has_ads:
+        del rows["Ads and cards"]
     if study.campaign:
         rows["Gaps"] = tallied(lambda q: f"{q.gaps:,} ({duration(q.gap_s)})")
         rows["Playing unattended"] = tallied(lambda q: duration(q.unattended_s))

@@ -220,7 +220,7 @@ def test_mlcroissant_accepts_the_metadata_and_loads_by_it(export, monkeypatch):
     import mlcroissant
 
     dataset = mlcroissant.Dataset(export / "croissant.json")
-    assert not dataset.metadata.issues.errors
+    assert not dataset.metadata.issues.errors and dataset.metadata.url.startswith("urn:sha256:")
     assert [row["steps/step"] for row in islice(dataset.records("steps"), 3)] == [0, 1, 2]
     assert [row["events/seconds"] for row in dataset.records("events")][:2] == [60.5, 12.25]
 

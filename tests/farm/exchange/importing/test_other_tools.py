@@ -10,6 +10,7 @@ import pytest
 from farm.store.folder import RunFolder
 from farm.store.parts import read_steps
 from tests.command import FEEDAUDIT
+from tests.farm.exchange.importing.test_import import command as scoring
 from tests.labelled_run import as_json, command
 
 POST = 7_310_000_000_000_000_123
@@ -269,3 +270,116 @@ def test_a_small_file_that_unpacks_beyond_all_memory_is_refused(save, make):
         [*capped, "import", path, "--out", path.parent / "out"], capture_output=True, text=True
     )
     assert (done.returncode, "over the limit of" in done.stderr) == (2, True), done.stderr
+
+
+def activity(title, address=None, **more):
+    entry = {"header": "YouTube", "title": title, "time": "2025-02-01T10:00:00Z"}
+    return entry | ({"titleUrl": f"https://www.youtube.com/{address}"} if address else {}) | more
+
+
+@pytest.mark.parametrize(
+    ("name", "watched", "gone", "ad"),
+    [
+        (
+            "Wiedergabeverlauf",
+            "{} angesehen",
+            "Video angesehen, das weg ist",
+            "Von Google Anzeigen",
+        ),
+        ("kijkgeschiedenis", "Je hebt naar {} gekeken", "Je hebt naar iets gekeken", "Google Ads"),
+        ("再生履歴", "{} を視聴しました", "削除済みの動画 を視聴しました", "Google 広告から"),
+        ("katselu", "Katsoit videon {}", "Katsoit videon poistettu", "Google Ads -palvelusta"),
+        ("x", "Olet ehkä {} jo katsonut", "Olet ehkä sen jo katsonut", "Google"),
+    ],
+)
+def test_takeout_in_any_language_is_known_by_its_contents(save, name, watched, gone, ad):
+    titles = ["Bread", "Rolls rising", "A bun", "Rye", "Oats and you", "Shoes"]
+    views = [activity(watched.format(title), f"watch?v={n}") for n, title in enumerate(titles)]
+    views[-1]["details"] = [{"name": ad}]
+    searches = [activity("a private matter", "results?search_query=private"), views[-1]]
+    files = {"a/1": searches, f"a/{name}": [*views, activity(gone)], "b/all": [*searches, *views]}
+    path = save("t.zip", {f"{n}.json": json.dumps(own) for n, own in files.items()})
+    told, rows = imported(path, "caption", "kind")
+    assert rows[::-1] == [*((t, "video") for t in titles[:-1]), ("Shoes", "ad"), (None, "video")]
+    assert "private" not in json.dumps(told) and not told["files"][0]["other_columns"]
+
+
+@pytest.mark.parametrize(
+    ("views", "likes", "labels", "applied"),
+    [
+        ("Kijkgeschiedenis", "Likelijst", ("Datum:", "Link:"), "like"),
+        ("Verlauf", "Favoriten", ("Datum:", "Link:"), None),
+        ("視聴履歴", "いいね", ("日付：", "リンク："), None),
+    ],
+)
+@pytest.mark.parametrize("packed", ["zip", "folder", "alone"])
+def test_tiktoks_text_in_any_language(save, tmp_path, views, likes, labels, applied, packed):
+    def listed(entries):
+        return as_text(entries).replace("Date:", labels[0]).replace("Link:", labels[1])
+
+    older = {"Date": "2025-01-01 10:00:00 UTC", "Link": f"https://t.invalid/video/{POST + 2}/"}
+    files = {
+        f"{views}.txt": listed([*VIEWS, older]),
+        f"{likes}.txt": listed([older]),
+        "Inloggen.txt": f"{labels[0]} 2025-02-01 10:00:00\nIP: 192.0.2.77\n",
+    }
+    (tmp_path / "data").mkdir()
+    paths = [save(f"data/{name}", text) for name, text in files.items()]
+    path = {"zip": save("t.zip", files), "folder": tmp_path / "data", "alone": paths[0]}[packed]
+    told, rows = imported(path, "item_id", "applied", "other_columns")
+    assert [row[0] for row in rows] == [str(POST + n) for n in (2, 1, 0)]
+    assert rows[0][1:] == (None if packed == "alone" else applied, None)
+    assert "192.0.2.77" not in json.dumps(told)
+    assert ("the longest" in " ".join(told["notes"])) == (packed != "alone" and not applied)
+
+
+def test_tiktoks_json_under_any_name(save):
+    data = {"Profile": {"Name": "x"}, "Your Activity": {"Watch History": {"VideoList": VIEWS}}}
+    files = {"gegevens.json": json.dumps(data), "readme.json": "{}"}
+    assert len(imported(save("t.zip", files), "item_id")[1]) == 2
+
+
+def test_an_archive_whose_views_cannot_be_told_is_refused(save):
+    assert "nothing shows which" in refused(
+        save("t.zip", dict.fromkeys(["a.txt", "b.txt"], as_text(VIEWS)))
+    )
+    assert "none of its files" in refused(save("t.zip", {"Likelijst.txt": as_text(VIEWS)}))
+    assert "lists no views" in refused(save("Favoriete video's.txt", as_text(VIEWS)))
+    page = {"Verlauf/Wiedergabeverlauf.html": '<html><div class="mdl-grid">'}
+    assert "choose JSON" in refused(save("t.zip", page))
+
+
+@pytest.mark.parametrize("posts", [1, 2])
+def test_4cats_ndjson_is_read_as_posts(save, posts):
+    def line(n):
+        envelope = {"source_platform": "tiktok.com", "timestamp_collected": 1_738_000_000_000 + n}
+        post = {"id": str(POST + n), "desc": "Bread", "createTime": 1_600_000_000}
+        return json.dumps(post | {"stats": {"diggCount": 5}, "__import_meta": envelope}) + "\n"
+
+    path = save("t.ndjson", "".join(map(line, range(posts))))
+    rows = imported(path, "item_id", "caption", "likes", "time")[1]
+    assert [row[:3] for row in rows] == [(str(POST + n), "Bread", 5) for n in range(posts)]
+    assert rows[0][3] == datetime.fromtimestamp(1_738_000_000, UTC)
+
+
+@pytest.mark.parametrize("site", ["instagram", "tiktok"])
+def test_instagrams_captures_give_no_figure_on_ads(save, tmp_path, site):
+    def capture(account):
+        posts = (
+            {"id": f"{account}{n}", "caption": "my dog", "desc": "my dog"}
+            | ({"product_type": "ad", "isAd": True} if n % (3 + account // 4 * 5) == 0 else {})
+            for n in range(40)
+        )
+        lines = (json.dumps({"source_platform": f"{site}.com", "data": post}) for post in posts)
+        return save(f"{account}.ndjson", "\n".join(lines))
+
+    out, arms = tmp_path / "out", [f"--arm={arm}" for arm in ["control"] * 4 + ["liked"] * 4]
+    scoring("import", *map(capture, range(8)), *arms, "--topic", "pets", "--out", out)
+    command("export", out, "--out", tmp_path / "export")
+    command("report", tmp_path / "export", "--out", tmp_path / "r.html")
+    shown = [
+        any(e["measure"] == "ads.share" for e in as_json("analyze", out)["estimates"]),
+        ">Ads and cards<" in (tmp_path / "r.html").read_text(),
+        "Ads and cards are among" in (tmp_path / "export/README.md").read_text(),
+    ]
+    assert shown == [site == "tiktok"] * 3

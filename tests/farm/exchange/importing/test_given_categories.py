@@ -1,0 +1,248 @@
+"""Tables of a published audit: categories, units, joined names, and columns that are not ours."""
+
+import csv
+import json
+import subprocess
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import feedaudit
+from farm.store.manifest import read_manifest
+from farm.store.steps.dataset import open_dataset
+from farm.store.steps.study import read_study
+from tests.farm.exchange.importing.test_import import command, imported, refused
+from tests.labelled_run import confirm
+from tests.studies import found, write_csv
+
+MAPPED = [
+    f"--map={pair}"
+    for pair in ("account=phone+week", "unit=phone", "arm=side", "step=place", "category=verdict")
+]
+
+pytestmark = pytest.mark.usefixtures("_in_a_folder_of_its_own")
+
+
+@pytest.fixture
+def _in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def audit():
+    """Eight phones in three weeks. Only every third position of a feed was given a category."""
+    return [
+        {
+            "phone": f"SERIAL{phone}X",
+            "week": week,
+            "side": ("left", "right")[phone % 2],
+            "place": 3 * n + 1,
+            "verdict": "Partisan" if (n + week) % (2 + phone % 2 * 3 + phone // 4) == 0 else "Calm",
+            "seen on": f"{week + 2:02}-07-2024",
+            "coder's remark": f"PRIVATE {n}" if n % 2 else "",
+        }
+        for phone in range(8)
+        for week in (9, 10, 11)
+        for n in range(20 + 5 * phone)
+    ]
+
+
+def table(rows):
+    return write_csv(Path("t.csv"), rows)
+
+
+def text_table(text):
+    Path("t.csv").write_text(text)
+    return "t.csv"
+
+
+def column(name, folder="out"):
+    return feedaudit.steps(folder, [name])[name].to_pylist()
+
+
+def test_every_row_keeps_its_place_its_category_and_its_unit():
+    rows = audit()
+    told = imported(table(rows), *MAPPED)
+    stored = feedaudit.steps("out", ["account", "unit", "step", "category"]).to_pylist()
+    assert sorted(tuple(row.values()) for row in stored) == sorted(
+        (f"{r['phone']}+{r['week']}", r["phone"], r["place"] - 1, r["verdict"]) for r in rows
+    )
+    assert told["files"][0]["columns"]["account"] == "phone+week"
+    feeds = read_study(open_dataset("out")).feeds
+    assert (len(feeds), len({feed.unit for feed in feeds})) == (24, 8)
+
+
+def test_categories_need_no_model_and_lead_to_analyze():
+    code = (
+        "import sys, feedaudit; print(feedaudit.import_(['t.csv'], out='out'));"
+        "assert not {'torch', 'transformers'} & sys.modules.keys()"
+    )
+    text_table("account,step,category\na,0,pets\na,1,food")
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert done.stdout.strip().endswith("Next: feedaudit analyze out")
+
+
+def test_a_code_is_the_same_however_it_was_saved():
+    cells = ["120", "120.0", '" 120 "', "120,0", "1.5", " pets", "None", "NA", "n/a", ""]
+    imported(text_table("\n".join(["step;category", *(f"{n};{c}" for n, c in enumerate(cells))])))
+    assert column("category") == ["120"] * 4 + ["1.5", "pets", "None", None, None, None]
+    pq.write_table(pa.table({"category": [120.0, None, float("nan")]}), "t.parquet")
+    command("import", "t.parquet", "--out", "floats")
+    assert column("category", "floats") == ["120", None, None]
+
+
+def test_different_cells_never_give_one_name():
+    pairs = [("a+b", "c"), ("a", "b+c"), ("a\\", "+c"), ("a\\+", "c"), ("1", "11"), ("11", "1.0")]
+    rows = [{"x": x, "y": y, "category": "c"} for x, y in [*pairs, ("11", "1"), ("a", "")]]
+    told = imported(table(rows), "--map", "account=x + y")
+    assert len(told["accounts"]) == len(pairs) and "11+1" in told["accounts"]
+    assert told["files"][0]["left_out"] == {"x+y is empty": 1}
+
+
+@pytest.mark.parametrize(("given", "name"), [("a+b", "both"), ("A+B+b", "both+2"), ("b+a", "2+1")])
+def test_a_header_with_a_plus_sign_wins(given, name):
+    told = imported(text_table("a,b,a+b,category\n1,2,both,c"), "--map", f"account={given}")
+    assert list(told["accounts"]) == [name]
+
+
+def test_joined_waves_are_numbered_in_order_and_a_unit_may_span_arms():
+    lines = ["a,p,x,5,2,c", "b,p,y,5,10,c", "c,p,x,4,9,c"]
+    text_table("\n".join(["account,unit,arm,year,week,category", *lines]))
+    imported("t.csv", "--map", "wave=year+week")
+    assert (column("wave"), column("unit")) == ([2, 3, 1], ["p"] * 3)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["account=week", "unit=phone", "arm="], "line 62: account '9' is in unit 'SERIAL1X' here"),
+        (["account=phone", "step=place"], "--map account=device+week"),
+        (["account=phone+wek"], "no column 'wek'. Did you mean 'week'"),
+        (["account=phone+"], "no column ''"),
+        (["step=week+place"], "step takes one column"),
+    ],
+)
+def test_a_mapping_that_cannot_be_right_is_refused(flags, message):
+    mapped = [f"--map={flag}" for flag in (*flags, "category=verdict")]
+    assert message in refused(table(audit()), *mapped)
+
+
+def test_steps_that_start_again_are_refused_though_most_rows_look_alike():
+    rows = [{"step": n % 100, "category": "rare" if n == 150 else "usual"} for n in range(200)]
+    assert "100 of its 200 rows repeat a step" in refused(table(rows))
+
+
+def test_a_few_repeated_positions_are_listed_and_counted():
+    rows = audit()
+    again = [rows[n] | {"verdict": "Other"} for n in (0, 1, 70)] + [rows[5]]
+    imported(table(rows + again), *MAPPED, "--where", "week=9,10")
+    with Path("out/unused.csv").open(encoding="utf-8-sig") as file:
+        places = {row["place"] for row in csv.DictReader(file)}
+    (source,) = read_manifest(Path("out")).imported.sources
+    assert places == {f"line {len(rows) + n}" for n in (2, 3, 4, 5)}
+    assert "Other" not in column("category")
+    assert (source.rows, source.used) == (len(rows) + 4, len(rows) * 2 // 3)
+    assert source.left_out == {
+        "not chosen by --where": len(rows) // 3,
+        "place is that of an earlier row of its account": 3,
+        "it repeats an earlier row": 1,
+    }
+
+
+def test_dates_alone_keep_the_files_order_and_second_views():
+    views = [("18", "1"), ("11", "2"), ("11", "3"), ("11", "2")]
+    rows = [{"day": f"{day}-07-2024", "video_id": post} for day, post in views]
+    told = imported(table(rows), "--map", "time=day")
+    assert column("item_id") == ["2", "3", "2", "1"] and not told["unused"]
+    assert column("time")[0] == datetime(2024, 7, 11, tzinfo=UTC)
+
+
+def test_arms_that_differ_in_case_or_spaces_are_one():
+    arms = ["far left", "Far  Left ", "far left", "RIGHT", "right"]
+    rows = [{"account": n, "arm": arm, "category": "c"} for n, arm in enumerate(arms)]
+    told = imported(table(rows))
+    assert list(told["accounts"].values()) == ["far left"] * 3 + ["RIGHT"] * 2
+    assert "The arm 'right' is taken for 'RIGHT'." in told["files"][0]["remarks"]
+
+
+def test_a_disclosure_is_mapped():
+    cells = ["Paid partnership", "promotional content", "TRUE", "no", "", "perhaps"]
+    told = imported(table([{"text": "x", "label": c} for c in cells]), "--map", "disclosure=label")
+    paid = "paid_partnership"
+    assert column("disclosure") == [paid, "promotional", paid, None, None, None]
+    assert [entry["value"] for entry in told["unused"]] == ["perhaps"]
+
+
+def test_other_columns_are_read_under_their_own_names():
+    Path("a.csv").write_text("step,text,Mood,reward,empty\n1,b,,=2,\n0,a,calm,1,")
+    pq.write_table(pa.table({"text": ["c"], "tags": [["x", "y"]], "Mood": [7]}), "b.parquet")
+    imported("a.csv", "b.parquet")
+    steps = feedaudit.steps("out")
+    assert steps.select(["caption", "Mood", "file_reward", "reward", "tags"]).to_pydict() == {
+        "caption": ["a", "b", "c"],
+        "Mood": ["calm", None, "7"],
+        "file_reward": ["1", "=2", None],
+        "reward": [None] * 3,
+        "tags": [None, None, "['x', 'y']"],
+    }
+    assert "empty" not in steps.column_names
+
+
+def everything_in(folder):
+    files = [p for p in Path(folder).rglob("*") if p.is_file()]
+    return " ".join(
+        str(pq.read_table(p).to_pydict()) if p.suffix == ".parquet" else p.read_text()
+        for p in files
+    )
+
+
+@pytest.mark.parametrize("form", ["parquet", "csv", "jsonl"])
+def test_an_export_has_no_serial_or_other_column_unless_asked(form):
+    rows = audit()
+    rows[0]["coder's remark"] = "a;=b"
+    imported(table(rows), *MAPPED)
+    command("export", "out", "--out", "plain", "--format", form, "--text")
+    assert not any(word in everything_in("plain") for word in ("SERIAL", "PRIVATE", "coder"))
+    assert column("unit", "plain") == [f"unit-{int(unit[6]) + 1}" for unit in column("unit")]
+    assert open_dataset("plain").integrity.status == "verified"
+
+    command("import", f"plain/steps.{form}", "--out", "again")
+    for name in ("account", "arm", "unit", "step", "category"):
+        assert column(name, "again") == column(name, "plain")
+
+    command("export", "out", "--out", "all", "--format", form, "--text", "--keep-identities")
+    assert column("coder's remark", "all") == column("coder's remark")
+    assert "SERIAL" not in everything_in("all") and "KEPT unmasked" in everything_in("all")
+    command("export", "out", "--out", "named", "--keep-names", "--url", "https://example.org/d")
+    assert column("unit", "named") == column("unit")
+    assert json.loads(Path("named/croissant.json").read_text())["url"] == "https://example.org/d"
+
+
+def test_labels_follow_accounts_that_an_export_renames():
+    texts = {"Partisan": "my dog", "Calm": "my lunch"}
+    rows = [r | {"text": f"{texts[r['verdict']]} {n}", "place": n} for n, r in enumerate(audit())]
+    imported(table(rows), *MAPPED[:3], "--topic", "pets")
+    confirm(Path("out"))
+    expected = found(Path("out"), control="left")["estimates"]
+    command("export", "out", "--out", "export")
+    assert "SERIAL" not in everything_in("export")
+    assert found(Path("export"), control="left")["estimates"] == expected
+    assert any(estimate["basis"] == "labels" and estimate["value"] for estimate in expected)
+
+
+def test_erase_reaches_the_other_columns():
+    rows = [
+        {"author": "Fernando Quill", "text": "my ferns", "link": "x.invalid/fq77", "with": ""},
+        {"author": "Lee", "text": "lunch", "link": "x.invalid/lee", "with": "Fernando Quill"},
+        {"author": "Lee", "text": "tea", "link": "", "with": "a duet with Fernando Quill today"},
+    ]
+    imported(table([row | {"unit": "Quill"} for row in rows]))
+    command("erase", "out", "--creator", "Fernando Quill", "--yes")
+    assert feedaudit.steps("out", ["link", "with", "unit"]).to_pydict() == {
+        "link": [None, "x.invalid/lee", None],
+        "with": [None, "[erased]", "a duet with [erased] today"],
+        "unit": ["Quill"] * 3,
+    }
