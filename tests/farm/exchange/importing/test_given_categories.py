@@ -227,7 +227,7 @@ def test_labels_follow_accounts_that_an_export_renames():
     imported(table(rows), *MAPPED[:3], "--topic", "pets")
     confirm(Path("out"))
     expected = found(Path("out"), control="left")["estimates"]
-    command("export", "out", "--out", "export")
+    command("export", "out", "--out", "export", "--text")
     assert "SERIAL" not in everything_in("export")
     assert found(Path("export"), control="left")["estimates"] == expected
     assert any(estimate["basis"] == "labels" and estimate["value"] for estimate in expected)
