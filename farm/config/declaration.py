@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Literal, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
 
 from farm.base.inputs.form import Form, Name, one_of
 from farm.config.phases import PHASE_KINDS
@@ -12,10 +12,12 @@ from farm.config.phases import PHASE_KINDS
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 Family = Literal["gaussian", "bernoulli", "categorical"]
 Direction = Literal["both", "up", "down"]
-Window = tuple[int, int]
-"""The first and the last step that count, from the start of the drive."""
+Window = tuple[int, int] | Literal["all"]
+"""The first and the last step that count, from the start of the drive; or those of all phases."""
 
 FAMILIES, DIRECTIONS = get_args(Family), get_args(Direction)
+
+_TWO_STEPS = TypeAdapter(tuple[int, int])
 
 MOOD_OUTCOMES = ("drift", "sentiment_difference")
 """They are about all negative posts, whatever the goal."""
@@ -30,13 +32,19 @@ class Schedule:
 
     That is fewer than planned where a stopping condition may end the drive early. Unless a window
     is `declared` or there is a test phase, the drive counts from step `warm_up`, or from its
-    middle if that comes first.
+    middle if that comes first. Another tool's logs may have `gaps` between their steps.
     """
 
     lengths: Mapping[str, int]
     horizon: int
     declared: Window | None = None
     warm_up: int = WARM_UP
+    gaps: bool = False
+
+    @property
+    def all_steps(self) -> bool:
+        """Whether every step counts. `window` then gives only the drive's part of them."""
+        return self.declared == "all"
 
     @property
     def stops_early(self) -> bool:
@@ -45,6 +53,8 @@ class Schedule:
     @property
     def window(self) -> tuple[str, range]:
         """The phase, and the steps from its start, over which each account is summarised."""
+        if self.declared == "all":
+            return "drive", range(self.lengths["drive"])
         if self.declared:
             return "drive", range(self.declared[0], self.declared[1] + 1)
         # The items that end a drive early were picked for being on goal, so they never count.
@@ -62,6 +72,8 @@ class Schedule:
     @property
     def window_words(self) -> str:
         phase, steps = self.window
+        if self.all_steps:
+            return "all steps"
         if phase != "drive":
             return f"the {len(steps):,} steps of the {phase} phase"
         if self.declared or steps.start < self.horizon // 2:
@@ -72,6 +84,8 @@ class Schedule:
 
     def misfit(self, window: Window) -> str | None:
         """Why the drive cannot give this window, if it cannot."""
+        if window == "all":
+            return None
         first, last = window
         if not 0 <= first <= last:
             return f"{first} to {last} is no range of steps. Give the first step, then the last."
@@ -88,10 +102,16 @@ def share_outcome(primary: str) -> str:
     return primary if primary == "confirmed" else "amplification"
 
 
-def _two_steps(value: object) -> object:
+def _all_or_two_steps(value: object) -> Window:
+    if isinstance(value, str) and value.strip().casefold() == "all":
+        return "all"
     if not isinstance(value, list | tuple) or len(value) != 2:
-        raise ValueError("must be the first and the last step, like [100, 599].")
-    return value
+        raise ValueError("must be `all`, or the first and the last step, like [100, 599].")
+    return _TWO_STEPS.validate_python(value)
+
+
+def _one_or_several(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
 
 
 class Analysis(Form):
@@ -99,13 +119,13 @@ class Analysis(Form):
 
     primary: Annotated[Name, AfterValidator(str.casefold)] = "confirmed"
     labels: int = Field(default=400, ge=10, le=10**9)
-    outcome: Name | None = None
+    outcome: Annotated[tuple[Name, ...], BeforeValidator(_one_or_several)] | None = None
     control: Name | None = None
     alpha: Fraction = 0.05
     threshold: Fraction = 0.5
     margin: Fraction | None = None
     family: Annotated[Family, one_of("family", FAMILIES)] = "gaussian"
-    window: Annotated[Window, BeforeValidator(_two_steps)] | None = None
+    window: Annotated[Window, BeforeValidator(_all_or_two_steps)] | None = None
     warm_up: int = Field(default=WARM_UP, ge=0, le=1_000_000)
     # One side needs fewer accounts, but only the researcher can say that a fall is of no interest.
     direction: Annotated[Direction, one_of("direction", DIRECTIONS)] = "both"

@@ -55,8 +55,9 @@ class AccountSummary:
 
     @cached_property
     def lost(self) -> bool:
-        """It lacks half of the window, or has no scored item in it."""
-        return 2 * len(self.window) <= len(self.study.schedule.window[1]) or self.flagged is None
+        """It lacks half of a window of set length, or has no scored item in its window."""
+        due = 0 if self.study.schedule.all_steps else len(self.study.schedule.window[1])
+        return 2 * len(self.window) <= due or self.flagged is None
 
     def hits(self, steps: PhaseSteps) -> Floats:
         """On goal or not at each step: by labels if they decide, or else by the classifier."""

@@ -10,13 +10,21 @@ import numpy as np
 
 import stats
 from farm.audit.analysis.accounts import AccountSummary, Count, unscored_share
+from farm.audit.analysis.choices import Choice
 from farm.audit.analysis.classifier_errors import ClassifierErrors, classifier_errors
-from farm.audit.analysis.estimate import Estimate, Rates, estimated, fixed_rng, ratio_estimate
+from farm.audit.analysis.estimate import (
+    Basis,
+    Estimate,
+    Rates,
+    estimated,
+    fixed_rng,
+    ratio_estimate,
+)
 from farm.audit.analysis.question import Question
 from farm.audit.analysis.words import treatment
 from farm.audit.labels.confirming import NEGATIVE, Confirmation, Confirmed
 from farm.audit.labels.run_labels import RunLabels, read_labels
-from farm.config.declaration import Direction
+from farm.config.declaration import Direction, share_outcome
 from farm.config.goals import Goal, dimension_of
 from farm.store.steps.feeds import Floats
 from farm.store.steps.study import Study
@@ -36,7 +44,8 @@ class Outcome:
     """What is counted in the feeds: one goal, with every account judged by it.
 
     `stored` are the study's labels, or why they cannot be used. Once they are finished they give a
-    `confirmation`, in which this goal may be `confirmed`.
+    `confirmation`, in which this goal may be `confirmed`. If it has a `rival`, a control's accounts
+    are judged by that outcome instead.
     """
 
     name: str
@@ -47,14 +56,15 @@ class Outcome:
     stored: RunLabels | str | None
     confirmation: Confirmation | None
     confirmed: Confirmed | None
+    rival: "Outcome | None" = None
 
     @classmethod
     def of(
         cls, study: Study, question: Question, simulated: Confirmation | None = None
     ) -> "Outcome":
         """A `simulated` confirmation takes the place of stored labels."""
-        study = replace(study, schedule=replace(study.schedule, declared=question.window))
-        stored = read_labels(study)
+        study = study.over(question.window)
+        stored = None if question.categories else read_labels(study)
         confirmation = stored.confirmation if isinstance(stored, RunLabels) else simulated
         return cls._judged(question.goal_name, study, question, stored, confirmation)
 
@@ -68,6 +78,9 @@ class Outcome:
         confirmation: Confirmation | None,
     ) -> "Outcome":
         """It leaves out accounts that were never part of the study."""
+        if question.categories:
+            codes = list(map(study.categories.index, question.categories))
+            study = replace(study, feeds=[f.changed(lambda s: s.among(codes)) for f in study.feeds])
         confirmed = confirmation.of(question.goal_key, question.answer) if confirmation else None
         negative = confirmation.of(NEGATIVE) if confirmation else None
         deciding = () if question.on_flags else (confirmed, negative)
@@ -80,12 +93,20 @@ class Outcome:
     def judged(self) -> Confirmed | None:
         """This goal by a judge's answers alone."""
         reading = self.stored.first_reading if isinstance(self.stored, RunLabels) else None
-        return reading.of(self.question.goal_key, self.question.answer) if reading else None
+        own = reading.of(self.question.goal_key, self.question.answer) if reading else None
+        return None if self.rival else own
 
     @property
     def by_labels(self) -> bool:
         """Whether confirmed posts take the place of flagged ones."""
         return self.confirmed is not None and not self.question.on_flags
+
+    @property
+    def basis(self) -> Basis:
+        """What each account's `hits` rest on."""
+        if self.question.categories:
+            return "given"
+        return "labels" if self.by_labels else "classified"
 
     @property
     def primary(self) -> str:
@@ -109,12 +130,43 @@ class Outcome:
         question = replace(asked, goal=sought, topic=goal.topic, **changes)
         if question.key == asked.key:
             return self
+        question = replace(question, name=None)
         if goal.topic and goal.topic.casefold() != (asked.topic or "").casefold():
             dimension = dimension_of(goal.topic)
             feeds = [feed.changed(lambda own: own.scored_by(dimension)) for feed in study.feeds]
             study, question = replace(study, feeds=feeds), replace(question, other_topic=True)
         name = name or question.goal_name
         return self._judged(name, study, question, self.stored, self.confirmation)
+
+    def for_choice(self, choice: Choice) -> "Outcome":
+        """The same accounts judged by another named outcome, whose share gets the verdict."""
+        if (question := self.question.about(choice)).key == self.question.key:
+            return self
+        question = replace(question, primary=share_outcome(question.primary))
+        return self._judged(choice.name, self.study, question, self.stored, self.confirmation)
+
+    def against(self, rival: "Outcome", control: str) -> "Outcome":
+        """With the `control`'s accounts judged by a `rival` outcome, on the same basis."""
+        if rival is self:
+            return self
+        theirs = {a.feed.account: a for a in rival.accounts if a.feed.arm == control}
+        confirmed = (
+            self.confirmed and rival.confirmed and self.confirmed.beside(rival.confirmed, theirs)
+        )
+        deciding = None if self.question.on_flags else confirmed
+        accounts = [
+            replace(theirs.get(a.feed.account, a), confirmed=deciding) for a in self.accounts
+        ]
+        return replace(
+            self,
+            name=f"{self.name} vs {rival.name}",
+            study=replace(self.study, feeds=[account.feed for account in accounts]),
+            question=replace(self.question, primary=share_outcome(self.question.primary)),
+            accounts=accounts,
+            errors=replace(self.errors, categories={}, samples={}),
+            confirmed=confirmed,
+            rival=rival,
+        )
 
     def kept(self, arm: str) -> list[AccountSummary]:
         """An arm's accounts, less those that were lost."""
@@ -125,7 +177,8 @@ class Contrast:
     """Two arms, over all their accounts or those of one `group`.
 
     `planned` holds both arms' accounts, and `accounts` those of them that were not lost. Its tests
-    look in `direction`, which is "both" for all but a declared primary outcome.
+    look in `direction`, which is "both" for all but a declared primary outcome. Its `study` is of
+    these two arms alone, so that no other arm can change its window or its figures.
     """
 
     def __init__(
@@ -133,7 +186,10 @@ class Contrast:
     ) -> None:
         self.arm, self.control, self.outcome = arm, control, outcome
         self.scope, self.group = scope, group
-        self.study, self.question, self.errors = outcome.study, outcome.question, outcome.errors
+        self.question, self.errors = outcome.question, outcome.errors
+        self.study = outcome.study
+        if scope != "exposure":
+            self.study = outcome.study.between((arm, control), self.question.window)
         self.direction: Direction = "both"
         self.computed: dict[str, list[Estimate[Any]]] = {}
         """Each measure's estimates, from when they were first asked for."""
@@ -141,6 +197,11 @@ class Contrast:
         """Those that the findings give, with those within each group."""
         members = (account for account in outcome.accounts if group in (None, account.feed.group))
         self.planned = [account for account in members if account.feed.arm in (arm, control)]
+        if self.study is not outcome.study and self.study.campaign is None:
+            feeds = {feed.account: feed for feed in self.study.feeds}
+            self.planned = [
+                replace(a, feed=feeds[a.feed.account], study=self.study) for a in self.planned
+            ]
         self.accounts = [account for account in self.planned if not account.lost]
         self.sizes = self._sizes(self.accounts)
         self.groups: dict[str, Contrast] = {}
@@ -203,6 +264,10 @@ class Contrast:
         flagged = estimate.basis != "labels" and estimate.word != "unconfirmed"
         floors = self.outcome.confirmed is not None and estimate.measure != "corrected"
         confirmed = floors and estimate.basis == "labels"
+        if rival := self.outcome.rival:
+            controls += (
+                f" were served {rival.question.goal_words(flagged=flagged, confirmed=confirmed)}"
+            )
         return {
             "arm": arm,
             "control": control,

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from farm.audit.analysis.accounts import mean
+from farm.audit.analysis.choices import answer_in, distinct
 from farm.audit.analysis.contrast import Outcome
 from farm.audit.analysis.estimate import ByArm, Estimate
 from farm.audit.analysis.findings import against_control, arm_outcomes, verdicts_on
 from farm.audit.analysis.measures import PRIMARIES
-from farm.audit.analysis.question import Overrides, answer_in, resolve_analysis
+from farm.audit.analysis.question import Overrides, resolve_analysis
 from farm.audit.analysis.simulated_labels import Truth, labelled_outcome
 from farm.base.errors import InputError, shorten, suggest
 from farm.base.inputs.form import fill
@@ -52,12 +53,13 @@ def read_declared(path: Path) -> Campaign:
         raise file.error(place, f"the outcome {name} needs {needed}.")
     if campaign.analysis.direction != "both" and not PRIMARIES[name].sides:
         raise file.error(("analysis", "direction"), f"the outcome {name} has no direction.")
-    if (outcome := campaign.analysis.outcome) is not None:
+    if outcomes := campaign.analysis.outcome:
         place = ("analysis", "outcome")
         if name == "amplification":
             raise file.error(place, "an outcome needs labels, not `primary: amplification`.")
         try:
-            answer_in(completed(campaign.codebook, campaign), outcome)
+            codebook = completed(campaign.codebook, campaign)
+            distinct([answer_in(codebook, outcome) for outcome in outcomes])
         except InputError as error:
             raise file.error(place, str(error)) from error
     return campaign
@@ -78,11 +80,12 @@ def describe(campaign: Campaign) -> str:
     several = ["several arms"] if len(arms) > 1 else []
     if any(campaign.questions(arm) > 1 for arm in arms):
         several.append("the tracked topics")
+    several += ["several outcomes"] * (len(analysis.outcome or ()) > 1)
     adjusted = f", Holm-adjusted for {' and '.join(several)}" if several else ""
     margins = [f"a margin of {analysis.margin:g}"] if analysis.margin else []
     if analysis.margin_ratio:
         margins.append(f"a margin of {analysis.margin_ratio:g} times")
-    answer = f" ({analysis.outcome})" if analysis.outcome else ""
+    answer = f" ({'; '.join(analysis.outcome)})" if analysis.outcome else ""
     labels = f" It needs {analysis.labels:,} labelled posts." * (
         analysis.primary != "amplification"
     )

@@ -9,9 +9,9 @@ import numpy as np
 import stats
 from farm.config import seeds
 
-Basis = Literal["classified", "labels", "model-labelled", "counted"]
-"""What a figure rests on: the classifier's flags, labels, a judge that nobody corrected, or counts
-that need none of those."""
+Basis = Literal["classified", "labels", "model-labelled", "given", "counted"]
+"""What a figure rests on: the classifier's flags, labels, a judge that nobody corrected,
+categories that came with the data, or counts that need none of those."""
 
 Details = TypeVar("Details")
 Value = TypeVar("Value")

@@ -9,7 +9,8 @@ from farm.audit.analysis.accounts import AccountSummary
 from farm.audit.analysis.contrast import Contrast, Outcome, Scope
 from farm.audit.analysis.estimate import Estimate, adjust
 from farm.audit.analysis.measures import MEASURES, PRIMARIES, groups, leaving
-from farm.audit.analysis.question import Overrides, Question, resolve_analysis
+from farm.audit.analysis.pairs import Side
+from farm.audit.analysis.question import Overrides, Question, name_of, resolve_analysis
 from farm.audit.analysis.rescoring import rescored_for
 from farm.audit.analysis.verdict import judge, tell
 from farm.base.errors import InputError, shorten, suggest
@@ -23,17 +24,24 @@ from farm.store.steps.study import Study, read_study
 class Findings:
     """Every estimate of one analysis, judged and put into words.
 
-    `comparisons` are on each arm's own goal, and `exposure` compares the control's groups.
+    `comparisons` are on each arm's own goal and on each named outcome, and `exposure` compares the
+    control's groups. `outcomes` has all that is counted in the feeds, the `main` one first.
     `every_comparison` has each once, though a tracked topic may be an arm's own goal.
     """
 
     def __init__(self, study: Study, question: Question) -> None:
-        _check_primary(question.primary, study, question.direction)
+        _check_primary(question.primary, study, question)
         self.main = Outcome.of(study, question)
         self.study, self.question = self.main.study, question
         self._own_outcomes = arm_outcomes(self.main)
-        own, tracked = against_control(self.main, self._own_outcomes)
-        self.comparisons = _measured([*own, *self._between_other_arms()])
+        named, followed = further = further_outcomes(self.main)
+        every = (self.main, *self._own_outcomes.values(), *named, *followed.values())
+        first: dict[object, Outcome] = {}
+        self.outcomes = list(dict.fromkeys(first.setdefault(o.question.key[:-1], o) for o in every))
+        own, tracked = against_control(self.main, self._own_outcomes, further)
+        self.comparisons = _measured(
+            [*own, *([] if question.pairs else self._between_other_arms())]
+        )
         self.tracked = {name: _measured(contrasts) for name, contrasts in tracked.items()}
         untreated = study.arms[0] if len(study.arms) == 1 else question.control
         self.exposure = _measured(groups.exposures(self.main, untreated) if untreated else ())
@@ -92,13 +100,15 @@ def analyse(
     return Findings(rescored_for(study, overrides.topics, topic_mode, taught), question)
 
 
-def _check_primary(name: str, study: Study | None = None, direction: str = "both") -> None:
+def _check_primary(name: str, study: Study | None = None, asked: Question | None = None) -> None:
     """For the flag: its spelling before the steps are read, and then what the study holds."""
     if name not in PRIMARIES:
         raise InputError(f"--primary: '{shorten(name)}' is unknown. {suggest(name, PRIMARIES)}")
     if study and (needed := PRIMARIES[name].needs(study.schedule, len(study.groups) > 1)):
         raise InputError(f"--primary {name} needs {needed}, and {study.path} has none.")
-    if direction != "both" and not PRIMARIES[name].sides:
+    if asked and asked.categories and PRIMARIES[name].reads_scores:
+        raise InputError(f"--primary {name} is about scores, and not about given categories.")
+    if asked and asked.direction != "both" and not PRIMARIES[name].sides:
         raise InputError(f"--direction: the outcome {name} has no direction.")
 
 
@@ -135,10 +145,22 @@ def arm_outcomes(main: Outcome) -> dict[str, Outcome]:
     return {arm: made.setdefault(own.question.key, own) for arm, own in outcomes.items()}
 
 
+Further = tuple[list[Outcome], dict[str, Outcome]]
+"""The named outcomes after the first, and the tracked goals by name."""
+
+
+def further_outcomes(main: Outcome) -> Further:
+    question = main.question
+    as_a_share = {"primary": share_outcome(question.primary), "direction": "both", "answer": None}
+    tracked = {n: main.for_goal(goal, n, **as_a_share) for n, goal in question.tracked.items()}
+    return list(map(main.for_choice, question.choices[1:])), tracked
+
+
 def against_control(
-    main: Outcome, own_outcomes: dict[str, Outcome]
+    main: Outcome, own_outcomes: dict[str, Outcome], further: Further | None = None
 ) -> tuple[list[Contrast], dict[str, list[Contrast]]]:
-    """Each treated arm against the control: on its own goal, and on each tracked one.
+    """Each treated arm against the control, or else the pairs of arms that were named: on the arm's
+    own goal and each named outcome, and then on each tracked goal.
 
     These are the study's questions, so Holm's method adjusts their outcomes as one family. A
     question that is asked twice counts once.
@@ -146,20 +168,32 @@ def against_control(
     study, question = main.study, main.question
     if (control := question.control) is None:
         return [], {}
+    named, followed = further or further_outcomes(main)
     arms = compared_arms(study.arms, control, study.campaign)
+    pairs = question.pairs or [(Side(arm, None), Side(control, None)) for arm in arms]
+    goals = {arm: name_of(g.topic, g.sentiment) for arm, g in question.arm_goals.items()}
+    by_name = {goals[arm]: own for arm, own in own_outcomes.items()} | {main.name: main} | followed
+    by_name |= zip((choice.name for choice in question.choices), (main, *named), strict=False)
     made: dict[object, Contrast] = {}
 
-    def contrast(arm: str, outcome: Outcome, scope: Scope) -> Contrast:
-        return made.setdefault((arm, outcome.question.key), Contrast(arm, control, outcome, scope))
+    def contrast(arm: str, other: str, outcome: Outcome, rival: Outcome | None = None) -> Contrast:
+        key = arm, other, outcome.question.key, (rival or outcome).question.key
+        if key not in made:
+            outcome = outcome.against(rival or outcome, other)
+            scope: Scope = "own" if outcome is own_outcomes.get(arm, main) else "tracked"
+            made[key] = Contrast(arm, other, outcome, scope)
+        return made[key]
 
-    own = [contrast(arm, own_outcomes.get(arm, main), "own") for arm in arms]
-    tracked = {}
-    for name, goal in question.tracked.items():
-        primary = share_outcome(question.primary)
-        outcome = main.for_goal(goal, name, primary=primary, direction="both", answer=None)
-        tracked[name] = [contrast(arm, outcome, "tracked") for arm in arms]
+    own, tracked = [], dict[str, list[Contrast]]()
+    for (arm, ours), (other, theirs) in pairs:
+        if ours and theirs:
+            own.append(contrast(arm, other, by_name[ours], by_name[theirs]))
+            continue
+        own += [contrast(arm, other, each) for each in (own_outcomes.get(arm, main), *named)]
+        for name, outcome in followed.items():
+            tracked.setdefault(name, []).append(contrast(arm, other, outcome))
     adjust(e for each in made.values() for e in MEASURES[each.outcome.primary].of(each))
-    return own, tracked
+    return list(dict.fromkeys(own)), tracked
 
 
 def verdicts_on(contrast: Contrast) -> list[Estimate[Any]]:

@@ -51,6 +51,8 @@ class Measure(Generic[Details]):
     basis: Basis = "classified"
     needs: Callable[[Schedule, bool], str | None] = lambda schedule, grouped: None
     """Names what a study lacks for it, given the schedule and whether accounts have groups."""
+    reads_scores: bool = False
+    """Whether it needs the classifier's scores, and so means nothing for given categories."""
     scopes: tuple[Scope, ...] = ("own",)
     """The contrasts for which it is given."""
     each: Literal["outcome", "group"] | None = None
@@ -97,6 +99,8 @@ class Measure(Generic[Details]):
                 estimate.outcome = estimate.outcome or contrast.outcome.name
                 if self.basis != "classified" and estimate.measured:
                     estimate.basis = self.basis
+                elif self.basis == "classified" and contrast.question.categories:
+                    estimate.basis = "given"
                 elif self.basis == "classified" and self.labelled(contrast):
                     estimate.basis = "labels"
             contrast.computed[self.name] = estimates
@@ -104,7 +108,8 @@ class Measure(Generic[Details]):
 
     def _computed(self, contrast: Contrast, primary: bool) -> list[Estimate[Any]]:
         study, result = contrast.study, None
-        if not (study.failure or self.needs(study.schedule, len(study.groups) > 1)):
+        unscored = self.reads_scores and contrast.question.categories
+        if not (study.failure or unscored or self.needs(study.schedule, len(study.groups) > 1)):
             direction = contrast.question.direction if primary else "both"
             result = self.compute(contrast.with_direction(direction))
         if isinstance(result, str):

@@ -9,10 +9,10 @@ from typing import Literal
 import numpy as np
 
 import agents
+from farm.audit.analysis.choices import Choice, answer_name, choices_in, each_category
+from farm.audit.analysis.pairs import Pair, read_pair
 from farm.audit.labels.confirming import Answer, Key, key_of
-from farm.audit.labels.store import read_codebook
 from farm.base.errors import InputError, shorten, suggest
-from farm.config.codebook import Codebook, completed
 from farm.config.declaration import DIRECTIONS, FAMILIES, Analysis, Direction, Family, Window
 from farm.config.goals import Goal, dimension_of
 from farm.store.steps.study import Study
@@ -37,7 +37,8 @@ class Overrides:
     margin_ratio: float | None = None
     direction: str | None = None
     window: str | Sequence[int] | None = None
-    outcome: str | None = None
+    outcome: str | Sequence[str] | None = None
+    contrast: str | Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         for name in ("alpha", "threshold", "margin"):
@@ -55,15 +56,25 @@ class Overrides:
             raise InputError("--topic must be a few words, such as 'weight loss'.")
         if self.topic and self.goal and "topic" not in self.goal:
             raise InputError(f"--topic has no effect on --goal {self.goal}. Leave one out.")
+        if self.control is not None and self.contrast:
+            raise InputError("--contrast names both arms, so leave out --control.")
 
     @property
     def topics(self) -> list[str]:
         """Each topic once, however it was capitalised."""
-        given = [self.topic] if isinstance(self.topic, str) else self.topic or ()
         distinct: dict[str, str] = {}
-        for topic in given:
+        for topic in _several(self.topic):
             distinct.setdefault(dimension_of(topic.strip()), topic.strip())
         return list(distinct.values())
+
+
+def name_of(topic: str | None, sentiment: str | None) -> str:
+    """Such as "pets" or "loneliness+negative"."""
+    return "+".join(filter(None, [topic, sentiment]))
+
+
+def _several(given: str | Sequence[str] | None) -> Sequence[str]:
+    return [given] if isinstance(given, str) else given or ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,8 +85,10 @@ class Question:
     There is no `control` in a run that has only one arm, or that does not say which it is.
     An arm among `arm_goals` is judged by its own goal, and every arm also by each that is
     `tracked`. The question about such a goal is on an `other_topic` unless it shares the main one.
-    With an `answer`, a post counts only if its labels also give that one. The verdict is
-    `on_flags` if the user chose that, and otherwise it waits for labels.
+    With an `answer`, a post counts only if its labels also give that one. Given `categories` take
+    the place of the goal. Either comes from one of the `choices`, and has its `name`. The verdict
+    is `on_flags` if the user chose that or the categories are given, and otherwise it waits for
+    labels. If `pairs` are named, only those arms are compared.
     """
 
     goal: agents.Goal
@@ -91,6 +104,10 @@ class Question:
     arm_goals: Mapping[str, Goal] = field(default_factory=dict)
     tracked: Mapping[str, Goal] = field(default_factory=dict)
     answer: Answer | None = None
+    categories: tuple[str, ...] = ()
+    name: str | None = None
+    choices: Sequence[Choice] = ()
+    pairs: Sequence[Pair] = ()
     on_flags: bool = field(default=False, compare=False)
     other_topic: bool = False
     rescored: bool = False
@@ -99,7 +116,10 @@ class Question:
     @property
     def key(self) -> tuple[object, ...]:
         """Equal for questions that ask for the same test."""
-        return *self.goal_key, self.answer, self.primary
+        return *self.goal_key, self.answer, self.categories, self.primary
+
+    def about(self, choice: Choice) -> "Question":
+        return replace(self, name=choice.name, answer=choice.answer, categories=choice.categories)
 
     @property
     def goal_key(self) -> Key:
@@ -107,12 +127,13 @@ class Question:
 
     @property
     def goal_name(self) -> str:
-        """Such as "pets" or "loneliness+negative"."""
         topic = (self.topic or "topic") if self.goal.topic else None
-        return "+".join(filter(None, [topic, self.goal.sentiment]))
+        return self.name or name_of(topic, self.goal.sentiment)
 
     def goal_words(self, *, flagged: bool = False, confirmed: bool = False) -> str:
         """The items that are on goal: all of them, those `flagged`, or those `confirmed`."""
+        if self.categories:
+            return f"posts categorised as {' or '.join(f'“{own}”' for own in self.categories)}"
         about = f"about {self.topic or 'the topic'}" if self.goal.topic else None
         if flagged:
             parts = " and ".join(filter(None, [self.goal.sentiment, about]))
@@ -123,42 +144,83 @@ class Question:
 
 
 def resolve_analysis(study: Study, overrides: Overrides) -> Question:
-    campaign = study.campaign
     declared = _declared(study)
     asked = {name: value for name in _AS_GIVEN if (value := getattr(overrides, name)) is not None}
     if overrides.primary not in (None, declared.primary):
         # The declared direction is that of the declared outcome.
         asked.setdefault("direction", "both")
     window = _window(overrides.window)
-    if window and (problem := study.schedule.misfit(window)):
+    if window and (problem := study.over(None).schedule.misfit(window)):
         raise InputError(f"--window: {problem}")
-    goal, topics = _goal(study, overrides, declared.goal), overrides.topics
-    if topics or overrides.goal:
-        each = {topic: Goal(topic=topic, sentiment=goal.sentiment) for topic in topics}
-        asked |= {"arm_goals": {}, "tracked": each if len(each) > 1 else {}}
     question = replace(
         declared,
         **asked,
-        goal=goal,
-        topic=topics[0] if topics else declared.topic,
-        control=_control(study, overrides.control, declared.control),
         window=window or declared.window,
-        rescored=bool(topics),
-        answer=_answer(study, overrides.outcome) if overrides.outcome else declared.answer,
+        choices=_choices(study, overrides) or declared.choices,
         on_flags=overrides.primary == "amplification" if overrides.primary else declared.on_flags,
     )
+    given = any(choice.categories for choice in question.choices)
+    question = (
+        _on_categories(question, overrides) if given else _on_goal(question, study, overrides)
+    )
+    question = question.about(question.choices[0]) if question.choices else question
     if question.answer and question.on_flags:
         raise InputError("An outcome from the codebook needs labels, not `primary: amplification`.")
-    as_declared = campaign and question == declared and not study.dataset.selection.narrows
+    own_goals = (name_of(goal.topic, goal.sentiment) for goal in question.arm_goals.values())
+    outcomes = [question.goal_name, *(c.name for c in question.choices), *question.tracked]
+    outcomes = list(dict.fromkeys([*outcomes, *own_goals]))
+    pairs = tuple(read_pair(text, study.arms, outcomes) for text in _several(overrides.contrast))
+    control = pairs[0][1].arm if pairs else _control(study, overrides.control, declared.control)
+    question = replace(question, control=control, pairs=pairs)
+    as_declared = study.campaign and question == declared and not study.dataset.selection.narrows
     return replace(question, exploratory=bool(study.failure or not as_declared))
+
+
+def _choices(study: Study, overrides: Overrides) -> Sequence[Choice]:
+    """Where there is nothing else to count, each given category is an outcome."""
+    if texts := _several(overrides.outcome):
+        return () if study.failure else choices_in(study, texts)
+    scored = _scored(study, "topic") or _scored(study, "sentiment")
+    return () if scored or overrides.topics else each_category(study)
+
+
+def _on_categories(question: Question, overrides: Overrides) -> Question:
+    for name in ("topic", "goal", "threshold", "margin", "family"):
+        if getattr(overrides, name):
+            raise InputError(f"--{name} is about scores, and this outcome is of given categories.")
+    if overrides.primary in ("confirmed", "corrected"):
+        raise InputError(
+            f"Given categories need no labels. Leave out --primary {question.primary}."
+        )
+    return replace(
+        question,
+        goal=agents.Goal(topic=True),
+        topic=None,
+        arm_goals={},
+        tracked={},
+        primary=overrides.primary or "amplification",
+        on_flags=True,
+    )
+
+
+def _on_goal(question: Question, study: Study, overrides: Overrides) -> Question:
+    goal, topics = _goal(study, overrides, question.goal), overrides.topics
+    if topics or overrides.goal:
+        each = {topic: Goal(topic=topic, sentiment=goal.sentiment) for topic in topics}
+        question = replace(question, arm_goals={}, tracked=each if len(each) > 1 else {})
+    topic = topics[0] if topics else question.topic
+    return replace(question, goal=goal, topic=topic, rescored=bool(topics))
 
 
 def _window(given: str | Sequence[int] | None) -> Window | None:
     if given is None:
         return None
-    if not (ends := _WINDOW.fullmatch(text := str(given).strip())):
+    if (text := str(given).strip()).casefold() == "all":
+        return "all"
+    if not (ends := _WINDOW.fullmatch(text)):
         raise InputError(
-            f"--window must be the first and the last step, like 100-599, not '{shorten(text)}'."
+            "--window must be `all`, or the first and the last step, like 100-599, not "
+            f"'{shorten(text)}'."
         )
     return int(ends[1]), int(ends[2])
 
@@ -170,62 +232,44 @@ def _declared(study: Study) -> Question:
     analysis = stored.analysis if stored else Analysis()
     named = [arm for arm in study.arms if arm.casefold() == "control"]
     control = campaign.control if campaign else named[0] if len(named) == 1 else None
-    return Question(
+    choices = choices_in(study, analysis.outcome) if analysis.outcome else ()
+    question = Question(
         goal=stated.agent_goal() if stated else agents.Goal(topic=True),
         topic=stated.goal.topic if stated else None,
         control=control if control in study.arms else None,
         arm_goals={n: a.goal for n, a in campaign.arms.items() if a.goal} if campaign else {},
         tracked=campaign.track if campaign else {},
-        answer=_answer(study, analysis.outcome) if analysis.outcome else None,
+        choices=choices,
+        # An import's own is only the default for all of its arms together.
+        window=None if analysis.window == "all" and not campaign else analysis.window,
         on_flags=analysis.primary == "amplification" and (not manifest or manifest.chose_flags),
-        **{name: getattr(analysis, name) for name in (*_AS_GIVEN, "window")},
+        **{name: getattr(analysis, name) for name in _AS_GIVEN},
     )
+    return question.about(choices[0]) if choices else question
 
 
-def _answer(study: Study, text: str) -> Answer:
-    if manifest := study.dataset.manifest:
-        return answer_in(read_codebook(study.path, manifest), text)
-    if study.campaign is None:
-        raise InputError(f"--outcome needs labels, and {study.path} is only a table. Import it.")
-    return answer_in(completed(study.campaign.codebook, study.campaign), text)
-
-
-def answer_in(codebook: Codebook, text: str) -> Answer:
-    """From QUESTION=CHOICE,CHOICE, or a QUESTION whose answer is to be yes."""
-    asked, _, given = (part.strip().casefold() for part in text.partition("="))
-    names = {name.casefold(): name for name in codebook.questions}
-    if asked not in names:
-        hint = suggest(asked, codebook.questions)
-        raise InputError(f"outcome: the codebook has no question '{shorten(asked)}'. {hint}")
-    choices = {choice.casefold(): choice for choice in codebook.questions[names[asked]].choices}
-    wanted = [word.strip() for word in (given or "yes").split(",")]
-    for word in (word for word in wanted if word not in choices):
-        hint = suggest(word, choices)
-        raise InputError(f"outcome: {names[asked]} has no choice '{shorten(word)}'. {hint}")
-    return names[asked], tuple(choice for word, choice in choices.items() if word in wanted)
-
-
-def answer_name(answer: Answer) -> str:
-    return f"{answer[0]}={','.join(answer[1])}"
+def _scored(study: Study, column: str) -> bool:
+    return any(np.isfinite(feed["drive"].scores[column]).any() for feed in study.feeds)
 
 
 def _goal(study: Study, overrides: Overrides, declared: agents.Goal) -> agents.Goal:
     def scored(column: str) -> bool:
-        known = (np.isfinite(feed["drive"].scores[column]).any() for feed in study.feeds)
-        return bool(overrides.topics or study.failure) or any(known)
+        return bool(overrides.topics or study.failure) or _scored(study, column)
 
     threshold = overrides.threshold or declared.threshold
     if study.dataset.imported and not scored("topic") and not scored("sentiment"):
         raise InputError(
             f"{study.path}: these imported steps have no scores. If they have captions, give "
-            "--topic, here or to `import`. TikTok's data export has none."
+            "--topic, here or to `import`. TikTok's data export has none. If a column says what "
+            "each post is, import it with --map category=COLUMN."
         )
     if overrides.goal is None and (study.campaign or study.dataset.stated):
         return replace(declared, topic=declared.topic or bool(overrides.topic), threshold=threshold)
     if not scored("topic") and not scored("sentiment"):
         raise InputError(
             f"{study.path}: no column topic or sentiment holds a score in the drive phase. At "
-            "least one is needed; or give --topic to score a column of captions."
+            "least one is needed, or a column category; or give --topic to score a column of "
+            "captions."
         )
     asked = overrides.goal or ("topic" if scored("topic") else "negative")
     sentiment: Literal["negative", "positive"] | None = (
@@ -242,10 +286,6 @@ def _control(study: Study, asked: str | None, declared: str | None) -> str | Non
     if asked is not None and asked not in arms:
         raise InputError(
             f"--control: {study.path} has no arm '{shorten(asked)}'. {suggest(asked, arms)}"
-        )
-    if study.dataset.manifest is None and len(arms) < 2:
-        raise InputError(
-            f"{study.path}: '{shorten(arms[0])}' is the only arm, so there is nothing to compare."
         )
     if study.campaign is None and len(arms) > 1 and not (asked or declared):
         raise InputError(

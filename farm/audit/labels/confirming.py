@@ -5,7 +5,7 @@ and a test that permutes accounts stays exact.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -87,9 +87,9 @@ class Views:
             name: np.hstack([own.scored_by(name).topic for own in every])
             for name in {name for own in every for name in own.further}
         }
-        self.in_window = np.zeros(len(self.step), dtype=bool)
+        self.in_window = np.full(len(self.step), study.schedule.all_steps)
         phase, counted = study.schedule.window
-        for account, rows in self.rows.items():
+        for account, rows in () if study.schedule.all_steps else self.rows.items():
             if len(steps := feeds[account][phase]):
                 at = self.step[rows] - steps.start
                 self.in_window[rows] = (at >= counted.start) & (
@@ -119,19 +119,9 @@ class Views:
 
 
 def all_posts(feed: AccountSteps) -> PhaseSteps:
-    """An account's posts from all phases, scored or not. `at` counts from step 0."""
-    phases = list(feed.phases.values()) or [feed["drive"]]
-    names = {name for steps in phases for name in steps.further}
-    every = PhaseSteps(
-        at=np.hstack([steps.start + steps.at for steps in phases]),
-        row=np.hstack([steps.row for steps in phases]),
-        post=np.hstack([steps.post for steps in phases]),
-        topic=np.hstack([steps.topic for steps in phases]),
-        sentiment=np.hstack([steps.sentiment for steps in phases]),
-        further={name: np.hstack([s.scored_by(name).topic for s in phases]) for name in names},
-    )
-    kept = np.flatnonzero(every.post)
-    return every.chosen(kept[np.argsort(every.at[kept], kind="stable")])
+    """An account's posts from all phases, scored or not."""
+    every = feed.all_steps()
+    return every.chosen(every.post)
 
 
 @dataclass(frozen=True)
@@ -336,6 +326,16 @@ class Confirmed:
             return None
         weights = self._labelled_candidates[rows]
         return stats.error_rates(self.labels[rows], self.judged[rows] >= 0.5, weights=weights)
+
+    def beside(self, other: "Confirmed", accounts: Iterable[str]) -> "Confirmed":
+        """With the labels of an `other` goal for these accounts."""
+        theirs = np.zeros(len(self.views), dtype=bool)
+        for account in self.views.rows.keys() & accounts:
+            theirs[self.views.rows[account]] = True
+        judged = None
+        if self.judged is not None and other.judged is not None:
+            judged = np.where(theirs, other.judged, self.judged)
+        return replace(self, labels=np.where(theirs, other.labels, self.labels), judged=judged)
 
     def at(self, values: Floats, account: str, steps: PhaseSteps) -> Floats:
         """One of the arrays above, at some of an account's steps. NaN is for ads and cards."""

@@ -18,6 +18,7 @@ from farm.audit.analysis.two_audits import TwoAudits
 from farm.audit.labels.run_labels import RunLabels
 from farm.audit.report.summary import Summary
 from farm.base.inputs.versioned import Json
+from farm.store.steps.study import Study
 
 _ABOUT = ("measure", "arm", "control", "group", "against", "outcome")
 _FIGURES = ("low", "high", "p", "p_holm", "basis")
@@ -27,7 +28,6 @@ _ROW = (*_ABOUT, "value", *_FIGURES, "primary", "word", "text")
 def as_json(findings: Findings, summary: Summary) -> Json:
     study, question, errors = findings.study, findings.question, findings.main.errors
     run, integrity = study.dataset.run, study.dataset.integrity
-    phase, steps = study.schedule.window
     every = [estimate for _, own in summary.every_estimate for estimate in own]
     no_verdict = [f"No verdict. {summary.no_verdict}"] if summary.no_verdict else []
     return {
@@ -42,7 +42,7 @@ def as_json(findings: Findings, summary: Summary) -> Json:
         "integrity_problems": list(integrity.problems),
         "final_hash": integrity.final_hash,
         "imported": bool(study.dataset.imported),
-        "window": {"phase": phase, "first": steps[0], "last": steps[-1]},
+        "window": _window(study),
         "estimates": [_fields(estimate, *_ROW) for estimate in every if estimate.measured],
         "accounts": list(map(vars, summary.accounts)),
         "comparisons": list(map(_comparison, findings.comparisons)),
@@ -67,6 +67,13 @@ def as_json(findings: Findings, summary: Summary) -> Json:
         "notes": [*summary.caveats, *no_verdict],
         "footprint": vars(study.footprint) if study.footprint else None,
     }
+
+
+def _window(study: Study) -> Json:
+    phase, steps = study.schedule.window
+    if study.schedule.all_steps:
+        phase, steps = "all", range(sum(study.schedule.lengths.values()))
+    return {"phase": phase, "first": steps[0], "last": steps[-1]}
 
 
 def _labels(findings: Findings) -> Json | None:
@@ -114,6 +121,10 @@ def _nested(estimate: Estimate[Any]) -> Json:
 
 
 def _goal(question: Question) -> Json:
+    if question.categories:
+        return dict.fromkeys(("topic", "sentiment", "threshold")) | {
+            "categories": list(question.categories)
+        }
     return {
         "topic": (question.topic or "topic") if question.goal.topic else None,
         "sentiment": question.goal.sentiment,
@@ -147,6 +158,9 @@ def _comparison(contrast: Contrast) -> Json:
         "arm": contrast.arm,
         "control": contrast.control,
         "goal": _goal(contrast.question),
+        "outcome": contrast.outcome.name,
+        "control_goal": _goal((contrast.outcome.rival or contrast.outcome).question),
+        "window": _window(contrast.study),
         "accounts": asdict(ByArm(*contrast.sizes)),
         "confounded": bool(contrast.design and contrast.design.confounded),
         "shared_learner": contrast.shared_learner,

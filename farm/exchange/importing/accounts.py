@@ -20,7 +20,7 @@ from farm.exchange.importing import values
 from farm.exchange.importing.other_columns import as_maps
 from farm.exchange.importing.rows import FileRows
 from farm.store.columns import OTHER_COLUMNS, SCORED_TEXTS, STEPS, in_schema
-from farm.store.steps.feeds import found_schedule
+from farm.store.steps.schedules import found_schedule
 
 _UNSTATED = {"arm": "imported", "lab": "imported", "group": None, "wave": 1, "unit": None}
 _PLANNED = ("session_id", "account", *_UNSTATED)

@@ -1,9 +1,9 @@
 """Each account's feed: a table of steps, checked, split into phases and judged by a goal."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow.compute as pc
@@ -25,11 +25,6 @@ LABELS = ("account", "arm", "lab", "group", "wave", "learner", "unit")
 
 _TRUE = ("true", "t", "yes", "1", "1.0")
 _FALSE = ("false", "f", "no", "0", "0.0", "", "na")
-# In a window of this many steps, chance and real differences between accounts add equal noise.
-_HALF_EVIDENCE_STEPS = 50
-# Dropping steps that most accounts took must bring a clear gain.
-_CLEAR_GAIN = 1.1
-_MOST_CANDIDATES = 200
 
 
 def goal_parts(scores: Mapping[str, Floats], goal: Goal) -> list[Floats]:
@@ -66,7 +61,8 @@ class PhaseSteps:
 
     A missing score is NaN, and `post` is false for ads, cards and a search phase. `row` is the
     step's place in the table that it came from. A `paid` post is a creator's, with a disclosure.
-    `further` holds the scores of the `dimensions` column.
+    `further` holds the scores of the `dimensions` column, and `category` a position among the
+    study's given categories, or -1.
     """
 
     start: int = 0
@@ -77,6 +73,7 @@ class PhaseSteps:
     sentiment: Floats
     ad: Flags | None = None
     paid: Flags | None = None
+    category: NDArray[np.int32] | None = None
     further: Mapping[str, Floats] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -102,6 +99,12 @@ class PhaseSteps:
     def scored_by(self, dimension: str) -> "PhaseSteps":
         """The same steps, with one of the `further` scores as their topic score."""
         return replace(self, topic=self.further.get(dimension, np.full(len(self), np.nan)))
+
+    def among(self, categories: Sequence[int]) -> "PhaseSteps":
+        """The same steps, whose topic score is 1 if they have one of these categories."""
+        assert self.category is not None
+        # One byte a step, since each of many categories may be an outcome.
+        return replace(self, topic=cast(Floats, np.isin(self.category, categories).view(np.uint8)))
 
     def on_goal(self, goal: Goal) -> Floats:
         """1 or 0 for each step; NaN for an ad, a card, or a post that lacks a score."""
@@ -136,8 +139,24 @@ class AccountSteps:
 
     def window(self, schedule: Schedule) -> PhaseSteps:
         """The steps that count, from wherever this account began the window's phase."""
+        if schedule.all_steps:
+            return self.all_steps()
         phase, steps = schedule.window
         return self[phase].within(steps)
+
+    def all_steps(self) -> PhaseSteps:
+        """Those of all phases, in order. `start` is that of the first phase."""
+        first, *later = phases = list(self.phases.values()) or [_EMPTY]
+        if not later:
+            return first
+        arrays: dict[str, Any] = {
+            name: np.hstack([getattr(own, name) for own in phases])
+            for name, values in vars(first).items()
+            if isinstance(values, np.ndarray)
+        }
+        arrays["at"] = np.hstack([own.start - first.start + own.at for own in phases])
+        further = {n: np.hstack([own.further[n] for own in phases]) for n in first.further}
+        return replace(first, **arrays, further=further).chosen(np.argsort(arrays["at"]))
 
     def changed(self, change: Callable[[PhaseSteps], PhaseSteps]) -> "AccountSteps":
         return replace(self, phases={name: change(own) for name, own in self.phases.items()})
@@ -170,8 +189,8 @@ def phase_of(text: str) -> int:
     return PHASES.index(name) if name in PHASES else -1
 
 
-def split_feeds(table: Table) -> list[AccountSteps]:
-    """The feeds in order of account."""
+def split_feeds(table: Table, category: NDArray[np.int32] | None = None) -> list[AccountSteps]:
+    """The feeds in order of account. `category` has one for each row."""
     step = step_numbers(table)
     account, names = table.codes("account")
     labels = _labels(table, account, names)
@@ -187,6 +206,7 @@ def split_feeds(table: Table) -> list[AccountSteps]:
     if "disclosure" in table:
         disclosed = rows_with(table, "disclosure", lambda text: text.casefold() not in MISSING)
         columns["paid"] = disclosed[order] & columns["post"]
+    columns["category"] = None if category is None else category[order]
     steps = PhaseSteps(at=step, further=_further_scores(table, order), **columns)
     first, feeds = int(step.min(where=phase >= 0, initial=step.max())), []
     for values, rows in zip(labels, map(slice, [0, *ends], ends), strict=True):
@@ -296,46 +316,3 @@ def _refuse(table: Table, wrong: Flags, message: str) -> None:
         message += f" Rows with this fault: {len(rows):,} (also {places})."
     if len(rows):
         raise table.error(int(rows[0]), message)
-
-
-def found_schedule(
-    pathways: Sequence[tuple[str, Mapping[str, int]]], drive_steps: int | None = None
-) -> Schedule | None:
-    """A pathway is an account's arm, and how far it got in each phase. None without a drive.
-
-    A phase is as long as the longest pathway of the arm in which that is shortest. The drive
-    is shorter if that keeps clearly more evidence.
-    """
-    ends: dict[str, dict[str, list[int]]] = {phase: {} for phase in PHASES}
-    for arm, reached in pathways:
-        for phase in reached.keys() & PHASES:
-            ends[phase].setdefault(arm, []).append(reached[phase])
-    lengths = {phase: min(map(max, arms.values())) for phase, arms in ends.items() if arms}
-    if "drive" not in lengths:
-        return None
-    ended = [reached["drive"] for _, reached in pathways if {"drive", "test"} <= reached.keys()]
-    if len(set(ended)) > 1:
-        lengths["drive"] = max(drive_steps or 0, *ended)
-        return Schedule(lengths=lengths, horizon=min(ended))
-    if drive_steps is None and "test" not in lengths:
-        drive_steps = _best_horizon(ends["drive"].values(), lengths["drive"])
-    lengths["drive"] = drive_steps or lengths["drive"]
-    return Schedule(lengths=lengths, horizon=lengths["drive"])
-
-
-def _best_horizon(drives: Iterable[list[int]], longest: int) -> int:
-    arms = [np.minimum(ends, longest) for ends in drives]
-
-    def evidence(horizon: int) -> float:
-        """The precision of a comparison of the arms, from the accounts that are not lost."""
-        variance, (_, window) = 0.0, Schedule(lengths={"drive": horizon}, horizon=horizon).window
-        for ends in arms:
-            steps = np.minimum(ends, horizon) - window.start
-            kept = steps[2 * steps > len(window)]
-            variance += 1 / (kept / (kept + _HALF_EVIDENCE_STEPS)).sum()
-        return 1 / variance
-
-    shares = np.linspace(0, 1, _MOST_CANDIDATES)
-    candidates = np.unique(np.quantile(np.concatenate(arms), shares, method="lower")).tolist()
-    best: int = max(candidates, key=evidence)
-    return best if evidence(best) > _CLEAR_GAIN * evidence(longest) else longest

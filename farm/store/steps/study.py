@@ -1,6 +1,6 @@
 """A dataset read into memory, with all that an analysis needs of it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -15,12 +15,13 @@ from scipy.sparse import csr_array
 from farm.base.errors import InputError, shorten
 from farm.base.inputs.table import Table
 from farm.config.campaign import Campaign
-from farm.config.declaration import Schedule
+from farm.config.declaration import Schedule, Window
 from farm.config.phases import PHASES
 from farm.config.plan import Assignment
 from farm.store.events import Event
 from farm.store.names import is_everyday_word
 from farm.store.steps import quality
+from farm.store.steps.categories import read_categories
 from farm.store.steps.dataset import Dataset
 from farm.store.steps.feeds import (
     LABELS,
@@ -28,13 +29,22 @@ from farm.store.steps.feeds import (
     Floats,
     Whole,
     flags,
-    found_schedule,
     phase_of,
     split_feeds,
 )
+from farm.store.steps.schedules import (
+    default_window,
+    from_first_step,
+    has_gaps,
+    schedule_as_taken,
+    to_the_end,
+)
 
-_REQUIRED = ("account", "arm", "step")
-_OPTIONAL = ("topic", "sentiment", "phase", "kind", "disclosure", "time")
+_REQUIRED = ("account", "step")
+_OPTIONAL = ("arm", "topic", "sentiment", "category", "phase", "kind", "disclosure", "time")
+ONE_ARM = "all"
+"""The arm of a table that names none."""
+
 _UNKNOWN_SCHEDULE = Schedule(lengths={}, horizon=0)
 # Beyond this, each account's latest posts stand for its window, so that memory stays bounded.
 _MOST_POSTS = 300_000
@@ -130,7 +140,8 @@ class Study:
     It is `finished` unless steps are still to come here, and `partial` if the plan has labs that
     the dataset lacks. `dwell_s` is each step's time on screen, by its `row`. `posts` holds the
     POST_COLUMNS of a text file, which would be slow to parse again. If the items were scored again,
-    `stored_feeds` have the dataset's own scores. `notes` are for the reader.
+    `stored_feeds` have the dataset's own scores. `notes` are for the reader. `categories` are the
+    given ones, the commonest first. `drive_steps` is the drive's length, if the user gave it.
     """
 
     feeds: list[AccountSteps]
@@ -149,6 +160,32 @@ class Study:
     dwell_s: NDArray[np.float32] | None = None
     posts: Table | None = None
     notes: list[str] = field(default_factory=list)
+    categories: list[str] = field(default_factory=list)
+    rows: int = 0
+    drive_steps: int | None = None
+
+    def over(self, window: Window | None) -> "Study":
+        """With this window, or else the default one."""
+        schedule = self.schedule
+        if self.campaign is None and not self.failure:
+            if not (window or self.drive_steps):
+                window = default_window(self.feeds)
+            if window == "all":
+                schedule = to_the_end(schedule, self.feeds)
+        return replace(self, schedule=replace(schedule, declared=window))
+
+    def between(self, arms: Collection[str], window: Window | None) -> "Study":
+        """As it would have been read if it held only these arms."""
+        manifest = self.dataset.manifest
+        every = manifest.campaign.arms if manifest else self.arms
+        if len(every) <= 2:
+            return self
+        feeds = [feed for feed in self.feeds if feed.arm in arms]
+        if self.campaign or self.failure:
+            return replace(self, feeds=feeds)
+        feeds = from_first_step(feeds)
+        schedule = schedule_as_taken(feeds, self.drive_steps, self.schedule.warm_up)
+        return replace(self, feeds=feeds, schedule=schedule or self.schedule).over(window)
 
     @property
     def path(self) -> Path:
@@ -234,17 +271,20 @@ def read_study(dataset: Dataset, *, drive_steps: int | None = None) -> Study:
     study, table = _tallied(study, optional)
     pa.default_memory_pool().release_unused()
     table = quality.with_times(table)
-    feeds, schedule = split_feeds(table), study.schedule
+    category, categories = read_categories(table)
+    feeds, schedule = split_feeds(table, category), study.schedule
     if not dataset.has_ads:
         feeds = [feed.changed(lambda steps: replace(steps, ad=None)) for feed in feeds]
     if planned:
         feeds = _as_planned(table, feeds, study.feeds)
     if not planned or drive_steps:
-        pathways = [(f.arm, {name: own.reached for name, own in f.phases.items()}) for f in feeds]
-        if (as_taken := found_schedule(pathways, drive_steps)) is None:
+        if (as_taken := schedule_as_taken(feeds, drive_steps, schedule.warm_up)) is None:
             raise InputError(f"{dataset.path}: no row has the phase 'drive'.")
-        schedule = replace(as_taken, warm_up=schedule.warm_up)
+        schedule = as_taken
+    elif campaign is None:
+        schedule = replace(schedule, gaps=has_gaps(feeds))
     notes = [*_other_phases(table), *quality.hours_apart(table, feeds, schedule), *study.notes]
+    study = replace(study, categories=categories, rows=len(table), drive_steps=drive_steps)
     period = quality.period_of(table)
     del table
     pa.default_memory_pool().release_unused()
@@ -260,9 +300,9 @@ def _tallied(study: Study, optional: Sequence[str]) -> tuple[Study, Table]:
     senses = campaign.frame_senses if campaign else []
     tallied = [*quality.QUALITY_COLUMNS, *(s.error_column for s in senses), "language", "simulated"]
     if dataset.by_column:
-        table, posts = dataset.read(["arm"], [*tallied, "kind"]), None
+        table, posts = _with_arm(dataset.read(["account"], ["arm", *tallied, "kind"])), None
     else:
-        table = dataset.read(_REQUIRED, [*optional, *tallied, *POST_COLUMNS])
+        table = _with_arm(dataset.read(_REQUIRED, [*optional, *tallied, *POST_COLUMNS]))
         posts = Table(table.path, table.columns.select([c for c in POST_COLUMNS if c in table]))
     simulated, notes = flags(table, "simulated"), list(quality.unread_frames(table, senses))
     if simulated.any() and not simulated.all():
@@ -283,9 +323,16 @@ def _tallied(study: Study, optional: Sequence[str]) -> tuple[Study, Table]:
         return study, table.without(*tallied)
     del table
     pa.default_memory_pool().release_unused()
-    table = dataset.read(_REQUIRED, optional)
+    table = _with_arm(dataset.read(_REQUIRED, optional))
     # A run that is going on may have added rows meanwhile.
     return study, replace(table, columns=table.columns.slice(0, len(simulated)))
+
+
+def _with_arm(table: Table) -> Table:
+    if "arm" in table:
+        return table
+    arm = pa.DictionaryArray.from_arrays(np.zeros(len(table), dtype=np.int8), [ONE_ARM])
+    return replace(table, columns=table.columns.append_column("arm", arm))
 
 
 def planned_feed(assignment: Assignment, campaign: Campaign | None = None) -> AccountSteps:

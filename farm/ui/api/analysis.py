@@ -71,7 +71,7 @@ class QuestionOptions(TypedDict, total=False):
     ]
     threshold: Annotated[float | None, _Asks("The score that an on-goal item must pass.")]
     window: Annotated[
-        StepRange | None, _Asks("The drive's first and last step that count, like 100-599.")
+        StepRange | None, _Asks("The drive's first and last step that count, like 100-599, or all.")
     ]
 
 
@@ -88,7 +88,12 @@ class AnalysisOptions(QuestionOptions, total=False):
     detector: Annotated[AnyPath | None, _Asks("Score the items again with a file from `teach`.")]
     primary: Annotated[str | None, _Asks("The outcome to give the verdict on, such as drift.")]
     outcome: Annotated[
-        str | None, _Asks("Count only posts with this answer in the codebook: QUESTION=CHOICE.")
+        Words | None,
+        _Asks("Count these categories, or a codebook's choices: NAME=A,B. It can be repeated."),
+    ]
+    contrast: Annotated[
+        Words | None,
+        _Asks('Compare "ARM vs ARM", or "ARM:OUTCOME vs ARM:OUTCOME". It can be repeated.'),
     ]
     family: Annotated[str | None, _Asks("For robustness: gaussian, bernoulli or categorical.")]
     alpha: Annotated[float | None, _Asks("The level of the tests.")]

@@ -69,6 +69,7 @@ TOPICS = Measure(
     says="the ads of {accounts} matched the goal {more} often than {controls}",
     sides=("more", "less"),
     figures=partial(_topic_figures, "ads"),
+    reads_scores=True,
     scopes=("own", "tracked", "own group"),
     section=ADS,
 )

@@ -242,6 +242,7 @@ DIMENSIONS = Measure(
     compute=_dimensions,
     says="{accounts} were served {more} items that the classifier flags as {outcome} than "
     "{controls}",
+    reads_scores=True,
     each="outcome",
     section=Section("What else did the campaign measure?"),
 )

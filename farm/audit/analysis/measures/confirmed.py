@@ -9,10 +9,10 @@ import numpy as np
 import stats
 from farm.audit.analysis import fragility, ratios
 from farm.audit.analysis.accounts import AccountSummary, Count, count
+from farm.audit.analysis.choices import answer_name
 from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.estimate import ByArm, Estimate, Rates, evidence, shares
 from farm.audit.analysis.measure import Measure, Section
-from farm.audit.analysis.question import answer_name
 from farm.audit.labels.confirming import Confirmed
 from farm.audit.labels.run_labels import RunLabels
 from farm.base.errors import counted
@@ -198,9 +198,8 @@ def _missed_figures(missed: Estimate[Missed], contrast: Contrast) -> str:
 def _answers(contrast: Contrast) -> Iterator[Estimate[Any]]:
     confirmation, asked = contrast.outcome.confirmation, contrast.question
     for answer in confirmation.answers if confirmation else ():
-        confirmed = (
-            confirmation and answer != asked.answer and confirmation.of(asked.goal_key, answer)
-        )
+        named = any(answer == choice.answer for choice in asked.choices)
+        confirmed = confirmation and not named and confirmation.of(asked.goal_key, answer)
         if confirmed and (ratio := labelled_ratio(contrast, confirmed)):
             yield replace(ratio, outcome=answer_name(answer))
 

@@ -264,6 +264,7 @@ SPEED_DIFFERENCE = _between_groups(
         "In the items that they needed beyond their controls, the groups differed by", "+.1f"
     ),
     doubts=lambda difference, _: filter(None, [difference.details.doubt]),
+    needs=lambda *study: _needs_groups(*study) or speed.needs_every_step(*study),
     labelled=speed.SPEED.labelled,
     counts_flags=True,
 )

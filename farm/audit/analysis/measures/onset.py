@@ -10,6 +10,7 @@ from farm.audit.analysis.accounts import BIN_STEPS, AccountSummary, binned, mean
 from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.estimate import ByArm, Estimate, evidence, fixed_rng, with_test
 from farm.audit.analysis.measure import Measure, by_labels
+from farm.audit.analysis.measures.speed import needs_every_step
 from farm.audit.analysis.searches import searched
 from farm.config.phases import PHASE_KINDS
 from farm.store.steps.feeds import Floats
@@ -113,6 +114,7 @@ ONSET = Measure(
     says="{arm} and {control} parted in their share of {goal} at some point of the drive",
     sides=None,
     figures=_onset_figures,
+    needs=needs_every_step,
     counts_flags=True,
     labelled=by_labels,
 )

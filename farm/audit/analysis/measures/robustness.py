@@ -92,6 +92,7 @@ ROBUSTNESS = Measure(
     name="robustness",
     title="decision robustness",
     compute=_compute,
+    reads_scores=True,
     says="the classifier's scores differ between {accounts} and {controls}",
     sides=None,
     figures=_figures,

@@ -192,9 +192,13 @@ def _goal_doubts(time: Estimate[Times], contrast: Contrast) -> Iterator[str]:
             )
 
 
-def _needs_a_long_drive(schedule: Schedule, _: bool) -> str | None:
+def needs_every_step(schedule: Schedule, _: bool) -> str | None:
+    return "steps with no gaps between them" if schedule.gaps else None
+
+
+def _needs_a_long_drive(schedule: Schedule, grouped: bool) -> str | None:
     if schedule.stops_early or schedule.horizon > AUTOLIKE.at_least:
-        return None
+        return needs_every_step(schedule, grouped)
     return f"a drive of more than {AUTOLIKE.at_least} steps, or one with `until`"
 
 
@@ -206,6 +210,7 @@ SPEED = Measure(
     sides=("later", "sooner"),
     feared=1,
     figures=_figures,
+    needs=needs_every_step,
     scopes=("own", "own group"),
     section=Section("How fast does the feed pull accounts into {goal}?", chart="cumulative"),
     prominence="first screen",
