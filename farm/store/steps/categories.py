@@ -1,6 +1,5 @@
 """A column of given categories, in which letter case and spacing make no difference."""
 
-import re
 import unicodedata
 from collections import Counter
 
@@ -8,16 +7,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from farm.base.inputs.table import MISSING, Table
+from farm.base.inputs.table import MISSING, Table, plain_code
 
 # Among categories, "none" is an answer.
 _BLANK = MISSING - {"none"}
-_WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0$")
 
 
 def _tidy(text: str) -> str:
-    """Programs write the code 120 as 120.0 if their column also has blanks."""
-    return _WHOLE_NUMBER.sub(r"\1", " ".join(text.split()))
+    return plain_code(" ".join(text.split()))
 
 
 def folded(text: str) -> str:

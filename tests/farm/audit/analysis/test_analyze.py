@@ -261,7 +261,7 @@ def test_several_bad_rows_are_named(table):
     [
         ("", "the file is empty"),
         ("account,arm,step,topic\n", "the table has no rows"),
-        ("account,step,topic\na,0,1\n", "line 1: no column arm. Its columns are: account, step"),
+        ("arm,step,topic\na,0,1\n", "line 1: no column account. Its columns are: arm, step"),
         ("account,arm,step\na,control,0\nb,x,0\n", "no column topic or sentiment"),
         ("account,arm,step,topic\na,control,0,1\nb,x", "line 3: the file ends in the middle"),
     ],
@@ -315,7 +315,7 @@ def test_a_table_in_memory_gives_what_its_file_gives(table, form):
     ("rows", "message"),
     [
         (steps(), "Give a path, an Arrow table or a pandas frame, not a list"),
-        (pa.Table.from_pylist(steps()).drop_columns("arm"), "no column arm"),
+        (pa.Table.from_pylist(steps()).drop_columns("account"), "no column account"),
         (pa.Table.from_pylist(steps()).slice(0, 0), "the table has no rows"),
         (pa.Table.from_pylist(steps() * 2), "row 801: account 'driven0' has step 0 twice"),
         (pd.DataFrame(steps()).replace({"driven0": 0}), "column account mixes"),
