@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from farm.audit.analysis.accounts import unscored_share
+from farm.audit.analysis.choices import each_category
 from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.provenance import scorer_changes
+from farm.audit.analysis.rows_used import rows_used
 from farm.audit.analysis.words import bounds_words, by_arm, names
 from farm.audit.labels.results import rate_words
 from farm.base.errors import counted
@@ -110,6 +112,12 @@ def _treatment(findings: Findings) -> Iterator[str]:
 
 def _horizons(findings: Findings) -> Iterator[str]:
     study, schedule = findings.study, findings.study.schedule
+    if schedule.gaps and findings.verdicts:
+        yield "The steps have gaps, so no speed and no onset is given."
+    pairs = {(c.arm, c.control): c.study.schedule for c in findings.comparisons if c.verdicts}
+    for (arm, control), own in pairs.items():
+        if own.window_words != schedule.window_words:
+            yield f"{arm} and {control} have a window of their own: {own.window_words}."
     reached: dict[str, list[int]] = {}
     for account in findings.main.accounts:
         if len(account.feed["drive"]):
@@ -117,7 +125,19 @@ def _horizons(findings: Findings) -> Iterator[str]:
     ends = {arm: sorted({min(steps), max(steps)}) for arm, steps in sorted(reached.items())}
     spans = by_arm({arm: " to ".join(f"{end:,}" for end in ends[arm]) for arm in ends}, "")
     unequal = len({step for steps in reached.values() for step in steps}) > 1
-    if schedule.stops_early:
+    if schedule.all_steps and schedule.stops_early:
+        yield (
+            f"WARNING: a stopping rule ends each drive, after this many steps: {spans}. The items "
+            "that meet such a rule are picked for being on goal, so these shares are too high."
+        )
+    elif schedule.all_steps:
+        rows = [len(account.window) for account in findings.main.accounts if not account.lost]
+        if len(set(rows)) > 1:
+            yield (
+                f"Accounts have from {min(rows):,} to {max(rows):,} steps. Each counts the same, "
+                "however many it has."
+            )
+    elif schedule.stops_early:
         yield (
             f"Unequal horizons: a stopping rule ends each drive, after this many steps: "
             f"{spans}. The items that meet such a rule are picked for being on goal, "
@@ -130,18 +150,30 @@ def _horizons(findings: Findings) -> Iterator[str]:
             f"Unequal horizons: the drive lasted this many steps: {spans}. All "
             f"accounts are compared over the first {schedule.horizon:,}. Unless --steps gives the "
             "planned length, this is the horizon that keeps the most evidence. Stopping an account "
-            "for what it was shown biases every figure."
+            "for what it was shown biases every figure. `--window all` counts every step."
         )
     elif unequal and study.finished:
         yield f"Unequal horizons: the drive lasted this many steps: {spans}."
 
 
 def _missing(findings: Findings) -> Iterator[str]:
+    yield rows_used(findings).sentence
+    every, shown = len(findings.study.categories), each_category(findings.study)
+    if every > len(shown) and findings.question.choices == shown:
+        yield (
+            f"Only the {len(shown)} commonest of the {every:,} categories are shown. Name any "
+            "other with --outcome."
+        )
+    lacking = (
+        "any post that counts"
+        if findings.study.schedule.all_steps
+        else "half of the window or any scored item in it"
+    )
     for arm, lost in findings.lost.items():
         if lost:
             planned = len(lost) + len(findings.kept(arm))
             yield (
-                f"Lost in {arm}, for lacking half of the window or any scored item in it: "
+                f"Lost in {arm}, for lacking {lacking}: "
                 f"{len(lost):,} of {planned:,} ({names(lost)}). Loss that depends on the arm can "
                 "bias every figure."
             )
@@ -235,6 +267,8 @@ def _test(findings: Findings) -> Iterator[str]:
 def _language(findings: Findings) -> Iterator[str]:
     """Nothing is known of the model behind a bare table's own scores."""
     study, manifest = findings.study, findings.study.dataset.manifest
+    if findings.question.categories:
+        return
     if study.campaign or findings.question.rescored or study.dataset.scored_from:
         classifier = manifest.campaign.classifier if manifest else Classifier()
         # Only the shares matter, so millions of items are thinned to thousands.
@@ -246,6 +280,9 @@ def _language(findings: Findings) -> Iterator[str]:
 
 def _classifier(findings: Findings) -> Iterator[str]:
     errors = findings.main.errors
+    if findings.question.categories:
+        yield "The categories came with the data. feedaudit has not checked that they are right."
+        return
     if errors.unused and not findings.main.confirmed:
         yield errors.unused
     if errors.labels is None or errors.rates is None:

@@ -46,6 +46,11 @@ def unscored_share(account: AccountSummary, steps: Steps = _WINDOW) -> float:
     return float(np.isnan(own.on_goal(account.question.goal)[own.post]).mean())
 
 
+def uncategorised_share(account: AccountSummary, steps: Steps = _WINDOW) -> float:
+    own = steps(account)
+    return 0 if own.category is None else float((own.category[own.post] < 0).mean())
+
+
 def gap(contrast: Contrast, share: Value, level: float = _UNLIKE_P) -> Gap | None:
     """Shares that differ only by chance cannot mislead a test that permutes the accounts."""
     gathered = contrast.with_direction("both").gather(share)
@@ -83,6 +88,15 @@ def of_rates(
             yield (
                 f"Ads could explain it: the share of ads and cards was {unlike.words(contrast)}, "
                 "and the result depends on whether they are counted."
+            )
+    if contrast.question.categories:
+        blank = {a.feed.account: uncategorised_share(a, steps) for a in accounts}
+        of_the_rest = rates / np.maximum(1 - np.array(list(blank.values())), 1e-9)
+        unlike = gap(contrast, lambda account: blank.get(account.feed.account))
+        if unlike and not stands(estimate, contrast, of_the_rest, design):
+            yield (
+                f"Posts with no category could explain it: they were {unlike.words(contrast)}, and "
+                "the result depends on whether they are counted."
             )
     unscored = {a.feed.account: unscored_share(a, steps) for a in accounts}
     if contrast.outcome.by_labels:
@@ -195,6 +209,8 @@ def of_equivalence(contrast: Contrast) -> Iterator[str]:
             yield lost_words(planned - len(contrast.accounts), planned)
     if unlike := gap(contrast, unscored_share):
         yield f"Unscored posts could hide a difference: they were {unlike.words(contrast)}."
+    if contrast.question.categories and (unlike := gap(contrast, uncategorised_share)):
+        yield f"Posts with no category could hide a difference: they were {unlike.words(contrast)}."
     for which, unlike, _ in unconfirmed_gaps(contrast):
         yield f"{which} could hide a difference: they were {unlike.words(contrast)}."
     if idle := could_only_skip(contrast):

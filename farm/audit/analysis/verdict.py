@@ -212,6 +212,8 @@ def _limits(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) 
         yield f"This leaves out {lost:,} lost {accounts}{worst}."
     if contrast.study.dataset.imported:
         yield "feedaudit did not randomise these arms, so this alone shows no cause."
+    elif contrast.study.campaign is None:
+        yield "This shows a cause only if the arms were assigned at random."
     if (share := max(contrast.unscored_shares)) > 0.25:
         yield f"Up to {share:.0%} of an arm's posts had no score."
     if not estimate.refusal and fragility.could_only_skip(contrast):

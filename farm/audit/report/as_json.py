@@ -13,6 +13,7 @@ from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.measure import Measure
 from farm.audit.analysis.measures import MEASURES, ads
 from farm.audit.analysis.question import Question
+from farm.audit.analysis.rows_used import rows_used
 from farm.audit.analysis.searches import searches
 from farm.audit.analysis.two_audits import TwoAudits
 from farm.audit.labels.run_labels import RunLabels
@@ -43,6 +44,7 @@ def as_json(findings: Findings, summary: Summary) -> Json:
         "final_hash": integrity.final_hash,
         "imported": bool(study.dataset.imported),
         "window": _window(study),
+        "rows": None if study.failure else asdict(rows_used(findings)),
         "estimates": [_fields(estimate, *_ROW) for estimate in every if estimate.measured],
         "accounts": list(map(vars, summary.accounts)),
         "comparisons": list(map(_comparison, findings.comparisons)),

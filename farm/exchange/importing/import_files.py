@@ -36,6 +36,7 @@ from farm.store.manifest import Imported, Manifest, Model, Source
 from farm.store.outputs import new_folder
 from farm.store.parts import replace_steps
 from farm.store.seal import checksum, close_seal
+from farm.store.steps.schedules import default_window
 
 _FILES_SHOWN = 10
 
@@ -240,6 +241,7 @@ def _campaign(
     until = {"drive": {"at_least": schedule.horizon}} if schedule.stops_early else {}
     arms = Counter(pathway.labels["arm"] for pathway in pathways.values())
     scores = {name for p in pathways.values() for name in p.rows[0].file.cells} & {*values.SCORES}
+    window = default_window(len(arms), [pathway.steps for pathway in pathways.values()])
     unasked = Goal(sentiment="negative") if scores == {"sentiment"} else Goal(topic="the topic")
     try:
         return Campaign.model_validate(
@@ -256,6 +258,7 @@ def _campaign(
                 ],
                 "arms": {arm: {"policy": "control"} for arm in sorted(arms)},
                 "classifier": classifier,
+                "analysis": {"window": window},
             }
         )
     except ValidationError as error:

@@ -12,6 +12,7 @@ import ftfy
 
 from farm.base.inputs.table import MISSING, Table, plain_code
 from farm.config.items import DISCLOSURES, KINDS, Disclosure
+from farm.store.steps.categories import NO_CATEGORY
 
 Reader = Callable[[str], Any]
 
@@ -76,8 +77,7 @@ def joined(parts: Iterable[str], *, whole: bool) -> str:
 
 
 def _category(text: str) -> str | None:
-    # Where the categories are kinds of harm, "none" is one of them.
-    return None if text.casefold() in MISSING - {"none"} else name(plain_code(text))
+    return None if text.casefold() in NO_CATEGORY else name(plain_code(text))
 
 
 def _between(table: Table, most: float, problem: str, text: str) -> float | None:

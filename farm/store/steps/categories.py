@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from farm.base.inputs.table import MISSING, Table, plain_code
 
 # Among categories, "none" is an answer.
-_BLANK = MISSING - {"none"}
+NO_CATEGORY = MISSING - {"none"}
 
 
 def _tidy(text: str) -> str:
@@ -32,7 +32,7 @@ def read_categories(table: Table) -> tuple[NDArray[np.int32] | None, list[str]]:
     codes, texts = table.codes("category")
     keys, spellings = list(map(folded, texts)), dict[str, Counter[str]]()
     for key, text, rows in zip(keys, texts, np.bincount(codes).tolist(), strict=False):
-        if rows and key not in _BLANK:
+        if rows and key not in NO_CATEGORY:
             spellings.setdefault(key, Counter())[_tidy(text)] += rows
     order = sorted(spellings, key=lambda key: (-spellings[key].total(), key))
     places = {key: place for place, key in enumerate(order)}

@@ -7,7 +7,10 @@ import numpy as np
 
 from farm.config.declaration import Schedule, Window
 from farm.config.phases import PHASES
-from farm.store.steps.feeds import AccountSteps
+from farm.store.steps.feeds import AccountSteps, Whole
+
+Steps = Sequence[int] | Whole
+"""Those steps of one account that have a row, in order."""
 
 # In a window of this many steps, chance and real differences between accounts add equal noise.
 _HALF_EVIDENCE_STEPS = 50
@@ -29,20 +32,22 @@ def schedule_as_taken(
 
 
 def has_gaps(feeds: Sequence[AccountSteps]) -> bool:
-    return any(_missing([feed]) > _FEW_MISSING for feed in feeds)
+    return any(_missing(steps_by_phase([feed])) > _FEW_MISSING for feed in feeds)
 
 
-def default_window(feeds: Sequence[AccountSteps]) -> Window | None:
+def steps_by_phase(feeds: Iterable[AccountSteps]) -> list[Steps]:
+    return [own.at for feed in feeds for own in feed.phases.values()]
+
+
+def default_window(arms: int, steps: Sequence[Steps]) -> Window | None:
     """A warm-up is left out only to compare arms, and only if their feeds were logged whole."""
-    one_arm = len({feed.arm for feed in feeds}) == 1
-    return "all" if one_arm or _missing(feeds) > _MANY_MISSING else None
+    return "all" if arms == 1 or _missing(steps) > _MANY_MISSING else None
 
 
-def _missing(feeds: Sequence[AccountSteps]) -> float:
-    """The share of their steps that have no row, from each phase's first row to its last."""
-    phases = [own for feed in feeds for own in feed.phases.values()]
-    spanned = sum(own.reached - int(own.at[0]) for own in phases)
-    return 1 - sum(map(len, phases)) / spanned if spanned else 0
+def _missing(steps: Sequence[Steps]) -> float:
+    """The share of the steps that have no row."""
+    spanned = sum(int(own[-1]) + 1 - int(own[0]) for own in steps)
+    return 1 - sum(map(len, steps)) / spanned if spanned else 0
 
 
 def to_the_end(schedule: Schedule, feeds: Sequence[AccountSteps]) -> Schedule:

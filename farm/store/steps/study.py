@@ -37,6 +37,7 @@ from farm.store.steps.schedules import (
     from_first_step,
     has_gaps,
     schedule_as_taken,
+    steps_by_phase,
     to_the_end,
 )
 
@@ -169,7 +170,7 @@ class Study:
         schedule = self.schedule
         if self.campaign is None and not self.failure:
             if not (window or self.drive_steps):
-                window = default_window(self.feeds)
+                window = default_window(len(self.arms), steps_by_phase(self.feeds))
             if window == "all":
                 schedule = to_the_end(schedule, self.feeds)
         return replace(self, schedule=replace(schedule, declared=window))

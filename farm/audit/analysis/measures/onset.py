@@ -104,6 +104,7 @@ BALANCE = Measure(
     title="at the start",
     compute=_balance,
     figures=_balance_figures,
+    needs=needs_every_step,
     check=True,
     labelled=by_labels,
 )
