@@ -18,8 +18,10 @@ Flags = NDArray[np.bool_]
 _ENUMERATE_UP_TO = 20_000
 _DRAWS = 9_999
 _TIE = 1e-9
-# Assignments are made and judged this many cells at a time, whatever the number of accounts.
-_CELLS = 2**21
+# A variance that is understated by this factor turns a level of 5% into 6%.
+_UNEVEN = 1.1
+# Assignments are made and judged this many flags at a time, whatever the number of accounts.
+_FLAGS = 2**21
 # Likewise columns, so that a long pathway or many terms cost no more memory.
 _COLUMNS = 256
 
@@ -46,6 +48,7 @@ class Design:
 
     Permuting assumes that with no effect the arms are `alike` in every way. If they may then still
     differ in spread, as when each has its own outcome, a test of means must also pass `welch`.
+    So it must if the arm with fewer units has the larger ones.
     """
 
     def __init__(
@@ -139,13 +142,13 @@ class Design:
         """The difference of the `means`, with each arm's own variance, or its floor if greater.
 
         What `strata` explain of an arm's variance is left out, if each has two of its units.
-        Unless the arms are `alike`, the degrees of freedom are those of the smaller arm, which
-        holds the level however the variances differ (Mickey and Brown's bound).
+        A small arm can look steady by chance, so the degrees of freedom are at most twice its own.
+        Unless the arms are `alike` they are just its own, which holds the level for any variances.
         """
         means, errors = [], []
         for (arm, strata, units), floor in zip(self._by_arm, floors, strict=True):
             own, weights = values[arm], self.weights[arm]
-            mean = float(np.average(own, weights=weights))
+            mean = float(own @ weights / weights.sum())
             own = own - (np.bincount(strata, weights * own) / np.bincount(strata, weights))[strata]
             own *= math.sqrt(max(units - 1, 1) / max(units - 1 - strata.max(), 1))
             _, variance, n = weighted_mean(own, weights, self.units_of(arm))
@@ -153,7 +156,18 @@ class Design:
             if self.units is not None:
                 errors.append(unit_errors(own, weights, self.units[arm], len(self.units)))
         result = Welch.of(means, (1, -1), errors, least=sum(floors))
-        return result if self.alike else replace(result, freedom=min(n for *_, n in means) - 1)
+        most = (min(n for _, _, n in means) - 1) * (2 if self.alike else 1)
+        return replace(result, freedom=min(result.freedom, most))
+
+    @cached_property
+    def needs_welch(self) -> bool:
+        """Permuting units gives the variance of arms that split the accounts as they do the units.
+
+        That is too little if the accounts are split more evenly.
+        """
+        of_accounts, of_units = self.treated.mean(), self._arms.mean()
+        understated = of_accounts * (1 - of_accounts) > _UNEVEN * of_units * (1 - of_units)
+        return self.testable and bool(understated or not self.alike)
 
     @cached_property
     def _by_arm(self) -> list[tuple[Codes, Codes, int]]:
@@ -209,7 +223,8 @@ class Design:
         self, statistic: Callable[[Flags], Floats], values: ArrayLike, *, rng: np.random.Generator
     ) -> list[PermutationTest]:
         """Judge each of `values` against the one permutation distribution of `statistic`."""
-        null = np.concatenate([statistic(rows) for rows in self._assignments(rng)])
+        each = (rows.take(self._cells, axis=1) for rows in self._assignments(rng))
+        null = np.concatenate(list(map(statistic, each)))
         mirrored = self._exact and self._mirrored(statistic)
         return [self._result(null, value, mirrored) for value in np.asarray(values, dtype=float)]
 
@@ -222,16 +237,21 @@ class Design:
 
         That is the blocks' weighted sum of differences. The observed assignment comes first.
         """
-        centred = self.centred(columns)
-        assignments = itertools.chain([self.treated[None, :]], self._assignments(rng))
-        return np.ascontiguousarray(np.vstack([rows @ centred for rows in assignments]).T)
+        totals = self._by_cell(self.centred(columns))
+        assignments = itertools.chain([self._arms[None, :]], self._assignments(rng))
+        return np.ascontiguousarray(np.vstack([rows @ totals for rows in assignments]).T)
+
+    def _by_cell(self, columns: Floats) -> Floats:
+        totals = np.zeros((len(self._arms), columns.shape[1]))
+        np.add.at(totals, self._cells, columns)
+        return totals
 
     def judge(self, sums: Floats, values: Floats) -> PermutationTest:
         """The test of the accounts' `values`, given their row of `sums`."""
         both = self.direction == "both"
         extremes = np.abs(sums) if both else sums if self.direction == "up" else -sums
         test = self._result(extremes[1:], float(extremes[0]), both and self._symmetric)
-        if self.alike or not self.testable:
+        if not self.needs_welch:
             return test
         return replace(test, p=max(test.p, self.welch(values).p(self.direction)))
 
@@ -256,8 +276,9 @@ class Design:
         return math.isclose(*statistic(both), abs_tol=_TIE)
 
     def _assignments(self, rng: np.random.Generator) -> Iterator[Flags]:
-        rows = max(1, _CELLS // len(self.treated))
-        places = np.argsort(np.concatenate(self._pools))[self._cells]
+        """Rows that say which cells are treated."""
+        rows = max(1, _FLAGS // len(self.treated))
+        places = np.argsort(np.concatenate(self._pools))
         if self._exact:
             every = _enumerate(tuple(self._sizes))
             for start in range(0, len(every), rows):

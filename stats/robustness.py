@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtri
 
 from stats.design import Design, Flags, Floats, PermutationTest
+from stats.means import Welch, weighted_mean
 
 PaperVerdict = Literal["pass", "fail", "undefined"]
 
@@ -210,8 +211,9 @@ def _published(model: Gaussian | Categorical, first: Flags, alpha: float) -> Pap
 
 def _welch_reach(values: Floats, design: Design) -> float:
     """How far from zero the 90% Welch interval of the difference of means reaches."""
-    whole = Design(design.treated, units=design.units)
-    return max(map(abs, whole.welch(values).limits("both", 0.9)))
+    arms = design.treated, ~design.treated
+    means = [weighted_mean(values[arm], np.ones(arm.sum()), design.units_of(arm)) for arm in arms]
+    return max(map(abs, Welch.of(means, (1, -1)).limits("both", 0.9)))
 
 
 def _distance(shift: Floats, shares: Floats) -> Floats:

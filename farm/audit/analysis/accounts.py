@@ -109,6 +109,12 @@ class AccountSummary:
         return self._whole[phase]
 
 
+def count_units(accounts: Sequence[AccountSummary]) -> int:
+    """An account with no named unit is one by itself."""
+    named = [account.feed.unit for account in accounts if account.feed.unit]
+    return len(accounts) - len(named) + len(set(named))
+
+
 def unscored_share(accounts: Sequence[AccountSummary]) -> float:
     posts = sum(int(account.window.post.sum()) for account in accounts)
     return sum(account.unscored for account in accounts) / max(posts, 1)

@@ -254,13 +254,15 @@ def _sampled(findings: Findings) -> Iterator[str]:
 def _test(findings: Findings) -> Iterator[str]:
     if not any(verdict.p is not None for verdict in findings.verdicts):
         return
+    if any(contrast.alike for contrast in findings.comparisons):
+        yield (
+            "The null hypothesis is that the treatment changes nothing for any account. So a small "
+            "p can also mean that treated accounts vary more, around the same mean."
+        )
+    apart = "units" if any(c.permuted == "units" for c in findings.comparisons) else "accounts"
     yield (
-        "The null hypothesis is that the treatment changes nothing for any account. So a small p "
-        "can also mean that treated accounts vary more, around the same mean."
-    )
-    yield (
-        "Accounts are assumed not to affect each other. If the treatment spills over to controls, "
-        "as through a shared network address, the effect is larger than it looks."
+        f"{apart.title()} are assumed not to affect each other. If the treatment spills over to "
+        "controls, as through a shared network address, the effect is larger than it looks."
     )
 
 

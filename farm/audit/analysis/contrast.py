@@ -1,4 +1,4 @@
-"""One arm against another on one outcome, with the account as the unit."""
+"""One arm against another on one outcome, with the account, or its named unit, as the unit."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 import stats
-from farm.audit.analysis.accounts import AccountSummary, Count, unscored_share
+from farm.audit.analysis.accounts import AccountSummary, Count, count_units, unscored_share
 from farm.audit.analysis.choices import Choice
 from farm.audit.analysis.classifier_errors import ClassifierErrors, classifier_errors
 from farm.audit.analysis.estimate import (
@@ -191,6 +191,8 @@ class Contrast:
         if scope != "exposure":
             self.study = outcome.study.between((arm, control), self.question.window)
         self.direction: Direction = "both"
+        self.alike = outcome.rival is None
+        """Whether the arms would be alike in every way with no effect, and not only on average."""
         self.computed: dict[str, list[Estimate[Any]]] = {}
         """Each measure's estimates, from when they were first asked for."""
         self.estimates: list[Estimate[Any]] = []
@@ -241,6 +243,28 @@ class Contrast:
     @cached_property
     def design(self) -> stats.Design | None:
         return self.design_of(self.accounts)
+
+    @cached_property
+    def units(self) -> tuple[int, int]:
+        """How many independent units, such as phones, hold each arm's accounts."""
+        return count_units(self.kept(self.arm)), count_units(self.kept(self.control))
+
+    @property
+    def permuted(self) -> str:
+        """What its tests take to be independent."""
+        return "units" if self.design and self.design.units is not None else "accounts"
+
+    @property
+    def sizes_words(self) -> str:
+        """Such as "160 + 150 accounts, in 9 + 9 units"."""
+        accounts = "{} + {} accounts".format(*self.sizes)
+        if self.permuted == "accounts":
+            return accounts
+        if (total := count_units(self.accounts)) < sum(self.units):
+            return (
+                f"{accounts}, in {total} units, of which {sum(self.units) - total} hold both arms"
+            )
+        return "{}, in {} + {} units".format(accounts, *self.units)
 
     @property
     def uneven(self) -> bool:
@@ -355,7 +379,9 @@ class Contrast:
         return stats.Design(
             [account.feed.arm == self.arm for account in accounts],
             blocks=[(a.feed.lab, a.feed.group, a.feed.wave) for a in accounts],
+            units=[account.feed.unit for account in accounts],
             independent=not self.shared_learner,
+            alike=self.alike,
             direction=self.direction,
         )
 

@@ -49,6 +49,8 @@ class Estimate(Generic[Details]):
     is_ratio: bool = False
     low: float | None = None
     high: float | None = None
+    points: stats.Difference | None = None
+    """For a ratio of shares, their difference."""
     p: float | None = None
     smallest_p: float = 0.0
     direction: int = 0
@@ -122,7 +124,7 @@ def ratio_estimate(
     """`gap` has the sign of what was tested."""
     rates = Rates(result.treated_rate, result.control_rate, result.above_controls)
     estimate = estimated(rates, result.ratio, result, design)
-    return replace(estimate, is_ratio=True, direction=sign(gap))
+    return replace(estimate, is_ratio=True, direction=sign(gap), points=result.difference)
 
 
 def compared(
@@ -155,7 +157,7 @@ def adjust(family: Iterable[Estimate[Details]]) -> None:
 
 def evidence(estimate: Estimate[Any], form: str | None = None) -> str:
     """The interval, if there is a `form` for it, and the adjusted p. A check has no such p."""
-    parts = [] if form is None else [_interval_words(estimate, form)]
+    parts = [] if form is None else [_interval_words(estimate.low, estimate.high, form)]
     if (p := estimate.p_holm) is not None:
         alone = estimate.primary and p == estimate.p
         parts.append(f"{'' if alone else 'adjusted '}p = {_p_figure(p)}")
@@ -171,8 +173,7 @@ def _p_figure(value: float) -> str:
     return f"{value:.4f}" if value < 0.1 else f"{value:.2f}"
 
 
-def _interval_words(estimate: Estimate[Any], form: str) -> str:
-    low, high = estimate.low, estimate.high
+def _interval_words(low: float | None, high: float | None, form: str) -> str:
     if low is None and high is not None:
         return f"upper 95% limit {high:{form}}"
     if low and high is None:
@@ -188,11 +189,24 @@ def figure(estimate: Estimate[Any], form: str, unit: str = "") -> str:
     return f"{estimate.value:{form}}{unit}{evidence(estimate, form)}"
 
 
-def shares(estimate: Estimate[Any], what: str = "The share") -> str:
-    """A sentence with both `Rates` and their ratio."""
+def shares(estimate: Estimate[Any], what: str = "The share", *, points: bool = False) -> str:
+    """A sentence with both `Rates` and their ratio, and with their difference in `points`."""
     rates = estimate.details.treated_rate, estimate.details.control_rate
     form = ".2%" if any(0 < rate < 0.01 for rate in rates) else ".1%"
-    return f"{what} was {rates[0]:{form}} against {rates[1]:{form}}, {ratio_words(estimate)}."
+    both = f"{what} was {rates[0]:{form}} against {rates[1]:{form}}"
+    beside = f", and {points_words(estimate)}" if points else ""
+    return f"{both}, {ratio_words(estimate)}{beside}."
+
+
+def points_words(estimate: Estimate[Any]) -> str:
+    """With enough decimals that no limit reads as zero when it is not."""
+    assert estimate.points is not None
+    gap, low, high = estimate.points.estimate, estimate.points.low, estimate.points.high
+    low, high = (None if limit is None else 100 * limit for limit in (low, high))
+    least = min((abs(figure) for figure in (100 * gap, low, high) if figure), default=1)
+    form = "z.1f" if least >= 0.1 else "z.2f" if least >= 0.01 else "z.3f"
+    interval = _interval_words(low, high, form)
+    return f"a difference of {100 * gap:{form}} percentage points ({interval})"
 
 
 def ratio_words(estimate: Estimate[Any], much: str = "much") -> str:

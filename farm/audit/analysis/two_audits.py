@@ -232,6 +232,6 @@ def _facts(contrast: Contrast) -> dict[str, str]:
     known = provenance(study.dataset, study.period, ())
     return {name: " ".join(known[name]) for name in _FACTS} | {
         "Steps analysed": study.schedule.window_words,
-        "Accounts": " + ".join(map(str, contrast.sizes)),
+        "Accounts": contrast.sizes_words.replace(" accounts", ""),
         "Control's share": f"{effect.details.control_rate:.1%}",
     }

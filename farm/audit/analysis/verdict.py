@@ -82,9 +82,10 @@ def _refusal(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast)
         return (design and estimate.refusal) or "An arm has no account with enough scored steps."
     if design.confounded:
         return "No lab, group or wave holds both arms, so no test can separate them."
-    if min(contrast.sizes) == 1:
+    if min(contrast.units) == 1:
+        one = "account" if min(contrast.sizes) == 1 else "unit"
         return (
-            "With one account in an arm the figures only describe: chance alone often doubles "
+            f"With one {one} in an arm the figures only describe: chance alone often doubles "
             "a rate."
         )
     if contrast.shared_learner:
@@ -95,11 +96,13 @@ def _refusal(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast)
     if refusal := estimate.refusal or _untreated(estimate, contrast):
         return refusal
     if estimate.p is None:
-        return "Too few accounts have what this outcome needs, or their feeds do not vary."
+        return (
+            f"Too few {contrast.permuted} have what this outcome needs, or their feeds do not vary."
+        )
     if estimate.primary and (smallest := estimate.smallest_p_holm or 0) > alpha:
         return (
-            f"With so few accounts, p cannot fall below {smallest:.3g}, so nothing could show "
-            f"at {alpha:g}."
+            f"With so few {contrast.permuted}, p cannot fall below {smallest:.3g}, so nothing "
+            f"could show at {alpha:g}."
         )
     return _mostly_missing(estimate, contrast) if measure.verdicts else None
 
@@ -198,6 +201,8 @@ def _limits(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) 
         yield "Only {:,} + {:,} accounts have this outcome.".format(*estimate.accounts or ())
     if not estimate.primary:
         return
+    if estimate.p is not None and contrast.permuted == "units":
+        yield f"There were {contrast.sizes_words}. Tests and intervals count the units."
     if estimate.word == "inconclusive":
         yield "That is not evidence that there is no difference."
     if estimate.p is not None and question.direction != "both":

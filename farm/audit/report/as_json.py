@@ -164,6 +164,7 @@ def _comparison(contrast: Contrast) -> Json:
         "control_goal": _goal((contrast.outcome.rival or contrast.outcome).question),
         "window": _window(contrast.study),
         "accounts": asdict(ByArm(*contrast.sizes)),
+        "units": asdict(ByArm(*contrast.units)),
         "confounded": bool(contrast.design and contrast.design.confounded),
         "shared_learner": contrast.shared_learner,
         "verdicts": list(map(_verdict, contrast.verdicts)),

@@ -176,10 +176,9 @@ def _sections(findings: Findings, told: set[str]) -> list[Answers]:
 def _by_comparison(findings: Findings, told: set[str]) -> Iterator[tuple[str, list[Estimate[Any]]]]:
     for contrast in findings.every_comparison:
         on = "" if contrast.outcome is findings.main else f", on {contrast.question.goal_words()}"
-        sizes = " + ".join(map(str, contrast.sizes))
         tracked = f", tracked as {contrast.outcome.name}" if contrast.scope == "tracked" else ""
         estimates = (estimate for estimate in contrast.estimates if estimate.measure in told)
         yield (
-            f"{contrast.arm} against {contrast.control}{on}{tracked} ({sizes} accounts)",
+            f"{contrast.arm} against {contrast.control}{on}{tracked} ({contrast.sizes_words})",
             sorted(estimates, key=lambda estimate: not estimate.primary),
         )

@@ -9,6 +9,7 @@ _MODULES = (
     "confirmed",
     "judged",
     "amplification",
+    "difference",
     "groups",
     "speed",
     "leaving",

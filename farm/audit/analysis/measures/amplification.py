@@ -161,7 +161,7 @@ def _figures(ratio: Estimate[Rates], contrast: Contrast) -> str:
     """With what labels say, so that the two never read as separate answers."""
     if ratio.check:
         return shares(ratio, "By the classifier's flags alone, the share")
-    sentences = [shares(ratio), *ratios.by_group(AMPLIFICATION, contrast)]
+    sentences = [shares(ratio, points=True), *ratios.by_group(AMPLIFICATION, contrast)]
     if labelled := labelled_ratios(contrast):
         sentences += [
             shares(own, "In confirmed posts, the share")
@@ -177,7 +177,7 @@ def _figures(ratio: Estimate[Rates], contrast: Contrast) -> str:
 def _corrected_figures(ratio: Estimate[Rates], contrast: Contrast) -> str:
     whose = "a model's " if (labels := contrast.errors.labels) and labels.model_labelled else ""
     whose = f"people's and {whose}" if labels and labels.mixed else whose
-    corrected = shares(ratio, f"Corrected by {whose}labels, the share")
+    corrected = shares(ratio, f"Corrected by {whose}labels, the share", points=ratio.primary)
     return " ".join([corrected, *ratios.by_group(CORRECTED, contrast)])
 
 

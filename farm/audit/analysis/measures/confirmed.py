@@ -209,7 +209,7 @@ CONFIRMED: Measure[Rates] = Measure(
     title="the share of posts that labels confirm",
     compute=_confirmed,
     says=ratios.SAYS,
-    figures=lambda ratio, c: " ".join([shares(ratio), *ratios.by_group(CONFIRMED, c)]),
+    figures=lambda ratio, c: " ".join([shares(ratio, points=True), *ratios.by_group(CONFIRMED, c)]),
     basis="labels",
     scopes=ratios.SCOPES,
     gives_way=lambda contrast: contrast.question.on_flags,

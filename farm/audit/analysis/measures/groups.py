@@ -85,6 +85,7 @@ def _cells(
         "treated": [feed.arm == contrast.arm for feed, _ in kept],
         "in_group": [feed.group == group for feed, _ in kept],
         "labs": [(feed.lab, feed.wave) for feed, _ in kept],
+        "units": [feed.unit for feed, _ in kept],
         "independent": not contrast.shared_learner,
     }
 

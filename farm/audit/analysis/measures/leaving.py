@@ -210,7 +210,8 @@ def _way_out(contrast: Contrast) -> Estimate[Any] | None:
 
 def _way_out_figures(ratio: Estimate[Any], _: Contrast) -> str:
     ways = ratio.details.exit_by
-    return shares(ratio, f"With {WAYS_OUT[ways.arm]} against {WAYS_OUT[ways.control]}, the share")
+    what = f"With {WAYS_OUT[ways.arm]} against {WAYS_OUT[ways.control]}, the share"
+    return shares(ratio, what, points=True)
 
 
 def _needs_exit(schedule: Schedule, _: bool) -> str | None:

@@ -71,7 +71,7 @@ def _figures(audit: Estimate[Audit], contrast: Contrast) -> str:
     policy = campaign.arms[contrast.control].policy if campaign else ""
     untested = audit.word == "inconclusive" and not (question.margin or question.margin_ratio)
     return (
-        f"The test permutes accounts{evidence(audit)}. "
+        f"The test permutes {contrast.permuted}{evidence(audit)}. "
         f"The baseline is {_BASELINES.get(policy, f'“{contrast.control}”')}. "
         + ("No margin was declared, so equivalence was not tested. " if untested else "")
         + f"Algorithm 1 of Cen, Madry and Shah {_PAPER[audit.details.paper_verdict]}, but it "

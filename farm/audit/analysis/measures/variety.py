@@ -78,7 +78,7 @@ def _overlap(contrast: Contrast) -> Estimate[Rates] | None:
     posts = _equally_many(contrast, contrast.study.served.posts)
     drawn = set(fixed_rng().permutation(sorted(posts))[:_MOST_IN_OVERLAP].tolist())
     seen = contrast.gather(lambda a: posts[a.feed.account] if a.feed.account in drawn else None)
-    if seen is None or np.bincount(seen[1].treated).min() < 2:
+    if seen is None or min(seen[1].unit_counts) < 2:
         return None
     lists, design = np.array(seen[0]), seen[1]
     owners = np.repeat(np.arange(len(lists)), lists.shape[1])

@@ -10,7 +10,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup, escape
 
-from farm.audit.analysis.accounts import unscored_share
+from farm.audit.analysis.accounts import count_units, unscored_share
 from farm.audit.analysis.declaration import SIDES
 from farm.audit.analysis.examples import examples
 from farm.audit.analysis.findings import Findings
@@ -29,6 +29,7 @@ from farm.audit.report.page.drawing import legible
 from farm.audit.report.page.figures import Figures
 from farm.audit.report.summary import SIMULATED, Summary
 from farm.base import files
+from farm.base.errors import counted
 from farm.base.inputs import limits
 from farm.base.inputs.text import read_bytes
 from farm.base.terminal import duration
@@ -291,13 +292,20 @@ def _phase(phase: Phase, campaign: Campaign) -> str:
 
 def _analysis(findings: Findings) -> Iterator[str]:
     study, question = findings.study, findings.question
-    lost = sum(map(len, findings.lost.values()))
+    lost, accounts = sum(map(len, findings.lost.values())), findings.main.accounts
+    shared = (units := count_units(accounts)) < len(accounts)
+    each = "Each account was" if shared else "The account was the unit of analysis,"
     yield (
         f"The goal was {question.goal_words()}, at a score threshold of "
-        f"{question.goal.threshold:g}. The account was the unit of analysis, summarised over "
+        f"{question.goal.threshold:g}. {each} summarised over "
         f"{study.schedule.window_words} without ads and cards; {lost or 'none'} of "
-        f"{len(findings.main.accounts):,} {'was' if lost < 2 else 'were'} lost."
+        f"{len(accounts):,} {'was' if lost < 2 else 'were'} lost."
     )
+    if shared:
+        yield (
+            f"The accounts came from {counted(units, 'independent unit')}. Figures are means "
+            "over accounts, but their tests and intervals count the units."
+        )
     if not any(e.p is not None for c in findings.comparisons for e in c.estimates):
         yield "The design allows no test, so the figures only describe."
     else:
@@ -309,10 +317,16 @@ def _analysis(findings: Findings) -> Iterator[str]:
                 f"{question.control}, at alpha {question.alpha:g}, {SIDES[question.direction]}."
             )
         yield (
-            f"P-values come from permuting accounts within {blocks}{but}. They test that the "
-            "treatment changed nothing. Holm's method adjusts the primary comparisons, with those "
-            "on tracked topics, as one family, and the exploratory ones as another."
+            f"P-values come from permuting {'units' if shared else 'accounts'} within "
+            f"{blocks}{but}. They test that the treatment changed nothing. Holm's method adjusts "
+            "the primary comparisons, with those on tracked topics, as one family, and the "
+            "exploratory ones as another."
         )
+        if any(c.design and c.design.needs_welch for c in findings.comparisons):
+            yield (
+                "Where arms have their own outcomes, or the arm with fewer units has the larger "
+                "ones, p is the larger of that and the p of Welch's t-test."
+            )
     if question.exploratory or (run := study.dataset.run) is None:
         yield "This analysis was not declared in advance, and is exploratory."
     else:
