@@ -19,6 +19,7 @@ from collections import defaultdict
 from dataclasses import replace
 from types import SimpleNamespace
 
+import calibration_units
 import numpy as np
 import pyarrow.csv
 import scipy.special
@@ -41,6 +42,7 @@ COVERS = "Coverage of 95% intervals (at least 93%)"
 KEPT = "Findings that the checks withhold (level: 3% of studies)"
 POWER = "True effects that are found"
 ITEMS = "False findings with items as the unit"
+BASELINES = "False findings by simpler tests of accounts"
 LEVELS = {WRONG: ALPHA, WRONG_WAY: ALPHA / 2, NEVER: 0, KEPT: MOST_POWER_LOST}
 
 SCENARIOS = []
@@ -439,6 +441,33 @@ def unequal_spread(rng):
     yield LIMITS, "equal means, but treated accounts spread: a finding", found
 
 
+def with_known_truth(studies):
+    for name, p, found, truth, null in studies:
+        if truth == null:
+            yield WRONG, f"{name}: p under 0.05", p <= ALPHA
+        else:
+            yield POWER, f"{name}: p under 0.05", p <= ALPHA
+            yield COVERS, name, covers(found, truth)
+        yield NEVER, f"{name}: the interval contradicts p", covers(found, null) != (p > ALPHA)
+
+
+@scenario
+def differences(rng):
+    return with_known_truth(calibration_units.differences(rng))
+
+
+@scenario
+def units(rng):
+    return with_known_truth(calibration_units.units(rng))
+
+
+@scenario
+def own_outcomes(rng):
+    yield from with_known_truth(calibration_units.own_outcomes(rng))
+    for name, p in calibration_units.baselines(rng):
+        yield BASELINES, name, p <= ALPHA
+
+
 @scenario
 def several_goals(rng):
     """Two treated arms, of which one has its own goal, and two tracked topics."""
@@ -536,7 +565,7 @@ if __name__ == "__main__":
     parser.add_argument("--only", default="", help="scenarios whose function's name matches this")
     parser.add_argument("--real", help="a table of real accounts that steered nothing")
     given = parser.parse_args()
-    tables = {t: defaultdict(list) for t in (*LEVELS, LIMITS, COVERS, POWER, ITEMS)}
+    tables = {t: defaultdict(list) for t in (*LEVELS, LIMITS, COVERS, POWER, ITEMS, BASELINES)}
     for draw in SCENARIOS + ([real_splits(given.real)] if given.real else []):
         started = time.process_time()
         for seed in range(given.studies if re.search(given.only, draw.__name__) else 0):
