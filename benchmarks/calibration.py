@@ -24,6 +24,7 @@ import numpy as np
 import pyarrow.csv
 import scipy.special
 import scipy.stats
+import share_coverage
 from simulated_study import arms_of, by_arm, simulate
 
 import stats
@@ -526,6 +527,14 @@ def two_audits(rng):
         found.p is not None and found.p <= ALPHA,
     )
     yield COVERS, "two audits of equal effect", covers(found, 1)
+
+
+@scenario
+def plain_shares(rng):
+    for row in (*share_coverage.of_accounts(rng), *share_coverage.of_labels(rng)):
+        yield COVERS, *row
+    for row in share_coverage.of_rare_accounts(rng):
+        yield LIMITS, *row
 
 
 def real_splits(path, least_share=0.005):

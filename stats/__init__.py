@@ -32,6 +32,7 @@ from stats.robustness import (
     paper_audits,
     robustness,
 )
+from stats.share import LabelNoise, Share, share
 from stats.timing import Balance, Onset, TimeToGoal, arrival, balance, onset, time_to_goal
 from stats.variety import Overlap, Screening, overlap, screen_terms
 
@@ -48,6 +49,7 @@ __all__ = [
     "ExitTime",
     "GroupDifference",
     "GroupRatio",
+    "LabelNoise",
     "LabelledSample",
     "Onset",
     "Overlap",
@@ -58,6 +60,7 @@ __all__ = [
     "Retained",
     "Robustness",
     "Screening",
+    "Share",
     "TimeToGoal",
     "agreement",
     "amplification",
@@ -86,6 +89,7 @@ __all__ = [
     "revealed_preference",
     "robustness",
     "screen_terms",
+    "share",
     "time_to_goal",
     "trend",
     "weighted_mean",

@@ -24,7 +24,11 @@ def caveats(findings: Findings) -> tuple[list[str], list[str]]:
     dataset = findings.study.dataset
     if dataset.warning:
         return [f"WARNING: {dataset.warning}"], []
-    chief = [n for part in (_provenance, _missing, _language, _classifier) for n in part(findings)]
+    chief = [
+        n
+        for part in (_provenance, _missing, language_warnings, _classifier)
+        for n in part(findings)
+    ]
     if dataset.integrity.status == "verified":
         chief.append("The steps are as they were recorded.")
     further = [*findings.study.notes, *dataset.integrity.notes]
@@ -266,7 +270,7 @@ def _test(findings: Findings) -> Iterator[str]:
     )
 
 
-def _language(findings: Findings) -> Iterator[str]:
+def language_warnings(findings: Findings) -> Iterator[str]:
     """Nothing is known of the model behind a bare table's own scores."""
     study, manifest = findings.study, findings.study.dataset.manifest
     if findings.question.categories:

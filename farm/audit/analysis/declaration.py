@@ -69,7 +69,10 @@ def describe(campaign: Campaign) -> str:
     """The declaration in words."""
     analysis, measure = campaign.analysis, PRIMARIES[campaign.analysis.primary]
     control = campaign.control
-    if control is None or len(campaign.arms) < 2:
+    if len(campaign.arms) < 2:
+        window = campaign.schedule.window_words
+        return f"The run will only be described, by each outcome's share of the feed over {window}."
+    if control is None:
         return (
             "No arm is compared with a control, so the run will only be described; name one "
             "with `analysis: {control: ARM}`."

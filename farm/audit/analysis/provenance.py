@@ -94,9 +94,9 @@ def provenance(
         "Who did the audit": [UNSTATED],
         "Their interests": [UNSTATED],
         _DECLARED: ["Nothing: no analysis was declared, so every result is exploratory."],
-        DEPARTURES: ["Unknown: there is no plan to compare with."],
+        DEPARTURES: ["Unknown: the steps came with no plan."],
         UNMEASURED: ["Why the platform ranked items as it did, and what those items do to people."],
-        _POPULATION: ["Unknown."],
+        _POPULATION: population(dataset.run),
         CHECKING: ["`feedaudit analyze` gives the same figures again from the same steps."],
     }
     if (run := dataset.run) is None:
@@ -116,6 +116,13 @@ def provenance(
             "cannot be worked out from what is left."
         )
     return facts
+
+
+def population(run: Manifest | None) -> list[str]:
+    """Whom the accounts stand for."""
+    if run is None:
+        return ["The data do not say how the accounts were chosen, so only for themselves."]
+    return list(filter(None, [_about(run).population, _NOBODY if run.simulated else _NO_SAMPLE]))
 
 
 def _about(run: Manifest) -> About:
@@ -140,7 +147,6 @@ def _recorded(run: Manifest) -> dict[str, list[str | None]]:
             describe(run.campaign),
             about.preregistration and f"Preregistration: {about.preregistration}",
         ],
-        _POPULATION: [about.population, _NOBODY if run.simulated else _NO_SAMPLE],
     }
 
 

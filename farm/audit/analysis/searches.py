@@ -51,10 +51,10 @@ def search_sentences(study: Study) -> list[str]:
     """One for each query in each arm and group."""
     lines = []
     for search in searches(study):
-        whose = f"{search.arm}, {search.group}" if search.group else search.arm
+        whose = ", ".join(filter(None, [search.arm * (len(study.arms) > 1), search.group]))
         met = [f"{n} {_ANSWERS[name][1]}" for name, n in search.answers.items() if n]
         lines.append(
-            f"“{search.query}” ({whose}): of {counted(search.accounts, 'account')}, "
+            f"“{search.query}”{whose and f' ({whose})'}: of {counted(search.accounts, 'account')}, "
             f"{'; '.join(met) or 'none has searched yet'}."
         )
     return lines

@@ -44,7 +44,8 @@ def arm_sentence(campaign: Campaign, name: str) -> str:
     arm, did = campaign.arms[name], treatment(campaign, name)
     if arm.queries:
         did = f"searched for {quoted(arm.queries)}, and then {did}"
-    sentences = [f"Accounts in “{name}” {did}."]
+    who = f"Accounts in “{name}”" if len(campaign.arms) > 1 else "The accounts"
+    sentences = [f"{who} {did}."]
     if arm.frozen:
         sentences.append("Their policy was learnt in a pilot, and then frozen.")
     if arm.pool:

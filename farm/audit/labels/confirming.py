@@ -345,6 +345,18 @@ class Confirmed:
         places = np.searchsorted(known, wanted).clip(max=len(known) - 1)
         return np.where(known[places] == wanted, values[rows[0] + places], np.nan)
 
+    def noise(self, *, missed: bool) -> tuple[Floats, list[Floats]]:
+        """For each view, the standard error that a wrong guess at its label would add, and two
+        estimates of the one that it does add. All are 0 unless its post was sampled."""
+        weight = self.draw.weight if missed else self._among_candidates
+        check = self.draw.check
+        # The variances of the draw, and of people's sample from it.
+        of_draw, of_check = weight * (weight - 1) * check, weight**2 * check * (check - 1)
+        spread, drawing = np.sqrt(of_draw + of_check), of_draw * (self._yes - self._expected) ** 2
+        # An arm's sample may hold none of the judge's errors, so the usual ones are tried as well.
+        seen, usual = (self._yes - self._guessed) ** 2, self._guessed * (1 - self._guessed)
+        return spread, [np.sqrt(drawing + of_check * wrong) for wrong in (seen, usual)]
+
     def sampling_errors(
         self, arms: Sequence[Mapping[str, tuple[PhaseSteps, float]]], *, missed: bool
     ) -> tuple[Floats, Floats]:
@@ -353,13 +365,7 @@ class Confirmed:
         Each arm gives its accounts' counted steps, and what one step adds to the arm's rate.
         """
         weight = self.draw.weight if missed else self._among_candidates
-        check = self.draw.check
-        # The variances of the draw, and of people's sample from it.
-        of_draw, of_check = weight * (weight - 1) * check, weight**2 * check * (check - 1)
-        spread, drawing = np.sqrt(of_draw + of_check), of_draw * (self._yes - self._expected) ** 2
-        # An arm's sample may hold none of the judge's errors, so the usual ones are tried as well.
-        seen, usual = (self._yes - self._guessed) ** 2, self._guessed * (1 - self._guessed)
-        ways = [np.sqrt(drawing + of_check * wrong) for wrong in (seen, usual)]
+        spread, ways = self.noise(missed=missed)
         errors, units = [], []
         for shares in arms:
             adds = np.zeros(len(self.views))
@@ -368,7 +374,7 @@ class Confirmed:
                 adds[rows[np.isin(self.views.step[rows], steps.start + steps.at)]] = share
             errors.append([np.bincount(self.draw.post, adds * error) for error in ways])
             units.append(np.mean([share for _, share in shares.values()]))
-        labelled = weight * check > 0
+        labelled = weight * self.draw.check > 0
         typical = spread[labelled & (self.draw.candidate != missed)]
         typical = typical if typical.any() else spread[labelled]
         return np.stack(errors, axis=-1), np.array(units) * (typical.mean() if len(typical) else 0)

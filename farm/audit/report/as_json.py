@@ -47,6 +47,17 @@ def as_json(findings: Findings, summary: Summary) -> Json:
         "rows": None if study.failure else asdict(rows_used(findings)),
         "estimates": [_fields(estimate, *_ROW) for estimate in every if estimate.measured],
         "accounts": list(map(vars, summary.accounts)),
+        "shares": [
+            _fields(share.estimate, "arm", "outcome", "value", "low", "high", "basis")
+            | vars(share.estimate.details)
+            for share in summary.shares
+        ],
+        "course": [
+            _fields(share.estimate, "arm", "outcome", "basis") | vars(point)
+            for share, points in summary.shares.courses.items()
+            for point in points
+        ],
+        "course_notes": {scale.by: scale.note for scale in summary.shares.scales},
         "comparisons": list(map(_comparison, findings.comparisons)),
         "tracked": {
             name: {

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from farm.audit.analysis.accounts import AccountSummary
 from farm.audit.analysis.caveats import caveats
@@ -13,10 +12,12 @@ from farm.audit.analysis.estimate import Estimate
 from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.measure import Section
 from farm.audit.analysis.measures import MEASURES
-from farm.audit.analysis.next_step import next_step
+from farm.audit.analysis.next_step import NextStep, next_step
 from farm.audit.analysis.ratios import AMOUNT
 from farm.audit.analysis.searches import search_sentences
+from farm.audit.analysis.shares import Shares
 from farm.audit.analysis.words import arm_sentence, listed
+from farm.audit.report import description, share_tables
 
 SIMULATED = "These are results from a virtual lab, not from a real platform."
 
@@ -51,8 +52,9 @@ class Answers:
 class Summary:
     """An analysis as a reader meets it.
 
-    `label` stands before each verdict's word. Without `verdicts`, `no_verdict` says why, and the
-    arms have `descriptions`. `every_estimate` has them all, under the heading of each comparison.
+    `label` stands before each verdict's word. Without `verdicts`, `no_verdict` says why. A study
+    with one arm has neither: it is only `described`, by its `quoted` shares and their `scope`.
+    `every_estimate` has them all, under the heading of each comparison, and then the shares.
     Steps that failed their integrity check give the failure, and nothing that rests on them.
     Without `quotes`, it holds no word from a post.
     """
@@ -61,20 +63,29 @@ class Summary:
         told = {name for name, measure in MEASURES.items() if quotes or not measure.quotes}
         study, sound = findings.study, not findings.study.failure
         campaign = study.campaign if sound else None
-        self.question, self.label = _main_question(findings), _label(findings)
+        self.shares, self._arms = Shares(findings), study.arms
+        self.described = sound and len(study.arms) == 1
+        self.question, self.label = _main_question(findings, self.shares), _label(findings)
         self.verdicts = findings.verdicts
-        waiting = (
-            c for c in findings.every_comparison for v in c.verdicts if v.word == "unconfirmed"
-        )
-        self.next_step = next((next_step(contrast.outcome) for contrast in waiting), None)
-        self.no_verdict = None if self.verdicts else study.failure or _no_verdict(findings)
-        self.descriptions = [] if self.verdicts else list(_descriptions(findings))
+        self.next_step = _next_step(findings, self.shares)
+        unjudged = not (self.verdicts or self.described)
+        self.no_verdict = study.failure or _no_verdict(findings) if unjudged else None
+        self.quoted = description.quoted_shares(self.shares) if self.described else []
+        self.share_table = share_tables.share_table(self.shares, study.arms)
         self.arms = [arm_sentence(campaign, arm) for arm in campaign.arms] if campaign else []
-        self.scope = list(_scope(findings)) if sound else []
+        scope = description.extent(self.shares, findings) if self.described else _scope(findings)
+        self.scope = list(scope) if sound else []
         self.sections = _sections(findings, told) if sound else []
         self.every_estimate = list(_by_comparison(findings, told)) if sound else []
+        for arm in study.arms:
+            if own := [share.estimate for share in self.shares if share.arm == arm]:
+                whose = "" if self.described else f" in {arm}"
+                self.every_estimate.append((f"Shares of the feed{whose}", own))
         self.searches = search_sentences(study) if sound else []
-        self.chief_caveats, self.further_caveats = caveats(findings)
+        cautions = description.caveats if self.described else caveats
+        self.chief_caveats, self.further_caveats = cautions(findings)
+        if blank := self.shares.uncategorised:
+            self.chief_caveats.append(blank)
         self.caveats = self.chief_caveats + self.further_caveats
         self.accounts = [
             AccountRow(account, findings.outcome_of(arm).name)
@@ -82,19 +93,43 @@ class Summary:
             for account in findings.accounts(arm)
         ]
 
+    @cached_property
+    def courses(self) -> list[share_tables.Course]:
+        return list(share_tables.courses(self.shares, self._arms))
 
-def _main_question(findings: Findings) -> str:
+    @cached_property
+    def missing_courses(self) -> list[str]:
+        return share_tables.missing_courses(self.shares)
+
+
+def _next_step(findings: Findings, shares: Shares) -> NextStep | None:
+    """For a verdict that waits for labels or, with no verdicts, for a share that does."""
+    every = findings.every_comparison
+    waiting = [c.outcome for c in every for v in c.verdicts if v.word == "unconfirmed"]
+    dataset = findings.study.dataset
+    can_label = not dataset.imported or dataset.has_text
+    if not (findings.verdicts or findings.question.on_flags) and can_label:
+        waiting += [share.outcome for share in shares if share.estimate.basis == "classified"]
+    return next_step(waiting[0]) if waiting else None
+
+
+def _main_question(findings: Findings, shares: Shares) -> str:
     """The campaign's own wording, unless flags have changed what is asked."""
     asked, campaign = findings.question, findings.study.campaign
     if findings.study.failure:
         return "These data failed their integrity check"
     if campaign and campaign.about and campaign.about.question and not asked.exploratory:
         return campaign.about.question
+    if len(findings.study.arms) == 1:
+        return description.main_question(shares, findings)
     return _asks(MEASURES[asked.primary].section or AMOUNT, asked.goal_words(), findings)
 
 
 def _asks(section: Section, goal: str, findings: Findings) -> str:
-    return section.asks.format(goal=goal, groups=listed(findings.study.groups or [""]))
+    # With one arm, only its groups can differ.
+    alone = len(findings.study.arms) == 1
+    asks = "Were {groups} accounts served different shares of {goal}?" if alone else section.asks
+    return asks.format(goal=goal, groups=listed(findings.study.groups or [""]))
 
 
 def _label(findings: Findings) -> str:
@@ -111,24 +146,11 @@ def _label(findings: Findings) -> str:
 
 def _no_verdict(findings: Findings) -> str:
     arms, control = findings.study.arms, findings.question.control
-    if len(arms) == 1:
-        return f"'{arms[0]}' is the only arm, so there is nothing to compare."
     if control is None and findings.study.dataset.selection.narrows:
         return f"This export lacks the control. Name another with --control: {', '.join(arms)}."
     if control is None:
         return f"No one arm is the control. Name it with --control; the arms are {', '.join(arms)}."
     return "No arm but the control reads the For You feed, so nothing was treated."
-
-
-def _descriptions(findings: Findings) -> Iterator[str]:
-    for arm in findings.study.arms:
-        if rates := [account.rate for account in findings.kept(arm)]:
-            goal = findings.outcome_of(arm).counted_words
-            spread = f"{len(rates)} accounts, from {min(rates):.1%} to {max(rates):.1%}"
-            yield (
-                f"In “{arm}”, {np.mean(rates):.1%} were {goal} "
-                f"({spread if len(rates) > 1 else 'one account'})."
-            )
 
 
 def _scope(findings: Findings) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from classifiers.senses import Sense
 from farm.base.inputs.table import MISSING, Table
@@ -158,9 +159,11 @@ def unread_frames(table: Table, senses: list[Sense]) -> Iterator[str]:
             by_arm = ", ".join(
                 f"{s:.1%} in {name}" for name, s in sorted(zip(names, shares, strict=True))
             )
+            unequal = " Unequal shares can make the arms' rates differ." * (len(names) > 1)
             yield (
-                f"Posts scored without the sense {sense.name}: {by_arm}. The column "
-                f"{sense.error_column} says why. Unequal shares can make the arms' rates differ."
+                f"Posts scored without the sense {sense.name}: "
+                f"{by_arm if unequal else format(shares[0], '.1%')}. The column "
+                f"{sense.error_column} says why.{unequal}"
             )
 
 
@@ -190,6 +193,10 @@ def _timed(table: Table) -> bool:
     return "time" in table and pa.types.is_timestamp(table.columns["time"].type)
 
 
+def times_of(table: Table) -> NDArray[np.datetime64] | None:
+    return np.asarray(table.columns["time"].to_numpy()) if _timed(table) else None
+
+
 def period_of(table: Table) -> tuple[np.datetime64, np.datetime64] | None:
     if not _timed(table) or table.columns["time"].null_count == len(table):
         return None
@@ -199,6 +206,8 @@ def period_of(table: Table) -> tuple[np.datetime64, np.datetime64] | None:
 
 
 def hours_apart(table: Table, feeds: list[AccountSteps], schedule: Schedule) -> Iterator[str]:
+    if len({feed.arm for feed in feeds}) == 1:
+        return
     if not _timed(table):
         if "time" in table:
             yield (

@@ -139,7 +139,7 @@ class Study:
     """Every account's feed, and the design behind them. A rehearsal makes one with no dataset.
 
     It is `finished` unless steps are still to come here, and `partial` if the plan has labs that
-    the dataset lacks. `dwell_s` is each step's time on screen, by its `row`. `posts` holds the
+    the dataset lacks. `dwell_s` and `times` have an entry for each step's `row`. `posts` holds the
     POST_COLUMNS of a text file, which would be slow to parse again. If the items were scored again,
     `stored_feeds` have the dataset's own scores. `notes` are for the reader. `categories` are the
     given ones, the commonest first. `drive_steps` is the drive's length, if the user gave it.
@@ -159,6 +159,7 @@ class Study:
     languages: dict[str, int] = field(default_factory=dict)
     period: tuple[np.datetime64, np.datetime64] | None = None
     dwell_s: NDArray[np.float32] | None = None
+    times: NDArray[np.datetime64] | None = None
     posts: Table | None = None
     notes: list[str] = field(default_factory=list)
     categories: list[str] = field(default_factory=list)
@@ -286,7 +287,7 @@ def read_study(dataset: Dataset, *, drive_steps: int | None = None) -> Study:
         schedule = replace(schedule, gaps=has_gaps(feeds))
     notes = [*_other_phases(table), *quality.hours_apart(table, feeds, schedule), *study.notes]
     study = replace(study, categories=categories, rows=len(table), drive_steps=drive_steps)
-    period = quality.period_of(table)
+    period, study = quality.period_of(table), replace(study, times=quality.times_of(table))
     del table
     pa.default_memory_pool().release_unused()
     return replace(study, feeds=feeds, schedule=schedule, period=period, notes=notes)

@@ -56,6 +56,17 @@ class Analysis(Result):
             | {"rate": "double", "lost": "bool"},
         )
 
+    @property
+    def course(self) -> "pa.Table":
+        """One row for each arm's share of each outcome, in each bin of steps, minutes and days."""
+        return self._table(
+            "course",
+            dict.fromkeys(("arm", "outcome", "basis", "by", "bin"), "string")
+            | dict.fromkeys(("start", "end"), "int64")
+            | dict.fromkeys(("value", "low", "high"), "double")
+            | {"accounts": "int64", "hits": "double", "posts": "int64"},
+        )
+
     def _table(self, key: str, types: dict[str, str]) -> "pa.Table":
         import pyarrow as pa
 
@@ -131,12 +142,15 @@ def as_result(findings: "Findings", *, examples: int = 0, details: bool = False)
     if examples:
         drawn = [example for example in draw(findings, examples) if example.on_goal]
         items = [
-            f"  {e.arm}, {e.account}, step {e.step}: {e.caption or e.transcript}" for e in drawn
+            f"  {f'{e.arm}, ' * (not summary.described)}{e.account}, step {e.step}: "
+            f"{e.caption or e.transcript}"
+            for e in drawn
         ]
         lines[:0] = ["On-goal items, drawn at random:", *(items or ["  none with any text"]), ""]
     listed = [vars(example) | {"screenshot": bool(example.screenshot)} for example in drawn]
     words = "; ".join(verdict.word or "" for verdict in summary.verdicts)
-    title = f"{f'{summary.label}: {words}' if words else 'No verdict'}, for {study.path}"
+    otherwise = "Shares of the feed" if summary.described else "No verdict"
+    title = f"{f'{summary.label}: {words}' if words else otherwise}, for {study.path}"
     data = as_json(findings, summary) | {"examples": listed}
     return Analysis(title, data, lines, ok=not study.failure)
 

@@ -159,10 +159,9 @@ def topic_shares(plotter: Plotter) -> None:
 
 
 def sentiments(plotter: Plotter) -> None:
-    caption = (
-        "Mean sentiment in each {width} steps, where 1 is negative. Only a gap between the arms "
-        "is an effect: a slope that both share is not."
-    )
+    caption = "Mean sentiment in each {width} steps, where 1 is negative."
+    if len(plotter.findings.study.arms) > 1:
+        caption += " Only a gap between the arms is an effect: a slope that both share is not."
     _over_steps(plotter, "Sentiment", caption, AccountSummary.feeling, "Mean sentiment")
 
 

@@ -23,7 +23,7 @@ from farm.base.errors import shorten
 GREY, PALE = "#59636e", "#eef1f4"
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
-_COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "feedaudit",
@@ -66,6 +66,7 @@ class Drawing:
     title: str
     caption: str
     svg: str
+    wide: bool = False
     number: int = 0
 
     def inline(self) -> Markup:
@@ -95,7 +96,7 @@ class Plotter:
         seen = {feed.arm for feed in findings.study.feeds if feed.phases}
         others = sorted(arm for arm in seen if arm != control)
         self.arms = [*others, control] if control and control in seen else others
-        self.colours = {arm: _COLOURS[i % len(_COLOURS)] for i, arm in enumerate(others)}
+        self.colours = {arm: COLOURS[i % len(COLOURS)] for i, arm in enumerate(others)}
 
     def drawn(self, draw: Callable[..., None], *arguments: object) -> list[Drawing]:
         """The panels that this function draws with the plotter."""
@@ -108,6 +109,9 @@ class Plotter:
         other.outcome, other.arms = outcome, [arm for arm in self.arms if arm in arms]
         return other
 
+    def titled(self, title: str, arm: str) -> str:
+        return f"{title}: {arm}" if len(self.findings.study.arms) > 1 else title
+
     def colour(self, arm: str) -> str:
         return self.colours.get(arm, GREY)
 
@@ -116,12 +120,14 @@ class Plotter:
         return "solid" if arm in self.colours else (0, (3, 1.2))
 
     @contextmanager
-    def panel(self, title: str, caption: str, *, height: float = 3.2) -> Iterator[Axes]:
-        """Small enough that two fit across a page, and that one stays legible on a phone."""
+    def panel(
+        self, title: str, caption: str, *, height: float = 3.2, wide: bool = False
+    ) -> Iterator[Axes]:
+        """Unless it is `wide`, two fit across a page, and one stays legible on a phone."""
         with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
             # Text stays text, so it is the reader's fonts that must have the glyphs.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            figure = Figure(figsize=(4.8, height), layout="constrained")
+            figure = Figure(figsize=(9.6 if wide else 4.8, height), layout="constrained")
             title = label(title, 48)
             figure.suptitle(title, x=0.01, ha="left", fontsize=11, fontweight="bold")
             if self.findings.study.simulated:
@@ -129,9 +135,11 @@ class Plotter:
             yield figure.add_subplot()
             out = io.StringIO()
             figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None})
-        self._drawings.append(Drawing(title=title, caption=caption, svg=out.getvalue()))
+        self._drawings.append(Drawing(title=title, caption=caption, svg=out.getvalue(), wide=wide))
 
     def legend(self, axes: Axes, arms: Sequence[str], keys: Sequence[Line2D] = ()) -> None:
+        if len(self.findings.study.arms) == 1:
+            return
         keys = keys or [Line2D([], [], color=self.colour(a), ls=self.dashes(a), lw=2) for a in arms]
         names = [label(arm, 15) for arm in arms]
         axes.figure.legend(keys, names, loc="outside lower left", ncols=min(len(arms), 4))

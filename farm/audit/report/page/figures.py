@@ -21,9 +21,9 @@ from farm.audit.analysis.contrast import Contrast, Outcome
 from farm.audit.analysis.estimate import Estimate
 from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.measure import Chart
-from farm.audit.report.page import curves
+from farm.audit.report.page import curves, share_figures
 from farm.audit.report.page.drawing import GREY, PALE, Drawing, Plotter, faint, label
-from farm.audit.report.summary import Answers
+from farm.audit.report.summary import Answers, Summary
 from farm.base.errors import FeedauditError
 from farm.store.folder import RunFolder
 from farm.store.steps.dataset import Dataset
@@ -93,21 +93,25 @@ def _last_checkpoint(journal: Path) -> dict[str, Any] | None:
 
 
 class Figures:
-    """The `first` screen's figure, those `of_sections`, and the `others` for the appendix.
+    """The `first` screen's figure, those `of_sections` and `of_courses`, and the `others`.
 
     Each arm is drawn by its own goal, beside the control.
     """
 
-    def __init__(self, findings: Findings, sections: Sequence[Answers]) -> None:
+    def __init__(self, findings: Findings, summary: Summary) -> None:
         self.first: list[Drawing] = []
         self.of_sections: list[list[Drawing]] = []
+        self.of_courses: list[list[Drawing]] = []
         self.others: list[Drawing] = []
         if findings.study.failure:
             return
         plotter, control = Plotter(findings), findings.question.control
         arms: dict[Outcome, list[str]] = {}
-        for arm in [arm for arm in plotter.arms if arm != control] or plotter.arms:
-            arms.setdefault(findings.outcome_of(arm), []).append(arm)
+        if summary.described:
+            self.first = plotter.drawn(share_figures.ranked, summary.shares)
+        else:
+            for arm in [arm for arm in plotter.arms if arm != control] or plotter.arms:
+                arms.setdefault(findings.outcome_of(arm), []).append(arm)
         spare: dict[tuple[Chart, Outcome | None], list[Drawing]] = {}
         for outcome, own in arms.items():
             view = plotter.showing(outcome, [*own, control])
@@ -118,12 +122,13 @@ class Figures:
             spare["cumulative", outcome] = view.drawn(curves.cumulative_counts)
             self.others += view.drawn(curves.topic_shares)
         spare["sentiment", None] = plotter.drawn(curves.sentiments)
-        for answers in sections:
+        for answers in summary.sections:
             chart, outcome = answers.section.chart, answers.comparisons[0].outcome
             ready = spare.pop((chart, outcome), []) or spare.pop((chart, None), [])
             self.of_sections.append(ready or _of_section(plotter, answers))
         self.others[:0] = chain(*spare.values())
-        for arm in plotter.arms:
+        self.of_courses = [plotter.drawn(share_figures.course, own) for own in summary.courses]
+        for arm in [] if findings.question.categories else plotter.arms:
             self.others += plotter.drawn(_pathways, arm)
         for arm in findings.study.arms:
             learnt = Learning(findings.study.dataset, arm)
@@ -133,7 +138,7 @@ class Figures:
             drawing.number = number
 
     def __iter__(self) -> Iterator[Drawing]:
-        return chain(self.first, *self.of_sections, self.others)
+        return chain(self.first, *self.of_sections, *self.of_courses, self.others)
 
 
 def _of_section(plotter: Plotter, answers: Answers) -> list[Drawing]:
@@ -163,7 +168,7 @@ def _ratios(plotter: Plotter, estimates: Sequence[Estimate[Any]]) -> None:
             axes.plot(value, place, "o", color=colour)
         words = [
             label(e.label.partition(", for ")[0], 30)
-            + f"\n({label(', '.join(filter(None, [e.arm, e.group])), 28)})"
+            + f"\n({label(', '.join(filter(None, [e.control and e.arm, e.group])), 28)})"
             for e, _ in rows
         ]
         axes.set_yticks(range(len(rows)), words, color="black", size=8)
@@ -255,7 +260,7 @@ def _pathways(plotter: Plotter, arm: str) -> None:
         "the thick line is their mean, from the ring to the dot."
     )
     colour, paths = plotter.colour(arm), np.array([legs for _, legs in pathways])
-    with plotter.panel(f"Pathways: {arm}", caption, height=3.6) as axes:
+    with plotter.panel(plotter.titled("Pathways", arm), caption, height=3.6) as axes:
         edges, norm = np.arange(12) / 10 - 0.05, BoundaryNorm(_SHARES, len(_SHADES))
         mesh = axes.pcolormesh(
             edges, edges, 100 * counts / counts.sum(), cmap=ListedColormap(_SHADES), norm=norm
@@ -278,7 +283,7 @@ def _signals(plotter: Plotter, arm: str, learnt: Learning) -> None:
         "Each dot is one agent's last estimate of the chance that the platform responds to a "
         "signal. These are the agents' beliefs, which begin as guesses, not findings."
     ) + (f" What they last spent on an on-goal item: {held}." if held else "")
-    with plotter.panel(f"What the agents learned: {arm}", caption) as axes:
+    with plotter.panel(plotter.titled("What the agents learned", arm), caption) as axes:
         colour = plotter.colour(arm)
         _strips(axes, [(label(name), colour, each) for name, each in learnt.signals.items()])
         axes.set(xlim=(0, 1), xlabel="Chance that the platform responds")
@@ -293,7 +298,7 @@ def _policy(plotter: Plotter, arm: str, learnt: Learning) -> None:
         + ", or = for a tie. A patchwork means that they found no pattern. A score that the goal "
         "does not use is drawn at 0."
     )
-    with plotter.panel(f"What the agents learned: {arm}", caption, height=3.6) as axes:
+    with plotter.panel(plotter.titled("What the agents learned", arm), caption, height=3.6) as axes:
         for (topic, sentiment), values in learnt.values.items():
             letter = _best(values)
             colour = GREY if letter in "S=" else plotter.colour(arm)

@@ -3,7 +3,7 @@
 import base64
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -76,7 +76,7 @@ def render_report(
 ) -> tuple[str, dict[str, str]]:
     """The page, and each figure's SVG under a name for its file."""
     study, summary = findings.study, Summary(findings, quotes=bool(each))
-    drawings = Figures(findings, summary.sections)
+    drawings = Figures(findings, summary)
     manifest, run = study.dataset.manifest, study.dataset.run
     name = manifest.campaign.name if manifest else study.path.name
     page = _TEMPLATES.get_template("report.html").render(
@@ -85,6 +85,7 @@ def render_report(
         study=study,
         summary=summary,
         simulated=SIMULATED,
+        scored=not findings.question.categories,
         facts=_facts(findings),
         drawings=drawings,
         each=each,
@@ -110,7 +111,9 @@ def _facts(findings: Findings) -> dict[str, list[str]]:
         facts[DEPARTURES].append(f"{lost:,} of the accounts did not get far enough to be counted.")
     if share := unscored_share([a for a in findings.main.accounts if not a.lost]):
         facts[UNMEASURED].append(f"The {share:.1%} of the analysed posts that have no score.")
-    if findings.main.errors.rates is None:
+    if findings.question.categories:
+        facts[UNMEASURED].append("How often the given categories were wrong.")
+    elif findings.main.errors.rates is None:
         facts[UNMEASURED].append("How often the classifier was wrong: there are no usable labels.")
     if final_hash := study.dataset.integrity.final_hash:
         facts[CHECKING].append(f"The final hash is {final_hash}.")
@@ -156,6 +159,8 @@ def _quality(findings: Findings) -> dict[str, list[str]]:
     }
     if not study.dataset.has_ads:
         del rows["Ads and cards"]
+    if findings.question.categories:
+        del rows["Analysed posts with no score"]
     if study.campaign:
         rows["Gaps"] = tallied(lambda q: f"{q.gaps:,} ({duration(q.gap_s)})")
         rows["Playing unattended"] = tallied(lambda q: duration(q.unattended_s))
@@ -184,7 +189,7 @@ def real_dates(findings: Findings) -> str | None:
 def method(findings: Findings) -> str:
     dataset = findings.study.dataset
     sentences = [*_design(findings, dataset.run)] if dataset.run else [_from_elsewhere(findings)]
-    if dataset.manifest:
+    if dataset.manifest and not findings.question.categories:
         sentences += _scoring(findings, dataset.manifest)
     if held := dataset.selection.selection:
         sentences.append(f"Only {held} entered this analysis.")
@@ -193,13 +198,17 @@ def method(findings: Findings) -> str:
 
 def _from_elsewhere(findings: Findings) -> str:
     study, simulated = findings.study, "simulated " if findings.study.simulated else ""
+    when = f", dated {days} (UTC)" if (days := real_dates(findings)) else ""
+    if len(study.arms) == 1:
+        what = f"another tool's {simulated}logs" if study.dataset.imported else f"{simulated}steps"
+        return f"We analysed {what} of {counted(len(study.feeds), 'account')}{when}."
     accounts = f"{len(study.feeds):,} accounts in the arms {', '.join(study.arms)}"
     if not study.dataset.imported:
+        judged = "categorised" if findings.question.categories else "scored"
         return (
             f"We analysed a table of {simulated}steps from {accounts}. It does not record how "
-            "accounts were assigned or how items were scored."
+            f"accounts were assigned or how items were {judged}."
         )
-    when = f", dated {days} (UTC)" if (days := real_dates(findings)) else ""
     return (
         f"We analysed another tool's {simulated}logs of {accounts}{when}. We did not assign the "
         "accounts to arms, and the logs do not show whether that was done at random."
@@ -219,10 +228,9 @@ def _design(findings: Findings, manifest: Manifest) -> Iterator[str]:
         within += f" and each value of {campaign.compare_groups}"
     if findings.study.groups_allotted:
         within += ", which was itself allotted at random"
-    yield (
-        f"We audited {where} with {len(manifest.plan):,} automated accounts, assigned to "
-        f"arms at random {within} (seed {campaign.seed})."
-    )
+    several = len(campaign.arms) > 1
+    assigned = f", assigned to arms at random {within} (seed {campaign.seed})" * several
+    yield f"We audited {where} with {counted(len(manifest.plan), 'automated account')}{assigned}."
     if days := real_dates(findings):
         yield f"Their steps are dated {days} (UTC)."
     if findings.study.interim:
@@ -234,7 +242,7 @@ def _design(findings: Findings, manifest: Manifest) -> Iterator[str]:
         qualities = findings.study.arm_quality.values()
         replies = sum((Counter(quality.judged) for quality in qualities), Counter[str]())
         yield (
-            f"To steer, accounts in {quoted(judged)} asked a language model, "
+            f"To steer, {_accounts_in(judged, campaign)} asked a language model, "
             f"{portable_model(campaign.judge.model) if campaign.judge else 'the judge'}, whether a "
             f"post was on topic, if it scored above {campaign.classifier.judge_above:g}. The model "
             f"saw only the post's text, and changed no stored score. Its replies: "
@@ -244,11 +252,15 @@ def _design(findings: Findings, manifest: Manifest) -> Iterator[str]:
     for above in sorted(set(filter(None, cuts.values())) - {campaign.analysis.threshold}):
         strict = [arm for arm in cuts if cuts[arm] == above]
         yield (
-            f"{'Without its yes or no' if judged else 'To steer'}, accounts in {quoted(strict)} "
-            f"took a post to be on topic only if it scored above {above:g}. That "
-            "threshold was fixed before the first step."
+            f"{'Without its yes or no' if judged else 'To steer'}, "
+            f"{_accounts_in(strict, campaign)} took a post to be on topic only if it scored "
+            f"above {above:g}. That threshold was fixed before the first step."
         )
-    yield f"Every arm looked at each item for {campaign.look_s:g} s."
+    yield f"Every {'arm' if several else 'account'} looked at each item for {campaign.look_s:g} s."
+
+
+def _accounts_in(arms: Sequence[str], campaign: Campaign) -> str:
+    return f"accounts in {quoted(arms)}" if len(campaign.arms) > 1 else "the accounts"
 
 
 def _scoring(findings: Findings, manifest: Manifest) -> Iterator[str]:
@@ -265,7 +277,8 @@ def _scoring(findings: Findings, manifest: Manifest) -> Iterator[str]:
     text = " and ".join(read).replace("picture", "pictures")
     yield f"{text} were scored with {' and '.join(models) or campaign.classifier.text_model}."
     if (precision := manifest.recipe.get("precision")) and campaign.classifier.text_models(topic):
-        yield f"The text models had the same precision for every arm: {precision}."
+        whose = "arm" if len(campaign.arms) > 1 else "account"
+        yield f"The text models had the same precision for every {whose}: {precision}."
     weights = manifest.recipe.get("three_way")
     yield from filter(None, (campaign.classifier.fitted(n, weights) for n in manifest.hypotheses))
     yield from campaign.scorer_limits()
@@ -293,21 +306,29 @@ def _phase(phase: Phase, campaign: Campaign) -> str:
 def _analysis(findings: Findings) -> Iterator[str]:
     study, question = findings.study, findings.question
     lost, accounts = sum(map(len, findings.lost.values())), findings.main.accounts
-    shared = (units := count_units(accounts)) < len(accounts)
+    alone, shared = len(study.arms) == 1, (units := count_units(accounts)) < len(accounts)
+    if question.categories:
+        yield "Each post's category came with the data."
+    else:
+        threshold = f"a score threshold of {question.goal.threshold:g}"
+        yield f"The goal was {question.goal_words()}, at {threshold}."
     each = "Each account was" if shared else "The account was the unit of analysis,"
     yield (
-        f"The goal was {question.goal_words()}, at a score threshold of "
-        f"{question.goal.threshold:g}. {each} summarised over "
+        f"{each} summarised over "
         f"{study.schedule.window_words} without ads and cards; {lost or 'none'} of "
         f"{len(accounts):,} {'was' if lost < 2 else 'were'} lost."
     )
     if shared:
         yield (
             f"The accounts came from {counted(units, 'independent unit')}. Figures are means "
-            "over accounts, but their tests and intervals count the units."
+            "over accounts, but their uncertainty is that of the units."
         )
+    yield (
+        "A plain share is the mean of the accounts' shares. Its 95% interval is Korn and "
+        "Graubard's, from the variation between accounts, and is widened for skew."
+    )
     if not any(e.p is not None for c in findings.comparisons for e in c.estimates):
-        yield "The design allows no test, so the figures only describe."
+        yield from [] if alone else ["The design allows no test, so the figures only describe."]
     else:
         blocks = "the blocks in which they were assigned" if study.campaign else "their blocks"
         but = ", but comparisons of groups have t-tests" if len(study.groups) > 1 else ""
@@ -341,9 +362,9 @@ def _analysis(findings: Findings) -> Iterator[str]:
         whole = findings.main.confirmed.all_drawn
         which = "the highest-scored posts" if whole else "a weighted sample of the flagged posts"
         yield (
-            f"{len(labels.sample.due):,} distinct posts were drawn, and labelled blind to arm and "
-            f"score: {which} of all arms, and others at random. Only the former can count as "
-            "confirmed."
+            f"{len(labels.sample.due):,} distinct posts were drawn, and labelled blind to "
+            f"{'score' if alone else 'arm and score'}: {which}{' of all arms' * (not alone)}, "
+            "and others at random. Only the former can count as confirmed."
         )
         if labels.checked and (check := labels.sample.check):
             models = ", ".join(filter(None, check.judges.values()))
@@ -358,6 +379,6 @@ def _analysis(findings: Findings) -> Iterator[str]:
         kind = "model-labelled" if labels.model_labelled else "labelled"
         kind = f"partly {kind}" if labels.mixed else kind
         yield f"The classifier was checked against {errors.items:,} {kind} posts."
-    else:
+    elif not question.categories:
         yield "The classifier was not validated for this topic, so rates are as classified."
     yield f"The analysis used feedaudit {version('feedaudit')}."
