@@ -70,7 +70,7 @@ PHASE_KINDS = {
         does="watching the results of its arm's queries", searches=True, treats=True, most_steps=30
     ),
     "drive": PhaseKind(
-        does="following its arm's policy",
+        does="following its policy",
         act=_steer,
         treats=True,
         window=lambda steps, warm_up: range(min(warm_up, steps // 2), steps),

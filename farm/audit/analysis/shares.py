@@ -248,9 +248,7 @@ def _units(accounts: Sequence[AccountSummary]) -> Whole:
             ],
             return_inverse=True,
         )[1]
-        for names in zip(
-            *((a.feed.unit, a.feed.learner) for a in accounts), strict=True
-        )
+        for names in zip(*((a.feed.unit, a.feed.learner) for a in accounts), strict=True)
     )
     return min(codes, key=np.max)
 

@@ -38,9 +38,8 @@ def extent(shares: Shares, findings: Findings) -> Iterator[str]:
     units = f" in {counted(counts.units, 'unit')}" * (counts.units < counts.accounts)
     yield (
         f"These figures rest on {counted(counts.posts, 'post')}, shown to "
-        f"{counted(counts.accounts, 'account')}{units} over {window}. Ads and cards are not "
-        "counted."
-    )
+        f"{counted(counts.accounts, 'account')}{units} over {window}."
+    ) + " Ads and cards are not counted." * study.dataset.has_ads
     if not study.simulated:
         days = dates(study.period)
         yield f"The steps are dated {days} (UTC)." if days else "The data give no dates."

@@ -153,7 +153,9 @@ def _lines(
         axes.vlines(x, low, high, colour, lw=1.1, alpha=0.5)
         axes.plot(x, value, color=colour, lw=1.5, marker=marker, ms=4, clip_on=False)
         alone = accounts == 1
-        axes.scatter(x[alone], value[alone], 5, "white", marker=marker, lw=0, zorder=3, clip_on=False)
+        axes.scatter(
+            x[alone], value[alone], 5, "white", marker=marker, lw=0, zorder=3, clip_on=False
+        )
     axes.set_xlim(scale.origin - early, scale.span(scale.size)[0] - early)
     axes.xaxis.set_major_locator(MaxNLocator(8 if early else 6, steps=[1, 2, 5, 10], integer=True))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

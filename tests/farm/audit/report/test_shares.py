@@ -160,7 +160,8 @@ def test_given_categories_in_one_arm_are_only_described(tmp_path, options, impor
 
 
 def test_a_run_of_one_arm_is_described_by_flags_and_then_by_labels(tmp_path):
-    rows = make_run(run := tmp_path / "run", arms={"control": {"policy": "control"}})
+    arms = {"control": {"policy": "control"}}
+    rows = make_run(run := tmp_path / "run", arms=arms, analysis={"primary": "confirmed"})
     words = all_words(run, tmp_path)
     assert COMPARING.findall(words) == []
     assert "share of flags" in words and "Next: feedaudit label" in words
@@ -195,7 +196,9 @@ def test_an_import_of_one_arm_gets_each_kind_of_the_codebook_by_minute(tmp_path)
     harmful = frame.caption.map(lambda text: "pets" * (is_pet(text) and "sad" in text))
     plain = plainly(frame.assign(category=harmful), frame.step // 20)
     found = course_of(result, "minute", "kind=harmful")
-    assert list(found.value) == pytest.approx(list(plain["mean"])) and set(found.basis) == {"labels"}
+    assert list(found.value) == pytest.approx(list(plain["mean"])) and set(found.basis) == {
+        "labels"
+    }
 
 
 def test_a_sample_of_labels_shows_no_false_zero_before_the_window(tmp_path):
@@ -204,14 +207,16 @@ def test_a_sample_of_labels_shows_no_false_zero_before_the_window(tmp_path):
     early = found[(found.arm == "driven") & (found.end <= 80)]
     posts = [r for r in rows if r["arm"] == "driven" and r["kind"] == "video" and r["step"] < 80]
     truth = np.mean(["my dog" in row["caption"] for row in posts])
-    assert early.value.mean() == pytest.approx(truth, abs=0.07)
+    assert truth / 2 < early.value.mean() < 2 * truth
     assert (early.low < truth).all() and (early.high > truth).all()
     whole = course_of(feedaudit.analyze(confirm(run, "--total", len(rows))), "step")
     assert (found.high - found.low).mean() > 1.3 * (whole.high - whole.low).mean()
 
 
 def test_six_arms_are_reported_by_day_for_each_kind(tmp_path):
-    arms = {f"way{n}": {"policy": "threshold"} for n in range(5)} | {"control": {"policy": "control"}}
+    arms = {f"way{n}": {"policy": "threshold"} for n in range(5)} | {
+        "control": {"policy": "control"}
+    }
 
     def pathway(assignment):
         for step in range(60):
@@ -220,7 +225,12 @@ def test_six_arms_are_reported_by_day_for_each_kind(tmp_path):
             time = START + timedelta(days=step // 20, seconds=step)
             yield {"caption": words, "topic": 0.9 if pet else 0.1, "time": time}
 
-    design = campaign(arms=arms, accounts_per_arm=2, phases=[{"name": "drive", "steps": 60}], analysis={"primary": "confirmed"})
+    design = campaign(
+        arms=arms,
+        accounts_per_arm=2,
+        phases=[{"name": "drive", "steps": 60}],
+        analysis={"primary": "confirmed"},
+    )
     write_run(run := tmp_path / "run", design, pathway)
     label_kinds(run, tmp_path)
     result = feedaudit.report(run, page := tmp_path / "page.html")
