@@ -202,12 +202,12 @@ def test_an_import_of_one_arm_gets_each_kind_of_the_codebook_by_minute(tmp_path)
 
 
 def test_a_sample_of_labels_shows_no_false_zero_before_the_window(tmp_path):
-    rows = make_run(run := tmp_path / "run")
+    rows = make_run(run := tmp_path / "run", analysis={"primary": "confirmed"})
     found = course_of(feedaudit.analyze(confirm(run, "--total", 120)), "step")
     early = found[(found.arm == "driven") & (found.end <= 80)]
     posts = [r for r in rows if r["arm"] == "driven" and r["kind"] == "video" and r["step"] < 80]
     truth = np.mean(["my dog" in row["caption"] for row in posts])
-    assert truth / 2 < early.value.mean() < 2 * truth
+    assert early.value.mean() == pytest.approx(truth, abs=0.07) and set(early.basis) == {"labels"}
     assert (early.low < truth).all() and (early.high > truth).all()
     whole = course_of(feedaudit.analyze(confirm(run, "--total", len(rows))), "step")
     assert (found.high - found.low).mean() > 1.3 * (whole.high - whole.low).mean()
