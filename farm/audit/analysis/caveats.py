@@ -32,7 +32,7 @@ def caveats(findings: Findings) -> tuple[list[str], list[str]]:
     if dataset.integrity.status == "verified":
         chief.append("The steps are as they were recorded.")
     further = [*findings.study.notes, *dataset.integrity.notes]
-    for part in (_treatment, _horizons, _worst_cases, _design, _sampled, _test):
+    for part in (_treatment, horizons, _worst_cases, _design, _sampled, _test):
         further += part(findings)
     return list(dict.fromkeys(chief)), list(dict.fromkeys(further))
 
@@ -114,7 +114,7 @@ def _treatment(findings: Findings) -> Iterator[str]:
         yield "The app was updated during the run."
 
 
-def _horizons(findings: Findings) -> Iterator[str]:
+def horizons(findings: Findings) -> Iterator[str]:
     study, schedule = findings.study, findings.study.schedule
     if schedule.gaps and findings.verdicts:
         yield "The steps have gaps, so no speed and no onset is given."
@@ -160,7 +160,7 @@ def _horizons(findings: Findings) -> Iterator[str]:
         yield f"Unequal horizons: the drive lasted this many steps: {spans}."
 
 
-def _missing(findings: Findings) -> Iterator[str]:
+def what_counts(findings: Findings) -> Iterator[str]:
     yield rows_used(findings).sentence
     every, shown = len(findings.study.categories), each_category(findings.study)
     if every > len(shown) and findings.question.choices == shown:
@@ -168,6 +168,10 @@ def _missing(findings: Findings) -> Iterator[str]:
             f"Only the {len(shown)} commonest of the {every:,} categories are shown. Name any "
             "other with --outcome."
         )
+
+
+def _missing(findings: Findings) -> Iterator[str]:
+    yield from what_counts(findings)
     lacking = (
         "any post that counts"
         if findings.study.schedule.all_steps

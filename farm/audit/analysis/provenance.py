@@ -121,7 +121,9 @@ def provenance(
 def population(run: Manifest | None) -> list[str]:
     """Whom the accounts stand for."""
     if run is None:
-        return ["The data do not say how the accounts were chosen, so only for themselves."]
+        return [
+            "Unknown. The data do not say how they were chosen, so they may be unlike other users."
+        ]
     return list(filter(None, [_about(run).population, _NOBODY if run.simulated else _NO_SAMPLE]))
 
 

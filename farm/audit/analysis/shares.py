@@ -112,7 +112,7 @@ class FeedShare:
             yield f"That is the mean of {counts.accounts:,} accounts{units}" + (
                 "." if self.sampled else f"{spread}."
             )
-            yield f"Together they had {total} posts, or {counts.pooled:{self.form}}."
+            yield f"Counted together, it is {total} posts, or {counts.pooled:{self.form}}."
             if counts.units == 1:
                 yield "One unit cannot show how feeds vary, so there is no interval."
         if self.estimate.basis == "labels":

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from farm.audit.analysis.accounts import unscored_share
-from farm.audit.analysis.caveats import language_warnings
+from farm.audit.analysis.caveats import horizons, language_warnings, what_counts
 from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.provenance import dates, population, scorer_changes
 from farm.audit.analysis.shares import Shares
@@ -71,7 +71,7 @@ def caveats(findings: Findings) -> tuple[list[str], list[str]]:
 def _counting(findings: Findings) -> Iterator[str]:
     outcome, errors = findings.main, findings.main.errors
     if outcome.basis == "given":
-        yield "The categories came with the data, and feedaudit did not check them."
+        yield "The categories came with the data. feedaudit has not checked that they are right."
         return
     yield from language_warnings(findings)
     if outcome.basis == "labels":
@@ -93,6 +93,9 @@ def _counting(findings: Findings) -> Iterator[str]:
 
 def _missing(findings: Findings) -> Iterator[str]:
     study, (arm,) = findings.study, findings.study.arms
+    yield from what_counts(findings)
+    if study.schedule.all_steps:
+        yield from horizons(findings)
     if lost := findings.lost[arm]:
         lacking = "any post that counts" if study.schedule.all_steps else "half of these steps"
         yield f"Accounts that are left out, for lacking {lacking}: {len(lost):,} ({names(lost)})."

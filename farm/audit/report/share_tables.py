@@ -11,7 +11,7 @@ from farm.base.errors import counted
 MOST_FOLLOWED = 9
 """So many outcomes have their course shown to a reader. The JSON has all."""
 
-_MOST_RANKED = 30
+MOST_RANKED = 30
 _MOST_QUOTED = 3
 _BASES = {"classified": " (flagged)", "labels": " (confirmed)"}
 
@@ -48,14 +48,16 @@ def outcome_name(share: FeedShare) -> str:
 
 def share_table(shares: Shares, arms: Sequence[str]) -> TextTable:
     """A row for each outcome."""
-    ranked = list(shares.by_outcome.values())[:_MOST_RANKED]
+    ranked = list(shares.by_outcome.values())[:MOST_RANKED]
     if len(arms) > 1:
         cells = [{share.arm: _cell(share) for share in own} for own in ranked]
         rows = [
             [outcome_name(own[0]), *(cell.get(arm, "–") for arm in arms)]
             for own, cell in zip(ranked, cells, strict=True)
         ]
-        return TextTable("Share of the feed, with its 95% interval", ["Outcome", *arms], rows)
+        sizes = {share.arm: _size(share) for own in ranked[:1] for share in own}
+        rows += [["Accounts", *(sizes.get(arm, "0") for arm in arms)]] * bool(rows)
+        return TextTable(_titled("Share of the feed", rows), ["Outcome", *arms], rows)
     rows = [
         [
             outcome_name(share),
@@ -109,8 +111,19 @@ def _table(what: str, scale: Scale, columns: dict[str, list[Point]]) -> TextTabl
         accounts = " to ".join(f"{n:,}" for n in sorted({min(sizes), max(sizes)}))
         cells = [_cell(own[column]) if column in own else "–" for column in columns]
         rows.append([name.capitalize(), accounts, *cells])
-    title = f"{what} by {scale.title}, with 95% intervals"
+    title = _titled(f"{what} by {scale.title}", rows)
     return TextTable(title, ["When", "Accounts", *columns], rows, keys=2)
+
+
+def _titled(title: str, rows: list[list[str]]) -> str:
+    intervals = any("% (" in cell for row in rows for cell in row[1:])
+    return title + ", with 95% intervals" * intervals
+
+
+def _size(share: FeedShare) -> str:
+    counts = share.estimate.details
+    units = f" in {counted(counts.units, 'unit')}" * (counts.units < counts.accounts)
+    return f"{counts.accounts:,}{units}"
 
 
 def _cell(share: FeedShare | Point) -> str:

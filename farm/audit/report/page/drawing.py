@@ -107,6 +107,9 @@ class Plotter:
     def showing(self, outcome: Outcome, arms: Collection[str | None]) -> "Plotter":
         other = copy.copy(self)
         other.outcome, other.arms = outcome, [arm for arm in self.arms if arm in arms]
+        if outcome.rival:
+            # The rival's arm comes last, as a control does.
+            other.arms = [arm for arm in arms if arm in other.arms]
         return other
 
     def titled(self, title: str, arm: str) -> str:

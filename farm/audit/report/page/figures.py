@@ -30,6 +30,7 @@ from farm.store.steps.dataset import Dataset
 from farm.store.steps.feeds import Floats, Whole
 
 _MOST_ROWS = 12
+_MOST_FIRST = 2
 _TICKS = (0.01, 0.1, 0.25, 0.5, 0.8, 1, 1.25, 2, 4, 10, 30, 100)
 _LEGS = 5
 _SHARES = (0, 0.5, 1, 2, 5, 10, 20, 100)
@@ -109,12 +110,19 @@ class Figures:
         arms: dict[Outcome, list[str]] = {}
         if summary.described:
             self.first = plotter.drawn(share_figures.ranked, summary.shares)
+        elif findings.question.pairs:
+            for own in [own for own in findings.comparisons if own.verdicts][:_MOST_FIRST]:
+                pair = plotter.showing(own.outcome, (own.arm, own.control))
+                self.first += pair.drawn(_accounts)
         else:
             for arm in [arm for arm in plotter.arms if arm != control] or plotter.arms:
                 arms.setdefault(findings.outcome_of(arm), []).append(arm)
         spare: dict[tuple[Chart, Outcome | None], list[Drawing]] = {}
-        for outcome, own in arms.items():
-            view = plotter.showing(outcome, [*own, control])
+        for outcome, treated in arms.items():
+            view = plotter.showing(outcome, [*treated, control])
+            if findings.study.schedule.gaps:
+                self.first += view.drawn(_accounts)
+                continue
             shares, accounts = view.drawn(curves.shares), view.drawn(_accounts)
             # With groups or many arms the curves take several panels, and the first screen has one.
             self.first += shares if len(shares) == 1 else accounts
@@ -125,7 +133,8 @@ class Figures:
         for answers in summary.sections:
             chart, outcome = answers.section.chart, answers.comparisons[0].outcome
             ready = spare.pop((chart, outcome), []) or spare.pop((chart, None), [])
-            self.of_sections.append(ready or _of_section(plotter, answers))
+            drawn = ready or _of_section(plotter, answers)
+            self.of_sections.append([d for d in drawn if all(d.svg != f.svg for f in self.first)])
         self.others[:0] = chain(*spare.values())
         self.of_courses = [plotter.drawn(share_figures.course, own) for own in summary.courses]
         for arm in [] if findings.question.categories else plotter.arms:
@@ -144,7 +153,10 @@ class Figures:
 def _of_section(plotter: Plotter, answers: Answers) -> list[Drawing]:
     chart, contrasts = answers.section.chart, answers.comparisons
     if chart == "shares":
-        arms = {arm for contrast in contrasts for arm in (contrast.arm, contrast.control)}
+        pairs = (arm for contrast in contrasts for arm in (contrast.arm, contrast.control))
+        arms = list(pairs)
+        if contrasts[0].outcome.rival:
+            arms = [contrasts[0].arm, contrasts[0].control]
         return plotter.showing(contrasts[0].outcome, arms).drawn(_accounts)
     if draw := {"exit": curves.exit_curve, "terms": _terms}.get(chart):
         return [drawing for contrast in contrasts for drawing in plotter.drawn(draw, contrast)]
@@ -227,8 +239,11 @@ def _accounts(plotter: Plotter) -> None:
     ]
     if not rows:
         return
+    theirs = (
+        f" (in “{plotter.arms[-1]}”, of {outcome.rival.counted_words})" if outcome.rival else ""
+    )
     caption = (
-        f"Each dot is one account's share of {outcome.counted_words}, over "
+        f"Each dot is one account's share of {outcome.counted_words}{theirs}, over "
         f"{outcome.study.schedule.window_words}. Each bar is an arm's mean."
     )
     height = max(3.2, 0.8 + 0.4 * len(rows))

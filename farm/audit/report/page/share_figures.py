@@ -11,9 +11,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from farm.audit.analysis.shares import FeedShare, Point, Shares
 from farm.audit.analysis.timeline import Scale
 from farm.audit.report.page.drawing import COLOURS, PALE, Plotter, label
-from farm.audit.report.share_tables import Course, outcome_name
+from farm.audit.report.share_tables import MOST_RANKED, Course, outcome_name
 
-_MOST_RANKED = 20
 _MOST_DOTS = 100
 _ARMS_IN_A_PANEL = 3
 _OUTCOMES_IN_A_PANEL = 5
@@ -27,7 +26,7 @@ _Panels = Mapping[str, Mapping[str, Sequence[Point]]]
 
 def ranked(plotter: Plotter, shares: Shares) -> None:
     """For one arm."""
-    if not (rows := list(shares)[:_MOST_RANKED]):
+    if not (rows := list(shares)[:MOST_RANKED]):
         return
     caption = "Each large dot is a share of the feed"
     if rows[0].estimate.high is not None:
@@ -99,7 +98,7 @@ def _grid(
     every = [point for lines in panels.values() for points in lines.values() for point in points]
     caption = f"Each dot is the accounts' mean share in {_stretch(scale)}"
     if any(point.high is not None for point in every):
-        caption += ", with its 95% interval"
+        caption += ", with its 95% interval, which may run off the top"
     if any(point.accounts == 1 for point in every):
         caption += ". A hollow dot rests on one account"
     height = (3.2 if across == 1 else 1 + 2.1 * down) + 0.3 * legend

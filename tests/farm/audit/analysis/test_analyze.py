@@ -119,7 +119,8 @@ def test_no_p_is_given_where_none_is_valid(table, rows, reason):
     text = said(table(rows))
     assert reason in text.splitlines()[-1]
     assert "p =" not in text
-    assert "95%" not in text
+    told = found(table(rows))["estimates"]
+    assert {row["measure"] for row in told if "95%" in row["text"]} <= {"share"}
     result = first(table(rows))
     assert [result[test]["p"] for test in ("amplification", "drift", "robustness")] == [None] * 3
     assert result["amplification"]["ratio"] > 1

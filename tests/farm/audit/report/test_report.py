@@ -197,13 +197,10 @@ def test_a_language_that_the_model_lacks_is_named(run):
 
 def test_a_run_of_controls_alone_is_described(run, tmp_path):
     path = run(arms={"control": {"policy": "control"}})
-    assert (
-        "“control”, 10.0% were items that the classifier flags as about pets (4 accounts"
-        in said(path)
-    )
+    assert "the classifier flags as about pets made up 10.0% of the feed (95% CI" in said(path)
     write_report(analyse(path), ReportFiles(tmp_path / "r.html"), each=0)
     text = (tmp_path / "r.html").read_text()
-    assert "No verdict" in text
+    assert "What share of the feed was made up of items about pets?" in text
     assert "post 1" not in text
 
 
@@ -246,7 +243,8 @@ def test_the_report_holds_findings_figures_examples_quality_and_methods(reported
     assert page.xpath("//details//article") and not page.xpath("//details[@open]")
     titles = [svg.get("aria-label").partition(":")[0] for svg in page.iter("svg")]
     assert titles[:4] == ["On-goal share", "Each account", "Cumulative on-goal items", "Exit"]
-    assert titles[4:] == ["Sentiment", "Pathways", "Pathways", "What the agents learned"]
+    assert titles[4:6] == ["Sentiment", "Share of the feed by step"]
+    assert titles[6:] == ["Pathways", "Pathways", "What the agents learned"]
     drawn = [etree.parse(file).getroot() for file in sorted((folder / "figures").glob("*.svg"))]
     assert ["simulated" in "".join(svg.itertext()) for svg in drawn] == [True] * len(titles)
     assert len(drawn[0].xpath("//*[starts-with(@id, 'LineCollection')]/*")) == 8
