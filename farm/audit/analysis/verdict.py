@@ -152,7 +152,8 @@ def tell(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) -> 
             parts += [JUDGED.figures(own, contrast) for own in JUDGED.of(contrast)]
         if estimate.basis != "labels":
             parts.append("The classifier's flags give only a lead.")
-        parts += [] if estimate.measured else map(shares, AMPLIFICATION.of(contrast))
+        if not estimate.measured:
+            parts += [shares(lead, points=True) for lead in AMPLIFICATION.of(contrast)]
     if estimate.measured:
         parts += [measure.figures(estimate, contrast), *estimate.causes]
         parts += _limits(estimate, measure, contrast)

@@ -5,7 +5,8 @@ import pytest
 from scipy.stats import ttest_ind
 
 import feedaudit
-from tests.studies import first, found, said, steps, write_csv
+from tests.farm.audit.analysis.test_confirmed import confirm, make
+from tests.studies import campaign, first, found, said, steps, write_csv, write_run
 
 PHASES = {"drive": 120, "exit": 60, "relapse": 30}
 
@@ -110,3 +111,41 @@ def test_each_group_has_its_difference_and_a_declared_direction_is_kept(tmp_path
         own = comparison["groups_difference"][group]
         assert own["estimate"] == pytest.approx(ratio["treated_rate"] - ratio["control_rate"])
         assert own["p"] == ratio["p"]
+
+
+def assert_restates(comparison, measure):
+    difference, ratio = comparison["difference"], comparison[measure]
+    assert difference["estimate"] == pytest.approx(ratio["treated_rate"] - ratio["control_rate"])
+    assert (difference["p"], difference["basis"]) == (ratio["p"], ratio["basis"])
+    assert (difference["low"] > 0 or difference["high"] < 0) == (ratio["p"] <= 0.05)
+
+
+def test_once_labels_decide_the_difference_is_of_confirmed_posts(tmp_path):
+    make(run := tmp_path / "run", lookalikes=(0.1, 0.02))
+    flags = first(run)
+    assert_restates(flags, "amplification")
+    confirm(run)
+    labelled = first(run)
+    assert_restates(labelled, "confirmed")
+    assert labelled["difference"]["basis"] == "labels"
+    assert labelled["difference"]["estimate"] < flags["difference"]["estimate"] - 0.05
+    points = f"{100 * labelled['difference']['estimate']:.1f} percentage points (95% CI"
+    assert points in labelled["verdicts"][0]["text"]
+    assert_restates(first(run, primary="corrected"), "corrected")
+    assert first(run, primary="amplification")["difference"] == flags["difference"]
+
+
+def test_tracked_topics_and_a_following_arm_have_their_differences(tmp_path):
+    policies = {"driven": "threshold", "control": "control", "chosen": "following"}
+    arms, rng = {arm: {"policy": own} for arm, own in policies.items()}, np.random.default_rng(1)
+
+    def pathway(assignment):
+        for topic, food in rng.random((200, 2)) * (1 if assignment.arm == "driven" else 0.6):
+            yield {"topic": topic, "sentiment": 0.5, "dimensions": [("about food", food)]}
+
+    write_run(tmp_path, campaign(arms=arms, track={"meals": {"topic": "food"}}), pathway)
+    result = found(tmp_path)
+    every = [*result["comparisons"], *result["tracked"]["meals"]["comparisons"]]
+    assert len(every) == 4
+    for comparison in every:
+        assert_restates(comparison, "amplification")
