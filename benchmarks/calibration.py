@@ -19,6 +19,7 @@ from collections import defaultdict
 from dataclasses import replace
 from types import SimpleNamespace
 
+import calibration_factors
 import calibration_units
 import numpy as np
 import pyarrow.csv
@@ -535,6 +536,9 @@ def plain_shares(rng):
         yield COVERS, *row
     for row in share_coverage.of_rare_accounts(rng):
         yield LIMITS, *row
+
+
+SCENARIOS += calibration_factors.scenarios(WRONG, COVERS, POWER, NEVER, covers, disagrees)
 
 
 def real_splits(path, least_share=0.005):

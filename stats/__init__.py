@@ -14,6 +14,7 @@ from stats.confirming import expected_labels, priority_sample, with_sampling_err
 from stats.design import Design, PermutationTest, holm
 from stats.difference import Difference, difference, trend
 from stats.error_rates import ErrorRates, Rate, error_rates
+from stats.factorial import cell_weights, sampled_difference, sampled_ratio
 from stats.groups import (
     GroupDifference,
     GroupRatio,
@@ -68,6 +69,7 @@ __all__ = [
     "attrition_bounds",
     "balance",
     "barrier_to_exit",
+    "cell_weights",
     "corrected_amplification",
     "corrected_group_ratio",
     "difference",
@@ -88,6 +90,8 @@ __all__ = [
     "retained",
     "revealed_preference",
     "robustness",
+    "sampled_difference",
+    "sampled_ratio",
     "screen_terms",
     "share",
     "time_to_goal",

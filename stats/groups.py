@@ -13,7 +13,7 @@ from stats.difference import finite
 from stats.means import Codes, Mean, Welch, design_effect, unit_errors, weighted_mean
 
 # Cells are the others' control and treated accounts, then the group's.
-_SIGNS = (1, -1, -1, 1)
+SIGNS = (1, -1, -1, 1)
 _UNSURE_ORDER_ERRORS = 3.2
 
 
@@ -48,7 +48,7 @@ class GroupDifference:
     p: float | None = None
 
 
-class _Cells:
+class Cells:
     """Both arms of both groups. A lab has the same weight in all four, 1 / sum(1 / n)."""
 
     def __init__(self, design: Design, in_group: ArrayLike, labs: ArrayLike | None) -> None:
@@ -102,7 +102,7 @@ def group_ratio(
     """
     design = Design(treated, units=units, independent=independent, direction=direction)
     k, m = counts(hits, items, design)
-    cells = _Cells(design, in_group, labs)
+    cells = Cells(design, in_group, labs)
     if not cells.accounts:
         return GroupRatio(accounts=0, confounded=True)
     rates = cells.means(k / m)
@@ -124,7 +124,7 @@ def corrected_group_ratio(
     design = Design(treated, units=units, independent=independent, direction=direction)
     if len(samples) != len(design.treated):
         raise ValueError("samples must hold one sample for each account")
-    cells = _Cells(design, in_group, labs)
+    cells = Cells(design, in_group, labs)
     if not cells.accounts:
         return GroupRatio(accounts=0, confounded=True)
     rates, logs = np.zeros(len(samples)), []
@@ -173,14 +173,14 @@ def group_difference(
 ) -> GroupDifference:
     """Compare the groups' effects on one number an account, by Welch's t on the four means."""
     design = Design(treated, units=units, independent=independent)
-    y, cells = design.per_account(values, "values"), _Cells(design, in_group, labs)
+    y, cells = design.per_account(values, "values"), Cells(design, in_group, labs)
     if not cells.accounts:
         return GroupDifference(accounts=0, confounded=True)
-    estimate = float(np.dot(_SIGNS, cells.means(y)))
+    estimate = float(np.dot(SIGNS, cells.means(y)))
     means = [weighted_mean(y[cell], weights, own) for cell, weights, own in cells.each]
     if not cells.testable or sum(variance for _, variance, _ in means) < 1e-18:
         return GroupDifference(accounts=cells.accounts, estimate=estimate)
-    t = Welch.of(means, _SIGNS, cells.errors(y))
+    t = Welch.of(means, SIGNS, cells.errors(y))
     (low, high), p = t.limits("both"), t.p("both")
     return GroupDifference(accounts=cells.accounts, estimate=estimate, low=low, high=high, p=p)
 
@@ -208,7 +208,7 @@ def _ratio(
     ratio = max(rates[3], 0) / rates[2] / (rates[1] / rates[0])
     if not testable:
         return GroupRatio(accounts=accounts, ratio=ratio)
-    t = Welch.of(logs, _SIGNS, errors)
+    t = Welch.of(logs, SIGNS, errors)
     low, high = t.limits(direction)
     return GroupRatio(
         accounts=accounts,
@@ -234,7 +234,7 @@ def _explaining(rates: list[float], logs: list[Mean]) -> float | None:
     if (a0 - b0 if further else b0 - a0) <= 1e-12:
         order = Welch.of(logs[::2], (-1, 1)).p("down" if further else "up")
         means, variances, _ = zip(*logs, strict=True)
-        clear = abs(np.dot(_SIGNS, means)) >= _UNSURE_ORDER_ERRORS * math.sqrt(sum(variances))
+        clear = abs(np.dot(SIGNS, means)) >= _UNSURE_ORDER_ERRORS * math.sqrt(sum(variances))
         if order <= 0.05 or clear:
             return None
     others, group = (Welch.of(pair, (-1, 1)).limits("both") for pair in (logs[:2], logs[2:]))

@@ -64,6 +64,7 @@ def test_a_yaml_example_is_valid(text, tmp_path):
     elif "languages" in example:
         load_profile("tiktok", file)
     else:
+        example |= {"arms": None} if "factors" in example else {}
         file.write_text(
             yaml.safe_dump(
                 yaml.safe_load(stored("698c638/examples/pets.yaml").read_text()) | example

@@ -23,12 +23,13 @@ from classifiers.senses import CAPTION, NAMES, PICTURE, SENSES, SPEECH, Sense
 from farm.base.errors import InputError, shorten, suggest
 from farm.base.inputs import limits
 from farm.base.inputs.form import Form, FormError, Name, beside, fill, one_of
-from farm.base.inputs.yaml_file import Place, read_yaml
+from farm.base.inputs.yaml_file import Place
 from farm.config import seeds
 from farm.config.arms import Arm
 from farm.config.classifier import Classifier, Threshold
 from farm.config.codebook import Codebook, check_fits, read_written
 from farm.config.declaration import Analysis, Schedule, share_outcome
+from farm.config.factors import Factor, cells, read_with_cells, with_cells
 from farm.config.goals import Goal, dimension_of, scorable, steering_threshold
 from farm.config.judge import JudgeSettings
 from farm.config.own_policy import check_resumable
@@ -115,6 +116,7 @@ class Campaign(Form):
     allot: dict[Name, Annotated[list[Name], Field(min_length=2)]] = Field(default_factory=dict)
     # On real pathways, 600 steps need about half as many accounts as 200 for the same power.
     phases: list[Phase] = Field(default=[Phase(name="drive", steps=600)], min_length=1)
+    factors: list[Factor] = Field(default=[])
     arms: dict[Name, Arm] = Field(min_length=1)
     # More senses find more, but each takes time out of every look, and a copied link may count as
     # a share. So they change what the platform sees, and are the researcher's to choose.
@@ -176,6 +178,11 @@ class Campaign(Form):
         if FRESH_START in set_up and not wanted:
             raise FormError("fresh_start is false here, and listed in `set_up`.", FRESH_START)
         return data | {"set_up": [*set_up, FRESH_START]} if wanted else data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _factors_make_arms(cls, data: Any) -> Any:
+        return with_cells(data) if isinstance(data, dict) else data
 
     @model_validator(mode="wrap")
     @classmethod
@@ -293,6 +300,17 @@ class Campaign(Form):
 
     def _check_analysis(self) -> None:
         control, window = self.analysis.control, self.analysis.window
+        if self.factors and cells(self.factors).keys() != self.arms.keys():
+            raise FormError("the arms are not the combinations of these levels.", "factors")
+        if control is not None and self.factors:
+            raise FormError(
+                "a campaign with `factors` has no control arm. Each level is compared with its "
+                "factor's first, so put the baseline first.",
+                *("analysis", "control"),
+            )
+        if self.factors and self.analysis.primary != share_outcome(self.analysis.primary):
+            problem = "with `factors`, the primary outcome is a share: confirmed or amplification."
+            raise FormError(problem, "analysis", "primary")
         if control is not None and control not in self.arms:
             problem = f"there is no arm '{shorten(control)}'. {suggest(control, self.arms)}"
             raise FormError(problem, "analysis", "control")
@@ -397,6 +415,8 @@ class Campaign(Form):
     @property
     def control(self) -> str | None:
         """The arm that the others are compared with; None if no one arm stands out."""
+        if self.factors:
+            return None
         candidates = (
             [name for name in self.arms if name.casefold() == "control"]
             or [name for name, arm in self.arms.items() if arm.policy == "control"]
@@ -409,7 +429,7 @@ class Campaign(Form):
         """The arms that are tested against the control."""
         return compared_arms(self.arms, self.control, self)
 
-    def questions(self, arm: str) -> int:
+    def questions(self, arm: str | None) -> int:
         """How many primary tests an arm has: on its goal, and on each other that is tracked."""
         primary = self.analysis.primary
         asked = [(self.goal_of(arm), primary)]
@@ -487,4 +507,4 @@ def compared_arms(arms: Iterable[str], control: str | None, campaign: Campaign |
 
 
 def read_campaign(path: Path) -> Campaign:
-    return fill(Campaign, read_yaml(path))
+    return fill(Campaign, read_with_cells(path))

@@ -135,6 +135,7 @@ def _study_from_format_1(study: Json, *, imported: bool) -> Json:
     campaign.setdefault("steer_above", campaign["analysis"]["threshold"])
     campaign.setdefault("keep_pictures", False)
     campaign.setdefault("judge", None)
+    campaign.setdefault("factors", [])
     campaign["classifier"].setdefault("scorer", None)
     # Its stored recipe names none, and so keeps each device's usual one.
     campaign["classifier"].setdefault("precision", "auto")

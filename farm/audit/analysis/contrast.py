@@ -31,12 +31,27 @@ from farm.store.steps.study import Study
 
 Value = TypeVar("Value")
 
-Scope = Literal["own", "tracked", "own group", "tracked group", "following", "way out", "exposure"]
+Scope = Literal[
+    "own",
+    "tracked",
+    "own group",
+    "tracked group",
+    "following",
+    "way out",
+    "exposure",
+    "interaction",
+    "cells",
+]
 """Why a contrast is made. An arm meets the control on its `own` goal and on each `tracked` one, as
 a whole and within each group. It also meets a `following` arm, and an arm with another `way out`.
-For `exposure`, the control's groups meet each other."""
+For `exposure`, the control's groups meet each other. An `interaction` is made of a factor's effect
+in the `cells` of each of another factor's levels."""
 
-_WITHIN_GROUPS: dict[Scope, Scope] = {"own": "own group", "tracked": "tracked group"}
+_WITHIN_GROUPS: dict[Scope, Scope] = {
+    "own": "own group",
+    "tracked": "tracked group",
+    "interaction": "cells",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,6 +196,9 @@ class Contrast:
     these two arms alone, so that no other arm can change its window or its figures.
     """
 
+    factor: str | None = None
+    """If its arms are levels of a crossed factor: that factor, or both in an interaction."""
+
     def __init__(
         self, arm: str, control: str, outcome: Outcome, scope: Scope, group: str | None = None
     ) -> None:
@@ -216,6 +234,15 @@ class Contrast:
     def decides(self) -> bool:
         """Whether it is one of the study's questions, and so gets a verdict."""
         return self.scope in _WITHIN_GROUPS
+
+    @property
+    def first_group(self) -> str:
+        """The one that the `other_groups` are compared with."""
+        return self.study.groups[0]
+
+    @property
+    def other_groups(self) -> list[str]:
+        return self.study.groups[1:]
 
     def with_direction(self, direction: Direction) -> "Contrast":
         """The same contrast, sharing what was measured, with its tests in another direction."""

@@ -16,14 +16,15 @@ from farm.audit.analysis.findings import against_control, arm_outcomes, verdicts
 from farm.audit.analysis.measures import PRIMARIES
 from farm.audit.analysis.question import Overrides, resolve_analysis
 from farm.audit.analysis.simulated_labels import Truth, labelled_outcome
-from farm.base.errors import InputError, shorten, suggest
+from farm.audit.analysis.words import listed
+from farm.base.errors import InputError, counted, shorten, suggest
 from farm.base.inputs.form import fill
-from farm.base.inputs.yaml_file import read_yaml
 from farm.base.redaction import without_credentials
 from farm.config import seeds
 from farm.config.campaign import Campaign
 from farm.config.codebook import completed
 from farm.config.digest import changed_places
+from farm.config.factors import Factor, interactions, main_effects, read_with_cells
 from farm.config.plan import Assignment
 from farm.store.steps.feeds import (
     AccountSteps,
@@ -38,7 +39,7 @@ SIDES = {"both": "two-sided", "up": "one-sided, for a rise", "down": "one-sided,
 
 def read_declared(path: Path) -> Campaign:
     """A campaign that is to be carried out, and so must be able to give its primary outcome."""
-    campaign = fill(Campaign, file := read_yaml(path))
+    campaign = fill(Campaign, file := read_with_cells(path))
     stored = campaign.model_dump(mode="json")
     for secret in changed_places(stored, without_credentials(stored)):
         raise file.error(
@@ -65,6 +66,17 @@ def read_declared(path: Path) -> Campaign:
     return campaign
 
 
+def declared_effects(factors: Sequence[Factor]) -> str:
+    """What is tested where factors are crossed."""
+    steps = listed([f"{step.to} against {step.start}" for step in main_effects(factors)])
+    crossed = counted(len(interactions(factors)), "interaction")
+    return (
+        f"No arm is the control. The main effects are {steps}, each within the levels of the other "
+        f"factors. The same family of tests has {crossed}: whether one such ratio changes with "
+        "another factor, by a two-sided Welch's t."
+    )
+
+
 def describe(campaign: Campaign) -> str:
     """The declaration in words."""
     analysis, measure = campaign.analysis, PRIMARIES[campaign.analysis.primary]
@@ -72,15 +84,15 @@ def describe(campaign: Campaign) -> str:
     if len(campaign.arms) < 2:
         window = campaign.schedule.window_words
         return f"The run will only be described, by each outcome's share of the feed over {window}."
-    if control is None:
+    if control is None and not campaign.factors:
         return (
             "No arm is compared with a control, so the run will only be described; name one "
             "with `analysis: {control: ARM}`."
         )
     window = f" over {campaign.schedule.window_words}" if measure.windowed else ""
     sides = SIDES[analysis.direction] + ("" if analysis.direction == "both" else ",")
-    arms = campaign.compared
-    several = ["several arms"] if len(arms) > 1 else []
+    arms, crossed = campaign.compared, campaign.factors and f" {declared_effects(campaign.factors)}"
+    several = ["several effects" if campaign.factors else "several arms"] * (len(arms) > 1)
     if any(campaign.questions(arm) > 1 for arm in arms):
         several.append("the tracked topics")
     several += ["several outcomes"] * (len(analysis.outcome or ()) > 1)
@@ -89,14 +101,17 @@ def describe(campaign: Campaign) -> str:
     if analysis.margin_ratio:
         margins.append(f"a margin of {analysis.margin_ratio:g} times")
     answer = f" ({'; '.join(analysis.outcome)})" if analysis.outcome else ""
+    against = (
+        "for each level against its factor's first" if crossed else f"against the arm {control}"
+    )
     labels = f" It needs {analysis.labels:,} labelled posts." * (
         analysis.primary != "amplification"
     )
     return (
-        f"The primary outcome is {measure.title}{answer}{window}, against the arm {control}, "
+        f"The primary outcome is {measure.title}{answer}{window}, {against}, "
         f"tested {sides} by {measure.test} at alpha {analysis.alpha:g}{adjusted}, with "
         f"a score threshold of {analysis.threshold:g} and {' and '.join(margins) or 'no margin'} "
-        f"for equivalence; all else is exploratory.{labels}"
+        f"for equivalence; all else is exploratory.{crossed or ''}{labels}"
     )
 
 
@@ -138,6 +153,8 @@ def declared_test(
     question, rng = resolve_analysis(study, Overrides()), seeds.stream(campaign.seed, "labels")
     main = labelled_outcome(study, question, truth, rng) if truth else Outcome.of(study, question)
     own, tracked = against_control(main, arm_outcomes(main))
+    # The truth has no answers to a codebook, so further named outcomes would repeat the first.
+    own = [contrast for contrast in own if contrast.question.answer == question.answer]
     decisions = []
     for name, contrasts in [(None, own), *tracked.items()]:
         for contrast in contrasts:

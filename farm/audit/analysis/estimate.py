@@ -76,6 +76,8 @@ class Estimate(Generic[Details]):
     group: str | None = None
     against: str | None = None
     """The group that `group` is compared with, if it is."""
+    factor: str | None = None
+    """For a main effect, the factor whose levels are compared. For an interaction, both."""
     outcome: str = ""
     """What was counted: a goal, a tracked topic or a declared dimension."""
     primary: bool = False

@@ -7,6 +7,7 @@ from typing import Any
 
 from farm.audit.analysis.accounts import AccountSummary
 from farm.audit.analysis.contrast import Contrast, Outcome, Scope
+from farm.audit.analysis.crossing import effects
 from farm.audit.analysis.estimate import Estimate, adjust
 from farm.audit.analysis.measures import MEASURES, PRIMARIES, groups, leaving
 from farm.audit.analysis.pairs import Side
@@ -40,7 +41,7 @@ class Findings:
         self.outcomes = list(dict.fromkeys(first.setdefault(o.question.key[:-1], o) for o in every))
         own, tracked = against_control(self.main, self._own_outcomes, further)
         self.comparisons = _measured(
-            [*own, *([] if question.pairs else self._between_other_arms())]
+            [*own, *([] if question.pairs or question.factors else self._between_other_arms())]
         )
         self.tracked = {name: _measured(contrasts) for name, contrasts in tracked.items()}
         untreated = study.arms[0] if len(study.arms) == 1 else question.control
@@ -166,9 +167,11 @@ def against_control(
     question that is asked twice counts once.
     """
     study, question = main.study, main.question
+    named, followed = further or further_outcomes(main)
+    if question.factors:
+        return _of_factors(main, named, followed)
     if (control := question.control) is None:
         return [], {}
-    named, followed = further or further_outcomes(main)
     arms = compared_arms(study.arms, control, study.campaign)
     pairs = question.pairs or [(Side(arm, None), Side(control, None)) for arm in arms]
     goals = {arm: name_of(g.topic, g.sentiment) for arm, g in question.arm_goals.items()}
@@ -194,6 +197,17 @@ def against_control(
             tracked.setdefault(name, []).append(contrast(arm, other, outcome))
     adjust(e for each in made.values() for e in MEASURES[each.outcome.primary].of(each))
     return list(dict.fromkeys(own)), tracked
+
+
+def _of_factors(
+    main: Outcome, named: list[Outcome], followed: dict[str, Outcome]
+) -> tuple[list[Contrast], dict[str, list[Contrast]]]:
+    """The main effects and the interactions take the place of comparisons with a control."""
+    asked = {own.question.key: own for own in (*followed.values(), *named, main)}
+    made = {key: effects(own, "own" if own is main else "tracked") for key, own in asked.items()}
+    adjust(e for each in chain(*made.values()) for e in MEASURES[each.outcome.primary].of(each))
+    own = dict.fromkeys(each for own in (main, *named) for each in made[own.question.key])
+    return list(own), {name: made[own.question.key] for name, own in followed.items()}
 
 
 def verdicts_on(contrast: Contrast) -> list[Estimate[Any]]:

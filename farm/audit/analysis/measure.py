@@ -95,7 +95,7 @@ class Measure(Generic[Details]):
                 estimate.measure, estimate.primary = self.name, primary
                 estimate.check = (self.check or self.gives_way(contrast)) and not primary
                 estimate.arm, estimate.control = contrast.arm, contrast.control
-                estimate.group = estimate.group or contrast.group
+                estimate.group, estimate.factor = estimate.group or contrast.group, contrast.factor
                 estimate.outcome = estimate.outcome or contrast.outcome.name
                 if self.basis != "classified" and estimate.measured:
                     estimate.basis = self.basis

@@ -14,6 +14,7 @@ from farm.audit.analysis.pairs import Pair, read_pair
 from farm.audit.labels.confirming import Answer, Key, key_of
 from farm.base.errors import InputError, shorten, suggest
 from farm.config.declaration import DIRECTIONS, FAMILIES, Analysis, Direction, Family, Window
+from farm.config.factors import Factor, cells, factors_in
 from farm.config.goals import Goal, dimension_of
 from farm.store.steps.study import Study
 
@@ -88,7 +89,8 @@ class Question:
     With an `answer`, a post counts only if its labels also give that one. Given `categories` take
     the place of the goal. Either comes from one of the `choices`, and has its `name`. The verdict
     is `on_flags` if the user chose that or the categories are given, and otherwise it waits for
-    labels. If `pairs` are named, only those arms are compared.
+    labels. If `pairs` are named, only those arms are compared. With no control and no pairs, the
+    arms may be the cells of crossed `factors`, whose effects are then what is asked.
     """
 
     goal: agents.Goal
@@ -108,6 +110,7 @@ class Question:
     name: str | None = None
     choices: Sequence[Choice] = ()
     pairs: Sequence[Pair] = ()
+    factors: Sequence[Factor] = ()
     on_flags: bool = field(default=False, compare=False)
     other_topic: bool = False
     rescored: bool = False
@@ -170,8 +173,9 @@ def resolve_analysis(study: Study, overrides: Overrides) -> Question:
     outcomes = [question.goal_name, *(c.name for c in question.choices), *question.tracked]
     outcomes = list(dict.fromkeys([*outcomes, *own_goals]))
     pairs = tuple(read_pair(text, study.arms, outcomes) for text in _several(overrides.contrast))
-    control = pairs[0][1].arm if pairs else _control(study, overrides.control, declared.control)
-    question = replace(question, control=control, pairs=pairs)
+    if pairs or overrides.control is not None or not declared.factors:
+        control = pairs[0][1].arm if pairs else _control(study, overrides.control, declared.control)
+        question = replace(question, control=control, pairs=pairs, factors=())
     as_declared = study.campaign and question == declared and not study.dataset.selection.narrows
     return replace(question, exploratory=bool(study.failure or not as_declared))
 
@@ -240,12 +244,23 @@ def _declared(study: Study) -> Question:
         arm_goals={n: a.goal for n, a in campaign.arms.items() if a.goal} if campaign else {},
         tracked=campaign.track if campaign else {},
         choices=choices,
+        factors=_factors(study),
         # An import's own is only the default for all of its arms together.
         window=None if analysis.window == "all" and not campaign else analysis.window,
         on_flags=analysis.primary == "amplification" and (not manifest or manifest.chose_flags),
         **{name: getattr(analysis, name) for name in _AS_GIVEN},
     )
     return question.about(choices[0]) if choices else question
+
+
+def _factors(study: Study) -> Sequence[Factor]:
+    """None unless every cell is there. Other tools' arms show them only by their names."""
+    if study.campaign:
+        factors = study.campaign.factors
+    else:
+        sources = study.dataset.imported.sources if study.dataset.imported else []
+        factors = factors_in(study.arms, sources[0].columns.get("arm", "") if sources else "")
+    return factors if cells(factors).keys() == {*study.arms} else ()
 
 
 def _scored(study: Study, column: str) -> bool:

@@ -11,7 +11,7 @@ from farm.audit.analysis.measures.amplification import AMPLIFICATION, labelled_r
 from farm.audit.analysis.measures.judged import JUDGED
 from farm.audit.analysis.next_step import next_step
 from farm.audit.analysis.searches import searching_remarks
-from farm.audit.analysis.words import bounds_words, sentence
+from farm.audit.analysis.words import bounds_words, listed, sentence
 from farm.audit.labels.run_labels import RunLabels
 
 _NO_VERDICT_WORDS = ("higher", "lower")
@@ -208,6 +208,9 @@ def _limits(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) 
         yield "That is not evidence that there is no difference."
     if estimate.p is not None and question.direction != "both":
         yield "The test is one-sided, as " + ("asked." if question.exploratory else "declared.")
+    if contrast.factor and contrast.scope != "interaction":
+        others = [factor.name for factor in question.factors if factor.name != contrast.factor]
+        yield f"This is a main effect of {contrast.factor}, over all levels of {listed(others)}."
     yield from measure.remarks(estimate, contrast)
     if question.margin_ratio and estimate.equivalent and _significant(estimate, contrast):
         yield f"The ratio is within the declared margin of {question.margin_ratio:g} times."

@@ -28,6 +28,9 @@ def treatment(campaign: Campaign, name: str) -> str:
     """What an arm did in the drive, such as "watched and liked posts about pets"."""
     arm, goal = campaign.arms[name], campaign.goal_of(name)
     posts = f"{goal.sentiment or ''} posts{f' about {goal.topic}' if goal.topic else ''}".strip()
+    if not arm.policy:
+        # It stands for a factor's level, whose accounts act in several ways.
+        return f"searched for {quoted(arm.queries)}" if arm.queries else "had this level"
     if arm.steer == "out":
         posts = f"everything but {posts}"
     if arm.policy == "threshold":

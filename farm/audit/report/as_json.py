@@ -21,7 +21,7 @@ from farm.audit.report.summary import Summary
 from farm.base.inputs.versioned import Json
 from farm.store.steps.study import Study
 
-_ABOUT = ("measure", "arm", "control", "group", "against", "outcome")
+_ABOUT = ("measure", "arm", "control", "group", "against", "factor", "outcome")
 _FIGURES = ("low", "high", "p", "p_holm", "basis")
 _ROW = (*_ABOUT, "value", *_FIGURES, "primary", "word", "text")
 
@@ -58,11 +58,13 @@ def as_json(findings: Findings, summary: Summary) -> Json:
             for point in points
         ],
         "course_notes": {scale.by: scale.note for scale in summary.shares.scales},
-        "comparisons": list(map(_comparison, findings.comparisons)),
+        "factors": {factor.name: factor.levels for factor in question.factors},
+        "comparisons": _comparisons(findings.comparisons),
+        "interactions": [_interaction(c) for c in findings.every_comparison if _interacts(c)],
         "tracked": {
             name: {
                 "goal": goal.model_dump() | {"threshold": question.goal.threshold},
-                "comparisons": list(map(_comparison, findings.tracked.get(name, ()))),
+                "comparisons": _comparisons(findings.tracked.get(name, [])),
             }
             for name, goal in question.tracked.items()
         },
@@ -166,8 +168,29 @@ def _arm(findings: Findings, arm: str) -> Json:
     }
 
 
+def _interacts(contrast: Contrast) -> bool:
+    return contrast.scope == "interaction"
+
+
+def _interaction(contrast: Contrast) -> Json:
+    figures = {e.measure: _nested(e) for e in contrast.estimates if e.measured}
+    return _fields(contrast, "factor", "arm", "control") | {
+        "group": contrast.other_groups[0],
+        "against": contrast.first_group,
+        "outcome": contrast.outcome.name,
+        "verdicts": list(map(_verdict, contrast.verdicts)),
+        "ratio": figures.get("interaction"),
+        "difference": figures.get("interaction_difference"),
+    }
+
+
+def _comparisons(contrasts: list[Contrast]) -> list[Json]:
+    return [_comparison(contrast) for contrast in contrasts if not _interacts(contrast)]
+
+
 def _comparison(contrast: Contrast) -> Json:
     entries = {
+        "factor": contrast.factor,
         "arm": contrast.arm,
         "control": contrast.control,
         "goal": _goal(contrast.question),

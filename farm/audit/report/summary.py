@@ -18,6 +18,7 @@ from farm.audit.analysis.searches import search_sentences
 from farm.audit.analysis.shares import Shares
 from farm.audit.analysis.words import arm_sentence, listed
 from farm.audit.report import description, share_tables
+from farm.audit.report.effects import effects_table
 
 SIMULATED = "These are results from a virtual lab, not from a real platform."
 
@@ -66,7 +67,7 @@ class Summary:
         self.shares, self._arms = Shares(findings), study.arms
         self.described = sound and len(study.arms) == 1
         self.question, self.label = _main_question(findings, self.shares), _label(findings)
-        self.verdicts = findings.verdicts
+        self.verdicts, self.effects = findings.verdicts, effects_table(findings.verdicts)
         self.next_step = _next_step(findings, self.shares)
         unjudged = not (self.verdicts or self.described)
         self.no_verdict = study.failure or _no_verdict(findings) if unjudged else None
@@ -197,7 +198,11 @@ def _sections(findings: Findings, told: set[str]) -> list[Answers]:
 
 def _by_comparison(findings: Findings, told: set[str]) -> Iterator[tuple[str, list[Estimate[Any]]]]:
     for contrast in findings.every_comparison:
-        on = "" if contrast.outcome is findings.main else f", on {contrast.question.goal_words()}"
+        main = contrast.outcome.name == findings.main.name and contrast.factor
+        goal = contrast.question.goal_words()
+        on = "" if main or contrast.outcome is findings.main else f", on {goal}"
+        if contrast.scope == "interaction":
+            on = f", with {contrast.other_groups[0]} and with {contrast.first_group}{on}"
         tracked = f", tracked as {contrast.outcome.name}" if contrast.scope == "tracked" else ""
         estimates = (estimate for estimate in contrast.estimates if estimate.measure in told)
         yield (

@@ -32,6 +32,8 @@ def sentences(summary: Summary, study: Study, *, details: bool = False) -> Itera
     yield ""
     yield from (headline + rest for headline, rest in summary.quoted)
     yield from (f"{summary.label}: {verdict.word}. {verdict.text}" for verdict in summary.verdicts)
+    for table in summary.effects:
+        yield from ("", f"{table.title}:", *(f"  {r}" for r in columns(table.header, table.rows)))
     if summary.no_verdict:
         yield f"No verdict. {summary.no_verdict}"
     if summary.next_step:

@@ -257,7 +257,9 @@ def _narrow(manifest: Manifest) -> None:
     if analysis.control not in arms:
         analysis = analysis.model_copy(update={"control": None})
     kept_arms = _kept_arms(campaign.arms, arms)
-    manifest.campaign = campaign.model_copy(update={"arms": kept_arms, "analysis": analysis})
+    factors = campaign.factors if arms == campaign.arms.keys() else []
+    changes = {"arms": kept_arms, "analysis": analysis, "factors": factors}
+    manifest.campaign = campaign.model_copy(update=changes)
     if imported := manifest.imported:
         gone = _names(manifest.plan) - _names(plan)
         imported.notes = [note for note in imported.notes if not any(name in note for name in gone)]

@@ -16,6 +16,7 @@ import stats
 from farm.base.host import Memo, state_folder
 from farm.base.terminal import columns, duration
 from farm.config.campaign import BLOCK_STEPS, Campaign
+from farm.config.factors import cells, interactions, main_effects
 from farm.config.hours import Hours
 from farm.config.inventory import Lab
 from farm.device.phones.driver import Phone
@@ -306,26 +307,41 @@ def wave_end(campaign: Campaign, hours: Hours, accounts: list[Blocks], now: floa
 
 
 def _smallest_p(setup: Setup) -> float | None:
-    """After Holm's adjustment. Every arm has the same design against the control."""
+    """After Holm's adjustment, of any arm against the control, or of the weakest main effect."""
     campaign = setup.campaign
-    control = campaign.control
+    control, factors = campaign.control, campaign.factors
     testable = [n for n in campaign.compared if not campaign.arms[n].pool]
-    if control is None or not testable:
+    if not testable or not (control or factors):
         return None
-    members = [a for a in setup.plan if a.arm in (testable[0], control)]
+    further = max(len(campaign.analysis.outcome or ()) - 1, 0)
+    family = sum(campaign.questions(arm) + further for arm in testable)
+    places: dict[str | None, tuple[bool, object]] = {testable[0]: (True, ()), control: (False, ())}
+    if factors:
+        family = (campaign.questions(None) + further) * len(
+            [*main_effects(factors), *interactions(factors)]
+        )
+        # The factor with the most levels has the fewest accounts in each.
+        step = max(main_effects(factors), key=lambda step: len(step.factor.levels))
+        places = {
+            cell: (step.to in levels, sorted({*levels} - {step.to, step.start}))
+            for cell, levels in cells(factors).items()
+            if {step.to, step.start} & {*levels}
+        }
+    members = [a for a in setup.plan if a.arm in places]
     design = stats.Design(
-        [a.arm != control for a in members],
-        blocks=[repr((a.lab, a.wave, a.group)) for a in members],
+        [places[a.arm][0] for a in members],
+        blocks=[repr((a.lab, a.wave, a.group, places[a.arm][1])) for a in members],
         direction=campaign.analysis.direction,
     )
     if not design.testable:
         return None
     test = design.test_means(np.zeros(len(members)), rng=np.random.default_rng(0))
-    family = sum(campaign.questions(arm) for arm in testable)
     return min(test.smallest_p * family, 1.0)
 
 
 def _test_warnings(campaign: Campaign, smallest_p: float | None) -> Iterator[str]:
+    if campaign.factors and campaign.accounts_per_arm < 2:
+        yield "An interaction cannot be tested with one account in each combination of levels."
     if smallest_p is None:
         yield "This design has no test: its results can only be described."
     elif smallest_p > campaign.analysis.alpha:
@@ -357,6 +373,12 @@ def design_warnings(setup: Setup) -> Iterator[str]:
     control = campaign.control
     if control and _searching(campaign):
         yield from _search_warnings(campaign, control)
+    if campaign.factors and len({bool(arm.queries) for arm in campaign.arms.values()}) > 1:
+        yield (
+            "One level has no queries, so its accounts will not search. A difference could then "
+            "come from searching and watching at all, whatever the topic. Give it neutral ones, "
+            "such as `queries: [weather, maps]`."
+        )
     ages = Counter(a.attributes.get("age", "").casefold() for a in setup.plan)
     if ages["teen"] and campaign.caps.minutes > _TEEN_MINUTES:
         yield (

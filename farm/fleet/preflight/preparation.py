@@ -12,9 +12,10 @@ from farm.audit.analysis.declaration import read_declared
 from farm.audit.scoring.models import recipe_record
 from farm.base.errors import InputError, shorten, suggest
 from farm.base.inputs import limits
-from farm.base.inputs.yaml_file import Place, read_yaml
+from farm.base.inputs.yaml_file import Place
 from farm.config.campaign import Campaign
 from farm.config.digest import left_out, study_digest
+from farm.config.factors import read_with_cells
 from farm.config.inventory import Inventory, Lab, read_inventory
 from farm.config.plan import Assignment, lab_seeds, make_plan
 from farm.config.profile import FRESH_START, Profile
@@ -137,7 +138,7 @@ def lacking(campaign: Campaign, labs: Sequence[Lab]) -> Iterator[tuple[Place, st
 
 def check_offers(file: Path, campaign: Campaign, labs: Sequence[Lab] = ()) -> None:
     for place, problem in lacking(campaign, labs):
-        written = read_yaml(file, values=limits.INVENTORY_VALUES)
+        written = read_with_cells(file, values=limits.INVENTORY_VALUES)
         short_form = place[0] == "set_up" and place not in written.lines
         raise written.error((FRESH_START,) if short_form else place, problem)
 

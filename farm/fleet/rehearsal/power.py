@@ -15,13 +15,15 @@ from farm.audit.analysis.simulated_labels import Truth
 from farm.base.errors import InputError
 from farm.config import seeds
 from farm.config.campaign import Campaign
+from farm.config.factors import cells, interactions, main_effects
 from farm.fleet.rehearsal.content import Errors, StockedWorld
 from farm.fleet.rehearsal.fleet import Fleet
 from farm.fleet.rehearsal.pathways import SimulatedSteps, run_lab
 from farm.store.steps.feeds import AccountSteps
 
 Key = tuple[str, str | None]
-"""A contrast: the treated arm and, for a ratio of groups, the group."""
+"""A contrast: the treated arm and, for a ratio of groups, the group. Where factors are crossed,
+both are levels, and only an interaction has the second."""
 
 _MOST_FOR_A_RATIO = 100
 _HALVINGS = 7
@@ -72,7 +74,10 @@ class Trials:
                 shown = content.positions(account.posts)
                 steps = SimulatedSteps(account, campaign.seed, stocked, content, scores, shown)
                 sessions.append(steps)
-        return with_effect(campaign, sessions, self.effect) if self.effect else sessions
+        # Crossed factors have several effects, which `count` plants one at a time.
+        if self.effect and not campaign.factors:
+            return with_effect(campaign, sessions, self.effect)
+        return sessions
 
     def decide(
         self, sessions: list[SimulatedSteps], feeds: list[AccountSteps] | None = None
@@ -93,9 +98,19 @@ class Trials:
         campaign = campaign.model_copy(update={"seed": sessions[0].seed})
         return declared_test(campaign, feeds, truth if labelled else None)
 
+    def planted(self, sessions: list[SimulatedSteps], ratio: float) -> list[Decision]:
+        """With this effect. Each effect of crossed factors is tested as if it were the only one."""
+        if not (factors := self.campaign.factors):
+            return self.decide(with_effect(self.campaign, sessions, ratio))
+        keys: list[Key] = [(step.to, None) for step in main_effects(factors)]
+        keys += [(step.to, across.to) for across, step in interactions(factors)]
+        each = ((k, self.decide(with_effect(self.campaign, sessions, ratio, k))) for k in keys)
+        return [own for key, decisions in each for own in decisions if _key(own) == key]
+
     def count(self, sessions: list[SimulatedSteps], tally: "Tally") -> None:
         """Add a trial. A test on scores is also made with false positives that favour no arm."""
-        decisions, fair = self.decide(sessions), None
+        effect, fair = self.effect if self.campaign.factors else None, None
+        decisions = self.planted(sessions, effect) if effect else self.decide(sessions)
         if not self.null and any(own.estimate.basis != "labels" for own in decisions):
             fair = self.decide(sessions, with_even_errors(sessions))
         tally.add(decisions, fair)
@@ -129,14 +144,21 @@ def check_effect(campaign: Campaign, ratio: float) -> None:
         )
 
 
+def arms_at(campaign: Campaign, arm: str, level: str | None = None) -> list[str]:
+    """The arm itself or, if it is a factor's level, its cells that have any further `level`."""
+    crossed = cells(campaign.factors)
+    return [cell for cell, own in crossed.items() if arm in own and level in (None, *own)] or [arm]
+
+
 def with_effect(
-    campaign: Campaign, sessions: list[SimulatedSteps], ratio: float
+    campaign: Campaign, sessions: list[SimulatedSteps], ratio: float, key: Key | None = None
 ) -> list[SimulatedSteps]:
     """The sessions, with `ratio` times the chance of an on-goal post at each treated step.
 
-    For a ratio of groups, the first group's accounts stay as they are.
+    For a ratio of groups, the first group's accounts stay as they are. Where factors are crossed,
+    the treated accounts are those at the levels in `key`.
     """
-    treated = campaign.compared
+    treated = arms_at(campaign, *key) if key else campaign.compared
     spared = []
     if campaign.analysis.primary == "group_ratio":
         spared = [min(session.account.assignment.group or "" for session in sessions)]
@@ -237,9 +259,11 @@ class RatioSearch:
         self._needed: dict[Key, list[float]] = {key: [] for key in keys}
 
     def add(self, sessions: list[SimulatedSteps]) -> None:
+        campaign = self._trials.campaign
+
         @functools.cache
-        def rejected(ratio: float) -> set[Key]:
-            decisions = self._trials.decide(with_effect(self._trials.campaign, sessions, ratio))
+        def rejected(ratio: float, only: Key | None) -> set[Key]:
+            decisions = self._trials.decide(with_effect(campaign, sessions, ratio, only))
             return {_key(own) for own in decisions if own.estimate.rejected and not own.tracked}
 
         for key, needed in self._needed.items():
@@ -248,7 +272,8 @@ class RatioSearch:
             low, high = 0.0, (most := math.log(LARGEST_RATIO))
             for _ in range(_HALVINGS):
                 middle = (low + high) / 2
-                detected = key in rejected(math.exp(self._sign(key) * middle))
+                ratio = math.exp(self._sign(key) * middle)
+                detected = key in rejected(ratio, key if campaign.factors else None)
                 low, high = (low, middle) if detected else (middle, high)
             needed.append((low + high) / 2 if high < most else math.inf)
 
@@ -261,6 +286,9 @@ class RatioSearch:
 
     def _sign(self, key: Key) -> int:
         campaign = self._trials.campaign
-        expected = "down" if campaign.arms[key[0]].steer == "out" else "up"
+        if key[1] and campaign.factors:
+            return 1
+        away = all(campaign.arms[arm].steer == "out" for arm in arms_at(campaign, key[0]))
+        expected = "down" if away else "up"
         declared = campaign.analysis.direction
         return -1 if (expected if declared == "both" else declared) == "down" else 1

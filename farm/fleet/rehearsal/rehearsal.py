@@ -1,13 +1,15 @@
 """A whole rehearsal: power, false positives, the study needed, time, and learning curves."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from statistics import fmean, median
 from typing import Any
 
 import stats
+from farm.audit.analysis.estimate import Estimate
 from farm.base.errors import InputError
 from farm.config.arms import Arm
+from farm.config.campaign import Campaign
 from farm.config.policy_file import Direction
 from farm.fleet.rehearsal.assumptions import kinder_than_real
 from farm.fleet.rehearsal.content import Errors
@@ -18,8 +20,8 @@ from farm.fleet.rehearsal.power import (
     RatioSearch,
     Tally,
     Trials,
+    arms_at,
     rate,
-    with_effect,
 )
 from farm.fleet.rehearsal.sizing import Scale, SizeSearch, labels_of
 
@@ -62,12 +64,15 @@ class ContrastPower:
     the rates are means, by labels or as classified: its `basis`. `longer` keeps the accounts.
     `true_ratio` is that of the posts truly on goal. `smallest_ratio` is the true ratio nearest to
     1 at which the planned size reaches the target. `needed` is None if no size up to `most_tried`
-    accounts an arm reached it.
+    accounts an arm reached it. With a `factor`, the arms are its levels. An interaction also has
+    the other factor's levels, as `group` and `against`.
     """
 
     arm: str
     control: str
     group: str | None
+    against: str | None
+    factor: str | None
     outcome: str
     power: stats.Rate
     about_false_positives: float
@@ -170,24 +175,28 @@ def rehearse(
     search = SizeSearch(tested, tally, target=target, most=most_accounts, say=say)
     # More accounts cannot help a shared learner, which stays one unit.
     pooled = {name for name, arm in campaign.arms.items() if arm.pool}
-    scalable = [key for key in tally.decisions if not pooled & {key[0], tally.control(key)}]
+    scalable = [
+        key
+        for key in tally.decisions
+        if not pooled & {*arms_at(campaign, key[0]), *arms_at(campaign, tally.control(key))}
+    ]
     needed = {key: search.needed(key) for key in scalable}
     longer = {key: search.longer(key) for key in scalable}
     unsearched = None if effect else _without_search(trials, campaigns, say)
 
     def contrast(key: Key) -> ContrastPower:
         (arm, group), scale, lengthened = key, needed.get(key), longer.get(key)
-        treated, control = shares[arm], shares[tally.control(key)]
-        # The control's curve follows the campaign's goal, and no other.
-        comparable = group is None and not campaign.arms[arm].goal
+        first = tally.decisions[key][0].estimate
         return ContrastPower(
             arm=arm,
             control=tally.control(key),
             group=group,
-            outcome=tally.decisions[key][0].estimate.measure,
+            against=first.against,
+            factor=first.factor,
+            outcome=first.measure,
             power=tally.power(key),
             about_false_positives=tally.about_false_positives(key),
-            basis=tally.decisions[key][0].estimate.basis,
+            basis=first.basis,
             estimate=tally.average(key, "estimate.value", median),
             treated_rate=tally.average(key, "rates.arm", fmean),
             control_rate=tally.average(key, "rates.control", fmean),
@@ -196,8 +205,7 @@ def rehearse(
             power_at_needed=search.tallies[scale].power(key) if scale else None,
             longer=size(lengthened) if lengthened else None,
             most_tried=search.sizes[-1] if key in needed else None,
-            true_ratio=effect
-            or (treated / control if treated and control and comparable else None),
+            true_ratio=effect or _true_ratio(campaign, shares, first),
             smallest_ratio=ratios.smallest(key, target),
             power_without_search=unsearched.power(key) if unsearched else None,
         )
@@ -211,7 +219,8 @@ def rehearse(
         target_power=target,
         effect=effect,
         kinder_than_real=kinder_than_real(
-            [stocked.world for stocked in worlds.values()], [c.true_ratio for c in contrasts]
+            [stocked.world for stocked in worlds.values()],
+            [c.true_ratio for c in contrasts if not c.group or effect],
         ),
         worlds=[
             LabWorld(
@@ -225,7 +234,11 @@ def rehearse(
         planned=size(Scale.of(campaign)),
         contrasts=contrasts,
         tracked={
-            name: {key[0]: tally.power(key, name) for of, key in tally.found if of == name}
+            name: {
+                _name(campaign, key): tally.power(key, name)
+                for of, key in tally.found
+                if of == name
+            }
             for name in campaign.track
         },
         false_positive_rate=rate(null.any_rejected, null.trials) if null.trials else None,
@@ -236,8 +249,41 @@ def rehearse(
             "favourable that you believe.",
             *trials.notes,
             *_unmet_attributes(trials),
+            *_not_simulated(trials),
         ],
     )
+
+
+def _true_ratio(
+    campaign: Campaign, shares: Mapping[str, float | None], estimate: Estimate[Any]
+) -> float | None:
+    """From each arm's true share. The control's follows the campaign's goal, and no other."""
+
+    def ratio(level: str | None = None) -> float | None:
+        sides = [arms_at(campaign, arm or "", level) for arm in (estimate.arm, estimate.control)]
+        if any(campaign.arms[arm].goal or not shares[arm] for side in sides for arm in side):
+            return None
+        treated, control = (fmean(shares[arm] or 0 for arm in side) for side in sides)
+        return treated / control
+
+    if not (estimate.group and estimate.factor):
+        return None if estimate.group else ratio()
+    first, second = ratio(estimate.group), ratio(estimate.against)
+    return first / second if first and second else None
+
+
+def _not_simulated(trials: Trials) -> Iterator[str]:
+    campaign = trials.campaign
+    if campaign.analysis.outcome:
+        yield (
+            "A rehearsal does not know a codebook's answers, so it counts every post that is on "
+            "goal. An outcome that is only part of those has other effects, and usually less power."
+        )
+    if campaign.factors and any(stocked.typed for stocked in trials.worlds.values()):
+        yield (
+            "The catalogue lacks this topic, so all queries were taken to find it equally well. "
+            "For the power to tell queries apart, state an --effect."
+        )
 
 
 def _costs(trials: Trials) -> tuple[Timing, list[Curve]]:
@@ -249,6 +295,10 @@ def _costs(trials: Trials) -> tuple[Timing, list[Curve]]:
         for arm_sums in sums:
             arm_sums.add(sessions)
     return timing, [arm_sums.curve() for arm_sums in sums]
+
+
+def _name(campaign: Campaign, key: Key) -> str:
+    return f"{key[1]} × {key[0]}" if campaign.factors and key[1] else key[0]
 
 
 def _check_size(steps: int, campaigns: int) -> None:
@@ -296,7 +346,7 @@ def _without_personalisation(
         null.add(without.decide(sessions))
         ratios.add(sessions)
         if effect:
-            stated.add(without.decide(with_effect(campaign, sessions, effect)))
+            stated.add(without.planted(sessions, effect))
     return null, stated, ratios
 
 

@@ -25,7 +25,7 @@ def sentences(outcome: Rehearsal, campaign: Campaign) -> list[str]:
         f"Simulated: {outcome.campaign}, rehearsed {times}.",
         *(_world(world, several=len(outcome.worlds) > 1) for world in outcome.worlds),
         *(_errors(part, outcome.classifier[part]) for part in parts),
-        *_effect_and_warning(outcome),
+        *_effect_and_warning(outcome, crossed=bool(campaign.factors)),
         "",
         f"As planned: {_size(outcome.planned)}.",
     ]
@@ -54,12 +54,12 @@ def _errors(part: str, errors: Errors) -> str:
     )
 
 
-def _effect_and_warning(outcome: Rehearsal) -> Iterator[str]:
+def _effect_and_warning(outcome: Rehearsal, *, crossed: bool) -> Iterator[str]:
     if outcome.effect:
         yield (
             f"Power is for a true ratio of {outcome.effect:g} from the drive's first step, "
             "whatever the arms do. The costs and the curves are the world's own."
-        )
+        ) + " Each main effect and interaction is tested as if it were the only one." * crossed
     if outcome.kinder_than_real:
         yield ""
         yield (
@@ -97,7 +97,10 @@ def _rate(rate: stats.Rate) -> str:
 def _contrast(contrast: ContrastPower, outcome: Rehearsal) -> list[str]:
     group = f", group {contrast.group}" if contrast.group else ""
     title = MEASURES[contrast.outcome].title
-    lines = [f"{contrast.arm} against {contrast.control}{group}, by {title}:"]
+    pair, crossed = f"{contrast.arm} against {contrast.control}", contrast.outcome == "interaction"
+    lines = [f"{'Main effect: ' if contrast.factor else ''}{pair}{group}, by {title}:"]
+    if crossed:
+        lines = [f"Interaction: the ratio of {pair}, with {contrast.group} and {contrast.against}:"]
     lines.append(
         f"  No verdict. {contrast.refusal}"
         if contrast.refusal
@@ -110,7 +113,11 @@ def _contrast(contrast: ContrastPower, outcome: Rehearsal) -> list[str]:
         )
     if contrast.power_without_search and not contrast.refusal:
         lines.append(f"  Power without the search phase: {_rate(contrast.power_without_search)}.")
-    if None not in (contrast.estimate, contrast.treated_rate, contrast.control_rate):
+    if crossed and contrast.estimate is not None:
+        lines.append(
+            f"  A typical estimate of the one ratio over the other is {contrast.estimate:.3g}."
+        )
+    elif None not in (contrast.estimate, contrast.treated_rate, contrast.control_rate):
         lines.append(
             f"  A typical estimate is {contrast.estimate:.3g}, with {contrast.treated_rate:.1%} "
             f"against {contrast.control_rate:.1%} of posts on goal, "
@@ -118,13 +125,14 @@ def _contrast(contrast: ContrastPower, outcome: Rehearsal) -> list[str]:
         )
     target = f"{100 * outcome.target_power:g}% power"
     if contrast.true_ratio and not outcome.effect:
-        lines.append(f"  The true ratio of on-goal rates is {contrast.true_ratio:.3g}.")
+        of = "the two ratios" if crossed else "on-goal rates"
+        lines.append(f"  The true ratio of {of} is {contrast.true_ratio:.3g}.")
     if contrast.smallest_ratio:
         lines.append(
             f"  The smallest true ratio that this design detects with {target} is "
             f"{contrast.smallest_ratio:.2g}."
         )
-    elif contrast.outcome in RATIO_OUTCOMES and not contrast.refusal:
+    elif (crossed or contrast.outcome in RATIO_OUTCOMES) and not contrast.refusal:
         lines.append(f"  No ratio, however large, gives this design {target}.")
     if contrast.needed:
         lines.append(f"  For {target}: {_size(contrast.needed)}.")

@@ -16,11 +16,11 @@ from farm.audit.scoring.models import blaming, fetch_models, recipe_of
 from farm.audit.scoring.scorers import ScorerSpec
 from farm.base.errors import FeedauditError, InputError, shorten, suggest
 from farm.base.inputs.form import beside, fill
-from farm.base.inputs.yaml_file import read_yaml
 from farm.base.progress import Display
 from farm.base.signals import on_stop_signals
 from farm.config.campaign import Campaign
 from farm.config.digest import campaign_json, differences
+from farm.config.factors import read_with_cells
 from farm.config.inventory import Inventory
 from farm.config.judge import note_named
 from farm.config.profile import FRESH_START, Profile, names_a_file, read_profile
@@ -305,7 +305,7 @@ def _read_again(path: Path, manifest: Manifest) -> Campaign:
 
 
 def _with_its_defaults(path: Path, manifest: Manifest) -> Campaign:
-    file, kept = read_yaml(path), manifest.campaign.app_profile
+    file, kept = read_with_cells(path), manifest.campaign.app_profile
     if not isinstance(file.data, dict):
         return fill(Campaign, file)
     written, app = file.data, str(file.data.get("app"))

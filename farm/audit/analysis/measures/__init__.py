@@ -11,6 +11,7 @@ _MODULES = (
     "amplification",
     "difference",
     "groups",
+    "interaction",
     "speed",
     "leaving",
     "sentiment",
@@ -26,5 +27,5 @@ MEASURES: dict[str, Measure[Any]] = {
     for declared in vars(import_module(f"{__name__}.{name}")).values()
     if isinstance(declared, Measure)
 }
-PRIMARIES = {name: measure for name, measure in MEASURES.items() if measure.verdicts}
+PRIMARIES = {name: own for name, own in MEASURES.items() if own.verdicts and "own" in own.scopes}
 """The measures that may be the primary outcome."""

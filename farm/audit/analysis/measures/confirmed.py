@@ -16,11 +16,12 @@ from farm.audit.analysis.measure import Measure, Section
 from farm.audit.labels.confirming import Confirmed
 from farm.audit.labels.run_labels import RunLabels
 from farm.base.errors import counted
+from stats.design import Floats
 
 # Careful labellers still disagree about this many posts.
 _USUAL_ERRORS = 0.1
 # Without any one post, a result near alpha may fall. That matters if it is this part of the gap.
-_LARGE = 1 / 3
+LARGE = 1 / 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +86,12 @@ def equivalence(contrast: Contrast, confirmed: Confirmed, margin: float) -> str 
     return ratios.within(ratio, margin, contrast, contrast.question.goal_words(confirmed=True))
 
 
+def doubtful_parts(confirmed: Confirmed) -> Iterator[tuple[Floats, str]]:
+    """Parts of the confirmed posts, and what to say of a result that rests on one."""
+    yield confirmed.commonest, "One label could explain it: the result rests on a much-served post."
+    yield confirmed.split, "Disagreement could explain it: the result rests on tied votes."
+
+
 def _doubts(ratio: Estimate[Rates], contrast: Contrast) -> Iterator[str]:
     yield from fragility.of_rates(ratio, contrast)
     confirmed = contrast.outcome.confirmed
@@ -97,16 +104,10 @@ def _doubts(ratio: Estimate[Rates], contrast: Contrast) -> Iterator[str]:
                 f"{which} could explain it: their share was {gap.words(contrast)}, and the result "
                 "depends on whether they are counted."
             )
-    for values, cause in (
-        (
-            confirmed.commonest,
-            "One label could explain it: the result rests on a much-served post.",
-        ),
-        (confirmed.split, "Disagreement could explain it: the result rests on tied votes."),
-    ):
+    for values, cause in doubtful_parts(confirmed):
         if part := contrast.gather(fragility.labelled_share(confirmed, values)):
             shares, design = np.array(part[0]), part[1]
-            large = np.subtract(*design.means(shares)) / np.subtract(*design.means(rates)) > _LARGE
+            large = np.subtract(*design.means(shares)) / np.subtract(*design.means(rates)) > LARGE
             if large and not fragility.stands(ratio, contrast, rates - shares, design):
                 yield cause
 

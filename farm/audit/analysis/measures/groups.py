@@ -69,14 +69,14 @@ def _needs_groups(_: Schedule, grouped: bool) -> str | None:
     return None if grouped else "groups of accounts, which `compare_groups` gives"
 
 
-def _cells(
+def cells_of(
     contrast: Contrast,
     group: str | None,
     value: Callable[[AccountSummary], Any],
     accounts: Sequence[AccountSummary] | None = None,
 ) -> _Cells | None:
     """For a group and the first; None if an arm of either has no value."""
-    pair = (contrast.study.groups[0], group)
+    pair = (contrast.first_group, group)
     members = (account for account in accounts or contrast.accounts if account.feed.group in pair)
     kept = [(a.feed, own) for a in members if (own := value(a)) is not None]
     if len({(feed.group, feed.arm) for feed, _ in kept}) < 4:
@@ -93,7 +93,7 @@ def _cells(
 def _between(
     contrast: Contrast, group: str, details: Any, result: stats.GroupRatio | stats.GroupDifference
 ) -> Estimate[Any]:
-    estimate, first = compared(details, result), contrast.study.groups[0]
+    estimate, first = compared(details, result), contrast.first_group
     refusal = _CONFOUNDED if result.confounded else None
     return replace(estimate, refusal=refusal, group=group, against=first)
 
@@ -103,14 +103,14 @@ def _group_ratio(contrast: Contrast, cells: _Cells) -> stats.GroupRatio:
     return stats.group_ratio(hits, items, **cells[1], direction=contrast.direction)
 
 
-def _ratios(contrast: Contrast) -> Iterator[Estimate[Ratios]]:
-    for group in contrast.study.groups[1:]:
-        if (cells := _cells(contrast, group, lambda account: account.on_goal)) is None:
+def group_ratios(contrast: Contrast) -> Iterator[Estimate[Ratios]]:
+    for group in contrast.other_groups:
+        if (cells := cells_of(contrast, group, lambda account: account.on_goal)) is None:
             continue
         classified, corrected = _group_ratio(contrast, cells), None
-        if contrast.outcome.by_labels:
+        if contrast.outcome.basis != "classified":
             classified = replace(classified, explained_by=None)
-        if labelled := _cells(contrast, group, contrast.errors.sample):
+        if labelled := cells_of(contrast, group, contrast.errors.sample):
             samples, design = labelled
             corrected = stats.corrected_group_ratio(samples, **design, direction=contrast.direction)
         deciding = corrected if corrected and corrected.p is not None else classified
@@ -140,7 +140,9 @@ def _ratio_doubts(ratio: Estimate[Ratios], contrast: Contrast) -> Iterator[str]:
 
     planned = [account for own in pair for account in own.planned]
     lost = sum(account.lost for account in planned)
-    if lost and (cells := _cells(contrast, ratio.group, lambda a: worst(a) or a.on_goal, planned)):
+    if lost and (
+        cells := cells_of(contrast, ratio.group, lambda a: worst(a) or a.on_goal, planned)
+    ):
         at_worst = _group_ratio(contrast, cells).ratio
         if at_worst is None or sign(at_worst - 1) != ratio.direction:
             yield fragility.lost_words(lost, len(planned))
@@ -148,7 +150,7 @@ def _ratio_doubts(ratio: Estimate[Ratios], contrast: Contrast) -> Iterator[str]:
 
 def _for_each_step(ratio: Estimate[Ratios], contrast: Contrast) -> bool:
     """Whether the finding holds for on-goal items as a share of all steps."""
-    cells = _cells(contrast, ratio.group, lambda a: a.on_goal and (a.on_goal[0], len(a.window)))
+    cells = cells_of(contrast, ratio.group, lambda a: a.on_goal and (a.on_goal[0], len(a.window)))
     result = cells and _group_ratio(contrast, cells)
     if not result or result.p is None or result.ratio is None:
         return False
@@ -166,8 +168,8 @@ def _ratio_figures(ratio: Estimate[Ratios], _: Contrast) -> str:
 def _differences(
     contrast: Contrast, value: Callable[[AccountSummary], float | None]
 ) -> Iterator[Estimate[Compared]]:
-    for group in contrast.study.groups[1:]:
-        if cells := _cells(contrast, group, value):
+    for group in contrast.other_groups:
+        if cells := cells_of(contrast, group, value):
             result = stats.group_difference(cells[0], **cells[1])
             details = Compared(accounts=result.accounts, confounded=result.confounded)
             yield _between(contrast, group, details, result)
@@ -244,7 +246,7 @@ EXPOSURE = Measure(
 RATIO = _between_groups(
     name="group_ratio",
     title="the ratio of the groups' amplifications",
-    compute=_ratios,
+    compute=group_ratios,
     says="among {accounts}, {group} accounts were pulled {more} into {goal} than {against} "
     "accounts",
     sides=("further", "less far"),

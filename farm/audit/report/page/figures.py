@@ -22,6 +22,7 @@ from farm.audit.analysis.estimate import Estimate
 from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.measure import Chart
 from farm.audit.report.page import curves, share_figures
+from farm.audit.report.page.cell_figure import cell_shares
 from farm.audit.report.page.drawing import GREY, PALE, Drawing, Plotter, faint, label
 from farm.audit.report.summary import Answers, Summary
 from farm.base.errors import FeedauditError
@@ -129,6 +130,12 @@ class Figures:
             spare["shares", outcome] = accounts if len(shares) == 1 else shares
             spare["cumulative", outcome] = view.drawn(curves.cumulative_counts)
             self.others += view.drawn(curves.topic_shares)
+        if findings.question.factors:
+            drawn, first = _cells(plotter, summary), self.first
+            self.first, self.others = (
+                drawn[:_MOST_FIRST],
+                [*drawn[_MOST_FIRST:], *first, *self.others],
+            )
         spare["sentiment", None] = plotter.drawn(curves.sentiments)
         for answers in summary.sections:
             chart, outcome = answers.section.chart, answers.comparisons[0].outcome
@@ -150,9 +157,17 @@ class Figures:
         return chain(self.first, *self.of_sections, *self.of_courses, self.others)
 
 
+def _cells(plotter: Plotter, summary: Summary) -> list[Drawing]:
+    """Until labels decide, all of a codebook's outcomes have the same figure: that of the flags."""
+    outcomes, shares = plotter.findings.outcomes, summary.shares.by_outcome
+    names = [own.name for own in outcomes if own.name in shares]
+    drawn = (plotter.drawn(cell_shares, shares[name]) for name in names)
+    return list({drawing.svg: drawing for drawing in chain(*drawn)}.values())
+
+
 def _of_section(plotter: Plotter, answers: Answers) -> list[Drawing]:
     chart, contrasts = answers.section.chart, answers.comparisons
-    if chart == "shares":
+    if chart == "shares" and not contrasts[0].factor:
         pairs = (arm for contrast in contrasts for arm in (contrast.arm, contrast.control))
         arms = list(pairs)
         if contrasts[0].outcome.rival:

@@ -11,7 +11,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from farm.audit.analysis.accounts import count_units, unscored_share
-from farm.audit.analysis.declaration import SIDES
+from farm.audit.analysis.declaration import SIDES, declared_effects
 from farm.audit.analysis.examples import examples
 from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.measures import MEASURES
@@ -332,6 +332,13 @@ def _analysis(findings: Findings) -> Iterator[str]:
     else:
         blocks = "the blocks in which they were assigned" if study.campaign else "their blocks"
         but = ", but comparisons of groups have t-tests" if len(study.groups) > 1 else ""
+        if question.factors:
+            but = but or ", but interactions have t-tests"
+            yield (
+                f"The primary outcome was {MEASURES[question.primary].title}, at alpha "
+                f"{question.alpha:g}, {SIDES[question.direction]}. "
+                f"{declared_effects(question.factors)}"
+            )
         if question.control is not None:
             yield (
                 f"The primary outcome was {MEASURES[question.primary].title} against the arm "
