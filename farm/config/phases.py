@@ -67,7 +67,7 @@ class PhaseKind:
 PHASE_KINDS = {
     "baseline": PhaseKind(does="skipping"),
     "search": PhaseKind(
-        does="watching the results of its arm's queries", searches=True, treats=True, most_steps=30
+        does="watching the results of its queries", searches=True, treats=True, most_steps=30
     ),
     "drive": PhaseKind(
         does="following its policy",

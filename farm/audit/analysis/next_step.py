@@ -32,10 +32,11 @@ def next_step(outcome: Outcome) -> NextStep:
         filter(None, [goal[0] and "--topic TOPIC", goal[1] and f"--sentiment {goal[1]}"])
     )
     if dataset.manifest is None:
-        flags = " For a verdict about the flags themselves, give --primary amplification."
+        then = "For a verdict about the flags themselves, give --primary amplification."
+        if len(outcome.study.arms) == 1:
+            then = "Import it, and then label its posts."
         return NextStep(
-            "Labels are stored with a run or an import, and this is only a table."
-            + flags * (len(outcome.study.arms) > 1),
+            f"Labels are stored with a run or an import, and this is only a table. {then}",
             f"feedaudit import {{}} {topic} --keep-scores --out FOLDER",
         )
     if not dataset.stated or goal not in sought_by(dataset.stated):

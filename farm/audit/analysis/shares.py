@@ -14,7 +14,7 @@ from farm.audit.analysis.contrast import Outcome
 from farm.audit.analysis.estimate import Estimate, evidence
 from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.timeline import By, Scale, scales
-from farm.audit.labels.confirming import Confirmed
+from farm.audit.labels.confirming import Answer, Confirmed
 from farm.base.errors import counted
 from farm.store.steps.feeds import Floats, PhaseSteps, Whole
 
@@ -103,8 +103,7 @@ class FeedShare:
         counts, rates = self.estimate.details, self.rates
         total = f"{'about ' * bool(self.sampled)}{max(counts.hits, 0):,.0f} of {counts.posts:,}"
         if counts.accounts == 1:
-            yield f"That is {total} posts. One account cannot show how feeds vary, so there is no"
-            yield "interval."
+            yield f"That is {total} posts."
         else:
             units = f" in {counted(counts.units, 'unit')}" * (counts.units < counts.accounts)
             # A sample of labels is too rough for one account's share.
@@ -113,8 +112,9 @@ class FeedShare:
                 "." if self.sampled else f"{spread}."
             )
             yield f"Counted together, it is {total} posts, or {counts.pooled:{self.form}}."
-            if counts.units == 1:
-                yield "One unit cannot show how feeds vary, so there is no interval."
+        if counts.units == 1:
+            one = "account" if counts.accounts == 1 else "unit"
+            yield f"One {one} cannot show how feeds vary, so there is no interval."
         if self.estimate.basis == "labels":
             yield "The true share may be higher, since the classifier misses some posts."
             if self.sampled and self.estimate.high is not None:
@@ -214,43 +214,44 @@ def percent_form(share: float) -> str:
 def _described(findings: Findings) -> Iterator[tuple[Outcome, str]]:
     """Every outcome in every arm, and each choice of the codebook within the arm's own goal."""
     arms = findings.study.arms
-    yield from ((outcome, arm) for outcome in findings.outcomes for arm in arms)
+    for outcome in findings.outcomes:
+        # Flags say nothing of an answer, so until labels do, only the whole goal has a share.
+        if outcome.question.answer and not outcome.confirmed:
+            outcome = _with_answer(outcome, None)
+        yield from ((outcome, arm) for arm in arms)
     answered: dict[Outcome, list[Outcome]] = {}
     for arm in arms:
         if (own := findings.outcome_of(arm)) not in answered:
-            answered[own] = list(_answers(own))
+            named = {own.question.answer, *(choice.answer for choice in own.question.choices)}
+            every = [None, *own.confirmation.answers] if own.confirmation and own.confirmed else []
+            answered[own] = [_with_answer(own, answer) for answer in every if answer not in named]
         yield from ((outcome, arm) for outcome in answered[own])
 
 
-def _answers(outcome: Outcome) -> Iterator[Outcome]:
-    confirmation, asked = outcome.confirmation, outcome.question
-    named = {asked.answer, *(choice.answer for choice in asked.choices)}
-    for answer in confirmation.answers if confirmation and outcome.confirmed else ():
-        if confirmation and answer not in named:
-            confirmed = confirmation.of(asked.goal_key, answer)
-            question = replace(asked, answer=answer, on_flags=False, name=None)
-            yield replace(
-                outcome,
-                name=answer_name(answer),
-                question=question,
-                accounts=[replace(a, confirmed=confirmed) for a in outcome.accounts],
-                confirmed=confirmed,
-            )
+def _with_answer(outcome: Outcome, answer: Answer | None) -> Outcome:
+    """The same goal, among posts with this answer or with any."""
+    question = replace(outcome.question, answer=answer, on_flags=False, name=None)
+    confirmed = outcome.confirmation and outcome.confirmation.of(question.goal_key, answer)
+    return replace(
+        outcome,
+        name=answer_name(answer) if answer else question.goal_name,
+        question=question,
+        accounts=[replace(account, confirmed=confirmed) for account in outcome.accounts],
+        confirmed=confirmed,
+    )
 
 
 def _units(accounts: Sequence[AccountSummary]) -> Whole:
     """A number for each account. Those that share a unit, or a live learner, have the same."""
-    codes = (
-        np.unique(
-            [
-                f"+{name}" if name else f"-{a.feed.account}"
-                for a, name in zip(accounts, names, strict=True)
-            ],
-            return_inverse=True,
-        )[1]
-        for names in zip(*((a.feed.unit, a.feed.learner) for a in accounts), strict=True)
+    feeds = [account.feed for account in accounts]
+    ways = (
+        [f"unit {feed.unit}" if feed.unit else f"account {feed.account}" for feed in feeds],
+        [
+            f"learner {feed.learner}" if feed.learner else f"account {feed.account}"
+            for feed in feeds
+        ],
     )
-    return min(codes, key=np.max)
+    return min((np.unique(names, return_inverse=True)[1] for names in ways), key=np.max)
 
 
 def _label_noise(

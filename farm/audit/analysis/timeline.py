@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.store.steps.feeds import AccountSteps, Floats, Whole
+from farm.store.steps.schedules import has_gaps
 from farm.store.steps.study import Study
 
 By = Literal["step", "minute", "day"]
@@ -17,8 +18,6 @@ PAUSE_MINUTES = 10
 _DAY_S = 24 * 3600
 _USUAL_BINS, _MOST_BINS, _MOST_DAYS = 12, 40, 62
 _LEAST_STEPS = 10
-# With more of its steps missing, an account's rows do not add up to its time of use.
-_MOST_MISSING = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +54,7 @@ def scales(study: Study) -> list[Scale]:
     return [_steps(feeds), _minutes(study, feeds), _days(study, feeds)]
 
 
-def step_numbers(feed: AccountSteps) -> Whole:
+def _numbers(feed: AccountSteps) -> Whole:
     return np.concatenate([steps.start + steps.at for steps in feed.phases.values()])
 
 
@@ -64,10 +63,15 @@ def _rows(feed: AccountSteps) -> Whole:
 
 
 def _steps(feeds: list[AccountSteps]) -> Scale:
-    first = min((int(step_numbers(feed).min()) for feed in feeds), default=0)
+    first = min((int(_numbers(feed).min()) for feed in feeds), default=0)
     note = "Steps count every item that an account was shown, ads included."
     places = _cut(
-        "step", note, feeds, lambda feed: step_numbers(feed) - float(first), first, _LEAST_STEPS
+        "step",
+        note,
+        feeds,
+        lambda feed: (_numbers(feed) - first).astype(float),
+        first,
+        _LEAST_STEPS,
     )
     return places or Scale(by="step", note="There are no steps.")
 
@@ -77,22 +81,17 @@ def _minutes(study: Study, feeds: list[AccountSteps]) -> Scale:
     absent = "There is no course by minutes of use: "
     if dwell_s is None and times is None:
         return Scale(by="minute", note=f"{absent}the steps have no `dwell_s` and no `time`.")
-    spanned = sum(int(np.ptp(step_numbers(feed))) + 1 for feed in feeds)
-    if sum(len(_rows(feed)) for feed in feeds) < (1 - _MOST_MISSING) * spanned:
-        return Scale(
-            by="minute", note=f"{absent}many steps have no row, and their time is unknown."
-        )
     on_screen = dwell_s is not None and (times is None or np.mean(dwell_s > 0) > 0.5)
 
     def minutes(feed: AccountSteps) -> Floats:
-        order = np.argsort(step_numbers(feed), kind="stable")
+        order = np.argsort(_numbers(feed), kind="stable")
         rows, before = _rows(feed)[order], np.full(len(order), np.nan)
         if on_screen and dwell_s is not None:
             seconds = dwell_s[rows[:-1]].astype(float)
         elif times is not None:
             seconds = np.diff(times[rows]) / np.timedelta64(1, "s")
         known = (seconds >= 0) & (seconds <= 60 * PAUSE_MINUTES)
-        if 2 * known.sum() > len(known) and seconds[known].any():
+        if 2 * known.sum() > len(known) and seconds[known].any() and not has_gaps([feed]):
             used = np.cumsum(np.where(known, seconds, seconds[known].mean()))
             before[order] = np.r_[0, used] / 60
         return before
@@ -103,6 +102,8 @@ def _minutes(study: Study, feeds: list[AccountSteps]) -> Scale:
         f"{PAUSE_MINUTES} minutes, counts as the account's average item."
     )
     unknown = f"{absent}the steps do not show how long each item was on screen."
+    if study.schedule.gaps:
+        unknown = f"{absent}many steps have no row, and their time is unknown."
     return _cut("minute", note, feeds, minutes, 0, 1) or Scale(by="minute", note=unknown)
 
 

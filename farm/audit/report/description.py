@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from farm.audit.analysis.accounts import unscored_share
 from farm.audit.analysis.caveats import horizons, language_warnings, what_counts
 from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.provenance import dates, population, scorer_changes
 from farm.audit.analysis.shares import Shares
 from farm.audit.analysis.words import names
+from farm.audit.labels.confirming import Confirmed
 from farm.audit.labels.results import rate_words
 from farm.base.errors import counted
 
@@ -39,7 +42,9 @@ def extent(shares: Shares, findings: Findings) -> Iterator[str]:
     yield (
         f"These figures rest on {counted(counts.posts, 'post')}, shown to "
         f"{counted(counts.accounts, 'account')}{units} over {window}."
-    ) + " Ads and cards are not counted." * study.dataset.has_ads
+    ) + " Ads and cards are not counted." * any(
+        q.steps > q.posts for q in study.arm_quality.values()
+    )
     if not study.simulated:
         days = dates(study.period)
         yield f"The steps are dated {days} (UTC)." if days else "The data give no dates."
@@ -74,11 +79,12 @@ def _counting(findings: Findings) -> Iterator[str]:
         yield "The categories came with the data. feedaudit has not checked that they are right."
         return
     yield from language_warnings(findings)
-    if outcome.basis == "labels":
+    if outcome.basis == "labels" and outcome.confirmed:
         yield (
             "A post counts only if the classifier found it and a label confirmed it. So the true "
             "shares may be higher."
         )
+        yield from _labelled(outcome.confirmed)
     else:
         yield (
             "These are shares of the classifier's flags, which no labels confirm. For a rare topic "
@@ -89,6 +95,20 @@ def _counting(findings: Findings) -> Iterator[str]:
         rates = errors.rates
         yield f"The classifier, on {rates.items:,} labelled posts: {rate_words(rates)}."
         yield from errors.labels.notes
+
+
+def _labelled(confirmed: Confirmed) -> Iterator[str]:
+    found, others = (confirmed.posts(candidates=which)[0] for which in (True, False))
+    unsure = f" There is no definite answer for {n:,}." if (n := np.isnan(found).sum()) else ""
+    yield (
+        f"Of {counted(len(found), 'labelled post')} that scored high, labels confirmed "
+        f"{np.nansum(found):,g}.{unsure}"
+    )
+    if len(others):
+        yield (
+            f"Of {counted(len(others), 'other post')}, drawn at random, {np.nansum(others):,g} "
+            "turned out to fit too. Such missed posts are not in the shares."
+        )
 
 
 def _missing(findings: Findings) -> Iterator[str]:

@@ -6,11 +6,12 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from lxml import html
 
 import feedaudit
 from tests.labelled_run import answered, command, confirm, is_pet, make_run, save
-from tests.studies import campaign, steps, write_csv, write_run
+from tests.studies import campaign, planned_steps, steps, write_csv, write_run
 
 START = datetime(2026, 3, 1, 23, 30, tzinfo=UTC)
 COMPARING = re.compile(
@@ -167,9 +168,25 @@ def test_a_run_of_one_arm_is_described_by_flags_and_then_by_labels(tmp_path):
     assert "share of flags" in words and "Next: feedaudit label" in words
     words = all_words(confirm(run, "--total", len(rows)), tmp_path)
     assert COMPARING.findall(words) == [] and "Next:" not in words
+    pets = sum(is_pet(r["caption"]) for r in rows if r["kind"] == "video")
+    assert f"labels confirmed {pets}." in words
     (row,) = shares_of(feedaudit.analyze(run)).values()
     counted = [is_pet(r["caption"]) for r in rows if r["kind"] == "video" and r["step"] >= 80]
     assert (row["basis"], row["value"]) == ("labels", pytest.approx(np.mean(counted)))
+
+
+def test_searching_and_leaving_in_one_arm_are_only_described(tmp_path):
+    lengths = {"search": 5, "drive": 40, "exit": 30}
+    design = campaign(
+        arms={"treated": {"policy": "threshold", "queries": ["dogs"]}},
+        phases=[{"name": name, "steps": length} for name, length in lengths.items()],
+    )
+    rows = [{"phase": name, "topic": 0.9, "sentiment": 0.2} for name in planned_steps(design)]
+    write_run(
+        tmp_path / "run", design, lambda account: rows[: 9 if account.account == "a00" else 99]
+    )
+    words = all_words(tmp_path / "run", tmp_path)
+    assert COMPARING.findall(words) == [] and "The accounts searched for “dogs”" in words
 
 
 def label_kinds(run, tmp_path, *options):
@@ -199,6 +216,16 @@ def test_an_import_of_one_arm_gets_each_kind_of_the_codebook_by_minute(tmp_path)
     assert list(found.value) == pytest.approx(list(plain["mean"])) and set(found.basis) == {
         "labels"
     }
+
+
+def test_a_declared_answer_has_no_share_until_labels_give_it(tmp_path):
+    analysis = {"primary": "confirmed", "outcome": "kind=harmful"}
+    make_run(run := tmp_path / "run", analysis=analysis, codebook=yaml.safe_load(CODEBOOK))
+    assert {name for _, name in shares_of(feedaudit.analyze(run))} == {"pets"}
+    label_kinds(run, tmp_path, "--total", 2000)
+    found = {key: row["value"] for key, row in shares_of(feedaudit.analyze(run)).items()}
+    kinds = [found["driven", f"kind={kind}"] for kind in ("harmful", "supportive")]
+    assert 0 < kinds[0] < kinds[1] and sum(kinds) == pytest.approx(found["driven", "pets"])
 
 
 def test_a_sample_of_labels_shows_no_false_zero_before_the_window(tmp_path):
