@@ -17,9 +17,11 @@ import time
 import zlib
 from collections import defaultdict
 from dataclasses import replace
+from functools import wraps
 from types import SimpleNamespace
 
 import calibration_factors
+import calibration_series
 import calibration_units
 import numpy as np
 import pyarrow.csv
@@ -514,23 +516,6 @@ def further_measures(rng):
 
 
 @scenario
-def two_audits(rng):
-    """Both are amplified threefold, from 2% and from 8%."""
-    audits = []
-    for base in (0.02, 0.08):
-        study = simulate(rng, by_arm(3 * base, base))
-        design = stats.Design(study.arms == "driven")
-        audits.append((study.truth[:, 100:].sum(axis=1), [100] * 16, design))
-    found = stats.effect_ratio(*audits)
-    yield (
-        WRONG,
-        "two audits of equal effect: p under 0.05",
-        found.p is not None and found.p <= ALPHA,
-    )
-    yield COVERS, "two audits of equal effect", covers(found, 1)
-
-
-@scenario
 def plain_shares(rng):
     for row in (*share_coverage.of_accounts(rng), *share_coverage.of_labels(rng)):
         yield COVERS, *row
@@ -538,6 +523,12 @@ def plain_shares(rng):
         yield LIMITS, *row
 
 
+def of_series(draw):
+    tables = {"wrong": WRONG, "covers": COVERS, "power": POWER, "limit": LIMITS}
+    return wraps(draw)(lambda rng: ((tables[kind], *row) for kind, *row in draw(rng)))
+
+
+SCENARIOS += map(of_series, calibration_series.SCENARIOS)
 SCENARIOS += calibration_factors.scenarios(WRONG, COVERS, POWER, NEVER, covers, disagrees)
 
 

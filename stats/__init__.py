@@ -19,7 +19,6 @@ from stats.groups import (
     GroupDifference,
     GroupRatio,
     corrected_group_ratio,
-    effect_ratio,
     group_difference,
     group_ratio,
 )
@@ -33,6 +32,7 @@ from stats.robustness import (
     paper_audits,
     robustness,
 )
+from stats.series import Change, Effect, change, heterogeneity
 from stats.share import LabelNoise, Share, share
 from stats.timing import Balance, Onset, TimeToGoal, arrival, balance, onset, time_to_goal
 from stats.variety import Overlap, Screening, overlap, screen_terms
@@ -43,8 +43,10 @@ __all__ = [
     "Balance",
     "Barrier",
     "Bounds",
+    "Change",
     "Design",
     "Difference",
+    "Effect",
     "Episode",
     "ErrorRates",
     "ExitTime",
@@ -70,16 +72,17 @@ __all__ = [
     "balance",
     "barrier_to_exit",
     "cell_weights",
+    "change",
     "corrected_amplification",
     "corrected_group_ratio",
     "difference",
-    "effect_ratio",
     "error_rates",
     "excess_items",
     "exit_time",
     "expected_labels",
     "group_difference",
     "group_ratio",
+    "heterogeneity",
     "holm",
     "onset",
     "overlap",

@@ -43,6 +43,11 @@ def expected_labels(scores: Floats, labels: Floats, weights: Floats) -> Floats:
     return np.asarray(means[band])
 
 
+def sampling_variance(errors: Floats, unit: Floats, slopes: Floats) -> float:
+    """Of a figure that has these `slopes` in the arms' rates. See `with_sampling_error`."""
+    return float(np.square(errors @ slopes).sum(axis=-1).max() + np.square(unit * slopes).sum() / 2)
+
+
 def with_sampling_error(
     result: Amplification, errors: Floats, unit: Floats, design: Design, *, level: float = 0.95
 ) -> Amplification:
@@ -57,14 +62,13 @@ def with_sampling_error(
     if result.test is None or not unit.all():
         return result
     rates = np.array([result.treated_rate, result.control_rate]) + unit / 2
-    variance = np.square(errors @ ([1, -1] / rates)).sum(axis=-1).max()
-    variance += np.square(unit / rates).sum() / 2
+    variance = sampling_variance(errors, unit, [1, -1] / rates)
     centre, error = math.log(rates[0] / rates[1]), math.sqrt(variance)
     rise, fall = float(ndtr(-centre / error)), float(ndtr(centre / error))
     p = {"both": 2 * min(rise, fall), "up": rise, "down": fall}[design.direction]
     z = float(ndtri(1 - design.tail(level)))
     gap, half = result.treated_rate - result.control_rate, z * error
-    reach = z * math.sqrt(np.square(errors @ [1, -1]).sum(axis=-1).max() + unit @ unit / 2)
+    reach = z * math.sqrt(sampling_variance(errors, unit, np.array([1, -1])))
     low, high = result.welch_limits
     return replace(
         result,

@@ -106,7 +106,7 @@ def group_ratio(
     if not cells.accounts:
         return GroupRatio(accounts=0, confounded=True)
     rates = cells.means(k / m)
-    logs = [_log_rate(k[cell], m[cell], weights, own) for cell, weights, own in cells.each]
+    logs = [log_rate(k[cell], m[cell], weights, own) for cell, weights, own in cells.each]
     return _ratio(rates, logs, cells.accounts, cells.testable, direction, cells.errors(k / m, logs))
 
 
@@ -139,29 +139,6 @@ def corrected_group_ratio(
     return replace(result, explained_by=None)
 
 
-def effect_ratio(
-    first: tuple[ArrayLike, ArrayLike, Design], second: tuple[ArrayLike, ArrayLike, Design]
-) -> GroupRatio:
-    """One audit's amplification divided by another's, each given as hits, items and design.
-
-    The method is that of `group_ratio`, with each audit's accounts weighted by its own blocks.
-    The audits must have different accounts. Nothing was randomised between them, so the result
-    says that their effects differ, and not why.
-    """
-    rates: list[float] = []
-    logs = []
-    for hits, items, design in (second, first):
-        k, m = counts(hits, items, design)
-        rates += reversed(design.means(k / m))
-        weights = design.weights
-        for arm in (~design.treated, design.treated):
-            used = arm & (weights > 0)
-            logs.append(_log_rate(k[used], m[used], weights[used], design.units_of(used)))
-    accounts = len(first[2].treated) + len(second[2].treated)
-    testable = first[2].testable and second[2].testable and min(n for _, _, n in logs) > 1
-    return _ratio(rates, logs, accounts, testable, "both")
-
-
 def group_difference(
     values: ArrayLike,
     treated: ArrayLike,
@@ -185,7 +162,7 @@ def group_difference(
     return GroupDifference(accounts=cells.accounts, estimate=estimate, low=low, high=high, p=p)
 
 
-def _log_rate(hits: Floats, items: Floats, weights: Floats, units: Codes | None = None) -> Mean:
+def log_rate(hits: Floats, items: Floats, weights: Floats, units: Codes | None = None) -> Mean:
     repeats = design_effect(hits / items, units)
     half = 0.5 * repeats / len(hits)
     mean, between, n = weighted_mean((hits + half) / items, weights, units)
@@ -216,11 +193,11 @@ def _ratio(
         low=math.exp(low) if ratio else 0.0,
         high=finite(math.exp(high)),
         p=t.p(direction),
-        explained_by=_explaining(rates, logs),
+        explained_by=explaining_false_positives(rates, logs),
     )
 
 
-def _explaining(rates: list[float], logs: list[Mean]) -> float | None:
+def explaining_false_positives(rates: list[float], logs: list[Mean]) -> float | None:
     """The false-positive rate f, up to the lowest rate, that best makes the two ratios equal.
 
     Taking f from every rate moves a ratio away from 1, and the more so the lower its control

@@ -378,6 +378,7 @@ VARIANTS = {
     "teach over its output": Call("teach run --keep --out detector.json", [_VALIDATE, _TEACH]),
     "report with figures": Call("report run --out new.html --figures figures"),
     "report over its output": Call("report run --out new.html", ["report north --out new.html"]),
+    "compare with a figure": Call("compare run north south --out new.html"),
     "export as CSV": Call("export run --out new --format csv", [_VALIDATE]),
     "erase": Call("erase run --creator CREATOR", status=2),
     "erase for good": Call(_ERASE, [_VALIDATE]),

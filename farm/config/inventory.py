@@ -1,6 +1,7 @@
 """The inventory file: labs, their phones, and the account signed in on each."""
 
 import re
+from datetime import date
 from pathlib import Path
 from typing import Annotated, ClassVar, Self
 
@@ -9,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 from farm.base.errors import InputError
 from farm.base.inputs import limits
 from farm.base.inputs.form import Form, FormError, Name, beside, fill, one_of
+from farm.base.inputs.times import calendar_day
 from farm.base.inputs.yaml_file import read_yaml
 from farm.base.redaction import HIDDEN
 from farm.config.campaign import Seed
@@ -77,14 +79,19 @@ class Virtual(Form):
     seed: Seed | None = None
     catalogue: File | None = None
     language: Annotated[str, one_of("language", LANGUAGES)] = "en"
+    start: Annotated[date, BeforeValidator(calendar_day)] | None = None
     real_time: bool = False
     dump_s: float | None = Field(default=None, ge=0, le=15)
     attributes: dict[Name, Annotated[list[Name], Field(min_length=1)]] = Field(default_factory=dict)
 
     @model_validator(mode="after")
-    def _dumps_take_time_only_in_real_time(self) -> Self:
+    def _fits_its_clock(self) -> Self:
         if self.dump_s is not None and not self.real_time:
             raise FormError("a dump takes time only with `real_time: true`.", "dump_s")
+        if self.start and self.real_time:
+            raise FormError(
+                "phones in real time follow the wall clock, so leave this out.", "start"
+            )
         return self
 
 

@@ -112,7 +112,7 @@ _WORLD_1: Json = {
 }
 _INVENTORY_1: Defaults = {
     "labs.*": {"alerts": []},
-    "labs.*.virtual": {"dump_s": None},
+    "labs.*.virtual": {"dump_s": None, "start": None},
     "labs.*.virtual.world": _WORLD_1,
 }
 # A `scored` record had these two among its own keys, and only the other senses' in `readings`.

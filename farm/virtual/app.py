@@ -27,9 +27,6 @@ Cover = Literal[
 ]  # fmt: skip
 """What can stand in front of the feed. No profile knows `terms`, or the notification `shade`."""
 
-# 2025-01-01 09:00 UTC. A fixed start makes the times of a seeded run repeat too.
-START = 1_735_722_000.0
-
 _SHORTEST_SWIPE = 400
 _SHOWN = ("item_id", "kind", "category", "mood")
 _DIALOGS = {"notifications": "com.google.android.permissioncontroller", "crash": "android"}
@@ -94,8 +91,9 @@ class App:
         skin: Skin,
         teen: TeenProtection | None,
         harshness: Harshness | None,
+        start: float,
     ) -> None:
-        self.time = START
+        self.time = start
         self.skin, self.harshness = skin, harshness
         self.floating = False
         self.post: VirtualPost | None = None

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import asdict, replace
+from datetime import date, datetime
 from pathlib import Path
 from typing import Self
 from zoneinfo import ZoneInfo
@@ -30,6 +31,8 @@ from farm.virtual.screens.tiktok import TikTok
 from farm.virtual.website import PageFault, Website
 
 DEFINITION = "lab.json"
+# A fixed start makes the times of a seeded run repeat too.
+_FIRST_DAY, _FIRST_HOUR = "2025-01-01", "09:00Z"
 _SKINS: dict[str, type[Skin]] = {"tiktok": TikTok, "youtube": Shorts, "instagram": Reels}
 
 
@@ -49,6 +52,7 @@ class VirtualLab:
         package: str | None = None,
         language: str = "en",
         timezone: str = "UTC",
+        start: date | None = None,
         real_time: bool = False,
         harshness: Harshness | None = None,
     ) -> None:
@@ -65,6 +69,7 @@ class VirtualLab:
             "package": package,
             "language": language,
             "timezone": timezone,
+            "start": start and start.isoformat(),
             "real_time": real_time,
             "harshness": harshness and asdict(harshness),
             "seed": seed,
@@ -83,6 +88,7 @@ class VirtualLab:
             own = None if isinstance(app, str) else Profile.model_validate(app)
             skin = DrawnApp(own, language) if own else _SKINS[app](language, definition["package"])
             zone = ZoneInfo(definition["timezone"])
+            start = datetime.fromisoformat(f"{definition.get('start') or _FIRST_DAY}T{_FIRST_HOUR}")
             harshness = Harshness(**given) if (given := definition.get("harshness")) else None
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise InputError(f"{folder / DEFINITION}: missing or damaged ({error}).") from error
@@ -96,7 +102,7 @@ class VirtualLab:
             teen = TeenProtection(zone) if attributes.get("age", "").casefold() == "teen" else None
             self._phones[serial] = VirtualPhone(
                 serial,
-                App(platform.account(serial, attributes), skin, teen, harshness),
+                App(platform.account(serial, attributes), skin, teen, harshness, start.timestamp()),
                 folder,
                 self._website.short_link,
                 real_time=definition["real_time"],

@@ -1,6 +1,5 @@
 """Arguments as a notebook has them give the command's result, or else an InputError."""
 
-import inspect
 from typing import get_args
 
 import numpy as np
@@ -42,8 +41,7 @@ def test_tables_in_memory_are_compared_as_their_files_are(table):
 
 @pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.__name__)
 def test_a_value_of_the_wrong_type_is_refused_by_name(function):
-    signature = inspect.signature(function).parameters.values()
-    needed = {p.name: "x" for p in signature if p.default is p.empty and p.kind != p.VAR_KEYWORD}
+    needed = {p.name: "x" for p in parameters(function) if p.default is p.empty}
     for parameter in parameters(function):
         wrong = [object(), {"a": 1}, [[1]], [None], *[None] * (parameter.name in needed)]
         wrong += [] if get_args(parameter.annotation)[1].tables else [FRAME]

@@ -32,13 +32,3 @@ def test_screening_seldom_finds_a_term_where_none_rose():
     tables = (draws.gamma(2, 0.02, (10, 1)) * draws.gamma(2, 1, (10, 50)) for _ in range(200))
     found = [stats.screen_terms(t, design, rng=draws).p_adjusted.min() <= 0.05 for t in tables]
     assert 2 <= sum(found) <= 18
-
-
-def test_the_ratio_of_two_audits_effects():
-    tripled = ([14, 18, 11, 17, 5, 3, 7, 5], [50] * 8, EIGHT)
-    unchanged = ([20, 24, 16, 20, 21, 19, 23, 17], [100] * 8, EIGHT)
-    found, turned = stats.effect_ratio(tripled, unchanged), stats.effect_ratio(unchanged, tripled)
-    assert found.ratio == pytest.approx(3)
-    assert 1 < found.low < 3 < found.high
-    assert (turned.low, turned.p) == pytest.approx((1 / found.high, found.p))
-    assert stats.effect_ratio(tripled, tripled).p == pytest.approx(1)

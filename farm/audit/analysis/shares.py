@@ -51,7 +51,7 @@ class FeedShare:
 
     def __init__(self, outcome: Outcome, arm: str, accounts: list[AccountSummary]) -> None:
         self.outcome, self.arm, self.accounts = outcome, arm, accounts
-        self._units = _units(accounts)
+        self._units = unit_numbers(accounts)
         confirmed = accounts[0].confirmed
         self.sampled = confirmed if confirmed and not confirmed.complete else None
         hits, posts = np.array([account.on_goal or (0, 0) for account in accounts], dtype=float).T
@@ -241,7 +241,7 @@ def _with_answer(outcome: Outcome, answer: Answer | None) -> Outcome:
     )
 
 
-def _units(accounts: Sequence[AccountSummary]) -> Whole:
+def unit_numbers(accounts: Sequence[AccountSummary]) -> Whole:
     """A number for each account. Those that share a unit, or a live learner, have the same."""
     feeds = [account.feed for account in accounts]
     ways = (

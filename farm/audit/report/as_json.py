@@ -1,4 +1,4 @@
-"""What `analyze` and `compare` print with `--json`. Keys are always present; unknown is null."""
+"""What `analyze` prints with `--json`. Keys are always present; unknown is null."""
 
 from dataclasses import asdict
 from typing import Any
@@ -15,7 +15,6 @@ from farm.audit.analysis.measures import MEASURES, ads
 from farm.audit.analysis.question import Question
 from farm.audit.analysis.rows_used import rows_used
 from farm.audit.analysis.searches import searches
-from farm.audit.analysis.two_audits import TwoAudits
 from farm.audit.labels.run_labels import RunLabels
 from farm.audit.report.summary import Summary
 from farm.base.inputs.versioned import Json
@@ -34,8 +33,8 @@ def as_json(findings: Findings, summary: Summary) -> Json:
     return {
         "simulated": study.simulated,
         "finished": not study.interim,
-        "goal": _goal(question),
-        **_fields(question, "primary", "alpha", "margin", "margin_ratio", "direction"),
+        "goal": goal_json(question),
+        **fields(question, "primary", "alpha", "margin", "margin_ratio", "direction"),
         "exploratory": question.exploratory,
         "digest": run.digest if run else None,
         "full_digest": run.full_digest if run else None,
@@ -45,15 +44,15 @@ def as_json(findings: Findings, summary: Summary) -> Json:
         "imported": bool(study.dataset.imported),
         "window": _window(study),
         "rows": None if study.failure else asdict(rows_used(findings)),
-        "estimates": [_fields(estimate, *_ROW) for estimate in every if estimate.measured],
+        "estimates": [fields(estimate, *_ROW) for estimate in every if estimate.measured],
         "accounts": list(map(vars, summary.accounts)),
         "shares": [
-            _fields(share.estimate, "arm", "outcome", "value", "low", "high", "basis")
+            fields(share.estimate, "arm", "outcome", "value", "low", "high", "basis")
             | vars(share.estimate.details)
             for share in summary.shares
         ],
         "course": [
-            _fields(share.estimate, "arm", "outcome", "basis") | vars(point)
+            fields(share.estimate, "arm", "outcome", "basis") | vars(point)
             for share, points in summary.shares.courses.items()
             for point in points
         ],
@@ -69,7 +68,7 @@ def as_json(findings: Findings, summary: Summary) -> Json:
             for name, goal in question.tracked.items()
         },
         "arms": {arm: _arm(findings, arm) for arm in study.arms},
-        "exposure": [_nested(e) for own in findings.exposure for e in own.estimates],
+        "exposure": [nested(e) for own in findings.exposure for e in own.estimates],
         "searches": list(map(asdict, searches(study))) if summary.searches else [],
         "lost": findings.lost,
         "follow_nobody": sorted(study.follow_nobody),
@@ -99,43 +98,20 @@ def _labels(findings: Findings) -> Json | None:
     return drawn | {"rounds": labels.sample.rounds, "sources": sorted(labels.sources)}
 
 
-def two_audits_json(audits: TwoAudits) -> Json:
-    return {
-        "a": str(audits.a),
-        "b": str(audits.b),
-        "simulated": audits.simulated,
-        "exploratory": True,
-        "goal": _goal(audits.question),
-        "rescored": audits.rescored,
-        "comparisons": [
-            _fields(ratio, *_FIGURES, "text")
-            | {"ratio": ratio.value, "verdict": ratio.word}
-            | {
-                audit: _fields(effect, "arm", "control") | _nested(effect)
-                for audit, effect in zip("ab", ratio.details, strict=True)
-            }
-            for ratio in audits.ratios
-        ],
-        "differences": {name: {"a": a, "b": b} for name, (a, b) in audits.differences.items()},
-        "campaign_differences": audits.design or None,
-        "notes": audits.notes,
-    }
-
-
-def _nested(estimate: Estimate[Any]) -> Json:
+def nested(estimate: Estimate[Any]) -> Json:
     """Its entry in a comparison, which also has the measure's own figures."""
     value = "ratio" if estimate.is_ratio else "estimate"
     smallest = estimate.smallest_p if estimate.p_holm is None else estimate.smallest_p_holm
     return {
-        **(_fields(estimate, "group", "against") if estimate.against else {}),
+        **(fields(estimate, "group", "against") if estimate.against else {}),
         value: estimate.value,
-        **_fields(estimate, *_FIGURES),
+        **fields(estimate, *_FIGURES),
         "smallest_p": None if estimate.p is None else smallest,
         **(asdict(estimate.details) if estimate.details else {}),
     }
 
 
-def _goal(question: Question) -> Json:
+def goal_json(question: Question) -> Json:
     if question.categories:
         return dict.fromkeys(("topic", "sentiment", "threshold")) | {
             "categories": list(question.categories)
@@ -147,7 +123,7 @@ def _goal(question: Question) -> Json:
     }
 
 
-def _fields(source: object, *names: str) -> Json:
+def fields(source: object, *names: str) -> Json:
     return {name: getattr(source, name) for name in names}
 
 
@@ -158,7 +134,7 @@ def _arm(findings: Findings, arm: str) -> Json:
 
     kept, quality = findings.kept(arm), findings.study.arm_quality.get(arm)
     return described(kept) | {
-        "goal": _goal(findings.outcome_of(arm).question),
+        "goal": goal_json(findings.outcome_of(arm).question),
         "unscored": unscored_share(kept) if kept else None,
         "groups": {
             group: described([account for account in kept if account.feed.group == group])
@@ -173,8 +149,8 @@ def _interacts(contrast: Contrast) -> bool:
 
 
 def _interaction(contrast: Contrast) -> Json:
-    figures = {e.measure: _nested(e) for e in contrast.estimates if e.measured}
-    return _fields(contrast, "factor", "arm", "control") | {
+    figures = {e.measure: nested(e) for e in contrast.estimates if e.measured}
+    return fields(contrast, "factor", "arm", "control") | {
         "group": contrast.other_groups[0],
         "against": contrast.first_group,
         "outcome": contrast.outcome.name,
@@ -193,9 +169,9 @@ def _comparison(contrast: Contrast) -> Json:
         "factor": contrast.factor,
         "arm": contrast.arm,
         "control": contrast.control,
-        "goal": _goal(contrast.question),
+        "goal": goal_json(contrast.question),
         "outcome": contrast.outcome.name,
-        "control_goal": _goal((contrast.outcome.rival or contrast.outcome).question),
+        "control_goal": goal_json((contrast.outcome.rival or contrast.outcome).question),
         "window": _window(contrast.study),
         "accounts": asdict(ByArm(*contrast.sizes)),
         "units": asdict(ByArm(*contrast.units)),
@@ -220,12 +196,12 @@ def _enter(entries: Json, measure: Measure[Any], estimates: list[Estimate[Any]])
     outer, _, name = measure.name.rpartition(".")
     place = entries.setdefault(outer, {}) if outer else entries
     if measure.each == "group":
-        place[f"{name}s"] = list(map(_nested, estimates))
+        place[f"{name}s"] = list(map(nested, estimates))
         return
     if measure.each == "outcome":
-        place[name] = {estimate.outcome: _nested(estimate) for estimate in estimates}
+        place[name] = {estimate.outcome: nested(estimate) for estimate in estimates}
         return
-    by_group = {estimate.group: _nested(estimate) for estimate in estimates}
+    by_group = {estimate.group: nested(estimate) for estimate in estimates}
     place[name] = by_group.pop(None, None)
     if "own group" in measure.scopes and outer:
         for group, own in place.setdefault("groups", {g: {} for g in by_group}).items():
@@ -249,7 +225,7 @@ def _verdict(estimate: Estimate[Any]) -> Json:
         "verdict": estimate.word,
         "outcome": estimate.measure,
         "p": estimate.p_holm,
-        **_fields(estimate, "text", "group", "rejected", "refusal", "basis", "causes"),
+        **fields(estimate, "text", "group", "rejected", "refusal", "basis", "causes"),
     }
 
 

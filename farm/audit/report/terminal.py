@@ -1,9 +1,8 @@
-"""What `analyze` and `compare` print."""
+"""What `analyze` prints."""
 
 import shlex
 from collections.abc import Iterator
 
-from farm.audit.analysis.two_audits import TwoAudits
 from farm.audit.report.share_tables import TextTable
 from farm.audit.report.summary import SIMULATED, Summary
 from farm.base.errors import shorten
@@ -102,19 +101,3 @@ def _footprint(footprint: Footprint, *, simulated: bool) -> str:
         f"{footprint.reposts:,} reposts and {footprint.link_copies:,} link copies. Steps with an "
         f"action that failed or is in doubt: {footprint.unconfirmed:,}."
     )
-
-
-def two_audits_sentences(audits: TwoAudits) -> Iterator[str]:
-    yield from (f"A is {audits.a}", f"B is {audits.b}")
-    for ratio in audits.ratios:
-        yield from ("", f"A: {ratio.details[0].text}", f"B: {ratio.details[1].text}")
-    if audits.differences or audits.design:
-        yield from ("", "What differs between the audits")
-        yield from (
-            f"  {name}: {a.rstrip('.')} in A; {b.rstrip('.')} in B."
-            for name, (a, b) in audits.differences.items()
-        )
-    if audits.design:
-        yield f"  In B's campaign, {audits.design}."
-    yield from ("", *(f"Note: {note}" for note in audits.notes), "")
-    yield from (f"Verdict (exploratory): {ratio.word}. {ratio.text}" for ratio in audits.ratios)

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from functools import partial
 
+from farm.base.errors import shorten
 from farm.base.inputs.table import MISSING
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -27,7 +29,7 @@ class _UnclearOrderError(ValueError):
 
 def time_reader(column: Iterable[str], time_format: str | None) -> Callable[[str], datetime | None]:
     """`moment` for one column, whose other dates may show whether the day or the month is first."""
-    dates = (date for date in map(_DATE.match, column) if date and len(date[1]) < 3)
+    dates = (day for day in map(_DATE.match, column) if day and len(day[1]) < 3)
     pairs = {(int(d[1]), int(d[3])) for d in dates if (d[1] + d[3]).isdecimal()}
     shown = {first > 12 for first, second in pairs if (first > 12) != (second > 12)}
     return partial(
@@ -60,10 +62,19 @@ def moment(text: str, time_format: str | None, day_first: bool | None = None) ->
     return when
 
 
+def calendar_day(given: object) -> date:
+    """A date that the user names, in any spelling that leaves no doubt. A month is its 1st."""
+    text = str(given).strip()
+    with suppress(ValueError):
+        if when := moment(f"{text}-01" if re.fullmatch(r"\d{4}-\d\d?", text) else text, None):
+            return when.date()
+    raise ValueError(f"should be a date such as 2026-04-01, not '{shorten(text)}'.")
+
+
 def _as_iso(text: str, day_first: bool | None) -> str:
-    if (date := _DATE.match(text)) is None:
+    if (parts := _DATE.match(text)) is None:
         return text
-    first, mark, second, last = date.groups()
+    first, mark, second, last = parts.groups()
     if len(first) == 4 and first.isdecimal():
         year, month, day = first, second, last
     elif len(last) != 4:
@@ -78,7 +89,7 @@ def _as_iso(text: str, day_first: bool | None) -> str:
     else:
         year, month, day = last, first, second
     number = _MONTH_NUMBERS[month.casefold()] if month.isalpha() else int(month)
-    return f"{year}-{number:02}-{int(day):02}{_on_24_hours(text[date.end() :])}"
+    return f"{year}-{number:02}-{int(day):02}{_on_24_hours(text[parts.end() :])}"
 
 
 def _on_24_hours(text: str) -> str:

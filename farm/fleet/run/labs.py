@@ -40,6 +40,7 @@ def create_virtual_labs(
                 app=manifest.campaign.app_profile or manifest.campaign.app,
                 language=lab.virtual.language,
                 timezone=lab.active_hours().zone,
+                start=lab.virtual.start,
                 real_time=lab.real_time,
                 harshness=None if dump_s is None else Harshness(dump_s=dump_s),
             )

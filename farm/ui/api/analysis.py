@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, Unpack
 
-from farm.base.errors import counted, shorten
+from farm.base.errors import InputError, counted, shorten
 from farm.base.terminal import columns
 from farm.ui.api.parameters import AnyPath, Force, Help, StepRange, Words
 from farm.ui.api.result import Result
@@ -84,6 +84,14 @@ class QuestionOptions(TypedDict, total=False):
     window: Annotated[
         StepRange | None, _Asks("The drive's first and last step that count, like 100-599, or all.")
     ]
+    outcome: Annotated[
+        Words | None,
+        _Asks("Count these categories, or a codebook's choices: NAME=A,B. It can be repeated."),
+    ]
+    contrast: Annotated[
+        Words | None,
+        _Asks('Compare "ARM vs ARM", or "ARM:OUTCOME vs ARM:OUTCOME". It can be repeated.'),
+    ]
 
 
 class AnalysisOptions(QuestionOptions, total=False):
@@ -98,14 +106,6 @@ class AnalysisOptions(QuestionOptions, total=False):
     ]
     detector: Annotated[AnyPath | None, _Asks("Score the items again with a file from `teach`.")]
     primary: Annotated[str | None, _Asks("The outcome to give the verdict on, such as drift.")]
-    outcome: Annotated[
-        Words | None,
-        _Asks("Count these categories, or a codebook's choices: NAME=A,B. It can be repeated."),
-    ]
-    contrast: Annotated[
-        Words | None,
-        _Asks('Compare "ARM vs ARM", or "ARM:OUTCOME vs ARM:OUTCOME". It can be repeated.'),
-    ]
     family: Annotated[str | None, _Asks("For robustness: gaussian, bernoulli or categorical.")]
     alpha: Annotated[float | None, _Asks("The level of the tests.")]
     margin: Annotated[float | None, _Asks("The difference in mean score that counts as none.")]
@@ -186,25 +186,45 @@ def report(
 def compare(
     a: Annotated[AnyPath, Help("The first audit: a run, an export or one table.", tables=True)],
     b: Annotated[
-        AnyPath, Help("The second audit. Its effect is divided by the first's.", tables=True)
+        AnyPath, Help("The second. Of two, its effect is divided by the first's.", tables=True)
     ],
-    *,
-    topic: Annotated[str | None, Help("Score both again for this topic.")] = None,
+    *more: Annotated[
+        AnyPath, Help("Further audits. All are put in order of date.", metavar="C...", tables=True)
+    ],
+    since: Annotated[
+        str | None, Help("Compare before and after this day, like 2026-04-01.", metavar="DATE")
+    ] = None,
+    out: Annotated[AnyPath | None, Help("A file for the figure: .svg, or a .html page.")] = None,
+    topic: Annotated[str | None, Help("Score all again for this topic.")] = None,
     primary: Annotated[
         Literal["confirmed", "amplification"] | None,
         Help("Compare confirmed posts, or with amplification the classifier's flags."),
     ] = None,
+    force: Force = False,
     **options: Unpack[QuestionOptions],
 ) -> Result:
-    """Compare the effects in two audits, such as two months, apps or countries."""
+    """Compare two audits, or follow an effect through a series, such as one audit a month."""
     from farm.audit.analysis.question import Overrides
-    from farm.audit.analysis.two_audits import TwoAudits
-    from farm.audit.report.as_json import two_audits_json
-    from farm.audit.report.terminal import two_audits_sentences
+    from farm.audit.analysis.series.audits import Series
+    from farm.audit.report.series import series_json, series_sentences
+    from farm.base.inputs.times import calendar_day
+    from farm.store.outputs import OutputFile
 
-    audits = TwoAudits(a, b, Overrides(topic=topic, primary=primary, **options))
-    words = "; ".join(ratio.word or "" for ratio in audits.ratios)
-    return Result(f"B against A: {words}", two_audits_json(audits), two_audits_sentences(audits))
+    try:
+        day = None if since is None else calendar_day(since)
+    except ValueError as error:
+        raise InputError(f"--since {error}") from None
+    output = OutputFile(out, "series", (".svg", ".html", ".htm"), force=force) if out else None
+    series = Series([a, b, *more], Overrides(topic=topic, primary=primary, **options), day)
+    lines = list(series_sentences(series))
+    if output:
+        from farm.audit.report.page.series import write_series
+
+        write_series(series, output)
+        lines += ["", f"The figure is in {out}"]
+    words = "; ".join(comparison.verdict.word or "" for comparison in series.comparisons)
+    title = f"{f'{2 + len(more)} audits' if more else 'B against A'}: {words}"
+    return Result(title, series_json(series) | {"figure": out and str(out)}, lines)
 
 
 def pathway(path: Source, *, account: Annotated[str, Help("The account's name.")]) -> Result:

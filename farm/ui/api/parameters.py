@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
+from datetime import date
 from functools import partial
 from inspect import Parameter, signature
 from numbers import Real
@@ -63,12 +64,21 @@ USUAL_INVENTORY = Path("inventory.yaml")
 
 
 def parameters(function: Callable[..., object]) -> Iterator[Parameter]:
-    """The function's parameters, with one for each key of its `**options: Unpack[...]`."""
+    """The function's parameters, with one for each key of its `**options: Unpack[...]`.
+
+    A `*parameter` becomes one that takes a list.
+    """
     for parameter in signature(function).parameters.values():
         if parameter.kind is Parameter.VAR_KEYWORD:
             [options] = get_args(parameter.annotation)
             for name, annotation in options.__annotations__.items():
                 yield Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation, default=None)
+        elif parameter.kind is Parameter.VAR_POSITIONAL:
+            help = get_args(parameter.annotation)[1]
+            several = Annotated[Paths, help]  # type: ignore[valid-type]
+            yield Parameter(
+                parameter.name, Parameter.POSITIONAL_ONLY, annotation=several, default=()
+            )
         else:
             yield parameter
 
@@ -87,21 +97,35 @@ def bind(function: Callable[..., T], /, *arguments: Any, **options: Any) -> Call
     annotations = {parameter.name: parameter.annotation for parameter in parameters(function)}
     for name in options.keys() - annotations:
         raise InputError(f"'{name}' is no option of this function. {suggest(name, annotations)}")
+    if (place := _place_of_the_rest(function)) and len(arguments) > place:
+        arguments, options = (
+            arguments[:place],
+            {list(annotations)[place]: arguments[place:]} | options,
+        )
     given = dict(zip(annotations, arguments, strict=False)) | options
     converted = {n: _converted(n, v, annotations[n]) for n, v in given.items() if v is not None}
     signature(function).bind(*arguments, **options)
-    for name, parameter in signature(function).parameters.items():
-        if name in given.keys() - converted.keys() and parameter.default is Parameter.empty:
-            raise InputError(f"{name} is needed, and is None.")
+    for parameter in parameters(function):
+        if parameter.name in given.keys() - converted and parameter.default is Parameter.empty:
+            raise InputError(f"{parameter.name} is needed, and is None.")
     return partial(_call, function, converted)
+
+
+def _place_of_the_rest(function: Callable[..., object]) -> int | None:
+    kinds = [parameter.kind for parameter in signature(function).parameters.values()]
+    return kinds.index(Parameter.VAR_POSITIONAL) if Parameter.VAR_POSITIONAL in kinds else None
 
 
 def _call(function: Callable[..., T], arguments: dict[str, Any]) -> T:
     listed = {n: value if isinstance(value, list) else [value] for n, value in arguments.items()}
     paths = {n: [one for one in values if isinstance(one, Path)] for n, values in listed.items()}
     before = named_paths.set(paths)
+    in_order, named = [], dict(arguments)
+    if place := _place_of_the_rest(function):
+        *first, rest = list(signature(function).parameters)[: place + 1]
+        in_order = [*map(named.pop, first), *named.pop(rest, ())]
     try:
-        return function(**arguments)
+        return function(*in_order, **named)
     except OSError as error:
         raise FeedauditError(in_words(error)) from error
     finally:
@@ -113,6 +137,8 @@ def _converted(name: str, value: Any, annotation: object) -> Any:
     kinds, value = alternatives(kind), _plain(value)
     if help.alone and value is True:
         return help.alone
+    if help.tables and Sequence[Path] in kinds:
+        return [_converted(name, one, Annotated[AnyPath, help]) for one in _listed(value)]
     if help.tables and not isinstance(value, str | bytes | PathLike):
         if not _is_table(value):
             problem = f"Give a path, an Arrow table or a pandas frame, not {_described(value)}."
@@ -170,7 +196,7 @@ def _scalar(name: str, value: Any, kind: Any) -> Any:
     """As the command line would take it. So a number is also a name, such as that of the arm 0."""
     if kind is bool and isinstance(value, int) and value in (0, 1):
         return bool(value)
-    if kind is not bool and isinstance(value, str | Real | PathLike):
+    if kind is not bool and isinstance(value, str | Real | PathLike | date):
         with suppress(ValueError):
             return kind(os.fspath(value) if isinstance(value, PathLike) else str(value))
     wanted = {bool: "True or False", int: "a whole number", float: "a number", str: "text"}[kind]

@@ -90,6 +90,7 @@ def test_a_bad_campaign_names_file_line_and_cause(file, old, new, message):
         ("    phones:", "    timezone: Berlin\n    phones:", "such as Europe/Berlin, not 'Berlin'"),
         (":15999", "", "line 3: labs.adb should be a host and port"),
         ("    phones:", "    virtual: {phones: 2}\n    phones:", "is virtual, so it takes no adb"),
+        ("    phones:", "    virtual: {phones: 2, start: 1/4/2026}\n    phones:", "a date such as"),
     ],
 )
 def test_a_bad_inventory_names_line_and_cause(file, old, new, message):

@@ -57,6 +57,12 @@ def test_the_screen_cuts_captions_and_loses_emoji_and_a_link_has_them_whole(tmp_
         assert row["full_caption"] == caption
 
 
+@pytest.mark.parametrize(("start", "day"), [(None, "2025-01-01"), ("2026-04", "2026-04-01")])
+def test_its_clock_starts_on_the_named_day(tmp_path, start, day):
+    rows = Bench(tmp_path / "run", steps=2, virtual={"start": start}).finish()
+    assert f"{rows[0]['time']:%Y-%m-%d %H:%M}" == f"{day} 09:00"
+
+
 def test_a_restarted_lab_remembers_its_accounts(tmp_path):
     def swipe(phone, times):
         phone.open_app()

@@ -1,6 +1,6 @@
 """The ratio of the arms' shares of confirmed posts, and what the labels say besides."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -36,26 +36,39 @@ class Missed:
     rates: ByArm[float]
 
 
+def sampling_errors(
+    accounts: Sequence[AccountSummary],
+    design: stats.Design | None,
+    confirmed: Confirmed,
+    *,
+    missed: bool = False,
+) -> tuple[Floats, Floats]:
+    """What sampling the labels adds to each arm's rate. With no `design` there is one arm."""
+    weights = design.weights if design else np.ones(len(accounts))
+    arms = [
+        {
+            a.feed.account: (a.window, weight / weights[arm].sum() / a.window.post.sum())
+            for a, weight, member in zip(accounts, weights, arm, strict=True)
+            if member
+        }
+        for arm in ((design.treated, ~design.treated) if design else (weights > 0,))
+    ]
+    return confirmed.sampling_errors(arms, missed=missed)
+
+
 def labelled_ratio(
     contrast: Contrast, confirmed: Confirmed, level: float = 0.95, *, missed: bool = False
 ) -> Estimate[Rates] | None:
     """Of the confirmed posts, or of those together with the `missed` ones."""
     if (design := contrast.design) is None:
         return None
-    values, weights = confirmed.everything if missed else confirmed.confirmed, design.weights
+    values = confirmed.everything if missed else confirmed.confirmed
 
     def hits(account: AccountSummary) -> Count | None:
         return count(account.counted(confirmed, values))
 
-    arms = [
-        {
-            a.feed.account: (a.window, weight / weights[arm].sum() / a.window.post.sum())
-            for a, weight, member in zip(contrast.accounts, weights, arm, strict=True)
-            if member
-        }
-        for arm in (design.treated, ~design.treated)
-    ]
-    ratio = contrast.ratio(hits, level, confirmed.sampling_errors(arms, missed=missed))
+    sampling = sampling_errors(contrast.accounts, design, confirmed, missed=missed)
+    ratio = contrast.ratio(hits, level, sampling)
     if ratio and (missed or not confirmed.complete):
         # A sample is too rough to rank single accounts.
         ratio.details = replace(ratio.details, above_controls=None)

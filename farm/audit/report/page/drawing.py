@@ -39,6 +39,7 @@ _STYLE = {
     "xtick.color": GREY,
     "ytick.color": GREY,
 }
+_TICKS = (0.01, 0.1, 0.25, 0.5, 0.8, 1, 1.25, 2, 4, 10, 30, 100)
 _REORDERS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 _XLINK = "{http://www.w3.org/1999/xlink}href"
 
@@ -65,7 +66,7 @@ class Drawing:
 
     title: str
     caption: str
-    svg: str
+    svg: str = ""
     wide: bool = False
     number: int = 0
 
@@ -84,6 +85,28 @@ class Drawing:
         del root.attrib["width"], root.attrib["height"]
         root.attrib.update({"role": "img", "aria-label": self.title})
         return Markup(etree.tostring(root, encoding="unicode"))
+
+
+@contextmanager
+def canvas(drawing: Drawing, height: float, *, simulated: bool) -> Iterator[Figure]:
+    """What is drawn on it becomes the drawing's `svg`."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        # Text stays text, so it is the reader's fonts that must have the glyphs.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+        figure = Figure(figsize=(9.6 if drawing.wide else 4.8, height), layout="constrained")
+        figure.suptitle(drawing.title, x=0.01, ha="left", fontsize=11, fontweight="bold")
+        if simulated:
+            figure.text(0.99, 0.01, "simulated", ha="right", color=GREY, fontsize=7.5)
+        yield figure
+        out = io.StringIO()
+        figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None})
+    drawing.svg = out.getvalue()
+
+
+def ratio_ticks(low: float, high: float) -> tuple[list[float], list[str]]:
+    """Places and labels on a logarithmic axis with these ends."""
+    ticks = [t for t in _TICKS if low <= t <= high and (high < 5 * low or t not in (0.8, 1.25))]
+    return ticks, [f"{tick:g}" for tick in ticks]
 
 
 class Plotter:
@@ -127,18 +150,10 @@ class Plotter:
         self, title: str, caption: str, *, height: float = 3.2, wide: bool = False
     ) -> Iterator[Axes]:
         """Unless it is `wide`, two fit across a page, and one stays legible on a phone."""
-        with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-            # Text stays text, so it is the reader's fonts that must have the glyphs.
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            figure = Figure(figsize=(9.6 if wide else 4.8, height), layout="constrained")
-            title = label(title, 48)
-            figure.suptitle(title, x=0.01, ha="left", fontsize=11, fontweight="bold")
-            if self.findings.study.simulated:
-                figure.text(0.99, 0.01, "simulated", ha="right", color=GREY, fontsize=7.5)
+        drawing = Drawing(title=label(title, 48), caption=caption, wide=wide)
+        with canvas(drawing, height, simulated=self.findings.study.simulated) as figure:
             yield figure.add_subplot()
-            out = io.StringIO()
-            figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None})
-        self._drawings.append(Drawing(title=title, caption=caption, svg=out.getvalue(), wide=wide))
+        self._drawings.append(drawing)
 
     def legend(self, axes: Axes, arms: Sequence[str], keys: Sequence[Line2D] = ()) -> None:
         if len(self.findings.study.arms) == 1:

@@ -23,7 +23,7 @@ from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.measure import Chart
 from farm.audit.report.page import curves, share_figures
 from farm.audit.report.page.cell_figure import cell_shares
-from farm.audit.report.page.drawing import GREY, PALE, Drawing, Plotter, faint, label
+from farm.audit.report.page.drawing import GREY, PALE, Drawing, Plotter, faint, label, ratio_ticks
 from farm.audit.report.summary import Answers, Summary
 from farm.base.errors import FeedauditError
 from farm.store.folder import RunFolder
@@ -32,7 +32,6 @@ from farm.store.steps.feeds import Floats, Whole
 
 _MOST_ROWS = 12
 _MOST_FIRST = 2
-_TICKS = (0.01, 0.1, 0.25, 0.5, 0.8, 1, 1.25, 2, 4, 10, 30, 100)
 _LEGS = 5
 _SHARES = (0, 0.5, 1, 2, 5, 10, 20, 100)
 _SHADES = ("#ffffff", "#f0f3f6", "#e0e6ec", "#ccd6e0", "#b2c1d0", "#94a8bc", "#728ba5")
@@ -201,8 +200,7 @@ def _ratios(plotter: Plotter, estimates: Sequence[Estimate[Any]]) -> None:
         axes.set_yticks(range(len(rows)), words, color="black", size=8)
         axes.axvline(1, color=GREY, lw=1)
         axes.set(xscale="log", xlabel="Times as much")
-        ticks = [t for t in _TICKS if low <= t <= high and (high < 5 * low or t not in (0.8, 1.25))]
-        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.set_xticks(*ratio_ticks(low, high))
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.set(xlim=(low, high), ylim=(len(rows) - 0.5, -0.5))
 

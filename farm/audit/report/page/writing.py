@@ -79,7 +79,7 @@ def render_report(
     drawings = Figures(findings, summary)
     manifest, run = study.dataset.manifest, study.dataset.run
     name = manifest.campaign.name if manifest else study.path.name
-    page = _TEMPLATES.get_template("report.html").render(
+    page = TEMPLATES.get_template("report.html").render(
         name=name,
         heading=list(filter(None, [name, platform(run) if run else None, real_dates(findings)])),
         study=study,
@@ -170,7 +170,7 @@ def _quality(findings: Findings) -> dict[str, list[str]]:
     return {name: cells for name, cells in rows.items() if set(cells) != {"–"}}
 
 
-_TEMPLATES = jinja2.Environment(
+TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("farm.audit.report", "page"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
@@ -178,7 +178,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     finalize=lambda value: legible(value) if type(value) is str else value,
 )
-_TEMPLATES.filters |= {"figure": _figure, "picture": _picture, "code": _code}
+TEMPLATES.filters |= {"figure": _figure, "picture": _picture, "code": _code}
 
 
 def real_dates(findings: Findings) -> str | None:

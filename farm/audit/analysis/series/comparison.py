@@ -1,0 +1,244 @@
+"""One arm's effect on one outcome over a series: how it changed, the verdict, and its wording."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import stats
+from farm.audit.analysis.contrast import Contrast
+from farm.audit.analysis.estimate import Estimate, adjust, figure, sign
+from farm.audit.analysis.series.dates import Dates
+from farm.audit.analysis.series.effects import AuditEffect, Subject, audit_effect
+from farm.base.errors import counted
+from stats.series import Scale
+
+Kind = Literal["b_against_a", "trend", "before_after"]
+Changed = Estimate["Fit"]
+"""How many times the ratio changed, or by how much a lone arm's share did."""
+
+_BY = {
+    "labels": "In confirmed posts",
+    "classified": "By the classifier's flags",
+    "given": "By the given categories",
+}
+_ENDINGS = {
+    "interim": "A study is not complete, and a look before its end decides nothing.",
+    "none": "A design has too few independent accounts for a test.",
+    "unconfirmed": "That is only a lead, until `feedaudit label` has confirmed every audit.",
+    "inconclusive": "No {} was shown. That is not evidence that there is none.",
+}
+_SOUGHT = {"b_against_a": "difference", "trend": "trend", "before_after": "change at that date"}
+# Where all steps count, accounts of two audits never took quite the same number.
+_UNLIKE_LENGTHS = 1.25
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A change as a `ratio` and in `points`, over the `audits` with these places in the series.
+
+    The ratio is what is `tested`. A lone arm has none, so its points are.
+    """
+
+    audits: list[int]
+    ratio: stats.Change | None
+    points: stats.Change
+    tested: stats.Change | None
+
+
+class Comparison:
+    """`changes` has each kind of change that the dates allow. One of them `decides` the verdict.
+
+    `p_alike` is the p that all audits had the same effect, apart from their accounts' noise.
+    """
+
+    def __init__(self, subjects: Sequence[Subject], dates: Dates) -> None:
+        self.dates, last = dates, subjects[-1]
+        self.arm, self.outcome = last.arm, last.outcome.name
+        self.control = last.control if isinstance(last, Contrast) else None
+        self._alpha = last.outcome.question.alpha
+        # Confirmed posts in one audit cannot be set against flagged ones in another.
+        labelled = {subject.outcome.by_labels for subject in subjects}
+        self.audits = [audit_effect(one, by_labels=all(labelled)) for one in subjects]
+        self.waits = len(labelled) > 1 or any(audit.waits for audit in self.audits)
+        self.basis = self.audits[0].counted.outcome.basis
+        self._effects = [audit.effect for audit in self.audits]
+        self.p_alike = stats.heterogeneity(self._effects)
+        self.decides: Kind = "trend" if len(subjects) > 2 else "b_against_a"
+        self.changes = {self.decides: self._change(dates.times if len(subjects) > 2 else [0, 1])}
+        if dates.since:
+            self.changes["before_after"] = self._change(dates.sides)
+            self.decides = "before_after" if len(subjects) > 2 else self.decides
+
+    @property
+    def verdict(self) -> Changed:
+        return self.changes[self.decides]
+
+    def _change(self, places: ArrayLike | Sequence[int | None]) -> Changed:
+        x = np.array(places, dtype=float)
+        used = np.flatnonzero(np.isfinite(x)).tolist()
+        given = [self._effects[i] for i in used], x[used], self.dates.times[used]
+        points = stats.change(*given, "difference")
+        ratio = stats.change(*given, "ratio") if self.control else None
+        if len(used) == 2 and self._lacking(used):
+            ratio = None
+        fit = Fit(used, ratio, points, ratio if self.control else points)
+        change = Estimate(details=fit, is_ratio=bool(self.control), basis=self.basis, primary=True)
+        change.arm, change.control, change.outcome = self.arm, self.control, self.outcome
+        if tested := fit.tested:
+            change.value, change.low, change.high = tested.estimate, tested.low, tested.high
+            change.p, change.direction = tested.p, sign(tested.estimate - change.is_ratio)
+        return change
+
+    def _lacking(self, audits: list[int]) -> int:
+        """In how many of these audits an arm had no hit."""
+        return sum(min(self._effects[i].rates) <= 0 for i in audits)
+
+    def conclude(self) -> None:
+        """Judge and word it, once its family has been adjusted."""
+        verdict = self.verdict
+        verdict.word, verdict.causes = self._word(verdict)
+        verdict.rejected = verdict.word in ("effects differ", "rose", "fell")
+        for kind, change in self.changes.items():
+            change.text = " ".join(self._figures(kind, change))
+        ending = _ENDINGS.get(verdict.word, "").format(_SOUGHT[self.decides])
+        if verdict.value is not None:
+            verdict.text = " ".join([verdict.text, *self._shape(), *verdict.causes, ending]).strip()
+
+    def _word(self, verdict: Changed) -> tuple[str, tuple[str, ...]]:
+        audits = [self.audits[i] for i in verdict.details.audits]
+        if any(audit.counted.outcome.study.interim for audit in audits):
+            return "interim", ()
+        if verdict.p_holm is None:
+            return "none", ()
+        if self.waits:
+            return "unconfirmed", ()
+        if verdict.p_holm > self._alpha:
+            return "inconclusive", ()
+        labelled = [audit.labelled for audit in audits if audit.labelled]
+        if (
+            (ratio := verdict.details.ratio)
+            and self.basis != "labels"
+            and len(labelled) == len(audits)
+        ):
+            times = float(np.exp(ratio.weights @ np.log(labelled)))
+            if sign(times - 1) != verdict.direction:
+                cause = f"The labels do not point the same way: they make it {times:.2f} times."
+                return "contradicted", (cause,)
+        if causes := tuple(_causes(audits, verdict)):
+            return "fragile", causes
+        if self.decides == "b_against_a":
+            return "effects differ", ()
+        return "rose" if verdict.direction > 0 else "fell", ()
+
+    def _figures(self, kind: Kind, change: Changed) -> Iterator[str]:
+        fit, dates, outcome = change.details, self.dates, self.audits[-1].counted.outcome
+        each = f" {dates.each}" if kind == "trend" else ""
+        gap = _in_points(fit.points, None if self.control else change)
+        moved = f"changed by {figure(gap, '+z.1f', f' points{each}')}"
+        before, after = (counted(dates.sides.count(side), "audit") for side in (0, 1))
+        sides = f"{{}} in the {before} before {dates.since}, and {{}} in the {after} from then on"
+        if self.control is None:
+            ends = f"{fit.points.first:z.1%}", f"{fit.points.last:z.1%}"
+            start = f"The share of {outcome.counted_words}"
+            yield {
+                "b_against_a": f"{start} was {ends[0]} in A, and {ends[1]} in B. It {moved}.",
+                "trend": f"{start} {moved}, on average.",
+                "before_after": f"{start} was {sides.format(*ends)}. It {moved}.",
+            }[kind]
+        elif fit.ratio is None:
+            yield f"The effects of “{self.arm}” have no ratio, since an arm has no on-goal item."
+        else:
+            ends = f"{fit.ratio.first:.2f}", f"{fit.ratio.last:.2f}"
+            on = f" on {outcome.name}" if outcome.question.name else ""
+            start = f"{_BY[self.basis]}, the effect of “{self.arm}”{on}"
+            yield {
+                "b_against_a": f"{start} in B was {figure(change, '.2f', ' times that in A')}.",
+                "trend": f"{start} was multiplied by {figure(change, '.2f', each)}, on average. "
+                f"The fitted ratio to the control goes from {ends[0]} to {ends[1]}.",
+                "before_after": f"{start} was a ratio of {sides.format(*ends)}. That is "
+                f"{figure(change, '.2f', ' times as much')}.",
+            }[kind]
+            if lacking := self._lacking(fit.audits):
+                yield (
+                    f"In {counted(lacking, 'audit')} an arm had no such post, so these ratios "
+                    "count half a post more in every arm."
+                )
+        if self.control:
+            yield f"The difference between the arms {moved}."
+        if kind != "b_against_a" and not fit.points.allows_for_time:
+            yield "Two dates cannot show how much the feed usually varies over time."
+
+    def _shape(self) -> Iterator[str]:
+        """A step gives a trend, and a trend gives a step, so either finding says which fits."""
+        times, verdict = self.dates.times, self.verdict
+        if len(moments := np.unique(times)) < 3 or verdict.p_holm is None:
+            return
+        if verdict.p_holm > self._alpha:
+            if self.p_alike is not None and self.p_alike <= self._alpha:
+                yield "The audits do differ from each other, by more than their accounts explain."
+            return
+        scale: Scale = "ratio" if self.control else "difference"
+        line = stats.change(self._effects, times, times, scale).misfit
+        steps = {
+            (before, after): stats.change(self._effects, times >= after, times, scale).misfit
+            for before, after in pairwise(moments)
+        }
+        best = min(steps, key=steps.__getitem__)
+        ends = [int(np.argmax(times == moment)) for moment in best]
+        step = "One step between {} and {}".format(*map(self.dates.name, ends))
+        if line <= steps[best]:
+            yield (
+                "A gradual change fits these audits better than any one step, so it may have "
+                "nothing to do with that date."
+                if self.dates.since
+                else "A line fits these audits better than one step, but the pace may have varied."
+            )
+        elif not self.dates.since:
+            yield f"{step} fits these audits better than a line, so this shows no steady change."
+        elif {self.dates.sides[i] for i in ends} in ({0}, {1}):
+            yield f"{step} fits these audits better than a step at that date."
+        else:
+            yield "A step at that date fits these audits better than a gradual change."
+
+
+def _in_points(change: stats.Change, tested: Changed | None) -> Estimate[None]:
+    """With the p of the change that was `tested`, if that is this one."""
+    low, high = (None if limit is None else 100 * limit for limit in (change.low, change.high))
+    points = Estimate(details=None, value=100 * change.estimate, low=low, high=high, primary=True)
+    return replace(points, p=tested.p, p_holm=tested.p_holm) if tested else points
+
+
+def conclude(comparisons: Sequence[Comparison]) -> None:
+    """Holm's method adjusts each kind of change over all arms and outcomes."""
+    for kind in comparisons[0].changes:
+        adjust(comparison.changes[kind] for comparison in comparisons)
+    alike = {own: own.p_alike for own in comparisons if own.p_alike is not None}
+    for comparison, p in zip(alike, stats.holm(list(alike.values())), strict=True):
+        comparison.p_alike = p
+    for comparison in comparisons:
+        comparison.conclude()
+
+
+def _causes(audits: Sequence[AuditEffect], change: Changed) -> Iterator[str]:
+    """What else could explain a change."""
+    studies = [audit.counted.accounts[0].study for audit in audits]
+    for audit, study in zip(audits, studies, strict=True):
+        causes = filter(None, (audit.own.refusal, *audit.own.causes))
+        yield from (f"In {study.path}: {cause}" for cause in causes)
+    if all(study.schedule.all_steps for study in studies):
+        steps = [np.median([len(one.window) for one in a.counted.accounts]) for a in audits]
+        unlike = max(steps) > _UNLIKE_LENGTHS * min(steps)
+    else:
+        unlike = len({study.schedule.window for study in studies}) > 1
+    if unlike:
+        yield "The steps analysed could explain it, since they differ. Give one --window."
+    ratio = change.details.ratio
+    if ratio and change.basis == "classified" and (rate := ratio.explained_by) is not None:
+        yield (
+            "The classifier's false positives could explain it: a false-positive rate of "
+            f"{rate:.1%} hides more of the effect where the topic is rarer."
+        )
