@@ -42,7 +42,7 @@ def _draw(series: Series) -> Drawing:
     title = f"The {'effect' if shown[0].control else 'share'} in {len(series.studies)} audits"
     if len(shown) < len(series.comparisons):
         title += f" (the first {len(shown)} of {len(series.comparisons)} comparisons)"
-    drawing = Drawing(title=title, caption=_CAPTION, wide=True)
+    drawing = Drawing(title=f"{title}. Time was not randomised.", caption=_CAPTION, wide=True)
     with canvas(drawing, 1.2 + 3.2 * len(shown), simulated=series.simulated) as figure:
         rows = figure.subfigures(len(shown), 1, squeeze=False)[:, 0]
         for row, comparison in zip(rows, shown, strict=True):
