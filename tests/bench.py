@@ -142,6 +142,7 @@ class Bench:
             app=self.campaign.app_profile or self.campaign.app,
             language=self.settings.virtual.language,
             timezone=self.settings.active_hours().zone,
+            start=self.settings.virtual.start,
             real_time=self.settings.real_time,
             harshness=harshness,
             attributes={assignment.serial: assignment.attributes for assignment in self.plan},

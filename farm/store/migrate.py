@@ -97,7 +97,7 @@ _CAMPAIGN_1: Defaults = {
     },
     "about": dict.fromkeys(_ABOUT),
 }
-_PLAN_1: Defaults = {"*": {"wave": 1, "attributes": {}}}
+_PLAN_1: Defaults = {"*": {"wave": 1, "attributes": {}, "unit": None}}
 
 # An inventory and a world were stored whole, so these are only the keys that the first release
 # lacked. A world that was left out was stored by name, and its values in the lab's own folder.

@@ -363,4 +363,4 @@ def test_crossed_factors_are_followed_by_their_main_effects():
 
     found = python.compare(crossed(1), crossed(3), primary="amplification").to_dict()
     ratios = {own["arm"]: own["ratio"] for own in found["comparisons"]}
-    assert ratios == pytest.approx({"vent": 1, "watch": 3})
+    assert ratios == pytest.approx({"factor 1=vent": 1, "factor 2=watch": 3})
