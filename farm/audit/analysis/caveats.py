@@ -116,8 +116,6 @@ def _treatment(findings: Findings) -> Iterator[str]:
 
 def horizons(findings: Findings) -> Iterator[str]:
     study, schedule = findings.study, findings.study.schedule
-    if schedule.gaps and findings.verdicts:
-        yield "The steps have gaps, so no speed and no onset is given."
     pairs = {(c.arm, c.control): c.study.schedule for c in findings.comparisons if c.verdicts}
     for (arm, control), own in pairs.items():
         if own.window_words != schedule.window_words:
@@ -162,6 +160,11 @@ def horizons(findings: Findings) -> Iterator[str]:
 
 def what_counts(findings: Findings) -> Iterator[str]:
     yield rows_used(findings).sentence
+    if findings.study.schedule.gaps:
+        yield (
+            "The steps have gaps. So the shares are of the posts that were logged, which may be "
+            "unlike the whole feed, and no speed is given."
+        )
     every, shown = len(findings.study.categories), each_category(findings.study)
     if every > len(shown) and findings.question.choices == shown:
         yield (

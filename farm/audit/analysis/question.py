@@ -174,7 +174,7 @@ def resolve_analysis(study: Study, overrides: Overrides) -> Question:
     outcomes = list(dict.fromkeys([*outcomes, *own_goals]))
     pairs = tuple(read_pair(text, study.arms, outcomes) for text in _several(overrides.contrast))
     if pairs or overrides.control is not None or not declared.factors:
-        control = pairs[0][1].arm if pairs else _control(study, overrides.control, declared.control)
+        control = pairs[0][1].arm if pairs else _control(study, overrides.control, question)
         question = replace(question, control=control, pairs=pairs, factors=())
     as_declared = study.campaign and question == declared and not study.dataset.selection.narrows
     return replace(question, exploratory=bool(study.failure or not as_declared))
@@ -296,13 +296,14 @@ def _goal(study: Study, overrides: Overrides, declared: agents.Goal) -> agents.G
     return agents.Goal(topic="topic" in asked, sentiment=sentiment, threshold=threshold)
 
 
-def _control(study: Study, asked: str | None, declared: str | None) -> str | None:
-    arms = study.arms
+def _control(study: Study, asked: str | None, question: Question) -> str | None:
+    """Without one, each arm's share of given categories is still an answer."""
+    arms, declared = study.arms, question.control
     if asked is not None and asked not in arms:
         raise InputError(
             f"--control: {study.path} has no arm '{shorten(asked)}'. {suggest(asked, arms)}"
         )
-    if study.campaign is None and len(arms) > 1 and not (asked or declared):
+    if study.campaign is None and len(arms) > 1 and not (asked or declared or question.categories):
         raise InputError(
             f"{study.path}: no one arm is the control. Name it with --control; the arms are "
             f"{shorten(', '.join(arms), 200)}."

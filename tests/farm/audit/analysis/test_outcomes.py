@@ -109,7 +109,7 @@ def test_steps_with_gaps_all_count_and_give_no_speed(tmp_path):
     result = analysed(table, control="blue", outcome=SIDES[0])
     assert result["rows"] == {"total": len(table), "used": len(table), "left_out": {}}
     assert not {"speed", "time_to_goal", "onset"} & {e["measure"] for e in result["estimates"]}
-    assert "The steps have gaps, so no speed and no onset is given." in result["notes"]
+    assert any(note.endswith("and no speed is given.") for note in result["notes"])
     table.to_csv(path := tmp_path / "logs.csv", index=False)
     said = command("analyze", path, "--control=blue", "--primary=speed", status=2)
     assert "needs steps with no gaps" in said
