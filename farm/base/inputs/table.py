@@ -37,7 +37,7 @@ _BATCH_ROWS, _BATCH_CELLS = 2**14, 2**22
 _NUMBER = re.compile(r"[+-]?(\d++[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.])\d{3}")
 
-_WHOLE_AS_FLOAT = re.compile(r"(-?\d+)[.,]00?")
+_WHOLE_AS_FLOAT = re.compile(r"(-?\d+)[.,]00?|\d[.,]\d+[eE]\+0\d")
 
 _SEPARATORS = ",;\t|"
 _QUOTED = re.compile(r'"[^"]*"?')
@@ -135,8 +135,10 @@ class Table:
 
 
 def plain_code(text: str) -> str:
-    """A code such as 120, also where a spreadsheet or a column of floats made it 120.0."""
-    return whole[1] if (whole := _WHOLE_AS_FLOAT.fullmatch(text)) else text
+    """A code such as 120, also where a spreadsheet or a float made it 120.0 or 1.2E+02."""
+    if not (whole := _WHOLE_AS_FLOAT.fullmatch(text)):
+        return text
+    return whole[1] or str(float(text.replace(",", "."))).removesuffix(".0")
 
 
 def _codes(values: pa.ChunkedArray) -> Codes:

@@ -24,6 +24,7 @@ from farm.store.steps.schedules import found_schedule
 
 _UNSTATED = {"arm": "imported", "lab": "imported", "group": None, "wave": 1, "unit": None}
 _PLANNED = ("session_id", "account", *_UNSTATED)
+_FINGERPRINTED = ("author", "caption", "sound")
 # An account may have a few steps twice. More than these, and than this share, is no accident.
 _FEW_CLASHES, _CLASH_SHARE = 5, 0.1
 _REPEAT = "it repeats an earlier row"
@@ -230,7 +231,9 @@ def steps_of(pathways: Collection[AccountRows], plan: Sequence[Assignment]) -> p
         "simulated": [bool(row.cell("simulated")) for row in rows],
         "kind": list(map(_kind, rows)),
         "applied": [{True: "like", False: ""}.get(row.cell("liked")) for row in rows],
-        "fingerprint": list(map(_fingerprint, rows)),
+        "fingerprint": list(map(_fingerprint, rows))
+        if known & {*_FINGERPRINTED}
+        else [None] * len(rows),
     }
     arrays = {name: pa.array(cells, STEPS.field(name).type) for name, cells in columns.items()}
     owner = np.repeat(np.arange(len(plan)), [len(pathway.rows) for pathway in pathways])
@@ -245,7 +248,7 @@ def steps_of(pathways: Collection[AccountRows], plan: Sequence[Assignment]) -> p
 
 
 def _fingerprint(row: Row) -> str | None:
-    parts = [row.cell(name) for name in ("author", "caption", "sound")]
+    parts = [row.cell(name) for name in _FINGERPRINTED]
     return fingerprint(*parts) if any(parts) else None
 
 

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pydantic import ValidationError
 
@@ -36,6 +37,7 @@ from farm.store.manifest import Imported, Manifest, Model, Source
 from farm.store.outputs import new_folder
 from farm.store.parts import replace_steps
 from farm.store.seal import checksum, close_seal
+from farm.store.steps.categories import read_categories
 from farm.store.steps.schedules import default_window
 
 _FILES_SHOWN = 10
@@ -52,7 +54,9 @@ class ImportResult:
         self.unused = [entry for file in files for entry in file.unused]
         self.kinds = dict(Counter(steps["kind"].to_pylist()).most_common())
         self.scored = len(steps) - min(steps[name].null_count for name in values.SCORES)
-        self.categories = dict(Counter(steps["category"].drop_null().to_pylist()).most_common())
+        codes, names = read_categories(Table(out, steps))
+        counts = [] if codes is None else np.bincount(codes[codes >= 0]).tolist()
+        self.categories = dict(zip(names, counts, strict=True))
         self._steps = steps
 
     def as_json(self) -> dict[str, Any]:
@@ -272,6 +276,8 @@ def _campaign(
 
 def _texts(steps: pa.Table) -> list[str]:
     """What there is to score in each step. Ads and cards are never scored."""
+    if all(steps[name].null_count == len(steps) for name in SCORED_TEXTS):
+        return [""] * len(steps)
     texts = map(fullest_text, *(steps[name].to_pylist() for name in SCORED_TEXTS))
     kinds = steps["kind"].to_pylist()
     return [text if kind in POSTS else "" for text, kind in zip(texts, kinds, strict=True)]

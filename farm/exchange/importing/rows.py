@@ -1,5 +1,6 @@
 """One file's rows in our columns, whatever its kind, and an account of all that went unused."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -28,6 +29,7 @@ _PLACING = ("account", "arm", "lab", "group", "wave", "unit", "phase", "step")
 _TELLING = ("kind", "is_ad", "is_live", "simulated")
 _NEVER_EMPTY = ("account", "arm", "phase", "step")
 
+_TOTAL = re.compile(r"\s*((grand )?totals?|sum|summe|gesamt|totaal|totale):?\s*", re.IGNORECASE)
 _MIDNIGHT = datetime.min.time()
 
 # An answer of the Research API has only the fields that were asked for.
@@ -54,6 +56,7 @@ class FileRows:
         self.filtered = len(self.table) - len(self.rows)
         self.cells: dict[str, list[Any]] = {}
         self.dates_only = False
+        self._leave_out_totals()
         self._read()
         self._require_something_to_use()
         self._place_times()
@@ -122,6 +125,16 @@ class FileRows:
             texts = self.table.texts(column)
             rows = [row for row in rows if texts[row] in allowed]
         return rows
+
+    def _leave_out_totals(self) -> None:
+        """A spreadsheet's last row may sum the others, and would pass for one more account."""
+        assert self.table.whole is not None
+        if self.rows[-1:] != [last := len(self.table) - 1] or self.shape != "table":
+            return
+        first, *others = self.table.whole.columns
+        named = _TOTAL.fullmatch(str(first[last])) and first.index(first[last]).as_py() == last
+        if named and any(column[last].as_py() in (None, "") for column in others):
+            self.leave_out(self.rows.pop(), "it is a row of totals")
 
     def _joins(self, ours: str) -> bool:
         return len(self._sources.get(ours, ())) > 1

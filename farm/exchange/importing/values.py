@@ -10,9 +10,9 @@ from typing import Any
 
 import ftfy
 
-from farm.base.inputs.table import MISSING, Table, plain_code
+from farm.base.inputs.table import MISSING, Table
 from farm.config.items import DISCLOSURES, KINDS, Disclosure
-from farm.store.steps.categories import NO_CATEGORY
+from farm.store.steps.categories import NO_CATEGORY, folded, tidy
 
 Reader = Callable[[str], Any]
 
@@ -26,6 +26,8 @@ _FALSE = ("false", "f", "no", "n", "0", "0.0", "falsch", "faux", "falso", "nein"
 _NO_TEXT = ("NA", "#N/A", "NaN", "nan", "NULL", "null", "\\N")
 _OTHER_KINDS = {"image": "photo", "carousel": "photo", "advert": "ad", "livestream": "live"}
 _AS_FLOAT = re.compile(r"\d[.,]?\d*[eE]\+?\d\d|\d{16,}[.,]\d*")
+_SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!)")
+_NOT_IN_A_LINE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _LONGEST_POST_S = 3600
 _LONGEST_NAME = 200
 
@@ -36,7 +38,7 @@ def readers(table: Table) -> dict[str, Reader]:
     return {
         **dict.fromkeys(NAMES, name),
         "account": lambda text: None if text.casefold() in MISSING else name(text),
-        "unit": lambda text: None if text.casefold() in MISSING else name(plain_code(text)),
+        "unit": lambda text: None if text.casefold() in MISSING else name(tidy(text)),
         "category": _category,
         **dict.fromkeys(TEXTS, lambda text: None if text in _NO_TEXT else text),
         **dict.fromkeys(SCORES, partial(_between, table, 1, "is outside 0 to 1")),
@@ -55,9 +57,9 @@ def readers(table: Table) -> dict[str, Reader]:
 
 
 def name(text: str) -> str:
-    if len(text) > _LONGEST_NAME or any(
-        unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp") for char in text
-    ):
+    if _SPREADSHEET_ERROR.search(text):
+        raise ValueError("is a spreadsheet's error, not a value")
+    if len(text) > _LONGEST_NAME or _NOT_IN_A_LINE.search(text):
         raise ValueError(f"is not one line of at most {_LONGEST_NAME} characters")
     return unicodedata.normalize("NFC", text)
 
@@ -70,14 +72,15 @@ def bare(name: str) -> str:
 def joined(parts: Iterable[str], *, whole: bool) -> str:
     """One name from several cells, which no other cells give. Empty unless it has what it needs:
     every part if it must be `whole`, or else one."""
-    known = ["" if part.casefold() in MISSING else plain_code(part) for part in parts]
+    cells = (unicodedata.normalize("NFKC", part) for part in parts)
+    known = ["" if cell.casefold() in MISSING else tidy(cell) for cell in cells]
     if not (all if whole else any)(known):
         return ""
     return "+".join(part.replace("\\", "\\\\").replace("+", "\\+") for part in known)
 
 
 def _category(text: str) -> str | None:
-    return None if text.casefold() in NO_CATEGORY else name(plain_code(text))
+    return None if folded(text) in NO_CATEGORY else name(tidy(text))
 
 
 def _between(table: Table, most: float, problem: str, text: str) -> float | None:

@@ -13,13 +13,13 @@ from farm.base.inputs.table import MISSING, Table, plain_code
 NO_CATEGORY = MISSING - {"none"}
 
 
-def _tidy(text: str) -> str:
+def tidy(text: str) -> str:
     return plain_code(" ".join(text.split()))
 
 
 def folded(text: str) -> str:
     """The same for every way to write one category."""
-    return _tidy(unicodedata.normalize("NFKC", text)).casefold()
+    return tidy(unicodedata.normalize("NFKC", text)).casefold()
 
 
 def read_categories(table: Table) -> tuple[NDArray[np.int32] | None, list[str]]:
@@ -33,7 +33,7 @@ def read_categories(table: Table) -> tuple[NDArray[np.int32] | None, list[str]]:
     keys, spellings = list(map(folded, texts)), dict[str, Counter[str]]()
     for key, text, rows in zip(keys, texts, np.bincount(codes).tolist(), strict=False):
         if rows and key not in NO_CATEGORY:
-            spellings.setdefault(key, Counter())[_tidy(text)] += rows
+            spellings.setdefault(key, Counter())[tidy(text)] += rows
     order = sorted(spellings, key=lambda key: (-spellings[key].total(), key))
     places = {key: place for place, key in enumerate(order)}
     names = [max(sorted(spellings[key]), key=spellings[key].__getitem__) for key in order]

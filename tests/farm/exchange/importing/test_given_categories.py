@@ -10,6 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 
 import feedaudit
 from farm.store.manifest import read_manifest
@@ -86,12 +87,46 @@ def test_categories_need_no_model_and_lead_to_analyze():
 
 
 def test_a_code_is_the_same_however_it_was_saved():
-    cells = ["120", "120.0", '" 120 "', "120,0", "1.5", " pets", "None", "NA", "n/a", ""]
+    cells = [
+        "120",
+        "120.0",
+        '" 120 "',
+        "120,0",
+        "1,20E+02",
+        "1.5",
+        "a\tb",
+        "None",
+        "NA",
+        "#REF!",
+        "",
+    ]
     imported(text_table("\n".join(["step;category", *(f"{n};{c}" for n, c in enumerate(cells))])))
-    assert column("category") == ["120"] * 4 + ["1.5", "pets", "None", None, None, None]
+    assert column("category") == ["120"] * 5 + ["1.5", "a b", "None", None, None, None]
     pq.write_table(pa.table({"category": [120.0, None, float("nan")]}), "t.parquet")
     command("import", "t.parquet", "--out", "floats")
     assert column("category", "floats") == ["120", None, None]
+
+
+def test_a_workbook_with_stray_spaces_other_cases_and_totals_gives_the_same_figures():
+    def figures(path, out):
+        told = json.loads(command("import", path, *MAPPED, "--out", out, "--json"))
+        result = feedaudit.analyze(out, outcome="p=partisan", window="all", control="left")
+        return told["categories"], result.estimates.to_pylist(), told["files"][0]["left_out"]
+
+    rows = audit()
+    with xlsxwriter.Workbook("t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, [header.title() for header in rows[0]])
+        for n, row in enumerate(rows, 1):
+            untidy = {name: f" {row[name].upper()}\u00a0" for name in ("side", "verdict")}
+            sheet.write_row(n, 0, (row if n % 5 else row | untidy).values())
+        sheet.write_row(len(rows) + 1, 0, ["Total", 9000, "", 4000])
+    clean, saved = figures(table(rows), "clean"), figures("t.xlsx", "saved")
+    assert saved == (*clean[:2], {"it is a row of totals": 1})
+    assert any(estimate["p"] for estimate in clean[1])
+    command("export", "saved", "--out", "export")
+    exported = feedaudit.analyze("export", outcome="p=partisan", window="all", control="left")
+    assert exported.estimates.to_pylist() == clean[1]
 
 
 def test_different_cells_never_give_one_name():
