@@ -12,13 +12,13 @@ from farm.store.columns import OTHER_COLUMNS, STEPS
 
 
 def other_columns(table: Table, taken: Collection[str]) -> dict[str, pa.Array]:
-    """Those that hold anything, by their headers. `file_` goes before a name that is in use."""
+    """Those that hold anything, by their folded headers. `file_` goes before a name in use."""
     assert table.whole is not None
     columns: dict[str, pa.Array] = {}
     for header, values in zip(table.headers, table.whole.columns, strict=True):
-        if not (name := header.strip()) or fold(header) in taken:
+        if not (name := fold(header)) or name in taken:
             continue
-        while name in columns or fold(name) in STEPS.names:
+        while name in columns or name in STEPS.names:
             name = f"file_{name}"
         if (texts := _as_text(values)).null_count < len(texts):
             columns[name] = texts

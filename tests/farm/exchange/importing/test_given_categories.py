@@ -216,9 +216,9 @@ def test_other_columns_are_read_under_their_own_names():
     pq.write_table(pa.table({"text": ["c"], "tags": [["x", "y"]], "Mood": [7]}), "b.parquet")
     imported("a.csv", "b.parquet")
     steps = feedaudit.steps("out")
-    assert steps.select(["caption", "Mood", "file_reward", "reward", "tags"]).to_pydict() == {
+    assert steps.select(["caption", "mood", "file_reward", "reward", "tags"]).to_pydict() == {
         "caption": ["a", "b", "c"],
-        "Mood": ["calm", None, "7"],
+        "mood": ["calm", None, "7"],
         "file_reward": ["1", "=2", None],
         "reward": [None] * 3,
         "tags": [None, None, "['x', 'y']"],
@@ -249,7 +249,7 @@ def test_an_export_has_no_serial_or_other_column_unless_asked(form):
         assert column(name, "again") == column(name, "plain")
 
     command("export", "out", "--out", "all", "--format", form, "--text", "--keep-identities")
-    assert column("coder's remark", "all") == column("coder's remark")
+    assert column("coder's_remark", "all") == column("coder's_remark")
     assert "SERIAL" not in everything_in("all") and "KEPT unmasked" in everything_in("all")
     command("export", "out", "--out", "named", "--keep-names", "--url", "https://example.org/d")
     assert column("unit", "named") == column("unit")
