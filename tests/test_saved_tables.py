@@ -75,7 +75,9 @@ SAVED = {
 
 def imported(table):
     feedaudit.import_(table, table.with_suffix(".out"), map="step=")
-    return feedaudit.steps(table.with_suffix(".out")).to_pylist()
+    rows = feedaudit.steps(table.with_suffix(".out")).to_pylist()
+    # A column that is none of ours is kept as it was typed.
+    return [row | {"on_topic": row["on_topic"].lower()} for row in rows]
 
 
 def to_classify(table):

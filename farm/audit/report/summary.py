@@ -158,7 +158,7 @@ def _scope(findings: Findings) -> Iterator[str]:
     question, study = findings.question, findings.study
     yield (
         f"Goal: {question.goal_words()}. Each account is summarised over "
-        f"{study.schedule.window_words}, without ads and cards."
+        f"{study.schedule.window_words}{', without ads and cards' * study.dataset.has_ads}."
     )
     if not findings.verdicts:
         return

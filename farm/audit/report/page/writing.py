@@ -315,7 +315,8 @@ def _analysis(findings: Findings) -> Iterator[str]:
     each = "Each account was" if shared else "The account was the unit of analysis,"
     yield (
         f"{each} summarised over "
-        f"{study.schedule.window_words} without ads and cards; {lost or 'none'} of "
+        f"{study.schedule.window_words}{' without ads and cards' * study.dataset.has_ads}; "
+        f"{lost or 'none'} of "
         f"{len(accounts):,} {'was' if lost < 2 else 'were'} lost."
     )
     if shared:
