@@ -73,7 +73,7 @@ def share_table(shares: Shares, arms: Sequence[str]) -> TextTable:
 def courses(shares: Shares, arms: Sequence[str]) -> Iterator[Course]:
     """One for each scale that has several bins."""
     followed = list(shares.by_outcome.values())[:MOST_FOLLOWED]
-    remark = "Each bin has only the accounts that reached it."
+    remark = "Each bin has only the accounts that reached it, which may be unlike the rest."
     if len(shares.by_outcome) > len(followed):
         remark += f" Only {len(followed)} outcomes are shown here. The JSON has them all."
     for scale in (scale for scale in shares.scales if scale.size > 1):

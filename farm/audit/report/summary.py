@@ -7,7 +7,7 @@ from typing import Any
 
 from farm.audit.analysis.accounts import AccountSummary
 from farm.audit.analysis.caveats import caveats
-from farm.audit.analysis.contrast import Contrast
+from farm.audit.analysis.contrast import Contrast, Outcome
 from farm.audit.analysis.estimate import Estimate
 from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.measure import Section
@@ -123,14 +123,22 @@ def _main_question(findings: Findings, shares: Shares) -> str:
         return campaign.about.question
     if len(findings.study.arms) == 1:
         return description.main_question(shares, findings)
-    return _asks(MEASURES[asked.primary].section or AMOUNT, asked.goal_words(), findings)
+    outcome = (
+        findings.comparisons[0].outcome if asked.pairs and findings.verdicts else findings.main
+    )
+    return _asks(MEASURES[asked.primary].section or AMOUNT, outcome, findings)
 
 
-def _asks(section: Section, goal: str, findings: Findings) -> str:
-    # With one arm, only its groups can differ.
-    alone = len(findings.study.arms) == 1
-    asks = "Were {groups} accounts served different shares of {goal}?" if alone else section.asks
-    return asks.format(goal=goal, groups=listed(findings.study.groups or [""]))
+def _asks(section: Section, outcome: Outcome, findings: Findings) -> str:
+    """Only arms that were assigned at random can show what the feed does to accounts."""
+    study, asks, goal = findings.study, section.asks, outcome.question.goal_words()
+    if len(study.arms) == 1:
+        asks = "Were {groups} accounts served different shares of {goal}?"
+    elif section is AMOUNT and outcome.rival:
+        asks = "Was one arm served more of its outcome than the other ({name})?"
+    elif section is AMOUNT and study.campaign is None:
+        asks = "Were the arms served different shares of {goal}?"
+    return asks.format(goal=goal, name=outcome.name, groups=listed(study.groups or [""]))
 
 
 def _label(findings: Findings) -> str:
@@ -180,12 +188,11 @@ def _sections(findings: Findings, told: set[str]) -> list[Answers]:
         measure.section: {} for measure in MEASURES.values() if measure.section
     }
     for comparison in findings.every_comparison:
-        goal = comparison.question.goal_words()
         for estimate in comparison.estimates:
             measure = MEASURES[estimate.measure]
             shown = estimate.primary or measure.prominence != "appendix"
             if shown and measure.name in told and (section := measure.section):
-                title = _asks(section, goal, findings)
+                title = _asks(section, comparison.outcome, findings)
                 answers = sections[section].setdefault(title, Answers(title, section))
                 answers.estimates.append(estimate)
                 early = measure.prominence == "first screen" and comparison.scope != "tracked"

@@ -99,8 +99,8 @@ def _grid(
     caption = f"Each dot is the accounts' mean share in {_stretch(scale)}"
     if any(point.high is not None for point in every):
         caption += ", with its 95% interval, which may run off the top"
-    if any(point.accounts == 1 for point in every):
-        caption += ". A hollow dot rests on one account"
+    if any(any(_few(points)) for lines in panels.values() for points in lines.values()):
+        caption += ". A hollow dot has half of the accounts or fewer"
     height = (3.2 if across == 1 else 1 + 2.1 * down) + 0.3 * legend
     title = f"Share of the feed by {scale.title}"
     with plotter.panel(title, f"{caption}.{note}", height=height, wide=across > 1) as whole:
@@ -125,6 +125,11 @@ def _grid(
             figure.legend(keys, names, loc="outside lower left", ncols=min(len(keys), 2 + across))
 
 
+def _few(points: Sequence[Point]) -> list[bool]:
+    most = max((point.accounts for point in points), default=0)
+    return [2 * point.accounts <= most for point in points]
+
+
 def _stretch(scale: Scale) -> str:
     return f"one {scale.by}" if scale.width == 1 else f"{scale.width:,} {scale.by}s"
 
@@ -133,7 +138,8 @@ def _top(points: Sequence[Point]) -> float:
     """A bin with few posts has a long interval, which must not flatten all the others."""
     highest = max((point.value for point in points), default=0)
     limits = [point.high or 0 for point in points] or [0]
-    return min(1.05 * max(highest, min(max(limits), 2 * float(np.median(limits))), 0.005), 1.02)
+    room = min(max(limits), max(1.3 * highest, 2 * float(np.median(limits))))
+    return min(1.05 * max(highest, room, 0.005), 1.02)
 
 
 def _lines(
@@ -145,16 +151,14 @@ def _lines(
         points, marker = lines.get(name, []), _MARKERS[number % len(_MARKERS)]
         aside = scale.width * 0.12 * (number - (len(colours) - 1) / 2)
         x = scale.origin + scale.width * (np.arange(scale.size) + 0.5) - early + aside
-        value, low, high, accounts = values = np.full((4, scale.size), np.nan)
-        for point in points:
+        value, low, high, few = values = np.full((4, scale.size), np.nan)
+        for point, hollow in zip(points, _few(points), strict=True):
             place = (point.start - scale.origin) // scale.width
-            values[:, place] = point.value, point.low, point.high, point.accounts
+            values[:, place] = point.value, point.low, point.high, hollow
         axes.vlines(x, low, high, colour, lw=1.1, alpha=0.5)
         axes.plot(x, value, color=colour, lw=1.5, marker=marker, ms=4, clip_on=False)
-        alone = accounts == 1
-        axes.scatter(
-            x[alone], value[alone], 5, "white", marker=marker, lw=0, zorder=3, clip_on=False
-        )
+        thin = few == 1
+        axes.scatter(x[thin], value[thin], 5, "white", marker=marker, lw=0, zorder=3, clip_on=False)
     axes.set_xlim(scale.origin - early, scale.span(scale.size)[0] - early)
     axes.xaxis.set_major_locator(MaxNLocator(8 if early else 6, steps=[1, 2, 5, 10], integer=True))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

@@ -142,6 +142,8 @@ def test_every_arm_has_its_share_beside_the_comparison(tmp_path):
     values = {arm: row["value"] for (arm, _), row in found.items()}
     assert values == pytest.approx({"driven": 0.3, "control": 0.1})
     assert all("share of flags" in row["text"] for row in found.values())
+    feedaudit.report(tmp_path / "steps.csv", page := tmp_path / "page.html")
+    assert html.parse(page).findtext(".//h1").startswith("Were the arms served different shares")
 
 
 @pytest.mark.parametrize("options", [{}, {"outcome": "animals=pets"}])
