@@ -231,7 +231,8 @@ def _described(findings: Findings) -> Iterator[tuple[Outcome, str]]:
 def _with_answer(outcome: Outcome, answer: Answer | None) -> Outcome:
     """The same goal, among posts with this answer or with any."""
     question = replace(outcome.question, answer=answer, on_flags=False, name=None)
-    confirmed = outcome.confirmation and outcome.confirmation.of(question.goal_key, answer)
+    labelled = outcome.confirmation
+    confirmed = labelled.of(question.goal_key, answer) if labelled else None
     return replace(
         outcome,
         name=answer_name(answer) if answer else question.goal_name,
