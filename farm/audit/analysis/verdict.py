@@ -208,7 +208,9 @@ def _limits(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) 
         yield "That is not evidence that there is no difference."
     if estimate.p is not None and question.direction != "both":
         yield "The test is one-sided, as " + ("asked." if question.exploratory else "declared.")
-    if contrast.factor and contrast.scope != "interaction":
+    if contrast.scope == "interaction":
+        yield f"This is the interaction {contrast.factor}."
+    elif contrast.factor:
         others = [factor.name for factor in question.factors if factor.name != contrast.factor]
         yield f"This is a main effect of {contrast.factor}, over all levels of {listed(others)}."
     yield from measure.remarks(estimate, contrast)

@@ -191,6 +191,8 @@ def _sections(findings: Findings, told: set[str]) -> list[Answers]:
         for estimate in comparison.estimates:
             measure = MEASURES[estimate.measure]
             shown = estimate.primary or measure.prominence != "appendix"
+            # With so many verdicts, a check's bare figures would not show which one they are for.
+            shown &= not (comparison.factor and estimate.check and measure.section is AMOUNT)
             if shown and measure.name in told and (section := measure.section):
                 title = _asks(section, comparison.outcome, findings)
                 answers = sections[section].setdefault(title, Answers(title, section))

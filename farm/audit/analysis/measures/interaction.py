@@ -111,7 +111,7 @@ def _doubts(ratio: Estimate[Any], contrast: Contrast) -> Iterator[str]:
     for values, cause in confirmed.doubtful_parts(labels):
         without = _changed(ratio, contrast, fragility.labelled_share(labels, values), -1)
         with np.errstate(all="ignore"):
-            left = np.log(without.ratio or 1) / np.log(ratio.value)
+            left = np.log(without.ratio or 1) / np.log(ratio.value or 0)
         if left < 1 - confirmed.LARGE and not _stands(ratio, without, contrast):
             yield cause
 
@@ -157,7 +157,7 @@ def _in_points(gap: Estimate[Shares], _: Contrast) -> str:
     value, low, high = (own and 100 * own for own in (gap.value, gap.low, gap.high))
     return (
         f"In points, the gap with “{gap.group}” less the gap with “{gap.against}” is "
-        f"{value:+.1f}{evidence(replace(gap, low=low, high=high), '+.1f')}. That gets no verdict, "
+        f"{value:+.1f}{evidence(replace(gap, low=low, high=high), '+.1f')}. Points get no verdict, "
         "because the same ratio adds more points to a higher share."
     )
 

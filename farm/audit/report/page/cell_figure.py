@@ -25,7 +25,7 @@ def cell_shares(plotter: Plotter, shares: Sequence[FeedShare]) -> None:
             lines.setdefault(name, {})[places[levels[factors.index(across)]]] = by_arm[cell]
     outcome, drawn = shares[0].outcome, list(lines)[:_MOST_LINES]
     caption = (
-        f"Each large dot is the mean share of {outcome.counted_words} for one combination of "
+        f"Each dot is the mean share of {outcome.counted_words} for one combination of "
         "levels, with its 95% interval. With no interaction the lines keep the same ratio to each "
         "other, so they need not be parallel."
     ) + f" Only {_MOST_LINES} lines are drawn." * (len(lines) > len(drawn))

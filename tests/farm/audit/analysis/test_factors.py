@@ -89,7 +89,7 @@ def test_effects_that_multiply_are_main_effects_and_no_interaction(run):
     points = result["interactions"][0]["difference"]
     assert points["estimate"] == pytest.approx((0.15 - 0.05) - (0.3 - 0.1))
     assert points["high"] < 0
-    assert re.search(r"is -10\.0 \(95% CI.*That gets no verdict", rows[HELP_ENGAGE]["text"])
+    assert re.search(r"is -10\.0 \(95% CI.*Points get no verdict", rows[HELP_ENGAGE]["text"])
 
 
 def test_an_interaction_on_flags_is_found_in_its_own_cells_but_is_not_firm(tmp_path):
