@@ -37,7 +37,7 @@ class Analysis(Result):
     @property
     def estimates(self) -> "pa.Table":
         """One row for each figure, with its interval, p, verdict and text."""
-        about = ("measure", "arm", "control", "group", "against", "outcome")
+        about = ("measure", "arm", "control", "group", "against", "factor", "outcome")
         figures = ("value", "low", "high", "p", "p_holm")
         return self._table(
             "estimates",

@@ -158,6 +158,11 @@ def test_each_kind_waits_for_labels_and_then_has_its_own_effects(tmp_path):
         assert f'aria-label="Each combination: {name}"' in page.read_text()
 
 
+def test_the_table_of_estimates_names_the_factors(run):
+    rows = feedaudit.analyze(run).estimates.to_pylist()
+    assert {row["factor"] for row in rows if row["primary"]} == {"query", "act", "query × act"}
+
+
 def test_a_named_control_or_pair_compares_cells_as_ordinary_arms(run):
     result = found(run, contrast="help+engage vs sad+engage")
     assert (result["exploratory"], result["factors"], result["interactions"]) == (True, {}, [])
