@@ -186,7 +186,9 @@ def test_over_many_samples_the_corrected_count_is_the_true_one_whatever_the_judg
 
 @pytest.mark.parametrize(("reads", "word"), [(gambling, "persistent"), (misses, "fragile")])
 def test_a_finding_on_the_exit_is_firm_only_if_the_judge_misses_little(run, reads, word):
-    make(run, {"driven": 0.12, "control": 0.01}, phases=[*DRIVE, {"name": "exit", "steps": 100}])
+    # With few wrong flags, people's sample shows the drive's gap whichever posts it holds.
+    phases = [*DRIVE, {"name": "exit", "steps": 100}]
+    make(run, {"driven": 0.1, "control": 0.015}, lookalikes=(0.005, 0.005), phases=phases)
     first_reading(run, reads)
     confirm(run)
     decided = verdict(run, primary="excess_items")
