@@ -157,8 +157,9 @@ def change(
         return fit
     parts = weights**2 * variances
     variance = float(parts.sum()) + _carried_over(effects, scaled, weights)
-    # However often the same accounts come, they give only one audit's degrees of freedom.
-    doubt = parts**2 @ (1 / freedoms) + (variance**2 - parts.sum() ** 2) / freedoms.mean()
+    # However often the same accounts come, they give only one arm's degrees of freedom.
+    of_one_arm = np.mean([min(n for _, _, n in effect.logs) - 1 for effect in effects])
+    doubt = parts**2 @ (1 / freedoms) + (variance**2 - parts.sum() ** 2) / of_one_arm
     errors = [(variance, variance**2 / doubt if doubt else freedoms.sum())]
     if spare:
         expected = (1 - fitting.diagonal()) @ pooling**2 @ variances

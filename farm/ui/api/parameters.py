@@ -75,7 +75,7 @@ def parameters(function: Callable[..., object]) -> Iterator[Parameter]:
                 yield Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation, default=None)
         elif parameter.kind is Parameter.VAR_POSITIONAL:
             help = get_args(parameter.annotation)[1]
-            several = Annotated[Paths, help]  # type: ignore[valid-type]
+            several = Annotated[Paths, help]
             yield Parameter(
                 parameter.name, Parameter.POSITIONAL_ONLY, annotation=several, default=()
             )
