@@ -96,7 +96,7 @@ class Change:
     it holds beyond these very occasions. `explained_by` is as in `GroupRatio`.
     """
 
-    estimate: float | None
+    estimate: float
     first: float
     last: float
     weights: Floats

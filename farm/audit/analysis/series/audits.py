@@ -5,6 +5,8 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
+import numpy as np
+
 from farm.audit.analysis.contrast import Contrast, Outcome
 from farm.audit.analysis.question import Overrides, Question, resolve_analysis
 from farm.audit.analysis.rescoring import Rescorer
@@ -145,6 +147,7 @@ class Series:
             if not dates.days:
                 undated = names(str(study.path) for study in studies if not study.period)
                 why = f"No date is known for {undated}" if undated else "All have the same date"
+                why += " (a virtual lab's `start` sets it)" * self.simulated
                 yield (
                     f"{why}, so the audits are in the order given. A trend has meaning only if "
                     "they happened in that order."
@@ -186,9 +189,12 @@ def _check_alike(studies: list[Study]) -> None:
             "shares of one arm, or effects against a control."
         )
     for study in studies if len(studies) > 2 else ():
-        own = (steps for feed in study.feeds for steps in feed.phases.values())
+        own = [steps for feed in study.feeds for steps in feed.phases.values()]
         arrays = (a for steps in own for a in (steps.at, steps.topic.round(4), steps.category))
-        key = study.period, tuple(hash(array.tobytes()) for array in arrays if array is not None)
+        content = tuple(hash(array.tobytes()) for array in arrays if array is not None)
+        told = study.categories or any(np.isfinite(steps.topic).any() for steps in own)
+        # Steps with no topic score or category look alike, whatever they showed.
+        key = study.period, content, None if told else study.path.resolve()
         if (first := seen.setdefault(key, study)) is not study:
             hint = "Give each virtual lab its own `seed` and `start`" * study.simulated
             raise InputError(
@@ -215,7 +221,11 @@ def _one_question(studies: list[Study], overrides: Overrides) -> list[Question]:
         raise InputError(
             f"{with_} has given categories, and {without} has scores. Choose --outcome or --topic."
         )
-    if not any(given) and len({tuple(question.choices) for question in asked}) > 1:
+    if all(given):
+        # With no --outcome, each audit would choose its own commonest categories.
+        choices = asked[0].choices
+        asked = [replace(question, choices=choices).about(choices[0]) for question in asked]
+    elif len({tuple(question.choices) for question in asked}) > 1:
         asked = [replace(question, choices=(), answer=None, name=None) for question in asked]
     one = next((question for question in asked if question.topic), asked[0])
     for study, other in zip(studies, asked, strict=True):
@@ -231,8 +241,10 @@ def _one_question(studies: list[Study], overrides: Overrides) -> list[Question]:
                 "Choose one with --topic and --goal."
             )
     on_flags = all(question.on_flags for question in asked)
-    same = {"topic": one.topic, "alpha": asked[0].alpha, "on_flags": on_flags, "tracked": {}}
-    return [replace(own, primary="amplification", direction="both", **same) for own in asked]
+    same: dict[str, Any] = {"topic": one.topic, "alpha": asked[0].alpha, "on_flags": on_flags}
+    return [
+        replace(own, primary="amplification", direction="both", tracked={}, **same) for own in asked
+    ]
 
 
 def _scoring(dataset: Dataset) -> dict[str, Any] | None:

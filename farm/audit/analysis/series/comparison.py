@@ -68,7 +68,8 @@ class Comparison:
         self._effects = [audit.effect for audit in self.audits]
         self.p_alike = stats.heterogeneity(self._effects)
         self.decides: Kind = "trend" if len(subjects) > 2 else "b_against_a"
-        self.changes = {self.decides: self._change(dates.times if len(subjects) > 2 else [0, 1])}
+        places = dates.times if len(subjects) > 2 else [0, 1]
+        self.changes: dict[Kind, Changed] = {self.decides: self._change(places)}
         if dates.since:
             self.changes["before_after"] = self._change(dates.sides)
             self.decides = "before_after" if len(subjects) > 2 else self.decides

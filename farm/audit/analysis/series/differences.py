@@ -9,8 +9,8 @@ from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.provenance import provenance
 from farm.audit.analysis.series.effects import AuditEffect
 from farm.base.redaction import without_credentials
-from farm.config.campaign import FRESH_START
 from farm.config.digest import campaign_json, differences, portable
+from farm.config.profile import FRESH_START
 from farm.store.steps.study import Study
 
 APP_VERSION, CAMPAIGN = "App version", "Campaign"

@@ -61,7 +61,7 @@ class AuditEffect:
     def in_points(self) -> Estimate[Any] | None:
         """The difference between the arms."""
         gap = self.size.points
-        return gap and replace(self.size, value=gap.estimate, low=gap.low, high=gap.high)
+        return replace(self.size, value=gap.estimate, low=gap.low, high=gap.high) if gap else None
 
 
 def audit_effect(subject: Subject, *, by_labels: bool) -> AuditEffect:
@@ -118,7 +118,7 @@ def _effect(subject: Subject, design: stats.Design | None) -> stats.Effect:
         design,
         units=None if design else unit_numbers(accounts),
         names=[[account.feed.account for account in accounts], _phones(accounts)],
-        sampling=confirmed and sampling_errors(accounts, design, confirmed),
+        sampling=sampling_errors(accounts, design, confirmed) if confirmed else None,
     )
 
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import date2num
 from matplotlib.ticker import NullFormatter, PercentFormatter
 
 from farm.audit.analysis.estimate import Estimate
@@ -61,7 +60,7 @@ def _draw(series: Series) -> Drawing:
 
 def _panel(axes: Axes, series: Series, comparison: Comparison, *, in_points: bool) -> None:
     days, audits = series.dates.days, comparison.audits
-    x = np.array(date2num(days)) if days else series.dates.times + 1
+    x = np.array([day.toordinal() for day in days], float) if days else series.dates.times + 1
     # Audits of one day stand side by side.
     apart = x + np.ptp(x) / 60 * np.array([(x[:i] == x[i]).sum() for i in range(len(x))])
     estimates = [audit.in_points if in_points else audit.size for audit in audits]
@@ -120,11 +119,11 @@ def _fit(
     change = step or trend
     if not (fit := change and (change.details.points if in_points else change.details.tested)):
         return []
-    if step is None:
+    if (since := series.dates.since) is None:
         # On the axis of ratios, which is logarithmic, this line is the fitted one too.
         axes.plot([x.min(), x.max()], [fit.first, fit.last], COLOURS[1], lw=1.6, label="Trend")
     else:
-        turn = date2num(series.dates.since)
+        turn = since.toordinal()
         ends = ([x.min(), turn], [turn, max(x.max(), turn)])
         words = "Mean before, and mean after"
         axes.hlines([fit.first, fit.last], *ends, COLOURS[1], lw=1.6, label=words)
@@ -134,12 +133,12 @@ def _fit(
 def _marks(axes: Axes, series: Series, x: Floats) -> None:
     """The named date, and what changed. A change between two audits stands halfway between them."""
     if since := series.dates.since:
-        axes.axvline(date2num(since), color="black", lw=1, ls="dashed", label=str(since))
+        axes.axvline(since.toordinal(), color="black", lw=1, ls="dashed", label=str(since))
     versions: dict[float, list[str]] = {}
     for turn in series.turns:
         place = x[turn.audit] if turn.day else (x[turn.audit - 1] + x[turn.audit]) / 2
         if turn.day and series.dates.days:
-            place = date2num(turn.day)
+            place = turn.day.toordinal()
         if turn.what == APP_VERSION:
             versions.setdefault(place, []).append(turn.words.rpartition(" to ")[2])
         else:
@@ -155,7 +154,7 @@ def _marks(axes: Axes, series: Series, x: Floats) -> None:
             )
     for place, names in versions.items():
         axes.axvline(place, color=COLOURS[2], lw=1.2, ls="dotted", label="A new version of the app")
-        where = {
+        where: dict[str, Any] = {
             "transform": axes.get_xaxis_transform(),
             "va": "top",
             "ha": "right",

@@ -364,3 +364,21 @@ def test_crossed_factors_are_followed_by_their_main_effects():
     found = python.compare(crossed(1), crossed(3), primary="amplification").to_dict()
     ratios = {own["arm"]: own["ratio"] for own in found["comparisons"]}
     assert ratios == pytest.approx({"factor 1=vent": 1, "factor 2=watch": 3})
+
+
+def test_tables_of_captions_are_each_scored_once(tmp_path, monkeypatch):
+    calls = []
+
+    def score_texts(posts, **_):
+        calls.append(posts)
+        return [Scores(topic=float("cat" in post.text), sentiment=0) for post in posts]
+
+    def table(times):
+        rows = steps({"driven": [5 * times, 6 * times], "control": [5, 6]})
+        for row in rows:
+            row["caption"] = "a cat" if row.pop("topic") > 0.5 else "a car"
+        return write_csv(tmp_path / f"{times}.csv", rows)
+
+    monkeypatch.setattr("farm.audit.scoring.models.score_texts", score_texts)
+    found = as_json("compare", *map(table, (1, 2, 4)), "--topic", "cats")
+    assert (found["comparisons"][0]["trend"]["ratio"], len(calls)) == (pytest.approx(2), 3)
