@@ -45,7 +45,10 @@ def _two_audits(series: Series) -> Iterator[str]:
 
 
 def heading(comparison: Comparison) -> str:
-    words = comparison.audits[-1].counted.outcome.counted_words
+    outcome = comparison.audits[-1].counted.outcome
+    words = outcome.counted_words
+    if rival := outcome.rival:
+        words += f" against {rival.counted_words}"
     if comparison.control is None:
         return f"The share of {words}"
     return f"“{comparison.arm}” against “{comparison.control}”, in {words}"

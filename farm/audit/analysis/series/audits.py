@@ -48,6 +48,12 @@ class Series:
         studies = [studies[i] for i in in_order([study.period for study in studies])]
         _check_alike(studies)
         self.studies = studies = _with_all_categories(studies)
+        self._undated = names(str(study.path) for study in studies if not study.period)
+        if since and self._undated:
+            raise InputError(
+                f"--since needs the date of every audit, and none is known for {self._undated}. "
+                "Give a table a column time, or import it with --map time=COLUMN."
+            )
         self.dates = Dates([study.period for study in studies], since)
         self.simulated = any(study.simulated for study in studies)
         questions = _one_question(studies, overrides)
@@ -145,7 +151,7 @@ class Series:
         if len(studies) > 2:
             yield _NOISE
             if not dates.days:
-                undated = names(str(study.path) for study in studies if not study.period)
+                undated = self._undated
                 why = f"No date is known for {undated}" if undated else "All have the same date"
                 why += " (a virtual lab's `start` sets it)" * self.simulated
                 yield (
@@ -162,6 +168,8 @@ class Series:
         audits = zip(studies, self.comparisons[0].audits, strict=True)
         if 0 < len(waiting := [str(s.path) for s, audit in audits if audit.waits]) < len(studies):
             yield f"These still need labels from people: {names(waiting)}."
+        if self.comparisons[0].control and not self.comparisons[0].randomised:
+            yield "Unless the arms were assigned at random, their ratio in an audit shows no cause."
         if again := used_again(studies):
             yield (
                 f"{counted(again, 'account')} took part again with no `fresh_start`. What the app "

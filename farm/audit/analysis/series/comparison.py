@@ -52,13 +52,15 @@ class Fit:
 class Comparison:
     """`changes` has each kind of change that the dates allow. One of them `decides` the verdict.
 
-    `p_alike` is the p that all audits had the same effect, apart from their accounts' noise.
+    `p_alike` is the p that all audits had the same effect, apart from their accounts' noise. Only
+    arms that feedaudit `randomised` are said to have an effect.
     """
 
     def __init__(self, subjects: Sequence[Subject], dates: Dates) -> None:
         self.dates, last = dates, subjects[-1]
         self.arm, self.outcome = last.arm, last.outcome.name
         self.control = last.control if isinstance(last, Contrast) else None
+        self.randomised = all(subject.outcome.study.campaign for subject in subjects)
         self._alpha = last.outcome.question.alpha
         # Confirmed posts in one audit cannot be set against flagged ones in another.
         labelled = {subject.outcome.by_labels for subject in subjects}
@@ -155,12 +157,15 @@ class Comparison:
         else:
             ends = f"{fit.ratio.first:.2f}", f"{fit.ratio.last:.2f}"
             on = f" on {outcome.name}" if outcome.question.name else ""
-            start = f"{_BY[self.basis]}, the effect of “{self.arm}”{on}"
+            what, a_ratio = f"the effect of “{self.arm}”", "a ratio of "
+            if not self.randomised:
+                what, a_ratio = f"the ratio of “{self.arm}” to “{self.control}”", ""
+            start = f"{_BY[self.basis]}, {what}{on}"
             yield {
                 "b_against_a": f"{start} in B was {figure(change, '.2f', ' times that in A')}.",
                 "trend": f"{start} was multiplied by {figure(change, '.2f', each)}, on average. "
                 f"The fitted ratio to the control goes from {ends[0]} to {ends[1]}.",
-                "before_after": f"{start} was a ratio of {sides.format(*ends)}. That is "
+                "before_after": f"{start} was {a_ratio}{sides.format(*ends)}. That is "
                 f"{figure(change, '.2f', ' times as much')}.",
             }[kind]
             if lacking := self._lacking(fit.audits):

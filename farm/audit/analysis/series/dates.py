@@ -47,8 +47,6 @@ class Dates:
         self.sides = self._sides(known, since) if since else []
 
     def _sides(self, known: list[Period], since: date) -> list[int | None]:
-        if len(known) < len(self.periods):
-            raise InputError("--since needs the date of every audit. A table needs a column time.")
         day = np.datetime64(since)
         sides = [1 if first >= day else 0 if last < day else None for first, last in known]
         for side, lacking in enumerate(("ended before", "began on or after")):

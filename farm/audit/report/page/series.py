@@ -38,7 +38,8 @@ def write_series(series: Series, output: OutputFile) -> None:
 
 def _draw(series: Series) -> Drawing:
     shown = series.comparisons[:_MOST_ROWS]
-    title = f"The {'effect' if shown[0].control else 'share'} in {len(series.studies)} audits"
+    what = "share" if not shown[0].control else "effect" if shown[0].randomised else "arms"
+    title = f"The {what} in {len(series.studies)} audits"
     if len(shown) < len(series.comparisons):
         title += f" (the first {len(shown)} of {len(series.comparisons)} comparisons)"
     drawing = Drawing(title=f"{title}. Time was not randomised.", caption=_CAPTION, wide=True)

@@ -297,12 +297,13 @@ def test_undated_tables_keep_their_order_and_one_without_labels_makes_a_lead(tmp
     found = as_json("compare", *tables, *FLAGS, "--out", tmp_path / "series.svg")
     (series,) = found["comparisons"]
     assert series["trend"]["ratio"] == pytest.approx(1.5, abs=0.02)
-    assert series["trend"]["per_days"] is None and "in the order given" in found["notes"][-1]
+    assert series["trend"]["per_days"] is None and "in the order given" in found["notes"][-2]
+    assert "effect" not in series["text"] and "shows no cause" in found["notes"][-1]
     labelled = list(map(confirmed_import, tables))
     found = as_json("compare", *labelled[:-1], tables[-1])
     (mixed,) = found["comparisons"]
     assert (mixed["verdict"], mixed["basis"]) == ("unconfirmed", "classified")
-    assert found["notes"][-1] == f"These still need labels from people: {tables[-1]}."
+    assert found["notes"][-2] == f"These still need labels from people: {tables[-1]}."
     (series,) = as_json("compare", *labelled)["comparisons"]
     assert (series["verdict"], series["basis"]) == ("rose", "labels")
 
