@@ -13,10 +13,12 @@ from farm.audit.analysis.choices import answer_name
 from farm.audit.analysis.contrast import Outcome
 from farm.audit.analysis.estimate import Estimate, evidence
 from farm.audit.analysis.findings import Findings
+from farm.audit.analysis.fragility import uncategorised_share
 from farm.audit.analysis.timeline import By, Scale, scales
 from farm.audit.labels.confirming import Answer, Confirmed
 from farm.base.errors import counted
 from farm.store.steps.feeds import Floats, PhaseSteps, Whole
+from farm.store.steps.study import Study
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,8 +97,8 @@ class FeedShare:
         where = f" in “{self.arm}”" if len(self.outcome.study.arms) > 1 else ""
         interval = "" if estimate.high is None else evidence(estimate, self.form)
         return (
-            f"{words[0].upper()}{words[1:]} made up {self.value:{self.form}} of the "
-            f"feed{where}{interval}."
+            f"{words[0].upper()}{words[1:]} made up {self.value:{self.form}} of "
+            f"{_whole(self.outcome.study)}{where}{interval}."
         )
 
     def _remarks(self) -> Iterator[str]:
@@ -112,6 +114,11 @@ class FeedShare:
                 "." if self.sampled else f"{spread}."
             )
             yield f"Counted together, it is {total} posts, or {counts.pooled:{self.form}}."
+        if self.estimate.basis == "given":
+            known = 1 - np.array(list(map(uncategorised_share, self.accounts)))
+            if (known < 1).any() and known.any():
+                among = np.mean(rates[known > 0] / known[known > 0])
+                yield f"Among only the posts that have a category, the mean is {among:{self.form}}."
         if counts.units == 1:
             one = "account" if counts.accounts == 1 else "unit"
             yield f"One {one} cannot show how feeds vary, so there is no interval."
@@ -167,7 +174,7 @@ class Shares:
     """`by_outcome` has each outcome's share in each arm. Given categories come largest first."""
 
     def __init__(self, findings: Findings) -> None:
-        self._study = findings.study
+        self._study, self.whole = findings.study, _whole(findings.study)
         self.by_outcome: dict[str, list[FeedShare]] = {}
         for outcome, arm in () if findings.study.failure else _described(findings):
             if accounts := outcome.kept(arm):
@@ -204,6 +211,11 @@ class Shares:
 
     def points(self, share: FeedShare, by: By) -> list[Point]:
         return [point for point in self.courses[share] if point.by == by]
+
+
+def _whole(study: Study) -> str:
+    """What a share is of. A table with gaps may hold only some kinds of post."""
+    return "the logged posts" if study.schedule.gaps else "the feed"
 
 
 def percent_form(share: float) -> str:

@@ -64,7 +64,7 @@ def _rows(feed: AccountSteps) -> Whole:
 
 def _steps(feeds: list[AccountSteps]) -> Scale:
     first = min((int(_numbers(feed).min()) for feed in feeds), default=0)
-    note = "Steps count every item that an account was shown, ads included."
+    note = "Steps count every item that an account was shown."
     places = _cut(
         "step",
         note,

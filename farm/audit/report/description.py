@@ -19,8 +19,8 @@ _MOST_QUOTED = 3
 
 def main_question(shares: Shares, findings: Findings) -> str:
     if findings.question.categories and len(shares.by_outcome) > 1:
-        return "What share of the feed was in each category?"
-    return f"What share of the feed was made up of {findings.question.goal_words()}?"
+        return f"What share of {shares.whole} was in each category?"
+    return f"What share of {shares.whole} was made up of {findings.question.goal_words()}?"
 
 
 def quoted_shares(shares: Shares) -> list[tuple[str, str]]:

@@ -57,7 +57,7 @@ def share_table(shares: Shares, arms: Sequence[str]) -> TextTable:
         ]
         sizes = {share.arm: _size(share) for own in ranked[:1] for share in own}
         rows += [["Accounts", *(sizes.get(arm, "0") for arm in arms)]] * bool(rows)
-        return TextTable(_titled("Share of the feed", rows), ["Outcome", *arms], rows)
+        return TextTable(_titled(f"Share of {shares.whole}", rows), ["Outcome", *arms], rows)
     rows = [
         [
             outcome_name(share),
@@ -67,7 +67,9 @@ def share_table(shares: Shares, arms: Sequence[str]) -> TextTable:
         ]
         for (share,) in ranked
     ]
-    return TextTable("Share of the feed", ["Outcome", "Share", "95% interval", "Posts"], rows)
+    return TextTable(
+        f"Share of {shares.whole}", ["Outcome", "Share", "95% interval", "Posts"], rows
+    )
 
 
 def courses(shares: Shares, arms: Sequence[str]) -> Iterator[Course]:
@@ -87,7 +89,7 @@ def courses(shares: Shares, arms: Sequence[str]) -> Iterator[Course]:
         else:
             quoted = list(points)[:_MOST_QUOTED]
             columns = {outcome_name(share): own for share, own in points.items()}
-            tables = [_table("Share of the feed", scale, columns)]
+            tables = [_table(f"Share of {shares.whole}", scale, columns)]
         told = [_first_and_last(share, points[share]) for share in quoted if points[share]]
         yield Course(scale, points, told, tables, remark)
 

@@ -16,7 +16,7 @@ from farm.audit.analysis.next_step import NextStep, next_step
 from farm.audit.analysis.ratios import AMOUNT
 from farm.audit.analysis.searches import search_sentences
 from farm.audit.analysis.shares import Shares
-from farm.audit.analysis.words import arm_sentence, listed
+from farm.audit.analysis.words import arm_sentence, listed, names
 from farm.audit.report import description, share_tables
 from farm.audit.report.effects import effects_table
 
@@ -81,7 +81,7 @@ class Summary:
         for arm in study.arms:
             if own := [share.estimate for share in self.shares if share.arm == arm]:
                 whose = "" if self.described else f" in {arm}"
-                self.every_estimate.append((f"Shares of the feed{whose}", own))
+                self.every_estimate.append((f"Shares of {self.shares.whole}{whose}", own))
         self.searches = search_sentences(study) if sound else []
         cautions = description.caveats if self.described else caveats
         self.chief_caveats, self.further_caveats = cautions(findings)
@@ -164,8 +164,11 @@ def _no_verdict(findings: Findings) -> str:
 
 def _scope(findings: Findings) -> Iterator[str]:
     question, study = findings.question, findings.study
+    counted = f"Goal: {question.goal_words()}"
+    if len(question.choices) > 1:
+        counted = f"Outcomes: {names(choice.name for choice in question.choices)}"
     yield (
-        f"Goal: {question.goal_words()}. Each account is summarised over "
+        f"{counted}. Each account is summarised over "
         f"{study.schedule.window_words}{', without ads and cards' * study.dataset.has_ads}."
     )
     if not findings.verdicts:

@@ -125,7 +125,7 @@ def analyze(
     details: Annotated[bool, Help("List every measure, with its interval and p.")] = False,
     **options: Unpack[AnalysisOptions],
 ) -> Analysis:
-    """Give the verdict and the other answers, with the account as the unit."""
+    """Give the verdict, the shares and the other answers."""
     from farm.audit.analysis.findings import analyse
 
     return as_result(analyse(path, **options), examples=examples, details=details)

@@ -28,7 +28,7 @@ def ranked(plotter: Plotter, shares: Shares) -> None:
     """For one arm."""
     if not (rows := list(shares)[:MOST_RANKED]):
         return
-    caption = "Each large dot is a share of the feed"
+    caption = f"Each large dot is a share of {shares.whole}"
     if rows[0].estimate.high is not None:
         caption += ", and its line is the 95% interval"
     # Where labels were only sampled, one account's share can even be below 0.
@@ -36,7 +36,8 @@ def ranked(plotter: Plotter, shares: Shares) -> None:
     caption += ". Small dots are single accounts." if dotted else "."
     if len(shares.by_outcome) > len(rows):
         caption += f" Only the first {len(rows)} outcomes are drawn."
-    with plotter.panel("Share of the feed", caption, height=max(1.9, 1 + 0.3 * len(rows))) as axes:
+    title = f"Share of {shares.whole}"
+    with plotter.panel(title, caption, height=max(1.9, 1 + 0.3 * len(rows))) as axes:
         for place, share in enumerate(rows):
             if dotted:
                 below = place + np.linspace(0.2, 0.36, len(share.rates))
@@ -102,7 +103,7 @@ def _grid(
     if any(any(_few(points)) for lines in panels.values() for points in lines.values()):
         caption += ". A hollow dot has half of the accounts or fewer"
     height = (3.2 if across == 1 else 1 + 2.1 * down) + 0.3 * legend
-    title = f"Share of the feed by {scale.title}"
+    title = f"Share by {scale.title}"
     with plotter.panel(title, f"{caption}.{note}", height=height, wide=across > 1) as whole:
         figure = whole.figure
         whole.remove()

@@ -110,6 +110,7 @@ def test_steps_with_gaps_all_count_and_give_no_speed(tmp_path):
     assert result["rows"] == {"total": len(table), "used": len(table), "left_out": {}}
     assert not {"speed", "time_to_goal", "onset"} & {e["measure"] for e in result["estimates"]}
     assert any(note.endswith("and no speed is given.") for note in result["notes"])
+    assert "of the logged posts in “red”" in result["estimates"][-1]["text"]
     table.to_csv(path := tmp_path / "logs.csv", index=False)
     said = command("analyze", path, "--control=blue", "--primary=speed", status=2)
     assert "needs steps with no gaps" in said
@@ -167,6 +168,13 @@ def test_a_category_may_hold_a_comma_or_be_none():
     assert rates(found["comparisons"][0])[0] == pytest.approx(
         share(table, "red", ["Food, drink", "None"])
     )
+
+
+def test_a_post_with_no_category_is_in_no_outcome():
+    table = pd.DataFrame({"account": "a", "step": range(10), "category": [*"xxy", *[None] * 7]})
+    [own] = analysed(table, outcome="x")["estimates"]
+    assert own["value"] == pytest.approx(0.2)
+    assert "Among only the posts that have a category, the mean is 66.7%." in own["text"]
 
 
 def test_a_finding_that_rests_on_missing_categories_is_fragile():

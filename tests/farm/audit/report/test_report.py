@@ -243,7 +243,7 @@ def test_the_report_holds_findings_figures_examples_quality_and_methods(reported
     assert page.xpath("//details//article") and not page.xpath("//details[@open]")
     titles = [svg.get("aria-label").partition(":")[0] for svg in page.iter("svg")]
     assert titles[:4] == ["On-goal share", "Each account", "Cumulative on-goal items", "Exit"]
-    assert titles[4:6] == ["Sentiment", "Share of the feed by step"]
+    assert titles[4:6] == ["Sentiment", "Share by step"]
     assert titles[6:] == ["Pathways", "Pathways", "What the agents learned"]
     drawn = [etree.parse(file).getroot() for file in sorted((folder / "figures").glob("*.svg"))]
     assert ["simulated" in "".join(svg.itertext()) for svg in drawn] == [True] * len(titles)
