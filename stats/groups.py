@@ -89,6 +89,7 @@ def group_ratio(
     labs: ArrayLike | None = None,
     units: ArrayLike | None = None,
     independent: bool = True,
+    capped: bool = False,
     direction: Direction = "both",
 ) -> GroupRatio:
     """Compare the amplification among the accounts `in_group` with that among the others.
@@ -98,7 +99,7 @@ def group_ratio(
     log of the ratio has the sum of the four, and is judged by Welch's t. Accounts are not
     permuted, since groups may differ in their base rates when their amplifications do not. Labs
     are weighted so that a difference between them cannot pass for one between groups. Where
-    accounts share `units`, the variances are those of `weighted_mean`.
+    accounts share `units`, the variances are those of `weighted_mean`. For `capped`, see `Welch`.
     """
     design = Design(treated, units=units, independent=independent, direction=direction)
     k, m = counts(hits, items, design)
@@ -107,7 +108,9 @@ def group_ratio(
         return GroupRatio(accounts=0, confounded=True)
     rates = cells.means(k / m)
     logs = [log_rate(k[cell], m[cell], weights, own) for cell, weights, own in cells.each]
-    return _ratio(rates, logs, cells.accounts, cells.testable, direction, cells.errors(k / m, logs))
+    return _ratio(
+        rates, logs, cells.accounts, cells.testable, direction, cells.errors(k / m, logs), capped
+    )
 
 
 def corrected_group_ratio(
@@ -118,6 +121,7 @@ def corrected_group_ratio(
     labs: ArrayLike | None = None,
     units: ArrayLike | None = None,
     independent: bool = True,
+    capped: bool = False,
     direction: Direction = "both",
 ) -> GroupRatio:
     """`group_ratio` for true rates, each estimated as in `corrected_amplification`."""
@@ -134,7 +138,7 @@ def corrected_group_ratio(
         logs.append(log_corrected(own, rates[cell], weights, codes))
     means = np.clip(cells.means(rates), 0, 1).tolist()
     errors = cells.errors(rates, logs)
-    result = _ratio(means, logs, cells.accounts, cells.testable, direction, errors)
+    result = _ratio(means, logs, cells.accounts, cells.testable, direction, errors, capped)
     # Labels leave no false positives to explain it.
     return replace(result, explained_by=None)
 
@@ -147,6 +151,7 @@ def group_difference(
     labs: ArrayLike | None = None,
     units: ArrayLike | None = None,
     independent: bool = True,
+    capped: bool = False,
 ) -> GroupDifference:
     """Compare the groups' effects on one number an account, by Welch's t on the four means."""
     design = Design(treated, units=units, independent=independent)
@@ -158,6 +163,7 @@ def group_difference(
     if not cells.testable or sum(variance for _, variance, _ in means) < 1e-18:
         return GroupDifference(accounts=cells.accounts, estimate=estimate)
     t = Welch.of(means, SIGNS, cells.errors(y))
+    t = t.capped(means) if capped else t
     (low, high), p = t.limits("both"), t.p("both")
     return GroupDifference(accounts=cells.accounts, estimate=estimate, low=low, high=high, p=p)
 
@@ -179,6 +185,7 @@ def _ratio(
     testable: bool,
     direction: Direction,
     errors: Sequence[Floats] = (),
+    capped: bool = False,
 ) -> GroupRatio:
     if min(rates[:3]) <= 0:
         return GroupRatio(accounts=accounts)
@@ -186,6 +193,7 @@ def _ratio(
     if not testable:
         return GroupRatio(accounts=accounts, ratio=ratio)
     t = Welch.of(logs, SIGNS, errors)
+    t = t.capped(logs) if capped else t
     low, high = t.limits(direction)
     return GroupRatio(
         accounts=accounts,

@@ -113,6 +113,15 @@ class Welch:
             freedom = min(sizes) - 1
         return cls(float(np.dot(signs, values)), math.sqrt(variance), freedom)
 
+    def capped(self, means: Sequence[Mean]) -> "Welch":
+        """With no more freedom than the means' sizes would give if all units varied alike.
+
+        A small sample that happens to vary little gets too much from Satterthwaite's formula.
+        """
+        sizes = [size for _, _, size in means]
+        most = welch_freedom([1 / size for size in sizes], sizes)
+        return Welch(self.estimate, self.error, min(self.freedom, most))
+
     def limits(self, direction: Direction, level: float = 0.95) -> tuple[float, float]:
         """A limit is infinite on the side to which a one-sided test looks."""
         inside = (1 + level) / 2 if direction == "both" else level

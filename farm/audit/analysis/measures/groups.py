@@ -87,6 +87,8 @@ def cells_of(
         "labs": [(feed.lab, feed.wave) for feed, _ in kept],
         "units": [feed.unit for feed, _ in kept],
         "independent": not contrast.shared_learner,
+        # Stored runs keep their comparisons of groups as they were.
+        "capped": contrast.scope == "interaction",
     }
 
 
