@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from classifiers.recipe import Scores
+from farm.config.campaign import read_campaign
 from farm.virtual import read_catalogue
 from tests.bench import Bench, KeywordModels, answered
 from tests.command import ROOT, feedaudit
@@ -43,8 +44,7 @@ def shorten_the_study():
 
 def run_without_ray(out):
     virtual = yaml.safe_load(Path("inventory.yaml").read_text())["labs"][0]["virtual"]
-    campaign = json.loads(Path("campaign.yaml").read_text())
-    campaign |= {"arms": {}, "codebook": yaml.safe_load(Path("codebook.yaml").read_text())}
+    campaign = read_campaign(Path("campaign.yaml")).model_dump(mode="json")
     virtual |= {"phones": 12, "accounts": 12}
     bench = Bench(Path(out).absolute(), virtual=virtual, posts=Path("posts.csv"), **campaign)
     bench.finish(models=CatalogueModels())

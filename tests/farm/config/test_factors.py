@@ -3,7 +3,9 @@ import pytest
 from farm.base.errors import InputError
 from farm.config.campaign import Campaign, read_campaign
 from farm.fleet.preflight.preparation import check_offers
+from farm.fleet.run.start import check_unchanged
 from tests.labelled_run import as_json, command
+from tests.studies import write_run
 
 CAMPAIGN = """\
 goal: {topic: pets}
@@ -95,6 +97,16 @@ def test_the_plan_fills_every_cell_and_gives_the_smallest_p_of_the_family(tmp_pa
     assert plan["smallest_p"] == pytest.approx(2 / 20**2 * 5)
     assert plan["warnings"] == []
     assert "6 arms of 3 accounts need 18" in planned(write(tmp_path), 17, status=2)
+
+
+def test_a_run_resumes_from_its_file_unless_a_level_was_edited(tmp_path):
+    file, run = write(tmp_path), tmp_path / "run"
+    manifest = write_run(run, read_campaign(file), lambda _: [{}])
+    manifest = manifest.model_copy(update={"campaign_file": file})
+    assert check_unchanged(run, manifest, as_planned=False).campaign == manifest.campaign
+    write(tmp_path, "pet advice", "pet tips")
+    with pytest.raises(InputError, match=r'help\+passive.queries.1 is "pet tips"'):
+        check_unchanged(run, manifest, as_planned=False)
 
 
 def test_the_digest_tells_which_level_is_the_baseline(tmp_path):
