@@ -103,8 +103,9 @@ class PhaseSteps:
     def among(self, categories: Sequence[int]) -> "PhaseSteps":
         """The same steps, whose topic score is 1 if they have one of these categories."""
         assert self.category is not None
+        among = reduce(np.logical_or, (self.category == one for one in categories))
         # One byte a step, since each of many categories may be an outcome.
-        return replace(self, topic=cast(Floats, np.isin(self.category, categories).view(np.uint8)))
+        return replace(self, topic=cast(Floats, among.view(np.uint8)))
 
     def on_goal(self, goal: Goal) -> Floats:
         """1 or 0 for each step; NaN for an ad, a card, or a post that lacks a score."""
