@@ -37,7 +37,8 @@ class Amplification:
         """The treated rate less the control's. It has the ratio's test, since the null is the same.
 
         A limit that is not on the same side of 0 as the ratio's is of 1 is replaced by the
-        difference that the ratio's limit means, for two rates with the same sum as these.
+        difference that the ratio's limit means, for two rates with the same sum as these. If the
+        ratio has no such limit, the difference has none.
         """
         estimate = self.treated_rate - self.control_rate
         if self.test is None:
@@ -45,9 +46,9 @@ class Amplification:
         least, most = self.low or 0, math.inf if self.high is None else self.high
         (low, high), total = self.welch_limits, self.treated_rate + self.control_rate
         if (low > 0) != (least > 1):
-            low = total * (1 - 2 / (least + 1))
+            low = total * (1 - 2 / (least + 1)) if least else -math.inf
         if (high < 0) != (most < 1):
-            high = total * (1 - 2 / (most + 1))
+            high = total * (1 - 2 / (most + 1)) if most < math.inf else most
         return Difference(
             estimate=estimate,
             low=None if math.isinf(low) else max(min(low, estimate), -1.0),

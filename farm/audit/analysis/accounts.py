@@ -56,8 +56,11 @@ class AccountSummary:
     @cached_property
     def lost(self) -> bool:
         """It lacks half of a window of set length, or has no scored item in its window."""
-        due = 0 if self.study.schedule.all_steps else len(self.study.schedule.window[1])
-        return 2 * len(self.window) <= due or self.flagged is None
+        schedule, (phase, due) = self.study.schedule, self.study.schedule.window
+        taken = len(self.window)
+        if schedule.gaps:
+            taken = min(self.feed[phase].reached, due.stop) - due.start
+        return (2 * taken <= len(due) and not schedule.all_steps) or self.flagged is None
 
     def hits(self, steps: PhaseSteps) -> Floats:
         """On goal or not at each step: by labels if they decide, or else by the classifier."""

@@ -7,6 +7,7 @@ from farm.audit.analysis.accounts import unscored_share
 from farm.audit.analysis.choices import each_category
 from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.provenance import scorer_changes
+from farm.audit.analysis.ratios import blocks_words
 from farm.audit.analysis.rows_used import rows_used
 from farm.audit.analysis.words import bounds_words, by_arm, names
 from farm.audit.labels.results import rate_words
@@ -116,10 +117,11 @@ def _treatment(findings: Findings) -> Iterator[str]:
 
 def horizons(findings: Findings) -> Iterator[str]:
     study, schedule = findings.study, findings.study.schedule
-    pairs = {(c.arm, c.control): c.study.schedule for c in findings.comparisons if c.verdicts}
-    for (arm, control), own in pairs.items():
-        if own.window_words != schedule.window_words:
-            yield f"{arm} and {control} have a window of their own: {own.window_words}."
+    if any(c.study.schedule.window_words != schedule.window_words for c in findings.comparisons):
+        yield (
+            "The arms differ in length, so a verdict may name a window of its own. The plain "
+            f"shares and the figures cover {schedule.window_words}."
+        )
     reached: dict[str, list[int]] = {}
     for account in findings.main.accounts:
         if len(account.feed["drive"]):
@@ -161,9 +163,10 @@ def horizons(findings: Findings) -> Iterator[str]:
 def what_counts(findings: Findings) -> Iterator[str]:
     yield rows_used(findings).sentence
     if findings.study.schedule.gaps:
+        timed = any(contrast.find("speed") for contrast in findings.comparisons)
         yield (
             "The steps have gaps. So the shares are of the posts that were logged, which may be "
-            "unlike the whole feed, and no speed is given."
+            f"unlike the whole feed{'' if timed else ', and no speed is given'}."
         )
     every, shown = len(findings.study.categories), each_category(findings.study)
     if every > len(shown) and findings.question.choices == shown:
@@ -228,7 +231,7 @@ def _design(findings: Findings) -> Iterator[str]:
             yield f"The arms {pair} are confounded with labs, groups or waves."
         elif contrast.uneven:
             yield (
-                f"Labs, groups or waves hold {pair} in unequal shares. Tests and averages "
+                f"{blocks_words(contrast)} hold {pair} in unequal shares. Tests and averages "
                 "compare accounts only within the same one, so they differ from plain averages."
             )
         if (start := contrast.find("balance")) and start.details.alike is False:
@@ -271,6 +274,9 @@ def _test(findings: Findings) -> Iterator[str]:
             "p can also mean that treated accounts vary more, around the same mean."
         )
     apart = "units" if any(c.permuted == "units" for c in findings.comparisons) else "accounts"
+    if findings.study.campaign is None:
+        yield f"{apart.title()} are assumed not to affect each other."
+        return
     yield (
         f"{apart.title()} are assumed not to affect each other. If the treatment spills over to "
         "controls, as through a shared network address, the effect is larger than it looks."

@@ -78,7 +78,8 @@ class Outcome:
         cls, study: Study, question: Question, simulated: Confirmation | None = None
     ) -> "Outcome":
         """A `simulated` confirmation takes the place of stored labels."""
-        study = study.over(question.window)
+        pairs = [(one.arm, other.arm) for one, other in question.compared(study)]
+        study = study.for_pairs(pairs, question.window)
         stored = None if question.categories else read_labels(study)
         confirmation = stored.confirmation if isinstance(stored, RunLabels) else simulated
         return cls._judged(question.goal_name, study, question, stored, confirmation)
@@ -325,6 +326,7 @@ class Contrast:
             "accounts": accounts,
             "controls": controls,
             "goal": self.question.goal_words(flagged=flagged, confirmed=confirmed),
+            "pulled": "were pulled into" if campaign else "reached a run of",
             "judge": "the classifier" if flagged else "labellers",
             "group": estimate.group,
             "against": estimate.against,

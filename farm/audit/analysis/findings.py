@@ -10,7 +10,6 @@ from farm.audit.analysis.contrast import Contrast, Outcome, Scope
 from farm.audit.analysis.crossing import effects
 from farm.audit.analysis.estimate import Estimate, adjust
 from farm.audit.analysis.measures import MEASURES, PRIMARIES, groups, leaving
-from farm.audit.analysis.pairs import Side
 from farm.audit.analysis.question import Overrides, Question, name_of, resolve_analysis
 from farm.audit.analysis.rescoring import rescored_for
 from farm.audit.analysis.verdict import judge, tell
@@ -106,7 +105,7 @@ def _check_primary(name: str, study: Study | None = None, asked: Question | None
     if name not in PRIMARIES:
         raise InputError(f"--primary: '{shorten(name)}' is unknown. {suggest(name, PRIMARIES)}")
     if study and (needed := PRIMARIES[name].needs(study.schedule, len(study.groups) > 1)):
-        raise InputError(f"--primary {name} needs {needed}, and {study.path} has none.")
+        raise InputError(f"--primary {name} needs {needed}, which {study.path} lacks.")
     if asked and asked.categories and PRIMARIES[name].reads_scores:
         raise InputError(f"--primary {name} is about scores, and not about given categories.")
     if asked and asked.direction != "both" and not PRIMARIES[name].sides:
@@ -170,10 +169,6 @@ def against_control(
     named, followed = further or further_outcomes(main)
     if question.factors:
         return _of_factors(main, named, followed)
-    if (control := question.control) is None:
-        return [], {}
-    arms = compared_arms(study.arms, control, study.campaign)
-    pairs = question.pairs or [(Side(arm, None), Side(control, None)) for arm in arms]
     goals = {arm: name_of(g.topic, g.sentiment) for arm, g in question.arm_goals.items()}
     by_name = {goals[arm]: own for arm, own in own_outcomes.items()} | {main.name: main} | followed
     by_name |= zip((choice.name for choice in question.choices), (main, *named), strict=False)
@@ -188,7 +183,7 @@ def against_control(
         return made[key]
 
     own, tracked = [], dict[str, list[Contrast]]()
-    for (arm, ours), (other, theirs) in pairs:
+    for (arm, ours), (other, theirs) in question.compared(study):
         if ours and theirs:
             own.append(contrast(arm, other, by_name[ours], by_name[theirs]))
             continue

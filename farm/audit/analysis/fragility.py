@@ -106,6 +106,12 @@ def of_rates(
     yield from of_lost(contrast, rate, (0, 1))
 
 
+def of_uncategorised(contrast: Contrast) -> Iterator[str]:
+    """For a finding on runs of steps, which cannot be tried again without such posts."""
+    if unlike := gap(contrast, uncategorised_share):
+        yield f"Posts with no category could explain it: they were {unlike.words(contrast)}."
+
+
 def of_unscored(
     estimate: Estimate[Any],
     contrast: Contrast,

@@ -26,6 +26,8 @@ class Section:
 
     asks: str
     chart: Chart = "estimates"
+    observed: str | None = None
+    """What it asks instead, where feedaudit did not assign the arms."""
     incidental: bool = False
     remark: str | None = None
 

@@ -10,9 +10,10 @@ import numpy as np
 
 import agents
 from farm.audit.analysis.choices import Choice, answer_name, choices_in, each_category
-from farm.audit.analysis.pairs import Pair, read_pair
+from farm.audit.analysis.pairs import Pair, Side, read_pair
 from farm.audit.labels.confirming import Answer, Key, key_of
 from farm.base.errors import InputError, shorten, suggest
+from farm.config.campaign import compared_arms
 from farm.config.declaration import DIRECTIONS, FAMILIES, Analysis, Direction, Family, Window
 from farm.config.factors import Factor, cells, factors_in
 from farm.config.goals import Goal, dimension_of
@@ -121,6 +122,13 @@ class Question:
         """Equal for questions that ask for the same test."""
         return *self.goal_key, self.answer, self.categories, self.primary
 
+    def compared(self, study: Study) -> Sequence[Pair]:
+        """The pairs that were named, or else each treated arm with the control."""
+        if self.pairs or self.control is None:
+            return self.pairs
+        arms = compared_arms(study.arms, self.control, study.campaign)
+        return [(Side(arm, None), Side(self.control, None)) for arm in arms]
+
     def about(self, choice: Choice) -> "Question":
         return replace(self, name=choice.name, answer=choice.answer, categories=choice.categories)
 
@@ -153,7 +161,11 @@ def resolve_analysis(study: Study, overrides: Overrides) -> Question:
         # The declared direction is that of the declared outcome.
         asked.setdefault("direction", "both")
     window = _window(overrides.window)
-    if window and (problem := study.over(None).schedule.misfit(window)):
+    if window == "all" and study.drive_steps:
+        raise InputError("--window all counts every step, so leave out --steps.")
+    # One short arm must not limit the comparison of two others.
+    longest = study.over("all") if len(study.arms) > 2 and not study.drive_steps else study
+    if window and (problem := longest.schedule.misfit(window)):
         raise InputError(f"--window: {problem}")
     question = replace(
         declared,

@@ -7,7 +7,11 @@ from farm.audit.analysis.estimate import Estimate, Rates, figure
 from farm.audit.analysis.measure import Measure, Section
 from farm.audit.analysis.words import listed
 
-AMOUNT = Section("Does the feed pull accounts into {goal}?", chart="shares")
+AMOUNT = Section(
+    "Does the feed pull accounts into {goal}?",
+    chart="shares",
+    observed="Were the arms served different shares of {goal}?",
+)
 SAYS = "{accounts} were served {more} {goal} than {controls}"
 SCOPES: tuple[Scope, ...] = ("own", "tracked", "own group", "tracked group", "following")
 VERDICTS = ("amplified", "suppressed")
@@ -44,9 +48,16 @@ def remarks(ratio: Estimate[Rates], contrast: Contrast) -> Iterator[str]:
     if (above := ratio.details.above_controls) is not None:
         # The rates compare accounts only within a block, so this count may point the other way.
         anywhere = ", whatever their lab, group or wave" if contrast.uneven else ""
+        rose = "rose" if contrast.study.campaign else "were"
         yield (
-            f"{above:,} of {contrast.sizes[0]:,} accounts in “{contrast.arm}” rose above the "
+            f"{above:,} of {contrast.sizes[0]:,} accounts in “{contrast.arm}” {rose} above the "
             f"highest in “{contrast.control}”{anywhere}."
         )
     if contrast.uneven:
-        yield "Labs, groups or waves hold the arms in unequal shares, so rates are weighted."
+        yield f"{blocks_words(contrast)} hold the arms in unequal shares, so rates are weighted."
+
+
+def blocks_words(contrast: Contrast) -> str:
+    if contrast.factor:
+        return "Labs, groups, waves or the other factors' levels"
+    return "Labs, groups or waves"

@@ -15,6 +15,7 @@ from farm.audit.analysis.estimate import Estimate, evidence
 from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.fragility import uncategorised_share
 from farm.audit.analysis.timeline import By, Scale, scales
+from farm.audit.analysis.words import names
 from farm.audit.labels.confirming import Answer, Confirmed
 from farm.base.errors import counted
 from farm.store.steps.feeds import Floats, PhaseSteps, Whole
@@ -200,14 +201,16 @@ class Shares:
     def uncategorised(self) -> str | None:
         """A sentence on the posts that have no given category, if there are any."""
         first = next(iter(self.by_outcome.values()), [])
-        windows = (a.window for s in first if s.estimate.basis == "given" for a in s.accounts)
+        accounts = [a for s in first if s.estimate.basis == "given" for a in s.accounts]
+        windows = (account.window for account in accounts)
         if not (blank := sum(int((w.post & (w.category == -1)).sum()) for w in windows)):
             return None
+        bare = names(a.feed.account for a in accounts if uncategorised_share(a) == 1)
         posts = sum(share.estimate.details.posts for share in first)
         return (
             f"Posts with no category: {blank:,} of {posts:,} ({blank / posts:.1%}). They count "
             "among all posts, and in no outcome."
-        )
+        ) + (bare and f" No post has a category in these accounts: {bare}.")
 
     def points(self, share: FeedShare, by: By) -> list[Point]:
         return [point for point in self.courses[share] if point.by == by]

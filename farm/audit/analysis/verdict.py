@@ -47,6 +47,8 @@ def _word(
         causes += (
             tuple(of_flags(contrast)) if measure.counts_flags and estimate.basis != "labels" else ()
         )
+        if estimate.basis == "given" and measure is not AMPLIFICATION:
+            causes += tuple(fragility.of_uncategorised(contrast))
         if estimate.basis == "labels" and not estimate.allows_for_sampling:
             causes += tuple(fragility.of_judge(contrast))
     elif estimate.equivalent:
@@ -100,9 +102,11 @@ def _refusal(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast)
             f"Too few {contrast.permuted} have what this outcome needs, or their feeds do not vary."
         )
     if estimate.primary and (smallest := estimate.smallest_p_holm or 0) > alpha:
+        many = " and so many tests" * (estimate.smallest_p <= alpha)
+        fewer = " Name fewer outcomes with --outcome." * (len(contrast.question.choices) > 1)
         return (
-            f"With so few {contrast.permuted}, p cannot fall below {smallest:.3g}, so nothing "
-            f"could show at {alpha:g}."
+            f"With so few {contrast.permuted}{many}, p cannot fall below {smallest:.3g}, so "
+            f"nothing could show at {alpha:g}.{many and fewer}"
         )
     return _mostly_missing(estimate, contrast) if measure.verdicts else None
 
@@ -204,6 +208,11 @@ def _limits(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) 
         return
     if estimate.p is not None and contrast.permuted == "units":
         yield f"There were {contrast.sizes_words}. Tests and intervals count the units."
+    steps = contrast.study.schedule.window_words
+    if steps != contrast.outcome.study.schedule.window_words:
+        yield f"This covers {steps}."
+    if contrast.study.schedule.gaps:
+        yield "The steps have gaps, so this is about the logged posts, and not the whole feed."
     if estimate.word == "inconclusive":
         yield "That is not evidence that there is no difference."
     if estimate.p is not None and question.direction != "both":

@@ -121,8 +121,10 @@ def _main_question(findings: Findings, shares: Shares) -> str:
         return "These data failed their integrity check"
     if campaign and campaign.about and campaign.about.question and not asked.exploratory:
         return campaign.about.question
-    if len(findings.study.arms) == 1:
+    if len(findings.study.arms) == 1 or (asked.categories and not findings.verdicts):
         return description.main_question(shares, findings)
+    if len(asked.choices) > 1 and not (asked.pairs or asked.factors):
+        return f"Were the arms served different shares of these {len(asked.choices)} outcomes?"
     outcome = (
         findings.comparisons[0].outcome if asked.pairs and findings.verdicts else findings.main
     )
@@ -135,10 +137,11 @@ def _asks(section: Section, outcome: Outcome, findings: Findings) -> str:
     if len(study.arms) == 1:
         asks = "Were {groups} accounts served different shares of {goal}?"
     elif section is AMOUNT and outcome.rival:
-        asks = "Was one arm served more of its outcome than the other ({name})?"
-    elif section is AMOUNT and study.campaign is None:
-        asks = "Were the arms served different shares of {goal}?"
-    return asks.format(goal=goal, name=outcome.name, groups=listed(study.groups or [""]))
+        asks = "Was one arm served more “{name}” than the other was served “{rival}”?"
+    elif study.campaign is None:
+        asks = section.observed or asks
+    name, rival = outcome.question.goal_name, outcome.rival and outcome.rival.name
+    return asks.format(goal=goal, name=name, rival=rival, groups=listed(study.groups or [""]))
 
 
 def _label(findings: Findings) -> str:

@@ -170,11 +170,27 @@ class Study:
         """With this window, or else the default one."""
         schedule = self.schedule
         if self.campaign is None and not self.failure:
-            if not (window or self.drive_steps):
-                window = default_window(len(self.arms), steps_by_phase(self.feeds))
+            default = default_window(len(self.arms), steps_by_phase(self.feeds))
+            if default and self.drive_steps:
+                longest = to_the_end(schedule, self.feeds).horizon
+                default = 0, min(self.drive_steps, longest) - 1
+            window = window or default
             if window == "all":
                 schedule = to_the_end(schedule, self.feeds)
         return replace(self, schedule=replace(schedule, declared=window))
+
+    def for_pairs(self, pairs: Sequence[Collection[str]], window: Window | None) -> "Study":
+        """With the window that all these pairs of arms have, or else with all steps."""
+        whole = self.over(window)
+        if self.campaign or window or len(self.arms) <= 2 or not pairs:
+            return whole
+        studies = [whole.between(pair, None) for pair in pairs]
+        as_read = set(map(id, self.feeds))
+        renumbered = any(id(feed) not in as_read for own in studies for feed in own.feeds)
+        windows = {None if own.schedule.all_steps else own.schedule.window for own in studies}
+        if renumbered or len(windows) > 1 or None in windows:
+            return self.over("all")
+        return replace(self, schedule=replace(studies[0].schedule, gaps=self.schedule.gaps))
 
     def between(self, arms: Collection[str], window: Window | None) -> "Study":
         """As it would have been read if it held only these arms."""

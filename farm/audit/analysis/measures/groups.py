@@ -21,6 +21,7 @@ from farm.config.declaration import Schedule
 
 GROUPS = Section(
     "Are {groups} accounts pulled into {goal} differently?",
+    observed="Do the arms differ in {goal} in the same way for {groups} accounts?",
     remark="A significant result for one group and none for another does not show that they "
     "differ. Only the comparisons here test that.",
 )
@@ -262,7 +263,7 @@ SPEED_DIFFERENCE = _between_groups(
     name="group_speed_difference",
     title="speed for {group} against {against} accounts",
     compute=_speed_differences,
-    says="in {arm}, {group} accounts were pulled into {goal} {more} than {against} accounts",
+    says="in {arm}, {group} accounts {pulled} {goal} {more} than {against} accounts",
     sides=("more slowly", "faster"),
     feared=1,
     figures=_difference_figures(

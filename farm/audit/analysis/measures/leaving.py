@@ -29,7 +29,11 @@ from farm.config.declaration import Schedule
 from farm.store.steps.feeds import Floats, PhaseSteps
 from farm.store.steps.study import Study
 
-LEAVING = Section("Once pulled into {goal}, can accounts get out again?", chart="exit")
+LEAVING = Section(
+    "Once pulled into {goal}, can accounts get out again?",
+    chart="exit",
+    observed="Did the arms still differ in {goal} after the drive?",
+)
 
 EXIT_WINDOW = 20
 PREFETCHED = 12

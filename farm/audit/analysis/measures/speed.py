@@ -193,7 +193,7 @@ def _goal_doubts(time: Estimate[Times], contrast: Contrast) -> Iterator[str]:
 
 
 def needs_every_step(schedule: Schedule, _: bool) -> str | None:
-    return "steps with no gaps between them" if schedule.gaps else None
+    return "a row for every step" if schedule.gaps else None
 
 
 def _needs_a_long_drive(schedule: Schedule, grouped: bool) -> str | None:
@@ -206,13 +206,17 @@ SPEED = Measure(
     name="speed",
     title="speed",
     compute=lambda c: _times(c, partial(first_met, EARLY), EARLY, c.study.schedule.horizon),
-    says="{accounts} were pulled into {goal} {more} than {controls}",
+    says="{accounts} {pulled} {goal} {more} than {controls}",
     sides=("later", "sooner"),
     feared=1,
     figures=_figures,
     needs=needs_every_step,
     scopes=("own", "own group"),
-    section=Section("How fast does the feed pull accounts into {goal}?", chart="cumulative"),
+    section=Section(
+        "How fast does the feed pull accounts into {goal}?",
+        chart="cumulative",
+        observed="How soon did accounts reach a run of {goal}?",
+    ),
     prominence="first screen",
     verdicts=("slower", "faster"),
     windowed=False,

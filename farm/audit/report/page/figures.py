@@ -260,9 +260,13 @@ def _accounts(plotter: Plotter) -> None:
         f"{outcome.study.schedule.window_words}. Each bar is an arm's mean."
     )
     height = max(3.2, 0.8 + 0.4 * len(rows))
-    with plotter.panel(f"Each account: {outcome.name}", caption, height=height) as axes:
+    what = outcome.name
+    if outcome.rival:
+        what = f"{plotter.arms[0]} against {plotter.arms[-1]}"
+    with plotter.panel(f"Each account: {what}", caption, height=height) as axes:
         _strips(axes, rows)
-        axes.set(xlim=(0, None), xlabel="Share of items")
+        logged = "logged " * outcome.study.schedule.gaps
+        axes.set(xlim=(0, None), xlabel=f"Share of {logged}items")
 
 
 def _pathway(account: AccountSummary) -> tuple[Whole, Floats]:

@@ -329,7 +329,8 @@ def _analysis(findings: Findings) -> Iterator[str]:
         "Graubard's, from the variation between accounts, and is widened for skew."
     )
     if not any(e.p is not None for c in findings.comparisons for e in c.estimates):
-        yield from [] if alone else ["The design allows no test, so the figures only describe."]
+        why = "The design allows no test" if findings.comparisons else "No arms were compared"
+        yield from [] if alone else [f"{why}, so the figures only describe."]
     else:
         blocks = "the blocks in which they were assigned" if study.campaign else "their blocks"
         but = ", but comparisons of groups have t-tests" if len(study.groups) > 1 else ""
@@ -341,9 +342,12 @@ def _analysis(findings: Findings) -> Iterator[str]:
                 f"{declared_effects(question.factors)}"
             )
         if question.control is not None:
+            against = f"against the arm {question.control}"
+            if question.pairs:
+                against = "in the named pairs of arms"
             yield (
-                f"The primary outcome was {MEASURES[question.primary].title} against the arm "
-                f"{question.control}, at alpha {question.alpha:g}, {SIDES[question.direction]}."
+                f"The primary outcome was {MEASURES[question.primary].title} {against}, "
+                f"at alpha {question.alpha:g}, {SIDES[question.direction]}."
             )
         yield (
             f"P-values come from permuting {'units' if shared else 'accounts'} within "

@@ -52,6 +52,8 @@ def test_a_set_of_categories_is_an_outcome_that_needs_no_labels():
     assert "classifier" not in " ".join(
         [*result["notes"], *(e["text"] for e in result["estimates"])]
     )
+    said = " ".join(e["text"] for e in result["estimates"])
+    assert "pulled" not in said
     assert "only if the arms were assigned at random" in red["verdicts"][0]["text"]
 
 
@@ -113,7 +115,38 @@ def test_steps_with_gaps_all_count_and_give_no_speed(tmp_path):
     assert "of the logged posts in “red”" in result["estimates"][-1]["text"]
     table.to_csv(path := tmp_path / "logs.csv", index=False)
     said = command("analyze", path, "--control=blue", "--primary=speed", status=2)
-    assert "needs steps with no gaps" in said
+    assert "needs a row for every step, which" in said
+
+
+@pytest.mark.parametrize("flags", [{"contrast": "red vs blue"}, {"control": "blue"}])
+def test_a_short_third_arm_leaves_every_share_beside_its_own_window(flags):
+    table = logs(lengths=dict.fromkeys(SHARES, (300, 301)) | {"neither": (40, 41)})
+    result = analysed(table, outcome=SIDES[0], **flags)
+    red = next(own for own in result["comparisons"] if own["arm"] == "red")
+    late = table[table.step >= 100]
+    assert rates(red)[0] == pytest.approx(share(late, "red", RED))
+    plain = share(table if "control" in flags else late, "red", RED)
+    assert result["arms"]["red"]["rate"] == pytest.approx(plain)
+    assert ("This covers steps 100 to 299" in red["verdicts"][0]["text"]) == ("control" in flags)
+    chosen = analysed(table, outcome=SIDES[0], window="200-299", **flags)["arms"]["red"]["rate"]
+    assert chosen == pytest.approx(share(table[table.step >= 200], "red", RED))
+
+
+@pytest.mark.parametrize(
+    ("flags", "steps"), [({"window": "100-499"}, (100, 499)), ({"steps": 500}, (0, 499))]
+)
+@pytest.mark.parametrize("arms", [["red"], ["red", "blue"]])
+def test_part_of_a_feed_with_gaps_loses_no_account(arms, flags, steps):
+    table = logs(gaps=True).query("arm in @arms")
+    result = analysed(table, outcome=SIDES[0], **flags)["arms"]["red"]
+    expected = share(table[table.step.between(*steps)], "red", RED)
+    assert (result["accounts"], result["rate"]) == (6, pytest.approx(expected))
+
+
+def test_too_few_accounts_for_a_finding_give_the_points_no_lower_limit():
+    table = logs().query("account in ['red0', 'red1', 'red2', 'blue0', 'blue1', 'blue2']")
+    [own] = analysed(table, control="blue", outcome=SIDES[0], window="all")["comparisons"]
+    assert (own["difference"]["p"], own["difference"]["low"]) == (0.1, None)
 
 
 def test_every_row_is_used_or_has_a_cause(tmp_path):
@@ -185,6 +218,8 @@ def test_a_finding_that_rests_on_missing_categories_is_fragile():
     found = analysed(pd.concat([table, twin]), outcome=SIDES[0], window="all")["comparisons"]
     assert found[0]["verdicts"][0]["verdict"] == "fragile"
     assert "Posts with no category could explain it" in found[0]["verdicts"][0]["text"]
+    [speed] = analysed(pd.concat([table, twin]), outcome=SIDES[0], primary="speed")["comparisons"]
+    assert speed["verdicts"][0]["verdict"] == "fragile"
 
 
 @pytest.mark.parametrize(
@@ -200,6 +235,7 @@ def test_a_finding_that_rests_on_missing_categories_is_fragile():
         (["--contrast=red vs blue", "--control=red"], "leave out --control"),
         (["--threshold=0.7"], "--threshold is about scores"),
         (["--primary=drift", "--control=red"], "--primary drift is about scores"),
+        (["--window=all", "--steps=50"], "leave out --steps"),
         (["--window=everything"], "--window must be `all`, or"),
     ],
 )
