@@ -91,7 +91,7 @@ def amplification(
     counted = inverted.agreeing(*_count_limits(means, seen, design.tail(level)))
     low, high = inverted.limits()
     result = replace(
-        result, welch_limits=design.welch(rates, floors).limits(design.direction, level)
+        result, welch_limits=design.welch(rates, floors).share_limits(design.direction, level)
     )
     return _tested(result, min(low, counted[0]), max(high, counted[1]), inverted.test)
 
@@ -204,7 +204,7 @@ def corrected_amplification(
     pooled += _heaviest(samples) - min(0, *design.means(pooled))
     inverted = Inversion.of_ratio(pooled, design, rng=rng, level=level)
     result = replace(
-        result, welch_limits=design.welch(rates, floors).limits(design.direction, level)
+        result, welch_limits=design.welch(rates, floors).share_limits(design.direction, level)
     )
     return _tested(result, *inverted.agreeing(*map(math.exp, limits)), inverted.test)
 

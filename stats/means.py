@@ -5,7 +5,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -87,11 +87,15 @@ def welch_freedom(variances: Sequence[float], sizes: Sequence[float]) -> float:
 
 @dataclass(frozen=True)
 class Welch:
-    """An estimate and its standard error, judged by t with so many degrees of `freedom`."""
+    """An estimate and its standard error, judged by t with so many degrees of `freedom`.
+
+    If it is a sum of means, `terms` has each one's sign, value and variance.
+    """
 
     estimate: float
     error: float
     freedom: float
+    terms: Sequence[tuple[int, float, float]] = ()
 
     @classmethod
     def of(
@@ -111,7 +115,8 @@ class Welch:
             covariance = np.square(np.dot(signs, errors)).sum() - np.square(errors).sum()
             variance = max(variance + float(covariance), variance if least is None else least)
             freedom = min(sizes) - 1
-        return cls(float(np.dot(signs, values)), math.sqrt(variance), freedom)
+        terms = list(zip(signs, values, variances, strict=True))
+        return cls(float(np.dot(signs, values)), math.sqrt(variance), freedom, terms)
 
     def capped(self, means: Sequence[Mean]) -> "Welch":
         """With no more freedom than the means' sizes would give if all units varied alike.
@@ -120,7 +125,7 @@ class Welch:
         """
         sizes = [size for _, _, size in means]
         most = welch_freedom([1 / size for size in sizes], sizes)
-        return Welch(self.estimate, self.error, min(self.freedom, most))
+        return replace(self, freedom=min(self.freedom, most))
 
     def limits(self, direction: Direction, level: float = 0.95) -> tuple[float, float]:
         """A limit is infinite on the side to which a one-sided test looks."""
@@ -128,6 +133,26 @@ class Welch:
         half = float(stdtrit(self.freedom, inside)) * self.error
         low = -math.inf if direction == "down" else self.estimate - half
         return low, math.inf if direction == "up" else self.estimate + half
+
+    def share_limits(self, direction: Direction, level: float = 0.95) -> tuple[float, float]:
+        """For means of shares, which are skewed. The limit on the side of the skew is moved out.
+
+        See Johnson, "Modified t Tests and Confidence Intervals for Asymmetrical Populations". A
+        few accounts cannot show their own skew, so it is taken to be that of a beta distribution.
+        """
+        low, high = self.limits(direction, level)
+        if not self.error:
+            return low, high
+        third = sum(
+            sign * 2 * variance**2 * (1 - 2 * mean) / max(mean * (1 - mean), math.sqrt(variance))
+            for sign, mean, variance in self.terms
+            if variance
+        )
+        t = min(self.estimate - low, high - self.estimate) / self.error
+        moved = float(
+            np.clip(third * (2 * t**2 + 1) / (6 * self.error**2), -self.error, self.error)
+        )
+        return low + min(moved, 0), high + max(moved, 0)
 
     def p(self, direction: Direction) -> float:
         t = self.estimate / max(self.error, 1e-12)
