@@ -83,3 +83,8 @@ def _spellings(author: str | None, sound: str | None) -> frozenset[str]:
 
 
 _pattern = lru_cache(maxsize=2**12)(NamePattern)
+
+
+def numbered(kind: str, names: set[str]) -> dict[str, str]:
+    """New names in the same order, so that a test which draws at random gives the same figures."""
+    return {name: f"{kind}-{n:0{len(str(len(names)))}}" for n, name in enumerate(sorted(names), 1)}

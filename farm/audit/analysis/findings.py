@@ -33,6 +33,7 @@ class Findings:
         _check_primary(question.primary, study, question)
         self.main = Outcome.of(study, question)
         self.study, self.question = self.main.study, question
+        self.aliases: dict[str, str] = {}
         self._own_outcomes = arm_outcomes(self.main)
         named, followed = further = further_outcomes(self.main)
         every = (self.main, *self._own_outcomes.values(), *named, *followed.values())
@@ -73,10 +74,14 @@ class Findings:
     def kept(self, arm: str) -> list[AccountSummary]:
         return [account for account in self.accounts(arm) if not account.lost]
 
+    def called(self, account: str) -> str:
+        """Its name for the reader. A report has `aliases` for names that may be serials."""
+        return self.aliases.get(account, account)
+
     @property
     def lost(self) -> dict[str, list[str]]:
         return {
-            arm: [account.feed.account for account in self.accounts(arm) if account.lost]
+            arm: [self.called(a.feed.account) for a in self.accounts(arm) if a.lost]
             for arm in self.study.arms
         }
 

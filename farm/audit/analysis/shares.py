@@ -176,6 +176,7 @@ class Shares:
 
     def __init__(self, findings: Findings) -> None:
         self._study, self.whole = findings.study, _whole(findings.study)
+        self._called = findings.called
         self.by_outcome: dict[str, list[FeedShare]] = {}
         for outcome, arm in () if findings.study.failure else _described(findings):
             if accounts := outcome.kept(arm):
@@ -205,7 +206,7 @@ class Shares:
         windows = (account.window for account in accounts)
         if not (blank := sum(int((w.post & (w.category == -1)).sum()) for w in windows)):
             return None
-        bare = names(a.feed.account for a in accounts if uncategorised_share(a) == 1)
+        bare = names(self._called(a.feed.account) for a in accounts if uncategorised_share(a) == 1)
         posts = sum(share.estimate.details.posts for share in first)
         return (
             f"Posts with no category: {blank:,} of {posts:,} ({blank / posts:.1%}). They count "

@@ -133,14 +133,9 @@ class Contents:
         if self.names:
             yield "Accounts' names and attributes are KEPT, and may be handles or serials."
         if imported := self.manifest.imported:
-            names = "accounts, arms, labs, groups and categories are as they were imported"
-            if any(assignment.unit for assignment in self.manifest.plan) and not self.names:
-                yield (
-                    "Units are numbered, and so are accounts that were named after them. "
-                    f"Otherwise, the names of {names}."
-                )
-            else:
-                yield f"The names of {names}."
+            if not self.names:
+                yield "Accounts and units are numbered, as their names may be handles or serials."
+            yield "The names of arms, labs, groups and categories are KEPT as they were imported."
             if any(source.other_columns for source in imported.sources):
                 yield "The imported files' other columns are KEPT unmasked, whatever they hold."
         if any(arm.own for arm in self.manifest.campaign.arms.values()):

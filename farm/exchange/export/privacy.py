@@ -28,7 +28,7 @@ from farm.config.plan import Assignment
 from farm.store.columns import Privacy, in_schema, names_of, with_column
 from farm.store.events import Event
 from farm.store.manifest import Exported, Manifest
-from farm.store.masking import Masking
+from farm.store.masking import Masking, numbered
 from farm.store.orders import OrderKind
 from farm.store.steps.dataset import open_dataset
 
@@ -37,7 +37,6 @@ from farm.store.steps.dataset import open_dataset
 _HARMLESS_DETAILS = ("app_changed", *get_args(OrderKind))
 _IDENTITIES = (Privacy.CREATOR, Privacy.SOUND, Privacy.POST, Privacy.ITEM)
 _KEY_FILE, _KEY_LOCK, _WAIT_S = "export.key", ".export.lock", 30
-_SHORTEST_SERIAL = 5
 _FOLDER_OF_A_MODEL = re.compile(r"(^|: | \+ )/(?:(?! \+ |; ).)*/")
 
 
@@ -56,13 +55,14 @@ class PrivacyFilter:
         queries = (query for arm in manifest.campaign.arms.values() for query in arm.queries)
         self._declared = {*queries, *manifest.campaign.set_up}
 
-        units = sorted({assignment.unit for assignment in manifest.plan if assignment.unit})
-        self._units = {unit: unit for unit in units} if names else _numbered("unit", units)
+        units = {assignment.unit for assignment in manifest.plan if assignment.unit}
+        self._units = {unit: unit for unit in units} if names else numbered("unit", units)
         self._accounts: dict[str, str] = {}
         if not names:
             self._check_names()
-            if any(map(_is_named_after_its_unit, manifest.plan)):
-                self._accounts = _numbered("account", sorted(a.account for a in manifest.plan))
+            # Nothing says which of another tool's names are serials or handles.
+            if manifest.imported:
+                self._accounts = numbered("account", {a.account for a in manifest.plan})
 
     def _check_names(self) -> None:
         """A run's declared digest rests on its accounts' names, so none can be replaced."""
@@ -222,21 +222,6 @@ class PrivacyFilter:
         if self._exported.narrows:
             _narrow(public)
         return public
-
-
-def _is_named_after_its_unit(assignment: Assignment) -> bool:
-    """As by `--map account=device+week --map unit=device`. A short unit is in a name by chance."""
-    unit, account = (assignment.unit or "").casefold(), assignment.account.casefold()
-    return (
-        unit in account
-        if len(unit) >= _SHORTEST_SERIAL
-        else bool(unit) and unit in account.split("+")
-    )
-
-
-def _numbered(kind: str, names: list[str]) -> dict[str, str]:
-    """New names in the same order, so that a test which draws at random gives the same figures."""
-    return {name: f"{kind}-{n:0{len(str(len(names)))}}" for n, name in enumerate(names, 1)}
 
 
 def _kind_of_error(error: str) -> str:

@@ -4,6 +4,7 @@ import base64
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from importlib.metadata import version
 from pathlib import Path
 
@@ -38,6 +39,7 @@ from farm.config.digest import portable_model
 from farm.config.judge import judged_words
 from farm.config.phases import Phase
 from farm.store.manifest import Manifest
+from farm.store.masking import numbered
 from farm.store.outputs import Output, OutputFile
 from farm.store.steps.quality import ArmQuality
 
@@ -75,14 +77,18 @@ def render_report(
     findings: Findings, *, each: int = 0, screenshots: bool = False
 ) -> tuple[str, dict[str, str]]:
     """The page, and each figure's SVG under a name for its file."""
-    study, summary = findings.study, Summary(findings, quotes=bool(each))
-    drawings = Figures(findings, summary)
+    study, findings = findings.study, copy(findings)
     manifest, run = study.dataset.manifest, study.dataset.run
+    if not manifest or manifest.kind == "import":
+        findings.aliases = numbered("account", {feed.account for feed in study.feeds})
+    summary = Summary(findings, quotes=bool(each))
+    drawings = Figures(findings, summary)
     name = manifest.campaign.name if manifest else study.path.name
     page = TEMPLATES.get_template("report.html").render(
         name=name,
         heading=list(filter(None, [name, platform(run) if run else None, real_dates(findings)])),
         study=study,
+        called=findings.called,
         summary=summary,
         simulated=SIMULATED,
         scored=not findings.question.categories,

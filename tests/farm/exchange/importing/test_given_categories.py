@@ -256,6 +256,36 @@ def test_an_export_has_no_serial_or_other_column_unless_asked(form):
     assert json.loads(Path("named/croissant.json").read_text())["url"] == "https://example.org/d"
 
 
+@pytest.mark.parametrize("account", ["phone+week", "week+phone", "phone"])
+def test_no_export_or_report_names_a_phone_that_is_not_the_unit(account):
+    rows = [
+        row | {"text": f"post {n}"} | ({"verdict": ""} if row["phone"] == "SERIAL7X" else {})
+        for n, row in enumerate(audit())
+    ]
+    maps = (f"account={account}", "arm=side", "category=verdict")
+    imported(table(rows), *(f"--map={pair}" for pair in maps))
+    command("export", "out", "--out", "shared/export", "--text")
+    assert (
+        found("shared/export", control="left")["estimates"]
+        == (found("out", control="left")["estimates"])
+    )
+    pq.write_table(feedaudit.steps("out"), "bare.parquet")
+    for path in ("out", "bare.parquet"):
+        page = Path(f"shared/{path}.html")
+        told = feedaudit.report(
+            path, page, control="left", examples=3, steps=50 if "+" in account else 150
+        )
+        assert (
+            any(told.to_dict()["lost"].values())
+            and "SERIAL" in told.to_dict()["accounts"][0]["account"]
+        )
+        assert all(name in page.read_text() for name in column("account", "shared/export"))
+        assert "in these accounts: account-" in page.read_text()
+    assert "SERIAL" not in everything_in("shared")
+    command("export", "out", "--out", "named", "--keep-names")
+    assert column("account", "named") == column("account")
+
+
 def test_labels_follow_accounts_that_an_export_renames():
     texts = {"Partisan": "my dog", "Calm": "my lunch"}
     rows = [r | {"text": f"{texts[r['verdict']]} {n}", "place": n} for n, r in enumerate(audit())]

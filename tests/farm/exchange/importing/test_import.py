@@ -115,7 +115,7 @@ def test_one_scenario_gets_no_test(tmp_path, out):
 def test_a_scored_table_keeps_its_figures_through_import_and_export(tmp_path, out):
     table = write_csv(tmp_path / "steps.csv", steps())
     imported(table)
-    command("export", out, "--out", "export", "--format", "jsonl")
+    command("export", out, "--out", "export", "--format", "jsonl", "--keep-names")
     assert first(out) | {"verdicts": []} == first(table) | {"verdicts": []}
     assert found(tmp_path / "export") == found(out)
     assert "shows no cause" in said(out).splitlines()[-1]
