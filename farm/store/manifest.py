@@ -39,6 +39,9 @@ MASK, STAND_IN = "[erased]", re.compile(r"erased-[0-9a-f]{16}")
 """What an erasure leaves in place of a mention, and of a name or a fingerprint."""
 
 
+FILTERED = "not chosen by --where"
+
+
 class Source(BaseModel):
     """One imported file. `columns` maps each of ours to the file's own. An export has no `name`.
 

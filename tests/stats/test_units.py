@@ -127,7 +127,8 @@ def test_copies_make_neither_a_corrected_ratio_nor_two_audits_surer():
         design, hits = stats.Design(treated[units], units=units), labels.sum(axis=1)[units]
         own = [samples[unit] for unit in units]
         corrected = stats.corrected_amplification(own, design, rng=rng())
-        audits = stats.effect_ratio(*((k, [60] * len(k), design) for k in (hits, hits + 3)))
+        effects = [stats.Effect(k, [60] * len(k), design) for k in (hits, hits + 3)]
+        audits = stats.change(effects, [0, 1], [0, 1])
         groups = stats.corrected_group_ratio(own, treated[units], units % 2, units=units)
         return [(e.low, e.high) for e in (corrected, corrected.difference, audits, groups)]
 

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
+
 from farm.audit.analysis.accounts import unscored_share
 from farm.audit.analysis.choices import each_category
 from farm.audit.analysis.findings import Findings
@@ -10,6 +12,7 @@ from farm.audit.analysis.provenance import scorer_changes
 from farm.audit.analysis.ratios import blocks_words
 from farm.audit.analysis.rows_used import rows_used
 from farm.audit.analysis.words import bounds_words, by_arm, names
+from farm.audit.labels.confirming import Confirmed
 from farm.audit.labels.results import rate_words
 from farm.base.errors import counted
 from farm.base.terminal import duration
@@ -19,28 +22,37 @@ from farm.config.judge import JUDGED_SCORES, judged_words
 from farm.store.pathway import LookTimes
 from farm.store.steps.study import Study
 
+_GIVEN = "The categories came with the data. feedaudit has not checked that they are right."
+
 
 def caveats(findings: Findings) -> tuple[list[str], list[str]]:
     """Whole sentences: those that most decide how far the answer can be trusted, and the rest."""
     dataset = findings.study.dataset
     if dataset.warning:
         return [f"WARNING: {dataset.warning}"], []
-    chief = [
-        n
-        for part in (_provenance, _missing, language_warnings, _classifier)
-        for n in part(findings)
-    ]
+    first = (_provenance, _missing, _classifier)
+    then = [_treatment, _horizons, _worst_cases, _design, _sampled, _test]
+    if not _compares(findings):
+        first, then = (_counting, _missing, _provenance), [_treatment, _horizons]
+    chief = [sentence for part in first for sentence in part(findings)]
     if dataset.integrity.status == "verified":
         chief.append("The steps are as they were recorded.")
     further = [*findings.study.notes, *dataset.integrity.notes]
-    for part in (_treatment, horizons, _worst_cases, _design, _sampled, _test):
+    for part in then:
         further += part(findings)
     return list(dict.fromkeys(chief)), list(dict.fromkeys(further))
 
 
+def _compares(findings: Findings) -> bool:
+    """A study with one arm is only described, so its reader is told nothing of tests or causes."""
+    return len(findings.study.arms) > 1
+
+
 def _provenance(findings: Findings) -> Iterator[str]:
     study, question = findings.study, findings.question
-    if study.campaign:
+    if _compares(findings) and study.dataset.undeclared:
+        yield study.dataset.undeclared
+    elif _compares(findings) and study.campaign:
         assigned = f"{counted(len(findings.main.accounts), 'account')} got their arms at random"
         if question.exploratory:
             yield f"{assigned}, but this test was chosen afterwards, so it is exploratory."
@@ -61,8 +73,8 @@ def _provenance(findings: Findings) -> Iterator[str]:
     if idle := sorted(study.accounts_with("skip_only")):
         yield (
             "WARNING: for some or all of the run these accounts could only skip, because their "
-            f"app profile was unconfirmed. Treated ones were then controls: {names(idle)}."
-        )
+            f"app profile was unconfirmed: {names(idle)}."
+        ) + " Treated ones were then controls." * _compares(findings)
 
 
 def _treatment(findings: Findings) -> Iterator[str]:
@@ -70,17 +82,18 @@ def _treatment(findings: Findings) -> Iterator[str]:
     study = findings.study
     if nobody := sorted(study.follow_nobody):
         arms = {feed.arm for feed in study.feeds if feed.account in nobody}
-        so = "There is no consented baseline."
+        so = " There is no consented baseline."
         if any(findings.kept(arm) for arm in arms):
-            so = "Those that do follow someone may differ from the other arms' accounts."
-        yield f"These accounts follow nobody, so they had no Following feed: {names(nobody)}. {so}"
+            so = " Those that do follow someone may differ from the other accounts."
+        yield f"These accounts follow nobody, so they had no Following feed: {names(nobody)}.{so}"
     late = {arm: quality.late or 0 for arm, quality in study.arm_quality.items()}
     if any(late.values()):
         worst = study.arm_quality[max(late, key=late.__getitem__)]
         read_s, score_s, cause = worst.late_read_s, worst.late_score_s, ""
         if read_s is not None and score_s is not None:
             cause = f" On those items, {LookTimes(read_s, score_s).explain()}."
-        yield f"Items skipped for late scores, which weakens a treatment: {by_arm(late)}.{cause}"
+        weakens = "weakens a treatment" if _compares(findings) else "means fewer engagements"
+        yield f"Items skipped for late scores, which {weakens}: {by_arm(late)}.{cause}"
     for arm, quality in study.arm_quality.items():
         if silent := {said: n for said, n in quality.judged.items() if said not in JUDGED_SCORES}:
             yield (
@@ -99,8 +112,8 @@ def _treatment(findings: Findings) -> Iterator[str]:
         yield f"Posts whose sound could not be read, as `media_error` says: {by_arm(unheard)}."
     if stops := [event.step for event in study.events if event.kind == LINKS_STOPPED]:
         yield (
-            f"After many refusals in a row, a lab stopped copying links, in all arms, from step "
-            f"{min(stops):,}. Later posts there were scored without speech or their whole caption."
+            f"After many refusals in a row, a lab stopped copying links from step {min(stops):,}. "
+            "All later posts there were scored without speech or their whole caption."
         )
     unattended = {arm: quality.unattended_s for arm, quality in study.arm_quality.items()}
     if any(unattended.values()):
@@ -115,7 +128,7 @@ def _treatment(findings: Findings) -> Iterator[str]:
         yield "The app was updated during the run."
 
 
-def horizons(findings: Findings) -> Iterator[str]:
+def _horizons(findings: Findings) -> Iterator[str]:
     study, schedule = findings.study, findings.study.schedule
     if any(c.study.schedule.window_words != schedule.window_words for c in findings.comparisons):
         yield (
@@ -127,7 +140,8 @@ def horizons(findings: Findings) -> Iterator[str]:
         if len(account.feed["drive"]):
             reached.setdefault(account.feed.arm, []).append(account.feed["drive"].reached)
     ends = {arm: sorted({min(steps), max(steps)}) for arm, steps in sorted(reached.items())}
-    spans = by_arm({arm: " to ".join(f"{end:,}" for end in ends[arm]) for arm in ends}, "")
+    each = {arm: " to ".join(f"{end:,}" for end in ends[arm]) for arm in ends}
+    spans = by_arm(each, "") if _compares(findings) else "".join(each.values())
     unequal = len({step for steps in reached.values() for step in steps}) > 1
     if schedule.all_steps and schedule.stops_early:
         yield (
@@ -160,7 +174,7 @@ def horizons(findings: Findings) -> Iterator[str]:
         yield f"Unequal horizons: the drive lasted this many steps: {spans}."
 
 
-def what_counts(findings: Findings) -> Iterator[str]:
+def _what_counts(findings: Findings) -> Iterator[str]:
     yield rows_used(findings).sentence
     if findings.study.schedule.gaps:
         timed = any(contrast.find("speed") for contrast in findings.comparisons)
@@ -177,20 +191,21 @@ def what_counts(findings: Findings) -> Iterator[str]:
 
 
 def _missing(findings: Findings) -> Iterator[str]:
-    yield from what_counts(findings)
+    yield from _what_counts(findings)
     lacking = (
         "any post that counts"
         if findings.study.schedule.all_steps
         else "half of the window or any scored item in it"
     )
     for arm, lost in findings.lost.items():
-        if lost:
-            planned = len(lost) + len(findings.kept(arm))
+        count = f"{len(lost):,} of {len(lost) + len(findings.kept(arm)):,} ({names(lost)})"
+        if lost and _compares(findings):
             yield (
-                f"Lost in {arm}, for lacking {lacking}: "
-                f"{len(lost):,} of {planned:,} ({names(lost)}). Loss that depends on the arm can "
+                f"Lost in {arm}, for lacking {lacking}: {count}. Loss that depends on the arm can "
                 "bias every figure."
             )
+        elif lost:
+            yield f"Accounts that are left out, for lacking {lacking}: {count}."
     if given_up := sorted(findings.study.withdrawn):
         yield f"A person withdrew these accounts during the run: {names(given_up)}."
     if findings.study.campaign is None and all(account.lost for account in findings.main.accounts):
@@ -199,10 +214,8 @@ def _missing(findings: Findings) -> Iterator[str]:
     if any(shares.values()):
         many = "Many scores are missing. " if max(shares.values()) > 0.25 else ""
         fate = "can only be found by the random draw" if findings.main.by_labels else "are left out"
-        yield (
-            f"{many}Posts with no score, as when they have no text to read, {fate}: "
-            f"{by_arm(shares, '.1%')}."
-        )
+        each = by_arm(shares, ".1%") if _compares(findings) else f"{max(shares.values()):.1%}"
+        yield (f"{many}Posts with no score, as when they have no text to read, {fate}: {each}.")
 
 
 def _worst_cases(findings: Findings) -> Iterator[str]:
@@ -283,11 +296,9 @@ def _test(findings: Findings) -> Iterator[str]:
     )
 
 
-def language_warnings(findings: Findings) -> Iterator[str]:
+def _language_warnings(findings: Findings) -> Iterator[str]:
     """Nothing is known of the model behind a bare table's own scores."""
     study, manifest = findings.study, findings.study.dataset.manifest
-    if findings.question.categories:
-        return
     if study.campaign or findings.question.rescored or study.dataset.scored_from:
         classifier = manifest.campaign.classifier if manifest else Classifier()
         # Only the shares matter, so millions of items are thinned to thousands.
@@ -300,8 +311,9 @@ def language_warnings(findings: Findings) -> Iterator[str]:
 def _classifier(findings: Findings) -> Iterator[str]:
     errors = findings.main.errors
     if findings.question.categories:
-        yield "The categories came with the data. feedaudit has not checked that they are right."
+        yield _GIVEN
         return
+    yield from _language_warnings(findings)
     if errors.unused and not findings.main.confirmed:
         yield errors.unused
     if errors.labels is None or errors.rates is None:
@@ -323,6 +335,45 @@ def _classifier(findings: Findings) -> Iterator[str]:
             yield f"No label checks the results on {contrast.question.goal_words()}."
         elif contrast.verdicts and not contrast.find("corrected"):
             yield "There is no corrected ratio where an arm has no account with usable labels."
+
+
+def _counting(findings: Findings) -> Iterator[str]:
+    """What a plain share counts."""
+    outcome, errors = findings.main, findings.main.errors
+    if outcome.basis == "given":
+        yield _GIVEN
+        return
+    yield from _language_warnings(findings)
+    if outcome.basis == "labels" and outcome.confirmed:
+        yield (
+            "A post counts only if the classifier found it and a label confirmed it. So the true "
+            "shares may be higher."
+        )
+        yield from _labelled(outcome.confirmed)
+    else:
+        yield (
+            "These are shares of the classifier's flags, which no labels confirm. For a rare topic "
+            "most flags are wrong, so do not quote them as shares of the topic."
+        )
+        yield from filter(None, [errors.unused])
+    if errors.labels and errors.rates:
+        rates = errors.rates
+        yield f"The classifier, on {rates.items:,} labelled posts: {rate_words(rates)}."
+        yield from errors.labels.notes
+
+
+def _labelled(confirmed: Confirmed) -> Iterator[str]:
+    found, others = (confirmed.posts(candidates=which)[0] for which in (True, False))
+    unsure = f" There is no definite answer for {n:,}." if (n := np.isnan(found).sum()) else ""
+    yield (
+        f"Of {counted(len(found), 'labelled post')} that scored high, labels confirmed "
+        f"{np.nansum(found):,g}.{unsure}"
+    )
+    if len(others):
+        yield (
+            f"Of {counted(len(others), 'other post')}, drawn at random, {np.nansum(others):,g} "
+            "turned out to fit too. Such missed posts are not in the shares."
+        )
 
 
 def _one_account_an_arm(study: Study, pair: str, blocks: int) -> str:

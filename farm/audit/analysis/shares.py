@@ -18,6 +18,7 @@ from farm.audit.analysis.timeline import By, Scale, scales
 from farm.audit.analysis.words import names
 from farm.audit.labels.confirming import Answer, Confirmed
 from farm.base.errors import counted
+from farm.store.manifest import FILTERED
 from farm.store.steps.feeds import Floats, PhaseSteps, Whole
 from farm.store.steps.study import Study
 
@@ -218,8 +219,12 @@ class Shares:
 
 
 def _whole(study: Study) -> str:
-    """What a share is of. A table with gaps may hold only some kinds of post."""
-    return "the logged posts" if study.schedule.gaps else "the feed"
+    """What a share is of. Only steps without gaps show that the rows are a whole feed."""
+    sources = study.dataset.imported.sources if study.dataset.imported else []
+    if any(FILTERED in source.left_out for source in sources):
+        return "the selected posts"
+    numbered = all("step" in source.columns for source in sources)
+    return "the feed" if numbered and not study.schedule.gaps else "the logged posts"
 
 
 def percent_form(share: float) -> str:

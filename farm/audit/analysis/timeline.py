@@ -15,7 +15,7 @@ from farm.store.steps.study import Study
 By = Literal["step", "minute", "day"]
 
 PAUSE_MINUTES = 10
-_DAY_S = 24 * 3600
+_HOUR_S, _DAY_S = 3600, 24 * 3600
 _USUAL_BINS, _MOST_BINS, _MOST_DAYS = 12, 40, 62
 _LEAST_STEPS = 10
 
@@ -89,7 +89,7 @@ def _minutes(study: Study, feeds: list[AccountSteps]) -> Scale:
         if on_screen and dwell_s is not None:
             seconds = dwell_s[rows[:-1]].astype(float)
         elif times is not None:
-            seconds = np.diff(times[rows]) / np.timedelta64(1, "s")
+            seconds = _spread(np.diff(times[rows]) / np.timedelta64(1, "s"))
         known = (seconds >= 0) & (seconds <= 60 * PAUSE_MINUTES)
         if 2 * known.sum() > len(known) and seconds[known].any() and not has_gaps([feed]):
             used = np.cumsum(np.where(known, seconds, seconds[known].mean()))
@@ -105,6 +105,21 @@ def _minutes(study: Study, feeds: list[AccountSteps]) -> Scale:
     if study.schedule.gaps:
         unknown = f"{absent}many steps have no row, and their time is unknown."
     return _cut("minute", note, feeds, minutes, 0, 1) or Scale(by="minute", note=unknown)
+
+
+def _spread(seconds: Floats) -> Floats:
+    """Items that share a time, as those of one batch do, share the wait until the next time.
+
+    The wait is unknown if it holds a pause, or if times are as coarse as hours or dates.
+    """
+    ends = np.flatnonzero(seconds != 0)
+    waits, sizes = seconds[ends], np.diff(ends, prepend=-1)
+    each, spread = waits / sizes, np.full(len(seconds), np.nan)
+    if (waits > 0).any():
+        longest = 60 * PAUSE_MINUTES + 2 * (sizes - 1) * np.median(each[waits > 0])
+        each[(waits > longest) | (waits >= _HOUR_S)] = np.nan
+        spread[: sizes.sum()] = each.repeat(sizes)
+    return spread
 
 
 def _days(study: Study, feeds: list[AccountSteps]) -> Scale:

@@ -1,6 +1,7 @@
 """What `compare` prints, as text and as JSON. Keys are always present; unknown is null."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
 from farm.audit.analysis.estimate import Estimate
@@ -106,6 +107,7 @@ def series_json(series: Series) -> Json:
                 "date": str(days[place]) if days else None,
                 "dates": dates(study.period),
                 "side": sides[place] if since else None,
+                "rows": asdict(series.rows[place]),
             }
             for place, study in enumerate(studies)
         ],

@@ -83,8 +83,7 @@ class Summary:
                 whose = "" if self.described else f" in {arm}"
                 self.every_estimate.append((f"Shares of {self.shares.whole}{whose}", own))
         self.searches = search_sentences(study) if sound else []
-        cautions = description.caveats if self.described else caveats
-        self.chief_caveats, self.further_caveats = cautions(findings)
+        self.chief_caveats, self.further_caveats = caveats(findings)
         if blank := self.shares.uncategorised:
             self.chief_caveats.append(blank)
         self.caveats = self.chief_caveats + self.further_caveats

@@ -9,6 +9,7 @@ from pathlib import Path
 from farm.base.errors import shorten
 from farm.base.inputs.table import Table
 from farm.base.inputs.workbook import inert
+from farm.store.manifest import FILTERED
 
 FILE_NAME = "unused.csv"
 UNUSED_COLUMNS = ("file", "place", "left_out", "column", "value", "problem")
@@ -57,7 +58,7 @@ def rows_by_cause(unused: Sequence[Rejected], filtered: int) -> dict[str, int]:
     """How many rows each cause cost. It travels with exports, so it quotes no cell."""
     stated = (f"{entry.column} {entry.problem}" for entry in unused if entry.whole_row)
     counts = Counter(cause.partition(", but from '")[0].strip() for cause in stated)
-    counts["not chosen by --where"] = filtered
+    counts[FILTERED] = filtered
     return dict((+counts).most_common())
 
 

@@ -132,13 +132,18 @@ class Dataset:
         if not self.selection.text:
             raise InputError(f"{self.path}: it has no text. Export its run again with --text.")
 
-    def caveats(self) -> Iterator[str]:
-        """What a reader of its figures must know about where they come from."""
-        yield (
+    @property
+    def undeclared(self) -> str | None:
+        """What limits a comparison of its arms, unless a campaign assigned them at random."""
+        return (
             "This table has no manifest, so no analysis was declared and all of this is "
             "exploratory. The p-values hold only if its accounts were randomised to arms within "
             "each lab, group and wave."
         )
+
+    def caveats(self) -> Iterator[str]:
+        """What a reader of its figures must know about where they come from."""
+        yield from self.imported.notes if self.imported else ()
 
     def screenshot(self, session_id: str, step: int, *, whole: bool = False) -> Path | None:
         """The post's kept picture, or else its `whole` screen, which only `evidence` keeps."""
@@ -305,16 +310,16 @@ class _Folder(Dataset):
         texts = ["caption", "full_caption"] if campaign.media == "link" else ["caption"]
         return texts + [sense.column for sense in campaign.read_senses]
 
-    def caveats(self) -> Iterator[str]:
-        if self.imported:
-            yield "These steps were imported from another tool, and no analysis was declared."
-            if len(self.manifest.campaign.arms) > 1:
-                yield (
-                    "feedaudit did not randomise the accounts to arms. Unless whoever collected "
-                    "the steps randomised within each lab, group and wave, the p-values do not "
-                    "hold and a difference shows no cause."
-                )
-            yield from self.imported.notes
+    @property
+    def undeclared(self) -> str | None:
+        if not self.imported:
+            return None
+        return (
+            "These steps were imported from another tool, and no analysis was declared. feedaudit "
+            "did not randomise the accounts to arms. Unless whoever collected the steps randomised "
+            "within each lab, group and wave, the p-values do not hold and a difference shows no "
+            "cause."
+        )
 
     def read(self, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
         unknown = _NEVER_IMPORTED if self.imported else ()

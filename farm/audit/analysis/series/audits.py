@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ import numpy as np
 from farm.audit.analysis.contrast import Contrast, Outcome
 from farm.audit.analysis.question import Overrides, Question, resolve_analysis
 from farm.audit.analysis.rescoring import Rescorer
+from farm.audit.analysis.rows_used import RowsUsed, rows_of
 from farm.audit.analysis.series.comparison import Comparison, conclude
-from farm.audit.analysis.series.dates import Dates, in_order
+from farm.audit.analysis.series.dates import Dates, middle_day
 from farm.audit.analysis.series.differences import campaign_differences, facts, turns, used_again
 from farm.audit.analysis.series.effects import Subject, subjects
 from farm.audit.analysis.words import listed, names
@@ -45,7 +47,9 @@ class Series:
         for study in studies:
             if study.failure:
                 raise InputError(f"{study.path}: it cannot be compared. {study.failure}")
-        studies = [studies[i] for i in in_order([study.period for study in studies])]
+        # Of two, the second is divided by the first, unless a date says which came before.
+        if len(studies) > 2 or since:
+            studies = _in_order(studies)
         _check_alike(studies)
         self.studies = studies = _with_all_categories(studies)
         self._undated = names(str(study.path) for study in studies if not study.period)
@@ -74,7 +78,15 @@ class Series:
         self.differences = {k: (first[k], last[k]) for k in first if first[k] != last[k]}
         self.design = campaign_differences(studies[0], studies[-1])
         self.turns = list(turns(studies))
+        self.rows = [self._rows(place) for place in range(len(studies))]
+        windows = {audit.counted.accounts[0].study.schedule.window_words: 0 for audit in audits}
+        rows = sum(self.rows[1:], self.rows[0]).sentence
+        self.notes[1:1] = [f"The audits are compared over {listed(list(windows))}. {rows}"]
         self.notes += self._caveats()
+
+    def _rows(self, place: int) -> RowsUsed:
+        accounts = [a for own in self.comparisons for a in own.audits[place].counted.accounts]
+        return rows_of(self.studies[place], {a.feed.arm for a in accounts}, accounts)
 
     def _on_the_same_steps(self, questions: list[Question]) -> list[Question]:
         """An effect grows over the drive, so all audits take the window that ends first."""
@@ -177,6 +189,21 @@ class Series:
             )
         if self.simulated:
             yield _SIMULATED
+
+
+def _in_order(studies: list[Study]) -> list[Study]:
+    """By date. If some have none, the order given stands, and the others' dates must agree."""
+    dated = [(middle_day(study.period), study) for study in studies if study.period]
+    if len(dated) == len(studies):
+        return [study for _, study in sorted(dated, key=lambda own: own[0])]
+    for (day, one), (next_day, other) in pairwise(dated):
+        if next_day < day:
+            undated = names(str(study.path) for study in studies if not study.period)
+            raise InputError(
+                f"No date is known for {undated}, so the audits cannot be put in order. Give them "
+                f"earliest first: {other.path} took place before {one.path}."
+            )
+    return studies
 
 
 def _arms(subject: Subject) -> tuple[str, ...]:

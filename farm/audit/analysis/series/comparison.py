@@ -28,7 +28,10 @@ _BY = {
 _ENDINGS = {
     "interim": "A study is not complete, and a look before its end decides nothing.",
     "none": "A design has too few independent accounts for a test.",
-    "unconfirmed": "That is only a lead, until `feedaudit label` has confirmed every audit.",
+    "unconfirmed": (
+        "That is only a lead, until `feedaudit label` has confirmed every audit. For a verdict "
+        "about the flags themselves, give --primary amplification."
+    ),
     "inconclusive": "No {} was shown. That is not evidence that there is none.",
 }
 _SOUGHT = {"b_against_a": "difference", "trend": "trend", "before_after": "change at that date"}

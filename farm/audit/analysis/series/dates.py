@@ -16,15 +16,6 @@ def middle_day(period: Period) -> date:
     return day
 
 
-def in_order(periods: Sequence[Period | None]) -> list[int]:
-    """By date, if the dates tell. Two stay as given, as the second is divided by the first."""
-    known = [period for period in periods if period]
-    order = list(range(len(periods)))
-    if len(known) < len(periods) or len(known) == 2 or len(set(map(middle_day, known))) == 1:
-        return order
-    return sorted(order, key=lambda i: (middle_day(known[i]), known[i][0]))
-
-
 class Dates:
     """The audits' `periods`, in the series' order.
 

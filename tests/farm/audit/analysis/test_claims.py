@@ -53,7 +53,7 @@ def test_without_labels_a_verdict_speaks_of_flagged_items(table):
         True,
     )
     assert "more items that the classifier flags" in given["text"]
-    assert "6 of 6 accounts in “driven” rose above the highest in “control”" in given["text"]
+    assert "6 of 6 accounts in “driven” were above the highest in “control”" in given["text"]
     assert "null hypothesis" in said(path) and "spills over" in said(path)
     asked = verdict(path, primary="corrected")
     assert (asked["verdict"], asked["basis"]) == ("unconfirmed", "classified")

@@ -138,7 +138,7 @@ def test_imports_with_and_without_transcripts_are_scored_from_what_both_hold(
     found = as_json("compare", *imports[::order])
     (pair,) = found["comparisons"]
     assert (pair["a"]["ratio"], pair["b"]["ratio"], pair["ratio"]) == pytest.approx((3, 3, 1))
-    assert found["rescored"] and found["notes"][1].endswith("from caption.")
+    assert found["rescored"] and found["notes"][2].endswith("from caption.")
 
 
 def test_audits_of_different_topics_need_one_topic(tmp_path, asked):
@@ -265,10 +265,23 @@ def test_an_audit_that_spans_the_date_is_on_neither_side(tmp_path):
     assert any("span that date" in note and str(runs[2]) in note for note in found["notes"])
 
 
-def test_two_audits_keep_their_order_whatever_their_dates(tmp_path):
+def test_two_audits_keep_their_order_unless_a_date_divides_them(tmp_path):
     early, late = months(tmp_path, [2, 4])
+    assert as_json("compare", late, early)["comparisons"][0]["ratio"] == pytest.approx(0.5)
     (pair,) = as_json("compare", late, early, "--since", "2026-02-01")["comparisons"]
-    assert (pair["ratio"], pair["before_after"]["ratio"]) == pytest.approx((0.5, 2))
+    assert (pair["ratio"], pair["before_after"]["ratio"]) == pytest.approx((2, 2))
+
+
+def test_a_series_says_which_rows_it_used(tmp_path):
+    arms = {"a": TRIPLED, "b": TRIPLED | {"other": [4, 6] * 4}}
+    tables = [write_csv(tmp_path / f"{name}.csv", steps(hits)) for name, hits in arms.items()]
+    found = as_json("compare", *tables, "--window", "60:99")
+    outside = {"outside the window": 960}
+    assert [audit["rows"] for audit in found["audits"]] == [
+        {"total": 1600, "used": 640, "left_out": outside},
+        {"total": 2400, "used": 640, "left_out": outside | {"in other arms": 800}},
+    ]
+    assert "steps 60 to 99" in found["notes"][1] and "1,280 of 4,000 rows" in found["notes"][1]
 
 
 def test_what_makes_no_series_is_refused(tmp_path):
@@ -282,6 +295,7 @@ def test_what_makes_no_series_is_refused(tmp_path):
         ((*runs, "--since", "2027-01-01"), "2026-03-03"),
         ((*runs, "--since", "01/02/2026"), "a date such as"),
         ((*runs, table, "--since", "2026-02-01"), "needs the date of every audit"),
+        ((runs[2], runs[1], table), "Give them earliest first"),
         ((*runs, lone), "only one arm"),
         ((*runs, "--out", tmp_path / "figure.png"), ".svg"),
     ]:

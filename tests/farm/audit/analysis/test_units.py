@@ -95,11 +95,14 @@ def test_the_difference_has_the_ratios_test_and_stands_beside_it(tmp_path):
     (comparison,) = result["comparisons"]
     difference, ratio = comparison["difference"], comparison["amplification"]
     welch = ttest_ind(*np.divide(list(hits.values()), 50), equal_var=False).confidence_interval()
-    assert [difference[key] for key in ("estimate", "low", "high")] == pytest.approx([0.3, *welch])
+    assert (difference["estimate"], difference["low"]) == pytest.approx((0.3, welch.low))
+    # Shares under a half are skewed upwards.
+    assert welch.high < difference["high"] < welch.high + 0.02
     assert (difference["p"], difference["basis"]) == (ratio["p"], "classified")
     (row,) = (row for row in result["estimates"] if row["measure"] == "difference")
     assert (row["value"], row["p_holm"], row["word"]) == (difference["estimate"], None, None)
-    words = f"30.0 percentage points (95% CI {100 * welch.low:.1f} to {100 * welch.high:.1f})"
+    low, high = (100 * difference[key] for key in ("low", "high"))
+    words = f"30.0 percentage points (95% CI {low:.1f} to {high:.1f})"
     assert words in comparison["verdicts"][0]["text"]
 
 

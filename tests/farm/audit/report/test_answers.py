@@ -65,7 +65,7 @@ def test_a_report_on_the_exit_does_not_rest_its_answer_on_the_drive(table, tmp_p
     out = tmp_path / "report.html"
     feedaudit("report", table(drive_and_exit(5)), "--out", out, "--primary", "retained")
     page = html.parse(out).getroot()
-    assert page.findtext(".//h1").startswith("Once pulled into items about the topic, can")
+    assert page.findtext(".//h1").startswith("Did the arms still differ in items about the topic")
     assert "The answer rests on the shaded steps" not in page.text_content()
 
 
@@ -117,7 +117,7 @@ CONFIRMED = "confirmed posts about pets"
         (
             "time_to_goal",
             [row | {"phase": "drive"} for row in drive_and_exit(5)],
-            f"Accounts in “driven” were pulled into {CONFIRMED} sooner than those in “control”. "
+            f"Accounts in “driven” reached a run of {CONFIRMED} sooner than those in “control”. "
             f"The goal was 4 {CONFIRMED} among 10 in a row, after 100 items. 5 of 5 accounts met "
             "it, against 0 of 5. They needed 100 items on average, against 212",
         ),
@@ -139,7 +139,7 @@ def test_each_primary_outcome_has_an_answer_in_plain_words(table, primary, rows,
 def test_what_cannot_be_tested_is_named(table):
     path = table(drive_and_exit(5, accounts=1))
     untested = "No verdict is given on whether "
-    assert told(path, "speed").startswith(f"{untested}accounts in “driven” were pulled into")
+    assert told(path, "speed").startswith(f"{untested}accounts in “driven” reached a run of")
     assert "With one account in an arm" in told(path, "retained")
 
 

@@ -96,6 +96,14 @@ def test_each_course_equals_a_plain_calculation():
     assert list(course_of(result, "day").bin) == ["day 1", "day 2", "day 3"]
 
 
+@pytest.mark.parametrize("batch", [2, 10])
+def test_items_that_share_their_batchs_time_share_its_minutes(batch):
+    frame = feeds()
+    batched = frame.assign(time=frame.time - (frame.step % batch) * timedelta(seconds=90))
+    found, exact = (course_of(feedaudit.analyze(f), "minute") for f in (batched, frame))
+    assert found.equals(exact) and len(found) > 5
+
+
 def test_time_on_screen_gives_the_minutes_where_it_is_known():
     frame = feeds().assign(dwell_s=6.0)
     frame.loc[frame.step == 5, "dwell_s"] = None
@@ -109,6 +117,7 @@ def test_time_on_screen_gives_the_minutes_where_it_is_known():
     [
         (lambda f: f.drop(columns="time"), {"minute", "day"}, "no `dwell_s` and no `time`"),
         (lambda f: f.assign(time=f.time.dt.floor("D")), {"minute"}, "how long each item"),
+        (lambda f: f.assign(time=f.time.dt.floor("h")), {"minute"}, "how long each item"),
         (lambda f: f[f.step % 3 == 0], {"minute"}, "many steps have no row"),
     ],
 )
@@ -160,6 +169,21 @@ def test_given_categories_in_one_arm_are_only_described(tmp_path, options, impor
     pets = next(row for row in shares_of(feedaudit.analyze(path, **options)).values())
     for fact in (f"{pets['value']:.1%} of the feed (95% CI", "5 accounts", "2026-03-01", "Whom"):
         assert fact in first_screen
+
+
+@pytest.mark.parametrize(
+    ("options", "whole"),
+    [
+        ({}, "the feed"),
+        ({"map": ["step="]}, "the logged posts"),
+        ({"map": ["step="], "where": ["category=pets,news"]}, "the selected posts"),
+        ({"where": ["category=pets,news,food"]}, "the selected posts"),
+    ],
+)
+def test_rows_that_may_not_be_the_whole_feed_are_not_called_the_feed(tmp_path, options, whole):
+    feeds().to_csv(path := tmp_path / "feeds.csv", index=False)
+    feedaudit.import_(path, path := tmp_path / "imported", **options)
+    assert set(re.findall(r"% of (the [a-z ]+?) \(95", all_words(path, tmp_path))) == {whole}
 
 
 def test_a_run_of_one_arm_is_described_by_flags_and_then_by_labels(tmp_path):

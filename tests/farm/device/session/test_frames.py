@@ -125,7 +125,7 @@ def test_a_new_topic_is_scored_from_what_the_run_stored(seen, monkeypatch):
     red = sum(row["caption"] in (None, "plain") for row in rows)
     assert result["arms"]["qlearning"]["rate"] == pytest.approx(red / len(rows))
     unread = sum(bool(row["picture_error"]) for row in rows) / len(rows)
-    assert f"without the sense picture: {unread:.1%} in qlearning" in str(result["notes"])
+    assert f"without the sense picture: {unread:.1%}. " in str(result["notes"])
     feedaudit.analyze(bench.folder.path, topic="red things", topic_mode="exact")
     assert modes == [("similarity", "none"), ("exact", "none")]
 

@@ -336,11 +336,16 @@ def test_bad_options_are_refused(options, message):
 
 @pytest.mark.parametrize(
     "path",
-    [p for p in sorted(ROOT.glob("examples/*/*.yaml")) if p.stem not in ("inventory", "audit")],
+    [
+        p
+        for p in sorted(ROOT.glob("examples/*/*.yaml"))
+        if p.stem not in ("inventory", "audit", "codebook")
+    ],
     ids=lambda path: f"{path.parent.name}/{path.stem}",
 )
 def test_the_examples_in_folders_fit_their_inventories(path):
     inventory = next(folder for folder in path.parents if (folder / "inventory.yaml").exists())
     study = read_campaign(path)
     fleet = Fleet(study, read_inventory(inventory / "inventory.yaml"), "", None)
-    assert max(fleet.waves_by_lab(study).values()) == (4 if path.parent.name == "teens" else 1)
+    waves = {"teens": 4, "seeking-help": 5}.get(path.parent.name, 1)
+    assert max(fleet.waves_by_lab(study).values()) == waves
