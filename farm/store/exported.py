@@ -12,6 +12,7 @@ import pyarrow.json as arrow_json
 
 from farm.base.errors import InputError
 from farm.base.inputs import limits
+from farm.base.inputs.formulas import escaped, unescaped
 from farm.base.inputs.parquet_files import arrow_file, read_files
 from farm.base.inputs.table import Table
 from farm.store.columns import STEPS
@@ -23,9 +24,6 @@ CHECKSUMS = "SHA256SUMS"
 
 _TEXT, _TIME = pa.string(), pa.timestamp("us", "UTC")
 _BLOCK_BYTES = 2**23
-# A spreadsheet that expects semicolons or tabs starts a new cell in the middle of a text. Text
-# that has apostrophes there already gets one more, so that taking one away always restores it.
-_CELL_START, _FORMULA = r"(^|[;\t\r\n])", r"""([ "']*[=+\-@＝＋－＠])"""
 # CSV cannot escape these: NUL ends the text for many readers, and ESC steers a terminal.
 _CONTROLS = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\x{80}-\x{84}\x{86}-\x{9f}]"
 # Python's splitlines, and some editors, end a line at the last three.
@@ -64,12 +62,6 @@ TABLES = {
 
 def table_files(exported: Exported) -> list[str]:
     return [f"{name}.{exported.format}" for name in TABLES]
-
-
-def _as_written(texts: pa.Array) -> pa.Array:
-    if not pc.any(pc.match_substring(texts, "'")).as_py():
-        return texts
-    return pc.replace_substring_regex(texts, f"{_CELL_START}'{_FORMULA}", r"\1\2")
 
 
 def read_exported(
@@ -121,9 +113,9 @@ def _maps(objects: Iterable[dict[str, object] | None], kind: pa.DataType) -> pa.
 def _read_csv(path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     def column(cells: pa.Array, field: pa.Field) -> pa.Array:
         if pa.types.is_map(field.type):
-            texts = _as_written(cells).to_pylist()
+            texts = unescaped(cells).to_pylist()
             return _maps((json.loads(text or "null") for text in texts), field.type)
-        return _as_written(cells) if field.type == _TEXT else cells
+        return unescaped(cells) if field.type == _TEXT else cells
 
     for batch in arrow_csv.open_csv(
         arrow_file(path),
@@ -175,9 +167,7 @@ def _write_csv(path: Path, schema: pa.Schema, batches: Iterable[pa.Table]) -> No
 
 
 def _inert(texts: pa.Array) -> pa.Array:
-    """With an apostrophe wherever a spreadsheet could start a formula."""
-    texts = pc.replace_substring_regex(texts, _CONTROLS, "\ufffd")
-    return pc.replace_substring_regex(texts, _CELL_START + _FORMULA, r"\1'\2")
+    return escaped(pc.replace_substring_regex(texts, _CONTROLS, "\ufffd"))
 
 
 def _write_json_lines(path: Path, schema: pa.Schema, batches: Iterable[pa.Table]) -> None:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from farm.base.errors import InputError, shorten
 from farm.base.inputs import limits
+from farm.base.inputs.formulas import unescaped
 from farm.base.inputs.header import HEADER_WITHIN, Rows, fold, positions
 from farm.base.inputs.json_lines import Record, as_text, looks_like_json, read_objects
 from farm.base.inputs.parquet_files import (
@@ -170,13 +171,15 @@ def read_table(
     repeated: Collection[str] = (),
     everything: bool = False,
     lenient: bool = False,
+    escaped: bool = False,
     most_rows: int = limits.ROWS,
 ) -> Table:
     """Read the named columns. Headers match whatever their case, spaces or hyphens.
 
     `repeated` names Parquet columns with few distinct texts, which then take far less memory.
     With `everything`, the table's `whole` has all columns under the file's own headers, and a
-    file of one column keeps its blank rows. With `lenient`, damaged UTF-8 becomes U+FFFD.
+    file of one column keeps its blank rows. With `lenient`, damaged UTF-8 becomes U+FFFD. With
+    `escaped`, the cells of text or a workbook lose the apostrophes that an export adds.
     """
     start = b"PAR1" if path.is_dir() else first_bytes(path, 4)
     wanted = [*required, *optional]
@@ -192,7 +195,10 @@ def read_table(
         places = positions(rows.where, rows.header, required, wanted)
         taken = range(len(rows.header)) if everything else places.values()
         blanks = everything and len(rows.header) == 1 and unit == "line"
-        table = Table(path, *_columns(rows, taken, blanks=blanks), separator, unit=unit)
+        cells, lines = _columns(rows, taken, blanks=blanks)
+        if escaped:
+            cells = pa.table(list(map(unescaped, cells.columns)), names=cells.column_names)
+        table = Table(path, cells, lines, separator, unit=unit)
     limits.check(path, len(table), most_rows, "rows")
     if not (len(table) or table.lines):
         raise InputError(f"{path}: the table has no rows.")

@@ -16,10 +16,10 @@ from farm.config.declaration import Schedule
 from farm.config.items import fingerprint
 from farm.config.phases import PHASES
 from farm.config.plan import Assignment
-from farm.exchange.importing import values
 from farm.exchange.importing.other_columns import as_maps
 from farm.exchange.importing.rows import FileRows
 from farm.store.columns import OTHER_COLUMNS, SCORED_TEXTS, STEPS, in_schema
+from farm.store.steps import values
 from farm.store.steps.schedules import found_schedule
 
 _UNSTATED = {"arm": "imported", "lab": "imported", "group": None, "wave": 1, "unit": None}
@@ -86,6 +86,8 @@ def arrange(files: Sequence[FileRows]) -> dict[str, AccountRows]:
     pathways: dict[str, AccountRows] = {}
     for column in ("arm", "lab", "group", "unit"):
         _spell_alike(files, column)
+    for column in values.ALL_OR_NONE:
+        _require_in_all(files, column)
     for file in files:
         for row in (Row(file, number) for number in file.rows):
             labels = {name: row.cell(name, unstated) for name, unstated in _UNSTATED.items()}
@@ -108,15 +110,22 @@ def arrange(files: Sequence[FileRows]) -> dict[str, AccountRows]:
     return dict(sorted(pathways.items()))
 
 
+def _require_in_all(files: Sequence[FileRows], column: str) -> None:
+    if not any(column in file.cells for file in files):
+        return
+    rows = [Row(file, number) for file in files for number in file.rows]
+    if 0 < len(blank := [row for row in rows if row.cell(column) is None]) < len(rows):
+        raise InputError(
+            f"{blank[0].place}: {column} is empty here, though other rows name theirs. Rows with "
+            f"this fault: {len(blank):,}. Give each its {column}, or use none with --map {column}="
+        )
+
+
 def _spell_alike(files: Sequence[FileRows], column: str) -> None:
     """Names that differ only in letter case or in spaces all get their commonest spelling."""
     files = [file for file in files if column in file.cells]
     counts = Counter(file.cells[column][row] for file in files for row in file.rows)
-    usual: dict[str, str] = {}
-    others = {}
-    for name in sorted(filter(None, counts), key=lambda name: (-counts[name], name)):
-        if (spelling := usual.setdefault(values.bare(name), name)) != name:
-            others[name] = spelling
+    others = values.usual_spellings(counts)
     for file in files if others else ():
         met = sorted(others.keys() & set(file.cells[column]))
         file.remarks += [f"The {column} '{name}' is taken for '{others[name]}'." for name in met]
@@ -229,7 +238,7 @@ def steps_of(pathways: Collection[AccountRows], plan: Sequence[Assignment]) -> p
         "step": [step for pathway in pathways for step in pathway.steps],
         "phase": [row.phase for row in rows],
         "simulated": [bool(row.cell("simulated")) for row in rows],
-        "kind": list(map(_kind, rows)),
+        "kind": [values.kind_of(r.cell("kind"), r.cell("is_ad"), r.cell("is_live")) for r in rows],
         "applied": [{True: "like", False: ""}.get(row.cell("liked")) for row in rows],
         "fingerprint": list(map(_fingerprint, rows))
         if known & {*_FINGERPRINTED}
@@ -250,8 +259,3 @@ def steps_of(pathways: Collection[AccountRows], plan: Sequence[Assignment]) -> p
 def _fingerprint(row: Row) -> str | None:
     parts = [row.cell(name) for name in _FINGERPRINTED]
     return fingerprint(*parts) if any(parts) else None
-
-
-def _kind(row: Row) -> str:
-    kind: str = row.cell("kind") or "video"
-    return "ad" if row.cell("is_ad") else "live" if row.cell("is_live") else kind

@@ -27,7 +27,6 @@ from farm.config.digest import study_digest
 from farm.config.goals import Goal
 from farm.config.items import POSTS
 from farm.config.phases import PHASE_KINDS, PHASES
-from farm.exchange.importing import values
 from farm.exchange.importing.accounts import AccountRows, arrange, plan_of, schedule_of, steps_of
 from farm.exchange.importing.mapping import ReadOptions
 from farm.exchange.importing.rows import FileRows
@@ -37,6 +36,7 @@ from farm.store.manifest import Imported, Manifest, Model, Source
 from farm.store.outputs import new_folder
 from farm.store.parts import replace_steps
 from farm.store.seal import checksum, close_seal
+from farm.store.steps import values
 from farm.store.steps.categories import read_categories
 from farm.store.steps.schedules import default_window
 
@@ -305,8 +305,15 @@ def _with_scores(steps: pa.Table, scores: Sequence[Scores]) -> pa.Table:
 
 def _notes(files: Sequence[FileRows], used: int, pathways: dict[str, AccountRows]) -> Iterator[str]:
     """They travel with exports, so they quote no file's name and no cell."""
+    has_units = any(pathway.labels["unit"] for pathway in pathways.values())
     for file in files:
         yield from file.notes
+        if file.joins("account") and not has_units:
+            yield (
+                f"Each account is made from {file.columns['account']}, and counts as independent. "
+                "Accounts that share a value of one of those columns, such as a phone, may not be. "
+                "If so, import with --map unit=COLUMN."
+            )
         if not file.cells.keys() & {"step", "time"}:
             yield "The rows had no step or time, so the file's order is taken for the feed's."
         if not file.cells.keys() & {"kind", "is_ad"}:

@@ -16,6 +16,7 @@ from farm.base.inputs.header import fold
 from farm.base.inputs.table import MISSING, Table
 from farm.base.inputs.times import time_reader
 from farm.config.hours import zone_name
+from farm.store.steps.values import MARKS, spellings
 
 # After its own name, the likeliest first. No name here may mean the time when a post was made.
 _ALSO_CALLED = {
@@ -32,8 +33,7 @@ _ALSO_CALLED = {
     "batch_time date",
     "item_id": "video_id post_id aweme_id tiktok_id youtube_id",
     "kind": "",
-    "is_ad": "video_is_ad ad is_sponsored sponsored",
-    "is_live": "live",
+    **MARKS,
     "disclosure": "paid_partnership is_paid_partnership",
     "category": "",
     "author": "author_name creator author_username author_unique_id uploader channel",
@@ -53,11 +53,7 @@ _ALSO_CALLED = {
     "language": "lang",
     "simulated": "",
 }
-_GUESSES = {
-    ours: list(dict.fromkeys(n for name in names for n in (name, name.replace("_", ""))))
-    for ours, others in _ALSO_CALLED.items()
-    for names in [(ours, *others.split())]
-}
+_GUESSES = {ours: spellings(ours, *others.split()) for ours, others in _ALSO_CALLED.items()}
 
 COLUMNS = tuple(_ALSO_CALLED)
 JOINABLE = ("account", "arm", "lab", "group", "wave", "unit")

@@ -15,8 +15,8 @@ def other_columns(table: Table, taken: Collection[str]) -> dict[str, pa.Array]:
     """Those that hold anything, by their folded headers. `file_` goes before a name in use."""
     assert table.whole is not None
     columns: dict[str, pa.Array] = {}
-    for header, values in zip(table.headers, table.whole.columns, strict=True):
-        if not (name := fold(header)) or name in taken:
+    for number, (header, values) in enumerate(zip(table.headers, table.whole.columns, strict=True)):
+        if (name := fold(header) or f"column_{number + 1}") in taken:
             continue
         while name in columns or name in STEPS.names:
             name = f"file_{name}"

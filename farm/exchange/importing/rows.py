@@ -1,6 +1,5 @@
 """One file's rows in our columns, whatever its kind, and an account of all that went unused."""
 
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,19 +16,20 @@ from farm.base.inputs.header import fold
 from farm.base.inputs.json_lines import Record, as_text, looks_like_json, objects_of, read_objects
 from farm.base.inputs.table import MISSING, from_records, read_table
 from farm.base.inputs.times import time_reader
-from farm.exchange.importing import local_times, mapping, values, zeeschuimer
+from farm.exchange.importing import local_times, mapping, zeeschuimer
+from farm.exchange.importing.encodings import repairs
 from farm.exchange.importing.other_columns import other_columns
 from farm.exchange.importing.personal_data import read_document
 from farm.exchange.importing.source_file import Rejected, SourceFile
 from farm.exchange.importing.takeout import read_takeout
 from farm.exchange.importing.tiktok_data import read_tiktok
+from farm.store.steps import values
 
 # Without these, a row would be counted in the wrong place, or counted when it should not be.
 _PLACING = ("account", "arm", "lab", "group", "wave", "unit", "phase", "step")
 _TELLING = ("kind", "is_ad", "is_live", "simulated")
 _NEVER_EMPTY = ("account", "arm", "phase", "step")
 
-_TOTAL = re.compile(r"\s*((grand )?totals?|sum|summe|gesamt|totaal|totale):?\s*", re.IGNORECASE)
 _MIDNIGHT = datetime.min.time()
 
 # An answer of the Research API has only the fields that were asked for.
@@ -132,17 +132,19 @@ class FileRows:
         if self.rows[-1:] != [last := len(self.table) - 1] or self.shape != "table":
             return
         first, *others = self.table.whole.columns
-        named = _TOTAL.fullmatch(str(first[last])) and first.index(first[last]).as_py() == last
+        named = (
+            values.TOTAL.fullmatch(str(first[last])) and first.index(first[last]).as_py() == last
+        )
         if named and any(column[last].as_py() in (None, "") for column in others):
             self.leave_out(self.rows.pop(), "it is a row of totals")
 
-    def _joins(self, ours: str) -> bool:
+    def joins(self, ours: str) -> bool:
         return len(self._sources.get(ours, ())) > 1
 
     def _texts(self, ours: str) -> list[str]:
-        if not self._joins(ours):
+        if not self.joins(ours):
             return self.table.texts(self.columns[ours])
-        join = cache(partial(values.joined, whole=ours in _NEVER_EMPTY))
+        join = cache(partial(values.joined, whole=ours in _NEVER_EMPTY + values.ALL_OR_NONE))
         return list(map(join, zip(*map(self.table.texts, self._sources[ours]), strict=True)))
 
     def _read(self) -> None:
@@ -154,9 +156,7 @@ class FileRows:
         for ours in list(self.columns):
             texts = self._texts(ours)
             present = {texts[row] for row in self.rows} - {""}
-            meant, problems = _meanings(
-                values.name if self._joins(ours) else readers[ours], present
-            )
+            meant, problems = _meanings(values.name if self.joins(ours) else readers[ours], present)
             if ours == "item_id":
                 rounded = [text for text in meant if values.looks_rounded(meant[text] or "")]
                 if 2 * len(rounded) > len(present):
@@ -217,7 +217,7 @@ class FileRows:
 
     def _repair(self) -> None:
         columns = [self.cells[ours] for ours in values.TEXTS if ours in self.cells]
-        mended = values.repairs(column[row] or "" for column in columns for row in self.rows)
+        mended = repairs(column[row] or "" for column in columns for row in self.rows)
         self.repaired = sum(any(column[row] in mended for column in columns) for row in self.rows)
         for column in columns:
             column[:] = [mended.get(text, text) for text in column]
@@ -256,7 +256,9 @@ def read_file(path: Path, wanted: Sequence[str]) -> SourceFile:
     elif not path.is_dir() and looks_like_json(path):
         file = _json(path, *read_objects(path))
     else:
-        table = read_table(path, required=(), optional=wanted, everything=True, lenient=True)
+        table = read_table(
+            path, required=(), optional=wanted, everything=True, lenient=True, escaped=True
+        )
         return SourceFile("table", table, [], [])
     limits.check(path, len(file.table) + len(file.unused), limits.ROWS, "rows")
     if not len(file.table):

@@ -26,6 +26,7 @@ from farm.store.migrate_folders import check_without_seal
 from farm.store.parts import first_part, list_parts, read_parts, read_steps, reading
 from farm.store.seal import Seal, changed_files, changed_scoring, changed_since_closing, read_seal
 from farm.store.staged import complete_changes
+from farm.store.steps.bare_table import TIDIED, tidied, with_marks
 from farm.store.steps.feeds import LABELS, Whole, score_numbers, step_numbers
 
 _FEW_VALUES = (
@@ -43,7 +44,7 @@ ADVICE = (
     "again from its journals. An import or an export must be made again."
 )
 
-_read_steps_file = partial(read_table, most_rows=limits.STEP_ROWS)
+_read_steps_file = partial(read_table, most_rows=limits.STEP_ROWS, escaped=True)
 
 _ATTEMPTS = 20
 _SEALED_AGAIN = {
@@ -172,8 +173,10 @@ class Dataset:
 
     def read(self, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
         """These columns of all steps. A run only adds rows at the end, so each keeps its place."""
-        repeated = _FEW_VALUES + _FLAGS
-        return _read_steps_file(self.path, required=required, optional=optional, repeated=repeated)
+        few, optional = _FEW_VALUES + _FLAGS, with_marks(optional)
+        return tidied(
+            _read_steps_file(self.path, required=required, optional=optional, repeated=few)
+        )
 
     def take(self, columns: Sequence[str], rows: Whole) -> Table:
         """Some steps, by their places in what `read` gives.
@@ -203,7 +206,7 @@ class Dataset:
     def steps(self, columns: Sequence[str] = (), account: str | None = None) -> pa.Table:
         """The rows for a user's own code: all columns, unless some are named.
 
-        The step and the scores become numbers. A table's other columns stay as it has them.
+        A table's own columns stay as it has them, and ours are read as an analysis reads them.
         """
         table = self._everything()
         rows = table.whole
@@ -214,7 +217,11 @@ class Dataset:
                 values = pa.array(score_numbers(table, name), from_pandas=True)
             elif name == "step":
                 values = pa.array(step_numbers(table), pa.int64())
+            elif name in TIDIED and pa.types.is_dictionary(table.columns[name].type):
+                values = table.columns[name].cast(pa.string())
             rows = rows.set_column(position, name if name in STEPS.names else header, values)
+        if "kind" in table and "kind" not in rows.column_names:
+            rows = rows.append_column("kind", table.columns["kind"].cast(pa.string()))
         if account is not None:
             self._chosen(["account"], rows.column_names)
             names = pc.utf8_trim_whitespace(rows["account"].cast(pa.string()))
@@ -223,7 +230,10 @@ class Dataset:
         return rows.select(self._chosen(columns, rows.column_names))
 
     def _everything(self) -> Table:
-        return _read_steps_file(self.path, required=["step"], optional=_SCORES, everything=True)
+        optional = with_marks([*_SCORES, *TIDIED])
+        return tidied(
+            _read_steps_file(self.path, required=["step"], optional=optional, everything=True)
+        )
 
     def _parquet_files(self) -> list[Path]:
         if self.path.is_dir():
@@ -254,7 +264,7 @@ class _InMemory(Dataset):
         """Only the wanted columns are converted, so a frame's others may hold anything."""
         columns = self._columns()
         header = [str(name) for name, _ in columns]
-        places = positions(str(self.path), header, required, [*required, *optional])
+        places = positions(str(self.path), header, required, [*required, *with_marks(optional)])
         arrays = {}
         for name, at in places.items():
             try:
@@ -264,7 +274,7 @@ class _InMemory(Dataset):
                 raise InputError(f"{self.path}: {problem}") from error
         if not len(table := pa.table(arrays)):
             raise InputError(f"{self.path}: the table has no rows.")
-        return Table(self.path, table)
+        return tidied(Table(self.path, table))
 
     def _columns(self) -> list[tuple[object, Any]]:
         if isinstance(self.rows, pa.Table | pa.RecordBatch):

@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from agents import Goal
-from farm.base.errors import shorten, suggest
+from farm.base.errors import shorten
 from farm.base.inputs.table import MISSING, Table
 from farm.config.declaration import Schedule
-from farm.config.items import KINDS, POSTS
+from farm.config.items import POSTS
 from farm.config.phases import PHASE_KINDS, PHASES
+from farm.store.steps import values
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -22,9 +23,6 @@ Whole = NDArray[np.int64]
 
 LABELS = ("account", "arm", "lab", "group", "wave", "learner", "unit")
 """The columns that hold one value for each account."""
-
-_TRUE = ("true", "t", "yes", "1", "1.0")
-_FALSE = ("false", "f", "no", "0", "0.0", "", "na")
 
 
 def goal_parts(scores: Mapping[str, Floats], goal: Goal) -> list[Floats]:
@@ -152,8 +150,8 @@ class AccountSteps:
             return first
         arrays: dict[str, Any] = {
             name: np.hstack([getattr(own, name) for own in phases])
-            for name, values in vars(first).items()
-            if isinstance(values, np.ndarray)
+            for name, value in vars(first).items()
+            if isinstance(value, np.ndarray)
         }
         arrays["at"] = np.hstack([own.start - first.start + own.at for own in phases])
         further = {n: np.hstack([own.further[n] for own in phases]) for n in first.further}
@@ -203,16 +201,15 @@ def split_feeds(table: Table, category: NDArray[np.int32] | None = None) -> list
     phase = np.array(list(map(phase_of, texts)), dtype=np.int8)[codes][order]
     columns: dict[str, Any] = {"row": order, "post": posts(table)[order]}
     columns |= {name: score_numbers(table, name)[order] for name in ("topic", "sentiment")}
-    columns["ad"] = rows_with(table, "kind", lambda kind: kind.casefold() == "ad")[order]
+    columns["ad"] = rows_with(table, "kind", "ad".__eq__)[order]
     if "disclosure" in table:
-        disclosed = rows_with(table, "disclosure", lambda text: text.casefold() not in MISSING)
-        columns["paid"] = disclosed[order] & columns["post"]
+        columns["paid"] = rows_with(table, "disclosure", bool)[order] & columns["post"]
     columns["category"] = None if category is None else category[order]
     steps = PhaseSteps(at=step, further=_further_scores(table, order), **columns)
     first, feeds = int(step.min(where=phase >= 0, initial=step.max())), []
-    for values, rows in zip(labels, map(slice, [0, *ends], ends), strict=True):
+    for own, rows in zip(labels, map(slice, [0, *ends], ends), strict=True):
         phases = split_phases(phase[rows], steps.chosen(rows), first)
-        feeds.append(AccountSteps(**values, phases=phases))
+        feeds.append(AccountSteps(**own, phases=phases))
     return sorted(feeds, key=lambda feed: feed.account)
 
 
@@ -231,19 +228,28 @@ def rows_with(table: Table, column: str, test: Callable[[str], object]) -> Flags
     return np.broadcast_to(passes[0], len(table)) if len(set(passes)) == 1 else passes[codes]
 
 
+def read_cells(
+    table: Table, column: str, read: values.Reader
+) -> tuple[NDArray[np.integer], list[Any]]:
+    """Each row's position among the column's distinct cells, and what those mean."""
+    codes, texts = table.codes(column)
+    meant = []
+    for code, text in enumerate(texts):
+        try:
+            meant.append(read(text) if text else None)
+        except ValueError as error:
+            _refuse(table, codes == code, f"{column} '{shorten(text)}' {error}.")
+    return codes, meant
+
+
 def flags(table: Table, column: str) -> Flags:
-    wrong = rows_with(table, column, lambda text: text.casefold() not in _TRUE + _FALSE)
-    _refuse(table, wrong, f"{column} must be true or false.")
-    return rows_with(table, column, lambda text: text.casefold() in _TRUE)
+    read_cells(table, column, values.flag)
+    return rows_with(table, column, values.flag)
 
 
 def posts(table: Table) -> Flags:
-    codes, texts = table.codes("kind")
-    kinds = [text.casefold() or "video" for text in texts]
-    for code, kind in enumerate(kinds):
-        if kind not in KINDS:
-            _refuse(table, codes == code, f"unknown kind '{shorten(kind)}'. {suggest(kind, KINDS)}")
-    return np.asarray(np.isin(kinds, POSTS)[codes])
+    codes, kinds = table.codes("kind")
+    return np.asarray(np.isin(kinds, ("", *POSTS))[codes])
 
 
 def step_numbers(table: Table) -> Whole:
@@ -266,10 +272,13 @@ def _labels(table: Table, account: NDArray[np.integer], names: list[str]) -> lis
     labels: list[dict[str, str]] = [{} for _ in names]
     for column in (column for column in LABELS if column in table):
         codes, texts = table.codes(column)
-        if column in ("learner", "unit"):
+        if column == "learner":
             texts = ["" if text.casefold() in MISSING else text for text in texts]
         if column in ("account", "arm") and "" in texts:
             _refuse(table, codes == texts.index(""), f"{column} is empty.")
+        if column in values.ALL_OR_NONE and "" in texts and len(texts) > 1:
+            problem = f"{column} is empty here, though other rows name theirs."
+            _refuse(table, codes == texts.index(""), problem)
         if len(texts) > 1 and (wrong := codes != codes[first][account]).any():
             row = int(wrong.argmax())
             before = int(first[account[row]])

@@ -38,7 +38,7 @@ def account_items(dataset: Dataset, account: str) -> list[Item]:
     if items and campaign:
         goal = campaign.agent_goal(items[0]["arm"])
     for item, hit in zip(items, on_goal(scores, goal), strict=True):
-        is_post = (str(item.get("kind") or "").strip().casefold() or "video") in POSTS
+        is_post = (item.get("kind") or "video") in POSTS
         item["on_goal"] = bool(hit) if is_post and np.isfinite(hit) else None
     return items
 

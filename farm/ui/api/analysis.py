@@ -244,27 +244,27 @@ def pathway(path: Source, *, account: Annotated[str, Help("The account's name.")
         "flagged. One account is an example, and no evidence of an effect."
     )
     data = {"account": account, **labels, "simulated": simulated, "items": items}
-    lines = [title, *columns(_HEADER, list(map(_row, items))), summary]
+    given = ["category"] if any(item.get("category") not in (None, "") for item in items) else []
+    header = [*_HEADER[:3], *given, *_HEADER[3:]]
+    lines = [title, *columns(header, [_row(item, given) for item in items]), summary]
     if warning := dataset.warning:
         return Result(title, data | {"warning": warning}, [*lines, f"WARNING: {warning}"], ok=False)
     return Result(title, data, lines)
 
 
-def _row(item: dict[str, Any]) -> list[str]:
-    from farm.base.inputs.table import MISSING
-
+def _row(item: dict[str, Any], given: list[str]) -> list[str]:
     def number(name: str, form: str) -> str:
         value = item.get(name)
         if value in (None, ""):
             return "-"
         return format(value, form) if isinstance(value, int | float) else str(value)
 
-    paid = str(item.get("disclosure") or "").strip().casefold() not in MISSING
     texts = (item.get(name) for name in ("full_caption", "caption", "transcript", "screen_text"))
     return [
         str(item["step"]),
         str(item.get("phase") or "drive"),
-        "paid post" if paid else item.get("kind") or "video",
+        "paid post" if item.get("disclosure") else item.get("kind") or "video",
+        *(number(name, "") for name in given),
         number("goal_topic", ".2f"),
         number("sentiment", ".2f"),
         {True: "yes", False: "no", None: "-"}[item["on_goal"]],

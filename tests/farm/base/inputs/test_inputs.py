@@ -10,7 +10,7 @@ from farm.base.inputs.table import read_table
 from farm.base.inputs.text import read_text
 from farm.base.inputs.yaml_file import read_yaml
 from farm.config.inventory import read_inventory
-from farm.exchange.importing.values import repairs
+from farm.exchange.importing.encodings import repairs
 
 ROWS = [("7531632193141299256", "café; crème", 0.25), ("0123", 'a "b", c', 1.5)]
 CSV = 'item_id,caption,score\n7531632193141299256,café; crème,0.25\n0123,"a ""b"", c",1.5\n'

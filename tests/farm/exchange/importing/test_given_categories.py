@@ -298,6 +298,137 @@ def test_labels_follow_accounts_that_an_export_renames():
     assert any(estimate["basis"] == "labels" and estimate["value"] for estimate in expected)
 
 
+def figures(path, **options):
+    result = feedaudit.analyze(path, window="all", **options)
+    about = ["measure", "arm", "control", "group", "outcome", "value", "low", "high", "p"]
+    counts = ["account", "arm", "group", "steps", "items", "on_goal"]
+    return result.estimates.select(about).to_pylist(), result.accounts.select(counts).to_pylist()
+
+
+def clean_rows():
+    return [
+        {
+            "account": f"a{number}",
+            "arm": ("control", "far right")[number % 2],
+            "unit": str(number % 6),
+            "wave": 1 + number // 6,
+            "step": step,
+            "kind": {0: "ad", 1: "live"}.get((step + number) % 7, "video"),
+            "disclosure": "" if step % 4 else "paid_partnership",
+            "category": "Calm" if (step + number) % (3 + number % 2 * 2) else "Partisan",
+        }
+        for number in range(12)
+        for step in range(990, 1010)
+    ]
+
+
+def test_text_that_an_export_escapes_is_read_back_in_every_way():
+    signs = {"account": "@", "arm": "-", "unit": "+", "category": "="}
+    rows = [
+        row
+        | {name: sign + row[name] for name, sign in signs.items()}
+        | {"group": ("-1", "'-1")[int(row["unit"]) // 4], "step": row["step"] - 990}
+        | ({"category": "-1"} if row["step"] % 3 == 0 else {})
+        for row in clean_rows()
+    ]
+    pq.write_table(pa.Table.from_pylist(rows), "t.parquet")
+    imported("t.parquet")
+    command("export", "out", "--out", "export", "--format", "csv", "--keep-names")
+    command("import", "export/steps.csv", "--out", "again")
+    options = {"control": "-control", "outcome": ["x=-1", "y==Calm"]}
+    for path in ("export", "export/steps.csv", "again"):
+        for name in (*signs, "group"):
+            assert sorted(column(name, path)) == sorted(row[name] for row in rows)
+        assert figures(path, **options) == figures("out", **options)
+
+
+def with_flags(row, ad="is_ad", live="is_live"):
+    flags = {ad: "TRUE" if row["kind"] == "ad" else "", live: int(row["kind"] == "live")}
+    return {name: cell for name, cell in row.items() if name != "kind"} | flags
+
+
+SAVED = {
+    "flags": with_flags,
+    "flags under other headers": lambda row: with_flags(row, "Sponsored", "isLive"),
+    "flags beside a kind": lambda row: with_flags(row) | {"kind": "Video"},
+    "other words for kinds": lambda r: r | {"kind": r["kind"].replace("ad", "Advert")},
+    "thousands": lambda row: row | {"step": f"{row['step']:,}"},
+    "no for not paid": lambda row: row | {"disclosure": "yes" if row["disclosure"] else "no"},
+    "codes as floats": lambda r: (
+        r | {n: str(r[n]) + ".0" * (r["step"] % 2) for n in ("unit", "wave")}
+    ),
+    "case and spaces": lambda row: (
+        row | {"arm": row["arm"].upper().replace(" ", "  ")} if row["account"] < "a2" else row
+    ),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_bare_table_as_people_save_it_gives_the_figures_of_a_clean_one(way):
+    expected = figures(table(clean_rows()))
+    assert [row["items"] for row in expected[1][:2]] == [14, 14]
+    rows = pa.Table.from_pylist(list(map(SAVED[way], clean_rows())))
+    pq.write_table(rows, "t.parquet")
+    imported(table(rows.to_pylist()))
+    for source in ("t.csv", "t.parquet", rows, "out"):
+        assert figures(source) == expected
+        items = feedaudit.pathway(source, account="a0").to_dict()["items"]
+        assert [item["kind"] for item in items] == [row["kind"] for row in clean_rows()[:20]]
+
+
+@pytest.mark.parametrize(("name", "cell"), [("is_ad", "perhaps"), ("arm", "#REF!")])
+def test_a_cell_that_an_import_would_leave_out_stops_a_bare_table(name, cell):
+    rows = list(map(with_flags, clean_rows()))
+    rows[5][name] = cell
+    with pytest.raises(feedaudit.InputError, match=f"t.csv, line 7: {name} '{cell}' is"):
+        figures(table(rows))
+
+
+@pytest.mark.parametrize(
+    ("last", "message"), [("Total,3,", "a row of totals"), ("A,3,c", "'A' and 'a' differ only in")]
+)
+def test_a_bare_table_gains_no_account_from_its_totals_or_a_capital(last, message):
+    with pytest.raises(feedaudit.InputError, match=f"line 4: .*{message}"):
+        figures(text_table(f"account,step,category\na,1,c\na,2,c\n{last}"))
+
+
+@pytest.mark.parametrize("name", ["unit", "wave"])
+@pytest.mark.parametrize(("blank", "cell"), [([45], ""), (range(40, 60), "NA")])
+def test_a_unit_or_wave_that_only_some_rows_have_is_refused(name, blank, cell):
+    table([row | {name: cell} if n in blank else row for n, row in enumerate(clean_rows())])
+    message = f"t.csv, line {blank[0] + 2}: {name} is empty here, though other rows name theirs."
+    for told in (refused("t.csv"), command("analyze", "t.csv", status=2)):
+        assert message in " ".join(told.split())
+
+
+def test_a_unit_must_be_in_every_file_and_have_all_its_parts():
+    Path("a.csv").write_text("account,unit,site,category\na,1,x,c\nb,1,,c")
+    Path("b.csv").write_text("account,category\nc,c")
+    assert "b.csv, line 2: unit is empty" in refused("a.csv", "b.csv")
+    assert "a.csv, line 3: unit is empty" in refused("a.csv", "--map", "unit=site+unit")
+
+
+@pytest.mark.parametrize("unit", ["", "phone"])
+def test_joined_accounts_without_a_unit_may_not_be_independent(unit):
+    told = imported(table(audit()), MAPPED[0], MAPPED[-1], f"--map=unit={unit}")
+    assert any("--map unit=COLUMN" in note for note in told["notes"]) == (not unit)
+
+
+def test_a_pathway_shows_given_categories():
+    imported(text_table("account,step,category\na,0,Calm\na,1,\na,2,0"))
+    for path in ("t.csv", "out"):
+        lines = command("pathway", path, "--account", "a").splitlines()[1:5]
+        assert [line.split()[3] for line in lines] == ["category", "Calm", "-", "0"]
+
+
+def test_lists_long_cells_and_columns_without_a_header_are_kept():
+    row = {"category": "c", "tags": ["x", {"y": 1}], "long": "z" * 200_000, "": "nameless"}
+    Path("t.ndjson").write_text(json.dumps(row))
+    imported("t.ndjson")
+    assert json.loads(*column("tags")) == row["tags"]
+    assert column("long") + column("column_4") == [row["long"], "nameless"]
+
+
 def test_erase_reaches_the_other_columns():
     rows = [
         {"author": "Fernando Quill", "text": "my ferns", "link": "x.invalid/fq77", "with": ""},

@@ -3,12 +3,9 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
-
-import ftfy
 
 from farm.base.inputs.table import MISSING, Table
 from farm.config.items import DISCLOSURES, KINDS, Disclosure
@@ -19,6 +16,11 @@ Reader = Callable[[str], Any]
 NAMES = ("account", "arm", "lab", "group", "unit")
 TEXTS = ("author", "sound", "caption", "full_caption", "transcript")
 SCORES = ("topic", "sentiment")
+MARKS = {"is_ad": "video_is_ad ad is_sponsored sponsored", "is_live": "live"}
+"""The flags that overrule a row's kind, and their other headers."""
+ALL_OR_NONE = ("unit", "wave")
+"""If some accounts have one of these, nothing says which others belong together."""
+TOTAL = re.compile(r"\s*((grand )?totals?|sum|summe|gesamt|totaal|totale):?\s*", re.IGNORECASE)
 
 _TRUE = ("true", "t", "yes", "y", "1", "1.0", "wahr", "vrai", "verdadero", "ja", "oui", "sí")
 _FALSE = ("false", "f", "no", "n", "0", "0.0", "falsch", "faux", "falso", "nein", "non")
@@ -42,7 +44,7 @@ def readers(table: Table) -> dict[str, Reader]:
         "category": _category,
         **dict.fromkeys(TEXTS, lambda text: None if text in _NO_TEXT else text),
         **dict.fromkeys(SCORES, partial(_between, table, 1, "is outside 0 to 1")),
-        **dict.fromkeys(("is_ad", "is_live", "liked", "simulated"), _flag),
+        **dict.fromkeys(("is_ad", "is_live", "liked", "simulated"), flag),
         **dict.fromkeys(("step", "wave", "likes", "comments", "bookmarks", "shares"), count),
         "phase": lambda text: name(text).casefold(),
         "language": lambda text: None if text.casefold() in MISSING else name(text),
@@ -67,6 +69,22 @@ def name(text: str) -> str:
 def bare(name: str) -> str:
     """The same for two names that differ only in letter case or in spaces."""
     return " ".join(name.casefold().split())
+
+
+def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """The names that differ from a commoner one only in letter case or spaces, each with that."""
+    usual: dict[str, str] = {}
+    names = sorted(filter(None, counts), key=lambda name: (-counts[name], name))
+    return {name: one for name in names if (one := usual.setdefault(bare(name), name)) != name}
+
+
+def kind_of(kind: str | None, is_ad: bool | None, is_live: bool | None) -> str:
+    return "ad" if is_ad else "live" if is_live else kind or "video"
+
+
+def spellings(*headers: str) -> list[str]:
+    """Each of these headers, also without its underscores."""
+    return list(dict.fromkeys(n for name in headers for n in (name, name.replace("_", ""))))
 
 
 def joined(parts: Iterable[str], *, whole: bool) -> str:
@@ -103,7 +121,7 @@ def _whole(table: Table, text: str) -> int | None:
     return int(number)
 
 
-def _flag(text: str) -> bool | None:
+def flag(text: str) -> bool | None:
     if (word := text.casefold()) in MISSING:
         return None
     if word not in _TRUE + _FALSE:
@@ -143,18 +161,3 @@ def _item_id(text: str) -> str | None:
 def looks_rounded(item_id: str) -> bool:
     """A spreadsheet keeps 15 digits. One real id in some thousands ends like that too."""
     return item_id.isdecimal() and len(item_id) > 17 and not item_id[15:].strip("0")
-
-
-def repairs(texts: Iterable[str]) -> dict[str, str]:
-    """Those of a file's texts that were once read in the wrong encoding, each as it was meant."""
-    meant = {text: ftfy.fix_encoding(text) for text in set(texts) if not text.isascii()}
-    # ftfy overlooks emoji and Cyrillic read as MacRoman: a quarter of one published audit's texts.
-    undone = {}
-    for text in meant:
-        with suppress(UnicodeError):
-            undone[text] = text.encode("mac-roman").decode()
-    # Two letters can spell a character by chance. Three hardly do, and four never.
-    plain = any(max(own) > "\u07ff" or own == meant[text] for text, own in undone.items())
-    usual = plain and 2 * len(undone) > len(meant)
-    meant |= {t: ftfy.fix_encoding(u) for t, u in undone.items() if usual or max(u) > "\uffff"}
-    return {text: fixed for text, fixed in meant.items() if fixed != text}
