@@ -20,7 +20,7 @@ Steps = Callable[[AccountSummary], PhaseSteps]
 
 _WINDOW: Steps = attrgetter("window")
 # At 0.05, shares that differ by chance would cost a sound study several points of power.
-_UNLIKE_P = 0.02
+UNLIKE_P = 0.02
 _LEAST_FOUND = 0.8
 
 
@@ -51,7 +51,7 @@ def uncategorised_share(account: AccountSummary, steps: Steps = _WINDOW) -> floa
     return 0 if own.category is None else float((own.category[own.post] < 0).mean())
 
 
-def gap(contrast: Contrast, share: Value, level: float = _UNLIKE_P) -> Gap | None:
+def gap(contrast: Contrast, share: Value, level: float = UNLIKE_P) -> Gap | None:
     """Shares that differ only by chance cannot mislead a test that permutes the accounts."""
     gathered = contrast.with_direction("both").gather(share)
     if gathered is None or not any(gathered[0]) or not gathered[1].testable:

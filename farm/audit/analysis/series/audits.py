@@ -51,6 +51,7 @@ class Series:
         if len(studies) > 2 or since:
             studies = _in_order(studies)
         _check_alike(studies)
+        self._not_in_all = _not_in_all(studies)
         self.studies = studies = _with_all_categories(studies)
         self._undated = names(str(study.path) for study in studies if not study.period)
         if since and self._undated:
@@ -156,6 +157,8 @@ class Series:
             raise InputError(f"No treated arm has the same name in every audit: {'; '.join(arms)}.")
         if left := {own[key].arm: 0 for own in keyed for key in own if key not in shared}:
             self.notes.append(f"Arms that some audit lacks are left out: {names(left)}.")
+        if lone and len(treated := {own[0].arm: 0 for own in each}) > 1:
+            self.notes.append(f"These arms are taken to be the same treatment: {names(treated)}.")
         return [[own[key] for own in keyed] for key in shared]
 
     def _caveats(self) -> Iterator[str]:
@@ -172,6 +175,11 @@ class Series:
                 )
             elif len(set(dates.days)) < len(studies):
                 yield "Audits of the same day are averaged, and count as one."
+        if self.question.categories and self._not_in_all:
+            yield (
+                f"Some audits never use these categories, and count none: {self._not_in_all}. If "
+                "one was renamed, give both names, as in --outcome NAME=OLD,NEW."
+            )
         if dates.since:
             yield "If the date was chosen after a look at the results, its p is too small."
             going_on = [str(s.path) for s, i in zip(studies, dates.sides, strict=True) if i is None]
@@ -236,6 +244,12 @@ def _check_alike(studies: list[Study]) -> None:
                 f"{first.path} and {study.path} hold the same steps, which would count twice. "
                 f"{hint if first.path != study.path and hint else 'Leave one out'}."
             )
+
+
+def _not_in_all(studies: list[Study]) -> str:
+    each = [{folded(name): name for name in study.categories} for study in studies]
+    shared = set(each[0]).intersection(*each)
+    return names({k: name for own in each for k, name in own.items() if k not in shared}.values())
 
 
 def _with_all_categories(studies: list[Study]) -> list[Study]:

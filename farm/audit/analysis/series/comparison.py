@@ -11,9 +11,11 @@ from numpy.typing import ArrayLike
 import stats
 from farm.audit.analysis.contrast import Contrast
 from farm.audit.analysis.estimate import Estimate, adjust, figure, sign
+from farm.audit.analysis.series.causes import of_change
 from farm.audit.analysis.series.dates import Dates
-from farm.audit.analysis.series.effects import AuditEffect, Subject, audit_effect
+from farm.audit.analysis.series.effects import Subject, audit_effect
 from farm.base.errors import counted
+from farm.store.steps.feeds import Floats
 from stats.series import Scale
 
 Kind = Literal["b_against_a", "trend", "before_after"]
@@ -35,17 +37,17 @@ _ENDINGS = {
     "inconclusive": "No {} was shown. That is not evidence that there is none.",
 }
 _SOUGHT = {"b_against_a": "difference", "trend": "trend", "before_after": "change at that date"}
-# Where all steps count, accounts of two audits never took quite the same number.
-_UNLIKE_LENGTHS = 1.25
 
 
 @dataclass(frozen=True)
 class Fit:
-    """A change as a `ratio` and in `points`, over the `audits` with these places in the series.
+    """A change as a `ratio` and in `points`, along `x`, which has a value for every audit.
 
-    The ratio is what is `tested`. A lone arm has none, so its points are.
+    The ratio is what is `tested`. A lone arm has none, so its points are. The test is over the
+    `audits` with these places in the series.
     """
 
+    x: Floats
     audits: list[int]
     ratio: stats.Change | None
     points: stats.Change
@@ -71,7 +73,11 @@ class Comparison:
         self.waits = len(labelled) > 1 or any(audit.waits for audit in self.audits)
         self.basis = self.audits[0].counted.outcome.basis
         self._effects = [audit.effect for audit in self.audits]
-        self.p_alike = stats.heterogeneity(self._effects)
+        self._scale: Scale = "ratio" if self.control else "difference"
+        # Nothing against nothing is no ratio at all, and least of all a ratio of 1.
+        self._telling = [i for i, e in enumerate(self._effects) if any(e.rates) or not self.control]
+        telling = [self._effects[i] for i in self._telling]
+        self.p_alike = stats.heterogeneity(telling) if len(telling) > 1 else None
         self.decides: Kind = "trend" if len(subjects) > 2 else "b_against_a"
         places = dates.times if len(subjects) > 2 else [0, 1]
         self.changes: dict[Kind, Changed] = {self.decides: self._change(places)}
@@ -86,18 +92,34 @@ class Comparison:
     def _change(self, places: ArrayLike | Sequence[int | None]) -> Changed:
         x = np.array(places, dtype=float)
         used = np.flatnonzero(np.isfinite(x)).tolist()
-        given = [self._effects[i] for i in used], x[used], self.dates.times[used]
-        points = stats.change(*given, "difference")
-        ratio = stats.change(*given, "ratio") if self.control else None
-        if len(used) == 2 and self._lacking(used):
-            ratio = None
-        fit = Fit(used, ratio, points, ratio if self.control else points)
+        points = stats.change(
+            [self._effects[i] for i in used], x[used], self.dates.times[used], "difference"
+        )
+        used, ratio = [i for i in used if i in self._telling], None
+        if self.control and not (len(used) == 2 and self._lacking(used)):
+            ratio = self._fitted(x, {i: self._effects[i] for i in used})
+        fit = Fit(x, used, ratio, points, ratio if self.control else points)
         change = Estimate(details=fit, is_ratio=bool(self.control), basis=self.basis, primary=True)
         change.arm, change.control, change.outcome = self.arm, self.control, self.outcome
         if tested := fit.tested:
             change.value, change.low, change.high = tested.estimate, tested.low, tested.high
             change.p, change.direction = tested.p, sign(tested.estimate - change.is_ratio)
         return change
+
+    def _fitted(self, x: Floats, effects: dict[int, stats.Effect]) -> stats.Change | None:
+        """For the audits with these places, unless all stand at one point."""
+        if len(set(x[used := list(effects)])) < 2:
+            return None
+        return stats.change(list(effects.values()), x[used], self.dates.times[used], self._scale)
+
+    def _stands(self, effects: Sequence[stats.Effect | None]) -> bool:
+        verdict, fit = self.verdict, self.verdict.details
+        other = self._fitted(fit.x, {i: e for i, e in zip(fit.audits, effects, strict=True) if e})
+        if other is None or other.p is None:
+            return False
+        adjustment = verdict.p_holm / verdict.p if verdict.p and verdict.p_holm else 1
+        same_way = sign(other.estimate - verdict.is_ratio) == verdict.direction
+        return same_way and other.p * adjustment <= self._alpha
 
     def _lacking(self, audits: list[int]) -> int:
         """In how many of these audits an arm had no hit."""
@@ -118,7 +140,7 @@ class Comparison:
         audits = [self.audits[i] for i in verdict.details.audits]
         if any(audit.counted.outcome.study.interim for audit in audits):
             return "interim", ()
-        if verdict.p_holm is None:
+        if verdict.p_holm is None or (tested := verdict.details.tested) is None:
             return "none", ()
         if self.waits:
             return "unconfirmed", ()
@@ -134,7 +156,7 @@ class Comparison:
             if sign(times - 1) != verdict.direction:
                 cause = f"The labels do not point the same way: they make it {times:.2f} times."
                 return "contradicted", (cause,)
-        if causes := tuple(_causes(audits, verdict)):
+        if causes := tuple(of_change(audits, tested, self._stands)):
             return "fragile", causes
         if self.decides == "b_against_a":
             return "effects differ", ()
@@ -145,7 +167,7 @@ class Comparison:
         each = f" {dates.each}" if kind == "trend" else ""
         gap = _in_points(fit.points, None if self.control else change)
         moved = f"changed by {figure(gap, '+z.1f', f' points{each}')}"
-        before, after = (counted(dates.sides.count(side), "audit") for side in (0, 1))
+        before, after = (counted(int(sum(fit.x[fit.audits] == side)), "audit") for side in (0, 1))
         sides = f"{{}} in the {before} before {dates.since}, and {{}} in the {after} from then on"
         if self.control is None:
             ends = f"{fit.points.first:z.1%}", f"{fit.points.last:z.1%}"
@@ -176,6 +198,8 @@ class Comparison:
                     f"In {counted(lacking, 'audit')} an arm had no such post, so these ratios "
                     "count half a post more in every arm."
                 )
+            if empty := int(np.isfinite(fit.x).sum()) - len(fit.audits):
+                yield f"The ratios leave out {counted(empty, 'audit')} with no such post at all."
         if self.control:
             yield f"The difference between the arms {moved}."
         if kind != "b_against_a" and not fit.points.allows_for_time:
@@ -183,21 +207,21 @@ class Comparison:
 
     def _shape(self) -> Iterator[str]:
         """A step gives a trend, and a trend gives a step, so either finding says which fits."""
-        times, verdict = self.dates.times, self.verdict
+        times, verdict = self.dates.times[self._telling], self.verdict
         if len(moments := np.unique(times)) < 3 or verdict.p_holm is None:
             return
         if verdict.p_holm > self._alpha:
             if self.p_alike is not None and self.p_alike <= self._alpha:
                 yield "The audits do differ from each other, by more than their accounts explain."
             return
-        scale: Scale = "ratio" if self.control else "difference"
-        line = stats.change(self._effects, times, times, scale).misfit
+        effects = [self._effects[i] for i in self._telling]
+        line = stats.change(effects, times, times, self._scale).misfit
         steps = {
-            (before, after): stats.change(self._effects, times >= after, times, scale).misfit
+            (before, after): stats.change(effects, times >= after, times, self._scale).misfit
             for before, after in pairwise(moments)
         }
         best = min(steps, key=steps.__getitem__)
-        ends = [int(np.argmax(times == moment)) for moment in best]
+        ends = [self._telling[int(np.argmax(times == moment))] for moment in best]
         step = "One step between {} and {}".format(*map(self.dates.name, ends))
         if line <= steps[best]:
             yield (
@@ -230,24 +254,3 @@ def conclude(comparisons: Sequence[Comparison]) -> None:
         comparison.p_alike = p
     for comparison in comparisons:
         comparison.conclude()
-
-
-def _causes(audits: Sequence[AuditEffect], change: Changed) -> Iterator[str]:
-    """What else could explain a change."""
-    studies = [audit.counted.accounts[0].study for audit in audits]
-    for audit, study in zip(audits, studies, strict=True):
-        causes = filter(None, (audit.own.refusal, *audit.own.causes))
-        yield from (f"In {study.path}: {cause}" for cause in causes)
-    if all(study.schedule.all_steps for study in studies):
-        steps = [np.median([len(one.window) for one in a.counted.accounts]) for a in audits]
-        unlike = max(steps) > _UNLIKE_LENGTHS * min(steps)
-    else:
-        unlike = len({study.schedule.window for study in studies}) > 1
-    if unlike:
-        yield "The steps analysed could explain it, since they differ. Give one --window."
-    ratio = change.details.ratio
-    if ratio and change.basis == "classified" and (rate := ratio.explained_by) is not None:
-        yield (
-            "The classifier's false positives could explain it: a false-positive rate of "
-            f"{rate:.1%} hides more of the effect where the topic is rarer."
-        )

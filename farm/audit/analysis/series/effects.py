@@ -17,6 +17,7 @@ from farm.audit.analysis.shares import FeedShare, unit_numbers
 from farm.audit.analysis.verdict import tell
 from farm.audit.labels.run_labels import RunLabels
 from farm.base.errors import InputError
+from farm.store.steps.feeds import Floats
 
 Subject = Contrast | FeedShare
 
@@ -79,7 +80,7 @@ def audit_effect(subject: Subject, *, by_labels: bool) -> AuditEffect:
 
 
 def _of_contrast(own: Contrast, counted: Contrast) -> AuditEffect:
-    if (design := counted.design) is None:
+    if counted.design is None:
         raise InputError(f"{own.study.path}: an arm has no account with enough scored steps.")
     (verdict,) = verdicts_on(own)
     tell(verdict, MEASURES[verdict.measure], own)
@@ -88,7 +89,7 @@ def _of_contrast(own: Contrast, counted: Contrast) -> AuditEffect:
         counted=counted,
         own=verdict,
         size=ratio,
-        effect=_effect(counted, design),
+        effect=effect_of(counted),
         waits=verdict.word == "unconfirmed",
         labelled=next((ratio.value for ratio in labelled_ratios(own)), None),
     )
@@ -103,17 +104,19 @@ def _of_share(own: FeedShare, counted: FeedShare) -> AuditEffect:
         counted=counted,
         own=own.estimate,
         size=counted.estimate,
-        effect=_effect(counted, None),
+        effect=effect_of(counted),
         waits=not (by_people or outcome.question.on_flags),
     )
 
 
-def _effect(subject: Subject, design: stats.Design | None) -> stats.Effect:
+def effect_of(subject: Subject, rates: Floats | None = None) -> stats.Effect:
+    """Other `rates`, one for each account, may take the place of its own."""
     accounts, outcome = subject.accounts, subject.outcome
+    design = subject.design if isinstance(subject, Contrast) else None
     hits, items = np.array([account.on_goal or (0, 1) for account in accounts]).T
-    confirmed = outcome.confirmed if outcome.by_labels else None
+    confirmed = outcome.confirmed if outcome.by_labels and rates is None else None
     return stats.Effect(
-        hits,
+        hits if rates is None else rates * items,
         items,
         design,
         units=None if design else unit_numbers(accounts),

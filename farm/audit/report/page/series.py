@@ -121,6 +121,7 @@ def _fit(
     if not (fit := change and (change.details.points if in_points else change.details.tested)):
         return []
     if (since := series.dates.since) is None:
+        x = x if in_points or not trend else x[trend.details.audits]
         # On the axis of ratios, which is logarithmic, this line is the fitted one too.
         axes.plot([x.min(), x.max()], [fit.first, fit.last], COLOURS[1], lw=1.6, label="Trend")
     else:

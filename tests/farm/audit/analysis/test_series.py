@@ -1,6 +1,7 @@
 """`compare`: an effect over two or more audits."""
 
 from datetime import UTC, date, datetime, timedelta
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -397,3 +398,62 @@ def test_tables_of_captions_are_each_scored_once(tmp_path, monkeypatch):
     monkeypatch.setattr("farm.audit.scoring.models.score_texts", score_texts)
     found = as_json("compare", *map(table, (1, 2, 4)), "--topic", "cats")
     assert (found["comparisons"][0]["trend"]["ratio"], len(calls)) == (pytest.approx(2), 3)
+
+
+def coded(number, arms, *, share=20, name="diet", blank=0, column="category", lost=0):
+    """`blank` of the first arm's 100 posts lack a value, evenly over the categories."""
+    rows = []
+    for arm, account, step in product(arms, range(8), range(200)):
+        first = arm == arms[0]
+        hit = step % 100 < (share + 5 * (account % 2) if first else 10)
+        value = float(hit) if column == "topic" else name if hit else "news"
+        if not (first and account < lost and step > 20):
+            missing = first and step % 5 < blank // 20
+            row = {"account": f"{arm}{number}-{account}", "arm": arm, "step": step}
+            rows.append(
+                row | {"time": datetime(2026, number, 1), column: None if missing else value}
+            )
+    return pa.Table.from_pylist(rows)
+
+
+@pytest.mark.parametrize("arms", [["all"], ["driven", "control"]])
+@pytest.mark.parametrize(
+    ("later", "cause"),
+    [
+        ({"share": 10}, None),
+        ({"share": 10, "blank": 20}, None),
+        ({"blank": 60}, "Posts with no category could explain it: they ranged from 0%"),
+        ({"share": 10, "column": "topic"}, None),
+        ({"share": 10, "column": "topic", "blank": 60}, "Unscored posts could explain it: they ra"),
+        ({"share": 10, "column": "topic", "lost": 3}, "Lost accounts could explain it: 9 of"),
+    ],
+)
+def test_a_change_that_missing_data_could_explain_is_fragile(arms, later, cause):
+    column = later.get("column", "category")
+    tables = [coded(n, arms, **(later if n > 3 else {"column": column})) for n in range(1, 7)]
+    asked = {"outcome": "diet"} if column == "category" else {"primary": "amplification"}
+    found = python.compare(*tables, since="2026-04-01", window="100-199", **asked).to_dict()
+    (series,) = found["comparisons"]
+    assert series["verdict"] == ("fragile" if cause else "fell")
+    assert (cause or "") in series["text"]
+
+
+def test_a_renamed_category_is_no_fall_and_no_ratio_of_one():
+    def compared(arms, outcome):
+        tables = [coded(n, arms, name="dieting" if n > 4 else "diet") for n in range(1, 7)]
+        found = python.compare(*tables, since="2026-04-01", outcome=outcome).to_dict()
+        assert any("categories, and count none: diet, dieting" in n for n in found["notes"])
+        return found["comparisons"][0]
+
+    tables = [coded(n, ["all"], name="dieting" if n > 3 else "diet") for n in range(1, 7)]
+    (lone,) = python.compare(*tables, since="2026-04-01", outcome="diet").to_dict()["comparisons"]
+    assert lone["verdict"] == "fragile" and "A change in the coding" in lone["text"]
+    assert compared(["all"], "d=diet,dieting")["verdict"] == "inconclusive"
+    pair = compared(["driven", "control"], "diet")
+    assert pair["ratio"] == pytest.approx(1) and "leave out 2 audits" in pair["text"]
+
+
+def test_treated_arms_of_different_names_are_named():
+    tables = [coded(n, [arm, "control"]) for n, arm in enumerate(["likes", "likes", "shares"], 1)]
+    notes = python.compare(*tables, outcome="diet").to_dict()["notes"]
+    assert "These arms are taken to be the same treatment: likes, shares." in notes
