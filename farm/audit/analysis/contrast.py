@@ -93,11 +93,15 @@ class Outcome:
         stored: RunLabels | str | None,
         confirmation: Confirmation | None,
     ) -> "Outcome":
-        """It leaves out accounts that were never part of the study."""
+        """It leaves out accounts that were never part of the study. Until labels give a codebook's
+        answer, the whole goal takes its place."""
         if question.categories:
             codes = list(map(study.categories.index, question.categories))
             study = replace(study, feeds=[f.changed(lambda s: s.among(codes)) for f in study.feeds])
         confirmed = confirmation.of(question.goal_key, question.answer) if confirmation else None
+        if question.answer and not confirmed:
+            question = question.whole_goal
+            name = question.goal_name
         negative = confirmation.of(NEGATIVE) if confirmation else None
         deciding = () if question.on_flags else (confirmed, negative)
         feeds = (feed for feed in study.feeds if feed.account not in study.follow_nobody)
@@ -132,7 +136,8 @@ class Outcome:
             return declared
         if self.confirmed:
             return "confirmed"
-        return "corrected" if declared == "confirmed" and self.errors.samples else "amplification"
+        sampled = self.errors.samples and not self.question.asks_for_answers
+        return "corrected" if declared == "confirmed" and sampled else "amplification"
 
     @property
     def counted_words(self) -> str:

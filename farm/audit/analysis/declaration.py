@@ -154,7 +154,7 @@ def declared_test(
     main = labelled_outcome(study, question, truth, rng) if truth else Outcome.of(study, question)
     own, tracked = against_control(main, arm_outcomes(main))
     # The truth has no answers to a codebook, so further named outcomes would repeat the first.
-    own = [contrast for contrast in own if contrast.question.answer == question.answer]
+    own = [contrast for contrast in own if contrast.question.answer == main.question.answer]
     decisions = []
     for name, contrasts in [(None, own), *tracked.items()]:
         for contrast in contrasts:

@@ -9,6 +9,7 @@ from farm.audit.analysis.accounts import AccountSummary
 from farm.audit.analysis.contrast import Contrast, Outcome, Scope
 from farm.audit.analysis.crossing import effects
 from farm.audit.analysis.estimate import Estimate, adjust
+from farm.audit.analysis.measure import ignores_answers
 from farm.audit.analysis.measures import MEASURES, PRIMARIES, groups, leaving
 from farm.audit.analysis.question import Overrides, Question, name_of, resolve_analysis
 from farm.audit.analysis.rescoring import rescored_for
@@ -126,6 +127,9 @@ def _measured(contrasts: Iterable[Contrast]) -> list[Contrast]:
             for own in (contrast, *contrast.groups.values())
             if own.scope in measure.scopes
             for estimate in measure.with_refusals(own)
+            if not (
+                contrast.scope == "tracked" and own.question.answer and ignores_answers(estimate)
+            )
         ]
     return [contrast for contrast in contrasts if contrast.estimates]
 

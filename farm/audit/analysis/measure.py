@@ -16,6 +16,11 @@ def by_labels(contrast: Contrast) -> bool:
     return contrast.outcome.by_labels
 
 
+def ignores_answers(estimate: Estimate[Any]) -> bool:
+    """Whether its figures would be the same for any choice of a codebook."""
+    return estimate.measured and estimate.basis in ("classified", "counted")
+
+
 @dataclass(frozen=True)
 class Section:
     """A question that a reader asks, under which the measures that answer it are shown.
@@ -98,13 +103,16 @@ class Measure(Generic[Details]):
                 estimate.check = (self.check or self.gives_way(contrast)) and not primary
                 estimate.arm, estimate.control = contrast.arm, contrast.control
                 estimate.group, estimate.factor = estimate.group or contrast.group, contrast.factor
-                estimate.outcome = estimate.outcome or contrast.outcome.name
                 if self.basis != "classified" and estimate.measured:
                     estimate.basis = self.basis
                 elif self.basis == "classified" and contrast.question.categories:
                     estimate.basis = "given"
                 elif self.basis == "classified" and self.labelled(contrast):
                     estimate.basis = "labels"
+                name = contrast.outcome.name
+                if contrast.question.answer and ignores_answers(estimate):
+                    name = contrast.question.whole_goal.goal_name
+                estimate.outcome = estimate.outcome or name
             contrast.computed[self.name] = estimates
         return contrast.computed[self.name]
 

@@ -133,6 +133,16 @@ class Question:
         return replace(self, name=choice.name, answer=choice.answer, categories=choice.categories)
 
     @property
+    def asks_for_answers(self) -> bool:
+        """Whether its named outcomes are a codebook's choices."""
+        return any(choice.answer for choice in self.choices)
+
+    @property
+    def whole_goal(self) -> "Question":
+        """Without its `answer`, of which flags say nothing."""
+        return replace(self, answer=None, name=None) if self.answer else self
+
+    @property
     def goal_key(self) -> Key:
         return key_of((self.topic or "topic") if self.goal.topic else None, self.goal.sentiment)
 

@@ -235,11 +235,7 @@ def percent_form(share: float) -> str:
 def _described(findings: Findings) -> Iterator[tuple[Outcome, str]]:
     """Every outcome in every arm, and each choice of the codebook within the arm's own goal."""
     arms = findings.study.arms
-    for outcome in findings.outcomes:
-        # Flags say nothing of an answer, so until labels do, only the whole goal has a share.
-        if outcome.question.answer and not outcome.confirmed:
-            outcome = _with_answer(outcome, None)
-        yield from ((outcome, arm) for arm in arms)
+    yield from ((outcome, arm) for outcome in findings.outcomes for arm in arms)
     answered: dict[Outcome, list[Outcome]] = {}
     for arm in arms:
         if (own := findings.outcome_of(arm)) not in answered:

@@ -66,8 +66,8 @@ def waits_for_labels(estimate: Estimate[Any], measure: Measure[Any], contrast: C
         return estimate.basis == "labels" or measure.labelled(contrast) is not None
     if question.on_flags or estimate.basis == "labels" or measure.labelled(contrast) is None:
         return False
-    checked = contrast.errors.samples and not question.answer and labelled_ratios(contrast)
-    return not (checked and estimate.measured)
+    checked = contrast.errors.samples and labelled_ratios(contrast)
+    return question.asks_for_answers or not (checked and estimate.measured)
 
 
 def _significant(estimate: Estimate[Any], contrast: Contrast) -> bool:
@@ -156,6 +156,8 @@ def tell(estimate: Estimate[Any], measure: Measure[Any], contrast: Contrast) -> 
             parts += [JUDGED.figures(own, contrast) for own in JUDGED.of(contrast)]
         if estimate.basis != "labels":
             parts.append("The classifier's flags give only a lead.")
+            if estimate.primary and contrast.question.asks_for_answers:
+                parts.append("They cannot tell the codebook's choices apart.")
         if not estimate.measured:
             parts += [shares(lead, points=True) for lead in AMPLIFICATION.of(contrast)]
     if estimate.measured:

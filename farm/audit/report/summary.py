@@ -130,9 +130,10 @@ def _main_question(findings: Findings, shares: Shares) -> str:
     return _asks(MEASURES[asked.primary].section or AMOUNT, outcome, findings)
 
 
-def _asks(section: Section, outcome: Outcome, findings: Findings) -> str:
+def _asks(section: Section, outcome: Outcome, findings: Findings, *, whole: bool = False) -> str:
     """Only arms that were assigned at random can show what the feed does to accounts."""
-    study, asks, goal = findings.study, section.asks, outcome.question.goal_words()
+    study, asks = findings.study, section.asks
+    goal = (outcome.question.whole_goal if whole else outcome.question).goal_words()
     if len(study.arms) == 1:
         asks = "Were {groups} accounts served different shares of {goal}?"
     elif section is AMOUNT and outcome.rival:
@@ -199,7 +200,8 @@ def _sections(findings: Findings, told: set[str]) -> list[Answers]:
             # With so many verdicts, a check's bare figures would not show which one they are for.
             shown &= not (comparison.factor and estimate.check and measure.section is AMOUNT)
             if shown and measure.name in told and (section := measure.section):
-                title = _asks(section, comparison.outcome, findings)
+                whole = estimate.outcome != comparison.outcome.name and section is not AMOUNT
+                title = _asks(section, comparison.outcome, findings, whole=whole)
                 answers = sections[section].setdefault(title, Answers(title, section))
                 answers.estimates.append(estimate)
                 early = measure.prominence == "first screen" and comparison.scope != "tracked"

@@ -128,8 +128,9 @@ def _contrast(contrast: ContrastPower, outcome: Rehearsal) -> list[str]:
         of = "the two ratios" if crossed else "on-goal rates"
         lines.append(f"  The true ratio of {of} is {contrast.true_ratio:.3g}.")
     if contrast.smallest_ratio:
+        least = "true ratio" if contrast.smallest_ratio > 1 else "fall, as a true ratio,"
         lines.append(
-            f"  The smallest true ratio that this design detects with {target} is "
+            f"  The smallest {least} that this design detects with {target} is "
             f"{contrast.smallest_ratio:.2g}."
         )
     elif (crossed or contrast.outcome in RATIO_OUTCOMES) and not contrast.refusal:

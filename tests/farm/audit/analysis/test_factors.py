@@ -134,9 +134,8 @@ def test_a_cell_with_no_such_post_gives_points_and_no_verdict(tmp_path):
 def test_each_kind_waits_for_labels_and_then_has_its_own_effects(tmp_path):
     outcomes = ["care=harmful", "care=supportive"]
     run = crossed_run(tmp_path / "run", primary="confirmed", outcome=outcomes)
-    assert [row["word"] for row in found(run)["estimates"] if row["primary"]] == [
-        "unconfirmed"
-    ] * 10
+    leads = [(row["word"], row["outcome"]) for row in found(run)["estimates"] if row["primary"]]
+    assert leads == [("unconfirmed", "pets")] * 5
     command(
         "label", run, "--out", sheet := tmp_path / "sheet.csv", "--no-screenshots", "--total", 600
     )

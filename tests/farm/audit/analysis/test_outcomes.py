@@ -267,8 +267,14 @@ def test_a_codebooks_choices_work_the_same_way(tmp_path):
 
     crossed = {"contrast": "driven:harm vs control:help"}
     assert words(analysed(run, **crossed)) == ["unconfirmed"]
+    lead = analysed(run)
+    assert words(lead) == ["unconfirmed"]
+    assert not {"Harm", "Help"} & {row["outcome"] for row in lead["estimates"]}
     confirm(run, "--total", 600, answers=answers)
     result = analysed(run)
+    flags = [row for row in result["estimates"] if row["basis"] == "classified"]
+    assert flags and not {"Harm", "Help"} & {row["outcome"] for row in flags}
+    assert sum(row["measure"] == "amplification" for row in flags) == 1
     assert (words(result), result["exploratory"]) == (["amplified", "suppressed"], False)
     assert rates(result["comparisons"][1], "confirmed") == pytest.approx(
         (true("driven", "less"), true("control", "less"))
