@@ -91,13 +91,15 @@ def of_rates(
             )
     if contrast.question.categories:
         blank = {a.feed.account: uncategorised_share(a, steps) for a in accounts}
-        of_the_rest = rates / np.maximum(1 - np.array(list(blank.values())), 1e-9)
         unlike = gap(contrast, lambda account: blank.get(account.feed.account))
-        if unlike and not stands(estimate, contrast, of_the_rest, design):
-            yield (
-                f"Posts with no category could explain it: they were {unlike.words(contrast)}, and "
-                "the result depends on whether they are counted."
-            )
+        # They count as off goal, so they can only have lowered the arm that has more of them.
+        if unlike and (unlike.treated > unlike.control) != (estimate.direction > 0):
+            worst = rates + np.array(list(blank.values())) - min(unlike.treated, unlike.control)
+            if not stands(estimate, contrast, worst, design):
+                yield (
+                    f"Posts with no category could explain it: they were {unlike.words(contrast)}, "
+                    "and the result depends on what the extra ones held."
+                )
     unscored = {a.feed.account: unscored_share(a, steps) for a in accounts}
     if contrast.outcome.by_labels:
         # Confirmed posts are a share of all posts, and the bound takes one of the scored posts.

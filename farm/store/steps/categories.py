@@ -11,10 +11,11 @@ from farm.base.inputs.table import MISSING, Table, plain_code
 
 # Among categories, "none" is an answer.
 NO_CATEGORY = MISSING - {"none"}
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff"))
 
 
 def tidy(text: str) -> str:
-    return plain_code(" ".join(text.split()))
+    return plain_code(" ".join(text.translate(_INVISIBLE).split()))
 
 
 def folded(text: str) -> str:

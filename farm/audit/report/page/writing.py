@@ -374,7 +374,7 @@ def _analysis(findings: Findings) -> Iterator[str]:
             yield f"With its defaults, models and recipe, its SHA-256 is {digest}."
     if study.dataset.integrity.status == "verified":
         final = study.dataset.integrity.final_hash
-        yield f"The steps are as the run recorded them{f' (final hash {final})' if final else ''}."
+        yield f"The steps are as they were recorded{f' (final hash {final})' if final else ''}."
     labels, errors = findings.main.errors.labels, findings.main.errors.rates
     if findings.main.confirmed and labels:
         whole = findings.main.confirmed.all_drawn

@@ -400,15 +400,15 @@ def test_tables_of_captions_are_each_scored_once(tmp_path, monkeypatch):
     assert (found["comparisons"][0]["trend"]["ratio"], len(calls)) == (pytest.approx(2), 3)
 
 
-def coded(number, arms, *, share=20, name="diet", blank=0, column="category", lost=0):
-    """`blank` of the first arm's 100 posts lack a value, evenly over the categories."""
+def coded(number, arms, *, share=20, name="diet", blank=(), column="category", lost=0):
+    """The first arm's first posts of each 100 are hits, and those at `blank` lack a value."""
     rows = []
     for arm, account, step in product(arms, range(8), range(200)):
         first = arm == arms[0]
         hit = step % 100 < (share + 5 * (account % 2) if first else 10)
         value = float(hit) if column == "topic" else name if hit else "news"
         if not (first and account < lost and step > 20):
-            missing = first and step % 5 < blank // 20
+            missing = first and step % 100 in blank
             row = {"account": f"{arm}{number}-{account}", "arm": arm, "step": step}
             rows.append(
                 row | {"time": datetime(2026, number, 1), column: None if missing else value}
@@ -421,10 +421,14 @@ def coded(number, arms, *, share=20, name="diet", blank=0, column="category", lo
     ("later", "cause"),
     [
         ({"share": 10}, None),
-        ({"share": 10, "blank": 20}, None),
-        ({"blank": 60}, "Posts with no category could explain it: they ranged from 0%"),
+        ({"share": 10, "blank": range(97, 100)}, None),
+        ({"blank": range(10)}, "Posts with no category could explain it: they ranged from 0%"),
+        (
+            {"blank": range(0, 100, 2)},
+            "Posts with no category could explain it: they ranged from 0%",
+        ),
         ({"share": 10, "column": "topic"}, None),
-        ({"share": 10, "column": "topic", "blank": 60}, "Unscored posts could explain it: they ra"),
+        ({"share": 10, "column": "topic", "blank": range(0, 100, 2)}, "Unscored posts could"),
         ({"share": 10, "column": "topic", "lost": 3}, "Lost accounts could explain it: 9 of"),
     ],
 )
@@ -457,3 +461,25 @@ def test_treated_arms_of_different_names_are_named():
     tables = [coded(n, [arm, "control"]) for n, arm in enumerate(["likes", "likes", "shares"], 1)]
     notes = python.compare(*tables, outcome="diet").to_dict()["notes"]
     assert "These arms are taken to be the same treatment: likes, shares." in notes
+
+
+def changed_in_april(change, arms=("all",), outcome="diet", **later):
+    """The verdict, if the last three of six tables are passed through `change`."""
+    frames = [coded(n, arms, **(later if n > 3 else {})).to_pandas() for n in range(1, 7)]
+    frames = [f.assign(category=f.category.where(f.step % 100 < 70, "pets")) for f in frames]
+    tables = [*frames[:3], *map(change, frames[3:])]
+    return python.compare(*tables, since="2026-04-01", outcome=outcome).to_dict()["comparisons"][0]
+
+
+def test_merged_categories_and_ads_that_only_some_audits_mark_make_no_firm_change():
+    merged = changed_in_april(lambda table: table.replace("pets", "diet"))
+    assert merged["verdict"] == "fragile" and "never use pets" in merged["text"]
+    marked = changed_in_april(lambda t: t.assign(is_ad=t.category == "pets"))
+    assert marked["verdict"] == "fragile" and "Ads could explain it" in marked["text"]
+
+
+def test_a_real_rise_stands_if_both_names_of_a_category_are_given():
+    def renamed(table):
+        return table.replace("diet", "slimming\u200b")
+
+    assert changed_in_april(renamed, outcome="d=diet,slimming", share=50)["verdict"] == "rose"
