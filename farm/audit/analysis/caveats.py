@@ -111,9 +111,10 @@ def _treatment(findings: Findings) -> Iterator[str]:
     if any(unheard.values()):
         yield f"Posts whose sound could not be read, as `media_error` says: {by_arm(unheard)}."
     if stops := [event.step for event in study.events if event.kind == LINKS_STOPPED]:
+        where = ", in all arms," * (len(study.arms) > 1)
         yield (
-            f"After many refusals in a row, a lab stopped copying links from step {min(stops):,}. "
-            "All later posts there were scored without speech or their whole caption."
+            f"After many refusals in a row, a lab stopped copying links{where} from step "
+            f"{min(stops):,}. Later posts there were scored without speech or their whole caption."
         )
     unattended = {arm: quality.unattended_s for arm, quality in study.arm_quality.items()}
     if any(unattended.values()):

@@ -23,7 +23,8 @@ from farm.audit.labels.store import (
 )
 from farm.base.errors import InputError, counted, shorten
 from farm.base.inputs.header import fold
-from farm.base.inputs.table import MISSING, Table, read_table
+from farm.base.inputs.missing import MISSING
+from farm.base.inputs.table import Table, read_table
 from farm.base.terminal import printable
 from farm.config.codebook import UNSURE, WHO, YES_OR_NO, choice_key
 from farm.store.manifest import MASK

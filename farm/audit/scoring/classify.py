@@ -21,8 +21,9 @@ from farm.audit.scoring.models import ask_all, local_pool
 from farm.base.errors import InputError
 from farm.base.inputs import limits
 from farm.base.inputs.header import fold
+from farm.base.inputs.missing import MISSING
 from farm.base.inputs.parquet_files import arrow_file
-from farm.base.inputs.table import MISSING, Table, read_table
+from farm.base.inputs.table import Table, read_table
 from farm.base.inputs.workbook import inert
 from farm.base.progress import Display, progress
 from farm.config.classifier import Classifier

@@ -19,6 +19,7 @@ from farm.base.inputs import limits
 from farm.base.inputs.formulas import unescaped
 from farm.base.inputs.header import HEADER_WITHIN, Rows, fold, positions
 from farm.base.inputs.json_lines import Record, as_text, looks_like_json, read_objects
+from farm.base.inputs.missing import MISSING
 from farm.base.inputs.parquet_files import (
     parquet_files,
     parquet_metadata,
@@ -28,9 +29,6 @@ from farm.base.inputs.parquet_files import (
 from farm.base.inputs.text import first_bytes, read_lines
 from farm.base.inputs.versioned import check_format
 from farm.base.inputs.workbook import SIGNATURES, read_workbook
-
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n"})
-"""What people and programs write for no value, in lower case."""
 
 Codes = tuple[NDArray[np.integer], list[str]]
 

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 from functools import partial
 
 from farm.base.errors import shorten
-from farm.base.inputs.table import MISSING
+from farm.base.inputs.missing import MISSING
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {

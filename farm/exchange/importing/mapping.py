@@ -13,7 +13,8 @@ from zoneinfo import ZoneInfo
 
 from farm.base.errors import InputError, shorten, suggest
 from farm.base.inputs.header import fold
-from farm.base.inputs.table import MISSING, Table
+from farm.base.inputs.missing import MISSING
+from farm.base.inputs.table import Table
 from farm.base.inputs.times import time_reader
 from farm.config.hours import zone_name
 from farm.store.steps.values import MARKS, spellings

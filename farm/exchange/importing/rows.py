@@ -14,7 +14,8 @@ from farm.base.errors import InputError, shorten
 from farm.base.inputs import limits
 from farm.base.inputs.header import fold
 from farm.base.inputs.json_lines import Record, as_text, looks_like_json, objects_of, read_objects
-from farm.base.inputs.table import MISSING, from_records, read_table
+from farm.base.inputs.missing import MISSING
+from farm.base.inputs.table import from_records, read_table
 from farm.base.inputs.times import time_reader
 from farm.exchange.importing import local_times, mapping, zeeschuimer
 from farm.exchange.importing.encodings import repairs

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from farm.base.inputs.table import MISSING, Table, plain_code
+from farm.base.inputs.missing import MISSING
+from farm.base.inputs.table import Table, plain_code
 
 # Among categories, "none" is an answer.
 NO_CATEGORY = MISSING - {"none"}

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from agents import Goal
 from farm.base.errors import shorten
-from farm.base.inputs.table import MISSING, Table
+from farm.base.inputs.missing import MISSING
+from farm.base.inputs.table import Table
 from farm.config.declaration import Schedule
 from farm.config.items import POSTS
 from farm.config.phases import PHASE_KINDS, PHASES

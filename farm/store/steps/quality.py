@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from classifiers.senses import Sense
-from farm.base.inputs.table import MISSING, Table
+from farm.base.inputs.missing import MISSING
+from farm.base.inputs.table import Table
 from farm.base.inputs.times import time_reader
 from farm.config.campaign import Campaign
 from farm.config.declaration import Schedule

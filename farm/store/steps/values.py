@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from farm.base.inputs.table import MISSING, Table
+from farm.base.inputs.missing import MISSING
+from farm.base.inputs.table import Table
 from farm.config.items import DISCLOSURES, KINDS, Disclosure
 from farm.store.steps.categories import NO_CATEGORY, folded, tidy
 

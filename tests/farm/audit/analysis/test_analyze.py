@@ -239,7 +239,7 @@ def test_the_control_can_be_named(table):
         ({"topic": "high"}, "line 5: topic 'high' is not a plain number"),
         ({"topic": "inf"}, "line 5: topic 'inf' is not a plain number"),
         ({"step": 2}, "line 5: account 'driven0' has step 2 twice, here and on line 4"),
-        ({"step": 2.5}, "line 5: step must be a whole number"),
+        ({"step": 2.5}, "line 5: step '2.5' is not a whole number"),
         ({"arm": "control"}, "line 5: account 'driven0' is in arm 'control' here, and in 'driven'"),
         ({"account": ""}, "line 5: account is empty"),
     ],

@@ -54,7 +54,7 @@ def test_without_labels_a_verdict_speaks_of_flagged_items(table):
     )
     assert "more items that the classifier flags" in given["text"]
     assert "6 of 6 accounts in “driven” were above the highest in “control”" in given["text"]
-    assert "null hypothesis" in said(path) and "spills over" in said(path)
+    assert "null hypothesis" in said(path) and "not to affect each other" in said(path)
     asked = verdict(path, primary="corrected")
     assert (asked["verdict"], asked["basis"]) == ("unconfirmed", "classified")
     assert "times as much" in asked["text"] and "feedaudit import" in asked["text"]

@@ -297,10 +297,13 @@ def test_six_arms_are_reported_by_day_for_each_kind(tmp_path):
 
 
 def test_category_names_stay_text_and_many_categories_add_no_figures(tmp_path):
-    frame, hostile = feeds(), "<script>$x^{$\x1b[2J\u202e"
+    frame, hostile = feeds(), "<script>$x^{$\u202e"
     frame["category"] = [hostile if n % 3 == 0 else f"c{n % 200}" for n in range(len(frame))]
     result = feedaudit.report(frame, page := tmp_path / "page.html")
     root = html.parse(page).getroot()
     assert not root.findall(".//script") and "<script>$x^{$" in root.text_content()
-    assert not {"\x1b", "\u202e"} & set(page.read_text() + str(feedaudit.analyze(frame)))
+    assert "\u202e" not in page.read_text() + str(feedaudit.analyze(frame))
     assert len(root.findall(".//figure")) == 4 and len(shares_of(result)) >= 20
+    frame.assign(category="\x1b[2J").to_csv(table := tmp_path / "t.csv")
+    said = command("analyze", table, status=2)
+    assert "is not one line" in said and "\x1b[2J" not in said
