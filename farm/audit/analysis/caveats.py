@@ -111,7 +111,7 @@ def _treatment(findings: Findings) -> Iterator[str]:
     if any(unheard.values()):
         yield f"Posts whose sound could not be read, as `media_error` says: {by_arm(unheard)}."
     if stops := [event.step for event in study.events if event.kind == LINKS_STOPPED]:
-        where = ", in all arms," * (len(study.arms) > 1)
+        where = ", in all arms," * _compares(findings)
         yield (
             f"After many refusals in a row, a lab stopped copying links{where} from step "
             f"{min(stops):,}. Later posts there were scored without speech or their whole caption."
@@ -216,7 +216,7 @@ def _missing(findings: Findings) -> Iterator[str]:
         many = "Many scores are missing. " if max(shares.values()) > 0.25 else ""
         fate = "can only be found by the random draw" if findings.main.by_labels else "are left out"
         each = by_arm(shares, ".1%") if _compares(findings) else f"{max(shares.values()):.1%}"
-        yield (f"{many}Posts with no score, as when they have no text to read, {fate}: {each}.")
+        yield f"{many}Posts with no score, as when they have no text to read, {fate}: {each}."
 
 
 def _worst_cases(findings: Findings) -> Iterator[str]:

@@ -157,6 +157,11 @@ def adjust(family: Iterable[Estimate[Details]]) -> None:
         estimate.p_holm, estimate.smallest_p_holm = p, least
 
 
+def adjusted_alike(p: float, estimate: Estimate[Any]) -> float:
+    """Another p for the same question, raised by as much as Holm's method raised its own."""
+    return p * (estimate.p_holm / estimate.p if estimate.p and estimate.p_holm else 1)
+
+
 def evidence(estimate: Estimate[Any], form: str | None = None) -> str:
     """The interval, if there is a `form` for it, and the adjusted p. A check has no such p."""
     parts = [] if form is None else [_interval_words(estimate.low, estimate.high, form)]

@@ -11,7 +11,7 @@ import numpy as np
 import stats
 from farm.audit.analysis.accounts import AccountSummary, mean
 from farm.audit.analysis.contrast import Contrast
-from farm.audit.analysis.estimate import Estimate, fixed_rng, sign
+from farm.audit.analysis.estimate import Estimate, adjusted_alike, fixed_rng, sign
 from farm.audit.labels.confirming import Confirmed
 from farm.store.steps.feeds import Floats, PhaseSteps
 
@@ -65,10 +65,9 @@ def stands(
     estimate: Estimate[Any], contrast: Contrast, values: Floats, design: stats.Design
 ) -> bool:
     """Whether other values for the accounts would give the same finding, at the same level."""
-    adjustment = estimate.p_holm / estimate.p if estimate.p and estimate.p_holm else 1
     same_way = sign(np.subtract(*design.means(values))) == estimate.direction
     p = design.test_means(values, rng=fixed_rng()).p
-    return same_way and p * adjustment <= contrast.question.alpha
+    return same_way and adjusted_alike(p, estimate) <= contrast.question.alpha
 
 
 def of_rates(

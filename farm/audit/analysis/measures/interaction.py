@@ -10,7 +10,15 @@ import stats
 from farm.audit.analysis import fragility
 from farm.audit.analysis.accounts import AccountSummary
 from farm.audit.analysis.contrast import Contrast
-from farm.audit.analysis.estimate import ByArm, Estimate, compared, evidence, figure, sign
+from farm.audit.analysis.estimate import (
+    ByArm,
+    Estimate,
+    adjusted_alike,
+    compared,
+    evidence,
+    figure,
+    sign,
+)
 from farm.audit.analysis.measure import Measure, Section, by_labels
 from farm.audit.analysis.measures import confirmed, groups
 from stats.design import Floats
@@ -134,8 +142,7 @@ def _changed(
 def _stands(ratio: Estimate[Any], other: stats.GroupRatio, contrast: Contrast) -> bool:
     if other.p is None or other.ratio is None or sign(other.ratio - 1) != ratio.direction:
         return False
-    adjustment = ratio.p_holm / ratio.p if ratio.p and ratio.p_holm else 1
-    return other.p * adjustment <= contrast.question.alpha
+    return adjusted_alike(other.p, ratio) <= contrast.question.alpha
 
 
 def _ratio_figures(ratio: Estimate[Shares], contrast: Contrast) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 import stats
 from farm.audit.analysis.contrast import Contrast
-from farm.audit.analysis.estimate import Estimate, adjust, figure, sign
+from farm.audit.analysis.estimate import Estimate, adjust, adjusted_alike, figure, sign
 from farm.audit.analysis.series.causes import of_change
 from farm.audit.analysis.series.dates import Dates
 from farm.audit.analysis.series.effects import Subject, audit_effect
@@ -117,9 +117,8 @@ class Comparison:
         other = self._fitted(fit.x, {i: e for i, e in zip(fit.audits, effects, strict=True) if e})
         if other is None or other.p is None:
             return False
-        adjustment = verdict.p_holm / verdict.p if verdict.p and verdict.p_holm else 1
         same_way = sign(other.estimate - verdict.is_ratio) == verdict.direction
-        return same_way and other.p * adjustment <= self._alpha
+        return same_way and adjusted_alike(other.p, verdict) <= self._alpha
 
     def _lacking(self, audits: list[int]) -> int:
         """In how many of these audits an arm had no hit."""
