@@ -1,16 +1,17 @@
 """What the head of a large run costs: its step rate, the delay of a score, and its memory.
 
-    python -m benchmarks.thousand [--sessions 1000] [--steps 60]
+    python -m benchmarks.thousand [--sessions 1000] [--steps 60] [--labs 10] [--look-s 3]
 
 The driver, the pacers, the status file, the dispatcher, its cache and the collector are the real
 ones, on Ray. There are two stand-ins. A model worker answers at once, so a score's whole delay is
-added by us. One actor a lab plays its phones: every 3 s, each asks for a new caption's scores and
-ships a real step's records. Run it again with --sessions 100 for the baseline.
+added by us. One actor a lab plays its phones: in every look, each asks for a new caption's scores
+and ships a real step's records. Run it again with --sessions 100 for the baseline.
 """
 
 import argparse
 import random
 import tempfile
+import threading
 import time
 from collections import defaultdict
 from contextlib import closing, suppress
@@ -18,8 +19,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from types import SimpleNamespace
-from unittest.mock import Mock, patch
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -28,9 +28,11 @@ from benchmarks.journals import BLOCK, Template, with_checksums
 from classifiers.checkpoints import Checkpoint
 from classifiers.senses import Post
 from farm.audit.scoring.models import recipe_of
+from farm.base.progress import Display
 from farm.config.campaign import Campaign
 from farm.config.inventory import Inventory
 from farm.config.plan import make_plan
+from farm.device.session.messages import SessionSpec, Site
 from farm.fleet.cluster.start import embedded_ray
 from farm.fleet.preflight.preparation import new_manifest
 from farm.fleet.run.monitor import Monitor
@@ -40,7 +42,7 @@ from farm.store.manifest import write_manifest
 from farm.store.parts import count_rows
 from farm.virtual import read_catalogue
 
-LABS, LOOK_S = 10, 3
+SAMPLES = 36
 # By a part of each process's title. The stand-ins are not the head's work.
 PARTS = {"Dispatcher": "dispatcher", "Collector": "collector", "_Worker": "model worker"}
 STAND_INS = "stand-in phones"
@@ -56,8 +58,9 @@ def shipments(assignment, steps, template):
 
 
 class StandInSession:
-    def __init__(self, assignment, steps, template, captions, models, client):
-        self._shipments, self._captions = shipments(assignment, steps, template), captions
+    def __init__(self, spec, models, client, template, captions):
+        self._shipments = shipments(spec.assignment, spec.campaign.steps, template)
+        self._captions, self._look_s = captions, spec.campaign.look_s
         self._models, self._store = models, partial(client.collector.store, client.session_id)
         self._state = replace(template.state, steps=0, finished=False, round=None)
         self.scored = []
@@ -68,7 +71,7 @@ class StandInSession:
     def advance(self, round, turn):
         steps = self._state.steps + BLOCK
         # Real phones drift apart within a block, through ads, watches and slow dumps.
-        due, shipment = time.time() + random.uniform(0, LOOK_S), None
+        due, shipment = time.time() + random.uniform(0, self._look_s), None
         for lines in self._shipments[self._state.steps : steps]:
             time.sleep(max(due - time.time(), 0))
             began, caption = time.time(), " ".join(random.sample(self._captions, 2))[:64]
@@ -77,7 +80,7 @@ class StandInSession:
             self.scored.append((began, time.time() - began))
             if shipment:
                 shipment.result()
-            shipment, due = self._store(lines, {}), began + LOOK_S
+            shipment, due = self._store(lines, {}), began + self._look_s
         shipment.result()
         finished = steps == len(self._shipments)
         self._state = replace(self._state, steps=steps, round=round, finished=finished)
@@ -88,28 +91,55 @@ class StandInLab:
     def __init__(self, template, captions):
         self._shared, self._sessions = (template, captions), {}
 
-    def add(self, assignment, steps, models, collector):
-        session = StandInSession(assignment, steps, *self._shared, models, collector)
-        self._sessions[assignment.session_id] = session
+    def add(self, spec, models, client):
+        session = StandInSession(spec, models, client, *self._shared)
+        self._sessions[spec.assignment.session_id] = session
 
-    def call(self, name, work):
+    def call(self, name, work=None):
         # Only `advance` comes as a lambda. Every other call just asks for the state.
         session = self._sessions[name]
-        return work(session) if work.__name__ == "<lambda>" else session.state()
+        return work(session) if work and work.__name__ == "<lambda>" else session.state()
 
     def scored(self):
         return [score for session in self._sessions.values() for score in session.scored]
 
 
+class StandInActor:
+    """What a `RemoteSession` holds in place of its phone's own actor."""
+
+    def __init__(self, labs, _name, _options, _kind, spec, models, client):
+        self._lab, self._name = labs[spec.assignment.lab], spec.assignment.session_id
+        self._lab.call(StandInLab.add, spec, models, client).result()
+
+    def call(self, method, *arguments):
+        work = arguments[0] if method.__name__ == "call" else None
+        return self._lab.call(StandInLab.call, self._name, work)
+
+    def kill(self):
+        """Its lab's actor ends with Ray."""
+
+
 class Usage:
-    """Samples of each part's processor time and memory. It is called as the run's display is."""
+    """Samples of each part's processor time and memory, taken while the block lasts."""
 
-    def __init__(self):
-        self.samples = []
+    def __init__(self, every_s):
+        self.samples, self._every_s, self._over = [], every_s, threading.Event()
+        self._thread = threading.Thread(target=self._follow)
 
-    def steps(self, arms):
-        if self.samples and time.time() < self.samples[-1][0] + 5:
-            return
+    def __enter__(self):
+        self._sample()
+        self._thread.start()
+
+    def __exit__(self, *_):
+        self._over.set()
+        self._thread.join()
+        self._sample()
+
+    def _follow(self):
+        while not self._over.wait(self._every_s):
+            self._sample()
+
+    def _sample(self):
         cpu, memory, me = defaultdict(float), defaultdict(float), psutil.Process()
         for process in (me, *me.children(recursive=True)):
             with suppress(psutil.Error):
@@ -121,19 +151,20 @@ class Usage:
         self.samples.append((time.time(), cpu, memory))
 
 
-def prepare(folder, sessions, steps):
+def prepare(folder, size):
     campaign = Campaign.model_validate(
         {
             "name": "thousand",
             "seed": 1,
             "goal": {"topic": "pets"},
-            "accounts_per_arm": sessions // 2,
-            "phases": [{"name": "drive", "steps": steps}],
+            "accounts_per_arm": size.sessions // 2,
+            "phases": [{"name": "drive", "steps": size.steps}],
             "arms": {"driven": {"policy": "qlearning"}, "control": {"policy": "control"}},
+            "look_s": size.look_s,
         }
     )
-    virtual = {"phones": sessions // LABS, "real_time": True}
-    labs = [{"name": f"lab{number}", "virtual": virtual} for number in range(LABS)]
+    virtual = {"phones": size.sessions // size.labs, "real_time": True}
+    labs = [{"name": f"lab{number}", "virtual": virtual} for number in range(size.labs)]
     inventory = Inventory.model_validate({"labs": labs})
     manifest = new_manifest(campaign, inventory, make_plan(campaign, inventory, source=""), {})
     write_manifest(folder, manifest)
@@ -149,48 +180,46 @@ def instant_pool(folder, manifest):
     checkpoints = {role: Checkpoint(name, "stand-in", folder) for role, name in models.items()}
 
     def instant(*_):
-        return "cpu", lambda batch: [[0.1, 0.1]] * len(batch)
+        return "cpu", lambda batch: [[0.1, 0.1, 0.1]] * len(batch)
 
     return Pool(PoolSpec(checkpoints, recipe_of(manifest), folder / "cache", load=instant))
 
 
 def run(folder, manifest, usage):
     """Each score's time of asking, and its delay."""
-    from farm.fleet.actors.calls import start_actor
-    from farm.fleet.run import loop
+    from farm.fleet.actors import calls, phones
+    from farm.fleet.run.loop import RunLoop
 
-    campaign, pool = manifest.campaign, instant_pool(folder, manifest)
+    pool, display = instant_pool(folder, manifest), Display()
     shared = Template("qlearning"), [post.caption for post in read_catalogue()]
-    options = {"max_concurrency": len(manifest.plan) // LABS + 2}
-    labs = {lab.name: start_actor("a lab", options, StandInLab, *shared) for lab in manifest.labs}
-
-    def remote(spec, models, collector):
-        lab, name = labs[spec.assignment.lab], spec.assignment.session_id
-        lab.call(StandInLab.add, spec.assignment, campaign.steps, models, collector).result()
-        return Mock(
-            call=lambda work: lab.call(StandInLab.call, name, work),
-            close=lambda: lab.call(StandInLab.call, name, len),
-        )
-
-    specs = [SimpleNamespace(assignment=a, real_time=True) for a in manifest.sessions]
-    display = SimpleNamespace(stage=print, notice=print, steps=usage.steps)
+    options = {"max_concurrency": len(manifest.plan) // len(manifest.labs) + 2}
+    labs = {
+        lab.name: calls.start_actor("a lab", options, StandInLab, *shared) for lab in manifest.labs
+    }
+    site, campaign = Site(folder=RunFolder(folder), run_id="thousand"), manifest.campaign
+    # Only stand-ins play these phones, and nothing can listen on port 0.
+    nowhere = {"adb_address": "127.0.0.1:0", "web_origin": None}
+    same = {"campaign": campaign, "site": site, "profile": campaign.profile(), "real_time": True}
+    specs = [SessionSpec(assignment=a, **same, **nowhere) for a in manifest.sessions]
     with (
-        patch.object(loop, "RemoteSession", remote),
+        patch.object(phones, "start_actor", partial(StandInActor, labs)),
         closing(Monitor(folder, manifest, display)) as monitor,
+        usage,
     ):
-        driver = loop.RunLoop(RunFolder(folder), manifest, specs, pool, monitor, display)
+        driver = RunLoop(RunFolder(folder), manifest, specs, pool, monitor, display)
         assert driver.run(), driver.reasons()
     return np.array([s for lab in labs.values() for s in lab.call(StandInLab.scored).result()])
 
 
-def report(sessions, scored, usage):
-    """From the time that a tenth of the steps had been taken, to the time of nine tenths."""
-    first, last = np.quantile(scored[:, 0], [0.1, 0.9])
-    samples = [sample for sample in usage.samples if first <= sample[0] <= last]
+def report(offered, scored, samples):
+    """From the last sample before a tenth of the steps, to the first after nine tenths."""
+    times = [sample[0] for sample in samples]
+    first, last = np.searchsorted(times, np.quantile(scored[:, 0], [0.1, 0.9]))
+    samples = samples[first - 1 : last + 1]
     (began, cpu, memory), (ended, cpu_then, memory_then) = samples[0], samples[-1]
     middle = samples[len(samples) // 2][2]
     delays = scored[(scored[:, 0] >= began) & (scored[:, 0] < ended), 1] * 1000
-    print(f"{len(delays) / (ended - began):.0f} steps/s, of {sessions / LOOK_S:.0f} offered")
+    print(f"{len(delays) / (ended - began):.0f} steps/s, of {offered:.0f} offered")
     median, p90, p99 = np.quantile(delays, [0.5, 0.9, 0.99])
     print(f"delay of a score: median {median:.0f} ms, p90 {p90:.0f} ms, p99 {p99:.0f} ms")
     for part in sorted(cpu, key=lambda part: cpu[part] - cpu_then[part]):
@@ -204,11 +233,16 @@ def report(sessions, scored, usage):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--sessions", type=int, default=1000, help=f"a multiple of {2 * LABS}")
+    parser.add_argument("--sessions", type=int, default=1000, help="an even number in each lab")
     parser.add_argument("--steps", type=int, default=60, help=f"a multiple of {BLOCK}")
-    size, usage = parser.parse_args(), Usage()
-    with tempfile.TemporaryDirectory() as scratch, embedded_ray():
+    parser.add_argument("--labs", type=int, default=10)
+    parser.add_argument("--look-s", type=float, default=3.0)
+    size = parser.parse_args()
+    usage = Usage(size.steps * size.look_s / SAMPLES)
+    with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        scored = run(folder, prepare(folder, size.sessions, size.steps), usage)
+        manifest = prepare(folder, size)
+        with embedded_ray():
+            scored = run(folder, manifest, usage)
         assert count_rows(RunFolder(folder)) == size.sessions * size.steps
-    report(size.sessions, scored, usage)
+    report(size.sessions / size.look_s, scored, usage.samples)
