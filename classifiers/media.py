@@ -3,7 +3,7 @@
 import io
 import warnings
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
@@ -17,6 +17,10 @@ SAMPLE_RATE = 16_000
 MAX_MINUTES = 65
 """TikTok's longest videos last an hour."""
 _CONTAINERS = "mov,mp4,m4a,matroska,webm,ogg,wav,mp3,aac,flac,avi,aiff"
+# Before 19, which needs Python 3.12, PyAV refuses a file whose tags are not UTF-8 unless told this.
+_ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if hasattr(av.container.Container, "metadata_errors") else {}
+)
 
 MAX_PIXELS = 80_000_000
 """Above what a phone's camera saves."""
@@ -37,7 +41,7 @@ def _open(media: Media) -> BinaryIO:
 
 def _container(file: BinaryIO) -> av.container.InputContainer:
     """Playlist formats such as HLS would make the decoder open other files and addresses."""
-    return av.open(file, "r", options={"format_whitelist": _CONTAINERS}, metadata_errors="ignore")
+    return av.open(file, "r", options={"format_whitelist": _CONTAINERS}, **_ANY_TAGS)
 
 
 def decode(media: Media) -> NDArray[np.float32]:

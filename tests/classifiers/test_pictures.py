@@ -9,7 +9,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from classifiers import MediaError
-from classifiers.media import frames
+from classifiers.media import decode, frames
 from tests.command import ROOT
 
 
@@ -24,8 +24,9 @@ def sign(words, size=(360, 640), ground="white", ink="black"):
     return picture
 
 
-def film(pictures):
+def film(pictures, **tags):
     with av.open(data := io.BytesIO(), "w", format="mp4") as container:
+        container.metadata.update(tags)
         stream = container.add_stream("mpeg4", rate=1, width=360, height=640)
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_image(picture)))
@@ -40,7 +41,7 @@ def enormous():
     return data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]
 
 
-@pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP"])
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP", "AVIF"])
 def test_black_bars_are_cut_off(kind):
     wide = Image.new("RGB", (1280, 640), (12, 12, 12))
     wide.paste(sign("hello"), (460, 0))
@@ -60,6 +61,26 @@ def test_a_photo_is_turned_upright():
     exif = Image.Exif()
     exif[0x0112] = 6
     assert frames(saved(sign("up", (640, 360)), "JPEG", exif=exif))[0].size == (360, 640)
+
+
+def test_a_video_is_turned_upright():
+    def matrix(*turn):
+        a, b, c, d = (part << 16 for part in turn)
+        return struct.pack(">9i", a, b, 0, c, d, 0, 0, 0, 1 << 30)
+
+    stored = Image.new("RGB", (360, 640), "white")
+    stored.paste("red", (0, 0, 100, 100))
+    # The last matrix is the track's. A phone writes this one to ask for a quarter turn clockwise.
+    before, _, after = film([stored]).rpartition(matrix(1, 0, 0, 1))
+    frame, *_ = frames(before + matrix(0, 1, -1, 0) + after)
+    assert frame.size == (640, 360)
+    assert frame.getpixel((600, 40)) == pytest.approx((255, 0, 0), abs=16)
+
+
+def test_a_video_whose_title_is_not_utf8_is_read():
+    video = film([sign("day")], title="cafe").replace(b"cafe", "café".encode("latin-1"))
+    assert frames(video)[0].size == (360, 640)
+    assert decode(video).size == 0
 
 
 def test_a_video_gives_frames_from_its_whole_length():
