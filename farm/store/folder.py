@@ -1,5 +1,6 @@
 """Where things are in a run's folder, and the locks by which commands take turns."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -55,8 +56,12 @@ class RunFolder:
         return self.path / "evidence" / session_id / step_file(step, suffix)
 
     def stop_screen(self, session_id: str, record: int) -> Path:
-        """What a phone showed when it stopped, named by the journal's length at the time."""
-        return self.path / "evidence" / session_id / f"stop-{record}"
+        """What a phone showed when it stopped, with a journal of so many records.
+
+        The name hides that length, which tells how fast the account goes, and so its arm.
+        """
+        number = zlib.crc32(f"{record} {session_id}".encode())
+        return self.path / "evidence" / session_id / f"stop-{number}"
 
     def captured(self, session_id: str, step: int, suffix: str) -> Path:
         """A step's sound (`.wav`) or frame (`.jpg`), until the step has been scored."""

@@ -6,7 +6,7 @@ from functools import partial
 
 from farm.device.phones.adb import PhoneError
 from farm.device.phones.item import Item
-from farm.device.phones.screen import Screen
+from farm.device.phones.screen import STOPS, Screen
 from farm.device.session.app_ui import PAUSE_S, SLIDE_S, AppUI, BlockedError
 from farm.store.pathway import Step
 
@@ -17,6 +17,7 @@ _SECONDS_TO_CONFIRM = 2
 # nobody knows when.
 _DOUBT_S, _USUAL_S, _REMEMBERED = 0.45, 0.1, 20
 _COUNTS = ("likes", "comments", "bookmarks", "shares")
+_COVERS = ("dialog", "unknown", *STOPS)
 _NAME_OR_DIGIT = re.compile(r"([A-Za-z_]{4}\d+)|\d")
 
 
@@ -147,6 +148,12 @@ class Gestures:
         return self._ui.screen
 
     def settle(self, step: Step, action: str, done: bool | None) -> None:
+        """A tap with no effect on the post may have landed on a screen that came up over it."""
+        events = self._journal.pathway.events
+        if done is False and action in step.taps:
+            done = (
+                None if any(e.step == step.number and e.kind in _COVERS for e in events) else done
+            )
         outcome = {True: "confirmed", False: "failed", None: "unknown"}[done]
         self._journal.write(
             {"type": "outcome", "step": step.number, "action": action, "outcome": outcome}

@@ -22,9 +22,11 @@ from farm.store.status import read_status
 from farm.store.steps.dataset import check_integrity
 from farm.virtual import Impression, read_impressions
 
-# Opening the share sheet and copying a link are ways of looking, the same in every arm.
 _WITHOUT_A_LABEL = {"photo": "video", "live": "other", "ad": "other"}
+# Opening the share sheet and copying a link are ways of looking, the same in every arm.
 _LOOKING = ("open_sheet", "close_sheet", "copy_link")
+# A screen may come up between a look and its tap. The tap then does nothing to the post.
+_ON_A_COVER = ("notice", "shade")
 # How far a dwell may be from the ledger's. In real time, each end has a round trip in between.
 _DWELL_S = {False: 1e-3, True: 1.0}
 _MOST_PROBLEMS = 20
@@ -185,7 +187,9 @@ def against_ledger(
         yield "the ledger has no such step"
         return
     shown = ledger[row["step"]]
-    taps = "+".join(tap for tap in shown.taps if tap not in _LOOKING)
+    disturbed = row["interrupted"] or row["outcome"] != "confirmed"
+    harmless = (*_LOOKING, *(_ON_A_COVER if disturbed else ()))
+    taps = "+".join(tap for tap in shown.taps if tap not in harmless)
     # Of a step in doubt, each chosen tap may have been made, but in order and once at most.
     chosen = [action for action in (row["action"] or "").split("+") if action in shown.taps]
     in_doubt = row["outcome"] == "unknown" and taps.startswith(row["applied"])
