@@ -23,6 +23,12 @@ LINKS_STOPPED = "links_stopped"
 NOT_COPIED = "the link was left alone"
 """How a step's `media_error` begins if no copy was attempted."""
 
+MUTED, SILENT = "the phone was muted", "the recording is silent"
+"""A step's `media_error` if the volume was off, and if it was on but nothing was heard."""
+
+HIDDEN = "the platform hides the post as sensitive"
+"""A step's `media_error` if the site shows the post only to those who have signed in."""
+
 _REFUSAL = re.compile(
     "the page h|platform status|HTTP|the request failed|too many redirects|the link leads to a host"
 )

@@ -4,7 +4,7 @@ The rest of the product sees a phone only through ADB, and this module's names o
 """
 
 from farm.virtual.catalogue import VirtualPost, read_catalogue
-from farm.virtual.faults import Fault, Harshness
+from farm.virtual.faults import Condition, Fault, Harshness
 from farm.virtual.lab import VirtualLab, without_posts
 from farm.virtual.ledger import Impression, read_impressions
 from farm.virtual.pictures import sample_captures
@@ -12,6 +12,7 @@ from farm.virtual.recommender import Platform, world_definition
 from farm.virtual.screens.drawn import check_drawable
 
 __all__ = [
+    "Condition",
     "Fault",
     "Harshness",
     "Impression",

@@ -10,11 +10,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from farm.device.phones.capture import AUDIO_SERVICE
+from farm.device.phones.exposure import PORT
 from farm.device.session.clock import CLOCK_SERVICE
 from farm.virtual.phone import JavaError, VirtualPhone
 from farm.virtual.serving import LoopbackServer
 
-_UIAUTOMATOR_PORT = 9008
 _REGULAR_FILE = 0o100644
 
 
@@ -73,7 +73,7 @@ class _Connection(socketserver.StreamRequestHandler):
         elif service == "sync":
             self.wfile.write(b"OKAY")
             self._sync(phone)
-        elif (service, argument) == ("tcp", str(_UIAUTOMATOR_PORT)) and phone.server_answers():
+        elif (service, argument) == ("tcp", str(PORT)) and phone.server_answers():
             self.wfile.write(b"OKAY")
             self._http(phone)
         else:

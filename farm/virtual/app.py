@@ -116,6 +116,15 @@ class App:
     def playing(self) -> VirtualPost | None:
         return self.post if self._in_front and not self._settings_page else None
 
+    @property
+    def in_front(self) -> bool:
+        return self._in_front
+
+    @property
+    def focused_text(self) -> str | None:
+        """What the field that has the focus holds, if one has it."""
+        return self._search.typed if self._search and self._search.focused else None
+
     def windows(self, later_s: float = 0.0) -> list[Window]:
         """From back to front, as they are `later_s` after the last gesture."""
         skin, cover = self.skin, self._cover_up or self._protection

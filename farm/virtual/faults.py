@@ -63,6 +63,10 @@ class Condition:
     A `dead` phone is listed as ready and never answers. `other_automation` is a program that
     holds Android's one automation slot: a uiautomator2 server that `answers`, or a `silent` one.
     `nesting` adds levels to the app's views. `picture_in_picture` says that Android allows it.
+
+    A phone that is `asleep` wakes to a swipe screen, and a `locked` one asks for a PIN. Each dump
+    and swipe takes `slow_s` longer. An `exposed` phone has an address, which is one of this host's
+    loopback addresses, and its automation server answers there.
     """
 
     link: Literal["device", "offline", "unauthorized", "missing", "dead"] = "device"
@@ -74,6 +78,11 @@ class Condition:
     on_its_side: bool = False
     nesting: int = 0
     picture_in_picture: bool = False
+    asleep: bool = False
+    locked: bool = False
+    muted: bool = False
+    slow_s: float = 0.0
+    exposed: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,12 +90,13 @@ class Harshness:
     """How harsh a phone is. No phone has been timed, so each figure is an assumption.
 
     A dump takes `dump_s`, give or take a share `jitter` of it, and shows the screen as it was at
-    its start. `lost_swipes` and `prompts` are shares of swipes; `prompts` also of bookmarks.
+    its start. A swipe of 19 moves takes `swipe_s`, give or take a fifth, and moves the feed at its
+    end. `lost_swipes` and `prompts` are shares of swipes; `prompts` also of bookmarks.
     """
 
     dump_s: float = 0.4
     jitter: float = 0.15
-    swipe_s: float = 0.1
+    swipe_s: float = 0.375
     slide_s: float = 0.35
     lost_swipes: float = 0.015
     prompts: float = 0.02

@@ -147,7 +147,7 @@ class VirtualLab:
 
     def by_hand(self, serial: str, gesture: str, *arguments: float | str) -> None:
         """As a person would: launch, home, back, tap X Y, swipe X Y X Y, or sign_in HANDLE."""
-        self._phones[serial].do(gesture, *arguments)
+        self._phones[serial].by_hand(gesture, *arguments)
 
 
 def without_posts(

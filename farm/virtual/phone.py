@@ -2,12 +2,16 @@
 
 import base64
 import hashlib
+import io
+import json
 import random
 import shlex
 import threading
 import time as system
+import wave
 from collections import Counter
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +19,22 @@ from farm.virtual.app import App, Effect
 from farm.virtual.catalogue import VirtualPost
 from farm.virtual.faults import Condition, Fault
 from farm.virtual.ledger import Ledger
+from farm.virtual.open_port import OpenPort
 from farm.virtual.pictures import screenshot
 from farm.virtual.screens import view
 
 _EXIT_MARKER = "; echo X4EXIT:$?"
 _PROPERTIES = {"ro.product.model": "Virtual", "ro.build.version.release": "15"}
 _FLOATING_TASK = "  * Task{{1 #2 type=standard A=10001:{} U=0 visible=true mode=pinned sz=1}}\n"
+_KEYGUARD = "  KeyguardServiceDelegate\n    showing={}\n    occluded=false\n    secure={}\n"
+_VOLUMES = (
+    "- STREAM_RING:\n   Muted: true\n   Max: 7\n   Current: 2 (speaker): 0\n"
+    "- STREAM_MUSIC:\n   Muted: {}\n   Min: 0\n   Max: 25\n"
+    "   Current: 2 (speaker): {}, 40000000 (default): 8\n   Devices: speaker(2)\n"
+)
+_SLEEPS_AFTER_S = 600
+_TAP_S = 0.1
+_MOVES = 19
 _EXCEPTIONS = {
     "dead_object": "android.os.DeadObjectException",
     "denied": "java.lang.SecurityException",
@@ -60,12 +74,24 @@ class VirtualPhone:
         self._chance = random.Random(f"{serial} {seed}")
         # The ledger is the truth, so a step of the host's clock must not reach it.
         self._epoch = max(system.time(), app.time) - system.monotonic()
+        self._pace = random.Random(f"{serial} {seed} swipes")
+        self._open_port: OpenPort | None = None
+        self._touched_at, self._woken, self._launch_waits = self._now(), False, False
+        self.condition.asleep = app.harshness is not None and not app.in_front
 
     def do(self, gesture: str, *arguments: Any) -> Effect:
         with self._lock:
             if gesture == "home" and self.condition.picture_in_picture:
                 arguments = (True,)
+            self._keyguard()
+            self._touched_at = self._now()
             return self._ledger.apply(gesture, *arguments, time=self._now())
+
+    def by_hand(self, gesture: str, *arguments: Any) -> None:
+        """A person passes the swipe screen first."""
+        with self._lock:
+            self.do(gesture, *arguments)
+            self.condition.asleep = False
 
     def wait_until(self, time: float) -> float:
         with self._lock:
@@ -74,8 +100,11 @@ class VirtualPhone:
             return self._app.time
 
     def sound(self) -> bytes:
-        file = self._app.post.media_file() if self._app.post else None
-        return file.read_bytes() if file else b""
+        """The post's media file, or a hum where it has none. Nothing if the phone is muted."""
+        if self.condition.muted or self._app.post is None:
+            return b""
+        file = self._app.post.media_file()
+        return file.read_bytes() if file else _hum()
 
     def listing(self) -> str:
         link = self.condition.link
@@ -129,8 +158,13 @@ class VirtualPhone:
         if fault and fault.kind == "slow":
             system.sleep(fault.amount)
         harshness = self._app.harshness
-        if harshness and method in ("swipe", "click"):
-            self._take(harshness.swipe_s)
+        if harshness and method == "click":
+            self._take(min(harshness.swipe_s, _TAP_S))
+        if harshness and method == "swipe":
+            moves = parameters[-1] - 1
+            self._take(harshness.swipe_s * moves / _MOVES * self._pace.uniform(0.8, 1.2))
+        if self.condition.slow_s and method in ("swipe", "dumpWindowHierarchy"):
+            self._take(self.condition.slow_s)
         answer = self._call(method, parameters, fault)
         if harshness and method == "dumpWindowHierarchy":
             self._take(harshness.dump_s * (1 + harshness.jitter * self._chance.uniform(-1, 1)))
@@ -176,6 +210,8 @@ class VirtualPhone:
     def close(self) -> None:
         with self._lock:
             self._ledger.close()
+        if self._open_port:
+            self._open_port.stop()
 
     def _screenshot(self, format: str) -> bytes:
         return screenshot(self._windows(), format, self._app.playing)
@@ -190,11 +226,42 @@ class VirtualPhone:
             self.wait_until(self._app.time + seconds)
 
     def _windows(self) -> list[view.Window]:
+        if self._keyguard():
+            return [view.shade()]
         return self._app.windows(self._now() - self._app.time)
+
+    def _keyguard(self) -> bool:
+        """Whether the lock screen is up. A phone that is left parked falls asleep."""
+        if not self._app.in_front and self._now() - self._touched_at > _SLEEPS_AFTER_S:
+            self.condition.asleep, self._woken, self._touched_at = True, False, self._now()
+        return self.condition.asleep or self.condition.locked
+
+    def _launch(self) -> None:
+        """Behind the lock screen an app starts, but plays nothing."""
+        self._launch_waits = self._keyguard()
+        if not self._launch_waits:
+            self.do("launch")
+
+    def _pass_keyguard(self) -> None:
+        if self._woken and not self.condition.locked:
+            self.condition.asleep, self._woken, self._touched_at = False, False, self._now()
+            if self._launch_waits:
+                self._launch()
+
+    def _addresses(self) -> str:
+        listing = "1: lo    inet 127.0.0.1/8 scope host lo\n"
+        if not self.condition.exposed:
+            return listing
+        self._open_port = self._open_port or OpenPort(self.server_answers)
+        return f"{listing}30: wlan0    inet {self._open_port.host}/24 scope global wlan0\n"
 
     def _touch(self, gesture: str, *points: float) -> None:
         """A harsh phone loses some swipes, and follows others, and bookmarks, with a prompt."""
         harshness = self._app.harshness
+        if self._keyguard():
+            if gesture == "swipe":
+                self._pass_keyguard()
+            return
         if harshness and gesture == "swipe" and self._chance.random() < harshness.lost_swipes:
             return
         effect = self.do(gesture, *points)
@@ -253,28 +320,33 @@ class VirtualPhone:
                 self.do("close_floating")
             case ["am", "force-stop", skin.package]:
                 self.do("crash")
+            case ["dumpsys", "audio"]:
+                return _VOLUMES.format(*(("true", 0) if condition.muted else ("false", 8)))
+            case ["dumpsys", "window", "policy"]:
+                return _KEYGUARD.format(*map(json.dumps, (self._keyguard(), condition.locked)))
+            case ["wm", "dismiss-keyguard"]:
+                self._pass_keyguard()
+            case ["ip", "-o", "addr"]:
+                return self._addresses()
             case ["dumpsys", "window" | "activity", *_]:
                 # As on recent Android, nothing here tells uiautomator2 which app is in front.
                 return "\n"
             case ["am", "start", "-a", action, *_, "-n", named]:
                 if (action, named) != (skin.launch_action, component):
                     return "Error: Activity not started, unable to resolve Intent\n"
-                self.do("launch")
+                self._launch()
                 return f"Starting: Intent {{ cmp={named} }}\n"
             case ["monkey", "-p", skin.package, *_]:
                 condition.auto_rotate = True
-                self.do("launch")
+                self._launch()
                 return "Events injected: 1\n"
             case ["input", "keyevent", "KEYCODE_WAKEUP"]:
-                pass
+                self._woken = self._keyguard()
             case ["input", "keyevent", "KEYCODE_HOME" | "KEYCODE_BACK" | "HOME" | "BACK" as key]:
+                self._launch_waits = False
                 self.do(key.removeprefix("KEYCODE_").lower())
-            case ["input", "keyevent", "KEYCODE_MOVE_END", *keys] if {*keys} == {"KEYCODE_DEL"}:
-                self.do("erase", len(keys))
             case ["input", "keyevent", "KEYCODE_ENTER"]:
                 self.do("enter")
-            case ["input", "text", text] if text.isascii():
-                self.do("type", text.replace("%s", " "))
             case ["wm", "size"]:
                 return f"Physical size: {view.WIDTH}x{view.HEIGHT}\n"
             case ["dumpsys", "display"]:
@@ -303,7 +375,10 @@ class VirtualPhone:
                 sides = dict(zip(("left", "top", "right", "bottom"), selected.box, strict=True))
                 words = {"text": selected.text, "contentDescription": selected.description}
                 return {"bounds": sides} | words
-            case "objInfo", _:
+            case "setText", [{"focused": True}, text] if (held := app.focused_text) is not None:
+                self.do("erase", len(held))
+                self.do("type", text)
+            case "objInfo" | "setText", _:
                 raise JavaError("androidx.test.uiautomator.UiObjectNotFoundException")
             case "click", [x, y, *_]:
                 self._touch("tap", x, y)
@@ -326,3 +401,12 @@ class VirtualPhone:
             ):
                 return candidate
         return None
+
+
+@cache
+def _hum() -> bytes:
+    """A second of a low tone, as a WAV file."""
+    with wave.open(file := io.BytesIO(), "wb") as sound:
+        sound.setparams((1, 2, 16_000, 0, "NONE", ""))
+        sound.writeframes((b"\x00\x01" * 80 + b"\x00\xff" * 80) * 100)
+    return file.getvalue()

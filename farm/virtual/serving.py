@@ -1,4 +1,4 @@
-"""A threaded server on a free loopback port."""
+"""A threaded server on a loopback port, by default a free one."""
 
 import socket
 import socketserver
@@ -15,9 +15,11 @@ class LoopbackServer(socketserver.ThreadingTCPServer):
     block_on_close = False
     request_queue_size = socket.SOMAXCONN
 
-    def __init__(self, handler: type[socketserver.BaseRequestHandler]) -> None:
-        super().__init__(("127.0.0.1", 0), handler)
-        self.address = f"127.0.0.1:{self.server_address[1]}"
+    def __init__(
+        self, handler: type[socketserver.BaseRequestHandler], host: str = "127.0.0.1", port: int = 0
+    ) -> None:
+        super().__init__((host, port), handler)
+        self.address = f"{host}:{self.server_address[1]}"
 
     def start(self) -> None:
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()

@@ -46,6 +46,14 @@ class UnreachableError(TimedOutError):
     """Nor does the phone answer the simplest call, so more would only wait as long."""
 
 
+class UnfitError(PhoneError):
+    """Only a person can mend this phone, which is `locked`, `muted` or `exposed`: its `kind`."""
+
+    def __init__(self, kind: str, serial: str, reason: str) -> None:
+        super().__init__(f"phone {serial}: {reason}.")
+        self.kind, self.reason = kind, reason
+
+
 class _Socket(socket.socket):
     """A socket whose time-out covers the whole exchange, so a trickle cannot stretch it."""
 

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 from farm.base.errors import InputError
 from farm.base.host import state_folder
 from farm.config.profile import Profile
-from farm.device.phones.adb import PhoneError, attached, why_not_ready
-from farm.device.phones.capture import check_scrcpy
+from farm.device.phones.adb import PhoneError, UnfitError, attached, why_not_ready
+from farm.device.phones.capture import IS_MUTED, check_scrcpy
 from farm.device.phones.driver import Phone
 from farm.device.phones.lock import lock_phone
 from farm.device.phones.markers import ConfirmedMarkers, may_engage
@@ -32,12 +33,13 @@ def check_lab(
         raise InputError("\n".join(f"lab '{lab}': {problem}" for problem in problems))
     if media == "capture":
         check_scrcpy(address)
+    with ThreadPoolExecutor(32) as threads:
+        examined = [threads.submit(_examine, address, s, profile, media) for s in serials]
+    if failures := [error for one in examined if isinstance(error := one.exception(), PhoneError)]:
+        raise InputError("\n".join(f"lab '{lab}': {failure}" for failure in failures))
     by_version = defaultdict(list)
-    try:
-        for serial in serials:
-            by_version[Phone(address, serial, profile).app_version()].append(serial)
-    except PhoneError as error:
-        raise InputError(f"lab '{lab}': {error}") from error
+    for serial, one in zip(serials, examined, strict=True):
+        by_version[one.result()].append(serial)
     confirmed = ConfirmedMarkers(state_folder(), profile)
     return [
         f"WARNING: {', '.join(phones)} in lab '{lab}' will ONLY SKIP, in every arm. Nobody has "
@@ -48,6 +50,16 @@ def check_lab(
             may_engage(confirmed.markers(version, language)) for language in profile.languages
         )
     ]
+
+
+def _examine(address: str, serial: str, profile: Profile, media: str) -> str | None:
+    """Return the app's version, unless the phone is unfit for a run."""
+    with borrowed(address, serial, profile) as phone:
+        version = phone.app_version()
+        phone.check_network()
+        if media == "capture" and phone.volume() == 0:
+            raise UnfitError("muted", serial, IS_MUTED)
+        return version
 
 
 def choose_serial(address: str, serial: str | None) -> str:

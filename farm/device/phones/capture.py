@@ -15,13 +15,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
 from PIL import Image, ImageStat
 
 from farm.base.errors import InputError
 from farm.base.files import Lock
 from farm.base.inputs import limits
+from farm.config.items import MUTED, SILENT
 from farm.config.profile import Crop
 from farm.device.phones.adb import Client
+from farm.device.phones.driver import Phone
 from farm.device.phones.hierarchy import Box, parse_dump
 from farm.device.phones.links import UnavailableError
 from farm.device.phones.lock import lock_scrcpy_port
@@ -29,7 +32,12 @@ from farm.device.phones.lock import lock_scrcpy_port
 AUDIO_SERVICE = "virtual-audio"
 """A virtual lab answers `host-serial:SERIAL:virtual-audio` with its item's sound, in base 64."""
 
+UNMUTE = "Turn the phone's media volume up, and see that the app itself is not muted"
+IS_MUTED = f"it is muted. {UNMUTE}"
+
 _RATE = 16_000
+# Of 32,767. Any sound track, however quiet, has louder samples.
+_FAINTEST = 4
 _OLDEST = (2, 5)
 _START_UP_S = 5
 _WAV_HEADER_BYTES = 100
@@ -94,7 +102,7 @@ class Scrcpy:
 
 
 class VirtualRecorder:
-    """Hears the first seconds of the post's media file, or silence where it has none."""
+    """Hears the first seconds of what a virtual phone plays."""
 
     def __init__(self, address: str, serial: str) -> None:
         self._client, self._serial = Client(address), serial
@@ -113,6 +121,23 @@ class VirtualRecorder:
         with wave.open(str(to), "wb") as file:
             file.setparams((1, 2, _RATE, 0, "NONE", ""))
             file.writeframes(heard.ljust(2 * seconds * _RATE, b"\0"))
+
+
+def listen(phone: Phone, recorder: Recorder, seconds: int, to: Path) -> str | None:
+    """Record the post on screen. Return why `to` does not hold its sound, if it does not.
+
+    Silence is never taken for a post in which nobody speaks, since an app can be muted too.
+    """
+    try:
+        recorder.record(seconds, to)
+    except UnavailableError as reason:
+        return str(reason)
+    # Even after a sound, since the phone may have been muted halfway.
+    if phone.volume() == 0:
+        return MUTED
+    data = to.read_bytes().partition(b"data")[2][4:]
+    samples = np.frombuffer(data, "<i2", len(data) // 2)
+    return None if ((samples > _FAINTEST) | (samples < -_FAINTEST)).any() else SILENT
 
 
 def check_scrcpy(address: str) -> None:

@@ -8,9 +8,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import Literal, NoReturn
+
+from uiautomator2._selector import Selector
 
 from farm.config.patterns import SlowPatternError
 from farm.config.profile import Profile
+from farm.device.phones import exposure
 from farm.device.phones.adb import (
     TIMEOUT_S,
     Automator,
@@ -18,6 +22,7 @@ from farm.device.phones.adb import (
     Device,
     PhoneError,
     TimedOutError,
+    UnfitError,
     UnreachableError,
 )
 from farm.device.phones.hierarchy import Point
@@ -25,7 +30,10 @@ from farm.device.phones.screen import Screen, read_screen
 
 FLOATS_AFTER_S = 1.0
 
-# uiautomator holds each step of a swipe for 5 ms.
+SWIPE_S = (0.3, 0.45)
+"""The least and the most that a swipe is assumed to take. The server waits until Android has
+delivered each of its 19 moves."""
+
 _SWIPE_STEPS = 20
 # The library's limit is 50, and the real feeds are over 30 deep already.
 _DUMP_DEPTH = 100
@@ -33,6 +41,13 @@ _JPEG_QUALITY = 80
 _PROBE_S, _HOME_S = 3.0, 5.0
 _FLOATING = re.compile(r"Task\{.* visible=true .*mode=pinned")
 _MAIN = "android.intent.action.MAIN"
+_KEYGUARD = re.compile(r"KeyguardServiceDelegate\s+showing=true\b.*?\bsecure=(\w+)", re.S)
+_MEDIA_VOLUME = re.compile(
+    r"- STREAM_MUSIC\b.*?Muted: (\w+).*?Max: (\d+).*?Current: ([^\n]*)", re.S
+)
+_FIELD = r".*\.EditText"
+_LOOKS_AT_THE_LOCK, _UNLOCKING_S = 15, 0.2
+_TRUST_NETWORK_S = 600
 
 
 @dataclass(frozen=True)
@@ -58,6 +73,8 @@ class Phone:
         self._silent_at: float | None = None
         self._automator: Automator | None = None
         self._app: tuple[str, str] | None = None
+        self._exposed: str | None = None
+        self._closed_at: dict[str, float] = {}
 
     def answers(self) -> bool:
         """Whether a trivial call comes back within a few seconds."""
@@ -90,12 +107,63 @@ class Phone:
         percent = None if report.level is None else 100 * report.level / (report.scale or 100)
         return Battery(percent, report.temperature)
 
+    def volume(self) -> float | None:
+        """The media volume that a recording gets, from 0 to 1. None is for not reported."""
+        with self._calling("reading the volume"):
+            stream = _MEDIA_VOLUME.search(self._device.shell(["dumpsys", "audio"]))
+        if stream is None:
+            return None
+        if stream[1] == "true":
+            return 0.0
+        # Each output has a level of its own, and a recording is the output `remote_submix`.
+        levels = dict(re.findall(r"\((\w+)\): (\d+)", stream[3]))
+        level = levels.get("remote_submix", levels.get("default"))
+        return None if level is None else int(level) / max(int(stream[2]), 1)
+
+    def lock_screen(self) -> Literal["swipe", "pin"] | None:
+        """What stands in front of the apps. A pattern or a password counts as a PIN."""
+        with self._calling("looking for the lock screen"):
+            showing = _KEYGUARD.search(self._device.shell(["dumpsys", "window", "policy"]))
+        return None if showing is None else "pin" if showing[1] == "true" else "swipe"
+
+    def check_network(self) -> list[str]:
+        """Refuse a phone whose server this host can reach without adb. Return its addresses."""
+        self._exposed = None
+        with self._calling("checking the network"):
+            listings = (self._device.shell(command) for command in exposure.LISTINGS)
+            addresses = exposure.addresses_in(listings)
+            if addresses is None:
+                self._refuse("it does not list its addresses, so its network cannot be checked")
+            stale = time.monotonic() - _TRUST_NETWORK_S
+            if untried := [one for one in addresses if self._closed_at.get(one, stale) <= stale]:
+                self._automator = self._automator or Automator(self._device)
+                for address in exposure.reachable(untried):
+                    self._refuse(
+                        "anyone on the network could control it, since its automation server "
+                        f"answers at {address}, port {exposure.PORT}. {exposure.MEND}"
+                    )
+                self._closed_at |= dict.fromkeys(untried, time.monotonic())
+            return addresses
+
     def wake(self) -> None:
-        """Do all that is slow before `open_app`, so that no video plays meanwhile."""
+        """Do all that is slow before `open_app`, so that no video plays meanwhile.
+
+        It passes a lock screen that only needs a swipe. Any other is for a person.
+        """
         with self._calling("waking the phone"):
-            self._server()
+            self.check_network()
+            self._automator = self._automator or Automator(self._device)
             self._find_app()
             self._device.shell(["input", "keyevent", "KEYCODE_WAKEUP"])
+            for looks in range(_LOOKS_AT_THE_LOCK):
+                if (lock := self.lock_screen()) != "swipe":
+                    break
+                time.sleep(_UNLOCKING_S if looks else 0)
+                self._device.shell(["wm", "dismiss-keyguard"])
+        if lock:
+            cause = "it is locked with a PIN" if lock == "pin" else "its lock screen stays up"
+            mend = "Unlock it, and choose None under Settings > Security > Screen lock"
+            raise UnfitError("locked", self.serial, f"{cause}. {mend}")
 
     def open_app(self) -> None:
         with self._calling("opening the app"):
@@ -149,13 +217,11 @@ class Phone:
         with self._calling("pressing Back"):
             self._device.shell(["input", "keyevent", "KEYCODE_BACK"])
 
-    def type(self, text: str, *, erasing: int = 0) -> None:
-        """Type ASCII into the field that has the focus, after `erasing` its last characters."""
+    def type(self, text: str) -> None:
+        """Replace what the field that has the focus holds. `input text` could type only ASCII."""
         with self._calling("typing"):
-            if erasing:
-                keys = ["KEYCODE_MOVE_END", *["KEYCODE_DEL"] * erasing]
-                self._device.shell(["input", "keyevent", *keys])
-            self._device.shell(["input", "text", text.replace(" ", "%s")])
+            field = Selector(focused=True, classNameMatches=_FIELD)
+            self._server().jsonrpc_call("setText", [field, text])
 
     def enter(self) -> None:
         with self._calling("pressing Enter"):
@@ -204,9 +270,18 @@ class Phone:
             with suppress(Exception):  # As in `_calling`.
                 automator.stop_uiautomator(wait=False)
 
+    def _refuse(self, reason: str) -> NoReturn:
+        """Stop the server. Only `check_network` starts it again."""
+        self._exposed = reason
+        self.restart_server()
+        raise UnfitError("exposed", self.serial, reason)
+
     def _server(self) -> Automator:
+        if self._exposed:
+            self._refuse(self._exposed)
         if self._automator is None:
-            self._automator = Automator(self._device)
+            self.check_network()
+        self._automator = self._automator or Automator(self._device)
         return self._automator
 
     def _find_app(self) -> tuple[str, str]:

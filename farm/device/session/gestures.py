@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from functools import partial
 
 from farm.device.phones.adb import PhoneError
+from farm.device.phones.driver import SWIPE_S
 from farm.device.phones.item import Item
 from farm.device.phones.screen import STOPS, Screen
 from farm.device.session.app_ui import PAUSE_S, SLIDE_S, AppUI, BlockedError
@@ -167,7 +168,8 @@ class Gestures:
 
     def _left_after(self, step: Step, gesture: str, acknowledged: bool) -> bool:
         ui, took_s = self._ui, self._took_s[gesture]
-        prompt = ui.gesture_s <= min(took_s, default=_USUAL_S) + _DOUBT_S
+        usual_s = SWIPE_S[0] if gesture == "swipe" else _USUAL_S
+        prompt = ui.gesture_s <= min(took_s, default=usual_s) + _DOUBT_S
         if acknowledged:
             took_s.append(ui.gesture_s)
         ui.slides_in(timed=acknowledged and prompt)

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from farm.base.host import Memo
-from farm.config.items import POSTS
+from farm.config.items import MUTED, POSTS, SILENT
 from farm.config.plan import Assignment
 from farm.config.profile import MARKERS
+from farm.device.phones.capture import IS_MUTED, UNMUTE
 from farm.device.phones.driver import Phone
 from farm.device.phones.item import Item
 from farm.device.phones.markers import ConfirmedMarkers, may_engage
@@ -18,6 +19,7 @@ from farm.store.records import CheckUp, Markers, Record
 HOT_CELSIUS = (42.0, 38.0)
 FLAT_PERCENT = (20.0, 35.0)
 _UNREADABLE_IN_A_ROW = 15
+_SILENT_IN_A_ROW = 5
 
 
 def readable(item: Item | None) -> bool:
@@ -33,7 +35,8 @@ class Health:
         self._check_up: CheckUp | None = None
         self._markers: Markers | None = None
         self._looked_up = False
-        self._unreadable = 0
+        self._unreadable = self._silent = 0
+        self._deaf: BlockedError | None = None
 
     def observe(self, record: Record) -> None:
         if record["type"] == "health":
@@ -57,7 +60,7 @@ class Health:
         last = self._check_up
         return (last["percent"], last["celsius"]) if last else (None, None)
 
-    def check(self, journal: SessionJournal, *, resting: bool) -> None:
+    def check(self, journal: SessionJournal, *, resting: bool, listens: bool) -> None:
         """Before the app is opened. These calls are also a real round trip to the phone."""
         battery, version = self._phone.battery(), self._phone.app_version()
         last = self._check_up["serial"] if self._check_up else None
@@ -73,7 +76,9 @@ class Health:
                 "celsius": battery.celsius,
             }
         )
-        self._looked_up = False
+        self._looked_up, self._deaf = False, None
+        if listens and self._phone.volume() == 0:
+            raise BlockedError("muted", IS_MUTED)
         if battery.celsius is not None and battery.celsius >= HOT_CELSIUS[resting]:
             raise BlockedError("rest", f"its battery is at {battery.celsius:g} °C")
         if battery.percent is not None and battery.percent < FLAT_PERCENT[resting]:
@@ -111,6 +116,18 @@ class Health:
         """False once so many items had no caption that the app must have changed."""
         self._unreadable = 0 if readable(item) else self._unreadable + 1
         return self._confirmed is None or self._unreadable < _UNREADABLE_IN_A_ROW
+
+    def heard(self, error: str | None) -> None:
+        """Take in what came of a recording. Its step is finished before the phone stops."""
+        self._silent = self._silent + 1 if error == SILENT else 0
+        if error == MUTED:
+            self._deaf = BlockedError("muted", IS_MUTED)
+        elif self._silent >= _SILENT_IN_A_ROW:
+            self._deaf = BlockedError("silent", f"its posts have no sound. {UNMUTE}")
+
+    def expect_sound(self) -> None:
+        if self._deaf:
+            raise self._deaf
 
     def _note_history(self, journal: SessionJournal, state: Path, last_serial: str | None) -> None:
         """The app may know a phone by its earlier accounts, and an account by its earlier phone.

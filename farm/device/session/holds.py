@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from farm.device.phones.adb import PhoneError, UnreachableError
+from farm.device.phones.adb import PhoneError, UnfitError, UnreachableError
 from farm.device.phones.screen import Screen
 from farm.device.session.app_ui import DOUBT_S, AppUI, BlockedError, CrashedError, Position
 from farm.device.session.caps import Allowance
@@ -17,9 +17,10 @@ from farm.store.records import Parked
 
 _BACK_OFF_S = (2, 8, 30)
 _RETRY_S = {"limit": 3600, "wellbeing": 3600, "rest": 300, "unconfirmed": 60, "quarantine": 600}
+_RETRY_S |= {"locked": 60, "muted": 60, "exposed": 600}
 _USUAL_RETRY_S = 900
 # Holds in which no screen is to be cleared, so that there is nothing to watch for.
-_UNSEEN = ("rest", "unconfirmed", "quarantine")
+_UNSEEN = ("rest", "unconfirmed", "quarantine", "locked", "muted", "silent", "exposed")
 # A screen that stays the same for this long is abandoned: one that plays a post, and any other.
 _ABANDONED_S = {True: 30, False: 600}
 _HANDS_OFF_S = 60
@@ -57,6 +58,9 @@ class Holds:
                 return
             except BlockedError as error:
                 self._put_on_hold(error)
+                return
+            except UnfitError as error:
+                self._put_on_hold(BlockedError(error.kind, error.reason))
                 return
             except PhoneError as error:
                 self._journal.note_failure(error)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from unicodedata import category, normalize
 
 from farm.config.profile import Labels
 from farm.device.phones.search_page import SearchPage, read_search_page
@@ -122,9 +123,9 @@ class Searcher:
         ui.tap(find_in_menus(ui, labels.search.open, "search"))
         ui.tap(page_with("a field for the query", lambda page, _: True).field)
         ui.pause()
-        page = page_with("a field for the query", lambda page, _: True)
-        ui.gesture(partial(phone.type, query, erasing=len(page.typed)))
-        page_with("the query as typed", lambda page, _: page.typed.casefold() == query.casefold())
+        page_with("a field for the query", lambda page, _: True)
+        ui.gesture(partial(phone.type, query))
+        page_with("the query as typed", lambda page, _: _as_read(page.typed) == _as_read(query))
         self.note(query, "typed")
         ui.gesture(phone.enter)
         page = page_with(
@@ -164,6 +165,12 @@ class Searcher:
                 ui.pause()
         ui.accepts_results = False
         raise give_up(ui, f"its search page does not show {what}. Mend `search` in the profile")
+
+
+def _as_read(query: str) -> str:
+    """A dump turns each character beyond U+FFFF into dots, and a field may add invisible ones."""
+    shown = (c for c in query if c != "." and ord(c) <= 0xFFFF and category(c) != "Cf")
+    return normalize("NFKC", "".join(shown)).casefold().strip()
 
 
 def _answered(page: SearchPage, looks: int) -> bool:

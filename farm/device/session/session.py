@@ -294,7 +294,10 @@ class Session:
     def _check_up(self) -> None:
         self._site.check_disk()
         hold = self._holds.hold
-        self._health.check(self._journal, resting=hold is not None and hold.kind == "rest")
+        resting = hold is not None and hold.kind == "rest"
+        self._health.check(
+            self._journal, resting=resting, listens=self._campaign.media == "capture"
+        )
 
     def _identify(self) -> None:
         if not self._holds.identified:

@@ -11,8 +11,7 @@ from classifiers.recipe import Scores
 from farm.base import files
 from farm.config.campaign import Campaign
 from farm.config.items import POSTS
-from farm.device.phones.capture import NoFrameError, Recorder, frame_of
-from farm.device.phones.links import UnavailableError
+from farm.device.phones.capture import NoFrameError, Recorder, frame_of, listen
 from farm.device.phones.markers import may_engage, permitted
 from farm.device.session.agent import Agent
 from farm.device.session.app_ui import AppUI, BlockedError, whole_screen
@@ -83,6 +82,7 @@ class Stepper:
 
     def _see(self) -> Step:
         ui, number = self.ui, self.journal.pathway.steps_done
+        self.health.expect_sound()
         self.searcher.prepare()
         item = ui.item
         if not self.health.expect_readable(item):
@@ -250,12 +250,11 @@ class Stepper:
     def _listen(self, step: Step) -> None:
         file = self.scoring.readings.file(step.number, "sound")
         files.make_folder(file.parent)
-        error = None
-        try:
-            self.recorder.record(self.campaign.capture_s, file)
+        if error := listen(self.ui.phone, self.recorder, self.campaign.capture_s, file):
+            file.unlink(missing_ok=True)
+        else:
             file.chmod(files.folder_mode(file.parent) & 0o666)
-        except UnavailableError as reason:
-            error = str(reason)
+        self.health.heard(error)
         self.journal.write({"type": "capture", "step": step.number, "error": error})
 
     def _decide(self, step: Step, markers: list[str]) -> None:

@@ -68,6 +68,23 @@ PHONES = {
             "Then press Try again.",
         ),
     ),
+    "locked": Advice(
+        "The phone is locked.",
+        ("Unlock it, and choose None under Settings > Security > Screen lock.",),
+    ),
+    "muted": Advice(
+        "The phone is muted, so its videos cannot be heard.",
+        ("Turn its media volume up. It then goes on by itself within a minute.",),
+    ),
+    "silent": Advice(
+        "The phone's volume is up, but many videos in a row had no sound.",
+        (_OPEN, "Turn the sound on in the app, and press Home.", "Then press Try again."),
+    ),
+    "exposed": Advice(
+        "Anyone on the network could control this phone, so it has been stopped.",
+        (TELL, "They need to move it to a network that keeps its devices apart."),
+        quoted=True,
+    ),
     "rest": Advice(
         "The phone is too warm, or its battery is low.",
         ("It goes on by itself. If this lasts, check its cable and give it more air.",),

@@ -101,15 +101,8 @@ def test_a_run_uses_none_of_the_calls_that_hang_mislead_or_change_settings(tmp_p
     assert any(row["item_id"] for row in bench.finish())
     assert set(bench.lab.calls(bench.serial)) == {
         *("operations", "servers", "toybox md5sum", "cmd package", "am start", "input keyevent"),
-        *(
-            "dumpsys battery",
-            "dumpsys package",
-            "dumpsys activity",
-            DUMP,
-            "click",
-            "swipe",
-            "getClipboard",
-        ),
+        *("ip -o", "dumpsys window", "dumpsys battery", "dumpsys package", "dumpsys activity"),
+        *(DUMP, "click", "swipe", "getClipboard"),
     }
     assert not bench.condition.auto_rotate
 
@@ -148,7 +141,7 @@ def test_another_programs_server_is_neither_shared_nor_stopped(lab, phone, other
     lab.condition("P1").other_automation = other
     with pytest.raises(PhoneError, match="another program is automating it"):
         phone.look()
-    assert set(lab.calls("P1")) == {"operations", "toybox md5sum"}
+    assert set(lab.calls("P1")) == {"operations", "ip -o", "toybox md5sum"}
 
 
 def test_an_unreachable_server_does_not_make_us_start_one(tmp_path, monkeypatch, lab):
