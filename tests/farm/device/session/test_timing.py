@@ -47,7 +47,8 @@ def test_a_skip_takes_one_dump_and_every_viewing_time_is_the_ledgers(tmp_path):
     assert bench.lab.calls(bench.serial)[DUMP] == 42 + 3 + 1
     posts = [row for row in rows[1:20] if row["kind"] == "video"]
     assert all(row["read_s"] == pytest.approx(0.5 + row["dump_s"]) for row in posts)
-    assert {round(row["dwell_s"], 3) for row in posts} == {3.1}
+    swipes = [row["dwell_s"] - 3 for row in posts]
+    assert 0.3 <= min(swipes) < 0.35 and 0.4 < max(swipes) <= 0.45
 
 
 def test_what_played_before_parking_counts_and_does_not_use_up_the_look(tmp_path):
@@ -56,7 +57,8 @@ def test_what_played_before_parking_counts_and_does_not_use_up_the_look(tmp_path
     (seen,) = [r for r in bench.records() if r["type"] == "seen" and r["step"] == 20]
     assert seen["played_s"] > 1.5
     assert after_parking["read_s"] == pytest.approx(after_parking["dump_s"])
-    assert after_parking["dwell_s"] == pytest.approx(5.1) == bench.ledger()[20].dwell_s
+    assert after_parking["dwell_s"] == pytest.approx(bench.ledger()[20].dwell_s)
+    assert 5.3 <= after_parking["dwell_s"] <= 5.45
 
 
 def test_the_wait_grows_on_a_phone_whose_pages_slide_for_longer(tmp_path):
@@ -256,7 +258,7 @@ def test_a_stop_parks_in_mid_watch_and_the_watch_goes_on_after_resuming(tmp_path
         assert "launcher" in bench.lab.dump(bench.serial)
     assert [record["type"] for record in bench.records()[-2:]] == ["intent", "parked"]
     (cut,) = [row for row in bench.finish(clock=PhonesClock)[1:] if row["interrupted"]]
-    assert (cut["action"], cut["dwell_s"]) == ("watch", pytest.approx(30.1, abs=0.4))
+    assert (cut["action"], cut["dwell_s"]) == ("watch", pytest.approx(30.375, abs=0.4))
     assert_sound(bench)
 
 
