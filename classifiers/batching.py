@@ -7,6 +7,7 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from classifiers.cache import Cache
@@ -30,6 +31,13 @@ class _Job(Generic[Request]):
     urgent: bool = False
     taken: bool = False
 
+    def answer(self, result: Any) -> None:
+        for caller in self.callers:
+            if not caller.done():
+                (caller.set_exception if isinstance(result, Exception) else caller.set_result)(
+                    result
+                )
+
 
 class Batcher(Generic[Request]):
     """A queue of requests, from which each idle worker takes the oldest, up to its budget.
@@ -38,6 +46,9 @@ class Batcher(Generic[Request]):
     or joins the same request in flight. Urgent requests never share a batch with the others, and go
     first. The budget bounds how long they wait for a batch that has already begun: it is the cost
     that a worker has lately done in `seconds`, from `least` to `most`.
+
+    The cache is written in another thread, since a write can wait long for the disk or for another
+    process. Only an urgent request is answered before that write has ended.
     """
 
     def __init__(
@@ -53,6 +64,7 @@ class Batcher(Generic[Request]):
         self._least, self._most, self._seconds = least, most, seconds
         self._allowed: float = least
         self._unanswered: dict[str, _Job[Request]] = {}
+        self._being_cached: dict[str, Any] = {}
         self._queue: list[tuple[bool, float, int, str, _Job[Request]]] = []
         self._order = itertools.count()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -74,7 +86,8 @@ class Batcher(Generic[Request]):
         answer = asyncio.get_running_loop().create_future()
         job = known = self._unanswered.get(key)
         if job is None:
-            if (cached := self._cache.get(key)) is not None:
+            cached = self._being_cached[key] if key in self._being_cached else self._cache.get(key)
+            if cached is not None:
                 answer.set_result(cached)
                 return answer
             job = self._unanswered[key] = _Job(request, cost, sources)
@@ -108,21 +121,32 @@ class Batcher(Generic[Request]):
             try:
                 answers = await self._workers[number]([job.request for job in batch.values()])
                 results = dict(zip(batch, answers, strict=True))
-                sound = {k: a for k, a in results.items() if not isinstance(a, Exception)}
-                self._cache.put(sound, {key: job.sources for key, job in batch.items()})
                 self._adapt(sum(job.cost for job in batch.values()), time.monotonic() - began)
             except Exception as error:  # Whatever it is, the callers must hear of it.
                 results = dict.fromkeys(batch, error)
-            for key, result in results.items():
-                for answer in self._unanswered.pop(key).callers:
-                    if answer.cancelled():
-                        continue
-                    if isinstance(result, Exception):
-                        answer.set_exception(result)
-                    else:
-                        answer.set_result(result)
+            self._finish(batch, results)
         self._busy.remove(number)
         self._wake()
+
+    def _finish(self, batch: dict[str, _Job[Request]], results: dict[str, Any]) -> None:
+        sound = {key: own for key, own in results.items() if not isinstance(own, Exception)}
+        sources = {key: batch[key].sources for key in sound}
+        writing = asyncio.get_running_loop().run_in_executor(None, self._cache.put, sound, sources)
+        writing.add_done_callback(partial(self._written, batch, results))
+        self._being_cached |= sound
+        for key, result in results.items():
+            if (job := self._unanswered.pop(key)).urgent:
+                job.answer(result)
+
+    def _written(
+        self,
+        batch: dict[str, _Job[Request]],
+        results: dict[str, Any],
+        writing: asyncio.Future[None],
+    ) -> None:
+        for key, job in batch.items():
+            self._being_cached.pop(key, None)
+            job.answer(writing.exception() or results[key])
 
     def _take(self) -> dict[str, _Job[Request]]:
         batch: dict[str, _Job[Request]] = {}

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import sqlite3
+import threading
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,10 @@ _FILE = "scores-2.sqlite"
 SET_ASIDE = "set-aside"
 """The folder of notes on items that crash a model."""
 
+# Only an erasure reads `sources`. Without an index, a batch is added to one page of it.
 _TABLES = """
 CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS sources (key TEXT PRIMARY KEY, texts TEXT) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS sources (key TEXT, texts TEXT);
 """
 
 
@@ -35,18 +37,20 @@ def key(*parts: object) -> str:
 
 
 class Cache:
-    """JSON values by key. For use from one thread; several processes may share the file.
+    """JSON values by key. One thread may read while others write, and processes may share it.
 
     Beside a result are the digests of the texts that it came from, so that it can be erased.
     """
 
     def __init__(self, folder: Path) -> None:
+        self._writing = threading.Lock()
         try:
             _make_private(folder)
-            self._database = sqlite3.connect(folder / _FILE, timeout=30, check_same_thread=False)
-            self._database.execute("PRAGMA journal_mode = WAL")
-            self._database.execute("PRAGMA synchronous = NORMAL")
-            self._database.executescript(_TABLES)
+            self._writer = sqlite3.connect(folder / _FILE, timeout=30, check_same_thread=False)
+            self._writer.execute("PRAGMA journal_mode = WAL")
+            self._writer.execute("PRAGMA synchronous = NORMAL")
+            self._writer.executescript(_TABLES)
+            self._reader = sqlite3.connect(folder / _FILE, timeout=30, check_same_thread=False)
         except (OSError, sqlite3.Error) as error:
             raise ClassifierError(
                 f"{folder / _FILE}: the score cache cannot be opened ({error}). Delete it, or "
@@ -56,26 +60,30 @@ class Cache:
     def get(self, key: str) -> Any:
         """The result, or None. What a damaged cache has lost is worked out again."""
         with contextlib.suppress(sqlite3.DatabaseError, ValueError, TypeError):
-            for (value,) in self._database.execute(
+            for (value,) in self._reader.execute(
                 "SELECT value FROM results WHERE key = ?", (key,)
             ).fetchall():
                 return json.loads(value)
         return None
 
     def put(self, results: Mapping[str, Any], sources: Mapping[str, Iterable[str]] = {}) -> None:
+        tables = {
+            "results": {key: json.dumps(result) for key, result in results.items()},
+            "sources": {key: " ".join(map(_digest, sources.get(key, ()))) for key in results},
+        }
         # A cache that is full or busy costs time later; it must not cost these results.
-        with contextlib.suppress(sqlite3.DatabaseError), self._database:
-            self._database.executemany(
-                "INSERT OR REPLACE INTO results VALUES (?, ?)",
-                [(key, json.dumps(result)) for key, result in results.items()],
-            )
-            self._database.executemany(
-                "INSERT OR REPLACE INTO sources VALUES (?, ?)",
-                [(key, " ".join(map(_digest, sources.get(key, ())))) for key in results],
-            )
+        with self._writing, contextlib.suppress(sqlite3.DatabaseError), self._writer:
+            for table, rows in tables.items():
+                # With `executemany`, this thread would wait for Python's lock after each row.
+                self._writer.execute(
+                    f"INSERT OR REPLACE INTO {table} SELECT key, value FROM json_each(?)",
+                    (json.dumps(rows),),
+                )
 
     def close(self) -> None:
-        self._database.close()
+        with self._writing:
+            self._reader.close()
+            self._writer.close()
 
 
 def erase_from_cache(
@@ -85,7 +93,7 @@ def erase_from_cache(
 
     If `agreed`, no byte of those stays in the files. Scores of unknown texts go as well.
     """
-    path, digests, keys = folder / _FILE, set(map(_digest, texts)), []
+    path, digests, keys = folder / _FILE, set(map(_digest, texts)), set()
     if not path.exists():
         return 0
     try:
@@ -98,14 +106,18 @@ def erase_from_cache(
             ):
                 if value.startswith('"'):
                     words = json.loads(value)
-                    keys += [(key,)] * (words in texts or names_them(words))
+                    if words in texts or names_them(words):
+                        keys.add(key)
                 elif sources is None or digests.intersection(sources.split()):
-                    keys.append((key,))
+                    keys.add(key)
             if agreed:
                 database.executescript(_TABLES)
                 with database:
-                    database.executemany("DELETE FROM results WHERE key = ?", keys)
-                    database.executemany("DELETE FROM sources WHERE key = ?", keys)
+                    for table in ("results", "sources"):
+                        database.execute(
+                            f"DELETE FROM {table} WHERE key IN (SELECT value FROM json_each(?))",
+                            (json.dumps(list(keys)),),
+                        )
                 # Deleted rows stay in free pages, and in the log, until both are written anew.
                 database.execute("VACUUM")
                 if database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:

@@ -32,6 +32,7 @@ _LONGEST = 2000
 # At these odds 86% of real captions in other languages are told from English, and 0.4% of English
 # ones are lost. `detect` needs more words, and would tell 73%.
 _FOREIGN_ODDS = 20
+_WORD, _LATIN = regex.compile(r"\p{L}[\p{L}\p{M}'’]*"), regex.compile(r"\p{Latin}")
 _ALIASES = {name.casefold(): code for code, name in LANGUAGES.items()} | {
     "nb": "no",
     "fil": "tl",
@@ -79,8 +80,8 @@ def detect(text: str) -> str | None:
     words = prose(text)[:_LONGEST]
     if len("".join(filter(str.isalpha, words)).encode()) < _FEWEST_BYTES:
         return None
-    code, confidence = _identifier().classify(words)
-    return str(code) if confidence >= _CONFIDENCE else None
+    code, confidence = _likeliest(words)
+    return code if confidence >= _CONFIDENCE else None
 
 
 def readable_part(text: str, languages: Collection[str]) -> str:
@@ -97,15 +98,22 @@ def readable_part(text: str, languages: Collection[str]) -> str:
 def _is_foreign(words: str, languages: Collection[str]) -> bool:
     # Emoji and ornamental letters would pass for rare scripts.
     plain = unicodedata.normalize("NFKC", words[:_LONGEST])
-    words = " ".join(regex.findall(r"\p{L}[\p{L}\p{M}'’]*", plain))
-    if not (languages and words):
+    words = " ".join(_WORD.findall(plain))
+    if not (languages and words) or _likeliest(words)[0] in languages:
         return False
     chances = dict(_identifier().rank(words))
     return bool(max(chances.values()) > _FOREIGN_ODDS * max(map(chances.__getitem__, languages)))
 
 
 def _is_latin(tag: str) -> bool:
-    return bool(regex.search(r"\p{Latin}", unicodedata.normalize("NFKC", tag)))
+    return bool(_LATIN.search(unicodedata.normalize("NFKC", tag)))
+
+
+# Each of a post's scores asks about the same words.
+@functools.lru_cache(maxsize=64)
+def _likeliest(words: str) -> tuple[str, float]:
+    code, confidence = _identifier().classify(words)
+    return str(code), confidence
 
 
 @functools.cache
@@ -114,4 +122,6 @@ def _identifier() -> Any:
 
     identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
     identifier.set_languages(list(LANGUAGES))
+    # That leaves the table column by column in memory, and a text reads it row by row.
+    identifier.nb_ptc = identifier.nb_ptc.copy(order="C")
     return identifier

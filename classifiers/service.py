@@ -6,6 +6,7 @@ import stat
 import time
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -55,6 +56,8 @@ _COSTS = {
 _BY_SIMILARITY = ("similarity", "retrieval")
 # The least and the most posts in a batch for a scorer, whose speed is not known beforehand.
 _SCORER_BATCH = (8, 512)
+# A post's scores mostly read the same words.
+_as_words = lru_cache(maxsize=64)(as_words)
 
 
 class ModelQuestion(NamedTuple):
@@ -113,7 +116,7 @@ def _asking(post: Post, recipe: Recipe, urgent: bool = False) -> _Asking:
     if recipe.name == "paper":
         text = clean(text, topic=wording.subjects.get(TOPIC), stock=wording.stock_hashtags)
     else:
-        text = as_words(text, stock=wording.stock_hashtags, english=language == "en")
+        text = _as_words(text, stock=wording.stock_hashtags, english=language == "en")
     seen = unpack(post.picture) if post.picture and recipe.picture else None
     since = time.monotonic()
     return _Asking(text or "", seen, told, recipe, wording, urgent, since, sources, words, post)
@@ -128,7 +131,7 @@ def _readable(asking: _Asking, dimension: str) -> _Asking:
         return replace(asking, text="")
     language = asking.language or asking.recipe.language
     english = language == "en" or bool(languages and language not in languages)
-    text = as_words(" ".join(parts), stock=asking.wording.stock_hashtags, english=english)
+    text = _as_words(" ".join(parts), stock=asking.wording.stock_hashtags, english=english)
     # A screen loses most emoji, and the similarity model knows none.
     return replace(asking, text=text if text and any(map(str.isalpha, text)) else "")
 

@@ -4,6 +4,9 @@ import asyncio
 import json
 import math
 import shutil
+import sqlite3
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -201,6 +204,31 @@ def test_batches_keep_to_the_budget_and_the_deadlines_and_a_failure_is_not_cache
     assert [isinstance(answer, MediaError) for answer in answers] == [0, 0, 0, 1, 0]
     asyncio.run(ask())
     assert batches[3:] == [["c"]]
+
+
+def test_a_busy_cache_holds_up_no_phone_and_still_gets_every_answer(tmp_path):
+    batches = []
+
+    async def worker(requests):
+        batches.append(requests)
+        return requests
+
+    async def ask(other_process):
+        batcher = Batcher([worker], cache, 10, 10, seconds=1)
+        submit = partial(batcher.submit, cost=1, since=0)
+        other_process.execute("BEGIN IMMEDIATE")
+        later = submit("later", "later")
+        for name in ("a", "a", "b"):
+            assert await submit(name, name, urgent=True) == name
+        assert batches.count(["a"]) == 1
+        assert not later.done()
+        other_process.rollback()
+        assert await later == cache.get("later") == "later"
+
+    cache = Cache(tmp_path)
+    with closing(cache), closing(sqlite3.connect(next(tmp_path.glob("*.sqlite")))) as database:
+        asyncio.run(ask(database))
+        assert (cache.get("a"), cache.get("b")) == ("a", "b")
 
 
 def test_a_topic_counts_in_any_piece_of_a_long_text_and_a_mood_over_all(tmp_path):

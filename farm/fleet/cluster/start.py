@@ -213,6 +213,7 @@ def ray_environment(home: Path, token_file: Path | None = None) -> dict[str, str
         # Nothing reads these, and every process would keep and send them.
         "RAY_task_events_report_interval_ms": "0",
         "RAY_enable_metrics_collection": "0",
+        "RAY_event_stats": "0",
         # Under `uv run`, Ray would copy the working folder and build an environment for it.
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
         # A call made while Ray is not running would start it, with none of these precautions.
