@@ -137,9 +137,9 @@ class Chaos:
             return self.count()
 
     def draw(self, number):
-        """Each kind at least once, and the rest by weight."""
-        more = self.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=number - len(WEIGHTS))
-        faults = [*WEIGHTS, *more]
+        """Each kind once, if there is room for all, and the rest by weight."""
+        faults = list(WEIGHTS) if number >= len(WEIGHTS) else []
+        faults += self.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=number - len(faults))
         self.random.shuffle(faults)
         return faults
 
