@@ -11,14 +11,13 @@ from pydantic import (
     BeforeValidator,
     Field,
     ValidationInfo,
-    field_validator,
     model_validator,
 )
 from pydantic_core import to_jsonable_python
 
 import agents
 from farm.base.errors import InputError, shorten
-from farm.base.inputs.form import Form, FormError, Name, beside, one_of
+from farm.base.inputs.form import Form, FormError, Name, at_place, from_file, one_of
 from farm.config import own_code, own_policy
 from farm.config.goals import Goal, scorable
 from farm.config.phases import WayOut
@@ -111,21 +110,9 @@ class Arm(Form):
     bundle: _Bundle | None = None
     rate_of: Name | None = None
     pool: bool = False
-    frozen: PolicyFile | None = None
+    frozen: Annotated[PolicyFile | None, from_file(read_policy_file)] = None
     settings: dict[Name, Any] = Field(default_factory=dict)
     sources: dict[str, str] = Field(default_factory=dict)
-
-    @field_validator("frozen", mode="before")
-    @classmethod
-    def _read_frozen(cls, frozen: Any, info: ValidationInfo) -> Any:
-        if not isinstance(frozen, str):
-            return frozen
-        if info.context is None:
-            raise FormError("frozen must hold the policy itself here, not a file's name.")
-        try:
-            return read_policy_file(beside(info.context["folder"], frozen))
-        except InputError as error:
-            raise FormError(str(error)) from error
 
     @model_validator(mode="after")
     def _keys_suit_the_policy(self) -> Self:
@@ -154,15 +141,13 @@ class Arm(Form):
         """A user's code runs when a campaign file is read, but never when a manifest is."""
         if self.own and info.context is None:
             return self
-        try:
+        with at_place("policy" if self.own else "settings"):
             if self.own and info.context and not self.sources:
                 module = self.policy.partition(":")[0]
                 self.sources.update(own_code.sources_beside(info.context["folder"], module))
             self.settings.update(to_jsonable_python(self._typed_settings()))
             if self.settings and not self.own:
                 self.make_policy(agents.Goal(topic=True), seed=1)
-        except InputError as error:
-            raise FormError(str(error), "policy" if self.own else "settings") from error
         return self
 
     def _typed_settings(self) -> dict[str, Any]:

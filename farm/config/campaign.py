@@ -20,15 +20,15 @@ from pydantic import (
 import agents
 from classifiers.recipe import TOPIC
 from classifiers.senses import CAPTION, NAMES, PICTURE, SENSES, SPEECH, Sense
-from farm.base.errors import InputError, shorten, suggest
+from farm.base.errors import shorten, suggest
 from farm.base.inputs import limits
-from farm.base.inputs.form import Form, FormError, Name, beside, fill, one_of
+from farm.base.inputs.form import Form, FormError, Name, at_place, beside, fill, one_of
 from farm.base.inputs.yaml_file import Place
 from farm.config import seeds
 from farm.config.arms import Arm
-from farm.config.classifier import Classifier, Threshold
+from farm.config.classifier import Classifier
 from farm.config.codebook import Codebook, check_fits, read_written
-from farm.config.declaration import Analysis, Schedule, share_outcome
+from farm.config.declaration import Analysis, Fraction, Schedule, share_outcome
 from farm.config.factors import Factor, cells, read_with_cells, with_cells
 from farm.config.goals import Goal, dimension_of, scorable, steering_threshold
 from farm.config.judge import JudgeSettings
@@ -66,6 +66,22 @@ def _in_order(senses: list[str]) -> list[str]:
 
 
 _Senses = Annotated[list[Annotated[str, one_of("sense", NAMES)]], AfterValidator(_in_order)]
+
+
+def _fresh_start_as_set_up(data: dict[str, Any]) -> dict[str, Any]:
+    """`fresh_start: true` is short for that name at the end of `set_up`."""
+    if FRESH_START not in data:
+        return data
+    data, set_up = dict(data), data.get("set_up") or []
+    try:
+        wanted = TypeAdapter(bool).validate_python(data.pop(FRESH_START) or False)
+    except ValidationError:
+        raise FormError("fresh_start should be true or false.", FRESH_START) from None
+    if not isinstance(set_up, list):
+        return data
+    if FRESH_START in set_up and not wanted:
+        raise FormError("fresh_start is false here, and listed in `set_up`.", FRESH_START)
+    return data | {"set_up": [*set_up, FRESH_START]} if wanted else data
 
 
 class About(Form):
@@ -139,65 +155,34 @@ class Campaign(Form):
     analysis: Analysis = Analysis()
     codebook: Codebook | None = None
     judge: JudgeSettings | None = None
-    steer_above: Threshold = Field(
+    steer_above: Fraction = Field(
         default_factory=lambda keys: steering_threshold(
             keys.get("classifier", Classifier()), keys.get("analysis", Analysis()).threshold
         )
     )
     about: About | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_its_file(cls, data: Any, info: ValidationInfo) -> Any:
-        """The file gives a campaign its name, and the folder in which a profile is looked for."""
-        if not isinstance(data, dict):
-            return data
-        if data.get("name") is None:
-            data = data | {"name": (info.context or {}).get("name", "campaign")}
-        if not (info.context and isinstance(app := data.get("app"), str) and names_a_file(app)):
-            return data
-        try:
-            profile = read_profile(beside(info.context["folder"], app))
-        except InputError as error:
-            raise FormError(str(error), "app") from error
-        return data | {"app": profile.app, "app_profile": profile}
-
-    @model_validator(mode="before")
-    @classmethod
-    def _fresh_start_is_a_set_up(cls, data: Any) -> Any:
-        """`fresh_start: true` is short for that name at the end of `set_up`."""
-        if not (isinstance(data, dict) and FRESH_START in data):
-            return data
-        data, set_up = dict(data), data.get("set_up") or []
-        try:
-            wanted = TypeAdapter(bool).validate_python(data.pop(FRESH_START) or False)
-        except ValidationError:
-            raise FormError("fresh_start should be true or false.", FRESH_START) from None
-        if not isinstance(set_up, list):
-            return data
-        if FRESH_START in set_up and not wanted:
-            raise FormError("fresh_start is false here, and listed in `set_up`.", FRESH_START)
-        return data | {"set_up": [*set_up, FRESH_START]} if wanted else data
-
-    @model_validator(mode="before")
-    @classmethod
-    def _factors_make_arms(cls, data: Any) -> Any:
-        return with_cells(data) if isinstance(data, dict) else data
-
     @model_validator(mode="wrap")
     @classmethod
-    def _with_its_codebook(
+    def _as_typed(
         cls, data: Any, validate: ModelWrapValidatorHandler[Self], info: ValidationInfo
     ) -> Self:
-        """A codebook is checked against the goals, so its file is read after all else."""
-        named = data.get("codebook") if isinstance(data, dict) else None
-        if not (info.context and isinstance(named, str)):
+        """Spell out what is short for other keys, and read the files that a campaign names."""
+        if not isinstance(data, dict):
             return validate(data)
+        data, file = _fresh_start_as_set_up(with_cells(data)), info.context or {}
+        if data.get("name") is None:
+            data = data | {"name": file.get("name", "campaign")}
+        if file and isinstance(app := data.get("app"), str) and names_a_file(app):
+            with at_place("app"):
+                profile = read_profile(beside(file["folder"], app))
+            data = data | {"app": profile.app, "app_profile": profile}
+        if not (file and isinstance(named := data.get("codebook"), str)):
+            return validate(data)
+        # A codebook is checked against the goals, so its file is read after all else.
         campaign = validate(data | {"codebook": None})
-        try:
-            written = read_written(beside(info.context["folder"], named), campaign)
-        except InputError as error:
-            raise FormError(str(error), "codebook") from error
+        with at_place("codebook"):
+            written = read_written(beside(file["folder"], named), campaign)
         return campaign.model_copy(update={"codebook": written})
 
     @model_validator(mode="after")
@@ -292,11 +277,9 @@ class Campaign(Form):
                 raise FormError("a search phase needs an arm with `queries`.", "phases", number)
         for name, arm in self.arms.items():
             if arm.own:
-                try:
+                with at_place("arms", name, "policy"):
                     twins = [arm.make_policy(self.steering_goal(name), seed=s) for s in (1, 2)]
                     check_resumable(arm.policy, *twins)
-                except InputError as error:
-                    raise FormError(str(error), "arms", name, "policy") from error
 
     def _check_analysis(self) -> None:
         control, window = self.analysis.control, self.analysis.window

@@ -12,7 +12,6 @@ from pydantic import (
     BeforeValidator,
     Field,
     ValidationInfo,
-    field_validator,
     model_validator,
 )
 
@@ -37,12 +36,13 @@ from classifiers.known import (
 from classifiers.language import LANGUAGES, PHRASES, language_code
 from classifiers.precision import Precision
 from classifiers.recipe import SENTIMENT, TOPIC, Recipe, Scale, Wording, log_odds, probability
-from farm.base.errors import InputError, shorten, suggest
+from farm.base.errors import shorten, suggest
 from farm.base.inputs import limits
-from farm.base.inputs.form import Form, FormError, Name, beside, one_of
+from farm.base.inputs.form import Form, FormError, Name, from_file, one_of
 from farm.base.inputs.json_lines import read_json
 from farm.base.inputs.versioned import read_versioned
-from farm.config.scorer import ScorerChoice, is_judge
+from farm.config.declaration import Fraction
+from farm.config.scorer import ScorerChoice, is_judge, model_place
 
 _UNCOVERED_SHARE = 0.2
 _FAST_UNSURE = 1.0
@@ -75,11 +75,7 @@ def _dimension(name: str) -> str:
 def _full_name(name: str, info: ValidationInfo) -> str:
     if info.field_name == "text_model" and name.casefold() == "multilingual":
         return MULTILINGUAL
-    if info.context is None:
-        return name
-    local = beside(info.context["folder"], name)
-    looks_local = name.startswith((".", "/", "~")) or (local / "config.json").is_file()
-    return str(local.resolve()) if looks_local else name
+    return model_place(info.context["folder"], name) if info.context else name
 
 
 def read_detector(path: Path) -> Detector:
@@ -92,7 +88,6 @@ _Recipe = Literal["standard", "paper"]
 _Mode = Literal["light", "exact", "fast", "similarity"]
 _Sentiment = Literal["entailment", "three_way", "none"]
 Language = Annotated[str, BeforeValidator(_language)]
-Threshold = Annotated[float, Field(gt=0, lt=1)]
 _Model = Annotated[Name, AfterValidator(_full_name)]
 
 
@@ -101,7 +96,7 @@ class LanguageWording(Form):
 
     topic: Name | None = None
     hypotheses: dict[Name, Name] = Field(default={})
-    thresholds: dict[Name, Threshold] = Field(default={})
+    thresholds: dict[Name, Fraction] = Field(default={})
     stock_hashtags: list[Name] = Field(default=[], max_length=1000)
 
 
@@ -123,17 +118,17 @@ class Classifier(Form):
     # fast as BART, for a further download of 0.6 GB.
     sentiment: Annotated[_Sentiment, one_of("sentiment", get_args(_Sentiment))] = "three_way"
     precision: Annotated[Precision, one_of("precision", get_args(Precision))] = "auto"
-    detector: Detector | None = None
+    detector: Annotated[Detector | None, from_file(read_detector)] = None
     scorer: ScorerChoice | None = None
     # With it, a judge is asked about each post above this topic score, and decides what agents do.
     # No stored score depends on that, so all arms are measured alike.
-    judge_above: Threshold | None = None
+    judge_above: Fraction | None = None
     hypotheses: dict[Name, Name] = Field(default={})
     phrasings: list[Name] = Field(default=[], max_length=20)
     dimensions: dict[Annotated[Name, AfterValidator(_dimension)], Name] = Field(
         default={}, max_length=50
     )
-    thresholds: dict[Name, Threshold] = Field(default={})
+    thresholds: dict[Name, Fraction] = Field(default={})
     stock_hashtags: list[Name] = Field(default=[], max_length=1000)
     sound_title: bool = False
     language: Language = "en"
@@ -175,17 +170,6 @@ class Classifier(Form):
         # A run records which keys its file left out, and these are among them.
         classifier.model_fields_set.difference_update(derived)
         return classifier
-
-    @field_validator("detector", mode="before")
-    @classmethod
-    def _read_detector(cls, given: Any, info: ValidationInfo) -> Any:
-        """Its contents become part of the campaign, so the manifest holds them."""
-        if not isinstance(given, str) or info.context is None:
-            return given
-        try:
-            return read_detector(beside(info.context["folder"], given))
-        except InputError as error:
-            raise FormError(str(error)) from error
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

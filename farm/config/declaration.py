@@ -6,7 +6,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
 
-from farm.base.inputs.form import Form, Name, one_of
+from farm.base.inputs.form import OR_ONE, Form, Name, one_of
 from farm.config.phases import PHASE_KINDS
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
@@ -110,16 +110,12 @@ def _all_or_two_steps(value: object) -> Window:
     return _TWO_STEPS.validate_python(value)
 
 
-def _one_or_several(value: object) -> object:
-    return value if isinstance(value, list | tuple) else [value]
-
-
 class Analysis(Form):
     """The test that a campaign declares, and how it is made. docs/methods.md has each key."""
 
     primary: Annotated[Name, AfterValidator(str.casefold)] = "confirmed"
     labels: int = Field(default=400, ge=10, le=10**9)
-    outcome: Annotated[tuple[Name, ...], BeforeValidator(_one_or_several)] | None = None
+    outcome: Annotated[tuple[Name, ...], OR_ONE] | None = None
     control: Name | None = None
     alpha: Fraction = 0.05
     threshold: Fraction = 0.5

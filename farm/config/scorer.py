@@ -14,7 +14,6 @@ from typing import Annotated, Any, Self
 
 import yaml
 from pydantic import (
-    BeforeValidator,
     Field,
     JsonValue,
     PrivateAttr,
@@ -27,7 +26,7 @@ from classifiers import ScorerError
 from classifiers.keywords import pattern_of
 from farm.base.errors import InputError, counted, shorten
 from farm.base.inputs import limits
-from farm.base.inputs.form import Form, FormError, Name, beside
+from farm.base.inputs.form import OR_ONE, Form, FormError, Name, at_place, beside
 from farm.base.inputs.text import check_file, read_text
 from farm.base.redaction import without_credentials
 from farm.config import own_code
@@ -50,7 +49,7 @@ _BULLET = re.compile(r"^(?:[-*•]|\d+[.)])\s+")
 _MOST_SHOWN = 100
 _HEADINGS = ("keyword", "keywords", "hashtag", "hashtags", "term", "terms", "word", "words")
 
-_OneOrMore = Annotated[list[Name], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
+_OneOrMore = Annotated[list[Name], OR_ONE]
 
 
 class ScorerChoice(Form):
@@ -116,8 +115,7 @@ class ScorerChoice(Form):
         if name.endswith(".py") or local.with_name(f"{local.name}.py").is_file():
             module = name.removesuffix(".py")
             raise FormError(f"name the class too, as in {shorten(module)}:Scorer.")
-        is_local = name.startswith((".", "/", "~")) or (local / "config.json").is_file()
-        return str(local.resolve()) if is_local else name
+        return model_place(info.context["folder"], name)
 
     @field_validator("keywords", mode="before")
     @classmethod
@@ -137,10 +135,8 @@ class ScorerChoice(Form):
         file = beside(info.context["folder"], given)
         if not (_FILE_NAME.fullmatch(given.strip()) or os.path.isfile(file)):  # noqa: PTH113
             return _keywords(given, None)
-        try:
+        with at_place():
             return _column(file) or _keywords(read_text(file, limit=limits.SMALL_TEXT_BYTES), file)
-        except InputError as error:
-            raise FormError(str(error)) from error
 
     def _found(self, beside_campaign: Path) -> Self:
         """With its code and the checksums of its data, from the first folder that has it."""
@@ -266,6 +262,13 @@ class ScorerChoice(Form):
     def not_for(self, own: str | None, other: str | None) -> str:
         which = "The keywords are" if self.keywords else f"The scorer {self.title} is"
         return f"{which} for '{own}', and '{other}' is left to the stock models."
+
+
+def model_place(folder: Path, name: str) -> str:
+    """A model's own folder, if a form in this `folder` names one. Or else its name on the hub."""
+    local = beside(folder, name)
+    is_local = name.startswith((".", "/", "~")) or (local / "config.json").is_file()
+    return str(local.resolve()) if is_local else name
 
 
 def is_judge(scorer: object) -> bool:

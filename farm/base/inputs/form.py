@@ -2,7 +2,8 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypeVar, get_args
 
@@ -13,11 +14,12 @@ from pydantic import (
     ConfigDict,
     StringConstraints,
     ValidationError,
+    ValidationInfo,
     model_validator,
 )
 from pydantic_core import ErrorDetails
 
-from farm.base.errors import shorten, suggest
+from farm.base.errors import InputError, shorten, suggest
 from farm.base.inputs.yaml_file import Place, YamlFile
 
 
@@ -107,6 +109,30 @@ def beside(folder: Path, name: str | Path) -> Path:
     # Unlike Path's, this leaves a name such as ~app.yaml as it is.
     return folder / os.path.expanduser(str(name).strip())  # noqa: PTH111
 
+
+@contextmanager
+def at_place(*place: str | int) -> Iterator[None]:
+    """In a validator, give the line of this place to a complaint about a file that it names."""
+    try:
+        yield
+    except InputError as error:
+        raise FormError(str(error), *place) from error
+
+
+def from_file(read: Callable[[Path], object]) -> BeforeValidator:
+    """A form's file may name another in place of this value. A manifest holds what was read."""
+
+    def value(given: Any, info: ValidationInfo) -> Any:
+        if not (info.context and isinstance(given, str)):
+            return given
+        with at_place():
+            return read(beside(info.context["folder"], given))
+
+    return BeforeValidator(value)
+
+
+OR_ONE = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
+"""For a list, in place of which its only entry may be written."""
 
 F = TypeVar("F", bound=Form)
 
