@@ -88,11 +88,6 @@ def prepare(
     rare = all(w.contents[None].share(w.truths[TOPIC]) < _RARE for w in made.values())
     rare &= campaign.goal.topic is not None and campaign.classifier.recipe == "standard"
     errors = _errors(campaign, options, notes, rare=rare)
-    if campaign.analysis.outcome:
-        notes.append(
-            "A world has no answers to a codebook, so this is the power for the whole topic. Each "
-            "declared outcome is only a part of it, and has less."
-        )
     if campaign.judged_arms:
         notes.append(
             f"The judge that steers is assumed to answer {JUDGE_ANSWERS:.0%} of candidates in "

@@ -11,10 +11,11 @@ from agents import Action
 from farm.config.campaign import BLOCK_STEPS, Campaign
 from farm.device.session.caps import DAY_S
 from farm.fleet.preflight.forecast import GESTURES_S, Blocks, wave_end
-from farm.fleet.rehearsal.fleet import Fleet
 from farm.fleet.rehearsal.pathways import SimulatedSession, SimulatedSteps, engagements
+from farm.fleet.rehearsal.power import Trials
 
 _MOST_POINTS = 50
+_TIMED_TRIALS = 10
 _A_MIDNIGHT = 1_735_689_600.0
 
 
@@ -111,19 +112,29 @@ def _share(on_goal: np.ndarray, posts: np.ndarray) -> tuple[float | None, float 
     return share, float(spread * np.sqrt(len(posts)) / posts.sum())
 
 
-class Timing:
-    """The times that some trials' waves would take on phones, which time a study of any size."""
+class Costs:
+    """What some trials' arms achieve and spend, and how long their waves would take on phones."""
 
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
+    def __init__(self, trials: Trials, count: int = 0, *, in_campaign: bool = True) -> None:
+        """It begins with the first `count` of the trials."""
+        campaign, self._fleet = trials.campaign, trials.fleet
+        self._sums = [CurveSums(campaign, arm, in_campaign=in_campaign) for arm in campaign.arms]
         self._trials: list[dict[str, list[list[Blocks]]]] = []
+        for number in range(count):
+            self.add(trials.sessions(number))
 
     def add(self, trial: list[SimulatedSteps]) -> None:
-        labs: dict[str, dict[int, list[Blocks]]] = defaultdict(lambda: defaultdict(list))
-        for session in trial:
-            own = session.account.assignment
-            labs[own.lab][own.wave].append(_blocks(session.account))
-        self._trials.append({lab: list(waves.values()) for lab, waves in labs.items()})
+        for sums in self._sums:
+            sums.add(trial)
+        if len(self._trials) < _TIMED_TRIALS:
+            labs: dict[str, dict[int, list[Blocks]]] = defaultdict(lambda: defaultdict(list))
+            for session in trial:
+                own = session.account.assignment
+                labs[own.lab][own.wave].append(_blocks(session.account))
+            self._trials.append({lab: list(waves.values()) for lab, waves in labs.items()})
+
+    def curves(self) -> list[Curve]:
+        return [sums.curve() for sums in self._sums]
 
     def days(self, campaign: Campaign) -> float:
         """Labs work side by side, each from an opening, so a study lasts as long as the slowest."""

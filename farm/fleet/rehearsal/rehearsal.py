@@ -13,7 +13,7 @@ from farm.config.campaign import Campaign
 from farm.config.policy_file import Direction
 from farm.fleet.rehearsal.assumptions import kinder_than_real
 from farm.fleet.rehearsal.content import Errors
-from farm.fleet.rehearsal.curves import Curve, CurveSums, Timing
+from farm.fleet.rehearsal.curves import Costs, Curve
 from farm.fleet.rehearsal.power import (
     RATIO_OUTCOMES,
     Key,
@@ -32,7 +32,8 @@ LABEL_S = 20
 
 _COMPARED = ("control", "random", "autolike", "threshold", "qlearning")
 _COMPARED_TRIALS, _COMPARED_ACCOUNTS = 40, 5
-_TIMED_TRIALS, _COSTED_TRIALS = 10, 3
+_COSTED_TRIALS = 3
+"""Enough for the costs of a drive of another length."""
 _MOST_STEPS = 2_000_000_000
 _MOST_STEPS_AT_ONCE = 50_000_000
 
@@ -139,22 +140,18 @@ def rehearse(
     _check_size(steps, campaigns)
     most_accounts = min(most_accounts, _MOST_STEPS_AT_ONCE * campaign.accounts_per_arm // steps)
     say(f"Rehearsing {campaigns:,} campaigns")
-    tally, timing = Tally(), Timing(fleet)
-    sums = [CurveSums(campaign, arm, in_campaign=True) for arm in campaign.arms]
+    tally, planned = Tally(), Costs(trials)
     # With a stated effect, the world's own response gives only the curves and the costs.
     for number in range(min(campaigns, _COMPARED_TRIALS) if effect else campaigns):
         sessions = trials.sessions(number)
         trials.count(sessions, tally)
-        for arm_sums in sums:
-            arm_sums.add(sessions)
-        if number < _TIMED_TRIALS:
-            timing.add(sessions)
-    curves = [arm_sums.curve() for arm_sums in sums]
+        planned.add(sessions)
+    curves = planned.curves()
 
     def size(scale: Scale) -> Size:
-        sized, costs, spent = scale.applied(campaign), timing, curves
+        sized, costs = scale.applied(campaign), planned
         if sized.steps != campaign.steps:
-            costs, spent = _costs(replace(trials, campaign=sized))
+            costs = Costs(replace(trials, campaign=sized), _COSTED_TRIALS)
         labels = labels_of(sized, fleet.accounts(sized)) if tally.decisions else 0
         return Size(
             accounts_per_arm=scale.accounts,
@@ -165,7 +162,8 @@ def rehearse(
             labelling_hours=labels * LABEL_S / 3600,
             waves=max(fleet.waves_by_lab(sized).values()),
             days=costs.days(sized),
-            engagements=fleet.accounts(sized) * fmean(curve.engagements for curve in spent),
+            engagements=fleet.accounts(sized)
+            * fmean(curve.engagements for curve in costs.curves()),
         )
 
     shares = {curve.name: curve.share for curve in curves}
@@ -286,17 +284,6 @@ def _not_simulated(trials: Trials) -> Iterator[str]:
         )
 
 
-def _costs(trials: Trials) -> tuple[Timing, list[Curve]]:
-    """For a drive of another length. A few trials are enough."""
-    campaign, timing = trials.campaign, Timing(trials.fleet)
-    sums = [CurveSums(campaign, arm, in_campaign=True) for arm in campaign.arms]
-    for sessions in map(trials.sessions, range(_COSTED_TRIALS)):
-        timing.add(sessions)
-        for arm_sums in sums:
-            arm_sums.add(sessions)
-    return timing, [arm_sums.curve() for arm_sums in sums]
-
-
 def _name(campaign: Campaign, key: Key) -> str:
     return f"{key[1]} × {key[0]}" if campaign.factors and key[1] else key[0]
 
@@ -378,7 +365,4 @@ def _other_policies(trials: Trials, count: int) -> Iterator[Curve]:
             update={"arms": {policy: arm}, "accounts_per_arm": _COMPARED_ACCOUNTS}
         )
         alone = replace(trials, campaign=campaign, purpose=policy)
-        arm_sums = CurveSums(campaign, policy, in_campaign=False)
-        for number in range(count):
-            arm_sums.add(alone.sessions(number))
-        yield arm_sums.curve()
+        yield from Costs(alone, count, in_campaign=False).curves()

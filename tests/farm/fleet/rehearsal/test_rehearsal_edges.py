@@ -91,3 +91,9 @@ def test_a_users_own_app_is_rehearsed_with_the_buttons_of_its_profile(tmp_path, 
     (session,) = prepare(study, None, Options(world="default")).sessions(0)
     assert (Action.LIKE,) in session.account.actions
     assert ((Action.BOOKMARK,) in session.account.actions) == bookmarks
+
+
+def test_a_declared_outcome_gets_one_note(tmp_path):
+    study = campaign({"only": CONTROL}, accounts=2, steps=20, analysis={"outcome": "on_topic"})
+    found = rehearsed(study, tmp_path, [{"name": "a", "virtual": {"phones": 2}}])
+    assert sum("codebook" in note for note in found.notes) == 1
