@@ -5,12 +5,12 @@ import hashlib
 import json
 import re
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import count
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -81,11 +81,11 @@ class PrivacyFilter:
             steps = in_schema(steps.drop_columns(names_of(Privacy.TEXT)))
         if not (exported.text and exported.identities):
             steps = in_schema(steps.drop_columns(names_of(Privacy.PRIVATE)))
-        steps = changed(steps, Privacy.UNIT, self._units.get)
+        steps = _changed(steps, names_of(Privacy.UNIT), self._units.get)
         if self._accounts:
-            steps = _changed_column(steps, "account", self._accounts.get)
-        steps = changed(steps, Privacy.ERROR, _kind_of_error)
-        steps = changed(steps, Privacy.MODEL, partial(_FOLDER_OF_A_MODEL.sub, r"\1./"))
+            steps = _changed(steps, ["account"], self._accounts.get)
+        steps = _changed(steps, names_of(Privacy.ERROR), _kind_of_error)
+        steps = _changed(steps, names_of(Privacy.MODEL), partial(_FOLDER_OF_A_MODEL.sub, r"\1./"))
         if not exported.identities:
             return self._with_pseudonyms(self._masked(steps))
         # A fingerprint would confirm a guess at the caption.
@@ -126,7 +126,7 @@ class PrivacyFilter:
         return masked
 
     def _replaced(self, steps: pa.Table, kind: Privacy) -> pa.Table:
-        return changed(steps, kind, partial(self._pseudonym, kind))
+        return _changed(steps, names_of(kind), partial(self._pseudonym, kind))
 
     def _pseudonym(self, kind: str, value: str) -> str:
         digest = self._keyed.copy()
@@ -150,45 +150,39 @@ class PrivacyFilter:
         }
         paths = {self._run / store.FOLDER / name: kind for name, kind in kinds.items()}
         # What a later format holds is unknown, so nothing could be taken out of it.
-        texts = {p.name: self._portable(p) for p in paths if store.read_stored(paths[p], p)}
-        if texts:
-            books = store.read_codebooks(self._run, self._manifest).versions
-            shown = {v: book.without_quotes(self._hides_quote) for v, book in books.items()}
-            texts[store.CODEBOOKS] = store.Codebooks(versions=shown).content().decode()
-        if self._accounts and store.SAMPLE in texts:
-            texts[store.SAMPLE] = self._renamed_sample(texts[store.SAMPLE], public)
-        if not (self._exported.narrows and store.SAMPLE in texts):
-            return texts
-        # The validation covers every account, so it goes.
-        kept = {store.SAMPLE: (sample := json.loads(texts[store.SAMPLE]))}
-        held = {assignment.account for assignment in public.sessions}
-        sample["accounts"] = {name: own for name, own in sample["accounts"].items() if name in held}
-        if store.ANSWERS in texts:
+        kept = {p.name: self._portable(p) for p in paths if store.read_stored(paths[p], p)}
+        if not kept:
+            return {}
+        if (sample := kept.get(store.SAMPLE)) and self._accounts:
+            sample["run"] = store.run_key(public)
+            sample["accounts"] = {self._accounts[n]: own for n, own in sample["accounts"].items()}
+        if sample and self._exported.narrows:
+            # The validation covers every account, so it goes.
+            kept.pop(store.VALIDATION, None)
+            held = {assignment.account for assignment in public.sessions}
+            sample["accounts"] = {n: own for n, own in sample["accounts"].items() if n in held}
             codes = {drawn["code"] for own in sample["accounts"].values() for drawn in own["drawn"]}
-            kept[store.ANSWERS] = answers = json.loads(texts[store.ANSWERS])
+            answers = kept.get(store.ANSWERS, {})
             for key in answers.keys() & {"labels", "replaced", "set_aside"}:
                 answers[key] = [label for label in answers[key] if label["item"] in codes]
-        narrowed = {name: json.dumps(stored, indent=1) for name, stored in kept.items()}
-        return narrowed | {store.CODEBOOKS: texts[store.CODEBOOKS]}
-
-    def _renamed_sample(self, text: str, public: Manifest) -> str:
-        sample = json.loads(text)
-        accounts = {self._accounts[name]: own for name, own in sample["accounts"].items()}
-        return json.dumps(sample | {"run": store.run_key(public), "accounts": accounts}, indent=1)
+        books = store.read_codebooks(self._run, self._manifest).versions
+        shown = {v: book.without_quotes(self._hides_quote) for v, book in books.items()}
+        kept[store.CODEBOOKS] = store.Codebooks(versions=shown).model_dump(mode="json")
+        return {n: json.dumps(own, indent=1, ensure_ascii=False) + "\n" for n, own in kept.items()}
 
     def _hides_quote(self, _: str) -> bool:
         """A codebook's examples may be from anywhere, so the names in them cannot be masked."""
         return not (self._exported.text and self._exported.identities)
 
-    def _portable(self, path: Path) -> str:
-        """A file's text, without the folders of the models that it names."""
+    def _portable(self, path: Path) -> Any:
+        """A file's JSON, without the folders of the models that it names."""
         text, manifest = read_text(path, limit=limits.JSON_BYTES), self._manifest
         models = [model.name for model in manifest.models.values()]
         for model in (manifest.campaign.classifier.text_model, *models):
             for escaped in (True, False):
                 name = json.dumps(model, ensure_ascii=escaped)
                 text = text.replace(name, json.dumps(portable_model(model)))
-        return text
+        return json.loads(text)
 
     def manifest(self) -> Manifest:
         public = self._manifest.model_copy(deep=True)
@@ -293,14 +287,12 @@ def run_key(run: Path) -> bytes:
     return key
 
 
-def changed(steps: pa.Table, privacy: Privacy, change: Callable[[str], str | None]) -> pa.Table:
-    """In the columns of that class, change each distinct text once."""
-    for column in (name for name in names_of(privacy) if steps[name].null_count < len(steps)):
-        steps = _changed_column(steps, column, change)
+def _changed(
+    steps: pa.Table, columns: Iterable[str], change: Callable[[str], str | None]
+) -> pa.Table:
+    """In those columns, change each distinct text once."""
+    for column in (name for name in columns if steps[name].null_count < len(steps)):
+        encoded = steps[column].combine_chunks().dictionary_encode()
+        texts = pa.array(list(map(change, encoded.dictionary.to_pylist())), pa.string())
+        steps = with_column(steps, column, texts.take(encoded.indices))
     return steps
-
-
-def _changed_column(steps: pa.Table, column: str, change: Callable[[str], str | None]) -> pa.Table:
-    encoded = steps[column].combine_chunks().dictionary_encode()
-    texts = pa.array(list(map(change, encoded.dictionary.to_pylist())), pa.string())
-    return with_column(steps, column, texts.take(encoded.indices))
