@@ -198,18 +198,10 @@ def times_of(table: Table) -> NDArray[np.datetime64] | None:
     return np.asarray(table.columns["time"].to_numpy()) if _timed(table) else None
 
 
-def period_of(table: Table) -> tuple[np.datetime64, np.datetime64] | None:
-    if not _timed(table) or table.columns["time"].null_count == len(table):
-        return None
-    ends = pc.min_max(table.columns["time"])
-    first, last = pa.array([ends["min"], ends["max"]]).to_numpy()
-    return first, last
-
-
 def hours_apart(table: Table, feeds: list[AccountSteps], schedule: Schedule) -> Iterator[str]:
     if len({feed.arm for feed in feeds}) == 1:
         return
-    if not _timed(table):
+    if (times := times_of(table)) is None:
         if "time" in table:
             yield (
                 "The column time is not written like 2025-02-04 10:30:00, so it was not checked "
@@ -220,7 +212,6 @@ def hours_apart(table: Table, feeds: list[AccountSteps], schedule: Schedule) -> 
     for feed in feeds:
         if len(late := feed["drive"].within(range(schedule.horizon // 2, schedule.horizon))):
             rows.setdefault((feed.lab, feed.wave), []).append(int(late.row[0]))
-    times = table.columns["time"].to_numpy()
     for (lab, _), halfway in rows.items():
         if (spread := np.ptp(times[halfway]) / np.timedelta64(1, "s")) > _SAME_HOURS_S:
             whose = f"Accounts in lab {lab!r}" if lab else "Accounts"

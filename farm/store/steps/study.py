@@ -157,7 +157,6 @@ class Study:
     arm_quality: dict[str, quality.ArmQuality] = field(default_factory=dict)
     footprint: quality.Footprint | None = None
     languages: dict[str, int] = field(default_factory=dict)
-    period: tuple[np.datetime64, np.datetime64] | None = None
     dwell_s: NDArray[np.float32] | None = None
     times: NDArray[np.datetime64] | None = None
     posts: Table | None = None
@@ -213,6 +212,12 @@ class Study:
     def failure(self) -> str | None:
         """How the integrity check failed. No step is read then, so nothing can be measured."""
         return self.dataset.integrity.failure
+
+    @cached_property
+    def period(self) -> tuple[np.datetime64, np.datetime64] | None:
+        if self.times is None or np.isnat(self.times).all():
+            return None
+        return np.nanmin(self.times), np.nanmax(self.times)
 
     @cached_property
     def arms(self) -> list[str]:
@@ -303,10 +308,10 @@ def read_study(dataset: Dataset, *, drive_steps: int | None = None) -> Study:
         schedule = replace(schedule, gaps=has_gaps(feeds))
     notes = [*_other_phases(table), *quality.hours_apart(table, feeds, schedule), *study.notes]
     study = replace(study, categories=categories, rows=len(table), drive_steps=drive_steps)
-    period, study = quality.period_of(table), replace(study, times=quality.times_of(table))
+    times = quality.times_of(table)
     del table
     pa.default_memory_pool().release_unused()
-    return replace(study, feeds=feeds, schedule=schedule, period=period, notes=notes)
+    return replace(study, feeds=feeds, schedule=schedule, times=times, notes=notes)
 
 
 def _tallied(study: Study, optional: Sequence[str]) -> tuple[Study, Table]:

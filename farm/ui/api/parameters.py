@@ -97,12 +97,7 @@ def bind(function: Callable[..., T], /, *arguments: Any, **options: Any) -> Call
     annotations = {parameter.name: parameter.annotation for parameter in parameters(function)}
     for name in options.keys() - annotations:
         raise InputError(f"'{name}' is no option of this function. {suggest(name, annotations)}")
-    if (place := _place_of_the_rest(function)) and len(arguments) > place:
-        arguments, options = (
-            arguments[:place],
-            {list(annotations)[place]: arguments[place:]} | options,
-        )
-    given = dict(zip(annotations, arguments, strict=False)) | options
+    given = signature(function).bind_partial(*arguments).arguments | options
     converted = {n: _converted(n, v, annotations[n]) for n, v in given.items() if v is not None}
     signature(function).bind(*arguments, **options)
     for parameter in parameters(function):
@@ -111,19 +106,17 @@ def bind(function: Callable[..., T], /, *arguments: Any, **options: Any) -> Call
     return partial(_call, function, converted)
 
 
-def _place_of_the_rest(function: Callable[..., object]) -> int | None:
-    kinds = [parameter.kind for parameter in signature(function).parameters.values()]
-    return kinds.index(Parameter.VAR_POSITIONAL) if Parameter.VAR_POSITIONAL in kinds else None
-
-
 def _call(function: Callable[..., T], arguments: dict[str, Any]) -> T:
     listed = {n: value if isinstance(value, list) else [value] for n, value in arguments.items()}
     paths = {n: [one for one in values if isinstance(one, Path)] for n, values in listed.items()}
     before = named_paths.set(paths)
     in_order, named = [], dict(arguments)
-    if place := _place_of_the_rest(function):
-        *first, rest = list(signature(function).parameters)[: place + 1]
-        in_order = [*map(named.pop, first), *named.pop(rest, ())]
+    for place, rest in enumerate(declared := list(signature(function).parameters.values())):
+        if rest.kind is Parameter.VAR_POSITIONAL:
+            in_order = [
+                *(named.pop(one.name) for one in declared[:place]),
+                *named.pop(rest.name, ()),
+            ]
     try:
         return function(*in_order, **named)
     except OSError as error:
