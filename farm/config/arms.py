@@ -38,8 +38,14 @@ _LONGEST_QUERY = 100
 _LINK = re.compile(r"://|\bwww\.|\w\.[a-z]{2,}/|\.(?:com|org|net|be|me|ly|tv)\b|\d{12}", re.I)
 # The apps find an account by its handle without the at sign, too.
 _HANDLE = re.compile(r"@|_|\w\.\w")
-# Android's `input text` types only ASCII, and reads % as the start of a code.
-_UNTYPEABLE = re.compile(r"[^A-Za-z0-9 #'&,.?!-]")
+_PUNCTUATION = " #'&,.?!-¿¡·、・،؟\u200c\u200d"
+_WRITTEN = ("Lu", "Ll", "Lt", "Lm", "Lo", "Mn", "Mc", "Nd")
+# Letters and marks that show nothing, and those that look like a dot or a low line.
+_INVISIBLE = re.compile("[\u115f\u1160\u200c\u200d]")
+_LIKE_A_DOT = re.compile(
+    r"(?<=[a-z0-9])(?!(?<=l)·l)[。·・\u0660\u06f0\u119e\u1427\ua4f8\ua78f](?=[a-z0-9])", re.I
+)
+_LIKE_A_LOW_LINE = re.compile(r"(?<=[a-z0-9])[\u02cd\u0640\u07fa](?=[a-z0-9])", re.I)
 
 
 def _policy(value: Any) -> str:
@@ -54,20 +60,28 @@ def _policy(value: Any) -> str:
     return path
 
 
+def _shape(query: str) -> str:
+    """The query without accents, and with each look-alike as the sign that it stands for."""
+    bare = (c for c in unicodedata.normalize("NFKD", query) if unicodedata.category(c) != "Mn")
+    return _LIKE_A_LOW_LINE.sub("_", _LIKE_A_DOT.sub(".", _INVISIBLE.sub("", "".join(bare))))
+
+
 def _topic_words(given: str) -> str:
     query = " ".join(unicodedata.normalize("NFKC", given).replace("’", "'").split())
     quoted = f"the query '{shorten(given)}'"
+    shape = _shape(query)
     for pattern, what in ((_LINK, "a link or a post's id"), (_HANDLE, "a handle")):
-        if pattern.search(query):
+        if pattern.search(shape):
             raise FormError(
                 f"{quoted} looks like {what}. A search may name a topic, never a creator or a post."
             )
-    if untypeable := _UNTYPEABLE.search(query):
-        raise FormError(
-            f"a phone cannot type '{untypeable[0]}' in {quoted}. Use the letters A to Z without "
-            "accents, digits, spaces and # ' & , . ? ! -"
-        )
-    if not re.search("[A-Za-z]", query):
+    for char in query:
+        if unicodedata.category(char) not in _WRITTEN and char not in _PUNCTUATION:
+            raise FormError(
+                f"a search cannot have '{char}', as in {quoted}. Use letters of any script, "
+                "digits, spaces and # ' & , . ? ! -"
+            )
+    if not any(map(str.isalpha, shape)):
         raise FormError(f"{quoted} has no word in it.")
     if len(query) > _LONGEST_QUERY:
         raise FormError(f"{quoted} is longer than {_LONGEST_QUERY} characters.")

@@ -9,9 +9,22 @@ from typing import Any, Literal
 from farm.virtual.catalogue import VirtualPost, handle
 from farm.virtual.serving import LoopbackServer
 
-PageFault = Literal["interstitial", "reshaped", "private", "elsewhere", "loop", "huge", "trickle"]
-"""A challenge page, JSON of another shape, a refusal, a redirect to another host or to itself,
-a page beyond any limit, and one that never ends."""
+PageFault = Literal[
+    "interstitial",  # a challenge page
+    "reshaped",  # JSON of another shape
+    "private",  # a refusal
+    "sensitive",  # a post that is hidden until one signs in
+    "elsewhere",  # a redirect to another host
+    "loop",  # a redirect to itself
+    "huge",  # beyond any limit
+    "trickle",  # without end
+]
+
+_DETAILS: dict[PageFault, dict[str, Any]] = {
+    "reshaped": {"statusCode": 0},
+    "private": {"statusCode": 10216},
+    "sensitive": {"statusCode": 0, "itemInfo": {"itemStruct": {"isContentClassified": True}}},
+}
 
 
 class Website(LoopbackServer):
@@ -55,8 +68,8 @@ class _Request(BaseHTTPRequestHandler):
     def _misbehave(self, fault: PageFault) -> None:
         if fault == "interstitial":
             self._send(200, b"<!DOCTYPE html><title>Please wait</title>", {})
-        elif fault in ("reshaped", "private"):
-            self._send(200, _holding({"statusCode": 10216 if fault == "private" else 0}), {})
+        elif fault in _DETAILS:
+            self._send(200, _holding(_DETAILS[fault]), {})
         elif fault == "elsewhere":
             # This very server under another name, so that following it would reach nobody else.
             other = self.server.origin.replace("127.0.0.1", "localhost")

@@ -107,6 +107,12 @@ def _treatment(findings: Findings) -> Iterator[str]:
     refused = {arm: quality.links_refused or 0 for arm, quality in study.arm_quality.items()}
     if any(refused.values()):
         yield f"Links that the platform refused, so that no speech was scored: {by_arm(refused)}."
+    hidden = {arm: quality.posts_hidden or 0 for arm, quality in study.arm_quality.items()}
+    if any(hidden.values()):
+        yield (
+            f"Posts that the platform's site hides as sensitive: {by_arm(hidden)}. They were "
+            "scored without speech, and may be on the topic more often than other posts."
+        )
     unheard = {arm: quality.other_media_errors or 0 for arm, quality in study.arm_quality.items()}
     if any(unheard.values()):
         yield f"Posts whose sound could not be read, as `media_error` says: {by_arm(unheard)}."

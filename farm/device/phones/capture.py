@@ -10,12 +10,15 @@ import shutil
 import signal
 import socket
 import subprocess
+import threading
 import wave
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
+from adbutils import AdbError
 from PIL import Image, ImageStat
 
 from farm.base.errors import InputError
@@ -23,7 +26,7 @@ from farm.base.files import Lock
 from farm.base.inputs import limits
 from farm.config.items import MUTED, SILENT
 from farm.config.profile import Crop
-from farm.device.phones.adb import Client
+from farm.device.phones.adb import Client, Device
 from farm.device.phones.driver import Phone
 from farm.device.phones.hierarchy import Box, parse_dump
 from farm.device.phones.links import UnavailableError
@@ -59,6 +62,12 @@ class Recorder(Protocol):
 
 
 class Scrcpy:
+    """Records with scrcpy, whose sound travels over the adb server's own port.
+
+    Left to itself, scrcpy uses a second port on the server's host. Behind an SSH tunnel that one
+    is out of reach, and an address such as 127.0.0.1 does not tell whether there is a tunnel.
+    """
+
     def __init__(self, address: str, serial: str) -> None:
         self._address, self._serial = address, serial
 
@@ -68,37 +77,71 @@ class Scrcpy:
         return lock_scrcpy_port()
 
     def record(self, seconds: int, to: Path) -> None:
-        host = self._address.rpartition(":")[0]
-        command = [
-            *("scrcpy", f"--serial={self._serial}", "--no-video", "--no-control", "--no-window"),
-            *("--no-playback", "--require-audio", "--audio-codec=raw", "--record-format=wav"),
-            *(f"--record={to}", f"--time-limit={seconds}"),
-        ]
+        limit_s = seconds + _START_UP_S
         try:
-            port = self._port[0]
-            command.append(f"--port={port}")
-            if not (ip := socket.gethostbyname(host)).startswith("127."):
-                command += [f"--tunnel-host={ip}", f"--tunnel-port={port}"]
-            with subprocess.Popen(
-                command,
-                env=os.environ | {"ADB_SERVER_SOCKET": f"tcp:{self._address}"},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                process_group=0,
-            ) as process:
-                try:
-                    output = process.communicate(timeout=seconds + _START_UP_S)[0]
-                except subprocess.TimeoutExpired:
-                    # The whole group, since scrcpy starts adb clients of its own.
-                    with suppress(ProcessLookupError):
-                        os.killpg(process.pid, signal.SIGKILL)
-                    raise UnavailableError("scrcpy did not finish in time") from None
+            with self._relay(limit_s) as relay_port:
+                command = [
+                    *("scrcpy", f"--serial={self._serial}", "--no-video", "--no-control"),
+                    *("--no-window", "--no-playback", "--require-audio", "--audio-codec=raw"),
+                    *("--record-format=wav", f"--record={to}", f"--time-limit={seconds}"),
+                    *("--force-adb-forward", f"--port={self._port[0]}"),
+                    *("--tunnel-host=127.0.0.1", f"--tunnel-port={relay_port}"),
+                ]
+                failed, output = self._run(command, limit_s)
         except OSError as error:
             raise UnavailableError(f"scrcpy did not start: {error.strerror}") from error
-        if process.returncode or not to.is_file() or to.stat().st_size < _WAV_HEADER_BYTES:
+        if failed or not to.is_file() or to.stat().st_size < _WAV_HEADER_BYTES:
             last = output.decode(errors="replace").strip().rpartition("\n")[2]
             raise UnavailableError(f"scrcpy recorded nothing: {last[:200]}")
+
+    def _run(self, command: list[str], limit_s: float) -> tuple[int, bytes]:
+        with subprocess.Popen(
+            command,
+            env=os.environ | {"ADB_SERVER_SOCKET": f"tcp:{self._address}"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            process_group=0,
+        ) as process:
+            try:
+                output = process.communicate(timeout=limit_s)[0]
+            except subprocess.TimeoutExpired:
+                # The whole group, since scrcpy starts adb clients of its own.
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                raise UnavailableError("scrcpy did not finish in time") from None
+        return process.returncode, output
+
+    @contextmanager
+    def _relay(self, limit_s: float) -> Iterator[int]:
+        """A port on this host that stands for the one which scrcpy has had adb forward."""
+        client, forward = Client(self._address, timeout=limit_s), f"tcp:{self._port[0]}"
+
+        def serve() -> None:
+            with suppress(OSError):
+                while True:
+                    # Until its server on the phone listens, scrcpy is hung up on and tries again.
+                    with listener.accept()[0] as scrcpy, suppress(AdbError, OSError, EOFError):
+                        self._pass_on(client, forward, scrcpy)
+
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            threading.Thread(target=serve, daemon=True).start()
+            try:
+                yield listener.getsockname()[1]
+            finally:
+                # This wakes the thread from its wait for a connection.
+                with suppress(OSError):
+                    listener.shutdown(socket.SHUT_RDWR)
+
+    def _pass_on(self, client: Client, forward: str, scrcpy: socket.socket) -> None:
+        """The name of the socket on the phone is new each time, so adb is asked for it."""
+        for entry in client.forward_list(self._serial):
+            if entry.local == forward:
+                with Device(client, serial=self._serial).open_transport() as phone:
+                    phone.send_command(entry.remote)
+                    phone.check_okay()
+                    while sound := phone.conn.recv(2**16):
+                        scrcpy.sendall(sound)
 
 
 class VirtualRecorder:

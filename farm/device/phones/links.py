@@ -11,6 +11,8 @@ import requests
 from urllib3.exceptions import HTTPError
 from urllib3.util import parse_url
 
+from farm.config.items import HIDDEN
+
 _PAGE_DATA = re.compile(
     rb'<script[^>]{0,200}id="__UNIVERSAL_DATA_FOR_REHYDRATION__"[^>]{0,200}>(.*?)</script>', re.S
 )
@@ -28,12 +30,16 @@ class UnavailableError(Exception):
 
 @dataclass(frozen=True)
 class LinkedPost:
-    """A post as its page on the platform's site gives it."""
+    """A post as its page on the platform's site gives it.
+
+    The page of a `hidden` post has no media, and may have no id or caption either.
+    """
 
     item_id: str
     caption: str
     page_url: str
     media_url: str | None
+    hidden: bool = False
 
     def begins_like(self, on_screen: str | None) -> bool:
         """Whether this can be the post whose caption the screen showed, cut short and mangled."""
@@ -76,6 +82,10 @@ class LinkReader:
             item = detail["itemInfo"]["itemStruct"]
             media = (item.get("video") or {}).get("playAddr")
             caption = _valid(item.get("desc") or "")
+            if item.get("isContentClassified") and not (media or item.get("imagePost")):
+                return LinkedPost(_valid(str(item.get("id") or "")), caption, url, None, True)
+            if not (item.get("video") or item.get("imagePost")):
+                raise UnavailableError("the page holds no video or photo")
             return LinkedPost(
                 _valid(str(item["id"])), caption, url, urljoin(url, media) if media else None
             )
@@ -84,6 +94,8 @@ class LinkReader:
 
     def media(self, post: LinkedPost) -> bytes | None:
         """None for a post that has no media file, such as a photo."""
+        if post.hidden:
+            raise UnavailableError(HIDDEN)
         if post.media_url is None:
             return None
         return self._get(post.media_url, _MAX_MEDIA_BYTES, {"Referer": post.page_url})[1]

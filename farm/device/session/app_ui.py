@@ -17,7 +17,7 @@ from farm.device.phones.screen import DETAILS, Feed, Screen
 from farm.device.session.clock import Clock
 from farm.device.session.journal import PlainState, SessionJournal
 from farm.store.folder import RunFolder
-from farm.store.records import Block, Hashes, Opened, Record
+from farm.store.records import Block, Hashes, Record
 
 PAUSE_S = 0.5
 SLIDE_S = 0.5
@@ -130,7 +130,7 @@ class AppUI:
         self.shown_at = self.readable_at = self.played_s = 0.0
         self.timed = True
         self.accepts_results = False
-        self.look_s = self.gesture_s = self.clock_moved_s = 0.0
+        self.look_s = self.gesture_s = 0.0
         self.stop_now = threading.Event()
         self._slide_s = SLIDE_S
 
@@ -148,11 +148,7 @@ class AppUI:
     def launch(self) -> float:
         """Return the earliest time at which anything can have begun to play."""
         self.phone.wake()
-        opened: Opened = {"type": "opened"}
-        if self.clock_moved_s:
-            opened["clock_moved_s"] = self.clock_moved_s
-        self.journal.write(opened)
-        self.clock_moved_s = 0.0
+        self.journal.write({"type": "opened"})
         began = self.clock.now()
         self.journal.sync()
         self.phone.open_app()

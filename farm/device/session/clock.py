@@ -1,4 +1,8 @@
-"""Where a session gets its time."""
+"""Where a session gets its time, and the one place that deals with a step of the host's clock.
+
+A session's time runs evenly, from one process to the next too. It follows a step only in `align`,
+when nothing is being timed. So other code can subtract any two times without a second thought.
+"""
 
 import threading
 import time as system
@@ -38,6 +42,10 @@ class Clock(ABC):
         """Sleep, unless this clock belongs to a phone on which nothing takes time to move."""
         return
 
+    def carry_on_from(self, time: float) -> None:
+        """Be no earlier than this, the last time that an earlier process recorded."""
+        self.sleep_until(time)
+
     def jumps(self) -> list[tuple[str, float]]:
         """Each `host_slept` and `clock_step` since the last call, with its seconds."""
         return []
@@ -50,10 +58,13 @@ class Clock(ABC):
         return 0
 
 
-def seconds_since(clock: Clock, time: float | None) -> float | None:
-    """From a time that an earlier process recorded. None if the clock has been set back since."""
-    seconds = None if time is None else clock.now() - time
-    return seconds if seconds is not None and seconds >= 0 else None
+def countdown(until: float) -> Callable[[], bool]:
+    """Tells whether a wait until this time of the host's is still going on.
+
+    Either clock can end it: the host's may be set back, and the other stops in sleep.
+    """
+    end = system.monotonic() + until - system.time()
+    return lambda: system.time() < until and system.monotonic() < end
 
 
 class WallClock(Clock):
@@ -84,6 +95,12 @@ class WallClock(Clock):
 
     def wait_for_animation(self, seconds: float) -> None:
         self.sleep_until(self.now() + seconds)
+
+    def carry_on_from(self, time: float) -> None:
+        if (step := self.now() - time) < 0:
+            self._epoch -= step
+            with self._lock:
+                self._jumps += [("clock_step", step)] if -step >= _SMALLEST_STEP_S else []
 
     def jumps(self) -> list[tuple[str, float]]:
         self._compare()

@@ -9,7 +9,6 @@ from farm.device.phones.adb import PhoneError, UnfitError, UnreachableError
 from farm.device.phones.screen import Screen
 from farm.device.session.app_ui import DOUBT_S, AppUI, BlockedError, CrashedError, Position
 from farm.device.session.caps import Allowance
-from farm.device.session.clock import seconds_since
 from farm.device.session.health import readable
 from farm.device.session.messages import PATIENCE_DAYS, Hold
 from farm.device.session.navigation import shown_handle
@@ -87,7 +86,8 @@ class Holds:
         self._park({"type": "parked", "blind": blind})
 
     def park_unattended(self) -> None:
-        seconds = seconds_since(self._clock, self._position.watched_until)
+        since = self._position.watched_until
+        seconds = None if since is None else self._clock.now() - since
         blind = self.unparked and seconds != 0
         self._park({"type": "parked", "blind": blind, "unattended_s": seconds})
 

@@ -80,6 +80,7 @@ class SessionJournal:
         self._path, self._clock = path, clock
         self._collector, self._observers = collector, observers
         self._outbox: list[Record] = []
+        self._clock_moved_s = 0.0
         self._shipment: Future[int] | None = None
         try:
             mark, state = self._open()
@@ -127,7 +128,14 @@ class SessionJournal:
         """If the host has slept or its clock has been set, that is recorded first."""
         for kind, seconds in self._clock.jumps() if self.pathway.has_begun else ():
             self._append({"type": "event", "kind": kind, "seconds": seconds})
+        if record["type"] == "opened" and self._clock_moved_s:
+            record["clock_moved_s"], self._clock_moved_s = self._clock_moved_s, 0.0
         self._append(record)
+
+    def align_clock(self) -> float:
+        """Return the step that the clock has followed. The next `opened` record will have it."""
+        self._clock_moved_s += (moved_s := self._clock.align())
+        return moved_s
 
     def note(self, kind: str, detail: str | None = None) -> None:
         event: Happened = {"type": "event", "kind": kind}

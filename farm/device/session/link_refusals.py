@@ -6,7 +6,7 @@ decide from the same news, as a block begins.
 
 from dataclasses import dataclass
 
-from farm.config.items import LINKS_STOPPED, is_refusal
+from farm.config.items import HIDDEN, LINKS_STOPPED, is_refusal
 from farm.device.session.journal import PlainState
 from farm.store.records import News, Record
 
@@ -34,11 +34,13 @@ class LinkRefusals(PlainState):
         return {_KEY: [int(self.in_a_row >= IN_A_ROW), 1, int(self.stopped)]}
 
     def observe(self, record: Record) -> None:
-        if record["type"] == "scored" and is_refusal(record.get("readings", {}).get("media_error")):
-            self.count += 1
-            self.in_a_row += 1
-        elif record["type"] == "scored" and record.get("item_id"):
-            self.in_a_row = 0
+        if record["type"] == "scored":
+            error = record.get("readings", {}).get("media_error")
+            if is_refusal(error):
+                self.count += 1
+                self.in_a_row += 1
+            elif record.get("item_id") or error == HIDDEN:
+                self.in_a_row = 0
         elif record["type"] == "block" and _KEY in record["news"]:
             refused, accounts, stopped = record["news"][_KEY]
             self.told_to_stop = stopped > 0 or 2 * refused >= accounts

@@ -11,6 +11,7 @@ from typing import Protocol
 from farm.base.errors import FeedauditError
 from farm.base.files import is_full
 from farm.device.session.agent import lab_news
+from farm.device.session.clock import countdown
 from farm.device.session.messages import PATIENCE_DAYS, Round, SessionState
 from farm.device.session.session import Session
 from farm.store.orders import Orders
@@ -168,8 +169,7 @@ class Pacer:
             if len(holds) == len(members) and not any(hold.may_pass for hold in holds):
                 return self._idle_until(time.time() + self.poll_s)
             return True
-        # With nothing to wait for, a start in the future means that the clock was set back.
-        if round.start <= time.time() or not any(s.waits_for or s.hold for s in states):
+        if not any(s.waits_for or s.hold for s in states) or round.start <= time.time():
             return True
         latest = max(states, key=lambda state: state.ready_at)
         self.watcher.lab_waits(self.lab, latest.waits_for, round.start)
@@ -182,15 +182,8 @@ class Pacer:
             holds = {name: self._states[name].hold for name in self._held()}
             return holds, self.orders(), self.stop.is_set(), bool(self._out_of_room)
 
-        before = situation()
-        # Either clock can end the wait: the host's may be set back, and the other stops in sleep.
-        end = time.monotonic() + until - time.time()
-        while (
-            time.time() < until
-            and time.monotonic() < end
-            and situation() == before
-            and not self.stop.wait(_TICK_S)
-        ):
+        before, waiting = situation(), countdown(until)
+        while waiting() and situation() == before and not self.stop.wait(_TICK_S):
             self._poll()
         self._settle()
         return situation() == before and not self.stop.is_set()

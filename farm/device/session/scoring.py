@@ -16,7 +16,7 @@ from classifiers.recipe import Scores
 from classifiers.senses import CAPTION, SCREEN_TEXT, SENSES, SPEECH, Capture, Post, Sense
 from farm.base.errors import SetAsideError
 from farm.config.campaign import BLOCK_STEPS, Campaign
-from farm.config.items import NOT_COPIED, POSTS
+from farm.config.items import HIDDEN, NOT_COPIED, POSTS
 from farm.device.phones.links import LinkReader, UnavailableError
 from farm.device.session.app_ui import AppUI
 from farm.store.folder import RunFolder
@@ -148,6 +148,8 @@ class Readings:
             if not step.link["url"]:
                 raise UnavailableError("no link was copied")
             post = self._links.post(step.link["url"])
+            if post.hidden and not (post.item_id and post.caption):
+                raise UnavailableError(HIDDEN)
             # The clipboard may still have held the link of an earlier post.
             if not post.begins_like(step.seen["caption"]):
                 raise UnavailableError("the link leads to a post with another caption")

@@ -18,7 +18,7 @@ from farm.device.phones.links import LinkReader
 from farm.device.session.agent import Agent
 from farm.device.session.app_ui import AppUI, FollowsNobodyError, Position, StoppedError
 from farm.device.session.caps import Allowance
-from farm.device.session.clock import Clock, seconds_since
+from farm.device.session.clock import Clock
 from farm.device.session.health import Health
 from farm.device.session.holds import Holds
 from farm.device.session.journal import CollectorClient, Observer, SessionJournal
@@ -75,6 +75,7 @@ class Session:
             site.folder.spool(assignment.session_id), clock, collector, observers
         )
         self._pathway = journal.pathway
+        clock.carry_on_from(self._position.last_time or 0)
         self._agent.restore()
         ui = self._ui = AppUI(phone, clock, journal, site.folder, arm.feed)
         self._holds = Holds(ui, self._position, self._allowance, assignment.handle)
@@ -110,7 +111,7 @@ class Session:
             self._journal.ship_all()
             with suppress(PhoneError):
                 self._holds.park_unattended()
-            if seconds := seconds_since(self._clock, self._restarted_after):
+            if self._restarted_after and (seconds := self._clock.now() - self._restarted_after):
                 self._journal.write({"type": "event", "kind": "restart", "seconds": seconds})
             self._restarted_after = None
         self._holds.try_again()
@@ -264,10 +265,9 @@ class Session:
             self._ui.stop_now.set()
 
     def _align_clock(self) -> None:
-        # A late score is still being timed.
-        if not self._awaits_scores() and (moved_s := self._clock.align()):
-            self._holds.move(moved_s)
-            self._ui.clock_moved_s += moved_s
+        # A late score is still being timed, and so is a post that may be playing.
+        if not (self._awaits_scores() or self._holds.unparked):
+            self._holds.move(self._journal.align_clock())
 
     def _awaits_scores(self) -> bool:
         return any(step.lateness() for step in self._pathway.unfinished.values())

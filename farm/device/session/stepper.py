@@ -289,8 +289,4 @@ class Stepper:
         """Leave the item on screen until it has been there for `seconds`."""
         self.journal.sync()
         # The moment at which `on_screen_s`, which rises with the clock, comes to `seconds`.
-        until = seconds - step.on_screen_s(0)
-        if step.interrupted:
-            # Another process saw it come up, and the host's clock may have been set back since.
-            until = min(until, self.clock.now() + seconds)
-        self.ui.wait_until(until)
+        self.ui.wait_until(seconds - step.on_screen_s(0))

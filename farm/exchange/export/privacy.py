@@ -23,7 +23,7 @@ from farm.base.inputs import limits
 from farm.base.inputs.text import read_bytes, read_text
 from farm.config.arms import Arm
 from farm.config.digest import portable, portable_model, study_digest
-from farm.config.items import NOT_COPIED, is_refusal
+from farm.config.items import HIDDEN, MUTED, NOT_COPIED, SILENT, is_refusal
 from farm.config.plan import Assignment
 from farm.store.columns import Privacy, in_schema, names_of, with_column
 from farm.store.events import Event
@@ -222,8 +222,8 @@ def _kind_of_error(error: str) -> str:
     """All that an analysis asks of an error. Its own words could quote a post, a path or a host."""
     if error.startswith(NOT_COPIED):
         return NOT_COPIED
-    if status := re.fullmatch(r"HTTP \d{3}", error):
-        return status[0]
+    if error in (HIDDEN, MUTED, SILENT) or re.fullmatch(r"HTTP \d{3}", error):
+        return error
     return "the request failed" if is_refusal(error) else error and "an error"
 
 

@@ -17,6 +17,7 @@ from farm.base.host import OUR_PACKAGES
 from farm.base.progress import Display
 from farm.config.campaign import Campaign
 from farm.config.inventory import Inventory, Lab
+from farm.config.items import HIDDEN
 from farm.config.profile import Profile
 from farm.device.phones.adb import attached
 from farm.device.phones.capture import check_scrcpy
@@ -97,13 +98,17 @@ class Doctor:
             yield failed(subject, "adb", error)
             return
         yield Check(subject, "adb", "ok", f"{lab.adb} lists {len(states)} phones")
-        if campaign.media == "capture":
+        records = campaign.media == "capture"
+        if records:
             try:
                 check_scrcpy(lab.adb)
                 yield Check(subject, "scrcpy", "ok", "found")
             except InputError as error:
+                records = False
                 yield failed(subject, "scrcpy", error)
-        checkup = PhoneCheckup(campaign, profile, lab.adb, states, self._speeds, self.swipe)
+        checkup = PhoneCheckup(
+            campaign, profile, lab.adb, states, self._speeds, self.swipe, records
+        )
         # All at once, as in a run, so that the dump times include the hub's load.
         with ThreadPoolExecutor(32) as threads:
             for checks in threads.map(lambda phone: list(checkup.run(phone.serial)), lab.phones):
@@ -173,6 +178,8 @@ def _link(subject: str, profile: Profile, links: Sequence[str]) -> Check:
         try:
             media = reader.media(reader.post(links[0]))
         except UnavailableError as error:
+            if str(error) == HIDDEN:
+                return Check(subject, "link", "warning", HIDDEN, "Try another post's link.")
             mend = "Try another post's link. If the site refuses this host, use `media: capture`."
             return Check(subject, "link", "failed", str(error), mend)
     outcome = f"read a post and its {len(media):,} bytes of media" if media else "read a photo post"

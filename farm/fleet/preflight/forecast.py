@@ -19,7 +19,7 @@ from farm.config.campaign import BLOCK_STEPS, Campaign
 from farm.config.factors import cells, interactions, main_effects
 from farm.config.hours import Hours
 from farm.config.inventory import Lab
-from farm.device.phones.driver import Phone
+from farm.device.phones.driver import SWIPE_S, Phone
 from farm.device.session.app_ui import SLIDE_S
 from farm.device.session.caps import DAY_S, Use, earliest_room
 from farm.device.session.scoring import MOST_FRAMES
@@ -49,20 +49,28 @@ _IDLE_POLICIES = ("control", "following")
 
 @dataclass(frozen=True)
 class PhoneSpeed:
-    """A phone's times, assumed until `measured`. `read_s` is from a swipe until a post is read."""
+    """A phone's times, assumed until `measured`.
+
+    `read_s` is from the end of a swipe until a post is read. `recorder_s` is what a recording
+    takes beyond its own length.
+    """
 
     dump_s: float = 1.3
     read_s: float = SLIDE_S + 1.3
     screenshot_s: float = 0.5
     measured: bool = False
+    swipe_s: float = SWIPE_S[1]
+    recorder_s: float = 0.0
 
     @classmethod
     def measure(cls, phone: Phone, *, swipes: bool) -> Self:
         """On the feed. Without `swipes`, each step is as in a run but that the feed stays put."""
-        dumps, reads, screen = [], [], phone.look()
+        dumps, reads, swiped, screen = [], [], [], phone.look()
         for _ in range(_TIMED_STEPS):
             if swipes and screen.swipe:
+                began = time.monotonic()
                 phone.swipe(*screen.swipe)
+                swiped.append(time.monotonic() - began)
             began = time.monotonic()
             time.sleep(SLIDE_S if swipes else 0)
             for _ in range(_MOST_DUMPS):
@@ -75,7 +83,11 @@ class PhoneSpeed:
         began = time.monotonic()
         phone.screenshot()
         return cls(
-            statistics.median(dumps), statistics.median(reads), time.monotonic() - began, True
+            dump_s=statistics.median(dumps),
+            read_s=statistics.median(reads),
+            screenshot_s=time.monotonic() - began,
+            swipe_s=statistics.median(swiped or [cls.swipe_s]),
+            measured=True,
         )
 
     @classmethod
@@ -83,7 +95,7 @@ class PhoneSpeed:
         """As `doctor` last measured the lab's phones, if it has."""
         if lab.virtual:
             dump_s = Harshness().dump_s if lab.virtual.dump_s is None else lab.virtual.dump_s
-            return cls(dump_s, SLIDE_S + dump_s, 0.0)
+            return cls(dump_s, SLIDE_S + dump_s, 0.0, swipe_s=Harshness().swipe_s)
         stored = (_memo(app, serial).read() for serial in lab.serials())
         return max((cls(**one) for one in stored if one), key=lambda s: s.read_s, default=cls())
 
@@ -97,7 +109,7 @@ class PhoneSpeed:
         if campaign.media == "link":
             taking_s += SLIDE_S + _DUMPS_FOR_A_LINK * self.dump_s
         elif campaign.media == "capture":
-            taking_s += campaign.capture_s
+            taking_s += campaign.capture_s + self.recorder_s
         return LookTimes(self.read_s + taking_s, max(score_s - taking_s, 0))
 
 
@@ -147,9 +159,13 @@ class Span:
 
 @dataclass(frozen=True)
 class LookBudget(LookTimes):
-    """What a look must hold in one lab. `measured` says that `doctor` has timed its phones."""
+    """What a look must hold in one lab. `measured` says that `doctor` has timed its phones.
+
+    The post then plays on for the `swipe_s` that its swipe takes.
+    """
 
     measured: bool
+    swipe_s: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -174,10 +190,11 @@ def forecast(setup: Setup, start: float) -> Forecast:
     drive, items = len(campaign.spans["drive"]), campaign.steps * len(plan)
     dismissing = sum(campaign.exit_by(a.arm) != "skip" for a in plan)
     dismissed = dismissing * len(campaign.spans.get("exit", ()))
-    looking = items * campaign.look_s / 60
+    smallest, looks = _smallest_p(setup), _looks(setup)
+    swiping = campaign.steps * sum(looks[a.lab].swipe_s for a in plan if a.lab in looks)
+    looking = (items * campaign.look_s + swiping) / 60
     results = sum(bool(campaign.arms[a.arm].queries) for a in plan) * len(_searching(campaign))
     watching = (engaging * drive + results) * (campaign.watch_s - campaign.look_s) / 60
-    smallest, looks = _smallest_p(setup), _looks(setup)
     hours = {}
     for lab in setup.labs:
         lasting = partial(_hours, campaign, lab, looks.get(lab.name), waves[lab.name], start)
@@ -217,7 +234,8 @@ def forecast_sentences(setup: Setup, expected: Forecast) -> Iterator[str]:
         source = "as `doctor` timed it" if look.measured else "assumed"
         yield (
             f"A look in lab '{name}' must hold {look.read_s:.1f} s of reading ({source}) and "
-            f"about {look.score_s:.1f} s of scoring. look_s is {setup.campaign.look_s:g}."
+            f"about {look.score_s:.1f} s of scoring. look_s is {setup.campaign.look_s:g}, and "
+            f"the swipe keeps each post on screen for {look.swipe_s:.2f} s more."
         )
     copies = f", and {expected.link_copies:,} link copies" if expected.link_copies else ""
     yield (
@@ -266,17 +284,17 @@ def _looks(setup: Setup) -> dict[str, LookBudget]:
     for lab in (lab for lab in setup.labs if lab.real_time):
         speed = PhoneSpeed.slowest_in(lab, campaign.profile(lab.profile).app)
         times = speed.look_times(campaign, score_s)
-        looks[lab.name] = LookBudget(times.read_s, times.score_s, speed.measured)
+        looks[lab.name] = LookBudget(times.read_s, times.score_s, speed.measured, speed.swipe_s)
     return looks
 
 
 def _hours(
-    campaign: Campaign, lab: Lab, look: LookTimes | None, waves: int, start: float, busy: bool
+    campaign: Campaign, lab: Lab, look: LookBudget | None, waves: int, start: float, busy: bool
 ) -> float:
     """Leaves out the time that a person takes to switch accounts between waves."""
     drive = campaign.spans["drive"] if busy else range(0)
     search = _searching(campaign)
-    overhead_s = 0 if lab.virtual else GESTURES_S
+    overhead_s = (look.swipe_s if look else 0) + (0 if lab.virtual else GESTURES_S - SWIPE_S[1])
     skip_s = max(campaign.look_s, look.read_s if look else 0)
     blocks = []
     for first in range(0, campaign.steps, BLOCK_STEPS):

@@ -3,17 +3,20 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 from farm.base.errors import InputError
 from farm.base.host import state_folder
 from farm.config.campaign import Campaign
+from farm.config.items import MUTED, SILENT
 from farm.config.profile import Profile
-from farm.device.phones.adb import PhoneError, why_not_ready
+from farm.device.phones.adb import PhoneError, UnfitError, why_not_ready
 from farm.device.phones.borrow import borrowed
-from farm.device.phones.capture import NoFrameError, frame_of
+from farm.device.phones.capture import UNMUTE, NoFrameError, Scrcpy, frame_of, listen
 from farm.device.phones.driver import FLOATS_AFTER_S, Phone
 from farm.device.phones.links import LinkReader
 from farm.device.phones.markers import ConfirmedMarkers, describe, may_engage
@@ -25,7 +28,7 @@ from farm.store.pathway import scoring_time
 Result = Literal["ok", "warning", "failed"]
 
 _OPENING_S = 15
-_ANDROID_FOR_CAPTURE = 11
+_SLOW_SWIPE_S = 1.0
 _BAD_SETTINGS = (
     ("system/accelerometer_rotation", "1", "auto-rotate is on"),
     ("global/stay_on_while_plugged_in", "0", "the screen goes to sleep"),
@@ -59,7 +62,8 @@ def failed(subject: str, name: str, problem: object, mend: str | None = None) ->
 class PhoneCheckup:
     """The checks of a lab's phones. Each opens the app for a few seconds, and then parks it.
 
-    It makes no gesture on a post unless it `swipes`. Each phone that it timed is added to `speeds`.
+    It makes no gesture on a post unless it `swipes`, and listens to one if it `records`. Each
+    phone that it timed is added to `speeds`.
     """
 
     campaign: Campaign
@@ -68,6 +72,7 @@ class PhoneCheckup:
     states: dict[str, str]
     speeds: dict[str, PhoneSpeed]
     swipes: bool
+    records: bool
     links: list[str] = field(default_factory=list)
     """The links to the platform that were found on the phones' clipboards."""
 
@@ -79,6 +84,9 @@ class PhoneCheckup:
         try:
             with borrowed(self.address, serial, self.profile) as phone:
                 yield from self._android(phone)
+                closed = ", ".join(phone.check_network())
+                state = f"cannot be reached at {closed}" if closed else "it has no address"
+                yield Check(serial, "network", "ok", state)
                 version = phone.app_version()
                 yield Check(serial, "app", "ok", f"{phone.package()} {version}")
                 try:
@@ -88,6 +96,9 @@ class PhoneCheckup:
                         phone.park()
                 yield _picture_in_picture(phone)
                 yield self._clipboard(phone)
+        except UnfitError as error:
+            name = "network" if error.kind == "exposed" else "lock screen"
+            yield failed(serial, name, f"{error.reason}.", "Update Android, or use another phone.")
         except (PhoneError, InputError) as error:
             problem = str(error).removeprefix(f"phone {serial}: ")
             yield failed(serial, "app", problem, "Plug it in again, or reboot it.")
@@ -110,15 +121,6 @@ class PhoneCheckup:
             "Turn auto-rotate off, and 'Stay awake' on in the developer options.",
             "warning",
         )
-        if self.campaign.media == "capture":
-            release = phone.setting("ro.build.version.release")
-            major = release.partition(".")[0]
-            yield judge(
-                "audio",
-                major.isdecimal() and int(major) >= _ANDROID_FOR_CAPTURE,
-                f"Android {release}",
-                f"Capture needs Android {_ANDROID_FOR_CAPTURE} or later. Update the phone.",
-            )
 
     def _feed(self, phone: Phone, version: str | None) -> Iterator[Check]:
         judge = partial(check, phone.serial)
@@ -129,7 +131,7 @@ class PhoneCheckup:
             "feed screen",
             screen.item is not None,
             describe(screen),
-            "Unlock the phone, sign in, and clear whatever covers the feed. If the feed is there, "
+            "Sign in, and clear whatever covers the feed. If the feed is there, "
             "see what `feedaudit screen` reads, and mend the profile.",
         )
         if screen.item is None or screen.language is None:
@@ -148,8 +150,25 @@ class PhoneCheckup:
             "Run `feedaudit confirm` once, with the campaign's app as --app, on a spare phone with "
             "this version and language.",
         )
-        speed = self.speeds[phone.serial] = PhoneSpeed.measure(phone, swipes=self.swipes)
+        speed = PhoneSpeed.measure(phone, swipes=self.swipes)
+        if self.campaign.keep_pictures or self.campaign.frame_senses:
+            yield self._frame(phone, screen, speed.dump_s)
+        if self.records:
+            began, sound = time.monotonic(), self._sound(phone)
+            yield sound
+            if sound.result == "ok":
+                extra_s = time.monotonic() - began - self.campaign.capture_s
+                speed = replace(speed, recorder_s=max(extra_s, 0))
+        self.speeds[phone.serial] = speed
         speed.remember(self.profile.app, phone.serial)
+        if self.swipes:
+            yield judge(
+                "swipe time",
+                speed.swipe_s < _SLOW_SWIPE_S,
+                f"{speed.swipe_s:.2f} s",
+                "A post plays on during its swipe. Close other apps, or try another cable.",
+                "warning",
+            )
         seconds = speed.dump_s
         yield judge(
             "dump time",
@@ -159,8 +178,18 @@ class PhoneCheckup:
             "close other apps, or try another cable.",
             "warning",
         )
-        if self.campaign.keep_pictures or self.campaign.frame_senses:
-            yield self._frame(phone, screen, seconds)
+
+    def _sound(self, phone: Phone) -> Check:
+        seconds, recorder = self.campaign.capture_s, Scrcpy(self.address, phone.serial)
+        with TemporaryDirectory() as folder:
+            error = listen(phone, recorder, seconds, Path(folder) / "sound.wav")
+        mend = {
+            MUTED: f"{UNMUTE}.",
+            SILENT: f"{UNMUTE}. If this post has no sound, run this again with --swipe.",
+        }.get(
+            error or "", "Recording needs Android 11 or later. Try scrcpy by itself on the phone."
+        )
+        return check(phone.serial, "audio", not error, error or f"recorded {seconds} s", mend)
 
     def _frame(self, phone: Phone, screen: Screen, dump_s: float) -> Check:
         began = time.monotonic()

@@ -16,7 +16,7 @@ from farm.base.inputs.table import Table
 from farm.base.inputs.times import time_reader
 from farm.config.campaign import Campaign
 from farm.config.declaration import Schedule
-from farm.config.items import NOT_COPIED, is_refusal
+from farm.config.items import HIDDEN, NOT_COPIED, is_refusal
 from farm.store.events import Event
 from farm.store.steps.feeds import AccountSteps, Flags, flags, posts, rows_with
 
@@ -58,6 +58,7 @@ class ArmQuality:
     failed: int | None
     in_doubt: int | None
     links_refused: int | None
+    posts_hidden: int | None
     other_media_errors: int | None
     dwell_s: float | None
     skip_dwell_s: float | None
@@ -82,6 +83,7 @@ def arm_quality(table: Table, events: Sequence[Event]) -> dict[str, ArmQuality]:
 
     post, late = posts(table), flags(table, "late")
     refused = rows_with(table, "media_error", is_refusal)
+    hidden = rows_with(table, "media_error", HIDDEN.__eq__)
     unheard = rows_with(table, "media_error", lambda error: bool(error) and not _left_alone(error))
     skipped = rows_with(table, "action", "skip".__eq__)
     failed = rows_with(table, "outcome", "failed".__eq__)
@@ -93,7 +95,8 @@ def arm_quality(table: Table, events: Sequence[Event]) -> dict[str, ArmQuality]:
     columns: dict[str, Sequence[Any]] = {
         "acted": count("action", acted),
         "links_refused": count("media_error", refused),
-        "other_media_errors": count("media_error", unheard & ~refused),
+        "posts_hidden": count("media_error", hidden),
+        "other_media_errors": count("media_error", unheard & ~(refused | hidden)),
         "steps": np.bincount(arm).tolist(),
         "posts": count("arm", post),
         "late": count("late", late),

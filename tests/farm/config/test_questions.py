@@ -45,15 +45,30 @@ def test_queries_are_read_as_people_type_them(tmp_path, typed):
 
 
 @pytest.mark.parametrize(
+    "query",
+    ["müde", "déprimé", "寂しい", "грусть", "उदास गाने", "می\u200cخواهم", "col·legi", "¿solo?"],
+)
+def test_a_query_may_have_accents_and_any_script(tmp_path, query):
+    assert read(tmp_path, "sad songs", f"'{query}'").arms["driven"].queries == ["lonely", query]
+
+
+@pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         *(
             ("sad songs", f"'{query}'", f"line 8: .*{problem}")
             for problem, queries in {
-                "a handle": ["@ann", "songs by \uff20ann", "ann_b", "ann.b"],
-                "a link": ["https://a.example/x", "www.example", "youtu.be", "7301234567890123456"],
-                "cannot type": ["müde", "sad 😢", "100%s", "a;b", "$(id)", "寂しい"],
-                "no word": ["123"],
+                "a handle": [
+                    *("@ann", "songs by \uff20ann", "ann_b", "ann.b", "ann\uff3fb", "ann\ua4f8b"),
+                    *("ann\u0660b", "ann\u02cdb", "ann.\u0301b", "ann.\u200cb", "ann.\u3164b"),
+                    *("анна.б", "\ufe6bann"),
+                ],
+                "a link": [
+                    *("https://a.example/x", "www.example", "youtu.be", "7301234567890123456"),
+                    *("tiktok\u3002com", "tiktok\u30fbcom", "tiktok\uff0ecom", "\u0667" * 19),
+                ],
+                "cannot have": ["sad 😢", "100%s", "a;b", "$(id)", "a\u20ddnn", "a\u2215b"],
+                "no word": ["123", "\u3164"],
                 "longer than 100": ["a" * 101],
                 "twice": ["Lonely"],
             }.items()

@@ -2,28 +2,50 @@
 
 import json
 import os
+import re
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
 
 from classifiers.senses import SENSES, SPEECH
 from farm.base.errors import InputError
+from farm.base.progress import progress
+from farm.config.inventory import Inventory
+from farm.config.items import HIDDEN, MUTED, SILENT
 from farm.device.phones.capture import Scrcpy, check_scrcpy
 from farm.device.phones.links import LinkReader, UnavailableError
+from farm.fleet.preflight.doctor import Doctor
+from farm.virtual import adb_server, website
 from tests.bench import Bench, assert_sound
 from tests.labelled_run import as_json
 
 SCRCPY = f"""#!{sys.executable}
-import json, os, sys, time
+import json, os, socket, sys, time, wave
 if "--version" in sys.argv:
     sys.exit(print("scrcpy", os.environ["VERSION"]))
 if "--serial=STUCK" in sys.argv:
     time.sleep(60)
 if "--serial=MUTE" in sys.argv:
     sys.exit("ERROR: Audio capture failed")
-(file,) = [word.partition("=")[2] for word in sys.argv if word.startswith("--record=")]
-open(file, "w").write(json.dumps([os.environ["ADB_SERVER_SOCKET"], *sys.argv[1:]]))
+options = dict(word.partition("=")[::2] for word in sys.argv)
+if "THROUGH_ADB" not in os.environ:
+    said = json.dumps([os.environ["ADB_SERVER_SOCKET"], *sys.argv[1:]])
+    open(options["--record"], "w").write(said)
+    sys.exit()
+with socket.create_connection(os.environ["ADB_SERVER_SOCKET"].split(":")[1:]) as adb:
+    forward = f"tcp:{{options['--port']}};localabstract:scrcpy_{{os.getpid()}}"
+    request = f"host-serial:{{options['--serial']}}:forward:{{forward}}"
+    adb.sendall(b"%04x" % len(request) + request.encode())
+    adb.recv(4)
+for _ in range(100):
+    with socket.create_connection((options["--tunnel-host"], options["--tunnel-port"])) as phone:
+        if phone.recv(1):
+            with wave.open(options["--record"], "wb") as file:
+                file.setparams((2, 2, 48000, 0, "NONE", ""))
+                file.writeframes(phone.makefile("rb").read())
+            break
 """
 
 
@@ -34,6 +56,108 @@ def programs(tmp_path, monkeypatch):
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     monkeypatch.delenv("ADB", raising=False)
+
+
+@pytest.fixture
+def playing(programs, monkeypatch):
+    """What the phone plays. As through an SSH tunnel, no forwarded port can be reached."""
+    sound, forwards, asked = bytearray(b"\x10\x27" * 50_000), [], []
+    request, fail = adb_server._Connection._request, adb_server._Connection._fail
+
+    def remember(connection):
+        connection.asked = request(connection)
+        return connection.asked
+
+    def answer(connection, refusal):
+        if forward := re.fullmatch("host-serial:(.*):forward:(.*);(.*)", connection.asked):
+            forwards[:] = ["OTHER tcp:1 localabstract:other", " ".join(forward.groups())]
+            connection._okay("")
+        elif connection.asked.endswith(":list-forward"):
+            connection._okay("\n".join(forwards))
+        elif forwards and forwards[1].endswith(connection.asked) and connection.asked in asked:
+            connection.wfile.write(b"OKAY\0" + sound)
+        else:
+            # scrcpy's server on the phone is not yet up at the first try.
+            asked.append(connection.asked)
+            fail(connection, refusal)
+
+    monkeypatch.setattr(adb_server._Connection, "_request", remember)
+    monkeypatch.setattr(adb_server._Connection, "_fail", answer)
+    monkeypatch.setattr("farm.device.phones.capture._START_UP_S", 60)
+    for name, value in (("THROUGH_ADB", "1"), ("VERSION", "3.1"), ("ADB_IS", "41")):
+        monkeypatch.setenv(name, value)
+    return sound
+
+
+def test_scrcpy_needs_no_port_but_the_adb_servers(tmp_path, lab, playing):
+    Scrcpy(lab.adb_address, "P1").record(1, tmp_path / "a.wav")
+    assert (tmp_path / "a.wav").read_bytes()[44:] == playing
+
+
+@pytest.mark.parametrize(
+    ("fault", "check", "found"),
+    [
+        (None, "audio", "recorded 5 s"),
+        ("muted", "audio", MUTED),
+        ("silent", "audio", SILENT),
+        ("locked", "lock screen", "it is locked with a PIN"),
+        ("exposed", "network", "anyone on the network could control it"),
+    ],
+)
+def test_doctor_records_and_names_what_is_wrong(
+    tmp_path, lab, playing, monkeypatch, fault, check, found
+):
+    monkeypatch.setenv("FEEDAUDIT_STATE", str(tmp_path / "state"))
+    monkeypatch.setattr("farm.fleet.preflight.phone_checks.FLOATS_AFTER_S", 0)
+    if fault == "silent":
+        playing[:] = bytes(len(playing))
+    elif fault:
+        setattr(lab.condition("P1"), fault, True)
+    keys = {"media": "capture", "capture_s": 5, "look_s": 9}
+    campaign = Bench(tmp_path / "unused", **keys).campaign
+    north = {"name": "n", "adb": lab.adb_address, "phones": [{"serial": "P1", "account": "a"}]}
+    with progress() as display:
+        doctor = Doctor(campaign, display, None, False, False)
+        checks = doctor.examine(Inventory.model_validate({"labs": [north]}), models=False)
+        (result,) = [one for one in checks if one.name == check]
+    assert result.found.startswith(found)
+    assert (result.result, bool(result.mend)) == (("failed", True) if fault else ("ok", False))
+
+
+@pytest.mark.parametrize(
+    ("item", "error"),
+    [
+        ({"isContentClassified": True}, HIDDEN),
+        ({"isContentClassified": True, "id": "7", "desc": ""}, HIDDEN),
+        ({"isContentClassified": True, "id": "7", "video": {"playAddr": ""}}, HIDDEN),
+        ({"isContentClassified": True, "id": "7", "imagePost": {"images": []}}, None),
+        ({"id": "7", "desc": ""}, "the page holds no video or photo"),
+    ],
+)
+def test_only_a_page_with_pictures_is_taken_for_a_photo(lab, monkeypatch, item, error):
+    detail = {"statusCode": 0, "itemInfo": {"itemStruct": item}}
+    monkeypatch.setitem(website._DETAILS, "sensitive", detail)
+    lab.inject_page("sensitive")
+    links = LinkReader([], origin=lab.web_origin)
+    with pytest.raises(UnavailableError, match=error) if error else nullcontext():
+        assert links.media(links.post(f"{lab.web_origin}/t/0/0")) is None
+
+
+def test_hidden_posts_are_counted_by_arm_and_never_stop_the_copying(tmp_path):
+    bench = Bench(tmp_path, steps=22, arms=["threshold", "control"], media="link")
+    with bench.running():
+        for _ in range(100):
+            bench.lab.inject_page("sensitive")
+        bench.pace()
+    posts = [row for row in bench.finish() if row["kind"] in ("video", "photo")]
+    assert ({row["media_error"] for row in posts}, bench.events()) == ({HIDDEN}, [])
+    found = as_json("analyze", tmp_path)
+    for name, arm in found["arms"].items():
+        counts = [
+            arm["quality"][k] for k in ("posts_hidden", "links_refused", "other_media_errors")
+        ]
+        assert counts == [sum(row["arm"] == name for row in posts), 0, 0]
+    assert any("hides as sensitive" in note for note in found["notes"])
 
 
 @pytest.mark.parametrize(

@@ -136,3 +136,10 @@ def test_an_opened_result_offers_no_button(tmp_path):
     results = [screen for screen in seen if screen.feed == "search"]
     assert results
     assert all(screen.buttons == {} and screen.actions() == ["skip", "watch"] for screen in results)
+
+
+def test_a_query_is_typed_in_any_script_over_the_one_before(tmp_path):
+    queries = ["müde", "寂しい 𠮷"]
+    bench = searching(tmp_path, queries, search=2, drive=1)
+    bench.finish()
+    assert [shown.query for shown in assert_only_watched(bench)] == queries

@@ -141,7 +141,7 @@ class SetBack(PhonesClock):
         return before - self.behind
 
 
-def test_a_clock_set_back_after_a_crash_keeps_no_post_on_screen_for_longer(tmp_path):
+def test_a_clock_set_back_after_a_crash_keeps_no_post_on_screen_for_longer(tmp_path, monkeypatch):
     class Killed(BaseException):
         pass
 
@@ -151,15 +151,16 @@ def test_a_clock_set_back_after_a_crash_keeps_no_post_on_screen_for_longer(tmp_p
                 raise Killed
             return super().score(post, **options)
 
-    class Restarted(SetBack):
-        behind = 3600
-
-    bench = harsh(tmp_path, steps=5)
-    with bench.running(clock=PhonesClock, models=Dying()):
+    keys = {"virtual": {"real_time": True}, "look_s": 0.01, "steps": 5}
+    bench, wall = harsh(tmp_path, QUICK, **keys), time.time
+    with bench.running(models=Dying(), wall_clock=NoAnimations):
         bench.pace()
-    assert untimed(bench.finish(clock=Restarted)) == [2]
-    assert bench.ledger()[2].dwell_s < 15
-    assert all((event.seconds or 0) >= 0 for event in read_events(tmp_path))
+    monkeypatch.setattr(time, "time", lambda: wall() - 3600)
+    rows = bench.finish(wall_clock=NoAnimations)
+    assert 2 in untimed(rows) and bench.ledger()[2].dwell_s < 600
+    assert bench.records()[-1]["time"] == pytest.approx(time.time(), abs=600)
+    backwards = [(e.kind, e.seconds) for e in read_events(tmp_path) if (e.seconds or 0) < 0]
+    assert backwards == [("clock_step", pytest.approx(-3600, abs=600))]
 
 
 def test_a_clock_set_forward_between_blocks_is_no_gap(tmp_path):

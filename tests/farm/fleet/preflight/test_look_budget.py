@@ -37,6 +37,15 @@ def test_plan_budgets_for_reading_as_well_as_scoring(tmp_path, dump_s, warns):
     ] * warns
 
 
+def test_plan_counts_the_time_that_a_swipe_takes(tmp_path):
+    phases = [{"name": "drive", "steps": 100}]
+    write(tmp_path, {"virtual": {"phones": 2, "real_time": True}}, phases=phases)
+    plan = as_json("plan", "campaign.yaml", cwd=tmp_path)
+    assert plan["looks"]["north"]["swipe_s"] == 0.375
+    assert plan["minutes"]["least"] == pytest.approx(200 * 3.375 / 60)
+    assert plan["hours"]["north"]["least"] == pytest.approx(100 * 3.375 / 3600)
+
+
 def test_plan_goes_by_the_slowest_phone_that_doctor_has_timed(tmp_path, monkeypatch):
     monkeypatch.setenv("FEEDAUDIT_STATE", str(tmp_path / "state"))
     phones = [{"serial": serial, "account": serial} for serial in ("P1", "P2")]
@@ -63,6 +72,7 @@ def test_doctor_times_whole_steps_and_finds_picture_in_picture(tmp_path, monkeyp
         assert "youtube" not in lab.dump("P1")
     checks = {check["name"]: check for check in found["checks"]}
     assert checks["step time"]["result"] == checks["picture-in-picture"]["result"] == "failed"
+    assert float(checks["swipe time"]["found"].removesuffix(" s")) >= 0.3
     assert "the phone is too slow" in checks["step time"]["mend"]
     assert "PICTURE_IN_PICTURE ignore" in checks["picture-in-picture"]["mend"]
     assert [shown.taps for shown in read_impressions(tmp_path / "lab", "P1")] == [[]] * 4
