@@ -227,7 +227,8 @@ class VirtualPhone:
 
     def _windows(self) -> list[view.Window]:
         if self._keyguard():
-            return [view.shade()]
+            words = "Enter PIN" if self.condition.locked else "Swipe up to open"
+            return [("com.android.systemui", view.notice(words))]
         return self._app.windows(self._now() - self._app.time)
 
     def _keyguard(self) -> bool:

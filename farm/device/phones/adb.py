@@ -148,6 +148,11 @@ class Device(adbutils.AdbDevice):
             output.conn.settimeout(None)
         return output
 
+    def answers(self) -> bool:
+        with suppress(Exception):  # The library lets socket and decoding errors through.
+            return bool(self.shell(["echo", "ready"]) == "ready")
+        return False
+
 
 class Automator(uiautomator2.Device):
     """A uiautomator2 client. It uses only a server that it launched, as it can restart no other."""
@@ -231,7 +236,6 @@ def why_not_ready(address: str, serial: str, states: dict[str, str]) -> str | No
     if state != "device":
         advice = _MEND.get(state, "Start Android on it")
         return f"phone {serial} is {state} at {address}. {advice}, and check with `adb devices`."
-    with suppress(adbutils.AdbError, OSError, ValueError, EOFError):
-        if Device(Client(address, timeout=5), serial=serial).shell(["echo", "ready"]) == "ready":
-            return None
+    if Device(Client(address, timeout=5), serial=serial).answers():
+        return None
     return f"phone {serial} is listed at {address}, but does not answer. {_MEND['offline']}."

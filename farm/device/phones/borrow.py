@@ -18,7 +18,7 @@ from farm.device.phones.markers import ConfirmedMarkers, may_engage
 def check_lab(
     lab: str, address: str, serials: list[str], profile: Profile, media: str
 ) -> list[str]:
-    """The adb server answers, and each phone is ready, free and has the app. Changes nothing.
+    """The adb server answers, and each phone is ready, free, closed to the network and has the app.
 
     Returns a warning for each app version on which the phones could only skip, in any language.
     """
@@ -35,7 +35,7 @@ def check_lab(
         check_scrcpy(address)
     with ThreadPoolExecutor(32) as threads:
         examined = [threads.submit(_examine, address, s, profile, media) for s in serials]
-    if failures := [error for one in examined if isinstance(error := one.exception(), PhoneError)]:
+    if failures := [e for one in examined if isinstance(e := one.exception(), PhoneError)]:
         raise InputError("\n".join(f"lab '{lab}': {failure}" for failure in failures))
     by_version = defaultdict(list)
     for serial, one in zip(serials, examined, strict=True):

@@ -78,12 +78,8 @@ class Phone:
 
     def answers(self) -> bool:
         """Whether a trivial call comes back within a few seconds."""
-        with suppress(Exception):  # As in `_calling`.
-            if self._probed_device.shell(["echo", "ready"]) == "ready":
-                self._silent_at = None
-                return True
-        self._silent_at = time.monotonic()
-        return False
+        self._silent_at = None if self._probed_device.answers() else time.monotonic()
+        return self._silent_at is None
 
     def package(self) -> str:
         with self._calling("finding the app"):

@@ -27,7 +27,7 @@ def readable(item: Item | None) -> bool:
 
 
 class Health:
-    """A phone's battery, app version and confirmed markers, as last checked."""
+    """A phone's battery, sound, app version and confirmed markers, as last checked."""
 
     def __init__(self, phone: Phone, state: Path | None, assignment: Assignment) -> None:
         self._phone, self._state, self._assignment = phone, state, assignment
@@ -77,12 +77,12 @@ class Health:
             }
         )
         self._looked_up, self._deaf = False, None
-        if listens and self._phone.volume() == 0:
-            raise BlockedError("muted", IS_MUTED)
         if battery.celsius is not None and battery.celsius >= HOT_CELSIUS[resting]:
             raise BlockedError("rest", f"its battery is at {battery.celsius:g} °C")
         if battery.percent is not None and battery.percent < FLAT_PERCENT[resting]:
             raise BlockedError("rest", f"its battery is at {battery.percent:.0f}%")
+        if listens and self._phone.volume() == 0:
+            raise BlockedError("muted", IS_MUTED)
         if self._markers and self._markers["language"] in self._phone.profile.languages:
             self.markers(journal, self._markers["language"])
 

@@ -77,6 +77,16 @@ def test_lost_swipes_and_prompts_record_no_post_twice_and_hold_no_phone(tmp_path
     assert_sound(bench)
 
 
+def test_real_swipe_times_leave_room_in_the_look_and_viewing_times_true(tmp_path):
+    bench = harsh(tmp_path, Harshness(dump_s=1.3), ["random"], steps=40, watch_s=4)
+    rows = bench.finish(clock=PhonesClock)
+    assert max(row["read_s"] or 0 for row in rows) < bench.campaign.look_s - 0.5
+    ledger = bench.ledger()
+    pairs = [(row["dwell_s"], ledger[row["step"]].dwell_s) for row in rows]
+    errors = [abs(stored - true) for stored, true in pairs if stored is not None]
+    assert len(errors) >= 38 and max(errors) < 0.5
+
+
 def test_a_swipe_that_takes_unusually_long_times_neither_of_its_items(tmp_path):
     class Stalling(Phone):
         def swipe(self, start, end):
