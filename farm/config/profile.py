@@ -59,7 +59,7 @@ class Ids(Form):
     live: list[str] = Field(default_factory=list)
     pager: str | None = None
     tab: str | None = None
-    handle: str | None = None
+    handle: LabelPattern | None = None
     counts: dict[Counted, str] = Field(default_factory=dict)
 
 
@@ -134,6 +134,7 @@ class Labels(Form):
     avatar: PatternWithGroup
     bookmark: LabelPattern = NEVER
     sound: PatternWithGroup = NEVER
+    after_author: LabelPattern = NEVER
     more: LabelPattern = NEVER
     before_caption: LabelPattern = NEVER
     after_caption: LabelPattern = NEVER
@@ -163,6 +164,7 @@ class Labels(Form):
     repost: LabelPattern = NEVER
     reposted: LabelPattern = NEVER
     not_interested: LabelPattern = NEVER
+    banned: LabelPattern = NEVER
     challenge: LabelPattern = NEVER
     login: LabelPattern = NEVER
     age_check: LabelPattern = NEVER

@@ -136,6 +136,8 @@ def _study_from_format_1(study: Json, *, imported: bool) -> Json:
     campaign.setdefault("keep_pictures", False)
     campaign.setdefault("judge", None)
     campaign.setdefault("factors", [])
+    for labels in _parts(campaign, "app_profile.languages.*"):
+        labels |= dict.fromkeys({"banned", "after_author"} - labels.keys(), "(?!)")
     campaign["classifier"].setdefault("scorer", None)
     # Its stored recipe names none, and so keeps each device's usual one.
     campaign["classifier"].setdefault("precision", "auto")

@@ -15,17 +15,18 @@ from farm.virtual.screens.view import (
     dialog,
     launcher,
     notice,
+    promotion,
     shade,
-    tabs,
     whole_screen,
 )
 
 Effect = dict[str, Any]
 Cover = Literal[
     "challenge", "login", "limit", "wellbeing", "notifications", "offer", "terms", "crash", "shade",
-    "friends", "collections",
+    "friends", "collections", "banned", "selfie", "promotion", "sticky",
 ]  # fmt: skip
-"""What can stand in front of the feed. No profile knows `terms`, or the notification `shade`."""
+"""What can stand in front of the feed. No profile knows `terms`, or the notification `shade`.
+Back closes a `promotion`, and does nothing to one that is `sticky`."""
 
 _SHORTEST_SWIPE = 400
 _SHOWN = ("item_id", "kind", "category", "mood")
@@ -33,7 +34,6 @@ _DIALOGS = {"notifications": "com.google.android.permissioncontroller", "crash":
 # This entry of the settings is below the fold.
 _AFTER_SCROLLING = 3
 _FLOATING = (700, 1400, 1040, 2000)
-_BOTTOM_TAB = (0, 2109, 216, 2168)
 _STORED_AS_IS = (
     *("running", "in_front", "sheet_open", "scrolled", "cover_up", "protection", "tab"),
     *("settings_page", "impression", "dwell_s", "signals", "handle"),
@@ -135,6 +135,8 @@ class App:
             windows.append((skin.package, View("FrameLayout", _FLOATING)))
         if cover == "shade":
             windows.append(shade())
+        elif cover in ("promotion", "sticky") and self._in_front:
+            windows.append((skin.package, promotion(*skin.words["promotion"])))
         elif cover and (self._in_front or cover == "crash"):
             if isinstance(words := skin.words[cover], str):
                 windows = [(skin.package, notice(words))]
@@ -190,12 +192,8 @@ class App:
             top = 300 + 200 * self._settings_page
             entry = View("Button", (40, top, 1040, top + 150), text=label)
             entry.does = None if hidden else "settings"
-            views = [entry]
-            if self._settings_page == 1:
-                views.append(View("TextView", (300, 200, 780, 280), text=f"@{self._handle}"))
-                home = self.skin.way_home or self.skin.words["home"]
-                views.append(tabs({"to_feed": home}, "", _BOTTOM_TAB))
-            return whole_screen(*views)
+            own = self.skin.own_page(self._handle) if self._settings_page == 1 else []
+            return whole_screen(entry, *own)
         post, search, screens = self.post, self._search, self.skin.search
         if search and not search.entered:
             return screens.entry(search.typed)
@@ -256,7 +254,9 @@ class App:
 
     def _back(self) -> None:
         search = self._search
-        if search is None or not self._in_front or self._sheet_open:
+        if self._cover_up in ("promotion", "sticky") and self._in_front:
+            self._cover_up = None if self._cover_up == "promotion" else self._cover_up
+        elif search is None or not self._in_front or self._sheet_open:
             self._in_front &= self._sheet_open or self._settings_page > 0
             self._sheet_open, self._settings_page = False, max(self._settings_page - 1, 0)
         elif self.post:

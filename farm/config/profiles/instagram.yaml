@@ -14,7 +14,7 @@ ids:
   caption: clips_caption_component
   counts: {likes: like_count, comments: comment_count, bookmarks: save_count, shares: ufi_text_component}
   sheet: background_dimmer
-  handle: action_bar_title
+  handle: 'action_bar_(?:title|large_title(?:_auto_size)?)'
 not_interested_in: menu
 picture: {left: 0, top: 0.11, right: 0.85, bottom: 0.72}
 
@@ -32,7 +32,8 @@ languages:
     avatar: 'Profile picture of (.*)'
     bookmark: 'Save'
     more: '…(?: ?more)?'
-    not_caption: 'See (?:translation|original)'
+    after_author: ' (?:and|&) .*'
+    not_caption: 'See (?:translation|original|more)'
     thousand: 'K'
     million: 'M'
     billion: 'B'
@@ -72,7 +73,8 @@ languages:
     avatar: 'Photo de profil de (.*)'
     bookmark: 'Enregistrer'
     more: '…(?: ?plus)?'
-    not_caption: "Voir (?:la traduction|l'original)"
+    after_author: ' et .*'
+    not_caption: "(?:Voir|Afficher) (?:la traduction|l'original|plus|la suite)|En voir plus"
     thousand: '[Kk]'
     million: 'M'
     billion: 'Md'
@@ -111,7 +113,8 @@ languages:
     avatar: 'Profilbild von (.*)'
     bookmark: 'Speichern'
     more: '…(?: ?mehr)?'
-    not_caption: '(?:Übersetzung|Original) (?:anzeigen|ansehen)'
+    after_author: ' und .*'
+    not_caption: '(?:Übersetzung|Original|Mehr) (?:anzeigen|ansehen)'
     thousand: 'K|Tsd'
     million: 'M|Mio'
     billion: 'Mrd'
@@ -150,7 +153,8 @@ languages:
     avatar: 'Foto del? perfil de (.*)'
     bookmark: 'Guardar'
     more: '…(?: ?más)?'
-    not_caption: 'Ver (?:traducción|original)'
+    after_author: ' [ye] .*'
+    not_caption: 'Ver (?:traducción|original|más)'
     thousand: 'K|mil'
     million: 'M|mill'
     liked: 'Ya no me gusta|Te gusta'

@@ -77,7 +77,7 @@ def survey(folder: Path, app: str | None, changes: Path | None) -> Survey:
         if problem := _problem(screen):
             problems[problem][name] = words
             continue
-        read[screen.item.kind if screen.item else screen.detail or screen.name] += 1
+        read[_kind(screen)] += 1
         if screen.item and screen.item.kind in POSTS and screen.item.caption is None:
             uncaptioned[name] = words
         else:
@@ -102,10 +102,17 @@ def sentences(surveyed: Survey) -> list[str]:
     return lines
 
 
+def _kind(screen: Screen) -> str:
+    if screen.item:
+        return screen.item.kind
+    return "own_profile" if screen.handle and screen.name == "unknown" else str(screen.detail)
+
+
 def _problem(screen: Screen) -> str | None:
     item = screen.item
     if item is None:
-        return screen.detail if screen.name == "unknown" or screen.detail == "covered" else None
+        known = screen.stops or screen.way_back or screen.handle or screen.detail == "loading"
+        return None if known else screen.detail
     if item.kind in POSTS:
         return next((part for part in ("like", "author") if _lacks(screen, part)), None)
     return "buttons" if item.kind == "other" and item.caption and item.author else None
@@ -149,6 +156,8 @@ def explained(screen: Screen, profile: Profile) -> tuple[dict[str, Any], list[st
         "screen": screen.name,
         "detail": screen.detail,
         "prompt": screen.prompt,
+        "way_back": screen.way_back,
+        "handle": screen.handle,
         "app": profile.app,
         "language": language,
         "feed": screen.feed,

@@ -1,4 +1,4 @@
-"""A uiautomator hierarchy dump as a tree of nodes."""
+"""A uiautomator hierarchy dump, or an Appium page source, as a tree of nodes."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -20,6 +20,8 @@ Box = tuple[int, int, int, int]
 _MARKS = dict.fromkeys([0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2060, 0x206A), 0xFEFF])
 # So that whoever writes a label need not know which space or apostrophe the app uses.
 _PLAIN = str.maketrans("\u00a0\u202f\u2009\n’", "    '")
+# Instagram describes some views by the number of a text that it has not looked up.
+_RESOURCE_NUMBER = re.compile(r"@21\d{8}")
 _BOUNDS = re.compile(r"\[(-?\d{1,9}),(-?\d{1,9})\]\[(-?\d{1,9}),(-?\d{1,9})\]")
 
 
@@ -57,6 +59,16 @@ class Node:
                 return match
         return None
 
+    def has_line(self, label: LabelPattern) -> bool:
+        """Whether it says several lines, of which one is this label."""
+        texts = (text for text in (self.text, self.description) if "\n" in text)
+        return any(label.fullmatch(plain(line.strip())) for t in texts for line in t.split("\n"))
+
+    @property
+    def is_sentence(self) -> bool:
+        """Longer than most names, and than the entries of a menu."""
+        return any(words.count(" ") > 1 for words in self.words)
+
     @property
     def box(self) -> Box:
         return _box(self.bounds)
@@ -64,6 +76,14 @@ class Node:
     @property
     def width(self) -> int:
         return self.box[2] - self.box[0]
+
+    @property
+    def height(self) -> int:
+        return self.box[3] - self.box[1]
+
+    def level_in(self, window: "Node") -> float:
+        """How far down its middle lies, as a share of the window's height."""
+        return ((self.box[1] + self.box[3]) / 2 - window.box[1]) / max(window.height, 1)
 
     def covers(self, point: Point) -> bool:
         left, top, right, bottom = self.box
@@ -116,7 +136,7 @@ def only_place(nodes: list[Node]) -> Point | None:
 def parse_dump(dump: str) -> Hierarchy:
     if len(dump) > limits.DUMP_BYTES:
         raise DumpError(f"it is larger than the limit of {limits.in_words(limits.DUMP_BYTES)}")
-    if dump.count("<node") > limits.DUMP_NODES:
+    if dump.count("<") - dump.count("</") - dump.count("<?") - 1 > limits.DUMP_NODES:
         raise DumpError(f"it is over the limit of {limits.DUMP_NODES:,} nodes")
     if "<!DOCTYPE" in dump:
         raise DumpError("it declares a document type or entities, which no phone's dump does")
@@ -135,8 +155,9 @@ def parse_dump(dump: str) -> Hierarchy:
 def _children(parent: etree._Element) -> list[Node]:
     return [
         _node(element)
-        for element in parent.iterchildren("node")
-        if element.get("visible-to-user") != "false"
+        # Appium names each element after its class.
+        for element in parent.iterchildren(etree.Element)
+        if "false" not in (element.get("visible-to-user"), element.get("displayed"))
     ]
 
 
@@ -145,6 +166,7 @@ def _node(element: etree._Element) -> Node:
     words: tuple[str, ...] = ()
     if text or description:
         text, description = text.translate(_MARKS).strip(), description.translate(_MARKS).strip()
+        description = "" if _RESOURCE_NUMBER.fullmatch(description) else description
         words = tuple(plain(said) for said in (text, description) if said)
     return Node(
         element.get("resource-id", "").rpartition("/")[2],
@@ -155,5 +177,5 @@ def _node(element: etree._Element) -> Node:
         "true" in (element.get("selected"), element.get("checked")),
         element.get("bounds", ""),
         _children(element),
-        element.get("class", "").rpartition(".")[2],
+        element.get("class", element.tag).rpartition(".")[2],
     )

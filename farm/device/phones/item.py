@@ -12,6 +12,8 @@ from farm.device.phones.hierarchy import Node, plain, saying
 _COUNTED = {"likes": "like", "comments": "comments", "bookmarks": "bookmark", "shares": "share"}
 # The buttons stand in a rail to the right of this share of the item's width.
 _RAIL = 0.8
+# Texts within this share of the widest are as wide as it is.
+_AS_WIDE = 0.9
 _LARGEST_COUNT = 10**15
 # Counts as apps write them: 3,264 and 384.254, 480.1K and 160 mil.
 _NUMBER = re.compile(r"(\d{1,3}(?:[,. ']\d{3})+(?!\d)|\d{1,12})(?:[.,](\d{1,2}))? ?([^\W\d]*)")
@@ -57,7 +59,11 @@ class Parts:
         }
         if ids.caption is None:
             parts["avatar"] = parts["avatar"][:1]
-            parts["caption"] = _unnamed_caption(root, nodes, parts["avatar"], labels)
+            # An ad has its advertiser and its marker in the avatar's place.
+            ads = [own.ad for own in profile.languages.values()]
+            marked = [node for node in nodes if any(map(node.has_line, ads))]
+            texts = [node for node in nodes if node not in marked]
+            parts["caption"] = _unnamed_caption(root, texts, parts["avatar"] or marked, labels)
         written = {part for node in parts["caption"] for part in node.walk()}
         sounds = [node for node in saying(nodes, labels.sound) if node not in written]
         parts["sound"] = sorted(sounds, key=lambda node: node in parts["avatar"])
@@ -85,7 +91,7 @@ class Parts:
             if name == "ad":
                 # The sound's name can stand on a line of its own, under the caption.
                 patterns += [labels.ad_sound for labels in profile.languages.values()]
-            parts[name] = [node for node in own if any(map(node.says, patterns))]
+            parts[name] = [n for n in own if any(n.says(p) or n.has_line(p) for p in patterns)]
         self.nodes, self._root, self._labels = parts, root, labels
 
     def buttons_found(self) -> int:
@@ -117,16 +123,18 @@ class Parts:
         steady = parts["live_card"] if len(parts["live_card"]) > 2 else root.walk()
         said = (words for node in steady for words in node.words)
         everything = " | ".join(words for words in said if not words[0].isdigit())
+        author = self._text("author") or self._kept("avatar", labels.avatar)
+        nameless_ad = kind == "ad" and not (author or caption)
         return Item(
             kind=kind,
             disclosure=next((name for name in DISCLOSURES if parts[name]), None),
-            author=self._text("author") or self._kept("avatar", labels.avatar),
+            author=author and _without_ending(author, labels.after_author),
             caption=caption or None,
             truncated=truncated,
             sound=sound,
             counts={name: count for name, count in counts.items() if count is not None},
             duration_s=duration_s,
-            card=everything if kind in ("live", "other") else None,
+            card=everything if kind in ("live", "other") or nameless_ad else None,
         )
 
     def _text(self, name: str) -> str | None:
@@ -176,8 +184,10 @@ def _named_caption(root: Node, ids: Ids, labels: Labels) -> list[Node]:
     """The node with the caption's id, or, if that says nothing, the longest text within it."""
     for holder in (node for node in root.walk() if node.id == ids.caption):
         within = [n for n in holder.walk() if n.words and not _is_badge(n, root, labels)]
-        if holder.words or within:
-            return [holder if holder.words else max(within, key=lambda node: len(node.words[0]))]
+        if holder.words and not holder.says(labels.not_caption):
+            return [holder]
+        if within:
+            return [max(within, key=lambda node: len(node.words[0]))]
     return []
 
 
@@ -189,16 +199,20 @@ def _is_badge(node: Node, root: Node, labels: Labels) -> bool:
 
 
 def _unnamed_caption(
-    root: Node, nodes: list[Node], avatar: list[Node], labels: Labels
+    root: Node, nodes: list[Node], above: list[Node], labels: Labels
 ) -> list[Node]:
-    """The widest text under the avatar and beside the rail of buttons."""
-    if not avatar:
+    """The first of the widest texts under the avatar and beside the rail of buttons."""
+    if not above:
         return []
-    left, _, right, _ = root.box
-    rail, under = left + _RAIL * (right - left), avatar[0].box[3]
-    candidates = [
-        node
-        for node in nodes
-        if node.box[0] < rail and node.box[1] >= under and not _is_badge(node, root, labels)
-    ]
-    return [max(reversed(candidates), key=lambda node: node.width)] if candidates else []
+    rail, under = root.box[0] + _RAIL * root.width, above[0].box[3]
+    beside = [node for node in nodes if node.box[0] < rail and node.box[1] >= under]
+    chips = {part for node in beside if _is_chip(node) for part in node.walk()}
+    texts = [node for node in beside if node not in chips and not _is_badge(node, root, labels)]
+    wide = _AS_WIDE * max((node.width for node in texts), default=0)
+    widest = [node for node in texts if node.width >= wide]
+    return [min(reversed(widest), key=lambda node: node.box[1])] if widest else []
+
+
+def _is_chip(node: Node) -> bool:
+    """A link to a sound, a search or another video, whose title it then shows."""
+    return node.widget == "Button" or any(part.widget == "ImageView" for part in node.walk())

@@ -1,6 +1,6 @@
 """Finding the page that a feed shows, among pages that are preloaded or sliding past."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from farm.config.profile import Ids
 from farm.device.phones.hierarchy import Node
@@ -44,19 +44,34 @@ def is_sliding(window: Node, page: Node, ids: Ids) -> bool:
 def unknown_page(window: Node, ids: Ids, is_tab: Callable[[Node], bool]) -> Node | None:
     """Whatever stands between the bars of tabs. None while nothing has loaded there."""
     parts = list(apart_from(window, is_tab))
-    height = window.box[3] - window.box[1]
     for node in (node for part in parts for node in part.walk()):
         if is_pager(node, ids) and node.children and _share_shown(node, window) > 1 / 2:
             return node
-    top, bottom = window.box[1] + _BARS * height, window.box[3] - _BARS * height
     between = [
         part
         for part in parts
-        if any(
-            node.words and top < (node.box[1] + node.box[3]) / 2 < bottom for node in part.walk()
-        )
+        if any(node.words and not in_a_bar(node, window) for node in part.walk())
     ]
     return Node(bounds=window.bounds, children=between) if between else None
+
+
+def in_a_bar(node: Node, window: Node) -> bool:
+    return not _BARS < node.level_in(window) < 1 - _BARS
+
+
+def lists_around(node: Node, marks: Collection[Node], ids: Ids) -> Iterator[Node]:
+    """The innermost list or pager around each of the marks."""
+    lists = [part for part in node.walk() if is_pager(part, ids)]
+    for one in lists:
+        if any(part in marks for part in one.walk(without=set(lists) - {one})):
+            yield one
+
+
+def drawn_over(window: Node, under: Node) -> list[Node]:
+    """What is said in front of a node: Android draws views in their order in the dump."""
+    nodes = list(window.walk())
+    later = nodes[nodes.index(under) + sum(1 for _ in under.walk()) :]
+    return [node for node in later if node.words]
 
 
 def apart_from(node: Node, unwanted: Callable[[Node], bool]) -> Iterator[Node]:
@@ -76,4 +91,4 @@ def _share_shown(node: Node, within: Node) -> float:
     (left, top, right, bottom), outer = node.box, within.box
     if min(right, outer[2]) <= max(left, outer[0]):
         return 0
-    return (min(bottom, outer[3]) - max(top, outer[1])) / max(outer[3] - outer[1], 1)
+    return (min(bottom, outer[3]) - max(top, outer[1])) / max(within.height, 1)

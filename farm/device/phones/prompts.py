@@ -1,15 +1,16 @@
-"""The general rule for prompts: which buttons decline one, and which are never declined.
+"""The words that stop a phone, and those on the buttons of a prompt.
 
-These words hold for every app, and no profile can take one away.
+They hold for every app, and no profile can take one away.
 """
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from farm.base.inputs.yaml_file import read_yaml
-from farm.device.phones.hierarchy import Node
+from farm.device.phones.hierarchy import Node, saying
 
 ANDROID_PROMPTS = re.compile(
     r"android|.*permission.*|.*packageinstaller|com\.google\.android\.gms|com\.android\.vending"
@@ -19,32 +20,73 @@ ANDROID_PROMPTS = re.compile(
 _LONGEST_TEXT = 500
 
 
+class Matter(NamedTuple):
+    """Something that calls for a person, and the node that says so."""
+
+    subject: str
+    language: str
+    node: Node
+
+
 @functools.cache
-def _words() -> dict[str, dict[str, re.Pattern[str]]]:
-    stored = read_yaml(Path(__file__).with_name("prompts.yaml")).data
+def _words() -> dict[str, dict[str, dict[str, re.Pattern[str]]]]:
+    """By section of the file, subject and language."""
     return {
-        subject: {
-            language: re.compile(rf"\b(?:{'|'.join(words)})(?!\w)", re.IGNORECASE)
-            for language, words in languages.items()
+        section: {
+            subject: {
+                language: re.compile(rf"(?<!\w)(?:{'|'.join(words)})(?!\w)", re.IGNORECASE)
+                for language, words in languages.items()
+            }
+            for subject, languages in subjects.items()
         }
-        for subject, languages in stored.items()
+        for section, subjects in read_yaml(Path(__file__).with_name("prompts.yaml")).data.items()
     }
+
+
+def has_words_for(language: str) -> bool:
+    return re.split("[-_]", language)[0] in declining_words()
 
 
 def declining_words() -> dict[str, re.Pattern[str]]:
     """By language."""
-    return _words()["decline"]
+    return _words()["buttons"]["decline"]
 
 
-def matter_for_a_person(nodes: Iterable[Node]) -> tuple[str, str, Node] | None:
-    """The subject, the language and the place of the first word that calls for a person."""
-    texts = [(words, node) for node in nodes for words in node.words]
-    for subject, languages in _words().items():
-        for language, pattern in languages.items() if subject != "decline" else ():
-            for words, node in texts:
-                if pattern.search(words):
-                    return subject, language, node
-    return None
+def has_button(nodes: list[Node], kind: str) -> bool:
+    return any(saying(nodes, words) for words in _words()["buttons"][kind].values())
+
+
+def statements(nodes: Iterable[Node]) -> list[Matter]:
+    """Each plain statement of a ban, and then each of an identity check."""
+    return _matters("statements", nodes)
+
+
+def hints(nodes: Iterable[Node], subjects: Collection[str] = ()) -> list[Matter]:
+    """Each word that may call for a person, the gravest first. By default, on any subject."""
+    return [m for m in _matters("hints", nodes) if m.subject in subjects or not subjects]
+
+
+def _matters(section: str, nodes: Iterable[Node]) -> list[Matter]:
+    matters = [
+        Matter(subject, language, node)
+        for node in nodes
+        for words in node.words
+        for subject, language in _subjects_of(section, words)
+    ]
+    return sorted(matters, key=lambda matter: [*_words()[section]].index(matter.subject))
+
+
+@functools.lru_cache(2**10)
+def _subjects_of(section: str, text: str) -> list[tuple[str, str]]:
+    # English comes last, since the other languages' phrases hold its product's name.
+    for product in reversed(_words()["products"]["badge"].values()):
+        text = product.sub("", text)
+    return [
+        (subject, language)
+        for subject, languages in _words()[section].items()
+        for language, pattern in languages.items()
+        if pattern.search(text)
+    ]
 
 
 def prompt_text(nodes: Iterable[Node]) -> str:

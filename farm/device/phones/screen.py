@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 from farm.config.items import POSTS
@@ -12,13 +13,20 @@ from farm.device.phones.hierarchy import Box, Node, Point, only_place, parse_dum
 from farm.device.phones.item import Item, Parts
 from farm.device.phones.search_page import marked, search_field, within_results
 
-ScreenName = Literal["feed", "challenge", "login", "limit", "dialog", "unknown"]
+ScreenName = Literal["feed", "banned", "challenge", "login", "limit", "dialog", "unknown"]
 Feed = Literal["for_you", "following", "search"]
 
 # The app's banners lie within this share of the top of the screen, clear of the swipe's start.
 _BANNERS = 1 / 3
+# Between these shares of its height, a feed shows nothing but its item.
+_MIDDLE = (0.25, 0.75)
+# A window lower than this share of the screen is a toast or a tip, which goes by itself.
+_TOAST = 1 / 8
+# A page with more texts than this is a part of the app, and no notice.
+_TEXTS_OF_A_NOTICE = 12
 
 STOPS: dict[str, ScreenName] = {
+    "banned": "banned",
     "challenge": "challenge",
     "login": "login",
     "age_check": "challenge",
@@ -27,6 +35,7 @@ STOPS: dict[str, ScreenName] = {
 }
 
 DETAILS = {
+    "banned": "a notice that the account is suspended or disabled",
     "challenge": "a challenge",
     "login": "a login screen",
     "age_check": "a question about age",
@@ -34,6 +43,7 @@ DETAILS = {
     "wellbeing": "a break or sleep reminder",
     "sheet": "the share sheet or a menu",
     "harmless": "a prompt that can be declined",
+    "promotion": "a promotion or notice with no button that declines it",
     "covered": "another window in front of the feed",
     "empty": "nothing that can be read: the dump is empty",
     "wordless": "a screen with no text, such as a request to update the app",
@@ -41,6 +51,7 @@ DETAILS = {
     "away": "the home screen, the lock screen or another app",
     "rotated": "the app on its side: turn auto-rotate off",
     "scrolling": "two items at once",
+    "loading": "a post that has not loaded",
     "follows_nobody": "an empty Following feed",
     "elsewhere": "a part of the app that is not the feed, or a language that the profile lacks",
 }
@@ -52,8 +63,8 @@ class Screen:
     """What one look at a phone showed.
 
     `done` names the toggles that are on: like, bookmark and, in the share sheet, repost. `boxes`
-    says where each part was found, `prompt` is the text of a dialog that can be declined, and
-    `dump` is what was read.
+    says where each part was found, `prompt` is the text of a dialog or notice that may be left,
+    `handle` that on the account's own profile page, and `dump` is what was read.
     """
 
     name: ScreenName
@@ -62,11 +73,26 @@ class Screen:
     feed: Feed | None = None
     item: Item | None = None
     prompt: str | None = None
+    handle: str | None = None
     buttons: dict[str, Point] = field(default_factory=dict)
     done: frozenset[str] = frozenset()
     swipe: tuple[Point, Point] | None = None
     boxes: dict[str, Box] = field(default_factory=dict, compare=False)
     dump: str = field(default="", compare=False, repr=False)
+
+    @property
+    def stops(self) -> bool:
+        """Whether it is one of the screens that only a person may deal with."""
+        return self.detail in STOPS
+
+    @property
+    def way_back(self) -> str | None:
+        """What leads from here to the feed: one of the `buttons`, or `back` for Android's Back."""
+        if self.detail == "sheet":
+            return "close" if "close" in self.buttons else "back"
+        if self.detail in ("harmless", "other_tab"):
+            return next(iter(self.buttons))
+        return "back" if self.prompt else None
 
     def actions(self) -> list[str]:
         """What can be done here. A toggle that is on is not offered: a tap would undo it."""
@@ -82,7 +108,10 @@ class Screen:
 @time_limit()
 def read_screen(dump: str, profile: Profile) -> Screen:
     """The language is told from the labels. Raises DumpError for text that is not a dump."""
-    return replace(_ScreenReader(dump, profile).screen(), dump=dump)
+    reader = _ScreenReader(dump, profile)
+    screen = reader.screen()
+    on_a_page = screen.detail in ("elsewhere", "other_tab", "promotion", "harmless")
+    return replace(screen, handle=reader.handle() if on_a_page else None, dump=dump)
 
 
 @time_limit()
@@ -98,16 +127,8 @@ def shows_label(dump: str, profile: Profile, label: LabelPattern) -> bool:
     return bool(saying(_ScreenReader(dump, profile).frame, label))
 
 
-@time_limit()
 def read_handle(dump: str, profile: Profile) -> str | None:
-    """The handle on a profile page. It is the first there: a bio may mention others."""
-    for node in _ScreenReader(dump, profile).frame:
-        if node.id == profile.ids.handle:
-            return node.words[0].removeprefix("@").casefold()
-        for labels in profile.languages.values():
-            if match := node.says(labels.handle):
-                return match[1].casefold()
-    return None
+    return read_screen(dump, profile).handle
 
 
 def _pointing(parts: dict[str, list[Node]]) -> dict[str, Point]:
@@ -125,7 +146,7 @@ def _boxes(parts: dict[str, list[Node]]) -> dict[str, Box]:
 
 class _ScreenReader:
     def __init__(self, dump: str, profile: Profile) -> None:
-        self._profile = profile
+        self._profile, self._ids = profile, profile.ids
         self._hierarchy = parse_dump(dump)
         windows = self._hierarchy.windows
         self._system = [w for w in windows if profile.system_windows.fullmatch(w.package)]
@@ -145,16 +166,59 @@ class _ScreenReader:
         self._cards = [
             (window, card)
             for window in (self._ours if self._feeds and not self._pages else ())
-            if any(map(self._is_tab, window.walk()))
+            if self._has_feed_tabs(window)
             and (card := pages.unknown_page(window, profile.ids, self._is_tab))
         ]
+        # An app may be named among the system's windows by mistake, and Android may speak for it.
+        self._speakers = [
+            window
+            for window in windows
+            if window.package in profile.packages
+            or prompts.ANDROID_PROMPTS.fullmatch(window.package)
+        ]
+        # People write the results of a search, and name the contacts in a share sheet.
+        self._written: set[Node] = set()
 
     def screen(self) -> Screen:
         if not self._hierarchy.windows:
             return Screen(name="unknown", detail="empty")
         if not self._pages and any(map(search_field, self._ours)):
             return self._search_page()
-        return self._sheet() or self._stop() or self._prompt() or self._form() or self._feed()
+        sheet = self._sheet()
+        return self._stop() or sheet or self._prompt() or self._form() or self._feed()
+
+    def handle(self) -> str | None:
+        """It is the first on the page: a bio may mention others."""
+        languages, id = self._profile.languages.values(), self._ids.handle
+        # Someone else's page has a way back, and another tab may have a title of the same kind.
+        if self._pages or prompts.has_button(self.frame, "back") or self._on_another_tab():
+            return None
+        for node in self.frame:
+            if id and id.fullmatch(node.id) and " " not in node.words[0]:
+                return node.words[0].removeprefix("@").casefold()
+            for labels in () if id else languages:
+                if match := node.says(labels.handle):
+                    return match[1].casefold()
+        return None
+
+    def _on_another_tab(self) -> bool:
+        """Than that of the account's own page."""
+        tabs = self._saying_any(self.frame, "profile_tab")
+        rows = {tab.box[1::2] for tab in tabs}
+        beside = (node for node in self.frame if node.box[1::2] in rows)
+        return any(map(_is_selected, beside)) and not any(map(_is_selected, tabs))
+
+    def _saying_any(self, nodes: list[Node], *names: str) -> list[Node]:
+        """The nodes with one of these labels, in any language."""
+        labels = (getattr(own, name) for own in self._profile.languages.values() for name in names)
+        return [node for label in dict.fromkeys(labels) for node in saying(nodes, label)]
+
+    def _has_feed_tabs(self, window: Node) -> bool:
+        """A page of templates has a tab named like the feed's: lower down, or beside Close."""
+        bars = [node for node in window.walk() if pages.in_a_bar(node, window)]
+        tabs = self._saying_any(bars, "feed_tab") + [n for n in bars if n.id == self._ids.tab]
+        closes = self._saying_any(bars, "close") and not self._saying_any(bars, "home_tab")
+        return bool(tabs) and not closes
 
     def around_items(self) -> list[Node]:
         """Also the nodes that say nothing, which `frame` leaves out."""
@@ -164,15 +228,13 @@ class _ScreenReader:
     def _search_page(self) -> Screen:
         """Creators write its results, so it is never taken for a prompt, nor they for a stop."""
         searches = [labels.search for labels in self._profile.languages.values() if labels.search]
-        written = {
+        self._written = {
             node
             for label in {search.result for search in searches}
             for window in self._ours
             for node in within_results(window, label)
         }
-        page = self._elsewhere()
-        self.frame = [n for n in self.frame if n not in written and n.widget != "EditText"]
-        return self._stop() or page
+        return self._stop() or self._other_tab() or Screen(name="unknown", detail=self._nowhere())
 
     def _as_a_result(self) -> dict[str, Feed]:
         """The languages in which the item on screen reads as a search's result."""
@@ -188,39 +250,43 @@ class _ScreenReader:
         return [node for window in windows for node in window.walk(without=without) if node.words]
 
     def _is_tab(self, node: Node) -> bool:
-        return node.id == self._profile.ids.tab or any(
+        return node.id == self._ids.tab or any(
             node.says(labels.feed_tab) or node.says(labels.home_tab)
             for labels in self._profile.languages.values()
         )
 
+    @cached_property
     def _sheets(self) -> list[Node]:
-        languages = self._profile.languages.values()
-        labelled = [node for labels in languages for node in saying(self.frame, labels.sheet)]
-        return labelled + self._with_id(self._profile.ids.sheet)
+        return self._saying_any(self.frame, "sheet") + self._with_id(self._ids.sheet)
+
+    def _in_sheet(self, sheet: Node) -> list[Node]:
+        """Some apps mark a sheet only by the shadow that it casts, and draw it over that."""
+        window = next(window for window in self._ours if sheet in window.walk())
+        within = [node for node in sheet.walk() if node.words and node is not sheet]
+        return within or pages.drawn_over(window, sheet)
 
     def _with_id(self, id: str | None) -> list[Node]:
         return [node for window in self._ours for node in window.walk() if node.id == id]
 
     def _sheet(self) -> Screen | None:
-        """A sheet lists contacts by the names that they chose, so it may say anything."""
-        languages = self._profile.languages
-        if not (sheets := self._sheets()):
+        """The share sheet, or a post's menu."""
+        if not self._sheets:
             return None
-        # Some apps mark a sheet only by the shadow that it casts beside it.
-        nodes = [node for node in sheets[0].walk() if node.words] or self.frame
+        nodes = self._in_sheet(self._sheets[0]) or self.frame
         names = ("close", "copy_link", "repost", "reposted", "not_interested")
         readings = {
             language: {name: saying(nodes, getattr(labels, name)) for name in names}
-            for language, labels in languages.items()
+            for language, labels in self._profile.languages.items()
         }
         language = max(readings, key=lambda language: sum(map(bool, readings[language].values())))
         buttons = readings[language]
         # Logins and reminders also come as sheets, and those must not be closed.
         if not any(buttons[name] for name in names[1:]):
             return None
-        self.frame = [node for node in self.frame if node not in nodes]
+        if buttons["copy_link"] or buttons["repost"] or buttons["reposted"]:
+            self._written = set(self._sheets[0].walk())
         done = frozenset({"repost"} if buttons.pop("reposted") else ())
-        return self._stop() or Screen(
+        return Screen(
             name="dialog",
             detail="sheet",
             language=language,
@@ -229,13 +295,31 @@ class _ScreenReader:
             boxes=_boxes(buttons),
         )
 
+    @cached_property
+    def _listed_posts(self) -> set[Node]:
+        """All that is in a list of posts which are not the feed's items, as on Instagram's Home."""
+        if self._pages:
+            return set()
+        ads = [labels.ad for labels in self._profile.languages.values()]
+        marks = {*self._saying_any(self.frame, "like", "liked", "comments", "ad", "live")}
+        marks.update(node for node in self.frame if any(map(node.has_line, ads)))
+        lists = (one for w in self._ours for one in pages.lists_around(w, marks, self._ids))
+        return {node for one in lists for node in one.walk()}
+
+    def _is_the_apps(self, node: Node) -> bool:
+        return node not in self._written and node not in self._listed_posts
+
     def _stop(self) -> Screen | None:
-        for detail, name in STOPS.items():
-            for language, labels in self._profile.languages.items():
-                if nodes := saying(self.frame, getattr(labels, detail)):
-                    boxes = _boxes({detail: nodes})
-                    return Screen(name=name, detail=detail, language=language, boxes=boxes)
-        return None
+        """By a statement that holds for any profile, or else by a label of this one."""
+        nodes = [node for node in self._outside_items(self._speakers) if node.widget != "EditText"]
+        labelled = [
+            prompts.Matter(subject, language, node)
+            for subject in STOPS
+            for language, labels in self._profile.languages.items()
+            for node in saying(nodes, getattr(labels, subject))
+        ]
+        matters = sorted(prompts.statements(nodes) + labelled, key=lambda m: m.subject != "banned")
+        return self._for_a_person(matters)
 
     def _prompt(self) -> Screen | None:
         """Android's own dialogs count too, such as the one after a crash."""
@@ -246,11 +330,11 @@ class _ScreenReader:
         ]
         nodes = self._outside_items(windows)
         # A page of the feed is swiped away, whatever buttons it has.
-        ids = self._profile.ids
-        paged = {n for _, card in self._cards if pages.is_pager(card, ids) for n in card.walk()}
+        pagers = (card for _, card in self._cards if pages.is_pager(card, self._ids))
+        paged = {node for pager in pagers for node in pager.walk()}
         for language, buttons in self._ways_to_decline([n for n in nodes if n not in paged]):
-            if point := only_place(buttons):
-                return self._for_a_person(nodes) or Screen(
+            if point := only_place(list(filter(self._is_the_apps, buttons))):
+                return self._for_a_person(prompts.hints(nodes)) or Screen(
                     name="dialog",
                     detail="harmless",
                     language=language if language in self._profile.languages else None,
@@ -262,9 +346,12 @@ class _ScreenReader:
 
     def _form(self) -> Screen | None:
         """A page that asks for a password, a code or a birthday must not be left with Back."""
-        if self._pages or not any(node.widget == "EditText" for node in self.around_items()):
+        if self._pages or not self._has_a_field():
             return None
-        return self._for_a_person(self.frame)
+        return self._for_a_person(prompts.hints(self.frame))
+
+    def _has_a_field(self) -> bool:
+        return any(node.widget == "EditText" for node in self.around_items())
 
     def _ways_to_decline(self, nodes: list[Node]) -> Iterator[tuple[str, list[Node]]]:
         for language, labels in self._profile.languages.items():
@@ -284,16 +371,16 @@ class _ScreenReader:
         own = self._outside_items([part for part in parts if button in part.walk()])
         return own if len(own) > 1 else self._outside_items(parts)
 
-    def _for_a_person(self, nodes: list[Node]) -> Screen | None:
-        if (matter := prompts.matter_for_a_person(nodes)) is None:
-            return None
-        subject, language, node = matter
-        return Screen(
-            name=STOPS[subject],
-            detail=subject,
-            language=language if language in self._profile.languages else None,
-            boxes=_boxes({subject: [node]}),
-        )
+    def _for_a_person(self, matters: list[prompts.Matter]) -> Screen | None:
+        for subject, language, node in matters:
+            if self._is_the_apps(node):
+                return Screen(
+                    name=STOPS[subject],
+                    detail=subject,
+                    language=language if language in self._profile.languages else None,
+                    boxes=_boxes({subject: [node]}),
+                )
+        return None
 
     def _feed(self) -> Screen:
         if not self._ours:
@@ -308,36 +395,102 @@ class _ScreenReader:
         if not feeds or not shown:
             return self._elsewhere()
         window, root = shown[0]
-        if len(shown) > 1 or pages.is_sliding(window, root, self._profile.ids):
+        if len(shown) > 1 or pages.is_sliding(window, root, self._ids):
             return Screen(name="unknown", detail="scrolling")
-        banners = [w for w in self._ours if w.at() and w.box[3] < _BANNERS * window.box[3]]
-        others = (w for w in self._windows if w is not window and w not in banners)
-        if self._sheets() or any(node.text for other in others for node in other.walk()):
-            return Screen(name="dialog", detail="covered")
-        if stop := self._for_a_person(self._outside_items(banners)):
+        if covered := self._covered(window):
+            return covered
+        banners = self._banners(window)
+        if stop := self._for_a_person(prompts.hints(self._outside_items(banners))):
             return stop
         readings = {name: Parts(root, self.frame, self._profile, name) for name in feeds}
         language = max(readings, key=lambda language: readings[language].buttons_found())
         screen = self._item(root, readings[language], language, feeds[language], banners)
-        if not (self._cards and screen.item and screen.item.kind == "other"):
-            return screen
-        # A reminder can come as a page of the feed. Its sentences are longer than people's names.
-        sentences = [node for node in root.walk() if node.words and node.words[0].count(" ") > 1]
-        return self._for_a_person(sentences) or screen
+        if screen.item and screen.item.kind == "other" and screen.item.author is None:
+            return self._no_card(root) or screen
+        return screen
+
+    def _no_card(self, root: Node) -> Screen | None:
+        """A page of the feed with no creator and no buttons can be a reminder, or still to load."""
+        said = [node for node in root.walk() if node.words]
+        if self._cards:
+            return self._for_a_person(prompts.hints(node for node in said if node.is_sentence))
+        beside_the_video = any(node.words for node in root.walk(without=[self._ids.item]))
+        if stop := self._for_a_person(prompts.statements(said)):
+            return stop
+        loading = root.id == self._ids.pager and not beside_the_video
+        return Screen(name="unknown", detail="loading") if loading else None
+
+    def _banners(self, window: Node) -> list[Node]:
+        return [w for w in self._ours if w.at() and w.box[3] < _BANNERS * window.box[3]]
+
+    def _covered(self, window: Node) -> Screen | None:
+        """By another window, a sheet, or a notice that the app draws over its own page."""
+        behind = (window, *self._banners(window))
+        others = [w for w in self._windows if w not in behind and any(n.text for n in w.walk())]
+        if any(w not in self._ours or w.height < _TOAST * window.height for w in others):
+            return Screen(name="dialog", detail="covered")
+        nodes = self._outside_items(others) + self._over_the_item(window)
+        nodes += [node for sheet in self._sheets for node in self._in_sheet(sheet)]
+        return self._notice(nodes) if nodes or others or self._sheets else None
+
+    def _over_the_item(self, window: Node) -> list[Node]:
+        if self._sheets or len(self._pages) != 1 or self._pages[0][0] is not window:
+            return []
+        page = self._pages[0][1]
+        pager = next(pages.lists_around(window, {page}, self._ids), page)
+        nodes = [node for node in pages.drawn_over(window, pager) if not self._is_tab(node)]
+        middle = {n.text for n in nodes if n.text and _MIDDLE[0] < n.level_in(window) < _MIDDLE[1]}
+        # One text alone is a tip, such as "Swipe up for more".
+        return [n for n in nodes if n.level_in(window) > _MIDDLE[0]] if len(middle) > 1 else []
+
+    def _notice(self, nodes: list[Node]) -> Screen:
+        """What stands in front of the app, and has no button that declines it."""
+        if stop := self._for_a_person(prompts.hints(nodes)):
+            return stop
+        if self._may_be_left(nodes):
+            return Screen(name="dialog", detail="promotion", prompt=prompts.prompt_text(nodes))
+        return Screen(name="dialog", detail="covered")
+
+    def _may_be_left(self, nodes: list[Node]) -> bool:
+        """By Back. In a language that has no hints here, any notice could be a challenge."""
+        understood = all(map(prompts.has_words_for, self._profile.languages))
+        asks = self._has_a_field() or prompts.has_button(nodes, "consent") or prompts.hints(nodes)
+        # With one text alone, it may still be loading.
+        return len({node.words[0] for node in nodes}) > 1 and understood and not asks
 
     def _elsewhere(self) -> Screen:
-        tab = {"for_you": [n for n in self._with_id(self._profile.ids.tab) if not _is_selected(n)]}
-        if (buttons := _pointing(tab)) and not self._sheets():
+        page = max(self._ours, key=lambda window: window.height * window.width)
+        if self._sheets or any(map(self._is_tab, page.walk())):
+            other_tab = self._covered(page) or self._other_tab()
+            return other_tab or Screen(name="unknown", detail=self._nowhere())
+        # Android leaves out of a dump the windows under a dialog.
+        if self.frame and min(page.box[:2]) > 0:
+            return self._notice(self.frame)
+        sentences = [node for node in self.frame if node.is_sentence]
+        if self._pages or not sentences or prompts.has_button(self.frame, "back"):
+            return Screen(name="unknown", detail=self._nowhere())
+        # The app's settings have the other subjects among their entries.
+        if stop := self._for_a_person(prompts.hints(sentences, ("banned", "challenge"))):
+            return stop
+        notice = len(self.frame) <= _TEXTS_OF_A_NOTICE and self._may_be_left(self.frame)
+        prompt = prompts.prompt_text(self.frame) if notice else None
+        return Screen(name="unknown", detail="elsewhere", prompt=prompt)
+
+    def _other_tab(self) -> Screen | None:
+        tab = {"for_you": [node for node in self._with_id(self._ids.tab) if not _is_selected(node)]}
+        if (buttons := _pointing(tab)) and not self._sheets:
             return Screen(name="unknown", detail="other_tab", buttons=buttons, boxes=_boxes(tab))
-        has_words = self.frame or self._pages
-        return Screen(name="unknown", detail="elsewhere" if has_words else "wordless")
+        return None
+
+    def _nowhere(self) -> str:
+        return "elsewhere" if self.frame or self._pages else "wordless"
 
     def _selected_feed(self, labels: Labels) -> Feed | None:
         others = (labels.other_tab for labels in self._profile.languages.values())
         if any(tab.selected for other in others for tab in saying(self.frame, other)):
             return None
-        if self._profile.ids.tab:
-            tabs = self._with_id(self._profile.ids.tab)
+        if self._ids.tab:
+            tabs = self._with_id(self._ids.tab)
             return "for_you" if any(map(_is_selected, tabs)) else None
         if any(tab.selected for tab in saying(self.frame, labels.feed_tab)):
             return "for_you"

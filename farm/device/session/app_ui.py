@@ -180,6 +180,7 @@ class AppUI:
         """Look until the feed shows, clearing away what is known to be harmless."""
         feed = feed or self._feed
         previous, same, gestures = None, 0, 0
+        left: Screen | None = None
         looks, give_up_at = 0, self.clock.now() + _SECONDS_FOR_FEED
         while looks < _LOOKS_FOR_FEED or self.clock.now() < give_up_at:
             if looks >= _SETTLED and self.stop_now.is_set():
@@ -187,7 +188,7 @@ class AppUI:
             screen, looks = self.look(), looks + 1
             if screen.feed == feed or (screen.feed == "search" and self.accepts_results):
                 return screen
-            if screen.name in ("challenge", "login", "limit"):
+            if screen.stops:
                 break
             if screen.detail == "scrolling" and looks == 1 and not opening:
                 self._slide_s = min(self._slide_s + _LONGER_S, _LONGEST_SLIDE_S)
@@ -195,6 +196,9 @@ class AppUI:
             if same == _SETTLED:
                 if screen.detail == "follows_nobody" and feed == "following":
                     raise FollowsNobodyError
+                if left and (screen == left or screen.detail == "away"):
+                    # Back has not closed the notice, or has closed the app with it.
+                    raise self.stopped_by(left)
                 if screen.detail == "away" and not opening:
                     break
             # Only on a screen that has stayed put: under a dialog lie the feed's own buttons.
@@ -204,6 +208,7 @@ class AppUI:
                 self.clock.wait_for_animation(SLIDE_S)
                 self.readable_at = self.clock.now()
                 previous, gestures = None, gestures + 1
+                left = screen if screen.prompt and screen.way_back == "back" else None
             else:
                 self.clock.sleep_until(self.clock.now() + PAUSE_S - self.look_s)
         raise self.stopped_by(screen)
@@ -295,18 +300,15 @@ class AppUI:
         buttons = screen.buttons
         if screen.item is not None:
             return partial(self.phone.tap, buttons[feed]) if feed in buttons else None
-        if screen.detail == "harmless" and same == 2:
-            self.journal.note("dialog", screen.prompt or "")
-            return partial(self.phone.tap, buttons["dismiss"])
-        if screen.detail == "other_tab" and same == 2 and "for_you" in buttons:
-            return partial(self.phone.tap, buttons["for_you"])
-        if screen.detail == "sheet" and same == _SETTLED:
-            return (
-                partial(self.phone.tap, buttons["close"]) if "close" in buttons else self.phone.back
-            )
         if screen.detail == "empty" and same == _SETTLED:
             return self.phone.restart_server
-        return None
+        way = screen.way_back
+        # A sheet or a notice may be on its way out, and Back would then leave the feed.
+        if way is None or same != (2 if way in ("dismiss", "for_you") else _SETTLED):
+            return None
+        if screen.prompt is not None:
+            self.journal.note("dialog", screen.prompt)
+        return self.phone.back if way == "back" else partial(self.phone.tap, buttons[way])
 
     def stopped_by(self, screen: Screen) -> Exception:
         if screen.detail == "away":
@@ -314,6 +316,6 @@ class AppUI:
                 f"phone {self.phone.serial}: the app does not stay on screen. If the phone is "
                 "locked, unlock it and turn its screen lock off."
             )
-        kind = screen.detail if screen.name in ("challenge", "login", "limit") else None
+        kind = screen.detail if screen.stops else None
         shown = DETAILS[screen.detail] if screen.detail else "another feed than this account's"
         return BlockedError(kind or "unknown", f"it shows {shown}", screen)

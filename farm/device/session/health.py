@@ -11,6 +11,7 @@ from farm.device.phones.capture import IS_MUTED, UNMUTE
 from farm.device.phones.driver import Phone
 from farm.device.phones.item import Item
 from farm.device.phones.markers import ConfirmedMarkers, may_engage
+from farm.device.phones.screen import Screen
 from farm.device.session.app_ui import BlockedError
 from farm.device.session.journal import SessionJournal
 from farm.store.records import CheckUp, Markers, Record
@@ -20,6 +21,7 @@ HOT_CELSIUS = (42.0, 38.0)
 FLAT_PERCENT = (20.0, 35.0)
 _UNREADABLE_IN_A_ROW = 15
 _SILENT_IN_A_ROW = 5
+_WITHOUT_BOOKMARK_IN_A_ROW = 5
 
 
 def readable(item: Item | None) -> bool:
@@ -35,7 +37,7 @@ class Health:
         self._check_up: CheckUp | None = None
         self._markers: Markers | None = None
         self._looked_up = False
-        self._unreadable = self._silent = 0
+        self._unreadable = self._silent = self._without_bookmark = 0
         self._deaf: BlockedError | None = None
 
     def observe(self, record: Record) -> None:
@@ -128,6 +130,17 @@ class Health:
     def expect_sound(self) -> None:
         if self._deaf:
             raise self._deaf
+
+    def check_bookmark_button(self, screen: Screen) -> None:
+        """Some versions of Reels have none, and an arm would then get less than was declared."""
+        if "like" in screen.buttons:
+            self._without_bookmark = 0 if "bookmark" in screen.boxes else self._without_bookmark + 1
+        if self._without_bookmark >= _WITHOUT_BOOKMARK_IN_A_ROW:
+            reason = (
+                "the campaign needs bookmarks, and the posts have no such button. Mend `bookmark` "
+                "in the profile, or begin a campaign without bookmarks"
+            )
+            raise BlockedError("no_bookmarks", reason, screen)
 
     def _note_history(self, journal: SessionJournal, state: Path, last_serial: str | None) -> None:
         """The app may know a phone by its earlier accounts, and an account by its earlier phone.

@@ -6,7 +6,7 @@ from farm.config.patterns import LabelPattern
 from farm.config.profile import SetUpStep
 from farm.device.phones.driver import Phone
 from farm.device.phones.hierarchy import Point
-from farm.device.phones.screen import Screen, find_label, read_handle, shows_label
+from farm.device.phones.screen import Screen, find_label, shows_label
 from farm.device.session.app_ui import AppUI, BlockedError
 
 _LOOKS = 16
@@ -30,6 +30,9 @@ def find_in_menus(
     previous = None
     for looks in range(1, _LOOKS + 1):
         screen = ui.look()
+        # Such a page has a Continue too. The words of the other stops are also those of settings.
+        if screen.detail in ("banned", "challenge"):
+            raise ui.stopped_by(screen)
         place = find_label(screen.dump, ui.phone.profile, label)
         if place and place == previous:
             return place
@@ -41,9 +44,10 @@ def find_in_menus(
     raise give_up(ui, f"it does not show '{label.pattern}'. Mend `{key}` in the profile")
 
 
-def give_up(ui: AppUI, reason: str) -> BlockedError:
+def give_up(ui: AppUI, reason: str) -> Exception:
     """Leave the page that is on screen, and return the error that keeps it."""
-    page = ui.screen
+    if (page := ui.screen).stops:
+        return ui.stopped_by(page)
     leave_menus(ui)
     return BlockedError("unknown", reason, page)
 
@@ -65,19 +69,24 @@ def leave_menus(ui: AppUI) -> None:
 
 def check_handle(ui: AppUI, handle: str | None) -> None:
     """From the feed to the profile page, and back."""
-    phone, labels = ui.phone, ui.phone.profile.languages[ui.language]
+    labels = ui.phone.profile.languages[ui.language]
     ui.tap(find_in_menus(ui, labels.profile_tab, "profile_tab"))
-    ui.look_until(partial(shown_handle, phone), _LOOKS_FOR_HANDLE)
-    page = ui.screen
-    ui.tap(find_in_menus(ui, labels.home_tab, "home_tab"))
-    if (shown := shown_handle(phone, page)) != handle:
+    ui.look_until(lambda screen: screen.handle or screen.stops, _LOOKS_FOR_HANDLE)
+    if (page := ui.screen).stops:
+        raise ui.stopped_by(page)
+    # Instagram's page has a second "Reels", above the account's own posts.
+    if page.detail in ("other_tab", "harmless", "promotion") and ui.phone.profile.ids.tab:
+        ui.find_feed(opening=True, feed="for_you")
+    else:
+        ui.tap(find_in_menus(ui, labels.home_tab, "home_tab"))
+    if (shown := page.handle) != handle:
         now = f"it is signed in as @{shown}" if shown else "its profile page shows no handle"
         reason = f"{now}. Sign in as @{handle}, and leave the profile page open"
         raise BlockedError("switch", reason, page)
 
 
 def shown_handle(phone: Phone, screen: Screen) -> str | None:
-    return read_handle(screen.dump, phone.profile) if screen.detail == "elsewhere" else None
+    return screen.handle
 
 
 def set_up(ui: AppUI, name: str) -> None:
@@ -104,7 +113,7 @@ def set_up(ui: AppUI, name: str) -> None:
 def _succeeded(ui: AppUI, step: SetUpStep, page: Screen) -> bool:
     showing = partial(shows_label, page.dump, ui.phone.profile)
     # A crash or a challenge takes a label away too.
-    in_the_app = page.item is not None or page.detail in ("elsewhere", "other_tab")
+    in_the_app = page.item is not None or page.detail in ("elsewhere", "other_tab", "promotion")
     return (
         in_the_app
         and (step.shows is None or showing(step.shows))

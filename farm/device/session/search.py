@@ -155,7 +155,7 @@ class Searcher:
         ui, previous, same = self.ui, None, 0
         for _ in range(_LOOKS):
             screen = ui.look()
-            if screen.name in ("challenge", "login", "limit") or screen.detail == "away":
+            if screen.stops or screen.detail == "away":
                 raise ui.stopped_by(screen)
             page = None if screen.item else read_search_page(screen.dump, ui.phone.profile, labels)
             previous, same = page, same + 1 if page == previous else 1

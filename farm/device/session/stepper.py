@@ -88,6 +88,9 @@ class Stepper:
         if not self.health.expect_readable(item):
             reason = "no caption has been read for many items, so its profile may be out of date"
             raise BlockedError("unreadable", reason, ui.screen)
+        # In every arm, so that a hold does not tell them apart.
+        if any(arm.needs_bookmarks for arm in self.campaign.arms.values()):
+            self.health.check_bookmark_button(ui.screen)
         self.journal.write(
             {
                 "type": "seen",

@@ -150,6 +150,14 @@ class PhoneCheckup:
             "Run `feedaudit confirm` once, with the campaign's app as --app, on a spare phone with "
             "this version and language.",
         )
+        if "like" in screen.buttons and any(a.needs_bookmarks for a in self.campaign.arms.values()):
+            yield judge(
+                "bookmark button",
+                "bookmark" in screen.boxes,
+                "found" if "bookmark" in screen.boxes else "not on this post",
+                "Some versions of Reels have none. Take `bookmark` out of the arms, or mend it in "
+                "the profile.",
+            )
         speed = PhoneSpeed.measure(phone, swipes=self.swipes)
         if self.campaign.keep_pictures or self.campaign.frame_senses:
             yield self._frame(phone, screen, speed.dump_s)

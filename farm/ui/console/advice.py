@@ -17,9 +17,18 @@ _LEAVE = "Put the phone down as soon as you see a video. Do not like or swipe an
 TELL = "Tell the person in charge of the study."
 
 PHONES = {
+    "banned": Advice(
+        "The app has suspended or disabled this account.",
+        ("Leave the phone as it is. Do not appeal, sign out or make another account.", TELL),
+    ),
     "challenge": Advice(
         "The app asks for proof that a person is using it.",
-        (_OPEN, "Solve the puzzle or the check yourself.", _LEAVE),
+        (
+            _OPEN,
+            "If it is a puzzle, solve it yourself. If it asks for a selfie, an identity document "
+            "or a phone number, give none, and tell the person in charge of the study.",
+            _LEAVE,
+        ),
     ),
     "age_check": Advice(
         "The app asks for the account's age.",
@@ -53,6 +62,10 @@ PHONES = {
     ),
     "unreadable": Advice(
         "feedaudit can no longer read the captions. The app has probably changed its looks.",
+        ("You cannot mend this on the phone.", TELL),
+    ),
+    "no_bookmarks": Advice(
+        "The study needs bookmarks, and this version of the app shows no button for them.",
         ("You cannot mend this on the phone.", TELL),
     ),
     "unconfirmed": Advice(

@@ -21,7 +21,7 @@ _DRAWN = (
     *("feed_tab", "following_tab", "avatar", "ad", *_COUNTED),
     *("menu", "sheet", "copy_link", "repost", "not_interested"),
 )
-_STOPS = ("challenge", "login", "limit", "wellbeing")
+_STOPS = ("banned", "challenge", "login", "limit", "wellbeing")
 _BLANK = "\0"
 _TRIED_CHARACTERS = "1a A._"
 
@@ -99,6 +99,11 @@ class DrawnApp(Skin):
         sheet = View("FrameLayout", (0, 1300, WIDTH, HEIGHT), rows, id=self._ids.sheet or "")
         sheet.description = self._label("sheet")
         return whole_screen(sheet, does="close_sheet")
+
+    def own_page(self, handle: str) -> list[View]:
+        title, bar = super().own_page(handle)
+        title.id = (self._ids.handle and example(self._ids.handle)) or ""
+        return [title, bar]
 
     def _label(self, name: str, value: str = "") -> str:
         return example(getattr(self._labels, name), value) or ""

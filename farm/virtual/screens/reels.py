@@ -1,5 +1,5 @@
 """The virtual Instagram Reels. As in the real one, the app opens on its Home tab, and a reel's
-caption and buttons lie beside its video, not in it."""
+caption and buttons lie beside its video, not in it. It has version 410's Save button."""
 
 from itertools import count
 
@@ -41,7 +41,13 @@ class Reels(Skin):
         entries = self.menu_rows(shift)
         rows = [View("TextView", box, text=self.say(does), does=does) for box, does in entries]
         shadow = View("View", SCREEN, id="background_dimmer", does="close_sheet")
+        shadow.description = "@2131900000"
         return whole_screen(shadow, View("ViewGroup", (0, 1550, WIDTH, HEIGHT), rows))
+
+    def own_page(self, handle: str) -> list[View]:
+        title, bar = super().own_page(handle)
+        title.id, title.text, bar.children[0].id = "action_bar_title", handle, "clips_tab"
+        return [title, View("ImageView", (360, 900, 720, 1000), description="Reels"), bar]
 
     def _page(self, post: VirtualPost, on: set[str]) -> list[View]:
         say, author = self.say, handle(post)

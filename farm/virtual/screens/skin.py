@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from farm.virtual.catalogue import VirtualPost, shipped
 from farm.virtual.screens.search import SearchScreens
-from farm.virtual.screens.view import WIDTH, Box, View
+from farm.virtual.screens.view import HEIGHT, WIDTH, Box, View, tabs
 
 
 class Skin(ABC):
@@ -54,6 +54,11 @@ class Skin(ABC):
     def disclosure(self, post: VirtualPost, box: Box) -> list[View]:
         """The label of a post that was paid for, if it is one."""
         return [View("TextView", box, text=self.say(post.disclosure))] if post.disclosure else []
+
+    def own_page(self, handle: str) -> list[View]:
+        """The account's profile page, but for its way to the settings."""
+        bar = tabs({"to_feed": self.way_home or self.words["home"]}, "", (0, 2109, 216, HEIGHT))
+        return [View("TextView", (300, 200, 780, 280), text=f"@{handle}"), bar]
 
     def menu_rows(self, shift: int) -> list[tuple[Box, str]]:
         """The place of each entry in a post's own menu, with what it does."""

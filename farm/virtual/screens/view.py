@@ -85,6 +85,15 @@ def dialog(text: str, agree: str, decline: str) -> View:
     )
 
 
+def promotion(text: str, agree: str) -> View:
+    """A sheet with no button that declines it."""
+    views = [
+        View("TextView", (60, 1300, 1020, 1500), text=text),
+        View("Button", (60, 1950, 1020, 2070), text=agree, does="agree"),
+    ]
+    return whole_screen(View("ViewGroup", (0, 1100, WIDTH, HEIGHT), views), does="notice")
+
+
 def tabs(names: dict[str, str], current: str, box: Box) -> View:
     """`names` maps what each tab does to its label."""
     left, top, right, bottom = box

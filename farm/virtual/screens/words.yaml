@@ -9,6 +9,9 @@ en:
     notifications: ['Allow {app} to send you notifications?', Allow, Don’t allow]
     crash: ['{app} keeps stopping', App info, Close app]
     terms: [We have updated our terms, Agree, Read more]
+    banned: Your account was permanently banned
+    selfie: Take a video selfie to get back in
+    promotion: [Stand out with a verified badge, Get started]
     friends: [Follow your friends, Find friends, Not now]
     collections: [Share your collections with friends, Create collection, Not now]
   TikTok:
@@ -91,6 +94,9 @@ fr:
     notifications: ['Autoriser {app} à vous envoyer des notifications ?', Autoriser, Ne pas autoriser]
     crash: ['{app} s’arrête systématiquement', Infos sur l’appli, Fermer l’application]
     terms: [Nos conditions ont changé, Accepter, En savoir plus]
+    banned: Nous avons suspendu votre compte
+    selfie: Faites un selfie vidéo pour continuer
+    promotion: [Démarquez-vous avec un badge vérifié, Commencer]
     friends: [Suis tes amis, Trouver des amis, Pas maintenant]
     collections: [Partage tes collections, Créer une collection, Pas maintenant]
   TikTok:
@@ -173,6 +179,9 @@ de:
     notifications: ['{app} erlauben, dir Benachrichtigungen zu senden?', Erlauben, Nicht erlauben]
     crash: ['{app} wird wiederholt beendet', App-Info, App schließen]
     terms: [Unsere Bedingungen haben sich geändert, Zustimmen, Mehr erfahren]
+    banned: Dein Konto wurde dauerhaft gesperrt
+    selfie: Nimm ein Video-Selfie auf
+    promotion: [Erreiche mehr Personen, Los geht’s]
     friends: [Folge deinen Freunden, Freunde finden, Nicht jetzt]
     collections: [Teile deine Sammlungen, Sammlung erstellen, Nicht jetzt]
   TikTok:
@@ -255,6 +264,9 @@ es:
     notifications: ['¿Permitir que {app} te envíe notificaciones?', Permitir, No permitir]
     crash: ['{app} sigue sin funcionar', Información, Cerrar aplicación]
     terms: [Hemos actualizado las condiciones, Aceptar, Leer más]
+    banned: Hemos inhabilitado tu cuenta
+    selfie: Hazte un selfi en vídeo para continuar
+    promotion: [Llega a más personas, Empezar]
     friends: [Sigue a tus amigos, Buscar amigos, Ahora no]
     collections: [Comparte tus colecciones, Crear colección, Ahora no]
   TikTok:

@@ -28,16 +28,17 @@ def rail(*labels):
     ]
 
 
-def written(app, *content, windows=()):
+def written(app, *content, windows=(), under=True):
+    """Android leaves out the window `under` some dialogs."""
     root = etree.Element("hierarchy")
-    root.extend([view(*content, box=(0, 0, 1080, 2400)), *windows])
+    root.extend([view(*content, box=(0, 0, 1080, 2400))] * under + [*windows])
     for node in root.iter("node"):
         node.set("package", PACKAGES[app])
     return etree.tostring(root, encoding="unicode")
 
 
-def read(app, *content, windows=()):
-    return read_screen(written(app, *content, windows=windows), load_profile(app))
+def read(app, *content, **options):
+    return read_screen(written(app, *content, **options), load_profile(app))
 
 
 def tiktok_post(*more, caption="Bread rising", box=PAGE):
@@ -65,10 +66,12 @@ def short(*more):
     return page, view(desc="Shorts", selected=True, box=(200, 2200, 400, 2350))
 
 
-def reel(*more, by="Reel by baker.", friends=False, tab=True):
+def reel(
+    *more, by="Reel by baker.", author="baker  ", caption="Bread rising …", friends=False, tab=True
+):
     overlay = view(
-        view(id="clips_author_username", text="baker  ", box=(150, 1880, 400, 1930)),
-        view(view(view(desc="Bread rising …", box=CAPTION)), id="clips_caption_component"),
+        view(id="clips_author_username", text=author, box=(150, 1880, 400, 1930)),
+        view(view(view(desc=caption, box=CAPTION)), id="clips_caption_component"),
         *rail("Like", "Comment", "Share", "Save", "More"),
         view(id="like_count", text="Like number is1207. View likes", box=(920, 1330, 1080, 1355)),
         *more,
@@ -96,6 +99,30 @@ def prompt(*texts):
         for i, text in enumerate(texts)
     )
     return view(*lines, box=(150, 780, 930, 1500))
+
+
+def shaded(*texts):
+    """A sheet with YouTube's id, beside the shadow by which Instagram marks it."""
+    shadow = view(id="background_dimmer", desc="@2131900002")
+    return view(shadow, view(prompt(*texts), id="design_bottom_sheet"))
+
+
+def bottom_tabs(selected, names=("Home", "Reels", "Profile")):
+    tabs = [
+        view(desc=name, selected=i == selected, box=(220 * i, 2200, 220 * (i + 1), 2350))
+        for i, name in enumerate(names)
+    ]
+    tabs[1].set("resource-id", "clips_tab")
+    return view(*tabs)
+
+
+def home(caption):
+    """Instagram's Home tab."""
+    post = view(desc="Like", box=(30, 1800, 130, 1900)), view(text=caption, box=CAPTION)
+    return view(view(*post, widget="RecyclerView"), widget="ViewPager"), bottom_tabs(0)
+
+
+FEEDS = {"tiktok": lambda: tiktok(tiktok_post()), "youtube": short, "instagram": reel}
 
 
 def card(*texts, box=PAGE):

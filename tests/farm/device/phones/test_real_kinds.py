@@ -3,8 +3,11 @@
 import re
 
 import pytest
+from lxml import etree
 
+from farm.base.inputs import limits
 from farm.config.profile import load_profile
+from farm.device.phones.hierarchy import DumpError
 from farm.device.phones.screen import find_label, read_handle, read_screen
 from farm.device.phones.search_page import read_search_page
 from tests.farm.device.phones.dumps import (
@@ -12,11 +15,13 @@ from tests.farm.device.phones.dumps import (
     FLAT,
     PACKAGES,
     badge,
+    bottom_tabs,
     card,
     prompt,
     rail,
     read,
     reel,
+    shaded,
     short,
     tiktok,
     tiktok_post,
@@ -262,3 +267,102 @@ def test_an_icon_with_no_label_is_found_by_its_id():
     profile = load_profile("tiktok")
     assert find_label(dump, profile, re.compile("Search")) is None
     assert find_label(dump, profile, re.compile("Search|id/q1z")) == (1020, 180)
+
+
+def test_an_appium_page_source_reads_as_the_dump_does():
+    hidden = badge("Sponsored")
+    hidden.set("displayed", "false")
+    root = etree.fromstring(written("instagram", *reel(hidden)))
+    for node in list(root.iter("node")):
+        node.tag = node.get("class")
+    profile = load_profile("instagram")
+    assert read_screen(etree.tostring(root).decode(), profile) == read("instagram", *reel())
+    with pytest.raises(DumpError, match="nodes"):
+        read_screen(f"<hierarchy>{'<a.B/>' * (limits.DUMP_NODES + 1)}</hierarchy>", profile)
+
+
+@pytest.mark.parametrize(
+    ("like", "share", "author", "placeholder"),
+    [
+        ("Like", "Share", "baker and 2 others\u00a0", "See more"),
+        ("J’aime", "Partager", "baker et mill", "Voir plus"),
+        ("Gefällt mir", "Teilen", "baker und 2 weitere Personen", "Mehr anzeigen"),
+        ("Me gusta", "Compartir", "baker y 2 personas más", "Ver más"),
+    ],
+)
+def test_a_reel_has_its_first_author_and_no_placeholder_as_caption(
+    like, share, author, placeholder
+):
+    dump = written("instagram", *reel(author=author, caption=placeholder))
+    dump = dump.replace('"Like"', f'"{like}"').replace('"Share"', f'"{share}"')
+    dump = re.sub('"(Comment|Save)"', '""', dump)
+    screen = read_screen(dump, load_profile("instagram"))
+    assert (screen.item.author, screen.item.caption) == ("baker", None)
+    assert screen.actions()[:3] == ["skip", "watch", "like"]
+    assert "bookmark" not in screen.actions()
+
+
+def test_a_reel_that_has_not_loaded_is_waited_for_and_one_that_is_gone_is_a_card():
+    def showing(page):
+        return read("instagram", view(page, id="clips_viewer_view_pager"), bottom_tabs(1))
+
+    assert showing(view(id="clips_media_component", desc="Reel by .")).detail == "loading"
+    assert showing(view(text="This reel is unavailable.")).item.kind == "other"
+
+
+@pytest.mark.parametrize("shadow", ["@2131900002", "Dismiss"])
+def test_a_reels_menu_is_a_sheet_whatever_its_shadow_is_called(shadow):
+    dump = written("instagram", *reel(), shaded("Interested", "Not interested"))
+    screen = read_screen(dump.replace("@2131900002", shadow), load_profile("instagram"))
+    assert (screen.detail, screen.buttons) == ("sheet", {"not_interested": (540, 990)})
+
+
+@pytest.mark.parametrize("id", ["action_bar_title", "action_bar_large_title_auto_size"])
+@pytest.mark.parametrize("tab", ["Profile", "Profil", "Perfil"])
+def test_a_handle_is_read_on_the_accounts_own_page_alone(id, tab):
+    def handle(selected, *more):
+        title = view(id=id, text="Baker.1", box=(200, 100, 800, 200))
+        tabs = bottom_tabs(selected, ("Home", "Reels", tab))
+        return read("instagram", view(text="@mill"), title, tabs, *more).handle
+
+    assert handle(2) == handle(2, shaded("Create", "Story")) == "baker.1"
+    assert handle(0) is None
+    assert handle(2, view(desc="Back", box=(0, 100, 120, 200))) is None
+
+
+@pytest.mark.parametrize(
+    "marker", ["Mill\nAd", "Sponsored\nmill.example", "Moulin\nAnnonce", "Mühle\nAnzeige\n4,5"]
+)
+def test_a_shorts_ad_is_marked_on_one_line_of_a_description(marker):
+    label = view(desc=marker, box=CAPTION)
+    screen = read("youtube", *short(label))
+    assert (screen.item.kind, screen.actions()) == ("ad", ["skip"])
+    bare = read("youtube", view(view(label), widget="RecyclerView"), short()[1]).item
+    assert (bare.kind, bare.card) == ("ad", marker.replace("\n", " "))
+    assert read("instagram", *reel(caption=marker)).item.kind == "video"
+
+
+@pytest.mark.parametrize("widget", ["Button", "ViewGroup"])
+@pytest.mark.parametrize("title", ["Bread", None])
+def test_a_chip_is_not_a_shorts_title(widget, title):
+    box = (30, 2060, 890, 2130)
+    chip = view(view(widget="ImageView"), view(text="Cats", box=box), desc="Cats", box=box)
+    chip.set("class", widget)
+    titles = [view(desc=title, box=CAPTION)] if title else []
+    assert read("youtube", *short(*titles, chip)).item.caption == title
+
+
+@pytest.mark.parametrize(
+    ("tab", "more"),
+    [((110, 830, 300, 930), ""), ((110, 150, 300, 250), "Close")],
+    ids=["lower down", "scrolled"],
+)
+def test_a_page_of_templates_is_not_the_feed(tab, more):
+    tiles = view(card("Slow zoom", "Two photos"), widget="ViewPager")
+    top = view(desc=more, box=(0, 100, 100, 200)), view(desc="For You", selected=True, box=tab)
+    assert read("tiktok", *top, tiles).item is None
+
+
+def test_a_live_photo_is_a_photo():
+    post = tiktok_post(view(desc="Live photo", box=(310, 1890, 340, 1920)), badge("Live"))
+    assert read("tiktok", *tiktok(post)).item.kind == "photo"

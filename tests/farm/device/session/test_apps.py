@@ -75,7 +75,9 @@ def test_what_covers_the_feed_is_named(tmp_path, app, language):
         tmp_path, serials=["P"], world="default", seed=1, catalogue=catalogue, **options
     )
     expected = {
-        **{cover: (cover, cover) for cover in ("challenge", "login", "limit")},
+        **{cover: (cover, cover) for cover in ("banned", "challenge", "login", "limit")},
+        "selfie": ("challenge", "challenge"),
+        "promotion": ("dialog", "promotion"),
         **dict.fromkeys(("notifications", "offer", "crash"), ("dialog", "harmless")),
         **dict.fromkeys(("terms", "shade"), ("dialog", "covered")),
         "wellbeing": ("limit", "wellbeing"),
