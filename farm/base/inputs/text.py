@@ -9,13 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-import chardet
-
 from farm.base.errors import InputError
 from farm.base.inputs import limits
 
 _START_BYTES = 2**16
 _MARKED = ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def check_file(path: Path, limit: int | None = None) -> None:
@@ -114,11 +113,12 @@ def _decoded(file: BinaryIO, errors: str) -> io.TextIOWrapper:
     only_ascii = all(map(str.isascii, codecs.iterdecode(_pieces(file), "utf-8", "ignore")))
     usual = "cp1252" if only_ascii else "utf-8"
     file.seek(0)
-    guess = chardet.detect(
-        file.read(_START_BYTES),
-        include_encodings=(*_MARKED, usual),
-        no_match_encoding=usual,
-        empty_input_encoding=usual,
-    )
+    start = file.read(_START_BYTES)
     file.seek(0)
+    # Only a byte-order mark or zero bytes can show another encoding, and guessing is slow.
+    if not (start.startswith(_MARKS) or b"\0" in start):
+        return io.TextIOWrapper(file, usual, errors)
+    import chardet
+
+    guess = chardet.detect(start, include_encodings=(*_MARKED, usual), no_match_encoding=usual)
     return io.TextIOWrapper(file, guess["encoding"] or usual, errors)
