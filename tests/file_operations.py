@@ -3,6 +3,9 @@
 An audit hook cannot be taken off again, so a watch is only ever set `in_a_fork`.
 """
 
+# Paths are plain strings here, since pathlib took a tenth of all the time.
+# ruff: noqa: PTH109, PTH115, PTH116, PTH118
+
 import errno
 import io
 import os
@@ -16,7 +19,6 @@ import traceback
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -63,7 +65,7 @@ class Watch:
     """Lists the operations, and strikes at the one that is number `at` among its points."""
 
     def __init__(self, folder, at=None):
-        self.folder, self.at = folder.resolve(), at
+        self.folder, self.at = str(folder.resolve()), at
         self.operations, self.points, self.struck = [], 0, None
         self._one, self._opened = threading.RLock(), None
 
@@ -138,12 +140,13 @@ class Watch:
 
     def meet(self, kind, path, within=None, *, offset=0):
         path = _absolute(path, within)
+        if not f"{path}/".startswith(f"{self.folder}/"):
+            return
         # Making a folder that is there and removing a file that is not are no operations.
-        idle = {"mkdir": True, "remove": False}.get(kind) is os.path.lexists(path)
-        if idle or not path.is_relative_to(self.folder):
+        if kind in ("mkdir", "remove") and os.path.lexists(path) == (kind == "mkdir"):
             return
         with self._one:
-            operation = Operation(kind, str(path.relative_to(self.folder)), offset)
+            operation = Operation(kind, path[len(self.folder) + 1 :] or ".", offset)
             is_point = self.is_point(operation)
             self.operations.append(operation)
             self.points += is_point
@@ -243,14 +246,14 @@ def _limit_files(size):
 
 
 def _mode(path):
-    return stat.S_IMODE(_absolute(path).stat().st_mode)
+    return stat.S_IMODE(os.stat(_absolute(path)).st_mode)
 
 
 def _absolute(path, within=None):
     if isinstance(path, int):
-        return Path(f"/proc/self/fd/{path}").readlink()
-    start = Path.cwd() if within in (None, -1) else _absolute(within)
-    return Path(os.path.normpath(start / os.fsdecode(path)))
+        return os.readlink(f"/proc/self/fd/{path}")
+    start = os.getcwd() if within in (None, -1) else _absolute(within)
+    return os.path.normpath(os.path.join(start, os.fsdecode(path)))
 
 
 def read_tree(folder):

@@ -5,8 +5,8 @@ import io
 import os
 import random
 import re
-import shutil
 import sqlite3
+import tempfile
 import threading
 import zipfile
 from contextlib import closing, contextmanager
@@ -40,6 +40,7 @@ _CHANCE = re.compile(
 _NO_DATA = re.compile(r"^cache/|^state/outputs/|\.lock$|/status\.json$|/judge\.jsonl$")
 _LOCK = re.compile(r"[./]lock$|/\.live-")
 _LINGERING_S = 1
+_MEMORY = "/dev/shm"
 _NO_ROOM = re.compile(
     r"No space left|File too large|disk is full|disk I/O error|unable to open"
     r"|Your earlier answers are saved"  # A labeller is never told the cause.
@@ -310,12 +311,13 @@ def _without_computing_twice(patch):
 
     remember(findings, "analyse", str)
     remember(rehearsal, "rehearse", type)
-    remember(writing, "Figures", id)
+    remember(writing, "Figures", lambda found: id(found.study))
     remember(sheet, "blind_picture", lambda row: (row.item, row.screenshot))
 
 
 @contextmanager
-def trial(workspace, call, place):
-    with pytest.MonkeyPatch.context() as patch:
-        yield Trial(workspace.copy(place), call, patch)
-    shutil.rmtree(place)
+def trial(workspace, call):
+    """In memory if it can be, where a file operation costs a third as much."""
+    place = tempfile.TemporaryDirectory(dir=_MEMORY if os.access(_MEMORY, os.W_OK) else None)
+    with place, pytest.MonkeyPatch.context() as patch:
+        yield Trial(workspace.copy(Path(place.name, "trial")), call, patch)

@@ -49,8 +49,8 @@ def workspace(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", BY_NAME)
-def test_the_next_command_finds_the_data_whole(workspace, tmp_path, record_property, name):
-    with trial(workspace, BY_NAME[name], tmp_path / "trial") as tried:
+def test_the_next_command_finds_the_data_whole(workspace, record_property, name):
+    with trial(workspace, BY_NAME[name]) as tried:
         kills, full_disks, faults = tried.sweep()
     record_property("points", kills + full_disks)
     print(f"\n{name}: {kills} kills, {full_disks} full disks")
@@ -59,8 +59,8 @@ def test_the_next_command_finds_the_data_whole(workspace, tmp_path, record_prope
 
 
 @pytest.mark.parametrize("name", REALLY_KILLED)
-def test_a_real_kill_leaves_the_files_that_were_noted_for_its_point(workspace, tmp_path, name):
-    with trial(workspace, BY_NAME[name], tmp_path / "trial") as tried:
+def test_a_real_kill_leaves_the_files_that_were_noted_for_its_point(workspace, name):
+    with trial(workspace, BY_NAME[name]) as tried:
         noted = in_a_fork(tried.every_kill)
         for at, (operation, left) in enumerate(noted, 1):
             assert outline(tried.kill(at)) == outline(left), operation
@@ -98,9 +98,9 @@ def without_a_decision(folder, place, decided):
         ("confirm", "base.files.write_text", in_silence, "full.*is not whole"),
     ],
 )
-def test_an_unsafe_way_is_caught(workspace, tmp_path, monkeypatch, name, safe, unsafe, fault):
+def test_an_unsafe_way_is_caught(workspace, monkeypatch, name, safe, unsafe, fault):
     monkeypatch.setattr(f"farm.{safe}", unsafe)
-    with trial(workspace, BY_NAME[name], tmp_path / "trial") as tried:
+    with trial(workspace, BY_NAME[name]) as tried:
         assert re.search(fault, "\n".join(tried.sweep()[2]))
 
 
