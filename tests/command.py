@@ -13,9 +13,12 @@ from farm.ui.cli import main
 FEEDAUDIT = str(Path(sys.executable).with_name("feedaudit"))
 ROOT = Path(__file__).parents[1]
 SMALL_TEXT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
+# For runs that are not about the scores. A model takes longer to load than such a run takes.
+BY_KEYWORDS = {"scorer": {"keywords": ["dog*", "cat*", "pupp*", "kitten*"]}}
 
-# A new process spends seconds on imports. conftest.py sets this for the tests marked `heavy`.
-own_process = False
+# These get a process of their own in the tests marked `heavy`. It spends seconds on imports.
+STARTING_RAY = ("run", "resume", "demo", "cluster")
+with_ray = False
 
 
 def in_own_process(words, cwd=None):
@@ -44,7 +47,8 @@ def in_this_process(words, cwd=None):
     return subprocess.CompletedProcess(words, status, out.getvalue(), err.getvalue())
 
 
-def feedaudit(*arguments, status=0, cwd=None):
+def feedaudit(*arguments, status=0, cwd=None, own_process=False):
+    own_process |= with_ray and bool(arguments) and arguments[0] in STARTING_RAY
     call = in_own_process if own_process else in_this_process
     done = call([*map(str, arguments)], cwd)
     assert done.returncode == status, done.stderr

@@ -25,6 +25,7 @@ SLOWEST = (
     *("test_end_to_end", "test_operation", "test_cluster_campaign"),
     *("test_session", "test_faults", "test_durability", "test_rehearsal"),
 )
+LAY_OUT_FIGURES = ("test_report", "test_series", "test_rehearsal")
 CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 
 
@@ -36,6 +37,8 @@ def pytest_collection():
         return (yield)
     finally:
         gc.freeze()
+        # By default it runs after every 700 new objects, which one table's rows far exceed.
+        gc.set_threshold(50_000, 20, 20)
         gc.enable()
 
 
@@ -46,7 +49,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    command.own_process = heavy = item.get_closest_marker("heavy") is not None
+    command.with_ray = heavy = item.get_closest_marker("heavy") is not None
     # A session and its virtual phone take turns, which costs a quarter less on a single core.
     if CORES and (worker := os.environ.get("PYTEST_XDIST_WORKER")):
         own = CORES[int(worker.removeprefix("gw")) % len(CORES)]
@@ -68,6 +71,15 @@ def _no_needless_waiting(tmp_path_factory):
             patch.setattr(f"{module}.FLOATS_AFTER_S", 0)
         # typer would build every command again for each call.
         patch.setattr(typer.main, "get_command", cache(typer.main.get_command))
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _no_needless_layout(request):
+    """Fitting a figure's margins costs more than drawing it, so only some files have it done."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.stem not in LAY_OUT_FIGURES:
+            patch.setattr("matplotlib.figure.Figure.get_layout_engine", lambda figure: None)
         yield
 
 

@@ -37,7 +37,7 @@ def test_the_tutorial_ends_as_it_says(tmp_path):
     printed, lines = {}, "".join(re.findall(r"```sh\n(.*?)```", TUTORIAL, re.S)).splitlines()
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         _, command, *arguments = shlex.split(line)
-        printed[command] = feedaudit(command, *arguments, cwd=tmp_path).stdout
+        printed[command] = feedaudit(command, *arguments, cwd=tmp_path, own_process=True).stdout
         if command in ("plan", "rehearse", "run", "label", "validate"):
             assert following.startswith(printed[command].splitlines()[-1].removeprefix("Next: "))
         if command == "label":
