@@ -20,8 +20,9 @@ from farm.store.steps.feeds import on_goal
 from farm.virtual import Platform, VirtualPost
 from stats.design import Flags, Floats
 
-ScoreTable = Callable[[str], tuple[float | None, float | None]]
-"""A post's topic and sentiment scores, by its id."""
+_Scored = tuple[float | None, float | None, str | None]
+ScoreTable = Callable[[str], _Scored]
+"""By a post's id, its topic and sentiment scores, and what any steering judge would say."""
 
 _RESAMPLED_POSTS = 1000
 # On real captions, false positives fell by a factor of e for each such rise in the log-odds asked.
@@ -32,17 +33,6 @@ JUDGE_ANSWERS, JUDGE_RIGHT = 0.9, 0.8
 """The share of candidates that a steering judge is assumed to answer in time, and of those answers
 that are right. Published judges do better on posts at large, but candidates have already misled
 one model, and a judge that steers sees no picture."""
-
-
-@dataclass(frozen=True)
-class JudgedScores:
-    """A table of scores, with what a steering judge `says` of a post, by its id."""
-
-    scores: ScoreTable
-    says: Callable[[str], str]
-
-    def __call__(self, item_id: str) -> tuple[float | None, float | None]:
-        return self.scores(item_id)
 
 
 @dataclass(frozen=True)
@@ -92,8 +82,7 @@ class WorldContent:
         self, platform: Platform, goal: Goal, category: str | None, negative_moods: Collection[str]
     ) -> None:
         catalogue, self._shares = platform.catalogue, platform.shares()
-        self._ids = [post.item_id for post in catalogue]
-        self._position = {item_id: i for i, item_id in enumerate(self._ids)}
+        self._position = {post.item_id: i for i, post in enumerate(catalogue)}
         self._category = np.unique([post.category for post in catalogue], return_inverse=True)[1]
         self.truth = {
             TOPIC: np.array([post.category == category for post in catalogue]),
@@ -135,19 +124,21 @@ class WorldContent:
         scores = errors.judge(self.truth[part], self._category, self._shares, rng)
         return np.where(self._scorable, scores if part == TOPIC else scores > 0.5, np.nan)
 
-    def steering_judge(self, rng: np.random.Generator) -> Callable[[str], str]:
-        """Like a model's, its mistakes and its silences belong to posts."""
-        right, answers = rng.random((2, len(self._ids))) < [[JUDGE_RIGHT], [JUDGE_ANSWERS]]
-        said = np.where(answers, np.where(self.truth[TOPIC] == right, "yes", "no"), "refused")
-        return lambda item_id: str(said[self._position[item_id]])
+    def steering_judge(self, rng: np.random.Generator) -> NDArray[np.str_]:
+        """What it says of each post. Like a model's, its mistakes and silences belong to posts."""
+        right, answers = rng.random((2, len(self.is_post))) < [[JUDGE_RIGHT], [JUDGE_ANSWERS]]
+        return np.where(answers, np.where(self.truth[TOPIC] == right, "yes", "no"), "refused")
 
-    def by_id(self, topic: Floats, sentiment: Floats) -> ScoreTable:
+    def by_id(
+        self, topic: Floats, sentiment: Floats, said: NDArray[np.str_] | None = None
+    ) -> ScoreTable:
         """A trial shows few of a world's posts, so each is looked up only when it is shown."""
 
-        def scores(item_id: str) -> tuple[float | None, float | None]:
+        def scores(item_id: str) -> _Scored:
             at = self._position[item_id]
             own, mood = topic.item(at), sentiment.item(at)
-            return None if isnan(own) else own, None if isnan(mood) else mood
+            says = None if said is None else said.item(at)
+            return None if isnan(own) else own, None if isnan(mood) else mood, says
 
         return scores
 
@@ -192,10 +183,9 @@ class StockedWorld:
         scores[TOPIC] = scores[TOPIC] if campaign.goal.topic else unscored
         for arm in goal_holders(campaign):
             topic = campaign.score_of(campaign.goal_of(arm))
-            tables[arm] = content.by_id(scores[topic] if topic else unscored, scores[SENTIMENT])
-            if campaign.judged_arms:
-                own = seeds.stream(campaign.seed, f"judge of {topic}")
-                tables[arm] = JudgedScores(tables[arm], self.contents[arm].steering_judge(own))
+            own = seeds.stream(campaign.seed, f"judge of {topic}")
+            said = self.contents[arm].steering_judge(own) if campaign.judged_arms else None
+            tables[arm] = content.by_id(scores.get(topic or "", unscored), scores[SENTIMENT], said)
         return scores, tables
 
 

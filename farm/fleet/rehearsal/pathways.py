@@ -22,7 +22,7 @@ from farm.config.plan import Assignment
 from farm.config.profile import FRESH_START
 from farm.device.session.agent import Agent, lab_news
 from farm.device.session.caps import ENGAGEMENTS
-from farm.fleet.rehearsal.content import JudgedScores, ScoreTable, StockedWorld, WorldContent
+from farm.fleet.rehearsal.content import ScoreTable, StockedWorld, WorldContent
 from farm.store.steps.feeds import AccountSteps, goal_truth
 from farm.virtual import Platform, VirtualPost
 from stats.design import Floats
@@ -73,7 +73,6 @@ class SimulatedSession:
         agent, feed, spent, scores = self.agent, self._feed, self._spent, self._scores
         serve = feed.serve_following if self._following else feed.serve
         look_s, watch_s = self._campaign.look_s, self._campaign.watch_s
-        says = scores.says if isinstance(scores, JudgedScores) else None
         for _ in range(BLOCK_STEPS):
             query = agent.query if self._searches else None
             if (phase := agent.progress.see()) is None:
@@ -91,10 +90,10 @@ class SimulatedSession:
                 done = spent.get(post.item_id, ())
                 if done:
                     offers = offers - _TOGGLES.intersection(done)
-                topic, sentiment = scores(post.item_id)
-                asks = says and agent.is_candidate(topic, sentiment)
+                topic, sentiment, said = scores(post.item_id)
+                asks = said and agent.is_candidate(topic, sentiment)
                 seen = Observation(topic=topic, sentiment=sentiment, available=offers)
-                bundle = agent.act(seen, says(post.item_id) if says and asks else None)
+                bundle = agent.act(seen, said if asks else None)
                 dwell_s, signals = look_s, () if post.disclosure else self._sensing
                 if bundle != SKIP:
                     dwell_s = watch_s if _WATCH in bundle else look_s
