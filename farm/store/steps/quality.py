@@ -216,7 +216,8 @@ def hours_apart(table: Table, feeds: list[AccountSteps], schedule: Schedule) -> 
         if len(late := feed["drive"].within(range(schedule.horizon // 2, schedule.horizon))):
             rows.setdefault((feed.lab, feed.wave), []).append(int(late.row[0]))
     for (lab, _), halfway in rows.items():
-        if (spread := np.ptp(times[halfway]) / np.timedelta64(1, "s")) > _SAME_HOURS_S:
+        apart = times[halfway].max() - times[halfway].min()
+        if (spread := apart / np.timedelta64(1, "s")) > _SAME_HOURS_S:
             whose = f"Accounts in lab {lab!r}" if lab else "Accounts"
             yield (
                 f"{whose} were halfway through the drive up to "
