@@ -20,8 +20,10 @@ picture: {left: 0, top: 0.11, right: 0.85, bottom: 0.72}
 
 languages:
   en:
-    # Against parts of dumps of version 410. The rest are other projects' reports, or guesses.
-    checked: [feed_tab, other_tab, like, comments, share, avatar, bookmark, menu, more]
+    # Against dumps from December 2025, and parts of dumps of version 410, which alone have Save.
+    # `ad` matched too, but listing it would vouch for it in every version. The rest are other
+    # projects' reports, or guesses.
+    checked: [feed_tab, other_tab, profile_tab, like, comments, share, avatar, bookmark, menu, more]
     feed_tab: 'Reels'
     other_tab: 'Friends'
     profile_tab: 'Profile'

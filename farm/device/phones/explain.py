@@ -55,10 +55,15 @@ class Survey:
     unread: list[Unread]
 
 
-def survey(folder: Path, app: str | None, changes: Path | None) -> Survey:
+def dumps_in(folder: Path) -> list[Path]:
     paths = sorted(p for p in folder.rglob("*") if p.suffix.casefold() == ".xml" and p.is_file())
     if not paths:
         raise InputError(f"{folder}: there is no .xml dump in this folder, or in any below it.")
+    return paths
+
+
+def survey(folder: Path, app: str | None, changes: Path | None) -> Survey:
+    paths = dumps_in(folder)
     read: Counter[str] = Counter()
     familiar: set[str] = set()
     problems: defaultdict[str, dict[str, list[str]]] = defaultdict(dict)
@@ -77,7 +82,7 @@ def survey(folder: Path, app: str | None, changes: Path | None) -> Survey:
         if problem := _problem(screen):
             problems[problem][name] = words
             continue
-        read[_kind(screen)] += 1
+        read[kind_of(screen)] += 1
         if screen.item and screen.item.kind in POSTS and screen.item.caption is None:
             uncaptioned[name] = words
         else:
@@ -102,7 +107,7 @@ def sentences(surveyed: Survey) -> list[str]:
     return lines
 
 
-def _kind(screen: Screen) -> str:
+def kind_of(screen: Screen) -> str:
     if screen.item:
         return screen.item.kind
     return "own_profile" if screen.handle and screen.name == "unknown" else str(screen.detail)

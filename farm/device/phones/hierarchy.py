@@ -1,7 +1,7 @@
 """A uiautomator hierarchy dump, or an Appium page source, as a tree of nodes."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -31,7 +31,8 @@ class DumpError(ValueError):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Node:
-    """One view in a dump. `words` are its text and description, as labels are matched to them."""
+    """One view in a dump. `words` are its text and description, as labels are matched to them.
+    If one of those has several lines, `lines` holds each."""
 
     id: str = ""
     text: str = ""
@@ -42,6 +43,7 @@ class Node:
     bounds: str = ""
     children: list["Node"] = field(default_factory=list)
     widget: str = ""
+    lines: tuple[str, ...] = ()
 
     def walk(self, *, without: Iterable["str | Node | None"] = ()) -> Iterator["Node"]:
         """This node and those below it, leaving out the subtrees and ids in `without`."""
@@ -58,11 +60,6 @@ class Node:
             if match := label.fullmatch(words):
                 return match
         return None
-
-    def has_line(self, label: LabelPattern) -> bool:
-        """Whether it says several lines, of which one is this label."""
-        texts = (text for text in (self.text, self.description) if "\n" in text)
-        return any(label.fullmatch(plain(line.strip())) for t in texts for line in t.split("\n"))
 
     @property
     def is_sentence(self) -> bool:
@@ -128,6 +125,15 @@ def saying(nodes: Iterable[Node], label: LabelPattern | re.Pattern[str]) -> list
     return list(dict.fromkeys(node for node in nodes for words in node.words if matches(words)))
 
 
+def with_line(nodes: Iterable[Node], labels: Collection[LabelPattern]) -> list[Node]:
+    """The nodes that say several lines, of which one is among these labels."""
+    return [
+        node
+        for node in nodes
+        if node.lines and any(label.fullmatch(line) for label in labels for line in node.lines)
+    ]
+
+
 def only_place(nodes: list[Node]) -> Point | None:
     """Where to tap. A label that stands in two places has none: one may be a contact's name."""
     return nodes[0].at() if nodes and {*nodes} <= {*nodes[0].walk()} else None
@@ -164,10 +170,13 @@ def _children(parent: etree._Element) -> list[Node]:
 def _node(element: etree._Element) -> Node:
     text, description = element.get("text", ""), element.get("content-desc", "")
     words: tuple[str, ...] = ()
+    lines: tuple[str, ...] = ()
     if text or description:
         text, description = text.translate(_MARKS).strip(), description.translate(_MARKS).strip()
         description = "" if _RESOURCE_NUMBER.fullmatch(description) else description
         words = tuple(plain(said) for said in (text, description) if said)
+        if "\n" in text or "\n" in description:
+            lines = tuple(plain(line.strip()) for line in f"{text}\n{description}".split("\n"))
     return Node(
         element.get("resource-id", "").rpartition("/")[2],
         text,
@@ -178,4 +187,5 @@ def _node(element: etree._Element) -> Node:
         element.get("bounds", ""),
         _children(element),
         element.get("class", element.tag).rpartition(".")[2],
+        lines,
     )

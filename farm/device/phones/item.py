@@ -7,7 +7,7 @@ from decimal import Decimal
 from farm.config.items import DISCLOSURES, Disclosure, Kind, fingerprint
 from farm.config.patterns import LabelPattern
 from farm.config.profile import Ids, Labels, Profile
-from farm.device.phones.hierarchy import Node, plain, saying
+from farm.device.phones.hierarchy import Node, plain, saying, with_line
 
 _COUNTED = {"likes": "like", "comments": "comments", "bookmarks": "bookmark", "shares": "share"}
 # The buttons stand in a rail to the right of this share of the item's width.
@@ -60,8 +60,7 @@ class Parts:
         if ids.caption is None:
             parts["avatar"] = parts["avatar"][:1]
             # An ad has its advertiser and its marker in the avatar's place.
-            ads = [own.ad for own in profile.languages.values()]
-            marked = [node for node in nodes if any(map(node.has_line, ads))]
+            marked = with_line(nodes, [own.ad for own in profile.languages.values()])
             texts = [node for node in nodes if node not in marked]
             parts["caption"] = _unnamed_caption(root, texts, parts["avatar"] or marked, labels)
         written = {part for node in parts["caption"] for part in node.walk()}
@@ -91,7 +90,8 @@ class Parts:
             if name == "ad":
                 # The sound's name can stand on a line of its own, under the caption.
                 patterns += [labels.ad_sound for labels in profile.languages.values()]
-            parts[name] = [n for n in own if any(n.says(p) or n.has_line(p) for p in patterns)]
+            parts[name] = [node for label in patterns for node in saying(own, label)]
+            parts[name] += with_line(own, patterns)
         self.nodes, self._root, self._labels = parts, root, labels
 
     def buttons_found(self) -> int:

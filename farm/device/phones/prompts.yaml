@@ -72,7 +72,7 @@ statements:
 # wait costs minutes, and a dismissed challenge or limit breaks the audit's rules.
 hints:
   banned:
-    en: [suspended, suspension, ban, banned, appeal, 'account\b[^.]{0,40}\b(?:disabled|deactivated|terminated)']
+    en: [suspended, suspension, '(?<!-)ban', banned, '^appeal$', '(?:an|to) appeal(?! to)', 'account\b[^.]{0,40}\b(?:disabled|deactivated|terminated)']
     fr: ['suspendue?', 'bannie?', bannissement, faire appel, 'compte\b[^.]{0,40}\bdésactivé']
     de: [gesperrt, '\w*sperrung', einspruch, 'konto\b[^.]{0,40}\bdeaktiviert']
     es: ['suspendid[oa]', suspensión, 'inhabilitad[oa]', 'apela(?:r|ción)']

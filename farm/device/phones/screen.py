@@ -2,24 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Literal
 
 from farm.config.items import POSTS
 from farm.config.patterns import LabelPattern, time_limit
 from farm.config.profile import Labels, Profile
 from farm.device.phones import pages, prompts
-from farm.device.phones.hierarchy import Box, Node, Point, only_place, parse_dump, saying
+from farm.device.phones.hierarchy import Box, Node, Point, only_place, saying
 from farm.device.phones.item import Item, Parts
+from farm.device.phones.layout import Feed, Layout, is_selected
 from farm.device.phones.search_page import marked, search_field, within_results
 
 ScreenName = Literal["feed", "banned", "challenge", "login", "limit", "dialog", "unknown"]
-Feed = Literal["for_you", "following", "search"]
 
-# The app's banners lie within this share of the top of the screen, clear of the swipe's start.
-_BANNERS = 1 / 3
-# Between these shares of its height, a feed shows nothing but its item.
-_MIDDLE = (0.25, 0.75)
 # A window lower than this share of the screen is a toast or a tip, which goes by itself.
 _TOAST = 1 / 8
 # A page with more texts than this is a part of the app, and no notice.
@@ -117,14 +112,14 @@ def read_screen(dump: str, profile: Profile) -> Screen:
 @time_limit()
 def find_label(dump: str, profile: Profile, label: LabelPattern) -> Point | None:
     """The one place outside the item where the app shows this label, or has it as `id/NAME`."""
-    reading = _ScreenReader(dump, profile)
+    reading = Layout(dump, profile)
     by_id = marked(reading.around_items(), label) if "id/" in label.pattern else []
     return only_place(saying(reading.frame, label) or by_id)
 
 
 @time_limit()
 def shows_label(dump: str, profile: Profile, label: LabelPattern) -> bool:
-    return bool(saying(_ScreenReader(dump, profile).frame, label))
+    return bool(saying(Layout(dump, profile).frame, label))
 
 
 def read_handle(dump: str, profile: Profile) -> str | None:
@@ -135,49 +130,12 @@ def _pointing(parts: dict[str, list[Node]]) -> dict[str, Point]:
     return {name: point for name, nodes in parts.items() if (point := only_place(nodes))}
 
 
-def _is_selected(tab: Node) -> bool:
-    """Instagram may mark only the tab's icon."""
-    return any(part.selected for part in tab.walk())
-
-
 def _boxes(parts: dict[str, list[Node]]) -> dict[str, Box]:
     return {name: nodes[0].box for name, nodes in parts.items() if nodes}
 
 
-class _ScreenReader:
-    def __init__(self, dump: str, profile: Profile) -> None:
-        self._profile, self._ids = profile, profile.ids
-        self._hierarchy = parse_dump(dump)
-        windows = self._hierarchy.windows
-        self._system = [w for w in windows if profile.system_windows.fullmatch(w.package)]
-        self._windows = [w for w in windows if w not in self._system]
-        self._ours = [w for w in self._windows if w.package in profile.packages]
-        for window in self._ours:
-            pages.drop_hidden_pages(window, profile.ids)
-        self._pages = [(w, page) for w in self._ours for page in pages.known_pages(w, profile.ids)]
-        # Creators write what is inside an item, so none of it may pass for the app's own screens.
-        self.frame = self._outside_items(self._ours)
-        # Search results have like buttons too, so a tab must say that this is a feed.
-        self._feeds = {
-            language: feed
-            for language, labels in profile.languages.items()
-            if (feed := self._selected_feed(labels))
-        }
-        self._cards = [
-            (window, card)
-            for window in (self._ours if self._feeds and not self._pages else ())
-            if self._has_feed_tabs(window)
-            and (card := pages.unknown_page(window, profile.ids, self._is_tab))
-        ]
-        # An app may be named among the system's windows by mistake, and Android may speak for it.
-        self._speakers = [
-            window
-            for window in windows
-            if window.package in profile.packages
-            or prompts.ANDROID_PROMPTS.fullmatch(window.package)
-        ]
-        # People write the results of a search, and name the contacts in a share sheet.
-        self._written: set[Node] = set()
+class _ScreenReader(Layout):
+    """Tells the screen from its parts. Whatever stops a phone comes before all else."""
 
     def screen(self) -> Screen:
         if not self._hierarchy.windows:
@@ -186,44 +144,6 @@ class _ScreenReader:
             return self._search_page()
         sheet = self._sheet()
         return self._stop() or sheet or self._prompt() or self._form() or self._feed()
-
-    def handle(self) -> str | None:
-        """It is the first on the page: a bio may mention others."""
-        languages, id = self._profile.languages.values(), self._ids.handle
-        # Someone else's page has a way back, and another tab may have a title of the same kind.
-        if self._pages or prompts.has_button(self.frame, "back") or self._on_another_tab():
-            return None
-        for node in self.frame:
-            if id and id.fullmatch(node.id) and " " not in node.words[0]:
-                return node.words[0].removeprefix("@").casefold()
-            for labels in () if id else languages:
-                if match := node.says(labels.handle):
-                    return match[1].casefold()
-        return None
-
-    def _on_another_tab(self) -> bool:
-        """Than that of the account's own page."""
-        tabs = self._saying_any(self.frame, "profile_tab")
-        rows = {tab.box[1::2] for tab in tabs}
-        beside = (node for node in self.frame if node.box[1::2] in rows)
-        return any(map(_is_selected, beside)) and not any(map(_is_selected, tabs))
-
-    def _saying_any(self, nodes: list[Node], *names: str) -> list[Node]:
-        """The nodes with one of these labels, in any language."""
-        labels = (getattr(own, name) for own in self._profile.languages.values() for name in names)
-        return [node for label in dict.fromkeys(labels) for node in saying(nodes, label)]
-
-    def _has_feed_tabs(self, window: Node) -> bool:
-        """A page of templates has a tab named like the feed's: lower down, or beside Close."""
-        bars = [node for node in window.walk() if pages.in_a_bar(node, window)]
-        tabs = self._saying_any(bars, "feed_tab") + [n for n in bars if n.id == self._ids.tab]
-        closes = self._saying_any(bars, "close") and not self._saying_any(bars, "home_tab")
-        return bool(tabs) and not closes
-
-    def around_items(self) -> list[Node]:
-        """Also the nodes that say nothing, which `frame` leaves out."""
-        without = [page for _, page in self._pages]
-        return [node for window in self._ours for node in window.walk(without=without)]
 
     def _search_page(self) -> Screen:
         """Creators write its results, so it is never taken for a prompt, nor they for a stop."""
@@ -235,38 +155,6 @@ class _ScreenReader:
             for node in within_results(window, label)
         }
         return self._stop() or self._other_tab() or Screen(name="unknown", detail=self._nowhere())
-
-    def _as_a_result(self) -> dict[str, Feed]:
-        """The languages in which the item on screen reads as a search's result."""
-        nodes = self.around_items()
-        return {
-            language: "search"
-            for language, labels in self._profile.languages.items()
-            if self._pages and labels.search and marked(nodes, labels.search.player)
-        }
-
-    def _outside_items(self, windows: list[Node]) -> list[Node]:
-        without = [page for _, page in self._pages]
-        return [node for window in windows for node in window.walk(without=without) if node.words]
-
-    def _is_tab(self, node: Node) -> bool:
-        return node.id == self._ids.tab or any(
-            node.says(labels.feed_tab) or node.says(labels.home_tab)
-            for labels in self._profile.languages.values()
-        )
-
-    @cached_property
-    def _sheets(self) -> list[Node]:
-        return self._saying_any(self.frame, "sheet") + self._with_id(self._ids.sheet)
-
-    def _in_sheet(self, sheet: Node) -> list[Node]:
-        """Some apps mark a sheet only by the shadow that it casts, and draw it over that."""
-        window = next(window for window in self._ours if sheet in window.walk())
-        within = [node for node in sheet.walk() if node.words and node is not sheet]
-        return within or pages.drawn_over(window, sheet)
-
-    def _with_id(self, id: str | None) -> list[Node]:
-        return [node for window in self._ours for node in window.walk() if node.id == id]
 
     def _sheet(self) -> Screen | None:
         """The share sheet, or a post's menu."""
@@ -294,20 +182,6 @@ class _ScreenReader:
             done=done,
             boxes=_boxes(buttons),
         )
-
-    @cached_property
-    def _listed_posts(self) -> set[Node]:
-        """All that is in a list of posts which are not the feed's items, as on Instagram's Home."""
-        if self._pages:
-            return set()
-        ads = [labels.ad for labels in self._profile.languages.values()]
-        marks = {*self._saying_any(self.frame, "like", "liked", "comments", "ad", "live")}
-        marks.update(node for node in self.frame if any(map(node.has_line, ads)))
-        lists = (one for w in self._ours for one in pages.lists_around(w, marks, self._ids))
-        return {node for one in lists for node in one.walk()}
-
-    def _is_the_apps(self, node: Node) -> bool:
-        return node not in self._written and node not in self._listed_posts
 
     def _stop(self) -> Screen | None:
         """By a statement that holds for any profile, or else by a label of this one."""
@@ -350,9 +224,6 @@ class _ScreenReader:
             return None
         return self._for_a_person(prompts.hints(self.frame))
 
-    def _has_a_field(self) -> bool:
-        return any(node.widget == "EditText" for node in self.around_items())
-
     def _ways_to_decline(self, nodes: list[Node]) -> Iterator[tuple[str, list[Node]]]:
         for language, labels in self._profile.languages.items():
             for dialog in labels.dialogs:
@@ -364,12 +235,6 @@ class _ScreenReader:
             buttons = saying(nodes, words)
             for label in dict.fromkeys(node.words[0] for node in buttons):
                 yield language, [node for node in buttons if node.words[0] == label]
-
-    def _dialog_around(self, button: Node, windows: list[Node]) -> list[Node]:
-        window = next(window for window in windows if button in window.walk())
-        parts = list(pages.apart_from(window, self._is_tab))
-        own = self._outside_items([part for part in parts if button in part.walk()])
-        return own if len(own) > 1 else self._outside_items(parts)
 
     def _for_a_person(self, matters: list[prompts.Matter]) -> Screen | None:
         for subject, language, node in matters:
@@ -420,9 +285,6 @@ class _ScreenReader:
         loading = root.id == self._ids.pager and not beside_the_video
         return Screen(name="unknown", detail="loading") if loading else None
 
-    def _banners(self, window: Node) -> list[Node]:
-        return [w for w in self._ours if w.at() and w.box[3] < _BANNERS * window.box[3]]
-
     def _covered(self, window: Node) -> Screen | None:
         """By another window, a sheet, or a notice that the app draws over its own page."""
         behind = (window, *self._banners(window))
@@ -432,16 +294,6 @@ class _ScreenReader:
         nodes = self._outside_items(others) + self._over_the_item(window)
         nodes += [node for sheet in self._sheets for node in self._in_sheet(sheet)]
         return self._notice(nodes) if nodes or others or self._sheets else None
-
-    def _over_the_item(self, window: Node) -> list[Node]:
-        if self._sheets or len(self._pages) != 1 or self._pages[0][0] is not window:
-            return []
-        page = self._pages[0][1]
-        pager = next(pages.lists_around(window, {page}, self._ids), page)
-        nodes = [node for node in pages.drawn_over(window, pager) if not self._is_tab(node)]
-        middle = {n.text for n in nodes if n.text and _MIDDLE[0] < n.level_in(window) < _MIDDLE[1]}
-        # One text alone is a tip, such as "Swipe up for more".
-        return [n for n in nodes if n.level_in(window) > _MIDDLE[0]] if len(middle) > 1 else []
 
     def _notice(self, nodes: list[Node]) -> Screen:
         """What stands in front of the app, and has no button that declines it."""
@@ -477,26 +329,13 @@ class _ScreenReader:
         return Screen(name="unknown", detail="elsewhere", prompt=prompt)
 
     def _other_tab(self) -> Screen | None:
-        tab = {"for_you": [node for node in self._with_id(self._ids.tab) if not _is_selected(node)]}
+        tab = {"for_you": [node for node in self._with_id(self._ids.tab) if not is_selected(node)]}
         if (buttons := _pointing(tab)) and not self._sheets:
             return Screen(name="unknown", detail="other_tab", buttons=buttons, boxes=_boxes(tab))
         return None
 
     def _nowhere(self) -> str:
         return "elsewhere" if self.frame or self._pages else "wordless"
-
-    def _selected_feed(self, labels: Labels) -> Feed | None:
-        others = (labels.other_tab for labels in self._profile.languages.values())
-        if any(tab.selected for other in others for tab in saying(self.frame, other)):
-            return None
-        if self._ids.tab:
-            tabs = self._with_id(self._ids.tab)
-            return "for_you" if any(map(_is_selected, tabs)) else None
-        if any(tab.selected for tab in saying(self.frame, labels.feed_tab)):
-            return "for_you"
-        following = any(tab.selected for tab in saying(self.frame, labels.following_tab))
-        # A profile's list of followed accounts has a tab of that name too.
-        return "following" if following and saying(self.frame, labels.feed_tab) else None
 
     def _item(
         self, root: Node, parts: Parts, language: str, feed: Feed, banners: list[Node]

@@ -13,7 +13,8 @@ from farm.device.phones.adb import PhoneError, TimedOutError
 from farm.device.phones.driver import Phone
 from farm.device.phones.hierarchy import Point
 from farm.device.phones.item import Item
-from farm.device.phones.screen import DETAILS, Feed, Screen
+from farm.device.phones.layout import Feed
+from farm.device.phones.screen import DETAILS, Screen
 from farm.device.session.clock import Clock
 from farm.device.session.journal import PlainState, SessionJournal
 from farm.store.folder import RunFolder

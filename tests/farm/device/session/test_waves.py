@@ -72,7 +72,7 @@ def signed(path, account, handle, **keys):
     return bench
 
 
-@pytest.mark.parametrize("app", ["tiktok", "youtube"])
+@pytest.mark.parametrize("app", ["tiktok", "youtube", "instagram"])
 def test_a_session_waits_for_its_own_account_to_be_signed_in(tmp_path, app):
     bench = signed(tmp_path, "a02", "second", app=app)
 
