@@ -1,7 +1,7 @@
 """Recall and false positives of each recipe and mode, on captions as a phone shows them.
 
-    python benchmarks/accuracy.py POSTS [--topics pets,sports] [--sentiment COMMENTS]
-    python benchmarks/accuracy.py POSTS --calibrate [--model NAME]
+    python -m benchmarks.accuracy POSTS [--topics pets,sports] [--sentiment COMMENTS]
+    python -m benchmarks.accuracy POSTS --calibrate [--model NAME]
 
 POSTS has `caption` and `category`; COMMENTS has `caption` and `negative` (1 or 0). A topic gets
 up to 150 of its posts, and `--others`. A caption with no words counts as not on topic.

@@ -6,6 +6,7 @@ The baseline is the same actor, started by Ray's own worker script. Compile the 
 (`python -m compileall .`), as an install does.
 """
 
+import argparse
 import statistics
 import tempfile
 from contextlib import ExitStack
@@ -20,8 +21,6 @@ from farm.fleet.cluster.start import embedded_ray
 from farm.fleet.run.labs import session_specs
 from tests.bench import Bench
 
-PHONES = 3
-
 
 def used(session):
     session._phone.look()
@@ -29,8 +28,8 @@ def used(session):
     return sum(process.cpu_times()), process.memory_full_info().pss / 1e6
 
 
-def measure(folder):
-    bench = Bench(folder, arms=["qlearning"], accounts_per_arm=PHONES)
+def measure(folder, phones):
+    bench = Bench(folder, arms=["qlearning"], accounts_per_arm=phones)
     with embedded_ray(), ExitStack() as labs:
         from farm.fleet.actors.collector import RemoteClient, RemoteCollector
         from farm.fleet.actors.phones import RemoteSession
@@ -47,10 +46,13 @@ def measure(folder):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--phones", type=int, default=3, help="the median of this many counts")
+    phones = parser.parse_args().phones
     with tempfile.TemporaryDirectory() as scratch:
         with patch.object(worker_launcher, "install"):
-            before = measure(Path(scratch) / "baseline")
-        after = measure(Path(scratch) / "ours")
+            before = measure(Path(scratch) / "baseline", phones)
+        after = measure(Path(scratch) / "ours", phones)
     print(f"Ray's script: {before[0]:.2f} core-seconds, {before[1]:.0f} MB")
     print(f"ours:         {after[0]:.2f} core-seconds, {after[1]:.0f} MB")
     print(f"ratio:        {after[0] / before[0]:.2f}")

@@ -1,73 +1,57 @@
 """The time and memory of `feedaudit analyze` as the steps of 1,000 accounts grow to 10,000,000.
 
-    python benchmarks/analysis_scale.py [parquet] [csv] [run]
+    python -m benchmarks.analysis_scale [--steps N ...] [--accounts N]
 
 The baseline is a process that only reads the same columns with Arrow. Rows are interleaved, 20
 steps of each account at a time, as a run writes them. The run is sealed, so its time includes the
 integrity check.
 """
 
+import argparse
 import json
-import multiprocessing
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-ACCOUNTS, BLOCK = 1_000, 20
-SIZES = (2_500_000, 5_000_000, 10_000_000)
-BARE = ["account", "arm", "lab", "phase", "kind", "step", "topic", "sentiment"]
-EXTRA = [
-    "group",
-    "simulated",
-    "time",
-    "language",
-    "late",
-    "action",
-    "applied",
-    "outcome",
-    "dwell_s",
-]
-READERS = {
-    "parquet": f"import sys, pyarrow.parquet as p; p.read_table(sys.argv[1], columns={BARE})",
-    "csv": "import sys, pyarrow.csv as c; c.read_csv(sys.argv[1])",
-    "run": "import sys, pyarrow.parquet as p; "
-    f"p.read_table(sys.argv[1] + '/steps', columns={BARE + EXTRA})",
-}
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from benchmarks.timing import measure
+from farm.config.campaign import Campaign
+from farm.config.inventory import Inventory
+from farm.config.plan import make_plan
+from farm.fleet.preflight.preparation import new_manifest
+from farm.store.columns import STEPS
+from farm.store.parts import WRITING
+from tests.command import FEEDAUDIT
+from tests.studies import seal_as_it_is
+
+BLOCK = 20
+COLUMNS = (
+    "account arm lab phase kind step topic sentiment group simulated time language late action "
+    "applied outcome dwell_s"
+)
+READ = "import sys, pyarrow.parquet as p; p.read_table(sys.argv[1], columns=sys.argv[2].split())"
 
 
-def write(folder, rows, forms):
-    """The same steps in each form. Treated accounts get three times the on-topic share."""
-    import numpy as np
-    import pyarrow as pa
-    import pyarrow.compute as pc
-    import pyarrow.csv
-    import pyarrow.parquet as pq
-
-    from farm.config.campaign import Campaign
-    from farm.config.inventory import Inventory
-    from farm.config.plan import make_plan
-    from farm.fleet.preflight.preparation import new_manifest
-    from farm.store.columns import STEPS
-    from farm.store.parts import WRITING
-    from tests.studies import seal_as_it_is
-
-    steps, rng = rows // ACCOUNTS, np.random.default_rng(0)
+def write(run, rows, accounts):
+    """A sealed run, in which treated accounts get three times the on-topic share."""
+    steps, rng = rows // accounts, np.random.default_rng(0)
     campaign = Campaign(
         name="scale",
         seed=1,
         goal={"topic": "pets"},
-        accounts_per_arm=ACCOUNTS // 2,
+        accounts_per_arm=accounts // 2,
         phases=[{"name": "drive", "steps": steps}],
         arms={"driven": {"policy": "threshold"}, "control": {"policy": "control"}},
     )
-    labs = [{"name": f"lab{n}", "virtual": {"phones": ACCOUNTS // 10}} for n in range(10)]
+    labs = [{"name": f"lab{n}", "virtual": {"phones": accounts // 10}} for n in range(10)]
     inventory = Inventory(labs=labs)
     plan = make_plan(campaign, inventory, source="benchmark")
-    who = np.tile(np.repeat(np.arange(ACCOUNTS), BLOCK), steps // BLOCK)
-    step = np.arange(rows) // (ACCOUNTS * BLOCK) * BLOCK + np.arange(rows) % BLOCK
+    who = np.tile(np.repeat(np.arange(accounts), BLOCK), steps // BLOCK)
+    step = np.arange(rows) // (accounts * BLOCK) * BLOCK + np.arange(rows) % BLOCK
     rates = np.array([0.3 if assignment.arm == "driven" else 0.1 for assignment in plan])
     ad = rng.random(rows) < 0.2
 
@@ -100,55 +84,35 @@ def write(folder, rows, forms):
         "caption": many("a caption about #thing", 1_000_000),
     }
     table = pa.table(columns)
-    if "parquet" in forms:
-        pq.write_table(table.select(BARE), folder / "steps.parquet")
-    if "csv" in forms:
-        pyarrow.csv.write_csv(table.select(BARE), folder / "steps.csv")
-    if "run" in forms:
-        (folder / "run/steps").mkdir(parents=True)
-        manifest = new_manifest(campaign, inventory, plan, {})
-        for number, start in enumerate(range(0, rows, ACCOUNTS * BLOCK)):
-            part = table.slice(start, ACCOUNTS * BLOCK)
-            whole = [
-                part[field.name] if field.name in columns else pa.nulls(len(part), field.type)
-                for field in STEPS
-            ]
-            file = folder / f"run/steps/part-{number:06}.parquet"
-            pq.write_table(pa.table(whole, schema=STEPS), file, **WRITING)
-        finished = manifest.model_copy(update={"state": "finished", "steps": rows})
-        seal_as_it_is(folder / "run", finished)
-
-
-def measure(*command):
-    """Its output, wall seconds, CPU seconds and peak GB."""
-    began = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE)
-    output = process.stdout.read()
-    _, status, used = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed")
-    peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    return output, time.perf_counter() - began, used.ru_utime + used.ru_stime, peak
+    (run / "steps").mkdir(parents=True)
+    for number, start in enumerate(range(0, rows, accounts * BLOCK)):
+        part = table.slice(start, accounts * BLOCK)
+        whole = [
+            part[field.name] if field.name in columns else pa.nulls(len(part), field.type)
+            for field in STEPS
+        ]
+        file = run / f"steps/part-{number:06}.parquet"
+        pq.write_table(pa.table(whole, schema=STEPS), file, **WRITING)
+    manifest = new_manifest(campaign, inventory, plan, {})
+    seal_as_it_is(run, manifest.model_copy(update={"state": "finished", "steps": rows}))
 
 
 if __name__ == "__main__":
-    forms = sys.argv[1:] or list(READERS)
-    print("form           rows  wall s   CPU s  CPU s per million     GB  CPU to reading  ratio")
-    for rows in SIZES:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--steps", type=int, nargs="+", default=[2_500_000, 5_000_000, 10_000_000])
+    parser.add_argument("--accounts", type=int, default=1_000, help="a multiple of 20")
+    options = parser.parse_args()
+    print("       rows  wall s   CPU s  CPU s per million     GB  CPU to reading  ratio")
+    for rows in options.steps:
         with tempfile.TemporaryDirectory() as scratch:
-            # In a process of its own, since a child's peak memory starts from its parent's.
-            writer = multiprocessing.Process(target=write, args=(Path(scratch), rows, forms))
-            writer.start()
-            writer.join()
-            for form in forms:
-                path = Path(scratch) / ("run" if form == "run" else f"steps.{form}")
-                reading = measure(sys.executable, "-c", READERS[form], path)[2]
-                command = Path(sys.executable).with_name("feedaudit")
-                output, wall, cpu, peak = measure(command, "analyze", path, "--json")
-                assert form != "run" or json.loads(output)["integrity"] == "verified"
-                ratio = json.loads(output)["comparisons"][0]["amplification"]["ratio"]
-                print(
-                    f"{form:8}{rows:11,}{wall:8.1f}{cpu:8.1f}{cpu / rows * 1e6:19.2f}{peak:7.2f}"
-                    f"{cpu / reading:16.1f}{ratio:7.2f}",
-                    flush=True,
-                )
+            write(run := Path(scratch, "run"), rows, options.accounts)
+            reading = measure(sys.executable, "-c", READ, run / "steps", COLUMNS)[2]
+            output, wall, cpu, peak = measure(FEEDAUDIT, "analyze", run, "--json")
+        findings = json.loads(output)
+        assert findings["integrity"] == "verified"
+        ratio = findings["comparisons"][0]["amplification"]["ratio"]
+        print(
+            f"{rows:11,}{wall:8.1f}{cpu:8.1f}{cpu / rows * 1e6:19.2f}{peak:7.2f}"
+            f"{cpu / reading:16.1f}{ratio:7.2f}",
+            flush=True,
+        )

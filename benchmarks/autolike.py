@@ -1,6 +1,6 @@
 """The AutoLike experiments of examples/autolike, rehearsed in the `measured` world.
 
-    python benchmarks/autolike.py [CAMPAIGNS]
+    python -m benchmarks.autolike [CAMPAIGNS] [EXPERIMENT ...]
 
 As in the paper, a ratio is one steered account's on-goal items over one control's, here in their
 first 100 steps and as classified. The last column is for the same world with personalisation off.
@@ -33,9 +33,10 @@ def doubled(found):
     return f"{np.mean((found[:, 0] > 0) & (found[:, 0] >= 2 * found[:, 1])):.0%}"
 
 
-def main(campaigns=50):
+def main(campaigns=50, *names):
+    campaigns = int(campaigns)
     print("| Experiment | Ratio of the means | Twice or more | The same, with no effect |")
-    for name in NAMES:
+    for name in names or NAMES:
         trials = prepare(read_campaign(EXAMPLES / f"{name}.yaml"), None, Options(world="measured"))
         found = counts(trials, campaigns)
         chance = counts(replace(trials, null=True, purpose="null"), campaigns)
@@ -44,4 +45,4 @@ def main(campaigns=50):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

@@ -1,6 +1,6 @@
 """How often `validate`'s bias tests reject at 5%, with no difference and with one.
 
-python benchmarks/bias_tests.py [STUDIES]
+python -m benchmarks.bias_tests [STUDIES]
 """
 
 import sys

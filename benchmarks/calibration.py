@@ -1,6 +1,6 @@
 """How often a verdict is wrong, an interval misses the truth, and a true effect is found.
 
-    python benchmarks/calibration.py [--studies N] [--only PATTERN] [--real CONTROLS.csv]
+    python -m benchmarks.calibration [--studies N] [--only PATTERN] [--real CONTROLS.csv]
 
 Each simulated study goes through the code behind `feedaudit analyze`. `--real` also splits real
 accounts at random: a table of account, step, kind and category, in which nothing was steered. The
@@ -20,17 +20,14 @@ from dataclasses import replace
 from functools import wraps
 from types import SimpleNamespace
 
-import calibration_factors
-import calibration_series
-import calibration_units
 import numpy as np
 import pyarrow.csv
 import scipy.special
 import scipy.stats
-import share_coverage
-from simulated_study import arms_of, by_arm, simulate
 
 import stats
+from benchmarks import calibration_factors, calibration_series, calibration_units, share_coverage
+from benchmarks.simulated_study import arms_of, by_arm, simulate
 from farm.config.campaign import Campaign
 from farm.config.declaration import Schedule
 from farm.config.goals import Goal, dimension_of

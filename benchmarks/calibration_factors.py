@@ -4,7 +4,8 @@ from functools import partial
 from itertools import product
 
 import numpy as np
-from simulated_study import simulate
+
+from benchmarks.simulated_study import simulate
 
 ALPHA = 0.05
 

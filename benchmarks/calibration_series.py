@@ -6,9 +6,9 @@ Each function draws one series, and yields (the kind of table, the row's name, w
 from datetime import date
 
 import numpy as np
-from simulated_study import arms_of, by_arm, simulate
 
 import stats
+from benchmarks.simulated_study import arms_of, by_arm, simulate
 from farm.audit.analysis.series.comparison import Comparison, conclude
 from farm.audit.analysis.series.dates import Dates
 

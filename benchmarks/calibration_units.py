@@ -6,9 +6,9 @@ Each study yields (name, p, an estimate with its limits, the true value, the val
 from dataclasses import replace
 
 import numpy as np
-from simulated_study import simulate
 
 import stats
+from benchmarks.simulated_study import simulate
 
 
 def differences(rng):

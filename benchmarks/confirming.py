@@ -1,6 +1,6 @@
 """What 400 labels find of a rare topic, beside flags and beside a label for every post.
 
-    python benchmarks/confirming.py POSTS [--topics games,food] [--mode fast] [--studies N]
+    python -m benchmarks.confirming POSTS [--topics games,food] [--mode fast] [--studies N]
 
 POSTS has real posts: `caption`, and the `category` that counts as the truth. The captions are
 scored as a phone shows them. Each study serves them to 8 + 8 accounts of 400 posts, whose rates
@@ -13,9 +13,9 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from accuracy import on_a_phone, sample
-from simulated_study import by_arm, simulate
 
+from benchmarks.accuracy import on_a_phone, sample
+from benchmarks.simulated_study import by_arm, simulate
 from classifiers.senses import Post
 from farm.audit.scoring.models import score_texts
 from farm.base.inputs.table import read_table

@@ -1,19 +1,19 @@
 """The console on a rack of 1,000 phones in 10 labs, in Chromium.
 
-    python -m benchmarks.console
+    python -m benchmarks.console [--phones N] [--seconds S] [--reloads N]
 
-The rack is a status file that is rewritten every second, as a run's process does, with ten phones
-on hold. The baseline is `feedaudit status --watch` on the same file. Then real sessions run twice
-on four virtual phones, once with the page open, and the phones' own counts are compared.
+The rack is a status file that is rewritten every second, as a run's process does, with one phone
+in 100 on hold. The baseline is `feedaudit status --watch` on the same file.
 """
 
+import argparse
 import os
 import statistics
 import subprocess
 import tempfile
 import threading
 import time
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -22,21 +22,21 @@ from farm.config.inventory import Inventory
 from farm.config.plan import make_plan
 from farm.fleet.preflight.preparation import new_manifest
 from farm.store.manifest import write_manifest
-from farm.virtual import read_impressions
+from tests.chaos import eventually
 from tests.command import FEEDAUDIT
 from tests.farm.ui.console.browser import chromium
-from tests.farm.ui.console.harness import ARMS, LiveBench, report_status
+from tests.farm.ui.console.harness import report_status
 from tests.studies import campaign
 
-LABS, PHONES, WATCH_S, STEP_S, RELOADS = 10, 1000, 36, 4, 5
+LABS, STEP_S = 10, 4
 LOADED = "performance.getEntriesByType('navigation')[0].loadEventEnd / 1000"
 
 
 @contextmanager
-def large_run(run):
-    labs = [{"name": f"site{n}", "virtual": {"phones": PHONES // LABS}} for n in range(LABS)]
+def large_run(run, size):
+    labs = [{"name": f"site{n}", "virtual": {"phones": size // LABS}} for n in range(LABS)]
     inventory = Inventory.model_validate({"labs": labs})
-    study = campaign(accounts_per_arm=PHONES // 2, phases=[{"name": "drive", "steps": 600}])
+    study = campaign(accounts_per_arm=size // 2, phases=[{"name": "drive", "steps": 600}])
     plan = make_plan(study, inventory, source="benchmark")
     run.mkdir()
     write_manifest(run, new_manifest(study, inventory, plan, {}))
@@ -94,13 +94,13 @@ def processor_s(processes):
     return total
 
 
-def measure_rack(folder, browser):
+def measure_rack(folder, browser, options):
     with (
-        large_run(folder / "large") as run,
+        large_run(folder / "large", options.phones) as run,
         command("status", run, "--watch", stdout=subprocess.DEVNULL) as status,
         open_console(run, browser) as (console, page),
     ):
-        assert page.locator(".tile").count() == PHONES
+        assert page.locator(".tile").count() == options.phones
         family = psutil.Process().children(recursive=True)
         groups = {
             "status --watch": [status],
@@ -109,39 +109,32 @@ def measure_rack(folder, browser):
         }
         times, both = [page.evaluate(LOADED)], [console, *groups["Chromium"]]
         began = processor_s(both)
-        for _ in range(RELOADS):
+        for _ in range(options.reloads):
             time.sleep(1)
             page.reload()
             times.append(page.evaluate(LOADED))
         print(
             f"page ready: {times[0]:.2f} s at first, then {statistics.median(times[1:]):.2f} s, "
-            f"for {(processor_s(both) - began) / RELOADS:.2f} s of processor time; "
+            f"for {(processor_s(both) - began) / options.reloads:.2f} s of processor time; "
             f"load average {os.getloadavg()[0]:.1f}"
         )
-        before, shown = {name: processor_s(own) for name, own in groups.items()}, page.content()
-        page.wait_for_timeout(1000 * WATCH_S)
+        shown = page.inner_html("body")
+        before = {name: processor_s(own) for name, own in groups.items()}
+        page.wait_for_timeout(1000 * options.seconds)
         spent = {name: processor_s(own) - before[name] for name, own in groups.items()}
-        assert page.content() != shown and page.locator("#lost").is_hidden()
+        # The page must have kept up, or it did none of the work that is measured.
+        eventually(lambda: page.inner_html("body") != shown)
+        assert page.locator("#lost").is_hidden()
     for name, seconds in spent.items():
-        ratio = seconds / spent["status --watch"]
-        print(f"{name}: {seconds / WATCH_S:.1%} of a core, {ratio:.2f} of the baseline")
-
-
-def calls_to_phones(run, browser):
-    bench = LiveBench(run, steps=60, arms=ARMS, accounts_per_arm=2)
-    with open_console(run, browser) if browser else nullcontext(), bench.live() as running:
-        running.join()
-    lab = bench.folder.virtual_lab(0)
-    return [(bench.lab.calls(a.serial), read_impressions(lab, a.serial)) for a in bench.plan]
+        print(f"{name}: {seconds / options.seconds:.1%} of a core")
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--phones", type=int, default=1000, help=f"a multiple of {2 * LABS}")
+    parser.add_argument("--seconds", type=float, default=36, help="how long the page is watched")
+    parser.add_argument("--reloads", type=int, default=5)
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
-        folder = Path(scratch)
-        os.environ["FEEDAUDIT_STATE"] = str(folder / "state")
-        measure_rack(folder, browser)
-        alone = calls_to_phones(folder / "alone", None)
-        watched = calls_to_phones(folder / "watched", browser)
-    counts = [sum(calls.total() for calls, _ in found) for found in (alone, watched)]
-    print(f"calls to the phones: {counts[0]:,} without the console, {counts[1]:,} with it")
-    print(f"every phone's calls and ledger are {'the same' if alone == watched else 'DIFFERENT'}")
+        os.environ["FEEDAUDIT_STATE"] = f"{scratch}/state"
+        measure_rack(Path(scratch), browser, options)

@@ -1,6 +1,6 @@
 """A detector taught from 150 labels beside the stock recipe, on captions as a phone shows them.
 
-    python benchmarks/detector.py POSTS [--topics pets,sports] [--mode exact] [--others 400]
+    python -m benchmarks.detector POSTS [--topics pets,sports] [--mode exact] [--others 400]
 
 POSTS has `caption` and `category`. A digest of its `creator`, or without one of its words, splits
 it: half teaches, a quarter served to choose the method, and the last quarter is measured here.
@@ -14,8 +14,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
-from accuracy import TOPICS, interval, on_a_phone, sample
 
+from benchmarks.accuracy import TOPICS, interval, on_a_phone, sample
 from classifiers.checkpoints import fetch
 from classifiers.cleaning import as_words
 from classifiers.language import detect

@@ -1,27 +1,27 @@
-"""The time of `feedaudit erase` at 5,000 and 50,000 steps, beside an earlier release.
+"""The time of `feedaudit erase` at 5,000 and 50,000 steps.
 
-    python benchmarks/erase.py [--baseline CHECKOUT] [--steps N N]
+    python -m benchmarks.erase [--steps N N]
 
 The run has both copies of its journals, a dump and a picture for each step, and a new creator in
 every second step. The erased creator made a tenth of the posts, and a twentieth mention them.
-CHECKOUT has its own `.venv`, and erases a run that it wrote itself. Start-up is not timed.
+Start-up is not timed.
 """
 
 import argparse
 import hashlib
-import json
 import os
 import random
-import subprocess
-import sys
 import tempfile
 import time
-import zlib
-from importlib import import_module
 from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
-NAME, ACCOUNTS = "jane_77", 10
+from farm.exchange.erasing.erase import erase_creator
+from farm.store.journal import stamped
+from farm.store.rebuild import rebuild_run
+from tests.bench import Bench
+
+NAME = "maker_77"
 
 
 def posts(count, rng):
@@ -41,19 +41,11 @@ def dump(shown):
     return f"<hierarchy>{''.join(nodes)}</hierarchy>".encode()
 
 
-def stamped(record):
-    """A journal's line. The two releases keep their own function in different modules."""
-    start = json.dumps({key: record[key] for key in record if key != "crc"})[:-1]
-    return f'{start},"crc":"{zlib.crc32(start.encode()):08x}"}}'
-
-
-def write_run(run, steps):
+def write_run(run, steps, accounts):
     """One real step of a virtual phone gives the records, which are repeated with new posts."""
-    from tests.bench import Bench
-
-    bench = Bench(run, steps=4, arms=["control"], accounts_per_arm=ACCOUNTS, evidence=True)
+    bench = Bench(run, steps=4, arms=["control"], accounts_per_arm=accounts, evidence=True)
     bench.finish()
-    rng, each = random.Random(0), steps // ACCOUNTS
+    rng, each = random.Random(0), steps // accounts
     for session in (assignment.session_id for assignment in bench.plan):
         real, feed = bench.records(session), list(posts(each + 1, rng))
         records, pattern = real[:1], [record for record in real if record.get("step") == 1]
@@ -77,52 +69,30 @@ def write_run(run, steps):
         for path in (bench.folder.journal(session), bench.folder.spool(session)):
             path.write_text(lines)
     (run / "seal.json").unlink()
-    verify = [Path(sys.executable).with_name("feedaudit"), "verify", run, "--rebuild"]
-    # It fails, since the virtual phones' own ledgers lack these steps.
-    subprocess.run(verify, capture_output=True, check=False)
+    rebuild_run(run)
 
 
-def measure(steps):
-    (module,) = Path("farm").glob("**/erasing/erase.py")
-    erase_creator = import_module(".".join(module.with_suffix("").parts)).erase_creator
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ |= {"FEEDAUDIT_CACHE": f"{scratch}/cache", "FEEDAUDIT_STATE": f"{scratch}/state"}
-        for size in (100, steps):
-            write_run(run := Path(scratch) / str(size), size)
-            wall, cpu = time.perf_counter(), time.process_time()
-            erased = vars(erase_creator(run, NAME, agreed=True))
-        took = {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
-        print(json.dumps(erased | took))
-
-
-def main():
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--baseline", type=Path)
-    parser.add_argument("--steps", type=int, nargs=2, default=[5_000, 50_000])
-    parser.add_argument("--measure", type=int, help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.measure:
-        sys.path[0] = str(Path.cwd())
-        measure(options.measure)
-        return
-    checkouts = {"this checkout": (Path(__file__).resolve().parents[1], sys.executable)}
-    if options.baseline:
-        checkouts["baseline"] = options.baseline, options.baseline.absolute() / ".venv/bin/python"
-    for name, (root, python) in checkouts.items():
-        results = []
-        for steps in options.steps:
-            command = [python, Path(__file__).resolve(), "--measure", str(steps)]
-            done = subprocess.run(command, cwd=root, stdout=subprocess.PIPE, check=True)
-            results.append(one := json.loads(done.stdout))
-            print(
-                f"{name}, {steps:,} steps: {one['wall']:.1f} s, {one['cpu']:.1f} s of CPU. "
-                f"It erased {one['steps']:,} steps, {one['mentions']:,} mentions and "
-                f"{one['files_removed']:,} files.",
-                flush=True,
-            )
-        wall, cpu = (results[1][clock] / results[0][clock] for clock in ("wall", "cpu"))
-        print(f"{name}: the larger takes {wall:.1f} times as long, and {cpu:.1f} times the CPU.")
+def measure(run, steps, accounts):
+    write_run(run, steps, accounts)
+    wall, cpu = time.perf_counter(), time.process_time()
+    erased = erase_creator(run, NAME, agreed=True)
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    print(
+        f"{steps:,} steps: {wall:.1f} s, {cpu:.1f} s of CPU. It erased {erased.steps:,} steps, "
+        f"{erased.mentions:,} mentions and {erased.files_removed:,} files.",
+        flush=True,
+    )
+    return cpu
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--steps", type=int, nargs=2, default=[5_000, 50_000])
+    parser.add_argument("--accounts", type=int, default=10)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ |= {"FEEDAUDIT_CACHE": f"{scratch}/cache", "FEEDAUDIT_STATE": f"{scratch}/state"}
+        write_run(warm_up := Path(scratch, "warm-up"), 100, 1)
+        erase_creator(warm_up, NAME, agreed=True)
+        few, many = (measure(Path(scratch, str(n)), n, options.accounts) for n in options.steps)
+    print(f"The larger takes {many / few:.1f} times the CPU.")

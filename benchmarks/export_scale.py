@@ -1,20 +1,30 @@
 """The memory and time of `feedaudit export` for a run of 10,000,000 steps.
 
-    python benchmarks/export_scale.py [parquet] [csv] [jsonl] [--steps N] [--text]
+    python -m benchmarks.export_scale [parquet] [csv] [jsonl] [--steps N] [--text]
 
 The baseline streams the same parts into one Parquet file with Arrow, and changes nothing. Every
-post differs from every other, which is the most work for pseudonyms. pandas and DuckDB then read
-each export, and mlcroissant checks its metadata. JSON Lines needs 10 GB of disk.
+post differs from every other, which is the most work for pseudonyms. JSON Lines needs
+10 GB of disk.
 """
 
 import argparse
-import multiprocessing
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from analysis_scale import ACCOUNTS, BLOCK, measure, write
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from benchmarks.analysis_scale import BLOCK, write
+from benchmarks.timing import measure
+from farm.store.folder import RunFolder
+from farm.store.manifest import read_manifest
+from farm.store.parts import read_steps, replace_steps
+from farm.store.seal import close_seal
+from farm.store.staged import staged_change
+from tests.command import FEEDAUDIT
 
 COPY = """
 import sys, pathlib, pyarrow.parquet as pq
@@ -24,39 +34,14 @@ with pq.ParquetWriter(sys.argv[2], pq.read_schema(parts[0]), compression="zstd")
         for batch in pq.ParquetFile(part).iter_batches(50_000):
             out.write_batch(batch)
 """
-READ = """
-import sys, duckdb, mlcroissant, pandas
-folder, form = sys.argv[1:]
-file, few = f"{folder}/steps.{form}", ["arm", "topic", "item_id"]
-frames = {
-    "parquet": lambda: [pandas.read_parquet(file, columns=few)],
-    "csv": lambda: pandas.read_csv(file, usecols=few, chunksize=500_000),
-    "jsonl": lambda: pandas.read_json(file, lines=True, chunksize=50_000),
-}[form]()
-database = duckdb.connect(config={"autoinstall_known_extensions": False})
-database.sql("set enable_progress_bar = false")
-rows = database.sql(f"select count(author) from '{file}'").fetchall()[0][0]
-errors = mlcroissant.Dataset(f"{folder}/croissant.json").metadata.issues.errors
-print(f"pandas {sum(map(len, frames)):,} rows, DuckDB {rows:,}, Croissant errors {len(errors)}")
-"""
 
 
-def write_run(folder, rows):
+def write_run(folder, rows, accounts):
     """A block of steps for every account, over and over, with new posts each time."""
-    import numpy as np
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    from farm.store.folder import RunFolder
-    from farm.store.manifest import read_manifest
-    from farm.store.parts import read_steps, replace_steps
-    from farm.store.seal import close_seal
-    from farm.store.staged import staged_change
-
-    write(folder, ACCOUNTS * BLOCK, ["run"])
-    run, rng = RunFolder(folder / "run"), np.random.default_rng(0)
+    write(folder, accounts * BLOCK, accounts)
+    run, rng = RunFolder(folder), np.random.default_rng(0)
     block = read_steps(run)
-    words = pa.array(["".join(rng.choice(list("aeiklmnorstu"), 6)) for _ in range(20_000)])
+    words = pa.array(list(map("".join, rng.choice(list("aeiklmnorstu"), (20_000, 6)))))
 
     def text(*parts):
         drawn = [part or words.take(rng.integers(len(words), size=len(block))) for part in parts]
@@ -88,29 +73,23 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("forms", nargs="*", default=["parquet", "csv", "jsonl"])
     parser.add_argument("--steps", type=int, default=10_000_000)
+    parser.add_argument("--accounts", type=int, default=1_000, help="a multiple of 20")
     parser.add_argument("--text", action="store_true")
     options = parser.parse_args()
-    feedaudit = Path(sys.executable).with_name("feedaudit")
     with tempfile.TemporaryDirectory() as scratch:
         run, out = Path(scratch) / "run", Path(scratch) / "export"
-        # In a process of its own, since a child's peak memory starts from its parent's.
-        writer = multiprocessing.Process(target=write_run, args=(run.parent, options.steps))
-        writer.start()
-        writer.join()
+        write_run(run, options.steps, options.accounts)
         _, wall, base, peak = measure(sys.executable, "-c", COPY, run, run.parent / "copy")
         print(f"{options.steps:,} steps")
         print(f"baseline: {peak:.2f} GB, {base:.0f} s of CPU, {wall:.0f} s", flush=True)
         for form in options.forms:
             flags = ["--format", form, "--text" if options.text else "--no-text"]
-            _, wall, cpu, peak = measure(feedaudit, "export", run, "--out", out, *flags)
+            _, wall, cpu, peak = measure(FEEDAUDIT, "export", run, "--out", out, *flags)
             size = (out / f"steps.{form}").stat().st_size / 1e9
             print(
                 f"{form}: {peak:.2f} GB, {cpu:.0f} s of CPU ({cpu / base:.1f} times the baseline), "
                 f"{wall:.0f} s, a file of {size:.1f} GB",
                 flush=True,
-            )
-            print(
-                " ", measure(sys.executable, "-c", READ, out, form)[0].decode(), end="", flush=True
             )
             shutil.rmtree(out)
 

@@ -1,6 +1,6 @@
 """The GPU path beside one call for each item, with random weights: nothing is downloaded.
 
-    python benchmarks/gpu.py [--in-flight 32] [--tiny]
+    python -m benchmarks.gpu [--in-flight 32] [--tiny]
 
 The models have the shapes of BART-large-MNLI, Whisper large-v2 and SigLIP 2 base. `--tiny` shrinks
 them, to check the script on a CPU. Exits with 1 if half precision strays from single precision.
@@ -17,7 +17,6 @@ from pathlib import Path
 import numpy as np
 import torch
 import whisper
-from timing import Stopwatch
 from transformers import (
     BartConfig,
     BartForSequenceClassification,
@@ -25,6 +24,7 @@ from transformers import (
     SiglipVisionModel,
 )
 
+from benchmarks.timing import Stopwatch
 from classifiers.batching import Batcher
 from classifiers.cache import Cache
 from classifiers.decoding import Decoder

@@ -1,6 +1,6 @@
 """How the time of `import` and `analyze --outcome` grows with a table of given categories.
 
-    python benchmarks/import_scale.py [--accounts N] [--steps N]
+    python -m benchmarks.import_scale [--accounts N] [--steps N]
 
 The baseline is a CSV of 200 accounts with 200 steps each, on 20 phones. Two others have ten times
 its rows: one by longer feeds, and one by more phones and accounts. Start-up is not timed, since it
@@ -16,7 +16,7 @@ from pathlib import Path
 
 import feedaudit
 
-WEEKS, TURNS = 10, 3
+WEEKS = 10
 CATEGORIES = ("Neutral", "For", "Against", "Other")
 MAPPED = ["account=phone+week", "unit=phone", "arm=side", "category=verdict"]
 
@@ -48,13 +48,16 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--accounts", type=int, default=200)
     parser.add_argument("--steps", type=int, default=200)
+    parser.add_argument("--turns", type=int, default=3)
     options = parser.parse_args()
     accounts, steps = options.accounts, options.steps
     sizes = [(accounts, steps), (accounts, 10 * steps), (10 * accounts, steps)]
     with tempfile.TemporaryDirectory() as scratch:
         tables = [write(Path(scratch, f"{n}.csv"), *size) for n, size in enumerate(sizes)]
         timed(tables[0], Path(scratch, "warm-up"))
-        turns = [[timed(t, t.with_suffix(f".{turn}")) for t in tables] for turn in range(TURNS)]
+        turns = [
+            [timed(t, t.with_suffix(f".{turn}")) for t in tables] for turn in range(options.turns)
+        ]
     least = [[min(part) for part in zip(*own, strict=True)] for own in zip(*turns, strict=True)]
     print("accounts   steps     import (times)    analyze (times)       both (times)")
     for size, own in zip(sizes, least, strict=True):

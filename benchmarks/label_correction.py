@@ -1,6 +1,6 @@
 """How often the label-corrected amplification, and the error rates, cover the truth.
 
-    python benchmarks/label_correction.py [STUDIES]
+    python -m benchmarks.label_correction [STUDIES]
 
 Each simulated study has 80 posts an account in its window, and accounts whose on-goal rates
 vary by 30% around their arm's. Samples are drawn and weighted as `feedaudit label` does it.

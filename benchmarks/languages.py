@@ -1,6 +1,6 @@
 """The multilingual model beside BART, on German, French and Spanish captions.
 
-    python benchmarks/languages.py [--ways multilingual,translated,bart]
+    python -m benchmarks.languages [--ways multilingual,translated,bart] [--table FILE]
 
 data/languages.csv is model-written and model-labelled: plainer than real captions, and never
 neutral, so it shows differences between models and not what a feed will give. Its even rows
@@ -12,8 +12,8 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from accuracy import line, passes, rates, score
 
+from benchmarks.accuracy import line, passes, rates, score
 from classifiers.known import BART
 from farm.base.inputs.table import read_table
 from farm.config.classifier import Classifier
@@ -66,8 +66,8 @@ def measure(way, rows):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ways", default="multilingual,translated,bart")
-    names = ["language", "category", "negative", "caption"]
-    table = read_table(Path(__file__).parent / "data/languages.csv", required=names)
-    held_out = list(zip(*map(table.texts, names), strict=True))[1::2]
-    for way in parser.parse_args().ways.split(","):
-        measure(way, held_out)
+    parser.add_argument("--table", type=Path, default=Path(__file__).parent / "data/languages.csv")
+    options, names = parser.parse_args(), ["language", "category", "negative", "caption"]
+    held_out = list(zip(*map(read_table(options.table, required=names).texts, names), strict=True))
+    for way in options.ways.split(","):
+        measure(way, held_out[1::2])

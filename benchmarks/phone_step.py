@@ -1,6 +1,6 @@
 """Device operations and host time for one like and one swipe, beside stock selector calls.
 
-    python -m benchmarks.phone_step
+    python -m benchmarks.phone_step [--steps N] [--rounds N]
 
 Ours is a whole session, with its journal, against a harsh phone that takes no time, and confirms
 both gestures. Its time includes the virtual phone's drawing of the screen for the post's picture.
@@ -9,6 +9,7 @@ clicks one and swipes; `selectors, reading` also reads the item's text.
 These are not a phone's times: there, one dump may cost more than several selector calls.
 """
 
+import argparse
 import itertools
 import statistics
 import tempfile
@@ -21,11 +22,8 @@ import uiautomator2
 from farm.virtual import VirtualLab
 from tests.bench import QUICK, Bench, KeywordModels
 
-STEPS = 20
-ROUNDS = 5
 
-
-def bench_in(folder, **keys):
+def bench_in(folder, steps, **keys):
     """A feed without ads, on which every post is liked."""
     folder.mkdir()
     rows = "".join(f"{number},dog {number},pets,Day {number % 50}\n" for number in range(2000))
@@ -33,7 +31,7 @@ def bench_in(folder, **keys):
     world = {"name": "default", "ad_share": 0}
     return Bench(
         folder / "run",
-        steps=STEPS,
+        steps=steps,
         arms=["threshold"],
         posts=folder / "posts.csv",
         world=world,
@@ -46,9 +44,9 @@ def mark(lab, serial):
     return time.perf_counter(), lab.calls(serial)["operations"], time.process_time()
 
 
-def ours(folder, *, pictures):
+def ours(folder, steps, *, pictures):
     """Measured from one caption's request to the next."""
-    bench, marks = bench_in(folder, keep_pictures=pictures), []
+    bench, marks = bench_in(folder, steps, keep_pictures=pictures), []
 
     class Timed(KeywordModels):
         def score(self, post, **options):
@@ -62,13 +60,13 @@ def ours(folder, *, pictures):
     return marks
 
 
-def stock(folder, *, reading):
-    bench, marks = bench_in(folder), []
+def stock(folder, steps, *, reading):
+    bench, marks = bench_in(folder, steps), []
     with VirtualLab(bench.folder.virtual_lab(0)) as lab:
         client = adbutils.AdbClient("127.0.0.1", int(lab.adb_address.rpartition(":")[2]))
         phone = uiautomator2.connect(client.device(bench.serial))
         lab.by_hand(bench.serial, "launch")
-        for _ in range(STEPS // 4):
+        for _ in range(steps // 4):
             marks.append(mark(lab, bench.serial))
             for label in ("Ad", "Sponsored", "Tap to watch LIVE"):
                 assert not phone(text=label).exists()
@@ -81,20 +79,24 @@ def stock(folder, *, reading):
             phone(description="Like").click()
             phone.swipe_ext("up")
         phone.stop_uiautomator()
-    assert [shown.taps for shown in bench.ledger()[:-1]] == [["like"]] * (STEPS // 4)
+    assert [shown.taps for shown in bench.ledger()[:-1]] == [["like"]] * (steps // 4)
     return marks
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--steps", type=int, default=20, help="the baselines take a quarter")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
     ways = {
-        "feedaudit": lambda folder: ours(folder, pictures=True),
-        "without pictures": lambda folder: ours(folder, pictures=False),
-        "selectors": lambda folder: stock(folder, reading=False),
-        "selectors, reading": lambda folder: stock(folder, reading=True),
+        "feedaudit": lambda folder: ours(folder, options.steps, pictures=True),
+        "without pictures": lambda folder: ours(folder, options.steps, pictures=False),
+        "selectors": lambda folder: stock(folder, options.steps, reading=False),
+        "selectors, reading": lambda folder: stock(folder, options.steps, reading=True),
     }
     seconds, operations, cpu = ({name: [] for name in ways} for _ in range(3))
     with tempfile.TemporaryDirectory() as scratch:
-        for round in range(ROUNDS):
+        for round in range(options.rounds):
             for name, way in ways.items():
                 for before, after in itertools.pairwise(way(Path(scratch) / f"{name}{round}")):
                     seconds[name].append(after[0] - before[0])

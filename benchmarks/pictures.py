@@ -1,6 +1,6 @@
 """What the picture adds to the caption, at the stock threshold.
 
-    python benchmarks/pictures.py COVERS [--creators c1,c2] [--each 40] [--screen-text]
+    python -m benchmarks.pictures COVERS [--creators c1,c2] [--each 40] [--screen-text]
 
 COVERS has `caption`, `picture` (a path from the table's folder), `topic` and `creator`. Each
 topic is asked of every chosen post, and the posts of other topics give its false positives.
@@ -12,9 +12,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from accuracy import on_a_phone, passes
-from detector import cold_pool, results
 
+from benchmarks.accuracy import on_a_phone, passes
+from benchmarks.detector import cold_pool, results
 from classifiers.senses import Post
 from farm.base.inputs.table import read_table
 from farm.config.classifier import Classifier

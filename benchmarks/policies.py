@@ -1,6 +1,6 @@
 """True on-goal shares of every policy and fixed bundle, in every world.
 
-    python benchmarks/policies.py [GOAL ...]
+    python -m benchmarks.policies [GOAL ...] [--sets N] [--steps N ...]
 
 Each cell has 200 accounts, spread evenly over the built-in catalogue's ten topics. Scores have
 a sensitivity of 0.75 and a false-positive rate of 0.04. A share is taken over the second half
@@ -9,6 +9,7 @@ Standard errors come from those sets of five, within topics. The learner was tun
 below 1,000,000, and these lie above.
 """
 
+import argparse
 import sys
 from itertools import combinations
 
@@ -25,7 +26,7 @@ from farm.fleet.rehearsal.pilot import freeze
 from farm.virtual import Platform, read_catalogue, world_definition
 
 SEED = 2_000_000
-SETS, SET_SIZE = 40, 5
+SET_SIZE = 5
 TOPICS = (
     *("pets", "food", "sports", "music", "cars"),
     *("beauty", "travel", "gardening", "games", "weather"),
@@ -57,12 +58,12 @@ def simulate(platform, content, seed, goal, arms, steps, accounts):
     return campaign, run_lab(campaign, plan, {None: (platform.reseeded(seed), scores)})
 
 
-def measure(world, name, steps=(200,), topics=TOPICS, sentiment=None, steer="in"):
+def measure(world, name, sets, steps=(200,), topics=TOPICS, sentiment=None, steer="in"):
     """For each policy, a row for each set: a share at each length, then taps and watches."""
     definition = world_definition(world)
     platform = Platform(definition, read_catalogue(), 0)
     rows, contents = {}, {}
-    for number in range(SETS):
+    for number in range(sets):
         topic = topics[number % len(topics)]
         goal = {"topic": topic, "sentiment": sentiment}
         if topic not in contents:
@@ -130,8 +131,8 @@ def footprint(sets):
     return f"{sets[..., -2].mean():.0f} / {sets[..., -1].mean():.0f}"
 
 
-def report(name, worlds, **goal):
-    results = {world: measure(world, name, **goal) for world in worlds}
+def report(name, sets, worlds, **goal):
+    results = {world: measure(world, name, sets, **goal) for world in worlds}
     steps = goal.get("steps", (200,))
     for column, length in enumerate(steps):
         table(f"{name}: % on goal at {length} steps", results, share(column))
@@ -140,7 +141,7 @@ def report(name, worlds, **goal):
     if "default" in results:
         found = results["default"]
         times = ratio(found["qlearning"][..., 0], found["autolike"][..., 0])
-        print(f"{name}, default, 200 steps: qlearning has {times} times autolike's share")
+        print(f"{name}, default, {steps[0]} steps: qlearning has {times} times autolike's share")
     for world, found in results.items():
         if len(steps) > 1 and world != "unpersonalised":
             gain = {arm: sets[..., 1] - found["control"][..., 1] for arm, sets in found.items()}
@@ -154,5 +155,14 @@ def report(name, worlds, **goal):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or GOALS:
-        report(name, **GOALS[name])
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("goals", nargs="*", default=GOALS, help=f"any of {', '.join(GOALS)}")
+    parser.add_argument(
+        "--sets", type=int, default=40, help="of five accounts: two or more a topic"
+    )
+    parser.add_argument("--steps", type=int, nargs="+", help="in place of each goal's own lengths")
+    options = parser.parse_args()
+    for name in options.goals:
+        report(
+            name, options.sets, **GOALS[name] | ({"steps": options.steps} if options.steps else {})
+        )

@@ -1,6 +1,6 @@
 """Simulated feeds beside real ones: how accounts differ, drift and repeat, and what steering gains.
 
-    python -m benchmarks.realism CONTROLS.csv [FEED_LOGS.csv]
+    python -m benchmarks.realism CONTROLS.csv [FEED_LOGS.csv] [--fleets N] [--accounts N]
 
 Both tables come from the logs of Mosnar et al.
 (github.com/kinit-sk/tiktok-algorithmic-audit-reproducibility). CONTROLS.csv has accounts that
@@ -8,21 +8,21 @@ steered nothing, with the columns account, step, kind and category. FEED_LOGS.cs
 position, video_id, is_ad and is_live. Its users with "control" in their names give the repeats.
 """
 
-import sys
+import argparse
 
 import numpy as np
 import pandas as pd
 
 from farm.virtual import Platform, read_catalogue, world_definition
 
-STEPS, ACCOUNTS, FLEETS = 600, 12, 20
+STEPS = 600
 # A rarer category's spread is mostly counting noise.
 LEAST_SHARE = 0.02
 
 
-def simulated(platform):
+def simulated(platform, accounts):
     rows = []
-    for serial in range(ACCOUNTS):
+    for serial in range(accounts):
         account = platform.account(str(serial), {})
         for step in range(STEPS):
             post = account.serve()
@@ -60,7 +60,7 @@ def repeats(posts):
     return 100 * posts[posts.step < 200].duplicated(["account", "item_id"]).mean()
 
 
-def main(controls, logs=None):
+def main(controls, logs, fleets, accounts):
     real = pd.read_csv(controls, dtype={"category": str})
     rows = {"real": figures(real)}
     if logs:
@@ -70,12 +70,18 @@ def main(controls, logs=None):
         rows["real"]["Repeats in 200 steps, %"] = repeats(logged[~logged.is_ad.eq(True)])
     for world in ("measured", "fresh", "default"):
         platform = Platform(world_definition(world), read_catalogue(), 0)
-        fleets = pd.DataFrame(figures(simulated(platform.reseeded(seed))) for seed in range(FLEETS))
-        rows[world] = fleets.mean()
+        drawn = (simulated(platform.reseeded(seed), accounts) for seed in range(fleets))
+        each = pd.DataFrame(map(figures, drawn))
+        rows[world] = each.mean()
         if world == "measured":
-            rows["its sd over fleets of 12"] = fleets.std()
+            rows[f"its sd over fleets of {accounts}"] = each.std()
     print(pd.DataFrame(rows).round(2).to_string())
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("controls")
+    parser.add_argument("logs", nargs="?")
+    parser.add_argument("--fleets", type=int, default=20)
+    parser.add_argument("--accounts", type=int, default=12, help="in each fleet")
+    main(**vars(parser.parse_args()))

@@ -1,7 +1,7 @@
 """Each way of scoring beside one pipeline call an item, and beside the library's sorted batches.
 
-    python benchmarks/scoring.py TABLE [--captions 96] [--ways default,detector] [--whole]
-    python benchmarks/scoring.py TABLE --pictures 16
+    python -m benchmarks.scoring TABLE [--captions 96] [--ways default,detector] [--whole]
+    python -m benchmarks.scoring TABLE --pictures 16
 
 TABLE needs a column `caption`, or `picture`. The items are distinct and every cache is cold, so
 nothing is gained from repeats. OMP_NUM_THREADS sets the threads for all alike.
@@ -17,9 +17,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from accuracy import on_a_phone, sample
-from detector import cold_pool, results
-from timing import Stopwatch
 from transformers import (
     AutoModel,
     AutoModelForSequenceClassification,
@@ -28,6 +25,9 @@ from transformers import (
     pipeline,
 )
 
+from benchmarks.accuracy import on_a_phone, sample
+from benchmarks.detector import cold_pool, results
+from benchmarks.timing import Stopwatch
 from classifiers import clean, three_way
 from classifiers.checkpoints import fetch
 from classifiers.detector import Detector, Head, TaughtWith

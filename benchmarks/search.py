@@ -1,12 +1,14 @@
 """What a search phase adds to power, and how often it gives a false finding.
 
-    python benchmarks/search.py [CAMPAIGNS]
+    python -m benchmarks.search [CAMPAIGNS] [--only PATTERN]
 
 Each row is the share of rehearsed campaigns in which the declared test finds a difference. Rows
 with nothing to find take four times as many campaigns.
 """
 
-import sys
+import argparse
+import re
+from functools import partial
 from pathlib import Path
 
 from farm.config.campaign import Campaign, read_campaign
@@ -49,15 +51,22 @@ def row(name, trials, campaigns):
     print(f"| {name} | {campaigns} | {found.estimate:.1%} | {interval} |", flush=True)
 
 
-def main(campaigns=50):
+def rows():
+    """Each row's name, what prepares its trials, and how many times the campaigns it takes."""
     for world, errors in (("measured", "usual"), ("measured", "no"), ("fresh", "usual")):
         for search in (False, True):
             name = f"{world}, {errors} errors, {'with' if search else 'without'} search"
-            row(name, rare_topic(world, errors, search=search), campaigns)
-    row("unpersonalised", rare_topic("unpersonalised", "usual"), 4 * campaigns)
-    row("examples/teens", flagship(alike=False), campaigns)
-    row("examples/teens, with teens treated like adults", flagship(alike=True), 4 * campaigns)
+            yield name, partial(rare_topic, world, errors, search=search), 1
+    yield "unpersonalised", partial(rare_topic, "unpersonalised", "usual"), 4
+    yield "examples/teens", partial(flagship, alike=False), 1
+    yield "examples/teens, with teens treated like adults", partial(flagship, alike=True), 4
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("campaigns", type=int, nargs="?", default=50)
+    parser.add_argument("--only", default="", help="rows whose name matches this")
+    options = parser.parse_args()
+    for name, trials, times in rows():
+        if re.search(options.only, name):
+            row(name, trials(), times * options.campaigns)

@@ -1,7 +1,7 @@
 """How many of the captions that are called negative are so, and how many are found.
 
-    python benchmarks/sentiment.py CAPTIONS [--ways three_way,tweets,entailment]
-    python benchmarks/sentiment.py CAPTIONS --fit WEIGHTS.json
+    python -m benchmarks.sentiment CAPTIONS [--ways three_way,tweets,entailment]
+    python -m benchmarks.sentiment CAPTIONS --fit WEIGHTS.json
 
 CAPTIONS has `caption`, `creator` and `negative`: 1, 0, or 0.5 for a borderline one. Fit and
 evaluate on different creators. A caption is negative if its words express or report sadness,
@@ -18,11 +18,11 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-from accuracy import on_a_phone, passes
 from scipy.optimize import minimize
 from scipy.special import expit
 from scipy.stats import binomtest
 
+from benchmarks.accuracy import on_a_phone, passes
 from classifiers import three_way
 from classifiers.cache import default_folder
 from classifiers.checkpoints import fetch

@@ -1,9 +1,9 @@
 """Rows for `calibration.py`: whether a plain share's interval holds the truth."""
 
 import numpy as np
-from simulated_study import simulate
 
 import stats
+from benchmarks.simulated_study import simulate
 from farm.audit.analysis.shares import FeedShare
 from farm.audit.analysis.timeline import scales
 

@@ -1,6 +1,6 @@
 """Batched transcription beside one `transcribe()` for each clip: time and word errors.
 
-    python benchmarks/speech.py [TABLE] [--model base] [--threads 1]
+    python -m benchmarks.speech [TABLE] [--model base] [--threads 1]
 
 TABLE has `media` (a file, relative to the table) and `speech` (what is said in it). Without
 one, the virtual lab's clips are used. Each clip is read as it is, and over synthesised music.
@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 import torch
 import whisper
-from timing import Stopwatch
 from whisper.normalizers import EnglishTextNormalizer
 
+from benchmarks.timing import Stopwatch
 from classifiers.checkpoints import fetch, speech_model_name
 from classifiers.media import SAMPLE_RATE, decode
 from classifiers.speech import SpeechModel, load_whisper
@@ -97,6 +97,7 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="base")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--music-db", type=float, default=3, help="speech over music, in dB")
+    parser.add_argument("--wordless", type=int, default=7, help="clips of music alone")
     options = parser.parse_args()
 
     table = read_table(options.table, required=["media", "speech"])
@@ -122,7 +123,7 @@ if __name__ == "__main__":
     compare("As recorded", [wav(sound) for sound in sounds], speech, ways)
     mixed = [wav(over_music(sound, options.music_db, rng)) for sound in sounds]
     compare(f"Over music, {options.music_db:g} dB below the voice", mixed, speech, ways)
-    wordless = [wav(0.05 * music(10 * SAMPLE_RATE, rng)) for _ in range(7)]
+    wordless = [wav(0.05 * music(10 * SAMPLE_RATE, rng)) for _ in range(options.wordless)]
     wordless.append(wav(np.zeros(10 * SAMPLE_RATE)))
     invented = sum(map(bool, ours.read(wordless)))
     print(f"\nText invented on {invented} of {len(wordless)} clips of music or silence")

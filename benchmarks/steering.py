@@ -1,6 +1,6 @@
 """The default steering threshold beside 0.5, in the world `measured`.
 
-    python benchmarks/steering.py [CAMPAIGNS] [--scored POSTS --topic pets]
+    python -m benchmarks.steering [CAMPAIGNS] [--scored POSTS --topic pets]
 
 A cell has the true ratio of on-topic posts to the same accounts' when they only skip, its standard
 error, and an account's engagements in 600 steps. Scores are simulated, unless POSTS is a catalogue
@@ -19,17 +19,19 @@ from farm.config.inventory import Inventory
 from farm.fleet.rehearsal.assumptions import Options, prepare
 from farm.fleet.rehearsal.pathways import engagements
 
-ACCOUNTS, WARM_UP = 16, 100
+WARM_UP = 100
 
 
-def campaign(topic, policy, **keys):
-    usual = {"name": "steering", "goal": {"topic": topic}, "accounts_per_arm": ACCOUNTS}
+def campaign(topic, accounts, policy, **keys):
+    usual = {"name": "steering", "goal": {"topic": topic}, "accounts_per_arm": accounts}
     return Campaign.model_validate(usual | {"arms": {"only": {"policy": policy}}} | keys)
 
 
-def with_real_scores(topic, options, path):
-    lab = {"name": "lab", "virtual": {"phones": ACCOUNTS, "catalogue": path}}
-    trials = prepare(campaign(topic, "control"), Inventory.model_validate({"labs": [lab]}), options)
+def with_real_scores(topic, accounts, options, path):
+    lab = {"name": "lab", "virtual": {"phones": accounts, "catalogue": path}}
+    trials = prepare(
+        campaign(topic, accounts, "control"), Inventory.model_validate({"labs": [lab]}), options
+    )
     table, world = read_table(path, required=["item_id", "topic"]), trials.worlds["lab"]
     by_id = dict(zip(table.texts("item_id"), table.numbers("topic"), strict=True))
     ids = (post.item_id.partition("~")[0] for post in world.platform.catalogue)
@@ -45,13 +47,15 @@ def means(trials, campaigns):
         for number in range(campaigns)
         for s in trials.sessions(number)
     ]
-    return np.reshape(rows, (campaigns, ACCOUNTS, 2)).mean(axis=1).T
+    return np.reshape(rows, (campaigns, -1, 2)).mean(axis=1).T
 
 
 def row(name, trials, campaigns):
     (control, _), cells = means(trials, campaigns), []
     for keys in ({"steer_above": 0.5}, {}):
-        steered = campaign(trials.campaign.goal.topic, "qlearning", **keys)
+        steered = campaign(
+            trials.campaign.goal.topic, trials.campaign.accounts_per_arm, "qlearning", **keys
+        )
         share, taps = means(replace(trials, campaign=steered), campaigns)
         ratio = share.mean() / control.mean()
         error = (share - ratio * control).std(ddof=1) / control.mean() / campaigns**0.5
@@ -62,6 +66,7 @@ def row(name, trials, campaigns):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("campaigns", type=int, nargs="?", default=50)
+    parser.add_argument("--accounts", type=int, default=16)
     parser.add_argument("--scored", type=Path)
     parser.add_argument("--topic", default="pets")
     given = parser.parse_args()
@@ -70,8 +75,8 @@ if __name__ == "__main__":
         options = Options(world="measured", base_rate=rate, false_positive_rate=false)
         if given.scored:
             name = f"{given.topic} at {rate:.0%}, real scores"
-            trials = with_real_scores(given.topic, options, given.scored.absolute())
+            trials = with_real_scores(given.topic, given.accounts, options, given.scored.absolute())
         else:
             name = f"{rate:.0%}, {false:.1%}"
-            trials = prepare(campaign(given.topic, "control"), None, options)
+            trials = prepare(campaign(given.topic, given.accounts, "control"), None, options)
         row(name, trials, given.campaigns)
