@@ -82,8 +82,12 @@ WITH_A_BROWSER = {
 }
 ON_RAY = {
     "actor_start": {"--phones 1": r"ours: +[\d.]+ core-seconds, [1-9]\d+ MB"},
+    "collector": {"--sessions 4 --rounds 2": r"after 160 rows: [1-9]\d+ MB"},
+    "thousand": {"--sessions 4 --labs 2 --steps 20 --look-s 0.1": r"p99 \d+ ms(?s:.*)dispatcher"},
 }
-TINY = PLAIN | WITH_MODELS | WITH_A_BROWSER | ON_RAY
+# It kills the processes of its run, so it cannot share a Ray.
+WITH_OWN_RAY = {"chaos": {"1 1 --no-pictures": r"0 lost, 0 repeated\n0 rows differ"}}
+TINY = PLAIN | WITH_MODELS | WITH_A_BROWSER | ON_RAY | WITH_OWN_RAY
 
 
 def cases(table):
@@ -227,3 +231,9 @@ def test_a_benchmark_in_a_browser(name, arguments, pattern, inputs):
 def test_a_benchmark_on_ray(name, arguments, pattern, inputs, ray_driver):
     output = ray_driver.submit(run, name, arguments, inputs).result()
     assert re.search(pattern, output), output
+
+
+@pytest.mark.heavy
+@cases(WITH_OWN_RAY)
+def test_a_benchmark_of_a_whole_run(name, arguments, pattern, inputs):
+    assert re.search(pattern, output := run(name, arguments, inputs)), output
