@@ -21,7 +21,8 @@ import pytest
 
 from classifiers import checkpoints
 from classifiers.known import ANY_SIMILARITY, BART, ENGLISH_SIMILARITY
-from farm.virtual import read_catalogue, sample_captures
+from farm.virtual import read_catalogue
+from farm.virtual.pictures import picture_of
 from tests.command import ROOT, SMALL_TEXT_MODEL
 
 SOURCES = {path.stem: path.read_text() for path in sorted(ROOT.glob("benchmarks/*.py"))}
@@ -51,12 +52,16 @@ PLAIN = {
         )
     },
     "search": {"1 --only fresh.*with.s|teens$": r"with search \| 1 \|.*\n\| examples/teens \| 1 "},
-    "steering": {"2 --accounts 1": r"\| 10%, 4.0% \|( [\d.]+ ± [\d.]+; [1-9]\d* \|){2}"},
+    "steering": {
+        "2 --accounts 1": r"\| 10%, 4.0% \|( [\d.]+ ± [\d.]+; [1-9]\d* \|){2}",
+        "2 --accounts 1 --scored scored.csv": r"10%, real scores \|( [\d.]+ ± .*; \d+ \|){2}",
+    },
     "whole_command": {"--version": r"[\d.]+ s, in 0\.\d\d GB"},
 }
 WITH_MODELS = {
     "accuracy": {
         "posts.csv --topics pets --others 8 --ways exact,light": r"light less exact: recall",
+        "few.csv --calibrate": r"shift -?\d\.\d\d",
     },
     "confirming": {
         "posts.csv --topics pets --others 20 --studies 2": r"pets +both +(0\.[6-9]|1\.0)",
@@ -127,6 +132,9 @@ def inputs(tmp_path_factory):
     topical = [post for post in posts if post.category in ("pets", "food")]
     rows = [(post.caption, post.category, f"maker{n}") for n, post in enumerate(topical)]
     write(folder / "posts.csv", "caption category creator", rows)
+    write(folder / "few.csv", "caption category", [(row[0], "other") for row in rows[:3]])
+    rows = [(n, p.caption, p.category, int(p.category == "pets")) for n, p in enumerate(posts)]
+    write(folder / "scored.csv", "item_id caption category topic", rows)
 
     moods = [[post for post in posts if post.mood == mood][:3] for mood in ("happy", "sad")]
     rows = [(post.caption, sad) for sad, own in enumerate(moods) for post in own]
@@ -139,8 +147,8 @@ def inputs(tmp_path_factory):
     write(folder / "languages.csv", " ".join(header), rows)
 
     covers = [next(post for post in posts if post.category == topic) for topic in ("pets", "food")]
-    for number, picture in enumerate(sample_captures("frame", 2)):
-        (folder / f"{number}.jpg").write_bytes(picture)
+    for number, post in enumerate(covers):
+        picture_of(post).reduce(4).save(folder / f"{number}.jpg")
     rows = [(p.caption, f"{n}.jpg", p.category, f"maker{n}") for n, p in enumerate(covers)]
     write(folder / "covers.csv", "caption picture topic creator", rows)
 
