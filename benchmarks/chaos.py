@@ -21,9 +21,10 @@ if __name__ == "__main__":
     parser.add_argument("seed", type=int, nargs="?", default=1)
     parser.add_argument("most_seconds", type=int, nargs="?")
     parser.add_argument("--no-pictures", dest="pictures", action="store_false")
+    parser.add_argument("--no-small-disk", dest="small_disk", action="store_false")
     size, began = parser.parse_args(), time.monotonic()
     with tempfile.TemporaryDirectory() as scratch:
-        small_disk = os.geteuid() == 0
+        small_disk = size.small_disk and os.geteuid() == 0
         chaos = Chaos(Path(scratch), size.seed, small_disk=small_disk, pictures=size.pictures)
         found = chaos.go(chaos.draw(size.faults), size.most_seconds)
     print(f"{chaos.made.total()} faults in {time.monotonic() - began:.0f} s: {dict(chaos.made)}")

@@ -7,9 +7,9 @@
 `hang` runs two labs side by side. The baseline is the one in which no phone hangs.
 """
 
+import argparse
 import random
 import statistics
-import sys
 import tempfile
 import threading
 import time
@@ -34,13 +34,14 @@ class Pool(KeywordModels):
         return answer
 
 
-def lab(folder, arms, per_arm, steps, harshness):
-    keys = {"look_s": 3, "watch_s": 4, "virtual": {"real_time": True}, "harshness": harshness}
+def lab(folder, arms, per_arm, steps, harshness, look_s=3):
+    keys = {"look_s": look_s, "watch_s": look_s + 1}
+    keys |= {"virtual": {"real_time": True}, "harshness": harshness}
     return Bench(folder, steps=steps, arms=arms, accounts_per_arm=per_arm, **keys)
 
 
-def steps(folder, delay_s=lambda: 0.05, per_arm=12, count=100):
-    bench = lab(folder, ["qlearning", "control"], per_arm, count, Harshness(dump_s=1.3))
+def steps(folder, delay_s=lambda: 0.05, per_arm=12, count=100, look_s=3, dump_s=1.3):
+    bench = lab(folder, ["qlearning", "control"], per_arm, count, Harshness(dump_s=dump_s), look_s)
     rows = bench.finish(models=Pool(delay_s))
     ledgers = read_ledgers(bench.folder.path, bench.manifest)
     for row in rows:
@@ -114,5 +115,12 @@ def hang(folder):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    ways = parser.add_subparsers(required=True)
+    for way in (steps, slow_pool, hang):
+        ways.add_parser(way.__name__, argument_default=argparse.SUPPRESS).set_defaults(way=way)
+    for name, kind in {"per-arm": int, "count": int, "look-s": float, "dump-s": float}.items():
+        ways.choices["steps"].add_argument(f"--{name}", type=kind)
+    given = vars(parser.parse_args())
     with tempfile.TemporaryDirectory() as scratch:
-        {"steps": steps, "slow_pool": slow_pool, "hang": hang}[sys.argv[1]](Path(scratch))
+        given.pop("way")(Path(scratch), **given)

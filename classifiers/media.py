@@ -140,7 +140,7 @@ def _video(file: BinaryIO) -> list[Image.Image]:
         if not container.streams.video:
             return []
         stream, pictures = container.streams.video[0], []
-        if stream.width * stream.height > MAX_PIXELS:
+        if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
             raise _too_large()
         start, length = container.start_time or 0, container.duration or 0
         for share in _FRAMES_AT if length else (0,):

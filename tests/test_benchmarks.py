@@ -24,6 +24,7 @@ from classifiers.known import ANY_SIMILARITY, BART, ENGLISH_SIMILARITY
 from farm.virtual import read_catalogue
 from farm.virtual.pictures import picture_of
 from tests.command import ROOT, SMALL_TEXT_MODEL
+from tests.farm.device.phones.dumps import tiktok, tiktok_post, written
 
 SOURCES = {path.stem: path.read_text() for path in sorted(ROOT.glob("benchmarks/*.py"))}
 SCRIPTS = [name for name, source in SOURCES.items() if '__name__ == "__main__"' in source]
@@ -35,8 +36,12 @@ PLAIN = {
     "autolike": {"1 sad-pets": r"\| sad-pets \| [\d.]+ \| \d+% \| \d+% \|"},
     "bias_tests": {"2": r"0.25 sd apart \| 100.0%(?s:.*)A/A check"},
     "calibration": {"--studies 1 --real controls.csv": r"real accounts: pets +[\d.]+% of 1"},
+    "dumps": {"dumps": r"^ +2 read (?s:.*) 0 unknown"},
     "erase": {"--steps 40 200 --accounts 2": r"200 steps: .* erased [12]\d steps, \d+ mentions"},
     "export_scale": {"csv --steps 800 --accounts 20 --text": r"800 steps(?s:.*)csv: 0\.\d+ GB"},
+    "harsh_phone": {
+        "steps --per-arm 3 --count 4 --look-s 0.5 --dump-s 0.05": r"24 steps for 24 items shown",
+    },
     "import_scale": {"--accounts 40 --steps 5 --turns 1": r"400 +5( +[\d.]+ s \( *[\d.]+\)){3}"},
     "label_correction": {"2": r"\| 5%, no effect \|( [\d.]+%? \|){8}"},
     "phone_step": {"--steps 8 --rounds 1": r"feedaudit +\d (?s:.*)selectors +10 "},
@@ -91,7 +96,9 @@ ON_RAY = {
     "thousand": {"--sessions 4 --labs 2 --steps 20 --look-s 0.1": r"p99 \d+ ms(?s:.*)dispatcher"},
 }
 # It kills the processes of its run, so it cannot share a Ray.
-WITH_OWN_RAY = {"chaos": {"1 1 --no-pictures": r"0 lost, 0 repeated\n0 rows differ"}}
+WITH_OWN_RAY = {
+    "chaos": {"1 1 --no-pictures --no-small-disk": r"0 lost, 0 repeated\n0 rows differ"}
+}
 TINY = PLAIN | WITH_MODELS | WITH_A_BROWSER | ON_RAY | WITH_OWN_RAY
 
 
@@ -160,6 +167,11 @@ def inputs(tmp_path_factory):
     served = np.random.default_rng(0).choice(["pets", "food"], (4, 600), p=[0.2, 0.8])
     rows = [(account, step, "video", kind) for (account, step), kind in np.ndenumerate(served)]
     write(folder / "controls.csv", "account step kind category", rows)
+
+    (folder / "dumps").mkdir()
+    for caption in ("Bread", "Soup"):
+        dump = written("tiktok", *tiktok(tiktok_post(caption=caption)))
+        (folder / f"dumps/{caption}.xml").write_text(dump)
 
     (folder / "campaign.yaml").write_text(
         "{name: tiny, goal: {topic: pets}, accounts_per_arm: 4, phases: [{name: drive, steps: 20}],"
