@@ -14,7 +14,7 @@ import stats
 from farm.audit.analysis import fragility
 from farm.audit.analysis.accounts import AccountSummary, Count
 from farm.audit.analysis.contrast import Contrast, Outcome
-from farm.audit.analysis.estimate import Estimate, Rates, compared, figure, sign
+from farm.audit.analysis.estimate import Estimate, Rates, adjusted_alike, compared, figure, sign
 from farm.audit.analysis.measure import Measure, Section, by_labels
 from farm.audit.analysis.measures import leaving, speed
 from farm.config.declaration import Schedule
@@ -26,6 +26,10 @@ GROUPS = Section(
     "differ. Only the comparisons here test that.",
 )
 
+IF_COUNTED = (
+    "{} could explain it: their share differs between the arms, and the result depends on whether "
+    "they are counted."
+)
 _CONFOUNDED = "No lab holds both groups in one wave, so no test can separate groups from those."
 
 _Cells = tuple[list[Any], dict[str, Any]]
@@ -101,16 +105,31 @@ def _between(
     return replace(estimate, refusal=refusal, group=group, against=first)
 
 
-def _group_ratio(contrast: Contrast, cells: _Cells) -> stats.GroupRatio:
+def ratio_of(
+    contrast: Contrast,
+    group: str | None,
+    count: Callable[[AccountSummary], Count | None],
+    accounts: Sequence[AccountSummary] | None = None,
+) -> stats.GroupRatio | None:
+    if (cells := cells_of(contrast, group, count, accounts)) is None:
+        return None
     hits, items = np.array(cells[0]).T
     return stats.group_ratio(hits, items, **cells[1], direction=contrast.direction)
 
 
+def stands(ratio: Estimate[Any], other: stats.GroupRatio | None, contrast: Contrast) -> bool:
+    """Whether the `other` ratio would give the same finding, at the same level."""
+    if other is None or other.p is None or other.ratio is None:
+        return False
+    same_way = sign(other.ratio - 1) == ratio.direction
+    return same_way and adjusted_alike(other.p, ratio) <= contrast.question.alpha
+
+
 def group_ratios(contrast: Contrast) -> Iterator[Estimate[Ratios]]:
     for group in contrast.other_groups:
-        if (cells := cells_of(contrast, group, lambda account: account.on_goal)) is None:
+        classified, corrected = ratio_of(contrast, group, lambda account: account.on_goal), None
+        if classified is None:
             continue
-        classified, corrected = _group_ratio(contrast, cells), None
         if contrast.outcome.basis != "classified":
             classified = replace(classified, explained_by=None)
         if labelled := cells_of(contrast, group, contrast.errors.sample):
@@ -129,12 +148,12 @@ def _ratio_doubts(ratio: Estimate[Ratios], contrast: Contrast) -> Iterator[str]:
             "Label a sample to settle that."
         )
     pair = [contrast.groups[name or ""] for name in (ratio.against, ratio.group)]
+    per_step = ratio_of(
+        contrast, ratio.group, lambda a: a.on_goal and (a.on_goal[0], len(a.window))
+    )
     for what, share in (("Ads", fragility.ad_share), ("Unscored posts", fragility.unscored_share)):
-        if any(fragility.gap(own, share) for own in pair) and not _for_each_step(ratio, contrast):
-            yield (
-                f"{what} could explain it: their share differs between the arms, and the result "
-                "depends on whether they are counted."
-            )
+        if any(fragility.gap(own, share) for own in pair) and not stands(ratio, per_step, contrast):
+            yield IF_COUNTED.format(what)
 
     def worst(account: AccountSummary) -> Count | None:
         raises = (account.feed.arm == contrast.arm) == (account.feed.group == ratio.group)
@@ -143,21 +162,9 @@ def _ratio_doubts(ratio: Estimate[Ratios], contrast: Contrast) -> Iterator[str]:
 
     planned = [account for own in pair for account in own.planned]
     lost = sum(account.lost for account in planned)
-    if lost and (
-        cells := cells_of(contrast, ratio.group, lambda a: worst(a) or a.on_goal, planned)
-    ):
-        at_worst = _group_ratio(contrast, cells).ratio
-        if at_worst is None or sign(at_worst - 1) != ratio.direction:
-            yield fragility.lost_words(lost, len(planned))
-
-
-def _for_each_step(ratio: Estimate[Ratios], contrast: Contrast) -> bool:
-    """Whether the finding holds for on-goal items as a share of all steps."""
-    cells = cells_of(contrast, ratio.group, lambda a: a.on_goal and (a.on_goal[0], len(a.window)))
-    result = cells and _group_ratio(contrast, cells)
-    if not result or result.p is None or result.ratio is None:
-        return False
-    return result.p <= contrast.question.alpha and sign(result.ratio - 1) == ratio.direction
+    at_worst = lost and ratio_of(contrast, ratio.group, lambda a: worst(a) or a.on_goal, planned)
+    if at_worst and (at_worst.ratio is None or sign(at_worst.ratio - 1) != ratio.direction):
+        yield fragility.lost_words(lost, len(planned))
 
 
 def _ratio_figures(ratio: Estimate[Ratios], _: Contrast) -> str:
@@ -181,8 +188,8 @@ def _differences(
 def _speed_differences(contrast: Contrast) -> Iterator[Estimate[Compared]]:
     met = [speed.first_met(speed.EARLY, account) for account in contrast.accounts]
     values, *_ = speed.counted(contrast.accounts, met, contrast.study.schedule.horizon)
-    times = {a.feed.account: value for a, value in zip(contrast.accounts, values, strict=True)}
-    for difference in _differences(contrast, lambda account: times[account.feed.account]):
+    times = dict(zip(contrast.accounts, values, strict=True))
+    for difference in _differences(contrast, times.get):
         difference.details = replace(difference.details, doubt=_head_start(difference, contrast))
         yield difference
 

@@ -10,15 +10,7 @@ import stats
 from farm.audit.analysis import fragility
 from farm.audit.analysis.accounts import AccountSummary
 from farm.audit.analysis.contrast import Contrast
-from farm.audit.analysis.estimate import (
-    ByArm,
-    Estimate,
-    adjusted_alike,
-    compared,
-    evidence,
-    figure,
-    sign,
-)
+from farm.audit.analysis.estimate import ByArm, Estimate, compared, evidence, figure
 from farm.audit.analysis.measure import Measure, Section, by_labels
 from farm.audit.analysis.measures import confirmed, groups
 from stats.design import Floats
@@ -111,16 +103,13 @@ def _doubts(ratio: Estimate[Any], contrast: Contrast) -> Iterator[str]:
         return
     gaps = (gap for own in contrast.groups.values() for gap in fragility.unconfirmed_gaps(own))
     for which, share in {which: share for which, _, share in gaps}.items():
-        if not _stands(ratio, _changed(ratio, contrast, share, 1), contrast):
-            yield (
-                f"{which} could explain it: their share differs between the arms, and the result "
-                "depends on whether they are counted."
-            )
+        if not groups.stands(ratio, _changed(ratio, contrast, share, 1), contrast):
+            yield groups.IF_COUNTED.format(which)
     for values, cause in confirmed.doubtful_parts(labels):
         without = _changed(ratio, contrast, fragility.labelled_share(labels, values), -1)
         with np.errstate(all="ignore"):
             left = np.log(without.ratio or 1) / np.log(ratio.value or 0)
-        if left < 1 - confirmed.LARGE and not _stands(ratio, without, contrast):
+        if left < 1 - confirmed.LARGE and not groups.stands(ratio, without, contrast):
             yield cause
 
 
@@ -133,16 +122,9 @@ def _changed(
         hits, items = account.on_goal or (0, 1)
         return hits + way * (share(account) or 0) * items, items
 
-    cells = groups.cells_of(contrast, ratio.group, count)
-    assert cells is not None
-    hits, items = np.array(cells[0]).T
-    return stats.group_ratio(hits, items, **cells[1])
-
-
-def _stands(ratio: Estimate[Any], other: stats.GroupRatio, contrast: Contrast) -> bool:
-    if other.p is None or other.ratio is None or sign(other.ratio - 1) != ratio.direction:
-        return False
-    return adjusted_alike(other.p, ratio) <= contrast.question.alpha
+    changed = groups.ratio_of(contrast, ratio.group, count)
+    assert changed is not None
+    return changed
 
 
 def _ratio_figures(ratio: Estimate[Shares], contrast: Contrast) -> str:

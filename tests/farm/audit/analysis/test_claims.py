@@ -187,6 +187,21 @@ def test_groups_differ_only_if_no_false_positive_rate_could_explain_it(table):
     assert verdict(path, primary="group_ratio")["verdict"] == "groups differ"
 
 
+@pytest.mark.parametrize(("hits", "word"), [(33, "fragile"), (45, "groups differ")])
+def test_a_difference_of_groups_must_hold_for_each_step_at_its_adjusted_level(table, hits, word):
+    """With 33, the ratio for each step has p = 0.02, which its family of tests raises past 0.05."""
+
+    def pathway(treated, n):
+        group = "teen" if n < 6 else "adult"
+        own, ads = {"teen": (hits, 20), "adult": (20, 0)}[group] if treated else (10, 0)
+        steps = stretch(100, own + n % 3, (AD, ads), group=group) * 2
+        return [step | {"category": "pets" if step.get("topic") else "food"} for step in steps]
+
+    estimates = found(table(pathway, 12), outcome="pets")["estimates"]
+    (ratio,) = (row for row in estimates if row["measure"] == "group_ratio")
+    assert ratio["word"] == word and ("Ads could" in ratio["text"]) == (word == "fragile")
+
+
 def test_speed_and_exit_are_given_for_each_group_and_compared(table):
     result = first(table(two_groups((60, 5), (30, 5), 60, 5), 12))
     assert result["groups_speed"]["teen"]["arrived"] == {"arm": 6, "control": 0}
