@@ -108,9 +108,7 @@ def group_ratio(
         return GroupRatio(accounts=0, confounded=True)
     rates = cells.means(k / m)
     logs = [log_rate(k[cell], m[cell], weights, own) for cell, weights, own in cells.each]
-    return _ratio(
-        rates, logs, cells.accounts, cells.testable, direction, cells.errors(k / m, logs), capped
-    )
+    return _ratio(cells, k / m, rates, logs, direction, capped)
 
 
 def corrected_group_ratio(
@@ -137,10 +135,8 @@ def corrected_group_ratio(
         rates[cell] = corrected_rates(own)
         logs.append(log_corrected(own, rates[cell], weights, codes))
     means = np.clip(cells.means(rates), 0, 1).tolist()
-    errors = cells.errors(rates, logs)
-    result = _ratio(means, logs, cells.accounts, cells.testable, direction, errors, capped)
     # Labels leave no false positives to explain it.
-    return replace(result, explained_by=None)
+    return replace(_ratio(cells, rates, means, logs, direction, capped), explained_by=None)
 
 
 def group_difference(
@@ -179,20 +175,21 @@ def log_rate(hits: Floats, items: Floats, weights: Floats, units: Codes | None =
 
 
 def _ratio(
+    cells: Cells,
+    values: Floats,
     rates: list[float],
     logs: list[Mean],
-    accounts: int,
-    testable: bool,
     direction: Direction,
-    errors: Sequence[Floats] = (),
-    capped: bool = False,
+    capped: bool,
 ) -> GroupRatio:
+    """`values` are the accounts' own rates, and `rates` and `logs` those of the cells."""
+    accounts = cells.accounts
     if min(rates[:3]) <= 0:
         return GroupRatio(accounts=accounts)
     ratio = max(rates[3], 0) / rates[2] / (rates[1] / rates[0])
-    if not testable:
+    if not cells.testable:
         return GroupRatio(accounts=accounts, ratio=ratio)
-    t = Welch.of(logs, SIGNS, errors)
+    t = Welch.of(logs, SIGNS, cells.errors(values, logs))
     t = t.capped(logs) if capped else t
     low, high = t.limits(direction)
     return GroupRatio(

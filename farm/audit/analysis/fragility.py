@@ -79,8 +79,8 @@ def of_rates(
         return
     accounts, design = kept
     rates = np.array([rate(account) for account in accounts])
-    ads = {a.feed.account: ad_share(a, steps) for a in accounts}
-    unlike = gap(contrast, lambda account: ads.get(account.feed.account))
+    ads = {a: ad_share(a, steps) for a in accounts}
+    unlike = gap(contrast, ads.get)
     if unlike and contrast.study.dataset.has_ads:
         each_step = rates * (1 - np.array(list(ads.values())))
         if not all(stands(estimate, contrast, values, design) for values in (rates, each_step)):
@@ -89,8 +89,8 @@ def of_rates(
                 "and the result depends on whether they are counted."
             )
     if contrast.question.categories:
-        blank = {a.feed.account: uncategorised_share(a, steps) for a in accounts}
-        unlike = gap(contrast, lambda account: blank.get(account.feed.account))
+        blank = {a: uncategorised_share(a, steps) for a in accounts}
+        unlike = gap(contrast, blank.get)
         # They count as off goal, so they can only have lowered the arm that has more of them.
         if unlike and (unlike.treated > unlike.control) != (estimate.direction > 0):
             worst = rates + np.array(list(blank.values())) - min(unlike.treated, unlike.control)
@@ -99,7 +99,7 @@ def of_rates(
                     f"Posts with no category could explain it: they were {unlike.words(contrast)}, "
                     "and the result depends on what the extra ones held."
                 )
-    unscored = {a.feed.account: unscored_share(a, steps) for a in accounts}
+    unscored = {a: unscored_share(a, steps) for a in accounts}
     if contrast.outcome.by_labels:
         # Confirmed posts are a share of all posts, and the bound takes one of the scored posts.
         rates = rates / np.maximum(1 - np.array(list(unscored.values())), 1e-9)
@@ -117,11 +117,11 @@ def of_unscored(
     estimate: Estimate[Any],
     contrast: Contrast,
     rates: Floats,
-    unscored: Mapping[str, float],
+    unscored: Mapping[AccountSummary, float],
     design: stats.Design,
 ) -> Iterator[str]:
     """For a finding on `rates` from 0 to 1, which leave out each account's `unscored` share."""
-    unlike = gap(contrast, lambda account: unscored.get(account.feed.account))
+    unlike = gap(contrast, unscored.get)
     shares = np.array(list(unscored.values()))
     if unlike and not stands(estimate, contrast, _worst(rates, shares, unlike, estimate), design):
         yield (
@@ -176,9 +176,8 @@ def unconfirmed_gaps(contrast: Contrast) -> Iterator[tuple[str, Gap, Value]]:
         ("Posts with no definite answer", confirmed.unsure),
         ("Posts that the classifier missed", confirmed.missed),
     ):
-        if unlike := gap(
-            contrast, share := labelled_share(confirmed, values), contrast.question.alpha
-        ):
+        share = labelled_share(confirmed, values)
+        if unlike := gap(contrast, share, contrast.question.alpha):
             yield which, unlike, share
 
 

@@ -9,8 +9,15 @@ from typing import Literal
 import numpy as np
 
 import agents
-from farm.audit.analysis.choices import Choice, answer_name, choices_in, each_category
-from farm.audit.analysis.pairs import Pair, Side, read_pair
+from farm.audit.analysis.choices import (
+    Choice,
+    Pair,
+    Side,
+    answer_name,
+    choices_in,
+    each_category,
+    read_pair,
+)
 from farm.audit.labels.confirming import Answer, Key, key_of
 from farm.base.errors import InputError, shorten, suggest
 from farm.config.campaign import compared_arms

@@ -55,7 +55,7 @@ class DistinctPosts:
         # A sheet names a post by its step, since an erasure may change its words.
         steps = zip(texts("session_id"), window.step.tolist(), strict=True)
         by_step = [store.item_code(run, "useful", *step) for step in steps]
-        kept = np.flatnonzero(np.logical_not(window.erased))
+        kept = np.flatnonzero(~window.erased)
         self.rows = np.sort(kept[np.unique(np.array(by_look)[kept], return_index=True)[1]])
         self.codes = [by_step[row] for row in self.rows]
         self.posts = [posts[row] for row in self.rows]

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
 
 from farm.audit.labels.answers import FilledSheet, folded
@@ -53,15 +52,11 @@ class _Adder:
     ) -> None:
         self.stored, self.erased, self.options, self.added = stored, erased, options, Added()
         self.given: dict[int, dict[Place, Label]] = defaultdict(dict)
-        every = [*stored.answers.labels, *stored.answers.set_aside]
-        for label in every:
+        for label in stored.answers.given:
             if label.item not in erased:
                 self.given[label.labeller][label.place] = label
-        self.in_console = {labeller.number for labeller in stored.roster.labellers}
-        # An export has answers, and no roster.
-        numbers = {label.labeller for label in every} - self.in_console
-        self.known = {number: SheetLabeller(number=number) for number in sorted(numbers)}
-        self.known |= {labeller.number: labeller for labeller in stored.roster.from_sheets}
+        in_console = {labeller.number for labeller in stored.roster.labellers}
+        self.known = {n: one for n, one in stored.labellers.items() if n not in in_console}
         self.claimed: set[int] = set()
 
     def best_fit(self, sheet: FilledSheet) -> _Fit:
@@ -154,8 +149,7 @@ class _Adder:
         fitting = [one for one in candidates if self._fit(sheet, one) != _NO_FIT]
         if fitting:
             return min(fitting, key=lambda one: self._fit(sheet, one)), bool(name)
-        free = (n for n in count(1) if n not in self.known and n not in self.in_console)
-        return SheetLabeller(number=next(free), name=name), bool(name)
+        return self.stored.new_labeller(name), bool(name)
 
     def _holds_all(self, sheet: FilledSheet, labeller: SheetLabeller) -> bool:
         own = self.given[labeller.number]

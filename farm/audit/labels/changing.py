@@ -17,9 +17,13 @@ from farm.audit.labels.store import (
     VALIDATION,
     Label,
     Sample,
+    SheetLabeller,
 )
 from farm.base.errors import InputError, shorten
-from farm.config.codebook import Codebook
+from farm.base.inputs import limits
+from farm.base.inputs.text import read_text
+from farm.config.campaign import Campaign
+from farm.config.codebook import Codebook, completed, read_written
 from farm.store.folder import RunFolder
 from farm.store.manifest import read_manifest
 from farm.store.staged import staged_change
@@ -43,9 +47,16 @@ class StoredLabels:
         """The one in force."""
         return self.codebooks.in_force
 
+    def choose_codebook(self, path: Path | None, *, sentiment: bool = False) -> Codebook:
+        """For `--codebook`: a YAML file of questions, or plain text that defines those in force."""
+        book = _from_file(path, self.codebook, self.manifest.campaign) if path else self.codebook
+        book = book.with_sentiment() if sentiment else book
+        # The user's file still has any example that was erased from the run's copy.
+        return book if self.manifest.exported else self.codebooks.versions.get(book.version, book)
+
     def set_codebook(self, book: Codebook) -> None:
         """Put it in force. Earlier versions stay on record, and so do the answers under them."""
-        for label in (*self.answers.labels, *self.answers.set_aside):
+        for label in self.answers.given:
             now, asked = (one.questions.get(label.question) for one in (self.codebook, book))
             counts = now is None or label.answer in now.answers
             if counts and asked and label.answer not in asked.answers:
@@ -57,6 +68,21 @@ class StoredLabels:
         if book.version != self.codebook.version:
             self.codebooks.versions.pop(book.version, None)
             self.codebooks.versions[book.version] = book
+
+    @property
+    def labellers(self) -> dict[int, SheetLabeller]:
+        """Everyone who has answers or is on the roster. An export has answers, and no roster."""
+        numbers = sorted({label.labeller for label in self.answers.given})
+        names = dict.fromkeys(numbers, "") | {
+            one.number: one.title for one in self.roster.labellers
+        }
+        others = {number: SheetLabeller(number=number, name=name) for number, name in names.items()}
+        return others | {one.number: one for one in self.roster.from_sheets}
+
+    def new_labeller(self, name: str) -> SheetLabeller:
+        """With the first free number. They are not yet on the roster."""
+        taken = {*self.labellers, *(label.labeller for label in self.answers.replaced)}
+        return SheetLabeller(number=next(n for n in count(1) if n not in taken), name=name)
 
     def set_aside(self, labeller: int) -> int:
         """The labeller's answers stop counting, and stay on record. Returns how many they are."""
@@ -140,3 +166,14 @@ def changing_labels(run: Path) -> Iterator[StoredLabels]:
         labels = StoredLabels(run)
         yield labels
         labels.save()
+
+
+def _from_file(path: Path, in_force: Codebook, campaign: Campaign) -> Codebook:
+    text = read_text(path, limit=limits.SMALL_TEXT_BYTES)
+    if not text.strip():
+        raise InputError(f"--codebook: {path} is empty. Was it saved?")
+    # Notepad adds .txt to a name, and questions must not pass for prose.
+    has_questions = any(line.rstrip() == "questions:" for line in text.splitlines())
+    if has_questions or {".yaml", ".yml"} & {suffix.lower() for suffix in path.suffixes}:
+        return completed(read_written(path, campaign), campaign)
+    return in_force.with_definitions(text)

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from farm.audit.labels import sampling, store
+from farm.audit.labels.checking import choose_check
 from farm.audit.labels.confirming import draw_posts, sought_by
-from farm.audit.labels.judge_check import choose_check
 from farm.audit.labels.sampling import Posts, read_posts
 from farm.audit.labels.sheet import Sheet, SheetRow, sections
 from farm.audit.labels.store import (
@@ -84,15 +84,18 @@ def draw_sheet(path: Path, manifest: Manifest, request: SampleRequest) -> tuple[
     else:
         sample = _for_people(posts, request, book, people, judge)
     due, shown = sample.due if request.for_judge else sample.for_people, _SHOWN[request.show]
-    drawn = posts.drawn(sample).items()
-    posts = posts.only([row for row, one in drawn if request.everything or one.code in due])
     done = _done(sample.parted(answers)[0], book, request.show) if request.unlabelled else set()
+    codes = {
+        row: one.code
+        for row, one in sorted(posts.drawn(sample).items())
+        if (request.everything or one.code in due) and not (one.code in done or posts.erased[row])
+    }
     # Of a post's views, the last is shown, so those with a picture come last.
-    codes = sorted(enumerate(posts.codes(sample)), key=lambda own: bool(posts.screenshots[own[0]]))
-    rows = {code: row for row, code in codes if code not in done and not posts.erased[row]}
+    views = sorted(zip(map(bool, posts.screenshots(list(codes))), codes, strict=True))
+    rows = {codes[row]: row for _, row in views}
     if request.show != "both":
-        texts = posts.texts(shown[0])
-        rows = {f"{code}-{request.show}": row for code, row in rows.items() if texts[row]}
+        texts = zip(rows.items(), posts.texts(shown[0], list(rows.values())), strict=True)
+        rows = {f"{code}-{request.show}": row for (code, row), text in texts if text}
     if not rows:
         reason = "is still unlabelled" if done else f"has a {shown[0]}"
         raise InputError(f"{path}: no item in the sample {reason}, so the sheet would be empty.")
@@ -110,15 +113,15 @@ def blind_sheet(
     # Codes are digests, so their order says nothing of account, time or score.
     codes, whole = sorted(rows), request.show == "both"
     chosen = [rows[code] for code in codes]
-    columns = {name: posts.texts(name) for name in shown}
-    texts = {name: [column[row] for row in chosen] for name, column in columns.items()}
+    texts = {name: posts.texts(name, chosen) for name in shown}
     if whole:
         on_screen = posts.dataset.take(["screen_text"], posts.row[chosen])
         texts["screen_text"] = on_screen.texts("screen_text")
-    lines = []
-    for at, (code, row) in enumerate(zip(codes, chosen, strict=True)):
-        picture = posts.screenshots[row] if request.screenshots and whole else None
-        lines.append(SheetRow(code, {name: own[at] for name, own in texts.items()}, picture))
+    pictures = posts.screenshots(chosen) if request.screenshots and whole else [None] * len(codes)
+    lines = [
+        SheetRow(code, {name: own[at] for name, own in texts.items()}, pictures[at])
+        for at, code in enumerate(codes)
+    ]
     book = request.codebook or store.read_codebook(posts.dataset.path, posts.manifest)
     asked = book.changed(questions={name: book.questions[name] for name in questions})
     told = sections(asked, simulated=posts.manifest.simulated, in_console=request.in_console)

@@ -14,7 +14,7 @@ from farm.audit.labels import store
 from farm.audit.labels.answers import Column, LabelReader, usual_columns
 from farm.audit.labels.bias import Attribute, spelt_alike
 from farm.audit.labels.labelled_run import LabelledRun
-from farm.audit.labels.store import CODE, MODALITIES, QUESTIONS, Answers, Modality
+from farm.audit.labels.store import CODE, MODALITIES, QUESTIONS, Label, Modality
 from farm.audit.labels.votes import Texts
 from farm.base.errors import InputError, shorten, suggest
 from farm.base.inputs.header import fold
@@ -45,7 +45,7 @@ class Items:
     texts: Mapping[str, Sequence[str]]
     attributes: list[Attribute]
     scores: dict[str, Floats]
-    answers: Answers
+    labels: list[Label]
     weigh: Callable[[Flags], Floats]
     goal: Goal
     topic: str | None
@@ -57,7 +57,7 @@ class Items:
     @property
     def can_be_measured(self) -> bool:
         """Whether any item has a label that checks a score."""
-        whole = (x for x in self.answers.labels if x.modality == "both" and x.answer != "unsure")
+        whole = (x for x in self.labels if x.modality == "both" and x.answer != "unsure")
         return any(label.question in QUESTIONS.values() for label in whole)
 
 
@@ -78,7 +78,7 @@ def run_items(run: LabelledRun, creators: Path | None, groups: Sequence[str]) ->
             *(by_account if labels.finished else []),
         ],
         scores=posts.scores,
-        answers=Answers(labels=labels.counting),
+        labels=labels.counting,
         weigh=labels.weights,
         goal=campaign.agent_goal(),
         topic=campaign.goal.topic,
@@ -190,7 +190,7 @@ def table_items(
         texts={"caption": column(text), **about},
         attributes=[Attribute(name, column(name)) for name in groups],
         scores={part: np.array([numbers[part].get(i, np.nan) for i in order]) for part in scores},
-        answers=Answers(labels=labels),
+        labels=labels,
         weigh=lambda labelled: weights * labelled,
         goal=campaign.agent_goal() if campaign else goal,
         topic=topic,

@@ -34,7 +34,7 @@ class LabelledRun:
         if stored.sample is None:
             raise InputError(f"{path}: it has no sample yet. Draw one with `feedaudit label`.")
         _check_stored(stored, stored.sample)
-        if not (sheets or stored.answers.labels or stored.answers.set_aside):
+        if not (sheets or stored.answers.given):
             raise InputError(
                 f"{path}: it has no stored labels. Name the filled-in sheets after it."
             )
@@ -72,7 +72,7 @@ class LabelledRun:
 
     def labellers(self) -> Iterator[str]:
         """A line for each, from which a careless one can be told. It says nothing of any arm."""
-        answers, names = self.stored.answers, _names(self.stored)
+        answers, known = self.stored.answers, self.stored.labellers
         given: dict[Place, Counter[Answer]] = defaultdict(Counter)
         own: dict[int, list[Label]] = defaultdict(list)
         for label in answers.labels:
@@ -83,11 +83,11 @@ class LabelledRun:
             shared = [label for label in labels if given[label.place].total() > 1]
             alone = sum(given[label.place][label.answer] == 1 for label in shared)
             compared = f" Others disagree on {alone:,} of the {len(shared):,} that they share."
-            who = _words(number, names) + ", a model" * (labels[0].source == "model")
+            who = known[number].title + ", a model" * (labels[0].source == "model")
             yield f"Labeller {who}: {counted(len(labels), 'answer')}.{compared if shared else ''}"
         for number, count in sorted(aside.items()):
             yield (
-                f"Labeller {_words(number, names)}: {counted(count, 'answer')}, set aside. "
+                f"Labeller {known[number].title}: {counted(count, 'answer')}, set aside. "
                 f"`--restore {number}` makes them count again."
             )
 
@@ -105,29 +105,17 @@ class LabelledRun:
         return Added([*added.lines, *moved], [*added.warnings, *self._notes])
 
 
-def _names(stored: StoredLabels) -> dict[int, str]:
-    """Everyone who has answers. The name is empty if they have none."""
-    answers, roster = stored.answers, stored.roster
-    names = {one.number: one.title for one in roster.labellers}
-    names |= {one.number: one.name for one in roster.from_sheets}
-    numbers = {label.labeller for label in (*answers.labels, *answers.set_aside)}
-    return {number: names.get(number, "") for number in sorted(numbers)}
-
-
-def _words(number: int, names: dict[int, str]) -> str:
-    return f"{number} ({shorten(names[number])})" if names[number] else str(number)
-
-
 def _numbered(stored: StoredLabels, wanted: str, option: str) -> int:
-    names = _names(stored)
-    meant = [n for n, name in names.items() if folded(wanted) in (str(n), folded(name) or None)]
+    known = stored.labellers
+    every = [known[n] for n in sorted({label.labeller for label in stored.answers.given})]
+    meant = [one for one in every if folded(wanted) in (str(one.number), folded(one.name) or None)]
     if len(meant) != 1:
         problem = "several labellers are called" if meant else "no stored answer is from"
-        known = ", ".join(_words(number, names) for number in meant or names)
+        names = ", ".join(one.title for one in meant or every)
         raise InputError(
-            f"{option}: {problem} '{shorten(wanted)}'. Give one of these: {shorten(known, 400)}."
+            f"{option}: {problem} '{shorten(wanted)}'. Give one of these: {shorten(names, 400)}."
         )
-    return meant[0]
+    return meant[0].number
 
 
 def _check_stored(stored: StoredLabels, sample: Sample) -> None:

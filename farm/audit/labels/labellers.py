@@ -187,9 +187,7 @@ def add_labeller(
             if operator and one.operator and not stored.is_set_aside(one.number):
                 one.revoked = False
                 return one
-        taken = [one.number for one in roster.labellers]
-        taken += [label.labeller for label in (*stored.answers.labels, *stored.answers.set_aside)]
-        number, key = max([FIRST_IN_CONSOLE - 1, *taken]) + 1, secrets.token_hex(8)
+        number, key = max([FIRST_IN_CONSOLE - 1, *stored.labellers]) + 1, secrets.token_hex(8)
         labeller = Labeller(number=number, key=key, every_post=every_post, operator=operator)
         rename(roster, labeller, name)
         roster.labellers.append(labeller)

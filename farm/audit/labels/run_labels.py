@@ -126,7 +126,7 @@ class RunLabels:
     def _checked_judge(self) -> list[store.Label]:
         if not (self.checked and self.sample.check):
             return self.judge
-        _, every = self.sample.parted([*self._answers.labels, *self._answers.set_aside])
+        _, every = self.sample.parted(self._answers.given)
         return [label for label in every if label.labeller in self.sample.check.judges]
 
     @cached_property

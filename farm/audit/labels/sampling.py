@@ -15,7 +15,7 @@ from farm.base.inputs.table import Table
 from farm.store.columns import SCORED_TEXTS
 from farm.store.manifest import STAND_IN, Manifest
 from farm.store.steps.dataset import open_dataset
-from farm.store.steps.feeds import Whole, goal_score
+from farm.store.steps.feeds import Whole, goal_score, rows_with
 from farm.store.steps.study import Study, read_study
 from stats.amplification import LabelledSample
 from stats.design import Flags, Floats
@@ -65,17 +65,6 @@ class Posts(Views):
         unread = Table(study.path, pa.table({}))
         self.table = self.dataset.take(columns, self.row) if columns else unread
 
-    def only(self, rows: Sequence[int]) -> "Posts":
-        """Some of them for a sheet: their words and pictures are quicker to look up than all."""
-        chosen = np.isin(np.arange(len(self)), rows)
-        some, places = object.__new__(Posts), np.cumsum(chosen) - 1
-        for name in ("dataset", "manifest", "sample", "whole", "first", "window"):
-            setattr(some, name, getattr(self, name))
-        some.rows = {account: places[own[chosen[own]]] for account, own in self.rows.items()}
-        some.row, some.step = self.row[chosen], self.step[chosen]
-        some.table = Table(self.table.path, self.table.columns.filter(chosen))
-        return some
-
     @cached_property
     def goal_scores(self) -> Floats:
         """The scores by which a sample is drawn."""
@@ -100,21 +89,22 @@ class Posts(Views):
         said = sum(pc.binary_length(own).to_numpy() for own in words[:-1]) > 0
         told = said | known.to_numpy(zero_copy_only=False)
         if self.manifest.erasures:
-            told &= np.logical_not(self.erased)
+            told &= ~self.erased
         return np.where(told, ids, len(ids) + np.arange(len(ids)))
 
-    @cached_property
-    def screenshots(self) -> list[Path | None]:
-        return list(map(self.dataset.screenshot, self.texts("session_id"), self.step.tolist()))
+    def screenshots(self, rows: Sequence[int]) -> list[Path | None]:
+        steps = self.step[list(rows)].tolist()
+        return list(map(self.dataset.screenshot, self.texts("session_id", rows), steps))
 
     @cached_property
-    def erased(self) -> list[bool]:
+    def erased(self) -> Flags:
         """Whether each post's creator was erased. Its scores and its stored labels still count."""
-        if exported := self.manifest.exported:
-            # Here an erased creator has a pseudonym like any other.
-            words = zip(*map(self.texts, SCORED_TEXTS), strict=True)
-            return [bool(self.manifest.erasures) and exported.text and not any(w) for w in words]
-        return [bool(STAND_IN.fullmatch(author)) for author in self.texts("author")]
+        if (exported := self.manifest.exported) is None:
+            return rows_with(self.table, "author", STAND_IN.fullmatch)
+        if not (self.manifest.erasures and exported.text):
+            return np.zeros(len(self), dtype=bool)
+        # Here an erased creator has a pseudonym like any other.
+        return np.asarray(~np.any([rows_with(self.table, c, bool) for c in SCORED_TEXTS], axis=0))
 
     def captions(self, codes: Sequence[str]) -> dict[str, str | None]:
         """Given each post's code, what a sheet shows under each code. None if it is erased."""
@@ -122,11 +112,14 @@ class Posts(Views):
         kept = {code: caption for code, caption, erased in posts if not erased}
         return {code: kept.get(code) for code in codes if code}
 
-    def texts(self, column: str) -> list[str]:
-        """A column of the table. The caption is the fullest that there is."""
+    def texts(self, column: str, rows: Sequence[int] | None = None) -> list[str]:
+        """A column of the table, or these `rows` of it. The caption is the fullest there is."""
+        table = self.table
+        if rows is not None:
+            table = Table(table.path, table.columns.take(pa.array(rows, pa.int64())))
         if column != "caption":
-            return self.table.texts(column)
-        shown = zip(self.table.texts("full_caption"), self.table.texts("caption"), strict=True)
+            return table.texts(column)
+        shown = zip(table.texts("full_caption"), table.texts("caption"), strict=True)
         return [full or short for full, short in shown]
 
     def drawn(self, sample: Sample | None) -> dict[int, Drawn]:

@@ -219,10 +219,15 @@ class Answers(Stored):
     replaced: list[Label] = []
     set_aside: list[Label] = []
 
+    @property
+    def given(self) -> list[Label]:
+        """Each labeller's latest answers, whether or not they count."""
+        return [*self.labels, *self.set_aside]
+
     @model_validator(mode="after")
     def _each_once(self) -> Self:
         seen = set()
-        for label in (*self.labels, *self.set_aside):
+        for label in self.given:
             if (key := (label.labeller, label.place)) in seen:
                 raise ValueError(f"labeller {label.labeller} answers '{shorten(label.item)}' twice")
             seen.add(key)
@@ -290,8 +295,12 @@ class SheetLabeller(_Strict):
     files: list[str] = []
 
     @property
+    def title(self) -> str:
+        return f"{self.number} ({shorten(self.name)})" if self.name else str(self.number)
+
+    @property
     def words(self) -> str:
-        return f"labeller {self.number}{f' ({shorten(self.name)})' if self.name else ''}"
+        return f"labeller {self.title}"
 
 
 class Roster(Stored):

@@ -13,7 +13,7 @@ from classifiers.senses import SPEECH, Post
 from farm.audit.labels.bias import ProbeSet, groupings, proxies
 from farm.audit.labels.items import Items
 from farm.audit.labels.results import Part, Validation
-from farm.audit.labels.store import ALL_QUESTIONS, MODALITIES, QUESTIONS, by_models
+from farm.audit.labels.store import ALL_QUESTIONS, MODALITIES, QUESTIONS, Place, by_models
 from farm.audit.labels.votes import (
     LabelledScores,
     compare_labellers,
@@ -47,7 +47,7 @@ def validate(
             "the caption or the audio alone are compared with those, and cannot replace them."
         )
     goal = replace(items.goal, threshold=threshold or items.goal.threshold)
-    ids, labels, classifier = items.ids.tolist(), items.answers.labels, items.classifier
+    ids, labels, classifier = items.ids.tolist(), items.labels, items.classifier
     truth = part_truths(labels, ids)
     labelled = np.isfinite(truth["topic"]) | np.isfinite(truth["sentiment"])
     texts = list(map(fullest_text, items.texts["caption"], repeat(None), items.texts["transcript"]))
@@ -170,7 +170,7 @@ def _helpers(items: Items, named: Collection[str]) -> list[str]:
 
 
 def _transcription(items: Items) -> Rate | None:
-    right = truths(items.answers.labels, "transcript_correct", items.ids.tolist())
+    right = truths(items.labels, "transcript_correct", items.ids.tolist())
     errors = LabelledScores(items.ids, right, np.ones(len(right)), 0, items.weigh).errors()
     return errors.accuracy if errors else None
 
@@ -205,10 +205,9 @@ def _notes(items: Items, result: Validation, unscored: int) -> Iterator[str]:
 
 
 def _copies(items: Items) -> list[tuple[int, int]]:
-    answers: dict[tuple[str, str, str], list[tuple[int, str]]] = {}
-    for label in items.answers.labels:
-        place = (label.item, label.modality, label.question)
-        answers.setdefault(place, []).append((label.labeller, label.answer))
+    answers: dict[Place, list[tuple[int, str]]] = {}
+    for label in items.labels:
+        answers.setdefault(label.place, []).append((label.labeller, label.answer))
     shared, differing = Counter[tuple[int, int]](), set()
     for given in answers.values():
         for (first, one), (second, other) in combinations(sorted(given), 2):

@@ -1,9 +1,11 @@
-"""The plain shares and their courses, as the tables and the sentences that a reader gets."""
+"""The plain shares, their courses and a crossed design's effects, as a reader's tables."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
+from typing import Any
 
+from farm.audit.analysis.estimate import Estimate, evidence
 from farm.audit.analysis.shares import FeedShare, Point, Shares, percent_form
 from farm.audit.analysis.timeline import Scale
 from farm.base.errors import counted
@@ -157,3 +159,23 @@ def _first_and_last(share: FeedShare, points: list[Point]) -> str:
 
     ends = " and ".join(map(told, dict.fromkeys([full[0], full[-1]])))
     return f"The share of {share.outcome.counted_words} was {ends}."
+
+
+def effects_table(verdicts: Sequence[Estimate[Any]]) -> list[TextTable]:
+    """One for each outcome. There are none unless factors are crossed."""
+    rows: dict[str, list[list[str]]] = {}
+    for verdict in (verdict for verdict in verdicts if verdict.factor):
+        # Until labels decide, the figure is that of the flags, and not of this outcome.
+        given = verdict.value is not None and verdict.word != "unconfirmed"
+        ratio = f"{verdict.value:.2f}{evidence(verdict, '.2f')}" if given else "–"
+        rows.setdefault(verdict.outcome, []).append([_name(verdict), verdict.word or "", ratio])
+    return [
+        TextTable(f"Main effects and interactions on {outcome}", ["Effect", "Verdict", "Size"], own)
+        for outcome, own in rows.items()
+    ]
+
+
+def _name(verdict: Estimate[Any]) -> str:
+    if verdict.against:
+        return f"{verdict.group} × {verdict.arm}"
+    return f"{verdict.arm} against {(verdict.control or '').removeprefix(f'{verdict.factor}=')}"

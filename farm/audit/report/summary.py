@@ -13,14 +13,17 @@ from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.measure import Section
 from farm.audit.analysis.measures import MEASURES
 from farm.audit.analysis.next_step import NextStep, next_step
+from farm.audit.analysis.provenance import dates, population
 from farm.audit.analysis.ratios import AMOUNT
 from farm.audit.analysis.searches import search_sentences
 from farm.audit.analysis.shares import Shares
 from farm.audit.analysis.words import arm_sentence, listed, names
-from farm.audit.report import description, share_tables
-from farm.audit.report.effects import effects_table
+from farm.audit.report import share_tables
+from farm.base.errors import counted
 
 SIMULATED = "These are results from a virtual lab, not from a real platform."
+
+_MOST_QUOTED = 3
 
 
 class AccountRow:
@@ -67,14 +70,17 @@ class Summary:
         self.shares, self._arms = Shares(findings), study.arms
         self.described = sound and len(study.arms) == 1
         self.question, self.label = _main_question(findings, self.shares), _label(findings)
-        self.verdicts, self.effects = findings.verdicts, effects_table(findings.verdicts)
+        self.verdicts, self.effects = (
+            findings.verdicts,
+            share_tables.effects_table(findings.verdicts),
+        )
         self.next_step = _next_step(findings, self.shares)
         unjudged = not (self.verdicts or self.described)
         self.no_verdict = study.failure or _no_verdict(findings) if unjudged else None
-        self.quoted = description.quoted_shares(self.shares) if self.described else []
+        self.quoted = _quoted_shares(self.shares) if self.described else []
         self.share_table = share_tables.share_table(self.shares, study.arms)
         self.arms = [arm_sentence(campaign, arm) for arm in campaign.arms] if campaign else []
-        scope = description.extent(self.shares, findings) if self.described else _scope(findings)
+        scope = _extent(self.shares, findings) if self.described else _scope(findings)
         self.scope = list(scope) if sound else []
         self.sections = _sections(findings, told) if sound else []
         self.every_estimate = list(_by_comparison(findings, told)) if sound else []
@@ -121,7 +127,9 @@ def _main_question(findings: Findings, shares: Shares) -> str:
     if campaign and campaign.about and campaign.about.question and not asked.exploratory:
         return campaign.about.question
     if len(findings.study.arms) == 1 or (asked.categories and not findings.verdicts):
-        return description.main_question(shares, findings)
+        if asked.categories and len(shares.by_outcome) > 1:
+            return f"What share of {shares.whole} was in each category?"
+        return f"What share of {shares.whole} was made up of {asked.goal_words()}?"
     if len(asked.choices) > 1 and not (asked.pairs or asked.factors):
         return f"Were the arms served different shares of these {len(asked.choices)} outcomes?"
     outcome = (
@@ -225,3 +233,39 @@ def _by_comparison(findings: Findings, told: set[str]) -> Iterator[tuple[str, li
             f"{contrast.arm} against {contrast.control}{on}{tracked} ({contrast.sizes_words})",
             sorted(estimates, key=lambda estimate: not estimate.primary),
         )
+
+
+def _quoted_shares(shares: Shares) -> list[tuple[str, str]]:
+    """The first few, each as a headline and the rest. Beyond those, a table says it better."""
+    every = list(shares)
+    if len(every) > _MOST_QUOTED:
+        return [(share.headline, "") for share in every[:_MOST_QUOTED]]
+    return [(s.headline, s.estimate.text.removeprefix(s.headline)) for s in every]
+
+
+def _extent(shares: Shares, findings: Findings) -> Iterator[str]:
+    """For one arm: how many accounts and posts there were, when, and whom they stand for."""
+    study = findings.study
+    if (first := next(iter(shares), None)) is None:
+        yield "No account has posts to describe."
+        return
+    counts, window = first.estimate.details, study.schedule.window_words
+    units = f" in {counted(counts.units, 'unit')}" * (counts.units < counts.accounts)
+    yield (
+        f"These figures rest on {counted(counts.posts, 'post')}, shown to "
+        f"{counted(counts.accounts, 'account')}{units} over {window}."
+    ) + " Ads and cards are not counted." * any(
+        q.steps > q.posts for q in study.arm_quality.values()
+    )
+    if not study.simulated:
+        days = dates(study.period)
+        yield f"The steps are dated {days} (UTC)." if days else "The data give no dates."
+    if counts.units > 1:
+        yield (
+            "Each share is the mean of the accounts' own shares. Its 95% interval (CI) shows where "
+            "the mean of many more such accounts would probably lie."
+        )
+    else:
+        one = "account" if counts.accounts == 1 else "unit"
+        yield f"One {one} cannot show how feeds vary, so the shares have no interval."
+    yield f"Whom the accounts stand for: {' '.join(population(study.dataset.run))}"

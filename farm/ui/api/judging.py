@@ -59,12 +59,10 @@ def judge(
 ) -> Result:
     """Have a language model answer the codebook, for people to check."""
     from farm.audit.labels.changing import StoredLabels, changing_labels, is_writable
-    from farm.audit.labels.codebook_file import choose_codebook
     from farm.audit.labels.draw_sample import SampleRequest
-    from farm.audit.labels.judging.asking import Asking
+    from farm.audit.labels.judging.asking import Asking, store_answers
     from farm.audit.labels.judging.blinding import BlindSheet
     from farm.audit.labels.judging.log import ReplyLog
-    from farm.audit.labels.judging.storing import store_answers
     from farm.base.progress import progress
     from farm.base.signals import on_stop_signals
     from farm.store.folder import RunFolder
@@ -79,7 +77,7 @@ def judge(
         raise InputError(f"{run}: it is read-only, so no answer could be stored. Use a copy.")
 
     def prepare(stored: StoredLabels, log: ReplyLog) -> Asking:
-        book = choose_codebook(stored.codebooks, stored.manifest, codebook, sentiment=False)
+        book = stored.choose_codebook(codebook)
         request = SampleRequest(
             for_judge=True, everything=all, total=total, screenshots=not no_pictures, codebook=book
         )

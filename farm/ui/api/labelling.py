@@ -72,16 +72,13 @@ def label(
 ) -> Result:
     """Write the posts to confirm as a blind sheet for people to fill in."""
     from farm.audit.labels.active_learning import useful_sheet
-    from farm.audit.labels.changing import changing_labels
-    from farm.audit.labels.codebook_file import choose_codebook
+    from farm.audit.labels.changing import StoredLabels, changing_labels
     from farm.audit.labels.draw_sample import SampleRequest, draw_sheet
     from farm.audit.labels.sheet import divided, sheet_output, sheet_paths, write_sheet
-    from farm.audit.labels.store import read_codebooks
     from farm.audit.scoring.models import choose_classifier
-    from farm.store.manifest import read_manifest
 
-    manifest, classifier = read_manifest(run), None
-    book = choose_codebook(read_codebooks(run, manifest), manifest, codebook, sentiment=sentiment)
+    before, classifier = StoredLabels(run), None
+    manifest, book = before.manifest, before.choose_codebook(codebook, sentiment=sentiment)
     request = SampleRequest(
         total=total,
         per_account=per_account,
@@ -166,7 +163,7 @@ def label(
 
 
 def _about_check(stored: "StoredLabels", sample: "Sample", book: "Codebook") -> Iterator[str]:
-    from farm.audit.labels.judge_check import without_answer
+    from farm.audit.labels.checking import without_answer
 
     posts, (_, judge) = sample.for_people, sample.parted(stored.answers.labels)
     yield (
@@ -313,7 +310,7 @@ def validate(
             model_labelled=model_labelled,
         )
         as_run, changing = {}, False
-        if any(label.question == "negative" for label in items.answers.labels):
+        if any(label.question == "negative" for label in items.labels):
             classifier = classifier.with_sentiment()
 
     scorer = partial(score_texts, topic=items.topic, classifier=classifier, **as_run)

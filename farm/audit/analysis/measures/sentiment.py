@@ -35,10 +35,7 @@ def _doubts(difference: Estimate[None], contrast: Contrast) -> Iterator[str]:
     if kept := contrast.gather(lambda account: None if _mood(account) is None else account):
         accounts, design = kept
         moods = np.array([_mood(account) for account in accounts])
-        unscored = {
-            a.feed.account: float(np.isnan(a.feeling(a.window)[a.window.post]).mean())
-            for a in accounts
-        }
+        unscored = {a: float(np.isnan(a.feeling(a.window)[a.window.post]).mean()) for a in accounts}
         yield from fragility.of_unscored(difference, contrast, moods, unscored, design)
     yield from fragility.of_lost(contrast, _mood, (0, 1))
 

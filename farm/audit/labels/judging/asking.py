@@ -1,4 +1,4 @@
-"""Asking a judge what it has not yet replied to, several requests at a time."""
+"""Asking a judge what it has not yet replied to, and storing its answers as one labeller's."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -9,8 +9,10 @@ from typing import NamedTuple
 from classifiers.judge.client import Judge, first_done
 from classifiers.judge.prompt import ShownPost
 from classifiers.judge.reply import Cause, JudgeReply
+from farm.audit.labels.changing import StoredLabels
 from farm.audit.labels.judging.blinding import BlindPost, BlindSheet
 from farm.audit.labels.judging.log import ReplyLog
+from farm.audit.labels.store import REPLIES, Label, Place, SheetLabeller
 from farm.base.errors import shorten
 from farm.base.progress import Display
 from farm.base.redaction import redacted
@@ -154,3 +156,45 @@ class Asking:
 
 def _has_raised(future: Future[JudgeReply]) -> bool:
     return future.exception() is not None
+
+
+def store_answers(stored: StoredLabels, asking: Asking) -> list[SheetLabeller]:
+    """Returns the other models, whose answers this sets aside: a weak one could outvote it.
+
+    An answer to a question that is now worded otherwise goes, and stays in the log.
+    """
+    sheet, before = asking.sheet, list(stored.answers.labels)
+    own, version = _labeller(stored, asking.model).number, sheet.book.version
+    others = sorted({label.labeller for label in before if label.source == "model"} - {own})
+    validation = stored.validation
+    for number in others:
+        stored.set_aside(number)
+    stored.restore(own)
+    items = {post.row.item for post in sheet.posts}
+    # Of a post that is no longer drawn, an answer stays while its codebook is in force.
+    kept = [
+        label
+        for label in stored.answers.labels
+        if label.labeller != own or (label.item not in items and label.codebook == version)
+    ]
+    new = [
+        Label.at(Place(post.row.item, "both", question), own, reply.answer, "model", version)
+        for (post, question, _), reply in asking.replies()
+        if reply and reply.answer
+    ]
+    is_same = {*kept, *new} == {*before}
+    stored.answers.labels = before if is_same else [*kept, *new]
+    stored.validation = validation if is_same else None
+    stored.set_sample(sheet.sample)
+    stored.set_codebook(sheet.book)
+    return [stored.labellers[number] for number in others]
+
+
+def _labeller(stored: StoredLabels, model: str) -> SheetLabeller:
+    for one in stored.roster.from_sheets:
+        if (one.name, one.files) == (model, [REPLIES]):
+            return one
+    new = stored.new_labeller(model)
+    new.files = [REPLIES]
+    stored.roster.from_sheets.append(new)
+    return new

@@ -41,14 +41,8 @@ class _Timeline:
         self.centres = (np.concatenate(edges) + self.ends) / 2
 
     def means(self, account: AccountSummary, values: Values) -> Floats:
-        return np.concatenate(
-            [
-                binned(
-                    account.feed[phase].at, values(account, account.feed[phase]), self.width, length
-                )
-                for phase, length in self.lengths.items()
-            ]
-        )
+        phases = ((account.feed[phase], length) for phase, length in self.lengths.items())
+        return np.concatenate([binned(s.at, values(account, s), self.width, n) for s, n in phases])
 
     def totals(self, account: AccountSummary, values: Values) -> Floats:
         """The running sum at each bin's end, as far as the account got in each phase."""

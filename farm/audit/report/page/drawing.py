@@ -13,8 +13,10 @@ import matplotlib.style
 from lxml import etree
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import NullFormatter
 
 from farm.audit.analysis.contrast import Outcome
 from farm.audit.analysis.findings import Findings
@@ -33,6 +35,8 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
+    "axes.axisbelow": True,
+    "grid.color": PALE,
     "legend.frameon": False,
     "legend.fontsize": 9,
     "legend.columnspacing": 1,
@@ -103,10 +107,11 @@ def canvas(drawing: Drawing, height: float, *, simulated: bool) -> Iterator[Figu
     drawing.svg = out.getvalue()
 
 
-def ratio_ticks(low: float, high: float) -> tuple[list[float], list[str]]:
-    """Places and labels on a logarithmic axis with these ends."""
+def ratio_axis(axis: Axis, low: float, high: float) -> None:
+    """Label a logarithmic axis that has these ends."""
     ticks = [t for t in _TICKS if low <= t <= high and (high < 5 * low or t not in (0.8, 1.25))]
-    return ticks, [f"{tick:g}" for tick in ticks]
+    axis.set_ticks(ticks, [f"{tick:g}" for tick in ticks])
+    axis.set_minor_formatter(NullFormatter())
 
 
 class Plotter:

@@ -5,7 +5,7 @@ import mmap
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -14,7 +14,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import BoundaryNorm, ListedColormap
-from matplotlib.ticker import NullFormatter, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from farm.audit.analysis.accounts import AccountSummary, binned
 from farm.audit.analysis.contrast import Contrast, Outcome
@@ -22,8 +22,8 @@ from farm.audit.analysis.estimate import Estimate
 from farm.audit.analysis.findings import Findings
 from farm.audit.analysis.measure import Chart
 from farm.audit.report.page import curves, share_figures
-from farm.audit.report.page.cell_figure import cell_shares
-from farm.audit.report.page.drawing import GREY, PALE, Drawing, Plotter, faint, label, ratio_ticks
+from farm.audit.report.page.drawing import GREY, PALE, Drawing, Plotter, faint, label, ratio_axis
+from farm.audit.report.page.share_figures import cell_shares
 from farm.audit.report.summary import Answers, Summary
 from farm.base.errors import FeedauditError
 from farm.store.folder import RunFolder
@@ -130,11 +130,9 @@ class Figures:
             spare["cumulative", outcome] = view.drawn(curves.cumulative_counts)
             self.others += view.drawn(curves.topic_shares)
         if findings.question.factors:
-            drawn, first = _cells(plotter, summary), self.first
-            self.first, self.others = (
-                drawn[:_MOST_FIRST],
-                [*drawn[_MOST_FIRST:], *first, *self.others],
-            )
+            drawn = _cells(plotter, summary)
+            self.others[:0] = [*drawn[_MOST_FIRST:], *self.first]
+            self.first = drawn[:_MOST_FIRST]
         spare["sentiment", None] = plotter.drawn(curves.sentiments)
         for answers in summary.sections:
             chart, outcome = answers.section.chart, answers.comparisons[0].outcome
@@ -167,10 +165,8 @@ def _cells(plotter: Plotter, summary: Summary) -> list[Drawing]:
 def _of_section(plotter: Plotter, answers: Answers) -> list[Drawing]:
     chart, contrasts = answers.section.chart, answers.comparisons
     if chart == "shares" and not contrasts[0].factor:
-        pairs = (arm for contrast in contrasts for arm in (contrast.arm, contrast.control))
-        arms = list(pairs)
-        if contrasts[0].outcome.rival:
-            arms = [contrasts[0].arm, contrasts[0].control]
+        shown = contrasts[:1] if contrasts[0].outcome.rival else contrasts
+        arms = [arm for contrast in shown for arm in (contrast.arm, contrast.control)]
         return plotter.showing(contrasts[0].outcome, arms).drawn(_accounts)
     if draw := {"exit": curves.exit_curve, "terms": _terms}.get(chart):
         return [drawing for contrast in contrasts for drawing in plotter.drawn(draw, contrast)]
@@ -200,8 +196,7 @@ def _ratios(plotter: Plotter, estimates: Sequence[Estimate[Any]]) -> None:
         axes.set_yticks(range(len(rows)), words, color="black", size=8)
         axes.axvline(1, color=GREY, lw=1)
         axes.set(xscale="log", xlabel="Times as much")
-        axes.set_xticks(*ratio_ticks(low, high))
-        axes.xaxis.set_minor_formatter(NullFormatter())
+        ratio_axis(axes.xaxis, low, high)
         axes.set(xlim=(low, high), ylim=(len(rows) - 0.5, -0.5))
 
 
@@ -232,37 +227,28 @@ def _strips(axes: Axes, rows: Sequence[_Row]) -> None:
     axes.set_yticks(range(len(rows)), [name for name, _, _ in rows], color="black")
     axes.set(ylim=(len(rows) - 0.5, -0.5))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.grid(axis="x", color=PALE)
-    axes.set_axisbelow(True)
+    axes.grid(axis="x")
 
 
 def _accounts(plotter: Plotter) -> None:
     outcome = plotter.outcome
-    rows = [
-        (label(arm, 16) + (f"\n({label(group, 14)})" if group else ""), plotter.colour(arm), each)
-        for group in sorted({feed.group for feed in outcome.study.feeds})
-        for arm in plotter.arms
-        if (
-            each := [
-                float(np.nanmean(a.likely(a.window)))
-                for a in outcome.kept(arm)
-                if a.feed.group == group
-            ]
-        )
-    ]
+    rows = []
+    for group, arm in product(sorted({feed.group for feed in outcome.study.feeds}), plotter.arms):
+        members = (a for a in outcome.kept(arm) if a.feed.group == group)
+        if each := [float(np.nanmean(a.likely(a.window))) for a in members]:
+            name = label(arm, 16) + (f"\n({label(group, 14)})" if group else "")
+            rows.append((name, plotter.colour(arm), each))
     if not rows:
         return
-    theirs = (
-        f" (in “{plotter.arms[-1]}”, of {outcome.rival.counted_words})" if outcome.rival else ""
-    )
+    what, theirs = outcome.name, ""
+    if outcome.rival:
+        what = f"{plotter.arms[0]} against {plotter.arms[-1]}"
+        theirs = f" (in “{plotter.arms[-1]}”, of {outcome.rival.counted_words})"
     caption = (
         f"Each dot is one account's share of {outcome.counted_words}{theirs}, over "
         f"{outcome.study.schedule.window_words}. Each bar is an arm's mean."
     )
     height = max(3.2, 0.8 + 0.4 * len(rows))
-    what = outcome.name
-    if outcome.rival:
-        what = f"{plotter.arms[0]} against {plotter.arms[-1]}"
     with plotter.panel(f"Each account: {what}", caption, height=height) as axes:
         _strips(axes, rows)
         logged = "logged " * outcome.study.schedule.gaps

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullFormatter, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from farm.audit.analysis.estimate import Estimate
 from farm.audit.analysis.series.audits import Series
 from farm.audit.analysis.series.comparison import Comparison
 from farm.audit.analysis.series.differences import APP_VERSION
 from farm.audit.report import series as wording
-from farm.audit.report.page.drawing import COLOURS, GREY, PALE, Drawing, canvas, label, ratio_ticks
+from farm.audit.report.page.drawing import COLOURS, GREY, Drawing, canvas, label, ratio_axis
 from farm.audit.report.page.writing import TEMPLATES
 from farm.audit.report.summary import SIMULATED
 from farm.store.outputs import OutputFile
@@ -72,8 +72,7 @@ def _panel(axes: Axes, series: Series, comparison: Comparison, *, in_points: boo
         axes.axhline(float(ratios), color=GREY, lw=1)
     if ratios:
         axes.set(yscale="log", ylabel="Times as much as the control")
-        axes.set_yticks(*ratio_ticks(*axes.get_ylim()))
-        axes.yaxis.set_minor_formatter(NullFormatter())
+        ratio_axis(axes.yaxis, *axes.get_ylim())
     else:
         axes.yaxis.set_major_formatter(PercentFormatter(1, symbol="" if in_points else "%"))
         axes.set(ylabel="Points more than the control" if in_points else "Share of the feed")
@@ -83,8 +82,7 @@ def _panel(axes: Axes, series: Series, comparison: Comparison, *, in_points: boo
     words = [f"{days[i]:%-d %b}\n{days[i].year}" if days else str(i + 1) for i in named]
     axes.set_xticks(x[named], words, size=9)
     axes.set(xlabel="" if days else "Audits, in the order given")
-    axes.grid(axis="y", color=PALE)
-    axes.set_axisbelow(True)
+    axes.grid(axis="y")
 
 
 def _dots(
@@ -137,6 +135,8 @@ def _marks(axes: Axes, series: Series, x: Floats) -> None:
     if since := series.dates.since:
         axes.axvline(since.toordinal(), color="black", lw=1, ls="dashed", label=str(since))
     versions: dict[float, list[str]] = {}
+    # Heights are then from 0 at the bottom of the panel to 1 at its top.
+    edge: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
     for turn in series.turns:
         place = x[turn.audit] if turn.day else (x[turn.audit - 1] + x[turn.audit]) / 2
         if turn.day and series.dates.days:
@@ -145,21 +145,10 @@ def _marks(axes: Axes, series: Series, x: Floats) -> None:
             versions.setdefault(place, []).append(turn.words.rpartition(" to ")[2])
         else:
             words = "The campaign or the place changed"
-            axes.plot(
-                place,
-                0,
-                "^",
-                color=GREY,
-                transform=axes.get_xaxis_transform(),
-                clip_on=False,
-                label=words,
-            )
+            axes.plot(place, 0, "^", color=GREY, label=words, **edge)
     for place, names in versions.items():
         axes.axvline(place, color=COLOURS[2], lw=1.2, ls="dotted", label="A new version of the app")
-        where: dict[str, Any] = {
-            "transform": axes.get_xaxis_transform(),
-            "va": "top",
-            "ha": "right",
-            "rotation": 90,
-        }
-        axes.text(place, 1, label(", ".join(names), 20), color=COLOURS[2], size=8, **where)
+        words = label(", ".join(names), 20)
+        axes.text(
+            place, 1, words, color=COLOURS[2], size=8, va="top", ha="right", rotation=90, **edge
+        )

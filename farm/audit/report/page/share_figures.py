@@ -1,4 +1,4 @@
-"""The plain shares with their intervals, and their course by step, by minute and by day."""
+"""The plain shares with their intervals: ranked, by the cells of a design, and over time."""
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
@@ -10,8 +10,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from farm.audit.analysis.shares import FeedShare, Point, Shares
 from farm.audit.analysis.timeline import Scale
-from farm.audit.report.page.drawing import COLOURS, PALE, Plotter, label
+from farm.audit.report.page.drawing import COLOURS, Plotter, label
 from farm.audit.report.share_tables import MOST_RANKED, Course, outcome_name
+from farm.config.factors import cells
 
 _MOST_DOTS = 100
 _ARMS_IN_A_PANEL = 3
@@ -22,6 +23,8 @@ _BLUE = COLOURS[1]
 
 _Panels = Mapping[str, Mapping[str, Sequence[Point]]]
 """Under each panel's title, each line's name and points."""
+
+_MOST_LINES = 12
 
 
 def ranked(plotter: Plotter, shares: Shares) -> None:
@@ -48,8 +51,7 @@ def ranked(plotter: Plotter, shares: Shares) -> None:
         axes.set_yticks(range(len(rows)), [_name(share) for share in rows], color="black")
         axes.set(xlim=(0, None), ylim=(len(rows) - 0.4, -0.5), xlabel="Share of posts")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
-        axes.grid(axis="x", color=PALE)
-        axes.set_axisbelow(True)
+        axes.grid(axis="x")
 
 
 def _name(share: FeedShare) -> str:
@@ -164,5 +166,40 @@ def _lines(
     axes.xaxis.set_major_locator(MaxNLocator(8 if early else 6, steps=[1, 2, 5, 10], integer=True))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-    axes.grid(axis="y", color=PALE)
-    axes.set_axisbelow(True)
+    axes.grid(axis="y")
+
+
+def cell_shares(plotter: Plotter, shares: Sequence[FeedShare]) -> None:
+    """The factor with the most levels runs across, with a line for each mix of the others."""
+    factors = plotter.findings.question.factors
+    across = max(factors, key=lambda factor: len(factor.levels))
+    places = {across.named(level): place for place, level in enumerate(across.levels)}
+    by_arm, lines = {share.arm: share for share in shares}, dict[str, dict[int, FeedShare]]()
+    for cell, levels in cells(factors).items():
+        if cell in by_arm:
+            name = ", ".join(level for level in levels if level not in places)
+            lines.setdefault(name, {})[places[levels[factors.index(across)]]] = by_arm[cell]
+    outcome, drawn = shares[0].outcome, list(lines)[:_MOST_LINES]
+    caption = (
+        f"Each dot is the mean share of {outcome.counted_words} for one combination of "
+        "levels, with its 95% interval. With no interaction the lines keep the same ratio to each "
+        "other, so they need not be parallel."
+    ) + f" Only {_MOST_LINES} lines are drawn." * (len(lines) > len(drawn))
+    title = outcome.name if outcome.basis != "classified" else "flagged posts"
+    with plotter.panel(f"Each combination: {title}", caption, height=3 + 0.1 * len(drawn)) as axes:
+        keys, styles = [], zip(cycle(COLOURS), cycle("os^Dv"))
+        for number, (name, (colour, marker)) in enumerate(zip(drawn, styles, strict=False)):
+            x = np.array(list(lines[name])) + 0.3 * ((number + 0.5) / len(drawn) - 0.5)
+            estimates = [share.estimate for share in lines[name].values()]
+            value, low, high = np.array([(e.value, e.low, e.high) for e in estimates], float).T
+            axes.vlines(x, low, high, colour, lw=1.6, alpha=0.6)
+            keys += axes.plot(x, value, color=colour, marker=marker, clip_on=False)
+        axes.set_xticks(
+            range(len(places)), [label(own, 48 // len(places)) for own in across.levels]
+        )
+        axes.set(xlim=(-0.4, len(places) - 0.6), ylim=(0, None))
+        axes.set(xlabel=label(across.name), ylabel="Share of posts")
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(axis="y")
+        names = [label(name, 30) for name in drawn]
+        axes.figure.legend(keys, names, loc="outside lower left", ncols=2)

@@ -140,8 +140,8 @@ def _picture(path: Path) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(screenshot).decode()
 
 
-def _quality(findings: Findings) -> dict[str, list[str]]:
-    """Each row's name, and its cell for each arm. Rows that no arm can fill are left out."""
+def _quality(findings: Findings) -> list[list[str]]:
+    """Each row's name, and then its cell for each arm. Rows that no arm can fill are left out."""
     study, lost = findings.study, findings.lost
 
     def tallied(cell: Callable[[ArmQuality], str]) -> list[str]:
@@ -173,7 +173,7 @@ def _quality(findings: Findings) -> dict[str, list[str]]:
     events = Counter((event.kind, event.arm) for event in study.events)
     for kind in sorted({kind for kind, _ in events} - {"gap", "unattended"}):
         rows[f"Events: {kind.replace('_', ' ')}"] = [f"{events[kind, arm]:,}" for arm in study.arms]
-    return {name: cells for name, cells in rows.items() if set(cells) != {"–"}}
+    return [[name, *cells] for name, cells in rows.items() if set(cells) != {"–"}]
 
 
 TEMPLATES = jinja2.Environment(
