@@ -13,7 +13,7 @@ from farm.audit.analysis.ratios import blocks_words
 from farm.audit.analysis.rows_used import rows_used
 from farm.audit.analysis.words import bounds_words, by_arm, names
 from farm.audit.labels.confirming import Confirmed
-from farm.audit.labels.results import rate_words
+from farm.audit.labels.results import rate_words, without_accounts
 from farm.base.errors import counted
 from farm.base.terminal import duration
 from farm.config.classifier import Classifier
@@ -40,6 +40,7 @@ def caveats(findings: Findings) -> tuple[list[str], list[str]]:
     further = [*findings.study.notes, *dataset.integrity.notes]
     for part in then:
         further += part(findings)
+    chief = without_accounts(chief) if findings.aliases else chief
     return list(dict.fromkeys(chief)), list(dict.fromkeys(further))
 
 

@@ -13,6 +13,9 @@ from stats.agreement import Agreement
 from stats.bias import SplitCheck
 from stats.error_rates import ErrorRates, Rate, Suggestion
 
+LEAVES_OUT = "The correction leaves out accounts"
+"""A note that begins so names those accounts, after a colon."""
+
 _ALPHA = 0.05
 _PROBES_SHOWN = 8
 _CLASSES = {"topic": ("on topic", "other"), "sentiment": ("negative", "not negative")}
@@ -139,6 +142,11 @@ def adjust(tests: Sequence[Test | Paired | Probe]) -> None:
     """Give each test of one family its `holm`."""
     for test, p in zip(tests, holm([test.p for test in tests]), strict=True):
         test.holm = p
+
+
+def without_accounts(notes: Sequence[str]) -> list[str]:
+    """For outsiders, since another tool's names for its accounts may be serials or handles."""
+    return [f"{n.partition(':')[0]}." if n.startswith(LEAVES_OUT) else n for n in notes]
 
 
 def sentences(result: Validation) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from agents import Goal
 from farm.audit.labels import store
 from farm.audit.labels.confirming import Answer, Confirmation, Draw, Sought, key_of, sought_by
-from farm.audit.labels.results import rate_words
+from farm.audit.labels.results import LEAVES_OUT, rate_words
 from farm.audit.labels.sampling import DrawnPosts, Posts, bands, labelled_samples, weigh
 from farm.audit.labels.votes import LabelledScores, goal_labels, part_truths, unfinished
 from farm.base.errors import counted, shorten
@@ -243,12 +243,11 @@ class RunLabels:
             )
         if self.outgrown:
             notes.append(
-                "The correction leaves out accounts whose sample was drawn from other steps than "
-                f"the analysis counts: {_listed(self.outgrown)}. Draw again with `feedaudit label "
-                "--again`."
+                f"{LEAVES_OUT} whose sample was drawn from other steps than the analysis counts: "
+                f"{_listed(self.outgrown)}. Draw again with `feedaudit label --again`."
             )
         if bare := self._posts.rows.keys() - self.samples(goal).keys() - self.outgrown:
-            notes.append(f"The correction leaves out accounts with no label: {_listed(bare)}.")
+            notes.append(f"{LEAVES_OUT} with no label: {_listed(bare)}.")
         return notes
 
 

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farm.audit.labels import store
-from farm.audit.labels.results import Validation
+from farm.audit.labels.results import Validation, without_accounts
 from farm.base import files
 from farm.base.errors import InputError, shorten
 from farm.base.inputs import limits
@@ -156,6 +156,8 @@ class PrivacyFilter:
         if (sample := kept.get(store.SAMPLE)) and self._accounts:
             sample["run"] = store.run_key(public)
             sample["accounts"] = {self._accounts[n]: own for n, own in sample["accounts"].items()}
+        if (validation := kept.get(store.VALIDATION)) and self._accounts:
+            validation["notes"] = without_accounts(validation["notes"])
         if sample and self._exported.narrows:
             # The validation covers every account, so it goes.
             kept.pop(store.VALIDATION, None)

@@ -17,7 +17,7 @@ from farm.store.manifest import read_manifest
 from farm.store.steps.dataset import open_dataset
 from farm.store.steps.study import read_study
 from tests.farm.exchange.importing.test_import import command, imported, refused
-from tests.labelled_run import confirm
+from tests.labelled_run import answered, confirm, save
 from tests.studies import found, write_csv
 
 MAPPED = [
@@ -296,6 +296,19 @@ def test_labels_follow_accounts_that_an_export_renames():
     assert "SERIAL" not in everything_in("export")
     assert found(Path("export"), control="left")["estimates"] == expected
     assert any(estimate["basis"] == "labels" and estimate["value"] for estimate in expected)
+
+
+def test_no_export_or_report_names_an_account_that_lacks_labels():
+    texts = {"Partisan": "my dog", "Calm": "my lunch"}
+    rows = [r | {"text": f"{texts[r['verdict']]} {n}", "place": n} for n, r in enumerate(audit())]
+    imported(table(rows), *MAPPED[:3], "--topic", "pets")
+    command("label", "out", "--out", "sheet.csv", "--per-account", 5)
+    told = command("validate", "out", save(Path("sheet.csv"), answered(Path("sheet.csv"))[:9]))
+    assert "accounts with no label: SERIAL" in told
+    command("export", "out", "--out", "shared/export", "--text")
+    feedaudit.report("out", "shared/report.html", control="left", primary="corrected")
+    assert everything_in("shared").count("leaves out accounts with no label.") >= 2
+    assert "SERIAL" not in everything_in("shared")
 
 
 def figures(path, **options):
