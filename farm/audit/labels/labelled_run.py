@@ -1,19 +1,23 @@
 """A run as `validate` sees it: its posts and stored labels, and the changes that the user asks."""
 
+import shlex
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 from farm.audit.labels import store
 from farm.audit.labels.adding import Added, SheetOptions, add_sheets
 from farm.audit.labels.answers import folded, read_sheets
-from farm.audit.labels.changing import StoredLabels, changing_labels
+from farm.audit.labels.changing import StoredLabels, changing_labels, is_writable
 from farm.audit.labels.results import Validation
 from farm.audit.labels.run_labels import RunLabels
 from farm.audit.labels.sampling import read_posts
 from farm.audit.labels.store import ALL_QUESTIONS, Answer, Label, Place, Sample
 from farm.base.errors import InputError, counted, shorten
+from farm.base.terminal import next_line, say
 
 
 class LabelledRun:
@@ -43,7 +47,7 @@ class LabelledRun:
         self._reader, self._notes = read_sheets(sheets, shown, path, stored.codebooks)
         self._erased = {code for code, caption in shown.items() if caption is None}
         self._options, self._set_aside, self._restore = options, set_aside, restore
-        self.added, self._draw = self._change(stored), stored.sample.draw
+        self._sheets, self._added, self._draw = sheets, self._change(stored), stored.sample.draw
 
     @cached_property
     def labels(self) -> RunLabels:
@@ -54,21 +58,58 @@ class LabelledRun:
         """Whether one of the sheets showed only captions, or only transcripts."""
         return any(at.modality != "both" for sheet in self._reader.sheets for at in sheet.answers)
 
-    def keep(self, result: Validation | None) -> None:
+    def keep(self, result: Validation | None) -> list[str]:
+        """Store the labels and the result if that can be done, and say what was stored."""
+        if is_writable(path := self.stored.run):
+            added = self._store(result)
+            added.lines.append(f"The labels are stored in {path / store.FOLDER}.")
+        else:
+            added = Added([], [*self._added.warnings, f"Nothing was stored: {path} is read-only."])
+        # With --json, or from Python, the lines may never be shown.
+        say(*added.warnings, to=sys.stderr)
+        return [*added.warnings, *added.lines]
+
+    def _store(self, result: Validation | None) -> Added:
         """The changes are made afresh, since others may have answered while the models ran."""
         with changing_labels(self.stored.run) as now:
             if now.sample is None or now.sample.draw != self._draw:
                 raise InputError(
                     f"{now.run}: its sample was drawn again meanwhile, so nothing was stored."
                 )
-            self.added = self._change(now)
+            added = self._change(now)
             if now.answers == self.stored.answers:
                 now.validation = result or now.validation
             else:
-                self.added.warnings.append(
+                added.warnings.append(
                     "Other answers arrived meanwhile. They are stored too, but this result is "
                     "without them, so validate again."
                 )
+        return added
+
+    def next_step(self, *, loaded: bool) -> Iterator[str]:
+        """`loaded` is whether this validation ran the models."""
+        run, sheets = self.stored.run, self._sheets
+        path = shlex.quote(str(run))
+        if sheets and not is_writable(run):
+            yield "Give the sheets again, with a copy of the run that you can write to."
+            return
+        scorer = self.stored.manifest.campaign.classifier.scorer
+        if sheets and not loaded and (scorer is None or scorer.may_run):
+            yield f"No model was loaded. `feedaudit validate {path}` also runs the identity probes."
+        if not (left := len(self.labels.left)):
+            yield from ("Every post has its answers.", next_line("analyze", run))
+            return
+        ending = ".csv" if sheets and sheets[0].suffix.lower() == ".csv" else ".xlsx"
+        if self.labels.awaits_check:
+            yield "A model's answers confirm nothing until people have checked a sample of them."
+            yield next_line("label", run, "--out", f"check{ending}")
+            return
+        # A name of its own, so that it is not taken for another person's sheet.
+        used = {Path(file).name for one in self.stored.roster.from_sheets for file in one.files}
+        names = (f"rest{n}" if n > 1 else "rest" for n in count(1))
+        name = next(name for name in names if name not in used and not Path(name + ending).exists())
+        yield f"{counted(left, 'post')} still {'needs' if left == 1 else 'need'} an answer."
+        yield next_line("label", run, "--unlabelled", "--out", name + ending)
 
     def labellers(self) -> Iterator[str]:
         """A line for each, from which a careless one can be told. It says nothing of any arm."""
@@ -85,9 +126,9 @@ class LabelledRun:
             compared = f" Others disagree on {alone:,} of the {len(shared):,} that they share."
             who = known[number].title + ", a model" * (labels[0].source == "model")
             yield f"Labeller {who}: {counted(len(labels), 'answer')}.{compared if shared else ''}"
-        for number, count in sorted(aside.items()):
+        for number, total in sorted(aside.items()):
             yield (
-                f"Labeller {known[number].title}: {counted(count, 'answer')}, set aside. "
+                f"Labeller {known[number].title}: {counted(total, 'answer')}, set aside. "
                 f"`--restore {number}` makes them count again."
             )
 
@@ -100,8 +141,8 @@ class LabelledRun:
             )
         added = add_sheets(stored, self._reader.sheets, self._erased, self._options)
         for name in self._set_aside:
-            count = stored.set_aside(_numbered(stored, name, "--set-aside"))
-            moved.append(f"Set aside {counted(count, 'answer')} of labeller {name}.")
+            total = stored.set_aside(_numbered(stored, name, "--set-aside"))
+            moved.append(f"Set aside {counted(total, 'answer')} of labeller {name}.")
         return Added([*added.lines, *moved], [*added.warnings, *self._notes])
 
 

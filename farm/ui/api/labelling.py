@@ -4,7 +4,6 @@ import shlex
 import sys
 from collections.abc import Iterator
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
@@ -17,8 +16,6 @@ from farm.ui.api.scoring import ScoreOptions
 
 if TYPE_CHECKING:
     from farm.audit.labels.changing import StoredLabels
-    from farm.audit.labels.labelled_run import LabelledRun
-    from farm.audit.labels.results import Validation
     from farm.audit.labels.sheet import Sheet
     from farm.audit.labels.store import Sample
     from farm.config.codebook import Codebook
@@ -329,55 +326,12 @@ def validate(
         say(lines[0], to=sys.stderr)
     if is_run:
         # Checking someone's export leaves it as it came.
-        lines += ["", *_keep(run, result)] if changing or manifest.kind != "export" else []
-        lines += ["", *run.labellers(), "", *_next_step(run, sheets, loaded=not stored_scores)]
+        lines += ["", *run.keep(result)] if changing or manifest.kind != "export" else []
+        lines += ["", *run.labellers(), "", *run.next_step(loaded=not stored_scores)]
         data["left"] = len(run.labels.left)
     if output and result:
         output.write_text(result.content().decode())
     return Result(f"The classifier's errors on {first}", data, lines, ok=ok)
-
-
-def _keep(run: "LabelledRun", result: "Validation | None") -> list[str]:
-    """Store the labels and the result if that can be done, and say what was stored."""
-    from farm.audit.labels.changing import is_writable
-    from farm.audit.labels.store import FOLDER
-
-    if is_writable(path := run.stored.run):
-        run.keep(result)
-        lines = [*run.added.lines, f"The labels are stored in {path / FOLDER}."]
-        warnings = run.added.warnings
-    else:
-        lines, warnings = [], [*run.added.warnings, f"Nothing was stored: {path} is read-only."]
-    # With --json, or from Python, the lines may never be shown.
-    for warning in warnings:
-        say(warning, to=sys.stderr)
-    return [*warnings, *lines]
-
-
-def _next_step(run: "LabelledRun", sheets: list[Path], *, loaded: bool) -> Iterator[str]:
-    from farm.audit.labels.changing import is_writable
-
-    path = shlex.quote(str(run.stored.run))
-    if sheets and not is_writable(run.stored.run):
-        yield "Give the sheets again, with a copy of the run that you can write to."
-        return
-    scorer = run.stored.manifest.campaign.classifier.scorer
-    if sheets and not loaded and (scorer is None or scorer.may_run):
-        yield f"No model was loaded. `feedaudit validate {path}` also runs the identity probes."
-    if not (left := len(run.labels.left)):
-        yield from ("Every post has its answers.", next_line("analyze", run.stored.run))
-        return
-    ending = ".csv" if sheets and sheets[0].suffix.lower() == ".csv" else ".xlsx"
-    if run.labels.awaits_check:
-        yield "A model's answers confirm nothing until people have checked a sample of them."
-        yield next_line("label", run.stored.run, "--out", f"check{ending}")
-        return
-    # A name of its own, so that it is not taken for another person's sheet.
-    used = {Path(file).name for one in run.stored.roster.from_sheets for file in one.files}
-    names = (f"rest{n}" if n > 1 else "rest" for n in count(1))
-    name = next(name for name in names if name not in used and not Path(name + ending).exists())
-    yield f"{counted(left, 'post')} still {'needs' if left == 1 else 'need'} an answer."
-    yield next_line("label", run.stored.run, "--unlabelled", "--out", name + ending)
 
 
 def _refuse(reason: str, **options: object) -> None:
