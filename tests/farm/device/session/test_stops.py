@@ -1,11 +1,17 @@
 """Bans, identity checks and promotions, and a missing button, in sessions on virtual phones."""
 
+import json
+
 import pytest
 
 from farm.config.profile import APPS
 from farm.ui.console.advice import PHONES
+from farm.virtual import VirtualLab, read_catalogue
 from tests.bench import Bench, assert_sound
+from tests.command import as_json
 from tests.farm.device.session.test_interruptions import after_swipes
+
+ARMS = {"control": {"policy": "control"}, "saver": {"policy": "threshold", "bundle": ["bookmark"]}}
 
 
 def covering(bench, cover):
@@ -52,14 +58,27 @@ def test_every_arm_is_held_if_one_needs_a_bookmark_that_the_posts_lack(tmp_path)
 
     held = {}
     (tmp_path / "mine.yaml").write_text("languages: {en: {bookmark: Keep}}")
-    arms = {
-        "control": {"policy": "control"},
-        "saver": {"policy": "threshold", "bundle": ["bookmark"]},
-    }
-    bench = Bench(tmp_path / "run", steps=12, arms=arms, app="instagram")
+    bench = Bench(tmp_path / "run", steps=12, arms=ARMS, app="instagram")
     bench.state_changed = note
     with bench.running(profile=tmp_path / "mine.yaml"):
         bench.pace()
     assert held == {"s0001": "no_bookmarks", "s0002": "no_bookmarks"}
     del bench.state_changed
     assert len(bench.finish()) == 24
+
+
+@pytest.mark.slow
+def test_doctor_fails_a_phone_that_lacks_the_bookmark_an_arm_needs(tmp_path, monkeypatch):
+    monkeypatch.setenv("FEEDAUDIT_STATE", str(tmp_path / "state"))
+    settings = {"serials": ["P1", "P2"], "world": {"name": "default", "ad_share": 0}, "seed": 1}
+    videos = [post for post in read_catalogue() if post.kind == "video" and not post.disclosure]
+    VirtualLab.create(tmp_path / "lab", catalogue=videos, app="instagram", **settings)
+    (tmp_path / "mine.yaml").write_text("languages: {en: {bookmark: Keep}}")
+    campaign = {"name": "saves", "app": "instagram", "goal": {"topic": "pets"}, "arms": ARMS}
+    (tmp_path / "campaign.yaml").write_text(json.dumps(campaign | {"accounts_per_arm": 1}))
+    with VirtualLab(tmp_path / "lab") as lab:
+        phones = [{"serial": serial, "account": serial} for serial in settings["serials"]]
+        rack = {"name": "rack", "adb": lab.adb_address, "profile": "mine.yaml", "phones": phones}
+        (tmp_path / "inventory.yaml").write_text(json.dumps({"labs": [rack]}))
+        checks = as_json("doctor", "--no-models", cwd=tmp_path, status=1)["checks"]
+    assert [c["result"] for c in checks if c["name"] == "bookmark button"] == ["failed"] * 2
