@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
 from rich.console import Console
@@ -41,11 +41,6 @@ class Display:
 
     def items(self, job: str, done: int, total: int) -> None:
         self._show(job, done, total, f"{done:,}/{total:,}")
-
-    def steps(self, arms: Mapping[str, tuple[int, int]]) -> None:
-        """Each arm's steps done and planned."""
-        done, planned = map(sum, zip(*arms.values(), strict=True))
-        self._show("Steps", done, planned, ", ".join(f"{a} {d}/{p}" for a, (d, p) in arms.items()))
 
     def _show(self, job: str, done: int, total: int, count: str) -> None:
         tenth, now = 10 * done // max(total, 1), time.monotonic()
@@ -99,10 +94,6 @@ class _Bars(Display):
     def notice(self, text: str) -> None:
         with suppress(OSError):
             self._bars.console.print(Text(printable(text)))
-
-    def steps(self, arms: Mapping[str, tuple[int, int]]) -> None:
-        for arm, (done, planned) in arms.items():
-            self._show(arm, done, planned, f"{done:,}/{planned:,} steps")
 
     def _show(self, job: str, done: int, total: int, count: str) -> None:
         if self._stage is not None:

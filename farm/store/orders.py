@@ -3,6 +3,7 @@
 A run's process keeps reading the first. A logged order becomes an event of each account reached.
 """
 
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from farm.base import files
+from farm.base.errors import shorten
 from farm.base.inputs import limits
 from farm.base.inputs.text import read_bytes
 from farm.base.inputs.versioned import FORMAT, read_versioned
@@ -23,15 +25,30 @@ LOG_FILE = "order-log.jsonl"
 OrderKind = Literal["pause", "resume", "try_again", "stop", "give_up"]
 Source = Literal["command", "console"]
 
+_DONE = {
+    "pause": "paused {}",
+    "resume": "resumed {}",
+    "try_again": "tried {} again",
+    "stop": "stopped {}",
+    "give_up": "gave {} up",
+}
+
 
 class Orders(BaseModel):
-    """The orders in force, by session id. Each rise in `retries` asks for another try at once."""
+    """The orders in force, by session id. Each rise in `retries` asks for another try at once.
+
+    `given_at` is when an order last named each session. The run was last told to stop at
+    `stopped_at`.
+    """
 
     format: int = FORMAT
     all_paused: bool = False
     paused: set[str] = set()
     withdrawn: set[str] = set()
     retries: dict[str, int] = {}
+    given_at: dict[str, float] = {}
+    stopped_at: float = 0.0
+    stopped_by: str | None = None
 
     def idles(self, session_id: str) -> bool:
         return self.all_paused or session_id in self.paused or session_id in self.withdrawn
@@ -53,12 +70,16 @@ class Reached(BaseModel):
 
 
 class Order(BaseModel):
-    """One order, with the `sessions` that it reached by their ids."""
+    """One order, with the `sessions` that it reached by their ids.
+
+    The name of whoever it was given `by` stays out of its events, which are exported.
+    """
 
     format: int = FORMAT
     time: float
     kind: OrderKind
     source: Source
+    by: str | None = None
     whole_run: bool
     sessions: dict[str, Reached]
 
@@ -66,6 +87,15 @@ class Order(BaseModel):
     def detail(self) -> str:
         scope = "the whole run" if self.whole_run else "this account"
         return f"for {scope}, from {'the console' if self.source == 'console' else 'a command'}"
+
+    @property
+    def words(self) -> str:
+        """When, who and what."""
+        accounts = shorten(", ".join(own.account for own in self.sessions.values()), 100)
+        when = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(self.time))
+        what = _DONE[self.kind].format("the run" if self.whole_run else accounts)
+        place = "in the console" if self.source == "console" else "by a command"
+        return f"{when}: {self.by or 'someone'} {what}, {place}."
 
 
 def read_order_log(run: Path) -> list[Order]:

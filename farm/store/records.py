@@ -57,6 +57,7 @@ class CheckUp(_Record):
     profile: str
     percent: float | None
     celsius: float | None
+    charging: NotRequired[bool | None]
 
 
 class Block(_Record):

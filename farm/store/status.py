@@ -1,7 +1,9 @@
 """What a run is doing, as its process last wrote it down, and whether that process lives."""
 
 import fcntl
-from contextlib import suppress
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, Self
 
@@ -39,9 +41,10 @@ LAB_NEEDS_A_PERSON = {
 """What to do about each wait that does not pass by itself."""
 
 PhoneState = Literal[
-    "waiting", "starting", "running", "parked", "resting", "needs_person", "stopped", "finished",
+    "waiting", "starting", "running", "parked", "resting", "needs_person", "retrying", "stopped",
+    "finished",
     # Only a reader of the status can tell these.
-    "paused", "stalled", "withdrawn",
+    "pausing", "paused", "stalled", "withdrawn",
 ]  # fmt: skip
 
 
@@ -58,7 +61,8 @@ class PhoneStatus(BaseModel):
 
     `seconds_left` goes by the pace so far, and leaves out waits for caps and hours.
     `late_cause`, `late_reason` and `look_s_needed` describe the latest late item.
-    `judged` counts each outcome of asking a judge that steers.
+    `judged` counts each outcome of asking a judge that steers. Until `finish_known`, nobody is
+    told that the account has finished, since that would tell its arm.
     """
 
     session_id: str
@@ -69,6 +73,7 @@ class PhoneStatus(BaseModel):
     wave: int
     state: PhoneState = "starting"
     state_since: float = 0.0
+    finish_known: bool = False
     steps: int = 0
     late: int = 0
     judged: dict[str, int] = {}
@@ -89,6 +94,7 @@ class PhoneStatus(BaseModel):
     app_versions: list[str] = []
     battery_percent: float | None = None
     battery_celsius: float | None = None
+    charging: bool | None = None
 
 
 class LabStatus(BaseModel):
@@ -103,6 +109,7 @@ class Status(BaseModel):
 
     `owner` is the process id and start time of the process that conducts the run, in its
     `process_space`. The run is `live` if that process held its lock when this was read.
+    That process `began_at` some time, and has an `ending` once it is told to stop or gives up.
     `alerts_missing` has a sentence for each lab whose alerts' addresses could not be found.
     """
 
@@ -110,7 +117,9 @@ class Status(BaseModel):
     owner: tuple[int, float] | None = None
     process_space: str | None = None
     live: bool = Field(default=False, exclude=True)
+    began_at: float = 0.0
     written_at: float = 0.0
+    ending: Literal["stopped", "failed"] | None = None
     pool_waiting: int = 0
     alerts_missing: dict[str, str] = {}
     labs: dict[str, LabStatus]
@@ -135,7 +144,7 @@ def read_status(run: Path) -> Status | None:
         status = Status.model_validate_json(read_bytes(run / _FILE_NAME, limit=limits.JSON_BYTES))
     except (InputError, ValidationError):
         return None
-    status.live = status.owner is not None and _is_held(run, status.owner[0])
+    status.live = status.owner is not None and _is_held(_live_lock(run, status.owner[0]))
     return status
 
 
@@ -151,8 +160,31 @@ def hold_live(run: Path, pid: int) -> BinaryIO:
     return file
 
 
-def _is_held(run: Path, pid: int) -> bool:
-    with suppress(OSError), _live_lock(run, pid).open("rb") as file:
+@contextmanager
+def starting(run: Path) -> Iterator[None]:
+    """Mark the run as being taken up by this process, until `hold_live` or the block's end."""
+    path = Path(f"{_live_lock(run, os.getpid())}-starting")
+    with files.open_private(path, "wb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            with suppress(OSError):
+                os.write(file.fileno(), (process_space() or "").encode())
+            yield
+        finally:
+            path.unlink(missing_ok=True)
+
+
+def starting_process(run: Path) -> tuple[int, str | None] | None:
+    """The id and `process_space` of a process that is `starting` the run."""
+    for path in run.glob(f"{_live_lock(run, '*').name}-starting"):
+        with suppress(OSError, ValueError):
+            if _is_held(path):
+                return int(path.name.split("-")[-2]), path.read_text() or None
+    return None
+
+
+def _is_held(lock: Path) -> bool:
+    with suppress(OSError), lock.open("rb") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -168,6 +200,6 @@ def process_space() -> str | None:
     return None
 
 
-def _live_lock(run: Path, pid: int) -> Path:
+def _live_lock(run: Path, pid: int | str) -> Path:
     # A copy made of hard links shares its files' locks, but not its folder's inode.
     return run / f".live-{run.stat().st_ino}-{pid}"

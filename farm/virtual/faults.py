@@ -73,6 +73,7 @@ class Condition:
     other_automation: Literal["answers", "silent"] | None = None
     battery_percent: int = 80
     battery_celsius: float = 29.0
+    charging: bool = True
     app_version: str | None = "1.0-virtual"
     auto_rotate: bool = False
     on_its_side: bool = False

@@ -311,7 +311,10 @@ class VirtualPhone:
                 return f"Packages:\n    versionCode=1\n    versionName={condition.app_version}\n"
             case ["dumpsys", "battery"]:
                 level, tenths = condition.battery_percent, round(condition.battery_celsius * 10)
-                return f"  level: {level}\n  scale: 100\n  temperature: {tenths}\n"
+                status = 2 if condition.charging else 3
+                return (
+                    f"  status: {status}\n  level: {level}\n  scale: 100\n  temperature: {tenths}\n"
+                )
             case ["dumpsys", "activity", "activities"] if self._app.floating:
                 return _FLOATING_TASK.format(skin.package)
             case ["appops", "get", skin.package, "PICTURE_IN_PICTURE" as name]:

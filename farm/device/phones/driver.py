@@ -40,6 +40,8 @@ _DUMP_DEPTH = 100
 _JPEG_QUALITY = 80
 _PROBE_S, _HOME_S = 3.0, 5.0
 _FLOATING = re.compile(r"Task\{.* visible=true .*mode=pinned")
+# Android's battery states: charging, discharging, not charging and full.
+_CHARGING: dict[int | None, bool] = {2: True, 3: False, 4: False, 5: True}
 _MAIN = "android.intent.action.MAIN"
 _KEYGUARD = re.compile(r"KeyguardServiceDelegate\s+showing=true\b.*?\bsecure=(\w+)", re.S)
 _MEDIA_VOLUME = re.compile(
@@ -56,6 +58,7 @@ class Battery:
 
     percent: float | None
     celsius: float | None
+    charging: bool | None = None
 
 
 class Phone:
@@ -101,7 +104,7 @@ class Phone:
         with self._calling("reading the battery"):
             report = self._device.battery()
         percent = None if report.level is None else 100 * report.level / (report.scale or 100)
-        return Battery(percent, report.temperature)
+        return Battery(percent, report.temperature, _CHARGING.get(report.status))
 
     def volume(self) -> float | None:
         """The media volume that a recording gets, from 0 to 1. None is for not reported."""

@@ -57,10 +57,10 @@ class Health:
         return self._markers is not None and not may_engage(self._markers["markers"])
 
     @property
-    def battery(self) -> tuple[float | None, float | None]:
-        """The percent and degrees at the last check. Asking costs no call to the phone."""
+    def battery(self) -> tuple[float | None, float | None, bool | None]:
+        """The percent, the degrees and whether it was charging, at the last check."""
         last = self._check_up
-        return (last["percent"], last["celsius"]) if last else (None, None)
+        return (last["percent"], last["celsius"], last.get("charging")) if last else (None,) * 3
 
     def check(self, journal: SessionJournal, *, resting: bool, listens: bool) -> None:
         """Before the app is opened. These calls are also a real round trip to the phone."""
@@ -76,6 +76,7 @@ class Health:
                 "profile": self._phone.profile.digest(),
                 "percent": battery.percent,
                 "celsius": battery.celsius,
+                "charging": battery.charging,
             }
         )
         self._looked_up, self._deaf = False, None

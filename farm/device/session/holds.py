@@ -20,6 +20,8 @@ _RETRY_S |= {"locked": 60, "muted": 60, "exposed": 600}
 _USUAL_RETRY_S = 900
 # Holds in which no screen is to be cleared, so that there is nothing to watch for.
 _UNSEEN = ("rest", "unconfirmed", "quarantine", "locked", "muted", "silent", "exposed")
+# Holds that a check-up finds, without opening the app.
+_BEFORE_THE_APP = ("rest", "unconfirmed", "muted")
 # A screen that stays the same for this long is abandoned: one that plays a post, and any other.
 _ABANDONED_S = {True: 30, False: 600}
 _HANDS_OFF_S = 60
@@ -45,9 +47,14 @@ class Holds:
     def unparked(self) -> bool:
         return self._position.watched_until is not None
 
-    def retry(self, attempt: Callable[[], None], stop: threading.Event) -> None:
+    def retry(
+        self,
+        attempt: Callable[[], None],
+        stop: threading.Event,
+        back_off_s: tuple[float, ...] = _BACK_OFF_S,
+    ) -> None:
         """Failed calls get a few more tries, each after a longer wait, and then quarantine."""
-        for wait_s in (*_BACK_OFF_S, None):
+        for wait_s in (*back_off_s, None):
             if stop.is_set():
                 return
             try:
@@ -109,6 +116,15 @@ class Holds:
         if self.hold:
             now = self._clock.now()
             self.hold = replace(self.hold, retry_at=now, give_up_at=now + PATIENCE_DAYS * 86400)
+
+    def look_again(self, open_feed: Callable[[], None]) -> None:
+        """Raises if the app still shows what the phone is held for. It takes no step."""
+        if (hold := self.hold) is None or hold.kind in _BEFORE_THE_APP:
+            return
+        with self.then_park(blind=True):
+            open_feed()
+            if hold.kind == "unreadable" and not readable(self._ui.screen.item):
+                raise BlockedError(hold.kind, hold.reason)
 
     def move(self, seconds: float) -> None:
         """Follow a step of the clock, so that a hold lasts for as long as it was meant to."""

@@ -117,7 +117,7 @@ class SessionState:
     unparked: bool
     skip_only: bool
     app_versions: list[str]
-    battery: tuple[float | None, float | None]
+    battery: tuple[float | None, float | None, bool | None]
     links_refused: int
     links_stopped: bool
     report: News

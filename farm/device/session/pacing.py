@@ -31,7 +31,7 @@ class Remote(Protocol):
 
 class Watcher(Protocol):
     def state_changed(self, session_id: str, state: SessionState, *, busy: bool) -> None:
-        """`busy` means that the session has just been sent into a block."""
+        """`busy` means that the session has just been sent into a block, or to try again."""
 
     def lab_waits(self, lab: str, reason: str | None, until: float | None) -> None:
         """The reason is `caps`, `hours`, `accounts`, `disk`, `paused` or None. After late items
@@ -108,11 +108,19 @@ class Pacer:
 
     def _obey(self) -> None:
         orders = self.orders()
-        retried = (n for n in self.sessions if orders.retries.get(n) != self._retries.get(n))
-        self._ask(retried, Session.start)
-        self._retries = dict(orders.retries)
+        self._try_again(self.sessions)
+        self._settle()
         self._ask((orders.withdrawn & self.sessions.keys()) - self._withdrawn, Session.withdraw)
         self._withdrawn = (orders.withdrawn & self.sessions.keys()) - self._out_of_room
+
+    def _try_again(self, names: Iterable[str]) -> None:
+        retries = self.orders().retries
+        for name in [name for name in names if retries.get(name) != self._retries.get(name)]:
+            self._retries[name] = retries.get(name, 0)
+            self._send([name], Session.try_again)
+            if name in self._held():
+                self._attended.add(name)
+                self.watcher.state_changed(name, self._states[name], busy=True)
 
     def _strangers(self) -> dict[str, SessionState]:
         """Those that the first round waits for, or the first account signed in would run alone."""
@@ -191,11 +199,12 @@ class Pacer:
     def _play(self, round: Round, members: list[str]) -> None:
         self._turn, before = self._turn + 1, dict(self._states)
         self.watcher.lab_waits(self.lab, None, None)
-        for name in members:
-            self.watcher.state_changed(name, self._states[name], busy=True)
         turn = self._turn
         self._send(members, lambda session: session.advance(round, turn))
-        playing = {name: self._calls[name] for name in members}
+        playing = {name: self._calls[name] for name in members if name in self._calls}
+        # Only now, since sending takes in the answers of the phones that were being looked at.
+        for name in (name for name in playing if name in self._states):
+            self.watcher.state_changed(name, self._states[name], busy=True)
         late, halted_at = list[SessionState](), dict[tuple[str, bool], float]()
         while playing:
             wait(playing.values(), timeout=_TICK_S)
@@ -235,6 +244,7 @@ class Pacer:
 
     def _poll(self) -> None:
         self._take_answers()
+        self._try_again(self.sessions.keys() - self._calls.keys())
         if time.monotonic() - self._polled_at >= self.poll_s:
             self._polled_at = time.monotonic()
             scoring = {name for name, s in self._unfinished().items() if s.frames_waiting}

@@ -157,6 +157,21 @@ class Session:
         self._journal.ship_all()
         return self.state()
 
+    def try_again(self) -> SessionState:
+        """See at once whether a hold is over, since the next block may be hours away."""
+
+        def attempt() -> None:
+            self._check_up()
+            self._identify()
+            with suppress(FollowsNobodyError):
+                self._holds.look_again(self._open_feed)
+            self._holds.release()
+
+        if self.start().hold:
+            self._holds.retry(attempt, threading.Event(), back_off_s=())
+            self._journal.ship_all()
+        return self.state()
+
     def advance(self, round: Round, turn: int) -> SessionState:
         """Take a block's steps, park, and deliver their scores and records.
 

@@ -20,6 +20,7 @@ from farm.fleet.actors.pool import Pool
 from farm.fleet.cluster import kept_runs
 from farm.fleet.cluster.start import own_ray_processes
 from farm.fleet.run.monitor import Monitor
+from farm.fleet.run.overview import HIDDEN, without_arms
 from farm.fleet.run.parking import Rescue
 from farm.store.collector import Collector
 from farm.store.folder import RunFolder
@@ -142,11 +143,12 @@ class RunLoop:
             return [f"Stopped: Ray's processes were ended from outside{parked}.", *unparked]
         if not self._problems:
             return ["Stopped." if playing else "Stopped, with every phone parked.", *unparked]
-        arms = Counter(a.arm for a in self._manifest.plan if a.session_id in self._problems)
-        counts = Counter(self._problems.values())
+        campaign = self._manifest.campaign
+        counts = Counter(without_arms(text, campaign) for text in self._problems.values())
+        if any(HIDDEN in text for text in counts):
+            unparked.append("`feedaudit status RUN --show-arms` gives every reason, and the arms.")
         return [
-            f"Unfinished: {len(self._problems)} of {len(self._specs)} accounts stopped "
-            f"({', '.join(f'{count} in {arm}' for arm, count in arms.items())}).",
+            f"Unfinished: {len(self._problems)} of {len(self._specs)} accounts stopped.",
             *(f"  {text} ({n} phones)" if n > 1 else f"  {text}" for text, n in counts.items()),
             *unparked,
         ]
@@ -215,6 +217,7 @@ class RunLoop:
         if self._stop.is_set() and number == signal.SIGINT:
             raise KeyboardInterrupt
         self._stopped_by = self._stopped_by or number
+        self._monitor.ends("stopped")
         self._stop.set()
 
     def _progress(self) -> dict[str, Progress]:
@@ -245,12 +248,9 @@ class RunLoop:
     def _show(self, progress: dict[str, Progress]) -> None:
         self._monitor.write(progress, self._waiting)
         if progress:
-            arms = dict.fromkeys(self._manifest.campaign.arms, (0, 0))
-            for assignment in self._manifest.sessions:
-                (done, planned), own = arms[assignment.arm], progress[assignment.session_id]
-                planned += own.steps if own.finished else self._manifest.campaign.steps
-                arms[assignment.arm] = (done + own.steps, planned)
-            self._display.steps(arms)
+            steps = self._manifest.campaign.steps
+            planned = sum(own.steps if own.finished else steps for own in progress.values())
+            self._display.items("Steps", sum(own.steps for own in progress.values()), planned)
 
     def _finish(self) -> bool:
         try:

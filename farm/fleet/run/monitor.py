@@ -1,21 +1,30 @@
-"""Following a run's sessions: the status file, notices, and calls for a person."""
+"""Following a run's sessions: the status file, notices, and calls for a person.
+
+Phones that skip end their block sooner. So what one reports then is kept back until its whole lab
+has ended the block.
+"""
 
 import math
 import threading
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import psutil
 
+from farm.base.errors import InputError
 from farm.base.progress import Display
 from farm.config.items import LINKS_STOPPED
-from farm.device.session.messages import SessionState
+from farm.device.session.messages import Hold, SessionState
 from farm.device.session.scoring import MOST_FRAMES
 from farm.fleet.alerts import Alerts
+from farm.fleet.run.overview import note_finished, without_arms
 from farm.store.manifest import Manifest
+from farm.store.orders import read_orders
 from farm.store.pathway import LookTimes, Progress
 from farm.store.status import (
     HEARTBEAT_S,
@@ -32,7 +41,7 @@ from farm.store.status import (
 
 _JUDGE_MISSES = 10
 _SOONEST_S = 1
-_MAY_PLAY = ("starting", "running", "stopped")
+_MAY_PLAY = ("starting", "running", "retrying", "stopped")
 
 
 class Monitor:
@@ -43,7 +52,7 @@ class Monitor:
         self._labs = {lab.name: lab for lab in manifest.labs}
         self._status, me = Status.before_anything(manifest), psutil.Process()
         self._status.owner = (me.pid, me.create_time())
-        self._status.process_space = process_space()
+        self._status.process_space, self._status.began_at = process_space(), time.time()
         self._live = hold_live(run, me.pid)
         self._phones = {phone.session_id: phone for phone in self._status.phones}
         for phone in self._status.phones:
@@ -56,69 +65,89 @@ class Monitor:
         self._written, self._written_at = "", -math.inf
         self._alerts = Alerts(manifest, display.notice)
         self._status.alerts_missing = self._alerts.missing
-        self._lock = threading.Lock()
+        self._in_a_block = {name: set[str]() for name in self._labs}
+        self._kept_back = {name: dict[tuple[str, str], Callable[[], None]]() for name in self._labs}
+        self._lock = threading.RLock()
 
     def state_changed(self, session_id: str, session: SessionState, *, busy: bool) -> None:
         hold = session.hold
         state: PhoneState = "finished" if session.finished else "running" if busy else "parked"
         if hold:
-            state = "needs_person" if hold.needs_a_person else "resting"
+            state = "retrying" if busy else "needs_person" if hold.needs_a_person else "resting"
         with self._lock:
             phone = self._phones[session_id]
-            before = phone.model_copy()
-            if state != phone.state:
-                phone.state, phone.state_since = state, time.time()
-            if state == "running":
-                self._running_since.setdefault(session_id, (time.monotonic(), session.steps))
-            elif state != "parked":
-                self._running_since.pop(session_id, None)
             self._count(phone, session.steps)
-            phone.cause, phone.reason = (hold.kind, hold.reason) if hold else (None, None)
-            phone.since, phone.files = (hold.since, hold.files) if hold else (None, [])
+            self._set_state(phone, state)
+            self._set_hold(phone, hold)
             phone.unparked = session.unparked
-            phone.battery_percent, phone.battery_celsius = session.battery
-            newly_stopped = session.links_stopped and not any(
-                other.links_stopped
-                for other in self._status.phones
-                if (other.lab, other.wave) == (phone.lab, phone.wave)
-            )
-            phone.links_refused, phone.links_stopped = session.links_refused, session.links_stopped
-            phone.frames_waiting = session.frames_waiting
-            phone.skip_only, phone.app_versions = session.skip_only, session.app_versions
-        if hold and hold.kind != before.cause:
+            if hold and hold.kind == "rest":
+                phone.battery_percent, phone.battery_celsius, phone.charging = session.battery
+            self._kept_back[phone.lab][session_id, "report"] = partial(self._note, phone, session)
+            self._catch_up(phone.lab)
+
+    def _set_state(self, phone: PhoneStatus, state: PhoneState) -> None:
+        if state != phone.state:
+            phone.state, phone.state_since = state, time.time()
+        if state == "running":
+            self._in_a_block[phone.lab].add(phone.session_id)
+            self._running_since.setdefault(phone.session_id, (time.monotonic(), phone.steps))
+            return
+        self._in_a_block[phone.lab].discard(phone.session_id)
+        if state != "parked":
+            self._running_since.pop(phone.session_id, None)
+
+    def _set_hold(self, phone: PhoneStatus, hold: Hold | None) -> None:
+        before = phone.cause
+        phone.cause, phone.reason = (hold.kind, hold.reason) if hold else (None, None)
+        phone.since, phone.files = (hold.since, hold.files) if hold else (None, [])
+        if hold and hold.kind != before:
+            reason = without_arms(hold.reason, self._campaign, hold.kind)
             if hold.needs_a_person:
-                self._alert(phone, hold.kind, f"needs a person: {hold.reason}.")
+                self._alert(phone, hold.kind, f"needs a person: {reason}.")
             else:
-                self._notify(phone, f"rests: {hold.reason}.")
-        elif before.cause and not hold:
+                self._notify(phone, f"rests: {reason}.")
+        elif before and not hold:
             self._notify(phone, "carries on.")
-        if phone.frames_waiting >= MOST_FRAMES and self._is_news("frames", session_id):
+
+    def _catch_up(self, lab: str) -> None:
+        if not self._in_a_block[lab]:
+            kept_back, self._kept_back[lab] = self._kept_back[lab], {}
+            for key in sorted(kept_back):
+                kept_back[key]()
+
+    def _note(self, phone: PhoneStatus, session: SessionState) -> None:
+        """All that a session reports besides its state and its steps."""
+        phone.battery_percent, phone.battery_celsius, phone.charging = session.battery
+        phone.links_refused, phone.links_stopped = session.links_refused, session.links_stopped
+        phone.frames_waiting = session.frames_waiting
+        if phone.frames_waiting >= MOST_FRAMES and self._is_news("frames", phone.session_id):
             self._notify(
                 phone,
                 f"has {MOST_FRAMES} frames waiting for the models, which cannot keep up. Until "
                 "there is room again, its posts are scored without their pictures.",
             )
-        if newly_stopped:
+        if session.links_stopped and self._is_news("links", phone.lab, str(phone.wave)):
             news = "has stopped copying links, in all arms: the platform keeps refusing them."
             self._alert_lab(
                 phone.lab, LINKS_STOPPED, f"{news} Its posts are now scored without speech."
             )
-        if session.unrecorded and self._is_news("unrecorded", session_id):
+        if session.unrecorded and self._is_news("unrecorded", phone.session_id):
             self._alert(
                 phone,
                 "unrecorded",
                 f"was shown at least {session.unrecorded:,} items that this copy of the run lacks.",
             )
-        if phone.skip_only and not before.skip_only:
+        if session.skip_only and not phone.skip_only:
             self._alert(
                 phone,
                 "skip_only",
                 "ONLY SKIPS, whatever its arm: nobody has confirmed how ads and likes look in its "
                 "version of the app. Run `feedaudit confirm` on a spare phone.",
             )
-        if before.app_versions and phone.app_versions != before.app_versions:
-            change = " to ".join(phone.app_versions[-2:])
+        if phone.app_versions and session.app_versions != phone.app_versions:
+            change = " to ".join(session.app_versions[-2:])
             self._alert(phone, "app_changed", f"has had its app changed in mid-run, from {change}.")
+        phone.skip_only, phone.app_versions = session.skip_only, session.app_versions
 
     def lab_waits(self, lab: str, reason: str | None, until: float | None) -> None:
         now = LabStatus(waits_for=reason, until=until if reason else None)
@@ -138,18 +167,23 @@ class Monitor:
     def stopped(self, session_id: str, reason: str) -> None:
         with self._lock:
             phone = self._phones[session_id]
-            phone.state, phone.reason = "stopped", reason
-        self._alert(phone, "stopped", f"has stopped: {reason}")
+            self._set_state(phone, "stopped")
+            phone.cause, phone.reason, phone.state_since = None, reason, time.time()
+            self._alert(phone, "stopped", f"has stopped: {without_arms(reason, self._campaign)}")
+            self._catch_up(phone.lab)
+
+    def ends(self, ending: Literal["stopped", "failed"]) -> None:
+        self._status.ending = ending
 
     def write(self, progress: Mapping[str, Progress], pool_waiting: int) -> None:
         with self._lock:
             for session_id, own in progress.items():
-                phone = self._phones[session_id]
-                phone.late, phone.state = own.late, "finished" if own.finished else phone.state
-                self._note_judged(phone, own.judged)
-                self._count(phone, own.steps)
-                if own.lateness:
-                    self._note_late(phone, own.lateness)
+                self._follow(self._phones[session_id], own)
+            for lab in self._labs:
+                self._catch_up(lab)
+            if any(p.state == "finished" and not p.finish_known for p in self._status.phones):
+                with suppress(InputError):
+                    note_finished(self._status.phones, read_orders(self._run))
             self._status.pool_waiting = pool_waiting
             live, age = self._status.owner is not None, time.monotonic() - self._written_at
             if live and age < _SOONEST_S:
@@ -175,11 +209,28 @@ class Monitor:
         return [phone.serial for phone in self._status.phones if phone.unparked]
 
     def close(self) -> None:
-        self._status.owner = None
+        self._status.owner, self._status.ending = None, self._status.ending or "failed"
+        for waited_for in self._in_a_block.values():
+            waited_for.clear()
         self.write({}, 0)
         self._live.close()
         Path(self._live.name).unlink(missing_ok=True)
         self._alerts.close()
+
+    def _follow(self, phone: PhoneStatus, own: Progress) -> None:
+        """Take in what the collector knows, which is news in the middle of a block."""
+        phone.late, stepped = own.late, own.steps > phone.steps
+        self._note_judged(phone, own.judged)
+        self._count(phone, own.steps)
+        if own.finished:
+            # It is still in its block until its session has reported.
+            phone.state = "finished"
+        elif stepped and phone.state == "retrying":
+            self._set_state(phone, "running")
+            self._set_hold(phone, None)
+        if own.lateness:
+            note = partial(self._note_late, phone, own.lateness)
+            self._kept_back[phone.lab][phone.session_id, "late"] = note
 
     def _count(self, phone: PhoneStatus, steps: int) -> None:
         if steps > phone.steps and phone.session_id in self._counted:
@@ -221,7 +272,7 @@ class Monitor:
         return text
 
     def _alert(self, phone: PhoneStatus, cause: str, news: str) -> None:
-        facts = phone.model_dump(include={"serial", "account", "steps", "files"})
+        facts = phone.model_dump(include={"serial", "account", "files"})
         self._alerts.send(phone.lab, cause, self._notify(phone, news), **facts)
 
     def _alert_lab(self, lab: str, cause: str, news: str) -> None:

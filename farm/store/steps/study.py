@@ -261,7 +261,10 @@ class Study:
 
     @cached_property
     def withdrawn(self) -> set[str]:
-        return self.accounts_with("withdrawn")
+        """Accounts that were given up, and have taken no step since."""
+        taken = {feed.account: sum(map(len, feed.phases.values())) for feed in self.feeds}
+        events = (event for event in self.events if event.kind == "withdrawn")
+        return {event.account for event in events if event.step >= taken.get(event.account, 0)}
 
     @cached_property
     def follow_nobody(self) -> set[str]:

@@ -6,9 +6,8 @@
 import signal
 import sys
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -37,7 +36,8 @@ if TYPE_CHECKING:
 
 _DEMO_FILES = Path(__file__).parents[1] / "cli/demo_files"
 
-_EVERY_S = 2
+_EVERY_S, _ORDERS_SHOWN = 2, 3
+_ShowArms = Annotated[bool, Help("Show each phone's arm and steps before the run is finished.")]
 
 
 def run(
@@ -70,12 +70,14 @@ def resume(
     mend_scorer: Annotated[
         bool, Help("Take your scorer's new code, if it changes no stored score.")
     ] = False,
-    keep_paused: Annotated[bool, Help("Leave paused whatever a person paused.")] = False,
+    keep_paused: Annotated[bool, Help("If the whole run was paused, leave it so.")] = False,
 ) -> Result:
     """Continue an interrupted or paused run, or one phone, with the agents' learning intact."""
     from farm.base import files
     from farm.fleet.run import control
     from farm.store.folder import RunFolder
+    from farm.store.manifest import read_run
+    from farm.store.status import starting
 
     sessions = control.find_sessions(run, phone)
     if control.is_live(run):
@@ -87,12 +89,16 @@ def resume(
         news = f"{', '.join(accounts) or run} will carry on."
         return Result(news, {"resumed": accounts or "all"}, [news])
 
-    from farm.base.progress import progress
-    from farm.fleet.run.start import resume_run
+    with _keeping_steps(run), ExitStack() as under_way:
+        if read_run(run).state != "finished":
+            under_way.enter_context(starting(run))
+        # Only now, so that the run does not seem dead while these load.
+        from farm.base.progress import progress
+        from farm.fleet.run.start import resume_run
 
-    if not keep_paused:
-        control.carry_on(run, sessions)
-    with _keeping_steps(run), progress() as display:
+        if not keep_paused:
+            control.carry_on(run, sessions)
+        display = under_way.enter_context(progress())
         resume_run(
             run,
             display,
@@ -220,15 +226,20 @@ def _ask(display: "Display", agreed: bool, accounts: list[str]) -> None:
 
 
 def status(
-    run: Run, *, watch: Annotated[bool, Help("Keep showing it until the run ends.")] = False
+    run: Run,
+    *,
+    watch: Annotated[bool, Help("Keep showing it until the run ends.")] = False,
+    show_arms: _ShowArms = False,
 ) -> Result:
-    """Show each phone's state and progress, the pool's queue, and what needs a person."""
-    from farm.fleet.run.control import overview
+    """Show each phone's state, each lab's progress, and what needs a person."""
+    from farm.fleet.run.overview import overview
+    from farm.store.manifest import read_run
 
     while True:
-        facts = overview(run)
+        manifest = read_run(run)
+        facts = overview(run, manifest, blind=not show_arms and manifest.state != "finished")
         heading = f"{run}{' (simulated)' if facts['simulated'] else ''}: {facts['state']}"
-        title = f"{heading}, at {sum(phone['steps'] for phone in facts['phones']):,} steps"
+        title = f"{heading}, at {sum(lab['steps'] for lab in facts['labs'].values()):,} steps"
         result = Result(title, facts, [heading, *_table(facts), *_remarks(run, facts)])
         if not watch or facts["state"] in ("finished", "interrupted"):
             return result
@@ -237,38 +248,47 @@ def status(
 
 
 def _table(facts: dict[str, Any]) -> list[str]:
-    waves = ["wave"] if any(phone["wave"] > 1 for phone in facts["phones"]) else []
-    names = ["lab", *waves, "serial", "account", "arm", "state"]
+    """A blind one gives the steps only by lab."""
+
+    def progress(own: dict[str, Any], planned: int) -> list[str]:
+        ago = f"{duration(time.time() - own['last_step_at'])} ago" if own["last_step_at"] else ""
+        left = duration(own["seconds_left"]) if own["seconds_left"] else ""
+        return [f"{own['steps']}/{planned}", ago, left]
+
+    phones, figures = facts["phones"], ["steps", "last step", "left"]
+    waves = ["wave"] if any(phone["wave"] > 1 for phone in phones) else []
+    names = ["lab", *waves, "serial", "account", "state"]
+    if facts["blind"]:
+        labs = [[name, *progress(lab, lab["planned_steps"])] for name, lab in facts["labs"].items()]
+        states = columns(names, [[phone[name] for name in names] for phone in phones])
+        return [*states, "", *columns(["lab", *figures], labs)]
+    names.insert(-1, "arm")
     rows = [
-        [
-            *(phone[name] for name in names),
-            f"{phone['steps']}/{facts['planned_steps']}",
-            f"{duration(time.time() - phone['last_step_at'])} ago" if phone["last_step_at"] else "",
-            duration(phone["seconds_left"]) if phone["seconds_left"] else "",
-            phone["late"],
-        ]
-        for phone in facts["phones"]
+        [*(phone[name] for name in names), *progress(phone, facts["planned_steps"]), phone["late"]]
+        for phone in phones
     ]
-    return columns([*names, "steps", "last step", "left", "late"], rows)
+    return columns([*names, *figures, "late"], rows)
 
 
 def _remarks(run: Path, facts: dict[str, Any]) -> Iterator[str]:
     from farm.config.judge import judged_words
+    from farm.fleet.run.overview import OVER, run_words
+    from farm.store.orders import read_order_log
     from farm.store.status import wait_words
 
-    if judged := sum((Counter(phone["judged"]) for phone in facts["phones"]), Counter[str]()):
-        yield f"Candidates that went to the judge: {judged_words(judged)}."
+    if facts["judged"]:
+        yield f"Candidates that went to the judge: {judged_words(facts['judged'])}."
     if (waiting := facts["pool"]["waiting"]) is not None:
         yield f"Model pool: {waiting:,} requests waiting."
-    if frames := sum(phone["frames_waiting"] for phone in facts["phones"]):
+    if late := facts["pool"]["late"]:
+        yield f"Steps that were scored too late: {late:,}."
+    if frames := facts["pool"]["frames"]:
         yield f"Frames waiting on disk for their scores: {frames:,}."
-    for name in dict.fromkeys(phone["lab"] for phone in facts["phones"]):
-        phones = [phone for phone in facts["phones"] if phone["lab"] == name]
-        if refused := sum(phone["links_refused"] for phone in phones):
-            yield f"Links that the platform refused in lab '{name}': {refused:,}."
-        if any(phone["links_stopped"] for phone in phones):
-            yield f"Lab '{name}' has stopped copying links, in all arms, so it hears no speech."
     for name, lab in facts["labs"].items():
+        if refused := lab["links_refused"]:
+            yield f"Links that the platform refused in lab '{name}': {refused:,}."
+        if any(phone["links_stopped"] for phone in facts["phones"] if phone["lab"] == name):
+            yield f"Lab '{name}' has stopped copying links, in all arms, so it hears no speech."
         if lab["waits_for"]:
             when = lab["until"] and time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(lab["until"]))
             yield f"Lab '{name}' {wait_words(lab['waits_for'], when)}"
@@ -276,14 +296,14 @@ def _remarks(run: Path, facts: dict[str, Any]) -> Iterator[str]:
             yield lab["alerts_missing"]
     for phone in facts["phones"]:
         who = f"Phone {phone['serial']} in lab '{phone['lab']}'"
-        if phone["reason"] and phone["state"] not in ("finished", "withdrawn"):
+        if phone["reason"] and phone["state"] not in (*OVER, "retrying"):
             waited = phone["since"] and not facts["simulated"]
             since = f" for {duration(time.time() - phone['since'])}" if waited else ""
             yield f"{who} has been stopped{since}: {phone['reason'].rstrip('.')}."
             yield from (f"  {run / name}" for name in phone["files"])
         if phone["late_reason"]:
             yield f"{who} skipped late items, because {phone['late_reason']}."
-        if phone["unparked"] and phone["state"] != "running":
+        if phone["unparked"]:
             yield f"{who} could not be parked, so a video may be playing. Press Home on it."
         if phone["state"] == "stalled":
             yield f"{who} should be taking steps, and is not. Check it, its host and the pool."
@@ -291,14 +311,15 @@ def _remarks(run: Path, facts: dict[str, Any]) -> Iterator[str]:
             yield f"{who} only skips, whatever its arm, until `feedaudit confirm` has been run."
         if len(phone["app_versions"]) > 1:
             yield f"{who} had its app changed in mid-run: {', '.join(phone['app_versions'])}."
-    if facts["lost"]:
-        yield f"Given up: {', '.join(f'{n} in {arm}' for arm, n in facts['lost'].items())}."
+    if facts["given_up"]:
+        yield f"Given up: {', '.join(facts['given_up'])}."
+    yield from (order.words for order in read_order_log(run)[-_ORDERS_SHOWN:])
     if facts["state"] == "interrupted" and facts["merged"]:
         yield "This is a merge. Resume its unfinished parts in their labs, and merge them again."
-    elif facts["state"] == "interrupted":
-        yield "No process is running it. Continue it with `feedaudit resume`."
-    if facts["state"] == "unresponsive":
-        yield "Its process has stopped reporting, so all this is out of date. Is the disk full?"
+    elif words := run_words(facts):
+        yield words + " Continue it with `feedaudit resume`." * (facts["state"] == "interrupted")
+    if facts["blind"]:
+        yield "Until the run is finished, only --show-arms gives arms, steps and hidden reasons."
     if facts["state"] == "finished":
         yield next_line("analyze", run)
 
@@ -318,7 +339,7 @@ def console(
         AnyPath | None, Help("Serve --label-at with this PEM file. Without it, a proxy must.")
     ] = None,
     certificate_key: Annotated[AnyPath | None, Help("Its key, if that is a separate file.")] = None,
-    show_arms: Annotated[bool, Help("Show the arms of unfinished runs, as status does.")] = False,
+    show_arms: _ShowArms = False,
     new_token: Annotated[bool, Help("End every token and link that was given out.")] = False,
 ) -> Result:
     """Serve web pages to watch and control the phones, read pathways, and label items."""
@@ -369,15 +390,16 @@ def pause(run: Run, *, phone: Phones = ()) -> Result:
 def stop(run: Run, *, phone: Phones = ()) -> Result:
     """Park the phones and end the run's process; or give one account up, and go on without it."""
     from farm.fleet.run import control
+    from farm.fleet.run.overview import giving_up
+    from farm.store.manifest import read_run
 
     sessions = control.find_sessions(run, phone) if phone else []
     stopped, unparked = False, []
     if sessions:
+        fate = giving_up(run, {assignment.session_id for assignment in sessions}, read_run(run))
         control.withdraw(run, sessions)
-        lines = [
-            *(f"Account {a.account} is given up, and counts as lost in {a.arm}." for a in sessions),
-            "Its steps are kept. `feedaudit resume --phone` takes it back.",
-        ]
+        names = ", ".join(assignment.account for assignment in sessions)
+        lines = [f"Given up: {names}. `feedaudit resume --phone` takes an account back.", *fate]
     elif stopped := control.stop(run):
         lines = ["Stopped. `feedaudit resume` continues it.", *_gather_steps(run)]
         if unparked := control.unparked(run):

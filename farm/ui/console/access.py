@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 import secrets
 import socket
 from collections.abc import Collection
@@ -17,10 +18,19 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp
 
 from farm.base import files
+from farm.base.errors import InputError
+from farm.base.host import Memo
 
-OPERATOR, METRICS, LABELLER = "console", "metrics", "label"
+OPERATOR, WATCHER, METRICS, LABELLER = "console", "watch", "metrics", "label"
 """The roles. A subject is a role, followed by whatever tells its holders apart."""
 
+WATCHERS_ORDERS = ("pause", "try-again")
+
+_PHONE = "/runs/[^/]+/phones/[^/]+"
+_FOR_WATCHERS = re.compile(
+    rf"(GET|HEAD) (/|/static/[^/]+|{_PHONE}(/screen)?)"
+    rf"|POST (/runs/[^/]+|{_PHONE})/orders/({'|'.join(WATCHERS_ORDERS)})"
+)
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _COOKIE_PREFIX, _COOKIE_S = "feedaudit-", 30 * 86400
 _HEADERS = {
@@ -38,11 +48,12 @@ _HEADERS = {
 class Key:
     """The host's secret. Every token is signed with it, so tokens outlast a restart.
 
-    It is read at each use, so that renewing it reaches every console that is running.
+    It is read at each use, like the list of watchers, so that a change reaches every console that
+    is running.
     """
 
     def __init__(self, folder: Path, *, renew: bool = False) -> None:
-        self._file = folder / "key"
+        self._file, self._watchers = folder / "key", Memo(folder, "watchers")
         self._store(renew=renew)
 
     def _store(self, *, renew: bool) -> None:
@@ -51,6 +62,7 @@ class Key:
         with FileLock(folder / ".lock"):
             if renew or not self._stored():
                 files.write_secret(self._file, secrets.token_hex(32))
+                self._watchers.path.unlink(missing_ok=True)
             files.write_secret(folder / "metrics-token", self.signed("token", METRICS))
 
     def _stored(self) -> bytes | None:
@@ -69,11 +81,28 @@ class Key:
         """None unless we signed it for this use."""
         subject = text.rpartition("-")[0]
         genuine = text.isascii() and hmac.compare_digest(text, self.signed(use, subject))
-        return subject if genuine else None
+        role, _, code = subject.partition("-")
+        return subject if genuine and (role != WATCHER or code in self.watchers()) else None
 
     def cookie_name(self, subject: str) -> str:
+        # A browser is at the rack as one person: the one whose link it opened last.
+        holder = OPERATOR if subject.startswith(f"{WATCHER}-") else subject
         # A browser shares cookies between ports, and so between tunnels to different hosts.
-        return f"{_COOKIE_PREFIX}{self.signed('name', subject)[-12:]}"
+        return f"{_COOKIE_PREFIX}{self.signed('name', holder)[-12:]}"
+
+    def watchers(self) -> dict[str, str]:
+        """Each one's name, by the code in their link."""
+        return self._watchers.read()
+
+    def add_watcher(self, name: str) -> None:
+        with FileLock(self._file.with_name(".lock")):
+            if name in (known := self.watchers()).values():
+                raise InputError(f"{name} has a link already. Give each person their own name.")
+            self._watchers.write(known | {secrets.token_hex(8): name})
+
+    def remove_watcher(self, code: str) -> None:
+        with FileLock(self._file.with_name(".lock")):
+            self._watchers.write({own: n for own, n in self.watchers().items() if own != code})
 
 
 def is_loopback(address: str) -> bool:
@@ -93,8 +122,9 @@ def own_names(address: str, others: Collection[str] = ()) -> set[str]:
 class Guard(BaseHTTPMiddleware):
     """Lets a request through only with a right to its path.
 
-    It notes in `request.state` the `subject` who has that right, and whether the browser is also
-    the `operator`'s. Only labelling opens at `label_at`, whatever the token.
+    It notes in `request.state` the `subject` who has that right, their name if they are a
+    `watcher`, and whether the browser is also the `operator`'s. Only labelling opens at
+    `label_at`, whatever the token.
     """
 
     def __init__(self, app: ASGIApp, key: Key, names: Collection[str], label_at: str) -> None:
@@ -150,10 +180,14 @@ class Guard(BaseHTTPMiddleware):
             )
         if self._is_outside(request):
             offered = [one for one in offered if one and one.startswith(f"{LABELLER}-")]
-        subject = next((one for one in offered if one and _may_open(one, path)), None)
+        subject = next(
+            (one for one in offered if one and _may_open(one, request.method, path)), None
+        )
         if subject is None:
             return _refusal(403, "Your link does not open this page. Ask for a new link.")
         request.state.subject, request.state.operator = subject, OPERATOR in offered
+        role, _, code = subject.partition("-")
+        request.state.watcher = self._key.watchers().get(code, code) if role == WATCHER else None
         if token is not None and request.method == "GET" and path != "/metrics":
             return self._exchange(request, subject)
         return None
@@ -176,11 +210,13 @@ class Guard(BaseHTTPMiddleware):
         return response
 
 
-def _may_open(subject: str, path: str) -> bool:
+def _may_open(subject: str, method: str, path: str) -> bool:
     """A labeller's pages have their subject in the address, so that tabs are never confused."""
     section, _, rest = path.removeprefix("/").partition("/")
     if subject == OPERATOR:
         return section != LABELLER
+    if subject.startswith(f"{WATCHER}-"):
+        return _FOR_WATCHERS.fullmatch(f"{method} {path}") is not None
     if subject == METRICS:
         return path == "/metrics"
     return section == "static" or subject == f"{section}-{rest.partition('/')[0]}"

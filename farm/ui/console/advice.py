@@ -125,9 +125,11 @@ PHONES = {
 }
 OTHER = Advice("The phone is on hold.", (TELL,))
 
-RUNS = {
-    "interrupted": "This run has stopped: no process is running it. Every step so far is kept. "
-    "If nobody stopped it on purpose, videos may still be playing: press Resume.",
-    "unresponsive": "This run has not reported for over a minute, so all below is out of date. "
-    "Check that its computer is working, and that the disk is not full.",
+_CLOSED = "Until then, do not open the app, because nothing would stop its videos."
+_WAIT = f"Wait until the run is at work again. {_CLOSED}"
+FIRST = {
+    "interrupted": f"Resume first: the run is not running. {_CLOSED}",
+    "paused": "Resume first: this phone is paused.",
+    **dict.fromkeys(("starting", "stopping", "unresponsive"), _WAIT),
 }
+"""What takes the place of a phone's advice, by the state that keeps it from being followed."""

@@ -5,22 +5,24 @@ Each button gives the order that a command gives, and none touches a phone.
 
 import subprocess
 import threading
+import time
 from contextlib import suppress
-from datetime import datetime
 from functools import partial
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from farm.base.errors import InputError
+from farm.base import files
+from farm.base.errors import FeedauditError, InputError
 from farm.base.inputs import limits
 from farm.base.inputs.text import read_bytes
 from farm.fleet.cluster.kept_runs import FEEDAUDIT
 from farm.fleet.run import control
-from farm.store.orders import read_order_log
+from farm.fleet.run.overview import giving_up
+from farm.store.folder import RunFolder
 from farm.ui.console.labelling import awaits_labels
 from farm.ui.console.pages import Console, NotFoundError, ShownRun, Visit, go_to, page
-from farm.ui.console.rack import STATES, read_rack
+from farm.ui.console.rack import STATES, Tile, read_rack
 
 ACTIONS = {
     "try-again": "Try again",
@@ -32,47 +34,73 @@ ACTIONS = {
 }
 """Each button's words. Those that end in dots lead to a confirmation."""
 
-_STARTING = threading.Lock()
-
 _ORDERS_SHOWN = 20
+# The same press within this time is a double click.
+_REPEAT_S = 5
+# A process that has stopped keeps its run for a moment longer.
+_ENDING_S = 60
 _live_page = partial(page, states=STATES, actions=ACTIONS, every_s=2)
 
 
-def rack_page(console: Console) -> Response:
-    racks = [read_rack(run) for run in console.runs.values()]
+def rack_page(console: Console, watcher: str | None, refusal: str = "") -> Response:
+    """A `refusal` says why a press changed nothing."""
+    racks = [read_rack(run, watcher=bool(watcher)) for run in console.runs.values()]
+    racks.sort(key=lambda rack: rack.urgency)
     phones = sum(len(lab.tiles) for rack in racks for lab in rack.labs)
-    in_need = sum(len(rack.in_need) for rack in racks)
-    # A larger rack takes longer to draw, so it is drawn less often.
-    every_s = max(2, phones // 150)
-    waiting = [rack.run for rack in racks if rack.state == "finished" and awaits_labels(rack.run)]
+    finished = (rack.run for rack in racks if rack.state == "finished" and not watcher)
     return _live_page(
         "rack",
+        409 if refusal else 200,
+        address="/",
+        watcher=watcher,
+        refusal=refusal,
         racks=racks,
         note=console.note,
-        in_need=in_need,
-        unconfirmed=waiting,
-        every_s=every_s,
+        in_need=sum(len(rack.in_need) for rack in racks),
+        # The demo's run has no folder at first.
+        down=[r for r in racks if r.down and not (r.state == "unreadable" and console.note)],
+        urgent_labs=[(rack, lab) for rack in racks for lab in rack.labs if lab.urgent],
+        unconfirmed=list(filter(awaits_labels, finished)),
+        # A larger rack takes longer to draw, so it is drawn less often.
+        every_s=max(2, phones // 150),
     )
 
 
 def phone_page(visit: Visit) -> Response:
-    run, rack = visit.run, read_rack(visit.run)
+    run, tile = visit.run, _tile(visit)
+    rack = read_rack(run, watcher=bool(visit.watcher))
+    log = [order for order in rack.log if order.whole_run or tile.session_id in order.sessions]
+    return _live_page(
+        "phone",
+        address=f"{run.url}/phones/{tile.session_id}",
+        watcher=visit.watcher,
+        run=run,
+        rack=rack,
+        tile=tile,
+        others=[t for t in rack.accounts.values() if (t.lab, t.serial) == (tile.lab, tile.serial)],
+        log=log[:_ORDERS_SHOWN],
+    )
+
+
+def _tile(visit: Visit) -> Tile:
+    rack = read_rack(visit.run, watcher=bool(visit.watcher))
+    if rack.state == "unreadable":
+        raise NotFoundError(rack.news)
     if (tile := rack.accounts.get(visit.part("session"))) is None:
-        raise NotFoundError(rack.problem or "This run has no such phone.")
-    others = [t for t in rack.accounts.values() if (t.lab, t.serial) == (tile.lab, tile.serial)]
-    own = [order for order in read_order_log(run.path) if tile.session_id in order.sessions]
-    orders = [(datetime.fromtimestamp(o.time).astimezone(), o) for o in own[::-1][:_ORDERS_SHOWN]]
-    return _live_page("phone", run=run, rack=rack, tile=tile, others=others, orders=orders)
+        raise NotFoundError("This run has no such phone.")
+    return tile
+
+
+def held_screen(visit: Visit) -> Response:
+    return _picture(visit.run, _tile(visit).screen or "")
 
 
 def evidence(visit: Visit) -> Response:
-    """A picture from the run's evidence. Until the run is finished, only a held phone's screen."""
-    run, name = visit.run, f"evidence/{visit.part('session')}/{visit.part('name')}"
-    run.session(visit.part("session"))
-    if not run.finished:
-        tile = read_rack(run).accounts.get(visit.part("session"))
-        if tile is None or tile.screen != name:
-            raise NotFoundError("There is no such picture.")
+    run, session_id = visit.run, visit.run.session(visit.part("session")).session_id
+    return _picture(run, f"evidence/{session_id}/{visit.part('name')}" if run.finished else "")
+
+
+def _picture(run: ShownRun, name: str) -> Response:
     with suppress(OSError, ValueError, RuntimeError):
         # A link in someone else's run could lead anywhere.
         file = (run.path / name).resolve(strict=True)
@@ -84,75 +112,88 @@ def evidence(visit: Visit) -> Response:
 
 
 def confirmation(visit: Visit) -> Response:
-    action, session_id = _offered(visit)
+    run, (action, tile) = visit.run, _pressed(visit)
     if not ACTIONS[action].endswith("…"):
         raise HTTPException(405)
-    assignment = visit.run.session(session_id) if session_id else None
-    account = assignment and assignment.model_dump(include={"account", "serial", "session_id"})
-    return page("confirm", run=visit.run, phone=account)
+    try:
+        _check_offered(visit, action, tile)
+    except InputError as error:
+        return rack_page(visit.console, visit.watcher, str(error))
+    fate = tile and giving_up(run.path, [tile.session_id], run.manifest)
+    return page("confirm", run=run, phone=tile, fate=fate)
 
 
 def obey(visit: Visit) -> Response:
-    run, (action, session_id) = visit.run, _offered(visit)
-    sessions = [run.session(session_id)] if session_id else []
-    if ACTIONS[action].endswith("…") and visit.fields.get("confirmed") != "yes":
-        raise InputError("This needs a confirmation. Nothing was changed.")
-    if action == "pause":
-        control.pause(run.path, sessions, "console")
-    elif action == "give-up":
-        control.withdraw(run.path, sessions, "console")
-    elif action == "stop":
-        run.told_to_stop = control.ask_to_stop(run.path, "console")
-    elif action == "try-again" and not sessions:
-        tiles = read_rack(run).accounts.values()
-        if held := [run.session(tile.session_id) for tile in tiles if action in tile.actions]:
-            control.carry_on(run.path, held, "console")
-    elif sessions or control.is_live(run.path):
-        control.carry_on(run.path, sessions, "console")
-    else:
-        _start(run)
-    on_its_page = session_id and visit.fields.get("from") == "phone"
-    return go_to(f"{run.url}/phones/{session_id}" if on_its_page else "/")
+    """A press that changes nothing still leads to a page that keeps itself up to date."""
+    run, press = visit.run, (visit.request.url.path, visit.request.state.subject)
+    with run.obeying:
+        action, tile = _pressed(visit)
+        try:
+            _check_offered(visit, action, tile)
+            _order(visit, action, tile)
+            run.last_press = (press, time.monotonic())
+        except InputError as error:
+            if run.last_press[0] != press or time.monotonic() - run.last_press[1] > _REPEAT_S:
+                refusal = run.told(str(error), watcher=bool(visit.watcher))
+                return rack_page(visit.console, visit.watcher, refusal)
+    on_its_page = visit.fields.get("from") == "phone"
+    return go_to(f"{run.url}/phones/{tile.session_id}" if tile and on_its_page else "/")
 
 
-def _offered(visit: Visit) -> tuple[str, str | None]:
-    """The action and its session, unless the page that offered it is out of date."""
-    action, session_id = visit.part("action"), visit.request.path_params.get("session")
-    if action not in ACTIONS:
+def _pressed(visit: Visit) -> tuple[str, Tile | None]:
+    if (action := visit.part("action")) not in ACTIONS:
         raise NotFoundError("There is no such page.")
-    rack = read_rack(visit.run)
-    if session_id and session_id not in rack.accounts:
-        raise NotFoundError(rack.problem or "This run has no such phone.")
-    if action not in (rack.accounts[session_id].actions if session_id else rack.actions):
+    return action, _tile(visit) if "session" in visit.request.path_params else None
+
+
+def _check_offered(visit: Visit, action: str, tile: Tile | None) -> None:
+    """The page that offered it may have been out of date."""
+    if action not in (tile or read_rack(visit.run, watcher=bool(visit.watcher))).actions:
         raise InputError(
             f"“{ACTIONS[action].rstrip('…')}” is not possible now, or someone has just done it. "
             "Nothing was changed."
         )
-    return action, session_id
+
+
+def _order(visit: Visit, action: str, tile: Tile | None) -> None:
+    run, sender = visit.run, control.Sender("console", visit.watcher)
+    sessions = [run.session(tile.session_id)] if tile else []
+    if ACTIONS[action].endswith("…") and visit.fields.get("confirmed") != "yes":
+        raise InputError("This needs a confirmation. Nothing was changed.")
+    if action == "pause":
+        control.pause(run.path, sessions, sender)
+    elif action == "give-up":
+        control.withdraw(run.path, sessions, sender)
+    elif action == "stop":
+        control.ask_to_stop(run.path, sender)
+    elif action == "try-again":
+        tiles = [tile] if tile else read_rack(run).accounts.values()
+        held = [run.session(own.session_id) for own in tiles if action in own.actions]
+        control.try_again(run.path, held, sender)
+    elif sessions or control.is_live(run.path):
+        control.carry_on(run.path, sessions, sender)
+    else:
+        control.carry_on(run.path, [], sender)
+        run.starting = True
+        threading.Thread(target=_start, args=(run,), daemon=True).start()
 
 
 def _start(run: ShownRun) -> None:
     """Resume a run in a process of its own, which outlives the console."""
-
-    def start() -> None:
-        try:
-            control.carry_on(run.path, [], "console")
-            done = subprocess.run(
-                [*FEEDAUDIT, "resume", str(run.path), "--detach", "--keep-paused"],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                start_new_session=True,
-            )
-            if done.returncode:
-                run.start_error = done.stderr.rpartition("feedaudit: ")[2].strip()
-        except (InputError, OSError) as error:
-            run.start_error = str(error)
-        finally:
-            run.starting = False
-
-    with _STARTING:
-        if not run.starting:
-            run.starting, run.start_error = True, ""
-            threading.Thread(target=start, daemon=True).start()
+    try:
+        with files.take_lock(RunFolder(run.path).lock_file, "it is in use", wait_s=_ENDING_S):
+            pass
+        done = subprocess.run(
+            [*FEEDAUDIT, "resume", str(run.path), "--detach", "--keep-paused"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            start_new_session=True,
+        )
+        if done.returncode:
+            raise FeedauditError(done.stderr.rpartition("feedaudit: ")[2].strip())
+    except (FeedauditError, OSError) as error:
+        run.failed_start = (run.attempts, str(error))
+    finally:
+        run.starting = False

@@ -1,6 +1,7 @@
 """What all pages share: the runs that are shown, the templates, and reading a request."""
 
 import re
+import shlex
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
@@ -11,17 +12,17 @@ from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 import jinja2
-import psutil
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from farm.base.errors import InputError
+from farm.base.errors import FeedauditError, InputError
 from farm.base.terminal import duration
 from farm.config.plan import Assignment
+from farm.fleet.run.overview import without_arms
 from farm.store.manifest import FILE_NAME, Manifest, read_manifest
-from farm.store.status import read_status
+from farm.store.orders import LOG_FILE
 from farm.store.steps.dataset import open_dataset
 from farm.ui.console.access import Key
 
@@ -36,21 +37,26 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.globals |= {"watcher": None, "refusal": ""}
 _TEMPLATES.filters |= {"duration": duration, "count": "{:,}".format}
+_TEMPLATES.filters["quoted"] = lambda word: shlex.quote(str(word))
 
 
 class ShownRun:
     """A run's folder, under a `name` that is safe in an address. Any thread may use it.
 
-    `starting` is true while a `resume` that the console began has yet to get under way, and
-    `start_error` is why the last one did not.
+    `starting` is true while a `resume` that the console began has yet to get under way.
+    `failed_start` has the `attempts` when the last one failed, and why it did.
+    `last_press` is the latest button that was obeyed, with who pressed it and when.
     """
 
     def __init__(self, path: Path, name: str, *, hide_arms: bool) -> None:
         self.path, self.name, self.url = path.absolute(), name, f"/runs/{name}"
         self._hide_arms = hide_arms
-        self.starting, self.start_error = False, ""
-        self.told_to_stop: psutil.Process | None = None
+        self.starting = False
+        self.failed_start: tuple[Hashable, str] | None = None
+        self.last_press: tuple[Hashable, float] = (None, 0.0)
+        self.obeying = threading.Lock()
         self._kept: dict[str, tuple[Hashable, Any]] = {}
         self._locks: dict[str, threading.Lock] = {}
 
@@ -100,11 +106,17 @@ class ShownRun:
         return self.cached("warning", self.data, lambda: open_dataset(self.path).warning)
 
     @property
-    def stopping(self) -> bool:
-        """Whether the process that the console told to stop still has the run."""
-        if self.told_to_stop is None or (status := read_status(self.path)) is None:
-            return False
-        return status.live and status.owner is not None and status.owner[0] == self.told_to_stop.pid
+    def attempts(self) -> Hashable:
+        """A stamp that changes when anyone resumes the run."""
+        return self.stamp("status.json", LOG_FILE)
+
+    def told(self, text: str, *, watcher: bool = False) -> str:
+        """An error as a page may show it."""
+        try:
+            campaign, blind = self.manifest.campaign, self.blind
+        except (FeedauditError, OSError):
+            campaign, blind = None, self._hide_arms
+        return without_arms(text, campaign) if blind or watcher else text
 
     def session(self, session_id: str) -> Assignment:
         for assignment in self.manifest.sessions:
@@ -162,6 +174,12 @@ class Visit:
     def console(self) -> Console:
         console: Console = self.request.app.state.console
         return console
+
+    @property
+    def watcher(self) -> str | None:
+        """The visitor's name, if they came by a watcher's link."""
+        name: str | None = self.request.state.watcher
+        return name
 
     @property
     def run(self) -> ShownRun:

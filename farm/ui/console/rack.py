@@ -1,14 +1,9 @@
-"""A run's rack as the pages and the metrics show it. All that could tell an arm ends here.
+"""A run's rack as the pages and the metrics show it."""
 
-Within a block, an account that watches is slower than one that skips. So a blind rack tells
-neither which phones have ended their block, nor their exact steps or the time of the last one.
-"""
-
-import math
 import shutil
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,12 +14,13 @@ from starlette.responses import Response
 
 from farm.base.errors import FeedauditError
 from farm.base.terminal import duration
-from farm.config.campaign import BLOCK_STEPS
-from farm.fleet.run.control import overview
+from farm.config.plan import Assignment
+from farm.fleet.run.overview import HELD, OVER, overview, run_words
 from farm.store.manifest import FILE_NAME, Manifest
-from farm.store.orders import Orders, read_orders
+from farm.store.orders import LOG_FILE, Order, Orders, read_order_log, read_orders
 from farm.store.status import LAB_NEEDS_A_PERSON, wait_words
 from farm.ui.console import advice
+from farm.ui.console.access import WATCHERS_ORDERS
 from farm.ui.console.pages import ShownRun, Visit
 
 Phone = dict[str, Any]
@@ -32,6 +28,7 @@ Phone = dict[str, Any]
 
 STATES = {
     "needs_person": ("!", "Needs a person"),
+    "retrying": ("↻", "Trying again"),
     "resting": ("◔", "Resting"),
     "pausing": ("‖", "Pausing"),
     "paused": ("‖", "Paused"),
@@ -44,11 +41,11 @@ STATES = {
 }
 """Each state's sign and words."""
 
-_OVER = ("finished", "withdrawn")
 _NO_PARKING_NOTE = (None, "unparked", "stalled", "skip_only")
-_IN_STEP = ("working", "parked", "pausing", "paused", "not_running")
+_JUST_NOW_S = 120
 
-_RUN_STATES = ("running", "paused", "interrupted", "unresponsive", "unreadable", "finished")
+_DOWN = ("interrupted", "unresponsive", "unreadable")
+_RUN_STATES = ("starting", "running", "paused", "stopping", *_DOWN, "finished")
 _GAUGES = {
     "run_state": "1 for the state that the run is in.",
     "run_healthy": "1 if the run is finished, or is reporting and needs nobody.",
@@ -58,92 +55,107 @@ _GAUGES = {
     "lab_steps": "Steps that the lab's accounts have taken.",
     "lab_seconds_left": "Time left at the pace so far, without waits for caps and hours.",
     "lab_waiting": "1 while the lab is parked, with the reason.",
-    "lab_phones": "The lab's phones in each state.",
+    "lab_phones": "The lab's accounts in each state.",
     "phone_needs_person": "1 while the phone needs a person, with the cause.",
     "phone_battery_percent": "The battery's charge at the start of the phone's last block.",
     "phone_battery_celsius": "The battery's temperature at the same time.",
+    "phone_charging": "1 if the phone was charging at the same time.",
 }
 
 _Sample = tuple[str, dict[str, str], float | None]
 
 
 class Tile:
-    """One account on its phone. `done` is at most its steps, and `screen` is a path in the run.
+    """One account on its phone. `screen` is a path in the run, and `todo` what a person should do.
 
-    It is blind if it has a `bound`: the earliest last step of the phones in its state.
+    A blind one has no `arm` and no `steps`. If it `awaits_resume`, the whole run must be resumed.
     """
 
     def __init__(
-        self, phone: Phone, manifest: Manifest, actions: list[str], bound: float | None
+        self, phone: Phone, planned: Assignment, status: dict[str, Any], orders: Orders
     ) -> None:
-        now, planned, blind = time.time(), manifest.campaign.steps, bound is not None
-        state, cause, steps, last = (phone[k] for k in ("shown", "cause", "steps", "last_step_at"))
-        self.state, self.cause, self.actions = state, cause, actions
+        now, run_state = time.time(), status["state"]
         self.session_id, self.serial, self.lab = phone["session_id"], phone["serial"], phone["lab"]
-        self.account, self.handle = phone["account"], phone["handle"]
-        self.group, self.wave = phone["group"], phone["wave"]
+        self.account, self.handle = phone["account"], planned.handle
+        self.group, self.wave, self.arm = planned.group, phone["wave"], phone["arm"]
         self.percent, self.celsius = phone["battery_percent"], phone["battery_celsius"]
-        self.arm = None if blind else phone["arm"]
-
-        self.done, self.progress = steps, f"{steps:,} of {planned:,} steps"
-        self.last_step = f"{duration(now - last)} ago" if last and state not in _OVER else ""
-        if blind and state == "finished":
-            # An account may finish early because it has reached its goal.
-            self.done, self.progress = planned, "No steps left"
-        elif blind and steps:
-            self.done = done = (steps - 1) // BLOCK_STEPS * BLOCK_STEPS
-            self.progress = f"Step {done + 1:,}–{min(done + BLOCK_STEPS, planned):,} of {planned:,}"
-        if bound and last and state in _IN_STEP:
-            self.last_step = f"< {_at_most(now - bound)} ago"
+        self.charging = phone["charging"]
+        self.cause = cause = _cause(phone, run_state)
+        self.state = _state(phone["state"], cause, status["labs"][self.lab]["waits_for"])
+        self.actions = _phone_actions(phone, run_state, orders)
+        self.steps = None if status["blind"] else phone["steps"]
+        last = not status["blind"] and self.state not in OVER and phone["last_step_at"]
+        self.last_step = f"{duration(now - last)} ago" if last else ""
 
         self.advice = todo = advice.PHONES.get(cause, advice.OTHER) if cause else None
+        paused = run_state == "running" and self.session_id in orders.paused
+        first = cause != "unparked" and advice.FIRST.get("paused" if paused else run_state)
+        self.todo = (first,) if first else todo.todo if todo else ()
+        self.awaits_resume = bool(first) and run_state in ("interrupted", "paused")
+        self.paused = paused
         self.unparked = phone["unparked"] and cause not in _NO_PARKING_NOTE
-        self.reason = phone["reason"] if todo and (todo.quoted or not blind) else None
+        self.reason = phone["reason"] if todo and (todo.quoted or not status["blind"]) else None
         # A virtual lab's holds are timed by its own clock.
-        timed = todo and phone["since"] and manifest.lab(self.lab).real_time
+        timed = todo and phone["since"] and (status["blind"] or not status["simulated"])
         self.held_for = duration(now - phone["since"]) if timed else None
+        asked_s = now - orders.given_at.get(self.session_id, 0)
+        self.tried = "try-again" in self.actions and asked_s < _JUST_NOW_S
         self.screen = next((f for f in phone["files"] if todo and f.endswith(".jpg")), None)
+
+    @property
+    def urgent(self) -> bool:
+        """It stays in its place while it is tried again, so that the answer is seen."""
+        return self.state in ("needs_person", "retrying") and self.cause != "rest"
 
 
 class LabRack:
-    """One lab. `tiles` has each phone's present account, with those that need a person first."""
+    """One lab. `tiles` has each phone's present account, with those that need a person first.
 
-    def __init__(
-        self, manifest: Manifest, phones: list[Phone], tiles: list[Tile], status: dict[str, Any]
-    ) -> None:
+    `counts` has the accounts of every wave, by state.
+    """
+
+    def __init__(self, manifest: Manifest, tiles: list[Tile], status: dict[str, Any]) -> None:
         present: dict[str, Tile] = {}
         for tile in sorted(tiles, key=lambda tile: tile.wave):
-            if tile.serial not in present or present[tile.serial].state in _OVER:
+            if tile.serial not in present or present[tile.serial].state in OVER:
                 present[tile.serial] = tile
-        self.tiles = sorted(present.values(), key=lambda t: (t.state != "needs_person", t.serial))
-        self.name, self.steps = tiles[0].lab, sum(phone["steps"] for phone in phones)
-        self.seconds_left = _seconds_left(phones, manifest.campaign.steps)
+        self.tiles = sorted(present.values(), key=lambda tile: (not tile.urgent, tile.serial))
+        counts = Counter(tile.state for tile in tiles)
+        self.counts = {state: counts[state] for state in STATES if counts[state]}
+        self.name, self.steps, self.planned = tiles[0].lab, status["steps"], status["planned_steps"]
+        self.seconds_left: float | None = status["seconds_left"]
+        last = status["last_step_at"]
+        self.last_step = f"{duration(time.time() - last)} ago" if last else ""
         hours = manifest.lab(self.name).active_hours()
         self.hours, self.waiting = hours.upcoming(time.time()), ""
-        self.alerts_missing: str | None = status.get("alerts_missing")
-        self.waits_for: str | None = status.get("waits_for")
+        self.alerts_missing: str | None = status["alerts_missing"]
+        self.waits_for: str | None = status["waits_for"]
         if self.waits_for:
             why = wait_words(self.waits_for, status["until"] and hours.local(status["until"]))
             self.waiting = f"The lab {why} {advice.TELL}" if self.hindered else f"The lab {why}"
 
     @property
-    def counts(self) -> dict[str, int]:
-        counts = Counter(tile.state for tile in self.tiles)
-        return {state: counts[state] for state in STATES if counts[state]}
-
-    @property
     def hindered(self) -> bool:
         return self.waits_for in LAB_NEEDS_A_PERSON
+
+    @property
+    def urgent(self) -> bool:
+        return self.hindered or self.tiles[0].urgent
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rack:
-    """A run's labs. Its `state` is that of `status`, or `unreadable`, with a `problem`."""
+    """A run's labs. Its `state` is that of `status`, or `unreadable`. `news` explains that state.
+
+    The `ending` of an interrupted run tells a stop from a crash. `log` has the newest order first.
+    """
 
     run: ShownRun
     state: str
-    problem: str = ""
+    ending: str | None = None
+    news: str = ""
     manifest: Manifest | None = None
+    blind: bool = True
     healthy: bool = False
     labs: list[LabRack] = field(default_factory=list)
     accounts: dict[str, Tile] = field(default_factory=dict)
@@ -151,93 +163,101 @@ class Rack:
     late: int = 0
     free_bytes: int = 0
     actions: list[str] = field(default_factory=list)
+    log: list[Order] = field(default_factory=list)
+
+    @property
+    def word(self) -> str:
+        return self.state if self.ending in (None, "unknown") else str(self.ending)
+
+    @property
+    def down(self) -> bool:
+        return self.state in _DOWN
 
     @property
     def in_need(self) -> list[Tile]:
         return [tile for lab in self.labs for tile in lab.tiles if tile.state == "needs_person"]
 
     @property
+    def urgency(self) -> tuple[bool, ...]:
+        """Least for the run that is to be listed first."""
+        return not any(lab.urgent for lab in self.labs), not self.down, self.state == "finished"
+
+    @property
     def seconds_left(self) -> float | None:
         return max((lab.seconds_left for lab in self.labs if lab.seconds_left), default=None)
 
 
-def read_rack(run: ShownRun) -> Rack:
-    """It is read at most once a second, however many pages are open."""
+def read_rack(run: ShownRun, *, watcher: bool = False) -> Rack:
+    """It is read at most once a second, however many pages are open. A `watcher` sees no arm."""
     try:
         moment = None if run.finished else int(time.time())
-        stamp = (moment, run.stamp(FILE_NAME, "orders.json"), run.starting, run.stopping)
-        return run.cached("rack", stamp, lambda: _rack(run))
+        stamp = (moment, run.stamp(FILE_NAME, "orders.json", LOG_FILE), run.starting)
+        return run.cached(f"rack {watcher}", stamp, lambda: _rack(run, watcher))
     except (FeedauditError, OSError) as error:
-        return Rack(run=run, state="unreadable", problem=str(error))
+        return Rack(run=run, state="unreadable", news=run.told(str(error), watcher=watcher))
 
 
-def _rack(run: ShownRun) -> Rack:
-    manifest, blind = run.manifest, run.blind
+def _rack(run: ShownRun, watcher: bool) -> Rack:
+    manifest, blind = run.manifest, run.blind or watcher
     if manifest.kind != "run":
         state = "finished" if run.finished else "interrupted"
-        return Rack(run=run, state=state, manifest=manifest, healthy=True)
-    status, orders = overview(run.path, manifest), read_orders(run.path)
+        return Rack(run=run, state=state, manifest=manifest, blind=blind, healthy=True)
+    status, orders = overview(run.path, manifest, blind=blind), read_orders(run.path)
+    if run.starting and status["state"] == "interrupted":
+        status |= {"state": "starting", "ending": None}
+    news, failed = run_words(status), run.failed_start
+    if failed and status["state"] == "interrupted" and failed[0] == run.attempts:
+        news += f" It could not be resumed: {run.told(failed[1], watcher=watcher).rstrip('.')}."
     plan = {assignment.session_id: assignment for assignment in manifest.sessions}
-    members = defaultdict(list)
+    accounts, members = dict[str, Tile](), defaultdict(list)
     for phone in status["phones"]:
-        waits_for = status["labs"].get(phone["lab"], {}).get("waits_for")
-        cause = _cause(phone, status["state"])
-        state = _state(phone, cause, orders, waits_for)
-        planned = plan[phone["session_id"]]
-        own = {"cause": cause, "shown": state, "group": planned.group, "handle": planned.handle}
-        members[phone["lab"]].append(phone | own)
-    labs, accounts = [], dict[str, Tile]()
-    for name, phones in members.items():
-        bounds, tiles = dict[str, float](), []
-        for phone in phones if blind else ():
-            state, last = phone["shown"], phone["last_step_at"] or math.inf
-            bounds[state] = min(bounds.get(state, last), last)
-        for phone in phones:
-            actions = _phone_actions(phone, status["state"], orders)
-            tiles.append(Tile(phone, manifest, actions, bounds.get(phone["shown"])))
-        accounts |= {tile.session_id: tile for tile in tiles}
-        labs.append(LabRack(manifest, phones, tiles, status["labs"].get(name, {})))
-    labs.sort(key=lambda lab: not (lab.hindered or "needs_person" in lab.counts))
-    actions = _run_actions(status["state"], manifest, orders, accounts)
+        tile = accounts[phone["session_id"]] = Tile(
+            phone, plan[phone["session_id"]], status, orders
+        )
+        tile.actions = _permitted(tile.actions, watcher)
+        members[tile.lab].append(tile)
+    labs = [LabRack(manifest, tiles, status["labs"][name]) for name, tiles in members.items()]
     return Rack(
         run=run,
         state=status["state"],
-        problem=advice.RUNS.get(status["state"], ""),
+        ending=status["ending"],
+        news=news,
         manifest=manifest,
+        blind=blind,
         healthy=status["healthy"],
-        labs=labs,
+        labs=sorted(labs, key=lambda lab: not lab.urgent),
         accounts=accounts,
         waiting=status["pool"]["waiting"],
         late=status["pool"]["late"],
         free_bytes=shutil.disk_usage(run.path).free,
-        actions=[] if run.starting or run.stopping else actions,
+        actions=_permitted(_run_actions(status["state"], manifest, orders, accounts), watcher),
+        log=run.cached("log", run.stamp(LOG_FILE), lambda: read_order_log(run.path)[::-1]),
     )
 
 
 def _cause(phone: Phone, run_state: str) -> str | None:
-    if phone["state"] in _OVER:
-        return None
-    if phone["unparked"] and phone["state"] != "running" and not phone["cause"]:
-        return "unparked"
-    if phone["state"] == "stalled" or (phone["state"] == "stopped" and run_state != "interrupted"):
-        return str(phone["state"])
-    return phone["cause"] or ("skip_only" if phone["skip_only"] else None)
-
-
-def _state(phone: Phone, cause: str | None, orders: Orders, waits_for: str | None) -> str:
     state: str = phone["state"]
-    if cause:
-        return "resting" if cause == "rest" else "needs_person"
-    if state == "stopped":
-        return "not_running"
-    if state not in ("starting", "running", "parked"):
+    if state in OVER:
+        return None
+    if state in (*HELD, "retrying"):
+        return phone["cause"] or "stopped"
+    if phone["unparked"]:
+        return "unparked"
+    if state == "stalled" or (state == "stopped" and run_state not in ("interrupted", "starting")):
         return state
-    return "pausing" if orders.idles(phone["session_id"]) else "parked" if waits_for else "working"
+    return "skip_only" if phone["skip_only"] else None
 
 
-def _at_most(seconds: float) -> str:
-    minutes = math.floor(seconds / 60) + 1
-    return f"{minutes} min" if minutes < 120 else f"{math.ceil(minutes / 60)} h"
+def _state(state: str, cause: str | None, waits_for: str | None) -> str:
+    if cause and state not in ("resting", "retrying"):
+        return "needs_person"
+    if state in ("starting", "running", "parked"):
+        return "parked" if waits_for else "working"
+    return "not_running" if state == "stopped" else state
+
+
+def _permitted(actions: list[str], watcher: bool) -> list[str]:
+    return [action for action in actions if action in WATCHERS_ORDERS or not watcher]
 
 
 def _phone_actions(phone: Phone, run_state: str, orders: Orders) -> list[str]:
@@ -249,33 +269,21 @@ def _phone_actions(phone: Phone, run_state: str, orders: Orders) -> list[str]:
         return ["take-back"]
     if phone["session_id"] in orders.paused:
         return ["resume", "give-up"]
-    again = ["try-again"] if phone["cause"] and run_state != "interrupted" else []
-    return [*again, "pause", "give-up"]
+    again = run_state == "running" and phone["state"] in (*HELD, "stopped")
+    return [*["try-again"] * again, "pause", "give-up"]
 
 
 def _run_actions(
     state: str, manifest: Manifest, orders: Orders, accounts: dict[str, Tile]
 ) -> list[str]:
-    if state == "finished" or manifest.merged:
+    if state in ("finished", "starting", "stopping") or manifest.merged:
         return []
     if state == "interrupted":
         return ["resume"]
     if orders.all_paused:
         return ["resume", "stop"]
-    again = ["try-again"] if any("try-again" in tile.actions for tile in accounts.values()) else []
-    return [*again, "pause", "stop"]
-
-
-def _seconds_left(phones: Sequence[Phone], planned: int) -> float | None:
-    """For the slowest phone, and for the waves to come at the same pace."""
-    going = [p for p in phones if p["seconds_left"] and p["state"] not in _OVER]
-    if not going:
-        return None
-    slowest = max(going, key=lambda phone: phone["seconds_left"])
-    later = max(phone["wave"] for phone in phones) - slowest["wave"]
-    return float(
-        slowest["seconds_left"] * (1 + later * planned / (planned - slowest["steps"] or 1))
-    )
+    again = any("try-again" in tile.actions for tile in accounts.values())
+    return [*["try-again"] * again, "pause", "stop"]
 
 
 @dataclass(frozen=True)
@@ -310,6 +318,7 @@ def _samples(rack: Rack) -> Iterator[_Sample]:
             phone = named | {"serial": tile.serial}
             yield "phone_battery_percent", phone, tile.percent
             yield "phone_battery_celsius", phone, tile.celsius
+            yield "phone_charging", phone, tile.charging
             if tile.state == "needs_person":
                 yield "phone_needs_person", phone | {"cause": tile.cause or ""}, 1
 

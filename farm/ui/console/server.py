@@ -24,18 +24,22 @@ from starlette.staticfiles import StaticFiles
 from farm.base import error_log
 from farm.base.errors import FeedauditError, InputError, shorten
 from farm.base.host import state_folder
-from farm.ui.console import answering, codebook_page, controls, labelling, pathways
+from farm.ui.console import answering, codebook_page, controls, labelling, pathways, watchers
 from farm.ui.console.access import OPERATOR, Guard, Key, own_names
 from farm.ui.console.pages import Console, NotFoundError, page, route
 from farm.ui.console.rack import metrics
 
 USUAL_PORT = 8787
 
-_ROUTES = [
+ROUTES = [
     Mount("/static", StaticFiles(packages=[("farm.ui.console", "static")])),
-    route("GET", "/", lambda visit: controls.rack_page(visit.console)),
+    route("GET", "/", lambda visit: controls.rack_page(visit.console, visit.watcher)),
+    route("GET", "/watchers", watchers.watchers_page),
+    route("POST", "/watchers", watchers.add),
+    route("POST", "/watchers/{code}/revoke", watchers.revoke),
     route("GET", "/metrics", metrics),
     route("GET", "/runs/{run}/phones/{session}", controls.phone_page),
+    route("GET", "/runs/{run}/phones/{session}/screen", controls.held_screen),
     route("GET", "/runs/{run}/evidence/{session}/{name}", controls.evidence),
     route("GET", "/runs/{run}/orders/{action}", controls.confirmation),
     route("POST", "/runs/{run}/orders/{action}", controls.obey),
@@ -86,10 +90,10 @@ def serving(
         console = Console(runs, key, note, hide_arms=blind, label_at=label_at)
         guard = Middleware(Guard, key=key, names=own_names(host, names), label_at=label_at)
         handlers = dict.fromkeys((HTTPException, FeedauditError, OSError, Exception), _explain)
-        application = Starlette(routes=_ROUTES, middleware=[guard], exception_handlers=handlers)
+        application = Starlette(routes=ROUTES, middleware=[guard], exception_handlers=handlers)
         application.state.console = console
         # Now, so that the first page is as quick as the later ones.
-        controls.rack_page(console)
+        controls.rack_page(console, None)
         if certificate:
             outside = running.enter_context(_listen_for_labellers(label_at))
             running.enter_context(_in_a_thread(application, outside, certificate))
@@ -189,9 +193,13 @@ def _explain(request: Request, error: Exception) -> Response:
         status = 404 if isinstance(error, NotFoundError) else expected
         text = error_log.explain(error)
     if getattr(request.state, "subject", None) == OPERATOR:
-        return page("problem", status, text=text, home="/")
+        run = request.app.state.console.runs.get(request.path_params.get("run"))
+        return page("problem", status, text=run.told(text) if run else text, home="/")
+    watching = getattr(request.state, "watcher", None)
     # A message may name the run's folder, its accounts or its arms.
     if not isinstance(error, HTTPException | NotFoundError):
-        text = "That did not work. Your earlier answers are saved. Tell whoever gave you the link."
+        saved = "" if watching else " Your earlier answers are saved."
+        text = f"That did not work.{saved} Tell whoever gave you the link."
     link = request.path_params.get("link")
-    return page("problem", status, text=text, home=f"/label/{link}" if link else "")
+    home = "/" if watching else f"/label/{link}" if link else ""
+    return page("problem", status, text=text, home=home)

@@ -42,7 +42,7 @@ function announce(texts) {
 }
 
 async function fetchPage() {
-  const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  const response = await fetch(main.dataset.address, { signal: AbortSignal.timeout(PATIENCE_MS) });
   const text = await response.text();
   const page = new DOMParser().parseFromString(text, "text/html");
   if (response.ok) return page;
@@ -52,6 +52,13 @@ async function fetchPage() {
 async function follow() {
   const lost = document.getElementById("lost");
   let heard = new Date();
+  const refusal = document.getElementById("refusal");
+  if (refusal) {
+    // This page came as the answer to a press, which a reload would send again.
+    history.replaceState(null, "", main.dataset.address);
+    setTimeout(() => refusal.remove(), 2 * PATIENCE_MS);
+  }
+  main.addEventListener("submit", (event) => event.submitter.setAttribute("aria-busy", "true"));
   for (;;) {
     await new Promise((wake) => setTimeout(wake, 1000 * main.dataset.every));
     try {

@@ -75,7 +75,7 @@ def test_progress_is_plain_lines_with_no_noise(whole):
     expected = (*stages, "The study's digest", "Steps:")
     *lines, last = whole.stderr.strip().splitlines()
     assert json.loads(whole.stdout)["final_hash"] in last
-    assert lines[-2:] == ["Steps: driven 560/560, control 560/560", "The run is in whole"]
+    assert lines[-2:] == ["Steps: 1,120/1,120", "The run is in whole"]
     assert [line for line in lines[:-1] if not line.startswith(expected)] == []
 
 

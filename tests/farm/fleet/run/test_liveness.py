@@ -14,8 +14,8 @@ import pytest
 
 from farm.base.errors import FeedauditError
 from farm.fleet.run import control
-from farm.fleet.run.control import overview
 from farm.fleet.run.monitor import Monitor
+from farm.fleet.run.overview import overview
 from farm.store.events import read_events
 from farm.store.status import read_status
 from tests.bench import Bench

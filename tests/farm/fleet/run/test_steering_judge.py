@@ -217,8 +217,8 @@ def test_a_run_resumes_as_it_began_with_a_server_that_this_user_has_named(tmp_pa
         for run in ("run", "whole")
     )
     assert resumed == whole
-    (phone,) = json.loads(here.do("status run --json").stdout)["phones"]
-    assert phone["judged"] == Counter(judged for _, judged, _ in whole if judged)
+    status = json.loads(here.do("status run --json").stdout)
+    assert status["judged"] == Counter(judged for _, judged, _ in whole if judged)
 
 
 @pytest.mark.parametrize(

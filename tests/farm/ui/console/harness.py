@@ -45,6 +45,10 @@ class Client(requests.Session):
         assert response.status_code == 200, response.text
         return lxml.html.fromstring(response.text)
 
+    def new_watcher(self, name):
+        """A client with a watcher's link."""
+        return Client(self.submit("/watchers", name=name).xpath("//input[@readonly]/@value")[-1])
+
     def new_labeller(self, run="run", **options):
         """A labeller's link. The sample is drawn if there is none."""
         if not self.page(f"/runs/{run}/labels").xpath("//button[.='Add a labeller']"):
@@ -109,17 +113,25 @@ class LiveBench(Bench):
     def lab_waits(self, lab, reason, until):
         self.monitor.lab_waits(lab, reason, until)
 
+    def stopped(self, session_id, error):
+        self.monitor.stopped(session_id, str(error))
+        super().stopped(session_id, error)
+
     @contextmanager
-    def live(self, prepare=lambda: None, **options):
-        """The run goes on in a thread, which is yielded."""
-        path, stop = self.folder.path, threading.Event()
-        self.monitor = Monitor(path, self.manifest, SimpleNamespace(notice=lambda text: None))
+    def live(self, prepare=lambda: None, at_the_end=lambda: None, **options):
+        """The run goes on in a thread, which is yielded. It is stopped as the block ends."""
+        path, stop, self.notices = self.folder.path, threading.Event(), []
+        self.monitor = Monitor(path, self.manifest, SimpleNamespace(notice=self.notices.append))
+
+        def report():
+            with self.lock:
+                self.monitor.write(self.collector.progress(), 0)
 
         def conduct():
             pacing = threading.Thread(target=self.pace, args=(stop,))
             pacing.start()
             while pacing.is_alive():
-                self.monitor.write({}, 0)
+                report()
                 pacing.join(0.1)
             self.block_done()
             write_manifest(path, self.manifest.updated(self.collector.progress()))
@@ -127,12 +139,13 @@ class LiveBench(Bench):
 
         with self.running(**options):
             prepare()
-            self.monitor.write({}, 0)
+            report()
             thread = threading.Thread(target=conduct)
             thread.start()
             try:
                 yield thread
             finally:
                 stop.set()
+                at_the_end()
                 thread.join()
         assert not self.problems

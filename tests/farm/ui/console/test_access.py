@@ -1,11 +1,13 @@
 """Who is let in, and what they can reach."""
 
 import http.client
+import re
 import shutil
 import signal
 import socket
 import stat
 import subprocess
+from itertools import product
 from urllib.parse import urlsplit
 
 import psutil
@@ -14,13 +16,16 @@ import requests
 
 from farm.base.errors import InputError
 from farm.base.host import state_folder
+from farm.ui.console.controls import ACTIONS
+from farm.ui.console.server import ROUTES
 from tests.command import FEEDAUDIT, feedaudit
-from tests.farm.ui.console.harness import Client, console, finished_run
+from tests.farm.ui.console.harness import HOSTILE, Client, console, finished_run
 
 PICTURE = "/runs/run/evidence/s0001/000001.jpg"
 OPERATORS_PAGES = [
     "/",
     "/metrics",
+    "/watchers",
     "/runs/run/pathways",
     "/runs/run/pathways/s0001",
     "/runs/run/phones/s0001",
@@ -86,6 +91,31 @@ def test_a_labellers_link_opens_labelling_and_nothing_else(client):
     assert labeller.get(Client(client.new_labeller()).item).status_code == 403
     assert raw(client, "/static/../templates/rack.html", Authorization=bearer) == 404
     assert raw(client, f"/?token=console-{labeller.token.rpartition('-')[2]}") == 401
+
+
+def test_a_watchers_link_opens_the_rack_and_two_buttons_until_it_is_ended(client, run):
+    watcher, opened = client.new_watcher(HOSTILE[:40]), set()
+    parts = {"run": "run", "session": "s0001", "name": "000001.jpg", "number": 1}
+    for route, action in product(ROUTES[1:], ACTIONS):
+        path = route.path_format.format(**parts, action=action, link="x", code="x")
+        for method in route.methods - {"HEAD"}:
+            if watcher.request(method, path, data={"confirmed": "yes"}).status_code != 403:
+                opened.add(f"{method} {path.removeprefix('/runs/run')}")
+    presses = product(("", "/phones/s0001"), ("pause", "try-again"))
+    pages = {"GET /", "GET /phones/s0001", "GET /phones/s0001/screen"}
+    assert opened == pages | {f"POST {place}/orders/{action}" for place, action in presses}
+    shown = watcher.get("/").text + watcher.get("/runs/run/phones/s0001").text
+    assert not re.search("<script>w|arm driven|arm control|/pathways|/watchers|/report", shown)
+
+    assert client.post("/watchers", {"name": HOSTILE[:40]}).status_code == 409
+    assert client.post("/watchers", {"name": " "}).status_code == 409
+    other = client.new_watcher("Another")
+    client.submit(client.page("/watchers").forms[0].action)
+    assert watcher.get("/").status_code == raw(client, f"/?token={watcher.token}") == 401
+    assert other.get("/").status_code == 200
+    with Client(client.link) as shared:
+        shared.get(other.link)
+        assert shared.get("/watchers").status_code == 403
 
 
 def test_the_metrics_token_opens_only_the_metrics(client):

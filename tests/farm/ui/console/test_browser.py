@@ -78,7 +78,7 @@ def test_a_challenge_appears_and_is_cleared_and_a_dead_console_is_noticed(page, 
             reach(page, other := page.get_by_role("link", name="VIRTUAL0001"))
             bench.lab.cover("VIRTUAL0002", "challenge")
             held = page.locator(".tile").first
-            expect(held).to_contain_text("Solve the puzzle")
+            expect(held).to_contain_text("asks for proof")
             expect(held.locator("img")).not_to_have_js_property("naturalWidth", 0)
             expect(page).to_have_title("(1) Rack · feedaudit")
             expect(other).to_be_focused()
