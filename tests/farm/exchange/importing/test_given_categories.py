@@ -298,6 +298,7 @@ def test_labels_follow_accounts_that_an_export_renames():
     assert any(estimate["basis"] == "labels" and estimate["value"] for estimate in expected)
 
 
+@pytest.mark.slow
 def test_no_export_or_report_names_an_account_that_lacks_labels():
     texts = {"Partisan": "my dog", "Calm": "my lunch"}
     rows = [r | {"text": f"{texts[r['verdict']]} {n}", "place": n} for n, r in enumerate(audit())]
