@@ -7,7 +7,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from farm.audit.labels.store import stored_labels
-from farm.store.events import read_events
+from farm.fleet.run import control
 from farm.store.folder import RunFolder
 from farm.store.status import read_status
 from tests.chaos import eventually
@@ -27,6 +27,10 @@ window.Notification = class {
   static permission = "granted";
   constructor(title, options) { notified.push(options.body); }
 };
+"""
+PRESS = """
+action => document.body.appendChild(
+  Object.assign(document.createElement("form"), { method: "post", action })).submit()
 """
 CYRILLIC_Y_TWICE = """
 for (const wait of [0, 150]) setTimeout(() => document.body.dispatchEvent(
@@ -68,51 +72,62 @@ def press(page, role, name):
         page.keyboard.press("Enter")
 
 
-def test_a_challenge_appears_and_is_cleared_and_a_dead_console_is_noticed(page, tmp_path):
+def test_a_watcher_clears_a_challenge_pauses_and_notices_a_dead_console(page, tmp_path):
     bench = LiveBench(tmp_path / "run", steps=2000, arms=ARMS)
     page.add_init_script(NOTIFICATIONS)
     with bench.live() as running:
         with console(tmp_path / "run") as client:
-            page.goto(client.link)
+            page.goto(client.new_watcher("Night shift").link)
             expect(page.locator(".tile.working")).to_have_count(2)
             reach(page, other := page.get_by_role("link", name="VIRTUAL0001"))
             bench.lab.cover("VIRTUAL0002", "challenge")
             held = page.locator(".tile").first
             expect(held).to_contain_text("asks for proof")
             expect(held.locator("img")).not_to_have_js_property("naturalWidth", 0)
+            expect(held.get_by_role("button")).to_have_text(["Try again", "Pause"])
             expect(page).to_have_title("(1) Rack · feedaudit")
             expect(other).to_be_focused()
-            (notification,) = page.evaluate("notified")
-            assert notification.startswith("Phone VIRTUAL0002 in lab lab: The app asks for proof")
+            notified = page.evaluate("notified")
+            assert notified[0].startswith("Phone VIRTUAL0002 in lab lab: The app asks for proof")
 
-            bench.lab.by_hand("VIRTUAL0002", "launch")
             bench.lab.cover("VIRTUAL0002", None)
+            press(page, "button", "Try again")
+            assert "Needs a person" not in held.inner_text()
             expect(page.locator(".tile.working")).to_have_count(2)
+            press(page, "button", "Pause")
+            expect(page.locator(".tile.paused")).to_have_count(2)
+            expect(page.locator(".log")).to_contain_text("Night shift paused the run")
+            expect(page.locator("main").get_by_role("button")).to_have_count(0)
         expect(page.get_by_role("alert")).to_contain_text("Contact is lost")
-        before = read_status(tmp_path / "run").phones[1].steps
-        eventually(lambda: read_status(tmp_path / "run").phones[1].steps > before)
         assert running.is_alive()
 
 
-def test_pause_and_resume(page, tmp_path):
+def test_a_paused_phone_outlasts_the_runs_pause_and_a_double_click(page, tmp_path):
     def steps():
         return [phone.steps for phone in read_status(tmp_path / "run").phones]
 
-    bench = LiveBench(tmp_path / "run", steps=2000, arms=ARMS)
+    bench = LiveBench(tmp_path / "run", steps=2000, arms=ARMS, watch_s=6)
     with bench.live(), console(tmp_path / "run") as client:
         page.goto(client.link)
+        press(page, "link", "VIRTUAL0001")
+        press(page, "button", "Pause")
+        press(page, "button", "Give the account up…")
+        expect(page.locator("main")).to_contain_text("will count it as lost")
+        press(page, "link", "No, go back")
         press(page, "button", "Pause")
         expect(page.locator(".tile.paused")).to_have_count(2)
         paused_at = steps()
-        press(page, "link", "VIRTUAL0001")
-        press(page, "button", "Give the account up…")
-        press(page, "link", "No, go back")
-        assert steps() == paused_at
-        press(page, "button", "Resume")
-        expect(page.locator(".tile.working")).to_have_count(2)
-        eventually(lambda: all(now > then for now, then in zip(steps(), paused_at, strict=True)))
-    kinds = [event.kind for event in read_events(tmp_path / "run") if event.session_id == "s0001"]
-    assert [kind for kind in kinds if kind != "gap"] == ["pause", "resume"]
+        page.get_by_role("button", name="Resume").dblclick()
+        expect(page.locator(".tile.working")).to_have_count(1)
+        eventually(lambda: steps()[1] > paused_at[1])
+        assert steps()[0] == paused_at[0]
+
+        # A press on a page that is out of date.
+        control.pause(tmp_path / "run", [])
+        page.evaluate(PRESS, "/runs/run/orders/pause")
+        expect(page.locator("#refusal")).to_contain_text("Nothing was changed")
+        client.submit("/runs/run/orders/resume")
+        expect(page.locator(".tag.running")).to_be_visible()
 
 
 def test_a_negative_pathway_is_blurred_until_asked_for(page, tmp_path):
