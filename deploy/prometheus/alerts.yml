@@ -17,7 +17,7 @@ groups:
           summary: "The run {{ $labels.run }} is {{ $labels.state }}. Videos may be playing."
 
       - alert: LabCannotGoOn
-        expr: feedaudit_lab_waiting{reason=~"disk|slow"} == 1
+        expr: feedaudit_lab_waiting{reason=~"disk|slow|slow_reading"} == 1
         for: 5m
         labels: {severity: page}
         annotations:
