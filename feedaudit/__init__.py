@@ -27,6 +27,7 @@ __all__ += [function.__name__ for group in api.COMMANDS.values() for function in
 __all__ += [function.__name__ for function in api.CLUSTER_COMMANDS]
 
 analyze = public(api.analyze)
+bundle = public(api.bundle)
 classify = public(api.classify)
 cluster_status = public(api.cluster_status)
 cluster_stop = public(api.cluster_stop)
@@ -44,12 +45,14 @@ pathway = public(api.pathway)
 pause = public(api.pause)
 plan = public(api.plan)
 rehearse = public(api.rehearse)
+replay = public(api.replay)
 report = public(api.report)
 screen = public(api.screen)
 status = public(api.status)
 steps = public(api.data.steps)
 stop = public(api.stop)
 teach = public(api.teach)
+trial = public(api.trial)
 validate = public(api.validate)
 verify = public(api.verify)
 

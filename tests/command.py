@@ -51,7 +51,7 @@ def feedaudit(*arguments, status=0, cwd=None, own_process=False):
     own_process |= with_ray and bool(arguments) and arguments[0] in STARTING_RAY
     call = in_own_process if own_process else in_this_process
     done = call([*map(str, arguments)], cwd)
-    assert done.returncode == status, done.stderr
+    assert status in (None, done.returncode), done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done
 

@@ -18,22 +18,26 @@ from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass, field, replace
 from inspect import Parameter
 from io import StringIO
+from operator import methodcaller
 from pathlib import Path
 from typing import get_args
 
 import pytest
 import yaml
 
+from farm.base.errors import FeedauditError
+from farm.device.session.holds import Holds
 from farm.ui.api import CLUSTER_COMMANDS, COMMANDS
 from farm.ui.api.parameters import flag, parameters
 from farm.virtual import VirtualLab, catalogue, read_catalogue
+from farm.virtual.phone import VirtualPhone
 from tests.command import in_this_process
 from tests.farm.fleet.preflight.test_rack import Person
 from tests.farm.ui.console.harness import Client
 from tests.judge_server import MODEL, JudgeServer
 from tests.labelled_run import read_sheet, save
 from tests.releases import copy_of
-from tests.stand_ins import without_models, without_ray
+from tests.stand_ins import in_virtual_time, without_models, without_ray
 
 CAPTIONS = (
     *("my dog opens the fridge", "soup for a cold day", "the dog sleeps", "a long walk"),
@@ -99,7 +103,7 @@ class Workspace:
         (path / "model").mkdir()
         for name in ("config.json", "model.safetensors"):
             (path / "model" / name).write_text("{}")
-        _write_posts(path / "posts.csv", captions)
+        write_posts(path / "posts.csv", captions)
         usual = {"evidence": True, "media": "link"}
         _write_study(path, ["north", "south"], steps, usual | (campaign or {}), lab or {})
         short = {key: value for key, value in (campaign or {}).items() if key != "senses"}
@@ -145,7 +149,7 @@ class Workspace:
             )
             without_models(patch, self.path / "model", self.readings)
             without_ray(patch)
-            _name_creators(patch, self.creators)
+            name_creators(patch, self.creators)
             if call.around:
                 stack.enter_context(call.around(self, patch))
             return in_this_process(words, self.path)
@@ -169,7 +173,7 @@ def _yes_or_no(caption):
     return "yes" if "dog" in caption else "no"
 
 
-def _write_posts(path, captions):
+def write_posts(path, captions):
     clip = next(post.media_file() for post in read_catalogue() if post.media)
     rows = [
         {
@@ -224,7 +228,7 @@ def _address(tell):
     return re.search(r"http\S+", printed.getvalue())[0]
 
 
-def _name_creators(patch, creators):
+def name_creators(patch, creators):
     usual = catalogue.handle
 
     def handle(post):
@@ -258,7 +262,31 @@ def _phone(workspace, patch):
             lab.by_hand("P1", "launch")
             patch.setenv("FEEDAUDIT_ADB", lab.adb_address)
             patch.setattr("farm.ui.api.phones._ask", Person(lab, "P1").do)
-            yield
+            yield lab
+
+
+@contextmanager
+def _spare_phone(workspace, patch):
+    """One phone on a spare account, in an app whose feed has a new name."""
+    with _phone(workspace, patch) as lab:
+        lab.by_hand("P1", "sign_in", "spare")
+        lab.condition("P1").renamed = {"For You": "Picks"}
+        in_virtual_time(patch, lab)
+        yield
+
+
+@contextmanager
+def _held(workspace, patch):
+    """Each virtual phone's feed has a new name, and the run ends once a phone is held for that."""
+    put_on_hold, dump = Holds._put_on_hold, VirtualPhone.dump
+
+    def hold_and_end(holds, error):
+        put_on_hold(holds, error)
+        raise FeedauditError("held")
+
+    patch.setattr(Holds, "_put_on_hold", hold_and_end)
+    patch.setattr(VirtualPhone, "dump", lambda *a, **k: dump(*a, **k).replace("For You", "Picks"))
+    yield
 
 
 @contextmanager
@@ -328,6 +356,8 @@ _REBUILD = "verify north --rebuild"
 _JUDGE = Call(
     f"judge north --server http://127.0.0.1:1/v1 --model {MODEL} --parallel 1", around=_judge
 )
+_BUNDLE = "bundle held --phone VIRTUAL0001"
+_HOLD = methodcaller("call", Call(f"run {_SHORT} --out held", around=_held, status=1))
 _TOKEN = "cluster start --address 127.0.0.1"
 
 VARIANTS = {
@@ -335,6 +365,11 @@ VARIANTS = {
     "screen": Call("screen dump.xml"),
     "screen a phone": Call("screen --save new.xml --draw new.png", around=_phone),
     "confirm": Call("confirm", around=_phone),
+    "trial": Call(
+        "trial short/campaign.yaml --handle spare --no-models", [], _spare_phone, status=1
+    ),
+    "bundle": Call(_BUNDLE, [_HOLD]),
+    "replay": Call("replay bundle.zip", [_HOLD, _BUNDLE], status=1),
     "rehearse": Call(f"{_REHEARSE} --figure curves.svg"),
     "demo": Call("demo --out new"),
     "run": Call(f"run {_SHORT} --out new"),

@@ -57,7 +57,7 @@ def _meaning(suffix, content):
     try:
         if suffix == "parquet":
             content = str(pq.read_table(pa.BufferReader(content)).to_pylist()).encode()
-        elif suffix == "xlsx":
+        elif suffix in ("xlsx", "zip"):
             book = zipfile.ZipFile(io.BytesIO(content))
             content = b"".join(map(book.read, book.namelist()))
     except (pa.ArrowException, OSError, zipfile.BadZipFile):

@@ -14,7 +14,10 @@ from classifiers.checkpoints import Checkpoint
 from classifiers.judge.steering import SteeringJudge
 from classifiers.local import LocalPool
 from classifiers.service import TEXT
+from farm.device.phones.capture import VirtualRecorder
+from farm.device.session.session import Session
 from farm.fleet.run.parking import Rescue
+from tests.bench import PhonesClock
 
 # Stand-ins for the models. The service in front of them and its cache are real.
 
@@ -112,3 +115,34 @@ def without_ray(patch):
     # A cluster's node is Ray itself, so these commands go only as far as its start.
     patch.setattr("farm.fleet.cluster.control.supervise", lambda record, say: None)
     patch.setattr("farm.fleet.cluster.control._check_address", lambda record, free: None)
+
+
+class _Hurried:
+    """The module `time`, in which only sleep takes time, and is over at once."""
+
+    now = 0.0
+
+    def monotonic(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += seconds
+
+
+def in_virtual_time(patch, lab):
+    """A trial on this lab follows its phones' clocks and hears them without scrcpy.
+
+    It tries only the senses of its campaign.
+    """
+
+    def session(campaign, assignment, site, **parts):
+        phone = lab.adb_address, assignment.serial
+        parts |= {"clock": PhonesClock(*phone), "recorder": VirtualRecorder(*phone)}
+        return Session(campaign, assignment, site, **parts)
+
+    patch.setattr("farm.fleet.trial.trial.Session", session)
+    patch.setattr("farm.fleet.trial.trial.SENSES", {})
+    patch.setattr("farm.fleet.preflight.phone_checks.Scrcpy", VirtualRecorder)
+    for module in ("farm.fleet.trial.trial", "farm.fleet.preflight.doctor"):
+        patch.setattr(f"{module}.check_scrcpy", lambda address: None)
+    patch.setattr("farm.fleet.preflight.phone_checks.time", _Hurried())

@@ -31,11 +31,22 @@ def already_run(workspace, patch):
     yield
 
 
+@contextmanager
+def already_tried(workspace, patch):
+    patch.setattr("farm.fleet.trial.trial.Trial.run", lambda trial: None)
+    patch.setattr("farm.device.phones.borrow.choose_serial", lambda address, serial: "P1")
+    patch.setattr("farm.fleet.preflight.starter_inventory.attached", lambda address: {})
+    patch.setenv("FEEDAUDIT_ADB", "127.0.0.1:1")
+    yield
+
+
 BY_NAME = {call.name: call for call in CALLS}
 # The demo collects its steps by the very call that `run` makes, so only the rest is tried here.
 BY_NAME["demo"] = replace(
     BY_NAME["demo"], before=["run campaign.yaml --out new"], around=already_run
 )
+# A trial's sessions are a run's too, and keep nothing but what the host remembers of any run.
+BY_NAME["trial"] = replace(BY_NAME["trial"], around=already_tried, status=0)
 
 REALLY_KILLED = ["verify and rebuild", "init"]
 """A fork for each point is slow. Set KILL_EVERY_CALL to have all calls killed in earnest."""

@@ -3,7 +3,7 @@
 Each has been seen or reported on a real phone.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from farm.virtual.catalogue import VirtualPost, number
@@ -84,6 +84,8 @@ class Condition:
     muted: bool = False
     slow_s: float = 0.0
     exposed: bool = False
+    renamed: dict[str, str] = field(default_factory=dict)
+    """Texts of its dumps that an update of the app has changed, and what they are now."""
 
 
 @dataclass(frozen=True)

@@ -205,7 +205,10 @@ class VirtualPhone:
         # Android promises no order of windows.
         order = -1 if self.calls["dumpWindowHierarchy"] % 2 else 1
         rotated = condition.auto_rotate and condition.on_its_side
-        return view.dump(windows[::order], depth=depth, rotation=int(rotated))
+        dump = view.dump(windows[::order], depth=depth, rotation=int(rotated))
+        for old, new in condition.renamed.items():
+            dump = dump.replace(old, new)
+        return dump
 
     def close(self) -> None:
         with self._lock:

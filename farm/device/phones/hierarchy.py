@@ -21,7 +21,7 @@ _MARKS = dict.fromkeys([0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2060, 0
 # So that whoever writes a label need not know which space or apostrophe the app uses.
 _PLAIN = str.maketrans("\u00a0\u202f\u2009\n’", "    '")
 # Instagram describes some views by the number of a text that it has not looked up.
-_RESOURCE_NUMBER = re.compile(r"@21\d{8}")
+RESOURCE_NUMBER = re.compile(r"@21\d{8}")
 _BOUNDS = re.compile(r"\[(-?\d{1,9}),(-?\d{1,9})\]\[(-?\d{1,9}),(-?\d{1,9})\]")
 
 
@@ -173,7 +173,7 @@ def _node(element: etree._Element) -> Node:
     lines: tuple[str, ...] = ()
     if text or description:
         text, description = text.translate(_MARKS).strip(), description.translate(_MARKS).strip()
-        description = "" if _RESOURCE_NUMBER.fullmatch(description) else description
+        description = "" if RESOURCE_NUMBER.fullmatch(description) else description
         words = tuple(plain(said) for said in (text, description) if said)
         if "\n" in text or "\n" in description:
             lines = tuple(plain(line.strip()) for line in f"{text}\n{description}".split("\n"))

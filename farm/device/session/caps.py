@@ -88,5 +88,10 @@ class Allowance:
             self._memo.write({run: uses for run, uses in recent.items() if uses})
 
 
+def used_lately(memo: Memo, now: float) -> bool:
+    """Whether any run has used the account of this `Allowance` memo within a day."""
+    return any(_recent([Use(*use) for use in uses], now) for uses in memo.read().values())
+
+
 def _recent(uses: list[Use], now: float) -> list[Use]:
     return [use for use in uses if use.end + DAY_S > now]

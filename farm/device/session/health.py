@@ -23,6 +23,15 @@ _UNREADABLE_IN_A_ROW = 15
 _SILENT_IN_A_ROW = 5
 _WITHOUT_BOOKMARK_IN_A_ROW = 5
 
+SPARE_ACCOUNT = "a trial's spare account"
+"""The label by which a host remembers that an account has been through a trial."""
+
+
+def last_label(state: Path, app: str, handle: str) -> str | None:
+    """What the inventory called this account, when this host last used it."""
+    serial = Memo(state / "phones", app, handle).read().get("serial")
+    return Memo(state / "accounts", app, serial).read().get(handle)
+
 
 def readable(item: Item | None) -> bool:
     return item is not None and item.kind in POSTS and item.caption is not None

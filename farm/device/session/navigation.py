@@ -19,7 +19,9 @@ def open_on_the_feed(ui: AppUI) -> None:
     """Open the app on For You, also if it was left deep in its settings."""
     ui.launch()
     ui.accepts_results = False
-    leave_menus(ui)
+    if leave_menus(ui) and ui.screen.detail == "away":
+        # Back has closed the app, so that page may be a feed which the profile cannot read.
+        ui.launch()
     ui.find_feed(opening=True, feed="for_you")
 
 
@@ -52,19 +54,22 @@ def give_up(ui: AppUI, reason: str) -> Exception:
     return BlockedError("unknown", reason, page)
 
 
-def leave_menus(ui: AppUI) -> None:
-    """Back on the feed itself would close the app, so a page must be seen twice first."""
+def leave_menus(ui: AppUI) -> bool:
+    """Return whether it pressed Back. On the feed itself that would close the app, so a page must
+    be seen twice first."""
 
     def in_menus() -> bool:
         screen = ui.look()
         return screen.detail == "elsewhere" or (screen.feed == "search" and not ui.accepts_results)
 
+    pressed = False
     for _ in range(_MOST_PAGES):
         if not in_menus():
-            return
+            break
         ui.pause()
         if in_menus():
-            ui.gesture(ui.phone.back)
+            pressed |= ui.gesture(ui.phone.back)
+    return pressed
 
 
 def check_handle(ui: AppUI, handle: str | None) -> None:

@@ -231,6 +231,9 @@ def _feed_or_whatever_stays(phone: Phone) -> Screen:
     while (screen := phone.look()).name == "unknown" and time.monotonic() < deadline:
         if screen.detail == "other_tab" and "for_you" in screen.buttons:
             phone.tap(screen.buttons["for_you"])
+        elif screen.handle:
+            # Whoever signed in has left the profile page open.
+            phone.back()
         time.sleep(0.5)
     return screen
 

@@ -11,6 +11,7 @@ from classifiers.checkpoints import Checkpoint
 from farm.audit.analysis.declaration import read_declared
 from farm.audit.scoring.models import recipe_record
 from farm.base.errors import InputError, shorten, suggest
+from farm.base.host import state_folder
 from farm.base.inputs import limits
 from farm.base.inputs.yaml_file import Place
 from farm.config.campaign import Campaign
@@ -20,6 +21,7 @@ from farm.config.inventory import Inventory, Lab, read_inventory
 from farm.config.plan import Assignment, lab_seeds, make_plan
 from farm.config.profile import FRESH_START, Profile
 from farm.device.phones.borrow import check_lab
+from farm.device.session.health import SPARE_ACCOUNT, last_label
 from farm.store.manifest import Manifest, Model
 from farm.virtual import VirtualPost, check_drawable, read_catalogue, world_definition
 
@@ -82,6 +84,12 @@ def check_labs(
                 f"lab '{lab.name}': {shorten(', '.join(nameless))} must have a `handle`, by "
                 "which to tell that the right account is signed in."
             )
+        warnings += [
+            f"WARNING: account '{a.account}' has been through a trial, which taught the app. Use "
+            "a new account, unless this run is a pilot."
+            for a in members
+            if a.handle and last_label(state_folder(), campaign.app, a.handle) == SPARE_ACCOUNT
+        ]
         serials = sorted({assignment.serial for assignment in members})
         check = partial(check_lab, lab.name, lab.adb, serials, profiles[lab.name], campaign.media)
         if cluster:
@@ -113,12 +121,12 @@ def new_manifest(
         digest=study_digest(campaign, plan),
         defaulted=left_out(campaign.model_dump(), campaign.model_dump(exclude_unset=True)),
         **recipe_record(campaign),
-        versions=_versions(),
+        versions=installed_versions(),
     )
 
 
 @cache
-def _versions() -> dict[str, str]:
+def installed_versions() -> dict[str, str]:
     installed = {name: version(name) for name in _RECORDED_VERSIONS}
     return {"python": platform.python_version()} | installed
 

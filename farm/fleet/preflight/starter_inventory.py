@@ -65,3 +65,21 @@ labs:
         comment = f"  # {json.dumps(model)[1:-1]}" if model else ""
         text += f"      - {{serial: {json.dumps(serial)}, account: a{number:02}}}{comment}\n"
     return text if rack.models else _VIRTUAL
+
+
+def trial_inventory(
+    rack: Rack, spare: list[str], profile: Path | None, dump_s: float | None
+) -> str:
+    """The lab as a trial found it. Its `spare` phones are listed only if it has no others."""
+    serials = [serial for serial in rack.models if serial not in spare] or spare
+    lines = ["labs:", "  - name: lab", f"    adb: {rack.address}"]
+    lines += [f"    timezone: {rack.timezone or 'UTC'}"]
+    lines += [f"    profile: {json.dumps(str(profile))}"] if profile else []
+    lines += ["    phones:  # each with a study's own account signed in, and that one's handle"]
+    for number, serial in enumerate(serials, 1):
+        entry = f"serial: {json.dumps(serial)}, account: a{number:02}, handle: HANDLE{number}"
+        lines.append(f"      - {{{entry}}}")
+    if dump_s is not None:
+        virtual = f"phones: {len(serials)}, real_time: true, dump_s: {min(dump_s, 15):.2f}"
+        lines.append(f"# To practise on virtual phones of this speed: virtual: {{{virtual}}}")
+    return "\n".join(lines) + "\n"

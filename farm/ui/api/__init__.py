@@ -16,9 +16,11 @@ from farm.ui.api.phones import confirm, doctor, init, screen
 from farm.ui.api.planning import freeze, plan, rehearse
 from farm.ui.api.running import console, demo, pause, resume, run, status, stop
 from farm.ui.api.scoring import classify, teach
+from farm.ui.api.trial import bundle, replay, trial
 
 COMMANDS = {
-    "Prepare": (demo, init, doctor, screen, confirm, plan, rehearse),
+    "Prepare": (demo, init, confirm, trial, doctor, plan, rehearse),
+    "Mend": (screen, bundle, replay),
     "Run": (run, status, console, pause, resume, stop, verify, merge, freeze),
     "Score": (classify, judge, label, validate, teach),
     "Conclude": (analyze, report, compare, pathway, export, erase, import_),

@@ -2,11 +2,12 @@
 
 import os
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 from string import Template
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from farm.base.errors import FeedauditError, InputError
 from farm.base.terminal import columns
@@ -20,8 +21,16 @@ from farm.ui.api.parameters import (
 )
 from farm.ui.api.result import Result, announce
 
-_Adb = Annotated[
+if TYPE_CHECKING:
+    from farm.config.campaign import Campaign
+    from farm.config.inventory import Inventory
+    from farm.fleet.preflight.phone_checks import Check
+
+Adb = Annotated[
     str | None, Help("The adb server, as HOST:PORT. By default $FEEDAUDIT_ADB, or 127.0.0.1:5037.")
+]
+OptionalCampaign = Annotated[
+    AnyPath | None, Help("The campaign file. By default campaign.yaml, if there is one.")
 ]
 _Serial = Annotated[str | None, Help("The phone, if there are several.")]
 _APPS = "tiktok, youtube, instagram, or your own profile."
@@ -35,14 +44,51 @@ _ANY_CAMPAIGN = {
 }
 
 
-def _server(adb: str | None) -> str:
+def adb_server(adb: str | None) -> str:
     return (os.environ.get("FEEDAUDIT_ADB") or "127.0.0.1:5037") if adb is None else adb
+
+
+def study_here(
+    campaign: Path | None, inventory: Path | None, app: str | None = None
+) -> tuple["Campaign", "Inventory", Path | None]:
+    """The files that were named, or else this folder's, and the inventory's path if it has one."""
+    from farm.audit.analysis.declaration import read_declared
+    from farm.config.campaign import Campaign
+    from farm.config.inventory import Inventory, read_inventory
+    from farm.config.profile import load_profile
+    from farm.fleet.preflight.preparation import check_offers
+
+    campaign = campaign or (_CAMPAIGN if _CAMPAIGN.exists() else None)
+    inventory = inventory or (USUAL_INVENTORY if USUAL_INVENTORY.exists() else None)
+    study = read_declared(campaign) if campaign else Campaign.model_validate(_ANY_CAMPAIGN)
+    if app and (own := load_profile(app)).app != study.app:
+        if campaign:
+            raise InputError(f"--app: {campaign} is for {study.app}, not {own.app}.")
+        study = study.model_copy(update={"app": own.app, "app_profile": own})
+    labs = read_inventory(inventory) if inventory else Inventory.model_construct(labs=[])
+    if campaign:
+        check_offers(campaign, study, labs.labs)
+    return study, labs, inventory
+
+
+def check_lines(checks: Sequence["Check"]) -> list[str]:
+    """A table of the checks, and then each remedy once."""
+    advice = defaultdict(list)
+    for check in checks:
+        if check.mend:
+            advice[check.name, check.mend].append(check.subject)
+    rows = [[check.subject, check.name, check.result, check.found] for check in checks]
+    return [
+        *columns(["of", "check", "result", "found"], rows),
+        "",
+        *(f"{name} ({', '.join(subjects)}): {mend}" for (name, mend), subjects in advice.items()),
+    ]
 
 
 def init(
     folder: Annotated[AnyPath, Help("Where to write the files.")] = Path(),
     *,
-    adb: _Adb = None,
+    adb: Adb = None,
     force: Force = False,
 ) -> Result:
     """Write an inventory of the attached phones, a campaign, and a copy of the app's profile."""
@@ -56,9 +102,9 @@ def init(
     output = Output(folder, [campaign.name, inventory.name, profile.name], None, "folder", force)
     output.check()
     try:
-        rack = survey(_server(adb))
+        rack = survey(adb_server(adb))
     except InputError as error:
-        rack = Rack(_server(adb), problems=[str(error)])
+        rack = Rack(adb_server(adb), problems=[str(error)])
     accounts = max(len(rack.models) // 2, 1) if rack.models else 8
     values = {"seed": secrets.randbelow(10**6), "app": rack.app, "accounts": accounts}
     with output.writing() as draft:
@@ -83,9 +129,7 @@ def init(
 
 
 def doctor(
-    campaign: Annotated[
-        AnyPath | None, Help("The campaign file. By default campaign.yaml, if there is one.")
-    ] = None,
+    campaign: OptionalCampaign = None,
     *,
     inventory: OptionalInventory = None,
     no_models: Annotated[bool, Help("Do not download, load and time the models.")] = False,
@@ -96,37 +140,19 @@ def doctor(
     test_alerts: Annotated[bool, Help("Send a test to each lab's alerts.")] = False,
 ) -> Result:
     """Check the host, the models and every phone, and say how to mend what is wrong."""
-    from farm.audit.analysis.declaration import read_declared
     from farm.base.progress import progress
-    from farm.config.campaign import Campaign
-    from farm.config.inventory import Inventory, read_inventory
     from farm.fleet.preflight.doctor import Doctor
     from farm.fleet.preflight.phone_checks import Check
-    from farm.fleet.preflight.preparation import check_offers
 
-    campaign = campaign or (_CAMPAIGN if _CAMPAIGN.exists() else None)
-    inventory = inventory or (USUAL_INVENTORY if USUAL_INVENTORY.exists() else None)
-    study = read_declared(campaign) if campaign else Campaign.model_validate(_ANY_CAMPAIGN)
-    labs = read_inventory(inventory) if inventory else Inventory.model_construct(labs=[])
-    if campaign:
-        check_offers(campaign, study, labs.labs)
+    study, labs, inventory = study_here(campaign, inventory)
     with progress() as display:
         examiner = Doctor(study, display, link, test_alerts, swipe)
         checks = list(examiner.examine(labs, models=not no_models))
     if inventory is None:
         checks.append(Check("host", "inventory", "warning", "none here", "Run `feedaudit init`."))
-    counts, advice = Counter(check.result for check in checks), defaultdict(list)
-    for check in checks:
-        if check.mend:
-            advice[check.name, check.mend].append(check.subject)
-    rows = [[check.subject, check.name, check.result, check.found] for check in checks]
+    counts = Counter(check.result for check in checks)
     summary = f"{counts['ok']} ok, {counts['warning']} warnings, {counts['failed']} failed."
-    lines = [
-        *columns(["of", "check", "result", "found"], rows),
-        "",
-        *(f"{name} ({', '.join(subjects)}): {mend}" for (name, mend), subjects in advice.items()),
-        summary,
-    ]
+    lines = [*check_lines(checks), summary]
     ok = not counts["failed"]
     return Result(summary, {"ok": ok, "checks": list(map(asdict, checks))}, lines, ok=ok)
 
@@ -139,7 +165,7 @@ def screen(
     app: Annotated[str | None, Help(f"{_APPS} By default the one on screen.")] = None,
     profile: ProfileFile = None,
     serial: _Serial = None,
-    adb: _Adb = None,
+    adb: Adb = None,
     save: Annotated[AnyPath | None, Help("A file for the phone's dump.")] = None,
     draw: Annotated[AnyPath | None, Help("A PNG file that shows what was found.")] = None,
     screenshot: Annotated[
@@ -169,7 +195,7 @@ def screen(
     if dump:
         text, picture = explain.read_saved(dump, screenshot)
     else:
-        text, picture = explain.read_live(_server(adb), serial, bool(draw))
+        text, picture = explain.read_live(adb_server(adb), serial, bool(draw))
     try:
         labels = profile_for(parse_dump(text).packages, app, profile)
         read = read_screen(text, labels)
@@ -197,7 +223,7 @@ def confirm(
     *,
     serial: _Serial = None,
     app: Annotated[str, Help(_APPS)] = "tiktok",
-    adb: _Adb = None,
+    adb: Adb = None,
     profile: ProfileFile = None,
 ) -> Result:
     """Check with you that ads and likes are read rightly. Until then, real phones only skip."""
@@ -207,7 +233,7 @@ def confirm(
     from farm.device.phones.borrow import borrowed, choose_serial
     from farm.device.phones.markers import ConfirmedMarkers, MisreadError, guided_check
 
-    labels, adb = load_profile(app, profile), _server(adb)
+    labels, adb = load_profile(app, profile), adb_server(adb)
     with borrowed(adb, choose_serial(adb, serial), labels) as phone:
         version = phone.app_version()
         announce(

@@ -1,0 +1,1 @@
+"""A first try of real phones, and the bundle that reports what went wrong with one."""
