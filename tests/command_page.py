@@ -9,7 +9,7 @@ from tests.command import ROOT
 
 PAGE = ROOT / "docs/commands.md"
 
-_HEAD = "| Command | Does | Options |\n|---|---|---|\n"
+_HEAD = "| Command | Does |\n|---|---|\n"
 
 
 def rows(command, name=""):
@@ -17,18 +17,15 @@ def rows(command, name=""):
         for own, below in command.commands.items():
             yield from rows(below, f"{name} {own}".strip())
         return
-    usage, options = [name], []
+    usage = [name]
     for parameter in command.params:
         if parameter.param_type_name == "argument":
             word = parameter.metavar or parameter.name.upper()
             usage.append(word if parameter.required else f"[{word}]")
         elif parameter.required:
             usage.append(f"{parameter.opts[0]} {'PATH' if parameter.name == 'out' else '…'}")
-        elif parameter.opts != ["--json"]:
-            off = parameter.secondary_opts if parameter.default is True else []
-            options.append((off or parameter.opts)[0])
     summary = command.help.partition("\n")[0]
-    yield f"| `{' '.join(usage)}` | {summary} | {' '.join(f'`{flag}`' for flag in options)} |\n"
+    yield f"| `{' '.join(usage)}` | {summary} |\n"
 
 
 def page():

@@ -134,7 +134,8 @@ class Scrubber:
 
     def _matched(self, text: str) -> set[object]:
         (node,) = parse_dump(f"<hierarchy><node text={quoteattr(text)}/></hierarchy>").windows
-        matched: set[object] = {label for label in self._labels if node.says(label)}
+        said = (*node.words, *node.lines)
+        matched: set[object] = {one for one in self._labels if any(map(one.fullmatch, said))}
         for own in self._profile.languages.values():
             ends = (own.before_caption, own.more, own.after_caption, own.after_author)
             matched.update(label for label in ends if any(map(label.find_all, node.words)))
