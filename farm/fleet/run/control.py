@@ -15,7 +15,15 @@ from farm.base.signals import is_running
 from farm.config.plan import Assignment
 from farm.fleet.cluster import kept_runs
 from farm.store.manifest import read_run
-from farm.store.orders import Order, OrderKind, Orders, Reached, Source, changing_orders
+from farm.store.orders import (
+    Order,
+    OrderKind,
+    Orders,
+    Reached,
+    Source,
+    changing_orders,
+    read_orders,
+)
 from farm.store.status import Status, process_space, read_status, starting_process
 
 _STOPPING_S = 900
@@ -117,6 +125,14 @@ def carry_on(run: Path, sessions: Sequence[Assignment], sender: Sender = _TERMIN
         orders.paused -= names
         orders.withdrawn -= names
     return True
+
+
+def still_paused(run: Path) -> list[str]:
+    """A sentence on the phones that were paused singly, if there are any."""
+    orders = read_orders(run)
+    paused = orders.paused - orders.withdrawn
+    names = ", ".join(a.account for a in read_run(run).sessions if a.session_id in paused)
+    return [f"Still paused, until `feedaudit resume --phone`: {names}."] if names else []
 
 
 def _check_can_rejoin(run: Path, sessions: Sequence[Assignment]) -> None:

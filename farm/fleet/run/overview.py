@@ -30,7 +30,7 @@ OVER = ("finished", "withdrawn")
 HELD = ("needs_person", "resting")
 HIDDEN = "hidden, to keep the study blind"
 
-_IN_STEP = ("running", "starting", "parked")
+_IN_STEP: tuple[PhoneState, ...] = ("running", "starting", "parked")
 _STALLED_S = 120
 # From the end of a watch to a parked phone, and from an order to the run's answer.
 _PARKING_S, _ANSWER_S = 5, 60
@@ -84,6 +84,7 @@ def overview(run: Path, manifest: Manifest | None = None, *, blind: bool = True)
     live, state = status.live, _run_state(run, manifest, status, orders)
     wanted = [phone.serial for phone in status.phones if _needs_a_person(phone, live)]
     hindered = any(lab.waits_for in LAB_NEEDS_A_PERSON for lab in status.labs.values())
+    hindered |= any(p.state == "retrying" and p.cause != "rest" for p in status.phones)
     by_lab = defaultdict(list)
     for phone in status.phones:
         by_lab[phone.lab].append(phone)
@@ -190,11 +191,9 @@ def _status(run: Path, manifest: Manifest, orders: Orders, *, blind: bool) -> St
     withdrawn = orders.withdrawn | set(manifest.withdrawn if finished else ())
     note_finished(status.phones, orders)
     for wave in _waves(status.phones):
-        working = [phone.session_id for phone in wave if phone.state == "running"]
-        pausing = any(map(orders.idles, working))
         states = {phone.state for phone in wave}
-        common: PhoneState = "running" if working else "parked"
-        common = "starting" if "starting" in states and not working else common
+        common = next((state for state in _IN_STEP if state in states), _IN_STEP[-1])
+        slowest_s = _PARKING_S + watch_s * manifest.lab(wave[0].lab).real_time
         for phone in wave:
             phone.unparked &= phone.state not in ("running", "retrying") or not status.live
             if blind and phone.state == "finished" and not (phone.finish_known or finished):
@@ -211,10 +210,11 @@ def _status(run: Path, manifest: Manifest, orders: Orders, *, blind: bool) -> St
                 phone.seconds_left = None
             if blind and phone.state in _IN_STEP:
                 phone.state = common
-            elif blind and phone.state == "paused" and working:
-                # It is said to park when the slowest phone would have.
+            elif blind and phone.state == "paused" and common == "running":
+                # It is said to park when the slowest phone does, or would have.
                 asked_s = time.time() - orders.given_at.get(phone.session_id, 0)
-                phone.state = "pausing" if pausing or asked_s < watch_s + _PARKING_S else "paused"
+                if phone.session_id not in orders.paused or asked_s < slowest_s:
+                    phone.state = "pausing"
     return status
 
 

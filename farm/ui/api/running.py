@@ -87,7 +87,7 @@ def resume(
             raise InputError(f"{run}: this run is already running: {holder}.")
         accounts = [assignment.account for assignment in sessions]
         news = f"{', '.join(accounts) or run} will carry on."
-        return Result(news, {"resumed": accounts or "all"}, [news])
+        return Result(news, {"resumed": accounts or "all"}, [news, *control.still_paused(run)])
 
     with _keeping_steps(run), ExitStack() as under_way:
         if read_run(run).state != "finished":
@@ -99,6 +99,8 @@ def resume(
         if not keep_paused:
             control.carry_on(run, sessions)
         display = under_way.enter_context(progress())
+        for line in control.still_paused(run):
+            display.notice(line)
         resume_run(
             run,
             display,

@@ -319,7 +319,8 @@ def _samples(rack: Rack) -> Iterator[_Sample]:
             yield "phone_battery_percent", phone, tile.percent
             yield "phone_battery_celsius", phone, tile.celsius
             yield "phone_charging", phone, tile.charging
-            if tile.state == "needs_person":
+            # Also while it is tried again, or each try would end an alert and raise it anew.
+            if tile.urgent:
                 yield "phone_needs_person", phone | {"cause": tile.cause or ""}, 1
 
 

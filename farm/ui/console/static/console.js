@@ -116,6 +116,11 @@ function keepDraft(form) {
   form.addEventListener("submit", () => sessionStorage.removeItem(key));
 }
 
+// The second half of a double click may land on the next page, where Pause has replaced Resume.
+main.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("[data-every] button, .danger")) event.preventDefault();
+});
+
 if (main.dataset.every) follow();
 document.querySelectorAll("[data-draft]").forEach(keepDraft);
 document.querySelectorAll("#notify").forEach(offerNotifications);

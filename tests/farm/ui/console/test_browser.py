@@ -117,7 +117,7 @@ def test_a_paused_phone_outlasts_the_runs_pause_and_a_double_click(page, tmp_pat
         press(page, "button", "Pause")
         expect(page.locator(".tile.paused")).to_have_count(2)
         paused_at = steps()
-        page.get_by_role("button", name="Resume").dblclick()
+        page.get_by_role("button", name="Resume").dblclick(delay=300)
         expect(page.locator(".tile.working")).to_have_count(1)
         eventually(lambda: steps()[1] > paused_at[1])
         assert steps()[0] == paused_at[0]

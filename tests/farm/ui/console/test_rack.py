@@ -161,7 +161,7 @@ def test_a_phone_that_was_paused_by_itself_stays_so_when_its_run_is_resumed(run)
     lock = report_status(run)
     feedaudit("pause", run, "--phone", "VIRTUAL0001")
     feedaudit("pause", run)
-    feedaudit("resume", run)
+    assert "Still paused" in feedaudit("resume", run).stdout
     assert (read_orders(run).all_paused, read_orders(run).paused) == (False, {"s0001"})
     lock.close()
     control.carry_on(run, [])
