@@ -76,6 +76,7 @@ class LabelPattern:
         self._starts = ("",) if in_any_case else tuple(_starts(self.parsed))
         # Most of a screen's texts were on the screen before it.
         self.fullmatch = lru_cache(_TEXTS_REMEMBERED)(self._fullmatch)
+        self.match = lru_cache(_TEXTS_REMEMBERED)(self._match)
 
     def __repr__(self) -> str:
         return f"label_pattern({self.pattern!r})"
@@ -99,7 +100,7 @@ class LabelPattern:
             return None
         return self._in_time(self._compiled.fullmatch, text)
 
-    def match(self, text: str) -> regex.Match[str] | None:
+    def _match(self, text: str) -> regex.Match[str] | None:
         return self._in_time(self._compiled.match, text)
 
     def find_all(self, text: str) -> list[regex.Match[str]]:
