@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Two workers to each of two cores, since many tests wait for Ray or for a phone's clock.
+WORKERS := --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-quick lint install
 
@@ -7,11 +9,10 @@ demo: install
 	$(BIN)/feedaudit demo
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest $(WORKERS)
 
-# Two workers to a core, since many of these tests wait for a phone's clock.
 test-quick: install
-	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder -m 'not (heavy or slow)'
+	$(BIN)/pytest $(WORKERS) -m 'not (heavy or slow)'
 
 lint: install
 	$(BIN)/ruff check .
@@ -24,6 +25,8 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "feedaudit needs Python 3.11 or later: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --no-compile --constraint constraints.txt --editable '.[dev]'
+	@# pip would compile on one core, and the libraries' own tests too. A few files need a newer Python.
+	$(BIN)/python -m compileall -qq -j 0 -x /tests/ .venv/lib 2>/dev/null || true
 	$(BIN)/python -m compileall -q agents classifiers farm feedaudit stats
 	touch $@

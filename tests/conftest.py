@@ -19,11 +19,11 @@ from tests import command
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
-# It goes first: `embedded_ray` refuses a process that has imported Ray, as the stand-ins do.
-STARTS_RAY = "test_pool"
-SLOWEST = (
-    *("test_end_to_end", "test_operation", "test_cluster_campaign"),
-    *("test_session", "test_faults", "test_durability", "test_rehearsal"),
+# These begin first, so that no core is left with a long one at the end. test_pool must lead:
+# `embedded_ray` refuses a process that has imported Ray, as the stand-ins do.
+EARLY = (
+    *("actors/test_pool.py", "tests/test_interruptions.py", "run/test_end_to_end.py"),
+    *("cluster/test_cluster_campaign.py", "tests/test_tutorial.py", "tests/test_released.py"),
 )
 LAY_OUT_FIGURES = ("test_report", "test_series", "test_rehearsal")
 CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
@@ -43,8 +43,15 @@ def pytest_collection():
 
 
 def pytest_collection_modifyitems(items):
-    """The slowest files go early, so that no core is left with one of them at the end."""
-    items.sort(key=lambda item: (item.path.stem != STARTS_RAY, item.path.stem not in SLOWEST))
+    """After the `EARLY` files come those with a heavy test. A file's tests stay together."""
+    heavy = {item.path for item in items if item.get_closest_marker("heavy")}
+
+    @cache
+    def place(path):
+        early = (number for number, name in enumerate(EARLY) if path.match(name))
+        return next(early, len(EARLY)), path not in heavy
+
+    items.sort(key=lambda item: place(item.path))
 
 
 @pytest.hookimpl(tryfirst=True)
