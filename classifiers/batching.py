@@ -7,7 +7,6 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Generic, TypeVar
 
 from classifiers.cache import Cache
@@ -31,12 +30,12 @@ class _Job(Generic[Request]):
     urgent: bool = False
     taken: bool = False
 
-    def answer(self, result: Any) -> None:
-        for caller in self.callers:
-            if not caller.done():
-                (caller.set_exception if isinstance(result, Exception) else caller.set_result)(
-                    result
-                )
+
+def settle(outcome: Any, *callers: asyncio.Future[Any]) -> None:
+    """Give the answer, or raise the exception, to those that still wait."""
+    for caller in callers:
+        if not caller.done():
+            (caller.set_exception if isinstance(outcome, Exception) else caller.set_result)(outcome)
 
 
 class Batcher(Generic[Request]):
@@ -131,22 +130,18 @@ class Batcher(Generic[Request]):
     def _finish(self, batch: dict[str, _Job[Request]], results: dict[str, Any]) -> None:
         sound = {key: own for key, own in results.items() if not isinstance(own, Exception)}
         sources = {key: batch[key].sources for key in sound}
+
+        def written(writing: asyncio.Future[None]) -> None:
+            for key, job in batch.items():
+                self._being_cached.pop(key, None)
+                settle(writing.exception() or results[key], *job.callers)
+
         writing = asyncio.get_running_loop().run_in_executor(None, self._cache.put, sound, sources)
-        writing.add_done_callback(partial(self._written, batch, results))
+        writing.add_done_callback(written)
         self._being_cached |= sound
         for key, result in results.items():
             if (job := self._unanswered.pop(key)).urgent:
-                job.answer(result)
-
-    def _written(
-        self,
-        batch: dict[str, _Job[Request]],
-        results: dict[str, Any],
-        writing: asyncio.Future[None],
-    ) -> None:
-        for key, job in batch.items():
-            self._being_cached.pop(key, None)
-            job.answer(writing.exception() or results[key])
+                settle(result, *job.callers)
 
     def _take(self) -> dict[str, _Job[Request]]:
         batch: dict[str, _Job[Request]] = {}

@@ -125,7 +125,7 @@ class Dispatcher:
             spec.recipe,
             spec.checkpoints,
             cache=cache,
-            device=await workers[TEXT].first_device(),
+            device=await workers[TEXT].first_device,
             batch_s=spec.batch_s,
         )
         for own in workers.values():

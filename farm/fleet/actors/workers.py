@@ -17,6 +17,7 @@ from typing import Any
 from ray.exceptions import RayError, RayTaskError
 
 from classifiers import ClassifierError, ModelError
+from classifiers.batching import settle
 from classifiers.cache import SET_ASIDE
 from classifiers.checkpoints import Checkpoint, fetch
 from classifiers.errors import out_of_memory
@@ -173,12 +174,13 @@ class Workers:
         self._in_a_row: dict[str, list[Memo]] = defaultdict(list)
         self._broken: Exception | None = None
         self._seats: dict[_WorkerSeat, asyncio.Task[None]] = {}
-        self._first: asyncio.Future[str] = asyncio.Future()
         self._failed: list[Exception] = []
         self._loading: set[_WorkerSeat] = set()
         self._working: set[_WorkerSeat] = set()
         self._service: ModelService | None = None
         self._device: str | None = None
+        # One worker is enough to go on with: another's host may be away.
+        self.first_device: asyncio.Future[str] = asyncio.Future()
         self.devices: set[str] = set()
         self.idle_cards: set[str] = set()
         if not spec.shares:
@@ -209,10 +211,6 @@ class Workers:
         self._service = service
         if service:
             service.set_workers(self._spec.kind, [self.run] * max(1, len(self._working)))
-
-    async def first_device(self) -> str:
-        """One worker is enough to go on with: another's host may be away."""
-        return await self._first
 
     async def all_loaded(self) -> None:
         while self._loading:
@@ -308,19 +306,18 @@ class Workers:
             error_log.record(RuntimeError(str(error)))
         except Exception as error:
             self._failed.append(error)
-            if self._first.done():
+            if self.first_device.done():
                 error_log.record(RuntimeError(f"a model worker is given up: {error}"))
             self._loading.discard(seat)
             if sum(not task.done() for task in self._seats.values()) == 1:
                 self._broken = error
-                if not self._first.done():
-                    self._first.set_exception(error)
+                settle(error, self.first_device)
                 while True:
-                    _settle((await self._batches.get())[1], error)
+                    settle(error, (await self._batches.get())[1])
 
     async def _start(self, seat: _WorkerSeat) -> Actor[_Worker]:
         """Once the pool has begun, a model gets further tries: its GPU may not be free yet."""
-        spec, options, patient = self._spec, placed_on(None), self._first.done()
+        spec, options, patient = self._spec, placed_on(None), self.first_device.done()
         if host := seat.host:
             cores = host.cores // (host.cards * self._pool.workers_per_gpu)
             spec = replace(spec, threads=max(1, cores // 2 if spec.kind in SENSES else cores))
@@ -361,8 +358,7 @@ class Workers:
         self.devices.add(device)
         if idle:
             self.idle_cards.add(f"{address}: {idle}")
-        if not self._first.done():
-            self._first.set_result(device)
+        settle(device, self.first_device)
 
     async def _work(self, worker: Actor[_Worker], seat: _WorkerSeat) -> None:
         """Return when the worker must be replaced."""
@@ -391,9 +387,9 @@ class Workers:
                 died = spoilt or (isinstance(outcome, _Failure) and not raised)
                 if died and await seat.is_lost():
                     return
-                _settle(answer, _Failure() if spoilt else outcome)
+                settle(_Failure() if spoilt else outcome, answer)
             except Exception as error:  # A fault of ours must not leave the callers waiting.
-                _settle(answer, error)
+                settle(error, answer)
                 raise
             finally:
                 # A lost host is no fault of the batch.
@@ -419,11 +415,6 @@ class Workers:
 
     async def _try(self, worker: Actor[_Worker], batch: list[Any]) -> Any:
         return await _outcome(worker.send(_Worker.run, batch), self._batch_limit_s)
-
-
-def _settle(answer: asyncio.Future[Any], outcome: Any) -> None:
-    if not answer.done():
-        (answer.set_exception if isinstance(outcome, Exception) else answer.set_result)(outcome)
 
 
 async def _outcome(call: Awaitable[Any], limit_s: float | None) -> Any:
