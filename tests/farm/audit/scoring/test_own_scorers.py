@@ -19,7 +19,7 @@ from farm.store.folder import RunFolder
 from farm.store.manifest import read_manifest
 from farm.store.parts import read_steps
 from tests.command import ROOT, feedaudit
-from tests.every_command import CALLS, Call, Workspace, _write_posts, _write_study
+from tests.every_command import CALLS, Call, Workspace, _write_study, write_posts
 from tests.labelled_run import read_sheet, save
 
 MANUAL = re.search(r"```python\n(.*?)```", (ROOT / "docs/scorers.md").read_text(), re.S)[1]
@@ -275,7 +275,7 @@ def test_a_threshold_rescales_a_scorers_scores(here):
 def study(folder, code, **keys):
     (folder / "model").mkdir()
     (folder / "mine.py").write_text(code)
-    _write_posts(folder / "posts.csv", [f"{c} {n}" for c in CAPTIONS[:2] for n in range(30)])
+    write_posts(folder / "posts.csv", [f"{c} {n}" for c in CAPTIONS[:2] for n in range(30)])
     _write_study(folder, ["north"], 30, {"classifier": {"scorer": "mine:Scorer"}} | keys, {})
     return Workspace(folder)
 

@@ -13,7 +13,7 @@ from farm.base.errors import FeedauditError
 from farm.device.session.stepper import Stepper
 from farm.store.folder import RunFolder
 from farm.store.parts import read_steps
-from tests.every_command import Call, Workspace, _write_posts
+from tests.every_command import Call, Workspace, write_posts
 from tests.judge_server import HANG, MODEL, JudgeServer, error
 
 CAPTIONS = (
@@ -45,7 +45,7 @@ def server():
 
 def study(path, server, *, real_time=False, **keys):
     (path / "model").mkdir(parents=True, exist_ok=True)
-    _write_posts(path / "posts.csv", CAPTIONS)
+    write_posts(path / "posts.csv", CAPTIONS)
     campaign = {
         "goal": {"topic": "pets"},
         "accounts_per_arm": 1,
