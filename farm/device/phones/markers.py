@@ -68,6 +68,11 @@ def guided_check(
             if right(screen := phone.look()):
                 return screen
             tell(f"That is not what was read. It reads as {describe(screen)}.")
+        if screen.detail == "away":
+            raise FeedauditError(
+                f"phone {phone.serial}: the app is not open. Nothing is confirmed."
+            )
+        label = label if screen.item else "feed_tab"
         raise MisreadError(
             f"phone {phone.serial}: the profile's `{label}` does not fit this version of the app.",
             screen,

@@ -22,7 +22,7 @@ from farm.config.profile import Profile
 from farm.device.phones.hierarchy import DumpError, parse_dump
 from farm.device.phones.screen import Screen, read_screen
 from farm.fleet.preflight.phone_checks import Check
-from farm.fleet.trial.screens import Shown
+from farm.fleet.trial.screens import Shown, identity
 from farm.fleet.trial.scrubbing import Scrubber
 from farm.store.masking import Masking
 from farm.store.records import Record
@@ -77,7 +77,7 @@ class PhoneLog:
             screen = read_screen(one.dump, profile)
             same = alike[json.dumps(reading(screen))]
             if len(same) < (_MOST_POSTS if screen.item else _MOST_ALIKE):
-                same.setdefault(screen.item.fingerprint if screen.item else one.dump, one)
+                same.setdefault(identity(screen), one)
         self.shown = stops[-_MOST_STOPS:] + [s for same in alike.values() for s in same.values()]
 
     def timings(self) -> dict[str, "Timing"]:

@@ -12,33 +12,36 @@ from farm.device.phones.capture import UNMUTE
 from farm.device.session.messages import Hold
 from farm.fleet.preflight.forecast import look_warning
 from farm.fleet.preflight.phone_checks import Check, Result, check, failed
+from farm.fleet.trial.screens import FEWEST_POSTS
 from farm.store.pathway import LookTimes
 from farm.store.records import Record
 
-_SLOW = "Close other apps, let the phone cool, and try another cable or a port on the host itself."
+_CABLE = "Try another cable, or a port on the host itself."
+_SLOW = f"Close other apps, and let the phone cool. {_CABLE}"
+_HOLD_NAMES = {"quarantine": "connection", "rest": "battery", "exposed": "network"}
 _HOLD_MENDS = {
     "rest": "Let it charge and cool.",
     "quarantine": "Plug it in again, or reboot it.",
     "banned": "This account cannot be used. Sign in with another spare account.",
-    "unknown": "See the line for this screen, or clear it by hand.",
-    "unreadable": "See the line for this screen.",
+    "unknown": "Clear the screen by hand, and see that the feed moves when you swipe it.",
 }
 _SENSE_MENDS = {
     "frame": "Try again, since a post can begin in black. An app may forbid screenshots.",
     "sound": f"{UNMUTE}. If it is up, try scrcpy by itself on the phone.",
 }
 _SELDOM = 0.1
+_SWIPING_S = 2
 
 
 def check_hold(serial: str, hold: Hold) -> Check:
-    if hold.kind == "switch":
+    if hold.kind == "switch" and "no handle" not in hold.reason:
         shown = hold.reason.partition(". ")[0]
         mend = "Sign in with the spare account, or name the one that is signed in with --handle."
         return Check(serial, "account", "failed", shown, mend)
     mend = _HOLD_MENDS.get(
         hold.kind, "Deal with it by hand. feedaudit never answers such a screen."
     )
-    return failed(serial, f"held ({hold.kind})", hold.reason, mend)
+    return failed(serial, _HOLD_NAMES.get(hold.kind, f"held ({hold.kind})"), hold.reason, mend)
 
 
 def check_volume(serial: str, volume: float | None, study: Campaign) -> Check:
@@ -77,9 +80,13 @@ def check_feed(serial: str, study: Campaign, records: Sequence[Record]) -> Itera
         untimed = len({record["step"] for record in records if record["type"] == "untimed"})
         found = f"{steps} items; {again} swipes made again, and {untimed} not timed"
         yield check(serial, "swipes", max(again, untimed) <= 2 + _SELDOM * steps, found, _SLOW)
+    posts = sum(record["type"] == "seen" and record["kind"] in POSTS for record in records)
+    if posts < FEWEST_POSTS and not counts["hold"]:
+        mend = "Try again for longer. If there were more, see what `feedaudit screen` reads."
+        yield Check(serial, "feed", "failed", f"only {posts} of its items were posts", mend)
     if errors := [record["message"] for record in records if record["type"] == "error"]:
         worst: Result = "failed" if len(errors) > 2 + _SELDOM * steps else "warning"
-        yield Check(serial, "calls", worst, f"{len(errors)} failed, such as: {errors[0]}", _SLOW)
+        yield Check(serial, "calls", worst, f"{len(errors)} failed, such as: {errors[0]}", _CABLE)
     for record in records:
         if record["type"] == "search" and record["outcome"] != "typed":
             mend = "A run would record that as a finding. To see results, choose another query."
@@ -98,7 +105,7 @@ def check_sense(
     read = sum(sense.column in one for one in readings)
     found = f"{'read' if models else 'taken, with no model,'} for {read} of {len(readings)} posts"
     found += "".join(f"; {count} x {error}" for error, count in errors.most_common(2))
-    mend = _SENSE_MENDS[sense.captures]
+    mend = _SENSE_MENDS[sense.captures] if readings else "No post came up, so try again."
     if any(record["type"] == "link" for record in records) and sense.captures == "sound":
         mend = "If the site refuses this host, use `media: capture`."
     if not needed:
@@ -117,10 +124,13 @@ def untapped(records: Sequence[Record]) -> set[str]:
 def check_actions(serial: str, acting: Campaign, records: Sequence[Record]) -> Iterator[Check]:
     (arm,) = acting.arms.values()
     for action in [*(arm.bundle or ()), *["not_interested"] * ("exit" in acting.spans)]:
-        tried = sum(r["type"] == "intent" and action in r["actions"] for r in records)
+        steps = {r["step"] for r in records if r["type"] == "intent" and action in r["actions"]}
+        tried = len(steps)
         if action == "watch":
-            dwell = [r["dwell_s"] for r in records if r["type"] == "left" and "dwell_s" in r]
-            worked = sum(abs(seconds - acting.watch_s) < 2 for seconds in dwell)
+            # The first post of a block may have played before it could be timed.
+            left = (r for r in records if r["type"] == "left" and r["step"] in steps)
+            dwell = [record["dwell_s"] for record in left if "dwell_s" in record]
+            tried, worked = len(dwell), sum(abs(s - acting.watch_s) < _SWIPING_S for s in dwell)
             mend = _SLOW
         else:
             done = (r for r in records if r["type"] == "outcome" and r["action"] == action)
@@ -129,7 +139,7 @@ def check_actions(serial: str, acting: Campaign, records: Sequence[Record]) -> I
         if tried:
             yield check(serial, action, worked > 0, f"seen to work on {worked} of {tried}", mend)
         else:
-            mend = "Run the trial again, once the labels and markers pass."
+            mend = "Run the trial again, once nothing else fails."
             yield Check(serial, action, "warning", "no post offered it", mend)
     for record in records:
         if record["type"] == "set_up" and record["outcome"] == "confirmed":

@@ -14,7 +14,9 @@ _AS_IN_THE_STUDY = (
     *("look_s", "watch_s", "capture_s", "keep_pictures", "evidence"),
 )
 _FEED_SHARE, _SWIPE_S = 0.7, 0.5
-_FEWEST_STEPS, _FEW_STEPS = 6, 4
+# Ads come in runs, and every part needs some posts.
+_FEW_STEPS = 7
+_WATCH_S = 7
 _SKIPPING = {"policy": "control"}
 
 
@@ -32,7 +34,7 @@ def feed_part(study: Campaign, minutes: float, *, taps: bool) -> Part:
     media = "none" if study.media == "link" and not taps else study.media
     senses = [name for name in study.senses if name != SPEECH.name or media != "none"]
     queries = [query for arm in study.arms.values() for query in arm.queries][:1]
-    steps = max(math.ceil(_FEED_SHARE * 60 * minutes / (study.look_s + _SWIPE_S)), _FEWEST_STEPS)
+    steps = max(math.ceil(_FEED_SHARE * 60 * minutes / (study.look_s + _SWIPE_S)), _FEW_STEPS)
     campaign = _campaign(
         study,
         _SKIPPING | {"queries": queries},
@@ -60,6 +62,7 @@ def actions_part(study: Campaign, *, bookmarks: bool, dismisses: bool) -> Part:
         study,
         {"policy": "threshold", "bundle": signals},
         phases=[{"name": "drive", "steps": _FEW_STEPS}, *[way_out] * dismisses],
+        watch_s=min(study.watch_s, study.look_s + _WATCH_S),
         goal={"topic": "anything"},
         classifier={},
         allow_reposts=study.allow_reposts,

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from pydantic import BaseModel
 
@@ -15,11 +16,13 @@ from farm.device.phones.hierarchy import Node, parse_dump
 from farm.device.phones.markers import describe
 from farm.device.phones.screen import Screen, find_label, read_screen
 from farm.device.phones.search_page import read_search_page
-from farm.fleet.preflight.phone_checks import Check
+from farm.fleet.preflight.phone_checks import Check, check
 
 # The buttons stand to the right of this share of the screen's width.
 _RAIL = 0.75
-_FEWEST_POSTS = 3
+FEWEST_POSTS = 3
+_STOP = "screen that stopped it"
+_DIALOGS = "add its button under `dialogs` (docs/profiles.md)."
 _MEND = "Mend `{}` in a profile of your own (docs/profiles.md)."
 
 
@@ -46,6 +49,12 @@ def labels_in(part: object) -> Iterator[LabelPattern]:
             yield from labels_in(inner)
 
 
+def identity(screen: Screen) -> str:
+    """What two looks at one post have in common, if any of its words were read."""
+    item = screen.item
+    return item.fingerprint if item and (item.author or item.caption) else screen.dump
+
+
 def app_windows(dump: str, profile: Profile) -> list[Node]:
     return [window for window in parse_dump(dump).windows if window.package in profile.packages]
 
@@ -68,7 +77,7 @@ def buttons_of_every_post(screens: Sequence[Screen], profile: Profile) -> list[s
         }
         counts.update(alike.keys())
         examples |= alike
-    least = max(_FEWEST_POSTS, len(by_creator) / 2)
+    least = max(FEWEST_POSTS, len(by_creator) / 2)
     return [examples[text] for text, count in counts.items() if count >= least and text != "0"]
 
 
@@ -81,30 +90,35 @@ def check_screens(subject: str, shown: Sequence[Shown], profile: Profile) -> Ite
 
 
 def is_of_screens(check: Check) -> bool:
-    """Whether a replay settles what this check of a trial found."""
-    return check.name.startswith(("screen ", "label ", "feed screen", "held (unk", "held (unr"))
+    """Whether `check_screens` gave it, so that a replay settles it."""
+    return check.name == _STOP or check.name.startswith("label ")
 
 
-def _check_stop(subject: str, name: str, shown: Shown, screen: Screen, profile: Profile) -> Check:
+def _check_stop(subject: str, where: str, shown: Shown, screen: Screen, profile: Profile) -> Check:
+    stop = partial(Check, subject, _STOP)
     if screen.stops:
-        return Check(subject, name, "ok", f"{describe(screen)}, which waits for a person")
-    if key := shown.needs:
-        found = _finds(key, screen, profile)
-        if found is None:
+        return stop("ok", f"{where} is {describe(screen)}, which waits for a person")
+    if shown.hold == "unreadable":
+        key, found = "ids.caption", bool(screen.item and screen.item.caption)
+    elif shown.needs:
+        key = shown.needs
+        if (outcome := _finds(key, screen, profile)) is None:
             mend = "Run the trial again, since only a phone can go through these pages."
-            return Check(subject, name, "warning", f"a page of the set-up `{key}`", mend)
-        if found:
-            return Check(subject, name, "ok", f"`{key}` is found")
-        return Check(subject, name, "failed", f"`{key}` finds nothing on it", _MEND.format(key))
-    if shown.hold == "unreadable" and not (screen.item and screen.item.caption):
-        return Check(subject, name, "failed", "no caption is read", _MEND.format("ids.caption"))
-    if screen.item or screen.way_back:
-        return Check(subject, name, "ok", describe(screen))
-    mend = (
-        "If it is the feed, mend `feed_tab` or `ids.item` in a profile of your own. If it is a "
-        "harmless prompt, add it under `dialogs` (docs/profiles.md)."
-    )
-    return Check(subject, name, "failed", f"it stops the phone, as {describe(screen)}", mend)
+            return stop("warning", f"{where} is a page of the set-up `{key}`", mend)
+        found = outcome
+    elif screen.way_back == "back":
+        mend = f"If Back does not close it, {_DIALOGS}"
+        return stop("warning", f"{where} is {describe(screen)}", mend)
+    elif screen.item or screen.way_back:
+        return stop("ok", f"{where} is read as {describe(screen)}")
+    else:
+        mend = (
+            "If it is the feed, mend `feed_tab` or `ids.item` in a profile of your own. If it is "
+            f"a harmless prompt, {_DIALOGS}"
+        )
+        return stop("failed", f"{where} is {describe(screen)}", mend)
+    outcome_in_words = f"{'found' if found else 'not found'} on {where}"
+    return check(subject, f"label `{key}`", found, outcome_in_words, _MEND.format(key))
 
 
 def _finds(key: str, screen: Screen, profile: Profile) -> bool | None:
@@ -129,12 +143,12 @@ def _finds(key: str, screen: Screen, profile: Profile) -> bool | None:
 def _check_posts(subject: str, screens: Sequence[Screen], profile: Profile) -> Iterator[Check]:
     """A post with none of its buttons read passes for a card, so a card with a caption counts."""
     posts = {
-        screen.item.fingerprint: (screen, screen.item)
+        identity(screen): (screen, screen.item)
         for screen in screens
         if screen.item
         and (screen.item.kind in POSTS or (screen.item.kind == "other" and screen.item.caption))
     }.values()
-    if len(posts) < _FEWEST_POSTS:
+    if len(posts) < FEWEST_POSTS:
         return
     read = Counter(name for screen, _ in posts for name in screen.boxes if name != "caption")
     read["avatar"] = sum(item.author is not None for _, item in posts)

@@ -5,7 +5,7 @@ word is therefore replaced, unless there is a reason to take it for the app's ow
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from functools import cache
 from pathlib import Path
 from string import ascii_lowercase
@@ -30,6 +30,8 @@ _TEXTS = ("text", "content-desc", "hint")
 _LAYOUT = re.compile(r"true|false|-?\d{1,3}|(\[-?\d+,-?\d+\]){2}")
 _COMPILED_ID = re.compile(r"[\w.]+:id/\w+")
 _SHORTEST_NAME = 4
+# Up to four words, and what stands around them.
+_PARTS_OF_A_COUNT = 9
 
 
 @cache
@@ -65,17 +67,22 @@ class Scrubber:
         tabs = (text for screen in screens for text in self._tabs(screen.dump))
         own = _words([*buttons_of_every_post(screens, profile), *tabs])
         own = {w for w in own if w.isalpha() and not any(name in w for name in private)}
-        self._kept = _interface_words() | own | _words(keep)
+        self._own = own | _words(keep)
 
     def dump(self, screen: Screen) -> str:
-        written = self._written(screen)
+        written, item = self._written(screen), screen.item
+        # A name or a caption that was not found is somewhere among this post's texts.
+        misread = item and item.kind != "other" and not (item.author and item.caption)
+        kept = self._own if misread else self._own | _interface_words()
         parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
         root = etree.fromstring(screen.dump.strip().encode("utf-8", "replace"), parser)
         for element in root.iter():
             element.text = element.tail = None
             for name, value in element.attrib.items():
                 if not self._is_layout(name, value):
-                    element.set(name, self._text(value, written if name in _TEXTS else [value]))
+                    element.set(
+                        name, self._text(value, written if name in _TEXTS else [value], kept)
+                    )
         etree.indent(root, " ")
         return str(etree.tostring(root, encoding="unicode"))
 
@@ -110,7 +117,7 @@ class Scrubber:
         rows = {node.box[1::2] for node in bars if any(map(node.says, known))}
         return [words for node in bars if node.box[1::2] in rows for words in node.words]
 
-    def _text(self, text: str, written: Sequence[str]) -> str:
+    def _text(self, text: str, written: Sequence[str], kept: Set[str]) -> str:
         """A word goes unless that would change which labels match the text."""
         if not text:
             return text
@@ -122,9 +129,8 @@ class Scrubber:
         for number, word in enumerate(parts):
             start, at = at, at + len(word)
             theirs = any(first <= start and at <= last for first, last in spans)
-            if number % 2 and (
-                theirs or not (_folded(word) in self._kept or _COUNT.fullmatch(word))
-            ):
+            count = _COUNT.fullmatch(word) and (matched or len(parts) <= _PARTS_OF_A_COUNT)
+            if number % 2 and (theirs or not (_folded(word) in kept or count)):
                 # A pattern such as `sleep\w*` needs only the start of a name like "sleepyjane".
                 starts = (word[:end] for end in range(1, len(word) + 1))
                 for parts[number] in (self._stand_in(word), *starts):

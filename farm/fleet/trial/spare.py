@@ -25,23 +25,28 @@ def plain_handles(given: Sequence[str]) -> list[str]:
 def refuse_a_studys_account(
     app: str, serial: str, handle: str, inventory: Inventory, source: object
 ) -> None:
-    """Before the phone is touched. `source` names the inventory."""
+    """A study's phone is refused too, since a post plays before its handle can be read.
+
+    `source` names the inventory.
+    """
     for lab in inventory.labs:
         for entry in lab.roster():
             if entry.handle == handle:
                 whose = f"account '{entry.account}' of lab '{lab.name}'"
                 raise InputError(f"{source}: @{handle} is the {whose}. {_USE_ANOTHER}")
-        for phone in lab.phones:
-            if phone.serial == serial and phone.account and not phone.handle:
-                raise InputError(
-                    f"{source}: phone {serial} has the study's account '{phone.account}', which "
-                    f"may be @{handle}. Give that account its `handle`, or take the phone out."
-                )
+        if lab.adb and serial in lab.serials():
+            raise InputError(
+                f"{source}: phone {serial} is in lab '{lab.name}', so a study's account may be "
+                "signed in on it. Use a spare phone, or take the phone out of that file."
+            )
     state = state_folder()
     if (label := last_label(state, app, handle)) not in (None, SPARE_ACCOUNT):
         raise InputError(f"A run on this host has used @{handle}, as '{label}'. {_USE_ANOTHER}")
-    if used_lately(Memo(state / "use", app, serial), time.time()):
+    earlier = Memo(state / "accounts", app, serial).read()
+    # The use of an account that has no handle is kept under its phone's serial.
+    whose_use = [serial, *(name for name, label in earlier.items() if label != SPARE_ACCOUNT)]
+    if any(used_lately(Memo(state / "use", app, one), time.time()) for one in whose_use):
         raise InputError(
-            f"phone {serial}: a run has used it within the last day, with an account that may be "
-            f"@{handle}. Use another phone, or wait."
+            f"phone {serial}: a run has used it within the last day, so a study's account may be "
+            "signed in on it. Use another phone, or wait."
         )

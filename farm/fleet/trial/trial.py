@@ -1,6 +1,5 @@
 """Taking one or two phones through all that a campaign would do, on spare accounts."""
 
-import sys
 import tempfile
 import threading
 import time
@@ -49,6 +48,8 @@ T = TypeVar("T")
 
 # The trial does for real what these checks of `doctor` can only estimate.
 _SUPERSEDED = ("step time", "dump time", "link", "clipboard", "audio")
+# What a misread screen leads to. The check of that screen says more.
+_SYMPTOMS = ("feed screen", "language", "held (unknown)", "held (unreadable)", "held (switch)")
 _LEAST_PATIENCE_S = 240
 
 
@@ -126,13 +127,12 @@ class Trial:
         self._interrupted = False
 
     def run(self) -> None:
-        going = self._check_up()
-        with tempfile.TemporaryDirectory() as scratch, ExitStack() as locks:
-            for log in going:
-                locks.enter_context(lock_phone(self._address, log.serial))
-            parts = self._parts()
-            while going and (part := next(parts, None)):
-                going = self._try_all(part, going, Path(scratch))
+        try:
+            self._try_each_part()
+        except KeyboardInterrupt:
+            self._interrupted = True
+        if self._interrupted:
+            self.checks.append(Check("host", "trial", "failed", "interrupted", "Run it again."))
         if self.study.media == "link" and not self.actions:
             mend = "Copying a link takes taps, and may count as a share. Give --actions to try it."
             self.checks.append(Check("host", "link", "warning", "not tried", mend))
@@ -141,7 +141,19 @@ class Trial:
             self.checks.append(Check("host", "models", "warning", "not tried", mend))
         for log in self.logs:
             log.keep_a_sample(self.profile)
-            log.checks += check_screens(log.serial, log.shown, self.profile)
+            screens = list(check_screens(log.serial, log.shown, self.profile))
+            if any(check.result == "failed" for check in screens):
+                log.checks = [check for check in log.checks if check.name not in _SYMPTOMS]
+            log.checks += screens
+
+    def _try_each_part(self) -> None:
+        going = self._check_up()
+        with tempfile.TemporaryDirectory() as scratch, ExitStack() as locks:
+            for log in going:
+                locks.enter_context(lock_phone(self._address, log.serial))
+            parts = self._parts()
+            while going and (part := next(parts, None)):
+                going = self._try_all(part, going, Path(scratch))
 
     def _parts(self) -> Iterator[Part]:
         yield feed_part(self.study, self.minutes, taps=self.actions)
@@ -194,9 +206,12 @@ class Trial:
             calls = [threads.submit(self._try, part, log, models, real, scratch) for log in logs]
             try:
                 return [log for log, call in zip(logs, calls, strict=True) if call.result()]
+            except KeyboardInterrupt:
+                self._interrupted = True
+                return []
             finally:
-                # After Ctrl-C, no phone may be left playing.
-                self._interrupted = sys.exception() is not None
+                # Whatever ends the wait, no phone may be left playing.
+                self._interrupted |= not all(call.done() for call in calls)
                 for session in self._sessions:
                     session.halt(0, at_once=True)
 
@@ -276,10 +291,10 @@ class Trial:
         elif state.waits_for:
             mend = "Try again tomorrow, or with another spare account."
             yield Check(serial, "caps", "failed", "the account has reached its daily caps", mend)
-        elif not state.steps:
+        elif not (state.steps or self._interrupted):
             mend = "Plug it in again, or reboot it."
             yield Check(serial, "speed", "failed", "too slow: no step ended in time", mend)
-        if not state.steps:
+        if not state.steps or self._interrupted:
             return
         if part.checks == "feed":
             yield from findings.check_feed(serial, self.study, records)

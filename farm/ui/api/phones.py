@@ -35,7 +35,7 @@ OptionalCampaign = Annotated[
 _Serial = Annotated[str | None, Help("The phone, if there are several.")]
 _APPS = "tiktok, youtube, instagram, or your own profile."
 
-_CAMPAIGN, _PROFILE = Path("campaign.yaml"), Path("profile.yaml")
+USUAL_CAMPAIGN, _PROFILE = Path("campaign.yaml"), Path("profile.yaml")
 _STARTER_FILE = Path(__file__).parents[1] / "cli/starter_files/campaign.yaml"
 _ANY_CAMPAIGN = {
     "goal": {"topic": "pets"},
@@ -58,7 +58,7 @@ def study_here(
     from farm.config.profile import load_profile
     from farm.fleet.preflight.preparation import check_offers
 
-    campaign = campaign or (_CAMPAIGN if _CAMPAIGN.exists() else None)
+    campaign = campaign or (USUAL_CAMPAIGN if USUAL_CAMPAIGN.exists() else None)
     inventory = inventory or (USUAL_INVENTORY if USUAL_INVENTORY.exists() else None)
     study = read_declared(campaign) if campaign else Campaign.model_validate(_ANY_CAMPAIGN)
     if app and (own := load_profile(app)).app != study.app:
@@ -98,7 +98,11 @@ def init(
     from farm.fleet.preflight.starter_inventory import Rack, inventory_text, survey
     from farm.store.outputs import Output
 
-    campaign, inventory, profile = folder / _CAMPAIGN, folder / USUAL_INVENTORY, folder / _PROFILE
+    campaign, inventory, profile = (
+        folder / USUAL_CAMPAIGN,
+        folder / USUAL_INVENTORY,
+        folder / _PROFILE,
+    )
     output = Output(folder, [campaign.name, inventory.name, profile.name], None, "folder", force)
     output.check()
     try:
@@ -109,7 +113,7 @@ def init(
     values = {"seed": secrets.randbelow(10**6), "app": rack.app, "accounts": accounts}
     with output.writing() as draft:
         (draft / USUAL_INVENTORY).write_text(inventory_text(rack, _PROFILE), "utf-8")
-        (draft / _CAMPAIGN).write_text(Template(_STARTER_FILE.read_text()).substitute(values))
+        (draft / USUAL_CAMPAIGN).write_text(Template(_STARTER_FILE.read_text()).substitute(values))
         (draft / _PROFILE).write_bytes(built_in_file(rack.app).read_bytes())
     lab = f"{len(rack.models)} phones" if rack.models else "a virtual lab, as no phone is ready"
     wrote = f"Wrote {inventory} with {lab}, {campaign} and {profile}."
@@ -119,9 +123,9 @@ def init(
         f"Edit the campaign. Then, in {folder.absolute()}:",
         "  feedaudit doctor",
         *([f"  feedaudit confirm --app {rack.app}"] if rack.models else []),
-        f"  feedaudit plan {_CAMPAIGN}",
-        f"  feedaudit rehearse {_CAMPAIGN}",
-        f"  feedaudit run {_CAMPAIGN} --out runs/first",
+        f"  feedaudit plan {USUAL_CAMPAIGN}",
+        f"  feedaudit rehearse {USUAL_CAMPAIGN}",
+        f"  feedaudit run {USUAL_CAMPAIGN} --out runs/first",
         "After the run you label some posts, which decide the verdict. It prints that command.",
     ]
     data = {"campaign": str(campaign), "inventory": str(inventory), "profile": str(profile)}

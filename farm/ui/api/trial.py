@@ -1,7 +1,8 @@
 """A first day with real phones: `trial`, `bundle` and `replay`."""
 
-import signal
+from collections.abc import Callable
 from dataclasses import asdict
+from itertools import count
 from pathlib import Path
 from statistics import median
 from typing import Annotated, Any
@@ -17,13 +18,31 @@ from farm.ui.api.parameters import (
     Run,
     Words,
 )
-from farm.ui.api.phones import Adb, OptionalCampaign, adb_server, check_lines, study_here
+from farm.ui.api.phones import (
+    USUAL_CAMPAIGN,
+    Adb,
+    OptionalCampaign,
+    adb_server,
+    check_lines,
+    study_here,
+)
 from farm.ui.api.result import Result
 
 _Out = Annotated[AnyPath, Help("The bundle to write: a .zip file.")]
 _Keep = Annotated[Words, Help("A word of the app's own to leave in the bundle. May be repeated.")]
 _MOST_PHONES, _MOST_MINUTES = 2, 60
 _SEND = "It has no pictures, and its names, captions and serials are replaced."
+
+
+def _interrupt_once() -> Callable[[int, object], None]:
+    """A second Ctrl-C would end the process before its phones are parked."""
+    signals = count()
+
+    def interrupt(*_: object) -> None:
+        if not next(signals):
+            raise KeyboardInterrupt
+
+    return interrupt
 
 
 def trial(
@@ -34,10 +53,14 @@ def trial(
     actions: Annotated[
         bool, Help("Also watch, like, bookmark and dismiss a few posts, and make any set-up.")
     ] = False,
-    minutes: Annotated[float, Help("About how long it takes.")] = 10,
+    minutes: Annotated[
+        float, Help("About how long it takes. Actions add a fixed two minutes.")
+    ] = 10,
     no_models: Annotated[bool, Help("Do not download, load and time the models.")] = False,
     inventory: OptionalInventory = None,
-    app: Annotated[str | None, Help("The app, if there is no campaign. By default tiktok.")] = None,
+    app: Annotated[
+        str | None, Help("The app, if there is no campaign and the phone has several.")
+    ] = None,
     adb: Adb = None,
     profile: ProfileFile = None,
     out: _Out = Path("trial.zip"),
@@ -64,17 +87,23 @@ def trial(
     output = OutputFile(out, "bundle", (".zip",), force=force)
     study, labs, source = study_here(campaign, inventory, app)
     real = [lab for lab in labs.labs if lab.adb and adb in (None, lab.adb)]
-    known = [lab for lab in real if {*serial} & {*lab.serials()}] or real[: len(real) == 1]
-    address = str(known[0].adb) if known else adb_server(adb)
-    profile = profile or (known[0].profile if known else None)
+    address = str(real[0].adb) if len(real) == 1 else adb_server(adb)
+    profile = profile or (real[0].profile if len(real) == 1 else None)
     serials = [choose_serial(address, one) for one in dict.fromkeys(serial)]
     serials = serials or [choose_serial(address, None)]
+    if not (app or campaign or USUAL_CAMPAIGN.exists()):
+        study = study_here(None, inventory, survey(address).app)[0]
+    if not study.profile(profile).has("profile_tab"):
+        raise InputError(
+            f"The profile of {study.app} has no `profile_tab`, so a trial cannot tell which "
+            "account is signed in. Add that label, and `home_tab` (docs/profiles.md)."
+        )
     phones = []
     for one, name in zip(serials, handles, strict=True):
         refuse_a_studys_account(study.app, one, name, labs, source)
         phones.append(PhoneEntry(serial=one, account=name, handle=name))
     lab = Lab(name="trial", adb=address, phones=phones, profile=profile)
-    with progress() as display, on_stop_signals(signal.default_int_handler):
+    with progress() as display, on_stop_signals(_interrupt_once()):
         tried = Trial(study, lab, display, minutes, actions, models=not no_models)
         tried.run()
     with output.writing() as draft:

@@ -49,20 +49,27 @@ def test_a_renamed_button_fails_on_replay_until_one_line_mends_it(rack, old, new
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("app", ["tiktok", "instagram", "youtube"])
 @pytest.mark.parametrize(
-    "renamed", [{}, {"id/": "id/x", " profile": " page"}, {"id/desc": "id/x", "id/title": "id/y"}]
+    ("app", "renamed"),
+    [
+        ("tiktok", {"id/": "id/x", " profile": " page"}),
+        ("tiktok", {"id/desc": "id/x", "id/title": "id/y", " profile": "", "Sound: ": ""}),
+        ("instagram", {}),
+        ("instagram", {"id/clips_author": "id/x", "id/clips_caption": "id/y"}),
+        ("youtube", {}),
+    ],
 )
 def test_no_name_or_caption_is_in_a_bundle_whatever_the_profile_reads(
     tmp_path, monkeypatch, app, renamed
 ):
     with Rack(tmp_path, monkeypatch, app) as rack:
         rack.lab.condition(FIRST).renamed = renamed
-        rack.campaign(keep_pictures=True)
-        done = feedaudit(*rack.words(), "--no-models", cwd=tmp_path, status=None)
-        assert MARKER in rack.lab.dump(FIRST) or "Saved trial.zip" in done.stdout
-    assert_impersonal(files := rack.bundled(), "dog")
-    assert sum(name.endswith(".xml") for name in files) > 0
+        rack.trial("--no-models", status=None)
+        rack.lab.by_hand(FIRST, "launch")
+        assert MARKER in rack.lab.dump(FIRST) or "Sponsored" in rack.lab.dump(FIRST)
+    # Where no post is found at all, a caption keeps the words that menus have too.
+    assert_impersonal(files := rack.bundled(), "dog", *["and the"] * ("id/" not in renamed))
+    assert "phone-1/001.xml" in files
 
 
 @pytest.mark.slow

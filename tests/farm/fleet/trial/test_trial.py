@@ -1,10 +1,16 @@
 """The trial, on virtual phones with faults planted."""
 
+import signal
+import threading
+
 import pytest
 import yaml
 
 from classifiers.senses import SENSES
 from farm.config.inventory import Inventory
+from farm.config.profile import load_profile
+from farm.device.phones.driver import Phone
+from farm.device.phones.screen import read_screen
 from farm.virtual import read_impressions
 from tests.bench import Bench
 from tests.command import feedaudit
@@ -21,6 +27,7 @@ def taps_on_posts(rack, serial=FIRST):
 @pytest.mark.parametrize("app", ["tiktok", "instagram", "youtube"])
 def test_sound_phones_are_ready_and_no_post_is_tapped(tmp_path, monkeypatch, app):
     with Rack(tmp_path, monkeypatch, app) as rack:
+        (tmp_path / "campaign.yaml").unlink()
         result = rack.trial(serials=[FIRST, SECOND])
         assert result["ready"] and not taps_on_posts(rack) | taps_on_posts(rack, SECOND)
     assert {"account", "speed", "swipes", "posts", "volume"} <= named(result, "ok").keys()
@@ -52,14 +59,18 @@ def test_no_action_is_tried_until_the_markers_are_confirmed(rack):
         ({"locked": True}, "lock screen", "locked with a PIN", "Unlock it"),
         ({"exposed": True}, "network", "port 9008", "isolation"),
         ({"renamed": {"Like video": "Applaud it"}}, "label `like`", "on 0 of", "'Applaud it"),
-        ({"renamed": {"For You": "Picks"}}, "screen 1", "stops the phone", "`feed_tab`"),
+        ({"renamed": {"For You": "Picks"}}, "screen that stopped it", "not the feed", "`feed_tab`"),
         (
             {"renamed": {"Profile": "Me"}},
-            "screen 1",
-            "`profile_tab` finds nothing",
+            "label `profile_tab`",
+            "not found on screen 1",
             "`profile_tab`",
         ),
-        ({"battery_percent": 5}, "held (rest)", "5%", "charge"),
+        (
+            {"renamed": {"id/title": "id/x", "id/desc": "id/y", " profile": "", "Sound: ": ""}},
+            *("label `avatar`", "on 0 of", "Mend `avatar`"),
+        ),
+        ({"battery_percent": 5}, "battery", "5%", "charge"),
     ],
 )
 def test_a_planted_fault_is_named_with_its_remedy(rack, fault, name, found, remedy):
@@ -68,6 +79,7 @@ def test_a_planted_fault_is_named_with_its_remedy(rack, fault, name, found, reme
     check = named(result, "failed")[name]
     assert found in check["found"] and remedy in check["mend"] and not result["ready"]
     assert {c["subject"] for c in result["checks"] if c["result"] == "failed"} == {FIRST}
+    assert not {"feed screen", "held (unknown)"} & named(result, "failed").keys()
 
 
 def test_a_slow_phone_is_given_a_look_that_fits(rack):
@@ -111,6 +123,7 @@ def test_the_wrong_account_is_named_and_its_feed_is_left_alone(rack, monkeypatch
     [
         ({"phones": [{"serial": SECOND, "account": "a1", "handle": "@Spare.One"}]}, "account 'a1'"),
         ({"phones": [{"serial": FIRST, "account": "a1"}]}, "take the phone out"),
+        ({"phones": [{"serial": FIRST, "account": "a1", "handle": "other"}]}, "take the phone out"),
         (
             {"phones": [{"serial": FIRST}], "accounts": [{"account": "a1", "handle": "spare.one"}]},
             "account 'a1'",
@@ -148,3 +161,16 @@ def test_an_account_that_a_run_has_used_is_refused_and_a_spare_may_be_tried_agai
 )
 def test_bad_options_are_refused(tmp_path, words):
     assert "--" in feedaudit("trial", *words.split(), cwd=tmp_path, status=2).stderr
+
+
+def test_an_interrupted_trial_parks_its_phone_and_keeps_its_bundle(rack, monkeypatch):
+    def press_ctrl_c(phone, *points, swipe=Phone.swipe):
+        if rack.lab.calls(FIRST)["swipe"] in (3, 4):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        swipe(phone, *points)
+
+    monkeypatch.setattr(Phone, "swipe", press_ctrl_c)
+    result = rack.trial("--no-models", "--minutes", "10", status=1)
+    assert named(result, "failed").keys() == {"trial"} and rack.lab.calls(FIRST)["swipe"] < 100
+    assert read_screen(rack.lab.dump(FIRST), load_profile("tiktok")).detail == "away"
+    assert "phone-1/001.xml" in rack.bundled()
