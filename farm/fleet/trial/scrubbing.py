@@ -6,7 +6,7 @@ word is therefore replaced, unless there is a reason to take it for the app's ow
 
 import re
 from collections.abc import Iterable, Sequence, Set
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from string import ascii_lowercase
 from xml.sax.saxutils import quoteattr
@@ -15,7 +15,7 @@ from lxml import etree
 
 from farm.config.profile import Profile
 from farm.device.phones import prompts
-from farm.device.phones.hierarchy import RESOURCE_NUMBER, parse_dump, plain
+from farm.device.phones.hierarchy import RESOURCE_NUMBER, parse_dump, plain, saying
 from farm.device.phones.pages import in_a_bar
 from farm.device.phones.screen import Screen
 from farm.fleet.trial.screens import app_windows, buttons_of_every_post, labels_in
@@ -70,21 +70,27 @@ class Scrubber:
         self._own = own | _words(keep)
 
     def dump(self, screen: Screen) -> str:
-        written, item = self._written(screen), screen.item
-        # A name or a caption that was not found is somewhere among this post's texts.
-        misread = item and item.kind != "other" and not (item.author and item.caption)
-        kept = self._own if misread else self._own | _interface_words()
+        written = self._written(screen)
+        kept = self._own if self._hides_a_post(screen) else self._own | _interface_words()
+        scrub = partial(self._text, kept=kept, may_stop=screen.item is None)
         parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
         root = etree.fromstring(screen.dump.strip().encode("utf-8", "replace"), parser)
         for element in root.iter():
             element.text = element.tail = None
             for name, value in element.attrib.items():
                 if not self._is_layout(name, value):
-                    element.set(
-                        name, self._text(value, written if name in _TEXTS else [value], kept)
-                    )
+                    element.set(name, scrub(value, written if name in _TEXTS else [value]))
         etree.indent(root, " ")
         return str(etree.tostring(root, encoding="unicode"))
+
+    def _hides_a_post(self, screen: Screen) -> bool:
+        """Whether a name or a caption that was not found may be among its texts."""
+        if item := screen.item:
+            return item.kind != "other" and not (item.author and item.caption)
+        ids, languages = self._profile.ids, self._profile.languages.values()
+        nodes = [node for w in app_windows(screen.dump, self._profile) for node in w.walk()]
+        buttons = (saying(nodes, label) for own in languages for label in (own.like, own.share))
+        return any(buttons) and not {ids.author, ids.caption} <= {node.id for node in nodes}
 
     def _is_layout(self, name: str, value: str) -> bool:
         """A web page makes up its own ids, and may put a name in one."""
@@ -117,7 +123,7 @@ class Scrubber:
         rows = {node.box[1::2] for node in bars if any(map(node.says, known))}
         return [words for node in bars if node.box[1::2] in rows for words in node.words]
 
-    def _text(self, text: str, written: Sequence[str], kept: Set[str]) -> str:
+    def _text(self, text: str, written: Sequence[str], kept: Set[str], may_stop: bool) -> str:
         """A word goes unless that would change which labels match the text."""
         if not text:
             return text
@@ -125,7 +131,7 @@ class Scrubber:
         for phrase in filter(None, written):
             found = re.finditer(re.escape(plain(phrase)), plain(text), re.IGNORECASE)
             spans += [match.span() for match in found]
-        parts, matched, at = _WORD.split(text), self._matched(text), 0
+        parts, matched, at = _WORD.split(text), self._matched(text, may_stop), 0
         for number, word in enumerate(parts):
             start, at = at, at + len(word)
             theirs = any(first <= start and at <= last for first, last in spans)
@@ -134,11 +140,12 @@ class Scrubber:
                 # A pattern such as `sleep\w*` needs only the start of a name like "sleepyjane".
                 starts = (word[:end] for end in range(1, len(word) + 1))
                 for parts[number] in (self._stand_in(word), *starts):
-                    if not matched or matched <= self._matched("".join(parts)):
+                    if not matched or matched <= self._matched("".join(parts), may_stop):
                         break
         return "".join(parts)
 
-    def _matched(self, text: str) -> set[object]:
+    def _matched(self, text: str, may_stop: bool) -> set[object]:
+        """Its labels and, on a screen that `may_stop` a phone, the subjects that would."""
         (node,) = parse_dump(f"<hierarchy><node text={quoteattr(text)}/></hierarchy>").windows
         said = (*node.words, *node.lines)
         matched: set[object] = {one for one in self._labels if any(map(one.fullmatch, said))}
@@ -147,7 +154,8 @@ class Scrubber:
             matched.update(label for label in ends if any(map(label.find_all, node.words)))
             if (sound := node.says(own.sound)) and own.ad_sound.fullmatch(sound[1] or ""):
                 matched.add(own.ad_sound)
-        return matched | {m.subject for m in prompts.statements([node]) + prompts.hints([node])}
+        matters = prompts.statements([node]) + prompts.hints([node]) if may_stop else []
+        return matched | {matter.subject for matter in matters}
 
     def _stand_in(self, word: str) -> str:
         """In letters, since digits would be read as a count."""

@@ -67,8 +67,7 @@ def test_no_name_or_caption_is_in_a_bundle_whatever_the_profile_reads(
         rack.trial("--no-models", status=None)
         rack.lab.by_hand(FIRST, "launch")
         assert MARKER in rack.lab.dump(FIRST) or "Sponsored" in rack.lab.dump(FIRST)
-    # Where no post is found at all, a caption keeps the words that menus have too.
-    assert_impersonal(files := rack.bundled(), "dog", *["and the"] * ("id/" not in renamed))
+    assert_impersonal(files := rack.bundled(), "dog", "and the")
     assert "phone-1/001.xml" in files
 
 
