@@ -65,7 +65,7 @@ class NodeProcess:
 def _parameters(record: NodeRecord, gcs: str | None) -> dict[str, Any]:
     resources = {lab_resource(record.lab): _PLACES} if record.lab else {}
     if gcs is None:
-        own = {"gcs_server_port": record.gcs_port, "include_dashboard": False, "no_monitor": True}
+        own = {"gcs_server_port": record.gcs_port, "include_dashboard": False}
         resources[HEAD_RESOURCE] = _PLACES
     return {
         **(own if gcs is None else {"gcs_address": gcs}),
@@ -76,7 +76,6 @@ def _parameters(record: NodeRecord, gcs: str | None) -> dict[str, Any]:
         # Ray counts them where they are offered. A lab's host may have a GPU for its screen.
         "num_gpus": None if record.gpu else 0,
         "object_store_memory": OBJECT_STORE_BYTES,
-        "include_log_monitor": False,
     }
 
 

@@ -12,11 +12,17 @@ from pathlib import Path
 
 # Ray would load these for its own progress bars and tables, and does without them.
 _NOT_FOR_RAY = ("tqdm", "wcwidth")
+# The autoscaler, the relay of workers' output, and the process behind the dashboard and usage
+# statistics, which runs even with both off. Each is a Python that imports Ray.
+_UNUSED_SERVICES = ("start_monitor", "start_log_monitor", "start_api_server")
 
 
 def install() -> None:
-    """Make the nodes that this process starts use this script."""
-    from ray._private import ray_constants
+    """Make the nodes that this process starts use this script, and run only what we need."""
+    from ray._private import node, ray_constants
+
+    for start in _UNUSED_SERVICES:
+        setattr(node.Node, start, lambda *arguments, **options: None)
 
     # Ray joins this to its own folder, which an absolute path replaces.
     ray_constants.SETUP_WORKER_FILENAME = str(Path(__file__).resolve())
