@@ -127,6 +127,9 @@ class _Worker:
             # Its device is the one that a text model would get here.
             device = pool.load(TEXT, {}, spec.threads)[0] if spec.shares else "cpu"
             self._answer = pool.scorer.load(checkpoints[SCORER], spec.threads, device)[1]
+        elif spec.kind == TEXT and not (checkpoints or spec.shares):
+            # A scorer does all the work, and with no card to try there is no need of torch.
+            device, self._answer = "cpu", list
         else:
             device, self._answer = pool.load(spec.kind, checkpoints, spec.threads)
         # A caption has a deadline, so frames get the processor time that is left over.
