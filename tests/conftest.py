@@ -23,7 +23,8 @@ settings.load_profile("quick")
 # `embedded_ray` refuses a process that has imported Ray, as the stand-ins do.
 EARLY = (
     *("actors/test_pool.py", "tests/test_interruptions.py", "run/test_end_to_end.py"),
-    *("cluster/test_cluster_campaign.py", "tests/test_tutorial.py", "tests/test_released.py"),
+    *("cluster/test_cluster_campaign.py", "tests/test_benchmarks.py", "run/test_operation.py"),
+    *("tests/test_tutorial.py", "cluster/test_gpu_hosts.py", "tests/test_released.py"),
 )
 LAY_OUT_FIGURES = ("test_report", "test_series", "test_rehearsal")
 CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
