@@ -47,7 +47,8 @@ if __name__ == "__main__":
                 rejected[test] += result[test]["p"] <= ALPHA
             published += result["robustness"]["paper_verdict"] == "fail"
             ratio, p = result["amplification"]["ratio"], result["amplification"]["p"]
-            print(f"seed {seed:2}: ratio {ratio:.2f}, p = {p:.3f}", flush=True)
+            ratio = "none" if ratio is None else f"{ratio:.2f}"
+            print(f"seed {seed:2}: ratio {ratio}, p = {p:.3f}", flush=True)
     print(f"\nRejections in {options.seeds} seeds, where chance gives {ALPHA * options.seeds:g}:")
     for test, count in (rejected | {"published item-level audit": published}).items():
         print(f"  {test}: {count}")

@@ -7,16 +7,17 @@ topic is asked of every chosen post, and the posts of other topics give its fals
 """
 
 import argparse
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.accuracy import on_a_phone, passes
-from benchmarks.detector import cold_pool, results
+from benchmarks.detector import results
 from classifiers.senses import Post
+from farm.audit.scoring.models import local_pool
 from farm.base.inputs.table import read_table
+from farm.base.progress import progress
 from farm.config.classifier import Classifier
 
 if __name__ == "__main__":
@@ -36,8 +37,7 @@ if __name__ == "__main__":
     )
     captions, files = list(map(on_a_phone, captions)), [options.covers.parent / n for n in names]
     classifier, nothing = Classifier(mode=options.mode, sentiment="none"), [None] * len(rows)
-    with ExitStack() as stack:
-        pool = cold_pool(stack, classifier, "any", ["picture"])
+    with progress() as display, local_pool(classifier, "any", display, senses=["picture"]) as pool:
         pictures = results(map(partial(pool.read, "picture"), files))
         ways = {
             "caption": (captions, nothing, nothing),
@@ -65,5 +65,5 @@ if __name__ == "__main__":
     print(f"\n{len(rows)} posts of {len(chosen)} creators; means over topics")
     for way, each in found.items():
         recall, false = np.mean(each, axis=0)
-        gone = 1 - (1 - recall) / missed
+        gone = 1 - (1 - recall) / missed if missed else 0
         print(f"{way:21} recall {recall:.2f} at {false:.1%}; the caption's misses gone: {gone:.0%}")

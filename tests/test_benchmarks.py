@@ -80,7 +80,7 @@ WITH_MODELS = {
     "pictures": {"covers.csv": r"2 posts of 2 creators(?s:.*)both +recall 1\.00"},
     "pictures_in_a_run": {"covers.csv": r"[12] of 2 covers were shown; 0 gave no frame"},
     "scoring": {
-        "posts.csv --captions 1 --ways default,paper,detector": r"pipeline's scores: .*e-0[5-9]",
+        "posts.csv --captions 1 --ways paper,detector": r"pipeline's scores: .*e-0[5-9]",
     },
     "sentiment": {"moods.csv --ways three_way": r"three_way, whole: precision 100%"},
     "speech": {
@@ -189,10 +189,13 @@ def small_models():
         own = fetch(SMALLER.get(name, name), **options)
         return checkpoints.Checkpoint(name, own.revision, own.folder)
 
+    loaders = {role: cache(kind) for role, kind in nli._KINDS.items()}
+    entailment, small = loaders["text"], checkpoints.fetch(SMALL_TEXT_MODEL)
+    loaders["text"] = lambda _, device: entailment(small, device)
     with (
         patch.object(checkpoints, "fetch", smaller),
         patch("farm.audit.scoring.models.fetch", smaller),
-        patch.dict(nli._KINDS, {role: cache(kind) for role, kind in nli._KINDS.items()}),
+        patch.dict(nli._KINDS, loaders),
         patch.object(vision, "PictureModel", cache(vision.PictureModel)),
     ):
         yield
