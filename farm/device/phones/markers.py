@@ -115,5 +115,5 @@ def _is_ad(screen: Screen) -> bool:
 def describe(screen: Screen) -> str:
     if screen.item is None:
         return DETAILS[screen.detail or "elsewhere"]
-    toggles = " and ".join(sorted(screen.done)) or "nothing"
-    return f"the kind '{screen.item.kind}', by {screen.item.author or 'nobody'}, with {toggles} on"
+    item, on = screen.item, " and ".join(sorted(screen.done))
+    return f"a page of the feed ({item.kind}, by {item.author or 'nobody'}{on and f', {on} on'})"

@@ -97,7 +97,7 @@ class Doctor:
         except InputError as error:
             yield failed(subject, "adb", error)
             return
-        yield Check(subject, "adb", "ok", f"{lab.adb} lists {len(states)} phones")
+        yield Check(subject, "adb", "ok", f"phones at {lab.adb}: {len(states)}")
         records = campaign.media == "capture"
         if records:
             try:

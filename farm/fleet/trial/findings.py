@@ -41,14 +41,15 @@ def check_hold(serial: str, hold: Hold) -> Check:
     mend = _HOLD_MENDS.get(
         hold.kind, "Deal with it by hand. feedaudit never answers such a screen."
     )
-    return failed(serial, _HOLD_NAMES.get(hold.kind, f"held ({hold.kind})"), hold.reason, mend)
+    name = _HOLD_NAMES.get(hold.kind, f"held ({hold.kind})")
+    return failed(serial, name, f"{hold.reason}.", mend)
 
 
 def check_volume(serial: str, volume: float | None, study: Campaign) -> Check:
     found = "not reported" if volume is None else f"{volume:.0%}" if volume else "muted"
     if study.media == "capture":
         return check(serial, "volume", volume != 0, found, f"{UNMUTE}.")
-    mend = f"{UNMUTE}, before a campaign records sound. This one does not."
+    mend = f"{UNMUTE}. This matters only if a campaign records sound."
     return check(serial, "volume", volume != 0, found, mend, "warning")
 
 
@@ -78,13 +79,16 @@ def check_feed(serial: str, study: Campaign, records: Sequence[Record]) -> Itera
     if steps := counts["left"]:
         again = max(counts["swipe"] - steps, 0)
         untimed = len({record["step"] for record in records if record["type"] == "untimed"})
-        found = f"{steps} items; {again} swipes made again, and {untimed} not timed"
+        found = (
+            f"{steps} items, of which {again} needed a second swipe and {untimed} lost their timing"
+        )
         yield check(serial, "swipes", max(again, untimed) <= 2 + _SELDOM * steps, found, _SLOW)
     posts = sum(record["type"] == "seen" and record["kind"] in POSTS for record in records)
     if posts < FEWEST_POSTS and not counts["hold"]:
         mend = "Try again for longer. If there were more, see what `feedaudit screen` reads."
         yield Check(serial, "feed", "failed", f"only {posts} of its items were posts", mend)
-    if errors := [record["message"] for record in records if record["type"] == "error"]:
+    errors = [record["message"] for record in records if record["type"] == "error"]
+    if errors and not counts["hold"]:
         worst: Result = "failed" if len(errors) > 2 + _SELDOM * steps else "warning"
         yield Check(serial, "calls", worst, f"{len(errors)} failed, such as: {errors[0]}", _CABLE)
     for record in records:
@@ -107,9 +111,9 @@ def check_sense(
     found += "".join(f"; {count} x {error}" for error, count in errors.most_common(2))
     mend = _SENSE_MENDS[sense.captures] if readings else "No post came up, so try again."
     if any(record["type"] == "link" for record in records) and sense.captures == "sound":
-        mend = "If the site refuses this host, use `media: capture`."
+        mend = "See that `link_hosts` fits. If the site refuses this host, use `media: capture`."
     if not needed:
-        mend += " This campaign does not use that sense."
+        mend += " This matters only if a campaign uses that sense."
     passed = read >= len(readings) / 2 > 0
     return check(serial, sense.name, passed, found, mend, "failed" if needed else "warning")
 
@@ -140,7 +144,7 @@ def check_actions(serial: str, acting: Campaign, records: Sequence[Record]) -> I
             yield check(serial, action, worked > 0, f"seen to work on {worked} of {tried}", mend)
         else:
             mend = "Run the trial again, once nothing else fails."
-            yield Check(serial, action, "warning", "no post offered it", mend)
+            yield Check(serial, action, "warning", "not tried: no post allowed it", mend)
     for record in records:
         if record["type"] == "set_up" and record["outcome"] == "confirmed":
             yield Check(serial, record["name"], "ok", "seen to be done")

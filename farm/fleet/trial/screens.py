@@ -171,6 +171,9 @@ def _check_posts(subject: str, screens: Sequence[Screen], profile: Profile) -> I
             f"found on {read[key]} of {len(posts)} posts",
             _MEND.format(key) + hint * (key in keys),
         )
+    if not any("ad" in screen.boxes for screen in screens):
+        mend = "If the feed had ads, a run could like one. Run `feedaudit confirm` again to see."
+        yield Check(subject, "label `ad`", "warning", "no ad was seen with it", mend)
     if not lacking and read["ids.caption"]:
         captions = f"{read['ids.caption']} with a caption"
         yield Check(subject, "posts", "ok", f"{len(posts)} read with their buttons, {captions}")

@@ -86,7 +86,7 @@ class Scrubber:
     def _hides_a_post(self, screen: Screen) -> bool:
         """Whether a name or a caption that was not found may be among its texts."""
         if item := screen.item:
-            return item.kind != "other" and not (item.author and item.caption)
+            return not (item.author and item.caption)
         ids, languages = self._profile.ids, self._profile.languages.values()
         nodes = [node for w in app_windows(screen.dump, self._profile) for node in w.walk()]
         buttons = (saying(nodes, label) for own in languages for label in (own.like, own.share))
@@ -111,6 +111,10 @@ class Scrubber:
                 ids.handle and ids.handle.fullmatch(node.id)
             ):
                 known += node.words
+            # A share sheet lists contacts, and an app writes its own buttons in small letters.
+            known += [
+                w for w in node.words if screen.detail == "sheet" and " " in w and w.istitle()
+            ]
             known += [match[1] for match in map(node.says, naming) if match]
         return [*filter(None, known), *self._names]
 

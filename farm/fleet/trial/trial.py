@@ -161,10 +161,11 @@ class Trial:
             yield senses_part(self.study, senses)
         if self.actions:
             # Some versions of an app have no button to bookmark.
-            screens = (
-                read_screen(one.dump, self.profile) for log in self.logs for one in log.shown
+            bookmarks = all(
+                any("bookmark" in read_screen(one.dump, self.profile).buttons for one in log.shown)
+                for log in self.logs
+                if log.shown
             )
-            bookmarks = any("bookmark" in screen.buttons for screen in screens)
             dismisses = self.profile.has("not_interested")
             yield actions_part(self.study, bookmarks=bookmarks, dismisses=dismisses)
 
@@ -187,7 +188,7 @@ class Trial:
                     check_scrcpy(self._address)
                 senses.append(sense.name)
             except (ClassifierError, InputError) as error:
-                mend = f"This campaign does not use that sense. Otherwise, {error}"
+                mend = f"This matters only if a campaign uses that sense: {error}"
                 self.checks.append(Check("host", sense.name, "warning", "not tried", mend))
         return senses
 

@@ -79,7 +79,7 @@ def check_lines(checks: Sequence["Check"]) -> list[str]:
             advice[check.name, check.mend].append(check.subject)
     rows = [[check.subject, check.name, check.result, check.found] for check in checks]
     return [
-        *columns(["of", "check", "result", "found"], rows),
+        *columns(["where", "check", "result", "found"], rows),
         "",
         *(f"{name} ({', '.join(subjects)}): {mend}" for (name, mend), subjects in advice.items()),
     ]

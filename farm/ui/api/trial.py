@@ -31,7 +31,9 @@ from farm.ui.api.result import Result
 _Out = Annotated[AnyPath, Help("The bundle to write: a .zip file.")]
 _Keep = Annotated[Words, Help("A word of the app's own to leave in the bundle. May be repeated.")]
 _MOST_PHONES, _MOST_MINUTES = 2, 60
-_SEND = "It has no pictures, and its names, captions and serials are replaced."
+_SEND = (
+    "It has no pictures. Names, captions and serials are replaced, and the app's own words stay."
+)
 
 
 def _interrupt_once() -> Callable[[int, object], None]:
@@ -127,7 +129,7 @@ def trial(
     faults = list(dict.fromkeys(check.name for check in checks if check.result == "failed"))
     summary = f"Not ready. Mend: {', '.join(faults)}." if faults else "Ready."
     lines = [
-        *columns(["phone", "call", "times", "median s", "slow s"], rows),
+        *columns(["phone", "call", "times", "usual (s)", "slow (s)"], rows),
         *["", "For inventory.yaml:", *entry.splitlines(), ""],
         *([f"For the campaign: look_s: {look_s:g}", ""] if look_s else []),
         *check_lines(checks),
@@ -182,7 +184,7 @@ def replay(
     elif profile:
         labels = load_profile(str(profile.absolute()))
     else:
-        raise InputError(f"{bundle}: it is of the app '{index.app}', so give that one's --profile.")
+        raise InputError(f"{bundle}: it shows the app '{index.app}'. Give its file as --profile.")
     checks = [c for name, own in shown.items() for c in check_screens(name, own, labels)]
     if not checks:
         raise InputError(f"{bundle}: it holds no posts, and no screen that stopped a phone.")
@@ -193,7 +195,8 @@ def replay(
         if then.read_as != reading(read_screen(now.dump, labels))
     ]
     failures = (c for phone in index.phones for c in phone.checks if c.result == "failed")
-    untried = list(dict.fromkeys(check.name for check in failures if not is_of_screens(check)))
+    names = dict.fromkeys(check.name for check in failures if not is_of_screens(check))
+    untried = [name for name in names if all(f"`{name}`" not in check.name for check in checks)]
     ok = all(check.result != "failed" for check in checks)
     summary = "The profile passes." if ok else "The profile fails."
     lines = [

@@ -37,15 +37,15 @@ def assert_impersonal(files, *secrets):
     ],
 )
 def test_a_renamed_button_fails_on_replay_until_one_line_mends_it(rack, old, new, line):
-    rack.lab.condition(FIRST).renamed = {old: new}
+    rack.lab.condition(FIRST).renamed = {old: new, "Contact 1": "Love Heart"}
     rack.trial("--no-models", *["--actions"] * ("interested" in old), status=1)
     rack.close()
-    assert_impersonal(rack.bundled())
+    assert_impersonal(rack.bundled(), "Love")
     before = as_json("replay", "trial.zip", cwd=rack.folder, status=1)
     assert named(before, "failed") and before["changed"] == []
     (rack.folder / "mine.yaml").write_text(f"languages:\n  en:\n    {line}\n")
     after = as_json("replay", "trial.zip", "--profile", "mine.yaml", cwd=rack.folder)
-    assert after["ok"] and named(after, "ok")
+    assert after["ok"] and named(after, "ok") and not after["untried"]
 
 
 @pytest.mark.slow

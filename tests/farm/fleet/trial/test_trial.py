@@ -174,3 +174,9 @@ def test_an_interrupted_trial_parks_its_phone_and_keeps_its_bundle(rack, monkeyp
     assert named(result, "failed").keys() == {"trial"} and rack.lab.calls(FIRST)["swipe"] < 100
     assert read_screen(rack.lab.dump(FIRST), load_profile("tiktok")).detail == "away"
     assert "phone-1/001.xml" in rack.bundled()
+
+
+def test_a_trial_that_knew_no_ad_by_its_label_says_so(rack):
+    assert "label `ad`" not in named(rack.trial("--no-models", "--minutes", "2"), "warning")
+    rack.lab.condition(FIRST).renamed = {'"Ad"': '"Advert"', '"Sponsored"': '"Advert"'}
+    assert "label `ad`" in named(rack.trial("--no-models", "--minutes", "2"), "warning")
