@@ -41,7 +41,10 @@ def _open(media: Media) -> BinaryIO:
 
 def _container(file: BinaryIO) -> av.container.InputContainer:
     """Playlist formats such as HLS would make the decoder open other files and addresses."""
-    return av.open(file, "r", options={"format_whitelist": _CONTAINERS}, **_ANY_TAGS)
+    container: av.container.InputContainer = av.open(
+        file, "r", options={"format_whitelist": _CONTAINERS}, **_ANY_TAGS
+    )
+    return container
 
 
 def decode(media: Media) -> NDArray[np.float32]:
