@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.command import SMALL_TEXT_MODEL, as_json
+from tests.command import BY_KEYWORDS, as_json
 
 CAMPAIGN = f"""\
 name: notebook
@@ -15,7 +15,7 @@ goal: {{topic: pets}}
 accounts_per_arm: 1
 phases: [{{name: drive, steps: 60}}]
 arms: {{driven: {{policy: qlearning}}, control: {{policy: control}}}}
-classifier: {{text_model: {SMALL_TEXT_MODEL}}}
+classifier: {json.dumps(BY_KEYWORDS)}
 """
 NOTEBOOK = """\
 import asyncio, json, os, signal, sys

@@ -17,7 +17,7 @@ from farm.audit.labels.virtual_truth import label_from_ledgers
 from farm.store.journal import read_records
 from farm.virtual import VirtualLab, read_catalogue, read_impressions
 from tests.chaos import eventually
-from tests.command import FEEDAUDIT, SMALL_TEXT_MODEL, as_json, feedaudit
+from tests.command import BY_KEYWORDS, FEEDAUDIT, SMALL_TEXT_MODEL, as_json, feedaudit
 
 pytestmark = pytest.mark.heavy
 
@@ -32,6 +32,7 @@ arms:
   control: {{policy: control}}
 media: link
 classifier: {{text_model: {SMALL_TEXT_MODEL}, speech_model: tiny}}
+keep_pictures: false
 """
 
 
@@ -151,6 +152,8 @@ def north(tmp_path):
         tmp_path, serials=serials, world="default", seed=1, catalogue=read_catalogue()
     )
     campaign = CAMPAIGN.replace("per_arm: 4", "per_arm: 1").replace("link", "none")
+    # These runs are short, and keep their pictures.
+    campaign = f"{campaign.partition('classifier:')[0]}classifier: {json.dumps(BY_KEYWORDS)}\n"
     with VirtualLab(tmp_path) as lab:
         phones = [{"serial": serial, "account": serial} for serial in serials]
         labs = [{"name": "north", "adb": lab.adb_address, "phones": phones}]

@@ -12,7 +12,7 @@ from farm.store.journal import stamped
 from farm.store.manifest import read_manifest, write_manifest
 from farm.store.parts import list_parts, read_steps
 from tests.chaos import Chaos, eventually, quick_campaign, real_time_lab
-from tests.command import as_json, feedaudit
+from tests.command import BY_KEYWORDS, as_json, feedaudit
 
 pytestmark = pytest.mark.heavy
 
@@ -28,7 +28,7 @@ def test_a_short_chaos_run_loses_no_step_and_repeats_no_action(tmp_path):
 def test_a_detached_run_is_paused_resumed_and_stopped_from_outside(tmp_path, monkeypatch):
     monkeypatch.setenv("FEEDAUDIT_STATE", str(tmp_path / "state"))
     run = tmp_path / "run"
-    quick_campaign(tmp_path, per_arm=1, steps=9000)
+    quick_campaign(tmp_path, per_arm=1, steps=9000, classifier=BY_KEYWORDS)
 
     def phones_are(*states):
         found = as_json("status", run)
@@ -61,7 +61,7 @@ def test_a_detached_run_is_paused_resumed_and_stopped_from_outside(tmp_path, mon
     assert "every phone parked" in (run / "run.log").read_text()
     assert [path.name for path in tmp_path.glob(".*")] == []
 
-    quick_campaign(tmp_path, per_arm=1, steps=9000, look_s=0.5)
+    quick_campaign(tmp_path, per_arm=1, steps=9000, classifier=BY_KEYWORDS, look_s=0.5)
     assert "look_s is 0.5, not 0.4" in feedaudit("resume", run, status=2).stderr
     moving = ("resume", run, "--as-planned", "--move")
     assert "would share phone P2" in feedaudit(*moving, "P1=P2", status=2).stderr
@@ -71,7 +71,7 @@ def test_a_detached_run_is_paused_resumed_and_stopped_from_outside(tmp_path, mon
 def parts(tmp_path_factory):
     """Two labs that each ran their part alone. One has more accounts than phones."""
     folder = tmp_path_factory.mktemp("labs")
-    quick_campaign(folder, per_arm=3, steps=10, arms=("random", "control"))
+    quick_campaign(folder, per_arm=3, steps=10, arms=("random", "control"), classifier=BY_KEYWORDS)
     labs = [
         {"name": "north", "virtual": {"phones": 2, "accounts": 4}},
         {"name": "south", "virtual": {"phones": 2}},
