@@ -82,6 +82,8 @@ class Tile:
         self.charging = phone["charging"]
         self.cause = cause = _cause(phone, run_state)
         self.state = _state(phone["state"], cause, status["labs"][self.lab]["waits_for"])
+        if run_state == "stopping" and self.state == "working":
+            self.state = "pausing"
         self.actions = _phone_actions(phone, run_state, orders)
         self.steps = None if status["blind"] else phone["steps"]
         last = not status["blind"] and self.state not in OVER and phone["last_step_at"]
@@ -207,7 +209,9 @@ def _rack(run: ShownRun, watcher: bool) -> Rack:
         status |= {"state": "starting", "ending": None}
     news, failed = run_words(status), run.failed_start
     if failed and status["state"] == "interrupted" and failed[0] == run.attempts:
-        news += f" It could not be resumed: {run.told(failed[1], watcher=watcher).rstrip('.')}."
+        why = run.told(failed[1], watcher=watcher)
+        news += f" It could not be resumed: {why.rstrip('.')}."
+        news += " “feedaudit resume” in a terminal gives it all." * (why != failed[1])
     plan = {assignment.session_id: assignment for assignment in manifest.sessions}
     accounts, members = dict[str, Tile](), defaultdict(list)
     for phone in status["phones"]:
