@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 import time
 
 import lxml.html
@@ -70,13 +71,14 @@ class Observer:
 
 @pytest.mark.slow
 def test_nothing_that_is_served_tells_a_watching_arm_from_a_skipping_one(tmp_path, monkeypatch):
-    may_watch_until = [0]
+    may_watch_until, in_a_watch = [0], threading.Event()
 
     class LongWatches(NoAnimations):
         def sleep_until(self, until, stop=None):
             """A watch lasts until the test lets it end."""
             if until - time.time() < 5:
                 return super().sleep_until(until, stop)
+            in_a_watch.set()
             return eventually(lambda: bench.lab.calls(watching)["swipe"] < may_watch_until[0])
 
     def let_watch(posts):
@@ -96,13 +98,15 @@ def test_nothing_that_is_served_tells_a_watching_arm_from_a_skipping_one(tmp_pat
         with bench.live(at_the_end=lambda: let_watch(99), **options):
             eventually(lambda: steps()["yak"] == 20)
             for phones in ([None], bench.plan):
+                eventually(in_a_watch.is_set)
                 told.until("Working")
                 told.press("pause", phones)
                 told.until("Pausing")
-                let_watch(bench.lab.calls(watching)["swipe"] + 3)
+                let_watch(bench.lab.calls(watching)["swipe"] + 6)
                 told.until("Paused")
                 assert steps()["zebra"] < 20
                 let_watch(0)
+                in_a_watch.clear()
                 for phone in filter(None, phones):
                     bench.lab.cover(phone.serial, "challenge")
                 told.press("resume", phones)
