@@ -118,7 +118,7 @@ function keepDraft(form) {
 
 // The second half of a double click may land on the next page, where Pause has replaced Resume.
 main.addEventListener("click", (event) => {
-  if (event.detail > 1 && event.target.closest("[data-every] button, .danger")) event.preventDefault();
+  if (event.detail > 1 && event.target.closest("[data-every] :is(a, button), .danger")) event.preventDefault();
 });
 
 if (main.dataset.every) follow();
