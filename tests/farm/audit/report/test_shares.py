@@ -230,7 +230,8 @@ def test_an_import_of_one_arm_gets_each_kind_of_the_codebook_by_minute(tmp_path)
     rows = make_run(tmp_path / "source", arms={"control": {"policy": "control"}})
     frame = pd.DataFrame(rows)[["account", "step", "kind", "caption"]].assign(dwell_s=30)
     frame.to_csv(logs := tmp_path / "logs.csv", index=False)
-    command("import", logs, "--out", run := tmp_path / "imported", "--topic", "pets")
+    run = tmp_path / "imported"
+    command("import", logs, "--out", run, "--topic", "pets", "--keywords", "dog")
     assert COMPARING.findall(all_words(run, tmp_path)) == []
     label_kinds(run, tmp_path, "--total", len(rows))
     assert COMPARING.findall(all_words(run, tmp_path)) == []
