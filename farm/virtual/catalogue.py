@@ -81,6 +81,11 @@ def read_catalogue(path: Path | None = None) -> list[VirtualPost]:
     if ads < 2:
         taken = {post.item_id for post in posts}
         posts += [p for p in read_catalogue() if p.kind == "ad" and p.item_id not in taken]
+        if sum(post.kind == "ad" for post in posts) < 2:
+            raise InputError(
+                f"{path}: its posts have the ids of the built-in ads, so it gets none. Give two or "
+                "more of them the `kind` ad."
+            )
     return posts
 
 

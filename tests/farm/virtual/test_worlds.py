@@ -199,3 +199,10 @@ def test_drifting_tastes_carry_on_from_a_snapshot():
     scroll(first, 100)
     second.load(json.loads(json.dumps(first.snapshot())))
     assert [first.serve() for _ in range(100)] == [second.serve() for _ in range(100)]
+
+
+def test_a_catalogue_that_is_left_with_no_ads_is_refused(tmp_path):
+    rows = "".join(f"{post.item_id},a post,pets\n" for post in read_catalogue())
+    (tmp_path / "posts.csv").write_text(f"item_id,caption,category\n{rows}")
+    with pytest.raises(InputError, match="ids of the built-in ads"):
+        read_catalogue(tmp_path / "posts.csv")
