@@ -17,6 +17,7 @@ from farm.base.inputs import limits
 from farm.base.inputs.text import read_bytes
 from farm.base.inputs.versioned import FORMAT, read_versioned
 from farm.store.events import Event
+from farm.store.manifest import Manifest, read_manifest
 from farm.store.staged import Change, complete_changes, staged_change
 
 _ORDERS_FILE = "orders.json"
@@ -65,7 +66,6 @@ class Reached(BaseModel):
     """A session that an order reached, and the number of steps that it had last reported."""
 
     account: str
-    arm: str
     step: int
 
 
@@ -134,9 +134,21 @@ def add_orders(change: Change, orders: Iterable[Order]) -> None:
         change.write(change.folder / LOG_FILE, b"\n".join([*earlier, *lines, b""]))
 
 
-def order_events(run: Path) -> list[Event]:
+def order_events(run: Path, manifest: Manifest | None = None) -> list[Event]:
+    """The log names no arm, so each comes from the run's manifest."""
+    if not (log := read_order_log(run)):
+        return []
+    arms = {one.session_id: one.arm for one in (manifest or read_manifest(run)).sessions}
     return [
-        Event(**dict(own), session_id=name, time=order.time, kind=order.kind, detail=order.detail)
-        for order in read_order_log(run)
+        Event(
+            **dict(own),
+            session_id=name,
+            arm=arms[name],
+            time=order.time,
+            kind=order.kind,
+            detail=order.detail,
+        )
+        for order in log
         for name, own in order.sessions.items()
+        if name in arms
     ]

@@ -81,7 +81,7 @@ def rebuild(change: Change, manifest: Manifest, reason: Reason, *, at_least: int
 
     replace_steps(change, tables())
     events = [event for pathway in pathways.values() for event in pathway.events]
-    orders = order_events(change.current(folder.path / LOG_FILE).parent)
+    orders = order_events(change.current(folder.path / LOG_FILE).parent, manifest)
     write_events(change.draft, [*events, *orders])
     manifest = manifest.updated({name: pathway.progress() for name, pathway in pathways.items()})
     return close_seal(change, manifest, reason)

@@ -62,7 +62,9 @@ class PhoneStatus(BaseModel):
     `seconds_left` goes by the pace so far, and leaves out waits for caps and hours.
     `late_cause`, `late_reason` and `look_s_needed` describe the latest late item.
     `judged` counts each outcome of asking a judge that steers. Until `finish_known`, nobody is
-    told that the account has finished, since that would tell its arm.
+    told that the account has finished, since that would tell its arm. So would its `problems`,
+    which are therefore told as its lab's: each is a cause, and the words after the lab's name.
+    A hold has been `tried` again since it began.
     """
 
     session_id: str
@@ -86,6 +88,8 @@ class PhoneStatus(BaseModel):
     reason: str | None = None
     since: float | None = None
     files: list[str] = []
+    tried: bool = False
+    problems: dict[str, str] = {}
     unparked: bool = False
     frames_waiting: int = 0
     skip_only: bool = False

@@ -21,6 +21,7 @@ HOT_CELSIUS = (42.0, 38.0)
 FLAT_PERCENT = (20.0, 35.0)
 _UNREADABLE_IN_A_ROW = 15
 _SILENT_IN_A_ROW = 5
+_FAILED_TAPS_IN_A_ROW = 5
 _WITHOUT_BOOKMARK_IN_A_ROW = 5
 
 SPARE_ACCOUNT = "a trial's spare account"
@@ -38,7 +39,7 @@ def readable(item: Item | None) -> bool:
 
 
 class Health:
-    """A phone's battery, sound, app version and confirmed markers, as last checked."""
+    """A phone's battery, sound, taps, app version and confirmed markers, as last checked."""
 
     def __init__(self, phone: Phone, state: Path | None, assignment: Assignment) -> None:
         self._phone, self._state, self._assignment = phone, state, assignment
@@ -48,18 +49,28 @@ class Health:
         self._looked_up = False
         self._unreadable = self._silent = self._without_bookmark = 0
         self._deaf: BlockedError | None = None
+        self._failed_taps: dict[str, int] = {}
 
     def observe(self, record: Record) -> None:
         if record["type"] == "health":
             self._check_up = record
         elif record["type"] == "markers":
             self._markers = record
+        elif record["type"] == "outcome" and record["outcome"] != "unknown":
+            # By action, or likes that work would hide bookmarks that never do.
+            failed = self._failed_taps.get(record["action"], 0) + 1
+            self._failed_taps[record["action"]] = failed if record["outcome"] == "failed" else 0
 
     def snapshot(self) -> Any:
-        return {"health": self._check_up, "markers": self._markers}
+        return {"health": self._check_up, "markers": self._markers, "taps": dict(self._failed_taps)}
 
     def load(self, snapshot: Any) -> None:
         self._check_up, self._markers = snapshot["health"], snapshot["markers"]
+        self._failed_taps = dict(snapshot.get("taps", {}))
+
+    @property
+    def taps_fail(self) -> bool:
+        return max(self._failed_taps.values(), default=0) >= _FAILED_TAPS_IN_A_ROW
 
     @property
     def skip_only(self) -> bool:

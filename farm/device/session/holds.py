@@ -99,7 +99,7 @@ class Holds:
         self._park({"type": "parked", "blind": blind, "unattended_s": seconds})
 
     def attend(self) -> None:
-        """While on hold, see whether a person has cleared the screen. Opens nothing."""
+        """While on hold, see whether a person has mended the cause. Opens nothing."""
         try:
             if self.hold and self._unreachable:
                 if not self._phone.answers():
@@ -107,6 +107,11 @@ class Holds:
                 self._unreachable, self.hold = False, replace(self.hold, retry_at=self._clock.now())
             if self.unparked:
                 self.park_unattended()
+            elif self.hold and self._is_fit_again(self.hold.kind):
+                # Android returns to the app that was open when the phone was locked.
+                if self._phone.look().item:
+                    self._park({"type": "parked", "blind": True})
+                self.release()
             elif self.hold and self.hold.kind not in _UNSEEN:
                 self._watch_for_a_person(self.hold)
         except PhoneError:
@@ -180,6 +185,11 @@ class Holds:
             give_up_at=self.hold.give_up_at if self.hold else now + PATIENCE_DAYS * 86400,
             files=list(held["files"]),
         )
+
+    def _is_fit_again(self, kind: str) -> bool:
+        if kind == "muted":
+            return bool(self._phone.volume())
+        return kind == "locked" and self._phone.lock_screen() is None
 
     def _watch_for_a_person(self, hold: Hold) -> None:
         screen, now = self._phone.look(), self._clock.now()

@@ -116,6 +116,8 @@ class SessionState:
     identified: bool
     unparked: bool
     skip_only: bool
+    taps_fail: bool
+    feed_ended: bool
     app_versions: list[str]
     battery: tuple[float | None, float | None, bool | None]
     links_refused: int

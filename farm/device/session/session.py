@@ -138,6 +138,8 @@ class Session:
             identified=self._holds.identified,
             unparked=self._holds.unparked,
             skip_only=self._health.skip_only,
+            taps_fail=self._health.taps_fail,
+            feed_ended=self._pathway.feed_ended,
             app_versions=list(self._pathway.app_versions),
             battery=self._health.battery,
             links_refused=self._refusals.count,

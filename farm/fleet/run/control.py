@@ -161,7 +161,7 @@ def _give(
     under_way = (p for p in status.phones if p.state not in ("waiting", "finished"))
     names = {one.session_id for one in sessions or under_way}
     reached = {
-        phone.session_id: Reached(account=phone.account, arm=phone.arm, step=phone.steps)
+        phone.session_id: Reached(account=phone.account, step=phone.steps)
         for phone in status.phones
         if phone.session_id in names
     }

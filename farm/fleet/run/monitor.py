@@ -5,6 +5,7 @@ has ended the block.
 """
 
 import math
+import re
 import threading
 import time
 from collections import Counter
@@ -42,6 +43,26 @@ from farm.store.status import (
 _JUDGE_MISSES = 10
 _SOONEST_S = 1
 _MAY_PLAY = ("starting", "running", "retrying", "stopped")
+
+
+def _problems(session: SessionState) -> dict[str, str]:
+    """What goes wrong only in some arms, and so is told without naming the phone."""
+    problems = {}
+    if session.taps_fail and not session.finished:
+        problems["taps_fail"] = (
+            "has a phone whose taps keep failing, so its account is not being treated as planned. "
+            "Run `feedaudit trial` on a spare phone, to see whether the app has changed."
+        )
+    if session.feed_ended:
+        problems["follows_nobody"] = (
+            "has an account whose Following feed is empty, so it can take no more steps."
+        )
+    if session.hold and (mend := re.search(r"Mend `\S+` in the profile", session.hold.reason)):
+        problems["profile"] = (
+            f"has a phone that does not show what the profile describes. {mend[0]}, stop the "
+            "run, and resume it with --profile FILE."
+        )
+    return problems
 
 
 class Monitor:
@@ -100,6 +121,7 @@ class Monitor:
         before = phone.cause
         phone.cause, phone.reason = (hold.kind, hold.reason) if hold else (None, None)
         phone.since, phone.files = (hold.since, hold.files) if hold else (None, [])
+        phone.tried = hold is not None and (phone.tried or phone.state == "retrying")
         if hold and hold.kind != before:
             reason = without_arms(hold.reason, self._campaign, hold.kind)
             if hold.needs_a_person:
@@ -119,7 +141,11 @@ class Monitor:
         """All that a session reports besides its state and its steps."""
         phone.battery_percent, phone.battery_celsius, phone.charging = session.battery
         phone.links_refused, phone.links_stopped = session.links_refused, session.links_stopped
-        phone.frames_waiting = session.frames_waiting
+        phone.frames_waiting, problems = session.frames_waiting, _problems(session)
+        for cause in sorted(problems.keys() - phone.problems.keys()):
+            if not any(p.lab == phone.lab and cause in p.problems for p in self._status.phones):
+                self._alert_lab(phone.lab, cause, problems[cause])
+        phone.problems = problems
         if phone.frames_waiting >= MOST_FRAMES and self._is_news("frames", phone.session_id):
             self._notify(
                 phone,

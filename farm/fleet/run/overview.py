@@ -34,9 +34,13 @@ _IN_STEP: tuple[PhoneState, ...] = ("running", "starting", "parked")
 _STALLED_S = 120
 # From the end of a watch to a parked phone, and from an order to the run's answer.
 _PARKING_S, _ANSWER_S = 5, 60
-_OWN_COUNTS = {"late", "judged", "frames_waiting", "links_refused"}
+_TELLING = {"late", "judged", "frames_waiting", "links_refused", "problems"}
+# These holds get one wording each: if only the telling reasons were hidden, that would tell.
 # Other holds have reasons of a fixed form, which are the same in every arm.
-_OPEN_REASONS = (None, "unknown", "quarantine")
+_BLIND_REASONS = {
+    "unknown": "it shows an unexpected screen, or its feed does not move on",
+    "quarantine": "it does not answer, or its app keeps failing",
+}
 _ONLY_IN_SOME_ARMS = (
     *("arms?", "polic(y|ies)", "judge", "search\\w*", "following", "another feed"),
     *("typing", "tapping", "pressing (Enter|Back)", "step \\d+"),
@@ -57,11 +61,13 @@ _RUN_WORDS = {
 
 def without_arms(text: str, campaign: Campaign | None, cause: str | None = None) -> str:
     """An error, or the reason for a hold of this `cause`, up to where it could tell an arm."""
+    if cause:
+        return _BLIND_REASONS.get(cause, text)
     words = list(_ONLY_IN_SOME_ARMS)
     for name, arm in campaign.arms.items() if campaign else ():
         words += [re.escape(word) for word in (name, arm.policy, *arm.queries) if len(word) > 2]
     telling = re.search(rf"(?<!\w)({'|'.join(words)})(?!\w)", text, re.IGNORECASE)
-    if not telling or cause not in _OPEN_REASONS:
+    if not telling:
         return text
     if harmless := text[: telling.start()].rpartition(": ")[0]:
         return f"{harmless}: the rest is {HIDDEN}"
@@ -69,12 +75,17 @@ def without_arms(text: str, campaign: Campaign | None, cause: str | None = None)
 
 
 def note_finished(phones: Iterable[PhoneStatus], orders: Orders) -> None:
-    """An account is known to have finished once no other of its wave is at work."""
+    """An account is known to have finished once no other of its wave is at work.
+
+    One whose feed ran out may be far ahead of time, so it waits until the whole wave is over.
+    """
     out = orders.paused | orders.withdrawn
     for wave in _waves(phones):
         if not any(phone.state in _IN_STEP and phone.session_id not in out for phone in wave):
+            over = all(p.state == "finished" or p.session_id in orders.withdrawn for p in wave)
             for phone in wave:
-                phone.finish_known |= phone.state == "finished"
+                ran_out = not phone.steps or "follows_nobody" in phone.problems
+                phone.finish_known |= phone.state == "finished" and (over or not ran_out)
 
 
 def overview(run: Path, manifest: Manifest | None = None, *, blind: bool = True) -> dict[str, Any]:
@@ -85,12 +96,14 @@ def overview(run: Path, manifest: Manifest | None = None, *, blind: bool = True)
     wanted = [phone.serial for phone in status.phones if _needs_a_person(phone, live)]
     hindered = any(lab.waits_for in LAB_NEEDS_A_PERSON for lab in status.labs.values())
     hindered |= any(p.state == "retrying" and p.cause != "rest" for p in status.phones)
+    hindered |= any("taps_fail" in p.problems and p.state != "withdrawn" for p in status.phones)
     by_lab = defaultdict(list)
     for phone in status.phones:
         by_lab[phone.lab].append(phone)
     labs = {
         name: (status.labs[name] if live else LabStatus()).model_dump()
         | {"alerts_missing": status.alerts_missing.get(name) if live else None}
+        | {"problems": [f"Lab '{name}' {words}" for words in _problems(phones)]}
         | _lab_progress(phones, manifest.campaign.steps)
         for name, phones in by_lab.items()
     }
@@ -247,6 +260,11 @@ def _needs_a_person(phone: PhoneStatus, live: bool) -> bool:
     return wanted and phone.state not in OVER
 
 
+def _problems(phones: Sequence[PhoneStatus]) -> list[str]:
+    in_the_study = (phone for phone in phones if phone.state != "withdrawn")
+    return sorted({words for phone in in_the_study for words in phone.problems.values()})
+
+
 def _progress(phones: Sequence[PhoneStatus]) -> dict[str, Any]:
     return {
         "steps": sum(phone.steps for phone in phones),
@@ -275,7 +293,7 @@ def _blinded(phones: Sequence[PhoneStatus], manifest: Manifest) -> list[dict[str
             progress["since"] = None
         shared[wave[0].lab, wave[0].wave] = progress
     return [
-        phone.model_dump(exclude={"state_since", "finish_known", *_OWN_COUNTS})
+        phone.model_dump(exclude={"state_since", "finish_known", *_TELLING})
         | shared[phone.lab, phone.wave]
         | {"reason": phone.reason and without_arms(phone.reason, manifest.campaign, phone.cause)}
         for phone in phones

@@ -296,6 +296,7 @@ def _remarks(run: Path, facts: dict[str, Any]) -> Iterator[str]:
             yield f"Lab '{name}' {wait_words(lab['waits_for'], when)}"
         if lab["alerts_missing"]:
             yield lab["alerts_missing"]
+        yield from lab["problems"]
     for phone in facts["phones"]:
         who = f"Phone {phone['serial']} in lab '{phone['lab']}'"
         if phone["reason"] and phone["state"] not in (*OVER, "retrying"):
@@ -303,6 +304,7 @@ def _remarks(run: Path, facts: dict[str, Any]) -> Iterator[str]:
             since = f" for {duration(time.time() - phone['since'])}" if waited else ""
             yield f"{who} has been stopped{since}: {phone['reason'].rstrip('.')}."
             yield from (f"  {run / name}" for name in phone["files"])
+        yield from (f"{who} has the problem `{cause}`." for cause in phone.get("problems", ()))
         if phone["late_reason"]:
             yield f"{who} skipped late items, because {phone['late_reason']}."
         if phone["unparked"]:

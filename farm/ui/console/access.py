@@ -183,6 +183,8 @@ class Guard(BaseHTTPMiddleware):
         subject = next(
             (one for one in offered if one and _may_open(one, request.method, path)), None
         )
+        if subject is None and any(one and one.startswith(f"{WATCHER}-") for one in offered):
+            return _refusal(403, "Only the person in charge of the study can open this page.")
         if subject is None:
             return _refusal(403, "Your link does not open this page. Ask for a new link.")
         request.state.subject, request.state.operator = subject, OPERATOR in offered

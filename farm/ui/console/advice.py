@@ -11,6 +11,11 @@ class Advice:
     todo: tuple[str, ...]
     quoted: bool = False
 
+    @property
+    def hands_off(self) -> bool:
+        """Whether it is a matter for the person in charge, which no button mends."""
+        return TELL in self.todo
+
 
 _OPEN = "Find the phone with this serial number, and open the app on it."
 _LEAVE = "Put the phone down as soon as you see a video. Do not like or swipe anything."
@@ -87,7 +92,7 @@ PHONES = {
     ),
     "muted": Advice(
         "The phone is muted, so its videos cannot be heard.",
-        ("Turn its media volume up. It then goes on by itself within a minute.",),
+        ("Turn its media volume up. It then goes on by itself within seconds.",),
     ),
     "silent": Advice(
         "The phone's volume is up, but many videos in a row had no sound.",

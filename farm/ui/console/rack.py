@@ -91,17 +91,20 @@ class Tile:
 
         self.advice = todo = advice.PHONES.get(cause, advice.OTHER) if cause else None
         paused = run_state == "running" and self.session_id in orders.paused
-        first = cause != "unparked" and advice.FIRST.get("paused" if paused else run_state)
+        self.hands_off = todo is not None and todo.hands_off
+        stands = self.hands_off or cause == "unparked"
+        first = not stands and advice.FIRST.get("paused" if paused else run_state)
         self.todo = (first,) if first else todo.todo if todo else ()
         self.awaits_resume = bool(first) and run_state in ("interrupted", "paused")
-        self.paused = paused
+        self.paused = paused and not stands
         self.unparked = phone["unparked"] and cause not in _NO_PARKING_NOTE
         self.reason = phone["reason"] if todo and (todo.quoted or not status["blind"]) else None
         # A virtual lab's holds are timed by its own clock.
         timed = todo and phone["since"] and (status["blind"] or not status["simulated"])
         self.held_for = duration(now - phone["since"]) if timed else None
         asked_s = now - orders.given_at.get(self.session_id, 0)
-        self.tried = "try-again" in self.actions and asked_s < _JUST_NOW_S
+        same_hold = phone["tried"] or phone["state"] == "stopped"
+        self.tried = same_hold and "try-again" in self.actions and asked_s < _JUST_NOW_S
         self.screen = next((f for f in phone["files"] if todo and f.endswith(".jpg")), None)
 
     @property
@@ -131,6 +134,7 @@ class LabRack:
         hours = manifest.lab(self.name).active_hours()
         self.hours, self.waiting = hours.upcoming(time.time()), ""
         self.alerts_missing: str | None = status["alerts_missing"]
+        self.problems: list[str] = status["problems"]
         self.waits_for: str | None = status["waits_for"]
         if self.waits_for:
             why = wait_words(self.waits_for, status["until"] and hours.local(status["until"]))
@@ -142,7 +146,7 @@ class LabRack:
 
     @property
     def urgent(self) -> bool:
-        return self.hindered or self.tiles[0].urgent
+        return self.hindered or self.tiles[0].urgent or bool(self.problems)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -46,7 +46,7 @@ async function fetchPage() {
   const text = await response.text();
   const page = new DOMParser().parseFromString(text, "text/html");
   if (response.ok) return page;
-  throw new RangeError(page.getElementById("problem")?.textContent ?? text);
+  throw new RangeError(page.getElementById("problem")?.textContent ?? text, { cause: response.status });
 }
 
 async function follow() {
@@ -74,10 +74,13 @@ async function follow() {
       heard = new Date();
     } catch (error) {
       const why = error instanceof RangeError ? error.message : "The console does not answer.";
-      const text = `Contact is lost. ${why} This page shows the state at ${heard.toLocaleString()}, and keeps trying.`;
+      const ended = error.cause === 401;
+      const news = ended ? "Your link has been ended" : "Contact is lost";
+      const advice = ended ? "Ask for a new one. This page is out of date." : `${why} The page keeps trying.`;
+      const text = `${news}. ${advice} It shows the state at ${heard.toLocaleString()}.`;
       if (lost.textContent !== text) lost.textContent = text;
-      document.title = "Contact is lost · feedaudit";
-      if (lost.hidden) announce(["Contact with the console is lost."]);
+      document.title = `${news} · feedaudit`;
+      if (lost.hidden) announce([`${news}.`]);
       lost.hidden = false;
     }
   }

@@ -168,3 +168,18 @@ def test_addresses_are_read_from_either_listing():
     both = ["192.0.2.7", "2001:db8::7"]
     assert addresses_in([ip]) == addresses_in(["ip: not found", ifconfig]) == both
     assert addresses_in(["ip: not found", "Permission denied"]) is None
+
+
+@pytest.mark.parametrize("fault", ["muted", "locked"])
+def test_a_phone_that_is_mended_is_released_at_the_next_poll(tmp_path, fault):
+    bench = Bench(tmp_path, steps=3, media="capture", look_s=7)
+    with bench.running():
+        setattr(bench.condition, fault, True)
+        bench.pace()
+        assert bench.sessions["s0001"].attend().hold.kind == fault
+        setattr(bench.condition, fault, False)
+        bench.condition.asleep = False
+        assert bench.sessions["s0001"].attend().hold is None
+        assert "am start" not in bench.lab.calls(bench.serial)
+    bench.finish()
+    assert_sound(bench)

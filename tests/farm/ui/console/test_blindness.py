@@ -9,7 +9,10 @@ import lxml.html
 import pytest
 
 from classifiers.recipe import Scores
+from farm.fleet.run import control
+from farm.fleet.run.overview import overview
 from farm.store.status import read_status
+from farm.virtual import Fault
 from tests.bench import QUICK, KeywordModels, NoAnimations, answered
 from tests.chaos import eventually
 from tests.command import as_json, feedaudit
@@ -126,3 +129,60 @@ def test_nothing_that_is_served_tells_a_watching_arm_from_a_skipping_one(tmp_pat
         eventually(lambda: "could not be resumed: c.yaml has changed" in told.read("/"))
         told.until("Not running")
     assert not SECRETS.search(" ".join(bench.notices))
+
+
+def told_of_the_lab(bench, words):
+    """Wait for a problem, see that it names no phone, and return the status."""
+    run = bench.folder.path
+    eventually(lambda: any(words in p for p in overview(run)["labs"]["lab"]["problems"]), words)
+    (notice,) = (notice for notice in bench.notices if words in notice)
+    assert notice.startswith("Lab 'lab' ") and not re.search(r"VIRTUAL|lab-\d", notice)
+    assert words in " ".join(feedaudit("status", run).stdout.split())
+    with console(run) as client:
+        assert notice in client.page("/").text_content()
+    facts = as_json("status", run)
+    assert not any("problems" in phone for phone in facts["phones"])
+    return facts
+
+
+def hold_the_control(bench, screen):
+    (serial,) = (phone.serial for phone in bench.plan if phone.arm == "yak")
+    bench.lab.cover(serial, screen)
+
+
+def lose_every_tap(bench):
+    for phone in bench.plan:
+        bench.lab.inject(phone.serial, Fault("click", "ignore", times=9999))
+
+
+@pytest.mark.slow
+def test_a_search_that_fails_is_held_like_any_unknown_screen(tmp_path):
+    arms = ARMS | {"zebra": {"policy": "control", "queries": ["dog"]}}
+    phases = [{"name": "search", "steps": 4}, {"name": "drive", "steps": 4}]
+    bench = LiveBench(tmp_path / "run", arms=arms, phases=phases)
+    with bench.live(lambda: (lose_every_tap(bench), hold_the_control(bench, "terms"))):
+        first, second = told_of_the_lab(bench, "Mend `search` in the profile")["phones"]
+    assert (first["cause"], first["reason"]) == ("unknown", second["reason"])
+    assert len({text.partition(") ")[2] for text in bench.notices if "a person" in text}) == 1
+
+
+@pytest.mark.slow
+def test_an_account_with_an_empty_feed_is_reported_and_never_finishes_alone(tmp_path):
+    bench = LiveBench(tmp_path / "run", steps=4, arms=ARMS | {"zebra": {"policy": "following"}})
+    with bench.live(lambda: hold_the_control(bench, "challenge")):
+        facts = told_of_the_lab(bench, "Following feed is empty")
+    assert {phone["state"] for phone in facts["phones"]} == {"needs_person", "parked"}
+
+
+@pytest.mark.slow
+def test_taps_that_keep_failing_are_reported_and_the_run_is_not_healthy(tmp_path):
+    class OneBlock(LiveBench):
+        def block_done(self):
+            super().block_done()
+            control.pause(self.folder.path, [])
+
+    bench = OneBlock(tmp_path / "run", steps=40, arms=ARMS | {"zebra": {"policy": "threshold"}})
+    with bench.live(lambda: lose_every_tap(bench), models=AllOnTopic()):
+        eventually(lambda: overview(bench.folder.path)["state"] == "paused", within_s=60)
+        facts = told_of_the_lab(bench, "taps keep failing")
+    assert (facts["healthy"], facts["needs_person"]) == (False, [])

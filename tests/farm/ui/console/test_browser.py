@@ -12,7 +12,15 @@ from farm.store.folder import RunFolder
 from farm.store.status import read_status
 from tests.chaos import eventually
 from tests.farm.ui.console.browser import CHROMIUM, chromium
-from tests.farm.ui.console.harness import ARMS, HOSTILE, LiveBench, console, finished_run, rare_pets
+from tests.farm.ui.console.harness import (
+    ARMS,
+    HOSTILE,
+    LiveBench,
+    console,
+    finished_run,
+    rare_pets,
+    report_status,
+)
 from tests.labelled_run import as_json, is_pet, make_run
 
 pytestmark = [
@@ -236,3 +244,16 @@ def test_a_finished_run_gets_its_verdict_in_the_browser_alone(page, tmp_path):
         word = as_json("analyze", run)["comparisons"][0]["verdicts"][0]["verdict"]
         expect(page.locator(".verdict b")).to_contain_text(word)
     assert word != "unconfirmed"
+
+
+def test_a_watcher_sees_a_held_phone_first_and_is_told_when_the_link_ends(page, tmp_path):
+    LiveBench(tmp_path / "run", arms=ARMS)
+    report_status(tmp_path / "run", s0002={"state": "needs_person", "cause": "banned"})
+    with console(tmp_path / "run") as client:
+        page.goto(client.new_watcher("Last night").link)
+        held, figures = (page.locator(part).bounding_box() for part in (".urgent", ".figures"))
+        assert held["y"] < figures["y"]
+        client.submit(
+            client.page("/watchers").xpath("//form[contains(@action, 'revoke')]/@action")[-1]
+        )
+        expect(page.get_by_role("alert")).to_contain_text("Your link has been ended. Ask for a new")

@@ -5,6 +5,8 @@ import re
 import shutil
 import subprocess
 import threading
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -13,9 +15,11 @@ from farm.audit.analysis.findings import analyse
 from farm.device.phones.driver import Phone
 from farm.device.phones.screen import STOPS
 from farm.fleet.run import control
+from farm.fleet.run.monitor import Monitor
 from farm.fleet.run.overview import giving_up, overview
 from farm.store.events import read_events
-from farm.store.orders import Orders, read_order_log, read_orders
+from farm.store.manifest import read_manifest
+from farm.store.orders import Orders, order_events, read_order_log, read_orders
 from farm.store.status import LabStatus, read_status, starting, write_status
 from farm.ui.console.advice import PHONES
 from tests.bench import Bench, assert_sound
@@ -333,3 +337,43 @@ def test_try_again_is_answered_while_the_others_are_in_mid_block(tmp_path):
     details = {event.kind: event.detail for event in read_events(tmp_path / "run")}
     assert details["try_again"] == "for this account, from the console"
     assert_sound(bench)
+
+
+def test_a_hold_is_said_to_persist_only_if_it_is_older_than_the_press(tmp_path):
+    bench = Bench(tmp_path / "run", arms=ARMS)
+    with bench.running():
+        bench.lab.cover(bench.serial, "challenge")
+        bench.pace()
+        held = bench.sessions["s0001"].state()
+    for answer, persists in [(held, True), (replace(held, hold=None), False)]:
+        monitor = Monitor(tmp_path / "run", bench.manifest, SimpleNamespace(notice=print))
+        monitor.state_changed("s0001", held, busy=False)
+        control.try_again(tmp_path / "run", bench.plan[:1], control.Sender())
+        for state, busy in [(held, True), (answer, False), (held, False)]:
+            monitor.state_changed("s0001", state, busy=busy)
+        monitor.write({}, 0)
+        with console(tmp_path / "run") as client:
+            assert ("still cannot go on" in tiles(client)["s0001"]) == persists
+        monitor.close()
+
+
+def test_a_ban_keeps_its_advice_in_a_pause_and_invites_no_press(run):
+    report_status(run, s0001=HELD | {"cause": "banned"}, s0002=HELD)
+    with console(run) as client:
+        assert client.page("/").xpath("//li//button[@class='main']/@id") == [
+            "run-run-s0002-try-again"
+        ]
+        client.submit("/runs/run/orders/pause")
+        assert "Do not appeal" in tiles(client)["s0001"]
+        assert "Resume first" in tiles(client)["s0002"]
+        assert "Only the person in charge" in client.new_watcher("Night").get("/watchers").text
+
+
+def test_the_log_of_orders_names_no_arm_and_its_events_do(run):
+    feedaudit("pause", run)
+    log = run / "order-log.jsonl"
+    assert not re.search("zebra|yak", log.read_text())
+    events = order_events(run)
+    assert [event.arm for event in events] == [one.arm for one in read_manifest(run).sessions]
+    log.write_text(log.read_text().replace('"step"', '"arm":"as once stored","step"'))
+    assert order_events(run) == events
