@@ -7,7 +7,9 @@ from decimal import Decimal
 from farm.config.items import DISCLOSURES, Disclosure, Kind, fingerprint
 from farm.config.patterns import LabelPattern
 from farm.config.profile import Ids, Labels, Profile
-from farm.device.phones.hierarchy import Node, plain, saying, with_line
+from farm.device.phones.ad_marks import bearing
+from farm.device.phones.hierarchy import Node, pieces, plain, saying, with_line
+from farm.device.phones.search_page import marked
 
 _COUNTED = {"likes": "like", "comments": "comments", "bookmarks": "bookmark", "shares": "share"}
 # The buttons stand in a rail to the right of this share of the item's width.
@@ -52,17 +54,18 @@ class Parts:
         ids, labels = profile.ids, profile.languages[language]
         said = [node for node in root.walk() if node.words]
         nodes = [node for node in root.walk(without=(ids.author, ids.caption)) if node.words]
+        badges = _small_marks(root, said, profile)
         parts = {
             "author": [node for node in said if node.id == ids.author][:1],
-            "caption": _named_caption(root, ids, labels),
+            "caption": _named_caption(root, ids, labels, badges),
             "avatar": saying(nodes, labels.avatar),
         }
         if ids.caption is None:
             parts["avatar"] = parts["avatar"][:1]
             # An ad has its advertiser and its marker in the avatar's place.
-            marked = with_line(nodes, [own.ad for own in profile.languages.values()])
-            texts = [node for node in nodes if node not in marked]
-            parts["caption"] = _unnamed_caption(root, texts, parts["avatar"] or marked, labels)
+            lined = with_line(nodes, [own.ad for own in profile.languages.values()])
+            texts = [node for node in nodes if node not in lined and node not in badges]
+            parts["caption"] = _unnamed_caption(root, texts, parts["avatar"] or lined, labels)
         written = {part for node in parts["caption"] for part in node.walk()}
         sounds = [node for node in saying(nodes, labels.sound) if node not in written]
         parts["sound"] = sorted(sounds, key=lambda node: node in parts["avatar"])
@@ -93,6 +96,17 @@ class Parts:
             parts[name] = [node for label in patterns for node in saying(own, label)]
             parts[name] += with_line(own, patterns)
         self.nodes, self._root, self._labels = parts, root, labels
+        # Over a search's result stands the query, which is no more the app's than a caption is.
+        queries = marked(around, labels.search.player) if labels.search else []
+        loose = [n for n in own if n not in written and n not in queries and n.widget != "EditText"]
+        for name in ("ad", *DISCLOSURES):
+            parts[name] += bearing(loose, name, profile, self._quotable())
+
+    def _quotable(self) -> list[str]:
+        """The creator's words that the app may repeat, as in "Follow NAME"."""
+        name = self._text("author") or self._kept("avatar", self._labels.avatar)
+        caption = self._text("caption") or ""
+        return [text for text in (name, len(pieces(caption)) > 1 and caption) if text]
 
     def buttons_found(self) -> int:
         return sum(bool(self.nodes[name]) for name in (*_COUNTED.values(), "avatar", "live"))
@@ -180,10 +194,11 @@ def _without_ending(text: str, label: LabelPattern) -> str:
     return next((text[: match.start()].rstrip() for match in endings if match[0]), text)
 
 
-def _named_caption(root: Node, ids: Ids, labels: Labels) -> list[Node]:
+def _named_caption(root: Node, ids: Ids, labels: Labels, badges: list[Node]) -> list[Node]:
     """The node with the caption's id, or, if that says nothing, the longest text within it."""
     for holder in (node for node in root.walk() if node.id == ids.caption):
         within = [n for n in holder.walk() if n.words and not _is_badge(n, root, labels)]
+        within = [node for node in within if node not in badges]
         if holder.words and not holder.says(labels.not_caption):
             return [holder]
         if within:
@@ -191,8 +206,12 @@ def _named_caption(root: Node, ids: Ids, labels: Labels) -> list[Node]:
     return []
 
 
-def _is_badge(node: Node, root: Node, labels: Labels) -> bool:
+def _small_marks(root: Node, nodes: list[Node], profile: Profile) -> list[Node]:
     """An ad with no caption has only its small badge in that place. In doubt, it is an ad."""
+    return bearing((node for node in nodes if node.width < root.width / 2), "ad", profile)
+
+
+def _is_badge(node: Node, root: Node, labels: Labels) -> bool:
     small_marker = node.width < root.width / 2 and (node.says(labels.ad) or node.says(labels.live))
     phrases = (labels.not_caption, labels.paid_partnership, labels.promotional)
     return bool(small_marker) or any(map(node.says, phrases))

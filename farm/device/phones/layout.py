@@ -142,6 +142,12 @@ class Layout:
         own = self._outside_items([part for part in parts if button in part.walk()])
         return own if len(own) > 1 else self._outside_items(parts)
 
+    def _said_with(self, button: Node, windows: list[Node]) -> list[Node]:
+        """All that may belong to this button's prompt: its sheet, or else its whole window."""
+        sheets = (nodes for nodes in map(self._in_sheet, self._sheets) if button in nodes)
+        window = self._outside_items([window for window in windows if button in window.walk()])
+        return list(filter(self._is_the_apps, next(sheets, window)))
+
     def _has_a_field(self) -> bool:
         return any(node.widget == "EditText" for node in self.around_items())
 
@@ -157,14 +163,36 @@ class Layout:
         return {node for one in lists for node in one.walk()}
 
     def _is_the_apps(self, node: Node) -> bool:
-        return node not in self._written and node not in self._listed_posts
+        return (
+            node not in self._written and node not in self._listed_posts and node not in self._bio
+        )
+
+    @cached_property
+    def _bio(self) -> list[Node]:
+        """No app gives it an id. It is one text in the upper half of the account's own page, drawn
+        before the tabs. A notice has more texts than one, or a button that answers it."""
+        if self._pages or not prompts.has_button(self.frame, "edit_profile"):
+            return []
+        tab = next(filter(is_selected, self._saying_any(self.frame, "profile_tab")), None)
+        if tab is None:
+            return []
+        window = next(window for window in self._ours if tab in window.walk())
+        over = {
+            *pages.drawn_over(window, tab),
+            *(n for s in self._sheets for n in self._in_sheet(s)),
+        }
+        page = [node for node in self._outside_items([window]) if node not in over]
+        said = [matter.node for matter in prompts.statements(page) + prompts.hints(page)]
+        alone = len({node.words[0] for node in said}) == 1 and said[0].level_in(window) < 1 / 2
+        no_bio = any(prompts.has_button(page, kind) for kind in ("add_bio", "answer", "decline"))
+        return said if alone and not no_bio else []
 
     def handle(self) -> str | None:
         """The one on the account's own page. It is the first there: a bio may mention others."""
         languages, id = self._profile.languages.values(), self._ids.handle
         # Someone else's page has a way back, and another tab may have a title of the same kind.
         further_in = self._pages or self._has_a_field() or prompts.has_button(self.frame, "back")
-        if further_in or self._on_another_tab():
+        if further_in or self._on_another_tab() or self._is_someone_elses():
             return None
         for node in self.frame:
             if id and id.fullmatch(node.id) and " " not in node.words[0]:
@@ -174,9 +202,17 @@ class Layout:
                     return match[1].casefold()
         return None
 
+    def _is_someone_elses(self) -> bool:
+        """The account's own page may suggest people to follow too."""
+        own = self._on_the_profile_tab() or prompts.has_button(self.frame, "edit_profile")
+        return not own and prompts.has_button(self.frame, "follow")
+
+    def _on_the_profile_tab(self) -> bool:
+        return any(map(is_selected, self._saying_any(self.frame, "profile_tab")))
+
     def _on_another_tab(self) -> bool:
         """Whether another tab is selected in the bar that has the profile's."""
         tabs = self._saying_any(self.frame, "profile_tab")
         rows = {tab.box[1::2] for tab in tabs}
         beside = (node for node in self.frame if node.box[1::2] in rows)
-        return any(map(is_selected, beside)) and not any(map(is_selected, tabs))
+        return any(map(is_selected, beside)) and not self._on_the_profile_tab()

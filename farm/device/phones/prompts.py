@@ -18,6 +18,7 @@ ANDROID_PROMPTS = re.compile(
 """The packages that ask something on an app's behalf."""
 
 _LONGEST_TEXT = 500
+_SOUGHT = ("statements", "hints", "doubts", "assurances", "products")
 
 
 class Matter(NamedTuple):
@@ -52,6 +53,10 @@ def declining_words() -> dict[str, re.Pattern[str]]:
     return _words()["buttons"]["decline"]
 
 
+def words_for_an_ad() -> list[re.Pattern[str]]:
+    return list(_words()["markers"]["ad"].values())
+
+
 def has_button(nodes: list[Node], kind: str) -> bool:
     return any(saying(nodes, words) for words in _words()["buttons"][kind].values())
 
@@ -64,6 +69,28 @@ def statements(nodes: Iterable[Node]) -> list[Matter]:
 def hints(nodes: Iterable[Node], subjects: Collection[str] = ()) -> list[Matter]:
     """Each word that may call for a person, the gravest first. By default, on any subject."""
     return [m for m in _matters("hints", nodes) if m.subject in subjects or not subjects]
+
+
+def raises_doubt(nodes: Collection[Node]) -> bool:
+    """Whether a prompt that no statement or hint has stopped may yet be a ban or a check."""
+    subjects = {matter.subject for matter in _matters("doubts", nodes)}
+    return bool(subjects - {"account"} if _assures(nodes, "offer") else subjects)
+
+
+def is_familiar(nodes: Collection[Node]) -> bool:
+    """Whether it is in one of the languages that have words here."""
+    return _assures(nodes, "familiar")
+
+
+def _assures(nodes: Collection[Node], subject: str) -> bool:
+    return any(matter.subject == subject for matter in _matters("assurances", nodes))
+
+
+def findings(node: Node) -> set[tuple[str, str]]:
+    """Each section and subject that a text bears on, but for `foreign`, which a name may be."""
+    found = {(name, matter.subject) for name in _SOUGHT for matter in _matters(name, [node])}
+    found |= {("buttons", kind) for kind in _words()["buttons"] if has_button([node], kind)}
+    return found - {("doubts", "foreign")}
 
 
 def _matters(section: str, nodes: Iterable[Node]) -> list[Matter]:
@@ -79,7 +106,8 @@ def _matters(section: str, nodes: Iterable[Node]) -> list[Matter]:
 @functools.lru_cache(2**10)
 def _subjects_of(section: str, text: str) -> list[tuple[str, str]]:
     # English comes last, since the other languages' phrases hold its product's name.
-    for product in reversed(_words()["products"]["badge"].values()):
+    products = (p for kind in _words()["products"].values() for p in reversed(kind.values()))
+    for product in products if section != "products" else ():
         text = product.sub("", text)
     return [
         (subject, language)

@@ -19,6 +19,35 @@ buttons:
     fr: [retour, "retour à l'(?:accueil|écran précédent)", revenir en haut de la page]
     de: [zurück, nach oben]
     es: [atrás, volver, desplazarse hacia arriba]
+  # These tell a notice from a bio, and the account's own page from another person's.
+  answer:
+    en: [ok, okay, got it, continue, next, confirm, learn more, get started, 'appeal', 'log ?out', 'request (?:a )?review']
+    fr: ["d'accord", "j'ai compris", continuer, suivant, confirmer, en savoir plus, commencer, faire appel]
+    de: [verstanden, weiter, bestätigen, mehr erfahren, weitere informationen, 'einspruch \w+']
+    es: [entendido, continuar, siguiente, confirmar, más información, empezar, apelar]
+  edit_profile:
+    en: ['edit(?: profile)?']
+    fr: ['modifier(?: le profil)?']
+    de: ['(?:profil )?bearbeiten']
+    es: ['editar(?: perfil)?']
+  add_bio:
+    en: ['(?:\+ ?|tap to )?add (?:a )?bio']
+    fr: ['(?:\+ ?)?ajouter une bio']
+    de: ['(?:\+ ?)?(?:bio\w*|steckbrief) hinzufügen']
+    es: ['(?:\+ ?)?(?:añadir|agregar) (?:biografía|descripción corta|presentación)']
+  follow:
+    en: ['follow(?: back)?', message, requested]
+    fr: ['suivre(?: en retour)?', "s'abonner"]
+    de: [folgen, auch folgen, nachricht]
+    es: ['seguir(?: también)?', mensaje]
+
+# An ad's marker in any app, beside the profile's own.
+markers:
+  ad:
+    en: ['advert(?:isement)?']
+    fr: [publicité, annonce publicitaire]
+    de: [werbung, werbeanzeige]
+    es: [publicidad, anuncio publicitario]
 
 # Wherever the app itself says one of these, the phone stops.
 statements:
@@ -28,25 +57,28 @@ statements:
       - "(?<!if )(?<!when )(?:your|this) (?:\\w+ )?(?:account|channel)(?: @?[\\w.]+)?(?:'s| is| was| has| have)(?: been| now| still| currently| permanently| temporarily){0,3} (?:suspended|disabled|banned|terminated|deactivated|removed|closed)"
       - '^(?:\w+ )?(?:account|channel)(?: permanently| temporarily)? (?:suspended|disabled|banned|terminated|deactivated)'
       - "you(?:'ve been| have been| were| are|'re)(?: permanently| temporarily)? (?:banned|suspended)"
+      - "(?<!if )(?<!when )your (?:\\w+ )?(?:account|channel) (?:is|was|has been|will be)(?: \\w+ly)? (?:blocked|deleted|removed|banned|disabled|terminated)|we(?:'ve| have)?(?: \\w+ly)? (?:blocked|deleted) your (?:account|channel)"
+      - 'you can no longer use (?:instagram|tiktok|youtube|(?:your|this) account)|your access to \w+ (?:has been|was|is) (?:revoked|suspended)'
       - 'days? left to appeal|you (?:have )?submitted an appeal'
     fr:
-      - 'nous avons(?: \w+ment)? (?:suspendu|désactivé|banni|clôturé|supprimé|résilié) (?:votre|ton|ta) (?:compte|chaîne)'
-      - '(?<!si )(?:votre|ton|ta|ce|cette) (?:compte|chaîne)(?: \w+)? (?:a|est)(?: été| \w+ment){0,3} (?:suspendu|désactivé|banni|interdit|clôturé|supprimé|résilié)e?'
+      - 'nous avons(?: \w+ment)? (?:suspendu|désactivé|banni|bloqué|fermé|clôturé|supprimé|résilié) (?:votre|ton|ta) (?:compte|chaîne)'
+      - '(?<!si )(?:votre|ton|ta|ce|cette) (?:compte|chaîne)(?: \w+)? (?:a|est|sera)(?: été| \w+ment){0,3} (?:suspendu|désactivé|banni|bloqué|fermé|interdit|clôturé|supprimé|résilié)e?'
       - '^(?:compte|chaîne)(?: \w+ment)? (?:suspendu|désactivé|banni|interdit|clôturé)e?'
       - 'jours? pour faire appel|(?:vous avez|tu as) fait appel'
     de:
-      - 'wir haben (?:dein|ihr)(?:en)? (?:\w+-)?(?:konto|kanal|account)(?: \w+)? (?:gesperrt|deaktiviert|gekündigt|entfernt)'
-      - '(?:dein|ihr|diese[rs]) (?:\w+-)?(?:konto|kanal|account) (?:wurde|ist)(?: (?!nicht)\w+){0,2} (?:gesperrt|deaktiviert|gekündigt|entfernt|gebannt)'
+      - 'wir haben (?:dein|ihr)(?:en)? (?:\w+-)?(?:konto|kanal|account)(?: \w+)? (?:gesperrt|deaktiviert|gekündigt|entfernt|gelöscht|geschlossen)'
+      - '(?:dein|ihr|diese[rs]) (?:\w+-)?(?:konto|kanal|account) (?:wurde|ist|wird)(?: (?!nicht)[\w-]+){0,6} (?:gesperrt|deaktiviert|gekündigt|entfernt|gebannt|blockiert|gelöscht|geschlossen)'
       - '^(?:konto|kanal|account)(?: \w+)? (?:gesperrt|deaktiviert|gekündigt)'
       - 'tage?(?: zeit)?,? um einspruch|du hast einspruch (?:eingelegt|erhoben)'
     es:
-      - '(?:hemos (?:suspendido|inhabilitado|desactivado|cancelado|bloqueado)|suspendimos|inhabilitamos|desactivamos|cancelamos|bloqueamos|se (?:ha (?:suspendido|inhabilitado|desactivado|cancelado)|suspendió|inhabilitó|desactivó|canceló))(?: \w+mente)? (?:tu|su|esta|este) (?:cuenta|canal)'
-      - '(?<!si )(?:tu|su|esta|este) (?:cuenta|canal)(?: de \w+)? (?:(?:ha sido|se ha|fue|está)(?: \w+mente)? (?:suspendid|inhabilitad|deshabilitad|desactivad|cancelad|prohibid|banead|bloquead)[oa]|se (?:suspendió|inhabilitó|desactivó|canceló))'
+      - '(?:hemos (?:eliminado|cerrado|suspendido|inhabilitado|desactivado|cancelado|bloqueado)|eliminamos|cerramos|suspendimos|inhabilitamos|desactivamos|cancelamos|bloqueamos|se (?:ha (?:suspendido|inhabilitado|desactivado|cancelado)|suspendió|inhabilitó|desactivó|canceló))(?: \w+mente)? (?:tu|su|esta|este) (?:cuenta|canal)'
+      - '(?<!si )(?:tu|su|esta|este) (?:cuenta|canal)(?: de \w+)? (?:(?:ha sido|se ha|fue|está)(?: \w+mente)? (?:suspendid|inhabilitad|deshabilitad|desactivad|cancelad|prohibid|banead|bloquead|eliminad|cerrad)[oa]|se (?:suspendió|inhabilitó|desactivó|canceló))'
       - '^(?:cuenta|canal) (?:suspendid|inhabilitad|deshabilitad|desactivad|cancelad|prohibid|bloquead)[oa]'
       - 'días? para apelar|(?:enviaste|has enviado) una apelación'
   challenge:
     en:
       - "(?:confirm|verify|prove)(?: that)? (?:you(?:'re| are) (?:a )?(?:human|real person|not a (?:ro)?bot)|(?:it's|it is|this is|this was) (?:really )?you|your identity|you own this account)"
+      - '^(?:was this you|scan your face|(?:add|upload|scan) (?:a|your) passport|enter (?:the )?\d-digit code|select \w+ objects)|(?:confirm|verify) your [^.]{0,20} to get back in\w*'
       - 'video selfie|selfie video|verification selfie|identity (?:verification|check|confirmation)'
       - '(?:upload|photo of|scan)(?: your| an| a)(?: official| government| photo| valid)* ID'
       - '(?:suspect|detected|noticed)(?: an)? (?:automated|unusual|suspicious) (?:behaviou?r|activity|login|traffic)'
@@ -54,16 +86,19 @@ statements:
       - '^(?:verify to continue|drag the (?:puzzle|slider)|enter (?:the )?confirmation code|enter your mobile number)'
     fr:
       - "(?:confirme|vérifie|prouve)[rz]? (?:que (?:vous êtes|tu es) (?:bien )?(?:une? )?(?:personne réelle|vraie personne|humaine?)|qu'il s'agit (?:bien )?de (?:vous|toi)|que c'est bien (?:vous|toi)|(?:votre|ton) identité)"
+      - '^(?:saisis|entre)\w* le code (?:à \d chiffres|de confirmation)'
       - "selfie vidéo|vérification d(?:e l)?'identité|(?:votre|ta|une) pièce d'identité"
       - '(?:soupçonnons|détecté) une? (?:comportement|activité) (?:automatisé|inhabituel|suspect)\w*'
       - '^(?:vérifie[rz]? pour continuer|fais glisser (?:la pièce|le curseur))'
     de:
       - '(?:bestätige|verifiziere)\w*(?: sie)?(?:[^.,]{0,40}, dass (?:du|sie) (?:ein mensch|eine echte person|es|kein bot) (?:bist|sind)| (?:deine|ihre) identität)'
+      - '^gib den (?:\d-stelligen code|bestätigungscode)|bestätigen?, dass (?:dir )?d(?:ieses|as) konto (?:dir )?gehört'
       - 'video-?selfie|selfie-?video|identitäts(?:prüfung|bestätigung|nachweis)|(?:deinen|ihren|einen) ausweis hoch\w*|^ausweis hochladen'
       - 'vermuten automatisiertes verhalten|(?:ungewöhnliche|verdächtige) aktivitäten(?: \w+){0,3} (?:festgestellt|erkannt)'
       - '^(?:verifiziere[^.]{0,20} fortzufahren|ziehe? (?:das puzzle|den schieberegler))'
     es:
       - '(?:confirma|verifica|demuestra)r? (?:que eres (?:una persona|(?:un )?human[oa]|tú)|tu identidad)'
+      - '^(?:introduce|ingresa) el código de (?:\d dígitos|confirmación)|confirmar? que (?:esta|la) cuenta (?:es tuya|te pertenece)'
       - 'selfi?e? (?:en|de) v[ií]deo|v[ií]deo ?selfie?|verificación de identidad|(?:sube|subir|foto de) (?:tu|un) (?:documento de identidad|identificación)'
       - '(?:sospechamos|detectamos|detectado)[^.]{0,30} (?:comportamiento automatizado|actividad (?:inusual|sospechosa))'
       - '^(?:verifica para continuar|arrastra (?:la pieza|el deslizador))'
@@ -102,8 +137,49 @@ hints:
     de: ['\w*pausen?', 'schlaf\w*', bett, '(?:ist|schon) spät', wohlbefinden]
     es: ['descans\w+', 'pausas?', dormir, sueño, acostarse, es tarde, bienestar]
 
-# What an app sells under such words is no hint.
+# No list holds every wording of a ban or a check, but each must speak of one of these things. So a
+# prompt that does is neither declined nor left by Back. Only an `offer` may name the `account`.
+doubts:
+  standing:
+    en: ['(?:account|channel|profile|access)(?: (?:is|was|has|had|will|may|might|could|can)\S*|''s)', '(?:un)?(?:block|lock)ed', 'delet(?:ed|ion)', 'remov(?:ed|al)', closed, closure, 'disabl\w+', 'deactivat\w+', 'terminat\w+', 'suspen\w+', revoked, denied, frozen, barred, 'on hold', flagged, 'permanent\w*', 'no longer', 'any ?more', "(?:can't|cannot|won't be able to|unable to|not allowed to) \\w+", '(?:un|in|not )(?:available|eligible)', 'appeals?', '(?:a|under|in|for|our|request) review', 'review(?:ed|ing)', 'decision', 'disagree', guidelines, standards, 'rules?', 'terms of \w+', 'our (?:\w+ )?(?:terms|polic\w+)', 'strikes?', warning, 'breach\w*', spam, 'download your (?:data|information)', '(?:log|sign) ?out']
+    fr: ['(?:compte|chaîne|profil|accès) (?:a|est|sera|va|n''\w+|ne|fait)', 'bloquée?s?', 'verrouill\w+', 'supprimée?s?', suppression, 'fermée?', fermeture, 'désactiv(?:ée?|ation)', 'clôtur\w+', 'résili\w+', 'révoqu\w+', 'retirée?', 'définiti\w+', 'ne (?:\w+ ){1,2}plus', "n'\\w+ plus", 'ne (?:peux|pouvez) pas', 'impossible', 'indisponible', appel, 'contest\w+', 'examen', 'décision', 'règles?', règlement, 'standards', "conditions d'utilisation", 'enfrei\w+', 'infractions?', avertissement]
+    de: ['(?:konto|kanal|profil|zugriff|zugang) (?:ist|wurde|wird|hat|kann|bleibt)', blockiert, 'gelöscht', löschung, geschlossen, entfernt, 'deaktivier(?:t|ung)', gekündigt, entzogen, verweigert, eingefroren, ausgeschlossen, dauerhaft, nicht mehr, 'keinen \w+ mehr', 'nicht verfügbar', 'widerspruch', beschwerde, '\w*prüf\w+', entscheidung, '\w*richtlinien?', '\w*standards', '\w*regeln', nutzungsbedingungen, 'verst[oö]ß\w*', '\w*warnung']
+    es: ['(?:cuenta|canal|perfil|acceso) (?:ha|se|fue|está|será|no|queda)', 'bloque(?:ad[oa]|o)', 'eliminad[oa]', eliminación, 'cerrad[oa]', cierre, 'desactivad[oa]', 'cancelad[oa]', 'revocad[oa]', 'retirad[oa]', 'denegad[oa]', 'permanente\w*', ya no, 'no (?:puedes|podrás)', no disponible, 'revisión', 'decisión', normas, 'reglas', 'lineamientos', 'condiciones de\w* \w+', 'infr(?:ing|acci)\w+', 'incumpl\w+', advertencia]
+  proof:
+    en: ['codes?', '(?:your|a|the) PIN', 'digits?', 'confirm\w*', 'prove', proof, 'authenticat\w+', 'validat\w+', 'make sure', '(?:is|was) (?:this|that|it) you', "(?:was|wasn't|it's|not) me", who you are, 'belongs? to you', 'owner(?:ship)?', 'faces?', facial, your head, '(?:photo|picture|video) of you(?:rself)?', 'passports?', 'licen[cs]e', 'documents?', ID, 'credit card', 'security', 'compromised', hacked, '(?:get|let you) back in\w*', regain, restore, 'to (?:continue|proceed|keep using)', 'before you (?:can|continue)', required, 'shapes?', 'objects', 'pieces?', drag, rotate, 'slide to', 'press (?:and|&) hold', '(?:select|tap|click|pick|choose) (?:all|each|every|the)', '(?:type|enter) the', characters]
+    fr: ['codes?', chiffres, 'confirm\w+', 'prouv\w+', 'authentifi\w+', 'valid\w+', "(?:c'(?:est|était)|est-ce|était-ce) (?:bien )?(?:moi|toi|vous)", 'appartient', visage, 'facial\w*', passeport, permis, 'documents?', 'justificatif', sécurité, 'piraté', 'pour (?:continuer|retrouver|récupérer)', 'formes?', objets, 'glisse\w*', 'pivoter', 'sélectionne\w* (?:tou\w+|les?|la)', caractères]
+    de: ['\w*codes?', '\S*stellig\w*', '\w*bestätig\w+', '\w*(?:nach|be)weis\w*', 'authentifizier\w+', '(?:warst|bist) du (?:das|es)', 'das war ich', 'dir gehört', 'gesicht\w*', '(?:reise)?pass', führerschein, '\w*dokument\w*', 'sicherheit\w*', gehackt, 'fortzufahren', 'wiederher\w+', erforderlich, 'formen', objekte, 'puzzle\w+', schieberegler, 'ziehe?', 'drehe?', 'wähle alle', zeichen]
+    es: ['códigos?', dígitos, 'confirm\w+', 'comprob\w+', comprueba, demuestra, 'autentica\w+', 'valida\w*', '(?:fuiste|has sido|eres) tú', 'fui yo', 'te pertenece', rostro, cara, pasaporte, licencia, 'documentos?', DNI, identificación, seguridad, 'para (?:continuar|seguir usando|recuperar)', 'formas', objetos, rompecabezas, arrastra, gira, 'selecciona (?:tod[oa]s|l[oa]s|el|la)', caracteres]
+  account:
+    en: [account, channel, access]
+    fr: [compte, chaîne, accès, accéder]
+    de: ['\w*kontos?', 'kanals?', zugriff, zugang, zugreifen]
+    es: [cuenta, canal, acceso, acceder]
+  # "Your" and "account" in languages that share words with ours, and a line in another script.
+  foreign:
+    any: [sua, seu, você, conta, tuo, tua, jouw, uw, anda, kamu, akun, akaun, ditt, twoje, contul, 'hesab\w+', tài khoản, '(?:(?![\x00-\u024f])\w\W{0,2}){16,}', '\w*[\u3040-\u9fff\uac00-\ud7af]{5}\w*']
+
+# What a prompt must have to be left: a `familiar` word for Back, and an `offer` to name the account.
+assurances:
+  offer:
+    en: ['(?:link|add|connect|sync|find|follow|invite)\w*(?: \w+){0,3} (?:e-?mail|contacts|friends|facebook)', '(?:allow|give|grant|let)(?: \w+){0,2} access', 'access(?: to)?(?: your| this)?(?: \S+)? (?:contacts|location|photos|camera|microphone)', '(?:early|exclusive|unlimited|quick|get) access to', '(?:turn on|get|enable)(?: \w+)? notifications', precise location, shared collections?, '(?:grow|promote|boost) your', '(?:professional|business|creator) account', 'subscribe to', premium]
+    fr: ['(?:associe|lie|ajoute|synchronise|trouve|sui[sv]|invite)\w*(?: \w+){0,3} (?:e-?mail|contacts|amis|facebook)', "(?:autorise|donne)\\w*(?: \\w+){0,2} (?:l'|à )?acc(?:ès|éder)", 'accès (?:anticipé|exclusif|illimité)', 'active\w* les notifications', '(?:position|localisation) (?:exacte|précise)', 'collections? partagées?', 'développe\w* (?:ta|ton|votre)', compte professionnel, premium]
+    de: ['(?:e-mail\S*|kontakte|freunden?) (?:verknüpfen|hinzufügen|synchronisieren|finden|folgen)', '(?:verknüpfe|synchronisiere|finde|folge)(?: \w+){0,2} (?:e-mail|kontakte|freunden?)', 'erlaube\w*[^.]{0,30} zugriff', 'auf(?: \w+){1,2} (?:kontakte|standort|fotos|kamera|mikrofon)', '(?:exklusive|unbegrenzte)[nr] zug\w+', benachrichtigungen aktivieren, 'genaue[nr] standort', 'professionelle[sn] konto', premium]
+    es: ['(?:vincula|añad[ei]|agrega|sincroniza|busca|encuentra|sigue|invita)\w*(?: \w+){0,3} (?:correo|contactos|amigos|facebook)', 'permit\w+(?: \w+){0,3} acce(?:so|der)', 'acceso (?:anticipado|exclusivo|ilimitado)', 'activa\w* las notificaciones', 'ubicación (?:exacta|precisa)', 'colecci\w+ compartidas?', haz crecer, cuenta profesional, premium]
+  # None is a common word of a neighbouring language, or one that others borrow.
+  familiar:
+    en: [the, you, your, with, and, this, that, from, more, now, new, get, got, try, create, learn, see, turn, use, add, share, watch, keep, save, join, make, find, discover, introducing, how, "what's", friends, started, it, out, up, next, done, close, cancel, dismiss]
+    fr: [vous, votre, vos, tes, toi, avec, pour, une, et, du, aux, sur, dans, 'nouve(?:au|lle)\w*', 'essa[yi]e\w*', 'découvr\w+', commencer, 'crée[rz]?', 'partage[rz]?', savoir, compris, maintenant, voir, fermer, annuler, suivant, "c'est"]
+    de: ['dein\w*', dich, und, für, mit, auf, 'eine[mnr]?', ein, mehr, jetzt, 'neue?[nrs]?', los, 'erstelle\w*', 'teile\w*', 'entdecke\w*', ausprobieren, testen, ansehen, verstanden, weiter, schließen, abbrechen]
+    es: [tus, más, y, los, las, ahora, 'nuev[oa]s?', prueba, probar, pruébalo, empezar, comenzar, crear, descubre, comparte, compartir, consigue, obtén, disfruta, hacer, haz, puedes, cerrar, siguiente]
+
+# What an app sells under such words is no hint, and raises no doubt.
 products:
+  feature:
+    en: ['selfie (?:stickers?|filters?|effects?)', 'face (?:filters?|effects?)', '(?:music|sounds|playlists?) for sleep', '(?:promo|discount|QR|invite|referral) codes?', closed captions, 'sign up (?:for|to) (?:the |our )?(?:\w+ ){1,3}(?:program|programme|newsletter)']
+    fr: ['(?:stickers?|filtres?|effets?) (?:de )?selfie', 'musique pour dormir', 'pauses? (?:publicitaires?|pub)', 'codes? (?:promo|QR)', '\d+ ans d(?:e tiktok|e youtube|.instagram)']
+    de: ['selfie-(?:sticker|filter|effekte?)', 'musik zum schlafen', 'werbepausen?', '(?:rabatt|gutschein|QR-)codes?', '\d+ jahre (?:tiktok|youtube|instagram)']
+    es: ['(?:stickers?|filtros?|efectos?) (?:de|para) selfie?s?', 'música para dormir', 'pausas? publicitarias?', 'códigos? (?:promocional\w*|QR|de descuento)', '\d+ años de (?:tiktok|youtube|instagram)']
   badge:
     en: ['(?:sign up (?:for|to) )?meta verified', get verified, 'verifi(?:ed|cation) (?:badges?|check ?marks?)']
     fr: ['inscri\S+ à meta verified', 'badges? (?:vérifiés?|de vérification)']

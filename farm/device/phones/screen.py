@@ -39,6 +39,7 @@ DETAILS = {
     "sheet": "the share sheet or a menu",
     "harmless": "a prompt that can be declined",
     "promotion": "a promotion or notice with no button that declines it",
+    "doubtful": "a prompt that may be a ban or an identity check",
     "covered": "another window in front of the feed",
     "empty": "nothing that can be read: the dump is empty",
     "wordless": "a screen with no text, such as a request to update the app",
@@ -98,6 +99,9 @@ class Screen:
         toggles = [t for t in ("like", "bookmark") if t in self.buttons and t not in self.done]
         dismissal = ["not_interested"] if "options" in self.buttons else []
         return ["skip", "watch", *toggles, *dismissal]
+
+
+_DOUBTFUL = Screen(name="dialog", detail="doubtful")
 
 
 @time_limit()
@@ -206,9 +210,16 @@ class _ScreenReader(Layout):
         # A page of the feed is swiped away, whatever buttons it has.
         pagers = (card for _, card in self._cards if pages.is_pager(card, self._ids))
         paged = {node for pager in pagers for node in pager.walk()}
-        for language, buttons in self._ways_to_decline([n for n in nodes if n not in paged]):
+        for language, buttons, named in self._ways_to_decline([n for n in nodes if n not in paged]):
             if point := only_place(list(filter(self._is_the_apps, buttons))):
-                return self._for_a_person(prompts.hints(nodes)) or Screen(
+                if stop := self._for_a_person(prompts.hints(nodes)):
+                    return stop
+                said = self._said_with(buttons[0], windows)
+                if not named and (
+                    prompts.raises_doubt(said) or not prompts.has_words_for(language)
+                ):
+                    return _DOUBTFUL
+                return Screen(
                     name="dialog",
                     detail="harmless",
                     language=language if language in self._profile.languages else None,
@@ -224,17 +235,19 @@ class _ScreenReader(Layout):
             return None
         return self._for_a_person(prompts.hints(self.frame))
 
-    def _ways_to_decline(self, nodes: list[Node]) -> Iterator[tuple[str, list[Node]]]:
+    def _ways_to_decline(self, nodes: list[Node]) -> Iterator[tuple[str, list[Node], bool]]:
+        """A language, a button, and whether a person has named this very prompt in the profile."""
         for language, labels in self._profile.languages.items():
             for dialog in labels.dialogs:
                 if saying(nodes, dialog.says):
-                    yield language, saying(nodes, dialog.button)
-            yield language, saying(nodes, labels.decline)
+                    yield language, saying(nodes, dialog.button), True
+        for language, labels in self._profile.languages.items():
+            yield language, saying(nodes, labels.decline), False
         for language, words in prompts.declining_words().items():
             # One at a time, since a prompt may offer both "Later" and "No thanks".
             buttons = saying(nodes, words)
             for label in dict.fromkeys(node.words[0] for node in buttons):
-                yield language, [node for node in buttons if node.words[0] == label]
+                yield language, [node for node in buttons if node.words[0] == label], False
 
     def _for_a_person(self, matters: list[prompts.Matter]) -> Screen | None:
         for subject, language, node in matters:
@@ -299,13 +312,16 @@ class _ScreenReader(Layout):
         """What stands in front of the app, and has no button that declines it."""
         if stop := self._for_a_person(prompts.hints(nodes)):
             return stop
+        if prompts.raises_doubt(nodes) and not prompts.has_button(nodes, "consent"):
+            return _DOUBTFUL
         if self._may_be_left(nodes):
             return Screen(name="dialog", detail="promotion", prompt=prompts.prompt_text(nodes))
         return Screen(name="dialog", detail="covered")
 
     def _may_be_left(self, nodes: list[Node]) -> bool:
         """By Back. In a language that has no hints here, any notice could be a challenge."""
-        understood = all(map(prompts.has_words_for, self._profile.languages))
+        languages = self._profile.languages
+        understood = prompts.is_familiar(nodes) and all(map(prompts.has_words_for, languages))
         asks = self._has_a_field() or prompts.has_button(nodes, "consent") or prompts.hints(nodes)
         # With one text alone, it may still be loading.
         return len({node.words[0] for node in nodes}) > 1 and understood and not asks
@@ -319,14 +335,21 @@ class _ScreenReader(Layout):
         if self.frame and min(page.box[:2]) > 0:
             return self._notice(self.frame)
         sentences = [node for node in self.frame if node.is_sentence]
-        if self._pages or not sentences or prompts.has_button(self.frame, "back"):
-            return Screen(name="unknown", detail=self._nowhere())
+        short = len(self.frame) <= _TEXTS_OF_A_NOTICE and not self._on_the_profile_tab()
+        if self._pages or prompts.has_button(self.frame, "back"):
+            asks = short and self._has_a_field() and not self._pages
+            doubtful = asks and prompts.raises_doubt(self.frame)
+            return _DOUBTFUL if doubtful else Screen(name="unknown", detail=self._nowhere())
         # The app's settings have the other subjects among their entries.
         if stop := self._for_a_person(prompts.hints(sentences, ("banned", "challenge"))):
             return stop
-        notice = len(self.frame) <= _TEXTS_OF_A_NOTICE and self._may_be_left(self.frame)
+        # A page that is only `elsewhere` is left by Back when the app is opened.
+        foreign = sentences and not prompts.is_familiar(self.frame)
+        if short and (foreign or prompts.raises_doubt(self.frame)):
+            return _DOUBTFUL
+        notice = short and sentences and self._may_be_left(self.frame)
         prompt = prompts.prompt_text(self.frame) if notice else None
-        return Screen(name="unknown", detail="elsewhere", prompt=prompt)
+        return Screen(name="unknown", detail=self._nowhere(), prompt=prompt)
 
     def _other_tab(self) -> Screen | None:
         tab = {"for_you": [node for node in self._with_id(self._ids.tab) if not is_selected(node)]}

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from farm.config.items import DISCLOSURES
 from farm.config.patterns import LabelPattern, time_limit
 from farm.config.profile import Labels, Profile
+from farm.device.phones.ad_marks import bearing
 from farm.device.phones.hierarchy import Node, Point, only_place, parse_dump, saying
 
 NOTICES = ("blocked", "help", "empty")
@@ -73,18 +75,23 @@ def read_search_page(dump: str, profile: Profile, labels: Labels) -> SearchPage 
                 field=place,
                 typed=field.text,
                 videos_tab=None if any(tab.selected for tab in tabs) else only_place(tabs),
-                first=next(_ways_in(window, results, labels, below), None),
+                first=next(_ways_in(window, results, profile, labels, below), None),
                 notices=frozenset(name for name in NOTICES if saying(above, getattr(search, name))),
             )
     return None
 
 
-def _ways_in(window: Node, results: list[Node], labels: Labels, below: int) -> Iterator[Point]:
+def _ways_in(
+    window: Node, results: list[Node], profile: Profile, labels: Labels, below: int
+) -> Iterator[Point]:
     """A point on each result's picture. Its caption has links, and its creator's name a profile."""
-    paid = (labels.ad, labels.paid_partnership, labels.promotional)
     for result in results:
         tile = list(_tile(window, result, set(results) - {result}).walk())
-        if any(saying(tile, label) for label in paid):
+        beside = [node for node in tile if node is not result]
+        if any(
+            saying(tile, getattr(labels, name)) or bearing(beside, name, profile)
+            for name in ("ad", *DISCLOSURES)
+        ):
             continue
         left, top, right, bottom = result.box
         is_caption = bottom - top < result.width

@@ -77,7 +77,7 @@ def check_handle(ui: AppUI, handle: str | None) -> None:
     labels = ui.phone.profile.languages[ui.language]
     ui.tap(find_in_menus(ui, labels.profile_tab, "profile_tab"))
     ui.look_until(lambda screen: screen.handle or screen.stops, _LOOKS_FOR_HANDLE)
-    if (page := ui.screen).stops:
+    if (page := ui.screen).stops or page.detail == "doubtful":
         raise ui.stopped_by(page)
     # Instagram's page has a second "Reels", above the account's own posts.
     if page.detail in ("other_tab", "harmless", "promotion") and ui.phone.profile.ids.tab:

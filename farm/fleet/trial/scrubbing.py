@@ -13,8 +13,10 @@ from xml.sax.saxutils import quoteattr
 
 from lxml import etree
 
+from farm.config.items import DISCLOSURES
 from farm.config.profile import Profile
 from farm.device.phones import prompts
+from farm.device.phones.ad_marks import bearing
 from farm.device.phones.hierarchy import RESOURCE_NUMBER, parse_dump, plain, saying
 from farm.device.phones.pages import in_a_bar
 from farm.device.phones.screen import Screen
@@ -158,8 +160,8 @@ class Scrubber:
             matched.update(label for label in ends if any(map(label.find_all, node.words)))
             if (sound := node.says(own.sound)) and own.ad_sound.fullmatch(sound[1] or ""):
                 matched.add(own.ad_sound)
-        matters = prompts.statements([node]) + prompts.hints([node]) if may_stop else []
-        return matched | {matter.subject for matter in matters}
+        matched.update(m for m in ("ad", *DISCLOSURES) if bearing([node], m, self._profile))
+        return matched | prompts.findings(node) if may_stop else matched
 
     def _stand_in(self, word: str) -> str:
         """In letters, since digits would be read as a count."""

@@ -366,3 +366,44 @@ def test_a_page_of_templates_is_not_the_feed(tab, more):
 def test_a_live_photo_is_a_photo():
     post = tiktok_post(view(desc="Live photo", box=(310, 1890, 340, 1920)), badge("Live"))
     assert read("tiktok", *tiktok(post)).item.kind == "photo"
+
+
+MARKS = ["Mill · Sponsored", "sponsored | Shop now", "Mill, AD", "Advertisement", "Mühle • ANZEIGE"]
+
+
+@pytest.mark.parametrize("mark", MARKS)
+def test_an_ads_marker_counts_in_any_case_and_as_a_piece_of_a_line(mark):
+    screens = [
+        read("tiktok", *tiktok(tiktok_post(badge(mark)))),
+        read("instagram", *reel(badge(mark))),
+        read("youtube", *short(view(desc="Bread", box=CAPTION), badge(mark))),
+        read("youtube", *short(badge(mark))),
+    ]
+    assert [(s.item.kind, s.actions()) for s in screens] == [("ad", ["skip"])] * 4
+
+
+@pytest.mark.parametrize("mark", MARKS)
+def test_a_creators_caption_or_name_is_no_marker(mark):
+    screens = [
+        read("tiktok", *tiktok(tiktok_post(caption=mark))),
+        read("instagram", *reel(caption=mark)),
+        read("instagram", *reel(badge(f"{mark} · Original audio"), author=mark)),
+        read("youtube", *short(view(desc=mark, box=CAPTION))),
+    ]
+    assert [screen.item.kind for screen in screens] == ["video"] * 4
+
+
+def test_a_paid_posts_label_counts_as_a_piece_of_a_line():
+    screen = read("instagram", *reel(badge("Leeds · paid partnership")))
+    assert (screen.item.disclosure, screen.actions()) == ("paid_partnership", ["skip"])
+
+
+@pytest.mark.parametrize("authors", ["baker, mill and 2 others", "baker, mill, oven"])
+def test_the_first_of_a_list_of_authors_is_the_author(authors):
+    assert read("instagram", *reel(author=authors)).item.author == "baker"
+
+
+def test_another_persons_profile_has_no_handle_of_ours():
+    assert read("tiktok", prompt("@mill", "Follow")).handle is None
+    assert read("tiktok", prompt("@mill", "Message")).handle is None
+    assert read("tiktok", prompt("@baker", "Edit profile", "Follow")).handle == "baker"

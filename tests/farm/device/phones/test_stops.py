@@ -8,6 +8,7 @@ from tests.farm.device.phones.dumps import (
     CAPTION,
     FEEDS,
     PACKAGES,
+    bottom_tabs,
     card,
     home,
     prompt,
@@ -182,3 +183,111 @@ def test_back_is_not_pressed_on_a_form_a_toast_or_a_language_that_has_no_hints(t
     (tmp_path / "mine.yaml").write_text(f"languages: {{it: {labels}}}")
     profile = load_profile("instagram", tmp_path / "mine.yaml")
     assert read_screen(written("instagram", *reel(), shaded(*texts)), profile).way_back is None
+
+
+def in_every_shape(app, *texts):
+    return [
+        read(app, *FEEDS[app](), shaded(*texts)),
+        read(app, *FEEDS[app](), prompt(*texts)),
+        read(app, *FEEDS[app](), windows=[prompt(*texts)]),
+        read(app, windows=[prompt(*texts)], under=False),
+        read(app, prompt(*texts)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("Your channel will be permanently deleted", "banned"),
+        ("You can no longer use TikTok", "banned"),
+        ("Votre compte a été fermé", "banned"),
+        ("Dein Konto wurde nach mehreren Meldungen gelöscht", "banned"),
+        ("Eliminamos tu canal", "banned"),
+        ("Enter the 4-digit code", "challenge"),
+        ("Upload your passport", "challenge"),
+    ],
+)
+def test_a_ban_or_a_check_is_named_whatever_its_verb(text, name):
+    assert {screen.name for screen in in_every_shape("tiktok", text, "Not now")} == {name}
+
+
+@pytest.mark.parametrize("button", ["Not now", "Learn more"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "There is a problem with your account",
+        "Link your email. Until then your account is on hold",
+        "Your posts went against the Community Guidelines",
+        "We texted you a code",
+        "Hold your face inside the oval",
+        "Rotate the animal until it stands",
+        "Tu ne peux plus publier",
+        "Bitte Telefonnummer bestätigen",
+        "Necesitamos un documento",
+        "A sua conta foi encerrada",
+        "Ваш аккаунт больше не работает",
+    ],
+)
+def test_a_prompt_that_may_be_a_ban_or_a_check_is_neither_declined_nor_left(text, button):
+    screens = in_every_shape("instagram", text, button)
+    assert {(screen.detail, screen.way_back) for screen in screens} == {("doubtful", None)}
+
+
+@pytest.mark.parametrize("texts", [("Tilisi on nyt suljettu", "OK"), ("账号已封禁", "申诉")])
+def test_a_notice_in_a_language_that_has_no_words_is_not_left(texts):
+    screens = in_every_shape("youtube", *texts)
+    # The app's own pages are `elsewhere`, and Back leaves those when it is opened.
+    assert [s for s in screens if s.way_back or s.detail == "elsewhere"] == []
+
+
+def test_a_form_that_asks_for_a_code_is_not_taken_for_a_page_of_the_settings():
+    back, field = view(desc="Back", box=(0, 100, 120, 220)), view(widget="EditText")
+    assert read("tiktok", back, field, prompt("We texted you a code")).detail == "doubtful"
+    assert read("tiktok", prompt("Back", "Account", "Community Guidelines")).detail == "elsewhere"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Link your email to your account, so that friends can find you",
+        "Follow your friends: give TikTok access to your contacts",
+        "Allow access to precise location to see places nearby",
+        "Shared collections let you save posts with other accounts",
+        "Grow your channel with Shorts",
+        "Use this promo code for a free month",
+        "New selfie filters are here",
+        "Playlists for sleep",
+        "Sign up for the Creator Fund program",
+        "Toute la musique, sans pauses publicitaires",
+        "Erlaube den Zugriff auf deine Kontakte",
+        "Vincula tu correo a tu cuenta",
+        "¡15 años de Instagram!",
+    ],
+)
+def test_an_offer_holds_no_phone_though_it_has_a_word_of_a_stop(text):
+    for button, way_back in ("Not now", "dismiss"), ("Learn more", "back"):
+        assert {s.way_back for s in in_every_shape("instagram", text, button)} == {way_back}
+
+
+def test_a_doubtful_prompt_is_declined_once_a_profile_names_it(tmp_path):
+    dialogs = "[{says: 'Add another account', button: Not now}]"
+    (tmp_path / "mine.yaml").write_text(f"languages: {{en: {{dialogs: {dialogs}}}}}")
+    dump = written("tiktok", prompt("Add another account", "Not now"))
+    assert read_screen(dump, load_profile("tiktok")).detail == "doubtful"
+    assert read_screen(dump, load_profile("tiktok", tmp_path / "mine.yaml")).detail == "harmless"
+
+
+@pytest.mark.parametrize("app", ["tiktok", "instagram"])
+@pytest.mark.parametrize("text", [BANS[0], CHECKS[0], "A selfie video a day"])
+def test_a_bio_stops_nothing_but_a_notice_on_the_same_page_does(app, text):
+    def own_page(*under, over=()):
+        title = view(id="action_bar_title", text="@baker", box=(200, 100, 800, 200))
+        edit = view(text="Edit profile", box=(200, 600, 800, 700))
+        return read(app, title, edit, *under, bottom_tabs(2), *over)
+
+    assert (own_page(prompt(text)).handle, own_page(prompt(text)).stops) == ("baker", False)
+    assert own_page(prompt(text), over=[prompt("Find friends", "Not now")]).detail == "harmless"
+    assert own_page(over=[prompt(text)]).stops
+    assert own_page(prompt(text), over=[prompt(text)]).stops
+    assert own_page(prompt(text, "OK")).stops
+    assert own_page(prompt(text, "Add bio")).stops
