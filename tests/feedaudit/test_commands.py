@@ -75,6 +75,9 @@ WORKS = {
 REFUSES = {
     "demo --out study": lambda: feedaudit.demo(out="study"),
     "confirm --app tictoc": lambda: feedaudit.confirm(app="tictoc"),
+    "trial --handle a --handle b": lambda: feedaudit.trial(handle=["a", "b"]),
+    "bundle run --phone VIRTUAL0001": lambda: feedaudit.bundle("run", phone="VIRTUAL0001"),
+    "replay dump.xml": lambda: feedaudit.replay("dump.xml"),
     "run missing.yaml --out new": lambda: feedaudit.run("missing.yaml", "new"),
     "resume run --phone nobody": lambda: feedaudit.resume("run", phone="nobody"),
     "console run --port 70000": lambda: feedaudit.console("run", port=70000),
