@@ -22,7 +22,7 @@ _MARKS = dict.fromkeys([0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2060, 0
 _PLAIN = str.maketrans("\u00a0\u202f\u2009\n’", "    '")
 # Instagram describes some views by the number of a text that it has not looked up.
 RESOURCE_NUMBER = re.compile(r"@21\d{8}")
-_SEPARATORS = re.compile(r"[·•∙⋅‧・|,;\n]| [-–—/] ")
+_SEPARATORS = re.compile(r"[·•∙⋅‧・|,;()\n]|: | [-–—/] ")
 _BOUNDS = re.compile(r"\[(-?\d{1,9}),(-?\d{1,9})\]\[(-?\d{1,9}),(-?\d{1,9})\]")
 
 

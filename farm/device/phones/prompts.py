@@ -74,16 +74,14 @@ def hints(nodes: Iterable[Node], subjects: Collection[str] = ()) -> list[Matter]
 def raises_doubt(nodes: Collection[Node]) -> bool:
     """Whether a prompt that no statement or hint has stopped may yet be a ban or a check."""
     subjects = {matter.subject for matter in _matters("doubts", nodes)}
-    return bool(subjects - {"account"} if _assures(nodes, "offer") else subjects)
+    offer = any(matter.subject == "offer" for matter in _matters("assurances", nodes))
+    return bool(subjects - {"account"} if offer else subjects)
 
 
-def is_familiar(nodes: Collection[Node]) -> bool:
-    """Whether it is in one of the languages that have words here."""
-    return _assures(nodes, "familiar")
-
-
-def _assures(nodes: Collection[Node], subject: str) -> bool:
-    return any(matter.subject == subject for matter in _matters("assurances", nodes))
+def is_an_offer(nodes: Collection[Node]) -> bool:
+    """Whether a prompt is seen to promote something, and raises no doubt. No other may be left."""
+    sells = _matters("assurances", nodes) or _matters("products", nodes)
+    return bool(sells) and not raises_doubt(nodes)
 
 
 def findings(node: Node) -> set[tuple[str, str]]:

@@ -214,16 +214,17 @@ class _ScreenReader(Layout):
             if point := only_place(list(filter(self._is_the_apps, buttons))):
                 if stop := self._for_a_person(prompts.hints(nodes)):
                     return stop
-                said = self._said_with(buttons[0], windows)
-                if not named and (
-                    prompts.raises_doubt(said) or not prompts.has_words_for(language)
-                ):
+                # The feed's own tabs and buttons must not vouch for the prompt.
+                own = self._dialog_around(buttons[0], windows)
+                offer = prompts.has_words_for(language) and prompts.is_an_offer(own)
+                doubt = prompts.raises_doubt(self._said_with(buttons[0], windows))
+                if not named and (doubt or not offer):
                     return _DOUBTFUL
                 return Screen(
                     name="dialog",
                     detail="harmless",
                     language=language if language in self._profile.languages else None,
-                    prompt=prompts.prompt_text(self._dialog_around(buttons[0], windows)),
+                    prompt=prompts.prompt_text(own),
                     buttons={"dismiss": point},
                     boxes=_boxes({"dismiss": buttons}),
                 )
@@ -312,16 +313,17 @@ class _ScreenReader(Layout):
         """What stands in front of the app, and has no button that declines it."""
         if stop := self._for_a_person(prompts.hints(nodes)):
             return stop
-        if prompts.raises_doubt(nodes) and not prompts.has_button(nodes, "consent"):
-            return _DOUBTFUL
         if self._may_be_left(nodes):
             return Screen(name="dialog", detail="promotion", prompt=prompts.prompt_text(nodes))
+        speaks = len({node.words[0] for node in nodes}) > 1 or prompts.raises_doubt(nodes)
+        if speaks and not prompts.is_an_offer(nodes) and not prompts.has_button(nodes, "consent"):
+            return _DOUBTFUL
         return Screen(name="dialog", detail="covered")
 
     def _may_be_left(self, nodes: list[Node]) -> bool:
         """By Back. In a language that has no hints here, any notice could be a challenge."""
         languages = self._profile.languages
-        understood = prompts.is_familiar(nodes) and all(map(prompts.has_words_for, languages))
+        understood = prompts.is_an_offer(nodes) and all(map(prompts.has_words_for, languages))
         asks = self._has_a_field() or prompts.has_button(nodes, "consent") or prompts.hints(nodes)
         # With one text alone, it may still be loading.
         return len({node.words[0] for node in nodes}) > 1 and understood and not asks
@@ -344,8 +346,8 @@ class _ScreenReader(Layout):
         if stop := self._for_a_person(prompts.hints(sentences, ("banned", "challenge"))):
             return stop
         # A page that is only `elsewhere` is left by Back when the app is opened.
-        foreign = sentences and not prompts.is_familiar(self.frame)
-        if short and (foreign or prompts.raises_doubt(self.frame)):
+        speaks = (sentences and len(self.frame) > 1) or prompts.raises_doubt(self.frame)
+        if short and speaks and not prompts.is_an_offer(self.frame):
             return _DOUBTFUL
         notice = short and sentences and self._may_be_left(self.frame)
         prompt = prompts.prompt_text(self.frame) if notice else None

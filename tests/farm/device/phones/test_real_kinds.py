@@ -368,7 +368,15 @@ def test_a_live_photo_is_a_photo():
     assert read("tiktok", *tiktok(post)).item.kind == "photo"
 
 
-MARKS = ["Mill · Sponsored", "sponsored | Shop now", "Mill, AD", "Advertisement", "Mühle • ANZEIGE"]
+MARKS = [
+    "Mill · Sponsored",
+    "sponsored | Shop now",
+    "Mill, AD",
+    "Advertisement",
+    "Mühle • ANZEIGE",
+    "Sponsored by Mill",
+    "Mill (Ad)",
+]
 
 
 @pytest.mark.parametrize("mark", MARKS)
