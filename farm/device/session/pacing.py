@@ -291,5 +291,6 @@ def _number(state: SessionState) -> int:
 def _given_up(state: SessionState) -> FeedauditError | None:
     hold = state.hold
     if hold and hold.retry_at > hold.give_up_at:
-        return FeedauditError(f"it has been on hold for {PATIENCE_DAYS} days: {hold.reason}.")
+        # Not its reason, which could tell its arm. The account's events have that.
+        return FeedauditError(f"it has been on hold for {PATIENCE_DAYS} days ({hold.kind}).")
     return None
