@@ -178,5 +178,5 @@ def test_an_interrupted_trial_parks_its_phone_and_keeps_its_bundle(rack, monkeyp
 
 def test_a_trial_that_knew_no_ad_by_its_label_says_so(rack):
     assert "label `ad`" not in named(rack.trial("--no-models", "--minutes", "2"), "warning")
-    rack.lab.condition(FIRST).renamed = {'"Ad"': '"Advert"', '"Sponsored"': '"Advert"'}
+    rack.lab.condition(FIRST).renamed = {'"Ad"': '"Paid spot"', '"Sponsored"': '"Paid spot"'}
     assert "label `ad`" in named(rack.trial("--no-models", "--minutes", "2"), "warning")
