@@ -60,8 +60,8 @@ PHONES = {
         "The app shows a screen that feedaudit does not know, or its videos do not move on.",
         (
             _OPEN,
-            "If it is a plain notice, close it. If it asks for an age, an agreement or a "
-            "setting, ask the person in charge of the study first.",
+            "If it only offers a feature, close it. If it is about the account, a code, an age, "
+            "an agreement or a setting, ask the person in charge of the study first.",
             _LEAVE,
         ),
     ),
