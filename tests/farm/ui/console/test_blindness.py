@@ -171,7 +171,9 @@ def test_an_account_with_an_empty_feed_is_reported_and_never_finishes_alone(tmp_
     bench = LiveBench(tmp_path / "run", steps=4, arms=ARMS | {"zebra": {"policy": "following"}})
     with bench.live(lambda: hold_the_control(bench, "challenge")):
         facts = told_of_the_lab(bench, "Following feed is empty")
-    assert {phone["state"] for phone in facts["phones"]} == {"needs_person", "parked"}
+    # The held control is tried again from time to time.
+    states = sorted(phone["state"].replace("retrying", "needs_person") for phone in facts["phones"])
+    assert states == ["needs_person", "parked"]
 
 
 @pytest.mark.slow

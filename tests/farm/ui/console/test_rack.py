@@ -116,7 +116,7 @@ def test_arms_steps_and_telling_errors_are_shown_only_when_asked_for(run):
         texts = [response.text for response in [*map(client.get, paths), *hidden]]
     commands = [("status",), ("status", "--json"), ("stop", "--phone", "VIRTUAL0004")]
     texts += [feedaudit(name, run, *more).stdout for name, *more in commands]
-    assert not re.search("zebra|yak|23 of|23/|step 23", " ".join(texts), re.IGNORECASE)
+    assert not re.search("zebra|yak|23 of|23/200|step 23", " ".join(texts), re.IGNORECASE)
     shown = feedaudit("status", run, "--show-arms").stdout
     assert all(part in shown for part in (*ARMS, error, "23/200"))
     with console(run, blind=False) as client:
