@@ -21,14 +21,15 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 
-# A score has a deadline. A record is safe in its lab's spool, and can wait.
-_NICENESS = 5
+# A score has a deadline. A record is safe in its lab's spool, and can wait. The more sessions
+# there are, the more of the processor their records would take from the scores.
+_NICENESS, _SESSIONS_A_NICENESS = 5, 70
 
 
 class _CollectorActor:
     def __init__(self, folder: RunFolder, session_ids: list[str]) -> None:
         error_log.start(folder.path)
-        os.nice(_NICENESS)
+        os.nice(_NICENESS + len(session_ids) // _SESSIONS_A_NICENESS)
         self._folder, self._session_ids = folder, session_ids
         self._collector: Collector | None = None
         self._lock: object = None

@@ -1,5 +1,6 @@
 """The driver's main loop, from when Ray is up and the models are loaded to the run's end."""
 
+import gc
 import signal
 import threading
 import time
@@ -69,9 +70,12 @@ class RunLoop:
     def run(self) -> bool:
         """Return whether the run is finished."""
         finished = False
+        # A pass of the garbage collector over all that was imported takes a core from the scores.
+        gc.freeze()
         try:
             finished = self._run()
         finally:
+            gc.unfreeze()
             # Ctrl-C is a person's wish. A host that shuts down sends another signal.
             if self._manifest.cluster and (finished or self._stopped_by == signal.SIGINT):
                 kept_runs.release(self._folder.path)
