@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from classifiers import ClassifierError
 from classifiers.recipe import Scores
@@ -219,17 +220,16 @@ class Trial:
     @contextmanager
     def _pool(self, campaign: Campaign) -> Iterator[Models]:
         """With an empty cache, and each model loaded before any post is timed."""
-        senses = campaign.read_senses
-        options: dict[str, Any] = {"senses": [sense.name for sense in senses]}
-        with tempfile.TemporaryDirectory() as cold:
-            options["cache_folder"] = Path(cold)
-            with local_pool(
-                campaign.classifier, campaign.goal.topic, self.display, **options
-            ) as pool:
-                pool.score(Post("A first caption, so that the models are loaded")).result()
-                for sense in senses:
-                    pool.read(sense.name, sample_captures(sense.captures, 1)[0]).result()
-                yield cast(Models, pool)
+        names = [sense.name for sense in campaign.read_senses]
+        models = partial(local_pool, campaign.classifier, campaign.goal.topic, self.display)
+        with (
+            tempfile.TemporaryDirectory() as cold,
+            models(senses=names, cache_folder=Path(cold)) as pool,
+        ):
+            pool.score(Post("A first caption, so that the models are loaded")).result()
+            for sense in campaign.read_senses:
+                pool.read(sense.name, sample_captures(sense.captures, 1)[0]).result()
+            yield cast(Models, pool)
 
     def _try(self, part: Part, log: PhoneLog, models: Models, real: bool, scratch: Path) -> bool:
         folder, first = RunFolder(Path(tempfile.mkdtemp(dir=scratch))), len(log.shown)
