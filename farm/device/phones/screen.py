@@ -126,10 +126,6 @@ def shows_label(dump: str, profile: Profile, label: LabelPattern) -> bool:
     return bool(saying(Layout(dump, profile).frame, label))
 
 
-def read_handle(dump: str, profile: Profile) -> str | None:
-    return read_screen(dump, profile).handle
-
-
 def _pointing(parts: dict[str, list[Node]]) -> dict[str, Point]:
     return {name: point for name, nodes in parts.items() if (point := only_place(nodes))}
 

@@ -13,7 +13,7 @@ from farm.store.records import read_session
 
 
 def held_phone(run: Path, manifest: Manifest, account: Assignment) -> tuple[PhoneLog, Profile]:
-    """Its log, and the profile that last read it. Nothing in either depends on its arm."""
+    """Its log, and the profile that last read it. Neither names its arm or its actions."""
     folder = RunFolder(run)
     names = [name for a in manifest.plan for name in (a.account, a.handle, a.serial) if name]
     log, journal = PhoneLog(account.serial, names), folder.journal(account.session_id)

@@ -8,7 +8,7 @@ from lxml import etree
 from farm.base.inputs import limits
 from farm.config.profile import load_profile
 from farm.device.phones.hierarchy import DumpError
-from farm.device.phones.screen import find_label, read_handle, read_screen
+from farm.device.phones.screen import find_label, read_screen
 from farm.device.phones.search_page import read_search_page
 from tests.farm.device.phones.dumps import (
     CAPTION,
@@ -177,7 +177,7 @@ def test_only_the_reels_tab_is_instagrams_feed():
     assert read("instagram", *reel(tab=None)).item is None
     assert read("instagram", *reel(tab=False)).buttons == {"for_you": (325, 2275)}
     page = written("instagram", view(id="action_bar_title", text="Baker"), view(text="@mill"))
-    assert read_handle(page, load_profile("instagram")) == "baker"
+    assert read_screen(page, load_profile("instagram")).handle == "baker"
 
 
 def test_a_tab_is_selected_if_its_icon_is():
